@@ -1,0 +1,31 @@
+/* encoder.h: turns one buffer of raw log into one chunk. Use an encoder from one thread at a time. */
+#ifndef FURROW_TRACE_ENCODER_H
+#define FURROW_TRACE_ENCODER_H
+
+#include "trace/block.h"
+#include "trace/model.h"
+
+struct encoder;
+struct encoded_chunk;
+
+/* The block that a log calls `log_id`, or NULL if there is none. Asked once a chunk for each block. */
+typedef const struct block *block_lookup(void *context, uint32_t log_id);
+
+struct encoder *encoder_new(enum compression compression);
+void encoder_free(struct encoder *encoder); /* Accepts NULL. */
+
+/* Takes in the records of `log` that start below `size_bytes`. The last may reach past it, into the
+ * LOG_READ_SLACK bytes that must be readable there. Afterwards the encoder no longer needs `log`.
+ *
+ * The log is untrusted, and may change while it is read. At the first record that is impossible this
+ * returns false, and keeps those before it. */
+bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes, block_lookup *lookup,
+                  void *context);
+
+/* Compresses what was scanned. The caller owns the result, which is NULL if there was no record. */
+struct encoded_chunk *encoder_finish(struct encoder *encoder);
+
+uint64_t encoded_chunk_instructions(const struct encoded_chunk *chunk);
+void encoded_chunk_free(struct encoded_chunk *chunk); /* Accepts NULL. */
+
+#endif

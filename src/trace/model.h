@@ -1,0 +1,86 @@
+/* model.h: what a trace says about the run besides its records. The writer takes these structures and the
+ * reader returns them. Times are raw time stamp counter values ("ticks"). Strings come from the traced
+ * program: they end in NUL and may hold any other byte. */
+#ifndef FURROW_TRACE_MODEL_H
+#define FURROW_TRACE_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define NO_IMAGE UINT32_MAX
+
+enum detail { DETAIL_FULL, DETAIL_FLOW, DETAIL_EVENTS };
+enum compression { COMPRESSION_FAST, COMPRESSION_SMALL };
+
+/* The recording processor's xsave area, from CPUID leaf 0xD. Components 0 and 1 lie in the first 512 bytes. */
+struct xstate_layout {
+    uint64_t enabled; /* XCR0. */
+    uint64_t aligned; /* Components that start on a 64-byte boundary in a compacted area. */
+    uint32_t offset[64], size[64];
+};
+
+struct recording {
+    enum detail detail;
+    uint64_t start_ticks;   /* Time 0 of the trace. */
+    uint64_t start_unix_ns; /* The same moment by the wall clock. */
+    const char *producer;   /* "furrow 0.1.0" */
+    const char *processor;  /* Its brand string. */
+    struct xstate_layout xstate;
+};
+
+enum image_origin { ORIGIN_EXEC, ORIGIN_FORK, ORIGIN_ATTACH };
+
+/* One program in one process: a fork starts an image, and so does an exec. */
+struct image_start {
+    uint32_t parent; /* The image that forked or execed this one, or NO_IMAGE. */
+    enum image_origin origin;
+    int32_t pid, ppid;
+    uint64_t ticks;
+    const char *exe;
+    const char *const *argv; /* Ends with NULL. */
+};
+
+enum ending {
+    ENDING_UNKNOWN, /* The trace stops first, or the process died without a word. */
+    ENDING_EXIT,    /* `code` is the exit status. */
+    ENDING_SIGNAL,  /* `code` is the signal. */
+    ENDING_EXEC,
+    ENDING_NATIVE, /* It went on unrecorded. */
+};
+
+struct image_end {
+    enum ending ending;
+    int32_t code;
+    uint64_t ticks;
+};
+
+struct thread_start {
+    uint32_t image;
+    int32_t tid;
+    uint64_t ticks;
+};
+
+struct symbol {
+    uint64_t address, size; /* As in the ELF file. */
+    const char *name;       /* Mangled. */
+    bool is_function;       /* Otherwise a global. */
+};
+
+/* An ELF file, or the vDSO. */
+struct module {
+    const char *path;
+    uint8_t build_id[64];
+    uint32_t build_id_bytes;
+    uint64_t start, end; /* Its loaded segments span these addresses, before the bias. */
+};
+
+/* A module is loaded into an image, or unloaded. A forked image gets mappings of its own. */
+struct mapping {
+    uint32_t image, module;
+    uint64_t bias;
+    uint64_t ticks;
+    bool loaded;
+};
+
+#endif

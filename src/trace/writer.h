@@ -1,0 +1,52 @@
+/* writer.h: appends to a trace file. Any thread may call any function but writer_close at any time.
+ *
+ * Arguments are copied or written before a call returns. Images, threads, modules and blocks are numbered
+ * from 0 in the order of the calls. The first failed write is remembered and nothing is written after it,
+ * so the file stays a valid, incomplete trace. The descriptor need not be seekable. */
+#ifndef FURROW_TRACE_WRITER_H
+#define FURROW_TRACE_WRITER_H
+
+#include "trace/block.h"
+#include "trace/encoder.h"
+#include "trace/model.h"
+
+struct writer;
+
+/* Takes over `fd`. */
+struct writer *writer_open(int fd, const struct recording *recording);
+
+/* Says that `elapsed_ns` had passed since the start when the counter showed `ticks`. Readers convert all
+ * times by the latest such pair. Call it before the first chunk. */
+void writer_add_clock(struct writer *writer, uint64_t ticks, uint64_t elapsed_ns);
+
+uint32_t writer_add_image(struct writer *writer, const struct image_start *image);
+/* A later ending of the same image replaces an earlier one. Its chunks may still follow. */
+void writer_end_image(struct writer *writer, uint32_t image, const struct image_end *end);
+
+uint32_t writer_add_thread(struct writer *writer, const struct thread_start *thread);
+/* Follows the thread's last chunk. */
+void writer_end_thread(struct writer *writer, uint32_t thread, uint64_t ticks);
+
+uint32_t writer_add_module(struct writer *writer, const struct module *module);
+/* At most once for a module, at any later time. `symbols` is sorted by address. */
+void writer_add_symbols(struct writer *writer, uint32_t module, const struct symbol *symbols, size_t count);
+void writer_add_mapping(struct writer *writer, const struct mapping *mapping);
+
+/* Something that the user should know, such as why a process went on natively. `image` may be NO_IMAGE. */
+void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, const char *text);
+
+/* Returns the block's id; its own `id` is ignored. This only queues the block, and never waits for the disk
+ * or the compressor, since a traced thread waits for it. Queued blocks precede the next chunk. */
+uint32_t writer_add_block(struct writer *writer, const struct block *block);
+
+/* Appends the thread's next chunk. */
+void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encoded_chunk *chunk);
+
+uint64_t writer_size_bytes(struct writer *writer);
+int writer_error(struct writer *writer); /* The errno of the first failed write, or 0. */
+
+/* Writes the index, closes the file and frees the writer. Unless `complete`, the trace is marked as lacking
+ * its end. Stores the file's size, and returns what writer_error would. */
+int writer_close(struct writer *writer, bool complete, uint64_t *size_bytes);
+
+#endif
