@@ -3,7 +3,7 @@
  * A block has one entry and several exits. Its recipe is a list of operations on 32 registers, in the order
  * of the instructions that they belong to. When the first n instructions of a block run, so do the
  * operations whose `instruction` is below n. Registers keep their contents from block to block; a chunk
- * starts with all of them 0. REG_RSP is right after every instruction, at every level of detail.
+ * starts with all of them 0. REGISTER_RSP is right after every instruction, at every level of detail.
  *
  *     mov  rax, [rbx+8]      LOAD rbx ; ACCESS read 8 at rbx+8
  *     push rax               ACCESS write 8 at rsp-8 ; ADD rsp = rsp-8
@@ -26,13 +26,15 @@ enum {
 
 // clang-format off
 enum recipe_register {
-    REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
-    REG_R8, REG_R9, REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
-    REG_FS, REG_GS, /* Segment bases. */
-    REG_ZERO,       /* Always 0; never written. */
-    REG_PC,         /* The running block's `pc`; never written. */
-    REG_TEMP,       /* The first of twelve with no meaning of their own. */
-    REG_COUNT = 32,
+    REGISTER_RAX, REGISTER_RCX, REGISTER_RDX, REGISTER_RBX,
+    REGISTER_RSP, REGISTER_RBP, REGISTER_RSI, REGISTER_RDI,
+    REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11,
+    REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
+    REGISTER_FS,  REGISTER_GS, /* Segment bases. */
+    REGISTER_ZERO,             /* Always 0; never written. */
+    REGISTER_PC,               /* The running block's `pc`; never written. */
+    REGISTER_TEMP,             /* The first of twelve with no meaning of their own. */
+    REGISTER_COUNT = 32,
 };
 // clang-format on
 
@@ -90,8 +92,8 @@ enum atomic_form {
     ATOMIC_FORMS,
 };
 
-/* Fields that an operation does not use are 0, except that unused registers are REG_ZERO. The `target` of
- * OP_STRING and OP_MASKED follows from this record's values alone, so that accesses can be counted without
+/* Fields that an operation does not use are 0, except that unused registers are REGISTER_ZERO. The `target`
+ * of OP_STRING and OP_MASKED follows from this record's values alone, so that accesses can be counted without
  * knowing the registers at the block's entry. An instruction's reads come before its writes. */
 struct op {
     int64_t constant;

@@ -13,7 +13,8 @@
 enum detail { DETAIL_FULL, DETAIL_FLOW, DETAIL_EVENTS };
 enum compression { COMPRESSION_FAST, COMPRESSION_SMALL };
 
-/* The recording processor's xsave area, from CPUID leaf 0xD. Components 0 and 1 lie in the first 512 bytes. */
+/* The recording processor's xsave area, from CPUID leaf 0xD. Components 0 and 1 lie in the first 512 bytes.
+ */
 struct xstate_layout {
     uint64_t enabled; /* XCR0. */
     uint64_t aligned; /* Components that start on a 64-byte boundary in a compacted area. */
