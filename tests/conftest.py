@@ -1,0 +1,138 @@
+"""Fixtures that all end-to-end tests share.
+
+The binary under test is $FURROW, or build/furrow. Every command runs in a session of its own and under a
+timeout, which guards against hangs and is never what a test measures.
+"""
+import contextlib
+import csv
+import functools
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+TESTS = Path(__file__).resolve().parent
+TIMEOUT_SECONDS = 120
+
+
+class Row(NamedTuple):
+    """One line of `furrow dump --format csv`."""
+    pid: int
+    tid: int
+    instr: int
+    time_ns: int
+    kind: str
+    address: int
+    size: int
+    pc: int
+    image: int
+    window: int
+    warmup: int
+
+
+def run_command(command, *, status=0, input=None, timeout=TIMEOUT_SECONDS, text=True, **options):
+    """Runs `command` to its end and returns the CompletedProcess, with both outputs captured.
+
+    Fails the test unless the exit status is `status`: negative for a signal, None for any.
+    """
+    command = [str(word) for word in command]
+    options = {"stdin": subprocess.DEVNULL if input is None else subprocess.PIPE, "stdout": subprocess.PIPE,
+               "stderr": subprocess.PIPE, "errors": "replace" if text else None, **options}
+    with subprocess.Popen(command, text=text, start_new_session=True, **options) as process:
+        try:
+            stdout, stderr = process.communicate(input, timeout)
+        except BaseException:
+            kill_session(process.pid)
+            raise
+    assert status in (None, process.returncode), \
+        f"{' '.join(command)} gave status {process.returncode}, not {status}\n{stderr}"
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def session_members(session):
+    """The pids of the live processes in a session."""
+    members = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            state, _, _, owner = Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            if int(owner) == session and state != b"Z":
+                members.append(int(name))
+    return members
+
+
+def kill_session(session):
+    """Ends what is left of a session that a test started."""
+    for pid in session_members(session):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+class Furrow:
+    """Runs furrow in `folder`. Keyword arguments are those of run_command."""
+
+    def __init__(self, path, folder):
+        self.path = path
+        self.folder = folder
+
+    def __call__(self, *arguments, **options):
+        return run_command([self.path, *arguments], **{"cwd": self.folder, **options})
+
+    def record(self, *command, flags=(), name="trace.furrow", **options):
+        """Records `command`. The CompletedProcess also has the path of the trace, as `trace`."""
+        result = self("record", "-o", self.folder / name, *flags, "--", *command, **options)
+        result.trace = self.folder / name
+        return result
+
+    def info(self, trace):
+        return json.loads(self("info", "--json", trace).stdout)
+
+    def rows(self, trace, *selection):
+        header, *lines = csv.reader(self("dump", "--format", "csv", *selection, trace).stdout.splitlines())
+        assert tuple(header) == Row._fields
+        return [Row(int(pid), int(tid), int(instr), int(time_ns), kind, int(address, 16), int(size),
+                    int(pc, 16), int(image), int(window), int(warmup))
+                for pid, tid, instr, time_ns, kind, address, size, pc, image, window, warmup in lines]
+
+
+@pytest.fixture(scope="session")
+def furrow_path():
+    path = Path(os.environ.get("FURROW", TESTS.parent / "build" / "furrow")).resolve()
+    assert path.is_file(), f"{path} is missing: run make, or set FURROW"
+    return path
+
+
+@pytest.fixture
+def furrow(furrow_path, tmp_path):
+    """A Furrow that works in the test's own folder. Traces there are deleted afterwards: they are large."""
+    yield Furrow(furrow_path, tmp_path)
+    for trace in tmp_path.glob("*.furrow*"):
+        if trace.is_file():
+            trace.unlink()
+
+
+@pytest.fixture(scope="session")
+def run():
+    """run_command, for commands other than furrow."""
+    return run_command
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build(source, *flags) compiles a C, C++ or assembly file, once a session, and returns the program.
+
+    A relative `source` is in tests/programs. The program is named after its source.
+    """
+    @functools.cache
+    def compile_once(source, *flags):
+        source = TESTS / "programs" / source
+        program = tmp_path_factory.mktemp("build") / source.stem
+        compiler = "g++" if source.suffix == ".cc" else "gcc"
+        run_command([compiler, "-O1", "-g", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-pthread",
+                     source, "-o", program, *flags])
+        return program
+
+    return compile_once
