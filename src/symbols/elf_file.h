@@ -19,8 +19,9 @@ const struct module *elf_file_module(const struct elf_file *file);
 bool elf_file_bias(const struct elf_file *file, uint64_t file_offset, uint64_t address, uint64_t *bias);
 
 /* Functions and globals, sorted by address: from the symbol tables of the file and of its separate debug
- * file, and `name@plt` for its PLT entries. Valid until the file is closed. The first call reads them, and
- * gives up the descriptor. */
+ * file, and `name@plt` for its PLT entries. Of the names for one address, the one to show comes first:
+ * `malloc` before `__libc_malloc`. A symbol with no size in the file reaches to the next one, or to the end
+ * of its section. Valid until the file is closed. The first call reads them, and gives up the descriptor. */
 const struct symbol *elf_file_symbols(struct elf_file *file, size_t *count);
 
 #endif

@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+if(NOT TARGET furrow_record)
+    list(FILTER sources EXCLUDE REGEX "/record[^/]*\\.c$")
+endif()
+
+add_executable(furrow ${sources})
+set_target_properties(furrow PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_link_libraries(furrow PRIVATE furrow_symbols)
+if(TARGET furrow_record)
+    target_compile_definitions(furrow PRIVATE FURROW_CAN_RECORD)
+    target_link_libraries(furrow PRIVATE furrow_record)
+endif()
+install(TARGETS furrow)

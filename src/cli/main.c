@@ -1,0 +1,66 @@
+/* main.c: finds the verb. It changes nothing that a traced program would inherit: no signal handler, locale
+ * or descriptor. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/message.h"
+#include "cli/verbs.h"
+
+static const struct verb {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} verbs[] = {
+#ifdef FURROW_CAN_RECORD
+    {"record", verb_record, "Run a program and record its instructions and memory accesses"},
+#endif
+};
+
+static void print_help(FILE *stream)
+{
+    fputs("Usage: furrow VERB [OPTIONS] ...\n\n"
+          "furrow records every instruction and memory access of a Linux x86-64 program.\n\n"
+          "Verbs:\n",
+          stream);
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
+        fprintf(stream, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
+    fputs("\nExamples:\n"
+          "  furrow record -- ls -l\n"
+          "  furrow info trace.furrow\n"
+          "  furrow dump --count 20 trace.furrow\n\n"
+          "'furrow VERB --help' lists a verb's options; 'furrow --version' gives the version.\n",
+          stream);
+}
+
+static int run_verb(int argc, char **argv)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
+        if (strcmp(argv[0], verbs[i].name) == 0)
+            return verbs[i].run(argc, argv);
+    }
+    if (strcmp(argv[0], "record") == 0)
+        message_error("recording needs an x86-64 processor; this build only reads traces");
+    else
+        message_error("'%s' is not a verb; see 'furrow --help'", argv[0]);
+    return EXIT_ERROR;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_ERROR;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("furrow " FURROW_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "help") == 0 && argc > 2)
+        return run_verb(2, (char *[]){argv[2], "--help", NULL});
+    if (strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    return run_verb(argc - 1, argv + 1);
+}

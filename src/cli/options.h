@@ -1,0 +1,32 @@
+/* options.h: reads the command line of one verb, and prints its help. Call it from the main thread. */
+#ifndef FURROW_CLI_OPTIONS_H
+#define FURROW_CLI_OPTIONS_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Use G_OPTION_ARG_NONE (a gboolean) or G_OPTION_ARG_FILENAME (a string that the verb frees, with its bytes
+ * untouched by the locale), and convert numbers with units.h. */
+struct option_group {
+    const char *title;           /* "Options" */
+    const GOptionEntry *entries; /* Ends with G_OPTION_ENTRY_NULL. */
+};
+
+struct verb_syntax {
+    const char *usage;             /* What follows "furrow VERB ". */
+    const char *about;             /* A paragraph, already broken into lines. */
+    const char *example;           /* Command lines, one a line. */
+    struct option_group groups[4]; /* Those in use come first. --help and -q are added to the last. */
+    bool takes_command;            /* The first operand ends the options, as `--` does. */
+    int error_status;              /* For a bad command line. */
+};
+
+/* argv[0] is the verb. Returns the operands, without `--`; the caller frees them with g_strfreev. Exits
+ * after --help, and after an error. */
+char **options_parse(const struct verb_syntax *syntax, int argc, char **argv);
+
+/* Finds `text` among `names`, which ends with NULL, and stores its index. If `text` is NULL it succeeds and
+ * leaves *index alone. Otherwise it prints an error that lists the names, and returns false. */
+bool options_choose(const char *option, const char *text, const char *const *names, int *index);
+
+#endif

@@ -1,0 +1,13 @@
+/* verbs.h: each verb is a main function, with its own name in argv[0]. */
+#ifndef FURROW_CLI_VERBS_H
+#define FURROW_CLI_VERBS_H
+
+/* Exit statuses of every verb but `record`, which passes on the program's. */
+enum { EXIT_FINDINGS = 1, EXIT_ERROR = 2 };
+
+int verb_record(int argc, char **argv);
+int verb_info(int argc, char **argv);
+int verb_dump(int argc, char **argv);
+int verb_verify(int argc, char **argv);
+
+#endif

@@ -1,0 +1,14 @@
+/* elf_symbols.h: merges the symbol tables and PLT entries of an ELF file into one list. Thread safe. */
+#ifndef FURROW_SYMBOLS_ELF_SYMBOLS_H
+#define FURROW_SYMBOLS_ELF_SYMBOLS_H
+
+#include <glib.h>
+#include <libelf.h>
+
+#include "trace/model.h"
+
+/* Returns `struct symbol`s in the order that elf_file_symbols promises. The caller owns the array, and the
+ * names are kept in `names`. `debug` is the separate debug file, or NULL. */
+GArray *elf_symbols_read(Elf *elf, Elf *debug, GStringChunk *names);
+
+#endif
