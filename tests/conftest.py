@@ -72,20 +72,36 @@ def kill_session(session):
 
 
 class Furrow:
-    """Runs furrow in `folder`. Keyword arguments are those of run_command."""
+    """Runs furrow in `folder`. Keyword arguments are those of run_command, and `launcher`: a command such
+    as ["setarch", "-R"] that starts furrow.
+    """
 
     def __init__(self, path, folder):
         self.path = path
         self.folder = folder
 
-    def __call__(self, *arguments, **options):
-        return run_command([self.path, *arguments], **{"cwd": self.folder, **options})
+    def __call__(self, *arguments, launcher=(), **options):
+        return run_command([*launcher, self.path, *arguments], **{"cwd": self.folder, **options})
 
     def record(self, *command, flags=(), name="trace.furrow", **options):
         """Records `command`. The CompletedProcess also has the path of the trace, as `trace`."""
         result = self("record", "-o", self.folder / name, *flags, "--", *command, **options)
         result.trace = self.folder / name
         return result
+
+    def record_whole(self, *command, **options):
+        """Records `command`, and checks that the trace is sound and that nothing went unrecorded."""
+        result = self.record(*command, **options)
+        assert "natively" not in str(result.stderr)
+        result.info = self.check_whole(result.trace)
+        return result
+
+    def check_whole(self, trace):
+        """Returns the `info` of a trace that must be sound and complete."""
+        assert json.loads(self("verify", "--json", trace, status=None).stdout)["problems"] == []
+        info = self.info(trace)
+        assert info["complete"]
+        return info
 
     def info(self, trace):
         return json.loads(self("info", "--json", trace).stdout)
@@ -136,3 +152,15 @@ def build(tmp_path_factory):
         return program
 
     return compile_once
+
+
+@pytest.fixture(scope="session")
+def require_processor():
+    """require_processor(*flags) skips the test unless /proc/cpuinfo lists them all."""
+    present = set(Path("/proc/cpuinfo").read_text().split())
+
+    def require(*flags):
+        if missing := set(flags) - present:
+            pytest.skip(f"this processor lacks {', '.join(sorted(missing))}")
+
+    return require
