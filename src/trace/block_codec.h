@@ -1,0 +1,43 @@
+/* block_codec.h: stores blocks in frames.
+ *
+ * A shape is all of a block but where it is mapped. Each is stored once, so a block costs only the number of
+ * its shape and its bias, however many processes run it. Shapes are numbered through the file, like blocks.
+ */
+#ifndef FURROW_TRACE_BLOCK_CODEC_H
+#define FURROW_TRACE_BLOCK_CODEC_H
+
+#include "trace/block.h"
+#include "trace/bytes.h"
+
+enum { FRAME_MAX_BLOCKS = 1024 };
+
+/* The head of a frame of blocks. */
+struct block_span {
+    uint32_t first_block, block_count;
+    uint32_t first_shape, shape_count; /* Those that it introduces. */
+};
+
+bool block_span_read(struct cursor *head, struct block_span *span);
+
+struct block_packer;
+
+struct block_packer *block_packer_new(void);
+void block_packer_free(struct block_packer *packer);
+
+/* Takes the next block. True if the frame is now full, and must be finished. */
+bool block_packer_add(struct block_packer *packer, const struct block *block);
+/* Appends a frame of the blocks taken since the last one. False if there are none. */
+bool block_packer_finish(struct block_packer *packer, struct buffer *head, struct buffer *body);
+
+/* The frame's shapes, as blocks with a bias of 0. NULL if the body is malformed; else free it with g_free. */
+struct block *shapes_decode(struct cursor body, const struct block_span *span, size_t module_count);
+
+struct placement {
+    uint32_t shape;
+    uint64_t bias;
+};
+
+/* Fills in one placement for each of the frame's blocks. False if the body is malformed. */
+bool placements_decode(struct cursor body, const struct block_span *span, struct placement *placements);
+
+#endif

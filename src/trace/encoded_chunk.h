@@ -1,0 +1,15 @@
+/* encoded_chunk.h: what the encoder hands to the writer. */
+#ifndef FURROW_TRACE_ENCODED_CHUNK_H
+#define FURROW_TRACE_ENCODED_CHUNK_H
+
+#include "trace/bytes.h"
+#include "trace/trace.h"
+
+struct encoded_chunk {
+    struct counts counts;
+    uint64_t start_ticks, end_ticks;
+    uint32_t step_count;
+    struct buffer body;
+};
+
+#endif

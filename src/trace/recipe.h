@@ -1,0 +1,66 @@
+/* recipe.h: what the operations of block.h mean, and which blocks are well formed. */
+#ifndef FURROW_TRACE_RECIPE_H
+#define FURROW_TRACE_RECIPE_H
+
+#include "trace/block.h"
+#include "trace/model.h"
+
+/* No OP_STRING moves further than this. */
+#define STRING_MAX_BYTES (UINT64_C(1) << 40)
+
+/* Why a reader would refuse the block, or NULL if it is well formed. The rest of this file takes only
+ * operations of well-formed blocks. */
+const char *block_problem(const struct block *block);
+
+static inline bool op_writes_register(const struct op *op)
+{
+    return op->code < OP_ACCESS;
+}
+
+static inline bool op_makes_accesses(const struct op *op)
+{
+    return op->code >= OP_ACCESS && op->code <= OP_XSTATE;
+}
+
+/* Whether the number of its accesses depends on values. */
+static inline bool op_varies(const struct op *op)
+{
+    return op->code == OP_STRING || op->code == OP_MASKED;
+}
+
+static inline uint64_t op_operand(const struct op *op, const uint64_t *registers)
+{
+    return (registers[op->index] << op->shift) + (uint64_t)op->constant;
+}
+
+static inline uint64_t op_address(const struct op *op, const uint64_t *registers)
+{
+    return registers[op->base] + op_operand(op, registers);
+}
+
+/* Runs an operation that writes a register, and ignores any other. OP_LOAD advances `*values`. */
+void op_run(const struct op *op, uint64_t *registers, const uint64_t **values);
+
+/* Adds the number of accesses that `op` makes to `counts`, by kind. False if a string is too long. */
+bool op_count_accesses(const struct op *op, const uint64_t *registers, uint64_t counts[ACCESS_KINDS]);
+
+struct access {
+    uint64_t address;
+    uint32_t size;
+    enum access_kind kind;
+};
+
+/* The accesses of one operation that are still to come. All zeros has none. */
+struct expansion {
+    const struct op *op;
+    uint64_t left; /* Their number; for OP_MASKED, the enabled lanes. */
+    uint64_t address[2], stride;
+    uint32_t size;
+    bool second; /* The next is a string element's second. */
+};
+
+void expansion_start(struct expansion *expansion, const struct op *op, const uint64_t *registers,
+                     const struct xstate_layout *xstate);
+bool expansion_next(struct expansion *expansion, struct access *access);
+
+#endif

@@ -1,0 +1,69 @@
+/* records.h: a chunk's block records in memory, as the encoder collects them and the decoder restores them.
+ *
+ * An edge is a block with one way to leave it; a record is the number of its edge, and its values. A site is
+ * one OP_LOAD of one block. Both are numbered in the order that the chunk first touches their blocks, so the
+ * tables that the hot loops use are dense. */
+#ifndef FURROW_TRACE_RECORDS_H
+#define FURROW_TRACE_RECORDS_H
+
+#include "trace/bytes.h"
+#include "trace/log.h"
+#include "trace/recipe.h"
+
+enum {
+    CHUNK_CODEC = 1,
+    CHUNK_MAX_RECORDS = LOG_MAX_BYTES / LOG_HEADER_BYTES,
+    CHUNK_MAX_VALUES = LOG_MAX_BYTES / LOG_VALUE_BYTES + BLOCK_MAX_VALUES,
+    CHUNK_MAX_BLOCKS = 1 << 20,
+    CHUNK_MAX_SECTION_BYTES = 16 << 20,
+    VALUES_SLACK = 16, /* This many may be read or written past the last value. */
+};
+
+enum chunk_section {
+    SECTION_EVENTS = 1,
+    SECTION_BLOCK_IDS,
+    SECTION_FLOW,
+    SECTION_COLUMN_FORMS,
+    SECTION_FIRST_VALUES,
+    SECTION_DIFFERENCES,
+};
+
+struct edge {
+    const struct block *block;
+    uint32_t runs; /* The records that take it. */
+    uint32_t slot; /* Its block's number in the chunk. */
+    uint32_t first_site;
+    uint16_t op_count;
+    uint16_t reads, writes; /* Those that do not vary. */
+    uint8_t instruction_count, value_count;
+    uint8_t exit; /* Or LOG_EXIT_CUT. */
+    bool taken;
+    bool varies, has_stamps;
+};
+
+/* All zeros is empty. */
+struct records {
+    struct edge *edges; /* A block's exits lie together, in order. Each cut has an edge of its own. */
+    uint32_t *steps;    /* Each record's edge. */
+    uint64_t *values;   /* Record by record. */
+    uint32_t edge_count, step_count, value_count, slot_count, site_count;
+    struct buffer edge_memory, step_memory, value_memory;
+};
+
+/* Forgets everything, and makes room for that many records. */
+void records_reset(struct records *records, size_t step_capacity);
+void records_reserve_values(struct records *records, size_t capacity);
+void records_free(struct records *records);
+
+/* These return the first new edge, and may move `edges`. A cut is of the block that `sibling` belongs to. */
+uint32_t records_add_block(struct records *records, const struct block *block);
+uint32_t records_add_cut(struct records *records, uint32_t sibling, uint8_t instruction_count);
+
+/* Adds the instructions of all records, as fetches, and the accesses that do not vary. */
+void records_count_fixed(const struct records *records, uint64_t counts[ACCESS_KINDS]);
+/* Adds the accesses of one record that vary. False, with nothing added, if they are impossible. */
+bool edge_count_varying(const struct edge *edge, const uint64_t *values, uint64_t counts[ACCESS_KINDS]);
+/* The latest time stamp that follows from one record's values, or 0. */
+uint64_t edge_latest_stamp(const struct edge *edge, const uint64_t *values);
+
+#endif
