@@ -8,8 +8,10 @@ import csv
 import functools
 import json
 import os
+import shutil
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,12 +78,14 @@ class Furrow:
     as ["setarch", "-R"] that starts furrow.
     """
 
-    def __init__(self, path, folder):
+    def __init__(self, path, folder, launcher=()):
+        self.launcher = launcher
         self.path = path
         self.folder = folder
 
     def __call__(self, *arguments, launcher=(), **options):
-        return run_command([*launcher, self.path, *arguments], **{"cwd": self.folder, **options})
+        command = [*self.launcher, *launcher, self.path, *arguments]
+        return run_command(command, **{"cwd": self.folder, **options})
 
     def record(self, *command, flags=(), name="trace.furrow", **options):
         """Records `command`. The CompletedProcess also has the path of the trace, as `trace`."""
@@ -94,6 +98,7 @@ class Furrow:
         result = self.record(*command, **options)
         assert "natively" not in str(result.stderr)
         result.info = self.check_whole(result.trace)
+        assert "native" not in [process["ending"] for process in result.info["processes"]]
         return result
 
     def check_whole(self, trace):
@@ -130,10 +135,34 @@ def furrow(furrow_path, tmp_path):
             trace.unlink()
 
 
+@pytest.fixture
+def unprivileged(furrow_path):
+    """A Furrow that runs as an ordinary user, in a folder that is open to that user."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        copy = Path(shutil.copy(furrow_path, folder))
+        become = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
+        yield Furrow(copy, copy.parent, become)
+
+
 @pytest.fixture(scope="session")
 def run():
     """run_command, for commands other than furrow."""
     return run_command
+
+
+@pytest.fixture
+def spawn(tmp_path):
+    """spawn(command, **options) is Popen in a new session, all of which ends with the test."""
+    with contextlib.ExitStack() as cleanup:
+        def start(command, **options):
+            process = subprocess.Popen([str(word) for word in command], start_new_session=True,
+                                       **{"cwd": tmp_path, **options})
+            cleanup.enter_context(process)
+            cleanup.callback(kill_session, process.pid)
+            return process
+
+        yield start
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,45 @@
+/* Thread number n stores once to the word n at FIXED. arguments[2] says how many there are. */
+#include "check.h"
+
+static pthread_barrier_t all_alive;
+
+static void *store(void *word)
+{
+    *(volatile uint32_t *)word = 1;
+    return NULL;
+}
+
+static void *meet_and_store(void *word)
+{
+    pthread_barrier_wait(&all_alive);
+    return store(word);
+}
+
+static size_t prepare(void)
+{
+    size_t count = strtoul(arguments[2], NULL, 10);
+    map_fixed(4 * count, READ_WRITE, MAP_PRIVATE);
+    return count;
+}
+
+static void alive_at_once(void)
+{
+    size_t count = prepare();
+    pthread_t *threads = calloc(count, sizeof *threads);
+    pthread_attr_t small;
+    CHECK(pthread_attr_init(&small) == 0 && pthread_attr_setstacksize(&small, 16 * PAGE) == 0);
+    CHECK(pthread_setattr_default_np(&small) == 0 && pthread_barrier_init(&all_alive, NULL, count) == 0);
+    for (size_t i = 0; i < count; i++)
+        threads[i] = start_thread(meet_and_store, FIXED + 4 * i);
+    for (size_t i = 0; i < count; i++)
+        join(threads[i]);
+    free(threads);
+}
+
+static void one_after_another(void)
+{
+    for (size_t i = 0, count = prepare(); i < count; i++)
+        join(start_thread(store, FIXED + 4 * i));
+}
+
+CASES(CASE(alive_at_once), CASE(one_after_another))

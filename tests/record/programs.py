@@ -1,0 +1,36 @@
+"""What the tests know about the programs in tests/programs."""
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+FOLDER = Path(__file__).resolve().parent.parent / "programs"
+FIXED = 0x7000_0000  # As in check.h.
+PAGE = 4096
+
+both_modes = pytest.mark.parametrize("mode", ["plain", "derived"])
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can set this up")
+
+
+def case_names(source):
+    return re.findall(r"\bCASE\((\w+)\)", (FOLDER / source).read_text())
+
+
+def symbols(program):
+    lines = subprocess.check_output(["nm", "--defined-only", program], text=True)
+    return {name: int(address, 16) for address, _, name in map(str.split, lines.splitlines())}
+
+
+def near_fixed(rows, span=16 * PAGE):
+    return [row for row in rows if FIXED <= row.address < FIXED + span]
+
+
+def stored_words(furrow, trace):
+    """The numbers of the 32-bit words at FIXED that were written, in the order of the trace."""
+    return [(row.address - FIXED) // 4 for row in near_fixed(furrow.rows(trace, "--kind", "write"))]
+
+
+def names(info):
+    return [Path(process["exe"]).name for process in info["processes"]]
