@@ -1,3 +1,5 @@
+pkg_check_modules(JSON REQUIRED IMPORTED_TARGET json-c)
+
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 if(NOT TARGET furrow_record)
     list(FILTER sources EXCLUDE REGEX "/record[^/]*\\.c$")
@@ -5,7 +7,7 @@ endif()
 
 add_executable(furrow ${sources})
 set_target_properties(furrow PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(furrow PRIVATE furrow_symbols)
+target_link_libraries(furrow PRIVATE furrow_select furrow_symbols PkgConfig::JSON Zydis)
 if(TARGET furrow_record)
     target_compile_definitions(furrow PRIVATE FURROW_CAN_RECORD)
     target_link_libraries(furrow PRIVATE furrow_record)

@@ -15,6 +15,9 @@ static const struct verb {
 #ifdef FURROW_CAN_RECORD
     {"record", verb_record, "Run a program and record its instructions and memory accesses"},
 #endif
+    {"info", verb_info, "Show what a trace holds: processes, threads, counts and modules"},
+    {"dump", verb_dump, "Print a trace's records, as text, CSV or Valgrind lackey lines"},
+    {"verify", verb_verify, "Check every byte of a trace, and decode all of it"},
 };
 
 static void print_help(FILE *stream)

@@ -4,8 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* The length of the printable character at `text`, or 0 if there is none. */
-static size_t printable_bytes(const char *text)
+size_t text_printable_bytes(const char *text)
 {
     if (g_ascii_isprint(*text))
         return 1;
@@ -23,7 +22,7 @@ static bool append_escaped(GString *out, const char *text, const char *quoted)
 {
     bool printable = true;
     while (*text) {
-        size_t size_bytes = printable_bytes(text);
+        size_t size_bytes = text_printable_bytes(text);
         if (size_bytes == 0 || strchr(quoted, *text))
             g_string_append_c(out, '\\');
         if (size_bytes > 0)

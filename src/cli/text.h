@@ -5,6 +5,9 @@
 
 #include <glib.h>
 
+/* The length of the printable character at `text`, or 0 if there is none. */
+size_t text_printable_bytes(const char *text);
+
 /* Printable UTF-8 stays. Control and direction characters and invalid bytes become \n, \t or \xNN. The result
  * passes through again unchanged. */
 char *text_safe(const char *text);

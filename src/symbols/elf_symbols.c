@@ -205,7 +205,9 @@ static GArray *read_plt_entries(Elf *elf, const GArray *sorted)
     }
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
-        const char *name = header ? elf_section_name(elf, header) : "";
+        if (!header)
+            continue;
+        const char *name = elf_section_name(elf, header);
         if (g_str_has_prefix(name, ".plt") || strcmp(name, ".iplt") == 0)
             add_plt(section, header, slots, entries);
     }

@@ -1,0 +1,275 @@
+/* info.c: `furrow info`. Everything comes from the index, so no chunk is read. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/json.h"
+#include "cli/options.h"
+#include "cli/reading.h"
+#include "cli/text.h"
+#include "cli/units.h"
+#include "cli/verbs.h"
+
+enum { MAX_THREADS_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
+
+static const char *const detail_names[] = {
+    [DETAIL_FULL] = "full", [DETAIL_FLOW] = "flow", [DETAIL_EVENTS] = "events"};
+static const char *const origin_names[] = {
+    [ORIGIN_EXEC] = "exec", [ORIGIN_FORK] = "fork", [ORIGIN_ATTACH] = "attach"};
+static const char *const ending_names[] = {[ENDING_UNKNOWN] = "unknown",
+                                           [ENDING_EXIT] = "exit",
+                                           [ENDING_SIGNAL] = "signal",
+                                           [ENDING_EXEC] = "exec",
+                                           [ENDING_NATIVE] = "native"};
+
+static uint64_t duration_ns(const struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    uint64_t latest = 0;
+    for (size_t i = 0; i < info->chunk_count; i++)
+        latest = MAX(latest, info->chunks[i].end_ns);
+    for (size_t i = 0; i < info->image_count; i++) {
+        if (info->images[i].end.ending != ENDING_UNKNOWN)
+            latest = MAX(latest, trace_time_ns(trace, info->images[i].end.ticks));
+    }
+    return latest;
+}
+
+/* Of a trace that has instructions. */
+static double bits_an_instruction(const struct trace_info *info)
+{
+    return 8.0 * (double)info->size_bytes / (double)info->counts.instructions;
+}
+
+static char *build_id_text(const struct module *module)
+{
+    GString *text = g_string_new(NULL);
+    for (uint32_t i = 0; i < module->build_id_bytes; i++)
+        g_string_append_printf(text, "%02x", module->build_id[i]);
+    return g_string_free(text, false);
+}
+
+static void add_image_number(json_object *object, const char *key, uint32_t image)
+{
+    json_object_object_add(object, key, image == NO_IMAGE ? NULL : json_object_new_uint64(image));
+}
+
+static void describe_image(json_object *object, const struct trace *trace, const struct image *image)
+{
+    json_add_integer(object, "pid", image->start.pid);
+    json_add_integer(object, "ppid", image->start.ppid);
+    json_add_text(object, "exe", image->start.exe);
+    json_object *argv = json_add_array(object, "argv");
+    for (const char *const *word = image->start.argv; *word; word++)
+        json_object_array_add(argv, json_text(*word));
+    add_image_number(object, "parent", image->start.parent);
+    json_add_text(object, "origin", origin_names[image->start.origin]);
+    json_add_count(object, "start_ns", trace_time_ns(trace, image->start.ticks));
+    json_add_text(object, "ending", ending_names[image->end.ending]);
+    if (image->end.ending == ENDING_EXIT || image->end.ending == ENDING_SIGNAL)
+        json_add_integer(object, image->end.ending == ENDING_EXIT ? "exit_status" : "signal",
+                         image->end.code);
+    if (image->end.ending != ENDING_UNKNOWN)
+        json_add_count(object, "end_ns", trace_time_ns(trace, image->end.ticks));
+    json_add_counts(object, &image->counts);
+
+    json_object *threads = json_add_array(object, "threads");
+    for (size_t i = 0; i < image->thread_count; i++) {
+        const struct thread *thread = &trace_info(trace)->threads[image->threads[i]];
+        json_object *entry = json_append_object(threads);
+        json_add_integer(entry, "tid", thread->start.tid);
+        json_add_counts(entry, &thread->counts);
+    }
+}
+
+static void add_lists(json_object *root, const struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    json_object *processes = json_add_array(root, "processes");
+    for (size_t i = 0; i < info->image_count; i++)
+        describe_image(json_append_object(processes), trace, &info->images[i]);
+    json_add_array(root, "windows"); /* A run that is recorded whole has none. */
+
+    json_object *modules = json_add_array(root, "modules");
+    for (size_t i = 0; i < info->module_count; i++) {
+        json_object *entry = json_append_object(modules);
+        g_autofree char *build_id = build_id_text(&info->modules[i]);
+        json_add_text(entry, "path", info->modules[i].path);
+        json_add_text(entry, "build_id", build_id);
+    }
+    json_object *notes = json_add_array(root, "notes");
+    for (size_t i = 0; i < info->note_count; i++) {
+        json_object *entry = json_append_object(notes);
+        add_image_number(entry, "image", info->notes[i].image);
+        json_add_count(entry, "time_ns", trace_time_ns(trace, info->notes[i].ticks));
+        json_add_text(entry, "text", info->notes[i].text);
+    }
+}
+
+static void print_json(struct output *output, const struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    json_object *root = json_object_new_object();
+    json_add_count(root, "format_version", info->format_version);
+    json_add_flag(root, "complete", info->complete);
+    json_add_text(root, "detail", detail_names[info->recording.detail]);
+    json_add_count(root, "bytes", info->size_bytes);
+    json_add_counts(root, &info->counts);
+    json_object_object_add(root, "bits_per_instruction",
+                           info->counts.instructions ? json_object_new_double(bits_an_instruction(info))
+                                                     : NULL);
+    json_add_count(root, "chunks", info->chunk_count);
+    json_add_count(root, "start_unix_ns", info->recording.start_unix_ns);
+    json_add_count(root, "duration_ns", duration_ns(trace));
+    json_add_text(root, "producer", info->recording.producer);
+    json_add_text(root, "processor", info->recording.processor);
+    add_lists(root, trace);
+    json_print(output, root);
+}
+
+static void print_summary(struct output *output, const char *path, const struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    g_autoptr(GDateTime) start =
+        g_date_time_new_from_unix_utc((gint64)(info->recording.start_unix_ns / 1000000000));
+    g_autofree char *date = g_date_time_format(start, "%F %T UTC");
+    output_line(output, "Trace         %s (%s, detail %s, format %" PRIu32 ")", path,
+                info->complete ? "complete" : "incomplete", detail_names[info->recording.detail],
+                info->format_version);
+    output_line(output, "Recorded      %s, for %s, by %s", date, units_duration(duration_ns(trace)).text,
+                info->recording.producer);
+    output_line(output, "Processor     %s", info->recording.processor);
+    output_line(output, "Instructions  %s", units_exact(info->counts.instructions).text);
+    if (info->recording.detail == DETAIL_FULL)
+        output_line(output, "Accesses      %s reads, %s writes", units_exact(info->counts.reads).text,
+                    units_exact(info->counts.writes).text);
+    output_printf(output, "Size          %s", units_size(info->size_bytes).text);
+    if (info->counts.instructions)
+        output_printf(output, ", %.3f bits an instruction", bits_an_instruction(info));
+    output_printf(output, "\n");
+}
+
+static char *ending_text(const struct image_end *end)
+{
+    if (end->ending == ENDING_SIGNAL)
+        return text_signal(end->code);
+    if (end->ending == ENDING_EXIT)
+        return g_strdup_printf("exit %" PRId32, end->code);
+    return g_strdup(ending_names[end->ending]);
+}
+
+/* The first columns of a line of the tree. No count is wider than the trace's largest. */
+static void print_columns(struct output *output, const struct trace_info *info, const char *id,
+                          const struct counts *counts)
+{
+    uint64_t largest = MAX(info->counts.instructions, MAX(info->counts.reads, info->counts.writes));
+    int width = (int)MAX(strlen(units_exact(largest).text), strlen("instructions"));
+    output_printf(output, "%8s  %*s", id, width,
+                  counts ? units_exact(counts->instructions).text : "instructions");
+    if (info->recording.detail == DETAIL_FULL)
+        output_printf(output, "  %*s  %*s", width, counts ? units_exact(counts->reads).text : "reads", width,
+                      counts ? units_exact(counts->writes).text : "writes");
+}
+
+static void print_image(struct output *output, const struct trace_info *info, const struct image *image,
+                        unsigned depth)
+{
+    int indent = 2 * (int)MIN(depth, MAX_INDENT_LEVELS);
+    g_autofree char *pid = g_strdup_printf("%" PRId32, image->start.pid);
+    g_autofree char *ending = ending_text(&image->end);
+    g_autofree char *command = text_command(image->start.argv);
+    print_columns(output, info, pid, &image->counts);
+    output_line(output, "  %7zu  %-8s  %*s%s %s: %s", image->thread_count, ending, indent, "",
+                origin_names[image->start.origin], image->start.exe, command);
+
+    for (size_t i = 0; image->thread_count > 1 && i < MIN(image->thread_count, MAX_THREADS_SHOWN); i++) {
+        const struct thread *thread = &info->threads[image->threads[i]];
+        print_columns(output, info, "", &thread->counts);
+        output_line(output, "  %7s  %-8s  %*s  thread %" PRId32, "", "", indent, "", thread->start.tid);
+    }
+    if (image->thread_count > MAX_THREADS_SHOWN)
+        output_line(output, "%8s  and %zu more threads, which --json lists", "",
+                    image->thread_count - MAX_THREADS_SHOWN);
+}
+
+/* Depth first, without recursion, since a chain of execs may be very long. A fork indents; an exec does not.
+ */
+static void print_tree(struct output *output, const struct trace_info *info)
+{
+    struct node {
+        uint32_t first_child, next; /* `next` is a sibling, until the parent is printed. */
+        unsigned depth;
+    };
+    g_autofree struct node *nodes = g_new(struct node, info->image_count);
+    for (size_t i = 0; i < info->image_count; i++)
+        nodes[i] = (struct node){NO_IMAGE, NO_IMAGE, 0};
+    uint32_t first_root = NO_IMAGE;
+    for (uint32_t i = (uint32_t)info->image_count; i-- > 0;) {
+        uint32_t parent = info->images[i].start.parent;
+        uint32_t *list = parent == NO_IMAGE ? &first_root : &nodes[parent].first_child;
+        nodes[i].next = *list;
+        *list = i;
+    }
+
+    output_printf(output, "\n");
+    print_columns(output, info, "pid", NULL);
+    output_line(output, "  %7s  %-8s  program", "threads", "ending");
+    for (uint32_t i = first_root; i != NO_IMAGE;) {
+        print_image(output, info, &info->images[i], nodes[i].depth);
+        uint32_t *link = &nodes[i].first_child;
+        for (; *link != NO_IMAGE; link = &nodes[*link].next)
+            nodes[*link].depth = nodes[i].depth + (info->images[*link].start.origin == ORIGIN_FORK);
+        *link = nodes[i].next; /* What follows this image now follows its last child. */
+        i = nodes[i].first_child;
+    }
+}
+
+static void print_text(struct output *output, const char *path, const struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    print_summary(output, path, trace);
+    print_tree(output, info);
+    if (info->module_count)
+        output_printf(output, "\nModules, with their build ids\n");
+    for (size_t i = 0; i < info->module_count; i++) {
+        g_autofree char *build_id = build_id_text(&info->modules[i]);
+        output_line(output, "  %-40s  %s", *build_id ? build_id : "-", info->modules[i].path);
+    }
+    if (info->note_count)
+        output_printf(output, "\nNotes\n");
+    for (size_t i = 0; i < info->note_count; i++) {
+        const struct note *note = &info->notes[i];
+        output_printf(output, "  at %s", units_duration(trace_time_ns(trace, note->ticks)).text);
+        if (note->image != NO_IMAGE)
+            output_printf(output, ", pid %" PRId32, info->images[note->image].start.pid);
+        output_line(output, ": %s", note->text);
+    }
+}
+
+int verb_info(int argc, char **argv)
+{
+    gboolean json = false;
+    g_autofree char *output_path = NULL;
+    const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
+                                    G_OPTION_ENTRY_NULL};
+    const struct verb_syntax syntax = {
+        .usage = "[OPTIONS] TRACE",
+        .about = "Shows what a trace holds: its counts, its modules and notes, and the tree of programs\n"
+                 "that ran, with a line for each fork and each exec.",
+        .example = "furrow info trace.furrow\nfurrow info --json trace.furrow",
+        .groups = {{"Options", entries}},
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    struct trace *trace = reading_open(argv[0], operands);
+    if (!trace)
+        return EXIT_ERROR;
+    struct output *output = output_open(output_path, operands[0]);
+    if (output && json)
+        print_json(output, trace);
+    else if (output)
+        print_text(output, operands[0], trace);
+    bool written = output && output_close(output);
+    reading_close(trace);
+    return written ? EXIT_SUCCESS : EXIT_ERROR;
+}

@@ -1,0 +1,27 @@
+/* reading.h: what the verbs that read a trace have in common. These functions print their own errors. */
+#ifndef FURROW_CLI_READING_H
+#define FURROW_CLI_READING_H
+
+#include "trace/trace.h"
+
+/* The entry for -o; `path` is a char **. */
+#define READING_OUTPUT_OPTION(path)                                                                          \
+    {                                                                                                        \
+        "output", 'o', 0, G_OPTION_ARG_FILENAME, (path), "Write the result to FILE, not to standard output", \
+            "FILE"                                                                                           \
+    }
+/* The entry for --json; `flag` is a gboolean *. */
+#define READING_JSON_OPTION(flag)                                                                            \
+    {                                                                                                        \
+        "json", 0, 0, G_OPTION_ARG_NONE, (flag), "Print one JSON object", NULL                               \
+    }
+
+/* The one operand, or NULL if there is not exactly one. */
+const char *reading_path(const char *verb, char **operands);
+
+/* Opens the trace that `operands` names, and warns if it is incomplete. NULL on failure. */
+struct trace *reading_open(const char *verb, char **operands);
+/* Warns of the damage that reading met, and closes the trace. */
+void reading_close(struct trace *trace);
+
+#endif

@@ -1,0 +1,90 @@
+/* verify.c: `furrow verify`. Damage is a finding; only a file that is no trace of ours is an error. */
+#include "trace/verify.h"
+
+#include <stdlib.h>
+
+#include "cli/json.h"
+#include "cli/message.h"
+#include "cli/options.h"
+#include "cli/reading.h"
+#include "cli/units.h"
+#include "cli/verbs.h"
+
+static void print_json(struct output *output, const struct verification *result)
+{
+    json_object *root = json_object_new_object();
+    json_add_flag(root, "ok", result->problems->len == 0);
+    json_object *problems = json_add_array(root, "problems");
+    for (guint i = 0; i < result->problems->len; i++)
+        json_object_array_add(problems, json_text(result->problems->pdata[i]));
+    json_add_count(root, "chunks", result->chunks);
+    json_add_counts(root, &result->counts);
+    json_add_count(root, "checked_addresses", result->checked_addresses);
+    json_add_count(root, "wrong_addresses", result->wrong_addresses);
+    json_print(output, root);
+}
+
+static void print_text(struct output *output, const char *path, const struct verification *result)
+{
+    guint count = result->problems->len;
+    if (count == 0)
+        output_line(output, "%s: ok", path);
+    else
+        output_line(output, "%s: %u problem%s", path, count, units_plural(count));
+    for (guint i = 0; i < count; i++)
+        output_line(output, "  %s", (const char *)result->problems->pdata[i]);
+    output_line(output, "Decoded %s instructions, %s reads and %s writes in %s chunk%s.",
+                units_exact(result->counts.instructions).text, units_exact(result->counts.reads).text,
+                units_exact(result->counts.writes).text, units_exact(result->chunks).text,
+                units_plural(result->chunks));
+    if (result->checked_addresses > 0)
+        output_line(output, "Held %s derived addresses against the processor's: %s differ.",
+                    units_exact(result->checked_addresses).text, units_exact(result->wrong_addresses).text);
+}
+
+static bool examine(const char *path, struct verification *result)
+{
+    g_autoptr(GError) error = NULL;
+    struct trace *trace = trace_open(path, &error);
+    if (trace) {
+        trace_verify(trace, 0, result);
+        trace_close(trace);
+    } else if (g_error_matches(error, TRACE_ERROR, TRACE_ERROR_DAMAGED)) {
+        *result = (struct verification){.problems = g_ptr_array_new_with_free_func(g_free)};
+        g_ptr_array_add(result->problems, g_strdup(error->message));
+    } else {
+        message_error("%s", error->message);
+        return false;
+    }
+    return true;
+}
+
+int verb_verify(int argc, char **argv)
+{
+    gboolean json = false;
+    g_autofree char *output_path = NULL;
+    const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
+                                    G_OPTION_ENTRY_NULL};
+    const struct verb_syntax syntax = {
+        .usage = "[OPTIONS] TRACE",
+        .about = "Checks every byte of a trace and decodes all of it, on every core. The exit status\n"
+                 "is 0 if the trace is sound and complete, 1 if it is not, and 2 for an error.",
+        .example = "furrow verify trace.furrow",
+        .groups = {{"Options", entries}},
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    const char *path = reading_path(argv[0], operands);
+    struct verification result;
+    if (!path || !examine(path, &result))
+        return EXIT_ERROR;
+
+    int status = result.problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
+    struct output *output = output_open(output_path, path);
+    if (output && json)
+        print_json(output, &result);
+    else if (output)
+        print_text(output, path, &result);
+    verification_clear(&result);
+    return output && output_close(output) ? status : EXIT_ERROR;
+}

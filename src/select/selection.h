@@ -1,0 +1,56 @@
+/* selection.h: which records of a trace a question is about. Every verb selects through this file.
+ *
+ * Criteria are of two sorts. The *scope* (threads, and a stretch of each) is settled from the index, and what
+ * lies outside it is never decoded. *Filters* then judge the rows in scope one by one. An analysis that must
+ * model everything but report only a part reads the whole scope, and asks selection_keeps.
+ *
+ * Use a selection from one thread at a time. */
+#ifndef FURROW_SELECT_SELECTION_H
+#define FURROW_SELECT_SELECTION_H
+
+#include "trace/rows.h"
+
+#define SELECTION_ERROR (selection_error_quark())
+GQuark selection_error_quark(void);
+
+enum selection_error {
+    SELECTION_ERROR_NO_MATCH,  /* Nothing in the trace meets a criterion. */
+    SELECTION_ERROR_NO_DETAIL, /* The trace was recorded without what is asked for. */
+};
+
+/* Indexed by enum access_kind, and ends with NULL. */
+extern const char *const access_kind_names[ACCESS_KINDS + 1];
+
+#define KIND_BIT(kind) (1U << (kind))
+
+/* A record must meet every criterion, and any one entry of a list. All zeros selects everything. */
+struct criteria {
+    GArray *pids, *tids;  /* Of uint64_t. */
+    char **exe_globs;     /* Each is tried on a program's path and on its base name. */
+    uint64_t from, count; /* A stretch of each thread, in instructions. A count of 0 has no end. */
+    unsigned kinds;       /* Of KIND_BIT. */
+};
+
+void criteria_clear(struct criteria *criteria);
+
+struct selection;
+
+/* Fails, with one line that names the criterion and what the trace has instead, if any criterion or entry
+ * cannot match. The trace must outlive the selection; `criteria` need not. */
+struct selection *selection_new(struct trace *trace, const struct criteria *criteria, GError **error);
+void selection_free(struct selection *selection); /* Accepts NULL. */
+
+/* The threads in scope, in order of starting. They index trace_info.threads. */
+const uint32_t *selection_threads(const struct selection *selection, size_t *count);
+/* The kinds of row that it can yield, as KIND_BIT. */
+unsigned selection_kinds(const struct selection *selection);
+
+/* Whether a row in scope passes the filters. Events pass unless kinds were named. */
+bool selection_keeps(const struct selection *selection, const struct row *row);
+
+/* Starts reading, or starts again. `events` asks for event rows too. */
+void selection_start(struct selection *selection, bool events);
+/* The next row that is in scope and kept, in time order; valid until the next call. NULL follows the last. */
+const struct row *selection_next(struct selection *selection);
+
+#endif

@@ -1,0 +1,27 @@
+/* locator.h: names the addresses in a trace, from the symbols that the trace itself holds. Use a locator from
+ * one thread at a time. The trace must outlive it, and owns the results. */
+#ifndef FURROW_SYMBOLS_LOCATOR_H
+#define FURROW_SYMBOLS_LOCATOR_H
+
+#include "trace/trace.h"
+
+struct place {
+    const struct module *module; /* NULL for generated code, the heap and stacks. */
+    const struct symbol *symbol; /* NULL if none covers the address. */
+    uint64_t offset;             /* From the symbol; without one, the address in the module's ELF file. */
+};
+
+struct locator;
+
+struct locator *locator_new(struct trace *trace);
+void locator_free(struct locator *locator); /* Accepts NULL. */
+
+/* `pc` is that of an instruction of `block`. */
+struct place locator_code(struct locator *locator, const struct block *block, uint64_t pc);
+/* Goes by the modules that `image` had loaded at that time. */
+struct place locator_data(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address);
+
+/* A C++ or Rust name as in the source; any other as it is. Free it with g_free. */
+char *symbol_demangle(const struct symbol *symbol);
+
+#endif
