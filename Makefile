@@ -1,0 +1,97 @@
+# The commands of the README. CMake does the building.
+#
+#   make             build $(BUILD)/furrow; installs nothing
+#   make packages    install the Debian packages that building needs
+#   make demo        record a real pipeline and show its trace
+#   make test        the tests; PYTEST_FLAGS='-k dump' narrows them
+#   make test-long   the slow tests
+#   make lint        formatting, static checks, and the tests under ASan and UBSan
+#   make fuzz        each libFuzzer target for FUZZ_SECONDS
+#   make bench       the figures of docs/performance.md; BENCH_FLAGS=--help lists the options
+#   make format      reformat the C sources
+#
+# From demo to bench, each first installs the Debian packages that it misses.
+
+BUILD ?= build
+PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 600
+JOBS ?= $(or $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS))),$(shell nproc))
+
+C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cc')
+TEST_PACKAGES = scripts/packages/test.txt tests/packages.txt
+INSTALL_PACKAGES = scripts/install-packages scripts/packages/build.txt
+
+# $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
+define build
+@cmake -S . -B $(1) --log-level=WARNING $(2) || { echo "If a package is missing, run 'make packages'."; exit 1; }
+@MAKEFLAGS=--no-print-directory cmake --build $(1) --parallel $(JOBS) $(3)
+endef
+
+# $(call pytest,FOLDER,MARKS). Tests that run make must not inherit our variables.
+pytest = MAKEFLAGS= FURROW=$(abspath $(1))/furrow $(PYTHON) -m pytest -n $(JOBS) -m '$(2)' $(PYTEST_FLAGS)
+
+# $(call test,FOLDER)
+define test
+ctest --test-dir $(1) --output-on-failure --no-tests=error --parallel $(JOBS)
+$(call pytest,$(1),not long)
+endef
+
+.PHONY: all packages demo test test-long lint lint-text lint-tidy lint-sanitize lint-build fuzz bench format clean
+.NOTPARALLEL:
+
+all:
+	$(call build,$(BUILD))
+
+packages:
+	@$(INSTALL_PACKAGES)
+
+demo: packages all
+	@scripts/demo $(BUILD)/furrow $(BUILD)/demo.furrow
+
+test:
+	@$(INSTALL_PACKAGES) $(TEST_PACKAGES)
+	$(call build,$(BUILD),-DFURROW_TESTS=ON)
+	$(call test,$(BUILD))
+
+test-long:
+	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) tests/packages-long.txt
+	$(call build,$(BUILD),-DFURROW_TESTS=ON)
+	$(call pytest,$(BUILD),long)
+
+lint: lint-text lint-tidy lint-sanitize
+
+lint-text:
+	@$(INSTALL_PACKAGES) scripts/packages/lint.txt
+	@clang-format --dry-run --Werror $(C_FILES)
+	shellcheck .ci/run scripts/demo scripts/install-packages
+	$(PYTHON) -m flake8 bench tests
+	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
+
+lint-build:
+	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) scripts/packages/lint.txt
+	$(call build,$(BUILD)/lint,-DFURROW_TESTS=ON -DFURROW_WERROR=ON -DFURROW_SANITIZE=ON)
+
+# A file that CMake does not build is checked with the flags of its nearest neighbour that it does.
+lint-tidy: lint-build
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p $(BUILD)/lint
+
+# A sanitizer's usual status, 1, would pass for a finding of `furrow verify`.
+lint-sanitize: export ASAN_OPTIONS = exitcode=99
+lint-sanitize: export UBSAN_OPTIONS = exitcode=99:print_stacktrace=1
+lint-sanitize: lint-build
+	$(call test,$(BUILD)/lint)
+
+fuzz:
+	@$(INSTALL_PACKAGES) scripts/packages/fuzz.txt
+	$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DFURROW_FUZZ=ON -DFUZZ_SECONDS=$(FUZZ_SECONDS),--target fuzz)
+
+bench:
+	@$(INSTALL_PACKAGES) scripts/packages/bench.txt
+	$(call build,$(BUILD),,--target furrow read_speed) >&2
+	@MAKEFLAGS= $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
+
+format:
+	@clang-format -i $(C_FILES)
+
+clean:
+	rm -rf $(BUILD)
