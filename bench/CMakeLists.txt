@@ -1,0 +1,2 @@
+add_executable(read_speed EXCLUDE_FROM_ALL read_speed.c)
+target_link_libraries(read_speed PRIVATE furrow_trace)

@@ -1,0 +1,90 @@
+"""Measures furrow, and prints Markdown tables. docs/performance.md explains the method."""
+import argparse
+import os
+import platform
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from . import process, tools, workloads
+from .sections import SECTIONS, Bench
+
+QUICK = {"sections": ["record", "read", "seek"], "workloads": ["perl", "bzip2", "cc1", "pigz-2threads"],
+         "tools": ["full", "flow"], "repeats": 1}
+
+
+def list_of(choices: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = list(dict.fromkeys(text.split(",")))
+        for name in names:
+            if name not in choices:
+                raise argparse.ArgumentTypeError(f"'{name}' is not one of {', '.join(choices)}")
+        return names
+    return parse
+
+
+def positive(text: str) -> int:
+    if not text.isdigit() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path("build"), metavar="DIR",
+                        help="holds furrow and bench/read_speed, and meanwhile the traces (default: build)")
+    lists: dict[str, Collection[str]] = {
+        "sections": SECTIONS, "workloads": workloads.TEN | workloads.OTHERS, "tools": tools.NAMES}
+    for option, choices in lists.items():
+        parser.add_argument(f"--{option}", type=list_of(choices), metavar="LIST",
+                            help="of " + ", ".join(choices))
+    parser.add_argument("--repeats", type=positive, default=3, metavar="N", help="rounds to run (default: 3)")
+    parser.add_argument("--percent", type=positive, default=100, metavar="N", help="scales the workloads")
+    parser.add_argument("--quick", action="store_true", help="one round of four workloads, under furrow only")
+    usual_tools = [name for name in tools.NAMES if name != "drmemtrace" or os.environ.get("DRRUN")]
+    parser.set_defaults(sections=list(SECTIONS), tools=usual_tools)
+    if parser.parse_args().quick:
+        parser.set_defaults(**QUICK)
+    return parser.parse_args()
+
+
+def describe(bench: Bench) -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    versions = [process.output_of(bench.build / "furrow", "--version").strip()]
+    if "valgrind" in bench.tool_names:
+        versions.append(process.output_of("valgrind", "--version").strip())
+    return (f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+            f"Linux {platform.release()}; {', '.join(versions)}. "
+            f"Rounds: {bench.repeats}. Workloads at {bench.percent}%.\n")
+
+
+def measure(bench: Bench, sections: list[str]) -> None:
+    for name in bench.tool_names:
+        bench.tool(name)  # A bad DRRUN fails now, and not minutes from now.
+    print(describe(bench), flush=True)
+    has_tables = False
+    for name in sections:
+        if tables := SECTIONS[name](bench):
+            print(tables, flush=True)
+            has_tables = True
+    if not has_tables:
+        raise process.Failure("none of these sections runs any of these workloads")
+    if bench.failures:
+        raise process.Failure("these failed: " + ", ".join(bench.failures))
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    build = arguments.build.resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as folder:
+            measure(Bench(build, Path(folder), arguments.percent, arguments.repeats, arguments.tools,
+                          arguments.workloads), arguments.sections)
+    except (process.Failure, OSError) as failure:
+        sys.exit(f"bench: {failure}")
+
+
+if __name__ == "__main__":
+    main()

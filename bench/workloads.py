@@ -1,0 +1,217 @@
+"""The benchmark's programs and their inputs, all made from fixed seeds.
+
+As a script, it writes the ten workloads into a folder:
+
+    python3 bench/workloads.py DIR [PERCENT]
+
+PERCENT scales the work; 100, the default, is about one native second each. DIR/list.tsv gets one line a
+workload: name, tab, command. Run a command from DIR, with standard input from NAME.stdin.
+"""
+import functools
+import random
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+BENCH = Path(__file__).resolve().parent
+
+PERL = r"""
+my (%count, $edits);
+open my $in, '<', 'words.txt' or die;
+while (<$in>) {
+    $count{$_}++ for /\b([a-z]{3,})\b/g;
+    $edits += s/([aeiou])([^aeiou ])/$2$1/g;
+}
+my @top = sort { $count{$b} <=> $count{$a} or $a cmp $b } keys %count;
+print "$edits @top[0..4]\n";
+"""
+
+PYTHON = """
+import heapq, json, random
+random.seed(1)
+n = %d
+graph = [[(random.randrange(n), random.random()) for _ in range(6)] for _ in range(n)]
+dist, queue = {}, [(0.0, 0)]
+while queue:
+    d, u = heapq.heappop(queue)
+    if u not in dist:
+        dist[u] = d
+        for v, w in graph[u]:
+            heapq.heappush(queue, (d + w, v))
+print(len(json.loads(json.dumps(dist))))
+"""
+
+SQL = """
+create table t(id integer primary key, k integer, s text);
+with recursive c(i) as (select 1 union all select i + 1 from c where i < %d)
+insert into t select i, i * 7919 %% 100003, printf('%%x', i * 2654435761 %% 4294967296) from c;
+create index tk on t(k);
+select count(*), max(a.s) from t a join t b on b.k = a.id where b.s > '8';
+"""
+
+STENCIL = r"""
+#include <stdio.h>
+#include <stdlib.h>
+enum { N = 1024 };
+int main(int argc, char **argv) {
+    double *a = calloc(N * N, sizeof *a), *b = calloc(N * N, sizeof *b);
+    a[N * N / 2 + N / 2] = 1e6;
+    for (int step = atoi(argv[argc - 1]); step > 0; step--) {
+        for (int i = N; i < N * N - N; i++)
+            b[i] = 0.2 * (a[i] + a[i - 1] + a[i + 1] + a[i - N] + a[i + N]) + 1e-9;
+        double *swap = a; a = b; b = swap;
+    }
+    printf("%.6f\n", a[N * N / 2 + N / 2]);
+}
+"""
+
+
+@functools.cache
+def text(size: int) -> str:
+    rng = random.Random(1)
+    words = ["".join(rng.choices("etaoinshrdlucmfwypvbgk", range(22, 0, -1), k=rng.randint(2, 9)))
+             for _ in range(20000)]
+    picked = rng.choices(words, [1 / (rank + 1) for rank in range(len(words))], k=size // 6)
+    return "\n".join(" ".join(picked[i:i + 12]) for i in range(0, len(picked), 12)) + "\n"
+
+
+def c_source(functions: int) -> str:
+    rng = random.Random(2)
+    return "".join(
+        f"long f{i}(long *v, int n) {{ long s = {i};"
+        f" for (int i = 0; i < n; i++) switch (v[i] % {rng.randint(3, 9)}) {{"
+        f" case 0: s += v[i] * {rng.randint(2, 99)}; break;"
+        f" case 1: for (int j = 0; j < i; j++) s ^= v[j] >> {rng.randint(1, 9)}; break;"
+        f" default: v[i] = s - {f'f{rng.randrange(i)}(v, i / 2)' if i else '1'}; }} return s; }}\n"
+        for i in range(functions))
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A command to run in `folder`. Whatever it leaves in `scratch` is removed before each run."""
+    name: str
+    folder: Path
+    command: list[str]
+
+    @property
+    def stdin(self) -> Path:
+        return self.folder / f"{self.name}.stdin"
+
+    @property
+    def scratch(self) -> Path:
+        return self.folder / "scratch"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Writes input files into `folder`. The methods that write one return its name."""
+    folder: Path
+    share: float
+
+    def scaled(self, amount: int) -> int:
+        return max(1, round(amount * self.share))
+
+    def file(self, name: str, content: str) -> str:
+        (self.folder / name).write_text(content)
+        return name
+
+    def words(self, name: str, size: int) -> str:
+        return self.file(name, text(self.scaled(size)))
+
+    def program(self, source: str, *flags: str) -> str:
+        name = Path(source).stem
+        subprocess.run(["gcc", "-g", *flags, source, "-o", name], cwd=self.folder, check=True)
+        return f"./{name}"
+
+
+def perl(inputs: Inputs) -> str:
+    inputs.words("words.txt", 2_400_000)
+    return f"/usr/bin/perl {inputs.file('count.pl', PERL)}"
+
+
+def bzip2(inputs: Inputs) -> str:
+    return f"/usr/bin/bzip2 -9 -c {inputs.words('large.txt', 8_000_000)}"
+
+
+def stockfish(inputs: Inputs) -> str:
+    return f"/usr/games/stockfish bench 16 1 {inputs.scaled(8000)} default nodes classical"
+
+
+def gnugo(inputs: Inputs) -> str:
+    level = 10 if inputs.share >= 0.5 else 1
+    return f"/usr/games/gnugo --seed 1 --level {level} --benchmark {max(2, inputs.scaled(5))}"
+
+
+def cc1(inputs: Inputs) -> str:
+    compiler = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
+    return f"{compiler} -quiet -O2 {inputs.file('unit.c', c_source(inputs.scaled(60)))} -o /dev/null"
+
+
+def python(inputs: Inputs) -> str:
+    return f"/usr/bin/python3 -S {inputs.file('paths.py', PYTHON % inputs.scaled(25_000))}"
+
+
+def sqlite(inputs: Inputs) -> str:
+    inputs.file("sqlite.stdin", SQL % inputs.scaled(300_000))
+    return "/usr/bin/sqlite3 :memory:"
+
+
+def stencil(inputs: Inputs) -> str:
+    return f"{inputs.program(inputs.file('stencil.c', STENCIL), '-O3', '-mavx2')} {inputs.scaled(600)}"
+
+
+def xz(inputs: Inputs) -> str:
+    return f"/usr/bin/xz -T2 --block-size=300KiB -c {inputs.words('medium.txt', 2_400_000)}"
+
+
+def pigz(inputs: Inputs) -> str:
+    return f"/usr/bin/pigz -p2 -9 -c {inputs.words('large.txt', 8_000_000)}"
+
+
+def locks(inputs: Inputs) -> str:
+    return f"{inputs.program(str(BENCH / 'locks.c'), '-O2', '-pthread')} {inputs.scaled(5_000_000)}"
+
+
+def shell_loop(inputs: Inputs) -> str:
+    return f"/bin/sh -c 'i=0; while [ $i -lt {inputs.scaled(1000)} ]; do /bin/true; i=$((i + 1)); done'"
+
+
+def start_up(_: Inputs) -> str:
+    return "/usr/bin/python3 -S -c pass"
+
+
+def build(inputs: Inputs) -> str:
+    return shlex.join(["/usr/bin/make", "-j2", "-C", str(BENCH.parent), f"BUILD={inputs.folder / 'scratch'}"])
+
+
+Recipe = Callable[[Inputs], str]
+TEN: dict[str, Recipe] = {
+    "perl": perl, "bzip2": bzip2, "stockfish": stockfish, "gnugo": gnugo, "cc1": cc1, "python": python,
+    "sqlite": sqlite, "stencil": stencil, "xz-2threads": xz, "pigz-2threads": pigz,
+}
+OTHERS: dict[str, Recipe] = {"locks": locks, "shell-loop": shell_loop, "start-up": start_up, "build": build}
+
+
+@functools.cache
+def prepare(name: str, folder: Path, percent: float) -> Workload:
+    """Writes a workload's inputs into `folder`, which is absolute and serves one `percent` only."""
+    folder.mkdir(parents=True, exist_ok=True)
+    workload = Workload(name, folder, shlex.split((TEN | OTHERS)[name](Inputs(folder, percent / 100))))
+    workload.stdin.touch()
+    return workload
+
+
+def main() -> None:
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    folder = Path(sys.argv[1]).resolve()
+    percent = float(sys.argv[2]) if len(sys.argv) == 3 else 100
+    lines = [f"{name}\t{shlex.join(prepare(name, folder, percent).command)}\n" for name in TEN]
+    (folder / "list.tsv").write_text("".join(lines))
+
+
+if __name__ == "__main__":
+    main()
