@@ -60,37 +60,32 @@ static void replaced(void)
 
 static atomic_bool stored;
 
-static void *exit_when_stored(void *unused)
+static void *end_when_stored(void *by_exec)
 {
     while (!stored)
         usleep(200);
+    if (by_exec)
+        execl("/bin/false", "false", NULL);
     _exit(3);
-    return unused;
 }
 
 /* This thread makes no system call after its stores. */
-static void exit_from_another_thread(void)
+static void store_and_spin(void *by_exec)
 {
-    start_thread(exit_when_stored, NULL);
+    start_thread(end_when_stored, by_exec);
     store_all();
     for (stored = true; stored;)
         continue;
 }
 
-static void *exec_when_stored(void *unused)
+static void exit_from_another_thread(void)
 {
-    while (!stored)
-        usleep(200);
-    execl("/bin/false", "false", NULL);
-    return unused;
+    store_and_spin(NULL);
 }
 
 static void exec_from_another_thread(void)
 {
-    start_thread(exec_when_stored, NULL);
-    store_all();
-    for (stored = true; stored;)
-        continue;
+    store_and_spin("yes");
 }
 
 CASES(CASE(segmentation_fault), CASE(fault_with_all_signals_blocked), CASE(fault_without_a_stack),

@@ -36,10 +36,24 @@ static void alive_at_once(void)
     free(threads);
 }
 
+static long resident_pages(void)
+{
+    char text[128] = "";
+    CHECK(read(open("/proc/self/statm", O_RDONLY), text, sizeof text - 1) > 0);
+    return strtol(strchr(text, ' '), NULL, 10);
+}
+
+/* Threads that have ended must not keep even a page each. */
 static void one_after_another(void)
 {
-    for (size_t i = 0, count = prepare(); i < count; i++)
+    size_t count = prepare();
+    long halfway = 0;
+    for (size_t i = 0; i < count; i++) {
         join(start_thread(store, FIXED + 4 * i));
+        if (i == count / 2)
+            halfway = resident_pages();
+    }
+    CHECK(resident_pages() - halfway < (long)count / 2);
 }
 
 CASES(CASE(alive_at_once), CASE(one_after_another))

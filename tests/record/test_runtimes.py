@@ -54,6 +54,11 @@ def test_openmp(as_native, build):
     assert len(result.info["processes"][0]["threads"]) == 4
 
 
+def test_program_with_address_sanitizer(as_native, build):
+    """Its shadow memory takes terabytes at fixed addresses. The leak check would need ptrace."""
+    as_native("env", "ASAN_OPTIONS=detect_leaks=0", build("libc_tour.c", "-fsanitize=address"))
+
+
 def test_bash_with_pipes(as_native):
     as_native("bash", "-c", """
         trap 'echo trapped' USR1; kill -USR1 $$

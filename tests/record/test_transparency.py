@@ -11,9 +11,10 @@ import pytest
 
 from programs import FIXED, PAGE, both_modes, case_names, names, near_fixed, needs_root, stored_words, symbols
 
-SOURCES = ["control_flow.c", "changing_code.c", "faults.c", "signals.c", "processes.c"]
-FEATURES = {"transaction": ["rtm"], "inside_gather": ["avx2"], "timer_against_a_tight_loop": ["avx"]}
-MARKS = {"drops_privileges": needs_root}
+SOURCES = ["control_flow.c", "changing_code.c", "faults.c", "signals.c", "processes.c", "unusual.c"]
+FEATURES = {"transaction": ["rtm"], "inside_gather": ["avx2"], "timer_against_a_tight_loop": ["avx"],
+            "protection_keys": ["ospke"]}
+MARKS = {"drops_privileges": needs_root, "changed_root": needs_root}
 CHILD_SAYS_OK = {"vfork_then_exec", "spawn"}
 GOES_NATIVE = {"compatibility_mode"}
 CLOSED = FIXED + PAGE

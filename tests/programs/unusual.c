@@ -1,0 +1,156 @@
+/* Things that few programs do, and that a runtime inside the program could get in the way of. */
+#include "check.h"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <stddef.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <xmmintrin.h>
+
+static volatile sig_atomic_t handled;
+
+static void *echo(void *value)
+{
+    return value;
+}
+
+static void use_thread_and_child(void)
+{
+    CHECK(join(start_thread(echo, FIXED)) == FIXED);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(7);
+    expect_exit(child, 7);
+}
+
+HANDLER(emulate_call)
+{
+    CHECK(info->si_syscall == SYS_getpriority);
+    CHECK((greg_t)info->si_call_addr == saved_registers(context)[REG_RIP]);
+    saved_registers(context)[REG_RAX] = 1234;
+}
+
+static void system_call_trapped_by_seccomp(void)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getpriority, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+    };
+    handle(SIGSYS, emulate_call, 0);
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(filter), filter}) == 0);
+    CHECK(syscall(SYS_getpriority, PRIO_PROCESS, 0) == 1234);
+}
+
+HANDLER(expect_disarmed)
+{
+    stack_t now;
+    CHECK(sigaltstack(NULL, &now) == 0 && now.ss_flags == SS_DISABLE);
+    CHECK((uint8_t *)&now > FIXED && (uint8_t *)&now < FIXED + 16 * PAGE);
+}
+
+static void alternate_stack_that_disarms(void)
+{
+    const int auto_disarm = (int)(1U << 31);
+    stack_t stack = {map_fixed(16 * PAGE, READ_WRITE, MAP_PRIVATE), auto_disarm, 16 * PAGE};
+    handle(SIGUSR1, expect_disarmed, SA_ONSTACK);
+    CHECK(sigaltstack(&stack, NULL) == 0 && raise(SIGUSR1) == 0);
+    CHECK(sigaltstack(NULL, &stack) == 0 && stack.ss_sp == FIXED && stack.ss_flags == auto_disarm);
+}
+
+HANDLER(expect_default_rounding)
+{
+    CHECK(_MM_GET_ROUNDING_MODE() == _MM_ROUND_NEAREST);
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_DOWN);
+}
+
+static void *expect_rounding_up(void *unused)
+{
+    CHECK(_MM_GET_ROUNDING_MODE() == _MM_ROUND_UP);
+    return unused;
+}
+
+static void rounding_mode(void)
+{
+    handle(SIGUSR1, expect_default_rounding, 0);
+    _MM_SET_ROUNDING_MODE(_MM_ROUND_UP);
+    CHECK(raise(SIGUSR1) == 0);
+    expect_rounding_up(NULL);
+    join(start_thread(expect_rounding_up, NULL));
+}
+
+HANDLER(fork_in_handler)
+{
+    handled = fork();
+}
+
+static void both_return_from_one_handler(void)
+{
+    handle(SIGUSR1, fork_in_handler, 0);
+    CHECK(raise(SIGUSR1) == 0);
+    if (handled == 0)
+        _exit(7);
+    expect_exit(handled, 7);
+}
+
+static void *die_holding(void *mutex)
+{
+    CHECK(pthread_mutex_lock(mutex) == 0);
+    return NULL;
+}
+
+static void robust_mutex(void)
+{
+    pthread_mutexattr_t robust;
+    pthread_mutex_t mutex;
+    CHECK(pthread_mutexattr_init(&robust) == 0 &&
+          pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST) == 0);
+    CHECK(pthread_mutex_init(&mutex, &robust) == 0);
+    join(start_thread(die_holding, &mutex));
+    CHECK(pthread_mutex_lock(&mutex) == EOWNERDEAD);
+}
+
+static void protection_keys(void)
+{
+    int key = pkey_alloc(0, PKEY_DISABLE_WRITE);
+    CHECK(key > 0 && pkey_mprotect(map_fixed(PAGE, READ_WRITE, MAP_PRIVATE), PAGE, READ_WRITE, key) == 0);
+    use_thread_and_child();
+    CHECK(pkey_get(key) == PKEY_DISABLE_WRITE && pkey_set(key, 0) == 0);
+    *(volatile uint8_t *)FIXED = 1;
+}
+
+static void growing_break(void)
+{
+    uint8_t *start = sbrk(0);
+    CHECK(brk(start + (256 << 20)) == 0);
+    ((volatile uint8_t *)start)[(256 << 20) - 1] = 1;
+}
+
+static void changed_root(void)
+{
+    CHECK(chroot(".") == 0 && chdir("/") == 0);
+    use_thread_and_child();
+}
+
+/* The grandchild outlives its parent, in a session of its own. */
+static void daemon_child(void)
+{
+    int ends[2];
+    char byte;
+    CHECK(pipe(ends) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(daemon(0, 0) == 0);
+        use_thread_and_child();
+        _exit(write(ends[1], "x", 1) != 1);
+    }
+    expect_exit(child, 0);
+    CHECK(close(ends[1]) == 0 && read(ends[0], &byte, 1) == 1);
+}
+
+CASES(CASE(system_call_trapped_by_seccomp), CASE(alternate_stack_that_disarms), CASE(rounding_mode),
+      CASE(both_return_from_one_handler), CASE(robust_mutex), CASE(protection_keys), CASE(growing_break),
+      CASE(changed_root), CASE(daemon_child))
