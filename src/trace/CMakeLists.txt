@@ -2,16 +2,28 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(furrow_trace STATIC
+    access_reader.c
     block_codec.c
+    block_store.c
     bytes.c
+    catalog.c
+    container.c
+    damage.c
+    decoder.c
     encoder.c
     event_codec.c
     flow_codec.c
     frame.c
+    merge.c
+    player.c
     recipe.c
     records.c
+    rows.c
     section.c
+    timeline.c
+    trace.c
     value_codec.c
+    verify.c
     writer.c
 )
 target_link_libraries(furrow_trace PUBLIC furrow_host PRIVATE PkgConfig::ZSTD PkgConfig::XXHASH)

@@ -35,6 +35,7 @@ static void extend_edge(struct edge *edge, uint8_t instruction_count)
         edge->writes += fixed & (op->kind == ACCESS_WRITE);
         edge->varies |= op_varies(op);
         edge->has_stamps |= op->code == OP_STAMP;
+        edge->has_checks |= op->code == OP_CHECK;
     }
 }
 

@@ -38,7 +38,7 @@ struct edge {
     uint8_t instruction_count, value_count;
     uint8_t exit; /* Or LOG_EXIT_CUT. */
     bool taken;
-    bool varies, has_stamps;
+    bool varies, has_stamps, has_checks;
 };
 
 /* All zeros is empty. */

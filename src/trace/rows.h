@@ -30,6 +30,10 @@ struct row_range {
     bool events;    /* Whether events get rows. */
 };
 
+/* Where the thread's rows in that range begin, or NULL if there can be none. */
+const struct chunk *row_range_first_chunk(const struct trace *trace, uint32_t thread,
+                                          const struct row_range *range);
+
 struct row_reader;
 
 struct row_reader *row_reader_new(struct trace *trace, uint32_t thread, const struct row_range *range);

@@ -29,6 +29,13 @@ struct counts {
     uint64_t instructions, reads, writes;
 };
 
+static inline void counts_add(struct counts *sum, const struct counts *part)
+{
+    sum->instructions += part->instructions;
+    sum->reads += part->reads;
+    sum->writes += part->writes;
+}
+
 /* A stretch of one thread that decodes on its own: the unit of seeking and of parallel reading. */
 struct chunk {
     uint32_t thread;            /* Indexes trace_info.threads. */

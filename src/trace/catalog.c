@@ -1,0 +1,375 @@
+#include "trace/catalog.h"
+
+#include <inttypes.h>
+
+#include "trace/records.h"
+
+enum { XSTATE_MAX_BYTES = 1 << 20 };
+
+static const char lost_name[] = "?";
+
+/* Each numbered thing takes a frame, so a frame's offset limits the numbers that it can hold. */
+static uint32_t read_new_number(struct cursor *in, const struct frame *frame, const GArray *known)
+{
+    uint64_t number = cursor_at_most(in, MIN(frame->offset / FRAME_HEADER_BYTES, UINT32_MAX - 1));
+    in->failed |= number < known->len;
+    return (uint32_t)number;
+}
+
+static uint32_t read_known_number(struct cursor *in, const GArray *known)
+{
+    uint64_t number = cursor_number(in);
+    in->failed |= number >= known->len;
+    return (uint32_t)number;
+}
+
+static int32_t read_int32(struct cursor *in)
+{
+    return (int32_t)(uint32_t)cursor_at_most(in, UINT32_MAX);
+}
+
+static struct thread *find_thread(struct catalog *catalog, uint64_t number)
+{
+    if (number >= catalog->thread_numbers->len)
+        return NULL;
+    uint32_t index = g_array_index(catalog->thread_numbers, uint32_t, number);
+    return index ? &g_array_index(catalog->threads, struct thread, index - 1) : NULL;
+}
+
+static bool take_recording(struct catalog *catalog, struct cursor *in,
+                           G_GNUC_UNUSED const struct frame *frame)
+{
+    struct recording recording = {.detail = (enum detail)cursor_at_most(in, DETAIL_EVENTS)};
+    recording.start_ticks = cursor_number(in);
+    recording.start_unix_ns = cursor_number(in);
+    recording.producer = cursor_string(in);
+    recording.processor = cursor_string(in);
+    recording.xstate.enabled = cursor_number(in);
+    recording.xstate.aligned = cursor_number(in);
+    for (unsigned i = 0; i < G_N_ELEMENTS(recording.xstate.size); i++) {
+        if (recording.xstate.enabled >> i & 1) {
+            recording.xstate.offset[i] = (uint32_t)cursor_at_most(in, XSTATE_MAX_BYTES);
+            recording.xstate.size[i] = (uint32_t)cursor_at_most(in, XSTATE_MAX_BYTES);
+        }
+    }
+    if (in->failed || catalog->has_recording)
+        return false;
+    catalog->info.recording = recording;
+    catalog->has_recording = true;
+    return true;
+}
+
+static bool take_clock(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
+{
+    uint64_t ticks = cursor_number(in), elapsed_ns = cursor_number(in);
+    if (!in->failed && ticks > catalog->info.recording.start_ticks) {
+        catalog->clock_ticks = ticks - catalog->info.recording.start_ticks;
+        catalog->clock_ns = elapsed_ns;
+    }
+    return !in->failed;
+}
+
+static const char *const *read_arguments(struct catalog *catalog, struct cursor *in)
+{
+    size_t count = cursor_at_most(in, cursor_left(in));
+    const char **arguments = g_new0(const char *, count + 1);
+    g_ptr_array_add(catalog->allocations, (void *)arguments);
+    for (size_t i = 0; i < count && !in->failed; i++)
+        arguments[i] = cursor_string(in);
+    return arguments;
+}
+
+static bool take_image(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    static const char *const no_arguments[] = {NULL};
+    static const struct image lost = {.start = {.parent = NO_IMAGE, .exe = lost_name, .argv = no_arguments}};
+    uint32_t number = read_new_number(in, frame, catalog->images);
+    struct image image = {.start.parent = (uint32_t)(cursor_at_most(in, number) - 1)};
+    image.start.origin = (enum image_origin)cursor_at_most(in, ORIGIN_ATTACH);
+    image.start.pid = read_int32(in);
+    image.start.ppid = read_int32(in);
+    image.start.ticks = cursor_number(in);
+    image.start.exe = cursor_string(in);
+    image.start.argv = read_arguments(catalog, in);
+    if (in->failed)
+        return false;
+    while (catalog->images->len < number)
+        g_array_append_val(catalog->images, lost);
+    g_array_append_val(catalog->images, image);
+    return true;
+}
+
+static bool take_image_end(struct catalog *catalog, struct cursor *in,
+                           G_GNUC_UNUSED const struct frame *frame)
+{
+    uint32_t image = read_known_number(in, catalog->images);
+    struct image_end end = {.ending = (enum ending)cursor_at_most(in, ENDING_NATIVE)};
+    end.code = read_int32(in);
+    end.ticks = cursor_number(in);
+    if (!in->failed)
+        g_array_index(catalog->images, struct image, image).end = end;
+    return !in->failed;
+}
+
+static bool take_thread(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    uint32_t number = read_new_number(in, frame, catalog->thread_numbers);
+    struct thread thread = {.start.image = read_known_number(in, catalog->images)};
+    thread.start.tid = read_int32(in);
+    thread.start.ticks = cursor_number(in);
+    if (in->failed || g_array_index(catalog->images, struct image, thread.start.image).start.exe == lost_name)
+        return false;
+    g_array_append_val(catalog->threads, thread);
+    g_array_set_size(catalog->thread_ends, catalog->threads->len);
+    g_array_set_size(catalog->thread_numbers, number + 1);
+    g_array_index(catalog->thread_numbers, uint32_t, number) = catalog->threads->len;
+    return true;
+}
+
+static bool take_thread_end(struct catalog *catalog, struct cursor *in,
+                            G_GNUC_UNUSED const struct frame *frame)
+{
+    struct thread *thread = find_thread(catalog, cursor_number(in));
+    uint64_t ticks = cursor_number(in);
+    if (in->failed || !thread)
+        return false;
+    thread->ended = true;
+    thread->end_ticks = ticks;
+    return true;
+}
+
+static bool take_module(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    static const struct module lost = {.path = lost_name};
+    uint32_t number = read_new_number(in, frame, catalog->modules);
+    struct module module = {.path = cursor_string(in)};
+    struct cursor build_id = cursor_take(in, cursor_at_most(in, sizeof module.build_id));
+    module.build_id_bytes = (uint32_t)cursor_left(&build_id);
+    memcpy(module.build_id, build_id.at, module.build_id_bytes);
+    module.start = cursor_number(in);
+    module.end = cursor_number(in);
+    if (in->failed)
+        return false;
+    while (catalog->modules->len < number)
+        g_array_append_val(catalog->modules, lost);
+    g_array_append_val(catalog->modules, module);
+    g_array_set_size(catalog->symbol_tables, catalog->modules->len);
+    return true;
+}
+
+static bool take_symbols(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    uint32_t module = read_known_number(in, catalog->modules);
+    struct symbol_table table = {.offset = frame->offset, .count = cursor_number(in)};
+    if (in->failed || g_array_index(catalog->symbol_tables, struct symbol_table, module).offset)
+        return false;
+    g_array_index(catalog->symbol_tables, struct symbol_table, module) = table;
+    return true;
+}
+
+static bool take_mapping(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
+{
+    struct mapping mapping = {.image = read_known_number(in, catalog->images)};
+    mapping.module = read_known_number(in, catalog->modules);
+    mapping.bias = cursor_number(in);
+    mapping.ticks = cursor_number(in);
+    mapping.loaded = cursor_at_most(in, 1);
+    if (!in->failed)
+        g_array_append_val(catalog->mappings, mapping);
+    return !in->failed;
+}
+
+static bool take_note(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
+{
+    struct note note = {.image = (uint32_t)(cursor_at_most(in, catalog->images->len) - 1)};
+    note.ticks = cursor_number(in);
+    note.text = cursor_string(in);
+    if (!in->failed)
+        g_array_append_val(catalog->notes, note);
+    return !in->failed;
+}
+
+static bool take_blocks(struct catalog *catalog, G_GNUC_UNUSED struct cursor *in, const struct frame *frame)
+{
+    return block_store_add(catalog->blocks, frame);
+}
+
+bool chunk_head_read(struct cursor *in, struct chunk_head *head)
+{
+    head->thread = cursor_number(in);
+    head->codec = (uint32_t)cursor_at_most(in, UINT32_MAX);
+    head->first_instruction = cursor_at_most(in, INT64_MAX);
+    head->counts.instructions = cursor_at_most(in, (uint64_t)CHUNK_MAX_RECORDS * BLOCK_MAX_INSTRUCTIONS);
+    head->counts.reads = cursor_number(in);
+    head->counts.writes = cursor_number(in);
+    head->start_ticks = cursor_number(in);
+    head->end_ticks = head->start_ticks + cursor_at_most(in, UINT64_MAX - head->start_ticks);
+    head->step_count = (uint32_t)cursor_at_most(in, MIN(CHUNK_MAX_RECORDS, head->counts.instructions));
+    return !in->failed;
+}
+
+static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    struct chunk_head head;
+    struct thread *thread = chunk_head_read(in, &head) ? find_thread(catalog, head.thread) : NULL;
+    if (!thread)
+        return false;
+    /* The times stay in ticks until the last clock is known. */
+    struct chunk chunk = {
+        .thread = g_array_index(catalog->thread_numbers, uint32_t, head.thread) - 1,
+        .codec = head.codec,
+        .first_instruction = head.first_instruction,
+        .counts = head.counts,
+        .start_ns = head.start_ticks,
+        .end_ns = head.end_ticks,
+        .offset = frame->offset,
+        .size_bytes = frame->size_bytes,
+    };
+    uint64_t *expected = &g_array_index(catalog->thread_ends, uint64_t, chunk.thread);
+    if (chunk.first_instruction < *expected)
+        return false;
+    if (chunk.first_instruction > *expected) /* The chunk's own offset stays free for its own damage. */
+        damage_add(catalog->damage, "gap that ends", frame->offset - 1,
+                   "instructions %" PRIu64 " to %" PRIu64 " of thread %" PRId32 " are missing", *expected,
+                   chunk.first_instruction - 1, thread->start.tid);
+    *expected = chunk.first_instruction + chunk.counts.instructions;
+    thread->chunk_count++;
+    g_array_append_val(catalog->chunks, chunk);
+    return true;
+}
+
+static void take_frame(void *context, const struct frame *frame)
+{
+    static bool (*const takers[FRAME_KINDS])(struct catalog *, struct cursor *, const struct frame *) = {
+        [FRAME_RECORDING] = take_recording, [FRAME_CLOCK] = take_clock,
+        [FRAME_IMAGE] = take_image,         [FRAME_IMAGE_END] = take_image_end,
+        [FRAME_THREAD] = take_thread,       [FRAME_THREAD_END] = take_thread_end,
+        [FRAME_MODULE] = take_module,       [FRAME_SYMBOLS] = take_symbols,
+        [FRAME_MAPPING] = take_mapping,     [FRAME_NOTE] = take_note,
+        [FRAME_BLOCKS] = take_blocks,       [FRAME_CHUNK] = take_chunk,
+    };
+    struct catalog *catalog = context;
+    struct cursor head = frame->head;
+    if (frame->kind < FRAME_KINDS && takers[frame->kind] && !takers[frame->kind](catalog, &head, frame))
+        damage_add(catalog->damage, frame_kind_name(frame->kind), frame->offset,
+                   "malformed, or it belongs to something that is lost");
+}
+
+uint64_t catalog_time_ns(const struct catalog *catalog, uint64_t ticks)
+{
+    uint64_t start_ticks = catalog->info.recording.start_ticks;
+    if (ticks <= start_ticks)
+        return 0;
+    __uint128_t time_ns = (__uint128_t)(ticks - start_ticks) * catalog->clock_ns / catalog->clock_ticks;
+    return (uint64_t)MIN(time_ns, INT64_MAX);
+}
+
+static int compare_chunks(const void *a, const void *b)
+{
+    const struct chunk *left = a, *right = b;
+    if (left->thread != right->thread)
+        return left->thread < right->thread ? -1 : 1;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+static void give_threads_their_chunks(struct catalog *catalog)
+{
+    g_array_sort(catalog->chunks, compare_chunks);
+    uint64_t time_ns = 0;
+    for (guint i = 0; i < catalog->chunks->len; i++) {
+        struct chunk *chunk = &g_array_index(catalog->chunks, struct chunk, i);
+        struct thread *thread = &g_array_index(catalog->threads, struct thread, chunk->thread);
+        if (!thread->chunks) {
+            thread->chunks = chunk;
+            time_ns = 0;
+        }
+        uint64_t start_ns = catalog_time_ns(catalog, chunk->start_ns);
+        uint64_t end_ns = catalog_time_ns(catalog, chunk->end_ns);
+        chunk->start_ns = MAX(time_ns, start_ns);
+        chunk->end_ns = time_ns = MAX(time_ns, end_ns);
+        counts_add(&thread->counts, &chunk->counts);
+    }
+}
+
+static void give_images_their_threads(struct catalog *catalog)
+{
+    struct image *images = (struct image *)catalog->images->data;
+    const struct thread *threads = (const struct thread *)catalog->threads->data;
+    for (guint i = 0; i < catalog->threads->len; i++) {
+        images[threads[i].start.image].thread_count++;
+        counts_add(&images[threads[i].start.image].counts, &threads[i].counts);
+        counts_add(&catalog->info.counts, &threads[i].counts);
+    }
+    uint32_t *lists = g_new(uint32_t, catalog->threads->len + 1);
+    g_ptr_array_add(catalog->allocations, lists);
+    for (size_t i = 0, start = 0; i < catalog->images->len; i++) {
+        images[i].threads = lists + start;
+        start += images[i].thread_count;
+        images[i].thread_count = 0;
+    }
+    for (guint i = 0; i < catalog->threads->len; i++) {
+        struct image *image = &images[threads[i].start.image];
+        lists[(size_t)(image->threads - lists) + image->thread_count++] = i;
+    }
+}
+
+static const void *publish(const GArray *array, size_t *count)
+{
+    *count = array->len;
+    return array->data;
+}
+
+static GArray *new_array(size_t element_bytes)
+{
+    return g_array_sized_new(FALSE, TRUE, (guint)element_bytes, 1); /* So that its data is never NULL. */
+}
+
+void catalog_build(struct catalog *catalog, struct container *container)
+{
+    *catalog = (struct catalog){
+        .clock_ticks = 1,
+        .clock_ns = 1,
+        .blocks = block_store_new(container),
+        .symbol_tables = new_array(sizeof(struct symbol_table)),
+        .damage = container->damage,
+        .images = new_array(sizeof(struct image)),
+        .threads = new_array(sizeof(struct thread)),
+        .modules = new_array(sizeof(struct module)),
+        .mappings = new_array(sizeof(struct mapping)),
+        .notes = new_array(sizeof(struct note)),
+        .chunks = new_array(sizeof(struct chunk)),
+        .thread_numbers = new_array(sizeof(uint32_t)),
+        .thread_ends = new_array(sizeof(uint64_t)),
+        .allocations = g_ptr_array_new_with_free_func(g_free),
+    };
+    container_list(container, take_frame, catalog);
+    block_store_set_module_count(catalog->blocks, catalog->modules->len);
+    give_threads_their_chunks(catalog);
+    give_images_their_threads(catalog);
+
+    struct trace_info *info = &catalog->info;
+    info->complete = container->complete;
+    info->size_bytes = cursor_left(&container->file);
+    info->images = publish(catalog->images, &info->image_count);
+    info->threads = publish(catalog->threads, &info->thread_count);
+    info->modules = publish(catalog->modules, &info->module_count);
+    info->mappings = publish(catalog->mappings, &info->mapping_count);
+    info->notes = publish(catalog->notes, &info->note_count);
+    info->chunks = publish(catalog->chunks, &info->chunk_count);
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    for (guint i = 0; i < catalog->symbol_tables->len; i++) {
+        struct symbol_table *table = &g_array_index(catalog->symbol_tables, struct symbol_table, i);
+        g_free(table->symbols);
+        buffer_free(&table->names);
+    }
+    GArray *arrays[] = {catalog->symbol_tables, catalog->images,         catalog->threads,
+                        catalog->modules,       catalog->mappings,       catalog->notes,
+                        catalog->chunks,        catalog->thread_numbers, catalog->thread_ends};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_ptr_array_unref(catalog->allocations);
+    block_store_free(catalog->blocks);
+}

@@ -1,0 +1,47 @@
+/* catalog.h: builds `struct trace_info` from the heads of frames. A head that is malformed, or that refers to
+ * something unknown, is named as damage and left out. Strings point into the heads. */
+#ifndef FURROW_TRACE_CATALOG_H
+#define FURROW_TRACE_CATALOG_H
+
+#include "trace/block_store.h"
+#include "trace/trace.h"
+
+/* A module's symbols, where the trace has any. */
+struct symbol_table {
+    uint64_t offset; /* Of the frame, or 0. */
+    uint64_t count;
+    bool tried;
+    struct symbol *symbols;
+    struct buffer names;
+};
+
+struct chunk_head {
+    uint64_t thread; /* As the file numbers them. */
+    uint32_t codec, step_count;
+    uint64_t first_instruction;
+    struct counts counts;
+    uint64_t start_ticks, end_ticks;
+};
+
+struct catalog {
+    struct trace_info info;
+    bool has_recording;
+    uint64_t clock_ticks, clock_ns; /* Both since the start. */
+    struct block_store *blocks;
+    GArray *symbol_tables; /* One for each module. */
+
+    struct damage_list *damage;
+    GArray *images, *threads, *modules, *mappings, *notes, *chunks;
+    GArray *thread_numbers; /* By the file's number: the index in `threads` plus 1, or 0 if it is lost. */
+    GArray *thread_ends;    /* For each of `threads`, the instruction after its latest chunk. */
+    GPtrArray *allocations;
+};
+
+void catalog_build(struct catalog *catalog, struct container *container);
+void catalog_free(struct catalog *catalog);
+
+uint64_t catalog_time_ns(const struct catalog *catalog, uint64_t ticks);
+
+bool chunk_head_read(struct cursor *in, struct chunk_head *head);
+
+#endif

@@ -1,0 +1,140 @@
+#include "trace/container.h"
+
+#include <inttypes.h>
+
+#include "trace/section.h"
+
+bool container_fetch(const struct container *container, uint64_t offset, enum frame_kind kind,
+                     struct frame *frame)
+{
+    return frame_read(&container->file, offset, true, frame) == FRAME_SOUND && frame->kind == kind;
+}
+
+static bool is_end(const struct frame *frame)
+{
+    return frame->kind == FRAME_END && cursor_left(&frame->head) == END_HEAD_BYTES;
+}
+
+static bool says_complete(const struct frame *end)
+{
+    return end->head.at[sizeof(uint64_t)] == 1;
+}
+
+/* Whether the entries cover the file exactly, from its header up to the index. */
+static bool entries_fit(struct cursor entries, uint64_t index_offset)
+{
+    uint64_t offset = FILE_HEADER_BYTES;
+    struct frame frame;
+    while (offset < index_offset && frame_read_entry(&entries, offset, &frame))
+        offset += frame.size_bytes;
+    return offset == index_offset && cursor_finished(&entries);
+}
+
+static void read_index(struct container *container)
+{
+    uint64_t size_bytes = cursor_left(&container->file), end_bytes = FRAME_HEADER_BYTES + END_HEAD_BYTES;
+    struct frame end, index;
+    if (size_bytes < FILE_HEADER_BYTES + end_bytes ||
+        !container_fetch(container, size_bytes - end_bytes, FRAME_END, &end) || !is_end(&end))
+        return;
+    container->complete = says_complete(&end);
+    uint64_t offset = load_u64(end.head.at);
+    if (container_fetch(container, offset, FRAME_INDEX, &index) && offset + index.size_bytes == end.offset) {
+        /* An entry is smaller than its frame, which limits what a false index can cost. */
+        struct cursor entries =
+            section_get(index.body, SECTION_INDEX_ENTRIES, offset, &container->index_storage);
+        if (entries_fit(entries, offset)) {
+            container->index = entries;
+            return;
+        }
+    }
+    damage_add(container->damage, "index", MIN(offset, end.offset), "unusable, so the file was scanned");
+}
+
+void container_open(struct container *container, const void *bytes, size_t size_bytes)
+{
+    *container = (struct container){
+        .file = cursor_over(bytes, size_bytes), .damage = damage_list_new(), .index = {.failed = true}};
+    read_index(container);
+}
+
+void container_close(struct container *container)
+{
+    damage_list_free(container->damage);
+    buffer_free(&container->index_storage);
+}
+
+/* Walks the frames themselves. Returns whether it met an end that says the trace is complete. */
+static bool scan(const struct container *container, bool check_bodies, frame_visitor *visit, void *context)
+{
+    uint64_t size_bytes = cursor_left(&container->file);
+    for (uint64_t offset = FILE_HEADER_BYTES, next; offset < size_bytes; offset = next) {
+        struct frame frame;
+        enum frame_state state = frame_read(&container->file, offset, check_bodies, &frame);
+        if (state == FRAME_CUT_SHORT) {
+            if (container->complete)
+                damage_add(container->damage, "frame", offset, "it runs past the end of the file");
+            break;
+        }
+        if (state == FRAME_BAD_HEADER) {
+            next = frame_find_next(&container->file, offset);
+            damage_add(container->damage, "frame", offset, "%" PRIu64 " bytes are unreadable", next - offset);
+            continue;
+        }
+        next = offset + frame.size_bytes;
+        if (state == FRAME_BAD_CONTENTS) {
+            damage_add(container->damage, frame_kind_name(frame.kind), offset, "wrong checksum");
+        } else if (is_end(&frame)) {
+            if (next < size_bytes)
+                damage_add(container->damage, "data", next, "it lies past the end of the trace");
+            return says_complete(&frame);
+        } else {
+            visit(context, &frame);
+        }
+    }
+    return false;
+}
+
+void container_list(struct container *container, frame_visitor *visit, void *context)
+{
+    if (container->index.failed) {
+        container->complete |= scan(container, false, visit, context);
+        return;
+    }
+    struct cursor entries = container->index;
+    struct frame frame;
+    for (uint64_t offset = FILE_HEADER_BYTES; frame_read_entry(&entries, offset, &frame);
+         offset += frame.size_bytes)
+        visit(context, &frame);
+}
+
+struct comparison {
+    const struct container *container;
+    struct cursor entries;
+    uint64_t offset; /* Of the frame that the next entry describes. */
+};
+
+static void compare_with_index(void *context, const struct frame *frame)
+{
+    struct comparison *comparison = context;
+    if (comparison->container->index.failed)
+        return;
+    struct frame entry = {0};
+    while (comparison->offset <= frame->offset && cursor_left(&comparison->entries)) {
+        frame_read_entry(&comparison->entries, comparison->offset, &entry);
+        comparison->offset += entry.size_bytes;
+    }
+    if (frame->kind == FRAME_INDEX && frame->offset == comparison->offset)
+        return;
+    size_t head_bytes = cursor_left(&frame->head);
+    if (entry.offset != frame->offset || entry.kind != frame->kind || entry.size_bytes != frame->size_bytes ||
+        cursor_left(&entry.head) != head_bytes || memcmp(entry.head.at, frame->head.at, head_bytes) != 0)
+        damage_add(comparison->container->damage, frame_kind_name(frame->kind), frame->offset,
+                   "the index describes it differently");
+}
+
+void container_check(const struct container *container)
+{
+    struct comparison comparison = {container, container->index, FILE_HEADER_BYTES};
+    scan(container, true, compare_with_index, &comparison);
+}

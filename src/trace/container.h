@@ -1,0 +1,33 @@
+/* container.h: finds the frames of a file that may be damaged. Any thread may call these. */
+#ifndef FURROW_TRACE_CONTAINER_H
+#define FURROW_TRACE_CONTAINER_H
+
+#include "trace/damage.h"
+#include "trace/frame.h"
+
+struct container {
+    struct cursor file;
+    struct damage_list *damage;
+    struct buffer index_storage;
+    struct cursor index; /* Failed if there is no usable index. */
+    bool complete;       /* What the end frame says, if there is one. */
+};
+
+typedef void frame_visitor(void *context, const struct frame *frame);
+
+/* Reads the index, if it can. `bytes` must outlive the container. */
+void container_open(struct container *container, const void *bytes, size_t size_bytes);
+void container_close(struct container *container);
+
+/* Visits the head of every frame that can be found: through the index, or else by a scan. The heads live as
+ * long as the container. Call this once, before anything below. */
+void container_list(struct container *container, frame_visitor *visit, void *context);
+
+/* The whole frame at `offset`. False if it is not a sound one of that kind; the caller names the damage. */
+bool container_fetch(const struct container *container, uint64_t offset, enum frame_kind kind,
+                     struct frame *frame);
+
+/* Tests every checksum, and that the index agrees with the frames. */
+void container_check(const struct container *container);
+
+#endif

@@ -1,0 +1,34 @@
+/* trace_private.h: the insides of a trace and of a decoder, for the files of this folder. */
+#ifndef FURROW_TRACE_TRACE_PRIVATE_H
+#define FURROW_TRACE_TRACE_PRIVATE_H
+
+#include "trace/catalog.h"
+#include "trace/decoder.h"
+#include "trace/records.h"
+
+struct trace {
+    GMappedFile *mapping; /* NULL for a trace in memory. */
+    struct container container;
+    struct catalog catalog;
+    GMutex symbols_lock;
+};
+
+/* Names a chunk's damage, with the thread and the instructions that it costs. Returns the line. */
+const char *trace_damage_chunk(struct trace *trace, const struct chunk *chunk, const char *cause);
+
+/* A chunk that has been unpacked and checked. */
+struct loaded_chunk {
+    const struct trace *trace;
+    struct chunk chunk;
+    struct records records;
+    struct cursor events;
+};
+
+const struct loaded_chunk *decoder_loaded(const struct decoder *decoder);
+/* Frees the memory that only loading needs. */
+void decoder_trim(struct decoder *decoder);
+
+/* The time of a stamp in the chunk that follows something dated `earliest_ns`. */
+uint64_t loaded_chunk_time_ns(const struct loaded_chunk *loaded, uint64_t ticks, uint64_t earliest_ns);
+
+#endif
