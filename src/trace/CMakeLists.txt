@@ -2,6 +2,7 @@ pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(furrow_trace STATIC
+    access_plan.c
     access_reader.c
     block_codec.c
     block_store.c

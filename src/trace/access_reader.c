@@ -1,33 +1,121 @@
 #include "trace/access_reader.h"
 
+enum { VALUES_AT_ONCE = 4 };
+
 void access_reader_start(struct access_reader *reader, const struct loaded_chunk *loaded)
 {
+    access_plan_build(&reader->plan, &loaded->records);
     player_start(&reader->player, loaded);
     reader->expansion = (struct expansion){0};
+}
+
+void access_reader_free(struct access_reader *reader)
+{
+    access_plan_free(&reader->plan);
+}
+
+static inline void put_group(struct access_batch *restrict batch, size_t at,
+                             const struct access_group *restrict group, const uint64_t *restrict cells,
+                             uint64_t instr)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < GROUP_ACCESSES; i++)
+        batch->address[at + i] =
+            cells[group->base[i]] + (cells[group->index[i]] << group->shift[i]) + group->constant[i];
+    for (size_t i = 0; i < GROUP_ACCESSES; i++)
+        batch->instr[at + i] = instr + group->instruction[i];
+    memcpy(&batch->pc[at], group->pc, sizeof group->pc);
+    memcpy(&batch->size[at], group->size, sizeof group->size);
+    memcpy(&batch->kind[at], group->kind, sizeof group->kind);
+}
+
+static void run_calculations(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells)
+{
+    const struct op *ops = (const struct op *)plan->calculations.bytes + edge->first_calculation;
+    for (unsigned i = 0; i < edge->calculation_count; i++)
+        cells[ops[i].target] = op_result(&ops[i], cells);
+}
+
+/* Every sum is of the registers at the block's entry, so none may be stored before all are known. */
+static void write_back(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells)
+{
+    const struct sum *sums = (const struct sum *)plan->write_backs.bytes + edge->first_write_back;
+    uint64_t results[REGISTER_COUNT];
+    for (unsigned i = 0; i < edge->write_back_count; i++)
+        results[i] = cells[sums[i].base] + (cells[sums[i].index] << sums[i].shift) + sums[i].constant;
+    for (unsigned i = 0; i < edge->write_back_count; i++)
+        cells[sums[i].target] = results[i];
+}
+
+/* The hot loop. Stops at `end_step`, or at a record that has no plan or does not fit. */
+static void run_plans(struct access_reader *reader, struct access_batch *batch, uint32_t end_step)
+{
+    struct player *player = &reader->player;
+    const struct edge_plan *edges = (const struct edge_plan *)reader->plan.edges.bytes;
+    const struct access_group *groups = (const struct access_group *)reader->plan.groups.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    const uint64_t *values = player->values;
+    uint64_t cells[CELL_COUNT];
+    memcpy(cells, player->registers, sizeof player->registers);
+    uint64_t instr = player->loaded->chunk.first_instruction + player->instr;
+    size_t count = batch->count, step = player->next_step;
+    for (; step < end_step; step++) {
+        const struct edge_plan edge = edges[steps[step]];
+        if (count + edge.access_count > ACCESS_BATCH_CAPACITY - GROUP_ACCESSES)
+            break;
+        memcpy(cells + CELL_FIRST_VALUE, values, sizeof(uint64_t[VALUES_AT_ONCE]));
+        if (edge.value_count > VALUES_AT_ONCE)
+            memcpy(cells + CELL_FIRST_VALUE, values, sizeof(uint64_t[BLOCK_MAX_VALUES]));
+        if (edge.calculation_count)
+            run_calculations(&reader->plan, &edge, cells);
+        const struct access_group *group = &groups[edge.first_group];
+        size_t done = 0;
+        do
+            put_group(batch, count + done, group++, cells, instr);
+        while ((done += GROUP_ACCESSES) < edge.access_count);
+        uint64_t rsp = cells[edge.rsp_base] + edge.rsp_constant;
+        if (edge.write_back_count)
+            write_back(&reader->plan, &edge, cells);
+        cells[REGISTER_RSP] = rsp;
+        count += edge.access_count;
+        values += edge.value_count;
+        instr += edge.instruction_count;
+    }
+    memcpy(player->registers, cells, sizeof player->registers);
+    player->instr = instr - player->loaded->chunk.first_instruction;
+    player->values = values;
+    player->next_step = (uint32_t)step;
+    batch->count = count;
+}
+
+/* Plays the current record, if there is one. False if the batch fills first. */
+static bool play_record(struct access_reader *reader, struct access_batch *batch)
+{
+    struct player *player = &reader->player;
+    for (struct access access; batch->count < ACCESS_BATCH_CAPACITY; batch->count++) {
+        if (!player->edge || !player_next_access(player, BLOCK_MAX_INSTRUCTIONS, &reader->expansion, &access))
+            return true;
+        size_t i = batch->count;
+        unsigned instruction = reader->expansion.op->instruction;
+        batch->address[i] = access.address;
+        batch->pc[i] = instruction_pc(player->edge->block, instruction);
+        batch->instr[i] = player->loaded->chunk.first_instruction + player->instr + instruction;
+        batch->size[i] = access.size;
+        batch->kind[i] = (uint8_t)access.kind;
+    }
+    return false;
 }
 
 void access_reader_fill(struct access_reader *reader, struct access_batch *batch)
 {
     struct player *player = &reader->player;
-    struct access access;
     batch->count = 0;
-    while (batch->count < ACCESS_BATCH_CAPACITY) {
-        if (player->edge && player_next_access(player, BLOCK_MAX_INSTRUCTIONS, &reader->expansion, &access)) {
-            size_t i = batch->count++;
-            unsigned instruction = reader->expansion.op->instruction;
-            batch->address[i] = access.address;
-            batch->pc[i] = instruction_pc(player->edge->block, instruction);
-            batch->instr[i] = player->loaded->chunk.first_instruction + player->instr + instruction;
-            batch->size[i] = access.size;
-            batch->kind[i] = (uint8_t)access.kind;
-        } else if (!player_next_record(player)) {
+    while (play_record(reader, batch)) {
+        player_leave_record(player);
+        run_plans(reader, batch,
+                  player->events.valid ? (uint32_t)player->events.next.step
+                                       : player->loaded->records.step_count);
+        if (!player_next_record(player))
             return;
-        }
     }
-}
-
-void access_reader_free(struct access_reader *reader)
-{
-    buffer_free(&reader->plans);
-    buffer_free(&reader->terms);
 }

@@ -42,9 +42,4 @@ static inline const struct op *player_next_op(struct player *player, unsigned in
 bool player_next_access(struct player *player, unsigned instruction_limit, struct expansion *expansion,
                         struct access *access);
 
-static inline uint64_t instruction_pc(const struct block *block, unsigned index)
-{
-    return block->pc + (uint64_t)(int64_t)block->instructions[index].pc_offset;
-}
-
 #endif

@@ -40,13 +40,22 @@ static uint64_t compute(const struct op *op, uint64_t base, uint64_t operand)
     }
 }
 
+static uint64_t cut_if_narrow(const struct op *op, uint64_t value)
+{
+    return op->narrow ? (uint32_t)value : value;
+}
+
+uint64_t op_result(const struct op *op, const uint64_t *registers)
+{
+    return cut_if_narrow(op, compute(op, registers[op->base], op_operand(op, registers)));
+}
+
 void op_run(const struct op *op, uint64_t *registers, const uint64_t **values)
 {
-    if (!op_writes_register(op))
-        return;
-    uint64_t result =
-        op->code == OP_LOAD ? *(*values)++ : compute(op, registers[op->base], op_operand(op, registers));
-    registers[op->target] = op->narrow ? (uint32_t)result : result;
+    if (op->code == OP_LOAD)
+        registers[op->target] = cut_if_narrow(op, *(*values)++);
+    else if (op_writes_register(op))
+        registers[op->target] = op_result(op, registers);
 }
 
 static bool string_runs_backwards(const struct op *op, const uint64_t *registers)

@@ -12,6 +12,11 @@
  * operations of well-formed blocks. */
 const char *block_problem(const struct block *block);
 
+static inline uint64_t instruction_pc(const struct block *block, unsigned index)
+{
+    return block->pc + (uint64_t)(int64_t)block->instructions[index].pc_offset;
+}
+
 static inline bool op_writes_register(const struct op *op)
 {
     return op->code < OP_ACCESS;
@@ -37,6 +42,9 @@ static inline uint64_t op_address(const struct op *op, const uint64_t *registers
 {
     return registers[op->base] + op_operand(op, registers);
 }
+
+/* What an operation that writes a register, other than OP_LOAD, would write. */
+uint64_t op_result(const struct op *op, const uint64_t *registers);
 
 /* Runs an operation that writes a register, and ignores any other. OP_LOAD advances `*values`. */
 void op_run(const struct op *op, uint64_t *registers, const uint64_t **values);

@@ -1,0 +1,200 @@
+#include "trace/access_plan.h"
+
+/* No operation needs more new cells than this, and nor does the write-back of rsp. */
+enum { CELLS_AN_OP = 3 };
+
+/* Works through one block's recipe. */
+struct planner {
+    struct access_plan *plan;
+    const struct block *block;
+    struct edge_plan so_far;
+    unsigned next_op, next_value;
+    uint32_t written; /* The registers that `contents` describes. */
+    struct sum contents[REGISTER_COUNT];
+};
+
+static struct sum sum_of_cell(unsigned cell)
+{
+    return (struct sum){.base = (uint8_t)cell, .index = REGISTER_ZERO};
+}
+
+static struct sum contents_of(const struct planner *planner, unsigned number)
+{
+    if (planner->written >> number & 1)
+        return planner->contents[number];
+    if (number == REGISTER_PC)
+        return (struct sum){.constant = planner->block->pc, .base = REGISTER_ZERO, .index = REGISTER_ZERO};
+    return sum_of_cell(number);
+}
+
+static struct sum calculate(struct planner *planner, struct op op)
+{
+    op.target = (uint8_t)(CELL_FIRST_RESULT + planner->so_far.calculation_count++);
+    buffer_put(&planner->plan->calculations, &op, sizeof op);
+    return sum_of_cell(op.target);
+}
+
+static struct op addition(struct sum sum)
+{
+    return (struct op){.code = OP_ADD,
+                       .base = sum.base,
+                       .index = sum.index,
+                       .shift = sum.shift,
+                       .constant = (int64_t)sum.constant};
+}
+
+/* The same value as one cell plus a constant. */
+static struct sum without_index(struct planner *planner, struct sum sum)
+{
+    return sum.index == REGISTER_ZERO ? sum : calculate(planner, addition(sum));
+}
+
+/* base + (index << shift) + constant of `op`, with `base` in place of its own. */
+static struct sum add_operand(struct planner *planner, struct sum base, const struct op *op)
+{
+    if (op->index != REGISTER_ZERO) {
+        struct sum index = without_index(planner, contents_of(planner, op->index));
+        base = without_index(planner, base);
+        base.index = index.base;
+        base.shift = op->shift;
+        base.constant += index.constant << op->shift;
+    }
+    base.constant += (uint64_t)op->constant;
+    return base;
+}
+
+static struct sum result_of(struct planner *planner, const struct op *op)
+{
+    struct sum base = contents_of(planner, op->base);
+    struct op calculation;
+    if (op->code == OP_LOAD || op->code == OP_ADD) {
+        struct sum sum = op->code == OP_LOAD ? sum_of_cell(CELL_FIRST_VALUE + planner->next_value++)
+                                             : add_operand(planner, base, op);
+        if (!op->narrow)
+            return sum;
+        calculation = addition(sum);
+    } else {
+        calculation = addition(add_operand(planner, sum_of_cell(REGISTER_ZERO), op));
+        bool is_cell = base.index == REGISTER_ZERO && base.constant == 0;
+        calculation.base = is_cell ? base.base : calculate(planner, addition(base)).base;
+        calculation.code = op->code;
+        calculation.size = op->size;
+    }
+    calculation.narrow = op->narrow;
+    return calculate(planner, calculation);
+}
+
+static void add_empty_group(struct buffer *groups)
+{
+    memset(buffer_reserve(groups, sizeof(struct access_group)), 0, sizeof(struct access_group));
+    groups->size += sizeof(struct access_group);
+}
+
+static void plan_access(struct planner *planner, const struct op *op)
+{
+    struct buffer *groups = &planner->plan->groups;
+    unsigned i = planner->so_far.access_count++ % GROUP_ACCESSES;
+    if (i == 0)
+        add_empty_group(groups);
+    struct sum address = add_operand(planner, contents_of(planner, op->base), op);
+    struct access_group *group = (struct access_group *)(groups->bytes + groups->size) - 1;
+    group->constant[i] = address.constant;
+    group->base[i] = address.base;
+    group->index[i] = address.index;
+    group->shift[i] = address.shift;
+    group->pc[i] = instruction_pc(planner->block, op->instruction);
+    group->instruction[i] = op->instruction;
+    group->size[i] = op->size;
+    group->kind[i] = op->kind;
+}
+
+/* False at an operation that cannot be planned. */
+static bool plan_ops(struct planner *planner, unsigned op_count)
+{
+    for (; planner->so_far.calculation_count <= CELL_COUNT - CELL_FIRST_RESULT - CELLS_AN_OP;
+         planner->next_op++) {
+        if (planner->next_op == op_count)
+            return true;
+        const struct op *op = &planner->block->ops[planner->next_op];
+        if (op->code == OP_ACCESS) {
+            plan_access(planner, op);
+        } else if (op_writes_register(op)) {
+            planner->contents[op->target] = result_of(planner, op);
+            planner->written |= 1U << op->target;
+        } else if (op_makes_accesses(op)) {
+            break;
+        }
+    }
+    return false;
+}
+
+static struct edge_plan plan_exit(struct planner *planner, const struct edge *edge, uint32_t carried)
+{
+    struct buffer *write_backs = &planner->plan->write_backs;
+    struct sum rsp = without_index(planner, contents_of(planner, REGISTER_RSP));
+    struct edge_plan plan = planner->so_far;
+    plan.rsp_base = rsp.base;
+    plan.rsp_constant = rsp.constant;
+    plan.instruction_count = edge->instruction_count;
+    plan.value_count = edge->value_count;
+    plan.first_write_back = (uint32_t)(write_backs->size / sizeof(struct sum));
+    for (uint32_t left = planner->written & carried & ~(1U << REGISTER_RSP); left; left &= left - 1) {
+        struct sum sum = planner->contents[__builtin_ctz(left)];
+        sum.target = (uint8_t)__builtin_ctz(left);
+        buffer_put(write_backs, &sum, sizeof sum);
+        plan.write_back_count++;
+    }
+    return plan;
+}
+
+static void start_block(struct planner *planner, const struct block *block)
+{
+    planner->block = block;
+    planner->next_op = planner->next_value = planner->written = 0;
+    planner->so_far = (struct edge_plan){
+        .first_group = (uint32_t)(planner->plan->groups.size / sizeof(struct access_group)),
+        .first_calculation = (uint32_t)(planner->plan->calculations.size / sizeof(struct op)),
+    };
+}
+
+static uint32_t carried_registers(const struct records *records)
+{
+    uint32_t carried = 0;
+    for (uint32_t i = 0; i < records->edge_count; i++) {
+        const struct block *block = records->edges[i].block;
+        uint32_t written = 0;
+        for (unsigned k = 0; records->edges[i].exit == 0 && k < block->op_count; k++) {
+            const struct op *op = &block->ops[k];
+            uint32_t target = 1U << op->target, writes = op_writes_register(op) ? target : 0;
+            carried |= (1U << op->base | 1U << op->index | (target ^ writes)) & ~written;
+            written |= writes;
+        }
+    }
+    return carried;
+}
+
+void access_plan_build(struct access_plan *plan, const struct records *records)
+{
+    struct edge_plan *plans = buffer_as_array(&plan->edges, records->edge_count, sizeof *plans);
+    plan->groups.size = plan->calculations.size = plan->write_backs.size = 0;
+    uint32_t carried = carried_registers(records);
+    struct planner planner = {.plan = plan};
+    for (uint32_t i = 0; i < records->edge_count; i++) {
+        const struct edge *edge = &records->edges[i];
+        if (edge->exit == 0 || edge->exit == LOG_EXIT_CUT)
+            start_block(&planner, edge->block);
+        if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->op_count))
+            plans[i] = plan_exit(&planner, edge, carried);
+        else
+            plans[i] = (struct edge_plan){.access_count = NO_PLAN};
+    }
+    add_empty_group(&plan->groups); /* An edge's first group is read even if it has no accesses. */
+}
+
+void access_plan_free(struct access_plan *plan)
+{
+    buffer_free(&plan->edges);
+    buffer_free(&plan->groups);
+    buffer_free(&plan->calculations);
+    buffer_free(&plan->write_backs);
+}

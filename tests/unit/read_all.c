@@ -1,0 +1,90 @@
+#include "read_all.h"
+
+#include <string.h>
+
+#include "trace/rows.h"
+#include "trace/verify.h"
+
+enum { MAX_ROWS = 5000 }; /* A few bytes can stand for a string of a trillion accesses. */
+
+static void read_metadata(struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    for (size_t i = 0; i < info->image_count; i++) {
+        const struct image *image = &info->images[i];
+        g_assert(image->start.parent == NO_IMAGE || image->start.parent < i);
+        g_assert(strlen(image->start.exe) < info->size_bytes);
+        for (size_t k = 0; k < image->thread_count; k++)
+            g_assert(info->threads[image->threads[k]].start.image == i);
+    }
+    for (size_t i = 0; i < info->mapping_count; i++)
+        g_assert(info->mappings[i].image < info->image_count &&
+                 info->mappings[i].module < info->module_count);
+    for (uint32_t module = 0; module < info->module_count; module++) {
+        size_t count;
+        const struct symbol *symbols = trace_symbols(trace, module, &count);
+        for (size_t i = 1; i < count; i++)
+            g_assert(symbols[i - 1].address <= symbols[i].address);
+    }
+}
+
+/* The batches and the rows are made in different ways, and must agree. */
+static void compare_batches_with_rows(struct trace *trace, struct decoder *decoder, const struct chunk *chunk)
+{
+    static struct access_batch batch;
+    if (!decoder_load(decoder, chunk, DECODE_ACCESSES, NULL))
+        return;
+    struct row_range range = {chunk->first_instruction, chunk->counts.instructions, false};
+    struct row_reader *reader = row_reader_new(trace, chunk->thread, &range);
+    for (size_t seen = 0; seen < MAX_ROWS && decoder_accesses(decoder, &batch); seen += batch.count) {
+        for (size_t i = 0; i < batch.count; i++) {
+            const struct row *row;
+            do
+                row = row_reader_next(reader);
+            while (row && row->kind == ACCESS_FETCH);
+            g_assert(row && row->address == batch.address[i] && row->size == batch.size[i]);
+            g_assert(row->kind == batch.kind[i] && row->instr == batch.instr[i] && row->pc == batch.pc[i]);
+        }
+    }
+    row_reader_free(reader);
+}
+
+static void read_merged(struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    uint32_t *threads = g_new(uint32_t, info->thread_count + 1);
+    for (uint32_t i = 0; i < info->thread_count; i++)
+        threads[i] = i;
+    struct row_merge *merge =
+        row_merge_new(trace, threads, info->thread_count, &(struct row_range){3, UINT64_MAX, true});
+    const struct row *row;
+    for (uint64_t count = 0, time_ns = 0; count < MAX_ROWS && (row = row_merge_next(merge)); count++) {
+        g_assert(row->time_ns >= time_ns && row->instr >= 3);
+        g_assert(row->event || row->block->module == NO_MODULE || row->block->module < info->module_count);
+        time_ns = row->time_ns;
+    }
+    row_merge_free(merge);
+    g_free(threads);
+}
+
+unsigned read_all(const void *bytes, size_t size_bytes)
+{
+    g_autoptr(GError) error = NULL;
+    struct trace *trace = trace_open_memory(bytes, size_bytes, "input", &error);
+    g_assert(!trace != !error);
+    if (!trace)
+        return 1;
+    read_metadata(trace);
+    struct decoder *decoder = decoder_new(trace);
+    for (size_t i = 0; i < trace_info(trace)->chunk_count; i++)
+        compare_batches_with_rows(trace, decoder, &trace_info(trace)->chunks[i]);
+    decoder_free(decoder);
+    read_merged(trace);
+
+    struct verification result;
+    trace_verify(trace, 1, &result);
+    unsigned problems = result.problems->len;
+    verification_clear(&result);
+    trace_close(trace);
+    return problems;
+}

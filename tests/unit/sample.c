@@ -1,0 +1,167 @@
+#include "sample.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "trace/recipe.h"
+
+const struct xstate_layout sample_xstate = {
+    .enabled = 0x227,
+    .aligned = 0x200,
+    .offset = {[2] = 576, [5] = 1088, [9] = 2688},
+    .size = {[2] = 256, [5] = 40, [9] = 8},
+};
+
+struct sample *sample_new(enum compression compression, unsigned thread_count)
+{
+    struct sample *sample = g_new0(struct sample, 1);
+    sample->fd = memfd_create("sample", MFD_CLOEXEC);
+    g_assert(sample->fd >= 0);
+    sample->encoder = encoder_new(compression);
+    sample->blocks = g_ptr_array_new();
+    sample->allocations = g_ptr_array_new_with_free_func(g_free);
+
+    struct recording recording = {.producer = "sample", .processor = "none", .xstate = sample_xstate};
+    struct writer *writer = sample->writer = writer_open(dup(sample->fd), &recording);
+    writer_add_clock(writer, 1000, 1000);
+    writer_add_image(writer, &(struct image_start){.parent = NO_IMAGE,
+                                                   .pid = SAMPLE_PID,
+                                                   .exe = "/bin/sample",
+                                                   .argv = (const char *[]){"sample", "", "-x", NULL}});
+    writer_add_module(writer, &(struct module){"/bin/sample", {1, 2, 3}, 3, 0x1000, 0x9000});
+    for (unsigned i = 0; i < thread_count; i++)
+        writer_add_thread(writer, &(struct thread_start){.tid = (int32_t)(SAMPLE_PID + i)});
+    return sample;
+}
+
+void sample_free(struct sample *sample)
+{
+    if (sample->writer)
+        sample_finish(sample);
+    trace_close(sample->trace);
+    encoder_free(sample->encoder);
+    buffer_free(&sample->log);
+    g_ptr_array_unref(sample->blocks);
+    g_ptr_array_unref(sample->allocations);
+    close(sample->fd);
+    g_free(sample->bytes);
+    g_free(sample);
+}
+
+void *sample_keep(struct sample *sample, const void *bytes, size_t size_bytes)
+{
+    void *copy = g_memdup2(bytes, size_bytes);
+    g_ptr_array_add(sample->allocations, copy);
+    return copy;
+}
+
+uint32_t sample_add_block(struct sample *sample, const struct block *block)
+{
+    g_assert_cmpstr(block_problem(block), ==, NULL);
+    struct block *kept = sample_keep(sample, block, sizeof *block);
+    kept->id = writer_add_block(sample->writer, block);
+    g_ptr_array_add(sample->blocks, kept);
+    return LOG_FIRST_BLOCK + sample->blocks->len - 1;
+}
+
+uint32_t sample_add_straight_block(struct sample *sample, uint64_t pc, unsigned instruction_count,
+                                   const struct op *ops, size_t op_count)
+{
+    static const uint8_t code[BLOCK_MAX_INSTRUCTIONS * SAMPLE_INSTRUCTION_BYTES];
+    struct instruction instructions[BLOCK_MAX_INSTRUCTIONS];
+    for (unsigned i = 0; i < instruction_count; i++) {
+        uint16_t offset = (uint16_t)(i * SAMPLE_INSTRUCTION_BYTES);
+        instructions[i] = (struct instruction){offset, offset, SAMPLE_INSTRUCTION_BYTES, TRANSFER_NONE};
+    }
+    struct block_exit exit = {.instruction_count = (uint8_t)instruction_count};
+    struct block block = {
+        .pc = pc,
+        .instruction_count = (uint16_t)instruction_count,
+        .exit_count = 1,
+        .op_count = (uint16_t)op_count,
+        .code_bytes = (uint16_t)(instruction_count * SAMPLE_INSTRUCTION_BYTES),
+        .instructions = sample_keep(sample, instructions, instruction_count * sizeof *instructions),
+        .exits = sample_keep(sample, &exit, sizeof exit),
+        .ops = sample_keep(sample, ops, op_count * sizeof *ops),
+        .code = code,
+    };
+    return sample_add_block(sample, &block);
+}
+
+const struct block *sample_lookup(void *sample, uint32_t log_id)
+{
+    GPtrArray *blocks = ((struct sample *)sample)->blocks;
+    return log_id - LOG_FIRST_BLOCK < blocks->len ? blocks->pdata[log_id - LOG_FIRST_BLOCK] : NULL;
+}
+
+void sample_log(struct sample *sample, uint32_t header, const uint64_t *values, size_t count)
+{
+    buffer_put(&sample->log, &header, sizeof header);
+    buffer_put(&sample->log, values, count * sizeof *values);
+}
+
+void sample_log_event(struct sample *sample, enum event_type type, const uint64_t *values, size_t count)
+{
+    sample_log(sample, log_event_header(type, (uint32_t)count), values, count);
+}
+
+void sample_log_state(struct sample *sample, uint64_t ticks)
+{
+    sample_log_event(sample, EVENT_STATE, VALUES(ticks, SAMPLE_RSP, 0, 0));
+}
+
+void sample_log_block(struct sample *sample, uint32_t log_id, const uint64_t *values, size_t count)
+{
+    sample_log(sample, log_block_header(log_id, 0, (uint32_t)count), values, count);
+}
+
+bool sample_end_chunk(struct sample *sample, uint32_t thread)
+{
+    memset(buffer_reserve(&sample->log, LOG_READ_SLACK), 0xaa, LOG_READ_SLACK);
+    bool possible = encoder_scan(sample->encoder, sample->log.bytes, sample->log.size, sample_lookup, sample);
+    struct encoded_chunk *chunk = encoder_finish(sample->encoder);
+    if (chunk)
+        writer_add_chunk(sample->writer, thread, chunk);
+    encoded_chunk_free(chunk);
+    sample->log.size = 0;
+    return possible;
+}
+
+struct trace *sample_finish(struct sample *sample)
+{
+    uint64_t size_bytes;
+    int error = writer_close(g_steal_pointer(&sample->writer), true, &size_bytes);
+    sample->size_bytes = size_bytes;
+    sample->bytes = g_malloc(size_bytes);
+    ssize_t read_bytes = pread(sample->fd, sample->bytes, size_bytes, 0);
+    g_assert(error == 0 && read_bytes == (ssize_t)size_bytes);
+    sample->trace = trace_open_memory(sample->bytes, size_bytes, "sample", NULL);
+    g_assert(sample->trace);
+    return sample->trace;
+}
+
+void append_row(GString *text, const struct row *row)
+{
+    g_string_append_printf(text, "%" PRIu32 " %" PRIu64 " @%" PRIu64, row->thread, row->instr, row->time_ns);
+    if (row->event)
+        g_string_append_printf(text, " event %" PRIu32 "\n", row->event->type);
+    else
+        g_string_append_printf(text, " %c %" PRIx64 "+%" PRIu32 "\n", "IRWPF"[row->kind], row -> address,
+                               row -> size);
+}
+
+char *rows_as_text(struct trace *trace, const struct row_range *range)
+{
+    size_t count = trace_info(trace)->thread_count;
+    uint32_t *threads = g_new(uint32_t, count + 1);
+    for (uint32_t i = 0; i < count; i++)
+        threads[i] = i;
+    GString *text = g_string_new(NULL);
+    struct row_merge *merge = row_merge_new(trace, threads, count, range);
+    for (const struct row *row; (row = row_merge_next(merge));)
+        append_row(text, row);
+    row_merge_free(merge);
+    g_free(threads);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,109 @@
+/* The encoder keeps what precedes an impossible record, and the writer survives a failed write. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "sample.h"
+#include "trace/recipe.h"
+#include "trace/verify.h"
+#include "unit.h"
+
+/* Two instructions each. The first block loads a value for its second; the other is a string instruction. */
+enum { LOADING = LOG_FIRST_BLOCK, STRING, UNKNOWN };
+
+#define HEADER(id, exit, count) ((id) << 8 | (exit) << 4 | (count))
+
+static const struct {
+    const char *name;
+    uint32_t header;
+    uint64_t values[2];
+} impossible[] = {
+    {"zeros", 0, {0}},
+    {"an event without a time", HEADER(EVENT_TIME, 0, 0), {0}},
+    {"an event with an exit", HEADER(EVENT_TIME, 1, 1), {0}},
+    {"a short state", HEADER(EVENT_STATE, 0, 2), {0}},
+    {"an unknown block", HEADER(UNKNOWN, 0, 0), {0}},
+    {"an unknown exit", HEADER(LOADING, 1, 1), {0}},
+    {"too few values", HEADER(LOADING, 0, 0), {0}},
+    {"too many values", HEADER(LOADING, 0, 2), {0}},
+    {"a cut without a count", HEADER(LOADING, LOG_EXIT_CUT, 0), {0}},
+    {"a cut before the start", HEADER(LOADING, LOG_EXIT_CUT, 1), {0}},
+    {"a cut past the end", HEADER(LOADING, LOG_EXIT_CUT, 2), {0, 3}},
+    {"a cut with a value that was not loaded", HEADER(LOADING, LOG_EXIT_CUT, 2), {0, 1}},
+    {"an endless string", HEADER(STRING, 0, 1), {STRING_MAX_BYTES + 1}},
+};
+
+static struct sample *sample_with_blocks(void)
+{
+    struct sample *sample = sample_new(COMPRESSION_FAST, 1);
+    sample_add_straight_block(sample, 0x1000, 2, OPS(LOAD(1, RAX), ACCESS(1, READ, RAX, 4)));
+    sample_add_straight_block(
+        sample, 0x2000, 2, OPS(LOAD(0, RAX), OP(0, STRING, RAX, RSP, ZERO, .kind = ACCESS_WRITE, .size = 1)));
+    return sample;
+}
+
+TEST(records_before_an_impossible_one_are_kept)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(impossible); i++) {
+        struct sample *sample = sample_with_blocks();
+        sample_log_state(sample, 5);
+        sample_log_block(sample, LOADING, VALUES(0x88));
+        sample_log(sample, impossible[i].header, impossible[i].values, impossible[i].header & 15);
+        sample_log_block(sample, LOADING, VALUES(0x99));
+        if (sample_end_chunk(sample, 0))
+            fail_msg("%s was accepted", impossible[i].name);
+        g_autofree char *rows = rows_as_text(sample_finish(sample), &(struct row_range){.count = UINT64_MAX});
+        assert_string_equal(rows, "0 0 @5 I 1000+2\n0 1 @5 I 1002+2\n0 1 @5 R 88+4\n");
+        sample_free(sample);
+    }
+}
+
+TEST(a_log_must_start_with_the_state)
+{
+    struct sample *sample = sample_with_blocks();
+    assert_true(sample_end_chunk(sample, 0));
+    sample_log_block(sample, LOADING, VALUES(0x88));
+    assert_false(sample_end_chunk(sample, 0));
+    sample_log_event(sample, EVENT_TIME, VALUES(1));
+    assert_false(sample_end_chunk(sample, 0));
+    assert_int_equal(trace_info(sample_finish(sample))->chunk_count, 0);
+    sample_free(sample);
+}
+
+TEST(a_huge_string_is_counted_without_being_listed)
+{
+    struct sample *sample = sample_with_blocks();
+    sample_log_state(sample, 5);
+    sample_log_block(sample, STRING, VALUES(STRING_MAX_BYTES));
+    assert_true(sample_end_chunk(sample, 0));
+    struct verification result;
+    trace_verify(sample_finish(sample), 1, &result);
+    assert_int_equal(result.problems->len, 0);
+    assert_int_equal(result.counts.writes, STRING_MAX_BYTES);
+    verification_clear(&result);
+    g_autofree char *rows = rows_as_text(sample->trace, &(struct row_range){.from = 1, .count = 1});
+    assert_string_equal(rows, "0 1 @5 I 2002+2\n");
+    sample_free(sample);
+}
+
+TEST(the_writer_remembers_a_full_disk)
+{
+    int fd = open("/dev/full", O_WRONLY | O_CLOEXEC);
+    assert_true(fd >= 0);
+    struct writer *writer = writer_open(fd, &(struct recording){.producer = "sample"});
+    writer_add_note(writer, NO_IMAGE, 0, "lost");
+    assert_int_equal(writer_error(writer), ENOSPC);
+    uint64_t size_bytes;
+    assert_int_equal(writer_close(writer, true, &size_bytes), ENOSPC);
+    assert_int_equal(size_bytes, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(records_before_an_impossible_one_are_kept),
+        cmocka_unit_test(a_log_must_start_with_the_state),
+        cmocka_unit_test(a_huge_string_is_counted_without_being_listed),
+        cmocka_unit_test(the_writer_remembers_a_full_disk),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,285 @@
+/* What goes into the encoder and the writer comes out of every way of reading. */
+#include "random_run.h"
+#include "trace/verify.h"
+#include "unit.h"
+
+static const struct row_range everything = {.count = UINT64_MAX};
+
+typedef void thread_check(const struct random_run *run, uint32_t thread);
+
+static void check_run(const struct run_shape *shape, thread_check *check)
+{
+    struct random_run run;
+    random_run_make(&run, shape);
+    for (uint32_t thread = 0; thread < shape->threads; thread++)
+        check(&run, thread);
+    assert_int_equal(trace_damage_count(run.sample->trace), 0);
+    random_run_free(&run);
+}
+
+static void check_many_runs(thread_check *check)
+{
+    for (uint32_t seed = 0; seed < 24; seed++) {
+        struct run_shape shape = {seed, 1 + seed % 3, 1U << seed % 9, 6, 40U << seed % 6, seed % 2};
+        check_run(&shape, check);
+    }
+}
+
+static void check_rows(const struct random_run *run, uint32_t thread)
+{
+    struct row_reader *reader = row_reader_new(run->sample->trace, thread, &everything);
+    uint64_t time_ns = 0;
+    for (guint i = 0; i < run->rows[thread]->len; i++) {
+        const struct row *row = row_reader_next(reader);
+        assert_non_null(row);
+        struct expected_row got = {row->instr, row->address, row->pc, row->size, row->kind};
+        assert_memory_equal(&got, &g_array_index(run->rows[thread], struct expected_row, i), sizeof got);
+        assert_true(row->time_ns >= time_ns);
+        time_ns = row->time_ns;
+    }
+    assert_null(row_reader_next(reader));
+    assert_null(row_reader_next(reader));
+    row_reader_free(reader);
+}
+
+static void check_accesses(const struct random_run *run, uint32_t thread)
+{
+    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    g_autoptr(GArray) expected = g_array_new(FALSE, FALSE, sizeof(struct expected_row));
+    uint64_t counts[ACCESS_KINDS] = {0};
+    for (guint i = 0; i < run->rows[thread]->len; i++) {
+        const struct expected_row *row = &g_array_index(run->rows[thread], struct expected_row, i);
+        counts[row->kind]++;
+        if (row->kind != ACCESS_FETCH)
+            g_array_append_vals(expected, row, 1);
+    }
+    assert_memory_equal(&owner->counts, counts, sizeof owner->counts);
+
+    struct decoder *decoder = decoder_new(run->sample->trace);
+    g_autofree struct access_batch *batch = g_new(struct access_batch, 1);
+    guint next = 0;
+    for (size_t chunk = 0; chunk < owner->chunk_count; chunk++) {
+        assert_true(decoder_load(decoder, &owner->chunks[chunk], DECODE_ACCESSES, NULL));
+        while (decoder_accesses(decoder, batch)) {
+            assert_true(next + batch->count <= expected->len);
+            for (size_t i = 0; i < batch->count; i++, next++) {
+                struct expected_row got = {batch->instr[i], batch->address[i], batch->pc[i], batch->size[i],
+                                           batch->kind[i]};
+                assert_memory_equal(&got, &g_array_index(expected, struct expected_row, next), sizeof got);
+            }
+        }
+    }
+    assert_int_equal(next, expected->len);
+    decoder_free(decoder);
+}
+
+static void assert_same_block(const struct block *got, const struct block *expected)
+{
+    assert_memory_equal(got, expected, offsetof(struct block, instructions));
+    assert_memory_equal(got->instructions, expected->instructions,
+                        got->instruction_count * sizeof *got->instructions);
+    assert_memory_equal(got->exits, expected->exits, got->exit_count * sizeof *got->exits);
+    assert_memory_equal(got->code, expected->code, got->code_bytes);
+    for (unsigned i = 0; i < got->op_count; i++)
+        assert_memory_equal(&got->ops[i], &expected->ops[i], offsetof(struct op, narrow) + sizeof(bool));
+}
+
+static void check_steps(const struct random_run *run, uint32_t thread)
+{
+    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    struct decoder *decoder = decoder_new(run->sample->trace);
+    guint next = 0;
+    for (size_t chunk = 0; chunk < owner->chunk_count; chunk++) {
+        assert_true(decoder_load(decoder, &owner->chunks[chunk], DECODE_FLOW, NULL));
+        struct step steps[7];
+        for (size_t count; (count = decoder_steps(decoder, steps, G_N_ELEMENTS(steps)));) {
+            assert_true(next + count <= run->steps[thread]->len);
+            for (size_t i = 0; i < count; i++, next++) {
+                const struct step *expected = &g_array_index(run->steps[thread], struct step, next);
+                assert_same_block(steps[i].block, expected->block);
+                assert_int_equal(steps[i].instruction_count, expected->instruction_count);
+                assert_int_equal(steps[i].taken, expected->taken);
+            }
+        }
+    }
+    assert_int_equal(next, run->steps[thread]->len);
+    decoder_free(decoder);
+}
+
+static void check_events(const struct random_run *run, uint32_t thread)
+{
+    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    struct decoder *decoder = decoder_new(run->sample->trace);
+    guint next = 0;
+    for (size_t chunk = 0; chunk < owner->chunk_count; chunk++) {
+        assert_true(decoder_load(decoder, &owner->chunks[chunk], DECODE_EVENTS, NULL));
+        for (struct event event; decoder_event(decoder, &event); next++) {
+            assert_true(next < run->events[thread]->len);
+            assert_in_range(event.time_ns, owner->chunks[chunk].start_ns, owner->chunks[chunk].end_ns);
+            event.time_ns = 0;
+            assert_memory_equal(&event, &g_array_index(run->events[thread], struct event, next),
+                                sizeof event);
+        }
+    }
+    assert_int_equal(next, run->events[thread]->len);
+    decoder_free(decoder);
+}
+
+/* The text of the rows of `read` that lie in `kept`. */
+static char *rows_within(struct trace *trace, uint32_t thread, const struct row_range *read,
+                         const struct row_range *kept)
+{
+    GString *text = g_string_new(NULL);
+    struct row_reader *reader = row_reader_new(trace, thread, read);
+    uint64_t time_ns = 0;
+    for (const struct row *row; (row = row_reader_next(reader)); time_ns = row->time_ns) {
+        assert_true(row->time_ns >= time_ns);
+        if (row->instr >= kept->from && row->instr - kept->from < kept->count)
+            append_row(text, row);
+    }
+    row_reader_free(reader);
+    return g_string_free(text, FALSE);
+}
+
+static void check_seeking(const struct random_run *run, uint32_t thread)
+{
+    struct trace *trace = run->sample->trace;
+    const struct thread *owner = &trace_info(trace)->threads[thread];
+    for (size_t i = 0; i < owner->chunk_count * 3; i++) {
+        const struct chunk *chunk = &owner->chunks[i / 3];
+        uint64_t from = chunk->first_instruction + chunk->counts.instructions * (i % 3) / 2;
+        struct row_range range = {from, i * 7 % 40, .events = i % 2}, whole = {0, UINT64_MAX, range.events};
+        g_autofree char *sought = rows_within(trace, thread, &range, &whole);
+        g_autofree char *filtered = rows_within(trace, thread, &whole, &range);
+        assert_string_equal(sought, filtered);
+    }
+}
+
+static void check_verify(const struct random_run *run, uint32_t thread)
+{
+    struct verification result;
+    trace_verify(run->sample->trace, thread + 1, &result);
+    assert_int_equal(result.problems->len, 0);
+    assert_int_equal(result.chunks, trace_info(run->sample->trace)->chunk_count);
+    assert_memory_equal(&result.counts, &trace_info(run->sample->trace)->counts, sizeof result.counts);
+    verification_clear(&result);
+}
+
+TEST(rows_come_back)
+{
+    check_many_runs(check_rows);
+}
+
+TEST(accesses_come_back_in_batches)
+{
+    check_many_runs(check_accesses);
+}
+
+TEST(steps_and_blocks_come_back)
+{
+    check_many_runs(check_steps);
+}
+
+TEST(events_come_back_alone)
+{
+    check_many_runs(check_events);
+}
+
+TEST(seeking_gives_the_same_rows_and_times)
+{
+    check_many_runs(check_seeking);
+}
+
+TEST(verify_accepts_them)
+{
+    check_many_runs(check_verify);
+}
+
+TEST(a_large_chunk_comes_back)
+{
+    check_run(&(struct run_shape){.seed = 1, .threads = 1, .blocks = 3000, .chunks = 2, .records = 60000},
+              check_accesses);
+}
+
+TEST(a_chunk_may_touch_more_than_65536_blocks)
+{
+    enum { BLOCKS = 70000 };
+    struct sample *sample = sample_new(COMPRESSION_FAST, 1);
+    sample_log_state(sample, 1);
+    for (uint32_t i = 0; i < BLOCKS; i++)
+        sample_log_block(sample, sample_add_straight_block(sample, i, 1, NO_OPS), NO_VALUES);
+    for (uint32_t i = BLOCKS; i-- > 0;)
+        sample_log_block(sample, LOG_FIRST_BLOCK + i, NO_VALUES);
+    assert_true(sample_end_chunk(sample, 0));
+    struct row_reader *reader = row_reader_new(sample_finish(sample), 0, &everything);
+    for (uint32_t i = 0; i < 2 * BLOCKS; i++)
+        assert_int_equal(row_reader_next(reader)->pc, i < BLOCKS ? i : 2 * BLOCKS - 1 - i);
+    row_reader_free(reader);
+    sample_free(sample);
+}
+
+static size_t size_with_copies(unsigned copies)
+{
+    struct sample *sample = sample_new(COMPRESSION_FAST, 0);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    random_blocks_add(sample, random, 1500);
+    for (unsigned i = 0; i < copies * 1500; i++) {
+        struct block moved = *(const struct block *)sample->blocks->pdata[i];
+        moved.pc += 0x10000;
+        moved.bias += 0x10000;
+        sample_add_block(sample, &moved);
+    }
+    sample_finish(sample);
+    size_t size_bytes = sample->size_bytes;
+    sample_free(sample);
+    return size_bytes;
+}
+
+TEST(a_moved_block_costs_only_a_reference)
+{
+    assert_true(size_with_copies(4) - size_with_copies(0) < 4 * 1500 * 8);
+}
+
+TEST(metadata_comes_back)
+{
+    struct random_run run;
+    random_run_make(&run, &(struct run_shape){.threads = 2, .blocks = 2, .chunks = 2, .records = 9});
+    const struct trace_info *info = trace_info(run.sample->trace);
+    assert_true(info->complete);
+    assert_string_equal(info->recording.producer, "sample");
+    assert_memory_equal(&info->recording.xstate, &sample_xstate, sizeof sample_xstate);
+    assert_int_equal(info->images[0].start.parent, NO_IMAGE);
+    assert_string_equal(info->images[0].start.argv[2], "-x");
+    assert_null(info->images[0].start.argv[3]);
+    assert_int_equal(info->images[0].end.code, 3);
+    assert_int_equal(info->images[0].thread_count, 2);
+    assert_int_equal(info->threads[info->images[0].threads[1]].start.tid, SAMPLE_PID + 1);
+    assert_true(info->threads[0].ended && !info->threads[1].ended);
+    assert_memory_equal(info->modules[0].build_id, "\1\2\3", info->modules[0].build_id_bytes);
+    assert_int_equal(info->modules[0].end, 0x9000);
+    assert_int_equal(info->mappings[0].bias, 0x5000);
+    assert_string_equal(info->notes[0].text, "a note");
+    size_t count;
+    const struct symbol *symbols = trace_symbols(run.sample->trace, 0, &count);
+    assert_int_equal(count, 2);
+    assert_string_equal(symbols[1].name, "total");
+    assert_true(symbols[1].address == 0x8000 && symbols[0].is_function && !symbols[1].is_function);
+    random_run_free(&run);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rows_come_back),
+        cmocka_unit_test(accesses_come_back_in_batches),
+        cmocka_unit_test(steps_and_blocks_come_back),
+        cmocka_unit_test(events_come_back_alone),
+        cmocka_unit_test(seeking_gives_the_same_rows_and_times),
+        cmocka_unit_test(verify_accepts_them),
+        cmocka_unit_test(a_large_chunk_comes_back),
+        cmocka_unit_test(a_chunk_may_touch_more_than_65536_blocks),
+        cmocka_unit_test(a_moved_block_costs_only_a_reference),
+        cmocka_unit_test(metadata_comes_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
