@@ -63,7 +63,7 @@ lint: lint-text lint-tidy lint-sanitize
 lint-text:
 	@$(INSTALL_PACKAGES) scripts/packages/lint.txt
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run scripts/demo scripts/install-packages
+	shellcheck .ci/run scripts/demo scripts/fuzz scripts/install-packages
 	$(PYTHON) -m flake8 bench tests
 	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
 
@@ -83,7 +83,8 @@ lint-sanitize: lint-build
 
 fuzz:
 	@$(INSTALL_PACKAGES) scripts/packages/fuzz.txt
-	$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DFURROW_FUZZ=ON -DFUZZ_SECONDS=$(FUZZ_SECONDS),--target fuzz)
+	$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DFURROW_FUZZ=ON)
+	@scripts/fuzz $(BUILD)/fuzz/tests/fuzz $(FUZZ_SECONDS)
 
 bench:
 	@$(INSTALL_PACKAGES) scripts/packages/bench.txt
