@@ -55,7 +55,7 @@ static inline uint64_t decimal_digits(uint64_t value)
     return tens << 8 | (twos - tens * 10);
 }
 
-static inline char *put_decimal(char *at, uint64_t value)
+static inline char *put_long_decimal(char *at, uint64_t value)
 {
     enum { GROUP = 100000000 };
     uint64_t lower_groups[2];
@@ -69,6 +69,15 @@ static inline char *put_decimal(char *at, uint64_t value)
     for (at += 8 - leading_zeros; count > 0; at += 8)
         put_eight(at, decimal_digits(lower_groups[--count]) + EACH_BYTE('0'));
     return at;
+}
+
+/* Most sizes have one digit. */
+static inline char *put_decimal(char *at, uint64_t value)
+{
+    if (value >= 10)
+        return put_long_decimal(at, value);
+    *at = (char)('0' + value);
+    return at + 1;
 }
 
 /* Fills with spaces up to `column`, which is at most 16 bytes on, and adds at least one. */
