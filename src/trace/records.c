@@ -29,7 +29,7 @@ static void extend_edge(struct edge *edge, uint8_t instruction_count)
         const struct op *op = &block->ops[edge->op_count];
         if (op->instruction >= instruction_count)
             break;
-        bool fixed = op_makes_accesses(op) & !op_varies(op);
+        bool fixed = op_makes_accesses(op) && !op_varies(op);
         edge->value_count += op->code == OP_LOAD;
         edge->reads += fixed & (op->kind == ACCESS_READ);
         edge->writes += fixed & (op->kind == ACCESS_WRITE);

@@ -18,7 +18,7 @@ struct sample *sample_new(enum compression compression, unsigned thread_count)
     struct sample *sample = g_new0(struct sample, 1);
     sample->fd = memfd_create("sample", MFD_CLOEXEC);
     g_assert(sample->fd >= 0);
-    sample->encoder = encoder_new(compression);
+    sample->compression = compression;
     sample->blocks = g_ptr_array_new();
     sample->allocations = g_ptr_array_new_with_free_func(g_free);
 
@@ -118,6 +118,8 @@ void sample_log_block(struct sample *sample, uint32_t log_id, const uint64_t *va
 
 bool sample_end_chunk(struct sample *sample, uint32_t thread)
 {
+    if (!sample->encoder)
+        sample->encoder = encoder_new(sample->compression);
     memset(buffer_reserve(&sample->log, LOG_READ_SLACK), 0xaa, LOG_READ_SLACK);
     bool possible = encoder_scan(sample->encoder, sample->log.bytes, sample->log.size, sample_lookup, sample);
     struct encoded_chunk *chunk = encoder_finish(sample->encoder);

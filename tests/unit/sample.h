@@ -28,7 +28,8 @@ enum { SAMPLE_PID = 100, SAMPLE_RSP = 0x7000, SAMPLE_INSTRUCTION_BYTES = 2 };
 /* One image, with one module. Thread n has the tid SAMPLE_PID + n. */
 struct sample {
     struct writer *writer;
-    struct encoder *encoder;
+    enum compression compression;
+    struct encoder *encoder; /* Made on first use: the sanitizers make that slow. */
     struct buffer log;
     GPtrArray *blocks; /* By log id, from LOG_FIRST_BLOCK. */
     GPtrArray *allocations;

@@ -1,0 +1,21 @@
+# `make fuzz` runs each fuzz_NAME on its inputs, which collect in seeds/NAME of the build tree.
+#
+# The targets link a copy of the trace library that neither compresses nor tests checksums, so that a changed
+# byte reaches the parsers.
+get_target_property(trace_sources furrow_trace SOURCES)
+list(TRANSFORM trace_sources PREPEND ${PROJECT_SOURCE_DIR}/src/trace/)
+add_library(furrow_trace_open STATIC ${trace_sources} ../unit/random_run.c ../unit/read_all.c ../unit/sample.c)
+target_compile_definitions(furrow_trace_open PUBLIC FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd libxxhash)
+target_link_libraries(furrow_trace_open PUBLIC furrow_host PRIVATE PkgConfig::CODECS)
+
+add_executable(make_seeds make_seeds.c)
+target_link_libraries(make_seeds PRIVATE furrow_trace_open)
+add_custom_command(TARGET make_seeds POST_BUILD COMMAND make_seeds ${CMAKE_CURRENT_BINARY_DIR}/seeds)
+
+foreach(name reader encoder)
+    add_executable(fuzz_${name} fuzz_${name}.c)
+    target_link_libraries(fuzz_${name} PRIVATE furrow_trace_open)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzz_${name} make_seeds)
+endforeach()

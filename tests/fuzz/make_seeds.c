@@ -1,0 +1,56 @@
+/* make_seeds FOLDER: writes the fuzz targets' first inputs. */
+#include "target.h"
+#include "trace/frame.h"
+
+enum { SEEDS = 12 };
+
+static void save(const char *folder, const char *target, unsigned number, const void *bytes,
+                 size_t size_bytes)
+{
+    g_autofree char *parent = g_build_filename(folder, target, NULL);
+    g_autofree char *path = g_strdup_printf("%s/seed-%u", parent, number);
+    g_autoptr(GError) error = NULL;
+    g_mkdir_with_parents(parent, 0777);
+    g_file_set_contents(path, bytes, (gssize)size_bytes, &error);
+    g_assert_no_error(error);
+}
+
+static void save_trace(const char *folder, unsigned seed)
+{
+    struct random_run run;
+    random_run_make(&run, &(struct run_shape){seed, 1 + seed % 2, 3, 1 + seed % 3, 30, COMPRESSION_FAST});
+    const struct sample *sample = run.sample;
+    uint64_t index_offset = load_u64(sample->bytes + sample->size_bytes - END_HEAD_BYTES);
+    save(folder, "reader", seed, sample->bytes, seed % 4 ? index_offset : sample->size_bytes);
+    random_run_free(&run);
+}
+
+static void save_log(const char *folder, unsigned seed)
+{
+    static const uint64_t values[BLOCK_MAX_VALUES] = {3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7};
+    struct sample *sample = sample_with_fixed_blocks();
+    sample_log_state(sample, seed);
+    for (uint32_t i = 0; i < 12; i++) {
+        uint32_t log_id = LOG_FIRST_BLOCK + 2 * seed + i % 2, count = 0;
+        const struct block *block = sample_lookup(sample, log_id);
+        uint32_t exit = i / 4 % block->exit_count;
+        for (unsigned k = 0; k < block->op_count; k++)
+            count += block->ops[k].code == OP_LOAD &&
+                     block->ops[k].instruction < block->exits[exit].instruction_count;
+        sample_log(sample, log_block_header(log_id, exit, count), values, count);
+    }
+    sample_log_event(sample, EVENT_SYSCALL, VALUES(100, 60));
+    save(folder, "encoder", seed, sample->log.bytes, sample->log.size);
+    sample_free(sample);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2)
+        return 2;
+    for (unsigned seed = 0; seed < SEEDS; seed++) {
+        save_trace(argv[1], seed);
+        save_log(argv[1], seed);
+    }
+    return 0;
+}
