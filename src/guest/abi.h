@@ -1,0 +1,88 @@
+/* abi.h: the contract between translated code and the runtime. Assembly includes the first half.
+ *
+ * In translated code GS points at the running thread's state, and r11 is the cursor into its log. Each guest
+ * register is either in the processor's register or in its spill slot; between blocks only r11 is spilled.
+ * The stack pointer and the flags are always the program's. */
+#ifndef FURROW_GUEST_ABI_H
+#define FURROW_GUEST_ABI_H
+
+/* Offsets from GS into `struct thread`, which is private to the process. */
+#define THREAD_SPILL 0
+#define THREAD_TABLE 128      /* The first-level branch table's address over 8; the low 16 bits are 0. */
+#define THREAD_ENTER_STOP 136 /* Takes r10 = a `struct stop`, with the old r10 in THREAD_REGISTERS. */
+#define THREAD_ENTER_MISS 144 /* Takes r10 = a guest pc, with r10 and rcx spilled. */
+#define THREAD_FS_BASE 152
+#define THREAD_GS_BASE 160 /* The program's own idea of it. */
+#define THREAD_ORDERED 168 /* Not 0 once another thread or process may share memory with this one. */
+#define THREAD_SELF 176
+#define THREAD_STACK 184
+#define THREAD_RESUME 192
+#define THREAD_PENDING 200
+#define THREAD_REGISTERS 208 /* Sixteen, then the flags, then the pc. */
+#define THREAD_FLAGS 336
+#define THREAD_PC 344
+
+/* Offsets from GS into `struct slot`, which the supervisor shares. */
+#define THREAD_SLOT 4096
+#define THREAD_PUBLISHED (THREAD_SLOT + 0)
+#define THREAD_LIMIT (THREAD_SLOT + 8)
+
+#ifndef __ASSEMBLER__
+
+#include <stdint.h>
+
+enum {
+    /* A link that goes to a higher pc within one such page needs no buffer check at its target. So no more
+     * than this many records can be written between two checks. */
+    UNCHECKED_SPAN_BYTES = 4096,
+    NO_CODE_OFFSET = UINT16_MAX,
+};
+
+/* The program's state at one place in a block's code: before instruction `instruction` has had any effect. */
+struct point {
+    int32_t pc_offset;    /* Of that instruction, from the block's pc. */
+    uint16_t code_offset; /* Of an instruction that may fault, in the block's code; or NO_CODE_OFFSET. */
+    uint16_t spilled;     /* A bit for each register that is in its spill slot. */
+    uint16_t tail_offset; /* If not 0, a fault here goes on at this offset from the block_map. */
+    uint8_t instruction;
+    uint8_t cursor;       /* The register that holds the cursor... */
+    uint8_t bias;         /* ...and how far that is past the start of the block's record. */
+    uint8_t value_count;  /* Logged by the instructions before this one. */
+    uint8_t flags_in_rax; /* The arithmetic flags are in ax, as after `lahf; seto al`. */
+    uint8_t unused;
+};
+
+/* Starts a block's cold part, which also holds its stops and points. */
+struct block_map {
+    uint64_t pc;
+    uint32_t log_id;
+    uint16_t points_offset, point_count;
+};
+
+enum stop_reason {
+    STOP_LINK,    /* Exit `exit` was taken and logged, and is not linked yet. No point. */
+    STOP_CHECK,   /* The buffer is full, or someone wants the thread's attention. */
+    STOP_SYSCALL, /* At a system call, which is exit `exit` and `length` bytes long. */
+    STOP_CHANGED, /* The program's code is no longer what was translated. */
+    STOP_PARTIAL, /* Ends a tail. Its point counts the broken-off instruction; the one before does not. */
+    STOP_FLAGS,   /* At a popf that sets the trap flag or the alignment check. */
+};
+
+struct __attribute__((packed)) stop {
+    int64_t target_offset; /* STOP_LINK: from the block's pc. */
+    uint16_t map_distance; /* From the block_map to this. */
+    uint16_t point;
+    uint8_t reason, exit, length;
+};
+
+/* An arena starts with an index of its blocks in order of address. The rest is code. */
+struct arena_index {
+    _Atomic uint32_t count;
+    uint32_t unused;
+    struct arena_entry {
+        uint32_t code_offset, map_offset;
+    } entries[];
+};
+
+#endif
+#endif

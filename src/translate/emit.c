@@ -1,0 +1,171 @@
+/* emit.c: walks a planned superblock and emits each instruction with its logging. */
+#include "translate/emit.h"
+
+#include <string.h>
+
+enum { NOWHERE = SUPERBLOCK_MAX_INSTRUCTIONS };
+
+/* The safe point is cheapest just before an instruction that overwrites the flags. */
+static unsigned find_dead_flags(const struct superblock *superblock)
+{
+    for (unsigned i = 0; i < superblock->count && superblock->instructions[i].transfer != TRANSFER_BRANCH;
+         i++)
+        if (superblock->instructions[i].sets_all_flags)
+            return i;
+    return NOWHERE;
+}
+
+/* Changeable code is compared in stretches, each just before it runs. A store may change what follows it,
+ * and what follows a branch may be data. */
+static unsigned stretch_length(const struct superblock *superblock, unsigned first)
+{
+    unsigned last = first;
+    while (last + 1 < superblock->count && !superblock->instructions[last].stores &&
+           superblock->instructions[last].transfer == TRANSFER_NONE)
+        last++;
+    return last - first + 1;
+}
+
+/* After a fault in a rep or a gather, the runtime resumes here to log how far the instruction got. */
+static void emit_tail(struct emitter *emitter, struct point *fault)
+{
+    unsigned next_capture = emitter->next_capture;
+    fault->tail_offset = (uint16_t)emitter->cold.size;
+    unsigned stop_point = emit_stop_point(emitter);
+    emitter->points[stop_point].instruction++;
+    emitter->points[stop_point].value_count = (uint8_t)emit_captures(emitter, &emitter->cold, true);
+    emit_stop(emitter, (struct stop){.reason = STOP_PARTIAL, .point = (uint16_t)stop_point});
+    emitter->next_capture = next_capture;
+}
+
+static void emit_trap(struct emitter *emitter)
+{
+    emit_copy(emitter);
+    struct point *behind = emit_fault_point(emitter);
+    behind->instruction++;
+    behind->pc_offset += emit_current(emitter)->length;
+}
+
+static void remember_base(struct emitter *emitter, int32_t offset)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    asm_store(&emitter->hot, 8, at_thread(offset), instruction->source);
+    if (instruction->immediate == 32)
+        asm_store_immediate(&emitter->hot, 4, at_thread(offset + 4), 0);
+}
+
+/* Anything but a conditional or indirect branch or a system call. */
+static void emit_straight(struct emitter *emitter)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    switch (instruction->treatment) {
+    case TREAT_JUMP:
+        break;
+    case TREAT_CALL:
+        emit_push_return(emitter);
+        break;
+    case TREAT_TRAP:
+        emit_trap(emitter);
+        break;
+    case TREAT_POPF:
+        emit_popf_guard(emitter);
+        emit_copy(emitter);
+        break;
+    case TREAT_READ_GS:
+        asm_load(&emitter->hot, (unsigned)instruction->immediate / 8, instruction->source,
+                 at_thread(THREAD_GS_BASE));
+        break;
+    case TREAT_WRITE_GS:
+        remember_base(emitter, THREAD_GS_BASE);
+        break;
+    case TREAT_WRITE_FS:
+        emit_copy(emitter);
+        remember_base(emitter, THREAD_FS_BASE);
+        break;
+    default: {
+        struct point *fault = emit_copy(emitter);
+        if (plan_is_partial(&emitter->superblock->plan, instruction))
+            emit_tail(emitter, fault);
+    }
+    }
+}
+
+/* Returns whether control can go on behind the instruction. */
+static bool emit_instruction(struct emitter *emitter)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    unsigned done = emitter->state.instruction + 1;
+    unsigned value_count = emit_captures(emitter, &emitter->hot, false);
+    if (instruction->treatment == TREAT_INDIRECT || instruction->treatment == TREAT_RETURN) {
+        emit_indirect(emitter, value_count);
+        return false;
+    }
+    if (instruction->treatment == TREAT_SYSCALL) {
+        emit_syscall(emitter);
+        return false;
+    }
+    if (instruction->transfer == TRANSFER_BRANCH) {
+        if (emitter->exit_count == 0 || emitter->exits[emitter->exit_count - 1].instruction_count != done)
+            emit_record(emitter, done, value_count, true);
+        emit_branch(emitter, emitter->exit_count - 1);
+        return true;
+    }
+    /* Finishing the record one instruction early keeps a comparison next to its branch. */
+    if (instruction->fuses && done < emitter->superblock->count && instruction[1].treatment == TREAT_BRANCH)
+        emit_record(emitter, done + 1, value_count, true);
+    emit_straight(emitter);
+    emitter->state.value_count = (uint8_t)emit_captures(emitter, &emitter->hot, true);
+    return true;
+}
+
+static void start(struct emitter *emitter, const struct translate_request *request,
+                  const struct superblock *superblock)
+{
+    emitter->request = request;
+    emitter->superblock = superblock;
+    emitter->state = (struct emit_state){.cursor = CURSOR_HOME, .spilled = register_bit(CURSOR_HOME)};
+    emitter->next_capture = emitter->point_count = emitter->relocation_count = emitter->link_count = 0;
+    emitter->exit_count = emitter->detour_count = emitter->literal_count = 0;
+    emitter->hot.size = 0;
+    emitter->cold.size = sizeof(struct block_map);
+}
+
+static void finish(struct emitter *emitter)
+{
+    emit_detours_and_literals(emitter);
+    asm_align(&emitter->cold, COLD_ALIGNMENT);
+    struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,
+                            .point_count = (uint16_t)emitter->point_count};
+    memcpy(emitter->cold.bytes, &map, sizeof map);
+    asm_bytes(&emitter->cold, emitter->points, emitter->point_count * sizeof *emitter->points);
+}
+
+void emit_superblock(struct emitter *emitter, const struct translate_request *request,
+                     const struct superblock *superblock)
+{
+    start(emitter, request, superblock);
+    bool checks = request->features & FEATURE_CHECK;
+    unsigned check_at = checks ? find_dead_flags(superblock) : NOWHERE;
+    emit_prologue(emitter, checks && check_at == NOWHERE);
+
+    bool open = true;
+    unsigned compared = request->changeable ? 0 : NOWHERE;
+    for (unsigned i = 0; i < superblock->count; i++) {
+        emitter->state.instruction = (uint8_t)i;
+        if (i == compared) {
+            compared += stretch_length(superblock, i);
+            emit_comparison(emitter, compared - i);
+        }
+        if (i == check_at)
+            emit_check(emitter);
+        emit_free_registers(emitter);
+        open = emit_instruction(emitter);
+    }
+    if (open) {
+        enum transfer last = emit_current(emitter)->transfer;
+        bool taken = last == TRANSFER_JUMP || last == TRANSFER_CALL;
+        unsigned exit = emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
+        emit_leave(emitter, exit, superblock->next_offset);
+    }
+    finish(emitter);
+}

@@ -1,0 +1,166 @@
+/* emit_exit.c: the ways out of a block.
+ *
+ * A record is finished eagerly, before the branch that may leave: no stub lies on the taken path, and a
+ * later exit just overwrites the header's low byte and moves the cursor further.
+ *
+ *     mov dword [r11], header ; lea r11, [r11+length] ; cmp rax, rbx ; jne target */
+#include "trace/log.h"
+#include "translate/emit.h"
+
+#include <assert.h>
+
+static unsigned add_exit(struct emitter *emitter, unsigned instruction_count, bool taken)
+{
+    assert(emitter->exit_count < BLOCK_MAX_EXITS);
+    emitter->exits[emitter->exit_count] = (struct block_exit){(uint8_t)instruction_count, taken};
+    return emitter->exit_count++;
+}
+
+unsigned emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken)
+{
+    struct emit_state *state = &emitter->state;
+    struct section *hot = &emitter->hot;
+    unsigned exit = add_exit(emitter, instruction_count, taken);
+    asm_store_immediate(hot, exit ? 1 : LOG_HEADER_BYTES, at_register(state->cursor, -state->bias),
+                        log_block_header(0, exit, value_count));
+    if (exit == 0)
+        emit_relocation(emitter, hot, hot->size - LOG_HEADER_BYTES, RELOCATE_HEADER);
+    uint8_t length = (uint8_t)(LOG_HEADER_BYTES + LOG_VALUE_BYTES * value_count);
+    if (length != state->bias)
+        asm_lea(hot, 8, state->cursor, at_register(state->cursor, length - state->bias));
+    state->bias = length;
+    return exit;
+}
+
+static bool can_link(const struct emitter *emitter, int64_t target_offset)
+{
+    const struct translate_request *request = emitter->request;
+    uint64_t target = request->guest_pc + (uint64_t)target_offset;
+    return !request->changeable && target >= request->region_start && target < request->region_end;
+}
+
+static void add_link(struct emitter *emitter, uint32_t site, unsigned exit, int64_t target_offset)
+{
+    emitter->links[emitter->link_count++] = (struct link){target_offset, (uint16_t)site, (uint8_t)exit};
+    struct stop stop = {.reason = STOP_LINK, .exit = (uint8_t)exit, .target_offset = target_offset};
+    emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
+}
+
+/* With the guest pc in r10, which is spilled:
+ *     mov gs:[rcx], rcx ; mov rcx, gs:[table] ; mov cx, r10w ; jmp [rcx*8] */
+static void jump_through_table(struct emitter *emitter)
+{
+    struct section *hot = &emitter->hot;
+    emit_move_cursor(emitter, CURSOR_HOME);
+    emit_spill(emitter, hot, REGISTER_RCX);
+    asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_TABLE));
+    asm_move(hot, 2, REGISTER_RCX, TARGET_REGISTER);
+    asm_jump_through(hot, (struct location){0, REGISTER_ZERO, REGISTER_RCX, 3, REGISTER_ZERO, false});
+}
+
+void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset)
+{
+    if (can_link(emitter, target_offset)) {
+        emit_move_cursor(emitter, CURSOR_HOME);
+        add_link(emitter, asm_jump(&emitter->hot, true), exit, target_offset);
+    } else {
+        emit_spill(emitter, &emitter->hot, TARGET_REGISTER);
+        emit_guest_address(emitter, &emitter->hot, TARGET_REGISTER, target_offset);
+        jump_through_table(emitter);
+    }
+}
+
+/*     loop taken ; jmp next ; taken: jmp detour ; next: */
+static uint32_t widen_loop(struct emitter *emitter)
+{
+    struct section *hot = &emitter->hot;
+    asm_bytes(hot, emit_current(emitter)->bytes, emit_current(emitter)->length);
+    uint32_t taken = hot->size - 1, next = asm_short_jump(hot);
+    asm_aim_short(hot, taken, hot->size);
+    uint32_t site = asm_jump(hot, false);
+    asm_aim_short(hot, next, hot->size);
+    return site;
+}
+
+void emit_branch(struct emitter *emitter, unsigned exit)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    int64_t target_offset = emit_pc_offset(emitter) + instruction->immediate;
+    uint32_t site;
+    if (instruction->treatment == TREAT_LOOP) {
+        site = widen_loop(emitter);
+    } else if (instruction->treatment == TREAT_XBEGIN) {
+        emit_fault_point(emitter);
+        site = asm_xbegin(&emitter->hot);
+    } else if (emitter->state.cursor == CURSOR_HOME && can_link(emitter, target_offset)) {
+        add_link(emitter, asm_branch(&emitter->hot, instruction->condition, true), exit, target_offset);
+        return;
+    } else {
+        site = asm_branch(&emitter->hot, instruction->condition, false);
+    }
+    emitter->detours[emitter->detour_count++] = (struct detour){site, emitter->state, target_offset, exit};
+}
+
+/* The program's stack holds original return addresses. */
+void emit_push_return(struct emitter *emitter)
+{
+    struct section *hot = &emitter->hot;
+    int64_t pc_offset = emit_pc_offset(emitter) + emit_current(emitter)->length;
+    emit_fault_point(emitter);
+    if (emitter->request->guest_pc + (uint64_t)pc_offset <= INT32_MAX) {
+        asm_push_immediate(hot, (int32_t)pc_offset);
+        emit_relocation(emitter, hot, hot->size - 4, RELOCATE_LOW);
+    } else {
+        asm_push(hot, at_register(REGISTER_PC, 0));
+        emitter->literals[emitter->literal_count++] = (struct literal){hot->size - 4, pc_offset};
+    }
+}
+
+void emit_indirect(struct emitter *emitter, unsigned value_count)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    struct section *hot = &emitter->hot;
+    emit_spill(emitter, hot, TARGET_REGISTER);
+    if (instruction->treatment == TREAT_RETURN) {
+        emit_fault_point(emitter);
+        asm_pop(hot, TARGET_REGISTER);
+        if (instruction->immediate)
+            asm_lea(hot, 8, REGISTER_RSP, at_register(REGISTER_RSP, (int32_t)instruction->immediate));
+    } else if (instruction->source != REGISTER_ZERO) {
+        asm_move(hot, 8, TARGET_REGISTER, instruction->source);
+    } else {
+        emit_load(emitter, TARGET_REGISTER, &instruction->memory[0]);
+    }
+    if (instruction->transfer == TRANSFER_INDIRECT_CALL)
+        emit_push_return(emitter);
+    emit_record(emitter, emitter->state.instruction + 1, value_count, true);
+    jump_through_table(emitter);
+}
+
+/* The runtime finishes this record, since a signal may yet come between the call and what precedes it. */
+void emit_syscall(struct emitter *emitter)
+{
+    struct stop stop = {.reason = STOP_SYSCALL,
+                        .point = (uint16_t)emit_stop_point(emitter),
+                        .exit = (uint8_t)add_exit(emitter, emitter->state.instruction + 1, false),
+                        .length = emit_current(emitter)->length};
+    uint32_t site = asm_jump(&emitter->hot, false);
+    emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
+}
+
+void emit_detours_and_literals(struct emitter *emitter)
+{
+    struct section *hot = &emitter->hot;
+    for (unsigned i = 0; i < emitter->detour_count; i++) {
+        const struct detour *detour = &emitter->detours[i];
+        asm_aim(hot, detour->site, hot->size);
+        emitter->state = detour->state;
+        emit_leave(emitter, detour->exit, detour->target_offset);
+    }
+    for (unsigned i = 0; i < emitter->literal_count; i++) {
+        asm_align(hot, 8);
+        asm_aim(hot, emitter->literals[i].site, hot->size);
+        emit_relocation(emitter, hot, hot->size, RELOCATE_PC);
+        asm_number(hot, (uint64_t)emitter->literals[i].pc_offset, 8);
+    }
+}

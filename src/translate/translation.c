@@ -1,0 +1,121 @@
+#include "translate/translation.h"
+
+#include "guest/abi.h"
+#include "trace/log.h"
+
+#include <glib.h>
+#include <string.h>
+
+static bool add_to_32(uint8_t *site, uint64_t amount)
+{
+    int32_t number;
+    memcpy(&number, site, sizeof number);
+    int64_t sum = (int64_t)((uint64_t)number + amount);
+    number = (int32_t)sum;
+    memcpy(site, &number, sizeof number);
+    return number == sum;
+}
+
+static bool add_to_64(uint8_t *site, uint64_t amount)
+{
+    uint64_t number;
+    memcpy(&number, site, sizeof number);
+    number += amount;
+    memcpy(site, &number, sizeof number);
+    return true;
+}
+
+static bool relocate(struct relocation relocation, const struct placement *placement)
+{
+    uint8_t *site = (relocation.cold ? placement->cold : placement->hot) + relocation.offset;
+    uint64_t here = relocation.cold ? placement->cold_address : placement->hot_address;
+    uint64_t other = relocation.cold ? placement->hot_address : placement->cold_address;
+    switch (relocation.kind) {
+    case RELOCATE_ACROSS:
+        return add_to_32(site, other - here);
+    case RELOCATE_NEAR:
+        return add_to_32(site, placement->guest_pc - here);
+    case RELOCATE_LOW:
+        return add_to_32(site, placement->guest_pc);
+    case RELOCATE_PC:
+        return add_to_64(site, placement->guest_pc);
+    case RELOCATE_MINUS_PC:
+        return add_to_64(site, -placement->guest_pc);
+    default:
+        return add_to_32(site, (uint64_t)(int32_t)log_block_header(placement->log_id, 0, 0));
+    }
+}
+
+bool translation_install(const struct translation *translation, const struct placement *placement)
+{
+    memcpy(placement->hot, translation->hot, translation->hot_bytes);
+    memcpy(placement->cold, translation->cold, translation->cold_bytes);
+    struct block_map *map = (struct block_map *)placement->cold;
+    map->pc = placement->guest_pc;
+    map->log_id = placement->log_id;
+    for (unsigned i = 0; i < translation->relocation_count; i++)
+        if (!relocate(translation->relocations[i], placement))
+            return false;
+    return true;
+}
+
+unsigned link_features(uint64_t from_pc, uint64_t target_pc)
+{
+    bool short_forward =
+        target_pc > from_pc && target_pc / UNCHECKED_SPAN_BYTES == from_pc / UNCHECKED_SPAN_BYTES;
+    return short_forward ? 0 : FEATURE_CHECK;
+}
+
+static size_t aligned(size_t size_bytes)
+{
+    return (size_bytes + 7) & ~(size_t)7;
+}
+
+static const void *append(uint8_t **end, const void *bytes, size_t size_bytes)
+{
+    const void *copy = memcpy(*end, bytes, size_bytes);
+    *end += aligned(size_bytes);
+    return copy;
+}
+
+static size_t block_array_bytes(const struct block *block)
+{
+    return aligned(block->op_count * sizeof *block->ops) +
+           aligned(block->instruction_count * sizeof *block->instructions) +
+           aligned(block->exit_count * sizeof *block->exits) + aligned(block->code_bytes);
+}
+
+static void copy_block_arrays(struct block *block, uint8_t **end)
+{
+    block->ops = append(end, block->ops, block->op_count * sizeof *block->ops);
+    block->instructions =
+        append(end, block->instructions, block->instruction_count * sizeof *block->instructions);
+    block->exits = append(end, block->exits, block->exit_count * sizeof *block->exits);
+    block->code = append(end, block->code, block->code_bytes);
+}
+
+struct block *block_clone(const struct block *block)
+{
+    struct block *clone = g_malloc(sizeof *clone + block_array_bytes(block));
+    uint8_t *end = (uint8_t *)(clone + 1);
+    *clone = *block;
+    copy_block_arrays(clone, &end);
+    return clone;
+}
+
+struct translation *translation_clone(const struct translation *translation)
+{
+    size_t relocation_bytes = translation->relocation_count * sizeof *translation->relocations;
+    size_t link_bytes = translation->link_count * sizeof *translation->links;
+    struct translation *clone =
+        g_malloc(sizeof *clone + block_array_bytes(&translation->block) + aligned(translation->hot_bytes) +
+                 aligned(translation->cold_bytes) + aligned(relocation_bytes) + aligned(link_bytes));
+    uint8_t *end = (uint8_t *)(clone + 1);
+    *clone = *translation;
+    copy_block_arrays(&clone->block, &end);
+    clone->hot = append(&end, clone->hot, clone->hot_bytes);
+    clone->cold = append(&end, clone->cold, clone->cold_bytes);
+    clone->relocations = append(&end, clone->relocations, relocation_bytes);
+    clone->links = append(&end, clone->links, link_bytes);
+    return clone;
+}

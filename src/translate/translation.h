@@ -1,0 +1,70 @@
+/* translation.h: a translated block that has no address yet. It can be installed any number of times, for
+ * the same guest bytes at any pc. Its hot part runs; its cold part holds the ways out to the runtime and the
+ * map that turns a fault back into the program's state. */
+#ifndef FURROW_TRANSLATE_TRANSLATION_H
+#define FURROW_TRANSLATE_TRANSLATION_H
+
+#include "trace/block.h"
+
+#include <stddef.h>
+
+enum { HOT_ALIGNMENT = 16, COLD_ALIGNMENT = 8 };
+
+/* What a block offers to the code that leads to it. */
+enum block_feature {
+    FEATURE_CHECK = 1, /* It passes a safe point before its first exit. */
+    FEATURE_ENTRY = 2, /* It can be entered from the branch table; this needs FEATURE_CHECK. */
+};
+
+/* What must be added to a number in the code, which is written as if everything were at address 0. */
+enum relocation_kind {
+    RELOCATE_ACROSS,   /* 32 bits: from this part to the other. */
+    RELOCATE_NEAR,     /* 32 bits: from this part to the guest pc. */
+    RELOCATE_LOW,      /* 32 bits: the guest pc. */
+    RELOCATE_PC,       /* 64 bits: the guest pc. */
+    RELOCATE_MINUS_PC, /* 64 bits: its negative. */
+    RELOCATE_HEADER,   /* 32 bits: the log id, as in a record's header. */
+};
+
+struct relocation {
+    uint16_t offset;
+    uint8_t kind;
+    bool cold;
+};
+
+/* A direct exit. Its 32-bit displacement, at `site` in the hot part, may be aimed at a block's body. */
+struct link {
+    int64_t target_offset; /* From the block's pc. */
+    uint16_t site;
+    uint8_t exit;
+};
+
+struct translation {
+    struct block block;
+    const uint8_t *hot, *cold;
+    const struct relocation *relocations;
+    const struct link *links;
+    uint16_t hot_bytes, cold_bytes, relocation_count, link_count;
+    uint16_t entry_offset, body_offset; /* In the hot part. */
+    uint8_t features;
+};
+
+/* Where a translation goes: each part's address in the guest, and the memory behind it. */
+struct placement {
+    uint64_t guest_pc;
+    uint32_t log_id;
+    uint64_t hot_address, cold_address;
+    uint8_t *hot, *cold;
+};
+
+/* Copies the code and relocates it. False if an operand is out of reach from there. */
+bool translation_install(const struct translation *translation, const struct placement *placement);
+
+/* The features that a link from a block at `from_pc` needs of its target. */
+unsigned link_features(uint64_t from_pc, uint64_t target_pc);
+
+/* Deep copies, each in one piece of memory that g_free releases. */
+struct block *block_clone(const struct block *block);
+struct translation *translation_clone(const struct translation *translation);
+
+#endif

@@ -1,0 +1,36 @@
+/* translator.h: turns guest code into a superblock: its recipe, and code that runs it and writes the log.
+ * Use a translator from one thread at a time. */
+#ifndef FURROW_TRANSLATE_TRANSLATOR_H
+#define FURROW_TRANSLATE_TRANSLATOR_H
+
+#include "translate/plan.h"
+#include "translate/translation.h"
+
+struct translator;
+
+/* Stores up to INSTRUCTION_MAX_BYTES of the executable bytes at `guest_pc`, and returns how many. */
+typedef size_t code_reader(void *context, uint64_t guest_pc, uint8_t *bytes);
+
+struct translate_request {
+    uint64_t guest_pc;
+    unsigned features;
+    /* The block's instructions start in this range, and only exits into it get links. */
+    uint64_t region_start, region_end;
+    /* The code may change at any time: the block compares its bytes as it goes, and has no links. */
+    bool changeable;
+    uint64_t arena_start, arena_end; /* Where the code will lie. */
+    code_reader *read;
+    void *context;
+};
+
+/* All but the first concern the instruction at `guest_pc`. Later ones just end the block. */
+enum translate_status { TRANSLATE_OK, TRANSLATE_TRUNCATED, TRANSLATE_UNKNOWN, TRANSLATE_UNSUPPORTED };
+
+struct translator *translator_new(enum detail detail, enum address_mode mode);
+void translator_free(struct translator *translator); /* Accepts NULL. */
+
+/* *out belongs to the translator and is valid until the next call. Its block has no id and no module. */
+enum translate_status translate(struct translator *translator, const struct translate_request *request,
+                                const struct translation **out);
+
+#endif
