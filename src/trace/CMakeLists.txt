@@ -9,6 +9,7 @@ add_library(furrow_trace STATIC
     bytes.c
     catalog.c
     container.c
+    cpu.c
     damage.c
     decoder.c
     encoder.c
@@ -24,6 +25,8 @@ add_library(furrow_trace STATIC
     timeline.c
     trace.c
     value_codec.c
+    value_decode.c
+    value_encode.c
     verify.c
     writer.c
 )

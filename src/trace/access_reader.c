@@ -1,5 +1,7 @@
 #include "trace/access_reader.h"
 
+#include "trace/cpu.h"
+
 enum { VALUES_AT_ONCE = 4 };
 
 void access_reader_start(struct access_reader *reader, const struct loaded_chunk *loaded)
@@ -14,9 +16,9 @@ void access_reader_free(struct access_reader *reader)
     access_plan_free(&reader->plan);
 }
 
-static inline void put_group(struct access_batch *restrict batch, size_t at,
-                             const struct access_group *restrict group, const uint64_t *restrict cells,
-                             uint64_t instr)
+HOT_BODY void put_group(struct access_batch *restrict batch, size_t at,
+                        const struct access_group *restrict group, const uint64_t *restrict cells,
+                        uint64_t instr)
 {
 #pragma GCC unroll 4
     for (size_t i = 0; i < GROUP_ACCESSES; i++)
@@ -48,7 +50,7 @@ static void write_back(const struct access_plan *plan, const struct edge_plan *e
 }
 
 /* The hot loop. Stops at `end_step`, or at a record that has no plan or does not fit. */
-static void run_plans(struct access_reader *reader, struct access_batch *batch, uint32_t end_step)
+HOT_BODY void run_plans_body(struct access_reader *reader, struct access_batch *batch, uint32_t end_step)
 {
     struct player *player = &reader->player;
     const struct edge_plan *edges = (const struct edge_plan *)reader->plan.edges.bytes;
@@ -87,6 +89,8 @@ static void run_plans(struct access_reader *reader, struct access_batch *batch, 
     player->next_step = (uint32_t)step;
     batch->count = count;
 }
+HOT_FUNCTION(run_plans, (struct access_reader * reader, struct access_batch *batch, uint32_t end_step),
+             (reader, batch, end_step))
 
 /* Plays the current record, if there is one. False if the batch fills first. */
 static bool play_record(struct access_reader *reader, struct access_batch *batch)

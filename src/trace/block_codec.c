@@ -49,7 +49,7 @@ struct block_packer {
     struct block_span span;
     struct buffer columns[COLUMNS];
     uint64_t address; /* Of the frame's latest shape. */
-    struct placement placement;
+    struct block_placement placement;
 };
 
 bool block_span_read(struct cursor *head, struct block_span *span)
@@ -204,7 +204,7 @@ static uint32_t intern_shape(struct block_packer *packer, const struct block *bl
 
 bool block_packer_add(struct block_packer *packer, const struct block *block)
 {
-    struct placement placement = {intern_shape(packer, block), block->bias};
+    struct block_placement placement = {intern_shape(packer, block), block->bias};
     struct buffer *out = &packer->columns[COLUMN_PLACEMENTS];
     buffer_put_signed(out, (uint64_t)placement.shape - packer->placement.shape);
     buffer_put_signed(out, placement.bias - packer->placement.bias);
@@ -232,7 +232,7 @@ bool block_packer_finish(struct block_packer *packer, struct buffer *head, struc
     packer->span = (struct block_span){.first_block = span.first_block + span.block_count,
                                        .first_shape = span.first_shape + span.shape_count};
     packer->address = 0;
-    packer->placement = (struct placement){0};
+    packer->placement = (struct block_placement){0};
     return true;
 }
 
@@ -336,7 +336,7 @@ struct block *shapes_decode(struct cursor body, const struct block_span *span, s
     return shapes;
 }
 
-bool placements_decode(struct cursor body, const struct block_span *span, struct placement *placements)
+bool placements_decode(struct cursor body, const struct block_span *span, struct block_placement *placements)
 {
     struct buffer storage = {0};
     struct cursor in = section_get(body, COLUMN_PLACEMENTS + 1, COLUMN_MAX_BYTES, &storage);
@@ -345,7 +345,7 @@ bool placements_decode(struct cursor body, const struct block_span *span, struct
         shape += cursor_signed(&in);
         bias += cursor_signed(&in);
         in.failed |= shape >= span->first_shape + span->shape_count;
-        placements[i] = (struct placement){(uint32_t)shape, bias};
+        placements[i] = (struct block_placement){(uint32_t)shape, bias};
     }
     bool sound = cursor_finished(&in);
     buffer_free(&storage);

@@ -32,12 +32,12 @@ bool block_packer_finish(struct block_packer *packer, struct buffer *head, struc
 /* The frame's shapes, as blocks with a bias of 0. NULL if the body is malformed; else free it with g_free. */
 struct block *shapes_decode(struct cursor body, const struct block_span *span, size_t module_count);
 
-struct placement {
+struct block_placement {
     uint32_t shape;
     uint64_t bias;
 };
 
 /* Fills in one placement for each of the frame's blocks. False if the body is malformed. */
-bool placements_decode(struct cursor body, const struct block_span *span, struct placement *placements);
+bool placements_decode(struct cursor body, const struct block_span *span, struct block_placement *placements);
 
 #endif

@@ -123,7 +123,7 @@ static const struct block *get_shape(const struct block_store *store, uint32_t n
 
 static struct block *place_blocks(const struct block_store *store, const struct block_frame *frame)
 {
-    struct placement placements[FRAME_MAX_BLOCKS];
+    struct block_placement placements[FRAME_MAX_BLOCKS];
     struct cursor body;
     if (!fetch_body(store, frame, &body))
         return NULL;

@@ -60,6 +60,15 @@ static inline void store_u64(uint8_t *at, uint64_t value)
     memcpy(at, &value, sizeof value);
 }
 
+/* Returns the end of what it wrote. */
+static inline uint8_t *store_number(uint8_t *at, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (uint8_t)(value | 0x80);
+    *at++ = (uint8_t)value;
+    return at;
+}
+
 void buffer_grow(struct buffer *buffer, size_t room_bytes);
 void buffer_free(struct buffer *buffer); /* Leaves it empty. */
 
@@ -86,11 +95,8 @@ static inline void buffer_put_byte(struct buffer *buffer, uint8_t byte)
 
 static inline void buffer_put_number(struct buffer *buffer, uint64_t value)
 {
-    uint8_t *at = buffer_reserve(buffer, NUMBER_MAX_BYTES);
-    for (; value >= 0x80; value >>= 7)
-        *at++ = (uint8_t)(value | 0x80);
-    *at++ = (uint8_t)value;
-    buffer->size = (size_t)(at - buffer->bytes);
+    uint8_t *end = store_number(buffer_reserve(buffer, NUMBER_MAX_BYTES), value);
+    buffer->size = (size_t)(end - buffer->bytes);
 }
 
 static inline void buffer_put_signed(struct buffer *buffer, uint64_t value)

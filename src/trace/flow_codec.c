@@ -1,102 +1,185 @@
+/* flow_codec.c: each edge predicts that what first followed it will follow it again. Predictions never
+ * change, so a path gives the same bytes each time, which is what zstd needs. A token stands for a run of
+ * records that went as predicted, and the one after them:
+ *
+ *     run << 4 | exit         it is of the predicted block, and leaves by this exit
+ *     run << 4 | 15, number   it is at this place; a cut adds its number of instructions
+ *
+ * A place is (slot + 1) << 4 | exit. The first use of a block leaves the slot out. */
 #include "trace/flow_codec.h"
 
 #include "trace/section.h"
 
-enum { BLOCK_EXPECTED, BLOCK_NEW, BLOCK_NEAR, BLOCK_FAR };
-#define NO_SLOT UINT32_MAX
+enum { MAX_RUN = 15, TOKEN_ELSEWHERE = 15, TOKEN_MAX_BYTES = 6, NO_PREDICTION = 0 };
+
+static const int levels[] = {[COMPRESSION_FAST] = 3, [COMPRESSION_SMALL] = 12};
+
+static uint32_t *clear_predictions(struct flow_codec *codec, size_t count)
+{
+    return memset(buffer_as_array(&codec->predictions, count, sizeof(uint32_t)), NO_PREDICTION,
+                  count * sizeof(uint32_t));
+}
+
+/* The blocks that the records so far have used. */
+struct block_list {
+    struct buffer *ids;
+    uint32_t count;
+    uint64_t last_id;
+};
+
+static uint8_t *put_place(uint8_t *out, const struct edge *edge, struct block_list *used)
+{
+    uint32_t place = (edge->slot + 1) << 4 | edge->exit;
+    if (edge->slot == used->count) {
+        buffer_put_signed(used->ids, edge->block->id - used->last_id);
+        used->last_id = edge->block->id;
+        used->count++;
+        place = edge->exit;
+    }
+    out = store_number(out, place);
+    if (edge->exit == LOG_EXIT_CUT)
+        *out++ = edge->instruction_count;
+    return out;
+}
 
 void flow_encode(struct flow_codec *codec, const struct records *records, enum compression compression,
                  struct buffer *body)
 {
-    uint32_t *successors = buffer_as_array(&codec->successors, records->edge_count + 1, sizeof(uint32_t));
-    memset(successors, 0xff, (records->edge_count + 1) * sizeof(uint32_t));
-    uint8_t *out = buffer_as_array(&codec->tokens, records->step_count + 1, 5);
+    /* These are places. A cut has an edge of its own, which therefore predicts nothing. */
+    uint32_t *predictions = clear_predictions(codec, records->edge_count + 1);
+    uint8_t *out = buffer_as_array(&codec->tokens, records->step_count, TOKEN_MAX_BYTES);
+    struct block_list used = {.ids = &codec->block_ids};
     codec->block_ids.size = 0;
-    uint32_t previous = records->edge_count, slots = 0;
-    uint64_t id = 0;
-    for (uint32_t i = 0; i < records->step_count; i++) {
-        const struct edge *edge = &records->edges[records->steps[i]];
-        if (successors[previous] == edge->slot) {
-            *out++ = edge->exit;
-        } else if (edge->slot == slots) {
-            slots++;
-            *out++ = edge->exit | BLOCK_NEW << 4;
-            buffer_put_signed(&codec->block_ids, edge->block->id - id);
-            id = edge->block->id;
-        } else {
-            unsigned how = edge->slot > 0xffff ? BLOCK_FAR : BLOCK_NEAR;
-            store_u32(out, edge->exit | how << 4 | edge->slot << 8);
-            out += how + 1;
+    const struct edge *edges = records->edges;
+    const uint32_t *end = records->steps + records->step_count;
+    uint32_t previous = records->edge_count, run = 0;
+    for (const uint32_t *step = records->steps; step < end; previous = *step++) {
+        const struct edge *edge = &edges[*step];
+        uint32_t exit = edge->exit, place = (edge->slot + 1) << 4 | exit;
+        uint32_t surprise = place ^ predictions[previous];
+        if (surprise >> 4 || exit == LOG_EXIT_CUT) {
+            if (predictions[previous] == NO_PREDICTION && exit != LOG_EXIT_CUT)
+                predictions[previous] = place;
+            *out = (uint8_t)(run << 4 | TOKEN_ELSEWHERE);
+            out = put_place(out + 1, edge, &used);
+            run = 0;
+            continue;
         }
-        if (edge->exit == LOG_EXIT_CUT)
-            *out++ = edge->instruction_count;
-        if (successors[previous] == NO_SLOT)
-            successors[previous] = edge->slot;
-        previous = edge->exit == LOG_EXIT_CUT ? records->edge_count : records->steps[i];
+        /* The program's own branches decide this, so it must not be a branch here. */
+        uint32_t ends_run = (surprise != 0) | (run == MAX_RUN);
+        *out = (uint8_t)(run << 4 | exit);
+        out += ends_run;
+        run = (run + 1) & (ends_run - 1);
     }
+    out += run > 0; /* The last record's token is in place, and ends the run. */
     codec->tokens.size = (size_t)(out - codec->tokens.bytes);
-    int level = compression == COMPRESSION_SMALL ? 9 : 1;
-    section_put(body, SECTION_BLOCK_IDS, &codec->block_ids, level);
-    section_put(body, SECTION_FLOW, &codec->tokens, level);
+    section_put(body, SECTION_BLOCK_IDS, &codec->block_ids, levels[compression]);
+    section_put(body, SECTION_FLOW, &codec->tokens, levels[compression]);
+}
+
+#define NO_EDGE UINT32_MAX
+
+struct flow_reader {
+    struct records *records;
+    struct cursor tokens;
+    const uint32_t *first_edges; /* By slot, with the end of the last block's behind them. */
+    uint32_t used_count;
+};
+
+static bool add_blocks(struct flow_codec *codec, struct cursor ids, uint32_t step_count, block_source *source,
+                       void *context, struct records *records)
+{
+    size_t limit = MIN(step_count, CHUNK_MAX_BLOCKS);
+    uint32_t *first_edges =
+        buffer_as_array(&codec->first_edges, MIN(limit, cursor_left(&ids)) + 1, sizeof(uint32_t));
+    for (uint64_t id = 0; cursor_left(&ids);) {
+        id += cursor_signed(&ids);
+        const struct block *block = id <= UINT32_MAX ? source(context, (uint32_t)id) : NULL;
+        if (!block || records->slot_count == limit)
+            return false;
+        *first_edges++ = records_add_block(records, block);
+    }
+    *first_edges = records->edge_count;
+    return !ids.failed;
+}
+
+static uint32_t exit_edge(const struct flow_reader *reader, uint32_t slot, uint32_t exit)
+{
+    uint32_t edge = reader->first_edges[slot] + exit;
+    return edge < reader->first_edges[slot + 1] ? edge : NO_EDGE;
+}
+
+static uint32_t read_place(struct flow_reader *reader)
+{
+    struct records *records = reader->records;
+    uint64_t place = cursor_at_most(&reader->tokens, (uint64_t)reader->used_count << 4 | 15);
+    uint32_t slot = place >> 4 ? (uint32_t)(place >> 4) - 1 : reader->used_count++, exit = place & 15;
+    if (slot >= records->slot_count)
+        return NO_EDGE;
+    if (exit != LOG_EXIT_CUT)
+        return exit_edge(reader, slot, exit);
+    uint8_t count = cursor_byte(&reader->tokens);
+    uint32_t sibling = reader->first_edges[slot];
+    if (count == 0 || count > records->edges[sibling].block->instruction_count)
+        return NO_EDGE;
+    return records_add_cut(records, sibling, count);
+}
+
+/* Here edges are known by their number plus 1, and so are predictions. Edge 0 stands for the start and for
+ * any cut: it predicts nothing, so a run that meets it stays there. */
+static bool read_steps(struct flow_reader *reader, uint32_t *predictions, uint32_t step_count)
+{
+    struct records *records = reader->records;
+    uint32_t *step = records->steps, *end = step + step_count;
+    uint32_t latest = NO_PREDICTION, exit_edges = records->edge_count;
+    while (step < end) {
+        uint32_t token = cursor_byte(&reader->tokens), run = token >> 4, exit = token & 15;
+        if (run >= end - step)
+            return false;
+        for (uint32_t i = 0; i < run; i++) {
+            latest = predictions[latest];
+            *step++ = latest - 1;
+        }
+        uint32_t predicted = predictions[latest], edge = NO_EDGE;
+        if (exit == TOKEN_ELSEWHERE)
+            edge = read_place(reader);
+        else if (predicted != NO_PREDICTION)
+            edge = exit_edge(reader, records->edges[predicted - 1].slot, exit);
+        if (edge == NO_EDGE || (run && latest == NO_PREDICTION))
+            return false;
+        *step++ = edge;
+        uint32_t next = edge < exit_edges ? edge + 1 : NO_PREDICTION;
+        if (predicted == NO_PREDICTION && latest != NO_PREDICTION)
+            predictions[latest] = next;
+        latest = next;
+    }
+    return cursor_finished(&reader->tokens);
 }
 
 bool flow_decode(struct flow_codec *codec, struct cursor body, uint32_t step_count, block_source *source,
                  void *context, struct records *records)
 {
-    struct cursor ids = section_get(body, SECTION_BLOCK_IDS, CHUNK_MAX_SECTION_BYTES, &codec->block_ids);
-    struct cursor in = section_get(body, SECTION_FLOW, CHUNK_MAX_SECTION_BYTES, &codec->tokens);
     records_reset(records, step_count);
-    uint32_t *first_edges = buffer_as_array(&codec->first_edges, cursor_left(&ids), sizeof(uint32_t));
-    for (uint64_t id = 0; cursor_left(&ids);) {
-        id += cursor_signed(&ids);
-        const struct block *block = id <= UINT32_MAX ? source(context, (uint32_t)id) : NULL;
-        if (!block || records->slot_count >= MIN(step_count, CHUNK_MAX_BLOCKS))
-            return false;
-        uint32_t slot = records->slot_count;
-        first_edges[slot] = records_add_block(records, block);
-    }
-    uint32_t spare = records->edge_count, previous = spare, slots = 0;
-    uint32_t *successors = buffer_as_array(&codec->successors, spare + 1, sizeof(uint32_t));
-    memset(successors, 0xff, (spare + 1) * sizeof(uint32_t));
-    for (uint32_t i = 0; i < step_count; i++) {
-        uint8_t token = cursor_byte(&in);
-        uint32_t slot = successors[previous], exit = token & 15;
-        if (token >> 4 == BLOCK_NEW) {
-            slot = slots++;
-        } else if (token >> 4) {
-            slot = cursor_byte(&in);
-            slot |= (uint32_t)cursor_byte(&in) << 8;
-            if (token >> 4 == BLOCK_FAR)
-                slot |= (uint32_t)cursor_byte(&in) << 16;
-        }
-        if (slot >= records->slot_count)
-            return false;
-        if (successors[previous] == NO_SLOT)
-            successors[previous] = slot;
-        uint32_t edge = first_edges[slot];
-        const struct block *block = records->edges[edge].block;
-        if (exit == LOG_EXIT_CUT) {
-            uint8_t count = cursor_byte(&in);
-            if (count == 0 || count > block->instruction_count)
-                return false;
-            edge = records_add_cut(records, edge, count);
-            previous = spare;
-        } else if (exit < block->exit_count) {
-            previous = edge += exit;
-        } else {
-            return false;
-        }
-        records->steps[i] = edge;
-        records->edges[edge].runs++;
-    }
+    struct cursor ids = section_get(body, SECTION_BLOCK_IDS, CHUNK_MAX_SECTION_BYTES, &codec->block_ids);
+    if (!add_blocks(codec, ids, step_count, source, context, records))
+        return false;
+    struct flow_reader reader = {
+        .records = records,
+        .tokens = section_get(body, SECTION_FLOW, CHUNK_MAX_SECTION_BYTES, &codec->tokens),
+        .first_edges = (const uint32_t *)codec->first_edges.bytes,
+    };
+    if (!read_steps(&reader, clear_predictions(codec, records->edge_count + 1), step_count))
+        return false;
+    for (uint32_t i = 0; i < step_count; i++)
+        records->edges[records->steps[i]].runs++;
     records->step_count = step_count;
-    return cursor_finished(&in) && cursor_finished(&ids);
+    return true;
 }
 
 void flow_codec_free(struct flow_codec *codec)
 {
     buffer_free(&codec->block_ids);
     buffer_free(&codec->tokens);
-    buffer_free(&codec->successors);
+    buffer_free(&codec->predictions);
     buffer_free(&codec->first_edges);
 }

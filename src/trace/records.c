@@ -10,7 +10,10 @@ void records_reset(struct records *records, size_t step_capacity)
 
 void records_reserve_values(struct records *records, size_t capacity)
 {
-    records->values = buffer_as_array(&records->value_memory, capacity + VALUES_SLACK, sizeof(uint64_t));
+    uint64_t *memory =
+        buffer_as_array(&records->value_memory, VALUES_LEAD + capacity + VALUES_SLACK, sizeof *memory);
+    memset(memory, 0, VALUES_LEAD * sizeof *memory);
+    records->values = memory + VALUES_LEAD;
 }
 
 void records_free(struct records *records)
@@ -20,54 +23,82 @@ void records_free(struct records *records)
     buffer_free(&records->value_memory);
 }
 
-/* Makes the edge cover `instruction_count` instructions, no fewer than it does. */
-static void extend_edge(struct edge *edge, uint8_t instruction_count)
+enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4 };
+
+/* What the first operations of a block add up to. */
+struct tally {
+    unsigned ops, values, reads, writes, traits;
+};
+
+/* Takes in the block's operations up to that instruction. Every chunk does this for each block that it
+ * touches. */
+static inline void extend_tally(struct tally *tally, const struct block *block, unsigned instruction_count)
 {
-    const struct block *block = edge->block;
-    edge->instruction_count = instruction_count;
-    for (; edge->op_count < block->op_count; edge->op_count++) {
-        const struct op *op = &block->ops[edge->op_count];
-        if (op->instruction >= instruction_count)
-            break;
-        bool fixed = op_makes_accesses(op) && !op_varies(op);
-        edge->value_count += op->code == OP_LOAD;
-        edge->reads += fixed & (op->kind == ACCESS_READ);
-        edge->writes += fixed & (op->kind == ACCESS_WRITE);
-        edge->varies |= op_varies(op);
-        edge->has_stamps |= op->code == OP_STAMP;
-        edge->has_checks |= op->code == OP_CHECK;
+    static const uint8_t traits[OP_CODES] = {[OP_STRING] = TRAIT_VARIES,
+                                             [OP_MASKED] = TRAIT_VARIES,
+                                             [OP_STAMP] = TRAIT_STAMPS,
+                                             [OP_CHECK] = TRAIT_CHECKS};
+    static const uint8_t fixed_kinds[OP_CODES] = {[OP_ACCESS] = UINT8_MAX, [OP_XSTATE] = UINT8_MAX};
+    for (; tally->ops < block->op_count && block->ops[tally->ops].instruction < instruction_count;
+         tally->ops++) {
+        const struct op *op = &block->ops[tally->ops];
+        unsigned kind = op->kind & fixed_kinds[op->code];
+        tally->values += op->code == OP_LOAD;
+        tally->reads += kind == ACCESS_READ;
+        tally->writes += kind == ACCESS_WRITE;
+        tally->traits |= traits[op->code];
     }
 }
 
-static uint32_t append_edge(struct records *records, const struct edge *edge)
+static inline void set_extent(struct edge *edge, const struct tally *tally, struct block_exit exit)
 {
-    buffer_reserve(&records->edge_memory, sizeof *edge);
-    records->edge_memory.size += sizeof *edge;
+    edge->runs = 0;
+    edge->op_count = (uint16_t)tally->ops;
+    edge->reads = (uint16_t)tally->reads;
+    edge->writes = (uint16_t)tally->writes;
+    edge->instruction_count = exit.instruction_count;
+    edge->value_count = (uint8_t)tally->values;
+    edge->taken = exit.taken;
+    edge->varies = tally->traits & TRAIT_VARIES;
+    edge->has_stamps = tally->traits & TRAIT_STAMPS;
+    edge->has_checks = tally->traits & TRAIT_CHECKS;
+}
+
+static struct edge *append_edges(struct records *records, unsigned count)
+{
+    buffer_reserve(&records->edge_memory, count * sizeof(struct edge));
+    records->edge_memory.size += count * sizeof(struct edge);
     records->edges = (struct edge *)records->edge_memory.bytes;
-    records->edges[records->edge_count] = *edge;
-    return records->edge_count++;
+    records->edge_count += count;
+    return records->edges + records->edge_count - count;
 }
 
 uint32_t records_add_block(struct records *records, const struct block *block)
 {
-    uint32_t first = records->edge_count;
-    struct edge edge = {.block = block, .slot = records->slot_count++, .first_site = records->site_count};
-    for (; edge.exit < block->exit_count; edge.exit++) {
-        edge.taken = block->exits[edge.exit].taken;
-        extend_edge(&edge, block->exits[edge.exit].instruction_count);
-        append_edge(records, &edge);
+    struct edge *edges = append_edges(records, block->exit_count);
+    struct tally tally = {0};
+    for (unsigned i = 0; i < block->exit_count; i++) {
+        extend_tally(&tally, block, block->exits[i].instruction_count);
+        set_extent(&edges[i], &tally, block->exits[i]);
+        edges[i].block = block;
+        edges[i].slot = records->slot_count;
+        edges[i].first_site = records->site_count;
+        edges[i].exit = (uint8_t)i;
     }
-    records->site_count += edge.value_count;
-    return first;
+    records->slot_count++;
+    records->site_count += tally.values;
+    return records->edge_count - block->exit_count;
 }
 
 uint32_t records_add_cut(struct records *records, uint32_t sibling, uint8_t instruction_count)
 {
-    const struct edge *whole = &records->edges[sibling];
-    struct edge edge = {
-        .block = whole->block, .slot = whole->slot, .first_site = whole->first_site, .exit = LOG_EXIT_CUT};
-    extend_edge(&edge, instruction_count);
-    return append_edge(records, &edge);
+    struct edge *edge = append_edges(records, 1);
+    *edge = records->edges[sibling];
+    edge->exit = LOG_EXIT_CUT;
+    struct tally tally = {0};
+    extend_tally(&tally, edge->block, instruction_count);
+    set_extent(edge, &tally, (struct block_exit){.instruction_count = instruction_count});
+    return records->edge_count - 1;
 }
 
 void records_count_fixed(const struct records *records, uint64_t counts[ACCESS_KINDS])

@@ -16,6 +16,7 @@ enum {
     CHUNK_MAX_VALUES = LOG_MAX_BYTES / LOG_VALUE_BYTES + BLOCK_MAX_VALUES,
     CHUNK_MAX_BLOCKS = 1 << 20,
     CHUNK_MAX_SECTION_BYTES = 16 << 20,
+    VALUES_LEAD = 256, /* This many zeros lie before the first value. */
     VALUES_SLACK = 16, /* This many may be read or written past the last value. */
 };
 
@@ -24,7 +25,7 @@ enum chunk_section {
     SECTION_BLOCK_IDS,
     SECTION_FLOW,
     SECTION_COLUMN_FORMS,
-    SECTION_FIRST_VALUES,
+    SECTION_FIRST_GAPS,
     SECTION_DIFFERENCES,
 };
 

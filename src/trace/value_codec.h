@@ -1,7 +1,11 @@
 /* value_codec.h: stores a chunk's values as columns, one for each site.
  *
- * Within a column, differences repeat whatever path the program takes between them, and many columns are
- * constant and cost next to nothing. */
+ * Within a column, differences repeat whatever path the program takes between them. A column may follow the
+ * value logged a fixed distance before each of its own, as a second pointer follows the first; it then holds
+ * how the gap between the two changes. Many columns never change, and cost a few bytes.
+ *
+ * Both directions go through the values in the order of the log, with a cursor for each column, so that only
+ * packed bytes are scattered. */
 #ifndef FURROW_TRACE_VALUE_CODEC_H
 #define FURROW_TRACE_VALUE_CODEC_H
 
@@ -9,7 +13,9 @@
 
 /* Working memory that is kept between chunks. All zeros is ready for use. */
 struct value_codec {
-    struct buffer columns, positions, forms, first_values, differences;
+    struct buffer counts, columns, surveys, samples, scattered;
+    struct buffer spans; /* By edge: its first site << 4 | its number of values. */
+    struct buffer forms, first_gaps, differences;
 };
 
 void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,

@@ -8,3 +8,6 @@ foreach(name damage encoder recipe round_trip time)
     target_link_libraries(test_${name} PRIVATE furrow_samples PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
+
+add_executable(write_random_trace write_random_trace.c)
+target_link_libraries(write_random_trace PRIVATE furrow_samples)

@@ -1,5 +1,6 @@
 /* What goes into the encoder and the writer comes out of every way of reading. */
 #include "random_run.h"
+#include "trace/cpu.h"
 #include "trace/verify.h"
 #include "unit.h"
 
@@ -195,6 +196,44 @@ TEST(verify_accepts_them)
     check_many_runs(check_verify);
 }
 
+TEST(the_portable_loops_write_and_read_the_same)
+{
+    struct run_shape shape = {.seed = 2, .threads = 1, .blocks = 20, .chunks = 3, .records = 5000};
+    struct random_run extended, portable;
+    random_run_make(&extended, &shape);
+    cpu_allow_extensions(false);
+    random_run_make(&portable, &shape);
+    check_accesses(&extended, 0);
+    cpu_allow_extensions(true);
+    assert_int_equal(portable.sample->size_bytes, extended.sample->size_bytes);
+    assert_memory_equal(portable.sample->bytes, extended.sample->bytes, extended.sample->size_bytes);
+    random_run_free(&extended);
+    random_run_free(&portable);
+}
+
+static size_t chunk_bytes_with_pointers(unsigned pointer_count)
+{
+    struct sample *sample = sample_new(COMPRESSION_FAST, 1);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (unsigned i = 0; i < pointer_count; i++)
+        sample_add_straight_block(sample, i, 1, OPS(LOAD(0, RAX), ACCESS(0, READ, RAX, 8)));
+    sample_log_state(sample, 1);
+    for (unsigned round = 0; round < 5000; round++) {
+        uint64_t node = g_rand_int(random);
+        for (unsigned i = 0; i < pointer_count; i++)
+            sample_log_block(sample, LOG_FIRST_BLOCK + i, VALUES(node + 24 * i));
+    }
+    sample_end_chunk(sample, 0);
+    size_t size_bytes = trace_info(sample_finish(sample))->chunks[0].size_bytes;
+    sample_free(sample);
+    return size_bytes;
+}
+
+TEST(a_pointer_that_follows_another_costs_next_to_nothing)
+{
+    assert_true(chunk_bytes_with_pointers(4) < chunk_bytes_with_pointers(1) + 200);
+}
+
 TEST(a_large_chunk_comes_back)
 {
     check_run(&(struct run_shape){.seed = 1, .threads = 1, .blocks = 3000, .chunks = 2, .records = 60000},
@@ -276,6 +315,8 @@ int main(void)
         cmocka_unit_test(events_come_back_alone),
         cmocka_unit_test(seeking_gives_the_same_rows_and_times),
         cmocka_unit_test(verify_accepts_them),
+        cmocka_unit_test(the_portable_loops_write_and_read_the_same),
+        cmocka_unit_test(a_pointer_that_follows_another_costs_next_to_nothing),
         cmocka_unit_test(a_large_chunk_comes_back),
         cmocka_unit_test(a_chunk_may_touch_more_than_65536_blocks),
         cmocka_unit_test(a_moved_block_costs_only_a_reference),

@@ -1,0 +1,39 @@
+/* cpu.h: hot loops are compiled twice from one source, portably and for AVX2 with BMI2, and chosen at run
+ * time.
+ *
+ *     HOT_BODY void sum_body(const int *numbers, int *total) { ... }
+ *     HOT_FUNCTION(sum, (const int *numbers, int *total), (numbers, total))
+ */
+#ifndef FURROW_TRACE_CPU_H
+#define FURROW_TRACE_CPU_H
+
+#include <stdbool.h>
+
+bool cpu_has_extensions(void);
+/* Lets tests hold one version against the other. Call it while no other thread uses this library. */
+void cpu_allow_extensions(bool allowed);
+
+#if defined(__x86_64__)
+#define WITH_EXTENSIONS __attribute__((target("avx2,bmi,bmi2,lzcnt")))
+#else
+#define WITH_EXTENSIONS
+#endif
+
+#define HOT_BODY static inline __attribute__((always_inline))
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own.
+#define HOT_FUNCTION(name, parameters, arguments)                                                            \
+    WITH_EXTENSIONS static void name##_extended parameters                                                   \
+    {                                                                                                        \
+        name##_body arguments;                                                                               \
+    }                                                                                                        \
+    static void name parameters                                                                              \
+    {                                                                                                        \
+        if (cpu_has_extensions())                                                                            \
+            name##_extended arguments;                                                                       \
+        else                                                                                                 \
+            name##_body arguments;                                                                           \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif
