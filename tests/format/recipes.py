@@ -1,0 +1,119 @@
+"""The operations of a recipe, as the section "Recipes" of docs/format.md defines them."""
+import re
+from dataclasses import dataclass, field
+
+MASK = 2**64 - 1
+RSP, FS, GS, ZERO, PC = 4, 16, 17, 18, 19
+FETCH, READ, WRITE = range(3)
+(LOAD, ADD, SUBTRACT, MULTIPLY, AND, OR, XOR, SHIFT_RIGHT, SIGN_EXTEND, PACK_BITS,
+ ACCESS, STRING, MASKED, XSTATE, STAMP, ATOMIC, CHECK) = range(17)
+ATOMIC_OTHER, ATOMIC_COMPARE = 0, 3
+
+
+@dataclass
+class Op:
+    code: int
+    instruction: int
+    narrow: bool
+    target: int = ZERO
+    base: int = ZERO
+    index: int = ZERO
+    shift: int = 0
+    constant: int = 0
+    size: int = 0
+    kind: int = 0
+    second_kind: int = 0
+    first_lane: int = 0
+    lane_count: int = 0
+
+
+@dataclass
+class Xstate:
+    aligned: int
+    components: dict  # The offset and size of each that is enabled.
+
+    def extent(self, wanted, present):
+        compacted = present >> 63
+        end = position = 576
+        for bit, (offset, size) in self.components.items():
+            if not 2 <= bit < 63 or compacted and not present >> bit & 1:
+                continue
+            if compacted:
+                offset = position + (-position % 64 if self.aligned >> bit & 1 else 0)
+            position = offset + size
+            if wanted >> bit & 1:
+                end = max(end, position)
+        return end
+
+
+@dataclass
+class Effect:
+    """What one run of one instruction does."""
+    pc: int
+    length: int
+    accesses: list = field(default_factory=list)  # Of (kind, address, size).
+    address: int = None  # Of its last ACCESS.
+    stores: bool = False  # That one is a write.
+    before: int = 0
+    after: int = 0
+    is_atomic: bool = False
+    acquires: bool = False
+
+
+def signed(value, bits):
+    value %= 2**bits
+    return value - 2**bits if value >> bits - 1 else value
+
+
+CALCULATIONS = {
+    ADD: lambda base, operand, size: base + operand,
+    SUBTRACT: lambda base, operand, size: base - operand,
+    MULTIPLY: lambda base, operand, size: base * operand,
+    AND: lambda base, operand, size: base & operand,
+    OR: lambda base, operand, size: base | operand,
+    XOR: lambda base, operand, size: base ^ operand,
+    SHIFT_RIGHT: lambda base, operand, size: base >> operand % 64,
+    SIGN_EXTEND: lambda base, operand, size: signed(base >> operand % 64, 8 * size),
+    PACK_BITS: lambda base, operand, size: 2**base.bit_count() - 1,
+}
+
+
+def string_accesses(op, distance, first, second):
+    for element in range(abs(distance) // op.size):
+        moved = element * op.size * (1 if distance > 0 else -1)
+        yield op.kind, first + moved & MASK, op.size
+        if op.second_kind != FETCH:
+            yield op.second_kind, second + moved & MASK, op.size
+
+
+def masked_accesses(op, mask, address):
+    lanes = "".join(str(mask >> op.first_lane + lane & 1) for lane in range(op.lane_count))
+    for enabled in re.finditer("1+", lanes):
+        yield op.kind, address + enabled.start() * op.size & MASK, len(enabled[0]) * op.size
+
+
+def run(op, registers, values, xstate, effect):
+    target, base, index = registers[op.target], registers[op.base], registers[op.index]
+    operand = (index << op.shift) + op.constant & MASK
+    address = base + operand & MASK
+    if op.code < ACCESS:
+        result = next(values) if op.code == LOAD else CALCULATIONS[op.code](base, operand, op.size)
+        registers[op.target] = result % 2**(32 if op.narrow else 64)
+    elif op.code == ACCESS:
+        effect.accesses.append((op.kind, address, op.size))
+        effect.address, effect.stores = address, op.kind == WRITE
+    elif op.code == STRING:
+        effect.accesses += string_accesses(op, signed(target, 64), base, index)
+    elif op.code == MASKED:
+        effect.accesses += masked_accesses(op, target, address)
+    elif op.code == XSTATE:
+        effect.accesses.append((op.kind, base, xstate.extent(target, index)))
+    elif op.code == STAMP:
+        setattr(effect, "after" if op.kind else "before", base)
+    elif op.code == ATOMIC:
+        read, expected = base % 256**op.size, target % 256**op.size
+        effect.is_atomic = True
+        succeeded = op.kind == ATOMIC_COMPARE and read == expected
+        effect.acquires = op.kind == ATOMIC_OTHER or read == 0 or succeeded
+    else:
+        assert op.code == CHECK and effect.address in (None, base), "a derived address is wrong"

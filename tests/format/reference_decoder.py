@@ -1,0 +1,391 @@
+"""Prints a trace as `furrow dump --format csv` does, slowly, by following docs/format.md section by section.
+
+    /usr/bin/python3 reference_decoder.py TRACE
+
+It shares no code with furrow, and stops at the first thing that is wrong.
+"""
+import bisect
+import heapq
+import struct
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+import xxhash
+import zstandard
+
+import recipes
+from recipes import MASK, Op
+
+RECORDING, CLOCK, IMAGE, THREAD, BLOCKS, CHUNK, INDEX, END = 1, 2, 3, 5, 11, 12, 13, 14
+STATE_EVENT, SYSCALL_EVENT = 2, 3
+CUT = ELSEWHERE = 15
+CONSTANT = 64
+KIND_NAMES = ("fetch", "read", "write", "prefetch", "flush")
+
+
+class Input:
+    """Encodings."""
+
+    def __init__(self, data):
+        self.data = data
+        self.at = 0
+
+    def __bool__(self):
+        return self.at < len(self.data)
+
+    def take(self, size):
+        assert self.at + size <= len(self.data), "cut short"
+        self.at += size
+        return self.data[self.at - size:self.at]
+
+    def fixed(self, size):
+        return int.from_bytes(self.take(size), "little")
+
+    def byte(self):
+        return self.fixed(1)
+
+    def number(self):
+        value = shift = 0
+        while True:
+            byte = self.byte()
+            value |= (byte & 127) << shift
+            shift += 7
+            if byte < 128:
+                return value
+
+    def numbers(self, count):
+        return [self.number() for _ in range(count)]
+
+    def signed(self):
+        return unzigzag(self.number())
+
+
+def unzigzag(value):
+    return -(value >> 1) - 1 if value & 1 else value >> 1
+
+
+def frames(data):
+    """Frames: yields the kind, head and body of each, and holds the index against them."""
+    file = Input(data)
+    assert file.take(8) == b"\x89FURROW\n" and file.fixed(4) == 1, "not a trace of version 1"
+    entries, index_offset = [], None
+    while file:
+        offset, header = file.at, file.take(32)
+        sync, kind, head_size, body_size, body_sum, head_sum, header_sum = struct.unpack("<4sIIIQII", header)
+        assert sync == b"\xf5Fr\xa7" and header_sum == xxhash.xxh3_64_intdigest(header[:28]) % 2**32
+        head, body = file.take(head_size), file.take(body_size)
+        assert head_sum == xxhash.xxh3_64_intdigest(head) % 2**32
+        assert body_sum == xxhash.xxh3_64_intdigest(body)
+        if kind == INDEX:
+            index, index_offset = sections(body)[1], offset
+            assert entries == [(*index.numbers(2), index.take(index.number())) for _ in entries] and not index
+        elif kind == END:
+            assert Input(head).fixed(8) == index_offset and not file
+        entries.append((kind, body_size, head))
+        yield kind, Input(head), body
+
+
+def sections(body):
+    """Sections: the contents by tag."""
+    found = defaultdict(lambda: Input(b""))
+    body = Input(body)
+    while body:
+        tag, size, stored_size = body.numbers(3)
+        stored = body.take(stored_size)
+        contents = stored if stored_size == size else zstandard.decompress(stored, max_output_size=size)
+        assert len(contents) == size
+        found.setdefault(tag, Input(contents))
+    return found
+
+
+@dataclass
+class Block:
+    pc: int
+    instructions: list  # Of (offset from pc, length).
+    exits: list  # Of instruction counts.
+    ops: list
+
+    def loads(self, instruction_count):
+        return sum(op.code == recipes.LOAD and op.instruction < instruction_count for op in self.ops)
+
+
+def read_op(ops, constants, previous_instruction):
+    first = ops.byte()
+    advance = ops.byte() if first >> 5 == 7 else first >> 5
+    fields = ops.byte()
+    op = Op(code=first & 31, instruction=previous_instruction + advance, narrow=bool(fields & 128))
+    for bit, name in enumerate(("target", "base", "index", "shift")):
+        if fields >> bit & 1:
+            setattr(op, name, ops.byte())
+    if fields & 16:
+        op.size, op.kind = divmod(ops.number(), 8)
+    if fields & 64:
+        op.second_kind, op.first_lane, op.lane_count = ops.take(3)
+    if fields & 32:
+        op.constant = constants.signed()
+    return op
+
+
+def read_shape(columns, address):
+    _module, instruction_count, op_count, exit_count = columns[2].numbers(4)
+    shape = Block(address, [], [], [])
+    covered = offset = 0
+    for step in columns[2].numbers(exit_count):
+        covered += step >> 1
+        shape.exits.append(covered)
+    for byte in columns[3].take(instruction_count):
+        if byte & 128:
+            offset += columns[4].signed()
+        shape.instructions.append((offset, byte & 15))
+        offset += len(columns[5].take(byte & 15))
+    for _ in range(op_count):
+        shape.ops.append(read_op(columns[6], columns[7], shape.ops[-1].instruction if shape.ops else 0))
+    return shape
+
+
+def read_blocks(head, body, shapes, blocks):
+    """Blocks: adds the frame's to `shapes` and `blocks`."""
+    first_block, block_count, first_shape, shape_count = head.numbers(4)
+    assert (first_block, first_shape) == (len(blocks), len(shapes))
+    columns = sections(body)
+    address = number = bias = 0
+    for _ in range(shape_count):
+        address += columns[1].signed()
+        shapes.append(read_shape(columns, address))
+    for _ in range(block_count):
+        number += columns[8].signed()
+        bias += columns[8].signed()
+        blocks.append(replace(shapes[number], pc=shapes[number].pc + bias & MASK))
+    assert not any(columns.values())
+
+
+@dataclass
+class Event:
+    step: int
+    instr: int
+    type: int
+    values: list
+    ticks: int
+
+
+def read_events(section):
+    """Events."""
+    events, step, instr, ticks = [], 0, 0, 0
+    while section:
+        step += section.number()
+        instr += section.number()
+        event_type, count = section.numbers(2)
+        values = [section.signed() & MASK for _ in range(count)]
+        ticks = ticks + section.signed() & MASK
+        events.append(Event(step, instr, event_type, values, ticks))
+    return events
+
+
+@dataclass
+class Record:
+    slot: int
+    block: Block
+    instruction_count: int
+    values: list = field(default_factory=list)
+
+
+def read_flow(parts, record_count, blocks):
+    """Control flow: the chunk's records, without values."""
+    ids, tokens = parts[2], parts[3]
+    used, records, predictions = [], [], {}
+    block_id, latest = 0, None  # The latest record's slot and exit, unless it was cut.
+
+    def add(slot, exit_number):
+        nonlocal latest
+        place = (slot, exit_number) if exit_number != CUT else None
+        records.append(Record(slot, used[slot], used[slot].exits[exit_number] if place else tokens.byte()))
+        if latest and place:
+            predictions.setdefault(latest, place)
+        latest = place
+
+    while tokens:
+        run, exit_number = divmod(tokens.byte(), 16)
+        for _ in range(run):
+            add(*predictions[latest])
+        if exit_number != ELSEWHERE:
+            add(predictions[latest][0], exit_number)
+            continue
+        number, exit_number = divmod(tokens.number(), 16)
+        if number == 0:
+            block_id += ids.signed()
+            used.append(blocks[block_id])
+        add((number or len(used)) - 1, exit_number)
+    assert len(records) == record_count and not ids
+    return records
+
+
+def read_difference(column, shift):
+    first = column.byte()
+    if first == 0:
+        return column.fixed(8)
+    length = (first & -first).bit_length()
+    return unzigzag((first | column.fixed(length - 1) << 8) >> length) << shift
+
+
+def read_column(parts, count, recent):
+    """Returns its distance and its gaps."""
+    forms, firsts = parts[4], parts[5]
+    base = firsts.number()
+    offset = firsts.number()
+    gaps = [recent[base] + unzigzag(offset) & MASK]
+    del recent[base if offset < 128 else -1]
+    recent.insert(0, gaps[0])
+
+    follows, shift = divmod(forms.byte() if count > 1 else CONSTANT, 128)
+    distance = forms.byte() if follows else 0
+    if shift == CONSTANT:
+        return distance, iter(gaps * count)
+    column = Input(parts[6].take(count - 1 + forms.number()))
+    while column:
+        gaps.append(gaps[-1] + read_difference(column, shift))
+    assert len(gaps) == count
+    return distance, iter(gaps)
+
+
+def read_values(parts, records):
+    """Values: gives each record its own."""
+    sites = [(record, (record.slot, load)) for record in records
+             for load in range(record.block.loads(record.instruction_count))]
+    recent = [0] * 16
+    counts = Counter(site for _, site in sites)
+    columns = {site: read_column(parts, counts[site], recent) for site in sorted(counts)}
+    assert not (parts[4] or parts[5] or parts[6])
+    values = []
+    for record, site in sites:
+        distance, gaps = columns[site]
+        values.append(next(gaps) + (values[-distance] if 0 < distance <= len(values) else 0) & MASK)
+        record.values.append(values[-1])
+
+
+@dataclass
+class Trace:
+    start_ticks: int = 0
+    clock: tuple = (1, 1)
+    xstate: recipes.Xstate = None
+    pids: list = field(default_factory=list)
+    threads: list = field(default_factory=list)  # Of (image, tid, chunks).
+    blocks: list = field(default_factory=list)
+
+    def time_ns(self, ticks):
+        return max(ticks - self.start_ticks, 0) * self.clock[1] // self.clock[0]
+
+
+def read_recording(head, trace):
+    _detail, trace.start_ticks, _unix_ns = head.numbers(3)
+    for _ in ("producer", "processor"):
+        head.at = head.data.index(0, head.at) + 1
+    enabled, aligned = head.numbers(2)
+    trace.xstate = recipes.Xstate(aligned, {bit: head.numbers(2) for bit in range(64) if enabled >> bit & 1})
+
+
+def read_trace(data):
+    """Heads."""
+    trace, shapes = Trace(), []
+    for kind, head, body in frames(data):
+        if kind == RECORDING:
+            read_recording(head, trace)
+        elif kind == CLOCK:
+            ticks, elapsed_ns = head.numbers(2)
+            if ticks > trace.start_ticks:
+                trace.clock = (ticks - trace.start_ticks, elapsed_ns)
+        elif kind == IMAGE:
+            trace.pids.append(head.numbers(4)[3])
+        elif kind == THREAD:
+            _number, image, tid = head.numbers(3)
+            trace.threads.append((image, tid, []))
+        elif kind == BLOCKS:
+            read_blocks(head, body, shapes, trace.blocks)
+        elif kind == CHUNK:
+            trace.threads[head.number()][2].append((head.numbers(8), body))
+    return trace
+
+
+def play(records, events, xstate):
+    """Recipes: what each instruction of a chunk does."""
+    registers = [0] * 32
+    states = {event.step: event.values + [0] * 3 for event in events if event.type == STATE_EVENT}
+    for step, record in enumerate(records):
+        if step in states:
+            registers[recipes.RSP], registers[recipes.FS], registers[recipes.GS] = states[step][:3]
+        block, values = record.block, iter(record.values)
+        registers[recipes.PC] = block.pc
+        for index, (offset, length) in enumerate(block.instructions[:record.instruction_count]):
+            effect = recipes.Effect(pc=block.pc + offset & MASK, length=length)
+            for op in block.ops:
+                if op.instruction == index:
+                    recipes.run(op, registers, values, xstate, effect)
+            yield effect
+
+
+def place_anchors(trace, effects, events, start_ns, end_ns):
+    """Time: a list of (position, time)."""
+    anchors = [(0, start_ns)]
+
+    def add(position, ticks):
+        anchors.append((position, min(max(trace.time_ns(ticks), anchors[-1][1]), end_ns)))
+
+    events_at = defaultdict(list)
+    for event in events:
+        events_at[event.instr].append(event)
+    stamped = any(effect.before or effect.after for effect in effects)
+    locks = {effect.address for effect in effects if effect.is_atomic and stamped}
+    for position, effect in enumerate([*effects, recipes.Effect(pc=0, length=0)]):
+        for event in events_at[position]:
+            if event.type == SYSCALL_EVENT and anchors[-1][0] < position:
+                add(position - 1, event.ticks)
+            add(position, event.ticks)
+        if effect.before:
+            add(position, effect.before)
+        if effect.stores and not effect.is_atomic and effect.address in locks:
+            anchors.append((position, anchors[-1][1]))
+        if effect.after and effect.acquires:
+            add(position, effect.after)
+        if effect.after:
+            add(position + 1, effect.after)
+    return [*anchors, (len(effects), end_ns)]
+
+
+def thread_rows(trace, number):
+    """Yields each row's time and text."""
+    image, tid, chunks = trace.threads[number]
+    end_ns = 0
+    for (codec, first, instructions, reads, writes, start_ticks, duration, record_count), body in chunks:
+        assert codec == 1
+        parts = sections(body)
+        events = read_events(parts[1])
+        records = read_flow(parts, record_count, trace.blocks)
+        read_values(parts, records)
+        effects = list(play(records, events, trace.xstate))
+        kinds = [kind for effect in effects for kind, _, _ in effect.accesses]
+        assert (len(effects), kinds.count(recipes.READ), kinds.count(recipes.WRITE)) == \
+            (instructions, reads, writes)
+
+        start_ns = max(trace.time_ns(start_ticks), end_ns)
+        end_ns = max(trace.time_ns(start_ticks + duration), end_ns)
+        anchors = place_anchors(trace, effects, events, start_ns, end_ns)
+        for position, effect in enumerate(effects):
+            after = bisect.bisect_right(anchors, position, key=lambda anchor: anchor[0])
+            (low, low_ns), (high, high_ns) = anchors[after - 1:after + 1]
+            time_ns = low_ns + (high_ns - low_ns) * (position - low) // (high - low)
+            for kind, address, size in [(recipes.FETCH, effect.pc, effect.length), *effect.accesses]:
+                yield time_ns, (f"{trace.pids[image]},{tid},{first + position},{time_ns},{KIND_NAMES[kind]},"
+                                f"{address:#x},{size},{effect.pc:#x},{image},0,0\n")
+
+
+def csv_lines(data):
+    trace = read_trace(data)
+    yield "pid,tid,instr,time_ns,kind,address,size,pc,image,window,warmup\n"
+    threads = [thread_rows(trace, number) for number in range(len(trace.threads))]
+    for _, line in heapq.merge(*threads, key=lambda row: row[0]):
+        yield line
+
+
+if __name__ == "__main__":
+    with open(sys.argv[1], "rb") as trace_file:
+        sys.stdout.writelines(csv_lines(trace_file.read()))
