@@ -181,7 +181,7 @@ void access_plan_build(struct access_plan *plan, const struct records *records)
     struct planner planner = {.plan = plan};
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
-        if (edge->exit == 0 || edge->exit == LOG_EXIT_CUT)
+        if (i == 0 || edge->exit == 0)
             start_block(&planner, edge->block);
         if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->op_count))
             plans[i] = plan_exit(&planner, edge, carried);

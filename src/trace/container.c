@@ -119,7 +119,7 @@ static void compare_with_index(void *context, const struct frame *frame)
     struct comparison *comparison = context;
     if (comparison->container->index.failed)
         return;
-    struct frame entry = {0};
+    struct frame entry = {.head = cursor_over(NULL, 0)};
     while (comparison->offset <= frame->offset && cursor_left(&comparison->entries)) {
         frame_read_entry(&comparison->entries, comparison->offset, &entry);
         comparison->offset += entry.size_bytes;

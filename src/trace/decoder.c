@@ -81,15 +81,15 @@ static bool events_fit(const struct loaded_chunk *loaded, uint32_t step_count, b
 
 static bool count_varying(const struct records *records, uint64_t counts[ACCESS_KINDS])
 {
-    uint64_t left = 0;
-    for (uint32_t i = 0; i < records->edge_count; i++)
-        left += records->edges[i].varies ? records->edges[i].runs : 0;
+    uint64_t left = records_count_trait(records, TRAIT_VARIES);
     const uint64_t *values = records->values;
     for (const uint32_t *step = records->steps; left; step++) {
         const struct edge *edge = &records->edges[*step];
-        if (edge->varies && !edge_count_varying(edge, values, counts))
-            return false;
-        left -= edge->varies;
+        if (edge->traits & TRAIT_VARIES) {
+            if (!edge_count_varying(edge, values, counts))
+                return false;
+            left--;
+        }
         values += edge->value_count;
     }
     return true;

@@ -3,13 +3,14 @@
  * The log may change under us, so each header and value is read once, and judged only from the copy. */
 #include "trace/encoder.h"
 
+#include "trace/cpu.h"
 #include "trace/encoded_chunk.h"
 #include "trace/event_codec.h"
 #include "trace/flow_codec.h"
 #include "trace/section.h"
 #include "trace/value_codec.h"
 
-enum { VALUES_AT_ONCE = 4, STATE_VALUES = 3, EVENTS_LEVEL = 1 };
+enum { STATE_VALUES = 3, EVENTS_LEVEL = 1 };
 
 struct encoder {
     enum compression compression;
@@ -18,6 +19,7 @@ struct encoder {
     GArray *known_ids; /* Those that are not 0. */
 
     struct records records;
+    struct buffer sites; /* Of uint32_t: the site of each value. */
     uint64_t varying[ACCESS_KINDS];
     struct buffer events;
     struct placed_event last_event;
@@ -51,6 +53,7 @@ void encoder_free(struct encoder *encoder)
     g_free(encoder->known_blocks);
     g_array_unref(encoder->known_ids);
     records_free(&encoder->records);
+    buffer_free(&encoder->sites);
     buffer_free(&encoder->events);
     flow_codec_free(&encoder->flow_codec);
     value_codec_free(&encoder->value_codec);
@@ -64,6 +67,7 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     g_array_set_size(encoder->known_ids, 0);
     records_reset(&encoder->records, size_bytes / LOG_HEADER_BYTES + 1);
     records_reserve_values(&encoder->records, size_bytes / LOG_VALUE_BYTES);
+    buffer_as_array(&encoder->sites, size_bytes / LOG_VALUE_BYTES + VALUES_SLACK, sizeof(uint32_t));
     memset(encoder->varying, 0, sizeof encoder->varying);
     encoder->events.size = 0;
     encoder->last_event = (struct placed_event){0};
@@ -76,41 +80,51 @@ static uint32_t read_header(const uint8_t *at)
     return header;
 }
 
-/* The hot loop: takes ordinary records of known blocks, and stops at any other. */
-static void scan_common_records(struct encoder *encoder, struct scan *scan)
+HOT_BODY void copy_values(uint64_t *to, const uint8_t *from, size_t first, size_t end)
+{
+    typedef uint64_t four_values __attribute__((vector_size(32), aligned(1), may_alias));
+#pragma GCC unroll 2
+    for (size_t i = first; i < end; i += 4)
+        *(four_values *)(to + i) = *(const four_values *)(from + i * LOG_VALUE_BYTES);
+}
+
+/* The hot loop: takes ordinary records of known blocks, and stops at any other. It copies more values than
+ * most records have, since a loop over just those would mispredict. */
+HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *scan)
 {
     struct records *records = &encoder->records;
     const uint32_t *known_blocks = encoder->known_blocks;
     struct edge *edges = records->edges;
-    uint32_t *step = records->steps + records->step_count;
-    uint64_t *values = records->values + records->value_count;
-    uint64_t instructions = scan->instructions;
+    uint32_t *step = records->steps + records->step_count, *sites = (uint32_t *)encoder->sites.bytes;
+    uint64_t *values = records->values, instructions = scan->instructions;
+    size_t position = records->value_count;
     const uint8_t *at = scan->at, *end = scan->end;
     while (at < end) {
         uint32_t header = read_header(at);
-        uint32_t known = known_blocks[header >> 8], exit = header >> 4 & 15, count = header & 15;
+        uint32_t known = known_blocks[header >> 8], exit = header >> 4 & 15;
+        size_t count = header & 15;
         if (exit >= (known & 15))
             break;
         uint32_t index = (known >> 4) + exit;
         struct edge *edge = &edges[index];
-        if (edge->value_count != count || edge->varies)
+        if (edge->common_count != count)
             break;
-        at += LOG_HEADER_BYTES;
-        memcpy(values, at, sizeof(uint64_t[VALUES_AT_ONCE]));
-        if (count > VALUES_AT_ONCE)
-            memcpy(values + VALUES_AT_ONCE, at + sizeof(uint64_t[VALUES_AT_ONCE]),
-                   sizeof(uint64_t[BLOCK_MAX_VALUES - VALUES_AT_ONCE]));
-        at += (size_t)count * LOG_VALUE_BYTES;
-        values += count;
+        copy_values(values + position, at + LOG_HEADER_BYTES, 0, SITES_AT_ONCE);
+        if (G_UNLIKELY(count > SITES_AT_ONCE))
+            copy_values(values + position, at + LOG_HEADER_BYTES, SITES_AT_ONCE, VALUES_SLACK);
+        list_record_sites(sites + position, edge->first_site, count);
+        at += LOG_HEADER_BYTES + count * LOG_VALUE_BYTES;
+        position += count;
         *step++ = index;
         edge->runs++;
         instructions += edge->instruction_count;
     }
     records->step_count = (uint32_t)(step - records->steps);
-    records->value_count = (uint32_t)(values - records->values);
+    records->value_count = (uint32_t)position;
     scan->instructions = instructions;
     scan->at = at;
 }
+HOT_FUNCTION(scan_common_records, (struct encoder * encoder, struct scan *scan), (encoder, scan))
 
 static bool take_event(struct encoder *encoder, const struct scan *scan, uint32_t header,
                        const uint64_t *values)
@@ -161,8 +175,10 @@ static bool take_block(struct encoder *encoder, struct scan *scan, uint32_t head
         return false;
 
     struct edge *edge = &records->edges[index];
-    if (edge->value_count != count || (edge->varies && !edge_count_varying(edge, values, encoder->varying)))
+    if (edge->value_count != count ||
+        (edge->traits & TRAIT_VARIES && !edge_count_varying(edge, values, encoder->varying)))
         return false;
+    list_record_sites((uint32_t *)encoder->sites.bytes + records->value_count, edge->first_site, count);
     records->steps[records->step_count++] = index;
     records->value_count += count;
     edge->runs++;
@@ -203,7 +219,7 @@ static uint64_t latest_ticks(const struct encoder *encoder)
     uint64_t latest = encoder->end_ticks;
     for (uint64_t step = encoder->last_event.step; step < records->step_count; step++) {
         const struct edge *edge = &records->edges[records->steps[step]];
-        uint64_t stamp = edge->has_stamps ? edge_latest_stamp(edge, values) : 0;
+        uint64_t stamp = edge->traits & TRAIT_STAMPS ? edge_latest_stamp(edge, values) : 0;
         latest = MAX(latest, stamp);
         values += edge->value_count;
     }
@@ -228,7 +244,8 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
     section_put(&chunk->body, SECTION_EVENTS, &encoder->events, EVENTS_LEVEL);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
     if (encoder->records.value_count)
-        values_encode(&encoder->value_codec, &encoder->records, encoder->compression, &chunk->body);
+        values_encode(&encoder->value_codec, &encoder->records, (const uint32_t *)encoder->sites.bytes,
+                      encoder->compression, &chunk->body);
     encoder->events.size = 0;
     return chunk;
 }

@@ -23,8 +23,6 @@ void records_free(struct records *records)
     buffer_free(&records->value_memory);
 }
 
-enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4 };
-
 /* What the first operations of a block add up to. */
 struct tally {
     unsigned ops, values, reads, writes, traits;
@@ -59,9 +57,8 @@ static inline void set_extent(struct edge *edge, const struct tally *tally, stru
     edge->instruction_count = exit.instruction_count;
     edge->value_count = (uint8_t)tally->values;
     edge->taken = exit.taken;
-    edge->varies = tally->traits & TRAIT_VARIES;
-    edge->has_stamps = tally->traits & TRAIT_STAMPS;
-    edge->has_checks = tally->traits & TRAIT_CHECKS;
+    edge->traits = (uint8_t)tally->traits;
+    edge->common_count = tally->traits & TRAIT_VARIES ? UINT8_MAX : (uint8_t)tally->values;
 }
 
 static struct edge *append_edges(struct records *records, unsigned count)
@@ -99,6 +96,14 @@ uint32_t records_add_cut(struct records *records, uint32_t sibling, uint8_t inst
     extend_tally(&tally, edge->block, instruction_count);
     set_extent(edge, &tally, (struct block_exit){.instruction_count = instruction_count});
     return records->edge_count - 1;
+}
+
+uint64_t records_count_trait(const struct records *records, unsigned trait)
+{
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < records->edge_count; i++)
+        count += records->edges[i].traits & trait ? records->edges[i].runs : 0;
+    return count;
 }
 
 void records_count_fixed(const struct records *records, uint64_t counts[ACCESS_KINDS])

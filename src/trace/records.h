@@ -7,6 +7,7 @@
 #define FURROW_TRACE_RECORDS_H
 
 #include "trace/bytes.h"
+#include "trace/cpu.h"
 #include "trace/log.h"
 #include "trace/recipe.h"
 
@@ -16,6 +17,7 @@ enum {
     CHUNK_MAX_VALUES = LOG_MAX_BYTES / LOG_VALUE_BYTES + BLOCK_MAX_VALUES,
     CHUNK_MAX_BLOCKS = 1 << 20,
     CHUNK_MAX_SECTION_BYTES = 16 << 20,
+    SITES_AT_ONCE = 8,
     VALUES_LEAD = 256, /* This many zeros lie before the first value. */
     VALUES_SLACK = 16, /* This many may be read or written past the last value. */
 };
@@ -29,6 +31,9 @@ enum chunk_section {
     SECTION_DIFFERENCES,
 };
 
+/* An edge runs an operation whose accesses vary, an OP_STAMP, or an OP_CHECK. */
+enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4 };
+
 struct edge {
     const struct block *block;
     uint32_t runs; /* The records that take it. */
@@ -39,7 +44,8 @@ struct edge {
     uint8_t instruction_count, value_count;
     uint8_t exit; /* Or LOG_EXIT_CUT. */
     bool taken;
-    bool varies, has_stamps, has_checks;
+    uint8_t traits;
+    uint8_t common_count; /* value_count; or, if it varies, a count that no record has. */
 };
 
 /* All zeros is empty. */
@@ -60,11 +66,24 @@ void records_free(struct records *records);
 uint32_t records_add_block(struct records *records, const struct block *block);
 uint32_t records_add_cut(struct records *records, uint32_t sibling, uint8_t instruction_count);
 
+/* How many records take an edge with that trait. */
+uint64_t records_count_trait(const struct records *records, unsigned trait);
 /* Adds the instructions of all records, as fetches, and the accesses that do not vary. */
 void records_count_fixed(const struct records *records, uint64_t counts[ACCESS_KINDS]);
 /* Adds the accesses of one record that vary. False, with nothing added, if they are impossible. */
 bool edge_count_varying(const struct edge *edge, const uint64_t *values, uint64_t counts[ACCESS_KINDS]);
 /* The latest time stamp that follows from one record's values, or 0. */
 uint64_t edge_latest_stamp(const struct edge *edge, const uint64_t *values);
+
+/* Lists the sites of a record's values. To need no loop, it writes up to VALUES_SLACK of them. */
+HOT_BODY void list_record_sites(uint32_t *out, uint32_t first_site, size_t value_count)
+{
+    for (size_t k = 0; k < SITES_AT_ONCE; k++)
+        out[k] = first_site + (uint32_t)k;
+    if (G_UNLIKELY(value_count > SITES_AT_ONCE)) {
+        for (size_t k = SITES_AT_ONCE; k < VALUES_SLACK; k++)
+            out[k] = first_site + (uint32_t)k;
+    }
+}
 
 #endif

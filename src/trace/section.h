@@ -5,13 +5,11 @@
 
 #include "trace/bytes.h"
 
-enum { SECTION_SLACK_BYTES = 16 };
-
 /* Appends `contents` to `body`, compressed at that zstd level if it pays. An empty section is left out. */
 void section_put(struct buffer *body, unsigned tag, const struct buffer *contents, int level);
 
-/* Unpacks a section into `storage`, with SECTION_SLACK_BYTES of zeros behind it. The result is empty if there
- * is no such section, and failed too if the body is malformed or the section is over the limit. */
+/* Unpacks a section into `storage`. The result is empty if there is no such section, and failed too if the
+ * body is malformed or the section is over the limit. */
 struct cursor section_get(struct cursor body, unsigned tag, size_t limit_bytes, struct buffer *storage);
 
 #endif

@@ -78,15 +78,6 @@ static bool next_ordering(struct player *player, struct ordering *ordering)
     return true;
 }
 
-static bool may_have_stamps(const struct records *records)
-{
-    for (uint32_t i = 0; i < records->edge_count; i++) {
-        if (records->edges[i].has_stamps && records->edges[i].runs)
-            return true;
-    }
-    return false;
-}
-
 /* Collects the addresses that atomics touch, and returns whether any stamp is not 0. */
 static bool find_locks(const struct loaded_chunk *loaded, GHashTable *locks)
 {
@@ -122,7 +113,7 @@ void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded
     add_anchor(&builder, 0, loaded->chunk.start_ns);
 
     GHashTable *locks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    if (may_have_stamps(&loaded->records) && find_locks(loaded, locks)) {
+    if (records_count_trait(&loaded->records, TRAIT_STAMPS) && find_locks(loaded, locks)) {
         struct player player;
         struct ordering ordering;
         for (player_start(&player, loaded); next_ordering(&player, &ordering);)

@@ -4,10 +4,8 @@ const uint32_t *count_site_values(struct value_codec *codec, const struct record
 {
     uint32_t *counts = buffer_as_array(&codec->counts, records->site_count, sizeof *counts);
     memset(counts, 0, records->site_count * sizeof *counts);
-    uint32_t *spans = buffer_as_array(&codec->spans, records->edge_count, sizeof *spans);
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
-        spans[i] = edge->first_site << 4 | edge->value_count;
         for (unsigned k = 0; edge->runs && k < edge->value_count; k++)
             counts[edge->first_site + k] += edge->runs;
     }
@@ -16,9 +14,8 @@ const uint32_t *count_site_values(struct value_codec *codec, const struct record
 
 void value_codec_free(struct value_codec *codec)
 {
-    struct buffer *buffers[] = {&codec->counts,  &codec->columns,    &codec->surveys,
-                                &codec->samples, &codec->scattered,  &codec->spans,
-                                &codec->forms,   &codec->first_gaps, &codec->differences};
+    struct buffer *buffers[] = {&codec->counts,    &codec->columns, &codec->surveys,    &codec->samples,
+                                &codec->scattered, &codec->forms,   &codec->first_gaps, &codec->differences};
     for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++)
         buffer_free(buffers[i]);
 }

@@ -14,12 +14,12 @@
 /* Working memory that is kept between chunks. All zeros is ready for use. */
 struct value_codec {
     struct buffer counts, columns, surveys, samples, scattered;
-    struct buffer spans; /* By edge: its first site << 4 | its number of values. */
     struct buffer forms, first_gaps, differences;
 };
 
-void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,
-                   struct buffer *body);
+/* `sites` holds the site of each value. */
+void values_encode(struct value_codec *codec, const struct records *records, const uint32_t *sites,
+                   enum compression compression, struct buffer *body);
 
 /* Fills in the values of `records`, whose edges and steps are known. False if the body is malformed. */
 bool values_decode(struct value_codec *codec, struct cursor body, struct records *records);

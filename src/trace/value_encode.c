@@ -2,6 +2,11 @@
 #include "trace/section.h"
 #include "trace/value_columns.h"
 
+enum { BATCH_VALUES = 384 };
+
+/* Added to a difference that fits in 8 packed bytes, this leaves the top byte 0. */
+#define PACKED_BIAS (UINT64_C(1) << 55)
+
 struct effort {
     uint32_t sampled_batches; /* One in this many. */
     uint32_t samples;         /* At most, of a column. */
@@ -33,7 +38,8 @@ struct column {
     uint64_t gap; /* The latest value, less the one that it follows. */
     uint8_t *out;
     struct following following;
-    uint32_t shift;
+    uint64_t escapes; /* The bits that must be 0 in a biased difference. */
+    uint64_t shift;
 };
 
 static void start_surveys(struct value_codec *codec, uint32_t site_count, const uint32_t *counts,
@@ -51,31 +57,22 @@ static void start_surveys(struct value_codec *codec, uint32_t site_count, const 
     buffer_as_array(&codec->samples, total, sizeof(struct sample));
 }
 
-/* The batches that are not sampled are still counted through, to know where the next one's values start. */
-HOT_BODY void take_samples_body(struct value_codec *codec, const struct records *records,
-                                const struct effort *effort)
+static void take_samples(struct value_codec *codec, const uint32_t *sites, uint32_t value_count,
+                         const struct effort *effort)
 {
     struct survey *surveys = (struct survey *)codec->surveys.bytes;
     struct sample *samples = (struct sample *)codec->samples.bytes;
-    uint32_t sites[BATCH_SITES], position = 0;
-    for (uint32_t step = 0; step < records->step_count;) {
-        size_t count = list_sites(codec, records, step, sites);
-        for (size_t i = 0; i < count; i++, position++) {
-            struct survey *survey = &surveys[sites[i]];
+    for (uint32_t start = 0; start < value_count; start += effort->sampled_batches * BATCH_VALUES) {
+        uint32_t end = MIN(start + BATCH_VALUES, value_count);
+        for (uint32_t position = start; position < end; position++) {
+            struct survey *survey = &surveys[sites[position]];
             uint32_t number = survey->ticket++ >> survey->thinning;
             struct sample *sample = &samples[survey->first_sample + MIN(number, survey->last_sample)];
             sample->earlier = survey->latest;
             sample->later = survey->latest = position;
         }
-        const uint32_t *spans = (const uint32_t *)codec->spans.bytes;
-        uint32_t next = MIN(step + effort->sampled_batches * BATCH_STEPS, records->step_count);
-        for (step += BATCH_STEPS; step < next; step++)
-            position += spans[records->steps[step]] & 15;
     }
 }
-HOT_FUNCTION(take_samples,
-             (struct value_codec * codec, const struct records *records, const struct effort *effort),
-             (codec, records, effort))
 
 HOT_BODY uint64_t gap_at(const uint64_t *value, size_t distance)
 {
@@ -141,49 +138,54 @@ HOT_BODY void choose_forms_body(struct value_codec *codec, const struct records 
         uint32_t count =
             survey->ticket ? MIN((survey->ticket - 1) >> survey->thinning, survey->last_sample) : 0;
         uint8_t distance = choose_distance(records->values, samples, count, effort);
+        uint32_t shift = choose_shift(records->values, samples, count, distance);
         columns[site] = (struct column){.out = out,
                                         .following = following_at(distance),
-                                        .shift = choose_shift(records->values, samples, count, distance)};
+                                        .escapes = UINT64_C(0xff) << 56 | ((1U << shift) - 1),
+                                        .shift = shift};
     }
 }
 HOT_FUNCTION(choose_forms,
              (struct value_codec * codec, const struct records *records, const struct effort *effort),
              (codec, records, effort))
 
-/* Writes up to PACKED_MAX_BYTES, and returns the end of those that count. */
-HOT_BODY uint8_t *pack(uint8_t *out, uint64_t difference, unsigned shift)
+/* Writes up to PACKED_MAX_BYTES. */
+HOT_BODY void pack(struct column *column, uint64_t difference)
 {
-    uint64_t shifted = (uint64_t)((int64_t)difference >> shift);
-    uint64_t packed = zigzag(shifted);
-    if (G_UNLIKELY((uint64_t)((int64_t)(shifted << 8) >> 8) << shift != difference)) {
+    // clang-format off
+    static const uint8_t extra_bytes_by_zeros[64] = {
+        [7] = 7, 7, 7, 7, 7, 7, 7,  6, 6, 6, 6, 6, 6, 6,  5, 5, 5, 5, 5, 5, 5,  4, 4, 4, 4, 4, 4, 4,
+              3, 3, 3, 3, 3, 3, 3,  2, 2, 2, 2, 2, 2, 2,  1, 1, 1, 1, 1, 1, 1,
+    };
+    // clang-format on
+    uint8_t *out = column->out;
+    if (G_UNLIKELY((difference + PACKED_BIAS) & column->escapes)) {
+        column->out = out + PACKED_MAX_BYTES;
         out[0] = 0;
         store_u64(out + 1, difference);
-        return out + PACKED_MAX_BYTES;
+        return;
     }
-    size_t extra_bytes = (size_t)(63 - __builtin_clzll(packed | 1)) * 37 >> 8; /* Divides by 7. */
-    store_u64(out, (packed * 2 + 1) << extra_bytes);
-    return out + extra_bytes + 1;
+    int64_t shifted = (int64_t)difference >> column->shift;
+    uint64_t marked = ((uint64_t)shifted * 4 ^ (uint64_t)(shifted >> 63)) | 1; /* Twice the zigzag, plus 1. */
+    size_t extra_bytes = extra_bytes_by_zeros[(size_t)__builtin_clzll(marked)];
+    column->out = out + extra_bytes + 1;
+    store_u64(out, marked << extra_bytes);
 }
 
-/* A column's first gap comes out as its difference from 0. */
-HOT_BODY void pack_columns_body(struct value_codec *codec, const struct records *records)
+/* The hot loop. A column's first gap comes out as its difference from 0. */
+HOT_BODY void pack_columns_body(struct column *columns, const struct records *records, const uint32_t *site)
 {
-    struct column *columns = (struct column *)codec->columns.bytes;
-    const uint64_t *value = records->values;
-    uint32_t sites[BATCH_SITES];
-    for (uint32_t step = 0; step < records->step_count; step += BATCH_STEPS) {
-        size_t count = list_sites(codec, records, step, sites);
-        for (size_t i = 0; i < count; i++) {
-            struct column *column = &columns[sites[i]];
-            uint64_t gap = value[i] - followed_value(value + i, column->following),
-                     difference = gap - column->gap;
-            column->gap = gap;
-            column->out = pack(column->out, difference, column->shift);
-        }
-        value += count;
+    const uint64_t *end = records->values + records->value_count;
+#pragma GCC unroll 4
+    for (const uint64_t *value = records->values; value < end; value++) {
+        struct column *column = &columns[*site++];
+        uint64_t gap = *value - followed_value(value, column->following), previous = column->gap;
+        column->gap = gap;
+        pack(column, gap - previous);
     }
 }
-HOT_FUNCTION(pack_columns, (struct value_codec * codec, const struct records *records), (codec, records))
+HOT_FUNCTION(pack_columns, (struct column * columns, const struct records *records, const uint32_t *site),
+             (columns, records, site))
 
 static void put_first_gap(struct buffer *out, uint64_t recent[RECENT_FIRSTS], uint64_t first)
 {
@@ -226,21 +228,21 @@ static void gather_columns(struct value_codec *codec, uint32_t site_count)
     for (uint32_t site = 0; site < site_count; start += counts[site++] * PACKED_MAX_BYTES) {
         if (counts[site] == 0)
             continue;
-        size_t length;
-        put_first_gap(&codec->first_gaps, recent, unpack(start, columns[site].shift, &length));
+        const uint8_t *at = start;
+        put_first_gap(&codec->first_gaps, recent, unpack(&at, columns[site].shift));
         if (counts[site] > 1)
-            put_column(codec, &columns[site], start + length, counts[site] - 1);
+            put_column(codec, &columns[site], at, counts[site] - 1);
     }
 }
 
-void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,
-                   struct buffer *body)
+void values_encode(struct value_codec *codec, const struct records *records, const uint32_t *sites,
+                   enum compression compression, struct buffer *body)
 {
     const struct effort *effort = &efforts[compression];
     start_surveys(codec, records->site_count, count_site_values(codec, records), effort);
-    take_samples(codec, records, effort);
+    take_samples(codec, sites, records->value_count, effort);
     choose_forms(codec, records, effort);
-    pack_columns(codec, records);
+    pack_columns((struct column *)codec->columns.bytes, records, sites);
     gather_columns(codec, records->site_count);
     section_put(body, SECTION_COLUMN_FORMS, &codec->forms, effort->level);
     section_put(body, SECTION_FIRST_GAPS, &codec->first_gaps, effort->level);

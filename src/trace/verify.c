@@ -46,15 +46,6 @@ static void name_wrong_address(struct trace *trace, const struct player *player,
     g_free(cause);
 }
 
-static bool has_checks(const struct records *records)
-{
-    for (uint32_t i = 0; i < records->edge_count; i++) {
-        if (records->edges[i].has_checks)
-            return true;
-    }
-    return false;
-}
-
 static void run_checks(struct worker *worker, const struct loaded_chunk *loaded)
 {
     struct player player;
@@ -85,7 +76,7 @@ static void *verify_chunks(void *context)
             continue;
         if (!accesses_match_counts(decoder, &chunk->counts, batch))
             trace_damage_chunk(worker->trace, chunk, "its accesses differ from its counts");
-        if (has_checks(&decoder_loaded(decoder)->records))
+        if (records_count_trait(&decoder_loaded(decoder)->records, TRAIT_CHECKS))
             run_checks(worker, decoder_loaded(decoder));
         worker->result.chunks++;
         counts_add(&worker->result.counts, &chunk->counts);
