@@ -2,8 +2,6 @@
 
 #include "trace/cpu.h"
 
-enum { VALUES_AT_ONCE = 4 };
-
 void access_reader_start(struct access_reader *reader, const struct loaded_chunk *loaded)
 {
     access_plan_build(&reader->plan, &loaded->records);
@@ -26,7 +24,7 @@ HOT_BODY void put_group(struct access_batch *restrict batch, size_t at,
             cells[group->base[i]] + (cells[group->index[i]] << group->shift[i]) + group->constant[i];
     for (size_t i = 0; i < GROUP_ACCESSES; i++)
         batch->instr[at + i] = instr + group->instruction[i];
-    memcpy(&batch->pc[at], group->pc, sizeof group->pc);
+    copy_four_values(&batch->pc[at], group->pc, 0);
     memcpy(&batch->size[at], group->size, sizeof group->size);
     memcpy(&batch->kind[at], group->kind, sizeof group->kind);
 }
@@ -62,26 +60,24 @@ HOT_BODY void run_plans_body(struct access_reader *reader, struct access_batch *
     uint64_t instr = player->loaded->chunk.first_instruction + player->instr;
     size_t count = batch->count, step = player->next_step;
     for (; step < end_step; step++) {
-        const struct edge_plan edge = edges[steps[step]];
-        if (count + edge.access_count > ACCESS_BATCH_CAPACITY - GROUP_ACCESSES)
+        const struct edge_plan *edge = &edges[steps[step]];
+        if (count + edge->access_count > ACCESS_BATCH_CAPACITY - GROUP_ACCESSES)
             break;
-        memcpy(cells + CELL_FIRST_VALUE, values, sizeof(uint64_t[VALUES_AT_ONCE]));
-        if (edge.value_count > VALUES_AT_ONCE)
-            memcpy(cells + CELL_FIRST_VALUE, values, sizeof(uint64_t[BLOCK_MAX_VALUES]));
-        if (edge.calculation_count)
-            run_calculations(&reader->plan, &edge, cells);
-        const struct access_group *group = &groups[edge.first_group];
+        copy_record_values(cells + CELL_FIRST_VALUE, values, edge->value_count);
+        if (edge->calculation_count)
+            run_calculations(&reader->plan, edge, cells);
+        const struct access_group *group = &groups[edge->first_group];
         size_t done = 0;
         do
             put_group(batch, count + done, group++, cells, instr);
-        while ((done += GROUP_ACCESSES) < edge.access_count);
-        uint64_t rsp = cells[edge.rsp_base] + edge.rsp_constant;
-        if (edge.write_back_count)
-            write_back(&reader->plan, &edge, cells);
+        while ((done += GROUP_ACCESSES) < edge->access_count);
+        uint64_t rsp = cells[edge->rsp_base] + edge->rsp_constant;
+        if (edge->write_back_count)
+            write_back(&reader->plan, edge, cells);
         cells[REGISTER_RSP] = rsp;
-        count += edge.access_count;
-        values += edge.value_count;
-        instr += edge.instruction_count;
+        count += edge->access_count;
+        values += edge->value_count;
+        instr += edge->instruction_count;
     }
     memcpy(player->registers, cells, sizeof player->registers);
     player->instr = instr - player->loaded->chunk.first_instruction;

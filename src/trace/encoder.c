@@ -80,16 +80,7 @@ static uint32_t read_header(const uint8_t *at)
     return header;
 }
 
-HOT_BODY void copy_values(uint64_t *to, const uint8_t *from, size_t first, size_t end)
-{
-    typedef uint64_t four_values __attribute__((vector_size(32), aligned(1), may_alias));
-#pragma GCC unroll 2
-    for (size_t i = first; i < end; i += 4)
-        *(four_values *)(to + i) = *(const four_values *)(from + i * LOG_VALUE_BYTES);
-}
-
-/* The hot loop: takes ordinary records of known blocks, and stops at any other. It copies more values than
- * most records have, since a loop over just those would mispredict. */
+/* The hot loop: takes ordinary records of known blocks, and stops at any other. */
 HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *scan)
 {
     struct records *records = &encoder->records;
@@ -109,9 +100,7 @@ HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *sca
         struct edge *edge = &edges[index];
         if (edge->common_count != count)
             break;
-        copy_values(values + position, at + LOG_HEADER_BYTES, 0, SITES_AT_ONCE);
-        if (G_UNLIKELY(count > SITES_AT_ONCE))
-            copy_values(values + position, at + LOG_HEADER_BYTES, SITES_AT_ONCE, VALUES_SLACK);
+        copy_record_values(values + position, at + LOG_HEADER_BYTES, count);
         list_record_sites(sites + position, edge->first_site, count);
         at += LOG_HEADER_BYTES + count * LOG_VALUE_BYTES;
         position += count;

@@ -17,7 +17,7 @@ enum {
     CHUNK_MAX_VALUES = LOG_MAX_BYTES / LOG_VALUE_BYTES + BLOCK_MAX_VALUES,
     CHUNK_MAX_BLOCKS = 1 << 20,
     CHUNK_MAX_SECTION_BYTES = 16 << 20,
-    SITES_AT_ONCE = 8,
+    VALUES_AT_ONCE = 8,
     VALUES_LEAD = 256, /* This many zeros lie before the first value. */
     VALUES_SLACK = 16, /* This many may be read or written past the last value. */
 };
@@ -75,13 +75,29 @@ bool edge_count_varying(const struct edge *edge, const uint64_t *values, uint64_
 /* The latest time stamp that follows from one record's values, or 0. */
 uint64_t edge_latest_stamp(const struct edge *edge, const uint64_t *values);
 
-/* Lists the sites of a record's values. To need no loop, it writes up to VALUES_SLACK of them. */
+HOT_BODY void copy_four_values(void *to, const void *from, size_t group)
+{
+    typedef uint64_t four_values __attribute__((vector_size(32), aligned(1), may_alias));
+    ((four_values *)to)[group] = ((const four_values *)from)[group];
+}
+
+/* A loop over just a record's values would mispredict, so this and the next handle up to VALUES_SLACK. */
+HOT_BODY void copy_record_values(uint64_t *to, const void *from, size_t value_count)
+{
+    copy_four_values(to, from, 0);
+    copy_four_values(to, from, 1);
+    if (G_UNLIKELY(value_count > VALUES_AT_ONCE)) {
+        copy_four_values(to, from, 2);
+        copy_four_values(to, from, 3);
+    }
+}
+
 HOT_BODY void list_record_sites(uint32_t *out, uint32_t first_site, size_t value_count)
 {
-    for (size_t k = 0; k < SITES_AT_ONCE; k++)
+    for (size_t k = 0; k < VALUES_AT_ONCE; k++)
         out[k] = first_site + (uint32_t)k;
-    if (G_UNLIKELY(value_count > SITES_AT_ONCE)) {
-        for (size_t k = SITES_AT_ONCE; k < VALUES_SLACK; k++)
+    if (G_UNLIKELY(value_count > VALUES_AT_ONCE)) {
+        for (size_t k = VALUES_AT_ONCE; k < VALUES_SLACK; k++)
             out[k] = first_site + (uint32_t)k;
     }
 }
