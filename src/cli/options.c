@@ -7,6 +7,8 @@
 
 #include "cli/message.h"
 
+enum { NAME_COLUMNS = 24 };
+
 static void print_entries(const GOptionEntry *entries)
 {
     for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
@@ -18,7 +20,9 @@ static void print_entries(const GOptionEntry *entries)
         g_string_append_printf(names, "--%s", entry->long_name);
         if (entry->arg_description)
             g_string_append_printf(names, " %s", entry->arg_description);
-        printf("  %-24s %s\n", names->str, entry->description);
+        if (names->len > NAME_COLUMNS)
+            g_string_append_printf(names, "\n  %*s", NAME_COLUMNS, "");
+        printf("  %-*s %s\n", NAME_COLUMNS, names->str, entry->description);
     }
 }
 
