@@ -4,7 +4,8 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 add_library(furrow_trace STATIC
     access_plan.c
     access_reader.c
-    block_codec.c
+    block_decode.c
+    block_encode.c
     block_store.c
     bytes.c
     catalog.c

@@ -29,8 +29,14 @@ bool block_packer_add(struct block_packer *packer, const struct block *block);
 /* Appends a frame of the blocks taken since the last one. False if there are none. */
 bool block_packer_finish(struct block_packer *packer, struct buffer *head, struct buffer *body);
 
-/* The frame's shapes, as blocks with a bias of 0. NULL if the body is malformed; else free it with g_free. */
-struct block *shapes_decode(struct cursor body, const struct block_span *span, size_t module_count);
+/* The shapes that a frame introduces. Use a table from one thread at a time. */
+struct shape_table;
+
+/* NULL if the body is malformed. */
+struct shape_table *shape_table_open(struct cursor body, const struct block_span *span, size_t module_count);
+void shape_table_free(struct shape_table *table); /* Accepts NULL. */
+/* The shape as a block with a bias of 0, which lives as long as the table. NULL if it is malformed. */
+const struct block *shape_table_get(struct shape_table *table, uint32_t index);
 
 struct block_placement {
     uint32_t shape;

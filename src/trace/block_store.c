@@ -4,13 +4,16 @@
 
 #include "trace/block_codec.h"
 
+typedef _Atomic(struct block *) block_slot; /* NULL until the block is asked for. */
+
 struct block_frame {
     struct block_span span;
     uint64_t offset;
-    bool shapes_tried;
-    atomic_bool blocks_tried; /* Once it is set, `blocks` may be read without the lock. */
-    struct block *shapes;     /* NULL if damaged. */
-    struct block *blocks;     /* NULL if damaged. A block whose shape is lost has no instructions. */
+    bool tried;
+    /* These are NULL until the frame is opened, and after that if it is damaged. */
+    struct shape_table *shapes;
+    struct block_placement *placements;
+    _Atomic(block_slot *) blocks; /* It and its slots may be read without the lock. */
 };
 
 struct block_store {
@@ -37,8 +40,13 @@ struct block_store *block_store_new(const struct container *container)
 void block_store_free(struct block_store *store)
 {
     for (guint i = 0; i < store->frames->len; i++) {
-        g_free(frame_at(store, i)->shapes);
-        g_free(frame_at(store, i)->blocks);
+        struct block_frame *frame = frame_at(store, i);
+        block_slot *blocks = frame->blocks;
+        for (uint32_t k = 0; blocks && k < frame->span.block_count; k++)
+            g_free(blocks[k]);
+        g_free(blocks);
+        g_free(frame->placements);
+        shape_table_free(frame->shapes);
     }
     g_array_unref(store->frames);
     g_mutex_clear(&store->lock);
@@ -106,42 +114,50 @@ static bool fetch_body(const struct block_store *store, const struct block_frame
     return true;
 }
 
+/* This and the next two need the lock. False if the frame is damaged. */
+static bool open_frame(const struct block_store *store, struct block_frame *frame)
+{
+    struct cursor body;
+    if (!frame->tried && fetch_body(store, frame, &body)) {
+        frame->placements = g_new(struct block_placement, frame->span.block_count);
+        if (placements_decode(body, &frame->span, frame->placements))
+            frame->shapes = shape_table_open(body, &frame->span, store->module_count);
+        if (frame->shapes)
+            frame->blocks = g_new0(block_slot, frame->span.block_count);
+        else
+            name_damage(store, frame, "malformed");
+    }
+    frame->tried = true;
+    return frame->shapes != NULL;
+}
+
 static const struct block *get_shape(const struct block_store *store, uint32_t number)
 {
     struct block_frame *frame = find_frame(store, number, true);
-    if (!frame)
+    if (!frame || !open_frame(store, frame))
         return NULL;
-    struct cursor body;
-    if (!frame->shapes_tried && fetch_body(store, frame, &body)) {
-        frame->shapes = shapes_decode(body, &frame->span, store->module_count);
-        if (!frame->shapes)
-            name_damage(store, frame, "malformed");
-    }
-    frame->shapes_tried = true;
-    return frame->shapes ? &frame->shapes[number - frame->span.first_shape] : NULL;
+    const struct block *shape = shape_table_get(frame->shapes, number - frame->span.first_shape);
+    if (!shape)
+        name_damage(store, frame, "a block is malformed");
+    return shape;
 }
 
-static struct block *place_blocks(const struct block_store *store, const struct block_frame *frame)
+static const struct block *place_block(const struct block_store *store, struct block_frame *frame,
+                                       uint32_t index)
 {
-    struct block_placement placements[FRAME_MAX_BLOCKS];
-    struct cursor body;
-    if (!fetch_body(store, frame, &body))
+    if (!open_frame(store, frame))
         return NULL;
-    if (!placements_decode(body, &frame->span, placements)) {
-        name_damage(store, frame, "malformed");
-        return NULL;
+    const struct block_placement *placement = &frame->placements[index];
+    const struct block *shape = get_shape(store, placement->shape);
+    block_slot *slot = &frame->blocks[index];
+    if (shape && !*slot) {
+        struct block *block = g_memdup2(shape, sizeof *shape);
+        block->id = frame->span.first_block + index;
+        block->bias = placement->bias;
+        block->pc += placement->bias;
+        *slot = block;
     }
-    struct block *blocks = g_new0(struct block, frame->span.block_count);
-    for (uint32_t i = 0; i < frame->span.block_count; i++) {
-        const struct block *shape = get_shape(store, placements[i].shape);
-        if (!shape)
-            continue;
-        blocks[i] = *shape;
-        blocks[i].id = frame->span.first_block + i;
-        blocks[i].bias = placements[i].bias;
-        blocks[i].pc += placements[i].bias;
-    }
-    return blocks;
+    return *slot;
 }
 
 const struct block *block_store_get(struct block_store *store, uint32_t id)
@@ -149,19 +165,24 @@ const struct block *block_store_get(struct block_store *store, uint32_t id)
     struct block_frame *frame = find_frame(store, id, false);
     if (!frame)
         return NULL;
-    if (!frame->blocks_tried) {
+    uint32_t index = id - frame->span.first_block;
+    block_slot *blocks = frame->blocks;
+    const struct block *block = blocks ? blocks[index] : NULL;
+    if (!block) {
         g_mutex_lock(&store->lock);
-        if (!frame->blocks_tried)
-            frame->blocks = place_blocks(store, frame);
-        frame->blocks_tried = true;
+        block = place_block(store, frame, index);
         g_mutex_unlock(&store->lock);
     }
-    const struct block *block = frame->blocks ? &frame->blocks[id - frame->span.first_block] : NULL;
-    return block && block->instructions ? block : NULL;
+    return block;
 }
 
 void block_store_check(struct block_store *store)
 {
-    for (guint i = 0; i < store->frames->len; i++)
-        block_store_get(store, frame_at(store, i)->span.first_block);
+    g_mutex_lock(&store->lock);
+    for (guint i = 0; i < store->frames->len; i++) {
+        struct block_frame *frame = frame_at(store, i);
+        for (uint32_t k = 0; open_frame(store, frame) && k < frame->span.shape_count; k++)
+            get_shape(store, frame->span.first_shape + k);
+    }
+    g_mutex_unlock(&store->lock);
 }

@@ -1,4 +1,4 @@
-/* block_store.h: a trace's blocks, decoded a frame at a time when they are first asked for. */
+/* block_store.h: a trace's blocks, decoded when they are first asked for. */
 #ifndef FURROW_TRACE_BLOCK_STORE_H
 #define FURROW_TRACE_BLOCK_STORE_H
 

@@ -50,17 +50,6 @@ uint64_t cursor_long_number(struct cursor *in)
     return 0;
 }
 
-struct cursor cursor_take(struct cursor *in, uint64_t size_bytes)
-{
-    struct cursor part = {.at = in->at};
-    if (size_bytes <= cursor_left(in))
-        in->at += size_bytes;
-    else
-        in->failed = part.failed = true;
-    part.end = in->at;
-    return part;
-}
-
 const char *cursor_string(struct cursor *in)
 {
     const char *text = (const char *)in->at;

@@ -150,7 +150,18 @@ static inline uint64_t cursor_at_most(struct cursor *in, uint64_t limit)
     return 0;
 }
 
-struct cursor cursor_take(struct cursor *in, uint64_t size_bytes); /* Empty and failed if they are absent. */
-const char *cursor_string(struct cursor *in);                      /* Points into the input; "" on failure. */
+/* The next bytes; empty and failed if they are absent. */
+static inline struct cursor cursor_take(struct cursor *in, uint64_t size_bytes)
+{
+    struct cursor part = {.at = in->at};
+    if (size_bytes <= cursor_left(in))
+        in->at += size_bytes;
+    else
+        in->failed = part.failed = true;
+    part.end = in->at;
+    return part;
+}
+
+const char *cursor_string(struct cursor *in); /* Points into the input; "" on failure. */
 
 #endif

@@ -216,13 +216,15 @@ const char *block_problem(const struct block *block)
         return "a count is out of range";
     if (block->instructions[0].pc_offset != 0)
         return "it does not start at its pc";
-    for (unsigned i = 0; i < block->instruction_count; i++) {
+    unsigned code_bytes = 0;
+    for (unsigned i = 0; i < block->instruction_count; code_bytes += block->instructions[i++].length) {
         const struct instruction *instruction = &block->instructions[i];
         if (instruction->length == 0 || instruction->length > INSTRUCTION_MAX_BYTES ||
-            instruction->code_offset + instruction->length > block->code_bytes ||
-            instruction->transfer >= TRANSFER_KINDS)
+            instruction->code_offset != code_bytes || instruction->transfer >= TRANSFER_KINDS)
             return "an instruction is malformed";
     }
+    if (code_bytes != block->code_bytes)
+        return "its code is not that of its instructions";
     unsigned covered = 1;
     for (unsigned i = 0; i < block->exit_count; i++) {
         if (block->exits[i].instruction_count < covered)
