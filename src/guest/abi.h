@@ -27,6 +27,10 @@
 #define THREAD_PUBLISHED (THREAD_SLOT + 0)
 #define THREAD_LIMIT (THREAD_SLOT + 8)
 
+/* pc * FACTOR >> SHIFT, masked, is where a search of the second-level table starts, in bytes. */
+#define TABLE_HASH_FACTOR 0x61c88647
+#define TABLE_HASH_SHIFT 12
+
 #ifndef __ASSEMBLER__
 
 #include <stdint.h>
@@ -59,8 +63,13 @@ struct block_map {
     uint16_t points_offset, point_count;
 };
 
+static inline const struct point *block_map_points(const struct block_map *map)
+{
+    return (const struct point *)((const uint8_t *)map + map->points_offset);
+}
+
 enum stop_reason {
-    STOP_LINK,    /* Exit `exit` was taken and logged, and is not linked yet. No point. */
+    STOP_LINK,    /* A direct exit was taken and logged, and is not linked yet. No point. */
     STOP_CHECK,   /* The buffer is full, or someone wants the thread's attention. */
     STOP_SYSCALL, /* At a system call, which is exit `exit` and `length` bytes long. */
     STOP_CHANGED, /* The program's code is no longer what was translated. */

@@ -107,7 +107,7 @@ static bool emit_instruction(struct emitter *emitter)
     if (instruction->transfer == TRANSFER_BRANCH) {
         if (emitter->exit_count == 0 || emitter->exits[emitter->exit_count - 1].instruction_count != done)
             emit_record(emitter, done, value_count, true);
-        emit_branch(emitter, emitter->exit_count - 1);
+        emit_branch(emitter);
         return true;
     }
     /* Finishing the record one instruction early keeps a comparison next to its branch. */
@@ -164,8 +164,8 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
     if (open) {
         enum transfer last = emit_current(emitter)->transfer;
         bool taken = last == TRANSFER_JUMP || last == TRANSFER_CALL;
-        unsigned exit = emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
-        emit_leave(emitter, exit, superblock->next_offset);
+        emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
+        emit_leave(emitter, superblock->next_offset);
     }
     finish(emitter);
 }

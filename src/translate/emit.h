@@ -40,7 +40,6 @@ struct detour {
     uint32_t site;
     struct emit_state state;
     int64_t target_offset;
-    uint8_t exit;
 };
 
 /* A return address that a push reads from behind the block. */
@@ -101,12 +100,12 @@ struct point *emit_copy(struct emitter *emitter); /* NULL for a harmless instruc
 unsigned emit_captures(struct emitter *emitter, struct section *code, bool after);
 
 /* emit_exit.c */
-unsigned emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken);
-void emit_branch(struct emitter *emitter, unsigned exit);
+void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken);
+void emit_branch(struct emitter *emitter);
 void emit_push_return(struct emitter *emitter);
 void emit_indirect(struct emitter *emitter, unsigned value_count);
 void emit_syscall(struct emitter *emitter);
-void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset);
+void emit_leave(struct emitter *emitter, int64_t target_offset);
 void emit_detours_and_literals(struct emitter *emitter);
 
 /* emit_guard.c */

@@ -16,7 +16,7 @@ static unsigned add_exit(struct emitter *emitter, unsigned instruction_count, bo
     return emitter->exit_count++;
 }
 
-unsigned emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken)
+void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken)
 {
     struct emit_state *state = &emitter->state;
     struct section *hot = &emitter->hot;
@@ -29,7 +29,6 @@ unsigned emit_record(struct emitter *emitter, unsigned instruction_count, unsign
     if (length != state->bias)
         asm_lea(hot, 8, state->cursor, at_register(state->cursor, length - state->bias));
     state->bias = length;
-    return exit;
 }
 
 static bool can_link(const struct emitter *emitter, int64_t target_offset)
@@ -39,10 +38,10 @@ static bool can_link(const struct emitter *emitter, int64_t target_offset)
     return !request->changeable && target >= request->region_start && target < request->region_end;
 }
 
-static void add_link(struct emitter *emitter, uint32_t site, unsigned exit, int64_t target_offset)
+static void add_link(struct emitter *emitter, uint32_t site, int64_t target_offset)
 {
-    emitter->links[emitter->link_count++] = (struct link){target_offset, (uint16_t)site, (uint8_t)exit};
-    struct stop stop = {.reason = STOP_LINK, .exit = (uint8_t)exit, .target_offset = target_offset};
+    emitter->links[emitter->link_count++] = (struct link){target_offset, (uint16_t)site};
+    struct stop stop = {.reason = STOP_LINK, .target_offset = target_offset};
     emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
 }
 
@@ -58,11 +57,11 @@ static void jump_through_table(struct emitter *emitter)
     asm_jump_through(hot, (struct location){0, REGISTER_ZERO, REGISTER_RCX, 3, REGISTER_ZERO, false});
 }
 
-void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset)
+void emit_leave(struct emitter *emitter, int64_t target_offset)
 {
     if (can_link(emitter, target_offset)) {
         emit_move_cursor(emitter, CURSOR_HOME);
-        add_link(emitter, asm_jump(&emitter->hot, true), exit, target_offset);
+        add_link(emitter, asm_jump(&emitter->hot, true), target_offset);
     } else {
         emit_spill(emitter, &emitter->hot, TARGET_REGISTER);
         emit_guest_address(emitter, &emitter->hot, TARGET_REGISTER, target_offset);
@@ -82,7 +81,7 @@ static uint32_t widen_loop(struct emitter *emitter)
     return site;
 }
 
-void emit_branch(struct emitter *emitter, unsigned exit)
+void emit_branch(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
     int64_t target_offset = emit_pc_offset(emitter) + instruction->immediate;
@@ -93,12 +92,12 @@ void emit_branch(struct emitter *emitter, unsigned exit)
         emit_fault_point(emitter);
         site = asm_xbegin(&emitter->hot);
     } else if (emitter->state.cursor == CURSOR_HOME && can_link(emitter, target_offset)) {
-        add_link(emitter, asm_branch(&emitter->hot, instruction->condition, true), exit, target_offset);
+        add_link(emitter, asm_branch(&emitter->hot, instruction->condition, true), target_offset);
         return;
     } else {
         site = asm_branch(&emitter->hot, instruction->condition, false);
     }
-    emitter->detours[emitter->detour_count++] = (struct detour){site, emitter->state, target_offset, exit};
+    emitter->detours[emitter->detour_count++] = (struct detour){site, emitter->state, target_offset};
 }
 
 /* The program's stack holds original return addresses. */
@@ -155,7 +154,7 @@ void emit_detours_and_literals(struct emitter *emitter)
         const struct detour *detour = &emitter->detours[i];
         asm_aim(hot, detour->site, hot->size);
         emitter->state = detour->state;
-        emit_leave(emitter, detour->exit, detour->target_offset);
+        emit_leave(emitter, detour->target_offset);
     }
     for (unsigned i = 0; i < emitter->literal_count; i++) {
         asm_align(hot, 8);

@@ -103,19 +103,24 @@ struct block *block_clone(const struct block *block)
     return clone;
 }
 
+size_t translation_size_bytes(const struct translation *translation)
+{
+    return sizeof *translation + block_array_bytes(&translation->block) + aligned(translation->hot_bytes) +
+           aligned(translation->cold_bytes) +
+           aligned(translation->relocation_count * sizeof(struct relocation)) +
+           aligned(translation->link_count * sizeof(struct link));
+}
+
 struct translation *translation_clone(const struct translation *translation)
 {
-    size_t relocation_bytes = translation->relocation_count * sizeof *translation->relocations;
-    size_t link_bytes = translation->link_count * sizeof *translation->links;
-    struct translation *clone =
-        g_malloc(sizeof *clone + block_array_bytes(&translation->block) + aligned(translation->hot_bytes) +
-                 aligned(translation->cold_bytes) + aligned(relocation_bytes) + aligned(link_bytes));
+    struct translation *clone = g_malloc(translation_size_bytes(translation));
     uint8_t *end = (uint8_t *)(clone + 1);
     *clone = *translation;
     copy_block_arrays(&clone->block, &end);
     clone->hot = append(&end, clone->hot, clone->hot_bytes);
     clone->cold = append(&end, clone->cold, clone->cold_bytes);
-    clone->relocations = append(&end, clone->relocations, relocation_bytes);
-    clone->links = append(&end, clone->links, link_bytes);
+    clone->relocations =
+        append(&end, clone->relocations, clone->relocation_count * sizeof(struct relocation));
+    clone->links = append(&end, clone->links, clone->link_count * sizeof(struct link));
     return clone;
 }

@@ -36,7 +36,6 @@ struct relocation {
 struct link {
     int64_t target_offset; /* From the block's pc. */
     uint16_t site;
-    uint8_t exit;
 };
 
 struct translation {
@@ -66,5 +65,6 @@ unsigned link_features(uint64_t from_pc, uint64_t target_pc);
 /* Deep copies, each in one piece of memory that g_free releases. */
 struct block *block_clone(const struct block *block);
 struct translation *translation_clone(const struct translation *translation);
+size_t translation_size_bytes(const struct translation *translation); /* Of its copy. */
 
 #endif

@@ -1,0 +1,9 @@
+/* record_report.h: what the user sees of a recording: a live line on a terminal, and the closing summary. */
+#ifndef FURROW_CLI_RECORD_REPORT_H
+#define FURROW_CLI_RECORD_REPORT_H
+
+#include "record/record.h"
+
+struct record_listener record_report_listener(void);
+
+#endif

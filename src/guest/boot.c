@@ -1,0 +1,42 @@
+/* boot.c: takes over a thread that the supervisor has pointed at the runtime. */
+#include "guest/runtime.h"
+
+static struct process first_process;
+
+static bool boot_process(int data_fd, int code_fd)
+{
+    LINUX(SYS_close, data_fd);
+    LINUX(SYS_close, code_fd);
+    memory_start();
+    if (!table_create())
+        return false;
+    actions_adopt(&first_process);
+    return true;
+}
+
+/* Threads come here one at a time. The supervisor has made sure that the address space has room. */
+struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd)
+{
+    if (!control && !boot_process(data_fd, code_fd))
+        __builtin_trap();
+    space_lock(NULL);
+    struct thread *thread = thread_create(slot_index, &first_process);
+    space_unlock();
+    if (!thread)
+        __builtin_trap();
+    return thread;
+}
+
+noreturn void thread_begin(struct thread *thread)
+{
+    const struct thread_origin *origin = &thread_slot(thread)->origin;
+    thread->registers = origin->registers;
+    thread->fs_base = origin->fs_base;
+    thread->gs_base = origin->gs_base;
+    thread->ordered = origin->ordered;
+    thread->mask = origin->signal_mask;
+    LINUX(SYS_sigaltstack, NULL, &thread->signal_stack);
+    thread_install(thread);
+    log_open(thread);
+    thread_run(thread);
+}

@@ -1,0 +1,174 @@
+/* code.c: gets translations from the supervisor, and keeps track of what they were made from.
+ *
+ * A region is a stretch of the program's code whose blocks may link to each other. Nothing links across
+ * regions, so forgetting one only takes its entries out of the branch table. */
+#include "guest/runtime.h"
+
+enum { MAX_REGIONS = 4096 };
+
+struct region {
+    uint64_t start, end;
+    bool has_links;
+};
+
+static struct region regions[MAX_REGIONS];
+static unsigned region_count;
+static uint64_t arenas[MAX_ARENAS]; /* Addresses, in the order of mapping. */
+static _Atomic unsigned arena_count;
+
+static void forget_regions(struct thread *thread, uint64_t start, uint64_t end, bool unmapping)
+{
+    bool had_links = false;
+    for (unsigned i = 0; i < region_count;) {
+        if (regions[i].start >= end || regions[i].end <= start) {
+            i++;
+            continue;
+        }
+        table_remove(regions[i].start, regions[i].end);
+        had_links |= regions[i].has_links;
+        regions[i] = regions[--region_count];
+    }
+    channel_ask(thread,
+                (struct request){.kind = REQUEST_FORGET, .address = start, .end = end, .flag = unmapping});
+    for (struct thread *other = threads; other && had_links; other = other->next)
+        thread_kick(other, ATTENTION_LOOK_UP);
+}
+
+void code_forget(struct thread *thread, uint64_t start, uint64_t end, bool unmapping)
+{
+    for (unsigned i = 0; i < region_count; i++) {
+        if (regions[i].start < end && regions[i].end > start) {
+            forget_regions(thread, start, end, unmapping);
+            return;
+        }
+    }
+}
+
+static void note_region(const struct reply *reply)
+{
+    for (unsigned i = region_count; i-- > 0;)
+        if (regions[i].start == reply->region_start && regions[i].end == reply->region_end)
+            return;
+    regions[region_count++] = (struct region){reply->region_start, reply->region_end, reply->has_links};
+}
+
+static bool map_arena(uint32_t index, uint64_t address)
+{
+    for (unsigned i = 0; i < arena_count; i++)
+        if (arenas[i] == address)
+            return true;
+    long reserved = LINUX(SYS_mmap, address, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (linux_failed(reserved))
+        return false;
+    if ((uint64_t)reserved != address ||
+        !memory_map_view(runtime_start, arena_file_offset(index), ARENA_BYTES, address)) {
+        LINUX(SYS_munmap, reserved, ARENA_BYTES);
+        return false;
+    }
+    arenas[arena_count] = address;
+    arena_count++;
+    return true;
+}
+
+bool code_overlaps_arena(uint64_t start, uint64_t end)
+{
+    for (unsigned i = 0; i < arena_count; i++)
+        if (start < arenas[i] + ARENA_BYTES && end > arenas[i])
+            return true;
+    return false;
+}
+
+static struct reply ask_for_code(struct thread *thread, struct request request)
+{
+    struct reply reply = channel_ask(thread, request);
+    if (reply.kind != REPLY_SAMPLE)
+        return reply;
+    signals_hold(thread);
+    size_t missing =
+        copy_guest(thread_slot(thread)->sample, (const void *)request.address, CODE_SAMPLE_BYTES);
+    request.sample_bytes = CODE_SAMPLE_BYTES - missing;
+    if (request.sample_bytes == 0)
+        return (struct reply){.kind = REPLY_UNMAPPED, .address = request.address};
+    return channel_ask(thread, request);
+}
+
+/* Brings the address space in line with the reply. Returns it, or a stand-in if there is no code to run. */
+static struct reply accept(struct thread *thread, struct reply reply)
+{
+    if (reply.region_end)
+        note_region(&reply);
+    if (reply.kind == REPLY_FORGET)
+        forget_regions(thread, reply.region_start, reply.region_end, false);
+    if (reply.kind != REPLY_CODE)
+        return reply;
+    if (!map_arena(reply.index, reply.arena_address))
+        return channel_ask(thread, (struct request){.kind = REQUEST_REFUSE_ARENA, .index = reply.index});
+    if (reply.is_entry && !table_insert(thread->registers.pc, reply.code))
+        reply.kind = REPLY_REFUSED;
+    return reply;
+}
+
+struct code code_find(struct thread *thread, bool direct)
+{
+    uint64_t guest_pc = thread->registers.pc;
+    uint64_t entry = direct ? 0 : table_find(guest_pc);
+    if (entry)
+        return (struct code){entry, true};
+
+    struct request request = {.kind = REQUEST_TRANSLATE, .address = guest_pc, .flag = direct};
+    space_lock(thread);
+    if (region_count == MAX_REGIONS)
+        forget_regions(thread, 0, UINT64_MAX, false);
+    struct reply reply = accept(thread, ask_for_code(thread, request));
+    space_unlock();
+
+    switch (reply.kind) {
+    case REPLY_CODE:
+        return (struct code){reply.code, reply.is_entry};
+    case REPLY_UNMAPPED:
+    case REPLY_FORBIDDEN:
+        signal_raise_fault(thread, reply.kind == REPLY_UNMAPPED ? SEGV_MAPERR : SEGV_ACCERR, reply.address);
+        break;
+    case REPLY_UNKNOWN:
+        native_probe(thread);
+    case REPLY_UNSUPPORTED:
+        native_request(thread, NATIVE_UNSUPPORTED_INSTRUCTION);
+        break;
+    case REPLY_REFUSED:
+        native_request(thread, NATIVE_RESOURCES);
+        break;
+    default:
+        break;
+    }
+    return (struct code){0, false};
+}
+
+static const struct point *find_in_arena(uint64_t arena, uint32_t offset, const struct block_map **map)
+{
+    const struct arena_index *index = (const struct arena_index *)arena;
+    uint32_t low = 0, high = index->count;
+    while (low < high) {
+        uint32_t middle = (low + high) / 2;
+        if (index->entries[middle].code_offset <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0)
+        return NULL;
+    const struct arena_entry *entry = &index->entries[low - 1];
+    *map = (const struct block_map *)(arena + entry->map_offset);
+    const struct point *points = block_map_points(*map);
+    for (unsigned i = 0; i < (*map)->point_count; i++)
+        if (points[i].code_offset != NO_CODE_OFFSET && points[i].code_offset == offset - entry->code_offset)
+            return &points[i];
+    return NULL;
+}
+
+const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map)
+{
+    for (unsigned i = 0; i < arena_count; i++)
+        if (cache_pc - arenas[i] < ARENA_BYTES)
+            return find_in_arena(arenas[i], (uint32_t)(cache_pc - arenas[i]), map);
+    return NULL;
+}

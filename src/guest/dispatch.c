@@ -1,0 +1,118 @@
+/* dispatch.c: every way out of translated code comes here, and every way back starts here. In between, the
+ * thread's `registers` are exactly the program's, and its log ends with a whole record. */
+#include "guest/runtime.h"
+
+static void restore_arithmetic_flags(struct registers *registers)
+{
+    uint64_t ax = registers->general[REGISTER_RAX];
+    registers->flags &= ~(uint64_t)(FLAGS_LAHF | FLAG_OVERFLOW);
+    registers->flags |= (ax >> 8 & FLAGS_LAHF) | (ax & 1 ? FLAG_OVERFLOW : 0);
+}
+
+void thread_rewind(struct thread *thread, const struct block_map *map, const struct point *point)
+{
+    struct registers *registers = &thread->registers;
+    thread->cursor = (uint8_t *)registers->general[point->cursor] - point->bias;
+    if (point->flags_in_rax)
+        restore_arithmetic_flags(registers);
+    for (unsigned spilled = point->spilled; spilled; spilled &= spilled - 1)
+        registers->general[__builtin_ctz(spilled)] = thread->spill[__builtin_ctz(spilled)];
+    registers->pc = map->pc + (uint64_t)point->pc_offset;
+}
+
+static void exchange_with_spill(struct thread *thread, unsigned number, uint64_t value)
+{
+    thread->spill[number] = thread->registers.general[number];
+    thread->registers.general[number] = value;
+}
+
+static noreturn void resume(struct thread *thread, struct code code)
+{
+    log_publish(thread);
+    log_arm(thread);
+    exchange_with_spill(thread, REGISTER_R11, (uint64_t)thread->cursor);
+    if (code.is_entry) {
+        exchange_with_spill(thread, REGISTER_R10, thread->registers.pc);
+        exchange_with_spill(thread, REGISTER_RCX, 0);
+    }
+    thread->resume = code.address;
+    resume_translated();
+}
+
+static bool needs_attention(struct thread *thread)
+{
+    return thread->held || thread_slot(thread)->attention || thread->cursor > thread->limit;
+}
+
+static void attend(struct thread *thread)
+{
+    uint32_t attention = atomic_exchange(&thread_slot(thread)->attention, 0);
+    if (attention & ATTENTION_LEAVE)
+        native_leave(thread);
+    if ((attention & ATTENTION_SUBMIT) || thread->cursor > thread->limit) {
+        log_submit(thread);
+        log_open(thread);
+    }
+    if (thread->held) {
+        signals_deliver(thread);
+        signals_release(thread);
+    }
+}
+
+static noreturn void run(struct thread *thread, bool direct)
+{
+    for (;; direct = false) {
+        if (needs_attention(thread)) {
+            attend(thread);
+            continue;
+        }
+        struct code code = code_find(thread, direct);
+        if (code.address && thread->held && !thread->pending_count)
+            signals_release(thread);
+        if (code.address)
+            resume(thread, code);
+    }
+}
+
+noreturn void thread_run(struct thread *thread)
+{
+    run(thread, false);
+}
+
+/* The last two values tell whether the broken-off instruction did anything. */
+static const struct point *settle_partial(const struct thread *thread, const struct point *counting)
+{
+    uint64_t values[2];
+    memcpy(values, thread->cursor + LOG_HEADER_BYTES + (counting->value_count - 2UL) * LOG_VALUE_BYTES,
+           sizeof values);
+    return values[0] == values[1] ? counting - 1 : counting;
+}
+
+/* Without a stop, the branch table had no entry for the pc. */
+noreturn void thread_stop(struct thread *thread, const struct stop *stop)
+{
+    const struct block_map *map = stop ? (const void *)((const uint8_t *)stop - stop->map_distance) : NULL;
+    if (!stop || stop->reason == STOP_LINK) {
+        thread->cursor = (uint8_t *)thread->registers.general[REGISTER_R11];
+        thread->registers.general[REGISTER_R11] = thread->spill[REGISTER_R11];
+        log_publish(thread);
+        if (stop)
+            thread->registers.pc = map->pc + (uint64_t)stop->target_offset;
+        run(thread, stop != NULL);
+    }
+
+    const struct point *point = &block_map_points(map)[stop->point];
+    thread_rewind(thread, map, point);
+    if (stop->reason == STOP_SYSCALL && !needs_attention(thread))
+        syscall_run(thread, map, point, stop);
+    log_cut(thread, map, stop->reason == STOP_PARTIAL ? settle_partial(thread, point) : point);
+    log_publish(thread);
+    if (stop->reason == STOP_FLAGS)
+        native_request(thread, NATIVE_TRAP_FLAG);
+    if (stop->reason == STOP_CHANGED) {
+        space_lock(thread);
+        table_remove(map->pc, map->pc + 1);
+        space_unlock();
+    }
+    thread_run(thread);
+}

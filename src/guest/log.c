@@ -1,0 +1,115 @@
+/* log.c: the runtime's side of the ring of buffers, and the records that translated code does not write. */
+#include "guest/runtime.h"
+
+static void put(struct thread *thread, uint64_t number, size_t size)
+{
+    __builtin_memcpy(thread->cursor, &number, sizeof number);
+    thread->cursor += size;
+}
+
+static uint64_t read_ticks(void)
+{
+    uint32_t low, high;
+    __asm__ volatile("lfence; rdtsc" : "=a"(low), "=d"(high) : : "memory");
+    return (uint64_t)high << 32 | low;
+}
+
+void log_event(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count)
+{
+    put(thread, log_event_header(type, count + 1), LOG_HEADER_BYTES);
+    put(thread, read_ticks(), LOG_VALUE_BYTES);
+    for (unsigned i = 0; i < count; i++)
+        put(thread, values[i], LOG_VALUE_BYTES);
+}
+
+void log_state(struct thread *thread)
+{
+    uint64_t values[] = {thread->registers.general[REGISTER_RSP], thread->fs_base, thread->gs_base};
+    log_event(thread, EVENT_STATE, values, 3);
+}
+
+static void finish_record(struct thread *thread, uint32_t header, unsigned logged_values)
+{
+    __builtin_memcpy(thread->cursor, &header, sizeof header);
+    thread->cursor += LOG_HEADER_BYTES + logged_values * LOG_VALUE_BYTES;
+}
+
+void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit)
+{
+    finish_record(thread, log_block_header(map->log_id, exit, point->value_count), point->value_count);
+}
+
+void log_cut(struct thread *thread, const struct block_map *map, const struct point *point)
+{
+    if (point->instruction == 0)
+        return;
+    finish_record(thread, log_block_header(map->log_id, LOG_EXIT_CUT, point->value_count + 1U),
+                  point->value_count);
+    put(thread, point->instruction, LOG_VALUE_BYTES);
+}
+
+void log_publish(struct thread *thread)
+{
+    atomic_store_explicit(&thread_slot(thread)->published, (uint64_t)thread->cursor, memory_order_release);
+}
+
+static struct buffer_state *current_buffer(struct thread *thread)
+{
+    return &thread_slot(thread)->buffers[thread->buffer_number % BUFFER_COUNT];
+}
+
+void log_arm(struct thread *thread)
+{
+    struct slot *slot = thread_slot(thread);
+    if (atomic_load_explicit(&slot->limit, memory_order_relaxed) != (uint64_t)thread->limit)
+        slot->limit = (uint64_t)thread->limit;
+    if (slot->attention || thread->pending_count)
+        slot->limit = 0;
+}
+
+void log_open(struct thread *thread)
+{
+    struct buffer_state *state = current_buffer(thread);
+    uint8_t *ring = (uint8_t *)thread_slot(thread) + PAGE_BYTES;
+    channel_wait(thread, &state->free_for, thread->buffer_number - BUFFER_COUNT);
+    thread_slot(thread)->ring_address = (uint64_t)ring;
+    thread->cursor = thread->buffer = ring + (size_t)(thread->buffer_number % BUFFER_COUNT) * BUFFER_STRIDE;
+    thread->limit = thread->buffer + state->capacity_bytes;
+    log_state(thread);
+    log_publish(thread);
+}
+
+static void note_length(struct thread *thread)
+{
+    atomic_store_explicit(&current_buffer(thread)->used_bytes, (uint32_t)(thread->cursor - thread->buffer),
+                          memory_order_release);
+    log_publish(thread);
+}
+
+void log_submit(struct thread *thread)
+{
+    log_event(thread, EVENT_TIME, NULL, 0);
+    note_length(thread);
+    thread_slot(thread)->progress = 2 * ++thread->buffer_number;
+    channel_ring(thread);
+}
+
+void log_enter_syscall(struct thread *thread)
+{
+    struct slot *slot = thread_slot(thread);
+    note_length(thread);
+    atomic_store_explicit(&slot->in_syscall, true, memory_order_release);
+    atomic_store_explicit(&slot->progress, 2 * thread->buffer_number + 1, memory_order_release);
+}
+
+bool log_leave_syscall(struct thread *thread)
+{
+    struct slot *slot = thread_slot(thread);
+    uint32_t inside = 2 * thread->buffer_number + 1;
+    atomic_store_explicit(&slot->in_syscall, false, memory_order_release);
+    if (atomic_compare_exchange_strong(&slot->progress, &inside, 2 * thread->buffer_number))
+        return true;
+    thread->buffer_number++;
+    log_open(thread);
+    return false;
+}

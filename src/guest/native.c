@@ -1,0 +1,89 @@
+/* native.c: lets a process go on natively, with no help from the supervisor.
+ *
+ * Running threads leave at their next safe point, and blocked ones as they wake. Until the last has left, the
+ * program's handlers are reached through signal_forwarder, which serves both kinds of thread. The runtime
+ * stays mapped. */
+#include "guest/runtime.h"
+
+#include <asm/prctl.h>
+
+void native_request(struct thread *thread, enum native_cause cause)
+{
+    if (thread_slot(thread)->farewell != FAREWELL_NATIVE)
+        channel_set_farewell(thread, FAREWELL_NATIVE, cause);
+    thread_kick(thread, ATTENTION_LEAVE);
+}
+
+static void start_leaving(struct process *process)
+{
+    process->leaving = true;
+    for (int number = 1; number <= LAST_SIGNAL; number++)
+        if (action_has_handler(&process->actions[number]) || action_is_fatal_by_default(number))
+            action_install(process, number);
+    for (struct thread *other = threads; other; other = other->next)
+        if (other->process == process)
+            thread_kick(other, ATTENTION_LEAVE);
+}
+
+static bool all_have_left(void)
+{
+    for (const struct thread *thread = threads; thread; thread = thread->next)
+        if (!thread->closed)
+            return false;
+    return true;
+}
+
+noreturn void native_leave(struct thread *thread)
+{
+    struct process *process = thread->process;
+    signals_hold(thread);
+    signals_deliver(thread);
+    signals_block_all();
+    native_request(thread, NATIVE_ASKED);
+    log_submit(thread);
+
+    space_lock(thread);
+    if (!process->leaving)
+        start_leaving(process);
+    if (--process->thread_count == 0)
+        actions_hand_back(process);
+    channel_close(thread);
+    if (all_have_left())
+        memory_give_up_control(); /* The way to the rest of the family's shared memory. */
+    space_unlock();
+
+    LINUX(SYS_mmap, thread_slot(thread), SLOT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+          0);
+    LINUX(SYS_sigaltstack, &thread->signal_stack, NULL);
+    LINUX(SYS_arch_prctl, ARCH_SET_GS, thread->gs_base);
+    resume_natively(&thread->registers, &thread->mask);
+}
+
+/* Returns the program's handler if the signal has hit a native thread; otherwise takes it, and returns 0. */
+uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext *context)
+{
+    uint64_t base = 0;
+    const struct process *process = NULL;
+    LINUX(SYS_arch_prctl, ARCH_GET_GS, &base);
+    for (struct thread *thread = threads; thread; thread = thread->next) {
+        if ((uint64_t)thread == base) {
+            signals_block_all();
+            signal_arrive(number, info, context);
+            return 0;
+        }
+        if (thread->process->leaving)
+            process = thread->process;
+    }
+    return process && action_has_handler(&process->actions[number]) ? process->actions[number].handler : 0;
+}
+
+/* Lets the processor decide about an instruction that the decoder does not know, by running it natively with
+ * the trap flag set. signal_arrive takes it from there. */
+noreturn void native_probe(struct thread *thread)
+{
+    struct registers stepping = thread->registers;
+    stepping.flags |= FLAG_TRAP;
+    signals_hold(thread);
+    thread->probing = true;
+    resume_natively(&stepping, NULL);
+}

@@ -1,0 +1,176 @@
+/* protocol.h: the memory that the runtime shares with the supervisor.
+ *
+ * A family is a program started by an exec or an attach, with everything that it forks. It has two sparse
+ * files. The code file holds the runtime and then the arenas, and only the supervisor can write it. The data
+ * file holds a `struct control` and then a slot for each thread: a `struct slot` and a ring of buffers.
+ *
+ * The program can scribble on all of the data file. The supervisor copies before it checks, and never takes
+ * a pointer from there. */
+#ifndef FURROW_GUEST_PROTOCOL_H
+#define FURROW_GUEST_PROTOCOL_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    RUNTIME_CODE_BYTES = 64 << 10,  /* Its entry point comes first. runtime.ld repeats these two. */
+    RUNTIME_DATA_BYTES = 256 << 10, /* Private, and right behind the code. The control block follows. */
+    ARENA_BYTES = 128 << 20,
+    MAX_ARENAS = 256,
+    CONTROL_BYTES = 2 * PAGE_BYTES,
+    RUNTIME_BYTES = RUNTIME_CODE_BYTES + RUNTIME_DATA_BYTES + CONTROL_BYTES,
+    MAX_SLOTS = 32768,
+    BUFFER_COUNT = 4,
+    BUFFER_MAX_CAPACITY = 4 << 20,
+    BUFFER_SLACK_BYTES = 512 << 10, /* What can be written past the limit before the next safe point. */
+    BUFFER_STRIDE = BUFFER_MAX_CAPACITY + BUFFER_SLACK_BYTES,
+    SLOT_BYTES = PAGE_BYTES + BUFFER_COUNT * BUFFER_STRIDE,
+    CODE_SAMPLE_BYTES = 512,
+};
+
+static inline uint64_t slot_file_offset(uint32_t index)
+{
+    return CONTROL_BYTES + (uint64_t)index * SLOT_BYTES;
+}
+
+static inline uint64_t arena_file_offset(uint32_t index)
+{
+    return RUNTIME_CODE_BYTES + (uint64_t)index * ARENA_BYTES;
+}
+
+static inline bool mode_grants_privileges(uint32_t mode)
+{
+    return (mode & S_ISUID) || (mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP);
+}
+
+/* What an interrupted system call returns inside the kernel, which then steps back to restart it. */
+enum { RESTART_CALL = -512, RESTART_UNLESS_HANDLED = -514, RESTART_FROM_BLOCK = -516, SYSCALL_BYTES = 2 };
+
+static inline bool is_restart_code(long result)
+{
+    return result >= RESTART_FROM_BLOCK && result <= RESTART_CALL;
+}
+
+struct control {
+    _Atomic uint32_t server;  /* A robust futex: the id of the thread that serves this family, or 0. */
+    _Atomic uint32_t crowded; /* No core is idle, so waiting should sleep at once. */
+    int32_t supervisor_pid;
+    _Alignas(64) _Atomic uint32_t server_asleep; /* A futex. Whoever clears it wakes the server. */
+    _Atomic uint64_t calling[MAX_SLOTS / 64];    /* A bit for each slot with a request or a full buffer. */
+};
+
+/* In the order of their encoding. */
+struct registers {
+    uint64_t general[16];
+    uint64_t flags, pc;
+};
+
+/* How the supervisor found a thread. */
+struct thread_origin {
+    struct registers registers;
+    uint64_t fs_base, gs_base, signal_mask;
+    bool ordered;
+};
+
+enum request_kind {
+    REQUEST_TRANSLATE,    /* address, sample_bytes; flag: a direct exit leads there. */
+    REQUEST_REFUSE_ARENA, /* index: its address is taken in this process. */
+    REQUEST_FORGET,       /* address, end: the code there may change; flag: it is being unmapped. */
+    REQUEST_RESERVE,      /* clone_flags: a slot for a child. */
+    REQUEST_BORN,         /* index, serial, id: from child and parent, whichever is first. id < 0: failed. */
+    REQUEST_EXEC,         /* Of the path in `sample`; flag: that program gains privileges. */
+    REQUEST_EXEC_FAILED,
+    REQUEST_END, /* The slot is given up. This alone gets no reply. */
+    REQUEST_KINDS,
+};
+
+struct request {
+    uint32_t kind;
+    uint32_t index, serial;
+    int32_t id;
+    uint64_t address, end, clone_flags;
+    uint32_t flag;
+    uint32_t sample_bytes; /* Of `sample` in the slot. */
+};
+
+enum reply_kind {
+    REPLY_DONE,
+    REPLY_REFUSED,
+    REPLY_CODE,        /* code, and the arena and the region that it belongs to. */
+    REPLY_FORGET,      /* Forget the region, and ask again. */
+    REPLY_SAMPLE,      /* The supervisor cannot read this process: ask again with a sample of the code. */
+    REPLY_UNMAPPED,    /* Fetching faults at `address`. */
+    REPLY_FORBIDDEN,   /* Likewise, but something is mapped there. */
+    REPLY_UNKNOWN,     /* The decoder does not know the instruction. */
+    REPLY_UNSUPPORTED, /* It cannot be followed. */
+};
+
+struct reply {
+    uint32_t kind;
+    uint32_t index, serial; /* Of an arena or a slot. */
+    uint32_t is_entry;      /* `code` expects to be reached through the branch table. */
+    uint32_t has_links;
+    uint64_t code, address, arena_address, region_start, region_end;
+};
+
+/* Whoever sets one of these then sets the limit to 0. */
+enum attention {
+    ATTENTION_SUBMIT = 1, /* Hand over the buffer, however little it holds. */
+    ATTENTION_LEAVE = 2,  /* Go on natively. */
+    ATTENTION_LOOK_UP = 4 /* Code was forgotten: find the way back through the branch table. */
+};
+
+/* Why a process goes on natively. */
+enum native_cause {
+    NATIVE_ASKED, /* By the supervisor, or by its death, or by another thread. */
+    NATIVE_UNKNOWN_INSTRUCTION,
+    NATIVE_UNSUPPORTED_INSTRUCTION,
+    NATIVE_TRAP_FLAG,
+    NATIVE_PTRACE,
+    NATIVE_SECCOMP,
+    NATIVE_SYSCALL,
+    NATIVE_OVERLAP,
+    NATIVE_RESOURCES,
+    NATIVE_CAUSES,
+};
+
+enum farewell { FAREWELL_NONE, FAREWELL_THREAD_EXIT, FAREWELL_EXIT, FAREWELL_SIGNAL, FAREWELL_NATIVE };
+
+/* Buffer n of a thread lies at place n % BUFFER_COUNT of its ring. */
+struct buffer_state {
+    _Atomic uint32_t free_for; /* A futex: the n that may be written now. */
+    _Atomic uint32_t capacity_bytes;
+    _Atomic uint32_t used_bytes;
+};
+
+struct slot {
+    _Atomic uint64_t published; /* The cursor at the latest safe point or system call. */
+    _Atomic uint64_t limit;     /* A safe point stops when the cursor is above it. */
+
+    _Alignas(64) _Atomic uint32_t attention;
+    /* Twice the number of buffers handed over, plus 1 during a system call. While it is odd the supervisor
+     * may take the current buffer, by adding 1. */
+    _Atomic uint32_t progress;
+    _Atomic uint32_t in_syscall;
+    _Atomic uint32_t thread_asleep; /* On one of this slot's futexes. */
+    _Atomic uint64_t ring_address;  /* In the program. */
+    struct buffer_state buffers[BUFFER_COUNT];
+
+    _Atomic uint32_t farewell;
+    int32_t farewell_code; /* An exit status, a signal, or an enum native_cause. */
+    uint64_t farewell_pc;
+
+    _Alignas(64) _Atomic uint32_t asking; /* A futex. The supervisor clears it when `reply` is ready. */
+    struct request request;
+    struct reply reply;
+    struct thread_origin origin;
+    uint8_t sample[CODE_SAMPLE_BYTES];
+};
+
+_Static_assert(sizeof(struct control) <= CONTROL_BYTES, "the control block outgrew its pages");
+_Static_assert(sizeof(struct slot) <= PAGE_BYTES, "a slot outgrew its page");
+
+#endif

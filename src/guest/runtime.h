@@ -1,0 +1,252 @@
+/* runtime.h: the state of the code that runs inside the traced program.
+ *
+ * The runtime has no C library, no relocations and no use of vector registers, so the program's stay in the
+ * processor throughout. It runs on a stack of its own, and never returns from an entry: it resumes. A signal
+ * may interrupt it anywhere, but then only adds to `pending`.
+ *
+ * Its global variables belong to one address space. `space_lock` guards them. */
+#ifndef FURROW_GUEST_RUNTIME_H
+#define FURROW_GUEST_RUNTIME_H
+
+#include "guest/abi.h"
+#include "guest/linux.h"
+#include "guest/protocol.h"
+#include "trace/block.h"
+#include "trace/log.h"
+
+#include <stdnoreturn.h>
+
+#pragma GCC visibility push(hidden)
+
+enum {
+    RUNTIME_STACK_BYTES = 64 << 10,
+    SIGNAL_STACK_BYTES = 64 << 10,
+    MAX_PENDING = 8,
+};
+
+/* What the threads of one process share. A vfork child has its own, in the same address space. */
+struct process {
+    struct kernel_sigaction actions[LAST_SIGNAL + 1]; /* As the program set them. */
+    unsigned thread_count;                            /* That are still being recorded. */
+    bool leaving;
+};
+
+enum {
+    FRAME_FORMAT_OFFSET = 464, /* In the fxsave area. */
+    FEATURE_PROTECTION_KEYS = 1 << 9,
+};
+
+/* The kernel's description of the vector state in its signal frames. */
+struct frame_format {
+    uint32_t magic, total_bytes;
+    uint64_t features;
+    uint32_t xsave_bytes, unused[7];
+};
+
+/* A signal that the kernel has delivered to the runtime, but the runtime not yet to the program. */
+struct pending {
+    siginfo_t info;
+    uint64_t context_flags, segments, error, trap, fault_address;
+    struct frame_format format;
+    uint32_t protection_keys; /* What a handler starts with. */
+    bool is_fault;            /* It can be neither blocked nor ignored. */
+};
+
+/* The first fields are at the offsets that abi.h gives. The thread's slot is mapped one page on. */
+struct thread {
+    uint64_t spill[16];
+    uint64_t table, enter_stop, enter_miss, fs_base, gs_base, ordered;
+    struct thread *self;
+    uint64_t stack, resume;
+    volatile uint64_t pending_count;
+    struct registers registers; /* The program's, while the runtime runs. */
+
+    struct thread *next, *previous;
+    struct process *process;
+    uint32_t slot_index, slot_serial;
+    int32_t tid;
+
+    uint8_t *cursor, *buffer, *limit;
+    uint32_t buffer_number;
+    bool unserved;        /* Nobody reads the log any more. */
+    bool closed;          /* The slot has been given up. Changes with the lock. */
+    bool is_borrower;     /* A vfork child. */
+    uint64_t clone_flags; /* That made it. */
+
+    /* While signals are held, the kernel blocks nearly all of them, and `mask` is the program's. */
+    volatile bool held;
+    volatile uint64_t mask, mask_in_transit;
+    uint64_t waiting_mask; /* What the interrupted call had put in place of `mask`, if `was_waiting`. */
+    bool was_waiting;
+    volatile bool probing;            /* One instruction is running natively. */
+    struct kernel_stack signal_stack; /* As the program set it. */
+    struct pending pending[MAX_PENDING];
+};
+
+_Static_assert(offsetof(struct thread, table) == THREAD_TABLE, "abi.h");
+_Static_assert(offsetof(struct thread, self) == THREAD_SELF, "abi.h");
+_Static_assert(offsetof(struct thread, pending_count) == THREAD_PENDING, "abi.h");
+_Static_assert(offsetof(struct thread, registers.pc) == THREAD_PC, "abi.h");
+_Static_assert(sizeof(struct thread) <= THREAD_SLOT, "a thread outgrew its page");
+
+static inline struct slot *thread_slot(struct thread *thread)
+{
+    return (struct slot *)((uint8_t *)thread + THREAD_SLOT);
+}
+
+/* entry.S */
+extern uint8_t runtime_start[];
+void enter_stop(void);
+void enter_miss(void);
+void enter_anew(void); /* Runs thread_run on an empty stack. */
+noreturn void resume_translated(void);
+noreturn void resume_natively(const struct registers *registers, const volatile uint64_t *signal_mask);
+noreturn void return_from_signal(const struct kernel_ucontext *context);
+void signal_restorer(void);
+void signal_forwarder(void);
+noreturn void unmap_and_exit(uint64_t address, uint64_t size, uint64_t status);
+long clone_into(const struct registers *registers, struct thread *child);
+/* Copies from or to the program's memory, with signals held. Returns how many bytes it could not. */
+size_t copy_guest(void *target, const void *source, size_t size);
+extern uint8_t copy_guest_access[], copy_guest_done[];
+
+enum gate_outcome { GATE_DONE, GATE_INTERRUPTED, GATE_NOT_STARTED };
+struct gate_result {
+    long value; /* After GATE_INTERRUPTED, the number of the call that goes on with it. */
+    long outcome;
+};
+/* Makes the system call in `registers`, unless a signal is pending. */
+struct gate_result gate_call(const struct registers *registers);
+extern uint8_t gate_test[], gate_syscall[], gate_refuse[];
+
+/* Called from entry.S. */
+struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd);
+noreturn void thread_begin(struct thread *thread);
+noreturn void thread_run(struct thread *thread);
+noreturn void thread_stop(struct thread *thread, const struct stop *stop);
+noreturn void child_begin(struct thread *thread, uint64_t stack_pointer);
+uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext *context);
+
+/* dispatch.c: makes `registers` and the cursor those of the point. The cursor is then at the start of the
+ * block's record, which the caller must finish. */
+void thread_rewind(struct thread *thread, const struct block_map *map, const struct point *point);
+
+/* memory.c */
+extern struct control *control;
+void memory_start(void);
+void memory_give_up_control(void);
+void space_lock(struct thread *thread);
+void space_unlock(void);
+void space_unlock_for(const struct thread *dead);
+void *memory_allocate(size_t size); /* Zeroed; NULL on failure. */
+/* Maps another part of the file that is mapped from its start at `anchor`, over what is at `address`. */
+bool memory_map_view(const void *anchor, uint64_t offset, size_t size, uint64_t address);
+bool memory_is_ours(uint64_t start, uint64_t end); /* With the lock. */
+
+/* thread.c. The list, and whatever changes it, needs the lock. */
+extern struct thread *threads;
+struct thread *thread_create(uint32_t slot_index, struct process *process);
+void thread_unlink(struct thread *thread);
+void thread_destroy(struct thread *thread);
+bool thread_overlaps(const struct thread *thread, uint64_t start, uint64_t end);
+uint64_t thread_span_bytes(void); /* How far below the runtime threads have been put. */
+void thread_kick(struct thread *thread, enum attention attention);
+void thread_install(struct thread *thread); /* Gives the calling thread this GS base and signal stack. */
+noreturn void thread_exit(struct thread *thread, uint64_t status);
+struct kernel_stack thread_signal_stack(const struct thread *thread);
+
+/* channel.c */
+void channel_ring(struct thread *thread);
+/* Waits until *word is no longer `busy`. False if the supervisor has gone; the thread must then leave. */
+bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy);
+struct reply channel_ask(struct thread *thread, struct request request);
+void channel_set_farewell(struct thread *thread, enum farewell farewell, int32_t code);
+void channel_close(struct thread *thread); /* The slot must not be touched afterwards. */
+
+/* log.c */
+void log_open(struct thread *thread);
+void log_submit(struct thread *thread);
+void log_arm(struct thread *thread); /* Sets the limit, unless something still needs attention. */
+void log_event(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count);
+void log_state(struct thread *thread);
+void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit);
+void log_cut(struct thread *thread, const struct block_map *map, const struct point *point);
+void log_publish(struct thread *thread);
+void log_enter_syscall(struct thread *thread);
+bool log_leave_syscall(struct thread *thread); /* False if the supervisor took the buffer meanwhile. */
+
+/* table.c: guest pc to entry. Changes need the lock. */
+bool table_create(void);
+uint64_t table_address(void);
+uint64_t table_find(uint64_t guest_pc); /* 0 if there is none. */
+bool table_insert(uint64_t guest_pc, uint64_t entry);
+void table_remove(uint64_t start, uint64_t end);
+
+/* code.c */
+struct code {
+    uint64_t address; /* 0 if the thread has something else to do first, such as take a fault. */
+    bool is_entry;
+};
+struct code code_find(struct thread *thread, bool direct);
+void code_forget(struct thread *thread, uint64_t start, uint64_t end, bool unmapping); /* With the lock. */
+bool code_overlaps_arena(uint64_t start, uint64_t end);
+/* The point of the translated instruction at `cache_pc`, or NULL. Safe in a signal handler. */
+const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map);
+
+/* signal.c: from the kernel to `pending`. */
+void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context);
+uint64_t signals_holding_mask(void);
+void signal_aim_at_runtime(struct thread *thread, mcontext_t *machine); /* At enter_anew. */
+void signals_hold(struct thread *thread);
+void signals_release(struct thread *thread);
+void signals_block_all(void);
+void signal_queue(struct thread *thread, const siginfo_t *info);
+/* Makes a SIGSEGV pending as the kernel would; `code` is SEGV_* for a failed fetch, or SI_KERNEL. */
+void signal_raise_fault(struct thread *thread, int code, uint64_t address);
+void registers_from_context(struct registers *registers, const mcontext_t *machine);
+void registers_to_context(mcontext_t *machine, const struct registers *registers);
+
+/* signal_frame.c: from `pending` to the program's handler, and back. */
+void signals_deliver(struct thread *thread);
+noreturn void signal_return(struct thread *thread);
+
+/* signal_action.c */
+void actions_adopt(struct process *process);
+void action_install(const struct process *process, int number);
+void actions_prepare_exec(const struct process *process);
+void actions_after_failed_exec(const struct process *process);
+void actions_hand_back(const struct process *process); /* Once the last thread has left. */
+bool action_has_handler(const struct kernel_sigaction *action);
+bool action_is_fatal_by_default(int number);
+long call_sigaction(struct thread *thread);
+long call_sigaltstack(struct thread *thread);
+bool signal_stack_holds(const struct thread *thread, uint64_t stack_pointer);
+long signal_stack_set(struct thread *thread, struct kernel_stack stack);
+
+/* syscall.c */
+noreturn void syscall_run(struct thread *thread, const struct block_map *map, const struct point *point,
+                          const struct stop *stop);
+uint64_t syscall_argument(const struct thread *thread, unsigned number);
+/* What a handler returns if the thread has to go on natively from before the call. */
+struct gate_result syscall_decline(struct thread *thread, enum native_cause cause);
+
+static inline struct gate_result syscall_done(long value)
+{
+    return (struct gate_result){value, GATE_DONE};
+}
+
+/* syscall_memory.c, syscall_process.c and sandbox.c */
+struct gate_result call_mapping(struct thread *thread);
+struct gate_result call_clone(struct thread *thread);
+struct gate_result call_exec(struct thread *thread);
+struct gate_result call_exit(struct thread *thread);
+struct gate_result call_seccomp(struct thread *thread);
+
+/* native.c */
+void native_request(struct thread *thread, enum native_cause cause); /* Takes effect in thread_run. */
+noreturn void native_leave(struct thread *thread);
+noreturn void native_probe(struct thread *thread);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,160 @@
+/* signal_action.c: the program's handlers and signal stack, which the kernel does not get to see.
+ *
+ * The runtime catches every signal that the program handles, and every one that would kill it, so that the
+ * trace is whole and says how it ended. The signal mask is always the real one. */
+#include "guest/runtime.h"
+
+enum { KERNEL_MINSIGSTKSZ = 2048, KERNEL_SA_EXPOSE_TAGBITS = 0x800 };
+
+#define KNOWN_FLAGS                                                                                          \
+    (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_NODEFER | SA_RESETHAND |        \
+     KERNEL_SA_RESTORER | KERNEL_SA_EXPOSE_TAGBITS)
+
+bool action_has_handler(const struct kernel_sigaction *action)
+{
+    return action->handler != (uint64_t)SIG_DFL && action->handler != (uint64_t)SIG_IGN;
+}
+
+bool action_is_fatal_by_default(int number)
+{
+    uint64_t harmless = signal_bit(SIGCHLD) | signal_bit(SIGCONT) | signal_bit(SIGURG) |
+                        signal_bit(SIGWINCH) | signal_bit(SIGSTOP) | signal_bit(SIGTSTP) |
+                        signal_bit(SIGTTIN) | signal_bit(SIGTTOU);
+    return !(harmless & signal_bit(number));
+}
+
+static bool is_catchable(uint64_t number)
+{
+    return number >= 1 && number <= LAST_SIGNAL && number != SIGKILL && number != SIGSTOP;
+}
+
+/* The processor raises these whether or not they are ignored. */
+static bool is_ignored_fault(const struct process *process, int number)
+{
+    return process->actions[number].handler == (uint64_t)SIG_IGN &&
+           !(signals_holding_mask() & signal_bit(number));
+}
+
+static void set_real(int number, const struct kernel_sigaction *action)
+{
+    LINUX(SYS_rt_sigaction, number, action, NULL, SIGNAL_SET_BYTES);
+}
+
+void action_install(const struct process *process, int number)
+{
+    struct kernel_sigaction action = process->actions[number];
+    bool handled = action_has_handler(&action);
+    bool fatal = action.handler == (uint64_t)SIG_DFL && action_is_fatal_by_default(number);
+    if (!is_catchable((uint64_t)number))
+        return;
+    if (process->leaving && handled) {
+        action.handler = (uint64_t)signal_forwarder;
+        action.flags |= SA_SIGINFO;
+    } else if (!process->leaving && (handled || fatal || is_ignored_fault(process, number))) {
+        uint64_t kept = handled ? action.flags & (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_RESTART) : SA_RESTART;
+        action = (struct kernel_sigaction){.handler = (uint64_t)signal_arrive,
+                                           .flags = kept | SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER,
+                                           .restorer = (uint64_t)signal_restorer,
+                                           .mask = UINT64_MAX};
+    }
+    set_real(number, &action);
+}
+
+void actions_adopt(struct process *process)
+{
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
+        LINUX(SYS_rt_sigaction, number, NULL, &process->actions[number], SIGNAL_SET_BYTES);
+        /* Setting an action that ignores a signal would discard a pending one. */
+        if (action_has_handler(&process->actions[number]) || action_is_fatal_by_default(number))
+            action_install(process, number);
+    }
+}
+
+void actions_hand_back(const struct process *process)
+{
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
+        struct kernel_sigaction real = {0};
+        if (!action_has_handler(&process->actions[number]))
+            continue;
+        LINUX(SYS_rt_sigaction, number, NULL, &real, SIGNAL_SET_BYTES);
+        if (real.handler == (uint64_t)signal_forwarder)
+            set_real(number, &process->actions[number]);
+    }
+}
+
+/* An ignored signal stays ignored across an exec, and a caught one does not. */
+void actions_prepare_exec(const struct process *process)
+{
+    for (int number = 1; number <= LAST_SIGNAL; number++)
+        if (is_ignored_fault(process, number))
+            set_real(number, &process->actions[number]);
+}
+
+void actions_after_failed_exec(const struct process *process)
+{
+    for (int number = 1; number <= LAST_SIGNAL; number++)
+        if (is_ignored_fault(process, number))
+            action_install(process, number);
+}
+
+long call_sigaction(struct thread *thread)
+{
+    uint64_t number = (uint32_t)syscall_argument(thread, 0);
+    const void *new_address = (const void *)syscall_argument(thread, 1);
+    void *old_address = (void *)syscall_argument(thread, 2);
+    struct kernel_sigaction new, old;
+    if (syscall_argument(thread, 3) != SIGNAL_SET_BYTES)
+        return -EINVAL;
+    signals_hold(thread);
+    if (new_address && copy_guest(&new, new_address, sizeof new))
+        return -EFAULT;
+    if (number < 1 || number > LAST_SIGNAL || (new_address && !is_catchable(number)))
+        return -EINVAL;
+
+    space_lock(thread);
+    old = thread->process->actions[number];
+    if (new_address) {
+        new.flags &= KNOWN_FLAGS;
+        new.mask &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
+        thread->process->actions[number] = new;
+        action_install(thread->process, (int)number);
+    }
+    space_unlock();
+    return old_address && copy_guest(old_address, &old, sizeof old) ? -EFAULT : 0;
+}
+
+bool signal_stack_holds(const struct thread *thread, uint64_t stack_pointer)
+{
+    const struct kernel_stack *stack = &thread->signal_stack;
+    return !(stack->flags & KERNEL_SS_AUTODISARM) && stack_pointer > stack->start &&
+           stack_pointer - stack->start <= stack->size;
+}
+
+long signal_stack_set(struct thread *thread, struct kernel_stack stack)
+{
+    uint32_t mode = stack.flags & ~KERNEL_SS_AUTODISARM;
+    if (signal_stack_holds(thread, thread->registers.general[REGISTER_RSP]))
+        return -EPERM;
+    if (mode != 0 && mode != SS_DISABLE && mode != SS_ONSTACK)
+        return -EINVAL;
+    if (mode == SS_DISABLE)
+        stack.start = stack.size = 0;
+    else if (stack.size < KERNEL_MINSIGSTKSZ)
+        return -ENOMEM;
+    thread->signal_stack = stack;
+    return 0;
+}
+
+long call_sigaltstack(struct thread *thread)
+{
+    const void *new_address = (const void *)syscall_argument(thread, 0);
+    void *old_address = (void *)syscall_argument(thread, 1);
+    struct kernel_stack new, old = thread->signal_stack;
+    bool on_it = signal_stack_holds(thread, thread->registers.general[REGISTER_RSP]);
+    old.flags = (old.flags & KERNEL_SS_AUTODISARM) | (!old.size ? SS_DISABLE : on_it ? SS_ONSTACK : 0);
+    signals_hold(thread);
+    if (new_address && copy_guest(&new, new_address, sizeof new))
+        return -EFAULT;
+    long result = new_address ? signal_stack_set(thread, new) : 0;
+    return result == 0 && old_address && copy_guest(old_address, &old, sizeof old) ? -EFAULT : result;
+}

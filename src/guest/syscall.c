@@ -1,0 +1,191 @@
+/* syscall.c: every system call of the program. Most pass through the gate untouched. */
+#include "guest/runtime.h"
+
+#include <asm/prctl.h>
+#include <linux/prctl.h>
+#include <linux/ptrace.h>
+
+enum {
+    ARCH_ENABLE_SHADOW_STACK = 0x5001,
+};
+
+uint64_t syscall_argument(const struct thread *thread, unsigned number)
+{
+    static const uint8_t places[] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
+                                     REGISTER_R10, REGISTER_R8,  REGISTER_R9};
+    return thread->registers.general[places[number]];
+}
+
+struct gate_result syscall_decline(struct thread *thread, enum native_cause cause)
+{
+    native_request(thread, cause);
+    return (struct gate_result){(long)thread->registers.general[REGISTER_RAX], GATE_NOT_STARTED};
+}
+
+static struct gate_result call_arch_prctl(struct thread *thread)
+{
+    uint64_t argument = syscall_argument(thread, 1);
+    struct gate_result result;
+    switch ((int)syscall_argument(thread, 0)) {
+    case ARCH_SET_FS:
+        result = gate_call(&thread->registers);
+        if (result.outcome == GATE_DONE && result.value == 0)
+            thread->fs_base = argument;
+        return result;
+    case ARCH_SET_GS:
+        if (argument >= USER_ADDRESS_LIMIT)
+            return syscall_done(-EPERM);
+        thread->gs_base = argument;
+        return syscall_done(0);
+    case ARCH_GET_GS:
+        signals_hold(thread);
+        return syscall_done(copy_guest((void *)argument, &thread->gs_base, sizeof(uint64_t)) ? -EFAULT : 0);
+    case ARCH_ENABLE_SHADOW_STACK: /* Translated calls are pushes, which a shadow stack does not see. */
+        return syscall_done(-EOPNOTSUPP);
+    default:
+        return gate_call(&thread->registers);
+    }
+}
+
+static struct gate_result call_prctl(struct thread *thread)
+{
+    int option = (int)syscall_argument(thread, 0);
+    uint64_t value = syscall_argument(thread, 1);
+    if (option == PR_SET_SECCOMP)
+        return call_seccomp(thread);
+    if ((option == PR_SET_TSC && value == PR_TSC_SIGSEGV) ||
+        (option == PR_SET_SYSCALL_USER_DISPATCH && value != PR_SYS_DISPATCH_OFF))
+        return syscall_decline(thread, NATIVE_SYSCALL);
+    return gate_call(&thread->registers);
+}
+
+static struct gate_result perform(struct thread *thread, uint32_t number)
+{
+    switch (number) {
+    case SYS_rt_sigaction:
+        return syscall_done(call_sigaction(thread));
+    case SYS_sigaltstack:
+        return syscall_done(call_sigaltstack(thread));
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_pkey_mprotect:
+    case SYS_mremap:
+    case SYS_madvise:
+    case SYS_shmat:
+        return call_mapping(thread);
+    case SYS_clone:
+    case SYS_clone3:
+    case SYS_fork:
+    case SYS_vfork:
+        return call_clone(thread);
+    case SYS_execve:
+    case SYS_execveat:
+        return call_exec(thread);
+    case SYS_exit:
+    case SYS_exit_group:
+        return call_exit(thread);
+    case SYS_arch_prctl:
+        return call_arch_prctl(thread);
+    case SYS_prctl:
+        return call_prctl(thread);
+    case SYS_seccomp:
+        return call_seccomp(thread);
+    case SYS_rseq: /* The kernel would look for its critical sections at the wrong addresses. */
+        return syscall_done(syscall_argument(thread, 2)
+                                ? LINUX(SYS_rseq, syscall_argument(thread, 0), syscall_argument(thread, 1),
+                                        syscall_argument(thread, 2), syscall_argument(thread, 3))
+                                : -ENOSYS);
+    case SYS_ptrace:
+        if (syscall_argument(thread, 0) == PTRACE_TRACEME)
+            return syscall_decline(thread, NATIVE_PTRACE);
+        /* fall through */
+    default:
+        return gate_call(&thread->registers);
+    }
+}
+
+/* These calls wait under a mask of their own. A handler that interrupts one starts from that mask. */
+static void note_waiting_mask(struct thread *thread, uint32_t number)
+{
+    static const struct {
+        uint16_t number;
+        uint8_t argument;
+        bool indirect; /* The argument points to the pointer. */
+    } calls[] = {
+        {SYS_rt_sigsuspend, 0, false},  {SYS_ppoll, 3, false},        {SYS_pselect6, 5, true},
+        {SYS_epoll_pwait, 4, false},    {SYS_epoll_pwait2, 4, false}, {SYS_io_pgetevents, 5, true},
+        {SYS_io_uring_enter, 4, false},
+    };
+    enum { IO_URING_EXTENDED_ARGUMENT = 8 };
+    for (unsigned i = 0; i < sizeof calls / sizeof *calls; i++) {
+        if (calls[i].number != number)
+            continue;
+        const void *address = (const void *)syscall_argument(thread, calls[i].argument);
+        bool indirect = calls[i].indirect || (number == SYS_io_uring_enter &&
+                                              (syscall_argument(thread, 3) & IO_URING_EXTENDED_ARGUMENT));
+        if (address && indirect && copy_guest((void *)&address, address, sizeof address))
+            return;
+        thread->was_waiting = address && !copy_guest(&thread->waiting_mask, address, SIGNAL_SET_BYTES);
+    }
+}
+
+/* The supervisor wakes a blocked thread to let it go, and leaves the kernel's restart code as the result. */
+static struct gate_result restart_if_woken(const struct thread *thread, uint32_t number, long result)
+{
+    if (!is_restart_code(result))
+        return syscall_done(result);
+    if (thread->pending_count && result <= RESTART_UNLESS_HANDLED)
+        return syscall_done(-EINTR);
+    return (struct gate_result){result == RESTART_FROM_BLOCK ? SYS_restart_syscall : number,
+                                GATE_INTERRUPTED};
+}
+
+static void log_call(struct thread *thread)
+{
+    uint64_t values[7] = {thread->registers.general[REGISTER_RAX]};
+    for (unsigned i = 0; i < 6; i++)
+        values[i + 1] = syscall_argument(thread, i);
+    log_event(thread, EVENT_SYSCALL, values, 7);
+}
+
+noreturn void syscall_run(struct thread *thread, const struct block_map *map, const struct point *point,
+                          const struct stop *stop)
+{
+    struct registers *registers = &thread->registers;
+    uint32_t number = (uint32_t)registers->general[REGISTER_RAX];
+    uint64_t rcx = registers->general[REGISTER_RCX], r11 = registers->general[REGISTER_R11];
+    uint8_t *record = thread->cursor;
+    log_exit(thread, map, point, stop->exit);
+    log_call(thread);
+    registers->pc += stop->length;
+    registers->general[REGISTER_RCX] = registers->pc;
+    registers->general[REGISTER_R11] = registers->flags;
+    if (number == SYS_rt_sigreturn)
+        signal_return(thread);
+
+    log_enter_syscall(thread);
+    struct gate_result result = perform(thread, number);
+    bool same_buffer = log_leave_syscall(thread);
+
+    if (result.outcome == GATE_DONE && (thread_slot(thread)->attention & ATTENTION_LEAVE))
+        result = restart_if_woken(thread, number, result.value);
+    registers->general[REGISTER_RAX] = (uint64_t)result.value;
+    if (result.outcome == GATE_DONE) {
+        log_event(thread, EVENT_SYSCALL_RESULT, &registers->general[REGISTER_RAX], 1);
+        if (number == SYS_arch_prctl)
+            log_state(thread);
+        if (result.value == -EINTR && thread->pending_count)
+            note_waiting_mask(thread, number);
+    } else if (result.outcome == GATE_NOT_STARTED && same_buffer) {
+        registers->pc -= stop->length;
+        registers->general[REGISTER_RCX] = rcx;
+        registers->general[REGISTER_R11] = r11;
+        thread->cursor = record;
+        log_publish(thread);
+        log_cut(thread, map, point);
+    } else {
+        registers->pc -= SYSCALL_BYTES;
+    }
+    thread_run(thread);
+}

@@ -1,0 +1,204 @@
+/* syscall_process.c: clone, exec and exit. */
+#include "guest/runtime.h"
+
+#include <fcntl.h>
+#include <linux/prctl.h>
+#include <linux/sched.h>
+#include <sys/stat.h>
+
+enum { PROCESS_BYTES = (sizeof(struct process) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES };
+
+/* The parts that matter here, whichever call it is. False if the kernel will fail to read them too. */
+static bool read_clone_arguments(const struct thread *thread, struct clone_args *arguments)
+{
+    *arguments = (struct clone_args){0};
+    switch ((uint32_t)thread->registers.general[REGISTER_RAX]) {
+    case SYS_clone3:
+        return !copy_guest(arguments, (const void *)syscall_argument(thread, 0), CLONE_ARGS_SIZE_VER0);
+    case SYS_clone:
+        arguments->flags = (uint32_t)syscall_argument(thread, 0);
+        arguments->tls = syscall_argument(thread, 4);
+        return true;
+    case SYS_vfork:
+        arguments->flags = CLONE_VM | CLONE_VFORK;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static struct process *process_for_child(const struct thread *parent, uint64_t flags)
+{
+    if (flags & CLONE_THREAD)
+        return parent->process;
+    long memory =
+        LINUX(SYS_mmap, NULL, PROCESS_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (linux_failed(memory))
+        return NULL;
+    struct process *process = (struct process *)memory;
+    *process = *parent->process;
+    process->thread_count = 0;
+    return process;
+}
+
+/* Even a fork child gets its thread before the call, so that nothing can fail once it exists. */
+static struct thread *prepare_child(struct thread *parent, const struct clone_args *arguments,
+                                    const struct reply *slot)
+{
+    uint64_t flags = arguments->flags;
+    struct process *process = flags & CLONE_VM ? process_for_child(parent, flags) : parent->process;
+    struct thread *child = process ? thread_create(slot->index, process) : NULL;
+    if (!child)
+        return NULL;
+    bool concurrent = (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM;
+    parent->ordered |= concurrent;
+    child->ordered = parent->ordered;
+    child->slot_serial = slot->serial;
+    child->clone_flags = flags;
+    child->is_borrower = (flags & CLONE_VM) && !concurrent;
+    child->registers = parent->registers;
+    child->registers.general[REGISTER_RAX] = 0;
+    child->fs_base = flags & CLONE_SETTLS ? arguments->tls : parent->fs_base;
+    child->gs_base = parent->gs_base;
+    child->mask = parent->mask;
+    if (!concurrent)
+        child->signal_stack = parent->signal_stack;
+    return child;
+}
+
+static void report_birth(struct thread *thread, uint32_t slot_index, uint32_t serial, long id)
+{
+    channel_ask(thread, (struct request){
+                            .kind = REQUEST_BORN, .index = slot_index, .serial = serial, .id = (int32_t)id});
+}
+
+/* Takes back the parent's copy of a child's thread. */
+static void discard_child(struct thread *parent, struct thread *child)
+{
+    if (child->process == parent->process)
+        parent->process->thread_count--;
+    else
+        LINUX(SYS_munmap, child->process, PROCESS_BYTES);
+    thread_destroy(child);
+}
+
+/* A fork happens under the lock, so the child finds the tables whole and as the supervisor copied them. */
+static long spawn(struct thread *thread, struct thread *child)
+{
+    uint64_t flags = child->clone_flags;
+    uint32_t slot_index = child->slot_index, serial = child->slot_serial;
+    if (flags & CLONE_VM)
+        space_unlock();
+    long result = clone_into(&thread->registers, child);
+    if (result < 0 || !(flags & CLONE_VM) || (flags & CLONE_VFORK)) {
+        if (flags & CLONE_VM) {
+            space_unlock_for(child);
+            space_lock(thread);
+        }
+        discard_child(thread, child);
+        space_unlock();
+    }
+    if (result < 0 || !(flags & CLONE_THREAD))
+        report_birth(thread, slot_index, serial, result);
+    return result;
+}
+
+struct gate_result call_clone(struct thread *thread)
+{
+    struct clone_args arguments;
+    signals_hold(thread);
+    if (!read_clone_arguments(thread, &arguments))
+        return gate_call(&thread->registers);
+    signals_block_all();
+
+    space_lock(thread);
+    struct reply slot =
+        channel_ask(thread, (struct request){.kind = REQUEST_RESERVE, .clone_flags = arguments.flags});
+    struct thread *child = slot.kind == REPLY_DONE ? prepare_child(thread, &arguments, &slot) : NULL;
+    if (!child) {
+        space_unlock();
+        if (slot.kind == REPLY_DONE)
+            report_birth(thread, slot.index, slot.serial, -ENOMEM);
+        return syscall_decline(thread, NATIVE_RESOURCES);
+    }
+    long result = spawn(thread, child);
+    signals_hold(thread);
+    return syscall_done(result);
+}
+
+static void become_only_thread(struct thread *thread)
+{
+    while (threads != thread)
+        thread_destroy(threads);
+    while (thread->next)
+        thread_destroy(thread->next);
+    thread->process->thread_count = 1;
+    space_unlock();
+}
+
+static void clear_handlers(struct process *process)
+{
+    for (int number = 1; number <= LAST_SIGNAL; number++) {
+        uint64_t handler = process->actions[number].handler;
+        process->actions[number] = (struct kernel_sigaction){.handler = handler == (uint64_t)SIG_IGN};
+        action_install(process, number);
+    }
+}
+
+noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
+{
+    thread_install(thread);
+    if (!(thread->clone_flags & CLONE_VM))
+        become_only_thread(thread);
+    if (thread->clone_flags & CLONE_CLEAR_SIGHAND)
+        clear_handlers(thread->process);
+    if (stack_pointer)
+        thread->registers.general[REGISTER_RSP] = stack_pointer;
+    report_birth(thread, thread->slot_index, thread->slot_serial, thread->tid);
+    log_open(thread);
+    thread_run(thread);
+}
+
+/* The kernel would withhold a program's privileges if it were started under ptrace. */
+static bool gains_privileges(const struct thread *thread, bool at)
+{
+    uint64_t directory = at ? syscall_argument(thread, 0) : (uint64_t)AT_FDCWD;
+    uint64_t path = syscall_argument(thread, at),
+             flags = at ? syscall_argument(thread, 4) & AT_EMPTY_PATH : 0;
+    struct stat status = {0};
+    if (LINUX(SYS_newfstatat, directory, path, &status, flags) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    return mode_grants_privileges(status.st_mode) ||
+           (LINUX(SYS_getxattr, path, "security.capability", NULL, 0) > 0 && LINUX(SYS_geteuid) != 0);
+}
+
+struct gate_result call_exec(struct thread *thread)
+{
+    bool at = (uint32_t)thread->registers.general[REGISTER_RAX] == SYS_execveat;
+    signals_hold(thread);
+    copy_guest(thread_slot(thread)->sample, (const void *)syscall_argument(thread, at), CODE_SAMPLE_BYTES);
+    signals_release(thread);
+    LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
+    struct reply reply =
+        channel_ask(thread, (struct request){.kind = REQUEST_EXEC, .flag = gains_privileges(thread, at)});
+    actions_prepare_exec(thread->process);
+    struct gate_result result = gate_call(&thread->registers);
+    actions_after_failed_exec(thread->process);
+    if (reply.kind == REPLY_DONE && result.outcome == GATE_NOT_STARTED)
+        LINUX(SYS_execve, NULL); /* The supervisor lets go when it has seen an exec fail. */
+    channel_ask(thread, (struct request){.kind = REQUEST_EXEC_FAILED});
+    return result;
+}
+
+struct gate_result call_exit(struct thread *thread)
+{
+    uint64_t number = thread->registers.general[REGISTER_RAX], status = syscall_argument(thread, 0);
+    signals_hold(thread);
+    if (thread->pending_count) /* It may be meant for the whole process, and must not be lost. */
+        return (struct gate_result){(long)number, GATE_NOT_STARTED};
+    bool whole_process = (uint32_t)number == SYS_exit_group;
+    channel_set_farewell(thread, whole_process ? FAREWELL_EXIT : FAREWELL_THREAD_EXIT, (uint8_t)status);
+    if (whole_process)
+        LINUX(SYS_exit_group, status);
+    thread_exit(thread, status);
+}

@@ -1,0 +1,26 @@
+/* arena.h: one piece of a family's code cache. Code is only ever added to it; a full one is retired, and
+ * stays mapped for threads that are still inside. */
+#ifndef FURROW_RECORD_ARENA_H
+#define FURROW_RECORD_ARENA_H
+
+#include "translate/translation.h"
+
+struct arena {
+    uint8_t *memory;  /* The supervisor's writable view. */
+    uint64_t address; /* In the program. */
+    uint32_t index;
+    uint32_t block_count, hot_end, cold_end;
+    bool retired;
+};
+
+void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t address);
+
+/* Returns the offset of the hot part, or 0 if an operand is out of reach. The arena must not be retired, and
+ * retires itself once it has no room for another block. */
+uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
+                       uint32_t log_id);
+
+/* Aims a link, while other threads may be running it. */
+void arena_link(struct arena *arena, uint32_t site_offset, uint32_t target_offset);
+
+#endif

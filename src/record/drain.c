@@ -1,0 +1,266 @@
+/* drain.c: buffers start small. One that comes back full grows, while a budget for all threads lasts, and one
+ * that comes back nearly empty shrinks again. So memory follows the threads that are busy. */
+#include "record/drain.h"
+
+#include "record/code_cache.h"
+#include "record/machine.h"
+#include "trace/log.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    SMALLEST_CAPACITY = 32 << 10,
+    USUAL_FIRST_CAPACITY = 1 << 20,
+    CAPACITY_GROWTH = 4,
+    LEAST_BUDGET_BYTES = 128 << 20,
+};
+
+#define NO_THREAD UINT32_MAX
+
+struct drain {
+    struct recorder *recorder;
+    GThreadPool *workers;
+    GAsyncQueue *encoders; /* Idle ones. */
+    unsigned core_count;
+    _Atomic unsigned job_count;
+    _Atomic int64_t budget_bytes; /* What is left of it. */
+};
+
+struct job {
+    struct stream *stream;
+    uint32_t number, used_bytes;
+    bool done;
+    struct encoded_chunk *chunk;
+};
+
+struct stream {
+    struct drain *drain;
+    struct slot *slot;
+    const struct code_cache *cache;
+    GAsyncQueue *drained;
+    uint32_t index, trace_thread;
+    uint32_t queued, queued_at_flush;
+    _Atomic uint32_t free_for[BUFFER_COUNT]; /* Our own copies of what the slot says. */
+    uint32_t capacity_bytes[BUFFER_COUNT];
+    _Atomic bool damaged;
+
+    GMutex lock;
+    GQueue jobs; /* In order, until they are written. */
+    bool closed;
+};
+
+void slot_kick(struct slot *slot, enum attention attention)
+{
+    slot->attention |= attention;
+    slot->limit = 0;
+}
+
+void slot_signal(struct slot *slot, _Atomic uint32_t *word, uint32_t value)
+{
+    *word = value;
+    if (slot->thread_asleep)
+        syscall(SYS_futex, word, FUTEX_WAKE, 1);
+}
+
+static uint8_t *buffer_of(const struct stream *stream, uint32_t number)
+{
+    return (uint8_t *)stream->slot + PAGE_BYTES + (size_t)(number % BUFFER_COUNT) * BUFFER_STRIDE;
+}
+
+static void set_capacity(struct stream *stream, unsigned place, uint32_t capacity_bytes)
+{
+    stream->drain->budget_bytes += (int64_t)stream->capacity_bytes[place] - capacity_bytes;
+    stream->capacity_bytes[place] = capacity_bytes;
+    stream->slot->buffers[place].capacity_bytes = capacity_bytes;
+}
+
+static void give_back_buffer(struct stream *stream, const struct job *job)
+{
+    unsigned place = job->number % BUFFER_COUNT;
+    uint32_t capacity = stream->capacity_bytes[place];
+    uint32_t larger = MIN(capacity * CAPACITY_GROWTH, BUFFER_MAX_CAPACITY);
+    if (job->used_bytes > capacity &&
+        (stream->drain->budget_bytes > larger || larger <= CAPACITY_GROWTH * SMALLEST_CAPACITY)) {
+        set_capacity(stream, place, larger);
+    } else if (job->used_bytes < SMALLEST_CAPACITY && stream->drain->budget_bytes < LEAST_BUDGET_BYTES / 2) {
+        madvise(buffer_of(stream, place), BUFFER_STRIDE, MADV_REMOVE);
+        set_capacity(stream, place, SMALLEST_CAPACITY);
+    }
+    stream->free_for[place] = job->number + BUFFER_COUNT;
+    slot_signal(stream->slot, &stream->slot->buffers[place].free_for, job->number + BUFFER_COUNT);
+}
+
+static void stream_free(struct stream *stream)
+{
+    if (stream->trace_thread != NO_THREAD)
+        writer_end_thread(stream->drain->recorder->writer, stream->trace_thread, machine_ticks());
+    for (unsigned place = 0; place < BUFFER_COUNT; place++)
+        stream->drain->budget_bytes += stream->capacity_bytes[place];
+    if (stream->index < MAX_SLOTS)
+        madvise(stream->slot, SLOT_BYTES, MADV_REMOVE);
+    munmap(stream->slot, SLOT_BYTES);
+    GAsyncQueue *drained = g_async_queue_ref(stream->drained);
+    g_async_queue_push(drained, GUINT_TO_POINTER(stream->index + 1));
+    g_async_queue_unref(drained);
+    g_mutex_clear(&stream->lock);
+    g_free(stream);
+}
+
+/* Writes the chunks that are next in order. Unlocks the stream, and frees it if that was all. */
+static void write_finished_and_unlock(struct stream *stream)
+{
+    struct recorder *recorder = stream->drain->recorder;
+    while (stream->jobs.head && ((struct job *)stream->jobs.head->data)->done) {
+        g_autofree struct job *job = g_queue_pop_head(&stream->jobs);
+        if (!job->chunk)
+            continue;
+        writer_add_chunk(recorder->writer, stream->trace_thread, job->chunk);
+        if (writer_error(recorder->writer))
+            recorder_wake(recorder);
+        else
+            recorder->instructions += encoded_chunk_instructions(job->chunk);
+        encoded_chunk_free(job->chunk);
+    }
+    bool finished = stream->closed && !stream->jobs.length;
+    g_mutex_unlock(&stream->lock);
+    if (finished)
+        stream_free(stream);
+}
+
+static void report_damage(struct stream *stream)
+{
+    if (!atomic_exchange(&stream->damaged, true))
+        recorder_warn(
+            stream->drain->recorder, NO_IMAGE,
+            "the program has overwritten furrow's log, so some of its records are missing or wrong");
+}
+
+static void encode(void *job_pointer, void *drain_pointer)
+{
+    struct job *job = job_pointer;
+    struct drain *drain = drain_pointer;
+    struct stream *stream = job->stream;
+    struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
+    if (!encoder)
+        encoder = encoder_new(drain->recorder->options->compression);
+    if (!encoder_scan(encoder, buffer_of(stream, job->number), job->used_bytes, code_cache_block,
+                      (void *)stream->cache))
+        report_damage(stream);
+    give_back_buffer(stream, job);
+    struct encoded_chunk *chunk = encoder_finish(encoder);
+    g_async_queue_push_front(drain->encoders, encoder);
+    drain->job_count--;
+
+    g_mutex_lock(&stream->lock);
+    job->chunk = chunk;
+    job->done = true;
+    write_finished_and_unlock(stream);
+}
+
+struct drain *drain_new(struct recorder *recorder)
+{
+    struct drain *drain = g_new0(struct drain, 1);
+    drain->recorder = recorder;
+    drain->core_count = g_get_num_processors();
+    drain->workers = g_thread_pool_new(encode, drain, (int)drain->core_count, true, NULL);
+    drain->encoders = g_async_queue_new_full((GDestroyNotify)encoder_free);
+    drain->budget_bytes =
+        MAX(LEAST_BUDGET_BYTES, (int64_t)drain->core_count * BUFFER_COUNT * BUFFER_MAX_CAPACITY);
+    return drain;
+}
+
+void drain_free(struct drain *drain)
+{
+    g_thread_pool_free(drain->workers, false, true);
+    g_async_queue_unref(drain->encoders);
+    g_free(drain);
+}
+
+bool drain_is_crowded(const struct drain *drain)
+{
+    return drain->job_count + 2 > drain->core_count;
+}
+
+struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index,
+                          const struct code_cache *cache, GAsyncQueue *drained)
+{
+    struct stream *stream = g_new(struct stream, 1);
+    *stream = (struct stream){.drain = drain,
+                              .slot = slot,
+                              .cache = cache,
+                              .drained = drained,
+                              .index = index,
+                              .trace_thread = NO_THREAD};
+    g_mutex_init(&stream->lock);
+    bool plenty = drain->budget_bytes > LEAST_BUDGET_BYTES / 2;
+    for (unsigned place = 0; place < BUFFER_COUNT; place++) {
+        set_capacity(stream, place, plenty ? USUAL_FIRST_CAPACITY : SMALLEST_CAPACITY);
+        slot->buffers[place].free_for = stream->free_for[place] = place;
+    }
+    return stream;
+}
+
+void stream_begin(struct stream *stream, uint32_t trace_thread)
+{
+    stream->trace_thread = trace_thread;
+}
+
+static bool next_is_with_thread(const struct stream *stream)
+{
+    return stream->trace_thread != NO_THREAD &&
+           stream->free_for[stream->queued % BUFFER_COUNT] == stream->queued;
+}
+
+static void queue_next(struct stream *stream, uint32_t used_bytes)
+{
+    struct job *job = g_new(struct job, 1);
+    *job = (struct job){.stream = stream,
+                        .number = stream->queued++,
+                        .used_bytes = MIN(used_bytes, BUFFER_STRIDE - LOG_READ_SLACK)};
+    g_mutex_lock(&stream->lock);
+    g_queue_push_tail(&stream->jobs, job);
+    g_mutex_unlock(&stream->lock);
+    stream->drain->job_count++;
+    g_thread_pool_push(stream->drain->workers, job, NULL);
+}
+
+void stream_collect(struct stream *stream)
+{
+    struct slot *slot = stream->slot;
+    for (unsigned i = 0; i < BUFFER_COUNT && (slot->progress & ~1U) != 2 * stream->queued; i++)
+        if (next_is_with_thread(stream))
+            queue_next(stream, slot->buffers[stream->queued % BUFFER_COUNT].used_bytes);
+}
+
+void stream_flush(struct stream *stream)
+{
+    struct slot *slot = stream->slot;
+    uint32_t in_syscall = 2 * stream->queued + 1;
+    /* A thread that hands over buffers by itself needs no urging, and its chunks stay large. */
+    if (stream->queued == stream->queued_at_flush && next_is_with_thread(stream) &&
+        !atomic_compare_exchange_strong(&slot->progress, &in_syscall, in_syscall + 1) && !slot->in_syscall)
+        slot_kick(slot, ATTENTION_SUBMIT);
+    stream_collect(stream);
+    stream->queued_at_flush = stream->queued;
+}
+
+void stream_disown(struct stream *stream)
+{
+    stream->index = MAX_SLOTS;
+}
+
+void stream_close(struct stream *stream)
+{
+    stream_collect(stream);
+    uint64_t buffer_address =
+        stream->slot->ring_address + (uint64_t)(stream->queued % BUFFER_COUNT) * BUFFER_STRIDE;
+    uint64_t published_bytes = stream->slot->published - buffer_address;
+    if (published_bytes > 0 && published_bytes < BUFFER_STRIDE && next_is_with_thread(stream))
+        queue_next(stream, (uint32_t)published_bytes);
+    g_mutex_lock(&stream->lock);
+    stream->closed = true;
+    write_finished_and_unlock(stream);
+}

@@ -1,0 +1,152 @@
+/* follow_attach.c: takes over a running process, and wakes its blocked threads when it is let go. */
+#include "record/follow.h"
+
+#include "record/inject.h"
+#include "record/machine.h"
+#include "record/procfs.h"
+
+#include <fcntl.h>
+#include <semaphore.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+/* On the caller's stack, until `answered` is posted. */
+struct errand {
+    struct recorder *recorder;
+    pid_t pid;
+    char *problem;
+    sem_t answered;
+};
+
+struct sleepers {
+    GArray *tids;
+    uint64_t runtime_address;
+};
+
+/* Stops every thread, also those that start meanwhile. False if a live one cannot be seized. */
+static bool stop_all(pid_t pid, GArray *stopped)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (bool found_new = true; found_new;) {
+        found_new = false;
+        g_autoptr(GArray) tids = procfs_threads(pid);
+        for (unsigned i = 0; i < tids->len; i++) {
+            pid_t tid = g_array_index(tids, pid_t, i);
+            if (!g_hash_table_add(seen, GINT_TO_POINTER(tid)))
+                continue;
+            found_new = true;
+            struct remote remote;
+            if (!remote_seize(tid)) {
+                if (!strchr("ZX", procfs_state(tid)))
+                    return false;
+            } else if (remote_wait(&tid, PTRACE_CONT) == REMOTE_INTERRUPTED && remote_take(&remote, tid)) {
+                g_array_append_val(stopped, remote);
+            }
+        }
+    }
+    return stopped->len > 0;
+}
+
+/* A thread that is being recorded has its GS base just below a slot, which is shared memory. */
+static bool is_being_recorded(const GArray *threads)
+{
+    const struct remote *first = &g_array_index(threads, struct remote, 0);
+    int maps_fd = procfs_open(first->tid, "maps", O_RDONLY);
+    struct areas areas;
+    procfs_read_areas(maps_fd, &areas);
+    close(maps_fd);
+    bool found = false;
+    for (unsigned i = 0; i < threads->len && !found; i++) {
+        uint64_t slot = first[i].registers.gs_base + PAGE_BYTES;
+        const struct area *area = procfs_find_area(&areas, slot, slot + 1);
+        found = area && area->shared && area->start == slot && area->end == slot + SLOT_BYTES;
+    }
+    procfs_clear_areas(&areas);
+    return found;
+}
+
+static struct family *attach(struct recorder *recorder, pid_t pid, char **problem)
+{
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct remote));
+    bool stopped = stop_all(pid, threads);
+    if (!stopped || is_being_recorded(threads)) {
+        for (unsigned i = 0; i < threads->len; i++)
+            remote_give_back(&g_array_index(threads, struct remote, i));
+        *problem = stopped ? g_strdup("it is already traced by another furrow, or has a thread that has been "
+                                      "blocked since one was killed; end that recording first")
+                           : remote_explain_refusal(pid);
+        return NULL;
+    }
+    struct remote *first = &g_array_index(threads, struct remote, 0);
+    g_autofree char *exe = procfs_exe(first->tid);
+    g_auto(GStrv) argv = procfs_argv(first->tid);
+    struct image_start image = {NO_IMAGE,
+                                ORIGIN_ATTACH,
+                                pid,
+                                (pid_t)procfs_status_number(pid, "PPid"),
+                                machine_ticks(),
+                                exe,
+                                (const char *const *)argv};
+    return inject(recorder, first, threads->len, &image, problem);
+}
+
+static void *attach_and_serve(void *argument)
+{
+    struct errand *errand = argument;
+    struct recorder *recorder = errand->recorder;
+    struct family *family = attach(recorder, errand->pid, &errand->problem);
+    sem_post(&errand->answered);
+    if (family)
+        family_serve(family);
+    recorder_let_go(recorder);
+    return NULL;
+}
+
+char *follow_attach(struct recorder *recorder, pid_t pid)
+{
+    struct errand errand = {.recorder = recorder, .pid = pid};
+    sem_init(&errand.answered, 0, 0);
+    recorder_hold(recorder);
+    follow_spawn(attach_and_serve, &errand);
+    while (sem_wait(&errand.answered) != 0)
+        continue;
+    return errand.problem;
+}
+
+/* Keeps the kernel from restarting the call in the gate: the runtime gets the restart code instead. */
+static void hand_restart_to_runtime(pid_t tid, uint64_t runtime_address)
+{
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0 || !remote_call_was_broken(&registers))
+        return;
+    if ((long)registers.rax == -EINTR)
+        registers.rax = (uint64_t)RESTART_UNLESS_HANDLED;
+    if (registers.rip - runtime_address < RUNTIME_CODE_BYTES)
+        registers.orig_rax = UINT64_MAX;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+}
+
+static void *wake_sleepers(void *argument)
+{
+    g_autofree struct sleepers *sleepers = argument;
+    g_autoptr(GArray) tids = sleepers->tids;
+    unsigned seized = 0;
+    for (unsigned i = 0; i < tids->len; i++)
+        seized += remote_seize(g_array_index(tids, pid_t, i));
+    for (; seized > 0; seized--) {
+        pid_t tid = -1;
+        if (remote_wait(&tid, PTRACE_CONT) == REMOTE_GONE)
+            continue;
+        hand_restart_to_runtime(tid, sleepers->runtime_address);
+        ptrace(PTRACE_DETACH, tid, 0, 0);
+    }
+    return NULL;
+}
+
+void follow_wake_blocked(GArray *tids, uint64_t runtime_address)
+{
+    struct sleepers *sleepers = g_new(struct sleepers, 1);
+    *sleepers = (struct sleepers){tids, runtime_address};
+    follow_spawn(wake_sleepers, sleepers);
+}

@@ -1,0 +1,101 @@
+/* follow_exec.c: stays with a thread through its exec, and injects the runtime before the new program's first
+ * instruction. */
+#include "record/follow.h"
+
+#include "record/inject.h"
+#include "record/machine.h"
+#include "record/procfs.h"
+
+#include <semaphore.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+/* On the caller's stack, until `answered` is posted. */
+struct errand {
+    struct recorder *recorder;
+    struct exec_origin origin;
+    bool seized;
+    sem_t answered;
+};
+
+void follow_spawn(GThreadFunc function, void *argument)
+{
+    g_thread_unref(g_thread_new("furrow", function, argument));
+}
+
+static bool exec_has_failed(pid_t tid)
+{
+    struct user_regs_struct registers;
+    /* At a call's entry rax is -ENOSYS. */
+    return ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0 && (long)registers.rax != -ENOSYS &&
+           (registers.orig_rax == SYS_execve || registers.orig_rax == SYS_execveat);
+}
+
+/* True if the exec has happened, with the thread stopped on its way out of the call. */
+static bool run_through_exec(const struct exec_origin *origin, pid_t *tid)
+{
+    int resume = origin->image == NO_IMAGE ? PTRACE_CONT : PTRACE_SYSCALL;
+    for (bool execed = false;;) {
+        ptrace(resume, *tid, 0, 0);
+        *tid = -1; /* An exec gives the thread its process's id. */
+        enum remote_stop stop = remote_wait(tid, resume);
+        if (stop == REMOTE_GONE || (stop == REMOTE_SYSCALL && execed))
+            return stop != REMOTE_GONE;
+        if (stop == REMOTE_EXEC) {
+            execed = true;
+            resume = PTRACE_SYSCALL;
+        } else if (stop == REMOTE_SYSCALL && exec_has_failed(*tid)) {
+            ptrace(PTRACE_DETACH, *tid, 0, 0);
+            return false;
+        }
+    }
+}
+
+static struct family *take_over(struct recorder *recorder, const struct exec_origin *origin, pid_t pid)
+{
+    struct remote remote;
+    recorder_post(recorder, origin->watch, MAIL_EXECED);
+    if (!remote_take(&remote, pid))
+        return NULL;
+    if (recorder->releasing) {
+        remote_give_back(&remote);
+        return NULL;
+    }
+    g_autofree char *exe = procfs_exe(pid), *problem = NULL;
+    g_auto(GStrv) argv = procfs_argv(pid);
+    struct image_start image = {
+        origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
+    struct family *family = inject(recorder, &remote, 1, &image, &problem);
+    if (!family && procfs_state(pid) && procfs_state(pid) != 'Z')
+        process_note_unrecorded(recorder, &image, problem);
+    return family;
+}
+
+static void *follow(void *argument)
+{
+    struct errand *errand = argument;
+    struct recorder *recorder = errand->recorder;
+    struct exec_origin origin = errand->origin;
+    pid_t tid = origin.tid;
+    bool seized = remote_seize(tid) && remote_wait(&tid, PTRACE_CONT) == REMOTE_INTERRUPTED;
+    errand->seized = seized;
+    sem_post(&errand->answered);
+
+    struct family *family =
+        seized && run_through_exec(&origin, &tid) ? take_over(recorder, &origin, tid) : NULL;
+    if (family)
+        family_serve(family);
+    recorder_let_go(recorder);
+    return NULL;
+}
+
+bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
+{
+    struct errand errand = {.recorder = recorder, .origin = *origin};
+    sem_init(&errand.answered, 0, 0);
+    recorder_hold(recorder);
+    follow_spawn(follow, &errand);
+    while (sem_wait(&errand.answered) != 0)
+        continue;
+    return errand.seized;
+}

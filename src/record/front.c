@@ -1,0 +1,198 @@
+/* front.c: the process that the user started. To a shell it stands for the program: it stops when that stops,
+ * and passes on what is sent to it. All its signals are blocked, and read from a descriptor. */
+#include "record/command.h"
+#include "record/output_file.h"
+#include "record/procfs.h"
+#include "record/supervisor.h"
+#include "record/witness.h"
+
+#include <fcntl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { RUNNING = -1 };
+
+struct front {
+    const struct record_options *options;
+    struct command command;
+    struct witness witness;
+    pid_t supervisor;
+    int supervisor_fd;
+    int program_status, supervisor_status;
+};
+
+static int fail(const struct front *front, int exit_status, char *problem)
+{
+    front->options->listener.error(problem);
+    g_free(problem);
+    return exit_status;
+}
+
+static void tell_supervisor(const struct front *front, enum word_kind kind, int value)
+{
+    send(front->supervisor_fd, &(struct word){kind, value}, sizeof(struct word), MSG_NOSIGNAL);
+}
+
+/* Whoever reads the program's output must see its end when the program closes it. */
+static void drop_standard_streams(void)
+{
+    int null_fd = open("/dev/null", O_RDWR);
+    dup2(null_fd, STDIN_FILENO);
+    dup2(null_fd, STDOUT_FILENO);
+    if (null_fd > STDOUT_FILENO)
+        close(null_fd);
+}
+
+/* Closes what was inherited, which is the program's to close. Our own descriptors all close on exec. */
+static void drop_inherited(void)
+{
+    g_autoptr(GDir) folder = g_dir_open("/proc/self/fd", 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        int fd = (int)strtol(name, NULL, 10);
+        if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            close(fd);
+    }
+    drop_standard_streams();
+}
+
+/* Returns whether it is ready. If it is not, it has said why. */
+static bool start_supervisor(struct front *front, const struct output_file *output, pid_t pid)
+{
+    int ends[2];
+    struct word word = {0};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 || (front->supervisor = fork()) < 0)
+        return !fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
+    if (front->supervisor == 0) {
+        close(ends[0]);
+        if (front->options->command)
+            close(front->command.socket_fd);
+        struct assignment assignment = {front->options, output->path, output->fd,
+                                        ends[1],        pid,          front->command.privileged};
+        bool told = recv(ends[1], &word, sizeof word, 0) == sizeof word;
+        _exit(told && supervisor_run(&assignment) ? 0 : RECORD_FAILED);
+    }
+    close(ends[1]);
+    front->supervisor_fd = ends[0];
+    if (front->options->command)
+        command_allow_tracer(&front->command, front->supervisor);
+    tell_supervisor(front, WORD_READY, 0);
+    return recv(ends[0], &word, sizeof word, 0) == sizeof word;
+}
+
+static void stop_like_program(const struct front *front, int number)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    tell_supervisor(front, WORD_STOPPED, 0);
+    (void)signal(number, SIG_DFL);
+    kill(getpid(), number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    sigprocmask(SIG_BLOCK, &only, NULL);
+}
+
+static void reap(struct front *front)
+{
+    int status = 0;
+    while (front->program_status == RUNNING &&
+           waitpid(front->command.pid, &status, WNOHANG | WUNTRACED) > 0) {
+        if (WIFSTOPPED(status)) {
+            stop_like_program(front, WSTOPSIG(status));
+        } else {
+            front->program_status = status;
+            tell_supervisor(front, WORD_ENDED, status);
+        }
+    }
+    if (front->supervisor_status != RUNNING || waitpid(front->supervisor, &status, WNOHANG) <= 0)
+        return;
+    front->supervisor_status = status;
+    if (WIFSIGNALED(status))
+        fail(front, 0,
+             g_strdup_printf(
+                 "the supervisor died (%s), so the trace is incomplete; the program goes on natively",
+                 g_strsignal(WTERMSIG(status))));
+}
+
+static void take_signal(struct front *front, const struct signalfd_siginfo *signal)
+{
+    int number = (int)signal->ssi_signo;
+    if (number == SIGCHLD) {
+        reap(front);
+    } else if (front->program_status != RUNNING) {
+        if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
+            tell_supervisor(front, WORD_RELEASE, 0);
+        else if (number == SIGTSTP)
+            kill(getpid(), SIGSTOP);
+    } else if ((pid_t)signal->ssi_pid != front->supervisor && (pid_t)signal->ssi_pid != getpid()) {
+        bool to_group = witness_saw(&front->witness, number);
+        if (!to_group || getpgid(front->command.pid) != getpgrp())
+            kill(front->command.pid, number);
+    }
+}
+
+static void stand_in(struct front *front, const sigset_t *all)
+{
+    int signal_fd = signalfd(-1, all, SFD_CLOEXEC);
+    for (reap(front); front->program_status == RUNNING || front->supervisor_status == RUNNING;) {
+        struct signalfd_siginfo signal;
+        if (read(signal_fd, &signal, sizeof signal) == sizeof signal)
+            take_signal(front, &signal);
+    }
+    close(signal_fd);
+}
+
+/* Returns 0 once the recording is under way, or else an exit status. */
+static int start(struct front *front)
+{
+    const struct record_options *options = front->options;
+    pid_t pid = options->command ? front->command.pid : options->attach_pid;
+    g_autofree char *exe = options->command ? g_strdup(front->command.path) : procfs_exe(pid);
+    struct output_file output;
+    char *problem = NULL;
+    if (!output_file_create(&output, options->output, pid, exe, &problem))
+        return fail(front, RECORD_FAILED, problem);
+    drop_inherited();
+    int status = start_supervisor(front, &output, pid) ? 0 : RECORD_FAILED;
+    if (status == 0 && options->command) {
+        witness_start(&front->witness);
+        status = command_start(&front->command, &problem);
+    }
+    output_file_settle(&output, status == 0);
+    close(output.fd);
+    g_free(output.path);
+    return problem ? fail(front, status, problem) : status;
+}
+
+int record_run(const struct record_options *options)
+{
+    struct front front = {.options = options,
+                          .witness = {-1, -1},
+                          .program_status = options->command ? RUNNING : 0,
+                          .supervisor_status = RUNNING};
+    char *problem = NULL;
+    int status = options->command ? command_find(&front.command, options->command[0], &problem) : 0;
+    g_autofree char *path = front.command.path;
+    if (status)
+        return W_EXITCODE(fail(&front, status, problem), 0);
+
+    sigset_t all, inherited;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &inherited);
+    bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    if (options->command && !command_fork(&front.command, options->command, &inherited, ignored_children))
+        return W_EXITCODE(
+            fail(&front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno))), 0);
+
+    status = start(&front);
+    if (options->command)
+        close(front.command.socket_fd); /* A child that is still waiting gives up. */
+    if (front.supervisor <= 0)
+        front.supervisor_status = 0;
+    stand_in(&front, &all);
+    witness_dismiss(&front.witness);
+    if (status == 0 && front.supervisor_status != 0)
+        status = RECORD_FAILED;
+    return status ? W_EXITCODE(status, 0) : front.program_status;
+}

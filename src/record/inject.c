@@ -1,0 +1,122 @@
+#include "record/inject.h"
+
+#include "record/procfs.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+enum { CODE_SEGMENT_64 = 0x33, BOOT_ROOM_BYTES = 64 << 20 };
+
+/* The kernel hands out addresses downwards from about the vDSO. This is far enough below. */
+#define RUNTIME_DISTANCE (UINT64_C(1) << 37)
+
+extern const uint8_t runtime_image[], runtime_image_end[];
+
+/* The runtime cannot back out if it fails to map a thread's first memory. */
+static bool has_room(pid_t pid, unsigned thread_count)
+{
+    struct rlimit limit;
+    if (prlimit(pid, RLIMIT_AS, NULL, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return true;
+    uint64_t used = (uint64_t)procfs_status_number(pid, "VmSize") << 10;
+    return used + BOOT_ROOM_BYTES + UINT64_C(3) * thread_count * SLOT_BYTES < limit.rlim_cur;
+}
+
+static void take_back(struct remote *remote, struct family_memory *memory)
+{
+    struct shared_file *files[] = {&memory->code, &memory->data};
+    for (unsigned i = 0; i < G_N_ELEMENTS(files); i++) {
+        if (files[i]->guest_fd >= 0)
+            REMOTE_CALL(remote, SYS_close, (uint64_t)files[i]->guest_fd);
+        shared_file_close(files[i]);
+    }
+    REMOTE_CALL(remote, SYS_munmap, memory->runtime_address, RUNTIME_BYTES);
+}
+
+static bool map_runtime(struct remote *remote, struct family_memory *memory)
+{
+    uint64_t hint = (remote->syscall_address - RUNTIME_DISTANCE) & -(uint64_t)ARENA_BYTES;
+    long address = -1;
+    /* An earlier attachment has left its runtime behind. */
+    for (unsigned tries = 0; address == -1 && tries < 64; tries++, hint -= RUNTIME_DISTANCE)
+        address = REMOTE_CALL(remote, SYS_mmap, hint, RUNTIME_BYTES, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX);
+    if (address == -1)
+        return false;
+    *memory = (struct family_memory){.runtime_address = (uint64_t)address, .data.guest_fd = -1};
+    if (shared_file_create(&memory->code, remote, arena_file_offset(MAX_ARENAS), RUNTIME_CODE_BYTES,
+                           memory->runtime_address, true) &&
+        shared_file_create(&memory->data, remote, slot_file_offset(MAX_SLOTS), CONTROL_BYTES,
+                           memory->runtime_address + RUNTIME_BYTES - CONTROL_BYTES, false)) {
+        memcpy(memory->code.start, runtime_image, (size_t)(runtime_image_end - runtime_image));
+        return true;
+    }
+    int error = errno;
+    take_back(remote, memory);
+    errno = error;
+    return false;
+}
+
+static char *prepare(struct remote *threads, unsigned count, struct family_memory *memory)
+{
+    if (threads[0].registers.cs != CODE_SEGMENT_64)
+        return g_strdup("it is a 32-bit program, and furrow records only x86-64 programs");
+    if (count > MAX_SLOTS)
+        return g_strdup_printf("it has more than %d threads", MAX_SLOTS);
+    if (!has_room(threads[0].tid, count))
+        return g_strdup("its limit on address space (ulimit -v) leaves no room for furrow");
+    if (!remote_prepare_calls(&threads[0]))
+        return g_strdup("its memory cannot be read, or it has no vDSO");
+    if (!map_runtime(&threads[0], memory))
+        return g_strdup_printf("memory cannot be shared with it (%s)", g_strerror(errno));
+    return NULL;
+}
+
+static void start_thread(const struct remote *remote, const struct family_memory *memory,
+                         struct thread *thread, bool ordered)
+{
+    const struct user_regs_struct *was = &remote->registers;
+    thread->slot->origin = (struct thread_origin){
+        .registers = {{was->rax, was->rcx, was->rdx, was->rbx, was->rsp, was->rbp, was->rsi, was->rdi,
+                       was->r8, was->r9, was->r10, was->r11, was->r12, was->r13, was->r14, was->r15},
+                      was->eflags,
+                      was->rip},
+        .fs_base = was->fs_base,
+        .gs_base = was->gs_base,
+        .signal_mask = remote->signal_mask,
+        .ordered = ordered};
+    struct remote booting = *remote;
+    booting.signal_mask = UINT64_MAX;
+    booting.registers.rip = memory->runtime_address;
+    booting.registers.r12 = thread->slot_index;
+    booting.registers.r13 = (uint64_t)memory->data.guest_fd;
+    booting.registers.r14 = (uint64_t)memory->code.guest_fd;
+    remote_give_back(&booting);
+}
+
+struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
+                      const struct image_start *image, char **problem)
+{
+    struct family_memory memory;
+    *problem = prepare(threads, count, &memory);
+    if (*problem) {
+        for (unsigned i = 0; i < count; i++)
+            remote_give_back(&threads[i]);
+        return NULL;
+    }
+    struct family *family = family_new(recorder, &memory);
+    struct process *process = process_start(family, image, threads[0].tid);
+    g_autofree struct thread **started = g_new(struct thread *, count);
+    for (unsigned i = 0; i < count; i++) {
+        started[i] = thread_reserve(process);
+        if (!started[i])
+            g_error("cannot map a thread's buffers: %s", g_strerror(errno));
+        thread_begin(started[i], threads[i].tid);
+    }
+    for (unsigned i = 0; i < count; i++)
+        start_thread(&threads[i], &memory, started[i], image->origin == ORIGIN_ATTACH);
+    return family;
+}

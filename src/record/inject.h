@@ -1,0 +1,12 @@
+/* inject.h: puts the runtime into a stopped process, which starts a family. */
+#ifndef FURROW_RECORD_INJECT_H
+#define FURROW_RECORD_INJECT_H
+
+#include "record/family.h"
+
+/* `threads` are all of the process's, and have been taken. They are detached in either case, and on failure
+ * go on natively; *problem then says why, and the caller frees it. The caller must serve the family. */
+struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
+                      const struct image_start *image, char **problem);
+
+#endif

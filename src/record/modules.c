@@ -1,0 +1,178 @@
+#include "record/modules.h"
+
+#include "symbols/elf_file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { STOCK_BUDGET_BYTES = 192 << 20, FEATURE_BITS = 2 };
+
+struct known_file {
+    struct elf_file *elf; /* NULL if it is not one. */
+    uint32_t id;
+};
+
+struct modules {
+    struct writer *writer;
+    GThreadPool *symbol_reader; /* A program need not wait for its symbols. */
+    _Atomic int64_t stock_budget_bytes;
+    GMutex lock;
+    GHashTable *files;  /* Of struct known_file, by device, inode and time. */
+    GHashTable *stocks; /* By module and range. */
+};
+
+struct stock {
+    struct modules *modules;
+    GMutex lock;
+    GHashTable *translations; /* By offset and features. */
+};
+
+static void known_file_free(void *pointer)
+{
+    elf_file_close(((struct known_file *)pointer)->elf);
+    g_free(pointer);
+}
+
+static void stock_free(void *pointer)
+{
+    struct stock *stock = pointer;
+    g_hash_table_destroy(stock->translations);
+    g_mutex_clear(&stock->lock);
+    g_free(stock);
+}
+
+static void write_symbols(void *file_pointer, void *writer)
+{
+    const struct known_file *file = file_pointer;
+    size_t count = 0;
+    const struct symbol *symbols = elf_file_symbols(file->elf, &count);
+    writer_add_symbols(writer, file->id, symbols, count);
+}
+
+struct modules *modules_new(struct writer *writer)
+{
+    struct modules *modules = g_new0(struct modules, 1);
+    modules->writer = writer;
+    modules->symbol_reader = g_thread_pool_new(write_symbols, writer, 1, true, NULL);
+    modules->stock_budget_bytes = STOCK_BUDGET_BYTES;
+    modules->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_file_free);
+    modules->stocks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stock_free);
+    g_mutex_init(&modules->lock);
+    return modules;
+}
+
+void modules_free(struct modules *modules)
+{
+    g_thread_pool_free(modules->symbol_reader, false, true);
+    g_hash_table_destroy(modules->files);
+    g_hash_table_destroy(modules->stocks);
+    g_mutex_clear(&modules->lock);
+    g_free(modules);
+}
+
+/* A path that leads to the mapped file, also if it has been deleted or lies in a container. The first kind
+ * needs privileges. */
+static char *find_file(pid_t tid, const struct area *area, struct stat *status)
+{
+    g_autofree char *exe = procfs_exe(tid);
+    char *paths[] = {g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, area->start, area->end),
+                     strcmp(exe, area->name) == 0 ? g_strdup_printf("/proc/%d/exe", tid)
+                                                  : g_strdup_printf("/proc/%d/root%s", tid, area->name),
+                     g_strdup(area->name)};
+    char *found = NULL;
+    for (unsigned i = 0; i < G_N_ELEMENTS(paths); i++) {
+        if (!found && stat(paths[i], status) == 0 && S_ISREG(status->st_mode))
+            found = paths[i];
+        else
+            g_free(paths[i]);
+    }
+    return found;
+}
+
+static struct known_file *add_file(struct modules *modules, const char *key, struct elf_file *elf)
+{
+    struct known_file *file = g_new(struct known_file, 1);
+    *file =
+        (struct known_file){elf, elf ? writer_add_module(modules->writer, elf_file_module(elf)) : NO_MODULE};
+    g_hash_table_insert(modules->files, g_strdup(key), file);
+    if (elf)
+        g_thread_pool_push(modules->symbol_reader, file, NULL);
+    return file;
+}
+
+static const struct known_file *look_up_file(struct modules *modules, pid_t tid, const struct area *area)
+{
+    const struct known_file *file;
+    if (strcmp(area->name, "[vdso]") == 0) { /* Ours is the same. */
+        file = g_hash_table_lookup(modules->files, area->name);
+        return file ? file
+                    : add_file(modules, area->name,
+                               elf_file_open_memory((const void *)getauxval(AT_SYSINFO_EHDR),
+                                                    area->end - area->start, area->name));
+    }
+    struct stat status;
+    g_autofree char *path = area->name[0] == '/' ? find_file(tid, area, &status) : NULL;
+    if (!path)
+        return NULL;
+    g_autofree char *key = g_strdup_printf("%lx %lx %lx.%lx", status.st_dev, status.st_ino,
+                                           status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+    file = g_hash_table_lookup(modules->files, key);
+    int fd = file ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? file : add_file(modules, key, elf_file_open(fd, area->name));
+}
+
+static struct stock *look_up_stock(struct modules *modules, uint32_t id, const struct area *area)
+{
+    char *key = g_strdup_printf("%x %" PRIx64 " %" PRIx64, id, area->file_offset, area->end - area->start);
+    struct stock *stock = g_hash_table_lookup(modules->stocks, key);
+    if (stock) {
+        g_free(key);
+        return stock;
+    }
+    stock = g_new0(struct stock, 1);
+    stock->modules = modules;
+    stock->translations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_mutex_init(&stock->lock);
+    g_hash_table_insert(modules->stocks, key, stock);
+    return NULL;
+}
+
+bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+    const struct known_file *file = look_up_file(modules, tid, area);
+    if (!file || !file->elf || !elf_file_bias(file->elf, area->file_offset, area->start, &out->bias))
+        return false;
+    out->id = file->id;
+    out->stock = look_up_stock(modules, file->id, area);
+    return true;
+}
+
+static void *stock_key(uint64_t offset, unsigned features)
+{
+    return GSIZE_TO_POINTER(offset << FEATURE_BITS | features);
+}
+
+const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned features)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stock->lock);
+    return g_hash_table_lookup(stock->translations, stock_key(offset, features));
+}
+
+const struct translation *stock_add(struct stock *stock, uint64_t offset,
+                                    const struct translation *translation)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stock->lock);
+    void *key = stock_key(offset, translation->features);
+    if (stock->modules->stock_budget_bytes < 0 || g_hash_table_contains(stock->translations, key))
+        return NULL;
+    struct translation *copy = translation_clone(translation);
+    stock->modules->stock_budget_bytes -= (int64_t)translation_size_bytes(translation);
+    g_hash_table_insert(stock->translations, key, copy);
+    return copy;
+}

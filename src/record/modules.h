@@ -1,0 +1,33 @@
+/* modules.h: the ELF files that the recording has met, and translations of their code that later programs can
+ * use again. Thread safe. */
+#ifndef FURROW_RECORD_MODULES_H
+#define FURROW_RECORD_MODULES_H
+
+#include "record/procfs.h"
+#include "trace/writer.h"
+#include "translate/translation.h"
+
+struct modules;
+
+/* Translations of one executable segment, wherever it is mapped. They last as long as the modules do. */
+struct stock;
+
+struct placed_module {
+    uint32_t id; /* In the trace. */
+    uint64_t bias;
+    struct stock *stock; /* NULL the first time that the segment is seen: most are never seen again. */
+};
+
+struct modules *modules_new(struct writer *writer);
+void modules_free(struct modules *modules); /* Waits until all symbols are written. */
+
+/* False if the executable area, in the thread's process, is not part of an ELF file. */
+bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out);
+
+/* `offset` counts from the segment's start. The caller must compare the bytes: a process can change them. */
+const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned features);
+/* Keeps a copy and returns it, unless there is one already. */
+const struct translation *stock_add(struct stock *stock, uint64_t offset,
+                                    const struct translation *translation);
+
+#endif

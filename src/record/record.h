@@ -1,0 +1,47 @@
+/* record.h: records a command, or a running process, into a trace file.
+ *
+ * The calling process becomes a thin front: the program's parent, which mirrors its stops and passes signals
+ * on. It forks the supervisor, which does all the work in a process group of its own, so that job control
+ * never stops the translator. Call record_run before starting any thread. */
+#ifndef FURROW_RECORD_RECORD_H
+#define FURROW_RECORD_RECORD_H
+
+#include "trace/model.h"
+#include "translate/plan.h"
+
+#include <sys/types.h>
+
+enum { RECORD_FAILED = 125, RECORD_CANNOT_RUN = 126, RECORD_NOT_FOUND = 127 };
+
+struct record_figures {
+    const char *path;
+    uint64_t instructions, threads, processes, size_bytes, elapsed_ns;
+};
+
+/* But for errors before the start, these are called in the supervisor, from any thread. Texts are single
+ * lines, and may quote the traced program. */
+struct record_listener {
+    void (*error)(const char *text);
+    void (*warning)(const char *text);
+    void (*notice)(const char *text);
+    void (*progress)(const struct record_figures *figures);
+    void (*summary)(const struct record_figures *figures);
+};
+
+struct record_options {
+    char *const *command; /* Or NULL, to attach. */
+    pid_t attach_pid;
+    const char *output; /* %p is the pid, %e the program's name, and %% a percent sign. */
+    const char *producer;
+    enum detail detail;
+    enum compression compression;
+    enum address_mode address_mode;
+    uint64_t duration_ns; /* 0 for no limit. */
+    struct record_listener listener;
+};
+
+/* Returns a status as wait gives it: the program's own, or an exit with one of the codes above. Standard
+ * input and output have been closed by then. */
+int record_run(const struct record_options *options);
+
+#endif

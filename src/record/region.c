@@ -1,0 +1,76 @@
+#include "record/region.h"
+
+#include "guest/protocol.h"
+
+enum { FIRST_TARGET_CAPACITY = 1024 };
+
+static size_t page_count(const struct region *region)
+{
+    return region->changeable ? 0 : (region->fetch_end - region->start + PAGE_BYTES - 1) / PAGE_BYTES;
+}
+
+struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool changeable,
+                          struct placed_module module)
+{
+    struct region *region = g_new(struct region, 1);
+    *region = (struct region){.references = 1,
+                              .start = start,
+                              .end = end,
+                              .fetch_end = fetch_end,
+                              .changeable = changeable,
+                              .module = module,
+                              .waiting = g_array_new(false, true, sizeof(struct waiting_link))};
+    g_array_set_size(region->waiting, 1);
+    region->pages = g_new0(uint8_t *, page_count(region));
+    return region;
+}
+
+struct region *region_share(struct region *region)
+{
+    region->references++;
+    return region;
+}
+
+void region_release(struct region *region)
+{
+    if (--region->references > 0)
+        return;
+    for (size_t i = 0; i < page_count(region); i++)
+        g_free(region->pages[i]);
+    g_free(region->pages);
+    g_free(region->targets);
+    g_array_free(region->waiting, true);
+    g_free(region);
+}
+
+/* Nearby pcs stay near in the table, since they are asked for together. */
+static struct target *probe(const struct region *region, uint64_t key)
+{
+    uint64_t place = (key >> 8) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    for (place += (key & 0xff) >> 2;; place++) {
+        struct target *target = &region->targets[place & (region->target_capacity - 1)];
+        if (target->guest_pc == key || target->guest_pc == 0)
+            return target;
+    }
+}
+
+static void grow(struct region *region)
+{
+    g_autofree struct target *old = region->targets;
+    uint32_t old_capacity = region->target_capacity;
+    region->target_capacity = old_capacity ? 4 * old_capacity : FIRST_TARGET_CAPACITY;
+    region->targets = g_new0(struct target, region->target_capacity);
+    for (uint32_t i = 0; i < old_capacity; i++)
+        if (old[i].guest_pc)
+            *probe(region, old[i].guest_pc) = old[i];
+}
+
+struct target *region_target(struct region *region, uint64_t guest_pc)
+{
+    if (2 * region->target_count >= region->target_capacity)
+        grow(region);
+    struct target *target = probe(region, guest_pc + 1);
+    region->target_count += target->guest_pc == 0;
+    target->guest_pc = guest_pc + 1;
+    return target;
+}

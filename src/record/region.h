@@ -1,0 +1,42 @@
+/* region.h: a stretch of executable memory, with the blocks translated from it. The processes of a family
+ * share a region for as long as none of them changes that memory; one that does just stops using it. */
+#ifndef FURROW_RECORD_REGION_H
+#define FURROW_RECORD_REGION_H
+
+#include "record/modules.h"
+
+/* What is known about one guest pc. Offsets count from the start of the region's arena. */
+struct target {
+    uint64_t guest_pc;      /* Plus 1, since 0 marks an empty place. */
+    uint32_t body_offset;   /* 0 if there is no block yet. */
+    uint32_t waiting;       /* The first of the links that lead here and are not aimed yet, or 0. */
+    uint8_t entry_distance; /* Back from the body. */
+    uint8_t features, wanted_features;
+};
+
+struct waiting_link {
+    uint32_t site_offset, next;
+};
+
+struct region {
+    unsigned references;
+    uint64_t start, end;
+    uint64_t fetch_end; /* An instruction that starts in the region may reach up to here. */
+    bool changeable;    /* Then it has no targets, and its bytes are read anew each time. */
+    struct placed_module module;
+    struct arena *arena;
+    struct target *targets;
+    uint32_t target_count, target_capacity;
+    GArray *waiting;
+    uint8_t **pages; /* Copies of the program's, as far as they have been read. */
+};
+
+struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool changeable,
+                          struct placed_module module);
+struct region *region_share(struct region *region);
+void region_release(struct region *region);
+
+/* Adds it if need be. Valid until the next call. */
+struct target *region_target(struct region *region, uint64_t guest_pc);
+
+#endif

@@ -1,0 +1,43 @@
+/* remote.h: works on a thread that is stopped under ptrace. Only the thread that seized it may call these. */
+#ifndef FURROW_RECORD_REMOTE_H
+#define FURROW_RECORD_REMOTE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+struct remote {
+    pid_t tid;
+    struct user_regs_struct registers; /* As it is to go on. */
+    uint64_t signal_mask;
+    uint64_t syscall_address, empty_string; /* Both in its vDSO; set by remote_prepare_calls. */
+};
+
+enum remote_stop { REMOTE_GONE, REMOTE_INTERRUPTED, REMOTE_SYSCALL, REMOTE_EXEC };
+
+bool remote_seize(pid_t tid); /* And asks it to stop. On failure errno says why. */
+
+/* Waits for the thread's next stop of these kinds. Signals are passed on, and the thread resumed with the
+ * ptrace request `resume`. A *tid of -1 means any seized thread, and gets its id. */
+enum remote_stop remote_wait(pid_t *tid, int resume);
+
+/* Reads the thread's state and blocks its signals. A system call that the stop broke off is set to restart.
+ */
+bool remote_take(struct remote *remote, pid_t tid);
+/* Puts that state back, and detaches. */
+void remote_give_back(const struct remote *remote);
+/* The stop has broken off a system call that the kernel would restart, or fail for no reason of the
+ * program's. */
+bool remote_call_was_broken(const struct user_regs_struct *registers);
+
+bool remote_prepare_calls(struct remote *remote);
+/* Makes the thread run a system call. Returns -1 and sets errno on failure. */
+long remote_call(struct remote *remote, long number, const uint64_t arguments[6]);
+#define REMOTE_CALL(remote, number, ...) remote_call(remote, number, (const uint64_t[6]){__VA_ARGS__})
+
+/* Why the kernel refuses to let us trace the process, with the remedy. The caller frees it. */
+char *remote_explain_refusal(pid_t pid);
+
+#endif

@@ -1,0 +1,114 @@
+/* request.c: answers one thread's call. What it reads from the slot is untrusted. */
+#include "record/code_cache.h"
+#include "record/drain.h"
+#include "record/family.h"
+#include "record/follow.h"
+#include "record/procfs.h"
+#include "record/space.h"
+
+#include <sched.h>
+#include <string.h>
+
+static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED};
+
+static struct reply serve_translate(struct thread *thread, const struct request *request)
+{
+    struct space *space = thread->process->space;
+    space_set_reader(space, thread->tid, thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
+    return code_cache_find(thread->process->family->cache, space, request->address, request->flag);
+}
+
+static struct reply serve_refuse_arena(struct thread *thread, const struct request *request)
+{
+    code_cache_retire(thread->process->family->cache, request->index);
+    return done;
+}
+
+static struct reply serve_forget(struct thread *thread, const struct request *request)
+{
+    space_forget(thread->process->space, request->address, request->end, request->flag);
+    return done;
+}
+
+static struct reply serve_reserve(struct thread *thread, const struct request *request)
+{
+    struct process *process = thread->process;
+    if (process->leaving_since_ns)
+        return refused;
+    if (!(request->clone_flags & CLONE_THREAD))
+        process = process_reserve(thread, request->clone_flags);
+    struct thread *child = thread_reserve(process);
+    if (!child) {
+        if (process != thread->process)
+            process_abandon(process);
+        return refused;
+    }
+    child->creator_tid = thread->tid;
+    return (struct reply){.kind = REPLY_DONE, .index = child->slot_index, .serial = child->serial};
+}
+
+/* From either the child or its creator, which is still inside its call. */
+static struct reply serve_born(struct thread *thread, const struct request *request)
+{
+    GPtrArray *threads = thread->process->family->threads;
+    struct thread *child = request->index < threads->len ? threads->pdata[request->index] : NULL;
+    if (!child || child->serial != request->serial || child->tid || (child == thread && request->id <= 0))
+        return done;
+    struct process *process = child->process;
+    if (request->id <= 0) {
+        thread_end(child);
+    } else if (process->pid) {
+        thread_begin(child, process->foreign ? procfs_find_thread(process->pid, request->id) : request->id);
+    } else {
+        process_begin(process, process->foreign ? procfs_newest_child(child->creator_tid) : request->id);
+        thread_begin(child, process->pid);
+    }
+    return done;
+}
+
+static struct reply serve_exec(struct thread *thread, const struct request *request)
+{
+    struct process *process = thread->process;
+    struct exec_origin origin = {thread->tid, process->pid, process->ppid, process->image, process->watch};
+    if (!request->flag && follow_exec(process->family->recorder, &origin))
+        return done;
+    g_free(process->native_exec);
+    g_free(process->native_exec_path);
+    process->native_exec_path = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES);
+    process->native_exec = request->flag ? g_strdup(PRIVILEGED_REASON) : remote_explain_refusal(thread->tid);
+    return refused;
+}
+
+static struct reply serve_exec_failed(struct thread *thread, const struct request *request)
+{
+    (void)request;
+    g_clear_pointer(&thread->process->native_exec, g_free);
+    return done;
+}
+
+void request_serve(struct thread *thread)
+{
+    static struct reply (*const servers[REQUEST_KINDS])(struct thread *, const struct request *) = {
+        [REQUEST_TRANSLATE] = serve_translate,
+        [REQUEST_REFUSE_ARENA] = serve_refuse_arena,
+        [REQUEST_FORGET] = serve_forget,
+        [REQUEST_RESERVE] = serve_reserve,
+        [REQUEST_BORN] = serve_born,
+        [REQUEST_EXEC] = serve_exec,
+        [REQUEST_EXEC_FAILED] = serve_exec_failed,
+    };
+    struct slot *slot = thread->slot;
+    stream_collect(thread->stream);
+    if (!slot->asking)
+        return;
+    struct request request;
+    memcpy(&request, &slot->request, sizeof request);
+    atomic_signal_fence(memory_order_seq_cst); /* From here on, only the copy. */
+    if (request.kind == REQUEST_END) {
+        thread_end(thread);
+        return;
+    }
+    bool valid = request.kind < REQUEST_KINDS && (thread->tid || request.kind == REQUEST_BORN);
+    slot->reply = valid ? servers[request.kind](thread, &request) : refused;
+    slot_signal(slot, &slot->asking, false);
+}

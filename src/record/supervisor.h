@@ -1,0 +1,31 @@
+/* supervisor.h: the process that does the recording, and what it and the front tell each other over their
+ * socket. When the front's end closes, the recording stops and the trace is marked incomplete. */
+#ifndef FURROW_RECORD_SUPERVISOR_H
+#define FURROW_RECORD_SUPERVISOR_H
+
+#include "record/record.h"
+
+enum word_kind {
+    WORD_READY,   /* From the front: the program may be seized. Back: it has been. */
+    WORD_STOPPED, /* The front is about to stop with the program, and must be woken if that goes on alone. */
+    WORD_ENDED,   /* The program has, with the status `value`. */
+    WORD_RELEASE, /* Let every process go on natively. */
+};
+
+struct word {
+    enum word_kind kind;
+    int value;
+};
+
+struct assignment {
+    const struct record_options *options;
+    const char *path;
+    int trace_fd, front_fd;
+    pid_t pid;
+    bool privileged; /* The command has to run natively. */
+};
+
+/* Returns false if the recording failed; the user has then been told. */
+bool supervisor_run(const struct assignment *assignment);
+
+#endif
