@@ -1,7 +1,11 @@
 """furrow and a decoder that was written from docs/format.md read the same rows."""
+from pathlib import Path
+
 import pytest
 
 import reference_decoder
+
+GOLDEN = Path(__file__).resolve().parent.parent / "golden" / "two_threads.furrow"
 
 
 def reference_rows(trace):
@@ -16,11 +20,24 @@ def assert_same_rows(rows, expected):
     """Names the first difference: pytest would take minutes over a diff of them all."""
     for number, (row, expected_row) in enumerate(zip(rows, expected)):
         assert row == expected_row, f"line {number + 1}"
-    assert len(rows) == len(expected) > 1000
+    assert len(rows) == len(expected) > 500
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_random_recipes(furrow, run, seed):
     trace = furrow.folder / "random.furrow"
     run([furrow.path.parent / "tests" / "unit" / "write_random_trace", seed, trace])
+    assert_same_rows(furrow_rows(furrow, trace), reference_rows(trace))
+
+
+def test_golden_trace_still_reads_the_same(furrow):
+    expected = GOLDEN.with_suffix(".csv").read_text().splitlines(keepends=True)
+    assert_same_rows(furrow_rows(furrow, GOLDEN), expected)
+    assert_same_rows(reference_rows(GOLDEN), expected)
+    furrow.check_whole(GOLDEN)
+
+
+@pytest.mark.parametrize("flags", [[], ["--detail", "flow"], ["--compress", "small"]], ids=" ".join)
+def test_fresh_recording(furrow, flags):
+    trace = furrow.record("/bin/true", flags=flags).trace
     assert_same_rows(furrow_rows(furrow, trace), reference_rows(trace))
