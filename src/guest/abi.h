@@ -53,7 +53,7 @@ struct point {
     uint8_t bias;         /* ...and how far that is past the start of the block's record. */
     uint8_t value_count;  /* Logged by the instructions before this one. */
     uint8_t flags_in_rax; /* The arithmetic flags are in ax, as after `lahf; seto al`. */
-    uint8_t unused;
+    uint8_t fs_borrowed;  /* FS has the program's GS base. */
 };
 
 /* Starts a block's cold part, which also holds its stops and points. */

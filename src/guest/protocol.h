@@ -83,7 +83,8 @@ enum request_kind {
     REQUEST_BORN,         /* index, serial, id: from child and parent, whichever is first. id < 0: failed. */
     REQUEST_EXEC,         /* Of the path in `sample`; flag: that program gains privileges. */
     REQUEST_EXEC_FAILED,
-    REQUEST_END, /* The slot is given up. This alone gets no reply. */
+    REQUEST_ISOLATE, /* It is about to give up root. If refused, it has to leave first. */
+    REQUEST_END,     /* The slot is given up. This alone gets no reply. */
     REQUEST_KINDS,
 };
 
@@ -134,6 +135,7 @@ enum native_cause {
     NATIVE_SYSCALL,
     NATIVE_OVERLAP,
     NATIVE_RESOURCES,
+    NATIVE_PRIVILEGES,
     NATIVE_CAUSES,
 };
 

@@ -240,6 +240,7 @@ struct gate_result call_mapping(struct thread *thread);
 struct gate_result call_clone(struct thread *thread);
 struct gate_result call_exec(struct thread *thread);
 struct gate_result call_exit(struct thread *thread);
+struct gate_result call_set_user(struct thread *thread);
 struct gate_result call_seccomp(struct thread *thread);
 
 /* native.c */

@@ -4,6 +4,8 @@
  * and holds the rest back until the thread reaches a safe point or a system call and delivers it. */
 #include "guest/runtime.h"
 
+#include <asm/prctl.h>
+
 enum {
     TRAP_GENERAL_PROTECTION = 13,
     TRAP_PAGE_FAULT = 14,
@@ -131,6 +133,8 @@ static void take_fault(struct thread *thread, struct pending *pending, mcontext_
     pending->is_fault = true;
     if ((greg_t)pending->info.si_addr == machine->gregs[REG_RIP])
         pending->info.si_addr = (void *)(map->pc + (uint64_t)point->pc_offset);
+    if (point->fs_borrowed)
+        LINUX(SYS_arch_prctl, ARCH_SET_FS, thread->fs_base);
     if (point->tail_offset) {
         machine->gregs[REG_RIP] = (greg_t)map + point->tail_offset;
         return;

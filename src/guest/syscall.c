@@ -85,6 +85,10 @@ static struct gate_result perform(struct thread *thread, uint32_t number)
     case SYS_exit:
     case SYS_exit_group:
         return call_exit(thread);
+    case SYS_setuid:
+    case SYS_setreuid:
+    case SYS_setresuid:
+        return call_set_user(thread);
     case SYS_arch_prctl:
         return call_arch_prctl(thread);
     case SYS_prctl:

@@ -1,4 +1,4 @@
-/* syscall_process.c: clone, exec and exit. */
+/* syscall_process.c: clone, exec, a change of user, and exit. */
 #include "guest/runtime.h"
 
 #include <fcntl.h>
@@ -188,6 +188,20 @@ struct gate_result call_exec(struct thread *thread)
         LINUX(SYS_execve, NULL); /* The supervisor lets go when it has seen an exec fail. */
     channel_ask(thread, (struct request){.kind = REQUEST_EXEC_FAILED});
     return result;
+}
+
+/* Whoever maps a part of the family's data file can map all of it, and so steer its other processes. A vfork
+ * child has its parent's memory anyway, and a change of only the effective user can be undone. */
+struct gate_result call_set_user(struct thread *thread)
+{
+    uint32_t real_user = (uint32_t)syscall_argument(thread, 0);
+    bool gives_up_root = real_user != 0 && real_user != UINT32_MAX && LINUX(SYS_geteuid) == 0;
+    if (!gives_up_root || thread->is_borrower)
+        return gate_call(&thread->registers);
+    LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
+    if (channel_ask(thread, (struct request){.kind = REQUEST_ISOLATE}).kind != REPLY_DONE)
+        return syscall_decline(thread, NATIVE_PRIVILEGES);
+    return gate_call(&thread->registers);
 }
 
 struct gate_result call_exit(struct thread *thread)

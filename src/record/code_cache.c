@@ -10,9 +10,10 @@
 enum { BLOCKS_A_PAGE = 4096, KEPT_VERSIONS = 4, ARENA_ALIGNMENT = 2 << 20, NEAR_PLACES = 6 };
 
 #define GIB (UINT64_C(1) << 30)
-#define NEAR_DISTANCE (GIB + 3 * GIB / 4) /* Leaves a rip-relative operand room to reach the module's data.  \
-                                           */
-#define FAR_ARENA_DISTANCE (16 * GIB)     /* Above the runtime. */
+#define NEAR_DISTANCE                                                                                        \
+    (GIB + 3 * GIB / 4)               /* Leaves a rip-relative operand room to reach the module's data.      \
+                                       */
+#define FAR_ARENA_DISTANCE (16 * GIB) /* Above the runtime. */
 
 /* The latest translations of changeable code at one pc. A JIT often goes back to an earlier one. */
 struct versions {

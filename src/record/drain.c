@@ -46,6 +46,7 @@ struct stream {
     _Atomic uint32_t free_for[BUFFER_COUNT]; /* Our own copies of what the slot says. */
     uint32_t capacity_bytes[BUFFER_COUNT];
     _Atomic bool damaged;
+    sem_t *written;
 
     GMutex lock;
     GQueue jobs; /* In order, until they are written. */
@@ -95,7 +96,9 @@ static void give_back_buffer(struct stream *stream, const struct job *job)
 
 static void stream_free(struct stream *stream)
 {
-    if (stream->trace_thread != NO_THREAD)
+    if (stream->written)
+        sem_post(stream->written);
+    else if (stream->trace_thread != NO_THREAD)
         writer_end_thread(stream->drain->recorder->writer, stream->trace_thread, machine_ticks());
     for (unsigned place = 0; place < BUFFER_COUNT; place++)
         stream->drain->budget_bytes += stream->capacity_bytes[place];
@@ -206,6 +209,12 @@ struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index
 void stream_begin(struct stream *stream, uint32_t trace_thread)
 {
     stream->trace_thread = trace_thread;
+}
+
+uint32_t stream_hand_on(struct stream *stream, sem_t *written)
+{
+    stream->written = written;
+    return stream->trace_thread;
 }
 
 static bool next_is_with_thread(const struct stream *stream)

@@ -8,6 +8,8 @@
 #include "guest/protocol.h"
 #include "record/recorder.h"
 
+#include <semaphore.h>
+
 struct code_cache;
 struct drain;
 struct stream;
@@ -22,6 +24,8 @@ bool drain_is_crowded(const struct drain *drain);
 struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index,
                           const struct code_cache *cache, GAsyncQueue *drained);
 void stream_begin(struct stream *stream, uint32_t trace_thread);
+/* The thread goes on in another stream, and `written` is posted when that may start. Returns its number. */
+uint32_t stream_hand_on(struct stream *stream, sem_t *written);
 void stream_collect(struct stream *stream); /* Queues the buffers that were handed over. */
 void stream_flush(struct stream *stream);   /* Gets what is in the current buffer, now or soon. */
 /* The thread may still be writing, so its slot is neither cleared nor used again: MAX_SLOTS is its index. */

@@ -15,6 +15,11 @@ struct family_memory {
     uint64_t runtime_address;
 };
 
+/* What a process that moves between families is called in the trace. */
+struct sequel {
+    uint32_t image, trace_thread;
+};
+
 struct process {
     struct family *family;
     struct space *space;
@@ -23,8 +28,9 @@ struct process {
     pid_t pid, ppid; /* The pid is 0 until the process is known to exist. */
     uint32_t image, parent_image, watch;
     char *exe, **argv;
-    bool is_new;  /* Rather than an exec in a process that was counted already. */
-    bool foreign; /* It sees other ids than the supervisor does. */
+    bool is_new;    /* Rather than an exec in a process that was counted already. */
+    bool foreign;   /* It sees other ids than the supervisor does. */
+    bool is_moving; /* Its recording goes on in another family. */
     struct image_end end;
     char *native_exec,
         *native_exec_path; /* Why the exec that it is trying will not be followed, and of what. */
@@ -67,7 +73,8 @@ void family_wake(struct family *family);
 void request_serve(struct thread *thread);
 
 /* process.c */
-struct process *process_start(struct family *family, const struct image_start *image, pid_t tid);
+struct process *process_start(struct family *family, const struct image_start *image,
+                              const struct sequel *sequel, pid_t tid);
 struct process *process_reserve(struct thread *creator, uint64_t clone_flags);
 void process_begin(struct process *process, pid_t pid);
 void process_died(struct process *process);
@@ -85,6 +92,7 @@ bool process_check_native_exec(struct process *process);
 
 struct thread *thread_reserve(struct process *process); /* NULL if there is no slot. */
 void thread_begin(struct thread *thread, pid_t tid);
+void thread_continue(struct thread *thread, pid_t tid, uint32_t trace_thread);
 void thread_end(struct thread *thread); /* Its process ends with its last thread. */
 
 #endif

@@ -3,7 +3,9 @@
 #ifndef FURROW_RECORD_FOLLOW_H
 #define FURROW_RECORD_FOLLOW_H
 
-#include "record/recorder.h"
+#include "record/family.h"
+
+#include <semaphore.h>
 
 /* A thread that is about to call exec. */
 struct exec_origin {
@@ -15,6 +17,10 @@ struct exec_origin {
 /* Returns once the thread is seized, or false if it cannot be. */
 bool follow_exec(struct recorder *recorder, const struct exec_origin *origin);
 
+/* Moves a process whose only thread is about to leave into a family of its own, with nothing missed. Returns
+ * once the thread is seized, or false if it cannot be. */
+bool follow_move(struct thread *thread);
+
 /* Returns once the process is being recorded, or why it cannot be; the caller frees that. */
 char *follow_attach(struct recorder *recorder, pid_t pid);
 
@@ -23,7 +29,9 @@ char *follow_attach(struct recorder *recorder, pid_t pid);
  */
 void follow_wake_blocked(GArray *tids, uint64_t runtime_address);
 
-/* Runs `function` on a new thread that nobody joins. */
-void follow_spawn(GThreadFunc function, void *argument);
+/* Runs `take` on a new thread, which then serves the family that it returns, if any. The caller waits until
+ * `take` posts `answered`; after that, `take` must not touch `errand`. */
+typedef struct family *follow_taker(struct recorder *recorder, void *errand, sem_t *answered);
+void follow_start(struct recorder *recorder, follow_taker *take, void *errand);
 
 #endif

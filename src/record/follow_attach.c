@@ -6,17 +6,13 @@
 #include "record/procfs.h"
 
 #include <fcntl.h>
-#include <semaphore.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-/* On the caller's stack, until `answered` is posted. */
 struct errand {
-    struct recorder *recorder;
     pid_t pid;
     char *problem;
-    sem_t answered;
 };
 
 struct sleepers {
@@ -88,29 +84,21 @@ static struct family *attach(struct recorder *recorder, pid_t pid, char **proble
                                 machine_ticks(),
                                 exe,
                                 (const char *const *)argv};
-    return inject(recorder, first, threads->len, &image, problem);
+    return inject(recorder, first, threads->len, &image, NULL, problem);
 }
 
-static void *attach_and_serve(void *argument)
+static struct family *run_errand(struct recorder *recorder, void *argument, sem_t *answered)
 {
     struct errand *errand = argument;
-    struct recorder *recorder = errand->recorder;
     struct family *family = attach(recorder, errand->pid, &errand->problem);
-    sem_post(&errand->answered);
-    if (family)
-        family_serve(family);
-    recorder_let_go(recorder);
-    return NULL;
+    sem_post(answered);
+    return family;
 }
 
 char *follow_attach(struct recorder *recorder, pid_t pid)
 {
-    struct errand errand = {.recorder = recorder, .pid = pid};
-    sem_init(&errand.answered, 0, 0);
-    recorder_hold(recorder);
-    follow_spawn(attach_and_serve, &errand);
-    while (sem_wait(&errand.answered) != 0)
-        continue;
+    struct errand errand = {.pid = pid};
+    follow_start(recorder, run_errand, &errand);
     return errand.problem;
 }
 
@@ -148,5 +136,5 @@ void follow_wake_blocked(GArray *tids, uint64_t runtime_address)
 {
     struct sleepers *sleepers = g_new(struct sleepers, 1);
     *sleepers = (struct sleepers){tids, runtime_address};
-    follow_spawn(wake_sleepers, sleepers);
+    g_thread_unref(g_thread_new("waker", wake_sleepers, sleepers));
 }

@@ -6,22 +6,13 @@
 #include "record/machine.h"
 #include "record/procfs.h"
 
-#include <semaphore.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-/* On the caller's stack, until `answered` is posted. */
 struct errand {
-    struct recorder *recorder;
     struct exec_origin origin;
     bool seized;
-    sem_t answered;
 };
-
-void follow_spawn(GThreadFunc function, void *argument)
-{
-    g_thread_unref(g_thread_new("furrow", function, argument));
-}
 
 static bool exec_has_failed(pid_t tid)
 {
@@ -38,7 +29,7 @@ static bool run_through_exec(const struct exec_origin *origin, pid_t *tid)
     for (bool execed = false;;) {
         ptrace(resume, *tid, 0, 0);
         *tid = -1; /* An exec gives the thread its process's id. */
-        enum remote_stop stop = remote_wait(tid, resume);
+        enum remote_event stop = remote_wait(tid, resume);
         if (stop == REMOTE_GONE || (stop == REMOTE_SYSCALL && execed))
             return stop != REMOTE_GONE;
         if (stop == REMOTE_EXEC) {
@@ -65,37 +56,25 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
     g_auto(GStrv) argv = procfs_argv(pid);
     struct image_start image = {
         origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
-    struct family *family = inject(recorder, &remote, 1, &image, &problem);
+    struct family *family = inject(recorder, &remote, 1, &image, NULL, &problem);
     if (!family && procfs_state(pid) && procfs_state(pid) != 'Z')
         process_note_unrecorded(recorder, &image, problem);
     return family;
 }
 
-static void *follow(void *argument)
+static struct family *follow(struct recorder *recorder, void *argument, sem_t *answered)
 {
     struct errand *errand = argument;
-    struct recorder *recorder = errand->recorder;
     struct exec_origin origin = errand->origin;
     pid_t tid = origin.tid;
-    bool seized = remote_seize(tid) && remote_wait(&tid, PTRACE_CONT) == REMOTE_INTERRUPTED;
-    errand->seized = seized;
-    sem_post(&errand->answered);
-
-    struct family *family =
-        seized && run_through_exec(&origin, &tid) ? take_over(recorder, &origin, tid) : NULL;
-    if (family)
-        family_serve(family);
-    recorder_let_go(recorder);
-    return NULL;
+    bool seized = errand->seized = remote_stop(tid);
+    sem_post(answered);
+    return seized && run_through_exec(&origin, &tid) ? take_over(recorder, &origin, tid) : NULL;
 }
 
 bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
 {
-    struct errand errand = {.recorder = recorder, .origin = *origin};
-    sem_init(&errand.answered, 0, 0);
-    recorder_hold(recorder);
-    follow_spawn(follow, &errand);
-    while (sem_wait(&errand.answered) != 0)
-        continue;
+    struct errand errand = {.origin = *origin};
+    follow_start(recorder, follow, &errand);
     return errand.seized;
 }

@@ -98,7 +98,7 @@ static void start_thread(const struct remote *remote, const struct family_memory
 }
 
 struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
-                      const struct image_start *image, char **problem)
+                      const struct image_start *image, const struct sequel *sequel, char **problem)
 {
     struct family_memory memory;
     *problem = prepare(threads, count, &memory);
@@ -108,13 +108,16 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
         return NULL;
     }
     struct family *family = family_new(recorder, &memory);
-    struct process *process = process_start(family, image, threads[0].tid);
-    g_autofree struct thread **started = g_new(struct thread *, count);
+    struct process *process = process_start(family, image, sequel, threads[0].tid);
+    g_autofree struct thread **started = g_new0(struct thread *, count);
     for (unsigned i = 0; i < count; i++) {
         started[i] = thread_reserve(process);
         if (!started[i])
             g_error("cannot map a thread's buffers: %s", g_strerror(errno));
-        thread_begin(started[i], threads[i].tid);
+        if (sequel)
+            thread_continue(started[i], threads[i].tid, sequel->trace_thread);
+        else
+            thread_begin(started[i], threads[i].tid);
     }
     for (unsigned i = 0; i < count; i++)
         start_thread(&threads[i], &memory, started[i], image->origin == ORIGIN_ATTACH);

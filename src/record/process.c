@@ -33,22 +33,23 @@ static uint32_t add_image(struct recorder *recorder, const struct image_start *i
     return writer_add_image(recorder->writer, image);
 }
 
-static void announce(struct process *process, const struct image_start *image)
+static void announce(struct process *process, const struct image_start *image, const struct sequel *sequel)
 {
     struct recorder *recorder = process->family->recorder;
     process->is_new = starts_process(image);
     process->pid = image->pid;
     process->ppid = image->ppid;
-    process->image = add_image(recorder, image);
+    process->image = sequel ? sequel->image : add_image(recorder, image);
     process->watch = recorder_watch(recorder, process->family, image->pid, image->exe);
     space_add_image(process->space, process->image);
 }
 
-struct process *process_start(struct family *family, const struct image_start *image, pid_t tid)
+struct process *process_start(struct family *family, const struct image_start *image,
+                              const struct sequel *sequel, pid_t tid)
 {
     struct process *process = process_new(family, space_new(family->recorder, tid), image->exe, image->argv);
     process->foreign = procfs_status_number(image->pid, "NSpid") != image->pid;
-    announce(process, image);
+    announce(process, image, sequel);
     return process;
 }
 
@@ -68,7 +69,8 @@ void process_begin(struct process *process, pid_t pid)
 {
     announce(process,
              &(struct image_start){process->parent_image, ORIGIN_FORK, pid, process->ppid, machine_ticks(),
-                                   process->exe, (const char *const *)process->argv});
+                                   process->exe, (const char *const *)process->argv},
+             NULL);
 }
 
 void process_note_unrecorded(struct recorder *recorder, const struct image_start *image, const char *reason)
@@ -84,7 +86,8 @@ static void process_free(struct process *process)
     struct recorder *recorder = process->family->recorder;
     if (process->pid) {
         process->end.ticks = machine_ticks();
-        writer_end_image(recorder->writer, process->image, &process->end);
+        if (!process->is_moving)
+            writer_end_image(recorder->writer, process->image, &process->end);
         if (process->pid == recorder->root_pid && process->end.ending < ENDING_EXEC)
             recorder->root_image = process->image;
         recorder_unwatch(recorder, process->watch);
@@ -109,9 +112,10 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
         [NATIVE_SECCOMP] = "it installs a seccomp filter that forbids furrow's own system calls, at",
         [NATIVE_SYSCALL] = "it takes away the time stamp counter or its own system calls, at",
         [NATIVE_OVERLAP] = "it maps or unmaps memory that furrow uses, at",
+        [NATIVE_PRIVILEGES] = "it gives up root while it has several threads and recorded relatives, at",
         [NATIVE_RESOURCES] = "furrow ran out of address space, thread slots or block ids, at",
     };
-    if (cause == NATIVE_ASKED || cause >= NATIVE_CAUSES)
+    if (cause == NATIVE_ASKED || cause >= NATIVE_CAUSES || process->is_moving)
         return;
     g_autoptr(GString) bytes = g_string_new(NULL);
     uint8_t code[INSTRUCTION_MAX_BYTES];
@@ -269,11 +273,16 @@ struct thread *thread_reserve(struct process *process)
     return thread;
 }
 
+void thread_continue(struct thread *thread, pid_t tid, uint32_t trace_thread)
+{
+    thread->tid = tid;
+    stream_begin(thread->stream, trace_thread);
+}
+
 void thread_begin(struct thread *thread, pid_t tid)
 {
     struct recorder *recorder = thread->process->family->recorder;
     struct thread_start start = {thread->process->image, tid, machine_ticks()};
-    thread->tid = tid;
     recorder->threads += thread->process->threads.length > 1 || thread->process->is_new;
-    stream_begin(thread->stream, writer_add_thread(recorder->writer, &start));
+    thread_continue(thread, tid, writer_add_thread(recorder->writer, &start));
 }

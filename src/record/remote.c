@@ -19,7 +19,7 @@ bool remote_seize(pid_t tid)
            ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
 }
 
-enum remote_stop remote_wait(pid_t *tid, int resume)
+enum remote_event remote_wait(pid_t *tid, int resume)
 {
     for (;;) {
         int status = 0;
@@ -36,6 +36,11 @@ enum remote_stop remote_wait(pid_t *tid, int resume)
         *tid = stopped;
         return event == PTRACE_EVENT_EXEC ? REMOTE_EXEC : event ? REMOTE_INTERRUPTED : REMOTE_SYSCALL;
     }
+}
+
+bool remote_stop(pid_t tid)
+{
+    return remote_seize(tid) && remote_wait(&tid, PTRACE_CONT) == REMOTE_INTERRUPTED;
 }
 
 bool remote_call_was_broken(const struct user_regs_struct *registers)
@@ -83,9 +88,9 @@ bool remote_prepare_calls(struct remote *remote)
     return found;
 }
 
-static bool run_to_syscall_stop(pid_t tid)
+bool remote_run_to_syscall_stop(pid_t tid)
 {
-    enum remote_stop stop;
+    enum remote_event stop;
     do {
         ptrace(PTRACE_SYSCALL, tid, 0, 0);
         stop = remote_wait(&tid, PTRACE_SYSCALL);
@@ -108,7 +113,7 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
     if (ptrace(PTRACE_SETREGS, remote->tid, 0, &registers) != 0)
         return -1;
     for (int stops = 0; stops < 2; stops++) /* At its entry and at its exit. */
-        if (!run_to_syscall_stop(remote->tid))
+        if (!remote_run_to_syscall_stop(remote->tid))
             return -1;
     if (ptrace(PTRACE_GETREGS, remote->tid, 0, &registers) != 0)
         return -1;

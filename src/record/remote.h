@@ -15,13 +15,15 @@ struct remote {
     uint64_t syscall_address, empty_string; /* Both in its vDSO; set by remote_prepare_calls. */
 };
 
-enum remote_stop { REMOTE_GONE, REMOTE_INTERRUPTED, REMOTE_SYSCALL, REMOTE_EXEC };
+enum remote_event { REMOTE_GONE, REMOTE_INTERRUPTED, REMOTE_SYSCALL, REMOTE_EXEC };
 
 bool remote_seize(pid_t tid); /* And asks it to stop. On failure errno says why. */
 
+bool remote_stop(pid_t tid); /* Seizes it, and waits until it has. */
+
 /* Waits for the thread's next stop of these kinds. Signals are passed on, and the thread resumed with the
  * ptrace request `resume`. A *tid of -1 means any seized thread, and gets its id. */
-enum remote_stop remote_wait(pid_t *tid, int resume);
+enum remote_event remote_wait(pid_t *tid, int resume);
 
 /* Reads the thread's state and blocks its signals. A system call that the stop broke off is set to restart.
  */
@@ -32,6 +34,7 @@ void remote_give_back(const struct remote *remote);
  * program's. */
 bool remote_call_was_broken(const struct user_regs_struct *registers);
 
+bool remote_run_to_syscall_stop(pid_t tid); /* A call's entry, or its exit. False if the thread has gone. */
 bool remote_prepare_calls(struct remote *remote);
 /* Makes the thread run a system call. Returns -1 and sets errno on failure. */
 long remote_call(struct remote *remote, long number, const uint64_t arguments[6]);

@@ -86,6 +86,17 @@ static struct reply serve_exec_failed(struct thread *thread, const struct reques
     return done;
 }
 
+static struct reply serve_isolate(struct thread *thread, const struct request *request)
+{
+    (void)request;
+    struct process *process = thread->process;
+    if (process->family->processes.length == 1)
+        return done;
+    if (process->threads.length == 1 && !process->is_moving)
+        process->is_moving = follow_move(thread);
+    return refused;
+}
+
 void request_serve(struct thread *thread)
 {
     static struct reply (*const servers[REQUEST_KINDS])(struct thread *, const struct request *) = {
@@ -96,6 +107,7 @@ void request_serve(struct thread *thread)
         [REQUEST_BORN] = serve_born,
         [REQUEST_EXEC] = serve_exec,
         [REQUEST_EXEC_FAILED] = serve_exec_failed,
+        [REQUEST_ISOLATE] = serve_isolate,
     };
     struct slot *slot = thread->slot;
     stream_collect(thread->stream);

@@ -6,11 +6,8 @@
 
 enum {
     PREFIX_CS = 0x2e,
-    PREFIX_FS = 0x64,
-    PREFIX_GS = 0x65,
     PREFIX_OPERAND_SIZE = 0x66,
-    PREFIX_ADDRESS_SIZE = 0x67,
-    PREFIX_REX = 0x40,
+    PREFIX_REPEAT = 0xf3,
     PREFIX_VEX = 0xc4,
     PREFIX_EVEX = 0x62,
     ESCAPE = 0x0f,
@@ -170,6 +167,15 @@ void asm_top_byte_of_rcx(struct section *code)
     static const uint8_t bytes[] = {0x48, ESCAPE, 0xc9, /* bswap rcx */ ESCAPE,
                                     0xb6, 0xc9 /* movzx ecx, cl */};
     asm_bytes(code, bytes, sizeof bytes);
+}
+
+void asm_write_fs_base(struct section *code, uint8_t source)
+{
+    put(code, PREFIX_REPEAT);
+    put_size_prefixes(code, 8, 0, REGISTER_ZERO, source);
+    put(code, ESCAPE);
+    put(code, 0xae);
+    put_modrm(code, 3, 2, source);
 }
 
 void asm_push(struct section *code, struct location source)

@@ -21,6 +21,7 @@ struct location {
     bool narrow;
 };
 
+enum { PREFIX_FS = 0x64, PREFIX_GS = 0x65, PREFIX_ADDRESS_SIZE = 0x67, PREFIX_REX = 0x40 };
 enum condition { CONDITION_NOT_EQUAL = 0x5, CONDITION_ABOVE = 0x7 };
 
 static inline struct location at_register(uint8_t base, int32_t displacement)
@@ -49,6 +50,7 @@ void asm_move_immediate(struct section *code, uint8_t target, uint64_t value); /
 void asm_compare(struct section *code, uint8_t left, struct location right);
 void asm_not(struct section *code, uint8_t target);
 void asm_top_byte_of_rcx(struct section *code); /* bswap rcx ; movzx ecx, cl */
+void asm_write_fs_base(struct section *code, uint8_t source);
 void asm_push(struct section *code, struct location source);
 void asm_push_immediate(struct section *code, int32_t value);
 void asm_pop(struct section *code, uint8_t target);

@@ -83,6 +83,7 @@ struct decoded {
     bool sets_all_flags;    /* It is harmless, and overwrites the arithmetic flags without reading them. */
     bool fuses;             /* It writes no memory, and processors fuse it with a jcc that follows. */
     bool stores;            /* It may write memory, other than by pushing. */
+    bool borrows_fs;        /* No single register can stand in for its operand in GS. */
     uint8_t memory_count, effect_count;
     int8_t rewritten;     /* The memory operand that is relative to rip or GS, or -1. */
     int32_t stack_change; /* If it changes rsp by a constant, that; rsp is then not in `written`. */

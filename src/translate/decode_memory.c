@@ -103,9 +103,8 @@ static void add_operand(const struct raw_instruction *raw, const ZydisDecodedOpe
     if (memory.base == REGISTER_PC || memory.segment == REGISTER_GS) {
         out->rewritten = (int8_t)out->memory_count;
         out->encoding = operand_encoding(raw);
-        if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN ||
-            operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB)
-            out->treatment = TREAT_UNSUPPORTED; /* No single register can stand in for this operand. */
+        out->borrows_fs = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN ||
+                          operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB;
     } else if (!memory.kinds) {
         return;
     }

@@ -118,8 +118,8 @@ static void copy_prefixes(struct emitter *emitter, const struct memory *memory)
     const struct decoded *instruction = emit_current(emitter);
     for (unsigned i = 0; i < instruction->encoding.prefix_bytes; i++) {
         uint8_t prefix = instruction->bytes[i];
-        bool address_size = prefix == 0x67, gs = prefix == 0x65, fs = prefix == 0x64;
-        bool ignored_rex = (prefix & 0xf0) == 0x40 && i + 1 < instruction->encoding.prefix_bytes;
+        bool address_size = prefix == PREFIX_ADDRESS_SIZE, gs = prefix == PREFIX_GS, fs = prefix == PREFIX_FS;
+        bool ignored_rex = (prefix & 0xf0) == PREFIX_REX && i + 1 < instruction->encoding.prefix_bytes;
         if (!address_size && !gs && !ignored_rex && (!fs || memory->segment == REGISTER_FS))
             asm_number(&emitter->hot, prefix, 1);
     }
@@ -150,9 +150,33 @@ static struct point *copy_with_scratch(struct emitter *emitter, const struct mem
     return point;
 }
 
+static void set_fs_base(struct emitter *emitter, int32_t thread_offset)
+{
+    emit_spill(emitter, &emitter->hot, REGISTER_RCX);
+    asm_load(&emitter->hot, 8, REGISTER_RCX, at_thread(thread_offset));
+    asm_write_fs_base(&emitter->hot, REGISTER_RCX);
+    emit_unspill(emitter, &emitter->hot, REGISTER_RCX);
+}
+
+/*     fs base = the program's gs base ; INSTRUCTION fs:[...] ; fs base = the program's fs base */
+static struct point *copy_through_fs(struct emitter *emitter)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    set_fs_base(emitter, THREAD_GS_BASE);
+    struct point *point = emit_fault_point(emitter);
+    point->fs_borrowed = true;
+    for (unsigned i = 0; i < instruction->encoding.prefix_bytes; i++)
+        asm_number(&emitter->hot, instruction->bytes[i] == PREFIX_GS ? PREFIX_FS : instruction->bytes[i], 1);
+    copy_range(emitter, instruction->encoding.prefix_bytes, instruction->length);
+    set_fs_base(emitter, THREAD_FS_BASE);
+    return point;
+}
+
 struct point *emit_copy(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
+    if (instruction->borrows_fs)
+        return copy_through_fs(emitter);
     if (instruction->rewritten < 0) {
         struct point *point = point_unless_harmless(emitter);
         copy_range(emitter, 0, instruction->length);

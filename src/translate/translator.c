@@ -2,8 +2,10 @@
  * direct jumps and calls, since every record saved is work saved for the program and for the encoder. */
 #include "translate/emit.h"
 
+#include <asm/hwcap2.h>
 #include <glib.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 /* Longer blocks mean fewer records, but more code translated that never runs. */
 enum { FOLLOW_WITHIN_INSTRUCTIONS = 32, MAX_BRANCHES = 8, MAX_FOLLOW_DISTANCE = 1 << 30 };
@@ -42,6 +44,8 @@ static enum translate_status fetch(const struct translate_request *request, int6
     case DECODE_UNKNOWN:
         return TRANSLATE_UNKNOWN;
     default:
+        if (out->borrows_fs && !(getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE))
+            return TRANSLATE_UNSUPPORTED;
         return out->treatment == TREAT_UNSUPPORTED ? TRANSLATE_UNSUPPORTED : TRANSLATE_OK;
     }
 }
