@@ -2,6 +2,7 @@
 
 /* No operation needs more new cells than this, and nor does the write-back of rsp. */
 enum { CELLS_AN_OP = 3 };
+enum { PREFETCH_EDGES = 16 };
 
 /* Works through one block's recipe. */
 struct planner {
@@ -157,14 +158,29 @@ static void start_block(struct planner *planner, const struct block *block)
     };
 }
 
+static void prefetch_later_block(const struct records *records, uint32_t edge)
+{
+    if (edge + 2 * PREFETCH_EDGES >= records->edge_count)
+        return;
+    __builtin_prefetch(records->edges[edge + 2 * PREFETCH_EDGES].block);
+    const struct edge *later = &records->edges[edge + PREFETCH_EDGES];
+    if (later->exit == 0) {
+        prefetch_ops(later->block);
+        __builtin_prefetch(later->block->instructions);
+    }
+}
+
+/* Among the operations that run. A cut goes over its block's again. */
 static uint32_t carried_registers(const struct records *records)
 {
-    uint32_t carried = 0;
-    for (uint32_t i = 0; i < records->edge_count; i++) {
-        const struct block *block = records->edges[i].block;
-        uint32_t written = 0;
-        for (unsigned k = 0; records->edges[i].exit == 0 && k < block->op_count; k++) {
-            const struct op *op = &block->ops[k];
+    uint32_t carried = 0, written = 0;
+    for (uint32_t i = 0, next_op = 0; i < records->edge_count; i++) {
+        const struct edge *edge = &records->edges[i];
+        prefetch_later_block(records, i);
+        if (edge->exit == 0 || edge->exit == LOG_EXIT_CUT)
+            next_op = written = 0;
+        for (; edge->runs && next_op < edge->op_count; next_op++) {
+            const struct op *op = &edge->block->ops[next_op];
             uint32_t target = 1U << op->target, writes = op_writes_register(op) ? target : 0;
             carried |= (1U << op->base | 1U << op->index | (target ^ writes)) & ~written;
             written |= writes;
@@ -181,6 +197,7 @@ void access_plan_build(struct access_plan *plan, const struct records *records)
     struct planner planner = {.plan = plan};
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
+        prefetch_later_block(records, i);
         if (i == 0 || edge->exit == 0)
             start_block(&planner, edge->block);
         if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->op_count))

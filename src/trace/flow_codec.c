@@ -89,17 +89,26 @@ struct flow_reader {
 static bool add_blocks(struct flow_codec *codec, struct cursor ids, uint32_t step_count, block_source *source,
                        void *context, struct records *records)
 {
-    size_t limit = MIN(step_count, CHUNK_MAX_BLOCKS);
-    uint32_t *first_edges =
-        buffer_as_array(&codec->first_edges, MIN(limit, cursor_left(&ids)) + 1, sizeof(uint32_t));
-    for (uint64_t id = 0; cursor_left(&ids);) {
+    enum { PREFETCH_BLOCKS = 4 };
+    size_t limit = MIN(MIN(step_count, CHUNK_MAX_BLOCKS), cursor_left(&ids)), count = 0;
+    const struct block **blocks = buffer_as_array(&codec->blocks, limit, sizeof(void *));
+    for (uint64_t id = 0; cursor_left(&ids); count++) {
         id += cursor_signed(&ids);
         const struct block *block = id <= UINT32_MAX ? source(context, (uint32_t)id) : NULL;
-        if (!block || records->slot_count == limit)
+        if (!block || count == limit)
             return false;
-        *first_edges++ = records_add_block(records, block);
+        __builtin_prefetch(block);
+        blocks[count] = block;
     }
-    *first_edges = records->edge_count;
+    uint32_t *first_edges = buffer_as_array(&codec->first_edges, count + 1, sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_BLOCKS < count) {
+            prefetch_ops(blocks[i + PREFETCH_BLOCKS]);
+            __builtin_prefetch(blocks[i + PREFETCH_BLOCKS]->exits);
+        }
+        first_edges[i] = records_add_block(records, blocks[i]);
+    }
+    first_edges[count] = records->edge_count;
     return !ids.failed;
 }
 
@@ -182,4 +191,5 @@ void flow_codec_free(struct flow_codec *codec)
     buffer_free(&codec->tokens);
     buffer_free(&codec->predictions);
     buffer_free(&codec->first_edges);
+    buffer_free(&codec->blocks);
 }

@@ -6,7 +6,7 @@
 
 /* Working memory that is kept between chunks. All zeros is ready for use. */
 struct flow_codec {
-    struct buffer block_ids, tokens, predictions, first_edges;
+    struct buffer block_ids, tokens, predictions, first_edges, blocks;
 };
 
 /* The block with that id in the trace, or NULL. */

@@ -72,6 +72,7 @@ static struct edge *append_edges(struct records *records, unsigned count)
 
 uint32_t records_add_block(struct records *records, const struct block *block)
 {
+    prefetch_ops(block);
     struct edge *edges = append_edges(records, block->exit_count);
     struct tally tally = {0};
     for (unsigned i = 0; i < block->exit_count; i++) {

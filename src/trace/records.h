@@ -62,6 +62,14 @@ void records_reset(struct records *records, size_t step_capacity);
 void records_reserve_values(struct records *records, size_t capacity);
 void records_free(struct records *records);
 
+/* A large program's blocks do not fit in the cache, so asking for them early overlaps the misses. */
+static inline void prefetch_ops(const struct block *block)
+{
+    enum { OPS_A_LINE = 64 / sizeof(struct op) };
+    for (unsigned i = 0; i < block->op_count; i += OPS_A_LINE)
+        __builtin_prefetch(&block->ops[i]);
+}
+
 /* These return the first new edge, and may move `edges`. A cut is of the block that `sibling` belongs to. */
 uint32_t records_add_block(struct records *records, const struct block *block);
 uint32_t records_add_cut(struct records *records, uint32_t sibling, uint8_t instruction_count);
