@@ -11,3 +11,12 @@ endforeach()
 
 add_executable(write_random_trace write_random_trace.c)
 target_link_libraries(write_random_trace PRIVATE furrow_samples)
+
+if(TARGET furrow_translate)
+    foreach(name avx512 translator)
+        add_executable(test_${name} test_${name}.c)
+        target_link_libraries(test_${name} PRIVATE furrow_translate furrow_trace PkgConfig::CMOCKA)
+        add_test(NAME ${name} COMMAND test_${name})
+    endforeach()
+    target_sources(test_avx512 PRIVATE dry_run.c)
+endif()
