@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-enum { MAX_PID = 1 << 22, MAX_SECONDS = 1000000000, SIGNAL_EXIT_BASE = 128 };
+enum { MAX_SECONDS = 1000000000, SIGNAL_EXIT_BASE = 128 };
 
 static struct {
     char *output, *detail, *compress, *addresses, *attach, *duration;
@@ -50,7 +50,7 @@ static bool read_target(char **operands, struct record_options *options)
         return false;
     }
     guint64 pid = 0;
-    if (given.attach && !g_ascii_string_to_unsigned(given.attach, 10, 1, MAX_PID, &pid, NULL)) {
+    if (given.attach && !g_ascii_string_to_unsigned(given.attach, 10, 1, INT_MAX, &pid, NULL)) {
         message_error("--attach takes the id of a process, not '%s'", given.attach);
         return false;
     }

@@ -74,7 +74,7 @@ enum stop_reason {
     STOP_SYSCALL, /* At a system call, which is exit `exit` and `length` bytes long. */
     STOP_CHANGED, /* The program's code is no longer what was translated. */
     STOP_PARTIAL, /* Ends a tail. Its point counts the broken-off instruction; the one before does not. */
-    STOP_FLAGS,   /* At a popf that sets the trap flag or the alignment check. */
+    STOP_FLAGS,   /* At a popf that sets the trap flag or the alignment check. A way back follows it. */
 };
 
 struct __attribute__((packed)) stop {

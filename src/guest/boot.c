@@ -34,6 +34,8 @@ noreturn void thread_begin(struct thread *thread)
     thread->fs_base = origin->fs_base;
     thread->gs_base = origin->gs_base;
     thread->ordered = origin->ordered;
+    if (origin->has_rseq)
+        thread->process->has_rseq = true;
     thread->mask = origin->signal_mask;
     LINUX(SYS_sigaltstack, NULL, &thread->signal_stack);
     thread_install(thread);

@@ -19,7 +19,7 @@ bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
 {
     struct slot *slot = thread_slot(thread);
     for (unsigned spins = 0; *word == busy; spins++) {
-        if (thread->unserved || !(control->server & FUTEX_TID_MASK)) {
+        if (thread->unserved || slot->disowned || !(control->server & FUTEX_TID_MASK)) {
             thread->unserved = true;
             thread_kick(thread, ATTENTION_LEAVE);
             return false;

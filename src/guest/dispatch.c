@@ -59,9 +59,24 @@ static void attend(struct thread *thread)
     }
 }
 
+/* Alignment checks fault on the log's stores too. Stepping over those takes two signals. */
+static bool can_follow_flags(const struct thread *thread, uint64_t flags)
+{
+    if (!(flags & (FLAG_TRAP | FLAG_ALIGNMENT_CHECK)))
+        return true;
+    uint64_t mask = 0;
+    LINUX(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, SIGNAL_SET_BYTES);
+    if (thread->held)
+        mask = thread->mask;
+    return !(flags & FLAG_TRAP) && !(mask & (signal_bit(SIGBUS) | signal_bit(SIGTRAP))) &&
+           !thread->process->leaving;
+}
+
 static noreturn void run(struct thread *thread, bool direct)
 {
     for (;; direct = false) {
+        if (!can_follow_flags(thread, thread->registers.flags))
+            native_request(thread, NATIVE_TRAP_FLAG);
         if (needs_attention(thread)) {
             attend(thread);
             continue;
@@ -88,6 +103,16 @@ static const struct point *settle_partial(const struct thread *thread, const str
     return values[0] == values[1] ? counting - 1 : counting;
 }
 
+/* Goes back to the popf, with the registers as they came, unless its flags cannot be followed. */
+static void try_popf(struct thread *thread, const struct stop *stop)
+{
+    const uint8_t *popped = (const uint8_t *)thread->registers.general[REGISTER_RSP];
+    if (!can_follow_flags(thread, (popped[1] << 8 & FLAG_TRAP) | FLAG_ALIGNMENT_CHECK))
+        return;
+    thread->resume = (uint64_t)(stop + 1);
+    resume_translated();
+}
+
 /* Without a stop, the branch table had no entry for the pc. */
 noreturn void thread_stop(struct thread *thread, const struct stop *stop)
 {
@@ -101,6 +126,8 @@ noreturn void thread_stop(struct thread *thread, const struct stop *stop)
         run(thread, stop != NULL);
     }
 
+    if (stop->reason == STOP_FLAGS)
+        try_popf(thread, stop);
     const struct point *point = &block_map_points(map)[stop->point];
     thread_rewind(thread, map, point);
     if (stop->reason == STOP_SYSCALL && !needs_attention(thread))

@@ -7,6 +7,7 @@
 #define SPILL(number) (THREAD_SPILL + 8 * number)
 #define BOOT_STACK_BYTES 16384
 #define SIG_SETMASK 2
+#define FLAG_ALIGNMENT_CHECK (1 << 18)
 
 .intel_syntax noprefix
 
@@ -32,6 +33,12 @@
     mov \name, [r10 + 8 * \number]
 .endm
 
+/* The runtime's C expects neither the direction flag nor alignment checks. */
+.macro clear_flags
+    push 0
+    popfq
+.endm
+
 /* Loads a system call from the struct registers at rdi. */
 .macro load_syscall
     mov rax, [rdi]
@@ -54,7 +61,7 @@ export runtime_start
     syscall
     jmp 1b
 2:  lea rsp, [rip + boot_stack + BOOT_STACK_BYTES]
-    cld
+    clear_flags
     mov rdi, r12
     mov rsi, r13
     mov rdx, r14
@@ -73,7 +80,10 @@ export enter_stop
     pushfq
     pop qword ptr gs:[THREAD_FLAGS]
     cld
-    mov rdi, gs:[THREAD_SELF]
+    test dword ptr gs:[THREAD_FLAGS], FLAG_ALIGNMENT_CHECK
+    jz 1f
+    clear_flags
+1:  mov rdi, gs:[THREAD_SELF]
     mov rsi, r10
     call thread_stop
 
@@ -215,12 +225,22 @@ export signal_restorer
     mov eax, SYS_rt_sigreturn
     syscall
 
+/* The kernel leaves alignment checks on for a handler. */
+export signal_entry
+    clear_flags
+    jmp signal_arrive
+
 /* Stands in for the program's handlers while some threads are native and others not yet. */
 export signal_forwarder
     push rdi
     push rsi
     push rdx
+    pushfq
+    push rax /* Aligns the stack. */
+    clear_flags
     call native_route_signal
+    pop rdx
+    popfq
     pop rdx
     pop rsi
     pop rdi

@@ -56,6 +56,8 @@ noreturn void native_leave(struct thread *thread)
           0);
     LINUX(SYS_sigaltstack, &thread->signal_stack, NULL);
     LINUX(SYS_arch_prctl, ARCH_SET_GS, thread->gs_base);
+    struct thread_origin origin = {.registers = thread->registers, .signal_mask = thread->mask};
+    LINUX(SYS_gettid, DEPARTURE_MARK, &origin);
     resume_natively(&thread->registers, &thread->mask);
 }
 

@@ -72,8 +72,11 @@ struct registers {
 struct thread_origin {
     struct registers registers;
     uint64_t fs_base, gs_base, signal_mask;
-    bool ordered;
+    bool ordered, has_rseq;
 };
+
+/* A thread's last act in the runtime is gettid(DEPARTURE_MARK, &origin), for a supervisor that moves it. */
+#define DEPARTURE_MARK UINT64_C(0x6675722d726f7721)
 
 enum request_kind {
     REQUEST_TRANSLATE,    /* address, sample_bytes; flag: a direct exit leads there. */
@@ -100,6 +103,7 @@ struct request {
 enum reply_kind {
     REPLY_DONE,
     REPLY_REFUSED,
+    REPLY_LATER,       /* Start the system call again. */
     REPLY_CODE,        /* code, and the arena and the region that it belongs to. */
     REPLY_FORGET,      /* Forget the region, and ask again. */
     REPLY_SAMPLE,      /* The supervisor cannot read this process: ask again with a sample of the code. */
@@ -158,6 +162,7 @@ struct slot {
     _Atomic uint32_t progress;
     _Atomic uint32_t in_syscall;
     _Atomic uint32_t thread_asleep; /* On one of this slot's futexes. */
+    _Atomic uint32_t disowned;      /* The supervisor has stopped waiting for the thread, and serving it. */
     _Atomic uint64_t ring_address;  /* In the program. */
     struct buffer_state buffers[BUFFER_COUNT];
 

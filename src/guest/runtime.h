@@ -29,6 +29,7 @@ struct process {
     struct kernel_sigaction actions[LAST_SIGNAL + 1]; /* As the program set them. */
     unsigned thread_count;                            /* That are still being recorded. */
     bool leaving;
+    bool has_rseq; /* It registered restartable sequences before it was attached. */
 };
 
 enum {
@@ -78,7 +79,8 @@ struct thread {
     volatile uint64_t mask, mask_in_transit;
     uint64_t waiting_mask; /* What the interrupted call had put in place of `mask`, if `was_waiting`. */
     bool was_waiting;
-    volatile bool probing;            /* One instruction is running natively. */
+    bool stepping;         /* Over an unaligned access of our own, with the program's alignment checks off. */
+    volatile bool probing; /* One instruction is running natively. */
     struct kernel_stack signal_stack; /* As the program set it. */
     struct pending pending[MAX_PENDING];
 };
@@ -102,6 +104,7 @@ void enter_anew(void); /* Runs thread_run on an empty stack. */
 noreturn void resume_translated(void);
 noreturn void resume_natively(const struct registers *registers, const volatile uint64_t *signal_mask);
 noreturn void return_from_signal(const struct kernel_ucontext *context);
+void signal_entry(void); /* Leads to signal_arrive. */
 void signal_restorer(void);
 void signal_forwarder(void);
 noreturn void unmap_and_exit(uint64_t address, uint64_t size, uint64_t status);
@@ -229,6 +232,12 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
 uint64_t syscall_argument(const struct thread *thread, unsigned number);
 /* What a handler returns if the thread has to go on natively from before the call. */
 struct gate_result syscall_decline(struct thread *thread, enum native_cause cause);
+
+/* The thread sees to whatever needs its attention, and comes to the call again. */
+static inline struct gate_result syscall_postpone(const struct thread *thread)
+{
+    return (struct gate_result){(long)thread->registers.general[REGISTER_RAX], GATE_NOT_STARTED};
+}
 
 static inline struct gate_result syscall_done(long value)
 {

@@ -158,6 +158,19 @@ static void end_probe(struct thread *thread, const siginfo_t *info, struct kerne
     signal_aim_at_runtime(thread, &context->machine);
 }
 
+/* Under the program's alignment checks, our own unaligned accesses are single-stepped without them. Those
+ * are the ones with no point, and the comparisons of code. Returns whether the signal was part of that. */
+static bool step_over_own_access(struct thread *thread, const siginfo_t *info, mcontext_t *machine,
+                                 const struct point *point)
+{
+    bool starts = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN && (!point || point->flags_in_rax);
+    if (!starts && !thread->stepping)
+        return false;
+    thread->stepping = starts;
+    machine->gregs[REG_EFL] ^= FLAG_TRAP | FLAG_ALIGNMENT_CHECK;
+    return starts || info->si_signo == SIGTRAP;
+}
+
 void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
 {
     struct thread *thread;
@@ -173,9 +186,11 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
         end_probe(thread, info, context);
         return;
     }
-    struct pending *pending = add_pending(thread, info, context);
     const struct block_map *map = NULL;
     const struct point *point = from_processor ? code_find_point((uint64_t)*pc, &map) : NULL;
+    if (from_processor && step_over_own_access(thread, info, &context->machine, point))
+        return;
+    struct pending *pending = add_pending(thread, info, context);
     if (point) {
         take_fault(thread, pending, &context->machine, map, point);
     } else if (*pc >= (greg_t)gate_test && *pc <= (greg_t)gate_syscall) {

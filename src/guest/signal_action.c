@@ -52,7 +52,7 @@ void action_install(const struct process *process, int number)
         action.flags |= SA_SIGINFO;
     } else if (!process->leaving && (handled || fatal || is_ignored_fault(process, number))) {
         uint64_t kept = handled ? action.flags & (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_RESTART) : SA_RESTART;
-        action = (struct kernel_sigaction){.handler = (uint64_t)signal_arrive,
+        action = (struct kernel_sigaction){.handler = (uint64_t)signal_entry,
                                            .flags = kept | SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER,
                                            .restorer = (uint64_t)signal_restorer,
                                            .mask = UINT64_MAX};

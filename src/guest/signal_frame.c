@@ -221,8 +221,6 @@ noreturn void signal_return(struct thread *thread)
     signal_stack_set(thread, context.stack);
     log_event(thread, EVENT_SIGNAL_RETURN, &registers->pc, 1);
     log_state(thread);
-    if (registers->flags & (FLAG_TRAP | FLAG_ALIGNMENT_CHECK))
-        native_request(thread, NATIVE_TRAP_FLAG);
 
     uint16_t code_segment;
     __asm__("mov %%cs, %0" : "=r"(code_segment));

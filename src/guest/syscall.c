@@ -19,7 +19,7 @@ uint64_t syscall_argument(const struct thread *thread, unsigned number)
 struct gate_result syscall_decline(struct thread *thread, enum native_cause cause)
 {
     native_request(thread, cause);
-    return (struct gate_result){(long)thread->registers.general[REGISTER_RAX], GATE_NOT_STARTED};
+    return syscall_postpone(thread);
 }
 
 static struct gate_result call_arch_prctl(struct thread *thread)
@@ -59,6 +59,14 @@ static struct gate_result call_prctl(struct thread *thread)
     return gate_call(&thread->registers);
 }
 
+/* The kernel would look for critical sections at the wrong addresses, so registering fails as on an old
+ * kernel. But glibc aborts if it fails in one thread after it has worked in another. */
+static struct gate_result call_rseq(struct thread *thread)
+{
+    bool registers = syscall_argument(thread, 2) == 0;
+    return registers && !thread->process->has_rseq ? syscall_done(-ENOSYS) : gate_call(&thread->registers);
+}
+
 static struct gate_result perform(struct thread *thread, uint32_t number)
 {
     switch (number) {
@@ -95,11 +103,8 @@ static struct gate_result perform(struct thread *thread, uint32_t number)
         return call_prctl(thread);
     case SYS_seccomp:
         return call_seccomp(thread);
-    case SYS_rseq: /* The kernel would look for its critical sections at the wrong addresses. */
-        return syscall_done(syscall_argument(thread, 2)
-                                ? LINUX(SYS_rseq, syscall_argument(thread, 0), syscall_argument(thread, 1),
-                                        syscall_argument(thread, 2), syscall_argument(thread, 3))
-                                : -ENOSYS);
+    case SYS_rseq:
+        return call_rseq(thread);
     case SYS_ptrace:
         if (syscall_argument(thread, 0) == PTRACE_TRACEME)
             return syscall_decline(thread, NATIVE_PTRACE);

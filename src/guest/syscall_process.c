@@ -181,6 +181,8 @@ struct gate_result call_exec(struct thread *thread)
     LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
     struct reply reply =
         channel_ask(thread, (struct request){.kind = REQUEST_EXEC, .flag = gains_privileges(thread, at)});
+    if (reply.kind == REPLY_LATER)
+        return syscall_postpone(thread);
     actions_prepare_exec(thread->process);
     struct gate_result result = gate_call(&thread->registers);
     actions_after_failed_exec(thread->process);
@@ -199,9 +201,11 @@ struct gate_result call_set_user(struct thread *thread)
     if (!gives_up_root || thread->is_borrower)
         return gate_call(&thread->registers);
     LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
-    if (channel_ask(thread, (struct request){.kind = REQUEST_ISOLATE}).kind != REPLY_DONE)
-        return syscall_decline(thread, NATIVE_PRIVILEGES);
-    return gate_call(&thread->registers);
+    struct reply reply = channel_ask(thread, (struct request){.kind = REQUEST_ISOLATE});
+    if (reply.kind == REPLY_LATER)
+        return syscall_postpone(thread);
+    return reply.kind == REPLY_DONE ? gate_call(&thread->registers)
+                                    : syscall_decline(thread, NATIVE_PRIVILEGES);
 }
 
 struct gate_result call_exit(struct thread *thread)
@@ -209,7 +213,7 @@ struct gate_result call_exit(struct thread *thread)
     uint64_t number = thread->registers.general[REGISTER_RAX], status = syscall_argument(thread, 0);
     signals_hold(thread);
     if (thread->pending_count) /* It may be meant for the whole process, and must not be lost. */
-        return (struct gate_result){(long)number, GATE_NOT_STARTED};
+        return syscall_postpone(thread);
     bool whole_process = (uint32_t)number == SYS_exit_group;
     channel_set_farewell(thread, whole_process ? FAREWELL_EXIT : FAREWELL_THREAD_EXIT, (uint8_t)status);
     if (whole_process)

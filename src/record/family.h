@@ -17,7 +17,8 @@ struct family_memory {
 
 /* What a process that moves between families is called in the trace. */
 struct sequel {
-    uint32_t image, trace_thread;
+    uint32_t image;
+    const uint32_t *trace_threads; /* One for each thread. */
 };
 
 struct process {
@@ -34,7 +35,7 @@ struct process {
     struct image_end end;
     char *native_exec,
         *native_exec_path; /* Why the exec that it is trying will not be followed, and of what. */
-    uint64_t leaving_since_ns;
+    uint64_t native_exec_ns, leaving_since_ns;
 };
 
 struct thread {

@@ -17,9 +17,9 @@ struct exec_origin {
 /* Returns once the thread is seized, or false if it cannot be. */
 bool follow_exec(struct recorder *recorder, const struct exec_origin *origin);
 
-/* Moves a process whose only thread is about to leave into a family of its own, with nothing missed. Returns
- * once the thread is seized, or false if it cannot be. */
-bool follow_move(struct thread *thread);
+/* Moves a process into a family of its own, with nothing missed. Returns once its threads are seized and
+ * asked to leave. If they cannot be, the process is left alone and `is_moving` stays false. */
+void follow_move(struct process *process);
 
 /* Returns once the process is being recorded, or why it cannot be; the caller frees that. */
 char *follow_attach(struct recorder *recorder, pid_t pid);

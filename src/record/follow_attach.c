@@ -84,7 +84,10 @@ static struct family *attach(struct recorder *recorder, pid_t pid, char **proble
                                 machine_ticks(),
                                 exe,
                                 (const char *const *)argv};
-    return inject(recorder, first, threads->len, &image, NULL, problem);
+    struct family *family = inject(recorder, first, threads->len, &image, NULL, problem);
+    if (!family && !*problem)
+        *problem = g_strdup("it has ended");
+    return family;
 }
 
 static struct family *run_errand(struct recorder *recorder, void *argument, sem_t *answered)
@@ -102,19 +105,6 @@ char *follow_attach(struct recorder *recorder, pid_t pid)
     return errand.problem;
 }
 
-/* Keeps the kernel from restarting the call in the gate: the runtime gets the restart code instead. */
-static void hand_restart_to_runtime(pid_t tid, uint64_t runtime_address)
-{
-    struct user_regs_struct registers;
-    if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0 || !remote_call_was_broken(&registers))
-        return;
-    if ((long)registers.rax == -EINTR)
-        registers.rax = (uint64_t)RESTART_UNLESS_HANDLED;
-    if (registers.rip - runtime_address < RUNTIME_CODE_BYTES)
-        registers.orig_rax = UINT64_MAX;
-    ptrace(PTRACE_SETREGS, tid, 0, &registers);
-}
-
 static void *wake_sleepers(void *argument)
 {
     g_autofree struct sleepers *sleepers = argument;
@@ -126,7 +116,7 @@ static void *wake_sleepers(void *argument)
         pid_t tid = -1;
         if (remote_wait(&tid, PTRACE_CONT) == REMOTE_GONE)
             continue;
-        hand_restart_to_runtime(tid, sleepers->runtime_address);
+        remote_hand_restart_to_runtime(tid, sleepers->runtime_address);
         ptrace(PTRACE_DETACH, tid, 0, 0);
     }
     return NULL;

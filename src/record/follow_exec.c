@@ -57,7 +57,7 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
     struct image_start image = {
         origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
     struct family *family = inject(recorder, &remote, 1, &image, NULL, &problem);
-    if (!family && procfs_state(pid) && procfs_state(pid) != 'Z')
+    if (problem)
         process_note_unrecorded(recorder, &image, problem);
     return family;
 }

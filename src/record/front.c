@@ -35,6 +35,16 @@ static void tell_supervisor(const struct front *front, enum word_kind kind, int 
     send(front->supervisor_fd, &(struct word){kind, value}, sizeof(struct word), MSG_NOSIGNAL);
 }
 
+/* Keeps our own descriptors off the standard ones. The program finds them closed again after its exec. */
+static void fill_closed_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close(fd);
+}
+
 /* Whoever reads the program's output must see its end when the program closes it. */
 static void drop_standard_streams(void)
 {
@@ -171,6 +181,7 @@ int record_run(const struct record_options *options)
                           .witness = {-1, -1},
                           .program_status = options->command ? RUNNING : 0,
                           .supervisor_status = RUNNING};
+    fill_closed_streams();
     char *problem = NULL;
     int status = options->command ? command_find(&front.command, options->command[0], &problem) : 0;
     g_autofree char *path = front.command.path;

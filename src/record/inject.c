@@ -76,18 +76,11 @@ static char *prepare(struct remote *threads, unsigned count, struct family_memor
 }
 
 static void start_thread(const struct remote *remote, const struct family_memory *memory,
-                         struct thread *thread, bool ordered)
+                         struct thread *thread, bool attached)
 {
-    const struct user_regs_struct *was = &remote->registers;
-    thread->slot->origin = (struct thread_origin){
-        .registers = {{was->rax, was->rcx, was->rdx, was->rbx, was->rsp, was->rbp, was->rsi, was->rdi,
-                       was->r8, was->r9, was->r10, was->r11, was->r12, was->r13, was->r14, was->r15},
-                      was->eflags,
-                      was->rip},
-        .fs_base = was->fs_base,
-        .gs_base = was->gs_base,
-        .signal_mask = remote->signal_mask,
-        .ordered = ordered};
+    thread->slot->origin = remote_origin(remote);
+    thread->slot->origin.ordered = attached;
+    thread->slot->origin.has_rseq = attached && remote_may_have_rseq(remote);
     struct remote booting = *remote;
     booting.signal_mask = UINT64_MAX;
     booting.registers.rip = memory->runtime_address;
@@ -103,6 +96,8 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
     struct family_memory memory;
     *problem = prepare(threads, count, &memory);
     if (*problem) {
+        if (!remote_is_alive(&threads[0]))
+            g_clear_pointer(problem, g_free);
         for (unsigned i = 0; i < count; i++)
             remote_give_back(&threads[i]);
         return NULL;
@@ -115,7 +110,7 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
         if (!started[i])
             g_error("cannot map a thread's buffers: %s", g_strerror(errno));
         if (sequel)
-            thread_continue(started[i], threads[i].tid, sequel->trace_thread);
+            thread_continue(started[i], threads[i].tid, sequel->trace_threads[i]);
         else
             thread_begin(started[i], threads[i].tid);
     }

@@ -5,9 +5,13 @@
 #include "record/procfs.h"
 #include "record/space.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
 #include <sys/wait.h>
+#include <unistd.h>
+
+#define EXEC_PATIENCE_NS (500 * NS_A_MILLISECOND)
 
 static struct process *process_new(struct family *family, struct space *space, const char *exe,
                                    const char *const *argv)
@@ -107,12 +111,12 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
     static const char *const reasons[NATIVE_CAUSES] = {
         [NATIVE_UNKNOWN_INSTRUCTION] = "it ran an instruction that furrow does not know, just before",
         [NATIVE_UNSUPPORTED_INSTRUCTION] = "furrow cannot follow the instruction at",
-        [NATIVE_TRAP_FLAG] = "it turns on single-stepping or alignment checks at",
+        [NATIVE_TRAP_FLAG] = "it turns on single-stepping, or alignment checks with signals blocked, at",
         [NATIVE_PTRACE] = "it asks to be traced by a debugger at",
         [NATIVE_SECCOMP] = "it installs a seccomp filter that forbids furrow's own system calls, at",
         [NATIVE_SYSCALL] = "it takes away the time stamp counter or its own system calls, at",
         [NATIVE_OVERLAP] = "it maps or unmaps memory that furrow uses, at",
-        [NATIVE_PRIVILEGES] = "it gives up root while it has several threads and recorded relatives, at",
+        [NATIVE_PRIVILEGES] = "it gives up root, and ptrace is refused for parting it from its relatives, at",
         [NATIVE_RESOURCES] = "furrow ran out of address space, thread slots or block ids, at",
     };
     if (cause == NATIVE_ASKED || cause >= NATIVE_CAUSES || process->is_moving)
@@ -187,10 +191,31 @@ static void end_in_native_exec(struct process *process)
     process_execed(process);
 }
 
+static void disown_threads(struct process *process)
+{
+    for (GList *link = process->threads.head; link; link = link->next) {
+        struct thread *thread = link->data;
+        thread->slot->disowned = true;
+        slot_kick(thread->slot, ATTENTION_LEAVE);
+        stream_disown(thread->stream);
+    }
+}
+
+/* Where we may not look, an exec that has not failed for a long while is taken to have happened. */
 bool process_check_native_exec(struct process *process)
 {
-    if (!process->native_exec || procfs_has_area(process->pid, process->family->memory.runtime_address))
+    if (!process->native_exec)
         return false;
+    int maps_fd = procfs_open(process->pid, "maps", O_RDONLY);
+    if (maps_fd >= 0) {
+        bool has_runtime = procfs_has_area(maps_fd, process->family->memory.runtime_address);
+        close(maps_fd);
+        if (has_runtime)
+            return false;
+    } else if (machine_ns() < process->native_exec_ns + EXEC_PATIENCE_NS) {
+        return false;
+    }
+    disown_threads(process);
     end_in_native_exec(process);
     return true;
 }
@@ -225,8 +250,7 @@ void process_release(struct process *process)
 
 void process_abandon(struct process *process)
 {
-    for (GList *link = process->threads.head; link; link = link->next)
-        stream_disown(((struct thread *)link->data)->stream);
+    disown_threads(process);
     drop_threads(process);
     process->end.ending = ENDING_NATIVE;
     process_free(process);

@@ -75,12 +75,10 @@ const struct area *procfs_find_area(const struct areas *areas, uint64_t start, u
     return NULL;
 }
 
-bool procfs_has_area(pid_t pid, uint64_t address)
+bool procfs_has_area(int maps_fd, uint64_t address)
 {
-    int maps_fd = procfs_open(pid, "maps", O_RDONLY);
     struct areas areas;
     procfs_read_areas(maps_fd, &areas);
-    close(maps_fd);
     bool found = procfs_find_area(&areas, address, address + 1);
     procfs_clear_areas(&areas);
     return found;

@@ -27,7 +27,7 @@ void procfs_clear_areas(struct areas *areas);
 const struct area *procfs_find_area(const struct areas *areas, uint64_t start,
                                     uint64_t end); /* Overlapping. */
 
-bool procfs_has_area(pid_t pid, uint64_t address); /* False too if we may not look. */
+bool procfs_has_area(int maps_fd, uint64_t address);
 
 char *procfs_exe(pid_t pid); /* Its short name if the path is not to be had. */
 char **procfs_argv(pid_t pid);

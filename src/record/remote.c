@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
+#include <sys/reg.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -74,6 +75,57 @@ void remote_give_back(const struct remote *remote)
     ptrace(PTRACE_DETACH, remote->tid, 0, 0);
 }
 
+void remote_hand_restart_to_runtime(pid_t tid, uint64_t runtime_address)
+{
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0 || !remote_call_was_broken(&registers))
+        return;
+    if ((long)registers.rax == -EINTR)
+        registers.rax = (uint64_t)RESTART_UNLESS_HANDLED;
+    if (registers.rip - runtime_address < RUNTIME_CODE_BYTES)
+        registers.orig_rax = UINT64_MAX;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+}
+
+/* Where ptrace has each general register, in the order of their encoding. */
+static const uint8_t register_places[16] = {RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI,
+                                            R8,  R9,  R10, R11, R12, R13, R14, R15};
+
+struct thread_origin remote_origin(const struct remote *remote)
+{
+    const struct user_regs_struct *registers = &remote->registers;
+    struct thread_origin origin = {.registers = {.flags = registers->eflags, .pc = registers->rip},
+                                   .fs_base = registers->fs_base,
+                                   .gs_base = registers->gs_base,
+                                   .signal_mask = remote->signal_mask};
+    for (unsigned i = 0; i < G_N_ELEMENTS(register_places); i++)
+        origin.registers.general[i] = ((const unsigned long long *)registers)[register_places[i]];
+    return origin;
+}
+
+void remote_set_origin(struct remote *remote, const struct thread_origin *origin)
+{
+    struct user_regs_struct *registers = &remote->registers;
+    for (unsigned i = 0; i < G_N_ELEMENTS(register_places); i++)
+        ((unsigned long long *)registers)[register_places[i]] = origin->registers.general[i];
+    registers->eflags = origin->registers.flags;
+    registers->rip = origin->registers.pc;
+    remote->signal_mask = origin->signal_mask;
+}
+
+bool remote_is_alive(const struct remote *remote)
+{
+    uint64_t mask;
+    return ptrace(PTRACE_GETSIGMASK, remote->tid, sizeof mask, &mask) == 0;
+}
+
+bool remote_may_have_rseq(const struct remote *remote)
+{
+    struct __ptrace_rseq_configuration rseq;
+    return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, remote->tid, sizeof rseq, &rseq) < 0 ||
+           rseq.rseq_abi_pointer;
+}
+
 /* Borrowing an instruction from the vDSO leaves the program's memory untouched. */
 bool remote_prepare_calls(struct remote *remote)
 {
@@ -88,7 +140,8 @@ bool remote_prepare_calls(struct remote *remote)
     return found;
 }
 
-bool remote_run_to_syscall_stop(pid_t tid)
+/* A call's entry, or its exit. False if the thread has gone. */
+static bool run_to_syscall_stop(pid_t tid)
 {
     enum remote_event stop;
     do {
@@ -113,7 +166,7 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
     if (ptrace(PTRACE_SETREGS, remote->tid, 0, &registers) != 0)
         return -1;
     for (int stops = 0; stops < 2; stops++) /* At its entry and at its exit. */
-        if (!remote_run_to_syscall_stop(remote->tid))
+        if (!run_to_syscall_stop(remote->tid))
             return -1;
     if (ptrace(PTRACE_GETREGS, remote->tid, 0, &registers) != 0)
         return -1;

@@ -2,6 +2,8 @@
 #ifndef FURROW_RECORD_REMOTE_H
 #define FURROW_RECORD_REMOTE_H
 
+#include "guest/protocol.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -34,7 +36,14 @@ void remote_give_back(const struct remote *remote);
  * program's. */
 bool remote_call_was_broken(const struct user_regs_struct *registers);
 
-bool remote_run_to_syscall_stop(pid_t tid); /* A call's entry, or its exit. False if the thread has gone. */
+/* Keeps the kernel from restarting such a call in the runtime, which gets the restart code instead. */
+void remote_hand_restart_to_runtime(pid_t tid, uint64_t runtime_address);
+
+struct thread_origin remote_origin(const struct remote *remote);
+void remote_set_origin(struct remote *remote, const struct thread_origin *origin); /* But not the bases. */
+bool remote_is_alive(const struct remote *remote);
+bool remote_may_have_rseq(const struct remote *remote); /* Kernels before 5.13 do not tell. */
+
 bool remote_prepare_calls(struct remote *remote);
 /* Makes the thread run a system call. Returns -1 and sets errno on failure. */
 long remote_call(struct remote *remote, long number, const uint64_t arguments[6]);

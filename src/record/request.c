@@ -3,13 +3,15 @@
 #include "record/drain.h"
 #include "record/family.h"
 #include "record/follow.h"
+#include "record/machine.h"
 #include "record/procfs.h"
 #include "record/space.h"
 
 #include <sched.h>
 #include <string.h>
 
-static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED};
+static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED},
+                          later = {.kind = REPLY_LATER};
 
 static struct reply serve_translate(struct thread *thread, const struct request *request)
 {
@@ -70,8 +72,11 @@ static struct reply serve_exec(struct thread *thread, const struct request *requ
 {
     struct process *process = thread->process;
     struct exec_origin origin = {thread->tid, process->pid, process->ppid, process->image, process->watch};
+    if (process->leaving_since_ns)
+        return later;
     if (!request->flag && follow_exec(process->family->recorder, &origin))
         return done;
+    process->native_exec_ns = machine_ns();
     g_free(process->native_exec);
     g_free(process->native_exec_path);
     process->native_exec_path = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES);
@@ -92,8 +97,11 @@ static struct reply serve_isolate(struct thread *thread, const struct request *r
     struct process *process = thread->process;
     if (process->family->processes.length == 1)
         return done;
-    if (process->threads.length == 1 && !process->is_moving)
-        process->is_moving = follow_move(thread);
+    for (GList *link = process->threads.head; link; link = link->next)
+        if (!((struct thread *)link->data)->tid)
+            return later;
+    if (!process->leaving_since_ns)
+        follow_move(process);
     return refused;
 }
 

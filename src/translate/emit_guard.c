@@ -105,7 +105,8 @@ void emit_comparison(struct emitter *emitter, unsigned instruction_count)
 }
 
 /* Either flag would act on the emitted instructions too. popf overwrites what this does to the others.
- *     test dword [rsp], TF | AC ; jnz stop */
+ *     test dword [rsp], TF | AC ; jnz stop ; back:
+ * The runtime may go on behind the stop, with:  jmp back */
 void emit_popf_guard(struct emitter *emitter)
 {
     unsigned bytes = emit_current(emitter)->memory[0].size == 2 ? 2 : 4;
@@ -113,4 +114,7 @@ void emit_popf_guard(struct emitter *emitter)
     asm_test_immediate(&emitter->hot, bytes, at_register(REGISTER_RSP, 0), TRAP_FLAG | ALIGNMENT_CHECK_FLAG);
     uint32_t site = asm_branch(&emitter->hot, CONDITION_NOT_EQUAL, false);
     emit_aim_at_cold(emitter, site, add_stop(emitter, STOP_FLAGS));
+    site = asm_jump(&emitter->cold, false);
+    asm_aim(&emitter->cold, site, emitter->hot.size);
+    emit_relocation(emitter, &emitter->cold, site, RELOCATE_ACROSS);
 }

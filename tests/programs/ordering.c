@@ -6,7 +6,7 @@
 
 enum { STORES = 3000, WORKERS = 3 };
 
-static size_t filled;
+static volatile size_t filled; /* Or GCC 12 repeats a loop's last store. */
 static void (*lock)(void), (*unlock)(void);
 static pthread_barrier_t barrier;
 

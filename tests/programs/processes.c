@@ -115,7 +115,8 @@ static void *stay_busy(void *unused)
 
 static void *sleep_for_ever(void *unused)
 {
-    pause();
+    for (;;)
+        pause();
     return unused;
 }
 
@@ -301,12 +302,42 @@ static void not_dumpable(void)
     CHECK(prctl(PR_GET_DUMPABLE) == 0);
 }
 
+/* The inode of the last file that the process has mapped shared and writable, if that is `wanted` or 0. */
+static unsigned long shared_inode(unsigned long wanted)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    unsigned long found = 0;
+    CHECK(maps);
+    for (char line[512]; fgets(line, sizeof line, maps);) {
+        unsigned long inode = strtoul(strchr(line, ':') + 3, NULL, 10);
+        if (strstr(line, " rw-s ") && (!wanted || inode == wanted))
+            found = inode;
+    }
+    CHECK(fclose(maps) == 0);
+    return found;
+}
+
+static void *end_at_once(void *unused)
+{
+    return unused;
+}
+
+static void *start_threads_for_ever(void *unused)
+{
+    for (;;)
+        join(start_thread(end_at_once, unused));
+    return unused;
+}
+
 static void drops_privileges(void)
 {
+    unsigned long inode = shared_inode(0);
     pid_t child = fork();
     if (child == 0) {
         start_thread(sleep_for_ever, NULL);
+        start_thread(start_threads_for_ever, NULL);
         CHECK(setresgid(65534, 65534, 65534) == 0 && setresuid(65534, 65534, 65534) == 0);
+        CHECK(!inode || !shared_inode(inode));
         join(start_thread(store_as_child, NULL));
         CHECK(execl("/bin/true", "true", NULL) == 0);
     }

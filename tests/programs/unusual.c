@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <xmmintrin.h>
+#include <x86intrin.h>
 
 static volatile sig_atomic_t handled;
 
@@ -151,6 +151,50 @@ static void daemon_child(void)
     CHECK(close(ends[1]) == 0 && read(ends[0], &byte, 1) == 1);
 }
 
+enum { ALIGNMENT_CHECK = 1 << 18 };
+
+HANDLER(expect_misalignment)
+{
+    __writeeflags(__readeflags() & ~ALIGNMENT_CHECK);
+    CHECK(info->si_code == BUS_ADRALN && (saved_registers(context)[REG_EFL] & ALIGNMENT_CHECK));
+    saved_registers(context)[REG_RDI]--;
+    handled++;
+}
+
+/* Generated code stores to an aligned address, then to one that is not, which the handler aligns. */
+static void alignment_checks(void)
+{
+    static const uint8_t code[] = {0x90, 0x48, 0x89, 0x3f, 0xc3}; /* nop ; mov %rdi,(%rdi) ; ret */
+    void (*store)(void *) = memcpy(map_fixed(PAGE, READ_WRITE | PROT_EXEC, MAP_PRIVATE), code, sizeof code);
+    handle(SIGBUS, expect_misalignment, SA_NODEFER);
+    __writeeflags(__readeflags() | ALIGNMENT_CHECK);
+    store(FIXED + 64);
+    store(FIXED + 73);
+    uint64_t flags = __readeflags();
+    __writeeflags(flags & ~ALIGNMENT_CHECK);
+    CHECK((flags & ALIGNMENT_CHECK) && handled == 1);
+}
+
+static void alignment_checks_with_signals_blocked(void)
+{
+    change_mask(SIG_BLOCK, SIGBUS);
+    __writeeflags(__readeflags() | ALIGNMENT_CHECK);
+    __writeeflags(__readeflags() & ~ALIGNMENT_CHECK);
+}
+
+HANDLER(count)
+{
+    handled++;
+}
+
+static void single_steps_itself(void)
+{
+    handle(SIGTRAP, count, 0);
+    __asm__ volatile("pushf; orl $0x100, (%rsp); popf; nop; pushf; andl $~0x100, (%rsp); popf");
+    CHECK(handled == 4);
+}
+
 CASES(CASE(system_call_trapped_by_seccomp), CASE(alternate_stack_that_disarms), CASE(rounding_mode),
       CASE(both_return_from_one_handler), CASE(robust_mutex), CASE(protection_keys), CASE(growing_break),
-      CASE(changed_root), CASE(daemon_child))
+      CASE(changed_root), CASE(daemon_child), CASE(alignment_checks),
+      CASE(alignment_checks_with_signals_blocked), CASE(single_steps_itself))

@@ -16,7 +16,8 @@ FEATURES = {"transaction": ["rtm"], "inside_gather": ["avx2"], "timer_against_a_
             "protection_keys": ["ospke"]}
 MARKS = {"drops_privileges": needs_root, "changed_root": needs_root}
 CHILD_SAYS_OK = {"vfork_then_exec", "spawn"}
-GOES_NATIVE = {"compatibility_mode"}
+GOES_NATIVE = {"compatibility_mode": "control_flow.c", "single_steps_itself": "unusual.c",
+               "alignment_checks_with_signals_blocked": "unusual.c"}
 CLOSED = FIXED + PAGE
 HANDLER_MARK = ("write", FIXED + 100, 1)
 
@@ -133,6 +134,11 @@ def check_drops_privileges(case):
     assert names(case.info) == ["processes", "processes", "true"]
 
 
+def check_alignment_checks(case):
+    assert accesses(near_fixed(case.rows("--kind", "write")))[-2:] == \
+        [("write", FIXED + 64, 8), ("write", FIXED + 72, 8)]
+
+
 def check_reads_the_clock(case):
     vdso = int(re.search(r"vdso (\w+)", case.stderr)[1], 16)
     assert any(vdso <= row.address < vdso + 2 * PAGE for row in case.rows("--kind", "fetch"))
@@ -174,8 +180,9 @@ def test_static_program_in_other_modes(furrow, build, source, name, flags):
 
 
 @both_modes
-def test_what_cannot_be_followed_runs_natively(furrow, run, build, mode):
-    command = [build("control_flow.c", "-no-pie"), "compatibility_mode"]
+@pytest.mark.parametrize("name", GOES_NATIVE)
+def test_what_cannot_be_followed_runs_natively(furrow, run, build, name, mode):
+    command = [build(GOES_NATIVE[name], "-no-pie"), name]
     result = furrow.record(*command, flags=["--addresses", mode])
     assert result.stdout == run(command).stdout == "ok\n"
     assert "natively" in result.stderr
