@@ -45,7 +45,8 @@ static uint8_t access_kinds(const struct raw_instruction *raw, const ZydisDecode
         break;
     }
     if (raw->info.meta.category == ZYDIS_CATEGORY_PREFETCH ||
-        raw->info.meta.category == ZYDIS_CATEGORY_PREFETCHWT1)
+        raw->info.meta.category == ZYDIS_CATEGORY_PREFETCHWT1 ||
+        raw->info.meta.isa_set == ZYDIS_ISA_SET_AVX512PF_512)
         return 1 << ACCESS_PREFETCH;
     if (operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN || operand->mem.type == ZYDIS_MEMOP_TYPE_MIB)
         return 0;

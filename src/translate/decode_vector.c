@@ -7,9 +7,13 @@ static uint8_t register_number(ZydisRegister name)
 }
 
 /* In these exception classes AVX-512 loads the whole operand, whatever the mask. */
-static bool loads_masked_lanes(ZydisExceptionClass class)
+static bool loads_masked_lanes(const ZydisDecodedInstruction *info)
 {
-    switch (class) {
+    /* Intel's manual puts these in E4NF; Zydis does not. */
+    if (info->mnemonic == ZYDIS_MNEMONIC_VCVTNE2PS2BF16 || info->mnemonic == ZYDIS_MNEMONIC_VDBPSADBW ||
+        info->mnemonic == ZYDIS_MNEMONIC_VGF2P8AFFINEQB || info->mnemonic == ZYDIS_MNEMONIC_VGF2P8AFFINEINVQB)
+        return true;
+    switch (info->meta.exception_class) {
     case ZYDIS_EXCEPTION_CLASS_E1NF:
     case ZYDIS_EXCEPTION_CLASS_E2NF:
     case ZYDIS_EXCEPTION_CLASS_E3NF:
@@ -72,7 +76,7 @@ static void decode_opmask(const struct raw_instruction *raw, const ZydisDecodedO
                           struct decoded *out)
 {
     bool stores = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
-    if (!stores && loads_masked_lanes(raw->info.meta.exception_class))
+    if (!stores && loads_masked_lanes(&raw->info))
         return;
     unsigned lane_bytes = operand->element_size / 8;
     /* A mask bit governs an element of the destination, which may be made from several in memory. */
@@ -83,6 +87,11 @@ static void decode_opmask(const struct raw_instruction *raw, const ZydisDecodedO
     set_masked(operand, MASK_OPMASK, raw->info.avx.mask.reg, lane_bytes, out);
     if (raw->info.avx.broadcast.mode != ZYDIS_BROADCAST_MODE_INVALID)
         out->vector.mask_bits = broadcast_lanes(raw->info.avx.broadcast.mode);
+    if (raw->info.meta.category == ZYDIS_CATEGORY_AVX512_4FMAPS ||
+        raw->info.meta.category == ZYDIS_CATEGORY_AVX512_4VNNIW) { /* Each result needs the whole operand. */
+        set_masked(operand, MASK_OPMASK, raw->info.avx.mask.reg, operand->size / 8, out);
+        out->vector.mask_bits = raw->info.avx.vector_length == 512 ? 16 : 1;
+    }
     out->vector.packed = raw->info.meta.category == ZYDIS_CATEGORY_COMPRESS ||
                          raw->info.meta.category == ZYDIS_CATEGORY_EXPAND;
 }

@@ -210,7 +210,7 @@ static void plan_masked(struct plan *plan, const struct decoded *instruction)
     add_masked(plan, instruction, mask, address);
 }
 
-/* The instruction clears the mask bit of each lane that it has done. */
+/* The instruction clears the mask bit of each lane that it has done, unless it only prefetches. */
 static void plan_gather(struct plan *plan, const struct decoded *instruction)
 {
     const struct vector *vector = &instruction->vector;
@@ -221,7 +221,8 @@ static void plan_gather(struct plan *plan, const struct decoded *instruction)
     uint8_t done = plan_capture(plan, CAPTURE_MASK, 0, 1);
     plan->after = true;
     uint8_t left = plan_capture(plan, CAPTURE_MASK, 0, 1);
-    plan_op(plan, OP_XOR, done, done, 0)->index = left;
+    if (first_kind(memory) != ACCESS_PREFETCH)
+        plan_op(plan, OP_XOR, done, done, 0)->index = left;
     for (unsigned lane = 0; lane < vector->lane_count; lane++) {
         plan->next_temp = left;
         offset.index = indices + lane * vector->index_bytes / 8;
@@ -231,6 +232,7 @@ static void plan_gather(struct plan *plan, const struct decoded *instruction)
             offset.index = half;
         }
         struct op *op = add_masked(plan, instruction, done, linear(plan, offset, memory));
+        op->size = memory->size;
         op->first_lane = lane;
         op->lane_count = 1;
     }
