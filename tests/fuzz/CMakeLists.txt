@@ -1,7 +1,7 @@
 # `make fuzz` runs each fuzz_NAME on its inputs, which collect in seeds/NAME of the build tree.
 #
-# The targets link a copy of the trace library that neither compresses nor tests checksums, so that a changed
-# byte reaches the parsers.
+# The first two targets link a copy of the trace library that neither compresses nor tests checksums, so that a
+# changed byte reaches the parsers.
 get_target_property(trace_sources furrow_trace SOURCES)
 list(TRANSFORM trace_sources PREPEND ${PROJECT_SOURCE_DIR}/src/trace/)
 add_library(furrow_trace_open STATIC ${trace_sources} ../unit/random_run.c ../unit/read_all.c ../unit/sample.c)
@@ -19,3 +19,15 @@ foreach(name reader encoder)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
     add_dependencies(fuzz_${name} make_seeds)
 endforeach()
+
+if(TARGET furrow_record)
+    add_executable(make_scripts make_scripts.c)
+    target_link_libraries(make_scripts PRIVATE furrow_trace_open)
+    add_custom_command(TARGET make_scripts POST_BUILD COMMAND make_scripts ${CMAKE_CURRENT_BINARY_DIR}/seeds)
+
+    add_executable(fuzz_supervisor fuzz_supervisor.c script.c stand_ins.c ../unit/read_all.c ../unit/sample.c)
+    target_link_libraries(fuzz_supervisor PRIVATE furrow_record)
+    target_link_options(fuzz_supervisor PRIVATE
+        -fsanitize=fuzzer LINKER:--wrap=drain_is_crowded,--wrap=machine_ns,--wrap=kill,--wrap=syscall)
+    add_dependencies(fuzz_supervisor make_scripts)
+endif()

@@ -4,24 +4,13 @@
 
 enum { SEEDS = 12 };
 
-static void save(const char *folder, const char *target, unsigned number, const void *bytes,
-                 size_t size_bytes)
-{
-    g_autofree char *parent = g_build_filename(folder, target, NULL);
-    g_autofree char *path = g_strdup_printf("%s/seed-%u", parent, number);
-    g_autoptr(GError) error = NULL;
-    g_mkdir_with_parents(parent, 0777);
-    g_file_set_contents(path, bytes, (gssize)size_bytes, &error);
-    g_assert_no_error(error);
-}
-
 static void save_trace(const char *folder, unsigned seed)
 {
     struct random_run run;
     random_run_make(&run, &(struct run_shape){seed, 1 + seed % 2, 3, 1 + seed % 3, 30, COMPRESSION_FAST});
     const struct sample *sample = run.sample;
     uint64_t index_offset = load_u64(sample->bytes + sample->size_bytes - END_HEAD_BYTES);
-    save(folder, "reader", seed, sample->bytes, seed % 4 ? index_offset : sample->size_bytes);
+    save_seed(folder, "reader", seed, sample->bytes, seed % 4 ? index_offset : sample->size_bytes);
     random_run_free(&run);
 }
 
@@ -40,7 +29,7 @@ static void save_log(const char *folder, unsigned seed)
         sample_log(sample, log_block_header(log_id, exit, count), values, count);
     }
     sample_log_event(sample, EVENT_SYSCALL, VALUES(100, 60));
-    save(folder, "encoder", seed, sample->log.bytes, sample->log.size);
+    save_seed(folder, "encoder", seed, sample->log.bytes, sample->log.size);
     sample_free(sample);
 }
 

@@ -1,4 +1,4 @@
-/* target.h: what the fuzz targets and the maker of their seeds share. */
+/* target.h: what the fuzz targets and the makers of their seeds share. */
 #ifndef FURROW_TESTS_FUZZ_TARGET_H
 #define FURROW_TESTS_FUZZ_TARGET_H
 
@@ -14,6 +14,17 @@ static inline struct sample *sample_with_fixed_blocks(void)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     random_blocks_add(sample, random, 24);
     return sample;
+}
+
+static inline void save_seed(const char *folder, const char *target, unsigned number, const void *bytes,
+                             size_t size_bytes)
+{
+    g_autofree char *parent = g_build_filename(folder, target, NULL);
+    g_autofree char *path = g_strdup_printf("%s/seed-%u", parent, number);
+    g_autoptr(GError) error = NULL;
+    g_mkdir_with_parents(parent, 0777);
+    g_file_set_contents(path, bytes, (gssize)size_bytes, &error);
+    g_assert_no_error(error);
 }
 
 #endif
