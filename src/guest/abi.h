@@ -21,11 +21,14 @@
 #define THREAD_REGISTERS 208 /* Sixteen, then the flags, then the pc. */
 #define THREAD_FLAGS 336
 #define THREAD_PC 344
+#define THREAD_ENTER_STALE 352 /* Like THREAD_ENTER_MISS, from a block that a better one has replaced. */
 
 /* Offsets from GS into `struct slot`, which the supervisor shares. */
 #define THREAD_SLOT 4096
 #define THREAD_PUBLISHED (THREAD_SLOT + 0)
 #define THREAD_LIMIT (THREAD_SLOT + 8)
+
+#define STALE_ENTRY 1 /* In place of a stop. */
 
 /* pc * FACTOR >> SHIFT, masked, is where a search of the second-level table starts, in bytes. */
 #define TABLE_HASH_FACTOR 0x61c88647

@@ -34,6 +34,7 @@ noreturn void thread_begin(struct thread *thread)
     thread->fs_base = origin->fs_base;
     thread->gs_base = origin->gs_base;
     thread->ordered = origin->ordered;
+    thread->process->space_limit_bytes = origin->space_limit_bytes;
     if (origin->has_rseq)
         thread->process->has_rseq = true;
     thread->mask = origin->signal_mask;

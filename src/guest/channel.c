@@ -6,13 +6,21 @@
 
 /* Yielding answers in a microsecond where a futex takes twenty to wake an idle core. Spinning on `pause`
  * would keep the supervisor off the processor on a busy machine. */
-enum { WAIT_SPINS = 100, LIFE_CHECK_NS = 100 * 1000 * 1000 };
+enum { WAIT_SPINS = 100, SLOW_YIELD_TICKS = 1 << 21, LIFE_CHECK_NS = 100 * 1000 * 1000 };
 
 void channel_ring(struct thread *thread)
 {
     control->calling[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
     if (control->server_asleep && atomic_exchange(&control->server_asleep, 0))
         LINUX(SYS_futex, &control->server_asleep, FUTEX_WAKE, 1);
+}
+
+static void yield(void)
+{
+    uint64_t start = __builtin_ia32_rdtsc();
+    LINUX(SYS_sched_yield);
+    if (__builtin_ia32_rdtsc() - start > SLOW_YIELD_TICKS)
+        control->slow_yield = control->crowded = true;
 }
 
 bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
@@ -25,7 +33,7 @@ bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
             return false;
         }
         if (spins < WAIT_SPINS && !control->crowded) {
-            LINUX(SYS_sched_yield);
+            yield();
             continue;
         }
         struct timespec patience = {.tv_nsec = LIFE_CHECK_NS};

@@ -70,6 +70,12 @@ static bool map_arena(uint32_t index, uint64_t address)
     return true;
 }
 
+void code_unmap_arenas(void)
+{
+    while (arena_count > 0)
+        LINUX(SYS_munmap, arenas[--arena_count], ARENA_BYTES);
+}
+
 bool code_overlaps_arena(uint64_t start, uint64_t end)
 {
     for (unsigned i = 0; i < arena_count; i++)

@@ -113,9 +113,20 @@ static void try_popf(struct thread *thread, const struct stop *stop)
     resume_translated();
 }
 
+static void forget_entry(struct thread *thread, uint64_t guest_pc)
+{
+    space_lock(thread);
+    table_remove(guest_pc, guest_pc + 1);
+    space_unlock();
+}
+
 /* Without a stop, the branch table had no entry for the pc. */
 noreturn void thread_stop(struct thread *thread, const struct stop *stop)
 {
+    if ((uintptr_t)stop == STALE_ENTRY) {
+        forget_entry(thread, thread->registers.pc);
+        stop = NULL;
+    }
     const struct block_map *map = stop ? (const void *)((const uint8_t *)stop - stop->map_distance) : NULL;
     if (!stop || stop->reason == STOP_LINK) {
         thread->cursor = (uint8_t *)thread->registers.general[REGISTER_R11];
@@ -136,10 +147,7 @@ noreturn void thread_stop(struct thread *thread, const struct stop *stop)
     log_publish(thread);
     if (stop->reason == STOP_FLAGS)
         native_request(thread, NATIVE_TRAP_FLAG);
-    if (stop->reason == STOP_CHANGED) {
-        space_lock(thread);
-        table_remove(map->pc, map->pc + 1);
-        space_unlock();
-    }
+    if (stop->reason == STOP_CHANGED)
+        forget_entry(thread, map->pc);
     thread_run(thread);
 }

@@ -140,10 +140,14 @@ export enter_miss
     mov [rdi * 8], rcx
 4:  leave_lookup
     mov gs:[THREAD_PC], r10
-    mov rcx, gs:[SPILL(10)]
+    mov r10d, 0
+    jmp 5f
+export enter_stale
+    mov gs:[THREAD_PC], r10
+    mov r10d, STALE_ENTRY
+5:  mov rcx, gs:[SPILL(10)]
     mov gs:[REGISTER(10)], rcx
     mov rcx, gs:[SPILL(1)]
-    mov r10d, 0
     jmp enter_stop
 
 /* A signal that arrives from gate_test up to the syscall sends the thread to gate_refuse instead, or it
@@ -258,6 +262,18 @@ export copy_guest_access
     rep movsb
 export copy_guest_done
     mov rax, rcx
+    ret
+
+export memmove
+    mov rax, rdi
+    sub rax, rsi
+    cmp rax, rdx
+    jae memcpy /* The target does not start inside the source. */
+1:  mov al, [rsi + rdx - 1]
+    mov [rdi + rdx - 1], al
+    dec rdx
+    jnz 1b
+    mov rax, rdi
     ret
 
 export memcpy

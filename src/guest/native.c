@@ -48,12 +48,13 @@ noreturn void native_leave(struct thread *thread)
     if (--process->thread_count == 0)
         actions_hand_back(process);
     channel_close(thread);
-    if (all_have_left())
+    thread_unmap_slot(thread);
+    if (all_have_left()) {
         memory_give_up_control(); /* The way to the rest of the family's shared memory. */
+        code_unmap_arenas();
+    }
     space_unlock();
 
-    LINUX(SYS_mmap, thread_slot(thread), SLOT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
-          0);
     LINUX(SYS_sigaltstack, &thread->signal_stack, NULL);
     LINUX(SYS_arch_prctl, ARCH_SET_GS, thread->gs_base);
     struct thread_origin origin = {.registers = thread->registers, .signal_mask = thread->mask};

@@ -55,8 +55,9 @@ static inline bool is_restart_code(long result)
 }
 
 struct control {
-    _Atomic uint32_t server;  /* A robust futex: the id of the thread that serves this family, or 0. */
-    _Atomic uint32_t crowded; /* No core is idle, so waiting should sleep at once. */
+    _Atomic uint32_t server;     /* A robust futex: the id of the thread that serves this family, or 0. */
+    _Atomic uint32_t crowded;    /* No core is idle, so waiting should sleep at once. */
+    _Atomic uint32_t slow_yield; /* A waiting thread has lost its core to someone else. */
     int32_t supervisor_pid;
     _Alignas(64) _Atomic uint32_t server_asleep; /* A futex. Whoever clears it wakes the server. */
     _Atomic uint64_t calling[MAX_SLOTS / 64];    /* A bit for each slot with a request or a full buffer. */
@@ -71,7 +72,7 @@ struct registers {
 /* How the supervisor found a thread. */
 struct thread_origin {
     struct registers registers;
-    uint64_t fs_base, gs_base, signal_mask;
+    uint64_t fs_base, gs_base, signal_mask, space_limit_bytes;
     bool ordered, has_rseq;
 };
 
@@ -140,6 +141,7 @@ enum native_cause {
     NATIVE_OVERLAP,
     NATIVE_RESOURCES,
     NATIVE_PRIVILEGES,
+    NATIVE_SPACE_LIMIT,
     NATIVE_CAUSES,
 };
 

@@ -28,6 +28,7 @@ enum {
 struct process {
     struct kernel_sigaction actions[LAST_SIGNAL + 1]; /* As the program set them. */
     unsigned thread_count;                            /* That are still being recorded. */
+    uint64_t space_limit_bytes; /* RLIMIT_AS. */
     bool leaving;
     bool has_rseq; /* It registered restartable sequences before it was attached. */
 };
@@ -61,10 +62,11 @@ struct thread {
     uint64_t stack, resume;
     volatile uint64_t pending_count;
     struct registers registers; /* The program's, while the runtime runs. */
+    uint64_t enter_stale;
 
     struct thread *next, *previous;
     struct process *process;
-    uint32_t slot_index, slot_serial;
+    uint32_t slot_index, slot_serial, area_bytes;
     int32_t tid;
 
     uint8_t *cursor, *buffer, *limit;
@@ -89,6 +91,7 @@ _Static_assert(offsetof(struct thread, table) == THREAD_TABLE, "abi.h");
 _Static_assert(offsetof(struct thread, self) == THREAD_SELF, "abi.h");
 _Static_assert(offsetof(struct thread, pending_count) == THREAD_PENDING, "abi.h");
 _Static_assert(offsetof(struct thread, registers.pc) == THREAD_PC, "abi.h");
+_Static_assert(offsetof(struct thread, enter_stale) == THREAD_ENTER_STALE, "abi.h");
 _Static_assert(sizeof(struct thread) <= THREAD_SLOT, "a thread outgrew its page");
 
 static inline struct slot *thread_slot(struct thread *thread)
@@ -100,6 +103,7 @@ static inline struct slot *thread_slot(struct thread *thread)
 extern uint8_t runtime_start[];
 void enter_stop(void);
 void enter_miss(void);
+void enter_stale(void);
 void enter_anew(void); /* Runs thread_run on an empty stack. */
 noreturn void resume_translated(void);
 noreturn void resume_natively(const struct registers *registers, const volatile uint64_t *signal_mask);
@@ -126,7 +130,7 @@ extern uint8_t gate_test[], gate_syscall[], gate_refuse[];
 struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd);
 noreturn void thread_begin(struct thread *thread);
 noreturn void thread_run(struct thread *thread);
-noreturn void thread_stop(struct thread *thread, const struct stop *stop);
+noreturn void thread_stop(struct thread *thread, const struct stop *stop); /* Or NULL, or STALE_ENTRY. */
 noreturn void child_begin(struct thread *thread, uint64_t stack_pointer);
 uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext *context);
 
@@ -151,6 +155,7 @@ extern struct thread *threads;
 struct thread *thread_create(uint32_t slot_index, struct process *process);
 void thread_unlink(struct thread *thread);
 void thread_destroy(struct thread *thread);
+void thread_unmap_slot(struct thread *thread); /* Once it is closed. */
 bool thread_overlaps(const struct thread *thread, uint64_t start, uint64_t end);
 uint64_t thread_span_bytes(void); /* How far below the runtime threads have been put. */
 void thread_kick(struct thread *thread, enum attention attention);
@@ -192,6 +197,7 @@ struct code {
 };
 struct code code_find(struct thread *thread, bool direct);
 void code_forget(struct thread *thread, uint64_t start, uint64_t end, bool unmapping); /* With the lock. */
+void code_unmap_arenas(void); /* Once every thread has left. */
 bool code_overlaps_arena(uint64_t start, uint64_t end);
 /* The point of the translated instruction at `cache_pc`, or NULL. Safe in a signal handler. */
 const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map);
@@ -251,6 +257,9 @@ struct gate_result call_exec(struct thread *thread);
 struct gate_result call_exit(struct thread *thread);
 struct gate_result call_set_user(struct thread *thread);
 struct gate_result call_seccomp(struct thread *thread);
+struct gate_result call_set_limit(struct thread *thread);
+struct gate_result call_lock_all(struct thread *thread);
+bool sandbox_forbids_injection(void);
 
 /* native.c */
 void native_request(struct thread *thread, enum native_cause cause); /* Takes effect in thread_run. */

@@ -70,9 +70,12 @@ void signals_block_all(void)
     LINUX(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, SIGNAL_SET_BYTES);
 }
 
+/* Many sandboxes allow only the second call. */
 void signal_queue(struct thread *thread, const siginfo_t *info)
 {
-    LINUX(SYS_rt_tgsigqueueinfo, LINUX(SYS_getpid), thread->tid, info->si_signo, info);
+    long pid = LINUX(SYS_getpid);
+    if (LINUX(SYS_rt_tgsigqueueinfo, pid, thread->tid, info->si_signo, info) < 0)
+        LINUX(SYS_tgkill, pid, thread->tid, info->si_signo);
 }
 
 /* Going through the kernel supplies the format of its frames. */
@@ -87,6 +90,7 @@ void signal_raise_fault(struct thread *thread, int code, uint64_t address)
     if (!thread->pending_count)
         return;
     struct pending *pending = &thread->pending[thread->pending_count - 1];
+    pending->info = info;
     pending->is_fault = true;
     pending->trap = page_fault ? TRAP_PAGE_FAULT : TRAP_GENERAL_PROTECTION;
     pending->error = page_fault ? FETCH_FROM_USER_MODE | (code == SEGV_ACCERR) : 0;

@@ -82,6 +82,11 @@ static struct gate_result perform(struct thread *thread, uint32_t number)
     case SYS_madvise:
     case SYS_shmat:
         return call_mapping(thread);
+    case SYS_setrlimit:
+    case SYS_prlimit64:
+        return call_set_limit(thread);
+    case SYS_mlockall:
+        return call_lock_all(thread);
     case SYS_clone:
     case SYS_clone3:
     case SYS_fork:

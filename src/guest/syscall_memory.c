@@ -1,6 +1,7 @@
 /* syscall_memory.c: calls that change mappings, and so may take away or change code that was translated. */
 #include "guest/runtime.h"
 
+#include <sys/resource.h>
 #include <sys/shm.h>
 
 struct range {
@@ -52,6 +53,14 @@ static bool forget(struct thread *thread, const struct range *ranges, unsigned c
     return clear;
 }
 
+/* The runtime's mappings count towards the limit too. Going native frees most of them. */
+static bool may_fit_natively(const struct thread *thread, uint32_t number)
+{
+    uint64_t limit_bytes = thread->process->space_limit_bytes;
+    return limit_bytes != RLIM_INFINITY && (number == SYS_mmap || number == SYS_mremap) &&
+           syscall_argument(thread, number == SYS_mmap ? 1 : 2) < limit_bytes;
+}
+
 /* Code is forgotten before the call, since another thread may reuse the address the moment it is free, and
  * after it, since another thread may have run the old code in between. */
 struct gate_result call_mapping(struct thread *thread)
@@ -65,5 +74,30 @@ struct gate_result call_mapping(struct thread *thread)
     struct gate_result result = gate_call(&thread->registers);
     if (count)
         forget(thread, ranges, count);
+    if (result.value == -ENOMEM && may_fit_natively(thread, number))
+        return syscall_decline(thread, NATIVE_SPACE_LIMIT);
+    return result;
+}
+
+struct gate_result call_set_limit(struct thread *thread)
+{
+    bool by_pid = (uint32_t)thread->registers.general[REGISTER_RAX] == SYS_prlimit64;
+    pid_t pid = by_pid ? (pid_t)syscall_argument(thread, 0) : 0;
+    const void *limit = (const void *)syscall_argument(thread, by_pid + 1);
+    struct gate_result result = gate_call(&thread->registers);
+    if (result.outcome == GATE_DONE && result.value == 0 && limit &&
+        (uint32_t)syscall_argument(thread, by_pid) == RLIMIT_AS && (!pid || pid == LINUX(SYS_getpid))) {
+        signals_hold(thread);
+        copy_guest(&thread->process->space_limit_bytes, limit, sizeof(uint64_t));
+    }
+    return result;
+}
+
+/* Views of the shared files would inherit a lock from the runtime's image, and so be filled in whole. */
+struct gate_result call_lock_all(struct thread *thread)
+{
+    struct gate_result result = gate_call(&thread->registers);
+    if (result.outcome == GATE_DONE && result.value == 0)
+        LINUX(SYS_munlock, runtime_start, RUNTIME_BYTES);
     return result;
 }

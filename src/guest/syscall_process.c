@@ -175,6 +175,8 @@ static bool gains_privileges(const struct thread *thread, bool at)
 struct gate_result call_exec(struct thread *thread)
 {
     bool at = (uint32_t)thread->registers.general[REGISTER_RAX] == SYS_execveat;
+    if (sandbox_forbids_injection())
+        return syscall_decline(thread, NATIVE_SECCOMP);
     signals_hold(thread);
     copy_guest(thread_slot(thread)->sample, (const void *)syscall_argument(thread, at), CODE_SAMPLE_BYTES);
     signals_release(thread);
@@ -197,8 +199,11 @@ struct gate_result call_exec(struct thread *thread)
 struct gate_result call_set_user(struct thread *thread)
 {
     uint32_t real_user = (uint32_t)syscall_argument(thread, 0);
-    bool gives_up_root = real_user != 0 && real_user != UINT32_MAX && LINUX(SYS_geteuid) == 0;
-    if (!gives_up_root || thread->is_borrower)
+    if (real_user == 0 || real_user == UINT32_MAX || thread->is_borrower)
+        return gate_call(&thread->registers);
+    if (sandbox_forbids_injection())
+        return syscall_decline(thread, NATIVE_SECCOMP);
+    if (LINUX(SYS_geteuid) != 0)
         return gate_call(&thread->registers);
     LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
     struct reply reply = channel_ask(thread, (struct request){.kind = REQUEST_ISOLATE});

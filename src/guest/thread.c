@@ -36,9 +36,11 @@ struct thread *thread_create(uint32_t slot_index, struct process *process)
     thread->table = table_address() / sizeof(uint64_t);
     thread->enter_stop = (uint64_t)enter_stop;
     thread->enter_miss = (uint64_t)enter_miss;
+    thread->enter_stale = (uint64_t)enter_stale;
     thread->self = thread;
     thread->stack = (uint64_t)thread;
     thread->slot_index = slot_index;
+    thread->area_bytes = AREA_BYTES;
     thread->held = true;
     thread->signal_stack.flags = SS_DISABLE;
     thread->process = process;
@@ -66,12 +68,18 @@ void thread_unlink(struct thread *thread)
 void thread_destroy(struct thread *thread)
 {
     thread_unlink(thread);
-    LINUX(SYS_munmap, area_start(thread), AREA_BYTES);
+    LINUX(SYS_munmap, area_start(thread), thread->area_bytes);
+}
+
+void thread_unmap_slot(struct thread *thread)
+{
+    LINUX(SYS_munmap, thread_slot(thread), SLOT_BYTES);
+    thread->area_bytes = PRIVATE_BYTES;
 }
 
 bool thread_overlaps(const struct thread *thread, uint64_t start, uint64_t end)
 {
-    return start < area_start(thread) + AREA_BYTES && end > area_start(thread);
+    return start < area_start(thread) + thread->area_bytes && end > area_start(thread);
 }
 
 uint64_t thread_span_bytes(void)

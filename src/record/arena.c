@@ -40,6 +40,12 @@ uint32_t arena_install(struct arena *arena, const struct translation *translatio
     return hot;
 }
 
+void arena_retire_entry(struct arena *arena, uint32_t entry_offset)
+{
+    atomic_store_explicit((_Atomic uint64_t *)(arena->memory + entry_offset), stale_entry_word(),
+                          memory_order_release);
+}
+
 /* The displacement lies within one aligned word, which processors fetch whole. */
 void arena_link(struct arena *arena, uint32_t site_offset, uint32_t target_offset)
 {

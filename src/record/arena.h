@@ -20,6 +20,9 @@ void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t a
 uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
                        uint32_t log_id);
 
+/* Sends those who reach the block through a branch table to look it up again. */
+void arena_retire_entry(struct arena *arena, uint32_t entry_offset);
+
 /* Aims a link, while other threads may be running it. */
 void arena_link(struct arena *arena, uint32_t site_offset, uint32_t target_offset);
 

@@ -39,7 +39,7 @@ struct job {
 struct stream {
     struct drain *drain;
     struct slot *slot;
-    const struct code_cache *cache;
+    struct code_cache *cache;
     GAsyncQueue *drained;
     uint32_t index, trace_thread;
     uint32_t queued, queued_at_flush;
@@ -150,9 +150,10 @@ static void encode(void *job_pointer, void *drain_pointer)
     if (!encoder)
         encoder = encoder_new(drain->recorder->options->compression);
     if (!encoder_scan(encoder, buffer_of(stream, job->number), job->used_bytes, code_cache_block,
-                      (void *)stream->cache))
+                      stream->cache))
         report_damage(stream);
     give_back_buffer(stream, job);
+    encoder_count_exits(encoder, code_cache_count_exit, stream->cache);
     struct encoded_chunk *chunk = encoder_finish(encoder);
     g_async_queue_push_front(drain->encoders, encoder);
     drain->job_count--;
@@ -187,8 +188,8 @@ bool drain_is_crowded(const struct drain *drain)
     return drain->job_count + 2 > drain->core_count;
 }
 
-struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index,
-                          const struct code_cache *cache, GAsyncQueue *drained)
+struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index, struct code_cache *cache,
+                          GAsyncQueue *drained)
 {
     struct stream *stream = g_new(struct stream, 1);
     *stream = (struct stream){.drain = drain,

@@ -21,8 +21,8 @@ bool drain_is_crowded(const struct drain *drain);
 
 /* Takes over the mapping of `slot`. Once the stream is closed and all of it written, index + 1 is pushed on
  * `drained`; `cache` must last until then. */
-struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index,
-                          const struct code_cache *cache, GAsyncQueue *drained);
+struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index, struct code_cache *cache,
+                          GAsyncQueue *drained);
 void stream_begin(struct stream *stream, uint32_t trace_thread);
 /* The thread goes on in another stream, and `written` is posted when that may start. Returns its number. */
 uint32_t stream_hand_on(struct stream *stream, sem_t *written);

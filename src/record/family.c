@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define SPIN_NS (200 * UINT64_C(1000))
+#define BUSY_NS (30 * NS_A_MILLISECOND)
 #define FLUSH_NS (300 * NS_A_MILLISECOND) /* Two of these and the encoding stay within a second. */
 #define LEAVING_TICK_NS (10 * NS_A_MILLISECOND)
 #define PATIENCE_NS (2000 * NS_A_MILLISECOND) /* With a thread that should be born, or should leave. */
@@ -162,14 +163,33 @@ static uint64_t tick(struct family *family, uint64_t now_ns)
     return leaving ? LEAVING_TICK_NS : FLUSH_NS;
 }
 
+/* Yielding to a busy process costs a whole time slice. After that both sides sleep instead, for a while. */
+static bool judge_crowding(struct family *family, uint64_t now_ns)
+{
+    static _Atomic uint64_t busy_until_ns;
+    struct control *control = family->control;
+    if (control->slow_yield && atomic_exchange(&control->slow_yield, false))
+        busy_until_ns = now_ns + BUSY_NS;
+    bool crowded = now_ns < busy_until_ns || drain_is_crowded(family->recorder->drain);
+    if (control->crowded != crowded)
+        control->crowded = crowded;
+    return crowded;
+}
+
+static void yield(struct family *family, uint64_t now_ns)
+{
+    sched_yield();
+    if (machine_ns() - now_ns > NS_A_MILLISECOND)
+        family->control->slow_yield = true;
+}
+
 void family_serve(struct family *family)
 {
     uint64_t served_ns = machine_ns(), tick_ns = served_ns + FLUSH_NS;
     while (family->processes.length) {
-        bool crowded = drain_is_crowded(family->recorder->drain);
-        if (family->control->crowded != crowded)
-            family->control->crowded = crowded;
+        bool crowded = judge_crowding(family, served_ns);
         bool served = serve_callers(family);
+        served |= code_cache_improve(family->cache);
         uint64_t now_ns = machine_ns();
         if (family->has_mail) {
             family->has_mail = false;
@@ -182,7 +202,7 @@ void family_serve(struct family *family)
         else if (served)
             served_ns = now_ns;
         else if (!crowded && now_ns < served_ns + SPIN_NS)
-            sched_yield();
+            yield(family, now_ns);
         else if (family->processes.length)
             sleep_until_called(family, tick_ns - now_ns);
     }

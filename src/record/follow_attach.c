@@ -1,11 +1,13 @@
 /* follow_attach.c: takes over a running process, and wakes its blocked threads when it is let go. */
 #include "record/follow.h"
 
+#include "guest/filter.h"
 #include "record/inject.h"
 #include "record/machine.h"
 #include "record/procfs.h"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
@@ -62,16 +64,44 @@ static bool is_being_recorded(const GArray *threads)
     return found;
 }
 
+/* Only root may read filters. Those that we have ourselves come from the container that we are both in. */
+static const char *check_sandbox(pid_t tid)
+{
+    static const char *const forbids = "its seccomp filter forbids system calls that furrow needs";
+    long mode = procfs_status_number(tid, "Seccomp");
+    if (mode != SECCOMP_MODE_FILTER)
+        return mode == SECCOMP_MODE_STRICT ? forbids : NULL;
+    struct sock_filter steps[BPF_MAXINSNS];
+    for (long i = 0, count; (count = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, i, steps)) >= 0; i++)
+        if (filter_judge(steps, (size_t)count) != FILTER_HARMLESS)
+            return forbids;
+    if (errno == ENOENT ||
+        procfs_status_number(tid, "Seccomp_filters") <= procfs_status_number(getpid(), "Seccomp_filters"))
+        return NULL;
+    return "it has a seccomp filter that could kill it for furrow's system calls; run furrow as root, which "
+           "may read the filter, or start the program under furrow";
+}
+
+static const char *find_obstacle(const GArray *threads)
+{
+    if (is_being_recorded(threads))
+        return "it is already traced by another furrow, or has a thread that has been blocked since one was "
+               "killed; end that recording first";
+    const char *obstacle = NULL;
+    for (unsigned i = 0; i < threads->len && !obstacle; i++)
+        obstacle = check_sandbox(g_array_index(threads, struct remote, i).tid);
+    return obstacle;
+}
+
 static struct family *attach(struct recorder *recorder, pid_t pid, char **problem)
 {
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct remote));
     bool stopped = stop_all(pid, threads);
-    if (!stopped || is_being_recorded(threads)) {
+    const char *obstacle = stopped ? find_obstacle(threads) : NULL;
+    if (!stopped || obstacle) {
         for (unsigned i = 0; i < threads->len; i++)
             remote_give_back(&g_array_index(threads, struct remote, i));
-        *problem = stopped ? g_strdup("it is already traced by another furrow, or has a thread that has been "
-                                      "blocked since one was killed; end that recording first")
-                           : remote_explain_refusal(pid);
+        *problem = stopped ? g_strdup(obstacle) : remote_explain_refusal(pid);
         return NULL;
     }
     struct remote *first = &g_array_index(threads, struct remote, 0);

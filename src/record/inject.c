@@ -15,14 +15,20 @@ enum { CODE_SEGMENT_64 = 0x33, BOOT_ROOM_BYTES = 64 << 20 };
 
 extern const uint8_t runtime_image[], runtime_image_end[];
 
+static uint64_t space_limit_bytes(pid_t pid)
+{
+    struct rlimit limit;
+    return prlimit(pid, RLIMIT_AS, NULL, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
 /* The runtime cannot back out if it fails to map a thread's first memory. */
 static bool has_room(pid_t pid, unsigned thread_count)
 {
-    struct rlimit limit;
-    if (prlimit(pid, RLIMIT_AS, NULL, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+    uint64_t limit_bytes = space_limit_bytes(pid);
+    if (limit_bytes == RLIM_INFINITY)
         return true;
     uint64_t used = (uint64_t)procfs_status_number(pid, "VmSize") << 10;
-    return used + BOOT_ROOM_BYTES + UINT64_C(3) * thread_count * SLOT_BYTES < limit.rlim_cur;
+    return used + BOOT_ROOM_BYTES + UINT64_C(3) * thread_count * SLOT_BYTES < limit_bytes;
 }
 
 static void take_back(struct remote *remote, struct family_memory *memory)
@@ -79,6 +85,7 @@ static void start_thread(const struct remote *remote, const struct family_memory
                          struct thread *thread, bool attached)
 {
     thread->slot->origin = remote_origin(remote);
+    thread->slot->origin.space_limit_bytes = space_limit_bytes(remote->tid);
     thread->slot->origin.ordered = attached;
     thread->slot->origin.has_rseq = attached && remote_may_have_rseq(remote);
     struct remote booting = *remote;

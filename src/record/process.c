@@ -113,10 +113,11 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
         [NATIVE_UNSUPPORTED_INSTRUCTION] = "furrow cannot follow the instruction at",
         [NATIVE_TRAP_FLAG] = "it turns on single-stepping, or alignment checks with signals blocked, at",
         [NATIVE_PTRACE] = "it asks to be traced by a debugger at",
-        [NATIVE_SECCOMP] = "it installs a seccomp filter that forbids furrow's own system calls, at",
+        [NATIVE_SECCOMP] = "its seccomp filter forbids system calls that furrow needs, at",
         [NATIVE_SYSCALL] = "it takes away the time stamp counter or its own system calls, at",
         [NATIVE_OVERLAP] = "it maps or unmaps memory that furrow uses, at",
         [NATIVE_PRIVILEGES] = "it gives up root, and ptrace is refused for parting it from its relatives, at",
+        [NATIVE_SPACE_LIMIT] = "its limit on address space (ulimit -v) leaves no room for furrow, at",
         [NATIVE_RESOURCES] = "furrow ran out of address space, thread slots or block ids, at",
     };
     if (cause == NATIVE_ASKED || cause >= NATIVE_CAUSES || process->is_moving)

@@ -40,7 +40,8 @@ void region_release(struct region *region)
     g_free(region->pages);
     g_free(region->targets);
     g_array_free(region->waiting, true);
-    g_free(region);
+    if (!region->has_blocks)
+        g_free(region);
 }
 
 /* Nearby pcs stay near in the table, since they are asked for together. */

@@ -5,13 +5,13 @@
 
 #include "record/modules.h"
 
-/* What is known about one guest pc. Offsets count from the start of the region's arena. */
+/* What is known about one guest pc. Blocks go by their log ids, and 0 is none. */
 struct target {
-    uint64_t guest_pc;      /* Plus 1, since 0 marks an empty place. */
-    uint32_t body_offset;   /* 0 if there is no block yet. */
-    uint32_t waiting;       /* The first of the links that lead here and are not aimed yet, or 0. */
-    uint8_t entry_distance; /* Back from the body. */
-    uint8_t features, wanted_features;
+    uint64_t guest_pc; /* Plus 1, since 0 marks an empty place. */
+    uint32_t block;    /* The short one. */
+    uint32_t versions; /* The first of the hot ones. */
+    uint32_t waiting;  /* The first of the links that lead here and are not aimed yet, or 0. */
+    uint8_t wanted_features;
 };
 
 struct waiting_link {
@@ -19,7 +19,8 @@ struct waiting_link {
 };
 
 struct region {
-    unsigned references;
+    unsigned references; /* From address spaces. At 0 the region is dead. */
+    bool has_blocks;     /* They point to it, so the code cache frees what is left of it. */
     uint64_t start, end;
     uint64_t fetch_end; /* An instruction that starts in the region may reach up to here. */
     bool changeable;    /* Then it has no targets, and its bytes are read anew each time. */

@@ -133,6 +133,15 @@ struct block_exit {
     bool taken;                /* The last of them transferred control, rather than falling through. */
 };
 
+/* What a block does up to one of its exits. */
+struct tally {
+    uint16_t ops;
+    uint16_t reads, writes; /* Those whose number does not vary. */
+    uint8_t values;
+    uint8_t traits; /* As in records.h. */
+    struct block_exit exit;
+};
+
 /* Immutable once it has an id. */
 struct block {
     uint32_t id;     /* In the trace file, from 0. */
@@ -142,9 +151,12 @@ struct block {
     uint16_t instruction_count, exit_count, op_count, code_bytes;
     const struct instruction *instructions;
     const struct block_exit *exits;
+    const struct tally *tallies; /* For each exit, from block_tally; or NULL. They save going over the ops. */
     const struct op *ops;
     const uint8_t *code; /* The instructions' bytes, end to end. */
 };
+
+void block_tally(const struct block *block, struct tally *tallies);
 
 #define NO_MODULE UINT32_MAX
 

@@ -166,20 +166,24 @@ static struct block *build_shape(const struct shape_table *table, const struct s
     struct block_exit exits[BLOCK_MAX_EXITS];
     read_counts(&columns[COLUMN_COUNTS], table->module_count, &counts, exits);
 
-    struct block *shape =
-        g_malloc(sizeof *shape + counts.op_count * sizeof(struct op) +
-                 counts.instruction_count * sizeof(struct instruction) + counts.exit_count * sizeof *exits);
+    struct block *shape = g_malloc(sizeof *shape + counts.op_count * sizeof(struct op) +
+                                   counts.instruction_count * sizeof(struct instruction) +
+                                   counts.exit_count * (sizeof(struct tally) + sizeof *exits));
     struct op *ops = (struct op *)(shape + 1);
     struct instruction *instructions = (struct instruction *)(ops + counts.op_count);
     *shape = counts;
     shape->ops = ops;
     shape->instructions = instructions;
-    shape->exits = memcpy(instructions + counts.instruction_count, exits, counts.exit_count * sizeof *exits);
+    struct tally *tallies = (struct tally *)(instructions + counts.instruction_count);
+    shape->tallies = tallies;
+    shape->exits = memcpy(tallies + counts.exit_count, exits, counts.exit_count * sizeof *exits);
     for (unsigned i = 0, instruction = 0; i < counts.op_count; instruction = ops[i++].instruction)
         ops[i] = read_op(columns, instruction);
     if (!read_instructions(columns, shape, instructions) || columns[COLUMN_OPS].failed ||
         columns[COLUMN_CONSTANTS].failed || block_problem(shape))
         g_clear_pointer(&shape, g_free);
+    else
+        block_tally(shape, tallies);
     return shape;
 }
 

@@ -25,6 +25,7 @@ struct encoder {
     struct placed_event last_event;
     uint32_t values_before_last_event;
     uint64_t start_ticks, end_ticks;
+    unsigned large_chunks;
 
     struct flow_codec flow_codec;
     struct value_codec value_codec;
@@ -198,6 +199,17 @@ bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes
         scan_common_records(encoder, &scan);
     }
     return usable_bytes == size_bytes;
+}
+
+void encoder_count_exits(struct encoder *encoder, exit_counter *count, void *context)
+{
+    enum { MANY_EDGES = 8192, COUNTED_ONE_IN = 4 };
+    if (encoder->records.edge_count > MANY_EDGES && encoder->large_chunks++ % COUNTED_ONE_IN)
+        return;
+    const struct edge *edges = encoder->records.edges;
+    for (uint32_t i = 0; i < encoder->records.edge_count; i++)
+        if (edges[i].runs && edges[i].exit != LOG_EXIT_CUT)
+            count(context, edges[i].block, edges[i].exit, edges[i].runs);
 }
 
 /* A killed thread's log has no closing event, so its last stamps may be later than every event. */

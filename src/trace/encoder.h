@@ -22,6 +22,11 @@ void encoder_free(struct encoder *encoder); /* Accepts NULL. */
 bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes, block_lookup *lookup,
                   void *context);
 
+/* Tells how often the scanned records took each exit that they took at all. Of chunks with very many exits,
+ * where this costs a good part of the encoding, it passes over most. */
+typedef void exit_counter(void *context, const struct block *block, unsigned exit, uint32_t runs);
+void encoder_count_exits(struct encoder *encoder, exit_counter *count, void *context);
+
 /* Compresses what was scanned. The caller owns the result, which is NULL if there was no record. */
 struct encoded_chunk *encoder_finish(struct encoder *encoder);
 

@@ -23,21 +23,15 @@ void records_free(struct records *records)
     buffer_free(&records->value_memory);
 }
 
-/* What the first operations of a block add up to. */
-struct tally {
-    unsigned ops, values, reads, writes, traits;
-};
-
-/* Takes in the block's operations up to that instruction. Every chunk does this for each block that it
- * touches. */
-static inline void extend_tally(struct tally *tally, const struct block *block, unsigned instruction_count)
+/* Takes in the block's operations up to that exit. */
+static inline void extend_tally(struct tally *tally, const struct block *block, struct block_exit exit)
 {
     static const uint8_t traits[OP_CODES] = {[OP_STRING] = TRAIT_VARIES,
                                              [OP_MASKED] = TRAIT_VARIES,
                                              [OP_STAMP] = TRAIT_STAMPS,
                                              [OP_CHECK] = TRAIT_CHECKS};
     static const uint8_t fixed_kinds[OP_CODES] = {[OP_ACCESS] = UINT8_MAX, [OP_XSTATE] = UINT8_MAX};
-    for (; tally->ops < block->op_count && block->ops[tally->ops].instruction < instruction_count;
+    for (; tally->ops < block->op_count && block->ops[tally->ops].instruction < exit.instruction_count;
          tally->ops++) {
         const struct op *op = &block->ops[tally->ops];
         unsigned kind = op->kind & fixed_kinds[op->code];
@@ -46,19 +40,29 @@ static inline void extend_tally(struct tally *tally, const struct block *block, 
         tally->writes += kind == ACCESS_WRITE;
         tally->traits |= traits[op->code];
     }
+    tally->exit = exit;
 }
 
-static inline void set_extent(struct edge *edge, const struct tally *tally, struct block_exit exit)
+void block_tally(const struct block *block, struct tally *tallies)
+{
+    struct tally tally = {0};
+    for (unsigned i = 0; i < block->exit_count; i++) {
+        extend_tally(&tally, block, block->exits[i]);
+        tallies[i] = tally;
+    }
+}
+
+static inline void set_extent(struct edge *edge, const struct tally *tally)
 {
     edge->runs = 0;
-    edge->op_count = (uint16_t)tally->ops;
-    edge->reads = (uint16_t)tally->reads;
-    edge->writes = (uint16_t)tally->writes;
-    edge->instruction_count = exit.instruction_count;
-    edge->value_count = (uint8_t)tally->values;
-    edge->taken = exit.taken;
-    edge->traits = (uint8_t)tally->traits;
-    edge->common_count = tally->traits & TRAIT_VARIES ? UINT8_MAX : (uint8_t)tally->values;
+    edge->op_count = tally->ops;
+    edge->reads = tally->reads;
+    edge->writes = tally->writes;
+    edge->instruction_count = tally->exit.instruction_count;
+    edge->value_count = tally->values;
+    edge->taken = tally->exit.taken;
+    edge->traits = tally->traits;
+    edge->common_count = tally->traits & TRAIT_VARIES ? UINT8_MAX : tally->values;
 }
 
 static struct edge *append_edges(struct records *records, unsigned count)
@@ -74,17 +78,19 @@ uint32_t records_add_block(struct records *records, const struct block *block)
 {
     prefetch_ops(block);
     struct edge *edges = append_edges(records, block->exit_count);
-    struct tally tally = {0};
+    struct tally own[BLOCK_MAX_EXITS];
+    const struct tally *tallies = block->tallies ? block->tallies : own;
+    if (!block->tallies)
+        block_tally(block, own);
     for (unsigned i = 0; i < block->exit_count; i++) {
-        extend_tally(&tally, block, block->exits[i].instruction_count);
-        set_extent(&edges[i], &tally, block->exits[i]);
+        set_extent(&edges[i], &tallies[i]);
         edges[i].block = block;
         edges[i].slot = records->slot_count;
         edges[i].first_site = records->site_count;
         edges[i].exit = (uint8_t)i;
     }
     records->slot_count++;
-    records->site_count += tally.values;
+    records->site_count += block->exit_count ? tallies[block->exit_count - 1].values : 0;
     return records->edge_count - block->exit_count;
 }
 
@@ -94,8 +100,8 @@ uint32_t records_add_cut(struct records *records, uint32_t sibling, uint8_t inst
     *edge = records->edges[sibling];
     edge->exit = LOG_EXIT_CUT;
     struct tally tally = {0};
-    extend_tally(&tally, edge->block, instruction_count);
-    set_extent(edge, &tally, (struct block_exit){.instruction_count = instruction_count});
+    extend_tally(&tally, edge->block, (struct block_exit){.instruction_count = instruction_count});
+    set_extent(edge, &tally);
     return records->edge_count - 1;
 }
 

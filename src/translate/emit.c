@@ -8,8 +8,7 @@ enum { NOWHERE = SUPERBLOCK_MAX_INSTRUCTIONS };
 /* The safe point is cheapest just before an instruction that overwrites the flags. */
 static unsigned find_dead_flags(const struct superblock *superblock)
 {
-    for (unsigned i = 0; i < superblock->count && superblock->instructions[i].transfer != TRANSFER_BRANCH;
-         i++)
+    for (unsigned i = 0; i < superblock->count && !may_leave(&superblock->instructions[i]); i++)
         if (superblock->instructions[i].sets_all_flags)
             return i;
     return NOWHERE;
@@ -96,6 +95,10 @@ static bool emit_instruction(struct emitter *emitter)
     const struct decoded *instruction = emit_current(emitter);
     unsigned done = emitter->state.instruction + 1;
     unsigned value_count = emit_captures(emitter, &emitter->hot, false);
+    if (instruction->treatment == TREAT_RETURN && done < emitter->superblock->count) {
+        emit_expected_return(emitter, value_count);
+        return true;
+    }
     if (instruction->treatment == TREAT_INDIRECT || instruction->treatment == TREAT_RETURN) {
         emit_indirect(emitter, value_count);
         return false;
@@ -106,13 +109,13 @@ static bool emit_instruction(struct emitter *emitter)
     }
     if (instruction->transfer == TRANSFER_BRANCH) {
         if (emitter->exit_count == 0 || emitter->exits[emitter->exit_count - 1].instruction_count != done)
-            emit_record(emitter, done, value_count, true);
+            emit_record(emitter, done, value_count, !is_inverted(emitter->superblock, done - 1));
         emit_branch(emitter);
         return true;
     }
     /* Finishing the record one instruction early keeps a comparison next to its branch. */
     if (instruction->fuses && done < emitter->superblock->count && instruction[1].treatment == TREAT_BRANCH)
-        emit_record(emitter, done + 1, value_count, true);
+        emit_record(emitter, done + 1, value_count, !is_inverted(emitter->superblock, done));
     emit_straight(emitter);
     emitter->state.value_count = (uint8_t)emit_captures(emitter, &emitter->hot, true);
     return true;
@@ -165,7 +168,7 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
         enum transfer last = emit_current(emitter)->transfer;
         bool taken = last == TRANSFER_JUMP || last == TRANSFER_CALL;
         emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
-        emit_leave(emitter, superblock->next_offset);
+        emit_leave(emitter, emitter->exit_count - 1, superblock->next_offset);
     }
     finish(emitter);
 }

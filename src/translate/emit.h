@@ -11,18 +11,19 @@
 #include "translate/translator.h"
 
 enum {
-    SUPERBLOCK_MAX_INSTRUCTIONS = 96,
     EMIT_MAX_POINTS = 16 * SUPERBLOCK_MAX_INSTRUCTIONS,
     EMIT_MAX_RELOCATIONS = 16 * SUPERBLOCK_MAX_INSTRUCTIONS,
     CURSOR_HOME = REGISTER_R11,
     TARGET_REGISTER = REGISTER_R10, /* Holds the guest pc on the way through the branch table. */
 };
 
-/* The instructions chosen for a block. Every conditional branch is an exit; so is the end. */
+/* The instructions chosen for a block. Every conditional branch and every return is an exit; so is the end.
+ */
 struct superblock {
     unsigned count;
     struct decoded instructions[SUPERBLOCK_MAX_INSTRUCTIONS];
     struct instruction places[SUPERBLOCK_MAX_INSTRUCTIONS];
+    uint16_t exported[SUPERBLOCK_MAX_INSTRUCTIONS]; /* Known to the block that an exit there leads to. */
     int64_t next_offset; /* Where control goes after the last one, unless that is indirect. */
     struct plan plan;
 };
@@ -40,6 +41,8 @@ struct detour {
     uint32_t site;
     struct emit_state state;
     int64_t target_offset;
+    uint8_t exit;
+    bool is_return; /* That went elsewhere than the path; its record is not written yet. */
 };
 
 /* A return address that a push reads from behind the block. */
@@ -74,6 +77,18 @@ static inline int32_t emit_pc_offset(const struct emitter *emitter)
     return emitter->superblock->places[emitter->state.instruction].pc_offset;
 }
 
+static inline bool may_leave(const struct decoded *instruction)
+{
+    return instruction->transfer == TRANSFER_BRANCH || instruction->transfer == TRANSFER_RETURN;
+}
+
+/* Whether the block goes on at the target of this conditional branch, and is left by falling through. */
+static inline bool is_inverted(const struct superblock *superblock, unsigned index)
+{
+    const struct instruction *place = &superblock->places[index];
+    return index + 1 < superblock->count && place[1].pc_offset != place->pc_offset + place->length;
+}
+
 /* emit.c */
 void emit_superblock(struct emitter *emitter, const struct translate_request *request,
                      const struct superblock *superblock);
@@ -104,11 +119,13 @@ void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned v
 void emit_branch(struct emitter *emitter);
 void emit_push_return(struct emitter *emitter);
 void emit_indirect(struct emitter *emitter, unsigned value_count);
+void emit_expected_return(struct emitter *emitter, unsigned value_count);
 void emit_syscall(struct emitter *emitter);
-void emit_leave(struct emitter *emitter, int64_t target_offset);
+void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset);
 void emit_detours_and_literals(struct emitter *emitter);
 
 /* emit_guard.c */
+uint32_t emit_match(struct emitter *emitter, int64_t pc_offset); /* Returns the site of its short jump. */
 void emit_prologue(struct emitter *emitter, bool check_now);
 void emit_check(struct emitter *emitter); /* Clobbers the flags. */
 void emit_comparison(struct emitter *emitter, unsigned instruction_count);

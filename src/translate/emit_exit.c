@@ -16,19 +16,24 @@ static unsigned add_exit(struct emitter *emitter, unsigned instruction_count, bo
     return emitter->exit_count++;
 }
 
-void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken)
+static void write_record(struct emitter *emitter, unsigned exit, unsigned value_count)
 {
     struct emit_state *state = &emitter->state;
     struct section *hot = &emitter->hot;
-    unsigned exit = add_exit(emitter, instruction_count, taken);
-    asm_store_immediate(hot, exit ? 1 : LOG_HEADER_BYTES, at_register(state->cursor, -state->bias),
+    bool has_header = state->bias > 0;
+    asm_store_immediate(hot, has_header ? 1 : LOG_HEADER_BYTES, at_register(state->cursor, -state->bias),
                         log_block_header(0, exit, value_count));
-    if (exit == 0)
+    if (!has_header)
         emit_relocation(emitter, hot, hot->size - LOG_HEADER_BYTES, RELOCATE_HEADER);
     uint8_t length = (uint8_t)(LOG_HEADER_BYTES + LOG_VALUE_BYTES * value_count);
     if (length != state->bias)
         asm_lea(hot, 8, state->cursor, at_register(state->cursor, length - state->bias));
     state->bias = length;
+}
+
+void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken)
+{
+    write_record(emitter, add_exit(emitter, instruction_count, taken), value_count);
 }
 
 static bool can_link(const struct emitter *emitter, int64_t target_offset)
@@ -38,9 +43,11 @@ static bool can_link(const struct emitter *emitter, int64_t target_offset)
     return !request->changeable && target >= request->region_start && target < request->region_end;
 }
 
-static void add_link(struct emitter *emitter, uint32_t site, int64_t target_offset)
+static void add_link(struct emitter *emitter, uint32_t site, unsigned exit, int64_t target_offset)
 {
-    emitter->links[emitter->link_count++] = (struct link){target_offset, (uint16_t)site};
+    uint16_t known = emitter->superblock->exported[emitter->state.instruction];
+    emitter->links[emitter->link_count++] =
+        (struct link){target_offset, (uint16_t)site, known, (uint8_t)exit};
     struct stop stop = {.reason = STOP_LINK, .target_offset = target_offset};
     emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
 }
@@ -51,17 +58,18 @@ static void jump_through_table(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
     emit_move_cursor(emitter, CURSOR_HOME);
-    emit_spill(emitter, hot, REGISTER_RCX);
+    if (!(emitter->state.spilled & register_bit(REGISTER_RCX)))
+        emit_spill(emitter, hot, REGISTER_RCX);
     asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_TABLE));
     asm_move(hot, 2, REGISTER_RCX, TARGET_REGISTER);
     asm_jump_through(hot, (struct location){0, REGISTER_ZERO, REGISTER_RCX, 3, REGISTER_ZERO, false});
 }
 
-void emit_leave(struct emitter *emitter, int64_t target_offset)
+void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset)
 {
     if (can_link(emitter, target_offset)) {
         emit_move_cursor(emitter, CURSOR_HOME);
-        add_link(emitter, asm_jump(&emitter->hot, true), target_offset);
+        add_link(emitter, asm_jump(&emitter->hot, true), exit, target_offset);
     } else {
         emit_spill(emitter, &emitter->hot, TARGET_REGISTER);
         emit_guest_address(emitter, &emitter->hot, TARGET_REGISTER, target_offset);
@@ -84,7 +92,10 @@ static uint32_t widen_loop(struct emitter *emitter)
 void emit_branch(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
-    int64_t target_offset = emit_pc_offset(emitter) + instruction->immediate;
+    bool inverted = is_inverted(emitter->superblock, emitter->state.instruction);
+    int64_t target_offset =
+        emit_pc_offset(emitter) + (inverted ? instruction->length : instruction->immediate);
+    unsigned condition = instruction->condition ^ inverted, exit = emitter->exit_count - 1;
     uint32_t site;
     if (instruction->treatment == TREAT_LOOP) {
         site = widen_loop(emitter);
@@ -92,12 +103,13 @@ void emit_branch(struct emitter *emitter)
         emit_fault_point(emitter);
         site = asm_xbegin(&emitter->hot);
     } else if (emitter->state.cursor == CURSOR_HOME && can_link(emitter, target_offset)) {
-        add_link(emitter, asm_branch(&emitter->hot, instruction->condition, true), target_offset);
+        add_link(emitter, asm_branch(&emitter->hot, condition, true), exit, target_offset);
         return;
     } else {
-        site = asm_branch(&emitter->hot, instruction->condition, false);
+        site = asm_branch(&emitter->hot, condition, false);
     }
-    emitter->detours[emitter->detour_count++] = (struct detour){site, emitter->state, target_offset};
+    emitter->detours[emitter->detour_count++] =
+        (struct detour){site, emitter->state, target_offset, exit, false};
 }
 
 /* The program's stack holds original return addresses. */
@@ -115,16 +127,22 @@ void emit_push_return(struct emitter *emitter)
     }
 }
 
+static void pop_return_address(struct emitter *emitter)
+{
+    int32_t more_bytes = (int32_t)emit_current(emitter)->immediate;
+    emit_fault_point(emitter);
+    asm_pop(&emitter->hot, TARGET_REGISTER);
+    if (more_bytes)
+        asm_lea(&emitter->hot, 8, REGISTER_RSP, at_register(REGISTER_RSP, more_bytes));
+}
+
 void emit_indirect(struct emitter *emitter, unsigned value_count)
 {
     const struct decoded *instruction = emit_current(emitter);
     struct section *hot = &emitter->hot;
     emit_spill(emitter, hot, TARGET_REGISTER);
     if (instruction->treatment == TREAT_RETURN) {
-        emit_fault_point(emitter);
-        asm_pop(hot, TARGET_REGISTER);
-        if (instruction->immediate)
-            asm_lea(hot, 8, REGISTER_RSP, at_register(REGISTER_RSP, (int32_t)instruction->immediate));
+        pop_return_address(emitter);
     } else if (instruction->source != REGISTER_ZERO) {
         asm_move(hot, 8, TARGET_REGISTER, instruction->source);
     } else {
@@ -134,6 +152,26 @@ void emit_indirect(struct emitter *emitter, unsigned value_count)
         emit_push_return(emitter);
     emit_record(emitter, emitter->state.instruction + 1, value_count, true);
     jump_through_table(emitter);
+}
+
+/* A return to where the block's own call came from, unless the program has changed its stack:
+ *     pop r10 ; mov rcx, -expected ; lea rcx, [rcx+r10] ; jrcxz expected ; jmp detour ; expected: */
+void emit_expected_return(struct emitter *emitter, unsigned value_count)
+{
+    struct section *hot = &emitter->hot;
+    unsigned done = emitter->state.instruction + 1;
+    emit_spill(emitter, hot, TARGET_REGISTER);
+    pop_return_address(emitter);
+    emit_spill(emitter, hot, REGISTER_RCX);
+    uint32_t expected = emit_match(emitter, emitter->superblock->places[done].pc_offset);
+    emitter->state.value_count = (uint8_t)value_count;
+    emitter->detours[emitter->detour_count++] = (struct detour){.site = asm_jump(hot, false),
+                                                                .state = emitter->state,
+                                                                .exit = add_exit(emitter, done, true),
+                                                                .is_return = true};
+    asm_aim_short(hot, expected, hot->size);
+    emit_unspill(emitter, hot, REGISTER_RCX);
+    emit_unspill(emitter, hot, TARGET_REGISTER);
 }
 
 /* The runtime finishes this record, since a signal may yet come between the call and what precedes it. */
@@ -154,7 +192,12 @@ void emit_detours_and_literals(struct emitter *emitter)
         const struct detour *detour = &emitter->detours[i];
         asm_aim(hot, detour->site, hot->size);
         emitter->state = detour->state;
-        emit_leave(emitter, detour->target_offset);
+        if (detour->is_return) {
+            write_record(emitter, detour->exit, detour->state.value_count);
+            jump_through_table(emitter);
+        } else {
+            emit_leave(emitter, detour->exit, detour->target_offset);
+        }
     }
     for (unsigned i = 0; i < emitter->literal_count; i++) {
         asm_align(hot, 8);

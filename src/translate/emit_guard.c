@@ -11,17 +11,24 @@ static uint32_t add_stop(struct emitter *emitter, enum stop_reason reason)
     return emit_stop(emitter, (struct stop){.reason = reason, .point = (uint16_t)emit_stop_point(emitter)});
 }
 
-/* Arrives with the guest pc in r10, and with r10 and rcx spilled:
- *     mov rcx, -pc ; lea rcx, [rcx+r10] ; jrcxz match ; jmp gs:[enter_miss] ; match: */
+/* Jumps if r10 is that guest pc. Clobbers rcx.
+ *     mov rcx, -pc ; lea rcx, [rcx+r10] ; jrcxz match */
+uint32_t emit_match(struct emitter *emitter, int64_t pc_offset)
+{
+    struct section *hot = &emitter->hot;
+    asm_move_immediate(hot, REGISTER_RCX, (uint64_t)-pc_offset);
+    emit_relocation(emitter, hot, hot->size - 8, RELOCATE_MINUS_PC);
+    asm_lea(hot, 8, REGISTER_RCX,
+            (struct location){0, REGISTER_RCX, TARGET_REGISTER, 0, REGISTER_ZERO, false});
+    return asm_jrcxz(hot);
+}
+
+/* Arrives with the guest pc in r10, and with r10 and rcx spilled. */
 static void match_entry(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
     emitter->state.spilled |= register_bit(TARGET_REGISTER) | register_bit(REGISTER_RCX);
-    asm_move_immediate(hot, REGISTER_RCX, 0);
-    emit_relocation(emitter, hot, hot->size - 8, RELOCATE_MINUS_PC);
-    asm_lea(hot, 8, REGISTER_RCX,
-            (struct location){0, REGISTER_RCX, TARGET_REGISTER, 0, REGISTER_ZERO, false});
-    uint32_t match = asm_jrcxz(hot);
+    uint32_t match = emit_match(emitter, 0);
     asm_jump_through(hot, at_thread(THREAD_ENTER_MISS));
     asm_aim_short(hot, match, hot->size);
     emit_unspill(emitter, hot, TARGET_REGISTER);
@@ -49,6 +56,7 @@ static void check_without_flags(struct emitter *emitter, uint32_t full_site)
 void emit_prologue(struct emitter *emitter, bool check_now)
 {
     uint32_t full_site = check_now ? asm_jump(&emitter->hot, false) : 0;
+    asm_align(&emitter->hot, ENTRY_ALIGNMENT);
     emitter->entry_offset = emitter->hot.size;
     if (emitter->request->features & FEATURE_ENTRY)
         match_entry(emitter);

@@ -8,10 +8,11 @@ enum { MAX_OPS_AN_INSTRUCTION = 256 };
 static void forget(struct plan *plan, unsigned number)
 {
     plan->known &= ~register_bit(number);
+    plan->pointers &= ~register_bit(number);
     plan->kin[number] = (struct kinship){.family = plan->family_count++};
 }
 
-void plan_start(struct plan *plan, enum detail detail, enum address_mode mode)
+void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, uint16_t assumed)
 {
     plan->detail = detail;
     plan->mode = mode;
@@ -19,7 +20,7 @@ void plan_start(struct plan *plan, enum detail detail, enum address_mode mode)
     plan->family_count = 0;
     for (unsigned number = 0; number <= REGISTER_R15; number++)
         forget(plan, number);
-    plan->known = register_bit(REGISTER_RSP);
+    plan->known = plan->pointers = assumed | register_bit(REGISTER_RSP);
 }
 
 struct op *plan_op(struct plan *plan, enum op_code code, uint8_t target, uint8_t base, int64_t constant)
@@ -69,6 +70,7 @@ static bool is_known(const struct plan *plan, uint8_t number)
 
 void plan_require(struct plan *plan, uint8_t number)
 {
+    plan->pointers |= register_bit(number);
     if (is_known(plan, number))
         return;
     add_capture(plan, CAPTURE_REGISTER, number, 1);
@@ -80,6 +82,7 @@ void plan_require(struct plan *plan, uint8_t number)
             continue;
         plan_op(plan, OP_ADD, other, number, plan->kin[other].offset - logged.offset);
         plan->known |= register_bit(other);
+        plan->pointers |= register_bit(other);
     }
 }
 
@@ -94,7 +97,10 @@ static void replay(struct plan *plan, const struct decoded *instruction)
             if (op->base == REGISTER_PC)
                 op->constant += plan->pc_offset;
         }
+        bool from_pointer = plan->pointers & (register_bit(first->base) | register_bit(first->index));
         plan->known |= register_bit(first->target);
+        plan->pointers = (plan->pointers & ~register_bit(first->target)) |
+                         (from_pointer ? register_bit(first->target) : 0);
     } else if (first->code == OP_ADD && first->index == REGISTER_ZERO && !first->narrow) {
         struct kinship kin = plan->kin[first->base];
         kin.offset += first->constant;
@@ -159,7 +165,7 @@ static void plan_atomic(struct plan *plan, const struct decoded *instruction)
     op->size = instruction->memory[0].size;
 }
 
-bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_offset)
+bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_offset, uint16_t early)
 {
     unsigned op_count = plan->op_count, capture_count = plan->capture_count, value_count = plan->value_count;
     if (op_count + MAX_OPS_AN_INSTRUCTION > BLOCK_MAX_OPS ||
@@ -168,6 +174,8 @@ bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_o
     plan->pc_offset = pc_offset;
     plan->next_temp = REGISTER_TEMP;
     plan->after = false;
+    for (; early; early &= early - 1)
+        plan_require(plan, __builtin_ctz(early));
     if (plan->detail == DETAIL_FULL && instruction->memory_count)
         plan_accesses(plan, instruction);
     if (instruction->treatment == TREAT_WRITE_FS || instruction->treatment == TREAT_WRITE_GS)
@@ -184,17 +192,20 @@ bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_o
         plan->value_count = value_count;
         return false;
     }
-    plan->instruction_count++;
+    plan->pointers_after[plan->instruction_count++] = plan->pointers & ~register_bit(REGISTER_RSP);
     return true;
 }
 
-void plan_finish(struct plan *plan)
+void plan_finish(struct plan *plan, const uint16_t *exported)
 {
     const uint32_t always = 1U << REGISTER_RSP | 1U << REGISTER_FS | 1U << REGISTER_GS;
     uint32_t live = always;
     bool needed[BLOCK_MAX_OPS];
+    unsigned instruction = plan->instruction_count;
     for (unsigned i = plan->op_count; i-- > 0;) {
         const struct op *op = &plan->ops[i];
+        while (instruction > op->instruction)
+            live |= exported[--instruction];
         bool computes = op->code <= OP_PACK_BITS;
         needed[i] = !computes || op->code == OP_LOAD || live & 1U << op->target;
         if (!needed[i])

@@ -1,7 +1,8 @@
 /* plan.h: decides, instruction by instruction, what a block logs and how its addresses follow from that.
  *
- * A register is "known" while the recipe's copy of it is right. At a block's entry only rsp and the segment
- * bases are. An address makes its registers known by logging them; simple arithmetic keeps them known. */
+ * A register is "known" while the recipe's copy of it is right. At a block's entry rsp and the segment
+ * bases are, and any that the block is told to assume. An address makes its registers known by logging them;
+ * simple arithmetic keeps them known. */
 #ifndef FURROW_TRANSLATE_PLAN_H
 #define FURROW_TRANSLATE_PLAN_H
 
@@ -43,6 +44,8 @@ struct plan {
     enum address_mode mode;
     unsigned instruction_count, op_count, capture_count, value_count;
     uint16_t known;
+    uint16_t pointers; /* Known registers that have been part of an address, or follow from such. */
+    uint16_t pointers_after[BLOCK_MAX_INSTRUCTIONS];
     struct kinship kin[16];
     uint32_t family_count;
     int32_t pc_offset; /* Of the instruction being planned. */
@@ -52,14 +55,15 @@ struct plan {
     struct op ops[BLOCK_MAX_OPS];
 };
 
-void plan_start(struct plan *plan, enum detail detail, enum address_mode mode);
+void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, uint16_t assumed);
 
-/* Adds the block's next instruction. Returns false if the block has no room for it, and then takes no more;
- * the first always fits. */
-bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_offset);
+/* Adds the block's next instruction, after making those of its registers known that are in `early`. Returns
+ * false if the block has no room for it, and then takes no more; the first always fits. */
+bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_offset, uint16_t early);
 
-/* Drops the operations whose results nothing needs. */
-void plan_finish(struct plan *plan);
+/* Drops the operations whose results nothing needs. `exported` has, for each instruction, the registers that
+ * must be known behind it for the sake of another block. */
+void plan_finish(struct plan *plan, const uint16_t *exported);
 
 /* A fault can break this instruction off half done. Its last two values, one captured before it and one
  * after, are equal if it has done nothing. */

@@ -2,6 +2,7 @@
 
 #include "guest/abi.h"
 #include "trace/log.h"
+#include "translate/assemble.h"
 
 #include <glib.h>
 #include <string.h>
@@ -57,6 +58,18 @@ bool translation_install(const struct translation *translation, const struct pla
         if (!relocate(translation->relocations[i], placement))
             return false;
     return true;
+}
+
+/*     jmp gs:[enter_stale] */
+uint64_t stale_entry_word(void)
+{
+    g_autofree struct section *code = g_new(struct section, 1);
+    code->size = 0;
+    asm_jump_through(code, at_thread(THREAD_ENTER_STALE));
+    g_assert(code->size == sizeof(uint64_t));
+    uint64_t word;
+    memcpy(&word, code->bytes, sizeof word);
+    return word;
 }
 
 unsigned link_features(uint64_t from_pc, uint64_t target_pc)

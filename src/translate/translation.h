@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-enum { HOT_ALIGNMENT = 16, COLD_ALIGNMENT = 8 };
+enum { ENTRY_ALIGNMENT = 8, HOT_ALIGNMENT = 16, COLD_ALIGNMENT = 8 };
 
 /* What a block offers to the code that leads to it. */
 enum block_feature {
@@ -36,6 +36,8 @@ struct relocation {
 struct link {
     int64_t target_offset; /* From the block's pc. */
     uint16_t site;
+    uint16_t known; /* The registers that a block there may assume. */
+    uint8_t exit;
 };
 
 struct translation {
@@ -58,6 +60,9 @@ struct placement {
 
 /* Copies the code and relocates it. False if an operand is out of reach from there. */
 bool translation_install(const struct translation *translation, const struct placement *placement);
+
+/* What replaces the first aligned word of a block's entry, so that branch tables look the block up anew. */
+uint64_t stale_entry_word(void);
 
 /* The features that a link from a block at `from_pc` needs of its target. */
 unsigned link_features(uint64_t from_pc, uint64_t target_pc);

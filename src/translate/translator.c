@@ -1,14 +1,15 @@
-/* translator.c: chooses a superblock's instructions. It runs on past conditional branches, and follows
- * direct jumps and calls, since every record saved is work saved for the program and for the encoder. */
+/* translator.c: chooses a superblock's instructions. Most code runs a few times, so a first translation is
+ * short and cheap: it ends at a jump or a call, or after a few branches. Code that turns out hot is
+ * translated again along the path that it takes, since every record saved is work saved for the encoder. */
 #include "translate/emit.h"
+#include "translate/roots.h"
 
 #include <asm/hwcap2.h>
 #include <glib.h>
 #include <string.h>
 #include <sys/auxv.h>
 
-/* Longer blocks mean fewer records, but more code translated that never runs. */
-enum { FOLLOW_WITHIN_INSTRUCTIONS = 32, MAX_BRANCHES = 8, MAX_FOLLOW_DISTANCE = 1 << 30 };
+enum { SHORT_BLOCK_BRANCHES = 4, MAX_DISTANCE = 1 << 30 };
 
 struct translator {
     enum detail detail;
@@ -50,82 +51,106 @@ static enum translate_status fetch(const struct translate_request *request, int6
     }
 }
 
-/* Takes the instruction at `next_offset`, which has been decoded into place. */
-static void append(struct translator *translator)
+/* Where the last instruction leads, unless it branches. */
+static int64_t next_offset(const struct superblock *superblock)
+{
+    const struct decoded *last = &superblock->instructions[superblock->count - 1];
+    bool jumps = last->treatment == TREAT_JUMP || last->treatment == TREAT_CALL;
+    return superblock->places[superblock->count - 1].pc_offset + (jumps ? last->immediate : last->length);
+}
+
+/* Decides where the block goes on behind its last instruction, if it does. */
+static bool find_next(const struct superblock *superblock, const struct translate_request *request,
+                      int64_t *offset)
+{
+    const struct decoded *last = &superblock->instructions[superblock->count - 1];
+    *offset = next_offset(superblock);
+    if (last->treatment == TREAT_INDIRECT || last->treatment == TREAT_SYSCALL ||
+        last->treatment == TREAT_TRAP)
+        return false;
+    if (!request->path)
+        return last->transfer == TRANSFER_NONE || last->transfer == TRANSFER_BRANCH;
+    if (superblock->count >= request->path_length)
+        return false;
+    *offset = request->path[superblock->count];
+    int64_t branch_target = superblock->places[superblock->count - 1].pc_offset + last->immediate;
+    return *offset == next_offset(superblock) || last->treatment == TREAT_RETURN ||
+           (last->treatment == TREAT_BRANCH && *offset == branch_target);
+}
+
+static bool has_room(const struct superblock *superblock, const struct translate_request *request,
+                     unsigned exit_count, int64_t offset)
+{
+    uint64_t guest_pc = request->guest_pc + (uint64_t)offset;
+    return guest_pc >= request->region_start && guest_pc < request->region_end &&
+           llabs(offset) < MAX_DISTANCE && superblock->count < SUPERBLOCK_MAX_INSTRUCTIONS &&
+           exit_count < (request->path ? BLOCK_MAX_EXITS - 1 : SHORT_BLOCK_BRANCHES);
+}
+
+/* Only hot blocks are worth the operations that keep registers known for the next. */
+static void export_registers(struct translator *translator, const struct translate_request *request)
 {
     struct superblock *superblock = &translator->superblock;
-    const struct decoded *instruction = &superblock->instructions[superblock->count];
-    superblock->places[superblock->count++] =
-        (struct instruction){.pc_offset = (int32_t)superblock->next_offset,
-                             .code_offset = translator->code_bytes,
-                             .length = instruction->length,
-                             .transfer = instruction->transfer};
-    memcpy(translator->code + translator->code_bytes, instruction->bytes, instruction->length);
-    translator->code_bytes += instruction->length;
-    bool jumps = instruction->treatment == TREAT_JUMP || instruction->treatment == TREAT_CALL;
-    superblock->next_offset += jumps ? instruction->immediate : instruction->length;
-}
-
-static bool holds(const struct superblock *superblock, int64_t offset)
-{
-    for (unsigned i = 0; i < superblock->count; i++)
-        if (superblock->places[i].pc_offset == offset)
-            return true;
-    return false;
-}
-
-static bool goes_on(const struct superblock *superblock, const struct translate_request *request,
-                    unsigned branch_count)
-{
-    uint64_t next_pc = request->guest_pc + (uint64_t)superblock->next_offset;
-    if (next_pc < request->region_start || next_pc >= request->region_end ||
-        superblock->count == SUPERBLOCK_MAX_INSTRUCTIONS || branch_count == MAX_BRANCHES)
-        return false;
-    switch (superblock->instructions[superblock->count - 1].treatment) {
-    case TREAT_JUMP:
-    case TREAT_CALL:
-        return !request->changeable && superblock->count < FOLLOW_WITHIN_INSTRUCTIONS &&
-               llabs(superblock->next_offset) < MAX_FOLLOW_DISTANCE &&
-               !holds(superblock, superblock->next_offset);
-    case TREAT_INDIRECT:
-    case TREAT_RETURN:
-    case TREAT_SYSCALL:
-    case TREAT_TRAP:
-        return false;
-    default:
-        return true;
+    uint16_t wanted = !request->path || translator->mode == ADDRESSES_PLAIN ? 0
+                      : translator->detail == DETAIL_FULL                   ? UINT16_MAX
+                                                                            : register_bit(REGISTER_RBP);
+    for (unsigned i = 0; i < superblock->count; i++) {
+        enum transfer transfer = superblock->instructions[i].transfer;
+        bool direct = transfer == TRANSFER_NONE || transfer == TRANSFER_JUMP || transfer == TRANSFER_CALL;
+        bool links = transfer == TRANSFER_BRANCH || (direct && i + 1 == superblock->count);
+        superblock->exported[i] = links ? superblock->plan.pointers_after[i] & wanted : 0;
     }
+    plan_finish(&superblock->plan, superblock->exported);
 }
 
-static enum translate_status choose(struct translator *translator, const struct translate_request *request)
+static enum translate_status decode_block(struct superblock *superblock,
+                                          const struct translate_request *request)
 {
-    struct superblock *superblock = &translator->superblock;
     superblock->count = 0;
-    superblock->next_offset = 0;
-    translator->code_bytes = 0;
-    plan_start(&superblock->plan, translator->detail, translator->mode);
-    unsigned branch_count = 0;
+    unsigned exit_count = 0;
+    int64_t offset = 0;
     do {
         struct decoded *instruction = &superblock->instructions[superblock->count];
-        enum translate_status status = fetch(request, superblock->next_offset, instruction);
-        if (status != TRANSLATE_OK && superblock->count == 0)
-            return status;
-        if (status != TRANSLATE_OK ||
-            !plan_add(&superblock->plan, instruction, (int32_t)superblock->next_offset))
-            break;
-        append(translator);
-        branch_count += instruction->transfer == TRANSFER_BRANCH;
-    } while (goes_on(superblock, request, branch_count));
-    plan_finish(&superblock->plan);
+        enum translate_status status = fetch(request, offset, instruction);
+        if (status != TRANSLATE_OK)
+            return superblock->count ? TRANSLATE_OK : status;
+        superblock->places[superblock->count++] = (struct instruction){
+            .pc_offset = (int32_t)offset, .length = instruction->length, .transfer = instruction->transfer};
+        exit_count += may_leave(instruction);
+    } while (find_next(superblock, request, &offset) && has_room(superblock, request, exit_count, offset));
     return TRANSLATE_OK;
+}
+
+/* Keeps as many of the instructions as one record has room for. */
+static void plan_block(struct translator *translator, const struct translate_request *request)
+{
+    struct superblock *superblock = &translator->superblock;
+    uint16_t early[SUPERBLOCK_MAX_INSTRUCTIONS] = {0};
+    if (request->path && translator->detail == DETAIL_FULL && translator->mode != ADDRESSES_PLAIN)
+        roots_choose(superblock->instructions, superblock->count, request->assumed, request->is_loop, early);
+    plan_start(&superblock->plan, translator->detail, translator->mode, request->assumed);
+    translator->code_bytes = 0;
+    unsigned count = 0;
+    for (; count < superblock->count; count++) {
+        const struct decoded *instruction = &superblock->instructions[count];
+        if (!plan_add(&superblock->plan, instruction, superblock->places[count].pc_offset, early[count]))
+            break;
+        superblock->places[count].code_offset = translator->code_bytes;
+        memcpy(translator->code + translator->code_bytes, instruction->bytes, instruction->length);
+        translator->code_bytes += instruction->length;
+    }
+    superblock->count = count;
+    superblock->next_offset = next_offset(superblock);
+    export_registers(translator, request);
 }
 
 enum translate_status translate(struct translator *translator, const struct translate_request *request,
                                 const struct translation **out)
 {
-    enum translate_status status = choose(translator, request);
+    enum translate_status status = decode_block(&translator->superblock, request);
     if (status != TRANSLATE_OK)
         return status;
+    plan_block(translator, request);
     const struct superblock *superblock = &translator->superblock;
     struct emitter *emitter = &translator->emitter;
     emit_superblock(emitter, request, superblock);

@@ -6,6 +6,8 @@
 #include "translate/plan.h"
 #include "translate/translation.h"
 
+enum { SUPERBLOCK_MAX_INSTRUCTIONS = 128 };
+
 struct translator;
 
 /* Stores up to INSTRUCTION_MAX_BYTES of the executable bytes at `guest_pc`, and returns how many. */
@@ -19,6 +21,12 @@ struct translate_request {
     /* The code may change at any time: the block compares its bytes as it goes, and has no links. */
     bool changeable;
     uint64_t arena_start, arena_end; /* Where the code will lie. */
+    /* A hot block follows a path: the pc offset of each instruction. It
+     * may go either way at a branch, and through calls and their returns. Without one, a block is short. */
+    const int64_t *path;
+    unsigned path_length; /* In instructions. */
+    bool is_loop;         /* The path leads back to its start. */
+    uint16_t assumed; /* The registers that are known at its entry. Only with a path, and no FEATURE_ENTRY. */
     code_reader *read;
     void *context;
 };

@@ -1,0 +1,117 @@
+/* code_blocks.c: puts translations into arenas and into the trace, and links them. */
+#include "record/code_cache_parts.h"
+
+struct translate_request blocks_request(const struct region *region, uint64_t guest_pc, unsigned features)
+{
+    return (struct translate_request){.guest_pc = guest_pc,
+                                      .features = features,
+                                      .region_start = region->start,
+                                      .region_end = region->end,
+                                      .changeable = region->changeable,
+                                      .arena_start = region->arena->address,
+                                      .arena_end = region->arena->address + ARENA_BYTES};
+}
+
+static void *own(struct code_cache *cache, void *memory)
+{
+    g_ptr_array_add(cache->owned, memory);
+    return memory;
+}
+
+static struct cached_exit *describe_exits(const struct translation *translation, uint32_t hot_offset)
+{
+    /* The tallies go right behind, since the encoder needs both. */
+    struct cached_exit *exits =
+        g_malloc0(translation->block.exit_count * (sizeof *exits + sizeof(struct tally)));
+    for (unsigned i = 0; i < translation->link_count; i++) {
+        const struct link *link = &translation->links[i];
+        exits[link->exit].target_offset = link->target_offset;
+        exits[link->exit].site_offset = hot_offset + link->site;
+        exits[link->exit].known = link->known;
+    }
+    return exits;
+}
+
+struct cached_block *blocks_install(struct code_cache *cache, struct region *region,
+                                    const struct translation *translation, uint64_t guest_pc, bool lasts)
+{
+    uint32_t log_id = cache->next_log_id;
+    uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id);
+    if (!hot_offset)
+        return NULL;
+    if (!region->changeable && !region->has_blocks)
+        region->has_blocks = own(cache, region);
+    if (!cache->blocks[log_id / BLOCKS_A_PAGE])
+        cache->blocks[log_id / BLOCKS_A_PAGE] = g_new(struct cached_block, BLOCKS_A_PAGE);
+    const struct block *shape = lasts ? &translation->block : own(cache, block_clone(&translation->block));
+    struct cached_block *cached = blocks_at(cache, log_id);
+    *cached = (struct cached_block){.block = *shape,
+                                    .exits = own(cache, describe_exits(translation, hot_offset)),
+                                    .region = region->changeable ? NULL : region,
+                                    .arena = region->arena,
+                                    .log_id = log_id,
+                                    .entry_offset = hot_offset + translation->entry_offset,
+                                    .body_offset = hot_offset + translation->body_offset,
+                                    .features = translation->features};
+    struct tally *tallies = (struct tally *)(cached->exits + shape->exit_count);
+    block_tally(shape, tallies);
+    cached->block.tallies = tallies;
+    cached->block.pc = guest_pc;
+    cached->block.module = region->module.id;
+    cached->block.bias = region->module.bias;
+    cached->block.id = writer_add_block(cache->recorder->writer, &cached->block);
+    atomic_store_explicit(&cache->next_log_id, log_id + 1, memory_order_release);
+    return cached;
+}
+
+static bool suits(const struct cached_block *block, unsigned features, uint16_t known)
+{
+    return (block->features & features) == features && !(block->assumed & ~known);
+}
+
+struct cached_block *blocks_best(const struct code_cache *cache, const struct target *target,
+                                 unsigned features, uint16_t known)
+{
+    struct cached_block *best = NULL;
+    for (uint32_t log_id = target->versions; log_id; log_id = blocks_at(cache, log_id)->next_version) {
+        struct cached_block *version = blocks_at(cache, log_id);
+        if (suits(version, features, known) &&
+            (!best || __builtin_popcount(version->assumed) > __builtin_popcount(best->assumed)))
+            best = version;
+    }
+    if (!best && target->block && suits(blocks_at(cache, target->block), features, known))
+        best = blocks_at(cache, target->block);
+    return best;
+}
+
+void blocks_link(struct code_cache *cache, const struct cached_block *block)
+{
+    struct region *region = block->region;
+    for (const struct cached_exit *exit = block->exits; exit < block->exits + block->block.exit_count;
+         exit++) {
+        if (!exit->site_offset)
+            continue;
+        uint64_t target_pc = block->block.pc + (uint64_t)exit->target_offset;
+        unsigned features = link_features(block->block.pc, target_pc);
+        struct target *target = region_target(region, target_pc);
+        const struct cached_block *best = blocks_best(cache, target, features, exit->known);
+        if (best) {
+            arena_link(region->arena, exit->site_offset, best->body_offset);
+            continue;
+        }
+        struct waiting_link waiting = {exit->site_offset, target->waiting};
+        target->waiting = region->waiting->len;
+        target->wanted_features |= features;
+        g_array_append_val(region->waiting, waiting);
+    }
+}
+
+void blocks_aim_waiting(struct region *region, struct target *target, const struct cached_block *block)
+{
+    while (target->waiting) {
+        const struct waiting_link *link =
+            &g_array_index(region->waiting, struct waiting_link, target->waiting);
+        arena_link(region->arena, link->site_offset, block->body_offset);
+        target->waiting = link->next;
+    }
+}

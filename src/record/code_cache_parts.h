@@ -1,0 +1,66 @@
+/* code_cache_parts.h: what the files of the code cache share. */
+#ifndef FURROW_RECORD_CODE_CACHE_PARTS_H
+#define FURROW_RECORD_CODE_CACHE_PARTS_H
+
+#include "record/arena.h"
+#include "record/code_cache.h"
+#include "trace/log.h"
+#include "translate/translator.h"
+
+enum { BLOCKS_A_PAGE = 1024 };
+
+struct cached_exit {
+    int64_t target_offset;
+    uint32_t site_offset; /* Of its link, in the arena; 0 if it has none. */
+    uint16_t known;
+    _Atomic bool settled;  /* Its running hot can change nothing more. */
+    _Atomic uint32_t runs; /* As far as the encoder has come. Workers race, so some may be lost. */
+};
+
+struct cached_block {
+    struct block block;
+    struct cached_exit *exits;
+    struct region *region; /* NULL for changeable code. */
+    struct arena *arena;
+    uint32_t log_id, entry_offset, body_offset;
+    uint32_t next_version; /* Of the same pc. */
+    uint16_t assumed;
+    uint8_t features;
+    bool is_hot;
+};
+
+struct code_cache {
+    struct recorder *recorder;
+    const struct shared_file *file;
+    uint64_t runtime_address;
+    struct translator *translator;
+    GHashTable *versions; /* Of changeable code, by pc. */
+    GPtrArray *arenas;
+    GPtrArray *owned;       /* What blocks point to. */
+    GAsyncQueue *hot_exits; /* As log headers. */
+    _Atomic unsigned hot_exit_count;
+    _Atomic uint32_t next_log_id;
+    struct cached_block *blocks[LOG_BLOCK_LIMIT / BLOCKS_A_PAGE];
+};
+
+static inline struct cached_block *blocks_at(const struct code_cache *cache, uint32_t log_id)
+{
+    return &cache->blocks[log_id / BLOCKS_A_PAGE][log_id % BLOCKS_A_PAGE];
+}
+
+/* code_placement.c. NULL if no arena can be had. */
+struct arena *choose_arena(struct code_cache *cache, struct space *space, const struct region *region);
+
+/* code_blocks.c */
+struct translate_request blocks_request(const struct region *region, uint64_t guest_pc, unsigned features);
+/* `lasts` says that the translation outlives the cache. NULL if an operand is out of the arena's reach. */
+struct cached_block *blocks_install(struct code_cache *cache, struct region *region,
+                                    const struct translation *translation, uint64_t guest_pc, bool lasts);
+/* The target's block that has the features and makes the most of the known registers, or NULL. */
+struct cached_block *blocks_best(const struct code_cache *cache, const struct target *target,
+                                 unsigned features, uint16_t known);
+/* Aims the block's links, or leaves them waiting for their targets. */
+void blocks_link(struct code_cache *cache, const struct cached_block *block);
+void blocks_aim_waiting(struct region *region, struct target *target, const struct cached_block *block);
+
+#endif

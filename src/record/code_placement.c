@@ -1,0 +1,67 @@
+/* code_placement.c: which arena a region's code goes to, and where new arenas lie. */
+#include "record/code_cache_parts.h"
+
+enum { ARENA_ALIGNMENT = 2 << 20, NEAR_PLACES = 6 };
+
+#define GIB (UINT64_C(1) << 30)
+#define FAR_ARENA_DISTANCE (16 * GIB) /* Above the runtime. */
+/* This leaves a rip-relative operand room to reach the module's data. */
+#define NEAR_DISTANCE (GIB + 3 * GIB / 4)
+
+/* Low addresses are within reach of an absolute operand from anywhere. */
+static bool needs_near_arena(const struct region *region)
+{
+    return !region->changeable && region->start > 2 * GIB && (int64_t)region->start > 0;
+}
+
+static bool is_vacant(const struct code_cache *cache, struct space *space, uint64_t address)
+{
+    for (unsigned i = 0; i < cache->arenas->len; i++) {
+        uint64_t taken = ((const struct arena *)cache->arenas->pdata[i])->address;
+        if (address < taken + ARENA_BYTES && address + ARENA_BYTES > taken)
+            return false;
+    }
+    return space_is_free(space, address, address + ARENA_BYTES);
+}
+
+static bool is_near(uint64_t arena_address, const struct region *region)
+{
+    return MAX(arena_address + ARENA_BYTES, region->end) - MIN(arena_address, region->start) < NEAR_DISTANCE;
+}
+
+/* A gigabyte below the code, the arena is in the way of neither the heap nor the next mappings. */
+static struct arena *add_arena(struct code_cache *cache, struct space *space, uint64_t address)
+{
+    uint32_t index = cache->arenas->len;
+    uint8_t *memory = index < MAX_ARENAS && is_vacant(cache, space, address)
+                          ? shared_file_map(cache->file, arena_file_offset(index), ARENA_BYTES)
+                          : NULL;
+    if (!memory)
+        return NULL;
+    struct arena *arena = g_new(struct arena, 1);
+    arena_init(arena, index, memory, address);
+    g_ptr_array_add(cache->arenas, arena);
+    return arena;
+}
+
+static struct arena *find_arena(const struct code_cache *cache, const struct region *near)
+{
+    for (unsigned i = 0; i < cache->arenas->len; i++) {
+        struct arena *arena = cache->arenas->pdata[i];
+        if (!arena->retired && (!near || is_near(arena->address, near)))
+            return arena;
+    }
+    return NULL;
+}
+
+struct arena *choose_arena(struct code_cache *cache, struct space *space, const struct region *region)
+{
+    struct arena *arena = find_arena(cache, region);
+    for (uint64_t i = 0; !arena && needs_near_arena(region) && i < NEAR_PLACES; i++)
+        arena = add_arena(cache, space, (region->start - GIB - i * ARENA_BYTES) & -(uint64_t)ARENA_ALIGNMENT);
+    if (!arena)
+        arena = find_arena(cache, NULL);
+    for (uint64_t i = 0; !arena && i < MAX_ARENAS && cache->arenas->len < MAX_ARENAS; i++)
+        arena = add_arena(cache, space, cache->runtime_address + FAR_ARENA_DISTANCE + i * ARENA_BYTES);
+    return arena;
+}
