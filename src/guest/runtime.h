@@ -28,7 +28,7 @@ enum {
 struct process {
     struct kernel_sigaction actions[LAST_SIGNAL + 1]; /* As the program set them. */
     unsigned thread_count;                            /* That are still being recorded. */
-    uint64_t space_limit_bytes; /* RLIMIT_AS. */
+    uint64_t space_limit_bytes;                       /* RLIMIT_AS. */
     bool leaving;
     bool has_rseq; /* It registered restartable sequences before it was attached. */
 };

@@ -129,6 +129,24 @@ def test_process_that_is_already_recorded(furrow, puppet, attach):
     assert puppet.finish() == 5
 
 
+SYS_MREMAP, SYS_REBOOT = 25, 169
+
+
+def test_filter_that_would_kill_the_program(furrow, spawn, build):
+    sandboxed = Puppet(spawn, [build("sandboxes.c"), "filtered", SYS_MREMAP])
+    assert_refused(furrow, sandboxed.pid, "seccomp")
+    assert sandboxed.finish() == 0
+
+
+@needs_root
+def test_harmless_filter(furrow, spawn, build):
+    if "Seccomp:\t0" not in Path("/proc/self/status").read_text():
+        pytest.skip("a process that has a filter itself may not read those of others")
+    sandboxed = Puppet(spawn, [build("sandboxes.c"), "filtered", SYS_REBOOT])
+    furrow("record", "--duration", "0.1", "--attach", sandboxed.pid)
+    assert sandboxed.finish() == 0
+
+
 @needs_root
 def test_process_of_another_user(unprivileged, puppet):
     assert_refused(unprivileged, puppet.pid, "user|own")

@@ -11,13 +11,16 @@ import pytest
 
 from programs import FIXED, PAGE, both_modes, case_names, names, near_fixed, needs_root, stored_words, symbols
 
-SOURCES = ["control_flow.c", "changing_code.c", "faults.c", "signals.c", "processes.c", "unusual.c"]
+SOURCES = ["control_flow.c", "changing_code.c", "faults.c", "signals.c", "processes.c", "unusual.c",
+           "sandboxes.c"]
 FEATURES = {"transaction": ["rtm"], "inside_gather": ["avx2"], "timer_against_a_tight_loop": ["avx"],
             "protection_keys": ["ospke"]}
-MARKS = {"drops_privileges": needs_root, "changed_root": needs_root}
+MARKS = {"drops_privileges": needs_root, "changed_root": needs_root, "locked_memory": needs_root}
+NEEDS_A_DIALOGUE = {"filtered"}
 CHILD_SAYS_OK = {"vfork_then_exec", "spawn"}
 GOES_NATIVE = {"compatibility_mode": "control_flow.c", "single_steps_itself": "unusual.c",
-               "alignment_checks_with_signals_blocked": "unusual.c"}
+               "alignment_checks_with_signals_blocked": "unusual.c", "killed_for_remapping": "sandboxes.c",
+               "killed_for_making_files_and_execs": "sandboxes.c", "tight_address_space": "sandboxes.c"}
 CLOSED = FIXED + PAGE
 HANDLER_MARK = ("write", FIXED + 100, 1)
 
@@ -145,7 +148,7 @@ def check_reads_the_clock(case):
 
 
 CASES = [pytest.param(source, name, id=f"{source[:-2]}.{name}", marks=MARKS.get(name, ()))
-         for source in SOURCES for name in case_names(source) if name not in GOES_NATIVE]
+         for source in SOURCES for name in case_names(source) if name not in {*GOES_NATIVE, *NEEDS_A_DIALOGUE}]
 
 
 def test_every_check_has_its_case():
@@ -187,7 +190,7 @@ def test_what_cannot_be_followed_runs_natively(furrow, run, build, name, mode):
     assert result.stdout == run(command).stdout == "ok\n"
     assert "natively" in result.stderr
     info = furrow.check_whole(result.trace)
-    assert info["notes"] and info["processes"][0]["ending"] == "native"
+    assert info["notes"] and info["processes"][-1]["ending"] == "native"
 
 
 @both_modes
