@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-enum { ROUNDS = 100000, RARE = 4999, PAGE = 4096, SA_RESTORER = 0x04000000 };
+enum { ROUNDS = 1000000, LAST_ROUNDS = 10000, RARE = 4999, PAGE = 4096, SA_RESTORER = 0x04000000 };
 
 static _Alignas(PAGE) uint64_t guarded[PAGE / 8];
 static uint64_t table[1024], faults, detours;
@@ -31,12 +31,12 @@ __asm__("restorer: mov $15, %eax; syscall\n"
         "    mov %rsi, %rax; ret\n"
         "1:  lea (,%rdi,4), %rdx; add %rdx, (%rsp); ret\n");
 
-/* Its likely direction turns round half way. */
+/* Its likely direction turns round near the end. */
 __attribute__((noinline)) static uint64_t walk(const uint64_t *from, unsigned count, unsigned round)
 {
     uint64_t sum = 0;
     for (unsigned i = 0; i < count; i++)
-        if ((i == 3) == (round < ROUNDS / 2))
+        if ((i == 3) == (round < ROUNDS - LAST_ROUNDS))
             sum += table[(from[i] + i) % 1024];
         else
             sum ^= from[i + 1];

@@ -6,6 +6,8 @@ import pytest
 
 import random_program
 
+TAIL_INSTRUCTIONS = 2_500_000  # The start of a run comes before any hot block.
+
 
 def digest(furrow, trace, *selection):
     path = trace.with_suffix(".txt")
@@ -23,11 +25,13 @@ def assert_modes_agree(furrow, program, data=b""):
             return furrow.record_whole(program, flags=flags, launcher=["setarch", "-R"], stdin=stdin, text=False)
 
     plain = record("--addresses", "plain")
-    rows, fetches = digest(furrow, plain.trace), digest(furrow, plain.trace, "--kind", "fetch")
-    for flags, expected in [((), rows), (("--detail", "flow"), fetches)]:
-        hot = record(*flags)
-        assert hot.stdout == plain.stdout
-        assert digest(furrow, hot.trace, *(("--kind", "fetch") if flags else ())) == expected
+    tail = ("--from", plain.info["instructions"] - TAIL_INSTRUCTIONS)
+    cases = [("full", tail), ("flow", (*tail, "--kind", "fetch"))]
+    expected = {detail: digest(furrow, plain.trace, *selection) for detail, selection in cases}
+    for detail, selection in cases:
+        hot = record("--detail", detail)
+        assert (hot.stdout, hot.info["instructions"]) == (plain.stdout, plain.info["instructions"])
+        assert digest(furrow, hot.trace, *selection) == expected[detail]
 
 
 @pytest.mark.parametrize("linking", ["-static", "-static-pie"])
@@ -39,6 +43,6 @@ def test_leaving_the_path(furrow, build, linking):
 def test_random_loop(furrow, build, require_processor, tmp_path, seed):
     require_processor(*random_program.PROCESSOR_FEATURES)
     source = tmp_path / "random.s"
-    source.write_text(random_program.generate(seed, 60, 15000))
+    source.write_text(random_program.generate(seed, 60, 100000))
     program = build(source, "-nostdlib", "-static-pie" if seed % 2 else "-static")
     assert_modes_agree(furrow, program, random.Random(seed).randbytes(random_program.INPUT_BYTES))
