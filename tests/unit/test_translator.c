@@ -12,6 +12,7 @@ enum { SEEDS = 1000, CODE_BYTES = 1024, ARENA_SIZE = 128 << 20 };
 struct code {
     uint64_t address;
     uint8_t bytes[CODE_BYTES + INSTRUCTION_MAX_BYTES];
+    int64_t path[SUPERBLOCK_MAX_INSTRUCTIONS];
 };
 
 static size_t read_code(void *context, uint64_t guest_pc, uint8_t *bytes)
@@ -58,6 +59,28 @@ static void draw_code(GRand *random, struct code *code)
     }
 }
 
+/* As for hot code: either way at a branch, and anywhere from a return. */
+static void draw_path(GRand *random, struct code *code, struct translate_request *request)
+{
+    for (int64_t offset = 0; request->path_length < SUPERBLOCK_MAX_INSTRUCTIONS;) {
+        uint8_t bytes[INSTRUCTION_MAX_BYTES];
+        struct decoded decoded;
+        code->path[request->path_length++] = offset;
+        size_t size = read_code(code, request->guest_pc + (uint64_t)offset, bytes);
+        if (decode_instruction(bytes, size, &decoded) != DECODE_OK)
+            break;
+        bool taken = decoded.transfer == TRANSFER_JUMP || decoded.transfer == TRANSFER_CALL ||
+                     (decoded.transfer == TRANSFER_BRANCH && g_rand_boolean(random));
+        if (decoded.transfer == TRANSFER_RETURN)
+            offset = code->path[g_rand_int(random) % request->path_length];
+        else
+            offset += taken ? decoded.immediate : decoded.length;
+    }
+    request->path = code->path;
+    request->is_loop = g_rand_boolean(random);
+    request->assumed = request->features & FEATURE_ENTRY ? 0 : (uint16_t)g_rand_int(random);
+}
+
 static struct translate_request draw_request(GRand *random, struct code *code)
 {
     static const uint64_t places[] = {0x400000, 0x7ffff000, 0x7f0000000000, 0x7f0040000000};
@@ -72,6 +95,8 @@ static struct translate_request draw_request(GRand *random, struct code *code)
     request.changeable = g_rand_int(random) % 4 == 0;
     request.arena_start = places[g_rand_int(random) % G_N_ELEMENTS(places)] + ARENA_SIZE;
     request.arena_end = request.arena_start + ARENA_SIZE;
+    if (!request.changeable && g_rand_boolean(random))
+        draw_path(random, code, &request);
     return request;
 }
 
