@@ -3,27 +3,32 @@
 
 static struct process first_process;
 
-static bool boot_process(int data_fd, int code_fd)
+/* Every thread gets its state now, or the first ones could leave and take the runtime down before the last
+ * has arrived. */
+static bool boot_process(int data_fd, int code_fd, uint32_t thread_count)
 {
     LINUX(SYS_close, data_fd);
     LINUX(SYS_close, code_fd);
     memory_start();
     if (!table_create())
         return false;
+    for (uint32_t slot_index = 0; slot_index < thread_count; slot_index++)
+        if (!thread_create(slot_index, &first_process))
+            return false;
     actions_adopt(&first_process);
     return true;
 }
 
 /* Threads come here one at a time. The supervisor has made sure that the address space has room. */
-struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd)
+struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32_t thread_count)
 {
-    if (!control && !boot_process(data_fd, code_fd))
+    if (!control && !boot_process(data_fd, code_fd, thread_count))
         __builtin_trap();
     space_lock(NULL);
-    struct thread *thread = thread_create(slot_index, &first_process);
+    struct thread *thread = threads;
+    while (thread->slot_index != slot_index)
+        thread = thread->next;
     space_unlock();
-    if (!thread)
-        __builtin_trap();
     return thread;
 }
 

@@ -53,7 +53,7 @@
 .section .text.start, "ax"
 
 /* The supervisor points every thread here, with all signals blocked and boot_thread's arguments in r12 to
- * r14. They take turns on one stack until each has its own. */
+ * r15. They take turns on one stack until each has its own. */
 export runtime_start
 1:  lock bts dword ptr [rip + boot_lock], 0
     jnc 2f
@@ -65,6 +65,7 @@ export runtime_start
     mov rdi, r12
     mov rsi, r13
     mov rdx, r14
+    mov rcx, r15
     call boot_thread
     mov rsp, [rax + THREAD_STACK]
     mov dword ptr [rip + boot_lock], 0

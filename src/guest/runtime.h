@@ -127,7 +127,7 @@ struct gate_result gate_call(const struct registers *registers);
 extern uint8_t gate_test[], gate_syscall[], gate_refuse[];
 
 /* Called from entry.S. */
-struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd);
+struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32_t thread_count);
 noreturn void thread_begin(struct thread *thread);
 noreturn void thread_run(struct thread *thread);
 noreturn void thread_stop(struct thread *thread, const struct stop *stop); /* Or NULL, or STALE_ENTRY. */

@@ -119,7 +119,8 @@ struct gate_result call_clone(struct thread *thread)
         space_unlock();
         if (slot.kind == REPLY_DONE)
             report_birth(thread, slot.index, slot.serial, -ENOMEM);
-        return syscall_decline(thread, NATIVE_RESOURCES);
+        return slot.kind == REPLY_LATER ? syscall_postpone(thread)
+                                        : syscall_decline(thread, NATIVE_RESOURCES);
     }
     long result = spawn(thread, child);
     signals_hold(thread);

@@ -5,6 +5,7 @@
 #include "record/inject.h"
 #include "record/machine.h"
 #include "record/procfs.h"
+#include "symbols/elf_file.h"
 
 #include <fcntl.h>
 #include <linux/seccomp.h>
@@ -47,20 +48,31 @@ static bool stop_all(pid_t pid, GArray *stopped)
 }
 
 /* A thread that is being recorded has its GS base just below a slot, which is shared memory. */
-static bool is_being_recorded(const GArray *threads)
+static bool is_being_recorded(const GArray *threads, const struct areas *areas)
 {
-    const struct remote *first = &g_array_index(threads, struct remote, 0);
-    int maps_fd = procfs_open(first->tid, "maps", O_RDONLY);
-    struct areas areas;
-    procfs_read_areas(maps_fd, &areas);
-    close(maps_fd);
-    bool found = false;
-    for (unsigned i = 0; i < threads->len && !found; i++) {
-        uint64_t slot = first[i].registers.gs_base + PAGE_BYTES;
-        const struct area *area = procfs_find_area(&areas, slot, slot + 1);
-        found = area && area->shared && area->start == slot && area->end == slot + SLOT_BYTES;
+    for (unsigned i = 0; i < threads->len; i++) {
+        uint64_t slot = g_array_index(threads, struct remote, i).registers.gs_base + PAGE_BYTES;
+        const struct area *area = procfs_find_area(areas, slot, slot + 1);
+        if (area && area->shared && area->start == slot && area->end == slot + SLOT_BYTES)
+            return true;
     }
-    procfs_clear_areas(&areas);
+    return false;
+}
+
+/* The kernel would never restart them in translated code. By convention a section of this name lists them. */
+static bool has_restartable_sequences(pid_t tid, const struct areas *areas)
+{
+    bool found = false;
+    for (unsigned i = 0; i < areas->list->len && !found; i++) {
+        const struct area *area = &g_array_index(areas->list, struct area, i);
+        if (!area->executable || area->name[0] != '/')
+            continue;
+        g_autofree char *path = g_strconcat("root", area->name, NULL);
+        int fd = procfs_open(tid, path, O_RDONLY | O_NONBLOCK);
+        struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd, area->name);
+        found = file && elf_file_has_section(file, "__rseq_cs");
+        elf_file_close(file);
+    }
     return found;
 }
 
@@ -84,12 +96,20 @@ static const char *check_sandbox(pid_t tid)
 
 static const char *find_obstacle(const GArray *threads)
 {
-    if (is_being_recorded(threads))
-        return "it is already traced by another furrow, or has a thread that has been blocked since one was "
-               "killed; end that recording first";
+    const struct remote *first = &g_array_index(threads, struct remote, 0);
+    int maps_fd = procfs_open(first->tid, "maps", O_RDONLY);
+    struct areas areas;
+    procfs_read_areas(maps_fd, &areas);
+    close(maps_fd);
     const char *obstacle = NULL;
+    if (is_being_recorded(threads, &areas))
+        obstacle = "it is already traced by another furrow, or has a thread that has been blocked since one "
+                   "was killed; end that recording first";
+    else if (remote_may_have_rseq(first) && has_restartable_sequences(first->tid, &areas))
+        obstacle = "it relies on restartable sequences (rseq); start it under furrow, where it does without";
+    procfs_clear_areas(&areas);
     for (unsigned i = 0; i < threads->len && !obstacle; i++)
-        obstacle = check_sandbox(g_array_index(threads, struct remote, i).tid);
+        obstacle = check_sandbox(first[i].tid);
     return obstacle;
 }
 

@@ -94,6 +94,7 @@ static void start_thread(const struct remote *remote, const struct family_memory
     booting.registers.r12 = thread->slot_index;
     booting.registers.r13 = (uint64_t)memory->data.guest_fd;
     booting.registers.r14 = (uint64_t)memory->code.guest_fd;
+    booting.registers.r15 = thread->process->threads.length;
     remote_give_back(&booting);
 }
 

@@ -36,7 +36,7 @@ static struct reply serve_reserve(struct thread *thread, const struct request *r
 {
     struct process *process = thread->process;
     if (process->leaving_since_ns)
-        return refused;
+        return later;
     if (!(request->clone_flags & CLONE_THREAD))
         process = process_reserve(thread, request->clone_flags);
     struct thread *child = thread_reserve(process);

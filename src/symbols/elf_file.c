@@ -78,6 +78,18 @@ struct elf_file *elf_file_open(int fd, const char *path)
     return open_source(fd, NULL, 0, path);
 }
 
+bool elf_file_has_section(const struct elf_file *file, const char *name)
+{
+    size_t names = 0;
+    elf_getshdrstrndx(file->elf, &names);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+        if (gelf_getshdr(section, &header) &&
+            g_strcmp0(elf_strptr(file->elf, names, header.sh_name), name) == 0)
+            return true;
+    return false;
+}
+
 struct elf_file *elf_file_open_memory(const void *bytes, size_t size_bytes, const char *path)
 {
     return size_bytes ? open_source(-1, g_memdup2(bytes, size_bytes), size_bytes, path) : NULL;

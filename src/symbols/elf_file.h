@@ -12,6 +12,9 @@ struct elf_file *elf_file_open(int fd, const char *path);
 struct elf_file *elf_file_open_memory(const void *bytes, size_t size_bytes, const char *path);
 void elf_file_close(struct elf_file *file); /* Accepts NULL. */
 
+/* Only before the symbols are read. */
+bool elf_file_has_section(const struct elf_file *file, const char *name);
+
 /* Valid until the file is closed. These two may be called from any thread, beside any call but close. */
 const struct module *elf_file_module(const struct elf_file *file);
 /* The load bias, given that the executable page at `file_offset` is mapped at `address`. False if no

@@ -86,6 +86,29 @@ def test_duration_with_busy_threads(furrow, puppet):
     assert puppet.finish() == 5
 
 
+@pytest.mark.parametrize("arguments", [[], ["alone"]], ids=["with-main-thread", "without"])
+def test_coming_and_going_at_any_moment(furrow, spawn, build, arguments):
+    churn = Puppet(spawn, [build("churn.c"), *arguments])
+    for seconds in [0.001, 0.1, 0.2] * 4:
+        assert "warning" not in furrow("record", "--duration", seconds, "--attach", churn.pid).stderr
+        furrow.check_whole(TRACE)
+        churn.do("go on")
+    assert churn.finish() == 0
+
+
+def test_stopped_process_stays_stopped(furrow, puppet):
+    def is_stopped():
+        return "State:\tT" in Path(f"/proc/{puppet.pid}/status").read_text()
+
+    os.kill(puppet.pid, signal.SIGSTOP)
+    wait_until(is_stopped)
+    furrow("record", "--duration", "0.1", "--attach", puppet.pid)
+    wait_until(is_stopped)
+    os.kill(puppet.pid, signal.SIGCONT)
+    puppet.do(*EVERYTHING)
+    assert puppet.finish() == 5
+
+
 def test_duration_of_a_command(furrow, spawn, build):
     puppet = Puppet(spawn, [furrow.path, "record", "--duration", "0.2", "--", build("puppet.c")])
     wait_until(lambda: '"native"' in furrow("info", "--json", TRACE, status=None).stdout
@@ -126,6 +149,14 @@ def test_process_that_is_already_recorded(furrow, puppet, attach):
     last = puppet.do(*EVERYTHING)[0]
     detach(recorder)
     assert stored_words(furrow, TRACE)[-1] == last
+    assert puppet.finish() == 5
+
+
+def test_process_with_restartable_sequences(furrow, spawn, build, tmp_path):
+    source = tmp_path / "sequences.s"
+    source.write_text('.section __rseq_cs, "aw"; .skip 32\n')
+    puppet = Puppet(spawn, [build("puppet.c", source, "-Wl,-z,noexecstack")])
+    assert_refused(furrow, puppet.pid, "rseq")
     assert puppet.finish() == 5
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dialogue import GUARD_SECONDS, Terminal
-from programs import FOLDER, names
+from programs import FOLDER, names, needs_root
 
 PROJECT = Path(__file__).resolve().parents[2]
 LONG = pytest.mark.long
@@ -55,8 +55,17 @@ def test_openmp(as_native, build):
 
 
 def test_program_with_address_sanitizer(as_native, build):
-    """Its shadow memory takes terabytes at fixed addresses. The leak check would need ptrace."""
-    as_native("env", "ASAN_OPTIONS=detect_leaks=0", build("libc_tour.c", "-fsanitize=address"))
+    """Its shadow memory takes terabytes at fixed addresses, and its leak check uses ptrace."""
+    as_native("env", "ASAN_OPTIONS=detect_leaks=1", build("libc_tour.c", "-fsanitize=address"))
+
+
+@needs_root
+def test_namespaces(as_native, run):
+    unshare = ["unshare", "--pid", "--fork", "--ipc"]
+    if run([*unshare, "true"], status=None).returncode != 0:
+        pytest.skip("this root cannot make namespaces")
+    result = as_native(*unshare, "sh", "-c", "echo $$; /bin/echo one | cat; kill $$; echo survived")
+    assert {"echo", "cat"} <= set(names(result.info))
 
 
 def test_bash_with_pipes(as_native):
