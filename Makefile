@@ -20,6 +20,9 @@ JOBS ?= $(or $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS))),$(shell nproc))
 C_FILES = $(shell find src tests bench -name '*.[ch]' -o -name '*.cc')
 TEST_PACKAGES = scripts/packages/test.txt tests/packages.txt
 INSTALL_PACKAGES = scripts/install-packages scripts/packages/build.txt
+# The analyser gives up on a function after this many states. Its default, 225000, is too slow for CI.
+TIDY_NODES ?= 40000
+TIDY_FLAGS = $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES))
 
 # $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
 define build
@@ -73,7 +76,7 @@ lint-build:
 
 # A file that CMake does not build is checked with the flags of its nearest neighbour that it does.
 lint-tidy: lint-build
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p $(BUILD)/lint
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet $(TIDY_FLAGS) -p $(BUILD)/lint
 
 # A sanitizer's usual status, 1, would pass for a finding of `furrow verify`.
 lint-sanitize: export ASAN_OPTIONS = exitcode=99
