@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { KEPT_VERSIONS = 4 };
+enum { KEPT_VERSIONS = 4, STOCKED_AHEAD = 32 };
 
 /* The latest translations of changeable code at one pc. A JIT often goes back to an earlier one. */
 struct versions {
@@ -131,25 +131,57 @@ static void set_code(struct reply *reply, const struct cached_block *block, bool
     reply->is_entry = is_entry;
 }
 
+static void adopt(struct code_cache *cache, struct region *region, struct cached_block *block)
+{
+    struct target *target = region_target(region, block->block.pc);
+    target->block = block->log_id;
+    blocks_aim_waiting(region, target, block);
+    blocks_link(cache, block);
+}
+
+/* What followed a block in an earlier program is likely to follow it again, and a stocked block costs less
+ * than being asked for it. */
+static void install_stocked_successors(struct code_cache *cache, const struct source *source, uint32_t log_id)
+{
+    struct region *region = source->region;
+    uint32_t end = MIN(log_id + STOCKED_AHEAD, LOG_BLOCK_LIMIT);
+    for (; log_id < cache->next_log_id; log_id++) {
+        const struct cached_block *block = blocks_at(cache, log_id);
+        for (unsigned i = 0; i < block->block.exit_count; i++) {
+            if (cache->next_log_id >= end || region->arena->retired)
+                return;
+            uint64_t guest_pc = block->block.pc + (uint64_t)block->exits[i].target_offset;
+            const struct target *target =
+                block->exits[i].site_offset ? region_target(region, guest_pc) : NULL;
+            struct cached_block *successor =
+                target && target->waiting && !target->block
+                    ? install_from_stock(cache, source, guest_pc, target->wanted_features)
+                    : NULL;
+            if (successor)
+                adopt(cache, region, successor);
+        }
+    }
+}
+
 static enum translate_status find_fixed(struct code_cache *cache, struct source *source, uint64_t guest_pc,
                                         bool direct, struct reply *reply)
 {
     struct region *region = source->region;
     struct target *target = region_target(region, guest_pc);
     unsigned features = target->wanted_features | (direct ? 0 : FEATURE_CHECK | FEATURE_ENTRY);
-    struct cached_block *block = blocks_best(cache, target, features, 0), *added = NULL;
-    if (!block) {
+    struct cached_block *block = blocks_best(cache, target, features, 0);
+    if (block) {
+        blocks_aim_waiting(region, target, block);
+    } else {
         features |= target->block ? blocks_at(cache, target->block)->features : 0;
-        enum translate_status status = install(cache, source, guest_pc, features, &added);
+        enum translate_status status = install(cache, source, guest_pc, features, &block);
         if (status != TRANSLATE_OK)
             return status;
-        block = added;
-        target->block = block->log_id;
+        adopt(cache, region, block);
+        if (region->module.stock)
+            install_stocked_successors(cache, source, block->log_id);
     }
     set_code(reply, block, !direct);
-    blocks_aim_waiting(region, target, block);
-    if (added)
-        blocks_link(cache, added);
     return TRANSLATE_OK;
 }
 
