@@ -14,6 +14,7 @@ static void print_json(struct output *output, const struct verification *result)
 {
     json_object *root = json_object_new_object();
     json_add_flag(root, "ok", result->problems->len == 0);
+    json_add_flag(root, "complete", result->complete);
     json_object *problems = json_add_array(root, "problems");
     for (guint i = 0; i < result->problems->len; i++)
         json_object_array_add(problems, json_text(result->problems->pdata[i]));
@@ -68,7 +69,7 @@ int verb_verify(int argc, char **argv)
     const struct verb_syntax syntax = {
         .usage = "[OPTIONS] TRACE",
         .about = "Checks every byte of a trace and decodes all of it, on every core. The exit status\n"
-                 "is 0 if the trace is sound and complete, 1 if it is not, and 2 for an error.",
+                 "is 0 if the trace is sound, 1 if it is damaged or cut, and 2 for an error.",
         .example = "furrow verify trace.furrow",
         .groups = {{"Options", entries}},
         .error_status = EXIT_ERROR,
@@ -79,6 +80,9 @@ int verb_verify(int argc, char **argv)
     if (!path || !examine(path, &result))
         return EXIT_ERROR;
 
+    if (!result.complete && result.problems->len == 0)
+        message_warning("%s is sound but incomplete: the recording stopped early, or is still going on",
+                        path);
     int status = result.problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
     struct output *output = output_open(output_path, path);
     if (output && json)

@@ -72,8 +72,10 @@ static bool scan(const struct container *container, bool check_bodies, frame_vis
         struct frame frame;
         enum frame_state state = frame_read(&container->file, offset, check_bodies, &frame);
         if (state == FRAME_CUT_SHORT) {
-            if (container->complete)
-                damage_add(container->damage, "frame", offset, "it runs past the end of the file");
+            /* To a reader it may be a frame that is still being written. */
+            if (container->complete || check_bodies)
+                damage_add(container->damage, "frame", offset,
+                           "it runs past the end of the file, which was cut and is incomplete");
             break;
         }
         if (state == FRAME_BAD_HEADER) {
@@ -82,6 +84,8 @@ static bool scan(const struct container *container, bool check_bodies, frame_vis
             continue;
         }
         next = offset + frame.size_bytes;
+        if (check_bodies && frame.kind == FRAME_INDEX && next == size_bytes)
+            damage_add(container->damage, "end", next, "it is missing: the file was cut and is incomplete");
         if (state == FRAME_BAD_CONTENTS) {
             damage_add(container->damage, frame_kind_name(frame.kind), offset, "wrong checksum");
         } else if (is_end(&frame)) {

@@ -118,9 +118,7 @@ void trace_verify(struct trace *trace, unsigned worker_count, struct verificatio
     container_check(&trace->container);
 
     damage_copy_lines(trace->container.damage, result->problems);
-    if (!info->complete)
-        g_ptr_array_add(result->problems,
-                        g_strdup("the trace is incomplete: the file was cut, or recording stopped early"));
+    result->complete = info->complete;
 }
 
 void verification_clear(struct verification *result)

@@ -57,9 +57,12 @@ static void write_frame(struct writer *writer, enum frame_kind kind, const struc
     frame_make_header(header, kind, &writer->head, body);
     struct iovec parts[] = {
         {header, sizeof header}, {writer->head.bytes, writer->head.size}, {body->bytes, body->size}};
+    uint64_t start = writer->size_bytes;
     write_parts(writer, parts, G_N_ELEMENTS(parts));
     if (!writer->error)
         frame_put_entry(&writer->index, kind, &writer->head, body->size);
+    else if (writer->size_bytes > start && ftruncate(writer->fd, (off_t)start) == 0)
+        writer->size_bytes = start; /* A full disk leaves whole frames. */
     writer->head.size = 0;
 }
 

@@ -79,7 +79,14 @@ def test_verify_sound_trace(furrow, sample):
 
 
 def test_verify_incomplete_trace(furrow, sample):
-    trace = sample("incomplete")
+    result = furrow("verify", "--json", sample("incomplete"))
+    report = json.loads(result.stdout)
+    assert report["ok"] and not report["complete"] and "incomplete" in result.stderr
+
+
+def test_verify_cut_trace(furrow, sample):
+    trace = furrow.folder / "cut.furrow"
+    trace.write_bytes(sample().read_bytes()[:-100])
     report = json.loads(furrow("verify", "--json", trace, status=1).stdout)
     assert not report["ok"] and report["problems"]
     assert report["problems"][0] in furrow("verify", trace, status=1).stdout

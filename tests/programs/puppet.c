@@ -76,7 +76,7 @@ static long store(void)
 static long work(void)
 {
     static uint8_t table[1 << 20];
-    static uint64_t state = 1;
+    static volatile uint64_t state = 1; /* In a register, a reader could replay it. */
     long sum = 0;
     for (int i = 0; i < 2000000; i++) {
         state = state * 6364136223846793005U + 1;

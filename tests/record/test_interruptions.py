@@ -171,6 +171,7 @@ def outgrow_the_disk(furrow, run, build, launcher, name, cause):
     info = furrow.info(TRACE)
     assert not info["complete"] and info["instructions"] > 0
     assert furrow.rows(TRACE, "--count", "10")
+    assert "incomplete" in furrow("verify", TRACE).stderr
 
 
 def test_file_size_limit(furrow, run, build):

@@ -53,7 +53,8 @@ TEST(every_changed_byte_is_noticed_with_and_without_the_index)
     for (size_t i = 0; i < run.sample->size_bytes; i++) {
         bytes[i] ^= (uint8_t)(1 << i % 8);
         assert_noticed_and_harmless(&run, bytes, run.sample->size_bytes);
-        assert_noticed_and_harmless(&run, bytes, index_offset);
+        if (i < index_offset)
+            assert_noticed_and_harmless(&run, bytes, index_offset);
         bytes[i] = run.sample->bytes[i];
     }
     random_run_free(&run);
@@ -101,7 +102,9 @@ TEST(nonsense_under_valid_checksums_breaks_no_promise)
             reseal(bytes, &frame);
             unsigned problems = read_all(bytes, size_bytes);
             bool is_in_head = i < FRAME_HEADER_BYTES + cursor_left(&frame.head);
-            assert_true(problems > 0 || !is_in_head); /* The index disagrees. */
+            /* A cleared last byte is how a recording that stopped early ends. */
+            bool says_incomplete = frame.offset + i == size_bytes - 1 && bytes[size_bytes - 1] == 0;
+            assert_true(problems > 0 || !is_in_head || says_incomplete); /* The index disagrees. */
             read_all(bytes, index_offset);
         }
     }
