@@ -30,6 +30,7 @@ struct process {
     unsigned thread_count;                            /* That are still being recorded. */
     uint64_t space_limit_bytes;                       /* RLIMIT_AS. */
     bool leaving;
+    bool is_init;  /* The first process of a namespace: only faults kill it by default. */
     bool has_rseq; /* It registered restartable sequences before it was attached. */
 };
 
@@ -221,6 +222,7 @@ noreturn void signal_return(struct thread *thread);
 
 /* signal_action.c */
 void actions_adopt(struct process *process);
+void actions_set_init(struct process *process, bool is_init);
 void action_install(const struct process *process, int number);
 void actions_prepare_exec(const struct process *process);
 void actions_after_failed_exec(const struct process *process);

@@ -44,7 +44,8 @@ void action_install(const struct process *process, int number)
 {
     struct kernel_sigaction action = process->actions[number];
     bool handled = action_has_handler(&action);
-    bool fatal = action.handler == (uint64_t)SIG_DFL && action_is_fatal_by_default(number);
+    bool fatal = action.handler == (uint64_t)SIG_DFL && action_is_fatal_by_default(number) &&
+                 !(process->is_init && (signals_holding_mask() & signal_bit(number)));
     if (!is_catchable((uint64_t)number))
         return;
     if (process->leaving && handled) {
@@ -62,12 +63,24 @@ void action_install(const struct process *process, int number)
 
 void actions_adopt(struct process *process)
 {
+    process->is_init = LINUX(SYS_getpid) == 1;
     for (int number = 1; number <= LAST_SIGNAL; number++) {
         LINUX(SYS_rt_sigaction, number, NULL, &process->actions[number], SIGNAL_SET_BYTES);
         /* Setting an action that ignores a signal would discard a pending one. */
         if (action_has_handler(&process->actions[number]) || action_is_fatal_by_default(number))
             action_install(process, number);
     }
+}
+
+/* Catching a signal that the kernel would drop would interrupt the program's calls. */
+void actions_set_init(struct process *process, bool is_init)
+{
+    if (process->is_init == is_init)
+        return;
+    process->is_init = is_init;
+    for (int number = 1; number <= LAST_SIGNAL; number++)
+        if (action_is_fatal_by_default(number))
+            action_install(process, number);
 }
 
 void actions_hand_back(const struct process *process)

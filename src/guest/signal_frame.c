@@ -122,7 +122,7 @@ static noreturn void die(struct thread *thread, const struct pending *pending)
     struct kernel_ucontext context = describe_thread(thread, pending, (uint64_t)&vectors);
     context.mask = ~signal_bit(number);
     LINUX(SYS_rt_sigaction, number, &(struct kernel_sigaction){0}, NULL, SIGNAL_SET_BYTES);
-    if (pending->is_fault && LINUX(SYS_getpid) == 1)
+    if (thread->process->is_init)
         context.machine.gregs[REG_RIP] = -1; /* The first process of a namespace dies only of real faults. */
     signal_queue(thread, &pending->info);
     LINUX(SYS_arch_prctl, ARCH_SET_GS, thread->gs_base);
@@ -154,7 +154,7 @@ static bool deliver(struct thread *thread, struct pending *pending)
             die(thread, pending);
         if (blocked || (action.handler == (uint64_t)SIG_DFL && !action_is_fatal_by_default(number)))
             return false;
-        if (action.handler == (uint64_t)SIG_DFL && LINUX(SYS_getpid) != 1)
+        if (action.handler == (uint64_t)SIG_DFL && !thread->process->is_init)
             die(thread, pending);
         return true;
     }

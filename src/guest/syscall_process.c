@@ -151,6 +151,8 @@ noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
     thread_install(thread);
     if (!(thread->clone_flags & CLONE_VM))
         become_only_thread(thread);
+    if (!(thread->clone_flags & CLONE_SIGHAND))
+        actions_set_init(thread->process, thread->tid == 1);
     if (thread->clone_flags & CLONE_CLEAR_SIGHAND)
         clear_handlers(thread->process);
     if (stack_pointer)

@@ -101,7 +101,7 @@ static void start_thread(const struct remote *remote, const struct family_memory
 struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
                       const struct image_start *image, const struct sequel *sequel, char **problem)
 {
-    struct family_memory memory;
+    struct family_memory memory = {0};
     *problem = prepare(threads, count, &memory);
     if (*problem) {
         if (!remote_is_alive(&threads[0]))

@@ -1,4 +1,4 @@
-/* Programs that restrict themselves: with seccomp filters, limits on address space, and locked memory. */
+/* Programs that restrict themselves: with seccomp filters, limits, locked memory and namespaces. */
 #include "check.h"
 
 #include <linux/filter.h>
@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 
 enum { MEBIBYTE = 1 << 20 };
 
@@ -120,6 +121,18 @@ static void locked_memory(void)
     CHECK(resident_bytes() - before < 10L * MEBIBYTE);
 }
 
+/* The kernel drops the signal, so it interrupts nothing. */
+static void first_in_its_namespace(void)
+{
+    CHECK(unshare(CLONE_NEWPID) == 0);
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL) == 0);
+        _exit(usleep(50000) != 0);
+    }
+    expect_exit(child, 0);
+}
+
 CASES(CASE(cannot_queue_signals), CASE(killed_for_making_files), CASE(killed_for_making_files_and_execs),
       CASE(killed_for_remapping), CASE(filtered), CASE(roomy_address_space), CASE(tight_address_space),
-      CASE(locked_memory))
+      CASE(locked_memory), CASE(first_in_its_namespace))

@@ -12,6 +12,9 @@ PAGE = 4096
 
 both_modes = pytest.mark.parametrize("mode", ["plain", "derived"])
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can set this up")
+needs_namespaces = pytest.mark.skipif(
+    subprocess.call(["unshare", "--pid", "--ipc", "true"], stderr=subprocess.DEVNULL) != 0,
+    reason="this user cannot make namespaces")
 
 
 def case_names(source):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from dialogue import GUARD_SECONDS, Terminal
-from programs import FOLDER, names, needs_root
+from programs import FOLDER, names, needs_namespaces
 
 PROJECT = Path(__file__).resolve().parents[2]
 LONG = pytest.mark.long
@@ -59,11 +59,9 @@ def test_program_with_address_sanitizer(as_native, build):
     as_native("env", "ASAN_OPTIONS=detect_leaks=1", build("libc_tour.c", "-fsanitize=address"))
 
 
-@needs_root
-def test_namespaces(as_native, run):
+@needs_namespaces
+def test_namespaces(as_native):
     unshare = ["unshare", "--pid", "--fork", "--ipc"]
-    if run([*unshare, "true"], status=None).returncode != 0:
-        pytest.skip("this root cannot make namespaces")
     result = as_native(*unshare, "sh", "-c", "echo $$; /bin/echo one | cat; kill $$; echo survived")
     assert {"echo", "cat"} <= set(names(result.info))
 

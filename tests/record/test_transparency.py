@@ -9,13 +9,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from programs import FIXED, PAGE, both_modes, case_names, names, near_fixed, needs_root, stored_words, symbols
+from programs import (FIXED, PAGE, both_modes, case_names, names, near_fixed, needs_namespaces, needs_root,
+                      stored_words, symbols)
 
 SOURCES = ["control_flow.c", "changing_code.c", "faults.c", "signals.c", "processes.c", "unusual.c",
            "sandboxes.c"]
 FEATURES = {"transaction": ["rtm"], "inside_gather": ["avx2"], "timer_against_a_tight_loop": ["avx"],
             "protection_keys": ["ospke"]}
-MARKS = {"drops_privileges": needs_root, "changed_root": needs_root, "locked_memory": needs_root}
+MARKS = {"drops_privileges": needs_root, "changed_root": needs_root, "locked_memory": needs_root,
+         "first_in_its_namespace": needs_namespaces}
 NEEDS_A_DIALOGUE = {"filtered"}
 CHILD_SAYS_OK = {"vfork_then_exec", "spawn"}
 GOES_NATIVE = {"compatibility_mode": "control_flow.c", "single_steps_itself": "unusual.c",
