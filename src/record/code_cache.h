@@ -1,5 +1,5 @@
 /* code_cache.h: a family's translated code. Only the thread that serves the family uses it, but for the
- * last two functions. */
+ * last two. */
 #ifndef FURROW_RECORD_CODE_CACHE_H
 #define FURROW_RECORD_CODE_CACHE_H
 
@@ -20,8 +20,8 @@ void code_cache_retire(struct code_cache *cache, uint32_t arena_index);
 /* Translates anew where one exit has turned out hot. False if there is none. */
 bool code_cache_improve(struct code_cache *cache);
 
-/* For the encoder: a block_lookup and an exit_counter. */
+/* For the encoder, with the cache as context. */
 const struct block *code_cache_block(void *cache, uint32_t log_id);
-void code_cache_count_exit(void *cache, const struct block *block, unsigned exit, uint32_t runs);
+extern const struct profile_listener code_cache_profiler;
 
 #endif

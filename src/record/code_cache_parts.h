@@ -20,6 +20,9 @@ struct cached_exit {
 struct cached_block {
     struct block block;
     struct cached_exit *exits;
+    /* A majority vote on where its last exit leads, if that is indirect. */
+    _Atomic uint64_t favourite_pc;
+    _Atomic uint32_t lead, votes;
     struct region *region; /* NULL for changeable code. */
     struct arena *arena;
     uint32_t log_id, entry_offset, body_offset;

@@ -14,6 +14,7 @@ enum {
     LEAST_PROFILE_RUNS = 8, /* Fewer say nothing about a branch. */
     MAX_VERSIONS = 6,       /* Of one pc. */
     MAX_CALL_DEPTH = 8,
+    ENOUGH_VOTES = 1024,
 };
 
 #define LEAST_LIKELIHOOD 0.1
@@ -33,7 +34,7 @@ struct path {
     unsigned next_read;
 };
 
-void code_cache_count_exit(void *cache_pointer, const struct block *block, unsigned number, uint32_t runs)
+static void count_exit(void *cache_pointer, const struct block *block, unsigned number, uint32_t runs)
 {
     struct code_cache *cache = cache_pointer;
     const struct cached_block *cached = (const struct cached_block *)block;
@@ -46,6 +47,27 @@ void code_cache_count_exit(void *cache_pointer, const struct block *block, unsig
         return;
     g_async_queue_push(cache->hot_exits, GUINT_TO_POINTER(log_block_header(cached->log_id, number, 0)));
     cache->hot_exit_count++;
+}
+
+static void sample_successor(void *cache, const struct block *block, unsigned exit, const struct block *next)
+{
+    (void)cache;
+    struct cached_block *cached = (struct cached_block *)block;
+    if (cached->is_hot || exit + 1 != block->exit_count || cached->votes >= ENOUGH_VOTES)
+        return;
+    cached->votes++;
+    if (cached->lead == 0)
+        cached->favourite_pc = next->pc;
+    cached->lead += cached->favourite_pc == next->pc ? 1 : -1;
+}
+
+const struct profile_listener code_cache_profiler = {count_exit, sample_successor};
+
+/* A lead of half the votes takes three quarters of them. */
+static bool has_favourite(const struct cached_block *block, const struct region *region)
+{
+    return block->votes >= LEAST_PROFILE_RUNS && 2 * block->lead > block->votes &&
+           block->favourite_pc >= region->start && block->favourite_pc < region->end;
 }
 
 /* The exit at which the block is first more likely to be left than not; or -1 if it has hardly run. */
@@ -88,8 +110,9 @@ static bool extend(struct path *path, const struct block *block, const struct in
     path->code[path->length].length = instruction->length;
     path->offsets[path->length++] = offset;
     path->jumped_back = false;
-    path->exit_count += instruction->transfer == TRANSFER_BRANCH || instruction->transfer == TRANSFER_RETURN;
-    if (instruction->transfer != TRANSFER_CALL)
+    enum transfer transfer = instruction->transfer;
+    path->exit_count += transfer != TRANSFER_NONE && transfer != TRANSFER_JUMP && transfer != TRANSFER_CALL;
+    if (transfer != TRANSFER_CALL && transfer != TRANSFER_INDIRECT_CALL)
         return true;
     if (path->depth == MAX_CALL_DEPTH)
         return false;
@@ -118,6 +141,8 @@ static bool follow_block(struct path *path, const struct code_cache *cache, stru
         *guest_pc += (uint64_t)cached->exits[exit].target_offset;
     else if (last->transfer == TRANSFER_RETURN && path->depth > 0)
         *guest_pc = path->return_pcs[--path->depth];
+    else if (exit + 1 == block->exit_count && has_favourite(cached, region))
+        *guest_pc = cached->favourite_pc;
     else
         return false;
     return path->likelihood >= LEAST_LIKELIHOOD && path->exit_count < BLOCK_MAX_EXITS - 1;

@@ -153,7 +153,7 @@ static void encode(void *job_pointer, void *drain_pointer)
                       stream->cache))
         report_damage(stream);
     give_back_buffer(stream, job);
-    encoder_count_exits(encoder, code_cache_count_exit, stream->cache);
+    encoder_profile(encoder, &code_cache_profiler, stream->cache);
     struct encoded_chunk *chunk = encoder_finish(encoder);
     g_async_queue_push_front(drain->encoders, encoder);
     drain->job_count--;

@@ -201,15 +201,18 @@ bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes
     return usable_bytes == size_bytes;
 }
 
-void encoder_count_exits(struct encoder *encoder, exit_counter *count, void *context)
+void encoder_profile(struct encoder *encoder, const struct profile_listener *listener, void *context)
 {
-    enum { MANY_EDGES = 8192, COUNTED_ONE_IN = 4 };
+    enum { MANY_EDGES = 8192, COUNTED_ONE_IN = 4, SAMPLE_SPACING = 61 };
     if (encoder->records.edge_count > MANY_EDGES && encoder->large_chunks++ % COUNTED_ONE_IN)
         return;
     const struct edge *edges = encoder->records.edges;
+    const uint32_t *steps = encoder->records.steps;
+    for (uint32_t i = 1; i < encoder->records.step_count; i += SAMPLE_SPACING)
+        listener->sample(context, edges[steps[i - 1]].block, edges[steps[i - 1]].exit, edges[steps[i]].block);
     for (uint32_t i = 0; i < encoder->records.edge_count; i++)
         if (edges[i].runs && edges[i].exit != LOG_EXIT_CUT)
-            count(context, edges[i].block, edges[i].exit, edges[i].runs);
+            listener->count(context, edges[i].block, edges[i].exit, edges[i].runs);
 }
 
 /* A killed thread's log has no closing event, so its last stamps may be later than every event. */

@@ -22,10 +22,13 @@ void encoder_free(struct encoder *encoder); /* Accepts NULL. */
 bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes, block_lookup *lookup,
                   void *context);
 
-/* Tells how often the scanned records took each exit that they took at all. Of chunks with very many exits,
- * where this costs a good part of the encoding, it passes over most. */
-typedef void exit_counter(void *context, const struct block *block, unsigned exit, uint32_t runs);
-void encoder_count_exits(struct encoder *encoder, exit_counter *count, void *context);
+/* Tells what followed a sample of the scanned records, and then how often each exit was taken. Of chunks with
+ * very many exits, where this costs a good part of the encoding, it passes over most. */
+struct profile_listener {
+    void (*count)(void *context, const struct block *block, unsigned exit, uint32_t runs);
+    void (*sample)(void *context, const struct block *block, unsigned exit, const struct block *next);
+};
+void encoder_profile(struct encoder *encoder, const struct profile_listener *listener, void *context);
 
 /* Compresses what was scanned. The caller owns the result, which is NULL if there was no record. */
 struct encoded_chunk *encoder_finish(struct encoder *encoder);

@@ -95,11 +95,11 @@ static bool emit_instruction(struct emitter *emitter)
     const struct decoded *instruction = emit_current(emitter);
     unsigned done = emitter->state.instruction + 1;
     unsigned value_count = emit_captures(emitter, &emitter->hot, false);
-    if (instruction->treatment == TREAT_RETURN && done < emitter->superblock->count) {
-        emit_expected_return(emitter, value_count);
+    if (is_indirect(instruction) && done < emitter->superblock->count) {
+        emit_expected_indirect(emitter, value_count);
         return true;
     }
-    if (instruction->treatment == TREAT_INDIRECT || instruction->treatment == TREAT_RETURN) {
+    if (is_indirect(instruction)) {
         emit_indirect(emitter, value_count);
         return false;
     }

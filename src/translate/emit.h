@@ -17,7 +17,7 @@ enum {
     TARGET_REGISTER = REGISTER_R10, /* Holds the guest pc on the way through the branch table. */
 };
 
-/* The instructions chosen for a block. Every conditional branch and every return is an exit; so is the end.
+/* The instructions chosen for a block. Every conditional or indirect transfer is an exit; so is the end.
  */
 struct superblock {
     unsigned count;
@@ -42,7 +42,7 @@ struct detour {
     struct emit_state state;
     int64_t target_offset;
     uint8_t exit;
-    bool is_return; /* That went elsewhere than the path; its record is not written yet. */
+    bool is_indirect; /* It went elsewhere than the path; its record is not written yet. */
 };
 
 /* A return address that a push reads from behind the block. */
@@ -77,9 +77,14 @@ static inline int32_t emit_pc_offset(const struct emitter *emitter)
     return emitter->superblock->places[emitter->state.instruction].pc_offset;
 }
 
+static inline bool is_indirect(const struct decoded *instruction)
+{
+    return instruction->treatment == TREAT_INDIRECT || instruction->treatment == TREAT_RETURN;
+}
+
 static inline bool may_leave(const struct decoded *instruction)
 {
-    return instruction->transfer == TRANSFER_BRANCH || instruction->transfer == TRANSFER_RETURN;
+    return instruction->transfer == TRANSFER_BRANCH || is_indirect(instruction);
 }
 
 /* Whether the block goes on at the target of this conditional branch, and is left by falling through. */
@@ -119,7 +124,7 @@ void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned v
 void emit_branch(struct emitter *emitter);
 void emit_push_return(struct emitter *emitter);
 void emit_indirect(struct emitter *emitter, unsigned value_count);
-void emit_expected_return(struct emitter *emitter, unsigned value_count);
+void emit_expected_indirect(struct emitter *emitter, unsigned value_count);
 void emit_syscall(struct emitter *emitter);
 void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset);
 void emit_detours_and_literals(struct emitter *emitter);

@@ -127,22 +127,17 @@ void emit_push_return(struct emitter *emitter)
     }
 }
 
-static void pop_return_address(struct emitter *emitter)
-{
-    int32_t more_bytes = (int32_t)emit_current(emitter)->immediate;
-    emit_fault_point(emitter);
-    asm_pop(&emitter->hot, TARGET_REGISTER);
-    if (more_bytes)
-        asm_lea(&emitter->hot, 8, REGISTER_RSP, at_register(REGISTER_RSP, more_bytes));
-}
-
-void emit_indirect(struct emitter *emitter, unsigned value_count)
+/* Does all that the instruction does but jump: the target is left in r10, which is spilled. */
+static void fetch_target(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
     struct section *hot = &emitter->hot;
     emit_spill(emitter, hot, TARGET_REGISTER);
     if (instruction->treatment == TREAT_RETURN) {
-        pop_return_address(emitter);
+        emit_fault_point(emitter);
+        asm_pop(hot, TARGET_REGISTER);
+        if (instruction->immediate)
+            asm_lea(hot, 8, REGISTER_RSP, at_register(REGISTER_RSP, (int32_t)instruction->immediate));
     } else if (instruction->source != REGISTER_ZERO) {
         asm_move(hot, 8, TARGET_REGISTER, instruction->source);
     } else {
@@ -150,25 +145,29 @@ void emit_indirect(struct emitter *emitter, unsigned value_count)
     }
     if (instruction->transfer == TRANSFER_INDIRECT_CALL)
         emit_push_return(emitter);
+}
+
+void emit_indirect(struct emitter *emitter, unsigned value_count)
+{
+    fetch_target(emitter);
     emit_record(emitter, emitter->state.instruction + 1, value_count, true);
     jump_through_table(emitter);
 }
 
-/* A return to where the block's own call came from, unless the program has changed its stack:
- *     pop r10 ; mov rcx, -expected ; lea rcx, [rcx+r10] ; jrcxz expected ; jmp detour ; expected: */
-void emit_expected_return(struct emitter *emitter, unsigned value_count)
+/* The block goes on where the profile says that this leads, and is left if it leads elsewhere:
+ *     r10 = target ; mov rcx, -expected ; lea rcx, [rcx+r10] ; jrcxz expected ; jmp detour ; expected: */
+void emit_expected_indirect(struct emitter *emitter, unsigned value_count)
 {
     struct section *hot = &emitter->hot;
     unsigned done = emitter->state.instruction + 1;
-    emit_spill(emitter, hot, TARGET_REGISTER);
-    pop_return_address(emitter);
+    fetch_target(emitter);
     emit_spill(emitter, hot, REGISTER_RCX);
     uint32_t expected = emit_match(emitter, emitter->superblock->places[done].pc_offset);
     emitter->state.value_count = (uint8_t)value_count;
     emitter->detours[emitter->detour_count++] = (struct detour){.site = asm_jump(hot, false),
                                                                 .state = emitter->state,
                                                                 .exit = add_exit(emitter, done, true),
-                                                                .is_return = true};
+                                                                .is_indirect = true};
     asm_aim_short(hot, expected, hot->size);
     emit_unspill(emitter, hot, REGISTER_RCX);
     emit_unspill(emitter, hot, TARGET_REGISTER);
@@ -192,7 +191,7 @@ void emit_detours_and_literals(struct emitter *emitter)
         const struct detour *detour = &emitter->detours[i];
         asm_aim(hot, detour->site, hot->size);
         emitter->state = detour->state;
-        if (detour->is_return) {
+        if (detour->is_indirect) {
             write_record(emitter, detour->exit, detour->state.value_count);
             jump_through_table(emitter);
         } else {

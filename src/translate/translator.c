@@ -65,8 +65,7 @@ static bool find_next(const struct superblock *superblock, const struct translat
 {
     const struct decoded *last = &superblock->instructions[superblock->count - 1];
     *offset = next_offset(superblock);
-    if (last->treatment == TREAT_INDIRECT || last->treatment == TREAT_SYSCALL ||
-        last->treatment == TREAT_TRAP)
+    if (last->treatment == TREAT_SYSCALL || last->treatment == TREAT_TRAP)
         return false;
     if (!request->path)
         return last->transfer == TRANSFER_NONE || last->transfer == TRANSFER_BRANCH;
@@ -74,7 +73,7 @@ static bool find_next(const struct superblock *superblock, const struct translat
         return false;
     *offset = request->path[superblock->count];
     int64_t branch_target = superblock->places[superblock->count - 1].pc_offset + last->immediate;
-    return *offset == next_offset(superblock) || last->treatment == TREAT_RETURN ||
+    return *offset == next_offset(superblock) || is_indirect(last) ||
            (last->treatment == TREAT_BRANCH && *offset == branch_target);
 }
 

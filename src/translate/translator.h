@@ -22,7 +22,7 @@ struct translate_request {
     bool changeable;
     uint64_t arena_start, arena_end; /* Where the code will lie. */
     /* A hot block follows a path: the pc offset of each instruction. It
-     * may go either way at a branch, and through calls and their returns. Without one, a block is short. */
+     * may go either way at a branch, and anywhere at an indirect one. Without one, a block is short. */
     const int64_t *path;
     unsigned path_length; /* In instructions. */
     bool is_loop;         /* The path leads back to its start. */
