@@ -20,6 +20,10 @@ import pytest
 TESTS = Path(__file__).resolve().parent
 TIMEOUT_SECONDS = 120
 
+# A shell starts a background job with these ignored, and every program under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+
 
 class Row(NamedTuple):
     """One line of `furrow dump --format csv`."""
@@ -97,13 +101,14 @@ class Furrow:
         """Records `command`, and checks that the trace is sound and that nothing went unrecorded."""
         result = self.record(*command, **options)
         assert "natively" not in str(result.stderr)
-        result.info = self.check_whole(result.trace)
+        result.info = self.check_whole(result.trace, options.get("timeout", TIMEOUT_SECONDS))
         assert "native" not in [process["ending"] for process in result.info["processes"]]
         return result
 
-    def check_whole(self, trace):
+    def check_whole(self, trace, timeout=TIMEOUT_SECONDS):
         """Returns the `info` of a trace that must be sound and complete."""
-        assert json.loads(self("verify", "--json", trace, status=None).stdout)["problems"] == []
+        verdict = self("verify", "--json", trace, status=None, timeout=timeout)
+        assert json.loads(verdict.stdout)["problems"] == []
         info = self.info(trace)
         assert info["complete"]
         return info
