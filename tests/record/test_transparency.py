@@ -150,7 +150,8 @@ def check_reads_the_clock(case):
 
 
 CASES = [pytest.param(source, name, id=f"{source[:-2]}.{name}", marks=MARKS.get(name, ()))
-         for source in SOURCES for name in case_names(source) if name not in {*GOES_NATIVE, *NEEDS_A_DIALOGUE}]
+         for source in SOURCES for name in case_names(source)
+         if name not in {*GOES_NATIVE, *NEEDS_A_DIALOGUE}]
 
 
 def test_every_check_has_its_case():

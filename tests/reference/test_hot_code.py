@@ -22,7 +22,8 @@ def assert_modes_agree(furrow, program, data=b""):
     def record(*flags):
         (furrow.folder / "input").write_bytes(data)
         with open(furrow.folder / "input", "rb") as stdin:
-            return furrow.record_whole(program, flags=flags, launcher=["setarch", "-R"], stdin=stdin, text=False)
+            return furrow.record_whole(program, flags=flags, launcher=["setarch", "-R"], stdin=stdin,
+                                       text=False)
 
     plain = record("--addresses", "plain")
     tail = ("--from", plain.info["instructions"] - TAIL_INSTRUCTIONS)
