@@ -7,8 +7,10 @@
 #include "record/procfs.h"
 #include "record/space.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED},
                           later = {.kind = REPLY_LATER};
@@ -49,15 +51,34 @@ static struct reply serve_reserve(struct thread *thread, const struct request *r
     return (struct reply){.kind = REPLY_DONE, .index = child->slot_index, .serial = child->serial};
 }
 
+/* A program could name a stranger as its child, and so have root read and trace that. Only the family's own
+ * processes have its runtime. Any other user has no more rights than the program has. */
+static bool is_relative(const struct process *process, pid_t id)
+{
+    if (geteuid() != 0 || process->foreign)
+        return true;
+    if (process->pid)
+        return procfs_status_number(id, "Tgid") == process->pid;
+    int maps_fd = procfs_open(id, "maps", O_RDONLY);
+    bool unreadable = maps_fd < 0 && errno == EACCES;
+    bool has_runtime = procfs_has_area(maps_fd, process->family->memory.runtime_address);
+    if (maps_fd >= 0)
+        close(maps_fd);
+    return has_runtime || unreadable;
+}
+
 /* From either the child or its creator, which is still inside its call. */
 static struct reply serve_born(struct thread *thread, const struct request *request)
 {
     GPtrArray *threads = thread->process->family->threads;
     struct thread *child = request->index < threads->len ? threads->pdata[request->index] : NULL;
-    if (!child || child->serial != request->serial || child->tid || (child == thread && request->id <= 0))
+    if (!child || child->serial != request->serial || child->tid)
         return done;
     struct process *process = child->process;
-    if (request->id <= 0) {
+    bool exists = request->id > 0 && is_relative(process, request->id);
+    if (!exists && child == thread)
+        return refused;
+    if (!exists) {
         thread_end(child);
     } else if (process->pid) {
         thread_begin(child, process->foreign ? procfs_find_thread(process->pid, request->id) : request->id);
