@@ -32,7 +32,8 @@ def near_fixed(rows, span=16 * PAGE):
 
 def stored_words(furrow, trace):
     """The numbers of the 32-bit words at FIXED that were written, in the order of the trace."""
-    return [(row.address - FIXED) // 4 for row in near_fixed(furrow.rows(trace, "--kind", "write"))]
+    dump = furrow("dump", "--format", "csv", "--kind", "write", trace).stdout
+    return [int(offset, 16) // 4 for offset in re.findall(rf",write,{FIXED >> 16:#x}(\w{{4}}),", dump)]
 
 
 def names(info):
