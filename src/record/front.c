@@ -96,11 +96,12 @@ static void stop_like_program(const struct front *front, int number)
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    tell_supervisor(front, WORD_STOPPED, 0);
+    tell_supervisor(front, WORD_STOPPED, true);
     (void)signal(number, SIG_DFL);
     kill(getpid(), number);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
     sigprocmask(SIG_BLOCK, &only, NULL);
+    tell_supervisor(front, WORD_STOPPED, false);
 }
 
 static void reap(struct front *front)
@@ -125,6 +126,14 @@ static void reap(struct front *front)
                  g_strsignal(WTERMSIG(status))));
 }
 
+/* The witness cannot answer for SIGCONT, since the next Ctrl-Z wipes it out. */
+static bool program_was_continued(const struct front *front)
+{
+    siginfo_t change = {0};
+    waitid(P_PID, (id_t)front->command.pid, &change, WCONTINUED | WSTOPPED | WEXITED | WNOHANG | WNOWAIT);
+    return change.si_pid != 0;
+}
+
 static void take_signal(struct front *front, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
@@ -137,6 +146,8 @@ static void take_signal(struct front *front, const struct signalfd_siginfo *sign
             kill(getpid(), SIGSTOP);
     } else if ((pid_t)signal->ssi_pid != front->supervisor && (pid_t)signal->ssi_pid != getpid()) {
         bool to_group = witness_saw(&front->witness, number);
+        if (number == SIGCONT && program_was_continued(front))
+            return;
         if (!to_group || getpgid(front->command.pid) != getpgrp())
             kill(front->command.pid, number);
     }

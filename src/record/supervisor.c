@@ -95,7 +95,7 @@ static void hear_front(struct supervisor *supervisor)
         epoll_ctl(supervisor->recorder.epoll_fd, EPOLL_CTL_DEL, front_fd, NULL);
         recorder_release(&supervisor->recorder);
     } else if (word.kind == WORD_STOPPED) {
-        supervisor->front_stopped = true;
+        supervisor->front_stopped = word.value;
     } else if (word.kind == WORD_ENDED) {
         supervisor->status = word.value;
         supervisor->ended_ns = machine_ns();
@@ -140,6 +140,13 @@ static void report_write_error(struct supervisor *supervisor, int error, const c
                                              supervisor->assignment->path, g_strerror(error), outcome));
 }
 
+/* The front is looked at first: it stops after the program, so a new stop of both cannot mislead. */
+static void wake_front_with_program(const struct supervisor *supervisor)
+{
+    if (procfs_state(getppid()) == 'T' && procfs_state(supervisor->assignment->pid) != 'T')
+        kill(getppid(), SIGCONT);
+}
+
 static void tick(struct supervisor *supervisor, uint64_t now_ns)
 {
     const struct assignment *assignment = supervisor->assignment;
@@ -147,10 +154,8 @@ static void tick(struct supervisor *supervisor, uint64_t now_ns)
     struct recorder *recorder = &supervisor->recorder;
     if (options->duration_ns && now_ns - supervisor->start_ns >= options->duration_ns && !recorder->releasing)
         recorder_release(recorder);
-    if (supervisor->front_stopped && !supervisor->front_gone && procfs_state(assignment->pid) != 'T') {
-        supervisor->front_stopped = procfs_state(getppid()) == 'T';
-        kill(getppid(), SIGCONT);
-    }
+    if (supervisor->front_stopped && !supervisor->front_gone)
+        wake_front_with_program(supervisor);
     if (supervisor->status >= 0 && now_ns > supervisor->ended_ns + LINGER_NS && !supervisor->said_waiting) {
         g_autofree char *others = recorder_describe_watched(recorder);
         g_autofree char *text = g_strdup_printf("waiting for %s; Ctrl-C lets them go on natively", others);

@@ -7,7 +7,7 @@
 
 enum word_kind {
     WORD_READY,   /* From the front: the program may be seized. Back: it has been. */
-    WORD_STOPPED, /* The front is about to stop with the program, and must be woken if that goes on alone. */
+    WORD_STOPPED, /* While `value`, the front stops with the program; wake it if that goes on alone. */
     WORD_ENDED,   /* The program has, with the status `value`. */
     WORD_RELEASE, /* Let every process go on natively. */
 };
