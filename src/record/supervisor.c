@@ -100,6 +100,9 @@ static void hear_front(struct supervisor *supervisor)
         supervisor->status = word.value;
         supervisor->ended_ns = machine_ns();
     } else {
+        g_autofree char *others = recorder_describe_watched(&supervisor->recorder);
+        if (others && supervisor->assignment->options->command && !supervisor->recorder.releasing)
+            recorder_warn(&supervisor->recorder, NO_IMAGE, "%s will go on natively", others);
         recorder_release(&supervisor->recorder);
     }
 }
@@ -158,7 +161,7 @@ static void tick(struct supervisor *supervisor, uint64_t now_ns)
         wake_front_with_program(supervisor);
     if (supervisor->status >= 0 && now_ns > supervisor->ended_ns + LINGER_NS && !supervisor->said_waiting) {
         g_autofree char *others = recorder_describe_watched(recorder);
-        g_autofree char *text = g_strdup_printf("waiting for %s; Ctrl-C lets them go on natively", others);
+        g_autofree char *text = g_strdup_printf("waiting for %s; Ctrl-C lets them go", others);
         if (others)
             options->listener.notice(text);
         supervisor->said_waiting = others;
