@@ -24,7 +24,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-pro
 if(FURROW_WERROR)
     add_compile_options(-Werror)
 endif()
-include_directories(src)
+include_directories(include src)
 
 # What all code outside the traced program is built with.
 add_library(furrow_host INTERFACE)
@@ -37,7 +37,7 @@ if(FURROW_SANITIZE OR FURROW_FUZZ)
     target_link_options(furrow_host INTERFACE -fsanitize=address,undefined)
 endif()
 
-set(folders src/trace src/symbols src/select)
+set(folders src/trace src/symbols src/select src/analysis)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     list(APPEND folders src/guest src/translate src/record)
 endif()

@@ -18,6 +18,7 @@ struct verb_syntax {
     const char *example;           /* Command lines, one a line. */
     struct option_group groups[4]; /* Those in use come first. --help and -q are added to the last. */
     bool takes_command;            /* The first operand ends the options, as `--` does. */
+    bool takes_input;              /* It has the options of input.h, and a command may follow `--`. */
     int error_status;              /* For a bad command line. */
 };
 

@@ -18,8 +18,6 @@ enum {
     LEAST_BUDGET_BYTES = 128 << 20,
 };
 
-#define NO_THREAD UINT32_MAX
-
 struct drain {
     struct recorder *recorder;
     GThreadPool *workers;

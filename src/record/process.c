@@ -307,7 +307,8 @@ void thread_continue(struct thread *thread, pid_t tid, uint32_t trace_thread)
 void thread_begin(struct thread *thread, pid_t tid)
 {
     struct recorder *recorder = thread->process->family->recorder;
-    struct thread_start start = {thread->process->image, tid, machine_ticks()};
+    struct thread_start start = {
+        .image = thread->process->image, .tid = tid, .ticks = machine_ticks(), .creator = NO_THREAD};
     recorder->threads += thread->process->threads.length > 1 || thread->process->is_new;
     thread_continue(thread, tid, writer_add_thread(recorder->writer, &start));
 }

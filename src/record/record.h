@@ -6,6 +6,7 @@
 #ifndef FURROW_RECORD_RECORD_H
 #define FURROW_RECORD_RECORD_H
 
+#include "record/triggers.h"
 #include "trace/model.h"
 #include "translate/plan.h"
 
@@ -36,6 +37,7 @@ struct record_options {
     enum detail detail;
     enum compression compression;
     enum address_mode address_mode;
+    struct triggers triggers;
     uint64_t duration_ns; /* 0 for no limit. */
     struct record_listener listener;
 };

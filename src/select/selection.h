@@ -29,9 +29,14 @@ struct criteria {
     char **exe_globs;     /* Each is tried on a program's path and on its base name. */
     uint64_t from, count; /* A stretch of each thread, in instructions. A count of 0 has no end. */
     unsigned kinds;       /* Of KIND_BIT. */
+    GArray *windows;      /* Of uint64_t. */
+    char **functions, **watches;
+    bool no_stack, shared;
 };
 
 void criteria_clear(struct criteria *criteria);
+/* They take two passes, so a live trace will not do. */
+bool criteria_need_file(const struct criteria *criteria);
 
 struct selection;
 
@@ -39,6 +44,10 @@ struct selection;
  * cannot match. The trace must outlive the selection; `criteria` need not. */
 struct selection *selection_new(struct trace *trace, const struct criteria *criteria, GError **error);
 void selection_free(struct selection *selection); /* Accepts NULL. */
+
+struct trace *selection_trace(const struct selection *selection);
+/* After reading: fails like selection_new, for what only the records or a live trace's end can tell. */
+bool selection_finish(struct selection *selection, GError **error);
 
 /* The threads in scope, in order of starting. They index trace_info.threads. */
 const uint32_t *selection_threads(const struct selection *selection, size_t *count);

@@ -96,11 +96,16 @@ static struct place place_in(struct trace *trace, uint32_t module, uint64_t file
                           symbol ? file_address - symbol->address : file_address};
 }
 
+struct place locator_address(struct locator *locator, struct code_address address)
+{
+    if (address.module == NO_MODULE)
+        return (struct place){.offset = address.address};
+    return place_in(locator->trace, address.module, address.address);
+}
+
 struct place locator_code(struct locator *locator, const struct block *block, uint64_t pc)
 {
-    if (block->module == NO_MODULE)
-        return (struct place){0};
-    return place_in(locator->trace, block->module, pc - block->bias);
+    return locator_address(locator, block_code_address(block, pc));
 }
 
 struct place locator_data(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address)

@@ -18,6 +18,7 @@ void locator_free(struct locator *locator); /* Accepts NULL. */
 
 /* `pc` is that of an instruction of `block`. */
 struct place locator_code(struct locator *locator, const struct block *block, uint64_t pc);
+struct place locator_address(struct locator *locator, struct code_address address);
 /* Goes by the modules that `image` had loaded at that time. */
 struct place locator_data(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address);
 

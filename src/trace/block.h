@@ -160,4 +160,15 @@ void block_tally(const struct block *block, struct tally *tallies);
 
 #define NO_MODULE UINT32_MAX
 
+/* A place in code, wherever its module is loaded. Generated code has NO_MODULE, and its pc as the address. */
+struct code_address {
+    uint32_t module;
+    uint64_t address; /* As in the ELF file. */
+};
+
+static inline struct code_address block_code_address(const struct block *block, uint64_t pc)
+{
+    return (struct code_address){block->module, pc - block->bias};
+}
+
 #endif

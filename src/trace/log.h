@@ -27,8 +27,10 @@ enum {
     EVENT_MAX_VALUES = 15,
 };
 
-/* An event lies between two instructions. Its first value is the time stamp counter; the rest are listed.
- * Readers pass on types that they do not know, and ignore values past those that they know. */
+/* An event lies between two instructions. Its first value is the time stamp counter, or 0 if it is undated;
+ * the rest are listed. Only the first six types are always dated: a process with one thread spares itself the
+ * others' stamps. Readers pass on types that they do not know, and ignore values past those that they know.
+ */
 enum event_type {
     EVENT_TIME = 1,
     EVENT_STATE = 2,          /* rsp, fs base, gs base: sets these recipe registers. */
@@ -36,6 +38,49 @@ enum event_type {
     EVENT_SYSCALL_RESULT = 4, /* Result. Absent if the call never returned, or was restarted. */
     EVENT_SIGNAL = 5,         /* Number, si_code, fault address or 0, interrupted pc, handler (0: fatal). */
     EVENT_SIGNAL_RETURN = 6,  /* The pc at which the thread goes on. */
+
+    /* Window, enum phase. At each edge, and again at the start of each buffer within a window. Unless one
+     * phase of a window leads straight into the next, EVENT_STATE and the call stack follow each that opens
+     * one. */
+    EVENT_WINDOW = 7,
+    /* Depth, then up to FRAMES_AN_EVENT pairs, outermost first: where a return address lies, and that
+     * address. The call stack is cut to `depth` frames, and these are pushed. A trace with gaps states the
+     * whole stack at the start of each window and chunk, and before each allocation in a gap. */
+    EVENT_FRAMES = 8,
+    /* A thread or process is about to be made. Its serial, as in `struct thread_start`; the clone flags. */
+    EVENT_SPAWN = 9,
+
+    /* These three are in full traces only, and there also in the gaps. What an allocator does on its own
+     * behalf, such as malloc's mmap, is left out. */
+    EVENT_ALLOCATE = 10, /* Address, size, enum allocator, the pc that the allocator has just returned to. */
+    EVENT_RELEASE = 11,  /* Address; size of an unmapped range, or 0 for a heap block. Precedes the call. */
+    EVENT_WATCH = 12,    /* Site, address, size. */
+
+    EVENT_VALUE = 13,  /* Site, value. */
+    EVENT_CALL = 14,   /* Site, six arguments. Precedes the function's first instruction. */
+    EVENT_RETURN = 15, /* Site, result. Follows the return; absent after a longjmp or an exception. */
+
+    /* In full traces only; see sync_calls.h. They are placed like the two above. */
+    EVENT_SYNC = 16,        /* enum sync_call, four arguments. */
+    EVENT_SYNC_RETURN = 17, /* enum sync_call, result, the first two arguments. */
+
+    EVENT_VOID = 63, /* Withdrawn: the encoder drops it. */
+};
+
+enum { FRAMES_AN_EVENT = 6 };
+
+enum phase { PHASE_GAP, PHASE_WARMUP, PHASE_RUN };
+
+enum allocator {
+    ALLOCATOR_MALLOC,
+    ALLOCATOR_CALLOC,
+    ALLOCATOR_REALLOC, /* The old block was released as the call began. */
+    ALLOCATOR_ALIGNED,
+    ALLOCATOR_NEW, /* Only where it does not merely call malloc. */
+    ALLOCATOR_MMAP,
+    ALLOCATOR_STACK,  /* mmap with MAP_STACK or MAP_GROWSDOWN. */
+    ALLOCATOR_UNDONE, /* A realloc failed: the block that this thread released last lives on. No size. */
+    ALLOCATORS,
 };
 
 static inline uint32_t log_block_header(uint32_t id, uint32_t exit, uint32_t value_count)

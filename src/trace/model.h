@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #define NO_IMAGE UINT32_MAX
+#define NO_THREAD UINT32_MAX
 
 enum detail { DETAIL_FULL, DETAIL_FLOW, DETAIL_EVENTS };
 enum compression { COMPRESSION_FAST, COMPRESSION_SMALL };
@@ -28,6 +29,7 @@ struct recording {
     const char *producer;   /* "furrow 0.1.0" */
     const char *processor;  /* Its brand string. */
     struct xstate_layout xstate;
+    bool has_windows; /* Only windows or regions of the run were recorded. */
 };
 
 enum image_origin { ORIGIN_EXEC, ORIGIN_FORK, ORIGIN_ATTACH };
@@ -60,6 +62,23 @@ struct thread_start {
     uint32_t image;
     int32_t tid;
     uint64_t ticks;
+    uint32_t creator; /* The thread whose EVENT_SPAWN has this `serial`, or NO_THREAD. */
+    uint32_t serial;
+    /* The stack that it starts on, as far as that may grow. The start is 0 where the program told the kernel
+     * only the end. */
+    uint64_t stack_start, stack_end;
+};
+
+enum site_kind { SITE_WATCH, SITE_EVENT, SITE_VALUE, SITE_PROBE, SITE_CAPTURE, SITE_KINDS };
+
+/* What an event's values are of: a marker's name, a probe as the user wrote it, or a captured function's
+ * mangled name. Several sites may have one name. */
+struct site {
+    enum site_kind kind;
+    const char *name;
+    uint32_t module;  /* Or NO_MODULE. */
+    uint64_t address; /* Of its instruction, as in the ELF file. */
+    uint64_t period;  /* Every such pass of a thread is recorded; 1 for all. */
 };
 
 struct symbol {

@@ -46,6 +46,13 @@ struct chunk {
     uint64_t offset, size_bytes; /* Of its frame in the file. */
 };
 
+/* A thread's part of one phase of one window. Each process numbers its own windows, from 0. */
+struct stretch {
+    uint64_t first_instruction, instructions;
+    uint32_t window;
+    bool warmup;
+};
+
 struct thread {
     struct thread_start start;
     bool ended;
@@ -53,6 +60,8 @@ struct thread {
     struct counts counts;
     const struct chunk *chunks; /* In order. Instruction numbers have a gap where a chunk was lost. */
     size_t chunk_count;
+    const struct stretch *stretches; /* In order; none unless the recording has windows. */
+    size_t stretch_count;
 };
 
 /* An image or module whose description was lost keeps its number, and its path is "?". */
@@ -82,8 +91,9 @@ struct trace_info {
     const struct module *modules;
     const struct mapping *mappings; /* In the order recorded. */
     const struct note *notes;
+    const struct site *sites;
     const struct chunk *chunks; /* Thread by thread. */
-    size_t image_count, thread_count, module_count, mapping_count, note_count, chunk_count;
+    size_t image_count, thread_count, module_count, mapping_count, note_count, site_count, chunk_count;
 };
 
 struct trace;

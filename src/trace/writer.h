@@ -32,6 +32,9 @@ uint32_t writer_add_module(struct writer *writer, const struct module *module);
 void writer_add_symbols(struct writer *writer, uint32_t module, const struct symbol *symbols, size_t count);
 void writer_add_mapping(struct writer *writer, const struct mapping *mapping);
 
+/* Sites are numbered from 0 too. */
+uint32_t writer_add_site(struct writer *writer, const struct site *site);
+
 /* Something that the user should know, such as why a process went on natively. `image` may be NO_IMAGE. */
 void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, const char *text);
 

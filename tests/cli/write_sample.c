@@ -166,8 +166,11 @@ static void write_run(void)
         {{0, ORIGIN_FORK, 103, 100, 660, "/bin/sh", shell}, {ENDING_NATIVE, 0, 670}},
         {{1, ORIGIN_EXEC, 101, 100, 900, "/opt/shop/app", app}, {ENDING_SIGNAL, 11, 350000}},
     };
-    static const struct thread_start threads[] = {
-        {0, 100, 10}, {1, 101, 650}, {2, 103, 660}, {3, 101, 900}, {3, 102, 950}};
+    static const struct thread_start threads[] = {{0, 100, 10, .creator = NO_THREAD},
+                                                  {1, 101, 650, .creator = NO_THREAD},
+                                                  {2, 103, 660, .creator = NO_THREAD},
+                                                  {3, 101, 900, .creator = NO_THREAD},
+                                                  {3, 102, 950, .creator = NO_THREAD}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(images); i++)
         writer_add_image(writer, &images[i].start);

@@ -1,0 +1,46 @@
+/* input.h: what a verb reads: a trace file, or a command or process that is recorded meanwhile; and the part
+ * of it that the user selected. These functions print their own errors. Call them from the main thread, and
+ * input_open before any other thread has started.
+ *
+ *     struct input input;
+ *     if (!input_open(&input, &question, operands))
+ *         return EXIT_ERROR;
+ *     analyse(input.selection);
+ *     return input_close(&input, input_finish(&input) && print_result() ? EXIT_SUCCESS : EXIT_ERROR); */
+#ifndef FURROW_CLI_INPUT_H
+#define FURROW_CLI_INPUT_H
+
+#include <json-c/json_object.h>
+
+#include "select/selection.h"
+
+struct question {
+    const char *verb;
+    enum detail detail; /* What it needs. A command is recorded so; a trace with less is refused. */
+    bool needs_file;    /* It reads twice, or seeks: a command is recorded into a temporary file first. */
+    bool takes_less;    /* A trace with less detail will do. */
+};
+
+struct input {
+    struct trace *trace;
+    struct selection *selection;
+    const char *path; /* NULL for a command. */
+    struct recording_job *job;
+};
+
+/* The verb's syntax must have `takes_input`, which adds the selection and the record options. `operands` are
+ * what options_parse returned, less any that the verb takes first for itself. */
+bool input_open(struct input *input, const struct question *question, char **operands);
+
+/* After the last record: waits for the command, and says if it failed. False if the selection turns out to
+ * have matched nothing, or the recording failed; the verb then prints no result. */
+bool input_finish(struct input *input);
+/* Adds `command_status`, if a command was run. */
+void input_add_json(const struct input *input, json_object *object);
+/* Ends the command and all its processes now. Does nothing for a file. */
+void input_kill(struct input *input);
+
+/* Warns of damage, and frees everything. Returns `status`, or the command's under --pass-status. */
+int input_close(struct input *input, int status);
+
+#endif

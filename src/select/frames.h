@@ -1,0 +1,18 @@
+/* frames.h: call stacks. Equal stacks are one pointer, which is valid until the scan that made it is freed.
+ */
+#ifndef FURROW_SELECT_FRAMES_H
+#define FURROW_SELECT_FRAMES_H
+
+#include "trace/block.h"
+
+/* A call that has not returned. NULL is the empty stack. */
+struct call_frame {
+    const struct call_frame *caller;
+    /* Of the call instruction's last byte, so that it lies in the calling function and on the calling line.
+     * Below a signal handler, of the interrupted instruction. */
+    struct code_address call;
+    uint32_t id; /* Dense, from 1. */
+    uint32_t depth;
+};
+
+#endif

@@ -1,0 +1,55 @@
+/* objects.h: what lives at each address of each process, as a scan passes through the trace. Use it from one
+ * thread at a time. A forked process starts with its parent's objects, and a vfork child shares them. */
+#ifndef FURROW_SELECT_OBJECTS_H
+#define FURROW_SELECT_OBJECTS_H
+
+#include "select/frames.h"
+#include "trace/decoder.h"
+
+/* Where several cover an address, the one that is earliest here names it. */
+enum object_kind { OBJECT_MARK, OBJECT_ARGUMENTS, OBJECT_RANGE, OBJECT_GLOBAL, OBJECT_STACK, OBJECT_HEAP };
+
+/* What objects have in common when results are added up: one global, one mark, all blocks that were allocated
+ * at one place, all stacks. Valid until the objects are freed. */
+struct origin {
+    uint32_t id; /* Dense, from 0. */
+    enum object_kind kind;
+    const char *name;               /* Bare, and demangled: "table", "stack", "heap:make_grid". */
+    const struct call_frame *stack; /* Of a heap block's allocation; the first such stack that was seen. */
+};
+
+/* Valid until the next event is applied. */
+struct object {
+    uint64_t address, size;
+    const struct origin *origin;
+    const struct call_frame *stack; /* Of this block's allocation, the call of the allocator on top. */
+    uint32_t thread;                /* That allocated or named it, or whose stack it is; or NO_THREAD. */
+};
+
+struct objects;
+
+/* `watches` are OBJECTs as the user wrote them; the list ends with NULL, and may be NULL. Fails if one is
+ * malformed or, unless the trace is live, if it names what the trace does not have. */
+struct objects *objects_new(struct trace *trace, const char *const *watches, GError **error);
+void objects_free(struct objects *objects); /* Accepts NULL. */
+
+/* Every event of every thread in the processes of interest and their ancestors, in time order, those before
+ * the selected stretch too. For EVENT_ALLOCATE, `stack` has the call of the allocator on top. */
+void objects_apply(struct objects *objects, uint32_t thread, const struct event *event,
+                   const struct call_frame *stack);
+/* Whether objects_apply looks at the stacks, for the watches' sake. */
+bool objects_need_stacks(const struct objects *objects);
+
+/* The object that holds the address in that thread's process now, or NULL. Watched ones come first. */
+const struct object *objects_find(struct objects *objects, uint32_t thread, uint64_t address);
+
+/* These clear kept[i] unless access i touches a watched object; and if it lies in any thread's stack. */
+void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64_t *address,
+                          const uint32_t *size, size_t count, bool *kept);
+void objects_drop_stack(struct objects *objects, uint32_t thread, const uint64_t *address, size_t count,
+                        bool *kept);
+
+/* After the last event: fails, and names the cause, if a watch never stood for any memory. */
+bool objects_check_watches(struct objects *objects, GError **error);
+
+#endif

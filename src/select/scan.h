@@ -1,0 +1,81 @@
+/* scan.h: how analyses read a selection, of a file or of a live trace: in pieces, each a batch of one
+ * thread's instructions, or one event. Other cores decode ahead. Use a scan from one thread at a time.
+ *
+ *     for (const struct piece *piece; (piece = scan_next(scan));)
+ *         for (size_t i = 0; i < piece->access_count; i++)
+ *             touch(piece->address[i], piece->size[i], piece->kept && !piece->kept[i]);
+ *
+ * A scan yields all that is in the selection's scope. Filters only mark what they keep, so that a model can
+ * see everything and report a part. */
+#ifndef FURROW_SELECT_SCAN_H
+#define FURROW_SELECT_SCAN_H
+
+#include "select/objects.h"
+#include "select/selection.h"
+
+/* Each costs time. What the selection's filters need is added unasked. */
+enum scan_want {
+    SCAN_FLOW = 1,     /* Pieces of instructions, with their `runs`. */
+    SCAN_ACCESSES = 2, /* Those pieces, with their accesses too. */
+    SCAN_EVENTS = 4,
+    SCAN_STACKS = 8, /* A piece ends with each call and return, and has its `stack`. */
+    SCAN_OBJECTS =
+        16, /* scan_objects follows the scan, with the stacks of allocations. It implies the next. */
+    /* Threads are merged in an order that agrees with their locks, atomics and events, and take turns within
+     * a microsecond or so where they ran at once. Otherwise only each thread's own order is kept. */
+    SCAN_IN_TIME_ORDER = 32,
+    SCAN_ALL_KEPT_ONLY = 64, /* Pieces that --function drops may be left out. */
+};
+
+/* Instructions `first` up to `first + count` of a block. Only the edge of a stretch, or of a piece, cuts one.
+ */
+struct run {
+    const struct block *block;
+    uint8_t first, count;
+    bool taken; /* The last of them transferred control. */
+};
+
+/* Valid until the next call. The fields down to `stack` hold for all of it. */
+struct piece {
+    uint32_t thread, image; /* They index trace_info. */
+    uint32_t space;         /* The image whose memory this is: another one for a vfork child. */
+    uint64_t instr;         /* Of its first instruction; for an event, of the thread's next. */
+    uint64_t time_ns;
+    uint32_t window;
+    bool warmup;
+    bool after_gap;   /* The thread's instructions before these, if any, are not in the scan. */
+    bool in_function; /* --function keeps it, or was not given. */
+    bool fetch_kept;  /* All filters keep its instructions. */
+    const struct call_frame *stack;
+
+    const struct event
+        *event; /* If not NULL, the fields below are empty. Objects have taken it in already. */
+
+    uint32_t instruction_count;
+    size_t run_count;
+    const struct run *runs;
+
+    /* Data accesses in program order, as columns. Those of one instruction may go on in the next piece, which
+     * then starts with them, and whose `instr` is that of the instruction after. */
+    size_t access_count;
+    const uint64_t *address, *pc, *access_instr;
+    const uint32_t *size;
+    const uint8_t *kind; /* enum access_kind */
+    const bool *kept;    /* NULL if the filters keep them all. */
+};
+
+struct scan;
+
+/* `wants` is of enum scan_want. The selection must outlive the scan. A live trace allows only one. */
+struct scan *scan_new(struct selection *selection, unsigned wants);
+void scan_free(struct scan *scan); /* Accepts NULL. */
+
+/* NULL follows the last. Damaged chunks are passed over, and join the trace's list of damage. */
+const struct piece *scan_next(struct scan *scan);
+
+/* As of the latest piece. Only with SCAN_OBJECTS. */
+struct objects *scan_objects(struct scan *scan);
+/* Where a pc of that image lies now. */
+struct code_address scan_code_address(struct scan *scan, uint32_t image, uint64_t pc);
+
+#endif

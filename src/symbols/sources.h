@@ -1,0 +1,35 @@
+/* sources.h: source lines, from the DWARF of a trace's modules. Their files, or separate debug files, are
+ * looked for on this machine when first needed, and used only if the build id agrees.
+ *
+ * Use it from one thread at a time. The trace must outlive it, and it owns the results. */
+#ifndef FURROW_SYMBOLS_SOURCES_H
+#define FURROW_SYMBOLS_SOURCES_H
+
+#include "trace/trace.h"
+
+struct source_line {
+    const char *file; /* NULL if it is not known. Absolute, if the compiler said where it ran; interned. */
+    uint32_t line;
+};
+
+struct source_scope {
+    const char *function;     /* Mangled; NULL if it is not known. */
+    struct source_line place; /* In that function. */
+};
+
+struct sources;
+
+struct sources *sources_new(struct trace *trace);
+void sources_free(struct sources *sources); /* Accepts NULL. */
+
+/* For inlined code, the innermost line. */
+struct source_line sources_line(struct sources *sources, struct code_address address);
+/* The functions that an instruction lies in: the inlined ones, innermost first, then the real one. Stores up
+ * to `capacity`, and returns how many; 0 without debug information. */
+size_t sources_scopes(struct sources *sources, struct code_address address, struct source_scope *scopes,
+                      size_t capacity);
+
+/* Why the module has no lines, as "it was built without -g"; NULL if it has them. */
+const char *sources_problem(struct sources *sources, uint32_t module);
+
+#endif

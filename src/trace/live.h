@@ -1,0 +1,24 @@
+/* live.h: a trace that is read from a pipe while it is recorded, in bounded space.
+ *
+ * Its trace_info lists no chunks, and grows during trace_advance: hold numbers across that call, and no
+ * pointers into the lists. Strings, blocks and symbols stay where they are. Other threads may go on with
+ * decoders, trace_block, trace_symbols and trace_time_ns meanwhile. A module's symbols and mappings, and a
+ * site, arrive before any chunk that needs them. */
+#ifndef FURROW_TRACE_LIVE_H
+#define FURROW_TRACE_LIVE_H
+
+#include "trace/trace.h"
+
+/* Takes over `fd`, and waits for the first frames. `name` is for messages. Close it with trace_close. */
+struct trace *trace_follow(int fd, const char *name, GError **error);
+bool trace_is_live(const struct trace *trace);
+
+/* Waits for news, and returns false when there can be no more. *chunk is a thread's next chunk, or NULL if
+ * the news is something else. It stays valid, and takes memory, until trace_release. */
+bool trace_advance(struct trace *trace, const struct chunk **chunk);
+void trace_release(struct trace *trace, const struct chunk *chunk); /* Any thread may call it. */
+
+/* No chunk that is still to come has a record dated before this. UINT64_MAX at the end. */
+uint64_t trace_settled_ns(const struct trace *trace);
+
+#endif
