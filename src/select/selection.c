@@ -31,7 +31,15 @@ void criteria_clear(struct criteria *criteria)
 {
     g_clear_pointer(&criteria->pids, g_array_unref);
     g_clear_pointer(&criteria->tids, g_array_unref);
+    g_clear_pointer(&criteria->windows, g_array_unref);
     g_clear_pointer(&criteria->exe_globs, g_strfreev);
+    g_clear_pointer(&criteria->functions, g_strfreev);
+    g_clear_pointer(&criteria->watches, g_strfreev);
+}
+
+bool criteria_need_file(const struct criteria *criteria)
+{
+    return criteria->shared;
 }
 
 static char *pid_of(const struct trace_info *info, const struct thread *thread)
@@ -203,6 +211,16 @@ void selection_free(struct selection *selection)
     row_merge_free(selection->merge);
     g_array_unref(selection->threads);
     g_free(selection);
+}
+
+struct trace *selection_trace(const struct selection *selection)
+{
+    return selection->trace;
+}
+
+bool selection_finish(struct selection *selection, GError **error)
+{
+    return check_stretch(selection, error);
 }
 
 const uint32_t *selection_threads(const struct selection *selection, size_t *count)
