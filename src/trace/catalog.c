@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "trace/records.h"
+#include "trace/stretch_codec.h"
 
 enum { XSTATE_MAX_BYTES = 1 << 20 };
 
@@ -52,6 +53,7 @@ static bool take_recording(struct catalog *catalog, struct cursor *in,
             recording.xstate.size[i] = (uint32_t)cursor_at_most(in, XSTATE_MAX_BYTES);
         }
     }
+    recording.has_windows = cursor_at_most(in, 1);
     if (in->failed || catalog->has_recording)
         return false;
     catalog->info.recording = recording;
@@ -117,9 +119,16 @@ static bool take_thread(struct catalog *catalog, struct cursor *in, const struct
     struct thread thread = {.start.image = read_known_number(in, catalog->images)};
     thread.start.tid = read_int32(in);
     thread.start.ticks = cursor_number(in);
+    const struct thread *creator = find_thread(catalog, cursor_at_most(in, number) - 1);
+    thread.start.creator =
+        creator ? (uint32_t)(creator - (struct thread *)catalog->threads->data) : NO_THREAD;
+    thread.start.serial = (uint32_t)cursor_at_most(in, UINT32_MAX);
+    thread.start.stack_start = cursor_number(in);
+    thread.start.stack_end = cursor_number(in);
     if (in->failed || g_array_index(catalog->images, struct image, thread.start.image).start.exe == lost_name)
         return false;
     g_array_append_val(catalog->threads, thread);
+    g_ptr_array_add(catalog->stretches, g_array_new(FALSE, FALSE, sizeof(struct stretch)));
     g_array_set_size(catalog->thread_ends, catalog->threads->len);
     g_array_set_size(catalog->thread_numbers, number + 1);
     g_array_index(catalog->thread_numbers, uint32_t, number) = catalog->threads->len;
@@ -189,6 +198,23 @@ static bool take_note(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED 
     return !in->failed;
 }
 
+static bool take_site(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    static const struct site lost = {.kind = SITE_EVENT, .name = lost_name, .module = NO_MODULE, .period = 1};
+    uint32_t number = read_new_number(in, frame, catalog->sites);
+    struct site site = {.kind = (enum site_kind)cursor_at_most(in, SITE_KINDS - 1)};
+    site.name = cursor_string(in);
+    site.module = (uint32_t)(cursor_at_most(in, catalog->modules->len) - 1);
+    site.address = cursor_number(in);
+    site.period = cursor_number(in);
+    if (in->failed)
+        return false;
+    while (catalog->sites->len < number)
+        g_array_append_val(catalog->sites, lost);
+    g_array_append_val(catalog->sites, site);
+    return true;
+}
+
 static bool take_blocks(struct catalog *catalog, G_GNUC_UNUSED struct cursor *in, const struct frame *frame)
 {
     return block_store_add(catalog->blocks, frame);
@@ -205,7 +231,27 @@ bool chunk_head_read(struct cursor *in, struct chunk_head *head)
     head->start_ticks = cursor_number(in);
     head->end_ticks = head->start_ticks + cursor_at_most(in, UINT64_MAX - head->start_ticks);
     head->step_count = (uint32_t)cursor_at_most(in, MIN(CHUNK_MAX_RECORDS, head->counts.instructions));
-    return !in->failed;
+    struct cursor list = head->stretches = cursor_take(in, cursor_number(in));
+    for (struct stretch stretch = {0}; stretch_decode(&list, head->counts.instructions, &stretch);)
+        continue;
+    return !in->failed && !list.failed;
+}
+
+static void add_stretches(struct thread *thread, GArray *stretches, struct chunk_head head)
+{
+    for (struct stretch part = {0}; stretch_decode(&head.stretches, head.counts.instructions, &part);) {
+        struct stretch next = part;
+        next.first_instruction += head.first_instruction;
+        struct stretch *last =
+            stretches->len ? &g_array_index(stretches, struct stretch, stretches->len - 1) : NULL;
+        if (last && last->window == next.window && last->warmup == next.warmup &&
+            last->first_instruction + last->instructions == next.first_instruction)
+            last->instructions += next.instructions;
+        else
+            g_array_append_val(stretches, next);
+    }
+    thread->stretches = (const struct stretch *)stretches->data;
+    thread->stretch_count = stretches->len;
 }
 
 static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct frame *frame)
@@ -234,6 +280,8 @@ static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct 
                    chunk.first_instruction - 1, thread->start.tid);
     *expected = chunk.first_instruction + chunk.counts.instructions;
     thread->chunk_count++;
+    if (catalog->info.recording.has_windows)
+        add_stretches(thread, catalog->stretches->pdata[chunk.thread], head);
     g_array_append_val(catalog->chunks, chunk);
     return true;
 }
@@ -247,6 +295,7 @@ static void take_frame(void *context, const struct frame *frame)
         [FRAME_MODULE] = take_module,       [FRAME_SYMBOLS] = take_symbols,
         [FRAME_MAPPING] = take_mapping,     [FRAME_NOTE] = take_note,
         [FRAME_BLOCKS] = take_blocks,       [FRAME_CHUNK] = take_chunk,
+        [FRAME_SITE] = take_site,
     };
     struct catalog *catalog = context;
     struct cursor head = frame->head;
@@ -337,9 +386,11 @@ void catalog_build(struct catalog *catalog, struct container *container)
         .modules = new_array(sizeof(struct module)),
         .mappings = new_array(sizeof(struct mapping)),
         .notes = new_array(sizeof(struct note)),
+        .sites = new_array(sizeof(struct site)),
         .chunks = new_array(sizeof(struct chunk)),
         .thread_numbers = new_array(sizeof(uint32_t)),
         .thread_ends = new_array(sizeof(uint64_t)),
+        .stretches = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .allocations = g_ptr_array_new_with_free_func(g_free),
     };
     container_list(container, take_frame, catalog);
@@ -355,6 +406,7 @@ void catalog_build(struct catalog *catalog, struct container *container)
     info->modules = publish(catalog->modules, &info->module_count);
     info->mappings = publish(catalog->mappings, &info->mapping_count);
     info->notes = publish(catalog->notes, &info->note_count);
+    info->sites = publish(catalog->sites, &info->site_count);
     info->chunks = publish(catalog->chunks, &info->chunk_count);
 }
 
@@ -365,11 +417,12 @@ void catalog_free(struct catalog *catalog)
         g_free(table->symbols);
         buffer_free(&table->names);
     }
-    GArray *arrays[] = {catalog->symbol_tables, catalog->images,         catalog->threads,
-                        catalog->modules,       catalog->mappings,       catalog->notes,
-                        catalog->chunks,        catalog->thread_numbers, catalog->thread_ends};
+    GArray *arrays[] = {catalog->symbol_tables, catalog->images, catalog->threads, catalog->modules,
+                        catalog->mappings,      catalog->notes,  catalog->chunks,  catalog->thread_numbers,
+                        catalog->thread_ends,   catalog->sites};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+    g_ptr_array_unref(catalog->stretches);
     g_ptr_array_unref(catalog->allocations);
     block_store_free(catalog->blocks);
 }

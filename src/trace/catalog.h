@@ -21,6 +21,7 @@ struct chunk_head {
     uint64_t first_instruction;
     struct counts counts;
     uint64_t start_ticks, end_ticks;
+    struct cursor stretches; /* As in stretch_codec.h, and sound. */
 };
 
 struct catalog {
@@ -31,9 +32,10 @@ struct catalog {
     GArray *symbol_tables; /* One for each module. */
 
     struct damage_list *damage;
-    GArray *images, *threads, *modules, *mappings, *notes, *chunks;
+    GArray *images, *threads, *modules, *mappings, *notes, *sites, *chunks;
     GArray *thread_numbers; /* By the file's number: the index in `threads` plus 1, or 0 if it is lost. */
     GArray *thread_ends;    /* For each of `threads`, the instruction after its latest chunk. */
+    GPtrArray *stretches;   /* For each of `threads`, an array of them. */
     GPtrArray *allocations;
 };
 

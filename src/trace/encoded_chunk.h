@@ -9,6 +9,7 @@ struct encoded_chunk {
     struct counts counts;
     uint64_t start_ticks, end_ticks;
     uint32_t step_count;
+    struct buffer stretches; /* As in stretch_codec.h. */
     struct buffer body;
 };
 

@@ -8,9 +8,10 @@
 #include "trace/event_codec.h"
 #include "trace/flow_codec.h"
 #include "trace/section.h"
+#include "trace/stretch_codec.h"
 #include "trace/value_codec.h"
 
-enum { STATE_VALUES = 3, EVENTS_LEVEL = 1 };
+enum { STATE_VALUES = 3, WINDOW_VALUES = 2, EVENTS_LEVEL = 1 };
 
 struct encoder {
     enum compression compression;
@@ -23,7 +24,8 @@ struct encoder {
     uint64_t varying[ACCESS_KINDS];
     struct buffer events;
     struct placed_event last_event;
-    uint32_t values_before_last_event;
+    struct stretch_encoder stretches;
+    uint32_t steps_before_end, values_before_end; /* Before the last dated event. */
     uint64_t start_ticks, end_ticks;
     unsigned large_chunks;
 
@@ -56,6 +58,7 @@ void encoder_free(struct encoder *encoder)
     records_free(&encoder->records);
     buffer_free(&encoder->sites);
     buffer_free(&encoder->events);
+    buffer_free(&encoder->stretches.list);
     flow_codec_free(&encoder->flow_codec);
     value_codec_free(&encoder->value_codec);
     g_free(encoder);
@@ -72,6 +75,8 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     memset(encoder->varying, 0, sizeof encoder->varying);
     encoder->events.size = 0;
     encoder->last_event = (struct placed_event){0};
+    buffer_free(&encoder->stretches.list);
+    encoder->stretches = (struct stretch_encoder){0};
 }
 
 static uint32_t read_header(const uint8_t *at)
@@ -123,8 +128,16 @@ static bool take_event(struct encoder *encoder, const struct scan *scan, uint32_
     bool is_first = encoder->events.size == 0;
     if (type == 0 || count == 0 || count > EVENT_MAX_VALUES)
         return false;
+    if (type == EVENT_VOID)
+        return true;
     if (type == EVENT_STATE ? count <= STATE_VALUES : is_first)
         return false;
+    if (type == EVENT_WINDOW) {
+        if (count <= WINDOW_VALUES || values[1] > UINT32_MAX || values[2] > PHASE_RUN)
+            return false;
+        stretch_encode_edge(&encoder->stretches, scan->instructions, (uint32_t)values[1],
+                            (enum phase)values[2]);
+    }
     struct placed_event placed = {
         .step = encoder->records.step_count,
         .event = {.type = type, .value_count = count - 1, .instr = scan->instructions, .ticks = values[0]},
@@ -132,7 +145,10 @@ static bool take_event(struct encoder *encoder, const struct scan *scan, uint32_
     memcpy(placed.event.values, values + 1, (count - 1) * sizeof *values);
     event_encode(&encoder->events, &placed, &encoder->last_event);
     encoder->last_event = placed;
-    encoder->values_before_last_event = encoder->records.value_count;
+    if (values[0] || is_first) {
+        encoder->steps_before_end = encoder->records.step_count;
+        encoder->values_before_end = encoder->records.value_count;
+    }
     if (is_first)
         encoder->start_ticks = encoder->end_ticks = values[0];
     encoder->end_ticks = MAX(encoder->end_ticks, values[0]);
@@ -219,9 +235,9 @@ void encoder_profile(struct encoder *encoder, const struct profile_listener *lis
 static uint64_t latest_ticks(const struct encoder *encoder)
 {
     const struct records *records = &encoder->records;
-    const uint64_t *values = records->values + encoder->values_before_last_event;
+    const uint64_t *values = records->values + encoder->values_before_end;
     uint64_t latest = encoder->end_ticks;
-    for (uint64_t step = encoder->last_event.step; step < records->step_count; step++) {
+    for (uint64_t step = encoder->steps_before_end; step < records->step_count; step++) {
         const struct edge *edge = &records->edges[records->steps[step]];
         uint64_t stamp = edge->traits & TRAIT_STAMPS ? edge_latest_stamp(edge, values) : 0;
         latest = MAX(latest, stamp);
@@ -238,13 +254,17 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
     memcpy(counts, encoder->varying, sizeof counts);
     records_count_fixed(&encoder->records, counts);
 
+    stretch_encode_edge(&encoder->stretches, counts[ACCESS_FETCH], 0, PHASE_GAP);
+
     struct encoded_chunk *chunk = g_new(struct encoded_chunk, 1);
     *chunk = (struct encoded_chunk){
         .counts = {counts[ACCESS_FETCH], counts[ACCESS_READ], counts[ACCESS_WRITE]},
         .start_ticks = encoder->start_ticks,
         .end_ticks = latest_ticks(encoder),
         .step_count = encoder->records.step_count,
+        .stretches = encoder->stretches.list,
     };
+    encoder->stretches.list = (struct buffer){0};
     section_put(&chunk->body, SECTION_EVENTS, &encoder->events, EVENTS_LEVEL);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
     if (encoder->records.value_count)
@@ -263,6 +283,7 @@ void encoded_chunk_free(struct encoded_chunk *chunk)
 {
     if (!chunk)
         return;
+    buffer_free(&chunk->stretches);
     buffer_free(&chunk->body);
     g_free(chunk);
 }

@@ -77,6 +77,7 @@ const char *frame_kind_name(uint32_t kind)
         [FRAME_MAPPING] = "mapping",     [FRAME_NOTE] = "note",
         [FRAME_BLOCKS] = "blocks",       [FRAME_CHUNK] = "chunk",
         [FRAME_INDEX] = "index",         [FRAME_END] = "end",
+        [FRAME_SITE] = "site",
     };
     return kind < FRAME_KINDS && names[kind] ? names[kind] : "unknown";
 }

@@ -31,6 +31,7 @@ enum frame_kind {
     FRAME_CHUNK,
     FRAME_INDEX,
     FRAME_END,
+    FRAME_SITE,
     FRAME_KINDS,
 };
 

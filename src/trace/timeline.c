@@ -36,6 +36,8 @@ static void add_events_up_to(struct builder *builder, uint64_t instr)
 {
     const struct event *event = &builder->events.next.event;
     for (; builder->events.valid && event->instr <= instr; event_stream_advance(&builder->events)) {
+        if (!event->ticks)
+            continue;
         if (event->type == EVENT_SYSCALL && event->instr > builder->last.instr)
             add_stamp(builder, event->instr - 1, event->ticks);
         add_stamp(builder, event->instr, event->ticks);

@@ -23,7 +23,7 @@ struct writer {
     struct buffer head; /* Of the frame being made. */
     struct buffer index;
     struct block_packer *packer;
-    uint32_t image_count, module_count;
+    uint32_t image_count, module_count, site_count;
     GArray *thread_instructions; /* Of uint64_t: how many each thread's chunks hold. */
 
     GMutex queue_lock;
@@ -95,6 +95,7 @@ static void write_recording(struct writer *writer, const struct recording *recor
             buffer_put_number(head, recording->xstate.size[i]);
         }
     }
+    buffer_put_number(head, recording->has_windows);
     end_frame(writer, FRAME_RECORDING, &no_body);
 }
 
@@ -163,6 +164,10 @@ uint32_t writer_add_thread(struct writer *writer, const struct thread_start *thr
     buffer_put_number(head, thread->image);
     buffer_put_number(head, (uint32_t)thread->tid);
     buffer_put_number(head, thread->ticks);
+    buffer_put_number(head, (uint32_t)(thread->creator + 1));
+    buffer_put_number(head, thread->serial);
+    buffer_put_number(head, thread->stack_start);
+    buffer_put_number(head, thread->stack_end);
     end_frame(writer, FRAME_THREAD, &no_body);
     return id;
 }
@@ -225,6 +230,20 @@ void writer_add_mapping(struct writer *writer, const struct mapping *mapping)
     buffer_put_number(head, mapping->ticks);
     buffer_put_number(head, mapping->loaded);
     end_frame(writer, FRAME_MAPPING, &no_body);
+}
+
+uint32_t writer_add_site(struct writer *writer, const struct site *site)
+{
+    struct buffer *head = begin_frame(writer);
+    uint32_t id = writer->site_count++;
+    buffer_put_number(head, id);
+    buffer_put_number(head, site->kind);
+    buffer_put_string(head, site->name);
+    buffer_put_number(head, (uint32_t)(site->module + 1));
+    buffer_put_number(head, site->address);
+    buffer_put_number(head, site->period);
+    end_frame(writer, FRAME_SITE, &no_body);
+    return id;
 }
 
 void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, const char *text)
@@ -307,6 +326,8 @@ void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encod
     buffer_put_number(head, chunk->start_ticks);
     buffer_put_number(head, chunk->end_ticks - chunk->start_ticks);
     buffer_put_number(head, chunk->step_count);
+    buffer_put_number(head, chunk->stretches.size);
+    buffer_put(head, chunk->stretches.bytes, chunk->stretches.size);
     *instructions += chunk->counts.instructions;
     end_frame(writer, FRAME_CHUNK, &chunk->body);
 }
