@@ -1,7 +1,9 @@
 /* names.h: matches the names that users type against symbols. Thread safe.
  *
  * A name may be mangled, demangled (with or without its parameters), or a glob of either. It also matches the
- * compiler's clones of the function (f.isra.0, f.constprop.1, f.part.0) and a numbered static (counter.3). */
+ * compiler's clones of the function (f.isra.0, f.constprop.1, f.part.0) and a numbered static (counter.3).
+ * Template arguments, ABI tags and anonymous namespaces may be left out. `f` matches f.cold, but not f@plt.
+ */
 #ifndef FURROW_SYMBOLS_NAMES_H
 #define FURROW_SYMBOLS_NAMES_H
 

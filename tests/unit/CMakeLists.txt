@@ -9,6 +9,10 @@ foreach(name damage encoder recipe round_trip time)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 
+add_executable(test_names test_names.c)
+target_link_libraries(test_names PRIVATE furrow_symbols PkgConfig::CMOCKA)
+add_test(NAME names COMMAND test_names)
+
 add_executable(write_random_trace write_random_trace.c)
 target_link_libraries(write_random_trace PRIVATE furrow_samples)
 
