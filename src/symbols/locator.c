@@ -16,12 +16,13 @@ struct residence {
 
 struct locator {
     struct trace *trace;
-    GArray **residences; /* For each image, in the order of loading. */
+    GPtrArray *residences; /* For each image a GArray, in the order of loading. */
+    size_t mappings_seen;
 };
 
 static void add_mapping(struct locator *locator, const struct mapping *mapping)
 {
-    GArray *residences = locator->residences[mapping->image];
+    GArray *residences = locator->residences->pdata[mapping->image];
     uint64_t time_ns = trace_time_ns(locator->trace, mapping->ticks);
     if (mapping->loaded) {
         const struct module *module = &trace_info(locator->trace)->modules[mapping->module];
@@ -45,16 +46,21 @@ static void add_mapping(struct locator *locator, const struct mapping *mapping)
     }
 }
 
+/* A live trace gains images and mappings between calls. */
+static void catch_up(struct locator *locator)
+{
+    const struct trace_info *info = trace_info(locator->trace);
+    while (locator->residences->len < info->image_count)
+        g_ptr_array_add(locator->residences, g_array_new(false, false, sizeof(struct residence)));
+    while (locator->mappings_seen < info->mapping_count)
+        add_mapping(locator, &info->mappings[locator->mappings_seen++]);
+}
+
 struct locator *locator_new(struct trace *trace)
 {
-    const struct trace_info *info = trace_info(trace);
-    struct locator *locator = g_new(struct locator, 1);
+    struct locator *locator = g_new0(struct locator, 1);
     locator->trace = trace;
-    locator->residences = g_new(GArray *, info->image_count);
-    for (size_t i = 0; i < info->image_count; i++)
-        locator->residences[i] = g_array_new(false, false, sizeof(struct residence));
-    for (size_t i = 0; i < info->mapping_count; i++)
-        add_mapping(locator, &info->mappings[i]);
+    locator->residences = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     return locator;
 }
 
@@ -62,9 +68,7 @@ void locator_free(struct locator *locator)
 {
     if (!locator)
         return;
-    for (size_t i = 0; i < trace_info(locator->trace)->image_count; i++)
-        g_array_unref(locator->residences[i]);
-    g_free(locator->residences);
+    g_ptr_array_unref(locator->residences);
     g_free(locator);
 }
 
@@ -110,7 +114,8 @@ struct place locator_code(struct locator *locator, const struct block *block, ui
 
 struct place locator_data(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address)
 {
-    const GArray *residences = locator->residences[image];
+    catch_up(locator);
+    const GArray *residences = locator->residences->pdata[image];
     for (guint i = residences->len; i-- > 0;) {
         const struct residence *residence = &g_array_index(residences, struct residence, i);
         if (address - residence->start < residence->size_bytes && time_ns >= residence->from_ns &&

@@ -1,5 +1,6 @@
 /* locator.h: names the addresses in a trace, from the symbols that the trace itself holds. Use a locator from
- * one thread at a time. The trace must outlive it, and owns the results. */
+ * one thread at a time. The trace must outlive it, and owns the results. With a live trace, use it from the
+ * thread that advances the trace; a place's `module` is then valid only until the next trace_advance. */
 #ifndef FURROW_SYMBOLS_LOCATOR_H
 #define FURROW_SYMBOLS_LOCATOR_H
 
