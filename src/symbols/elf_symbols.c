@@ -22,7 +22,7 @@ struct candidate {
     const char *name;
     uint32_t name_bytes;
     uint8_t rank;
-    bool is_function, is_plt;
+    bool is_function, is_ifunc, is_plt;
 };
 
 struct symbol_table {
@@ -90,6 +90,7 @@ static void add_table(Elf *elf, const struct symbol_table *table, GArray *candid
             .size = symbol->st_size,
             .section_end = section->sh_addr + section->sh_size,
             .is_function = type == STT_NOTYPE ? section->sh_flags & SHF_EXECINSTR : type != STT_OBJECT,
+            .is_ifunc = type == STT_GNU_IFUNC,
         };
         if (table_name(table, i, &candidate)) {
             candidate.rank = rank_of(symbol, candidate.name);
@@ -256,7 +257,7 @@ static void add_aliases(const struct candidate *aliases, size_t count, uint64_t 
         if (i > 0 && compare_candidates(alias - 1, alias) == 0)
             continue; /* Both the static and the dynamic table have it. */
         struct symbol symbol = {alias->address, alias->size ? alias->size : size, keep_name(alias, names),
-                                alias->is_function};
+                                alias->is_function, alias->is_ifunc};
         g_array_append_val(symbols, symbol);
     }
 }

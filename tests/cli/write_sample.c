@@ -141,9 +141,9 @@ static void write_worker(uint32_t thread, uint64_t ticks)
 static void write_code(void)
 {
     static const struct symbol symbols[] = {
-        {LOOP_AT, 0x20, "_ZN4shop5countEi", true},
-        {LOOP_AT, 0x20, "__lesser_alias", true},
-        {TOTAL_AT, 8, "total", false},
+        {LOOP_AT, 0x20, "_ZN4shop5countEi", true, false},
+        {LOOP_AT, 0x20, "__lesser_alias", true, false},
+        {TOTAL_AT, 8, "total", false, false},
         {HOSTILE_AT, 8, "bad" HOSTILE, false},
     };
     writer_add_module(writer, &(struct module){"/opt/shop/app", {0xab, 0x01}, 2, LOOP_AT, 0x5000});

@@ -246,8 +246,9 @@ void random_run_make(struct random_run *run, const struct run_shape *shape)
     struct runner runner = {.run = run, .random = g_rand_new_with_seed(shape->seed), .ticks = 1000};
     struct writer *writer = run->sample->writer;
     writer_add_mapping(writer, &(struct mapping){.bias = 0x5000, .ticks = 7, .loaded = true});
-    writer_add_symbols(writer, 0, (struct symbol[]){{0x1000, 16, "main", true}, {0x8000, 4, "total", false}},
-                       2);
+    writer_add_symbols(
+        writer, 0, (struct symbol[]){{0x1000, 16, "main", true, false}, {0x8000, 4, "total", false, false}},
+        2);
     for (unsigned i = 0; i < shape->chunks; i++) {
         random_blocks_add(run->sample, runner.random, 1 + shape->blocks / shape->chunks);
         runner.thread = below(runner.random, shape->threads);
