@@ -1,7 +1,9 @@
 pkg_check_modules(JSON REQUIRED IMPORTED_TARGET json-c)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-if(NOT TARGET furrow_record)
+if(TARGET furrow_record)
+    list(FILTER sources EXCLUDE REGEX "/job_none\\.c$")
+else()
     list(FILTER sources EXCLUDE REGEX "/record[^/]*\\.c$")
 endif()
 

@@ -25,12 +25,18 @@ struct input {
     struct trace *trace;
     struct selection *selection;
     const char *path; /* NULL for a command. */
+    const struct criteria *criteria;
     struct recording_job *job;
+    int command_status; /* As a shell gives it; below 0 while there is none. */
+    bool was_killed;
 };
 
 /* The verb's syntax must have `takes_input`, which adds the selection and the record options. `operands` are
- * what options_parse returned, less any that the verb takes first for itself. */
+ * what options_parse returned, less any that the verb takes first for itself; a command is not among them, so
+ * with one the list is empty. A verb that takes several traces calls this for each, with a list of one. */
 bool input_open(struct input *input, const struct question *question, char **operands);
+/* Whether a command or --attach was given. */
+bool input_is_command(void);
 
 /* After the last record: waits for the command, and says if it failed. False if the selection turns out to
  * have matched nothing, or the recording failed; the verb then prints no result. */
@@ -42,5 +48,9 @@ void input_kill(struct input *input);
 
 /* Warns of damage, and frees everything. Returns `status`, or the command's under --pass-status. */
 int input_close(struct input *input, int status);
+
+/* For options.c. `groups` is of struct option_group. `command`, the words after `--`, is borrowed. */
+void input_add_options(GArray *groups);
+void input_set_command(char **command);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/input.h"
 #include "cli/message.h"
 
 enum { NAME_COLUMNS = 24 };
@@ -26,38 +27,70 @@ static void print_entries(const GOptionEntry *entries)
     }
 }
 
-static void print_help(const char *verb, const struct verb_syntax *syntax, const GOptionEntry *common)
+static void print_help(const char *verb, const struct verb_syntax *syntax, const GArray *groups)
 {
     printf("Usage: furrow %s %s\n\n%s\n", verb, syntax->usage, syntax->about);
-    for (size_t i = 0; i < G_N_ELEMENTS(syntax->groups) && syntax->groups[i].entries; i++) {
-        printf("\n%s:\n", syntax->groups[i].title);
-        print_entries(syntax->groups[i].entries);
+    for (unsigned i = 0; i < groups->len; i++) {
+        const struct option_group *group = &g_array_index(groups, struct option_group, i);
+        if (group->title && group->entries->long_name)
+            printf("\n%s:\n", group->title);
+        print_entries(group->entries);
     }
-    print_entries(common);
     printf("\nExamples:\n");
     g_auto(GStrv) lines = g_strsplit(syntax->example, "\n", 0);
     for (char **line = lines; *line; line++)
         printf("  %s\n", *line);
 }
 
-/* The entry that `word` names, as "-o", "-o=FILE" or "--output", if it takes a value. */
-static const GOptionEntry *entry_with_value(const struct verb_syntax *syntax, const char *word)
+/* The entry that `word` names, as "-o", "-o=FILE" or "--output". */
+static const GOptionEntry *find_entry(const GArray *groups, const char *word)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(syntax->groups) && syntax->groups[i].entries; i++) {
-        for (const GOptionEntry *entry = syntax->groups[i].entries; entry->long_name; entry++) {
-            bool is_named = word[1] == '-' ? strcmp(word + 2, entry->long_name) == 0
-                                           : word[1] == entry->short_name && (!word[2] || word[2] == '=');
-            if (is_named && entry->arg != G_OPTION_ARG_NONE)
+    for (unsigned i = 0; i < groups->len; i++) {
+        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
+        for (; entry->long_name; entry++) {
+            if (word[1] == '-' ? strcmp(word + 2, entry->long_name) == 0
+                               : word[1] == entry->short_name && (!word[2] || word[2] == '='))
                 return entry;
         }
     }
     return NULL;
 }
 
+static void clear_group(void *group)
+{
+    g_free((void *)((struct option_group *)group)->entries);
+}
+
+/* All the verb's options, in the order of its help. Of two with one name, the first is kept. */
+static GArray *gather_groups(const struct verb_syntax *syntax, const GOptionEntry *common)
+{
+    g_autoptr(GArray) offered = g_array_new(false, false, sizeof(struct option_group));
+    for (size_t i = 0; i < G_N_ELEMENTS(syntax->groups) && syntax->groups[i].entries; i++)
+        g_array_append_val(offered, syntax->groups[i]);
+    g_array_append_vals(offered, &(struct option_group){NULL, common}, 1);
+    if (syntax->takes_input)
+        input_add_options(offered);
+
+    GArray *groups = g_array_new(false, false, sizeof(struct option_group));
+    g_array_set_clear_func(groups, clear_group);
+    for (unsigned i = 0; i < offered->len; i++) {
+        struct option_group group = g_array_index(offered, struct option_group, i);
+        GArray *entries = g_array_new(true, true, sizeof(GOptionEntry));
+        for (const GOptionEntry *entry = group.entries; entry->long_name; entry++) {
+            g_autofree char *word = g_strconcat("--", entry->long_name, NULL);
+            if (!find_entry(groups, word))
+                g_array_append_vals(entries, entry, 1);
+        }
+        group.entries = (void *)g_array_free(entries, false);
+        g_array_append_val(groups, group);
+    }
+    return groups;
+}
+
 /* Parts the options from the operands, so that GLib never sees a command's words, and respells "-o=FILE",
- * which it does not know. */
-static void split_words(const struct verb_syntax *syntax, char **words, GStrvBuilder *options,
-                        GStrvBuilder *operands)
+ * which it does not know. Returns the words that are left: a command for input.h. */
+static char **split_words(const struct verb_syntax *syntax, const GArray *groups, char **words,
+                          GStrvBuilder *options, GStrvBuilder *operands)
 {
     bool options_ended = false;
     for (; *words; words++) {
@@ -67,14 +100,18 @@ static void split_words(const struct verb_syntax *syntax, char **words, GStrvBui
             options_ended |= syntax->takes_command;
             continue;
         }
-        const GOptionEntry *entry = entry_with_value(syntax, word);
-        const char *value = !entry ? NULL : word[2] == '=' ? word + 3 : words[1] ? *++words : NULL;
+        if (syntax->takes_input && strcmp(word, "--") == 0)
+            return words + 1;
+        const GOptionEntry *entry = find_entry(groups, word);
+        bool takes_value = entry && entry->arg != G_OPTION_ARG_NONE;
+        const char *value = !takes_value ? NULL : word[2] == '=' ? word + 3 : words[1] ? *++words : NULL;
         g_autofree char *joined = value ? g_strconcat("--", entry->long_name, "=", value, NULL) : NULL;
         if (strcmp(word, "--") == 0)
             options_ended = true;
         else
             g_strv_builder_add(options, joined ? joined : word);
     }
+    return words;
 }
 
 char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
@@ -89,14 +126,15 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, false);
-    g_option_context_add_main_entries(context, common, NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(syntax->groups) && syntax->groups[i].entries; i++)
-        g_option_context_add_main_entries(context, syntax->groups[i].entries, NULL);
+    g_autoptr(GArray) groups = gather_groups(syntax, common);
+    for (unsigned i = 0; i < groups->len; i++)
+        g_option_context_add_main_entries(context, g_array_index(groups, struct option_group, i).entries,
+                                          NULL);
 
     g_autoptr(GStrvBuilder) options = g_strv_builder_new();
     g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
     g_strv_builder_add(options, argv[0]);
-    split_words(syntax, argv + 1, options, operands);
+    input_set_command(split_words(syntax, groups, argv + 1, options, operands));
     g_auto(GStrv) words = g_strv_builder_end(options);
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse_strv(context, &words, &error)) {
@@ -105,7 +143,7 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
         exit(syntax->error_status);
     }
     if (help) {
-        print_help(argv[0], syntax, common);
+        print_help(argv[0], syntax, groups);
         exit(EXIT_SUCCESS);
     }
     message_set_quiet(quiet);

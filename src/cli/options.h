@@ -22,8 +22,8 @@ struct verb_syntax {
     int error_status;              /* For a bad command line. */
 };
 
-/* argv[0] is the verb. Returns the operands, without `--`; the caller frees them with g_strfreev. Exits
- * after --help, and after an error. */
+/* argv[0] is the verb. Returns the operands, without `--` and, under `takes_input`, without what follows it;
+ * the caller frees them with g_strfreev. Exits after --help, and after an error. */
 char **options_parse(const struct verb_syntax *syntax, int argc, char **argv);
 
 /* Finds `text` among `names`, which ends with NULL, and stores its index. If `text` is NULL it succeeds and

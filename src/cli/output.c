@@ -28,7 +28,7 @@ static bool is_same_file(const char *path, const char *other_path)
 struct output *output_open(const char *path, const char *input_path)
 {
     bool is_file = path && strcmp(path, "-") != 0;
-    if (is_file && is_same_file(path, input_path)) {
+    if (is_file && input_path && is_same_file(path, input_path)) {
         message_error("%s is the trace being read; give -o another name", path);
         return NULL;
     }

@@ -18,8 +18,8 @@ struct output {
     char buffer[OUTPUT_BUFFER_BYTES + OUTPUT_ROOM_BYTES];
 };
 
-/* `path` is borrowed; NULL and "-" mean standard output. Refuses to write over `input_path`. Prints an error
- * and returns NULL on failure. */
+/* `path` is borrowed; NULL and "-" mean standard output. Refuses to write over `input_path`, if any. Prints
+ * an error and returns NULL on failure. */
 struct output *output_open(const char *path, const char *input_path);
 /* Prints an error and returns false if a write failed. */
 bool output_close(struct output *output);

@@ -7,6 +7,8 @@
 #include "record/witness.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -21,6 +23,12 @@ struct front {
     pid_t supervisor;
     int supervisor_fd;
     int program_status, supervisor_status;
+    sigset_t inherited_mask;
+
+    /* For record_start. */
+    int trace_fd;
+    GThread *thread;
+    int leave_fd; /* Readable once the program is no longer to be waited for. */
 };
 
 static int fail(const struct front *front, int exit_status, char *problem)
@@ -67,6 +75,16 @@ static void drop_inherited(void)
     drop_standard_streams();
 }
 
+/* A reader of the trace that has gone must leave no end of its pipe behind. */
+static void keep_only(int fd, int other_fd)
+{
+    unsigned low = (unsigned)MIN(fd, other_fd), high = (unsigned)MAX(fd, other_fd);
+    close_range(STDERR_FILENO + 1, low - 1, 0);
+    close_range(low + 1, high - 1, 0);
+    closefrom((int)high + 1);
+    drop_standard_streams();
+}
+
 /* Returns whether it is ready. If it is not, it has said why. */
 static bool start_supervisor(struct front *front, const struct output_file *output, pid_t pid)
 {
@@ -75,9 +93,7 @@ static bool start_supervisor(struct front *front, const struct output_file *outp
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 || (front->supervisor = fork()) < 0)
         return !fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
     if (front->supervisor == 0) {
-        close(ends[0]);
-        if (front->options->command)
-            close(front->command.socket_fd);
+        keep_only(ends[1], output->fd);
         struct assignment assignment = {front->options, output->path, output->fd,
                                         ends[1],        pid,          front->command.privileged};
         bool told = recv(ends[1], &word, sizeof word, 0) == sizeof word;
@@ -153,68 +169,134 @@ static void take_signal(struct front *front, const struct signalfd_siginfo *sign
     }
 }
 
-static void stand_in(struct front *front, const sigset_t *all)
+static void stand_in(struct front *front)
 {
-    int signal_fd = signalfd(-1, all, SFD_CLOEXEC);
-    for (reap(front); front->program_status == RUNNING || front->supervisor_status == RUNNING;) {
+    sigset_t all;
+    sigfillset(&all);
+    enum { SIGNALS, LEAVE, SOURCES };
+    struct pollfd sources[SOURCES] = {{signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0},
+                                      {front->leave_fd, POLLIN, 0}};
+    for (reap(front); front->supervisor_status == RUNNING ||
+                      (front->program_status == RUNNING && !sources[LEAVE].revents);) {
+        poll(sources, sources[LEAVE].revents ? LEAVE : SOURCES, -1);
         struct signalfd_siginfo signal;
-        if (read(signal_fd, &signal, sizeof signal) == sizeof signal)
+        if (read(sources[SIGNALS].fd, &signal, sizeof signal) == sizeof signal)
             take_signal(front, &signal);
     }
-    close(signal_fd);
+    close(sources[SIGNALS].fd);
+    witness_dismiss(&front->witness);
 }
 
-/* Returns 0 once the recording is under way, or else an exit status. */
-static int start(struct front *front)
+/* These return 0 once the recording is under way, or else an exit status. */
+static int start_into(struct front *front, const struct output_file *output, pid_t pid)
+{
+    if (!start_supervisor(front, output, pid))
+        return RECORD_FAILED;
+    if (!front->options->command)
+        return 0;
+    witness_start(&front->witness);
+    char *problem = NULL;
+    int status = command_start(&front->command, &problem);
+    return problem ? fail(front, status, problem) : status;
+}
+
+static int start_recording(struct front *front)
 {
     const struct record_options *options = front->options;
     pid_t pid = options->command ? front->command.pid : options->attach_pid;
+    if (front->trace_fd >= 0)
+        return start_into(front, &(struct output_file){.path = "the temporary trace", .fd = front->trace_fd},
+                          pid);
     g_autofree char *exe = options->command ? g_strdup(front->command.path) : procfs_exe(pid);
     struct output_file output;
     char *problem = NULL;
     if (!output_file_create(&output, options->output, pid, exe, &problem))
         return fail(front, RECORD_FAILED, problem);
     drop_inherited();
-    int status = start_supervisor(front, &output, pid) ? 0 : RECORD_FAILED;
-    if (status == 0 && options->command) {
-        witness_start(&front->witness);
-        status = command_start(&front->command, &problem);
-    }
+    int status = start_into(front, &output, pid);
     output_file_settle(&output, status == 0);
     close(output.fd);
     g_free(output.path);
-    return problem ? fail(front, status, problem) : status;
+    return status;
+}
+
+/* Whatever this returns, stand_in must follow. */
+static int start(struct front *front, const struct record_options *options, int trace_fd)
+{
+    *front = (struct front){
+        .options = options, .witness = {-1, -1}, .supervisor_fd = -1, .trace_fd = trace_fd, .leave_fd = -1};
+    fill_closed_streams();
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &front->inherited_mask);
+    char *problem = NULL;
+    int status = options->command ? command_find(&front->command, options->command[0], &problem) : 0;
+    g_autofree char *path = front->command.path;
+    if (status)
+        return fail(front, status, problem);
+
+    bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    if (options->command &&
+        !command_fork(&front->command, options->command, &front->inherited_mask, ignored_children))
+        return fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
+    status = start_recording(front);
+    if (options->command) {
+        close(front->command.socket_fd); /* A child that is still waiting gives up. */
+        front->program_status = RUNNING;
+    }
+    if (front->supervisor > 0)
+        front->supervisor_status = RUNNING;
+    return status;
 }
 
 int record_run(const struct record_options *options)
 {
-    struct front front = {.options = options,
-                          .witness = {-1, -1},
-                          .program_status = options->command ? RUNNING : 0,
-                          .supervisor_status = RUNNING};
-    fill_closed_streams();
-    char *problem = NULL;
-    int status = options->command ? command_find(&front.command, options->command[0], &problem) : 0;
-    g_autofree char *path = front.command.path;
-    if (status)
-        return W_EXITCODE(fail(&front, status, problem), 0);
-
-    sigset_t all, inherited;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &inherited);
-    bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-    if (options->command && !command_fork(&front.command, options->command, &inherited, ignored_children))
-        return W_EXITCODE(
-            fail(&front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno))), 0);
-
-    status = start(&front);
-    if (options->command)
-        close(front.command.socket_fd); /* A child that is still waiting gives up. */
-    if (front.supervisor <= 0)
-        front.supervisor_status = 0;
-    stand_in(&front, &all);
-    witness_dismiss(&front.witness);
+    struct front front;
+    int status = start(&front, options, -1);
+    stand_in(&front);
     if (status == 0 && front.supervisor_status != 0)
         status = RECORD_FAILED;
     return status ? W_EXITCODE(status, 0) : front.program_status;
+}
+
+static void *stand_in_thread(void *front)
+{
+    stand_in(front);
+    return NULL;
+}
+
+struct front *record_start(const struct record_options *options, int trace_fd, int *status)
+{
+    struct front *front = g_new(struct front, 1);
+    *status = start(front, options, trace_fd);
+    front->leave_fd = eventfd(0, EFD_CLOEXEC);
+    front->thread = g_thread_new("front", stand_in_thread, front);
+    if (*status == 0)
+        return front;
+    record_finish(front, true, &(int){0});
+    return NULL;
+}
+
+void record_release(struct front *front)
+{
+    tell_supervisor(front, WORD_RELEASE, 0);
+}
+
+void record_kill(struct front *front)
+{
+    tell_supervisor(front, WORD_KILL, 0);
+}
+
+bool record_finish(struct front *front, bool with_program, int *status)
+{
+    if (!with_program)
+        eventfd_write(front->leave_fd, 1);
+    g_thread_join(front->thread);
+    close(front->leave_fd);
+    close(front->supervisor_fd);
+    sigprocmask(SIG_SETMASK, &front->inherited_mask, NULL);
+    *status = front->program_status;
+    bool recorded = front->supervisor_status == 0;
+    g_free(front);
+    return recorded;
 }

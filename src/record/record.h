@@ -26,7 +26,7 @@ struct record_listener {
     void (*warning)(const char *text);
     void (*notice)(const char *text);
     void (*progress)(const struct record_figures *figures);
-    void (*summary)(const struct record_figures *figures);
+    void (*summary)(const struct record_figures *figures); /* Or NULL. */
 };
 
 struct record_options {
@@ -45,5 +45,15 @@ struct record_options {
 /* Returns a status as wait gives it: the program's own, or an exit with one of the codes above. Standard
  * input and output have been closed by then. */
 int record_run(const struct record_options *options);
+
+/* The same for a caller that goes on working: a thread of its own is the front, and the trace goes to
+ * `trace_fd` rather than `options->output`. All descriptors stay open, and signals are blocked until
+ * record_finish. On failure it returns NULL, and *status is one of the codes above. */
+struct front *record_start(const struct record_options *options, int trace_fd, int *status);
+void record_release(struct front *front); /* Every process goes on natively. */
+void record_kill(struct front *front);    /* Every process that is followed ends. */
+/* Waits for the recording, and for the program if `with_program`, and frees the front. Returns false if the
+ * recording failed. *status is as wait gives it, or -1 if the program still runs. */
+bool record_finish(struct front *front, bool with_program, int *status);
 
 #endif

@@ -78,6 +78,22 @@ void recorder_release(struct recorder *recorder)
         family_wake(((struct watch *)watch)->family);
 }
 
+static void kill_watched(const struct watch *watch)
+{
+    syscall(SYS_pidfd_send_signal, watch->pidfd, SIGKILL, NULL, 0);
+}
+
+void recorder_kill(struct recorder *recorder)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder->lock);
+    recorder->killing = true;
+    GHashTableIter all;
+    void *watch;
+    g_hash_table_iter_init(&all, recorder->watches);
+    while (g_hash_table_iter_next(&all, NULL, &watch))
+        kill_watched(watch);
+}
+
 void recorder_warn(struct recorder *recorder, uint32_t image, const char *format, ...)
 {
     va_list arguments;
@@ -98,6 +114,8 @@ uint32_t recorder_watch(struct recorder *recorder, struct family *family, pid_t 
     struct epoll_event death = {.events = EPOLLIN | EPOLLONESHOT, .data.u32 = number};
     if (watch->pidfd < 0 || epoll_ctl(recorder->epoll_fd, EPOLL_CTL_ADD, watch->pidfd, &death) != 0)
         family_post(family, number, MAIL_DIED);
+    if (recorder->killing)
+        kill_watched(watch);
     return number;
 }
 

@@ -32,6 +32,7 @@ struct recorder {
     GMutex lock;
     GHashTable *watches; /* Of struct watch, by number. */
     uint32_t watch_count;
+    bool killing;
 };
 
 void recorder_init(struct recorder *recorder, const struct record_options *options, struct writer *writer);
@@ -41,6 +42,7 @@ void recorder_hold(struct recorder *recorder);
 void recorder_let_go(struct recorder *recorder);
 void recorder_wake(struct recorder *recorder); /* The main thread. */
 void recorder_release(struct recorder *recorder);
+void recorder_kill(struct recorder *recorder); /* Every watched process, and any that is watched later. */
 
 /* Tells the user, and notes it in the trace. */
 void recorder_warn(struct recorder *recorder, uint32_t image, const char *format, ...) G_GNUC_PRINTF(3, 4);

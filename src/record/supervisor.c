@@ -99,6 +99,8 @@ static void hear_front(struct supervisor *supervisor)
     } else if (word.kind == WORD_ENDED) {
         supervisor->status = word.value;
         supervisor->ended_ns = machine_ns();
+    } else if (word.kind == WORD_KILL) {
+        recorder_kill(&supervisor->recorder);
     } else {
         g_autofree char *others = recorder_describe_watched(&supervisor->recorder);
         if (others && supervisor->assignment->options->command && !supervisor->recorder.releasing)
@@ -218,7 +220,8 @@ static void finish(struct supervisor *supervisor)
     if (error && !supervisor->failed)
         report_write_error(supervisor, error, "");
     struct record_figures all = figures(supervisor, size_bytes);
-    if (all.processes && !supervisor->front_gone && !supervisor->failed)
+    if (all.processes && !supervisor->front_gone && !supervisor->failed &&
+        supervisor->assignment->options->listener.summary)
         supervisor->assignment->options->listener.summary(&all);
 }
 

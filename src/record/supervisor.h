@@ -10,6 +10,7 @@ enum word_kind {
     WORD_STOPPED, /* While `value`, the front stops with the program; wake it if that goes on alone. */
     WORD_ENDED,   /* The program has, with the status `value`. */
     WORD_RELEASE, /* Let every process go on natively. */
+    WORD_KILL,    /* End every process. */
 };
 
 struct word {

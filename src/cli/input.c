@@ -1,0 +1,209 @@
+#include "cli/input.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/job.h"
+#include "cli/json.h"
+#include "cli/message.h"
+#include "cli/reading.h"
+#include "cli/select_options.h"
+#include "cli/verbs.h"
+
+enum { SIGNAL_EXIT_BASE = 128 };
+
+/* What the command line says. It holds for every input of the verb. */
+static struct {
+    char **command;
+    gboolean pass_status;
+    struct criteria criteria;
+    bool criteria_are_read;
+} given;
+
+static const GOptionEntry status_options[] = {
+    {"pass-status", 0, 0, G_OPTION_ARG_NONE, &given.pass_status, "If the command fails, exit with its status",
+     NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+void input_add_options(GArray *groups)
+{
+    g_array_append_vals(groups, &(struct option_group){"Selection", select_options}, 1);
+    for (const struct option_group *group = job_option_groups; group->entries; group++)
+        g_array_append_vals(groups, group, 1);
+    g_array_append_vals(groups, &(struct option_group){"Exit status", status_options}, 1);
+}
+
+void input_set_command(char **command)
+{
+    given.command = command;
+}
+
+/* The name of a record option that was given, or NULL. With `name`, only that one counts. */
+static const char *given_record_option(const char *name)
+{
+    for (const struct option_group *group = job_option_groups; group->entries; group++) {
+        for (const GOptionEntry *entry = group->entries; entry->long_name; entry++) {
+            bool is_given = entry->arg == G_OPTION_ARG_NONE ? *(gboolean *)entry->arg_data
+                                                            : *(void **)entry->arg_data != NULL;
+            if (is_given && (!name || strcmp(name, entry->long_name) == 0))
+                return entry->long_name;
+        }
+    }
+    return NULL;
+}
+
+bool input_is_command(void)
+{
+    return *given.command || given_record_option("attach");
+}
+
+static bool open_file(struct input *input, const struct question *question, char **operands)
+{
+    const char *option = given_record_option(NULL);
+    if (option) {
+        message_error("--%s says how to record, so it needs a command after '--', or --attach", option);
+        return false;
+    }
+    input->path = operands[0];
+    input->trace = reading_open(question->verb, operands);
+    return input->trace;
+}
+
+static int create_temporary(void)
+{
+    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "furrow-XXXXXX", NULL);
+    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (fd < 0)
+        message_error("cannot create a temporary file in %s: %s; set TMPDIR to a folder with room",
+                      g_get_tmp_dir(), g_strerror(errno));
+    else
+        unlink(path);
+    return fd;
+}
+
+/* Returns whether the recording was sound. */
+static bool end_job(struct input *input, bool with_command)
+{
+    struct job_outcome outcome;
+    bool recorded = job_finish(g_steal_pointer(&input->job), with_command, &outcome);
+    int status = outcome.wait_status;
+    if (status == NO_STATUS)
+        return recorded;
+    input->command_status = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    input->was_killed = outcome.was_ended;
+    if (WIFSIGNALED(status) && !outcome.was_ended)
+        message_warning("%s was ended by a signal: %s", given.command[0], g_strsignal(WTERMSIG(status)));
+    else if (WIFEXITED(status) && input->command_status != 0)
+        message_warning("%s failed with status %d", given.command[0], input->command_status);
+    return recorded;
+}
+
+static bool start_job(struct input *input, const struct question *question, int trace_fd)
+{
+    int status = EXIT_ERROR;
+    input->job = job_start(question, &given.criteria, given.command, trace_fd, &status);
+    return input->job;
+}
+
+static bool record_then_open(struct input *input, const struct question *question)
+{
+    int fd = create_temporary();
+    if (fd < 0)
+        return false;
+    if (start_job(input, question, fd) && end_job(input, true)) {
+        g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+        g_autoptr(GError) error = NULL;
+        input->trace = trace_open(path, &error);
+        if (!input->trace)
+            message_error("%s", error->message);
+    }
+    close(fd);
+    return input->trace;
+}
+
+static bool open_command(struct input *input, const struct question *question, char **operands)
+{
+    if (operands[0]) {
+        message_error("give %s either the trace '%s' or %s, not both", question->verb, operands[0],
+                      *given.command ? "a command" : "--attach");
+        return false;
+    }
+    return record_then_open(input, question);
+}
+
+static bool has_detail(const struct input *input, const struct question *question)
+{
+    static const char *const lacks[] = {
+        [DETAIL_FLOW] = "--detail flow, which keeps no data addresses",
+        [DETAIL_EVENTS] = "--detail events, which keeps no instructions or addresses",
+    };
+    enum detail detail = trace_info(input->trace)->recording.detail;
+    if (detail <= question->detail || question->takes_less)
+        return true;
+    message_error("%s was recorded with %s; for %s, record again with --detail %s", input->path,
+                  lacks[detail], question->verb, question->detail == DETAIL_FULL ? "full" : "flow");
+    return false;
+}
+
+static bool select_part(struct input *input)
+{
+    g_autoptr(GError) error = NULL;
+    input->selection = selection_new(input->trace, &given.criteria, &error);
+    if (!input->selection)
+        message_error("%s", error->message);
+    return input->selection;
+}
+
+bool input_open(struct input *input, const struct question *question, char **operands)
+{
+    *input = (struct input){.criteria = &given.criteria, .command_status = NO_STATUS};
+    if (!given.criteria_are_read && !select_options_read(&given.criteria))
+        return false;
+    given.criteria_are_read = true;
+    bool opened =
+        input_is_command() ? open_command(input, question, operands) : open_file(input, question, operands);
+    if (opened && has_detail(input, question) && select_part(input))
+        return true;
+    input_close(input, EXIT_ERROR);
+    return false;
+}
+
+bool input_finish(struct input *input)
+{
+    if (input->job && !end_job(input, true))
+        return false;
+    g_autoptr(GError) error = NULL;
+    if (selection_finish(input->selection, &error))
+        return true;
+    message_error("%s", error->message);
+    return false;
+}
+
+void input_add_json(const struct input *input, json_object *object)
+{
+    if (input->command_status != NO_STATUS)
+        json_add_integer(object, "command_status", input->command_status);
+}
+
+void input_kill(struct input *input)
+{
+    if (input->job)
+        job_kill(input->job);
+}
+
+int input_close(struct input *input, int status)
+{
+    if (input->job) {
+        job_release(input->job);
+        end_job(input, false);
+    }
+    selection_free(g_steal_pointer(&input->selection));
+    if (input->trace)
+        reading_close(g_steal_pointer(&input->trace));
+    return given.pass_status && input->command_status > 0 && !input->was_killed ? input->command_status
+                                                                                : status;
+}
