@@ -133,8 +133,7 @@ static const char *load(struct decoder *decoder)
     const char *problem = has_flow ? load_records(decoder, frame.body, head.step_count) : NULL;
     if (problem)
         return problem;
-    loaded->events =
-        section_get(frame.body, SECTION_EVENTS, CHUNK_MAX_SECTION_BYTES, &decoder->event_storage);
+    loaded->events = events_decode(frame.body, &decoder->event_storage);
     return events_fit(loaded, head.step_count, has_flow) ? NULL : "its events are malformed";
 }
 

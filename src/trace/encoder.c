@@ -7,11 +7,10 @@
 #include "trace/encoded_chunk.h"
 #include "trace/event_codec.h"
 #include "trace/flow_codec.h"
-#include "trace/section.h"
 #include "trace/stretch_codec.h"
 #include "trace/value_codec.h"
 
-enum { STATE_VALUES = 3, WINDOW_VALUES = 2, EVENTS_LEVEL = 1 };
+enum { STATE_VALUES = 3, WINDOW_VALUES = 2 };
 
 struct encoder {
     enum compression compression;
@@ -23,12 +22,12 @@ struct encoder {
     struct buffer sites; /* Of uint32_t: the site of each value. */
     uint64_t varying[ACCESS_KINDS];
     struct buffer events;
-    struct placed_event last_event;
     struct stretch_encoder stretches;
     uint32_t steps_before_end, values_before_end; /* Before the last dated event. */
     uint64_t start_ticks, end_ticks;
     unsigned large_chunks;
 
+    struct event_codec event_codec;
     struct flow_codec flow_codec;
     struct value_codec value_codec;
 };
@@ -59,6 +58,7 @@ void encoder_free(struct encoder *encoder)
     buffer_free(&encoder->sites);
     buffer_free(&encoder->events);
     buffer_free(&encoder->stretches.list);
+    event_codec_free(&encoder->event_codec);
     flow_codec_free(&encoder->flow_codec);
     value_codec_free(&encoder->value_codec);
     g_free(encoder);
@@ -74,7 +74,6 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     buffer_as_array(&encoder->sites, size_bytes / LOG_VALUE_BYTES + VALUES_SLACK, sizeof(uint32_t));
     memset(encoder->varying, 0, sizeof encoder->varying);
     encoder->events.size = 0;
-    encoder->last_event = (struct placed_event){0};
     buffer_free(&encoder->stretches.list);
     encoder->stretches = (struct stretch_encoder){0};
 }
@@ -121,37 +120,41 @@ HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *sca
 }
 HOT_FUNCTION(scan_common_records, (struct encoder * encoder, struct scan *scan), (encoder, scan))
 
+/* Most events are of the later types, which need no checks. */
+static bool take_structure(struct encoder *encoder, const struct scan *scan, uint32_t type, uint32_t count,
+                           const uint64_t *values)
+{
+    if (type == EVENT_STATE)
+        return count > STATE_VALUES;
+    if (type != EVENT_WINDOW)
+        return type != 0;
+    if (count <= WINDOW_VALUES || values[1] > UINT32_MAX || values[2] > PHASE_RUN)
+        return false;
+    stretch_encode_edge(&encoder->stretches, scan->instructions, (uint32_t)values[1], (enum phase)values[2]);
+    return true;
+}
+
 static bool take_event(struct encoder *encoder, const struct scan *scan, uint32_t header,
                        const uint64_t *values)
 {
+    const struct records *records = &encoder->records;
     uint32_t type = header >> 8, count = header & 0xff;
     bool is_first = encoder->events.size == 0;
-    if (type == 0 || count == 0 || count > EVENT_MAX_VALUES)
+    if (count == 0 || count > EVENT_MAX_VALUES)
         return false;
     if (type == EVENT_VOID)
         return true;
-    if (type == EVENT_STATE ? count <= STATE_VALUES : is_first)
+    if ((is_first && type != EVENT_STATE) ||
+        (type <= EVENT_WINDOW && !take_structure(encoder, scan, type, count, values)))
         return false;
-    if (type == EVENT_WINDOW) {
-        if (count <= WINDOW_VALUES || values[1] > UINT32_MAX || values[2] > PHASE_RUN)
-            return false;
-        stretch_encode_edge(&encoder->stretches, scan->instructions, (uint32_t)values[1],
-                            (enum phase)values[2]);
-    }
-    struct placed_event placed = {
-        .step = encoder->records.step_count,
-        .event = {.type = type, .value_count = count - 1, .instr = scan->instructions, .ticks = values[0]},
-    };
-    memcpy(placed.event.values, values + 1, (count - 1) * sizeof *values);
-    event_encode(&encoder->events, &placed, &encoder->last_event);
-    encoder->last_event = placed;
-    if (values[0] || is_first) {
-        encoder->steps_before_end = encoder->records.step_count;
-        encoder->values_before_end = encoder->records.value_count;
-    }
+    event_list_append(&encoder->events, records->step_count, (uint32_t)scan->instructions, header, values);
     if (is_first)
         encoder->start_ticks = encoder->end_ticks = values[0];
-    encoder->end_ticks = MAX(encoder->end_ticks, values[0]);
+    if (is_first || values[0]) {
+        encoder->end_ticks = MAX(encoder->end_ticks, values[0]);
+        encoder->steps_before_end = records->step_count;
+        encoder->values_before_end = records->value_count;
+    }
     return true;
 }
 
@@ -197,7 +200,8 @@ static bool scan_any_record(struct encoder *encoder, struct scan *scan)
     uint32_t header = read_header(scan->at);
     size_t value_bytes = (size_t)(header & 15) * LOG_VALUE_BYTES;
     uint64_t *values = encoder->records.values + encoder->records.value_count;
-    memcpy(values, scan->at + LOG_HEADER_BYTES, value_bytes);
+    copy_record_values(values, scan->at + LOG_HEADER_BYTES, header & 15);
+    __asm__("" ::: "memory"); /* From here on only the copy is read. */
     scan->at += LOG_HEADER_BYTES + value_bytes;
     return header >> 8 < LOG_FIRST_BLOCK ? take_event(encoder, scan, header, values)
                                          : take_block(encoder, scan, header, values);
@@ -265,7 +269,8 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
         .stretches = encoder->stretches.list,
     };
     encoder->stretches.list = (struct buffer){0};
-    section_put(&chunk->body, SECTION_EVENTS, &encoder->events, EVENTS_LEVEL);
+    events_encode(&encoder->event_codec, cursor_over(encoder->events.bytes, encoder->events.size),
+                  encoder->compression, &chunk->body);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
     if (encoder->records.value_count)
         values_encode(&encoder->value_codec, &encoder->records, (const uint32_t *)encoder->sites.bytes,

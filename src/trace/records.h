@@ -29,6 +29,9 @@ enum chunk_section {
     SECTION_COLUMN_FORMS,
     SECTION_FIRST_GAPS,
     SECTION_DIFFERENCES,
+    SECTION_EVENT_VALUES,
+    SECTION_EVENT_ADDRESSES,
+    SECTION_EVENT_TICKS,
 };
 
 /* An edge runs an operation whose accesses vary, an OP_STAMP, or an OP_CHECK. */

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "trace/player.h"
+#include "trace/stretch_codec.h"
 
 /* Loading has counted a chunk's accesses. Listing them too is pointless for strings of gigabytes. */
 enum { LISTED_ACCESSES_AN_INSTRUCTION = 1024 };
@@ -64,6 +65,65 @@ static void run_checks(struct worker *worker, const struct loaded_chunk *loaded)
     worker->result.wrong_addresses += wrong;
 }
 
+static const char *event_problem(const struct trace_info *info, const struct event *event)
+{
+    if (event->type >= EVENT_WATCH && event->type <= EVENT_RETURN && event->values[0] >= info->site_count)
+        return "an event names a site that the trace lacks";
+    if (event->type == EVENT_ALLOCATE && event->values[2] >= ALLOCATORS)
+        return "an allocation has an unknown allocator";
+    if (event->type != EVENT_WINDOW)
+        return NULL;
+    if (!info->recording.has_windows)
+        return "it has a window, but the recording has none";
+    return event->values[0] > UINT32_MAX || event->values[1] > PHASE_RUN ? "a window is malformed" : NULL;
+}
+
+static bool head_lists(struct trace *trace, const struct chunk *chunk, const struct buffer *stretches)
+{
+    struct chunk_head head;
+    struct frame frame;
+    return frame_read(&trace->container.file, chunk->offset, false, &frame) == FRAME_SOUND &&
+           chunk_head_read(&frame.head, &head) && cursor_left(&head.stretches) == stretches->size &&
+           (stretches->size == 0 || memcmp(head.stretches.at, stretches->bytes, stretches->size) == 0);
+}
+
+static const char *events_problem(struct trace *trace, const struct loaded_chunk *loaded)
+{
+    struct event_stream events;
+    const struct event *event = &events.next.event;
+    event_stream_start(&events, loaded->events);
+    if (!events.valid || event->type != EVENT_STATE || events.next.step != 0)
+        return "it does not start with the thread's state";
+    struct stretch_encoder windows = {0};
+    const char *problem = NULL;
+    for (; events.valid && !(problem = event_problem(trace_info(trace), event));
+         event_stream_advance(&events)) {
+        if (event->type == EVENT_WINDOW)
+            stretch_encode_edge(&windows, event->instr, (uint32_t)event->values[0],
+                                (enum phase)event->values[1]);
+    }
+    stretch_encode_edge(&windows, loaded->chunk.counts.instructions, 0, PHASE_GAP);
+    if (!problem && !head_lists(trace, &loaded->chunk, &windows.list))
+        problem = "its head and its events give different windows";
+    buffer_free(&windows.list);
+    return problem;
+}
+
+static void check_windows_cover(const struct trace *trace, GPtrArray *problems)
+{
+    const struct trace_info *info = trace_info(trace);
+    for (size_t i = 0; info->recording.has_windows && i < info->thread_count; i++) {
+        const struct thread *thread = &info->threads[i];
+        uint64_t outside = thread->counts.instructions;
+        for (size_t k = 0; k < thread->stretch_count; k++)
+            outside -= thread->stretches[k].instructions;
+        if (outside)
+            g_ptr_array_add(problems,
+                            g_strdup_printf("%" PRIu64 " instructions of thread %" PRId32 " lie in no window",
+                                            outside, thread->start.tid));
+    }
+}
+
 static void *verify_chunks(void *context)
 {
     struct worker *worker = context;
@@ -76,6 +136,9 @@ static void *verify_chunks(void *context)
             continue;
         if (!accesses_match_counts(decoder, &chunk->counts, batch))
             trace_damage_chunk(worker->trace, chunk, "its accesses differ from its counts");
+        const char *problem = events_problem(worker->trace, decoder_loaded(decoder));
+        if (problem)
+            trace_damage_chunk(worker->trace, chunk, problem);
         if (records_count_trait(&decoder_loaded(decoder)->records, TRAIT_CHECKS))
             run_checks(worker, decoder_loaded(decoder));
         worker->result.chunks++;
@@ -118,6 +181,7 @@ void trace_verify(struct trace *trace, unsigned worker_count, struct verificatio
     container_check(&trace->container);
 
     damage_copy_lines(trace->container.damage, result->problems);
+    check_windows_cover(trace, result->problems);
     result->complete = info->complete;
 }
 

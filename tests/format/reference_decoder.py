@@ -19,6 +19,7 @@ from recipes import MASK, Op
 
 RECORDING, CLOCK, IMAGE, THREAD, BLOCKS, CHUNK, INDEX, END = 1, 2, 3, 5, 11, 12, 13, 14
 STATE_EVENT, SYSCALL_EVENT = 2, 3
+KEYED_EVENTS, ADDRESSED_EVENTS = (3, 12, 13, 14, 15, 16, 17), (10, 11)
 CUT = ELSEWHERE = 15
 CONSTANT = 64
 KIND_NAMES = ("fetch", "read", "write", "prefetch", "flush")
@@ -169,17 +170,43 @@ class Event:
     ticks: int
 
 
-def read_events(section):
+def read_events(parts):
     """Events."""
-    events, step, instr, ticks = [], 0, 0, 0
-    while section:
-        step += section.number()
-        instr += section.number()
-        event_type, count = section.numbers(2)
-        values = [section.signed() & MASK for _ in range(count)]
-        ticks = ticks + section.signed() & MASK
-        events.append(Event(step, instr, event_type, values, ticks))
+    outline, changes, addresses, stamps = parts[1], parts[7], parts[8], parts[9]
+    events, step, instr, ticks, address = [], 0, 0, 0, 0
+    contexts = [[0] * 14 for _ in range(128)]
+    while outline:
+        event_type = outline.byte()
+        dated, count = divmod(outline.byte(), 16)
+        step += outline.number()
+        instr += outline.number()
+        if dated:
+            ticks = ticks + stamps.signed() & MASK
+        values, key = [], 0
+        if count and event_type in KEYED_EVENTS:
+            key = outline.number()
+            values.append(key)
+        elif count and event_type in ADDRESSED_EVENTS:
+            address = address + addresses.signed() & MASK
+            values.append(address)
+        context = contexts[(event_type + 19 * key) % 128]
+        for position in range(len(values), count):
+            context[position] = context[position] + changes.signed() & MASK
+            values.append(context[position])
+        events.append(Event(step, instr, event_type, values, ticks if dated else 0))
+    assert not (changes or addresses or stamps)
     return events
+
+
+def read_stretches(section):
+    """Windows: a list of (start, end, window, warmup)."""
+    stretches, end, window = [], 0, 0
+    while section:
+        gap, instructions, label = section.numbers(3)
+        window += unzigzag(label >> 1)
+        end += gap + instructions
+        stretches.append((end - instructions, end, window, label & 1))
+    return stretches
 
 
 @dataclass
@@ -302,7 +329,7 @@ def read_trace(data):
         elif kind == BLOCKS:
             read_blocks(head, body, shapes, trace.blocks)
         elif kind == CHUNK:
-            trace.threads[head.number()][2].append((head.numbers(8), body))
+            trace.threads[head.number()][2].append((head.numbers(8), Input(head.take(head.number())), body))
     return trace
 
 
@@ -332,7 +359,8 @@ def place_anchors(trace, effects, events, start_ns, end_ns):
 
     events_at = defaultdict(list)
     for event in events:
-        events_at[event.instr].append(event)
+        if event.ticks:
+            events_at[event.instr].append(event)
     stamped = any(effect.before or effect.after for effect in effects)
     locks = {effect.address for effect in effects if effect.is_atomic and stamped}
     for position, effect in enumerate([*effects, recipes.Effect(pc=0, length=0)]):
@@ -355,10 +383,13 @@ def thread_rows(trace, number):
     """Yields each row's time and text."""
     image, tid, chunks = trace.threads[number]
     end_ns = 0
-    for (codec, first, instructions, reads, writes, start_ticks, duration, record_count), body in chunks:
+    for head, stretches, body in chunks:
+        codec, first, instructions, reads, writes, start_ticks, duration, record_count = head
+        windows = {position: f"{window},{warmup}" for start, end, window, warmup in read_stretches(stretches)
+                   for position in range(start, end)}
         assert codec == 1
         parts = sections(body)
-        events = read_events(parts[1])
+        events = read_events(parts)
         records = read_flow(parts, record_count, trace.blocks)
         read_values(parts, records)
         effects = list(play(records, events, trace.xstate))
@@ -373,9 +404,10 @@ def thread_rows(trace, number):
             after = bisect.bisect_right(anchors, position, key=lambda anchor: anchor[0])
             (low, low_ns), (high, high_ns) = anchors[after - 1:after + 1]
             time_ns = low_ns + (high_ns - low_ns) * (position - low) // (high - low)
+            window = windows.get(position, "0,0")
             for kind, address, size in [(recipes.FETCH, effect.pc, effect.length), *effect.accesses]:
                 yield time_ns, (f"{trace.pids[image]},{tid},{first + position},{time_ns},{KIND_NAMES[kind]},"
-                                f"{address:#x},{size},{effect.pc:#x},{image},0,0\n")
+                                f"{address:#x},{size},{effect.pc:#x},{image},{window}\n")
 
 
 def csv_lines(data):

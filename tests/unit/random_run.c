@@ -1,5 +1,6 @@
 #include "random_run.h"
 
+#include "trace/event_codec.h"
 #include "trace/recipe.h"
 
 enum { MAX_INSTRUCTIONS = 24, MAX_OPS = 160 };
@@ -10,6 +11,7 @@ enum { REGISTER_DISTANCE = REGISTER_COUNT - 1, REGISTER_TICKS = REGISTER_COUNT -
 struct runner {
     struct random_run *run;
     GRand *random;
+    bool has_windows;
     uint32_t thread;
     uint64_t instr[RUN_MAX_THREADS];
     uint64_t ticks, pointer;
@@ -164,6 +166,12 @@ static void expect_accesses(struct runner *runner, const struct op *op, struct e
     }
 }
 
+static struct stretch *last_stretch(const struct runner *runner)
+{
+    GArray *stretches = runner->run->stretches[runner->thread];
+    return stretches->len ? &g_array_index(stretches, struct stretch, stretches->len - 1) : NULL;
+}
+
 static void run_block(struct runner *runner, uint32_t log_id)
 {
     const struct block *block = sample_lookup(runner->run->sample, log_id);
@@ -175,6 +183,8 @@ static void run_block(struct runner *runner, uint32_t log_id)
         step = (struct step){block, 1 + below(runner->random, block->instruction_count), false};
     }
     g_array_append_val(runner->run->steps[runner->thread], step);
+    if (runner->has_windows)
+        last_stretch(runner)->instructions += step.instruction_count;
 
     uint64_t values[BLOCK_MAX_VALUES + 1];
     uint32_t count = 0;
@@ -199,22 +209,65 @@ static void run_block(struct runner *runner, uint32_t log_id)
     sample_log(runner->run->sample, log_block_header(log_id, exit, count), values, count);
 }
 
+static void log_event(struct runner *runner, struct event event)
+{
+    event.instr = runner->instr[runner->thread];
+    runner->ticks += below(runner->random, 5000);
+    if (event.type <= EVENT_SIGNAL_RETURN || below(runner->random, 2))
+        event.ticks = runner->ticks - (below(runner->random, 20) ? 0 : 300); /* Counters can disagree. */
+    uint64_t values[EVENT_MAX_VALUES] = {event.ticks};
+    memcpy(values + 1, event.values, sizeof event.values);
+    event_apply(&event, runner->registers);
+    if (event.type != EVENT_VOID)
+        g_array_append_val(runner->run->events[runner->thread], event);
+    sample_log_event(runner->run->sample, event.type, values, event.value_count + 1);
+}
+
 static void run_event(struct runner *runner, uint32_t type)
 {
-    struct event event = {.type = type, .instr = runner->instr[runner->thread]};
-    runner->ticks += below(runner->random, 5000);
-    event.ticks = runner->ticks - (below(runner->random, 20) ? 0 : 300); /* Counters can disagree. */
+    struct event event = {.type = type};
     event.value_count = type == EVENT_STATE ? 3 : below(runner->random, EVENT_MAX_VALUES);
-    uint64_t values[EVENT_MAX_VALUES] = {event.ticks};
     for (uint32_t i = 0; i < event.value_count; i++)
-        values[i + 1] = event.values[i] = of_any_width(runner->random);
-    if (type == EVENT_STATE) {
-        runner->registers[REGISTER_RSP] = event.values[0];
-        runner->registers[REGISTER_FS] = event.values[1];
-        runner->registers[REGISTER_GS] = event.values[2];
+        event.values[i] = of_any_width(runner->random);
+    if (type >= EVENT_WATCH && type <= EVENT_RETURN)
+        event.values[0] %= RUN_SITES;
+    if (type == EVENT_ALLOCATE)
+        event.values[2] %= ALLOCATORS;
+    if (type == EVENT_FRAMES)
+        event.values[0] = 0;
+    log_event(runner, event);
+}
+
+static void state_window(struct runner *runner)
+{
+    const struct stretch *stretch = last_stretch(runner);
+    uint64_t phase = stretch->warmup ? PHASE_WARMUP : PHASE_RUN;
+    log_event(runner, (struct event){EVENT_WINDOW, 2, .values = {stretch->window, phase}});
+}
+
+static void start_stretch(struct runner *runner)
+{
+    const struct stretch *last = last_stretch(runner);
+    struct stretch next = {.first_instruction = runner->instr[runner->thread]};
+    if (last && last->warmup) {
+        next.window = last->window;
+    } else {
+        if (last)
+            log_event(runner, (struct event){EVENT_WINDOW, 2, .values = {last->window, PHASE_GAP}});
+        next.window = (last ? last->window + 1 : 0) + below(runner->random, 2);
+        next.warmup = below(runner->random, 2);
     }
-    g_array_append_val(runner->run->events[runner->thread], event);
-    sample_log_event(runner->run->sample, type, values, event.value_count + 1);
+    g_array_append_val(runner->run->stretches[runner->thread], next);
+    state_window(runner);
+}
+
+static void run_any_event(struct runner *runner)
+{
+    uint32_t type = below(runner->random, 20) ? 1 + below(runner->random, EVENT_SYNC_RETURN + 1) : EVENT_VOID;
+    if (type != EVENT_WINDOW)
+        run_event(runner, type);
+    else if (runner->has_windows)
+        start_stretch(runner);
 }
 
 static void run_chunk(struct runner *runner, unsigned record_count)
@@ -222,12 +275,16 @@ static void run_chunk(struct runner *runner, unsigned record_count)
     unsigned block_count = runner->run->sample->blocks->len, block = 0;
     memset(runner->registers, 0, sizeof runner->registers);
     run_event(runner, EVENT_STATE);
+    if (last_stretch(runner))
+        state_window(runner);
+    else if (runner->has_windows)
+        start_stretch(runner);
     for (unsigned i = 0; i < record_count; i++) {
         block = below(runner->random, 3) ? (block + 1) % block_count : below(runner->random, block_count);
         if (below(runner->random, 25))
             run_block(runner, LOG_FIRST_BLOCK + block);
         else
-            run_event(runner, 1 + below(runner->random, 8));
+            run_any_event(runner);
     }
     if (below(runner->random, 4))
         run_event(runner, EVENT_TIME);
@@ -237,18 +294,24 @@ static void run_chunk(struct runner *runner, unsigned record_count)
 
 void random_run_make(struct random_run *run, const struct run_shape *shape)
 {
-    run->sample = sample_new(shape->compression, shape->threads);
+    run->sample = sample_new_with(shape->compression, shape->threads, shape->has_windows);
     for (unsigned i = 0; i < RUN_MAX_THREADS; i++) {
         run->rows[i] = g_array_new(FALSE, FALSE, sizeof(struct expected_row));
         run->steps[i] = g_array_new(FALSE, FALSE, sizeof(struct step));
         run->events[i] = g_array_new(FALSE, FALSE, sizeof(struct event));
+        run->stretches[i] = g_array_new(FALSE, FALSE, sizeof(struct stretch));
     }
-    struct runner runner = {.run = run, .random = g_rand_new_with_seed(shape->seed), .ticks = 1000};
+    struct runner runner = {.run = run,
+                            .random = g_rand_new_with_seed(shape->seed),
+                            .ticks = 1000,
+                            .has_windows = shape->has_windows};
     struct writer *writer = run->sample->writer;
     writer_add_mapping(writer, &(struct mapping){.bias = 0x5000, .ticks = 7, .loaded = true});
     writer_add_symbols(
         writer, 0, (struct symbol[]){{0x1000, 16, "main", true, false}, {0x8000, 4, "total", false, false}},
         2);
+    for (unsigned i = 0; i < RUN_SITES; i++)
+        writer_add_site(writer, &(struct site){SITE_PROBE, "main:rdi", i ? 0 : NO_MODULE, 0x1000 + i, i + 1});
     for (unsigned i = 0; i < shape->chunks; i++) {
         random_blocks_add(run->sample, runner.random, 1 + shape->blocks / shape->chunks);
         runner.thread = below(runner.random, shape->threads);
@@ -268,5 +331,6 @@ void random_run_free(struct random_run *run)
         g_array_unref(run->rows[i]);
         g_array_unref(run->steps[i]);
         g_array_unref(run->events[i]);
+        g_array_unref(run->stretches[i]);
     }
 }

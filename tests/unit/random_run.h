@@ -9,6 +9,7 @@ struct run_shape {
     uint32_t seed;
     unsigned threads, blocks, chunks, records; /* Records are at most, for each chunk. */
     enum compression compression;
+    bool has_windows;
 };
 
 /* A row without its time. */
@@ -17,13 +18,14 @@ struct expected_row {
     uint32_t size, kind;
 };
 
-enum { RUN_MAX_THREADS = 4 };
+enum { RUN_MAX_THREADS = 4, RUN_SITES = 3 };
 
 struct random_run {
     struct sample *sample;         /* Finished. */
     GArray *rows[RUN_MAX_THREADS]; /* Of struct expected_row. */
     GArray *steps[RUN_MAX_THREADS];
     GArray *events[RUN_MAX_THREADS]; /* Without time_ns. */
+    GArray *stretches[RUN_MAX_THREADS];
 };
 
 void random_run_make(struct random_run *run, const struct run_shape *shape);

@@ -15,6 +15,11 @@ const struct xstate_layout sample_xstate = {
 
 struct sample *sample_new(enum compression compression, unsigned thread_count)
 {
+    return sample_new_with(compression, thread_count, false);
+}
+
+struct sample *sample_new_with(enum compression compression, unsigned thread_count, bool has_windows)
+{
     struct sample *sample = g_new0(struct sample, 1);
     sample->fd = memfd_create("sample", MFD_CLOEXEC);
     g_assert(sample->fd >= 0);
@@ -22,7 +27,8 @@ struct sample *sample_new(enum compression compression, unsigned thread_count)
     sample->blocks = g_ptr_array_new();
     sample->allocations = g_ptr_array_new_with_free_func(g_free);
 
-    struct recording recording = {.producer = "sample", .processor = "none", .xstate = sample_xstate};
+    struct recording recording = {
+        .producer = "sample", .processor = "none", .xstate = sample_xstate, .has_windows = has_windows};
     struct writer *writer = sample->writer = writer_open(dup(sample->fd), &recording);
     writer_add_clock(writer, 1000, 1000);
     writer_add_image(writer, &(struct image_start){.parent = NO_IMAGE,

@@ -21,6 +21,7 @@ static const struct {
     {"an event without a time", HEADER(EVENT_TIME, 0, 0), {0}},
     {"an event with an exit", HEADER(EVENT_TIME, 1, 1), {0}},
     {"a short state", HEADER(EVENT_STATE, 0, 2), {0}},
+    {"a window without a phase", HEADER(EVENT_WINDOW, 0, 2), {0}},
     {"an unknown block", HEADER(UNKNOWN, 0, 0), {0}},
     {"an unknown exit", HEADER(LOADING, 1, 1), {0}},
     {"too few values", HEADER(LOADING, 0, 0), {0}},
@@ -85,6 +86,34 @@ TEST(a_huge_string_is_counted_without_being_listed)
     sample_free(sample);
 }
 
+TEST(verify_names_events_that_cannot_be)
+{
+    static const struct {
+        bool has_windows;
+        enum event_type type;
+        uint64_t values[4];
+        const char *problem;
+    } cases[] = {
+        {false, EVENT_VALUE, {0, 0}, "names a site that the trace lacks"},
+        {false, EVENT_ALLOCATE, {0, 16, 16, ALLOCATORS}, "unknown allocator"},
+        {false, EVENT_WINDOW, {0, 0, PHASE_RUN}, "the recording has none"},
+        {true, EVENT_WINDOW, {0, 0, PHASE_GAP}, "2 instructions of thread 100 lie in no window"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        struct sample *sample = sample_new_with(COMPRESSION_FAST, 1, cases[i].has_windows);
+        sample_log_state(sample, 5);
+        sample_log_event(sample, cases[i].type, cases[i].values, G_N_ELEMENTS(cases[i].values));
+        sample_log_block(sample, sample_add_straight_block(sample, 0x1000, 2, NO_OPS), NO_VALUES);
+        assert_true(sample_end_chunk(sample, 0));
+        struct verification result;
+        trace_verify(sample_finish(sample), 1, &result);
+        assert_int_equal(result.problems->len, 1);
+        assert_non_null(strstr(result.problems->pdata[0], cases[i].problem));
+        verification_clear(&result);
+        sample_free(sample);
+    }
+}
+
 TEST(the_writer_remembers_a_full_disk)
 {
     int fd = open("/dev/full", O_WRONLY | O_CLOEXEC);
@@ -103,6 +132,7 @@ int main(void)
         cmocka_unit_test(records_before_an_impossible_one_are_kept),
         cmocka_unit_test(a_log_must_start_with_the_state),
         cmocka_unit_test(a_huge_string_is_counted_without_being_listed),
+        cmocka_unit_test(verify_names_events_that_cannot_be),
         cmocka_unit_test(the_writer_remembers_a_full_disk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

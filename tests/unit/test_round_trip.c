@@ -21,7 +21,8 @@ static void check_run(const struct run_shape *shape, thread_check *check)
 static void check_many_runs(thread_check *check)
 {
     for (uint32_t seed = 0; seed < 24; seed++) {
-        struct run_shape shape = {seed, 1 + seed % 3, 1U << seed % 9, 6, 40U << seed % 6, seed % 2};
+        struct run_shape shape = {seed,     1 + seed % 3, 1U << seed % 9, 6, 40U << seed % 6,
+                                  seed % 2, seed % 4 < 2};
         check_run(&shape, check);
     }
 }
@@ -126,6 +127,15 @@ static void check_events(const struct random_run *run, uint32_t thread)
     decoder_free(decoder);
 }
 
+static void check_stretches(const struct random_run *run, uint32_t thread)
+{
+    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    assert_int_equal(owner->stretch_count, run->stretches[thread]->len);
+    for (size_t i = 0; i < owner->stretch_count; i++)
+        assert_memory_equal(&owner->stretches[i], &g_array_index(run->stretches[thread], struct stretch, i),
+                            offsetof(struct stretch, warmup) + sizeof(bool));
+}
+
 /* The text of the rows of `read` that lie in `kept`. */
 static char *rows_within(struct trace *trace, uint32_t thread, const struct row_range *read,
                          const struct row_range *kept)
@@ -184,6 +194,11 @@ TEST(steps_and_blocks_come_back)
 TEST(events_come_back_alone)
 {
     check_many_runs(check_events);
+}
+
+TEST(stretches_come_back_from_the_index)
+{
+    check_many_runs(check_stretches);
 }
 
 TEST(seeking_gives_the_same_rows_and_times)
@@ -279,6 +294,17 @@ TEST(a_moved_block_costs_only_a_reference)
     assert_true(size_with_copies(4) - size_with_copies(0) < 4 * 1500 * 8);
 }
 
+TEST(a_thread_knows_its_creator_and_its_stack)
+{
+    struct sample *sample = sample_new(COMPRESSION_FAST, 2);
+    struct thread_start start = {.tid = 7, .creator = 1, .serial = 9, .stack_start = 16, .stack_end = 4096};
+    writer_add_thread(sample->writer, &start);
+    const struct thread *threads = trace_info(sample_finish(sample))->threads;
+    assert_int_equal(threads[1].start.creator, NO_THREAD);
+    assert_memory_equal(&threads[2].start, &start, sizeof start);
+    sample_free(sample);
+}
+
 TEST(metadata_comes_back)
 {
     struct random_run run;
@@ -298,6 +324,11 @@ TEST(metadata_comes_back)
     assert_int_equal(info->modules[0].end, 0x9000);
     assert_int_equal(info->mappings[0].bias, 0x5000);
     assert_string_equal(info->notes[0].text, "a note");
+    assert_int_equal(info->site_count, RUN_SITES);
+    assert_string_equal(info->sites[2].name, "main:rdi");
+    assert_true(info->sites[0].module == NO_MODULE && info->sites[2].module == 0);
+    assert_true(info->sites[2].kind == SITE_PROBE && info->sites[2].address == 0x1002 &&
+                info->sites[2].period == 3);
     size_t count;
     const struct symbol *symbols = trace_symbols(run.sample->trace, 0, &count);
     assert_int_equal(count, 2);
@@ -313,6 +344,7 @@ int main(void)
         cmocka_unit_test(accesses_come_back_in_batches),
         cmocka_unit_test(steps_and_blocks_come_back),
         cmocka_unit_test(events_come_back_alone),
+        cmocka_unit_test(stretches_come_back_from_the_index),
         cmocka_unit_test(seeking_gives_the_same_rows_and_times),
         cmocka_unit_test(verify_accepts_them),
         cmocka_unit_test(the_portable_loops_write_and_read_the_same),
@@ -320,6 +352,7 @@ int main(void)
         cmocka_unit_test(a_large_chunk_comes_back),
         cmocka_unit_test(a_chunk_may_touch_more_than_65536_blocks),
         cmocka_unit_test(a_moved_block_costs_only_a_reference),
+        cmocka_unit_test(a_thread_knows_its_creator_and_its_stack),
         cmocka_unit_test(metadata_comes_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
