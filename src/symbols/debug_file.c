@@ -56,8 +56,7 @@ void debug_file_read_build_id(Elf *elf, struct module *module)
     }
 }
 
-/* The name comes from a traced file, so a pipe or a device behind it must not make us wait. */
-static int open_regular(const char *path)
+int debug_file_open_regular(const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
@@ -65,7 +64,7 @@ static int open_regular(const char *path)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-static bool has_build_id(int fd, const struct module *module)
+bool debug_file_has_build_id(int fd, const struct module *module)
 {
     struct module found;
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
@@ -87,8 +86,8 @@ static bool has_checksum(int fd, uint32_t expected)
 /* The checksum needs the whole file read, so it decides only where there is no build id. */
 static int open_matching(const char *path, const struct module *module, uint32_t checksum)
 {
-    int fd = open_regular(path);
-    if (fd < 0 || (module->build_id_bytes ? has_build_id(fd, module) : has_checksum(fd, checksum)))
+    int fd = debug_file_open_regular(path);
+    if (fd < 0 || (module->build_id_bytes ? debug_file_has_build_id(fd, module) : has_checksum(fd, checksum)))
         return fd;
     close(fd);
     return -1;
@@ -138,4 +137,16 @@ int debug_file_open(Elf *elf, const struct module *module)
             fd = open_by_link(elf_getdata(section, NULL), module);
     }
     return fd;
+}
+
+int debug_file_open_shared(int owner_fd, const struct module *wanted)
+{
+    int fd = open_by_build_id(wanted);
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", owner_fd);
+    g_autofree char *owner = fd < 0 ? g_file_read_link(link, NULL) : NULL;
+    if (!owner)
+        return fd;
+    g_autofree char *folder = g_path_get_dirname(owner);
+    g_autofree char *path = g_canonicalize_filename(wanted->path, folder);
+    return open_matching(path, wanted, 0);
 }

@@ -5,6 +5,8 @@ add_executable(write_sample write_sample.c)
 target_link_libraries(write_sample PRIVATE furrow_trace)
 add_executable(list_symbols list_symbols.c)
 target_link_libraries(list_symbols PRIVATE furrow_symbols)
+add_executable(list_sources list_sources.c)
+target_link_libraries(list_sources PRIVATE furrow_symbols)
 
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 add_executable(test_cli_text test_cli_text.c ${cli}/message.c ${cli}/text.c ${cli}/units.c)

@@ -1,0 +1,43 @@
+/* dwarf_units.h: a module's compilation units: their lines, and their functions. Each unit is read when first
+ * asked for. Use them from one thread at a time. They own the results, and the file must outlive them. */
+#ifndef FURROW_SYMBOLS_DWARF_UNITS_H
+#define FURROW_SYMBOLS_DWARF_UNITS_H
+
+#include "symbols/module_file.h"
+#include "symbols/sources.h"
+
+/* The code of a line. It is empty where optimised code passes a statement without an instruction. */
+struct line_span {
+    struct span span;
+    struct source_line place; /* Always known. */
+    bool is_statement;
+};
+
+/* A function, or one inlined copy of it. */
+struct scope {
+    const struct scope *caller; /* What it is inlined into; NULL for a real function. */
+    const char *name;           /* Mangled; NULL if it is not known. */
+    uint64_t entry;
+    struct source_line declared, called;
+    bool is_artificial; /* The compiler made it up. */
+};
+
+struct scope_span {
+    struct span span;
+    const struct scope *scope;
+};
+
+struct dwarf_units;
+
+/* There are none if the file has no DWARF. */
+struct dwarf_units *dwarf_units_new(const struct module_file *file);
+void dwarf_units_free(struct dwarf_units *units); /* Accepts NULL. */
+
+size_t dwarf_units_count(const struct dwarf_units *units);
+bool dwarf_units_find(const struct dwarf_units *units, uint64_t address, size_t *unit);
+
+GArray *dwarf_units_lines(struct dwarf_units *units, size_t unit); /* Of struct line_span, for spans_find. */
+GArray *dwarf_units_scopes(struct dwarf_units *units,
+                           size_t unit); /* Of struct scope_span, for spans_find. */
+
+#endif

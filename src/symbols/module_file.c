@@ -1,0 +1,201 @@
+/* module_file.c: files are read and not mapped, so one that shrinks meanwhile cannot raise SIGBUS. This uses
+ * libdw and not libdwfl, which would ask debuginfod servers. */
+#include "symbols/module_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "symbols/debug_file.h"
+#include "symbols/elf_file.h"
+
+struct code_section {
+    struct span span;
+    Elf_Scn *section;
+};
+
+static struct opened_elf open_elf(int fd)
+{
+    return (struct opened_elf){fd, fd >= 0 ? elf_begin(fd, ELF_C_READ, NULL) : NULL};
+}
+
+static void close_elf(struct opened_elf *file)
+{
+    elf_end(file->elf);
+    if (file->fd >= 0)
+        close(file->fd);
+    *file = open_elf(-1);
+}
+
+static uint64_t first_loaded_unix_ns(struct trace *trace, uint32_t module)
+{
+    const struct trace_info *info = trace_info(trace);
+    for (size_t i = 0; i < info->mapping_count; i++)
+        if (info->mappings[i].module == module)
+            return info->recording.start_unix_ns + trace_time_ns(trace, info->mappings[i].ticks);
+    return info->recording.start_unix_ns;
+}
+
+static bool has_same_symbols(struct trace *trace, uint32_t module, struct elf_file *file)
+{
+    size_t recorded_count = 0;
+    size_t count = 0;
+    const struct symbol *recorded = trace_symbols(trace, module, &recorded_count);
+    const struct symbol *symbols = elf_file_symbols(file, &count);
+    /* A debug file that has come since adds symbols. */
+    size_t matched = 0;
+    for (size_t i = 0; i < count && matched < recorded_count; i++)
+        matched += symbols[i].address == recorded[matched].address &&
+                   g_str_equal(symbols[i].name, recorded[matched].name);
+    return matched == recorded_count;
+}
+
+/* Without a build id, the file must look the same, and have lain untouched since before it was loaded: an
+ * edit that only moves lines changes neither code nor symbols. */
+static bool is_as_recorded(struct trace *trace, uint32_t id, int fd)
+{
+    const struct module *module = &trace_info(trace)->modules[id];
+    if (module->build_id_bytes)
+        return debug_file_has_build_id(fd, module);
+    struct stat status;
+    if (fstat(fd, &status) != 0 ||
+        (uint64_t)status.st_ctim.tv_sec * 1000000000 + (uint64_t)status.st_ctim.tv_nsec >
+            first_loaded_unix_ns(trace, id))
+        return false;
+    struct elf_file *file = elf_file_open(dup(fd), module->path);
+    const struct module *found = file ? elf_file_module(file) : NULL;
+    bool same = found && found->build_id_bytes == 0 && found->start == module->start &&
+                found->end == module->end && has_same_symbols(trace, id, file);
+    elf_file_close(file);
+    return same;
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *open_main(struct module_file *file, struct trace *trace, uint32_t id)
+{
+    const struct module *module = &trace_info(trace)->modules[id];
+    if (module->path[0] != '/')
+        return "it is not a file";
+    file->main = open_elf(debug_file_open_regular(module->path));
+    if (file->main.fd < 0)
+        return "its file is gone, or cannot be read";
+    struct stat status;
+    if (is_as_recorded(trace, id, file->main.fd) && fstat(file->main.fd, &status) == 0) {
+        file->built_unix_s = status.st_mtime;
+        return NULL;
+    }
+    close_elf(&file->main);
+    return module->build_id_bytes ? "its file has changed since the recording"
+                                  : "its file has no build id, and may have changed since the recording";
+}
+
+static bool has_section(Elf *elf, const char *name)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (header && g_str_equal(elf_section_name(elf, header), name))
+            return true;
+    }
+    return false;
+}
+
+static bool has_dwarf(Elf *elf)
+{
+    return has_section(elf, ".debug_line") || has_section(elf, ".zdebug_line");
+}
+
+static void list_code(Elf *elf, GArray *code)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (!header || !(header->sh_flags & SHF_EXECINSTR))
+            continue;
+        struct code_section item = {{header->sh_addr, header->sh_addr + header->sh_size, 0}, section};
+        g_array_append_val(code, item);
+    }
+    spans_sort(code);
+}
+
+/* dwz moves what several files have in common to another. libdw would open that without checking its build.
+ */
+static const char *open_alternate(struct module_file *file, int owner_fd)
+{
+    struct module wanted = {0};
+    const void *build_id = NULL;
+    ssize_t size_bytes = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &wanted.path, &build_id);
+    if (size_bytes == 0)
+        return NULL;
+    if (size_bytes > 0 && (size_t)size_bytes <= sizeof wanted.build_id) {
+        wanted.build_id_bytes = (uint32_t)size_bytes;
+        memcpy(wanted.build_id, build_id, wanted.build_id_bytes);
+        file->shared = open_elf(debug_file_open_shared(owner_fd, &wanted));
+        file->alternate = dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL);
+    }
+    if (!file->alternate)
+        return "the file with the shared part of its debug information (.gnu_debugaltlink) is missing";
+    dwarf_setalt(file->dwarf, file->alternate);
+    return NULL;
+}
+
+static const char *open_dwarf(struct module_file *file, const struct opened_elf *source)
+{
+    file->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
+    Dwarf_CU *unit = NULL;
+    const char *problem =
+        !file->dwarf || dwarf_get_units(file->dwarf, NULL, &unit, NULL, NULL, NULL, NULL) != 0
+            ? "its debug information is damaged, or in a form that libdw cannot read"
+            : open_alternate(file, source->fd);
+    if (problem)
+        g_clear_pointer(&file->dwarf, dwarf_end);
+    return problem;
+}
+
+struct module_file *module_file_open(struct trace *trace, uint32_t module)
+{
+    elf_version(EV_CURRENT);
+    struct module_file *file = g_new0(struct module_file, 1);
+    file->main = file->debug = file->shared = open_elf(-1);
+    file->code = g_array_new(false, false, sizeof(struct code_section));
+    file->problem = open_main(file, trace, module);
+    if (!has_dwarf(file->main.elf))
+        file->debug = open_elf(debug_file_open(file->main.elf, &trace_info(trace)->modules[module]));
+    list_code(file->main.elf ? file->main.elf : file->debug.elf, file->code);
+
+    const struct opened_elf *source = file->debug.elf ? &file->debug : &file->main;
+    if (has_dwarf(source->elf))
+        file->problem = open_dwarf(file, source);
+    else if (!file->problem && !file->debug.elf && has_section(file->main.elf, ".gnu_debuglink"))
+        file->problem = "its separate debug file is not installed, or is from another build";
+    else if (!file->problem)
+        file->problem = has_section(source->elf, ".symtab") ? "it was built without -g" : "it is stripped";
+    return file;
+}
+
+void module_file_close(struct module_file *file)
+{
+    if (!file)
+        return;
+    dwarf_end(file->dwarf);
+    dwarf_end(file->alternate);
+    close_elf(&file->main);
+    close_elf(&file->debug);
+    close_elf(&file->shared);
+    g_array_unref(file->code);
+    g_free(file);
+}
+
+bool module_file_holds_code(const struct module_file *file, uint64_t address)
+{
+    return spans_find(file->code, address) != NULL;
+}
+
+const uint8_t *module_file_code(const struct module_file *file, uint64_t address, size_t *size_bytes)
+{
+    const struct code_section *code = spans_find(file->code, address);
+    const Elf_Data *data = code ? elf_getdata(code->section, NULL) : NULL;
+    *size_bytes = 0;
+    if (!data || !data->d_buf || address - code->span.start >= data->d_size)
+        return NULL;
+    *size_bytes = data->d_size - (address - code->span.start);
+    return (const uint8_t *)data->d_buf + (address - code->span.start);
+}

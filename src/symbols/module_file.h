@@ -1,0 +1,31 @@
+/* module_file.h: the ELF file and the DWARF of a trace's module, found on this machine. Nothing from another
+ * build than the one that ran is used. Use one from one thread at a time. */
+#ifndef FURROW_SYMBOLS_MODULE_FILE_H
+#define FURROW_SYMBOLS_MODULE_FILE_H
+
+#include "symbols/spans.h"
+#include "trace/trace.h"
+
+struct module_file {
+    struct Dwarf *dwarf; /* NULL if `problem` is not. */
+    const char *problem; /* As "it was built without -g". */
+    int64_t built_unix_s;
+
+    /* The rest is private. */
+    GArray *code; /* The executable sections. */
+    struct Dwarf *alternate;
+    struct opened_elf {
+        int fd;
+        struct Elf *elf;
+    } main, debug, shared;
+};
+
+struct module_file *module_file_open(struct trace *trace, uint32_t module);
+void module_file_close(struct module_file *file); /* Accepts NULL. */
+
+/* Linkers leave the DWARF of code that they discard in the file, at addresses for which this is false. */
+bool module_file_holds_code(const struct module_file *file, uint64_t address);
+/* The bytes from `address` to the end of its executable section; NULL if they are not at hand. */
+const uint8_t *module_file_code(const struct module_file *file, uint64_t address, size_t *size_bytes);
+
+#endif

@@ -1,0 +1,95 @@
+#include "symbols/sources.h"
+
+#include "symbols/dwarf_units.h"
+
+struct module_sources {
+    struct module_file *file; /* NULL until needed. */
+    struct dwarf_units *units;
+};
+
+struct sources {
+    struct trace *trace;
+    GArray *modules;
+};
+
+static void clear_module(void *pointer)
+{
+    struct module_sources *module = pointer;
+    dwarf_units_free(module->units);
+    module_file_close(module->file);
+}
+
+struct sources *sources_new(struct trace *trace)
+{
+    struct sources *sources = g_new(struct sources, 1);
+    *sources = (struct sources){trace, g_array_new(false, true, sizeof(struct module_sources))};
+    g_array_set_clear_func(sources->modules, clear_module);
+    return sources;
+}
+
+void sources_free(struct sources *sources)
+{
+    if (!sources)
+        return;
+    g_array_unref(sources->modules);
+    g_free(sources);
+}
+
+static const struct module_sources *module_of(struct sources *sources, uint32_t id)
+{
+    if (id >= sources->modules->len)
+        g_array_set_size(sources->modules, id + 1);
+    struct module_sources *module = &g_array_index(sources->modules, struct module_sources, id);
+    if (!module->file) {
+        module->file = module_file_open(sources->trace, id);
+        module->units = dwarf_units_new(module->file);
+    }
+    return module;
+}
+
+/* NULL if no unit holds the address. */
+static struct dwarf_units *find_unit(struct sources *sources, struct code_address address, size_t *unit)
+{
+    struct dwarf_units *units =
+        address.module == NO_MODULE ? NULL : module_of(sources, address.module)->units;
+    return units && dwarf_units_find(units, address.address, unit) ? units : NULL;
+}
+
+struct source_line sources_line(struct sources *sources, struct code_address address)
+{
+    size_t unit = 0;
+    struct dwarf_units *units = find_unit(sources, address, &unit);
+    const struct line_span *found =
+        units ? spans_find(dwarf_units_lines(units, unit), address.address) : NULL;
+    return found ? found->place : (struct source_line){0};
+}
+
+size_t sources_scopes(struct sources *sources, struct code_address address, struct source_scope *scopes,
+                      size_t capacity)
+{
+    size_t unit = 0;
+    struct dwarf_units *units = find_unit(sources, address, &unit);
+    if (!units)
+        return 0;
+    const struct scope_span *found = spans_find(dwarf_units_scopes(units, unit), address.address);
+    struct source_line place = sources_line(sources, address);
+    size_t count = 0;
+    if (!found && place.file && capacity > 0) /* Assembly has lines, but may have no functions. */
+        scopes[count++] = (struct source_scope){NULL, place};
+    for (const struct scope *scope = found ? found->scope : NULL; scope && count < capacity;
+         scope = scope->caller) {
+        scopes[count++] = (struct source_scope){scope->name, place};
+        place = scope->called;
+    }
+    return count;
+}
+
+const char *sources_problem(struct sources *sources, uint32_t module)
+{
+    if (module == NO_MODULE)
+        return "it is generated code";
+    const struct module_sources *found = module_of(sources, module);
+    if (found->file->problem)
+        return found->file->problem;
+    return dwarf_units_count(found->units) ? NULL : "its debug information covers no code";
+}
