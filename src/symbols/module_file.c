@@ -131,9 +131,9 @@ static const char *open_alternate(struct module_file *file, int owner_fd)
         file->shared = open_elf(debug_file_open_shared(owner_fd, &wanted));
         file->alternate = dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL);
     }
-    if (!file->alternate)
+    if (!file->shared.elf)
         return "the file with the shared part of its debug information (.gnu_debugaltlink) is missing";
-    dwarf_setalt(file->dwarf, file->alternate);
+    dwarf_setalt(file->dwarf, file->alternate); /* libdw refuses one with only strings; lines do without. */
     return NULL;
 }
 

@@ -81,7 +81,7 @@ def test_a_separate_debug_file_is_used(scene, run, tmp_path, build_id):
 
 
 def test_what_dwz_shares_is_used(scene, run, tmp_path):
-    scene.build()
+    scene.build(source=SOURCE + "#include <stdio.h>\nFILE worth_sharing;\n")
     shutil.copy(scene.program, tmp_path / "twin")
     run(["dwz", "-m", "common.debug", "program", "twin"], cwd=tmp_path)
     scene.record()
