@@ -17,9 +17,8 @@ struct elf_file {
     GStringChunk *names;
     GArray *symbols; /* NULL until asked for. */
 
-    /* The source, held until the symbols are read: `elf`, and one of the other two. */
-    Elf *elf;
-    int fd;
+    Elf *elf, *debug; /* They hold the symbols' names. */
+    int fd;           /* Until the symbols are read; -1 if `elf` lies in `image`. */
     char *image;
 };
 
@@ -28,13 +27,14 @@ static void start_libelf(void)
     elf_version(EV_CURRENT);
 }
 
-static void release_source(struct elf_file *file)
+/* What libelf has read stays. */
+static void release_descriptor(Elf *elf, int *fd)
 {
-    g_clear_pointer(&file->elf, elf_end);
-    g_clear_pointer(&file->image, g_free);
-    if (file->fd >= 0)
-        close(file->fd);
-    file->fd = -1;
+    if (*fd < 0)
+        return;
+    elf_cntl(elf, ELF_C_FDDONE);
+    close(*fd);
+    *fd = -1;
 }
 
 static bool read_headers(struct elf_file *file)
@@ -99,7 +99,10 @@ void elf_file_close(struct elf_file *file)
 {
     if (!file)
         return;
-    release_source(file);
+    release_descriptor(file->elf, &file->fd);
+    elf_end(file->elf);
+    elf_end(file->debug);
+    g_free(file->image);
     g_clear_pointer(&file->symbols, g_array_unref);
     g_clear_pointer(&file->names, g_string_chunk_free);
     g_array_unref(file->segments);
@@ -131,13 +134,11 @@ const struct symbol *elf_file_symbols(struct elf_file *file, size_t *count)
 {
     if (!file->symbols) {
         int debug_fd = debug_file_open(file->elf, &file->module);
-        Elf *debug = debug_fd >= 0 ? elf_begin(debug_fd, ELF_C_READ, NULL) : NULL;
+        file->debug = debug_fd >= 0 ? elf_begin(debug_fd, ELF_C_READ, NULL) : NULL;
         file->names = g_string_chunk_new(1 << 14);
-        file->symbols = elf_symbols_read(file->elf, debug, file->names);
-        elf_end(debug);
-        if (debug_fd >= 0)
-            close(debug_fd);
-        release_source(file);
+        file->symbols = elf_symbols_read(file->elf, file->debug, file->names);
+        release_descriptor(file->debug, &debug_fd);
+        release_descriptor(file->elf, &file->fd);
     }
     *count = file->symbols->len;
     return (const struct symbol *)file->symbols->data;

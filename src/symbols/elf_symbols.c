@@ -1,5 +1,7 @@
 /* elf_symbols.c: collects candidates from every table, sorts them with the best alias first, and then keeps
- * each name once. The file is untrusted: libelf checks section bounds, and this file checks indexes. */
+ * each name once. The file is untrusted: libelf checks section bounds, and this file checks indexes.
+ *
+ * A recorded program waits for this, so names are neither copied nor, but among aliases, looked at. */
 #include "symbols/elf_symbols.h"
 
 #include <stdlib.h>
@@ -15,24 +17,22 @@ enum {
     RANK_WEAK = 1 << 0,       /* bcmp, for memcmp */
 };
 
-/* `name` points into libelf's copy of a string table, and need not end after `name_bytes`. */
 struct candidate {
     uint64_t address, size;
-    uint64_t section_end;
     const char *name;
-    uint32_t name_bytes;
+    uint32_t room_bytes; /* To the end of its section. */
     uint8_t rank;
-    bool is_function, is_ifunc, is_plt;
+    bool is_function, is_ifunc;
 };
 
 struct symbol_table {
     const Elf64_Sym *symbols;
     size_t count;
-    const char *strings;
+    char *strings;
     size_t string_bytes;
 };
 
-static const void *section_items(Elf_Scn *section, size_t item_bytes, size_t *count)
+static void *section_items(Elf_Scn *section, size_t item_bytes, size_t *count)
 {
     const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
     *count = data && data->d_buf ? data->d_size / item_bytes : 0;
@@ -53,14 +53,21 @@ static struct symbol_table table_open(Elf *elf, Elf_Scn *section)
     return table;
 }
 
-/* Leaves out the version in "memcpy@@GLIBC_2.14". False if there is no name. */
-static bool table_name(const struct symbol_table *table, size_t index, struct candidate *candidate)
+/* Turns "memcpy@@GLIBC_2.14" into "memcpy", in libelf's copy. */
+static void cut_versions(const struct symbol_table *table)
+{
+    const char *end = table->strings + table->string_bytes;
+    for (char *at = table->strings; (at = memchr(at, '@', (size_t)(end - at)));)
+        *at = '\0';
+}
+
+/* NULL if there is none. */
+static const char *table_name(const struct symbol_table *table, size_t index)
 {
     if (index >= table->count || table->symbols[index].st_name >= table->string_bytes)
-        return false;
-    candidate->name = table->strings + table->symbols[index].st_name;
-    candidate->name_bytes = (uint32_t)(strchrnul(candidate->name, '@') - candidate->name);
-    return candidate->name_bytes > 0;
+        return NULL;
+    const char *name = table->strings + table->symbols[index].st_name;
+    return *name ? name : NULL;
 }
 
 static uint8_t rank_of(const Elf64_Sym *symbol, const char *name)
@@ -74,6 +81,8 @@ static uint8_t rank_of(const Elf64_Sym *symbol, const char *name)
 
 static void add_table(Elf *elf, const struct symbol_table *table, GArray *candidates)
 {
+    guint count = candidates->len;
+    g_array_set_size(candidates, count + (guint)table->count);
     for (size_t i = 0; i < table->count; i++) {
         const Elf64_Sym *symbol = &table->symbols[i];
         unsigned type = ELF64_ST_TYPE(symbol->st_info);
@@ -85,24 +94,29 @@ static void add_table(Elf *elf, const struct symbol_table *table, GArray *candid
         if (!section || !(section->sh_flags & SHF_ALLOC) ||
             symbol->st_value - section->sh_addr >= section->sh_size)
             continue;
-        struct candidate candidate = {
+        const char *name = table_name(table, i);
+        if (!name)
+            continue;
+        g_array_index(candidates, struct candidate, count++) = (struct candidate){
             .address = symbol->st_value,
             .size = symbol->st_size,
-            .section_end = section->sh_addr + section->sh_size,
+            .name = name,
+            .room_bytes = (uint32_t)MIN(section->sh_addr + section->sh_size - symbol->st_value, UINT32_MAX),
+            .rank = rank_of(symbol, name),
             .is_function = type == STT_NOTYPE ? section->sh_flags & SHF_EXECINSTR : type != STT_OBJECT,
             .is_ifunc = type == STT_GNU_IFUNC,
         };
-        if (table_name(table, i, &candidate)) {
-            candidate.rank = rank_of(symbol, candidate.name);
-            g_array_append_val(candidates, candidate);
-        }
     }
+    g_array_set_size(candidates, count);
 }
 
 static void add_tables(Elf *elf, GArray *candidates)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         struct symbol_table table = table_open(elf, section);
+        if (table.count == 0)
+            continue;
+        cut_versions(&table);
         add_table(elf, &table, candidates);
     }
 }
@@ -115,13 +129,51 @@ static int compare_candidates(const void *left, const void *right)
         return a->address < b->address ? -1 : 1;
     if (a->rank != b->rank)
         return a->rank - b->rank;
-    if (a->name_bytes != b->name_bytes)
-        return a->name_bytes < b->name_bytes ? -1 : 1;
-    return memcmp(a->name, b->name, a->name_bytes);
+    size_t a_bytes = strlen(a->name);
+    size_t b_bytes = strlen(b->name);
+    if (a_bytes != b_bytes)
+        return a_bytes < b_bytes ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+/* A radix sort, over only the bits in which addresses differ. */
+static void sort_by_address(struct candidate *all, size_t count)
+{
+    enum { DIGIT_BITS = 13, DIGITS = 1 << DIGIT_BITS };
+    uint64_t differing = 0;
+    for (size_t i = 0; i < count; i++)
+        differing |= all[i].address ^ all[0].address;
+    g_autofree struct candidate *spare = g_new(struct candidate, count);
+    struct candidate *from = all;
+    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+        struct candidate *to = from == all ? spare : all;
+        uint32_t places[DIGITS + 1] = {0};
+        for (size_t i = 0; i < count; i++)
+            places[(from[i].address >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            places[digit] += places[digit - 1];
+        for (size_t i = 0; i < count; i++)
+            to[places[(from[i].address >> shift) % DIGITS]++] = from[i];
+        from = to;
+    }
+    if (from != all)
+        memcpy(all, from, count * sizeof *all);
+}
+
+static void sort_candidates(GArray *candidates)
+{
+    struct candidate *all = (struct candidate *)candidates->data;
+    sort_by_address(all, candidates->len);
+    for (size_t first = 0, next = 0; first < candidates->len; first = next) {
+        while (next < candidates->len && all[next].address == all[first].address)
+            next++;
+        if (next - first > 1)
+            qsort(&all[first], next - first, sizeof *all, compare_candidates);
+    }
 }
 
 /* The best name at exactly `address` among sorted candidates, or NULL. */
-static const struct candidate *candidate_at(const GArray *sorted, uint64_t address)
+static const char *name_at(const GArray *sorted, uint64_t address)
 {
     const struct candidate *all = (const struct candidate *)sorted->data;
     size_t low = 0;
@@ -132,10 +184,10 @@ static const struct candidate *candidate_at(const GArray *sorted, uint64_t addre
         else
             high = middle;
     }
-    return low < sorted->len && all[low].address == address ? &all[low] : NULL;
+    return low < sorted->len && all[low].address == address ? all[low].name : NULL;
 }
 
-/* Maps the address of each GOT slot to a candidate that bears the name of the function it will hold. */
+/* Maps the address of each GOT slot to the name of the function it will hold. */
 static void name_slots(Elf *elf, Elf_Scn *section, uint32_t link, const GArray *sorted, GHashTable *slots)
 {
     struct symbol_table table = table_open(elf, elf_getscn(elf, link));
@@ -143,15 +195,13 @@ static void name_slots(Elf *elf, Elf_Scn *section, uint32_t link, const GArray *
     const Elf64_Rela *relocations = section_items(section, sizeof *relocations, &count);
     for (size_t i = 0; i < count; i++) {
         uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
-        struct candidate imported = {0};
-        const struct candidate *named = NULL;
+        const char *name = NULL;
         if (type == R_X86_64_IRELATIVE)
-            named = candidate_at(sorted, (uint64_t)relocations[i].r_addend);
-        else if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT) &&
-                 table_name(&table, ELF64_R_SYM(relocations[i].r_info), &imported))
-            named = &imported;
-        if (named)
-            g_hash_table_insert(slots, (gpointer)&relocations[i].r_offset, g_memdup2(named, sizeof *named));
+            name = name_at(sorted, (uint64_t)relocations[i].r_addend);
+        else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+            name = table_name(&table, ELF64_R_SYM(relocations[i].r_info));
+        if (name)
+            g_hash_table_insert(slots, (gpointer)&relocations[i].r_offset, (gpointer)name);
     }
 }
 
@@ -172,32 +222,32 @@ static uint64_t plt_entry_slot(const uint8_t *code, size_t size_bytes, uint64_t 
     return address + at + JUMP_BYTES + (uint64_t)(int64_t)GINT32_FROM_LE(displacement);
 }
 
-static void add_plt(Elf_Scn *section, const Elf64_Shdr *header, GHashTable *slots, GArray *candidates)
+static void add_plt(Elf_Scn *section, const Elf64_Shdr *header, GHashTable *slots, GStringChunk *names,
+                    GArray *candidates)
 {
     enum { ENTRY_ALIGNMENT = 8 };
     size_t size_bytes = 0;
     const uint8_t *code = section_items(section, 1, &size_bytes);
     for (size_t at = 0; at < size_bytes; at += ENTRY_ALIGNMENT) {
         uint64_t slot = plt_entry_slot(code + at, size_bytes - at, header->sh_addr + at);
-        const struct candidate *named = slot ? g_hash_table_lookup(slots, &slot) : NULL;
-        if (!named)
+        const char *function = slot ? g_hash_table_lookup(slots, &slot) : NULL;
+        if (!function)
             continue;
+        g_autofree char *name = g_strconcat(function, "@plt", NULL);
         struct candidate entry = {
             .address = header->sh_addr + at,
-            .section_end = header->sh_addr + size_bytes,
-            .name = named->name,
-            .name_bytes = named->name_bytes,
+            .name = g_string_chunk_insert(names, name),
+            .room_bytes = (uint32_t)(size_bytes - at),
             .is_function = true,
-            .is_plt = true,
         };
         g_array_append_val(candidates, entry);
     }
 }
 
-static GArray *read_plt_entries(Elf *elf, const GArray *sorted)
+static GArray *read_plt_entries(Elf *elf, const GArray *sorted, GStringChunk *names)
 {
     GArray *entries = g_array_new(false, false, sizeof(struct candidate));
-    g_autoptr(GHashTable) slots = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    g_autoptr(GHashTable) slots = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (header && header->sh_type == SHT_RELA &&
@@ -210,7 +260,7 @@ static GArray *read_plt_entries(Elf *elf, const GArray *sorted)
             continue;
         const char *name = elf_section_name(elf, header);
         if (g_str_has_prefix(name, ".plt") || strcmp(name, ".iplt") == 0)
-            add_plt(section, header, slots, entries);
+            add_plt(section, header, slots, names, entries);
     }
     g_array_sort(entries, compare_candidates);
     return entries;
@@ -235,28 +285,19 @@ static void merge_sorted(GArray *into, const GArray *more)
     }
 }
 
-static const char *keep_name(const struct candidate *candidate, GStringChunk *names)
-{
-    if (!candidate->is_plt)
-        return g_string_chunk_insert_len(names, candidate->name, candidate->name_bytes);
-    g_autofree char *name = g_strdup_printf("%.*s@plt", (int)candidate->name_bytes, candidate->name);
-    return g_string_chunk_insert(names, name);
-}
-
 /* Adds the aliases at one address. Those without a size reach to `next_address` or their section's end. */
-static void add_aliases(const struct candidate *aliases, size_t count, uint64_t next_address,
-                        GStringChunk *names, GArray *symbols)
+static void add_aliases(const struct candidate *aliases, size_t count, uint64_t next_address, GArray *symbols)
 {
     uint64_t size = 0;
     for (size_t i = 0; i < count && size == 0; i++)
         size = aliases[i].size;
     if (size == 0)
-        size = MIN(next_address, aliases->section_end) - aliases->address;
+        size = MIN(next_address - aliases->address, aliases->room_bytes);
     for (size_t i = 0; i < count; i++) {
         const struct candidate *alias = &aliases[i];
         if (i > 0 && compare_candidates(alias - 1, alias) == 0)
             continue; /* Both the static and the dynamic table have it. */
-        struct symbol symbol = {alias->address, alias->size ? alias->size : size, keep_name(alias, names),
+        struct symbol symbol = {alias->address, alias->size ? alias->size : size, alias->name,
                                 alias->is_function, alias->is_ifunc};
         g_array_append_val(symbols, symbol);
     }
@@ -268,8 +309,8 @@ GArray *elf_symbols_read(Elf *elf, Elf *debug, GStringChunk *names)
     add_tables(elf, candidates);
     if (debug)
         add_tables(debug, candidates);
-    g_array_sort(candidates, compare_candidates);
-    g_autoptr(GArray) plt_entries = read_plt_entries(elf, candidates);
+    sort_candidates(candidates);
+    g_autoptr(GArray) plt_entries = read_plt_entries(elf, candidates, names);
     merge_sorted(candidates, plt_entries);
 
     GArray *symbols = g_array_sized_new(false, false, sizeof(struct symbol), candidates->len);
@@ -281,7 +322,7 @@ GArray *elf_symbols_read(Elf *elf, Elf *debug, GStringChunk *names)
         if (all[first].rank >= RANK_LABEL && all[first].address < covered_to)
             continue; /* A label inside a function is not a function. */
         covered_to = MAX(covered_to, all[first].address + all[first].size);
-        add_aliases(&all[first], next - first, next < candidates->len ? all[next].address : UINT64_MAX, names,
+        add_aliases(&all[first], next - first, next < candidates->len ? all[next].address : UINT64_MAX,
                     symbols);
     }
     return symbols;

@@ -7,8 +7,9 @@
 
 #include "trace/model.h"
 
-/* Returns `struct symbol`s in the order that elf_file_symbols promises. The caller owns the array, and the
- * names are kept in `names`. `debug` is the separate debug file, or NULL. */
+/* Returns `struct symbol`s in the order that elf_file_symbols promises. The caller owns the array. The
+ * names lie in `names` and in the string tables of the two files, which must be writable. `debug` is the
+ * separate debug file, or NULL. */
 GArray *elf_symbols_read(Elf *elf, Elf *debug, GStringChunk *names);
 
 #endif
