@@ -37,7 +37,10 @@ void objects_free(struct objects *objects); /* Accepts NULL. */
  * the selected stretch too. For EVENT_ALLOCATE, `stack` has the call of the allocator on top. */
 void objects_apply(struct objects *objects, uint32_t thread, const struct event *event,
                    const struct call_frame *stack);
-/* Whether objects_apply looks at the stacks, for the watches' sake. */
+/* The thread has left one or more frames, and this is its stack pointer: marked and captured ranges below it
+ * have ended. */
+void objects_unwind(struct objects *objects, uint32_t thread, uint64_t rsp);
+/* Whether the watches need the stacks in objects_apply, and the calls of objects_unwind. */
 bool objects_need_stacks(const struct objects *objects);
 
 /* The object that holds the address in that thread's process now, or NULL. Watched ones come first. */

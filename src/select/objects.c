@@ -1,0 +1,521 @@
+/* objects.c: follows processes and threads, and turns their events into changes of their spaces. */
+#include "select/objects.h"
+
+#include "select/objects_modules.h"
+#include "trace/live.h"
+
+/* Of Linux on x86-64, wherever the trace is read. */
+enum { CALL_EXIT = 60, SHARES_MEMORY = 0x100, SHARES_PROCESS = 0x10000 };
+
+enum {
+    NAMED_LAYERS = LAYER_BIT(LAYER_MARKS) | LAYER_BIT(LAYER_ARGUMENTS),
+    STACK_LAYERS = LAYER_BIT(LAYER_THREAD_STACKS) | LAYER_BIT(LAYER_STACK_BLOCKS),
+    BLOCK_LAYERS = LAYER_BIT(LAYER_CARVED) | LAYER_BIT(LAYER_HEAP) | LAYER_BIT(LAYER_MAPPED),
+    UNKNOWN_STACK_BYTES = 64 << 10,
+    ENDED_SLACK_NS = 100000000, /* Far more than the times of two threads can be out of order. */
+    UNCLAIMED_FORK_NS = 2000000000,
+};
+
+struct process {
+    struct object_space *space; /* NULL before its first event, and some time after its last. */
+    struct loads loads;
+};
+
+struct part {
+    enum layer layer;
+    bool watched;
+    uint64_t start, end;
+    struct object object;
+};
+
+struct object_thread {
+    uint32_t number;
+    struct process *process;
+    struct object stack;
+    GArray *released; /* Of struct part: what its last release ended, in case that is undone. */
+};
+
+/* The memory of a child that has not been seen yet. */
+struct fork {
+    uint64_t key; /* Its creator and serial. */
+    uint64_t time_ns;
+    struct object_space *space;
+};
+
+struct objects {
+    struct trace *trace;
+    GArray *watches; /* Of struct watch. */
+    struct origins *origins;
+    const struct origin *stack_origin;
+    GPtrArray *processes, *threads; /* By number; NULL until they are needed. */
+    GArray *running;                /* The images that have a space. */
+    GHashTable *forks;
+    size_t mappings_seen;
+    uint64_t now_ns;
+    struct span_cache cache;
+};
+
+static void free_process(void *data)
+{
+    struct process *process = data;
+    if (!process)
+        return;
+    object_space_release(process->space);
+    g_queue_clear(&process->loads.pending);
+    g_free(process);
+}
+
+static void free_thread(void *data)
+{
+    struct object_thread *thread = data;
+    if (thread)
+        g_array_unref(thread->released);
+    g_free(thread);
+}
+
+static void free_fork(void *data)
+{
+    object_space_release(((struct fork *)data)->space);
+    g_free(data);
+}
+
+static struct watch *watch_at(const struct objects *objects, guint index)
+{
+    return &g_array_index(objects->watches, struct watch, index);
+}
+
+struct objects *objects_new(struct trace *trace, const char *const *watches, GError **error)
+{
+    g_autoptr(GArray) parsed = g_array_new(false, true, sizeof(struct watch));
+    g_array_set_clear_func(parsed, (GDestroyNotify)watch_clear);
+    for (; watches && *watches; watches++) {
+        struct watch *watch =
+            &g_array_index(g_array_set_size(parsed, parsed->len + 1), struct watch, parsed->len - 1);
+        if (!watch_parse(watch, *watches, error) ||
+            (!trace_is_live(trace) && !watch_check_name(watch, trace, error)))
+            return NULL;
+        watch->stood = watch->form == WATCH_RANGE;
+    }
+    struct objects *objects = g_new0(struct objects, 1);
+    objects->trace = trace;
+    objects->watches = g_steal_pointer(&parsed);
+    objects->origins = origins_new(trace, objects->watches);
+    objects->stack_origin = origins_named(objects->origins, OBJECT_STACK, "stack");
+    objects->processes = g_ptr_array_new_with_free_func(free_process);
+    objects->threads = g_ptr_array_new_with_free_func(free_thread);
+    objects->running = g_array_new(false, false, sizeof(uint32_t));
+    objects->forks = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_fork);
+    return objects;
+}
+
+void objects_free(struct objects *objects)
+{
+    if (!objects)
+        return;
+    g_hash_table_destroy(objects->forks);
+    g_array_unref(objects->running);
+    g_ptr_array_unref(objects->threads);
+    g_ptr_array_unref(objects->processes);
+    origins_free(objects->origins);
+    g_array_unref(objects->watches);
+    g_free(objects);
+}
+
+static void **place_in(GPtrArray *array, uint32_t index)
+{
+    if (index >= array->len)
+        g_ptr_array_set_size(array, (int)index + 1);
+    return &array->pdata[index];
+}
+
+static struct process *process_of(struct objects *objects, uint32_t image)
+{
+    struct process **process = (struct process **)place_in(objects->processes, image);
+    if (!*process) {
+        *process = g_new0(struct process, 1);
+        (*process)->loads = (struct loads){.trace = objects->trace, .origins = objects->origins};
+    }
+    return *process;
+}
+
+static void put(struct object_space *space, enum layer layer, bool watched, const struct object *object)
+{
+    object_space_put(space, layer, watched, object->address, object_end(object), object);
+}
+
+static bool has_ended(const struct objects *objects, uint32_t number)
+{
+    const struct trace_info *info = trace_info(objects->trace);
+    const struct image *image = &info->images[number];
+    for (size_t i = image->thread_count; i-- > 0;) {
+        const struct thread *thread = &info->threads[image->threads[i]];
+        if (!thread->ended ||
+            trace_time_ns(objects->trace, thread->end_ticks) + ENDED_SLACK_NS > objects->now_ns)
+            return false;
+    }
+    return true;
+}
+
+static gboolean is_unclaimed(G_GNUC_UNUSED void *key, void *fork, void *objects)
+{
+    return ((struct fork *)fork)->time_ns + UNCLAIMED_FORK_NS < ((struct objects *)objects)->now_ns;
+}
+
+/* No event says that a process has ended, or that a child is not selected. */
+static void sweep(struct objects *objects)
+{
+    for (guint i = objects->running->len; i-- > 0;) {
+        uint32_t image = g_array_index(objects->running, uint32_t, i);
+        if (has_ended(objects, image)) {
+            g_clear_pointer(&process_of(objects, image)->space, object_space_release);
+            g_array_remove_index_fast(objects->running, i);
+        }
+    }
+    g_hash_table_foreach_remove(objects->forks, is_unclaimed, objects);
+}
+
+static uint64_t fork_key(uint32_t creator, uint64_t serial)
+{
+    return (uint64_t)creator << 32 | (uint32_t)serial;
+}
+
+static struct object_space *first_space(struct objects *objects, const struct thread_start *thread)
+{
+    const struct image_start *image = &trace_info(objects->trace)->images[thread->image].start;
+    if (image->origin == ORIGIN_FORK && image->parent != NO_IMAGE) {
+        uint64_t key = fork_key(thread->creator, thread->serial);
+        struct fork *fork = g_hash_table_lookup(objects->forks, &key);
+        struct object_space *parent = process_of(objects, image->parent)->space;
+        struct object_space *space = fork     ? g_steal_pointer(&fork->space)
+                                     : parent ? object_space_fork(parent)
+                                              : NULL;
+        g_hash_table_remove(objects->forks, &key);
+        if (space)
+            return space;
+    }
+    struct object_space *space = object_space_new(&objects->cache);
+    for (guint i = objects->watches->len; i-- > 0;) {
+        const struct watch *watch = watch_at(objects, i);
+        uint64_t start = 0, end = 0;
+        if (watch->form != WATCH_RANGE || !watch_range(watch, NULL, &start, &end))
+            continue;
+        const struct origin *origin = origins_named(objects->origins, OBJECT_RANGE, watch->text);
+        put(space, LAYER_RANGES, true, &(struct object){start, end - start, origin, NULL, NO_THREAD});
+    }
+    return space;
+}
+
+static uint64_t guess_stack_start(const struct object_space *space, uint64_t end)
+{
+    for (enum layer layer = LAYER_GLOBALS; layer < LAYERS; layer++) {
+        struct span span = object_space_find(space, layer, end - 1, NULL);
+        if (span.object && layer != LAYER_MODULES)
+            return span.start;
+    }
+    return end - MIN(end, UNKNOWN_STACK_BYTES);
+}
+
+static void start_stack(struct objects *objects, struct object_thread *thread,
+                        const struct thread_start *start)
+{
+    struct object_space *space = thread->process->space;
+    uint64_t end = start->stack_end;
+    uint64_t first = start->stack_start || !end ? start->stack_start : guess_stack_start(space, end);
+    if (first >= end)
+        return;
+    thread->stack = (struct object){first, end - first, objects->stack_origin, NULL, thread->number};
+    put(space, LAYER_THREAD_STACKS, false, &thread->stack);
+
+    /* The C library keeps a thread's own variables above its stack, in the same mapping. */
+    struct span block = object_space_find(space, LAYER_STACK_BLOCKS, end - 1, NULL);
+    if (block.object && block.end > end) {
+        const struct origin *origin = origins_named(objects->origins, OBJECT_GLOBAL, "(thread-local)");
+        object_space_erase(space, LAYER_BIT(LAYER_STACK_BLOCKS), end, block.end);
+        put(space, LAYER_MAPPED, false, &(struct object){end, block.end - end, origin, NULL, NO_THREAD});
+    }
+}
+
+static struct object_thread *start_thread(struct objects *objects, uint32_t number)
+{
+    const struct thread_start *start = &trace_info(objects->trace)->threads[number].start;
+    struct process *process = process_of(objects, start->image);
+    if (!process->space) {
+        process->space = first_space(objects, start);
+        sweep(objects);
+        g_array_append_val(objects->running, start->image);
+    }
+    struct object_thread **place = (struct object_thread **)place_in(objects->threads, number);
+    free_thread(*place);
+    struct object_thread *thread = *place = g_new(struct object_thread, 1);
+    *thread = (struct object_thread){number, process, {0}, g_array_new(false, false, sizeof(struct part))};
+    start_stack(objects, thread, start);
+    return thread;
+}
+
+static inline struct object_thread *thread_of(struct objects *objects, uint32_t number)
+{
+    struct object_thread *thread = number < objects->threads->len ? objects->threads->pdata[number] : NULL;
+    return G_LIKELY(thread && thread->process->space) ? thread : start_thread(objects, number);
+}
+
+static void spawn(struct objects *objects, const struct object_thread *thread, uint64_t serial,
+                  uint64_t flags)
+{
+    if (flags & SHARES_PROCESS)
+        return;
+    struct object_space *space = thread->process->space;
+    sweep(objects);
+    struct fork *fork = g_new(struct fork, 1);
+    *fork = (struct fork){fork_key(thread->number, serial), objects->now_ns,
+                          flags & SHARES_MEMORY ? g_rc_box_acquire(space) : object_space_fork(space)};
+    g_hash_table_replace(objects->forks, &fork->key, fork);
+}
+
+static void undo_release(struct object_thread *thread)
+{
+    for (guint i = 0; i < thread->released->len; i++) {
+        const struct part *part = &g_array_index(thread->released, struct part, i);
+        object_space_put(thread->process->space, part->layer, part->watched, part->start, part->end,
+                         &part->object);
+    }
+    thread->released->len = 0;
+}
+
+static void allocate(struct objects *objects, struct object_thread *thread, const uint64_t *values,
+                     const struct call_frame *stack)
+{
+    struct object_space *space = thread->process->space;
+    struct object object = {values[0], values[1], NULL, stack, thread->number};
+    uint64_t allocator = values[2];
+    if (allocator == ALLOCATOR_UNDONE)
+        undo_release(thread);
+    if (allocator >= ALLOCATOR_UNDONE || object.size == 0)
+        return;
+    enum layer layer = allocator == ALLOCATOR_NEW ? LAYER_CARVED : LAYER_HEAP;
+    if (allocator == ALLOCATOR_MMAP || allocator == ALLOCATOR_STACK) {
+        layer = LAYER_MAPPED;
+        object_space_erase(space, NAMED_LAYERS | STACK_LAYERS | BLOCK_LAYERS, object.address,
+                           page_end(object_end(&object)));
+        if (loads_map(&thread->process->loads, space, values[3], object))
+            return;
+    }
+    if (allocator == ALLOCATOR_STACK) {
+        put(space, LAYER_STACK_BLOCKS, false,
+            &(struct object){object.address, object.size, objects->stack_origin, stack, NO_THREAD});
+        if (origins_is_internal(objects->origins, stack))
+            return;
+    }
+    struct verdict verdict = origins_allocation(objects->origins, (enum allocator)allocator, stack);
+    object.origin = verdict.origin;
+    put(space, layer, verdict.watched, &object);
+}
+
+/* Like object_space_erase, but it can be undone. */
+static void take_out(struct object_thread *thread, enum layer layer, uint64_t start, uint64_t end)
+{
+    struct object_space *space = thread->process->space;
+    for (uint64_t at = start; at < end;) {
+        bool watched = false;
+        struct span span = object_space_find(space, layer, at, &watched);
+        if (span.object) {
+            struct part part = {layer, watched, at, MIN(span.end, end), *span.object};
+            g_array_append_val(thread->released, part);
+            object_space_erase(space, LAYER_BIT(layer), part.start, part.end);
+        }
+        at = span.end;
+    }
+}
+
+/* A block from before the recording has no known size, but a range that was named there has. */
+static void release_block(struct object_thread *thread, uint64_t address)
+{
+    static const enum layer layers[] = {LAYER_CARVED, LAYER_HEAP, LAYER_MARKS, LAYER_ARGUMENTS};
+    for (size_t i = 0; i < G_N_ELEMENTS(layers); i++) {
+        const struct object *block =
+            object_space_find(thread->process->space, layers[i], address, NULL).object;
+        if (!block || block->address != address)
+            continue;
+        uint64_t end = object_end(block);
+        take_out(thread, layers[i], address, end);
+        take_out(thread, LAYER_MARKS, address, end);
+        take_out(thread, LAYER_ARGUMENTS, address, end);
+        if (layers[i] == LAYER_HEAP)
+            take_out(thread, LAYER_CARVED, address, end);
+        return;
+    }
+}
+
+static void release(struct object_thread *thread, uint64_t address, uint64_t size)
+{
+    thread->released->len = 0;
+    if (size == 0) {
+        release_block(thread, address);
+        return;
+    }
+    uint64_t end = page_end(address + MIN(size, UINT64_MAX - address));
+    loads_unmap(&thread->process->loads, thread->process->space, address, end);
+    for (enum layer layer = 0; layer < LAYERS; layer++) {
+        if (LAYER_BIT(layer) & (NAMED_LAYERS | STACK_LAYERS | BLOCK_LAYERS))
+            take_out(thread, layer, address, end);
+    }
+}
+
+/* The same name at the same address replaces the whole of the earlier range, so that a range can shrink. */
+static void name_range(struct object_space *space, enum layer layer, bool watched,
+                       const struct object *object)
+{
+    const struct object *earlier = object_space_find(space, layer, object->address, NULL).object;
+    if (earlier && earlier->address == object->address && earlier->origin == object->origin) {
+        for (uint64_t at = object->address, end = object_end(earlier); at < end;) {
+            struct span span = object_space_find(space, layer, at, NULL);
+            if (span.object && span.object->address == object->address &&
+                span.object->origin == object->origin)
+                object_space_erase(space, LAYER_BIT(layer), span.start, span.end);
+            at = span.end;
+        }
+    }
+    put(space, layer, watched, object);
+}
+
+static const struct site *site_of(const struct objects *objects, uint64_t number)
+{
+    const struct trace_info *info = trace_info(objects->trace);
+    return number < info->site_count ? &info->sites[number] : NULL;
+}
+
+static void mark(struct objects *objects, struct object_thread *thread, const uint64_t *values)
+{
+    const struct site *site = site_of(objects, values[0]);
+    if (!site)
+        return;
+    bool watched = false;
+    for (guint i = 0; i < objects->watches->len; i++) {
+        struct watch *watch = watch_at(objects, i);
+        if (watch->form == WATCH_MARK && watch_matches_site(watch, site)) {
+            watched = watch->reached = true;
+            watch->stood |= values[2] > 0;
+        }
+    }
+    const struct origin *origin = origins_named(objects->origins, OBJECT_MARK, site->name);
+    name_range(thread->process->space, LAYER_MARKS, watched,
+               &(struct object){values[1], values[2], origin, NULL, thread->number});
+}
+
+static void capture(struct objects *objects, struct object_thread *thread, const uint64_t *values)
+{
+    const struct site *site = site_of(objects, values[0]);
+    for (guint i = 0; site && i < objects->watches->len; i++) {
+        struct watch *watch = watch_at(objects, i);
+        if (watch->form != WATCH_ARGUMENTS || !watch_matches_site(watch, site))
+            continue;
+        watch->reached = true;
+        uint64_t start = 0, end = 0;
+        if (!watch_range(watch, values + 1, &start, &end))
+            continue;
+        watch->stood = true;
+        const struct origin *origin = origins_named(objects->origins, OBJECT_ARGUMENTS, watch->text);
+        name_range(thread->process->space, LAYER_ARGUMENTS, true,
+                   &(struct object){start, end - start, origin, NULL, thread->number});
+    }
+}
+
+static void end_thread(struct object_thread *thread)
+{
+    object_space_erase(thread->process->space, NAMED_LAYERS | LAYER_BIT(LAYER_THREAD_STACKS),
+                       thread->stack.address, object_end(&thread->stack));
+}
+
+static void settle_modules(struct objects *objects, struct process *process)
+{
+    const struct trace_info *info = trace_info(objects->trace);
+    for (; objects->mappings_seen < info->mapping_count; objects->mappings_seen++) {
+        struct loads *loads = &process_of(objects, info->mappings[objects->mappings_seen].image)->loads;
+        g_queue_push_tail(&loads->pending, GSIZE_TO_POINTER(objects->mappings_seen));
+        loads->due_ns = 0;
+    }
+    if (objects->now_ns >= process->loads.due_ns)
+        loads_settle(&process->loads, process->space, objects->now_ns);
+}
+
+void objects_apply(struct objects *objects, uint32_t number, const struct event *event,
+                   const struct call_frame *stack)
+{
+    objects->now_ns = event->time_ns;
+    struct object_thread *thread = thread_of(objects, number);
+    const uint64_t *values = event->values;
+    settle_modules(objects, thread->process);
+    switch (event->type) {
+    case EVENT_SPAWN:
+        spawn(objects, thread, values[0], values[1]);
+        break;
+    case EVENT_ALLOCATE:
+        allocate(objects, thread, values, stack);
+        settle_modules(objects, thread->process);
+        break;
+    case EVENT_RELEASE:
+        release(thread, values[0], values[1]);
+        break;
+    case EVENT_WATCH:
+        mark(objects, thread, values);
+        break;
+    case EVENT_CALL:
+        capture(objects, thread, values);
+        break;
+    case EVENT_SYSCALL:
+        if (values[0] == CALL_EXIT)
+            end_thread(thread);
+        break;
+    default:
+        break;
+    }
+}
+
+void objects_unwind(struct objects *objects, uint32_t number, uint64_t rsp)
+{
+    struct object_thread *thread = thread_of(objects, number);
+    if (rsp - thread->stack.address <= thread->stack.size)
+        object_space_erase(thread->process->space, NAMED_LAYERS, thread->stack.address, rsp);
+}
+
+bool objects_need_stacks(const struct objects *objects)
+{
+    for (guint i = 0; i < objects->watches->len; i++) {
+        if (watch_at(objects, i)->form != WATCH_GLOBAL && watch_at(objects, i)->form != WATCH_RANGE)
+            return true;
+    }
+    return false;
+}
+
+const struct object *objects_find(struct objects *objects, uint32_t thread, uint64_t address)
+{
+    struct object_space *space = thread_of(objects, thread)->process->space;
+    const struct object *object =
+        objects->watches->len ? object_space_ask(space, QUERY_WATCHED, address)->object : NULL;
+    if (!object)
+        object = object_space_ask(space, QUERY_STEADY, address)->object;
+    return object ? object : object_space_ask(space, QUERY_HEAP, address)->object;
+}
+
+void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64_t *address,
+                          const uint32_t *size, size_t count, bool *kept)
+{
+    struct object_space *space = thread_of(objects, thread)->process->space;
+    for (size_t i = 0; i < count; i++) {
+        const struct span *span = object_space_ask(space, QUERY_WATCHED, address[i]);
+        /* A gap among all layers ends only where an object starts. */
+        kept[i] &= span->object || (span->end - address[i] < size[i] && span->end != UINT64_MAX);
+    }
+}
+
+void objects_drop_stack(struct objects *objects, uint32_t thread, const uint64_t *address, size_t count,
+                        bool *kept)
+{
+    struct object_space *space = thread_of(objects, thread)->process->space;
+    for (size_t i = 0; i < count; i++)
+        kept[i] &= !object_space_ask(space, QUERY_STACK, address[i])->object;
+}
+
+bool objects_check_watches(struct objects *objects, GError **error)
+{
+    return origins_check_watches(objects->origins, error);
+}
