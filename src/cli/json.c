@@ -24,6 +24,12 @@ void json_add_integer(json_object *object, const char *key, int64_t value)
     json_object_object_add(object, key, json_object_new_int64(value));
 }
 
+void json_add_address(json_object *object, const char *key, uint64_t address)
+{
+    g_autofree char *text = g_strdup_printf("0x%" G_GINT64_MODIFIER "x", address);
+    json_add_text(object, key, text);
+}
+
 void json_add_flag(json_object *object, const char *key, bool flag)
 {
     json_object_object_add(object, key, json_object_new_boolean(flag));
@@ -50,20 +56,32 @@ json_object *json_append_object(json_object *array)
     return object;
 }
 
-void json_print(struct output *output, json_object *object)
+static char *serialise(json_object *object, int style)
 {
-    const char *text = json_object_to_json_string_ext(
-        object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
+    const char *text = json_object_to_json_string_ext(object, style | JSON_C_TO_STRING_NOSLASHESCAPE);
+    GString *safe = g_string_new(NULL);
     for (const char *next; *text; text = next) {
         next = g_utf8_next_char(text);
         if (*text == '\n' || text_printable_bytes(text) > 0) {
-            output_bytes(output, text, (size_t)(next - text));
+            g_string_append_len(safe, text, next - text);
             continue;
         }
         g_autofree gunichar2 *units = g_utf8_to_utf16(text, next - text, NULL, NULL, NULL);
         for (const gunichar2 *unit = units; *unit; unit++)
-            output_printf(output, "\\u%04x", *unit);
+            g_string_append_printf(safe, "\\u%04x", *unit);
     }
-    output_bytes(output, "\n", 1);
     json_object_put(object);
+    return g_string_free(safe, false);
+}
+
+void json_print(struct output *output, json_object *object)
+{
+    g_autofree char *text = serialise(object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+    output_bytes(output, text, strlen(text));
+    output_bytes(output, "\n", 1);
+}
+
+char *json_compact(json_object *object)
+{
+    return serialise(object, JSON_C_TO_STRING_PLAIN);
 }

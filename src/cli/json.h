@@ -13,6 +13,7 @@ json_object *json_text(const char *text);
 void json_add_text(json_object *object, const char *key, const char *text);
 void json_add_count(json_object *object, const char *key, uint64_t count);
 void json_add_integer(json_object *object, const char *key, int64_t value);
+void json_add_address(json_object *object, const char *key, uint64_t address); /* "0x401000" */
 void json_add_flag(json_object *object, const char *key, bool flag);
 /* "instructions", "reads" and "writes". */
 void json_add_counts(json_object *object, const struct counts *counts);
@@ -22,5 +23,7 @@ json_object *json_append_object(json_object *array);
 
 /* Prints `object` and frees it. Characters that a terminal would act on are escaped. */
 void json_print(struct output *output, json_object *object);
+/* The same on one line, for a result that is too large to hold. The caller frees the text. */
+char *json_compact(json_object *object);
 
 #endif
