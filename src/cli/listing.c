@@ -140,6 +140,15 @@ static GString *describe(struct listing *listing, const struct row *row)
     return text;
 }
 
+char *listing_code(struct listing *listing, struct code_address at, uint64_t pc, const uint8_t *code,
+                   uint8_t length)
+{
+    const struct block block = {.module = at.module, .pc = pc, .bias = pc - at.address, .code = code};
+    const struct row row = {
+        .pc = pc, .block = &block, .instruction = &(struct instruction){.length = length}};
+    return g_string_free(describe(listing, &row), false);
+}
+
 static struct block_texts *texts_of(struct listing *listing, const struct block *block)
 {
     struct block_texts *texts = g_hash_table_lookup(listing->blocks, block);

@@ -12,6 +12,9 @@ void listing_free(struct listing *listing);
 
 /* "libc.so.6!malloc+0x4   push rbx" for the row's instruction. Valid until the next call of this function. */
 const GString *listing_instruction(struct listing *listing, const struct row *row);
+/* The same for any instruction, and made anew. The caller frees it. */
+char *listing_code(struct listing *listing, struct code_address at, uint64_t pc, const uint8_t *code,
+                   uint8_t length);
 
 /* "libc.so.6!main_arena+0x60" for an address in a module that the row's process has loaded; otherwise empty.
  * Valid until the next call of this function. */
