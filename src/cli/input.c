@@ -158,12 +158,28 @@ static bool select_part(struct input *input)
     return input->selection;
 }
 
+static bool criteria_suit(const struct criteria *criteria, const struct question *question)
+{
+    const char *option = criteria->watches                             ? "--watch"
+                         : criteria->no_stack                          ? "--no-stack"
+                         : criteria->shared                            ? "--shared"
+                         : (criteria->kinds & ~KIND_BIT(ACCESS_FETCH)) ? "--kind"
+                                                                       : NULL;
+    if (!option || !question->only_instructions)
+        return true;
+    message_error("%s selects data accesses, but %s is about instructions; try --function", option,
+                  question->verb);
+    return false;
+}
+
 bool input_open(struct input *input, const struct question *question, char **operands)
 {
     *input = (struct input){.criteria = &given.criteria, .command_status = NO_STATUS};
     if (!given.criteria_are_read && !select_options_read(&given.criteria))
         return false;
     given.criteria_are_read = true;
+    if (!criteria_suit(&given.criteria, question))
+        return false;
     bool opened =
         input_is_command() ? open_command(input, question, operands) : open_file(input, question, operands);
     if (opened && has_detail(input, question) && select_part(input))

@@ -16,9 +16,10 @@
 
 struct question {
     const char *verb;
-    enum detail detail; /* What it needs. A command is recorded so; a trace with less is refused. */
-    bool needs_file;    /* It reads twice, or seeks: a command is recorded into a temporary file first. */
-    bool takes_less;    /* A trace with less detail will do. */
+    enum detail detail;     /* What it needs. A command is recorded so; a trace with less is refused. */
+    bool needs_file;        /* It reads twice, or seeks: a command is recorded into a temporary file first. */
+    bool takes_less;        /* A trace with less detail will do. */
+    bool only_instructions; /* A selection of data accesses is refused. */
 };
 
 struct input {
