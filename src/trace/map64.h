@@ -19,9 +19,20 @@ struct map64 {
 void map64_clear(struct map64 *map);
 void map64_grow(struct map64 *map);
 
+static inline size_t map64_hash(uint64_t key)
+{
+    return (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+/* Where the search for a key begins, for prefetching. */
+static inline const struct map64_entry *map64_home(const struct map64 *map, uint64_t key)
+{
+    return &map->entries[map64_hash(key) & (map->capacity - 1)];
+}
+
 static inline struct map64_entry *map64_probe(const struct map64 *map, uint64_t key)
 {
-    for (size_t place = (key ^ key >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32;; place++) {
+    for (size_t place = map64_hash(key);; place++) {
         struct map64_entry *entry = &map->entries[place & (map->capacity - 1)];
         if (entry->key == key || entry->value == 0)
             return entry;
