@@ -18,28 +18,32 @@ struct block_frame {
 
 struct block_store {
     const struct container *container;
-    size_t module_count;
-    GArray *frames; /* In order of both blocks and shapes. */
+    _Atomic size_t module_count;
+    /* In order of both blocks and shapes. Read without the lock, the count first: a list that is full is
+     * copied, and stays among `lists`. */
+    _Atomic(struct block_frame **) frames;
+    _Atomic guint frame_count;
+    GPtrArray *lists;
     GMutex lock;
 };
 
 static struct block_frame *frame_at(const struct block_store *store, guint index)
 {
-    return &g_array_index(store->frames, struct block_frame, index);
+    return store->frames[index];
 }
 
 struct block_store *block_store_new(const struct container *container)
 {
     struct block_store *store = g_new0(struct block_store, 1);
     store->container = container;
-    store->frames = g_array_new(FALSE, FALSE, sizeof(struct block_frame));
+    store->lists = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&store->lock);
     return store;
 }
 
 void block_store_free(struct block_store *store)
 {
-    for (guint i = 0; i < store->frames->len; i++) {
+    for (guint i = 0; i < store->frame_count; i++) {
         struct block_frame *frame = frame_at(store, i);
         block_slot *blocks = frame->blocks;
         for (uint32_t k = 0; blocks && k < frame->span.block_count; k++)
@@ -47,10 +51,25 @@ void block_store_free(struct block_store *store)
         g_free(blocks);
         g_free(frame->placements);
         shape_table_free(frame->shapes);
+        g_free(frame);
     }
-    g_array_unref(store->frames);
+    g_ptr_array_unref(store->lists);
     g_mutex_clear(&store->lock);
     g_free(store);
+}
+
+static void append_frame(struct block_store *store, struct block_frame *frame)
+{
+    guint count = store->frame_count;
+    if ((count & (count - 1)) == 0) {
+        struct block_frame **larger = g_new(struct block_frame *, MAX(2 * count, 1));
+        for (guint i = 0; i < count; i++)
+            larger[i] = frame_at(store, i);
+        g_ptr_array_add(store->lists, (void *)larger);
+        store->frames = larger;
+    }
+    store->frames[count] = frame;
+    store->frame_count++;
 }
 
 bool block_store_add(struct block_store *store, const struct frame *frame)
@@ -59,13 +78,13 @@ bool block_store_add(struct block_store *store, const struct frame *frame)
     struct block_frame added = {.offset = frame->offset};
     if (!block_span_read(&head, &added.span))
         return false;
-    if (store->frames->len) {
-        const struct block_span *last = &frame_at(store, store->frames->len - 1)->span;
+    if (store->frame_count) {
+        const struct block_span *last = &frame_at(store, store->frame_count - 1)->span;
         if (added.span.first_block < last->first_block + last->block_count ||
             added.span.first_shape < last->first_shape + last->shape_count)
             return false;
     }
-    g_array_append_val(store->frames, added);
+    append_frame(store, g_memdup2(&added, sizeof added));
     return true;
 }
 
@@ -77,7 +96,7 @@ void block_store_set_module_count(struct block_store *store, size_t module_count
 /* The frame that holds the block, or the shape, with that number; or NULL. */
 static struct block_frame *find_frame(const struct block_store *store, uint32_t number, bool of_shape)
 {
-    guint low = 0, high = store->frames->len;
+    guint low = 0, high = store->frame_count;
     while (low < high) {
         guint middle = low + (high - low) / 2;
         struct block_frame *frame = frame_at(store, middle);
@@ -179,7 +198,7 @@ const struct block *block_store_get(struct block_store *store, uint32_t id)
 void block_store_check(struct block_store *store)
 {
     g_mutex_lock(&store->lock);
-    for (guint i = 0; i < store->frames->len; i++) {
+    for (guint i = 0; i < store->frame_count; i++) {
         struct block_frame *frame = frame_at(store, i);
         for (uint32_t k = 0; open_frame(store, frame) && k < frame->span.shape_count; k++)
             get_shape(store, frame->span.first_shape + k);

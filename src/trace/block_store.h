@@ -14,7 +14,7 @@ void block_store_free(struct block_store *store);
 bool block_store_add(struct block_store *store, const struct frame *frame);
 void block_store_set_module_count(struct block_store *store, size_t module_count);
 
-/* Once all frames are added, any thread may call these. Both name the damage that they meet. */
+/* Any thread may call these, even while one adds frames. Both name the damage that they meet. */
 const struct block *block_store_get(struct block_store *store, uint32_t id); /* Or NULL. */
 void block_store_check(struct block_store *store);
 

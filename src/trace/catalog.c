@@ -9,6 +9,10 @@ enum { XSTATE_MAX_BYTES = 1 << 20 };
 
 static const char lost_name[] = "?";
 
+struct thread_end {
+    uint64_t instruction, time_ns;
+};
+
 /* Each numbered thing takes a frame, so a frame's offset limits the numbers that it can hold. */
 static uint32_t read_new_number(struct cursor *in, const struct frame *frame, const GArray *known)
 {
@@ -113,6 +117,16 @@ static bool take_image_end(struct catalog *catalog, struct cursor *in,
     return !in->failed;
 }
 
+static void give_image_its_thread(struct catalog *catalog, uint32_t number, uint32_t thread)
+{
+    while (catalog->image_threads->len <= number)
+        g_ptr_array_add(catalog->image_threads, g_array_new(FALSE, FALSE, sizeof(uint32_t)));
+    GArray *threads = g_array_append_val(catalog->image_threads->pdata[number], thread);
+    struct image *image = &g_array_index(catalog->images, struct image, number);
+    image->threads = (const uint32_t *)threads->data;
+    image->thread_count = threads->len;
+}
+
 static bool take_thread(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
     uint32_t number = read_new_number(in, frame, catalog->thread_numbers);
@@ -127,6 +141,7 @@ static bool take_thread(struct catalog *catalog, struct cursor *in, const struct
     thread.start.stack_end = cursor_number(in);
     if (in->failed || g_array_index(catalog->images, struct image, thread.start.image).start.exe == lost_name)
         return false;
+    give_image_its_thread(catalog, thread.start.image, catalog->threads->len);
     g_array_append_val(catalog->threads, thread);
     g_ptr_array_add(catalog->stretches, g_array_new(FALSE, FALSE, sizeof(struct stretch)));
     g_array_set_size(catalog->thread_ends, catalog->threads->len);
@@ -163,6 +178,7 @@ static bool take_module(struct catalog *catalog, struct cursor *in, const struct
         g_array_append_val(catalog->modules, lost);
     g_array_append_val(catalog->modules, module);
     g_array_set_size(catalog->symbol_tables, catalog->modules->len);
+    block_store_set_module_count(catalog->blocks, catalog->modules->len);
     return true;
 }
 
@@ -271,7 +287,7 @@ static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct 
         .offset = frame->offset,
         .size_bytes = frame->size_bytes,
     };
-    uint64_t *expected = &g_array_index(catalog->thread_ends, uint64_t, chunk.thread);
+    uint64_t *expected = &g_array_index(catalog->thread_ends, struct thread_end, chunk.thread).instruction;
     if (chunk.first_instruction < *expected)
         return false;
     if (chunk.first_instruction > *expected) /* The chunk's own offset stays free for its own damage. */
@@ -279,14 +295,15 @@ static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct 
                    "instructions %" PRIu64 " to %" PRIu64 " of thread %" PRId32 " are missing", *expected,
                    chunk.first_instruction - 1, thread->start.tid);
     *expected = chunk.first_instruction + chunk.counts.instructions;
-    thread->chunk_count++;
+    if (catalog->is_live)
+        g_array_set_size(catalog->stretches->pdata[chunk.thread], 0);
     if (catalog->info.recording.has_windows)
         add_stretches(thread, catalog->stretches->pdata[chunk.thread], head);
     g_array_append_val(catalog->chunks, chunk);
     return true;
 }
 
-static void take_frame(void *context, const struct frame *frame)
+void catalog_take(struct catalog *catalog, const struct frame *frame)
 {
     static bool (*const takers[FRAME_KINDS])(struct catalog *, struct cursor *, const struct frame *) = {
         [FRAME_RECORDING] = take_recording, [FRAME_CLOCK] = take_clock,
@@ -297,7 +314,6 @@ static void take_frame(void *context, const struct frame *frame)
         [FRAME_BLOCKS] = take_blocks,       [FRAME_CHUNK] = take_chunk,
         [FRAME_SITE] = take_site,
     };
-    struct catalog *catalog = context;
     struct cursor head = frame->head;
     if (frame->kind < FRAME_KINDS && takers[frame->kind] && !takers[frame->kind](catalog, &head, frame))
         damage_add(catalog->damage, frame_kind_name(frame->kind), frame->offset,
@@ -321,45 +337,41 @@ static int compare_chunks(const void *a, const void *b)
     return (left->offset > right->offset) - (left->offset < right->offset);
 }
 
+static void date_and_count(struct catalog *catalog, struct chunk *chunk, uint64_t earliest_ns)
+{
+    uint64_t *time_ns = &g_array_index(catalog->thread_ends, struct thread_end, chunk->thread).time_ns;
+    uint64_t start_ns = catalog_time_ns(catalog, chunk->start_ns);
+    uint64_t end_ns = catalog_time_ns(catalog, chunk->end_ns);
+    earliest_ns = MAX(earliest_ns, *time_ns);
+    chunk->start_ns = MAX(earliest_ns, start_ns);
+    chunk->end_ns = *time_ns = MAX(earliest_ns, end_ns);
+
+    struct thread *thread = &g_array_index(catalog->threads, struct thread, chunk->thread);
+    counts_add(&thread->counts, &chunk->counts);
+    counts_add(&g_array_index(catalog->images, struct image, thread->start.image).counts, &chunk->counts);
+    counts_add(&catalog->info.counts, &chunk->counts);
+}
+
 static void give_threads_their_chunks(struct catalog *catalog)
 {
     g_array_sort(catalog->chunks, compare_chunks);
-    uint64_t time_ns = 0;
     for (guint i = 0; i < catalog->chunks->len; i++) {
         struct chunk *chunk = &g_array_index(catalog->chunks, struct chunk, i);
         struct thread *thread = &g_array_index(catalog->threads, struct thread, chunk->thread);
-        if (!thread->chunks) {
+        if (thread->chunk_count++ == 0)
             thread->chunks = chunk;
-            time_ns = 0;
-        }
-        uint64_t start_ns = catalog_time_ns(catalog, chunk->start_ns);
-        uint64_t end_ns = catalog_time_ns(catalog, chunk->end_ns);
-        chunk->start_ns = MAX(time_ns, start_ns);
-        chunk->end_ns = time_ns = MAX(time_ns, end_ns);
-        counts_add(&thread->counts, &chunk->counts);
+        date_and_count(catalog, chunk, 0);
     }
 }
 
-static void give_images_their_threads(struct catalog *catalog)
+bool catalog_pop_chunk(struct catalog *catalog, uint64_t earliest_ns, struct chunk *chunk)
 {
-    struct image *images = (struct image *)catalog->images->data;
-    const struct thread *threads = (const struct thread *)catalog->threads->data;
-    for (guint i = 0; i < catalog->threads->len; i++) {
-        images[threads[i].start.image].thread_count++;
-        counts_add(&images[threads[i].start.image].counts, &threads[i].counts);
-        counts_add(&catalog->info.counts, &threads[i].counts);
-    }
-    uint32_t *lists = g_new(uint32_t, catalog->threads->len + 1);
-    g_ptr_array_add(catalog->allocations, lists);
-    for (size_t i = 0, start = 0; i < catalog->images->len; i++) {
-        images[i].threads = lists + start;
-        start += images[i].thread_count;
-        images[i].thread_count = 0;
-    }
-    for (guint i = 0; i < catalog->threads->len; i++) {
-        struct image *image = &images[threads[i].start.image];
-        lists[(size_t)(image->threads - lists) + image->thread_count++] = i;
-    }
+    if (catalog->chunks->len == 0)
+        return false;
+    *chunk = g_array_index(catalog->chunks, struct chunk, 0);
+    g_array_set_size(catalog->chunks, 0);
+    date_and_count(catalog, chunk, earliest_ns);
+    return true;
 }
 
 static const void *publish(const GArray *array, size_t *count)
@@ -373,9 +385,11 @@ static GArray *new_array(size_t element_bytes)
     return g_array_sized_new(FALSE, TRUE, (guint)element_bytes, 1); /* So that its data is never NULL. */
 }
 
-void catalog_build(struct catalog *catalog, struct container *container)
+void catalog_init(struct catalog *catalog, struct container *container)
 {
     *catalog = (struct catalog){
+        .info.format_version = TRACE_FORMAT_VERSION,
+        .is_live = container->shelf,
         .clock_ticks = 1,
         .clock_ns = 1,
         .blocks = block_store_new(container),
@@ -389,18 +403,18 @@ void catalog_build(struct catalog *catalog, struct container *container)
         .sites = new_array(sizeof(struct site)),
         .chunks = new_array(sizeof(struct chunk)),
         .thread_numbers = new_array(sizeof(uint32_t)),
-        .thread_ends = new_array(sizeof(uint64_t)),
+        .thread_ends = new_array(sizeof(struct thread_end)),
+        .image_threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .stretches = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
         .allocations = g_ptr_array_new_with_free_func(g_free),
     };
-    container_list(container, take_frame, catalog);
-    block_store_set_module_count(catalog->blocks, catalog->modules->len);
-    give_threads_their_chunks(catalog);
-    give_images_their_threads(catalog);
+}
 
+void catalog_publish(struct catalog *catalog, bool complete, uint64_t size_bytes)
+{
     struct trace_info *info = &catalog->info;
-    info->complete = container->complete;
-    info->size_bytes = cursor_left(&container->file);
+    info->complete = complete;
+    info->size_bytes = size_bytes;
     info->images = publish(catalog->images, &info->image_count);
     info->threads = publish(catalog->threads, &info->thread_count);
     info->modules = publish(catalog->modules, &info->module_count);
@@ -408,6 +422,19 @@ void catalog_build(struct catalog *catalog, struct container *container)
     info->notes = publish(catalog->notes, &info->note_count);
     info->sites = publish(catalog->sites, &info->site_count);
     info->chunks = publish(catalog->chunks, &info->chunk_count);
+}
+
+static void take_listed(void *catalog, const struct frame *frame)
+{
+    catalog_take(catalog, frame);
+}
+
+void catalog_build(struct catalog *catalog, struct container *container)
+{
+    catalog_init(catalog, container);
+    container_list(container, take_listed, catalog);
+    give_threads_their_chunks(catalog);
+    catalog_publish(catalog, container->complete, cursor_left(&container->file));
 }
 
 void catalog_free(struct catalog *catalog)
@@ -422,6 +449,7 @@ void catalog_free(struct catalog *catalog)
                         catalog->thread_ends,   catalog->sites};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+    g_ptr_array_unref(catalog->image_threads);
     g_ptr_array_unref(catalog->stretches);
     g_ptr_array_unref(catalog->allocations);
     block_store_free(catalog->blocks);

@@ -26,21 +26,29 @@ struct chunk_head {
 
 struct catalog {
     struct trace_info info;
-    bool has_recording;
+    bool has_recording, is_live;
     uint64_t clock_ticks, clock_ns; /* Both since the start. */
     struct block_store *blocks;
     GArray *symbol_tables; /* One for each module. */
 
     struct damage_list *damage;
     GArray *images, *threads, *modules, *mappings, *notes, *sites, *chunks;
-    GArray *thread_numbers; /* By the file's number: the index in `threads` plus 1, or 0 if it is lost. */
-    GArray *thread_ends;    /* For each of `threads`, the instruction after its latest chunk. */
-    GPtrArray *stretches;   /* For each of `threads`, an array of them. */
+    GArray *thread_numbers;   /* By the file's number: the index in `threads` plus 1, or 0 if it is lost. */
+    GArray *thread_ends;      /* For each of `threads`, where its latest chunk ended. */
+    GPtrArray *image_threads; /* For each of `images`, an array of indexes in `threads`. */
+    GPtrArray *stretches;     /* For each of `threads`, an array of them. */
     GPtrArray *allocations;
 };
 
 void catalog_build(struct catalog *catalog, struct container *container);
 void catalog_free(struct catalog *catalog);
+
+/* For a live trace: these start an empty catalog, add a frame, and bring `info` up to date. */
+void catalog_init(struct catalog *catalog, struct container *container);
+void catalog_take(struct catalog *catalog, const struct frame *frame);
+void catalog_publish(struct catalog *catalog, bool complete, uint64_t size_bytes);
+/* Takes the chunk that was just added, if any, off the list, dated no earlier than `earliest_ns`. */
+bool catalog_pop_chunk(struct catalog *catalog, uint64_t earliest_ns, struct chunk *chunk);
 
 uint64_t catalog_time_ns(const struct catalog *catalog, uint64_t ticks);
 

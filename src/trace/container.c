@@ -7,7 +7,10 @@
 bool container_fetch(const struct container *container, uint64_t offset, enum frame_kind kind,
                      struct frame *frame)
 {
-    return frame_read(&container->file, offset, true, frame) == FRAME_SOUND && frame->kind == kind;
+    struct cursor file = container->shelf ? shelf_get(container->shelf, offset) : container->file;
+    enum frame_state state = frame_read(&file, container->shelf ? 0 : offset, true, frame);
+    frame->offset = offset;
+    return state == FRAME_SOUND && frame->kind == kind;
 }
 
 static bool is_end(const struct frame *frame)
@@ -15,9 +18,9 @@ static bool is_end(const struct frame *frame)
     return frame->kind == FRAME_END && cursor_left(&frame->head) == END_HEAD_BYTES;
 }
 
-static bool says_complete(const struct frame *end)
+bool container_says_complete(const struct frame *end)
 {
-    return end->head.at[sizeof(uint64_t)] == 1;
+    return is_end(end) && end->head.at[sizeof(uint64_t)] == 1;
 }
 
 /* Whether the entries cover the file exactly, from its header up to the index. */
@@ -37,7 +40,7 @@ static void read_index(struct container *container)
     if (size_bytes < FILE_HEADER_BYTES + end_bytes ||
         !container_fetch(container, size_bytes - end_bytes, FRAME_END, &end) || !is_end(&end))
         return;
-    container->complete = says_complete(&end);
+    container->complete = container_says_complete(&end);
     uint64_t offset = load_u64(end.head.at);
     if (container_fetch(container, offset, FRAME_INDEX, &index) && offset + index.size_bytes == end.offset) {
         /* An entry is smaller than its frame, which limits what a false index can cost. */
@@ -58,8 +61,14 @@ void container_open(struct container *container, const void *bytes, size_t size_
     read_index(container);
 }
 
+void container_open_live(struct container *container)
+{
+    *container = (struct container){.shelf = shelf_new(), .damage = damage_list_new()};
+}
+
 void container_close(struct container *container)
 {
+    shelf_free(container->shelf);
     damage_list_free(container->damage);
     buffer_free(&container->index_storage);
 }
@@ -91,7 +100,7 @@ static bool scan(const struct container *container, bool check_bodies, frame_vis
         } else if (is_end(&frame)) {
             if (next < size_bytes)
                 damage_add(container->damage, "data", next, "it lies past the end of the trace");
-            return says_complete(&frame);
+            return container_says_complete(&frame);
         } else {
             visit(context, &frame);
         }

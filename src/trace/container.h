@@ -4,9 +4,11 @@
 
 #include "trace/damage.h"
 #include "trace/frame.h"
+#include "trace/shelf.h"
 
 struct container {
     struct cursor file;
+    struct shelf *shelf; /* What a live trace has in place of a file; otherwise NULL. */
     struct damage_list *damage;
     struct buffer index_storage;
     struct cursor index; /* Failed if there is no usable index. */
@@ -17,7 +19,10 @@ typedef void frame_visitor(void *context, const struct frame *frame);
 
 /* Reads the index, if it can. `bytes` must outlive the container. */
 void container_open(struct container *container, const void *bytes, size_t size_bytes);
+void container_open_live(struct container *container); /* Its frames can only be fetched. */
 void container_close(struct container *container);
+
+bool container_says_complete(const struct frame *end);
 
 /* Visits the head of every frame that can be found: through the index, or else by a scan. The heads live as
  * long as the container. Call this once, before anything below. */

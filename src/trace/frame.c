@@ -33,6 +33,13 @@ static bool header_is_sound(const uint8_t *header)
            load_u32(header + AT_SUM) == (uint32_t)checksum(header, AT_SUM);
 }
 
+uint64_t frame_stated_size(const uint8_t header[FRAME_HEADER_BYTES])
+{
+    if (!header_is_sound(header))
+        return 0;
+    return FRAME_HEADER_BYTES + (uint64_t)load_u32(header + AT_HEAD_BYTES) + load_u32(header + AT_BODY_BYTES);
+}
+
 enum frame_state frame_read(const struct cursor *file, uint64_t offset, bool check_body, struct frame *frame)
 {
     struct cursor in = *file;
@@ -77,7 +84,7 @@ const char *frame_kind_name(uint32_t kind)
         [FRAME_MAPPING] = "mapping",     [FRAME_NOTE] = "note",
         [FRAME_BLOCKS] = "blocks",       [FRAME_CHUNK] = "chunk",
         [FRAME_INDEX] = "index",         [FRAME_END] = "end",
-        [FRAME_SITE] = "site",
+        [FRAME_SITE] = "site",           [FRAME_SETTLED] = "settled",
     };
     return kind < FRAME_KINDS && names[kind] ? names[kind] : "unknown";
 }

@@ -32,6 +32,7 @@ enum frame_kind {
     FRAME_INDEX,
     FRAME_END,
     FRAME_SITE,
+    FRAME_SETTLED,
     FRAME_KINDS,
 };
 
@@ -57,6 +58,9 @@ void frame_make_header(uint8_t header[FRAME_HEADER_BYTES], uint32_t kind, const 
 
 /* Reads the frame at `offset` of `file`. The body's checksum is tested only if `check_body`. */
 enum frame_state frame_read(const struct cursor *file, uint64_t offset, bool check_body, struct frame *frame);
+
+/* The size of the frame that has this header, or 0 if the header is not sound. */
+uint64_t frame_stated_size(const uint8_t header[FRAME_HEADER_BYTES]);
 
 /* The offset of the first sound frame header after `offset`, or the size of the file. */
 uint64_t frame_find_next(const struct cursor *file, uint64_t offset);

@@ -16,7 +16,7 @@ GQuark trace_error_quark(void)
     return g_quark_from_static_string("furrow-trace-error");
 }
 
-static bool check_header(struct cursor file, const char *name, GError **error)
+bool trace_check_header(struct cursor file, const char *name, GError **error)
 {
     size_t size_bytes = cursor_left(&file);
     if (size_bytes == 0 || memcmp(file.at, FILE_MAGIC, MIN(size_bytes, FILE_MAGIC_BYTES)) != 0) {
@@ -35,15 +35,20 @@ static bool check_header(struct cursor file, const char *name, GError **error)
     return version == TRACE_FORMAT_VERSION;
 }
 
+struct trace *trace_new(void)
+{
+    struct trace *trace = g_new0(struct trace, 1);
+    g_mutex_init(&trace->lock);
+    return trace;
+}
+
 struct trace *trace_open_memory(const void *bytes, size_t size_bytes, const char *name, GError **error)
 {
-    if (!check_header(cursor_over(bytes, size_bytes), name, error))
+    if (!trace_check_header(cursor_over(bytes, size_bytes), name, error))
         return NULL;
-    struct trace *trace = g_new0(struct trace, 1);
-    g_mutex_init(&trace->symbols_lock);
+    struct trace *trace = trace_new();
     container_open(&trace->container, bytes, size_bytes);
     catalog_build(&trace->catalog, &trace->container);
-    trace->catalog.info.format_version = TRACE_FORMAT_VERSION;
     if (trace->catalog.has_recording)
         return trace;
     g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
@@ -94,9 +99,10 @@ void trace_close(struct trace *trace)
 {
     if (!trace)
         return;
+    live_free(trace->live);
     catalog_free(&trace->catalog);
     container_close(&trace->container);
-    g_mutex_clear(&trace->symbols_lock);
+    g_mutex_clear(&trace->lock);
     if (trace->mapping)
         g_mapped_file_unref(trace->mapping);
     g_free(trace);
@@ -167,13 +173,13 @@ static void load_symbols(const struct container *container, struct symbol_table 
 
 const struct symbol *trace_symbols(struct trace *trace, uint32_t module, size_t *count)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
     g_assert(module < trace->catalog.info.module_count);
     struct symbol_table *table = &g_array_index(trace->catalog.symbol_tables, struct symbol_table, module);
-    g_mutex_lock(&trace->symbols_lock);
-    if (table->offset && !table->tried)
+    if (table->offset && !table->tried) {
         load_symbols(&trace->container, table);
-    table->tried = true;
-    g_mutex_unlock(&trace->symbols_lock);
+        table->tried = true;
+    }
     *count = table->symbols ? table->count : 0;
     return table->symbols;
 }
@@ -198,6 +204,7 @@ const char *trace_damage(struct trace *trace, size_t index)
 
 const char *trace_damage_chunk(struct trace *trace, const struct chunk *chunk, const char *cause)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
     return damage_add(trace->container.damage, frame_kind_name(FRAME_CHUNK), chunk->offset,
                       "%s (thread %" PRId32 ", %" PRIu64 " instructions from %" PRIu64 ")", cause,
                       trace->catalog.info.threads[chunk->thread].start.tid, chunk->counts.instructions,

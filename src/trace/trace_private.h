@@ -10,8 +10,13 @@ struct trace {
     GMappedFile *mapping; /* NULL for a trace in memory. */
     struct container container;
     struct catalog catalog;
-    GMutex symbols_lock;
+    struct live *live; /* NULL for a file. */
+    GMutex lock;       /* Guards the tables of symbols, and a live trace's catalog while it grows. */
 };
+
+struct trace *trace_new(void); /* Its container and catalog are left to the caller. */
+bool trace_check_header(struct cursor file, const char *name, GError **error);
+void live_free(struct live *live); /* Accepts NULL. */
 
 /* Names a chunk's damage, with the thread and the instructions that it costs. Returns the line. */
 const char *trace_damage_chunk(struct trace *trace, const struct chunk *chunk, const char *cause);

@@ -18,6 +18,8 @@ enum { TABLES_LEVEL = 3 };
 struct writer {
     GMutex file_lock;
     int fd;
+    frame_sink *sink; /* In place of `fd`, or NULL. */
+    void *sink_context;
     atomic_int error;
     atomic_uint_least64_t size_bytes;
     struct buffer head; /* Of the frame being made. */
@@ -50,6 +52,14 @@ static void write_parts(struct writer *writer, struct iovec *parts, int count)
     }
 }
 
+static void pass_parts(struct writer *writer, const struct iovec *parts, int count, bool is_chunk)
+{
+    if (!writer->error)
+        writer->error = writer->sink(writer->sink_context, parts, count, is_chunk);
+    for (int i = 0; i < count; i++)
+        writer->size_bytes += parts[i].iov_len;
+}
+
 /* Writes a frame with the pending head, and empties that. */
 static void write_frame(struct writer *writer, enum frame_kind kind, const struct buffer *body)
 {
@@ -57,6 +67,11 @@ static void write_frame(struct writer *writer, enum frame_kind kind, const struc
     frame_make_header(header, kind, &writer->head, body);
     struct iovec parts[] = {
         {header, sizeof header}, {writer->head.bytes, writer->head.size}, {body->bytes, body->size}};
+    if (writer->sink) {
+        pass_parts(writer, parts, G_N_ELEMENTS(parts), kind == FRAME_CHUNK);
+        writer->head.size = 0;
+        return;
+    }
     uint64_t start = writer->size_bytes;
     write_parts(writer, parts, G_N_ELEMENTS(parts));
     if (!writer->error)
@@ -99,21 +114,43 @@ static void write_recording(struct writer *writer, const struct recording *recor
     end_frame(writer, FRAME_RECORDING, &no_body);
 }
 
-struct writer *writer_open(int fd, const struct recording *recording)
+static struct writer *writer_new(int fd, frame_sink *sink, void *context, const struct recording *recording)
 {
     struct writer *writer = g_new0(struct writer, 1);
     g_mutex_init(&writer->file_lock);
     g_mutex_init(&writer->queue_lock);
     writer->fd = fd;
+    writer->sink = sink;
+    writer->sink_context = context;
     writer->packer = block_packer_new();
     writer->thread_instructions = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     writer->queue = g_ptr_array_new_with_free_func(g_free);
 
     uint8_t header[FILE_HEADER_BYTES] = FILE_MAGIC;
     store_u32(header + FILE_MAGIC_BYTES, TRACE_FORMAT_VERSION);
-    write_parts(writer, &(struct iovec){header, sizeof header}, 1);
+    struct iovec part = {header, sizeof header};
+    if (sink)
+        pass_parts(writer, &part, 1, false);
+    else
+        write_parts(writer, &part, 1);
     write_recording(writer, recording);
     return writer;
+}
+
+struct writer *writer_open(int fd, const struct recording *recording)
+{
+    return writer_new(fd, NULL, NULL, recording);
+}
+
+struct writer *writer_open_live(frame_sink *sink, void *context, const struct recording *recording)
+{
+    return writer_new(-1, sink, context, recording);
+}
+
+void writer_add_settled(struct writer *writer, uint64_t ticks)
+{
+    buffer_put_number(begin_frame(writer), ticks);
+    end_frame(writer, FRAME_SETTLED, &no_body);
 }
 
 void writer_add_clock(struct writer *writer, uint64_t ticks, uint64_t elapsed_ns)
@@ -358,7 +395,7 @@ int writer_close(struct writer *writer, bool complete, uint64_t *size_bytes)
 {
     write_queued_blocks(writer);
     write_index(writer, complete);
-    if (close(writer->fd) != 0 && errno != EINTR && !writer->error)
+    if (!writer->sink && close(writer->fd) != 0 && errno != EINTR && !writer->error)
         writer->error = errno;
     int error = writer->error;
     *size_bytes = writer->size_bytes;

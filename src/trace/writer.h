@@ -10,10 +10,19 @@
 #include "trace/encoder.h"
 #include "trace/model.h"
 
+#include <sys/uio.h>
+
 struct writer;
 
 /* Takes over `fd`. */
 struct writer *writer_open(int fd, const struct recording *recording);
+
+/* For a reader that follows the trace: each frame goes to `sink`, which returns 0 or an errno. There is no
+ * index, so the writer does not grow. */
+typedef int frame_sink(void *context, const struct iovec *parts, int count, bool is_chunk);
+struct writer *writer_open_live(frame_sink *sink, void *context, const struct recording *recording);
+/* Promises that no later chunk starts before `ticks`. */
+void writer_add_settled(struct writer *writer, uint64_t ticks);
 
 /* Says that `elapsed_ns` had passed since the start when the counter showed `ticks`. Readers convert all
  * times by the latest such pair. Call it before the first chunk. */

@@ -1,7 +1,10 @@
 #include "read_all.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "trace/live.h"
 #include "trace/rows.h"
 #include "trace/verify.h"
 
@@ -67,8 +70,46 @@ static void read_merged(struct trace *trace)
     g_free(threads);
 }
 
+static struct trace *follow(const void *bytes, size_t size_bytes)
+{
+    int fd = memfd_create("stream", MFD_CLOEXEC);
+    ssize_t written = pwrite(fd, bytes, size_bytes, 0);
+    g_assert(written == (ssize_t)size_bytes);
+    g_autoptr(GError) error = NULL;
+    struct trace *trace = trace_follow(fd, "input", &error);
+    g_assert(!trace != !error);
+    return trace;
+}
+
+/* Returns the counts of the chunks that decode. */
+static struct counts read_live(const void *bytes, size_t size_bytes)
+{
+    struct counts counts = {0};
+    struct trace *trace = follow(bytes, size_bytes);
+    if (!trace)
+        return counts;
+    struct decoder *decoder = decoder_new(trace);
+    uint64_t settled_ns = 0;
+    for (const struct chunk *chunk; trace_advance(trace, &chunk); settled_ns = trace_settled_ns(trace)) {
+        g_assert(trace_settled_ns(trace) >= settled_ns && trace_info(trace)->chunk_count == 0);
+        if (!chunk)
+            continue;
+        g_assert(chunk->thread < trace_info(trace)->thread_count);
+        g_assert(settled_ns <= chunk->start_ns && chunk->start_ns <= chunk->end_ns);
+        if (decoder_load(decoder, chunk, DECODE_ACCESSES, NULL))
+            counts_add(&counts, &chunk->counts);
+        trace_release(trace, chunk);
+    }
+    g_assert(trace_settled_ns(trace) == UINT64_MAX);
+    read_metadata(trace);
+    decoder_free(decoder);
+    trace_close(trace);
+    return counts;
+}
+
 unsigned read_all(const void *bytes, size_t size_bytes)
 {
+    struct counts live = read_live(bytes, size_bytes);
     g_autoptr(GError) error = NULL;
     struct trace *trace = trace_open_memory(bytes, size_bytes, "input", &error);
     g_assert(!trace != !error);
@@ -84,6 +125,7 @@ unsigned read_all(const void *bytes, size_t size_bytes)
     struct verification result;
     trace_verify(trace, 1, &result);
     unsigned problems = result.problems->len;
+    g_assert(problems || live.instructions <= result.counts.instructions);
     verification_clear(&result);
     trace_close(trace);
     return problems;
