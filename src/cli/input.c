@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include "cli/reading.h"
 #include "cli/select_options.h"
 #include "cli/verbs.h"
+#include "trace/live.h"
 
 enum { SIGNAL_EXIT_BASE = 128 };
 
@@ -88,6 +90,10 @@ static int create_temporary(void)
 /* Returns whether the recording was sound. */
 static bool end_job(struct input *input, bool with_command)
 {
+    if (input->trace && trace_settled_ns(input->trace) != UINT64_MAX) {
+        job_release(input->job);
+        shutdown(input->socket_fd, SHUT_RDWR);
+    }
     struct job_outcome outcome;
     bool recorded = job_finish(g_steal_pointer(&input->job), with_command, &outcome);
     int status = outcome.wait_status;
@@ -102,19 +108,13 @@ static bool end_job(struct input *input, bool with_command)
     return recorded;
 }
 
-static bool start_job(struct input *input, const struct question *question, int trace_fd)
-{
-    int status = EXIT_ERROR;
-    input->job = job_start(question, &given.criteria, given.command, trace_fd, &status);
-    return input->job;
-}
-
 static bool record_then_open(struct input *input, const struct question *question)
 {
     int fd = create_temporary();
     if (fd < 0)
         return false;
-    if (start_job(input, question, fd) && end_job(input, true)) {
+    input->job = job_prepare(question, &given.criteria, given.command, fd, false);
+    if (input->job && job_launch(input->job) && end_job(input, true)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
         g_autoptr(GError) error = NULL;
         input->trace = trace_open(path, &error);
@@ -182,7 +182,8 @@ bool input_open(struct input *input, const struct question *question, char **ope
         return false;
     bool opened =
         input_is_command() ? open_command(input, question, operands) : open_file(input, question, operands);
-    if (opened && has_detail(input, question) && select_part(input))
+    if (opened && has_detail(input, question) && select_part(input) &&
+        (!input->job || job_launch(input->job)))
         return true;
     input_close(input, EXIT_ERROR);
     return false;
@@ -190,10 +191,11 @@ bool input_open(struct input *input, const struct question *question, char **ope
 
 bool input_finish(struct input *input)
 {
-    if (input->job && !end_job(input, true))
+    bool is_wanted = !output_reader_has_gone();
+    if (input->job && !end_job(input, is_wanted))
         return false;
     g_autoptr(GError) error = NULL;
-    if (selection_finish(input->selection, &error))
+    if (!is_wanted || selection_finish(input->selection, &error))
         return true;
     message_error("%s", error->message);
     return false;
@@ -213,10 +215,8 @@ void input_kill(struct input *input)
 
 int input_close(struct input *input, int status)
 {
-    if (input->job) {
-        job_release(input->job);
+    if (input->job)
         end_job(input, false);
-    }
     selection_free(g_steal_pointer(&input->selection));
     if (input->trace)
         reading_close(g_steal_pointer(&input->trace));

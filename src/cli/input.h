@@ -20,6 +20,7 @@ struct question {
     bool needs_file;        /* It reads twice, or seeks: a command is recorded into a temporary file first. */
     bool takes_less;        /* A trace with less detail will do. */
     bool only_instructions; /* A selection of data accesses is refused. */
+    bool prints_as_it_reads; /* So no progress line may share a terminal with its output. */
 };
 
 struct input {
@@ -28,6 +29,7 @@ struct input {
     const char *path; /* NULL for a command. */
     const struct criteria *criteria;
     struct recording_job *job;
+    int socket_fd;      /* Of a live trace, which owns it. */
     int command_status; /* As a shell gives it; below 0 while there is none. */
     bool was_killed;
 };

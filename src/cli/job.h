@@ -1,5 +1,5 @@
 /* job.h: the recording that feeds a verb which was given a command or --attach. These functions print their
- * own errors. A build without the recorder has job_none.c, where job_start always fails. */
+ * own errors. A build without the recorder has job_none.c, where job_prepare always fails. */
 #ifndef FURROW_CLI_JOB_H
 #define FURROW_CLI_JOB_H
 
@@ -16,10 +16,11 @@ struct job_outcome {
     bool was_ended;  /* By us. */
 };
 
-/* Starts recording what `question` and `criteria` need into `trace_fd`, which stays open. `command` is empty
- * for --attach. Returns NULL on failure, and then *status is what a shell would give. */
-struct recording_job *job_start(const struct question *question, const struct criteria *criteria,
-                                char **command, int trace_fd, int *status);
+/* Gets ready to record what `question` and `criteria` need into `trace_fd`, which stays open: a socket if
+ * `is_live`, and otherwise a temporary file. `command` is empty for --attach. Returns NULL on failure. */
+struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
+                                  char **command, int trace_fd, bool is_live);
+bool job_launch(struct recording_job *job); /* Only now does the command run. */
 /* Lets every process go on natively. */
 void job_release(struct recording_job *job);
 void job_kill(struct recording_job *job);

@@ -2,7 +2,6 @@
 #include "cli/job.h"
 
 #include "cli/message.h"
-#include "cli/verbs.h"
 
 static char *pid;
 
@@ -13,15 +12,19 @@ static const GOptionEntry entries[] = {
 
 const struct option_group job_option_groups[] = {{"Recording", entries}, {0}};
 
-struct recording_job *job_start(const struct question *question,
-                                G_GNUC_UNUSED const struct criteria *criteria, G_GNUC_UNUSED char **command,
-                                G_GNUC_UNUSED int trace_fd, int *status)
+struct recording_job *job_prepare(const struct question *question,
+                                  G_GNUC_UNUSED const struct criteria *criteria, G_GNUC_UNUSED char **command,
+                                  G_GNUC_UNUSED int trace_fd, G_GNUC_UNUSED bool is_live)
 {
     message_error(
         "recording needs an x86-64 processor, and this build only reads traces; try 'furrow %s TRACE'",
         question->verb);
-    *status = EXIT_ERROR;
     return NULL;
+}
+
+bool job_launch(G_GNUC_UNUSED struct recording_job *job)
+{
+    g_assert_not_reached();
 }
 
 void job_release(G_GNUC_UNUSED struct recording_job *job)

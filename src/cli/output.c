@@ -12,6 +12,8 @@
 #include "cli/message.h"
 #include "cli/text.h"
 
+static bool reader_has_gone;
+
 /* Lets a write fail rather than kill us. Unlike SIG_IGN, a handler is not passed on by exec. */
 static void let_write_fail(G_GNUC_UNUSED int number)
 {
@@ -58,7 +60,13 @@ void output_flush(struct output *output)
         else if (errno != EINTR)
             output->error = errno;
     }
+    reader_has_gone |= output->error == EPIPE;
     output->at = output->buffer;
+}
+
+bool output_reader_has_gone(void)
+{
+    return reader_has_gone;
 }
 
 bool output_close(struct output *output)

@@ -24,6 +24,8 @@ struct output *output_open(const char *path, const char *input_path);
 /* Prints an error and returns false if a write failed. */
 bool output_close(struct output *output);
 
+bool output_reader_has_gone(void); /* That of any output so far. */
+
 void output_flush(struct output *output);
 void output_bytes(struct output *output, const char *bytes, size_t size_bytes);
 void output_printf(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,12 +1,11 @@
 /* record_job.c: job.h over the recorder. */
 #include "cli/job.h"
 
-#include <sys/wait.h>
+#include <unistd.h>
 
 #include "cli/message.h"
 #include "cli/record_options.h"
 #include "cli/record_report.h"
-#include "cli/verbs.h"
 
 struct recording_job {
     struct record_options options;
@@ -57,20 +56,27 @@ static bool read_options(struct record_options *options, const struct question *
     if (!options->triggers.exe_globs)
         options->triggers.exe_globs = criteria->exe_globs;
     capture_watched_calls(&options->triggers, criteria->watches);
-    options->listener.summary = NULL;
     return true;
 }
 
-struct recording_job *job_start(const struct question *question, const struct criteria *criteria,
-                                char **command, int trace_fd, int *status)
+struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
+                                  char **command, int trace_fd, bool is_live)
 {
     /* There is one command line, so there is one job, and what its options point to is never freed. */
     static struct recording_job job;
-    *status = EXIT_ERROR;
     if (!read_options(&job.options, question, criteria, command))
         return NULL;
-    job.front = record_start(&job.options, trace_fd, status);
+    job.options.is_live = is_live;
+    job.options.output = g_strconcat("a temporary file in ", g_get_tmp_dir(), NULL);
+    bool prints_meanwhile = is_live && question->prints_as_it_reads && isatty(STDOUT_FILENO);
+    job.options.listener = record_report_brief_listener(!prints_meanwhile);
+    job.front = record_prepare(&job.options, trace_fd);
     return job.front ? &job : NULL;
+}
+
+bool job_launch(struct recording_job *job)
+{
+    return record_launch(job->front);
 }
 
 void job_release(struct recording_job *job)

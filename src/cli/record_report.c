@@ -93,3 +93,16 @@ struct record_listener record_report_listener(void)
     job = getpgrp();
     return (struct record_listener){show_error, show_warning, show_notice, show_progress, show_summary};
 }
+
+static void show_no_figures(G_GNUC_UNUSED const struct record_figures *figures)
+{
+    erase_progress();
+}
+
+struct record_listener record_report_brief_listener(bool with_progress)
+{
+    struct record_listener listener = record_report_listener();
+    listener.progress = with_progress ? show_progress : show_no_figures;
+    listener.summary = show_no_figures;
+    return listener;
+}

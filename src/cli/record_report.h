@@ -5,5 +5,7 @@
 #include "record/record.h"
 
 struct record_listener record_report_listener(void);
+/* For a recording that keeps no trace, and so has no summary. */
+struct record_listener record_report_brief_listener(bool with_progress);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "record/code_cache.h"
 #include "record/machine.h"
+#include "record/outlet.h"
+#include "trace/encoded_chunk.h"
 #include "trace/log.h"
 
 #include <linux/futex.h>
@@ -16,7 +18,11 @@ enum {
     USUAL_FIRST_CAPACITY = 1 << 20,
     CAPACITY_GROWTH = 4,
     LEAST_BUDGET_BYTES = 128 << 20,
+    MAX_CLOSING_STREAMS = 64,
+    OVERDUE_BYTES = 32 << 20,
 };
+
+#define OVERDUE_NS (1000 * NS_A_MILLISECOND)
 
 struct drain {
     struct recorder *recorder;
@@ -25,6 +31,19 @@ struct drain {
     unsigned core_count;
     _Atomic unsigned job_count;
     _Atomic int64_t budget_bytes; /* What is left of it. */
+
+    GMutex lock;
+    GQueue streams;
+    unsigned closing_count; /* Of streams that are closed, and not yet written. */
+    GCond stream_freed;
+    _Atomic uint64_t written_ticks; /* When the latest chunk was written. */
+    uint64_t settled_ticks;
+};
+
+/* None of a stream's chunks that are still to come starts before `ticks`. That was learnt at `since_ns`, when
+ * the trace had `since_bytes`. */
+struct bound {
+    uint64_t ticks, since_ns, since_bytes;
 };
 
 struct job {
@@ -40,11 +59,15 @@ struct stream {
     struct code_cache *cache;
     GAsyncQueue *drained;
     uint32_t index, trace_thread;
-    uint32_t queued, queued_at_flush;
+    _Atomic uint32_t queued, finished; /* Counts of buffers. */
+    uint32_t queued_at_flush;
     _Atomic uint32_t free_for[BUFFER_COUNT]; /* Our own copies of what the slot says. */
     uint32_t capacity_bytes[BUFFER_COUNT];
     _Atomic bool damaged;
     sem_t *written;
+    GList link;                     /* In the drain. */
+    _Atomic uint64_t written_ticks; /* The end of its latest chunk, or when it was made. */
+    struct bound bound;
 
     GMutex lock;
     GQueue jobs; /* In order, until they are written. */
@@ -92,12 +115,32 @@ static void give_back_buffer(struct stream *stream, const struct job *job)
     slot_signal(stream->slot, &stream->slot->buffers[place].free_for, job->number + BUFFER_COUNT);
 }
 
+static void enlist(struct drain *drain, struct stream *stream)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
+    /* A thread that ends before its buffers are full never waits for the reader, so its successor must. */
+    while (drain->recorder->outlet && drain->closing_count > MAX_CLOSING_STREAMS)
+        g_cond_wait(&drain->stream_freed, &drain->lock);
+    stream->written_ticks = machine_ticks();
+    stream->link.data = stream;
+    g_queue_push_tail_link(&drain->streams, &stream->link);
+}
+
+static void delist(struct drain *drain, struct stream *stream)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
+    g_queue_unlink(&drain->streams, &stream->link);
+    if (--drain->closing_count == MAX_CLOSING_STREAMS)
+        g_cond_broadcast(&drain->stream_freed);
+}
+
 static void stream_free(struct stream *stream)
 {
     if (stream->written)
         sem_post(stream->written);
     else if (stream->trace_thread != NO_THREAD)
         writer_end_thread(stream->drain->recorder->writer, stream->trace_thread, machine_ticks());
+    delist(stream->drain, stream);
     for (unsigned place = 0; place < BUFFER_COUNT; place++)
         stream->drain->budget_bytes += stream->capacity_bytes[place];
     if (stream->index < MAX_SLOTS)
@@ -110,20 +153,27 @@ static void stream_free(struct stream *stream)
     g_free(stream);
 }
 
+static void write_chunk(struct stream *stream, const struct encoded_chunk *chunk)
+{
+    struct recorder *recorder = stream->drain->recorder;
+    writer_add_chunk(recorder->writer, stream->trace_thread, chunk);
+    if (writer_error(recorder->writer))
+        recorder_wake(recorder);
+    else
+        recorder->instructions += encoded_chunk_instructions(chunk);
+    uint64_t now_ticks = stream->drain->written_ticks = machine_ticks();
+    stream->written_ticks = MIN(chunk->end_ticks, now_ticks);
+}
+
 /* Writes the chunks that are next in order. Unlocks the stream, and frees it if that was all. */
 static void write_finished_and_unlock(struct stream *stream)
 {
-    struct recorder *recorder = stream->drain->recorder;
     while (stream->jobs.head && ((struct job *)stream->jobs.head->data)->done) {
         g_autofree struct job *job = g_queue_pop_head(&stream->jobs);
-        if (!job->chunk)
-            continue;
-        writer_add_chunk(recorder->writer, stream->trace_thread, job->chunk);
-        if (writer_error(recorder->writer))
-            recorder_wake(recorder);
-        else
-            recorder->instructions += encoded_chunk_instructions(job->chunk);
+        if (job->chunk)
+            write_chunk(stream, job->chunk);
         encoded_chunk_free(job->chunk);
+        stream->finished++;
     }
     bool finished = stream->closed && !stream->jobs.length;
     g_mutex_unlock(&stream->lock);
@@ -144,6 +194,7 @@ static void encode(void *job_pointer, void *drain_pointer)
     struct job *job = job_pointer;
     struct drain *drain = drain_pointer;
     struct stream *stream = job->stream;
+    outlet_wait(drain->recorder->outlet);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
     if (!encoder)
         encoder = encoder_new(drain->recorder->options->compression);
@@ -166,6 +217,8 @@ struct drain *drain_new(struct recorder *recorder)
 {
     struct drain *drain = g_new0(struct drain, 1);
     drain->recorder = recorder;
+    g_mutex_init(&drain->lock);
+    g_cond_init(&drain->stream_freed);
     drain->core_count = g_get_num_processors();
     drain->workers = g_thread_pool_new(encode, drain, (int)drain->core_count, true, NULL);
     drain->encoders = g_async_queue_new_full((GDestroyNotify)encoder_free);
@@ -178,12 +231,58 @@ void drain_free(struct drain *drain)
 {
     g_thread_pool_free(drain->workers, false, true);
     g_async_queue_unref(drain->encoders);
+    g_cond_clear(&drain->stream_freed);
+    g_mutex_clear(&drain->lock);
     g_free(drain);
 }
 
 bool drain_is_crowded(const struct drain *drain)
 {
     return drain->job_count + 2 > drain->core_count;
+}
+
+/* Whether the thread is still in the system call during which its last buffer was taken. The order of the
+ * reads matters: it has not opened the next buffer, so the call that it was in just before is that one. */
+static bool sleeps_without_buffer(const struct stream *stream, uint32_t queued)
+{
+    const struct slot *slot = stream->slot;
+    if (!slot->in_syscall)
+        return false;
+    uint64_t place = (slot->published - slot->ring_address) / BUFFER_STRIDE;
+    return place == (queued - 1) % BUFFER_COUNT && slot->progress == 2 * queued;
+}
+
+/* A thread that is stopped cannot hand over its buffer. The reader must not hold all that the others log
+ * meanwhile, so in the end that buffer is dated as if it had been logged late. */
+static uint64_t update_bound(struct stream *stream, struct bound now)
+{
+    uint32_t queued = stream->queued;
+    bool all_written = stream->finished == queued;
+    uint64_t ticks = all_written && sleeps_without_buffer(stream, queued) ? now.ticks : stream->written_ticks;
+    struct bound *bound = &stream->bound;
+    if (ticks > bound->ticks || !all_written)
+        *bound = (struct bound){MAX(ticks, bound->ticks), now.since_ns, now.since_bytes};
+    bool is_overdue =
+        now.since_ns > bound->since_ns + OVERDUE_NS && now.since_bytes > bound->since_bytes + OVERDUE_BYTES;
+    return is_overdue ? now.ticks : bound->ticks;
+}
+
+void drain_settle(struct drain *drain)
+{
+    if (drain->settled_ticks >= drain->written_ticks)
+        return;
+    struct bound now = {machine_ticks(), machine_ns(), writer_size_bytes(drain->recorder->writer)};
+    uint64_t ticks = now.ticks;
+    g_mutex_lock(&drain->lock);
+    for (GList *link = drain->streams.head; link; link = link->next) {
+        uint64_t bound_ticks = update_bound(link->data, now);
+        ticks = MIN(ticks, bound_ticks);
+    }
+    g_mutex_unlock(&drain->lock);
+    if (ticks > drain->settled_ticks) {
+        drain->settled_ticks = ticks;
+        writer_add_settled(drain->recorder->writer, ticks);
+    }
 }
 
 struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index, struct code_cache *cache,
@@ -202,6 +301,7 @@ struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index
         set_capacity(stream, place, plenty ? USUAL_FIRST_CAPACITY : SMALLEST_CAPACITY);
         slot->buffers[place].free_for = stream->free_for[place] = place;
     }
+    enlist(drain, stream);
     return stream;
 }
 
@@ -268,6 +368,9 @@ void stream_close(struct stream *stream)
     uint64_t published_bytes = stream->slot->published - buffer_address;
     if (published_bytes > 0 && published_bytes < BUFFER_STRIDE && next_is_with_thread(stream))
         queue_next(stream, (uint32_t)published_bytes);
+    g_mutex_lock(&stream->drain->lock);
+    stream->drain->closing_count++;
+    g_mutex_unlock(&stream->drain->lock);
     g_mutex_lock(&stream->lock);
     stream->closed = true;
     write_finished_and_unlock(stream);

@@ -19,6 +19,9 @@ void drain_free(struct drain *drain); /* All streams must have drained. */
 /* No core is left for a thread and its server to spin on. Thread safe. */
 bool drain_is_crowded(const struct drain *drain);
 
+/* Tells the reader of a live trace up to which time it has all chunks. Only the main thread calls this. */
+void drain_settle(struct drain *drain);
+
 /* Takes over the mapping of `slot`. Once the stream is closed and all of it written, index + 1 is pushed on
  * `drained`; `cache` must last until then. */
 struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index, struct code_cache *cache,

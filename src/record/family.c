@@ -12,7 +12,8 @@
 
 #define SPIN_NS (200 * UINT64_C(1000))
 #define BUSY_NS (30 * NS_A_MILLISECOND)
-#define FLUSH_NS (300 * NS_A_MILLISECOND) /* Two of these and the encoding stay within a second. */
+#define FLUSH_NS (300 * NS_A_MILLISECOND)     /* Two of these and the encoding stay within a second. */
+#define LIVE_FLUSH_NS (20 * NS_A_MILLISECOND) /* A reader in time order holds what others log meanwhile. */
 #define LEAVING_TICK_NS (10 * NS_A_MILLISECOND)
 #define PATIENCE_NS (2000 * NS_A_MILLISECOND) /* With a thread that should be born, or should leave. */
 
@@ -147,6 +148,11 @@ static bool look_after(struct process *process, uint64_t now_ns, GArray *sleeper
     return process->leaving_since_ns;
 }
 
+static uint64_t flush_ns(const struct family *family)
+{
+    return family->recorder->outlet ? LIVE_FLUSH_NS : FLUSH_NS;
+}
+
 /* Returns how long it is until the next one. */
 static uint64_t tick(struct family *family, uint64_t now_ns)
 {
@@ -160,7 +166,7 @@ static uint64_t tick(struct family *family, uint64_t now_ns)
         follow_wake_blocked(sleepers, family->memory.runtime_address);
     else
         g_array_free(sleepers, true);
-    return leaving ? LEAVING_TICK_NS : FLUSH_NS;
+    return leaving ? LEAVING_TICK_NS : flush_ns(family);
 }
 
 /* Yielding to a busy process costs a whole time slice. After that both sides sleep instead, for a while. */
@@ -185,7 +191,7 @@ static void yield(struct family *family, uint64_t now_ns)
 
 void family_serve(struct family *family)
 {
-    uint64_t served_ns = machine_ns(), tick_ns = served_ns + FLUSH_NS;
+    uint64_t served_ns = machine_ns(), tick_ns = served_ns + flush_ns(family);
     while (family->processes.length) {
         bool crowded = judge_crowding(family, served_ns);
         bool served = serve_callers(family);

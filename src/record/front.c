@@ -8,13 +8,14 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RUNNING = -1 };
+enum { RUNNING = -1, IMPATIENCE_US = 500000 };
 
 struct front {
     const struct record_options *options;
@@ -23,11 +24,13 @@ struct front {
     pid_t supervisor;
     int supervisor_fd;
     int program_status, supervisor_status;
+    bool ended_program;
     sigset_t inherited_mask;
 
-    /* For record_start. */
-    int trace_fd;
+    /* For record_prepare. */
     GThread *thread;
+    sem_t finishing;
+    int64_t released_us;
     int leave_fd; /* Readable once the program is no longer to be waited for. */
 };
 
@@ -85,38 +88,49 @@ static void keep_only(int fd, int other_fd)
     drop_standard_streams();
 }
 
+static pid_t program_pid(const struct front *front)
+{
+    return front->options->command ? front->command.pid : front->options->attach_pid;
+}
+
 /* Returns whether it is ready. If it is not, it has said why. */
-static bool start_supervisor(struct front *front, const struct output_file *output, pid_t pid)
+static bool start_supervisor(struct front *front, const char *path, int trace_fd)
 {
     int ends[2];
     struct word word = {0};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 || (front->supervisor = fork()) < 0)
         return !fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
     if (front->supervisor == 0) {
-        keep_only(ends[1], output->fd);
-        struct assignment assignment = {front->options, output->path, output->fd,
-                                        ends[1],        pid,          front->command.privileged};
+        keep_only(ends[1], trace_fd);
+        struct assignment assignment = {front->options,           path, trace_fd, ends[1], program_pid(front),
+                                        front->command.privileged};
         bool told = recv(ends[1], &word, sizeof word, 0) == sizeof word;
-        _exit(told && supervisor_run(&assignment) ? 0 : RECORD_FAILED);
+        _exit(told ? supervisor_run(&assignment) : RECORD_FAILED);
     }
     close(ends[1]);
     front->supervisor_fd = ends[0];
+    front->supervisor_status = RUNNING;
     if (front->options->command)
         command_allow_tracer(&front->command, front->supervisor);
     tell_supervisor(front, WORD_READY, 0);
     return recv(ends[0], &word, sizeof word, 0) == sizeof word;
 }
 
-static void stop_like_program(const struct front *front, int number)
+static void take_default_action(int number)
 {
     sigset_t only;
     sigemptyset(&only);
     sigaddset(&only, number);
-    tell_supervisor(front, WORD_STOPPED, true);
     (void)signal(number, SIG_DFL);
     kill(getpid(), number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
-    sigprocmask(SIG_BLOCK, &only, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    pthread_sigmask(SIG_BLOCK, &only, NULL);
+}
+
+static void stop_like_program(const struct front *front, int number)
+{
+    tell_supervisor(front, WORD_STOPPED, true);
+    take_default_action(number);
     tell_supervisor(front, WORD_STOPPED, false);
 }
 
@@ -134,7 +148,8 @@ static void reap(struct front *front)
     }
     if (front->supervisor_status != RUNNING || waitpid(front->supervisor, &status, WNOHANG) <= 0)
         return;
-    front->supervisor_status = status;
+    front->ended_program = status == W_EXITCODE(SUPERVISOR_ENDED_PROGRAM, 0);
+    front->supervisor_status = front->ended_program ? 0 : status;
     if (WIFSIGNALED(status))
         fail(front, 0,
              g_strdup_printf(
@@ -150,14 +165,30 @@ static bool program_was_continued(const struct front *front)
     return change.si_pid != 0;
 }
 
+static bool asks_to_end(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+}
+
+/* A caller that reads the trace may be stuck, on its output for one. Asking again ends it, but not at once:
+ * `timeout` sends its signal twice. */
+static void release_or_end(struct front *front, int number)
+{
+    tell_supervisor(front, WORD_RELEASE, true);
+    if (!front->released_us)
+        front->released_us = g_get_monotonic_time();
+    else if (front->options->is_live && g_get_monotonic_time() > front->released_us + IMPATIENCE_US)
+        take_default_action(number);
+}
+
 static void take_signal(struct front *front, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
     if (number == SIGCHLD) {
         reap(front);
     } else if (front->program_status != RUNNING) {
-        if (number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT)
-            tell_supervisor(front, WORD_RELEASE, 0);
+        if (asks_to_end(number))
+            release_or_end(front, number);
         else if (number == SIGTSTP)
             kill(getpid(), SIGSTOP);
     } else if ((pid_t)signal->ssi_pid != front->supervisor && (pid_t)signal->ssi_pid != getpid()) {
@@ -166,11 +197,15 @@ static void take_signal(struct front *front, const struct signalfd_siginfo *sign
             return;
         if (!to_group || getpgid(front->command.pid) != getpgrp())
             kill(front->command.pid, number);
+        if (asks_to_end(number))
+            tell_supervisor(front, WORD_YIELD, 0);
     }
 }
 
 static void stand_in(struct front *front)
 {
+    close(front->command.socket_fd); /* A child that is still waiting gives up. */
+    g_clear_pointer(&front->command.path, g_free);
     sigset_t all;
     sigfillset(&all);
     enum { SIGNALS, LEAVE, SOURCES };
@@ -185,13 +220,41 @@ static void stand_in(struct front *front)
     }
     close(sources[SIGNALS].fd);
     witness_dismiss(&front->witness);
+    if (front->ended_program && front->program_status == W_EXITCODE(0, SIGKILL))
+        front->program_status = 0;
 }
 
-/* These return 0 once the recording is under way, or else an exit status. */
-static int start_into(struct front *front, const struct output_file *output, pid_t pid)
+static void front_init(struct front *front, const struct record_options *options)
 {
-    if (!start_supervisor(front, output, pid))
-        return RECORD_FAILED;
+    *front = (struct front){.options = options,
+                            .command.socket_fd = -1,
+                            .witness = {-1, -1},
+                            .supervisor_fd = -1,
+                            .leave_fd = -1};
+    fill_closed_streams();
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &front->inherited_mask);
+}
+
+/* This and the next two return 0, or an exit status. The child waits for launch_command. */
+static int fork_command(struct front *front)
+{
+    char *const *command = front->options->command;
+    char *problem = NULL;
+    int status = command ? command_find(&front->command, command[0], &problem) : 0;
+    front->command.socket_fd = -1;
+    if (status)
+        return fail(front, status, problem);
+    bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
+    if (command && !command_fork(&front->command, command, &front->inherited_mask, ignored_children))
+        return fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
+    front->program_status = command ? RUNNING : 0;
+    return 0;
+}
+
+static int launch_command(struct front *front)
+{
     if (!front->options->command)
         return 0;
     witness_start(&front->witness);
@@ -200,86 +263,69 @@ static int start_into(struct front *front, const struct output_file *output, pid
     return problem ? fail(front, status, problem) : status;
 }
 
-static int start_recording(struct front *front)
+static int start_into_file(struct front *front)
 {
     const struct record_options *options = front->options;
-    pid_t pid = options->command ? front->command.pid : options->attach_pid;
-    if (front->trace_fd >= 0)
-        return start_into(front, &(struct output_file){.path = "the temporary trace", .fd = front->trace_fd},
-                          pid);
-    g_autofree char *exe = options->command ? g_strdup(front->command.path) : procfs_exe(pid);
+    g_autofree char *exe = options->command ? g_strdup(front->command.path) : procfs_exe(options->attach_pid);
     struct output_file output;
     char *problem = NULL;
-    if (!output_file_create(&output, options->output, pid, exe, &problem))
+    if (!output_file_create(&output, options->output, program_pid(front), exe, &problem))
         return fail(front, RECORD_FAILED, problem);
     drop_inherited();
-    int status = start_into(front, &output, pid);
+    int status = start_supervisor(front, output.path, output.fd) ? launch_command(front) : RECORD_FAILED;
     output_file_settle(&output, status == 0);
     close(output.fd);
     g_free(output.path);
     return status;
 }
 
-/* Whatever this returns, stand_in must follow. */
-static int start(struct front *front, const struct record_options *options, int trace_fd)
-{
-    *front = (struct front){
-        .options = options, .witness = {-1, -1}, .supervisor_fd = -1, .trace_fd = trace_fd, .leave_fd = -1};
-    fill_closed_streams();
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &front->inherited_mask);
-    char *problem = NULL;
-    int status = options->command ? command_find(&front->command, options->command[0], &problem) : 0;
-    g_autofree char *path = front->command.path;
-    if (status)
-        return fail(front, status, problem);
-
-    bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-    if (options->command &&
-        !command_fork(&front->command, options->command, &front->inherited_mask, ignored_children))
-        return fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
-    status = start_recording(front);
-    if (options->command) {
-        close(front->command.socket_fd); /* A child that is still waiting gives up. */
-        front->program_status = RUNNING;
-    }
-    if (front->supervisor > 0)
-        front->supervisor_status = RUNNING;
-    return status;
-}
-
 int record_run(const struct record_options *options)
 {
     struct front front;
-    int status = start(&front, options, -1);
+    front_init(&front, options);
+    int status = fork_command(&front);
+    if (status == 0)
+        status = start_into_file(&front);
     stand_in(&front);
     if (status == 0 && front.supervisor_status != 0)
         status = RECORD_FAILED;
     return status ? W_EXITCODE(status, 0) : front.program_status;
 }
 
-static void *stand_in_thread(void *front)
-{
-    stand_in(front);
-    return NULL;
-}
-
-struct front *record_start(const struct record_options *options, int trace_fd, int *status)
+struct front *record_prepare(const struct record_options *options, int trace_fd)
 {
     struct front *front = g_new(struct front, 1);
-    *status = start(front, options, trace_fd);
+    front_init(front, options);
     front->leave_fd = eventfd(0, EFD_CLOEXEC);
-    front->thread = g_thread_new("front", stand_in_thread, front);
-    if (*status == 0)
+    sem_init(&front->finishing, 0, 0);
+    if (fork_command(front) == 0 && start_supervisor(front, options->output, trace_fd))
         return front;
     record_finish(front, true, &(int){0});
     return NULL;
 }
 
+/* When there is nothing left to stand in for, signals act on the caller again. */
+static void *stand_in_thread(void *pointer)
+{
+    struct front *front = pointer;
+    stand_in(front);
+    pthread_sigmask(SIG_SETMASK, &front->inherited_mask, NULL);
+    while (sem_wait(&front->finishing) != 0)
+        continue;
+    return NULL;
+}
+
+bool record_launch(struct front *front)
+{
+    if (launch_command(front) != 0)
+        return false;
+    front->thread = g_thread_new("front", stand_in_thread, front);
+    return true;
+}
+
 void record_release(struct front *front)
 {
-    tell_supervisor(front, WORD_RELEASE, 0);
+    tell_supervisor(front, WORD_RELEASE, false);
 }
 
 void record_kill(struct front *front)
@@ -291,11 +337,15 @@ bool record_finish(struct front *front, bool with_program, int *status)
 {
     if (!with_program)
         eventfd_write(front->leave_fd, 1);
-    g_thread_join(front->thread);
+    sem_post(&front->finishing);
+    if (front->thread)
+        g_thread_join(front->thread);
+    else
+        stand_in(front);
+    *status = front->thread ? front->program_status : RUNNING;
     close(front->leave_fd);
     close(front->supervisor_fd);
     sigprocmask(SIG_SETMASK, &front->inherited_mask, NULL);
-    *status = front->program_status;
     bool recorded = front->supervisor_status == 0;
     g_free(front);
     return recorded;

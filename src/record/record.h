@@ -26,7 +26,7 @@ struct record_listener {
     void (*warning)(const char *text);
     void (*notice)(const char *text);
     void (*progress)(const struct record_figures *figures);
-    void (*summary)(const struct record_figures *figures); /* Or NULL. */
+    void (*summary)(const struct record_figures *figures);
 };
 
 struct record_options {
@@ -38,6 +38,7 @@ struct record_options {
     enum compression compression;
     enum address_mode address_mode;
     struct triggers triggers;
+    bool is_live;         /* The trace goes to a socket, for trace/live.h. */
     uint64_t duration_ns; /* 0 for no limit. */
     struct record_listener listener;
 };
@@ -47,13 +48,15 @@ struct record_options {
 int record_run(const struct record_options *options);
 
 /* The same for a caller that goes on working: a thread of its own is the front, and the trace goes to
- * `trace_fd` rather than `options->output`. All descriptors stay open, and signals are blocked until
- * record_finish. On failure it returns NULL, and *status is one of the codes above. */
-struct front *record_start(const struct record_options *options, int trace_fd, int *status);
+ * `trace_fd`, which `options->output` only names. All descriptors stay open, and signals are blocked until
+ * record_finish. A live trace has its first frames after record_prepare, which returns NULL on failure. A
+ * command runs only from record_launch on. The listener has been told of any failure. */
+struct front *record_prepare(const struct record_options *options, int trace_fd);
+bool record_launch(struct front *front);
 void record_release(struct front *front); /* Every process goes on natively. */
 void record_kill(struct front *front);    /* Every process that is followed ends. */
 /* Waits for the recording, and for the program if `with_program`, and frees the front. Returns false if the
- * recording failed. *status is as wait gives it, or -1 if the program still runs. */
+ * recording failed. *status is as wait gives it, or -1 if the program still runs or never did. */
 bool record_finish(struct front *front, bool with_program, int *status);
 
 #endif

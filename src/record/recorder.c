@@ -4,6 +4,7 @@
 #include "record/family.h"
 #include "record/machine.h"
 #include "record/modules.h"
+#include "record/outlet.h"
 #include "record/procfs.h"
 
 #include <sys/epoll.h>
@@ -70,6 +71,7 @@ void recorder_wake(struct recorder *recorder)
 void recorder_release(struct recorder *recorder)
 {
     recorder->releasing = true;
+    outlet_open_wide(recorder->outlet);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder->lock);
     GHashTableIter all;
     void *watch;
@@ -85,6 +87,7 @@ static void kill_watched(const struct watch *watch)
 
 void recorder_kill(struct recorder *recorder)
 {
+    outlet_open_wide(recorder->outlet);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder->lock);
     recorder->killing = true;
     GHashTableIter all;

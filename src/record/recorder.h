@@ -19,6 +19,7 @@ enum mail_kind { MAIL_DIED, MAIL_EXECED };
 struct recorder {
     const struct record_options *options;
     struct writer *writer;
+    struct outlet *outlet; /* Where the writer of a live trace writes; otherwise NULL. */
     struct drain *drain;
     struct modules *modules;
     int epoll_fd, wake_fd;
@@ -26,13 +27,13 @@ struct recorder {
     _Atomic uint64_t instructions, threads, processes;
     _Atomic unsigned holds;      /* The recording is over when nothing holds it. */
     _Atomic bool releasing;      /* Every process is to go on natively. */
+    _Atomic bool killing;        /* Every process is to end. */
     _Atomic uint32_t root_image; /* The latest of the process that was started, if it ended under our eyes. */
     pid_t root_pid;
 
     GMutex lock;
     GHashTable *watches; /* Of struct watch, by number. */
     uint32_t watch_count;
-    bool killing;
 };
 
 void recorder_init(struct recorder *recorder, const struct record_options *options, struct writer *writer);

@@ -1,8 +1,10 @@
 #include "record/supervisor.h"
 
+#include "record/drain.h"
 #include "record/family.h"
 #include "record/follow.h"
 #include "record/machine.h"
+#include "record/outlet.h"
 #include "record/procfs.h"
 
 #include <signal.h>
@@ -13,7 +15,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { TICK_MS = 100, EVENTS_AT_ONCE = 64, TICKS_A_CLOCK = 50 };
+enum { TICK_MS = 100, SETTLE_MS = 4, CALIBRATION_US = 2000, EVENTS_AT_ONCE = 64, TICKS_A_CLOCK = 50 };
 
 /* Other sources of events are watched processes, by number. */
 #define SOURCE_FRONT 0
@@ -28,7 +30,7 @@ struct supervisor {
     int signal_fd;
     uint64_t start_ns, ended_ns;
     int status; /* The program's, or -1. */
-    bool front_gone, front_stopped, failed, said_waiting;
+    bool front_gone, front_stopped, failed, said_waiting, ended_program;
 };
 
 static void report_error(struct supervisor *supervisor, char *text)
@@ -59,11 +61,18 @@ static int prepare_process(void)
     return signalfd(-1, &endings, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-static void add_clock(struct supervisor *supervisor)
+static void write_clock(struct supervisor *supervisor)
 {
     uint64_t ticks, ns;
     machine_clocks(&ticks, &ns);
     writer_add_clock(supervisor->recorder.writer, ticks, ns - supervisor->start_ns);
+}
+
+/* A live trace has only its first. */
+static void improve_clock(struct supervisor *supervisor)
+{
+    if (!supervisor->recorder.outlet)
+        write_clock(supervisor);
 }
 
 static void take_program(struct supervisor *supervisor)
@@ -86,6 +95,14 @@ static void take_program(struct supervisor *supervisor)
     }
 }
 
+/* The program itself may be running natively. */
+static void kill_all(struct supervisor *supervisor)
+{
+    recorder_kill(&supervisor->recorder);
+    if (supervisor->assignment->options->command && supervisor->status < 0 && !supervisor->front_gone)
+        kill(supervisor->assignment->pid, SIGKILL);
+}
+
 static void hear_front(struct supervisor *supervisor)
 {
     int front_fd = supervisor->assignment->front_fd;
@@ -100,10 +117,13 @@ static void hear_front(struct supervisor *supervisor)
         supervisor->status = word.value;
         supervisor->ended_ns = machine_ns();
     } else if (word.kind == WORD_KILL) {
-        recorder_kill(&supervisor->recorder);
+        kill_all(supervisor);
+    } else if (word.kind == WORD_YIELD) {
+        outlet_yield(supervisor->recorder.outlet);
     } else {
         g_autofree char *others = recorder_describe_watched(&supervisor->recorder);
-        if (others && supervisor->assignment->options->command && !supervisor->recorder.releasing)
+        if (others && word.value && supervisor->assignment->options->command &&
+            !supervisor->recorder.releasing)
             recorder_warn(&supervisor->recorder, NO_IMAGE, "%s will go on natively", others);
         recorder_release(&supervisor->recorder);
     }
@@ -113,7 +133,8 @@ static void wait_for_events(struct supervisor *supervisor)
 {
     struct recorder *recorder = &supervisor->recorder;
     struct epoll_event events[EVENTS_AT_ONCE];
-    int count = epoll_wait(recorder->epoll_fd, events, EVENTS_AT_ONCE, TICK_MS);
+    int count =
+        epoll_wait(recorder->epoll_fd, events, EVENTS_AT_ONCE, recorder->outlet ? SETTLE_MS : TICK_MS);
     for (int i = 0; i < count; i++) {
         eventfd_t wakes;
         struct signalfd_siginfo signal;
@@ -139,8 +160,11 @@ static struct record_figures figures(struct supervisor *supervisor, uint64_t siz
                                    machine_ns() - supervisor->start_ns};
 }
 
+/* The reader of a live trace may leave when it has seen enough. */
 static void report_write_error(struct supervisor *supervisor, int error, const char *outcome)
 {
+    if (supervisor->assignment->options->is_live)
+        return;
     report_error(supervisor, g_strdup_printf("cannot write %s: %s; the trace is valid up to here%s",
                                              supervisor->assignment->path, g_strerror(error), outcome));
 }
@@ -152,13 +176,25 @@ static void wake_front_with_program(const struct supervisor *supervisor)
         kill(getppid(), SIGCONT);
 }
 
+static void end_duration(struct supervisor *supervisor)
+{
+    struct recorder *recorder = &supervisor->recorder;
+    if (recorder->releasing || recorder->killing)
+        return;
+    supervisor->ended_program = supervisor->assignment->options->triggers.schedule.then_exit;
+    if (supervisor->ended_program)
+        kill_all(supervisor);
+    else
+        recorder_release(recorder);
+}
+
 static void tick(struct supervisor *supervisor, uint64_t now_ns)
 {
     const struct assignment *assignment = supervisor->assignment;
     const struct record_options *options = assignment->options;
     struct recorder *recorder = &supervisor->recorder;
-    if (options->duration_ns && now_ns - supervisor->start_ns >= options->duration_ns && !recorder->releasing)
-        recorder_release(recorder);
+    if (options->duration_ns && now_ns - supervisor->start_ns >= options->duration_ns)
+        end_duration(supervisor);
     if (supervisor->front_stopped && !supervisor->front_gone)
         wake_front_with_program(supervisor);
     if (supervisor->status >= 0 && now_ns > supervisor->ended_ns + LINGER_NS && !supervisor->said_waiting) {
@@ -186,9 +222,13 @@ static void supervise(struct supervisor *supervisor)
 {
     struct recorder *recorder = &supervisor->recorder;
     uint64_t tick_ns = supervisor->start_ns + TICK_MS * NS_A_MILLISECOND;
+    bool write_failed = false;
     for (unsigned ticks = 0; !is_over(supervisor);) {
         wait_for_events(supervisor);
-        if (writer_error(recorder->writer) && !supervisor->failed) {
+        if (recorder->outlet)
+            drain_settle(recorder->drain);
+        if (writer_error(recorder->writer) && !write_failed) {
+            write_failed = true;
             report_write_error(supervisor, writer_error(recorder->writer),
                                ", and the program goes on natively");
             recorder_release(recorder);
@@ -199,7 +239,7 @@ static void supervise(struct supervisor *supervisor)
         tick_ns = now_ns + TICK_MS * NS_A_MILLISECOND;
         tick(supervisor, now_ns);
         if (ticks++ % TICKS_A_CLOCK == 0)
-            add_clock(supervisor);
+            improve_clock(supervisor);
     }
 }
 
@@ -213,19 +253,29 @@ static void finish(struct supervisor *supervisor)
     if (supervisor->front_gone)
         writer_add_note(recorder->writer, NO_IMAGE, machine_ticks(),
                         "furrow was killed, and the program went on natively");
-    add_clock(supervisor);
+    improve_clock(supervisor);
     recorder_clear(recorder);
     uint64_t size_bytes = 0;
     int error = writer_close(recorder->writer, !supervisor->front_gone, &size_bytes);
+    outlet_free(g_steal_pointer(&recorder->outlet));
     if (error && !supervisor->failed)
         report_write_error(supervisor, error, "");
     struct record_figures all = figures(supervisor, size_bytes);
-    if (all.processes && !supervisor->front_gone && !supervisor->failed &&
-        supervisor->assignment->options->listener.summary)
+    if (all.processes && !supervisor->front_gone && !supervisor->failed)
         supervisor->assignment->options->listener.summary(&all);
 }
 
-bool supervisor_run(const struct assignment *assignment)
+static void open_trace(struct recorder *recorder, const struct assignment *assignment,
+                       const struct recording *recording)
+{
+    struct outlet *outlet = assignment->options->is_live ? outlet_new(assignment->trace_fd) : NULL;
+    recorder_init(recorder, assignment->options,
+                  outlet ? writer_open_live(outlet_write, outlet, recording)
+                         : writer_open(assignment->trace_fd, recording));
+    recorder->outlet = outlet;
+}
+
+int supervisor_run(const struct assignment *assignment)
 {
     /* Threads that have let go of the recorder may still be on their way out when this returns. */
     static struct supervisor supervisor;
@@ -236,20 +286,22 @@ bool supervisor_run(const struct assignment *assignment)
     machine_clocks(&recording.start_ticks, &supervisor.start_ns);
     if (!machine_describe(&recording)) {
         report_error(&supervisor, g_strdup("this processor lacks xsave, which furrow needs to record"));
-        return false;
+        return RECORD_FAILED;
     }
     struct recorder *recorder = &supervisor.recorder;
-    recorder_init(recorder, assignment->options, writer_open(assignment->trace_fd, &recording));
+    open_trace(recorder, assignment, &recording);
     recorder->root_pid = assignment->pid;
     listen_to(&supervisor, assignment->front_fd, SOURCE_FRONT);
     listen_to(&supervisor, recorder->wake_fd, SOURCE_WAKE);
     listen_to(&supervisor, supervisor.signal_fd, SOURCE_SIGNAL);
-    add_clock(&supervisor);
+    if (recorder->outlet)
+        g_usleep(CALIBRATION_US);
+    write_clock(&supervisor);
 
     take_program(&supervisor);
     if (!supervisor.failed)
         send(assignment->front_fd, &(struct word){WORD_READY, 0}, sizeof(struct word), MSG_NOSIGNAL);
     supervise(&supervisor);
     finish(&supervisor);
-    return !supervisor.failed;
+    return supervisor.failed ? RECORD_FAILED : supervisor.ended_program ? SUPERVISOR_ENDED_PROGRAM : 0;
 }

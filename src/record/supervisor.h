@@ -9,8 +9,9 @@ enum word_kind {
     WORD_READY,   /* From the front: the program may be seized. Back: it has been. */
     WORD_STOPPED, /* While `value`, the front stops with the program; wake it if that goes on alone. */
     WORD_ENDED,   /* The program has, with the status `value`. */
-    WORD_RELEASE, /* Let every process go on natively. */
+    WORD_RELEASE, /* Let every process go on natively; say which, if `value`. */
     WORD_KILL,    /* End every process. */
+    WORD_YIELD,   /* The user wants the program to end, so it must not wait for a live trace's reader. */
 };
 
 struct word {
@@ -26,7 +27,10 @@ struct assignment {
     bool privileged; /* The command has to run natively. */
 };
 
-/* Returns false if the recording failed; the user has then been told. */
-bool supervisor_run(const struct assignment *assignment);
+/* The exit status of a supervisor that has ended the program as the options asked. */
+enum { SUPERVISOR_ENDED_PROGRAM = 3 };
+
+/* Returns an exit status: 0, the one above, or RECORD_FAILED, when the user has been told why. */
+int supervisor_run(const struct assignment *assignment);
 
 #endif
