@@ -2,6 +2,7 @@
 #include "record/record.h"
 #include "cli/options.h"
 #include "cli/record_options.h"
+#include "cli/record_when.h"
 #include "cli/verbs.h"
 
 #include <signal.h>
@@ -24,8 +25,12 @@ static const struct verb_syntax syntax = {
              "children. An existing trace moves to FILE.old. The exit status is the program's own;\n"
              "125 if furrow failed, and 126 or 127 if the command could not be run.",
     .example = "furrow record -o sort.furrow -- sort words.txt\n"
-               "furrow record --attach 4711 --duration 2",
-    .groups = {{"Recording", record_how_options}, {"Options", entries}},
+               "furrow record --attach 4711 --duration 2\n"
+               "furrow record --exe bench --skip 1G --warmup 10M --run 100M --then exit -- ./harness.pl\n"
+               "furrow record --inside solve --capture malloc -- ./app",
+    .groups = {{"Recording", record_how_options},
+               {"When to record, and which values", record_when_options},
+               {"Options", entries}},
     .takes_command = true,
     .error_status = RECORD_FAILED,
 };

@@ -6,6 +6,7 @@
 #include "cli/message.h"
 #include "cli/record_options.h"
 #include "cli/record_report.h"
+#include "cli/record_when.h"
 
 struct recording_job {
     struct record_options options;
@@ -13,7 +14,8 @@ struct recording_job {
     bool was_killed;
 };
 
-const struct option_group job_option_groups[] = {{"Recording a command", record_how_options}, {0}};
+const struct option_group job_option_groups[] = {
+    {"Recording a command", record_how_options}, {"When to record it", record_when_options}, {0}};
 
 static enum detail detail_needed(const struct question *question, const struct criteria *criteria)
 {

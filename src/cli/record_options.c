@@ -3,6 +3,7 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/record_report.h"
+#include "cli/record_when.h"
 
 enum { MAX_SECONDS = 1000000000 };
 
@@ -18,7 +19,7 @@ const GOptionEntry record_how_options[] = {
      "Favour recording speed (default) or file size", "fast|small"},
     {"attach", 0, 0, G_OPTION_ARG_FILENAME, &given.attach, "Record a running process, until Ctrl-C", "PID"},
     {"duration", 0, 0, G_OPTION_ARG_FILENAME, &given.duration,
-     "Stop recording after this long; the program goes on natively", "SECONDS"},
+     "Stop recording after this long; --then applies", "SECONDS"},
     {"addresses", 0, 0, G_OPTION_ARG_FILENAME, &given.addresses,
      "To check furrow: log each address, or log it too so that verify compares", "derived|plain|both"},
     G_OPTION_ENTRY_NULL,
@@ -69,5 +70,5 @@ bool record_options_read(struct record_options *options, char **command)
                                        .compression = compression,
                                        .address_mode = address_mode,
                                        .listener = record_report_listener()};
-    return read_target(command, options) && read_duration(options);
+    return read_target(command, options) && read_duration(options) && record_when_read(options);
 }

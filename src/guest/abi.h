@@ -2,7 +2,10 @@
  *
  * In translated code GS points at the running thread's state, and r11 is the cursor into its log. Each guest
  * register is either in the processor's register or in its spill slot; between blocks only r11 is spilled.
- * The stack pointer and the flags are always the program's. */
+ * The stack pointer and the flags are always the program's.
+ *
+ * Code that logs nothing keeps COUNT_BASE plus its count of units in r11 instead, so that the same safe point
+ * serves to stop it. */
 #ifndef FURROW_GUEST_ABI_H
 #define FURROW_GUEST_ABI_H
 
@@ -21,14 +24,27 @@
 #define THREAD_REGISTERS 208 /* Sixteen, then the flags, then the pc. */
 #define THREAD_FLAGS 336
 #define THREAD_PC 344
-#define THREAD_ENTER_STALE 352 /* Like THREAD_ENTER_MISS, from a block that a better one has replaced. */
+#define THREAD_ENTER_STALE 352  /* Like THREAD_ENTER_MISS, from a block that a better one has replaced. */
+#define THREAD_ENTER_RETURN 360 /* Like THREAD_ENTER_MISS, from an awaited return. */
+#define THREAD_TABLE_STATE 368  /* Points to where the second-level table's address is. */
+#define THREAD_AWAITED 376      /* Minus the stack pointer behind the awaited return, or 0. */
+#define THREAD_COUNT 384        /* Of units, in code that logs. */
+#define THREAD_DEPTH 392        /* 16 bits: the top of the ring of frames, in steps of FRAME_DEPTH_STEP. */
+#define THREAD_NOTED 400        /* The count or mask of an instruction whose accesses vary. */
+#define THREAD_SCRATCH 408      /* For rcx, where nothing can fault. */
+
+/* Offsets from GS to `struct extras`. */
+#define THREAD_FRAMES (-384 * 1024)
+#define THREAD_PASSES (-640 * 1024)
 
 /* Offsets from GS into `struct slot`, which the supervisor shares. */
 #define THREAD_SLOT 4096
 #define THREAD_PUBLISHED (THREAD_SLOT + 0)
 #define THREAD_LIMIT (THREAD_SLOT + 8)
 
-#define STALE_ENTRY 1 /* In place of a stop. */
+/* In place of a stop. */
+#define STALE_ENTRY 1
+#define AWAITED_RETURN 2
 
 /* pc * FACTOR >> SHIFT, masked, is where a search of the second-level table starts, in bytes. */
 #define TABLE_HASH_FACTOR 0x61c88647
@@ -43,6 +59,20 @@ enum {
      * than this many records can be written between two checks. */
     UNCHECKED_SPAN_BYTES = 4096,
     NO_CODE_OFFSET = UINT16_MAX,
+    COUNT_BASE = 1,        /* Above the limit that asks for attention. */
+    BLOCK_MAX_UNITS = 200, /* Where units are counted, every block has a safe point. */
+    FRAME_DEPTH_STEP = 4,
+};
+
+/* Each mode has its own translations and branch tables. */
+enum mode {
+    MODE_GAP = 1,  /* The thread is not being recorded. */
+    MODE_STEP = 2, /* Blocks of one instruction. */
+    MODES = 4,
+};
+
+struct shadow_frame {
+    uint64_t slot, return_pc; /* The slot is where the return address lies. */
 };
 
 /* The program's state at one place in a block's code: before instruction `instruction` has had any effect. */
@@ -52,11 +82,12 @@ struct point {
     uint16_t spilled;     /* A bit for each register that is in its spill slot. */
     uint16_t tail_offset; /* If not 0, a fault here goes on at this offset from the block_map. */
     uint8_t instruction;
-    uint8_t cursor;       /* The register that holds the cursor... */
-    uint8_t bias;         /* ...and how far that is past the start of the block's record. */
-    uint8_t value_count;  /* Logged by the instructions before this one. */
-    uint8_t flags_in_rax; /* The arithmetic flags are in ax, as after `lahf; seto al`. */
-    uint8_t fs_borrowed;  /* FS has the program's GS base. */
+    uint8_t cursor;            /* The register that holds the cursor... */
+    uint8_t bias;              /* ...and how far that is past the start of the block's record. */
+    uint8_t value_count;       /* Logged by the instructions before this one. */
+    uint16_t flags_in_rax : 1; /* The arithmetic flags are in ax, as after `lahf; seto al`. */
+    uint16_t fs_borrowed : 1;  /* FS has the program's GS base. */
+    int16_t units : 14;        /* That have run, less those that have been counted. */
 };
 
 /* Starts a block's cold part, which also holds its stops and points. */
@@ -78,10 +109,20 @@ enum stop_reason {
     STOP_CHANGED, /* The program's code is no longer what was translated. */
     STOP_PARTIAL, /* Ends a tail. Its point counts the broken-off instruction; the one before does not. */
     STOP_FLAGS,   /* At a popf that sets the trap flag or the alignment check. A way back follows it. */
+    STOP_HOOK,    /* At a block's start. A `struct hook` follows it, and then a way back. */
+    STOP_SWITCH,  /* Like STOP_LINK, but for good: the last instruction may have unwound the stack. */
+    STOP_VARYING, /* Likewise: its accesses have to be counted. A `struct variance` follows. */
+};
+
+enum variance_kind { VARIANCE_REPEAT, VARIANCE_LANES, VARIANCE_RUNS, VARIANCE_PACKED };
+
+/* For a rep, `lane_count` is its number of memory operands, and `mask_bits` how many bits of rcx count. */
+struct variance {
+    uint8_t kind, lane_count, mask_bits;
 };
 
 struct __attribute__((packed)) stop {
-    int64_t target_offset; /* STOP_LINK: from the block's pc. */
+    int64_t target_offset; /* Of a stop without a point, from the block's pc. */
     uint16_t map_distance; /* From the block_map to this. */
     uint16_t point;
     uint8_t reason, exit, length;

@@ -10,12 +10,12 @@ static bool boot_process(int data_fd, int code_fd, uint32_t thread_count)
     LINUX(SYS_close, data_fd);
     LINUX(SYS_close, code_fd);
     memory_start();
-    if (!table_create())
-        return false;
     for (uint32_t slot_index = 0; slot_index < thread_count; slot_index++)
         if (!thread_create(slot_index, &first_process))
             return false;
     actions_adopt(&first_process);
+    orders = thread_slot(threads)->origin.orders;
+    window_start_program(&first_process);
     return true;
 }
 

@@ -109,7 +109,7 @@ static struct reply accept(struct thread *thread, struct reply reply)
         return reply;
     if (!map_arena(reply.index, reply.arena_address))
         return channel_ask(thread, (struct request){.kind = REQUEST_REFUSE_ARENA, .index = reply.index});
-    if (reply.is_entry && !table_insert(thread->registers.pc, reply.code))
+    if (reply.is_entry && !table_insert(thread, thread->registers.pc, reply.code))
         reply.kind = REPLY_REFUSED;
     return reply;
 }
@@ -117,11 +117,12 @@ static struct reply accept(struct thread *thread, struct reply reply)
 struct code code_find(struct thread *thread, bool direct)
 {
     uint64_t guest_pc = thread->registers.pc;
-    uint64_t entry = direct ? 0 : table_find(guest_pc);
+    uint64_t entry = direct ? 0 : table_find(thread, guest_pc);
     if (entry)
         return (struct code){entry, true};
 
-    struct request request = {.kind = REQUEST_TRANSLATE, .address = guest_pc, .flag = direct};
+    struct request request = {
+        .kind = REQUEST_TRANSLATE, .index = thread->mode, .address = guest_pc, .flag = direct};
     space_lock(thread);
     if (region_count == MAX_REGIONS)
         forget_regions(thread, 0, UINT64_MAX, false);

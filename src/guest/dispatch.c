@@ -9,10 +9,19 @@ static void restore_arithmetic_flags(struct registers *registers)
     registers->flags |= (ax >> 8 & FLAGS_LAHF) | (ax & 1 ? FLAG_OVERFLOW : 0);
 }
 
+static void take_cursor(struct thread *thread, uint64_t cursor)
+{
+    if (thread->logs)
+        thread->cursor = (uint8_t *)cursor;
+    else
+        thread->count = cursor - COUNT_BASE;
+}
+
 void thread_rewind(struct thread *thread, const struct block_map *map, const struct point *point)
 {
     struct registers *registers = &thread->registers;
-    thread->cursor = (uint8_t *)registers->general[point->cursor] - point->bias;
+    take_cursor(thread, registers->general[point->cursor] - point->bias);
+    thread->count += (uint64_t)point->units;
     if (point->flags_in_rax)
         restore_arithmetic_flags(registers);
     for (unsigned spilled = point->spilled; spilled; spilled &= spilled - 1)
@@ -30,7 +39,8 @@ static noreturn void resume(struct thread *thread, struct code code)
 {
     log_publish(thread);
     log_arm(thread);
-    exchange_with_spill(thread, REGISTER_R11, (uint64_t)thread->cursor);
+    exchange_with_spill(thread, REGISTER_R11,
+                        thread->logs ? (uint64_t)thread->cursor : COUNT_BASE + thread->count);
     if (code.is_entry) {
         exchange_with_spill(thread, REGISTER_R10, thread->registers.pc);
         exchange_with_spill(thread, REGISTER_RCX, 0);
@@ -81,6 +91,8 @@ static noreturn void run(struct thread *thread, bool direct)
             attend(thread);
             continue;
         }
+        if (!window_follow(thread))
+            continue;
         struct code code = code_find(thread, direct);
         if (code.address && thread->held && !thread->pending_count)
             signals_release(thread);
@@ -120,30 +132,66 @@ static void forget_entry(struct thread *thread, uint64_t guest_pc)
     space_unlock();
 }
 
+static const struct block_map *map_of(const struct stop *stop)
+{
+    return (const struct block_map *)((const uint8_t *)stop - stop->map_distance);
+}
+
+void thread_unwind(struct thread *thread)
+{
+    frames_unwind(thread);
+    hooks_unwind(thread);
+}
+
+/* The block has been left, and its record is whole. */
+static noreturn void stop_between_blocks(struct thread *thread, const struct stop *stop)
+{
+    take_cursor(thread, thread->registers.general[REGISTER_R11]);
+    thread->registers.general[REGISTER_R11] = thread->spill[REGISTER_R11];
+    log_publish(thread);
+    if ((uintptr_t)stop == STALE_ENTRY)
+        forget_entry(thread, thread->registers.pc);
+    if ((uintptr_t)stop == AWAITED_RETURN)
+        hooks_return(thread);
+    if ((uintptr_t)stop <= AWAITED_RETURN)
+        thread_run(thread);
+    thread->registers.pc = map_of(stop)->pc + (uint64_t)stop->target_offset;
+    if (stop->reason == STOP_SWITCH)
+        thread_unwind(thread);
+    if (stop->reason == STOP_VARYING)
+        thread->count += window_varying_units(thread, (const struct variance *)(stop + 1));
+    run(thread, stop->reason == STOP_LINK);
+}
+
+/* The block has just passed its safe point, and goes on. If a signal were delivered first, the hook would run
+ * twice. */
+static noreturn void stop_at_hook(struct thread *thread, const struct hook *hook)
+{
+    if (!hook_run(thread, hook))
+        thread_run(thread);
+    if (thread->held && !thread->pending_count)
+        signals_release(thread);
+    resume(thread, (struct code){(uint64_t)(hook + 1), false});
+}
+
 /* Without a stop, the branch table had no entry for the pc. */
 noreturn void thread_stop(struct thread *thread, const struct stop *stop)
 {
-    if ((uintptr_t)stop == STALE_ENTRY) {
-        forget_entry(thread, thread->registers.pc);
-        stop = NULL;
-    }
-    const struct block_map *map = stop ? (const void *)((const uint8_t *)stop - stop->map_distance) : NULL;
-    if (!stop || stop->reason == STOP_LINK) {
-        thread->cursor = (uint8_t *)thread->registers.general[REGISTER_R11];
-        thread->registers.general[REGISTER_R11] = thread->spill[REGISTER_R11];
-        log_publish(thread);
-        if (stop)
-            thread->registers.pc = map->pc + (uint64_t)stop->target_offset;
-        run(thread, stop != NULL);
-    }
-
+    if ((uintptr_t)stop <= AWAITED_RETURN || stop->reason == STOP_LINK || stop->reason == STOP_SWITCH ||
+        stop->reason == STOP_VARYING)
+        stop_between_blocks(thread, stop);
     if (stop->reason == STOP_FLAGS)
         try_popf(thread, stop);
+    const struct block_map *map = map_of(stop);
     const struct point *point = &block_map_points(map)[stop->point];
     thread_rewind(thread, map, point);
+    if (stop->reason == STOP_HOOK)
+        stop_at_hook(thread, (const struct hook *)(stop + 1));
     if (stop->reason == STOP_SYSCALL && !needs_attention(thread))
         syscall_run(thread, map, point, stop);
-    log_cut(thread, map, stop->reason == STOP_PARTIAL ? settle_partial(thread, point) : point);
+    const struct point *cut = stop->reason == STOP_PARTIAL ? settle_partial(thread, point) : point;
+    thread->count += (uint64_t)(cut->units - point->units);
+    log_cut(thread, map, cut);
     log_publish(thread);
     if (stop->reason == STOP_FLAGS)
         native_request(thread, NATIVE_TRAP_FLAG);

@@ -118,7 +118,8 @@ export enter_miss
     save_register rdi, 7
     lahf
     seto al
-    mov rsi, [rip + table_map]
+    mov rsi, gs:[THREAD_TABLE_STATE]
+    mov rsi, [rsi]
     imul rdx, r10, TABLE_HASH_FACTOR
     shr rdx, TABLE_HASH_SHIFT
 1:  and rdx, [rsi]
@@ -142,6 +143,10 @@ export enter_miss
 4:  leave_lookup
     mov gs:[THREAD_PC], r10
     mov r10d, 0
+    jmp 5f
+export enter_return
+    mov gs:[THREAD_PC], r10
+    mov r10d, AWAITED_RETURN
     jmp 5f
 export enter_stale
     mov gs:[THREAD_PC], r10

@@ -1,10 +1,10 @@
 /* log.c: the runtime's side of the ring of buffers, and the records that translated code does not write. */
 #include "guest/runtime.h"
 
-static void put(struct thread *thread, uint64_t number, size_t size)
+static uint8_t *put(uint8_t *at, uint64_t number, size_t size)
 {
-    __builtin_memcpy(thread->cursor, &number, sizeof number);
-    thread->cursor += size;
+    __builtin_memcpy(at, &number, sizeof number);
+    return at + size;
 }
 
 static uint64_t read_ticks(void)
@@ -14,12 +14,30 @@ static uint64_t read_ticks(void)
     return (uint64_t)high << 32 | low;
 }
 
+static void put_event(struct thread *thread, enum event_type type, uint64_t ticks, const uint64_t *values,
+                      unsigned count)
+{
+    uint8_t *at =
+        put(put(thread->cursor, log_event_header(type, count + 1), LOG_HEADER_BYTES), ticks, LOG_VALUE_BYTES);
+    for (unsigned i = 0; i < count; i++)
+        at = put(at, values[i], LOG_VALUE_BYTES);
+    thread->cursor = at;
+}
+
 void log_event(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count)
 {
-    put(thread, log_event_header(type, count + 1), LOG_HEADER_BYTES);
-    put(thread, read_ticks(), LOG_VALUE_BYTES);
-    for (unsigned i = 0; i < count; i++)
-        put(thread, values[i], LOG_VALUE_BYTES);
+    put_event(thread, type, read_ticks(), values, count);
+}
+
+void log_undated(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count)
+{
+    put_event(thread, type, 0, values, count);
+}
+
+void log_withdraw(uint8_t *start, const uint8_t *end)
+{
+    for (uint8_t *at = start; at < end; at += LOG_HEADER_BYTES + at[0] * LOG_VALUE_BYTES)
+        at[1] = EVENT_VOID;
 }
 
 void log_state(struct thread *thread)
@@ -36,16 +54,17 @@ static void finish_record(struct thread *thread, uint32_t header, unsigned logge
 
 void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit)
 {
-    finish_record(thread, log_block_header(map->log_id, exit, point->value_count), point->value_count);
+    if (thread->logs)
+        finish_record(thread, log_block_header(map->log_id, exit, point->value_count), point->value_count);
 }
 
 void log_cut(struct thread *thread, const struct block_map *map, const struct point *point)
 {
-    if (point->instruction == 0)
+    if (point->instruction == 0 || !thread->logs)
         return;
     finish_record(thread, log_block_header(map->log_id, LOG_EXIT_CUT, point->value_count + 1U),
                   point->value_count);
-    put(thread, point->instruction, LOG_VALUE_BYTES);
+    thread->cursor = put(thread->cursor, point->instruction, LOG_VALUE_BYTES);
 }
 
 void log_publish(struct thread *thread)
@@ -61,8 +80,9 @@ static struct buffer_state *current_buffer(struct thread *thread)
 void log_arm(struct thread *thread)
 {
     struct slot *slot = thread_slot(thread);
-    if (atomic_load_explicit(&slot->limit, memory_order_relaxed) != (uint64_t)thread->limit)
-        slot->limit = (uint64_t)thread->limit;
+    uint64_t limit = window_limit(thread);
+    if (atomic_load_explicit(&slot->limit, memory_order_relaxed) != limit)
+        slot->limit = limit;
     if (slot->attention || thread->pending_count)
         slot->limit = 0;
 }
@@ -76,6 +96,9 @@ void log_open(struct thread *thread)
     thread->cursor = thread->buffer = ring + (size_t)(thread->buffer_number % BUFFER_COUNT) * BUFFER_STRIDE;
     thread->limit = thread->buffer + state->capacity_bytes;
     log_state(thread);
+    window_restate(thread);
+    if (thread->limit < thread->cursor + PAGE_BYTES) /* A deep stack has filled a small buffer. */
+        thread->limit = thread->cursor + PAGE_BYTES;
     log_publish(thread);
 }
 
@@ -92,6 +115,14 @@ void log_submit(struct thread *thread)
     note_length(thread);
     thread_slot(thread)->progress = 2 * ++thread->buffer_number;
     channel_ring(thread);
+}
+
+void log_make_room(struct thread *thread)
+{
+    if (thread->cursor <= thread->limit)
+        return;
+    log_submit(thread);
+    log_open(thread);
 }
 
 void log_enter_syscall(struct thread *thread)

@@ -9,6 +9,8 @@
 #ifndef FURROW_GUEST_PROTOCOL_H
 #define FURROW_GUEST_PROTOCOL_H
 
+#include "guest/schedule.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -69,26 +71,39 @@ struct registers {
     uint64_t flags, pc;
 };
 
+/* What a family's runtime is to do. */
+struct orders {
+    struct schedule schedule;
+    bool selected;      /* Otherwise the program is only followed, to reach what it starts. */
+    bool logs;          /* Instructions, in its windows. */
+    bool tracks_memory; /* It logs allocations. */
+    bool keeps_frames;
+};
+
 /* How the supervisor found a thread. */
 struct thread_origin {
     struct registers registers;
     uint64_t fs_base, gs_base, signal_mask, space_limit_bytes;
     bool ordered, has_rseq;
+    struct orders orders;
 };
 
 /* A thread's last act in the runtime is gettid(DEPARTURE_MARK, &origin), for a supervisor that moves it. */
 #define DEPARTURE_MARK UINT64_C(0x6675722d726f7721)
 
 enum request_kind {
-    REQUEST_TRANSLATE,    /* address, sample_bytes; flag: a direct exit leads there. */
+    REQUEST_TRANSLATE,    /* address, sample_bytes; index: the mode; flag: a direct exit leads there. */
     REQUEST_REFUSE_ARENA, /* index: its address is taken in this process. */
     REQUEST_FORGET,       /* address, end: the code there may change; flag: it is being unmapped. */
-    REQUEST_RESERVE,      /* clone_flags: a slot for a child. */
-    REQUEST_BORN,         /* index, serial, id: from child and parent, whichever is first. id < 0: failed. */
-    REQUEST_EXEC,         /* Of the path in `sample`; flag: that program gains privileges. */
+    REQUEST_RESERVE, /* A slot for a child: clone_flags, serial of its EVENT_SPAWN; address, end: its stack.
+                      */
+    REQUEST_BORN,    /* index, serial, id: from child and parent, whichever is first. id < 0: failed. */
+    REQUEST_EXEC,    /* Of the path in `sample`; flag: that program gains privileges. */
     REQUEST_EXEC_FAILED,
-    REQUEST_ISOLATE, /* It is about to give up root. If refused, it has to leave first. */
-    REQUEST_END,     /* The slot is given up. This alone gets no reply. */
+    REQUEST_ISOLATE,  /* It is about to give up root. If refused, it has to leave first. */
+    REQUEST_END,      /* The slot is given up. This alone gets no reply. */
+    REQUEST_SITE,     /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
+    REQUEST_RESOLVED, /* The resolver whose hook has the site `index` has chosen `address`. */
     REQUEST_KINDS,
 };
 
@@ -116,7 +131,7 @@ enum reply_kind {
 
 struct reply {
     uint32_t kind;
-    uint32_t index, serial; /* Of an arena or a slot. */
+    uint32_t index, serial; /* Of an arena, a slot or a site. */
     uint32_t is_entry;      /* `code` expects to be reached through the branch table. */
     uint32_t has_links;
     uint64_t code, address, arena_address, region_start, region_end;
@@ -126,7 +141,7 @@ struct reply {
 enum attention {
     ATTENTION_SUBMIT = 1, /* Hand over the buffer, however little it holds. */
     ATTENTION_LEAVE = 2,  /* Go on natively. */
-    ATTENTION_LOOK_UP = 4 /* Code was forgotten: find the way back through the branch table. */
+    ATTENTION_LOOK_UP = 4 /* Code was forgotten, or the mode may have changed: go back through the runtime. */
 };
 
 /* Why a process goes on natively. */
@@ -171,6 +186,9 @@ struct slot {
     _Atomic uint32_t farewell;
     int32_t farewell_code; /* An exit status, a signal, or an enum native_cause. */
     uint64_t farewell_pc;
+    /* These explain an empty trace: the units that its process has counted, and whether it met a window. */
+    uint64_t counted;
+    uint32_t has_recorded;
 
     _Alignas(64) _Atomic uint32_t asking; /* A futex. The supervisor clears it when `reply` is ready. */
     struct request request;

@@ -9,6 +9,7 @@
 #define FURROW_GUEST_RUNTIME_H
 
 #include "guest/abi.h"
+#include "guest/hook.h"
 #include "guest/linux.h"
 #include "guest/protocol.h"
 #include "trace/block.h"
@@ -22,6 +23,24 @@ enum {
     RUNTIME_STACK_BYTES = 64 << 10,
     SIGNAL_STACK_BYTES = 64 << 10,
     MAX_PENDING = 8,
+    MAX_FRAMES = (UINT16_MAX + 1) / FRAME_DEPTH_STEP,
+    MAX_AWAITED = 24576,
+    KNOWN_SITES = 1024,
+    YOUNG_BLOCKS = 4096,
+};
+
+#define NO_SITE UINT32_MAX
+
+/* How far a process has come in the schedule. It changes with the lock, but for `openings`. */
+struct course {
+    _Atomic uint64_t changes; /* Counts what its threads have to hear of. */
+    uint64_t counted, left;   /* Units in all, and up to the end of the stage. */
+    uint32_t stage, window, next_window;
+    uint32_t marker_depth;
+    bool stopped;
+    /* The low half counts the threads that are being recorded; the high half, how often one has begun to be.
+     */
+    _Atomic uint64_t openings;
 };
 
 /* What the threads of one process share. A vfork child has its own, in the same address space. */
@@ -29,6 +48,7 @@ struct process {
     struct kernel_sigaction actions[LAST_SIGNAL + 1]; /* As the program set them. */
     unsigned thread_count;                            /* That are still being recorded. */
     uint64_t space_limit_bytes;                       /* RLIMIT_AS. */
+    struct course course;
     bool leaving;
     bool is_init;  /* The first process of a namespace: only faults kill it by default. */
     bool has_rseq; /* It registered restartable sequences before it was attached. */
@@ -63,7 +83,9 @@ struct thread {
     uint64_t stack, resume;
     volatile uint64_t pending_count;
     struct registers registers; /* The program's, while the runtime runs. */
-    uint64_t enter_stale;
+    uint64_t enter_stale, enter_return;
+    const struct table *table_state;
+    uint64_t awaited_return, count, depth, noted, scratch;
 
     struct thread *next, *previous;
     struct process *process;
@@ -76,6 +98,15 @@ struct thread {
     bool closed;          /* The slot has been given up. Changes with the lock. */
     bool is_borrower;     /* A vfork child. */
     uint64_t clone_flags; /* That made it. */
+    uint32_t spawn_count;
+
+    uint8_t mode, phase;
+    bool logs;     /* Its code does. */
+    bool counting; /* Units, up to `grant`. */
+    bool inside;   /* A function of --inside. */
+    bool has_news; /* That has changed. */
+    uint32_t window, awaited_count;
+    uint64_t grant, seen_changes, passed_gate_pc;
 
     /* While signals are held, the kernel blocks nearly all of them, and `mask` is the program's. */
     volatile bool held;
@@ -88,6 +119,35 @@ struct thread {
     struct pending pending[MAX_PENDING];
 };
 
+/* A call whose return a hook waits for. */
+struct awaited {
+    uint64_t slot, return_pc, arguments[2];
+    uint32_t site;
+    uint8_t kind, detail; /* Of the hook. */
+};
+
+/* Lies right below a thread's stacks. Few of its pages are ever touched, and it is too small for a huge one.
+ */
+struct extras {
+    struct awaited awaited[MAX_AWAITED];
+    struct known_site {
+        uint64_t pc, name;
+        uint32_t site;
+    } sites[KNOWN_SITES];
+    struct young_block {
+        uint64_t address, openings;
+        uint32_t buffer_number, start, end; /* Of its events. */
+    } young[YOUNG_BLOCKS];
+    uint64_t passes[MAX_PASS_COUNTERS];
+    struct shadow_frame frames[MAX_FRAMES];
+};
+
+enum { EXTRAS_OFFSET = -(int)sizeof(struct extras) - SIGNAL_STACK_BYTES - RUNTIME_STACK_BYTES };
+
+_Static_assert(EXTRAS_OFFSET % PAGE_BYTES == 0, "a thread starts a page");
+_Static_assert(EXTRAS_OFFSET + (int)offsetof(struct extras, frames) == THREAD_FRAMES, "abi.h");
+_Static_assert(EXTRAS_OFFSET + (int)offsetof(struct extras, passes) == THREAD_PASSES, "abi.h");
+_Static_assert(offsetof(struct thread, scratch) == THREAD_SCRATCH, "abi.h");
 _Static_assert(offsetof(struct thread, table) == THREAD_TABLE, "abi.h");
 _Static_assert(offsetof(struct thread, self) == THREAD_SELF, "abi.h");
 _Static_assert(offsetof(struct thread, pending_count) == THREAD_PENDING, "abi.h");
@@ -100,11 +160,17 @@ static inline struct slot *thread_slot(struct thread *thread)
     return (struct slot *)((uint8_t *)thread + THREAD_SLOT);
 }
 
+static inline struct extras *thread_extras(struct thread *thread)
+{
+    return (struct extras *)((uint8_t *)thread + EXTRAS_OFFSET);
+}
+
 /* entry.S */
 extern uint8_t runtime_start[];
 void enter_stop(void);
 void enter_miss(void);
 void enter_stale(void);
+void enter_return(void);
 void enter_anew(void); /* Runs thread_run on an empty stack. */
 noreturn void resume_translated(void);
 noreturn void resume_natively(const struct registers *registers, const volatile uint64_t *signal_mask);
@@ -131,13 +197,14 @@ extern uint8_t gate_test[], gate_syscall[], gate_refuse[];
 struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32_t thread_count);
 noreturn void thread_begin(struct thread *thread);
 noreturn void thread_run(struct thread *thread);
-noreturn void thread_stop(struct thread *thread, const struct stop *stop); /* Or NULL, or STALE_ENTRY. */
+noreturn void thread_stop(struct thread *thread, const struct stop *stop); /* Or what abi.h has for one. */
 noreturn void child_begin(struct thread *thread, uint64_t stack_pointer);
 uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext *context);
 
 /* dispatch.c: makes `registers` and the cursor those of the point. The cursor is then at the start of the
  * block's record, which the caller must finish. */
 void thread_rewind(struct thread *thread, const struct block_map *map, const struct point *point);
+void thread_unwind(struct thread *thread); /* After the stack pointer has jumped. */
 
 /* memory.c */
 extern struct control *control;
@@ -177,6 +244,9 @@ void log_open(struct thread *thread);
 void log_submit(struct thread *thread);
 void log_arm(struct thread *thread); /* Sets the limit, unless something still needs attention. */
 void log_event(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count);
+void log_undated(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count);
+void log_withdraw(uint8_t *start, const uint8_t *end); /* Events in the current buffer. */
+void log_make_room(struct thread *thread); /* For the call stack and a few events. Not at a hook. */
 void log_state(struct thread *thread);
 void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit);
 void log_cut(struct thread *thread, const struct block_map *map, const struct point *point);
@@ -184,12 +254,47 @@ void log_publish(struct thread *thread);
 void log_enter_syscall(struct thread *thread);
 bool log_leave_syscall(struct thread *thread); /* False if the supervisor took the buffer meanwhile. */
 
-/* table.c: guest pc to entry. Changes need the lock. */
-bool table_create(void);
-uint64_t table_address(void);
-uint64_t table_find(uint64_t guest_pc); /* 0 if there is none. */
-bool table_insert(uint64_t guest_pc, uint64_t entry);
-void table_remove(uint64_t start, uint64_t end);
+/* window.c */
+extern struct orders orders;
+void window_start_program(struct process *process);
+void window_start_child(struct process *process);
+/* Puts the thread in the phase and mode that are due. False if it has changed mode, or needs attention. */
+bool window_follow(struct thread *thread);
+void window_settle(struct thread *thread);  /* Adds its count to its process's. */
+void window_restate(struct thread *thread); /* At the start of a buffer. */
+uint64_t window_limit(const struct thread *thread);
+void window_set_inside(struct thread *thread, bool inside);
+bool window_pass_gate(struct thread *thread, unsigned gates); /* Returns whether it opened or closed. */
+uint64_t window_varying_units(const struct thread *thread, const struct variance *variance);
+
+/* frames.c */
+bool frame_is_gone(const struct thread *thread, uint64_t slot, uint64_t stack_pointer);
+void frames_push(struct thread *thread, uint64_t slot, uint64_t return_pc);
+void frames_unwind(struct thread *thread);
+void frames_log(struct thread *thread);
+void frames_inherit(struct thread *child, struct thread *parent);
+
+/* hook.c */
+bool hook_run(struct thread *thread, const struct hook *hook); /* False if the thread has to change mode. */
+uint64_t hook_argument(const struct thread *thread, unsigned number);
+struct awaited *hook_await(struct thread *thread, const struct hook *hook); /* NULL if too many are. */
+void hooks_return(struct thread *thread);
+void hooks_unwind(struct thread *thread); /* Gives up the calls that the stack pointer has passed. */
+bool hooks_in_allocator(struct thread *thread);
+void hooks_inherit(struct thread *child, struct thread *parent);
+
+/* heap.c */
+void heap_enter(struct thread *thread, const struct hook *hook);
+void heap_leave(struct thread *thread, const struct awaited *call);
+void heap_keep_logged(struct thread *thread); /* Something may refer to the blocks that live now. */
+void heap_before_syscall(struct thread *thread, uint32_t number);
+void heap_after_syscall(struct thread *thread, uint32_t number, long result);
+
+/* table.c: guest pc to entry, in the thread's mode. The last two need the lock. */
+bool table_select(struct thread *thread, unsigned mode);             /* False if there is no memory for it. */
+uint64_t table_find(const struct thread *thread, uint64_t guest_pc); /* 0 if there is none. */
+bool table_insert(const struct thread *thread, uint64_t guest_pc, uint64_t entry);
+void table_remove(uint64_t start, uint64_t end); /* In every mode. */
 
 /* code.c */
 struct code {
@@ -254,6 +359,7 @@ static inline struct gate_result syscall_done(long value)
 
 /* syscall_memory.c, syscall_process.c and sandbox.c */
 struct gate_result call_mapping(struct thread *thread);
+void log_spawn(struct thread *thread);
 struct gate_result call_clone(struct thread *thread);
 struct gate_result call_exec(struct thread *thread);
 struct gate_result call_exit(struct thread *thread);

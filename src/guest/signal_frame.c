@@ -90,6 +90,8 @@ static bool enter_handler(struct thread *thread, const struct pending *pending,
     if (stack->flags & KERNEL_SS_AUTODISARM)
         thread->signal_stack = (struct kernel_stack){.flags = SS_DISABLE};
 
+    frames_push(thread, registers->general[REGISTER_RSP] - sizeof(uint64_t), registers->pc + 1);
+    frames_push(thread, frame_address, action->restorer);
     registers->general[REGISTER_RAX] = 0;
     registers->general[REGISTER_RDI] = (uint64_t)pending->info.si_signo;
     registers->general[REGISTER_RSI] = frame_address + offsetof(struct frame, info);
@@ -105,7 +107,8 @@ static void log_signal(struct thread *thread, const struct pending *pending, uin
     const siginfo_t *info = &pending->info;
     uint64_t values[] = {(uint64_t)info->si_signo, (uint64_t)info->si_code,
                          pending->is_fault ? (uint64_t)info->si_addr : 0, pc, handler};
-    log_event(thread, EVENT_SIGNAL, values, 5);
+    if (thread->logs)
+        log_event(thread, EVENT_SIGNAL, values, 5);
 }
 
 /* Dies of the signal with the program's own registers, so that a core dump is that of a native run. */
@@ -170,7 +173,8 @@ static bool deliver(struct thread *thread, struct pending *pending)
     thread->was_waiting = false;
     thread->mask = mask | action.mask | (action.flags & SA_NODEFER ? 0 : signal_bit(number));
     log_signal(thread, pending, pc, action.handler);
-    log_state(thread);
+    if (thread->logs)
+        log_state(thread);
     return true;
 }
 
@@ -219,8 +223,11 @@ noreturn void signal_return(struct thread *thread)
     registers->flags = (flags & ~(uint64_t)FLAGS_RESTORED) | (registers->flags & FLAGS_RESTORED);
     thread->mask = context.mask & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
     signal_stack_set(thread, context.stack);
-    log_event(thread, EVENT_SIGNAL_RETURN, &registers->pc, 1);
-    log_state(thread);
+    if (thread->logs) {
+        log_event(thread, EVENT_SIGNAL_RETURN, &registers->pc, 1);
+        log_state(thread);
+    }
+    thread_unwind(thread);
 
     uint16_t code_segment;
     __asm__("mov %%cs, %0" : "=r"(code_segment));

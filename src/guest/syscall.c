@@ -155,12 +155,25 @@ static struct gate_result restart_if_woken(const struct thread *thread, uint32_t
                                 GATE_INTERRUPTED};
 }
 
-static void log_call(struct thread *thread)
+static void log_call(struct thread *thread, uint32_t number)
 {
     uint64_t values[7] = {thread->registers.general[REGISTER_RAX]};
     for (unsigned i = 0; i < 6; i++)
         values[i + 1] = syscall_argument(thread, i);
-    log_event(thread, EVENT_SYSCALL, values, 7);
+    if (thread->logs)
+        log_event(thread, EVENT_SYSCALL, values, 7);
+    if (number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork)
+        log_spawn(thread);
+    heap_before_syscall(thread, number);
+}
+
+static void log_result(struct thread *thread, uint32_t number, long result)
+{
+    if (thread->logs)
+        log_event(thread, EVENT_SYSCALL_RESULT, &(uint64_t){(uint64_t)result}, 1);
+    if (number == SYS_arch_prctl)
+        log_state(thread);
+    heap_after_syscall(thread, number, result);
 }
 
 noreturn void syscall_run(struct thread *thread, const struct block_map *map, const struct point *point,
@@ -171,7 +184,9 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
     uint64_t rcx = registers->general[REGISTER_RCX], r11 = registers->general[REGISTER_R11];
     uint8_t *record = thread->cursor;
     log_exit(thread, map, point, stop->exit);
-    log_call(thread);
+    log_call(thread, number);
+    window_settle(thread);
+    thread->count++;
     registers->pc += stop->length;
     registers->general[REGISTER_RCX] = registers->pc;
     registers->general[REGISTER_R11] = registers->flags;
@@ -186,9 +201,7 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
         result = restart_if_woken(thread, number, result.value);
     registers->general[REGISTER_RAX] = (uint64_t)result.value;
     if (result.outcome == GATE_DONE) {
-        log_event(thread, EVENT_SYSCALL_RESULT, &registers->general[REGISTER_RAX], 1);
-        if (number == SYS_arch_prctl)
-            log_state(thread);
+        log_result(thread, number, result.value);
         if (result.value == -EINTR && thread->pending_count)
             note_waiting_mask(thread, number);
     } else if (result.outcome == GATE_NOT_STARTED && same_buffer) {
@@ -196,6 +209,7 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
         registers->general[REGISTER_RCX] = rcx;
         registers->general[REGISTER_R11] = r11;
         thread->cursor = record;
+        thread->count--;
         log_publish(thread);
         log_cut(thread, map, point);
     } else {

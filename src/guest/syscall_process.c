@@ -17,6 +17,7 @@ static bool read_clone_arguments(const struct thread *thread, struct clone_args 
         return !copy_guest(arguments, (const void *)syscall_argument(thread, 0), CLONE_ARGS_SIZE_VER0);
     case SYS_clone:
         arguments->flags = (uint32_t)syscall_argument(thread, 0);
+        arguments->stack_size = syscall_argument(thread, 1); /* Only the stack's end is known. */
         arguments->tls = syscall_argument(thread, 4);
         return true;
     case SYS_vfork:
@@ -63,6 +64,10 @@ static struct thread *prepare_child(struct thread *parent, const struct clone_ar
     child->mask = parent->mask;
     if (!concurrent)
         child->signal_stack = parent->signal_stack;
+    if (!arguments->stack_size) {
+        frames_inherit(child, parent);
+        hooks_inherit(child, parent);
+    }
     return child;
 }
 
@@ -98,9 +103,18 @@ static long spawn(struct thread *thread, struct thread *child)
         discard_child(thread, child);
         space_unlock();
     }
-    if (result < 0 || !(flags & CLONE_THREAD))
+    if (result < 0 || !((flags & CLONE_THREAD) || orders.schedule.no_children))
         report_birth(thread, slot_index, serial, result);
     return result;
+}
+
+void log_spawn(struct thread *thread)
+{
+    struct clone_args arguments;
+    signals_hold(thread);
+    read_clone_arguments(thread, &arguments);
+    log_event(thread, EVENT_SPAWN, (uint64_t[]){++thread->spawn_count, arguments.flags}, 2);
+    heap_keep_logged(thread);
 }
 
 struct gate_result call_clone(struct thread *thread)
@@ -112,8 +126,11 @@ struct gate_result call_clone(struct thread *thread)
     signals_block_all();
 
     space_lock(thread);
-    struct reply slot =
-        channel_ask(thread, (struct request){.kind = REQUEST_RESERVE, .clone_flags = arguments.flags});
+    struct reply slot = channel_ask(thread, (struct request){.kind = REQUEST_RESERVE,
+                                                             .serial = thread->spawn_count,
+                                                             .address = arguments.stack,
+                                                             .end = arguments.stack + arguments.stack_size,
+                                                             .clone_flags = arguments.flags});
     struct thread *child = slot.kind == REPLY_DONE ? prepare_child(thread, &arguments, &slot) : NULL;
     if (!child) {
         space_unlock();
@@ -157,7 +174,13 @@ noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
         clear_handlers(thread->process);
     if (stack_pointer)
         thread->registers.general[REGISTER_RSP] = stack_pointer;
-    report_birth(thread, thread->slot_index, thread->slot_serial, thread->tid);
+    bool is_process = !(thread->clone_flags & CLONE_THREAD);
+    if (is_process)
+        window_start_child(thread->process);
+    if (is_process && orders.schedule.no_children) /* Unreported, it leaves no mark in the trace. */
+        native_request(thread, NATIVE_ASKED);
+    else
+        report_birth(thread, thread->slot_index, thread->slot_serial, thread->tid);
     log_open(thread);
     thread_run(thread);
 }

@@ -5,7 +5,7 @@
  * stay in it for good, and removing one clears its entry.
  *
  * Both belong to the address space, so a family can share its translations however its processes' mappings
- * come to differ. */
+ * come to differ. Each mode gets a pair of them when a thread first needs it. */
 #include "guest/runtime.h"
 
 enum {
@@ -25,8 +25,12 @@ struct map {
     struct pair pairs[];
 };
 
-__attribute__((visibility("hidden"))) struct map *_Atomic table_map;
-static _Atomic uint64_t *first_level;
+struct table {
+    struct map *_Atomic map; /* entry.S finds it here. */
+    _Atomic uint64_t *first_level;
+};
+
+static struct table tables[MODES];
 
 static uint64_t capacity_of(const struct map *map)
 {
@@ -52,27 +56,41 @@ static struct pair *probe(struct map *map, uint64_t guest_pc)
     }
 }
 
-bool table_create(void)
+static bool table_create(struct table *table)
 {
     uint64_t memory = (uint64_t)memory_allocate(2 * (size_t)FIRST_LEVEL_BYTES);
-    table_map = map_create(FIRST_CAPACITY);
-    if (!memory || !table_map)
+    struct map *map = map_create(FIRST_CAPACITY);
+    if (!memory || !map)
         return false;
-    first_level = (_Atomic uint64_t *)((memory + FIRST_LEVEL_BYTES - 1) & -(uint64_t)FIRST_LEVEL_BYTES);
+    _Atomic uint64_t *first_level =
+        (_Atomic uint64_t *)((memory + FIRST_LEVEL_BYTES - 1) & -(uint64_t)FIRST_LEVEL_BYTES);
     LINUX(SYS_madvise, first_level, FIRST_LEVEL_BYTES, MADV_POPULATE_WRITE);
     for (unsigned i = 0; i < FIRST_LEVEL_ENTRIES; i++)
         atomic_store_explicit(&first_level[i], (uint64_t)enter_miss, memory_order_relaxed);
+    table->first_level = first_level;
+    table->map = map;
     return true;
 }
 
-uint64_t table_address(void)
+bool table_select(struct thread *thread, unsigned mode)
 {
-    return (uint64_t)first_level;
+    struct table *table = &tables[mode];
+    if (!table->map) {
+        space_lock(thread);
+        bool exists = table->map || table_create(table);
+        space_unlock();
+        if (!exists)
+            return false;
+    }
+    thread->mode = (uint8_t)mode;
+    thread->table_state = table;
+    thread->table = (uint64_t)table->first_level / sizeof(uint64_t);
+    return true;
 }
 
-uint64_t table_find(uint64_t guest_pc)
+uint64_t table_find(const struct thread *thread, uint64_t guest_pc)
 {
-    struct pair *pair = probe(table_map, guest_pc);
+    struct pair *pair = probe(thread->table_state->map, guest_pc);
     return pair->guest_pc == guest_pc ? pair->entry : 0;
 }
 
@@ -85,47 +103,55 @@ static void put(struct map *map, uint64_t guest_pc, uint64_t entry)
 }
 
 /* Other threads may still be probing the old map. It stays mapped, but is emptied. */
-static bool grow(void)
+static bool grow(struct table *table)
 {
-    struct map *old = table_map, *new = map_create(GROWTH * capacity_of(old));
+    struct map *old = table->map, *new = map_create(GROWTH * capacity_of(old));
     if (!new)
         return false;
     for (uint64_t i = 0; i < capacity_of(old); i++)
         if (old->pairs[i].entry)
             put(new, old->pairs[i].guest_pc, old->pairs[i].entry);
-    table_map = new;
+    table->map = new;
     LINUX(SYS_madvise, old, capacity_of(old) * sizeof(struct pair) + PAGE_BYTES, MADV_DONTNEED);
     return true;
 }
 
-bool table_insert(uint64_t guest_pc, uint64_t entry)
+bool table_insert(const struct thread *thread, uint64_t guest_pc, uint64_t entry)
 {
+    struct table *table = &tables[thread->mode];
     if (guest_pc == 0)
         return true; /* That is the empty key; code at address 0 is asked for each time. */
-    if (2 * table_map->used >= capacity_of(table_map) && !grow())
+    if (2 * table->map->used >= capacity_of(table->map) && !grow(table))
         return false;
-    put(table_map, guest_pc, entry);
-    first_level[guest_pc % FIRST_LEVEL_ENTRIES] = entry;
+    put(table->map, guest_pc, entry);
+    table->first_level[guest_pc % FIRST_LEVEL_ENTRIES] = entry;
     return true;
 }
 
-static void remove_pair(struct pair *pair)
+static void remove_pair(const struct table *table, struct pair *pair)
 {
     if (!pair->entry)
         return;
     pair->entry = 0;
-    first_level[pair->guest_pc % FIRST_LEVEL_ENTRIES] = (uint64_t)enter_miss;
+    table->first_level[pair->guest_pc % FIRST_LEVEL_ENTRIES] = (uint64_t)enter_miss;
 }
 
-void table_remove(uint64_t start, uint64_t end)
+static void remove_range(const struct table *table, uint64_t start, uint64_t end)
 {
-    struct map *map = table_map;
+    struct map *map = table->map;
     if (end - start < capacity_of(map) / 4) {
         for (uint64_t guest_pc = start; guest_pc < end; guest_pc++)
-            remove_pair(probe(map, guest_pc));
+            remove_pair(table, probe(map, guest_pc));
         return;
     }
     for (uint64_t i = 0; i < capacity_of(map); i++)
         if (map->pairs[i].guest_pc - start < end - start)
-            remove_pair(&map->pairs[i]);
+            remove_pair(table, &map->pairs[i]);
+}
+
+void table_remove(uint64_t start, uint64_t end)
+{
+    for (unsigned mode = 0; mode < MODES; mode++)
+        if (tables[mode].map)
+            remove_range(&tables[mode], start, end);
 }

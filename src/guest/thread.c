@@ -1,14 +1,13 @@
 /* thread.c: each thread's piece of the address space:
  *
- *     signal stack | runtime stack | struct thread | struct slot | ring of buffers
- *     <------------------ private --------------->   <--------- shared -------->  */
+ *     struct extras | signal stack | runtime stack | struct thread | struct slot | ring of buffers
+ *     <-------------------------- private ----------------------->   <--------- shared -------->  */
 #include "guest/runtime.h"
 
 #include <asm/prctl.h>
 
 enum {
-    STACKS_BYTES = SIGNAL_STACK_BYTES + RUNTIME_STACK_BYTES,
-    PRIVATE_BYTES = STACKS_BYTES + THREAD_SLOT,
+    PRIVATE_BYTES = THREAD_SLOT - EXTRAS_OFFSET,
     AREA_BYTES = PRIVATE_BYTES + SLOT_BYTES,
 };
 
@@ -17,7 +16,7 @@ static uint64_t span_bytes;
 
 static uint64_t area_start(const struct thread *thread)
 {
-    return (uint64_t)thread - STACKS_BYTES;
+    return (uint64_t)thread + EXTRAS_OFFSET;
 }
 
 struct thread *thread_create(uint32_t slot_index, struct process *process)
@@ -27,16 +26,16 @@ struct thread *thread_create(uint32_t slot_index, struct process *process)
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (linux_failed(area))
         return NULL;
-    struct thread *thread = (struct thread *)(area + STACKS_BYTES);
+    struct thread *thread = (struct thread *)(area - EXTRAS_OFFSET);
     if (!memory_map_view(control, slot_file_offset(slot_index), SLOT_BYTES, (uint64_t)thread_slot(thread))) {
         LINUX(SYS_munmap, area, AREA_BYTES);
         return NULL;
     }
     span_bytes = depth > span_bytes ? depth : span_bytes;
-    thread->table = table_address() / sizeof(uint64_t);
     thread->enter_stop = (uint64_t)enter_stop;
     thread->enter_miss = (uint64_t)enter_miss;
     thread->enter_stale = (uint64_t)enter_stale;
+    thread->enter_return = (uint64_t)enter_return;
     thread->self = thread;
     thread->stack = (uint64_t)thread;
     thread->slot_index = slot_index;
@@ -97,7 +96,8 @@ void thread_kick(struct thread *thread, enum attention attention)
 
 struct kernel_stack thread_signal_stack(const struct thread *thread)
 {
-    return (struct kernel_stack){.start = area_start(thread), .size = SIGNAL_STACK_BYTES};
+    return (struct kernel_stack){.start = area_start(thread) + sizeof(struct extras),
+                                 .size = SIGNAL_STACK_BYTES};
 }
 
 void thread_install(struct thread *thread)

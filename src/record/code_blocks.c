@@ -1,10 +1,24 @@
 /* code_blocks.c: puts translations into arenas and into the trace, and links them. */
 #include "record/code_cache_parts.h"
 
-struct translate_request blocks_request(const struct region *region, uint64_t guest_pc, unsigned features)
+static unsigned find_hooks(void *context, uint64_t guest_pc, const struct decoded *instruction,
+                           struct hook *hooks)
 {
+    const struct setting *setting = context;
+    const struct placed_module *module = &setting->region->module;
+    return hooks_find(setting->cache->recorder->hooks, module->hooks,
+                      (struct code_address){module->id, guest_pc - module->bias}, instruction, setting->mode,
+                      hooks);
+}
+
+struct translate_request blocks_request(const struct setting *setting, uint64_t guest_pc, unsigned features)
+{
+    const struct region *region = setting->region;
     return (struct translate_request){.guest_pc = guest_pc,
                                       .features = features,
+                                      .style = setting->cache->styles[setting->mode],
+                                      .find_hooks = setting->cache->selected ? find_hooks : NULL,
+                                      .hook_context = (void *)setting,
                                       .region_start = region->start,
                                       .region_end = region->end,
                                       .changeable = region->changeable,
@@ -32,9 +46,11 @@ static struct cached_exit *describe_exits(const struct translation *translation,
     return exits;
 }
 
-struct cached_block *blocks_install(struct code_cache *cache, struct region *region,
-                                    const struct translation *translation, uint64_t guest_pc, bool lasts)
+struct cached_block *blocks_install(const struct setting *setting, const struct translation *translation,
+                                    uint64_t guest_pc, bool lasts)
 {
+    struct code_cache *cache = setting->cache;
+    struct region *region = setting->region;
     uint32_t log_id = cache->next_log_id;
     uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id);
     if (!hot_offset)
@@ -52,14 +68,16 @@ struct cached_block *blocks_install(struct code_cache *cache, struct region *reg
                                     .log_id = log_id,
                                     .entry_offset = hot_offset + translation->entry_offset,
                                     .body_offset = hot_offset + translation->body_offset,
-                                    .features = translation->features};
+                                    .features = translation->features,
+                                    .mode = (uint8_t)setting->mode};
     struct tally *tallies = (struct tally *)(cached->exits + shape->exit_count);
     block_tally(shape, tallies);
     cached->block.tallies = tallies;
     cached->block.pc = guest_pc;
     cached->block.module = region->module.id;
     cached->block.bias = region->module.bias;
-    cached->block.id = writer_add_block(cache->recorder->writer, &cached->block);
+    if (!cache->styles[setting->mode].silent)
+        cached->block.id = writer_add_block(cache->recorder->writer, &cached->block);
     atomic_store_explicit(&cache->next_log_id, log_id + 1, memory_order_release);
     return cached;
 }
@@ -92,8 +110,8 @@ void blocks_link(struct code_cache *cache, const struct cached_block *block)
         if (!exit->site_offset)
             continue;
         uint64_t target_pc = block->block.pc + (uint64_t)exit->target_offset;
-        unsigned features = link_features(block->block.pc, target_pc);
-        struct target *target = region_target(region, target_pc);
+        unsigned features = link_features(cache->styles[block->mode], block->block.pc, target_pc);
+        struct target *target = region_target(region, target_pc, block->mode);
         const struct cached_block *best = blocks_best(cache, target, features, exit->known);
         if (best) {
             arena_link(region->arena, exit->site_offset, best->body_offset);

@@ -14,7 +14,7 @@ struct versions {
 
 struct source {
     struct space *space;
-    struct region *region;
+    struct setting setting;
 };
 
 static void arena_free(void *arena)
@@ -23,13 +23,29 @@ static void arena_free(void *arena)
     g_free(arena);
 }
 
+static struct style style_of(const struct orders *orders, const struct triggers *triggers, unsigned mode)
+{
+    bool awaits_for_user = orders->selected && (triggers->inside || triggers->captures);
+    bool may_await_resolver = orders->selected && (triggers->start_at || triggers->stop_at ||
+                                                   (triggers->probes && triggers->probes->len));
+    return (struct style){.unit = orders->schedule.unit,
+                          .silent = (mode & MODE_GAP) || !orders->logs,
+                          .steps = mode & MODE_STEP,
+                          .keeps_frames = orders->keeps_frames,
+                          .checks_returns = orders->tracks_memory || awaits_for_user || may_await_resolver,
+                          .stops_at_switch = orders->keeps_frames || awaits_for_user};
+}
+
 struct code_cache *code_cache_new(struct recorder *recorder, const struct shared_file *file,
-                                  uint64_t runtime_address)
+                                  uint64_t runtime_address, const struct orders *orders)
 {
     struct code_cache *cache = g_new0(struct code_cache, 1);
     cache->recorder = recorder;
     cache->file = file;
     cache->runtime_address = runtime_address;
+    cache->selected = orders->selected;
+    for (unsigned mode = 0; mode < MODES; mode++)
+        cache->styles[mode] = style_of(orders, &recorder->options->triggers, mode);
     cache->translator = translator_new(recorder->options->detail, recorder->options->address_mode);
     cache->versions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     cache->arenas = g_ptr_array_new_with_free_func(arena_free);
@@ -56,7 +72,8 @@ const struct block *code_cache_block(void *cache_pointer, uint32_t log_id)
     const struct code_cache *cache = cache_pointer;
     if (log_id < LOG_FIRST_BLOCK || log_id >= cache->next_log_id)
         return NULL;
-    return &blocks_at(cache, log_id)->block;
+    const struct cached_block *cached = blocks_at(cache, log_id);
+    return cache->styles[cached->mode].silent ? NULL : &cached->block;
 }
 
 void code_cache_retire(struct code_cache *cache, uint32_t arena_index)
@@ -68,7 +85,7 @@ void code_cache_retire(struct code_cache *cache, uint32_t arena_index)
 static size_t read_instruction(void *context, uint64_t guest_pc, uint8_t *bytes)
 {
     const struct source *source = context;
-    return space_read_code(source->space, source->region, guest_pc, bytes, INSTRUCTION_MAX_BYTES);
+    return space_read_code(source->space, source->setting.region, guest_pc, bytes, INSTRUCTION_MAX_BYTES);
 }
 
 /* Compares a run of adjacent instructions at a time. */
@@ -82,33 +99,40 @@ static bool is_still_there(const struct source *source, const struct block *bloc
                block->instructions[i].pc_offset == first->pc_offset + (int32_t)size;
              i++)
             size += block->instructions[i].length;
-        if (space_read_code(source->space, source->region, guest_pc + (uint64_t)first->pc_offset, bytes,
-                            size) != size ||
+        if (space_read_code(source->space, source->setting.region, guest_pc + (uint64_t)first->pc_offset,
+                            bytes, size) != size ||
             memcmp(bytes, block->code + first->code_offset, size) != 0)
             return false;
     }
     return true;
 }
 
-static struct cached_block *install_from_stock(struct code_cache *cache, const struct source *source,
-                                               uint64_t guest_pc, unsigned features)
+static unsigned stock_variant(const struct setting *setting, unsigned features)
 {
-    struct region *region = source->region;
-    const struct translation *translation =
-        region->module.stock ? stock_find(region->module.stock, guest_pc - region->start, features) : NULL;
+    return (features * MODES + setting->mode) * 2 + setting->cache->selected;
+}
+
+static struct cached_block *install_from_stock(const struct source *source, uint64_t guest_pc,
+                                               unsigned features)
+{
+    struct region *region = source->setting.region;
+    const struct translation *translation = region->module.stock
+                                                ? stock_find(region->module.stock, guest_pc - region->start,
+                                                             stock_variant(&source->setting, features))
+                                                : NULL;
     if (!translation || !is_still_there(source, &translation->block, guest_pc))
         return NULL;
-    return blocks_install(cache, region, translation, guest_pc, true);
+    return blocks_install(&source->setting, translation, guest_pc, true);
 }
 
 static enum translate_status install(struct code_cache *cache, struct source *source, uint64_t guest_pc,
                                      unsigned features, struct cached_block **out)
 {
-    *out = install_from_stock(cache, source, guest_pc, features);
+    *out = install_from_stock(source, guest_pc, features);
     if (*out)
         return TRANSLATE_OK;
-    struct region *region = source->region;
-    struct translate_request request = blocks_request(region, guest_pc, features);
+    struct region *region = source->setting.region;
+    struct translate_request request = blocks_request(&source->setting, guest_pc, features);
     request.read = read_instruction;
     request.context = source;
     const struct translation *translation = NULL;
@@ -116,8 +140,10 @@ static enum translate_status install(struct code_cache *cache, struct source *so
     if (status != TRANSLATE_OK)
         return status;
     const struct translation *stocked =
-        region->module.stock ? stock_add(region->module.stock, guest_pc - region->start, translation) : NULL;
-    *out = blocks_install(cache, region, stocked ? stocked : translation, guest_pc, stocked);
+        region->module.stock ? stock_add(region->module.stock, guest_pc - region->start,
+                                         stock_variant(&source->setting, features), translation)
+                             : NULL;
+    *out = blocks_install(&source->setting, stocked ? stocked : translation, guest_pc, stocked);
     g_assert(*out);
     return TRANSLATE_OK;
 }
@@ -133,7 +159,7 @@ static void set_code(struct reply *reply, const struct cached_block *block, bool
 
 static void adopt(struct code_cache *cache, struct region *region, struct cached_block *block)
 {
-    struct target *target = region_target(region, block->block.pc);
+    struct target *target = region_target(region, block->block.pc, block->mode);
     target->block = block->log_id;
     blocks_aim_waiting(region, target, block);
     blocks_link(cache, block);
@@ -143,7 +169,7 @@ static void adopt(struct code_cache *cache, struct region *region, struct cached
  * than being asked for it. */
 static void install_stocked_successors(struct code_cache *cache, const struct source *source, uint32_t log_id)
 {
-    struct region *region = source->region;
+    struct region *region = source->setting.region;
     uint32_t end = MIN(log_id + STOCKED_AHEAD, LOG_BLOCK_LIMIT);
     for (; log_id < cache->next_log_id; log_id++) {
         const struct cached_block *block = blocks_at(cache, log_id);
@@ -152,10 +178,10 @@ static void install_stocked_successors(struct code_cache *cache, const struct so
                 return;
             uint64_t guest_pc = block->block.pc + (uint64_t)block->exits[i].target_offset;
             const struct target *target =
-                block->exits[i].site_offset ? region_target(region, guest_pc) : NULL;
+                block->exits[i].site_offset ? region_target(region, guest_pc, source->setting.mode) : NULL;
             struct cached_block *successor =
                 target && target->waiting && !target->block
-                    ? install_from_stock(cache, source, guest_pc, target->wanted_features)
+                    ? install_from_stock(source, guest_pc, target->wanted_features)
                     : NULL;
             if (successor)
                 adopt(cache, region, successor);
@@ -166,8 +192,8 @@ static void install_stocked_successors(struct code_cache *cache, const struct so
 static enum translate_status find_fixed(struct code_cache *cache, struct source *source, uint64_t guest_pc,
                                         bool direct, struct reply *reply)
 {
-    struct region *region = source->region;
-    struct target *target = region_target(region, guest_pc);
+    struct region *region = source->setting.region;
+    struct target *target = region_target(region, guest_pc, source->setting.mode);
     unsigned features = target->wanted_features | (direct ? 0 : FEATURE_CHECK | FEATURE_ENTRY);
     struct cached_block *block = blocks_best(cache, target, features, 0);
     if (block) {
@@ -188,14 +214,15 @@ static enum translate_status find_fixed(struct code_cache *cache, struct source 
 static enum translate_status find_changeable(struct code_cache *cache, struct source *source,
                                              uint64_t guest_pc, struct reply *reply)
 {
-    struct versions *versions = g_hash_table_lookup(cache->versions, GSIZE_TO_POINTER(guest_pc));
+    void *key = GSIZE_TO_POINTER(target_key(guest_pc, source->setting.mode));
+    struct versions *versions = g_hash_table_lookup(cache->versions, key);
     if (!versions) {
         versions = g_new0(struct versions, 1);
-        g_hash_table_insert(cache->versions, GSIZE_TO_POINTER(guest_pc), versions);
+        g_hash_table_insert(cache->versions, key, versions);
     }
     for (unsigned i = 0; i < MIN(versions->count, KEPT_VERSIONS); i++) {
         const struct cached_block *kept = versions->kept[i];
-        if (!kept->arena->retired && kept->block.module == source->region->module.id &&
+        if (!kept->arena->retired && kept->block.module == source->setting.region->module.id &&
             is_still_there(source, &kept->block, guest_pc)) {
             set_code(reply, kept, true);
             return TRANSLATE_OK;
@@ -210,11 +237,12 @@ static enum translate_status find_changeable(struct code_cache *cache, struct so
     return TRANSLATE_OK;
 }
 
-struct reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc, bool direct)
+struct reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc, unsigned mode,
+                             bool direct)
 {
     struct reply reply;
-    struct source source = {space, space_region(space, guest_pc, &reply)};
-    struct region *region = source.region;
+    struct region *region = space_region(space, guest_pc, &reply);
+    struct source source = {space, {cache, region, mode}};
     if (!region)
         return reply;
     reply = (struct reply){.kind = REPLY_REFUSED,

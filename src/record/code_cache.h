@@ -10,11 +10,12 @@ struct code_cache;
 
 /* `file` is borrowed. */
 struct code_cache *code_cache_new(struct recorder *recorder, const struct shared_file *file,
-                                  uint64_t runtime_address);
+                                  uint64_t runtime_address, const struct orders *orders);
 void code_cache_free(struct code_cache *cache);
 
 /* Answers REQUEST_TRANSLATE, and aims the links that were waiting for this block. */
-struct reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc, bool direct);
+struct reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc, unsigned mode,
+                             bool direct);
 void code_cache_retire(struct code_cache *cache, uint32_t arena_index);
 
 /* Translates anew where one exit has turned out hot. False if there is none. */

@@ -2,6 +2,7 @@
 #ifndef FURROW_RECORD_CODE_CACHE_PARTS_H
 #define FURROW_RECORD_CODE_CACHE_PARTS_H
 
+#include "guest/abi.h"
 #include "record/arena.h"
 #include "record/code_cache.h"
 #include "trace/log.h"
@@ -28,7 +29,7 @@ struct cached_block {
     uint32_t log_id, entry_offset, body_offset;
     uint32_t next_version; /* Of the same pc. */
     uint16_t assumed;
-    uint8_t features;
+    uint8_t features, mode;
     bool is_hot;
 };
 
@@ -36,14 +37,23 @@ struct code_cache {
     struct recorder *recorder;
     const struct shared_file *file;
     uint64_t runtime_address;
+    bool selected;
+    struct style styles[MODES];
     struct translator *translator;
-    GHashTable *versions; /* Of changeable code, by pc. */
+    GHashTable *versions; /* Of changeable code, by target_key. */
     GPtrArray *arenas;
     GPtrArray *owned;       /* What blocks point to. */
     GAsyncQueue *hot_exits; /* As log headers. */
     _Atomic unsigned hot_exit_count;
     _Atomic uint32_t next_log_id;
     struct cached_block *blocks[LOG_BLOCK_LIMIT / BLOCKS_A_PAGE];
+};
+
+/* Where a block is translated from, and for which of the runtime's modes. */
+struct setting {
+    struct code_cache *cache;
+    struct region *region;
+    unsigned mode;
 };
 
 static inline struct cached_block *blocks_at(const struct code_cache *cache, uint32_t log_id)
@@ -55,10 +65,11 @@ static inline struct cached_block *blocks_at(const struct code_cache *cache, uin
 struct arena *choose_arena(struct code_cache *cache, struct space *space, const struct region *region);
 
 /* code_blocks.c */
-struct translate_request blocks_request(const struct region *region, uint64_t guest_pc, unsigned features);
+/* The request points to `setting`. */
+struct translate_request blocks_request(const struct setting *setting, uint64_t guest_pc, unsigned features);
 /* `lasts` says that the translation outlives the cache. NULL if an operand is out of the arena's reach. */
-struct cached_block *blocks_install(struct code_cache *cache, struct region *region,
-                                    const struct translation *translation, uint64_t guest_pc, bool lasts);
+struct cached_block *blocks_install(const struct setting *setting, const struct translation *translation,
+                                    uint64_t guest_pc, bool lasts);
 /* The target's block that has the features and makes the most of the known registers, or NULL. */
 struct cached_block *blocks_best(const struct code_cache *cache, const struct target *target,
                                  unsigned features, uint16_t known);

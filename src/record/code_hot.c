@@ -42,7 +42,7 @@ static void count_exit(void *cache_pointer, const struct block *block, unsigned 
     uint32_t before = atomic_load_explicit(&exit->runs, memory_order_relaxed);
     uint32_t after = MIN(before + runs, INT32_MAX);
     atomic_store_explicit(&exit->runs, after, memory_order_relaxed);
-    if (after / HOT_RUNS == before / HOT_RUNS || exit->settled || !cached->region ||
+    if (after / HOT_RUNS == before / HOT_RUNS || exit->settled || !cached->region || cached->mode != 0 ||
         cache->recorder->options->address_mode == ADDRESSES_PLAIN)
         return;
     g_async_queue_push(cache->hot_exits, GUINT_TO_POINTER(log_block_header(cached->log_id, number, 0)));
@@ -124,7 +124,7 @@ static bool extend(struct path *path, const struct block *block, const struct in
 static bool follow_block(struct path *path, const struct code_cache *cache, struct region *region,
                          uint64_t *guest_pc)
 {
-    uint32_t log_id = region_target(region, *guest_pc)->block;
+    uint32_t log_id = region_target(region, *guest_pc, 0)->block;
     const struct cached_block *cached = log_id ? blocks_at(cache, log_id) : NULL;
     int exit = cached ? likeliest_exit(cached, &path->likelihood) : -1;
     if (exit < 0)
@@ -165,7 +165,8 @@ static struct cached_block *add_version(struct code_cache *cache, struct region 
     struct path path = {.start_pc = start_pc, .likelihood = 1};
     for (uint64_t guest_pc = start_pc; follow_block(&path, cache, region, &guest_pc);)
         continue;
-    struct translate_request request = blocks_request(region, start_pc, features | FEATURE_CHECK);
+    struct setting setting = {cache, region, 0};
+    struct translate_request request = blocks_request(&setting, start_pc, features | FEATURE_CHECK);
     request.path = path.offsets;
     request.path_length = path.length;
     request.is_loop = path.is_loop;
@@ -175,9 +176,9 @@ static struct cached_block *add_version(struct code_cache *cache, struct region 
     const struct translation *translation = NULL;
     if (path.length == 0 || translate(cache->translator, &request, &translation) != TRANSLATE_OK)
         return NULL;
-    struct cached_block *version = blocks_install(cache, region, translation, start_pc, false);
+    struct cached_block *version = blocks_install(&setting, translation, start_pc, false);
     g_assert(version);
-    struct target *target = region_target(region, start_pc);
+    struct target *target = region_target(region, start_pc, 0);
     version->is_hot = true;
     version->assumed = assumed;
     version->next_version = target->versions;
@@ -205,7 +206,7 @@ static void improve_entry(struct code_cache *cache, struct cached_block *block)
 static void improve_link(struct code_cache *cache, const struct cached_block *block, struct cached_exit *exit)
 {
     uint64_t target_pc = block->block.pc + (uint64_t)exit->target_offset;
-    const struct target *target = region_target(block->region, target_pc);
+    const struct target *target = region_target(block->region, target_pc, 0);
     const struct cached_block *best = blocks_best(cache, target, FEATURE_CHECK, exit->known);
     bool has_room = count_versions(cache, target) < MAX_VERSIONS;
     if (!best || !best->is_hot || (best->assumed != exit->known && has_room))

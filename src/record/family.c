@@ -35,7 +35,8 @@ static void announce_server(struct family *family)
     family->control->supervisor_pid = getpid();
 }
 
-struct family *family_new(struct recorder *recorder, const struct family_memory *memory)
+struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
+                          const struct orders *orders)
 {
     struct family *family = g_new(struct family, 1);
     *family = (struct family){.recorder = recorder,
@@ -44,7 +45,7 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
                               .threads = g_ptr_array_new(),
                               .drained_slots = g_async_queue_new(),
                               .mail = g_async_queue_new_full(g_free)};
-    family->cache = code_cache_new(recorder, &family->memory.code, memory->runtime_address);
+    family->cache = code_cache_new(recorder, &family->memory.code, memory->runtime_address, orders);
     announce_server(family);
     return family;
 }

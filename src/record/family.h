@@ -43,6 +43,8 @@ struct thread {
     GList link;             /* In the process. */
     pid_t tid, creator_tid; /* The tid is 0 until the thread is known to exist. */
     uint32_t slot_index, serial;
+    uint32_t trace_thread;
+    struct thread_start start; /* Its creator and stack are filled in before it begins. */
     uint64_t reserved_ns;
     struct slot *slot;
     struct stream *stream; /* Owns the slot's mapping. */
@@ -65,7 +67,8 @@ struct family {
 };
 
 /* family.c. The thread that creates a family must serve it, which returns when it has ended, and frees it. */
-struct family *family_new(struct recorder *recorder, const struct family_memory *memory);
+struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
+                          const struct orders *orders);
 void family_serve(struct family *family);
 void family_post(struct family *family, uint32_t watch, enum mail_kind kind);
 void family_wake(struct family *family);

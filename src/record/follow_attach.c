@@ -97,10 +97,8 @@ static const char *check_sandbox(pid_t tid)
 static const char *find_obstacle(const GArray *threads)
 {
     const struct remote *first = &g_array_index(threads, struct remote, 0);
-    int maps_fd = procfs_open(first->tid, "maps", O_RDONLY);
     struct areas areas;
-    procfs_read_areas(maps_fd, &areas);
-    close(maps_fd);
+    procfs_load_areas(first->tid, &areas);
     const char *obstacle = NULL;
     if (is_being_recorded(threads, &areas))
         obstacle = "it is already traced by another furrow, or has a thread that has been blocked since one "

@@ -1,5 +1,6 @@
 #include "record/inject.h"
 
+#include "record/outcome.h"
 #include "record/procfs.h"
 
 #include <string.h>
@@ -8,7 +9,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-enum { CODE_SEGMENT_64 = 0x33, BOOT_ROOM_BYTES = 64 << 20 };
+enum { CODE_SEGMENT_64 = 0x33, BOOT_ROOM_BYTES = 64 << 20, MAX_STACK_BYTES = 1 << 30 };
 
 /* The kernel hands out addresses downwards from about the vDSO. This is far enough below. */
 #define RUNTIME_DISTANCE (UINT64_C(1) << 37)
@@ -81,11 +82,25 @@ static char *prepare(struct remote *threads, unsigned count, struct family_memor
     return NULL;
 }
 
+/* The main thread's stack grows down to its limit. */
+static void find_stack(const struct remote *remote, const struct areas *areas, struct thread_start *start)
+{
+    const struct area *area = procfs_find_area(areas, remote->registers.rsp, remote->registers.rsp + 1);
+    struct rlimit limit;
+    if (!area)
+        return;
+    start->stack_start = area->start;
+    start->stack_end = area->end;
+    if (strcmp(area->name, "[stack]") == 0 && prlimit(remote->tid, RLIMIT_STACK, NULL, &limit) == 0)
+        start->stack_start = MIN(area->start, area->end - MIN(limit.rlim_cur, MAX_STACK_BYTES));
+}
+
 static void start_thread(const struct remote *remote, const struct family_memory *memory,
-                         struct thread *thread, bool attached)
+                         const struct orders *orders, struct thread *thread, bool attached)
 {
     thread->slot->origin = remote_origin(remote);
     thread->slot->origin.space_limit_bytes = space_limit_bytes(remote->tid);
+    thread->slot->origin.orders = *orders;
     thread->slot->origin.ordered = attached;
     thread->slot->origin.has_rseq = attached && remote_may_have_rseq(remote);
     struct remote booting = *remote;
@@ -110,19 +125,24 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
             remote_give_back(&threads[i]);
         return NULL;
     }
-    struct family *family = family_new(recorder, &memory);
+    struct orders orders = outcome_orders(recorder->outcome, image);
+    struct areas areas;
+    procfs_load_areas(threads[0].tid, &areas);
+    struct family *family = family_new(recorder, &memory, &orders);
     struct process *process = process_start(family, image, sequel, threads[0].tid);
     g_autofree struct thread **started = g_new0(struct thread *, count);
     for (unsigned i = 0; i < count; i++) {
         started[i] = thread_reserve(process);
         if (!started[i])
             g_error("cannot map a thread's buffers: %s", g_strerror(errno));
+        find_stack(&threads[i], &areas, &started[i]->start);
         if (sequel)
             thread_continue(started[i], threads[i].tid, sequel->trace_threads[i]);
         else
             thread_begin(started[i], threads[i].tid);
     }
+    procfs_clear_areas(&areas);
     for (unsigned i = 0; i < count; i++)
-        start_thread(&threads[i], &memory, started[i], image->origin == ORIGIN_ATTACH);
+        start_thread(&threads[i], &memory, &orders, started[i], image->origin == ORIGIN_ATTACH);
     return family;
 }

@@ -10,16 +10,17 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STOCK_BUDGET_BYTES = 192 << 20, FEATURE_BITS = 2 };
+enum { STOCK_BUDGET_BYTES = 192 << 20 };
 
 struct known_file {
     struct elf_file *elf; /* NULL if it is not one. */
     uint32_t id;
+    struct module_hooks *hooks;
 };
 
 struct modules {
     struct writer *writer;
-    GThreadPool *symbol_reader; /* A program need not wait for its symbols. */
+    struct hooks *hooks;
     _Atomic int64_t stock_budget_bytes;
     GMutex lock;
     GHashTable *files;  /* Of struct known_file, by device, inode and time. */
@@ -46,19 +47,11 @@ static void stock_free(void *pointer)
     g_free(stock);
 }
 
-static void write_symbols(void *file_pointer, void *writer)
-{
-    const struct known_file *file = file_pointer;
-    size_t count = 0;
-    const struct symbol *symbols = elf_file_symbols(file->elf, &count);
-    writer_add_symbols(writer, file->id, symbols, count);
-}
-
-struct modules *modules_new(struct writer *writer)
+struct modules *modules_new(struct writer *writer, struct hooks *hooks)
 {
     struct modules *modules = g_new0(struct modules, 1);
     modules->writer = writer;
-    modules->symbol_reader = g_thread_pool_new(write_symbols, writer, 1, true, NULL);
+    modules->hooks = hooks;
     modules->stock_budget_bytes = STOCK_BUDGET_BYTES;
     modules->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_file_free);
     modules->stocks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stock_free);
@@ -68,7 +61,6 @@ struct modules *modules_new(struct writer *writer)
 
 void modules_free(struct modules *modules)
 {
-    g_thread_pool_free(modules->symbol_reader, false, true);
     g_hash_table_destroy(modules->files);
     g_hash_table_destroy(modules->stocks);
     g_mutex_clear(&modules->lock);
@@ -97,11 +89,17 @@ static char *find_file(pid_t tid, const struct area *area, struct stat *status)
 static struct known_file *add_file(struct modules *modules, const char *key, struct elf_file *elf)
 {
     struct known_file *file = g_new(struct known_file, 1);
-    *file =
-        (struct known_file){elf, elf ? writer_add_module(modules->writer, elf_file_module(elf)) : NO_MODULE};
+    *file = (struct known_file){.elf = elf, .id = NO_MODULE};
     g_hash_table_insert(modules->files, g_strdup(key), file);
-    if (elf)
-        g_thread_pool_push(modules->symbol_reader, file, NULL);
+    if (!elf)
+        return file;
+    bool is_stripped = !elf_file_has_section(elf, ".symtab");
+    size_t count = 0;
+    const struct symbol *symbols = elf_file_symbols(elf, &count);
+    file->id = writer_add_module(modules->writer, elf_file_module(elf));
+    writer_add_symbols(modules->writer, file->id, symbols, count);
+    file->hooks =
+        hooks_add_module(modules->hooks, file->id, elf_file_module(elf), symbols, count, is_stripped);
     return file;
 }
 
@@ -149,26 +147,27 @@ bool modules_identify(struct modules *modules, pid_t tid, const struct area *are
     if (!file || !file->elf || !elf_file_bias(file->elf, area->file_offset, area->start, &out->bias))
         return false;
     out->id = file->id;
-    out->stock = look_up_stock(modules, file->id, area);
+    out->hooks = file->hooks;
+    out->stock = module_hooks_may_change(file->hooks) ? NULL : look_up_stock(modules, file->id, area);
     return true;
 }
 
-static void *stock_key(uint64_t offset, unsigned features)
+static void *stock_key(uint64_t offset, unsigned variant)
 {
-    return GSIZE_TO_POINTER(offset << FEATURE_BITS | features);
+    return GSIZE_TO_POINTER(offset * STOCK_VARIANTS + variant);
 }
 
-const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned features)
+const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned variant)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stock->lock);
-    return g_hash_table_lookup(stock->translations, stock_key(offset, features));
+    return g_hash_table_lookup(stock->translations, stock_key(offset, variant));
 }
 
-const struct translation *stock_add(struct stock *stock, uint64_t offset,
+const struct translation *stock_add(struct stock *stock, uint64_t offset, unsigned variant,
                                     const struct translation *translation)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stock->lock);
-    void *key = stock_key(offset, translation->features);
+    void *key = stock_key(offset, variant);
     if (stock->modules->stock_budget_bytes < 0 || g_hash_table_contains(stock->translations, key))
         return NULL;
     struct translation *copy = translation_clone(translation);

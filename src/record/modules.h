@@ -3,6 +3,7 @@
 #ifndef FURROW_RECORD_MODULES_H
 #define FURROW_RECORD_MODULES_H
 
+#include "record/hooks.h"
 #include "record/procfs.h"
 #include "trace/writer.h"
 #include "translate/translation.h"
@@ -15,19 +16,22 @@ struct stock;
 struct placed_module {
     uint32_t id; /* In the trace. */
     uint64_t bias;
+    struct module_hooks *hooks;
     struct stock *stock; /* NULL the first time that the segment is seen: most are never seen again. */
 };
 
-struct modules *modules_new(struct writer *writer);
-void modules_free(struct modules *modules); /* Waits until all symbols are written. */
+struct modules *modules_new(struct writer *writer, struct hooks *hooks);
+void modules_free(struct modules *modules);
 
 /* False if the executable area, in the thread's process, is not part of an ELF file. */
 bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out);
 
-/* `offset` counts from the segment's start. The caller must compare the bytes: a process can change them. */
-const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned features);
+/* `offset` counts from the segment's start. `variant`, below STOCK_VARIANTS, tells the translations of one
+ * offset apart. The caller must compare the bytes: a process can change them. */
+enum { STOCK_VARIANTS = 32 };
+const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned variant);
 /* Keeps a copy and returns it, unless there is one already. */
-const struct translation *stock_add(struct stock *stock, uint64_t offset,
+const struct translation *stock_add(struct stock *stock, uint64_t offset, unsigned variant,
                                     const struct translation *translation);
 
 #endif

@@ -2,6 +2,7 @@
 #include "record/drain.h"
 #include "record/family.h"
 #include "record/machine.h"
+#include "record/outcome.h"
 #include "record/procfs.h"
 #include "record/space.h"
 
@@ -156,6 +157,7 @@ static void drop_thread(struct thread *thread)
 {
     struct process *process = thread->process;
     take_farewell(thread);
+    outcome_note_thread(process->family->recorder->outcome, thread->slot);
     stream_close(thread->stream);
     process->family->threads->pdata[thread->slot_index] = NULL;
     g_queue_unlink(&process->threads, &thread->link);
@@ -289,6 +291,7 @@ struct thread *thread_reserve(struct process *process)
         .link.data = thread,
         .slot_index = index,
         .serial = ++family->serial,
+        .start.creator = NO_THREAD,
         .reserved_ns = machine_ns(),
         .slot = slot,
         .stream = stream_new(family->recorder->drain, slot, index, family->cache, family->drained_slots)};
@@ -301,14 +304,16 @@ struct thread *thread_reserve(struct process *process)
 void thread_continue(struct thread *thread, pid_t tid, uint32_t trace_thread)
 {
     thread->tid = tid;
+    thread->trace_thread = trace_thread;
     stream_begin(thread->stream, trace_thread);
 }
 
 void thread_begin(struct thread *thread, pid_t tid)
 {
     struct recorder *recorder = thread->process->family->recorder;
-    struct thread_start start = {
-        .image = thread->process->image, .tid = tid, .ticks = machine_ticks(), .creator = NO_THREAD};
+    thread->start.image = thread->process->image;
+    thread->start.tid = tid;
+    thread->start.ticks = machine_ticks();
     recorder->threads += thread->process->threads.length > 1 || thread->process->is_new;
-    thread_continue(thread, tid, writer_add_thread(recorder->writer, &start));
+    thread_continue(thread, tid, writer_add_thread(recorder->writer, &thread->start));
 }

@@ -59,6 +59,15 @@ bool procfs_read_areas(int maps_fd, struct areas *areas)
     return areas->list->len > 0;
 }
 
+bool procfs_load_areas(pid_t pid, struct areas *areas)
+{
+    int maps_fd = procfs_open(pid, "maps", O_RDONLY);
+    bool has_areas = procfs_read_areas(maps_fd, areas);
+    if (maps_fd >= 0)
+        close(maps_fd);
+    return has_areas;
+}
+
 void procfs_clear_areas(struct areas *areas)
 {
     g_array_free(areas->list, true);

@@ -23,6 +23,7 @@ char *procfs_read(pid_t pid, const char *file, size_t *size_bytes); /* NULL on f
 
 /* Reads an open /proc/PID/maps from its start. False if it is empty. Clear *areas in either case. */
 bool procfs_read_areas(int maps_fd, struct areas *areas);
+bool procfs_load_areas(pid_t pid, struct areas *areas); /* The same, from a file that is not open yet. */
 void procfs_clear_areas(struct areas *areas);
 const struct area *procfs_find_area(const struct areas *areas, uint64_t start,
                                     uint64_t end); /* Overlapping. */

@@ -38,8 +38,9 @@ struct record_options {
     enum compression compression;
     enum address_mode address_mode;
     struct triggers triggers;
-    bool is_live;         /* The trace goes to a socket, for trace/live.h. */
-    uint64_t duration_ns; /* 0 for no limit. */
+    bool is_live;             /* The trace goes to a socket, for trace/live.h. */
+    uint64_t duration_ns;     /* 0 for no limit. */
+    uint64_t keep_last_bytes; /* 0 to keep all. */
     struct record_listener listener;
 };
 

@@ -4,6 +4,7 @@
 #include "record/family.h"
 #include "record/machine.h"
 #include "record/modules.h"
+#include "record/outcome.h"
 #include "record/outlet.h"
 #include "record/procfs.h"
 
@@ -40,13 +41,17 @@ void recorder_init(struct recorder *recorder, const struct record_options *optio
                                   .watches = g_hash_table_new_full(NULL, NULL, NULL, watch_free)};
     g_mutex_init(&recorder->lock);
     recorder->drain = drain_new(recorder);
-    recorder->modules = modules_new(writer);
+    recorder->hooks = hooks_new(options, writer);
+    recorder->modules = modules_new(writer, recorder->hooks);
+    recorder->outcome = outcome_new(options);
 }
 
 void recorder_clear(struct recorder *recorder)
 {
     drain_free(recorder->drain);
     modules_free(recorder->modules);
+    hooks_free(recorder->hooks);
+    outcome_free(recorder->outcome);
     g_hash_table_destroy(recorder->watches);
     close(recorder->epoll_fd);
 }

@@ -22,6 +22,8 @@ struct recorder {
     struct outlet *outlet; /* Where the writer of a live trace writes; otherwise NULL. */
     struct drain *drain;
     struct modules *modules;
+    struct hooks *hooks;
+    struct outcome *outcome;
     int epoll_fd, wake_fd;
 
     _Atomic uint64_t instructions, threads, processes;

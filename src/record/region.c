@@ -50,7 +50,7 @@ static struct target *probe(const struct region *region, uint64_t key)
     uint64_t place = (key >> 8) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
     for (place += (key & 0xff) >> 2;; place++) {
         struct target *target = &region->targets[place & (region->target_capacity - 1)];
-        if (target->guest_pc == key || target->guest_pc == 0)
+        if (target->key == key || target->key == 0)
             return target;
     }
 }
@@ -62,16 +62,16 @@ static void grow(struct region *region)
     region->target_capacity = old_capacity ? 4 * old_capacity : FIRST_TARGET_CAPACITY;
     region->targets = g_new0(struct target, region->target_capacity);
     for (uint32_t i = 0; i < old_capacity; i++)
-        if (old[i].guest_pc)
-            *probe(region, old[i].guest_pc) = old[i];
+        if (old[i].key)
+            *probe(region, old[i].key) = old[i];
 }
 
-struct target *region_target(struct region *region, uint64_t guest_pc)
+struct target *region_target(struct region *region, uint64_t guest_pc, unsigned mode)
 {
     if (2 * region->target_count >= region->target_capacity)
         grow(region);
-    struct target *target = probe(region, guest_pc + 1);
-    region->target_count += target->guest_pc == 0;
-    target->guest_pc = guest_pc + 1;
+    struct target *target = probe(region, target_key(guest_pc, mode));
+    region->target_count += target->key == 0;
+    target->key = target_key(guest_pc, mode);
     return target;
 }

@@ -5,9 +5,9 @@
 
 #include "record/modules.h"
 
-/* What is known about one guest pc. Blocks go by their log ids, and 0 is none. */
+/* What is known about one guest pc in one mode. Blocks go by their log ids, and 0 is none. */
 struct target {
-    uint64_t guest_pc; /* Plus 1, since 0 marks an empty place. */
+    uint64_t key;      /* 0 marks an empty place. */
     uint32_t block;    /* The short one. */
     uint32_t versions; /* The first of the hot ones. */
     uint32_t waiting;  /* The first of the links that lead here and are not aimed yet, or 0. */
@@ -38,6 +38,12 @@ struct region *region_share(struct region *region);
 void region_release(struct region *region);
 
 /* Adds it if need be. Valid until the next call. */
-struct target *region_target(struct region *region, uint64_t guest_pc);
+struct target *region_target(struct region *region, uint64_t guest_pc, unsigned mode);
+
+/* Never 0. The top bits of an address that can be run are all alike. */
+static inline uint64_t target_key(uint64_t guest_pc, unsigned mode)
+{
+    return guest_pc ^ (uint64_t)(mode + 1) << 60;
+}
 
 #endif

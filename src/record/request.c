@@ -1,4 +1,5 @@
 /* request.c: answers one thread's call. What it reads from the slot is untrusted. */
+#include "guest/abi.h"
 #include "record/code_cache.h"
 #include "record/drain.h"
 #include "record/family.h"
@@ -19,7 +20,8 @@ static struct reply serve_translate(struct thread *thread, const struct request 
 {
     struct space *space = thread->process->space;
     space_set_reader(space, thread->tid, thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
-    return code_cache_find(thread->process->family->cache, space, request->address, request->flag);
+    return code_cache_find(thread->process->family->cache, space, request->address, request->index % MODES,
+                           request->flag);
 }
 
 static struct reply serve_refuse_arena(struct thread *thread, const struct request *request)
@@ -48,6 +50,11 @@ static struct reply serve_reserve(struct thread *thread, const struct request *r
         return refused;
     }
     child->creator_tid = thread->tid;
+    child->start = (struct thread_start){.creator = thread->trace_thread,
+                                         .serial = request->serial,
+                                         .stack_start = request->end ? MIN(request->address, request->end)
+                                                                     : thread->start.stack_start,
+                                         .stack_end = request->end ? request->end : thread->start.stack_end};
     return (struct reply){.kind = REPLY_DONE, .index = child->slot_index, .serial = child->serial};
 }
 
@@ -126,6 +133,35 @@ static struct reply serve_isolate(struct thread *thread, const struct request *r
     return refused;
 }
 
+static struct placed_module module_at(const struct thread *thread, uint64_t guest_pc)
+{
+    const struct region *region = space_known_region(thread->process->space, guest_pc);
+    return region ? region->module : (struct placed_module){.id = NO_MODULE};
+}
+
+static struct reply serve_site(struct thread *thread, const struct request *request)
+{
+    g_autofree char *name =
+        g_strndup((const char *)thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
+    struct placed_module module = module_at(thread, request->address);
+    struct reply reply = done;
+    return hooks_name_marker(thread->process->family->recorder->hooks, request->flag,
+                             (struct code_address){module.id, request->address - module.bias}, name,
+                             &reply.index)
+               ? reply
+               : refused;
+}
+
+/* A resolver's result lies in its own module, but for a few that choose the vDSO. */
+static struct reply serve_resolved(struct thread *thread, const struct request *request)
+{
+    struct placed_module module = module_at(thread, request->address);
+    if (module.hooks && module_hooks_may_change(module.hooks))
+        hooks_resolve(thread->process->family->recorder->hooks, request->index, module.hooks,
+                      request->address - module.bias);
+    return done;
+}
+
 void request_serve(struct thread *thread)
 {
     static struct reply (*const servers[REQUEST_KINDS])(struct thread *, const struct request *) = {
@@ -137,6 +173,8 @@ void request_serve(struct thread *thread)
         [REQUEST_EXEC] = serve_exec,
         [REQUEST_EXEC_FAILED] = serve_exec_failed,
         [REQUEST_ISOLATE] = serve_isolate,
+        [REQUEST_SITE] = serve_site,
+        [REQUEST_RESOLVED] = serve_resolved,
     };
     struct slot *slot = thread->slot;
     stream_collect(thread->stream);

@@ -195,16 +195,21 @@ static struct region *discover(struct space *space, uint64_t guest_pc, struct re
     return region;
 }
 
+struct region *space_known_region(const struct space *space, uint64_t guest_pc)
+{
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct region *region = space->regions->pdata[i];
+        if (guest_pc >= region->start && guest_pc < region->end)
+            return region;
+    }
+    return NULL;
+}
+
 struct region *space_region(struct space *space, uint64_t guest_pc, struct reply *problem)
 {
     if (space->has_sample)
         space->window_start = guest_pc;
-    struct region *region = NULL;
-    for (unsigned i = 0; i < space->regions->len && !region; i++) {
-        struct region *known = space->regions->pdata[i];
-        if (guest_pc >= known->start && guest_pc < known->end)
-            region = known;
-    }
+    struct region *region = space_known_region(space, guest_pc);
     if (!region && (region = discover(space, guest_pc, problem)))
         g_ptr_array_add(space->regions, region);
     if (region && space->memory_fd < 0 && !space->has_sample) {

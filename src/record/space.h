@@ -26,6 +26,7 @@ void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, siz
 
 /* The region that holds `guest_pc`, or NULL with the reason in *problem. */
 struct region *space_region(struct space *space, uint64_t guest_pc, struct reply *problem);
+struct region *space_known_region(const struct space *space, uint64_t guest_pc); /* Or NULL. */
 /* What fetching from `address` runs into. */
 struct reply space_fetch_fault(struct space *space, uint64_t address);
 void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping);

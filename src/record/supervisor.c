@@ -4,6 +4,7 @@
 #include "record/family.h"
 #include "record/follow.h"
 #include "record/machine.h"
+#include "record/outcome.h"
 #include "record/outlet.h"
 #include "record/procfs.h"
 
@@ -253,6 +254,7 @@ static void finish(struct supervisor *supervisor)
     if (supervisor->front_gone)
         writer_add_note(recorder->writer, NO_IMAGE, machine_ticks(),
                         "furrow was killed, and the program went on natively");
+    bool names_matched = supervisor->failed || supervisor->front_gone || outcome_report(recorder);
     improve_clock(supervisor);
     recorder_clear(recorder);
     uint64_t size_bytes = 0;
@@ -263,6 +265,7 @@ static void finish(struct supervisor *supervisor)
     struct record_figures all = figures(supervisor, size_bytes);
     if (all.processes && !supervisor->front_gone && !supervisor->failed)
         supervisor->assignment->options->listener.summary(&all);
+    supervisor->failed |= !names_matched;
 }
 
 static void open_trace(struct recorder *recorder, const struct assignment *assignment,
@@ -282,7 +285,9 @@ int supervisor_run(const struct assignment *assignment)
     supervisor = (struct supervisor){.assignment = assignment, .signal_fd = prepare_process(), .status = -1};
     struct recording recording = {.detail = assignment->options->detail,
                                   .start_unix_ns = (uint64_t)g_get_real_time() * 1000,
-                                  .producer = assignment->options->producer};
+                                  .producer = assignment->options->producer,
+                                  .has_windows =
+                                      schedule_has_windows(&assignment->options->triggers.schedule)};
     machine_clocks(&recording.start_ticks, &supervisor.start_ns);
     if (!machine_describe(&recording)) {
         report_error(&supervisor, g_strdup("this processor lacks xsave, which furrow needs to record"));

@@ -207,6 +207,28 @@ static void decode_treatment(const struct raw_instruction *raw, struct decoded *
     }
 }
 
+/* nop qword [rip + displacement], with the marker in the idle bits of REX. */
+static void decode_marker(const struct raw_instruction *raw, struct decoded *out)
+{
+    enum { REX_W = 0x48, MARKER_BYTES = 8 };
+    static const uint8_t nop_at_rip[] = {0x0f, 0x1f, 0x05};
+    unsigned marker = out->bytes[0] - REX_W;
+    if (out->length != MARKER_BYTES || marker > MARKER_VALUE ||
+        memcmp(out->bytes + 1, nop_at_rip, sizeof nop_at_rip) != 0)
+        return;
+    out->marker = (uint8_t)marker;
+    out->immediate = raw->info.raw.disp.value + MARKER_BYTES;
+}
+
+bool decoded_switches_stack(const struct decoded *instruction)
+{
+    if (!(instruction->written & register_bit(REGISTER_RSP)) ||
+        (instruction->written & register_bit(REGISTER_RBP)))
+        return false; /* The second are enter and leave. */
+    uint8_t source = instruction->effect_count ? instruction->effect[0].base : REGISTER_ZERO;
+    return source != REGISTER_RSP && source != REGISTER_RBP;
+}
+
 enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes, struct decoded *out)
 {
     ZydisDecoder decoder;
@@ -230,6 +252,7 @@ enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes, s
     memcpy(out->bytes, bytes, raw.info.length);
     if (raw.info.mnemonic == ZYDIS_MNEMONIC_NOP) {
         out->harmless = true;
+        decode_marker(&raw, out);
         return DECODE_OK;
     }
     decode_registers(&raw, out);

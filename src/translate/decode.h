@@ -70,6 +70,9 @@ struct encoding {
     bool high_base, high_index; /* The B and X bits of REX, VEX or EVEX. */
 };
 
+/* As <furrow/markers.h> numbers them. The displacement of MARKER_VALUE, in `immediate`, leads to its site. */
+enum marker { MARKER_NONE, MARKER_BEGIN, MARKER_END, MARKER_WATCH, MARKER_EVENT, MARKER_VALUE };
+
 enum { NO_ATOMIC = ATOMIC_FORMS };
 
 struct decoded {
@@ -78,6 +81,7 @@ struct decoded {
     uint8_t treatment, addressing, transfer, condition;
     uint8_t atomic; /* enum atomic_form, with `source` as its operand; or NO_ATOMIC. */
     uint8_t source;
+    uint8_t marker;         /* enum marker */
     uint16_t used, written; /* A bit for each general register; `used` includes `written`. */
     bool harmless;          /* It cannot raise a signal. */
     bool sets_all_flags;    /* It is harmless, and overwrites the arithmetic flags without reading them. */
@@ -97,6 +101,9 @@ struct decoded {
 enum decode_status { DECODE_OK, DECODE_TRUNCATED, DECODE_UNKNOWN };
 
 enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes, struct decoded *out);
+
+/* It sets the stack pointer from other than the running function's own frame, as longjmp and unwinders do. */
+bool decoded_switches_stack(const struct decoded *instruction);
 
 static inline uint16_t register_bit(unsigned number)
 {

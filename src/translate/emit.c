@@ -116,9 +116,24 @@ static bool emit_instruction(struct emitter *emitter)
     /* Finishing the record one instruction early keeps a comparison next to its branch. */
     if (instruction->fuses && done < emitter->superblock->count && instruction[1].treatment == TREAT_BRANCH)
         emit_record(emitter, done + 1, value_count, !is_inverted(emitter->superblock, done));
+    if (counts_variance(emitter->request->style, instruction))
+        emit_note_variance(emitter);
     emit_straight(emitter);
     emitter->state.value_count = (uint8_t)emit_captures(emitter, &emitter->hot, true);
     return true;
+}
+
+static void emit_last_exit(struct emitter *emitter)
+{
+    const struct superblock *superblock = emitter->superblock;
+    const struct decoded *last = emit_current(emitter);
+    struct style style = emitter->request->style;
+    bool taken = last->transfer == TRANSFER_JUMP || last->transfer == TRANSFER_CALL;
+    emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
+    if (stops_behind(style, last))
+        emit_final_stop(emitter, counts_variance(style, last) ? STOP_VARYING : STOP_SWITCH);
+    else
+        emit_leave(emitter, emitter->exit_count - 1, superblock->next_offset);
 }
 
 static void start(struct emitter *emitter, const struct translate_request *request,
@@ -136,6 +151,8 @@ static void start(struct emitter *emitter, const struct translate_request *reque
 static void finish(struct emitter *emitter)
 {
     emit_detours_and_literals(emitter);
+    for (struct point *point = emitter->points; point < emitter->points + emitter->point_count; point++)
+        point->units += emitter->superblock->units_before[point->instruction];
     asm_align(&emitter->cold, COLD_ALIGNMENT);
     struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,
                             .point_count = (uint16_t)emitter->point_count};
@@ -147,8 +164,8 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
                      const struct superblock *superblock)
 {
     start(emitter, request, superblock);
-    bool checks = request->features & FEATURE_CHECK;
-    unsigned check_at = checks ? find_dead_flags(superblock) : NOWHERE;
+    bool checks = (request->features & FEATURE_CHECK) || superblock->hook_count;
+    unsigned check_at = checks && !superblock->hook_count ? find_dead_flags(superblock) : NOWHERE;
     emit_prologue(emitter, checks && check_at == NOWHERE);
 
     bool open = true;
@@ -161,14 +178,12 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
         }
         if (i == check_at)
             emit_check(emitter);
+        for (unsigned hook = 0; i == 0 && hook < superblock->hook_count; hook++)
+            emit_hook(emitter, &superblock->hooks[hook]);
         emit_free_registers(emitter);
         open = emit_instruction(emitter);
     }
-    if (open) {
-        enum transfer last = emit_current(emitter)->transfer;
-        bool taken = last == TRANSFER_JUMP || last == TRANSFER_CALL;
-        emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
-        emit_leave(emitter, emitter->exit_count - 1, superblock->next_offset);
-    }
+    if (open)
+        emit_last_exit(emitter);
     finish(emitter);
 }

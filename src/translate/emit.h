@@ -25,6 +25,10 @@ struct superblock {
     struct instruction places[SUPERBLOCK_MAX_INSTRUCTIONS];
     uint16_t exported[SUPERBLOCK_MAX_INSTRUCTIONS]; /* Known to the block that an exit there leads to. */
     int64_t next_offset; /* Where control goes after the last one, unless that is indirect. */
+    /* The units that the instructions before each count for; all 0 if none are counted. */
+    uint8_t units_before[SUPERBLOCK_MAX_INSTRUCTIONS + 1];
+    unsigned hook_count; /* Of the first instruction. */
+    struct hook hooks[MAX_HOOKS];
     struct plan plan;
 };
 
@@ -32,6 +36,7 @@ struct emit_state {
     uint8_t instruction;
     uint8_t cursor, bias;
     uint8_t value_count; /* Logged by earlier instructions. */
+    uint8_t counted;     /* Units. */
     uint16_t spilled;
     bool flags_in_rax;
 };
@@ -94,6 +99,18 @@ static inline bool is_inverted(const struct superblock *superblock, unsigned ind
     return index + 1 < superblock->count && place[1].pc_offset != place->pc_offset + place->length;
 }
 
+static inline bool counts_variance(struct style style, const struct decoded *instruction)
+{
+    return style.unit == UNIT_ACCESSES && plan_varies(instruction);
+}
+
+/* Such an instruction ends its block, and the runtime takes over behind it. */
+static inline bool stops_behind(struct style style, const struct decoded *instruction)
+{
+    return counts_variance(style, instruction) ||
+           (style.stops_at_switch && decoded_switches_stack(instruction));
+}
+
 /* emit.c */
 void emit_superblock(struct emitter *emitter, const struct translate_request *request,
                      const struct superblock *superblock);
@@ -110,6 +127,7 @@ struct point *emit_fault_point(struct emitter *emitter); /* For the next hot ins
 unsigned emit_stop_point(struct emitter *emitter);
 uint32_t emit_stop(struct emitter *emitter, struct stop stop); /* Returns its offset in the cold part. */
 void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_site, uint32_t cold_offset);
+void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_site); /* At the hot part's end. */
 
 /* emit_operand.c */
 void emit_offset(struct emitter *emitter, uint8_t target, const struct memory *memory);
@@ -118,6 +136,7 @@ struct point *emit_copy(struct emitter *emitter); /* NULL for a harmless instruc
 
 /* emit_capture.c: logs the current instruction's next captures; returns the block's value count so far. */
 unsigned emit_captures(struct emitter *emitter, struct section *code, bool after);
+void emit_read_mask(struct section *code, const struct vector *vector); /* Into rcx. */
 
 /* emit_exit.c */
 void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken);
@@ -128,6 +147,15 @@ void emit_expected_indirect(struct emitter *emitter, unsigned value_count);
 void emit_syscall(struct emitter *emitter);
 void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset);
 void emit_detours_and_literals(struct emitter *emitter);
+
+/* emit_hook.c */
+void emit_count(struct emitter *emitter, unsigned instruction_count); /* Those of the block that have run. */
+void emit_note_variance(struct emitter *emitter);
+void emit_final_stop(struct emitter *emitter, enum stop_reason reason);
+void emit_push_frame(struct emitter *emitter, int32_t return_offset);
+void emit_pop_frame(struct emitter *emitter);        /* Clobbers rcx. */
+uint32_t emit_return_check(struct emitter *emitter); /* Likewise. Returns the site of its short jump. */
+void emit_hook(struct emitter *emitter, const struct hook *hook);
 
 /* emit_guard.c */
 uint32_t emit_match(struct emitter *emitter, int64_t pc_offset); /* Returns the site of its short jump. */

@@ -10,7 +10,7 @@ static struct location value_slot(const struct emitter *emitter, const struct ca
                        LOG_HEADER_BYTES + LOG_VALUE_BYTES * capture->first_value - emitter->state.bias);
 }
 
-static void read_mask(struct section *code, const struct vector *vector)
+void emit_read_mask(struct section *code, const struct vector *vector)
 {
     switch (vector->mask_home) {
     case MASK_MMX:
@@ -62,7 +62,7 @@ static void capture_through_rcx(struct emitter *emitter, struct section *code, c
         header.displacement += XSAVE_LAYOUT_OFFSET;
         emit_load(emitter, REGISTER_RCX, &header);
     } else {
-        read_mask(code, &instruction->vector);
+        emit_read_mask(code, &instruction->vector);
     }
     asm_store(code, 8, slot, REGISTER_RCX);
 }

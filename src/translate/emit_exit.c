@@ -20,6 +20,9 @@ static void write_record(struct emitter *emitter, unsigned exit, unsigned value_
 {
     struct emit_state *state = &emitter->state;
     struct section *hot = &emitter->hot;
+    emit_count(emitter, emitter->exits[exit].instruction_count);
+    if (emitter->request->style.silent)
+        return;
     bool has_header = state->bias > 0;
     asm_store_immediate(hot, has_header ? 1 : LOG_HEADER_BYTES, at_register(state->cursor, -state->bias),
                         log_block_header(0, exit, value_count));
@@ -52,6 +55,20 @@ static void add_link(struct emitter *emitter, uint32_t site, unsigned exit, int6
     emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
 }
 
+/* The return of a call that lies in the same block cannot be awaited, since a hook starts a block. */
+static bool may_be_awaited(const struct emitter *emitter)
+{
+    if (!emitter->request->style.checks_returns || emit_current(emitter)->treatment != TREAT_RETURN)
+        return false;
+    unsigned depth = 0;
+    for (unsigned i = 0; i < emitter->state.instruction; i++) {
+        enum transfer transfer = emitter->superblock->instructions[i].transfer;
+        depth += transfer == TRANSFER_CALL || transfer == TRANSFER_INDIRECT_CALL;
+        depth -= transfer == TRANSFER_RETURN && depth > 0;
+    }
+    return depth == 0;
+}
+
 /* With the guest pc in r10, which is spilled:
  *     mov gs:[rcx], rcx ; mov rcx, gs:[table] ; mov cx, r10w ; jmp [rcx*8] */
 static void jump_through_table(struct emitter *emitter)
@@ -60,9 +77,14 @@ static void jump_through_table(struct emitter *emitter)
     emit_move_cursor(emitter, CURSOR_HOME);
     if (!(emitter->state.spilled & register_bit(REGISTER_RCX)))
         emit_spill(emitter, hot, REGISTER_RCX);
+    uint32_t awaited = may_be_awaited(emitter) ? emit_return_check(emitter) : 0;
     asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_TABLE));
     asm_move(hot, 2, REGISTER_RCX, TARGET_REGISTER);
     asm_jump_through(hot, (struct location){0, REGISTER_ZERO, REGISTER_RCX, 3, REGISTER_ZERO, false});
+    if (awaited) {
+        asm_aim_short(hot, awaited, hot->size);
+        asm_jump_through(hot, at_thread(THREAD_ENTER_RETURN));
+    }
 }
 
 void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset)
@@ -125,9 +147,11 @@ void emit_push_return(struct emitter *emitter)
         asm_push(hot, at_register(REGISTER_PC, 0));
         emitter->literals[emitter->literal_count++] = (struct literal){hot->size - 4, pc_offset};
     }
+    if (emitter->request->style.keeps_frames)
+        emit_push_frame(emitter, (int32_t)pc_offset);
 }
 
-/* Does all that the instruction does but jump: the target is left in r10, which is spilled. */
+/* Does all that the instruction does but jump: the target is left in r10, which is spilled, as is rcx. */
 static void fetch_target(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
@@ -145,6 +169,9 @@ static void fetch_target(struct emitter *emitter)
     }
     if (instruction->transfer == TRANSFER_INDIRECT_CALL)
         emit_push_return(emitter);
+    emit_spill(emitter, hot, REGISTER_RCX);
+    if (instruction->treatment == TREAT_RETURN && emitter->request->style.keeps_frames)
+        emit_pop_frame(emitter);
 }
 
 void emit_indirect(struct emitter *emitter, unsigned value_count)
@@ -161,8 +188,10 @@ void emit_expected_indirect(struct emitter *emitter, unsigned value_count)
     struct section *hot = &emitter->hot;
     unsigned done = emitter->state.instruction + 1;
     fetch_target(emitter);
-    emit_spill(emitter, hot, REGISTER_RCX);
+    uint32_t awaited = may_be_awaited(emitter) ? emit_return_check(emitter) : 0;
     uint32_t expected = emit_match(emitter, emitter->superblock->places[done].pc_offset);
+    if (awaited)
+        asm_aim_short(hot, awaited, hot->size);
     emitter->state.value_count = (uint8_t)value_count;
     emitter->detours[emitter->detour_count++] = (struct detour){.site = asm_jump(hot, false),
                                                                 .state = emitter->state,

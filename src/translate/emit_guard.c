@@ -35,6 +35,12 @@ static void match_entry(struct emitter *emitter)
     emit_unspill(emitter, hot, REGISTER_RCX);
 }
 
+static void publish_cursor(struct emitter *emitter)
+{
+    if (!emitter->request->style.silent)
+        asm_store(&emitter->hot, 8, at_thread(THREAD_PUBLISHED), emitter->state.cursor);
+}
+
 /* The safe point where the flags are live. cursor - limit - 1 has a top byte of 0 once the buffer is full:
  *     mov gs:[published], r11 ; mov rcx, gs:[limit] ; not rcx ; lea rcx, [rcx+r11]
  *     bswap rcx ; movzx ecx, cl ; jrcxz full
@@ -42,7 +48,7 @@ static void match_entry(struct emitter *emitter)
 static void check_without_flags(struct emitter *emitter, uint32_t full_site)
 {
     struct section *hot = &emitter->hot;
-    asm_store(hot, 8, at_thread(THREAD_PUBLISHED), CURSOR_HOME);
+    publish_cursor(emitter);
     emit_spill(emitter, hot, REGISTER_RCX);
     asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_LIMIT));
     asm_not(hot, REGISTER_RCX);
@@ -69,7 +75,7 @@ void emit_prologue(struct emitter *emitter, bool check_now)
 void emit_check(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
-    asm_store(hot, 8, at_thread(THREAD_PUBLISHED), emitter->state.cursor);
+    publish_cursor(emitter);
     asm_compare(hot, emitter->state.cursor, at_thread(THREAD_LIMIT));
     uint32_t site = asm_branch(hot, CONDITION_ABOVE, false);
     emit_aim_at_cold(emitter, site, add_stop(emitter, STOP_CHECK));
@@ -122,7 +128,5 @@ void emit_popf_guard(struct emitter *emitter)
     asm_test_immediate(&emitter->hot, bytes, at_register(REGISTER_RSP, 0), TRAP_FLAG | ALIGNMENT_CHECK_FLAG);
     uint32_t site = asm_branch(&emitter->hot, CONDITION_NOT_EQUAL, false);
     emit_aim_at_cold(emitter, site, add_stop(emitter, STOP_FLAGS));
-    site = asm_jump(&emitter->cold, false);
-    asm_aim(&emitter->cold, site, emitter->hot.size);
-    emit_relocation(emitter, &emitter->cold, site, RELOCATE_ACROSS);
+    emit_aim_at_hot(emitter, asm_jump(&emitter->cold, false));
 }

@@ -78,7 +78,8 @@ unsigned emit_stop_point(struct emitter *emitter)
                                                            .cursor = state->cursor,
                                                            .bias = state->bias,
                                                            .value_count = state->value_count,
-                                                           .flags_in_rax = state->flags_in_rax};
+                                                           .flags_in_rax = state->flags_in_rax,
+                                                           .units = -state->counted};
     return emitter->point_count++;
 }
 
@@ -102,6 +103,12 @@ uint32_t emit_stop(struct emitter *emitter, struct stop stop)
     stop.map_distance = (uint16_t)cold->size;
     asm_bytes(cold, &stop, sizeof stop);
     return start;
+}
+
+void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_site)
+{
+    asm_aim(&emitter->cold, cold_site, emitter->hot.size);
+    emit_relocation(emitter, &emitter->cold, cold_site, RELOCATE_ACROSS);
 }
 
 void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_site, uint32_t cold_offset)

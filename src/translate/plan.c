@@ -171,6 +171,10 @@ bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_o
     if (op_count + MAX_OPS_AN_INSTRUCTION > BLOCK_MAX_OPS ||
         plan->instruction_count == BLOCK_MAX_INSTRUCTIONS)
         return false;
+    if (plan->detail == DETAIL_EVENTS) {
+        plan->instruction_count++;
+        return true;
+    }
     plan->pc_offset = pc_offset;
     plan->next_temp = REGISTER_TEMP;
     plan->after = false;
@@ -194,6 +198,17 @@ bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_o
     }
     plan->pointers_after[plan->instruction_count++] = plan->pointers & ~register_bit(REGISTER_RSP);
     return true;
+}
+
+unsigned plan_count_accesses(struct plan *scratch, const struct decoded *instruction)
+{
+    unsigned count = 1;
+    plan_start(scratch, DETAIL_FULL, ADDRESSES_DERIVED, 0);
+    plan_add(scratch, instruction, 0, 0);
+    for (const struct op *op = scratch->ops; op < scratch->ops + scratch->op_count; op++)
+        count += (op->code == OP_ACCESS || op->code == OP_XSTATE) &&
+                 (op->kind == ACCESS_READ || op->kind == ACCESS_WRITE);
+    return count;
 }
 
 void plan_finish(struct plan *plan, const uint16_t *exported)

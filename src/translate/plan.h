@@ -55,6 +55,7 @@ struct plan {
     struct op ops[BLOCK_MAX_OPS];
 };
 
+/* With DETAIL_EVENTS nothing is logged. */
 void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, uint16_t assumed);
 
 /* Adds the block's next instruction, after making those of its registers known that are in `early`. Returns
@@ -64,6 +65,17 @@ bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_o
 /* Drops the operations whose results nothing needs. `exported` has, for each instruction, the registers that
  * must be known behind it for the sake of another block. */
 void plan_finish(struct plan *plan, const uint16_t *exported);
+
+/* Its fetch, reads and writes, but for those whose number varies. Uses `scratch`. */
+unsigned plan_count_accesses(struct plan *scratch, const struct decoded *instruction);
+
+/* Whether the number of its reads and writes varies. */
+static inline bool plan_varies(const struct decoded *instruction)
+{
+    return (instruction->addressing == ADDRESSING_REPEAT || instruction->addressing == ADDRESSING_MASKED ||
+            instruction->addressing == ADDRESSING_GATHER) &&
+           (instruction->memory[0].kinds & (1 << ACCESS_READ | 1 << ACCESS_WRITE));
+}
 
 /* A fault can break this instruction off half done. Its last two values, one captured before it and one
  * after, are equal if it has done nothing. */

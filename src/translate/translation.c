@@ -26,6 +26,15 @@ static bool add_to_64(uint8_t *site, uint64_t amount)
     return true;
 }
 
+static bool keep_half(uint8_t *site, uint64_t amount, unsigned shift)
+{
+    int32_t number;
+    memcpy(&number, site, sizeof number);
+    uint32_t half = (uint32_t)(((uint64_t)number + amount) >> shift);
+    memcpy(site, &half, sizeof half);
+    return true;
+}
+
 static bool relocate(struct relocation relocation, const struct placement *placement)
 {
     uint8_t *site = (relocation.cold ? placement->cold : placement->hot) + relocation.offset;
@@ -38,6 +47,10 @@ static bool relocate(struct relocation relocation, const struct placement *place
         return add_to_32(site, placement->guest_pc - here);
     case RELOCATE_LOW:
         return add_to_32(site, placement->guest_pc);
+    case RELOCATE_BOTTOM_HALF:
+        return keep_half(site, placement->guest_pc, 0);
+    case RELOCATE_TOP_HALF:
+        return keep_half(site, placement->guest_pc, 32);
     case RELOCATE_PC:
         return add_to_64(site, placement->guest_pc);
     case RELOCATE_MINUS_PC:
@@ -72,11 +85,11 @@ uint64_t stale_entry_word(void)
     return word;
 }
 
-unsigned link_features(uint64_t from_pc, uint64_t target_pc)
+unsigned link_features(struct style style, uint64_t from_pc, uint64_t target_pc)
 {
     bool short_forward =
         target_pc > from_pc && target_pc / UNCHECKED_SPAN_BYTES == from_pc / UNCHECKED_SPAN_BYTES;
-    return short_forward ? 0 : FEATURE_CHECK;
+    return short_forward && !style.unit ? 0 : FEATURE_CHECK;
 }
 
 static size_t aligned(size_t size_bytes)

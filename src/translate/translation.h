@@ -5,6 +5,7 @@
 #define FURROW_TRANSLATE_TRANSLATION_H
 
 #include "trace/block.h"
+#include "translate/style.h"
 
 #include <stddef.h>
 
@@ -18,12 +19,14 @@ enum block_feature {
 
 /* What must be added to a number in the code, which is written as if everything were at address 0. */
 enum relocation_kind {
-    RELOCATE_ACROSS,   /* 32 bits: from this part to the other. */
-    RELOCATE_NEAR,     /* 32 bits: from this part to the guest pc. */
-    RELOCATE_LOW,      /* 32 bits: the guest pc. */
-    RELOCATE_PC,       /* 64 bits: the guest pc. */
-    RELOCATE_MINUS_PC, /* 64 bits: its negative. */
-    RELOCATE_HEADER,   /* 32 bits: the log id, as in a record's header. */
+    RELOCATE_ACROSS,      /* 32 bits: from this part to the other. */
+    RELOCATE_NEAR,        /* 32 bits: from this part to the guest pc. */
+    RELOCATE_LOW,         /* 32 bits: the guest pc. */
+    RELOCATE_BOTTOM_HALF, /* 32 bits: the guest pc; of the sum, this keeps the bottom half... */
+    RELOCATE_TOP_HALF,    /* ...and this the top. */
+    RELOCATE_PC,          /* 64 bits: the guest pc. */
+    RELOCATE_MINUS_PC,    /* 64 bits: its negative. */
+    RELOCATE_HEADER,      /* 32 bits: the log id, as in a record's header. */
 };
 
 struct relocation {
@@ -65,7 +68,7 @@ bool translation_install(const struct translation *translation, const struct pla
 uint64_t stale_entry_word(void);
 
 /* The features that a link from a block at `from_pc` needs of its target. */
-unsigned link_features(uint64_t from_pc, uint64_t target_pc);
+unsigned link_features(struct style style, uint64_t from_pc, uint64_t target_pc);
 
 /* Deep copies, each in one piece of memory that g_free releases. */
 struct block *block_clone(const struct block *block);

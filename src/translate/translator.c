@@ -15,6 +15,7 @@ struct translator {
     enum detail detail;
     enum address_mode mode;
     struct superblock superblock;
+    struct plan scratch_plan;
     struct emitter emitter;
     uint8_t code[SUPERBLOCK_MAX_INSTRUCTIONS * INSTRUCTION_MAX_BYTES];
     uint16_t code_bytes;
@@ -65,7 +66,8 @@ static bool find_next(const struct superblock *superblock, const struct translat
 {
     const struct decoded *last = &superblock->instructions[superblock->count - 1];
     *offset = next_offset(superblock);
-    if (last->treatment == TREAT_SYSCALL || last->treatment == TREAT_TRAP)
+    if (last->treatment == TREAT_SYSCALL || last->treatment == TREAT_TRAP || request->style.steps ||
+        stops_behind(request->style, last))
         return false;
     if (!request->path)
         return last->transfer == TRANSFER_NONE || last->transfer == TRANSFER_BRANCH;
@@ -102,10 +104,34 @@ static void export_registers(struct translator *translator, const struct transla
     plan_finish(&superblock->plan, superblock->exported);
 }
 
-static enum translate_status decode_block(struct superblock *superblock,
+/* False if the instruction has to start a block of its own. */
+static bool admit(struct translator *translator, const struct translate_request *request, int64_t offset)
+{
+    struct superblock *superblock = &translator->superblock;
+    const struct decoded *instruction = &superblock->instructions[superblock->count];
+    struct hook later_hooks[MAX_HOOKS];
+    unsigned hook_count =
+        request->find_hooks
+            ? request->find_hooks(request->hook_context, request->guest_pc + (uint64_t)offset, instruction,
+                                  superblock->count ? later_hooks : superblock->hooks)
+            : 0;
+    if (superblock->count == 0)
+        superblock->hook_count = hook_count;
+    else if (hook_count)
+        return false;
+    unsigned units =
+        superblock->units_before[superblock->count] +
+        (request->style.unit == UNIT_ACCESSES ? plan_count_accesses(&translator->scratch_plan, instruction)
+                                              : request->style.unit == UNIT_INSTRUCTIONS);
+    superblock->units_before[superblock->count + 1] = (uint8_t)units;
+    return units <= BLOCK_MAX_UNITS;
+}
+
+static enum translate_status decode_block(struct translator *translator,
                                           const struct translate_request *request)
 {
-    superblock->count = 0;
+    struct superblock *superblock = &translator->superblock;
+    superblock->count = superblock->units_before[0] = 0;
     unsigned exit_count = 0;
     int64_t offset = 0;
     do {
@@ -113,6 +139,8 @@ static enum translate_status decode_block(struct superblock *superblock,
         enum translate_status status = fetch(request, offset, instruction);
         if (status != TRANSLATE_OK)
             return superblock->count ? TRANSLATE_OK : status;
+        if (!admit(translator, request, offset))
+            break;
         superblock->places[superblock->count++] = (struct instruction){
             .pc_offset = (int32_t)offset, .length = instruction->length, .transfer = instruction->transfer};
         exit_count += may_leave(instruction);
@@ -127,7 +155,8 @@ static void plan_block(struct translator *translator, const struct translate_req
     uint16_t early[SUPERBLOCK_MAX_INSTRUCTIONS] = {0};
     if (request->path && translator->detail == DETAIL_FULL && translator->mode != ADDRESSES_PLAIN)
         roots_choose(superblock->instructions, superblock->count, request->assumed, request->is_loop, early);
-    plan_start(&superblock->plan, translator->detail, translator->mode, request->assumed);
+    plan_start(&superblock->plan, request->style.silent ? DETAIL_EVENTS : translator->detail,
+               translator->mode, request->assumed);
     translator->code_bytes = 0;
     unsigned count = 0;
     for (; count < superblock->count; count++) {
@@ -146,7 +175,7 @@ static void plan_block(struct translator *translator, const struct translate_req
 enum translate_status translate(struct translator *translator, const struct translate_request *request,
                                 const struct translation **out)
 {
-    enum translate_status status = decode_block(&translator->superblock, request);
+    enum translate_status status = decode_block(translator, request);
     if (status != TRANSLATE_OK)
         return status;
     plan_block(translator, request);

@@ -3,7 +3,9 @@
 #ifndef FURROW_TRANSLATE_TRANSLATOR_H
 #define FURROW_TRANSLATE_TRANSLATOR_H
 
+#include "guest/hook.h"
 #include "translate/plan.h"
+#include "translate/style.h"
 #include "translate/translation.h"
 
 enum { SUPERBLOCK_MAX_INSTRUCTIONS = 128 };
@@ -13,9 +15,14 @@ struct translator;
 /* Stores up to INSTRUCTION_MAX_BYTES of the executable bytes at `guest_pc`, and returns how many. */
 typedef size_t code_reader(void *context, uint64_t guest_pc, uint8_t *bytes);
 
+/* Stores up to MAX_HOOKS hooks of the instruction at `guest_pc`, and returns how many. */
+typedef unsigned hook_finder(void *context, uint64_t guest_pc, const struct decoded *instruction,
+                             struct hook *hooks);
+
 struct translate_request {
     uint64_t guest_pc;
     unsigned features;
+    struct style style;
     /* The block's instructions start in this range, and only exits into it get links. */
     uint64_t region_start, region_end;
     /* The code may change at any time: the block compares its bytes as it goes, and has no links. */
@@ -29,6 +36,8 @@ struct translate_request {
     uint16_t assumed; /* The registers that are known at its entry. Only with a path, and no FEATURE_ENTRY. */
     code_reader *read;
     void *context;
+    hook_finder *find_hooks; /* May be NULL. An instruction with hooks starts a block. */
+    void *hook_context;
 };
 
 /* All but the first concern the instruction at `guest_pc`. Later ones just end the block. */

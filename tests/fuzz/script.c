@@ -130,7 +130,8 @@ static void start_family(struct recorder *recorder)
                                 .ppid = getpid(),
                                 .exe = "program",
                                 .argv = (const char *[]){"program", NULL}};
-    family = family_new(recorder, &memory);
+    family = family_new(recorder, &memory,
+                        &(struct orders){.selected = true, .logs = true, .tracks_memory = true});
     thread_begin(thread_reserve(process_start(family, &image, NULL, image.pid)), image.pid);
 }
 

@@ -1,0 +1,21 @@
+/* outcome.h: which programs are recorded, and whether the triggers ever fired; if not, why. Thread safe. */
+#ifndef FURROW_RECORD_OUTCOME_H
+#define FURROW_RECORD_OUTCOME_H
+
+#include "guest/protocol.h"
+#include "record/record.h"
+
+struct outcome;
+struct recorder;
+
+struct outcome *outcome_new(const struct record_options *options);
+void outcome_free(struct outcome *outcome);
+
+/* What the runtime is to do in a program that is about to start. */
+struct orders outcome_orders(struct outcome *outcome, const struct image_start *image);
+void outcome_note_thread(struct outcome *outcome, const struct slot *slot); /* As it ends. */
+
+/* Warns of each trigger that has had no effect. False if a name matched nothing. */
+bool outcome_report(struct recorder *recorder);
+
+#endif
