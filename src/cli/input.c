@@ -20,6 +20,7 @@ enum { SIGNAL_EXIT_BASE = 128 };
 /* What the command line says. It holds for every input of the verb. */
 static struct {
     char **command;
+    const char *output_path;
     gboolean pass_status;
     struct criteria criteria;
     bool criteria_are_read;
@@ -39,8 +40,9 @@ void input_add_options(GArray *groups)
     g_array_append_vals(groups, &(struct option_group){"Exit status", status_options}, 1);
 }
 
-void input_set_command(char **command)
+void input_set_command(char **command, const char *output_path)
 {
+    given.output_path = output_path;
     given.command = command;
 }
 
@@ -132,6 +134,8 @@ static bool open_command(struct input *input, const struct question *question, c
                       *given.command ? "a command" : "--attach");
         return false;
     }
+    if (!output_check(given.output_path)) /* Now, and not after a run of hours. */
+        return false;
     return record_then_open(input, question);
 }
 

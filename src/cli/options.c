@@ -134,7 +134,7 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
     g_autoptr(GStrvBuilder) options = g_strv_builder_new();
     g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
     g_strv_builder_add(options, argv[0]);
-    input_set_command(split_words(syntax, groups, argv + 1, options, operands));
+    char **command = split_words(syntax, groups, argv + 1, options, operands);
     g_auto(GStrv) words = g_strv_builder_end(options);
     g_autoptr(GError) error = NULL;
     if (!g_option_context_parse_strv(context, &words, &error)) {
@@ -147,6 +147,8 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
         exit(EXIT_SUCCESS);
     }
     message_set_quiet(quiet);
+    const GOptionEntry *output = find_entry(groups, "--output");
+    input_set_command(command, output ? *(char **)output->arg_data : NULL);
     return g_strv_builder_end(operands);
 }
 

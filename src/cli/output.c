@@ -27,6 +27,25 @@ static bool is_same_file(const char *path, const char *other_path)
            file.st_ino == other.st_ino;
 }
 
+static void refuse(const char *path)
+{
+    message_error("cannot write %s: %s; give -o a file in a folder that you can write to", path,
+                  strerror(errno));
+}
+
+bool output_check(const char *path)
+{
+    if (!path || strcmp(path, "-") == 0 || access(path, W_OK) == 0)
+        return true;
+    bool is_new = errno == ENOENT;
+    g_autofree char *folder = g_path_get_dirname(path);
+    /* An export may fill in a name's folder. */
+    if (is_new && (strchr(folder, '%') || access(folder, W_OK | X_OK) == 0))
+        return true;
+    refuse(path);
+    return false;
+}
+
 struct output *output_open(const char *path, const char *input_path)
 {
     bool is_file = path && strcmp(path, "-") != 0;
@@ -36,8 +55,7 @@ struct output *output_open(const char *path, const char *input_path)
     }
     int fd = is_file ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : STDOUT_FILENO;
     if (fd < 0) {
-        message_error("cannot write %s: %s; give -o a file in a folder that you can write to", path,
-                      strerror(errno));
+        refuse(path);
         return NULL;
     }
     signal(SIGPIPE, let_write_fail);
