@@ -110,13 +110,22 @@ static bool end_job(struct input *input, bool with_command)
     return recorded;
 }
 
+/* The recorder has said why, but perhaps only in a warning. */
+static bool await_command(struct input *input)
+{
+    bool recorded = end_job(input, true);
+    if (!recorded)
+        message_error("the recording did not go as asked, so there is no result");
+    return recorded;
+}
+
 static bool record_then_open(struct input *input, const struct question *question)
 {
     int fd = create_temporary();
     if (fd < 0)
         return false;
     input->job = job_prepare(question, &given.criteria, given.command, fd, false);
-    if (input->job && job_launch(input->job) && end_job(input, true)) {
+    if (input->job && job_launch(input->job) && await_command(input)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
         g_autoptr(GError) error = NULL;
         input->trace = trace_open(path, &error);
@@ -193,13 +202,24 @@ bool input_open(struct input *input, const struct question *question, char **ope
     return false;
 }
 
+/* The recorder has warned of the cause. */
+static bool has_records(const struct input *input)
+{
+    const struct trace_info *info = trace_info(input->trace);
+    if (input->path || info->counts.instructions || info->recording.detail == DETAIL_EVENTS)
+        return true;
+    message_error("no instruction was recorded, so there is no result");
+    return false;
+}
+
 bool input_finish(struct input *input)
 {
-    bool is_wanted = !output_reader_has_gone();
-    if (input->job && !end_job(input, is_wanted))
+    if (output_reader_has_gone())
+        return true;
+    if ((input->job && !await_command(input)) || !has_records(input))
         return false;
     g_autoptr(GError) error = NULL;
-    if (!is_wanted || selection_finish(input->selection, &error))
+    if (selection_finish(input->selection, &error))
         return true;
     message_error("%s", error->message);
     return false;
