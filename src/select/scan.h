@@ -25,6 +25,8 @@ enum scan_want {
      * a microsecond or so where they ran at once. Otherwise only each thread's own order is kept. */
     SCAN_IN_TIME_ORDER = 32,
     SCAN_ALL_KEPT_ONLY = 64, /* Pieces that --function drops may be left out. */
+    /* The order of rows: threads take turns exactly by scan_time_ns, which is slow where they ran at once. */
+    SCAN_STRICTLY_BY_TIME = 128,
 };
 
 /* Instructions `first` up to `first + count` of a block. Only the edge of a stretch, or of a piece, cuts one.
@@ -55,8 +57,8 @@ struct piece {
     size_t run_count;
     const struct run *runs;
 
-    /* Data accesses in program order, as columns. Those of one instruction may go on in the next piece, which
-     * then starts with them, and whose `instr` is that of the instruction after. */
+    /* Data accesses in program order, as columns. Those of one instruction with a string or a mask may go on
+     * in the very next pieces, which have no instructions, and whose `instr` is that of the one after. */
     size_t access_count;
     const uint64_t *address, *pc, *access_instr;
     const uint32_t *size;
@@ -73,6 +75,8 @@ void scan_free(struct scan *scan); /* Accepts NULL. */
 /* NULL follows the last. Damaged chunks are passed over, and join the trace's list of damage. */
 const struct piece *scan_next(struct scan *scan);
 
+/* The time of an instruction of the latest piece. Out of time order it goes by events alone. */
+uint64_t scan_time_ns(struct scan *scan, uint64_t instr);
 /* As of the latest piece. Only with SCAN_OBJECTS. */
 struct objects *scan_objects(struct scan *scan);
 /* Where a pc of that image lies now. */

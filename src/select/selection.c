@@ -1,23 +1,16 @@
-/* selection.c: narrows the list of threads one criterion at a time, so that an error can name the criterion
- * that left nothing. */
-#include "select/selection.h"
-
+/* selection.c: checks criteria one at a time, so that an error can name the one that left nothing. A file is
+ * checked before it is read, and a live trace afterwards. */
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
-enum { ALL_KINDS = KIND_BIT(ACCESS_KINDS) - 1, MAX_NAMES_LISTED = 8 };
+#include "select/selection_private.h"
+#include "select/shared_bytes.h"
+#include "trace/live.h"
+
+enum { MAX_NAMES_LISTED = 8 };
 
 const char *const access_kind_names[ACCESS_KINDS + 1] = {"fetch", "read", "write", "prefetch", "flush", NULL};
-
-struct selection {
-    struct trace *trace;
-    GArray *threads; /* Of uint32_t. */
-    struct row_range range;
-    unsigned kinds;
-    bool keeps_events;
-    struct row_merge *merge;
-};
 
 /* Something that a thread can be picked by, as text. */
 struct property {
@@ -57,9 +50,11 @@ static char *exe_of(const struct trace_info *info, const struct thread *thread)
     return g_strdup(info->images[thread->start.image].start.exe);
 }
 
-static const struct property by_pid = {"--pid", "process", "processes", pid_of};
-static const struct property by_tid = {"--tid", "thread", "threads", tid_of};
-static const struct property by_exe = {"--exe", "program", "programs", exe_of};
+static const struct property properties[PROPERTIES] = {
+    [BY_EXE] = {"--exe", "program", "programs", exe_of},
+    [BY_PID] = {"--pid", "process", "processes", pid_of},
+    [BY_TID] = {"--tid", "thread", "threads", tid_of},
+};
 
 /* A name such as "[" or "a[1]" is no use as a glob for itself, so equality counts too. */
 static bool name_matches(const char *glob, const char *name)
@@ -89,57 +84,98 @@ static char *list_names(const GPtrArray *names)
     return g_string_free(list, false);
 }
 
-/* Keeps the threads whose property matches one of `globs`; each glob must match some thread. */
-static bool narrow(struct selection *selection, const struct property *property, char **globs, GError **error)
+/* Whether the thread meets the criteria on the first `count` properties. */
+static bool passes(const struct selection *selection, uint32_t thread, size_t count)
 {
-    if (!globs)
-        return true;
     const struct trace_info *info = trace_info(selection->trace);
-    uint32_t *threads = (uint32_t *)selection->threads->data;
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < selection->threads->len; i++)
-        g_ptr_array_add(names, property->of(info, &info->threads[threads[i]]));
-
-    g_autofree bool *kept = g_new0(bool, names->len);
-    for (char **glob = globs; *glob; glob++) {
-        bool matched = false;
-        for (guint i = 0; i < names->len; i++) {
-            if (path_matches(*glob, names->pdata[i]))
-                kept[i] = matched = true;
-        }
-        if (!matched) {
-            g_autofree char *list = list_names(names);
-            g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_MATCH,
-                        "%s %s matches no %s; the %s %s are: %s", property->option, *glob, property->noun,
-                        names->len < info->thread_count ? "selected" : "recorded", property->plural, list);
+    for (size_t i = 0; i < count; i++) {
+        char **glob = selection->globs[i];
+        g_autofree char *name = glob ? properties[i].of(info, &info->threads[thread]) : NULL;
+        while (glob && *glob && !path_matches(*glob, name))
+            glob++;
+        if (glob && !*glob)
             return false;
-        }
     }
-    guint count = 0;
-    for (guint i = 0; i < names->len; i++) {
-        if (kept[i])
-            threads[count++] = threads[i];
-    }
-    g_array_set_size(selection->threads, count);
     return true;
 }
 
-static bool narrow_by_number(struct selection *selection, const struct property *property,
-                             const GArray *numbers, GError **error)
+void selection_judge(const struct selection *selection, bool selected)
 {
-    if (!numbers)
+    uint32_t thread = selection->verdicts->len;
+    g_byte_array_append(selection->verdicts, &(uint8_t){selected}, 1);
+    if (selected)
+        g_array_append_val(selection->threads, thread);
+}
+
+static void judge_new_threads(const struct selection *selection)
+{
+    while (selection->verdicts->len < trace_info(selection->trace)->thread_count)
+        selection_judge(selection, passes(selection, selection->verdicts->len, PROPERTIES));
+}
+
+bool selection_has_thread(const struct selection *selection, uint32_t thread)
+{
+    judge_new_threads(selection);
+    return selection->verdicts->data[thread];
+}
+
+const uint32_t *selection_threads(const struct selection *selection, size_t *count)
+{
+    judge_new_threads(selection);
+    *count = selection->threads->len;
+    return (const uint32_t *)selection->threads->data;
+}
+
+bool selection_has_window(const struct selection *selection, uint64_t window)
+{
+    for (guint i = 0; selection->windows && i < selection->windows->len; i++) {
+        if (g_array_index(selection->windows, uint64_t, i) == window)
+            return true;
+    }
+    return !selection->windows;
+}
+
+static bool refuse(GError **error, enum selection_error code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+static bool refuse(GError **error, enum selection_error code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_propagate_error(error, g_error_new_valist(SELECTION_ERROR, code, format, arguments));
+    va_end(arguments);
+    return false;
+}
+
+/* Each glob must match a thread that the earlier properties leave. */
+static bool check_property(const struct selection *selection, size_t number, GError **error)
+{
+    const struct trace_info *info = trace_info(selection->trace);
+    const struct property *property = &properties[number];
+    if (!selection->globs[number])
         return true;
-    g_auto(GStrv) names = g_new0(char *, numbers->len + 1);
-    for (guint i = 0; i < numbers->len; i++)
-        names[i] = g_strdup_printf("%" PRIu64, g_array_index(numbers, uint64_t, i));
-    return narrow(selection, property, names, error);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (uint32_t thread = 0; thread < info->thread_count; thread++) {
+        if (passes(selection, thread, number))
+            g_ptr_array_add(names, property->of(info, &info->threads[thread]));
+    }
+    for (char **glob = selection->globs[number]; *glob; glob++) {
+        bool matched = false;
+        for (guint i = 0; i < names->len && !matched; i++)
+            matched = path_matches(*glob, names->pdata[i]);
+        g_autofree char *list = matched ? NULL : list_names(names);
+        if (!matched)
+            return refuse(error, SELECTION_ERROR_NO_MATCH, "%s %s matches no %s; the %s %s are: %s",
+                          property->option, *glob, property->noun,
+                          names->len < info->thread_count ? "selected" : "recorded", property->plural, list);
+    }
+    return true;
 }
 
 /* Counts lost chunks too, as instruction numbers do. */
 static uint64_t thread_length(const struct thread *thread)
 {
     if (thread->chunk_count == 0)
-        return 0;
+        return thread->counts.instructions;
     const struct chunk *last = &thread->chunks[thread->chunk_count - 1];
     return last->first_instruction + last->counts.instructions;
 }
@@ -147,24 +183,86 @@ static uint64_t thread_length(const struct thread *thread)
 static bool check_stretch(const struct selection *selection, GError **error)
 {
     const struct trace_info *info = trace_info(selection->trace);
+    size_t count = 0;
+    const uint32_t *threads = selection_threads(selection, &count);
     uint64_t longest = 0;
-    for (guint i = 0; i < selection->threads->len; i++)
-        longest = MAX(longest, thread_length(&info->threads[g_array_index(selection->threads, uint32_t, i)]));
-    bool is_whole_trace = selection->range.from == 0 && selection->threads->len == info->thread_count;
-    if (selection->range.from < longest || is_whole_trace)
+    for (size_t i = 0; i < count; i++)
+        longest = MAX(longest, thread_length(&info->threads[threads[i]]));
+    bool may_be_empty = count == info->thread_count || info->recording.detail == DETAIL_EVENTS;
+    if (selection->from < longest || (selection->from == 0 && may_be_empty))
         return true;
     if (longest == 0)
-        g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_MATCH,
-                    "no instruction of the selected threads was recorded; 'furrow info' shows which were");
-    else
-        g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_MATCH,
-                    "--from %" PRIu64 " is past the end: the longest selected thread has %" PRIu64
-                    " instructions, numbered from 0",
-                    selection->range.from, longest);
-    return false;
+        return refuse(error, SELECTION_ERROR_NO_MATCH,
+                      "no instruction of the selected threads was recorded; 'furrow info' shows which were");
+    return refuse(error, SELECTION_ERROR_NO_MATCH,
+                  "--from %" PRIu64 " is past the end: the longest selected thread has %" PRIu64
+                  " instructions, numbered from 0",
+                  selection->from, longest);
 }
 
-static bool choose_kinds(struct selection *selection, unsigned wanted, GError **error)
+static bool check_window(const struct selection *selection, uint64_t window, GError **error)
+{
+    const struct trace_info *info = trace_info(selection->trace);
+    size_t count = 0;
+    const uint32_t *threads = selection_threads(selection, &count);
+    uint32_t lowest = UINT32_MAX, highest = 0;
+    const struct stretch *found = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct thread *thread = &info->threads[threads[i]];
+        for (size_t k = 0; k < thread->stretch_count; k++) {
+            const struct stretch *stretch = &thread->stretches[k];
+            lowest = MIN(lowest, stretch->window);
+            highest = MAX(highest, stretch->window);
+            if (stretch->window != window)
+                continue;
+            if (stretch->first_instruction < selection->end &&
+                stretch->first_instruction + MAX(stretch->instructions, 1) > selection->from)
+                return true;
+            found = found ? found : stretch;
+        }
+    }
+    if (found)
+        return refuse(error, SELECTION_ERROR_NO_MATCH,
+                      "--window %" PRIu64
+                      " lies outside --from and --count, which number a thread's recorded "
+                      "instructions through all windows; it starts at %" PRIu64,
+                      window, found->first_instruction);
+    if (lowest > highest)
+        return info->recording.detail == DETAIL_EVENTS ||
+               refuse(error, SELECTION_ERROR_NO_MATCH,
+                      "--window %" PRIu64 ": the selected threads ran in no window", window);
+    return refuse(error, SELECTION_ERROR_NO_MATCH,
+                  "--window %" PRIu64 " %s: the selected threads' first window is %" PRIu32
+                  ", and their last is %" PRIu32,
+                  window, window > highest ? "is past the end" : "is not there", lowest, highest);
+}
+
+static bool check_contents(const struct selection *selection, GError **error)
+{
+    for (size_t i = 0; i < PROPERTIES; i++) {
+        if (!check_property(selection, i, error))
+            return false;
+    }
+    if (!check_stretch(selection, error))
+        return false;
+    for (guint i = 0; selection->windows && i < selection->windows->len; i++) {
+        if (!check_window(selection, g_array_index(selection->windows, uint64_t, i), error))
+            return false;
+    }
+    size_t count = 0;
+    const uint32_t *threads = selection_threads(selection, &count);
+    return !selection->functions || functions_check(selection->functions, threads, count, error);
+}
+
+static const char *access_filter(const struct criteria *criteria)
+{
+    return criteria->watches    ? "--watch"
+           : criteria->no_stack ? "--no-stack"
+           : criteria->shared   ? "--shared"
+                                : NULL;
+}
+
+static bool choose_kinds(struct selection *selection, const struct criteria *criteria, GError **error)
 {
     static const struct {
         unsigned kinds;
@@ -175,30 +273,93 @@ static bool choose_kinds(struct selection *selection, unsigned wanted, GError **
         [DETAIL_EVENTS] = {0, "--detail events, which keeps no instructions or addresses"},
     };
     enum detail detail = trace_info(selection->trace)->recording.detail;
-    selection->kinds = wanted ? wanted : details[detail].kinds;
-    selection->keeps_events = wanted == 0;
-    unsigned missing = wanted & ~details[detail].kinds;
-    if (missing)
-        g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_DETAIL,
-                    "--kind %s: this trace was recorded with %s; record again with --detail full",
-                    access_kind_names[g_bit_nth_lsf(missing, -1)], details[detail].lack);
-    return missing == 0;
+    const char *filter = access_filter(criteria);
+    unsigned missing = criteria->kinds & ~details[detail].kinds;
+    g_autofree char *option =
+        missing ? g_strconcat("--kind ", access_kind_names[g_bit_nth_lsf(missing, -1)], NULL) : NULL;
+    const char *asker = detail != DETAIL_FULL && filter ? filter : option;
+    if (!asker && detail == DETAIL_EVENTS)
+        asker = criteria->functions ? "--function"
+                : criteria->from    ? "--from"
+                : criteria->count   ? "--count"
+                                    : NULL;
+    if (asker)
+        return refuse(error, SELECTION_ERROR_NO_DETAIL,
+                      "%s: this trace was recorded with %s; record again with --detail full", asker,
+                      details[detail].lack);
+
+    selection->kinds = criteria->kinds ? criteria->kinds : details[detail].kinds;
+    selection->kinds &= filter ? ~KIND_BIT(ACCESS_FETCH) : ALL_KINDS;
+    selection->keeps_events = !criteria->kinds && !filter;
+    if (filter && !selection->kinds)
+        return refuse(error, SELECTION_ERROR_NO_MATCH,
+                      "%s keeps only data accesses, so --kind fetch leaves nothing", filter);
+    return true;
+}
+
+/* A run that was recorded whole is window 0. */
+static bool choose_windows(struct selection *selection, GArray *windows, GError **error)
+{
+    if (windows && trace_info(selection->trace)->recording.has_windows)
+        selection->windows = g_array_copy(windows);
+    for (guint i = 0; windows && !selection->windows && i < windows->len; i++) {
+        if (g_array_index(windows, uint64_t, i) > 0)
+            return refuse(error, SELECTION_ERROR_NO_MATCH,
+                          "--window %" PRIu64
+                          " is past the end: this trace was recorded whole, and is all window 0",
+                          g_array_index(windows, uint64_t, i));
+    }
+    return true;
+}
+
+static bool check_watches(const struct selection *selection, GError **error)
+{
+    if (!selection->watches)
+        return true;
+    struct objects *objects = objects_new(selection->trace, (const char *const *)selection->watches, error);
+    bool is_sound = objects != NULL;
+    objects_free(objects);
+    return is_sound;
+}
+
+static char **numbers_as_text(const GArray *numbers)
+{
+    char **texts = numbers ? g_new0(char *, numbers->len + 1) : NULL;
+    for (guint i = 0; numbers && i < numbers->len; i++)
+        texts[i] = g_strdup_printf("%" PRIu64, g_array_index(numbers, uint64_t, i));
+    return texts;
+}
+
+struct selection *selection_of_everything(struct trace *trace)
+{
+    struct selection *selection = g_new0(struct selection, 1);
+    selection->trace = trace;
+    selection->threads = g_array_new(false, false, sizeof(uint32_t));
+    selection->verdicts = g_byte_array_new();
+    selection->end = UINT64_MAX;
+    selection->kinds = ALL_KINDS;
+    return selection;
 }
 
 struct selection *selection_new(struct trace *trace, const struct criteria *criteria, GError **error)
 {
-    struct selection *selection = g_new0(struct selection, 1);
-    selection->trace = trace;
-    selection->range.from = criteria->from;
-    selection->range.count = criteria->count ? criteria->count : UINT64_MAX;
-    selection->threads = g_array_new(false, false, sizeof(uint32_t));
-    for (uint32_t thread = 0; thread < trace_info(trace)->thread_count; thread++)
-        g_array_append_val(selection->threads, thread);
+    g_assert(!criteria_need_file(criteria) || !trace_is_live(trace));
+    struct selection *selection = selection_of_everything(trace);
+    selection->globs[BY_EXE] = g_strdupv(criteria->exe_globs);
+    selection->globs[BY_PID] = numbers_as_text(criteria->pids);
+    selection->globs[BY_TID] = numbers_as_text(criteria->tids);
+    selection->from = criteria->from;
+    if (criteria->count)
+        selection->end = criteria->from + MIN(criteria->count, UINT64_MAX - criteria->from);
+    selection->function_names = g_strdupv(criteria->functions);
+    if (criteria->functions)
+        selection->functions = functions_new(trace, selection->function_names);
+    selection->watches = g_strdupv(criteria->watches);
+    selection->no_stack = criteria->no_stack;
+    selection->shared = criteria->shared;
 
-    if (choose_kinds(selection, criteria->kinds, error) &&
-        narrow(selection, &by_exe, criteria->exe_globs, error) &&
-        narrow_by_number(selection, &by_pid, criteria->pids, error) &&
-        narrow_by_number(selection, &by_tid, criteria->tids, error) && check_stretch(selection, error))
+    if (choose_kinds(selection, criteria, error) && choose_windows(selection, criteria->windows, error) &&
+        (trace_is_live(trace) || check_contents(selection, error)) && check_watches(selection, error))
         return selection;
     selection_free(selection);
     return NULL;
@@ -208,8 +369,17 @@ void selection_free(struct selection *selection)
 {
     if (!selection)
         return;
-    row_merge_free(selection->merge);
+    rows_free(selection->rows);
+    shared_bytes_free(selection->shared_bytes);
+    functions_free(selection->functions);
+    for (size_t i = 0; i < PROPERTIES; i++)
+        g_strfreev(selection->globs[i]);
+    g_strfreev(selection->function_names);
+    g_strfreev(selection->watches);
+    g_clear_pointer(&selection->windows, g_array_unref);
     g_array_unref(selection->threads);
+    g_byte_array_unref(selection->verdicts);
+    g_clear_error(&selection->failure);
     g_free(selection);
 }
 
@@ -220,38 +390,14 @@ struct trace *selection_trace(const struct selection *selection)
 
 bool selection_finish(struct selection *selection, GError **error)
 {
-    return check_stretch(selection, error);
-}
-
-const uint32_t *selection_threads(const struct selection *selection, size_t *count)
-{
-    *count = selection->threads->len;
-    return (const uint32_t *)selection->threads->data;
+    if (trace_is_live(selection->trace) && selection->was_read && !check_contents(selection, error))
+        return false;
+    if (selection->failure)
+        g_propagate_error(error, g_error_copy(selection->failure));
+    return !selection->failure;
 }
 
 unsigned selection_kinds(const struct selection *selection)
 {
     return selection->kinds;
-}
-
-bool selection_keeps(const struct selection *selection, const struct row *row)
-{
-    return row->event ? selection->keeps_events : (selection->kinds & KIND_BIT(row->kind)) != 0;
-}
-
-void selection_start(struct selection *selection, bool events)
-{
-    row_merge_free(selection->merge);
-    selection->range.events = events;
-    selection->merge = row_merge_new(selection->trace, (const uint32_t *)selection->threads->data,
-                                     selection->threads->len, &selection->range);
-}
-
-const struct row *selection_next(struct selection *selection)
-{
-    const struct row *row;
-    do
-        row = row_merge_next(selection->merge);
-    while (row && !selection_keeps(selection, row));
-    return row;
 }

@@ -1,13 +1,15 @@
 /* selection.h: which records of a trace a question is about. Every verb selects through this file.
  *
  * Criteria are of two sorts. The *scope* (threads, and a stretch of each) is settled from the index, and what
- * lies outside it is never decoded. *Filters* then judge the rows in scope one by one. An analysis that must
- * model everything but report only a part reads the whole scope, and asks selection_keeps.
+ * lies outside it is decoded only for the sake of stacks and objects. *Filters* then judge the rows in scope
+ * one by one. Analyses read it in batches, through scan.h. The rows at the end of this file are made from
+ * those.
  *
  * Use a selection from one thread at a time. */
 #ifndef FURROW_SELECT_SELECTION_H
 #define FURROW_SELECT_SELECTION_H
 
+#include "select/objects.h"
 #include "trace/rows.h"
 
 #define SELECTION_ERROR (selection_error_quark())
@@ -49,17 +51,17 @@ struct trace *selection_trace(const struct selection *selection);
 /* After reading: fails like selection_new, for what only the records or a live trace's end can tell. */
 bool selection_finish(struct selection *selection, GError **error);
 
-/* The threads in scope, in order of starting. They index trace_info.threads. */
+/* The threads in scope, in order of starting. They index trace_info.threads. Of a live trace, those so far.
+ */
 const uint32_t *selection_threads(const struct selection *selection, size_t *count);
 /* The kinds of row that it can yield, as KIND_BIT. */
 unsigned selection_kinds(const struct selection *selection);
 
-/* Whether a row in scope passes the filters. Events pass unless kinds were named. */
-bool selection_keeps(const struct selection *selection, const struct row *row);
-
-/* Starts reading, or starts again. `events` asks for event rows too. */
+/* Starts reading, or starts again. `events` asks for event rows too, which filters on accesses drop. */
 void selection_start(struct selection *selection, bool events);
 /* The next row that is in scope and kept, in time order; valid until the next call. NULL follows the last. */
 const struct row *selection_next(struct selection *selection);
+/* The object that the latest row accesses; a watched one if it can. NULL without --watch and --no-stack. */
+const struct object *selection_object(struct selection *selection, const struct row *row);
 
 #endif

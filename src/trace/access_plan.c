@@ -12,6 +12,9 @@ struct planner {
     unsigned next_op, next_value;
     uint32_t written; /* The registers that `contents` describes. */
     struct sum contents[REGISTER_COUNT];
+    const struct move_request *moves;
+    unsigned next_instruction; /* The first whose moves are not planned. */
+    uint8_t entries[BLOCK_MAX_INSTRUCTIONS];
 };
 
 static struct sum sum_of_cell(unsigned cell)
@@ -109,14 +112,17 @@ static void plan_access(struct planner *planner, const struct op *op)
     group->kind[i] = op->kind;
 }
 
-/* False at an operation that cannot be planned. */
-static bool plan_ops(struct planner *planner, unsigned op_count)
+/* Those of the instructions below that index. False at an operation that cannot be planned. */
+static bool plan_ops(struct planner *planner, unsigned instruction_limit)
 {
     for (; planner->so_far.calculation_count <= CELL_COUNT - CELL_FIRST_RESULT - CELLS_AN_OP;
          planner->next_op++) {
-        if (planner->next_op == op_count)
+        if (planner->next_op == planner->block->op_count)
             return true;
         const struct op *op = &planner->block->ops[planner->next_op];
+        if (op->instruction >= instruction_limit)
+            return true;
+        planner->so_far.orders |= op->code == OP_STAMP || op->code == OP_ATOMIC;
         if (op->code == OP_ACCESS) {
             plan_access(planner, op);
         } else if (op_writes_register(op)) {
@@ -127,6 +133,32 @@ static bool plan_ops(struct planner *planner, unsigned op_count)
         }
     }
     return false;
+}
+
+/* Where the operations before it cannot be planned, nor can the edge, and the sum goes unused. */
+static void plan_move(struct planner *planner, enum move_kind kind, unsigned instruction)
+{
+    unsigned position = instruction + (kind < MOVE_ENTER);
+    plan_ops(planner, position);
+    struct move_plan move = {contents_of(planner, REGISTER_RSP), (uint16_t)(position * MOVE_KINDS + kind),
+                             (uint8_t)instruction};
+    buffer_put(&planner->plan->moves, &move, sizeof move);
+    planner->so_far.move_count++;
+}
+
+static void plan_moves(struct planner *planner, unsigned instruction_limit)
+{
+    for (; planner->next_instruction < instruction_limit; planner->next_instruction++) {
+        unsigned i = planner->next_instruction, transfer = planner->block->instructions[i].transfer;
+        if (planner->entries[i])
+            plan_move(planner, planner->entries[i], i);
+        if (transfer == TRANSFER_CALL || transfer == TRANSFER_INDIRECT_CALL)
+            plan_move(planner, MOVE_CALL, i);
+        else if (transfer == TRANSFER_RETURN)
+            plan_move(planner, MOVE_RETURN, i);
+        else if (transfer == TRANSFER_INDIRECT_JUMP)
+            plan_move(planner, MOVE_JUMP, i);
+    }
 }
 
 static struct edge_plan plan_exit(struct planner *planner, const struct edge *edge, uint32_t carried)
@@ -151,11 +183,16 @@ static struct edge_plan plan_exit(struct planner *planner, const struct edge *ed
 static void start_block(struct planner *planner, const struct block *block)
 {
     planner->block = block;
-    planner->next_op = planner->next_value = planner->written = 0;
+    planner->next_op = planner->next_value = planner->written = planner->next_instruction = 0;
     planner->so_far = (struct edge_plan){
         .first_group = (uint32_t)(planner->plan->groups.size / sizeof(struct access_group)),
         .first_calculation = (uint32_t)(planner->plan->calculations.size / sizeof(struct op)),
+        .first_move = (uint32_t)(planner->plan->moves.size / sizeof(struct move_plan)),
     };
+    if (planner->moves && planner->moves->find_entries) {
+        memset(planner->entries, 0, block->instruction_count);
+        planner->moves->find_entries(planner->moves->context, block, planner->entries);
+    }
 }
 
 static void prefetch_later_block(const struct records *records, uint32_t edge)
@@ -189,21 +226,26 @@ static uint32_t carried_registers(const struct records *records)
     return carried;
 }
 
-void access_plan_build(struct access_plan *plan, const struct records *records)
+void access_plan_build(struct access_plan *plan, const struct records *records,
+                       const struct move_request *moves)
 {
     struct edge_plan *plans = buffer_as_array(&plan->edges, records->edge_count, sizeof *plans);
-    plan->groups.size = plan->calculations.size = plan->write_backs.size = 0;
+    plan->groups.size = plan->calculations.size = plan->write_backs.size = plan->moves.size = 0;
     uint32_t carried = carried_registers(records);
-    struct planner planner = {.plan = plan};
+    struct planner planner = {.plan = plan, .moves = moves};
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
         prefetch_later_block(records, i);
-        if (i == 0 || edge->exit == 0)
+        if (edge->exit == 0 || edge->exit == LOG_EXIT_CUT)
             start_block(&planner, edge->block);
-        if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->op_count))
+        if (edge->runs && moves)
+            plan_moves(&planner, edge->instruction_count);
+        if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->instruction_count))
             plans[i] = plan_exit(&planner, edge, carried);
         else
-            plans[i] = (struct edge_plan){.access_count = NO_PLAN};
+            plans[i] = (struct edge_plan){.access_count = NO_PLAN,
+                                          .first_move = planner.so_far.first_move,
+                                          .move_count = planner.so_far.move_count};
     }
     add_empty_group(&plan->groups); /* An edge's first group is read even if it has no accesses. */
 }
@@ -214,4 +256,12 @@ void access_plan_free(struct access_plan *plan)
     buffer_free(&plan->groups);
     buffer_free(&plan->calculations);
     buffer_free(&plan->write_backs);
+    buffer_free(&plan->moves);
+}
+
+void access_plan_calculate(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells)
+{
+    const struct op *ops = (const struct op *)plan->calculations.bytes + edge->first_calculation;
+    for (unsigned i = 0; i < edge->calculation_count; i++)
+        cells[ops[i].target] = op_result(&ops[i], cells);
 }

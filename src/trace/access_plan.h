@@ -33,14 +33,41 @@ struct access_group {
     uint8_t kind[GROUP_ACCESSES], base[GROUP_ACCESSES], index[GROUP_ACCESSES], shift[GROUP_ACCESSES];
 };
 
-/* For one edge: its calculations, then its accesses, then its write-backs. */
+/* What can change a call stack. At one position they happen in this order, with events after MOVE_PAUSE. */
+enum move_kind {
+    MOVE_CALL,
+    MOVE_RETURN,
+    MOVE_JUMP,  /* An indirect one. These three follow their instruction. */
+    MOVE_PAUSE, /* Only tells rsp, since events follow. */
+    MOVE_ENTER, /* Precedes the first instruction of a function of interest. */
+    MOVE_STUB,  /* Precedes that of its PLT stub. */
+    MOVE_KINDS = 8,
+};
+
+struct move_plan {
+    struct sum rsp;
+    uint16_t order; /* position * MOVE_KINDS + kind, from the block's start. */
+    uint8_t instruction;
+};
+
+/* Sets entries[i] to MOVE_ENTER or MOVE_STUB where one precedes the block's instruction i. */
+typedef void entry_finder(void *context, const struct block *block, uint8_t *entries);
+
+struct move_request {
+    entry_finder *find_entries; /* Or NULL. */
+    void *context;
+};
+
+/* For one edge: its calculations, then its accesses and moves, then its write-backs. */
 struct edge_plan {
     uint64_t rsp_constant; /* The commonest write-back is rsp = cells[rsp_base] + rsp_constant. */
-    uint32_t first_group, first_calculation, first_write_back;
+    uint32_t first_group, first_calculation, first_write_back, first_move;
     uint16_t access_count; /* NO_PLAN if the edge must be played operation by operation. */
+    uint16_t move_count;
     uint8_t calculation_count, write_back_count;
     uint8_t rsp_base;
     uint8_t instruction_count, value_count;
+    bool orders; /* It has an OP_STAMP or an OP_ATOMIC. */
 };
 
 enum { NO_PLAN = UINT16_MAX };
@@ -51,9 +78,53 @@ struct access_plan {
     struct buffer groups;       /* Of struct access_group; never empty. */
     struct buffer calculations; /* Of struct op, on cells. */
     struct buffer write_backs;  /* Of struct sum. */
+    struct buffer moves;        /* Of struct move_plan. An edge has them even if it has no plan. */
 };
 
-void access_plan_build(struct access_plan *plan, const struct records *records);
+/* With NULL for `moves`, none are planned. */
+void access_plan_build(struct access_plan *plan, const struct records *records,
+                       const struct move_request *moves);
 void access_plan_free(struct access_plan *plan);
+
+HOT_BODY uint64_t sum_value(const struct sum *sum, const uint64_t *cells)
+{
+    return cells[sum->base] + (cells[sum->index] << sum->shift) + sum->constant;
+}
+
+void access_plan_calculate(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells);
+
+/* Every sum is of the registers at the block's entry, so none may be stored before all are known. */
+static inline void access_plan_write_back(const struct access_plan *plan, const struct edge_plan *edge,
+                                          uint64_t *cells)
+{
+    const struct sum *sums = (const struct sum *)plan->write_backs.bytes + edge->first_write_back;
+    uint64_t results[REGISTER_COUNT];
+    for (unsigned i = 0; i < edge->write_back_count; i++)
+        results[i] = sum_value(&sums[i], cells);
+    for (unsigned i = 0; i < edge->write_back_count; i++)
+        cells[sums[i].target] = results[i];
+}
+
+/* Fills the cells that the record's sums need, and leaves the registers alone. */
+HOT_BODY void access_plan_enter(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells,
+                                const uint64_t *values)
+{
+    copy_record_values(cells + CELL_FIRST_VALUE, values, edge->value_count);
+    if (edge->calculation_count)
+        access_plan_calculate(plan, edge, cells);
+}
+
+HOT_BODY void access_plan_leave(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells)
+{
+    uint64_t rsp = cells[edge->rsp_base] + edge->rsp_constant;
+    if (edge->write_back_count)
+        access_plan_write_back(plan, edge, cells);
+    cells[REGISTER_RSP] = rsp;
+}
+
+HOT_BODY uint64_t group_address(const struct access_group *group, size_t i, const uint64_t *cells)
+{
+    return cells[group->base[i]] + (cells[group->index[i]] << group->shift[i]) + group->constant[i];
+}
 
 #endif

@@ -1,17 +1,25 @@
 #include "trace/access_reader.h"
 
-#include "trace/cpu.h"
+#include "trace/skim.h"
 
-void access_reader_start(struct access_reader *reader, const struct loaded_chunk *loaded)
+void access_reader_start(struct access_reader *reader, const struct loaded_chunk *loaded,
+                         const struct access_plan *plan)
 {
-    access_plan_build(&reader->plan, &loaded->records);
+    reader->plan = plan;
     player_start(&reader->player, loaded);
     reader->expansion = (struct expansion){0};
 }
 
-void access_reader_free(struct access_reader *reader)
+void access_reader_seek(struct access_reader *reader, uint32_t step, unsigned instruction)
 {
-    access_plan_free(&reader->plan);
+    struct player *player = &reader->player;
+    reader->expansion = (struct expansion){0};
+    if (player->next_step <= step) {
+        skim_to_step(player, reader->plan, step);
+        player_next_record(player);
+    }
+    while (player->edge && player_next_op(player, instruction))
+        continue;
 }
 
 HOT_BODY void put_group(struct access_batch *restrict batch, size_t at,
@@ -20,8 +28,7 @@ HOT_BODY void put_group(struct access_batch *restrict batch, size_t at,
 {
 #pragma GCC unroll 4
     for (size_t i = 0; i < GROUP_ACCESSES; i++)
-        batch->address[at + i] =
-            cells[group->base[i]] + (cells[group->index[i]] << group->shift[i]) + group->constant[i];
+        batch->address[at + i] = group_address(group, i, cells);
     for (size_t i = 0; i < GROUP_ACCESSES; i++)
         batch->instr[at + i] = instr + group->instruction[i];
     copy_four_values(&batch->pc[at], group->pc, 0);
@@ -29,30 +36,12 @@ HOT_BODY void put_group(struct access_batch *restrict batch, size_t at,
     memcpy(&batch->kind[at], group->kind, sizeof group->kind);
 }
 
-static void run_calculations(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells)
-{
-    const struct op *ops = (const struct op *)plan->calculations.bytes + edge->first_calculation;
-    for (unsigned i = 0; i < edge->calculation_count; i++)
-        cells[ops[i].target] = op_result(&ops[i], cells);
-}
-
-/* Every sum is of the registers at the block's entry, so none may be stored before all are known. */
-static void write_back(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells)
-{
-    const struct sum *sums = (const struct sum *)plan->write_backs.bytes + edge->first_write_back;
-    uint64_t results[REGISTER_COUNT];
-    for (unsigned i = 0; i < edge->write_back_count; i++)
-        results[i] = cells[sums[i].base] + (cells[sums[i].index] << sums[i].shift) + sums[i].constant;
-    for (unsigned i = 0; i < edge->write_back_count; i++)
-        cells[sums[i].target] = results[i];
-}
-
 /* The hot loop. Stops at `end_step`, or at a record that has no plan or does not fit. */
 HOT_BODY void run_plans_body(struct access_reader *reader, struct access_batch *batch, uint32_t end_step)
 {
     struct player *player = &reader->player;
-    const struct edge_plan *edges = (const struct edge_plan *)reader->plan.edges.bytes;
-    const struct access_group *groups = (const struct access_group *)reader->plan.groups.bytes;
+    const struct edge_plan *edges = (const struct edge_plan *)reader->plan->edges.bytes;
+    const struct access_group *groups = (const struct access_group *)reader->plan->groups.bytes;
     const uint32_t *steps = player->loaded->records.steps;
     const uint64_t *values = player->values;
     uint64_t cells[CELL_COUNT];
@@ -63,18 +52,13 @@ HOT_BODY void run_plans_body(struct access_reader *reader, struct access_batch *
         const struct edge_plan *edge = &edges[steps[step]];
         if (count + edge->access_count > ACCESS_BATCH_CAPACITY - GROUP_ACCESSES)
             break;
-        copy_record_values(cells + CELL_FIRST_VALUE, values, edge->value_count);
-        if (edge->calculation_count)
-            run_calculations(&reader->plan, edge, cells);
+        access_plan_enter(reader->plan, edge, cells, values);
         const struct access_group *group = &groups[edge->first_group];
         size_t done = 0;
         do
             put_group(batch, count + done, group++, cells, instr);
         while ((done += GROUP_ACCESSES) < edge->access_count);
-        uint64_t rsp = cells[edge->rsp_base] + edge->rsp_constant;
-        if (edge->write_back_count)
-            write_back(&reader->plan, edge, cells);
-        cells[REGISTER_RSP] = rsp;
+        access_plan_leave(reader->plan, edge, cells);
         count += edge->access_count;
         values += edge->value_count;
         instr += edge->instruction_count;
@@ -106,16 +90,24 @@ static bool play_record(struct access_reader *reader, struct access_batch *batch
     return false;
 }
 
-void access_reader_fill(struct access_reader *reader, struct access_batch *batch)
+/* Whether a record that may not fit should wait for the next batch, rather than be split. */
+static bool should_wait(const struct player *player, const struct access_batch *batch)
+{
+    const struct records *records = &player->loaded->records;
+    return player->next_step < records->step_count &&
+           batch->count + records->edges[records->steps[player->next_step]].op_count >
+               ACCESS_BATCH_CAPACITY - GROUP_ACCESSES;
+}
+
+uint64_t access_reader_fill(struct access_reader *reader, struct access_batch *batch)
 {
     struct player *player = &reader->player;
     batch->count = 0;
     while (play_record(reader, batch)) {
         player_leave_record(player);
-        run_plans(reader, batch,
-                  player->events.valid ? (uint32_t)player->events.next.step
-                                       : player->loaded->records.step_count);
-        if (!player_next_record(player))
-            return;
+        run_plans(reader, batch, player_next_event_step(player));
+        if (should_wait(player, batch) || !player_next_record(player))
+            return player->instr;
     }
+    return batch->instr[batch->count - 1] - player->loaded->chunk.first_instruction + 1;
 }

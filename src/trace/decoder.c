@@ -21,6 +21,7 @@ struct decoder {
     uint64_t event_time_ns;
     uint32_t next_step;
     bool accesses_started;
+    struct access_plan plan;
     struct access_reader accesses;
 };
 
@@ -45,7 +46,7 @@ void decoder_free(struct decoder *decoder)
     decoder_trim(decoder);
     records_free(&decoder->loaded.records);
     buffer_free(&decoder->event_storage);
-    access_reader_free(&decoder->accesses);
+    access_plan_free(&decoder->plan);
     g_free(decoder);
 }
 
@@ -195,8 +196,10 @@ bool decoder_accesses(struct decoder *decoder, struct access_batch *batch)
     if (!decoder->sound)
         return false;
     g_assert(decoder->depth == DECODE_ACCESSES);
-    if (!decoder->accesses_started)
-        access_reader_start(&decoder->accesses, &decoder->loaded);
+    if (!decoder->accesses_started) {
+        access_plan_build(&decoder->plan, &decoder->loaded.records, NULL);
+        access_reader_start(&decoder->accesses, &decoder->loaded, &decoder->plan);
+    }
     decoder->accesses_started = true;
     access_reader_fill(&decoder->accesses, batch);
     return batch->count > 0;

@@ -6,7 +6,7 @@ void player_start(struct player *player, const struct loaded_chunk *loaded)
     event_stream_start(&player->events, loaded->events);
 }
 
-void player_leave_record(struct player *player)
+void player_finish_record(struct player *player)
 {
     if (player->edge) {
         while (player_next_op(player, BLOCK_MAX_INSTRUCTIONS))
@@ -14,6 +14,11 @@ void player_leave_record(struct player *player)
         player->instr += player->edge->instruction_count;
         player->edge = NULL;
     }
+}
+
+void player_leave_record(struct player *player)
+{
+    player_finish_record(player);
     for (; player->events.valid && player->events.next.step <= player->next_step;
          event_stream_advance(&player->events))
         event_apply(&player->events.next.event, player->registers);

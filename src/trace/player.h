@@ -1,5 +1,5 @@
-/* player.h: runs a loaded chunk's recipes one operation at a time. This is the plain way, which rows, times
- * and checks are built on; access_reader.h is the fast one. */
+/* player.h: runs a loaded chunk's recipes one operation at a time. This is the plain way, which checks are
+ * built on; access_reader.h and skim.h are the fast ones, and fall back on it. */
 #ifndef FURROW_TRACE_PLAYER_H
 #define FURROW_TRACE_PLAYER_H
 
@@ -19,10 +19,17 @@ struct player {
 
 void player_start(struct player *player, const struct loaded_chunk *loaded);
 
-/* Runs what is left of the current record, if any, and applies the events that follow it. */
+/* Runs what is left of the current record, if any. The second also applies the events that follow it. */
+void player_finish_record(struct player *player);
 void player_leave_record(struct player *player);
 /* Leaves the current record for the next. False at the end of the chunk. */
 bool player_next_record(struct player *player);
+
+/* The records that come before the next event, or all of them. */
+static inline uint32_t player_next_event_step(const struct player *player)
+{
+    return player->events.valid ? (uint32_t)player->events.next.step : player->loaded->records.step_count;
+}
 
 /* Runs the record's next operation and returns it, if it belongs to an instruction below that index. */
 static inline const struct op *player_next_op(struct player *player, unsigned instruction_limit)

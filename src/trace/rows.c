@@ -11,6 +11,7 @@ struct row_reader {
     bool wants_events;
 
     const struct chunk *chunk; /* The loaded one, or NULL. */
+    struct access_plan plan;
     struct timeline timeline;
     struct player player;
     unsigned next_instruction; /* In the player's record. */
@@ -49,6 +50,7 @@ void row_reader_free(struct row_reader *reader)
     if (!reader)
         return;
     decoder_free(reader->decoder);
+    access_plan_free(&reader->plan);
     timeline_free(&reader->timeline);
     g_free(reader);
 }
@@ -84,7 +86,8 @@ static bool load_next_chunk(struct row_reader *reader)
     }
     decoder_trim(reader->decoder); /* A merge keeps many readers. */
     const struct loaded_chunk *loaded = decoder_loaded(reader->decoder);
-    timeline_build(&reader->timeline, loaded);
+    access_plan_build(&reader->plan, &loaded->records, NULL);
+    timeline_build(&reader->timeline, loaded, &reader->plan);
     player_start(&reader->player, loaded);
     seek(reader, reader->from - MIN(reader->from, reader->chunk->first_instruction));
     take_next_event(reader);

@@ -12,6 +12,8 @@ struct row {
     uint32_t thread; /* Indexes trace_info.threads. */
     uint64_t instr;
     uint64_t time_ns;
+    uint32_t window;
+    bool warmup;
     const struct event *event; /* If not NULL the row is this event, and the fields below mean nothing. */
 
     enum access_kind kind;

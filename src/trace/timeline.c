@@ -1,6 +1,8 @@
 #include "trace/timeline.h"
 
-#include "trace/player.h"
+#include "trace/skim.h"
+
+enum { LOCK_UNTOUCHED = 1, LOCK_CHANGED };
 
 struct anchor {
     uint64_t instr, time_ns;
@@ -11,7 +13,8 @@ struct ordering {
     uint64_t instr;
     uint64_t before_ticks, after_ticks; /* Or 0. */
     uint64_t address;                   /* Of its last OP_ACCESS. */
-    bool accesses, stores, is_atomic, acquires;
+    uint64_t read, written;
+    bool accesses, stores, is_atomic, has_values, acquires;
 };
 
 struct builder {
@@ -44,12 +47,19 @@ static void add_events_up_to(struct builder *builder, uint64_t instr)
     }
 }
 
-static bool looks_like_acquire(const struct op *op, const uint64_t *registers)
+static void observe_atomic(struct ordering *ordering, const struct op *op, const uint64_t *registers)
 {
     uint64_t mask = op->size < 8 ? (UINT64_C(1) << op->size * 8) - 1 : UINT64_MAX;
     uint64_t read = registers[op->base] & mask;
-    return op->kind == ATOMIC_OTHER || read == 0 ||
-           (op->kind == ATOMIC_COMPARE && read == (registers[op->target] & mask));
+    bool compared_equal = op->kind == ATOMIC_COMPARE && read == (registers[op->target] & mask);
+    ordering->is_atomic = true;
+    ordering->has_values = op->kind != ATOMIC_OTHER;
+    ordering->acquires = !ordering->has_values || read == 0 || compared_equal;
+    ordering->read = ordering->written = read;
+    if (op->kind == ATOMIC_EXCHANGE || compared_equal)
+        ordering->written = registers[op->index] & mask;
+    else if (op->kind == ATOMIC_ADD)
+        ordering->written = (read + registers[op->index]) & mask;
 }
 
 static void observe(struct ordering *ordering, const struct op *op, const uint64_t *registers)
@@ -61,16 +71,17 @@ static void observe(struct ordering *ordering, const struct op *op, const uint64
     } else if (op->code == OP_STAMP) {
         *(op->kind == STAMP_BEFORE ? &ordering->before_ticks : &ordering->after_ticks) = registers[op->base];
     } else if (op->code == OP_ATOMIC) {
-        ordering->is_atomic = true;
-        ordering->acquires = looks_like_acquire(op, registers);
+        observe_atomic(ordering, op, registers);
     }
 }
 
-/* Plays the next instruction that has any operations. False at the end of the chunk. */
-static bool next_ordering(struct player *player, struct ordering *ordering)
+/* Plays the next instruction that may matter. False at the end of the chunk. */
+static bool next_ordering(struct player *player, const struct access_plan *plan,
+                          const struct address_filter *written, struct ordering *ordering)
 {
     const struct op *op;
     while (!player->edge || !(op = player_next_op(player, BLOCK_MAX_INSTRUCTIONS))) {
+        skim_to_ordering(player, plan, written);
         if (!player_next_record(player))
             return false;
     }
@@ -81,63 +92,174 @@ static bool next_ordering(struct player *player, struct ordering *ordering)
 }
 
 /* Collects the addresses that atomics touch, and returns whether any stamp is not 0. */
-static bool find_locks(const struct loaded_chunk *loaded, GHashTable *locks)
+static bool find_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
+                       const struct access_plan *plan)
 {
     bool stamped = false;
     struct player player;
     struct ordering ordering;
-    for (player_start(&player, loaded); next_ordering(&player, &ordering);) {
+    for (player_start(&player, loaded); next_ordering(&player, plan, NULL, &ordering);) {
         stamped |= ordering.before_ticks || ordering.after_ticks;
-        if (ordering.is_atomic && ordering.accesses && !g_hash_table_contains(locks, &ordering.address))
-            g_hash_table_add(locks, g_memdup2(&ordering.address, sizeof ordering.address));
+        if (ordering.is_atomic && ordering.accesses)
+            *map64_at(&timeline->locks, ordering.address) = LOCK_UNTOUCHED;
     }
     return stamped;
 }
 
-static void add_instruction(struct builder *builder, const struct ordering *ordering, GHashTable *locks)
+static void forget_lock(struct held_locks *held, uint64_t address)
 {
+    unsigned kept = 0;
+    for (unsigned i = 0; i < held->count; i++) {
+        if (held->addresses[i] != address)
+            held->addresses[kept++] = held->addresses[i];
+    }
+    held->count = kept;
+}
+
+static void hold_lock(struct held_locks *held, uint64_t address)
+{
+    if (held->count == HELD_LOCKS)
+        forget_lock(held, held->addresses[0]);
+    held->addresses[held->count++] = address;
+}
+
+/* An attempt that changes nothing neither takes a lock nor gives one up. */
+static void note_atomic(struct builder *builder, const struct ordering *ordering, uint64_t before_ns)
+{
+    struct timeline *timeline = builder->timeline;
+    struct atomic_use use = {
+        .instr = ordering->instr,
+        .address = ordering->address,
+        .before_ns = before_ns,
+        .after_ns = builder->last.time_ns,
+        .read = ordering->read,
+        .written = ordering->written,
+        .has_values = ordering->has_values,
+    };
+    buffer_put(&timeline->atomics, &use, sizeof use);
+    if (ordering->has_values && ordering->read == ordering->written)
+        return;
+    *map64_at(&timeline->locks, ordering->address) = LOCK_CHANGED;
+    forget_lock(&timeline->held, ordering->address);
+    if (ordering->acquires)
+        hold_lock(&timeline->held, ordering->address);
+}
+
+static void add_instruction(struct builder *builder, const struct ordering *ordering)
+{
+    struct timeline *timeline = builder->timeline;
     add_events_up_to(builder, ordering->instr);
     if (ordering->before_ticks)
         add_stamp(builder, ordering->instr, ordering->before_ticks);
-    if (ordering->stores && !ordering->is_atomic && g_hash_table_contains(locks, &ordering->address))
-        add_anchor(builder, ordering->instr, builder->last.time_ns);
+    uint64_t before_ns = builder->last.time_ns;
+    if (ordering->stores && !ordering->is_atomic && map64_get(&timeline->locks, ordering->address)) {
+        add_anchor(builder, ordering->instr, before_ns);
+        *map64_at(&timeline->locks, ordering->address) = LOCK_CHANGED;
+        forget_lock(&timeline->held, ordering->address);
+    }
     if (ordering->after_ticks && ordering->acquires)
         add_stamp(builder, ordering->instr, ordering->after_ticks);
     if (ordering->after_ticks)
         add_stamp(builder, ordering->instr + 1, ordering->after_ticks);
+    if (ordering->after_ticks && ordering->is_atomic && ordering->accesses)
+        note_atomic(builder, ordering, before_ns);
 }
 
-void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded)
+/* With NULL for `plan` only events give anchors. */
+static void place_anchors(struct timeline *timeline, const struct loaded_chunk *loaded,
+                          const struct access_plan *plan)
 {
-    timeline->anchors.size = timeline->current = 0;
+    timeline->anchors.size = timeline->atomics.size = timeline->current = timeline->held.count = 0;
     struct builder builder = {.timeline = timeline, .loaded = loaded};
     event_stream_start(&builder.events, loaded->events);
     add_anchor(&builder, 0, loaded->chunk.start_ns);
-
-    GHashTable *locks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    if (records_count_trait(&loaded->records, TRAIT_STAMPS) && find_locks(loaded, locks)) {
+    if (plan) {
+        struct address_filter written = {0};
+        for (size_t i = 0; i < timeline->locks.capacity; i++) {
+            if (timeline->locks.entries[i].value)
+                address_filter_add(&written, timeline->locks.entries[i].key);
+        }
         struct player player;
         struct ordering ordering;
-        for (player_start(&player, loaded); next_ordering(&player, &ordering);)
-            add_instruction(&builder, &ordering, locks);
+        for (player_start(&player, loaded); next_ordering(&player, plan, &written, &ordering);)
+            add_instruction(&builder, &ordering);
     }
-    g_hash_table_unref(locks);
-
     add_events_up_to(&builder, UINT64_MAX);
     add_anchor(&builder, loaded->chunk.counts.instructions, loaded->chunk.end_ns);
+}
+
+void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
+                    const struct access_plan *plan)
+{
+    map64_clear(&timeline->locks);
+    bool stamped =
+        plan && records_count_trait(&loaded->records, TRAIT_STAMPS) && find_locks(timeline, loaded, plan);
+    if (!stamped)
+        map64_clear(&timeline->locks);
+    place_anchors(timeline, loaded, stamped ? plan : NULL);
+}
+
+void timeline_carry_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
+                          const struct access_plan *plan, struct held_locks *held)
+{
+    size_t own_count = timeline->locks.count;
+    for (unsigned i = 0; i < held->count; i++) {
+        uint64_t *state = map64_at(&timeline->locks, held->addresses[i]);
+        *state = MAX(*state, LOCK_UNTOUCHED);
+    }
+    if (timeline->locks.count > own_count)
+        place_anchors(timeline, loaded, plan);
+
+    struct held_locks before = *held;
+    held->count = 0;
+    for (unsigned i = 0; i < before.count; i++) {
+        if (map64_get(&timeline->locks, before.addresses[i]) == LOCK_UNTOUCHED)
+            hold_lock(held, before.addresses[i]);
+    }
+    for (unsigned i = 0; i < timeline->held.count; i++)
+        hold_lock(held, timeline->held.addresses[i]);
 }
 
 void timeline_free(struct timeline *timeline)
 {
     buffer_free(&timeline->anchors);
+    buffer_free(&timeline->atomics);
+    map64_clear(&timeline->locks);
+}
+
+/* a * b / c, rounded down, where that is at most `a` or `b`. */
+static uint64_t scale(uint64_t a, uint64_t b, uint64_t c)
+{
+    uint64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? (uint64_t)((__uint128_t)a * b / c) : product / c;
 }
 
 uint64_t timeline_time_ns(struct timeline *timeline, uint64_t instr)
 {
     const struct anchor *anchors = (const struct anchor *)timeline->anchors.bytes;
+    while (anchors[timeline->current].instr > instr)
+        timeline->current--;
     while (anchors[timeline->current + 1].instr <= instr)
         timeline->current++;
     const struct anchor *from = &anchors[timeline->current], *to = from + 1;
-    __uint128_t scaled = (__uint128_t)(to->time_ns - from->time_ns) * (instr - from->instr);
-    return from->time_ns + (uint64_t)(scaled / (to->instr - from->instr));
+    return from->time_ns + scale(to->time_ns - from->time_ns, instr - from->instr, to->instr - from->instr);
+}
+
+uint64_t timeline_reach(const struct timeline *timeline, uint64_t time_ns, uint64_t slack_ns)
+{
+    const struct anchor *from = (const struct anchor *)timeline->anchors.bytes + timeline->current;
+    const struct anchor *last = (const struct anchor *)(timeline->anchors.bytes + timeline->anchors.size) - 1;
+    if (time_ns >= last->time_ns)
+        return last->instr;
+    if (time_ns < from->time_ns)
+        return from->instr;
+    while (from[1].time_ns <= time_ns)
+        from++;
+    uint64_t span = from[1].instr - from->instr, span_ns = from[1].time_ns - from->time_ns;
+    uint64_t later_ns = time_ns - from->time_ns + 1;
+    if (span == 0 || span_ns - later_ns <= slack_ns)
+        return from[1].instr;
+    later_ns += slack_ns;
+    uint64_t offset = scale(later_ns, span, span_ns);
+    return from->instr + offset + (scale(span_ns, offset, span) < later_ns);
 }

@@ -7,18 +7,47 @@
 #ifndef FURROW_TRACE_TIMELINE_H
 #define FURROW_TRACE_TIMELINE_H
 
+#include "trace/access_plan.h"
+#include "trace/map64.h"
 #include "trace/trace_private.h"
 
-/* All zeros is ready to be built. */
+/* An atomic instruction with stamps. It took effect between them. */
+struct atomic_use {
+    uint64_t instr, address;
+    uint64_t before_ns, after_ns;
+    uint64_t read, written;
+    bool has_values;
+};
+
+enum { HELD_LOCKS = 8 };
+
+/* The words that a thread acquired most recently and has not changed since, oldest first. */
+struct held_locks {
+    uint64_t addresses[HELD_LOCKS];
+    unsigned count;
+};
+
+/* All zeros is ready to be built. Positions count from the chunk's start. */
 struct timeline {
     struct buffer anchors;
     size_t current;
+    struct buffer atomics; /* Of struct atomic_use. */
+    struct map64 locks;
+    struct held_locks held;
 };
 
-void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded);
+/* With NULL for `plan`, the records are not looked at, and only events give anchors. */
+void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
+                    const struct access_plan *plan);
+/* Adds the releases of locks that earlier chunks acquired, and brings `held` up to this chunk's end. */
+void timeline_carry_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
+                          const struct access_plan *plan, struct held_locks *held);
 void timeline_free(struct timeline *timeline);
 
-/* `instr` counts from the chunk's start, lies within it, and must not decrease from call to call. */
+/* `instr` lies within the chunk. It is quick near the one before. */
 uint64_t timeline_time_ns(struct timeline *timeline, uint64_t instr);
+/* The first position, from the latest that was dated, that is later than `time_ns` by more than `slack_ns`,
+ * or has an anchor that is later at all. */
+uint64_t timeline_reach(const struct timeline *timeline, uint64_t time_ns, uint64_t slack_ns);
 
 #endif

@@ -1,0 +1,21 @@
+/* functions.h: the code that --function names. Thread safe, but for functions_check. */
+#ifndef FURROW_SELECT_FUNCTIONS_H
+#define FURROW_SELECT_FUNCTIONS_H
+
+#include "trace/access_plan.h"
+#include "trace/trace.h"
+
+struct functions;
+
+/* `names` ends with NULL. It and the trace must outlive the result. */
+struct functions *functions_new(struct trace *trace, char **names);
+void functions_free(struct functions *functions); /* Accepts NULL. */
+
+/* Fails if a name matches no function in the programs of those threads. */
+bool functions_check(struct functions *functions, const uint32_t *threads, size_t thread_count,
+                     GError **error);
+
+entry_finder functions_find_entries;
+bool functions_cover(struct functions *functions, struct code_address address);
+
+#endif

@@ -1,0 +1,32 @@
+/* load.h: a chunk, with all that can be worked out from it alone. Any core may prepare one. */
+#ifndef FURROW_SELECT_LOAD_H
+#define FURROW_SELECT_LOAD_H
+
+#include "select/itinerary.h"
+#include "trace/skim.h"
+#include "trace/timeline.h"
+
+/* All zeros is ready to be prepared. Its memory is kept from chunk to chunk. */
+struct load {
+    const struct chunk *chunk;
+    enum need need;
+    bool sound;
+    bool has_moves, has_stamps;
+    struct decoder *decoder;
+    struct access_plan plan;
+    struct timeline timeline;
+
+    /* Of struct move, in order, with an `order` of UINT32_MAX behind them. */
+    struct buffer moves;
+    bool has_more_moves;
+    struct player mover;
+
+    struct access_batch *batch; /* For the reader's use; or NULL. */
+};
+
+void load_prepare(struct load *load, const struct selection *selection, const struct purpose *purpose);
+/* Replaces the moves by the next ones. */
+void load_more_moves(struct load *load);
+void load_free(struct load *load);
+
+#endif

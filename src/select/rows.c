@@ -1,0 +1,130 @@
+/* rows.c: takes a scan's pieces apart into rows. */
+#include "select/selection_private.h"
+
+struct rows {
+    struct scan *scan;
+    const struct piece *piece; /* Or NULL. */
+    size_t next_access;
+    uint64_t next_fetch, end_fetch;
+    const struct run *run;
+    uint64_t run_instr; /* Of its first instruction. */
+    bool is_placed;     /* The row has the time and the code of its `instr`. */
+    struct row row;
+};
+
+void rows_free(struct rows *rows)
+{
+    if (rows)
+        scan_free(rows->scan);
+    g_free(rows);
+}
+
+void selection_start(struct selection *selection, bool events)
+{
+    rows_free(selection->rows);
+    unsigned wants = SCAN_FLOW | SCAN_STRICTLY_BY_TIME | SCAN_ALL_KEPT_ONLY;
+    wants |= selection->kinds & ~KIND_BIT(ACCESS_FETCH) ? SCAN_ACCESSES : 0;
+    wants |= events && selection->keeps_events ? SCAN_EVENTS : 0;
+    selection->rows = g_new0(struct rows, 1);
+    selection->rows->scan = scan_new(selection, wants);
+}
+
+static void place_row(struct rows *rows, uint64_t instr)
+{
+    struct row *row = &rows->row;
+    for (; instr - rows->run_instr >= rows->run->count; rows->run++)
+        rows->run_instr += rows->run->count;
+    unsigned index = rows->run->first + (unsigned)(instr - rows->run_instr);
+    row->instr = instr;
+    row->time_ns = scan_time_ns(rows->scan, instr);
+    row->block = rows->run->block;
+    row->instruction = &row->block->instructions[index];
+    row->pc = instruction_pc(row->block, index);
+    rows->is_placed = true;
+}
+
+static bool is_at(const struct rows *rows, uint64_t instr)
+{
+    return rows->is_placed && rows->row.instr == instr;
+}
+
+/* False when the piece has no more. */
+static bool make_row(struct rows *rows)
+{
+    const struct piece *piece = rows->piece;
+    struct row *row = &rows->row;
+    size_t i = rows->next_access;
+    while (piece->kept && i < piece->access_count && !piece->kept[i])
+        i++;
+    rows->next_access = i;
+    if (i < piece->access_count && piece->access_instr[i] < rows->next_fetch) {
+        if (!is_at(rows, piece->access_instr[i]))
+            place_row(rows, piece->access_instr[i]);
+        row->kind = piece->kind[i];
+        row->address = piece->address[i];
+        row->size = piece->size[i];
+        rows->next_access++;
+        return true;
+    }
+    if (rows->next_fetch < rows->end_fetch) {
+        place_row(rows, rows->next_fetch++);
+        row->kind = ACCESS_FETCH;
+        row->address = row->pc;
+        row->size = row->instruction->length;
+        return true;
+    }
+    /* The next piece may have more accesses of the last instruction. */
+    if (piece->instruction_count && !is_at(rows, rows->end_fetch - 1))
+        place_row(rows, rows->end_fetch - 1);
+    return false;
+}
+
+static void begin_piece(struct rows *rows, const struct piece *piece)
+{
+    struct row *row = &rows->row;
+    row->thread = piece->thread;
+    row->window = piece->window;
+    row->warmup = piece->warmup;
+    row->event = piece->event;
+    rows->piece = piece->event ? NULL : piece;
+    rows->next_access = 0;
+    rows->end_fetch = piece->instr + piece->instruction_count;
+    rows->next_fetch = piece->fetch_kept ? piece->instr : rows->end_fetch;
+    rows->run = piece->runs;
+    rows->run_instr = piece->instr;
+    rows->is_placed &= !piece->instruction_count;
+    if (piece->event) {
+        row->instr = piece->instr;
+        row->time_ns = piece->time_ns;
+    }
+}
+
+const struct row *selection_next(struct selection *selection)
+{
+    struct rows *rows = selection->rows;
+    while (!rows->piece || !make_row(rows)) {
+        rows->piece = NULL;
+        const struct piece *piece = scan_next(rows->scan);
+        if (!piece)
+            return NULL;
+        begin_piece(rows, piece);
+        if (piece->event && piece->in_function)
+            break;
+    }
+    return &rows->row;
+}
+
+const struct object *selection_object(struct selection *selection, const struct row *row)
+{
+    struct objects *objects = scan_objects(selection->rows->scan);
+    /* A wide access may begin before the watched object that it touches. */
+    for (uint32_t i = 0; objects && i < row->size; i++) {
+        bool is_watched = true;
+        if (selection->watches)
+            objects_keep_watched(objects, row->thread, &(uint64_t){row->address + i}, &(uint32_t){1}, 1,
+                                 &is_watched);
+        if (is_watched)
+            return objects_find(objects, row->thread, row->address + i);
+    }
+    return NULL;
+}
