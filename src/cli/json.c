@@ -85,3 +85,19 @@ char *json_compact(json_object *object)
 {
     return serialise(object, JSON_C_TO_STRING_PLAIN);
 }
+
+void json_print_with_lists(struct output *output, json_object *object, const struct json_list *lists,
+                           size_t list_count, const void *context)
+{
+    g_autofree char *head = serialise(object, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
+    output_bytes(output, head, strlen(head) - strlen("\n}"));
+    for (const struct json_list *list = lists; list < lists + list_count; list++) {
+        output_printf(output, ",\n  \"%s\": [", list->key);
+        for (size_t i = 0; i < list->count && !output->error; i++) {
+            g_autofree char *entry = json_compact(list->entry(context, i));
+            output_printf(output, "%s\n    %s", i ? "," : "", entry);
+        }
+        output_printf(output, "%s]", list->count ? "\n  " : "");
+    }
+    output_printf(output, "\n}\n");
+}
