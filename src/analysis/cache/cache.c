@@ -1,0 +1,188 @@
+/* cache.c: gives each piece its core and its rows, and adds the rows up. */
+#include "analysis/cache/quick.h"
+
+struct cache_model {
+    struct hierarchy hierarchy;
+    struct quick quick;
+    struct cache_rows rows;
+    struct warming warming;
+    struct map64 cores; /* By thread: one more than its core. */
+    uint32_t thread;
+    struct cache_result result;
+    GPtrArray *reported;
+};
+
+struct cache_model *cache_model_new(struct trace *trace, const struct cache_job *job)
+{
+    struct cache_model *model = g_new0(struct cache_model, 1);
+    cache_rows_init(&model->rows, trace, job->by);
+    hierarchy_init(&model->hierarchy, job, model->rows.all);
+    quick_init(&model->quick, job);
+    model->warming.instructions = job->warm_first;
+    model->thread = NO_THREAD;
+    model->reported = g_ptr_array_new();
+    return model;
+}
+
+void cache_model_free(struct cache_model *model)
+{
+    if (!model)
+        return;
+    hierarchy_clear(&model->hierarchy);
+    quick_clear(&model->quick);
+    cache_rows_clear(&model->rows);
+    map64_clear(&model->warming.seen);
+    map64_clear(&model->cores);
+    g_ptr_array_unref(model->reported);
+    g_free(model);
+}
+
+unsigned cache_model_wants(const struct cache_model *model)
+{
+    return SCAN_FLOW | SCAN_ACCESSES | SCAN_IN_TIME_ORDER | (model->rows.by == BY_OBJECT ? SCAN_OBJECTS : 0);
+}
+
+static void enter(struct cache_model *model, const struct piece *piece)
+{
+    model->hierarchy.piece = piece;
+    if (piece->thread == model->thread)
+        return;
+    model->thread = piece->thread;
+    uint64_t *core = map64_at(&model->cores, piece->thread);
+    if (!*core)
+        *core = 1 + model->result.thread_count++ % model->hierarchy.job.config.cores;
+    hierarchy_enter(&model->hierarchy, piece, (uint32_t)*core - 1);
+    quick_enter(&model->quick, model->hierarchy.core);
+}
+
+static inline void count_first_level(struct hierarchy *hierarchy, enum access_kind kind, uint64_t count)
+{
+    const struct cache *cache = hierarchy->core->first[side_of(kind)];
+    const struct cache *tlb = hierarchy->core->first_tlb[side_of(kind)];
+    if (cache)
+        hierarchy->counts[cache->level].accesses[kind] += count;
+    if (tlb)
+        hierarchy->counts[tlb->level].accesses[kind] += count;
+}
+
+static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
+                                   const struct references *walk, uint64_t pc)
+{
+    if (!walk->block)
+        return cache_rows_of_code(&model->rows, scan_code_address(scan, walk->piece->image, pc));
+    uint32_t *row = &cache_rows_of_block(&model->rows, walk->block)[walk->index];
+    if (!*row)
+        *row = cache_rows_of_code(&model->rows, block_code_address(walk->block, pc));
+    return *row;
+}
+
+static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t warm_end)
+{
+    struct hierarchy *hierarchy = &model->hierarchy;
+    const struct piece *piece = hierarchy->piece;
+    enum cache_by by = model->rows.by;
+    uint32_t piece_row = cache_rows_of_piece(&model->rows, piece);
+    struct references walk = {.piece = piece};
+    for (struct reference next; references_next(&walk, &next);) {
+        uint32_t row = piece_row;
+        if (!next.kept)
+            row = ROW_UNREPORTED;
+        else if (is_by_code(by))
+            row = row_of_code(model, scan, &walk, next.pc);
+        else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
+            row = cache_rows_of_data(&model->rows, scan_objects(scan), piece->thread, next.address);
+        hierarchy_charge(hierarchy, row, next.instr < warm_end);
+        if (next.kind <= ACCESS_WRITE)
+            count_first_level(hierarchy, next.kind, 1);
+        next.address ^= piece_space_bits(piece);
+        if (!quick_hit(&model->quick.gates[side_of(next.kind)], next.address, next.size, next.kind,
+                       ++hierarchy->clock))
+            hierarchy_access(hierarchy, &next);
+    }
+}
+
+static bool play_at_once(struct cache_model *model, uint64_t warm_end)
+{
+    struct hierarchy *hierarchy = &model->hierarchy;
+    const struct piece *piece = hierarchy->piece;
+    bool has_one_row =
+        (model->rows.by == BY_NOTHING || model->rows.by == BY_PROCESS) && !piece->kept && piece->fetch_kept;
+    if (!has_one_row ||
+        (warm_end >= MAX(piece->instr, 1) && warm_end < piece->instr + piece->instruction_count))
+        return false;
+    hierarchy_charge(hierarchy, cache_rows_of_piece(&model->rows, piece), warm_end != 0);
+    uint64_t counts[DEMAND_KINDS] = {0};
+    if (!quick_play(&model->quick, hierarchy, counts))
+        return false;
+    for (unsigned kind = 0; kind < DEMAND_KINDS; kind++)
+        count_first_level(hierarchy, kind, counts[kind]);
+    return true;
+}
+
+void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece)
+{
+    if (piece->event)
+        return;
+    enter(model, piece);
+    uint64_t warm_end = warming_end(&model->warming, piece),
+             warm = piece_warmup_instructions(piece, warm_end);
+    model->result.warmup_instructions += warm;
+    model->result.instructions += piece->instruction_count - warm;
+    if (!play_at_once(model, warm_end))
+        play_in_turn(model, scan, warm_end);
+}
+
+/* Returns whether there was anything to add. */
+static bool add_counts(struct level_counts *sum, const struct level_counts *part)
+{
+    for (unsigned kind = 0; kind < DEMAND_KINDS; kind++) {
+        sum->accesses[kind] += part->accesses[kind];
+        sum->misses[kind] += part->misses[kind];
+    }
+    for (unsigned class = 0; class < MISS_CLASSES; class ++)
+        sum->classes[class] += part->classes[class];
+    sum->fills += part->fills;
+    sum->writebacks += part->writebacks;
+    sum->prefetches += part->prefetches;
+    sum->useful_prefetches += part->useful_prefetches;
+    sum->invalidations += part->invalidations;
+    sum->upgrades += part->upgrades;
+    return sum_of_kinds(part->accesses) || part->writebacks || part->fills;
+}
+
+static uint64_t weight_of(const struct cache_row *row, bool by_misses)
+{
+    uint64_t weight = 0;
+    for (enum level level = 0; level < LEVEL_ITLB; level++)
+        weight += sum_of_kinds(by_misses ? row->levels[level].misses : row->levels[level].accesses);
+    return weight;
+}
+
+static int most_misses_first(const void *one, const void *other)
+{
+    const struct cache_row *a = *(struct cache_row *const *)one, *b = *(struct cache_row *const *)other;
+    bool by_misses = weight_of(a, true) != weight_of(b, true);
+    uint64_t first = weight_of(a, by_misses), second = weight_of(b, by_misses);
+    return first == second ? g_strcmp0(a->name, b->name) : first > second ? -1 : 1;
+}
+
+const struct cache_result *cache_model_result(struct cache_model *model)
+{
+    struct cache_result *result = &model->result;
+    for (enum level level = 0; level < LEVELS; level++)
+        result->levels[level] = (struct level_counts){0};
+    g_ptr_array_set_size(model->reported, 0);
+    for (unsigned i = ROW_REST; i < model->rows.all->len; i++) {
+        struct cache_row *row = model->rows.all->pdata[i];
+        bool has_counts = false;
+        for (enum level level = 0; level < LEVELS; level++)
+            has_counts |= add_counts(&result->levels[level], &row->levels[level]);
+        if (has_counts && model->rows.by != BY_NOTHING)
+            g_ptr_array_add(model->reported, row);
+    }
+    g_ptr_array_sort(model->reported, most_misses_first);
+    result->totals = model->hierarchy.totals;
+    result->rows = (const struct cache_row *const *)model->reported->pdata;
+    result->row_count = model->reported->len;
+    return result;
+}

@@ -1,0 +1,48 @@
+/* coherence.c: MESI by snooping. The unit is the longest private line, and only cores that have run the
+ * address space are asked, so a process with one thread never comes here. */
+#include "analysis/cache/hierarchy.h"
+
+static bool recall_from_peers(struct hierarchy *hierarchy, uint64_t unit, enum recall how)
+{
+    bool held = false;
+    for (unsigned i = 0; i < hierarchy->peers->len; i++) {
+        const struct core *peer = hierarchy->peers->pdata[i];
+        for (enum level level = 0; peer != hierarchy->core && level < LEVEL_LLC; level++)
+            held |= hierarchy_recall(hierarchy, peer->levels[level], unit, hierarchy->coherence_bytes, how);
+    }
+    return held;
+}
+
+static void mark_exclusive(const struct hierarchy *hierarchy, uint64_t unit)
+{
+    for (enum level level = 0; level < LEVEL_LLC; level++) {
+        const struct cache *cache = hierarchy->core->levels[level];
+        for (uint64_t done = 0; cache && done < hierarchy->coherence_bytes;
+             done += cache->config.line_bytes) {
+            const struct way *way = store_find(&cache->store, unit + done);
+            if (way)
+                store_state(&cache->store, way)->shared = false;
+        }
+    }
+}
+
+bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes)
+{
+    for (; cache && cache->core; cache = cache->below) {
+        const struct way *way = store_find(&cache->store, address & cache->store.line_mask);
+        if (!way)
+            continue;
+        bool is_shared = store_state(&cache->store, way)->shared;
+        if (writes && is_shared)
+            hierarchy->counts[cache->level].upgrades++;
+        else if (cache->config.line_bytes == hierarchy->coherence_bytes)
+            return is_shared;
+        break;
+    }
+    uint64_t unit = address & -hierarchy->coherence_bytes;
+    if (!writes)
+        return recall_from_peers(hierarchy, unit, RECALL_SHARE);
+    recall_from_peers(hierarchy, unit, RECALL_FOR_WRITER);
+    mark_exclusive(hierarchy, unit);
+    return false;
+}

@@ -1,0 +1,120 @@
+#include "analysis/cache/config.h"
+
+#include <inttypes.h>
+
+const char *const level_names[] = {"L1I", "L1D", "L2", "LLC", "ITLB", "DTLB", "STLB", NULL};
+const char *const replacement_names[] = {"lru", "plru", "fifo", "random", "srrip", NULL};
+const char *const write_policy_names[] = {"back", "through", NULL};
+const char *const inclusion_names[] = {"non-inclusive", "inclusive", "exclusive", NULL};
+const char *const prefetcher_names[] = {"none", "next-line", "stride", NULL};
+const char *const placement_names[] = {"lru", "write-aware", "predicted", NULL};
+const char *const geometry_source_names[] = {"machine", "assumed", "given", NULL};
+
+enum {
+    MIN_LINE_BYTES = 8, /* A tag keeps three flags below its address. */
+    MAX_LINE_BYTES = MIN_PAGE_BYTES,
+    MAX_PAGE_BYTES = 1 << 30,
+    MAX_LINES = 1 << 26,
+    MAX_SCANNED_WAYS = 256, /* For the policies that look at every way on a miss. */
+};
+
+enum level cache_config_below(const struct cache_config *config, enum level level)
+{
+    static const enum level next[LEVELS] = {LEVEL_L2,   LEVEL_L2,   LEVEL_LLC, LEVELS,
+                                            LEVEL_STLB, LEVEL_STLB, LEVELS};
+    do
+        level = next[level];
+    while (level != LEVELS && !config->levels[level].lines);
+    return level;
+}
+
+static enum level first_from(const struct cache_config *config, enum level level)
+{
+    return config->levels[level].lines ? level : cache_config_below(config, level);
+}
+
+enum level cache_config_first(const struct cache_config *config, bool of_fetches)
+{
+    enum level level = first_from(config, of_fetches ? LEVEL_L1I : LEVEL_L1D);
+    return level == LEVELS ? first_from(config, of_fetches ? LEVEL_ITLB : LEVEL_DTLB) : level;
+}
+
+static char *geometry_problem(const struct level_config *config, bool is_tlb)
+{
+    uint64_t least = is_tlb ? MIN_PAGE_BYTES : MIN_LINE_BYTES,
+             most = is_tlb ? MAX_PAGE_BYTES : MAX_LINE_BYTES;
+    uint64_t bytes = config->line_bytes;
+    const char *things = is_tlb ? "entries" : "lines";
+    if (bytes < least || bytes > most || bytes & (bytes - 1))
+        return g_strdup_printf("a %s of %" PRIu64 " bytes is not a power of two from %" PRIu64 " to %" PRIu64,
+                               is_tlb ? "page" : "line", bytes, least, most);
+    if (config->lines > MAX_LINES)
+        return g_strdup_printf("%" PRIu64 " %s are more than the limit of %d", config->lines, things,
+                               MAX_LINES);
+    if (!config->ways || config->lines % config->ways)
+        return g_strdup_printf("%" PRIu64 " %s do not make whole sets of %" PRIu64 " ways", config->lines,
+                               things, config->ways);
+    return NULL;
+}
+
+static char *policy_problem(const struct level_config *config)
+{
+    bool scans = config->replacement == REPLACE_PLRU || config->replacement == REPLACE_SRRIP;
+    if ((scans || config->nvm_ways) && config->ways > MAX_SCANNED_WAYS)
+        return g_strdup_printf("%s takes at most %d ways, not %" PRIu64,
+                               scans ? replacement_names[config->replacement] : "a hybrid cache",
+                               MAX_SCANNED_WAYS, config->ways);
+    if (config->nvm_ways > config->ways)
+        return g_strdup_printf("nvm-ways is %" PRIu64 ", but it has only %" PRIu64 " ways", config->nvm_ways,
+                               config->ways);
+    if (config->placement != PLACE_LRU && (config->nvm_ways == 0 || config->nvm_ways == config->ways))
+        return g_strdup_printf(
+            "%s placement needs ways of both sorts; set nvm-ways above 0 and below %" PRIu64,
+            placement_names[config->placement], config->ways);
+    if (config->prefetch_degree > CACHE_MAX_PREFETCH_DEGREE)
+        return g_strdup_printf("prefetch-degree is at most %d", CACHE_MAX_PREFETCH_DEGREE);
+    if (config->prefetch_degree && config->prefetcher == PREFETCH_NONE)
+        return g_strdup("it has a prefetch-degree but no prefetcher");
+    return NULL;
+}
+
+char *level_config_problem(const struct level_config *config, enum level level)
+{
+    char *problem = geometry_problem(config, level >= LEVEL_ITLB);
+    return problem ? problem : policy_problem(config);
+}
+
+static char *inclusion_problem(const struct cache_config *config, enum level level)
+{
+    const struct level_config *lower = &config->levels[level];
+    for (enum level above = 0; lower->inclusion != NON_INCLUSIVE && above < level; above++) {
+        const struct level_config *upper = &config->levels[above];
+        bool fits = lower->inclusion == INCLUSIVE ? upper->line_bytes <= lower->line_bytes
+                                                  : upper->line_bytes == lower->line_bytes ||
+                                                        cache_config_below(config, above) != level;
+        if (upper->lines && !fits)
+            return g_strdup_printf("with lines of %" PRIu64 " bytes it cannot be %s of %s, whose lines have "
+                                   "%" PRIu64,
+                                   lower->line_bytes, inclusion_names[lower->inclusion], level_names[above],
+                                   upper->line_bytes);
+    }
+    return NULL;
+}
+
+char *cache_config_problem(const struct cache_config *config)
+{
+    if (config->cores < 1 || config->cores > CACHE_MAX_CORES)
+        return g_strdup_printf("cores must be from 1 to %d, not %" PRIu64, CACHE_MAX_CORES, config->cores);
+    bool has_level = false;
+    for (enum level level = 0; level < LEVELS; level++) {
+        if (!config->levels[level].lines)
+            continue;
+        has_level = true;
+        g_autofree char *problem = level_config_problem(&config->levels[level], level);
+        if (!problem)
+            problem = inclusion_problem(config, level);
+        if (problem)
+            return g_strdup_printf("%s: %s", level_names[level], problem);
+    }
+    return has_level ? NULL : g_strdup("every cache and TLB is 'none', so there is nothing to model");
+}

@@ -1,0 +1,354 @@
+/* hierarchy.c: how lines move between the levels. */
+#include "analysis/cache/hierarchy.h"
+
+/* What a level is asked for. */
+enum {
+    ASK_DEMAND = 1,   /* The program waits for it; otherwise it is a prefetch. */
+    ASK_STORE = 2,    /* It brings data. */
+    ASK_TO_KEEP = 4,  /* The level above will hold the line. */
+    ASK_FOR_WRITE = 8 /* It will be written, here or above. */
+};
+
+static const struct line_state clean;
+
+static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
+                             uint64_t size_bytes, unsigned asks);
+
+static void reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes, bool is_write,
+                         uint32_t row)
+{
+    struct cache_totals *totals = hierarchy_totals(hierarchy, row);
+    totals->memory_reads += !is_write;
+    totals->memory_writes += is_write;
+    if (hierarchy->job.on_memory)
+        hierarchy->job.on_memory(hierarchy->job.context,
+                                 &(struct memory_request){hierarchy->piece, hierarchy->access.instr, address,
+                                                          (uint32_t)size_bytes, is_write,
+                                                          hierarchy->is_warmup});
+}
+
+/* Returns whether the data stays here. The line may move to another way. */
+static bool take_data(struct hierarchy *hierarchy, struct cache *cache, struct way *way, uint32_t row)
+{
+    struct line_state *state = store_state(&cache->store, way);
+    bool stays = cache->config.write_policy == WRITE_BACK;
+    if (stays && !state->dirty) {
+        state->dirty = true;
+        state->writer = row;
+    }
+    if (cache->config.nvm_ways)
+        hybrid_write(hierarchy, cache, way, row);
+    return stays;
+}
+
+/* Written-back data goes to the first level that holds its line, and makes that line no younger. */
+static void take_write_back(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
+                            uint64_t size_bytes, uint32_t row)
+{
+    if (!cache) {
+        reach_memory(hierarchy, start, size_bytes, true, row);
+        return;
+    }
+    uint64_t step = MIN(size_bytes, cache->config.line_bytes);
+    for (uint64_t done = 0; done < size_bytes; done += step) {
+        struct way *way = store_find(&cache->store, (start + done) & cache->store.line_mask);
+        if (way && take_data(hierarchy, cache, way, row))
+            continue;
+        hierarchy_counts(hierarchy, row)[cache->level].writebacks++;
+        take_write_back(hierarchy, cache->below, start + done, step, row);
+    }
+}
+
+static void write_back(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
+{
+    struct line_state *state = store_state(&cache->store, way);
+    if (!state->dirty)
+        return;
+    state->dirty = false;
+    way->tag |= TAG_READ_ONLY;
+    hierarchy_counts(hierarchy, state->writer)[cache->level].writebacks++;
+    if (cache->config.nvm_ways)
+        hybrid_read(hierarchy, cache, way, state->writer);
+    take_write_back(hierarchy, cache->below, way_line(way), cache->config.line_bytes, state->writer);
+}
+
+bool hierarchy_recall(struct hierarchy *hierarchy, struct cache *cache, uint64_t start, uint64_t size_bytes,
+                      enum recall how)
+{
+    bool held = false;
+    for (uint64_t done = 0; cache && done < size_bytes; done += cache->config.line_bytes) {
+        uint64_t line = (start + done) & cache->store.line_mask;
+        struct way *way = store_find(&cache->store, line);
+        if (cache->classifier && how != RECALL_SHARE && (way || how == RECALL_FOR_WRITER))
+            classifier_drop(cache->classifier, line, way && how == RECALL_FOR_WRITER);
+        if (!way)
+            continue;
+        held = true;
+        write_back(hierarchy, cache, way);
+        if (how == RECALL_SHARE)
+            store_state(&cache->store, way)->shared = true;
+        else
+            store_remove(&cache->store, way);
+        hierarchy->counts[cache->level].invalidations += how == RECALL_FOR_WRITER;
+    }
+    return held;
+}
+
+static void drop_above(struct hierarchy *hierarchy, const struct cache *cache, uint64_t line)
+{
+    for (unsigned i = 0; i < (cache->core ? 1 : hierarchy->cores->len); i++) {
+        const struct core *core = cache->core ? cache->core : hierarchy->cores->pdata[i];
+        for (enum level level = 0; level < cache->level; level++)
+            hierarchy_recall(hierarchy, core->levels[level], line, cache->config.line_bytes, RECALL_DROP);
+    }
+}
+
+static struct way *install(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool for_write,
+                           struct line_state state);
+
+/* An exclusive level is filled by what the level above gives up. */
+static void hand_down(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
+{
+    struct line_state state = *store_state(&cache->store, way);
+    struct cache *below = cache->below;
+    if (!store_find(&below->store, way_line(way))) {
+        state.dirty = state.dirty && below->config.write_policy == WRITE_BACK;
+        install(hierarchy, below, way_line(way), state.dirty, state);
+        if (state.dirty) {
+            hierarchy_counts(hierarchy, state.writer)[cache->level].writebacks++;
+            return;
+        }
+    }
+    write_back(hierarchy, cache, way);
+}
+
+static void evict(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
+{
+    if (cache->config.inclusion == INCLUSIVE) {
+        cache->is_evicting = true;
+        drop_above(hierarchy, cache, way_line(way));
+        cache->is_evicting = false;
+    }
+    if (cache->config.nvm_ways)
+        hybrid_evicted(cache, way);
+    if (cache->below && cache->below->config.inclusion == EXCLUSIVE)
+        hand_down(hierarchy, cache, way);
+    else
+        write_back(hierarchy, cache, way);
+}
+
+static struct way *install(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool for_write,
+                           struct line_state state)
+{
+    struct way *way = cache->config.nvm_ways ? hybrid_victim(hierarchy, cache, line, for_write)
+                                             : store_victim(&cache->store, line);
+    if (way->tag)
+        evict(hierarchy, cache, way);
+    store_put(&cache->store, way, line, ++hierarchy->clock);
+    *store_state(&cache->store, way) =
+        (struct line_state){.dirty = state.dirty, .writer = state.writer, .shared = state.shared};
+    hierarchy->counts[cache->level].fills++;
+    if (cache->config.nvm_ways)
+        hybrid_filled(hierarchy, cache, way);
+    if (cache->classifier)
+        classifier_use(cache->classifier, line);
+    return way;
+}
+
+static struct way *fill(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, unsigned asks)
+{
+    struct line_state state =
+        ask(hierarchy, cache->below, line, cache->config.line_bytes, (asks & ~ASK_STORE) | ASK_TO_KEEP);
+    state.shared = hierarchy->is_shared;
+    return install(hierarchy, cache, line, asks & ASK_FOR_WRITE, state);
+}
+
+/* An exclusive level gives a line up to the one above, dirty if it is. */
+static struct line_state hand_up(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
+{
+    if (hierarchy->access.kind == ACCESS_FETCH)
+        write_back(hierarchy, cache, way);
+    struct line_state state = *store_state(&cache->store, way);
+    if (cache->classifier)
+        classifier_drop(cache->classifier, way_line(way), false);
+    store_remove(&cache->store, way);
+    return state;
+}
+
+static void note_miss(struct hierarchy *hierarchy, const struct cache *cache, uint64_t line)
+{
+    if (hierarchy->missed & 1U << cache->level)
+        return;
+    hierarchy->missed |= 1U << cache->level;
+    hierarchy->counts[cache->level].misses[hierarchy->access.kind]++;
+    if (cache->classifier)
+        hierarchy->counts[cache->level].classes[classifier_judge(cache->classifier, line)]++;
+}
+
+static void note_reached(struct hierarchy *hierarchy, const struct cache *cache)
+{
+    hierarchy->counts[cache->level].accesses[hierarchy->access.kind] +=
+        !(hierarchy->reached >> cache->level & 1);
+    hierarchy->reached |= 1U << cache->level;
+}
+
+static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct way *way, unsigned asks)
+{
+    way->used = ++hierarchy->clock;
+    if (asks & ASK_DEMAND && way->tag & TAG_UNUSED) {
+        way->tag &= ~(uint64_t)TAG_UNUSED;
+        hierarchy->counts[cache->level].useful_prefetches++;
+    }
+    if (cache->classifier)
+        classifier_use(cache->classifier, way_line(way));
+    if (cache->config.nvm_ways && !(asks & ASK_STORE))
+        hybrid_read(hierarchy, cache, way, hierarchy->row);
+}
+
+static bool allocates(const struct cache *cache, unsigned asks)
+{
+    bool must_include = cache->config.inclusion == INCLUSIVE && asks & ASK_TO_KEEP;
+    return !(asks & ASK_FOR_WRITE && cache->config.no_write_allocate) || must_include;
+}
+
+static struct way *look_up(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, unsigned asks)
+{
+    uint64_t line = address & cache->store.line_mask;
+    struct way *way = store_find(&cache->store, line);
+    if (asks & ASK_DEMAND) {
+        note_reached(hierarchy, cache);
+        if (!way)
+            note_miss(hierarchy, cache, line);
+        if (cache->config.prefetcher)
+            prefetch_notice(hierarchy, cache, line, !way || way->tag & TAG_UNUSED);
+    }
+    if (way)
+        note_hit(hierarchy, cache, way, asks);
+    return way;
+}
+
+/* The range lies within one of the cache's lines. Returns the state in which the level above gets it. */
+static struct line_state ask_line(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
+                                  uint64_t size_bytes, unsigned asks)
+{
+    struct way *way = look_up(hierarchy, cache, start, asks);
+    bool excludes = cache->config.inclusion == EXCLUSIVE &&
+                    (asks & ASK_TO_KEEP || cache != hierarchy->core->first[side_of(hierarchy->access.kind)]);
+    if (!way) {
+        if (excludes || !allocates(cache, asks))
+            return ask(hierarchy, cache->below, start, size_bytes, asks);
+        way = fill(hierarchy, cache, start & cache->store.line_mask, asks);
+        asks &= ~ASK_DEMAND; /* The levels below have counted it. */
+    }
+    if (!(asks & ASK_STORE)) {
+        bool moves_up = excludes && asks & ASK_TO_KEEP && size_bytes == cache->config.line_bytes;
+        return moves_up ? hand_up(hierarchy, cache, way) : clean;
+    }
+    if (!take_data(hierarchy, cache, way, hierarchy->row))
+        ask(hierarchy, cache->below, start, size_bytes, asks);
+    else if (cache->level == LEVEL_L1D)
+        way->tag &= ~(uint64_t)TAG_READ_ONLY;
+    return clean;
+}
+
+/* How much of a range lies in its first line. */
+static uint64_t first_part(const struct cache *cache, uint64_t start, uint64_t size_bytes)
+{
+    return MIN(size_bytes, cache->config.line_bytes - (start & ~cache->store.line_mask));
+}
+
+static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
+                             uint64_t size_bytes, unsigned asks)
+{
+    if (!cache) {
+        reach_memory(hierarchy, start, size_bytes, asks & ASK_STORE, hierarchy->row);
+        return clean;
+    }
+    for (uint64_t part;; start += part, size_bytes -= part) {
+        part = first_part(cache, start, size_bytes);
+        struct line_state state = ask_line(hierarchy, cache, start, part, asks);
+        if (part == size_bytes)
+            return state;
+    }
+}
+
+static void acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes)
+{
+    hierarchy->is_shared =
+        hierarchy->peers->len > 1 && cache->core && coherence_acquire(hierarchy, cache, address, writes);
+}
+
+void hierarchy_prefetch(struct hierarchy *hierarchy, struct cache *cache, uint64_t address)
+{
+    uint64_t line = address & cache->store.line_mask;
+    if (store_find(&cache->store, line))
+        return;
+    acquire(hierarchy, cache, address, false);
+    fill(hierarchy, cache, line, 0)->tag |= TAG_UNUSED;
+    hierarchy->counts[cache->level].prefetches++;
+}
+
+static void translate(struct hierarchy *hierarchy, struct cache *tlb, uint64_t start, uint64_t size_bytes)
+{
+    for (uint64_t part; size_bytes; start += part, size_bytes -= part) {
+        part = first_part(tlb, start, size_bytes);
+        uint64_t page = start & tlb->store.line_mask;
+        struct way *way = store_find(&tlb->store, page);
+        note_reached(hierarchy, tlb);
+        if (way) {
+            way->used = ++hierarchy->clock;
+            continue;
+        }
+        note_miss(hierarchy, tlb, page);
+        if (tlb->below)
+            translate(hierarchy, tlb->below, start, part);
+        store_put(&tlb->store, store_victim(&tlb->store, page), page, ++hierarchy->clock);
+        hierarchy->counts[tlb->level].fills++;
+    }
+}
+
+static void flush(struct hierarchy *hierarchy, uint64_t address)
+{
+    uint64_t size_bytes = MAX(hierarchy->coherence_bytes, 1);
+    for (unsigned i = 0; i < hierarchy->peers->len; i++) {
+        const struct core *core = hierarchy->peers->pdata[i];
+        for (enum level level = 0; level < LEVEL_LLC; level++)
+            hierarchy_recall(hierarchy, core->levels[level], address & -size_bytes, size_bytes, RECALL_DROP);
+    }
+    hierarchy_recall(hierarchy, hierarchy->shared, address & -size_bytes, size_bytes, RECALL_DROP);
+}
+
+static void demand(struct hierarchy *hierarchy, struct cache *first)
+{
+    bool writes = hierarchy->access.kind == ACCESS_WRITE;
+    uint64_t start = hierarchy->access.address;
+    for (uint64_t left = hierarchy->access.size, part; left; start += part, left -= part) {
+        part = first_part(first, start, left);
+        acquire(hierarchy, first, start, writes);
+        ask_line(hierarchy, first, start, part, ASK_DEMAND | (writes ? ASK_STORE | ASK_FOR_WRITE : 0));
+    }
+    if (hierarchy->prefetching)
+        prefetch_follow(hierarchy, first);
+}
+
+void hierarchy_access(struct hierarchy *hierarchy, const struct reference *access)
+{
+    struct cache *first = hierarchy->core->first[side_of(access->kind)];
+    struct cache *tlb = hierarchy->core->first_tlb[side_of(access->kind)];
+    hierarchy->access = *access;
+    hierarchy->reached = (first ? 1U << first->level : 0) | (tlb ? 1U << tlb->level : 0);
+    hierarchy->missed = 0;
+    if (access->kind == ACCESS_FLUSH) {
+        flush(hierarchy, access->address);
+    } else if (access->kind == ACCESS_PREFETCH) {
+        if (!hierarchy->job.config.software_prefetch)
+            hierarchy_totals(hierarchy, hierarchy->row)->ignored_prefetches++;
+        else if (first)
+            hierarchy_prefetch(hierarchy, first, access->address);
+    } else {
+        if (tlb)
+            translate(hierarchy, tlb, access->address, access->size);
+        if (first)
+            demand(hierarchy, first);
+    }
+}

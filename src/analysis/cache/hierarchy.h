@@ -1,0 +1,127 @@
+/* hierarchy.h: the caches of all cores, an access at a time. Private to this folder; addresses are flat.
+ *
+ * An access first settles with the other cores (coherence.c). It then goes down through the levels until one
+ * has its line, and the line is put into each on the way back (hierarchy.c). */
+#ifndef FURROW_ANALYSIS_CACHE_HIERARCHY_H
+#define FURROW_ANALYSIS_CACHE_HIERARCHY_H
+
+#include "analysis/cache/rows.h"
+#include "analysis/cache/store.h"
+#include "analysis/references.h"
+
+struct cache {
+    struct store store;
+    enum level level;
+    struct level_config config;
+    struct cache *below; /* NULL for memory. */
+    struct core *core;   /* NULL for the shared level. */
+    struct classifier *classifier;
+    struct stride_entry *strides;
+    uint8_t *predictions;
+    bool is_evicting; /* Its lines must stay in their ways meanwhile. */
+    /* For its prefetcher: the access in progress missed this line, or was the first to use it. */
+    bool has_new_line;
+    uint64_t new_line;
+};
+
+enum side { SIDE_FETCH, SIDE_DATA, SIDES };
+
+static inline enum side side_of(enum access_kind kind)
+{
+    return kind == ACCESS_FETCH ? SIDE_FETCH : SIDE_DATA;
+}
+
+struct core {
+    struct cache *levels[LEVELS];                  /* Its own; NULL where there is none. */
+    struct cache *first[SIDES], *first_tlb[SIDES]; /* Where an access starts; NULL if nothing models it. */
+};
+
+struct hierarchy {
+    struct cache_job job;
+    GPtrArray *cores; /* Made when first used. */
+    struct cache *shared;
+    GHashTable *cores_by_space;
+    uint64_t coherence_bytes; /* The longest line of a private cache. */
+    uint64_t clock;
+    GPtrArray *rows; /* Of struct cache_row; borrowed. */
+    struct cache_totals totals, unreported_totals;
+
+    /* Who is running: see hierarchy_enter. */
+    const struct piece *piece;
+    struct core *core;
+    GPtrArray *peers; /* The cores that have run this address space, this one among them. */
+
+    /* Who is charged: see hierarchy_charge. */
+    uint32_t row;
+    bool is_warmup;
+    struct level_counts *counts;
+
+    /* The access in progress. */
+    struct reference access;
+    unsigned reached, missed, prefetching; /* A bit for each level. */
+    bool is_shared;                        /* Another core holds the line. */
+};
+
+void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GPtrArray *rows);
+void hierarchy_clear(struct hierarchy *hierarchy);
+
+/* Cores are first used in order. */
+void hierarchy_enter(struct hierarchy *hierarchy, const struct piece *piece, uint32_t core);
+
+static inline struct level_counts *hierarchy_counts(const struct hierarchy *hierarchy, uint32_t row)
+{
+    return ((struct cache_row *)hierarchy->rows->pdata[hierarchy->is_warmup ? ROW_UNREPORTED : row])->levels;
+}
+
+static inline struct cache_totals *hierarchy_totals(struct hierarchy *hierarchy, uint32_t row)
+{
+    return hierarchy->is_warmup || row == ROW_UNREPORTED ? &hierarchy->unreported_totals : &hierarchy->totals;
+}
+
+static inline void hierarchy_charge(struct hierarchy *hierarchy, uint32_t row, bool is_warmup)
+{
+    hierarchy->row = row;
+    hierarchy->is_warmup = is_warmup;
+    hierarchy->counts = hierarchy_counts(hierarchy, row);
+}
+
+/* Counts all but the access itself in the first cache and the first TLB, which callers count in bulk. */
+void hierarchy_access(struct hierarchy *hierarchy, const struct reference *access);
+
+/* Loads the line, unless it is there. It counts as no access. */
+void hierarchy_prefetch(struct hierarchy *hierarchy, struct cache *cache, uint64_t address);
+
+enum recall { RECALL_SHARE, RECALL_FOR_WRITER, RECALL_DROP };
+
+/* Writes back what the cache, which may be NULL, holds of an aligned range; then marks it as shared, or drops
+ * it. Returns whether it held any. */
+bool hierarchy_recall(struct hierarchy *hierarchy, struct cache *cache, uint64_t start, uint64_t size_bytes,
+                      enum recall how);
+
+/* coherence.c: gets the running core the right to read or write there. `cache` is where the access starts.
+ * Returns whether another core still holds the line. */
+bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes);
+
+/* prefetch.c: a prefetcher notices each demand for a line of its cache, and acts once the access is over. */
+struct stride_entry *prefetch_new_strides(void);
+void prefetch_notice(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool is_new);
+void prefetch_follow(struct hierarchy *hierarchy, struct cache *first);
+
+/* hybrid.c: for a cache with nvm_ways. */
+uint8_t *hybrid_new_predictions(void);
+struct way *hybrid_victim(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool for_write);
+void hybrid_evicted(struct cache *cache, const struct way *way);
+void hybrid_filled(struct hierarchy *hierarchy, struct cache *cache, struct way *way);
+void hybrid_read(struct hierarchy *hierarchy, struct cache *cache, const struct way *way, uint32_t row);
+/* The line may move to another way. */
+void hybrid_write(struct hierarchy *hierarchy, struct cache *cache, struct way *way, uint32_t row);
+
+/* classes.c: tells why a line is absent. It must hear of each line that the cache uses, takes or gives up for
+ * a reason other than room. */
+struct classifier *classifier_new(const struct level_config *config);
+void classifier_free(struct classifier *classifier); /* Accepts NULL. */
+void classifier_use(struct classifier *classifier, uint64_t line);
+void classifier_drop(struct classifier *classifier, uint64_t line, bool lost_to_writer);
+enum miss_class classifier_judge(const struct classifier *classifier, uint64_t line);
+
+#endif

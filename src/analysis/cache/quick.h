@@ -1,0 +1,64 @@
+/* quick.h: the short cuts for hits in the first level, which are nearly all accesses. Private to this folder.
+ * They leave the hierarchy as hierarchy_access would. */
+#ifndef FURROW_ANALYSIS_CACHE_QUICK_H
+#define FURROW_ANALYSIS_CACHE_QUICK_H
+
+#include "analysis/cache/hierarchy.h"
+
+/* A first-level cache or TLB, as far as a hit needs it. */
+struct gate {
+    struct way *const *hints;
+    uint64_t line_mask;
+    unsigned line_shift;
+};
+
+/* One side of the running core. */
+struct gates {
+    struct gate cache, tlb;
+};
+
+struct quick {
+    struct gates gates[SIDES];
+    bool splits;         /* Nothing that data accesses do can change what a fetch finds in the first level. */
+    GPtrArray *plans;    /* By a block's id: the lines that its instructions lie in. */
+    uint64_t plan_bytes; /* The length of those. */
+    /* Stand-ins, for a side that is not modelled and for one whose hits take work. */
+    struct way always, never, *always_hints[2], *never_hints[2];
+};
+
+void quick_init(struct quick *quick, const struct cache_job *job);
+void quick_clear(struct quick *quick);
+/* Call it when the running core changes. */
+void quick_enter(struct quick *quick, const struct core *core);
+
+/* The hint is for the first byte and the tag is held against the last, which turns a straddling access away.
+ */
+static inline struct way *gate_way(const struct gate *gate, uint64_t address, uint64_t last,
+                                   uint64_t *mismatch)
+{
+    struct way *way = gate->hints[address >> gate->line_shift & (STORE_HINTS - 1)];
+    *mismatch = way->tag ^ (last & gate->line_mask);
+    return way;
+}
+
+/* If the access is a plain hit, notes the time and returns true. */
+static inline bool quick_hit(const struct gates *gates, uint64_t address, uint32_t size_bytes, unsigned kind,
+                             uint64_t now)
+{
+    /* What each kind can live with in a tag. Prefetches and flushes never pass. */
+    static const int64_t tested[ACCESS_KINDS] = {~(TAG_PRESENT | TAG_READ_ONLY),
+                                                 ~(TAG_PRESENT | TAG_READ_ONLY), ~TAG_PRESENT, ~0, ~0};
+    uint64_t last = address + size_bytes - 1, line_mismatch, page_mismatch;
+    struct way *line = gate_way(&gates->cache, address, last, &line_mismatch);
+    struct way *page = gate_way(&gates->tlb, address, last, &page_mismatch);
+    if (G_UNLIKELY(line_mismatch & (uint64_t)tested[kind] || page_mismatch & (uint64_t)tested[ACCESS_READ]))
+        return false;
+    line->used = page->used = now;
+    return true;
+}
+
+/* Plays a whole piece for the row that is being charged, and adds its accesses to `counts`. Returns false,
+ * having done nothing, if the piece must be played an access at a time. */
+bool quick_play(struct quick *quick, struct hierarchy *hierarchy, uint64_t counts[DEMAND_KINDS]);
+
+#endif

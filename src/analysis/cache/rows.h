@@ -1,0 +1,39 @@
+/* rows.h: finds the row of the result that an access is charged to. Private to this folder. */
+#ifndef FURROW_ANALYSIS_CACHE_ROWS_H
+#define FURROW_ANALYSIS_CACHE_ROWS_H
+
+#include "analysis/cache/cache.h"
+#include "analysis/references.h"
+
+/* The first row takes what is not reported. The second takes what has no row of its own. */
+enum { ROW_UNREPORTED, ROW_REST };
+
+static inline bool is_by_code(enum cache_by by)
+{
+    return by == BY_FUNCTION || by == BY_LINE || by == BY_PLACE;
+}
+
+struct cache_rows {
+    GPtrArray *all; /* Of struct cache_row. */
+    enum cache_by by;
+    struct trace *trace;
+    struct places *places;
+    GStringChunk *strings;
+    GHashTable *by_name; /* From a row to its number. */
+    struct map64 by_id;  /* By image, or by origin. */
+    GPtrArray *by_block; /* By a block's id: for each instruction, its row, or 0 until it has run. */
+};
+
+void cache_rows_init(struct cache_rows *rows, struct trace *trace, enum cache_by by);
+void cache_rows_clear(struct cache_rows *rows);
+
+/* By function or line. */
+uint32_t cache_rows_of_code(struct cache_rows *rows, struct code_address address);
+uint32_t *cache_rows_of_block(struct cache_rows *rows, const struct block *block);
+/* By object. */
+uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, uint32_t thread,
+                            uint64_t address);
+/* The row for all of a piece by process or by nothing, and for its fetches by object. */
+uint32_t cache_rows_of_piece(struct cache_rows *rows, const struct piece *piece);
+
+#endif

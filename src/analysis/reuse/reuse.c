@@ -1,0 +1,162 @@
+#include "analysis/reuse/reuse.h"
+
+#include "analysis/references.h"
+#include "analysis/reuse/footprint.h"
+#include "analysis/reuse/stack.h"
+
+struct reuse {
+    struct reuse_job job;
+    unsigned line_shift, kinds;
+    uint64_t highest_hash; /* Of the lines that are followed. */
+    struct warming warming;
+    struct lru_stack stack;
+    struct footprint footprint;
+    /* Accesses by distance. Once finished, those of that distance or more, and the cold ones. */
+    GArray *counts;
+    uint64_t cold;
+    GArray *points;
+    struct reuse_result result;
+};
+
+struct reuse *reuse_new(const struct reuse_job *job)
+{
+    struct reuse *reuse = g_new0(struct reuse, 1);
+    reuse->job = *job;
+    reuse->line_shift = (unsigned)__builtin_ctzll(job->line_bytes);
+    reuse->kinds = (job->stream == STREAM_DATA ? 0 : KIND_BIT(ACCESS_FETCH)) |
+                   (job->stream == STREAM_INSTRUCTIONS ? 0 : KIND_BIT(ACCESS_READ) | KIND_BIT(ACCESS_WRITE));
+    reuse->highest_hash = UINT64_MAX / job->sample;
+    reuse->warming.instructions = job->warm_first;
+    reuse->counts = g_array_new(false, true, sizeof(uint64_t));
+    footprint_init(&reuse->footprint, job->interval);
+    return reuse;
+}
+
+void reuse_free(struct reuse *reuse)
+{
+    if (!reuse)
+        return;
+    map64_clear(&reuse->warming.seen);
+    lru_stack_clear(&reuse->stack);
+    footprint_clear(&reuse->footprint);
+    g_array_unref(reuse->counts);
+    g_clear_pointer(&reuse->points, g_array_unref);
+    g_free(reuse);
+}
+
+/* Two rounds, so that no stride keeps to the same side of a threshold. */
+static inline uint64_t sampling_hash(uint64_t line)
+{
+    uint64_t hash = (line + 1) * UINT64_C(0xd6e8feb86659fd93);
+    return (hash ^ hash >> 32) * UINT64_C(0xd6e8feb86659fd93);
+}
+
+/* `position` is the number of instructions counted before this one. */
+static uint64_t use_line(struct reuse *reuse, uint64_t line, bool counts, uint64_t position)
+{
+    uint64_t *entry = NULL, depth = lru_stack_use(&reuse->stack, line, &entry);
+    if (!counts)
+        return depth;
+    if (position >= reuse->footprint.end)
+        footprint_advance(&reuse->footprint, position);
+    if (*entry >> STAMP_BITS != reuse->footprint.mark) {
+        footprint_touch(&reuse->footprint, (uint32_t)(*entry >> STAMP_BITS));
+        *entry = (*entry & STAMP_MASK) | (uint64_t)reuse->footprint.mark << STAMP_BITS;
+    }
+    return depth;
+}
+
+static void count_distance(struct reuse *reuse, uint64_t distance)
+{
+    if (distance == DEPTH_NEW) {
+        reuse->cold++;
+        return;
+    }
+    if (distance >= reuse->counts->len)
+        g_array_set_size(reuse->counts, (unsigned)distance + 1);
+    g_array_index(reuse->counts, uint64_t, distance)++;
+}
+
+/* What holds for a whole piece. */
+struct setting {
+    uint64_t space, warm_end;
+    uint64_t first_instr, first_position; /* Of its first instruction that counts. */
+};
+
+static inline void refer(struct reuse *reuse, const struct setting *setting, const struct reference *next)
+{
+    if (!(reuse->kinds & KIND_BIT(next->kind)))
+        return;
+    bool counts = next->kept && next->instr >= setting->warm_end, is_followed = false;
+    reuse->result.accesses += counts;
+    uint64_t address = next->address ^ setting->space, line = address >> reuse->line_shift, distance = 0;
+    uint64_t more_lines = ((address & (reuse->job.line_bytes - 1)) + next->size - 1) >> reuse->line_shift;
+    for (uint64_t i = 0; i <= more_lines; i++) {
+        if (sampling_hash(line + i) > reuse->highest_hash)
+            continue;
+        /* Accesses left over from an earlier piece belong to the instruction before. */
+        uint64_t position = next->instr >= setting->first_instr
+                                ? setting->first_position + (next->instr - setting->first_instr)
+                                : MAX(setting->first_position, 1) - 1;
+        uint64_t depth = use_line(reuse, line + i, counts, position);
+        distance = MAX(distance, depth);
+        is_followed = true;
+    }
+    if (counts && is_followed)
+        count_distance(reuse, distance);
+}
+
+void reuse_feed(struct reuse *reuse, const struct piece *piece)
+{
+    if (piece->event)
+        return;
+    uint64_t warm_end = warming_end(&reuse->warming, piece),
+             warm = piece_warmup_instructions(piece, warm_end);
+    const struct setting setting = {piece_space_bits(piece), warm_end, piece->instr + warm,
+                                    reuse->result.instructions};
+    reuse->result.warmup_instructions += warm;
+    reuse->result.instructions += piece->instruction_count - warm;
+    if (reuse->job.stream == STREAM_DATA) {
+        for (size_t i = 0; i < piece->access_count; i++) {
+            struct reference next = piece_access(piece, i);
+            refer(reuse, &setting, &next);
+        }
+    } else {
+        struct references walk = {.piece = piece};
+        for (struct reference next; references_next(&walk, &next);)
+            refer(reuse, &setting, &next);
+    }
+}
+
+const struct reuse_result *reuse_finish(struct reuse *reuse)
+{
+    struct reuse_result *result = &reuse->result;
+    uint64_t sample = reuse->job.sample, misses = reuse->cold;
+    for (unsigned distance = reuse->counts->len; distance-- > 0;)
+        misses = g_array_index(reuse->counts, uint64_t, distance) += misses;
+    reuse->points = footprint_points(&reuse->footprint, result->instructions, reuse->job.line_bytes * sample);
+    result->points = (const struct footprint_point *)reuse->points->data;
+    result->point_count = reuse->points->len;
+    result->interval = reuse->footprint.interval;
+    result->footprint_bytes = result->points[result->point_count - 1].footprint_bytes;
+    result->cold_accesses = MIN(reuse->cold * sample, result->accesses);
+    result->enough_lines = reuse->counts->len * sample;
+    return result;
+}
+
+static uint64_t followed_misses(const struct reuse *reuse, uint64_t lines)
+{
+    return lines < reuse->counts->len ? g_array_index(reuse->counts, uint64_t, lines) : reuse->cold;
+}
+
+/* A sample is a small copy of the whole. Its misses are scaled, and its hits are not: most of those are of a
+ * few lines, which it may well hold too many or too few of. */
+uint64_t reuse_misses(const struct reuse *reuse, uint64_t lines)
+{
+    uint64_t sample = reuse->job.sample, part = lines % sample;
+    if (lines == 0)
+        return reuse->result.accesses;
+    uint64_t misses = followed_misses(reuse, MAX(lines / sample, 1)) * (sample - part) +
+                      followed_misses(reuse, lines / sample + 1) * part;
+    return MIN(misses, reuse->result.accesses);
+}

@@ -1,0 +1,34 @@
+/* stack.h: an LRU stack that tells the exact depth of any line, in memory that follows the number of lines.
+ *
+ * Each use of a line takes the next *stamp*, and gives up the line's last. A line's depth is the number of
+ * stamps in use after its own: a bitmap holds them, and a Fenwick tree counts them word by word. The newest
+ * words stay out of the tree, since most reuse is near. When the stamps run out they are renumbered. */
+#ifndef FURROW_ANALYSIS_REUSE_STACK_H
+#define FURROW_ANALYSIS_REUSE_STACK_H
+
+#include "trace/map64.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define DEPTH_NEW UINT64_MAX
+
+/* A line's entry holds its stamp, and above that a mark that is the caller's own and starts as 0. */
+enum { STAMP_BITS = 40, STACK_OPEN_WORDS = 4 };
+#define STAMP_MASK ((UINT64_C(1) << STAMP_BITS) - 1)
+
+/* All zeros is empty. */
+struct lru_stack {
+    struct map64 lines;
+    uint64_t *bits, *tree;
+    uint64_t next_stamp, stamp_limit;
+    uint64_t closed_words, closed_count; /* The words that the tree covers, and the stamps in them. */
+};
+
+void lru_stack_clear(struct lru_stack *stack);
+
+/* Moves the line to the top, and returns how many lines were above it, or DEPTH_NEW. *entry is valid until
+ * the next call. */
+uint64_t lru_stack_use(struct lru_stack *stack, uint64_t line, uint64_t **entry);
+
+#endif
