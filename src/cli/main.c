@@ -18,6 +18,8 @@ static const struct verb {
     {"info", verb_info, "Show what a trace holds: processes, threads, counts and modules"},
     {"dump", verb_dump, "Print a trace's records, as text, CSV or Valgrind lackey lines"},
     {"verify", verb_verify, "Check every byte of a trace, and decode all of it"},
+    {"cache", verb_cache, "Count the misses of caches and TLBs, by function, line, object or process"},
+    {"reuse", verb_reuse, "Show reuse distances, the miss ratio of every cache size, and the footprint"},
 };
 
 static void print_help(FILE *stream)
