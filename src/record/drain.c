@@ -161,7 +161,8 @@ static void write_chunk(struct stream *stream, const struct encoded_chunk *chunk
         recorder_wake(recorder);
     else
         recorder->instructions += encoded_chunk_instructions(chunk);
-    uint64_t now_ticks = stream->drain->written_ticks = machine_ticks();
+    uint64_t now_ticks = machine_ticks();
+    stream->drain->written_ticks = now_ticks;
     stream->written_ticks = MIN(chunk->end_ticks, now_ticks);
 }
 

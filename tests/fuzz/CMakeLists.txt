@@ -3,7 +3,6 @@
 # The first two targets link a copy of the trace library that neither compresses nor tests checksums, so that a
 # changed byte reaches the parsers.
 get_target_property(trace_sources furrow_trace SOURCES)
-list(TRANSFORM trace_sources PREPEND ${PROJECT_SOURCE_DIR}/src/trace/)
 add_library(furrow_trace_open STATIC ${trace_sources} ../unit/random_run.c ../unit/read_all.c ../unit/sample.c)
 target_compile_definitions(furrow_trace_open PUBLIC FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd libxxhash)
