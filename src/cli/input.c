@@ -136,6 +136,28 @@ static bool record_then_open(struct input *input, const struct question *questio
     return input->trace;
 }
 
+/* The command is not launched yet, so a selection that is refused costs nothing. */
+static bool open_live(struct input *input, const struct question *question)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        message_error("cannot make a socket for the trace: %s", g_strerror(errno));
+        return false;
+    }
+    input->job = job_prepare(question, &given.criteria, given.command, ends[1], true);
+    close(ends[1]);
+    if (!input->job) {
+        close(ends[0]);
+        return false;
+    }
+    g_autoptr(GError) error = NULL;
+    input->socket_fd = ends[0];
+    input->trace = trace_follow(ends[0], "the recording", &error);
+    if (!input->trace)
+        message_error("%s", error->message);
+    return input->trace;
+}
+
 static bool open_command(struct input *input, const struct question *question, char **operands)
 {
     if (operands[0]) {
@@ -145,7 +167,9 @@ static bool open_command(struct input *input, const struct question *question, c
     }
     if (!output_check(given.output_path)) /* Now, and not after a run of hours. */
         return false;
-    return record_then_open(input, question);
+    bool needs_file =
+        question->needs_file || criteria_need_file(&given.criteria) || given_record_option("keep-last");
+    return needs_file ? record_then_open(input, question) : open_live(input, question);
 }
 
 static bool has_detail(const struct input *input, const struct question *question)
