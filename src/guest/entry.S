@@ -270,6 +270,14 @@ export copy_guest_done
     mov rax, rcx
     ret
 
+/* Likewise, from peek_guest_access to peek_guest_done. */
+export peek_guest
+    xor eax, eax
+export peek_guest_access
+    mov rax, [rdi]
+export peek_guest_done
+    ret
+
 export memmove
     mov rax, rdi
     sub rax, rsi

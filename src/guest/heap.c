@@ -101,7 +101,7 @@ void heap_leave(struct thread *thread, const struct awaited *call)
     };
     uint64_t address = thread->registers.general[REGISTER_RAX], size = call->arguments[1];
     if (call->detail == HEAP_POSIX_MEMALIGN)
-        address = (uint32_t)address == 0 ? *(const uint64_t *)call->arguments[0] : 0;
+        address = (uint32_t)address == 0 ? peek_guest(call->arguments[0]) : 0;
     if (address)
         log_allocation(thread, address, size, allocators[call->detail]);
     else if (reallocates(call->detail) && call->arguments[0] && size)

@@ -47,7 +47,7 @@ bool hooks_in_allocator(struct thread *thread)
         const struct awaited *call = &thread_extras(thread)->awaited[i];
         if (call->kind == HOOK_HEAP)
             return !frame_is_gone(thread, call->slot, stack_pointer(thread)) &&
-                   *(const uint64_t *)call->slot == call->return_pc;
+                   peek_guest(call->slot) == call->return_pc;
         if (call->kind == HOOK_GATE || i + MAX_HOOKS < thread->awaited_count)
             break;
     }
@@ -62,7 +62,7 @@ static bool is_awaited_already(struct thread *thread, const struct hook *hook)
         if (call->slot != stack_pointer(thread))
             break;
         if (call->kind == hook->kind && call->site == hook->site && call->detail == hook->detail &&
-            call->return_pc == *(const uint64_t *)call->slot)
+            call->return_pc == peek_guest(call->slot))
             return true;
     }
     return false;
@@ -74,7 +74,7 @@ struct awaited *hook_await(struct thread *thread, const struct hook *hook)
         return NULL;
     struct awaited *call = &thread_extras(thread)->awaited[thread->awaited_count];
     *call = (struct awaited){.slot = stack_pointer(thread),
-                             .return_pc = *(const uint64_t *)stack_pointer(thread),
+                             .return_pc = peek_guest(stack_pointer(thread)),
                              .arguments = {hook_argument(thread, 0), hook_argument(thread, 1)},
                              .site = hook->site,
                              .kind = hook->kind,

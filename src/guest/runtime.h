@@ -50,8 +50,9 @@ struct process {
     uint64_t space_limit_bytes;                       /* RLIMIT_AS. */
     struct course course;
     bool leaving;
-    bool is_init;  /* The first process of a namespace: only faults kill it by default. */
-    bool has_rseq; /* It registered restartable sequences before it was attached. */
+    bool locks_memory; /* It has called mlockall. */
+    bool is_init;      /* The first process of a namespace: only faults kill it by default. */
+    bool has_rseq;     /* It registered restartable sequences before it was attached. */
 };
 
 enum {
@@ -183,6 +184,9 @@ long clone_into(const struct registers *registers, struct thread *child);
 /* Copies from or to the program's memory, with signals held. Returns how many bytes it could not. */
 size_t copy_guest(void *target, const void *source, size_t size);
 extern uint8_t copy_guest_access[], copy_guest_done[];
+/* A word that should be readable, or 0. Without signals held, a fault is survived only if SIGSEGV is open. */
+uint64_t peek_guest(uint64_t address);
+extern uint8_t peek_guest_access[], peek_guest_done[];
 
 enum gate_outcome { GATE_DONE, GATE_INTERRUPTED, GATE_NOT_STARTED };
 struct gate_result {

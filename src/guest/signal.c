@@ -182,8 +182,9 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
     greg_t *pc = &context->machine.gregs[REG_RIP];
     bool from_processor = info->si_code > 0 && !(signals_holding_mask() & signal_bit(number));
 
-    if (from_processor && *pc == (greg_t)copy_guest_access) {
-        *pc = (greg_t)copy_guest_done;
+    bool in_copy = *pc == (greg_t)copy_guest_access;
+    if (from_processor && (in_copy || *pc == (greg_t)peek_guest_access)) {
+        *pc = in_copy ? (greg_t)copy_guest_done : (greg_t)peek_guest_done;
         return;
     }
     if (from_processor && thread->probing) {

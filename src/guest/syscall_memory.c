@@ -97,7 +97,9 @@ struct gate_result call_set_limit(struct thread *thread)
 struct gate_result call_lock_all(struct thread *thread)
 {
     struct gate_result result = gate_call(&thread->registers);
-    if (result.outcome == GATE_DONE && result.value == 0)
+    if (result.outcome == GATE_DONE && result.value == 0) {
         LINUX(SYS_munlock, runtime_start, RUNTIME_BYTES);
+        thread->process->locks_memory = true;
+    }
     return result;
 }

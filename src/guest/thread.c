@@ -31,6 +31,10 @@ struct thread *thread_create(uint32_t slot_index, struct process *process)
         LINUX(SYS_munmap, area, AREA_BYTES);
         return NULL;
     }
+    if (process->locks_memory) {
+        LINUX(SYS_munlock, area, sizeof(struct extras));
+        LINUX(SYS_madvise, area, sizeof(struct extras), MADV_DONTNEED);
+    }
     span_bytes = depth > span_bytes ? depth : span_bytes;
     thread->enter_stop = (uint64_t)enter_stop;
     thread->enter_miss = (uint64_t)enter_miss;

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).resolve().parent.parent / "programs"
+INCLUDE = f"-I{FOLDER.parent.parent}/include"
 FIXED = 0x7000_0000  # As in check.h.
 PAGE = 4096
 

@@ -175,6 +175,18 @@ def test_case(furrow, run, build, require_processor, source, name, mode):
                               rows=lambda *selection: furrow.rows(result.trace, *selection)))
 
 
+@pytest.mark.parametrize("flags", [
+    pytest.param("--run 20k --rest 30k --repeat 0 --capture [a-z]*", id="windows"),
+    pytest.param("--run 700 --rest 900 --repeat 0 --unit accesses", id="steps", marks=pytest.mark.long),
+    pytest.param("--detail events --capture *", id="events", marks=pytest.mark.long),
+    pytest.param("--inside [a-l]*", id="inside", marks=pytest.mark.long)])
+@pytest.mark.parametrize("source, name", CASES)
+def test_case_with_triggers(furrow, build, require_processor, source, name, flags):
+    require_processor(*FEATURES.get(name, []))
+    result = furrow.record_whole(build(source, "-no-pie"), name, flags=flags.split())
+    assert result.stdout == "ok\n" * (2 if name in CHILD_SAYS_OK else 1)
+
+
 @pytest.mark.parametrize("flags", [("--detail", "flow"), ("--addresses", "both")], ids=["flow", "both"])
 @pytest.mark.parametrize("source, name", [
     ("control_flow.c", "long_jumps"), ("changing_code.c", "rewritten"), ("faults.c", "three_stores"),
