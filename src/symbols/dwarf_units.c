@@ -231,6 +231,13 @@ static struct source_line declaration_of(struct unit_reader *reader, Dwarf_Die *
     return (struct source_line){path_of(&other, dwarf_filesrc(files, file, NULL, NULL)), (uint32_t)line};
 }
 
+/* gcc calls these artificial too. */
+static bool is_lambda(Dwarf_Die *die)
+{
+    const char *name = dwarf_diename(die);
+    return name && g_str_has_prefix(name, "operator()");
+}
+
 static struct scope *new_scope(struct unit_reader *reader, Dwarf_Die *die, const struct scope *caller,
                                uint64_t first_address)
 {
@@ -241,7 +248,7 @@ static struct scope *new_scope(struct unit_reader *reader, Dwarf_Die *die, const
         .name = name_of(die),
         .declared = declaration_of(reader, die),
         .called = place_of(reader, number_of(die, DW_AT_call_file), number_of(die, DW_AT_call_line)),
-        .is_artificial = dwarf_hasattr_integrate(die, DW_AT_artificial),
+        .is_artificial = dwarf_hasattr_integrate(die, DW_AT_artificial) && !is_lambda(die),
     };
     if (dwarf_entrypc(die, &scope->entry) != 0)
         scope->entry = first_address;

@@ -2,17 +2,14 @@
  * libdw and not libdwfl, which would ask debuginfod servers. */
 #include "symbols/module_file.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "symbols/debug_file.h"
 #include "symbols/elf_file.h"
-
-struct code_section {
-    struct span span;
-    Elf_Scn *section;
-};
+#include "trace/bytes.h"
 
 static struct opened_elf open_elf(int fd)
 {
@@ -70,17 +67,27 @@ static bool is_as_recorded(struct trace *trace, uint32_t id, int fd)
     return same;
 }
 
-/* Returns what is wrong, or NULL. */
-static const char *open_main(struct module_file *file, struct trace *trace, uint32_t id)
+bool module_file_is_current(struct trace *trace, uint32_t module)
 {
-    const struct module *module = &trace_info(trace)->modules[id];
+    elf_version(EV_CURRENT);
+    int fd = debug_file_open_regular(trace_info(trace)->modules[module].path);
+    if (fd < 0)
+        return false;
+    bool is_current = is_as_recorded(trace, module, fd);
+    close(fd);
+    return is_current;
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *open_main(struct module_file *file, const struct module *module, bool is_current)
+{
     if (module->path[0] != '/')
         return "it is not a file";
     file->main = open_elf(debug_file_open_regular(module->path));
     if (file->main.fd < 0)
         return "its file is gone, or cannot be read";
     struct stat status;
-    if (is_as_recorded(trace, id, file->main.fd) && fstat(file->main.fd, &status) == 0) {
+    if (is_current && debug_file_has_build_id(file->main.fd, module) && fstat(file->main.fd, &status) == 0) {
         file->built_unix_s = status.st_mtime;
         return NULL;
     }
@@ -89,19 +96,19 @@ static const char *open_main(struct module_file *file, struct trace *trace, uint
                                   : "its file has no build id, and may have changed since the recording";
 }
 
-static bool has_section(Elf *elf, const char *name)
+static Elf_Scn *find_section(Elf *elf, const char *name)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (header && g_str_equal(elf_section_name(elf, header), name))
-            return true;
+            return section;
     }
-    return false;
+    return NULL;
 }
 
 static bool has_dwarf(Elf *elf)
 {
-    return has_section(elf, ".debug_line") || has_section(elf, ".zdebug_line");
+    return find_section(elf, ".debug_line") || find_section(elf, ".zdebug_line");
 }
 
 static void list_code(Elf *elf, GArray *code)
@@ -110,7 +117,9 @@ static void list_code(Elf *elf, GArray *code)
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (!header || !(header->sh_flags & SHF_EXECINSTR))
             continue;
-        struct code_section item = {{header->sh_addr, header->sh_addr + header->sh_size, 0}, section};
+        struct code_section item = {{header->sh_addr, header->sh_addr + header->sh_size, 0},
+                                    section,
+                                    strstr(elf_section_name(elf, header), "plt")};
         g_array_append_val(code, item);
     }
     spans_sort(code);
@@ -150,24 +159,24 @@ static const char *open_dwarf(struct module_file *file, const struct opened_elf 
     return problem;
 }
 
-struct module_file *module_file_open(struct trace *trace, uint32_t module)
+struct module_file *module_file_open(const struct module *module, bool is_current)
 {
     elf_version(EV_CURRENT);
     struct module_file *file = g_new0(struct module_file, 1);
     file->main = file->debug = file->shared = open_elf(-1);
     file->code = g_array_new(false, false, sizeof(struct code_section));
-    file->problem = open_main(file, trace, module);
+    file->problem = open_main(file, module, is_current);
     if (!has_dwarf(file->main.elf))
-        file->debug = open_elf(debug_file_open(file->main.elf, &trace_info(trace)->modules[module]));
+        file->debug = open_elf(debug_file_open(file->main.elf, module));
     list_code(file->main.elf ? file->main.elf : file->debug.elf, file->code);
 
     const struct opened_elf *source = file->debug.elf ? &file->debug : &file->main;
     if (has_dwarf(source->elf))
         file->problem = open_dwarf(file, source);
-    else if (!file->problem && !file->debug.elf && has_section(file->main.elf, ".gnu_debuglink"))
+    else if (!file->problem && !file->debug.elf && find_section(file->main.elf, ".gnu_debuglink"))
         file->problem = "its separate debug file is not installed, or is from another build";
     else if (!file->problem)
-        file->problem = has_section(source->elf, ".symtab") ? "it was built without -g" : "it is stripped";
+        file->problem = find_section(source->elf, ".symtab") ? "it was built without -g" : "it is stripped";
     return file;
 }
 
@@ -198,4 +207,24 @@ const uint8_t *module_file_code(const struct module_file *file, uint64_t address
         return NULL;
     *size_bytes = data->d_size - (address - code->span.start);
     return (const uint8_t *)data->d_buf + (address - code->span.start);
+}
+
+/* .eh_frame_hdr is a version, three encodings, a pointer and a count, and then pairs that start with a
+ * function's distance from the section. Linkers write these encodings only. */
+void module_file_unwind_starts(const struct module_file *file, GArray *addresses)
+{
+    enum { TABLE_AT = 12, PAIR_BYTES = 8 };
+    static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    Elf_Scn *section = find_section(file->main.elf, ".eh_frame_hdr");
+    const Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || !data->d_buf || data->d_size < TABLE_AT || memcmp(data->d_buf, usual, sizeof usual) != 0)
+        return;
+    const uint8_t *bytes = data->d_buf;
+    size_t count = MIN(load_u32(bytes + TABLE_AT - sizeof(uint32_t)), (data->d_size - TABLE_AT) / PAIR_BYTES);
+    for (size_t i = 0; i < count; i++) {
+        int64_t distance = (int32_t)load_u32(bytes + TABLE_AT + i * PAIR_BYTES);
+        uint64_t address = elf64_getshdr(section)->sh_addr + (uint64_t)distance;
+        g_array_append_val(addresses, address);
+    }
 }

@@ -6,13 +6,20 @@
 #include "symbols/spans.h"
 #include "trace/trace.h"
 
+struct code_section {
+    struct span span;
+    struct Elf_Scn *section;
+    bool is_plt;
+};
+
 struct module_file {
     struct Dwarf *dwarf; /* NULL if `problem` is not. */
-    const char *problem; /* As "it was built without -g". */
+    const char *problem; /* As "it was built without -g"; static. */
     int64_t built_unix_s;
 
+    GArray *code; /* Of struct code_section: the executable ones. */
+
     /* The rest is private. */
-    GArray *code; /* The executable sections. */
     struct Dwarf *alternate;
     struct opened_elf {
         int fd;
@@ -20,12 +27,18 @@ struct module_file {
     } main, debug, shared;
 };
 
-struct module_file *module_file_open(struct trace *trace, uint32_t module);
+/* Whether the module's path leads to the build that ran. */
+bool module_file_is_current(struct trace *trace, uint32_t module);
+/* Never NULL. The file outlives `module` and its trace. */
+struct module_file *module_file_open(const struct module *module, bool is_current);
 void module_file_close(struct module_file *file); /* Accepts NULL. */
 
 /* Linkers leave the DWARF of code that they discard in the file, at addresses for which this is false. */
 bool module_file_holds_code(const struct module_file *file, uint64_t address);
 /* The bytes from `address` to the end of its executable section; NULL if they are not at hand. */
 const uint8_t *module_file_code(const struct module_file *file, uint64_t address, size_t *size_bytes);
+
+/* Appends the uint64_t address of each function that the unwind table knows, in order. */
+void module_file_unwind_starts(const struct module_file *file, GArray *addresses);
 
 #endif

@@ -41,7 +41,8 @@ static const struct module_sources *module_of(struct sources *sources, uint32_t 
         g_array_set_size(sources->modules, id + 1);
     struct module_sources *module = &g_array_index(sources->modules, struct module_sources, id);
     if (!module->file) {
-        module->file = module_file_open(sources->trace, id);
+        module->file = module_file_open(&trace_info(sources->trace)->modules[id],
+                                        module_file_is_current(sources->trace, id));
         module->units = dwarf_units_new(module->file);
     }
     return module;
