@@ -20,6 +20,7 @@ static const struct verb {
     {"verify", verb_verify, "Check every byte of a trace, and decode all of it"},
     {"cache", verb_cache, "Count the misses of caches and TLBs, by function, line, object or process"},
     {"reuse", verb_reuse, "Show reuse distances, the miss ratio of every cache size, and the footprint"},
+    {"coverage", verb_coverage, "Show which lines, branches and functions ran, or write them for lcov"},
 };
 
 static void print_help(FILE *stream)

@@ -46,13 +46,19 @@ bool output_check(const char *path)
     return false;
 }
 
+bool output_spares(const char *path, const char *input_path)
+{
+    if (!path || strcmp(path, "-") == 0 || !input_path || !is_same_file(path, input_path))
+        return true;
+    message_error("%s is the trace being read; give -o another name", path);
+    return false;
+}
+
 struct output *output_open(const char *path, const char *input_path)
 {
     bool is_file = path && strcmp(path, "-") != 0;
-    if (is_file && input_path && is_same_file(path, input_path)) {
-        message_error("%s is the trace being read; give -o another name", path);
+    if (!output_spares(path, input_path))
         return NULL;
-    }
     int fd = is_file ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : STDOUT_FILENO;
     if (fd < 0) {
         refuse(path);

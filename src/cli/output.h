@@ -21,6 +21,8 @@ struct output {
 /* `path` is borrowed; NULL and "-" mean standard output. Refuses to write over `input_path`, if any. Prints
  * an error and returns NULL on failure. */
 struct output *output_open(const char *path, const char *input_path);
+/* That refusal alone, for a verb that reads several traces. */
+bool output_spares(const char *path, const char *input_path);
 /* Prints an error and returns false if output_open is sure to fail. It creates nothing. */
 bool output_check(const char *path);
 /* Prints an error and returns false if a write failed. */

@@ -11,5 +11,6 @@ int verb_dump(int argc, char **argv);
 int verb_verify(int argc, char **argv);
 int verb_cache(int argc, char **argv);
 int verb_reuse(int argc, char **argv);
+int verb_coverage(int argc, char **argv);
 
 #endif

@@ -1,0 +1,146 @@
+#include "analysis/coverage/binary.h"
+
+#include <Zydis/Zydis.h>
+
+struct binary *binary_new(void)
+{
+    struct binary *binary = g_new0(struct binary, 1);
+    binary->functions = g_array_new(false, false, sizeof(struct symbol));
+    binary->executions = g_array_new(false, false, sizeof(struct execution));
+    return binary;
+}
+
+void binary_free(struct binary *binary)
+{
+    g_array_unref(binary->functions);
+    g_array_unref(binary->executions);
+    map64_clear(&binary->places);
+    g_free(binary);
+}
+
+void binary_describe(struct binary *binary, struct trace *trace, uint32_t module, GStringChunk *names)
+{
+    size_t count = 0;
+    const struct symbol *symbols = trace_symbols(trace, module, &count);
+    g_autoptr(GArray) functions = g_array_new(false, false, sizeof(struct symbol));
+    for (size_t i = 0; i < count; i++)
+        if (symbols[i].is_function && (i == 0 || symbols[i].address != symbols[i - 1].address))
+            g_array_append_val(functions, symbols[i]);
+
+    /* A stripped copy has the same build id. */
+    bool has_more_names = functions->len > binary->functions->len;
+    if (!binary->is_current || has_more_names) {
+        bool is_current = module_file_is_current(trace, module);
+        if (is_current || !binary->is_current) {
+            binary->module = trace_info(trace)->modules[module];
+            binary->module.path = g_string_chunk_insert_const(names, binary->module.path);
+            binary->is_current = is_current;
+        }
+    }
+    if (!has_more_names)
+        return;
+    for (guint i = 0; i < functions->len; i++) {
+        struct symbol *function = &g_array_index(functions, struct symbol, i);
+        function->name = g_string_chunk_insert(names, function->name);
+    }
+    g_array_unref(binary->functions);
+    binary->functions = g_steal_pointer(&functions);
+}
+
+void binary_count(struct binary *binary, struct execution execution)
+{
+    uint64_t *place = map64_at(&binary->places, execution.address);
+    if (*place == 0) {
+        g_array_append_val(binary->executions, execution);
+        *place = binary->executions->len;
+        return;
+    }
+    struct execution *sum = &g_array_index(binary->executions, struct execution, *place - 1);
+    sum->count += execution.count;
+    sum->taken += execution.taken;
+}
+
+static int compare_executions(const void *left, const void *right)
+{
+    const struct execution *a = left;
+    const struct execution *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+void binary_settle(struct binary *binary)
+{
+    map64_clear(&binary->places);
+    g_array_sort(binary->executions, compare_executions);
+}
+
+static size_t first_from(const struct binary *binary, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = binary->executions->len; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (g_array_index(binary->executions, struct execution, middle).address < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct execution binary_execution(const struct binary *binary, uint64_t address)
+{
+    const struct execution *all = (const struct execution *)binary->executions->data;
+    size_t at = first_from(binary, address);
+    return at < binary->executions->len && all[at].address == address ? all[at] : (struct execution){0};
+}
+
+uint64_t binary_peak(const struct binary *binary, uint64_t start, uint64_t end)
+{
+    const struct execution *all = (const struct execution *)binary->executions->data;
+    uint64_t peak = 0;
+    for (size_t at = first_from(binary, start); at < binary->executions->len && all[at].address < end; at++)
+        peak = MAX(peak, all[at].count);
+    return peak;
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    const struct symbol *a = left;
+    const struct symbol *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+const char *binary_function_at(const struct binary *binary, uint64_t address)
+{
+    guint at = 0;
+    return g_array_binary_search(binary->functions, &(struct symbol){.address = address}, compare_symbols,
+                                 &at)
+               ? g_array_index(binary->functions, struct symbol, at).name
+               : NULL;
+}
+
+bool code_step_next(struct code_step *step, const struct module_file *file, uint64_t end)
+{
+    size_t size_bytes = 0;
+    const uint8_t *code = step->next < end ? module_file_code(file, step->next, &size_bytes) : NULL;
+    if (!code)
+        return false;
+    *step = (struct code_step){.address = step->next, .next = step->next + 1, .is_padding = true};
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction decoded;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size_bytes, &decoded)))
+        return true;
+
+    ZydisInstructionCategory category = decoded.meta.category;
+    ZydisMnemonic mnemonic = decoded.mnemonic;
+    step->next = step->address + decoded.length;
+    step->operation = (uint16_t)mnemonic;
+    step->is_branch = category == ZYDIS_CATEGORY_COND_BR && decoded.raw.imm[0].is_relative &&
+                      mnemonic != ZYDIS_MNEMONIC_XBEGIN;
+    if (step->is_branch || (mnemonic == ZYDIS_MNEMONIC_JMP && decoded.raw.imm[0].is_relative))
+        step->target = step->next + (uint64_t)decoded.raw.imm[0].value.s;
+    step->ends_block = step->is_branch || category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_RET ||
+                       mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_UD2;
+    step->is_padding = mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3;
+    return true;
+}

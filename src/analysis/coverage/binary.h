@@ -1,0 +1,48 @@
+/* binary.h: one build of a program or library, and how often each of its instructions ran in all traces. */
+#ifndef FURROW_ANALYSIS_COVERAGE_BINARY_H
+#define FURROW_ANALYSIS_COVERAGE_BINARY_H
+
+#include "symbols/module_file.h"
+#include "trace/map64.h"
+
+struct execution {
+    uint64_t address;
+    uint64_t count, taken;
+};
+
+struct binary {
+    struct module module;
+    bool is_current;    /* As module_file.h means it. */
+    GArray *functions;  /* Of struct symbol: the best name at each address, in order. */
+    GArray *executions; /* In order of address after binary_settle. */
+    struct map64 places;
+};
+
+/* Static facts about an instruction. */
+struct code_step {
+    uint64_t address, next;
+    uint64_t target;    /* Of a direct jump or branch; otherwise 0. */
+    uint16_t operation; /* Tells a `jle` from a `jg`. */
+    bool is_branch;     /* It is conditional. */
+    bool ends_block, is_padding;
+};
+
+struct binary *binary_new(void);
+void binary_free(struct binary *binary);
+/* Takes the path and the symbols from this trace, unless an earlier one had better. They are kept in `names`.
+ */
+void binary_describe(struct binary *binary, struct trace *trace, uint32_t module, GStringChunk *names);
+void binary_count(struct binary *binary, struct execution execution);
+
+/* Ends the counting. The rest are for after it. */
+void binary_settle(struct binary *binary);
+struct execution binary_execution(const struct binary *binary, uint64_t address);
+/* The highest count of an instruction that starts in the range. */
+uint64_t binary_peak(const struct binary *binary, uint64_t start, uint64_t end);
+const char *binary_function_at(const struct binary *binary,
+                               uint64_t address); /* NULL if none starts there. */
+
+/* Decodes the instruction at step->next, so start with only that set. False at `end`, or without the code. */
+bool code_step_next(struct code_step *step, const struct module_file *file, uint64_t end);
+
+#endif

@@ -1,0 +1,122 @@
+/* blocks.c: functions come from symbols and, where those leave a gap, from the unwind table. Each is
+ * disassembled from start to end. A block starts at a function, at the target of a direct jump, and after a
+ * control transfer. */
+#include "analysis/coverage/blocks.h"
+
+#include "symbols/names.h"
+
+struct function_span {
+    struct span span;
+    const char *name;
+    uint64_t loops_to_entry;
+};
+
+static void add_start(GArray *starts, uint64_t address)
+{
+    g_array_append_val(starts, address);
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+    const uint64_t *a = left;
+    const uint64_t *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+/* Each reaches to the next, or to the end of its section. */
+static void add_unnamed(const struct module_file *file, GArray *functions)
+{
+    g_autoptr(GArray) starts = g_array_new(false, false, sizeof(uint64_t));
+    module_file_unwind_starts(file, starts);
+    for (guint i = 0; i < file->code->len; i++)
+        add_start(starts, g_array_index(file->code, struct code_section, i).span.start);
+    for (guint i = 0; i < functions->len; i++)
+        add_start(starts, g_array_index(functions, struct function_span, i).span.start);
+    g_array_sort(starts, compare_addresses);
+    add_start(starts, UINT64_MAX);
+
+    g_autoptr(GArray) unnamed = g_array_new(false, false, sizeof(struct function_span));
+    const uint64_t *all = (const uint64_t *)starts->data;
+    for (guint i = 0; i + 1 < starts->len; i++) {
+        const struct code_section *section = spans_find(file->code, all[i]);
+        if (section && !section->is_plt && all[i] < all[i + 1] && !spans_find(functions, all[i]))
+            g_array_append_vals(
+                unnamed, &(struct function_span){.span = {all[i], MIN(all[i + 1], section->span.end), 0}}, 1);
+    }
+    g_array_append_vals(functions, unnamed->data, unnamed->len);
+    spans_sort(functions);
+}
+
+static GArray *list_functions(const struct binary *binary, const struct module_file *file)
+{
+    GArray *functions = g_array_new(false, false, sizeof(struct function_span));
+    for (guint i = 0; i < binary->functions->len; i++) {
+        const struct symbol *symbol = &g_array_index(binary->functions, struct symbol, i);
+        struct function_span function = {
+            {symbol->address, symbol->address + symbol->size, 0}, symbol->name, 0};
+        if (i + 1 < binary->functions->len)
+            function.span.end = MIN(function.span.end, symbol[1].address);
+        if (!g_str_has_suffix(symbol->name, "@plt"))
+            g_array_append_val(functions, function);
+    }
+    spans_sort(functions);
+    add_unnamed(file, functions);
+    return functions;
+}
+
+static void find_blocks(const struct binary *binary, const struct module_file *file,
+                        struct function_span *function, GArray *starts)
+{
+    bool is_between = true;
+    for (struct code_step step = {.next = function->span.start};
+         code_step_next(&step, file, function->span.end);) {
+        if (is_between && step.is_padding)
+            continue;
+        if (is_between)
+            add_start(starts, step.address);
+        is_between = step.ends_block;
+        if (step.target)
+            add_start(starts, step.target);
+        if (step.target == function->span.start)
+            function->loops_to_entry += binary_execution(binary, step.address).taken;
+    }
+}
+
+/* `*at` goes through the sorted starts, function by function. */
+static struct covered_share count_blocks(const struct binary *binary, struct span span, const uint64_t **at)
+{
+    struct covered_share blocks = {0};
+    while (**at < span.start)
+        ++*at;
+    for (; **at < span.end; ++*at)
+        if ((*at)[0] != (*at)[1])
+            covered_share_count(&blocks, binary_peak(binary, (*at)[0], MIN((*at)[1], span.end)));
+    return blocks;
+}
+
+void blocks_cover(const struct binary *binary, const struct module_file *file, struct covered_module *out)
+{
+    g_autoptr(GArray) functions = list_functions(binary, file);
+    g_autoptr(GArray) starts = g_array_new(false, false, sizeof(uint64_t));
+    for (guint i = 0; i < functions->len; i++)
+        find_blocks(binary, file, &g_array_index(functions, struct function_span, i), starts);
+    g_array_sort(starts, compare_addresses);
+    add_start(starts, UINT64_MAX);
+
+    const uint64_t *at = (const uint64_t *)starts->data;
+    for (guint i = 0; i < functions->len; i++) {
+        const struct function_span *function = &g_array_index(functions, struct function_span, i);
+        uint64_t entries = binary_execution(binary, function->span.start).count;
+        entries -= MIN(entries, function->loops_to_entry);
+        bool has_run = binary_peak(binary, function->span.start, function->span.end) > 0;
+        struct covered_function result = {.name = function->name,
+                                          .address = function->span.start,
+                                          .count = MAX(entries, has_run),
+                                          .blocks = count_blocks(binary, function->span, &at)};
+        covered_share_add(&out->totals.blocks, result.blocks);
+        if (function->name && name_is_fragment(function->name))
+            continue;
+        covered_share_count(&out->totals.functions, result.count);
+        g_array_append_val(out->functions, result);
+    }
+}

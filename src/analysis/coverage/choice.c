@@ -1,0 +1,50 @@
+#include "analysis/coverage/choice.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+bool choice_is_system(const char *path)
+{
+    static const char *const folders[] = {
+        "/bin/",         "/sbin/",    "/lib/",       "/lib64/",     "/usr/bin/",           "/usr/sbin/",
+        "/usr/games/",   "/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/local/include/", "/usr/libexec/",
+        "/usr/include/", "/rustc/",   "[vdso]"};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++)
+        if (g_str_has_prefix(path, folders[i]))
+            return true;
+    return false;
+}
+
+/* A glob may start at any folder of the path, and one that matches a folder matches all below it. */
+bool choice_glob_matches(const char *glob, const char *path)
+{
+    g_autofree char *whole =
+        g_str_has_prefix(glob, "./") || g_str_has_prefix(glob, "../") || g_str_equal(glob, ".")
+            ? g_canonicalize_filename(glob, NULL)
+            : g_strndup(glob, strlen(glob) - g_str_has_suffix(glob, "/"));
+    for (const char *tail = path;; tail++) {
+        if (fnmatch(whole, tail, FNM_LEADING_DIR) == 0)
+            return true;
+        if (!(tail = strchr(tail, '/')))
+            return false;
+    }
+}
+
+static bool any_matches(char *const *globs, const char *path)
+{
+    for (; globs && *globs; globs++)
+        if (choice_glob_matches(*globs, path))
+            return true;
+    return false;
+}
+
+bool choice_keeps_module(const struct coverage_choice *choice, const char *path)
+{
+    return choice->modules ? any_matches(choice->modules, path) : choice->all || !choice_is_system(path);
+}
+
+bool choice_keeps_file(const struct coverage_choice *choice, const char *path)
+{
+    return !any_matches(choice->exclude, path) &&
+           (choice->include ? any_matches(choice->include, path) : choice->all || !choice_is_system(path));
+}

@@ -1,0 +1,12 @@
+/* lines.h: turns a binary's instruction counts into those of source lines, branches and functions. */
+#ifndef FURROW_ANALYSIS_COVERAGE_LINES_H
+#define FURROW_ANALYSIS_COVERAGE_LINES_H
+
+#include "analysis/coverage/binary.h"
+#include "analysis/coverage/source_files.h"
+
+/* False if the file's DWARF has no lines. */
+bool lines_cover(const struct binary *binary, const struct module_file *file, bool with_branches,
+                 struct source_files *out);
+
+#endif
