@@ -1,12 +1,13 @@
-/* dump.c: `furrow dump`. The output file is opened last, so that a mistake leaves an old one alone. */
+/* dump.c: `furrow dump`. The output file is opened with the first row, so that a mistake leaves an old one
+ * alone. */
 #include "cli/dump.h"
 
 #include <stdlib.h>
 
+#include "cli/input.h"
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/reading.h"
-#include "cli/select_options.h"
 #include "cli/verbs.h"
 
 enum { FORMAT_TEXT, FORMAT_CSV, FORMAT_LACKEY, FORMATS };
@@ -45,42 +46,49 @@ static bool spans_images(const struct dump *dump)
     return false;
 }
 
-static bool write_rows(struct dump *dump, const struct format *format, const struct criteria *criteria)
+static bool suits_detail(const struct input *input, int format)
 {
-    if (trace_info(dump->trace)->recording.detail == DETAIL_FLOW && !criteria->kinds)
+    enum detail detail = trace_info(input->trace)->recording.detail;
+    if (detail == DETAIL_FLOW && !input->criteria->kinds)
         message_warning(
             "this trace was recorded with --detail flow, so it has instructions but no data accesses");
-    if (!format->shows_processes && spans_images(dump))
+    if (detail != DETAIL_EVENTS || formats[format].shows_events)
+        return true;
+    message_error(
+        "this trace was recorded with --detail events, which keeps no instructions or addresses for "
+        "the %s format to show; use --format text, or 'furrow values'",
+        format_names[format]);
+    return false;
+}
+
+static void warn_of_nothing(const struct criteria *criteria)
+{
+    message_warning("nothing matches: the selected part of the trace has no %s",
+                    criteria->shared ? "such access to bytes that two threads share, with one of them writing"
+                    : criteria->watches  ? "such access to what --watch names"
+                    : criteria->kinds    ? "access of the kinds that --kind names"
+                    : criteria->no_stack ? "access outside the stacks"
+                                         : "instructions");
+}
+
+static bool write_rows(struct input *input, const struct format *format, const char *output_path)
+{
+    struct dump dump = {.trace = input->trace, .selection = input->selection};
+    selection_start(dump.selection, format->shows_events);
+    dump.first = selection_next(dump.selection);
+    bool is_empty = !dump.first;
+    if ((is_empty && !input_finish(input)) || !(dump.output = output_open(output_path, input->path)))
+        return false;
+    format->write(&dump);
+    if (!output_close(dump.output))
+        return false;
+    if (!format->shows_processes && spans_images(&dump))
         message_warning(
             "this format cannot tell the address spaces of several programs apart; choose one with "
             "--exe or --pid");
-    selection_start(dump->selection, format->shows_events);
-    format->write(dump);
-    bool ran_to_the_end = !dump->output->error;
-    if (!output_close(dump->output))
-        return false;
-    if (ran_to_the_end && !dump->has_rows)
-        message_warning("nothing matches: the selected part of the trace has no %s",
-                        criteria->kinds ? "access of the kinds that --kind names" : "instructions");
-    return true;
-}
-
-static bool dump_trace(char **operands, const struct criteria *criteria, const struct format *format,
-                       const char *output_path)
-{
-    struct dump dump = {.trace = reading_open("dump", operands)};
-    if (!dump.trace)
-        return false;
-    g_autoptr(GError) error = NULL;
-    dump.selection = selection_new(dump.trace, criteria, &error);
-    if (dump.selection)
-        dump.output = output_open(output_path, operands[0]);
-    else
-        message_error("%s", error->message);
-    bool written = dump.output && write_rows(&dump, format, criteria);
-    selection_free(dump.selection);
-    reading_close(dump.trace);
-    return written;
+    if (is_empty)
+        warn_of_nothing(input->criteria);
+    return is_empty || input_finish(input);
 }
 
 int verb_dump(int argc, char **argv)
@@ -93,21 +101,26 @@ int verb_dump(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] TRACE",
-        .about = "Prints each instruction and then its memory accesses, with threads merged in time order.\n"
-                 "The text format adds symbols, disassembly, system calls and signals.",
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
+        .about =
+            "Prints each instruction and then its memory accesses, with threads merged in time order.\n"
+            "The text format adds symbols, disassembly, and events such as system calls and allocations.",
         .example = "furrow dump --from 1M --count 20 trace.furrow\n"
-                   "furrow dump --exe cc1 --kind read,write --format csv -o cc1.csv trace.furrow",
-        .groups = {{"Selection", select_options}, {"Options", entries}},
+                   "furrow dump --exe cc1 --kind read,write --format csv -o cc1.csv trace.furrow\n"
+                   "furrow dump --function solve --watch heap:make_grid -o grid.txt -- ./solver",
+        .groups = {{"Options", entries}},
+        .takes_input = true,
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
-    struct criteria criteria;
+    static const struct question question = {
+        .verb = "dump", .detail = DETAIL_FULL, .takes_less = true, .prints_as_it_reads = true};
     int format = FORMAT_TEXT;
-    bool dumped = select_options_read(&criteria) &&
-                  options_choose("--format", format_name, format_names, &format) &&
-                  format_holds(format, criteria.kinds) &&
-                  dump_trace(operands, &criteria, &formats[format], output_path);
-    criteria_clear(&criteria);
-    return dumped ? EXIT_SUCCESS : EXIT_ERROR;
+    struct input input;
+    if (!options_choose("--format", format_name, format_names, &format) ||
+        !input_open(&input, &question, operands))
+        return EXIT_ERROR;
+    bool dumped = format_holds(format, input.criteria->kinds) && suits_detail(&input, format) &&
+                  write_rows(&input, &formats[format], output_path);
+    return input_close(&input, dumped ? EXIT_SUCCESS : EXIT_ERROR);
 }

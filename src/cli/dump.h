@@ -9,14 +9,14 @@ struct dump {
     struct trace *trace;
     struct selection *selection; /* Already started. */
     struct output *output;
-    bool has_rows;
+    const struct row *first; /* Read before the output was opened, and not yet written. */
 };
 
 static inline const struct row *dump_next(struct dump *dump)
 {
-    const struct row *row = dump->output->error ? NULL : selection_next(dump->selection);
-    dump->has_rows |= row != NULL;
-    return row;
+    if (dump->first)
+        return g_steal_pointer(&dump->first);
+    return dump->output->error ? NULL : selection_next(dump->selection);
 }
 
 void dump_text(struct dump *dump);

@@ -10,46 +10,70 @@
 
 #include "cli/digits.h"
 #include "cli/dump.h"
-#include "cli/listing.h"
-#include "cli/syscall_names.h"
+#include "cli/dump_events.h"
 #include "cli/text.h"
 
 enum { TID_COLUMNS = 9, INSTR_COLUMNS = 12, KIND_COLUMNS = 9, ADDRESS_COLUMNS = 16, SIZE_COLUMNS = 5 };
-enum { SYSCALL_ARGUMENTS = 6, MAX_ERRNO = 4095, MAX_SHOWN_IN_DECIMAL = 65535 };
+
+struct shown_thread {
+    bool introduced;
+    uint64_t window, phase, edge_instr; /* Of the latest edge of a window. */
+};
 
 struct printer {
-    const struct trace_info *info;
+    const struct dump *dump;
     struct output *output;
     struct listing *listing;
     bool shows_fetches;
-    bool *introduced; /* For each thread. */
+    GArray *threads;      /* Of struct shown_thread. */
+    uint32_t thread, tid; /* Of the latest row. */
+    GString *text;
 };
 
-static void introduce(struct printer *printer, uint32_t thread)
+static void turn_to(struct printer *printer, uint32_t thread)
 {
-    const struct thread_start *start = &printer->info->threads[thread].start;
-    const struct image_start *image = &printer->info->images[start->image].start;
-    output_line(printer->output, "# thread %" PRId32 " of process %" PRId32 ", %s", start->tid, image->pid,
-                image->exe);
-    printer->introduced[thread] = true;
+    const struct trace_info *info = trace_info(printer->dump->trace);
+    const struct thread_start *start = &info->threads[thread].start;
+    const struct image_start *image = &info->images[start->image].start;
+    printer->thread = thread;
+    printer->tid = (uint32_t)start->tid;
+    if (thread >= printer->threads->len)
+        g_array_set_size(printer->threads, thread + 1);
+    struct shown_thread *shown = &g_array_index(printer->threads, struct shown_thread, thread);
+    if (!shown->introduced)
+        output_line(printer->output, "# thread %" PRId32 " of process %" PRId32 ", %s", start->tid,
+                    image->pid, image->exe);
+    shown->introduced = true;
 }
 
-static char *put_head(const struct printer *printer, uint32_t thread, uint64_t instr, const char *kind)
+static char *put_head(const struct printer *printer, const struct row *row, const char *kind)
 {
     char *at = printer->output->at;
-    at = put_padding(put_decimal(at, (uint32_t)printer->info->threads[thread].start.tid), at + TID_COLUMNS);
-    at = put_padding(put_decimal(at, instr), at + INSTR_COLUMNS);
+    at = put_padding(put_decimal(at, printer->tid), at + TID_COLUMNS);
+    at = put_padding(put_decimal(at, row->instr), at + INSTR_COLUMNS);
     return put_padding(stpcpy(at, kind), at + KIND_COLUMNS);
+}
+
+static const GString *name_data(struct printer *printer, const struct row *row)
+{
+    const struct object *object = selection_watched_object(printer->dump->selection, row);
+    if (!object)
+        return listing_address(printer->listing, row, row->address);
+    bool is_before = row->address < object->address;
+    char offset[40] = {is_before ? '-' : '+'};
+    char *end =
+        put_address(offset + 1, is_before ? object->address - row->address : row->address - object->address);
+    text_append_safe(g_string_truncate(printer->text, 0), object->origin->name);
+    return g_string_append_len(printer->text, offset, end - offset);
 }
 
 static void print_access(struct printer *printer, const struct row *row)
 {
     struct output *output = printer->output;
     bool is_fetch = row->kind == ACCESS_FETCH;
-    const GString *text = is_fetch ? listing_instruction(printer->listing, row)
-                                   : listing_address(printer->listing, row, row->address);
+    const GString *text = is_fetch ? listing_instruction(printer->listing, row) : name_data(printer, row);
 
-    char *at = put_head(printer, row->thread, row->instr, access_kind_names[row->kind]);
+    char *at = put_head(printer, row, access_kind_names[row->kind]);
     at = put_padding(put_address(at, row->address), at + ADDRESS_COLUMNS);
     char *end = put_decimal(at, row->size);
     output_advance(output, text->len || !printer->shows_fetches ? put_padding(end, at + SIZE_COLUMNS) : end);
@@ -63,100 +87,56 @@ static void print_access(struct printer *printer, const struct row *row)
     output_advance(output, output->at + 1);
 }
 
-/* Nothing says which values are pointers, so small ones are taken for numbers. */
-static void print_value(struct output *output, const char *before, uint64_t value)
+/* Every chunk restates its window and its stack, which is no news. */
+static bool repeats(struct printer *printer, const struct row *row)
 {
-    if (value <= MAX_SHOWN_IN_DECIMAL || -value <= MAX_ERRNO)
-        output_printf(output, "%s%" PRId64, before, (int64_t)value);
-    else
-        output_printf(output, "%s0x%" PRIx64, before, value);
-}
-
-static void print_syscall(struct printer *printer, const struct row *row)
-{
+    struct shown_thread *shown = &g_array_index(printer->threads, struct shown_thread, row->thread);
     const uint64_t *values = row->event->values;
-    const struct syscall_name *call = syscall_name_of(values[0]);
-    if (call)
-        output_printf(printer->output, "%s(", call->name);
-    else
-        output_printf(printer->output, "syscall_%" PRIu64 "(", values[0]);
-    for (int i = 0; i < (call ? call->argument_count : SYSCALL_ARGUMENTS); i++)
-        print_value(printer->output, i ? ", " : "", values[1 + i]);
-    output_printf(printer->output, ")");
-}
-
-static void print_result(struct printer *printer, const struct row *row)
-{
-    uint64_t result = row->event->values[0];
-    print_value(printer->output, "", result);
-    const char *error = result && -result <= MAX_ERRNO ? strerrorname_np((int)-result) : NULL;
-    if (error)
-        output_printf(printer->output, " (%s)", error);
-}
-
-static void print_pointer(struct printer *printer, const struct row *row, const char *before,
-                          uint64_t address)
-{
-    const GString *place = listing_address(printer->listing, row, address);
-    output_printf(printer->output, "%s0x%" PRIx64, before, address);
-    if (place->len)
-        output_printf(printer->output, " <%s>", place->str);
-}
-
-static void print_signal(struct printer *printer, const struct row *row)
-{
-    enum { NUMBER, CODE, FAULT_ADDRESS, INTERRUPTED_PC, HANDLER };
-    const uint64_t *values = row->event->values;
-    g_autofree char *name = text_signal((int)values[NUMBER]);
-    output_printf(printer->output, "%s (code %d)", name, (int)values[CODE]);
-    print_pointer(printer, row, " at ", values[INTERRUPTED_PC]);
-    if (values[FAULT_ADDRESS])
-        print_pointer(printer, row, ", address ", values[FAULT_ADDRESS]);
-    if (values[HANDLER])
-        print_pointer(printer, row, ", handler ", values[HANDLER]);
-    else
-        output_printf(printer->output, ", fatal");
-}
-
-static void print_resumption(struct printer *printer, const struct row *row)
-{
-    print_pointer(printer, row, "at ", row->event->values[0]);
+    if (row->event->type == EVENT_FRAMES)
+        return shown->phase == PHASE_GAP || row->instr != shown->edge_instr;
+    if (row->event->type != EVENT_WINDOW)
+        return false;
+    if (shown->window == values[0] && shown->phase == values[1])
+        return true;
+    *shown = (struct shown_thread){true, values[0], values[1], row->instr};
+    return false;
 }
 
 static void print_event(struct printer *printer, const struct row *row)
 {
-    static const struct {
-        const char *kind;
-        void (*print)(struct printer *printer, const struct row *row);
-    } shown[] = {
-        [EVENT_SYSCALL] = {"syscall", print_syscall},
-        [EVENT_SYSCALL_RESULT] = {"result", print_result},
-        [EVENT_SIGNAL] = {"signal", print_signal},
-        [EVENT_SIGNAL_RETURN] = {"resume", print_resumption},
-    };
-    uint32_t type = row->event->type;
-    if (type >= G_N_ELEMENTS(shown) || !shown[type].print)
+    GString *text = printer->text;
+    const char *kind = repeats(printer, row) ? NULL
+                                             : dump_describe_event(trace_info(printer->dump->trace),
+                                                                   printer->listing, row, text);
+    if (!kind)
         return;
-    output_advance(printer->output, put_head(printer, row->thread, row->instr, shown[type].kind));
-    shown[type].print(printer, row);
-    output_bytes(printer->output, "\n", 1);
+    output_advance(printer->output, put_head(printer, row, kind));
+    g_string_append_c(text, '\n');
+    output_bytes(printer->output, text->str, text->len);
 }
 
 void dump_text(struct dump *dump)
 {
-    const struct trace_info *info = trace_info(dump->trace);
-    g_autofree bool *introduced = g_new0(bool, info->thread_count);
-    struct printer printer = {info, dump->output, listing_new(dump->trace),
-                              selection_kinds(dump->selection) & KIND_BIT(ACCESS_FETCH), introduced};
+    struct printer printer = {
+        .dump = dump,
+        .output = dump->output,
+        .listing = listing_new(dump->trace),
+        .shows_fetches = selection_kinds(dump->selection) & KIND_BIT(ACCESS_FETCH),
+        .threads = g_array_new(false, true, sizeof(struct shown_thread)),
+        .thread = NO_THREAD,
+        .text = g_string_new(NULL),
+    };
     output_printf(dump->output, "%-*s%-*s%-*s%-*s%-*splace\n", TID_COLUMNS, "# tid", INSTR_COLUMNS, "instr",
                   KIND_COLUMNS, "kind", ADDRESS_COLUMNS, "address", SIZE_COLUMNS, "size");
     for (const struct row *row; (row = dump_next(dump));) {
-        if (!introduced[row->thread])
-            introduce(&printer, row->thread);
+        if (row->thread != printer.thread)
+            turn_to(&printer, row->thread);
         if (row->event)
             print_event(&printer, row);
         else
             print_access(&printer, row);
     }
+    g_string_free(printer.text, true);
+    g_array_unref(printer.threads);
     listing_free(printer.listing);
 }

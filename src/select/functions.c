@@ -71,7 +71,9 @@ static bool is_named(struct functions *functions, const char *mangled)
 static void match_symbol(struct functions *functions, const struct symbol *symbol,
                          struct module_matches *matches)
 {
-    if (is_named(functions, symbol->name)) {
+    if (symbol->is_ifunc) {
+        is_named(functions, symbol->name); /* It only picks the function, which its stubs then lead to. */
+    } else if (is_named(functions, symbol->name)) {
         struct extent extent = {symbol->address, symbol->size};
         g_array_append_val(matches->extents, extent);
         if (!name_is_fragment(symbol->name))

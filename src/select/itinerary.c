@@ -70,15 +70,13 @@ static void add_scope(struct itinerary *itinerary, uint32_t thread)
 {
     const struct selection *selection = itinerary->selection;
     const struct thread *owner = &itinerary->info->threads[thread];
-    /* Where there are no instructions, the index does not tell which window the events belong to. */
-    bool by_stretches = selection->windows && itinerary->info->recording.detail != DETAIL_EVENTS;
-    if (!by_stretches)
+    if (!selection->windows)
         raise_range(itinerary, thread, selection->from, selection->end, NEED_SCOPE);
-    for (size_t i = 0; by_stretches && i < owner->stretch_count; i++) {
+    for (size_t i = 0; selection->windows && i < owner->stretch_count; i++) {
         const struct stretch *stretch = &owner->stretches[i];
         uint64_t from = MAX(selection->from, stretch->first_instruction);
         uint64_t end = MIN(selection->end, stretch->first_instruction + stretch->instructions + 1);
-        if (from < end && selection_has_window(selection, stretch->window))
+        if (from < end && windows_have(selection->windows, stretch->window))
             raise_range(itinerary, thread, from, end, NEED_SCOPE);
     }
     uint64_t start = stack_start(itinerary, owner);
@@ -144,7 +142,10 @@ uint8_t *itinerary_of_file(struct selection *selection, const struct purpose *pu
 enum need itinerary_of_live_chunk(struct selection *selection, const struct purpose *purpose,
                                   const struct chunk *chunk)
 {
-    if (selection_has_thread(selection, chunk->thread) && touches(chunk, selection->from, selection->end))
+    bool is_selected = selection_has_thread(selection, chunk->thread);
+    if (is_selected && selection->windows)
+        windows_note(selection->windows, &trace_info(selection->trace)->threads[chunk->thread]);
+    if (is_selected && touches(chunk, selection->from, selection->end))
         return NEED_SCOPE;
     return purpose->stacks ? NEED_STACK : NEED_EVENTS;
 }

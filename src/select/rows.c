@@ -114,17 +114,15 @@ const struct row *selection_next(struct selection *selection)
     return &rows->row;
 }
 
-const struct object *selection_object(struct selection *selection, const struct row *row)
+const struct object *selection_watched_object(struct selection *selection, const struct row *row)
 {
     struct objects *objects = scan_objects(selection->rows->scan);
-    /* A wide access may begin before the watched object that it touches. */
-    for (uint32_t i = 0; objects && i < row->size; i++) {
+    for (uint32_t i = 0, size = 1; selection->watches && i < row->size; i++) {
+        uint64_t address = row->address + i;
         bool is_watched = true;
-        if (selection->watches)
-            objects_keep_watched(objects, row->thread, &(uint64_t){row->address + i}, &(uint32_t){1}, 1,
-                                 &is_watched);
+        objects_keep_watched(objects, row->thread, &address, &size, 1, &is_watched);
         if (is_watched)
-            return objects_find(objects, row->thread, row->address + i);
+            return objects_find(objects, row->thread, address);
     }
     return NULL;
 }

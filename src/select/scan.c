@@ -6,7 +6,7 @@
 #include "select/shared_bytes.h"
 #include "select/turns.h"
 
-enum { SLACK_NS = 1000, CLONE_SHARES_MEMORY = 0x100, CLONE_MAKES_THREAD = 0x10000 };
+enum { SLACK_NS = 1000 };
 
 /* What a process gets from its creator. */
 struct inheritance {
@@ -25,7 +25,6 @@ struct scan {
     bool is_ordered, has_ended, has_met_function;
     uint64_t now_ns;
 
-    struct objects *objects;
     bool filters_accesses;
     bool kept[ACCESS_BATCH_CAPACITY];
 };
@@ -40,13 +39,13 @@ static void inheritance_free(gpointer pointer)
 static struct purpose choose_purpose(const struct scan *scan, unsigned wants)
 {
     const struct selection *selection = scan->loom.selection;
-    struct purpose purpose = {.wants = wants, .history = scan->objects || selection->shared};
+    struct purpose purpose = {.wants = wants, .history = scan->loom.objects || selection->shared};
     if (wants & SCAN_ACCESSES)
         purpose.wants |= SCAN_FLOW;
     if (purpose.history || (wants & SCAN_STRICTLY_BY_TIME))
         purpose.wants |= SCAN_IN_TIME_ORDER;
     purpose.allocation_stacks =
-        (wants & SCAN_OBJECTS) || (scan->objects && objects_need_stacks(scan->objects));
+        (wants & SCAN_OBJECTS) || (scan->loom.objects && objects_need_stacks(scan->loom.objects));
     purpose.stacks = (wants & SCAN_STACKS) || selection->functions || purpose.allocation_stacks;
     return purpose;
 }
@@ -61,8 +60,8 @@ struct scan *scan_new(struct selection *selection, unsigned wants)
     if (selection->shared)
         shared_bytes_rewind(selection->shared_bytes);
     if ((wants & SCAN_OBJECTS) || selection_needs_objects(selection)) {
-        scan->objects = objects_new(selection->trace, (const char *const *)selection->watches, NULL);
-        g_assert(scan->objects); /* selection_new has tried it. */
+        scan->loom.objects = objects_new(selection->trace, (const char *const *)selection->watches, NULL);
+        g_assert(scan->loom.objects); /* selection_new has tried it. */
     }
     loom->purpose = choose_purpose(scan, wants);
     loom->stacks = stack_pool_new();
@@ -94,7 +93,7 @@ void scan_free(struct scan *scan)
     g_ptr_array_unref(scan->strands);
     g_hash_table_unref(scan->inheritances);
     turns_free(&scan->turns);
-    objects_free(scan->objects);
+    objects_free(scan->loom.objects);
     locator_free(scan->loom.locator);
     stack_pool_free(scan->loom.stacks);
     g_free(scan);
@@ -108,11 +107,11 @@ static uint64_t spawn_key(uint32_t creator, uint64_t serial)
 static void bequeath(struct scan *scan, const struct strand *creator, const struct event *spawn)
 {
     uint64_t flags = spawn->values[1];
-    if (flags & CLONE_MAKES_THREAD)
+    if (flags & SPAWN_THREAD)
         return;
     struct inheritance *inheritance = g_new(struct inheritance, 1);
     inheritance->key = spawn_key(creator->thread, spawn->values[0]);
-    inheritance->space = flags & CLONE_SHARES_MEMORY ? creator->space : NO_IMAGE;
+    inheritance->space = flags & SPAWN_SHARES_MEMORY ? creator->space : NO_IMAGE;
     call_stack_init(&inheritance->stack, scan->loom.stacks, &creator->stack);
     g_hash_table_replace(scan->inheritances, &inheritance->key, inheritance);
 }
@@ -203,8 +202,10 @@ static void take_event(struct scan *scan, const struct piece *piece)
     const struct selection *selection = scan->loom.selection;
     if (piece->event->type == EVENT_SPAWN)
         bequeath(scan, scan->running, piece->event);
-    if (scan->objects)
-        objects_apply(scan->objects, piece->thread, piece->event, piece->stack);
+    if (scan->loom.objects)
+        objects_apply(scan->loom.objects, piece->thread, piece->event, piece->stack);
+    if (piece->event->type == EVENT_WATCH || piece->event->type == EVENT_CALL)
+        scan->loom.reports_unwinding = scan->loom.purpose.allocation_stacks;
     if (selection->shared)
         shared_bytes_pass_event(selection->shared_bytes, piece);
 }
@@ -224,9 +225,9 @@ static void filter_accesses(struct scan *scan, struct piece *piece)
     for (size_t i = 0; i < count; i++)
         kept[i] = kinds >> kind[i] & 1;
     if (selection->watches)
-        objects_keep_watched(scan->objects, piece->thread, piece->address, piece->size, count, kept);
+        objects_keep_watched(scan->loom.objects, piece->thread, piece->address, piece->size, count, kept);
     if (selection->no_stack)
-        objects_drop_stack(scan->objects, piece->thread, piece->address, count, kept);
+        objects_drop_stack(scan->loom.objects, piece->thread, piece->address, count, kept);
     if (selection->shared)
         shared_bytes_keep(selection->shared_bytes, piece, kept);
 }
@@ -239,7 +240,7 @@ static void finish(struct scan *scan)
     scan->has_ended = true;
     selection->was_read = true;
     g_clear_error(&selection->failure);
-    if (selection->watches && !objects_check_watches(scan->objects, &selection->failure))
+    if (selection->watches && !objects_check_watches(scan->loom.objects, &selection->failure))
         return;
     if (selection->functions && !scan->has_met_function && (scan->loom.purpose.wants & SCAN_FLOW)) {
         g_autofree char *names = g_strjoinv(", --function ", selection->function_names);
@@ -297,7 +298,7 @@ uint64_t scan_time_ns(struct scan *scan, uint64_t instr)
 
 struct objects *scan_objects(struct scan *scan)
 {
-    return scan->objects;
+    return scan->loom.objects;
 }
 
 struct code_address scan_code_address(struct scan *scan, uint32_t image, uint64_t pc)

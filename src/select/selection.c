@@ -126,18 +126,7 @@ const uint32_t *selection_threads(const struct selection *selection, size_t *cou
     return (const uint32_t *)selection->threads->data;
 }
 
-bool selection_has_window(const struct selection *selection, uint64_t window)
-{
-    for (guint i = 0; selection->windows && i < selection->windows->len; i++) {
-        if (g_array_index(selection->windows, uint64_t, i) == window)
-            return true;
-    }
-    return !selection->windows;
-}
-
-static bool refuse(GError **error, enum selection_error code, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
-static bool refuse(GError **error, enum selection_error code, const char *format, ...)
+bool selection_refuse(GError **error, enum selection_error code, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -164,9 +153,10 @@ static bool check_property(const struct selection *selection, size_t number, GEr
             matched = path_matches(*glob, names->pdata[i]);
         g_autofree char *list = matched ? NULL : list_names(names);
         if (!matched)
-            return refuse(error, SELECTION_ERROR_NO_MATCH, "%s %s matches no %s; the %s %s are: %s",
-                          property->option, *glob, property->noun,
-                          names->len < info->thread_count ? "selected" : "recorded", property->plural, list);
+            return selection_refuse(error, SELECTION_ERROR_NO_MATCH, "%s %s matches no %s; the %s %s are: %s",
+                                    property->option, *glob, property->noun,
+                                    names->len < info->thread_count ? "selected" : "recorded",
+                                    property->plural, list);
     }
     return true;
 }
@@ -192,49 +182,13 @@ static bool check_stretch(const struct selection *selection, GError **error)
     if (selection->from < longest || (selection->from == 0 && may_be_empty))
         return true;
     if (longest == 0)
-        return refuse(error, SELECTION_ERROR_NO_MATCH,
-                      "no instruction of the selected threads was recorded; 'furrow info' shows which were");
-    return refuse(error, SELECTION_ERROR_NO_MATCH,
-                  "--from %" PRIu64 " is past the end: the longest selected thread has %" PRIu64
-                  " instructions, numbered from 0",
-                  selection->from, longest);
-}
-
-static bool check_window(const struct selection *selection, uint64_t window, GError **error)
-{
-    const struct trace_info *info = trace_info(selection->trace);
-    size_t count = 0;
-    const uint32_t *threads = selection_threads(selection, &count);
-    uint32_t lowest = UINT32_MAX, highest = 0;
-    const struct stretch *found = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const struct thread *thread = &info->threads[threads[i]];
-        for (size_t k = 0; k < thread->stretch_count; k++) {
-            const struct stretch *stretch = &thread->stretches[k];
-            lowest = MIN(lowest, stretch->window);
-            highest = MAX(highest, stretch->window);
-            if (stretch->window != window)
-                continue;
-            if (stretch->first_instruction < selection->end &&
-                stretch->first_instruction + MAX(stretch->instructions, 1) > selection->from)
-                return true;
-            found = found ? found : stretch;
-        }
-    }
-    if (found)
-        return refuse(error, SELECTION_ERROR_NO_MATCH,
-                      "--window %" PRIu64
-                      " lies outside --from and --count, which number a thread's recorded "
-                      "instructions through all windows; it starts at %" PRIu64,
-                      window, found->first_instruction);
-    if (lowest > highest)
-        return info->recording.detail == DETAIL_EVENTS ||
-               refuse(error, SELECTION_ERROR_NO_MATCH,
-                      "--window %" PRIu64 ": the selected threads ran in no window", window);
-    return refuse(error, SELECTION_ERROR_NO_MATCH,
-                  "--window %" PRIu64 " %s: the selected threads' first window is %" PRIu32
-                  ", and their last is %" PRIu32,
-                  window, window > highest ? "is past the end" : "is not there", lowest, highest);
+        return selection_refuse(
+            error, SELECTION_ERROR_NO_MATCH,
+            "no instruction of the selected threads was recorded; 'furrow info' shows which were");
+    return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
+                            "--from %" PRIu64 " is past the end: the longest selected thread has %" PRIu64
+                            " instructions, numbered from 0",
+                            selection->from, longest);
 }
 
 static bool check_contents(const struct selection *selection, GError **error)
@@ -245,12 +199,12 @@ static bool check_contents(const struct selection *selection, GError **error)
     }
     if (!check_stretch(selection, error))
         return false;
-    for (guint i = 0; selection->windows && i < selection->windows->len; i++) {
-        if (!check_window(selection, g_array_index(selection->windows, uint64_t, i), error))
-            return false;
-    }
     size_t count = 0;
     const uint32_t *threads = selection_threads(selection, &count);
+    for (size_t i = 0; selection->windows && i < count; i++)
+        windows_note(selection->windows, &trace_info(selection->trace)->threads[threads[i]]);
+    if (selection->windows && !windows_check(selection->windows, error))
+        return false;
     return !selection->functions || functions_check(selection->functions, threads, count, error);
 }
 
@@ -284,30 +238,30 @@ static bool choose_kinds(struct selection *selection, const struct criteria *cri
                 : criteria->count   ? "--count"
                                     : NULL;
     if (asker)
-        return refuse(error, SELECTION_ERROR_NO_DETAIL,
-                      "%s: this trace was recorded with %s; record again with --detail full", asker,
-                      details[detail].lack);
+        return selection_refuse(error, SELECTION_ERROR_NO_DETAIL,
+                                "%s: this trace was recorded with %s; record again with --detail full", asker,
+                                details[detail].lack);
 
     selection->kinds = criteria->kinds ? criteria->kinds : details[detail].kinds;
     selection->kinds &= filter ? ~KIND_BIT(ACCESS_FETCH) : ALL_KINDS;
     selection->keeps_events = !criteria->kinds && !filter;
     if (filter && !selection->kinds)
-        return refuse(error, SELECTION_ERROR_NO_MATCH,
-                      "%s keeps only data accesses, so --kind fetch leaves nothing", filter);
+        return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
+                                "%s keeps only data accesses, so --kind fetch leaves nothing", filter);
     return true;
 }
 
 /* A run that was recorded whole is window 0. */
-static bool choose_windows(struct selection *selection, GArray *windows, GError **error)
+static bool choose_windows(struct selection *selection, const GArray *windows, GError **error)
 {
     if (windows && trace_info(selection->trace)->recording.has_windows)
-        selection->windows = g_array_copy(windows);
+        selection->windows = windows_new(windows, selection->from, selection->end);
     for (guint i = 0; windows && !selection->windows && i < windows->len; i++) {
         if (g_array_index(windows, uint64_t, i) > 0)
-            return refuse(error, SELECTION_ERROR_NO_MATCH,
-                          "--window %" PRIu64
-                          " is past the end: this trace was recorded whole, and is all window 0",
-                          g_array_index(windows, uint64_t, i));
+            return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
+                                    "--window %" PRIu64
+                                    " is past the end: this trace was recorded whole, and is all window 0",
+                                    g_array_index(windows, uint64_t, i));
     }
     return true;
 }
@@ -376,7 +330,7 @@ void selection_free(struct selection *selection)
         g_strfreev(selection->globs[i]);
     g_strfreev(selection->function_names);
     g_strfreev(selection->watches);
-    g_clear_pointer(&selection->windows, g_array_unref);
+    windows_free(selection->windows);
     g_array_unref(selection->threads);
     g_byte_array_unref(selection->verdicts);
     g_clear_error(&selection->failure);

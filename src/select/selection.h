@@ -61,7 +61,7 @@ unsigned selection_kinds(const struct selection *selection);
 void selection_start(struct selection *selection, bool events);
 /* The next row that is in scope and kept, in time order; valid until the next call. NULL follows the last. */
 const struct row *selection_next(struct selection *selection);
-/* The object that the latest row accesses; a watched one if it can. NULL without --watch and --no-stack. */
-const struct object *selection_object(struct selection *selection, const struct row *row);
+/* The first watched object that the latest row touches, which may start after it; or NULL. */
+const struct object *selection_watched_object(struct selection *selection, const struct row *row);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "select/functions.h"
 #include "select/scan.h"
+#include "select/windows.h"
 
 enum { ALL_KINDS = KIND_BIT(ACCESS_KINDS) - 1 };
 
@@ -16,7 +17,7 @@ struct selection {
     GArray *threads;          /* Of uint32_t: the selected ones among those that `verdicts` has. */
     GByteArray *verdicts;     /* By thread: whether it is selected. */
     uint64_t from, end;
-    GArray *windows; /* Of uint64_t; or NULL for all. */
+    struct windows *windows; /* Or NULL for all. */
 
     unsigned kinds;
     bool keeps_events;
@@ -35,7 +36,8 @@ struct selection *selection_of_everything(struct trace *trace);
 /* Says whether the next thread is selected, in place of the criteria. */
 void selection_judge(const struct selection *selection, bool selected);
 bool selection_has_thread(const struct selection *selection, uint32_t thread);
-bool selection_has_window(const struct selection *selection, uint64_t window);
+/* Sets the error, and returns false. */
+bool selection_refuse(GError **error, enum selection_error code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 static inline bool selection_needs_objects(const struct selection *selection)
 {

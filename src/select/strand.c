@@ -103,7 +103,7 @@ static bool in_scope(const struct strand *strand)
     uint64_t instr = strand->reading->first + strand->reading->position;
     return strand->reading->load->need == NEED_SCOPE && instr >= selection->from && instr < selection->end &&
            (!selection->windows ||
-            (strand->phase != PHASE_GAP && selection_has_window(selection, strand->window)));
+            (strand->phase != PHASE_GAP && windows_have(selection->windows, strand->window)));
 }
 
 /* The position up to which the scope stays as it is, and no event comes. */
@@ -121,6 +121,10 @@ static uint64_t next_edge(const struct strand *strand)
 static inline struct piece *start_piece(struct strand *strand, uint64_t time_ns)
 {
     struct piece *piece = &strand->loom->piece;
+    if (G_UNLIKELY(strand->unwound_to)) {
+        objects_unwind(strand->loom->objects, strand->thread, strand->unwound_to);
+        strand->unwound_to = 0;
+    }
     piece->thread = strand->thread;
     piece->image = strand->image;
     piece->space = strand->space;

@@ -36,9 +36,16 @@ static uint64_t target_of(const struct reading *reading, const struct move *move
     return is_known ? edge_of(reading, move->step + 1U)->block->pc : 0;
 }
 
+static inline void note_unwinding(struct strand *strand, uint64_t rsp)
+{
+    if (strand->loom->reports_unwinding && !strand->stack.top->raised)
+        strand->unwound_to = MAX(strand->unwound_to, rsp);
+}
+
 static void leap(struct strand *strand, const struct move *move, bool is_return)
 {
     call_stack_leap(&strand->stack, move->rsp, target_of(strand->reading, move), is_return);
+    note_unwinding(strand, move->rsp);
     strand->must_look |= is_return && strand->stack.top->depth == 0;
 }
 
@@ -57,6 +64,7 @@ static inline void apply(struct strand *strand, const struct move *move)
             strand->returned_from = stack->top->call;
         }
         call_stack_return(stack, move->rsp);
+        note_unwinding(strand, move->rsp);
     } else if (kind == MOVE_RETURN) {
         leap(strand, move, true);
     } else if (kind == MOVE_JUMP) {
@@ -88,13 +96,14 @@ uint64_t strand_move_within(struct strand *strand, uint64_t end, uint32_t end_st
 {
     struct reading *reading = strand->reading;
     bool shows_frames = strand->loom->purpose.wants & SCAN_STACKS, inside = strand->stack.top->inside;
+    uint64_t unwound_to = strand->unwound_to;
     while (reading->move->order < end * MOVE_KINDS && reading->move->step < end_step) {
         const struct stack_node *top = strand->stack.top;
         uint32_t order = reading->move->order;
         apply(strand, reading->move);
         advance(reading);
         if ((shows_frames && (order % MOVE_KINDS <= MOVE_RETURN || strand->stack.top != top)) ||
-            strand->stack.top->inside != inside || strand->must_look)
+            strand->stack.top->inside != inside || strand->must_look || strand->unwound_to != unwound_to)
             return order / MOVE_KINDS;
     }
     return end;

@@ -69,6 +69,9 @@ enum event_type {
 
 enum { FRAMES_AN_EVENT = 6 };
 
+/* Among the flags of EVENT_SPAWN. */
+enum { SPAWN_SHARES_MEMORY = 0x100, SPAWN_THREAD = 0x10000 };
+
 enum phase { PHASE_GAP, PHASE_WARMUP, PHASE_RUN };
 
 enum allocator {

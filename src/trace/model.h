@@ -85,7 +85,7 @@ struct symbol {
     uint64_t address, size; /* As in the ELF file. */
     const char *name;       /* Mangled. */
     bool is_function;       /* Otherwise a global. */
-    bool is_ifunc;          /* The code there only returns the function to use. A trace does not keep this. */
+    bool is_ifunc;          /* The code there only returns the function to use. */
 };
 
 /* An ELF file, or the vDSO. */

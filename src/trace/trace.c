@@ -142,7 +142,9 @@ static struct symbol *decode_symbols(struct cursor extents, struct cursor names,
     for (uint64_t i = 0, address = 0; i < count; i++) {
         symbols[i].address = address += cursor_at_most(&extents, UINT64_MAX - address);
         symbols[i].size = cursor_number(&extents);
-        symbols[i].is_function = cursor_at_most(&extents, 1);
+        uint64_t kind = cursor_at_most(&extents, 2);
+        symbols[i].is_function = kind > 0;
+        symbols[i].is_ifunc = kind == 2;
         symbols[i].name = cursor_string(&names);
         if (names.failed)
             break;

@@ -243,7 +243,7 @@ void writer_add_symbols(struct writer *writer, uint32_t module, const struct sym
             break; /* Readers would refuse the whole table. */
         buffer_put_number(&extents, symbol->address - address);
         buffer_put_number(&extents, symbol->size);
-        buffer_put_number(&extents, symbol->is_function);
+        buffer_put_number(&extents, symbol->is_ifunc ? 2 : symbol->is_function);
         buffer_put_string(&names, symbol->name);
     }
     section_put(&body, SECTION_SYMBOL_EXTENTS, &extents, TABLES_LEVEL);
