@@ -144,7 +144,7 @@ static void write_code(void)
         {LOOP_AT, 0x20, "_ZN4shop5countEi", true, false},
         {LOOP_AT, 0x20, "__lesser_alias", true, false},
         {TOTAL_AT, 8, "total", false, false},
-        {HOSTILE_AT, 8, "bad" HOSTILE, false},
+        {HOSTILE_AT, 8, "bad" HOSTILE, false, false},
     };
     writer_add_module(writer, &(struct module){"/opt/shop/app", {0xab, 0x01}, 2, LOOP_AT, 0x5000});
     writer_add_symbols(writer, 0, symbols, G_N_ELEMENTS(symbols));
