@@ -13,6 +13,10 @@ add_executable(test_names test_names.c)
 target_link_libraries(test_names PRIVATE furrow_symbols PkgConfig::CMOCKA)
 add_test(NAME names COMMAND test_names)
 
+add_executable(test_paths test_paths.c)
+target_link_libraries(test_paths PRIVATE furrow_analysis PkgConfig::CMOCKA)
+add_test(NAME paths COMMAND test_paths)
+
 add_executable(write_random_trace write_random_trace.c)
 target_link_libraries(write_random_trace PRIVATE furrow_samples)
 

@@ -1,0 +1,303 @@
+/* test_paths.c: the path profile against a plain cut. A program is a string with a letter for each block, and
+ * is fed in superblocks and pieces of random sizes. */
+#include "unit.h"
+
+#include <string.h>
+
+#include "analysis/paths/strata.h"
+
+enum { BLOCK_INSTRUCTIONS = 3, BLOCK_SPACING = 16, THREADS = 3 };
+
+struct feeder {
+    struct path_profile *profile;
+    GRand *random;
+    GPtrArray *memory;
+    GString *passes[THREADS]; /* "ABC@0 ABC@9 " */
+    uint64_t instr[THREADS];
+};
+
+static void append_letters(GString *text, const struct path_profile *profile, const struct path *path)
+{
+    for (uint32_t i = 0; i < path->length; i++) {
+        const struct basic_block *block = basic_block(&profile->blocks, path->items[i]);
+        char letter = (char)(block->at.address / BLOCK_SPACING);
+        g_string_append_c(text,
+                          block->instruction_count == BLOCK_INSTRUCTIONS ? letter : g_ascii_tolower(letter));
+    }
+}
+
+static void note_pass(void *context, const struct path_pass *pass)
+{
+    struct feeder *feeder = context;
+    for (uint64_t i = 0; i < pass->repeats; i++) {
+        append_letters(feeder->passes[pass->thread], feeder->profile, pass->path);
+        g_string_append_printf(feeder->passes[pass->thread], "@%" G_GUINT64_FORMAT " ",
+                               pass->instr + i * pass->path->instructions);
+    }
+}
+
+static void feeder_start(struct feeder *feeder, uint32_t seed)
+{
+    *feeder = (struct feeder){
+        .profile =
+            path_profile_new(&(struct path_options){.strata = true, .on_pass = note_pass, .context = feeder}),
+        .random = g_rand_new_with_seed(seed),
+        .memory = g_ptr_array_new_with_free_func(g_free),
+    };
+    for (int i = 0; i < THREADS; i++)
+        feeder->passes[i] = g_string_new(NULL);
+}
+
+static void feeder_free(struct feeder *feeder)
+{
+    path_profile_free(feeder->profile);
+    g_rand_free(feeder->random);
+    g_ptr_array_unref(feeder->memory);
+    for (int i = 0; i < THREADS; i++)
+        g_string_free(feeder->passes[i], true);
+}
+
+static int32_t pc_of(const char *letters, size_t instruction)
+{
+    return letters[instruction / BLOCK_INSTRUCTIONS] * BLOCK_SPACING +
+           (int32_t)(instruction % BLOCK_INSTRUCTIONS);
+}
+
+static struct run make_run(struct feeder *feeder, const char *letters, size_t from, size_t count)
+{
+    static const uint8_t code[BLOCK_MAX_INSTRUCTIONS];
+    struct block *block = g_malloc0(sizeof *block + count * sizeof(struct instruction));
+    struct instruction *instructions = (struct instruction *)(block + 1);
+    *block = (struct block){.pc = pc_of(letters, from), .instructions = instructions, .code = code};
+    for (size_t i = 0; i < count; i++) {
+        bool is_last = (from + i + 1) % BLOCK_INSTRUCTIONS == 0;
+        instructions[i] = (struct instruction){pc_of(letters, from + i) - pc_of(letters, from), (uint16_t)i,
+                                               1, is_last ? TRANSFER_JUMP : TRANSFER_NONE};
+    }
+    g_ptr_array_add(feeder->memory, block);
+    return (struct run){.block = block, .count = (uint8_t)count};
+}
+
+/* Instructions `from` up to `end` of the program. */
+static void feed(struct feeder *feeder, uint32_t thread, const char *letters, size_t from, size_t end)
+{
+    while (from < end) {
+        struct run runs[8];
+        struct piece piece = {
+            .thread = thread, .instr = feeder->instr[thread], .in_function = true, .runs = runs};
+        size_t run_count = g_rand_int_range(feeder->random, 1, G_N_ELEMENTS(runs) + 1);
+        while (piece.run_count < run_count && from < end) {
+            size_t count = g_rand_int_range(feeder->random, 1, g_rand_boolean(feeder->random) ? 5 : 80);
+            count = MIN(count, end - from);
+            runs[piece.run_count++] = make_run(feeder, letters, from, count);
+            piece.instruction_count += count;
+            from += count;
+        }
+        feeder->instr[thread] += piece.instruction_count;
+        path_profile_add(feeder->profile, &piece);
+    }
+}
+
+static void feed_all(struct feeder *feeder, const char *letters)
+{
+    feed(feeder, 0, letters, 0, strlen(letters) * BLOCK_INSTRUCTIONS);
+}
+
+static void feed_event(struct feeder *feeder, struct event event)
+{
+    path_profile_add(feeder->profile,
+                     &(struct piece){.instr = feeder->instr[0], .in_function = true, .event = &event});
+}
+
+static void feed_signal(struct feeder *feeder, uint64_t pc)
+{
+    feed_event(feeder, (struct event){.type = EVENT_SIGNAL, .values = {10, 0, 0, pc, 1}});
+}
+
+static void feed_return(struct feeder *feeder, uint64_t pc)
+{
+    feed_event(feeder, (struct event){.type = EVENT_SIGNAL_RETURN, .values = {pc}});
+}
+
+static void expect_passes(struct feeder *feeder, const char *expected)
+{
+    path_profile_finish(feeder->profile);
+    assert_string_equal(feeder->passes[0]->str, expected);
+    assert_int_equal(feeder->profile->instructions, feeder->instr[0]);
+    feeder_free(feeder);
+}
+
+TEST(a_path_ends_before_a_repeat)
+{
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    feed_all(&feeder, "ABCABDB");
+    expect_passes(&feeder, "ABC@0 ABD@9 B@18 ");
+}
+
+TEST(a_block_that_is_cut_short_can_repeat)
+{
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    feed(&feeder, 0, "ABA", 0, 8);
+    expect_passes(&feeder, "AB@0 a@6 ");
+}
+
+TEST(an_interrupted_path_goes_on_after_the_handler)
+{
+    static const char *const expected[] = {"HI@3 AB@0 AB@12 ", "HI@4 AB@0 AB@12 ", "HI@5 AB@0 AB@12 ",
+                                           "HI@6 AB@0 AB@12 ", "HI@7 AB@0 AB@6 "};
+    for (size_t at = 3; at <= 7; at++) {
+        struct feeder feeder;
+        feeder_start(&feeder, at);
+        feed(&feeder, 0, "ABAB", 0, at);
+        feed_signal(&feeder, pc_of("ABAB", at));
+        feed_all(&feeder, "HI");
+        feed_return(&feeder, pc_of("ABAB", at));
+        feed(&feeder, 0, "ABAB", at, 12);
+        expect_passes(&feeder, expected[at - 3]);
+    }
+}
+
+TEST(a_handler_that_returns_elsewhere_ends_the_path)
+{
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    feed(&feeder, 0, "AB", 0, 4);
+    feed_signal(&feeder, pc_of("AB", 4));
+    feed_all(&feeder, "H");
+    feed_return(&feeder, pc_of("C", 0));
+    feed_all(&feeder, "CD");
+    expect_passes(&feeder, "H@4 Ab@0 CD@7 ");
+}
+
+TEST(handlers_that_never_return_do_not_pile_up)
+{
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    for (int i = 0; i < 100; i++) {
+        feed_all(&feeder, "AB");
+        feed_signal(&feeder, 1);
+    }
+    assert_int_equal(feeder.profile->passes, 100 - TRACKS_MAX_WAITING);
+    path_profile_finish(feeder.profile);
+    assert_int_equal(feeder.profile->passes, 100);
+    feeder_free(&feeder);
+}
+
+TEST(a_gap_ends_a_path)
+{
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    feed_all(&feeder, "AB");
+    feed_event(&feeder, (struct event){.type = EVENT_WINDOW, .values = {0, PHASE_GAP}});
+    feed_all(&feeder, "CD");
+    expect_passes(&feeder, "AB@0 CD@6 ");
+}
+
+static char *plain_cut(const char *letters)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t start = 0, end = 0; letters[start]; start = end) {
+        while (letters[end] && !memchr(letters + start, letters[end], end - start))
+            end++;
+        g_string_append_printf(text, "%.*s@%zu ", (int)(end - start), letters + start,
+                               start * BLOCK_INSTRUCTIONS);
+    }
+    return g_string_free(text, false);
+}
+
+static char *random_loops(GRand *random, size_t length)
+{
+    GString *letters = g_string_new(NULL);
+    while (letters->len < length) {
+        char body[12] = "";
+        for (int i = g_rand_int_range(random, 0, sizeof body - 1); i >= 0; i--)
+            body[i] = (char)g_rand_int_range(random, 'A', 'Z');
+        for (int i = g_rand_int_range(random, 1, 9); i > 0; i--)
+            g_string_append(letters, body);
+    }
+    return g_string_free(g_string_truncate(letters, length), false);
+}
+
+TEST(random_threads_agree_with_the_plain_cut)
+{
+    enum { BLOCKS = 12000, INSTRUCTIONS = BLOCKS * BLOCK_INSTRUCTIONS };
+    for (uint32_t seed = 0; seed < 6; seed++) {
+        struct feeder feeder;
+        feeder_start(&feeder, seed);
+        char *letters[THREADS];
+        for (int i = 0; i < THREADS; i++)
+            letters[i] = random_loops(feeder.random, BLOCKS);
+        for (uint64_t done = 0; done < THREADS * INSTRUCTIONS;) {
+            uint32_t thread = g_rand_int_range(feeder.random, 0, THREADS);
+            size_t from = feeder.instr[thread], turn = g_rand_int_range(feeder.random, 1, 30000 >> 2 * seed);
+            feed(&feeder, thread, letters[thread], from, MIN(from + turn, INSTRUCTIONS));
+            done += feeder.instr[thread] - from;
+        }
+        path_profile_finish(feeder.profile);
+        for (int i = 0; i < THREADS; i++) {
+            g_autofree char *expected = plain_cut(letters[i]);
+            assert_string_equal(feeder.passes[i]->str, expected);
+            g_free(letters[i]);
+        }
+        g_autoptr(GArray) strata = strata_rank(feeder.profile, 0);
+        uint64_t in_strata = 0;
+        for (guint i = 0; i < strata->len; i++)
+            in_strata += g_array_index(strata, struct ranked_path, i).instructions;
+        assert_int_equal(in_strata, THREADS * INSTRUCTIONS);
+        feeder_free(&feeder);
+    }
+}
+
+TEST(rotations_are_one_cycle_but_other_orders_are_not)
+{
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    feed_all(&feeder, "ABCABCBCABCABCAACB");
+    path_profile_finish(feeder.profile);
+    size_t groups = 0;
+    g_autoptr(GArray) cycles = path_profile_rank_cycles(feeder.profile, 1, &groups);
+    const struct ranked_path *first = &g_array_index(cycles, struct ranked_path, 0);
+    assert_int_equal(groups, 2);
+    assert_int_equal(cycles->len, 1);
+    assert_int_equal(first->count, 5);
+    assert_int_equal(first->rotations->len, 2);
+    assert_int_equal(first->path->count, 3);
+    feeder_free(&feeder);
+}
+
+TEST(a_stratum_takes_an_inner_loop_as_one_step)
+{
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    feed_all(&feeder, "BCA"
+                      "BBB"
+                      "BCA"
+                      "BBBBB"
+                      "BCA");
+    path_profile_finish(feeder.profile);
+    g_autoptr(GArray) strata = strata_rank(feeder.profile, 0);
+    const struct ranked_path *first = &g_array_index(strata, struct ranked_path, 0);
+    assert_int_equal(strata->len, 2);
+    assert_int_equal(first->count, 2);
+    assert_memory_equal(strata_repeats(feeder.profile->strata, first->path), ((uint64_t[]){2, 8}),
+                        2 * sizeof(uint64_t));
+    feeder_free(&feeder);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_path_ends_before_a_repeat),
+        cmocka_unit_test(a_block_that_is_cut_short_can_repeat),
+        cmocka_unit_test(an_interrupted_path_goes_on_after_the_handler),
+        cmocka_unit_test(a_handler_that_returns_elsewhere_ends_the_path),
+        cmocka_unit_test(handlers_that_never_return_do_not_pile_up),
+        cmocka_unit_test(a_gap_ends_a_path),
+        cmocka_unit_test(random_threads_agree_with_the_plain_cut),
+        cmocka_unit_test(rotations_are_one_cycle_but_other_orders_are_not),
+        cmocka_unit_test(a_stratum_takes_an_inner_loop_as_one_step),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
