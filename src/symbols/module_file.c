@@ -198,6 +198,16 @@ bool module_file_holds_code(const struct module_file *file, uint64_t address)
     return spans_find(file->code, address) != NULL;
 }
 
+uint64_t module_file_code_bytes(const struct module_file *file)
+{
+    uint64_t size_bytes = 0;
+    for (guint i = 0; i < file->code->len; i++) {
+        const struct span *span = &g_array_index(file->code, struct code_section, i).span;
+        size_bytes += span->end - span->start;
+    }
+    return size_bytes;
+}
+
 const uint8_t *module_file_code(const struct module_file *file, uint64_t address, size_t *size_bytes)
 {
     const struct code_section *code = spans_find(file->code, address);

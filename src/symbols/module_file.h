@@ -35,6 +35,8 @@ void module_file_close(struct module_file *file); /* Accepts NULL. */
 
 /* Linkers leave the DWARF of code that they discard in the file, at addresses for which this is false. */
 bool module_file_holds_code(const struct module_file *file, uint64_t address);
+/* The size of its executable sections; 0 if the file is not at hand. */
+uint64_t module_file_code_bytes(const struct module_file *file);
 /* The bytes from `address` to the end of its executable section; NULL if they are not at hand. */
 const uint8_t *module_file_code(const struct module_file *file, uint64_t address, size_t *size_bytes);
 

@@ -1,0 +1,269 @@
+#include "analysis/baseline/observer.h"
+
+#include "analysis/baseline/survey.h"
+
+#define NO_BLOCK UINT32_MAX
+
+struct block_note {
+    uint32_t start, exit; /* Points; `start` is 0 until the block has run. */
+    uint32_t instruction_count;
+    bool trusted, on_paths;
+    bool is_new, deviated;
+};
+
+/* One of a path's blocks. */
+struct mark {
+    uint64_t instr;
+    uint32_t block;
+};
+
+/* A track's state. */
+struct trail {
+    uint32_t latest, latest_untrusted; /* Blocks. */
+    GArray *points, *marks;            /* Of the open path. */
+};
+
+struct observer {
+    struct baseline *baseline;
+    struct observer_options options;
+    struct survey *survey;
+    struct basic_blocks blocks;
+    struct tracks *tracks;
+    struct cutter *cutter;
+    GArray *notes; /* By block. */
+    struct buffer batch;
+    uint32_t judged_paths; /* Those with lower ids are not new. */
+    struct lesson lesson;
+};
+
+static struct block_note *note_of(struct observer *observer, uint32_t block)
+{
+    return &g_array_index(observer->notes, struct block_note, block);
+}
+
+static void count_news(struct observer *observer, enum novelty level, uint64_t count, uint64_t read)
+{
+    observer->lesson.added[level] += count;
+    observer->lesson.last_news[level] = read;
+}
+
+static void report(struct observer *observer, struct deviation deviation, uint32_t from)
+{
+    deviation.has_from = from != NO_BLOCK;
+    if (deviation.has_from)
+        deviation.from = basic_block_last(basic_block(&observer->blocks, from));
+    if (observer->options.on_deviation)
+        observer->options.on_deviation(observer->options.context, &deviation);
+}
+
+static bool goes_on_in_new_code(struct observer *observer, const struct trail *trail, struct code_address at)
+{
+    uint32_t previous = trail->latest_untrusted;
+    return previous != NO_BLOCK && note_of(observer, previous)->is_new &&
+           survey_same_function(observer->survey, basic_block(&observer->blocks, previous)->at, at);
+}
+
+/* Returns where the block's new code starts. */
+static struct surveyed_block meet_block(struct observer *observer, uint32_t id, uint64_t read)
+{
+    const struct basic_block *block = basic_block(&observer->blocks, id);
+    struct surveyed_block found = survey_block(observer->survey, block);
+    bool is_boxed = found.trusted && block->transfer != TRANSFER_INDIRECT_CALL;
+    *note_of(observer, id) = (struct block_note){
+        .start = baseline_point(observer->baseline, found.start),
+        .exit = is_boxed ? POINT_TRUSTED : baseline_point(observer->baseline, found.last),
+        .instruction_count = block->instruction_count,
+        .trusted = found.trusted,
+        .on_paths = !found.trusted && block->at.module != NO_MODULE,
+        .is_new = found.new_instructions && !found.trusted,
+    };
+    if (note_of(observer, id)->is_new)
+        count_news(observer, NEW_CODE, found.new_instructions, read);
+    return found;
+}
+
+/* The point that a track's next edge comes from. The start of a thread or a window is no edge. */
+static bool edge_origin(struct observer *observer, const struct track *track, const struct block_note *to,
+                        uint32_t *origin)
+{
+    const struct trail *trail = track->state;
+    if (trail->latest == NO_BLOCK) {
+        *origin = POINT_SIGNAL;
+        return track->by_signal;
+    }
+    *origin = note_of(observer, trail->latest)->exit;
+    return *origin != POINT_TRUSTED || !to->trusted;
+}
+
+/* For a block or an edge that may be new. `read` counts the instructions of all threads. */
+static void judge_step(struct observer *observer, const struct track *track, struct mark mark, uint64_t read)
+{
+    const struct trail *trail = track->state;
+    struct block_note *note = note_of(observer, mark.block);
+    struct surveyed_block found =
+        note->start ? (struct surveyed_block){0} : meet_block(observer, mark.block, read);
+    uint32_t origin = 0;
+    bool is_new_edge = edge_origin(observer, track, note, &origin) &&
+                       (*map64_at(&observer->baseline->edges, (uint64_t)origin << 32 | note->start))++ == 0;
+    if (is_new_edge)
+        count_news(observer, NEW_EDGE, 1, read);
+    bool is_new_code = found.new_instructions && (!note->trusted || (is_new_edge && found.first_new == 0));
+    if (!is_new_code && !is_new_edge)
+        return;
+
+    note->deviated = true;
+    if (note->trusted && trail->latest_untrusted != NO_BLOCK)
+        note_of(observer, trail->latest_untrusted)->deviated = true;
+    struct deviation deviation = {is_new_code ? NEW_CODE : NEW_EDGE, track->thread, mark.instr,
+                                  basic_block(&observer->blocks, mark.block)->at,
+                                  .by_signal = origin == POINT_SIGNAL && track->by_signal};
+    if (is_new_code) {
+        deviation.instr += found.first_new;
+        deviation.at.address += found.first_new_offset;
+    }
+    bool follows = is_new_code ? goes_on_in_new_code(observer, trail, deviation.at)
+                               : trail->latest != NO_BLOCK && note_of(observer, trail->latest)->is_new;
+    if (!follows)
+        report(observer, deviation, trail->latest);
+}
+
+static void judge_path(struct observer *observer, const struct track *track, const struct path *path,
+                       const struct mark *marks)
+{
+    if (path->id < observer->judged_paths)
+        return;
+    observer->judged_paths = path->id + 1;
+    count_news(observer, NEW_PATH, 1, observer->lesson.instructions);
+    if (!observer->options.on_deviation)
+        return;
+    for (uint32_t i = 0; i < path->length; i++) {
+        if (note_of(observer, marks[i].block)->deviated)
+            return;
+    }
+    size_t known = baseline_known_prefix(observer->baseline, path->items, path->length);
+    const struct mark *mark = &marks[MIN(known, path->length - 1)];
+    report(observer,
+           (struct deviation){NEW_PATH, track->thread, mark->instr,
+                              .at = basic_block(&observer->blocks, mark->block)->at},
+           mark == marks ? NO_BLOCK : mark[-1].block);
+}
+
+static bool follows_paths(const struct observer *observer)
+{
+    return !observer->options.on_deviation || observer->lesson.added[NEW_PATH] < CHECK_MAX_NEW_PATHS;
+}
+
+static void cut_paths(struct observer *observer, const struct track *track, const uint32_t *points,
+                      size_t count)
+{
+    struct trail *trail = track->state;
+    size_t cut_count = 0, used = 0;
+    const struct cut *cuts = follows_paths(observer)
+                                 ? cutter_cut(observer->cutter, trail->points, points, count,
+                                              observer->baseline->points->len, &cut_count)
+                                 : NULL;
+    for (size_t i = 0; i < cut_count; i++) {
+        judge_path(observer, track, cuts[i].path, &g_array_index(trail->marks, struct mark, used));
+        used += (size_t)cuts[i].repeats * cuts[i].path->length;
+    }
+    g_array_set_size(g_array_remove_range(trail->marks, 0, (guint)used), trail->points->len);
+}
+
+/* A signal can make a system call start again. */
+static bool is_restart(struct observer *observer, uint32_t from, uint32_t to)
+{
+    const struct basic_block *first = basic_block(&observer->blocks, from);
+    const struct basic_block *second = basic_block(&observer->blocks, to);
+    return first->transfer == TRANSFER_SYSCALL && first->at.module == second->at.module &&
+           basic_block_last(first).address == second->at.address;
+}
+
+static void take_blocks(void *context, struct track *track, const uint32_t *ids, size_t count, uint64_t instr)
+{
+    struct observer *observer = context;
+    struct trail *trail = track->state;
+    if (!trail) {
+        trail = track->state = g_new(struct trail, 1);
+        *trail = (struct trail){NO_BLOCK, NO_BLOCK, g_array_new(false, false, sizeof(uint32_t)),
+                                g_array_new(false, false, sizeof(struct mark))};
+    }
+    g_array_set_size(observer->notes, observer->blocks.all->len);
+    guint marked = trail->marks->len;
+    struct mark *marks = &g_array_index(g_array_set_size(trail->marks, marked + count), struct mark, marked);
+    uint32_t *points = buffer_as_array(&observer->batch, count, sizeof *points), origin = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct block_note *note = note_of(observer, ids[i]);
+        struct mark mark = {instr, ids[i]};
+        bool may_be_new =
+            !note->start || (edge_origin(observer, track, note, &origin) &&
+                             !map64_get(&observer->baseline->edges, (uint64_t)origin << 32 | note->start));
+        if (G_UNLIKELY(may_be_new)) {
+            if (trail->latest != NO_BLOCK && is_restart(observer, trail->latest, ids[i])) {
+                instr++;
+                observer->lesson.instructions++;
+                continue;
+            }
+            judge_step(observer, track, mark, observer->lesson.instructions);
+        }
+        marks[kept] = mark;
+        points[kept] = note->start;
+        kept += note->on_paths;
+        trail->latest = ids[i];
+        trail->latest_untrusted = note->trusted ? trail->latest_untrusted : ids[i];
+        instr += note->instruction_count;
+        observer->lesson.instructions += note->instruction_count;
+    }
+    cut_paths(observer, track, points, kept);
+}
+
+/* The last path is unfinished, so it need only be the start of a known one. */
+static void end_track(void *context, struct track *track)
+{
+    struct observer *observer = context;
+    struct trail *trail = track->state;
+    const uint32_t *points = (uint32_t *)trail->points->data;
+    size_t length = trail->points->len;
+    if (follows_paths(observer) && baseline_known_prefix(observer->baseline, points, length) < length)
+        judge_path(observer, track, path_set_intern(&observer->baseline->paths, points, length),
+                   (struct mark *)trail->marks->data);
+    g_array_unref(trail->points);
+    g_array_unref(trail->marks);
+    g_free(trail);
+}
+
+struct observer *observer_new(struct baseline *baseline, struct trace *trace,
+                              const struct observer_options *options)
+{
+    struct observer *observer = g_new(struct observer, 1);
+    *observer = (struct observer){
+        .baseline = baseline,
+        .options = *options,
+        .survey = survey_new(baseline, trace, !options->on_deviation),
+        .tracks = tracks_new(&observer->blocks, &(struct track_sink){take_blocks, end_track, observer}),
+        .cutter = cutter_new(&baseline->paths),
+        .notes = g_array_new(false, true, sizeof(struct block_note)),
+        .judged_paths = baseline->paths.paths->len,
+    };
+    basic_blocks_init(&observer->blocks, false);
+    return observer;
+}
+
+void observer_add(struct observer *observer, const struct piece *piece)
+{
+    tracks_add(observer->tracks, piece);
+    tracks_flush(observer->tracks);
+}
+
+struct lesson observer_finish(struct observer *observer)
+{
+    tracks_finish(observer->tracks);
+    struct lesson lesson = observer->lesson;
+    cutter_free(observer->cutter);
+    survey_free(observer->survey);
+    basic_blocks_clear(&observer->blocks);
+    g_array_unref(observer->notes);
+    buffer_free(&observer->batch);
+    g_free(observer);
+    return lesson;
+}

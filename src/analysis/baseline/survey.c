@@ -1,0 +1,145 @@
+#include "analysis/baseline/survey.h"
+
+#include "symbols/locator.h"
+#include "symbols/module_file.h"
+#include "symbols/names.h"
+#include "symbols/sources.h"
+
+enum trust { TRUST_UNKNOWN, TRUST_NO, TRUST_YES };
+
+struct module_note {
+    uint32_t known; /* Indexes the baseline's modules. */
+    enum trust trust;
+};
+
+struct survey {
+    struct baseline *baseline;
+    struct trace *trace;
+    struct locator *locator;
+    struct sources *sources; /* NULL unless it describes. */
+    GPtrArray *patterns;
+    GArray *modules;
+    struct map64 symbol_trust;
+};
+
+static void free_pattern(gpointer pattern)
+{
+    name_pattern_free(pattern);
+}
+
+struct survey *survey_new(struct baseline *baseline, struct trace *trace, bool describes)
+{
+    struct survey *survey = g_new(struct survey, 1);
+    *survey = (struct survey){
+        .baseline = baseline,
+        .trace = trace,
+        .locator = locator_new(trace),
+        .sources = describes ? sources_new(trace) : NULL,
+        .patterns = g_ptr_array_new_with_free_func(free_pattern),
+        .modules = g_array_new(false, true, sizeof(struct module_note)),
+    };
+    for (guint i = 0; i < baseline->trusted->len; i++)
+        g_ptr_array_add(survey->patterns, name_pattern_new(baseline->trusted->pdata[i]));
+    return survey;
+}
+
+void survey_free(struct survey *survey)
+{
+    locator_free(survey->locator);
+    sources_free(survey->sources);
+    g_ptr_array_unref(survey->patterns);
+    g_array_unref(survey->modules);
+    map64_clear(&survey->symbol_trust);
+    g_free(survey);
+}
+
+static void measure_module(struct survey *survey, uint32_t module, struct known_module *known)
+{
+    struct module_file *file = module_file_open(&trace_info(survey->trace)->modules[module],
+                                                module_file_is_current(survey->trace, module));
+    known->code_bytes = module_file_code_bytes(file);
+    module_file_close(file);
+    size_t count = 0;
+    const struct symbol *symbols = trace_symbols(survey->trace, module, &count), *previous = NULL;
+    known->function_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!symbols[i].is_function)
+            continue;
+        known->function_count += !previous || previous->address != symbols[i].address;
+        previous = &symbols[i];
+    }
+}
+
+static struct module_note note_module(struct survey *survey, uint32_t module)
+{
+    if (module == NO_MODULE)
+        return (struct module_note){GENERATED_MODULE, TRUST_NO};
+    if (module >= survey->modules->len)
+        g_array_set_size(survey->modules, module + 1);
+    struct module_note *note = &g_array_index(survey->modules, struct module_note, module);
+    if (note->trust == TRUST_UNKNOWN) {
+        const struct module *identity = &trace_info(survey->trace)->modules[module];
+        note->known = baseline_module(survey->baseline, identity);
+        struct known_module *known = survey->baseline->modules->pdata[note->known];
+        /* By the name that it was learned under, so that a build is treated alike wherever it lies. */
+        note->trust = baseline_trusts_module(survey->baseline, known->identity.path) ? TRUST_YES : TRUST_NO;
+        if (survey->sources && !known->code_bytes)
+            measure_module(survey, module, known);
+    }
+    return *note;
+}
+
+static bool trusts_symbol(struct survey *survey, const struct symbol *symbol)
+{
+    uint64_t *trust = map64_at(&survey->symbol_trust, (uintptr_t)symbol);
+    for (guint i = 0; *trust == TRUST_UNKNOWN && i < survey->patterns->len; i++) {
+        if (name_pattern_matches(survey->patterns->pdata[i], symbol->name))
+            *trust = TRUST_YES;
+    }
+    *trust = MAX(*trust, TRUST_NO);
+    return *trust == TRUST_YES;
+}
+
+static void describe(struct survey *survey, struct known_module *known, struct code_address at)
+{
+    const struct symbol *symbol = locator_address(survey->locator, at).symbol;
+    if (symbol && symbol->is_function)
+        baseline_add_function(survey->baseline, known, *symbol);
+    struct source_line line = sources_line(survey->sources, at);
+    if (line.file)
+        *map64_at(&known->lines, (uint64_t)baseline_file(survey->baseline, line.file) << 32 | line.line) = 1;
+}
+
+struct surveyed_block survey_block(struct survey *survey, const struct basic_block *block)
+{
+    struct module_note note = note_module(survey, block->at.module);
+    struct known_module *known = survey->baseline->modules->pdata[note.known];
+    if (note.known == GENERATED_MODULE)
+        return (struct surveyed_block){.new_instructions = (*map64_at(&known->instructions, 0))++ == 0};
+
+    const struct symbol *symbol = locator_address(survey->locator, block->at).symbol;
+    struct surveyed_block found = {
+        .start = {note.known, block->at.address},
+        .last = {note.known, basic_block_last(block).address},
+        .trusted = note.trust == TRUST_YES || (symbol && trusts_symbol(survey, symbol)),
+    };
+    for (uint32_t i = 0, offset = 0; i < block->instruction_count; offset += block->lengths[i++]) {
+        uint64_t *length = map64_at(&known->instructions, block->at.address + offset);
+        if (*length)
+            continue;
+        *length = block->lengths[i];
+        if (found.new_instructions++ == 0) {
+            found.first_new = i;
+            found.first_new_offset = offset;
+        }
+        if (survey->sources)
+            describe(survey, known, (struct code_address){block->at.module, block->at.address + offset});
+    }
+    return found;
+}
+
+bool survey_same_function(struct survey *survey, struct code_address first, struct code_address second)
+{
+    return first.module == second.module &&
+           locator_address(survey->locator, first).symbol == locator_address(survey->locator, second).symbol;
+}
