@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(furrow_export STATIC ${sources})
+target_link_libraries(furrow_export PUBLIC furrow_analysis furrow_select furrow_symbols)
