@@ -9,7 +9,7 @@ endif()
 
 add_executable(furrow ${sources})
 set_target_properties(furrow PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(furrow PRIVATE furrow_analysis furrow_select furrow_symbols PkgConfig::JSON Zydis)
+target_link_libraries(furrow PRIVATE furrow_export furrow_analysis furrow_select furrow_symbols PkgConfig::JSON Zydis)
 if(TARGET furrow_record)
     target_compile_definitions(furrow PRIVATE FURROW_CAN_RECORD)
     target_link_libraries(furrow PRIVATE furrow_record)

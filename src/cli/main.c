@@ -21,6 +21,9 @@ static const struct verb {
     {"cache", verb_cache, "Count the misses of caches and TLBs, by function, line, object or process"},
     {"reuse", verb_reuse, "Show reuse distances, the miss ratio of every cache size, and the footprint"},
     {"coverage", verb_coverage, "Show which lines, branches and functions ran, or write them for lcov"},
+    {"paths", verb_paths, "Rank the paths that a program took, or list them in order"},
+    {"baseline", verb_baseline, "Learn the control flow of good runs, and find deviations from it"},
+    {"export", verb_export, "Write a trace in the format of a compiler or a simulator"},
 };
 
 static void print_help(FILE *stream)

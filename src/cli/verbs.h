@@ -12,5 +12,8 @@ int verb_verify(int argc, char **argv);
 int verb_cache(int argc, char **argv);
 int verb_reuse(int argc, char **argv);
 int verb_coverage(int argc, char **argv);
+int verb_paths(int argc, char **argv);
+int verb_baseline(int argc, char **argv);
+int verb_export(int argc, char **argv);
 
 #endif

@@ -1,0 +1,121 @@
+/* export.c: `furrow export`. The formats are in src/export. */
+#include "export/export.h"
+
+#include <stdlib.h>
+
+#include "cli/input.h"
+#include "cli/message.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+
+static bool end_reading(void *input)
+{
+    return input_finish(input);
+}
+
+static void *open_file(void *input, const char *name)
+{
+    return output_open(name, ((struct input *)input)->path);
+}
+
+static bool write_file(void *file, const void *bytes, size_t size_bytes)
+{
+    struct output *output = file;
+    output_bytes(output, bytes, size_bytes);
+    return !output->error;
+}
+
+static bool close_file(void *file)
+{
+    return output_close(file);
+}
+
+static const struct export_format *choose_format(const char *name)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const struct export_format *format = export_formats; format->name; format++)
+        g_ptr_array_add(names, (gpointer)format->name);
+    g_ptr_array_add(names, NULL);
+    if (!name) {
+        g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+        message_error("export needs --format, with one of %s", list);
+    }
+    int index = 0;
+    bool chosen = name && options_choose("--format", name, (const char *const *)names->pdata, &index);
+    return chosen ? &export_formats[index] : NULL;
+}
+
+static bool job_suits(const struct export_job *job, const struct export_format *format)
+{
+    const struct {
+        const char *name;
+        enum export_option option;
+        bool is_given;
+    } options[] = {
+        {"--module", EXPORT_MODULES, job->options.module_globs},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        if (options[i].is_given && !(format->options & options[i].option)) {
+            message_error("%s does not apply to --format %s", options[i].name, format->name);
+            return false;
+        }
+    }
+    const char *flaw = export_pattern_flaw(job->pattern);
+    if (flaw)
+        message_error("-o %s: '%.2s' is not one of %%p, %%e, %%t, %%w and %%%%", job->pattern, flaw);
+    return !flaw;
+}
+
+static int export(struct export_job job, const struct export_format *format, char **operands)
+{
+    struct input input;
+    const struct question question = {.verb = "export",
+                                      .detail = format->detail,
+                                      .needs_file = format->needs_file,
+                                      .only_instructions = format->detail == DETAIL_FLOW};
+    if (!job_suits(&job, format) || !input_open(&input, &question, operands))
+        return EXIT_ERROR;
+    const struct export_host host = {end_reading,   open_file,       write_file,   close_file,
+                                     message_error, message_warning, message_note, &input};
+    job.selection = input.selection;
+    job.host = &host;
+    return input_close(&input, format->write(&job) ? EXIT_SUCCESS : EXIT_ERROR);
+}
+
+static char *describe_formats(void)
+{
+    GString *text = g_string_new("Writes a trace in the format of another tool:\n");
+    for (const struct export_format *format = export_formats; format->name; format++)
+        g_string_append_printf(text, "\n  %-14s %s", format->name, format->summary);
+    return g_string_free(text, false);
+}
+
+int verb_export(int argc, char **argv)
+{
+    g_autofree char *format_name = NULL;
+    g_autofree char *pattern = NULL;
+    g_auto(GStrv) module_globs = NULL;
+    g_autofree char *about = describe_formats();
+    const GOptionEntry entries[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "One of the formats above", "NAME"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &pattern,
+         "Write to PATH; %p is the pid, %e the program, %t the thread, %w the window", "PATH"},
+        {"module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &module_globs,
+         "Profile these ELF files, such as libraries, instead of the program", "GLOB"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct verb_syntax syntax = {
+        .usage = "--format NAME [SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .about = about,
+        .example = "furrow export --format bolt -o app.pa -- ./app input\n"
+                   "furrow export --format llvm-profgen --module 'libz*' -o %e.txt trace.furrow",
+        .groups = {{"Options", entries}},
+        .takes_input = true,
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    const struct export_format *format = choose_format(format_name);
+    struct export_job job = {.pattern = pattern ? pattern : "-", .options = {module_globs}};
+    return format ? export(job, format, operands) : EXIT_ERROR;
+}
