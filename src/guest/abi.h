@@ -58,9 +58,10 @@ enum {
     /* A link that goes to a higher pc within one such page needs no buffer check at its target. So no more
      * than this many records can be written between two checks. */
     UNCHECKED_SPAN_BYTES = 4096,
+    COUNTED_SPAN_BYTES = 512, /* Likewise for units, where they are counted. */
     NO_CODE_OFFSET = UINT16_MAX,
     COUNT_BASE = 1,        /* Above the limit that asks for attention. */
-    BLOCK_MAX_UNITS = 200, /* Where units are counted, every block has a safe point. */
+    BLOCK_MAX_UNITS = 200, 
     FRAME_DEPTH_STEP = 4,
 };
 

@@ -42,6 +42,7 @@ static struct cached_exit *describe_exits(const struct translation *translation,
         exits[link->exit].target_offset = link->target_offset;
         exits[link->exit].site_offset = hot_offset + link->site;
         exits[link->exit].known = link->known;
+        exits[link->exit].features = link->features;
     }
     return exits;
 }
@@ -110,16 +111,15 @@ void blocks_link(struct code_cache *cache, const struct cached_block *block)
         if (!exit->site_offset)
             continue;
         uint64_t target_pc = block->block.pc + (uint64_t)exit->target_offset;
-        unsigned features = link_features(cache->styles[block->mode], block->block.pc, target_pc);
         struct target *target = region_target(region, target_pc, block->mode);
-        const struct cached_block *best = blocks_best(cache, target, features, exit->known);
+        const struct cached_block *best = blocks_best(cache, target, exit->features, exit->known);
         if (best) {
             arena_link(region->arena, exit->site_offset, best->body_offset);
             continue;
         }
         struct waiting_link waiting = {exit->site_offset, target->waiting};
         target->waiting = region->waiting->len;
-        target->wanted_features |= features;
+        target->wanted_features |= exit->features;
         g_array_append_val(region->waiting, waiting);
     }
 }

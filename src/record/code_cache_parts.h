@@ -14,6 +14,7 @@ struct cached_exit {
     int64_t target_offset;
     uint32_t site_offset; /* Of its link, in the arena; 0 if it has none. */
     uint16_t known;
+    uint8_t features;
     _Atomic bool settled;  /* Its running hot can change nothing more. */
     _Atomic uint32_t runs; /* As far as the encoder has come. Workers race, so some may be lost. */
 };

@@ -14,6 +14,17 @@ static unsigned find_dead_flags(const struct superblock *superblock)
     return NOWHERE;
 }
 
+/* A block that can only be left through the branch table, such as a PLT entry, needs no safe point of its own. */
+static bool leads_to_check(const struct translate_request *request, const struct superblock *superblock)
+{
+    if ((request->features & FEATURE_ENTRY) || request->style.steps)
+        return false;
+    for (unsigned i = 0; i < superblock->count; i++)
+        if (superblock->instructions[i].transfer == TRANSFER_BRANCH)
+            return false;
+    return is_indirect(&superblock->instructions[superblock->count - 1]);
+}
+
 /* Changeable code is compared in stretches, each just before it runs. A store may change what follows it,
  * and what follows a branch may be data. */
 static unsigned stretch_length(const struct superblock *superblock, unsigned first)
@@ -164,7 +175,7 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
                      const struct superblock *superblock)
 {
     start(emitter, request, superblock);
-    bool checks = (request->features & FEATURE_CHECK) || superblock->hook_count;
+    bool checks = superblock->hook_count || ((request->features & FEATURE_CHECK) && !leads_to_check(request, superblock));
     unsigned check_at = checks && !superblock->hook_count ? find_dead_flags(superblock) : NOWHERE;
     emit_prologue(emitter, checks && check_at == NOWHERE);
 

@@ -85,13 +85,6 @@ uint64_t stale_entry_word(void)
     return word;
 }
 
-unsigned link_features(struct style style, uint64_t from_pc, uint64_t target_pc)
-{
-    bool short_forward =
-        target_pc > from_pc && target_pc / UNCHECKED_SPAN_BYTES == from_pc / UNCHECKED_SPAN_BYTES;
-    return short_forward && !style.unit ? 0 : FEATURE_CHECK;
-}
-
 static size_t aligned(size_t size_bytes)
 {
     return (size_bytes + 7) & ~(size_t)7;

@@ -5,7 +5,6 @@
 #define FURROW_TRANSLATE_TRANSLATION_H
 
 #include "trace/block.h"
-#include "translate/style.h"
 
 #include <stddef.h>
 
@@ -13,7 +12,7 @@ enum { ENTRY_ALIGNMENT = 8, HOT_ALIGNMENT = 16, COLD_ALIGNMENT = 8 };
 
 /* What a block offers to the code that leads to it. */
 enum block_feature {
-    FEATURE_CHECK = 1, /* It passes a safe point before its first exit. */
+    FEATURE_CHECK = 1, /* It passes a safe point before it can leave by a link. */
     FEATURE_ENTRY = 2, /* It can be entered from the branch table; this needs FEATURE_CHECK. */
 };
 
@@ -41,6 +40,7 @@ struct link {
     uint16_t site;
     uint16_t known; /* The registers that a block there may assume. */
     uint8_t exit;
+    uint8_t features; /* That it needs of its target. */
 };
 
 struct translation {
@@ -66,9 +66,6 @@ bool translation_install(const struct translation *translation, const struct pla
 
 /* What replaces the first aligned word of a block's entry, so that branch tables look the block up anew. */
 uint64_t stale_entry_word(void);
-
-/* The features that a link from a block at `from_pc` needs of its target. */
-unsigned link_features(struct style style, uint64_t from_pc, uint64_t target_pc);
 
 /* Deep copies, each in one piece of memory that g_free releases. */
 struct block *block_clone(const struct block *block);
