@@ -53,5 +53,6 @@ foreach(folder ${folders})
     add_subdirectory(${folder})
 endforeach()
 
+install(DIRECTORY include/furrow TYPE INCLUDE)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

@@ -109,7 +109,7 @@ def compare(bench: Bench, title: str, names: list[str], with_means: bool) -> str
     if not {"full", "flow"} & set(bench.tool_names):
         return times
 
-    recorders = [tool for tool in bench.tool_names if tool != "valgrind"]
+    recorders = [tool for tool in bench.tool_names if tool not in ("valgrind", *tools.IDLE_OPTIONS)]
     columns = [Column("instructions", "{:,.0f}")]
     columns += [Column(bench.tool(tool).title, "{:.3f}", mean) for tool in recorders]
     rows = [(name, [rounds.instructions(), *map(rounds.bits, recorders)])

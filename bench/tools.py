@@ -8,7 +8,9 @@ from pathlib import Path
 from . import process
 from .workloads import Workload
 
-NAMES = ("full", "flow", "valgrind", "drmemtrace")
+NAMES = ("full", "flow", "events", "skip", "valgrind", "drmemtrace")
+# The program is followed, and nothing is recorded. "skip" also counts, and keeps call stacks and allocations.
+IDLE_OPTIONS = {"events": ["--detail", "events"], "skip": ["--skip", "1e15"]}
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,12 @@ class Tool:
 
 
 class Furrow(Tool):
-    def __init__(self, program: Path, detail: str, folder: Path) -> None:
+    def __init__(self, program: Path, name: str, folder: Path) -> None:
         self.program = program
         self.trace = folder / "trace.furrow"
-        wrapper = [str(program), "record", "-q", "--detail", detail, "-o", str(self.trace), "--"]
-        super().__init__(f"furrow {detail}", wrapper, folder)
+        options = IDLE_OPTIONS.get(name, ["--detail", name])
+        wrapper = [str(program), "record", "-q", *options, "-o", str(self.trace), "--"]
+        super().__init__(f"furrow {name}", wrapper, folder)
 
     def thread_lengths(self) -> dict[int, int]:
         """Instructions by tid. Refuses a trace that lacks any of the run, since that would flatter us."""
