@@ -3,7 +3,7 @@
 #ifndef FURROW_CLI_LISTING_H
 #define FURROW_CLI_LISTING_H
 
-#include "trace/rows.h"
+#include "select/row.h"
 
 struct listing;
 

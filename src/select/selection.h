@@ -10,7 +10,7 @@
 #define FURROW_SELECT_SELECTION_H
 
 #include "select/objects.h"
-#include "trace/rows.h"
+#include "select/row.h"
 
 #define SELECTION_ERROR (selection_error_quark())
 GQuark selection_error_quark(void);

@@ -2,7 +2,7 @@
  *
  * Opening reads only the index, or the frame headers if the index is missing or damaged. Everything returned
  * belongs to the trace and lives until it is closed. Any thread may call any function but trace_close.
- * Records come from rows.h one at a time, or from decoder.h in batches. */
+ * Records come from decoder.h, a chunk at a time; select/scan.h reads many. */
 #ifndef FURROW_TRACE_TRACE_H
 #define FURROW_TRACE_TRACE_H
 

@@ -2,11 +2,12 @@
 #
 # The first two targets link a copy of the trace library that neither compresses nor tests checksums, so that a
 # changed byte reaches the parsers.
-get_target_property(trace_sources furrow_trace SOURCES)
-add_library(furrow_trace_open STATIC ${trace_sources} ../unit/random_run.c ../unit/read_all.c ../unit/sample.c)
+set(readers ../unit/plain_rows.c ../unit/read_all.c ../unit/sample.c)
+add_library(furrow_trace_open STATIC ../unit/random_run.c ${readers} $<TARGET_PROPERTY:furrow_trace,SOURCES>
+    $<TARGET_PROPERTY:furrow_symbols,SOURCES> $<TARGET_PROPERTY:furrow_select,SOURCES>)
 target_compile_definitions(furrow_trace_open PUBLIC FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd libxxhash)
-target_link_libraries(furrow_trace_open PUBLIC furrow_host PRIVATE PkgConfig::CODECS)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd libxxhash libdw libelf zlib)
+target_link_libraries(furrow_trace_open PUBLIC furrow_host PRIVATE PkgConfig::CODECS iberty)
 
 add_executable(make_seeds make_seeds.c)
 target_link_libraries(make_seeds PRIVATE furrow_trace_open)
@@ -24,8 +25,8 @@ if(TARGET furrow_record)
     target_link_libraries(make_scripts PRIVATE furrow_trace_open)
     add_custom_command(TARGET make_scripts POST_BUILD COMMAND make_scripts ${CMAKE_CURRENT_BINARY_DIR}/seeds)
 
-    add_executable(fuzz_supervisor fuzz_supervisor.c script.c stand_ins.c ../unit/read_all.c ../unit/sample.c)
-    target_link_libraries(fuzz_supervisor PRIVATE furrow_record)
+    add_executable(fuzz_supervisor fuzz_supervisor.c script.c stand_ins.c ${readers})
+    target_link_libraries(fuzz_supervisor PRIVATE furrow_record furrow_select)
     target_link_options(fuzz_supervisor PRIVATE
         -fsanitize=fuzzer LINKER:--wrap=drain_is_crowded,--wrap=machine_ns,--wrap=kill,--wrap=syscall)
     add_dependencies(fuzz_supervisor make_scripts)

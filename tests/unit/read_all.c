@@ -4,8 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "plain_rows.h"
+#include "sample.h"
+#include "select/scan.h"
 #include "trace/live.h"
-#include "trace/rows.h"
 #include "trace/verify.h"
 
 enum { MAX_ROWS = 5000 }; /* A few bytes can stand for a string of a trillion accesses. */
@@ -32,42 +34,47 @@ static void read_metadata(struct trace *trace)
 }
 
 /* The batches and the rows are made in different ways, and must agree. */
-static void compare_batches_with_rows(struct trace *trace, struct decoder *decoder, const struct chunk *chunk)
+static void compare_batches_with_rows(struct decoder *decoder, const struct chunk *chunk)
 {
     static struct access_batch batch;
     if (!decoder_load(decoder, chunk, DECODE_ACCESSES, NULL))
         return;
-    struct row_range range = {chunk->first_instruction, chunk->counts.instructions, false};
-    struct row_reader *reader = row_reader_new(trace, chunk->thread, &range);
+    struct plain_rows rows;
+    plain_rows_start(&rows, decoder);
     for (size_t seen = 0; seen < MAX_ROWS && decoder_accesses(decoder, &batch); seen += batch.count) {
         for (size_t i = 0; i < batch.count; i++) {
             const struct row *row;
             do
-                row = row_reader_next(reader);
+                row = plain_rows_next(&rows);
             while (row && row->kind == ACCESS_FETCH);
             g_assert(row && row->address == batch.address[i] && row->size == batch.size[i]);
             g_assert(row->kind == batch.kind[i] && row->instr == batch.instr[i] && row->pc == batch.pc[i]);
         }
     }
-    row_reader_free(reader);
 }
 
 static void read_merged(struct trace *trace)
 {
     const struct trace_info *info = trace_info(trace);
-    uint32_t *threads = g_new(uint32_t, info->thread_count + 1);
-    for (uint32_t i = 0; i < info->thread_count; i++)
-        threads[i] = i;
-    struct row_merge *merge =
-        row_merge_new(trace, threads, info->thread_count, &(struct row_range){3, UINT64_MAX, true});
+    struct selection *merge = select_rows(trace, NO_THREAD, &(struct row_range){3, UINT64_MAX, true});
     const struct row *row;
-    for (uint64_t count = 0, time_ns = 0; count < MAX_ROWS && (row = row_merge_next(merge)); count++) {
+    for (uint64_t count = 0, time_ns = 0; count < MAX_ROWS && (row = selection_next(merge)); count++) {
         g_assert(row->time_ns >= time_ns && row->instr >= 3);
         g_assert(row->event || row->block->module == NO_MODULE || row->block->module < info->module_count);
         time_ns = row->time_ns;
     }
-    row_merge_free(merge);
-    g_free(threads);
+    selection_free(merge);
+}
+
+static void scan_all(struct trace *trace)
+{
+    struct selection *selection = selection_new(trace, &(struct criteria){0}, NULL);
+    struct scan *scan = scan_new(selection, SCAN_ACCESSES | SCAN_STACKS | SCAN_OBJECTS);
+    const struct piece *piece;
+    for (uint64_t count = 0; count < MAX_ROWS && (piece = scan_next(scan)); count += 1 + piece->access_count)
+        g_assert(piece->instruction_count || piece->access_count);
+    scan_free(scan);
+    selection_free(selection);
 }
 
 static struct trace *follow(const void *bytes, size_t size_bytes)
@@ -118,9 +125,10 @@ unsigned read_all(const void *bytes, size_t size_bytes)
     read_metadata(trace);
     struct decoder *decoder = decoder_new(trace);
     for (size_t i = 0; i < trace_info(trace)->chunk_count; i++)
-        compare_batches_with_rows(trace, decoder, &trace_info(trace)->chunks[i]);
+        compare_batches_with_rows(decoder, &trace_info(trace)->chunks[i]);
     decoder_free(decoder);
     read_merged(trace);
+    scan_all(trace);
 
     struct verification result;
     trace_verify(trace, 1, &result);

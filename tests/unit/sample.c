@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "select/selection_private.h"
 #include "trace/recipe.h"
 
 const struct xstate_layout sample_xstate = {
@@ -160,17 +161,24 @@ void append_row(GString *text, const struct row *row)
                                row -> size);
 }
 
+struct selection *select_rows(struct trace *trace, uint32_t thread, const struct row_range *range)
+{
+    struct selection *selection = selection_of_everything(trace);
+    for (uint32_t i = 0; i < trace_info(trace)->thread_count; i++)
+        selection_judge(selection, thread == i || thread == NO_THREAD);
+    selection->from = range->from;
+    selection->end = range->from + MIN(range->count, UINT64_MAX - range->from);
+    selection->keeps_events = true;
+    selection_start(selection, range->events);
+    return selection;
+}
+
 char *rows_as_text(struct trace *trace, const struct row_range *range)
 {
-    size_t count = trace_info(trace)->thread_count;
-    uint32_t *threads = g_new(uint32_t, count + 1);
-    for (uint32_t i = 0; i < count; i++)
-        threads[i] = i;
     GString *text = g_string_new(NULL);
-    struct row_merge *merge = row_merge_new(trace, threads, count, range);
-    for (const struct row *row; (row = row_merge_next(merge));)
+    struct selection *selection = select_rows(trace, NO_THREAD, range);
+    for (const struct row *row; (row = selection_next(selection));)
         append_row(text, row);
-    row_merge_free(merge);
-    g_free(threads);
+    selection_free(selection);
     return g_string_free(text, FALSE);
 }

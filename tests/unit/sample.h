@@ -2,8 +2,8 @@
 #ifndef FURROW_TESTS_SAMPLE_H
 #define FURROW_TESTS_SAMPLE_H
 
+#include "select/selection.h"
 #include "trace/bytes.h"
-#include "trace/rows.h"
 #include "trace/writer.h"
 
 enum { SAMPLE_PID = 100, SAMPLE_RSP = 0x7000, SAMPLE_INSTRUCTION_BYTES = 2 };
@@ -65,6 +65,15 @@ void sample_log_block(struct sample *sample, uint32_t log_id, const uint64_t *va
 /* Writes the log as the thread's next chunk, and empties it. Returns what encoder_scan did. */
 bool sample_end_chunk(struct sample *sample, uint32_t thread);
 struct trace *sample_finish(struct sample *sample);
+
+/* Instructions `from` up to `from + count` of each thread; UINT64_MAX counts all. */
+struct row_range {
+    uint64_t from, count;
+    bool events;
+};
+
+/* Started, and unchecked, so it may be empty. NO_THREAD selects all threads. */
+struct selection *select_rows(struct trace *trace, uint32_t thread, const struct row_range *range);
 
 /* All threads' rows, merged, one a line. The caller frees the text. */
 char *rows_as_text(struct trace *trace, const struct row_range *range);

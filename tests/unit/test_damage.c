@@ -12,16 +12,16 @@ static void assert_rows_are_true(const struct random_run *run, struct trace *dam
 {
     for (uint32_t thread = 0; thread < trace_info(damaged)->thread_count; thread++) {
         const GArray *rows = run->rows[trace_info(damaged)->threads[thread].start.tid - SAMPLE_PID];
-        struct row_reader *reader = row_reader_new(damaged, thread, &everything);
+        struct selection *reader = select_rows(damaged, thread, &everything);
         guint next = 0;
-        for (const struct row *row; (row = row_reader_next(reader)); next++) {
+        for (const struct row *row; (row = selection_next(reader)); next++) {
             while (next < rows->len && g_array_index(rows, struct expected_row, next).instr < row->instr)
                 next++;
             struct expected_row got = {row->instr, row->address, row->pc, row->size, row->kind};
             assert_true(next < rows->len);
             assert_memory_equal(&got, &g_array_index(rows, struct expected_row, next), sizeof got);
         }
-        row_reader_free(reader);
+        selection_free(reader);
     }
 }
 

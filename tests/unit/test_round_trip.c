@@ -29,19 +29,19 @@ static void check_many_runs(thread_check *check)
 
 static void check_rows(const struct random_run *run, uint32_t thread)
 {
-    struct row_reader *reader = row_reader_new(run->sample->trace, thread, &everything);
+    struct selection *reader = select_rows(run->sample->trace, thread, &everything);
     uint64_t time_ns = 0;
     for (guint i = 0; i < run->rows[thread]->len; i++) {
-        const struct row *row = row_reader_next(reader);
+        const struct row *row = selection_next(reader);
         assert_non_null(row);
         struct expected_row got = {row->instr, row->address, row->pc, row->size, row->kind};
         assert_memory_equal(&got, &g_array_index(run->rows[thread], struct expected_row, i), sizeof got);
         assert_true(row->time_ns >= time_ns);
         time_ns = row->time_ns;
     }
-    assert_null(row_reader_next(reader));
-    assert_null(row_reader_next(reader));
-    row_reader_free(reader);
+    assert_null(selection_next(reader));
+    assert_null(selection_next(reader));
+    selection_free(reader);
 }
 
 static void check_accesses(const struct random_run *run, uint32_t thread)
@@ -141,14 +141,14 @@ static char *rows_within(struct trace *trace, uint32_t thread, const struct row_
                          const struct row_range *kept)
 {
     GString *text = g_string_new(NULL);
-    struct row_reader *reader = row_reader_new(trace, thread, read);
+    struct selection *reader = select_rows(trace, thread, read);
     uint64_t time_ns = 0;
-    for (const struct row *row; (row = row_reader_next(reader)); time_ns = row->time_ns) {
+    for (const struct row *row; (row = selection_next(reader)); time_ns = row->time_ns) {
         assert_true(row->time_ns >= time_ns);
         if (row->instr >= kept->from && row->instr - kept->from < kept->count)
             append_row(text, row);
     }
-    row_reader_free(reader);
+    selection_free(reader);
     return g_string_free(text, FALSE);
 }
 
@@ -265,10 +265,10 @@ TEST(a_chunk_may_touch_more_than_65536_blocks)
     for (uint32_t i = BLOCKS; i-- > 0;)
         sample_log_block(sample, LOG_FIRST_BLOCK + i, NO_VALUES);
     assert_true(sample_end_chunk(sample, 0));
-    struct row_reader *reader = row_reader_new(sample_finish(sample), 0, &everything);
+    struct selection *reader = select_rows(sample_finish(sample), 0, &everything);
     for (uint32_t i = 0; i < 2 * BLOCKS; i++)
-        assert_int_equal(row_reader_next(reader)->pc, i < BLOCKS ? i : 2 * BLOCKS - 1 - i);
-    row_reader_free(reader);
+        assert_int_equal(selection_next(reader)->pc, i < BLOCKS ? i : 2 * BLOCKS - 1 - i);
+    selection_free(reader);
     sample_free(sample);
 }
 

@@ -2,11 +2,13 @@
 #include <inttypes.h>
 
 #include "sample.h"
+#include "select/scan.h"
 #include "unit.h"
 
 enum { LOCK = 0x500, OTHER = 0x600 };
 
-/* One instruction each. An atomic's values are its address, the stamps, what it read and what it expected. */
+/* One instruction each. An atomic's values are its address, the stamps, what it read and what it expected;
+ * its operand is 1. */
 struct program {
     struct sample *sample;
     uint32_t nothing, store, atomic[ATOMIC_FORMS];
@@ -24,7 +26,8 @@ static struct program program_new(unsigned thread_count)
             OPS(LOAD(0, RBX), LOAD(0, TEMP), OP(0, STAMP, ZERO, TEMP, ZERO, .kind = STAMP_BEFORE),
                 ACCESS(0, READ, RBX, 4), ACCESS(0, WRITE, RBX, 4), LOAD(0, TEMP),
                 OP(0, STAMP, ZERO, TEMP, ZERO, .kind = STAMP_AFTER), LOAD(0, RAX), LOAD(0, RCX),
-                OP(0, ATOMIC, RCX, RAX, ZERO, .kind = (uint8_t)form, .size = 4)));
+                OP(0, ADD, RDX, ZERO, ZERO, .constant = 1),
+                OP(0, ATOMIC, RCX, RAX, RDX, .kind = (uint8_t)form, .size = 4)));
     }
     return program;
 }
@@ -45,16 +48,15 @@ static void end_at(const struct program *program, uint32_t thread, uint64_t tick
 static void expect_times(const struct program *program, const char *expected)
 {
     struct trace *trace = sample_finish(program->sample);
-    struct row_merge *merge = row_merge_new(trace, (uint32_t[]){0, 1}, trace_info(trace)->thread_count,
-                                            &(struct row_range){.count = UINT64_MAX});
+    struct selection *merge = select_rows(trace, NO_THREAD, &(struct row_range){.count = UINT64_MAX});
     g_autoptr(GString) text = g_string_new(NULL);
-    for (const struct row *row; (row = row_merge_next(merge));) {
+    for (const struct row *row; (row = selection_next(merge));) {
         if (row->kind == ACCESS_FETCH)
             g_string_append_printf(text, "%s%c%" PRIu64, text->len ? " " : "", "ab"[row->thread],
                                    row -> time_ns);
     }
     assert_string_equal(text->str, expected);
-    row_merge_free(merge);
+    selection_free(merge);
     sample_free(program->sample);
 }
 
@@ -152,26 +154,73 @@ TEST(critical_sections_under_a_spin_lock_do_not_overlap)
     expect_times(&program, "b200 b200 b200 a210 a210 a210 b600 a605");
 }
 
+TEST(a_spin_lock_may_be_released_in_a_later_chunk)
+{
+    struct program program = program_new(2);
+    sample_log_state(program.sample, 100);
+    sample_log_block(program.sample, program.atomic[ATOMIC_COMPARE], VALUES(LOCK, 110, 120, 0, 0));
+    end_at(&program, 0, 130);
+    sample_log_state(program.sample, 130);
+    run_nothing(&program, 1);
+    end_at(&program, 0, 140);
+    sample_log_state(program.sample, 140);
+    run_nothing(&program, 1);
+    sample_log_block(program.sample, program.store, VALUES(LOCK));
+    run_nothing(&program, 1);
+    end_at(&program, 0, 1000);
+    sample_log_state(program.sample, 100);
+    sample_log_block(program.sample, program.atomic[ATOMIC_COMPARE], VALUES(LOCK, 150, 160, 0, 0));
+    end_at(&program, 1, 170);
+    expect_times(&program, "a120 a130 a140 a140 b160 a570");
+}
+
+TEST(contended_atomics_are_scanned_in_the_order_of_their_values)
+{
+    /* Each thread adds 1 once, between these stamps. */
+    static const struct {
+        uint64_t before, after, read;
+    } uses[] = {{110, 500, 3}, {120, 400, 1}, {130, 600, 0}, {140, 450, 2}, {510, 520, 4}};
+    struct program program = program_new(G_N_ELEMENTS(uses));
+    for (uint32_t i = 0; i < G_N_ELEMENTS(uses); i++) {
+        sample_log_state(program.sample, 100);
+        run_nothing(&program, 1);
+        sample_log_block(program.sample, program.atomic[ATOMIC_ADD],
+                         VALUES(LOCK, uses[i].before, uses[i].after, uses[i].read, 0));
+        run_nothing(&program, 1);
+        end_at(&program, i, 1000);
+    }
+    struct selection *selection = selection_new(sample_finish(program.sample), &(struct criteria){0}, NULL);
+    struct scan *scan = scan_new(selection, SCAN_ACCESSES | SCAN_IN_TIME_ORDER);
+    uint64_t value = 0;
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        if (piece->access_count)
+            assert_int_equal(uses[piece->thread].read, value++);
+    }
+    assert_int_equal(value, G_N_ELEMENTS(uses));
+    scan_free(scan);
+    selection_free(selection);
+    sample_free(program.sample);
+}
+
 TEST(ten_thousand_threads_merge_in_order)
 {
     enum { THREADS = 10000 };
     struct program program = program_new(THREADS);
-    g_autofree uint32_t *threads = g_new(uint32_t, THREADS);
     for (uint32_t thread = 0; thread < THREADS; thread++) {
         uint64_t start = thread * UINT64_C(7919) % THREADS * 10;
         sample_log_state(program.sample, start);
         run_nothing(&program, 3);
-        end_at(&program, threads[thread] = thread, start + 90);
+        end_at(&program, thread, start + 90);
     }
-    struct row_merge *merge = row_merge_new(sample_finish(program.sample), threads, THREADS,
-                                            &(struct row_range){.count = UINT64_MAX});
+    struct selection *merge =
+        select_rows(sample_finish(program.sample), NO_THREAD, &(struct row_range){.count = UINT64_MAX});
     struct row last = {0};
     unsigned count = 0;
-    for (const struct row *row; (row = row_merge_next(merge)); last = *row, count++)
+    for (const struct row *row; (row = selection_next(merge)); last = *row, count++)
         assert_true(row->time_ns > last.time_ns ||
                     (row->time_ns == last.time_ns && row->thread >= last.thread));
     assert_int_equal(count, 3 * THREADS);
-    row_merge_free(merge);
+    selection_free(merge);
     sample_free(program.sample);
 }
 
@@ -185,6 +234,8 @@ int main(void)
         cmocka_unit_test(stamps_of_zero_are_ignored),
         cmocka_unit_test(a_killed_thread_keeps_its_last_stamps),
         cmocka_unit_test(critical_sections_under_a_spin_lock_do_not_overlap),
+        cmocka_unit_test(a_spin_lock_may_be_released_in_a_later_chunk),
+        cmocka_unit_test(contended_atomics_are_scanned_in_the_order_of_their_values),
         cmocka_unit_test(ten_thousand_threads_merge_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
