@@ -3,14 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/info_windows.h"
+#include "cli/input.h"
 #include "cli/json.h"
 #include "cli/options.h"
 #include "cli/reading.h"
+#include "cli/table.h"
 #include "cli/text.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
 
-enum { MAX_THREADS_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
+enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
 
 static const char *const detail_names[] = {
     [DETAIL_FULL] = "full", [DETAIL_FLOW] = "flow", [DETAIL_EVENTS] = "events"};
@@ -21,6 +24,12 @@ static const char *const ending_names[] = {[ENDING_UNKNOWN] = "unknown",
                                            [ENDING_SIGNAL] = "signal",
                                            [ENDING_EXEC] = "exec",
                                            [ENDING_NATIVE] = "native"};
+
+static const char *const site_kind_names[SITE_KINDS] = {[SITE_WATCH] = "watch",
+                                                        [SITE_EVENT] = "event",
+                                                        [SITE_VALUE] = "value",
+                                                        [SITE_PROBE] = "probe",
+                                                        [SITE_CAPTURE] = "capture"};
 
 static uint64_t duration_ns(const struct trace *trace)
 {
@@ -82,13 +91,30 @@ static void describe_image(json_object *object, const struct trace *trace, const
     }
 }
 
+static void add_sites(json_object *root, const struct trace_info *info)
+{
+    json_object *sites = json_add_array(root, "sites");
+    for (size_t i = 0; i < info->site_count; i++) {
+        const struct site *site = &info->sites[i];
+        json_object *entry = json_append_object(sites);
+        g_autofree char *address = g_strdup_printf("0x%" PRIx64, site->address);
+        json_add_text(entry, "kind", site_kind_names[site->kind]);
+        json_add_text(entry, "name", site->name);
+        json_object_object_add(
+            entry, "module", site->module == NO_MODULE ? NULL : json_text(info->modules[site->module].path));
+        json_add_text(entry, "address", address);
+        json_add_count(entry, "period", site->period);
+    }
+}
+
 static void add_lists(json_object *root, const struct trace *trace)
 {
     const struct trace_info *info = trace_info(trace);
     json_object *processes = json_add_array(root, "processes");
     for (size_t i = 0; i < info->image_count; i++)
         describe_image(json_append_object(processes), trace, &info->images[i]);
-    json_add_array(root, "windows"); /* A run that is recorded whole has none. */
+    info_add_windows(root, info);
+    add_sites(root, info);
 
     json_object *modules = json_add_array(root, "modules");
     for (size_t i = 0; i < info->module_count; i++) {
@@ -106,8 +132,9 @@ static void add_lists(json_object *root, const struct trace *trace)
     }
 }
 
-static void print_json(struct output *output, const struct trace *trace)
+static void print_json(struct output *output, const struct input *input)
 {
+    const struct trace *trace = input->trace;
     const struct trace_info *info = trace_info(trace);
     json_object *root = json_object_new_object();
     json_add_count(root, "format_version", info->format_version);
@@ -124,6 +151,7 @@ static void print_json(struct output *output, const struct trace *trace)
     json_add_text(root, "producer", info->recording.producer);
     json_add_text(root, "processor", info->recording.processor);
     add_lists(root, trace);
+    input_add_json(input, root);
     json_print(output, root);
 }
 
@@ -139,7 +167,9 @@ static void print_summary(struct output *output, const char *path, const struct 
     output_line(output, "Recorded      %s, for %s, by %s", date, units_duration(duration_ns(trace)).text,
                 info->recording.producer);
     output_line(output, "Processor     %s", info->recording.processor);
-    output_line(output, "Instructions  %s", units_exact(info->counts.instructions).text);
+    output_line(output, "Instructions  %s",
+                info->recording.detail == DETAIL_EVENTS ? "none: only events were recorded"
+                                                        : units_exact(info->counts.instructions).text);
     if (info->recording.detail == DETAIL_FULL)
         output_line(output, "Accesses      %s reads, %s writes", units_exact(info->counts.reads).text,
                     units_exact(info->counts.writes).text);
@@ -224,11 +254,33 @@ static void print_tree(struct output *output, const struct trace_info *info)
     }
 }
 
-static void print_text(struct output *output, const char *path, const struct trace *trace)
+static void print_sites(struct output *output, const struct trace_info *info)
 {
+    if (info->site_count == 0)
+        return;
+    struct table *table = table_new((const char *[]){"site", ">period", "name", "place", NULL});
+    for (size_t i = 0; i < MIN(info->site_count, MAX_SITES_SHOWN); i++) {
+        const struct site *site = &info->sites[i];
+        table_cell(table, "%s", site_kind_names[site->kind]);
+        table_count(table, site->period);
+        table_cell(table, "%s", site->name);
+        table_cell(table, "%s+0x%" PRIx64, site->module == NO_MODULE ? "" : info->modules[site->module].path,
+                   site->address);
+    }
+    output_printf(output, "\n");
+    table_print(table, output);
+    if (info->site_count > MAX_SITES_SHOWN)
+        output_line(output, "and %zu more sites, which --json lists", info->site_count - MAX_SITES_SHOWN);
+}
+
+static void print_text(struct output *output, const struct input *input)
+{
+    const struct trace *trace = input->trace;
     const struct trace_info *info = trace_info(trace);
-    print_summary(output, path, trace);
+    print_summary(output, input->path ? input->path : "not kept", trace);
     print_tree(output, info);
+    info_print_windows(output, info);
+    print_sites(output, info);
     if (info->module_count)
         output_printf(output, "\nModules, with their build ids\n");
     for (size_t i = 0; i < info->module_count; i++) {
@@ -253,23 +305,23 @@ int verb_info(int argc, char **argv)
     const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
                                     G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
-        .usage = "[OPTIONS] TRACE",
-        .about = "Shows what a trace holds: its counts, its modules and notes, and the tree of programs\n"
-                 "that ran, with a line for each fork and each exec.",
-        .example = "furrow info trace.furrow\nfurrow info --json trace.furrow",
+        .usage = "[OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .about = "Shows what a trace holds: its counts, windows, sites, modules and notes, and the tree of\n"
+                 "programs that ran, with a line for each fork and each exec.",
+        .example = "furrow info trace.furrow\nfurrow info --json -- ls -l",
         .groups = {{"Options", entries}},
+        .takes_input = true,
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
-    struct trace *trace = reading_open(argv[0], operands);
-    if (!trace)
+    const struct question question = {.verb = argv[0], .needs_file = true, .takes_less = true};
+    struct input input;
+    if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
-    struct output *output = output_open(output_path, operands[0]);
+    struct output *output = input_finish(&input) ? output_open(output_path, input.path) : NULL;
     if (output && json)
-        print_json(output, trace);
+        print_json(output, &input);
     else if (output)
-        print_text(output, operands[0], trace);
-    bool written = output && output_close(output);
-    reading_close(trace);
-    return written ? EXIT_SUCCESS : EXIT_ERROR;
+        print_text(output, &input);
+    return input_close(&input, output && output_close(output) ? EXIT_SUCCESS : EXIT_ERROR);
 }

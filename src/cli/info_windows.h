@@ -1,0 +1,10 @@
+/* info_windows.h: what `furrow info` says about windows. Those of one number are summed over all threads. */
+#ifndef FURROW_CLI_INFO_WINDOWS_H
+#define FURROW_CLI_INFO_WINDOWS_H
+
+#include "cli/json.h"
+
+void info_add_windows(json_object *root, const struct trace_info *info);
+void info_print_windows(struct output *output, const struct trace_info *info);
+
+#endif
