@@ -56,8 +56,10 @@ enum event_type {
     EVENT_RELEASE = 11,  /* Address; size of an unmapped range, or 0 for a heap block. Precedes the call. */
     EVENT_WATCH = 12,    /* Site, address, size. */
 
-    EVENT_VALUE = 13,  /* Site, value. */
-    EVENT_CALL = 14,   /* Site, six arguments. Precedes the function's first instruction. */
+    EVENT_VALUE = 13, /* Site, value. */
+    /* Site, six arguments. Precedes the function's first instruction. One more value, 1, says that the call
+     * was cut out of the trace, and is restated only for the ranges that it may name. */
+    EVENT_CALL = 14,
     EVENT_RETURN = 15, /* Site, result. Follows the return; absent after a longjmp or an exception. */
 
     /* In full traces only; see sync_calls.h. They are placed like the two above. */

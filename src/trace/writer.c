@@ -9,6 +9,7 @@
 
 #include "trace/block_codec.h"
 #include "trace/encoded_chunk.h"
+#include "trace/flight.h"
 #include "trace/frame.h"
 #include "trace/records.h"
 #include "trace/section.h"
@@ -25,6 +26,7 @@ struct writer {
     struct buffer head; /* Of the frame being made. */
     struct buffer index;
     struct block_packer *packer;
+    struct flight *flight; /* It takes chunks and the ends of threads; or NULL. */
     uint32_t image_count, module_count, site_count;
     GArray *thread_instructions; /* Of uint64_t: how many each thread's chunks hold. */
 
@@ -149,6 +151,8 @@ struct writer *writer_open_live(frame_sink *sink, void *context, const struct re
 
 void writer_add_settled(struct writer *writer, uint64_t ticks)
 {
+    if (writer->flight) /* Earlier chunks are still to come. */
+        return;
     buffer_put_number(begin_frame(writer), ticks);
     end_frame(writer, FRAME_SETTLED, &no_body);
 }
@@ -159,6 +163,12 @@ void writer_add_clock(struct writer *writer, uint64_t ticks, uint64_t elapsed_ns
     buffer_put_number(head, ticks);
     buffer_put_number(head, elapsed_ns);
     end_frame(writer, FRAME_CLOCK, &no_body);
+}
+
+void writer_keep_last(struct writer *writer, uint64_t size_bytes, enum compression compression)
+{
+    g_assert(writer->image_count == 0);
+    writer->flight = flight_new(size_bytes, compression);
 }
 
 uint32_t writer_add_image(struct writer *writer, const struct image_start *image)
@@ -178,6 +188,8 @@ uint32_t writer_add_image(struct writer *writer, const struct image_start *image
     buffer_put_number(head, count);
     for (size_t i = 0; i < count; i++)
         buffer_put_string(head, image->argv[i]);
+    if (writer->flight)
+        flight_add_image(writer->flight, image);
     end_frame(writer, FRAME_IMAGE, &no_body);
     return id;
 }
@@ -205,6 +217,8 @@ uint32_t writer_add_thread(struct writer *writer, const struct thread_start *thr
     buffer_put_number(head, thread->serial);
     buffer_put_number(head, thread->stack_start);
     buffer_put_number(head, thread->stack_end);
+    if (writer->flight)
+        flight_add_thread(writer->flight, thread);
     end_frame(writer, FRAME_THREAD, &no_body);
     return id;
 }
@@ -212,6 +226,11 @@ uint32_t writer_add_thread(struct writer *writer, const struct thread_start *thr
 void writer_end_thread(struct writer *writer, uint32_t thread, uint64_t ticks)
 {
     struct buffer *head = begin_frame(writer);
+    if (writer->flight) {
+        flight_end_thread(writer->flight, thread, ticks);
+        g_mutex_unlock(&writer->file_lock);
+        return;
+    }
     buffer_put_number(head, thread);
     buffer_put_number(head, ticks);
     end_frame(writer, FRAME_THREAD_END, &no_body);
@@ -353,6 +372,11 @@ void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encod
     struct buffer *head = begin_frame(writer);
     write_queued_blocks(writer);
     g_assert(thread < writer->thread_instructions->len);
+    if (writer->flight) {
+        flight_add_chunk(writer->flight, thread, chunk);
+        g_mutex_unlock(&writer->file_lock);
+        return;
+    }
     uint64_t *instructions = &g_array_index(writer->thread_instructions, uint64_t, thread);
     buffer_put_number(head, thread);
     buffer_put_number(head, CHUNK_CODEC);
@@ -393,6 +417,8 @@ static void write_index(struct writer *writer, bool complete)
 
 int writer_close(struct writer *writer, bool complete, uint64_t *size_bytes)
 {
+    if (writer->flight)
+        flight_land(g_steal_pointer(&writer->flight), writer);
     write_queued_blocks(writer);
     write_index(writer, complete);
     if (!writer->sink && close(writer->fd) != 0 && errno != EINTR && !writer->error)

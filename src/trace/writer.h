@@ -28,6 +28,10 @@ void writer_add_settled(struct writer *writer, uint64_t ticks);
  * times by the latest such pair. Call it before the first chunk. */
 void writer_add_clock(struct writer *writer, uint64_t ticks, uint64_t elapsed_ns);
 
+/* Call it before the first image. Chunks are then held back, and only about the newest `size_bytes` of them
+ * are written, as the writer closes. See flight.h. */
+void writer_keep_last(struct writer *writer, uint64_t size_bytes, enum compression compression);
+
 uint32_t writer_add_image(struct writer *writer, const struct image_start *image);
 /* A later ending of the same image replaces an earlier one. Its chunks may still follow. */
 void writer_end_image(struct writer *writer, uint32_t image, const struct image_end *end);
