@@ -3,14 +3,14 @@
 
 #include <stdlib.h>
 
+#include "cli/input.h"
 #include "cli/json.h"
-#include "cli/message.h"
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
 
-static void print_json(struct output *output, const struct verification *result)
+static void print_json(struct output *output, const struct input *input, const struct verification *result)
 {
     json_object *root = json_object_new_object();
     json_add_flag(root, "ok", result->problems->len == 0);
@@ -22,6 +22,7 @@ static void print_json(struct output *output, const struct verification *result)
     json_add_counts(root, &result->counts);
     json_add_count(root, "checked_addresses", result->checked_addresses);
     json_add_count(root, "wrong_addresses", result->wrong_addresses);
+    input_add_json(input, root);
     json_print(output, root);
 }
 
@@ -43,21 +44,28 @@ static void print_text(struct output *output, const char *path, const struct ver
                     units_exact(result->checked_addresses).text, units_exact(result->wrong_addresses).text);
 }
 
-static bool examine(const char *path, struct verification *result)
+/* A trace that is too damaged to open is a finding too. */
+static bool is_beyond_opening(const char *path, struct verification *result)
 {
     g_autoptr(GError) error = NULL;
-    struct trace *trace = trace_open(path, &error);
-    if (trace) {
-        trace_verify(trace, 0, result);
-        trace_close(trace);
-    } else if (g_error_matches(error, TRACE_ERROR, TRACE_ERROR_DAMAGED)) {
-        *result = (struct verification){.problems = g_ptr_array_new_with_free_func(g_free)};
-        g_ptr_array_add(result->problems, g_strdup(error->message));
-    } else {
-        message_error("%s", error->message);
+    trace_close(trace_open(path, &error));
+    if (!g_error_matches(error, TRACE_ERROR, TRACE_ERROR_DAMAGED))
         return false;
-    }
+    *result = (struct verification){.problems = g_ptr_array_new_with_free_func(g_free)};
+    g_ptr_array_add(result->problems, g_strdup(error->message));
     return true;
+}
+
+static int report(struct verification *result, const struct input *input, const char *output_path, bool json)
+{
+    int status = result->problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
+    struct output *output = output_open(output_path, input->path);
+    if (output && json)
+        print_json(output, input, result);
+    else if (output)
+        print_text(output, input->path ? input->path : "the recording", result);
+    verification_clear(result);
+    return output && output_close(output) ? status : EXIT_ERROR;
 }
 
 int verb_verify(int argc, char **argv)
@@ -67,28 +75,25 @@ int verb_verify(int argc, char **argv)
     const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
                                     G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
-        .usage = "[OPTIONS] TRACE",
+        .usage = "[OPTIONS] (TRACE | -- COMMAND [ARG...])",
         .about = "Checks every byte of a trace and decodes all of it, on every core. The exit status\n"
-                 "is 0 if the trace is sound, 1 if it is damaged or cut, and 2 for an error.",
+                 "is 0 if the trace is sound, 1 if it is damaged or cut, and 2 for an error. A selection\n"
+                 "must match, but does not limit what is checked.",
         .example = "furrow verify trace.furrow",
         .groups = {{"Options", entries}},
+        .takes_input = true,
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
-    const char *path = reading_path(argv[0], operands);
     struct verification result;
-    if (!path || !examine(path, &result))
+    struct input input = {.path = operands[0], .command_status = -1};
+    if (g_strv_length(operands) == 1 && !input_is_command() && is_beyond_opening(input.path, &result))
+        return report(&result, &input, output_path, json);
+    const struct question question = {.verb = argv[0], .needs_file = true, .takes_less = true};
+    if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
-
-    if (!result.complete && result.problems->len == 0)
-        message_warning("%s is sound but incomplete: the recording stopped early, or is still going on",
-                        path);
-    int status = result.problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
-    struct output *output = output_open(output_path, path);
-    if (output && json)
-        print_json(output, &result);
-    else if (output)
-        print_text(output, path, &result);
-    verification_clear(&result);
-    return output && output_close(output) ? status : EXIT_ERROR;
+    if (!input_finish(&input))
+        return input_close(&input, EXIT_ERROR);
+    trace_verify(input.trace, 0, &result);
+    return input_close(&input, report(&result, &input, output_path, json));
 }

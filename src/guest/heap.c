@@ -24,7 +24,7 @@ static void log_allocation(struct thread *thread, uint64_t address, uint64_t siz
 {
     uint64_t openings = thread->process->course.openings;
     uint8_t *start = thread->cursor;
-    if (!thread->logs)
+    if (!thread->logs || orders.may_be_dropped)
         frames_log(thread);
     log_heap_event(thread, EVENT_ALLOCATE, (uint64_t[]){address, size, allocator, thread->registers.pc}, 4);
     if ((uint32_t)openings == 0 && allocator < ALLOCATOR_MMAP)

@@ -78,6 +78,7 @@ struct orders {
     bool logs;          /* Instructions, in its windows. */
     bool tracks_memory; /* It logs allocations. */
     bool keeps_frames;
+    bool may_be_dropped; /* What it logs; so each allocation states its stack, as in a gap. */
 };
 
 /* How the supervisor found a thread. */

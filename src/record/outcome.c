@@ -63,6 +63,7 @@ struct orders outcome_orders(struct outcome *outcome, const struct image_start *
                            .selected = true,
                            .logs = logs,
                            .tracks_memory = options->detail == DETAIL_FULL,
+                           .may_be_dropped = options->keep_last_bytes,
                            .keeps_frames =
                                logs && (schedule_has_windows(schedule) || options->keep_last_bytes)};
 }

@@ -276,6 +276,9 @@ static void open_trace(struct recorder *recorder, const struct assignment *assig
                   outlet ? writer_open_live(outlet_write, outlet, recording)
                          : writer_open(assignment->trace_fd, recording));
     recorder->outlet = outlet;
+    if (assignment->options->keep_last_bytes)
+        writer_keep_last(recorder->writer, assignment->options->keep_last_bytes,
+                         assignment->options->compression);
 }
 
 int supervisor_run(const struct assignment *assignment)

@@ -73,7 +73,7 @@ static const char *event_problem(const struct trace_info *info, const struct eve
         return "an allocation has an unknown allocator";
     if (event->type != EVENT_WINDOW)
         return NULL;
-    if (!info->recording.has_windows)
+    if (!info->recording.has_windows && event->values[1] != PHASE_GAP)
         return "it has a window, but the recording has none";
     return event->values[0] > UINT32_MAX || event->values[1] > PHASE_RUN ? "a window is malformed" : NULL;
 }

@@ -59,9 +59,10 @@ def test_reader_that_has_gone(furrow, sample, verb):
         assert furrow(verb, sample(), stdout=pipe).stderr == ""
 
 
-def test_name_after_two_dashes(furrow, sample, tmp_path):
-    sample().rename(tmp_path / "--json")
-    assert furrow("verify", "--", "--json").stdout.startswith("--json: ok\n")
+@pytest.mark.parametrize("verb", ["info", "verify"])
+def test_command_in_place_of_a_trace(furrow, verb):
+    report = json.loads(furrow(verb, "--json", "--", "/bin/false").stdout)
+    assert report["complete"] and report["instructions"] > 1000 and report["command_status"] == 1
 
 
 @pytest.mark.parametrize("verb", ["info", "dump"])
