@@ -97,12 +97,11 @@ static void add_sites(json_object *root, const struct trace_info *info)
     for (size_t i = 0; i < info->site_count; i++) {
         const struct site *site = &info->sites[i];
         json_object *entry = json_append_object(sites);
-        g_autofree char *address = g_strdup_printf("0x%" PRIx64, site->address);
         json_add_text(entry, "kind", site_kind_names[site->kind]);
         json_add_text(entry, "name", site->name);
         json_object_object_add(
             entry, "module", site->module == NO_MODULE ? NULL : json_text(info->modules[site->module].path));
-        json_add_text(entry, "address", address);
+        json_add_address(entry, "address", site->address);
         json_add_count(entry, "period", site->period);
     }
 }
@@ -113,7 +112,6 @@ static void add_lists(json_object *root, const struct trace *trace)
     json_object *processes = json_add_array(root, "processes");
     for (size_t i = 0; i < info->image_count; i++)
         describe_image(json_append_object(processes), trace, &info->images[i]);
-    info_add_windows(root, info);
     add_sites(root, info);
 
     json_object *modules = json_add_array(root, "modules");
@@ -152,7 +150,7 @@ static void print_json(struct output *output, const struct input *input)
     json_add_text(root, "processor", info->recording.processor);
     add_lists(root, trace);
     input_add_json(input, root);
-    json_print(output, root);
+    info_print_json_with_windows(output, root, info);
 }
 
 static void print_summary(struct output *output, const char *path, const struct trace *trace)

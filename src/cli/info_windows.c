@@ -1,7 +1,6 @@
 #include "cli/info_windows.h"
 
 #include <inttypes.h>
-#include <json-c/printbuf.h>
 
 #include "cli/table.h"
 #include "cli/units.h"
@@ -40,24 +39,21 @@ static GArray *sum_windows(const struct trace_info *info)
     return windows;
 }
 
-/* A trace may have millions of regions, and json-c takes a kilobyte for an object. */
-static int write_windows(json_object *list, struct printbuf *out, G_GNUC_UNUSED int level,
-                         G_GNUC_UNUSED int flags)
+static json_object *describe_window(const void *windows, size_t index)
 {
-    g_autoptr(GArray) windows = sum_windows(json_object_get_userdata(list));
-    sprintbuf(out, "[");
-    for (guint i = 0; i < windows->len; i++) {
-        const struct window *window = &g_array_index(windows, struct window, i);
-        sprintbuf(out, "%s\n    { \"window\": %" PRIu32 ", ", i ? "," : "", window->number);
-        sprintbuf(out, "\"warmup_instructions\": %" PRIu64 ", \"run_instructions\": %" PRIu64 " }",
-                  window->warmup_instructions, window->run_instructions);
-    }
-    return sprintbuf(out, "\n  ]");
+    const struct window *window = (const struct window *)windows + index;
+    json_object *entry = json_object_new_object();
+    json_add_count(entry, "window", window->number);
+    json_add_count(entry, "warmup_instructions", window->warmup_instructions);
+    json_add_count(entry, "run_instructions", window->run_instructions);
+    return entry;
 }
 
-void info_add_windows(json_object *root, const struct trace_info *info)
+void info_print_json_with_windows(struct output *output, json_object *root, const struct trace_info *info)
 {
-    json_object_set_serializer(json_add_array(root, "windows"), write_windows, (void *)info, NULL);
+    g_autoptr(GArray) windows = sum_windows(info);
+    json_print_with_lists(output, root, &(struct json_list){"windows", windows->len, describe_window}, 1,
+                          windows->data);
 }
 
 void info_print_windows(struct output *output, const struct trace_info *info)

@@ -4,7 +4,7 @@
 
 #include "cli/json.h"
 
-void info_add_windows(json_object *root, const struct trace_info *info);
+void info_print_json_with_windows(struct output *output, json_object *root, const struct trace_info *info);
 void info_print_windows(struct output *output, const struct trace_info *info);
 
 #endif
