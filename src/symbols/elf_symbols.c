@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "symbols/debug_file.h"
+#include "symbols/radix_sort.h"
 
 /* Reasons to like a name less than its aliases, weightiest first. */
 enum {
@@ -136,34 +137,10 @@ static int compare_candidates(const void *left, const void *right)
     return strcmp(a->name, b->name);
 }
 
-/* A radix sort, over only the bits in which addresses differ. */
-static void sort_by_address(struct candidate *all, size_t count)
-{
-    enum { DIGIT_BITS = 13, DIGITS = 1 << DIGIT_BITS };
-    uint64_t differing = 0;
-    for (size_t i = 0; i < count; i++)
-        differing |= all[i].address ^ all[0].address;
-    g_autofree struct candidate *spare = g_new(struct candidate, count);
-    struct candidate *from = all;
-    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
-        struct candidate *to = from == all ? spare : all;
-        uint32_t places[DIGITS + 1] = {0};
-        for (size_t i = 0; i < count; i++)
-            places[(from[i].address >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
-        for (size_t i = 0; i < count; i++)
-            to[places[(from[i].address >> shift) % DIGITS]++] = from[i];
-        from = to;
-    }
-    if (from != all)
-        memcpy(all, from, count * sizeof *all);
-}
-
 static void sort_candidates(GArray *candidates)
 {
     struct candidate *all = (struct candidate *)candidates->data;
-    sort_by_address(all, candidates->len);
+    radix_sort(all, candidates->len, sizeof *all);
     for (size_t first = 0, next = 0; first < candidates->len; first = next) {
         while (next < candidates->len && all[next].address == all[first].address)
             next++;

@@ -2,6 +2,8 @@
 
 #include <Zydis/Zydis.h>
 
+#include "symbols/radix_sort.h"
+
 struct binary *binary_new(void)
 {
     struct binary *binary = g_new0(struct binary, 1);
@@ -60,17 +62,10 @@ void binary_count(struct binary *binary, struct execution execution)
     sum->taken += execution.taken;
 }
 
-static int compare_executions(const void *left, const void *right)
-{
-    const struct execution *a = left;
-    const struct execution *b = right;
-    return (a->address > b->address) - (a->address < b->address);
-}
-
 void binary_settle(struct binary *binary)
 {
     map64_clear(&binary->places);
-    g_array_sort(binary->executions, compare_executions);
+    radix_sort(binary->executions->data, binary->executions->len, sizeof(struct execution));
 }
 
 static size_t first_from(const struct binary *binary, uint64_t address)
@@ -118,18 +113,28 @@ const char *binary_function_at(const struct binary *binary, uint64_t address)
                : NULL;
 }
 
-bool code_step_next(struct code_step *step, const struct module_file *file, uint64_t end)
+struct code_step code_step_before(const struct module_file *file, uint64_t start, uint64_t end)
 {
-    size_t size_bytes = 0;
-    const uint8_t *code = step->next < end ? module_file_code(file, step->next, &size_bytes) : NULL;
-    if (!code)
+    struct code_step step = {.next = start, .end = start};
+    step.code = module_file_code(file, start, &step.code_bytes);
+    step.end += MIN(end - start, step.code_bytes);
+    return step;
+}
+
+bool code_step_next(struct code_step *step)
+{
+    if (step->next >= step->end)
         return false;
-    *step = (struct code_step){.address = step->next, .next = step->next + 1, .is_padding = true};
     ZydisDecoder decoder;
     ZydisDecodedInstruction decoded;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size_bytes, &decoded)))
-        return true;
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, true);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, step->code, step->code_bytes, &decoded)))
+        decoded = (ZydisDecodedInstruction){.mnemonic = ZYDIS_MNEMONIC_NOP, .length = 1};
+    step->code += decoded.length;
+    step->code_bytes -= decoded.length;
+    step->address = step->next;
+    step->target = 0;
 
     ZydisInstructionCategory category = decoded.meta.category;
     ZydisMnemonic mnemonic = decoded.mnemonic;

@@ -18,13 +18,17 @@ struct binary {
     struct map64 places;
 };
 
-/* Static facts about an instruction. */
+/* An instruction, on a walk through a range of code. */
 struct code_step {
     uint64_t address, next;
     uint64_t target;    /* Of a direct jump or branch; otherwise 0. */
     uint16_t operation; /* Tells a `jle` from a `jg`. */
     bool is_branch;     /* It is conditional. */
     bool ends_block, is_padding;
+
+    uint64_t end;
+    const uint8_t *code; /* At `next`. */
+    size_t code_bytes;
 };
 
 struct binary *binary_new(void);
@@ -42,7 +46,8 @@ uint64_t binary_peak(const struct binary *binary, uint64_t start, uint64_t end);
 const char *binary_function_at(const struct binary *binary,
                                uint64_t address); /* NULL if none starts there. */
 
-/* Decodes the instruction at step->next, so start with only that set. False at `end`, or without the code. */
-bool code_step_next(struct code_step *step, const struct module_file *file, uint64_t end);
+/* The walk is empty if the code is not at hand. Each call of the second decodes one more instruction. */
+struct code_step code_step_before(const struct module_file *file, uint64_t start, uint64_t end);
+bool code_step_next(struct code_step *step);
 
 #endif

@@ -4,23 +4,25 @@
 #include "analysis/coverage/blocks.h"
 
 #include "symbols/names.h"
+#include "symbols/radix_sort.h"
 
 struct function_span {
     struct span span;
     const char *name;
     uint64_t loops_to_entry;
+    struct code_step code;
+};
+
+/* Disassembly takes as long as reading a short trace, so all cores share it. */
+struct slice {
+    struct function_span *functions;
+    size_t count;
+    GArray *starts;
 };
 
 static void add_start(GArray *starts, uint64_t address)
 {
     g_array_append_val(starts, address);
-}
-
-static int compare_addresses(const void *left, const void *right)
-{
-    const uint64_t *a = left;
-    const uint64_t *b = right;
-    return (*a > *b) - (*a < *b);
 }
 
 /* Each reaches to the next, or to the end of its section. */
@@ -32,7 +34,7 @@ static void add_unnamed(const struct module_file *file, GArray *functions)
         add_start(starts, g_array_index(file->code, struct code_section, i).span.start);
     for (guint i = 0; i < functions->len; i++)
         add_start(starts, g_array_index(functions, struct function_span, i).span.start);
-    g_array_sort(starts, compare_addresses);
+    radix_sort(starts->data, starts->len, sizeof(uint64_t));
     add_start(starts, UINT64_MAX);
 
     g_autoptr(GArray) unnamed = g_array_new(false, false, sizeof(struct function_span));
@@ -52,8 +54,8 @@ static GArray *list_functions(const struct binary *binary, const struct module_f
     GArray *functions = g_array_new(false, false, sizeof(struct function_span));
     for (guint i = 0; i < binary->functions->len; i++) {
         const struct symbol *symbol = &g_array_index(binary->functions, struct symbol, i);
-        struct function_span function = {
-            {symbol->address, symbol->address + symbol->size, 0}, symbol->name, 0};
+        struct function_span function = {.span = {symbol->address, symbol->address + symbol->size, 0},
+                                         .name = symbol->name};
         if (i + 1 < binary->functions->len)
             function.span.end = MIN(function.span.end, symbol[1].address);
         if (!g_str_has_suffix(symbol->name, "@plt"))
@@ -64,12 +66,11 @@ static GArray *list_functions(const struct binary *binary, const struct module_f
     return functions;
 }
 
-static void find_blocks(const struct binary *binary, const struct module_file *file,
-                        struct function_span *function, GArray *starts)
+static void find_blocks(const struct binary *binary, struct function_span *function, GArray *starts)
 {
     bool is_between = true;
-    for (struct code_step step = {.next = function->span.start};
-         code_step_next(&step, file, function->span.end);) {
+    struct code_step step = function->code;
+    while (code_step_next(&step)) {
         if (is_between && step.is_padding)
             continue;
         if (is_between)
@@ -82,27 +83,58 @@ static void find_blocks(const struct binary *binary, const struct module_file *f
     }
 }
 
+static void disassemble_slice(void *pointer, void *binary)
+{
+    struct slice *slice = pointer;
+    for (size_t i = 0; i < slice->count; i++)
+        find_blocks(binary, &slice->functions[i], slice->starts);
+}
+
+/* Sorted, with repeats, and ending with UINT64_MAX. */
+static GArray *find_all_blocks(const struct binary *binary, const struct module_file *file, GArray *functions)
+{
+    enum { SLICE_FUNCTIONS = 256 };
+    struct function_span *all = (struct function_span *)functions->data;
+    for (guint i = 0; i < functions->len; i++)
+        all[i].code = code_step_before(file, all[i].span.start, all[i].span.end);
+    g_autofree struct slice *slices = g_new(struct slice, functions->len / SLICE_FUNCTIONS + 1);
+    size_t count = 0;
+    GThreadPool *pool =
+        g_thread_pool_new(disassemble_slice, (void *)binary, (int)g_get_num_processors(), true, NULL);
+    for (size_t first = 0; first < functions->len; first += SLICE_FUNCTIONS) {
+        slices[count] = (struct slice){&all[first], MIN(SLICE_FUNCTIONS, functions->len - first),
+                                       g_array_new(false, false, sizeof(uint64_t))};
+        g_thread_pool_push(pool, &slices[count++], NULL);
+    }
+    g_thread_pool_free(pool, false, true);
+
+    GArray *starts = g_array_new(false, false, sizeof(uint64_t));
+    for (size_t i = 0; i < count; i++) {
+        g_array_append_vals(starts, slices[i].starts->data, slices[i].starts->len);
+        g_array_unref(slices[i].starts);
+    }
+    radix_sort(starts->data, starts->len, sizeof(uint64_t));
+    add_start(starts, UINT64_MAX);
+    return starts;
+}
+
 /* `*at` goes through the sorted starts, function by function. */
-static struct covered_share count_blocks(const struct binary *binary, struct span span, const uint64_t **at)
+static struct covered_share count_blocks(const struct binary *binary, struct span span, bool has_run,
+                                         const uint64_t **at)
 {
     struct covered_share blocks = {0};
     while (**at < span.start)
         ++*at;
     for (; **at < span.end; ++*at)
         if ((*at)[0] != (*at)[1])
-            covered_share_count(&blocks, binary_peak(binary, (*at)[0], MIN((*at)[1], span.end)));
+            covered_share_count(&blocks, has_run && binary_peak(binary, (*at)[0], MIN((*at)[1], span.end)));
     return blocks;
 }
 
 void blocks_cover(const struct binary *binary, const struct module_file *file, struct covered_module *out)
 {
     g_autoptr(GArray) functions = list_functions(binary, file);
-    g_autoptr(GArray) starts = g_array_new(false, false, sizeof(uint64_t));
-    for (guint i = 0; i < functions->len; i++)
-        find_blocks(binary, file, &g_array_index(functions, struct function_span, i), starts);
-    g_array_sort(starts, compare_addresses);
-    add_start(starts, UINT64_MAX);
-
+    g_autoptr(GArray) starts = find_all_blocks(binary, file, functions);
     const uint64_t *at = (const uint64_t *)starts->data;
     for (guint i = 0; i < functions->len; i++) {
         const struct function_span *function = &g_array_index(functions, struct function_span, i);
@@ -112,7 +144,7 @@ void blocks_cover(const struct binary *binary, const struct module_file *file, s
         struct covered_function result = {.name = function->name,
                                           .address = function->span.start,
                                           .count = MAX(entries, has_run),
-                                          .blocks = count_blocks(binary, function->span, &at)};
+                                          .blocks = count_blocks(binary, function->span, has_run, &at)};
         covered_share_add(&out->totals.blocks, result.blocks);
         if (function->name && name_is_fragment(function->name))
             continue;

@@ -85,8 +85,8 @@ static bool is_borrowed(const struct line_reader *reader, const struct scope *sc
 static void read_code(struct line_reader *reader, const struct line_span *span, struct line_part part,
                       const struct scope *function)
 {
-    for (struct code_step step = {.next = span->span.start};
-         code_step_next(&step, reader->file, span->span.end);) {
+    struct code_step step = code_step_before(reader->file, span->span.start, span->span.end);
+    while (code_step_next(&step)) {
         if (!step.target)
             continue;
         struct execution ran = binary_execution(reader->binary, step.address);

@@ -1,47 +1,48 @@
-/* run_counts.c: a run costs one increment, at the instruction where it ends. How often each instruction ran
- * follows afterwards, by summing from the end of its block. */
+/* run_counts.c: a run costs one increment in a hash table, without a look at its block. How often each
+ * instruction ran follows afterwards, by summing from the end of each block. */
 #include "analysis/coverage/run_counts.h"
 
 #include "select/scan.h"
+#include "symbols/radix_sort.h"
 
-/* One for each instruction of each block that ran. */
+/* A run as one key, from the top: its block's address without the low zeros, `first`, `count` and `taken`. */
+enum { BLOCK_ZERO_BITS = 3, BLOCK_SHIFT = 17, FIRST_SHIFT = 9, COUNT_SHIFT = 1 };
+
+enum {
+    SPARSE_CAPACITY = 1 << 17
+}; /* In a full table, each collision of a hot run is a mispredicted branch. */
+
+/* For one instruction of a block. */
 struct run_edges {
     uint64_t ends[2]; /* Runs that ended here; indexed by whether they transferred control. */
-    uint64_t starts;  /* Runs that started here, unless it is the block's first. */
+    uint64_t starts;
 };
 
 struct run_counts {
-    GArray *edges;      /* Of struct run_edges. The first is not used. */
-    GArray *first_edge; /* Of uint32_t, by block id; 0 for a block that has not run. */
-    GPtrArray *blocks;  /* Those that ran. */
-    GArray *accessors;  /* By module, a struct map64 from an instruction's address to its count. */
-    struct map64 images, last_accessor; /* The latter by thread: the number of an instruction, plus 1. */
+    struct map64 runs;
+    GArray *accessors; /* By module, a struct map64 from an instruction's address to its count. */
+    struct map64 images;
+    struct map64 last_accessor; /* By thread: the number of an instruction, plus 1. */
 };
 
-static uint32_t add_block(struct run_counts *counts, const struct block *block)
+static uint64_t key_of(const struct run *run)
 {
-    if (block->id >= counts->first_edge->len)
-        g_array_set_size(counts->first_edge, block->id + 1);
-    uint32_t first = counts->edges->len;
-    g_array_index(counts->first_edge, uint32_t, block->id) = first;
-    g_array_set_size(counts->edges, first + block->instruction_count);
-    g_ptr_array_add(counts->blocks, (void *)block);
-    return first;
+    return (uint64_t)(uintptr_t)run->block << (BLOCK_SHIFT - BLOCK_ZERO_BITS) |
+           (uint64_t)run->first << FIRST_SHIFT | (uint64_t)run->count << COUNT_SHIFT | run->taken;
 }
 
-static void count_runs(struct run_counts *counts, const struct piece *piece)
+static const struct block *block_of(uint64_t key)
 {
-    const GArray *first_edge = counts->first_edge;
-    const GArray *all = counts->edges;
-    for (const struct run *run = piece->runs, *end = run + piece->run_count; run < end; run++) {
-        uint32_t id = run->block->id;
-        uint32_t first = id < first_edge->len ? g_array_index(first_edge, uint32_t, id) : 0;
-        if (G_UNLIKELY(first == 0))
-            first = add_block(counts, run->block);
-        struct run_edges *edges = &g_array_index(all, struct run_edges, first + run->first);
-        edges[run->count - 1].ends[run->taken]++;
-        if (G_UNLIKELY(run->first))
-            edges->starts++;
+    return (const struct block *)(uintptr_t)(key >> BLOCK_SHIFT << BLOCK_ZERO_BITS);
+}
+
+static void count_runs(struct map64 *runs, const struct piece *piece)
+{
+    enum { AHEAD = 16 };
+    for (size_t i = 0; i < piece->run_count; i++) {
+        if (i + AHEAD < piece->run_count)
+            __builtin_prefetch(map64_home(runs, key_of(&piece->runs[i + AHEAD])));
+        ++*map64_at(runs, key_of(&piece->runs[i]));
     }
 }
 
@@ -67,9 +68,8 @@ static void count_accessors(struct run_counts *counts, struct scan *scan, const 
 struct run_counts *run_counts_read(struct selection *selection, bool by_accesses)
 {
     struct run_counts *counts = g_new0(struct run_counts, 1);
-    counts->edges = g_array_set_size(g_array_new(false, true, sizeof(struct run_edges)), 1);
-    counts->first_edge = g_array_new(false, true, sizeof(uint32_t));
-    counts->blocks = g_ptr_array_new();
+    while (counts->runs.capacity < SPARSE_CAPACITY)
+        map64_grow(&counts->runs);
     counts->accessors = g_array_new(false, true, sizeof(struct map64));
     g_array_set_clear_func(counts->accessors, (GDestroyNotify)map64_clear);
 
@@ -82,7 +82,7 @@ struct run_counts *run_counts_read(struct selection *selection, bool by_accesses
             count_accessors(counts, scan, piece);
         } else if (piece->fetch_kept && piece->run_count > 0) {
             *map64_at(&counts->images, piece->image) = true;
-            count_runs(counts, piece);
+            count_runs(&counts->runs, piece);
         }
     }
     scan_free(scan);
@@ -91,9 +91,7 @@ struct run_counts *run_counts_read(struct selection *selection, bool by_accesses
 
 void run_counts_free(struct run_counts *counts)
 {
-    g_array_unref(counts->edges);
-    g_array_unref(counts->first_edge);
-    g_ptr_array_unref(counts->blocks);
+    map64_clear(&counts->runs);
     g_array_unref(counts->accessors);
     map64_clear(&counts->images);
     map64_clear(&counts->last_accessor);
@@ -123,15 +121,32 @@ static void hand_over_block(const struct block *block, const struct run_edges *e
     }
 }
 
+static void hand_over_runs(const struct map64 *runs, struct binary *const *binaries)
+{
+    g_autofree struct map64_entry *all = g_new(struct map64_entry, runs->count);
+    size_t count = 0;
+    for (size_t i = 0; i < runs->capacity; i++)
+        if (runs->entries[i].value)
+            all[count++] = runs->entries[i];
+    radix_sort(all, count, sizeof *all);
+    for (size_t next = 0; next < count;) {
+        const struct block *block = block_of(all[next].key);
+        struct run_edges edges[BLOCK_MAX_INSTRUCTIONS];
+        memset(edges, 0, block->instruction_count * sizeof *edges);
+        for (; next < count && block_of(all[next].key) == block; next++) {
+            uint64_t key = all[next].key;
+            struct run_edges *first = &edges[(uint8_t)(key >> FIRST_SHIFT)];
+            first->starts += all[next].value;
+            first[(uint8_t)(key >> COUNT_SHIFT) - 1].ends[key & 1] += all[next].value;
+        }
+        if (block->module != NO_MODULE && binaries[block->module])
+            hand_over_block(block, edges, binaries[block->module]);
+    }
+}
+
 void run_counts_hand_over(const struct run_counts *counts, struct binary *const *binaries)
 {
-    for (guint i = 0; i < counts->blocks->len; i++) {
-        const struct block *block = counts->blocks->pdata[i];
-        uint32_t first = g_array_index(counts->first_edge, uint32_t, block->id);
-        if (block->module != NO_MODULE && binaries[block->module])
-            hand_over_block(block, &g_array_index(counts->edges, struct run_edges, first),
-                            binaries[block->module]);
-    }
+    hand_over_runs(&counts->runs, binaries);
     for (guint module = 0; module < counts->accessors->len; module++) {
         const struct map64 *map = &g_array_index(counts->accessors, struct map64, module);
         for (size_t i = 0; binaries[module] && i < map->capacity; i++)
