@@ -60,12 +60,14 @@ def test_inside_is_exactly_the_call(furrow, build):
     assert [row[4:8] for row in inside] == [row[4:8] for row in whole[first:last]]
 
     counted = furrow.record(program, flags=["--inside", "sort", "--skip", "500", "--run", "1000"])
-    assert [row[4:8] for row in furrow.rows(counted.trace)] == [row[4:8] for row in inside if 500 <= row.instr < 1500]
+    assert [row[4:8] for row in furrow.rows(counted.trace)] == \
+        [row[4:8] for row in inside if 500 <= row.instr < 1500]
 
 
 def test_a_library_that_is_loaded_later(furrow, build):
     plugin = build("plugin.c", "-shared", "-fPIC", "-DNAME=first_plugin", "-DVALUE=1")
-    result = furrow.record_whole(build("plugin_host.c"), plugin, "first_plugin", flags=["--inside", "first_plugin"])
+    result = furrow.record_whole(build("plugin_host.c"), plugin, "first_plugin",
+                                 flags=["--inside", "first_plugin"])
     assert furrow.rows(result.trace)[0].pc == int(result.stdout.split()[1], 16)
 
 
@@ -73,7 +75,8 @@ def test_symbols_from_a_debug_file_and_without(furrow, build, run, tmp_path):
     program = shutil.copy(build("regions.c", "-O2", INCLUDE, "-pie"), tmp_path / "app")
     run(["objcopy", "--only-keep-debug", program, "app.debug"], cwd=tmp_path)
     run(["objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", program], cwd=tmp_path)
-    assert marks_by_window(furrow, furrow.record_whole(program, "recursion", flags=INSIDE).trace) == [[1, 1, 2, 3]]
+    trace = furrow.record_whole(program, "recursion", flags=INSIDE).trace
+    assert marks_by_window(furrow, trace) == [[1, 1, 2, 3]]
     (tmp_path / "app.debug").unlink()
     result = furrow.record(program, "recursion", flags=INSIDE, status=125)
     assert result.stdout == "ok\n"
@@ -93,7 +96,8 @@ def test_symbols_from_a_debug_file_and_without(furrow, build, run, tmp_path):
     (["--skip", "1G"], 0, "beyond the end"),
 ])
 def test_a_trigger_that_never_fires_is_explained(furrow, build, flags, status, words):
-    result = furrow.record(build("regions.c", "-O2", INCLUDE, "-pie"), "tail_call", flags=flags, status=status)
+    program = build("regions.c", "-O2", INCLUDE, "-pie")
+    result = furrow.record(program, "tail_call", flags=flags, status=status)
     assert result.stdout == "ok\n"
     assert words in result.stderr
 
@@ -114,4 +118,4 @@ def test_no_children(furrow, build):
     result = furrow.record_whole("env", build("counting.c"), "children", flags=["--no-children"])
     assert result.stdout == "ok\n"
     assert names(result.info) == ["env", "counting"]
-    assert [thread["instructions"] > 1000 for thread in result.info["processes"][1]["threads"]] == [True, True]
+    assert [thread["instructions"] > 1000 for thread in result.info["processes"][1]["threads"]] == [True] * 2

@@ -44,15 +44,17 @@ def check_schedules(furrow, program, data, seed, longest, detail="full"):
         schedule = {name: draw.choice([least, draw.randrange(1, 10), draw.randrange(1, longest), longest])
                     for name, least in (("skip", 0), ("warmup", 0), ("run", 1), ("rest", 0))}
         schedule["repeat"] = draw.choice([0, 0, 3])
-        result = record("--unit", unit, "--detail", detail, *(f"--{name}={n}" for name, n in schedule.items()))
+        result = record("--unit", unit, "--detail", detail, *(f"--{key}={n}" for key, n in schedule.items()))
         assert result.stdout == whole.stdout
-        expected = [row for row in cut(instructions, unit, **schedule) if detail == "full" or row[0] == "fetch"]
+        expected = [row for row in cut(instructions, unit, **schedule)
+                    if detail == "full" or row[0] == "fetch"]
         rows = furrow.rows(result.trace)
         assert [(*row[4:8], row.window, row.warmup) for row in rows] == expected, (unit, schedule)
         furrow.check_whole(result.trace)
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.long) for n in range(4, 80))])
+@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.long)
+                                               for n in range(4, 80))])
 def test_random_program(furrow, build, require_processor, tmp_path, seed):
     require_processor(*random_program.PROCESSOR_FEATURES)
     source = tmp_path / "random.s"
@@ -67,9 +69,10 @@ def test_edges_in_hot_code(furrow, build):
     whole = furrow.record_whole(program, name="whole.furrow", launcher=FIXED_LAYOUT, text=False)
     total = whole.info["instructions"]
     skip, run, rest = 100_001, total // 2, 50_003
-    result = furrow.record_whole(program, flags=["--skip", skip, "--run", run, "--rest", rest, "--repeat", "0"],
-                                 launcher=FIXED_LAYOUT, text=False)
-    assert [window["run_instructions"] for window in result.info["windows"]] == [run, total - skip - run - rest]
+    flags = ["--skip", skip, "--run", run, "--rest", rest, "--repeat", "0"]
+    result = furrow.record_whole(program, flags=flags, launcher=FIXED_LAYOUT, text=False)
+    lengths = [window["run_instructions"] for window in result.info["windows"]]
+    assert lengths == [run, total - skip - run - rest]
     for place, place_in_whole in ((0, skip), (run - 500, skip + run - 500), (run, skip + run + rest)):
         rows, expected = (furrow.rows(trace, "--from", start, "--count", 500)
                           for trace, start in ((result.trace, place), (whole.trace, place_in_whole)))
@@ -89,12 +92,13 @@ def test_threads_share_one_count(furrow, build):
 
 
 def test_each_process_counts_for_itself(furrow, build):
-    result = furrow.record(build("counting.c"), "children", flags=["--skip", "300k", "--run", "1000", "--rest", "1G",
-                                                                   "--repeat", "2"])
+    flags = ["--skip", "300k", "--run", "1000", "--rest", "1G", "--repeat", "2"]
+    result = furrow.record(build("counting.c"), "children", flags=flags)
     assert [process["instructions"] for process in furrow.info(result.trace)["processes"]][:2] == [1000, 1000]
 
 
-@pytest.mark.parametrize("flags", [["--skip", "5M", "--run", "1M"], ["--duration", "0.2", "--detail", "flow"]])
+@pytest.mark.parametrize("flags", [["--skip", "5M", "--run", "1M"],
+                                   ["--duration", "0.2", "--detail", "flow"]])
 def test_then_exit(furrow, build, flags):
     result = furrow.record(build("counting.c"), "forever", flags=[*flags, "--then", "exit"])
     assert result.stdout == ""

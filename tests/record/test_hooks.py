@@ -1,0 +1,76 @@
+"""Captures, probes and markers record the right values, and a gap keeps what a window needs."""
+import re
+
+import pytest
+
+from programs import FOLDER, INCLUDE
+
+
+@pytest.fixture
+def events(furrow, build):
+    """events(case, flags, kinds) records a case of hooked.c, and gives its events of those kinds as text."""
+    def record(case, flags, *kinds, linking="-pie"):
+        result = furrow.record_whole(build("hooked.c", "-O2", "-fno-builtin", INCLUDE, linking), case,
+                                     flags=flags.split())
+        assert result.stdout == "ok\n"
+        lines = (line.split(None, 3) for line in furrow("dump", result.trace).stdout.splitlines())
+        return [words[3] for words in lines if len(words) == 4 and words[2] in kinds]
+
+    return record
+
+
+@pytest.mark.parametrize("detail", ["events", "flow", "full"])
+def test_calls_and_results(events, detail):
+    captures = " ".join(f"--capture {name}" for name in "hand_on sum_six nest escapes count_down".split())
+    found = events("calls", f"--detail {detail} {captures}", "call", "return", linking="-static")
+    assert found[1] == "sum_six(1, 2, 3, 4, 5, -6)"
+    assert [text.split(",")[0] for text in found] == [
+        "hand_on(1", "sum_six(1", "sum_six = 9", "hand_on = 9",
+        "nest(2", "nest(1", "nest(0", "nest = 11", "nest = 12", "nest = 13",
+        "count_down(5", "count_down = 42", "escapes(1", "escapes(0", "escapes = 7"]
+
+
+def test_no_result_is_lost_in_hot_code(furrow, build):
+    result = furrow.record_whole(build("hooked.c", "-O2", "-fno-builtin", INCLUDE, "-pie"), "hot_calls",
+                                 flags=["--capture", "hand_on"])
+    tail = furrow("dump", "--from", result.info["instructions"] - 30000, result.trace).stdout
+    results = [int(number, 0) for number in re.findall(r"hand_on = (\w+)", tail)]
+    assert len(results) > 1000 and results == list(range(300008 - len(results), 300008))
+
+
+def test_probes(events):
+    found = events("calls", "--detail events --probe count_down+0x3:edi:2 --probe sum_six:r9b", "value")
+    assert found == ["sum_six:r9b = 250", "count_down+0x3:edi:2 = 3", "count_down+0x3:edi:2 = 1"]
+
+
+@pytest.mark.parametrize("linking", ["-pie", "-static"])
+def test_an_indirect_function(events, linking):
+    assert "strlen = 1234" in events("indirect_function", "--detail events --capture strlen", "return",
+                                     linking=linking)
+
+
+@pytest.mark.parametrize("flags, threads", [("--detail events", 2), ("", 2), ("--markers", 1),
+                                            ("--markers --detail events", 1)])
+def test_each_place_and_thread_is_sampled_by_itself(events, flags, threads):
+    found = events("markers", f"--sample-every 5 {flags}", "value")
+    assert found == ["first = 5", "second = -5", "first = 10", "second = -10", "done = 1"] * threads
+
+
+def test_a_gap_keeps_live_blocks_and_the_stack(events):
+    found = events("short_lives", "--inside window", "allocate", "stack")
+    assert sum(", 777 bytes" in text for text in found) == 1
+    assert len(found) < 1000, "400,000 blocks die young"
+    assert re.findall(r"hooked!(\w+)", found[-1]) == ["_start", "main", "churn"]
+
+
+@pytest.mark.parametrize("compiler", [
+    "gcc -std=c89 -pedantic", "gcc -masm=intel -O2 -flto", "gcc -O2 -fPIC -DFURROW_DISABLE",
+    "g++ -x c++ -std=c++98 -pedantic -Wold-style-cast -Wuseless-cast -O0"])
+def test_the_header_suits_any_build(furrow, run, tmp_path, compiler):
+    run([*compiler.split(), "-Wall", "-Wextra", "-Wconversion", "-Werror", "-s", INCLUDE,
+         FOLDER / "every_marker.c", "-o", tmp_path / "marked"])
+    run([tmp_path / "marked"])
+    trace = furrow.record_whole(tmp_path / "marked", flags=["--detail", "events"]).trace
+    dump = furrow("dump", trace, status=None)
+    found = re.findall(r"(\w+) = (-?\d+)\n", dump.stdout)
+    assert found == ([] if "DISABLE" in compiler else [("count", "1"), ("negative", "-2")])
