@@ -148,10 +148,12 @@ static struct recorder *prepare_recorder(unsigned settings, struct writer *write
     static struct recorder recorder;
     options.detail = settings & SETTING_FLOW ? DETAIL_FLOW : DETAIL_FULL;
     options.address_mode = settings & SETTING_PLAIN ? ADDRESSES_PLAIN : ADDRESSES_DERIVED;
-    if (recorder.options)
-        recorder.modules = modules_new(writer);
-    else
+    if (recorder.options) {
+        recorder.hooks = hooks_new(&options, writer);
+        recorder.modules = modules_new(writer, recorder.hooks);
+    } else {
         recorder_init(&recorder, &options, writer);
+    }
     recorder.writer = writer;
     recorder.releasing = false;
     return &recorder;
@@ -168,5 +170,6 @@ void script_play(const uint8_t *bytes, size_t size_bytes, struct writer *writer)
     family_serve(family);
     g_assert(g_hash_table_size(recorder->watches) == 0);
     modules_free(g_steal_pointer(&recorder->modules));
+    hooks_free(g_steal_pointer(&recorder->hooks));
     program_end();
 }
