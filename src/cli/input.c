@@ -113,8 +113,9 @@ static bool end_job(struct input *input, bool with_command)
 /* The recorder has said why, but perhaps only in a warning. */
 static bool await_command(struct input *input)
 {
-    bool recorded = end_job(input, true);
-    if (!recorded)
+    bool launched = job_launch(input->job);
+    bool recorded = end_job(input, true) && launched;
+    if (launched && !recorded)
         message_error("the recording did not go as asked, so there is no result");
     return recorded;
 }
@@ -125,7 +126,7 @@ static bool record_then_open(struct input *input, const struct question *questio
     if (fd < 0)
         return false;
     input->job = job_prepare(question, &given.criteria, given.command, fd, false);
-    if (input->job && job_launch(input->job) && await_command(input)) {
+    if (input->job && await_command(input)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
         g_autoptr(GError) error = NULL;
         input->trace = trace_open(path, &error);
@@ -136,7 +137,14 @@ static bool record_then_open(struct input *input, const struct question *questio
     return input->trace;
 }
 
-/* The command is not launched yet, so a selection that is refused costs nothing. */
+/* The command is launched only when the verb first waits for it, so that nothing has run if the verb refuses
+ * its options before that. */
+static void before_waiting(void *input)
+{
+    job_launch(((struct input *)input)->job);
+    output_flush_latest();
+}
+
 static bool open_live(struct input *input, const struct question *question)
 {
     int ends[2];
@@ -150,10 +158,14 @@ static bool open_live(struct input *input, const struct question *question)
         close(ends[0]);
         return false;
     }
+    if (!*given.command) /* What was attached to runs already, and the verb may never have to wait. */
+        job_launch(input->job);
     g_autoptr(GError) error = NULL;
     input->socket_fd = ends[0];
     input->trace = trace_follow(ends[0], "the recording", &error);
-    if (!input->trace)
+    if (input->trace)
+        trace_before_waiting(input->trace, before_waiting, input);
+    else
         message_error("%s", error->message);
     return input->trace;
 }
@@ -219,8 +231,7 @@ bool input_open(struct input *input, const struct question *question, char **ope
         return false;
     bool opened =
         input_is_command() ? open_command(input, question, operands) : open_file(input, question, operands);
-    if (opened && has_detail(input, question) && select_part(input) &&
-        (!input->job || job_launch(input->job)))
+    if (opened && has_detail(input, question) && select_part(input))
         return true;
     input_close(input, EXIT_ERROR);
     return false;

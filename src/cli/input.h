@@ -1,6 +1,6 @@
 /* input.h: what a verb reads: a trace file, or a command or process that is recorded meanwhile; and the part
  * of it that the user selected. These functions print their own errors. Call them from the main thread, and
- * input_open before any other thread has started.
+ * input_open before any other thread has started. An input must stay where it is until it is closed.
  *
  *     struct input input;
  *     if (!input_open(&input, &question, operands))

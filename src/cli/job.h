@@ -20,7 +20,8 @@ struct job_outcome {
  * `is_live`, and otherwise a temporary file. `command` is empty for --attach. Returns NULL on failure. */
 struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
                                   char **command, int trace_fd, bool is_live);
-bool job_launch(struct recording_job *job); /* Only now does the command run. */
+/* Only now does the command run. Later calls only repeat the answer. */
+bool job_launch(struct recording_job *job);
 /* Lets every process go on natively. */
 void job_release(struct recording_job *job);
 void job_kill(struct recording_job *job);

@@ -13,6 +13,7 @@
 #include "cli/text.h"
 
 static bool reader_has_gone;
+static struct output *latest;
 
 /* Lets a write fail rather than kill us. Unlike SIG_IGN, a handler is not passed on by exec. */
 static void let_write_fail(G_GNUC_UNUSED int number)
@@ -70,6 +71,7 @@ struct output *output_open(const char *path, const char *input_path)
     output->at = output->buffer;
     output->fd = fd;
     output->name = is_file ? path : "standard output";
+    latest = output;
     return output;
 }
 
@@ -88,6 +90,12 @@ void output_flush(struct output *output)
     output->at = output->buffer;
 }
 
+void output_flush_latest(void)
+{
+    if (latest)
+        output_flush(latest);
+}
+
 bool output_reader_has_gone(void)
 {
     return reader_has_gone;
@@ -101,6 +109,8 @@ bool output_close(struct output *output)
     bool failed = output->error && output->error != EPIPE;
     if (failed)
         message_error("cannot write %s: %s", output->name, strerror(output->error));
+    if (latest == output)
+        latest = NULL;
     g_free(output);
     return !failed;
 }

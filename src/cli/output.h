@@ -31,6 +31,7 @@ bool output_close(struct output *output);
 bool output_reader_has_gone(void); /* That of any output so far. */
 
 void output_flush(struct output *output);
+void output_flush_latest(void); /* The one that was opened last, unless it is closed. */
 void output_bytes(struct output *output, const char *bytes, size_t size_bytes);
 void output_printf(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The formatted text as text_safe makes it, and a newline. */

@@ -11,7 +11,7 @@
 struct recording_job {
     struct record_options options;
     struct front *front;
-    bool was_killed;
+    bool was_tried, was_launched, was_killed;
 };
 
 const struct option_group job_option_groups[] = {
@@ -78,7 +78,10 @@ struct recording_job *job_prepare(const struct question *question, const struct 
 
 bool job_launch(struct recording_job *job)
 {
-    return record_launch(job->front);
+    if (!job->was_tried)
+        job->was_launched = record_launch(job->front);
+    job->was_tried = true;
+    return job->was_launched;
 }
 
 void job_release(struct recording_job *job)

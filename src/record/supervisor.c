@@ -29,7 +29,7 @@ struct supervisor {
     const struct assignment *assignment;
     struct recorder recorder;
     int signal_fd;
-    uint64_t start_ns, ended_ns;
+    uint64_t start_ns, taken_ns, ended_ns;
     int status; /* The program's, or -1. */
     bool front_gone, front_stopped, failed, said_waiting, ended_program;
 };
@@ -194,7 +194,7 @@ static void tick(struct supervisor *supervisor, uint64_t now_ns)
     const struct assignment *assignment = supervisor->assignment;
     const struct record_options *options = assignment->options;
     struct recorder *recorder = &supervisor->recorder;
-    if (options->duration_ns && now_ns - supervisor->start_ns >= options->duration_ns)
+    if (options->duration_ns && now_ns - supervisor->taken_ns >= options->duration_ns)
         end_duration(supervisor);
     if (supervisor->front_stopped && !supervisor->front_gone)
         wake_front_with_program(supervisor);
@@ -307,6 +307,7 @@ int supervisor_run(const struct assignment *assignment)
     write_clock(&supervisor);
 
     take_program(&supervisor);
+    supervisor.taken_ns = machine_ns();
     if (!supervisor.failed)
         send(assignment->front_fd, &(struct word){WORD_READY, 0}, sizeof(struct word), MSG_NOSIGNAL);
     supervise(&supervisor);

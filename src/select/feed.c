@@ -221,3 +221,9 @@ void feed_wait(struct feed *feed)
     g_cond_signal(&feed->has_work);
     g_mutex_unlock(&feed->lock);
 }
+
+void feed_look_ahead(struct feed *feed)
+{
+    while (feed->is_live && feed->tasks.length < feed->max_ahead && trace_has_news(feed->selection->trace))
+        feed_wait(feed);
+}

@@ -20,5 +20,7 @@ void feed_give_back(struct feed *feed, struct load *load);
 uint64_t feed_settled_ns(const struct feed *feed);
 /* Waits for news of a live trace. */
 void feed_wait(struct feed *feed);
+/* Takes in a few chunks that have arrived, so that the workers can prepare them. It does not wait. */
+void feed_look_ahead(struct feed *feed);
 
 #endif

@@ -139,6 +139,7 @@ static struct strand *add_strand(struct scan *scan, uint32_t thread)
 static void admit(struct scan *scan)
 {
     struct load *load = feed_take(scan->feed);
+    feed_look_ahead(scan->feed);
     if (!load->sound) {
         feed_give_back(scan->feed, load);
         return;

@@ -2,6 +2,7 @@
  * good, and chunks until they are released. A stream is not searched for frames past a bad header. */
 #include "trace/live.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
 
@@ -14,6 +15,8 @@ struct live {
     uint64_t offset; /* Of the next frame. */
     uint64_t settled_ns;
     bool has_clock, ended;
+    void (*before_waiting)(void *context);
+    void *context;
     GHashTable *chunks; /* The set of those that are not released; under the trace's lock. */
 };
 
@@ -163,8 +166,21 @@ bool trace_advance(struct trace *trace, const struct chunk **chunk)
     *chunk = NULL;
     if (trace->live->ended)
         return false;
+    if (trace->live->before_waiting && !trace_has_news(trace))
+        trace->live->before_waiting(trace->live->context);
     *chunk = take_next(trace);
     return true;
+}
+
+bool trace_has_news(const struct trace *trace)
+{
+    return !trace->live->ended && poll(&(struct pollfd){fileno(trace->live->stream), POLLIN, 0}, 1, 0) == 1;
+}
+
+void trace_before_waiting(struct trace *trace, void (*call)(void *context), void *context)
+{
+    trace->live->before_waiting = call;
+    trace->live->context = context;
 }
 
 void trace_release(struct trace *trace, const struct chunk *chunk)

@@ -18,6 +18,10 @@ bool trace_is_live(const struct trace *trace);
 bool trace_advance(struct trace *trace, const struct chunk **chunk);
 void trace_release(struct trace *trace, const struct chunk *chunk); /* Any thread may call it. */
 
+bool trace_has_news(const struct trace *trace); /* If so, trace_advance does not wait for the program. */
+/* trace_advance calls this when it may have to wait. */
+void trace_before_waiting(struct trace *trace, void (*call)(void *context), void *context);
+
 /* No chunk that is still to come has a record dated before this. UINT64_MAX at the end. */
 uint64_t trace_settled_ns(const struct trace *trace);
 
