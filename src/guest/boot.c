@@ -3,9 +3,17 @@
 
 static struct process first_process;
 
+static struct thread *find_thread(uint32_t slot_index)
+{
+    struct thread *thread = threads;
+    while (thread->slot_index != slot_index)
+        thread = thread->next;
+    return thread;
+}
+
 /* Every thread gets its state now, or the first ones could leave and take the runtime down before the last
  * has arrived. */
-static bool boot_process(int data_fd, int code_fd, uint32_t thread_count)
+static bool boot_process(uint32_t own_index, int data_fd, int code_fd, uint32_t thread_count)
 {
     LINUX(SYS_close, data_fd);
     LINUX(SYS_close, code_fd);
@@ -14,7 +22,8 @@ static bool boot_process(int data_fd, int code_fd, uint32_t thread_count)
         if (!thread_create(slot_index, &first_process))
             return false;
     actions_adopt(&first_process);
-    orders = thread_slot(threads)->origin.orders;
+    /* The other slots may not have been filled in yet. */
+    orders = thread_slot(find_thread(own_index))->origin.orders;
     window_start_program(&first_process);
     return true;
 }
@@ -22,12 +31,10 @@ static bool boot_process(int data_fd, int code_fd, uint32_t thread_count)
 /* Threads come here one at a time. The supervisor has made sure that the address space has room. */
 struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32_t thread_count)
 {
-    if (!control && !boot_process(data_fd, code_fd, thread_count))
+    if (!control && !boot_process(slot_index, data_fd, code_fd, thread_count))
         __builtin_trap();
     space_lock(NULL);
-    struct thread *thread = threads;
-    while (thread->slot_index != slot_index)
-        thread = thread->next;
+    struct thread *thread = find_thread(slot_index);
     space_unlock();
     return thread;
 }
