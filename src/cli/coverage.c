@@ -37,6 +37,8 @@ static bool explain_missing_lines(const struct coverage_report *report, int form
     bool needs_lines = formats[format].needs_lines;
     for (guint i = 0; i < report->modules->len; i++) {
         const struct covered_module *module = report->modules->pdata[i];
+        if (module->main_lacks_lines)
+            message_warning("part of %s, with main, was built without -g and is left out", module->path);
         if (!module->problem)
             continue;
         if (needs_lines && report->files->len == 0) {

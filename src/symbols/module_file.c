@@ -2,7 +2,6 @@
  * libdw and not libdwfl, which would ask debuginfod servers. */
 #include "symbols/module_file.h"
 
-#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -219,22 +218,20 @@ const uint8_t *module_file_code(const struct module_file *file, uint64_t address
     return (const uint8_t *)data->d_buf + (address - code->span.start);
 }
 
-/* .eh_frame_hdr is a version, three encodings, a pointer and a count, and then pairs that start with a
- * function's distance from the section. Linkers write these encodings only. */
+/* On x86-64 an entry starts with the 32-bit distance from there to its function. */
 void module_file_unwind_starts(const struct module_file *file, GArray *addresses)
 {
-    enum { TABLE_AT = 12, PAIR_BYTES = 8 };
-    static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                    DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    Elf_Scn *section = find_section(file->main.elf, ".eh_frame_hdr");
-    const Elf_Data *data = elf_getdata(section, NULL);
-    if (!data || !data->d_buf || data->d_size < TABLE_AT || memcmp(data->d_buf, usual, sizeof usual) != 0)
+    Elf_Scn *section = find_section(file->main.elf, ".eh_frame");
+    Elf_Data *data = elf_getdata(section, NULL);
+    if (!data || !data->d_buf)
         return;
-    const uint8_t *bytes = data->d_buf;
-    size_t count = MIN(load_u32(bytes + TABLE_AT - sizeof(uint32_t)), (data->d_size - TABLE_AT) / PAIR_BYTES);
-    for (size_t i = 0; i < count; i++) {
-        int64_t distance = (int32_t)load_u32(bytes + TABLE_AT + i * PAIR_BYTES);
-        uint64_t address = elf64_getshdr(section)->sh_addr + (uint64_t)distance;
+    const unsigned char *identity = elf64_getehdr(file->main.elf)->e_ident;
+    Dwarf_CFI_Entry entry;
+    for (Dwarf_Off at = 0; dwarf_next_cfi(identity, data, true, at, &at, &entry) == 0;) {
+        if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start < (ptrdiff_t)sizeof(int32_t))
+            continue;
+        int64_t offset = entry.fde.start - (const uint8_t *)data->d_buf + (int32_t)load_u32(entry.fde.start);
+        uint64_t address = elf64_getshdr(section)->sh_addr + (uint64_t)offset;
         g_array_append_val(addresses, address);
     }
 }

@@ -40,7 +40,7 @@ uint64_t module_file_code_bytes(const struct module_file *file);
 /* The bytes from `address` to the end of its executable section; NULL if they are not at hand. */
 const uint8_t *module_file_code(const struct module_file *file, uint64_t address, size_t *size_bytes);
 
-/* Appends the uint64_t address of each function that the unwind table knows, in order. */
+/* Appends the uint64_t address of each function that the unwind table knows. */
 void module_file_unwind_starts(const struct module_file *file, GArray *addresses);
 
 #endif

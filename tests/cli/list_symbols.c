@@ -29,7 +29,10 @@ int main(int argc, char **argv)
     const struct symbol *symbols = elf_file_symbols(file, &count);
     for (size_t i = 0; i < count; i++)
         printf("%" PRIu64 " %" PRIu64 " %s %s\n", symbols[i].address, symbols[i].size,
-               symbols[i].is_function ? "function" : "global", symbols[i].name);
+               symbols[i].is_ifunc      ? "ifunc"
+               : symbols[i].is_function ? "function"
+                                        : "global",
+               symbols[i].name);
     elf_file_close(file);
     return 0;
 }

@@ -122,3 +122,10 @@ def test_damaged_files_do_no_harm(cli_tool, program, run, tmp_path):
         path.write_bytes(damaged)
         statuses.add(run([cli_tool("list_symbols"), path, 0], status=None).returncode)
     assert statuses == {0, 1}
+
+
+def test_an_indirect_function_is_told_from_its_resolver(listing, run, tmp_path):
+    source = 'static void *pick(void) { return 0; } void chosen(void) __attribute__((ifunc("pick")));'
+    run(["gcc", "-shared", "-xc", "-", "-o", tmp_path / "library"], input=source)
+    found = listing(tmp_path / "library")
+    assert [found.named(name)[0].kind for name in ("chosen", "pick")] == ["ifunc", "function"]

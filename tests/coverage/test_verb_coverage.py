@@ -34,7 +34,8 @@ def lcov(furrow):
     def read(*arguments):
         furrow("coverage", "--format", "lcov", "-o", "out.info", *arguments)
         text = (furrow.folder / "out.info").read_text()
-        return {Path(path): Section(body) for path, body in re.findall(r"(?s)SF:(.*?)\n(.*?)end_of_record", text)}
+        sections = re.findall(r"(?s)SF:(.*?)\n(.*?)end_of_record", text)
+        return {Path(path): Section(body) for path, body in sections}
 
     return read
 
@@ -68,8 +69,8 @@ def test_lines_and_functions_agree_with_gcov(build, lcov, run, source):
     assert list(ours) == [source]
     program = build(source, "-O0", "--coverage")
     run([program])
-    files = json.loads(run(["gcov", "--json-format", "--stdout", *program.parent.glob("*.gcda")]).stdout)["files"]
-    (theirs,) = [file for file in files if file["file"] == str(source)]
+    gcov = run(["gcov", "--json-format", "--stdout", *program.parent.glob("*.gcda")])
+    (theirs,) = [file for file in json.loads(gcov.stdout)["files"] if file["file"] == str(source)]
     known = {line["line_number"] for line in theirs["lines"]}
     ran = {line["line_number"] for line in theirs["lines"] if line["count"]}
 
@@ -81,7 +82,7 @@ def test_lines_and_functions_agree_with_gcov(build, lcov, run, source):
     for line in set(ours[source].lines) - both:
         assert re.fullmatch(r"[{}];?|.*= shop::check\(1\);", text[line].strip())
     for function in theirs["functions"]:
-        assert ours[source].functions.get(function["name"], 0) == function["execution_count"], function["name"]
+        assert ours[source].functions.get(function["name"], 0) == function["execution_count"], function
 
 
 @pytest.mark.parametrize("source, flags", [(C, ""), (C, "-gdwarf-4 -no-pie"), (C, "-static"), (CPP, "")])
@@ -144,7 +145,8 @@ def test_traces_and_binaries_merge(build, flow, lcov):
     parts = [lcov(trace)[C] for trace in (plain, with_argument, other_binary)]
     whole = lcov(plain, with_argument, other_binary)[C]
     assert whole.lines == {line: sum(part.lines[line] for part in parts) for line in parts[0].lines}
-    assert whole.functions == {name: sum(part.functions[name] for part in parts) for name in parts[0].functions}
+    assert whole.functions == {name: sum(part.functions[name] for part in parts)
+                               for name in parts[0].functions}
     assert whole.branches == {line: [sum(way) for way in zip(*(part.branches[line] for part in parts))]
                               for line in parts[0].branches}
     assert whole.functions["never"] == 2
@@ -186,7 +188,7 @@ def test_selections_narrow_it(build, furrow, lcov, refusal):
     inside = lcov("--function", "factorial", trace)[C]
     assert {name: count for name, count in inside.functions.items() if count} == {"factorial": 5}
 
-    middle = next(row.instr for row in reversed(furrow.rows(trace, "--function", "loops", "--kind", "fetch"))) - 50
+    middle = furrow.rows(trace, "--function", "loops", "--kind", "fetch")[-50].instr
     whole, before, after = (lcov(*words, trace)[C] for words in ([], ["--count", middle], ["--from", middle]))
     assert (before.count(C, "longjmp"), after.count(C, "longjmp")) == (0, 1)
     for line, ways in whole.branches.items():
@@ -196,6 +198,13 @@ def test_selections_narrow_it(build, furrow, lcov, refusal):
     writing = lcov("--kind", "write", trace)[C]
     assert (writing.count(C, "sum += i"), writing.count(C, "i % 4"), writing.branches) == (75, 0, {})
     assert "--function" in refusal("--function", "nothing_of_the_kind", trace)
+
+
+def test_warm_up_is_not_counted(build, flow, furrow, lcov):
+    program = build(C, "-O0", "-static")
+    start = furrow.rows(flow(program), "--function", "loops")[0].instr
+    found = lcov("--warmup", start, "--run", "1M", "--", program)[C]
+    assert [found.functions[name] for name in ("factorial", "loops", "classify")] == [0, 1, 5]
 
 
 def test_watch_finds_the_lines_that_touch_an_object(lcov, run, tmp_path):
@@ -224,8 +233,9 @@ def test_own_code_is_the_default(build, flow, refusal, report):
     assert [Path(module["path"]).name for module in report("--", "true")["modules"]] == ["true"]
 
 
-def test_without_lines_there_are_functions_and_blocks(build, flow, furrow, refusal, report, run, tmp_path):
-    program = build(C, "-O0", "-g0")
+@pytest.mark.parametrize("link", ["-pie", "-static"])
+def test_without_lines_there_are_blocks(build, flow, furrow, refusal, report, run, tmp_path, link):
+    program = build(C, "-O0", "-g0", link)
     trace = flow(program)
     (named,) = report(trace)["modules"]
     functions = {function["name"]: function for function in named["functions"]}
@@ -242,6 +252,18 @@ def test_without_lines_there_are_functions_and_blocks(build, flow, furrow, refus
     for name in ("never", "factorial", "loops"):
         address = functions[name]["address"]
         assert by_address[address] == {**functions[name], "name": address}
+
+
+def test_a_library_and_a_child_count_and_a_part_without_lines_is_named(furrow, lcov, run, tmp_path):
+    (tmp_path / "part.c").write_text("int part(int x) {\nif (x)\nreturn 0;\nreturn 1;\n}\n")
+    (tmp_path / "main.c").write_text("#include <unistd.h>\nint part(int);\nint main() { part(fork()); }\n")
+    for words in ("-c main.c", "-g part.c main.o -o mixed", "-g -shared -fPIC part.c -o libpart.so",
+                  f"-g main.c {tmp_path}/libpart.so -o split"):
+        run(["gcc", *words.split()], cwd=tmp_path)
+    found = lcov("--", tmp_path / "split")
+    assert list(found) == [tmp_path / "main.c", tmp_path / "part.c"]
+    assert found[tmp_path / "part.c"].lines == {1: 2, 2: 2, 3: 1, 4: 1, 5: 2}
+    assert "with main, was built without -g" in furrow("coverage", "--", tmp_path / "mixed").stderr
 
 
 def test_a_rebuilt_program_gives_no_lines(build, flow, report, tmp_path):

@@ -109,7 +109,9 @@ static void cover_binary(struct coverage *coverage, struct binary *binary)
 
     binary_settle(binary);
     struct module_file *file = module_file_open(&binary->module, binary->is_current);
-    if (!lines_cover(binary, file, coverage->report.has_branches, coverage->files)) {
+    enum lines_found found = lines_cover(binary, file, coverage->report.has_branches, coverage->files);
+    module->main_lacks_lines = found == LINES_BUT_FOR_MAIN;
+    if (found == LINES_NONE) {
         module->problem = file->problem ? file->problem : "its debug information covers no code";
         blocks_cover(binary, file, module);
     }
@@ -165,8 +167,8 @@ static bool check_result(const struct coverage *coverage, GError **error)
 {
     const struct coverage_report *report = &coverage->report;
     if (g_hash_table_size(coverage->module_paths) == 0)
-        return fail(error,
-                    "nothing matches: the selected part of the trace has no instructions of any module");
+        return fail(error, "nothing matches: the selected part of the trace has no instructions, "
+                           "or only warm-up or generated code");
     if (!check_globs("--module", coverage->choice->modules, "module",
                      g_hash_table_get_keys(coverage->module_paths), error) ||
         !check_globs("--include", coverage->choice->include, "source file",

@@ -51,8 +51,9 @@ struct covered_file {
 
 struct covered_module {
     const char *path;
-    const char *problem; /* Why it has no lines, as "it is stripped"; NULL if it has. */
-    GArray *functions;   /* Only with a problem; in order of address. */
+    const char *problem;   /* Why it has no lines, as "it is stripped"; NULL if it has. */
+    GArray *functions;     /* Only with a problem; in order of address. */
+    bool main_lacks_lines; /* Although other code has them. */
     struct coverage_totals totals;
 };
 

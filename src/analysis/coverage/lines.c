@@ -241,8 +241,18 @@ static void add_functions(const struct line_reader *reader)
     map64_clear(&peaks);
 }
 
-bool lines_cover(const struct binary *binary, const struct module_file *file, bool with_branches,
-                 struct source_files *out)
+static bool lacks_main(const struct binary *binary, const struct dwarf_units *units)
+{
+    for (guint i = 0; i < binary->functions->len; i++) {
+        const struct symbol *symbol = &g_array_index(binary->functions, struct symbol, i);
+        if (g_str_equal(symbol->name, "main"))
+            return !dwarf_units_find(units, symbol->address, &(size_t){0});
+    }
+    return false;
+}
+
+enum lines_found lines_cover(const struct binary *binary, const struct module_file *file, bool with_branches,
+                             struct source_files *out)
 {
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct line_part));
     g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch_site));
@@ -261,6 +271,9 @@ bool lines_cover(const struct binary *binary, const struct module_file *file, bo
         g_array_set_size(branches, 0);
     }
     map64_clear(&reader.loops_to_entry);
+    enum lines_found found = !has_lines                         ? LINES_NONE
+                             : lacks_main(binary, reader.units) ? LINES_BUT_FOR_MAIN
+                                                                : LINES_FOUND;
     dwarf_units_free(reader.units);
-    return has_lines;
+    return found;
 }

@@ -5,8 +5,9 @@
 #include "analysis/coverage/binary.h"
 #include "analysis/coverage/source_files.h"
 
-/* False if the file's DWARF has no lines. */
-bool lines_cover(const struct binary *binary, const struct module_file *file, bool with_branches,
-                 struct source_files *out);
+enum lines_found { LINES_NONE, LINES_BUT_FOR_MAIN, LINES_FOUND };
+
+enum lines_found lines_cover(const struct binary *binary, const struct module_file *file, bool with_branches,
+                             struct source_files *out);
 
 #endif
