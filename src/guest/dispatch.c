@@ -167,6 +167,8 @@ static noreturn void stop_between_blocks(struct thread *thread, const struct sto
  * twice. */
 static noreturn void stop_at_hook(struct thread *thread, const struct hook *hook)
 {
+    if (!thread->logs) /* Its safe points do not look at the buffer. */
+        log_make_room(thread);
     if (!hook_run(thread, hook))
         thread_run(thread);
     if (thread->held && !thread->pending_count)
