@@ -208,6 +208,7 @@ const char *dump_describe_event(const struct trace_info *info, struct listing *l
         [EVENT_RETURN] = {"return", describe_value},
         [EVENT_SYNC] = {"sync", describe_sync},
         [EVENT_SYNC_RETURN] = {"synced", describe_sync_return},
+        [EVENT_SIGNAL_STACK] = {"sigstack", describe_release},
     };
     uint32_t type = row->event->type;
     if (type >= G_N_ELEMENTS(shown) || !shown[type].describe)

@@ -124,6 +124,11 @@ void heap_before_syscall(struct thread *thread, uint32_t number)
 
 void heap_after_syscall(struct thread *thread, uint32_t number, long result)
 {
+    if (orders.tracks_memory && number == SYS_sigaltstack && result == 0 && syscall_argument(thread, 0)) {
+        log_make_room(thread);
+        log_heap_event(thread, EVENT_SIGNAL_STACK,
+                       (uint64_t[]){thread->signal_stack.start, thread->signal_stack.size}, 2);
+    }
     if (!orders.tracks_memory || (number != SYS_mmap && number != SYS_mremap) || linux_failed(result) ||
         hooks_in_allocator(thread))
         return;

@@ -66,6 +66,9 @@ enum event_type {
     EVENT_SYNC = 16,        /* enum sync_call, four arguments. */
     EVENT_SYNC_RETURN = 17, /* enum sync_call, result, the first two arguments. */
 
+    EVENT_SIGNAL_STACK =
+        18, /* Address, size or 0: what sigaltstack set. In full traces, and their gaps too. */
+
     EVENT_VOID = 63, /* Withdrawn: the encoder drops it. */
 };
 
