@@ -5,11 +5,10 @@
 #include "trace/live.h"
 
 /* Of Linux on x86-64, wherever the trace is read. */
-enum { CALL_EXIT = 60, SHARES_MEMORY = 0x100, SHARES_PROCESS = 0x10000 };
+enum { CALL_EXIT = 60 };
 
 enum {
     NAMED_LAYERS = LAYER_BIT(LAYER_MARKS) | LAYER_BIT(LAYER_ARGUMENTS),
-    STACK_LAYERS = LAYER_BIT(LAYER_THREAD_STACKS) | LAYER_BIT(LAYER_STACK_BLOCKS),
     BLOCK_LAYERS = LAYER_BIT(LAYER_CARVED) | LAYER_BIT(LAYER_HEAP) | LAYER_BIT(LAYER_MAPPED),
     UNKNOWN_STACK_BYTES = 64 << 10,
     ENDED_SLACK_NS = 100000000, /* Far more than the times of two threads can be out of order. */
@@ -31,7 +30,8 @@ struct part {
 struct object_thread {
     uint32_t number;
     struct process *process;
-    struct object stack;
+    struct object stack, signal_stack;
+    uint64_t fs_base;
     GArray *released; /* Of struct part: what its last release ended, in case that is undone. */
 };
 
@@ -133,7 +133,8 @@ static struct process *process_of(struct objects *objects, uint32_t image)
     struct process **process = (struct process **)place_in(objects->processes, image);
     if (!*process) {
         *process = g_new0(struct process, 1);
-        (*process)->loads = (struct loads){.trace = objects->trace, .origins = objects->origins};
+        (*process)->loads =
+            (struct loads){.trace = objects->trace, .origins = objects->origins, .program = NO_MODULE};
     }
     return *process;
 }
@@ -247,7 +248,8 @@ static struct object_thread *start_thread(struct objects *objects, uint32_t numb
     struct object_thread **place = (struct object_thread **)place_in(objects->threads, number);
     free_thread(*place);
     struct object_thread *thread = *place = g_new(struct object_thread, 1);
-    *thread = (struct object_thread){number, process, {0}, g_array_new(false, false, sizeof(struct part))};
+    *thread =
+        (struct object_thread){number, process, .released = g_array_new(false, false, sizeof(struct part))};
     start_stack(objects, thread, start);
     return thread;
 }
@@ -261,13 +263,13 @@ static inline struct object_thread *thread_of(struct objects *objects, uint32_t 
 static void spawn(struct objects *objects, const struct object_thread *thread, uint64_t serial,
                   uint64_t flags)
 {
-    if (flags & SHARES_PROCESS)
+    if (flags & SPAWN_THREAD)
         return;
     struct object_space *space = thread->process->space;
     sweep(objects);
     struct fork *fork = g_new(struct fork, 1);
     *fork = (struct fork){fork_key(thread->number, serial), objects->now_ns,
-                          flags & SHARES_MEMORY ? g_rc_box_acquire(space) : object_space_fork(space)};
+                          flags & SPAWN_SHARES_MEMORY ? g_rc_box_acquire(space) : object_space_fork(space)};
     g_hash_table_replace(objects->forks, &fork->key, fork);
 }
 
@@ -302,7 +304,9 @@ static void allocate(struct objects *objects, struct object_thread *thread, cons
     if (allocator == ALLOCATOR_STACK) {
         put(space, LAYER_STACK_BLOCKS, false,
             &(struct object){object.address, object.size, objects->stack_origin, stack, NO_THREAD});
-        if (origins_is_internal(objects->origins, stack))
+        /* On top is the system call, and below that the call of mmap. The C library's stacks are no heap. */
+        const struct call_frame *site = origins_site(objects->origins, stack);
+        if (!site || site->depth + 1 < stack->depth)
             return;
     }
     struct verdict verdict = origins_allocation(objects->origins, (enum allocator)allocator, stack);
@@ -339,6 +343,7 @@ static void release_block(struct object_thread *thread, uint64_t address)
         take_out(thread, layers[i], address, end);
         take_out(thread, LAYER_MARKS, address, end);
         take_out(thread, LAYER_ARGUMENTS, address, end);
+        take_out(thread, LAYER_SIGNAL_STACKS, address, end);
         if (layers[i] == LAYER_HEAP)
             take_out(thread, LAYER_CARVED, address, end);
         return;
@@ -377,50 +382,66 @@ static void name_range(struct object_space *space, enum layer layer, bool watche
     put(space, layer, watched, object);
 }
 
-static const struct site *site_of(const struct objects *objects, uint64_t number)
-{
-    const struct trace_info *info = trace_info(objects->trace);
-    return number < info->site_count ? &info->sites[number] : NULL;
-}
-
 static void mark(struct objects *objects, struct object_thread *thread, const uint64_t *values)
 {
-    const struct site *site = site_of(objects, values[0]);
+    const struct site_verdict *site = origins_event_site(objects->origins, values[0], SITE_WATCH);
     if (!site)
         return;
-    bool watched = false;
-    for (guint i = 0; i < objects->watches->len; i++) {
-        struct watch *watch = watch_at(objects, i);
-        if (watch->form == WATCH_MARK && watch_matches_site(watch, site)) {
-            watched = watch->reached = true;
-            watch->stood |= values[2] > 0;
-        }
-    }
-    const struct origin *origin = origins_named(objects->origins, OBJECT_MARK, site->name);
-    name_range(thread->process->space, LAYER_MARKS, watched,
-               &(struct object){values[1], values[2], origin, NULL, thread->number});
+    for (guint i = 0; i < site->watches->len; i++)
+        ((struct watch *)site->watches->pdata[i])->stood |= values[2] > 0;
+    name_range(thread->process->space, LAYER_MARKS, site->watches->len > 0,
+               &(struct object){values[1], values[2], site->origin, NULL, thread->number});
 }
 
 static void capture(struct objects *objects, struct object_thread *thread, const uint64_t *values)
 {
-    const struct site *site = site_of(objects, values[0]);
-    for (guint i = 0; site && i < objects->watches->len; i++) {
-        struct watch *watch = watch_at(objects, i);
-        if (watch->form != WATCH_ARGUMENTS || !watch_matches_site(watch, site))
-            continue;
-        watch->reached = true;
+    const struct site_verdict *site = origins_event_site(objects->origins, values[0], SITE_CAPTURE);
+    for (guint i = 0; site && i < site->watches->len; i++) {
+        struct watch *watch = site->watches->pdata[i];
         uint64_t start = 0, end = 0;
         if (!watch_range(watch, values + 1, &start, &end))
             continue;
         watch->stood = true;
-        const struct origin *origin = origins_named(objects->origins, OBJECT_ARGUMENTS, watch->text);
         name_range(thread->process->space, LAYER_ARGUMENTS, true,
-                   &(struct object){start, end - start, origin, NULL, thread->number});
+                   &(struct object){start, end - start, watch->origin, NULL, thread->number});
     }
 }
 
-static void end_thread(struct object_thread *thread)
+/* A base of 0 takes the thread's variables away. */
+static void set_fs_base(struct objects *objects, struct object_thread *thread, uint64_t base)
 {
+    uint32_t program = thread->process->loads.program;
+    if (base == thread->fs_base || program == NO_MODULE)
+        return;
+    const GArray *locals = origins_thread_locals(objects->origins, program);
+    for (guint i = 0; i < locals->len; i++) {
+        const struct global *local = &g_array_index(locals, struct global, i);
+        struct object object = {thread->fs_base + local->address, local->size, local->verdict.origin, NULL,
+                                thread->number};
+        if (thread->fs_base)
+            object_space_erase(thread->process->space, NAMED_LAYERS | LAYER_BIT(LAYER_GLOBALS),
+                               object.address, object_end(&object));
+        object.address = base + local->address;
+        if (base)
+            put(thread->process->space, LAYER_GLOBALS, local->verdict.watched, &object);
+    }
+    thread->fs_base = base;
+}
+
+static void set_signal_stack(struct objects *objects, struct object_thread *thread, uint64_t address,
+                             uint64_t size)
+{
+    struct object *stack = &thread->signal_stack;
+    object_space_erase(thread->process->space, LAYER_BIT(LAYER_SIGNAL_STACKS), stack->address,
+                       object_end(stack));
+    *stack = (struct object){address, size, objects->stack_origin, NULL, thread->number};
+    put(thread->process->space, LAYER_SIGNAL_STACKS, false, stack);
+}
+
+static void end_thread(struct objects *objects, struct object_thread *thread)
+{
+    set_fs_base(objects, thread, 0);
+    set_signal_stack(objects, thread, 0, 0);
     object_space_erase(thread->process->space, NAMED_LAYERS | LAYER_BIT(LAYER_THREAD_STACKS),
                        thread->stack.address, object_end(&thread->stack));
 }
@@ -429,9 +450,8 @@ static void settle_modules(struct objects *objects, struct process *process)
 {
     const struct trace_info *info = trace_info(objects->trace);
     for (; objects->mappings_seen < info->mapping_count; objects->mappings_seen++) {
-        struct loads *loads = &process_of(objects, info->mappings[objects->mappings_seen].image)->loads;
-        g_queue_push_tail(&loads->pending, GSIZE_TO_POINTER(objects->mappings_seen));
-        loads->due_ns = 0;
+        loads_expect(&process_of(objects, info->mappings[objects->mappings_seen].image)->loads,
+                     objects->mappings_seen);
     }
     if (objects->now_ns >= process->loads.due_ns)
         loads_settle(&process->loads, process->space, objects->now_ns);
@@ -445,6 +465,12 @@ void objects_apply(struct objects *objects, uint32_t number, const struct event 
     const uint64_t *values = event->values;
     settle_modules(objects, thread->process);
     switch (event->type) {
+    case EVENT_STATE:
+        set_fs_base(objects, thread, values[1]);
+        break;
+    case EVENT_SIGNAL_STACK:
+        set_signal_stack(objects, thread, values[0], values[1]);
+        break;
     case EVENT_SPAWN:
         spawn(objects, thread, values[0], values[1]);
         break;
@@ -463,7 +489,7 @@ void objects_apply(struct objects *objects, uint32_t number, const struct event 
         break;
     case EVENT_SYSCALL:
         if (values[0] == CALL_EXIT)
-            end_thread(thread);
+            end_thread(objects, thread);
         break;
     default:
         break;
@@ -494,6 +520,17 @@ const struct object *objects_find(struct objects *objects, uint32_t thread, uint
     if (!object)
         object = object_space_ask(space, QUERY_STEADY, address)->object;
     return object ? object : object_space_ask(space, QUERY_HEAP, address)->object;
+}
+
+const struct call_frame *objects_site(struct objects *objects, const struct object *object)
+{
+    return object->origin->kind == OBJECT_HEAP ? origins_site(objects->origins, object->stack) : NULL;
+}
+
+uint64_t objects_released_bytes(struct objects *objects, uint32_t thread)
+{
+    const GArray *released = thread_of(objects, thread)->released;
+    return released->len ? g_array_index(released, struct part, 0).object.size : 0;
 }
 
 void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64_t *address,

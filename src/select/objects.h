@@ -9,8 +9,8 @@
 /* Where several cover an address, the one that is earliest here names it. */
 enum object_kind { OBJECT_MARK, OBJECT_ARGUMENTS, OBJECT_RANGE, OBJECT_GLOBAL, OBJECT_STACK, OBJECT_HEAP };
 
-/* What objects have in common when results are added up: one global, one mark, all blocks that were allocated
- * at one place, all stacks. Valid until the objects are freed. */
+/* What objects have in common when results are added up: one global, one mark, all blocks that one function
+ * allocated, all stacks. Valid until the objects are freed. */
 struct origin {
     uint32_t id; /* Dense, from 0. */
     enum object_kind kind;
@@ -45,6 +45,11 @@ bool objects_need_stacks(const struct objects *objects);
 
 /* The object that holds the address in that thread's process now, or NULL. Watched ones come first. */
 const struct object *objects_find(struct objects *objects, uint32_t thread, uint64_t address);
+
+/* The frame of a heap block's stack that its origin is named after; NULL if there is none. */
+const struct call_frame *objects_site(struct objects *objects, const struct object *object);
+/* The size of the heap block that the thread released last; 0 if that is not known. */
+uint64_t objects_released_bytes(struct objects *objects, uint32_t thread);
 
 /* These clear kept[i] unless access i touches a watched object; and if it lies in any thread's stack. */
 void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64_t *address,

@@ -1,9 +1,10 @@
 /* objects_explain.c: says why a watch stands for nothing, and what to do about it. Nothing here is fast. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "select/objects_watch.h"
-#include "symbols/locator.h"
+#include "symbols/thread_locals.h"
 
 enum { MAX_SCOPES = 64, MAX_LINES_LISTED = 5 };
 
@@ -76,10 +77,35 @@ static bool fail_unknown(const struct watch *watch, struct trace *trace, bool is
     return watch_fail(watch, error, "%s", cause->str);
 }
 
+static bool has_thread_local(const struct watch *watch, const struct module *module)
+{
+    g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);
+    g_autoptr(GArray) locals = thread_locals_read(module, names);
+    for (guint i = 0; i < locals->len; i++) {
+        if (name_pattern_matches(watch->pattern, g_array_index(locals, struct symbol, i).name))
+            return true;
+    }
+    return false;
+}
+
 static bool check_global(const struct watch *watch, struct trace *trace, GError **error)
 {
     if (any_symbol_matches(watch, trace, false))
         return true;
+    const struct trace_info *info = trace_info(trace);
+    const char *library = NULL;
+    for (uint32_t module = 0; module < info->module_count; module++) {
+        if (!has_thread_local(watch, &info->modules[module]))
+            continue;
+        if (is_program(info, module))
+            return true;
+        library = info->modules[module].path;
+    }
+    if (library)
+        return watch_fail(watch, error,
+                          "that is a thread-local variable of %s, and only a program's own can be found; "
+                          "name it with FURROW_WATCH in each thread",
+                          library);
     if (any_symbol_matches(watch, trace, true))
         return watch_fail(watch, error, "that is a function; use --function %s, or --watch heap:%s",
                           watch->name, watch->name);

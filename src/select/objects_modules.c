@@ -53,13 +53,23 @@ static bool has_its_memory(struct loads *loads, const struct object_space *space
                            const struct mapping *mapping)
 {
     const struct trace_info *info = trace_info(loads->trace);
-    const struct image_start *image = &info->images[mapping->image].start;
-    if (image->origin == ORIGIN_ATTACH || strcmp(image->exe, info->modules[mapping->module].path) == 0)
+
+    if (info->images[mapping->image].start.origin == ORIGIN_ATTACH || mapping->module == loads->program)
         return true;
     struct object module = whole_module(loads, mapping);
     const struct object *mapped = object_space_find(space, LAYER_MAPPED, module.address, NULL).object;
     return mapped && strcmp(mapped->origin->name, loader_name) == 0 && mapped->address == module.address &&
            page_end(mapped->size) == module.size;
+}
+
+void loads_expect(struct loads *loads, size_t mapping)
+{
+    const struct trace_info *info = trace_info(loads->trace);
+    uint32_t module = info->mappings[mapping].module;
+    if (strcmp(info->images[info->mappings[mapping].image].start.exe, info->modules[module].path) == 0)
+        loads->program = module;
+    g_queue_push_tail(&loads->pending, GSIZE_TO_POINTER(mapping));
+    loads->due_ns = 0;
 }
 
 void loads_settle(struct loads *loads, struct object_space *space, uint64_t now_ns)

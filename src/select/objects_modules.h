@@ -12,10 +12,12 @@
 struct loads {
     struct trace *trace;
     struct origins *origins;
-    GQueue pending;  /* Of indexes of trace_info.mappings. */
-    uint64_t due_ns; /* Until then loads_settle has nothing to do. Whoever adds to `pending` sets it to 0. */
+    GQueue pending;   /* Of indexes of trace_info.mappings. */
+    uint64_t due_ns;  /* Until then loads_settle has nothing to do. */
+    uint32_t program; /* The module, or NO_MODULE until it is known. */
 };
 
+void loads_expect(struct loads *loads, size_t mapping);
 void loads_settle(struct loads *loads, struct object_space *space, uint64_t now_ns);
 /* Takes in a mapping that the instruction at `pc` asked for, if that is the dynamic loader's. */
 bool loads_map(struct loads *loads, struct object_space *space, uint64_t pc, struct object mapped);

@@ -12,7 +12,7 @@ static const struct {
     [QUERY_WATCHED] = {ALL_LAYERS, true},
     [QUERY_STEADY] = {STEADY_LAYERS, false},
     [QUERY_HEAP] = {ALL_LAYERS & ~STEADY_LAYERS, false},
-    [QUERY_STACK] = {LAYER_BIT(LAYER_THREAD_STACKS) | LAYER_BIT(LAYER_STACK_BLOCKS), false},
+    [QUERY_STACK] = {STACK_LAYERS, false},
 };
 
 struct object_space *object_space_new(struct span_cache *cache)

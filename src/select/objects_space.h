@@ -10,6 +10,7 @@ enum layer {
     LAYER_MARKS,
     LAYER_ARGUMENTS,
     LAYER_RANGES,
+    LAYER_SIGNAL_STACKS,
     LAYER_GLOBALS,
     LAYER_THREAD_STACKS, /* While a thread has them. */
     LAYER_STACK_BLOCKS,  /* While they are mapped. */
@@ -21,6 +22,11 @@ enum layer {
 };
 
 #define LAYER_BIT(layer) (1U << (layer))
+
+enum {
+    STACK_LAYERS =
+        LAYER_BIT(LAYER_SIGNAL_STACKS) | LAYER_BIT(LAYER_THREAD_STACKS) | LAYER_BIT(LAYER_STACK_BLOCKS)
+};
 
 /* What is asked for each access. The heap changes far more often than the rest, so it is asked apart. */
 enum query { QUERY_WATCHED, QUERY_STEADY, QUERY_HEAP, QUERY_STACK, QUERIES };

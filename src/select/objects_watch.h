@@ -33,8 +33,9 @@ struct watch {
     struct watch_term start, limit;
     bool limit_is_size;
 
-    bool reached; /* Its marker or function ran. */
-    bool stood;   /* For some memory. */
+    const struct origin *origin; /* Of a captured range. */
+    bool reached;                /* Its marker or function ran. */
+    bool stood;                  /* For some memory. */
 };
 
 /* The caller clears `watch` in either case. */

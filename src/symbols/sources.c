@@ -85,6 +85,11 @@ size_t sources_scopes(struct sources *sources, struct code_address address, stru
     return count;
 }
 
+const struct module_file *sources_file(struct sources *sources, uint32_t module)
+{
+    return module_of(sources, module)->file;
+}
+
 const char *sources_problem(struct sources *sources, uint32_t module)
 {
     if (module == NO_MODULE)
