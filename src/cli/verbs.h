@@ -9,6 +9,8 @@ int verb_record(int argc, char **argv);
 int verb_info(int argc, char **argv);
 int verb_dump(int argc, char **argv);
 int verb_verify(int argc, char **argv);
+int verb_values(int argc, char **argv);
+int verb_sharing(int argc, char **argv);
 int verb_cache(int argc, char **argv);
 int verb_reuse(int argc, char **argv);
 int verb_coverage(int argc, char **argv);

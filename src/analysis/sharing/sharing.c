@@ -1,0 +1,207 @@
+/* sharing.c: feeds the model of lines.h, and keeps the tally of the transfers that the selection keeps. */
+#include "analysis/sharing/sharing.h"
+
+#include "analysis/sharing/lines.h"
+
+/* Of Linux on x86-64, wherever the trace is read. */
+enum { CALL_EXIT = 60, CALL_EXIT_GROUP = 231 };
+
+struct finder {
+    struct sharing *sharing;
+    struct trace *trace;
+    struct objects *objects;
+    GHashTable *spaces; /* Of struct lines, by image. */
+    GArray *lives;      /* Of struct life, by thread. */
+    /* From a 64-bit hash of what tells them apart: to one more than a line's index, and to a party's index.
+     */
+    struct map64 line_places, party_places;
+    const struct piece *piece;
+};
+
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
+static uint64_t mix_code(uint64_t hash, struct code_address code)
+{
+    return mix(mix(hash, code.module), code.address);
+}
+
+static uint64_t mix_object(uint64_t hash, const struct party *party)
+{
+    hash = mix(hash, party->origin ? party->origin->id : UINT64_MAX);
+    return party->allocation ? mix_code(hash, party->allocation->call) : hash;
+}
+
+static struct shared_line *line_at(const struct finder *finder, uint32_t report)
+{
+    return &g_array_index(finder->sharing->lines, struct shared_line, report - 1);
+}
+
+static struct party party_of(struct finder *finder, uint64_t line_address, const struct touch *touch)
+{
+    const struct object *object =
+        objects_find(finder->objects, finder->piece->thread, line_address + touch->offset);
+    return (struct party){
+        .thread = touch->thread,
+        .start = touch->offset,
+        .end = touch->offset + touch->size,
+        .writes = touch->writes,
+        .code = scan_code_address(finder->sharing->scan, finder->piece->image, touch->pc),
+        .origin = object ? object->origin : NULL,
+        .allocation = object ? objects_site(finder->objects, object) : NULL,
+        .object_address = object ? object->address : line_address,
+    };
+}
+
+static uint32_t find_report(struct finder *finder, uint64_t line_address, const struct party *first)
+{
+    struct shared_line line = {.address = line_address, .image = finder->piece->space};
+    uint64_t *place =
+        map64_at(&finder->line_places, mix_object(mix(mix(1, line.image), line_address), first));
+    if (*place == 0)
+        *place = g_array_append_val(finder->sharing->lines, line)->len;
+    return (uint32_t)*place;
+}
+
+static void add_party(struct finder *finder, uint32_t report, struct party party)
+{
+    GArray *parties = finder->sharing->parties;
+    uint64_t key = mix_code(mix(mix(1, party.object_address), party.thread), party.code);
+    uint64_t *place = map64_at(&finder->party_places, mix_object(mix(key, report), &party));
+    if (*place) {
+        party_merge(&g_array_index(parties, struct party, *place), &party);
+        return;
+    }
+    party.next = line_at(finder, report)->first_party;
+    *place = line_at(finder, report)->first_party = g_array_append_val(parties, party)->len - 1;
+}
+
+/* A transfer is false sharing until the thread uses, before it loses the line, bytes that another did. */
+static void tally(struct finder *finder, struct lines *lines, uint64_t line_address, struct touch touch,
+                  bool counts)
+{
+    struct line *line = lines_at(lines, line_address);
+    struct outcome outcome = lines_touch(lines, line, &touch, (const struct life *)finder->lives->data);
+    struct copy *own = &line->latest;
+    if (outcome.moved)
+        own->thought_false = counts;
+    if (outcome.moved && counts) {
+        struct party party = party_of(finder, line_address, &touch);
+        party.transfers = 1;
+        line->report = line->report ? line->report : find_report(finder, line_address, &party);
+        line_at(finder, line->report)->transfers++;
+        finder->sharing->transfers++;
+        add_party(finder, line->report, party);
+        add_party(finder, line->report, party_of(finder, line_address, &outcome.rival));
+    } else if (own->charged && line->report && counts) {
+        add_party(finder, line->report, party_of(finder, line_address, &touch));
+    }
+    if (outcome.depends && own->thought_false) {
+        own->thought_false = false;
+        line_at(finder, line->report)->true_transfers++;
+        finder->sharing->true_transfers++;
+    }
+}
+
+static void take_accesses(struct finder *finder, struct lines *lines)
+{
+    const struct piece piece = *finder->piece;
+    for (size_t i = 0; i < piece.access_count; i++) {
+        if (piece.kind[i] != ACCESS_READ && piece.kind[i] != ACCESS_WRITE)
+            continue;
+        struct touch touch = {piece.time_ns, piece.pc[i], piece.thread,
+                              .writes = piece.kind[i] == ACCESS_WRITE};
+        uint64_t address = piece.address[i];
+        for (uint32_t left = piece.size[i]; left > 0; left -= touch.size, address += touch.size) {
+            touch.offset = address % LINE_BYTES;
+            touch.size = (uint8_t)MIN(left, (uint32_t)LINE_BYTES - touch.offset);
+            if (G_UNLIKELY(!line_touch_alone(lines_at(lines, address), touch)))
+                tally(finder, lines, address - touch.offset, touch,
+                      !piece.warmup && (!piece.kept || piece.kept[i]));
+        }
+    }
+}
+
+static void take_event(struct finder *finder, struct lines *lines)
+{
+    const struct piece *piece = finder->piece;
+    const uint64_t *values = piece->event->values;
+    if (piece->event->type == EVENT_ALLOCATE)
+        lines_forget(lines, values[0], values[1]);
+    else if (piece->event->type == EVENT_RELEASE)
+        lines_forget(lines, values[0],
+                     values[1] ? values[1] : objects_released_bytes(finder->objects, piece->thread));
+    else if (piece->event->type == EVENT_SYSCALL && values[0] == CALL_EXIT)
+        g_array_index(finder->lives, struct life, piece->thread).ended = true;
+    else if (piece->event->type == EVENT_SYSCALL && values[0] == CALL_EXIT_GROUP)
+        g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(piece->space));
+}
+
+/* NULL while the process has one thread: nothing that it does then counts. */
+static struct lines *lines_of(struct finder *finder)
+{
+    const struct trace_info *info = trace_info(finder->trace);
+    const struct piece *piece = finder->piece;
+    const struct image *image = &info->images[piece->image];
+    if (image->thread_count < 2)
+        return NULL;
+    for (size_t i = finder->lives->len; i < info->thread_count; i++) {
+        const struct thread_start *start = &info->threads[i].start;
+        struct life life = {trace_time_ns(finder->trace, start->ticks), start->creator, false};
+        g_array_append_val(finder->lives, life);
+    }
+    if (piece->thread == image->threads[0] &&
+        piece->time_ns < g_array_index(finder->lives, struct life, image->threads[1]).start_ns)
+        return NULL;
+    struct lines *lines = g_hash_table_lookup(finder->spaces, GUINT_TO_POINTER(piece->space));
+    if (!lines)
+        g_hash_table_insert(finder->spaces, GUINT_TO_POINTER(piece->space), lines = lines_new());
+    finder->sharing->saw_threads |= piece->thread != image->threads[0];
+    return lines;
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct shared_line *a = left, *b = right;
+    if (a->transfers != b->transfers)
+        return a->transfers > b->transfers ? -1 : 1;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+void sharing_find(struct sharing *sharing, struct selection *selection)
+{
+    *sharing = (struct sharing){
+        .lines = g_array_new(false, false, sizeof(struct shared_line)),
+        .parties = g_array_set_size(g_array_new(false, true, sizeof(struct party)), 1),
+        .scan = scan_new(selection, SCAN_ACCESSES | SCAN_EVENTS | SCAN_OBJECTS | SCAN_IN_TIME_ORDER),
+    };
+    struct finder finder = {
+        .sharing = sharing,
+        .trace = selection_trace(selection),
+        .objects = scan_objects(sharing->scan),
+        .spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)lines_free),
+        .lives = g_array_new(false, false, sizeof(struct life)),
+    };
+    while ((finder.piece = scan_next(sharing->scan))) {
+        struct lines *lines = lines_of(&finder);
+        if (lines && finder.piece->event)
+            take_event(&finder, lines);
+        else if (lines)
+            take_accesses(&finder, lines);
+    }
+    g_hash_table_destroy(finder.spaces);
+    g_array_unref(finder.lives);
+    map64_clear(&finder.line_places);
+    map64_clear(&finder.party_places);
+    g_array_sort(sharing->lines, compare_lines);
+}
+
+void sharing_clear(struct sharing *sharing)
+{
+    g_array_unref(sharing->lines);
+    g_array_unref(sharing->parties);
+    scan_free(sharing->scan);
+}

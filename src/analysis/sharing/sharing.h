@@ -1,0 +1,52 @@
+/* sharing.h: the cache lines that move between the threads of a process, and who moves them. */
+#ifndef FURROW_ANALYSIS_SHARING_SHARING_H
+#define FURROW_ANALYSIS_SHARING_SHARING_H
+
+#include "select/scan.h"
+
+/* What one instruction of one thread did to one object in the line. */
+struct party {
+    uint32_t next; /* Of the same line: indexes `parties`, or is 0. */
+    uint32_t thread;
+    uint8_t start, end; /* Its bytes lie between these offsets in the line. */
+    bool writes;
+    struct code_address code;
+    const struct origin *origin;         /* NULL if no object is known there. */
+    const struct call_frame *allocation; /* As objects_site gives it. */
+    uint64_t object_address;
+    uint64_t transfers; /* That it caused; 0 if it only lost the line. */
+};
+
+/* Memory that is reused for a block from another place makes another of these. */
+struct shared_line {
+    uint64_t address;
+    uint64_t transfers, true_transfers;
+    uint32_t image;
+    uint32_t first_party;
+};
+
+struct sharing {
+    GArray *lines;   /* Of struct shared_line, most transfers first. */
+    GArray *parties; /* Of struct party; the first is unused. */
+    uint64_t transfers, true_transfers;
+    bool saw_threads;  /* Several of one process. */
+    struct scan *scan; /* It owns the origins and frames. */
+};
+
+void sharing_find(struct sharing *sharing, struct selection *selection);
+void sharing_clear(struct sharing *sharing);
+
+static inline void party_merge(struct party *into, const struct party *party)
+{
+    into->start = MIN(into->start, party->start);
+    into->end = MAX(into->end, party->end);
+    into->writes |= party->writes;
+    into->transfers += party->transfers;
+}
+
+static inline bool shared_line_is_true(const struct shared_line *line)
+{
+    return 2 * line->true_transfers >= line->transfers;
+}
+
+#endif

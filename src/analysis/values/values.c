@@ -1,0 +1,106 @@
+#include "analysis/values/values.h"
+
+#include <string.h>
+
+#include "select/scan.h"
+#include "symbols/locator.h"
+
+enum { ARGUMENTS = 6, PART_RESULT = ARGUMENTS, PART_WHOLE, PARTS };
+
+struct profile {
+    struct trace *trace;
+    GPtrArray *sites;
+    GHashTable *by_name;
+    struct map64 by_number; /* From a trace's site and a part, to one more than the index in `sites`. */
+    size_t distinct;
+};
+
+static void free_site(void *data)
+{
+    struct value_site *site = data;
+    g_free(site->name);
+    frequent_clear(&site->frequent);
+    g_free(site);
+}
+
+static char *name_of(const struct site *site, unsigned part)
+{
+    if (part == PART_WHOLE)
+        return g_strdup(site->name);
+    g_autofree char *function = symbol_demangle(&(struct symbol){.name = site->name});
+    return part == PART_RESULT ? g_strdup_printf("%s:result", function)
+                               : g_strdup_printf("%s:arg%u", function, part);
+}
+
+static uint64_t place_by_name(struct profile *profile, const struct site *recorded, unsigned part,
+                              uint32_t image)
+{
+    g_autofree char *name = name_of(recorded, part);
+    uint64_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(profile->by_name, name));
+    if (place)
+        return place;
+    struct value_site *site = g_new(struct value_site, 1);
+    *site = (struct value_site){
+        .name = g_steal_pointer(&name), .kind = recorded->kind, .period = recorded->period, .image = image};
+    frequent_init(&site->frequent);
+    g_ptr_array_add(profile->sites, site);
+    g_hash_table_insert(profile->by_name, site->name, GSIZE_TO_POINTER(profile->sites->len));
+    return profile->sites->len;
+}
+
+/* The site with the most values pays, so that one wild pointer does not spoil the counts of the others. */
+static void make_room(struct profile *profile)
+{
+    struct value_site *largest = profile->sites->pdata[0];
+    for (guint i = 1; i < profile->sites->len; i++) {
+        struct value_site *site = profile->sites->pdata[i];
+        largest = site->frequent.values->len > largest->frequent.values->len ? site : largest;
+    }
+    profile->distinct -= frequent_prune(&largest->frequent);
+}
+
+static void sample(struct profile *profile, const struct piece *piece, unsigned part, uint64_t value)
+{
+    uint64_t number = piece->event->values[0];
+    const struct trace_info *info = trace_info(profile->trace);
+    if (number >= info->site_count)
+        return;
+    uint64_t *place = map64_at(&profile->by_number, number * PARTS + part);
+    if (*place == 0)
+        *place = place_by_name(profile, &info->sites[number], part, piece->image);
+    struct value_site *site = profile->sites->pdata[*place - 1];
+    site->image = site->image == piece->image ? site->image : NO_IMAGE;
+    site->last_ns = piece->time_ns;
+    histogram_add(&site->histogram, (int64_t)value);
+    if (frequent_add(&site->frequent, (int64_t)value) && ++profile->distinct > VALUES_EXACT_LIMIT)
+        make_room(profile);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp((*(struct value_site *const *)left)->name, (*(struct value_site *const *)right)->name);
+}
+
+GPtrArray *values_profile(struct selection *selection)
+{
+    struct profile profile = {.trace = selection_trace(selection),
+                              .sites = g_ptr_array_new_with_free_func(free_site),
+                              .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
+    struct scan *scan = scan_new(selection, SCAN_EVENTS);
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        const struct event *event = piece->event;
+        if (!event || piece->warmup || !piece->in_function)
+            continue;
+        if (event->type == EVENT_VALUE || event->type == EVENT_RETURN)
+            sample(&profile, piece, event->type == EVENT_VALUE ? PART_WHOLE : PART_RESULT, event->values[1]);
+        for (unsigned i = 0; event->type == EVENT_CALL && i < ARGUMENTS; i++)
+            sample(&profile, piece, i, event->values[1 + i]);
+    }
+    scan_free(scan);
+    g_hash_table_destroy(profile.by_name);
+    map64_clear(&profile.by_number);
+    for (guint i = 0; i < profile.sites->len; i++)
+        frequent_sort(&((struct value_site *)profile.sites->pdata[i])->frequent);
+    g_ptr_array_sort(profile.sites, compare_names);
+    return profile.sites;
+}
