@@ -17,6 +17,14 @@ bool frame_is_gone(const struct thread *thread, uint64_t slot, uint64_t stack_po
                                                                         : on_signal_stack;
 }
 
+/* The unwinder of exceptions stops at the slot itself, where it has put the handler's address. */
+bool frame_is_unwound(const struct thread *thread, uint64_t slot, uint64_t return_pc)
+{
+    uint64_t stack_pointer = thread->registers.general[REGISTER_RSP];
+    return frame_is_gone(thread, slot, stack_pointer) ||
+           (slot == stack_pointer && peek_guest(slot) != return_pc);
+}
+
 void frames_push(struct thread *thread, uint64_t slot, uint64_t return_pc)
 {
     if (!orders.keeps_frames)
@@ -30,15 +38,17 @@ void frames_unwind(struct thread *thread)
     for (unsigned i = 0; orders.keeps_frames && i < MAX_FRAMES; i++) {
         uint16_t below = (uint16_t)(thread->depth - FRAME_DEPTH_STEP);
         uint64_t slot = frame_at(thread, below)->slot;
-        if (!slot || !frame_is_gone(thread, slot, thread->registers.general[REGISTER_RSP]))
+        if (!slot || !frame_is_unwound(thread, slot, frame_at(thread, below)->return_pc))
             return;
         thread->depth = below;
     }
 }
 
-/* The depths of the frames that are still on the stack, innermost first. */
-static unsigned list_frames(struct thread *thread, uint64_t stack_pointer, uint16_t *depths)
+/* The depths of the frames that are still on the stack, innermost first. vfork takes its return address off
+ * the stack for a moment. */
+static unsigned list_frames(struct thread *thread, uint16_t *depths)
 {
+    uint64_t stack_pointer = thread->registers.general[REGISTER_RSP] - sizeof(uint64_t);
     unsigned count = 0;
     for (unsigned i = 1; i <= MAX_FRAMES; i++) {
         uint16_t depth = (uint16_t)(thread->depth - i * FRAME_DEPTH_STEP);
@@ -56,7 +66,7 @@ static unsigned list_frames(struct thread *thread, uint64_t stack_pointer, uint1
 void frames_log(struct thread *thread)
 {
     uint16_t depths[MAX_FRAMES];
-    unsigned count = list_frames(thread, thread->registers.general[REGISTER_RSP], depths), done = 0;
+    unsigned count = list_frames(thread, depths), done = 0;
     do {
         uint64_t values[1 + 2 * FRAMES_AN_EVENT];
         unsigned used = 0;
@@ -70,13 +80,10 @@ void frames_log(struct thread *thread)
     } while (done < count);
 }
 
-/* vfork has taken its return address off the stack for the moment. */
 void frames_inherit(struct thread *child, struct thread *parent)
 {
     uint16_t depths[MAX_FRAMES];
-    uint64_t stack_pointer = parent->registers.general[REGISTER_RSP] - sizeof(uint64_t);
-    for (unsigned count = orders.keeps_frames ? list_frames(parent, stack_pointer, depths) : 0;
-         count-- > 0;) {
+    for (unsigned count = orders.keeps_frames ? list_frames(parent, depths) : 0; count-- > 0;) {
         const struct shadow_frame *frame = frame_at(parent, depths[count]);
         frames_push(child, frame->slot, frame->return_pc);
     }

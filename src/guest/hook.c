@@ -36,7 +36,8 @@ static void drop_innermost(struct thread *thread)
 
 void hooks_unwind(struct thread *thread)
 {
-    while (thread->awaited_count && frame_is_gone(thread, innermost(thread)->slot, stack_pointer(thread)))
+    while (thread->awaited_count &&
+           frame_is_unwound(thread, innermost(thread)->slot, innermost(thread)->return_pc))
         drop_innermost(thread);
 }
 

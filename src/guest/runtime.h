@@ -273,6 +273,7 @@ uint64_t window_varying_units(const struct thread *thread, const struct variance
 
 /* frames.c */
 bool frame_is_gone(const struct thread *thread, uint64_t slot, uint64_t stack_pointer);
+bool frame_is_unwound(const struct thread *thread, uint64_t slot, uint64_t return_pc);
 void frames_push(struct thread *thread, uint64_t slot, uint64_t return_pc);
 void frames_unwind(struct thread *thread);
 void frames_log(struct thread *thread);
