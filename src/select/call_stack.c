@@ -177,6 +177,13 @@ static struct stack_node *find_below_handler(struct stack_node *node, uint64_t r
     return NULL;
 }
 
+static struct stack_node *find_unwound(struct stack_node *top, uint64_t rsp)
+{
+    struct stack_node *node =
+        top->raised && top->slot - rsp >= NEAR_BYTES ? find_below_handler(top, rsp) : NULL;
+    return node ? node : first_alive(top, rsp);
+}
+
 static bool lands_near_a_slot(const struct stack_node *node, uint64_t rsp)
 {
     for (; node->slot < rsp; node = node->below) {
@@ -189,12 +196,21 @@ static bool lands_near_a_slot(const struct stack_node *node, uint64_t rsp)
 void call_stack_leap(struct call_stack *stack, uint64_t rsp, uint64_t target, bool is_return)
 {
     struct stack_node *top = stack->top, *next = find_resumed(stack, rsp, target, is_return);
-    if (!next && top->raised && top->slot - rsp >= NEAR_BYTES)
-        next = find_below_handler(top, rsp);
-    /* A return to nowhere starts a coroutine. */
-    if (!next)
-        next = !is_return || lands_near_a_slot(top, rsp) ? first_alive(top, rsp) : &stack->pool->bottom;
+    if (!next) {
+        next = find_unwound(top, rsp);
+        if (is_return && next->raised == top->raised && !lands_near_a_slot(top, rsp))
+            next = &stack->pool->bottom; /* A return to nowhere starts a coroutine. */
+    }
     leave_for(stack, next);
+}
+
+void call_stack_switch(struct call_stack *stack, uint64_t rsp)
+{
+    if (stack->top->kind == NODE_EXIT)
+        set_top(stack, stack->top->below);
+    struct stack_node *top = stack->top;
+    if (top->inside && !find_unwound(top, rsp)->inside)
+        push(stack, NODE_EXIT, top->slot)->inside = false;
 }
 
 void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot)

@@ -13,8 +13,9 @@
 enum node_kind {
     NODE_CALL,
     NODE_SIGNAL,
-    NODE_ENTRY, /* A selected function was entered. This and the next are no frames. */
+    NODE_ENTRY, /* A selected function was entered. From here on they are no frames. */
     NODE_STUB,  /* Its PLT stub was. */
+    NODE_EXIT,  /* rsp has left it, and the jump is still to come. */
 };
 
 struct stack_node {
@@ -62,6 +63,9 @@ static inline bool call_stack_ignores_jump(const struct call_stack *stack, uint6
     return !stack->top->raised &&
            (stack->top->slot - rsp < WITHIN_A_FRAME || (rsp <= stack->top->slot && !stack->parked));
 }
+
+/* rsp was set afresh, as by longjmp. The frames stay until the jump, but a selected function ends here. */
+void call_stack_switch(struct call_stack *stack, uint64_t rsp);
 
 void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot);
 void call_stack_signal(struct call_stack *stack, uint64_t interrupted_rsp, uint64_t handler_rsp,

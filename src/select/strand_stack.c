@@ -36,6 +36,16 @@ static uint64_t target_of(const struct reading *reading, const struct move *move
     return is_known ? edge_of(reading, move->step + 1U)->block->pc : 0;
 }
 
+/* The unwinder of exceptions sets rsp to the slot of the last frame that it leaves, and then pops that. */
+static bool pops_next(const struct reading *reading, const struct move *move)
+{
+    enum { POP_REGISTER = 0x58, REGISTER_BITS = 7 };
+    const struct block *block = edge_of(reading, move->step)->block;
+    return move->instruction + 1 < block->instruction_count &&
+           (block->code[block->instructions[move->instruction + 1].code_offset] & ~REGISTER_BITS) ==
+               POP_REGISTER;
+}
+
 static inline void note_unwinding(struct strand *strand, uint64_t rsp)
 {
     if (strand->loom->reports_unwinding && !strand->stack.top->raised)
@@ -71,6 +81,8 @@ static inline void apply(struct strand *strand, const struct move *move)
         if (!call_stack_ignores_jump(stack, move->rsp))
             leap(strand, move, false);
         strand->must_look |= stack->top->kind == NODE_STUB && stack->top->slot == move->rsp;
+    } else if (kind == MOVE_SWITCH) {
+        call_stack_switch(stack, move->rsp + (pops_next(strand->reading, move) ? sizeof(uint64_t) : 0));
     } else if (kind == MOVE_PAUSE) {
         strand->rsp = move->rsp;
     } else if (!stack->top->inside) {

@@ -14,6 +14,7 @@ struct planner {
     struct sum contents[REGISTER_COUNT];
     const struct move_request *moves;
     unsigned next_instruction; /* The first whose moves are not planned. */
+    unsigned next_asked;       /* The operation that sets_rsp_afresh has reached. */
     uint8_t entries[BLOCK_MAX_INSTRUCTIONS];
 };
 
@@ -146,6 +147,21 @@ static void plan_move(struct planner *planner, enum move_kind kind, unsigned ins
     planner->so_far.move_count++;
 }
 
+/* Operations may be asked about only in the order of their instructions. */
+static bool sets_rsp_afresh(struct planner *planner, unsigned instruction)
+{
+    const struct block *block = planner->block;
+    bool sets = false;
+    for (; planner->next_asked < block->op_count; planner->next_asked++) {
+        const struct op *op = &block->ops[planner->next_asked];
+        if (op->instruction > instruction)
+            break;
+        sets |= op->instruction == instruction && op_writes_register(op) && op->target == REGISTER_RSP &&
+                (op->code == OP_LOAD || op->base != REGISTER_RSP);
+    }
+    return sets;
+}
+
 static void plan_moves(struct planner *planner, unsigned instruction_limit)
 {
     for (; planner->next_instruction < instruction_limit; planner->next_instruction++) {
@@ -158,6 +174,8 @@ static void plan_moves(struct planner *planner, unsigned instruction_limit)
             plan_move(planner, MOVE_RETURN, i);
         else if (transfer == TRANSFER_INDIRECT_JUMP)
             plan_move(planner, MOVE_JUMP, i);
+        else if (planner->moves->find_entries && sets_rsp_afresh(planner, i))
+            plan_move(planner, MOVE_SWITCH, i);
     }
 }
 
@@ -183,7 +201,8 @@ static struct edge_plan plan_exit(struct planner *planner, const struct edge *ed
 static void start_block(struct planner *planner, const struct block *block)
 {
     planner->block = block;
-    planner->next_op = planner->next_value = planner->written = planner->next_instruction = 0;
+    planner->next_op = planner->next_value = planner->written = planner->next_instruction =
+        planner->next_asked = 0;
     planner->so_far = (struct edge_plan){
         .first_group = (uint32_t)(planner->plan->groups.size / sizeof(struct access_group)),
         .first_calculation = (uint32_t)(planner->plan->calculations.size / sizeof(struct op)),

@@ -37,10 +37,11 @@ struct access_group {
 enum move_kind {
     MOVE_CALL,
     MOVE_RETURN,
-    MOVE_JUMP,  /* An indirect one. These three follow their instruction. */
-    MOVE_PAUSE, /* Only tells rsp, since events follow. */
-    MOVE_ENTER, /* Precedes the first instruction of a function of interest. */
-    MOVE_STUB,  /* Precedes that of its PLT stub. */
+    MOVE_JUMP,   /* An indirect one. */
+    MOVE_SWITCH, /* rsp was set afresh; only with `find_entries`. These four follow their instruction. */
+    MOVE_PAUSE,  /* Only tells rsp, since events follow. */
+    MOVE_ENTER,  /* Precedes the first instruction of a function of interest. */
+    MOVE_STUB,   /* Precedes that of its PLT stub. */
     MOVE_KINDS = 8,
 };
 

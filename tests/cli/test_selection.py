@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 INCLUDE = f"-I{Path(__file__).resolve().parents[2] / 'include'}"
+FIXED = ["setarch", "-R"]  # The unwinder's path depends on addresses.
 WINDOWS = ["--skip", "20k", "--warmup", "300", "--run", "1000", "--rest", "5k", "--repeat", "3"]
 
 
@@ -20,14 +21,15 @@ def fetches(furrow, trace, *selection):
         if not line.startswith("#"):
             tid, _, _, _, _, place, *_ = line.split()
             by_tid.setdefault(tid, []).append(place)
-    return list(by_tid.values())
+    return sorted(by_tid.values())
 
 
 @pytest.mark.parametrize("names", ["tail_caller", "tail_callee", "recurse", "leap", "land", "thrower", "unwound",
                                    "handler", "interrupted", "qsort", "parent", "worker", "compare copy", "c?tch*"])
 def test_function_agrees_with_inside(furrow, program, names):
-    whole = furrow.record(program).trace
-    part = furrow.record(program, flags=[f"--inside={name}" for name in names.split()], name="part.furrow").trace
+    whole = furrow.record(program, launcher=FIXED).trace
+    flags = [f"--inside={name}" for name in names.split()]
+    part = furrow.record(program, flags=flags, name="part.furrow", launcher=FIXED).trace
     selection = [f"--function={name}" for name in names.split()]
     assert fetches(furrow, whole, *selection) == fetches(furrow, part) == fetches(furrow, part, *selection) != []
 

@@ -199,7 +199,7 @@ static void enter_every_third(G_GNUC_UNUSED void *context, const struct block *b
 static void expect_move(const struct move **move, const struct player *player, unsigned instruction,
                         enum move_kind kind)
 {
-    while ((*move)->order % MOVE_KINDS == MOVE_PAUSE)
+    while ((*move)->order % MOVE_KINDS == MOVE_PAUSE || (*move)->order % MOVE_KINDS == MOVE_SWITCH)
         ++*move;
     assert_int_equal((*move)->order,
                      (player->instr + instruction + (kind != MOVE_ENTER)) * MOVE_KINDS + kind);
