@@ -72,20 +72,44 @@ HOT_BODY void run_plans_body(struct access_reader *reader, struct access_batch *
 HOT_FUNCTION(run_plans, (struct access_reader * reader, struct access_batch *batch, uint32_t end_step),
              (reader, batch, end_step))
 
+/* Adds the whole elements that follow an element of a string, as many as fit. */
+static void put_elements(struct expansion *restrict expansion, struct access_batch *restrict batch)
+{
+    size_t operands = expansion->op->second_kind == ACCESS_FETCH ? 1 : 2, first = batch->count;
+    size_t elements = MIN(expansion->left, ACCESS_BATCH_CAPACITY - first) / operands;
+    size_t end = first + elements * operands;
+    uint64_t pc = batch->pc[first - 1], instr = batch->instr[first - 1];
+    for (size_t operand = 0; operand < operands; operand++) {
+        uint8_t kind = operand ? expansion->op->second_kind : expansion->op->kind;
+        for (size_t i = first + operand; i < end; i += operands) {
+            batch->address[i] = expansion->address[operand];
+            batch->pc[i] = pc;
+            batch->instr[i] = instr;
+            batch->size[i] = expansion->size;
+            batch->kind[i] = kind;
+            expansion->address[operand] += expansion->stride;
+        }
+    }
+    expansion->left -= end - first;
+    batch->count = end;
+}
+
 /* Plays the current record, if there is one. False if the batch fills first. */
 static bool play_record(struct access_reader *reader, struct access_batch *batch)
 {
     struct player *player = &reader->player;
-    for (struct access access; batch->count < ACCESS_BATCH_CAPACITY; batch->count++) {
+    for (struct access access; batch->count < ACCESS_BATCH_CAPACITY;) {
         if (!player->edge || !player_next_access(player, BLOCK_MAX_INSTRUCTIONS, &reader->expansion, &access))
             return true;
-        size_t i = batch->count;
+        size_t i = batch->count++;
         unsigned instruction = reader->expansion.op->instruction;
         batch->address[i] = access.address;
         batch->pc[i] = instruction_pc(player->edge->block, instruction);
         batch->instr[i] = player->loaded->chunk.first_instruction + player->instr + instruction;
         batch->size[i] = access.size;
         batch->kind[i] = (uint8_t)access.kind;
+        if (reader->expansion.op->code == OP_STRING && !reader->expansion.second)
+            put_elements(&reader->expansion, batch);
     }
     return false;
 }

@@ -4,56 +4,10 @@
 
 enum { XSTATE_MIN_BYTES = 576, XSTATE_FIRST_EXTENDED = 2, XSTATE_COMPACTED_BIT = 63, XSTATE_ALIGNMENT = 64 };
 
-static uint64_t low_bits(unsigned count)
-{
-    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
-}
-
-static uint64_t sign_extend(uint64_t value, unsigned bits)
-{
-    uint64_t sign = UINT64_C(1) << (bits - 1);
-    return ((value & low_bits(bits)) ^ sign) - sign;
-}
-
-static uint64_t compute(const struct op *op, uint64_t base, uint64_t operand)
-{
-    switch (op->code) {
-    case OP_ADD:
-        return base + operand;
-    case OP_SUBTRACT:
-        return base - operand;
-    case OP_MULTIPLY:
-        return base * operand;
-    case OP_AND:
-        return base & operand;
-    case OP_OR:
-        return base | operand;
-    case OP_XOR:
-        return base ^ operand;
-    case OP_SHIFT_RIGHT:
-        return base >> (operand & 63);
-    case OP_SIGN_EXTEND:
-        return sign_extend(base >> (operand & 63), op->size * 8U);
-    default:
-        g_assert(op->code == OP_PACK_BITS);
-        return low_bits((unsigned)__builtin_popcountll(base));
-    }
-}
-
-static uint64_t cut_if_narrow(const struct op *op, uint64_t value)
-{
-    return op->narrow ? (uint32_t)value : value;
-}
-
-uint64_t op_result(const struct op *op, const uint64_t *registers)
-{
-    return cut_if_narrow(op, compute(op, registers[op->base], op_operand(op, registers)));
-}
-
 void op_run(const struct op *op, uint64_t *registers, const uint64_t **values)
 {
     if (op->code == OP_LOAD)
-        registers[op->target] = cut_if_narrow(op, *(*values)++);
+        registers[op->target] = op_cut(op, *(*values)++);
     else if (op_writes_register(op))
         registers[op->target] = op_result(op, registers);
 }
@@ -70,7 +24,7 @@ static uint64_t string_bytes(const struct op *op, const uint64_t *registers)
 
 static uint64_t enabled_lanes(const struct op *op, const uint64_t *registers)
 {
-    return registers[op->target] >> op->first_lane & low_bits(op->lane_count);
+    return registers[op->target] >> op->first_lane & op_low_bits(op->lane_count);
 }
 
 bool op_count_accesses(const struct op *op, const uint64_t *registers, uint64_t counts[ACCESS_KINDS])

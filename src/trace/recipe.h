@@ -43,8 +43,51 @@ static inline uint64_t op_address(const struct op *op, const uint64_t *registers
     return registers[op->base] + op_operand(op, registers);
 }
 
+static inline uint64_t op_low_bits(unsigned count)
+{
+    return count < 64 ? (UINT64_C(1) << count) - 1 : UINT64_MAX;
+}
+
+static inline uint64_t op_sign_extend(uint64_t value, unsigned bits)
+{
+    uint64_t sign = UINT64_C(1) << (bits - 1);
+    return ((value & op_low_bits(bits)) ^ sign) - sign;
+}
+
+static inline uint64_t op_compute(const struct op *op, uint64_t base, uint64_t operand)
+{
+    switch (op->code) {
+    case OP_ADD:
+        return base + operand;
+    case OP_SUBTRACT:
+        return base - operand;
+    case OP_MULTIPLY:
+        return base * operand;
+    case OP_AND:
+        return base & operand;
+    case OP_OR:
+        return base | operand;
+    case OP_XOR:
+        return base ^ operand;
+    case OP_SHIFT_RIGHT:
+        return base >> (operand & 63);
+    case OP_SIGN_EXTEND:
+        return op_sign_extend(base >> (operand & 63), op->size * 8U);
+    default: /* OP_PACK_BITS */
+        return op_low_bits((unsigned)__builtin_popcountll(base));
+    }
+}
+
+static inline uint64_t op_cut(const struct op *op, uint64_t value)
+{
+    return op->narrow ? (uint32_t)value : value;
+}
+
 /* What an operation that writes a register, other than OP_LOAD, would write. */
-uint64_t op_result(const struct op *op, const uint64_t *registers);
+static inline uint64_t op_result(const struct op *op, const uint64_t *registers)
+{
+    return op_cut(op, op_compute(op, registers[op->base], op_operand(op, registers)));
+}
 
 /* Runs an operation that writes a register, and ignores any other. OP_LOAD advances `*values`. */
 void op_run(const struct op *op, uint64_t *registers, const uint64_t **values);
