@@ -93,14 +93,16 @@ static const struct piece *next_piece(struct maker *maker)
     return piece;
 }
 
-static struct level_config random_level(struct maker *maker, enum level level)
+static struct level_config random_level(struct maker *maker, enum level level, bool is_ordinary)
 {
-    struct level_config config = {.ways = 1 + below(maker, 6), .replacement = below(maker, 5)};
+    struct level_config config = {.ways = 1 + below(maker, 8), .replacement = below(maker, 5)};
     config.lines = config.ways * (1 + below(maker, level == LEVEL_LLC ? 32 : level < LEVEL_ITLB ? 8 : 2));
-    config.line_bytes = level >= LEVEL_ITLB ? 4096 : below(maker, 6) ? 64 : 16U << below(maker, 4);
+    config.line_bytes = level >= LEVEL_ITLB              ? 4096
+                        : is_ordinary || below(maker, 6) ? 64
+                                                         : 16U << below(maker, 4);
     if (below(maker, 8) == 0)
         return (struct level_config){0};
-    if (level >= LEVEL_ITLB)
+    if (level >= LEVEL_ITLB || is_ordinary)
         return config;
     config.prefetcher = below(maker, 3) ? PREFETCH_NONE : below(maker, 3);
     config.write_policy = level != LEVEL_L1I && !below(maker, 5);
@@ -113,14 +115,15 @@ static struct level_config random_level(struct maker *maker, enum level level)
 
 static struct cache_job random_job(struct maker *maker)
 {
+    bool is_ordinary = below(maker, 2);
     for (;;) {
         struct cache_job job = {
-            .config = {.cores = 1 + below(maker, 3), .software_prefetch = below(maker, 2)},
+            .config = {.cores = 1 + below(maker, 3), .software_prefetch = !below(maker, 4)},
             .by = BY_NOTHING,
             .classify = !below(maker, 6),
             .warm_first = below(maker, 2) ? below(maker, 1000) : 0};
         for (enum level level = 0; level < LEVELS; level++)
-            job.config.levels[level] = random_level(maker, level);
+            job.config.levels[level] = random_level(maker, level, is_ordinary);
         g_autofree char *problem = cache_config_problem(&job.config);
         if (!problem)
             return job;
@@ -129,7 +132,7 @@ static struct cache_job random_job(struct maker *maker)
 
 TEST(short_cuts_change_nothing)
 {
-    for (uint32_t seed = 0; seed < 150; seed++) {
+    for (uint32_t seed = 0; seed < 200; seed++) {
         struct maker *maker = maker_new(seed, 20000, true);
         struct cache_job job = random_job(maker);
         struct cache_model *quick = cache_model_new(NULL, &job);
@@ -155,7 +158,7 @@ TEST(short_cuts_change_nothing)
     }
 }
 
-/* The sizes lie on both sides of the width at which a set gets an index. */
+/* The sizes lie on both sides of the width at which a set keeps a list of victims. */
 TEST(reuse_agrees_with_a_fully_associative_cache)
 {
     static const uint64_t sizes[] = {1, 7, 64, 65, 300, 2000};

@@ -97,7 +97,7 @@ static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t 
         next.address ^= piece_space_bits(piece);
         if (!quick_hit(&model->quick.gates[side_of(next.kind)], next.address, next.size, next.kind,
                        ++hierarchy->clock))
-            hierarchy_access(hierarchy, &next);
+            quick_miss(hierarchy, &next);
     }
 }
 

@@ -57,6 +57,19 @@ static void core_free(void *data)
     g_free(core);
 }
 
+static bool is_ordinary(const struct cache_job *job)
+{
+    const struct level_config *levels = job->config.levels;
+    for (const struct level_config *it = levels; it < levels + CACHE_LEVELS; it++) {
+        if (it->lines &&
+            (it->line_bytes != levels[LEVEL_L1D].line_bytes || it->write_policy != WRITE_BACK ||
+             it->no_write_allocate || it->inclusion != NON_INCLUSIVE || it->prefetcher || it->nvm_ways))
+            return false;
+    }
+    return levels[LEVEL_L1I].lines && levels[LEVEL_L1D].lines && !job->plain && !job->classify &&
+           !job->config.software_prefetch;
+}
+
 void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GPtrArray *rows)
 {
     *hierarchy = (struct hierarchy){
@@ -64,6 +77,7 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
         .cores = g_ptr_array_new_with_free_func(core_free),
         .shared = cache_new(job, LEVEL_LLC, NULL),
         .cores_by_space = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
+        .is_ordinary = is_ordinary(job),
         .rows = rows,
     };
     for (enum level level = 0; level < LEVEL_LLC; level++) {

@@ -14,8 +14,8 @@ static const struct line_state clean;
 static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
                              uint64_t size_bytes, unsigned asks);
 
-static void reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes, bool is_write,
-                         uint32_t row)
+void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes, bool is_write,
+                            uint32_t row)
 {
     struct cache_totals *totals = hierarchy_totals(hierarchy, row);
     totals->memory_reads += !is_write;
@@ -30,12 +30,9 @@ static void reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t
 /* Returns whether the data stays here. The line may move to another way. */
 static bool take_data(struct hierarchy *hierarchy, struct cache *cache, struct way *way, uint32_t row)
 {
-    struct line_state *state = store_state(&cache->store, way);
     bool stays = cache->config.write_policy == WRITE_BACK;
-    if (stays && !state->dirty) {
-        state->dirty = true;
-        state->writer = row;
-    }
+    if (stays)
+        line_state_write(store_state(&cache->store, way), row);
     if (cache->config.nvm_ways)
         hybrid_write(hierarchy, cache, way, row);
     return stays;
@@ -46,7 +43,7 @@ static void take_write_back(struct hierarchy *hierarchy, struct cache *cache, ui
                             uint64_t size_bytes, uint32_t row)
 {
     if (!cache) {
-        reach_memory(hierarchy, start, size_bytes, true, row);
+        hierarchy_reach_memory(hierarchy, start, size_bytes, true, row);
         return;
     }
     uint64_t step = MIN(size_bytes, cache->config.line_bytes);
@@ -175,23 +172,6 @@ static struct line_state hand_up(struct hierarchy *hierarchy, struct cache *cach
     return state;
 }
 
-static void note_miss(struct hierarchy *hierarchy, const struct cache *cache, uint64_t line)
-{
-    if (hierarchy->missed & 1U << cache->level)
-        return;
-    hierarchy->missed |= 1U << cache->level;
-    hierarchy->counts[cache->level].misses[hierarchy->access.kind]++;
-    if (cache->classifier)
-        hierarchy->counts[cache->level].classes[classifier_judge(cache->classifier, line)]++;
-}
-
-static void note_reached(struct hierarchy *hierarchy, const struct cache *cache)
-{
-    hierarchy->counts[cache->level].accesses[hierarchy->access.kind] +=
-        !(hierarchy->reached >> cache->level & 1);
-    hierarchy->reached |= 1U << cache->level;
-}
-
 static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct way *way, unsigned asks)
 {
     way->used = ++hierarchy->clock;
@@ -216,9 +196,9 @@ static struct way *look_up(struct hierarchy *hierarchy, struct cache *cache, uin
     uint64_t line = address & cache->store.line_mask;
     struct way *way = store_find(&cache->store, line);
     if (asks & ASK_DEMAND) {
-        note_reached(hierarchy, cache);
-        if (!way)
-            note_miss(hierarchy, cache, line);
+        hierarchy_note_reached(hierarchy, cache);
+        if (!way && hierarchy_note_miss(hierarchy, cache) && cache->classifier)
+            hierarchy->counts[cache->level].classes[classifier_judge(cache->classifier, line)]++;
         if (cache->config.prefetcher)
             prefetch_notice(hierarchy, cache, line, !way || way->tag & TAG_UNUSED);
     }
@@ -261,7 +241,7 @@ static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, u
                              uint64_t size_bytes, unsigned asks)
 {
     if (!cache) {
-        reach_memory(hierarchy, start, size_bytes, asks & ASK_STORE, hierarchy->row);
+        hierarchy_reach_memory(hierarchy, start, size_bytes, asks & ASK_STORE, hierarchy->row);
         return clean;
     }
     for (uint64_t part;; start += part, size_bytes -= part) {
@@ -294,17 +274,24 @@ static void translate(struct hierarchy *hierarchy, struct cache *tlb, uint64_t s
         part = first_part(tlb, start, size_bytes);
         uint64_t page = start & tlb->store.line_mask;
         struct way *way = store_find(&tlb->store, page);
-        note_reached(hierarchy, tlb);
+        hierarchy_note_reached(hierarchy, tlb);
         if (way) {
             way->used = ++hierarchy->clock;
             continue;
         }
-        note_miss(hierarchy, tlb, page);
+        hierarchy_note_miss(hierarchy, tlb);
         if (tlb->below)
             translate(hierarchy, tlb->below, start, part);
         store_put(&tlb->store, store_victim(&tlb->store, page), page, ++hierarchy->clock);
         hierarchy->counts[tlb->level].fills++;
     }
+}
+
+void hierarchy_translate(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes)
+{
+    struct cache *tlb = hierarchy->core->first_tlb[side_of(hierarchy->access.kind)];
+    hierarchy->reached |= 1U << tlb->level;
+    translate(hierarchy, tlb, address, size_bytes);
 }
 
 static void flush(struct hierarchy *hierarchy, uint64_t address)
@@ -336,7 +323,7 @@ void hierarchy_access(struct hierarchy *hierarchy, const struct reference *acces
     struct cache *first = hierarchy->core->first[side_of(access->kind)];
     struct cache *tlb = hierarchy->core->first_tlb[side_of(access->kind)];
     hierarchy->access = *access;
-    hierarchy->reached = (first ? 1U << first->level : 0) | (tlb ? 1U << tlb->level : 0);
+    hierarchy->reached = first ? 1U << first->level : 0;
     hierarchy->missed = 0;
     if (access->kind == ACCESS_FLUSH) {
         flush(hierarchy, access->address);
@@ -347,7 +334,7 @@ void hierarchy_access(struct hierarchy *hierarchy, const struct reference *acces
             hierarchy_prefetch(hierarchy, first, access->address);
     } else {
         if (tlb)
-            translate(hierarchy, tlb, access->address, access->size);
+            hierarchy_translate(hierarchy, access->address, access->size);
         if (first)
             demand(hierarchy, first);
     }

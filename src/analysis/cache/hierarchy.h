@@ -42,6 +42,7 @@ struct hierarchy {
     struct cache *shared;
     GHashTable *cores_by_space;
     uint64_t coherence_bytes; /* The longest line of a private cache. */
+    bool is_ordinary;         /* See miss.c. */
     uint64_t clock;
     GPtrArray *rows; /* Of struct cache_row; borrowed. */
     struct cache_totals totals, unreported_totals;
@@ -85,8 +86,31 @@ static inline void hierarchy_charge(struct hierarchy *hierarchy, uint32_t row, b
     hierarchy->counts = hierarchy_counts(hierarchy, row);
 }
 
+/* Each level counts the access in progress once. */
+static inline void hierarchy_note_reached(struct hierarchy *hierarchy, const struct cache *cache)
+{
+    hierarchy->counts[cache->level].accesses[hierarchy->access.kind] +=
+        !(hierarchy->reached >> cache->level & 1);
+    hierarchy->reached |= 1U << cache->level;
+}
+
+/* And as one miss. Returns whether this is the one. */
+static inline bool hierarchy_note_miss(struct hierarchy *hierarchy, const struct cache *cache)
+{
+    bool is_first = !(hierarchy->missed >> cache->level & 1);
+    hierarchy->counts[cache->level].misses[hierarchy->access.kind] += is_first;
+    hierarchy->missed |= 1U << cache->level;
+    return is_first;
+}
+
 /* Counts all but the access itself in the first cache and the first TLB, which callers count in bulk. */
 void hierarchy_access(struct hierarchy *hierarchy, const struct reference *access);
+
+/* The part of it that concerns the TLBs, of which there must be one. */
+void hierarchy_translate(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes);
+/* Counts a line that is read from memory or written to it, and tells the job. */
+void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes, bool is_write,
+                            uint32_t row);
 
 /* Loads the line, unless it is there. It counts as no access. */
 void hierarchy_prefetch(struct hierarchy *hierarchy, struct cache *cache, uint64_t address);
@@ -98,8 +122,8 @@ enum recall { RECALL_SHARE, RECALL_FOR_WRITER, RECALL_DROP };
 bool hierarchy_recall(struct hierarchy *hierarchy, struct cache *cache, uint64_t start, uint64_t size_bytes,
                       enum recall how);
 
-/* coherence.c: gets the running core the right to read or write there. `cache` is where the access starts.
- * Returns whether another core still holds the line. */
+/* coherence.c: gets the running core the right to read or write there. `cache` is the first that may hold the
+ * line. Returns whether another core still holds the line. */
 bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes);
 
 /* prefetch.c: a prefetcher notices each demand for a line of its cache, and acts once the access is over. */

@@ -6,10 +6,11 @@
 
 #include <string.h>
 
-/* A block enters a line. The last of a plan is past every instruction. */
+/* A block enters a line or a page. The last of a plan is past every instruction. */
 struct segment {
-    int32_t pc_offset;
-    uint32_t instruction;
+    uint64_t tag;
+    uint32_t bucket;
+    uint16_t is_page, instruction;
 };
 
 void quick_init(struct quick *quick, const struct cache_job *job)
@@ -19,11 +20,10 @@ void quick_init(struct quick *quick, const struct cache_job *job)
         .splits = !job->plain && levels[LEVEL_L2].inclusion != INCLUSIVE &&
                   levels[LEVEL_LLC].inclusion != INCLUSIVE,
         .plans = g_ptr_array_new_with_free_func(g_free),
-        .plan_bytes = levels[LEVEL_L1I].lines ? levels[LEVEL_L1I].line_bytes : MIN_PAGE_BYTES,
         .always = {TAG_PRESENT},
         .never = {TAG_UNUSED},
-        .always_hints = {&quick->always, &quick->always},
-        .never_hints = {&quick->never, &quick->never},
+        .always_buckets = {&quick->always, &quick->always},
+        .never_buckets = {&quick->never, &quick->never},
     };
 }
 
@@ -34,9 +34,9 @@ void quick_clear(struct quick *quick)
 
 static struct gate gate_of(const struct quick *quick, const struct cache *cache)
 {
-    if (!cache || !cache->store.hints || cache->classifier || cache->strides)
-        return (struct gate){cache ? quick->never_hints : quick->always_hints, 0, 63};
-    return (struct gate){cache->store.hints, cache->store.line_mask, cache->store.line_shift};
+    if (!cache || !cache->store.is_gated || cache->classifier || cache->strides)
+        return (struct gate){cache ? quick->never_buckets : quick->always_buckets, 0, 63};
+    return (struct gate){cache->store.buckets, cache->store.line_mask, cache->store.line_shift};
 }
 
 void quick_enter(struct quick *quick, const struct core *core)
@@ -44,37 +44,43 @@ void quick_enter(struct quick *quick, const struct core *core)
     for (enum side side = 0; side < SIDES; side++)
         quick->gates[side] =
             (struct gates){gate_of(quick, core->first[side]), gate_of(quick, core->first_tlb[side])};
+    const struct gates *fetch = &quick->gates[SIDE_FETCH];
+    quick->splits &=
+        fetch->cache.buckets != quick->never_buckets && fetch->tlb.buckets != quick->never_buckets;
 }
 
 static const struct segment *make_plan(struct quick *quick, const struct block *block)
 {
-    struct segment segments[BLOCK_MAX_INSTRUCTIONS * INSTRUCTION_MAX_BYTES + 1];
-    size_t count = 0;
-    uint64_t line = 1;
-    for (uint32_t i = 0; i < block->instruction_count; i++) {
-        const struct instruction *instruction = &block->instructions[i];
-        for (uint32_t byte = 0; byte < instruction->length; byte++) {
-            int32_t offset = (int32_t)((uint32_t)instruction->pc_offset + byte);
-            uint64_t next = (block->pc + (uint64_t)offset) & -quick->plan_bytes;
-            if (next != line)
-                segments[count++] = (struct segment){offset, i};
-            line = next;
+    enum { MOST_AN_INSTRUCTION = 5 }; /* Three of the shortest lines, and two pages. */
+    struct segment segments[BLOCK_MAX_INSTRUCTIONS * MOST_AN_INSTRUCTION + 1], *end = segments;
+    const struct gate gates[2] = {quick->gates[SIDE_FETCH].cache, quick->gates[SIDE_FETCH].tlb};
+    uint64_t latest[2] = {UINT64_MAX, UINT64_MAX};
+    for (uint16_t i = 0; i < block->instruction_count; i++) {
+        uint64_t pc = block->pc + (uint64_t)block->instructions[i].pc_offset;
+        for (uint16_t is_page = 0; is_page < 2; is_page++) {
+            const struct gate *gate = &gates[is_page];
+            uint64_t line = pc & gate->line_mask,
+                     last = (pc + block->instructions[i].length - 1) & gate->line_mask;
+            for (; gate->line_mask; line -= gate->line_mask) {
+                if (line != latest[is_page])
+                    *end++ = (struct segment){line | TAG_PRESENT | TAG_READ_ONLY,
+                                              line >> gate->line_shift & (GATE_BUCKETS - 1), is_page, i};
+                if ((latest[is_page] = line) == last)
+                    break;
+            }
         }
     }
-    segments[count++] = (struct segment){.instruction = UINT32_MAX};
+    *end++ = (struct segment){.instruction = UINT16_MAX};
     if (block->id >= quick->plans->len)
         g_ptr_array_set_size(quick->plans, (int)block->id + 1);
-    return quick->plans->pdata[block->id] = g_memdup2(segments, count * sizeof *segments);
+    return quick->plans->pdata[block->id] = g_memdup2(segments, (size_t)(end - segments) * sizeof *segments);
 }
 
 struct progress {
     struct quick *quick;
     struct hierarchy *hierarchy;
-    size_t next_access, next_run;
-    uint64_t instr;    /* Of the next run. */
-    unsigned missed;   /* Of that run's instructions, the first that is not known to hit. */
-    uint64_t kind_sum; /* Of the reads and writes so far. */
-    size_t others;     /* The accesses so far that are neither. */
+    size_t next_access;
+    size_t others; /* The accesses so far that neither read nor write. */
 };
 
 static __attribute__((noinline)) void play_slowly(struct progress *progress, size_t index)
@@ -82,87 +88,118 @@ static __attribute__((noinline)) void play_slowly(struct progress *progress, siz
     const struct piece *piece = progress->hierarchy->piece;
     struct reference access = piece_access(piece, index);
     access.address ^= piece_space_bits(piece);
-    hierarchy_access(progress->hierarchy, &access);
-    if (access.kind > ACCESS_WRITE) {
-        progress->kind_sum -= access.kind;
-        progress->others++;
-    }
+    progress->others += access.kind > ACCESS_WRITE;
+    quick_miss(progress->hierarchy, &access);
 }
 
-HOT_BODY void play_data_body(struct progress *progress, size_t end)
+HOT_BODY void play_range(struct progress *progress, size_t end, const struct gates gates)
 {
     struct hierarchy *hierarchy = progress->hierarchy;
-    const struct piece piece = *hierarchy->piece;
-    const struct gates gates = progress->quick->gates[SIDE_DATA];
-    uint64_t space = piece_space_bits(&piece), now = hierarchy->clock, kind_sum = 0;
-    for (size_t i = progress->next_access; i < end; i++) {
-        kind_sum += piece.kind[i];
-        if (quick_hit(&gates, piece.address[i] ^ space, piece.size[i], piece.kind[i], ++now))
+    const uint64_t *address = hierarchy->piece->address + end;
+    const uint32_t *size = hierarchy->piece->size + end;
+    const uint8_t *kind = hierarchy->piece->kind + end;
+    uint64_t space = piece_space_bits(hierarchy->piece), now = hierarchy->clock;
+    for (ptrdiff_t i = (ptrdiff_t)(progress->next_access - end); i; i++) {
+        if (quick_hit(&gates, address[i] ^ space, size[i], kind[i], ++now))
             continue;
         hierarchy->clock = now;
-        play_slowly(progress, i);
+        play_slowly(progress, end + (size_t)i);
         now = hierarchy->clock;
     }
     hierarchy->clock = now;
-    progress->kind_sum += kind_sum;
     progress->next_access = end;
+}
+
+/* With the usual lines and pages as constants, the loop fits in the registers. */
+HOT_BODY void play_data_body(struct progress *progress, size_t end)
+{
+    const struct gates *gates = &progress->quick->gates[SIDE_DATA];
+    const struct gates usual = {{gates->cache.buckets, -UINT64_C(64), 6},
+                                {gates->tlb.buckets, -UINT64_C(4096), 12}};
+    if (gates->cache.line_shift == usual.cache.line_shift && gates->tlb.line_shift == usual.tlb.line_shift)
+        play_range(progress, end, usual);
+    else
+        play_range(progress, end, *gates);
 }
 HOT_FUNCTION(play_data, (struct progress * progress, size_t end), (progress, end))
 
-/* Stops at the end of the piece, or at a run that has more to it than hits. */
-HOT_BODY void fetch_hits_body(struct progress *progress)
-{
-    struct quick *quick = progress->quick;
-    const struct piece *piece = progress->hierarchy->piece;
-    const struct gates gates = quick->gates[SIDE_FETCH];
-    const struct run *run = piece->runs + progress->next_run, *end = piece->runs + piece->run_count;
-    uint64_t space = piece_space_bits(piece), now = progress->hierarchy->clock, instr = progress->instr;
-    for (progress->missed = 0; run < end && run->first == 0; instr += run++->count) {
-        const struct block *block = run->block;
-        const struct segment *segment = block->id < quick->plans->len ? quick->plans->pdata[block->id] : NULL;
-        if (G_UNLIKELY(!segment))
-            segment = make_plan(quick, block);
-        while (segment->instruction < run->count &&
-               quick_hit(&gates, (block->pc + (uint64_t)segment->pc_offset) ^ space, 1, ACCESS_FETCH, ++now))
-            segment++;
-        if (segment->instruction < run->count) {
-            progress->missed = segment->instruction;
-            break;
-        }
-    }
-    progress->hierarchy->clock = now;
-    progress->next_run = (size_t)(run - piece->runs);
-    progress->instr = instr;
-}
-HOT_FUNCTION(fetch_hits, (struct progress * progress), (progress))
-
 static void catch_up(struct progress *progress, uint64_t instr)
 {
+    enum { STRIDE = 16 };
     const struct piece *piece = progress->hierarchy->piece;
     size_t end = progress->next_access;
+    while (end + STRIDE < piece->access_count && piece->access_instr[end + STRIDE] < instr)
+        end += STRIDE;
     while (end < piece->access_count && piece->access_instr[end] < instr)
         end++;
     if (end > progress->next_access)
         play_data(progress, end);
 }
 
-/* The rest of the run, an instruction at a time. */
-static void finish_run(struct progress *progress)
+/* Fetches the run's instructions one by one, from the block's `index`th until one is a plain hit: only then
+ * do more hits in its line change nothing. Returns the index after that. `instr` is of the run's first. */
+static __attribute__((noinline)) unsigned fetch_slowly(struct progress *progress, const struct run *run,
+                                                       uint64_t instr, unsigned index)
 {
     struct hierarchy *hierarchy = progress->hierarchy;
-    const struct run *run = &hierarchy->piece->runs[progress->next_run++];
-    const struct gates *gates = &progress->quick->gates[SIDE_FETCH];
-    uint64_t space = piece_space_bits(hierarchy->piece);
-    for (unsigned i = progress->missed; i < run->count; i++) {
-        const struct instruction *instruction = &run->block->instructions[run->first + i];
+    for (; index < run->first + run->count; index++) {
+        const struct instruction *instruction = &run->block->instructions[index];
         uint64_t pc = run->block->pc + (uint64_t)instruction->pc_offset;
-        if (quick_hit(gates, pc ^ space, instruction->length, ACCESS_FETCH, ++hierarchy->clock))
-            continue;
-        catch_up(progress, progress->instr + i);
-        hierarchy_access(hierarchy, &(struct reference){pc ^ space, pc, progress->instr + i,
-                                                        instruction->length, .kind = ACCESS_FETCH});
+        struct reference fetch = {pc ^ piece_space_bits(hierarchy->piece), pc, instr + index - run->first,
+                                  instruction->length, .kind = ACCESS_FETCH};
+        if (quick_hit(&progress->quick->gates[SIDE_FETCH], fetch.address, fetch.size, ACCESS_FETCH,
+                      ++hierarchy->clock))
+            return index + 1;
+        catch_up(progress, fetch.instr);
+        quick_miss(hierarchy, &fetch);
     }
-    progress->instr += run->count;
+    return index;
+}
+
+static void play_fetches(struct progress *progress)
+{
+    struct quick *quick = progress->quick;
+    struct hierarchy *hierarchy = progress->hierarchy;
+    const struct piece *piece = hierarchy->piece;
+    struct way *const *const buckets[2] = {quick->gates[SIDE_FETCH].cache.buckets,
+                                           quick->gates[SIDE_FETCH].tlb.buckets};
+    uint64_t space = piece_space_bits(piece), now = hierarchy->clock, instr = piece->instr;
+    for (const struct run *run = piece->runs, *last = run + piece->run_count; run < last;
+         instr += run++->count) {
+        const struct block *block = run->block;
+        const struct segment *segment = block->id < quick->plans->len ? quick->plans->pdata[block->id] : NULL;
+        if (G_UNLIKELY(!segment))
+            segment = make_plan(quick, block);
+        for (unsigned end = run->first + run->count, slow = run->first; segment->instruction < end;) {
+            struct way *way = buckets[segment->is_page][segment->bucket];
+            if (G_LIKELY(way->tag == (segment->tag ^ space) && !slow)) {
+                way->used = ++now;
+                segment++;
+                continue;
+            }
+            hierarchy->clock = now;
+            unsigned next = fetch_slowly(progress, run, instr, slow ? slow : segment->instruction);
+            now = hierarchy->clock;
+            for (slow = 0; segment->instruction < next;)
+                segment++;
+        }
+    }
+    hierarchy->clock = now;
+}
+
+/* Eight at a time: only a write's kind has bit 1 without bit 0. */
+static uint64_t count_writes(const uint8_t *kinds, size_t count)
+{
+    G_STATIC_ASSERT(ACCESS_WRITE == 2 && ACCESS_KINDS <= 6);
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t writes = 0, word;
+    for (; count >= sizeof word; kinds += sizeof word, count -= sizeof word) {
+        memcpy(&word, kinds, sizeof word);
+        writes += (word >> 1 & ~word & ones) * ones >> 56;
+    }
+    while (count)
+        writes += kinds[--count] == ACCESS_WRITE;
+    return writes;
 }
 
 bool quick_play(struct quick *quick, struct hierarchy *hierarchy, uint64_t counts[DEMAND_KINDS])
@@ -170,15 +207,13 @@ bool quick_play(struct quick *quick, struct hierarchy *hierarchy, uint64_t count
     const struct piece *piece = hierarchy->piece;
     if (!quick->splits || (piece->access_count && memchr(piece->kind, ACCESS_FLUSH, piece->access_count)))
         return false;
-    struct progress progress = {.quick = quick, .hierarchy = hierarchy, .instr = piece->instr};
-    for (fetch_hits(&progress); progress.next_run < piece->run_count; fetch_hits(&progress))
-        finish_run(&progress);
-    play_data(&progress, piece->access_count);
-
-    uint64_t demands = piece->access_count - progress.others;
-    uint64_t writes = (progress.kind_sum - demands * ACCESS_READ) / (ACCESS_WRITE - ACCESS_READ);
+    struct progress progress = {.quick = quick, .hierarchy = hierarchy};
+    play_fetches(&progress);
+    if (progress.next_access < piece->access_count)
+        play_data(&progress, piece->access_count);
+    uint64_t writes = count_writes(piece->kind, piece->access_count);
     counts[ACCESS_FETCH] += piece->instruction_count;
-    counts[ACCESS_READ] += demands - writes;
+    counts[ACCESS_READ] += piece->access_count - progress.others - writes;
     counts[ACCESS_WRITE] += writes;
     return true;
 }

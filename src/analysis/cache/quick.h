@@ -7,7 +7,7 @@
 
 /* A first-level cache or TLB, as far as a hit needs it. */
 struct gate {
-    struct way *const *hints;
+    struct way *const *buckets;
     uint64_t line_mask;
     unsigned line_shift;
 };
@@ -19,11 +19,10 @@ struct gates {
 
 struct quick {
     struct gates gates[SIDES];
-    bool splits;         /* Nothing that data accesses do can change what a fetch finds in the first level. */
-    GPtrArray *plans;    /* By a block's id: the lines that its instructions lie in. */
-    uint64_t plan_bytes; /* The length of those. */
+    bool splits;      /* Nothing that data accesses do can change what a fetch finds in the first level. */
+    GPtrArray *plans; /* By a block's id: the lines and pages that its instructions lie in. */
     /* Stand-ins, for a side that is not modelled and for one whose hits take work. */
-    struct way always, never, *always_hints[2], *never_hints[2];
+    struct way always, never, *always_buckets[2], *never_buckets[2];
 };
 
 void quick_init(struct quick *quick, const struct cache_job *job);
@@ -31,12 +30,13 @@ void quick_clear(struct quick *quick);
 /* Call it when the running core changes. */
 void quick_enter(struct quick *quick, const struct core *core);
 
-/* The hint is for the first byte and the tag is held against the last, which turns a straddling access away.
+/* The bucket is for the first byte and the tag is held against the last, which turns a straddling access
+ * away.
  */
 static inline struct way *gate_way(const struct gate *gate, uint64_t address, uint64_t last,
                                    uint64_t *mismatch)
 {
-    struct way *way = gate->hints[address >> gate->line_shift & (STORE_HINTS - 1)];
+    struct way *way = gate->buckets[address >> gate->line_shift & (GATE_BUCKETS - 1)];
     *mismatch = way->tag ^ (last & gate->line_mask);
     return way;
 }
@@ -56,6 +56,9 @@ static inline bool quick_hit(const struct gates *gates, uint64_t address, uint32
     line->used = page->used = now;
     return true;
 }
+
+/* miss.c: does what hierarchy_access does, sooner where the hierarchy is ordinary. */
+void quick_miss(struct hierarchy *hierarchy, const struct reference *access);
 
 /* Plays a whole piece for the row that is being charged, and adds its accesses to `counts`. Returns false,
  * having done nothing, if the piece must be played an access at a time. */

@@ -1,9 +1,9 @@
 #include "analysis/cache/store.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { NARROW_WAYS = 64, RANDOM_SEED = 1 };
-enum { SRRIP_BITS = 2, SRRIP_DISTANT = 3, SRRIP_NEW = 2 };
+enum { NARROW_WAYS = 64, RANDOM_SEED = 1, HUGE_PAGE_BYTES = 2 << 20 };
 
 struct candidate {
     uint64_t age;
@@ -18,16 +18,40 @@ struct wide_set {
     uint32_t ever_used;
 };
 
-static struct way *no_way(const struct store *store)
+/* Zeroed. A large table is read all over, and small pages would cost the host a TLB miss each time. */
+static void *new_table(size_t count, size_t size_bytes)
 {
-    return &store->ways[(size_t)store->set_count * store->way_count];
+    char *table = g_malloc0_n(count, size_bytes);
+    size_t lead = -(uintptr_t)table % MIN_PAGE_BYTES;
+    if (count * size_bytes >= HUGE_PAGE_BYTES)
+        madvise(table + lead, count * size_bytes - lead, MADV_HUGEPAGE);
+    return table;
 }
 
-void store_init(struct store *store, const struct level_config *config, bool with_hints)
+static void make_buckets(struct store *store, const struct level_config *config, bool wants_gate)
+{
+    store->is_gated = wants_gate && config->ways <= NARROW_WAYS && config->lines <= GATE_BUCKETS;
+    uint64_t count = store->is_gated ? GATE_BUCKETS : UINT64_C(2) << g_bit_storage(config->lines - 1);
+    store->buckets = new_table(count, sizeof(struct way *));
+    store->bucket_mask = count - 1;
+    if (!store->is_gated) {
+        store->bucket_mixer = UINT64_C(0x9e3779b97f4a7c15);
+        return;
+    }
+    store->chain_end = &store->ways[(size_t)store->set_count * store->set_stride];
+    store->chain_end->tag = TAG_UNUSED;
+    for (size_t i = 0; i < count; i++)
+        store->buckets[i] = store->chain_end;
+}
+
+void store_init(struct store *store, const struct level_config *config, bool wants_gate)
 {
     uint32_t sets = (uint32_t)(config->lines / config->ways);
-    *store = (struct store){.ways = g_new0(struct way, config->lines + 1),
-                            .states = g_new0(struct line_state, config->lines),
+    uint32_t stride = (uint32_t)config->ways | (config->lines >= GATE_BUCKETS);
+    size_t places = (size_t)sets * stride;
+    *store = (struct store){.ways = new_table(places + 1, sizeof(struct way)),
+                            .rests = new_table(places, sizeof(struct way_rest)),
+                            .set_stride = stride,
                             .line_mask = -config->line_bytes,
                             .line_shift = (unsigned)__builtin_ctzll(config->line_bytes),
                             .set_count = sets,
@@ -35,18 +59,12 @@ void store_init(struct store *store, const struct level_config *config, bool wit
                             .sets_are_masked = (sets & (sets - 1)) == 0,
                             .replacement = config->replacement};
     if (config->replacement == REPLACE_FIFO || config->replacement == REPLACE_SRRIP)
-        store->ranks = g_new0(uint64_t, config->lines);
+        store->ranks = new_table(places, sizeof(uint64_t));
     if (config->replacement == REPLACE_RANDOM)
         store->random = g_rand_new_with_seed(RANDOM_SEED);
-    no_way(store)->tag = TAG_UNUSED;
-    if (with_hints) {
-        store->hints = g_new(struct way *, STORE_HINTS);
-        for (size_t i = 0; i < STORE_HINTS; i++)
-            store->hints[i] = no_way(store);
-    }
+    make_buckets(store, config, wants_gate);
     bool scans = config->replacement == REPLACE_PLRU || config->replacement == REPLACE_SRRIP;
     if (config->ways > NARROW_WAYS && !scans && !config->nvm_ways) {
-        store->index = g_hash_table_new(NULL, NULL);
         store->wide_sets = g_new(struct wide_set, sets);
         for (uint32_t i = 0; i < sets; i++)
             store->wide_sets[i] = (struct wide_set){g_array_new(false, false, sizeof(struct candidate)),
@@ -60,47 +78,12 @@ void store_clear(struct store *store)
         g_array_unref(store->wide_sets[i].candidates);
         g_ptr_array_unref(store->wide_sets[i].emptied);
     }
-    g_clear_pointer(&store->index, g_hash_table_destroy);
     g_clear_pointer(&store->random, g_rand_free);
     g_free(store->wide_sets);
-    g_free(store->hints);
+    g_free(store->buckets);
     g_free(store->ranks);
-    g_free(store->states);
+    g_free(store->rests);
     g_free(store->ways);
-}
-
-/* GLib hashes the low half of a key, so the high half is mixed into it. */
-static void *index_key(const struct store *store, uint64_t line)
-{
-    uint64_t number = line >> store->line_shift;
-    return GSIZE_TO_POINTER(number ^ (uint32_t)((number >> 32) * UINT32_C(0x9e3779b1)));
-}
-
-struct way *store_search(const struct store *store, uint64_t line)
-{
-    struct way *found = NULL;
-    if (store->index) {
-        found = g_hash_table_lookup(store->index, index_key(store, line));
-    } else {
-        /* No early exit: which way holds the line cannot be predicted. */
-        struct way *set = store_set(store, line);
-        for (struct way *way = set; way < set + store->way_count; way++)
-            found = (way->tag | TAG_UNUSED | TAG_READ_ONLY) == (line | TAG_FLAGS) ? way : found;
-    }
-    if (found && store->hints)
-        *store_hint(store, line) = found;
-    return found;
-}
-
-static struct way *least_recent(struct way *first, uint32_t count)
-{
-    struct way *oldest = first;
-    uint64_t least = first->used;
-    for (struct way *way = first + 1; way < first + count; way++) {
-        oldest = way->used < least ? way : oldest;
-        least = MIN(least, way->used);
-    }
-    return oldest;
 }
 
 static uint64_t latest_use(const struct way *first, uint32_t count)
@@ -176,7 +159,7 @@ static int youngest_first(const void *one, const void *other)
 
 static struct wide_set *wide_set_of(const struct store *store, const struct way *way)
 {
-    return &store->wide_sets[(size_t)(way - store->ways) / store->way_count];
+    return &store->wide_sets[(size_t)(way - store->ways) / store->set_stride];
 }
 
 static struct way *wide_victim(struct store *store, struct way *first)
@@ -203,55 +186,37 @@ static struct way *wide_victim(struct store *store, struct way *first)
     }
 }
 
-struct way *store_victim(struct store *store, uint64_t line)
+struct way *store_victim_slowly(struct store *store, struct way *set)
 {
-    struct way *set = store_set(store, line);
-    return store->index ? wide_victim(store, set) : store_victim_among(store, set, store->way_count);
-}
-
-static inline void forget(struct store *store, const struct way *way)
-{
-    if (store->hints && *store_hint(store, way->tag) == way)
-        *store_hint(store, way->tag) = no_way(store);
-    if (store->index)
-        g_hash_table_remove(store->index, index_key(store, way_line(way)));
-}
-
-void store_put(struct store *store, struct way *way, uint64_t line, uint64_t now)
-{
-    if (way->tag)
-        forget(store, way);
-    *way = (struct way){line | TAG_PRESENT | TAG_READ_ONLY, now};
-    *store_state(store, way) = (struct line_state){0};
-    if (store->ranks)
-        store->ranks[way - store->ways] = now << SRRIP_BITS | SRRIP_NEW;
-    if (store->hints)
-        *store_hint(store, line) = way;
-    if (store->index)
-        g_hash_table_insert(store->index, index_key(store, line), way);
+    return store->wide_sets ? wide_victim(store, set) : store_victim_among(store, set, store->way_count);
 }
 
 void store_remove(struct store *store, struct way *way)
 {
-    forget(store, way);
+    store_unlink(store, way);
     *way = (struct way){0};
     *store_state(store, way) = (struct line_state){0};
-    if (store->index)
+    if (store->wide_sets)
         g_ptr_array_add(wide_set_of(store, way)->emptied, way);
 }
 
 void store_swap(struct store *store, struct way *one, struct way *other)
 {
-    g_assert(!store->hints && !store->index);
-    struct way way = *one;
-    *one = *other;
-    *other = way;
-    struct line_state state = *store_state(store, one);
-    *store_state(store, one) = *store_state(store, other);
-    *store_state(store, other) = state;
-    if (store->ranks) {
-        uint64_t rank = store->ranks[one - store->ways];
-        store->ranks[one - store->ways] = store->ranks[other - store->ways];
-        store->ranks[other - store->ways] = rank;
+    struct way *pair[2] = {one, other}, ways[2] = {*one, *other};
+    struct line_state states[2] = {*store_state(store, one), *store_state(store, other)};
+    uint64_t ranks[2] = {0};
+    for (int i = 0; i < 2; i++) {
+        if (pair[i]->tag)
+            store_unlink(store, pair[i]);
+        if (store->ranks)
+            ranks[i] = store->ranks[pair[i] - store->ways];
+    }
+    for (int i = 0; i < 2; i++) {
+        *pair[i] = ways[!i];
+        *store_state(store, pair[i]) = states[!i];
+        if (pair[i]->tag)
+            store_link(store, pair[i]);
+        if (store->ranks)
+            store->ranks[pair[i] - store->ways] = ranks[!i];
     }
 }

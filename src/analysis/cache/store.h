@@ -1,7 +1,9 @@
 /* store.h: the sets and ways of one cache: where a line is, and which line goes next.
  *
  * A hit does the same under every replacement policy: it writes the time into the way. A policy works its own
- * state out from those times when it must choose, which is far rarer. Times only grow, and start above 0. */
+ * state out from those times when it must choose, which is far rarer. Times only grow, and start above 0.
+ *
+ * No set is searched. A hash table with chains finds a line, or tells at once that it is absent. */
 #ifndef FURROW_ANALYSIS_CACHE_STORE_H
 #define FURROW_ANALYSIS_CACHE_STORE_H
 
@@ -27,26 +29,40 @@ struct line_state {
     bool dirty : 1, shared : 1, was_written : 1;
 };
 
-enum { STORE_HINTS = 8192 };
+static inline void line_state_write(struct line_state *state, uint32_t writer)
+{
+    state->writer = state->dirty ? state->writer : writer;
+    state->dirty = true;
+}
+
+struct way_rest {
+    struct way *next; /* In its chain. */
+    struct line_state state;
+};
+
+enum { GATE_BUCKETS = 8192 };
 
 struct store {
-    struct way *ways; /* Set by set. One more follows them, which no line matches. */
-    struct line_state *states;
+    struct way *ways; /* Set by set. */
+    struct way_rest *rests;
+    struct way **buckets, *chain_end;
+    uint64_t bucket_mask, bucket_mixer;
     uint64_t line_mask; /* Clears the offset in a line. */
     unsigned line_shift;
     uint32_t set_count, way_count;
+    uint32_t
+        set_stride; /* In ways. It is odd in a large store, or first ways would crowd the host's caches. */
     bool sets_are_masked; /* Their number is a power of two. */
+    /* Its GATE_BUCKETS go by the low bits of a line's number, the line that was found last heads its chain,
+     * and chains end in a way that no line matches. So quick.h need only look at the head. */
+    bool is_gated;
     enum replacement replacement;
     uint64_t *ranks; /* FIFO: when the line came. SRRIP: its prediction, below the time that that was made. */
     GRand *random;
-    /* Or NULL. By the low bits of a line's number: the way of one such line, or that last way. */
-    struct way **hints;
-    /* Only where sets are too wide to search. */
-    GHashTable *index;
-    struct wide_set *wide_sets;
+    struct wide_set *wide_sets; /* Only where sets are too wide to go over on each miss. */
 };
 
-void store_init(struct store *store, const struct level_config *config, bool with_hints);
+void store_init(struct store *store, const struct level_config *config, bool wants_gate);
 void store_clear(struct store *store);
 
 static inline uint64_t way_line(const struct way *way)
@@ -54,9 +70,14 @@ static inline uint64_t way_line(const struct way *way)
     return way->tag & ~(uint64_t)TAG_FLAGS;
 }
 
+static inline struct way_rest *store_rest(const struct store *store, const struct way *way)
+{
+    return &store->rests[way - store->ways];
+}
+
 static inline struct line_state *store_state(const struct store *store, const struct way *way)
 {
-    return &store->states[way - store->ways];
+    return &store_rest(store, way)->state;
 }
 
 /* The first way of the line's set. */
@@ -64,36 +85,91 @@ static inline struct way *store_set(const struct store *store, uint64_t line)
 {
     uint64_t number = line >> store->line_shift;
     uint64_t set = store->sets_are_masked ? number & (store->set_count - 1) : number % store->set_count;
-    return &store->ways[set * store->way_count];
+    return &store->ways[set * store->set_stride];
 }
 
-static inline struct way **store_hint(const struct store *store, uint64_t address)
+/* Neighbouring lines get neighbouring buckets, which the host's own caches like. */
+static inline struct way **store_bucket(const struct store *store, uint64_t line)
 {
-    return &store->hints[address >> store->line_shift & (STORE_HINTS - 1)];
+    uint64_t number = line >> store->line_shift;
+    return &store->buckets[(number + ((number >> 8) * store->bucket_mixer >> 37)) & store->bucket_mask];
 }
-
-struct way *store_search(const struct store *store, uint64_t line);
 
 /* `line` is a line's address. NULL if it is absent. */
 static inline struct way *store_find(const struct store *store, uint64_t line)
 {
-    if (store->hints) {
-        struct way *way = *store_hint(store, line);
-        if ((way->tag | TAG_UNUSED | TAG_READ_ONLY) == (line | TAG_FLAGS))
-            return way;
+    struct way **bucket = store_bucket(store, line);
+    for (struct way **link = bucket, *way; (way = *link) != store->chain_end;
+         link = &store_rest(store, way)->next) {
+        if (way_line(way) != line)
+            continue;
+        if (link != bucket) {
+            *link = store_rest(store, way)->next;
+            store_rest(store, way)->next = *bucket;
+            *bucket = way;
+        }
+        return way;
     }
-    return store_search(store, line);
+    return NULL;
 }
 
+/* Of at most 256 ways. An empty one is the least recent of all. */
+static inline struct way *least_recent(struct way *first, uint32_t count)
+{
+    uint64_t least = UINT64_MAX;
+#pragma GCC unroll 16
+    for (uint32_t i = 0; i < count; i++)
+        least = MIN(least, first[i].used << 8 | i);
+    return first + (least & 0xff);
+}
+
+struct way *store_victim_slowly(struct store *store, struct way *set);
+
 /* The way that `line` should take: an empty one, or else the policy's choice. store_put must follow. */
-struct way *store_victim(struct store *store, uint64_t line);
+static inline struct way *store_victim(struct store *store, uint64_t line)
+{
+    struct way *set = store_set(store, line);
+    if (store->replacement == REPLACE_LRU && store->way_count == 8)
+        return least_recent(set, 8); /* The commonest cases, unrolled. */
+    if (store->replacement == REPLACE_LRU && store->way_count == 16)
+        return least_recent(set, 16);
+    return store_victim_slowly(store, set);
+}
+
 /* The same among `count` neighbouring ways of one set. */
 struct way *store_victim_among(struct store *store, struct way *first, uint32_t count);
 
+static inline void store_link(struct store *store, struct way *way)
+{
+    struct way **bucket = store_bucket(store, way->tag);
+    store_rest(store, way)->next = *bucket;
+    *bucket = way;
+}
+
+static inline void store_unlink(struct store *store, const struct way *way)
+{
+    struct way **link = store_bucket(store, way->tag);
+    while (*link != way)
+        link = &store_rest(store, *link)->next;
+    *link = store_rest(store, way)->next;
+}
+
+enum { SRRIP_BITS = 2, SRRIP_DISTANT = 3, SRRIP_NEW = 2 };
+
 /* The line starts read-only, with a state of all zeros. */
-void store_put(struct store *store, struct way *way, uint64_t line, uint64_t now);
+static inline void store_put(struct store *store, struct way *way, uint64_t line, uint64_t now)
+{
+    if (way->tag)
+        store_unlink(store, way);
+    *way = (struct way){line | TAG_PRESENT | TAG_READ_ONLY, now};
+    *store_state(store, way) = (struct line_state){0};
+    store_link(store, way);
+    if (store->ranks)
+        store->ranks[way - store->ways] = now << SRRIP_BITS | SRRIP_NEW;
+}
+
 void store_remove(struct store *store, struct way *way);
-/* Two ways of one set trade lines, which keep their ages. Not for a store with hints. */
+/* Two ways of one narrow set trade lines, which keep their ages. */
 void store_swap(struct store *store, struct way *one, struct way *other);
 
 #endif
