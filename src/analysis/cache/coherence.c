@@ -22,9 +22,9 @@ static void mark_exclusive(const struct hierarchy *hierarchy, uint64_t unit)
         const struct cache *cache = hierarchy->core->levels[level];
         for (uint64_t done = 0; cache && done < hierarchy->coherence_bytes;
              done += cache->config.line_bytes) {
-            const struct way *way = store_find(&cache->store, unit + done);
+            struct way *way = store_find(&cache->store, unit + done);
             if (way)
-                store_state(&cache->store, way)->shared = false;
+                way->state.shared = false;
         }
     }
 }
@@ -32,10 +32,10 @@ static void mark_exclusive(const struct hierarchy *hierarchy, uint64_t unit)
 bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes)
 {
     for (; cache && cache->core; cache = cache->below) {
-        const struct way *way = store_find(&cache->store, address & cache->store.line_mask);
+        struct way *way = store_find(&cache->store, address & cache->store.line_mask);
         if (!way)
             continue;
-        bool is_shared = store_state(&cache->store, way)->shared;
+        bool is_shared = way->state.shared;
         if (writes && is_shared)
             hierarchy->counts[cache->level].upgrades++;
         else if (cache->config.line_bytes == hierarchy->coherence_bytes)

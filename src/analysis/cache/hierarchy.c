@@ -32,7 +32,7 @@ static bool take_data(struct hierarchy *hierarchy, struct cache *cache, struct w
 {
     bool stays = cache->config.write_policy == WRITE_BACK;
     if (stays)
-        line_state_write(store_state(&cache->store, way), row);
+        line_state_write(&way->state, row);
     if (cache->config.nvm_ways)
         hybrid_write(hierarchy, cache, way, row);
     return stays;
@@ -58,7 +58,7 @@ static void take_write_back(struct hierarchy *hierarchy, struct cache *cache, ui
 
 static void write_back(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
 {
-    struct line_state *state = store_state(&cache->store, way);
+    struct line_state *state = &way->state;
     if (!state->dirty)
         return;
     state->dirty = false;
@@ -83,7 +83,7 @@ bool hierarchy_recall(struct hierarchy *hierarchy, struct cache *cache, uint64_t
         held = true;
         write_back(hierarchy, cache, way);
         if (how == RECALL_SHARE)
-            store_state(&cache->store, way)->shared = true;
+            way->state.shared = true;
         else
             store_remove(&cache->store, way);
         hierarchy->counts[cache->level].invalidations += how == RECALL_FOR_WRITER;
@@ -106,7 +106,7 @@ static struct way *install(struct hierarchy *hierarchy, struct cache *cache, uin
 /* An exclusive level is filled by what the level above gives up. */
 static void hand_down(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
 {
-    struct line_state state = *store_state(&cache->store, way);
+    struct line_state state = way->state;
     struct cache *below = cache->below;
     if (!store_find(&below->store, way_line(way))) {
         state.dirty = state.dirty && below->config.write_policy == WRITE_BACK;
@@ -142,8 +142,7 @@ static struct way *install(struct hierarchy *hierarchy, struct cache *cache, uin
     if (way->tag)
         evict(hierarchy, cache, way);
     store_put(&cache->store, way, line, ++hierarchy->clock);
-    *store_state(&cache->store, way) =
-        (struct line_state){.dirty = state.dirty, .writer = state.writer, .shared = state.shared};
+    way->state = (struct line_state){.dirty = state.dirty, .writer = state.writer, .shared = state.shared};
     hierarchy->counts[cache->level].fills++;
     if (cache->config.nvm_ways)
         hybrid_filled(hierarchy, cache, way);
@@ -165,7 +164,7 @@ static struct line_state hand_up(struct hierarchy *hierarchy, struct cache *cach
 {
     if (hierarchy->access.kind == ACCESS_FETCH)
         write_back(hierarchy, cache, way);
-    struct line_state state = *store_state(&cache->store, way);
+    struct line_state state = way->state;
     if (cache->classifier)
         classifier_drop(cache->classifier, way_line(way), false);
     store_remove(&cache->store, way);

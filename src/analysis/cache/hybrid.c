@@ -48,7 +48,7 @@ struct way *hybrid_victim(struct hierarchy *hierarchy, struct cache *cache, uint
 
 void hybrid_evicted(struct cache *cache, const struct way *way)
 {
-    const struct line_state *state = store_state(&cache->store, way);
+    const struct line_state *state = &way->state;
     if (cache->predictions && !state->was_written && cache->predictions[state->signature] > 0)
         cache->predictions[state->signature]--;
 }
@@ -58,7 +58,7 @@ void hybrid_filled(struct hierarchy *hierarchy, struct cache *cache, struct way 
     struct part_counts *part = &hierarchy_totals(hierarchy, hierarchy->row)->parts[part_of(cache, way)];
     part->fills++;
     part->writes++;
-    store_state(&cache->store, way)->signature = signature_of(hierarchy->access.pc);
+    way->state.signature = signature_of(hierarchy->access.pc);
 }
 
 void hybrid_read(struct hierarchy *hierarchy, struct cache *cache, const struct way *way, uint32_t row)
@@ -81,14 +81,14 @@ static struct way *migrate(struct cache *cache, struct way *way, struct part_cou
     if (target->tag)
         count_move(&parts[PART_SRAM], &parts[PART_NVM]);
     store_swap(&cache->store, way, target);
-    store_state(&cache->store, way)->nvm_writes = 0;
+    way->state.nvm_writes = 0;
     return target;
 }
 
 void hybrid_write(struct hierarchy *hierarchy, struct cache *cache, struct way *way, uint32_t row)
 {
     struct part_counts *parts = hierarchy_totals(hierarchy, row)->parts;
-    struct line_state *state = store_state(&cache->store, way);
+    struct line_state *state = &way->state;
     if (cache->predictions && !state->was_written && cache->predictions[state->signature] < PREDICTION_MOST)
         cache->predictions[state->signature]++;
     state->was_written = true;

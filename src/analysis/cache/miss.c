@@ -9,9 +9,9 @@ HOT_BODY void write_back(struct hierarchy *hierarchy, const struct cache *cache,
 {
     struct level_counts *counts = hierarchy_counts(hierarchy, writer);
     for (; counts[cache->level].writebacks++, cache->below; cache = cache->below) {
-        const struct way *way = store_find(&cache->below->store, line);
+        struct way *way = store_find(&cache->below->store, line);
         if (way) {
-            line_state_write(store_state(&cache->below->store, way), writer);
+            line_state_write(&way->state, writer);
             return;
         }
     }
@@ -21,7 +21,7 @@ HOT_BODY void write_back(struct hierarchy *hierarchy, const struct cache *cache,
 HOT_BODY struct way *install(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool is_shared)
 {
     struct way *way = store_victim(&cache->store, line);
-    struct line_state *state = store_state(&cache->store, way);
+    struct line_state *state = &way->state;
     if (state->dirty)
         write_back(hierarchy, cache, way_line(way), state->writer);
     store_put(&cache->store, way, line, ++hierarchy->clock);
@@ -46,6 +46,8 @@ static __attribute__((noinline)) void fetch_from_afar(struct hierarchy *hierarch
                                                       uint64_t line, bool is_shared)
 {
     struct cache *third = second ? second->below : NULL;
+    if (hierarchy->shared) /* Misses come in streams, and the next would wait for the host's memory. */
+        store_prefetch(&hierarchy->shared->store, line + hierarchy->coherence_bytes);
     if (!third || !look_up(hierarchy, third, line)) {
         hierarchy_reach_memory(hierarchy, line, hierarchy->coherence_bytes, false, hierarchy->row);
         if (third)
@@ -58,8 +60,7 @@ static __attribute__((noinline)) void fetch_from_afar(struct hierarchy *hierarch
 HOT_BODY void use_line(struct hierarchy *hierarchy, struct cache *first, uint64_t line, bool writes)
 {
     struct way *way = store_find(&first->store, line);
-    bool is_settled =
-        hierarchy->peers->len == 1 || (way && !(writes && store_state(&first->store, way)->shared));
+    bool is_settled = hierarchy->peers->len == 1 || (way && !(writes && way->state.shared));
     bool is_shared = !is_settled && coherence_acquire(hierarchy, way ? first : first->below, line, writes);
     if (way) {
         way->used = ++hierarchy->clock;
@@ -70,7 +71,7 @@ HOT_BODY void use_line(struct hierarchy *hierarchy, struct cache *first, uint64_
         way = install(hierarchy, first, line, is_shared);
     }
     if (writes) {
-        line_state_write(store_state(&first->store, way), hierarchy->row);
+        line_state_write(&way->state, hierarchy->row);
         way->tag &= ~(uint64_t)TAG_READ_ONLY;
     }
 }

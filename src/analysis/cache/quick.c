@@ -102,6 +102,10 @@ HOT_BODY void play_range(struct progress *progress, size_t end, const struct gat
     for (ptrdiff_t i = (ptrdiff_t)(progress->next_access - end); i; i++) {
         if (quick_hit(&gates, address[i] ^ space, size[i], kind[i], ++now))
             continue;
+        /* Unaligned vectors straddle lines all the time, and mostly hit both. */
+        if (size[i] <= -gates.cache.line_mask && quick_hit(&gates, address[i] ^ space, 1, kind[i], now) &&
+            quick_hit(&gates, (address[i] ^ space) + size[i] - 1, 1, kind[i], ++now))
+            continue;
         hierarchy->clock = now;
         play_slowly(progress, end + (size_t)i);
         now = hierarchy->clock;

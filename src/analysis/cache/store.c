@@ -31,10 +31,12 @@ static void *new_table(size_t count, size_t size_bytes)
 static void make_buckets(struct store *store, const struct level_config *config, bool wants_gate)
 {
     store->is_gated = wants_gate && config->ways <= NARROW_WAYS && config->lines <= GATE_BUCKETS;
-    uint64_t count = store->is_gated ? GATE_BUCKETS : UINT64_C(2) << g_bit_storage(config->lines - 1);
+    uint64_t count =
+        store->is_gated ? GATE_BUCKETS : UINT64_C(1) << g_bit_storage(MAX(config->lines, GATE_BUCKETS) - 1);
     store->buckets = new_table(count, sizeof(struct way *));
     store->bucket_mask = count - 1;
     if (!store->is_gated) {
+        store->heads = new_table(count, sizeof(uint64_t));
         store->bucket_mixer = UINT64_C(0x9e3779b97f4a7c15);
         return;
     }
@@ -50,7 +52,6 @@ void store_init(struct store *store, const struct level_config *config, bool wan
     uint32_t stride = (uint32_t)config->ways | (config->lines >= GATE_BUCKETS);
     size_t places = (size_t)sets * stride;
     *store = (struct store){.ways = new_table(places + 1, sizeof(struct way)),
-                            .rests = new_table(places, sizeof(struct way_rest)),
                             .set_stride = stride,
                             .line_mask = -config->line_bytes,
                             .line_shift = (unsigned)__builtin_ctzll(config->line_bytes),
@@ -82,7 +83,7 @@ void store_clear(struct store *store)
     g_free(store->wide_sets);
     g_free(store->buckets);
     g_free(store->ranks);
-    g_free(store->rests);
+    g_free(store->heads);
     g_free(store->ways);
 }
 
@@ -195,7 +196,6 @@ void store_remove(struct store *store, struct way *way)
 {
     store_unlink(store, way);
     *way = (struct way){0};
-    *store_state(store, way) = (struct line_state){0};
     if (store->wide_sets)
         g_ptr_array_add(wide_set_of(store, way)->emptied, way);
 }
@@ -203,7 +203,6 @@ void store_remove(struct store *store, struct way *way)
 void store_swap(struct store *store, struct way *one, struct way *other)
 {
     struct way *pair[2] = {one, other}, ways[2] = {*one, *other};
-    struct line_state states[2] = {*store_state(store, one), *store_state(store, other)};
     uint64_t ranks[2] = {0};
     for (int i = 0; i < 2; i++) {
         if (pair[i]->tag)
@@ -213,9 +212,8 @@ void store_swap(struct store *store, struct way *one, struct way *other)
     }
     for (int i = 0; i < 2; i++) {
         *pair[i] = ways[!i];
-        *store_state(store, pair[i]) = states[!i];
         if (pair[i]->tag)
-            store_link(store, pair[i]);
+            store_link(store, store_bucket(store, pair[i]->tag), pair[i]);
         if (store->ranks)
             store->ranks[pair[i] - store->ways] = ranks[!i];
     }

@@ -17,10 +17,6 @@ enum {
     TAG_FLAGS = 7,
 };
 
-struct way {
-    uint64_t tag, used;
-};
-
 /* What else is known of a line. MESI's Modified is `dirty`, Shared is `shared`, and Exclusive is neither. */
 struct line_state {
     uint32_t writer;    /* The row that made it dirty. */
@@ -35,7 +31,8 @@ static inline void line_state_write(struct line_state *state, uint32_t writer)
     state->dirty = true;
 }
 
-struct way_rest {
+struct way {
+    uint64_t tag, used;
     struct way *next; /* In its chain. */
     struct line_state state;
 };
@@ -44,8 +41,10 @@ enum { GATE_BUCKETS = 8192 };
 
 struct store {
     struct way *ways; /* Set by set. */
-    struct way_rest *rests;
     struct way **buckets, *chain_end;
+    /* Unless it is gated: by bucket, the line at the head with TAG_PRESENT, or 0. Ways lie far apart, and
+     * this spares a hit the wait for one. */
+    uint64_t *heads;
     uint64_t bucket_mask, bucket_mixer;
     uint64_t line_mask; /* Clears the offset in a line. */
     unsigned line_shift;
@@ -70,22 +69,20 @@ static inline uint64_t way_line(const struct way *way)
     return way->tag & ~(uint64_t)TAG_FLAGS;
 }
 
-static inline struct way_rest *store_rest(const struct store *store, const struct way *way)
-{
-    return &store->rests[way - store->ways];
-}
-
-static inline struct line_state *store_state(const struct store *store, const struct way *way)
-{
-    return &store_rest(store, way)->state;
-}
-
 /* The first way of the line's set. */
 static inline struct way *store_set(const struct store *store, uint64_t line)
 {
     uint64_t number = line >> store->line_shift;
     uint64_t set = store->sets_are_masked ? number & (store->set_count - 1) : number % store->set_count;
     return &store->ways[set * store->set_stride];
+}
+
+/* Has the host load the ways of the line's set. */
+static inline void store_prefetch(const struct store *store, uint64_t line)
+{
+    const struct way *set = store_set(store, line);
+    for (uint32_t i = 0; i < MIN(store->way_count, 16); i += 2)
+        __builtin_prefetch(set + i);
 }
 
 /* Neighbouring lines get neighbouring buckets, which the host's own caches like. */
@@ -95,20 +92,27 @@ static inline struct way **store_bucket(const struct store *store, uint64_t line
     return &store->buckets[(number + ((number >> 8) * store->bucket_mixer >> 37)) & store->bucket_mask];
 }
 
+/* Puts the way at the head of its chain. */
+static inline void store_link(const struct store *store, struct way **bucket, struct way *way)
+{
+    way->next = *bucket;
+    *bucket = way;
+    if (store->heads)
+        store->heads[bucket - store->buckets] = way_line(way) | TAG_PRESENT;
+}
+
 /* `line` is a line's address. NULL if it is absent. */
 static inline struct way *store_find(const struct store *store, uint64_t line)
 {
     struct way **bucket = store_bucket(store, line);
-    for (struct way **link = bucket, *way; (way = *link) != store->chain_end;
-         link = &store_rest(store, way)->next) {
-        if (way_line(way) != line)
-            continue;
-        if (link != bucket) {
-            *link = store_rest(store, way)->next;
-            store_rest(store, way)->next = *bucket;
-            *bucket = way;
+    if (store->heads && store->heads[bucket - store->buckets] == (line | TAG_PRESENT))
+        return *bucket;
+    for (struct way **link = bucket, *way; (way = *link) != store->chain_end; link = &way->next) {
+        if (way_line(way) == line) {
+            *link = way->next;
+            store_link(store, bucket, way);
+            return way;
         }
-        return way;
     }
     return NULL;
 }
@@ -139,19 +143,14 @@ static inline struct way *store_victim(struct store *store, uint64_t line)
 /* The same among `count` neighbouring ways of one set. */
 struct way *store_victim_among(struct store *store, struct way *first, uint32_t count);
 
-static inline void store_link(struct store *store, struct way *way)
-{
-    struct way **bucket = store_bucket(store, way->tag);
-    store_rest(store, way)->next = *bucket;
-    *bucket = way;
-}
-
 static inline void store_unlink(struct store *store, const struct way *way)
 {
     struct way **link = store_bucket(store, way->tag);
+    if (store->heads)
+        store->heads[link - store->buckets] = 0;
     while (*link != way)
-        link = &store_rest(store, *link)->next;
-    *link = store_rest(store, way)->next;
+        link = &(*link)->next;
+    *link = way->next;
 }
 
 enum { SRRIP_BITS = 2, SRRIP_DISTANT = 3, SRRIP_NEW = 2 };
@@ -161,9 +160,8 @@ static inline void store_put(struct store *store, struct way *way, uint64_t line
 {
     if (way->tag)
         store_unlink(store, way);
-    *way = (struct way){line | TAG_PRESENT | TAG_READ_ONLY, now};
-    *store_state(store, way) = (struct line_state){0};
-    store_link(store, way);
+    *way = (struct way){line | TAG_PRESENT | TAG_READ_ONLY, .used = now};
+    store_link(store, store_bucket(store, line), way);
     if (store->ranks)
         store->ranks[way - store->ways] = now << SRRIP_BITS | SRRIP_NEW;
 }
