@@ -527,10 +527,16 @@ const struct call_frame *objects_site(struct objects *objects, const struct obje
     return object->origin->kind == OBJECT_HEAP ? origins_site(objects->origins, object->stack) : NULL;
 }
 
-uint64_t objects_released_bytes(struct objects *objects, uint32_t thread)
+const struct object *objects_released(struct objects *objects, uint32_t thread)
 {
     const GArray *released = thread_of(objects, thread)->released;
-    return released->len ? g_array_index(released, struct part, 0).object.size : 0;
+    return released->len ? &g_array_index(released, struct part, 0).object : NULL;
+}
+
+uint64_t objects_released_bytes(struct objects *objects, uint32_t thread)
+{
+    const struct object *block = objects_released(objects, thread);
+    return block ? block->size : 0;
 }
 
 void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64_t *address,

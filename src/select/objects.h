@@ -45,6 +45,8 @@ bool objects_need_stacks(const struct objects *objects);
 
 /* The object that holds the address in that thread's process now, or NULL. Watched ones come first. */
 const struct object *objects_find(struct objects *objects, uint32_t thread, uint64_t address);
+/* The heap block that the thread's latest EVENT_RELEASE freed, or NULL. */
+const struct object *objects_released(struct objects *objects, uint32_t thread);
 
 /* The frame of a heap block's stack that its origin is named after; NULL if there is none. */
 const struct call_frame *objects_site(struct objects *objects, const struct object *object);
