@@ -22,6 +22,7 @@ static const struct verb {
     {"cache", verb_cache, "Count the misses of caches and TLBs, by function, line, object or process"},
     {"reuse", verb_reuse, "Show reuse distances, the miss ratio of every cache size, and the footprint"},
     {"sharing", verb_sharing, "Find the cache lines that move between threads: true and false sharing"},
+    {"races", verb_races, "Find data races between threads"},
     {"coverage", verb_coverage, "Show which lines, branches and functions ran, or write them for lcov"},
     {"paths", verb_paths, "Rank the paths that a program took, or list them in order"},
     {"baseline", verb_baseline, "Learn the control flow of good runs, and find deviations from it"},

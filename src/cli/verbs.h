@@ -13,6 +13,7 @@ int verb_values(int argc, char **argv);
 int verb_sharing(int argc, char **argv);
 int verb_cache(int argc, char **argv);
 int verb_reuse(int argc, char **argv);
+int verb_races(int argc, char **argv);
 int verb_coverage(int argc, char **argv);
 int verb_paths(int argc, char **argv);
 int verb_baseline(int argc, char **argv);

@@ -1,0 +1,240 @@
+/* accesses.c: FastTrack's checks, on lists of marks. An access takes its bytes from the earlier marks that it
+ * is ordered after and stands for; a read does not stand for a write. Marks that it races with stay, so that
+ * each is reported against later accesses too. */
+#include "analysis/races/detector.h"
+
+enum { SUMMARY_WRITTEN = 8, SUMMARY_KEPT = 16, SUMMARY_TIME = 17, SUMMARY_BYTES = 0xffff };
+
+static inline uint64_t summary_tag(uint64_t epoch, bool kept)
+{
+    return epoch_time(epoch) << SUMMARY_TIME | (uint64_t)kept << SUMMARY_KEPT;
+}
+
+/* Returns the bytes of the word that belong to variables. A load acquires them. */
+static unsigned meet_variables(struct race_thread *thread, struct word *word, struct mark access,
+                               const struct recent_site *site, uint64_t instr)
+{
+    unsigned bytes = 0;
+    for (uint32_t i = 0; i < word->count; i++) {
+        struct mark mark = word_marks(word)[i];
+        if (mark.kind != MARK_VARIABLE || !(mark.bytes & access.bytes))
+            continue;
+        bytes |= mark.bytes;
+        if (site->owner != OWNER_PROGRAM)
+            continue;
+        if (access.kind == MARK_READ)
+            variable_acquire(thread, mark_sync(mark), instr + 1);
+        else
+            variable_release(thread, mark_sync(mark), thread->stamp_turn);
+    }
+    return bytes;
+}
+
+/* Returns the summary's bytes for the access's epoch. */
+static inline unsigned check_word(struct race_thread *thread, struct word *word, uint64_t word_address,
+                                  struct mark access)
+{
+    struct mark *marks = word_marks(word);
+    unsigned covered = access.bytes * (access.kind == MARK_WRITE ? 1 << SUMMARY_WRITTEN | 1 : 1);
+    unsigned fresh = access.bytes;
+    struct mark *twin = NULL;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < word->count; i++) {
+        struct mark mark = marks[i];
+        if (mark.value == access.value && mark.kind <= MARK_WRITE && mark.kept == access.kept) {
+            covered |= mark.bytes * (mark.kind == MARK_WRITE ? 1 << SUMMARY_WRITTEN | 1 : 1);
+            if (mark.kind >= access.kind)
+                fresh &= ~mark.bytes;
+            else
+                mark.bytes &= ~access.bytes;
+            if (mark.bytes && mark.site == access.site && mark.kind == access.kind)
+                twin = &marks[count];
+        } else if (mark.bytes & access.bytes && mark.kind <= MARK_WRITE) {
+            if (!clock_knows(thread->clock, mark.value)) {
+                if (mark.kind | access.kind)
+                    findings_add(thread, word_address, mark, access, NULL);
+            } else if (mark.kind <= access.kind && mark.kept <= access.kept) {
+                mark.bytes &= ~access.bytes;
+            }
+        }
+        marks[count] = mark;
+        count += mark.bytes != 0;
+    }
+    word->count = count;
+    access.bytes = fresh;
+    if (twin)
+        twin->bytes |= fresh;
+    else if (fresh)
+        word_add(word, access);
+    return covered;
+}
+
+static void check_access(struct race_thread *thread, const struct piece *piece, size_t index)
+{
+    const struct recent_site *site = site_of(thread, piece, index);
+    if (site->extent == EXTENT_NONE)
+        return;
+    struct mark access = {.site = site->site,
+                          .kind = piece->kind[index] == ACCESS_WRITE,
+                          .kept = !piece->kept || piece->kept[index]};
+    uint64_t address = piece->address[index];
+    for (uint64_t left = site->extent == EXTENT_ALL ? piece->size[index] : 1; left > 0;) {
+        struct page *page = shadow_page(&thread->process->shadow, address);
+        struct word *word = &page->words[word_index(address)];
+        uint64_t *summary = &page->summaries[word_index(address)];
+        /* A store that also releases belongs to the epoch before; a load that acquires, to the one after. */
+        access.value = thread->epoch;
+        access.bytes = word_bytes(address, left);
+        if (G_UNLIKELY(word->has_variables)) {
+            access.bytes &= ~meet_variables(thread, word, access, site, piece->access_instr[index]);
+            access.value = access.kind == MARK_READ ? thread->epoch : access.value;
+        }
+        if (access.bytes)
+            *summary = summary_tag(access.value, access.kept) |
+                       check_word(thread, word, address - address % WORD_BYTES, access);
+        uint64_t step = MIN(left, WORD_BYTES - address % WORD_BYTES);
+        address += step;
+        left -= step;
+    }
+}
+
+static inline bool is_repeat(struct shadow *shadow, uint64_t tag, uint64_t address, uint32_t size,
+                             unsigned shift)
+{
+    const uint64_t *summary = &shadow_page(shadow, address)->summaries[word_index(address)];
+    uint64_t end = address % WORD_BYTES + size;
+    uint64_t bytes = (uint64_t)word_bytes(address, size) << shift;
+    if (G_LIKELY(end <= WORD_BYTES))
+        return (*summary & (~(uint64_t)SUMMARY_BYTES | bytes)) == (tag | bytes);
+    if (address % PAGE_BYTES + size > PAGE_BYTES)
+        return false;
+    for (; (*summary & (~(uint64_t)SUMMARY_BYTES | bytes)) == (tag | bytes); summary++) {
+        if (end <= WORD_BYTES)
+            return true;
+        end -= WORD_BYTES;
+        bytes = (uint64_t)word_bytes(0, end) << shift;
+    }
+    return false;
+}
+
+static void check_range(struct race_thread *thread, const struct piece *piece, size_t first, size_t end)
+{
+    if (thread->process->is_alone)
+        return;
+    struct shadow *shadow = &thread->process->shadow;
+    const uint64_t *addresses = piece->address;
+    const uint32_t *sizes = piece->size;
+    const uint8_t *kinds = piece->kind;
+    const bool *kept = piece->kept;
+    uint64_t tag = summary_tag(thread->epoch, !kept);
+    for (size_t i = first; i < end; i++) {
+        unsigned shift = (kinds[i] - ACCESS_READ) * SUMMARY_WRITTEN;
+        if (shift > SUMMARY_WRITTEN ||
+            is_repeat(shadow, kept ? tag | summary_tag(0, kept[i]) : tag, addresses[i], sizes[i], shift))
+            continue;
+        check_access(thread, piece, i);
+        tag = summary_tag(thread->epoch, !kept);
+    }
+}
+
+static void run_atomic(struct race_thread *thread, const struct piece *piece, size_t index)
+{
+    struct process *process = thread->process;
+    thread->stamp_turn = thread->previous_turn;
+    uint64_t address = piece->address[index];
+    uint64_t left = sites_pc_owner(process, piece->pc[index]) == OWNER_PROGRAM ? piece->size[index] : 0;
+    while (left > 0) {
+        struct sync *variable =
+            sync_variable(process, address - address % WORD_BYTES, word_bytes(address, left));
+        if (!process->is_alone) {
+            variable_acquire(thread, variable, 0);
+            variable_release(thread, variable, thread->stamp_turn);
+        }
+        uint64_t step = MIN(left, WORD_BYTES - address % WORD_BYTES);
+        address += step;
+        left -= step;
+    }
+    thread->stamps++;
+}
+
+static bool has_atomics(struct races *races, const struct block *block)
+{
+    enum { UNKNOWN, WITHOUT, WITH };
+    if (G_UNLIKELY(block->id >= races->block_atomics->len))
+        g_array_set_size(races->block_atomics, block->id + 1);
+    uint8_t *state = &g_array_index(races->block_atomics, uint8_t, block->id);
+    if (G_UNLIKELY(*state == UNKNOWN)) {
+        *state = WITHOUT;
+        for (unsigned i = 0; i < block->op_count; i++)
+            *state = block->ops[i].code == OP_ATOMIC ? WITH : *state;
+    }
+    return *state == WITH;
+}
+
+/* Checks from access `next` through those of the atomic instruction `instr`, and returns the next after. */
+static size_t check_through(struct race_thread *thread, const struct piece *piece, size_t next,
+                            uint64_t instr)
+{
+    size_t first = next;
+    while (next < piece->access_count && piece->access_instr[next] < instr)
+        next++;
+    check_range(thread, piece, first, next);
+    if (next < piece->access_count && piece->access_instr[next] == instr)
+        run_atomic(thread, piece, next);
+    while (next < piece->access_count && piece->access_instr[next] == instr)
+        next++;
+    return next;
+}
+
+void accesses_check(struct race_thread *thread, const struct piece *piece)
+{
+    size_t next = 0;
+    uint64_t instr = piece->instr;
+    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; instr += run++->count) {
+        if (G_LIKELY(!has_atomics(thread->process->races, run->block)))
+            continue;
+        for (const struct op *op = run->block->ops; op < run->block->ops + run->block->op_count; op++) {
+            unsigned offset = (unsigned)op->instruction - run->first;
+            if (op->code == OP_ATOMIC && offset < run->count)
+                next = check_through(thread, piece, next, instr + offset);
+        }
+    }
+    check_range(thread, piece, next, piece->access_count);
+}
+
+struct freeing {
+    struct race_thread *thread;
+    const struct object *block;
+    struct mark access;
+};
+
+static void check_freed(void *context, uint64_t word_address, struct mark mark)
+{
+    const struct freeing *freeing = context;
+    if (!clock_knows(freeing->thread->clock, mark.value))
+        findings_add(freeing->thread, word_address, mark, freeing->access, freeing->block);
+}
+
+void accesses_release(struct race_thread *thread, const struct piece *piece)
+{
+    struct process *process = thread->process;
+    struct races *races = process->races;
+    const uint64_t *values = piece->event->values;
+    enum owner caller = piece->stack ? sites_caller_owner(races, piece->stack) : OWNER_LIBC;
+    if (values[1]) {
+        shadow_forget(&process->shadow, values[0], values[1], NULL, NULL);
+        if (caller == OWNER_RUNTIME)
+            sites_forget_code(process);
+        return;
+    }
+    const struct object *block = objects_released(scan_objects(races->scan), thread->number);
+    if (!block)
+        return;
+    struct freeing freeing = {thread, block, {thread->epoch, UINT8_MAX, .kind = MARK_WRITE}};
+    bool is_checked = caller == OWNER_PROGRAM && !process->is_alone;
+    if (is_checked) {
+        freeing.access.site = sites_release(races, piece->stack);
+        freeing.access.kept = piece->in_function && !races->has_data_filters;
+    }
+    shadow_forget(&process->shadow, block->address, block->size, is_checked ? check_freed : NULL, &freeing);
+}

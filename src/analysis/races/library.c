@@ -1,0 +1,263 @@
+#include "analysis/races/library.h"
+
+#include <Zydis/Zydis.h>
+#include <string.h>
+
+#include "symbols/locator.h"
+
+// clang-format off
+static const char *const libc_modules[] = {
+    "libc.so*", "libc-2.*", "libpthread*.so*", "libdl.so*", "libdl-2.*", "librt.so*", "librt-2.*",
+    "libnss_*", "libresolv*", "ld-musl-*", "*vdso*", NULL,
+};
+static const char *const loader_modules[] = {"ld-linux*", "ld-2.*", "ld.so*", NULL};
+static const char *const runtime_functions[] = {"__cxa_guard_*", "_dl_*", NULL};
+
+/* Matched without leading underscores and the prefixes of internal aliases. */
+static const char *const private_functions[] = {
+    "pthread_*", "sem_*", "thrd_*", "mtx_*", "cnd_*", "tss_*",
+    "malloc*", "calloc", "realloc*", "free", "cfree", "*memalign", "aligned_alloc", "valloc", "pvalloc",
+    "exit", "cxa_*", "tzset*", "tzfile_*", NULL,
+};
+/* They write only to a stream, whose buffer may be the program's. */
+static const char *const stream_functions[] = {
+    "printf*", "fprintf*", "vprintf*", "vfprintf*", "wprintf*", "fwprintf*", "puts", "fputs", "fwrite", "putc",
+    "fputc", "putchar", "ungetc", "overflow", "perror", NULL,
+};
+static const char *const caller_functions[] = {
+    "mem*", "wmem*", "strc*", "stpcpy*", "strncpy*", "strncat*", "strlen*", "bzero", "sprintf*", "snprintf*",
+    "vsnprintf*", NULL,
+};
+static const char *const alias_prefixes[] = {"GI_", "libc_", "IO_", "new_", NULL};
+
+static const char *const caching_functions[] = {
+    "_ZNKSt5ctypeIcE*", "_ZNSt6locale*", "_ZNKSt6locale*", "_ZNKSt11__use_cache*", "_Unwind_*", NULL,
+};
+static const char *const streams[] = {
+    "std::cin*", "std::cout*", "std::cerr*", "std::clog*", "std::wcin*", "std::wcout*", "std::wcerr*",
+    "std::wclog*", "__gnu_internal::buf_*", NULL,
+};
+static const char *const scanning_mnemonics[] = {
+    "*pcmp*", "*pmin*", "*ptest*", "*pmovmskb", "*pshufb", "*palignr", NULL,
+};
+// clang-format on
+
+/* A static program has its own code first, then OpenMP's, then the C library's: the order of the link. */
+struct layout {
+    bool is_known, is_static;
+    enum owner owner; /* Of what lies below these two. */
+    uint64_t openmp_start, libc_start;
+};
+
+struct library {
+    struct trace *trace;
+    struct locator *locator;
+    GArray *layouts; /* By module. */
+};
+
+static bool matches_any(const char *name, const char *const *globs)
+{
+    while (name && *globs && !g_pattern_match_simple(*globs, name))
+        globs++;
+    return name && *globs;
+}
+
+struct library *library_new(struct trace *trace)
+{
+    struct library *library = g_new(struct library, 1);
+    *library = (struct library){trace, locator_new(trace), g_array_new(false, true, sizeof(struct layout))};
+    return library;
+}
+
+void library_free(struct library *library)
+{
+    locator_free(library->locator);
+    g_array_unref(library->layouts);
+    g_free(library);
+}
+
+static struct layout read_layout(struct trace *trace, uint32_t module)
+{
+    g_autofree char *name = g_path_get_basename(trace_info(trace)->modules[module].path);
+    struct layout layout = {.is_known = true, .openmp_start = UINT64_MAX, .libc_start = UINT64_MAX};
+    layout.owner = matches_any(name, libc_modules)     ? OWNER_LIBC
+                   : matches_any(name, loader_modules) ? OWNER_RUNTIME
+                   : g_str_has_prefix(name, "libgomp") ? OWNER_OPENMP
+                                                       : OWNER_PROGRAM;
+    size_t count = 0;
+    const struct symbol *symbols = layout.owner ? NULL : trace_symbols(trace, module, &count);
+    bool past_start = false; /* Cold and start-up code of all kinds comes before _start. */
+    for (size_t i = 0; i < count && !layout.is_static; i++) {
+        const char *symbol = symbols[i].name;
+        past_start |= strcmp(symbol, "_start") == 0;
+        if (!past_start || !symbols[i].is_function || strchr(symbol, '@'))
+            continue;
+        if (g_ascii_strncasecmp(symbol, "gomp_", strlen("gomp_")) == 0)
+            layout.openmp_start = MIN(layout.openmp_start, symbols[i].address);
+        layout.is_static = g_str_has_prefix(symbol, "__libc_start_");
+        layout.libc_start = symbols[i].address;
+    }
+    if (!layout.is_static)
+        layout.openmp_start = layout.libc_start = UINT64_MAX;
+    return layout;
+}
+
+static const struct layout *layout_of(struct library *library, uint32_t module)
+{
+    if (module >= library->layouts->len)
+        g_array_set_size(library->layouts, module + 1);
+    struct layout *layout = &g_array_index(library->layouts, struct layout, module);
+    if (!layout->is_known)
+        *layout = read_layout(library->trace, module);
+    return layout;
+}
+
+const char *library_symbol(struct library *library, struct code_address address)
+{
+    const struct symbol *symbol = locator_address(library->locator, address).symbol;
+    return symbol ? symbol->name : NULL;
+}
+
+enum owner library_owner(struct library *library, struct code_address address)
+{
+    if (address.module == NO_MODULE)
+        return OWNER_PROGRAM;
+    const struct layout *layout = layout_of(library, address.module);
+    if (matches_any(library_symbol(library, address), runtime_functions))
+        return OWNER_RUNTIME;
+    return address.address >= layout->libc_start     ? OWNER_LIBC
+           : address.address >= layout->openmp_start ? OWNER_OPENMP
+                                                     : layout->owner;
+}
+
+/* "malloc" for __GI___libc_malloc. */
+static const char *plain_name(const char *name)
+{
+    for (const char *const *prefix = alias_prefixes; name; prefix++) {
+        name += strspn(name, "_");
+        if (!*prefix)
+            break;
+        if (g_str_has_prefix(name, *prefix))
+            name += strlen(*prefix);
+    }
+    return name;
+}
+
+bool library_keeps_to_itself(struct library *library, struct code_address address)
+{
+    return matches_any(plain_name(library_symbol(library, address)), private_functions);
+}
+
+bool library_writes_to_stream(struct library *library, struct code_address address)
+{
+    return matches_any(plain_name(library_symbol(library, address)), stream_functions);
+}
+
+bool library_works_for_caller(struct library *library, struct code_address address)
+{
+    return matches_any(plain_name(library_symbol(library, address)), caller_functions);
+}
+
+bool library_races_by_design(const char *mangled)
+{
+    return matches_any(mangled, caching_functions);
+}
+
+static enum memory_owner heap_owner(struct library *library, const struct call_frame *allocation)
+{
+    if (!allocation || library_owner(library, allocation->call) == OWNER_PROGRAM)
+        return MEMORY_PROGRAM;
+    const char *name = plain_name(library_symbol(library, allocation->call));
+    bool is_copy = name && g_pattern_match_simple("str*dup", name) && allocation->caller &&
+                   library_owner(library, allocation->caller->call) == OWNER_PROGRAM;
+    return is_copy ? MEMORY_PROGRAM : MEMORY_LIBRARY;
+}
+
+enum memory_owner library_memory(struct library *library, const struct piece *piece,
+                                 const struct object *object, uint64_t address)
+{
+    if (!object)
+        return MEMORY_LIBRARY;
+    if (object->origin->kind == OBJECT_HEAP)
+        return heap_owner(library, object->stack);
+    if (object->origin->kind != OBJECT_GLOBAL)
+        return MEMORY_PROGRAM;
+    if (matches_any(object->origin->name, streams))
+        return MEMORY_STREAM;
+    const struct module *module =
+        locator_data(library->locator, piece->space, piece->time_ns, address).module;
+    if (!module) /* Thread-local variables share their mapping with the library's record of the thread. */
+        return MEMORY_UNSURE;
+    const struct layout *layout =
+        layout_of(library, (uint32_t)(module - trace_info(library->trace)->modules));
+    return layout->owner != OWNER_PROGRAM ? MEMORY_LIBRARY
+           : layout->is_static            ? MEMORY_UNSURE
+                                          : MEMORY_PROGRAM;
+}
+
+struct decoded {
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+static bool decode(const struct block *block, unsigned index, struct decoded *out)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    const struct instruction *instruction = &block->instructions[index];
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, block->code + instruction->code_offset,
+                                               instruction->length, &out->instruction, out->operands));
+}
+
+/* A copy stores what it has loaded; a search compares it before its next branch. */
+static bool is_search(const struct block *block, unsigned index)
+{
+    for (struct decoded decoded; index < block->instruction_count && decode(block, index, &decoded);
+         index++) {
+        if (matches_any(ZydisMnemonicGetString(decoded.instruction.mnemonic), scanning_mnemonics))
+            return true;
+        if (block->instructions[index].transfer != TRANSFER_NONE)
+            return false;
+    }
+    return true;
+}
+
+static unsigned argument_bit(ZydisRegister name)
+{
+    name = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
+    return (name == ZYDIS_REGISTER_RDI) | (name == ZYDIS_REGISTER_RSI) << 1;
+}
+
+/* Returns the pointer arguments that the instruction reads through as they are, and adds those that it
+ * changes to *changed. */
+static unsigned follow_arguments(const struct block *block, unsigned index, unsigned *changed)
+{
+    struct decoded decoded;
+    unsigned used = 0;
+    for (unsigned i = decode(block, index, &decoded) ? decoded.instruction.operand_count : 0; i-- > 0;) {
+        const ZydisDecodedOperand *operand = &decoded.operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+            *changed |= argument_bit(operand->reg.value);
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.disp.value && !operand->mem.index)
+            used |= argument_bit(operand->mem.base);
+    }
+    return used & ~*changed;
+}
+
+enum extent library_read_extent(const struct piece *piece, size_t access, bool is_entry)
+{
+    enum { ENTRY_INSTRUCTIONS = 32 };
+    if (piece->size[access] < sizeof(uint64_t) || piece->access_instr[access] < piece->instr)
+        return EXTENT_ALL;
+    uint64_t before = piece->access_instr[access] - piece->instr;
+    unsigned changed = is_entry && before < ENTRY_INSTRUCTIONS ? 0 : ~0U;
+    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
+        for (unsigned i = run->first; i < run->first + run->count; i++) {
+            unsigned arguments = changed == ~0U ? 0 : follow_arguments(run->block, i, &changed);
+            if (before-- == 0)
+                return !is_search(run->block, i) ? EXTENT_ALL : arguments ? EXTENT_FIRST_BYTE : EXTENT_NONE;
+        }
+    }
+    return EXTENT_ALL;
+}

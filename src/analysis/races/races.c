@@ -1,0 +1,201 @@
+/* races.c: hands each piece of the scan to the part that it concerns. */
+#include "analysis/races/detector.h"
+
+#include "trace/live.h"
+
+static void take_event(struct race_thread *thread, const struct piece *piece)
+{
+    const struct event *event = piece->event;
+    const uint64_t *values = event->values;
+    if (event->ticks) {
+        thread->stamp_turn = thread->turn;
+        thread->stamps++;
+        variables_settle(thread);
+    }
+    switch (event->type) {
+    case EVENT_STATE:
+        threads_set_self(thread, values[1]);
+        break;
+    case EVENT_SYSCALL:
+        calls_begin_system(thread, values);
+        break;
+    case EVENT_SYSCALL_RESULT:
+        calls_end_system(thread, values[0]);
+        break;
+    case EVENT_SIGNAL:
+        thread_acquire(thread, &thread->process->channels->clock);
+        break;
+    case EVENT_WINDOW:
+        thread_set_gap(thread, values[1] == PHASE_GAP);
+        break;
+    case EVENT_SPAWN:
+        threads_spawn(thread, values[0], values[1]);
+        break;
+    case EVENT_ALLOCATE:
+        shadow_forget(&thread->process->shadow, values[0], values[1], NULL, NULL);
+        break;
+    case EVENT_RELEASE:
+        accesses_release(thread, piece);
+        break;
+    case EVENT_SYNC:
+        calls_begin(thread, values);
+        break;
+    case EVENT_SYNC_RETURN:
+        calls_end(thread, values);
+        /* What the call acquired, it had acquired by now. */
+        thread->stamps++;
+        variables_settle(thread);
+        break;
+    default:
+        break;
+    }
+}
+
+static uint64_t pc_of(const struct run *run, unsigned index)
+{
+    return run->block->pc + (uint64_t)(int64_t)run->block->instructions[run->first + index].pc_offset;
+}
+
+static void enter_code(struct race_thread *thread, const struct piece *piece, uint32_t depth)
+{
+    thread->is_entry = thread->transfer == TRANSFER_CALL || thread->transfer == TRANSFER_INDIRECT_CALL;
+    if (G_UNLIKELY(thread->callbacks->len || thread->new_task.body))
+        openmp_unwind(thread, depth);
+    if (G_UNLIKELY(thread->awaited))
+        calls_enter_code(thread, pc_of(piece->runs, 0));
+    if (thread->transfer == TRANSFER_INDIRECT_CALL && piece->stack &&
+        sites_caller_owner(thread->process->races, piece->stack) == OWNER_OPENMP &&
+        sites_pc_owner(thread->process, pc_of(piece->runs, 0)) == OWNER_PROGRAM)
+        openmp_call_back(thread, pc_of(piece->runs, 0), depth);
+}
+
+/* A call that began before the thread was recorded has no events, and may have acquired anything. OpenMP's
+ * poll, so that they may even seem to return before what they waited for. */
+static void leave_unseen_call(struct race_thread *thread, uint64_t pc, uint32_t depth)
+{
+    enum owner owner = sites_pc_owner(thread->process, pc);
+    thread->unseen_depth = depth - (depth > 0);
+    if (owner != OWNER_PROGRAM)
+        thread_acquire_all(thread, true);
+    if (owner == OWNER_OPENMP && !thread->unsure_epoch) {
+        thread_tick(thread);
+        thread->unsure_epoch = thread->epoch;
+    }
+}
+
+static void take_instructions(struct race_thread *thread, const struct piece *piece)
+{
+    uint32_t depth = piece->stack ? piece->stack->depth : 0;
+    if (G_UNLIKELY(thread->stamps != thread->settled_stamps))
+        variables_settle(thread);
+    if (piece->run_count)
+        enter_code(thread, piece, depth);
+    if (G_UNLIKELY(thread->new_task.return_slot))
+        openmp_watch_task(thread, piece);
+    accesses_check(thread, piece);
+    if (!piece->run_count)
+        return;
+    const struct run *last = &piece->runs[piece->run_count - 1];
+    thread->transfer = last->block->instructions[last->first + last->count - 1].transfer;
+    thread->return_slot = piece->access_count ? piece->address[piece->access_count - 1] : 0;
+    if (G_UNLIKELY(depth <= thread->unseen_depth) && thread->transfer == TRANSFER_RETURN)
+        leave_unseen_call(thread, pc_of(last, last->count - 1U), depth);
+}
+
+static bool take_piece(struct races *races, const struct piece *piece)
+{
+    races->piece = piece;
+    races->turn++;
+    struct race_thread *thread =
+        piece->thread < races->threads->len ? races->threads->pdata[piece->thread] : NULL;
+    if (G_UNLIKELY(!thread)) {
+        /* A vfork child runs while its parent waits. A thread's last events follow its exit. */
+        if (piece->space != piece->image || (piece->event && piece->event->type == EVENT_TIME))
+            return true;
+        thread = threads_start(races, piece);
+        if (!thread)
+            return false;
+    }
+    thread->previous_turn = thread->turn;
+    thread->turn = races->turn;
+    if (G_UNLIKELY(piece->after_gap))
+        thread->has_missed |= piece->instr > 0 || trace_info(races->trace)->recording.has_windows;
+    if (piece->event) {
+        take_event(thread, piece);
+        return true;
+    }
+    if (G_UNLIKELY(thread->has_missed))
+        thread_resume(thread, piece);
+    take_instructions(thread, piece);
+    return true;
+}
+
+static bool may_have_threads(struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    bool found = trace_is_live(trace);
+    for (size_t i = 0; i < info->image_count; i++)
+        found |= info->images[i].thread_count > 1;
+    return found;
+}
+
+struct races *races_find(struct selection *selection, const struct race_settings *settings, GError **error)
+{
+    const struct criteria *criteria = settings->criteria;
+    struct trace *trace = selection_trace(selection);
+    struct races *races = g_new(struct races, 1);
+    *races = (struct races){
+        .trace = trace,
+        .scan = scan_new(selection, SCAN_ACCESSES | SCAN_EVENTS | SCAN_STACKS | SCAN_OBJECTS),
+        .settings = *settings,
+        .library = library_new(trace),
+        .places = places_new(trace),
+        .is_cut = criteria->from || criteria->count || criteria->tids,
+        .has_data_filters = criteria->watches || criteria->kinds || criteria->shared,
+        .processes = g_ptr_array_new(),
+        .threads = g_ptr_array_new(),
+        .open_images = g_array_new(false, false, sizeof(uint32_t)),
+        .block_atomics = g_array_new(false, true, sizeof(uint8_t)),
+        .findings = g_ptr_array_new_with_free_func(g_free),
+        .memory = g_ptr_array_new_with_free_func(g_free),
+    };
+    sites_start(races);
+    bool has_room = true;
+    /* Only reading can tell that a filter matches nothing. */
+    if (may_have_threads(trace) || criteria->watches || criteria->functions) {
+        for (const struct piece *piece; has_room && (piece = scan_next(races->scan));)
+            has_room = take_piece(races, piece);
+    }
+    threads_finish(races);
+    if (has_room) {
+        report_build(races);
+        return races;
+    }
+    g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_DETAIL,
+                "a process has more than %d threads at once, which is the limit for finding races",
+                MAX_SLOTS);
+    races_free(races);
+    return NULL;
+}
+
+const struct race_report *races_report(const struct races *races)
+{
+    return &races->report;
+}
+
+void races_free(struct races *races)
+{
+    if (!races)
+        return;
+    sites_finish(races);
+    scan_free(races->scan);
+    library_free(races->library);
+    places_free(races->places);
+    g_ptr_array_unref(races->processes);
+    g_ptr_array_unref(races->threads);
+    g_array_unref(races->open_images);
+    g_array_unref(races->block_atomics);
+    g_ptr_array_unref(races->findings);
+    g_ptr_array_unref(races->memory);
+    g_free(races);
+}

@@ -1,0 +1,150 @@
+#include "analysis/races/suppressions.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "symbols/names.h"
+
+enum { MAX_FILE_BYTES = 1 << 20 };
+
+static const char *const key_names[] = {"function", "file", "module", "object", "race"};
+
+struct suppression {
+    enum suppression_key key;
+    char *path; /* The name as a glob of paths, without its line. */
+    uint32_t line;
+    struct name_pattern *pattern;
+};
+
+struct suppressions {
+    GArray *all;
+};
+
+static void clear_suppression(void *data)
+{
+    struct suppression *suppression = data;
+    g_free(suppression->path);
+    name_pattern_free(suppression->pattern);
+}
+
+struct suppressions *suppressions_new(void)
+{
+    struct suppressions *suppressions = g_new(struct suppressions, 1);
+    suppressions->all = g_array_new(false, false, sizeof(struct suppression));
+    g_array_set_clear_func(suppressions->all, clear_suppression);
+    return suppressions;
+}
+
+void suppressions_free(struct suppressions *suppressions)
+{
+    if (suppressions)
+        g_array_unref(suppressions->all);
+    g_free(suppressions);
+}
+
+static void add(struct suppressions *suppressions, enum suppression_key key, const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    guint64 line = 0;
+    bool has_line = colon && g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT32_MAX, &line, NULL);
+    struct suppression suppression = {key,
+                                      has_line ? g_strndup(name, (size_t)(colon - name)) : g_strdup(name),
+                                      (uint32_t)line, name_pattern_new(name)};
+    g_array_append_val(suppressions->all, suppression);
+}
+
+/* Returns what is wrong with the line, which the caller frees, or NULL. */
+static char *read_line(struct suppressions *suppressions, char *line)
+{
+    /* A lambda's name has a # of its own, but no space before it. */
+    for (char *at = strchr(line, '#'); at; at = strchr(at + 1, '#')) {
+        if (at == line || g_ascii_isspace(at[-1])) {
+            *at = '\0';
+            break;
+        }
+    }
+    if (!*g_strstrip(line))
+        return NULL;
+    if (*line == '{')
+        return g_strdup("this is Valgrind's format; write a line such as 'function:NAME' for each block");
+    char *colon = strchr(line, ':');
+    if (!colon)
+        return g_strdup_printf("'%s' has no key; write 'race:%s'", line, line);
+    *colon = '\0';
+    const char *key = g_strchomp(line), *name = g_strchug(colon + 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(key_names); i++) {
+        if (g_ascii_strcasecmp(key, key_names[i]) != 0)
+            continue;
+        if (!*name)
+            return g_strdup_printf("'%s:' needs a name after it", key);
+        add(suppressions, (enum suppression_key)i, name);
+        return NULL;
+    }
+    return g_strdup_printf("unknown key '%s'; the keys are race, function, file, module and object", key);
+}
+
+/* With plain spaces, and without byte order marks: files that were joined have several. */
+static char *read_text(const char *path, const char **problem)
+{
+    g_autofree char *bytes = g_malloc0(MAX_FILE_BYTES + 2);
+    FILE *file = fopen(path, "rbe");
+    size_t size_bytes = file ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
+    *problem = !file || ferror(file)         ? g_strerror(errno)
+               : size_bytes > MAX_FILE_BYTES ? "it is larger than 1 MiB"
+               : strlen(bytes) < size_bytes  ? "it holds NUL bytes; if it is UTF-16, save it as UTF-8"
+                                             : NULL;
+    if (file)
+        fclose(file);
+    GString *text = g_string_new(bytes);
+    g_string_replace(text, "\xef\xbb\xbf", "", 0);
+    g_string_replace(text, "\xc2\xa0", " ", 0);
+    g_string_replace(text, "\r\n", "\n", 0);
+    return g_string_free(text, false);
+}
+
+bool suppressions_read(struct suppressions *suppressions, const char *path, GError **error)
+{
+    const char *unreadable = NULL;
+    g_autofree char *text = read_text(path, &unreadable);
+    if (unreadable) {
+        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot read suppressions from %s: %s", path,
+                    unreadable);
+        return false;
+    }
+    g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
+    for (size_t i = 0; lines[i]; i++) {
+        g_autofree char *problem = read_line(suppressions, lines[i]);
+        if (problem) {
+            g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s:%zu: %s", path, i + 1, problem);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The whole path, or any end of it that starts after a slash. */
+static bool matches_path(const char *glob, const char *path)
+{
+    while (!g_pattern_match_simple(glob, path)) {
+        path = strchr(path, '/');
+        if (!path++)
+            return false;
+    }
+    return true;
+}
+
+bool suppressions_match(const struct suppressions *suppressions, enum suppression_key key, const char *name,
+                        uint32_t line)
+{
+    for (guint i = 0; name && i < suppressions->all->len; i++) {
+        const struct suppression *one = &g_array_index(suppressions->all, struct suppression, i);
+        if (one->key != key && one->key != SUPPRESS_ANY)
+            continue;
+        bool is_path = key == SUPPRESS_FILE || key == SUPPRESS_MODULE;
+        if (is_path ? (!one->line || one->line == line) && matches_path(one->path, name)
+                    : name_pattern_matches(one->pattern, name))
+            return true;
+    }
+    return false;
+}
