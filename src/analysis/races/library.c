@@ -247,17 +247,22 @@ static unsigned follow_arguments(const struct block *block, unsigned index, unsi
 
 enum extent library_read_extent(const struct piece *piece, size_t access, bool is_entry)
 {
-    enum { ENTRY_INSTRUCTIONS = 32 };
+    enum { ENTRY_RUNS = 4 };
     if (piece->size[access] < sizeof(uint64_t) || piece->access_instr[access] < piece->instr)
         return EXTENT_ALL;
     uint64_t before = piece->access_instr[access] - piece->instr;
-    unsigned changed = is_entry && before < ENTRY_INSTRUCTIONS ? 0 : ~0U;
-    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
-        for (unsigned i = run->first; i < run->first + run->count; i++) {
-            unsigned arguments = changed == ~0U ? 0 : follow_arguments(run->block, i, &changed);
-            if (before-- == 0)
-                return !is_search(run->block, i) ? EXTENT_ALL : arguments ? EXTENT_FIRST_BYTE : EXTENT_NONE;
-        }
+    const struct run *entry = is_entry ? piece->runs : NULL, *own = piece->runs;
+    for (; before >= own->count; own++) {
+        before -= own->count;
+        if (own[1].block->module != own->block->module) /* From a stub, or from the loader. */
+            entry = own + 1;
     }
-    return EXTENT_ALL;
+    if (!is_search(own->block, own->first + (unsigned)before))
+        return EXTENT_ALL;
+    unsigned changed = 0, arguments = 0;
+    for (const struct run *run = entry; run && run <= own && own - entry < ENTRY_RUNS; run++) {
+        for (unsigned i = 0; i < (run == own ? before + 1 : run->count); i++)
+            arguments = follow_arguments(run->block, run->first + i, &changed);
+    }
+    return arguments ? EXTENT_FIRST_BYTE : EXTENT_NONE;
 }
