@@ -69,7 +69,7 @@ static inline unsigned check_word(struct race_thread *thread, struct word *word,
     return covered;
 }
 
-static void check_access(struct race_thread *thread, const struct piece *piece, size_t index)
+G_GNUC_NO_INLINE static void check_access(struct race_thread *thread, const struct piece *piece, size_t index)
 {
     const struct recent_site *site = site_of(thread, piece, index);
     if (site->extent == EXTENT_NONE)
