@@ -10,10 +10,26 @@
 
 enum { NAME_COLUMNS = 24 };
 
-static void print_entries(const GOptionEntry *entries)
+/* The entry that `word` names, as "-o", "-o=FILE" or "--output". */
+static const GOptionEntry *find_entry(const GArray *groups, const char *word)
+{
+    for (unsigned i = 0; i < groups->len; i++) {
+        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
+        for (; entry->long_name; entry++) {
+            if (word[1] == '-' ? strcmp(word + 2, entry->long_name) == 0
+                               : word[1] == entry->short_name && (!word[2] || word[2] == '='))
+                return entry;
+        }
+    }
+    return NULL;
+}
+
+/* An option that the verb has for itself hides the shared one of that name. */
+static void print_entries(const GArray *groups, const GOptionEntry *entries)
 {
     for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
-        if (entry->flags & G_OPTION_FLAG_HIDDEN)
+        g_autofree char *word = g_strconcat("--", entry->long_name, NULL);
+        if (entry->flags & G_OPTION_FLAG_HIDDEN || find_entry(groups, word) != entry)
             continue;
         g_autoptr(GString) names = g_string_new(NULL);
         if (entry->short_name)
@@ -34,26 +50,12 @@ static void print_help(const char *verb, const struct verb_syntax *syntax, const
         const struct option_group *group = &g_array_index(groups, struct option_group, i);
         if (group->title && group->entries->long_name)
             printf("\n%s:\n", group->title);
-        print_entries(group->entries);
+        print_entries(groups, group->entries);
     }
     printf("\nExamples:\n");
     g_auto(GStrv) lines = g_strsplit(syntax->example, "\n", 0);
     for (char **line = lines; *line; line++)
         printf("  %s\n", *line);
-}
-
-/* The entry that `word` names, as "-o", "-o=FILE" or "--output". */
-static const GOptionEntry *find_entry(const GArray *groups, const char *word)
-{
-    for (unsigned i = 0; i < groups->len; i++) {
-        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
-        for (; entry->long_name; entry++) {
-            if (word[1] == '-' ? strcmp(word + 2, entry->long_name) == 0
-                               : word[1] == entry->short_name && (!word[2] || word[2] == '='))
-                return entry;
-        }
-    }
-    return NULL;
 }
 
 static void clear_group(void *group)

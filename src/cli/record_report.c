@@ -79,7 +79,7 @@ static void show_summary(const struct record_figures *figures)
     erase_progress();
     g_autofree char *counts = describe(figures), *path = text_shell_word(figures->path);
     g_autofree char *density =
-        figures->instructions
+        figures->instructions && !figures->keeps_last
             ? g_strdup_printf(", %.3g bits an instruction",
                               8.0 * (double)figures->size_bytes / (double)figures->instructions)
             : g_strdup("");

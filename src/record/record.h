@@ -17,6 +17,7 @@ enum { RECORD_FAILED = 125, RECORD_CANNOT_RUN = 126, RECORD_NOT_FOUND = 127 };
 struct record_figures {
     const char *path;
     uint64_t instructions, threads, processes, size_bytes, elapsed_ns;
+    bool keeps_last; /* So the size is not that of all the instructions. */
 };
 
 /* But for errors before the start, these are called in the supervisor, from any thread. Texts are single

@@ -158,7 +158,8 @@ static struct record_figures figures(struct supervisor *supervisor, uint64_t siz
                                    recorder->threads,
                                    recorder->processes,
                                    size_bytes,
-                                   machine_ns() - supervisor->start_ns};
+                                   machine_ns() - supervisor->start_ns,
+                                   supervisor->assignment->options->keep_last_bytes};
 }
 
 /* The reader of a live trace may leave when it has seen enough. */

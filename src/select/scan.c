@@ -40,12 +40,13 @@ static struct purpose choose_purpose(const struct scan *scan, unsigned wants)
 {
     const struct selection *selection = scan->loom.selection;
     struct purpose purpose = {.wants = wants, .history = scan->loom.objects || selection->shared};
+    purpose.history |= (wants & SCAN_FOR_CUTTING) != 0;
     if (wants & SCAN_ACCESSES)
         purpose.wants |= SCAN_FLOW;
     if (purpose.history || (wants & SCAN_STRICTLY_BY_TIME))
         purpose.wants |= SCAN_IN_TIME_ORDER;
-    purpose.allocation_stacks =
-        (wants & SCAN_OBJECTS) || (scan->loom.objects && objects_need_stacks(scan->loom.objects));
+    purpose.allocation_stacks = (wants & (SCAN_OBJECTS | SCAN_FOR_CUTTING)) ||
+                                (scan->loom.objects && objects_need_stacks(scan->loom.objects));
     purpose.stacks = (wants & SCAN_STACKS) || selection->functions || purpose.allocation_stacks;
     return purpose;
 }
@@ -94,6 +95,7 @@ void scan_free(struct scan *scan)
     g_hash_table_unref(scan->inheritances);
     turns_free(&scan->turns);
     objects_free(scan->loom.objects);
+    buffer_free(&scan->loom.slots);
     locator_free(scan->loom.locator);
     stack_pool_free(scan->loom.stacks);
     g_free(scan);
@@ -258,9 +260,10 @@ static inline bool take(struct scan *scan, struct piece *piece, enum outcome out
     if (scan->is_ordered)
         piece->time_ns = scan->now_ns = MAX(scan->now_ns, piece->time_ns);
     piece->fetch_kept = piece->in_function && (scan->loom.selection->kinds & KIND_BIT(ACCESS_FETCH));
+    piece->is_background = outcome == OUTCOME_BACKGROUND;
     if (piece->event) {
         take_event(scan, piece);
-        return outcome == OUTCOME_PIECE && (scan->loom.purpose.wants & SCAN_EVENTS);
+        return scan->loom.purpose.wants & (piece->is_background ? SCAN_FOR_CUTTING : SCAN_EVENTS);
     }
     scan->has_met_function |= piece->in_function;
     if (piece->access_count && (scan->filters_accesses || !piece->in_function))
@@ -295,6 +298,20 @@ uint64_t scan_time_ns(struct scan *scan, uint64_t instr)
     struct reading *reading = scan->running->reading;
     g_assert(instr - reading->first < reading->length);
     return timeline_time_ns(&reading->load->timeline, instr - reading->first);
+}
+
+const struct chunk *scan_chunk(const struct scan *scan)
+{
+    return scan->running->reading->load->chunk;
+}
+
+struct slot_stack scan_slots(struct scan *scan)
+{
+    const struct buffer *slots = &scan->loom.slots;
+    if (scan->loom.piece.event || !scan->loom.piece.after_gap)
+        strand_list_slots(scan->running);
+    return (struct slot_stack){(const struct return_slot *)slots->bytes,
+                               slots->size / sizeof(struct return_slot)};
 }
 
 struct objects *scan_objects(struct scan *scan)

@@ -12,6 +12,7 @@
 
 #include "select/objects.h"
 #include "select/selection.h"
+#include "trace/log_maker.h"
 
 /* Each costs time. What the selection's filters need is added unasked. */
 enum scan_want {
@@ -27,6 +28,8 @@ enum scan_want {
     SCAN_ALL_KEPT_ONLY = 64, /* Pieces that --function drops may be left out. */
     /* The order of rows: threads take turns exactly by scan_time_ns, which is slow where they ran at once. */
     SCAN_STRICTLY_BY_TIME = 128,
+    /* Also the events that are out of scope but that objects would take in, in time order; and scan_slots. */
+    SCAN_FOR_CUTTING = 1 << 15,
 };
 
 /* Instructions `first` up to `first + count` of a block. Only the edge of a stretch, or of a piece, cuts one.
@@ -45,9 +48,10 @@ struct piece {
     uint64_t time_ns;
     uint32_t window;
     bool warmup;
-    bool after_gap;   /* The thread's instructions before these, if any, are not in the scan. */
-    bool in_function; /* --function keeps it, or was not given. */
-    bool fetch_kept;  /* All filters keep its instructions. */
+    bool after_gap;     /* The thread's instructions before these, if any, are not in the scan. */
+    bool in_function;   /* --function keeps it, or was not given. */
+    bool fetch_kept;    /* All filters keep its instructions. */
+    bool is_background; /* An event that is out of scope. */
     const struct call_frame *stack;
 
     const struct event
@@ -77,6 +81,9 @@ const struct piece *scan_next(struct scan *scan);
 
 /* The time of an instruction of the latest piece. Out of time order it goes by events alone. */
 uint64_t scan_time_ns(struct scan *scan, uint64_t instr);
+const struct chunk *scan_chunk(const struct scan *scan); /* That holds the latest piece. */
+/* The call stack at the latest piece, if that is an event or `after_gap`. Valid until the next call. */
+struct slot_stack scan_slots(struct scan *scan);
 /* As of the latest piece. Only with SCAN_OBJECTS. */
 struct objects *scan_objects(struct scan *scan);
 /* Where a pc of that image lies now. */

@@ -174,7 +174,7 @@ static enum outcome next_event(struct strand *strand)
         take_window(strand, event);
     bool shown = in_scope(strand);
     bool wants_frames = (shown && (loom->purpose.wants & SCAN_STACKS)) ||
-                        (event->type == EVENT_ALLOCATE && loom->purpose.allocation_stacks);
+                        (event->type == EVENT_ALLOCATE && loom->purpose.allocation_stacks && loom->objects);
     const struct call_frame *frames = load->has_moves ? strand_take_event(strand, event, wants_frames) : NULL;
     struct piece *piece = start_piece(strand, time_ns);
     piece->event = event;
@@ -197,15 +197,6 @@ static void seek_flow(struct reading *reading)
     reading->flow_position = reading->position;
 }
 
-/* For an instruction that is not the last of its record. */
-static bool transfers(const struct block *block, unsigned index)
-{
-    const struct instruction *instruction = &block->instructions[index];
-    if (instruction->transfer == TRANSFER_BRANCH)
-        return instruction[1].pc_offset != (int64_t)instruction->pc_offset + instruction->length;
-    return instruction->transfer != TRANSFER_NONE && instruction->transfer != TRANSFER_SYSCALL;
-}
-
 /* Lists the runs up to `end`, or as many as fit. */
 static inline void list_runs(struct reading *reading, uint64_t end, struct piece *piece, struct run *runs)
 {
@@ -219,7 +210,7 @@ static inline void list_runs(struct reading *reading, uint64_t end, struct piece
         unsigned count = edge->instruction_count - offset;
         if (count > left) {
             *run++ = (struct run){edge->block, (uint8_t)offset, (uint8_t)left,
-                                  transfers(edge->block, offset + (unsigned)left - 1)};
+                                  block_transfers(edge->block, offset + (unsigned)left - 1)};
             offset += (unsigned)left;
             left = 0;
             break;
@@ -305,6 +296,8 @@ static inline void make_piece(struct strand *strand, uint64_t end)
 
     struct piece *piece = start_piece(strand, timeline_time_ns(&reading->load->timeline, reading->position));
     piece->stack = loom->purpose.wants & SCAN_STACKS ? call_stack_frames(&strand->stack) : NULL;
+    if (piece->after_gap && (loom->purpose.wants & SCAN_FOR_CUTTING))
+        strand_list_slots(strand);
     if (reading->load->has_moves)
         end = strand_move_within(strand, end, reading->step + PIECE_MAX_RUNS);
     list_runs(reading, end, piece, loom->runs);

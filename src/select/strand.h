@@ -23,6 +23,7 @@ struct loom {
 
     struct piece piece; /* The latest. */
     struct event event;
+    struct buffer slots; /* Of struct return_slot. */
     struct run runs[PIECE_MAX_RUNS];
 };
 
@@ -105,6 +106,7 @@ void strand_apply_moves(struct strand *strand, uint64_t order);
 uint64_t strand_move_within(struct strand *strand, uint64_t end, uint32_t end_step);
 /* For `must_look`: that instruction is the next. */
 void strand_look(struct strand *strand, const struct block *block, unsigned instruction);
+void strand_list_slots(struct strand *strand); /* Into the loom. */
 /* Returns the frames that go with the event, if `wants_frames`. */
 const struct call_frame *strand_take_event(struct strand *strand, const struct event *event,
                                            bool wants_frames);

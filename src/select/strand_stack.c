@@ -146,6 +146,28 @@ void strand_look(struct strand *strand, const struct block *block, unsigned inst
         call_stack_mark(&strand->stack, NODE_ENTRY, top->slot);
 }
 
+static uint64_t pc_of(const struct strand *strand, struct code_address place)
+{
+    const struct trace_info *info = trace_info(strand->loom->selection->trace);
+    for (size_t i = info->mapping_count; i-- > 0;) {
+        if (info->mappings[i].image == strand->image && info->mappings[i].module == place.module)
+            return place.address + info->mappings[i].bias;
+    }
+    return place.address;
+}
+
+void strand_list_slots(struct strand *strand)
+{
+    const struct stack_node *node = strand->stack.top;
+    struct return_slot *slots = buffer_as_array(&strand->loom->slots, node->depth, sizeof *slots);
+    strand->loom->slots.size = node->depth * sizeof *slots;
+    for (; node->depth > 0; node = node->below) {
+        if (node->kind <= NODE_SIGNAL)
+            slots[node->depth - 1] = (struct return_slot){
+                node->slot, node->kind == NODE_CALL ? node->resume : pc_of(strand, node->call) + 1};
+    }
+}
+
 static void restate(struct strand *strand, const struct event *event)
 {
     struct call_stack *stack = &strand->stack;

@@ -17,6 +17,15 @@ static inline uint64_t instruction_pc(const struct block *block, unsigned index)
     return block->pc + (uint64_t)(int64_t)block->instructions[index].pc_offset;
 }
 
+/* Whether an instruction that is not the last of its record transferred control. */
+static inline bool block_transfers(const struct block *block, unsigned index)
+{
+    const struct instruction *instruction = &block->instructions[index];
+    if (instruction->transfer == TRANSFER_BRANCH)
+        return instruction[1].pc_offset != (int64_t)instruction->pc_offset + instruction->length;
+    return instruction->transfer != TRANSFER_NONE && instruction->transfer != TRANSFER_SYSCALL;
+}
+
 static inline bool op_writes_register(const struct op *op)
 {
     return op->code < OP_ACCESS;

@@ -29,7 +29,7 @@ struct relic {
 };
 
 struct residue {
-    struct relic *first, *last;
+    struct relic *first, *last, *last_sealed;
     GHashTable *blocks; /* The latest heap block at each address, or a release that lacks one. */
     GHashTable *latest; /* A set of the relics that give way to their like. */
     uint64_t namings;
@@ -275,7 +275,7 @@ void residue_add(struct residue *residue, uint32_t thread, const struct event *e
 
 void residue_seal(struct residue *residue)
 {
-    if (g_hash_table_size(residue->blocks) == 0 && g_hash_table_size(residue->latest) == 0)
+    if (residue->last == residue->last_sealed)
         return;
     GHashTableIter all;
     g_hash_table_iter_init(&all, residue->blocks);
@@ -286,6 +286,7 @@ void residue_seal(struct residue *residue)
     g_hash_table_remove_all(residue->blocks);
     g_hash_table_remove_all(residue->latest);
     residue->call_count = 0;
+    residue->last_sealed = residue->last;
 }
 
 void residue_list(const struct residue *residue, uint64_t since_ticks, GPtrArray *relics)
@@ -294,6 +295,13 @@ void residue_list(const struct residue *residue, uint64_t since_ticks, GPtrArray
         if (!relic->silent || (relic->release ? relic->release : relic)->ticks > since_ticks)
             g_ptr_array_add(relics, relic);
     }
+}
+
+void residue_list_sealed(const struct residue *residue, GPtrArray *relics)
+{
+    const struct relic *end = residue->last_sealed ? residue->last_sealed->next : residue->first;
+    for (struct relic *relic = residue->first; relic != end; relic = relic->next)
+        g_ptr_array_add(relics, relic);
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -311,6 +319,11 @@ void relics_sort_by_thread(GPtrArray *relics)
 uint32_t relic_thread(const struct relic *relic)
 {
     return relic->thread;
+}
+
+uint64_t relic_ticks(const struct relic *relic)
+{
+    return relic->ticks;
 }
 
 uint64_t relic_instr(const struct relic *relic)

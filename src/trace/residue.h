@@ -29,8 +29,12 @@ struct relic;
  */
 void residue_list(const struct residue *residue, uint64_t since_ticks, GPtrArray *relics);
 
+/* The same for what came before the latest seal. */
+void residue_list_sealed(const struct residue *residue, GPtrArray *relics);
+
 void relics_sort_by_thread(GPtrArray *relics); /* Each thread's stay in order. */
 uint32_t relic_thread(const struct relic *relic);
+uint64_t relic_ticks(const struct relic *relic);
 uint64_t relic_instr(const struct relic *relic);
 /* Starts the log if it is empty. Any thread may call this. */
 void relic_log(const struct relic *relic, struct buffer *log);

@@ -1,0 +1,177 @@
+/* tables.c: images, threads, modules and blocks get new numbers. Sites keep theirs, since events hold them.
+ */
+#include "analysis/pack/pack_private.h"
+#include "trace/map64.h"
+
+struct pack_tables {
+    const struct pack_plan *plan;
+    const struct trace_info *info;
+    struct writer *writer;
+    uint32_t *images, *threads; /* By the old number. */
+    uint64_t instructions;
+
+    GMutex lock;
+    uint32_t *modules;   /* By the old number: the new one plus 1, or 0. */
+    struct map64 blocks; /* By the old id. */
+    GHashTable *slices;  /* By their contents. */
+    GPtrArray *allocations;
+};
+
+static uint32_t new_module(struct pack_tables *tables, uint32_t module)
+{
+    if (module == NO_MODULE)
+        return NO_MODULE;
+    if (!tables->modules[module]) {
+        tables->modules[module] = writer_add_module(tables->writer, &tables->info->modules[module]) + 1;
+        size_t count;
+        const struct symbol *symbols = trace_symbols(tables->plan->trace, module, &count);
+        if (count)
+            writer_add_symbols(tables->writer, tables->modules[module] - 1, symbols, count);
+    }
+    return tables->modules[module] - 1;
+}
+
+static void copy_processes(struct pack_tables *tables)
+{
+    const struct trace_info *info = tables->info;
+    for (size_t i = 0; i < info->image_count; i++) {
+        struct image_start start = info->images[i].start;
+        start.parent = start.parent == NO_IMAGE ? NO_IMAGE : tables->images[start.parent];
+        tables->images[i] =
+            tables->plan->kept_images[i] ? writer_add_image(tables->writer, &start) : NO_IMAGE;
+        if (tables->images[i] != NO_IMAGE && info->images[i].end.ending != ENDING_UNKNOWN)
+            writer_end_image(tables->writer, tables->images[i], &info->images[i].end);
+    }
+    for (size_t i = 0; i < info->thread_count; i++) {
+        struct thread_start start = info->threads[i].start;
+        start.image = tables->images[start.image];
+        start.creator = start.creator == NO_THREAD ? NO_THREAD : tables->threads[start.creator];
+        tables->threads[i] = start.image == NO_IMAGE ? NO_THREAD : writer_add_thread(tables->writer, &start);
+    }
+}
+
+static void copy_descriptions(struct pack_tables *tables)
+{
+    const struct trace_info *info = tables->info;
+    for (size_t i = 0; i < info->mapping_count; i++) {
+        struct mapping mapping = info->mappings[i];
+        mapping.image = tables->images[mapping.image];
+        if (mapping.image == NO_IMAGE)
+            continue;
+        mapping.module = new_module(tables, mapping.module);
+        writer_add_mapping(tables->writer, &mapping);
+    }
+    for (size_t i = 0; i < info->site_count; i++) {
+        struct site site = info->sites[i];
+        site.module = new_module(tables, site.module);
+        writer_add_site(tables->writer, &site);
+    }
+    for (const struct note *note = info->notes; note < info->notes + info->note_count; note++) {
+        if (note->image == NO_IMAGE || tables->images[note->image] != NO_IMAGE)
+            writer_add_note(tables->writer, note->image == NO_IMAGE ? NO_IMAGE : tables->images[note->image],
+                            note->ticks, note->text);
+    }
+}
+
+struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd)
+{
+    const struct trace_info *info = trace_info(plan->trace);
+    struct recording recording = info->recording;
+    recording.has_windows |= plan->makes_regions;
+    struct pack_tables *tables = g_new(struct pack_tables, 1);
+    *tables = (struct pack_tables){
+        .plan = plan,
+        .info = info,
+        .writer = writer_open(fd, &recording),
+        .images = g_new0(uint32_t, info->image_count + 1),
+        .threads = g_new0(uint32_t, info->thread_count + 1),
+        .modules = g_new0(uint32_t, info->module_count + 1),
+        .slices = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
+        .allocations = g_ptr_array_new_with_free_func(g_free),
+    };
+    g_mutex_init(&tables->lock);
+    writer_add_clock(tables->writer, recording.start_ticks + plan->trace->catalog.clock_ticks,
+                     plan->trace->catalog.clock_ns);
+    copy_processes(tables);
+    copy_descriptions(tables);
+    return tables;
+}
+
+void pack_tables_close(struct pack_tables *tables, struct pack_result *result)
+{
+    const struct trace_info *info = tables->info;
+    for (size_t i = 0; i < info->thread_count; i++) {
+        if (tables->threads[i] != NO_THREAD && info->threads[i].ended)
+            writer_end_thread(tables->writer, tables->threads[i], info->threads[i].end_ticks);
+    }
+    result->instructions = tables->instructions;
+    result->write_error = writer_close(tables->writer, info->complete, &result->size_bytes);
+    g_mutex_clear(&tables->lock);
+    g_free(tables->images);
+    g_free(tables->threads);
+    g_free(tables->modules);
+    map64_clear(&tables->blocks);
+    g_hash_table_unref(tables->slices);
+    g_ptr_array_unref(tables->allocations);
+    g_free(tables);
+}
+
+void pack_tables_add_chunk(struct pack_tables *tables, uint32_t thread, const struct encoded_chunk *chunk)
+{
+    writer_add_chunk(tables->writer, tables->threads[thread], chunk);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables->lock);
+    tables->instructions += encoded_chunk_instructions(chunk);
+}
+
+bool pack_tables_failed(struct pack_tables *tables)
+{
+    return writer_error(tables->writer);
+}
+
+static void *keep_copy(struct pack_tables *tables, const void *bytes, size_t size_bytes)
+{
+    void *copy = g_memdup2(bytes, size_bytes);
+    g_ptr_array_add(tables->allocations, copy);
+    return copy;
+}
+
+static struct block *add_block(struct pack_tables *tables, const struct block *block)
+{
+    struct block *copy = keep_copy(tables, block, sizeof *block);
+    copy->module = new_module(tables, block->module);
+    copy->id = writer_add_block(tables->writer, copy);
+    return copy;
+}
+
+const struct block *pack_tables_block(struct pack_tables *tables, const struct block *block)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables->lock);
+    uint64_t *known = map64_at(&tables->blocks, block->id);
+    if (!*known)
+        *known = (uintptr_t)add_block(tables, block);
+    return GSIZE_TO_POINTER(*known);
+}
+
+const struct block *pack_tables_slice(struct pack_tables *tables, const struct block *slice)
+{
+    /* A slice's code lies within its block's, so its address tells where it starts. */
+    GByteArray *contents = g_byte_array_new();
+    const uint64_t identity[] = {slice->id, (uintptr_t)slice->code, slice->instruction_count,
+                                 slice->exits[0].taken};
+    g_byte_array_append(contents, (const uint8_t *)identity, sizeof identity);
+    for (unsigned i = 0; i < slice->op_count; i++)
+        g_byte_array_append(contents, (const uint8_t *)&slice->ops[i], offsetof(struct op, narrow));
+    g_autoptr(GBytes) key = g_byte_array_free_to_bytes(contents);
+
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables->lock);
+    struct block *copy = g_hash_table_lookup(tables->slices, key);
+    if (copy)
+        return copy;
+    copy = add_block(tables, slice);
+    copy->instructions =
+        keep_copy(tables, slice->instructions, slice->instruction_count * sizeof *slice->instructions);
+    copy->exits = keep_copy(tables, slice->exits, sizeof *slice->exits);
+    copy->ops = keep_copy(tables, slice->ops, slice->op_count * sizeof *slice->ops);
+    g_hash_table_insert(tables->slices, g_steal_pointer(&key), copy);
+    return copy;
+}
