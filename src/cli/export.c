@@ -7,6 +7,7 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "cli/phases.h"
 #include "cli/verbs.h"
 
 static bool end_reading(void *input)
@@ -54,6 +55,8 @@ static bool job_suits(const struct export_job *job, const struct export_format *
         bool is_given;
     } options[] = {
         {"--module", EXPORT_MODULES, job->options.module_globs},
+        {"--interval", EXPORT_PHASES, job->options.interval},
+        {"--max-phases", EXPORT_PHASES, job->options.max_phases},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
         if (options[i].is_given && !(format->options & options[i].option)) {
@@ -79,6 +82,7 @@ static int export(struct export_job job, const struct export_format *format, cha
     const struct export_host host = {end_reading,   open_file,       write_file,   close_file,
                                      message_error, message_warning, message_note, &input};
     job.selection = input.selection;
+    job.criteria = input.criteria;
     job.host = &host;
     return input_close(&input, format->write(&job) ? EXIT_SUCCESS : EXIT_ERROR);
 }
@@ -110,12 +114,14 @@ int verb_export(int argc, char **argv)
         .about = about,
         .example = "furrow export --format bolt -o app.pa -- ./app input\n"
                    "furrow export --format llvm-profgen --module 'libz*' -o %e.txt trace.furrow",
-        .groups = {{"Options", entries}},
+        .groups = {{"For --format simpoint", phases_options}, {"Options", entries}},
         .takes_input = true,
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     const struct export_format *format = choose_format(format_name);
-    struct export_job job = {.pattern = pattern ? pattern : "-", .options = {module_globs}};
+    struct export_job job = {.pattern = pattern ? pattern : "-", .options = {.module_globs = module_globs}};
+    if (!phases_options_read(&job.options.interval, &job.options.max_phases))
+        return EXIT_ERROR;
     return format ? export(job, format, operands) : EXIT_ERROR;
 }

@@ -19,6 +19,7 @@ static const struct verb {
     {"dump", verb_dump, "Print a trace's records, as text, CSV or Valgrind lackey lines"},
     {"verify", verb_verify, "Check every byte of a trace, and decode all of it"},
     {"values", verb_values, "Show the values of markers, probes and captured calls"},
+    {"pack", verb_pack, "Cut a selection out into a new trace, and compress it anew"},
     {"cache", verb_cache, "Count the misses of caches and TLBs, by function, line, object or process"},
     {"reuse", verb_reuse, "Show reuse distances, the miss ratio of every cache size, and the footprint"},
     {"sharing", verb_sharing, "Find the cache lines that move between threads: true and false sharing"},
@@ -26,6 +27,7 @@ static const struct verb {
     {"coverage", verb_coverage, "Show which lines, branches and functions ran, or write them for lcov"},
     {"paths", verb_paths, "Rank the paths that a program took, or list them in order"},
     {"baseline", verb_baseline, "Learn the control flow of good runs, and find deviations from it"},
+    {"phases", verb_phases, "Find the phases of a run, and an interval that stands for each"},
     {"export", verb_export, "Write a trace in the format of a compiler or a simulator"},
 };
 

@@ -11,6 +11,8 @@ int verb_dump(int argc, char **argv);
 int verb_verify(int argc, char **argv);
 int verb_values(int argc, char **argv);
 int verb_sharing(int argc, char **argv);
+int verb_pack(int argc, char **argv);
+int verb_phases(int argc, char **argv);
 int verb_cache(int argc, char **argv);
 int verb_reuse(int argc, char **argv);
 int verb_races(int argc, char **argv);

@@ -6,6 +6,8 @@ const struct export_format export_formats[] = {
     {"bolt", "Branch counts for perf2bolt --pa", export_bolt, DETAIL_FLOW, .options = EXPORT_MODULES},
     {"llvm-profgen", "Branch counts for llvm-profgen --unsymbolized-profile", export_llvm_profgen,
      DETAIL_FLOW, .options = EXPORT_MODULES},
+    {"simpoint", "Block vectors, and the phases found in them: .bb, .simpoints, .weights", export_simpoint,
+     DETAIL_FLOW, .options = EXPORT_PHASES, .needs_file = true},
     {0},
 };
 

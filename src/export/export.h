@@ -9,10 +9,12 @@
 #include "select/selection.h"
 
 /* Each format takes only some of the options. */
-enum export_option { EXPORT_MODULES = 1 };
+enum export_option { EXPORT_MODULES = 1, EXPORT_PHASES = 2 };
 
 struct export_options {
     char **module_globs;
+    uint64_t interval; /* This and the next are 0 for the usual. */
+    unsigned max_phases;
 };
 
 /* What the caller does for a format. It reports its own failures. */
@@ -29,6 +31,7 @@ struct export_host {
 
 struct export_job {
     struct selection *selection;
+    const struct criteria *criteria;
     const char *pattern; /* Of -o. */
     struct export_options options;
     const struct export_host *host;
@@ -65,5 +68,6 @@ bool export_save(const struct export_job *job, const char *name, const GString *
 
 bool export_bolt(const struct export_job *job);
 bool export_llvm_profgen(const struct export_job *job);
+bool export_simpoint(const struct export_job *job);
 
 #endif

@@ -1,0 +1,234 @@
+#include "analysis/phases/intervals.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { USUAL_INTERVAL = 10000000, LEAST_USUAL_INTERVAL = 1000, ENOUGH_INTERVALS = 100 };
+
+struct block_facts {
+    int8_t direction[POINT_DIMENSIONS]; /* Its row of the projection, in 128ths. */
+    uint32_t function;
+};
+
+struct path_leaders {
+    uint32_t thread;
+    struct leader paths[LEADERS];
+};
+
+struct finder {
+    struct intervals *intervals;
+    const struct interval_options *options;
+    struct basic_blocks blocks;
+    GArray *lengths, *facts;     /* By block. */
+    struct map64 function_items; /* A name's address to its item, plus 1. */
+    GArray *function_counts;     /* Of uint64_t, by item; all 0 between intervals. */
+    struct interval_tally *block_tally, *path_tally;
+    GArray *path_leaders;
+    bool overflowed;
+};
+
+uint64_t intervals_usual_length(const struct selection *selection, const struct criteria *criteria)
+{
+    const struct trace *trace = selection_trace(selection);
+    size_t count;
+    const uint32_t *threads = selection_threads(selection, &count);
+    uint64_t total = 0, interval = USUAL_INTERVAL;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t length = trace_info(trace)->threads[threads[i]].counts.instructions;
+        length -= MIN(length, criteria->from);
+        total += criteria->count ? MIN(length, criteria->count) : length;
+    }
+    while (interval > LEAST_USUAL_INTERVAL && total / interval < ENOUGH_INTERVALS)
+        interval /= 10;
+    return interval;
+}
+
+/* SplitMix64's finalizer. */
+static uint64_t scramble(uint64_t bits)
+{
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+/* A block's direction follows from its place, so it is the same in every run. */
+static void learn_block(struct finder *finder, const struct basic_block *block)
+{
+    struct code_name name = places_name(finder->intervals->places, block->at);
+    uint64_t *item = map64_at(&finder->function_items, (uintptr_t)name.function);
+    if (!*item) {
+        g_ptr_array_add(finder->intervals->function_names, (void *)name.function);
+        *item = g_array_set_size(finder->function_counts, finder->intervals->function_names->len)->len;
+    }
+    struct block_facts facts = {.function = (uint32_t)*item - 1};
+    uint64_t bits = block->at.address + scramble(g_str_hash(name.module));
+    for (unsigned i = 0; i < POINT_DIMENSIONS; i++)
+        facts.direction[i] = (int8_t)((bits = scramble(bits + 1)) >> 56);
+    g_array_append_val(finder->facts, facts);
+    g_array_append_val(finder->lengths, block->instruction_count);
+}
+
+static void offer_leader(struct leader *leaders, uint32_t item, uint64_t instructions, uint64_t total)
+{
+    float share = (float)((double)instructions / (double)total);
+    unsigned place = LEADERS;
+    for (; place > 0 && leaders[place - 1].share < share; place--) {
+        if (place < LEADERS)
+            leaders[place] = leaders[place - 1];
+    }
+    if (place < LEADERS)
+        leaders[place] = (struct leader){item, share};
+}
+
+static void take_block_vector(void *context, const struct item_vector *vector)
+{
+    struct finder *finder = context;
+    finder->overflowed |= finder->intervals->storage->len == MAX_INTERVALS;
+    if (finder->overflowed)
+        return;
+    struct interval interval = {vector->thread, vector->from, vector->end, vector->instructions,
+                                .point.weight = (double)vector->instructions};
+    const struct block_facts *facts = (const struct block_facts *)finder->facts->data;
+    uint64_t *function_counts = (uint64_t *)finder->function_counts->data;
+    for (const struct item_count *count = vector->counts; count < vector->counts + vector->count; count++) {
+        double scale = (double)count->instructions / interval.point.weight / 128;
+        for (unsigned i = 0; i < POINT_DIMENSIONS; i++)
+            interval.point.at[i] += scale * facts[count->item].direction[i];
+        function_counts[facts[count->item].function] += count->instructions;
+    }
+    for (size_t i = 0; i < vector->count; i++) {
+        uint32_t function = facts[vector->counts[i].item].function;
+        offer_leader(interval.functions, function, function_counts[function], vector->instructions);
+        function_counts[function] = 0;
+    }
+    g_array_append_val(finder->intervals->storage, interval);
+    if (finder->options->on_vector)
+        finder->options->on_vector(finder->options->context, vector);
+}
+
+static void take_blocks(void *context, struct track *track, const uint32_t *ids, size_t count, uint64_t instr)
+{
+    struct finder *finder = context;
+    while (finder->lengths->len < finder->blocks.all->len)
+        learn_block(finder, basic_block(&finder->blocks, finder->lengths->len));
+    tally_add_items(finder->block_tally, track->thread, instr, ids, count,
+                    (const uint32_t *)finder->lengths->data, finder->lengths->len);
+}
+
+static void take_path_vector(void *context, const struct item_vector *vector)
+{
+    struct finder *finder = context;
+    struct path_leaders leaders = {.thread = vector->thread};
+    for (size_t i = 0; i < vector->count; i++)
+        offer_leader(leaders.paths, vector->counts[i].item, vector->counts[i].instructions,
+                     vector->instructions);
+    if (finder->path_leaders->len < MAX_INTERVALS)
+        g_array_append_val(finder->path_leaders, leaders);
+}
+
+static void take_pass(void *context, const struct path_pass *pass)
+{
+    struct finder *finder = context;
+    tally_add(finder->path_tally, pass->thread, pass->instr, pass->path->id,
+              pass->path->instructions * pass->repeats);
+}
+
+static void read_intervals(struct finder *finder, struct selection *selection)
+{
+    struct path_profile *profile = finder->intervals->profile;
+    struct tracks *tracks =
+        tracks_new(&finder->blocks, &(struct track_sink){.take = take_blocks, .context = finder});
+    struct scan *scan = scan_new(selection, TRACKS_SCAN_WANTS);
+    for (const struct piece *piece; !finder->overflowed && (piece = scan_next(scan));) {
+        if (piece->warmup)
+            continue;
+        tracks_add(tracks, piece);
+        if (profile)
+            path_profile_add(profile, piece);
+    }
+    tracks_finish(tracks);
+    if (profile)
+        path_profile_finish(profile);
+    scan_free(scan);
+}
+
+/* Both of the structures that are sorted start with the thread, and the sort is stable. */
+static int compare_threads(const void *a, const void *b)
+{
+    uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
+    return (left > right) - (left < right);
+}
+
+static void order_intervals(struct finder *finder)
+{
+    GArray *storage = finder->intervals->storage;
+    g_array_sort(storage, compare_threads);
+    g_array_sort(finder->path_leaders, compare_threads);
+    for (guint i = 0; i < MIN(storage->len, finder->path_leaders->len); i++)
+        memcpy(g_array_index(storage, struct interval, i).paths,
+               g_array_index(finder->path_leaders, struct path_leaders, i).paths,
+               sizeof(struct leader[LEADERS]));
+    finder->intervals->all = (const struct interval *)storage->data;
+    finder->intervals->count = storage->len;
+}
+
+static bool find_intervals(struct intervals *intervals, struct selection *selection,
+                           const struct interval_options *options)
+{
+    g_autoptr(GArray) lengths = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_autoptr(GArray) facts = g_array_new(FALSE, FALSE, sizeof(struct block_facts));
+    g_autoptr(GArray) function_counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    g_autoptr(GArray) path_leaders = g_array_new(FALSE, FALSE, sizeof(struct path_leaders));
+    struct finder finder = {.intervals = intervals,
+                            .options = options,
+                            .lengths = lengths,
+                            .facts = facts,
+                            .function_counts = function_counts,
+                            .path_leaders = path_leaders};
+    basic_blocks_init(&finder.blocks, false);
+    finder.block_tally = tally_new(options->length, take_block_vector, &finder);
+    finder.path_tally = tally_new(options->length, take_path_vector, &finder);
+    if (options->with_paths)
+        intervals->profile =
+            path_profile_new(&(struct path_options){.on_pass = take_pass, .context = &finder});
+    read_intervals(&finder, selection);
+    tally_finish(finder.block_tally);
+    tally_finish(finder.path_tally);
+    order_intervals(&finder);
+    basic_blocks_clear(&finder.blocks);
+    map64_clear(&finder.function_items);
+    return !finder.overflowed;
+}
+
+struct intervals *intervals_read(struct selection *selection, const struct interval_options *options,
+                                 GError **error)
+{
+    struct intervals *intervals = g_new0(struct intervals, 1);
+    intervals->length = options->length;
+    intervals->function_names = g_ptr_array_new();
+    intervals->places = places_new(selection_trace(selection));
+    intervals->storage = g_array_new(FALSE, FALSE, sizeof(struct interval));
+    if (!find_intervals(intervals, selection, options)) {
+        g_set_error(error, INTERVALS_ERROR, INTERVALS_ERROR_TOO_MANY,
+                    "--interval %" PRIu64 " gives more than %d intervals; choose a longer one",
+                    options->length, MAX_INTERVALS);
+    } else if (intervals->count == 0) {
+        g_set_error(error, INTERVALS_ERROR, INTERVALS_ERROR_NONE_FOUND,
+                    "the selected part of the trace has no instructions, outside warm-up, to find phases in");
+    } else {
+        return intervals;
+    }
+    intervals_free(intervals);
+    return NULL;
+}
+
+void intervals_free(struct intervals *intervals)
+{
+    if (!intervals)
+        return;
+    g_ptr_array_unref(intervals->function_names);
+    path_profile_free(intervals->profile);
+    places_free(intervals->places);
+    g_array_unref(intervals->storage);
+    g_free(intervals);
+}

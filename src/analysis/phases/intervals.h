@@ -1,0 +1,56 @@
+/* intervals.h: cuts each selected thread into intervals of one length. As in SimPoint, an interval is a
+ * vector of how many instructions each basic block ran, projected at random to a few dimensions. Warm-up is
+ * not counted. Memory follows the number of intervals, and not their length. */
+#ifndef FURROW_ANALYSIS_PHASES_INTERVALS_H
+#define FURROW_ANALYSIS_PHASES_INTERVALS_H
+
+#include "analysis/paths/paths.h"
+#include "analysis/phases/clustering.h"
+#include "analysis/phases/tally.h"
+#include "analysis/places.h"
+
+enum { MAX_INTERVALS = 1000000, LEADERS = 16 };
+
+#define INTERVALS_ERROR g_quark_from_static_string("furrow-intervals-error")
+enum { INTERVALS_ERROR_NONE_FOUND, INTERVALS_ERROR_TOO_MANY /* The reading stopped there. */ };
+
+/* One of the functions or paths that ran the most of an interval. Unused places have the share 0. */
+struct leader {
+    uint32_t item;
+    float share;
+};
+
+struct interval {
+    uint32_t thread;
+    uint64_t from, end, instructions; /* As in struct item_vector. */
+    struct point point;
+    struct leader functions[LEADERS], paths[LEADERS];
+};
+
+struct interval_options {
+    uint64_t length;
+    bool with_paths;
+    vector_sink *on_vector; /* Or NULL. Its items are the ids of basic blocks. */
+    void *context;
+};
+
+struct intervals {
+    uint64_t length;
+    const struct interval *all; /* Thread by thread. */
+    size_t count;
+    GPtrArray *function_names;    /* By item. */
+    struct path_profile *profile; /* Its paths are the items; NULL without `with_paths`. */
+    struct places *places;
+    GArray *storage;
+};
+
+/* SimPoint's 10 million or, if a file's selected stretch is short, a power of ten that gives 100 intervals.
+ */
+uint64_t intervals_usual_length(const struct selection *selection, const struct criteria *criteria);
+
+/* Fails if there are no instructions, or too many intervals. The trace must outlive the result. */
+struct intervals *intervals_read(struct selection *selection, const struct interval_options *options,
+                                 GError **error);
+void intervals_free(struct intervals *intervals); /* Accepts NULL. */
+
+#endif

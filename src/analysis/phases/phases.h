@@ -1,0 +1,39 @@
+/* phases.h: a phase is a cluster of intervals, and one of them stands for it. */
+#ifndef FURROW_ANALYSIS_PHASES_PHASES_H
+#define FURROW_ANALYSIS_PHASES_PHASES_H
+
+#include "analysis/phases/intervals.h"
+
+enum { USUAL_MAX_PHASES = 30 };
+
+struct program_phase {
+    uint64_t instructions;
+    size_t intervals;
+    size_t representative; /* The interval nearest to its centre; a short one only if all are. */
+};
+
+struct phases {
+    const struct intervals *source;
+    const struct interval *intervals; /* Those that were clustered. */
+    size_t interval_count;
+    uint64_t instructions;
+    struct program_phase all[MAX_CLUSTERS]; /* In the order in which they first occur. */
+    unsigned count;
+    uint32_t labels[]; /* The phase of each interval. */
+};
+
+/* Clusters `count` of the intervals, at least one, from `first`. Free the result with g_free. */
+struct phases *phases_find(const struct intervals *source, size_t first, size_t count, unsigned max_phases);
+
+static inline double phase_weight(const struct phases *phases, uint32_t phase)
+{
+    return (double)phases->all[phase].instructions / (double)phases->instructions;
+}
+
+#define ALL_PHASES UINT32_MAX
+
+/* The first `top` functions or paths of a phase, as struct leader, by their share of it. Each counts only in
+ * the intervals that it leads. The caller frees the array. */
+GArray *phases_rank(const struct phases *phases, uint32_t phase, bool paths, size_t top);
+
+#endif
