@@ -208,7 +208,7 @@ static void take_event(struct scan *scan, const struct piece *piece)
     if (scan->loom.objects)
         objects_apply(scan->loom.objects, piece->thread, piece->event, piece->stack);
     if (piece->event->type == EVENT_WATCH || piece->event->type == EVENT_CALL)
-        scan->loom.reports_unwinding = scan->loom.purpose.allocation_stacks;
+        scan->loom.reports_unwinding = scan->loom.objects && scan->loom.purpose.allocation_stacks;
     if (selection->shared)
         shared_bytes_pass_event(selection->shared_bytes, piece);
 }
