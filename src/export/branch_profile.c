@@ -291,7 +291,8 @@ bool branch_profile_export(const struct export_job *job,
         .files = g_tree_new_full(by_name, NULL, NULL, free_file),
     };
     basic_blocks_init(&counter.blocks, false);
-    tracks_read(job->selection, &counter.blocks, &(struct track_sink){take_blocks, end_track, &counter});
+    tracks_read(job->selection, &counter.blocks,
+                &(struct track_sink){take_blocks, end_track, &counter, NULL});
     bool saved = export_end_reading(job) && save_files(&counter, format);
     g_tree_unref(counter.files);
     g_hash_table_unref(counter.programs);

@@ -10,8 +10,9 @@ enum { BLOCK_INSTRUCTIONS = 3, BLOCK_SPACING = 16, THREADS = 3 };
 
 struct feeder {
     struct path_profile *profile;
+    struct path_profile *counts; /* Of the same pieces, without their order. */
     GRand *random;
-    GPtrArray *memory;
+    GHashTable *superblocks;
     GString *passes[THREADS]; /* "ABC@0 ABC@9 " */
     uint64_t instr[THREADS];
 };
@@ -41,8 +42,9 @@ static void feeder_start(struct feeder *feeder, uint32_t seed)
     *feeder = (struct feeder){
         .profile =
             path_profile_new(&(struct path_options){.strata = true, .on_pass = note_pass, .context = feeder}),
+        .counts = path_profile_new(&(struct path_options){0}),
         .random = g_rand_new_with_seed(seed),
-        .memory = g_ptr_array_new_with_free_func(g_free),
+        .superblocks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
     for (int i = 0; i < THREADS; i++)
         feeder->passes[i] = g_string_new(NULL);
@@ -50,9 +52,22 @@ static void feeder_start(struct feeder *feeder, uint32_t seed)
 
 static void feeder_free(struct feeder *feeder)
 {
+    path_profile_finish(feeder->counts);
+    assert_int_equal(feeder->counts->paths.paths->len, feeder->profile->paths.paths->len);
+    for (guint id = 0; id < feeder->counts->paths.paths->len; id++) {
+        const struct path *path = path_profile_path(feeder->profile, id);
+        const struct path *counted = path_profile_path(feeder->counts, id);
+        g_autoptr(GString) letters = g_string_new(NULL);
+        g_autoptr(GString) counted_letters = g_string_new(NULL);
+        append_letters(letters, feeder->profile, path);
+        append_letters(counted_letters, feeder->counts, counted);
+        assert_string_equal(counted_letters->str, letters->str);
+        assert_int_equal(counted->count, path->count);
+    }
+    path_profile_free(feeder->counts);
     path_profile_free(feeder->profile);
     g_rand_free(feeder->random);
-    g_ptr_array_unref(feeder->memory);
+    g_hash_table_unref(feeder->superblocks);
     for (int i = 0; i < THREADS; i++)
         g_string_free(feeder->passes[i], true);
 }
@@ -66,7 +81,13 @@ static int32_t pc_of(const char *letters, size_t instruction)
 static struct run make_run(struct feeder *feeder, const char *letters, size_t from, size_t count)
 {
     static const uint8_t code[BLOCK_MAX_INSTRUCTIONS];
-    struct block *block = g_malloc0(sizeof *block + count * sizeof(struct instruction));
+    g_autofree char *key =
+        g_strdup_printf("%zu %zu %.*s", from % BLOCK_INSTRUCTIONS, count,
+                        (int)(count / BLOCK_INSTRUCTIONS + 2), letters + from / BLOCK_INSTRUCTIONS);
+    struct block *block = g_hash_table_lookup(feeder->superblocks, key);
+    if (block)
+        return (struct run){.block = block, .count = (uint8_t)count};
+    block = g_malloc0(sizeof *block + count * sizeof(struct instruction));
     struct instruction *instructions = (struct instruction *)(block + 1);
     *block = (struct block){.pc = pc_of(letters, from), .instructions = instructions, .code = code};
     for (size_t i = 0; i < count; i++) {
@@ -74,8 +95,14 @@ static struct run make_run(struct feeder *feeder, const char *letters, size_t fr
         instructions[i] = (struct instruction){pc_of(letters, from + i) - pc_of(letters, from), (uint16_t)i,
                                                1, is_last ? TRANSFER_JUMP : TRANSFER_NONE};
     }
-    g_ptr_array_add(feeder->memory, block);
+    g_hash_table_insert(feeder->superblocks, g_steal_pointer(&key), block);
     return (struct run){.block = block, .count = (uint8_t)count};
+}
+
+static void feed_piece(struct feeder *feeder, const struct piece *piece)
+{
+    path_profile_add(feeder->profile, piece);
+    path_profile_add(feeder->counts, piece);
 }
 
 /* Instructions `from` up to `end` of the program. */
@@ -94,7 +121,7 @@ static void feed(struct feeder *feeder, uint32_t thread, const char *letters, si
             from += count;
         }
         feeder->instr[thread] += piece.instruction_count;
-        path_profile_add(feeder->profile, &piece);
+        feed_piece(feeder, &piece);
     }
 }
 
@@ -105,8 +132,7 @@ static void feed_all(struct feeder *feeder, const char *letters)
 
 static void feed_event(struct feeder *feeder, struct event event)
 {
-    path_profile_add(feeder->profile,
-                     &(struct piece){.instr = feeder->instr[0], .in_function = true, .event = &event});
+    feed_piece(feeder, &(struct piece){.instr = feeder->instr[0], .in_function = true, .event = &event});
 }
 
 static void feed_signal(struct feeder *feeder, uint64_t pc)
@@ -179,7 +205,7 @@ TEST(handlers_that_never_return_do_not_pile_up)
         feed_all(&feeder, "AB");
         feed_signal(&feeder, 1);
     }
-    assert_int_equal(feeder.profile->passes, 100 - TRACKS_MAX_WAITING);
+    assert_int_equal(path_profile_path(feeder.profile, 0)->count, 100 - TRACKS_MAX_WAITING);
     path_profile_finish(feeder.profile);
     assert_int_equal(feeder.profile->passes, 100);
     feeder_free(&feeder);
@@ -207,13 +233,13 @@ static char *plain_cut(const char *letters)
     return g_string_free(text, false);
 }
 
-static char *random_loops(GRand *random, size_t length)
+static char *random_loops(GRand *random, size_t length, int alphabet)
 {
     GString *letters = g_string_new(NULL);
     while (letters->len < length) {
         char body[12] = "";
         for (int i = g_rand_int_range(random, 0, sizeof body - 1); i >= 0; i--)
-            body[i] = (char)g_rand_int_range(random, 'A', 'Z');
+            body[i] = (char)g_rand_int_range(random, 'A', 'A' + alphabet);
         for (int i = g_rand_int_range(random, 1, 9); i > 0; i--)
             g_string_append(letters, body);
     }
@@ -228,7 +254,7 @@ TEST(random_threads_agree_with_the_plain_cut)
         feeder_start(&feeder, seed);
         char *letters[THREADS];
         for (int i = 0; i < THREADS; i++)
-            letters[i] = random_loops(feeder.random, BLOCKS);
+            letters[i] = random_loops(feeder.random, BLOCKS, seed % 2 ? 3 : 26);
         for (uint64_t done = 0; done < THREADS * INSTRUCTIONS;) {
             uint32_t thread = g_rand_int_range(feeder.random, 0, THREADS);
             size_t from = feeder.instr[thread], turn = g_rand_int_range(feeder.random, 1, 30000 >> 2 * seed);
@@ -248,6 +274,35 @@ TEST(random_threads_agree_with_the_plain_cut)
         assert_int_equal(in_strata, THREADS * INSTRUCTIONS);
         feeder_free(&feeder);
     }
+}
+
+TEST(counts_survive_when_shortcuts_rest_and_start_afresh)
+{
+    enum { LETTERS = 26, PIECES = 2400, RUNS = 1000 };
+    struct feeder feeder;
+    feeder_start(&feeder, 1);
+    path_profile_free(feeder.profile);
+    feeder.profile = path_profile_new(&(struct path_options){.strata = true});
+    struct run choices[LETTERS], runs[RUNS];
+    for (int i = 0; i < LETTERS; i++)
+        choices[i] = make_run(&feeder, (char[]){(char)('A' + i), 0}, 0, BLOCK_INSTRUCTIONS);
+    for (uint64_t piece = 0; piece < PIECES; piece++) {
+        /* Rare surprises fill the table while it still pays; then they make it lose. */
+        int surprises = piece < PIECES * 3 / 4 ? 16 : RUNS / 4;
+        for (int i = 0; i < RUNS; i++)
+            runs[i] = choices[i % 12];
+        for (int i = 0; i < surprises; i++)
+            runs[g_rand_int_range(feeder.random, 0, RUNS)] =
+                choices[g_rand_int_range(feeder.random, 0, LETTERS)];
+        feed_piece(&feeder, &(struct piece){.instr = piece * RUNS * BLOCK_INSTRUCTIONS,
+                                            .in_function = true,
+                                            .instruction_count = RUNS * BLOCK_INSTRUCTIONS,
+                                            .run_count = RUNS,
+                                            .runs = runs});
+    }
+    path_profile_finish(feeder.profile);
+    assert_int_equal(feeder.profile->instructions, PIECES * RUNS * BLOCK_INSTRUCTIONS);
+    feeder_free(&feeder);
 }
 
 TEST(rotations_are_one_cycle_but_other_orders_are_not)
@@ -296,6 +351,7 @@ int main(void)
         cmocka_unit_test(handlers_that_never_return_do_not_pile_up),
         cmocka_unit_test(a_gap_ends_a_path),
         cmocka_unit_test(random_threads_agree_with_the_plain_cut),
+        cmocka_unit_test(counts_survive_when_shortcuts_rest_and_start_afresh),
         cmocka_unit_test(rotations_are_one_cycle_but_other_orders_are_not),
         cmocka_unit_test(a_stratum_takes_an_inner_loop_as_one_step),
     };

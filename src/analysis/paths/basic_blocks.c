@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { RECENT_SPLIT_BITS = 15 };
+
 static guint hash_block(gconstpointer key)
 {
     const struct basic_block *block = key;
@@ -40,10 +42,10 @@ void basic_blocks_init(struct basic_blocks *blocks, bool by_pc)
         .by_pc = by_pc,
         .index = by_pc ? g_hash_table_new(hash_block_by_pc, same_block_by_pc)
                        : g_hash_table_new(hash_block, same_block),
+        .recent_splits = g_new0(struct map64_entry, 1 << RECENT_SPLIT_BITS),
         .split_ids = g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), SPLIT_READ_SLACK),
         .joined_ids = g_array_new(false, false, sizeof(uint32_t)),
     };
-    map64_grow(&blocks->splits);
     path_set_init(&blocks->joins);
 }
 
@@ -52,6 +54,7 @@ void basic_blocks_clear(struct basic_blocks *blocks)
     g_hash_table_unref(blocks->index);
     g_ptr_array_unref(blocks->all);
     map64_clear(&blocks->splits);
+    g_free(blocks->recent_splits);
     g_array_unref(blocks->split_ids);
     path_set_clear(&blocks->joins);
     g_array_unref(blocks->joined_ids);
@@ -103,7 +106,7 @@ static uint32_t take_block(struct basic_blocks *blocks, const struct block *supe
     return intern(blocks, &model);
 }
 
-struct run_split basic_blocks_split_anew(struct basic_blocks *blocks, const struct run *run)
+static struct run_split split_anew(struct basic_blocks *blocks, const struct run *run)
 {
     const struct instruction *next = run->block->instructions + run->first, *end = next + run->count;
     struct run_split split = {.offset = blocks->split_ids->len - SPLIT_READ_SLACK,
@@ -113,6 +116,38 @@ struct run_split basic_blocks_split_anew(struct basic_blocks *blocks, const stru
         ids[split.count++] = take_block(blocks, run->block, &next, end);
     g_array_insert_vals(blocks->split_ids, split.offset, ids, split.count);
     return split;
+}
+
+G_GNUC_NO_INLINE static uint64_t look_up_split(struct basic_blocks *blocks, const struct run *run)
+{
+    uint64_t *bits = map64_at(&blocks->splits, run_key(run));
+    if (!*bits) {
+        struct run_split split = split_anew(blocks, run);
+        memcpy(bits, &split, sizeof split);
+    }
+    return *bits;
+}
+
+/* Most runs in `splits` ran only while they were cold. The hot ones fit the processor's cache on their own.
+ */
+void basic_blocks_split(struct basic_blocks *blocks, const struct run *runs, size_t count,
+                        struct run_split *splits, uint32_t *starts)
+{
+    struct map64_entry *recent = blocks->recent_splits;
+    uint32_t start = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = run_key(&runs[i]);
+        struct map64_entry *entry = &recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_SPLIT_BITS)];
+        if (G_UNLIKELY(entry->key != key))
+            *entry = (struct map64_entry){key, look_up_split(blocks, &runs[i])};
+        struct run_split split;
+        memcpy(&split, &entry->value, sizeof split);
+        __builtin_prefetch(&g_array_index(blocks->split_ids, uint32_t, split.offset));
+        starts[i] = start;
+        start += runs[i].count;
+        splits[i] = split;
+    }
+    starts[count] = start;
 }
 
 static uint32_t join_anew(struct basic_blocks *blocks, const uint32_t *ids, size_t count)
@@ -133,12 +168,37 @@ static uint32_t join_anew(struct basic_blocks *blocks, const uint32_t *ids, size
     return intern(blocks, &model);
 }
 
-uint32_t basic_blocks_join(struct basic_blocks *blocks, const uint32_t *ids, size_t count)
+uint32_t basic_blocks_join(struct basic_blocks *blocks, GArray *parts)
 {
-    const struct path *parts = path_set_intern(&blocks->joins, ids, count);
-    if (parts->id == blocks->joined_ids->len) {
-        uint32_t id = join_anew(blocks, ids, count);
+    const struct path *joined = path_set_intern(&blocks->joins, (uint32_t *)parts->data, parts->len);
+    if (joined->id == blocks->joined_ids->len) {
+        uint32_t id = join_anew(blocks, joined->items, joined->length);
         g_array_append_val(blocks->joined_ids, id);
     }
-    return g_array_index(blocks->joined_ids, uint32_t, parts->id);
+    parts->len = 0;
+    return g_array_index(blocks->joined_ids, uint32_t, joined->id);
+}
+
+size_t basic_blocks_complete(struct basic_blocks *blocks, GArray *parts, const struct run *run,
+                             uint32_t ids[COMPLETED_MAX_BLOCKS])
+{
+    struct run_split split;
+    basic_blocks_split(blocks, run, 1, &split, (uint32_t[2]){0});
+    const uint32_t *next = &g_array_index(blocks->split_ids, uint32_t, split.offset),
+                   *end = next + split.count;
+    size_t count = 0;
+    if (parts->len) {
+        const struct basic_block *latest =
+            basic_block(blocks, g_array_index(parts, uint32_t, parts->len - 1));
+        if (basic_block_adjoins(latest, basic_block(blocks, *next)))
+            g_array_append_vals(parts, next++, 1);
+        if (next == end && split.open)
+            return 0;
+        ids[count++] = basic_blocks_join(blocks, parts);
+    }
+    while (next < end - split.open)
+        ids[count++] = *next++;
+    if (split.open)
+        g_array_append_vals(parts, next, 1);
+    return count;
 }

@@ -24,6 +24,7 @@ struct basic_blocks {
 
     GHashTable *index;
     struct map64 splits; /* A run to its struct run_split. */
+    struct map64_entry *recent_splits;
     GArray *split_ids;
     struct path_set joins;
     GArray *joined_ids; /* For each of `joins`. */
@@ -36,7 +37,10 @@ struct run_split {
     uint16_t open;   /* The last goes on in the next run. */
 };
 
-enum { SPLIT_READ_SLACK = 16 }; /* This many ids may be read from any split's offset. */
+enum {
+    SPLIT_READ_SLACK = 16, /* This many ids may be read from any split's offset. */
+    COMPLETED_MAX_BLOCKS = BLOCK_MAX_INSTRUCTIONS + 1,
+};
 
 void basic_blocks_init(struct basic_blocks *blocks, bool by_pc);
 void basic_blocks_clear(struct basic_blocks *blocks);
@@ -59,24 +63,21 @@ static inline bool basic_block_adjoins(const struct basic_block *block, const st
 
 uint64_t basic_blocks_instructions(const struct basic_blocks *blocks, const uint32_t *ids, size_t count);
 
-struct run_split basic_blocks_split_anew(struct basic_blocks *blocks, const struct run *run);
-
-static inline struct run_split basic_blocks_split(struct basic_blocks *blocks, const struct run *run)
+/* By address, which spares a look at the superblock. */
+static inline uint64_t run_key(const struct run *run)
 {
-    /* By address, which spares a look at the superblock. */
-    uint64_t key = (uint64_t)(uintptr_t)run->block << 16 | (uint64_t)run->first << 8 | run->count;
-    union {
-        uint64_t bits;
-        struct run_split split;
-    } known = {map64_probe(&blocks->splits, key)->value};
-    if (G_UNLIKELY(!known.bits)) {
-        known.split = basic_blocks_split_anew(blocks, run);
-        *map64_at(&blocks->splits, key) = known.bits;
-    }
-    return known.split;
+    return (uint64_t)(uintptr_t)run->block << 16 | (uint64_t)run->count << 8 | run->first;
 }
 
-/* The block that these make up; each adjoins the one before. */
-uint32_t basic_blocks_join(struct basic_blocks *blocks, const uint32_t *ids, size_t count);
+/* Stores each run's split, and how many instructions lie before each run and after the last. */
+void basic_blocks_split(struct basic_blocks *blocks, const struct run *runs, size_t count,
+                        struct run_split *splits, uint32_t *starts);
+
+/* Stores the blocks that end in the run, and returns how many. `parts`, of uint32_t, is the block that
+ * earlier runs left open, and then the one that this run does. */
+size_t basic_blocks_complete(struct basic_blocks *blocks, GArray *parts, const struct run *run,
+                             uint32_t ids[COMPLETED_MAX_BLOCKS]);
+/* Ends the open block where it is, and empties `parts`. */
+uint32_t basic_blocks_join(struct basic_blocks *blocks, GArray *parts);
 
 #endif

@@ -1,11 +1,13 @@
 #include "analysis/paths/paths.h"
 
+#include "analysis/paths/shortcuts.h"
 #include "analysis/paths/strata.h"
 
 struct path_reader {
     struct path_options options;
     struct tracks *tracks;
     struct cutter *cutter;
+    struct shortcuts *shortcuts; /* NULL where the order matters. */
 };
 
 /* A track's state. */
@@ -15,24 +17,26 @@ struct open_path {
     struct open_stratum stratum;
 };
 
+static inline void count_path(void *context, struct path *path, uint64_t passes)
+{
+    struct path_profile *profile = context;
+    if (path->instructions == 0)
+        path->instructions = basic_blocks_instructions(&profile->blocks, path->items, path->length);
+    path->count += passes;
+}
+
 /* Returns the number of the instruction after the last of them. */
 static uint64_t count_passes(struct path_profile *profile, struct track *track, const struct cut *cuts,
                              size_t count, uint64_t instr)
 {
     const struct path_options *options = &profile->reader->options;
-    uint64_t start = instr, passes = 0;
     for (const struct cut *cut = cuts; cut < cuts + count; cut++) {
-        struct path *path = cut->path;
-        if (path->count == 0)
-            path->instructions = basic_blocks_instructions(&profile->blocks, path->items, path->length);
-        path->count += cut->repeats;
-        passes += cut->repeats;
+        count_path(profile, cut->path, cut->repeats);
         if (options->on_pass)
-            options->on_pass(options->context, &(struct path_pass){path, cut->repeats, track->thread, instr});
-        instr += cut->repeats * path->instructions;
+            options->on_pass(options->context,
+                             &(struct path_pass){cut->path, cut->repeats, track->thread, instr});
+        instr += cut->repeats * cut->path->instructions;
     }
-    profile->instructions += instr - start;
-    profile->passes += passes;
     struct open_path *open = track->state;
     if (profile->strata && count)
         strata_add(profile->strata, &open->stratum, cuts, count, profile->paths.paths->len);
@@ -59,14 +63,26 @@ static bool starts_to_repeat(const struct basic_blocks *blocks, const GArray *op
     return false;
 }
 
+static struct open_path *open_path_of(struct track *track, uint64_t instr)
+{
+    if (!track->state) {
+        struct open_path *open = track->state = g_new(struct open_path, 1);
+        *open = (struct open_path){.blocks = g_array_new(false, false, sizeof(uint32_t)), .instr = instr};
+    }
+    return track->state;
+}
+
+static bool take_runs(void *context, struct track *track, GArray *parts, const struct piece *piece)
+{
+    struct path_profile *profile = context;
+    return shortcuts_take(profile->reader->shortcuts, open_path_of(track, 0)->blocks, parts, piece->runs,
+                          piece->run_count);
+}
+
 static void take_blocks(void *context, struct track *track, const uint32_t *ids, size_t count, uint64_t instr)
 {
     struct path_profile *profile = context;
-    struct open_path *open = track->state;
-    if (!open) {
-        open = track->state = g_new(struct open_path, 1);
-        *open = (struct open_path){.blocks = g_array_new(false, false, sizeof(uint32_t)), .instr = instr};
-    }
+    struct open_path *open = open_path_of(track, instr);
     if (count == 1 && starts_to_repeat(&profile->blocks, open->blocks, ids[0])) {
         end_path(profile, track);
         open->instr = instr;
@@ -99,12 +115,13 @@ struct path_profile *path_profile_new(const struct path_options *options)
     basic_blocks_init(&profile->blocks, options->by_pc);
     path_set_init(&profile->paths);
     profile->strata = options->strata ? strata_new() : NULL;
-    profile->reader = g_new(struct path_reader, 1);
-    *profile->reader = (struct path_reader){
-        .options = *options,
-        .tracks = tracks_new(&profile->blocks, &(struct track_sink){take_blocks, end_track, profile}),
-        .cutter = cutter_new(&profile->paths),
-    };
+    struct path_reader *reader = profile->reader = g_new0(struct path_reader, 1);
+    reader->options = *options;
+    reader->cutter = cutter_new(&profile->paths);
+    if (!options->strata && !options->on_pass)
+        reader->shortcuts = shortcuts_new(&profile->blocks, reader->cutter, count_path, profile);
+    reader->tracks = tracks_new(&profile->blocks, &(struct track_sink){take_blocks, end_track, profile,
+                                                                       reader->shortcuts ? take_runs : NULL});
     return profile;
 }
 
@@ -116,6 +133,12 @@ void path_profile_add(struct path_profile *profile, const struct piece *piece)
 void path_profile_finish(struct path_profile *profile)
 {
     tracks_finish(profile->reader->tracks);
+    g_clear_pointer(&profile->reader->shortcuts, shortcuts_finish);
+    for (guint id = 0; id < profile->paths.paths->len; id++) {
+        const struct path *path = path_profile_path(profile, id);
+        profile->passes += path->count;
+        profile->instructions += path->count * path->instructions;
+    }
     cutter_free(profile->reader->cutter);
     g_clear_pointer(&profile->reader, g_free);
 }

@@ -31,7 +31,7 @@ struct path_options {
     void *context;
 };
 
-/* The profile owns all of this. */
+/* The profile owns all of this. Counts are right once it is finished. */
 struct path_profile {
     struct basic_blocks blocks;
     struct path_set paths;

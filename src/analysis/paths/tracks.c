@@ -2,7 +2,7 @@
  */
 #include "analysis/paths/tracks.h"
 
-#include <string.h>
+#include "trace/bytes.h"
 
 enum { BATCH_BLOCKS = 4096, SYSCALL_EXIT = 60, SYSCALL_EXIT_GROUP = 231 };
 enum { SIGNAL_INTERRUPTED_PC = 3, SIGNAL_HANDLER = 4 }; /* Among the values of EVENT_SIGNAL. */
@@ -13,6 +13,7 @@ struct flow {
     uint64_t resume_pc;       /* While it waits. */
     GArray *parts;            /* Of the unfinished block. */
     uint64_t parts_instr;
+    bool parts_interrupted;
 };
 
 struct thread_flows {
@@ -25,10 +26,12 @@ struct tracks {
     struct track_sink sink;
     GArray *threads; /* Of struct thread_flows. */
 
+    struct buffer splits, starts; /* Of the current piece. */
+
     struct flow *batch_flow;
     uint64_t batch_instr;
     size_t batch_count;
-    uint32_t batch[BATCH_BLOCKS + BLOCK_MAX_INSTRUCTIONS + SPLIT_READ_SLACK];
+    uint32_t batch[BATCH_BLOCKS + COMPLETED_MAX_BLOCKS + SPLIT_READ_SLACK];
 };
 
 struct tracks *tracks_new(struct basic_blocks *blocks, const struct track_sink *sink)
@@ -63,61 +66,63 @@ static void switch_to(struct tracks *tracks, struct flow *flow)
     tracks->batch_flow = flow;
 }
 
-/* Ends the unfinished block just before the instruction `end`. */
-static void join_parts(struct tracks *tracks, struct flow *flow, uint64_t end)
+static void hand_over_alone(struct tracks *tracks, uint32_t id, uint64_t instr)
 {
-    uint32_t id = basic_blocks_join(tracks->blocks, (uint32_t *)flow->parts->data, flow->parts->len);
-    flow->parts->len = 0;
-    bool interrupted = flow->parts_instr + basic_block(tracks->blocks, id)->instruction_count != end;
-    if (interrupted)
-        tracks_flush(tracks);
-    add_to_batch(tracks, &id, 1, flow->parts_instr);
-    if (interrupted)
-        tracks_flush(tracks);
+    tracks_flush(tracks);
+    add_to_batch(tracks, &id, 1, instr);
+    tracks_flush(tracks);
 }
 
-/* For a run that starts or stops in the middle of a block. */
-static void add_ragged_run(struct tracks *tracks, struct flow *flow, struct run_split split, uint64_t instr,
-                           uint64_t end)
+/* For any run, even one that starts or stops in the middle of a block. `end` is the instruction after it. */
+static void add_run(struct tracks *tracks, struct flow *flow, const struct run *run, uint64_t end)
 {
-    const struct basic_blocks *blocks = tracks->blocks;
-    const uint32_t *ids = &g_array_index(blocks->split_ids, uint32_t, split.offset);
-    size_t count = split.count;
-    if (flow->parts->len) {
-        const struct basic_block *first = basic_block(blocks, ids[0]);
-        uint32_t latest = g_array_index(flow->parts, uint32_t, flow->parts->len - 1);
-        if (basic_block_adjoins(basic_block(blocks, latest), first)) {
-            g_array_append_vals(flow->parts, ids++, 1);
-            instr += first->instruction_count;
-            if (--count == 0 && split.open)
-                return;
-        }
-        join_parts(tracks, flow, instr);
+    uint32_t ids[COMPLETED_MAX_BLOCKS];
+    bool was_open = flow->parts->len;
+    size_t count = basic_blocks_complete(tracks->blocks, flow->parts, run, ids);
+    if (count == 0 && was_open)
+        return;
+    if (flow->parts->len)
+        end -= basic_block(tracks->blocks, g_array_index(flow->parts, uint32_t, 0))->instruction_count;
+    size_t alone = was_open && flow->parts_interrupted;
+    if (alone)
+        hand_over_alone(tracks, ids[0], flow->parts_instr);
+    add_to_batch(tracks, ids + alone, count - alone,
+                 tracks->batch_count
+                     ? 0
+                     : end - basic_blocks_instructions(tracks->blocks, ids + alone, count - alone));
+    flow->parts_instr = end;
+    flow->parts_interrupted = false;
+}
+
+/* Copies runs while each is of whole blocks, and few. Returns how many. */
+static size_t add_plain_runs(struct tracks *tracks, const struct run_split *splits, size_t count)
+{
+    const uint32_t *ids = (uint32_t *)tracks->blocks->split_ids->data;
+    uint32_t *at = tracks->batch + tracks->batch_count, *end = tracks->batch + BATCH_BLOCKS;
+    size_t i = 0;
+    for (; i < count && at < end && !splits[i].open && splits[i].count <= SPLIT_READ_SLACK; i++) {
+        struct run_split split = splits[i];
+        memcpy(at, ids + split.offset, SPLIT_READ_SLACK / 2 * sizeof *ids);
+        if (split.count > SPLIT_READ_SLACK / 2)
+            memcpy(at, ids + split.offset, SPLIT_READ_SLACK * sizeof *ids);
+        at += split.count;
     }
-    add_to_batch(tracks, ids, count - split.open, instr);
-    if (split.open) {
-        g_array_append_vals(flow->parts, &ids[count - 1], 1);
-        flow->parts_instr = end - basic_block(blocks, ids[count - 1])->instruction_count;
-    }
+    tracks->batch_count = (size_t)(at - tracks->batch);
+    return i;
 }
 
 static void add_runs(struct tracks *tracks, struct flow *flow, const struct piece *piece)
 {
-    struct basic_blocks *blocks = tracks->blocks;
-    uint64_t instr = piece->instr;
+    size_t count = piece->run_count;
+    struct run_split *splits = buffer_as_array(&tracks->splits, count, sizeof *splits);
+    uint32_t *starts = buffer_as_array(&tracks->starts, count + 1, sizeof *starts);
+    basic_blocks_split(tracks->blocks, piece->runs, count, splits, starts);
     switch_to(tracks, flow);
-    for (const struct run *run = piece->runs, *end = run + piece->run_count; run < end; run++) {
-        struct run_split split = basic_blocks_split(blocks, run);
-        if (G_UNLIKELY(split.open | flow->parts->len | (split.count > SPLIT_READ_SLACK) |
-                       (tracks->batch_count == 0))) {
-            add_ragged_run(tracks, flow, split, instr, instr + run->count);
-        } else {
-            memcpy(tracks->batch + tracks->batch_count,
-                   &g_array_index(blocks->split_ids, uint32_t, split.offset),
-                   SPLIT_READ_SLACK * sizeof(uint32_t));
-            tracks->batch_count += split.count;
-        }
-        instr += run->count;
+    for (size_t i = 0; i < count;) {
+        add_run(tracks, flow, &piece->runs[i], piece->instr + starts[i + 1]);
+        i++;
+        if (flow->parts->len == 0 && tracks->batch_count)
+            i += add_plain_runs(tracks, splits + i, count - i);
         if (tracks->batch_count >= BATCH_BLOCKS)
             tracks_flush(tracks);
     }
@@ -138,7 +143,7 @@ static void end_flow(struct tracks *tracks, struct flow **link)
     struct flow *flow = *link;
     switch_to(tracks, flow);
     if (flow->parts->len)
-        join_parts(tracks, flow, 0);
+        hand_over_alone(tracks, basic_blocks_join(tracks->blocks, flow->parts), flow->parts_instr);
     switch_to(tracks, NULL);
     if (flow->track.state)
         tracks->sink.end(tracks->sink.context, &flow->track);
@@ -156,8 +161,10 @@ static void end_flows(struct tracks *tracks, struct thread_flows *flows)
 static void enter_handler(struct tracks *tracks, struct thread_flows *flows, const struct piece *piece,
                           uint64_t pc)
 {
-    if (flows->running)
+    if (flows->running) {
         flows->running->resume_pc = pc;
+        flows->running->parts_interrupted = true;
+    }
     start_flow(flows, piece, true);
     struct flow **link = &flows->running->interrupted;
     for (unsigned waiting = 0; *link && waiting < TRACKS_MAX_WAITING; waiting++)
@@ -224,9 +231,17 @@ void tracks_add(struct tracks *tracks, const struct piece *piece)
         add_event(tracks, flows, piece);
         return;
     }
+    if (piece->run_count == 0)
+        return;
     if (!flows->running)
         start_flow(flows, piece, false);
-    add_runs(tracks, flows->running, piece);
+    struct flow *flow = flows->running;
+    if (tracks->sink.take_runs) {
+        tracks_flush(tracks);
+        if (tracks->sink.take_runs(tracks->sink.context, &flow->track, flow->parts, piece))
+            return;
+    }
+    add_runs(tracks, flow, piece);
 }
 
 void tracks_finish(struct tracks *tracks)
@@ -234,6 +249,8 @@ void tracks_finish(struct tracks *tracks)
     for (guint i = 0; i < tracks->threads->len; i++)
         end_flows(tracks, &g_array_index(tracks->threads, struct thread_flows, i));
     g_array_unref(tracks->threads);
+    buffer_free(&tracks->splits);
+    buffer_free(&tracks->starts);
     g_free(tracks);
 }
 

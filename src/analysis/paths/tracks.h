@@ -27,6 +27,9 @@ struct track_sink {
     /* Only for a track that has `state`, which this frees. */
     void (*end)(void *context, struct track *track);
     void *context;
+    /* If not NULL, it may take a whole piece instead, with `parts` as in basic_blocks_complete, and say so.
+     * Then `instr` means nothing. */
+    bool (*take_runs)(void *context, struct track *track, GArray *parts, const struct piece *piece);
 };
 
 struct tracks;
