@@ -70,16 +70,30 @@ FUNCTION void on_signal(int number)
 /* Every command takes the same way through here, so that only what it calls differs. */
 FUNCTION void obey(char letter)
 {
-    static void (*const targets[128])(void) = {
-        ['A'] = audit, ['N'] = never_learned, ['L'] = (void (*)(void))getppid, ['G'] = run_generated};
-    void (*choices[])(void) = {greet, targets[letter & 127]};
-    action = choices[choices[1] != NULL];
+    static const struct command {
+        void (*target)(void);
+        int first, second, offset, signal, seconds;
+    } commands[128] = {
+        ['A'] = {.target = audit},
+        ['N'] = {.target = never_learned},
+        ['L'] = {.target = (void (*)(void))getppid},
+        ['G'] = {.target = run_generated},
+        ['1'] = {.first = 1},
+        ['2'] = {.second = 1},
+        ['3'] = {.first = 1, .second = 1},
+        ['e'] = {.offset = 4090},
+        ['s'] = {.signal = SIGUSR1},
+        ['w'] = {.seconds = 100},
+    };
+    const struct command *command = &commands[letter & 127];
+    void (*choices[])(void) = {greet, command->target};
+    action = choices[command->target != NULL];
     action();
     audit();
-    both_halves(letter == '1' || letter == '3', (letter | 1) == '3');
-    measure(4090 * (letter == 'e'));
-    kill(getpid(), SIGUSR1 * (letter == 's'));
-    sleep(100 * (letter == 'w'));
+    both_halves(command->first, command->second);
+    measure(command->offset);
+    kill(getpid(), command->signal);
+    sleep(command->seconds);
 }
 
 int main(int argc, char **argv)
