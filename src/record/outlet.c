@@ -95,9 +95,9 @@ void outlet_free(struct outlet *outlet)
     g_free(outlet);
 }
 
-int outlet_write(void *pointer, const struct iovec *parts, int count, bool is_chunk)
+int outlet_write(void *context, const struct iovec *parts, int count, bool is_chunk)
 {
-    struct outlet *outlet = pointer;
+    struct outlet *outlet = context;
     struct parcel *parcel = g_new(struct parcel, 1);
     *parcel = (struct parcel){g_byte_array_new(), is_chunk};
     for (int i = 0; i < count; i++)

@@ -15,8 +15,8 @@ struct outlet *outlet_new(int fd); /* Takes over `fd`. */
 /* Waits until the reader has everything, or has gone. Accepts NULL. */
 void outlet_free(struct outlet *outlet);
 
-/* For writer_open_live. It fails with EPIPE once the reader has gone. */
-int outlet_write(void *outlet, const struct iovec *parts, int count, bool is_chunk);
+/* For writer_open_live, with an outlet as `context`. It fails with EPIPE once the reader has gone. */
+int outlet_write(void *context, const struct iovec *parts, int count, bool is_chunk);
 
 /* These accept NULL. */
 void outlet_wait(struct outlet *outlet);

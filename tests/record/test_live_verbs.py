@@ -39,14 +39,14 @@ def without_ids(value):
     """Drops what differs between two runs."""
     if isinstance(value, dict):
         return {key: without_ids(part) for key, part in value.items()
-                if key not in ("command_status", "pid", "tid") and not key.endswith("_ns")}
+                if key not in ("command_status", "command", "pid", "tid") and not key.endswith("_ns")}
     return [without_ids(part) for part in value] if isinstance(value, list) else value
 
 
 @pytest.mark.parametrize("window", [[], WINDOWS.split()], ids=["whole", "windows"])
 @pytest.mark.parametrize("question", [
-    "cache", "cache --by function --l1d 1K,2,64", "cache --watch keys", "reuse", "paths",
-    "paths --function sort", "coverage",
+    "cache", "cache --by function --l1d 1K,2,64", "cache --watch keys", "reuse", "races", "sharing", "paths",
+    "paths --function sort", "coverage", "phases --interval 1k",
 ])
 def test_same_answer_as_from_a_file(furrow, fixed_program, question, window):
     trace = furrow.record(fixed_program, flags=window).trace
@@ -62,6 +62,18 @@ def test_same_rows_as_from_a_file(furrow, fixed_program, selection):
     dump = ["dump", "--format", "lackey", *selection.split()]
     expected = furrow(*dump, furrow.record(fixed_program).trace).stdout
     assert expected and furrow(*dump, "--", fixed_program).stdout == expected
+
+
+def test_same_values_as_from_a_file(furrow, fixed_program):
+    trace = furrow.record(fixed_program, flags=["--capture", "sort", "--detail", "events"]).trace
+    expected = json.loads(furrow("values", "--json", trace).stdout)
+    live = json.loads(furrow("values", "--json", "--capture", "sort", "--", fixed_program).stdout)
+    assert expected["sites"] and live["sites"][1:3] == expected["sites"][1:3]
+
+
+def test_locks_keep_their_order(furrow, build):
+    result = furrow("races", "--json", "-o", RESULT, "--", build("ordering.c", "-no-pie"), "mutex")
+    assert result.stdout == "ok\n" and json.loads((furrow.folder / RESULT).read_text())["races"] == []
 
 
 def test_same_verdict_as_from_a_file(furrow, fixed_program):
