@@ -36,8 +36,8 @@ void dwarf_units_free(struct dwarf_units *units); /* Accepts NULL. */
 size_t dwarf_units_count(const struct dwarf_units *units);
 bool dwarf_units_find(const struct dwarf_units *units, uint64_t address, size_t *unit);
 
-GArray *dwarf_units_lines(struct dwarf_units *units, size_t unit); /* Of struct line_span, for spans_find. */
-GArray *dwarf_units_scopes(struct dwarf_units *units,
-                           size_t unit); /* Of struct scope_span, for spans_find. */
+/* For spans_find: of struct line_span, and of struct scope_span. */
+GArray *dwarf_units_lines(struct dwarf_units *units, size_t index);
+GArray *dwarf_units_scopes(struct dwarf_units *units, size_t index);
 
 #endif
