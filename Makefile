@@ -96,7 +96,7 @@ fuzz:
 
 bench:
 	@$(INSTALL_PACKAGES) scripts/packages/bench.txt
-	$(call build,$(BUILD),,--target furrow read_speed) >&2
+	$(call build,$(BUILD),,--target furrow read_speed scan_speed) >&2
 	@MAKEFLAGS= $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
 format:

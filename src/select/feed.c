@@ -29,6 +29,7 @@ struct feed {
     GCond has_work, has_result;
     GQueue tasks;
     GPtrArray *spare_loads;
+    GArray *locks; /* By thread, of struct held_locks: as of its latest load. */
     unsigned loads_ahead, max_ahead, loads_in_use;
     bool is_closing;
     GPtrArray *workers;
@@ -58,7 +59,14 @@ static bool keeps_buffers(const struct feed *feed, const struct chunk *chunk)
     return chunk->counts.instructions >= SMALL_CHUNK && feed->loads_in_use <= MANY_LOADS;
 }
 
-/* This and the next are called with the lock held. */
+/* This and the next two are called with the lock held. */
+static struct held_locks *locks_of(struct feed *feed, uint32_t thread)
+{
+    if (thread >= feed->locks->len)
+        g_array_set_size(feed->locks, thread + 1);
+    return &g_array_index(feed->locks, struct held_locks, thread);
+}
+
 static void prepare(struct feed *feed, struct task *task)
 {
     GPtrArray *spare = feed->spare_loads;
@@ -68,6 +76,7 @@ static void prepare(struct feed *feed, struct task *task)
                             : g_new0(struct load, 1);
     load->chunk = task->chunk;
     load->need = task->need;
+    load->locks = *locks_of(feed, task->chunk->thread);
     task->load = load;
     feed->loads_ahead++;
     g_mutex_unlock(&feed->lock);
@@ -114,6 +123,7 @@ struct feed *feed_new(struct selection *selection, const struct purpose *purpose
     g_cond_init(&feed->has_work);
     g_cond_init(&feed->has_result);
     feed->spare_loads = g_ptr_array_new_with_free_func((GDestroyNotify)load_free);
+    feed->locks = g_array_new(false, true, sizeof(struct held_locks));
     feed->workers = g_ptr_array_new();
 
     unsigned workers = MIN(g_get_num_processors() - 1, MAX_WORKERS);
@@ -154,6 +164,7 @@ void feed_free(struct feed *feed)
     }
     g_ptr_array_unref(feed->workers);
     g_ptr_array_unref(feed->spare_loads);
+    g_array_unref(feed->locks);
     g_cond_clear(&feed->has_work);
     g_cond_clear(&feed->has_result);
     g_mutex_clear(&feed->lock);
@@ -188,6 +199,7 @@ void feed_give_back(struct feed *feed, struct load *load)
     const struct chunk *chunk = load->chunk;
     g_mutex_lock(&feed->lock);
     feed->loads_in_use--;
+    *locks_of(feed, chunk->thread) = load->locks;
     if (keeps_buffers(feed, chunk) && feed->spare_loads->len < feed->max_ahead)
         g_ptr_array_add(feed->spare_loads, g_steal_pointer(&load));
     g_mutex_unlock(&feed->lock);

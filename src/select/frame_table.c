@@ -4,12 +4,16 @@
 
 #include "trace/map64.h"
 
-enum { FRAMES_A_SLAB = 1024, FOLDING_REACH = 64 };
+enum { FRAMES_A_SLAB = 1024, FOLDING_REACH = 64, RECENT_BITS = 12 };
 
 struct frame_table {
     struct map64 ids; /* By a hash of the frame; after a collision, by the next number. */
     GPtrArray *slabs;
     uint32_t count;
+    struct recent {
+        const struct call_frame *caller, *frame;
+        struct code_address call;
+    } recent[1 << RECENT_BITS]; /* Unlike the rest, these stay in the processor's cache. */
 };
 
 struct frame_table *frame_table_new(void)
@@ -36,8 +40,8 @@ static bool is_call(const struct call_frame *frame, struct code_address call)
     return frame->call.address == call.address && frame->call.module == call.module;
 }
 
-const struct call_frame *frame_table_get(struct frame_table *table, const struct call_frame *caller,
-                                         struct code_address call)
+static const struct call_frame *find_or_add(struct frame_table *table, const struct call_frame *caller,
+                                            struct code_address call)
 {
     uint64_t key = call.address ^
                    ((uint64_t)call.module << 32 | (caller ? caller->id : 0)) * UINT64_C(0xd6e8feb86659fd93);
@@ -57,4 +61,15 @@ const struct call_frame *frame_table_get(struct frame_table *table, const struct
     struct call_frame *frame = frame_of(table, table->count);
     *frame = (struct call_frame){caller, call, table->count, caller ? caller->depth + 1 : 1};
     return frame;
+}
+
+const struct call_frame *frame_table_get(struct frame_table *table, const struct call_frame *caller,
+                                         struct code_address call)
+{
+    uint64_t hash = (call.address ^ GPOINTER_TO_SIZE(caller) << 16) * UINT64_C(0x9e3779b97f4a7c15);
+    struct recent *recent = &table->recent[hash >> (64 - RECENT_BITS)];
+    if (recent->caller != caller || recent->call.address != call.address ||
+        recent->call.module != call.module || !recent->frame)
+        *recent = (struct recent){caller, find_or_add(table, caller, call), call};
+    return recent->frame;
 }

@@ -28,7 +28,7 @@ void load_prepare(struct load *load, const struct selection *selection, const st
                                    selection->functions};
     if (has_plan)
         access_plan_build(&load->plan, &loaded->records, load->has_moves ? &request : NULL);
-    timeline_build(&load->timeline, loaded, load->has_stamps ? &load->plan : NULL);
+    timeline_build(&load->timeline, loaded, load->has_stamps ? &load->plan : NULL, &load->locks);
     player_start(&load->mover, loaded);
     load_more_moves(load);
 }

@@ -10,6 +10,7 @@
 struct load {
     const struct chunk *chunk;
     enum need need;
+    struct held_locks locks; /* A guess at what its thread holds; the reader puts the next guess here. */
     bool sound;
     bool has_moves, has_stamps;
     struct decoder *decoder;

@@ -44,6 +44,7 @@ void strand_begin(struct strand *strand, struct load *load)
 
     if (load->has_stamps)
         timeline_carry_locks(&load->timeline, loaded, &load->plan, &strand->held);
+    load->locks = strand->held;
     if (strand->loom->stops_at_atomics && load->timeline.atomics.size) {
         reading->atomic = (const struct atomic_use *)load->timeline.atomics.bytes;
         reading->atomics_end = reading->atomic + load->timeline.atomics.size / sizeof *reading->atomic;

@@ -189,27 +189,40 @@ static void place_anchors(struct timeline *timeline, const struct loaded_chunk *
 }
 
 void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
-                    const struct access_plan *plan)
+                    const struct access_plan *plan, const struct held_locks *carried)
 {
     map64_clear(&timeline->locks);
     bool stamped =
         plan && records_count_trait(&loaded->records, TRAIT_STAMPS) && find_locks(timeline, loaded, plan);
     if (!stamped)
         map64_clear(&timeline->locks);
-    place_anchors(timeline, loaded, stamped ? plan : NULL);
+    timeline->carried = *carried;
+    for (unsigned i = 0; plan && i < carried->count; i++)
+        *map64_at(&timeline->locks, carried->addresses[i]) = LOCK_UNTOUCHED;
+    place_anchors(timeline, loaded, stamped || carried->count ? plan : NULL);
+}
+
+/* Whether the anchors are those that `held` would have given. */
+static bool suits(const struct timeline *timeline, const struct held_locks *held)
+{
+    struct held_locks needless = timeline->carried;
+    for (unsigned i = 0; i < held->count; i++) {
+        if (!map64_get(&timeline->locks, held->addresses[i]))
+            return false;
+        forget_lock(&needless, held->addresses[i]);
+    }
+    for (unsigned i = 0; i < needless.count; i++) {
+        if (map64_get(&timeline->locks, needless.addresses[i]) == LOCK_CHANGED)
+            return false;
+    }
+    return true;
 }
 
 void timeline_carry_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
                           const struct access_plan *plan, struct held_locks *held)
 {
-    size_t own_count = timeline->locks.count;
-    for (unsigned i = 0; i < held->count; i++) {
-        uint64_t *state = map64_at(&timeline->locks, held->addresses[i]);
-        *state = MAX(*state, LOCK_UNTOUCHED);
-    }
-    if (timeline->locks.count > own_count)
-        place_anchors(timeline, loaded, plan);
-
+    if (!suits(timeline, held))
+        timeline_build(timeline, loaded, plan, held);
     struct held_locks before = *held;
     held->count = 0;
     for (unsigned i = 0; i < before.count; i++) {

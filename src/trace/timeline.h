@@ -1,4 +1,4 @@
-/* timeline.h: dates the instructions of a chunk, from that chunk alone.
+/* timeline.h: dates the instructions of a chunk, from that chunk and the locks held at its start.
  *
  * An anchor gives a position a time. Positions and times never decrease from one anchor to the next. An
  * instruction is dated between the last anchor at or before it and the one after that, in proportion. The
@@ -33,13 +33,14 @@ struct timeline {
     size_t current;
     struct buffer atomics; /* Of struct atomic_use. */
     struct map64 locks;
-    struct held_locks held;
+    struct held_locks carried, held; /* As it was built with; and of the chunk's own, at its end. */
 };
 
-/* With NULL for `plan`, the records are not looked at, and only events give anchors. */
+/* With NULL for `plan`, the records are not looked at, and only events give anchors. `carried` is a
+ * guess at the locks that earlier chunks left held. */
 void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
-                    const struct access_plan *plan);
-/* Adds the releases of locks that earlier chunks acquired, and brings `held` up to this chunk's end. */
+                    const struct access_plan *plan, const struct held_locks *carried);
+/* Builds it again if the guess was wrong, and brings `held` up to this chunk's end. */
 void timeline_carry_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
                           const struct access_plan *plan, struct held_locks *held);
 void timeline_free(struct timeline *timeline);
