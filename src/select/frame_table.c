@@ -40,6 +40,25 @@ static bool is_call(const struct call_frame *frame, struct code_address call)
     return frame->call.address == call.address && frame->call.module == call.module;
 }
 
+static const struct call_frame *find_call(const struct call_frame *frame, struct code_address call)
+{
+    for (int i = 0; frame && i < FOLDING_REACH; i++, frame = frame->caller) {
+        if (is_call(frame, call))
+            return frame;
+    }
+    return NULL;
+}
+
+static const struct call_frame *fold(const struct call_frame *caller, struct code_address call)
+{
+    const struct call_frame *earlier = find_call(caller, call);
+    for (; earlier && caller != earlier; caller = caller->caller) {
+        if (!find_call(earlier, caller->call))
+            return NULL;
+    }
+    return earlier;
+}
+
 static const struct call_frame *find_or_add(struct frame_table *table, const struct call_frame *caller,
                                             struct code_address call)
 {
@@ -50,11 +69,9 @@ static const struct call_frame *find_or_add(struct frame_table *table, const str
         if (frame->caller == caller && is_call(frame, call))
             return frame;
     }
-    const struct call_frame *earlier = table->count >= FRAMES_BEFORE_FOLDING ? caller : NULL;
-    for (int i = 0; earlier && i < FOLDING_REACH; i++, earlier = earlier->caller) {
-        if (is_call(earlier, call))
-            return earlier;
-    }
+    const struct call_frame *folded = table->count >= FRAMES_BEFORE_FOLDING ? fold(caller, call) : NULL;
+    if (folded)
+        return folded;
     if (table->count % FRAMES_A_SLAB == 0)
         g_ptr_array_add(table->slabs, g_new(struct call_frame, FRAMES_A_SLAB));
     *map64_at(&table->ids, key) = ++table->count;

@@ -5,7 +5,8 @@
 #include "select/frames.h"
 
 /* Recursion makes stacks without number. Once there are this many, a call that is already among the nearest
- * callers gives that earlier frame, and no new one. */
+ * callers gives that earlier frame, if the calls that this leaves out also occur below it. So a stack always
+ * has the right innermost call and the right set of calls. */
 enum { FRAMES_BEFORE_FOLDING = 1 << 20 };
 
 struct frame_table;

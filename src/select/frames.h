@@ -1,4 +1,5 @@
 /* frames.h: call stacks. Equal stacks are one pointer, which is valid until the scan that made it is freed.
+ * After a million of them, turns of a recursion may be left out: see frame_table.h.
  */
 #ifndef FURROW_SELECT_FRAMES_H
 #define FURROW_SELECT_FRAMES_H

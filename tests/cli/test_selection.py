@@ -1,4 +1,5 @@
 """The filters of the selection language, on real programs."""
+import csv
 import re
 from pathlib import Path
 
@@ -24,23 +25,35 @@ def fetches(furrow, trace, *selection):
     return sorted(by_tid.values())
 
 
-@pytest.mark.parametrize("names", ["tail_caller", "tail_callee", "recurse", "leap", "land", "thrower", "unwound",
-                                   "handler", "interrupted", "qsort", "parent", "worker", "compare copy", "c?tch*"])
+@pytest.mark.parametrize("names", ["tail_caller recurse leap thrower handler qsort worker copy",
+                                   "tail_callee land unwound interrupted parent", "c?tch* compare"])
 def test_function_agrees_with_inside(furrow, program, names):
     whole = furrow.record(program, launcher=FIXED).trace
     flags = [f"--inside={name}" for name in names.split()]
     part = furrow.record(program, flags=flags, name="part.furrow", launcher=FIXED).trace
     selection = [f"--function={name}" for name in names.split()]
-    assert fetches(furrow, whole, *selection) == fetches(furrow, part) == fetches(furrow, part, *selection) != []
+    assert fetches(furrow, whole, *selection) == fetches(furrow, part) != []
+    assert fetches(furrow, part, *selection) == fetches(furrow, part)
 
 
 def test_an_indirect_function_is_found_behind_its_stub(furrow, program):
     trace = furrow.record(program).trace
     copying = {row.instr for row in furrow.rows(trace, "--function", "copy")}
-    rows = [row for row in furrow.rows(trace, "--function", "memcpy", "--kind", "fetch") if row.instr in copying]
+    rows = [row for row in furrow.rows(trace, "--function=memcpy", "--kind=fetch") if row.instr in copying]
     half = len(rows) // 2  # Only the first call goes through the dynamic linker.
     assert [row.pc for row in rows[:half]] == [row.pc for row in rows[half:]] != []
     assert rows[half].instr > rows[half - 1].instr + 1
+
+
+def test_a_stub_may_be_named(furrow, program):
+    (places,) = fetches(furrow, furrow.record(program).trace, "--function", "qsort@plt")
+    assert places[0] == "call_stacks!qsort@plt" and "call_stacks!compare" in places
+
+
+def test_a_mark_on_the_stack_ends_with_its_frame(furrow, program):
+    rows = furrow.rows(furrow.record(program).trace, "--watch", "mark:pair")
+    assert len([row for row in rows if row.kind == "write"]) > 0
+    assert set(rows) <= set(furrow.rows(furrow.folder / "trace.furrow", "--function", "sort"))
 
 
 def test_function_that_was_running_when_the_window_opened(furrow, program):
@@ -87,7 +100,7 @@ def test_windows(furrow, program):
 
 
 def test_shared_is_exact_to_the_byte_and_the_lifetime(furrow, build):
-    result = furrow.record(build("shared_bytes.c", "-O2", "-fno-stack-protector"))
+    result = furrow.record(build("shared_bytes.c", "-O2"))
     handed_over, both_write, block = (int(word, 16) for word in result.stdout.split())
     selection = ["--shared", "--function", "touch*"]
     rows = furrow.rows(result.trace, *selection)
@@ -99,11 +112,11 @@ def test_shared_is_exact_to_the_byte_and_the_lifetime(furrow, build):
 
 
 def test_events_are_readable(furrow, build):
-    trace = furrow.record(build("shared_bytes.c", "-O2", "-fno-stack-protector"), flags=["--capture=touch"]).trace
+    trace = furrow.record(build("shared_bytes.c", "-O2"), flags=["--capture=touch"]).trace
     text = " ".join(furrow("dump", "--function", "main", "--function", "work", trace).stdout.split())
     for event in [r"allocate (0x\w+), 200 bytes, malloc for 0x\w+ <shared_bytes!main\+0x\w+>.* release \1 ",
-                  "spawn thread", "spawn process", r"call touch\(1, ", "return touch = ", "sync pthread_join 0x",
-                  r"synced pthread_join 0x\w+ = 0"]:
+                  "spawn thread", "spawn process", r"call touch\(1, ", "return touch = ",
+                  "sync pthread_join 0x", r"synced pthread_join 0x\w+ = 0"]:
         assert re.search(event, text), event
 
 
@@ -111,7 +124,7 @@ def test_events_are_readable(furrow, build):
                                      "--function parent --shared --watch passed"])
 def test_a_command_gives_the_rows_of_its_trace(furrow, program, tmp_path, options):
     def essence(text):
-        return [(fields[4], fields[6], fields[7][-3:]) for fields in (line.split(",") for line in text.splitlines())]
+        return [(fields[4], fields[6], fields[7][-3:]) for fields in csv.reader(text.splitlines())]
 
     arguments = ["dump", "--format=csv", *options.split()]
     furrow(*arguments, "-o", "live.csv", "--", program)

@@ -7,7 +7,7 @@ RSP, FS, GS, ZERO, PC = 4, 16, 17, 18, 19
 FETCH, READ, WRITE = range(3)
 (LOAD, ADD, SUBTRACT, MULTIPLY, AND, OR, XOR, SHIFT_RIGHT, SIGN_EXTEND, PACK_BITS,
  ACCESS, STRING, MASKED, XSTATE, STAMP, ATOMIC, CHECK) = range(17)
-ATOMIC_OTHER, ATOMIC_COMPARE = 0, 3
+ATOMIC_OTHER, ATOMIC_ADD, ATOMIC_COMPARE = 0, 2, 3
 
 
 @dataclass
@@ -58,6 +58,7 @@ class Effect:
     after: int = 0
     is_atomic: bool = False
     acquires: bool = False
+    changes: bool = False  # The atomic instruction changed its word, or may have.
 
 
 def signed(value, bits):
@@ -115,5 +116,7 @@ def run(op, registers, values, xstate, effect):
         effect.is_atomic = True
         succeeded = op.kind == ATOMIC_COMPARE and read == expected
         effect.acquires = op.kind == ATOMIC_OTHER or read == 0 or succeeded
+        written = {ATOMIC_ADD: base + index, ATOMIC_COMPARE: index if succeeded else base}.get(op.kind, index)
+        effect.changes = op.kind == ATOMIC_OTHER or written % 256**op.size != read
     else:
         assert op.code == CHECK and effect.address in (None, base), "a derived address is wrong"

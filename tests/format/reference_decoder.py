@@ -19,6 +19,7 @@ from recipes import MASK, Op
 
 RECORDING, CLOCK, IMAGE, THREAD, BLOCKS, CHUNK, INDEX, END = 1, 2, 3, 5, 11, 12, 13, 14
 STATE_EVENT, SYSCALL_EVENT = 2, 3
+HELD_WORDS = 8
 KEYED_EVENTS, ADDRESSED_EVENTS = (3, 12, 13, 14, 15, 16, 17), (10, 11)
 CUT = ELSEWHERE = 15
 CONSTANT = 64
@@ -350,8 +351,8 @@ def play(records, events, xstate):
             yield effect
 
 
-def place_anchors(trace, effects, events, start_ns, end_ns):
-    """Time: a list of (position, time)."""
+def place_anchors(trace, effects, events, start_ns, end_ns, held):
+    """Time: a list of (position, time). Brings the list of held words up to the chunk's end."""
     anchors = [(0, start_ns)]
 
     def add(position, ticks):
@@ -362,7 +363,8 @@ def place_anchors(trace, effects, events, start_ns, end_ns):
         if event.ticks:
             events_at[event.instr].append(event)
     stamped = any(effect.before or effect.after for effect in effects)
-    locks = {effect.address for effect in effects if effect.is_atomic and stamped}
+    locks = {effect.address for effect in effects if effect.is_atomic and stamped} | set(held)
+    carried, own = list(held), []
     for position, effect in enumerate([*effects, recipes.Effect(pc=0, length=0)]):
         for event in events_at[position]:
             if event.type == SYSCALL_EVENT and anchors[-1][0] < position:
@@ -370,19 +372,24 @@ def place_anchors(trace, effects, events, start_ns, end_ns):
             add(position, event.ticks)
         if effect.before:
             add(position, effect.before)
-        if effect.stores and not effect.is_atomic and effect.address in locks:
+        releases = effect.stores and not effect.is_atomic and effect.address in locks
+        if releases:
             anchors.append((position, anchors[-1][1]))
+        if releases or (effect.changes and effect.after and effect.address is not None):
+            carried, own = ([word for word in words if word != effect.address] for words in (carried, own))
+            own = [*own, effect.address][-HELD_WORDS:] if effect.acquires else own
         if effect.after and effect.acquires:
             add(position, effect.after)
         if effect.after:
             add(position + 1, effect.after)
+    held[:] = (carried + own)[-HELD_WORDS:]
     return [*anchors, (len(effects), end_ns)]
 
 
 def thread_rows(trace, number):
     """Yields each row's time and text."""
     image, tid, chunks = trace.threads[number]
-    end_ns = 0
+    end_ns, held = 0, []
     for head, stretches, body in chunks:
         codec, first, instructions, reads, writes, start_ticks, duration, record_count = head
         windows = {position: f"{window},{warmup}" for start, end, window, warmup in read_stretches(stretches)
@@ -399,7 +406,7 @@ def thread_rows(trace, number):
 
         start_ns = max(trace.time_ns(start_ticks), end_ns)
         end_ns = max(trace.time_ns(start_ticks + duration), end_ns)
-        anchors = place_anchors(trace, effects, events, start_ns, end_ns)
+        anchors = place_anchors(trace, effects, events, start_ns, end_ns, held)
         for position, effect in enumerate(effects):
             after = bisect.bisect_right(anchors, position, key=lambda anchor: anchor[0])
             (low, low_ns), (high, high_ns) = anchors[after - 1:after + 1]

@@ -54,6 +54,7 @@ FUNCTION int compare(const void *, const void *)
 FUNCTION void sort()
 {
     int pair[2] = {};
+    FURROW_WATCH("pair", pair, sizeof pair);
     qsort(pair, 2, sizeof *pair, compare);
     CALLERS("main");
 }

@@ -1,6 +1,7 @@
 /* Scans of seeded random runs, held against the plain row reader. */
 #include "plain_rows.h"
 #include "random_run.h"
+#include "select/frame_table.h"
 #include "select/scan.h"
 #include "trace/skim.h"
 #include "unit.h"
@@ -253,11 +254,25 @@ TEST(moves_have_the_stack_pointer_of_the_plain_player)
     }
 }
 
+TEST(endless_recursion_is_folded_but_loses_no_call)
+{
+    enum { LEFT = 1, RIGHT, HELPER };
+    struct frame_table *table = frame_table_new();
+    const struct call_frame *top = NULL;
+    for (uint32_t i = 0; i < FRAMES_BEFORE_FOLDING + 100; i++)
+        top = frame_table_get(table, top, (struct code_address){0, i % 2 ? LEFT : RIGHT});
+    assert_int_equal(top->depth, FRAMES_BEFORE_FOLDING);
+    const struct call_frame *helper = frame_table_get(table, top, (struct code_address){0, HELPER});
+    assert_ptr_equal(frame_table_get(table, helper, (struct code_address){0, LEFT})->caller, helper);
+    frame_table_free(table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pieces_hold_the_plain_rows),
         cmocka_unit_test(stacks_do_not_depend_on_where_a_scan_starts),
+        cmocka_unit_test(endless_recursion_is_folded_but_loses_no_call),
         cmocka_unit_test(moves_have_the_stack_pointer_of_the_plain_player),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
