@@ -115,8 +115,7 @@ static int run(char **operands)
         return EXIT_ERROR;
     struct cache_model *model = cache_model_new(input.trace, &request.job);
     struct scan *scan = scan_new(input.selection, cache_model_wants(model));
-    for (const struct piece *piece; (piece = scan_next(scan));)
-        cache_model_feed(model, scan, piece);
+    cache_model_feed_all(model, scan);
     bool printed = input_finish(&input) && print_result(&input, &request, cache_model_result(model));
     scan_free(scan);
     cache_model_free(model);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "analysis/relay.h"
 #include "cli/message.h"
 #include "cli/modelling.h"
 #include "cli/options.h"
@@ -151,6 +152,12 @@ static bool print_result(struct reuse_report *report, GArray *sizes)
     return output_close(output);
 }
 
+static void feed_each(void *list, const struct piece *piece)
+{
+    for (struct reuse **reuse = list; *reuse; reuse++)
+        reuse_feed(*reuse, piece);
+}
+
 static int run(char **operands)
 {
     struct reuse_job job;
@@ -163,11 +170,7 @@ static int run(char **operands)
     exact_job.sample = 1;
     struct reuse *reuse = reuse_new(&job), *exact = given.measure_error ? reuse_new(&exact_job) : NULL;
     struct scan *scan = scan_new(input.selection, REUSE_WANTS);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        reuse_feed(reuse, piece);
-        if (exact)
-            reuse_feed(exact, piece);
-    }
+    relay_scan(scan, feed_each, (struct reuse *[]){reuse, exact, NULL});
     if (exact)
         reuse_finish(exact);
     struct reuse_report report = {&input, &job, reuse, reuse_finish(reuse), .exact = exact};

@@ -1,5 +1,6 @@
 /* cache.c: gives each piece its core and its rows, and adds the rows up. */
 #include "analysis/cache/quick.h"
+#include "analysis/relay.h"
 
 struct cache_model {
     struct hierarchy hierarchy;
@@ -130,6 +131,22 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
     model->result.instructions += piece->instruction_count - warm;
     if (!play_at_once(model, warm_end))
         play_in_turn(model, scan, warm_end);
+}
+
+static void feed_alone(void *model, const struct piece *piece)
+{
+    cache_model_feed(model, NULL, piece);
+}
+
+void cache_model_feed_all(struct cache_model *model, struct scan *scan)
+{
+    /* Rows are named from the scan and the trace, which move on. */
+    if (model->rows.by == BY_NOTHING && !model->hierarchy.job.plain) {
+        relay_scan(scan, feed_alone, model);
+        return;
+    }
+    for (const struct piece *piece; (piece = scan_next(scan));)
+        cache_model_feed(model, scan, piece);
 }
 
 /* Returns whether there was anything to add. */

@@ -3,8 +3,7 @@
  *
  *     struct cache_model *model = cache_model_new(trace, &job);
  *     struct scan *scan = scan_new(selection, cache_model_wants(model));
- *     for (const struct piece *piece; (piece = scan_next(scan));)
- *         cache_model_feed(model, scan, piece);
+ *     cache_model_feed_all(model, scan);
  *     show(cache_model_result(model)); */
 #ifndef FURROW_ANALYSIS_CACHE_CACHE_H
 #define FURROW_ANALYSIS_CACHE_CACHE_H
@@ -92,6 +91,8 @@ void cache_model_free(struct cache_model *model); /* Accepts NULL. */
 
 unsigned cache_model_wants(const struct cache_model *model); /* For scan_new. */
 void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece);
+/* Feeds it the whole scan, on a second thread where that is possible. `on_memory` may be called there. */
+void cache_model_feed_all(struct cache_model *model, struct scan *scan);
 /* Of all pieces so far. It belongs to the model, and is valid until the next call. */
 const struct cache_result *cache_model_result(struct cache_model *model);
 

@@ -5,14 +5,9 @@
 static bool recall_from_peers(struct hierarchy *hierarchy, uint64_t unit, enum recall how)
 {
     bool held = false;
-    for (unsigned i = 0; i < hierarchy->peers->len; i++) {
-        const struct core *peer = hierarchy->peers->pdata[i];
-        for (enum level level = 0; peer != hierarchy->core && level < LEVEL_LLC; level++) {
-            struct cache *cache = peer->levels[level];
-            if (cache && (!hierarchy->is_ordinary || store_find(&cache->store, unit)))
-                held |= hierarchy_recall(hierarchy, cache, unit, hierarchy->coherence_bytes, how);
-        }
-    }
+    for (unsigned i = 0; i < hierarchy->rivals->len; i++)
+        held |=
+            hierarchy_recall(hierarchy, hierarchy->rivals->pdata[i], unit, hierarchy->coherence_bytes, how);
     return held;
 }
 

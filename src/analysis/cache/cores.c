@@ -78,6 +78,7 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
         .shared = cache_new(job, LEVEL_LLC, NULL),
         .cores_by_space = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .is_ordinary = is_ordinary(job),
+        .rivals = g_ptr_array_new(),
         .rows = rows,
     };
     for (enum level level = 0; level < LEVEL_LLC; level++) {
@@ -90,6 +91,7 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
 void hierarchy_clear(struct hierarchy *hierarchy)
 {
     g_ptr_array_unref(hierarchy->cores);
+    g_ptr_array_unref(hierarchy->rivals);
     g_hash_table_destroy(hierarchy->cores_by_space);
     cache_free(hierarchy->shared);
 }
@@ -107,4 +109,12 @@ void hierarchy_enter(struct hierarchy *hierarchy, const struct piece *piece, uin
     }
     if (!g_ptr_array_find(hierarchy->peers, hierarchy->core, NULL))
         g_ptr_array_add(hierarchy->peers, hierarchy->core);
+    g_ptr_array_set_size(hierarchy->rivals, 0);
+    for (unsigned i = 0; i < hierarchy->peers->len; i++) {
+        const struct core *peer = hierarchy->peers->pdata[i];
+        for (enum level level = 0; peer != hierarchy->core && level < LEVEL_LLC; level++) {
+            if (peer->levels[level])
+                g_ptr_array_add(hierarchy->rivals, peer->levels[level]);
+        }
+    }
 }

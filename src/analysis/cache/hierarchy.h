@@ -50,7 +50,8 @@ struct hierarchy {
     /* Who is running: see hierarchy_enter. */
     const struct piece *piece;
     struct core *core;
-    GPtrArray *peers; /* The cores that have run this address space, this one among them. */
+    GPtrArray *peers;  /* The cores that have run this address space, this one among them. */
+    GPtrArray *rivals; /* The private caches of the others, each core's from the top down. */
 
     /* Who is charged: see hierarchy_charge. */
     uint32_t row;

@@ -57,11 +57,30 @@ static __attribute__((noinline)) void fetch_from_afar(struct hierarchy *hierarch
         install(hierarchy, second, line, is_shared);
 }
 
+HOT_BODY bool has_rival(const struct hierarchy *hierarchy, uint64_t line)
+{
+    for (unsigned i = 0; i < hierarchy->rivals->len; i++) {
+        if (store_find(&((const struct cache *)hierarchy->rivals->pdata[i])->store, line))
+            return true;
+    }
+    return false;
+}
+
+HOT_BODY bool is_shared_below(const struct cache *first, uint64_t line)
+{
+    const struct way *way =
+        first->below && first->below->core ? store_find(&first->below->store, line) : NULL;
+    return way && way->state.shared;
+}
+
 HOT_BODY void use_line(struct hierarchy *hierarchy, struct cache *first, uint64_t line, bool writes)
 {
     struct way *way = store_find(&first->store, line);
-    bool is_settled = hierarchy->peers->len == 1 || (way && !(writes && way->state.shared));
-    bool is_shared = !is_settled && coherence_acquire(hierarchy, way ? first : first->below, line, writes);
+    /* A line may still be marked as shared in the second level when no rival has it any more. */
+    bool is_settled =
+        way ? !(writes && way->state.shared)
+            : !has_rival(hierarchy, line) && !(hierarchy->rivals->len && is_shared_below(first, line));
+    bool is_shared = !is_settled && coherence_acquire(hierarchy, first, line, writes);
     if (way) {
         way->used = ++hierarchy->clock;
     } else {
@@ -76,12 +95,8 @@ HOT_BODY void use_line(struct hierarchy *hierarchy, struct cache *first, uint64_
     }
 }
 
-void quick_miss(struct hierarchy *hierarchy, const struct reference *access)
+HOT_BODY void descend(struct hierarchy *hierarchy, const struct reference *access)
 {
-    if (!hierarchy->is_ordinary || access->kind > ACCESS_WRITE) {
-        hierarchy_access(hierarchy, access);
-        return;
-    }
     struct cache *first = hierarchy->core->first[side_of(access->kind)];
     struct cache *tlb = hierarchy->core->first_tlb[side_of(access->kind)];
     uint64_t address = access->address, last = address + access->size - 1;
@@ -89,9 +104,8 @@ void quick_miss(struct hierarchy *hierarchy, const struct reference *access)
     hierarchy->access.instr = access->instr;
     hierarchy->reached = hierarchy->missed = 0;
     if (tlb) {
-        struct way *page = *store_bucket(&tlb->store, address);
-        if (page && page->tag == ((last & tlb->store.line_mask) | TAG_PRESENT | TAG_READ_ONLY) &&
-            way_line(page) <= address)
+        struct way *page = store_find(&tlb->store, address & tlb->store.line_mask);
+        if (page && !((address ^ last) & tlb->store.line_mask))
             page->used = ++hierarchy->clock;
         else
             hierarchy_translate(hierarchy, address, access->size);
@@ -101,4 +115,12 @@ void quick_miss(struct hierarchy *hierarchy, const struct reference *access)
         if (line == (last & first->store.line_mask))
             return;
     }
+}
+
+void quick_miss(struct hierarchy *hierarchy, const struct reference *access)
+{
+    if (hierarchy->is_ordinary && access->kind <= ACCESS_WRITE)
+        descend(hierarchy, access);
+    else
+        hierarchy_access(hierarchy, access);
 }

@@ -32,12 +32,11 @@ static void make_buckets(struct store *store, const struct level_config *config,
 {
     store->is_gated = wants_gate && config->ways <= NARROW_WAYS && config->lines <= GATE_BUCKETS;
     uint64_t count =
-        store->is_gated ? GATE_BUCKETS : UINT64_C(1) << g_bit_storage(MAX(config->lines, GATE_BUCKETS) - 1);
+        store->is_gated ? GATE_BUCKETS : UINT64_C(2) << g_bit_storage(MAX(config->lines, GATE_BUCKETS) - 1);
     store->buckets = new_table(count, sizeof(struct way *));
     store->bucket_mask = count - 1;
     if (!store->is_gated) {
         store->heads = new_table(count, sizeof(uint64_t));
-        store->bucket_mixer = UINT64_C(0x9e3779b97f4a7c15);
         return;
     }
     store->chain_end = &store->ways[(size_t)store->set_count * store->set_stride];

@@ -45,7 +45,7 @@ struct store {
     /* Unless it is gated: by bucket, the line at the head with TAG_PRESENT, or 0. Ways lie far apart, and
      * this spares a hit the wait for one. */
     uint64_t *heads;
-    uint64_t bucket_mask, bucket_mixer;
+    uint64_t bucket_mask;
     uint64_t line_mask; /* Clears the offset in a line. */
     unsigned line_shift;
     uint32_t set_count, way_count;
@@ -89,7 +89,10 @@ static inline void store_prefetch(const struct store *store, uint64_t line)
 static inline struct way **store_bucket(const struct store *store, uint64_t line)
 {
     uint64_t number = line >> store->line_shift;
-    return &store->buckets[(number + ((number >> 8) * store->bucket_mixer >> 37)) & store->bucket_mask];
+    if (store->is_gated)
+        return &store->buckets[number & (GATE_BUCKETS - 1)];
+    return &store->buckets[(number + ((number & ~store->bucket_mask) * UINT64_C(0x9e3779b97f4a7c15) >> 37)) &
+                           store->bucket_mask];
 }
 
 /* Puts the way at the head of its chain. */
@@ -97,7 +100,7 @@ static inline void store_link(const struct store *store, struct way **bucket, st
 {
     way->next = *bucket;
     *bucket = way;
-    if (store->heads)
+    if (!store->is_gated)
         store->heads[bucket - store->buckets] = way_line(way) | TAG_PRESENT;
 }
 
@@ -105,7 +108,7 @@ static inline void store_link(const struct store *store, struct way **bucket, st
 static inline struct way *store_find(const struct store *store, uint64_t line)
 {
     struct way **bucket = store_bucket(store, line);
-    if (store->heads && store->heads[bucket - store->buckets] == (line | TAG_PRESENT))
+    if (!store->is_gated && store->heads[bucket - store->buckets] == (line | TAG_PRESENT))
         return *bucket;
     for (struct way **link = bucket, *way; (way = *link) != store->chain_end; link = &way->next) {
         if (way_line(way) == line) {
@@ -146,7 +149,7 @@ struct way *store_victim_among(struct store *store, struct way *first, uint32_t 
 static inline void store_unlink(struct store *store, const struct way *way)
 {
     struct way **link = store_bucket(store, way->tag);
-    if (store->heads)
+    if (!store->is_gated)
         store->heads[link - store->buckets] = 0;
     while (*link != way)
         link = &(*link)->next;
