@@ -1,0 +1,36 @@
+"""Traces that the tests of `cache` and `reuse` share."""
+import functools
+import json
+
+import pytest
+
+FREESTANDING = ("-nostdlib", "-static", "-ffreestanding", "-fno-stack-protector")
+
+
+@pytest.fixture(scope="session")
+def kernel(build):
+    """kernel(name) is that program of cache_kernels.c."""
+    return lambda name: build("cache_kernels.c", f"-DKERNEL={name}", *FREESTANDING)
+
+
+@pytest.fixture(scope="session")
+def trace_of(furrow_path, run, kernel, build, tmp_path_factory):
+    """trace_of(name, *record_options), of a kernel or of "company"."""
+    @functools.cache
+    def record(name, *flags):
+        trace = tmp_path_factory.mktemp("trace") / f"{name}.furrow"
+        program = build("cache_company.c") if name == "company" else kernel(name)
+        run([furrow_path, "record", "-o", trace, *flags, "--", program])
+        return trace
+
+    return record
+
+
+@pytest.fixture
+def ask(furrow):
+    """ask(verb, *arguments) is its JSON. Lists of named entries become dictionaries."""
+    def by_name(fields):
+        return {key: {entry["name"]: entry for entry in value} if key in ("levels", "tlbs", "by", "parts")
+                else value for key, value in fields.items()}
+
+    return lambda verb, *arguments: json.loads(furrow(verb, "--json", *arguments).stdout, object_hook=by_name)
