@@ -33,8 +33,9 @@ struct references {
 
 static inline struct reference piece_access(const struct piece *piece, size_t i)
 {
-    return (struct reference){piece->address[i], piece->pc[i],   piece->access_instr[i],
-                              piece->size[i],    piece->kind[i], !piece->kept || piece->kept[i]};
+    return (struct reference){piece->address[i],      piece->pc ? piece->pc[i] : 0,
+                              piece->access_instr[i], piece->size[i],
+                              piece->kind[i],         !piece->kept || piece->kept[i]};
 }
 
 static inline bool references_next(struct references *walk, struct reference *out)

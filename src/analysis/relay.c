@@ -3,7 +3,7 @@
 #include <string.h>
 
 /* Large enough that the threads seldom wake each other, and small enough to stay in the caches. */
-enum { PARCELS = 8, PARCEL_BYTES = 512 << 10, ALIGNMENT = 8 };
+enum { PARCELS = 6, PARCEL_BYTES = 256 << 10, ALIGNMENT = 8 };
 
 /* Pieces, with their columns in `bytes`. One with no pieces ends the relay. */
 struct parcel {
@@ -43,8 +43,9 @@ static const void *copy_column(struct parcel *parcel, const void *column, size_t
 #define COPY_COLUMN(column, count)                                                                           \
     (piece.column = copy_column(parcel, piece.column, (count) * sizeof *piece.column))
 
-static void pack(struct parcel *parcel, struct piece piece)
+static void pack(struct parcel *parcel, struct piece piece, bool with_pcs)
 {
+    piece.pc = with_pcs ? piece.pc : NULL;
     COPY_COLUMN(runs, piece.run_count);
     COPY_COLUMN(address, piece.access_count);
     COPY_COLUMN(pc, piece.access_count);
@@ -62,7 +63,8 @@ static size_t most_bytes(const struct piece *piece)
            piece->access_count * 4 * sizeof(uint64_t);
 }
 
-void relay_scan(struct scan *scan, void (*feed)(void *model, const struct piece *piece), void *model)
+void relay_scan(struct scan *scan, bool with_pcs, void (*feed)(void *model, const struct piece *piece),
+                void *model)
 {
     struct relay relay = {g_async_queue_new(), g_async_queue_new(), feed, model};
     struct parcel parcels[PARCELS];
@@ -81,7 +83,7 @@ void relay_scan(struct scan *scan, void (*feed)(void *model, const struct piece 
             parcel = g_async_queue_pop(relay.empty);
         }
         g_assert(most_bytes(piece) <= PARCEL_BYTES);
-        pack(parcel, *piece);
+        pack(parcel, *piece, with_pcs);
     }
     if (parcel->pieces->len) {
         g_async_queue_push(relay.full, parcel);

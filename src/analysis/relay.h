@@ -5,7 +5,9 @@
 
 #include "select/scan.h"
 
-/* Runs the scan to its end, and returns when `feed` has had every piece but the events. */
-void relay_scan(struct scan *scan, void (*feed)(void *model, const struct piece *piece), void *model);
+/* Runs the scan to its end, and returns when `feed` has had every piece but the events. The `pc`
+ * column is NULL unless `with_pcs`. */
+void relay_scan(struct scan *scan, bool with_pcs, void (*feed)(void *model, const struct piece *piece),
+                void *model);
 
 #endif

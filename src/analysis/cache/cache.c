@@ -142,7 +142,7 @@ void cache_model_feed_all(struct cache_model *model, struct scan *scan)
 {
     /* Rows are named from the scan and the trace, which move on. */
     if (model->rows.by == BY_NOTHING && !model->hierarchy.job.plain) {
-        relay_scan(scan, feed_alone, model);
+        relay_scan(scan, !model->hierarchy.is_ordinary, feed_alone, model);
         return;
     }
     for (const struct piece *piece; (piece = scan_next(scan));)

@@ -86,8 +86,13 @@ struct progress {
 static __attribute__((noinline)) void play_slowly(struct progress *progress, size_t index)
 {
     const struct piece *piece = progress->hierarchy->piece;
-    struct reference access = piece_access(piece, index);
-    access.address ^= piece_space_bits(piece);
+    struct reference access = {piece->address[index] ^ piece_space_bits(piece), .size = piece->size[index],
+                               .kind = piece->kind[index]};
+    /* The host has not loaded these columns, so they are read only where they matter. */
+    if (!progress->hierarchy->is_ordinary)
+        access.pc = piece->pc[index];
+    if (progress->hierarchy->job.on_memory)
+        access.instr = piece->access_instr[index];
     progress->others += access.kind > ACCESS_WRITE;
     quick_miss(progress->hierarchy, &access);
 }
@@ -103,7 +108,9 @@ HOT_BODY void play_range(struct progress *progress, size_t end, const struct gat
         if (quick_hit(&gates, address[i] ^ space, size[i], kind[i], ++now))
             continue;
         /* Unaligned vectors straddle lines all the time, and mostly hit both. */
-        if (size[i] <= -gates.cache.line_mask && quick_hit(&gates, address[i] ^ space, 1, kind[i], now) &&
+        bool straddles = (address[i] ^ (address[i] + size[i] - 1)) & gates.cache.line_mask;
+        if (straddles && size[i] <= -gates.cache.line_mask &&
+            quick_hit(&gates, address[i] ^ space, 1, kind[i], now) &&
             quick_hit(&gates, (address[i] ^ space) + size[i] - 1, 1, kind[i], ++now))
             continue;
         hierarchy->clock = now;
