@@ -195,5 +195,4 @@ def memory_section(bench: Bench) -> str:
 
 SECTIONS = {"record": record_section, "others": others_section, "read": read_section, "seek": seek_section,
             "memory": memory_section, "scan": scan.section, "live": live.section,
-            "coverage": coverage.section,
-            "caches": caches.section}
+            "coverage": coverage.section, "caches": caches.section}
