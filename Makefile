@@ -70,7 +70,7 @@ lint: lint-text lint-tidy lint-sanitize
 lint-text:
 	@$(INSTALL_PACKAGES) scripts/packages/lint.txt
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run scripts/demo scripts/fuzz scripts/install-packages
+	shellcheck .ci/run scripts/demo scripts/fuzz scripts/install-packages examples/common.sh examples/*/run
 	$(PYTHON) -m flake8 bench tests
 	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
 

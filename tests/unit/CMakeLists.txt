@@ -34,3 +34,7 @@ foreach(name cache locality)
     target_link_libraries(test_${name} PRIVATE furrow_analysis PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
+
+add_executable(test_object_map test_object_map.c)
+target_link_libraries(test_object_map PRIVATE furrow_select PkgConfig::CMOCKA)
+add_test(NAME object_map COMMAND test_object_map)
