@@ -266,8 +266,12 @@ uint64_t timeline_reach(const struct timeline *timeline, uint64_t time_ns, uint6
         return last->instr;
     if (time_ns < from->time_ns)
         return from->instr;
-    while (from[1].time_ns <= time_ns)
-        from++;
+    /* A turn may span thousands of atomics, and is asked for again at each. So this gallops. */
+    for (ptrdiff_t step = 1; from[1].time_ns <= time_ns; step *= 2) {
+        while (step >= last - from || from[step].time_ns > time_ns)
+            step /= 2;
+        from += step;
+    }
     uint64_t span = from[1].instr - from->instr, span_ns = from[1].time_ns - from->time_ns;
     uint64_t later_ns = time_ns - from->time_ns + 1;
     if (span == 0 || span_ns - later_ns <= slack_ns)
