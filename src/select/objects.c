@@ -5,7 +5,7 @@
 #include "trace/live.h"
 
 /* Of Linux on x86-64, wherever the trace is read. */
-enum { CALL_EXIT = 60 };
+enum { CALL_EXIT = 60, RED_ZONE_BYTES = 128 };
 
 enum {
     NAMED_LAYERS = LAYER_BIT(LAYER_MARKS) | LAYER_BIT(LAYER_ARGUMENTS),
@@ -52,6 +52,7 @@ struct objects {
     GHashTable *forks;
     size_t mappings_seen;
     uint64_t now_ns;
+    bool named_a_stack;
     struct span_cache cache;
 };
 
@@ -366,9 +367,10 @@ static void release(struct object_thread *thread, uint64_t address, uint64_t siz
 }
 
 /* The same name at the same address replaces the whole of the earlier range, so that a range can shrink. */
-static void name_range(struct object_space *space, enum layer layer, bool watched,
+static void name_range(struct objects *objects, struct object_space *space, enum layer layer, bool watched,
                        const struct object *object)
 {
+    objects->named_a_stack |= object_space_ask(space, QUERY_STACK, object->address)->object != NULL;
     const struct object *earlier = object_space_find(space, layer, object->address, NULL).object;
     if (earlier && earlier->address == object->address && earlier->origin == object->origin) {
         for (uint64_t at = object->address, end = object_end(earlier); at < end;) {
@@ -389,7 +391,7 @@ static void mark(struct objects *objects, struct object_thread *thread, const ui
         return;
     for (guint i = 0; i < site->watches->len; i++)
         ((struct watch *)site->watches->pdata[i])->stood |= values[2] > 0;
-    name_range(thread->process->space, LAYER_MARKS, site->watches->len > 0,
+    name_range(objects, thread->process->space, LAYER_MARKS, site->watches->len > 0,
                &(struct object){values[1], values[2], site->origin, NULL, thread->number});
 }
 
@@ -402,7 +404,7 @@ static void capture(struct objects *objects, struct object_thread *thread, const
         if (!watch_range(watch, values + 1, &start, &end))
             continue;
         watch->stood = true;
-        name_range(thread->process->space, LAYER_ARGUMENTS, true,
+        name_range(objects, thread->process->space, LAYER_ARGUMENTS, true,
                    &(struct object){start, end - start, watch->origin, NULL, thread->number});
     }
 }
@@ -438,6 +440,16 @@ static void set_signal_stack(struct objects *objects, struct object_thread *thre
     put(thread->process->space, LAYER_SIGNAL_STACKS, false, stack);
 }
 
+/* A signal stack may be a local variable of the ordinary one, so it is tried first. */
+static void unwind(const struct object_thread *thread, uint64_t rsp)
+{
+    const struct object *stack = rsp - thread->signal_stack.address < thread->signal_stack.size
+                                     ? &thread->signal_stack
+                                     : &thread->stack;
+    if (rsp - stack->address <= stack->size)
+        object_space_erase(thread->process->space, NAMED_LAYERS, stack->address, rsp);
+}
+
 static void end_thread(struct objects *objects, struct object_thread *thread)
 {
     set_fs_base(objects, thread, 0);
@@ -467,6 +479,7 @@ void objects_apply(struct objects *objects, uint32_t number, const struct event 
     switch (event->type) {
     case EVENT_STATE:
         set_fs_base(objects, thread, values[1]);
+        unwind(thread, values[0] - RED_ZONE_BYTES); /* No return is seen in a gap. */
         break;
     case EVENT_SIGNAL_STACK:
         set_signal_stack(objects, thread, values[0], values[1]);
@@ -496,11 +509,14 @@ void objects_apply(struct objects *objects, uint32_t number, const struct event 
     }
 }
 
-void objects_unwind(struct objects *objects, uint32_t number, uint64_t rsp)
+void objects_unwind(struct objects *objects, uint32_t thread, uint64_t rsp)
 {
-    struct object_thread *thread = thread_of(objects, number);
-    if (rsp - thread->stack.address <= thread->stack.size)
-        object_space_erase(thread->process->space, NAMED_LAYERS, thread->stack.address, rsp);
+    unwind(thread_of(objects, thread), rsp);
+}
+
+bool objects_need_unwinding(const struct objects *objects)
+{
+    return objects->named_a_stack;
 }
 
 bool objects_need_stacks(const struct objects *objects)

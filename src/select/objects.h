@@ -40,6 +40,7 @@ void objects_apply(struct objects *objects, uint32_t thread, const struct event 
 /* The thread has left one or more frames, and this is its stack pointer: marked and captured ranges below it
  * have ended. */
 void objects_unwind(struct objects *objects, uint32_t thread, uint64_t rsp);
+bool objects_need_unwinding(const struct objects *objects); /* Whether such a range has lain on a stack. */
 /* Whether the watches need the stacks in objects_apply, and the calls of objects_unwind. */
 bool objects_need_stacks(const struct objects *objects);
 

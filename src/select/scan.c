@@ -207,8 +207,8 @@ static void take_event(struct scan *scan, const struct piece *piece)
         bequeath(scan, scan->running, piece->event);
     if (scan->loom.objects)
         objects_apply(scan->loom.objects, piece->thread, piece->event, piece->stack);
-    if (piece->event->type == EVENT_WATCH || piece->event->type == EVENT_CALL)
-        scan->loom.reports_unwinding = scan->loom.objects && scan->loom.purpose.allocation_stacks;
+    scan->loom.reports_unwinding = scan->loom.purpose.allocation_stacks && scan->loom.objects &&
+                                   objects_need_unwinding(scan->loom.objects);
     if (selection->shared)
         shared_bytes_pass_event(selection->shared_bytes, piece);
 }
