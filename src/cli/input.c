@@ -216,7 +216,7 @@ static bool criteria_suit(const struct criteria *criteria, const struct question
                                                                        : NULL;
     if (!option || !question->only_instructions)
         return true;
-    message_error("%s selects data accesses, but %s is about instructions; try --function", option,
+    message_error("%s selects data accesses, which %s does not look at; try --function", option,
                   question->verb);
     return false;
 }

@@ -14,6 +14,7 @@
 #include "cli/table.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
+#include "symbols/locator.h"
 
 enum { DEFAULT_TOP = 20, MAX_USERS_SHOWN = 12, MAX_SCOPES = 64 };
 
@@ -33,16 +34,26 @@ struct user {
     struct source_line place;
 };
 
-/* For an atomic or a container that was inlined, the line that used it says more. */
-static struct source_line own_line(const struct report *report, struct code_address code)
+/* For an atomic or a container that was inlined, the code that used it says more. The function is NULL unless
+ * that was inlined too. */
+static struct source_scope own_scope(const struct report *report, struct code_address code)
 {
-    struct source_scope scopes[MAX_SCOPES];
-    size_t count = sources_scopes(places_sources(report->places), code, scopes, MAX_SCOPES);
-    for (size_t i = 0; i < count; i++) {
-        if (scopes[i].place.file && !g_str_has_prefix(scopes[i].place.file, "/usr/include/"))
-            return scopes[i].place;
-    }
-    return sources_line(places_sources(report->places), code);
+    struct source_scope scopes[MAX_SCOPES] = {0};
+    size_t count = sources_scopes(places_sources(report->places), code, scopes, MAX_SCOPES), own = 0;
+    while (own + 1 < count &&
+           (!scopes[own].place.file || g_str_has_prefix(scopes[own].place.file, "/usr/include/")))
+        own++;
+    return (struct source_scope){own + 1 < count ? scopes[own].function : NULL, scopes[own].place};
+}
+
+static struct user user_of(const struct report *report, const struct party *party)
+{
+    struct source_scope scope = own_scope(report, party->code);
+    g_autofree char *inlined =
+        scope.function ? symbol_demangle(&(struct symbol){.name = scope.function}) : NULL;
+    return (struct user){
+        *party, trace_info(report->input->trace)->threads[party->thread].start.tid,
+        inlined ? g_intern_string(inlined) : places_name(report->places, party->code).function, scope.place};
 }
 
 static int compare_places(const void *left, const void *right)
@@ -74,11 +85,9 @@ static GArray *users_of(const struct report *report, const struct shared_line *l
 {
     GArray *users = g_array_new(false, false, sizeof(struct user));
     for (uint32_t index = line->first_party; index;) {
-        struct party party = g_array_index(report->sharing.parties, struct party, index);
-        struct user user = {party, trace_info(report->input->trace)->threads[party.thread].start.tid,
-                            places_name(report->places, party.code).function, own_line(report, party.code)};
+        struct user user = user_of(report, &g_array_index(report->sharing.parties, struct party, index));
         g_array_append_val(users, user);
-        index = party.next;
+        index = user.party.next;
     }
     g_array_sort(users, compare_places);
     struct user *all = (struct user *)users->data, *kept = all;
@@ -115,7 +124,7 @@ static int32_t pid_of(const struct report *report, const struct shared_line *lin
 /* Where a heap block was allocated, in the program's own code. */
 static struct source_line allocation_line(const struct report *report, const struct party *party)
 {
-    return party->allocation ? own_line(report, party->allocation->call) : (struct source_line){0};
+    return party->allocation ? own_scope(report, party->allocation->call).place : (struct source_line){0};
 }
 
 static void place_cell(struct table *table, struct source_line place)
@@ -130,7 +139,7 @@ static void place_cell(struct table *table, struct source_line place)
 static void print_users(const struct report *report, const struct shared_line *line, const GArray *users)
 {
     struct table *table = table_new((const char *[]){"", ">transfers", ">thread", "access", "object",
-                                                     ">bytes", "function", "line", NULL});
+                                                     ">bytes", "line", "function", NULL});
     for (guint i = 0; i < MIN(users->len, MAX_USERS_SHOWN); i++) {
         const struct user *user = &g_array_index(users, struct user, i);
         const struct party *party = &user->party;
@@ -143,8 +152,8 @@ static void print_users(const struct report *report, const struct shared_line *l
         else
             table_cell(table, "0x%" PRIx64, line->address + party->start);
         table_cell(table, "%d", party->end - party->start);
-        table_cell(table, "%s", user->function);
         place_cell(table, user->place);
+        table_cell(table, "%s", user->function);
     }
     table_print(table, report->output);
     if (users->len > MAX_USERS_SHOWN)

@@ -351,6 +351,11 @@ bool selection_finish(struct selection *selection, GError **error)
     return !selection->failure;
 }
 
+bool selection_names_code(const struct selection *selection, struct code_address address)
+{
+    return selection->functions && functions_cover(selection->functions, address);
+}
+
 unsigned selection_kinds(const struct selection *selection)
 {
     return selection->kinds;

@@ -56,6 +56,8 @@ bool selection_finish(struct selection *selection, GError **error);
 const uint32_t *selection_threads(const struct selection *selection, size_t *count);
 /* The kinds of row that it can yield, as KIND_BIT. */
 unsigned selection_kinds(const struct selection *selection);
+/* Whether --function was given, and names the function that holds this code. */
+bool selection_names_code(const struct selection *selection, struct code_address address);
 
 /* Starts reading, or starts again. `events` asks for event rows too, which filters on accesses drop. */
 void selection_start(struct selection *selection, bool events);

@@ -55,8 +55,9 @@ def test_text(furrow, sampled):
 
 
 def test_selections(furrow, sampled):
-    trace = furrow.record(sampled).trace
-    assert list(profile(furrow, "--function", "scale", trace)) == ["inner"]
+    trace = furrow.record(sampled, flags=["--capture", "scale"]).trace
+    assert {name: site["samples"] for name, site in profile(furrow, "--function", "scale", trace).items()} == {
+        name: 30 for name in ["inner", "scale:result", *(f"scale:arg{i}" for i in range(6))]}
     tid = furrow.info(trace)["processes"][0]["threads"][2]["tid"]
     assert top(profile(furrow, "--tid", tid, trace)["threaded"]) == [(1, 100)]
     assert len(profile(furrow, "--top", "0", trace)["signed"]["top"]) == 1000

@@ -8,6 +8,7 @@
 enum { ARGUMENTS = 6, PART_RESULT = ARGUMENTS, PART_WHOLE, PARTS };
 
 struct profile {
+    struct selection *selection;
     struct trace *trace;
     GPtrArray *sites;
     GHashTable *by_name;
@@ -63,8 +64,7 @@ static void sample(struct profile *profile, const struct piece *piece, unsigned 
 {
     uint64_t number = piece->event->values[0];
     const struct trace_info *info = trace_info(profile->trace);
-    if (number >= info->site_count)
-        return;
+
     uint64_t *place = map64_at(&profile->by_number, number * PARTS + part);
     if (*place == 0)
         *place = place_by_name(profile, &info->sites[number], part, piece->image);
@@ -76,6 +76,20 @@ static void sample(struct profile *profile, const struct piece *piece, unsigned 
         make_room(profile);
 }
 
+/* A function's own arguments and result are recorded just outside it. */
+static bool is_selected(const struct profile *profile, const struct piece *piece)
+{
+    const struct trace_info *info = trace_info(profile->trace);
+    uint32_t type = piece->event->type;
+    uint64_t number = piece->event->values[0];
+    if ((type != EVENT_VALUE && type != EVENT_CALL && type != EVENT_RETURN) || number >= info->site_count ||
+        piece->warmup)
+        return false;
+    const struct site *site = &info->sites[number];
+    return piece->in_function ||
+           selection_names_code(profile->selection, (struct code_address){site->module, site->address});
+}
+
 static int compare_names(const void *left, const void *right)
 {
     return strcmp((*(struct value_site *const *)left)->name, (*(struct value_site *const *)right)->name);
@@ -83,13 +97,14 @@ static int compare_names(const void *left, const void *right)
 
 GPtrArray *values_profile(struct selection *selection)
 {
-    struct profile profile = {.trace = selection_trace(selection),
+    struct profile profile = {.selection = selection,
+                              .trace = selection_trace(selection),
                               .sites = g_ptr_array_new_with_free_func(free_site),
                               .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
     struct scan *scan = scan_new(selection, SCAN_EVENTS);
     for (const struct piece *piece; (piece = scan_next(scan));) {
         const struct event *event = piece->event;
-        if (!event || piece->warmup || !piece->in_function)
+        if (!event || !is_selected(&profile, piece))
             continue;
         if (event->type == EVENT_VALUE || event->type == EVENT_RETURN)
             sample(&profile, piece, event->type == EVENT_VALUE ? PART_WHOLE : PART_RESULT, event->values[1]);
