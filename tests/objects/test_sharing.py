@@ -27,10 +27,11 @@ def verdicts(found):
 
 def test_true_and_false(furrow, trace):
     found = lines(furrow, trace)
-    assert [line["transfers"] for line in found] == sorted((line["transfers"] for line in found), reverse=True)
+    transfers = [line["transfers"] for line in found]
+    assert transfers == sorted(transfers, reverse=True)
     by_object = verdicts(found)
-    expected = {"neighbours": (FALSE, 99), "total": (TRUE, 99), "heap:make_block": (FALSE, 99), "mailbox": (TRUE, 99),
-                "beside": (FALSE, 99), "straddled": (TRUE, 99)}
+    expected = {"neighbours": (FALSE, 99), "total": (TRUE, 99), "heap:make_block": (FALSE, 99),
+                "mailbox": (TRUE, 99), "beside": (FALSE, 99), "straddled": (TRUE, 99)}
     assert {name: by_object.get(name) for name in expected} == expected
     assert not {"padded", "constant", "heap:recycle"} & set(by_object)
 

@@ -33,7 +33,8 @@ def test_sites(furrow, sampled, detail):
     assert top(sites["scale:arg0"]) == [(2**32 - 1, 20), (4, 10)]
     assert sites["scale:arg1"]["top"][0]["symbol"] == "table+0x8"
     assert [sites[f"scale:arg{i}"]["samples"] for i in range(6)] == [30] * 6
-    assert [(site["samples"], site["period"]) for site in sites.values() if site["kind"] == "probe"] == [(10, 3)]
+    probes = [site for site in sites.values() if site["kind"] == "probe"]
+    assert [(site["samples"], site["period"]) for site in probes] == [(10, 3)]
     for name, samples in SAMPLES.items():
         site = sites[name]
         assert (site["min"], site["max"], site["distinct"]) == (min(samples), max(samples), len(set(samples)))
@@ -56,7 +57,8 @@ def test_text(furrow, sampled):
 
 def test_selections(furrow, sampled):
     trace = furrow.record(sampled, flags=["--capture", "scale"]).trace
-    assert {name: site["samples"] for name, site in profile(furrow, "--function", "scale", trace).items()} == {
+    inside = profile(furrow, "--function", "scale", trace)
+    assert {name: site["samples"] for name, site in inside.items()} == {
         name: 30 for name in ["inner", "scale:result", *(f"scale:arg{i}" for i in range(6))]}
     tid = furrow.info(trace)["processes"][0]["threads"][2]["tid"]
     assert top(profile(furrow, "--tid", tid, trace)["threaded"]) == [(1, 100)]

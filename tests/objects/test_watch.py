@@ -69,8 +69,8 @@ def test_libraries_come_and_go(furrow, build):
     run = Labelled(furrow, build(HERE / "globals.c"), red, blue)
     assert run.addresses["red"] == run.addresses["unloaded"] == run.addresses["blue"]
     run.check({"red": "red red-again", "blue": "blue"})
-    relocations = [row for row in furrow.rows(run.trace, "--watch", "blue", "--kind", "write") if row.size == 8]
-    assert [row.address for row in relocations] == [run.addresses["blue"] - 8]
+    relocation, _ = furrow.rows(run.trace, "--watch", "blue", "--kind", "write")
+    assert relocation.address == run.addresses["blue"] - 8
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
@@ -139,7 +139,8 @@ def test_marks_arguments_and_stacks(furrow, build):
     assert "record with --capture 'frame'" in run.refusal("args:frame:arg0+8")
 
 
-@pytest.mark.parametrize("flags", [["--skip", "9M"], ["--inside", "use"], ["--markers"], ["--start-at", "use"]],
+@pytest.mark.parametrize("flags",
+                         [["--skip", "9M"], ["--inside", "use"], ["--markers"], ["--start-at", "use"]],
                          ids=lambda flags: flags[0])
 def test_objects_from_before_the_window(furrow, build, flags):
     run = Labelled(furrow, build(HERE / "late.c", INCLUDE), flags=flags)
@@ -159,7 +160,8 @@ def test_objects_from_before_the_stretch(furrow, build):
 def test_while_the_program_runs(furrow, build, tmp_path, source, watch, count):
     command = [build(HERE / source, *[INCLUDE] * (source == "named.c"))]
     if source == "globals.c":
-        command += [build(HERE / "library.c", "-shared", "-fPIC", f"-DNAME={name}") for name in ["red", "blue"]]
+        command += [build(HERE / "library.c", "-shared", "-fPIC", f"-DNAME={name}")
+                    for name in ["red", "blue"]]
     furrow("dump", "--format", "csv", "-o", "rows.csv", *STORES, "--watch", watch, "--", *command)
     assert len(list(csv.DictReader((tmp_path / "rows.csv").open()))) == count
 
