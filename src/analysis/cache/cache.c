@@ -2,6 +2,8 @@
 #include "analysis/cache/quick.h"
 #include "analysis/relay.h"
 
+#include <string.h>
+
 struct cache_model {
     struct hierarchy hierarchy;
     struct quick quick;
@@ -56,25 +58,12 @@ static void enter(struct cache_model *model, const struct piece *piece)
     quick_enter(&model->quick, model->hierarchy.core);
 }
 
-static inline void count_first_level(struct hierarchy *hierarchy, enum access_kind kind, uint64_t count)
-{
-    const struct cache *cache = hierarchy->core->first[side_of(kind)];
-    const struct cache *tlb = hierarchy->core->first_tlb[side_of(kind)];
-    if (cache)
-        hierarchy->counts[cache->level].accesses[kind] += count;
-    if (tlb)
-        hierarchy->counts[tlb->level].accesses[kind] += count;
-}
-
 static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
                                    const struct references *walk, uint64_t pc)
 {
     if (!walk->block)
         return cache_rows_of_code(&model->rows, scan_code_address(scan, walk->piece->image, pc));
-    uint32_t *row = &cache_rows_of_block(&model->rows, walk->block)[walk->index];
-    if (!*row)
-        *row = cache_rows_of_code(&model->rows, block_code_address(walk->block, pc));
-    return *row;
+    return cache_rows_of_block(&model->rows, walk->block)[walk->index].row;
 }
 
 static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t warm_end)
@@ -93,8 +82,8 @@ static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t 
         else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
             row = cache_rows_of_data(&model->rows, scan_objects(scan), piece->thread, next.address);
         hierarchy_charge(hierarchy, row, next.instr < warm_end);
-        if (next.kind <= ACCESS_WRITE)
-            count_first_level(hierarchy, next.kind, 1);
+        if (next.kind <= ACCESS_WRITE && !hierarchy->is_warmup)
+            cache_rows_at(&model->rows, row)->references[next.kind]++;
         next.address ^= piece_space_bits(piece);
         if (!quick_hit(&model->quick.gates[side_of(next.kind)], next.address, next.size, next.kind,
                        ++hierarchy->clock))
@@ -102,22 +91,45 @@ static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t 
     }
 }
 
-static bool play_at_once(struct cache_model *model, uint64_t warm_end)
+/* Eight at a time: only a write's kind has bit 1 without bit 0. */
+static uint64_t count_writes(const uint8_t *kinds, size_t count)
+{
+    G_STATIC_ASSERT(ACCESS_WRITE == 2 && ACCESS_KINDS <= 6);
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t writes = 0, word;
+    for (; count >= sizeof word; kinds += sizeof word, count -= sizeof word) {
+        memcpy(&word, kinds, sizeof word);
+        writes += (word >> 1 & ~word & ones) * ones >> 56;
+    }
+    while (count)
+        writes += kinds[--count] == ACCESS_WRITE;
+    return writes;
+}
+
+static void play_at_once(struct cache_model *model, struct scan *scan, bool is_warmup)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
     const struct piece *piece = hierarchy->piece;
-    bool has_one_row =
-        (model->rows.by == BY_NOTHING || model->rows.by == BY_PROCESS) && !piece->kept && piece->fetch_kept;
-    if (!has_one_row ||
-        (warm_end >= MAX(piece->instr, 1) && warm_end < piece->instr + piece->instruction_count))
-        return false;
-    hierarchy_charge(hierarchy, cache_rows_of_piece(&model->rows, piece), warm_end != 0);
-    uint64_t counts[DEMAND_KINDS] = {0};
-    if (!quick_play(&model->quick, hierarchy, counts))
-        return false;
-    for (unsigned kind = 0; kind < DEMAND_KINDS; kind++)
-        count_first_level(hierarchy, kind, counts[kind]);
-    return true;
+    enum cache_by by = model->rows.by;
+    struct charges charges = {.fetch_row = piece->fetch_kept ? cache_rows_of_piece(&model->rows, piece)
+                                                             : ROW_UNREPORTED};
+    hierarchy_charge(hierarchy, charges.fetch_row, is_warmup);
+    if ((by != BY_NOTHING && by != BY_PROCESS) || piece->kept || !piece->fetch_kept) {
+        uint32_t access_rows[ACCESS_BATCH_CAPACITY];
+        g_assert(piece->access_count <= ACCESS_BATCH_CAPACITY);
+        cache_rows_charge(&model->rows, scan, piece, is_warmup, access_rows);
+        charges.access_rows = access_rows;
+        charges.code_rows = is_by_code(by) && piece->fetch_kept ? &model->rows : NULL;
+        quick_play(&model->quick, hierarchy, &charges);
+        return;
+    }
+    size_t others = quick_play(&model->quick, hierarchy, &charges);
+    uint64_t *references =
+        cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : charges.fetch_row)->references;
+    uint64_t writes = count_writes(piece->kind, piece->access_count);
+    references[ACCESS_FETCH] += piece->instruction_count;
+    references[ACCESS_READ] += piece->access_count - others - writes;
+    references[ACCESS_WRITE] += writes;
 }
 
 void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece)
@@ -129,7 +141,10 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
              warm = piece_warmup_instructions(piece, warm_end);
     model->result.warmup_instructions += warm;
     model->result.instructions += piece->instruction_count - warm;
-    if (!play_at_once(model, warm_end))
+    bool warmup_ends = warm_end && warm < piece->instruction_count;
+    if (!warmup_ends && quick_can_play(&model->quick, piece))
+        play_at_once(model, scan, warm_end != 0);
+    else
         play_in_turn(model, scan, warm_end);
 }
 
@@ -147,6 +162,18 @@ void cache_model_feed_all(struct cache_model *model, struct scan *scan)
     }
     for (const struct piece *piece; (piece = scan_next(scan));)
         cache_model_feed(model, scan, piece);
+}
+
+/* Every reference reaches the first cache and the first TLB of its side. */
+static void count_first_levels(const struct core *core, struct cache_row *row)
+{
+    for (enum access_kind kind = 0; core && kind <= ACCESS_WRITE; kind++) {
+        const struct cache *cache = core->first[side_of(kind)], *tlb = core->first_tlb[side_of(kind)];
+        if (cache)
+            row->levels[cache->level].accesses[kind] = row->references[kind];
+        if (tlb)
+            row->levels[tlb->level].accesses[kind] = row->references[kind];
+    }
 }
 
 /* Returns whether there was anything to add. */
@@ -189,8 +216,10 @@ const struct cache_result *cache_model_result(struct cache_model *model)
     for (enum level level = 0; level < LEVELS; level++)
         result->levels[level] = (struct level_counts){0};
     g_ptr_array_set_size(model->reported, 0);
+    cache_rows_settle(&model->rows);
     for (unsigned i = ROW_REST; i < model->rows.all->len; i++) {
         struct cache_row *row = model->rows.all->pdata[i];
+        count_first_levels(model->hierarchy.core, row);
         bool has_counts = false;
         for (enum level level = 0; level < LEVELS; level++)
             has_counts |= add_counts(&result->levels[level], &row->levels[level]);

@@ -51,7 +51,8 @@ struct cache_row {
     const char *module, *function; /* By function or place, and for code with no line; otherwise NULL. */
     const char *file;              /* By line or place, where it is known; otherwise NULL. */
     uint32_t line;
-    int32_t pid; /* By process; otherwise 0. */
+    int32_t pid;                       /* By process; otherwise 0. */
+    uint64_t references[DEMAND_KINDS]; /* Its fetches, reads and writes. */
     struct level_counts levels[LEVELS];
 };
 

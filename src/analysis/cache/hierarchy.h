@@ -104,7 +104,7 @@ static inline bool hierarchy_note_miss(struct hierarchy *hierarchy, const struct
     return is_first;
 }
 
-/* Counts all but the access itself in the first cache and the first TLB, which callers count in bulk. */
+/* Counts all but the access itself in the first cache and the first TLB, which are its row's `references`. */
 void hierarchy_access(struct hierarchy *hierarchy, const struct reference *access);
 
 /* The part of it that concerns the TLBs, of which there must be one. */

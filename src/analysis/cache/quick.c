@@ -79,6 +79,7 @@ static const struct segment *make_plan(struct quick *quick, const struct block *
 struct progress {
     struct quick *quick;
     struct hierarchy *hierarchy;
+    struct charges charges;
     size_t next_access;
     size_t others; /* The accesses so far that neither read nor write. */
 };
@@ -93,6 +94,9 @@ static __attribute__((noinline)) void play_slowly(struct progress *progress, siz
         access.pc = piece->pc[index];
     if (progress->hierarchy->job.on_memory)
         access.instr = piece->access_instr[index];
+    if (progress->charges.access_rows)
+        hierarchy_charge(progress->hierarchy, progress->charges.access_rows[index],
+                         progress->hierarchy->is_warmup);
     progress->others += access.kind > ACCESS_WRITE;
     quick_miss(progress->hierarchy, &access);
 }
@@ -162,6 +166,10 @@ static __attribute__((noinline)) unsigned fetch_slowly(struct progress *progress
                       ++hierarchy->clock))
             return index + 1;
         catch_up(progress, fetch.instr);
+        struct cache_rows *rows = progress->charges.code_rows;
+        hierarchy_charge(
+            hierarchy, rows ? cache_rows_of_block(rows, run->block)[index].row : progress->charges.fetch_row,
+            hierarchy->is_warmup);
         quick_miss(hierarchy, &fetch);
     }
     return index;
@@ -198,33 +206,16 @@ static void play_fetches(struct progress *progress)
     hierarchy->clock = now;
 }
 
-/* Eight at a time: only a write's kind has bit 1 without bit 0. */
-static uint64_t count_writes(const uint8_t *kinds, size_t count)
+bool quick_can_play(const struct quick *quick, const struct piece *piece)
 {
-    G_STATIC_ASSERT(ACCESS_WRITE == 2 && ACCESS_KINDS <= 6);
-    const uint64_t ones = UINT64_MAX / 255;
-    uint64_t writes = 0, word;
-    for (; count >= sizeof word; kinds += sizeof word, count -= sizeof word) {
-        memcpy(&word, kinds, sizeof word);
-        writes += (word >> 1 & ~word & ones) * ones >> 56;
-    }
-    while (count)
-        writes += kinds[--count] == ACCESS_WRITE;
-    return writes;
+    return quick->splits && !(piece->access_count && memchr(piece->kind, ACCESS_FLUSH, piece->access_count));
 }
 
-bool quick_play(struct quick *quick, struct hierarchy *hierarchy, uint64_t counts[DEMAND_KINDS])
+size_t quick_play(struct quick *quick, struct hierarchy *hierarchy, const struct charges *charges)
 {
-    const struct piece *piece = hierarchy->piece;
-    if (!quick->splits || (piece->access_count && memchr(piece->kind, ACCESS_FLUSH, piece->access_count)))
-        return false;
-    struct progress progress = {.quick = quick, .hierarchy = hierarchy};
+    struct progress progress = {quick, hierarchy, .charges = *charges};
     play_fetches(&progress);
-    if (progress.next_access < piece->access_count)
-        play_data(&progress, piece->access_count);
-    uint64_t writes = count_writes(piece->kind, piece->access_count);
-    counts[ACCESS_FETCH] += piece->instruction_count;
-    counts[ACCESS_READ] += piece->access_count - progress.others - writes;
-    counts[ACCESS_WRITE] += writes;
-    return true;
+    if (progress.next_access < hierarchy->piece->access_count)
+        play_data(&progress, hierarchy->piece->access_count);
+    return progress.others;
 }

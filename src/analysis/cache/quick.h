@@ -60,8 +60,16 @@ static inline bool quick_hit(const struct gates *gates, uint64_t address, uint32
 /* miss.c: does what hierarchy_access does, sooner where the hierarchy is ordinary. */
 void quick_miss(struct hierarchy *hierarchy, const struct reference *access);
 
-/* Plays a whole piece for the row that is being charged, and adds its accesses to `counts`. Returns false,
- * having done nothing, if the piece must be played an access at a time. */
-bool quick_play(struct quick *quick, struct hierarchy *hierarchy, uint64_t counts[DEMAND_KINDS]);
+/* Who is charged for what does not simply hit. */
+struct charges {
+    const uint32_t *access_rows; /* NULL if all is for the row that is being charged. */
+    uint32_t fetch_row;
+    struct cache_rows *code_rows; /* Unless NULL, it gives the rows of fetches. */
+};
+
+/* False if the piece must be played an access at a time. */
+bool quick_can_play(const struct quick *quick, const struct piece *piece);
+/* Plays the running piece, and returns how many of its accesses neither read nor write. */
+size_t quick_play(struct quick *quick, struct hierarchy *hierarchy, const struct charges *charges);
 
 #endif

@@ -69,14 +69,17 @@ uint32_t cache_rows_of_code(struct cache_rows *rows, struct code_address address
                                                .line = source.file ? source.line : 0});
 }
 
-uint32_t *cache_rows_of_block(struct cache_rows *rows, const struct block *block)
+/* The list ends with ROW_UNREPORTED. */
+struct charged_instruction *cache_rows_add_block(struct cache_rows *rows, const struct block *block)
 {
+    struct charged_instruction *list = g_new0(struct charged_instruction, block->instruction_count + 1);
+    for (unsigned i = 0; i < block->instruction_count; i++) {
+        uint64_t pc = block->pc + (uint64_t)block->instructions[i].pc_offset;
+        list[i].row = cache_rows_of_code(rows, block_code_address(block, pc));
+    }
     if (block->id >= rows->by_block->len)
         g_ptr_array_set_size(rows->by_block, (int)block->id + 1);
-    void **numbers = &rows->by_block->pdata[block->id];
-    if (!*numbers)
-        *numbers = g_new0(uint32_t, block->instruction_count);
-    return *numbers;
+    return rows->by_block->pdata[block->id] = list;
 }
 
 uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, uint32_t thread,
@@ -101,4 +104,59 @@ uint32_t cache_rows_of_piece(struct cache_rows *rows, const struct piece *piece)
         *number = row_named(rows, &(struct cache_row){.name = name, .pid = start->pid});
     }
     return (uint32_t)*number;
+}
+
+static void charge_by_code(struct cache_rows *rows, struct scan *scan, const struct piece *piece,
+                           bool counts_runs, uint32_t *access_rows)
+{
+    size_t i = 0;
+    uint64_t instr = piece->instr;
+    if (piece->access_count && piece->access_instr[0] < instr) {
+        uint32_t row = cache_rows_of_code(rows, scan_code_address(scan, piece->image, piece->pc[0]));
+        for (; i < piece->access_count && piece->access_instr[i] < instr; i++)
+            access_rows[i] = row;
+    }
+    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; instr += run++->count) {
+        struct charged_instruction *first = cache_rows_of_block(rows, run->block) + run->first;
+        first[run->count - 1].runs_ended += counts_runs;
+        if (run->first)
+            first[-1].runs_ended -= counts_runs;
+        for (; i < piece->access_count && piece->access_instr[i] - instr < run->count; i++)
+            access_rows[i] = first[piece->access_instr[i] - instr].row;
+    }
+}
+
+void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct piece *piece, bool is_warmup,
+                       uint32_t *access_rows)
+{
+    uint32_t piece_row = cache_rows_of_piece(rows, piece);
+    bool counts_fetches = piece->fetch_kept && !is_warmup, by_code = is_by_code(rows->by);
+    if (by_code)
+        charge_by_code(rows, scan, piece, counts_fetches, access_rows);
+    else if (counts_fetches)
+        cache_rows_at(rows, piece_row)->references[ACCESS_FETCH] += piece->instruction_count;
+    for (size_t i = 0; i < piece->access_count; i++) {
+        if (piece->kept && !piece->kept[i])
+            access_rows[i] = ROW_UNREPORTED;
+        else if (rows->by == BY_OBJECT)
+            access_rows[i] = cache_rows_of_data(rows, scan_objects(scan), piece->thread, piece->address[i]);
+        else if (!by_code)
+            access_rows[i] = piece_row;
+        if (!is_warmup && piece->kind[i] <= ACCESS_WRITE)
+            cache_rows_at(rows, access_rows[i])->references[piece->kind[i]]++;
+    }
+}
+
+void cache_rows_settle(struct cache_rows *rows)
+{
+    for (unsigned id = 0; id < rows->by_block->len; id++) {
+        struct charged_instruction *list = rows->by_block->pdata[id];
+        size_t count = 0;
+        while (list && list[count].row != ROW_UNREPORTED)
+            count++;
+        for (int64_t runs = 0; count-- > 0; list[count].runs_ended = 0) {
+            runs += list[count].runs_ended;
+            cache_rows_at(rows, list[count].row)->references[ACCESS_FETCH] += (uint64_t)runs;
+        }
+    }
 }

@@ -13,6 +13,12 @@ static inline bool is_by_code(enum cache_by by)
     return by == BY_FUNCTION || by == BY_LINE || by == BY_PLACE;
 }
 
+/* A run counts once, at its last instruction, and cache_rows_settle passes that on to those before. */
+struct charged_instruction {
+    uint32_t row;
+    int64_t runs_ended; /* Less those that started right after it. */
+};
+
 struct cache_rows {
     GPtrArray *all; /* Of struct cache_row. */
     enum cache_by by;
@@ -21,7 +27,7 @@ struct cache_rows {
     GStringChunk *strings;
     GHashTable *by_name; /* From a row to its number. */
     struct map64 by_id;  /* By image, or by origin. */
-    GPtrArray *by_block; /* By a block's id: for each instruction, its row, or 0 until it has run. */
+    GPtrArray *by_block; /* By a block's id: its instructions, or NULL until it has run. */
 };
 
 void cache_rows_init(struct cache_rows *rows, struct trace *trace, enum cache_by by);
@@ -29,11 +35,32 @@ void cache_rows_clear(struct cache_rows *rows);
 
 /* By function or line. */
 uint32_t cache_rows_of_code(struct cache_rows *rows, struct code_address address);
-uint32_t *cache_rows_of_block(struct cache_rows *rows, const struct block *block);
+struct charged_instruction *cache_rows_add_block(struct cache_rows *rows, const struct block *block);
+
+static inline struct charged_instruction *cache_rows_of_block(struct cache_rows *rows,
+                                                              const struct block *block)
+{
+    struct charged_instruction *known =
+        block->id < rows->by_block->len ? rows->by_block->pdata[block->id] : NULL;
+    return known ? known : cache_rows_add_block(rows, block);
+}
+
 /* By object. */
 uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, uint32_t thread,
                             uint64_t address);
 /* The row for all of a piece by process or by nothing, and for its fetches by object. */
 uint32_t cache_rows_of_piece(struct cache_rows *rows, const struct piece *piece);
+
+static inline struct cache_row *cache_rows_at(const struct cache_rows *rows, uint32_t number)
+{
+    return rows->all->pdata[number];
+}
+
+/* Counts a whole piece's references, which must not straddle the end of a warm-up. Stores the row of each
+ * access. */
+void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct piece *piece, bool is_warmup,
+                       uint32_t *access_rows);
+/* Brings every row's `references` up to date. */
+void cache_rows_settle(struct cache_rows *rows);
 
 #endif
