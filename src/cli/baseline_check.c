@@ -250,10 +250,9 @@ int baseline_check(int argc, char **argv)
     };
     const struct verb_syntax syntax = {
         .usage = "[SELECTION] [OPTIONS] BASELINE (TRACE | -- COMMAND [ARG...])",
-        .about =
-            "Reports the code, edges and paths that a run takes and the baseline lacks. The exit status is\n"
-            "1 if there are any. This detects, and does not prevent: with --kill the program runs on for\n"
-            "up to about a second after a deviation.",
+        .about = "Reports the code, edges and paths that a run takes and the baseline lacks. The exit\n"
+                 "status is 1 if any count. This detects, and does not prevent: with --kill the program\n"
+                 "runs on for some 40 ms after a deviation, and for longer while the check is behind.",
         .example = "furrow baseline check --level path app.baseline trace.furrow\n"
                    "furrow baseline check --kill app.baseline -- ./app input",
         .groups = {{"Options", entries}},

@@ -7,6 +7,7 @@
 struct block_note {
     uint32_t start, exit; /* Points; `start` is 0 until the block has run. */
     uint32_t instruction_count;
+    uint32_t followers[2]; /* Blocks plus 1. */
     bool trusted, on_paths;
     bool is_new, deviated;
 };
@@ -95,7 +96,7 @@ static bool edge_origin(struct observer *observer, const struct track *track, co
     return *origin != POINT_TRUSTED || !to->trusted;
 }
 
-/* For a block or an edge that may be new. `read` counts the instructions of all threads. */
+/* `read` counts the instructions of all threads. */
 static void judge_step(struct observer *observer, const struct track *track, struct mark mark, uint64_t read)
 {
     const struct trail *trail = track->state;
@@ -174,12 +175,29 @@ static bool is_restart(struct observer *observer, uint32_t from, uint32_t to)
 {
     const struct basic_block *first = basic_block(&observer->blocks, from);
     const struct basic_block *second = basic_block(&observer->blocks, to);
-    return first->transfer == TRANSFER_SYSCALL && first->at.module == second->at.module &&
-           basic_block_last(first).address == second->at.address;
+    return first->transfer == TRANSFER_SYSCALL && second->instruction_count == 1 &&
+           first->at.module == second->at.module && basic_block_last(first).address == second->at.address;
+}
+
+/* For a block that is not one of the two latest to follow the one before. False if it is to be passed over.
+ */
+static bool take_step(struct observer *observer, const struct track *track, struct mark mark, uint64_t read)
+{
+    const struct trail *trail = track->state;
+    if (trail->latest != NO_BLOCK && is_restart(observer, trail->latest, mark.block))
+        return false;
+    judge_step(observer, track, mark, read);
+    if (trail->latest != NO_BLOCK) {
+        uint32_t *followers = note_of(observer, trail->latest)->followers;
+        followers[1] = followers[0];
+        followers[0] = mark.block + 1;
+    }
+    return true;
 }
 
 static void take_blocks(void *context, struct track *track, const uint32_t *ids, size_t count, uint64_t instr)
 {
+    static const struct block_note nothing;
     struct observer *observer = context;
     struct trail *trail = track->state;
     if (!trail) {
@@ -187,33 +205,32 @@ static void take_blocks(void *context, struct track *track, const uint32_t *ids,
         *trail = (struct trail){NO_BLOCK, NO_BLOCK, g_array_new(false, false, sizeof(uint32_t)),
                                 g_array_new(false, false, sizeof(struct mark))};
     }
-    g_array_set_size(observer->notes, observer->blocks.all->len);
+    const struct block_note *notes =
+        (void *)g_array_set_size(observer->notes, observer->blocks.all->len)->data;
+    const struct block_note *latest = trail->latest == NO_BLOCK ? &nothing : &notes[trail->latest];
     guint marked = trail->marks->len;
     struct mark *marks = &g_array_index(g_array_set_size(trail->marks, marked + count), struct mark, marked);
-    uint32_t *points = buffer_as_array(&observer->batch, count, sizeof *points), origin = 0;
+    uint32_t *points = buffer_as_array(&observer->batch, count, sizeof *points);
+    uint64_t read_before = observer->lesson.instructions - instr;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct block_note *note = note_of(observer, ids[i]);
         struct mark mark = {instr, ids[i]};
-        bool may_be_new =
-            !note->start || (edge_origin(observer, track, note, &origin) &&
-                             !map64_get(&observer->baseline->edges, (uint64_t)origin << 32 | note->start));
-        if (G_UNLIKELY(may_be_new)) {
-            if (trail->latest != NO_BLOCK && is_restart(observer, trail->latest, ids[i])) {
-                instr++;
-                observer->lesson.instructions++;
-                continue;
-            }
-            judge_step(observer, track, mark, observer->lesson.instructions);
+        bool is_usual = (latest->followers[0] == mark.block + 1) | (latest->followers[1] == mark.block + 1);
+        if (G_UNLIKELY(!is_usual) && !take_step(observer, track, mark, read_before + instr)) {
+            instr++;
+            continue;
         }
-        marks[kept] = mark;
-        points[kept] = note->start;
-        kept += note->on_paths;
-        trail->latest = ids[i];
-        trail->latest_untrusted = note->trusted ? trail->latest_untrusted : ids[i];
-        instr += note->instruction_count;
-        observer->lesson.instructions += note->instruction_count;
+        latest = &notes[mark.block];
+        instr += latest->instruction_count;
+        trail->latest = mark.block;
+        if (!latest->trusted)
+            trail->latest_untrusted = mark.block;
+        if (latest->on_paths) {
+            points[kept] = latest->start;
+            marks[kept++] = mark;
+        }
     }
+    observer->lesson.instructions = read_before + instr;
     cut_paths(observer, track, points, kept);
 }
 
