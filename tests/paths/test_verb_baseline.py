@@ -16,8 +16,8 @@ STATIC = ("-static",)
 
 @pytest.fixture
 def learn(furrow, build):
-    """learn(*inputs) makes the baseline `b`, and returns the program. It is static unless `link` says otherwise,
-    which spares reading the C library's debug information."""
+    """learn(*inputs) makes the baseline `b`, and returns the program. By default it is static, which
+    spares reading the C library's debug information."""
     def learn_inputs(*inputs, link=STATIC, options=()):
         program = build(SOURCE, *link)
         traces = [furrow.record(program, word, flags=["--detail", "flow"], name=f"{word}.furrow").trace
@@ -94,8 +94,8 @@ def test_only_a_new_path(furrow, learn):
 
 def test_signals_and_generated_code(furrow, learn):
     program = learn("0")
-    (deviation,) = [each for each in check(furrow, "b", "--", program, "s")["deviations"] if each["by_signal"]]
-    assert deviation["function"] == "on_signal"
+    deviations = check(furrow, "b", "--", program, "s")["deviations"]
+    assert [each["function"] for each in deviations if each["by_signal"]] == ["on_signal"]
     learn("sG")
     assert summary(check(furrow, "--level", "path", "b", "--", program, "sG")) == []
     assert allow_list(furrow)["generated_code"]
@@ -107,7 +107,8 @@ def test_kill(furrow, learn):
     assert summary(result) == [("code", "never_learned")]
     assert (result["killed"], result["command_status"]) == (True, 137)
     assert result["delay_instructions"] > 0
-    assert furrow("baseline", "check", "--kill", "b", "--", program, "00").stdout.startswith("finished\nNo dev")
+    unharmed = furrow("baseline", "check", "--kill", "b", "--", program, "00")
+    assert unharmed.stdout.startswith("finished\nNo deviations")
 
 
 def test_convergence(furrow, learn):
@@ -133,8 +134,10 @@ def test_trust(furrow, learn):
 def test_list(furrow, learn, run):
     program = learn("0")
     (module,) = [each for each in allow_list(furrow)["modules"] if each["path"] == str(program)]
-    ran = {byte for row in furrow.rows("0.furrow") if row.pc < 1 << 32 for byte in range(row.pc, row.pc + row.size)}
-    assert {byte for each in module["ranges"] for byte in range(int(each["start"], 16), int(each["end"], 16))} == ran
+    ran = {byte for row in furrow.rows("0.furrow") if row.pc < 1 << 32
+           for byte in range(row.pc, row.pc + row.size)}
+    assert {byte for each in module["ranges"]
+            for byte in range(int(each["start"], 16), int(each["end"], 16))} == ran
     sections = re.findall(r" (\w+) \w\w +AX", run(["readelf", "-SW", program]).stdout)
     assert module["share"] == len(ran) / sum(int(size, 16) for size in sections)
     assert module["build_id"] in run(["readelf", "-n", program]).stdout
@@ -185,13 +188,14 @@ def test_damaged_files(furrow, tmp_path):
 def test_refusals(furrow, learn, tmp_path):
     learn("0")
     before = (tmp_path / "b").read_bytes()
-    for words, cause in [("", "learn, check or list"), ("learn 0.furrow", "needs -o"), ("learn -o b", "name a trace"),
-                         ("learn -o b 0.furrow absent", "absent"), ("learn -o 0.furrow 0.furrow", "is a trace"),
-                         ("learn --add --strict -o b 0.furrow", "keeps the trust"),
-                         ("learn -o absent/b 0.furrow", "cannot write"), ("check", "needs a baseline"),
-                         ("check 0.furrow b", "not a baseline"), ("check --kill b 0.furrow", "running program"),
-                         ("check --level all b 0.furrow", "code, edge, path"), ("list absent", "No such file"),
-                         ("check -o b b 0.furrow", "being read"), ("list -o b b", "being read")]:
+    for words, cause in [
+            ("", "learn, check or list"), ("learn 0.furrow", "needs -o"), ("learn -o b", "name a trace"),
+            ("learn -o b 0.furrow absent", "absent"), ("learn -o 0.furrow 0.furrow", "is a trace"),
+            ("learn --add --strict -o b 0.furrow", "keeps the trust"),
+            ("learn -o absent/b 0.furrow", "cannot write"), ("check", "needs a baseline"),
+            ("check 0.furrow b", "not a baseline"), ("check --kill b 0.furrow", "running program"),
+            ("check --level all b 0.furrow", "code, edge, path"), ("list absent", "No such file"),
+            ("check -o b b 0.furrow", "being read"), ("list -o b b", "being read")]:
         result = furrow("baseline", *words.split(), status=2)
         assert cause in result.stderr and not result.stdout
     assert (tmp_path / "b").read_bytes() == before

@@ -72,14 +72,16 @@ def test_names(furrow, build, tmp_path):
     assert len(by_program) == 2 and by_program["hot_paths.0%"] == whole
     images = [image for image in furrow.info(trace)["processes"] if image["exe"].endswith("hot_paths")]
     by_thread = export("%p-%t", "--module", "hot_*")
-    assert set(by_thread) == {f"{image['pid']}-{thread['tid']}" for image in images for thread in image["threads"]}
+    assert set(by_thread) == {f"{image['pid']}-{thread['tid']}"
+                              for image in images for thread in image["threads"]}
     assert len(by_thread) == 3 and sum(by_thread.values(), Counter()) == whole
     assert set(export("%e", "--module", "libc.so*")) == {"libc.so.6"}
 
+    shell = furrow.info(trace)["processes"][0]["pid"]
     for options, cause in [("--format bolt", "put %e in the name"), ("", "bolt, llvm-profgen"),
                            ("--format perf", "'perf' is not one of"), ("--format bolt -o %x", "'%x'"),
                            ("--format bolt --module absent", "--module absent"),
-                           (f"--format bolt --count 5 --pid {furrow.info(trace)['processes'][0]['pid']}", "none of the program's own code")]:
+                           (f"--format bolt --count 5 --pid {shell}", "none of the program's own code")]:
         assert cause in furrow("export", "-o", "out", *options.split(), trace, status=2).stderr
     assert not (tmp_path / "out").exists()
 
@@ -89,7 +91,8 @@ def test_names(furrow, build, tmp_path):
 def test_bolt_optimises_the_program(furrow, build, run, tmp_path, link):
     program = build(SOURCE, link, "-Wl,-q")
     furrow("export", "--format", "bolt", "-o", "x.pa", "--", program, "30000")
-    report = run(["perf2bolt-19", "--aggregate-only", "--pa", "-p", "x.pa", "-o", "x.fdata", program], cwd=tmp_path).stdout
+    report = run(["perf2bolt-19", "--aggregate-only", "--pa", "-p", "x.pa", "-o", "x.fdata", program],
+                 cwd=tmp_path).stdout
     assert re.search(r"traces mismatching disassembled function contents: \d+ \(0.0%\)", report)
     assert re.search(r"1 outer_loop\S* \w+ 1 inner_loop\S* 0 0 30000\n", (tmp_path / "x.fdata").read_text())
     report = run(["llvm-bolt-19", program, "-o", "faster", "--data", "x.fdata", "--reorder-blocks=ext-tsp",
@@ -104,8 +107,8 @@ def test_clang_uses_the_profile(furrow, run, tmp_path, link):
     clang = ["clang", "-O1", "-g", "-fdebug-info-for-profiling", link, SOURCE]
     run([*clang, "-o", "plain"], cwd=tmp_path)
     furrow("export", "--format", "llvm-profgen", "-o", "x.txt", "--", "./plain", "30000")
-    run(["llvm-profgen-19", "--binary=plain", "--unsymbolized-profile=x.txt", "--use-offset=0", "--format=text",
-         "--output=x.prof"], cwd=tmp_path)
+    run(["llvm-profgen-19", "--binary=plain", "--unsymbolized-profile=x.txt", "--use-offset=0",
+         "--format=text", "--output=x.prof"], cwd=tmp_path)
     assert re.search(r"^inner_loop:\d+:30000$", (tmp_path / "x.prof").read_text(), re.MULTILINE)
     remarks = run([*clang, "-fprofile-sample-use=x.prof", "-Rpass-analysis=sample-profile", "-o", "faster"],
                   cwd=tmp_path).stderr

@@ -132,7 +132,8 @@ def test_isometric_and_strata(furrow, record):
     result = paths_json(furrow, "--isometric", "--top", "0", trace)
     assert {cycle(path): count for path, count in counts(result).items()} == cycles
     assert result["distinct"] == len(cycles)
-    assert all(sum(member["count"] for member in path["rotations"]) == path["count"] for path in result["paths"])
+    for path in result["paths"]:
+        assert sum(member["count"] for member in path["rotations"]) == path["count"]
 
     expected = defaultdict(list)
     for paths in path_sequences(threads):
@@ -173,8 +174,7 @@ def test_text(furrow, record):
     assert all(len(block["disassembly"]) == block["instructions"] for block in hottest["blocks"])
 
     text = furrow("paths", "--top", "1", "--disassemble", trace).stdout
-    assert re.search(rf"\n *{hottest['id']} +{hottest['instructions']:,} +[\d.]+% +[\d.]+% +{hottest['count']:,} ",
-                     text)
+    assert re.search(r"\n *{id} +{instructions:,} +[\d.]+% +[\d.]+% +{count:,} ".format(**hottest), text)
     assert "functions  inner_loop, outer_loop\n  modules    hot_paths\n  lines      hot_paths.c:" in text
     assert f"hot_paths.c:{line}\n" in text
     assert len(re.findall(r"\n    0x\w+ +hot_paths!\w+_loop", text)) == hottest["length"]
