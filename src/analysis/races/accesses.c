@@ -10,88 +10,105 @@ static inline uint64_t summary_tag(uint64_t epoch, bool kept)
     return epoch_time(epoch) << SUMMARY_TIME | (uint64_t)kept << SUMMARY_KEPT;
 }
 
-/* Returns the bytes of the word that belong to variables. A load acquires them. */
-static unsigned meet_variables(struct race_thread *thread, struct word *word, struct mark access,
-                               const struct recent_site *site, uint64_t instr)
+/* A mark that is being made. Bit fields are slow to build up. */
+struct touch {
+    uint64_t epoch;
+    uint32_t site;
+    unsigned bytes, kind, kept;
+};
+
+static inline struct mark mark_of(struct touch touch)
 {
+    return (struct mark){touch.epoch, touch.bytes, touch.site, touch.kind, touch.kept};
+}
+
+/* Returns the bytes of the word that belong to variables. The program's loads acquire them, and its stores
+ * release. */
+G_GNUC_NO_INLINE static unsigned meet_variables(struct race_thread *thread, struct word *word, unsigned touched,
+                                                size_t index)
+{
+    const struct piece *piece = thread->process->races->piece;
     unsigned bytes = 0;
     for (uint32_t i = 0; i < word->count; i++) {
         struct mark mark = word_marks(word)[i];
-        if (mark.kind != MARK_VARIABLE || !(mark.bytes & access.bytes))
+        if (mark.kind != MARK_VARIABLE || !(mark.bytes & touched))
             continue;
         bytes |= mark.bytes;
-        if (site->owner != OWNER_PROGRAM)
+        if (site_of(thread, piece, index)->owner != OWNER_PROGRAM)
             continue;
-        if (access.kind == MARK_READ)
-            variable_acquire(thread, mark_sync(mark), instr + 1);
+        if (piece->kind[index] == ACCESS_READ)
+            variable_acquire(thread, mark_sync(mark), piece->access_instr[index] + 1);
         else
             variable_release(thread, mark_sync(mark), thread->stamp_turn);
     }
     return bytes;
 }
 
+static inline unsigned summary_bytes(unsigned bytes, unsigned kind)
+{
+    return bytes | (bytes & -kind) << SUMMARY_WRITTEN;
+}
+
 /* Returns the summary's bytes for the access's epoch. */
 static inline unsigned check_word(struct race_thread *thread, struct word *word, uint64_t word_address,
-                                  struct mark access)
+                                  struct touch access)
 {
-    struct mark *marks = word_marks(word);
-    unsigned covered = access.bytes * (access.kind == MARK_WRITE ? 1 << SUMMARY_WRITTEN | 1 : 1);
-    unsigned fresh = access.bytes;
-    struct mark *twin = NULL;
-    uint32_t count = 0;
-    for (uint32_t i = 0; i < word->count; i++) {
-        struct mark mark = marks[i];
-        if (mark.value == access.value && mark.kind <= MARK_WRITE && mark.kept == access.kept) {
-            covered |= mark.bytes * (mark.kind == MARK_WRITE ? 1 << SUMMARY_WRITTEN | 1 : 1);
-            if (mark.kind >= access.kind)
-                fresh &= ~mark.bytes;
-            else
-                mark.bytes &= ~access.bytes;
-            if (mark.bytes && mark.site == access.site && mark.kind == access.kind)
-                twin = &marks[count];
-        } else if (mark.bytes & access.bytes && mark.kind <= MARK_WRITE) {
-            if (!clock_knows(thread->clock, mark.value)) {
-                if (mark.kind | access.kind)
-                    findings_add(thread, word_address, mark, access, NULL);
-            } else if (mark.kind <= access.kind && mark.kept <= access.kept) {
-                mark.bytes &= ~access.bytes;
-            }
+    struct mark *marks = word_marks(word), *twin = NULL;
+    unsigned covered = summary_bytes(access.bytes, access.kind), fresh = access.bytes;
+    uint32_t count = word->count;
+    for (struct mark *mark = marks; mark < marks + count; mark++) {
+        uint64_t epoch = mark->value;
+        unsigned bytes = mark->bytes, kind = mark->kind;
+        if (epoch == access.epoch && kind <= MARK_WRITE && mark->kept == access.kept) {
+            covered |= summary_bytes(bytes, kind);
+            twin = mark->site == access.site && kind == access.kind ? mark : twin;
+            fresh &= kind >= access.kind ? ~bytes : ~0U;
+            if (kind >= access.kind)
+                continue;
         }
-        marks[count] = mark;
-        count += mark.bytes != 0;
+        if (!(bytes & access.bytes) || kind > MARK_WRITE)
+            continue;
+        if (G_UNLIKELY(!clock_knows(thread->clock, epoch))) {
+            if (kind | access.kind)
+                findings_add(thread, word_address, *mark, mark_of(access), NULL);
+        } else if (kind <= access.kind && mark->kept <= access.kept) {
+            if (bytes & ~access.bytes)
+                mark->bytes = bytes & ~access.bytes;
+            else
+                *mark-- = marks[--count];
+        }
     }
     word->count = count;
     access.bytes = fresh;
     if (twin)
         twin->bytes |= fresh;
     else if (fresh)
-        word_add(word, access);
+        word_add(word, mark_of(access));
     return covered;
 }
 
-G_GNUC_NO_INLINE static void check_access(struct race_thread *thread, const struct piece *piece, size_t index)
+static inline void check_access(struct race_thread *thread, const struct piece *piece, size_t index)
 {
     const struct recent_site *site = site_of(thread, piece, index);
     if (site->extent == EXTENT_NONE)
         return;
-    struct mark access = {.site = site->site,
-                          .kind = piece->kind[index] == ACCESS_WRITE,
-                          .kept = !piece->kept || piece->kept[index]};
+    struct touch access = {.site = site->site,
+                           .kind = piece->kind[index] == ACCESS_WRITE,
+                           .kept = !piece->kept || piece->kept[index]};
     uint64_t address = piece->address[index];
     for (uint64_t left = site->extent == EXTENT_ALL ? piece->size[index] : 1; left > 0;) {
         struct page *page = shadow_page(&thread->process->shadow, address);
         struct word *word = &page->words[word_index(address)];
-        uint64_t *summary = &page->summaries[word_index(address)];
         /* A store that also releases belongs to the epoch before; a load that acquires, to the one after. */
-        access.value = thread->epoch;
+        access.epoch = thread->epoch;
         access.bytes = word_bytes(address, left);
         if (G_UNLIKELY(word->has_variables)) {
-            access.bytes &= ~meet_variables(thread, word, access, site, piece->access_instr[index]);
-            access.value = access.kind == MARK_READ ? thread->epoch : access.value;
+            access.bytes &= ~meet_variables(thread, word, access.bytes, index);
+            access.epoch = access.kind == MARK_READ ? thread->epoch : access.epoch;
         }
         if (access.bytes)
-            *summary = summary_tag(access.value, access.kept) |
-                       check_word(thread, word, address - address % WORD_BYTES, access);
+            page->summaries[word_index(address)] = summary_tag(access.epoch, access.kept) |
+                                                   check_word(thread, word, address - address % WORD_BYTES, access);
         uint64_t step = MIN(left, WORD_BYTES - address % WORD_BYTES);
         address += step;
         left -= step;
@@ -104,8 +121,6 @@ static inline bool is_repeat(struct shadow *shadow, uint64_t tag, uint64_t addre
     const uint64_t *summary = &shadow_page(shadow, address)->summaries[word_index(address)];
     uint64_t end = address % WORD_BYTES + size;
     uint64_t bytes = (uint64_t)word_bytes(address, size) << shift;
-    if (G_LIKELY(end <= WORD_BYTES))
-        return (*summary & (~(uint64_t)SUMMARY_BYTES | bytes)) == (tag | bytes);
     if (address % PAGE_BYTES + size > PAGE_BYTES)
         return false;
     for (; (*summary & (~(uint64_t)SUMMARY_BYTES | bytes)) == (tag | bytes); summary++) {
@@ -117,23 +132,51 @@ static inline bool is_repeat(struct shadow *shadow, uint64_t tag, uint64_t addre
     return false;
 }
 
-static void check_range(struct race_thread *thread, const struct piece *piece, size_t first, size_t end)
+/* Lists the accesses that may not be repeats. It has no branch that depends on a summary, so the processor
+ * loads many of them at once. */
+static inline size_t sift(struct shadow *shadow, const struct piece *piece, size_t first, size_t end,
+                          uint64_t tag, uint16_t *restrict sifted)
 {
-    if (thread->process->is_alone)
-        return;
-    struct shadow *shadow = &thread->process->shadow;
     const uint64_t *addresses = piece->address;
     const uint32_t *sizes = piece->size;
     const uint8_t *kinds = piece->kind;
-    const bool *kept = piece->kept;
-    uint64_t tag = summary_tag(thread->epoch, !kept);
+    size_t count = 0;
     for (size_t i = first; i < end; i++) {
-        unsigned shift = (kinds[i] - ACCESS_READ) * SUMMARY_WRITTEN;
-        if (shift > SUMMARY_WRITTEN ||
-            is_repeat(shadow, kept ? tag | summary_tag(0, kept[i]) : tag, addresses[i], sizes[i], shift))
-            continue;
-        check_access(thread, piece, i);
-        tag = summary_tag(thread->epoch, !kept);
+        uint64_t address = addresses[i];
+        uint64_t summary = shadow_page(shadow, address)->summaries[word_index(address)];
+        uint32_t bytes = ((1U << MIN(sizes[i], WORD_BYTES + 1)) - 1) << address % WORD_BYTES;
+        uint32_t covered = (uint8_t)(kinds[i] == ACCESS_READ ? summary : summary >> SUMMARY_WRITTEN);
+        sifted[count] = (uint16_t)i;
+        count += ((summary ^ tag) >> SUMMARY_KEPT | (bytes & ~covered)) != 0;
+    }
+    return count;
+}
+
+static void check_range(struct race_thread *thread, const struct piece *piece, size_t first, size_t end)
+{
+    enum { SIFTED_AT_ONCE = 128 };
+    struct shadow *shadow = &thread->process->shadow;
+    while (first < end && !thread->process->is_alone) {
+        uint64_t epoch = thread->epoch;
+        uint16_t sifted[SIFTED_AT_ONCE];
+        size_t next = MIN(end, first + SIFTED_AT_ONCE);
+        size_t count = sift(shadow, piece, first, next, summary_tag(epoch, true), sifted);
+        for (size_t i = 0; i < count; i++) {
+            uint64_t address = piece->address[sifted[i]];
+            __builtin_prefetch(&shadow_page(shadow, address)->words[word_index(address)]);
+        }
+        for (const uint16_t *at = sifted; at < sifted + count; at++) {
+            unsigned shift = (piece->kind[*at] - ACCESS_READ) * SUMMARY_WRITTEN;
+            uint64_t tag = summary_tag(epoch, !piece->kept || piece->kept[*at]);
+            if (shift > SUMMARY_WRITTEN || is_repeat(shadow, tag, piece->address[*at], piece->size[*at], shift))
+                continue;
+            check_access(thread, piece, *at);
+            if (G_UNLIKELY(thread->epoch != epoch)) {
+                next = *at + 1U;
+                break;
+            }
+        }
+        first = next;
     }
 }
 
