@@ -3,6 +3,8 @@
  * each is reported against later accesses too. */
 #include "analysis/races/detector.h"
 
+#include "trace/cpu.h"
+
 enum { SUMMARY_WRITTEN = 8, SUMMARY_KEPT = 16, SUMMARY_TIME = 17, SUMMARY_BYTES = 0xffff };
 
 static inline uint64_t summary_tag(uint64_t epoch, bool kept)
@@ -24,8 +26,8 @@ static inline struct mark mark_of(struct touch touch)
 
 /* Returns the bytes of the word that belong to variables. The program's loads acquire them, and its stores
  * release. */
-G_GNUC_NO_INLINE static unsigned meet_variables(struct race_thread *thread, struct word *word, unsigned touched,
-                                                size_t index)
+G_GNUC_NO_INLINE static unsigned meet_variables(struct race_thread *thread, struct word *word,
+                                                unsigned touched, size_t index)
 {
     const struct piece *piece = thread->process->races->piece;
     unsigned bytes = 0;
@@ -50,8 +52,8 @@ static inline unsigned summary_bytes(unsigned bytes, unsigned kind)
 }
 
 /* Returns the summary's bytes for the access's epoch. */
-static inline unsigned check_word(struct race_thread *thread, struct word *word, uint64_t word_address,
-                                  struct touch access)
+HOT_BODY unsigned check_word(struct race_thread *thread, struct word *word, uint64_t word_address,
+                             struct touch access)
 {
     struct mark *marks = word_marks(word), *twin = NULL;
     unsigned covered = summary_bytes(access.bytes, access.kind), fresh = access.bytes;
@@ -87,7 +89,7 @@ static inline unsigned check_word(struct race_thread *thread, struct word *word,
     return covered;
 }
 
-static inline void check_access(struct race_thread *thread, const struct piece *piece, size_t index)
+HOT_BODY void check_access(struct race_thread *thread, const struct piece *piece, size_t index, uint64_t size)
 {
     const struct recent_site *site = site_of(thread, piece, index);
     if (site->extent == EXTENT_NONE)
@@ -96,7 +98,7 @@ static inline void check_access(struct race_thread *thread, const struct piece *
                            .kind = piece->kind[index] == ACCESS_WRITE,
                            .kept = !piece->kept || piece->kept[index]};
     uint64_t address = piece->address[index];
-    for (uint64_t left = site->extent == EXTENT_ALL ? piece->size[index] : 1; left > 0;) {
+    for (uint64_t left = site->extent == EXTENT_ALL ? size : 1; left > 0;) {
         struct page *page = shadow_page(&thread->process->shadow, address);
         struct word *word = &page->words[word_index(address)];
         /* A store that also releases belongs to the epoch before; a load that acquires, to the one after. */
@@ -107,8 +109,9 @@ static inline void check_access(struct race_thread *thread, const struct piece *
             access.epoch = access.kind == MARK_READ ? thread->epoch : access.epoch;
         }
         if (access.bytes)
-            page->summaries[word_index(address)] = summary_tag(access.epoch, access.kept) |
-                                                   check_word(thread, word, address - address % WORD_BYTES, access);
+            page->summaries[word_index(address)] =
+                summary_tag(access.epoch, access.kept) |
+                check_word(thread, word, address - address % WORD_BYTES, access);
         uint64_t step = MIN(left, WORD_BYTES - address % WORD_BYTES);
         address += step;
         left -= step;
@@ -134,8 +137,8 @@ static inline bool is_repeat(struct shadow *shadow, uint64_t tag, uint64_t addre
 
 /* Lists the accesses that may not be repeats. It has no branch that depends on a summary, so the processor
  * loads many of them at once. */
-static inline size_t sift(struct shadow *shadow, const struct piece *piece, size_t first, size_t end,
-                          uint64_t tag, uint16_t *restrict sifted)
+HOT_BODY size_t sift(struct shadow *shadow, const struct piece *piece, size_t first, size_t end, uint64_t tag,
+                     uint16_t *restrict sifted)
 {
     const uint64_t *addresses = piece->address;
     const uint32_t *sizes = piece->size;
@@ -152,33 +155,57 @@ static inline size_t sift(struct shadow *shadow, const struct piece *piece, size
     return count;
 }
 
-static void check_range(struct race_thread *thread, const struct piece *piece, size_t first, size_t end)
+/* A repeated string instruction has an access for each element, often a byte. Checks those from `first` on as
+ * one range for each operand, and returns the next access; or `first` if they are no such thing. */
+static size_t check_string(struct race_thread *thread, const struct piece *piece, size_t first, size_t end)
 {
-    enum { SIFTED_AT_ONCE = 128 };
+    const uint64_t *addresses = piece->address;
+    uint32_t size = piece->size[first];
+    size_t operands = piece->kind[first] == piece->kind[first + 1] ? 1 : 2, next = first + operands;
+    while (next < end && piece->access_instr[next] == piece->access_instr[first] &&
+           piece->size[next] == size && addresses[next] == addresses[next - operands] + size &&
+           (!piece->kept || piece->kept[next] == piece->kept[next - operands]))
+        next++;
+    size_t elements = (next - first) / operands;
+    if (elements < 2)
+        return first;
+    for (size_t i = 0; i < operands; i++)
+        check_access(thread, piece, first + i, elements * size);
+    return first + elements * operands;
+}
+
+HOT_BODY void check_range_body(struct race_thread *thread, const struct piece *piece, size_t first,
+                               size_t end)
+{
+    enum { SIFTED_AT_ONCE = 64 };
     struct shadow *shadow = &thread->process->shadow;
     while (first < end && !thread->process->is_alone) {
         uint64_t epoch = thread->epoch;
         uint16_t sifted[SIFTED_AT_ONCE];
         size_t next = MIN(end, first + SIFTED_AT_ONCE);
         size_t count = sift(shadow, piece, first, next, summary_tag(epoch, true), sifted);
-        for (size_t i = 0; i < count; i++) {
-            uint64_t address = piece->address[sifted[i]];
-            __builtin_prefetch(&shadow_page(shadow, address)->words[word_index(address)]);
-        }
         for (const uint16_t *at = sifted; at < sifted + count; at++) {
-            unsigned shift = (piece->kind[*at] - ACCESS_READ) * SUMMARY_WRITTEN;
-            uint64_t tag = summary_tag(epoch, !piece->kept || piece->kept[*at]);
-            if (shift > SUMMARY_WRITTEN || is_repeat(shadow, tag, piece->address[*at], piece->size[*at], shift))
+            size_t index = *at;
+            unsigned shift = (piece->kind[index] - ACCESS_READ) * SUMMARY_WRITTEN;
+            uint64_t tag = summary_tag(epoch, !piece->kept || piece->kept[index]);
+            if (shift > SUMMARY_WRITTEN ||
+                is_repeat(shadow, tag, piece->address[index], piece->size[index], shift))
                 continue;
-            check_access(thread, piece, *at);
-            if (G_UNLIKELY(thread->epoch != epoch)) {
-                next = *at + 1U;
+            bool may_be_string =
+                index + 3 < end && piece->access_instr[index + 3] == piece->access_instr[index];
+            size_t after = G_UNLIKELY(may_be_string) ? check_string(thread, piece, index, end) : index;
+            if (after == index)
+                check_access(thread, piece, index, piece->size[index]);
+            if (G_UNLIKELY(after > index || thread->epoch != epoch)) {
+                next = MAX(after, index + 1);
                 break;
             }
         }
         first = next;
     }
 }
+HOT_FUNCTION(check_range, (struct race_thread * thread, const struct piece *piece, size_t first, size_t end),
+             (thread, piece, first, end))
 
 static void run_atomic(struct race_thread *thread, const struct piece *piece, size_t index)
 {

@@ -1,19 +1,41 @@
 #include "analysis/races/shadow.h"
 
 #include <string.h>
+#include <sys/mman.h>
+
+enum { HUGE_PAGE_BYTES = 2 << 20, SMALL_SLAB_PAGES = 8, SMALL_SLABS = 16 };
+
+/* Lookups are scattered, so a large shadow lies in huge pages of our own. */
+static void add_slab(struct shadow *shadow)
+{
+    bool is_huge = shadow->slabs->len >= SMALL_SLABS;
+    size_t size_bytes = is_huge ? HUGE_PAGE_BYTES : SMALL_SLAB_PAGES * sizeof(struct page);
+    struct page *slab = g_aligned_alloc(1, size_bytes, is_huge ? HUGE_PAGE_BYTES : PAGE_BYTES);
+    if (is_huge)
+        madvise(slab, size_bytes, MADV_HUGEPAGE);
+    memset(slab, 0, size_bytes);
+    g_ptr_array_add(shadow->slabs, slab);
+    for (size_t i = size_bytes / sizeof *slab; i-- > 0;)
+        g_ptr_array_add(shadow->spare, slab + i);
+}
 
 struct page *shadow_load_page(struct shadow *shadow, uint64_t address)
 {
-    if (!shadow->pages)
+    if (!shadow->pages) {
         shadow->pages = g_ptr_array_new();
+        shadow->spare = g_ptr_array_new();
+        shadow->slabs = g_ptr_array_new_with_free_func(g_aligned_free);
+    }
     uint64_t *place = map64_at(&shadow->numbers, address / PAGE_BYTES);
     if (!*place) {
         g_ptr_array_add(shadow->pages, NULL);
         *place = shadow->pages->len;
     }
     void **page = &shadow->pages->pdata[*place - 1];
+    if (!*page && shadow->spare->len == 0)
+        add_slab(shadow);
     if (!*page)
-        *page = g_new0(struct page, 1);
+        *page = g_ptr_array_steal_index(shadow->spare, shadow->spare->len - 1);
     shadow->recent[address / PAGE_BYTES % RECENT_PAGES] =
         (struct recent_page){address | (PAGE_BYTES - 1), *page};
     return *page;
@@ -74,7 +96,7 @@ static void forget_in_page(const struct sweep *sweep, uint64_t number, uint64_t 
             forget_bytes(sweep, &page->words[i], address, word_bytes(from, last - from + 1));
     }
     if (last - first == PAGE_BYTES - 1) {
-        g_clear_pointer(&sweep->shadow->pages->pdata[place - 1], g_free);
+        g_ptr_array_add(sweep->shadow->spare, g_steal_pointer(&sweep->shadow->pages->pdata[place - 1]));
         sweep->shadow->recent[number % RECENT_PAGES].last_address = 0;
     }
 }
@@ -100,4 +122,6 @@ void shadow_clear(struct shadow *shadow)
         forget_in_page(&sweep, shadow->numbers.entries[i].key, shadow->numbers.entries[i].value);
     map64_clear(&shadow->numbers);
     g_clear_pointer(&shadow->pages, g_ptr_array_unref);
+    g_clear_pointer(&shadow->spare, g_ptr_array_unref);
+    g_clear_pointer(&shadow->slabs, g_ptr_array_unref);
 }

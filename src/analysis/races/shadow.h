@@ -55,8 +55,9 @@ struct page {
 
 /* All zeros is empty, once `drop` is set. */
 struct shadow {
-    struct map64 numbers; /* From a page's number to its place in `pages`, counted from 1. */
-    GPtrArray *pages;     /* NULL where one was forgotten. */
+    struct map64 numbers;     /* From a page's number to its place in `pages`, counted from 1. */
+    GPtrArray *pages;         /* NULL where one was forgotten. */
+    GPtrArray *slabs, *spare; /* Spare pages are all zeros. */
     struct recent_page {
         uint64_t last_address;
         struct page *page;
