@@ -24,6 +24,7 @@ void load_prepare(struct load *load, const struct selection *selection, const st
         return;
 
     const struct loaded_chunk *loaded = decoder_loaded(load->decoder);
+    load->has_atomics = load->has_stamps && records_count_trait(&loaded->records, TRAIT_STAMPS) > 0;
     struct move_request request = {selection->functions ? functions_find_entries : NULL,
                                    selection->functions};
     if (has_plan)

@@ -12,7 +12,7 @@ struct load {
     enum need need;
     struct held_locks locks; /* A guess at what its thread holds; the reader puts the next guess here. */
     bool sound;
-    bool has_moves, has_stamps;
+    bool has_moves, has_stamps, has_atomics;
     struct decoder *decoder;
     struct access_plan plan;
     struct timeline timeline;

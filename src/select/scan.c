@@ -314,6 +314,11 @@ struct slot_stack scan_slots(struct scan *scan)
                                slots->size / sizeof(struct return_slot)};
 }
 
+void scan_hurry(struct scan *scan, bool hurries)
+{
+    scan->running->hurries = hurries;
+}
+
 struct objects *scan_objects(struct scan *scan)
 {
     return scan->loom.objects;

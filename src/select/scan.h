@@ -84,6 +84,9 @@ uint64_t scan_time_ns(struct scan *scan, uint64_t instr);
 const struct chunk *scan_chunk(const struct scan *scan); /* That holds the latest piece. */
 /* The call stack at the latest piece, if that is an event or `after_gap`. Valid until the next call. */
 struct slot_stack scan_slots(struct scan *scan);
+/* From now on, or no longer: of the latest piece's thread only events and atomic instructions are wanted.
+ * Other instructions may be left out, without `after_gap`. */
+void scan_hurry(struct scan *scan, bool hurries);
 /* As of the latest piece. Only with SCAN_OBJECTS. */
 struct objects *scan_objects(struct scan *scan);
 /* Where a pc of that image lies now. */

@@ -345,6 +345,11 @@ enum outcome strand_next(struct strand *strand)
             reading->position = strand_move_within(strand, end, UINT32_MAX);
             continue;
         }
+        if (strand->hurries && !reading->load->has_atomics && strand->next_shown != NOTHING_SHOWN) {
+            reading->position = strand_move_within(strand, end, UINT32_MAX);
+            strand->next_shown = reading->first + reading->position;
+            continue;
+        }
         if (reading->position >= reading->stop && !extend_turn(strand))
             return OUTCOME_WAITING;
         make_piece(strand, MIN(end, reading->stop));

@@ -64,6 +64,7 @@ struct strand {
     enum phase phase;
     uint64_t next_shown; /* The instruction that would follow without a gap; or UINT64_MAX. */
     struct held_locks held;
+    bool hurries;
 
     struct call_stack stack;
     uint64_t stack_instr; /* The stack was followed up to here. */

@@ -70,8 +70,12 @@ static void begin_on_object(struct race_thread *thread, enum sync_call call, str
         thread->round = barrier_arrive(thread, sync);
         break;
     case SYNC_ONCE:
-        await(thread, sync->is_done ? NULL : sync);
-        thread->routine = sync->is_done ? 0 : arguments[1];
+        if (sync->is_done)
+            break;
+        await(thread, sync);
+        thread->routine = arguments[1];
+        if (thread->process->is_alone) /* The routine's start may be left out of the scan. */
+            sync->holder = thread->number + 1;
         break;
     default:
         break;
@@ -168,7 +172,7 @@ void calls_enter_code(struct race_thread *thread, uint64_t pc)
         end_wait(thread, thread->mutex, false);
     } else if (thread->routine && pc == thread->routine) {
         struct sync *once = thread->awaited;
-        if (once->holder) /* Its routine threw, or was cancelled. */
+        if (once->holder && !thread->process->is_alone) /* Its routine threw, or was cancelled. */
             thread_acquire_all(thread, true);
         once->holder = thread->number + 1;
         once->since_turn = thread->stamp_turn;
@@ -176,7 +180,7 @@ void calls_enter_code(struct race_thread *thread, uint64_t pc)
     }
 }
 
-enum { SENDS = 1, RECEIVES = 2, ON_DESCRIPTOR = 4, OPENS = 8, CLOSES = 16, EXITS = 32 };
+enum { SENDS = 1, RECEIVES = 2, ON_DESCRIPTOR = 4, OPENS = 8, CLOSES = 16 };
 
 /* A trace does not say which descriptors are the two ends of a pipe, so all channels count as one. */
 // clang-format off
@@ -195,7 +199,6 @@ static const uint8_t system_calls[] = {
     [128] = RECEIVES, [243] = RECEIVES,                        /* rt_sigtimedwait, mq_timedreceive */
     [2]   = OPENS, [85] = OPENS, [257] = OPENS, [437] = OPENS, /* open, creat, openat, openat2 */
     [3]   = SENDS | ON_DESCRIPTOR | CLOSES,
-    [60]  = EXITS,
 };
 // clang-format on
 
@@ -210,9 +213,7 @@ void calls_begin_system(struct race_thread *thread, const uint64_t *values)
     if (effects & CLOSES)
         g_hash_table_remove(process->files, descriptor);
     thread->system_effects = effects;
-    if (effects & EXITS)
-        threads_exit(thread);
-    else if (effects & SENDS)
+    if (effects & SENDS)
         thread_release(thread, &process->channels->clock);
     else
         thread_tick(thread); /* So that a load of the current epoch is a recent one. */

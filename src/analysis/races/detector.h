@@ -73,6 +73,7 @@ struct race_thread {
     uint64_t stamp_turn; /* No later than its last time stamp. */
     GPtrArray *reading;  /* The variables that it has read since. */
 
+    uint32_t spawn_window; /* Counted from 1; 0 if it was made in a gap. */
     bool in_gap, has_left_window;
     bool has_missed;       /* Instructions before its next were not seen. */
     int64_t unseen_depth;  /* Calls down to this depth began before it was recorded; or -1. */

@@ -107,9 +107,10 @@ void findings_add(struct race_thread *thread, uint64_t word_address, struct mark
     bool is_suppressed =
         one->is_suppressed || other->is_suppressed ||
         (list && object && suppressions_match(list, SUPPRESS_OBJECT, object->origin->name, 0));
-    enum verdict verdict = !first.kept && !second.kept ? VERDICT_UNSELECTED
-                           : is_suppressed             ? VERDICT_SUPPRESSED
-                                                       : VERDICT_SHOWN;
+    bool is_selected = (first.kept || second.kept) && !races->piece->warmup;
+    enum verdict verdict = !is_selected    ? VERDICT_UNSELECTED
+                           : is_suppressed ? VERDICT_SUPPRESSED
+                                           : VERDICT_SHOWN;
     struct sighting *sighting =
         room_in(finding_of(process, one->place, other->place, verdict), first, second);
     if (!sighting)

@@ -3,6 +3,8 @@
 
 #include "trace/live.h"
 
+enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
+
 static void take_event(struct race_thread *thread, const struct piece *piece)
 {
     const struct event *event = piece->event;
@@ -102,6 +104,16 @@ static void take_instructions(struct race_thread *thread, const struct piece *pi
         leave_unseen_call(thread, pc_of(last, last->count - 1U), depth);
 }
 
+/* Without a spawn in the trace, another thread can turn up at any time. The scan must see for itself that
+ * --function has run. */
+static bool may_hurry(const struct race_thread *thread)
+{
+    const struct races *races = thread->process->races;
+    const struct trace_info *info = trace_info(races->trace);
+    return thread->process->is_alone && !races->settings.criteria->functions && !thread->process->has_gaps &&
+           info->images[thread->process->image].start.origin != ORIGIN_ATTACH;
+}
+
 static bool take_piece(struct races *races, const struct piece *piece)
 {
     races->piece = piece;
@@ -122,6 +134,10 @@ static bool take_piece(struct races *races, const struct piece *piece)
         thread->has_missed |= piece->instr > 0 || trace_info(races->trace)->recording.has_windows;
     if (piece->event) {
         take_event(thread, piece);
+        if (piece->event->type == EVENT_SYSCALL && piece->event->values[0] == CALL_EXIT)
+            threads_exit(thread);
+        else
+            scan_hurry(races->scan, may_hurry(thread));
         return true;
     }
     if (G_UNLIKELY(thread->has_missed))

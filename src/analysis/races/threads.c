@@ -24,6 +24,7 @@ struct legacy {
     struct clock clock;
     uint64_t turn; /* Of the spawn; of the start of a join that is under way, or 0. */
     uint32_t joiners;
+    uint32_t window; /* Of the spawn, counted from 1; 0 in a gap. */
     bool by_library;
 };
 
@@ -87,8 +88,7 @@ void thread_set_gap(struct race_thread *thread, bool in_gap)
     process->unseen += has_left - thread->has_left_window;
     thread->has_left_window = has_left;
     thread->in_gap = in_gap;
-    if (in_gap)
-        thread_tick(thread);
+    thread_tick(thread);
 }
 
 void thread_resume(struct race_thread *thread, const struct piece *piece)
@@ -97,6 +97,8 @@ void thread_resume(struct race_thread *thread, const struct piece *piece)
     g_array_set_size(thread->callbacks, 0);
     thread->in_gap = thread->has_missed = false;
     thread->transfer = TRANSFER_NONE;
+    if (piece->instr == 0 && piece->window + 1 == thread->spawn_window)
+        return;
     if (races->settings.trust_gaps && trace_info(races->trace)->recording.has_windows)
         return;
     thread->process->has_gaps = true;
@@ -250,6 +252,8 @@ static struct race_thread *new_thread(struct process *process, uint32_t number, 
         .number = number,
         .slot = index,
         .spawn_turn = spawn->turn,
+        .spawn_window = spawn->window,
+        .in_gap = trace_info(process->races->trace)->recording.has_windows,
         .turn = process->races->turn,
         .stamp_turn = process->races->turn,
         .has_library_stack = spawn->by_library,
@@ -306,6 +310,7 @@ void threads_spawn(struct race_thread *thread, uint64_t serial, uint64_t flags)
     spawn->turn = process->races->turn;
     spawn->by_library = thread->in_gap || !stack || sites_caller_owner(process->races, stack) == OWNER_LIBC;
     process->races->report.unknown_threads |= !spawn->by_library;
+    spawn->window = thread->in_gap ? 0 : process->races->piece->window + 1;
     thread_release(thread, &spawn->clock);
     process->is_alone = false;
 }
