@@ -175,6 +175,10 @@ def locks(inputs: Inputs) -> str:
     return f"{inputs.program(str(BENCH / 'locks.c'), '-O2', '-pthread')} {inputs.scaled(5_000_000)}"
 
 
+def short_threads(inputs: Inputs) -> str:
+    return f"{inputs.program(str(BENCH / 'short_threads.c'), '-O2', '-pthread')} {inputs.scaled(5000)}"
+
+
 def shell_loop(inputs: Inputs) -> str:
     return f"/bin/sh -c 'i=0; while [ $i -lt {inputs.scaled(1000)} ]; do /bin/true; i=$((i + 1)); done'"
 
@@ -192,7 +196,10 @@ TEN: dict[str, Recipe] = {
     "perl": perl, "bzip2": bzip2, "stockfish": stockfish, "gnugo": gnugo, "cc1": cc1, "python": python,
     "sqlite": sqlite, "stencil": stencil, "xz-2threads": xz, "pigz-2threads": pigz,
 }
-OTHERS: dict[str, Recipe] = {"locks": locks, "shell-loop": shell_loop, "start-up": start_up, "build": build}
+OTHERS: dict[str, Recipe] = {
+    "locks": locks, "short-threads": short_threads, "shell-loop": shell_loop, "start-up": start_up,
+    "build": build,
+}
 
 
 @functools.cache

@@ -107,7 +107,7 @@ def test_a_filter_does_not_hide_what_orders(furrow, trace_of):
 
 
 GAPS = [("locks.c", "mutex"), ("locks.c", "barrier"), ("locks.c", "semaphores"),
-        ("atomics.c", "released_by_plain_store"), ("atomics.c", "ring_buffer"), ("omp.c", "omp_regions")]
+        ("atomics.c", "released_by_plain_store"), ("omp.c", "omp_regions")]
 
 
 @pytest.mark.parametrize("source, name", GAPS)

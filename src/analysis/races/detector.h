@@ -65,6 +65,7 @@ struct race_thread {
     uint64_t self; /* Its pthread_t. */
     uint64_t spawn_turn, turn, previous_turn;
     uint64_t return_slot; /* Where its last call left the return address. */
+    uint32_t module;      /* Where its last piece ended. */
     uint8_t transfer;     /* That ended its last piece. */
     bool is_entry;        /* The piece starts with a call's first instruction. */
     bool has_library_stack;
