@@ -1,4 +1,5 @@
-/* short_threads.c: many threads, a few at a time, that each do a little under one mutex. Half are detached. */
+/* short_threads.c: many threads, a few at a time, that each do a little under one mutex. Half are detached.
+ */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>

@@ -210,8 +210,8 @@ static void restate_residue(struct flight *flight, struct writer *writer)
 void flight_land(struct flight *flight, struct writer *writer)
 {
     if (flight->dropped_until_ticks) {
-        g_autofree char *note = g_strdup_printf(
-            "--keep-last dropped the %" PRIu64 " instructions before this", flight->dropped_instructions);
+        g_autofree char *note = g_strdup_printf(FLIGHT_NOTE " the %" PRIu64 " instructions before this",
+                                                flight->dropped_instructions);
         writer_add_note(writer, NO_IMAGE, flight->dropped_until_ticks, note);
         restate_residue(flight, writer);
     }

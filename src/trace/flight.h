@@ -6,6 +6,9 @@
 
 #include "trace/encoded_chunk.h"
 
+/* How the note starts that is dated with the end of what was dropped. */
+#define FLIGHT_NOTE "--keep-last dropped"
+
 struct flight;
 
 struct flight *flight_new(uint64_t limit_bytes, enum compression compression);

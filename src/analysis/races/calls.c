@@ -213,6 +213,7 @@ void calls_begin_system(struct race_thread *thread, const uint64_t *values)
     if (effects & CLOSES)
         g_hash_table_remove(process->files, descriptor);
     thread->system_effects = effects;
+    thread->is_in_kernel = true;
     if (effects & SENDS)
         thread_release(thread, &process->channels->clock);
     else
@@ -223,6 +224,7 @@ void calls_end_system(struct race_thread *thread, uint64_t result)
 {
     unsigned effects = thread->system_effects;
     thread->system_effects = 0;
+    thread->is_in_kernel = false;
     if ((int64_t)result < 0)
         return;
     if (effects & OPENS)

@@ -65,9 +65,8 @@ struct race_thread {
     uint64_t self; /* Its pthread_t. */
     uint64_t spawn_turn, turn, previous_turn;
     uint64_t return_slot; /* Where its last call left the return address. */
-    uint32_t module;      /* Where its last piece ended. */
     uint8_t transfer;     /* That ended its last piece. */
-    bool is_entry;        /* The piece starts with a call's first instruction. */
+    struct trail trail;
     bool has_library_stack;
 
     uint64_t stamps, settled_stamps;
@@ -82,6 +81,7 @@ struct race_thread {
 
     struct sync *awaited; /* The barrier or condition, or the once whose routine may be next. */
     uint64_t round, routine, mutex;
+    bool is_in_kernel;
     unsigned system_effects; /* Of the system call that is under way. */
 
     GArray *callbacks;

@@ -245,24 +245,41 @@ static unsigned follow_arguments(const struct block *block, unsigned index, unsi
     return used & ~*changed;
 }
 
-enum extent library_read_extent(const struct piece *piece, size_t access, bool is_entry)
+void trail_append(struct trail *trail, const struct run *runs, size_t count)
 {
-    enum { ENTRY_RUNS = 4 };
+    size_t added = MIN(count, TRAIL_RUNS), kept = MIN(trail->count, TRAIL_RUNS - added);
+    trail->starts_function &= trail->count + count <= TRAIL_RUNS;
+    memmove(trail->runs, trail->runs + trail->count - kept, kept * sizeof *runs);
+    memcpy(trail->runs + kept, runs + count - added, added * sizeof *runs);
+    trail->count = (unsigned)(kept + added);
+}
+
+/* Whether the trail's last instruction reads through an argument of its function. A change of module leads
+ * from a stub, or from the loader, to a function's start. */
+static bool reads_argument(const struct trail *trail)
+{
+    unsigned changed = trail->starts_function ? 0 : ~0U, arguments = 0;
+    for (const struct run *run = trail->runs; run < trail->runs + trail->count; run++) {
+        if (run > trail->runs && run->block->module != run[-1].block->module)
+            changed = 0;
+        for (unsigned i = run->first; i < run->first + run->count; i++)
+            arguments = follow_arguments(run->block, i, &changed);
+    }
+    return arguments;
+}
+
+enum extent library_read_extent(const struct piece *piece, size_t access, const struct trail *trail)
+{
     if (piece->size[access] < sizeof(uint64_t) || piece->access_instr[access] < piece->instr)
         return EXTENT_ALL;
     uint64_t before = piece->access_instr[access] - piece->instr;
-    const struct run *entry = is_entry ? piece->runs : NULL, *own = piece->runs;
-    for (; before >= own->count; own++) {
-        before -= own->count;
-        if (own[1].block->module != own->block->module) /* From a stub, or from the loader. */
-            entry = own + 1;
-    }
+    const struct run *own = piece->runs;
+    while (before >= own->count)
+        before -= own++->count;
     if (!is_search(own->block, own->first + (unsigned)before))
         return EXTENT_ALL;
-    unsigned changed = 0, arguments = 0;
-    for (const struct run *run = entry; run && run <= own && own - entry < ENTRY_RUNS; run++) {
-        for (unsigned i = 0; i < (run == own ? before + 1 : run->count); i++)
-            arguments = follow_arguments(run->block, run->first + i, &changed);
-    }
-    return arguments ? EXTENT_FIRST_BYTE : EXTENT_NONE;
+    struct trail whole = *trail;
+    trail_append(&whole, piece->runs, (size_t)(own - piece->runs) + 1);
+    whole.runs[whole.count - 1].count = (uint8_t)(before + 1);
+    return reads_argument(&whole) ? EXTENT_FIRST_BYTE : EXTENT_NONE;
 }

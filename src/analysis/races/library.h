@@ -44,8 +44,30 @@ enum memory_owner library_memory(struct library *library, const struct piece *pi
 /* Whether a function of the C library works on its caller's memory only. */
 bool library_works_for_caller(struct library *library, struct code_address address);
 
-/* The C library's string functions read whole vectors, past the bytes that matter. `is_entry`: the piece
- * starts with a call's first instruction. */
-enum extent library_read_extent(const struct piece *piece, size_t access, bool is_entry);
+enum { TRAIL_RUNS = 8 };
+
+/* A thread's last runs, since its last call or return. Threads take turns so often that even the first few
+ * instructions of a function can lie in several pieces. */
+struct trail {
+    struct run runs[TRAIL_RUNS];
+    unsigned count;
+    bool starts_function;
+};
+
+void trail_append(struct trail *trail, const struct run *runs, size_t count);
+
+/* `transfer` ends the piece. */
+static inline void trail_extend(struct trail *trail, const struct piece *piece, enum transfer transfer)
+{
+    if (transfer < TRANSFER_CALL) {
+        trail_append(trail, piece->runs, piece->run_count);
+        return;
+    }
+    trail->count = 0;
+    trail->starts_function = transfer < TRANSFER_RETURN;
+}
+
+/* The C library's string functions read whole vectors, past the bytes that matter. */
+enum extent library_read_extent(const struct piece *piece, size_t access, const struct trail *trail);
 
 #endif

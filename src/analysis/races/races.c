@@ -60,9 +60,6 @@ static uint64_t pc_of(const struct run *run, unsigned index)
 
 static void enter_code(struct race_thread *thread, const struct piece *piece, uint32_t depth)
 {
-    thread->is_entry =
-        thread->transfer == TRANSFER_CALL || thread->transfer == TRANSFER_INDIRECT_CALL ||
-        (thread->transfer == TRANSFER_INDIRECT_JUMP && thread->module != piece->runs->block->module);
     if (G_UNLIKELY(thread->callbacks->len || thread->new_task.body))
         openmp_unwind(thread, depth);
     if (G_UNLIKELY(thread->awaited))
@@ -101,7 +98,7 @@ static void take_instructions(struct race_thread *thread, const struct piece *pi
         return;
     const struct run *last = &piece->runs[piece->run_count - 1];
     thread->transfer = last->block->instructions[last->first + last->count - 1].transfer;
-    thread->module = last->block->module;
+    trail_extend(&thread->trail, piece, thread->transfer);
     thread->return_slot = piece->access_count ? piece->address[piece->access_count - 1] : 0;
     if (G_UNLIKELY(depth <= thread->unseen_depth) && thread->transfer == TRANSFER_RETURN)
         leave_unseen_call(thread, pc_of(last, last->count - 1U), depth);

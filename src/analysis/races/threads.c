@@ -2,6 +2,7 @@
  */
 #include "analysis/races/detector.h"
 
+#include "trace/flight.h"
 #include "trace/live.h"
 
 enum {
@@ -97,7 +98,8 @@ void thread_resume(struct race_thread *thread, const struct piece *piece)
     g_array_set_size(thread->callbacks, 0);
     thread->in_gap = thread->has_missed = false;
     thread->transfer = TRANSFER_NONE;
-    if (piece->instr == 0 && piece->window + 1 == thread->spawn_window)
+    if (trace_info(races->trace)->recording.has_windows && piece->instr == 0 &&
+        piece->window + 1 == thread->spawn_window)
         return;
     if (races->settings.trust_gaps && trace_info(races->trace)->recording.has_windows)
         return;
@@ -115,9 +117,14 @@ static void free_slot(void *data)
 }
 
 /* The time from which the trace has every thread of the image: --keep-last and damage take chunks away. */
-static uint64_t whole_from_ns(const struct trace_info *info, const struct image *image)
+static uint64_t whole_from_ns(const struct trace *trace, const struct image *image)
 {
+    const struct trace_info *info = trace_info(trace);
     uint64_t from_ns = 0;
+    for (const struct note *note = info->notes; note < info->notes + info->note_count; note++) {
+        if (g_str_has_prefix(note->text, FLIGHT_NOTE))
+            from_ns = trace_time_ns(trace, note->ticks) + 1;
+    }
     for (size_t i = 0; i < image->thread_count; i++) {
         const struct thread *thread = &info->threads[image->threads[i]];
         uint64_t next = 0;
@@ -138,7 +145,8 @@ static struct process *new_process(struct races *races, uint32_t image)
     process->races = races;
     process->image = image;
     process->slots = g_ptr_array_new_with_free_func(free_slot);
-    process->unseen_until_ns = trace_is_live(races->trace) ? 0 : whole_from_ns(info, &info->images[image]);
+    process->unseen_until_ns =
+        trace_is_live(races->trace) ? 0 : whole_from_ns(races->trace, &info->images[image]);
     process->shadow.drop = sync_forget;
     process->shadow.context = process;
     process->spawns = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_legacy, NULL);
@@ -168,14 +176,31 @@ static void free_thread(struct race_thread *thread)
     g_free(thread);
 }
 
+/* A running thread's last records can be lost if it is killed or let go, and with them a release. */
+static void doubt_last_epoch(struct race_thread *thread)
+{
+    struct process *process = thread->process;
+    enum ending ending = trace_info(process->races->trace)->images[process->image].end.ending;
+    if (ending == ENDING_EXIT || ending == ENDING_EXEC || thread->is_in_kernel)
+        return;
+    for (uint32_t i = 0; i < process->slots->len; i++) {
+        if (i != thread->slot)
+            findings_excuse(process, thread->clock, epoch_of(i, 0), thread->turn + 1,
+                            ++process->races->excuses);
+    }
+}
+
 static void free_process(struct process *process)
 {
     struct race_report *report = &process->races->report;
     report->threads += process->started > 1 ? process->started : 0;
     report->has_gaps |= process->started > 1 && (process->has_gaps || process->races->is_cut);
     for (uint32_t i = 0; i < process->slots->len; i++) {
-        if (slot_at(process, i)->thread)
-            free_thread(slot_at(process, i)->thread);
+        struct race_thread *thread = slot_at(process, i)->thread;
+        if (thread) {
+            doubt_last_epoch(thread);
+            free_thread(thread);
+        }
     }
     process->races->processes->pdata[process->image] = NULL;
     shadow_clear(&process->shadow);
@@ -283,6 +308,8 @@ struct race_thread *threads_start(struct races *races, const struct piece *piece
     uint64_t key = (uint64_t)start->creator << 32 | start->serial;
     struct legacy *spawn = legacy_at(process->spawns, key);
     struct race_thread *thread = new_thread(process, piece->thread, spawn);
+    if (thread)
+        thread->has_missed = trace_time_ns(races->trace, start->ticks) < process->unseen_until_ns;
     if (thread && !spawn->turn) {
         thread_acquire_all(thread, true);
         if (info->images[piece->image].start.origin == ORIGIN_ATTACH)
@@ -308,7 +335,8 @@ void threads_spawn(struct race_thread *thread, uint64_t serial, uint64_t flags)
     struct legacy *spawn = legacy_at(process->spawns, (uint64_t)thread->number << 32 | (uint32_t)serial);
     const struct call_frame *stack = process->races->piece->stack;
     spawn->turn = process->races->turn;
-    spawn->by_library = thread->in_gap || !stack || sites_caller_owner(process->races, stack) == OWNER_LIBC;
+    spawn->by_library = thread->in_gap || thread->has_missed || !stack ||
+                        sites_caller_owner(process->races, stack) == OWNER_LIBC;
     process->races->report.unknown_threads |= !spawn->by_library;
     spawn->window = thread->in_gap ? 0 : process->races->piece->window + 1;
     thread_release(thread, &spawn->clock);
