@@ -1,0 +1,51 @@
+"""How fast `furrow phases` reads, and how well its representatives stand for the whole run."""
+import json
+import time
+from pathlib import Path
+from statistics import median
+from typing import TYPE_CHECKING, Any
+
+from . import process, workloads
+from .table import Column
+
+if TYPE_CHECKING:
+    from .sections import Bench
+
+WORKLOADS = ["bzip2", "cc1", "gnugo"]
+
+
+def l1d_misses(furrow: Path, trace: Path, *selection: str) -> int:
+    report = process.output_of(furrow, "cache", "--json", "--l1i", "none", "--l2", "none", "--llc", "none",
+                               *selection, trace)
+    return next(int(level["misses"]) for level in json.loads(report)["levels"] if level["name"] == "L1D")
+
+
+def estimated_misses(furrow: Path, trace: Path, phases: list[dict[str, Any]]) -> float:
+    """Each representative starts with a cold cache, as it would once it is cut out."""
+    total = 0.0
+    for phase in phases:
+        stretch = [word for key in ("tid", "from", "count") for word in (f"--{key}", str(phase[key]))]
+        total += l1d_misses(furrow, trace, *stretch) * phase["instructions"] / phase["count"]
+    return total
+
+
+def phases(bench: "Bench", name: str) -> list[float]:
+    recorder = bench.recorder()
+    recorder.run(bench.workload(name))
+    seconds = []
+    for _ in range(bench.repeats):
+        start = time.perf_counter()
+        result = json.loads(process.output_of(recorder.program, "phases", "--json", recorder.trace))
+        seconds.append(time.perf_counter() - start)
+    whole = l1d_misses(recorder.program, recorder.trace)
+    estimate = estimated_misses(recorder.program, recorder.trace, result["phases"])
+    return [result["instructions"] / median(seconds) / 1e6, len(result["labels"]), len(result["phases"]),
+            whole, estimate, 100 * (estimate / whole - 1)]
+
+
+def section(bench: "Bench") -> str:
+    columns = [Column("million instructions a second", "{:.0f}"), Column("intervals", "{:.0f}"),
+               Column("phases", "{:.0f}"), Column("L1D misses", "{:,.0f}"), Column("estimated", "{:,.0f}"),
+               Column("error", "{:+.2f}%")]
+    return bench.table("Phases: reading speed, and L1D misses estimated from the representatives", columns,
+                       bench.choose(WORKLOADS, workloads.TEN), phases)
