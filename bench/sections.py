@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 
-from . import caches, coverage, live, objects, paths, process, races, scan, tools, workloads
+from . import caches, coverage, live, objects, paths, phases, process, races, scan, tools, workloads
 from .table import Column, Row, render
 
 READ_INSTRUCTIONS = 500_000_000
@@ -197,4 +197,5 @@ SECTIONS = {"record": record_section, "others": others_section, "read": read_sec
             "races": races.section, "race-scores": races.scores_section,
             "memory": memory_section, "scan": scan.section, "live": live.section,
             "coverage": coverage.section, "caches": caches.section,
-            "objects": objects.section, "paths": paths.section}
+            "objects": objects.section, "paths": paths.section,
+            "phases": phases.section}

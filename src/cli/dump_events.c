@@ -161,6 +161,8 @@ static void describe_call(const struct line *line)
 {
     add_site(line);
     add_arguments(line, CALL_ARGUMENTS);
+    if (line->values[CALL_IS_RESTATED])
+        g_string_append(line->text, ", restated");
 }
 
 static void add_sync_call(const struct line *line)

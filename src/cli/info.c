@@ -1,4 +1,4 @@
-/* info.c: `furrow info`. Everything comes from the index, so no chunk is read. */
+/* info.c: `furrow info`. All but the counts of a selection comes from the index. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +12,7 @@
 #include "cli/text.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
+#include "select/scan.h"
 
 enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
 
@@ -30,6 +31,31 @@ static const char *const site_kind_names[SITE_KINDS] = {[SITE_WATCH] = "watch",
                                                         [SITE_VALUE] = "value",
                                                         [SITE_PROBE] = "probe",
                                                         [SITE_CAPTURE] = "capture"};
+
+static bool is_selective(const struct criteria *criteria)
+{
+    return criteria->pids || criteria->tids || criteria->exe_globs || criteria->from || criteria->count ||
+           criteria->kinds || criteria->windows || criteria->functions || criteria->watches ||
+           criteria->no_stack || criteria->shared;
+}
+
+static struct counts count_selection(const struct input *input)
+{
+    struct counts counts = {0};
+    bool has_accesses = trace_info(input->trace)->recording.detail == DETAIL_FULL;
+    struct scan *scan =
+        scan_new(input->selection, (has_accesses ? SCAN_ACCESSES : SCAN_FLOW) | SCAN_ALL_KEPT_ONLY);
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        counts.instructions += piece->fetch_kept ? piece->instruction_count : 0;
+        for (size_t i = 0; i < piece->access_count; i++) {
+            bool kept = !piece->kept || piece->kept[i];
+            counts.reads += kept && piece->kind[i] == ACCESS_READ;
+            counts.writes += kept && piece->kind[i] == ACCESS_WRITE;
+        }
+    }
+    scan_free(scan);
+    return counts;
+}
 
 static uint64_t duration_ns(const struct trace *trace)
 {
@@ -130,7 +156,7 @@ static void add_lists(json_object *root, const struct trace *trace)
     }
 }
 
-static void print_json(struct output *output, const struct input *input)
+static void print_json(struct output *output, const struct input *input, const struct counts *selected)
 {
     const struct trace *trace = input->trace;
     const struct trace_info *info = trace_info(trace);
@@ -148,6 +174,11 @@ static void print_json(struct output *output, const struct input *input)
     json_add_count(root, "duration_ns", duration_ns(trace));
     json_add_text(root, "producer", info->recording.producer);
     json_add_text(root, "processor", info->recording.processor);
+    if (selected) {
+        json_object *counts = json_object_new_object();
+        json_add_counts(counts, selected);
+        json_object_object_add(root, "selected", counts);
+    }
     add_lists(root, trace);
     input_add_json(input, root);
     info_print_json_with_windows(output, root, info);
@@ -271,11 +302,15 @@ static void print_sites(struct output *output, const struct trace_info *info)
         output_line(output, "and %zu more sites, which --json lists", info->site_count - MAX_SITES_SHOWN);
 }
 
-static void print_text(struct output *output, const struct input *input)
+static void print_text(struct output *output, const struct input *input, const struct counts *selected)
 {
     const struct trace *trace = input->trace;
     const struct trace_info *info = trace_info(trace);
     print_summary(output, input->path ? input->path : "not kept", trace);
+    if (selected)
+        output_line(output, "Selected      %s instructions, %s reads, %s writes",
+                    units_exact(selected->instructions).text, units_exact(selected->reads).text,
+                    units_exact(selected->writes).text);
     print_tree(output, info);
     info_print_windows(output, info);
     print_sites(output, info);
@@ -303,7 +338,7 @@ int verb_info(int argc, char **argv)
     const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
                                     G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
-        .usage = "[OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
         .about = "Shows what a trace holds: its counts, windows, sites, modules and notes, and the tree of\n"
                  "programs that ran, with a line for each fork and each exec.",
         .example = "furrow info trace.furrow\nfurrow info --json -- ls -l",
@@ -316,10 +351,12 @@ int verb_info(int argc, char **argv)
     struct input input;
     if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
+    bool selects = is_selective(input.criteria);
+    struct counts selected = selects ? count_selection(&input) : (struct counts){0};
     struct output *output = input_finish(&input) ? output_open(output_path, input.path) : NULL;
     if (output && json)
-        print_json(output, &input);
+        print_json(output, &input, selects ? &selected : NULL);
     else if (output)
-        print_text(output, &input);
+        print_text(output, &input, selects ? &selected : NULL);
     return input_close(&input, output && output_close(output) ? EXIT_SUCCESS : EXIT_ERROR);
 }

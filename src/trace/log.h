@@ -72,7 +72,7 @@ enum event_type {
     EVENT_VOID = 63, /* Withdrawn: the encoder drops it. */
 };
 
-enum { FRAMES_AN_EVENT = 6 };
+enum { FRAMES_AN_EVENT = 6, CALL_IS_RESTATED = 7 /* Indexes the values after the time stamp. */ };
 
 /* Among the flags of EVENT_SPAWN. */
 enum { SPAWN_SHARES_MEMORY = 0x100, SPAWN_THREAD = 0x10000 };

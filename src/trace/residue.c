@@ -7,7 +7,7 @@
  * silent, and gives way only to a later such pair of the same address and size. */
 #include "trace/residue.h"
 
-enum { RELIC_VALUES = 8, CALL_VALUES = 7, SYSCALL_EXIT = 60, SPAWNS_THREAD = 0x10000 };
+enum { RELIC_VALUES = 8, SYSCALL_EXIT = 60, SPAWNS_THREAD = 0x10000 };
 
 /* Stacks share their outer frames. */
 struct stack_node {
@@ -39,7 +39,7 @@ struct residue {
 
 static unsigned telling_values(const struct relic *relic)
 {
-    return relic->type == EVENT_CALL ? CALL_VALUES : 2;
+    return relic->type == EVENT_CALL ? CALL_IS_RESTATED : 2;
 }
 
 static guint hash_relic(const void *key)
@@ -137,7 +137,7 @@ static struct relic *append(struct residue *residue, uint32_t thread, const stru
 {
     uint8_t count =
         event->type == EVENT_CALL
-            ? CALL_VALUES + 1
+            ? CALL_IS_RESTATED + 1
             : (uint8_t)CLAMP(event->value_count, event->type == EVENT_ALLOCATE ? 3 : 2, RELIC_VALUES);
     struct relic *relic = g_malloc(sizeof *relic + count * sizeof *relic->values);
     *relic = (struct relic){.previous = residue->last,
@@ -149,7 +149,7 @@ static struct relic *append(struct residue *residue, uint32_t thread, const stru
                             .value_count = count};
     memcpy(relic->values, event->values, count * sizeof *relic->values);
     if (event->type == EVENT_CALL)
-        relic->values[CALL_VALUES] = true;
+        relic->values[CALL_IS_RESTATED] = true;
     *(residue->last ? &residue->last->next : &residue->first) = relic;
     return residue->last = relic;
 }

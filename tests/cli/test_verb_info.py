@@ -1,4 +1,5 @@
 """`furrow info`."""
+import json
 import re
 
 ESCAPED = r'\x1b[2J\n"\xff\xc2\x9b'
@@ -58,3 +59,22 @@ def test_trace_without_instructions(furrow, sample):
     info = furrow.info(trace)
     assert (info["instructions"], info["processes"], info["bits_per_instruction"]) == (0, [], None)
     assert "bits" not in furrow("info", trace).stdout
+
+
+def test_selection_is_counted(furrow, sample):
+    trace = sample()
+    selection = ["--tid", 102, "--from", 5, "--count", 100]
+    kinds = [row.kind for row in furrow.rows(trace, *selection)]
+    assert json.loads(furrow("info", "--json", *selection, trace).stdout)["selected"] == {
+        "instructions": 100, "reads": kinds.count("read"), "writes": kinds.count("write")}
+    assert "selected" not in furrow.info(trace)
+
+
+def test_trace_of_events_lists_its_sites(furrow, build):
+    trace = furrow.record(build("seasons.c"), 1, flags=["--detail", "events", "--capture", "adopt"]).trace
+    info = furrow.check_whole(trace)
+    assert info["instructions"] == 0
+    assert ("capture", "adopt", 1) in [(site["kind"], site["name"], site["period"]) for site in info["sites"]]
+    assert "only events" in furrow("info", trace).stdout
+    furrow("pack", "--pid", info["processes"][0]["pid"], trace, "-o", "packed.furrow")
+    assert furrow("values", "packed.furrow").stdout == furrow("values", trace).stdout

@@ -86,20 +86,21 @@ def last_round(furrow, trace, tid=None):
     return [*selection, "--from", rows[0].instr - 333, "--count", rows[-1].instr - rows[0].instr + 2000]
 
 
-@pytest.mark.parametrize("mode", ["alone", "threads", "fork"])
+@pytest.mark.parametrize("mode", ["threads", "fork", pytest.param("alone", marks=pytest.mark.long)])
 def test_stacks_and_objects_outlive_the_cut(furrow, record, mode):
     trace = record(2, mode)
     stretch = last_round(furrow, trace, furrow.info(trace)["processes"][-1]["threads"][-1]["tid"])
     packed = pack(furrow, trace, *stretch)
     assert check_questions(furrow, packed, trace, *stretch) == len(QUESTIONS)
     assert lines(furrow, packed, "--watch", "mark:brief") is None
+    assert "adopt" not in furrow("values", packed, status=None).stdout
     assert packed.stat().st_size < trace.stat().st_size
     assert furrow("dump", "--count", 1, packed).stdout.count("\n") < 100, "dead blocks were restated"
 
 
 def test_windows_keep_their_numbers(furrow, record):
-    trace = record(3, flags=["--skip", "200k", "--warmup", 500, "--run", "3k", "--rest", "30k", "--repeat", 4])
-    windows = [{"window": number, "warmup_instructions": 500, "run_instructions": 3000} for number in range(4)]
+    trace = record(3, flags="--skip 200k --warmup 500 --run 3k --rest 30k --repeat 4".split())
+    windows = [{"window": n, "warmup_instructions": 500, "run_instructions": 3000} for n in range(4)]
     assert furrow.info(trace)["windows"] == windows
     selection = ["--window", 1, "--window", 3]
     packed = pack(furrow, trace, *selection)
@@ -125,7 +126,8 @@ def test_other_processes_and_their_code_are_left_out(furrow):
     info = furrow.info(packed)
     assert [os.path.basename(process["exe"]) for process in info["processes"]] == ["true"]
     assert not [module for module in info["modules"] if module["path"].endswith("echo")]
-    assert same(lines(furrow, packed), lines(furrow, trace, "--exe", "true"))
+    assert same(lines(furrow, packed, "--kind", "write"),
+                lines(furrow, trace, "--kind", "write", "--exe", "true"))
 
 
 def test_failure_leaves_input_and_old_output_alone(furrow):
@@ -151,7 +153,7 @@ def test_failure_leaves_input_and_old_output_alone(furrow):
         assert same({path: path.read_bytes() for path in furrow.folder.iterdir()}, before)
 
 
-@pytest.mark.parametrize("mode", ["crash", "threads", "fork"])
+@pytest.mark.parametrize("mode", ["crash", "threads", pytest.param("fork", marks=pytest.mark.long)])
 def test_flight_recorder_keeps_the_end_and_its_objects(furrow, record, mode):
     status = -signal.SIGABRT if mode == "crash" else 0
     trace = record(600, mode, flags=["--keep-last", "32K"], status=status)
@@ -161,8 +163,8 @@ def test_flight_recorder_keeps_the_end_and_its_objects(furrow, record, mode):
     thread = max((thread for process in info["processes"] for thread in process["threads"]),
                  key=lambda thread: thread["instructions"])
     end = ["--tid", thread["tid"], "--from", thread["instructions"] - 150_000]
-    for question in [["--watch", "heap:make_grid"], ["--watch", "mark:marked"], ["--watch", "args:adopt:arg0+arg1"],
-                     ["--function", "sow", "--kind", "write"]]:
+    for question in [["--watch", "heap:make_grid"], ["--watch", "mark:marked"],
+                     ["--watch", "args:adopt:arg0+arg1"], ["--function", "sow", "--kind", "write"]]:
         assert len(furrow.rows(trace, *end, *question)) >= 480, question
     assert lines(furrow, trace, "--watch", "mark:brief") is None
     assert furrow.rows(trace, "--tid", thread["tid"], "--count", 1, "--function", "farm")

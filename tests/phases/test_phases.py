@@ -68,7 +68,7 @@ def test_one_loop_is_one_phase(furrow, program):
 
 
 def test_warm_up_is_not_counted(furrow, program):
-    result = phases_of(furrow, "--interval", "10k", "--skip", "1M", "--warmup", "50k", "--run", "95k", "--", program)
+    result = phases_of(furrow, *"--interval 10k --skip 1M --warmup 50k --run 95k".split(), "--", program)
     assert (result["instructions"], len(result["labels"])) == (95_000, 10)
     assert result["phases"][0]["from"] >= 50_000
 
@@ -86,7 +86,8 @@ def test_simpoint_files_agree_with_the_phases(furrow, program):
     furrow("export", "--format", "simpoint", "--interval", "500k", "-o", "run", trace)
     text = (furrow.folder / "run.bb").read_text()
     assert text.endswith("\n") and all(line.startswith("T:") for line in text.splitlines())
-    vectors = [dict(map(int, pair[1:].split(":")) for pair in line[1:].split(" ")) for line in text.splitlines()]
+    vectors = [dict(map(int, pair[1:].split(":")) for pair in line[1:].split(" "))
+               for line in text.splitlines()]
     whole, rest = divmod(result["instructions"], 500_000)
     assert [sum(vector.values()) for vector in vectors] == [500_000] * whole + [rest]
     assert min(min(vector) for vector in vectors) == 1

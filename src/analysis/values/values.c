@@ -108,7 +108,8 @@ GPtrArray *values_profile(struct selection *selection)
             continue;
         if (event->type == EVENT_VALUE || event->type == EVENT_RETURN)
             sample(&profile, piece, event->type == EVENT_VALUE ? PART_WHOLE : PART_RESULT, event->values[1]);
-        for (unsigned i = 0; event->type == EVENT_CALL && i < ARGUMENTS; i++)
+        for (unsigned i = 0; event->type == EVENT_CALL && !event->values[CALL_IS_RESTATED] && i < ARGUMENTS;
+             i++)
             sample(&profile, piece, i, event->values[1 + i]);
     }
     scan_free(scan);

@@ -1,0 +1,132 @@
+/* Replaying only the residue of a run's events leaves the same blocks and marks as replaying them all. */
+#include "trace/residue.h"
+#include "unit.h"
+
+enum { PLACES = 8, SPACING = 64, BASE = 0x1000, EVENTS = 4000 };
+
+/* By place: the tag of the block there, the one that was released last, and the size of its mark; or 0. */
+struct heap {
+    uint64_t blocks[PLACES], marks[PLACES];
+    uint64_t released_block, released_mark;
+};
+
+static void replay(struct heap *heap, uint32_t type, const uint64_t *values)
+{
+    size_t place = (values[type == EVENT_WATCH] - BASE) / SPACING;
+    if (type == EVENT_WATCH) {
+        heap->marks[place] = values[2];
+    } else if (type == EVENT_RELEASE) {
+        heap->released_block = heap->blocks[place];
+        heap->released_mark = heap->marks[place];
+        heap->blocks[place] = heap->marks[place] = 0;
+    } else if (type == EVENT_ALLOCATE && values[2] == ALLOCATOR_UNDONE) {
+        heap->blocks[place] = heap->released_block;
+        heap->marks[place] = heap->released_mark;
+    } else if (type == EVENT_ALLOCATE) {
+        heap->blocks[place] = values[3];
+    }
+}
+
+/* Returns how many relics there were. A block's tag is also the pc of the top of its stack. */
+static size_t replay_residue(struct heap *heap, const struct residue *residue)
+{
+    g_autoptr(GPtrArray) relics = g_ptr_array_new();
+    residue_list(residue, UINT64_MAX, relics);
+    struct buffer log = {0};
+    for (guint i = 0; i < relics->len; i++)
+        relic_log(relics->pdata[i], &log);
+    uint64_t top_pc = 0;
+    for (size_t at = 0; at < log.size;) {
+        uint64_t values[EVENT_MAX_VALUES] = {0};
+        uint32_t header = load_u32(log.bytes + at), type = header >> 8;
+        size_t count = header & 15;
+        memcpy(values, log.bytes + at + LOG_HEADER_BYTES, count * LOG_VALUE_BYTES);
+        at += LOG_HEADER_BYTES + count * LOG_VALUE_BYTES;
+        top_pc = type == EVENT_FRAMES ? values[count - 1] : top_pc;
+        if (type == EVENT_ALLOCATE)
+            assert_int_equal(top_pc, values[4]);
+        replay(heap, type, values + 1);
+    }
+    buffer_free(&log);
+    return relics->len;
+}
+
+static void happen(struct residue *residue, struct heap *heap, uint32_t thread, struct event event)
+{
+    const struct return_slot frames[] = {{0x7000, 1}, {0x6000, event.values[3]}};
+    residue_add(residue, thread, &event, (struct slot_stack){frames, G_N_ELEMENTS(frames)});
+    replay(heap, event.type, event.values);
+}
+
+static void happen_at_random(struct residue *residue, struct heap *heap, GRand *random, uint64_t ticks)
+{
+    uint64_t place = g_rand_int(random) % PLACES, address = BASE + place * SPACING,
+             size = 16 + 16 * (ticks % 3);
+    uint32_t choice = g_rand_int(random) % 16, thread = g_rand_int(random) % 2;
+    if (!heap->blocks[place]) {
+        happen(residue, heap, thread,
+               (struct event){EVENT_ALLOCATE, 4, .ticks = ticks, .values = {address, size, 0, ticks}});
+    } else if (choice == 0) {
+        happen(residue, heap, thread,
+               (struct event){EVENT_WATCH, 3, .ticks = ticks, .values = {0, address, size / 4}});
+    } else {
+        happen(residue, heap, thread, (struct event){EVENT_RELEASE, 2, .ticks = ticks, .values = {address}});
+        if (choice == 1)
+            happen(
+                residue, heap, thread,
+                (struct event){EVENT_ALLOCATE, 4, .ticks = ticks, .values = {address, 0, ALLOCATOR_UNDONE}});
+    }
+}
+
+TEST(the_residue_is_small_and_leaves_the_same_objects)
+{
+    for (uint32_t seed = 0; seed < 40; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        struct residue *residue = residue_new();
+        struct heap whole = {0}, replayed = {0};
+        for (uint64_t ticks = 1; ticks <= EVENTS; ticks++) {
+            happen_at_random(residue, &whole, random, ticks);
+            if (seed % 2 && ticks == EVENTS - seed)
+                residue_seal(residue);
+        }
+        assert_in_range(replay_residue(&replayed, residue), 1, 20 * PLACES);
+        assert_memory_equal(&replayed, &whole, offsetof(struct heap, released_block));
+        residue_free(residue);
+    }
+}
+
+TEST(a_release_may_arrive_before_its_allocation)
+{
+    struct residue *residue = residue_new();
+    struct heap ignored = {0};
+    happen(residue, &ignored, 1, (struct event){EVENT_RELEASE, 2, .ticks = 20, .values = {BASE}});
+    happen(residue, &ignored, 0, (struct event){EVENT_ALLOCATE, 4, .ticks = 10, .values = {BASE, 16, 0, 7}});
+    assert_int_equal(replay_residue(&ignored, residue), 0);
+    g_autoptr(GPtrArray) relics = g_ptr_array_new();
+    residue_list(residue, 15, relics);
+    assert_int_equal(relics->len, 2);
+    residue_free(residue);
+}
+
+TEST(only_the_newest_calls_are_kept)
+{
+    struct residue *residue = residue_new();
+    for (uint64_t i = 1; i <= 2 * (uint64_t)RESIDUE_MAX_CALLS; i++)
+        residue_add(residue, 0, &(struct event){EVENT_CALL, 7, .ticks = i, .values = {0, i}},
+                    (struct slot_stack){0});
+    g_autoptr(GPtrArray) relics = g_ptr_array_new();
+    residue_list(residue, UINT64_MAX, relics);
+    assert_int_equal(relics->len, RESIDUE_MAX_CALLS);
+    assert_int_equal(relic_ticks(relics->pdata[0]), RESIDUE_MAX_CALLS + 1);
+    residue_free(residue);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_residue_is_small_and_leaves_the_same_objects),
+        cmocka_unit_test(a_release_may_arrive_before_its_allocation),
+        cmocka_unit_test(only_the_newest_calls_are_kept),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
