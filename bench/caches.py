@@ -50,10 +50,8 @@ def model_memory(bench: "Bench", name: str) -> list[float]:
     figures: list[float] = []
     for times in (1, 10):
         workload = shortened(bench, name, SHORT_PERCENT * times)
-        native = process.peak_bytes(workload, [])
-        added = [(process.peak_bytes(workload, asking(bench, question)) - native) / 1e6
-                 for question in (CACHE, ["reuse"])]
-        figures += [answer(bench)["instructions"] / 1e9, answer(bench)["footprint_bytes"] / 1e6, *added]
+        peaks = [process.peak_bytes(workload, asking(bench, verb)) / 1e6 for verb in (CACHE, ["reuse"])]
+        figures += [answer(bench)["instructions"] / 1e9, answer(bench)["footprint_bytes"] / 1e6, *peaks]
     return figures
 
 
@@ -70,9 +68,9 @@ def section(bench: "Bench") -> str:
     times = bench.table(f"`cache -- COMMAND` and Cachegrind: wall time, at {TIMED_PERCENT}% of the length",
                         columns, names, against_cachegrind, "geometric mean")
     columns = [Column(f"{length}: {title}", style) for length in ("1x", "10x") for title, style in (
-        ("billion instructions", "{:.2f}"), ("footprint", "{:.1f}"), ("`cache` adds", "{:.0f}"),
-        ("`reuse` adds", "{:.0f}"))]
-    memory = bench.table("`cache` and `reuse` of a command: peak memory in MB, at two lengths",
+        ("billion instructions", "{:.2f}"), ("footprint", "{:.1f}"), ("`cache`", "{:.0f}"),
+        ("`reuse`", "{:.0f}"))]
+    memory = bench.table("`cache` and `reuse` of a command: peak memory in MB, the command's included",
                          columns, bench.choose(MEMORY_WORKLOADS, workloads.TEN), model_memory)
     columns = [Column("mean", "{:.3f}", mean), Column("largest", "{:.3f}", mean)]
     errors = bench.table(f"`reuse --sample {SAMPLE}`: error of the miss ratio, in percentage points", columns,

@@ -228,7 +228,10 @@ bool cache_draft_load(struct cache_draft *draft, const char *path)
         return false;
     }
     size_t start = g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
-    g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", text + start, G_REGEX_RAW, 0);
+    g_autofree char *valid = g_utf8_make_valid(text + start, -1);
+    g_autofree char *plain =
+        g_utf8_normalize(valid, -1, G_NORMALIZE_NFKC); /* No-break spaces become spaces. */
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n|\r|\n", plain, G_REGEX_RAW, 0);
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     struct key_file file = {draft, LEVELS, seen};
     for (unsigned i = 0; lines[i]; i++) {

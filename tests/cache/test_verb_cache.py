@@ -191,7 +191,8 @@ page = 2M
 @pytest.mark.parametrize("text", [
     KEY_FILE, "\ufeff" + KEY_FILE.replace("\n", "\r\n"), KEY_FILE.replace(" ", "").rstrip().lower(),
     "# Mine\n\n" + KEY_FILE.replace("\n", " \t# why\n\n; more\n  ").replace("[", "[ ").replace("]", " ]"),
-], ids=["clean", "windows", "terse", "commented"])
+    KEY_FILE.replace(" ", "\xa0"),
+], ids=["clean", "windows", "terse", "commented", "pasted"])
 def test_key_file_is_like_the_options(ask, trace_of, tmp_path, text):
     (tmp_path / "machine.ini").write_bytes(text.encode())
     options = ["--cores=4", "--l1d=24K,6,64", "--replacement=l1d=fifo", "--write-policy=through", "--l2=none",
