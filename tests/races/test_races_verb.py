@@ -123,6 +123,13 @@ def test_windows_give_no_false_report(furrow, trace_of, source, name):
     assert report["races"] == [] and report["gaps"]
 
 
+def test_a_packed_stretch_gives_no_false_report(furrow, trace_of):
+    furrow("pack", "--compress", "fast", "--from", "3000", "--count", "9000", trace_of("locks.c", "mutex"),
+           "-o", "part.furrow")
+    report = report_of(furrow, "part.furrow")
+    assert report["races"] == [] and report["gaps"]
+
+
 def test_threads_that_are_left_out_may_order_the_rest(furrow, trace_of):
     trace = trace_of("locks.c", "create_and_join")
     tids = [str(thread["tid"]) for thread in furrow.info(trace)["processes"][0]["threads"]]

@@ -33,6 +33,7 @@ struct pack_job {
 struct pack_plan {
     struct trace *trace;
     bool is_cut;        /* Threads may lose some of their instructions. */
+    bool hides_order;   /* What orders the kept instructions may be lost, and no window says so. */
     bool makes_regions; /* Each stay in a selected function is a window. */
     bool *kept_images;
     GArray *jobs; /* Each thread's are in order. */

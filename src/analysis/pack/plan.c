@@ -220,6 +220,7 @@ struct pack_plan *pack_plan_new(struct selection *selection, const struct criter
     *plan = (struct pack_plan){
         .trace = selection_trace(selection),
         .is_cut = criteria->from || criteria->count || criteria->windows || criteria->functions,
+        .hides_order = criteria->from || criteria->count || criteria->tids,
         .makes_regions = criteria->functions,
         .kept_images = g_new0(bool, info->image_count + 1),
         .jobs = g_array_new(FALSE, FALSE, sizeof(struct pack_job)),

@@ -1,6 +1,7 @@
 /* tables.c: images, threads, modules and blocks get new numbers. Sites keep theirs, since events hold them.
  */
 #include "analysis/pack/pack_private.h"
+#include "trace/flight.h"
 #include "trace/map64.h"
 
 struct pack_tables {
@@ -71,6 +72,8 @@ static void copy_descriptions(struct pack_tables *tables)
             writer_add_note(tables->writer, note->image == NO_IMAGE ? NO_IMAGE : tables->images[note->image],
                             note->ticks, note->text);
     }
+    if (tables->plan->hides_order)
+        writer_add_note(tables->writer, NO_IMAGE, info->recording.start_ticks, PACK_NOTE " of a process");
 }
 
 struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd)

@@ -61,9 +61,10 @@ HOT_BODY unsigned check_word(struct race_thread *thread, struct word *word, uint
     for (struct mark *mark = marks; mark < marks + count; mark++) {
         uint64_t epoch = mark->value;
         unsigned bytes = mark->bytes, kind = mark->kind;
-        if (epoch == access.epoch && kind <= MARK_WRITE && mark->kept == access.kept) {
+        bool is_own = epoch == access.epoch || epoch_follows(epoch, thread->first_unshared_epoch);
+        if (is_own && kind <= MARK_WRITE && mark->kept == access.kept) {
             covered |= summary_bytes(bytes, kind);
-            twin = mark->site == access.site && kind == access.kind ? mark : twin;
+            twin = epoch == access.epoch && mark->site == access.site && kind == access.kind ? mark : twin;
             fresh &= kind >= access.kind ? ~bytes : ~0U;
             if (kind >= access.kind)
                 continue;
@@ -225,6 +226,7 @@ static void run_atomic(struct race_thread *thread, const struct piece *piece, si
         left -= step;
     }
     thread->stamps++;
+    thread->stamp_epoch = thread->epoch;
 }
 
 static bool has_atomics(struct races *races, const struct block *block)

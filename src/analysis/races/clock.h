@@ -25,6 +25,12 @@ static inline uint64_t epoch_time(uint64_t epoch)
     return epoch >> SLOT_BITS;
 }
 
+/* In the same slot, and not earlier. */
+static inline bool epoch_follows(uint64_t epoch, uint64_t from_epoch)
+{
+    return epoch_slot(epoch) == epoch_slot(from_epoch) && epoch >= from_epoch;
+}
+
 /* All zeros knows nothing. */
 struct clock {
     uint64_t *times;

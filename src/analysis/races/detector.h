@@ -62,7 +62,8 @@ struct race_thread {
     struct clock *clock; /* Its slot's. */
     uint32_t number, slot;
     uint64_t epoch;
-    uint64_t self; /* Its pthread_t. */
+    uint64_t first_unshared_epoch; /* No other thread can know one of those since without knowing all. */
+    uint64_t self;                 /* Its pthread_t. */
     uint64_t spawn_turn, turn, previous_turn;
     uint64_t return_slot; /* Where its last call left the return address. */
     uint8_t transfer;     /* That ended its last piece. */
@@ -70,8 +71,9 @@ struct race_thread {
     bool has_library_stack;
 
     uint64_t stamps, settled_stamps;
-    uint64_t stamp_turn; /* No later than its last time stamp. */
-    GPtrArray *reading;  /* The variables that it has read since. */
+    uint64_t stamp_turn;  /* No later than its last time stamp. */
+    uint64_t stamp_epoch; /* The epoch just after it. */
+    GPtrArray *reading;   /* The variables that it has read since. */
 
     uint32_t spawn_window; /* Counted from 1; 0 if it was made in a gap. */
     bool in_gap, has_left_window;
@@ -216,6 +218,8 @@ void threads_finish(struct races *races);
 uint32_t threads_of_epoch(const struct process *process, uint64_t epoch);
 
 void thread_tick(struct race_thread *thread);
+/* Starts an epoch only to tell later accesses from earlier ones. Those that repeat keep the earlier epoch. */
+void thread_split_epoch(struct race_thread *thread);
 void thread_release(struct race_thread *thread, struct clock *into);
 void thread_acquire(struct race_thread *thread, const struct clock *from);
 /* Orders it after all that other threads have released; with `even_unreleased`, after all that they did. */

@@ -150,11 +150,6 @@ static struct sighting *walk_next(struct walk *walk)
     return &walk->finding->sightings[walk->next++];
 }
 
-static bool follows(uint64_t epoch, uint64_t from_epoch)
-{
-    return epoch_slot(epoch) == epoch_slot(from_epoch) && epoch >= from_epoch;
-}
-
 void findings_excuse(struct process *process, const struct clock *clock, uint64_t from_epoch,
                      uint64_t since_turn, uint64_t excuse)
 {
@@ -164,8 +159,8 @@ void findings_excuse(struct process *process, const struct clock *clock, uint64_
     for (struct sighting *sighting; (sighting = walk_next(&walk));) {
         uint64_t first = sighting->marks[0].value, second = sighting->marks[1].value;
         if (!sighting->excuse && sighting->turn >= since_turn &&
-            ((follows(first, from_epoch) && clock_knows(clock, second)) ||
-             (follows(second, from_epoch) && clock_knows(clock, first))))
+            ((epoch_follows(first, from_epoch) && clock_knows(clock, second)) ||
+             (epoch_follows(second, from_epoch) && clock_knows(clock, first))))
             sighting->excuse = excuse;
     }
 }

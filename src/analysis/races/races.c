@@ -1,6 +1,7 @@
 /* races.c: hands each piece of the scan to the part that it concerns. */
 #include "analysis/races/detector.h"
 
+#include "trace/flight.h"
 #include "trace/live.h"
 
 enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
@@ -17,6 +18,7 @@ static void take_event(struct race_thread *thread, const struct piece *piece)
     switch (event->type) {
     case EVENT_STATE:
         threads_set_self(thread, values[1]);
+        thread_split_epoch(thread);
         break;
     case EVENT_SYSCALL:
         calls_begin_system(thread, values);
@@ -51,6 +53,8 @@ static void take_event(struct race_thread *thread, const struct piece *piece)
     default:
         break;
     }
+    if (event->ticks)
+        thread->stamp_epoch = thread->epoch;
 }
 
 static uint64_t pc_of(const struct run *run, unsigned index)
@@ -155,6 +159,14 @@ static bool may_have_threads(struct trace *trace)
     return found;
 }
 
+static bool was_cut(const struct trace_info *info)
+{
+    bool found = false;
+    for (size_t i = 0; i < info->note_count; i++)
+        found |= g_str_has_prefix(info->notes[i].text, PACK_NOTE);
+    return found;
+}
+
 struct races *races_find(struct selection *selection, const struct race_settings *settings, GError **error)
 {
     const struct criteria *criteria = settings->criteria;
@@ -166,7 +178,7 @@ struct races *races_find(struct selection *selection, const struct race_settings
         .settings = *settings,
         .library = library_new(trace),
         .places = places_new(trace),
-        .is_cut = criteria->from || criteria->count || criteria->tids,
+        .is_cut = criteria->from || criteria->count || criteria->tids || was_cut(trace_info(trace)),
         .has_data_filters = criteria->watches || criteria->kinds || criteria->shared,
         .processes = g_ptr_array_new(),
         .threads = g_ptr_array_new(),

@@ -46,10 +46,16 @@ static struct legacy *legacy_at(GHashTable *table, uint64_t key)
     return legacy;
 }
 
-void thread_tick(struct race_thread *thread)
+void thread_split_epoch(struct race_thread *thread)
 {
     thread->epoch = epoch_of(thread->slot, ++thread->process->time);
     clock_learn(thread->clock, thread->epoch);
+}
+
+void thread_tick(struct race_thread *thread)
+{
+    thread_split_epoch(thread);
+    thread->first_unshared_epoch = thread->epoch;
 }
 
 void thread_release(struct race_thread *thread, struct clock *into)
@@ -309,7 +315,8 @@ struct race_thread *threads_start(struct races *races, const struct piece *piece
     struct legacy *spawn = legacy_at(process->spawns, key);
     struct race_thread *thread = new_thread(process, piece->thread, spawn);
     if (thread)
-        thread->has_missed = trace_time_ns(races->trace, start->ticks) < process->unseen_until_ns;
+        thread->has_missed =
+            races->is_cut || trace_time_ns(races->trace, start->ticks) < process->unseen_until_ns;
     if (thread && !spawn->turn) {
         thread_acquire_all(thread, true);
         if (info->images[piece->image].start.origin == ORIGIN_ATTACH)

@@ -86,13 +86,13 @@ static struct reader *reader_of(struct sync *variable, uint32_t slot)
     return &variable->readers[slot];
 }
 
-static void open_reader(struct race_thread *thread, struct sync *variable, uint64_t since_turn)
+static void open_reader(struct race_thread *thread, struct sync *variable, uint64_t epoch,
+                        uint64_t since_turn)
 {
     struct reader *reader = reader_of(variable, thread->slot);
     if (reader->until_turn == STILL_OPEN)
         return;
-    *reader =
-        (struct reader){thread->epoch, since_turn, STILL_OPEN, reader->until_turn, .stamps = thread->stamps};
+    *reader = (struct reader){epoch, since_turn, STILL_OPEN, reader->until_turn, .stamps = thread->stamps};
     g_ptr_array_add(thread->reading, g_rc_box_acquire(variable));
 }
 
@@ -100,17 +100,19 @@ static void open_reader(struct race_thread *thread, struct sync *variable, uint6
 static void adopt(struct process *process, struct sync *variable, struct mark access)
 {
     struct slot *slot = slot_at(process, epoch_slot(access.value));
-    bool is_current = slot->thread && slot->thread->epoch == access.value;
-    if (access.kind == MARK_READ) {
-        if (is_current)
-            open_reader(slot->thread, variable, slot->thread->stamp_turn);
+    struct race_thread *thread = slot->thread;
+    bool is_current = thread && access.value >= thread->first_unshared_epoch;
+    /* The mark of a write stands for reads too. */
+    if (is_current || (thread && access.value >= thread->stamp_epoch))
+        open_reader(thread, variable, MAX(access.value, thread->stamp_epoch), thread->stamp_turn);
+    if (access.kind == MARK_READ)
         return;
-    }
-    uint64_t known = MAX(epoch_time(access.value), clock_time(&variable->clock, epoch_slot(access.value)));
+    uint64_t known = MAX(epoch_time(is_current ? thread->epoch : access.value),
+                         clock_time(&variable->clock, epoch_slot(access.value)));
     clock_join(&variable->clock, &slot->clock);
     variable->clock.times[epoch_slot(access.value)] = known;
     if (is_current)
-        thread_tick(slot->thread);
+        thread_tick(thread);
 }
 
 static struct mark *add_variable(struct process *process, struct word *word, uint64_t word_address)
@@ -158,7 +160,7 @@ static void load_again(struct race_thread *thread, struct reader *reader, uint64
     uint64_t period = reader->instr ? instr - reader->instr : 0;
     reader->is_uneven |= reader->period && period != reader->period;
     reader->period = period;
-    if (reader->excuse && !reader->is_uneven && reader->epoch == thread->epoch) {
+    if (reader->excuse && !reader->is_uneven && reader->epoch >= thread->first_unshared_epoch) {
         findings_withdraw_excuse(thread->process, reader->excuse);
         reader->excuse = 0;
     }
@@ -168,8 +170,8 @@ void variable_acquire(struct race_thread *thread, struct sync *variable, uint64_
 {
     struct reader *reader = reader_of(variable, thread->slot);
     if (reader->until_turn != STILL_OPEN) {
-        thread_tick(thread);
-        open_reader(thread, variable, thread->turn);
+        thread_split_epoch(thread);
+        open_reader(thread, variable, thread->epoch, thread->turn);
     } else if (instr && !variable->is_one_way) {
         load_again(thread, reader, instr);
     }

@@ -1,4 +1,5 @@
 /* Bytes, the heap, stacks, and the C library's own memory. */
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -33,18 +34,23 @@ THREAD(set_bits)
 }
 RACY(bit_fields) { run_many(2, set_bits); }
 
-THREAD(write_block) { block[40] = '.'; /* heap_block, free_while_used */ }
+THREAD(write_block) { block[40] = 1; /* heap_block, free_while_used */ }
 RACY(heap_block)
 {
     block = malloc(64); /* the allocation */
     run_many(2, write_block);
 }
+enum { SIGN = 100 }; /* A descriptor whose opening tells of the write, and orders nothing. */
+THREAD(write_and_tell)
+{
+    write_block_body(id);
+    dup2(STDERR_FILENO, SIGN);
+}
 RACY(free_while_used)
 {
-    block = calloc(1, 64);
-    pthread_t thread = start(write_block, 0);
-    /* The kernel looks at the byte, which orders nothing. */
-    while (access(block + 40, F_OK) != 0) nap();
+    block = malloc(64);
+    pthread_t thread = start(write_and_tell, 0);
+    while (fcntl(SIGN, F_GETFD) < 0) nap();
     free(block); /* free_while_used */
     pthread_join(thread, NULL);
 }
