@@ -131,7 +131,7 @@ static void add_runs(struct tracks *tracks, struct flow *flow, const struct piec
 static void start_flow(struct thread_flows *flows, const struct piece *piece, bool by_signal)
 {
     struct flow *flow = g_new(struct flow, 1);
-    *flow = (struct flow){.track = {piece->thread, piece->window, by_signal},
+    *flow = (struct flow){.track = {piece->thread, piece->window, by_signal, NULL},
                           .interrupted = flows->running,
                           .parts = g_array_new(false, false, sizeof(uint32_t))};
     flows->running = flow;
