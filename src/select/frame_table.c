@@ -52,7 +52,7 @@ static const struct call_frame *find_call(const struct call_frame *frame, struct
 static const struct call_frame *fold(const struct call_frame *caller, struct code_address call)
 {
     const struct call_frame *earlier = find_call(caller, call);
-    for (; earlier && caller != earlier; caller = caller->caller) {
+    for (; earlier && caller && caller != earlier; caller = caller->caller) {
         if (!find_call(earlier, caller->call))
             return NULL;
     }
