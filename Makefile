@@ -2,6 +2,7 @@
 #
 #   make             build $(BUILD)/furrow; installs nothing
 #   make packages    install the Debian packages that building needs
+#   make package     build $(BUILD)/furrow_VERSION_ARCHITECTURE.deb
 #   make demo        record a real pipeline and show its trace
 #   make test        the tests; PYTEST_FLAGS='-k dump' narrows them
 #   make test-long   the slow tests
@@ -10,7 +11,7 @@
 #   make bench       the figures of docs/performance.md; BENCH_FLAGS=--help lists the options
 #   make format      reformat the C sources
 #
-# From demo to bench, each first installs the Debian packages that it misses.
+# From package to bench, each first installs the Debian packages that it misses.
 
 BUILD ?= build
 PYTHON ?= /usr/bin/python3
@@ -43,7 +44,7 @@ ctest --test-dir $(1) --output-on-failure --no-tests=error --parallel $(JOBS)
 $(call pytest,$(1),not long)
 endef
 
-.PHONY: all packages demo test test-long lint lint-text lint-tidy lint-sanitize lint-build fuzz bench format clean
+.PHONY: all packages package demo test test-long lint lint-text lint-tidy lint-sanitize lint-build fuzz bench format clean
 .NOTPARALLEL:
 
 all:
@@ -51,6 +52,12 @@ all:
 
 packages:
 	@$(INSTALL_PACKAGES)
+
+package:
+	@$(INSTALL_PACKAGES) scripts/packages/package.txt
+	$(call build,$(BUILD)/package,-DCMAKE_INSTALL_PREFIX=/usr)
+	@cpack --config $(BUILD)/package/CPackConfig.cmake -B $(BUILD)/package
+	@mv -v $(BUILD)/package/furrow_*.deb $(BUILD)
 
 demo: packages all
 	@scripts/demo $(BUILD)/furrow $(BUILD)/demo.furrow
@@ -70,7 +77,8 @@ lint: lint-text lint-tidy lint-sanitize
 lint-text:
 	@$(INSTALL_PACKAGES) scripts/packages/lint.txt
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck .ci/run scripts/demo scripts/fuzz scripts/install-packages examples/common.sh examples/*/run
+	shellcheck .ci/run scripts/demo scripts/fuzz scripts/install-packages examples/common.sh examples/*/run \
+		packaging/make-manual packaging/furrow.bash
 	$(PYTHON) -m flake8 bench tests
 	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
 
