@@ -8,13 +8,13 @@
 #include <unistd.h>
 
 static const struct level_config usual[LEVELS] = {
-    [LEVEL_L1I] = {512, 8, 64, GEOMETRY_ASSUMED},
-    [LEVEL_L1D] = {512, 8, 64, GEOMETRY_ASSUMED},
-    [LEVEL_L2] = {8192, 8, 64, GEOMETRY_ASSUMED},
-    [LEVEL_LLC] = {131072, 16, 64, GEOMETRY_ASSUMED},
-    [LEVEL_ITLB] = {128, 8, MIN_PAGE_BYTES, GEOMETRY_ASSUMED},
-    [LEVEL_DTLB] = {64, 4, MIN_PAGE_BYTES, GEOMETRY_ASSUMED},
-    [LEVEL_STLB] = {1536, 12, MIN_PAGE_BYTES, GEOMETRY_ASSUMED},
+    [LEVEL_L1I] = {512, 8, 64, .source = GEOMETRY_ASSUMED},
+    [LEVEL_L1D] = {512, 8, 64, .source = GEOMETRY_ASSUMED},
+    [LEVEL_L2] = {8192, 8, 64, .source = GEOMETRY_ASSUMED},
+    [LEVEL_LLC] = {131072, 16, 64, .source = GEOMETRY_ASSUMED},
+    [LEVEL_ITLB] = {128, 8, MIN_PAGE_BYTES, .source = GEOMETRY_ASSUMED},
+    [LEVEL_DTLB] = {64, 4, MIN_PAGE_BYTES, .source = GEOMETRY_ASSUMED},
+    [LEVEL_STLB] = {1536, 12, MIN_PAGE_BYTES, .source = GEOMETRY_ASSUMED},
 };
 
 /* Virtual machines tell of impossible caches; those are passed over. */

@@ -20,8 +20,8 @@ void quick_init(struct quick *quick, const struct cache_job *job)
         .splits = !job->plain && levels[LEVEL_L2].inclusion != INCLUSIVE &&
                   levels[LEVEL_LLC].inclusion != INCLUSIVE,
         .plans = g_ptr_array_new_with_free_func(g_free),
-        .always = {TAG_PRESENT},
-        .never = {TAG_UNUSED},
+        .always = {.tag = TAG_PRESENT},
+        .never = {.tag = TAG_UNUSED},
         .always_buckets = {&quick->always, &quick->always},
         .never_buckets = {&quick->never, &quick->never},
     };

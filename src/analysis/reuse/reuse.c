@@ -4,6 +4,8 @@
 #include "analysis/reuse/footprint.h"
 #include "analysis/reuse/stack.h"
 
+enum { LOOK_AHEAD = 24 }; /* Accesses: about as long as the host's memory takes. */
+
 struct reuse {
     struct reuse_job job;
     unsigned line_shift, kinds;
@@ -118,6 +120,10 @@ void reuse_feed(struct reuse *reuse, const struct piece *piece)
     reuse->result.instructions += piece->instruction_count - warm;
     if (reuse->job.stream == STREAM_DATA) {
         for (size_t i = 0; i < piece->access_count; i++) {
+            if (i + LOOK_AHEAD < piece->access_count && reuse->job.sample == 1 && reuse->stack.lines.count)
+                __builtin_prefetch(
+                    map64_home(&reuse->stack.lines,
+                               (piece->address[i + LOOK_AHEAD] ^ setting.space) >> reuse->line_shift));
             struct reference next = piece_access(piece, i);
             refer(reuse, &setting, &next);
         }

@@ -90,6 +90,8 @@ uint64_t lru_stack_use(struct lru_stack *stack, uint64_t line, uint64_t **entry)
 {
     uint64_t depth = 0;
     *entry = map64_at(&stack->lines, line);
-    use(stack, *entry, &depth);
+    bool is_on_top = **entry && (**entry & STAMP_MASK) + 1 == stack->next_stamp;
+    if (!is_on_top)
+        use(stack, *entry, &depth);
     return depth;
 }
