@@ -37,7 +37,7 @@ struct crossings {
 };
 
 struct block_note *paths_block_note(struct paths_result *result, uint32_t id);
-void block_note_free(gpointer note); /* Accepts NULL. */
+void block_note_free(gpointer pointer); /* Accepts NULL. */
 struct crossings paths_crossings(struct paths_result *result, const struct path *path);
 void crossings_clear(struct crossings *crossings);
 
