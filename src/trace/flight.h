@@ -17,11 +17,11 @@ struct flight;
 struct flight *flight_new(uint64_t limit_bytes, enum compression compression);
 
 /* Images and threads are numbered as the writer does. */
-void flight_add_image(struct flight *flight, const struct image_start *image);
+void flight_add_image(struct flight *flight, const struct image_start *start);
 void flight_add_thread(struct flight *flight, const struct thread_start *thread);
 void flight_add_chunk(struct flight *flight, uint32_t thread,
                       const struct encoded_chunk *chunk); /* Copies it. */
-void flight_end_thread(struct flight *flight, uint32_t thread, uint64_t ticks);
+void flight_end_thread(struct flight *flight, uint32_t number, uint64_t ticks);
 
 struct writer;
 

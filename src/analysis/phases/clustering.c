@@ -10,8 +10,9 @@ enum { SEED = 493575226, STARTS = 5, MAX_ROUNDS = 100, MAX_SAMPLE = 2000 };
 /* The smallest k wins whose score is this far from the worst to the best. */
 #define BIC_THRESHOLD 0.9
 /* The likelihood grows without bound as the variance falls, and the intervals of one loop differ only in
- * where their edges cut it. A spread of a hundredth of an interval's instructions is taken to be none. */
-#define LEAST_VARIANCE (0.01 * 0.01 / 3)
+ * where their edges cut it. So a spread below this part of the vectors' length is taken to be none. It must
+ * be a part: the vectors of a program that runs many blocks are short. */
+#define LEAST_SPREAD 0.01
 
 struct problem {
     const struct point *points;
@@ -113,14 +114,16 @@ static double run_k_means(struct problem *problem, struct clustering *clustering
 /* The Bayesian information criterion of a mixture of spherical Gaussians with one variance. */
 static double score(const struct clustering *clustering, double distortion, size_t point_count)
 {
-    double total = 0, count = (double)point_count, likelihood = 0;
+    double total = 0, count = (double)point_count, likelihood = 0, length_squared = 0;
     for (unsigned i = 0; i < clustering->count; i++)
         total += clustering->centres[i].weight;
     for (unsigned i = 0; i < clustering->count; i++) {
         double share = clustering->centres[i].weight / total;
         likelihood += count * share * log(share);
+        length_squared += share * point_distance_squared(&clustering->centres[i], &(struct point){0});
     }
-    double variance = fmax(distortion / total / POINT_DIMENSIONS, LEAST_VARIANCE);
+    double variance =
+        fmax(distortion / total, LEAST_SPREAD * LEAST_SPREAD * length_squared) / POINT_DIMENSIONS;
     likelihood -= count * POINT_DIMENSIONS / 2 * (log(2 * G_PI * variance) + 1);
     return likelihood - clustering->count * (POINT_DIMENSIONS + 1.0) / 2 * log(count);
 }

@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { POINT_DIMENSIONS = 16, MAX_CLUSTERS = 100 };
+enum { POINT_DIMENSIONS = 32, MAX_CLUSTERS = 100 };
 
 struct point {
     double at[POINT_DIMENSIONS];
