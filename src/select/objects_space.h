@@ -62,6 +62,13 @@ static inline uint64_t object_end(const struct object *object)
 /* Takes the place of whatever the layer had there. */
 void object_space_put(struct object_space *space, enum layer layer, bool watched, uint64_t start,
                       uint64_t end, const struct object *object);
+
+static inline void object_space_add(struct object_space *space, enum layer layer, bool watched,
+                                    const struct object *object)
+{
+    object_space_put(space, layer, watched, object->address, object_end(object), object);
+}
+
 /* `layers` is of LAYER_BIT. */
 void object_space_erase(struct object_space *space, unsigned layers, uint64_t start, uint64_t end);
 /* In one layer. `watched` may be NULL. */
