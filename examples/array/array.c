@@ -17,7 +17,7 @@ static int *make_grid(void)
     return grid;
 }
 
-__attribute__((noinline)) long sum_column(const int *top, long rows)
+static __attribute__((noinline)) long sum_column(const int *top, long rows)
 {
     long sum = 0;
     for (long row = 0; row < rows; row++)

@@ -6,13 +6,13 @@ enum { ROUNDS = 20, KEYS = 1 << 14 };
 
 static unsigned keys[KEYS];
 
-__attribute__((noinline)) void fill(unsigned step)
+static __attribute__((noinline)) void fill(unsigned step)
 {
     for (unsigned i = 0; i < KEYS; i++)
         keys[i] = i * step;
 }
 
-__attribute__((noinline)) unsigned search(unsigned limit)
+static __attribute__((noinline)) unsigned search(unsigned limit)
 {
     unsigned found = 0;
     for (unsigned i = 0; i < KEYS; i++)

@@ -54,7 +54,7 @@ MAKER(make_forked, malloc(200))
 MAKER(make_shared, malloc(300))
 MAKER(make_threaded, malloc(400))
 
-static APART __attribute__((optimize("O2"))) char *make_by_jump(void)
+static APART OPTIMISED char *make_by_jump(void)
 {
     return malloc(500);
 }

@@ -4,13 +4,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#ifdef __clang__ /* It only lints these programs. */
+#define APART __attribute__((noinline))
+#define OPTIMISED
+#else
 #define APART __attribute__((noipa))
-
-#ifdef __cplusplus
-extern "C"
+#define OPTIMISED __attribute__((optimize("O2", "omit-frame-pointer")))
 #endif
-    APART __attribute__((optimize("O1", "omit-frame-pointer"))) void
-    poke(volatile void *address)
+
+static APART OPTIMISED __attribute__((unused)) void poke(volatile void *address)
 {
     *(volatile uint16_t *)address = 0;
 }
