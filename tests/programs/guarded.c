@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define FUNCTION __attribute__((noipa)) static
+#define FUNCTION __attribute__((noinline)) static
 
 static volatile int total;
 
