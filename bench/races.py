@@ -39,7 +39,7 @@ def races_time(bench: "Bench", name: str) -> list[float]:
 
 
 def races_memory(bench: "Bench", name: str) -> list[float]:
-    short, long = (process.peak_bytes(shortened(bench, name, percent), wrapper(bench)) for percent in (10, 100))
+    short, long = (process.peak_bytes(shortened(bench, name, share), wrapper(bench)) for share in (10, 100))
     return [short / 1e6, long / 1e6, long / short]
 
 
@@ -59,8 +59,8 @@ def labelled_cases(folder: Path) -> list[tuple[Path, str, bool]]:
     cases = []
     for source in LABELLED_SOURCES:
         program = folder / Path(source).stem
-        process.output_of("g++" if source.endswith(".cc") else "gcc", "-O1", "-g", "-D_GNU_SOURCE", "-pthread",
-                          *["-fopenmp"] * (source == "omp.c"), LABELLED / source, "-o", program)
+        process.output_of("g++" if source.endswith(".cc") else "gcc", "-O1", "-g", "-D_GNU_SOURCE",
+                          "-pthread", *["-fopenmp"] * (source == "omp.c"), LABELLED / source, "-o", program)
         for name, label in map(str.split, process.output_of(program).splitlines()):
             cases.append((program, name, label == "racy"))
     return cases

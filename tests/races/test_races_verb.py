@@ -99,11 +99,13 @@ def test_a_bad_suppression_file_stops_the_command(furrow, tmp_path, content, mes
     ("--no-stack", 1), ("--shared", 1), ("--kind read", 1),
 ])
 def test_filters_limit_only_the_report(furrow, trace_of, selection, count):
-    assert len(report_of(furrow, *selection.split(), trace_of("locks.c", "one_side_locked"))["races"]) == count
+    trace = trace_of("locks.c", "one_side_locked")
+    assert len(report_of(furrow, *selection.split(), trace)["races"]) == count
 
 
 def test_a_filter_does_not_hide_what_orders(furrow, trace_of):
-    assert report_of(furrow, "--watch", "shared", trace_of("atomics.c", "flag_locked_only_later"))["races"] == []
+    trace = trace_of("atomics.c", "flag_locked_only_later")
+    assert report_of(furrow, "--watch", "shared", trace)["races"] == []
 
 
 GAPS = [("locks.c", "mutex"), ("locks.c", "barrier"), ("locks.c", "semaphores"),

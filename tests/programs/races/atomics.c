@@ -107,16 +107,14 @@ RACY(volatile_flag) { run_pair(set_volatile, poll_volatile); }
 
 THREAD(work_until_stopped)
 {
-    atomic_store(&head, 1);
     do shared++; /* until_stopped */
     while (!LOAD(flag));
 }
 RACY(until_stopped)
 {
     pthread_t thread = start(work_until_stopped, 0);
-    while (!LOAD(head)) nap();
-    nap();
-    sink = shared; /* until_stopped */
+    while (shared < 300000) /* until_stopped */
+        nap();
     atomic_store(&flag, 1);
     pthread_join(thread, NULL);
 }
