@@ -53,6 +53,15 @@ const GOptionEntry *cache_settings_options(void)
     return entries;
 }
 
+const char *cache_settings_given(void)
+{
+    for (size_t i = 0; i < SETTINGS; i++) {
+        if (given[i])
+            return settings[i].name;
+    }
+    return config_path ? "config" : NULL;
+}
+
 static bool apply_geometry(struct cache_draft *draft, const struct setting *setting, const char *where,
                            char **parts)
 {

@@ -3,11 +3,14 @@
 
 #include <stdlib.h>
 
+#include "cli/cache.h"
+#include "cli/export_simulators.h"
 #include "cli/input.h"
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/phases.h"
+#include "cli/text.h"
 #include "cli/verbs.h"
 
 static bool end_reading(void *input)
@@ -58,9 +61,12 @@ static bool job_suits(const struct export_job *job, const struct export_format *
         {"--interval", EXPORT_PHASES, job->options.interval},
         {"--max-phases", EXPORT_PHASES, job->options.max_phases},
     };
+    unsigned suitable = format->options | (job->options.simpoints ? EXPORT_PHASES : 0);
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        if (options[i].is_given && !(format->options & options[i].option)) {
-            message_error("%s does not apply to --format %s", options[i].name, format->name);
+        if (options[i].is_given && !(suitable & options[i].option)) {
+            bool could = options[i].option == EXPORT_PHASES && (format->options & EXPORT_SIMPOINTS);
+            message_error("%s does not apply to --format %s%s", options[i].name, format->name,
+                          could ? " without --simpoints" : "");
             return false;
         }
     }
@@ -75,15 +81,16 @@ static int export(struct export_job job, const struct export_format *format, cha
     struct input input;
     const struct question question = {.verb = "export",
                                       .detail = format->detail,
-                                      .needs_file = format->needs_file,
+                                      .needs_file = format->needs_file || job.options.simpoints,
                                       .only_instructions = format->detail == DETAIL_FLOW};
     if (!job_suits(&job, format) || !input_open(&input, &question, operands))
         return EXIT_ERROR;
-    const struct export_host host = {end_reading,   open_file,       write_file,   close_file,
-                                     message_error, message_warning, message_note, &input};
+    const struct export_host host = {end_reading,     open_file,    write_file, close_file,     message_error,
+                                     message_warning, message_note, &input,     text_shell_word};
     job.selection = input.selection;
     job.criteria = input.criteria;
     job.host = &host;
+    job.format = format;
     return input_close(&input, format->write(&job) ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
@@ -112,9 +119,14 @@ int verb_export(int argc, char **argv)
     const struct verb_syntax syntax = {
         .usage = "--format NAME [SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
         .about = about,
-        .example = "furrow export --format bolt -o app.pa -- ./app input\n"
+        .example = "furrow export --format champsim --simpoints -o app.champsim.xz trace.furrow\n"
+                   "furrow export --format dramsim3 --llc 8M,16,64 -o app.dramsim3 -- ./app input\n"
+                   "furrow export --format bolt -o app.pa -- ./app input\n"
                    "furrow export --format llvm-profgen --module 'libz*' -o %e.txt trace.furrow",
-        .groups = {{"For --format simpoint", phases_options}, {"Options", entries}},
+        .groups = {{"For simulators", export_simulator_options},
+                   {"For --simpoints and --format simpoint", phases_options},
+                   {"The caches before a DRAM simulator", cache_settings_options()},
+                   {"Options", entries}},
         .takes_input = true,
         .error_status = EXIT_ERROR,
     };
@@ -123,5 +135,6 @@ int verb_export(int argc, char **argv)
     struct export_job job = {.pattern = pattern ? pattern : "-", .options = {.module_globs = module_globs}};
     if (!phases_options_read(&job.options.interval, &job.options.max_phases))
         return EXIT_ERROR;
-    return format ? export(job, format, operands) : EXIT_ERROR;
+    return format && export_simulator_options_read(format, &job.options) ? export(job, format, operands)
+                                                                         : EXIT_ERROR;
 }

@@ -6,15 +6,26 @@
 #ifndef FURROW_EXPORT_EXPORT_H
 #define FURROW_EXPORT_EXPORT_H
 
+#include "analysis/cache/config.h"
 #include "select/selection.h"
 
 /* Each format takes only some of the options. */
-enum export_option { EXPORT_MODULES = 1, EXPORT_PHASES = 2 };
+enum export_option {
+    EXPORT_MODULES = 1,
+    EXPORT_PHASES = 2,
+    EXPORT_SIMPOINTS = 4,
+    EXPORT_CACHES = 8,
+    EXPORT_CLOCK = 16
+};
 
 struct export_options {
     char **module_globs;
     uint64_t interval; /* This and the next are 0 for the usual. */
     unsigned max_phases;
+    uint64_t ipc; /* Instructions in a memory clock; 0 for the usual. */
+    bool simpoints, has_simpoint_warmup;
+    uint64_t simpoint_warmup, warm_first;
+    struct cache_config hierarchy;
 };
 
 /* What the caller does for a format. It reports its own failures. */
@@ -27,6 +38,7 @@ struct export_host {
     void (*warning)(const char *format, ...) G_GNUC_PRINTF(1, 2);
     void (*note)(const char *format, ...) G_GNUC_PRINTF(1, 2);
     void *context;
+    char *(*shell_word)(const char *word); /* Quoted if need be. The caller frees it. */
 };
 
 struct export_job {
@@ -35,15 +47,17 @@ struct export_job {
     const char *pattern; /* Of -o. */
     struct export_options options;
     const struct export_host *host;
+    const struct export_format *format;
 };
 
 struct export_format {
     const char *name, *summary;
     /* False if it failed, and the host has been told why. */
     bool (*write)(const struct export_job *job);
-    enum detail detail; /* What it needs of a trace. */
-    unsigned options;   /* Of enum export_option. */
-    bool needs_file;    /* It reads twice, so a live trace will not do. */
+    enum detail detail;                /* What it needs of a trace. */
+    unsigned options;                  /* Of enum export_option. */
+    bool needs_file;                   /* It reads twice, so a live trace will not do. */
+    const struct simulator *simulator; /* For export_simulator. */
 };
 
 extern const struct export_format export_formats[]; /* Ends with a NULL name. */
@@ -66,6 +80,7 @@ char *export_name(const struct export_job *job, struct export_stream stream);
 /* Writes a whole file. */
 bool export_save(const struct export_job *job, const char *name, const GString *contents);
 
+bool export_simulator(const struct export_job *job);
 bool export_bolt(const struct export_job *job);
 bool export_llvm_profgen(const struct export_job *job);
 bool export_simpoint(const struct export_job *job);

@@ -72,6 +72,7 @@ struct memory_request {
     uint64_t address; /* Flat, as in references.h. */
     uint32_t size_bytes;
     bool is_write, is_warmup;
+    bool is_kept; /* The filters keep that access; for a write-back, the one that made the line dirty. */
 };
 
 struct cache_job {

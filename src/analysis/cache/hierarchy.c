@@ -24,7 +24,7 @@ void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t address, uint6
         hierarchy->job.on_memory(hierarchy->job.context,
                                  &(struct memory_request){hierarchy->piece, hierarchy->access.instr, address,
                                                           (uint32_t)size_bytes, is_write,
-                                                          hierarchy->is_warmup});
+                                                          hierarchy->is_warmup, row != ROW_UNREPORTED});
 }
 
 /* Returns whether the data stays here. The line may move to another way. */

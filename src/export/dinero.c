@@ -1,0 +1,80 @@
+/* dinero.c: Dinero IV's two text formats. All numbers are hex, the size too.
+ *
+ *     w 7ffc0000aff8 10      extended: a 16-byte write
+ *     1 7ffc0000aff8         din: it takes the aligned 4 bytes there */
+#include "cli/digits.h"
+#include "export/simulator.h"
+
+enum { EXTENDED, DIN };
+enum { LOST_SIZES };
+enum { MAX_SIZE_BYTES = 0xffff, PART_BYTES = 0x8000, DIN_BYTES = 4 };
+
+/* A prefetch is a read that prefetches nothing itself. A flush is a copy-back, and then an invalidation. */
+enum { INVALIDATE = ACCESS_KINDS };
+static const char labels[][ACCESS_KINDS + 2] = {[EXTENDED] = "irwmcv", [DIN] = "201345"};
+
+static inline void write_line(struct stream *stream, unsigned variant, unsigned kind, uint64_t address,
+                              uint32_t size_bytes)
+{
+    char *at = stream_room(stream);
+    *at++ = labels[variant][kind];
+    *at++ = ' ';
+    at = put_hex(at, address, 1);
+    if (variant == EXTENDED) {
+        *at++ = ' ';
+        if (size_bytes < 16)
+            *at++ = "0123456789abcdef"[size_bytes];
+        else
+            at = put_hex(at, size_bytes, 1);
+    }
+    stream_end_line(stream, at);
+}
+
+static void feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+                 G_GNUC_UNUSED uint64_t warm)
+{
+    unsigned variant = simulation->simulator->variant;
+    struct references walk = {.piece = piece};
+    for (struct reference next; references_next(&walk, &next);) {
+        if (!next.kept || next.size == 0) /* To Dinero, no bytes are the whole cache. */
+            continue;
+        if (variant == DIN)
+            simulation->losses[LOST_SIZES] += next.address % DIN_BYTES + next.size > DIN_BYTES;
+        for (; variant == EXTENDED && next.size > MAX_SIZE_BYTES;
+             next.size -= PART_BYTES, next.address += PART_BYTES)
+            write_line(stream, variant, next.kind, next.address, PART_BYTES);
+        write_line(stream, variant, next.kind, next.address, next.size);
+        if (next.kind == ACCESS_FLUSH)
+            write_line(stream, variant, INVALIDATE, next.address, next.size);
+    }
+}
+
+static char *command(const struct simulation *simulation, const struct stream *stream)
+{
+    g_autofree char *word = stream_word(stream, false);
+    g_autofree char *dinero = g_strdup_printf("dineroIV -informat %c -l1-isize 32k -l1-ibsize 64 -l1-iassoc "
+                                              "8 -l1-dsize 32k -l1-dbsize 64 -l1-dassoc 8",
+                                              simulation->simulator->variant == DIN ? 'd' : 'D');
+    if (stream->packing == PACKING_NONE)
+        return g_strdup_printf("%s < %s", dinero, word);
+    return g_strdup_printf("%s -dc %s | %s", packers[stream->packing].program, word, dinero);
+}
+
+const struct simulator dinero_extended = {
+    .ending = ".xdin",
+    .parting = ONE_ADDRESS_SPACE,
+    .wants = SCAN_IN_TIME_ORDER,
+    .variant = EXTENDED,
+    .feed = feed,
+    .command = command,
+};
+
+const struct simulator dinero_din = {
+    .ending = ".din",
+    .parting = ONE_ADDRESS_SPACE,
+    .wants = SCAN_IN_TIME_ORDER,
+    .variant = DIN,
+    .losses = {"records that reach past the aligned 4 bytes that this format takes them for"},
+    .feed = feed,
+    .command = command,
+};

@@ -1,0 +1,88 @@
+/* hybrid_cache.c: the input of gvaumour/cache-simulator.
+ *
+ *     #!0x7ffc0000aff8 2 8 0 0x401132      address, kind, size, thread, pc
+ *
+ * In a file whose name ends in .txt a record is a line. In any other it is padded with NULs to a slot, and a
+ * newline would spoil its pc. */
+#include "cli/digits.h"
+#include "export/simulator.h"
+
+enum { LOST_HINTS, LOST_LONG, LINE_CROSSINGS };
+enum { SLOT_BYTES = 50, LINE_BYTES = 64 };
+
+/* A stream's state is a map64, from a thread to one more than its number in the file. */
+static uint64_t number_thread(struct map64 *numbers, uint32_t thread)
+{
+    uint64_t *number = map64_at(numbers, thread);
+    if (!*number)
+        *number = numbers->count;
+    return *number - 1;
+}
+
+static char *put_record(char *at, const struct reference *reference, uint64_t thread)
+{
+    at = put_address(stpcpy(at, "#!"), reference->address);
+    *at++ = ' ';
+    *at++ = (char)('0' + reference->kind); /* Its numbers are ours. */
+    *at++ = ' ';
+    at = put_decimal(at, reference->size);
+    *at++ = ' ';
+    at = put_decimal(at, thread);
+    *at++ = ' ';
+    return put_address(at, reference->pc);
+}
+
+static void feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+                 G_GNUC_UNUSED uint64_t warm)
+{
+    const char *pattern = simulation->job->pattern;
+    bool is_text = g_str_has_suffix(pattern, ".txt") || strcmp(pattern, "-") == 0;
+    uint64_t thread = number_thread(stream->state, piece->thread);
+    struct references walk = {.piece = piece};
+    for (struct reference next; references_next(&walk, &next);) {
+        if (!next.kept || next.size == 0)
+            continue;
+        if (next.kind > ACCESS_WRITE) {
+            simulation->losses[LOST_HINTS]++;
+            continue;
+        }
+        simulation->losses[LINE_CROSSINGS] += next.address % LINE_BYTES + next.size > LINE_BYTES;
+        char *start = stream_room(stream), *end = put_record(start, &next, thread);
+        if (is_text) {
+            stream_end_line(stream, end);
+        } else if (end - start < SLOT_BYTES) {
+            memset(end, 0, SLOT_BYTES);
+            stream->at = start + SLOT_BYTES;
+            stream->records++;
+        } else {
+            simulation->losses[LOST_LONG]++;
+        }
+    }
+}
+
+static void finish(G_GNUC_UNUSED struct simulation *simulation, struct stream *stream)
+{
+    map64_clear(stream->state);
+}
+
+/* With more cores it aborts at the first line that two of them touch. */
+static char *command(G_GNUC_UNUSED const struct simulation *simulation, const struct stream *stream)
+{
+    g_autofree char *word = stream_word(stream, false);
+    return g_strconcat("roeval -n 1 ", word, strcmp(stream->name, "-") == 0 ? ".txt" : "", NULL);
+}
+
+const struct simulator hybrid_cache = {
+    .ending = ".out",
+    .parting = ONE_ADDRESS_SPACE,
+    .wants = SCAN_IN_TIME_ORDER,
+    .unreadable = 1 << PACKING_XZ | 1 << PACKING_ZSTD,
+    .gzip_ending = ".out",
+    .losses = {"prefetches and flushes left out",
+               "records left out, too long for a slot (a .txt file holds them)",
+               "records that cross a 64-byte line, of which this simulator sees only the first"},
+    .stream_state_bytes = sizeof(struct map64),
+    .finish = finish,
+    .feed = feed,
+    .command = command,
+};
