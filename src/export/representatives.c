@@ -28,6 +28,7 @@ static void take_piece(struct simulation *simulation, const struct stretch_of_ph
     if (is_between || piece.thread != stretch->thread || !has_window(simulation->job->criteria, piece.window))
         return;
     piece.window = stretch->phase;
+    piece.after_gap &= piece.instr != stretch->from; /* The warm-up leads up to it. */
     piece.warmup |= stretch->is_warmup;
     simulation_take(simulation, &piece);
 }
