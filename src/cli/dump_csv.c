@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cli/digits.h"
 #include "cli/dump.h"
+#include "export/digits.h"
 
 /* Text that many lines share. Copying all of `text` is quicker than copying `length` bytes. */
 struct phrase {

@@ -4,8 +4,8 @@
  *      L 00402000,4      a load; S is a store, and M a load and then a store of the same bytes
  *
  * A load is held back for one row, to see whether it is the first half of an M. */
-#include "cli/digits.h"
 #include "cli/dump.h"
+#include "export/digits.h"
 
 static void put_line(struct output *output, const char prefix[static 3], const struct row *row)
 {

@@ -8,10 +8,10 @@
  * instruction instead. */
 #include <inttypes.h>
 
-#include "cli/digits.h"
 #include "cli/dump.h"
 #include "cli/dump_events.h"
 #include "cli/text.h"
+#include "export/digits.h"
 
 enum { TID_COLUMNS = 9, INSTR_COLUMNS = 12, KIND_COLUMNS = 9, ADDRESS_COLUMNS = 16, SIZE_COLUMNS = 5 };
 

@@ -4,8 +4,8 @@
 
 #include <Zydis/Zydis.h>
 
-#include "cli/digits.h"
 #include "cli/text.h"
+#include "export/digits.h"
 #include "symbols/locator.h"
 
 enum {

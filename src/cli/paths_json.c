@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "analysis/paths/strata.h"
-#include "cli/digits.h"
 #include "cli/json.h"
 #include "cli/listing.h"
 #include "cli/paths_print.h"
+#include "export/digits.h"
 
 void paths_json_pass(struct paths_result *result, const struct path_pass *pass)
 {

@@ -3,11 +3,11 @@
 #include <string.h>
 
 #include "analysis/paths/strata.h"
-#include "cli/digits.h"
 #include "cli/listing.h"
 #include "cli/paths_print.h"
 #include "cli/table.h"
 #include "cli/units.h"
+#include "export/digits.h"
 
 enum { TID_COLUMNS = 9, INSTR_COLUMNS = 14, PATH_COLUMNS = 9, LABEL_COLUMNS = 13, LINE_COLUMNS = 100 };
 

@@ -2,7 +2,7 @@
  *
  *     w 7ffc0000aff8 10      extended: a 16-byte write
  *     1 7ffc0000aff8         din: it takes the aligned 4 bytes there */
-#include "cli/digits.h"
+#include "export/digits.h"
 #include "export/simulator.h"
 
 enum { EXTENDED, DIN };

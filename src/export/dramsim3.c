@@ -5,7 +5,7 @@
  * The clock goes by instructions, since times in a trace are those of a program that is being recorded. */
 #include <inttypes.h>
 
-#include "cli/digits.h"
+#include "export/digits.h"
 #include "export/dram.h"
 
 /* A guess at how long a request keeps the memory busy, and how long the last takes. */

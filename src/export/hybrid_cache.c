@@ -4,7 +4,7 @@
  *
  * In a file whose name ends in .txt a record is a line. In any other it is padded with NULs to a slot, and a
  * newline would spoil its pc. */
-#include "cli/digits.h"
+#include "export/digits.h"
 #include "export/simulator.h"
 
 enum { LOST_HINTS, LOST_LONG, LINE_CROSSINGS };

@@ -8,7 +8,7 @@
  * Bubbles are the instructions since the previous line that made no request. */
 #include <inttypes.h>
 
-#include "cli/digits.h"
+#include "export/digits.h"
 #include "export/dram.h"
 
 enum { MEMORY_2, MEMORY_1, PROCESSOR_2, PROCESSOR_1, CACHED_1 };

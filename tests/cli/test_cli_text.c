@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "cli/digits.h"
 #include "cli/text.h"
 #include "cli/units.h"
+#include "export/digits.h"
 
 struct reading {
     const char *text;

@@ -2,8 +2,8 @@
  *
  * Each function writes at `at`, adds no NUL, and returns the end. To work without a loop over digits, it may
  * scribble on up to 16 bytes past that end. */
-#ifndef FURROW_CLI_DIGITS_H
-#define FURROW_CLI_DIGITS_H
+#ifndef FURROW_EXPORT_DIGITS_H
+#define FURROW_EXPORT_DIGITS_H
 
 #include <glib.h>
 #include <stdint.h>
