@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 
-from . import caches, coverage, live, objects, paths, phases, process, races, scan, tools, workloads
+from . import (caches, coverage, live, objects, paths, phases, process, races, scan, simulators, tools,
+               workloads)
 from .table import Column, Row, render
 
 READ_INSTRUCTIONS = 500_000_000
@@ -196,6 +197,6 @@ def memory_section(bench: Bench) -> str:
 SECTIONS = {"record": record_section, "others": others_section, "read": read_section, "seek": seek_section,
             "races": races.section, "race-scores": races.scores_section,
             "memory": memory_section, "scan": scan.section, "live": live.section,
-            "coverage": coverage.section, "caches": caches.section,
+            "coverage": coverage.section, "caches": caches.section, "simulators": simulators.section,
             "objects": objects.section, "paths": paths.section,
             "phases": phases.section}

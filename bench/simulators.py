@@ -4,7 +4,7 @@ import time
 from statistics import geometric_mean, median
 from typing import TYPE_CHECKING
 
-from . import process, workloads
+from . import process
 from .table import Column
 
 if TYPE_CHECKING:

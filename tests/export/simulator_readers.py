@@ -33,7 +33,8 @@ def unpack(path):
 
 
 def champsim(path):
-    return [Record(*fields[:3], *(list(filter(None, fields[a:b])) for a, b in [(3, 5), (5, 9), (9, 11), (11, 15)]))
+    lists = [slice(3, 5), slice(5, 9), slice(9, 11), slice(11, 15)]
+    return [Record(*fields[:3], *(list(filter(None, fields[slots])) for slots in lists))
             for fields in struct.iter_unpack("<QBB2B4B2Q4Q", unpack(path))]
 
 
@@ -104,7 +105,7 @@ def processor_lines(text):
 
 
 def misses(rows, lines, kept=lambda row: True):
-    """(instr, line's address, is a write) for what leaves two fully associative LRU caches, of code and data."""
+    """(instr, address, is a write) for what leaves two fully associative LRU caches, of code and data."""
     caches = {True: OrderedDict(), False: OrderedDict()}  # From a line to the row that dirtied it.
     for row in rows:
         cache = caches[row.kind == "fetch"]

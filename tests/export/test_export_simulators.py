@@ -56,6 +56,10 @@ def count_of(result, what):
     return int(match[1]) if match else 0
 
 
+def tiny_requests(rows, **options):
+    return [request[1:] for request in readers.renumbered(readers.misses(rows, 16, **options))]
+
+
 def closing_command(result):
     last = result.stderr.splitlines()[-1]
     assert last.startswith("furrow: run: ")
@@ -75,13 +79,15 @@ def test_champsim_holds_each_instruction(export, hard, name):
 
 
 def test_champsim_registers(export, hard, program, run):
-    places = {name: int(address, 16) for address, _, name in map(str.split, run(["nm", program]).stdout.splitlines())}
+    symbols = map(str.split, run(["nm", program]).stdout.splitlines())
+    places = {name: int(address, 16) for address, _, name in symbols}
     result = export("champsim", "a", hard.trace)
     records = readers.champsim(result.path)
     by_pc = {record.pc: record for record in records}
     for label, kind, written, read in [
-            ("near_store", None, [], [7, 10]), ("wide_store", None, [], [7, 35]), ("modify", None, [25], [5, 7, 9]),
-            ("long_nop", None, [], []), ("push", None, [6], [6, 18]), ("pop", None, [6, 18], [6]),
+            ("near_store", None, [], [7, 10]), ("wide_store", None, [], [7, 35]),
+            ("modify", None, [25], [5, 7, 9]), ("long_nop", None, [], []),
+            ("push", None, [6], [6, 18]), ("pop", None, [6, 18], [6]),
             ("multiply", None, [10, 25], [10, 12]), ("loop", "conditional", [9, 26], [9, 26]),
             ("counter_branch", "conditional", [26], [9, 26]), ("taken", "conditional", [26], [25, 26]),
             ("jump", "jump", [26], []), ("register_jump", "indirect jump", [26], [8]),
@@ -126,16 +132,15 @@ def test_champsim_of_threads(export, furrow, recorded, program):
 
 
 def test_windows_and_warmup(export, furrow, recorded, program):
-    run = recorded([program], ["--skip", "200", "--warmup", "300", "--run", "600", "--rest", "100", "--repeat", "3"])
+    run = recorded([program], "--skip 200 --warmup 300 --run 600 --rest 100 --repeat 3".split())
     result = export("champsim", "w%w", run.trace)
     for window in range(3):
         rows = [row for row in run.rows if row.window == window]
         assert readers.champsim_instructions(furrow.folder / f"w{window}") == readers.instructions(rows)
-    assert closing_command(result)[1:] == ["--warmup-instructions", "300", "--simulation-instructions", "599", "w2"]
+    assert closing_command(result)[1:] == "--warmup-instructions 300 --simulation-instructions 599 w2".split()
     assert count_of(export("dinero", "d", run.trace), "instructions of warm-up") == 900
     result = export("ramulator", "r", *TINY_CACHES, run.trace)
-    expected = readers.renumbered(readers.misses(run.rows, 16))
-    assert readers.memory_requests("ramulator", result.path.read_text()) == [request[1:] for request in expected]
+    assert readers.memory_requests("ramulator", result.path.read_text()) == tiny_requests(run.rows)
 
 
 @pytest.mark.parametrize("name", ["champsim", "hybrid-cache"])
@@ -156,7 +161,7 @@ def test_champsim_filters(export, furrow, recorded, program):
         [(pc, written, []) for pc, written, _ in readers.instructions(rows)]
 
 
-@pytest.mark.parametrize("selection", [[], ["--kind", "write"], ["--from", "25", "--count", "40"], ["--no-stack"]])
+@pytest.mark.parametrize("selection", [[], ["--kind", "write"], ["--from=25", "--count=40"], ["--no-stack"]])
 def test_dinero(export, furrow, hard, selection):
     rows = furrow.rows(hard.trace, *selection) if selection else hard.rows
     letters = {"fetch": "i", "read": "r", "write": "w", "prefetch": "m", "flush": "cv"}
@@ -173,8 +178,8 @@ def test_dinero(export, furrow, hard, selection):
 def test_processes_get_files_of_their_own(export, furrow, recorded, program):
     run = recorded([program, "child", "process"])
     export("dinero-din", "a.din", "--kind", "write", run.trace)
-    expected = ["".join(f"1 {row.address:x}\n" for row in run.rows if row.kind == "write" and row.image == image)
-                for image in (0, 1)]
+    writes = [row for row in run.rows if row.kind == "write"]
+    expected = ["".join(f"1 {row.address:x}\n" for row in writes if row.image == image) for image in (0, 1)]
     assert [(furrow.folder / name).read_text() for name in ("a.din", "a-2.din")] == expected
 
 
@@ -182,7 +187,8 @@ def test_processes_get_files_of_their_own(export, furrow, recorded, program):
 def test_hybrid_cache(export, hard, name):
     result = export("hybrid-cache", name, hard.trace)
     assert (result.path.read_bytes()[:2] == b"\x1f\x8b") == name.endswith(("out", "gz"))
-    assert readers.hybrid_cache(result.path) == [(row.address, row.kind, row.size, 0, row.pc) for row in hard.rows
+    assert readers.hybrid_cache(result.path) == [(row.address, row.kind, row.size, 0, row.pc)
+                                                 for row in hard.rows
                                                  if row.kind not in ("prefetch", "flush")]
     assert count_of(result, "prefetches and flushes") == 2
     assert closing_command(result) == ["roeval", "-n", "1", name]
@@ -192,24 +198,26 @@ def test_hybrid_cache_numbers_threads(export, recorded, program):
     run = recorded([program, "thread"])
     records = readers.hybrid_cache(export("hybrid-cache", "a.txt", "--kind", "write", run.trace).path)
     tids = {row.tid for row in run.rows}
-    assert sorted([record[0] for record in records if record[3] == number] for number in range(len(tids))) == \
-        sorted([row.address for row in run.rows if row.tid == tid and row.kind == "write"] for tid in tids)
+    found = [[record[0] for record in records if record[3] == number] for number in range(len(tids))]
+    expected = [[row.address for row in run.rows if row.tid == tid and row.kind == "write"] for tid in tids]
+    assert sorted(found) == sorted(expected)
 
 
 @pytest.mark.parametrize("name", MEMORY_FORMATS)
 @pytest.mark.parametrize("kinds", ["fetch,read,write", "write"])
 def test_memory_requests(export, hard, name, kinds):
     selection = ["--kind", kinds] if kinds == "write" else []
-    expected = readers.renumbered(readers.misses(hard.rows, 16, lambda row: row.kind in kinds))
+    expected = tiny_requests(hard.rows, kept=lambda row: row.kind in kinds)
     result = export(name, "a", *TINY_CACHES, *selection, hard.trace)
-    assert readers.memory_requests(name, result.path.read_text()) == [request[1:] for request in expected]
+    assert readers.memory_requests(name, result.path.read_text()) == expected
 
 
 def test_requests_are_those_that_cache_counts(export, furrow, recorded, program):
-    options = ["--l1d", "1K,2,64", "--l2", "2K,2,64", "--llc", "8K,4,64", "--prefetch", "next-line", "--warm-first",
-               "300", recorded([program, "thread"]).trace]
+    options = ["--l1d", "1K,2,64", "--l2", "2K,2,64", "--llc", "8K,4,64", "--prefetch", "next-line",
+               "--warm-first", "300", recorded([program, "thread"]).trace]
     counts = json.loads(furrow("cache", "--json", *options).stdout)
-    writes = [writes for _, writes in readers.memory_requests("ramulator", export("ramulator", "-", *options).stdout)]
+    requests = readers.memory_requests("ramulator", export("ramulator", "-", *options).stdout)
+    writes = [is_write for _, is_write in requests]
     assert (writes.count(False), writes.count(True)) == (counts["memory_reads"], counts["memory_writes"])
 
 
@@ -220,7 +228,8 @@ def test_dramsim3_cycles(export, hard):
         cycles.append(max(cycles[-1] + 1, (instr + 1) // 3))
     assert [int(line.split()[2]) for line in readers.unpack(result.path).splitlines()] == cycles[1:]
     command = closing_command(result)
-    assert command[:3] == ["gzip", "-dk", "a.gz"] and command[-2:] == ["-t", "a"] and int(command[-3]) > cycles[-1]
+    assert command[:3] == ["gzip", "-dk", "a.gz"] and command[-2:] == ["-t", "a"]
+    assert int(command[-3]) > cycles[-1]
 
 
 def bubbles_before(numbers):
@@ -233,8 +242,10 @@ def test_processor_misses(export, hard, name):
     result = export(name, "a", *TINY_CACHES, hard.trace)
     lines = readers.processor_lines(result.path.read_text())
     assert [line[1] for line in lines] == [address for _, address, writes in expected if not writes]
-    assert [line[2] for line in lines if line[2] is not None] == [address for _, address, writes in expected if writes]
-    assert [line[0] for line in lines] == bubbles_before([instr for instr, _, writes in expected if not writes])
+    assert [line[2] for line in lines if line[2] is not None] == \
+        [address for _, address, writes in expected if writes]
+    assert [line[0] for line in lines] == \
+        bubbles_before([instr for instr, _, writes in expected if not writes])
     assert str(sum(line[0] + 1 for line in lines)) in closing_command(result)[-1]
 
 
@@ -253,7 +264,8 @@ def test_raw_accesses(export, hard):
     expected = readers.renumbered((row.instr, row.address, row.kind == "write") for row in hard.rows
                                   if row.kind in ("read", "write"))
     lines = readers.fields(export("ramulator1-raw", "-", hard.trace).stdout, r"(\d+) 0x([0-9a-f]+) ([RW])")
-    assert [(int(address, 16), kind == "W") for _, address, kind in lines] == [request[1:] for request in expected]
+    assert [(int(address, 16), kind == "W") for _, address, kind in lines] == \
+        [request[1:] for request in expected]
     assert [int(line[0]) for line in lines] == bubbles_before([request[0] for request in expected])
 
 
@@ -294,9 +306,10 @@ def test_simpoints_warm_the_caches(export, furrow, hard):
     export("ramulator", ".", "--simpoints", "--interval", "250", *TINY_CACHES, hard.trace)
     for entry in csv.DictReader((furrow.folder / "simulated.simpoints.csv").read_text().splitlines()):
         first, count, warm = (int(entry[key]) for key in ("from", "instructions", "warmup_instructions"))
-        rows = [row._replace(warmup=row.instr < first) for row in hard.rows if -warm <= row.instr - first < count]
-        found = entry["file"] and readers.memory_requests("ramulator", (furrow.folder / entry["file"]).read_text())
-        assert list(found) == [request[1:] for request in readers.renumbered(readers.misses(rows, 16))]
+        rows = [row._replace(warmup=row.instr < first) for row in hard.rows
+                if -warm <= row.instr - first < count]
+        text = entry["file"] and (furrow.folder / entry["file"]).read_text()
+        assert (readers.memory_requests("ramulator", text) if text else []) == tiny_requests(rows)
 
 
 def test_commands(export, furrow, hard, program):
@@ -305,12 +318,14 @@ def test_commands(export, furrow, hard, program):
         [row.pc for row in hard.rows if row.kind == "fetch"]
     export("champsim", "p%w.xz", "--simpoints", "--", program)
     weights = (furrow.folder / "p.weights").read_text().split()[::2]
-    assert sum(map(float, weights)) == pytest.approx(1) and len(list(furrow.folder.glob("p*.xz"))) == len(weights)
+    assert sum(map(float, weights)) == pytest.approx(1)
+    assert len(list(furrow.folder.glob("p*.xz"))) == len(weights)
 
 
 def test_zstd(export, hard):
     packed = export("dinero", "a.zst", hard.trace).path.read_bytes()
-    assert packed[:4] == b"\x28\xb5\x2f\xfd" and len(packed) < len(export("dinero", "-", hard.trace).stdout) / 2
+    assert packed[:4] == b"\x28\xb5\x2f\xfd"
+    assert len(packed) < len(export("dinero", "-", hard.trace).stdout) / 2
 
 
 @pytest.mark.parametrize("name, output, options, cause", [
