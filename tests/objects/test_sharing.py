@@ -38,7 +38,7 @@ def test_true_and_false(furrow, trace):
 
 def test_who_and_where(furrow, trace):
     found = {line["object"]: line for line in lines(furrow, trace)}
-    _, first, second = (thread["tid"] for thread in furrow.info(trace)["processes"][0]["threads"])
+    first, second = (row.tid for row in furrow.rows(trace, "--watch", "neighbours", "--kind", "write")[:2])
     place = ("count", str(SOURCE), line_of("The neighbours' line"))
     assert [(user["tid"], user["kind"], user["offset"], user["size"], user["transfers"],
              (user["function"], user["file"], user["line"])) for user in found["neighbours"]["accesses"]] == [

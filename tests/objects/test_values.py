@@ -60,8 +60,9 @@ def test_selections(furrow, sampled):
     inside = profile(furrow, "--function", "scale", trace)
     assert {name: site["samples"] for name, site in inside.items()} == {
         name: 30 for name in ["inner", "scale:result", *(f"scale:arg{i}" for i in range(6))]}
-    tid = furrow.info(trace)["processes"][0]["threads"][2]["tid"]
-    assert top(profile(furrow, "--tid", tid, trace)["threaded"]) == [(1, 100)]
+    workers = furrow.info(trace)["processes"][0]["threads"][1:]
+    assert sorted(top(profile(furrow, "--tid", worker["tid"], trace)["threaded"]) for worker in workers) == [
+        [(0, 100)], [(1, 100)]]
     assert len(profile(furrow, "--top", "0", trace)["signed"]["top"]) == 1000
     assert len(profile(furrow, trace)["signed"]["top"]) == 10
     assert "no marker, probe or capture" in furrow("values", "--count", "10", trace, status=2).stderr
