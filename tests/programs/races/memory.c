@@ -112,7 +112,7 @@ THREAD(copy)
 {
     char own[100];
     memcpy(own, text + 90, hundred); /* memset_and_memcpy */
-    sink = own[id];
+    sink = (unsigned char)own[id];
 }
 RACY(memset_and_memcpy) { run_pair(fill, copy); }
 THREAD(fill_own_part) { memset(text + id * hundred, 'x', hundred); }
@@ -122,8 +122,9 @@ THREAD(use_own_string)
     char *own = text + id * 7, copied[8];
     TIMES (20) {
         snprintf(own, 7, "%d", turn);
-        sink = (long)strlen(own) + strcmp(own, "13") + !strchr(own, '7') + !memchr(own, '3', hundred / 20);
-        sink = *strcpy(copied, own) + !strrchr(own, '1') + memcmp(own, copied, hundred / 50);
+        sink = (long)strlen(own) + (strcmp(own, "13") == 0) + !strchr(own, '7') +
+               !memchr(own, '3', hundred / 20);
+        sink = *strcpy(copied, own) + !strrchr(own, '1') + (memcmp(own, copied, hundred / 50) == 0);
     }
 }
 CLEAN(neighbouring_strings) { run_many(8, use_own_string); }
