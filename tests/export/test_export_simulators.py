@@ -73,7 +73,7 @@ def test_champsim_holds_each_instruction(export, hard, name):
     assert readers.champsim_instructions(result.path) == expected
     assert count_of(result, "addresses left out") == 2 * 2500 - 6
     assert count_of(result, "prefetches and flushes") == 2
-    assert count_of(result, "taken branches") == 0
+    assert count_of(result, "taken branches with a false target") == 1
     assert closing_command(result) == ["champsim", "--warmup-instructions", "0", "--simulation-instructions",
                                        str(len(expected) - 1), name]
 

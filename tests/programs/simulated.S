@@ -74,6 +74,14 @@ stack_call:         call *(%rsp)
     jnz 1b
     call sweep
 
+    mov $13, %eax /* rt_sigaction, for SIGSEGV */
+    mov $11, %edi
+    lea action(%rip), %rsi
+    xor %edx, %edx
+    mov $8, %r10d
+    syscall
+    jmp *%rdx /* What runs next is not its target. */
+handler:
     mov $60, %eax /* exit */
     xor %edi, %edi
     syscall
@@ -103,5 +111,6 @@ system_call:        syscall
     .data
 after_table_jump:   .quad .Lafter_table_jump
 function:           .quad return
+action:             .quad handler, 0x04000000, handler, 0 /* SA_RESTORER */
 
     .section .note.GNU-stack, "", @progbits
