@@ -3,10 +3,11 @@
 
 #include <inttypes.h>
 
-#include "cli/syscall_names.h"
 #include "cli/text.h"
 #include "symbols/locator.h"
 #include "trace/sync_calls.h"
+#include "trace/syscall_names.h"
+#include "trace/words.h"
 
 enum { CALL_ARGUMENTS = 6, MAX_ERRNO = 4095, MAX_SHOWN_IN_DECIMAL = 65535 };
 
@@ -123,17 +124,11 @@ static void describe_spawn(const struct line *line)
 static void describe_allocation(const struct line *line)
 {
     enum { ADDRESS, SIZE, ALLOCATOR, RETURN_PC };
-    static const char *const allocators[ALLOCATORS] = {
-        [ALLOCATOR_MALLOC] = "malloc",   [ALLOCATOR_CALLOC] = "calloc",
-        [ALLOCATOR_REALLOC] = "realloc", [ALLOCATOR_ALIGNED] = "aligned",
-        [ALLOCATOR_NEW] = "new",         [ALLOCATOR_MMAP] = "mmap",
-        [ALLOCATOR_STACK] = "stack",     [ALLOCATOR_UNDONE] = "kept by a failed realloc",
-    };
     const uint64_t *values = line->values;
     g_string_append_printf(line->text, "0x%" PRIx64 ", ", values[ADDRESS]);
     if (values[ALLOCATOR] != ALLOCATOR_UNDONE)
         g_string_append_printf(line->text, "%" PRIu64 " bytes, ", values[SIZE]);
-    g_string_append(line->text, values[ALLOCATOR] < ALLOCATORS ? allocators[values[ALLOCATOR]] : "?");
+    g_string_append(line->text, allocator_word(values[ALLOCATOR]));
     add_pointer(line, " for ", values[RETURN_PC]);
 }
 
@@ -165,24 +160,16 @@ static void describe_call(const struct line *line)
         g_string_append(line->text, ", restated");
 }
 
-static void add_sync_call(const struct line *line)
-{
-    size_t i = 0;
-    while (i < sync_function_count && sync_functions[i].call != line->values[0])
-        i++;
-    g_string_append(line->text, i < sync_function_count ? sync_functions[i].name : "?");
-}
-
 static void describe_sync(const struct line *line)
 {
-    add_sync_call(line);
+    g_string_append(line->text, sync_call_word(line->values[0]));
     if (line->values[0] < SYNC_OMP_TASK_WAIT)
         add_pointer(line, " ", line->values[1]);
 }
 
 static void describe_sync_return(const struct line *line)
 {
-    add_sync_call(line);
+    g_string_append(line->text, sync_call_word(line->values[0]));
     if (line->values[0] < SYNC_OMP_TASK_WAIT)
         add_pointer(line, " ", line->values[2]);
     g_string_append_printf(line->text, " = %d", (int)line->values[1]);
@@ -191,30 +178,27 @@ static void describe_sync_return(const struct line *line)
 const char *dump_describe_event(const struct trace_info *info, struct listing *listing, const struct row *row,
                                 GString *text)
 {
-    static const struct {
-        const char *kind;
-        void (*describe)(const struct line *line);
-    } shown[] = {
-        [EVENT_SYSCALL] = {"syscall", describe_syscall},
-        [EVENT_SYSCALL_RESULT] = {"result", describe_result},
-        [EVENT_SIGNAL] = {"signal", describe_signal},
-        [EVENT_SIGNAL_RETURN] = {"resume", describe_resumption},
-        [EVENT_WINDOW] = {"window", describe_window},
-        [EVENT_FRAMES] = {"stack", describe_frames},
-        [EVENT_SPAWN] = {"spawn", describe_spawn},
-        [EVENT_ALLOCATE] = {"allocate", describe_allocation},
-        [EVENT_RELEASE] = {"release", describe_release},
-        [EVENT_WATCH] = {"mark", describe_watch},
-        [EVENT_VALUE] = {"value", describe_value},
-        [EVENT_CALL] = {"call", describe_call},
-        [EVENT_RETURN] = {"return", describe_value},
-        [EVENT_SYNC] = {"sync", describe_sync},
-        [EVENT_SYNC_RETURN] = {"synced", describe_sync_return},
-        [EVENT_SIGNAL_STACK] = {"sigstack", describe_release},
+    static void (*const describers[])(const struct line *line) = {
+        [EVENT_SYSCALL] = describe_syscall,
+        [EVENT_SYSCALL_RESULT] = describe_result,
+        [EVENT_SIGNAL] = describe_signal,
+        [EVENT_SIGNAL_RETURN] = describe_resumption,
+        [EVENT_WINDOW] = describe_window,
+        [EVENT_FRAMES] = describe_frames,
+        [EVENT_SPAWN] = describe_spawn,
+        [EVENT_ALLOCATE] = describe_allocation,
+        [EVENT_RELEASE] = describe_release,
+        [EVENT_WATCH] = describe_watch,
+        [EVENT_VALUE] = describe_value,
+        [EVENT_CALL] = describe_call,
+        [EVENT_RETURN] = describe_value,
+        [EVENT_SYNC] = describe_sync,
+        [EVENT_SYNC_RETURN] = describe_sync_return,
+        [EVENT_SIGNAL_STACK] = describe_release,
     };
     uint32_t type = row->event->type;
-    if (type >= G_N_ELEMENTS(shown) || !shown[type].describe)
+    if (type >= G_N_ELEMENTS(describers) || !describers[type])
         return NULL;
-    shown[type].describe(&(struct line){info, listing, row, row->event->values, g_string_truncate(text, 0)});
-    return shown[type].kind;
+    describers[type](&(struct line){info, listing, row, row->event->values, g_string_truncate(text, 0)});
+    return event_word(type);
 }

@@ -13,6 +13,7 @@
 #include "cli/units.h"
 #include "cli/verbs.h"
 #include "select/scan.h"
+#include "trace/words.h"
 
 enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
 
@@ -20,12 +21,6 @@ static const char *const detail_names[] = {
     [DETAIL_FULL] = "full", [DETAIL_FLOW] = "flow", [DETAIL_EVENTS] = "events"};
 static const char *const origin_names[] = {
     [ORIGIN_EXEC] = "exec", [ORIGIN_FORK] = "fork", [ORIGIN_ATTACH] = "attach"};
-static const char *const ending_names[] = {[ENDING_UNKNOWN] = "unknown",
-                                           [ENDING_EXIT] = "exit",
-                                           [ENDING_SIGNAL] = "signal",
-                                           [ENDING_EXEC] = "exec",
-                                           [ENDING_NATIVE] = "native"};
-
 static const char *const site_kind_names[SITE_KINDS] = {[SITE_WATCH] = "watch",
                                                         [SITE_EVENT] = "event",
                                                         [SITE_VALUE] = "value",
@@ -76,14 +71,6 @@ static double bits_an_instruction(const struct trace_info *info)
     return 8.0 * (double)info->size_bytes / (double)info->counts.instructions;
 }
 
-static char *build_id_text(const struct module *module)
-{
-    GString *text = g_string_new(NULL);
-    for (uint32_t i = 0; i < module->build_id_bytes; i++)
-        g_string_append_printf(text, "%02x", module->build_id[i]);
-    return g_string_free(text, false);
-}
-
 static void add_image_number(json_object *object, const char *key, uint32_t image)
 {
     json_object_object_add(object, key, image == NO_IMAGE ? NULL : json_object_new_uint64(image));
@@ -100,7 +87,7 @@ static void describe_image(json_object *object, const struct trace *trace, const
     add_image_number(object, "parent", image->start.parent);
     json_add_text(object, "origin", origin_names[image->start.origin]);
     json_add_count(object, "start_ns", trace_time_ns(trace, image->start.ticks));
-    json_add_text(object, "ending", ending_names[image->end.ending]);
+    json_add_text(object, "ending", ending_word(image->end.ending));
     if (image->end.ending == ENDING_EXIT || image->end.ending == ENDING_SIGNAL)
         json_add_integer(object, image->end.ending == ENDING_EXIT ? "exit_status" : "signal",
                          image->end.code);
@@ -214,7 +201,7 @@ static char *ending_text(const struct image_end *end)
         return text_signal(end->code);
     if (end->ending == ENDING_EXIT)
         return g_strdup_printf("exit %" PRId32, end->code);
-    return g_strdup(ending_names[end->ending]);
+    return g_strdup(ending_word(end->ending));
 }
 
 /* The first columns of a line of the tree. No count is wider than the trace's largest. */

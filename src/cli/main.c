@@ -28,6 +28,7 @@ static const struct verb {
     {"paths", verb_paths, "Rank the paths that a program took, or list them in order"},
     {"baseline", verb_baseline, "Learn the control flow of good runs, and find deviations from it"},
     {"phases", verb_phases, "Find the phases of a run, and an interval that stands for each"},
+    {"sql", verb_sql, "Ask a trace any question, in SQL"},
     {"export", verb_export, "Write a trace in the format of a compiler or a simulator"},
 };
 

@@ -3,12 +3,12 @@
 #include "cli/text.h"
 #include "cli/units.h"
 
-enum { MAX_COLUMNS = 24, COLUMN_GAP = 2 };
+enum { COLUMN_GAP = 2 };
 
 struct table {
     unsigned column_count;
-    bool to_the_right[MAX_COLUMNS];
-    int widths[MAX_COLUMNS];
+    bool to_the_right[TABLE_MAX_COLUMNS];
+    int widths[TABLE_MAX_COLUMNS];
     GPtrArray *cells;
 };
 
@@ -16,7 +16,7 @@ struct table *table_new(const char *const *titles)
 {
     struct table *table = g_new0(struct table, 1);
     table->column_count = g_strv_length((char **)titles);
-    g_assert(table->column_count > 0 && table->column_count <= MAX_COLUMNS);
+    g_assert(table->column_count > 0 && table->column_count <= TABLE_MAX_COLUMNS);
     table->cells = g_ptr_array_new_with_free_func(g_free);
     for (unsigned i = 0; i < table->column_count; i++) {
         table->to_the_right[i] = titles[i][0] == '>';

@@ -7,6 +7,8 @@
 
 #include "cli/output.h"
 
+enum { TABLE_MAX_COLUMNS = 64 };
+
 struct table;
 
 /* `titles` ends with NULL. A title that starts with '>' is of a column that is aligned to the right. */

@@ -26,6 +26,8 @@ const struct export_format export_formats[] = {
      DETAIL_FLOW, .options = EXPORT_MODULES},
     {"simpoint", "Block vectors, and the phases found in them: .bb, .simpoints, .weights", export_simpoint,
      DETAIL_FLOW, .options = EXPORT_PHASES, .needs_file = true},
+    {"sqlite", "The tables of 'furrow sql', as an indexed database", export_sqlite, DETAIL_FULL,
+     .needs_file = true},
     {0},
 };
 

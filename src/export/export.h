@@ -84,5 +84,6 @@ bool export_simulator(const struct export_job *job);
 bool export_bolt(const struct export_job *job);
 bool export_llvm_profgen(const struct export_job *job);
 bool export_simpoint(const struct export_job *job);
+bool export_sqlite(const struct export_job *job);
 
 #endif

@@ -19,6 +19,15 @@ static bool touches(const struct chunk *chunk, uint64_t from, uint64_t end)
     return chunk->first_instruction < end && chunk->first_instruction + chunk->counts.instructions >= from;
 }
 
+/* A stack needs the chunks before those times too. */
+static bool is_in_time(const struct itinerary *itinerary, const struct chunk *chunk)
+{
+    struct bounds times = itinerary->selection->narrowing.time_ns;
+    return !itinerary->selection->whole ||
+           ((int64_t)chunk->start_ns <= times.high &&
+            ((int64_t)chunk->end_ns >= times.low || itinerary->purpose->stacks));
+}
+
 /* Raises the thread's chunks that touch those instructions. */
 static void raise_range(struct itinerary *itinerary, uint32_t thread, uint64_t from, uint64_t end,
                         enum need need)
@@ -26,7 +35,7 @@ static void raise_range(struct itinerary *itinerary, uint32_t thread, uint64_t f
     const struct thread *owner = &itinerary->info->threads[thread];
     const struct chunk *chunk = trace_find_chunk(itinerary->selection->trace, thread, from - (from > 0));
     for (; chunk && chunk < owner->chunks + owner->chunk_count && chunk->first_instruction < end; chunk++) {
-        if (touches(chunk, from, end))
+        if (touches(chunk, from, end) && is_in_time(itinerary, chunk))
             *need_of(itinerary, chunk) = MAX(*need_of(itinerary, chunk), need);
     }
 }

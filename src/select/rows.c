@@ -4,7 +4,7 @@
 struct rows {
     struct scan *scan;
     const struct piece *piece; /* Or NULL. */
-    size_t next_access;
+    size_t next_access, end_access;
     uint64_t next_fetch, end_fetch;
     const struct run *run;
     uint64_t run_instr; /* Of its first instruction. */
@@ -22,7 +22,8 @@ void rows_free(struct rows *rows)
 void selection_start(struct selection *selection, bool events)
 {
     rows_free(selection->rows);
-    unsigned wants = SCAN_FLOW | SCAN_STRICTLY_BY_TIME | SCAN_ALL_KEPT_ONLY;
+    unsigned wants = SCAN_FLOW | SCAN_ALL_KEPT_ONLY;
+    wants |= selection->narrowing.any_order ? SCAN_IN_TIME_ORDER : SCAN_STRICTLY_BY_TIME;
     wants |= selection->kinds & ~KIND_BIT(ACCESS_FETCH) ? SCAN_ACCESSES : 0;
     wants |= events && selection->keeps_events ? SCAN_EVENTS : 0;
     selection->rows = g_new0(struct rows, 1);
@@ -54,10 +55,10 @@ static bool make_row(struct rows *rows)
     const struct piece *piece = rows->piece;
     struct row *row = &rows->row;
     size_t i = rows->next_access;
-    while (piece->kept && i < piece->access_count && !piece->kept[i])
+    while (piece->kept && i < rows->end_access && !piece->kept[i])
         i++;
     rows->next_access = i;
-    if (i < piece->access_count && piece->access_instr[i] < rows->next_fetch) {
+    if (i < rows->end_access && piece->access_instr[i] < rows->next_fetch) {
         if (!is_at(rows, piece->access_instr[i]))
             place_row(rows, piece->access_instr[i]);
         row->kind = piece->kind[i];
@@ -88,6 +89,7 @@ static void begin_piece(struct rows *rows, const struct piece *piece)
     row->event = piece->event;
     rows->piece = piece->event ? NULL : piece;
     rows->next_access = 0;
+    rows->end_access = piece->access_count;
     rows->end_fetch = piece->instr + piece->instruction_count;
     rows->next_fetch = piece->fetch_kept ? piece->instr : rows->end_fetch;
     rows->run = piece->runs;
@@ -99,6 +101,31 @@ static void begin_piece(struct rows *rows, const struct piece *piece)
     }
 }
 
+static bool fetches_within(const struct piece *piece, uint64_t low, uint64_t span)
+{
+    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
+        bool is_near = run->block->pc - (low - INT32_MAX - 1) <= span + UINT32_MAX || span > INT64_MAX;
+        for (unsigned i = run->first; is_near && i < run->first + run->count; i++) {
+            if (instruction_pc(run->block, i) - low <= span)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Leaves out the rows that a part's addresses rule out, as far as that is quick. */
+static void narrow_piece(struct rows *rows, struct bounds addresses)
+{
+    const struct piece *piece = rows->piece;
+    uint64_t low = (uint64_t)addresses.low, span = (uint64_t)addresses.high - low;
+    if (rows->next_fetch < rows->end_fetch && !fetches_within(piece, low, span))
+        rows->next_fetch = rows->end_fetch;
+    while (rows->end_access > 0 && piece->address[rows->end_access - 1] - low > span)
+        rows->end_access--;
+    while (rows->next_access < rows->end_access && piece->address[rows->next_access] - low > span)
+        rows->next_access++;
+}
+
 const struct row *selection_next(struct selection *selection)
 {
     struct rows *rows = selection->rows;
@@ -108,6 +135,8 @@ const struct row *selection_next(struct selection *selection)
         if (!piece)
             return NULL;
         begin_piece(rows, piece);
+        if (selection->whole && rows->piece)
+            narrow_piece(rows, selection->narrowing.address);
         if (piece->event && piece->in_function)
             break;
     }

@@ -319,11 +319,8 @@ struct selection *selection_new(struct trace *trace, const struct criteria *crit
     return NULL;
 }
 
-void selection_free(struct selection *selection)
+static void free_criteria(struct selection *selection)
 {
-    if (!selection)
-        return;
-    rows_free(selection->rows);
     shared_bytes_free(selection->shared_bytes);
     functions_free(selection->functions);
     for (size_t i = 0; i < PROPERTIES; i++)
@@ -331,9 +328,20 @@ void selection_free(struct selection *selection)
     g_strfreev(selection->function_names);
     g_strfreev(selection->watches);
     windows_free(selection->windows);
+}
+
+void selection_free(struct selection *selection)
+{
+    if (!selection)
+        return;
+    rows_free(selection->rows);
+    if (selection->whole)
+        selection_pass_on_failure(selection);
     g_array_unref(selection->threads);
     g_byte_array_unref(selection->verdicts);
     g_clear_error(&selection->failure);
+    if (!selection->whole)
+        free_criteria(selection);
     g_free(selection);
 }
 

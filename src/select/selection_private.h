@@ -3,6 +3,7 @@
 #define FURROW_SELECT_SELECTION_PRIVATE_H
 
 #include "select/functions.h"
+#include "select/narrowing.h"
 #include "select/scan.h"
 #include "select/windows.h"
 
@@ -29,6 +30,10 @@ struct selection {
     bool was_read;                     /* A scan has reached its end. */
     GError *failure;                   /* What a scan found out at its end. */
     struct rows *rows;
+
+    /* Of a part: what it borrows all but its threads, failure and rows from. Otherwise NULL. */
+    struct selection *whole;
+    struct narrowing narrowing;
 };
 
 /* It has judged no thread yet. */
@@ -36,6 +41,8 @@ struct selection *selection_of_everything(struct trace *trace);
 /* Says whether the next thread is selected, in place of the criteria. */
 void selection_judge(const struct selection *selection, bool selected);
 bool selection_has_thread(const struct selection *selection, uint32_t thread);
+/* A part that has read all of the whole's scope has found out what is wrong with that. */
+void selection_pass_on_failure(struct selection *part);
 /* Sets the error, and returns false. */
 bool selection_refuse(GError **error, enum selection_error code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 

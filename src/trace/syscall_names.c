@@ -1,5 +1,5 @@
 /* syscall_names.c: the x86-64 numbering, spelled out because traces are also read on other processors. */
-#include "cli/syscall_names.h"
+#include "trace/syscall_names.h"
 
 #include <glib.h>
 

@@ -1,6 +1,6 @@
 /* syscall_names.h: how the system calls of Linux on x86-64 are shown. */
-#ifndef FURROW_CLI_SYSCALL_NAMES_H
-#define FURROW_CLI_SYSCALL_NAMES_H
+#ifndef FURROW_TRACE_SYSCALL_NAMES_H
+#define FURROW_TRACE_SYSCALL_NAMES_H
 
 #include <stdint.h>
 

@@ -1,0 +1,15 @@
+/* database.h: a selection of a trace file as SQLite tables; docs/sql.md lists them. Use a database from one
+ * thread at a time. The selection must outlive it. */
+#ifndef FURROW_ANALYSIS_SQL_DATABASE_H
+#define FURROW_ANALYSIS_SQL_DATABASE_H
+
+#include "select/selection.h"
+
+#include <sqlite3.h>
+
+#define SQL_ADDRESS_TYPE "INTEGER ADDRESS" /* How a column of addresses is declared. */
+
+/* Close it with sqlite3_close. */
+sqlite3 *database_open(struct selection *selection);
+
+#endif

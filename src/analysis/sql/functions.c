@@ -1,0 +1,217 @@
+/* functions.c: the SQL functions. SQLite may call one long after the row that gave its arguments, so each
+ * depends on those alone: f(address [, image [, time_ns]]). What is left out stands for any, and if the
+ * answers then differ, they are all given. */
+#include "analysis/sql/parts.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct question {
+    struct database *database;
+    uint64_t address;
+    struct bounds times;
+    GPtrArray *answers; /* Interned. */
+};
+
+typedef void answerer(const struct question *question, uint32_t image);
+
+struct function {
+    struct database *database;
+    answerer *answer;
+    GHashTable *remembered; /* Answers that hold at any time, by struct remembered. */
+};
+
+struct remembered {
+    uint64_t address, image;
+};
+
+static void add_answer(const struct question *question, const char *text)
+{
+    if (text)
+        g_ptr_array_add(question->answers, (void *)g_intern_string(text));
+}
+
+/* Calls `found` for each module that lay there. */
+static void find_modules(const struct question *question, uint32_t image,
+                         void (*found)(const struct question *question, struct code_address address))
+{
+    struct database *database = question->database;
+    const GArray *loads = database->loads[image];
+    for (unsigned i = 0; loads && i < loads->len; i++) {
+        int64_t time_ns = CLAMP(g_array_index(loads, int64_t, i), question->times.low, question->times.high);
+        struct place place =
+            locator_data(database->locator, image, (uint64_t)MAX(time_ns, 0), question->address);
+        if (place.module)
+            found(question, (struct code_address){(uint32_t)(place.module - database->info->modules),
+                                                  place.offset + (place.symbol ? place.symbol->address : 0)});
+    }
+}
+
+static void add_symbol(const struct question *question, struct code_address address)
+{
+    struct code_name name = places_name(question->database->places, address);
+    add_answer(question, name.has_symbol ? name.function : NULL);
+}
+
+static void add_module(const struct question *question, struct code_address address)
+{
+    add_answer(question, places_name(question->database->places, address).module);
+}
+
+static void add_line(const struct question *question, struct code_address address)
+{
+    struct source_line line = sources_line(places_sources(question->database->places), address);
+    g_autofree char *text = line.file ? g_strdup_printf("%s:%" PRIu32, line.file, line.line) : NULL;
+    add_answer(question, text);
+}
+
+static void answer_symbol(const struct question *question, uint32_t image)
+{
+    find_modules(question, image, add_symbol);
+}
+
+static void answer_module(const struct question *question, uint32_t image)
+{
+    find_modules(question, image, add_module);
+}
+
+static void answer_line(const struct question *question, uint32_t image)
+{
+    find_modules(question, image, add_line);
+}
+
+static bool is_on_stack(const struct trace_info *info, uint32_t image, uint64_t address)
+{
+    for (size_t i = 0; i < info->images[image].thread_count; i++) {
+        const struct thread_start *start = &info->threads[info->images[image].threads[i]].start;
+        if (start->stack_start && address >= start->stack_start && address < start->stack_end)
+            return true;
+    }
+    return false;
+}
+
+/* In the order of select/objects.h. A forked process has what its parent had then. */
+static void answer_object(const struct question *question, uint32_t image)
+{
+    struct database *database = question->database;
+    const struct image_start *start = &database->info->images[image].start;
+    unsigned before = question->answers->len;
+    bool has_heap = database->info->recording.detail == DETAIL_FULL;
+    if (has_heap)
+        lifetimes_name(database, image, question->times, question->address, true, question->answers);
+    if (question->answers->len == before)
+        answer_symbol(question, image);
+    if (question->answers->len == before && is_on_stack(database->info, image, question->address))
+        add_answer(question, "stack");
+    if (question->answers->len == before && has_heap)
+        lifetimes_name(database, image, question->times, question->address, false, question->answers);
+    if (question->answers->len == before && start->origin == ORIGIN_FORK && start->parent != NO_IMAGE) {
+        int64_t forked_ns = (int64_t)trace_time_ns(database->trace, start->ticks);
+        answer_object(
+            &(struct question){database, question->address, {forked_ns, forked_ns}, question->answers},
+            start->parent);
+    }
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Interned; NULL if there is none. */
+static const char *ask(const struct function *function, uint64_t address, uint64_t image, struct bounds times)
+{
+    g_autoptr(GPtrArray) answers = g_ptr_array_new();
+    struct question question = {function->database, address, times, answers};
+    size_t image_count = function->database->info->image_count;
+    for (uint64_t i = image == UINT64_MAX ? 0 : image; i < image_count && i <= image; i++)
+        function->answer(&question, (uint32_t)i);
+    g_ptr_array_sort(answers, compare_texts);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (unsigned i = 0; i < answers->len; i++) {
+        if (i == 0 || answers->pdata[i] != answers->pdata[i - 1])
+            g_string_append_printf(text, "%s%s", i ? " | " : "", (const char *)answers->pdata[i]);
+    }
+    return answers->len ? g_intern_string(text->str) : NULL;
+}
+
+static guint hash_remembered(const void *key)
+{
+    const struct remembered *remembered = key;
+    return (guint)((remembered->address + (remembered->image << 48)) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
+static gboolean remembered_equal(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct remembered)) == 0;
+}
+
+static bool are_integers(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    for (int i = 0; i < count; i++) {
+        int type = sqlite3_value_numeric_type(values[i]);
+        if (type != SQLITE_INTEGER && type != SQLITE_NULL)
+            sqlite3_result_error(
+                call, "an address, image or time must be an integer, such as 0x401000 without quotes", -1);
+        if (type != SQLITE_INTEGER)
+            return false;
+    }
+    return true;
+}
+
+static void call_function(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    enum { MAX_REMEMBERED = 1 << 20 };
+    const struct function *function = sqlite3_user_data(call);
+    if (!are_integers(call, count, values))
+        return;
+    struct remembered key = {(uint64_t)sqlite3_value_int64(values[0]),
+                             count > 1 ? (uint64_t)sqlite3_value_int64(values[1]) : UINT64_MAX};
+    const char *answer = NULL;
+    if (count > 2) {
+        int64_t time_ns = sqlite3_value_int64(values[2]);
+        answer = ask(function, key.address, key.image, (struct bounds){time_ns, time_ns});
+    } else if (!g_hash_table_lookup_extended(function->remembered, &key, NULL, (void **)&answer)) {
+        if (g_hash_table_size(function->remembered) == MAX_REMEMBERED)
+            g_hash_table_remove_all(function->remembered);
+        answer = ask(function, key.address, key.image, UNBOUNDED);
+        g_hash_table_insert(function->remembered, g_memdup2(&key, sizeof key), (void *)answer);
+    }
+    sqlite3_result_text(call, answer, -1, SQLITE_STATIC);
+}
+
+static void free_function(void *function)
+{
+    g_hash_table_unref(((struct function *)function)->remembered);
+    g_free(function);
+}
+
+static void call_hex(sqlite3_context *call, int count, sqlite3_value **values)
+{
+    if (are_integers(call, count, values))
+        sqlite3_result_text(call, g_strdup_printf("0x%" PRIx64, (uint64_t)sqlite3_value_int64(values[0])), -1,
+                            g_free);
+}
+
+void functions_add(sqlite3 *connection, struct database *database)
+{
+    static const struct {
+        const char *name;
+        answerer *answer;
+    } functions[] = {{"symbol", answer_symbol},
+                     {"module", answer_module},
+                     {"source_line", answer_line},
+                     {"object", answer_object}};
+    const int traits = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
+    sqlite3_create_function(connection, "hex", 1, traits, NULL, call_hex, NULL, NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(functions); i++) {
+        for (int count = 1; count <= 3; count++) {
+            struct function function = {
+                database, functions[i].answer,
+                g_hash_table_new_full(hash_remembered, remembered_equal, g_free, NULL)};
+            sqlite3_create_function_v2(connection, functions[i].name, count, traits,
+                                       g_memdup2(&function, sizeof function), call_function, NULL, NULL,
+                                       free_function);
+        }
+    }
+}

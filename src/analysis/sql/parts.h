@@ -1,0 +1,73 @@
+/* parts.h: what the files of the database share. */
+#ifndef FURROW_ANALYSIS_SQL_PARTS_H
+#define FURROW_ANALYSIS_SQL_PARTS_H
+
+#include "analysis/places.h"
+#include "analysis/sql/database.h"
+#include "select/narrowing.h"
+#include "symbols/locator.h"
+
+#define NEVER INT64_MAX
+
+/* A heap block or a marked range. */
+struct lifetime {
+    uint64_t address, size, pc, instr;
+    int64_t from_ns, until_ns;
+    const char *name; /* Interned; NULL unless names were asked for. */
+    uint32_t thread;
+    uint8_t allocator; /* ALLOCATORS for a marked range. */
+};
+
+struct database {
+    struct selection *selection;
+    struct trace *trace;
+    const struct trace_info *info;
+    struct places *places;
+    struct locator *locator;
+    GArray **loads; /* By image: of int64_t, the times at which it loaded a module; or NULL. */
+    unsigned open_scans;
+
+    GArray *lifetimes; /* In order of their start; NULL until they are needed. */
+    bool has_names;
+    struct lifetime_index *index;
+};
+
+/* A table that is read through a cursor of its own. */
+struct source {
+    const char *name, *columns;
+    /* `used` has a bit for each column that the query looks at. NULL with a static *problem on failure. */
+    void *(*open)(struct database *database, const struct narrowing *narrowing, uint64_t used,
+                  const char **problem);
+    bool (*next)(void *cursor);
+    void (*column)(void *cursor, int column, sqlite3_context *result);
+    int64_t (*identity)(void *cursor); /* Of the row, whatever the narrowing. */
+    void (*close)(void *cursor);
+    /* The first columns are pid, tid, instr and time_ns. With this, kind and address follow. */
+    bool narrows_accesses;
+};
+
+/* virtual_table.c */
+void virtual_table_add(sqlite3 *connection, struct database *database, const struct source *source);
+/* Gives one of those first four columns. */
+void give_position(const struct database *database, uint32_t thread, uint64_t instr, uint64_t time_ns,
+                   int column, sqlite3_context *result);
+enum { COLUMN_PID, COLUMN_TID, COLUMN_INSTR, COLUMN_TIME, POSITION_COLUMNS };
+#define POSITION_SCHEMA "pid INTEGER, tid INTEGER, instr INTEGER, time_ns INTEGER, "
+
+/* streams.c and lifetimes.c */
+extern const struct source accesses_source, events_source, allocations_source;
+
+/* lifetimes.c */
+void lifetimes_read(struct database *database, bool with_names);
+void lifetimes_free(struct database *database);
+
+/* lifetime_index.c. Adds the name of each that held the address in that image, at some time within `times`.
+ */
+void lifetimes_name(struct database *database, uint32_t image, struct bounds times, uint64_t address,
+                    bool marks, GPtrArray *names);
+void lifetime_index_free(struct lifetime_index *index); /* Accepts NULL. */
+
+/* functions.c */
+void functions_add(sqlite3 *connection, struct database *database);
+
+#endif
