@@ -1,13 +1,16 @@
 """How long `furrow sql` takes over a long trace."""
 import time
 from statistics import median
+from typing import TYPE_CHECKING
 
 from . import process, workloads
-from .sections import SEEK_WORKLOADS, Bench
 from .table import Column
 
+if TYPE_CHECKING:
+    from .sections import Bench
 
-def querying(bench: Bench, name: str) -> list[float]:
+
+def querying(bench: "Bench", name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
     tid, length = max(recorder.thread_lengths().items(), key=lambda item: item[1])
@@ -21,11 +24,13 @@ def querying(bench: Bench, name: str) -> list[float]:
                   f"instr BETWEEN {length * tenth // 10} AND {length * tenth // 10 + 1000}")
               for tenth in range(1, 10)]
     block = ask("SELECT address FROM allocations LIMIT 1 OFFSET 100")[1]
-    seconds = median(ask(f"SELECT count(*) FROM accesses WHERE address = {block}")[0] for _ in range(bench.repeats))
+    by_address = f"SELECT count(*) FROM accesses WHERE address = {block}"
+    seconds = median(ask(by_address)[0] for _ in range(bench.repeats))
     return [length, max(took for took, _ in narrow), length / seconds / 1e6]
 
 
-def sql_section(bench: Bench) -> str:
-    columns = [Column("instructions", "{:,.0f}"), Column("by thread and instruction: slowest of 9, s", "{:.3f}"),
+def section(bench: "Bench") -> str:
+    columns = [Column("instructions", "{:,.0f}"),
+               Column("by thread and instruction: slowest of 9, s", "{:.3f}"),
                Column("by address: million instructions a second", "{:.0f}")]
-    return bench.table("Narrow SQL queries", columns, bench.choose(SEEK_WORKLOADS, workloads.TEN), querying)
+    return bench.table("Narrow SQL queries", columns, bench.choose(["perl"], workloads.TEN), querying)
