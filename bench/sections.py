@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 
-from . import (caches, coverage, live, objects, paths, phases, process, queries, races, scan, simulators, tools,
-               workloads)
+from . import (caches, coverage, live, objects, paths, phases, process, queries, races, scan, simulators,
+               tools, workloads)
 from .table import Column, Row, render
 
 READ_INSTRUCTIONS = 500_000_000
