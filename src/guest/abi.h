@@ -60,8 +60,8 @@ enum {
     UNCHECKED_SPAN_BYTES = 4096,
     COUNTED_SPAN_BYTES = 512, /* Likewise for units, where they are counted. */
     NO_CODE_OFFSET = UINT16_MAX,
-    COUNT_BASE = 1,        /* Above the limit that asks for attention. */
-    BLOCK_MAX_UNITS = 200, 
+    COUNT_BASE = 1, /* Above the limit that asks for attention. */
+    BLOCK_MAX_UNITS = 200,
     FRAME_DEPTH_STEP = 4,
 };
 

@@ -6,8 +6,8 @@
 #include "guest/runtime.h"
 
 enum {
-    /* From a safe point: a chain of unchecked links, the block that ends it, one without links, and the start of
-     * the next. */
+    /* From a safe point: a chain of unchecked links, the block that ends it, one without links, and the start
+     * of the next. */
     MARGIN = COUNTED_SPAN_BYTES + 3 * BLOCK_MAX_UNITS,
     /* What a thread may run unseen by the others: this much, or that part of the stage. */
     LEAST_QUANTUM = 16000,

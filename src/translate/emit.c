@@ -14,7 +14,8 @@ static unsigned find_dead_flags(const struct superblock *superblock)
     return NOWHERE;
 }
 
-/* A block that can only be left through the branch table, such as a PLT entry, needs no safe point of its own. */
+/* A block that can only be left through the branch table, such as a PLT entry, needs no safe point of its
+ * own. */
 static bool leads_to_check(const struct translate_request *request, const struct superblock *superblock)
 {
     if ((request->features & FEATURE_ENTRY) || request->style.steps)
@@ -175,7 +176,8 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
                      const struct superblock *superblock)
 {
     start(emitter, request, superblock);
-    bool checks = superblock->hook_count || ((request->features & FEATURE_CHECK) && !leads_to_check(request, superblock));
+    bool checks = superblock->hook_count ||
+                  ((request->features & FEATURE_CHECK) && !leads_to_check(request, superblock));
     unsigned check_at = checks && !superblock->hook_count ? find_dead_flags(superblock) : NOWHERE;
     emit_prologue(emitter, checks && check_at == NOWHERE);
 

@@ -46,8 +46,8 @@ static bool can_link(const struct emitter *emitter, int64_t target_offset)
     return !request->changeable && target >= request->region_start && target < request->region_end;
 }
 
-/* Every loop has a link that does not lead forwards. Records and units must be bounded between safe points too;
- * a chain of links that count no more units than they advance bytes stays within its span. */
+/* Every loop has a link that does not lead forwards. Records and units must be bounded between safe points
+ * too; a chain of links that count no more units than they advance bytes stays within its span. */
 static bool needs_check(const struct emitter *emitter, int64_t target_offset)
 {
     const struct translate_request *request = emitter->request;
@@ -62,7 +62,8 @@ static void add_link(struct emitter *emitter, uint32_t site, unsigned exit, int6
 {
     uint16_t known = emitter->superblock->exported[emitter->state.instruction];
     emitter->links[emitter->link_count++] =
-        (struct link){target_offset, (uint16_t)site, known, (uint8_t)exit, needs_check(emitter, target_offset) ? FEATURE_CHECK : 0};
+        (struct link){target_offset, (uint16_t)site, known, (uint8_t)exit,
+                      needs_check(emitter, target_offset) ? FEATURE_CHECK : 0};
     struct stop stop = {.reason = STOP_LINK, .target_offset = target_offset};
     emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
 }
