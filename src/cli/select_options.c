@@ -1,9 +1,7 @@
-/* select_options.c: turns words into criteria. What they mean is in select/selection.h. */
+/* select_options.c: the options as --help lists them. What they mean is in select/selection.h. */
 #include "cli/select_options.h"
 
 #include "cli/message.h"
-#include "cli/options.h"
-#include "cli/units.h"
 
 static struct {
     char **pids, **tids, **exe_globs, **kinds, **windows, **functions, **watches;
@@ -34,70 +32,31 @@ const GOptionEntry select_options[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static bool read_ids(const char *option, char **words, GArray **ids)
+static bool add_given(struct criteria *criteria, const GOptionEntry *entry, GError **error)
 {
-    if (!words)
-        return true;
-    *ids = g_array_new(false, false, sizeof(uint64_t));
-    for (; *words; words++) {
-        guint64 id = 0;
-        if (!g_ascii_string_to_unsigned(g_strstrip(*words), 10, 0, G_MAXUINT64, &id, NULL)) {
-            message_error("%s: '%s' is not a number; 'furrow info' lists them", option, *words);
-            return false;
-        }
-        g_array_append_val(*ids, id);
+    g_autofree char *option = g_strconcat("--", entry->long_name, NULL);
+    if (entry->arg == G_OPTION_ARG_NONE)
+        return !*(gboolean *)entry->arg_data || criteria_add(criteria, option, NULL, error);
+    if (entry->arg == G_OPTION_ARG_FILENAME) {
+        const char *value = *(char **)entry->arg_data;
+        return !value || criteria_add(criteria, option, value, error);
     }
-    return true;
-}
-
-static bool read_kinds(char **lists, unsigned *kinds)
-{
-    if (!lists)
-        return true;
-    g_autofree char *list = g_strjoinv(",", lists);
-    g_auto(GStrv) names = g_strsplit(list, ",", 0);
-    for (char **name = names; *name; name++) {
-        int kind = 0;
-        if (!options_choose("--kind", g_strstrip(*name), access_kind_names, &kind))
+    for (char **value = *(char ***)entry->arg_data; value && *value; value++) {
+        if (!criteria_add(criteria, option, *value, error))
             return false;
-        *kinds |= KIND_BIT(kind);
-    }
-    if (*kinds == 0)
-        message_error("--kind: the list is empty; write it like read,write");
-    return *kinds != 0;
-}
-
-static bool read_count(const char *text, uint64_t *count)
-{
-    if (!units_parse_count("--count", text, count))
-        return false;
-    if (text && *count == 0)
-        message_error("--count 0 selects nothing; leave it out to read to the end");
-    return !text || *count > 0;
-}
-
-static bool read_names(char **names)
-{
-    for (; names && *names; names++) {
-        if (!*g_strstrip(*names)) {
-            message_error("--function: the name is empty");
-            return false;
-        }
     }
     return true;
 }
 
 bool select_options_read(struct criteria *criteria)
 {
-    *criteria = (struct criteria){
-        .exe_globs = g_steal_pointer(&given.exe_globs),
-        .functions = g_steal_pointer(&given.functions),
-        .watches = g_steal_pointer(&given.watches),
-        .no_stack = given.no_stack,
-        .shared = given.shared,
-    };
-    return read_ids("--pid", given.pids, &criteria->pids) && read_ids("--tid", given.tids, &criteria->tids) &&
-           read_ids("--window", given.windows, &criteria->windows) && read_names(criteria->functions) &&
-           units_parse_count("--from", given.from, &criteria->from) &&
-           read_count(given.count, &criteria->count) && read_kinds(given.kinds, &criteria->kinds);
+    *criteria = (struct criteria){0};
+    g_autoptr(GError) error = NULL;
+    for (const GOptionEntry *entry = select_options; entry->long_name; entry++) {
+        if (!add_given(criteria, entry, &error)) {
+            message_error("%s", error->message);
+            return false;
+        }
+    }
+    return true;
 }

@@ -7,9 +7,7 @@
 
 /* These read the value `text` of `option`. If `text` is NULL, because the option was not given, they succeed
  * and leave *value alone. On bad input they print an error that names the option, and return false.
- *
- *     counts   1000000  1_000_000  20k  1M  1e6  100E6  2.5G    powers of ten; the result must be whole
- *     sizes    4096  32K  32KB  32KiB  1.5m                     powers of two; rounded down to a byte */
+ * select/numbers.h has the forms. */
 bool units_parse_count(const char *option, const char *text, uint64_t *value);
 bool units_parse_size(const char *option, const char *text, uint64_t *value);
 

@@ -20,21 +20,6 @@ struct property {
 
 G_DEFINE_QUARK(furrow_selection_error, selection_error)
 
-void criteria_clear(struct criteria *criteria)
-{
-    g_clear_pointer(&criteria->pids, g_array_unref);
-    g_clear_pointer(&criteria->tids, g_array_unref);
-    g_clear_pointer(&criteria->windows, g_array_unref);
-    g_clear_pointer(&criteria->exe_globs, g_strfreev);
-    g_clear_pointer(&criteria->functions, g_strfreev);
-    g_clear_pointer(&criteria->watches, g_strfreev);
-}
-
-bool criteria_need_file(const struct criteria *criteria)
-{
-    return criteria->shared;
-}
-
 static char *pid_of(const struct trace_info *info, const struct thread *thread)
 {
     return g_strdup_printf("%" PRId32, info->images[thread->start.image].start.pid);

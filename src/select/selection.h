@@ -18,6 +18,7 @@ GQuark selection_error_quark(void);
 enum selection_error {
     SELECTION_ERROR_NO_MATCH,  /* Nothing in the trace meets a criterion. */
     SELECTION_ERROR_NO_DETAIL, /* The trace was recorded without what is asked for. */
+    SELECTION_ERROR_SYNTAX,    /* An option or its value cannot be read. */
 };
 
 /* Indexed by enum access_kind, and ends with NULL. */
@@ -36,6 +37,10 @@ struct criteria {
     bool no_stack, shared;
 };
 
+/* Adds an option of the selection language, such as "--kind" with "read,write". `value` is NULL for a flag.
+ */
+bool criteria_add(struct criteria *criteria, const char *option, const char *value, GError **error);
+bool criteria_is_flag(const char *option);
 void criteria_clear(struct criteria *criteria);
 /* They take two passes, so a live trace will not do. */
 bool criteria_need_file(const struct criteria *criteria);

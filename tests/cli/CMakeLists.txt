@@ -16,5 +16,5 @@ endif()
 
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 add_executable(test_cli_text test_cli_text.c ${cli}/message.c ${cli}/text.c ${cli}/units.c)
-target_link_libraries(test_cli_text PRIVATE furrow_host PkgConfig::CMOCKA)
+target_link_libraries(test_cli_text PRIVATE furrow_select PkgConfig::CMOCKA)
 add_test(NAME cli_text COMMAND test_cli_text)
