@@ -1,5 +1,3 @@
-pkg_check_modules(JSON REQUIRED IMPORTED_TARGET json-c)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 if(TARGET furrow_record)
     list(FILTER sources EXCLUDE REGEX "/job_none\\.c$")
@@ -9,7 +7,7 @@ endif()
 
 add_executable(furrow ${sources})
 set_target_properties(furrow PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(furrow PRIVATE furrow_export furrow_analysis furrow_select furrow_symbols PkgConfig::JSON Zydis)
+target_link_libraries(furrow PRIVATE furrow_export furrow_analysis furrow_select furrow_symbols furrow_describe Zydis)
 if(TARGET furrow_record)
     target_compile_definitions(furrow PRIVATE FURROW_CAN_RECORD)
     target_link_libraries(furrow PRIVATE furrow_record)

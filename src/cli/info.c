@@ -12,20 +12,11 @@
 #include "cli/text.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
+#include "describe/describe.h"
 #include "select/scan.h"
 #include "trace/words.h"
 
 enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
-
-static const char *const detail_names[] = {
-    [DETAIL_FULL] = "full", [DETAIL_FLOW] = "flow", [DETAIL_EVENTS] = "events"};
-static const char *const origin_names[] = {
-    [ORIGIN_EXEC] = "exec", [ORIGIN_FORK] = "fork", [ORIGIN_ATTACH] = "attach"};
-static const char *const site_kind_names[SITE_KINDS] = {[SITE_WATCH] = "watch",
-                                                        [SITE_EVENT] = "event",
-                                                        [SITE_VALUE] = "value",
-                                                        [SITE_PROBE] = "probe",
-                                                        [SITE_CAPTURE] = "capture"};
 
 static bool is_selective(const struct criteria *criteria)
 {
@@ -52,123 +43,16 @@ static struct counts count_selection(const struct input *input)
     return counts;
 }
 
-static uint64_t duration_ns(const struct trace *trace)
-{
-    const struct trace_info *info = trace_info(trace);
-    uint64_t latest = 0;
-    for (size_t i = 0; i < info->chunk_count; i++)
-        latest = MAX(latest, info->chunks[i].end_ns);
-    for (size_t i = 0; i < info->image_count; i++) {
-        if (info->images[i].end.ending != ENDING_UNKNOWN)
-            latest = MAX(latest, trace_time_ns(trace, info->images[i].end.ticks));
-    }
-    return latest;
-}
-
-/* Of a trace that has instructions. */
-static double bits_an_instruction(const struct trace_info *info)
-{
-    return 8.0 * (double)info->size_bytes / (double)info->counts.instructions;
-}
-
-static void add_image_number(json_object *object, const char *key, uint32_t image)
-{
-    json_object_object_add(object, key, image == NO_IMAGE ? NULL : json_object_new_uint64(image));
-}
-
-static void describe_image(json_object *object, const struct trace *trace, const struct image *image)
-{
-    json_add_integer(object, "pid", image->start.pid);
-    json_add_integer(object, "ppid", image->start.ppid);
-    json_add_text(object, "exe", image->start.exe);
-    json_object *argv = json_add_array(object, "argv");
-    for (const char *const *word = image->start.argv; *word; word++)
-        json_object_array_add(argv, json_text(*word));
-    add_image_number(object, "parent", image->start.parent);
-    json_add_text(object, "origin", origin_names[image->start.origin]);
-    json_add_count(object, "start_ns", trace_time_ns(trace, image->start.ticks));
-    json_add_text(object, "ending", ending_word(image->end.ending));
-    if (image->end.ending == ENDING_EXIT || image->end.ending == ENDING_SIGNAL)
-        json_add_integer(object, image->end.ending == ENDING_EXIT ? "exit_status" : "signal",
-                         image->end.code);
-    if (image->end.ending != ENDING_UNKNOWN)
-        json_add_count(object, "end_ns", trace_time_ns(trace, image->end.ticks));
-    json_add_counts(object, &image->counts);
-
-    json_object *threads = json_add_array(object, "threads");
-    for (size_t i = 0; i < image->thread_count; i++) {
-        const struct thread *thread = &trace_info(trace)->threads[image->threads[i]];
-        json_object *entry = json_append_object(threads);
-        json_add_integer(entry, "tid", thread->start.tid);
-        json_add_counts(entry, &thread->counts);
-    }
-}
-
-static void add_sites(json_object *root, const struct trace_info *info)
-{
-    json_object *sites = json_add_array(root, "sites");
-    for (size_t i = 0; i < info->site_count; i++) {
-        const struct site *site = &info->sites[i];
-        json_object *entry = json_append_object(sites);
-        json_add_text(entry, "kind", site_kind_names[site->kind]);
-        json_add_text(entry, "name", site->name);
-        json_object_object_add(
-            entry, "module", site->module == NO_MODULE ? NULL : json_text(info->modules[site->module].path));
-        json_add_address(entry, "address", site->address);
-        json_add_count(entry, "period", site->period);
-    }
-}
-
-static void add_lists(json_object *root, const struct trace *trace)
-{
-    const struct trace_info *info = trace_info(trace);
-    json_object *processes = json_add_array(root, "processes");
-    for (size_t i = 0; i < info->image_count; i++)
-        describe_image(json_append_object(processes), trace, &info->images[i]);
-    add_sites(root, info);
-
-    json_object *modules = json_add_array(root, "modules");
-    for (size_t i = 0; i < info->module_count; i++) {
-        json_object *entry = json_append_object(modules);
-        g_autofree char *build_id = build_id_text(&info->modules[i]);
-        json_add_text(entry, "path", info->modules[i].path);
-        json_add_text(entry, "build_id", build_id);
-    }
-    json_object *notes = json_add_array(root, "notes");
-    for (size_t i = 0; i < info->note_count; i++) {
-        json_object *entry = json_append_object(notes);
-        add_image_number(entry, "image", info->notes[i].image);
-        json_add_count(entry, "time_ns", trace_time_ns(trace, info->notes[i].ticks));
-        json_add_text(entry, "text", info->notes[i].text);
-    }
-}
-
 static void print_json(struct output *output, const struct input *input, const struct counts *selected)
 {
-    const struct trace *trace = input->trace;
-    const struct trace_info *info = trace_info(trace);
-    json_object *root = json_object_new_object();
-    json_add_count(root, "format_version", info->format_version);
-    json_add_flag(root, "complete", info->complete);
-    json_add_text(root, "detail", detail_names[info->recording.detail]);
-    json_add_count(root, "bytes", info->size_bytes);
-    json_add_counts(root, &info->counts);
-    json_object_object_add(root, "bits_per_instruction",
-                           info->counts.instructions ? json_object_new_double(bits_an_instruction(info))
-                                                     : NULL);
-    json_add_count(root, "chunks", info->chunk_count);
-    json_add_count(root, "start_unix_ns", info->recording.start_unix_ns);
-    json_add_count(root, "duration_ns", duration_ns(trace));
-    json_add_text(root, "producer", info->recording.producer);
-    json_add_text(root, "processor", info->recording.processor);
+    json_object *root = describe_trace(input->trace);
     if (selected) {
         json_object *counts = json_object_new_object();
         json_add_counts(counts, selected);
         json_object_object_add(root, "selected", counts);
     }
-    add_lists(root, trace);
     input_add_json(input, root);
-    info_print_json_with_windows(output, root, info);
+    info_print_json_with_windows(output, root, trace_info(input->trace));
 }
 
 static void print_summary(struct output *output, const char *path, const struct trace *trace)
@@ -180,8 +64,8 @@ static void print_summary(struct output *output, const char *path, const struct 
     output_line(output, "Trace         %s (%s, detail %s, format %" PRIu32 ")", path,
                 info->complete ? "complete" : "incomplete", detail_names[info->recording.detail],
                 info->format_version);
-    output_line(output, "Recorded      %s, for %s, by %s", date, units_duration(duration_ns(trace)).text,
-                info->recording.producer);
+    output_line(output, "Recorded      %s, for %s, by %s", date,
+                units_duration(describe_duration_ns(trace)).text, info->recording.producer);
     output_line(output, "Processor     %s", info->recording.processor);
     output_line(output, "Instructions  %s",
                 info->recording.detail == DETAIL_EVENTS ? "none: only events were recorded"
@@ -191,7 +75,7 @@ static void print_summary(struct output *output, const char *path, const struct 
                     units_exact(info->counts.writes).text);
     output_printf(output, "Size          %s", units_size(info->size_bytes).text);
     if (info->counts.instructions)
-        output_printf(output, ", %.3f bits an instruction", bits_an_instruction(info));
+        output_printf(output, ", %.3f bits an instruction", describe_bits_an_instruction(info));
     output_printf(output, "\n");
 }
 

@@ -1,0 +1,25 @@
+/* describe.h: what a trace holds, from its index alone, for `furrow info` and the library. Thread safe. */
+#ifndef FURROW_DESCRIBE_DESCRIBE_H
+#define FURROW_DESCRIBE_DESCRIBE_H
+
+#include "describe/json_values.h"
+
+/* Indexed by the enums of trace/model.h. */
+extern const char *const detail_names[], *const origin_names[], *const site_kind_names[SITE_KINDS];
+
+struct window_sum {
+    uint32_t number;
+    uint64_t warmup_instructions, run_instructions;
+};
+
+uint64_t describe_duration_ns(const struct trace *trace);
+double describe_bits_an_instruction(const struct trace_info *info); /* Of a trace that has instructions. */
+/* Of struct window_sum, over all processes, in order. The caller frees it. */
+GArray *describe_windows(const struct trace_info *info);
+
+/* The object of `furrow info --json`, but for its "windows", of which there may be millions. */
+json_object *describe_trace(const struct trace *trace);
+/* One of those, from the data of describe_windows. */
+json_object *describe_window(const void *windows, size_t index);
+
+#endif
