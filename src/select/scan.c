@@ -70,6 +70,7 @@ struct scan *scan_new(struct selection *selection, unsigned wants)
     loom->piece.runs = loom->runs;
     scan->is_ordered = loom->purpose.wants & SCAN_IN_TIME_ORDER;
     loom->stops_at_atomics = scan->is_ordered && !(wants & SCAN_STRICTLY_BY_TIME);
+    loom->has_whole_pieces = (wants & SCAN_WHOLE_PIECES) && !loom->purpose.history;
     loom->slack_ns = loom->stops_at_atomics ? SLACK_NS : 0;
     scan->filters_accesses = (selection->kinds | KIND_BIT(ACCESS_FETCH)) != ALL_KINDS ||
                              selection_needs_objects(selection) || selection->shared;
@@ -298,6 +299,13 @@ uint64_t scan_time_ns(struct scan *scan, uint64_t instr)
     struct reading *reading = scan->running->reading;
     g_assert(instr - reading->first < reading->length);
     return timeline_time_ns(&reading->load->timeline, instr - reading->first);
+}
+
+void scan_times_ns(struct scan *scan, uint64_t instr, size_t count, uint64_t *times_ns)
+{
+    struct reading *reading = scan->running->reading;
+    g_assert(instr >= reading->first && instr + count - reading->first <= reading->length);
+    timeline_times_ns(&reading->load->timeline, instr - reading->first, count, times_ns);
 }
 
 const struct chunk *scan_chunk(const struct scan *scan)

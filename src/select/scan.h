@@ -28,6 +28,9 @@ enum scan_want {
     SCAN_ALL_KEPT_ONLY = 64, /* Pieces that --function drops may be left out. */
     /* The order of rows: threads take turns exactly by scan_time_ns, which is slow where they ran at once. */
     SCAN_STRICTLY_BY_TIME = 128,
+    /* With that: only the start of each piece waits for its turn, which is much quicker; unless a filter
+     * depends on what other threads do. */
+    SCAN_WHOLE_PIECES = 1 << 14,
     /* Also the events that are out of scope but that objects would take in, in time order; and scan_slots. */
     SCAN_FOR_CUTTING = 1 << 15,
 };
@@ -81,6 +84,8 @@ const struct piece *scan_next(struct scan *scan);
 
 /* The time of an instruction of the latest piece. Out of time order it goes by events alone. */
 uint64_t scan_time_ns(struct scan *scan, uint64_t instr);
+/* Those of `count` instructions from `instr` on. */
+void scan_times_ns(struct scan *scan, uint64_t instr, size_t count, uint64_t *times_ns);
 const struct chunk *scan_chunk(const struct scan *scan); /* That holds the latest piece. */
 /* The call stack at the latest piece, if that is an event or `after_gap`. Valid until the next call. */
 struct slot_stack scan_slots(struct scan *scan);

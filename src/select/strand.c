@@ -294,6 +294,9 @@ static inline void make_piece(struct strand *strand, uint64_t end)
         (reading->access_position != reading->position || reading->position >= reading->batch_reach))
         seek_accesses(reading);
     end = MIN(end, has_accesses ? reading->batch_reach : end);
+    /* An instruction that goes on in the next batch may have any number of accesses, so it waits its turn. */
+    if (loom->has_whole_pieces && has_accesses && reading->load->batch->count == ACCESS_BATCH_CAPACITY)
+        end = MIN(end, MAX(reading->batch_reach - 1, reading->position + 1));
 
     struct piece *piece = start_piece(strand, timeline_time_ns(&reading->load->timeline, reading->position));
     piece->stack = loom->purpose.wants & SCAN_STACKS ? call_stack_frames(&strand->stack) : NULL;
@@ -352,7 +355,7 @@ enum outcome strand_next(struct strand *strand)
         }
         if (reading->position >= reading->stop && !extend_turn(strand))
             return OUTCOME_WAITING;
-        make_piece(strand, MIN(end, reading->stop));
+        make_piece(strand, strand->loom->has_whole_pieces ? end : MIN(end, reading->stop));
         return OUTCOME_PIECE;
     }
 }

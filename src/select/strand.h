@@ -19,7 +19,7 @@ struct loom {
     struct objects *objects; /* Or NULL. */
     bool reports_unwinding;  /* To them: some may lie on a stack. */
     uint64_t slack_ns;
-    bool stops_at_atomics;
+    bool stops_at_atomics, has_whole_pieces;
 
     struct piece piece; /* The latest. */
     struct event event;

@@ -125,6 +125,18 @@ struct place locator_data(struct locator *locator, uint32_t image, uint64_t time
     return (struct place){0};
 }
 
+struct place locator_data_from(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address)
+{
+    catch_up(locator);
+    const GArray *residences = locator->residences->pdata[image];
+    for (guint i = 0; i < residences->len; i++) {
+        const struct residence *residence = &g_array_index(residences, struct residence, i);
+        if (address - residence->start < residence->size_bytes && time_ns <= residence->until_ns)
+            return place_in(locator->trace, residence->module, address - residence->bias);
+    }
+    return (struct place){0};
+}
+
 char *symbol_demangle(const struct symbol *symbol)
 {
     const char *suffix = strchrnul(symbol->name, '@');

@@ -22,6 +22,8 @@ struct place locator_code(struct locator *locator, const struct block *block, ui
 struct place locator_address(struct locator *locator, struct code_address address);
 /* Goes by the modules that `image` had loaded at that time. */
 struct place locator_data(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address);
+/* Goes by the first module that was there at that time or later. */
+struct place locator_data_from(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address);
 
 /* A C++ or Rust name as in the source; any other as it is. Free it with g_free. */
 char *symbol_demangle(const struct symbol *symbol);

@@ -47,6 +47,8 @@ void timeline_free(struct timeline *timeline);
 
 /* `instr` lies within the chunk. It is quick near the one before. */
 uint64_t timeline_time_ns(struct timeline *timeline, uint64_t instr);
+/* The same for `count` instructions from there on, without a division for each. */
+void timeline_times_ns(struct timeline *timeline, uint64_t instr, size_t count, uint64_t *times_ns);
 /* The first position, from the latest that was dated, that is later than `time_ns` by more than `slack_ns`,
  * or has an anchor that is later at all. */
 uint64_t timeline_reach(const struct timeline *timeline, uint64_t time_ns, uint64_t slack_ns);
