@@ -1,0 +1,24 @@
+"""Reads furrow's instruction and memory traces.
+
+    import furrow
+
+    with furrow.open("trace.furrow") as trace:
+        print(trace.info["instructions"])
+        for batch in trace.batches(function="solve", kind="read,write", columns=["address", "size"]):
+            print(batch["address"].max())
+"""
+import os
+
+from ._columns import COLUMNS, KINDS, Batch, Kind
+from ._library import Error, SelectionError, version
+from ._selection import Selection
+from ._trace import Place, Source, Trace
+
+__all__ = ["COLUMNS", "KINDS", "Batch", "Error", "Kind", "Place", "Selection", "SelectionError", "Source",
+           "Trace", "open"]
+__version__ = version()
+
+
+def open(path: str | os.PathLike[str]) -> Trace:
+    """Opens a trace, and reads only its index. Warns if the trace is incomplete."""
+    return Trace(path)

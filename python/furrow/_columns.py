@@ -1,0 +1,36 @@
+"""The columns of `furrow dump --format csv`."""
+import enum
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+Batch: TypeAlias = dict[str, npt.NDArray[Any]]
+
+# In the order of struct furrow_columns.
+COLUMNS: Mapping[str, np.dtype[Any]] = MappingProxyType({name: np.dtype(code) for name, code in (
+    ("pid", "i4"), ("tid", "i4"), ("instr", "u8"), ("time_ns", "u8"), ("kind", "u1"), ("address", "u8"),
+    ("size", "u4"), ("pc", "u8"), ("image", "u4"), ("window", "u4"), ("warmup", "u1"))})
+
+
+class Kind(enum.IntEnum):
+    """The values of the column `kind` in NumPy batches."""
+    FETCH = 0
+    READ = 1
+    WRITE = 2
+    PREFETCH = 3
+    FLUSH = 4
+
+
+KINDS = tuple(kind.name.lower() for kind in Kind)
+
+
+def choose_columns(names: str | Iterable[str]) -> tuple[str, ...]:
+    listed = names.split(",") if isinstance(names, str) else names
+    chosen = tuple(dict.fromkeys(name.strip() for name in listed))
+    for name in chosen:
+        if name not in COLUMNS:
+            raise ValueError(f"there is no column {name!r}; the columns are {', '.join(COLUMNS)}")
+    return chosen

@@ -1,0 +1,125 @@
+"""Some records of a trace, and the forms that they can be read in."""
+import importlib
+import operator
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from types import ModuleType
+from typing import Any
+
+from ._columns import COLUMNS, Batch, choose_columns
+from ._library import File, Reader
+
+# All columns of such a batch fit in a core's cache.
+BATCH_ROWS = 16_384
+ARROW_ROWS = 65_536
+PARTITION_INSTRUCTIONS = 4_000_000
+ROW_GROUP_ROWS = 262_144
+NOTHING_MATCHES = "nothing matches: the selected part of the trace has no such records"
+
+
+def positive(name: str, number: int) -> int:
+    if not 0 < operator.index(number) < 2 ** 63:
+        raise ValueError(f"{name} must be from 1 to 2**63 - 1, not {number}")
+    return operator.index(number)
+
+
+def need(module: str, method: str, package: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{method} needs {package}, which cannot be imported: {error}") from error
+
+
+class Selection:
+    """What Trace.select returns. It can be read any number of times, by several threads at once."""
+
+    def __init__(self, file: File, words: tuple[str, ...], columns: str | Iterable[str] | None) -> None:
+        self.columns = tuple(COLUMNS) if columns is None else choose_columns(columns)
+        if not self.columns:
+            raise ValueError("choose at least one column")
+        self._file = file
+        self._words = words
+        self._reader()  # A mistake shows now, and not once somebody reads.
+        if file.info["detail"] == "flow" and not self._has("--kind"):
+            warnings.warn("this trace was recorded with --detail flow, so it has no data accesses",
+                          stacklevel=3)
+
+    def __repr__(self) -> str:
+        return f"<furrow.Selection {' '.join(self._words) or 'everything'} of {self._file.path!r}>"
+
+    def _has(self, option: str) -> bool:
+        return any(word.startswith(option) for word in self._words)
+
+    def _reader(self) -> Reader:
+        return Reader(self._file, self._words)
+
+    def batches(self, rows: int = BATCH_ROWS) -> Iterator[Batch]:
+        """The records in time order: for each `rows` of them, new arrays by column name."""
+        return self._batches(positive("rows", rows))
+
+    def _batches(self, rows: int) -> Iterator[Batch]:
+        reader = self._reader()
+        is_empty = True
+        while batch := reader.read(self.columns, rows):
+            is_empty = False
+            yield batch
+        self._file.warn_of_damage()
+        if is_empty:
+            warnings.warn(NOTHING_MATCHES, stacklevel=2)
+
+    def read(self) -> Batch:
+        """All the records as one batch. With every column, each takes 54 bytes."""
+        whole = self._reader().read_all(self.columns, BATCH_ROWS)
+        self._file.warn_of_damage()
+        if not len(whole[self.columns[0]]):
+            warnings.warn(NOTHING_MATCHES, stacklevel=2)
+        return whole
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """A new Arrow stream, for pyarrow, DuckDB or Polars. It keeps its own schema."""
+        return self._reader().into_stream(self.columns, ARROW_ROWS)
+
+    def to_parquet(self, folder: str | os.PathLike[str], partition_by: str | Iterable[str] = ("pid", "tid"),
+                   compression: str = "zstd") -> None:
+        """Writes files such as pid=7/tid=8/part-0.parquet into a new or empty folder. Needs pyarrow."""
+        pyarrow = need("pyarrow", "to_parquet", "pyarrow")
+        dataset = need("pyarrow.dataset", "to_parquet", "pyarrow")
+        keys = choose_columns(partition_by)
+        columns = choose_columns(self.columns + keys)
+        if len(columns) == len(keys):
+            raise ValueError("no column is left for the files: partition_by has them all")
+        if os.path.exists(folder) and os.listdir(folder):
+            raise FileExistsError(f"{os.fspath(folder)} is not empty")
+        if self._has_records():
+            stream = pyarrow.RecordBatchReader.from_stream(Selection(self._file, self._words, columns))
+            # These columns rise in small steps, which neither a dictionary nor zstd makes use of.
+            rising = {name: "DELTA_BINARY_PACKED" for name in ("instr", "time_ns") if name in columns}
+            options = dataset.ParquetFileFormat().make_write_options(
+                compression=compression, column_encoding=rising,
+                use_dictionary=[name for name in columns if name not in rising])
+            dataset.write_dataset(
+                stream, os.fspath(folder), format="parquet", file_options=options, use_threads=False,
+                partitioning=list(keys) or None, partitioning_flavor="hive" if keys else None,
+                max_partitions=ARROW_ROWS, max_open_files=256, min_rows_per_group=ROW_GROUP_ROWS // 2,
+                max_rows_per_group=ROW_GROUP_ROWS)
+
+    def _has_records(self) -> bool:
+        """Raises if a function never ran or an object never lived, which only reading can tell."""
+        if self._reader().read(["kind"], 1):
+            return True
+        warnings.warn(NOTHING_MATCHES, stacklevel=3)
+        return False
+
+    def to_dask(self, instructions: int = PARTITION_INSTRUCTIONS) -> Any:
+        """A Dask DataFrame with a partition for each group of chunks of about that many instructions.
+
+        Workers decode the partitions, and must find the trace at the same path.
+        """
+        need("dask.dataframe", "to_dask", "Dask and pandas")
+        from . import _dask
+        parts = self._reader().split(positive("instructions", instructions))
+        if self._has("--function") or self._has("--watch"):
+            self._has_records()
+        job = _dask.Job(self._file.path, self._file.identity, self._words, self.columns, instructions)
+        return _dask.make_frame(job, parts)

@@ -1,0 +1,36 @@
+"""Spells keyword arguments as selection options. The library parses those, as it does for the verbs."""
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ._columns import Kind
+from ._library import SelectionError
+
+FLAGS = ("no_stack", "shared")
+
+
+def spell(name: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if name == "kind":
+        return Kind(value).name.lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(operator.index(value))
+
+
+def words_of(options: Mapping[str, Any]) -> tuple[str, ...]:
+    words = []
+    for name, value in options.items():
+        option = "--" + name.rstrip("_").replace("_", "-")
+        if name in FLAGS:
+            words += [option] if value else []
+        elif value is not None:
+            values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+            if not values:
+                raise SelectionError(f"{name}: an empty list selects nothing; pass None for everything")
+            try:
+                words += [f"{option}={spell(name, one)}" for one in values]
+            except (TypeError, ValueError) as error:
+                raise SelectionError(f"{name}: {error}") from None
+    return tuple(words)

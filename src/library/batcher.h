@@ -1,0 +1,31 @@
+/* batcher.h: turns a scan's pieces into rows, as columns. It does in bulk what select/rows.c does a row at a
+ * time. Use a batcher from one thread at a time. */
+#ifndef FURROW_LIBRARY_BATCHER_H
+#define FURROW_LIBRARY_BATCHER_H
+
+#include <furrow/furrow.h>
+
+#include "select/scan.h"
+
+/* Calls X(type, name) for each of struct furrow_columns. */
+#define EACH_COLUMN(X)                                                                                       \
+    X(int32_t, pid)                                                                                          \
+    X(int32_t, tid) X(uint64_t, instr) X(uint64_t, time_ns) X(uint8_t, kind) X(uint64_t, address)            \
+        X(uint32_t, size) X(uint64_t, pc) X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
+
+struct batcher;
+
+/* `wants` adds to those of the scan. Rows of instructions before `from` are left out. */
+struct batcher *batcher_new(struct selection *selection, unsigned wants, uint64_t from);
+void batcher_free(struct batcher *batcher); /* Accepts NULL. */
+
+/* Moves on to the next piece with rows if none are left, and returns how many are; 0 at the end. */
+size_t batcher_ready(struct batcher *batcher);
+/* Of those rows. */
+uint32_t batcher_thread(const struct batcher *batcher);
+/* When their piece starts. */
+uint64_t batcher_start_ns(const struct batcher *batcher);
+/* Stores `count` of them, from index `at` of each column on. */
+void batcher_take(struct batcher *batcher, const struct furrow_columns *columns, size_t at, size_t count);
+
+#endif

@@ -1,0 +1,16 @@
+/* merger.h: a selection's rows in time order, as columns. Use a merger from one thread at a time. */
+#ifndef FURROW_LIBRARY_MERGER_H
+#define FURROW_LIBRARY_MERGER_H
+
+#include "library/batcher.h"
+
+struct merger;
+
+/* The selection must outlive it. Rows of instructions before `from` are left out. */
+struct merger *merger_new(struct selection *selection, uint64_t from);
+void merger_free(struct merger *merger); /* Accepts NULL. */
+
+/* Returns how many rows it stored: fewer than `capacity` only at the end. */
+size_t merger_read(struct merger *merger, const struct furrow_columns *columns, size_t capacity);
+
+#endif

@@ -1,0 +1,132 @@
+/* open_trace.c: the functions of <furrow/furrow.h> that take a trace. */
+#include "describe/describe.h"
+#include "library/library.h"
+
+const char *furrow_version(void)
+{
+    return FURROW_VERSION;
+}
+
+enum furrow_status furrow_open(const char *path, struct furrow_trace **trace)
+{
+    GError *error = NULL;
+    struct trace *opened = trace_open(path, &error);
+    *trace = NULL;
+    if (!opened)
+        return library_fail_with(error);
+    *trace = g_atomic_rc_box_new0(struct furrow_trace);
+    (*trace)->trace = opened;
+    (*trace)->locator = locator_new(opened);
+    (*trace)->sources = sources_new(opened);
+    (*trace)->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_mutex_init(&(*trace)->lock);
+    return FURROW_OK;
+}
+
+static void clear_trace(gpointer pointer)
+{
+    struct furrow_trace *trace = pointer;
+    g_hash_table_unref(trace->names);
+    sources_free(trace->sources);
+    locator_free(trace->locator);
+    g_free(trace->info);
+    g_mutex_clear(&trace->lock);
+    trace_close(trace->trace);
+}
+
+void furrow_close(struct furrow_trace *trace)
+{
+    if (trace)
+        g_atomic_rc_box_release_full(trace, clear_trace);
+}
+
+/* Windows are written one at a time, since json-c takes a kilobyte for each. */
+static char *make_info(const struct trace *trace)
+{
+    json_object *root = describe_trace(trace);
+    GString *text = g_string_new(json_object_to_json_string_ext(root, JSON_C_TO_STRING_NOSLASHESCAPE));
+    json_object_put(root);
+    g_string_append(g_string_truncate(text, text->len - 1), ",\"windows\":[");
+    g_autoptr(GArray) windows = describe_windows(trace_info(trace));
+    for (guint i = 0; i < windows->len; i++) {
+        json_object *entry = describe_window(windows->data, i);
+        g_string_append_printf(text, "%s%s", i ? "," : "",
+                               json_object_to_json_string_ext(entry, JSON_C_TO_STRING_PLAIN));
+        json_object_put(entry);
+    }
+    return g_string_free(g_string_append(text, "]}"), false);
+}
+
+const char *furrow_info(struct furrow_trace *trace)
+{
+    g_mutex_lock(&trace->lock);
+    if (!trace->info)
+        trace->info = make_info(trace->trace);
+    g_mutex_unlock(&trace->lock);
+    return trace->info;
+}
+
+const char *furrow_damage(struct furrow_trace *trace, size_t index)
+{
+    return index < trace_damage_count(trace->trace) ? trace_damage(trace->trace, index) : NULL;
+}
+
+/* An interpolated time may date a library's first instructions just before it was loaded. */
+static struct place find_place(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address)
+{
+    if (image >= trace_info(trace->trace)->image_count)
+        return (struct place){0};
+    g_mutex_lock(&trace->lock);
+    struct place place = locator_data(trace->locator, image, time_ns, address);
+    struct place later = place.module ? place : locator_data_from(trace->locator, image, time_ns, address);
+    g_mutex_unlock(&trace->lock);
+    return time_ns == 0 || (later.symbol && later.symbol->is_function) ? later : place;
+}
+
+static uint64_t elf_address_of(struct place place)
+{
+    return place.offset + (place.symbol ? place.symbol->address : 0);
+}
+
+const char *furrow_symbol(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address,
+                          uint64_t *offset)
+{
+    struct place place = find_place(trace, image, time_ns, address);
+    if (offset)
+        *offset = place.symbol ? place.offset : 0;
+    if (!place.symbol)
+        return NULL;
+    g_mutex_lock(&trace->lock);
+    char *name = g_hash_table_lookup(trace->names, place.symbol);
+    if (!name) {
+        name = symbol_demangle(place.symbol);
+        g_hash_table_insert(trace->names, (gpointer)place.symbol, name);
+    }
+    g_mutex_unlock(&trace->lock);
+    return name;
+}
+
+const char *furrow_module(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address,
+                          uint64_t *elf_address)
+{
+    struct place place = find_place(trace, image, time_ns, address);
+    if (elf_address)
+        *elf_address = elf_address_of(place);
+    return place.module ? place.module->path : NULL;
+}
+
+const char *furrow_source(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address,
+                          uint32_t *line)
+{
+    struct place place = find_place(trace, image, time_ns, address);
+    struct source_line source = {0};
+    if (place.module) {
+        uint32_t module = (uint32_t)(place.module - trace_info(trace->trace)->modules);
+        g_mutex_lock(&trace->lock);
+        source = sources_line(trace->sources, (struct code_address){module, elf_address_of(place)});
+        g_mutex_unlock(&trace->lock);
+    }
+    if (line)
+        *line = source.file ? source.line : 0;
+    return source.file;
+}

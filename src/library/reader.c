@@ -1,0 +1,144 @@
+/* reader.c: the functions of <furrow/furrow.h> that take a reader. Decoding starts with the first read. */
+#include "library/library.h"
+#include "library/merger.h"
+#include "library/parts.h"
+
+G_STATIC_ASSERT((int)FURROW_FETCH == ACCESS_FETCH && (int)FURROW_READ == ACCESS_READ &&
+                (int)FURROW_WRITE == ACCESS_WRITE && (int)FURROW_PREFETCH == ACCESS_PREFETCH &&
+                (int)FURROW_FLUSH == ACCESS_FLUSH);
+
+struct furrow_reader {
+    struct furrow_trace *trace;
+    struct criteria criteria;
+    struct selection *whole;
+    GArray *parts; /* Or NULL. */
+
+    struct selection *narrowed; /* By a seek; or NULL. */
+    uint64_t from;
+    bool is_empty;
+    struct merger *merger; /* Or NULL. */
+};
+
+static bool read_words(struct criteria *criteria, const char *const *words, GError **error)
+{
+    while (words && *words) {
+        const char *word = *words++, *equals = strchrnul(word, '=');
+        g_autofree char *option = g_strndup(word, (size_t)(equals - word));
+        const char *value = *equals ? equals + 1 : NULL;
+        if (!value && !criteria_is_flag(option) && *words)
+            value = *words++;
+        if (!criteria_add(criteria, option, value, error))
+            return false;
+    }
+    return true;
+}
+
+enum furrow_status furrow_select(struct furrow_trace *trace, const char *const *words,
+                                 struct furrow_reader **reader)
+{
+    *reader = NULL;
+    if (trace_info(trace->trace)->recording.detail == DETAIL_EVENTS)
+        return library_fail(FURROW_ERROR_NO_DETAIL,
+                            "this trace was recorded with --detail events, which keeps no instructions or "
+                            "addresses; record again with --detail full");
+    struct furrow_reader *made = g_new0(struct furrow_reader, 1);
+    made->trace = g_atomic_rc_box_acquire(trace);
+    GError *error = NULL;
+    if (read_words(&made->criteria, words, &error))
+        made->whole = selection_new(trace->trace, &made->criteria, &error);
+    if (!made->whole) {
+        furrow_reader_close(made);
+        return library_fail_with(error);
+    }
+    *reader = made;
+    return FURROW_OK;
+}
+
+static void stop_reading(struct furrow_reader *reader)
+{
+    g_clear_pointer(&reader->merger, merger_free);
+    g_clear_pointer(&reader->narrowed, selection_free);
+}
+
+void furrow_reader_close(struct furrow_reader *reader)
+{
+    if (!reader)
+        return;
+    stop_reading(reader);
+    selection_free(reader->whole);
+    criteria_clear(&reader->criteria);
+    g_clear_pointer(&reader->parts, g_array_unref);
+    furrow_close(reader->trace);
+    g_free(reader);
+}
+
+/* A caller that was built with another version of the header has fewer columns, or more. */
+static enum furrow_status adopt_columns(struct furrow_columns *own, const struct furrow_columns *given,
+                                        size_t bytes)
+{
+    if (bytes <= offsetof(struct furrow_columns, warmup) || bytes % sizeof(void *))
+        return library_fail(FURROW_ERROR_ARGUMENT,
+                            "furrow_read: %zu is not the size of a struct furrow_columns", bytes);
+    memcpy(own, given, MIN(bytes, sizeof *own));
+    for (size_t i = sizeof *own; i < bytes; i++) {
+        if (((const char *)given)[i])
+            return library_fail(FURROW_ERROR_VERSION,
+                                "furrow_read: a column is asked for that libfurrow %s does not have",
+                                FURROW_VERSION);
+    }
+    return FURROW_OK;
+}
+
+enum furrow_status furrow_read(struct furrow_reader *reader, const struct furrow_columns *columns,
+                               size_t columns_bytes, size_t capacity, size_t *count)
+{
+    *count = 0;
+    struct furrow_columns own = {0};
+    enum furrow_status status = adopt_columns(&own, columns, columns_bytes);
+    if (status != FURROW_OK)
+        return status;
+    if (capacity == 0)
+        return library_fail(FURROW_ERROR_ARGUMENT, "furrow_read: the capacity is 0");
+    if (reader->is_empty)
+        return FURROW_END;
+    if (!reader->merger)
+        reader->merger = merger_new(reader->narrowed ? reader->narrowed : reader->whole, reader->from);
+    *count = merger_read(reader->merger, &own, capacity);
+    if (*count)
+        return FURROW_OK;
+    GError *error = NULL;
+    return reader->narrowed || selection_finish(reader->whole, &error) ? FURROW_END
+                                                                       : library_fail_with(error);
+}
+
+static void go_to(struct furrow_reader *reader, struct part part)
+{
+    stop_reading(reader);
+    reader->narrowed = selection_new(reader->trace->trace, &reader->criteria, NULL);
+    reader->is_empty = !reader->narrowed || !parts_narrow(reader->narrowed, part);
+    reader->from = part.from;
+}
+
+void furrow_seek(struct furrow_reader *reader, uint64_t instr)
+{
+    struct part rest = {.from = instr, .end = UINT64_MAX};
+    selection_threads(reader->whole, &rest.thread_count);
+    go_to(reader, rest);
+}
+
+size_t furrow_split(struct furrow_reader *reader, uint64_t instructions)
+{
+    g_clear_pointer(&reader->parts, g_array_unref);
+    reader->parts = parts_split(reader->whole, instructions);
+    return reader->parts->len;
+}
+
+enum furrow_status furrow_seek_part(struct furrow_reader *reader, size_t part)
+{
+    guint count = reader->parts ? reader->parts->len : 0;
+    if (part >= count)
+        return library_fail(FURROW_ERROR_ARGUMENT,
+                            "there is no part %zu: furrow_split has made %u, numbered from 0", part, count);
+    go_to(reader, g_array_index(reader->parts, struct part, part));
+    return FURROW_OK;
+}
