@@ -79,8 +79,8 @@ lint-text:
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck .ci/run scripts/demo scripts/fuzz scripts/install-packages examples/common.sh examples/*/run \
 		packaging/make-manual packaging/furrow.bash
-	$(PYTHON) -m flake8 bench tests
-	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
+	$(PYTHON) -m flake8 bench tests python
+	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench python/furrow python/backend
 
 lint-build:
 	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) scripts/packages/lint.txt
@@ -104,7 +104,7 @@ fuzz:
 
 bench:
 	@$(INSTALL_PACKAGES) scripts/packages/bench.txt
-	$(call build,$(BUILD),,--target furrow read_speed scan_speed) >&2
+	$(call build,$(BUILD),,--target furrow furrow_python read_speed scan_speed) >&2
 	@MAKEFLAGS= $(PYTHON) -m bench --build $(BUILD) $(BENCH_FLAGS)
 
 format:
