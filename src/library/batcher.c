@@ -16,6 +16,7 @@ struct batcher {
     uint64_t from;
 
     const struct piece *piece;
+    struct piece_constants constants;
     uint64_t first; /* The first instruction that its rows can be of. */
     size_t instructions, rows, accesses;
     size_t next_row, next_access;
@@ -91,8 +92,16 @@ static void place_alone(struct batcher *restrict batcher)
 
 static void begin_piece(struct batcher *batcher, const struct piece *piece)
 {
-    /* A piece without instructions goes on with the accesses of the one before it. */
     batcher->piece = piece;
+    batcher->constants = (struct piece_constants){
+        .pid = batcher->info->images[piece->image].start.pid,
+        .tid = batcher->info->threads[piece->thread].start.tid,
+        .thread = piece->thread,
+        .image = piece->image,
+        .window = piece->window,
+        .warmup = piece->warmup,
+    };
+    /* A piece without instructions goes on with the accesses of the one before it. */
     batcher->first = piece->instr - !piece->instruction_count;
     batcher->instructions = MAX(piece->instruction_count, 1);
     batcher->has_fetches = piece->fetch_kept && piece->instruction_count;
@@ -118,9 +127,9 @@ size_t batcher_ready(struct batcher *batcher)
     return batcher->rows - batcher->next_row;
 }
 
-uint32_t batcher_thread(const struct batcher *batcher)
+const struct piece_constants *batcher_constants(const struct batcher *batcher)
 {
-    return batcher->piece->thread;
+    return &batcher->constants;
 }
 
 uint64_t batcher_start_ns(const struct batcher *batcher)
@@ -152,17 +161,12 @@ static void list_code(struct batcher *batcher)
             to[at + i] = (value);                                                                            \
     } while (0)
 
-static void store_constants(const struct batcher *batcher, const struct furrow_columns *columns, size_t at,
-                            size_t count)
+void piece_constants_store(const struct piece_constants *constants, const struct furrow_columns *columns,
+                           size_t at, size_t count)
 {
-    const struct piece piece = *batcher->piece;
-    int32_t pid = batcher->info->images[piece.image].start.pid;
-    int32_t tid = batcher->info->threads[piece.thread].start.tid;
-    FILL(int32_t, pid, pid);
-    FILL(int32_t, tid, tid);
-    FILL(uint32_t, image, piece.image);
-    FILL(uint32_t, window, piece.window);
-    FILL(uint8_t, warmup, piece.warmup);
+    const struct piece_constants own = *constants;
+#define FILL_CONSTANT(type, name) FILL(type, name, own.name);
+    EACH_CONSTANT_COLUMN(FILL_CONSTANT)
 }
 
 static void store_moments(struct batcher *batcher, const struct furrow_columns *columns, size_t at,
@@ -213,7 +217,7 @@ static void store_accesses(struct batcher *batcher, const struct furrow_columns 
 
 void batcher_take(struct batcher *batcher, const struct furrow_columns *columns, size_t at, size_t count)
 {
-    store_constants(batcher, columns, at, count);
+    piece_constants_store(&batcher->constants, columns, at, count);
     store_moments(batcher, columns, at, count);
     if (batcher->has_fetches)
         store_fetches(batcher, columns, at, count);

@@ -10,8 +10,23 @@
 /* Calls X(type, name) for each of struct furrow_columns. */
 #define EACH_COLUMN(X)                                                                                       \
     X(int32_t, pid)                                                                                          \
-    X(int32_t, tid) X(uint64_t, instr) X(uint64_t, time_ns) X(uint8_t, kind) X(uint64_t, address)            \
-        X(uint32_t, size) X(uint64_t, pc) X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
+    X(int32_t, tid)                                                                                          \
+    X(uint64_t, instr) X(uint64_t, time_ns) X(uint8_t, kind) X(uint64_t, address) X(uint32_t, size)          \
+        X(uint64_t, pc) X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
+
+#define EACH_CONSTANT_COLUMN(X)                                                                              \
+    X(int32_t, pid) X(int32_t, tid) X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
+
+/* What all rows of a piece have in common. */
+struct piece_constants {
+    int32_t pid, tid;
+    uint32_t thread, image, window;
+    uint8_t warmup;
+};
+
+/* Fills `count` rows of those columns, from index `at` on. */
+void piece_constants_store(const struct piece_constants *constants, const struct furrow_columns *columns,
+                           size_t at, size_t count);
 
 struct batcher;
 
@@ -22,7 +37,7 @@ void batcher_free(struct batcher *batcher); /* Accepts NULL. */
 /* Moves on to the next piece with rows if none are left, and returns how many are; 0 at the end. */
 size_t batcher_ready(struct batcher *batcher);
 /* Of those rows. */
-uint32_t batcher_thread(const struct batcher *batcher);
+const struct piece_constants *batcher_constants(const struct batcher *batcher);
 /* When their piece starts. */
 uint64_t batcher_start_ns(const struct batcher *batcher);
 /* Stores `count` of them, from index `at` of each column on. */

@@ -1,52 +1,52 @@
 /* merger.c: threads that ran at once alternate every few instructions, which is too often for a scan to take
- * turns quickly. So the scan yields whole pieces in the order of their starts, and their rows are sorted
- * here. A row is settled, and can be given out, once a piece has started at or after it. */
+ * turns quickly. So the scan yields whole pieces in the order of their starts, and each waits here in a lane.
+ * A round gives out the rows of all lanes that come before the next piece, and then takes that piece in. */
 #include "library/merger.h"
 
-#include "symbols/radix_sort.h"
+#define EACH_VARYING_COLUMN(X)                                                                               \
+    X(uint64_t, instr)                                                                                       \
+    X(uint64_t, time_ns) X(uint8_t, kind) X(uint64_t, address) X(uint32_t, size) X(uint64_t, pc)
 
-enum { ROUND_ROWS = 8192 };
-
-struct entry {
-    uint64_t key; /* The time from the stage's earliest, and below that the thread. */
-    size_t row;
-};
-
-struct stage {
-    struct furrow_columns columns;
-    uint32_t *thread;
-    size_t count, capacity;
+/* A thread has at most one. */
+struct lane {
+    struct piece_constants constants;
+    struct furrow_columns columns; /* The varying ones. */
+    size_t capacity, count;
+    size_t next, settled;  /* The rows that this round has yet to give out. */
+    const uint32_t *place; /* Of each of those in the round. */
 };
 
 struct merger {
     struct batcher *batcher;
     bool has_one_thread;
-    unsigned thread_bits;
 
-    struct stage stage, spare;
-    GArray *order; /* Of struct entry: the stage's rows. Not filled in if they are in order. */
-    bool is_in_order;
-    size_t next, settled; /* Places in that order. */
+    GArray *lanes; /* The first `busy` have rows, and are in the order of their threads. */
+    size_t busy;
+    size_t given, total; /* Rows of this round. */
+    struct buffer keys, places, edges;
 };
 
 struct merger *merger_new(struct selection *selection, uint64_t from)
 {
     size_t count = 0;
-    const uint32_t *threads = selection_threads(selection, &count);
+    selection_threads(selection, &count);
     struct merger *merger = g_new0(struct merger, 1);
     merger->has_one_thread = count <= 1;
-    merger->thread_bits = count ? g_bit_storage(threads[count - 1]) : 0;
     merger->batcher = batcher_new(selection, merger->has_one_thread ? 0 : SCAN_WHOLE_PIECES, from);
-    merger->order = g_array_new(false, false, sizeof(struct entry));
+    merger->lanes = g_array_new(false, true, sizeof(struct lane));
     return merger;
 }
 
-static void stage_resize(struct stage *stage, size_t capacity)
+static struct lane *lanes_of(const struct merger *merger)
 {
-#define RESIZE(type, name) stage->columns.name = g_renew(type, stage->columns.name, capacity);
-    EACH_COLUMN(RESIZE)
-    stage->thread = g_renew(uint32_t, stage->thread, capacity);
-    stage->capacity = capacity;
+    return (struct lane *)merger->lanes->data;
+}
+
+static void lane_resize(struct lane *lane, size_t capacity)
+{
+#define RESIZE(type, name) lane->columns.name = g_renew(type, lane->columns.name, capacity);
+    EACH_VARYING_COLUMN(RESIZE)
+    lane->capacity = capacity;
 }
 
 void merger_free(struct merger *merger)
@@ -54,114 +54,176 @@ void merger_free(struct merger *merger)
     if (!merger)
         return;
     batcher_free(merger->batcher);
-    stage_resize(&merger->stage, 0);
-    stage_resize(&merger->spare, 0);
-    g_array_unref(merger->order);
+    for (guint i = 0; i < merger->lanes->len; i++)
+        lane_resize(&lanes_of(merger)[i], 0);
+    g_array_unref(merger->lanes);
+    buffer_free(&merger->keys);
+    buffer_free(&merger->places);
+    buffer_free(&merger->edges);
     g_free(merger);
 }
 
-/* Copies `count` values from the next place in the order on. It is inline so that `bytes` is a constant. */
-static inline void gather(const struct merger *merger, char *restrict to, size_t at, const char *from,
-                          size_t bytes, size_t count)
+static void swap_lanes(struct lane *a, struct lane *b)
 {
-    if (!to || !count)
-        return;
-    if (merger->is_in_order) {
-        memcpy(to + at * bytes, from + merger->next * bytes, count * bytes);
-        return;
+    struct lane held = *a;
+    *a = *b;
+    *b = held;
+}
+
+static void retire_empty_lanes(struct merger *merger)
+{
+    struct lane *lanes = lanes_of(merger);
+    size_t kept = 0;
+    for (size_t i = 0; i < merger->busy; i++) {
+        if (lanes[i].next < lanes[i].count && kept++ != i)
+            swap_lanes(&lanes[kept - 1], &lanes[i]);
     }
-    const struct entry *order = &g_array_index(merger->order, struct entry, merger->next);
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + (at + i) * bytes, from + order[i].row * bytes, bytes);
+    merger->busy = kept;
 }
 
-static void copy_rows(const struct merger *merger, const struct furrow_columns *columns, size_t at,
-                      size_t count)
+static void add_lane(struct merger *merger, size_t count)
 {
-#define GATHER(type, name)                                                                                   \
-    gather(merger, (char *)columns->name, at, (const char *)merger->stage.columns.name, sizeof(type), count);
-    EACH_COLUMN(GATHER)
+    if (merger->busy == merger->lanes->len)
+        g_array_set_size(merger->lanes, merger->lanes->len + 1);
+    struct lane *lanes = lanes_of(merger), *lane = &lanes[merger->busy++];
+    if (count > lane->capacity)
+        lane_resize(lane, count);
+    lane->constants = *batcher_constants(merger->batcher);
+    lane->count = count;
+    lane->next = lane->settled = 0;
+    batcher_take(merger->batcher, &lane->columns, 0, count);
+    for (; lane > lanes && lane[-1].constants.thread > lane->constants.thread; lane--)
+        swap_lanes(lane - 1, lane);
 }
 
-static void keep_unsettled(struct merger *merger)
+/* Settles the rows that come before a piece of that thread and time. Returns how many they are. */
+static size_t settle(struct lane *lane, uint64_t time_ns, uint32_t thread)
 {
-    struct stage kept = merger->spare;
-    kept.count = merger->stage.count - merger->next;
-    if (kept.capacity < merger->stage.capacity)
-        stage_resize(&kept, merger->stage.capacity);
-    copy_rows(merger, &kept.columns, 0, kept.count);
-    gather(merger, (char *)kept.thread, 0, (const char *)merger->stage.thread, sizeof *kept.thread,
-           kept.count);
-    merger->spare = merger->stage;
-    merger->stage = kept;
-    merger->next = 0;
-}
-
-static bool precedes(const struct stage *stage, size_t row, uint64_t time_ns, uint32_t thread)
-{
-    uint64_t own_ns = stage->columns.time_ns[row];
-    return own_ns != time_ns ? own_ns < time_ns : stage->thread[row] <= thread;
-}
-
-static void stage_piece(struct merger *merger, size_t count)
-{
-    struct stage *stage = &merger->stage;
-    size_t at = stage->count;
-    if (at + count > stage->capacity)
-        stage_resize(stage, 2 * (at + count));
-    batcher_take(merger->batcher, &stage->columns, at, count);
-    uint32_t thread = batcher_thread(merger->batcher), *threads = stage->thread + at;
-    for (size_t i = 0; i < count; i++)
-        threads[i] = thread;
-    merger->is_in_order &= at == 0 || precedes(stage, at - 1, stage->columns.time_ns[at], thread);
-    stage->count += count;
-}
-
-static void sort_stage(struct merger *merger)
-{
-    const struct stage *stage = &merger->stage;
-    const uint64_t *time_ns = stage->columns.time_ns;
-    size_t count = stage->count;
-    uint64_t earliest_ns = UINT64_MAX;
-    for (size_t row = 0; row < count; row++)
-        earliest_ns = MIN(earliest_ns, time_ns[row]);
-    struct entry *order = (struct entry *)g_array_set_size(merger->order, (guint)count)->data;
-    for (size_t row = 0; row < count; row++)
-        order[row] =
-            (struct entry){(time_ns[row] - earliest_ns) << merger->thread_bits | stage->thread[row], row};
-    radix_sort(order, count, sizeof *order);
-}
-
-/* Goes by the piece that is ready. */
-static size_t count_settled(const struct merger *merger)
-{
-    uint64_t time_ns = batcher_start_ns(merger->batcher);
-    uint32_t thread = batcher_thread(merger->batcher);
-    size_t low = 0;
-    for (size_t high = merger->stage.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        size_t row = merger->is_in_order ? middle : g_array_index(merger->order, struct entry, middle).row;
-        if (precedes(&merger->stage, row, time_ns, thread))
-            low = middle + 1;
+    bool wins_ties = lane->constants.thread <= thread;
+    for (size_t high = lane->count; lane->settled < high;) {
+        size_t middle = lane->settled + (high - lane->settled) / 2;
+        uint64_t own_ns = lane->columns.time_ns[middle];
+        if (own_ns < time_ns || (own_ns == time_ns && wins_ties))
+            lane->settled = middle + 1;
         else
             high = middle;
     }
-    return low;
+    return lane->settled - lane->next;
 }
 
-/* False at the end. A round adds at least as many rows as it keeps, so no row is sorted more than a few
- * times. */
+/* Merges from[start, middle) with from[middle, end), whose keys all differ. It works from both ends, so that
+ * two chains of loads overlap, and does not branch on the keys. */
+static void merge(const uint64_t *restrict from, uint64_t *restrict to, size_t start, size_t middle,
+                  size_t end)
+{
+    size_t a = start, b = middle, a_end = middle, b_end = end;
+    for (size_t steps; (steps = MIN(a_end - a, b_end - b) / 2) > 0;) {
+        while (steps--) {
+            uint64_t a_first = from[a], b_first = from[b], a_last = from[a_end - 1], b_last = from[b_end - 1];
+            size_t a_starts = a_first<b_first, a_ends = a_last> b_last;
+            to[start++] = b_first ^ ((a_first ^ b_first) & -a_starts);
+            to[--end] = b_last ^ ((a_last ^ b_last) & -a_ends);
+            a += a_starts;
+            b += 1 - a_starts;
+            a_end -= a_ends;
+            b_end -= 1 - a_ends;
+        }
+    }
+    while (start < end)
+        to[start++] = b == b_end || (a < a_end && from[a] < from[b]) ? from[a++] : from[b++];
+}
+
+/* A key is a row's time, and below that its number among the settled rows of all lanes. */
+static void place_rows(struct merger *merger, uint64_t earliest_ns)
+{
+    size_t total = merger->total, runs = 0, row = 0;
+    unsigned bits = g_bit_storage(total);
+    uint64_t *keys = buffer_as_array(&merger->keys, 2 * total, sizeof *keys), *spare = keys + total;
+    uint32_t *places = buffer_as_array(&merger->places, total, sizeof *places);
+    size_t *edges = buffer_as_array(&merger->edges, merger->busy + 1, sizeof *edges);
+    for (struct lane *lane = lanes_of(merger); lane < lanes_of(merger) + merger->busy; lane++) {
+        const uint64_t *time_ns = lane->columns.time_ns + lane->next;
+        size_t count = lane->settled - lane->next;
+        for (size_t i = 0; i < count; i++)
+            keys[row + i] = (time_ns[i] - earliest_ns) << bits | (row + i);
+        lane->place = places + row;
+        edges[runs] = row;
+        runs += count > 0;
+        row += count;
+    }
+    edges[runs] = total;
+    for (size_t width = 1; width < runs; width *= 2) {
+        for (size_t i = 0; i < runs; i += 2 * width)
+            merge(keys, spare, edges[i], edges[MIN(i + width, runs)], edges[MIN(i + 2 * width, runs)]);
+        uint64_t *merged = spare;
+        spare = keys;
+        keys = merged;
+    }
+    for (size_t i = 0; i < total; i++)
+        places[keys[i] & ((UINT64_C(1) << bits) - 1)] = (uint32_t)i;
+}
+
+/* False at the end. */
 static bool next_round(struct merger *merger)
 {
-    keep_unsettled(merger);
-    merger->is_in_order = true;
-    size_t enough = MAX(ROUND_ROWS, 2 * merger->stage.count), ready = 0;
-    while ((ready = batcher_ready(merger->batcher)) && merger->stage.count < enough)
-        stage_piece(merger, ready);
-    if (!merger->is_in_order)
-        sort_stage(merger);
-    merger->settled = ready ? count_settled(merger) : merger->stage.count;
-    return merger->stage.count > 0;
+    retire_empty_lanes(merger);
+    merger->given = merger->total = 0;
+    for (;;) {
+        size_t ready = batcher_ready(merger->batcher);
+        uint64_t time_ns = ready ? batcher_start_ns(merger->batcher) : UINT64_MAX, earliest_ns = UINT64_MAX;
+        uint32_t thread = ready ? batcher_constants(merger->batcher)->thread : NO_THREAD;
+        for (size_t i = 0; i < merger->busy; i++) {
+            struct lane *lane = &lanes_of(merger)[i];
+            merger->total += settle(lane, time_ns, thread);
+            earliest_ns = MIN(earliest_ns, lane->columns.time_ns[lane->next]);
+        }
+        if (merger->total)
+            place_rows(merger, earliest_ns);
+        if (merger->total || !ready)
+            return merger->total > 0;
+        add_lane(merger, ready);
+    }
+}
+
+#define SCATTER(type, name, value)                                                                           \
+    for (size_t i = 0; to.name && i < count; i++)                                                            \
+        to.name[shift + lane.place[i]] = (value);
+#define SCATTER_VARYING(type, name) SCATTER(type, name, lane.columns.name[lane.next + i])
+#define SCATTER_CONSTANT(type, name) SCATTER(type, name, lane.constants.name)
+
+/* Row i of the lane's `count` goes to index `shift + place[i]`. Stores cannot alias these copies. */
+static void scatter(const struct lane *original, const struct furrow_columns *columns, size_t shift,
+                    size_t count)
+{
+    const struct lane lane = *original;
+    const struct furrow_columns to = *columns;
+    EACH_VARYING_COLUMN(SCATTER_VARYING)
+    EACH_CONSTANT_COLUMN(SCATTER_CONSTANT)
+}
+
+/* Columns are filled with the first lane's constants, and only those that differ are scattered. */
+static void give_rows(struct merger *merger, const struct furrow_columns *columns, size_t at, size_t count)
+{
+    const struct piece_constants *usual = &lanes_of(merger)->constants;
+    piece_constants_store(usual, columns, at, count);
+    size_t end = merger->given + count;
+    for (struct lane *lane = lanes_of(merger); lane < lanes_of(merger) + merger->busy; lane++) {
+        size_t rows = lane->settled - lane->next;
+        for (size_t low = 0; end < merger->total && low < rows;) {
+            size_t middle = low + (rows - low) / 2;
+            if (lane->place[middle] < end)
+                low = middle + 1;
+            else
+                rows = middle;
+        }
+        struct furrow_columns left = *columns;
+#define OMIT_USUAL(type, name) left.name = lane->constants.name == usual->name ? NULL : left.name;
+        EACH_CONSTANT_COLUMN(OMIT_USUAL)
+        scatter(lane, &left, at - merger->given, rows);
+        lane->next += rows;
+        lane->place += rows;
+    }
+    merger->given = end;
 }
 
 size_t merger_read(struct merger *merger, const struct furrow_columns *columns, size_t capacity)
@@ -175,11 +237,10 @@ size_t merger_read(struct merger *merger, const struct furrow_columns *columns, 
             count = MIN(ready, capacity - at);
             batcher_take(merger->batcher, columns, at, count);
         } else {
-            if (merger->next == merger->settled && !next_round(merger))
+            if (merger->given == merger->total && !next_round(merger))
                 break;
-            count = MIN(merger->settled - merger->next, capacity - at);
-            copy_rows(merger, columns, at, count);
-            merger->next += count;
+            count = MIN(merger->total - merger->given, capacity - at);
+            give_rows(merger, columns, at, count);
         }
     }
     return at;

@@ -258,21 +258,24 @@ uint64_t timeline_time_ns(struct timeline *timeline, uint64_t instr)
     return from->time_ns + scale(to->time_ns - from->time_ns, instr - from->instr, to->instr - from->instr);
 }
 
+/* a / b with 64 bits of fraction, a little too large. For b below 2^32, the sum of b of these is still less
+ * than 1 / b too large, so its whole part is exact. */
+static __uint128_t fixed_point(uint64_t a, uint64_t b)
+{
+    return ((__uint128_t)a << 64) / b + 1;
+}
+
 void timeline_times_ns(struct timeline *timeline, uint64_t instr, size_t count, uint64_t *times_ns)
 {
     for (uint64_t end = instr + count; instr < end;) {
         uint64_t time_ns = timeline_time_ns(timeline, instr);
         const struct anchor *from = (const struct anchor *)timeline->anchors.bytes + timeline->current;
         uint64_t span = from[1].instr - from->instr, span_ns = from[1].time_ns - from->time_ns;
-        uint64_t step_ns = span_ns / span, step_rest = span_ns % span;
         uint64_t rest = span_ns * (instr - from->instr) - (time_ns - from->time_ns) * span;
-        for (uint64_t stop = MIN(end, from[1].instr); instr < stop; instr++) {
-            *times_ns++ = time_ns;
-            rest += step_rest;
-            uint64_t carry = rest >= span;
-            time_ns += step_ns + carry;
-            rest -= span & -carry;
-        }
+        __uint128_t now = ((__uint128_t)time_ns << 64) + fixed_point(rest, span);
+        __uint128_t step = fixed_point(span_ns, span);
+        for (uint64_t stop = MIN(end, from[1].instr); instr < stop; instr++, now += step)
+            *times_ns++ = (uint64_t)(now >> 64);
     }
 }
 
