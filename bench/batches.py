@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .sections import Bench
 
 RECORDS = 200_000_000
-CHOICES = {"all 11 columns": [], "kind, address and size": ["kind", "address", "size"]}
+CHOICES: dict[str, list[str]] = {"all 11 columns": [], "kind, address and size": ["kind", "address", "size"]}
 
 
 def batching(bench: "Bench", name: str) -> list[float]:

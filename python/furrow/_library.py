@@ -64,6 +64,11 @@ def c_string(text: str) -> bytes:
     return os.fsencode(text)
 
 
+def address_of(values: Any) -> int:
+    """Several times as quick as values.ctypes.data."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(values))
+
+
 class File:
     """A struct furrow_trace. It is closed once nothing refers to it, so never while a thread uses it."""
 
@@ -111,7 +116,7 @@ class Reader:
 
     def read(self, columns: Sequence[str], rows: int) -> Batch | None:
         batch = {name: np.empty(rows, COLUMNS[name]) for name in columns}
-        places = [batch[name].ctypes.data if name in batch else None for name in COLUMNS]
+        places = [address_of(batch[name]) if name in batch else None for name in COLUMNS]
         pointers = (c_void_p * len(places))(*places)
         count = c_size_t()
         check(library.furrow_read(self.pointer, pointers, ctypes.sizeof(pointers), rows, byref(count)))

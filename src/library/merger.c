@@ -197,7 +197,17 @@ static void scatter(const struct lane *original, const struct furrow_columns *co
 {
     const struct lane lane = *original;
     const struct furrow_columns to = *columns;
-    EACH_VARYING_COLUMN(SCATTER_VARYING)
+#define IS_WANTED(type, name) &&to.name
+#define MOVE(type, name) to.name[place] = lane.columns.name[lane.next + i];
+    /* One loop is a fifth quicker than six. */
+    if (true EACH_VARYING_COLUMN(IS_WANTED)) {
+        for (size_t i = 0; i < count; i++) {
+            size_t place = shift + lane.place[i];
+            EACH_VARYING_COLUMN(MOVE)
+        }
+    } else {
+        EACH_VARYING_COLUMN(SCATTER_VARYING)
+    }
     EACH_CONSTANT_COLUMN(SCATTER_CONSTANT)
 }
 
