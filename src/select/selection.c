@@ -1,11 +1,11 @@
 /* selection.c: checks criteria one at a time, so that an error can name the one that left nothing. A file is
  * checked before it is read, and a live trace afterwards. */
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "select/selection_private.h"
 #include "select/shared_bytes.h"
+#include "trace/image_match.h"
 #include "trace/live.h"
 
 enum { MAX_NAMES_LISTED = 8 };
@@ -41,16 +41,13 @@ static const struct property properties[PROPERTIES] = {
     [BY_TID] = {"--tid", "thread", "threads", tid_of},
 };
 
-/* A name such as "[" or "a[1]" is no use as a glob for itself, so equality counts too. */
-static bool name_matches(const char *glob, const char *name)
+static bool matches(const struct trace_info *info, const struct thread *thread, size_t property,
+                    const char *wanted)
 {
-    return strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0;
-}
-
-static bool path_matches(const char *glob, const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return name_matches(glob, path) || (slash && name_matches(glob, slash + 1));
+    if (property == BY_EXE)
+        return image_matches(&info->images[thread->start.image].start, wanted);
+    g_autofree char *number = properties[property].of(info, thread);
+    return strcmp(number, wanted) == 0;
 }
 
 /* The first few distinct names. */
@@ -75,8 +72,7 @@ static bool passes(const struct selection *selection, uint32_t thread, size_t co
     const struct trace_info *info = trace_info(selection->trace);
     for (size_t i = 0; i < count; i++) {
         char **glob = selection->globs[i];
-        g_autofree char *name = glob ? properties[i].of(info, &info->threads[thread]) : NULL;
-        while (glob && *glob && !path_matches(*glob, name))
+        while (glob && *glob && !matches(info, &info->threads[thread], i, *glob))
             glob++;
         if (glob && !*glob)
             return false;
@@ -134,8 +130,9 @@ static bool check_property(const struct selection *selection, size_t number, GEr
     }
     for (char **glob = selection->globs[number]; *glob; glob++) {
         bool matched = false;
-        for (guint i = 0; i < names->len && !matched; i++)
-            matched = path_matches(*glob, names->pdata[i]);
+        for (uint32_t thread = 0; thread < info->thread_count && !matched; thread++)
+            matched =
+                passes(selection, thread, number) && matches(info, &info->threads[thread], number, *glob);
         g_autofree char *list = matched ? NULL : list_names(names);
         if (!matched)
             return selection_refuse(error, SELECTION_ERROR_NO_MATCH, "%s %s matches no %s; the %s %s are: %s",

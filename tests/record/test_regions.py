@@ -114,6 +114,14 @@ def test_only_the_benchmark_under_a_harness(furrow, build, glob):
     assert marks_by_window(furrow, result.trace) == [[0, 1, 1, 2, 3, 9] * 2]
 
 
+def test_a_program_is_selected_by_the_link_that_started_it(furrow, build, tmp_path):
+    link = tmp_path / "alias"
+    link.symlink_to(build("regions.c", "-O2", INCLUDE, "-pie"))
+    trace = furrow.record_whole("env", link, "recursion").trace
+    assert {row.image for row in furrow.rows(trace, "--exe", "alias", "--count", "5")} == {1}
+    assert "alias" not in furrow("dump", "--exe", "alias", "--count", "5", "--", link, "recursion").stderr
+
+
 def test_no_children(furrow, build):
     result = furrow.record_whole("env", build("counting.c"), "children", flags=["--no-children"])
     assert result.stdout == "ok\n"
