@@ -84,15 +84,15 @@ static void publish(struct hooks *hooks, struct module_hooks *module, GArray *pl
 }
 
 /* Aliases come one after another. A function is hooked once for each reason, however many names it has. */
-static bool has_like(const GArray *placed, const struct placed_hook *new)
+static const struct placed_hook *find_like(const GArray *placed, const struct placed_hook *new)
 {
     for (unsigned i = placed->len; i-- > 0 && i + 2 * MAX_HOOKS >= placed->len;) {
         const struct placed_hook *old = &g_array_index(placed, struct placed_hook, i);
         if (old->address == new->address && old->hook.kind == new->hook.kind &&
             (new->hook.kind == HOOK_CAPTURE || !new->wish || old->wish == new->wish))
-            return true;
+            return old;
     }
-    return false;
+    return NULL;
 }
 
 static uint32_t add_site(const struct hooks *hooks, const struct module_hooks *module,
@@ -109,9 +109,12 @@ static void place(struct hooks *hooks, struct module_hooks *module, const struct
                   struct placed_hook placed, GArray *list)
 {
     GArray *target = symbol->is_ifunc ? hooks->deferred : list;
-    if (has_like(target, &placed))
+    const struct placed_hook *like = find_like(target, &placed);
+    if (like && like->wish == placed.wish)
         return;
-    if (placed.hook.kind == HOOK_CAPTURE || placed.hook.kind == HOOK_PROBE)
+    if (like) /* Two wishes share one capture, and both have to learn that it was reached. */
+        placed.hook.site = like->hook.site;
+    else if (placed.hook.kind == HOOK_CAPTURE || placed.hook.kind == HOOK_PROBE)
         placed.hook.site = add_site(hooks, module, symbol, &placed);
     if (symbol->is_ifunc) {
         struct placed_hook resolver = {
@@ -240,6 +243,9 @@ static unsigned add_found(const struct hooks *hooks, const struct hook *hook, un
 {
     if (count == MAX_HOOKS || !is_needed(hooks, hook, mode & MODE_GAP))
         return count;
+    for (unsigned i = 0; hook->kind == HOOK_CAPTURE && i < count; i++)
+        if (found[i].kind == HOOK_CAPTURE && found[i].site == hook->site)
+            return count;
     if (hook->kind != HOOK_GATE || count == 0 || found[0].kind != HOOK_GATE) {
         found[count] = *hook;
         return count + 1;

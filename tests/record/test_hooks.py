@@ -38,6 +38,13 @@ def test_no_result_is_lost_in_hot_code(furrow, build):
     assert len(results) > 1000 and results == list(range(300008 - len(results), 300008))
 
 
+def test_two_names_for_one_capture(furrow, build):
+    result = furrow.record_whole(build("hooked.c", "-O2", "-fno-builtin", INCLUDE, "-pie"), "calls",
+                                 flags="--detail events --capture sum_six --capture sum_si?".split())
+    assert "not called" not in result.stderr
+    assert furrow("dump", result.trace).stdout.count("sum_six") == 2, "a call and its result"
+
+
 def test_probes(events):
     found = events("calls", "--detail events --probe count_down+0x3:edi:2 --probe sum_six:r9b", "value")
     assert found == ["sum_six:r9b = 250", "count_down+0x3:edi:2 = 3", "count_down+0x3:edi:2 = 1"]
