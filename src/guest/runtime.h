@@ -266,6 +266,9 @@ void window_start_child(struct process *process);
 bool window_follow(struct thread *thread);
 void window_settle(struct thread *thread);  /* Adds its count to its process's. */
 void window_restate(struct thread *thread); /* At the start of a buffer. */
+/* In between, the thread does not count as being recorded: it may end there, or sleep through a gap. */
+void window_enter_syscall(struct thread *thread);
+void window_leave_syscall(struct thread *thread);
 uint64_t window_limit(const struct thread *thread);
 void window_set_inside(struct thread *thread, bool inside);
 bool window_pass_gate(struct thread *thread, unsigned gates); /* Returns whether it opened or closed. */

@@ -194,7 +194,9 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
         signal_return(thread);
 
     log_enter_syscall(thread);
+    window_enter_syscall(thread);
     struct gate_result result = perform(thread, number);
+    window_leave_syscall(thread);
     bool same_buffer = log_leave_syscall(thread);
 
     if (result.outcome == GATE_DONE && (thread_slot(thread)->attention & ATTENTION_LEAVE))

@@ -153,6 +153,18 @@ static void enter_phase(struct thread *thread, enum phase phase, uint32_t window
     }
 }
 
+void window_enter_syscall(struct thread *thread)
+{
+    if (thread->phase != PHASE_GAP)
+        thread->process->course.openings--;
+}
+
+void window_leave_syscall(struct thread *thread)
+{
+    if (thread->phase != PHASE_GAP)
+        thread->process->course.openings += ONE_OPENING;
+}
+
 /* With the lock, which it gives up. Returns whether the last window is over. */
 static bool catch_up(struct thread *thread)
 {

@@ -96,4 +96,11 @@ static void short_lives(void)
     churn();
 }
 
-CASES(CASE(calls), CASE(hot_calls), CASE(indirect_function), CASE(markers), CASE(short_lives))
+static void after_a_thread(void)
+{
+    markers();
+    churn();
+}
+
+CASES(CASE(calls), CASE(hot_calls), CASE(indirect_function), CASE(markers), CASE(short_lives),
+      CASE(after_a_thread))

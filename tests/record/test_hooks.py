@@ -70,6 +70,10 @@ def test_a_gap_keeps_live_blocks_and_the_stack(events):
     assert re.findall(r"hooked!(\w+)", found[-1]) == ["_start", "main", "churn"]
 
 
+def test_a_thread_that_ends_in_a_window_leaves_the_gaps_small(events):
+    assert len(events("after_a_thread", "--markers", "allocate")) < 1000, "400,000 blocks die young"
+
+
 @pytest.mark.parametrize("compiler", [
     "gcc -std=c89 -pedantic", "gcc -masm=intel -O2 -flto", "gcc -O2 -fPIC -DFURROW_DISABLE",
     "g++ -x c++ -std=c++98 -pedantic -Wold-style-cast -Wuseless-cast -O0"])
