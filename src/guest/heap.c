@@ -27,26 +27,59 @@ static void log_allocation(struct thread *thread, uint64_t address, uint64_t siz
     if (!thread->logs || orders.may_be_dropped)
         frames_log(thread);
     log_heap_event(thread, EVENT_ALLOCATE, (uint64_t[]){address, size, allocator, thread->registers.pc}, 4);
-    if ((uint32_t)openings == 0 && allocator < ALLOCATOR_MMAP)
-        *young_place(thread, address) =
-            (struct young_block){address, openings, thread->buffer_number, (uint32_t)(start - thread->buffer),
-                                 (uint32_t)(thread->cursor - thread->buffer)};
+    if (allocator == ALLOCATOR_UNDONE) /* It takes more than its first events to withdraw it now. */
+        young_place(thread, address)->address = 0;
+    else if ((uint32_t)openings == 0 && allocator < ALLOCATOR_MMAP)
+        *young_place(thread, address) = (struct young_block){address,
+                                                             openings,
+                                                             thread->buffer_number,
+                                                             (uint32_t)(start - thread->buffer),
+                                                             (uint32_t)(thread->cursor - thread->buffer),
+                                                             0};
 }
 
-/* Returns whether the block was withdrawn. Another thread may have released it and got the address anew, so
- * then the release is logged all the same. */
-static bool log_release(struct thread *thread, uint64_t address)
+static struct young_block *find_young(struct thread *thread, uint64_t address)
 {
     struct young_block *young = thread->logs ? NULL : young_place(thread, address);
-    bool withdrawn = young && young->address == address && young->buffer_number == thread->buffer_number &&
-                     young->openings == thread->process->course.openings;
-    if (withdrawn) {
-        log_withdraw(thread->buffer + young->start, thread->buffer + young->end);
-        young->address = 0;
-    }
-    if (!withdrawn || thread->ordered)
+    return young && young->address == address && young->buffer_number == thread->buffer_number &&
+                   young->openings == thread->process->course.openings
+               ? young
+               : NULL;
+}
+
+static void withdraw(struct thread *thread, struct young_block *young)
+{
+    log_withdraw(thread->buffer + young->start, thread->buffer + young->end);
+    young->address = 0;
+}
+
+/* Another thread may have released a young block and got the address anew, so with threads the release is
+ * logged all the same. */
+static void log_free(struct thread *thread, uint64_t address)
+{
+    struct young_block *young = find_young(thread, address);
+    if (young)
+        withdraw(thread, young);
+    if (!young || thread->ordered)
         log_heap_event(thread, EVENT_RELEASE, (uint64_t[]){address, 0}, 2);
-    return withdrawn;
+}
+
+/* The call may fail, so nothing is withdrawn before its result is known. */
+static void begin_reallocation(struct thread *thread, uint64_t address)
+{
+    struct young_block *young = find_young(thread, address);
+    if (young)
+        young->release = (uint32_t)(thread->cursor - thread->buffer);
+    log_heap_event(thread, EVENT_RELEASE, (uint64_t[]){address, 0}, 2);
+}
+
+static void end_reallocation(struct thread *thread, uint64_t address)
+{
+    struct young_block *young = find_young(thread, address);
+    if (young && young->release && !thread->ordered)
+        log_withdraw(thread->buffer + young->release, thread->buffer + young->release + LOG_HEADER_BYTES);
+    if (young && young->release)
+        withdraw(thread, young);
 }
 
 static uint64_t product(uint64_t left, uint64_t right)
@@ -82,13 +115,13 @@ void heap_enter(struct thread *thread, const struct hook *hook)
     uint64_t first = hook_argument(thread, 0);
     if (hooks_in_allocator(thread))
         return;
-    bool withdrawn =
-        first && (hook->detail == HEAP_FREE || reallocates(hook->detail)) && log_release(thread, first);
+    if (first && hook->detail == HEAP_FREE)
+        log_free(thread, first);
+    if (first && reallocates(hook->detail))
+        begin_reallocation(thread, first);
     struct awaited *call = hook->awaited ? hook_await(thread, hook) : NULL;
-    if (call) {
-        call->arguments[0] = withdrawn ? 0 : first;
+    if (call)
         call->arguments[1] = requested_bytes(thread, hook->detail);
-    }
 }
 
 void heap_leave(struct thread *thread, const struct awaited *call)
@@ -102,10 +135,13 @@ void heap_leave(struct thread *thread, const struct awaited *call)
     uint64_t address = thread->registers.general[REGISTER_RAX], size = call->arguments[1];
     if (call->detail == HEAP_POSIX_MEMALIGN)
         address = (uint32_t)address == 0 ? peek_guest(call->arguments[0]) : 0;
+    uint64_t old = reallocates(call->detail) ? call->arguments[0] : 0;
+    if (old && (address || !size))
+        end_reallocation(thread, old);
     if (address)
         log_allocation(thread, address, size, allocators[call->detail]);
-    else if (reallocates(call->detail) && call->arguments[0] && size)
-        log_allocation(thread, call->arguments[0], 0, ALLOCATOR_UNDONE);
+    else if (old && size)
+        log_allocation(thread, old, 0, ALLOCATOR_UNDONE);
 }
 
 static void log_unmapping(struct thread *thread)

@@ -138,6 +138,7 @@ struct extras {
     struct young_block {
         uint64_t address, openings;
         uint32_t buffer_number, start, end; /* Of its events. */
+        uint32_t release;                   /* Where a reallocation that is under way has logged one, or 0. */
     } young[YOUNG_BLOCKS];
     uint64_t passes[MAX_PASS_COUNTERS];
     struct shadow_frame frames[MAX_FRAMES];

@@ -96,6 +96,13 @@ static void short_lives(void)
     churn();
 }
 
+static void failed_growth(void)
+{
+    kept = malloc(777);
+    CHECK(!realloc(kept, (size_t)1 << 60));
+    window();
+}
+
 static void after_a_thread(void)
 {
     markers();
@@ -103,4 +110,4 @@ static void after_a_thread(void)
 }
 
 CASES(CASE(calls), CASE(hot_calls), CASE(indirect_function), CASE(markers), CASE(short_lives),
-      CASE(after_a_thread))
+      CASE(after_a_thread), CASE(failed_growth))

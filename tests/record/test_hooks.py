@@ -70,6 +70,12 @@ def test_a_gap_keeps_live_blocks_and_the_stack(events):
     assert re.findall(r"hooked!(\w+)", found[-1]) == ["_start", "main", "churn"]
 
 
+def test_a_block_outlives_a_failed_realloc_in_a_gap(furrow, build):
+    result = furrow.record_whole(build("hooked.c", "-O2", "-fno-builtin", INCLUDE, "-pie"), "failed_growth",
+                                 flags=["--inside", "window"])
+    assert [row.kind for row in furrow.rows(result.trace, "--watch", "heap:failed_growth")] == ["write"]
+
+
 def test_a_thread_that_ends_in_a_window_leaves_the_gaps_small(events):
     assert len(events("after_a_thread", "--markers", "allocate")) < 1000, "400,000 blocks die young"
 
