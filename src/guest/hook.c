@@ -154,8 +154,22 @@ static void log_probe(struct thread *thread, const struct hook *hook)
     log_event(thread, EVENT_VALUE, (uint64_t[]){hook->site, value}, 2);
 }
 
+/* A window may touch a range that the arguments name. */
+static void restate_call(struct thread *thread, const struct hook *hook)
+{
+    uint64_t values[CALL_IS_RESTATED + 1] = {hook->site, [CALL_IS_RESTATED] = true};
+    for (unsigned i = 0; i < 6; i++)
+        values[i + 1] = hook_argument(thread, i);
+    log_event(thread, EVENT_CALL, values, CALL_IS_RESTATED + 1);
+    heap_keep_logged(thread);
+}
+
 static void enter_function(struct thread *thread, const struct hook *hook)
 {
+    if (hook->kind == HOOK_CAPTURE && thread->phase == PHASE_GAP) {
+        restate_call(thread, hook);
+        return;
+    }
     if (hook->awaited && is_awaited_already(thread, hook))
         return;
     uint64_t values[7] = {hook->kind == HOOK_SYNC ? hook->detail : hook->site};

@@ -231,6 +231,8 @@ static bool is_needed(const struct hooks *hooks, const struct hook *hook, bool i
         return true;
     case HOOK_WATCH:
         return hooks->options->detail == DETAIL_FULL;
+    case HOOK_CAPTURE:
+        return !in_gap || hooks->options->detail == DETAIL_FULL;
     case HOOK_SYNC:
         return !in_gap || hooks->options->triggers.schedule.uses_inside;
     default:
@@ -274,7 +276,7 @@ unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, stru
     }
     for (size_t i = first; i < total && all[i].address == address.address; i++) {
         count = add_found(hooks, &all[i].hook, mode, found, count);
-        if (all[i].wish && !(mode & MODE_GAP))
+        if (all[i].wish && is_needed(hooks, &all[i].hook, mode & MODE_GAP))
             all[i].wish->reached = true;
     }
     return marker.kind == HOOK_GATE ? count : add_found(hooks, &marker, mode, found, count);

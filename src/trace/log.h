@@ -58,7 +58,7 @@ enum event_type {
 
     EVENT_VALUE = 13, /* Site, value. */
     /* Site, six arguments. Precedes the function's first instruction. One more value, 1, says that the call
-     * was cut out of the trace, and is restated only for the ranges that it may name. */
+     * lay in a gap or was cut out of the trace, and is restated only for the ranges that it may name. */
     EVENT_CALL = 14,
     EVENT_RETURN = 15, /* Site, result. Follows the return; absent after a longjmp or an exception. */
 

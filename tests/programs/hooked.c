@@ -103,6 +103,18 @@ static void failed_growth(void)
     window();
 }
 
+/* Both blocks have one address. */
+static void named_early(void)
+{
+    kept = malloc(777);
+    hand_on((long)kept);
+    free(kept);
+    kept = malloc(777);
+    window();
+    hand_on((long)kept);
+    window();
+}
+
 static void after_a_thread(void)
 {
     markers();
@@ -110,4 +122,4 @@ static void after_a_thread(void)
 }
 
 CASES(CASE(calls), CASE(hot_calls), CASE(indirect_function), CASE(markers), CASE(short_lives),
-      CASE(after_a_thread), CASE(failed_growth))
+      CASE(after_a_thread), CASE(failed_growth), CASE(named_early))

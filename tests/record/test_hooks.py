@@ -76,6 +76,14 @@ def test_a_block_outlives_a_failed_realloc_in_a_gap(furrow, build):
     assert [row.kind for row in furrow.rows(result.trace, "--watch", "heap:failed_growth")] == ["write"]
 
 
+def test_a_call_in_a_gap_names_a_range_and_is_no_sample(furrow, build):
+    result = furrow.record_whole(build("hooked.c", "-O2", "-fno-builtin", INCLUDE, "-pie"), "named_early",
+                                 flags=["--inside", "window", "--capture", "hand_on", "--capture", "window"])
+    assert [row.window for row in furrow.rows(result.trace, "--watch", "args:hand_on:arg0+8")] == [1]
+    samples = furrow("values", result.trace).stdout
+    assert "window:arg0: 2 samples" in samples and "hand_on:" not in samples
+
+
 def test_a_thread_that_ends_in_a_window_leaves_the_gaps_small(events):
     assert len(events("after_a_thread", "--markers", "allocate")) < 1000, "400,000 blocks die young"
 
