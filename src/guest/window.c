@@ -143,6 +143,8 @@ static void enter_phase(struct thread *thread, enum phase phase, uint32_t window
         thread->window = window;
         thread_slot(thread)->has_recorded = true;
     }
+    if (phase == PHASE_RUN)
+        thread_slot(thread)->runs = window + 1;
     thread->phase = phase;
     thread->logs = phase != PHASE_GAP && orders.logs;
     if (schedule_has_windows(&orders.schedule))

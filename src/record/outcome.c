@@ -15,6 +15,7 @@ struct outcome {
     GPtrArray *programs; /* The base names of the first few. */
     bool has_program, has_recorded;
     uint64_t most_counted;
+    uint32_t most_runs;
 };
 
 struct outcome *outcome_new(const struct record_options *options)
@@ -71,9 +72,27 @@ struct orders outcome_orders(struct outcome *outcome, const struct image_start *
 void outcome_note_thread(struct outcome *outcome, const struct slot *slot)
 {
     uint64_t counted = slot->counted;
+    uint32_t runs = slot->runs;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outcome->lock);
     outcome->has_recorded |= slot->has_recorded != 0;
     outcome->most_counted = MAX(outcome->most_counted, counted);
+    outcome->most_runs = MAX(outcome->most_runs, runs);
+}
+
+static const char *unit_name(const struct schedule *schedule)
+{
+    return schedule->unit == UNIT_ACCESSES ? "accesses" : "instructions";
+}
+
+static char *explain_missing_windows(const struct outcome *outcome)
+{
+    const struct schedule *schedule = &outcome->options->triggers.schedule;
+    g_autofree char *what = outcome->most_runs
+                                ? g_strdup_printf("only %" PRIu32 " of %" PRIu64 " windows were reached",
+                                                  outcome->most_runs, schedule->repeat)
+                                : g_strdup("only warm-up was recorded");
+    return g_strdup_printf("%s: the rest lies beyond the end; the longest process had %" PRIu64 " %s", what,
+                           outcome->most_counted, unit_name(schedule));
 }
 
 static char *explain_no_window(const struct outcome *outcome)
@@ -82,8 +101,7 @@ static char *explain_no_window(const struct outcome *outcome)
     if (outcome->most_counted)
         return g_strdup_printf("nothing was recorded: --skip %" PRIu64
                                " lies beyond the end; the longest process had %" PRIu64 " %s",
-                               schedule->skip, outcome->most_counted,
-                               schedule->unit == UNIT_ACCESSES ? "accesses" : "instructions");
+                               schedule->skip, outcome->most_counted, unit_name(schedule));
     const char *cause = schedule->uses_markers + schedule->uses_start + schedule->uses_inside > 1
                             ? "no thread was in all the given kinds of region at once"
                         : schedule->uses_markers ? "--markers was given, and no FURROW_BEGIN() ran"
@@ -114,8 +132,11 @@ bool outcome_report(struct recorder *recorder)
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     bool has_unknown = explain_globs(outcome, lines);
     has_unknown |= outcome->has_program && hooks_explain_misses(recorder->hooks, lines);
-    if (!has_unknown && !outcome->has_recorded && schedule_has_windows(&outcome->options->triggers.schedule))
+    const struct schedule *schedule = &outcome->options->triggers.schedule;
+    if (!has_unknown && !outcome->has_recorded && schedule_has_windows(schedule))
         g_ptr_array_add(lines, explain_no_window(outcome));
+    else if (!has_unknown && schedule->unit && outcome->most_runs < MAX(schedule->repeat, 1))
+        g_ptr_array_add(lines, explain_missing_windows(outcome));
     for (unsigned i = 0; i < lines->len; i++)
         recorder_warn(recorder, NO_IMAGE, "%s", (const char *)lines->pdata[i]);
     return !has_unknown;

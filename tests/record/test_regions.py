@@ -94,6 +94,8 @@ def test_symbols_from_a_debug_file_and_without(furrow, build, run, tmp_path):
     (["--capture", "start"], 0, "not called"),
     (["--probe", "region+1:rax"], 0, "no recorded instruction starts there"),
     (["--skip", "1G"], 0, "beyond the end"),
+    (["--warmup", "1G", "--run", "10"], 0, "only warm-up was recorded"),
+    (["--run", "10", "--rest", "1G", "--repeat", "3"], 0, "only 1 of 3 windows"),
 ])
 def test_a_trigger_that_never_fires_is_explained(furrow, build, flags, status, words):
     program = build("regions.c", "-O2", INCLUDE, "-pie")
