@@ -4,8 +4,8 @@
  * register is either in the processor's register or in its spill slot; between blocks only r11 is spilled.
  * The stack pointer and the flags are always the program's.
  *
- * Code that logs nothing keeps COUNT_BASE plus its count of units in r11 instead, so that the same safe point
- * serves to stop it. */
+ * Code that logs nothing keeps two numbers in r11 instead: THREAD_DEPTH in the low 16 bits, and above them
+ * COUNT_BASE plus its count of units, so that the same safe point serves to stop it. */
 #ifndef FURROW_GUEST_ABI_H
 #define FURROW_GUEST_ABI_H
 
@@ -62,6 +62,7 @@ enum {
     NO_CODE_OFFSET = UINT16_MAX,
     COUNT_BASE = 1, /* Above the limit that asks for attention. */
     BLOCK_MAX_UNITS = 200,
+    COUNT_SHIFT = 16,
     FRAME_DEPTH_STEP = 4,
 };
 

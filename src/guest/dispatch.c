@@ -11,10 +11,12 @@ static void restore_arithmetic_flags(struct registers *registers)
 
 static void take_cursor(struct thread *thread, uint64_t cursor)
 {
-    if (thread->logs)
+    if (thread->logs) {
         thread->cursor = (uint8_t *)cursor;
-    else
-        thread->count = cursor - COUNT_BASE;
+    } else {
+        thread->count = (cursor >> COUNT_SHIFT) - COUNT_BASE;
+        thread->depth = (uint16_t)cursor;
+    }
 }
 
 void thread_rewind(struct thread *thread, const struct block_map *map, const struct point *point)
@@ -40,7 +42,8 @@ static noreturn void resume(struct thread *thread, struct code code)
     log_publish(thread);
     log_arm(thread);
     exchange_with_spill(thread, REGISTER_R11,
-                        thread->logs ? (uint64_t)thread->cursor : COUNT_BASE + thread->count);
+                        thread->logs ? (uint64_t)thread->cursor
+                                     : (COUNT_BASE + thread->count) << COUNT_SHIFT | thread->depth);
     if (code.is_entry) {
         exchange_with_spill(thread, REGISTER_R10, thread->registers.pc);
         exchange_with_spill(thread, REGISTER_RCX, 0);

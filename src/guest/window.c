@@ -16,7 +16,7 @@ enum {
 
 enum stage { STAGE_SKIP, STAGE_WARMUP, STAGE_RUN, STAGE_REST, STAGE_OVER };
 
-#define ENDLESS (UINT64_C(1) << 54) /* The safe point compares 56 bits. */
+#define ENDLESS (UINT64_C(1) << (54 - COUNT_SHIFT)) /* The safe point compares 56 bits. */
 #define ONE_OPENING ((UINT64_C(1) << 32) + 1)
 
 struct orders orders;
@@ -230,7 +230,7 @@ uint64_t window_limit(const struct thread *thread)
 {
     uint64_t room = thread->grant > thread->count + MARGIN ? thread->grant - thread->count - MARGIN : 0;
     if (!thread->logs)
-        return thread->counting ? COUNT_BASE + thread->count + room : ENDLESS;
+        return (thread->counting ? COUNT_BASE + thread->count + room : ENDLESS) << COUNT_SHIFT | UINT16_MAX;
     uint64_t limit = (uint64_t)thread->cursor + room / BLOCK_MAX_UNITS * LOG_HEADER_BYTES;
     return thread->counting && limit < (uint64_t)thread->limit ? limit : (uint64_t)thread->limit;
 }

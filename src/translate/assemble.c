@@ -145,6 +145,14 @@ void asm_move(struct section *code, unsigned bytes, uint8_t target, uint8_t sour
     with_register(code, bytes, 0x8b, target, source);
 }
 
+void asm_move_low_word(struct section *code, uint8_t target, uint8_t source)
+{
+    put_size_prefixes(code, 4, target, REGISTER_ZERO, source);
+    put(code, ESCAPE);
+    put(code, 0xb7);
+    put_modrm(code, 3, target, source);
+}
+
 void asm_move_immediate(struct section *code, uint8_t target, uint64_t value)
 {
     put_size_prefixes(code, 8, 0, REGISTER_ZERO, target);

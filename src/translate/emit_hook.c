@@ -28,7 +28,7 @@ void emit_count(struct emitter *emitter, unsigned instruction_count)
         return;
     state->counted = emitter->superblock->units_before[instruction_count];
     if (emitter->request->style.silent) {
-        asm_lea(&emitter->hot, 8, state->cursor, at_register(state->cursor, units));
+        asm_lea(&emitter->hot, 8, state->cursor, at_register(state->cursor, units << COUNT_SHIFT));
         return;
     }
     park_rcx(&emitter->hot);
@@ -76,13 +76,25 @@ static struct location in_top_frame(int32_t offset)
     return (struct location){THREAD_FRAMES + offset, REGISTER_ZERO, REGISTER_RCX, 2, REGISTER_GS, false};
 }
 
-/*     mov rcx, gs:[depth] ; mov gs:[frames+rcx*4], rsp ; mov dword gs:[frames+8+rcx*4], low ; <and high>
- *     lea cx, [rcx+4] ; mov gs:[depth], rcx */
+/* The ring wraps, since only 16 bits change. Clobbers rcx in code that logs. */
+static void change_depth(struct emitter *emitter, int32_t amount)
+{
+    uint8_t cursor = emitter->state.cursor;
+    if (emitter->request->style.silent)
+        asm_lea(&emitter->hot, 2, cursor, at_register(cursor, amount));
+    else
+        add_through_rcx(&emitter->hot, 2, THREAD_DEPTH, amount);
+}
+
+/*     rcx = depth ; mov gs:[frames+rcx*4], rsp ; mov dword gs:[frames+8+rcx*4], low ; <and high> */
 void emit_push_frame(struct emitter *emitter, int32_t return_offset)
 {
     struct section *hot = &emitter->hot;
     park_rcx(hot);
-    asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_DEPTH));
+    if (emitter->request->style.silent)
+        asm_move_low_word(hot, REGISTER_RCX, emitter->state.cursor);
+    else
+        asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_DEPTH));
     asm_store(hot, 8, in_top_frame(offsetof(struct shadow_frame, slot)), REGISTER_RSP);
     for (int32_t half = 0; half < 2; half++) {
         asm_store_immediate(hot, 4,
@@ -90,14 +102,13 @@ void emit_push_frame(struct emitter *emitter, int32_t return_offset)
                             (uint32_t)return_offset);
         emit_relocation(emitter, hot, hot->size - 4, half ? RELOCATE_TOP_HALF : RELOCATE_BOTTOM_HALF);
     }
-    asm_lea(hot, 2, REGISTER_RCX, at_register(REGISTER_RCX, FRAME_DEPTH_STEP));
-    asm_store(hot, 8, at_thread(THREAD_DEPTH), REGISTER_RCX);
+    change_depth(emitter, FRAME_DEPTH_STEP);
     fetch_rcx(hot);
 }
 
 void emit_pop_frame(struct emitter *emitter)
 {
-    add_through_rcx(&emitter->hot, 2, THREAD_DEPTH, -FRAME_DEPTH_STEP);
+    change_depth(emitter, -FRAME_DEPTH_STEP);
 }
 
 /*     mov rcx, gs:[awaited] ; lea rcx, [rcx+rsp-popped] ; jrcxz awaited */
