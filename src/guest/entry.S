@@ -7,7 +7,9 @@
 #define SPILL(number) (THREAD_SPILL + 8 * number)
 #define BOOT_STACK_BYTES 16384
 #define SIG_SETMASK 2
+#define FLAG_OVERFLOW (1 << 11)
 #define FLAG_ALIGNMENT_CHECK (1 << 18)
+#define FLAGS_USUAL 0xad7 /* The arithmetic ones, and the two that are always set. */
 
 .intel_syntax noprefix
 
@@ -93,10 +95,19 @@ export enter_anew
     mov rdi, gs:[THREAD_SELF]
     call thread_run
 
+/* popfq is slow, and is needed only for other flags than the arithmetic ones. */
 export resume_translated
-    push qword ptr gs:[THREAD_FLAGS]
+    mov eax, gs:[THREAD_FLAGS]
+    test eax, ~FLAGS_USUAL
+    jz 1f
+    push rax
     popfq
-    each_register load_register
+    jmp 2f
+1:  xchg al, ah
+    and al, FLAG_OVERFLOW >> 8
+    add al, 128 - (FLAG_OVERFLOW >> 8)
+    sahf
+2:  each_register load_register
     load_register r10, 10
     load_register rsp, 4
     jmp gs:[THREAD_RESUME]

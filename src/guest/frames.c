@@ -12,6 +12,8 @@ static struct shadow_frame *frame_at(struct thread *thread, uint16_t depth)
 /* The signal stack counts as deeper than the ordinary one, wherever it lies. */
 bool frame_is_gone(const struct thread *thread, uint64_t slot, uint64_t stack_pointer)
 {
+    if (!thread->signal_stack.size)
+        return slot < stack_pointer;
     bool on_signal_stack = signal_stack_holds(thread, slot);
     return on_signal_stack == signal_stack_holds(thread, stack_pointer) ? slot < stack_pointer
                                                                         : on_signal_stack;

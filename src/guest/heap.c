@@ -49,7 +49,7 @@ static struct young_block *find_young(struct thread *thread, uint64_t address)
 
 static void withdraw(struct thread *thread, struct young_block *young)
 {
-    log_withdraw(thread->buffer + young->start, thread->buffer + young->end);
+    log_withdraw(thread, thread->buffer + young->start, thread->buffer + young->end);
     young->address = 0;
 }
 
@@ -77,7 +77,7 @@ static void end_reallocation(struct thread *thread, uint64_t address)
 {
     struct young_block *young = find_young(thread, address);
     if (young && young->release && !thread->ordered)
-        log_withdraw(thread->buffer + young->release, thread->buffer + young->release + LOG_HEADER_BYTES);
+        log_withdraw(thread, thread->buffer + young->release, thread->buffer + young->release + LOG_HEADER_BYTES);
     if (young && young->release)
         withdraw(thread, young);
 }

@@ -34,8 +34,13 @@ void log_undated(struct thread *thread, enum event_type type, const uint64_t *va
     put_event(thread, type, 0, values, count);
 }
 
-void log_withdraw(uint8_t *start, const uint8_t *end)
+void log_withdraw(struct thread *thread, uint8_t *start, const uint8_t *end)
 {
+    if (end == thread->cursor) {
+        thread->cursor = start;
+        log_publish(thread);
+        return;
+    }
     for (uint8_t *at = start; at < end; at += LOG_HEADER_BYTES + at[0] * LOG_VALUE_BYTES)
         at[1] = EVENT_VOID;
 }

@@ -250,7 +250,8 @@ void log_submit(struct thread *thread);
 void log_arm(struct thread *thread); /* Sets the limit, unless something still needs attention. */
 void log_event(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count);
 void log_undated(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count);
-void log_withdraw(uint8_t *start, const uint8_t *end); /* Events in the current buffer. */
+void log_withdraw(struct thread *thread, uint8_t *start,
+                  const uint8_t *end);     /* Events in the current buffer. */
 void log_make_room(struct thread *thread); /* For the call stack and a few events. Not at a hook. */
 void log_state(struct thread *thread);
 void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit);
