@@ -186,7 +186,7 @@ HOT_BODY void check_range_body(struct race_thread *thread, const struct piece *p
         size_t next = MIN(end, first + SIFTED_AT_ONCE);
         size_t count = sift(shadow, piece, first, next, summary_tag(epoch, true), sifted);
         for (const uint16_t *at = sifted; at < sifted + count; at++) {
-            size_t index = *at;
+            size_t index = *at; // NOLINT(clang-analyzer-core.uninitialized.Assign): sift has stored `count`.
             unsigned shift = (piece->kind[index] - ACCESS_READ) * SUMMARY_WRITTEN;
             uint64_t tag = summary_tag(epoch, !piece->kept || piece->kept[index]);
             if (shift > SUMMARY_WRITTEN ||
