@@ -11,6 +11,7 @@
 #include "cli/table.h"
 #include "cli/text.h"
 #include "cli/units.h"
+#include "cli/verb_json.h"
 #include "cli/verbs.h"
 #include "describe/describe.h"
 #include "select/scan.h"
@@ -43,7 +44,7 @@ static struct counts count_selection(const struct input *input)
     return counts;
 }
 
-static void print_json(struct output *output, const struct input *input, const struct counts *selected)
+void info_print_json(struct output *output, const struct input *input, const struct counts *selected)
 {
     json_object *root = describe_trace(input->trace);
     if (selected) {
@@ -226,7 +227,7 @@ int verb_info(int argc, char **argv)
     struct counts selected = selects ? count_selection(&input) : (struct counts){0};
     struct output *output = input_finish(&input) ? output_open(output_path, input.path) : NULL;
     if (output && json)
-        print_json(output, &input, selects ? &selected : NULL);
+        info_print_json(output, &input, selects ? &selected : NULL);
     else if (output)
         print_text(output, &input, selects ? &selected : NULL);
     return input_close(&input, output && output_close(output) ? EXIT_SUCCESS : EXIT_ERROR);

@@ -75,8 +75,20 @@ struct output *output_open(const char *path, const char *input_path)
     return output;
 }
 
+struct output *output_open_memory(GString *memory)
+{
+    struct output *output = g_new0(struct output, 1);
+    output->at = output->buffer;
+    output->memory = memory;
+    return output;
+}
+
 void output_flush(struct output *output)
 {
+    if (output->memory) {
+        g_string_append_len(output->memory, output->buffer, output->at - output->buffer);
+        output->at = output->buffer;
+    }
     for (const char *next = output->buffer; next < output->at && !output->error;) {
         ssize_t written = write(output->fd, next, (size_t)(output->at - next));
         if (written >= 0)
@@ -104,7 +116,7 @@ bool output_reader_has_gone(void)
 bool output_close(struct output *output)
 {
     output_flush(output);
-    if (output->fd != STDOUT_FILENO && close(output->fd) != 0 && !output->error)
+    if (!output->memory && output->fd != STDOUT_FILENO && close(output->fd) != 0 && !output->error)
         output->error = errno;
     bool failed = output->error && output->error != EPIPE;
     if (failed)

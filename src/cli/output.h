@@ -15,6 +15,7 @@ struct output {
     int error; /* The errno of the first failed write, or 0. A long result should stop then. */
     int fd;
     const char *name;
+    GString *memory; /* If not NULL, it takes the place of the file. */
     char buffer[OUTPUT_BUFFER_BYTES + OUTPUT_ROOM_BYTES];
 };
 
@@ -25,6 +26,8 @@ struct output *output_open(const char *path, const char *input_path);
 bool output_spares(const char *path, const char *input_path);
 /* Prints an error and returns false if output_open is sure to fail. It creates nothing. */
 bool output_check(const char *path);
+/* Appends to `memory`, which is borrowed, and whole once the output is closed. */
+struct output *output_open_memory(GString *memory);
 /* Prints an error and returns false if a write failed. */
 bool output_close(struct output *output);
 

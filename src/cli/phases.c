@@ -12,6 +12,7 @@
 #include "cli/table.h"
 #include "cli/text.h"
 #include "cli/units.h"
+#include "cli/verb_json.h"
 #include "cli/verbs.h"
 
 enum { FUNCTIONS_SHOWN = 3, FUNCTIONS_LISTED = 8, NAME_CHARACTERS = 40 };
@@ -128,7 +129,7 @@ static void describe_phase(json_object *object, const struct input *input, const
     }
 }
 
-static void print_json(struct output *output, const struct input *input, const struct phases *phases)
+void phases_print_json(struct output *output, const struct input *input, const struct phases *phases)
 {
     json_object *root = json_object_new_object();
     json_add_count(root, "interval", phases->source->length);
@@ -224,7 +225,7 @@ static bool report(const struct request *request, const struct input *input,
     struct output *output = output_open(request->output_path, input->path);
     if (!output)
         return false;
-    (request->json ? print_json : print_text)(output, input, phases);
+    (request->json ? phases_print_json : print_text)(output, input, phases);
     return output_close(output) && (!request->plot_path || write_plot(request, input, phases));
 }
 

@@ -10,6 +10,7 @@
 #include "cli/options.h"
 #include "cli/reading.h"
 #include "cli/units.h"
+#include "cli/verb_json.h"
 #include "cli/verbs.h"
 
 static void print_stack(struct output *output, const struct race_stack *stack)
@@ -102,7 +103,7 @@ static void add_access(json_object *race, const char *key, const struct race_acc
     json_add_flag(object, "frees", access->frees);
 }
 
-static void print_json(struct output *output, const struct input *input, const struct race_report *report)
+void races_print_json(struct output *output, const struct input *input, const struct race_report *report)
 {
     json_object *result = json_object_new_object(), *races = json_add_array(result, "races");
     for (const struct race *race = report->races; race < report->races + report->count; race++) {
@@ -136,7 +137,7 @@ static int print_report(struct input *input, const struct race_report *report, c
     if (!output)
         return EXIT_ERROR;
     if (as_json)
-        print_json(output, input, report);
+        races_print_json(output, input, report);
     else
         print_text(output, report);
     return !output_close(output) ? EXIT_ERROR : report->count ? EXIT_FINDINGS : EXIT_SUCCESS;

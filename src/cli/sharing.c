@@ -13,6 +13,7 @@
 #include "cli/reading.h"
 #include "cli/table.h"
 #include "cli/units.h"
+#include "cli/verb_json.h"
 #include "cli/verbs.h"
 #include "symbols/locator.h"
 
@@ -266,6 +267,14 @@ static void print_json(const struct report *report)
         add_line(report, &g_array_index(sharing->lines, struct shared_line, i), json_append_object(lines));
     input_add_json(report->input, object);
     json_print(report->output, object);
+}
+
+void sharing_print_json(struct output *output, const struct input *input, const struct sharing *sharing,
+                        uint64_t top)
+{
+    const struct report report = {input, *sharing, top, places_new(input->trace), output};
+    print_json(&report);
+    places_free(report.places);
 }
 
 static bool print_report(struct report *report, const char *output_path, bool as_json)
