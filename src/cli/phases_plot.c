@@ -57,10 +57,25 @@ static void put_legend(struct plot *plot, double y, double share, const char *na
              strlen(name) > LEGEND_CHARACTERS ? "..." : "");
 }
 
+/* Until end_group, the picture has this tooltip. */
+static void begin_group(struct plot *plot, double share, const char *name)
+{
+    g_autofree char *safe = text_safe(name);
+    g_autofree char *escaped = g_markup_escape_text(safe, -1);
+    output_printf(plot->output, "<g><title>%s: %.1f%% of the instructions</title>\n", escaped, 100 * share);
+}
+
+static void end_group(struct plot *plot)
+{
+    output_printf(plot->output, "</g>\n");
+}
+
 static void put_phase_row(struct plot *plot, uint32_t id)
 {
     const struct phases *phases = plot->phases;
     double y = plot->top + (double)id * ROW_HEIGHT, start = -1, end = -1;
+    g_autofree char *name = g_strdup_printf("Phase %" PRIu32, id);
+    begin_group(plot, phase_weight(phases, id), name);
     put_box(plot, LEFT, y, PLOT_WIDTH, ROW_HEIGHT - 2, "#f0f0f0");
     for (size_t i = 0; i <= phases->interval_count; i++) {
         bool is_last = i == phases->interval_count;
@@ -80,6 +95,7 @@ static void put_phase_row(struct plot *plot, uint32_t id)
     put_text(plot, LEFT - 6, y + 10, "end", "%" PRIu32, id);
     put_legend(plot, y + 10, phase_weight(phases, id),
                phases->source->function_names->pdata[g_array_index(ranking, struct leader, 0).item]);
+    end_group(plot);
 }
 
 static char *series_name(const struct intervals *source, uint32_t item, bool paths)
@@ -132,9 +148,11 @@ static void put_stack(struct plot *plot, const char *title, bool paths)
         const struct leader *leader = &g_array_index(ranking, struct leader, i);
         g_autofree char *name = series_name(plot->phases->source, leader->item, paths);
         double y = plot->top + (double)i * STACK_HEIGHT / SERIES;
+        begin_group(plot, leader->share, name);
         put_area(plot, heights[i + 1], colours[i]);
         put_box(plot, LEGEND_LEFT, y + 1, 10, 10, colours[i]);
         put_legend(plot, y + 10, leader->share, name);
+        end_group(plot);
     }
     plot->top += STACK_HEIGHT + PANEL_GAP;
 }
