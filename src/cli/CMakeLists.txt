@@ -5,7 +5,11 @@ else()
     list(FILTER sources EXCLUDE REGEX "/record[^/]*\\.c$")
 endif()
 
-add_executable(furrow ${sources})
+file(GLOB page_files CONFIGURE_DEPENDS page/*)
+set_source_files_properties(report_files.S PROPERTIES
+    OBJECT_DEPENDS "${page_files}" COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/page")
+
+add_executable(furrow ${sources} report_files.S)
 set_target_properties(furrow PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(furrow PRIVATE furrow_export furrow_analysis furrow_select furrow_symbols furrow_describe Zydis)
 if(TARGET furrow_record)

@@ -30,6 +30,7 @@ static const struct verb {
     {"phases", verb_phases, "Find the phases of a run, and an interval that stands for each"},
     {"sql", verb_sql, "Ask a trace any question, in SQL"},
     {"export", verb_export, "Write a trace in the format of a compiler or a simulator"},
+    {"report", verb_report, "Write one HTML page with the processes, hot code, memory, caches and races"},
 };
 
 static void print_help(FILE *stream)

@@ -20,6 +20,7 @@ int verb_coverage(int argc, char **argv);
 int verb_paths(int argc, char **argv);
 int verb_baseline(int argc, char **argv);
 int verb_export(int argc, char **argv);
+int verb_report(int argc, char **argv);
 int verb_sql(int argc, char **argv);
 
 #endif

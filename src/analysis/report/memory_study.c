@@ -1,0 +1,81 @@
+#include "analysis/report/memory_study.h"
+
+/* Exact reuse distances get a quarter of the budget. Beyond the largest sample, decoding is all the cost. */
+enum { LINE_BYTES = 64, REUSE_BUDGET_PARTS = 4, MAX_REUSE_SAMPLE = 32 };
+
+static struct stretch_plan plan_stretches(uint64_t instructions, uint64_t budget)
+{
+    if (instructions <= budget)
+        return (struct stretch_plan){0};
+    uint64_t length = budget / STUDY_STRETCHES;
+    return (struct stretch_plan){instructions / STUDY_STRETCHES, length, length / 2};
+}
+
+static uint64_t reuse_sample(uint64_t instructions, uint64_t budget)
+{
+    uint64_t sample = 1;
+    while (sample < MAX_REUSE_SAMPLE && instructions / sample > budget / REUSE_BUDGET_PARTS)
+        sample *= 2;
+    return sample;
+}
+
+static void feed_caches(struct memory_study *study, struct scan *scan, const struct piece *piece)
+{
+    const struct stretch_plan *plan = &study->plan;
+    struct piece warming;
+    if (plan->period) {
+        /* It wraps round before the stretch. */
+        uint64_t offset = study->instructions % plan->period - (plan->period - plan->length) / 2;
+        if (offset >= plan->length)
+            return;
+        if (offset < plan->warm) {
+            warming = *piece;
+            warming.warmup = true;
+            piece = &warming;
+        }
+    }
+    for (size_t i = 0; i < STUDY_MODELS; i++)
+        cache_model_feed(study->models[i], scan, piece);
+}
+
+struct memory_study *memory_study_run(struct selection *selection, const struct cache_config *config,
+                                      uint64_t instructions, uint64_t budget)
+{
+    struct memory_study *study = g_new(struct memory_study, 1);
+    *study = (struct memory_study){
+        .plan = plan_stretches(instructions, budget),
+        .reuse_job = {LINE_BYTES, STREAM_DATA, .sample = reuse_sample(instructions, budget)},
+        .cache_jobs = {{*config, .by = BY_FUNCTION}, {*config, .by = BY_OBJECT}},
+    };
+    heat_init(&study->heat, instructions);
+    study->reuse = reuse_new(&study->reuse_job);
+    unsigned wants = REUSE_WANTS | SCAN_OBJECTS;
+    for (size_t i = 0; i < STUDY_MODELS; i++) {
+        study->models[i] = cache_model_new(selection_trace(selection), &study->cache_jobs[i]);
+        wants |= cache_model_wants(study->models[i]);
+    }
+    struct scan *scan = scan_new(selection, wants);
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        reuse_feed(study->reuse, piece);
+        feed_caches(study, scan, piece);
+        if (piece->warmup)
+            continue;
+        heat_add(&study->heat, scan_objects(scan), piece, study->instructions);
+        study->instructions += piece->instruction_count;
+    }
+    scan_free(scan);
+    heat_finish(&study->heat);
+    study->reuse_result = reuse_finish(study->reuse);
+    return study;
+}
+
+void memory_study_free(struct memory_study *study)
+{
+    if (!study)
+        return;
+    heat_clear(&study->heat);
+    reuse_free(study->reuse);
+    for (size_t i = 0; i < STUDY_MODELS; i++)
+        cache_model_free(study->models[i]);
+    g_free(study);
+}
