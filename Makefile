@@ -18,7 +18,7 @@ PYTHON ?= /usr/bin/python3
 FUZZ_SECONDS ?= 600
 JOBS ?= $(or $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS))),$(shell nproc))
 
-C_FILES = $(shell find $(wildcard include src tests bench examples) -name '*.[ch]' -o -name '*.cc')
+C_FILES = $(shell find $(wildcard include src tests bench examples python) -name '*.[ch]' -o -name '*.cc')
 TEST_PACKAGES = scripts/packages/test.txt tests/packages.txt
 INSTALL_PACKAGES = scripts/install-packages scripts/packages/build.txt
 # The analyser gives up on a function after this many states. Its default, 225000, is too slow for CI.

@@ -4,7 +4,7 @@ import operator
 import os
 import warnings
 from collections.abc import Iterable, Iterator
-from types import ModuleType
+from pathlib import Path
 from typing import Any
 
 from ._columns import COLUMNS, Batch, choose_columns
@@ -24,9 +24,9 @@ def positive(name: str, number: int) -> int:
     return operator.index(number)
 
 
-def need(module: str, method: str, package: str) -> ModuleType:
+def need(module: str, method: str, package: str) -> None:
     try:
-        return importlib.import_module(module)
+        importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"{method} needs {package}, which cannot be imported: {error}") from error
 
@@ -83,33 +83,16 @@ class Selection:
     def to_parquet(self, folder: str | os.PathLike[str], partition_by: str | Iterable[str] = ("pid", "tid"),
                    compression: str = "zstd") -> None:
         """Writes files such as pid=7/tid=8/part-0.parquet into a new or empty folder. Needs pyarrow."""
-        pyarrow = need("pyarrow", "to_parquet", "pyarrow")
-        dataset = need("pyarrow.dataset", "to_parquet", "pyarrow")
+        need("pyarrow.parquet", "to_parquet", "pyarrow")
+        from . import _parquet
         keys = choose_columns(partition_by)
         columns = choose_columns(self.columns + keys)
         if len(columns) == len(keys):
             raise ValueError("no column is left for the files: partition_by has them all")
         if os.path.exists(folder) and os.listdir(folder):
             raise FileExistsError(f"{os.fspath(folder)} is not empty")
-        if self._has_records():
-            stream = pyarrow.RecordBatchReader.from_stream(Selection(self._file, self._words, columns))
-            # These columns rise in small steps, which neither a dictionary nor zstd makes use of.
-            rising = {name: "DELTA_BINARY_PACKED" for name in ("instr", "time_ns") if name in columns}
-            options = dataset.ParquetFileFormat().make_write_options(
-                compression=compression, column_encoding=rising,
-                use_dictionary=[name for name in columns if name not in rising])
-            dataset.write_dataset(
-                stream, os.fspath(folder), format="parquet", file_options=options, use_threads=False,
-                partitioning=list(keys) or None, partitioning_flavor="hive" if keys else None,
-                max_partitions=ARROW_ROWS, max_open_files=256, min_rows_per_group=ROW_GROUP_ROWS // 2,
-                max_rows_per_group=ROW_GROUP_ROWS)
-
-    def _has_records(self) -> bool:
-        """Raises if a function never ran or an object never lived, which only reading can tell."""
-        if self._reader().read(["kind"], 1):
-            return True
-        warnings.warn(NOTHING_MATCHES, stacklevel=3)
-        return False
+        batches = Selection(self._file, self._words, columns).batches(ROW_GROUP_ROWS)
+        _parquet.write(batches, Path(folder), keys, compression)
 
     def to_dask(self, instructions: int = PARTITION_INSTRUCTIONS) -> Any:
         """A Dask DataFrame with a partition for each group of chunks of about that many instructions.
@@ -120,6 +103,8 @@ class Selection:
         from . import _dask
         parts = self._reader().split(positive("instructions", instructions))
         if self._has("--function") or self._has("--watch"):
-            self._has_records()
+            # Only reading tells that a function never ran, and a part cannot.
+            if not self._reader().read(["kind"], 1):
+                warnings.warn(NOTHING_MATCHES, stacklevel=2)
         job = _dask.Job(self._file.path, self._file.identity, self._words, self.columns, instructions)
         return _dask.make_frame(job, parts)

@@ -77,13 +77,13 @@ static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *schem
 
 static void release_array(struct ArrowArray *array)
 {
-    for (int64_t i = 0; i < array->n_children; i++) {
-        if (array->children[i]->release)
-            array->children[i]->release(array->children[i]);
+    struct array_memory *memory = array->private_data;
+    for (struct ArrowArray *child = memory->children; child < memory->children + COLUMNS; child++) {
+        if (child->release)
+            child->release(child);
     }
     if (array->dictionary && array->dictionary->release)
         array->dictionary->release(array->dictionary);
-    struct array_memory *memory = array->private_data;
     g_free(memory->values);
     g_free(memory);
     array->release = NULL;
@@ -148,8 +148,9 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *array)
     enum furrow_status status =
         furrow_read(request->reader, &columns, sizeof columns, request->batch_rows, &count);
     array->length = (int64_t)count;
-    for (int64_t i = 0; i < array->n_children; i++)
-        array->children[i]->length = array->length;
+    struct array_memory *memory = array->private_data;
+    for (size_t i = 0; i < request->column_count; i++)
+        memory->children[i].length = array->length;
     if (status == FURROW_OK)
         return 0;
     release_array(array);

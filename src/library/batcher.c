@@ -154,9 +154,9 @@ static void list_code(struct batcher *batcher)
 }
 
 /* Sets rows `at` up to `at + count` of a column, if it is wanted. `value` may depend on their number, i. */
-#define FILL(type, name, value)                                                                              \
+#define FILL(name, value)                                                                                    \
     do {                                                                                                     \
-        type *restrict to = columns->name;                                                                   \
+        __typeof__(columns->name) restrict to = columns->name;                                               \
         for (size_t i = 0; to && i < count; i++)                                                             \
             to[at + i] = (value);                                                                            \
     } while (0)
@@ -165,7 +165,7 @@ void piece_constants_store(const struct piece_constants *constants, const struct
                            size_t at, size_t count)
 {
     const struct piece_constants own = *constants;
-#define FILL_CONSTANT(type, name) FILL(type, name, own.name);
+#define FILL_CONSTANT(type, name) FILL(name, own.name);
     EACH_CONSTANT_COLUMN(FILL_CONSTANT)
 }
 
@@ -178,8 +178,8 @@ static void store_moments(struct batcher *batcher, const struct furrow_columns *
     }
     const uint32_t *owner = batcher->owner + batcher->next_row;
     uint64_t first = batcher->first;
-    FILL(uint64_t, instr, first + owner[i]);
-    FILL(uint64_t, time_ns, batcher->time_ns[owner[i]]);
+    FILL(instr, first + owner[i]);
+    FILL(time_ns, batcher->time_ns[owner[i]]);
 }
 
 static void store_fetches(struct batcher *batcher, const struct furrow_columns *columns, size_t at,
@@ -188,10 +188,10 @@ static void store_fetches(struct batcher *batcher, const struct furrow_columns *
     if ((columns->address || columns->size || columns->pc) && !batcher->knows_code)
         list_code(batcher);
     const uint32_t *owner = batcher->owner + batcher->next_row;
-    FILL(uint8_t, kind, ACCESS_FETCH);
-    FILL(uint64_t, address, batcher->pc[owner[i]]);
-    FILL(uint32_t, size, batcher->length[owner[i]]);
-    FILL(uint64_t, pc, batcher->pc[owner[i]]);
+    FILL(kind, ACCESS_FETCH);
+    FILL(address, batcher->pc[owner[i]]);
+    FILL(size, batcher->length[owner[i]]);
+    FILL(pc, batcher->pc[owner[i]]);
 }
 
 static void store_accesses(struct batcher *batcher, const struct furrow_columns *columns, size_t at,

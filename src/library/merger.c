@@ -172,11 +172,16 @@ static bool next_round(struct merger *merger)
         size_t ready = batcher_ready(merger->batcher);
         uint64_t time_ns = ready ? batcher_start_ns(merger->batcher) : UINT64_MAX, earliest_ns = UINT64_MAX;
         uint32_t thread = ready ? batcher_constants(merger->batcher)->thread : NO_THREAD;
-        for (size_t i = 0; i < merger->busy; i++) {
-            struct lane *lane = &lanes_of(merger)[i];
-            merger->total += settle(lane, time_ns, thread);
-            earliest_ns = MIN(earliest_ns, lane->columns.time_ns[lane->next]);
+        struct lane *lanes = lanes_of(merger);
+        for (size_t i = 0; i < merger->busy; i++)
+            earliest_ns = MIN(earliest_ns, lanes[i].columns.time_ns[lanes[i].next]);
+        /* A round spans at most 32 bits of time, so that its keys fit. */
+        if (time_ns > earliest_ns && time_ns - earliest_ns > UINT32_MAX) {
+            time_ns = earliest_ns + UINT32_MAX;
+            thread = NO_THREAD;
         }
+        for (size_t i = 0; i < merger->busy; i++)
+            merger->total += settle(&lanes[i], time_ns, thread);
         if (merger->total)
             place_rows(merger, earliest_ns);
         if (merger->total || !ready)

@@ -2,7 +2,6 @@
 import importlib
 import os
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -34,7 +33,7 @@ def recording(furrow_path, run, build, tmp_path_factory):
     def record(rounds, *flags):
         if (rounds, flags) not in traces:
             trace = traces[rounds, flags] = tmp_path_factory.mktemp("trace") / "looms.furrow"
-            program = build(Path(__file__).with_name("looms.c"), "-static")
+            program = build("looms.c", "-static")
             run([furrow_path, "record", "-o", trace, *flags, "--", program, rounds])
         return traces[rounds, flags]
 

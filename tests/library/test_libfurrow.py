@@ -90,6 +90,6 @@ def test_bad_selections(print_rows, recording, words, status, message):
 
 def test_other_mistakes(print_rows, recording, tmp_path):
     assert "absent" in print_rows(tmp_path / "absent", 9, "all", status=2).stderr
-    assert "looms.c" in print_rows(HERE / "looms.c", 9, "all", status=3).stderr
+    assert "print_rows.c" in print_rows(HERE / "print_rows.c", 9, "all", status=3).stderr
     assert "capacity" in print_rows(GOLDEN, 0, "all", status=6).stderr
     assert "--detail events" in print_rows(recording(40, "--detail", "events"), 9, "all", status=8).stderr

@@ -63,8 +63,8 @@ def test_symbols(package, recording):
 def test_mistakes(package, recording, tmp_path):
     with pytest.raises(FileNotFoundError):
         package.open(tmp_path / "absent")
-    with pytest.raises(package.Error, match="looms.c"):
-        package.open(HERE / "looms.c")
+    with pytest.raises(package.Error, match="print_rows.c"):
+        package.open(HERE / "print_rows.c")
     trace = package.open(recording(40))
     for options, message in [(dict(function="waeve"), "weave"), (dict(function="never_called"), "never ran"),
                              (dict(pid=[]), "empty"), (dict(from_=-1), "not a count"),
@@ -118,7 +118,7 @@ def test_arrow_children_outlive_their_parents(package, recording):
 
 
 def test_missing_extras_are_named(package, recording, monkeypatch, tmp_path):
-    for module in ("pyarrow", "dask.dataframe"):
+    for module in ("pyarrow.parquet", "dask.dataframe"):
         monkeypatch.setitem(sys.modules, module, None)
     trace = package.open(recording(40))
     with pytest.raises(ImportError, match="to_parquet needs pyarrow"):

@@ -12,9 +12,9 @@ import pyarrow.parquet
 import furrow
 
 
-def raises(message, function, *arguments, **options):
+def raises(message, call, *arguments, **options):
     try:
-        function(*arguments, **options)
+        call(*arguments, **options)
     except Exception as error:
         return message in str(error)
     return False
@@ -57,4 +57,8 @@ assert dict(duckdb.sql("select kind, count(pc) from 'kinds/*/*.parquet' group by
     dict(counts)
 trace.to_parquet("flat", partition_by=())
 assert pyarrow.parquet.read_table("flat").to_pydict() == expected
+trace.to_parquet("many", partition_by="pc", columns="instr", count=3000)
+assert len(os.listdir("many")) > 200
+assert sorted(duckdb.sql("select pc, instr from 'many/*/*.parquet'").fetchall()) == \
+    sorted(row for row in zip(expected["pc"], expected["instr"]) if row[1] < 3000)
 print("parquet")

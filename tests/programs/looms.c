@@ -14,14 +14,14 @@ static char bolt[2][BOLT_BYTES];
 static atomic_int lock, started;
 static long rounds;
 
-__attribute__((noipa)) void weave(long side)
+__attribute__((noinline)) static void weave(long side)
 {
     for (int i = 0; i < CELLS; i++)
         cloth[side][i] += i;
     __builtin_prefetch(bolt);
 }
 
-__attribute__((noipa)) void never_called(void)
+__attribute__((used)) static void never_called(void)
 {
     tally = 0;
 }
