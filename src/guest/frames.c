@@ -46,6 +46,22 @@ void frames_unwind(struct thread *thread)
     }
 }
 
+const struct shadow_frame *frames_find_owner(struct thread *thread, uint64_t address)
+{
+    uint64_t stack_pointer = thread->registers.general[REGISTER_RSP];
+    if (frame_is_gone(thread, address, stack_pointer - RED_ZONE_BYTES))
+        return NULL;
+    for (unsigned i = 1; i <= MAX_FRAMES; i++) {
+        const struct shadow_frame *frame = frame_at(thread, (uint16_t)(thread->depth - i * FRAME_DEPTH_STEP));
+        if (!frame->slot)
+            break;
+        if (!frame_is_gone(thread, frame->slot, address) &&
+            !frame_is_gone(thread, frame->slot, stack_pointer))
+            return frame;
+    }
+    return NULL;
+}
+
 /* The depths of the frames that are still on the stack, innermost first. vfork takes its return address off
  * the stack for a moment. */
 static unsigned list_frames(struct thread *thread, uint16_t *depths)

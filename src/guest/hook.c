@@ -31,6 +31,8 @@ static void drop_innermost(struct thread *thread)
 {
     if (innermost(thread)->kind == HOOK_GATE)
         window_set_inside(thread, false);
+    if (innermost(thread)->kind == HOOK_WATCH && thread->phase == PHASE_GAP)
+        log_frame_end(thread);
     set_awaited_count(thread, thread->awaited_count - 1);
 }
 
@@ -82,6 +84,28 @@ struct awaited *hook_await(struct thread *thread, const struct hook *hook)
                              .detail = hook->detail};
     set_awaited_count(thread, thread->awaited_count + 1);
     return call;
+}
+
+/* A range that is named on the stack ends with its frame, which may be left in a gap. */
+static void await_owner(struct thread *thread, uint64_t address)
+{
+    if (!orders.tracks_memory || !schedule_has_windows(&orders.schedule) ||
+        thread->awaited_count == MAX_AWAITED)
+        return;
+    const struct shadow_frame *owner = frames_find_owner(thread, address);
+    if (!owner)
+        return;
+    struct awaited *calls = thread_extras(thread)->awaited;
+    uint32_t place = thread->awaited_count;
+    while (place && frame_is_gone(thread, calls[place - 1].slot, owner->slot))
+        place--;
+    for (uint32_t i = place; i && calls[i - 1].slot == owner->slot; i--)
+        if (calls[i - 1].kind == HOOK_WATCH)
+            return;
+    for (uint32_t i = thread->awaited_count; i > place; i--)
+        calls[i] = calls[i - 1];
+    calls[place] = (struct awaited){.slot = owner->slot, .return_pc = owner->return_pc, .kind = HOOK_WATCH};
+    set_awaited_count(thread, thread->awaited_count + 1);
 }
 
 void hooks_inherit(struct thread *child, struct thread *parent)
@@ -144,8 +168,10 @@ static void log_marker(struct thread *thread, const struct hook *hook)
                          hook_argument(thread, 1), hook_argument(thread, 2)};
     if (values[0] != NO_SITE)
         log_event(thread, watches ? EVENT_WATCH : EVENT_VALUE, values, watches ? 3 : 2);
-    if (watches)
+    if (watches) {
         heap_keep_logged(thread);
+        await_owner(thread, values[1]);
+    }
 }
 
 static void log_probe(struct thread *thread, const struct hook *hook)
@@ -166,6 +192,8 @@ static void restate_call(struct thread *thread, const struct hook *hook)
 
 static void enter_function(struct thread *thread, const struct hook *hook)
 {
+    for (unsigned i = 0; hook->kind == HOOK_CAPTURE && i < 6; i++)
+        await_owner(thread, hook_argument(thread, i));
     if (hook->kind == HOOK_CAPTURE && thread->phase == PHASE_GAP) {
         restate_call(thread, hook);
         return;

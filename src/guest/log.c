@@ -51,6 +51,14 @@ void log_state(struct thread *thread)
     log_event(thread, EVENT_STATE, values, 3);
 }
 
+void log_frame_end(struct thread *thread)
+{
+    uint64_t values[] = {thread->registers.general[REGISTER_RSP], thread->fs_base,
+                         thread->gs_base, [STATE_ENDS_FRAME] = true};
+    log_make_room(thread);
+    log_event(thread, EVENT_STATE, values, STATE_ENDS_FRAME + 1);
+}
+
 static void finish_record(struct thread *thread, uint32_t header, unsigned logged_values)
 {
     __builtin_memcpy(thread->cursor, &header, sizeof header);

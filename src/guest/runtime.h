@@ -254,6 +254,7 @@ void log_withdraw(struct thread *thread, uint8_t *start,
                   const uint8_t *end);     /* Events in the current buffer. */
 void log_make_room(struct thread *thread); /* For the call stack and a few events. Not at a hook. */
 void log_state(struct thread *thread);
+void log_frame_end(struct thread *thread); /* In a gap, where no return is logged. */
 void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit);
 void log_cut(struct thread *thread, const struct block_map *map, const struct point *point);
 void log_publish(struct thread *thread);
@@ -281,6 +282,8 @@ bool frame_is_gone(const struct thread *thread, uint64_t slot, uint64_t stack_po
 bool frame_is_unwound(const struct thread *thread, uint64_t slot, uint64_t return_pc);
 void frames_push(struct thread *thread, uint64_t slot, uint64_t return_pc);
 void frames_unwind(struct thread *thread);
+/* The call whose frame holds that byte of the stack, or NULL. */
+const struct shadow_frame *frames_find_owner(struct thread *thread, uint64_t address);
 void frames_log(struct thread *thread);
 void frames_inherit(struct thread *child, struct thread *parent);
 

@@ -201,7 +201,8 @@ void object_thread_apply(struct objects *objects, struct object_thread *thread, 
     switch (event->type) {
     case EVENT_STATE:
         set_fs_base(objects, thread, values[1]);
-        object_thread_unwind(thread, values[0] - RED_ZONE_BYTES); /* No return is seen in a gap. */
+        /* No return is seen in a gap. */
+        object_thread_unwind(thread, values[0] - (values[STATE_ENDS_FRAME] ? 0 : RED_ZONE_BYTES));
         break;
     case EVENT_SIGNAL_STACK:
         set_signal_stack(objects, thread, values[0], values[1]);

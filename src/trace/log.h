@@ -72,7 +72,11 @@ enum event_type {
     EVENT_VOID = 63, /* Withdrawn: the encoder drops it. */
 };
 
-enum { FRAMES_AN_EVENT = 6, CALL_IS_RESTATED = 7 /* Indexes the values after the time stamp. */ };
+enum { FRAMES_AN_EVENT = 6 };
+
+/* These index the values after the time stamp. A state that ends a frame says that nothing below rsp lives,
+ * not even in the red zone. */
+enum { CALL_IS_RESTATED = 7, STATE_ENDS_FRAME = 3 };
 
 /* Among the flags of EVENT_SPAWN. */
 enum { SPAWN_SHARES_MEMORY = 0x100, SPAWN_THREAD = 0x10000 };

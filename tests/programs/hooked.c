@@ -115,6 +115,28 @@ static void named_early(void)
     window();
 }
 
+/* Each call has its array at the same address. */
+FUNCTION static void use_local(bool names, bool escapes)
+{
+    char local[8];
+    kept = local;
+    if (names) {
+        FURROW_WATCH("local", local, sizeof local);
+        hand_on((long)local);
+    }
+    window();
+    kept = NULL;
+    if (escapes)
+        longjmp(escape, 1);
+}
+
+static void named_locals(void)
+{
+    for (volatile int i = 0; i < 4; i++)
+        if (!setjmp(escape))
+            use_local(i % 2 == 0, i == 2);
+}
+
 static void after_a_thread(void)
 {
     markers();
@@ -122,4 +144,4 @@ static void after_a_thread(void)
 }
 
 CASES(CASE(calls), CASE(hot_calls), CASE(indirect_function), CASE(markers), CASE(short_lives),
-      CASE(after_a_thread), CASE(failed_growth), CASE(named_early))
+      CASE(after_a_thread), CASE(failed_growth), CASE(named_early), CASE(named_locals))

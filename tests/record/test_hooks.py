@@ -84,6 +84,13 @@ def test_a_call_in_a_gap_names_a_range_and_is_no_sample(furrow, build):
     assert "window:arg0: 2 samples" in samples and "hand_on:" not in samples
 
 
+@pytest.mark.parametrize("watch", ["mark:local", "args:hand_on:arg0+8"])
+def test_a_range_ends_with_a_frame_that_is_left_in_a_gap(furrow, build, watch):
+    result = furrow.record_whole(build("hooked.c", "-O2", "-fno-builtin", INCLUDE, "-pie"), "named_locals",
+                                 flags=["--inside", "window", "--capture", "hand_on"])
+    assert [row.window for row in furrow.rows(result.trace, "--watch", watch)] == [0, 2]
+
+
 def test_a_thread_that_ends_in_a_window_leaves_the_gaps_small(events):
     assert len(events("after_a_thread", "--markers", "allocate")) < 1000, "400,000 blocks die young"
 
