@@ -195,6 +195,16 @@ static bool explain_line(const struct watch *watch, struct trace *trace, struct 
                       nearest ? "; the nearest files that did are: " : "", nearest ? nearest : "");
 }
 
+static const char *unseen_blocks(struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    for (size_t i = 0; i < info->image_count; i++) {
+        if (info->images[i].start.origin == ORIGIN_ATTACH)
+            return "; blocks from before --attach are not known";
+    }
+    return ", or none of it lived while the program was recorded";
+}
+
 bool watch_explain(const struct watch *watch, struct trace *trace, struct sources *sources,
                    const GArray *calls, GError **error)
 {
@@ -206,7 +216,8 @@ bool watch_explain(const struct watch *watch, struct trace *trace, struct source
     case WATCH_HEAP_FUNCTION:
         if (!any_symbol_matches(watch, trace, true))
             return fail_unknown(watch, trace, true, error);
-        return watch_fail(watch, error, "nothing was allocated while %s was on the call stack", watch->name);
+        return watch_fail(watch, error, "nothing was allocated while %s was on the call stack%s", watch->name,
+                          unseen_blocks(trace));
     case WATCH_GLOBAL:
         return watch_fail(watch, error, "no selected process had loaded it");
     default:

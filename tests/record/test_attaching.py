@@ -77,6 +77,11 @@ def test_program_ends_while_attached(furrow, puppet, attach):
     assert [thread["instructions"] > 0 for thread in process["threads"]] == [True] * 4
 
 
+def test_blocks_from_before_are_said_to_be_unknown(furrow, puppet):
+    result = furrow("dump", "--watch", "heap:main", "--duration", "0.1", "--attach", puppet.pid, status=2)
+    assert "before --attach" in result.stderr
+
+
 def test_duration_with_busy_threads(furrow, puppet):
     puppet.do("spin")
     for _ in range(3):
