@@ -108,6 +108,26 @@ static inline void refer(struct reuse *reuse, const struct setting *setting, con
         count_distance(reuse, distance);
 }
 
+/* A sample follows few accesses, so those that it may follow are picked out first, without a branch. */
+static void refer_sampled_data(struct reuse *reuse, const struct setting *setting, const struct piece *piece)
+{
+    uint32_t picked[ACCESS_BATCH_CAPACITY];
+    g_assert(piece->access_count <= ACCESS_BATCH_CAPACITY);
+    size_t count = 0;
+    for (size_t i = 0; i < piece->access_count; i++) {
+        uint64_t address = piece->address[i] ^ setting->space, line = address >> reuse->line_shift;
+        picked[count] = (uint32_t)i;
+        count += (sampling_hash(line) <= reuse->highest_hash) |
+                 ((address ^ (address + piece->size[i] - 1)) >= reuse->job.line_bytes) |
+                 (piece->kind[i] > ACCESS_WRITE);
+    }
+    reuse->result.accesses += piece->access_count - count;
+    for (size_t i = 0; i < count; i++) {
+        struct reference next = piece_access(piece, picked[i]);
+        refer(reuse, setting, &next);
+    }
+}
+
 void reuse_feed(struct reuse *reuse, const struct piece *piece)
 {
     if (piece->event)
@@ -118,7 +138,9 @@ void reuse_feed(struct reuse *reuse, const struct piece *piece)
                                     reuse->result.instructions};
     reuse->result.warmup_instructions += warm;
     reuse->result.instructions += piece->instruction_count - warm;
-    if (reuse->job.stream == STREAM_DATA) {
+    if (reuse->job.stream == STREAM_DATA && reuse->job.sample > 1 && !piece->kept && !warm_end) {
+        refer_sampled_data(reuse, &setting, piece);
+    } else if (reuse->job.stream == STREAM_DATA) {
         for (size_t i = 0; i < piece->access_count; i++) {
             if (i + LOOK_AHEAD < piece->access_count && reuse->job.sample == 1 && reuse->stack.lines.count)
                 __builtin_prefetch(
