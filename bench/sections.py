@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import geometric_mean, mean, median
 
-from . import (batches, caches, coverage, live, objects, paths, phases, process, queries, races, scan,
-               simulators, tools, workloads)
+from . import (batches, caches, coverage, live, objects, paths, phases, process, queries, races, report,
+               scan, simulators, tools, workloads)
 from .table import Column, Row, render
 
 READ_INSTRUCTIONS = 500_000_000
@@ -199,4 +199,5 @@ SECTIONS = {"record": record_section, "others": others_section, "read": read_sec
             "memory": memory_section, "scan": scan.section, "live": live.section,
             "coverage": coverage.section, "caches": caches.section, "simulators": simulators.section,
             "objects": objects.section, "paths": paths.section,
-            "phases": phases.section, "sql": queries.section, "python": batches.section}
+            "phases": phases.section,
+            "report": report.section, "sql": queries.section, "python": batches.section}

@@ -11,7 +11,7 @@
 #include "cli/units.h"
 #include "cli/verbs.h"
 
-enum { USUAL_BUDGET = 1000000000 };
+enum { USUAL_BUDGET = 600000000 };
 
 static bool read_budget(const char *text, uint64_t *budget)
 {
@@ -62,7 +62,7 @@ int verb_report(int argc, char **argv)
     g_autofree char *command = text_command((const char *const *)argv);
     const GOptionEntry entries[] = {
         {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget,
-         "Sample a run of more than N instructions; 0 for never (default 1G)", "N"},
+         "Sample a run of more than N instructions; 0 for never (default 600M)", "N"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
          "Write the page to FILE, or - for standard output (default report.html)", "FILE"},
         G_OPTION_ENTRY_NULL,

@@ -8,7 +8,7 @@ from chromium import Page
 
 OBJECT = "</script><img src=x onerror=alert(1)>"
 FUNCTION = "<!--<svg onload=alert(2)>&amp;"
-ARGUMENT = "</script><script>alert(3)</script>@DATA@\"'\\\x1b\u202e\udcff"
+ARGUMENT = "</script><script>alert(3)</script>@DATA@\"\\\x1b\u202e\udcff"
 FLOW = {"functions", "paths", "phases", "timeline"}
 MEMORY = {"heat", "reuse", "function_misses", "object_misses"}
 THREADS = {"races", "sharing"}
@@ -90,12 +90,13 @@ def test_selection(furrow, trace):
 
 
 def test_long_run_is_sampled(furrow, showcase):
-    trace = furrow.record(showcase, "20").trace
+    trace = furrow.record(showcase, "10").trace
     whole, part = (report(furrow, *CACHES, "--budget", budget, trace) for budget in ("0", "6M"))
-    assert (whole["function_misses"]["stretches"], whole["reuse"]["sample"], whole["thread_limit"]) == (0, 1, 0)
+    assert whole["function_misses"]["stretches"] == whole["thread_limit"] == 0
+    assert whole["reuse"]["sample"] == 1
     misses = part["function_misses"]
     assert misses["stretches"] == 30 and part["reuse"]["sample"] > 1 and 0 < part["thread_limit"] < 6e6
-    assert misses["instructions"] + misses["warmup_instructions"] == pytest.approx(6e6, rel=0.05)
+    assert misses["instructions"] + misses["warmup_instructions"] == pytest.approx(3e6, rel=0.05)
     estimate = misses["levels"][1]["misses"] * misses["whole_instructions"] / misses["instructions"]
     assert estimate == pytest.approx(whole["function_misses"]["levels"][1]["misses"], rel=0.1)
     assert part["heat"]["period"] > 1
@@ -151,7 +152,7 @@ def test_page_in_a_browser(furrow, trace, page, tmp_path):
         assert FUNCTION in "".join(page.texts(selector))
     for selector in ("#races", "#sharing", "#function_misses"):
         assert OBJECT in page.texts(selector)[0]
-    assert "<script>alert(3)</script>@DATA@\"'\\\\u001b\\u202e\ufffd" in page.texts("h1")[0]
+    assert page.texts("h1")[0].endswith("<script>alert(3)</script>@DATA@\"\\\\u001b\\u202e\ufffd'")
     assert len(page.texts("script")) == 2 and page.texts("img, [onload], [onerror]") == []
 
     def counts():

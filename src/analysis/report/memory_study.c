@@ -7,7 +7,7 @@ static struct stretch_plan plan_stretches(uint64_t instructions, uint64_t budget
 {
     if (instructions <= budget)
         return (struct stretch_plan){0};
-    uint64_t length = budget / STUDY_STRETCHES;
+    uint64_t length = budget / 2 / STUDY_STRETCHES; /* The other half pays for decoding the rest. */
     return (struct stretch_plan){instructions / STUDY_STRETCHES, length, length / 2};
 }
 

@@ -95,7 +95,7 @@ function addressLabels(rows) {
   const regions = bands(rows, (_, row) => !row.after_gap);
   const between = bands(rows, () => false).filter((_, index) => index % Math.ceil(rows.length / 10) === 0);
   return [
-    regions.slice(1).map(band => line(HEAT.left - 4, band.bottom, HEAT.left + HEAT.width, band.bottom, "guide")),
+    regions.slice(1).map(band => line(HEAT.left - 4, band.bottom, HEAT.left + HEAT.width, band.bottom, "jump")),
     spaced([...regions, ...between], band => band.bottom).map(band =>
       label(HEAT.left - 7, band.bottom + 3, "end", band.row.first.address, "label"))];
 }

@@ -1,7 +1,8 @@
 // sections.js: what the page says, from top to bottom.
 
 const info = data.info;
-const commandOf = process => [...process.argv, ...andMore(process, "argv")].join(" ") || process.exe;
+const shellWord = word => /^[\p{L}\w@%+=:,./-]+$/u.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+const commandOf = process => [...process.argv.map(shellWord), ...andMore(process, "argv")].join(" ") || process.exe;
 const threadCount = process => process.threads.length + omitted(process, "threads");
 const sourceOf = place => place.file ? `${baseName(place.file)}:${place.line}` : "";
 const topOf = (shown, all, noun) => shown < all ? `The first ${exact(shown)} of ${counted(all, noun)}` : counted(all, noun);
@@ -75,7 +76,7 @@ function phasesSection({phases, interval, instructions}) {
 }
 
 function heatSection(heat) {
-  return [say("Reads and writes by address and time. Untouched memory takes no room and busy memory takes more; a line marks a jump in addresses. " +
+  return [say("Reads and writes by address. Untouched memory takes no room; a dotted line marks a jump. " +
               (heat.period > 1 ? `Sampled: one access in ${exact(heat.period)}, at random.` : "Every access is counted.")), heatMap(heat)];
 }
 

@@ -11,7 +11,8 @@ const sum = (list, of = value => value) => list.reduce((total, item) => total + 
 const largest = (list, of = value => value) => list.reduce((most, item) => Math.max(most, of(item)), 0);
 const exact = count => Math.round(count).toLocaleString("en-US");
 const counted = (count, noun, plural = noun + "s") => `${exact(count)} ${count === 1 ? noun : plural}`;
-const percent = share => (100 * share).toFixed(share > 0 && share < 0.01 ? 2 : 1) + "%";
+const percent = share =>
+  share > 0 && share < 0.0001 ? "<0.01%" : (100 * share).toFixed(share > 0 && share < 0.01 ? 2 : 1) + "%";
 const shortened = (text, most) => text.length > most ? text.slice(0, most - 1) + "\u2026" : text;
 const baseName = path => path.slice(path.lastIndexOf("/") + 1);
 
@@ -73,7 +74,7 @@ const barColumn = (title, value, whole, more) => numberColumn(title, value, {
 function tableCell(column, row) {
   const value = column.value(row);
   const cell = html("td", {class: column.style}, column.show ? column.show(value, row) : value);
-  if (column.share) cell.style.setProperty("--share", percent(column.share(row)));
+  if (column.share) cell.style.setProperty("--share", `${(100 * column.share(row)).toFixed(1)}%`);
   return column.tip ? withTip(cell, () => column.tip(row)) : cell;
 }
 
@@ -114,6 +115,8 @@ function table(columns, givenRows, {detail, shown = 10} = {}) {
   });
   more.addEventListener("click", () => { showsAll = !showsAll; draw(); });
   draw();
-  return html("div", {class: "scroll"}, html("table", {}, html("thead", {}, html("tr", {}, titles)), body),
+  const names = columns.filter(column => column.style === "name").length;
+  const style = `--name-width: ${[0, 45, 30, 30][names]}%`;
+  return html("div", {class: "scroll"}, html("table", {style}, html("thead", {}, html("tr", {}, titles)), body),
     rows.length > shown && more);
 }

@@ -1,0 +1,39 @@
+"""How long `furrow report` takes, how large its page is, and what its sampling costs in accuracy."""
+import json
+import time
+from statistics import median
+from typing import TYPE_CHECKING
+
+from . import process, workloads
+from .table import Column
+
+if TYPE_CHECKING:
+    from .sections import Bench
+
+WORKLOADS = ["perl", "pigz-2threads"]
+LEVELS = ["L1D", "L2", "LLC"]
+
+
+def report(bench: "Bench", name: str) -> list[float]:
+    recorder = bench.recorder()
+    recorder.run(bench.workload(name))
+    seconds = []
+    for _ in range(bench.repeats):
+        start = time.perf_counter()
+        page = process.output_of(recorder.program, "report", "-o", "-", recorder.trace)
+        seconds.append(time.perf_counter() - start)
+    data = json.loads(page.partition('id="data">')[2].partition("</script>")[0])
+    sample = data["function_misses"]
+    whole = json.loads(process.output_of(recorder.program, "cache", "--json", recorder.trace))
+    estimates, misses = ({level["name"]: level["misses"] for level in result["levels"]}
+                         for result in (sample, whole))
+    scale = sample["whole_instructions"] / sample["instructions"]
+    return [data["instructions"] / 1e9, median(seconds), len(page.encode()) / 1e6,
+            *(scale * estimates[level] / misses[level] for level in LEVELS)]
+
+
+def section(bench: "Bench") -> str:
+    columns = [Column("billion instructions", "{:.1f}"), Column("seconds", "{:.1f}"), Column("MB", "{:.2f}"),
+               *(Column(f"{level} misses, over exact", "{:.2f}") for level in LEVELS)]
+    return bench.table("Report: time, size, and the sampled misses", columns,
+                       bench.choose(WORKLOADS, workloads.TEN), report)
