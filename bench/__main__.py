@@ -8,9 +8,18 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import process, tools, workloads
-from .sections import SECTIONS, Bench
+from . import (batches, caches, coverage, live, objects, paths, phases, process, queries, races, recording,
+               report, scan, simulators, tools, workloads)
+from .context import Bench
 
+# Each takes its measurements and returns Markdown.
+SECTIONS = {"record": recording.record_section, "others": recording.others_section,
+            "read": recording.read_section, "seek": recording.seek_section,
+            "memory": recording.memory_section, "scan": scan.section, "live": live.section,
+            "objects": objects.section, "caches": caches.section, "races": races.section,
+            "race-scores": races.scores_section, "paths": paths.section, "coverage": coverage.section,
+            "phases": phases.section, "simulators": simulators.section, "sql": queries.section,
+            "python": batches.section, "report": report.section}
 QUICK = {"sections": ["record", "read", "seek"], "workloads": ["perl", "bzip2", "cc1", "pigz-2threads"],
          "tools": ["full", "flow"], "repeats": 1}
 

@@ -2,19 +2,16 @@
 import sys
 from pathlib import Path
 from statistics import geometric_mean, median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 RECORDS = 200_000_000
 CHOICES: dict[str, list[str]] = {"all 11 columns": [], "kind, address and size": ["kind", "address", "size"]}
 
 
-def batching(bench: "Bench", name: str) -> list[float]:
+def batching(bench: Bench, name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
     command: list[str | Path] = ["env", f"PYTHONPATH={bench.build / 'python'}", sys.executable, "-P",
@@ -23,7 +20,7 @@ def batching(bench: "Bench", name: str) -> list[float]:
             for columns in CHOICES.values()]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column(title, "{:.0f}", geometric_mean) for title in CHOICES]
     return bench.table("NumPy batches in time order: million records a second", columns,
                        bench.choose(workloads.TEN, workloads.TEN), batching, "geometric mean")

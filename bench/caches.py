@@ -2,43 +2,41 @@
 import json
 from pathlib import Path
 from statistics import geometric_mean, mean, median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 FIRST, LAST = "32768,8,64", "8388608,16,64"
 # Cachegrind has no second level. It has no TLBs or coherence either, but furrow keeps its own.
 CACHE = ["cache", "--l1i", FIRST, "--l1d", FIRST, "--l2", "none", "--llc", LAST]
 CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null",
               f"--I1={FIRST}", f"--D1={FIRST}", f"--LL={LAST}"]
-TIMED_PERCENT, SHORT_PERCENT = 25, 5  # Of the usual length.
+SHORT_PERCENT = 5  # Of the usual length.
 MEMORY_WORKLOADS = ["perl", "stencil", "pigz-2threads"]
 SAMPLE = 100
 
 
-def shortened(bench: "Bench", name: str, percent: int) -> workloads.Workload:
+def shortened(bench: Bench, name: str, percent: int) -> workloads.Workload:
     return workloads.prepare(name, bench.folder / f"inputs-caches-{percent}", bench.percent * percent / 100)
 
 
-def result_path(bench: "Bench") -> Path:
+def result_path(bench: Bench) -> Path:
     return bench.folder / "caches.json"
 
 
-def asking(bench: "Bench", question: list[str]) -> list[str]:
+def asking(bench: Bench, question: list[str]) -> list[str]:
     return [str(bench.build / "furrow"), *question, "-q", "--json", "--pass-status", "-o",
             str(result_path(bench)), "--"]
 
 
-def answer(bench: "Bench") -> Any:
+def answer(bench: Bench) -> Any:
     return json.loads(result_path(bench).read_text())
 
 
-def against_cachegrind(bench: "Bench", name: str) -> list[float]:
-    workload = shortened(bench, name, TIMED_PERCENT)
+def against_cachegrind(bench: Bench, name: str) -> list[float]:
+    workload = bench.workload(name)
     process.run(workload, [])  # Brings the program and its inputs into the page cache.
     pairs = [(process.run(workload, asking(bench, CACHE)), process.run(workload, CACHEGRIND))
              for _ in range(bench.repeats)]
@@ -46,7 +44,7 @@ def against_cachegrind(bench: "Bench", name: str) -> list[float]:
             median(theirs for _, theirs in pairs), median(ours / theirs for ours, theirs in pairs)]
 
 
-def model_memory(bench: "Bench", name: str) -> list[float]:
+def model_memory(bench: Bench, name: str) -> list[float]:
     figures: list[float] = []
     for times in (1, 10):
         workload = shortened(bench, name, SHORT_PERCENT * times)
@@ -55,17 +53,17 @@ def model_memory(bench: "Bench", name: str) -> list[float]:
     return figures
 
 
-def sample_error(bench: "Bench", name: str) -> list[float]:
+def sample_error(bench: Bench, name: str) -> list[float]:
     question = ["reuse", "--sample", str(SAMPLE), "--measure-error"]
     process.run(shortened(bench, name, SHORT_PERCENT * 2), asking(bench, question))
     return [100 * answer(bench)["mean_error"], 100 * answer(bench)["max_error"]]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     names = bench.choose(workloads.TEN, workloads.TEN)
     columns = [Column("billion instructions", "{:.2f}"), Column("furrow, s", "{:.2f}"),
                Column("Cachegrind, s", "{:.2f}"), Column("ratio", "{:.2f}", geometric_mean)]
-    times = bench.table(f"`cache -- COMMAND` and Cachegrind: wall time, at {TIMED_PERCENT}% of the length",
+    times = bench.table("`cache -- COMMAND` and Cachegrind: wall time",
                         columns, names, against_cachegrind, "geometric mean")
     columns = [Column(f"{length}: {title}", style) for length in ("1x", "10x") for title, style in (
         ("billion instructions", "{:.2f}"), ("footprint", "{:.1f}"), ("`cache`", "{:.0f}"),

@@ -1,16 +1,13 @@
 """How fast `furrow coverage` is, from its start to its summary."""
 import time
 from statistics import geometric_mean, median
-from typing import TYPE_CHECKING
 
 from . import process, tools, workloads
+from .context import Bench
 from .table import Column
 
-if TYPE_CHECKING:
-    from .sections import Bench
 
-
-def covering(bench: "Bench", name: str) -> list[float]:
+def covering(bench: Bench, name: str) -> list[float]:
     workload = bench.workload(name)
     recorder = tools.Furrow(bench.build / "furrow", "flow", bench.folder / "traces")
     recorder.run(workload)
@@ -25,7 +22,7 @@ def covering(bench: "Bench", name: str) -> list[float]:
     return [median(speeds), median(slowdowns)]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column("a flow trace, million instructions a second", "{:.0f}", geometric_mean),
                Column("a command, wall time over native", "{:.1f}x", geometric_mean)]
     return bench.table("Coverage", columns, bench.choose(workloads.TEN, workloads.TEN), covering,

@@ -2,29 +2,26 @@
 import json
 import time
 from statistics import geometric_mean, median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 WORKLOADS = ["bzip2", "sqlite", "pigz-2threads"]
 QUESTION = ["cache", "-q", "--json"]  # It merges threads in time order, and is slower than the recorder.
 
 
-def wrapper(bench: "Bench") -> list[str]:
+def wrapper(bench: Bench) -> list[str]:
     result = bench.folder / "live.json"
     return [str(bench.build / "furrow"), *QUESTION, "--pass-status", "-o", str(result), "--"]
 
 
-def shortened(bench: "Bench", name: str, times: int) -> workloads.Workload:
+def shortened(bench: Bench, name: str, times: int) -> workloads.Workload:
     """1x is a tenth of the usual length, since simulating takes far longer than recording."""
     return workloads.prepare(name, bench.folder / f"inputs-live-{times}x", bench.percent * times / 10)
 
 
-def live_memory(bench: "Bench", name: str) -> list[float]:
+def live_memory(bench: Bench, name: str) -> list[float]:
     figures: list[float] = []
     for times in (1, 10):
         workload = shortened(bench, name, times)
@@ -35,7 +32,7 @@ def live_memory(bench: "Bench", name: str) -> list[float]:
     return [*figures, figures[3] / figures[1]]
 
 
-def live_time(bench: "Bench", name: str) -> list[float]:
+def live_time(bench: Bench, name: str) -> list[float]:
     workload = shortened(bench, name, 1)
     recorder = bench.recorder()
     pairs = []
@@ -49,7 +46,7 @@ def live_time(bench: "Bench", name: str) -> list[float]:
     return [median(live for live, _ in pairs), median(live / in_turn for live, in_turn in pairs)]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     names = bench.choose(WORKLOADS, workloads.TEN)
     if not names:
         return ""

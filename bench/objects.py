@@ -1,20 +1,17 @@
 """What following objects adds to a scan, and the time and memory of `furrow sharing` and `furrow values`."""
 import time
 from statistics import geometric_mean, median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 ALLOCATING = ["perl", "cc1", "python", "sqlite"]
 THREADED = ["xz-2threads", "pigz-2threads"]
 DISTINCT_VALUES = 20_000_000
 
 
-def watching(bench: "Bench", name: str) -> list[float]:
+def watching(bench: Bench, name: str) -> list[float]:
     """The program makes no flushes, so dump selects without printing."""
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
@@ -29,7 +26,7 @@ def watching(bench: "Bench", name: str) -> list[float]:
     return [median(times[column] / times[0] for times in rounds) for column in (1, 2)]
 
 
-def sharing(bench: "Bench", name: str) -> list[float]:
+def sharing(bench: Bench, name: str) -> list[float]:
     wrapper = [str(bench.build / "furrow"), "sharing", "--"]
     usual = bench.workload(name)
     figures = [median(process.run(usual, wrapper) / process.run(usual, []) for _ in range(bench.repeats))]
@@ -38,7 +35,7 @@ def sharing(bench: "Bench", name: str) -> list[float]:
     return figures
 
 
-def profiling(bench: "Bench", name: str) -> list[float]:
+def profiling(bench: Bench, name: str) -> list[float]:
     inputs = workloads.Inputs(bench.folder, bench.percent / 100)
     headers = workloads.BENCH.parent / "include"
     program = inputs.program(str(workloads.BENCH / f"{name}.c"), "-O2", f"-I{headers}")
@@ -51,7 +48,7 @@ def profiling(bench: "Bench", name: str) -> list[float]:
     return [count, speed, process.peak_bytes(usual, wrapper) / 1e6, process.peak_bytes(longer, wrapper) / 1e6]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     ratios = [Column(title, "{:.2f}x", geometric_mean) for title in ("--no-stack", "--watch heap:malloc")]
     memory = [Column("1x: furrow adds, MB", "{:.0f}"), Column("10x: furrow adds, MB", "{:.0f}")]
     tables = [

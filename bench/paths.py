@@ -1,16 +1,13 @@
 """What `furrow paths -- COMMAND` costs: time, and memory beside the number of distinct paths."""
 import json
 from statistics import geometric_mean, median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
 
-if TYPE_CHECKING:
-    from .sections import Bench
 
-
-def profiling(bench: "Bench", name: str) -> list[float]:
+def profiling(bench: Bench, name: str) -> list[float]:
     workload = bench.workload(name)
     result = bench.folder / "paths.json"
     wrapper = [str(bench.build / "furrow"), "paths", "--pass-status", "--json", "-o", str(result), "--"]
@@ -24,7 +21,7 @@ def profiling(bench: "Bench", name: str) -> list[float]:
     return [median(slowdowns), profile["instructions"], profile["distinct"], added_bytes / 1e6]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column("wall time over native", "{:.1f}x", geometric_mean), Column("instructions", "{:,.0f}"),
                Column("distinct paths", "{:,.0f}"), Column("MB added, with the recorder", "{:.0f}")]
     return bench.table("Path profile of a command", columns, bench.choose(workloads.TEN, workloads.TEN),

@@ -3,13 +3,11 @@ import json
 import time
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 WORKLOADS = ["bzip2", "cc1", "gnugo"]
 
@@ -29,7 +27,7 @@ def estimated_misses(furrow: Path, trace: Path, phases: list[dict[str, Any]]) ->
     return total
 
 
-def phases(bench: "Bench", name: str) -> list[float]:
+def phases(bench: Bench, name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
     seconds = []
@@ -43,7 +41,7 @@ def phases(bench: "Bench", name: str) -> list[float]:
             whole, estimate, 100 * (estimate / whole - 1)]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column("million instructions a second", "{:.0f}"), Column("intervals", "{:.0f}"),
                Column("phases", "{:.0f}"), Column("L1D misses", "{:,.0f}"), Column("estimated", "{:,.0f}"),
                Column("error", "{:+.2f}%")]

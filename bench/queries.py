@@ -1,16 +1,13 @@
 """How long `furrow sql` takes over a long trace."""
 import time
 from statistics import median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
 
-if TYPE_CHECKING:
-    from .sections import Bench
 
-
-def querying(bench: "Bench", name: str) -> list[float]:
+def querying(bench: Bench, name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
     tid, length = max(recorder.thread_lengths().items(), key=lambda item: item[1])
@@ -29,7 +26,7 @@ def querying(bench: "Bench", name: str) -> list[float]:
     return [length, max(took for took, _ in narrow), length / seconds / 1e6]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column("instructions", "{:,.0f}"),
                Column("by thread and instruction: slowest of 9, s", "{:.3f}"),
                Column("by address: million instructions a second", "{:.0f}")]

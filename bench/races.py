@@ -4,13 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 from statistics import median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column, Row, render
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 TIME_WORKLOADS = ["xz-2threads", "pigz-2threads"]
 MEMORY_WORKLOADS = ["pigz-2threads", "locks", "short-threads"]
@@ -19,16 +16,16 @@ LABELLED_SOURCES = ["locks.c", "memory.c", "atomics.c", "cpp.cc", "omp.c"]
 PEER_SECONDS = 120
 
 
-def wrapper(bench: "Bench") -> list[str]:
+def wrapper(bench: Bench) -> list[str]:
     """A report makes it exit with 1, and so fails the run: these workloads have no races."""
     return [str(bench.build / "furrow"), "races", "-q", "--pass-status", "-o", "/dev/null", "--"]
 
 
-def shortened(bench: "Bench", name: str, percent: int) -> workloads.Workload:
+def shortened(bench: Bench, name: str, percent: int) -> workloads.Workload:
     return workloads.prepare(name, bench.folder / f"inputs-races-{percent}", bench.percent * percent / 100)
 
 
-def races_time(bench: "Bench", name: str) -> list[float]:
+def races_time(bench: Bench, name: str) -> list[float]:
     """At half the usual length: Helgrind takes over a minute for the whole."""
     workload = shortened(bench, name, 50)
     helgrind = ["valgrind", "-q", "--tool=helgrind"]
@@ -38,12 +35,12 @@ def races_time(bench: "Bench", name: str) -> list[float]:
             median(ours / peer for ours, peer in pairs)]
 
 
-def races_memory(bench: "Bench", name: str) -> list[float]:
+def races_memory(bench: Bench, name: str) -> list[float]:
     short, long = (process.peak_bytes(shortened(bench, name, share), wrapper(bench)) for share in (10, 100))
     return [short / 1e6, long / 1e6, long / short]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column("native, s", "{:.2f}"), Column("furrow, s", "{:.1f}"), Column("Helgrind, s", "{:.1f}"),
                Column("furrow over Helgrind", "{:.2f}x")]
     times = bench.table("`races -- COMMAND`: wall time", columns, bench.choose(TIME_WORKLOADS, workloads.TEN),
@@ -66,7 +63,7 @@ def labelled_cases(folder: Path) -> list[tuple[Path, str, bool]]:
     return cases
 
 
-def reports_a_race(bench: "Bench", tool: str, program: Path, name: str) -> bool | None:
+def reports_a_race(bench: Bench, tool: str, program: Path, name: str) -> bool | None:
     """None if the run failed. Valgrind's other complaints, such as of lock order, do not count."""
     if tool == "furrow":
         command = [str(bench.build / "furrow"), "races", "--json", "--"]
@@ -83,7 +80,7 @@ def reports_a_race(bench: "Bench", tool: str, program: Path, name: str) -> bool 
     return found if found or result.returncode == 0 else None
 
 
-def scores_section(bench: "Bench") -> str:
+def scores_section(bench: Bench) -> str:
     if bench.workload_names is not None:
         return ""
     cases = labelled_cases(bench.folder)

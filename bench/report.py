@@ -2,19 +2,16 @@
 import json
 import time
 from statistics import median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 WORKLOADS = ["perl", "pigz-2threads"]
 LEVELS = ["L1D", "L2", "LLC"]
 
 
-def report(bench: "Bench", name: str) -> list[float]:
+def report(bench: Bench, name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
     seconds = []
@@ -32,7 +29,7 @@ def report(bench: "Bench", name: str) -> list[float]:
             *(scale * estimates[level] / misses[level] for level in LEVELS)]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column("billion instructions", "{:.1f}"), Column("seconds", "{:.1f}"), Column("MB", "{:.2f}"),
                *(Column(f"{level} misses, over exact", "{:.2f}") for level in LEVELS)]
     return bench.table("Report: time, size, and the sampled misses", columns,

@@ -1,12 +1,9 @@
 """Scans, which every analysis reads through: their speed beside that of the bare decoder."""
 from statistics import geometric_mean, median
-from typing import TYPE_CHECKING
 
 from . import process, workloads
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 # Sums of enum scan_want.
 SCANS = {"flow": 1, "accesses": 2, "with stacks": 2 + 8, "with objects, in time order": 2 + 4 + 8 + 16}
@@ -18,7 +15,7 @@ def speed(line: str) -> float:
     return int(instructions) / float(seconds) / 1e6
 
 
-def scanning(bench: "Bench", name: str) -> list[float]:
+def scanning(bench: Bench, name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
     folder = bench.build / "bench"
@@ -31,7 +28,7 @@ def scanning(bench: "Bench", name: str) -> list[float]:
     return [median(column) for column in zip(*rounds)]
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column(title, "{:.0f}", geometric_mean) for title in SCANS]
     columns.append(Column("with stacks, over one decoder", "{:.2f}x", geometric_mean))
     return bench.table("Scanning a whole trace: million instructions a second", columns,

@@ -2,20 +2,17 @@
 import os
 import time
 from statistics import geometric_mean, median
-from typing import TYPE_CHECKING
 
 from . import process
+from .context import Bench
 from .table import Column
-
-if TYPE_CHECKING:
-    from .sections import Bench
 
 PLAIN = ["champsim", "dinero", "hybrid-cache", "ramulator", "ramulator-cpu", "dramsim3"]
 PACKED = ["gz", "xz"]
 PLAIN_INSTRUCTIONS, PACKED_INSTRUCTIONS = 200_000_000, 5_000_000
 
 
-def exporting(bench: "Bench", name: str) -> list[float]:
+def exporting(bench: Bench, name: str) -> list[float]:
     """Of a workload with one thread."""
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
@@ -39,7 +36,7 @@ def exporting(bench: "Bench", name: str) -> list[float]:
     return speeds
 
 
-def section(bench: "Bench") -> str:
+def section(bench: Bench) -> str:
     columns = [Column(title, "{:.1f}", geometric_mean)
                for title in [*PLAIN, *(f"champsim, {ending}" for ending in PACKED)]]
     return bench.table("Export for simulators, million instructions a second", columns,

@@ -1,61 +1,18 @@
-"""The sections of the benchmark. Each takes its measurements and returns Markdown."""
+"""What recording costs, and how quickly a trace is read."""
 import random
 import sys
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from statistics import geometric_mean, mean, median
 
-from . import (batches, caches, coverage, live, objects, paths, phases, process, queries, races, report,
-               scan, simulators, tools, workloads)
+from . import process, tools, workloads
+from .context import Bench
 from .table import Column, Row, render
 
 READ_INSTRUCTIONS = 500_000_000
 SEEK_WORKLOADS = ["perl"]  # One thread of over 3 billion instructions, at 100 percent.
 SEEK_PLACES = 20
 MEMORY_WORKLOADS = ["bzip2", "sqlite", "pigz-2threads"]
-
-
-@dataclass
-class Bench:
-    build: Path
-    folder: Path
-    percent: float
-    repeats: int
-    tool_names: list[str]
-    workload_names: list[str] | None  # None for each section's own choice.
-    failures: list[str] = field(default_factory=list)
-
-    def choose(self, usual: Iterable[str], possible: Iterable[str]) -> list[str]:
-        if self.workload_names is None:
-            return list(usual)
-        return [name for name in possible if name in self.workload_names]
-
-    def workload(self, name: str, times: int = 1) -> workloads.Workload:
-        return workloads.prepare(name, self.folder / f"inputs-{times}x", self.percent * times)
-
-    def tool(self, name: str) -> tools.Tool:
-        return tools.make(name, self.build / "furrow", self.folder / "traces")
-
-    def recorder(self) -> tools.Furrow:
-        return tools.Furrow(self.build / "furrow", "full", self.folder / "traces")
-
-    def fail(self, what: str, failure: process.Failure) -> None:
-        self.failures.append(what)
-        print(f"{what} failed: {failure}", file=sys.stderr)
-
-    def table(self, title: str, columns: list[Column], names: list[str],
-              measure: Callable[["Bench", str], list[float]], mean_title: str | None = None) -> str:
-        rows: list[Row] = []
-        for name in names:
-            print(f"{measure.__name__}: {name}", file=sys.stderr)
-            try:
-                rows.append((name, measure(self, name)))
-            except process.Failure as failure:
-                self.fail(f"{measure.__name__} of {name}", failure)
-                rows.append((name, [None] * len(columns)))
-        return render(title, columns, rows, mean_title) if rows else ""
 
 
 @dataclass
@@ -192,12 +149,3 @@ def memory_section(bench: Bench) -> str:
         Column(f"{times}: furrow adds", "{:.0f}"))]
     return bench.table("Peak memory in MB, at the usual length and ten times that", columns,
                        bench.choose(MEMORY_WORKLOADS, workloads.TEN), memory)
-
-
-SECTIONS = {"record": record_section, "others": others_section, "read": read_section, "seek": seek_section,
-            "races": races.section, "race-scores": races.scores_section,
-            "memory": memory_section, "scan": scan.section, "live": live.section,
-            "coverage": coverage.section, "caches": caches.section, "simulators": simulators.section,
-            "objects": objects.section, "paths": paths.section,
-            "phases": phases.section,
-            "report": report.section, "sql": queries.section, "python": batches.section}

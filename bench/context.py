@@ -1,0 +1,49 @@
+"""What every section of the benchmark is given: the options, the workloads and the tools."""
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import process, tools, workloads
+from .table import Column, Row, render
+
+
+@dataclass
+class Bench:
+    build: Path
+    folder: Path
+    percent: float
+    repeats: int
+    tool_names: list[str]
+    workload_names: list[str] | None  # None for each section's own choice.
+    failures: list[str] = field(default_factory=list)
+
+    def choose(self, usual: Iterable[str], possible: Iterable[str]) -> list[str]:
+        if self.workload_names is None:
+            return list(usual)
+        return [name for name in possible if name in self.workload_names]
+
+    def workload(self, name: str, times: int = 1) -> workloads.Workload:
+        return workloads.prepare(name, self.folder / f"inputs-{times}x", self.percent * times)
+
+    def tool(self, name: str) -> tools.Tool:
+        return tools.make(name, self.build / "furrow", self.folder / "traces")
+
+    def recorder(self) -> tools.Furrow:
+        return tools.Furrow(self.build / "furrow", "full", self.folder / "traces")
+
+    def fail(self, what: str, failure: process.Failure) -> None:
+        self.failures.append(what)
+        print(f"{what} failed: {failure}", file=sys.stderr)
+
+    def table(self, title: str, columns: list[Column], names: list[str],
+              measure: Callable[["Bench", str], list[float]], mean_title: str | None = None) -> str:
+        rows: list[Row] = []
+        for name in names:
+            print(f"{measure.__name__}: {name}", file=sys.stderr)
+            try:
+                rows.append((name, measure(self, name)))
+            except process.Failure as failure:
+                self.fail(f"{measure.__name__} of {name}", failure)
+                rows.append((name, [None] * len(columns)))
+        return render(title, columns, rows, mean_title) if rows else ""
