@@ -113,11 +113,27 @@ function reuseSection(reuse) {
 const levelsOf = row => [...row.levels, ...row.tlbs];
 const scaleOf = misses => misses.stretches ? misses.whole_instructions / misses.instructions : 1;
 
+// A warm-up is as long as the counted part, so it loads about as many lines.
+const staysCold = (misses, level) =>
+  misses.stretches > 0 && level.misses / misses.stretches < (level.entries ?? level.size_bytes / level.line_bytes);
+const levelTitle = (misses, level) => level.name + (staysCold(misses, level) ? "*" : "");
+
+function samplingNote(misses) {
+  const last = misses.levels.at(-1), curve = data.reuse.curve;
+  const point = last && curve && staysCold(misses, last) && curve.findLast(({bytes}) => bytes <= last.size_bytes);
+  return caution([`Sampled: ${misses.stretches} evenly spread stretches, each after a warm-up, hold ${percent(1 / scaleOf(misses))} ` +
+    "of the instructions. Counts are scaled to the whole run, and brief activity may be missed.",
+    levelsOf(misses).some(level => staysCold(misses, level)) &&
+      "A level with a * does not fill in a warm-up, so its misses may be several times too high.",
+    point && `By the miss-ratio curve, which follows the whole run, data misses about ${rough(point.misses)} times in a cache as large as ${last.name}.`,
+    "--budget 0 models everything."].filter(Boolean).join(" "));
+}
+
 function missTable(misses, noun) {
   const scale = scaleOf(misses), about = misses.stretches ? "About " : "";
   const columns = levelsOf(misses).map((total, index) => {
     const level = row => levelsOf(row)[index] ?? {misses: 0, accesses: 0};
-    return barColumn(total.name, row => scale * level(row).misses, scale * total.misses, {
+    return barColumn(levelTitle(misses, total), row => scale * level(row).misses, scale * total.misses, {
       help: `Misses in ${total.name}`,
       tip: row => `${about}${counted(scale * level(row).misses, "miss", "misses")} in ${exact(scale * level(row).accesses)} accesses ` +
         `(${percent(level(row).misses / (level(row).accesses || 1))})\n${percent(level(row).misses / (total.misses || 1))} of all misses in ${total.name}`});
@@ -131,10 +147,8 @@ function missesSection(misses) {
   const scale = scaleOf(misses);
   const geometry = level => `${level.size_bytes ? size(level.size_bytes) : `${level.entries} entries`}, ${level.ways} ways, ${level.replacement}`;
   return [say(`From a model of caches and TLBs with ${counted(misses.cores, "core")}.`),
-    misses.stretches && caution(`Sampled: ${misses.stretches} evenly spread stretches, each after a warm-up, hold ` +
-      `${percent(1 / scale)} of the instructions. Counts are scaled to the whole run. A large cache does not warm up fully, ` +
-      "so its misses come out too high, and brief activity may be missed; --budget 0 models everything."),
-    table([textColumn("Level", level => level.name), textColumn("Geometry", geometry),
+    misses.stretches && samplingNote(misses),
+    table([textColumn("Level", level => levelTitle(misses, level)), textColumn("Geometry", geometry),
       numberColumn("Accesses", level => scale * level.accesses), numberColumn("Misses", level => scale * level.misses),
       barColumn("Miss ratio", level => level.misses / (level.accesses || 1), 1, {show: percent, tip: null}),
       numberColumn("Per 1,000 instructions", level => 1000 * level.misses / misses.instructions, {show: rate => rate.toFixed(3)}),
