@@ -6,7 +6,7 @@
 #   make demo        record a real pipeline and show its trace
 #   make test        the tests; PYTEST_FLAGS='-k dump' narrows them
 #   make test-long   the slow tests
-#   make lint        formatting, static checks, and most of the tests under ASan and UBSan
+#   make lint        formatting, static checks, and some of the tests under ASan and UBSan
 #   make fuzz        each libFuzzer target for FUZZ_SECONDS
 #   make bench       the figures of docs/performance.md; BENCH_FLAGS=--help lists the options
 #   make format      reformat the C sources
@@ -24,10 +24,9 @@ INSTALL_PACKAGES = scripts/install-packages scripts/packages/build.txt
 # The analyser gives up on a function after this many states. Its default, 225000, is too slow for CI.
 TIDY_NODES ?= 40000
 TIDY_FLAGS = $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES))
-# Too slow to run a second time, under the sanitizers. `make lint HEAVY_TESTS=` runs them.
-HEAVY_TESTS ?= record/test_scale.py record/test_workloads.py reference/test_against_stepper.py \
-	record/test_runtimes.py::test_node record/test_runtimes.py::test_java \
-	record/test_runtimes.py::test_parallel_make
+# What CI has time to run a second time, under the sanitizers: the code that reads what it cannot trust.
+# `make lint-sanitize SANITIZED_TESTS=tests` runs all.
+SANITIZED_TESTS ?= tests/cli tests/format/test_format.py tests/record/test_hooks.py tests/record/test_live_stream.py
 
 # $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
 define build
@@ -93,7 +92,7 @@ lint-tidy: lint-build
 # A sanitizer's usual status, 1, would pass for a finding of `furrow verify`.
 lint-sanitize: export ASAN_OPTIONS = exitcode=99
 lint-sanitize: export UBSAN_OPTIONS = exitcode=99:print_stacktrace=1
-lint-sanitize: override PYTEST_FLAGS += $(addprefix --deselect tests/,$(HEAVY_TESTS))
+lint-sanitize: override PYTEST_FLAGS += $(SANITIZED_TESTS)
 lint-sanitize: lint-build
 	$(call test,$(BUILD)/lint)
 

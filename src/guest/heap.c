@@ -77,7 +77,8 @@ static void end_reallocation(struct thread *thread, uint64_t address)
 {
     struct young_block *young = find_young(thread, address);
     if (young && young->release && !thread->ordered)
-        log_withdraw(thread, thread->buffer + young->release, thread->buffer + young->release + LOG_HEADER_BYTES);
+        log_withdraw(thread, thread->buffer + young->release,
+                     thread->buffer + young->release + LOG_HEADER_BYTES);
     if (young && young->release)
         withdraw(thread, young);
 }

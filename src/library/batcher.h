@@ -12,8 +12,9 @@
     X(int32_t, pid)                                                                                          \
     X(int32_t, tid)                                                                                          \
     X(uint64_t, instr)                                                                                       \
-    X(uint64_t, time_ns) X(uint8_t, kind) X(uint64_t, address) X(uint32_t, size) X(uint64_t, pc)             \
-        X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
+    X(uint64_t, time_ns)                                                                                     \
+    X(uint8_t, kind) X(uint64_t, address) X(uint32_t, size) X(uint64_t, pc) X(uint32_t, image)               \
+        X(uint32_t, window) X(uint8_t, warmup)
 
 #define EACH_CONSTANT_COLUMN(X)                                                                              \
     X(int32_t, pid) X(int32_t, tid) X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)

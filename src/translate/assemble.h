@@ -46,7 +46,7 @@ void asm_compare_immediate(struct section *code, unsigned bytes, struct location
 void asm_test_immediate(struct section *code, unsigned bytes, struct location left, uint32_t value);
 void asm_lea(struct section *code, unsigned bytes, uint8_t target, struct location source);
 void asm_move(struct section *code, unsigned bytes, uint8_t target, uint8_t source);
-void asm_move_low_word(struct section *code, uint8_t target, uint8_t source); /* movzx */
+void asm_move_low_word(struct section *code, uint8_t target, uint8_t source);  /* movzx */
 void asm_move_immediate(struct section *code, uint8_t target, uint64_t value); /* Ends with all 8 bytes. */
 void asm_compare(struct section *code, uint8_t left, struct location right);
 void asm_not(struct section *code, uint8_t target);
