@@ -141,6 +141,12 @@ def furrow(furrow_path, tmp_path):
             trace.unlink()
 
 
+@pytest.fixture(scope="module")
+def module_furrow(furrow_path, tmp_path_factory):
+    """A Furrow for small traces that the tests of a module share."""
+    return Furrow(furrow_path, tmp_path_factory.mktemp("shared"))
+
+
 @pytest.fixture
 def unprivileged(furrow_path):
     """A Furrow that runs as an ordinary user, in a folder that is open to that user."""

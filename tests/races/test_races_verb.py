@@ -4,20 +4,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import Furrow
 
 FOLDER = Path(__file__).resolve().parent.parent / "programs" / "races"
 
 
 @pytest.fixture(scope="module")
-def trace_of(furrow_path, build, tmp_path_factory):
-    recorder = Furrow(furrow_path, tmp_path_factory.mktemp("races"))
-
+def trace_of(module_furrow, build):
     def record(source, name, *flags):
-        path = recorder.folder / f"{name}{''.join(flags)}.furrow"
+        path = module_furrow.folder / f"{name}{''.join(flags)}.furrow"
         if not path.exists():
             program = build(FOLDER / source, *["-fopenmp"] * (source == "omp.c"))
-            recorder.record(program, name, flags=flags, name=path.name)
+            module_furrow.record(program, name, flags=flags, name=path.name)
         return path
 
     return record
