@@ -20,7 +20,7 @@ import pytest
 TESTS = Path(__file__).resolve().parent
 TIMEOUT_SECONDS = 120
 
-# A shell or nohup starts a background job with these ignored, and every program under test would inherit that.
+# A shell or nohup starts a job with these ignored, and every program under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
