@@ -26,7 +26,8 @@ TIDY_NODES ?= 40000
 TIDY_FLAGS = $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES))
 # What CI has time to run a second time, under the sanitizers: the code that reads what it cannot trust.
 # `make lint-sanitize SANITIZED_TESTS=tests` runs all.
-SANITIZED_TESTS ?= tests/cli tests/format/test_format.py tests/record/test_hooks.py tests/record/test_live_stream.py
+SANITIZED_TESTS ?= tests/cli tests/format/test_format.py tests/record/test_hooks.py \
+	tests/record/test_live_stream.py tests/library
 
 # $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
 define build

@@ -8,13 +8,12 @@
 #include "select/scan.h"
 
 /* Calls X(type, name) for each of struct furrow_columns. */
-#define EACH_COLUMN(X)                                                                                       \
-    X(int32_t, pid)                                                                                          \
-    X(int32_t, tid)                                                                                          \
-    X(uint64_t, instr)                                                                                       \
-    X(uint64_t, time_ns)                                                                                     \
-    X(uint8_t, kind) X(uint64_t, address) X(uint32_t, size) X(uint64_t, pc) X(uint32_t, image)               \
-        X(uint32_t, window) X(uint8_t, warmup)
+// clang-format off
+#define EACH_COLUMN(X) \
+    X(int32_t, pid) X(int32_t, tid) X(uint64_t, instr) X(uint64_t, time_ns) \
+    X(uint8_t, kind) X(uint64_t, address) X(uint32_t, size) X(uint64_t, pc) \
+    X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
+// clang-format on
 
 #define EACH_CONSTANT_COLUMN(X)                                                                              \
     X(int32_t, pid) X(int32_t, tid) X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
