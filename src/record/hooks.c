@@ -114,7 +114,7 @@ static void place(struct hooks *hooks, struct module_hooks *module, const struct
         return;
     if (like) /* Two wishes share one capture, and both have to learn that it was reached. */
         placed.hook.site = like->hook.site;
-    else if (placed.hook.kind == HOOK_CAPTURE || placed.hook.kind == HOOK_PROBE)
+    else if (placed.wish && placed.hook.kind != HOOK_GATE)
         placed.hook.site = add_site(hooks, module, symbol, &placed);
     if (symbol->is_ifunc) {
         struct placed_hook resolver = {

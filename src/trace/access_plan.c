@@ -257,6 +257,7 @@ void access_plan_build(struct access_plan *plan, const struct records *records,
         prefetch_later_block(records, i);
         if (edge->exit == 0 || edge->exit == LOG_EXIT_CUT)
             start_block(&planner, edge->block);
+        g_assert(planner.block); /* A block's exits lie together, from its first. */
         if (edge->runs && moves)
             plan_moves(&planner, edge->instruction_count);
         if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->instruction_count))

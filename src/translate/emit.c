@@ -164,7 +164,7 @@ static void finish(struct emitter *emitter)
 {
     emit_detours_and_literals(emitter);
     for (struct point *point = emitter->points; point < emitter->points + emitter->point_count; point++)
-        point->units += emitter->superblock->units_before[point->instruction];
+        point->units = (int16_t)(point->units + emitter->superblock->units_before[point->instruction]);
     asm_align(&emitter->cold, COLD_ALIGNMENT);
     struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,
                             .point_count = (uint16_t)emitter->point_count};

@@ -79,7 +79,7 @@ unsigned emit_stop_point(struct emitter *emitter)
                                                            .bias = state->bias,
                                                            .value_count = state->value_count,
                                                            .flags_in_rax = state->flags_in_rax,
-                                                           .units = -state->counted};
+                                                           .units = (int16_t)-state->counted};
     return emitter->point_count++;
 }
 

@@ -25,7 +25,7 @@ __attribute__((noipa)) static void touch(long number)
         bytes.handed_over = 1;
     else
         local = bytes.handed_over;
-    stack_places[number] = (void *)&local;
+    stack_places[number] = (void *)&local; // NOLINT(clang-analyzer-core.StackAddressEscape): only compared
 }
 
 __attribute__((noipa)) static void touch_memory(volatile char *memory)

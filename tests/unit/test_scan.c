@@ -44,6 +44,7 @@ struct expectation {
 
 static const struct row *take(const GArray *rows, guint *next)
 {
+    g_assert(rows);
     assert_true(*next < rows->len);
     return &g_array_index(rows, struct row, (*next)++);
 }
