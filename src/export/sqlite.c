@@ -27,11 +27,9 @@ static const char copy_allocations[] = "CREATE TABLE out.allocations AS SELECT *
 
 static bool fill(const struct export_job *job, const char *path)
 {
-    enum detail detail = trace_info(selection_trace(job->selection))->recording.detail;
     sqlite3 *connection = database_open(job->selection);
-    char *script = sqlite3_mprintf("ATTACH %Q AS out; %s %s %s COMMIT;", path, copy_common,
-                                   detail != DETAIL_EVENTS ? copy_accesses : "",
-                                   detail == DETAIL_FULL ? copy_allocations : "");
+    char *script = sqlite3_mprintf("ATTACH %Q AS out; %s %s %s COMMIT;", path, copy_common, copy_accesses,
+                                   copy_allocations);
     bool filled = sqlite3_exec(connection, script, NULL, NULL, NULL) == SQLITE_OK;
     if (!filled)
         job->host->error(
