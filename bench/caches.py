@@ -13,13 +13,9 @@ FIRST, LAST = "32768,8,64", "8388608,16,64"
 CACHE = ["cache", "--l1i", FIRST, "--l1d", FIRST, "--l2", "none", "--llc", LAST]
 CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null",
               f"--I1={FIRST}", f"--D1={FIRST}", f"--LL={LAST}"]
-SHORT_PERCENT = 5  # Of the usual length.
+SHORT = 0.05  # Of the usual length.
 MEMORY_WORKLOADS = ["perl", "stencil", "pigz-2threads"]
 SAMPLE = 100
-
-
-def shortened(bench: Bench, name: str, percent: int) -> workloads.Workload:
-    return workloads.prepare(name, bench.folder / f"inputs-caches-{percent}", bench.percent * percent / 100)
 
 
 def result_path(bench: Bench) -> Path:
@@ -47,7 +43,7 @@ def against_cachegrind(bench: Bench, name: str) -> list[float]:
 def model_memory(bench: Bench, name: str) -> list[float]:
     figures: list[float] = []
     for times in (1, 10):
-        workload = shortened(bench, name, SHORT_PERCENT * times)
+        workload = bench.workload(name, SHORT * times)
         peaks = [process.peak_bytes(workload, asking(bench, verb)) / 1e6 for verb in (CACHE, ["reuse"])]
         figures += [answer(bench)["instructions"] / 1e9, answer(bench)["footprint_bytes"] / 1e6, *peaks]
     return figures
@@ -55,7 +51,7 @@ def model_memory(bench: Bench, name: str) -> list[float]:
 
 def sample_error(bench: Bench, name: str) -> list[float]:
     question = ["reuse", "--sample", str(SAMPLE), "--measure-error"]
-    process.run(shortened(bench, name, SHORT_PERCENT * 2), asking(bench, question))
+    process.run(bench.workload(name, SHORT * 2), asking(bench, question))
     return [100 * answer(bench)["mean_error"], 100 * answer(bench)["max_error"]]
 
 

@@ -1,8 +1,10 @@
 """What every section of the benchmark is given: the options, the workloads and the tools."""
 import sys
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from statistics import median
 
 from . import process, tools, workloads
 from .table import Column, Row, render
@@ -23,8 +25,18 @@ class Bench:
             return list(usual)
         return [name for name in possible if name in self.workload_names]
 
-    def workload(self, name: str, times: int = 1) -> workloads.Workload:
-        return workloads.prepare(name, self.folder / f"inputs-{times}x", self.percent * times)
+    def workload(self, name: str, times: float = 1) -> workloads.Workload:
+        """At `times` the usual length."""
+        return workloads.prepare(name, self.folder / f"inputs-{times:g}x", self.percent * times)
+
+    def timed(self, *command: str | Path) -> tuple[float, str]:
+        """Runs a command once a round. Returns the median wall time in seconds, and the last output."""
+        seconds = []
+        for _ in range(self.repeats):
+            start = time.perf_counter()
+            output = process.output_of(*command)
+            seconds.append(time.perf_counter() - start)
+        return median(seconds), output
 
     def tool(self, name: str) -> tools.Tool:
         return tools.make(name, self.build / "furrow", self.folder / "traces")

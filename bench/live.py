@@ -8,6 +8,7 @@ from .context import Bench
 from .table import Column
 
 WORKLOADS = ["bzip2", "sqlite", "pigz-2threads"]
+SHORT = 0.1  # Of the usual length, since simulating takes far longer than recording.
 QUESTION = ["cache", "-q", "--json"]  # It merges threads in time order, and is slower than the recorder.
 
 
@@ -16,15 +17,10 @@ def wrapper(bench: Bench) -> list[str]:
     return [str(bench.build / "furrow"), *QUESTION, "--pass-status", "-o", str(result), "--"]
 
 
-def shortened(bench: Bench, name: str, times: int) -> workloads.Workload:
-    """1x is a tenth of the usual length, since simulating takes far longer than recording."""
-    return workloads.prepare(name, bench.folder / f"inputs-live-{times}x", bench.percent * times / 10)
-
-
 def live_memory(bench: Bench, name: str) -> list[float]:
     figures: list[float] = []
     for times in (1, 10):
-        workload = shortened(bench, name, times)
+        workload = bench.workload(name, SHORT * times)
         native = process.peak_bytes(workload, [])
         analysed = process.peak_bytes(workload, wrapper(bench))
         fetches = json.loads((bench.folder / "live.json").read_text())["levels"][0]["accesses"]
@@ -33,7 +29,7 @@ def live_memory(bench: Bench, name: str) -> list[float]:
 
 
 def live_time(bench: Bench, name: str) -> list[float]:
-    workload = shortened(bench, name, 1)
+    workload = bench.workload(name, SHORT)
     recorder = bench.recorder()
     pairs = []
     for _ in range(bench.repeats):

@@ -1,8 +1,6 @@
 """How fast `furrow phases` reads, and how well its representatives stand for the whole run."""
 import json
-import time
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 from . import process, workloads
@@ -30,14 +28,11 @@ def estimated_misses(furrow: Path, trace: Path, phases: list[dict[str, Any]]) ->
 def phases(bench: Bench, name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
-    seconds = []
-    for _ in range(bench.repeats):
-        start = time.perf_counter()
-        result = json.loads(process.output_of(recorder.program, "phases", "--json", recorder.trace))
-        seconds.append(time.perf_counter() - start)
+    seconds, text = bench.timed(recorder.program, "phases", "--json", recorder.trace)
+    result = json.loads(text)
     whole = l1d_misses(recorder.program, recorder.trace)
     estimate = estimated_misses(recorder.program, recorder.trace, result["phases"])
-    return [result["instructions"] / median(seconds) / 1e6, len(result["labels"]), len(result["phases"]),
+    return [result["instructions"] / seconds / 1e6, len(result["labels"]), len(result["phases"]),
             whole, estimate, 100 * (estimate / whole - 1)]
 
 

@@ -21,13 +21,9 @@ def wrapper(bench: Bench) -> list[str]:
     return [str(bench.build / "furrow"), "races", "-q", "--pass-status", "-o", "/dev/null", "--"]
 
 
-def shortened(bench: Bench, name: str, percent: int) -> workloads.Workload:
-    return workloads.prepare(name, bench.folder / f"inputs-races-{percent}", bench.percent * percent / 100)
-
-
 def races_time(bench: Bench, name: str) -> list[float]:
     """At half the usual length: Helgrind takes over a minute for the whole."""
-    workload = shortened(bench, name, 50)
+    workload = bench.workload(name, 0.5)
     helgrind = ["valgrind", "-q", "--tool=helgrind"]
     pairs = [(process.run(workload, wrapper(bench)), process.run(workload, helgrind))
              for _ in range(bench.repeats)]
@@ -36,7 +32,7 @@ def races_time(bench: Bench, name: str) -> list[float]:
 
 
 def races_memory(bench: Bench, name: str) -> list[float]:
-    short, long = (process.peak_bytes(shortened(bench, name, share), wrapper(bench)) for share in (10, 100))
+    short, long = (process.peak_bytes(bench.workload(name, times), wrapper(bench)) for times in (0.1, 1))
     return [short / 1e6, long / 1e6, long / short]
 
 

@@ -1,7 +1,5 @@
 """How long `furrow report` takes, how large its page is, and what its sampling costs in accuracy."""
 import json
-import time
-from statistics import median
 
 from . import process, workloads
 from .context import Bench
@@ -14,18 +12,14 @@ LEVELS = ["L1D", "L2", "LLC"]
 def report(bench: Bench, name: str) -> list[float]:
     recorder = bench.recorder()
     recorder.run(bench.workload(name))
-    seconds = []
-    for _ in range(bench.repeats):
-        start = time.perf_counter()
-        page = process.output_of(recorder.program, "report", "-o", "-", recorder.trace)
-        seconds.append(time.perf_counter() - start)
+    seconds, page = bench.timed(recorder.program, "report", "-o", "-", recorder.trace)
     data = json.loads(page.partition('id="data">')[2].partition("</script>")[0])
     sample = data["function_misses"]
     whole = json.loads(process.output_of(recorder.program, "cache", "--json", recorder.trace))
     estimates, misses = ({level["name"]: level["misses"] for level in result["levels"]}
                          for result in (sample, whole))
     scale = sample["whole_instructions"] / sample["instructions"]
-    return [data["instructions"] / 1e9, median(seconds), len(page.encode()) / 1e6,
+    return [data["instructions"] / 1e9, seconds, len(page.encode()) / 1e6,
             *(scale * estimates[level] / misses[level] for level in LEVELS)]
 
 
