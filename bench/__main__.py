@@ -13,7 +13,8 @@ from . import (batches, caches, coverage, live, objects, paths, phases, process,
 from .context import Bench
 
 # Each takes its measurements and returns Markdown.
-SECTIONS = {"record": recording.record_section, "others": recording.others_section,
+SECTIONS = {"record": recording.record_section, "held-out": recording.held_out_section,
+            "compress": recording.compress_section, "others": recording.others_section,
             "read": recording.read_section, "seek": recording.seek_section,
             "memory": recording.memory_section, "scan": scan.section, "live": live.section,
             "objects": objects.section, "caches": caches.section, "races": races.section,
@@ -45,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=Path("build"), metavar="DIR",
                         help="holds furrow and bench/read_speed, and meanwhile the traces (default: build)")
     lists: dict[str, Collection[str]] = {
-        "sections": SECTIONS, "workloads": workloads.TEN | workloads.OTHERS, "tools": tools.NAMES}
+        "sections": SECTIONS, "workloads": workloads.ALL, "tools": tools.NAMES}
     for option, choices in lists.items():
         parser.add_argument(f"--{option}", type=list_of(choices), metavar="LIST",
                             help="of " + ", ".join(choices))

@@ -2,7 +2,7 @@
 import random
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean, mean, median
 
 from . import process, tools, workloads
@@ -64,7 +64,7 @@ def compare(bench: Bench, title: str, names: list[str], with_means: bool) -> str
     rows: list[Row] = [(name, [median(rounds.native), *map(rounds.slowdown, bench.tool_names)])
                        for name, rounds in measured.items()]
     times = render(f"{title}: wall time over native", columns, rows, "geometric mean" if with_means else None)
-    if not {"full", "flow"} & set(bench.tool_names):
+    if not {"full", "flow", "small"} & set(bench.tool_names):
         return times
 
     recorders = [tool for tool in bench.tool_names if tool not in ("valgrind", *tools.IDLE_OPTIONS)]
@@ -78,6 +78,16 @@ def compare(bench: Bench, title: str, names: list[str], with_means: bool) -> str
 
 def record_section(bench: Bench) -> str:
     return compare(bench, "Recording", bench.choose(workloads.TEN, workloads.TEN), with_means=True)
+
+
+def held_out_section(bench: Bench) -> str:
+    names = bench.choose(workloads.HELD_OUT, workloads.HELD_OUT)
+    return compare(bench, "Recording held-out programs", names, with_means=True)
+
+
+def compress_section(bench: Bench) -> str:
+    names = bench.choose(workloads.TEN, workloads.TEN | workloads.HELD_OUT)
+    return compare(replace(bench, tool_names=["small"]), "`--compress small`", names, with_means=True)
 
 
 def others_section(bench: Bench) -> str:
@@ -143,9 +153,28 @@ def memory(bench: Bench, name: str) -> list[float]:
     return figures
 
 
+def growth(bench: Bench, name: str) -> list[float]:
+    """Runs of its own, since sampling the memory takes time from the recorder."""
+    recorder = bench.recorder()
+    figures: list[float] = []
+    for times in (1, 10):
+        workload = bench.workload(name, times)
+        runs = [recorder.run(workload) for _ in range(bench.repeats)]
+        instructions = recorder.instructions()
+        figures += [median(run.seconds for run in runs) / (instructions / 1e9),
+                    8 * median(run.size_bytes for run in runs) / instructions]
+    return [*figures, figures[2] / figures[0], figures[3] / figures[1]]
+
+
 def memory_section(bench: Bench) -> str:
     columns = [column for times in ("1x", "10x") for column in (
         Column(f"{times}: billion instructions", "{:.1f}"), Column(f"{times}: native", "{:.0f}"),
         Column(f"{times}: furrow adds", "{:.0f}"))]
-    return bench.table("Peak memory in MB, at the usual length and ten times that", columns,
-                       bench.choose(MEMORY_WORKLOADS, workloads.TEN), memory)
+    names = bench.choose(MEMORY_WORKLOADS, workloads.TEN)
+    peaks = bench.table("Peak memory in MB, at the usual length and ten times that", columns, names, memory)
+    columns = [column for times in ("1x", "10x") for column in (
+        Column(f"{times}: s a billion instructions", "{:.2f}"),
+        Column(f"{times}: bits an instruction", "{:.3f}"))]
+    columns += [Column("time, 10x over 1x", "{:.2f}"), Column("bits, 10x over 1x", "{:.2f}")]
+    rates = bench.table("Time and size, at the usual length and ten times that", columns, names, growth)
+    return "\n".join(filter(None, [peaks, rates]))

@@ -11,6 +11,7 @@ from .workloads import Workload
 NAMES = ("full", "flow", "events", "skip", "valgrind", "drmemtrace")
 # The program is followed, and nothing is recorded. "skip" also counts, and keeps call stacks and allocations.
 IDLE_OPTIONS = {"events": ["--detail", "events"], "skip": ["--skip", "1e15"]}
+OPTIONS = {**IDLE_OPTIONS, "small": ["--compress", "small"]}
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Furrow(Tool):
     def __init__(self, program: Path, name: str, folder: Path) -> None:
         self.program = program
         self.trace = folder / "trace.furrow"
-        options = IDLE_OPTIONS.get(name, ["--detail", name])
+        options = OPTIONS.get(name, ["--detail", name])
         wrapper = [str(program), "record", "-q", *options, "-o", str(self.trace), "--"]
         super().__init__(f"furrow {name}", wrapper, folder)
 

@@ -7,11 +7,14 @@ As a script, it writes the ten workloads into a folder:
 PERCENT scales the work; 100, the default, is about one native second each. DIR/list.tsv gets one line a
 workload: name, tab, command. Run a command from DIR, with standard input from NAME.stdin.
 """
+import array
 import functools
+import math
 import random
 import shlex
 import subprocess
 import sys
+import wave
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,6 +71,31 @@ int main(int argc, char **argv) {
 }
 """
 
+LUA = """
+math.randomseed(1)
+local function insert(node, key)
+    if not node then return {key = key} end
+    local side = key < node.key and "left" or "right"
+    node[side] = insert(node[side], key)
+    return node
+end
+local function walk(node, out)
+    if node then walk(node.left, out); out[#out + 1] = ("%%x"):format(node.key); walk(node.right, out) end
+    return out
+end
+local bytes = 0
+for _ = 1, %d do
+    local root
+    for _ = 1, 5000 do root = insert(root, math.random(1 << 30)) end
+    local keys = walk(root, {})
+    table.sort(keys)
+    bytes = bytes + #table.concat(keys)
+end
+print(bytes)
+"""
+
+SOUND_RATE = 44100
+
 
 @functools.cache
 def text(size: int) -> str:
@@ -87,6 +115,18 @@ def c_source(functions: int) -> str:
         f" case 1: for (int j = 0; j < i; j++) s ^= v[j] >> {rng.randint(1, 9)}; break;"
         f" default: v[i] = s - {f'f{rng.randrange(i)}(v, i / 2)' if i else '1'}; }} return s; }}\n"
         for i in range(functions))
+
+
+def notes(count: int) -> bytes:
+    """16-bit stereo sound: fading tones of a quarter of a second each, over noise."""
+    rng = random.Random(3)
+    length = SOUND_RATE // 4
+    tones = []
+    for _ in range(min(count, 24)):
+        steps = [2 * math.pi * rng.uniform(100, 3000) / SOUND_RATE for _channel in range(2)]
+        tones.append(array.array("h", (round(20 * (length - i) ** 0.75 * math.sin(step * i))
+                                       + rng.randint(-500, 500) for i in range(length) for step in steps)))
+    return b"".join(tone.tobytes() for tone in rng.choices(tones, k=count))
 
 
 @dataclass(frozen=True)
@@ -171,6 +211,24 @@ def pigz(inputs: Inputs) -> str:
     return f"/usr/bin/pigz -p2 -9 -c {inputs.words('large.txt', 8_000_000)}"
 
 
+def lua(inputs: Inputs) -> str:
+    return f"/usr/bin/lua5.4 {inputs.file('trees.lua', LUA % inputs.scaled(70))}"
+
+
+def lame(inputs: Inputs) -> str:
+    with wave.open(str(inputs.folder / "notes.wav"), "wb") as sound:
+        sound.setparams((2, 2, SOUND_RATE, 0, "NONE", ""))
+        sound.writeframes(notes(inputs.scaled(160)))
+    return "/usr/bin/lame --quiet -V2 notes.wav -"
+
+
+def bc(inputs: Inputs) -> str:
+    rng = random.Random(4)
+    lines = [f"{rng.choice('sclea')}({rng.uniform(0.1, 3):.9f})\n" for _ in range(inputs.scaled(100))]
+    inputs.file("bc.stdin", "scale = 200\n" + "".join(lines))
+    return "/usr/bin/bc -l"
+
+
 def locks(inputs: Inputs) -> str:
     return f"{inputs.program(str(BENCH / 'locks.c'), '-O2', '-pthread')} {inputs.scaled(5_000_000)}"
 
@@ -196,17 +254,20 @@ TEN: dict[str, Recipe] = {
     "perl": perl, "bzip2": bzip2, "stockfish": stockfish, "gnugo": gnugo, "cc1": cc1, "python": python,
     "sqlite": sqlite, "stencil": stencil, "xz-2threads": xz, "pigz-2threads": pigz,
 }
+# Never tune on these: they show whether a gain on the ten is general.
+HELD_OUT: dict[str, Recipe] = {"lua": lua, "lame": lame, "bc": bc}
 OTHERS: dict[str, Recipe] = {
     "locks": locks, "short-threads": short_threads, "shell-loop": shell_loop, "start-up": start_up,
     "build": build,
 }
+ALL = TEN | HELD_OUT | OTHERS
 
 
 @functools.cache
 def prepare(name: str, folder: Path, percent: float) -> Workload:
     """Writes a workload's inputs into `folder`, which is absolute and serves one `percent` only."""
     folder.mkdir(parents=True, exist_ok=True)
-    workload = Workload(name, folder, shlex.split((TEN | OTHERS)[name](Inputs(folder, percent / 100))))
+    workload = Workload(name, folder, shlex.split(ALL[name](Inputs(folder, percent / 100))))
     workload.stdin.touch()
     return workload
 
