@@ -42,7 +42,8 @@ struct origins {
     GPtrArray *unjudged;                   /* Scratch: frames. */
 };
 
-static const char *const allocator_names[ALLOCATORS] = {
+/* The symbol that `heap:FUNCTION` is matched against for each; allocator_word names only the kind. */
+static const char *const allocator_symbols[ALLOCATORS] = {
     [ALLOCATOR_MALLOC] = "malloc",   [ALLOCATOR_CALLOC] = "calloc",
     [ALLOCATOR_REALLOC] = "realloc", [ALLOCATOR_ALIGNED] = "aligned_alloc",
     [ALLOCATOR_NEW] = "_Znwm",       [ALLOCATOR_MMAP] = "mmap",
@@ -374,7 +375,7 @@ struct verdict origins_allocation(struct origins *origins, enum allocator alloca
     if (!origins->judged_allocators[allocator]) {
         origins->judged_allocators[allocator] = true;
         origins->watched_allocators[allocator] =
-            match_name(origins, WATCH_HEAP_FUNCTION, allocator_names[allocator]);
+            match_name(origins, WATCH_HEAP_FUNCTION, allocator_symbols[allocator]);
     }
     if (!stack)
         return (struct verdict){intern(origins, OBJECT_HEAP, "heap"), origins->watched_allocators[allocator]};
