@@ -221,10 +221,8 @@ static bool list(const struct baseline *baseline, struct output *output, bool js
 
 int baseline_list(int argc, char **argv)
 {
-    gboolean json = false;
-    g_autofree char *output_path = NULL;
-    const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
-                                    G_OPTION_ENTRY_NULL};
+    g_auto(result_options) wanted = {0};
+    const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
         .usage = "[OPTIONS] BASELINE",
         .about = "Prints the address ranges, functions and source lines on known paths, and their share of\n"
@@ -240,8 +238,8 @@ int baseline_list(int argc, char **argv)
     }
     struct baseline *baseline = baseline_open(argv[0], operands[0]);
     struct output *output =
-        baseline && output_spares(output_path, operands[0]) ? output_open(output_path, NULL) : NULL;
-    bool listed = output && list(baseline, output, json);
+        baseline && output_spares(wanted.path, operands[0]) ? output_open(wanted.path, NULL) : NULL;
+    bool listed = output && list(baseline, output, wanted.json);
     baseline_free(baseline);
     return listed ? EXIT_SUCCESS : EXIT_ERROR;
 }

@@ -205,10 +205,8 @@ static void print_text(struct output *output, const struct input *input, const s
 
 int verb_info(int argc, char **argv)
 {
-    gboolean json = false;
-    g_autofree char *output_path = NULL;
-    const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
-                                    G_OPTION_ENTRY_NULL};
+    g_auto(result_options) wanted = {0};
+    const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
         .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
         .about = "Shows what a trace holds: its counts, windows, sites, modules and notes, and the tree of\n"
@@ -225,8 +223,8 @@ int verb_info(int argc, char **argv)
         return EXIT_ERROR;
     bool selects = is_selective(input.criteria);
     struct counts selected = selects ? count_selection(&input) : (struct counts){0};
-    struct output *output = input_finish(&input) ? output_open(output_path, input.path) : NULL;
-    if (output && json)
+    struct output *output = input_finish(&input) ? output_open(wanted.path, input.path) : NULL;
+    if (output && wanted.json)
         info_print_json(output, &input, selects ? &selected : NULL);
     else if (output)
         print_text(output, &input, selects ? &selected : NULL);

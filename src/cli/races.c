@@ -125,7 +125,7 @@ void races_print_json(struct output *output, const struct input *input, const st
     json_print(output, result);
 }
 
-static int print_report(struct input *input, const struct race_report *report, const char *path, bool as_json)
+static int print_report(struct input *input, const struct race_report *report, const result_options *wanted)
 {
     if (report->unknown_threads)
         message_warning("threads were made without a C library that has symbols, as in a stripped static "
@@ -133,17 +133,17 @@ static int print_report(struct input *input, const struct race_report *report, c
     if (report->has_gaps)
         message_warning("only part of the run was seen, and the rest may have ordered its threads; races "
                         "across the gaps are not reported");
-    struct output *output = output_open(path, input->path);
+    struct output *output = output_open(wanted->path, input->path);
     if (!output)
         return EXIT_ERROR;
-    if (as_json)
+    if (wanted->json)
         races_print_json(output, input, report);
     else
         print_text(output, report);
     return !output_close(output) ? EXIT_ERROR : report->count ? EXIT_FINDINGS : EXIT_SUCCESS;
 }
 
-static int find_races(char **operands, struct race_settings *settings, const char *path, bool as_json)
+static int find_races(char **operands, struct race_settings *settings, const result_options *wanted)
 {
     struct input input;
     if (!input_open(&input, &(struct question){.verb = "races", .detail = DETAIL_FULL}, operands))
@@ -154,7 +154,7 @@ static int find_races(char **operands, struct race_settings *settings, const cha
     if (!races)
         message_error("%s", error->message);
     int status =
-        races && input_finish(&input) ? print_report(&input, races_report(races), path, as_json) : EXIT_ERROR;
+        races && input_finish(&input) ? print_report(&input, races_report(races), wanted) : EXIT_ERROR;
     races_free(races);
     return input_close(&input, status);
 }
@@ -172,15 +172,14 @@ static bool read_suppressions(struct suppressions *suppressions, char **paths)
 int verb_races(int argc, char **argv)
 {
     g_auto(GStrv) suppression_paths = NULL;
-    g_autofree char *output_path = NULL;
-    gboolean as_json = false, trust_gaps = false;
+    g_auto(result_options) wanted = {0};
+    gboolean trust_gaps = false;
     const GOptionEntry entries[] = {
         {"suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &suppression_paths,
          "Leave out the races that FILE names; may be repeated", "FILE"},
         {"trust-gaps", 0, 0, G_OPTION_ARG_NONE, &trust_gaps,
          "With --inside: no atomics order threads outside the function", NULL},
-        READING_JSON_OPTION(&as_json),
-        READING_OUTPUT_OPTION(&output_path),
+        READING_RESULT_OPTIONS(&wanted),
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
@@ -198,9 +197,8 @@ int verb_races(int argc, char **argv)
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct suppressions *suppressions = suppression_paths ? suppressions_new() : NULL;
     struct race_settings settings = {.suppressions = suppressions, .trust_gaps = trust_gaps};
-    int status = read_suppressions(suppressions, suppression_paths)
-                     ? find_races(operands, &settings, output_path, as_json)
-                     : EXIT_ERROR;
+    int status = read_suppressions(suppressions, suppression_paths) ? find_races(operands, &settings, &wanted)
+                                                                    : EXIT_ERROR;
     suppressions_free(suppressions);
     return status;
 }

@@ -16,6 +16,22 @@
         "json", 0, 0, G_OPTION_ARG_NONE, (flag), "Print one JSON object", NULL                               \
     }
 
+/* Where a result goes, and in which form. Declare it as `g_auto(result_options) wanted = {0}`. */
+typedef struct {
+    char *path; /* NULL for standard output. */
+    gboolean json;
+} result_options;
+
+static inline void result_options_clear(result_options *options)
+{
+    g_free(options->path);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(result_options, result_options_clear)
+
+/* The entries for --json and -o. */
+#define READING_RESULT_OPTIONS(options)                                                                      \
+    READING_JSON_OPTION(&(options)->json), READING_OUTPUT_OPTION(&(options)->path)
+
 /* The one operand, or NULL if there is not exactly one. */
 const char *reading_path(const char *verb, char **operands);
 

@@ -277,15 +277,15 @@ void sharing_print_json(struct output *output, const struct input *input, const 
     places_free(report.places);
 }
 
-static bool print_report(struct report *report, const char *output_path, bool as_json)
+static bool print_report(struct report *report, const result_options *wanted)
 {
-    if (!(report->output = output_open(output_path, report->input->path)))
+    if (!(report->output = output_open(wanted->path, report->input->path)))
         return false;
     if (!report->sharing.saw_threads)
         message_warning(
             "no process in the selected part of the run has two threads, so nothing can be shared");
     report->places = places_new(report->input->trace);
-    (as_json ? print_json : print_text)(report);
+    (wanted->json ? print_json : print_text)(report);
     places_free(report->places);
     return output_close(report->output);
 }
@@ -293,13 +293,11 @@ static bool print_report(struct report *report, const char *output_path, bool as
 int verb_sharing(int argc, char **argv)
 {
     g_autofree char *top = NULL;
-    g_autofree char *output_path = NULL;
-    gboolean as_json = false;
+    g_auto(result_options) wanted = {0};
     const GOptionEntry entries[] = {
         {"top", 0, 0, G_OPTION_ARG_FILENAME, &top, "Show the N lines that move most (default 20; 0 for all)",
          "N"},
-        READING_JSON_OPTION(&as_json),
-        READING_OUTPUT_OPTION(&output_path),
+        READING_RESULT_OPTIONS(&wanted),
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
@@ -320,7 +318,7 @@ int verb_sharing(int argc, char **argv)
         !input_open(&input, &(struct question){.verb = "sharing", .detail = DETAIL_FULL}, operands))
         return EXIT_ERROR;
     sharing_find(&report.sharing, input.selection);
-    bool printed = input_finish(&input) && print_report(&report, output_path, as_json);
+    bool printed = input_finish(&input) && print_report(&report, &wanted);
     sharing_clear(&report.sharing);
     return input_close(&input, printed ? EXIT_SUCCESS : EXIT_ERROR);
 }

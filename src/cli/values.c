@@ -195,14 +195,14 @@ static bool has_samples(const struct report *report)
     return false;
 }
 
-static bool print_report(struct report *report, const char *output_path, bool as_json)
+static bool print_report(struct report *report, const result_options *wanted)
 {
-    if (!has_samples(report) || !(report->output = output_open(output_path, report->input->path)))
+    if (!has_samples(report) || !(report->output = output_open(wanted->path, report->input->path)))
         return false;
     report->locator = locator_new(report->input->trace);
-    if (as_json)
+    if (wanted->json)
         print_json(report);
-    for (guint i = 0; !as_json && i < report->sites->len; i++) {
+    for (guint i = 0; !wanted->json && i < report->sites->len; i++) {
         output_printf(report->output, "%s", i ? "\n" : "");
         print_site(report, report->sites->pdata[i]);
     }
@@ -213,13 +213,11 @@ static bool print_report(struct report *report, const char *output_path, bool as
 int verb_values(int argc, char **argv)
 {
     g_autofree char *top = NULL;
-    g_autofree char *output_path = NULL;
-    gboolean as_json = false;
+    g_auto(result_options) wanted = {0};
     const GOptionEntry entries[] = {
         {"top", 0, 0, G_OPTION_ARG_FILENAME, &top,
          "Show each site's N commonest values (default 10; 0 for all)", "N"},
-        READING_JSON_OPTION(&as_json),
-        READING_OUTPUT_OPTION(&output_path),
+        READING_RESULT_OPTIONS(&wanted),
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
@@ -242,6 +240,6 @@ int verb_values(int argc, char **argv)
         return EXIT_ERROR;
     g_autoptr(GPtrArray) sites = values_profile(input.selection);
     report.sites = sites;
-    bool printed = input_finish(&input) && print_report(&report, output_path, as_json);
+    bool printed = input_finish(&input) && print_report(&report, &wanted);
     return input_close(&input, printed ? EXIT_SUCCESS : EXIT_ERROR);
 }

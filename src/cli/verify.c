@@ -56,11 +56,11 @@ static bool is_beyond_opening(const char *path, struct verification *result)
     return true;
 }
 
-static int report(struct verification *result, const struct input *input, const char *output_path, bool json)
+static int report(struct verification *result, const struct input *input, const result_options *wanted)
 {
     int status = result->problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
-    struct output *output = output_open(output_path, input->path);
-    if (output && json)
+    struct output *output = output_open(wanted->path, input->path);
+    if (output && wanted->json)
         print_json(output, input, result);
     else if (output)
         print_text(output, input->path ? input->path : "the recording", result);
@@ -70,10 +70,8 @@ static int report(struct verification *result, const struct input *input, const 
 
 int verb_verify(int argc, char **argv)
 {
-    gboolean json = false;
-    g_autofree char *output_path = NULL;
-    const GOptionEntry entries[] = {READING_JSON_OPTION(&json), READING_OUTPUT_OPTION(&output_path),
-                                    G_OPTION_ENTRY_NULL};
+    g_auto(result_options) wanted = {0};
+    const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
         .usage = "[OPTIONS] (TRACE | -- COMMAND [ARG...])",
         .about = "Checks every byte of a trace and decodes all of it, on every core. The exit status\n"
@@ -88,12 +86,12 @@ int verb_verify(int argc, char **argv)
     struct verification result;
     struct input input = {.path = operands[0], .command_status = -1};
     if (g_strv_length(operands) == 1 && !input_is_command() && is_beyond_opening(input.path, &result))
-        return report(&result, &input, output_path, json);
+        return report(&result, &input, &wanted);
     const struct question question = {.verb = argv[0], .needs_file = true, .takes_less = true};
     if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
     if (!input_finish(&input))
         return input_close(&input, EXIT_ERROR);
     trace_verify(input.trace, 0, &result);
-    return input_close(&input, report(&result, &input, output_path, json));
+    return input_close(&input, report(&result, &input, &wanted));
 }
