@@ -187,3 +187,13 @@ def test_partial_pages_explain_themselves(furrow, showcase, page, tmp_path):
         text = page.texts("main")[0]
         assert words in text and not re.search("NaN|undefined|Infinity", text)
         assert len(page.texts("section h2")) == 9 and page.complaints() == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("budget, is_cold", [("1M", True), ("0", False)])
+def test_a_cold_last_level_is_a_bound(furrow, showcase, page, tmp_path, budget, is_cold):
+    report(furrow, "--llc", "32M,16,64", "--budget", budget, "--", showcase, "3")
+    page.open(tmp_path / "report.html")
+    (level,) = [row for row in page.texts("#function_misses tr.row") if row.startswith("LLC")]
+    assert level.count("\u2264") == 3 * is_cold
+    assert any("LLC" in title for title in page.texts("#function_misses th")) != is_cold

@@ -117,6 +117,9 @@ const scaleOf = misses => misses.stretches ? misses.whole_instructions / misses.
 const staysCold = (misses, level) =>
   misses.stretches > 0 && level.misses / misses.stretches < (level.entries ?? level.size_bytes / level.line_bytes);
 const levelTitle = (misses, level) => level.name + (staysCold(misses, level) ? "*" : "");
+const bound = (misses, level, text) => (staysCold(misses, level) ? "\u2264\u00a0" : "") + text;
+// Most misses of a cold last level come from the sampling, so they say little about who causes the real ones.
+const isRanked = (misses, level) => level.name !== "LLC" || !staysCold(misses, level);
 
 function samplingNote(misses) {
   const last = misses.levels.at(-1), curve = data.reuse.curve;
@@ -124,17 +127,21 @@ function samplingNote(misses) {
   return caution([`Sampled: ${misses.stretches} evenly spread stretches, each after a warm-up, hold ${percent(1 / scaleOf(misses))} ` +
     "of the instructions. Counts are scaled to the whole run, and brief activity may be missed.",
     levelsOf(misses).some(level => staysCold(misses, level)) &&
-      "A level with a * does not fill in a warm-up, so its misses may be several times too high.",
+      "A level with a * does not fill in a warm-up, so it also misses on what the stretches skip: its figures are rough upper " +
+      "bounds, and may be several times too high.",
+    !misses.levels.every(level => isRanked(misses, level)) && "The LLC is therefore left out of the misses by function and object.",
     point && `By the miss-ratio curve, which follows the whole run, data misses about ${rough(point.misses)} times in a cache as large as ${last.name}.`,
     "--budget 0 models everything."].filter(Boolean).join(" "));
 }
 
 function missTable(misses, noun) {
-  const scale = scaleOf(misses), about = misses.stretches ? "About " : "";
-  const columns = levelsOf(misses).map((total, index) => {
+  const scale = scaleOf(misses);
+  const columns = levelsOf(misses).flatMap((total, index) => {
+    if (!isRanked(misses, total)) return [];
+    const about = staysCold(misses, total) ? "At most about " : misses.stretches ? "About " : "";
     const level = row => levelsOf(row)[index] ?? {misses: 0, accesses: 0};
     return barColumn(levelTitle(misses, total), row => scale * level(row).misses, scale * total.misses, {
-      help: `Misses in ${total.name}`,
+      help: `Misses in ${total.name}`, show: count => bound(misses, total, exact(count)),
       tip: row => `${about}${counted(scale * level(row).misses, "miss", "misses")} in ${exact(scale * level(row).accesses)} accesses ` +
         `(${percent(level(row).misses / (level(row).accesses || 1))})\n${percent(level(row).misses / (total.misses || 1))} of all misses in ${total.name}`});
   });
@@ -145,13 +152,15 @@ function missTable(misses, noun) {
 
 function missesSection(misses) {
   const scale = scaleOf(misses);
+  const bounded = show => (value, level) => bound(misses, level, show(value));
   const geometry = level => `${level.size_bytes ? size(level.size_bytes) : `${level.entries} entries`}, ${level.ways} ways, ${level.replacement}`;
   return [say(`From a model of caches and TLBs with ${counted(misses.cores, "core")}.`),
     misses.stretches && samplingNote(misses),
     table([textColumn("Level", level => levelTitle(misses, level)), textColumn("Geometry", geometry),
-      numberColumn("Accesses", level => scale * level.accesses), numberColumn("Misses", level => scale * level.misses),
-      barColumn("Miss ratio", level => level.misses / (level.accesses || 1), 1, {show: percent, tip: null}),
-      numberColumn("Per 1,000 instructions", level => 1000 * level.misses / misses.instructions, {show: rate => rate.toFixed(3)}),
+      numberColumn("Accesses", level => scale * level.accesses),
+      numberColumn("Misses", level => scale * level.misses, {show: bounded(exact)}),
+      barColumn("Miss ratio", level => level.misses / (level.accesses || 1), 1, {show: bounded(percent), tip: null}),
+      numberColumn("Per 1,000 instructions", level => 1000 * level.misses / misses.instructions, {show: bounded(rate => rate.toFixed(3))}),
     ], levelsOf(misses)),
     missTable(misses, "function"), data.object_misses.by && missTable(data.object_misses, "object")];
 }
