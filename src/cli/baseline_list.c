@@ -11,6 +11,7 @@
 #include "cli/units.h"
 #include "cli/verbs.h"
 #include "symbols/locator.h"
+#include "trace/words.h"
 
 struct range {
     uint64_t start, end;
@@ -84,14 +85,6 @@ static void clear_allowed(gpointer pointer)
     g_array_unref(allowed->lines);
 }
 
-static char *build_id_text(const struct module *module)
-{
-    GString *text = g_string_new(NULL);
-    for (uint32_t i = 0; i < module->build_id_bytes; i++)
-        g_string_append_printf(text, "%02x", module->build_id[i]);
-    return g_string_free(text, false);
-}
-
 static void add_module(json_object *object, const struct baseline *baseline, const struct allowed *allowed)
 {
     const struct known_module *module = allowed->module;
@@ -106,6 +99,7 @@ static void add_module(json_object *object, const struct baseline *baseline, con
         module->code_bytes ? json_object_new_double((double)allowed->known_bytes / (double)module->code_bytes)
                            : NULL);
     json_add_count(object, "function_count", module->function_count);
+    json_add_count(object, "line_count", module->line_count);
     json_object *ranges = json_add_array(object, "ranges");
     for (guint i = 0; i < allowed->ranges->len; i++) {
         json_object *entry = json_append_object(ranges);
@@ -189,8 +183,12 @@ static void print_text(struct output *output, const struct baseline *baseline, c
                 units_exact(baseline->paths.paths->len).text, baseline->lessons->len,
                 units_plural(baseline->lessons->len),
                 allows_generated(baseline) ? " Any generated code is allowed." : "");
-    struct table *table = table_new((const char *const[]){">known bytes", ">share", ">functions", ">share",
-                                                          ">lines", "trusted", "module", NULL});
+    static const char *const plain[] = {">known bytes", ">share",  ">functions", ">share",
+                                        ">lines",       "trusted", "module",     NULL};
+    static const char *const with_lines[] = {">known bytes", ">share",  ">functions", ">share", ">lines",
+                                             ">share",       "trusted", "module",     NULL};
+    bool counts_lines = baseline_counts_lines(baseline);
+    struct table *table = table_new(counts_lines ? with_lines : plain);
     for (guint i = 0; i < all->len; i++) {
         const struct allowed *allowed = &g_array_index(all, struct allowed, i);
         table_count(table, allowed->known_bytes);
@@ -198,6 +196,8 @@ static void print_text(struct output *output, const struct baseline *baseline, c
         table_count(table, allowed->functions->len);
         table_share(table, allowed->functions->len, allowed->module->function_count);
         table_count(table, allowed->lines->len);
+        if (counts_lines)
+            table_share(table, allowed->lines->len, allowed->module->line_count);
         table_cell(table, "%s", allowed->trusted ? "yes" : "no");
         table_cell(table, "%s", allowed->module->identity.path);
     }

@@ -29,6 +29,9 @@ struct source_line sources_line(struct sources *sources, struct code_address add
 size_t sources_scopes(struct sources *sources, struct code_address address, struct source_scope *scopes,
                       size_t capacity);
 
+/* How many distinct lines of the module have code. It reads every line table. */
+uint64_t sources_line_count(struct sources *sources, uint32_t module);
+
 const struct module_file *sources_file(struct sources *sources, uint32_t module);
 
 /* Why the module has no lines, as "it was built without -g"; NULL if it has them. */

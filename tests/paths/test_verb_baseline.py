@@ -149,6 +149,10 @@ def test_list(furrow, learn, run):
     source = SOURCE.read_text().splitlines()
     assert [source[line - 1].strip() for line in lines if "total += " in source[line - 1]] == \
         ["total += 1;", "total += 2;", "total += (int)strlen(text);"]
+    table = run(["objdump", "-dl", program]).stdout
+    assert module["line_count"] == len(set(re.findall(r"^(/\S+:\d+)", table, re.M))) > len(lines)
+    share = 100 * len(lines) / module["line_count"]
+    assert re.search(rf" {len(lines)} +{share:.2f}% +no ", furrow("baseline", "list", "b").stdout)
 
 
 def test_modules_go_by_build_id(furrow, learn, build, tmp_path):

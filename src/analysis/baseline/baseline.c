@@ -196,3 +196,12 @@ GArray *baseline_sorted(const struct map64 *map)
     g_array_sort(entries, by_key);
     return entries;
 }
+
+bool baseline_counts_lines(const struct baseline *baseline)
+{
+    for (guint i = 0; i < baseline->modules->len; i++) {
+        if (((struct known_module *)baseline->modules->pdata[i])->line_count)
+            return true;
+    }
+    return false;
+}

@@ -24,6 +24,7 @@ struct known_module {
     struct module identity;
     uint64_t code_bytes;                      /* In its executable sections; 0 if its file was not at hand. */
     uint64_t function_count;                  /* Known or not. */
+    uint64_t line_count;                      /* Source lines with code, known or not; 0 without DWARF. */
     struct map64 instructions;                /* Address to length. */
     struct map64 lines;                       /* A set of file << 32 | line. */
     GArray *functions;                        /* Of struct symbol. */
@@ -59,6 +60,7 @@ void baseline_free(struct baseline *baseline); /* Accepts NULL. */
 void baseline_trust_runtime(struct baseline *baseline);
 void baseline_trust(struct baseline *baseline, const char *name);
 bool baseline_trusts_module(const struct baseline *baseline, const char *path);
+bool baseline_counts_lines(const struct baseline *baseline); /* Whether any module has a line count. */
 bool baseline_name_fits_module(const char *name, const char *path);
 
 /* These add what is absent, and return its index. */

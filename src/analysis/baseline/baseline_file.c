@@ -114,6 +114,10 @@ bool baseline_encode(const struct baseline *baseline, struct buffer *file)
     }
     put_map(&out, &baseline->edges, false);
     put_paths(&out, baseline->paths.paths);
+    if (baseline_counts_lines(baseline)) {
+        for (guint i = 1; i < baseline->modules->len; i++)
+            buffer_put_number(&out, ((struct known_module *)baseline->modules->pdata[i])->line_count);
+    }
 
     bool fits = out.size <= BASELINE_MAX_BYTES;
     if (fits) {
@@ -224,6 +228,10 @@ static struct baseline *decode(struct cursor in)
     get_points(&in, baseline);
     get_map(&in, &baseline->edges, 0, baseline->points->len);
     get_paths(&in, baseline);
+    if (cursor_left(&in)) {
+        for (guint i = 1; i < baseline->modules->len; i++)
+            ((struct known_module *)baseline->modules->pdata[i])->line_count = cursor_number(&in);
+    }
     if (!cursor_finished(&in))
         g_clear_pointer(&baseline, baseline_free);
     return baseline;

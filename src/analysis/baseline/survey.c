@@ -85,6 +85,8 @@ static struct module_note note_module(struct survey *survey, uint32_t module)
         note->trust = baseline_trusts_module(survey->baseline, known->identity.path) ? TRUST_YES : TRUST_NO;
         if (survey->sources && !known->code_bytes)
             measure_module(survey, module, known);
+        if (survey->sources && !known->line_count)
+            known->line_count = sources_line_count(survey->sources, module);
     }
     return *note;
 }
