@@ -70,7 +70,7 @@ def test_the_package_of_a_fresh_clone(run, tmp_path):
     run(["rm", "-rf", tmp_path / "clone"])
     usr = tmp_path / "root" / "usr"
     for path in ("share/man/man1/furrow.1.gz", "share/bash-completion/completions/furrow",
-                 "include/furrow/markers.h"):
+                 "include/furrow/markers.h", "share/doc/furrow/examples/library/strides.c"):
         assert (usr / path).is_file()
     options = {"cwd": tmp_path, "env": {**os.environ, "PATH": f"{usr / 'bin'}:{os.environ['PATH']}"}}
     assert run(["furrow", "record", "--", "echo", "installed"], **options).stdout == "installed\n"
