@@ -15,8 +15,8 @@ void load_prepare(struct load *load, const struct selection *selection, const st
     unsigned wants = load->need == NEED_SCOPE ? purpose->wants : 0;
     load->has_moves = purpose->stacks && load->need >= NEED_STACK;
     load->has_stamps = (wants & SCAN_FLOW) && (wants & SCAN_IN_TIME_ORDER);
-    bool has_plan = load->has_moves || load->has_stamps || (wants & SCAN_ACCESSES);
-    enum decode_depth depth = has_plan ? DECODE_ACCESSES : wants & SCAN_FLOW ? DECODE_FLOW : DECODE_EVENTS;
+    bool has_values = load->has_moves || load->has_stamps || (wants & SCAN_ACCESSES);
+    enum decode_depth depth = has_values ? DECODE_ACCESSES : wants & SCAN_FLOW ? DECODE_FLOW : DECODE_EVENTS;
     if (!load->decoder)
         load->decoder = decoder_new(selection->trace);
     load->sound = decoder_load(load->decoder, load->chunk, depth, NULL);
@@ -27,8 +27,12 @@ void load_prepare(struct load *load, const struct selection *selection, const st
     load->has_atomics = load->has_stamps && records_count_trait(&loaded->records, TRAIT_STAMPS) > 0;
     struct move_request request = {selection->functions ? functions_find_entries : NULL,
                                    selection->functions};
-    if (has_plan)
-        access_plan_build(&load->plan, &loaded->records, load->has_moves ? &request : NULL);
+    if (load->has_moves)
+        access_plan_build(&load->plan, &loaded->records, &request);
+    else
+        access_plan_defer(&load->plan, &loaded->records);
+    if (wants & SCAN_ACCESSES)
+        access_reader_start(&load->accesses, loaded, &load->plan);
     timeline_build(&load->timeline, loaded, load->has_stamps ? &load->plan : NULL, &load->locks);
     player_start(&load->mover, loaded);
     load_more_moves(load);
@@ -38,6 +42,7 @@ void load_free(struct load *load)
 {
     decoder_free(load->decoder);
     access_plan_free(&load->plan);
+    access_reader_free(&load->accesses);
     timeline_free(&load->timeline);
     buffer_free(&load->moves);
     g_free(load->batch);

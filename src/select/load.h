@@ -3,6 +3,7 @@
 #define FURROW_SELECT_LOAD_H
 
 #include "select/itinerary.h"
+#include "trace/access_reader.h"
 #include "trace/skim.h"
 #include "trace/timeline.h"
 
@@ -15,6 +16,7 @@ struct load {
     bool has_moves, has_stamps, has_atomics;
     struct decoder *decoder;
     struct access_plan plan;
+    struct access_reader accesses;
     struct timeline timeline;
 
     /* Of struct move, in order, with an `order` of UINT32_MAX behind them. */

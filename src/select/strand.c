@@ -52,7 +52,6 @@ void strand_begin(struct strand *strand, struct load *load)
     if (load->need == NEED_SCOPE && (strand->loom->purpose.wants & SCAN_ACCESSES)) {
         load->batch = load->batch ? load->batch : g_new(struct access_batch, 1);
         load->batch->count = 0;
-        access_reader_start(&reading->accesses, loaded, &load->plan);
     }
     if (!load->has_moves || strand->stack_instr != reading->first)
         lose_stack(strand);
@@ -230,7 +229,7 @@ static inline void list_runs(struct reading *reading, uint64_t end, struct piece
 
 static void fill_batch(struct reading *reading)
 {
-    reading->batch_reach = access_reader_fill(&reading->accesses, reading->load->batch);
+    reading->batch_reach = access_reader_fill(&reading->load->accesses, reading->load->batch);
     reading->next_access = 0;
 }
 
@@ -240,7 +239,7 @@ static void seek_accesses(struct reading *reading)
     const struct access_batch *batch = reading->load->batch;
     if (reading->position >= reading->batch_reach) {
         if (reading->access_position != reading->position)
-            access_reader_seek(&reading->accesses, reading->step, reading->offset);
+            access_reader_seek(&reading->load->accesses, reading->step, reading->offset);
         fill_batch(reading);
     }
     while (reading->next_access < batch->count &&

@@ -6,7 +6,6 @@
 #include "select/call_stack.h"
 #include "select/load.h"
 #include "symbols/locator.h"
-#include "trace/access_reader.h"
 
 enum { PIECE_MAX_RUNS = 1024 };
 
@@ -44,7 +43,6 @@ struct reading {
     const struct move *move;
     const struct atomic_use *atomic, *atomics_end;
 
-    struct access_reader accesses;
     size_t next_access;
     uint64_t batch_reach, access_position; /* The next access is of the latter, or later. */
     bool may_go_on;                        /* The latest piece's last instruction may have more. */

@@ -245,12 +245,12 @@ static uint32_t carried_registers(const struct records *records)
     return carried;
 }
 
-void access_plan_build(struct access_plan *plan, const struct records *records,
-                       const struct move_request *moves)
+static void build(struct access_plan *plan, const struct records *records, const struct move_request *moves,
+                  uint32_t carried)
 {
+    plan->deferred = NULL;
     struct edge_plan *plans = buffer_as_array(&plan->edges, records->edge_count, sizeof *plans);
     plan->groups.size = plan->calculations.size = plan->write_backs.size = plan->moves.size = 0;
-    uint32_t carried = carried_registers(records);
     struct planner planner = {.plan = plan, .moves = moves};
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
@@ -268,6 +268,31 @@ void access_plan_build(struct access_plan *plan, const struct records *records,
                                           .move_count = planner.so_far.move_count};
     }
     add_empty_group(&plan->groups); /* An edge's first group is read even if it has no accesses. */
+}
+
+void access_plan_build(struct access_plan *plan, const struct records *records,
+                       const struct move_request *moves)
+{
+    build(plan, records, moves, carried_registers(records));
+}
+
+void access_plan_defer(struct access_plan *plan, const struct records *records)
+{
+    plan->deferred = records;
+}
+
+const struct access_plan *access_plan_need(struct access_plan *plan)
+{
+    if (plan->deferred)
+        access_plan_build(plan, plan->deferred, NULL);
+    return plan;
+}
+
+void access_plan_build_edge(struct access_plan *plan, const struct edge *edge)
+{
+    struct edge only = *edge;
+    only.exit = 0;
+    build(plan, &(struct records){.edges = &only, .edge_count = 1}, NULL, UINT32_MAX);
 }
 
 void access_plan_free(struct access_plan *plan)

@@ -75,6 +75,7 @@ enum { NO_PLAN = UINT16_MAX };
 
 /* All zeros is ready to be built. */
 struct access_plan {
+    const struct records *deferred; /* What it is to be built from when it is needed, or NULL. */
     struct buffer edges;        /* Of struct edge_plan. */
     struct buffer groups;       /* Of struct access_group; never empty. */
     struct buffer calculations; /* Of struct op, on cells. */
@@ -85,6 +86,12 @@ struct access_plan {
 /* With NULL for `moves`, none are planned. */
 void access_plan_build(struct access_plan *plan, const struct records *records,
                        const struct move_request *moves);
+/* Many chunks need no plan, since their records have routines and no stamps. The first of these puts the
+ * building off, without moves, until the second. */
+void access_plan_defer(struct access_plan *plan, const struct records *records);
+const struct access_plan *access_plan_need(struct access_plan *plan);
+/* A plan of just this edge, which holds in any chunk. */
+void access_plan_build_edge(struct access_plan *plan, const struct edge *edge);
 void access_plan_free(struct access_plan *plan);
 
 HOT_BODY uint64_t sum_value(const struct sum *sum, const uint64_t *cells)

@@ -14,8 +14,10 @@ bool cpu_has_extensions(void);
 void cpu_allow_extensions(bool allowed);
 
 #if defined(__x86_64__)
+#define CPU_IS_X86_64 true
 #define WITH_EXTENSIONS __attribute__((target("avx2,bmi,bmi2,lzcnt")))
 #else
+#define CPU_IS_X86_64 false
 #define WITH_EXTENSIONS
 #endif
 

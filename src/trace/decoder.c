@@ -47,6 +47,7 @@ void decoder_free(struct decoder *decoder)
     records_free(&decoder->loaded.records);
     buffer_free(&decoder->event_storage);
     access_plan_free(&decoder->plan);
+    access_reader_free(&decoder->accesses);
     g_free(decoder);
 }
 
@@ -197,7 +198,7 @@ bool decoder_accesses(struct decoder *decoder, struct access_batch *batch)
         return false;
     g_assert(decoder->depth == DECODE_ACCESSES);
     if (!decoder->accesses_started) {
-        access_plan_build(&decoder->plan, &decoder->loaded.records, NULL);
+        access_plan_defer(&decoder->plan, &decoder->loaded.records);
         access_reader_start(&decoder->accesses, &decoder->loaded, &decoder->plan);
     }
     decoder->accesses_started = true;

@@ -19,7 +19,6 @@ struct encoder {
     GArray *known_ids; /* Those that are not 0. */
 
     struct records records;
-    struct buffer sites; /* Of uint32_t: the site of each value. */
     uint64_t varying[ACCESS_KINDS];
     struct buffer events;
     struct stretch_encoder stretches;
@@ -55,7 +54,6 @@ void encoder_free(struct encoder *encoder)
     g_free(encoder->known_blocks);
     g_array_unref(encoder->known_ids);
     records_free(&encoder->records);
-    buffer_free(&encoder->sites);
     buffer_free(&encoder->events);
     buffer_free(&encoder->stretches.list);
     event_codec_free(&encoder->event_codec);
@@ -71,7 +69,6 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     g_array_set_size(encoder->known_ids, 0);
     records_reset(&encoder->records, size_bytes / LOG_HEADER_BYTES + 1);
     records_reserve_values(&encoder->records, size_bytes / LOG_VALUE_BYTES);
-    buffer_as_array(&encoder->sites, size_bytes / LOG_VALUE_BYTES + VALUES_SLACK, sizeof(uint32_t));
     memset(encoder->varying, 0, sizeof encoder->varying);
     encoder->events.size = 0;
     buffer_free(&encoder->stretches.list);
@@ -91,7 +88,7 @@ HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *sca
     struct records *records = &encoder->records;
     const uint32_t *known_blocks = encoder->known_blocks;
     struct edge *edges = records->edges;
-    uint32_t *step = records->steps + records->step_count, *sites = (uint32_t *)encoder->sites.bytes;
+    uint32_t *step = records->steps + records->step_count;
     uint64_t *values = records->values, instructions = scan->instructions;
     size_t position = records->value_count;
     const uint8_t *at = scan->at, *end = scan->end;
@@ -106,7 +103,6 @@ HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *sca
         if (edge->common_count != count)
             break;
         copy_record_values(values + position, at + LOG_HEADER_BYTES, count);
-        list_record_sites(sites + position, edge->first_site, count);
         at += LOG_HEADER_BYTES + count * LOG_VALUE_BYTES;
         position += count;
         *step++ = index;
@@ -187,7 +183,6 @@ static bool take_block(struct encoder *encoder, struct scan *scan, uint32_t head
     if (edge->value_count != count ||
         (edge->traits & TRAIT_VARIES && !edge_count_varying(edge, values, encoder->varying)))
         return false;
-    list_record_sites((uint32_t *)encoder->sites.bytes + records->value_count, edge->first_site, count);
     records->steps[records->step_count++] = index;
     records->value_count += count;
     edge->runs++;
@@ -273,7 +268,7 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
                   encoder->compression, &chunk->body);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
     if (encoder->records.value_count)
-        values_encode(&encoder->value_codec, &encoder->records, (const uint32_t *)encoder->sites.bytes,
+        values_encode(&encoder->value_codec, &encoder->records, 
                       encoder->compression, &chunk->body);
     encoder->events.size = 0;
     return chunk;

@@ -12,7 +12,7 @@
 
 enum { MAX_RUN = 15, TOKEN_ELSEWHERE = 15, TOKEN_MAX_BYTES = 6, NO_PREDICTION = 0 };
 
-static const int levels[] = {[COMPRESSION_FAST] = 3, [COMPRESSION_SMALL] = 12};
+static const int levels[] = {[COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = 12};
 
 static uint32_t *clear_predictions(struct flow_codec *codec, size_t count)
 {

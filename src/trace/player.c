@@ -35,17 +35,3 @@ bool player_next_record(struct player *player)
     player->registers[REGISTER_PC] = player->edge->block->pc;
     return true;
 }
-
-bool player_next_access(struct player *player, unsigned instruction_limit, struct expansion *expansion,
-                        struct access *access)
-{
-    while (!expansion_next(expansion, access)) {
-        const struct op *op = player_next_op(player, instruction_limit);
-        if (!op)
-            return false;
-        if (op_makes_accesses(op))
-            expansion_start(expansion, op, player->registers,
-                            &trace_info(player->loaded->trace)->recording.xstate);
-    }
-    return true;
-}

@@ -46,7 +46,23 @@ static inline const struct op *player_next_op(struct player *player, unsigned in
 
 /* The next access of the record's instructions below that index. `expansion` carries the position within an
  * operation from call to call; its `op` is the one that made the access. */
-bool player_next_access(struct player *player, unsigned instruction_limit, struct expansion *expansion,
-                        struct access *access);
+static inline bool player_next_access(struct player *player, unsigned instruction_limit, struct expansion *expansion,
+                        struct access *access)
+{
+    while (!expansion->left || !expansion_next(expansion, access)) {
+        const struct op *op = player_next_op(player, instruction_limit);
+        if (!op)
+            return false;
+        if (op->code == OP_ACCESS) {
+            expansion->op = op;
+            *access = (struct access){op_address(op, player->registers), op->size, op->kind};
+            return true;
+        }
+        if (op_makes_accesses(op))
+            expansion_start(expansion, op, player->registers,
+                            &trace_info(player->loaded->trace)->recording.xstate);
+    }
+    return true;
+}
 
 #endif

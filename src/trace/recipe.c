@@ -4,14 +4,6 @@
 
 enum { XSTATE_MIN_BYTES = 576, XSTATE_FIRST_EXTENDED = 2, XSTATE_COMPACTED_BIT = 63, XSTATE_ALIGNMENT = 64 };
 
-void op_run(const struct op *op, uint64_t *registers, const uint64_t **values)
-{
-    if (op->code == OP_LOAD)
-        registers[op->target] = op_cut(op, *(*values)++);
-    else if (op_writes_register(op))
-        registers[op->target] = op_result(op, registers);
-}
-
 static bool string_runs_backwards(const struct op *op, const uint64_t *registers)
 {
     return registers[op->target] >> 63;

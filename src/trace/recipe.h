@@ -99,7 +99,13 @@ static inline uint64_t op_result(const struct op *op, const uint64_t *registers)
 }
 
 /* Runs an operation that writes a register, and ignores any other. OP_LOAD advances `*values`. */
-void op_run(const struct op *op, uint64_t *registers, const uint64_t **values);
+static inline void op_run(const struct op *op, uint64_t *registers, const uint64_t **values)
+{
+    if (op->code == OP_LOAD)
+        registers[op->target] = op_cut(op, *(*values)++);
+    else if (op_writes_register(op))
+        registers[op->target] = op_result(op, registers);
+}
 
 /* Adds the number of accesses that `op` makes to `counts`, by kind. False if a string is too long. */
 bool op_count_accesses(const struct op *op, const uint64_t *registers, uint64_t counts[ACCESS_KINDS]);

@@ -76,7 +76,6 @@ static struct edge *append_edges(struct records *records, unsigned count)
 
 uint32_t records_add_block(struct records *records, const struct block *block)
 {
-    prefetch_ops(block);
     struct edge *edges = append_edges(records, block->exit_count);
     struct tally own[BLOCK_MAX_EXITS];
     const struct tally *tallies = block->tallies ? block->tallies : own;
@@ -90,7 +89,8 @@ uint32_t records_add_block(struct records *records, const struct block *block)
         edges[i].exit = (uint8_t)i;
     }
     records->slot_count++;
-    records->site_count += block->exit_count ? tallies[block->exit_count - 1].values : 0;
+    unsigned value_count = block->exit_count ? tallies[block->exit_count - 1].values : 0;
+    records->site_count += (value_count + VALUES_AT_ONCE - 1) / VALUES_AT_ONCE * VALUES_AT_ONCE;
     return records->edge_count - block->exit_count;
 }
 

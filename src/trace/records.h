@@ -2,7 +2,7 @@
  *
  * An edge is a block with one way to leave it; a record is the number of its edge, and its values. A site is
  * one OP_LOAD of one block. Both are numbered in the order that the chunk first touches their blocks, so the
- * tables that the hot loops use are dense. */
+ * tables that the hot loops use are dense. A block's first site is a multiple of VALUES_AT_ONCE. */
 #ifndef FURROW_TRACE_RECORDS_H
 #define FURROW_TRACE_RECORDS_H
 
@@ -92,7 +92,7 @@ HOT_BODY void copy_four_values(void *to, const void *from, size_t group)
     ((four_values *)to)[group] = ((const four_values *)from)[group];
 }
 
-/* A loop over just a record's values would mispredict, so this and the next handle up to VALUES_SLACK. */
+/* A loop over just a record's values would mispredict, so this handles up to VALUES_SLACK. */
 HOT_BODY void copy_record_values(uint64_t *to, const void *from, size_t value_count)
 {
     copy_four_values(to, from, 0);
@@ -100,16 +100,6 @@ HOT_BODY void copy_record_values(uint64_t *to, const void *from, size_t value_co
     if (G_UNLIKELY(value_count > VALUES_AT_ONCE)) {
         copy_four_values(to, from, 2);
         copy_four_values(to, from, 3);
-    }
-}
-
-HOT_BODY void list_record_sites(uint32_t *out, uint32_t first_site, size_t value_count)
-{
-    for (size_t k = 0; k < VALUES_AT_ONCE; k++)
-        out[k] = first_site + (uint32_t)k;
-    if (G_UNLIKELY(value_count > VALUES_AT_ONCE)) {
-        for (size_t k = VALUES_AT_ONCE; k < VALUES_SLACK; k++)
-            out[k] = first_site + (uint32_t)k;
     }
 }
 

@@ -67,7 +67,7 @@ void section_put(struct buffer *body, unsigned tag, const struct buffer *content
 
 static struct cursor unpack(struct cursor stored, size_t size_bytes, struct buffer *storage)
 {
-    uint8_t *out = buffer_as_array(storage, size_bytes, 1);
+    uint8_t *out = buffer_as_array(storage, size_bytes + SECTION_SLACK_BYTES, 1);
     bool sound = true;
     if (cursor_left(&stored) == size_bytes)
         memcpy(out, stored.at, size_bytes);

@@ -5,6 +5,8 @@
 
 #include "trace/bytes.h"
 
+enum { SECTION_SLACK_BYTES = 32 }; /* This much may be read past the contents of one. */
+
 /* Appends `contents` to `body`, compressed at that zstd level if it pays. An empty section is left out. */
 void section_put(struct buffer *body, unsigned tag, const struct buffer *contents, int level);
 

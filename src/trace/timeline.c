@@ -188,18 +188,40 @@ static void place_anchors(struct timeline *timeline, const struct loaded_chunk *
     add_anchor(&builder, loaded->chunk.counts.instructions, loaded->chunk.end_ns);
 }
 
+/* A process with one thread logs zeros for its stamps, and this sees that without playing the chunk. */
+static bool may_have_stamps(const struct records *records)
+{
+    uint64_t left = records_count_trait(records, TRAIT_STAMPS);
+    const uint64_t *values = records->values;
+    for (const uint32_t *step = records->steps; left; values += records->edges[*step++].value_count) {
+        const struct edge *edge = &records->edges[*step];
+        if (!(edge->traits & TRAIT_STAMPS))
+            continue;
+        left--;
+        uint32_t zeros = 0;
+        const uint64_t *value = values;
+        for (const struct op *op = edge->block->ops; op < edge->block->ops + edge->op_count; op++) {
+            if (op->code == OP_STAMP && !(zeros >> op->base & 1))
+                return true;
+            if (op_writes_register(op))
+                zeros = (zeros & ~(1U << op->target)) | (uint32_t)(op->code == OP_LOAD && !*value++) << op->target;
+        }
+    }
+    return false;
+}
+
 void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
-                    const struct access_plan *plan, const struct held_locks *carried)
+                    struct access_plan *plan, const struct held_locks *carried)
 {
     map64_clear(&timeline->locks);
     bool stamped =
-        plan && records_count_trait(&loaded->records, TRAIT_STAMPS) && find_locks(timeline, loaded, plan);
+        plan && may_have_stamps(&loaded->records) && find_locks(timeline, loaded, access_plan_need(plan));
     if (!stamped)
         map64_clear(&timeline->locks);
     timeline->carried = *carried;
     for (unsigned i = 0; plan && i < carried->count; i++)
         *map64_at(&timeline->locks, carried->addresses[i]) = LOCK_UNTOUCHED;
-    place_anchors(timeline, loaded, stamped || carried->count ? plan : NULL);
+    place_anchors(timeline, loaded, plan && (stamped || carried->count) ? access_plan_need(plan) : NULL);
 }
 
 /* Whether the anchors are those that `held` would have given. */
@@ -219,7 +241,7 @@ static bool suits(const struct timeline *timeline, const struct held_locks *held
 }
 
 void timeline_carry_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
-                          const struct access_plan *plan, struct held_locks *held)
+                          struct access_plan *plan, struct held_locks *held)
 {
     if (!suits(timeline, held))
         timeline_build(timeline, loaded, plan, held);

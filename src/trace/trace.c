@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "trace/section.h"
+#include "trace/routine_store.h"
 #include "trace/trace_private.h"
 
 #define HOW_TO_GET_ONE "give a file that `furrow record` wrote"
@@ -39,6 +40,7 @@ struct trace *trace_new(void)
 {
     struct trace *trace = g_new0(struct trace, 1);
     g_mutex_init(&trace->lock);
+    trace->routines = routine_store_new();
     return trace;
 }
 
@@ -100,6 +102,7 @@ void trace_close(struct trace *trace)
     if (!trace)
         return;
     live_free(trace->live);
+    routine_store_free(trace->routines);
     catalog_free(&trace->catalog);
     container_close(&trace->container);
     g_mutex_clear(&trace->lock);

@@ -11,6 +11,7 @@ struct trace {
     struct container container;
     struct catalog catalog;
     struct live *live; /* NULL for a file. */
+    struct routine_store *routines;
     GMutex lock;       /* Guards the tables of symbols, and a live trace's catalog while it grows. */
 };
 

@@ -2,10 +2,7 @@
  *
  * Within a column, differences repeat whatever path the program takes between them. A column may follow the
  * value logged a fixed distance before each of its own, as a second pointer follows the first; it then holds
- * how the gap between the two changes. Many columns never change, and cost a few bytes.
- *
- * Both directions go through the values in the order of the log, with a cursor for each column, so that only
- * packed bytes are scattered. */
+ * how the gap between the two changes. Many columns never change, and cost a few bytes. */
 #ifndef FURROW_TRACE_VALUE_CODEC_H
 #define FURROW_TRACE_VALUE_CODEC_H
 
@@ -13,12 +10,13 @@
 
 /* Working memory that is kept between chunks. All zeros is ready for use. */
 struct value_codec {
-    struct buffer counts, columns, surveys, samples, scattered;
+    struct buffer spans, places, columns, surveys, samples, gaps;
     struct buffer forms, first_gaps, differences;
+    struct hint *hints;
+    uint32_t hinted_chunks; /* Since the latest survey. */
 };
 
-/* `sites` holds the site of each value. */
-void values_encode(struct value_codec *codec, const struct records *records, const uint32_t *sites,
+void values_encode(struct value_codec *codec, const struct records *records, 
                    enum compression compression, struct buffer *body);
 
 /* Fills in the values of `records`, whose edges and steps are known. False if the body is malformed. */

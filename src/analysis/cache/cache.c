@@ -1,6 +1,5 @@
 /* cache.c: gives each piece its core and its rows, and adds the rows up. */
 #include "analysis/cache/quick.h"
-#include "analysis/relay.h"
 
 #include <string.h>
 
@@ -148,18 +147,8 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
         play_in_turn(model, scan, warm_end);
 }
 
-static void feed_alone(void *model, const struct piece *piece)
-{
-    cache_model_feed(model, NULL, piece);
-}
-
 void cache_model_feed_all(struct cache_model *model, struct scan *scan)
 {
-    /* Rows are named from the scan and the trace, which move on. */
-    if (model->rows.by == BY_NOTHING && !model->hierarchy.job.plain) {
-        relay_scan(scan, !model->hierarchy.is_ordinary, feed_alone, model);
-        return;
-    }
     for (const struct piece *piece; (piece = scan_next(scan));)
         cache_model_feed(model, scan, piece);
 }

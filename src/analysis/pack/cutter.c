@@ -221,7 +221,7 @@ static void cut_chunk(struct chunk_cutter *cutter, const GArray *segments)
 {
     const struct loaded_chunk *loaded = cutter->loaded;
     bool is_one_region = cutter->plan->makes_regions && !trace_info(loaded->trace)->recording.has_windows;
-    access_plan_build(&cutter->access_plan, &loaded->records, NULL);
+    access_plan_defer(&cutter->access_plan, &loaded->records);
     timeline_build(&cutter->timeline, loaded, &cutter->access_plan, &(struct held_locks){0});
     player_start(&cutter->player, loaded);
     cutter->played = cutter->events_passed = 0;
