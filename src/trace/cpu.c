@@ -1,19 +1,18 @@
 #include "trace/cpu.h"
 
-static bool extensions_allowed = true;
-
-bool cpu_has_extensions(void)
-{
-#if defined(__x86_64__)
-    /* Every processor with BMI2 has lzcnt. */
-    return extensions_allowed && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-           __builtin_cpu_supports("bmi2");
-#else
-    return extensions_allowed;
-#endif
-}
+bool cpu_uses_extensions;
 
 void cpu_allow_extensions(bool allowed)
 {
-    extensions_allowed = allowed;
+#if defined(__x86_64__)
+    /* Every processor with BMI2 has lzcnt. */
+    __builtin_cpu_init();
+    allowed &= __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+#endif
+    cpu_uses_extensions = allowed;
+}
+
+__attribute__((constructor)) static void find_extensions(void)
+{
+    cpu_allow_extensions(true);
 }

@@ -9,7 +9,13 @@
 
 #include <stdbool.h>
 
-bool cpu_has_extensions(void);
+extern bool cpu_uses_extensions;
+
+static inline bool cpu_has_extensions(void)
+{
+    return cpu_uses_extensions;
+}
+
 /* Lets tests hold one version against the other. Call it while no other thread uses this library. */
 void cpu_allow_extensions(bool allowed);
 

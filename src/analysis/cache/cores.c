@@ -9,7 +9,7 @@ static struct cache *cache_new(const struct cache_job *job, enum level level, st
     struct cache *cache = g_new(struct cache, 1);
     *cache = (struct cache){.level = level, .config = *config, .core = core};
     bool is_first = level != LEVEL_L2 && level != LEVEL_LLC && level != LEVEL_STLB;
-    store_init(&cache->store, config, is_first && !job->plain);
+    store_init(&cache->store, config, job->plain ? STORE_PLAIN : is_first ? STORE_FIRST_LEVEL : STORE_LOWER_LEVEL);
     if (job->classify && level < LEVEL_ITLB)
         cache->classifier = classifier_new(config);
     if (config->prefetcher == PREFETCH_STRIDE)

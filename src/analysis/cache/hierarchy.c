@@ -173,7 +173,7 @@ static struct line_state hand_up(struct hierarchy *hierarchy, struct cache *cach
 
 static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct way *way, unsigned asks)
 {
-    way->used = ++hierarchy->clock;
+    store_use(&cache->store, way, ++hierarchy->clock);
     if (asks & ASK_DEMAND && way->tag & TAG_UNUSED) {
         way->tag &= ~(uint64_t)TAG_UNUSED;
         hierarchy->counts[cache->level].useful_prefetches++;
@@ -275,7 +275,7 @@ static void translate(struct hierarchy *hierarchy, struct cache *tlb, uint64_t s
         struct way *way = store_find(&tlb->store, page);
         hierarchy_note_reached(hierarchy, tlb);
         if (way) {
-            way->used = ++hierarchy->clock;
+            store_use(&tlb->store, way, ++hierarchy->clock);
             continue;
         }
         hierarchy_note_miss(hierarchy, tlb);

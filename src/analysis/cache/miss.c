@@ -2,8 +2,6 @@
  * the default policies but for replacement. It does what hierarchy.c does, less the questions. */
 #include "analysis/cache/quick.h"
 
-#include "trace/cpu.h"
-
 HOT_BODY void write_back(struct hierarchy *hierarchy, const struct cache *cache, uint64_t line,
                          uint32_t writer)
 {
@@ -18,43 +16,44 @@ HOT_BODY void write_back(struct hierarchy *hierarchy, const struct cache *cache,
     hierarchy_reach_memory(hierarchy, line, cache->config.line_bytes, true, writer);
 }
 
-HOT_BODY struct way *install(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, bool is_shared)
+HOT_BODY struct way *install(struct hierarchy *hierarchy, struct cache *cache, struct spot spot, bool is_shared)
 {
-    struct way *way = store_victim(&cache->store, line);
-    struct line_state *state = &way->state;
-    if (state->dirty)
-        write_back(hierarchy, cache, way_line(way), state->writer);
-    store_put(&cache->store, way, line, ++hierarchy->clock);
-    *state = (struct line_state){.shared = is_shared};
+    struct way *way = store_victim_at(&cache->store, spot);
+    if (way->state.dirty)
+        write_back(hierarchy, cache, way_line(way), way->state.writer);
+    store_put_at(&cache->store, spot, way, ++hierarchy->clock);
+    way->state = (struct line_state){.shared = is_shared};
     hierarchy->counts[cache->level].fills++;
     return way;
 }
 
 /* Whether the level had the line. */
-HOT_BODY bool look_up(struct hierarchy *hierarchy, struct cache *cache, uint64_t line)
+HOT_BODY bool look_up(struct hierarchy *hierarchy, struct cache *cache, struct spot spot)
 {
-    struct way *way = store_find(&cache->store, line);
+    struct way *way = store_find_at(&cache->store, spot);
     hierarchy_note_reached(hierarchy, cache);
     if (way)
-        way->used = ++hierarchy->clock;
+        store_use_at(&cache->store, spot, way, ++hierarchy->clock);
     else
         hierarchy_note_miss(hierarchy, cache);
     return way;
 }
 
-static __attribute__((noinline)) void fetch_from_afar(struct hierarchy *hierarchy, struct cache *second,
-                                                      uint64_t line, bool is_shared)
+/* Gets the line from the levels below the first, of which there may be none, one or two. */
+HOT_BODY void fetch(struct hierarchy *hierarchy, struct cache *second, uint64_t line, bool is_shared)
 {
+    struct spot spot = second ? store_spot(&second->store, line) : (struct spot){0};
+    if (second && look_up(hierarchy, second, spot))
+        return;
     struct cache *third = second ? second->below : NULL;
-    if (hierarchy->shared) /* Misses come in streams, and the next would wait for the host's memory. */
-        store_prefetch(&hierarchy->shared->store, line + hierarchy->coherence_bytes);
-    if (!third || !look_up(hierarchy, third, line)) {
+    struct spot below = third ? store_spot(&third->store, line) : (struct spot){0};
+    if (!third || !look_up(hierarchy, third, below)) {
         hierarchy_reach_memory(hierarchy, line, hierarchy->coherence_bytes, false, hierarchy->row);
         if (third)
-            install(hierarchy, third, line, is_shared);
+            install(hierarchy, third, below, is_shared);
     }
     if (second)
-        install(hierarchy, second, line, is_shared);
+        install(hierarchy, second, spot, is_shared);
 }
 
 HOT_BODY bool has_rival(const struct hierarchy *hierarchy, uint64_t line)
@@ -75,19 +74,19 @@ HOT_BODY bool is_shared_below(const struct cache *first, uint64_t line)
 
 HOT_BODY void use_line(struct hierarchy *hierarchy, struct cache *first, uint64_t line, bool writes)
 {
-    struct way *way = store_find(&first->store, line);
+    struct spot spot = store_spot(&first->store, line);
+    struct way *way = store_find_at(&first->store, spot);
     /* A line may still be marked as shared in the second level when no rival has it any more. */
     bool is_settled =
         way ? !(writes && way->state.shared)
             : !has_rival(hierarchy, line) && !(hierarchy->rivals->len && is_shared_below(first, line));
     bool is_shared = !is_settled && coherence_acquire(hierarchy, first, line, writes);
     if (way) {
-        way->used = ++hierarchy->clock;
+        store_use_at(&first->store, spot, way, ++hierarchy->clock);
     } else {
         hierarchy_note_miss(hierarchy, first);
-        if (!first->below || !look_up(hierarchy, first->below, line))
-            fetch_from_afar(hierarchy, first->below, line, is_shared);
-        way = install(hierarchy, first, line, is_shared);
+        fetch(hierarchy, first->below, line, is_shared);
+        way = install(hierarchy, first, spot, is_shared);
     }
     if (writes) {
         line_state_write(&way->state, hierarchy->row);
@@ -95,7 +94,7 @@ HOT_BODY void use_line(struct hierarchy *hierarchy, struct cache *first, uint64_
     }
 }
 
-HOT_BODY void descend(struct hierarchy *hierarchy, const struct reference *access)
+HOT_BODY void descend_body(struct hierarchy *hierarchy, const struct reference *access)
 {
     struct cache *first = hierarchy->core->first[side_of(access->kind)];
     struct cache *tlb = hierarchy->core->first_tlb[side_of(access->kind)];
@@ -106,7 +105,7 @@ HOT_BODY void descend(struct hierarchy *hierarchy, const struct reference *acces
     if (tlb) {
         struct way *page = store_find(&tlb->store, address & tlb->store.line_mask);
         if (page && !((address ^ last) & tlb->store.line_mask))
-            page->used = ++hierarchy->clock;
+            store_use(&tlb->store, page, ++hierarchy->clock);
         else
             hierarchy_translate(hierarchy, address, access->size);
     }
@@ -116,6 +115,7 @@ HOT_BODY void descend(struct hierarchy *hierarchy, const struct reference *acces
             return;
     }
 }
+HOT_FUNCTION(descend, (struct hierarchy *hierarchy, const struct reference *access), (hierarchy, access))
 
 void quick_miss(struct hierarchy *hierarchy, const struct reference *access)
 {

@@ -34,16 +34,16 @@ void quick_clear(struct quick *quick)
 
 static struct gate gate_of(const struct quick *quick, const struct cache *cache)
 {
-    if (!cache || !cache->store.is_gated || cache->classifier || cache->strides)
+    if (!cache || !cache->store.gate || cache->classifier || cache->strides)
         return (struct gate){cache ? quick->never_buckets : quick->always_buckets, 0, 63};
-    return (struct gate){cache->store.buckets, cache->store.line_mask, cache->store.line_shift};
+    return (struct gate){cache->store.gate, cache->store.line_mask, cache->store.line_shift};
 }
 
 void quick_enter(struct quick *quick, const struct core *core)
 {
     for (enum side side = 0; side < SIDES; side++)
         quick->gates[side] =
-            (struct gates){gate_of(quick, core->first[side]), gate_of(quick, core->first_tlb[side])};
+            (struct gates){gate_of(quick, core->first[side]), gate_of(quick, core->first_tlb[side]), false};
     const struct gates *fetch = &quick->gates[SIDE_FETCH];
     quick->splits &=
         fetch->cache.buckets != quick->never_buckets && fetch->tlb.buckets != quick->never_buckets;
@@ -130,9 +130,11 @@ HOT_BODY void play_data_body(struct progress *progress, size_t end)
 {
     const struct gates *gates = &progress->quick->gates[SIDE_DATA];
     const struct gates usual = {{gates->cache.buckets, -UINT64_C(64), 6},
-                                {gates->tlb.buckets, -UINT64_C(4096), 12}};
+                                {gates->tlb.buckets, -UINT64_C(4096), 12}, false};
     if (gates->cache.line_shift == usual.cache.line_shift && gates->tlb.line_shift == usual.tlb.line_shift)
         play_range(progress, end, usual);
+    else if (gates->cache.line_shift == usual.cache.line_shift && gates->tlb.buckets == progress->quick->always_buckets)
+        play_range(progress, end, (struct gates){.cache = usual.cache, .skips_tlb = true});
     else
         play_range(progress, end, *gates);
 }

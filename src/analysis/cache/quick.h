@@ -15,6 +15,7 @@ struct gate {
 /* One side of the running core. */
 struct gates {
     struct gate cache, tlb;
+    bool skips_tlb; /* Only ever a constant, so that it costs no test. */
 };
 
 struct quick {
@@ -48,9 +49,9 @@ static inline bool quick_hit(const struct gates *gates, uint64_t address, uint32
     /* What each kind can live with in a tag. Prefetches and flushes never pass. */
     static const int64_t tested[ACCESS_KINDS] = {~(TAG_PRESENT | TAG_READ_ONLY),
                                                  ~(TAG_PRESENT | TAG_READ_ONLY), ~TAG_PRESENT, ~0, ~0};
-    uint64_t last = address + size_bytes - 1, line_mismatch, page_mismatch;
+    uint64_t last = address + size_bytes - 1, line_mismatch, page_mismatch = 0;
     struct way *line = gate_way(&gates->cache, address, last, &line_mismatch);
-    struct way *page = gate_way(&gates->tlb, address, last, &page_mismatch);
+    struct way *page = gates->skips_tlb ? line : gate_way(&gates->tlb, address, last, &page_mismatch);
     if (G_UNLIKELY(line_mismatch & (uint64_t)tested[kind] || page_mismatch & (uint64_t)tested[ACCESS_READ]))
         return false;
     line->used = page->used = now;

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { NARROW_WAYS = 64, RANDOM_SEED = 1, HUGE_PAGE_BYTES = 2 << 20 };
+#include "trace/map64.h"
+
+enum { NARROW_WAYS = 64, ORDERED_WAYS = 16, RANDOM_SEED = 1, HUGE_PAGE_BYTES = 2 << 20 };
 
 struct candidate {
     uint64_t age;
@@ -28,30 +30,35 @@ static void *new_table(size_t count, size_t size_bytes)
     return table;
 }
 
-static void make_buckets(struct store *store, const struct level_config *config, bool wants_gate)
+static void make_index(struct store *store, const struct level_config *config, enum store_use use)
 {
-    store->is_gated = wants_gate && config->ways <= NARROW_WAYS && config->lines <= GATE_BUCKETS;
-    uint64_t count =
-        store->is_gated ? GATE_BUCKETS : UINT64_C(2) << g_bit_storage(MAX(config->lines, GATE_BUCKETS) - 1);
-    store->buckets = new_table(count, sizeof(struct way *));
-    store->bucket_mask = count - 1;
-    if (!store->is_gated) {
-        store->heads = new_table(count, sizeof(uint64_t));
+    if (config->ways > NARROW_WAYS) {
+        store->chain_mask = (UINT64_C(2) << g_bit_storage(config->lines - 1)) - 1;
+        store->chains = new_table(store->chain_mask + 1, sizeof(struct way *));
         return;
     }
-    store->chain_end = &store->ways[(size_t)store->set_count * store->set_stride];
-    store->chain_end->tag = TAG_UNUSED;
-    for (size_t i = 0; i < count; i++)
-        store->buckets[i] = store->chain_end;
+    store->index_words = 1 + (store->way_count + 15) / 16 * 2;
+    store->index = new_table((size_t)store->set_count * store->index_words, sizeof(uint64_t));
+    store->is_ordered = use == STORE_LOWER_LEVEL && config->replacement == REPLACE_LRU &&
+                        config->ways <= ORDERED_WAYS && !config->nvm_ways;
+    for (size_t set = 0; store->is_ordered && set < store->set_count; set++)
+        store->index[set * store->index_words] = UINT64_C(0xfedcba9876543210);
 }
 
-void store_init(struct store *store, const struct level_config *config, bool wants_gate)
+static void make_gate(struct store *store, size_t lines)
+{
+    store->no_way = &store->ways[lines];
+    store->no_way->tag = TAG_UNUSED;
+    store->gate = g_new(struct way *, GATE_BUCKETS);
+    for (size_t i = 0; i < GATE_BUCKETS; i++)
+        store->gate[i] = store->no_way;
+}
+
+void store_init(struct store *store, const struct level_config *config, enum store_use use)
 {
     uint32_t sets = (uint32_t)(config->lines / config->ways);
-    uint32_t stride = (uint32_t)config->ways | (config->lines >= GATE_BUCKETS);
-    size_t places = (size_t)sets * stride;
+    size_t places = config->lines;
     *store = (struct store){.ways = new_table(places + 1, sizeof(struct way)),
-                            .set_stride = stride,
                             .line_mask = -config->line_bytes,
                             .line_shift = (unsigned)__builtin_ctzll(config->line_bytes),
                             .set_count = sets,
@@ -62,7 +69,9 @@ void store_init(struct store *store, const struct level_config *config, bool wan
         store->ranks = new_table(places, sizeof(uint64_t));
     if (config->replacement == REPLACE_RANDOM)
         store->random = g_rand_new_with_seed(RANDOM_SEED);
-    make_buckets(store, config, wants_gate);
+    make_index(store, config, use);
+    if (use == STORE_FIRST_LEVEL)
+        make_gate(store, places);
     bool scans = config->replacement == REPLACE_PLRU || config->replacement == REPLACE_SRRIP;
     if (config->ways > NARROW_WAYS && !scans && !config->nvm_ways) {
         store->wide_sets = g_new(struct wide_set, sets);
@@ -80,9 +89,10 @@ void store_clear(struct store *store)
     }
     g_clear_pointer(&store->random, g_rand_free);
     g_free(store->wide_sets);
-    g_free(store->buckets);
+    g_free(store->gate);
     g_free(store->ranks);
-    g_free(store->heads);
+    g_free(store->index);
+    g_free(store->chains);
     g_free(store->ways);
 }
 
@@ -159,7 +169,7 @@ static int youngest_first(const void *one, const void *other)
 
 static struct wide_set *wide_set_of(const struct store *store, const struct way *way)
 {
-    return &store->wide_sets[(size_t)(way - store->ways) / store->set_stride];
+    return &store->wide_sets[(size_t)(way - store->ways) / store->way_count];
 }
 
 static struct way *wide_victim(struct store *store, struct way *first)
@@ -191,9 +201,75 @@ struct way *store_victim_slowly(struct store *store, struct way *set)
     return store->wide_sets ? wide_victim(store, set) : store_victim_among(store, set, store->way_count);
 }
 
+static struct way **chain_of(const struct store *store, uint64_t line)
+{
+    return &store->chains[map64_hash(line >> store->line_shift) & store->chain_mask];
+}
+
+struct way *store_find_chained(const struct store *store, uint64_t line)
+{
+    struct way *way = *chain_of(store, line);
+    while (way && way_line(way) != line)
+        way = way->next;
+    return way;
+}
+
+static void unchain(struct store *store, const struct way *way)
+{
+    struct way **link = chain_of(store, way->tag);
+    while (*link != way)
+        link = &(*link)->next;
+    *link = way->next;
+}
+
+static void chain(struct store *store, struct way *way, uint64_t line)
+{
+    way->next = *chain_of(store, line);
+    *chain_of(store, line) = way;
+}
+
+void store_rechain(struct store *store, struct way *way, uint64_t line)
+{
+    if (way->tag)
+        unchain(store, way);
+    chain(store, way, line);
+}
+
+/* Makes the way's line unknown to whatever finds lines. */
+static void delist(struct store *store, const struct way *way)
+{
+    struct spot spot = store_spot(store, way_line(way));
+    if (spot.index)
+        ((uint8_t *)(spot.index + 1))[way - spot.ways] = 0;
+    else
+        unchain(store, way);
+    if (store->gate)
+        *store_gate(store, spot.line) = store->no_way;
+}
+
+static void enlist(struct store *store, struct way *way)
+{
+    struct spot spot = store_spot(store, way_line(way));
+    if (spot.index)
+        ((uint8_t *)(spot.index + 1))[way - spot.ways] = (uint8_t)spot.mark;
+    else
+        chain(store, way, spot.line);
+}
+
+/* What lies past the set's last way stays where it is. */
+static void put_last(const struct store *store, struct spot spot, const struct way *way)
+{
+    uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways), before = order_before(order, number);
+    unsigned last = 4 * (store->way_count - 1);
+    uint64_t ahead = (UINT64_C(1) << last) - 1;
+    spot.index[0] = (order & before) | (order >> 4 & ahead & ~before) | number << last | (order & ~ahead << 4);
+}
+
 void store_remove(struct store *store, struct way *way)
 {
-    store_unlink(store, way);
+    delist(store, way);
+    if (store->is_ordered)
+        put_last(store, store_spot(store, way_line(way)), way);
     *way = (struct way){0};
     if (store->wide_sets)
         g_ptr_array_add(wide_set_of(store, way)->emptied, way);
@@ -205,14 +281,14 @@ void store_swap(struct store *store, struct way *one, struct way *other)
     uint64_t ranks[2] = {0};
     for (int i = 0; i < 2; i++) {
         if (pair[i]->tag)
-            store_unlink(store, pair[i]);
+            delist(store, pair[i]);
         if (store->ranks)
             ranks[i] = store->ranks[pair[i] - store->ways];
     }
     for (int i = 0; i < 2; i++) {
         *pair[i] = ways[!i];
         if (pair[i]->tag)
-            store_link(store, store_bucket(store, pair[i]->tag), pair[i]);
+            enlist(store, pair[i]);
         if (store->ranks)
             store->ranks[pair[i] - store->ways] = ranks[!i];
     }

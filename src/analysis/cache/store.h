@@ -3,11 +3,14 @@
  * A hit does the same under every replacement policy: it writes the time into the way. A policy works its own
  * state out from those times when it must choose, which is far rarer. Times only grow, and start above 0.
  *
- * No set is searched. A hash table with chains finds a line, or tells at once that it is absent. */
+ * The exception is LRU below the first level, where hits are rare and the ways lie in the host's memory.
+ *
+ * A set's ways are not searched. An index of one byte a way tells where a line may be. */
 #ifndef FURROW_ANALYSIS_CACHE_STORE_H
 #define FURROW_ANALYSIS_CACHE_STORE_H
 
 #include "analysis/cache/config.h"
+#include "trace/cpu.h"
 
 /* A tag is the line's address with these below it. An empty way is all zeros. */
 enum {
@@ -33,35 +36,40 @@ static inline void line_state_write(struct line_state *state, uint32_t writer)
 
 struct way {
     uint64_t tag, used;
-    struct way *next; /* In its chain. */
+    struct way *next; /* In its chain, if the set is wide. */
     struct line_state state;
 };
 
-enum { GATE_BUCKETS = 8192 };
+enum { GATE_BUCKETS = 4096 };
+
+#define EACH_BYTE (UINT64_MAX / 255)
+#define EACH_NIBBLE (UINT64_MAX / 15)
 
 struct store {
-    struct way *ways; /* Set by set. */
-    struct way **buckets, *chain_end;
-    /* Unless it is gated: by bucket, the line at the head with TAG_PRESENT, or 0. Ways lie far apart, and
-     * this spares a hit the wait for one. */
-    uint64_t *heads;
-    uint64_t bucket_mask;
+    struct way *ways; /* Set by set; then one that no line matches. */
+    /* For each narrow set, `index_words`: a word for its order, and a byte for each way. That byte is the mark
+     * of its line, or 0. NULL if the sets are wide. */
+    uint64_t *index;
+    /* If it is gated: by the low bits of a line's number, the way in which such a line was found last, or
+     * `no_way`. This is all that quick.h looks at. */
+    struct way **gate, *no_way;
     uint64_t line_mask; /* Clears the offset in a line. */
-    unsigned line_shift;
+    unsigned line_shift, index_words;
     uint32_t set_count, way_count;
-    uint32_t
-        set_stride; /* In ways. It is odd in a large store, or first ways would crowd the host's caches. */
     bool sets_are_masked; /* Their number is a power of two. */
-    /* Its GATE_BUCKETS go by the low bits of a line's number, the line that was found last heads its chain,
-     * and chains end in a way that no line matches. So quick.h need only look at the head. */
-    bool is_gated;
+    /* Instead of times, a set's order lists its ways, four bits each, from the one that was used last. */
+    bool is_ordered;
     enum replacement replacement;
     uint64_t *ranks; /* FIFO: when the line came. SRRIP: its prediction, below the time that that was made. */
     GRand *random;
+    struct way **chains; /* Of wide sets, by a line's hash. */
+    uint64_t chain_mask;
     struct wide_set *wide_sets; /* Only where sets are too wide to go over on each miss. */
 };
 
-void store_init(struct store *store, const struct level_config *config, bool wants_gate);
+enum store_use { STORE_PLAIN, STORE_FIRST_LEVEL, STORE_LOWER_LEVEL };
+
+void store_init(struct store *store, const struct level_config *config, enum store_use use);
 void store_clear(struct store *store);
 
 static inline uint64_t way_line(const struct way *way)
@@ -69,59 +77,91 @@ static inline uint64_t way_line(const struct way *way)
     return way->tag & ~(uint64_t)TAG_FLAGS;
 }
 
+/* Where a line belongs. */
+struct spot {
+    uint64_t line;
+    struct way *ways; /* Of its set. */
+    uint64_t *index;  /* Likewise. */
+    uint64_t mark;
+};
+
+/* `line` is a line's address. */
+HOT_BODY struct spot store_spot(const struct store *store, uint64_t line)
+{
+    uint64_t number = line >> store->line_shift;
+    uint64_t set = G_LIKELY(store->sets_are_masked) ? number & (store->set_count - 1) : number % store->set_count;
+    uint64_t hash = number * UINT64_C(0x9e3779b97f4a7c15) >> 56;
+    return (struct spot){line, &store->ways[set * store->way_count],
+                         store->index ? &store->index[set * store->index_words] : NULL, hash + !hash};
+}
+
 /* The first way of the line's set. */
 static inline struct way *store_set(const struct store *store, uint64_t line)
 {
-    uint64_t number = line >> store->line_shift;
-    uint64_t set = store->sets_are_masked ? number & (store->set_count - 1) : number % store->set_count;
-    return &store->ways[set * store->set_stride];
+    return store_spot(store, line).ways;
 }
 
-/* Has the host load the ways of the line's set. */
-static inline void store_prefetch(const struct store *store, uint64_t line)
+HOT_BODY struct way **store_gate(const struct store *store, uint64_t line)
 {
-    const struct way *set = store_set(store, line);
-    for (uint32_t i = 0; i < MIN(store->way_count, 16); i += 2)
-        __builtin_prefetch(set + i);
+    return &store->gate[line >> store->line_shift & (GATE_BUCKETS - 1)];
 }
 
-/* Neighbouring lines get neighbouring buckets, which the host's own caches like. */
-static inline struct way **store_bucket(const struct store *store, uint64_t line)
-{
-    uint64_t number = line >> store->line_shift;
-    if (store->is_gated)
-        return &store->buckets[number & (GATE_BUCKETS - 1)];
-    return &store->buckets[(number + ((number & ~store->bucket_mask) * UINT64_C(0x9e3779b97f4a7c15) >> 37)) &
-                           store->bucket_mask];
-}
+struct way *store_find_chained(const struct store *store, uint64_t line);
 
-/* Puts the way at the head of its chain. */
-static inline void store_link(const struct store *store, struct way **bucket, struct way *way)
+/* NULL if the line is absent. */
+HOT_BODY struct way *store_find_at(const struct store *store, struct spot spot)
 {
-    way->next = *bucket;
-    *bucket = way;
-    if (!store->is_gated)
-        store->heads[bucket - store->buckets] = way_line(way) | TAG_PRESENT;
-}
-
-/* `line` is a line's address. NULL if it is absent. */
-static inline struct way *store_find(const struct store *store, uint64_t line)
-{
-    struct way **bucket = store_bucket(store, line);
-    if (!store->is_gated && store->heads[bucket - store->buckets] == (line | TAG_PRESENT))
-        return *bucket;
-    for (struct way **link = bucket, *way; (way = *link) != store->chain_end; link = &way->next) {
-        if (way_line(way) == line) {
-            *link = way->next;
-            store_link(store, bucket, way);
-            return way;
+    if (G_UNLIKELY(!spot.index))
+        return store_find_chained(store, spot.line);
+    /* Two words at a time, since which of them has the line cannot be predicted. */
+    for (size_t word = 1; word < store->index_words; word += 2) {
+        uint64_t low = GUINT64_FROM_LE(spot.index[word]) ^ spot.mark * EACH_BYTE;
+        uint64_t high = GUINT64_FROM_LE(spot.index[word + 1]) ^ spot.mark * EACH_BYTE;
+        /* A bit for each byte that is 0, and perhaps for some that are 1. */
+        uint64_t found = ((low - EACH_BYTE) & ~low & EACH_BYTE << 7) >> 7 | ((high - EACH_BYTE) & ~high & EACH_BYTE << 7) >> 6;
+        for (; found; found &= found - 1) {
+            unsigned bit = (unsigned)__builtin_ctzll(found);
+            size_t number = (word - 1 + bit % 2) * 8 + bit / 8;
+            if (G_LIKELY(number < store->way_count && (spot.ways[number].tag | (TAG_FLAGS & ~TAG_PRESENT)) == (spot.line | TAG_FLAGS)))
+                return &spot.ways[number];
         }
     }
     return NULL;
 }
 
+HOT_BODY struct way *store_find(const struct store *store, uint64_t line)
+{
+    return store_find_at(store, store_spot(store, line));
+}
+
+/* The bits of a set's order that lie before the way's own. */
+HOT_BODY uint64_t order_before(uint64_t order, uint64_t number)
+{
+    uint64_t others = order ^ number * EACH_NIBBLE;
+    uint64_t found = (others - EACH_NIBBLE) & ~others & EACH_NIBBLE << 3;
+    return ((found & -found) >> 3) - 1;
+}
+
+/* Notes a hit. */
+HOT_BODY void store_use_at(const struct store *store, struct spot spot, struct way *way, uint64_t now)
+{
+    if (store->is_ordered) {
+        uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways), before = order_before(order, number);
+        spot.index[0] = (order & ~before << 4) | (order & before) << 4 | number;
+        return;
+    }
+    way->used = now;
+    if (store->gate)
+        *store_gate(store, spot.line) = way;
+}
+
+HOT_BODY void store_use(const struct store *store, struct way *way, uint64_t now)
+{
+    store_use_at(store, store_spot(store, way_line(way)), way, now);
+}
+
 /* Of at most 256 ways. An empty one is the least recent of all. */
-static inline struct way *least_recent(struct way *first, uint32_t count)
+HOT_BODY struct way *least_recent(struct way *first, uint32_t count)
 {
     uint64_t least = UINT64_MAX;
 #pragma GCC unroll 16
@@ -132,41 +172,48 @@ static inline struct way *least_recent(struct way *first, uint32_t count)
 
 struct way *store_victim_slowly(struct store *store, struct way *set);
 
-/* The way that `line` should take: an empty one, or else the policy's choice. store_put must follow. */
+/* The way that the line should take: an empty one, or else the policy's choice. store_put must follow. */
+HOT_BODY struct way *store_victim_at(struct store *store, struct spot spot)
+{
+    if (store->is_ordered)
+        return &spot.ways[spot.index[0] >> 4 * (store->way_count - 1) & 15];
+    if (store->replacement == REPLACE_LRU && store->way_count == 8)
+        return least_recent(spot.ways, 8); /* The commonest case, unrolled. */
+    return store_victim_slowly(store, spot.ways);
+}
+
 static inline struct way *store_victim(struct store *store, uint64_t line)
 {
-    struct way *set = store_set(store, line);
-    if (store->replacement == REPLACE_LRU && store->way_count == 8)
-        return least_recent(set, 8); /* The commonest cases, unrolled. */
-    if (store->replacement == REPLACE_LRU && store->way_count == 16)
-        return least_recent(set, 16);
-    return store_victim_slowly(store, set);
+    return store_victim_at(store, store_spot(store, line));
 }
 
 /* The same among `count` neighbouring ways of one set. */
 struct way *store_victim_among(struct store *store, struct way *first, uint32_t count);
 
-static inline void store_unlink(struct store *store, const struct way *way)
-{
-    struct way **link = store_bucket(store, way->tag);
-    if (!store->is_gated)
-        store->heads[link - store->buckets] = 0;
-    while (*link != way)
-        link = &(*link)->next;
-    *link = way->next;
-}
+/* Takes the way's line out of the chains of wide sets, if it has one, and puts `line` in. */
+void store_rechain(struct store *store, struct way *way, uint64_t line);
 
 enum { SRRIP_BITS = 2, SRRIP_DISTANT = 3, SRRIP_NEW = 2 };
 
 /* The line starts read-only, with a state of all zeros. */
+HOT_BODY void store_put_at(struct store *store, struct spot spot, struct way *way, uint64_t now)
+{
+    if (G_LIKELY(spot.index))
+        ((uint8_t *)(spot.index + 1))[way - spot.ways] = (uint8_t)spot.mark;
+    else
+        store_rechain(store, way, spot.line);
+    if (store->gate)
+        *store_gate(store, way->tag) = store->no_way;
+    way->tag = spot.line | TAG_PRESENT | TAG_READ_ONLY;
+    way->state = (struct line_state){0};
+    store_use_at(store, spot, way, now);
+    if (G_UNLIKELY(store->ranks))
+        store->ranks[way - store->ways] = now << SRRIP_BITS | SRRIP_NEW;
+}
+
 static inline void store_put(struct store *store, struct way *way, uint64_t line, uint64_t now)
 {
-    if (way->tag)
-        store_unlink(store, way);
-    *way = (struct way){line | TAG_PRESENT | TAG_READ_ONLY, .used = now};
-    store_link(store, store_bucket(store, line), way);
-    if (store->ranks)
-        store->ranks[way - store->ways] = now << SRRIP_BITS | SRRIP_NEW;
+    store_put_at(store, store_spot(store, line), way, now);
 }
 
 void store_remove(struct store *store, struct way *way);
