@@ -31,6 +31,8 @@ void load_prepare(struct load *load, const struct selection *selection, const st
         access_plan_build(&load->plan, &loaded->records, &request);
     else
         access_plan_defer(&load->plan, &loaded->records);
+    if (has_values)
+        routine_store_link(loaded->trace->routines, &loaded->records, &load->plan);
     if (wants & SCAN_ACCESSES)
         access_reader_start(&load->accesses, loaded, &load->plan);
     timeline_build(&load->timeline, loaded, load->has_stamps ? &load->plan : NULL, &load->locks);
@@ -42,7 +44,6 @@ void load_free(struct load *load)
 {
     decoder_free(load->decoder);
     access_plan_free(&load->plan);
-    access_reader_free(&load->accesses);
     timeline_free(&load->timeline);
     buffer_free(&load->moves);
     g_free(load->batch);

@@ -65,7 +65,8 @@ struct piece {
     const struct run *runs;
 
     /* Data accesses in program order, as columns. Those of one instruction with a string or a mask may go on
-     * in the very next pieces, which have no instructions, and whose `instr` is that of the one after. */
+     * in the very next pieces, which have no instructions, and whose `instr` is that of the one after. Seven
+     * more may be read past the end of a column. */
     size_t access_count;
     const uint64_t *address, *pc, *access_instr;
     const uint32_t *size;

@@ -242,20 +242,17 @@ static void seek_accesses(struct reading *reading)
             access_reader_seek(&reading->load->accesses, reading->step, reading->offset);
         fill_batch(reading);
     }
-    while (reading->next_access < batch->count &&
-           batch->instr[reading->next_access] < reading->first + reading->position)
-        reading->next_access++;
+    reading->next_access = accesses_before(batch->instr, reading->next_access, batch->count, reading->first + reading->position);
 }
 
 /* Gives the piece the batch's accesses up to the position. */
 static inline void list_accesses(struct reading *reading, struct piece *piece)
 {
     const struct access_batch *batch = reading->load->batch;
-    size_t first = reading->next_access, end = first;
-    if (reading->position >= reading->batch_reach)
-        end = batch->count;
-    while (end < batch->count && batch->instr[end] < reading->first + reading->position)
-        end++;
+    size_t first = reading->next_access;
+    size_t end = reading->position >= reading->batch_reach
+                     ? batch->count
+                     : accesses_before(batch->instr, first, batch->count, reading->first + reading->position);
     piece->access_count = end - first;
     piece->address = batch->address + first;
     piece->pc = batch->pc + first;

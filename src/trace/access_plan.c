@@ -145,6 +145,7 @@ static void plan_move(struct planner *planner, enum move_kind kind, unsigned ins
                              (uint8_t)instruction};
     buffer_put(&planner->plan->moves, &move, sizeof move);
     planner->so_far.move_count++;
+    planner->so_far.has_far_moves |= move.rsp.base != REGISTER_RSP || move.rsp.index != REGISTER_ZERO;
 }
 
 /* Operations may be asked about only in the order of their instructions. */
@@ -245,10 +246,28 @@ static uint32_t carried_registers(const struct records *records)
     return carried;
 }
 
+static bool rsp_stands_alone(const struct records *records)
+{
+    for (uint32_t i = 0, next_op = 0, evident = 0; i < records->edge_count; i++) {
+        const struct edge *edge = &records->edges[i];
+        if (edge->exit == 0 || edge->exit == LOG_EXIT_CUT) {
+            next_op = 0;
+            evident = SELF_EVIDENT | 1U << REGISTER_RSP;
+        }
+        for (; edge->runs && next_op < edge->op_count; next_op++) {
+            evident = op_keep_evident(&edge->block->ops[next_op], evident);
+            if (!(evident >> REGISTER_RSP & 1))
+                return false;
+        }
+    }
+    return true;
+}
+
 static void build(struct access_plan *plan, const struct records *records, const struct move_request *moves,
                   uint32_t carried)
 {
     plan->deferred = NULL;
+    plan->rsp_stands_alone = moves && rsp_stands_alone(records);
     struct edge_plan *plans = buffer_as_array(&plan->edges, records->edge_count, sizeof *plans);
     plan->groups.size = plan->calculations.size = plan->write_backs.size = plan->moves.size = 0;
     struct planner planner = {.plan = plan, .moves = moves};
@@ -263,7 +282,7 @@ static void build(struct access_plan *plan, const struct records *records, const
         if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->instruction_count))
             plans[i] = plan_exit(&planner, edge, carried);
         else
-            plans[i] = (struct edge_plan){.access_count = NO_PLAN,
+            plans[i] = (struct edge_plan){.access_count = NO_PLAN, .has_far_moves = true,
                                           .first_move = planner.so_far.first_move,
                                           .move_count = planner.so_far.move_count};
     }
@@ -273,18 +292,20 @@ static void build(struct access_plan *plan, const struct records *records, const
 void access_plan_build(struct access_plan *plan, const struct records *records,
                        const struct move_request *moves)
 {
+    plan->has_routines = false;
     build(plan, records, moves, carried_registers(records));
 }
 
 void access_plan_defer(struct access_plan *plan, const struct records *records)
 {
     plan->deferred = records;
+    plan->has_routines = false;
 }
 
 const struct access_plan *access_plan_need(struct access_plan *plan)
 {
     if (plan->deferred)
-        access_plan_build(plan, plan->deferred, NULL);
+        build(plan, plan->deferred, NULL, carried_registers(plan->deferred));
     return plan;
 }
 
@@ -297,6 +318,7 @@ void access_plan_build_edge(struct access_plan *plan, const struct edge *edge)
 
 void access_plan_free(struct access_plan *plan)
 {
+    buffer_free(&plan->routines);
     buffer_free(&plan->edges);
     buffer_free(&plan->groups);
     buffer_free(&plan->calculations);

@@ -14,16 +14,10 @@ void access_reader_start(struct access_reader *reader, const struct loaded_chunk
                          struct access_plan *plan)
 {
     reader->plan = plan;
-    reader->has_routines = routine_store_link(loaded->trace->routines, &loaded->records, &reader->routines);
-    if (!reader->has_routines)
+    if (!plan->has_routines)
         access_plan_need(plan);
     player_start(&reader->player, loaded);
     reader->expansion = (struct expansion){0};
-}
-
-void access_reader_free(struct access_reader *reader)
-{
-    buffer_free(&reader->routines);
 }
 
 void access_reader_seek(struct access_reader *reader, uint32_t step, unsigned instruction)
@@ -31,7 +25,7 @@ void access_reader_seek(struct access_reader *reader, uint32_t step, unsigned in
     struct player *player = &reader->player;
     reader->expansion = (struct expansion){0};
     if (player->next_step <= step) {
-        skim_to_step(player, access_plan_need(reader->plan), step);
+        skim_to_step(player, reader->plan, step);
         player_next_record(player);
     }
     while (player->edge && player_next_op(player, instruction))
@@ -108,7 +102,7 @@ WITH_EXTENSIONS static void run_routines(struct access_reader *reader, struct ac
                                          uint32_t end_step)
 {
     struct player *player = &reader->player;
-    const struct routine *routines = (const struct routine *)reader->routines.bytes;
+    const struct routine *routines = (const struct routine *)reader->plan->routines.bytes;
     const uint32_t *steps = player->loaded->records.steps, *step = steps + player->next_step;
     const uint64_t *values = player->values;
     uint64_t cells[CELL_COUNT], instr = player->loaded->chunk.first_instruction + player->instr;
@@ -119,12 +113,12 @@ WITH_EXTENSIONS static void run_routines(struct access_reader *reader, struct ac
         if (count + access_count > BATCH_ROOM)
             break;
         routine->code(player->registers, values, &batch->address[count], cells);
-        const struct fixed_group *group = (const struct fixed_group *)(uintptr_t)routine->code;
+        const struct fixed_group *group = routine_group(routine, 0);
         __m256i pcs = _mm256_set1_epi64x((int64_t)routine->pc), instrs = _mm256_set1_epi64x((int64_t)instr);
         size_t at = count;
         count += access_count;
         do
-            put_fixed(batch, at, --group, pcs, instrs);
+            put_fixed(batch, at, group--, pcs, instrs);
         while ((at += FIXED_ACCESSES) < count);
         values += routine->value_count;
         instr += routine->instruction_count;
@@ -213,7 +207,7 @@ uint64_t access_reader_fill(struct access_reader *reader, struct access_batch *b
     batch->count = 0;
     while (play_record(reader, batch)) {
         player_leave_record(player);
-        if (reader->has_routines)
+        if (reader->plan->has_routines)
             run_routines(reader, batch, player_next_event_step(player));
         else
             run_plans(reader, batch, player_next_event_step(player));

@@ -5,18 +5,14 @@
 #include "trace/player.h"
 #include "trace/routine_store.h"
 
-/* All zeros is ready to be started. */
 struct access_reader {
     struct access_plan *plan;
-    bool has_routines; /* Otherwise it runs the plan. */
-    struct buffer routines;
     struct player player; /* Holds the position, and plays the records that have no plan. */
     struct expansion expansion;
 };
 
 void access_reader_start(struct access_reader *reader, const struct loaded_chunk *loaded,
                          struct access_plan *plan);
-void access_reader_free(struct access_reader *reader);
 /* Goes forward to that instruction of that record. */
 void access_reader_seek(struct access_reader *reader, uint32_t step, unsigned instruction);
 /* The batch is empty at the end. Returns how many of the chunk's instructions it reaches; only in a record

@@ -8,6 +8,7 @@
 #define FURROW_TRACE_CPU_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 extern bool cpu_uses_extensions;
 
@@ -26,6 +27,9 @@ void cpu_allow_extensions(bool allowed);
 #define CPU_IS_X86_64 false
 #define WITH_EXTENSIONS
 #endif
+
+enum { LANES = 8 };
+typedef uint32_t lanes __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 #define HOT_BODY static inline __attribute__((always_inline))
 

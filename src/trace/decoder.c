@@ -47,7 +47,6 @@ void decoder_free(struct decoder *decoder)
     records_free(&decoder->loaded.records);
     buffer_free(&decoder->event_storage);
     access_plan_free(&decoder->plan);
-    access_reader_free(&decoder->accesses);
     g_free(decoder);
 }
 
@@ -199,6 +198,7 @@ bool decoder_accesses(struct decoder *decoder, struct access_batch *batch)
     g_assert(decoder->depth == DECODE_ACCESSES);
     if (!decoder->accesses_started) {
         access_plan_defer(&decoder->plan, &decoder->loaded.records);
+        routine_store_link(decoder->trace->routines, &decoder->loaded.records, &decoder->plan);
         access_reader_start(&decoder->accesses, &decoder->loaded, &decoder->plan);
     }
     decoder->accesses_started = true;

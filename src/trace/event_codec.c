@@ -76,7 +76,6 @@ static void encode_event(uint8_t *out[EVENT_COLUMNS], struct history *history, c
 void events_encode(struct event_codec *codec, struct cursor list, enum compression compression,
                    struct buffer *body)
 {
-    static const int levels[] = {[COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = 12};
     struct history history = {0};
     uint8_t *out[EVENT_COLUMNS];
     for (unsigned i = 0; i < EVENT_COLUMNS; i++) /* A number is at most a quarter longer than a value. */
@@ -87,7 +86,7 @@ void events_encode(struct event_codec *codec, struct cursor list, enum compressi
     }
     for (unsigned i = 0; i < EVENT_COLUMNS; i++) {
         codec->columns[i].size = (size_t)(out[i] - codec->columns[i].bytes);
-        section_put(body, tags[i], &codec->columns[i], levels[compression]);
+        section_put(body, tags[i], &codec->columns[i], section_level(compression));
     }
 }
 

@@ -12,8 +12,6 @@
 
 enum { MAX_RUN = 15, TOKEN_ELSEWHERE = 15, TOKEN_MAX_BYTES = 6, NO_PREDICTION = 0 };
 
-static const int levels[] = {[COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = 12};
-
 static uint32_t *clear_predictions(struct flow_codec *codec, size_t count)
 {
     return memset(buffer_as_array(&codec->predictions, count, sizeof(uint32_t)), NO_PREDICTION,
@@ -73,8 +71,8 @@ void flow_encode(struct flow_codec *codec, const struct records *records, enum c
     }
     out += run > 0; /* The last record's token is in place, and ends the run. */
     codec->tokens.size = (size_t)(out - codec->tokens.bytes);
-    section_put(body, SECTION_BLOCK_IDS, &codec->block_ids, levels[compression]);
-    section_put(body, SECTION_FLOW, &codec->tokens, levels[compression]);
+    section_put(body, SECTION_BLOCK_IDS, &codec->block_ids, section_level(compression));
+    section_put(body, SECTION_FLOW, &codec->tokens, section_level(compression));
 }
 
 #define NO_EDGE UINT32_MAX

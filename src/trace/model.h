@@ -12,7 +12,8 @@
 #define NO_THREAD UINT32_MAX
 
 enum detail { DETAIL_FULL, DETAIL_FLOW, DETAIL_EVENTS };
-enum compression { COMPRESSION_FAST, COMPRESSION_SMALL };
+/* The last is for chunks that are read as soon as they are made. */
+enum compression { COMPRESSION_FAST, COMPRESSION_SMALL, COMPRESSION_NONE, COMPRESSIONS };
 
 /* The recording processor's xsave area, from CPUID leaf 0xD. Components 0 and 1 lie in the first 512 bytes.
  */

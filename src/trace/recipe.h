@@ -42,6 +42,21 @@ static inline bool op_varies(const struct op *op)
     return op->code == OP_STRING || op->code == OP_MASKED;
 }
 
+/* Sets of registers whose contents follow from the record alone start as this. */
+enum { SELF_EVIDENT = 1U << REGISTER_ZERO | 1U << REGISTER_PC };
+
+static inline bool op_reads_only(const struct op *op, uint32_t registers)
+{
+    return registers >> op->base & registers >> op->index & 1;
+}
+
+/* The set after the operation. */
+static inline uint32_t op_keep_evident(const struct op *op, uint32_t evident)
+{
+    uint32_t target = op_writes_register(op) ? 1U << op->target : 0;
+    return op->code == OP_LOAD || op_reads_only(op, evident) ? evident | target : evident & ~target;
+}
+
 static inline uint64_t op_operand(const struct op *op, const uint64_t *registers)
 {
     return (registers[op->index] << op->shift) + (uint64_t)op->constant;

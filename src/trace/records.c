@@ -28,7 +28,7 @@ static inline void extend_tally(struct tally *tally, const struct block *block, 
 {
     static const uint8_t traits[OP_CODES] = {[OP_STRING] = TRAIT_VARIES,
                                              [OP_MASKED] = TRAIT_VARIES,
-                                             [OP_STAMP] = TRAIT_STAMPS,
+                                             [OP_STAMP] = TRAIT_STAMPS, [OP_ATOMIC] = TRAIT_STAMPS,
                                              [OP_CHECK] = TRAIT_CHECKS};
     static const uint8_t fixed_kinds[OP_CODES] = {[OP_ACCESS] = UINT8_MAX, [OP_XSTATE] = UINT8_MAX};
     for (; tally->ops < block->op_count && block->ops[tally->ops].instruction < exit.instruction_count;

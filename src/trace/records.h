@@ -17,7 +17,7 @@ enum {
     CHUNK_MAX_VALUES = LOG_MAX_BYTES / LOG_VALUE_BYTES + BLOCK_MAX_VALUES,
     CHUNK_MAX_BLOCKS = 1 << 20,
     CHUNK_MAX_SECTION_BYTES = 16 << 20,
-    VALUES_AT_ONCE = 8,
+    VALUES_AT_ONCE = LANES,
     VALUES_LEAD = 256, /* This many zeros lie before the first value. */
     VALUES_SLACK = 16, /* This many may be read or written past the last value. */
 };
@@ -34,7 +34,7 @@ enum chunk_section {
     SECTION_EVENT_TICKS,
 };
 
-/* An edge runs an operation whose accesses vary, an OP_STAMP, or an OP_CHECK. */
+/* An edge runs an operation whose accesses vary, an OP_STAMP or OP_ATOMIC, or an OP_CHECK. */
 enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4 };
 
 struct edge {

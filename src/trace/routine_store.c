@@ -9,7 +9,7 @@
 enum { ARENA_BYTES = 64 << 20, PAGE_BYTES = 4096, WORTHWHILE_RUNS = 8, PREFETCH_EDGES = 8 };
 
 /* An edge's state is its runs so far, which are fewer than WORTHWHILE_RUNS; or this; or
- * offset of its code << 32 | number of accesses. */
+ * offset of its code << 32 | whether it orders << 16 | number of accesses. */
 #define STATE_IMPOSSIBLE ((uint64_t)NO_PLAN)
 
 struct routine_store {
@@ -54,8 +54,8 @@ static uint64_t compile(struct routine_store *store, const struct edge *edge)
     access_plan_build_edge(&store->plan, edge);
     if (!routine_write(fresh, &store->plan, edge->block->pc))
         return STATE_IMPOSSIBLE;
-    unsigned access_count = ((const struct edge_plan *)store->plan.edges.bytes)->access_count;
-    return (start + routine_group_count(access_count) * sizeof(struct fixed_group)) << 32 | access_count;
+    const struct edge_plan *plan = (const struct edge_plan *)store->plan.edges.bytes;
+    return (start + routine_group_count(plan->access_count) * sizeof(struct fixed_group)) << 32 | (uint64_t)plan->orders << 16 | plan->access_count;
 }
 
 static uint64_t update_state(struct routine_store *store, const struct edge *edge)
@@ -93,22 +93,22 @@ static bool link_edges(struct routine_store *store, const struct records *record
         uint64_t state = update_state(store, edge);
         routines[i] = (struct routine){(routine_code *)(uintptr_t)(store->arena + (state >> 32)), edge->block->pc,
                                        state >> 32 ? (uint16_t)state : NO_PLAN, edge->instruction_count,
-                                       edge->value_count};
+                                       edge->value_count, state >> 16 & 1};
     }
     return install_fresh(store);
 }
 
-bool routine_store_link(struct routine_store *store, const struct records *records, struct buffer *routines)
+void routine_store_link(struct routine_store *store, const struct records *records, struct access_plan *plan)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
     if (!CPU_IS_X86_64 || !cpu_has_extensions() || store->has_failed)
-        return false;
+        return;
     if (!store->arena) {
         void *arena = mmap(NULL, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         store->arena = arena == MAP_FAILED ? NULL : arena;
     }
     store->has_failed =
         !store->arena ||
-        !link_edges(store, records, buffer_as_array(routines, records->edge_count, sizeof(struct routine)));
-    return !store->has_failed;
+        !link_edges(store, records, buffer_as_array(&plan->routines, records->edge_count, sizeof(struct routine)));
+    plan->has_routines = !store->has_failed;
 }

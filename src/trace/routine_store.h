@@ -11,15 +11,22 @@ struct routine {
     uint64_t pc;
     uint16_t access_count; /* NO_PLAN if the edge must be played operation by operation. */
     uint8_t instruction_count, value_count;
+    bool orders; /* As in struct edge_plan. */
 };
+
+/* Group `number` of a routine that has code. */
+static inline const struct fixed_group *routine_group(const struct routine *routine, size_t number)
+{
+    return (const struct fixed_group *)(uintptr_t)routine->code - 1 - number;
+}
 
 struct routine_store;
 
 struct routine_store *routine_store_new(void);
 void routine_store_free(struct routine_store *store);
 
-/* Fills `routines` with one for each edge. False if the chunk is better run by plans: the processor or the
- * system does not allow routines, or the store is full. */
-bool routine_store_link(struct routine_store *store, const struct records *records, struct buffer *routines);
+/* Gives the plan of these records a routine for each edge; unless the processor or the system does not allow
+ * routines, or the store is full. */
+void routine_store_link(struct routine_store *store, const struct records *records, struct access_plan *plan);
 
 #endif

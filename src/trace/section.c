@@ -41,7 +41,7 @@ static struct contexts *thread_contexts(void)
 /* The result is valid until this thread's next call, and NULL if it would be no smaller. */
 static const struct buffer *compress(const struct buffer *contents, int level)
 {
-    if (contents->size < WORTH_COMPRESSING_BYTES)
+    if (level == 0 || contents->size < WORTH_COMPRESSING_BYTES)
         return NULL;
     struct contexts *contexts = thread_contexts();
     size_t bound = ZSTD_compressBound(contents->size);

@@ -4,10 +4,18 @@
 #define FURROW_TRACE_SECTION_H
 
 #include "trace/bytes.h"
+#include "trace/model.h"
 
 enum { SECTION_SLACK_BYTES = 32 }; /* This much may be read past the contents of one. */
 
-/* Appends `contents` to `body`, compressed at that zstd level if it pays. An empty section is left out. */
+/* For the sections of a chunk. */
+static inline int section_level(enum compression compression)
+{
+    static const int levels[COMPRESSIONS] = {[COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = 15};
+    return levels[compression];
+}
+
+/* Appends `contents` to `body`, compressed at that zstd level if it is not 0 and that pays. An empty section is left out. */
 void section_put(struct buffer *body, unsigned tag, const struct buffer *contents, int level);
 
 /* Unpacks a section into `storage`. The result is empty if there is no such section, and failed too if the

@@ -1,6 +1,8 @@
 /* skim.c: one loop, compiled for each purpose. It stops where the plain player has to take over. */
 #include "trace/skim.h"
 
+#include "trace/routine_store.h"
+
 G_STATIC_ASSERT((uint64_t)CHUNK_MAX_RECORDS *BLOCK_MAX_INSTRUCTIONS *MOVE_KINDS < UINT32_MAX);
 
 enum purpose { TO_SKIP, TO_FIND_ORDERING, TO_LIST_MOVES };
@@ -44,7 +46,7 @@ HOT_BODY struct move make_move(const struct move_plan *planned, uint64_t rsp, ui
     return (struct move){rsp, (uint32_t)instr * MOVE_KINDS + planned->order, step, planned->instruction};
 }
 
-HOT_BODY void run(struct skim *skim, enum purpose purpose)
+HOT_BODY void run_plans(struct skim *skim, enum purpose purpose)
 {
     struct player *player = skim->player;
     const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
@@ -76,6 +78,109 @@ HOT_BODY void run(struct skim *skim, enum purpose purpose)
     player->values = values;
     player->next_step = step;
     skim->move = move;
+}
+
+HOT_BODY bool has_written(const struct skim *skim, const struct routine *routine, const uint64_t *addresses)
+{
+    const uint64_t each_byte = UINT64_MAX / 255;
+    G_STATIC_ASSERT(ACCESS_WRITE == 2 && ACCESS_KINDS <= 6 && FIXED_ACCESSES == 8);
+    uint64_t found = 0;
+    for (size_t done = 0; done < routine->access_count; done += FIXED_ACCESSES) {
+        uint64_t kinds = load_u64(routine_group(routine, done / FIXED_ACCESSES)->kind);
+        for (uint64_t writes = kinds >> 1 & ~kinds & each_byte; writes; writes &= writes - 1) {
+            unsigned bit = filter_bit(addresses[done + (unsigned)__builtin_ctzll(writes) / 8]);
+            found |= skim->written->bits[bit / 64] >> bit % 64;
+        }
+    }
+    return found & 1;
+}
+
+/* The same with routines. One of those has changed the registers by the time that its addresses are known, so
+ * a record that may write a lock is taken back by playing again from an earlier state. */
+HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
+{
+    enum { STEPS_BETWEEN_STATES = 32 };
+    struct player *player = skim->player;
+    const struct routine *routines = (const struct routine *)skim->plan->routines.bytes;
+    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    uint64_t cells[CELL_COUNT], addresses[BLOCK_MAX_OPS], registers[REGISTER_COUNT];
+    struct move *move = skim->move;
+    uint32_t end_step = MIN(skim->end_step, player_next_event_step(player));
+    bool watches = purpose == TO_FIND_ORDERING && skim->written;
+    while (player->next_step < end_step) {
+        const uint64_t *values = player->values;
+        uint64_t instr = player->instr;
+        uint32_t step = player->next_step, stop = watches ? MIN(end_step, step + STEPS_BETWEEN_STATES) : end_step;
+        bool has_overrun = false;
+        memcpy(registers, player->registers, sizeof registers);
+        for (; step < stop; step++) {
+            const struct routine *routine = &routines[steps[step]];
+            if (routine->access_count == NO_PLAN || (purpose == TO_FIND_ORDERING && routine->orders) ||
+                (purpose == TO_LIST_MOVES && (move >= skim->last_move || edges[steps[step]].has_far_moves)))
+                break;
+            for (uint32_t i = 0; purpose == TO_LIST_MOVES && i < edges[steps[step]].move_count; i++) {
+                const struct move_plan *planned = &moves[edges[steps[step]].first_move + i];
+                *move++ = make_move(planned, registers[REGISTER_RSP] + planned->rsp.constant, instr, step);
+            }
+            routine->code(registers, values, addresses, cells);
+            has_overrun = watches && has_written(skim, routine, addresses);
+            if (has_overrun)
+                break;
+            values += routine->value_count;
+            instr += routine->instruction_count;
+        }
+        if (has_overrun) {
+            watches = false;
+            end_step = step;
+            continue;
+        }
+        memcpy(player->registers, registers, sizeof registers);
+        player->instr = instr;
+        player->values = values;
+        player->next_step = step;
+        end_step = step < stop ? step : end_step;
+    }
+    skim->move = move;
+}
+
+/* Lists moves, and keeps no register right but rsp. */
+HOT_BODY void follow_rsp(struct skim *skim)
+{
+    struct player *player = skim->player;
+    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    const uint64_t *values = player->values;
+    uint64_t rsp = player->registers[REGISTER_RSP], instr = player->instr;
+    struct move *move = skim->move, *last_move = skim->last_move;
+    uint32_t step = player->next_step, end_step = MIN(skim->end_step, player_next_event_step(player));
+    for (; step < end_step && move < last_move; step++) {
+        const struct edge_plan *edge = &edges[steps[step]];
+        if (edge->has_far_moves || edge->rsp_base != REGISTER_RSP)
+            break;
+        for (const struct move_plan *at = moves + edge->first_move, *end = at + edge->move_count; at < end; at++)
+            *move++ = make_move(at, rsp + at->rsp.constant, instr, step);
+        rsp += edge->rsp_constant;
+        values += edge->value_count;
+        instr += edge->instruction_count;
+    }
+    player->registers[REGISTER_RSP] = rsp;
+    player->instr = instr;
+    player->values = values;
+    player->next_step = step;
+    skim->move = move;
+}
+
+HOT_BODY void run(struct skim *skim, enum purpose purpose)
+{
+    if (purpose == TO_LIST_MOVES && skim->plan->rsp_stands_alone)
+        follow_rsp(skim);
+    else if (skim->plan->has_routines)
+        run_routines(skim, purpose);
+    else
+        run_plans(skim, purpose);
 }
 
 HOT_BODY void run_for_body(struct skim *skim, enum purpose purpose)

@@ -91,18 +91,62 @@ static bool next_ordering(struct player *player, const struct access_plan *plan,
     return true;
 }
 
-/* Collects the addresses that atomics touch, and returns whether any stamp is not 0. */
-static bool find_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
-                       const struct access_plan *plan)
+static const struct access_plan *for_skimming(struct access_plan *plan)
 {
-    bool stamped = false;
+    return plan->has_routines ? plan : access_plan_need(plan);
+}
+
+static void note_lock(struct timeline *timeline, const struct ordering *ordering, bool *stamped)
+{
+    *stamped |= ordering->before_ticks || ordering->after_ticks;
+    if (ordering->is_atomic && ordering->accesses)
+        *map64_at(&timeline->locks, ordering->address) = LOCK_UNTOUCHED;
+}
+
+/* Goes by one record alone. False if a stamp depends on earlier ones, or a lock's address that matters. */
+static bool glance_at_record(struct timeline *timeline, const struct edge *edge, const uint64_t *values,
+                             bool *stamped, bool *misses_locks)
+{
+    uint64_t registers[REGISTER_COUNT] = {[REGISTER_PC] = edge->block->pc};
+    uint32_t evident = SELF_EVIDENT;
+    for (const struct op *op = edge->block->ops, *end = op + edge->op_count; op < end;) {
+        struct ordering ordering = {0};
+        bool has_address = true;
+        for (unsigned instruction = op->instruction; op < end && op->instruction == instruction; op++) {
+            if (op->code == OP_STAMP && !op_reads_only(op, evident))
+                return false;
+            has_address = op->code == OP_ACCESS ? op_reads_only(op, evident) : has_address;
+            evident = op_keep_evident(op, evident);
+            op_run(op, registers, &values);
+            observe(&ordering, op, registers);
+        }
+        *misses_locks |= ordering.is_atomic && !has_address;
+        ordering.accesses &= has_address;
+        note_lock(timeline, &ordering, stamped);
+    }
+    return !(*misses_locks && *stamped);
+}
+
+/* Collects the addresses that atomics touch, and returns whether any stamp is not 0. Mostly both can be seen
+ * without playing the records in between. */
+static bool find_locks(struct timeline *timeline, const struct loaded_chunk *loaded, struct access_plan *plan)
+{
+    const struct records *records = &loaded->records;
+    bool stamped = false, misses_locks = false;
+    uint64_t left = records_count_trait(records, TRAIT_STAMPS);
+    const uint64_t *values = records->values;
+    for (const uint32_t *step = records->steps; left; values += records->edges[*step++].value_count) {
+        const struct edge *edge = &records->edges[*step];
+        if (edge->traits & TRAIT_STAMPS && !glance_at_record(timeline, edge, values, &stamped, &misses_locks))
+            break;
+        left -= (edge->traits & TRAIT_STAMPS) != 0;
+    }
+    if (left == 0)
+        return stamped;
     struct player player;
     struct ordering ordering;
-    for (player_start(&player, loaded); next_ordering(&player, plan, NULL, &ordering);) {
-        stamped |= ordering.before_ticks || ordering.after_ticks;
-        if (ordering.is_atomic && ordering.accesses)
-            *map64_at(&timeline->locks, ordering.address) = LOCK_UNTOUCHED;
-    }
+    for (player_start(&player, loaded); next_ordering(&player, for_skimming(plan), NULL, &ordering);)
+        note_lock(timeline, &ordering, &stamped);
     return stamped;
 }
 
@@ -188,40 +232,18 @@ static void place_anchors(struct timeline *timeline, const struct loaded_chunk *
     add_anchor(&builder, loaded->chunk.counts.instructions, loaded->chunk.end_ns);
 }
 
-/* A process with one thread logs zeros for its stamps, and this sees that without playing the chunk. */
-static bool may_have_stamps(const struct records *records)
-{
-    uint64_t left = records_count_trait(records, TRAIT_STAMPS);
-    const uint64_t *values = records->values;
-    for (const uint32_t *step = records->steps; left; values += records->edges[*step++].value_count) {
-        const struct edge *edge = &records->edges[*step];
-        if (!(edge->traits & TRAIT_STAMPS))
-            continue;
-        left--;
-        uint32_t zeros = 0;
-        const uint64_t *value = values;
-        for (const struct op *op = edge->block->ops; op < edge->block->ops + edge->op_count; op++) {
-            if (op->code == OP_STAMP && !(zeros >> op->base & 1))
-                return true;
-            if (op_writes_register(op))
-                zeros = (zeros & ~(1U << op->target)) | (uint32_t)(op->code == OP_LOAD && !*value++) << op->target;
-        }
-    }
-    return false;
-}
-
 void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
                     struct access_plan *plan, const struct held_locks *carried)
 {
     map64_clear(&timeline->locks);
     bool stamped =
-        plan && may_have_stamps(&loaded->records) && find_locks(timeline, loaded, access_plan_need(plan));
+        plan && find_locks(timeline, loaded, plan);
     if (!stamped)
         map64_clear(&timeline->locks);
     timeline->carried = *carried;
     for (unsigned i = 0; plan && i < carried->count; i++)
         *map64_at(&timeline->locks, carried->addresses[i]) = LOCK_UNTOUCHED;
-    place_anchors(timeline, loaded, plan && (stamped || carried->count) ? access_plan_need(plan) : NULL);
+    place_anchors(timeline, loaded, plan && (stamped || carried->count) ? for_skimming(plan) : NULL);
 }
 
 /* Whether the anchors are those that `held` would have given. */

@@ -21,8 +21,6 @@ enum {
     BATCH_PLACES = BATCH_STEPS * BLOCK_MAX_VALUES + VALUES_SLACK,
 };
 
-typedef uint32_t lanes __attribute__((vector_size(4 * VALUES_AT_ONCE), aligned(4), may_alias));
-
 struct column {
     uint32_t site, count;
 };

@@ -3,8 +3,6 @@
 #include "trace/section.h"
 #include "trace/value_columns.h"
 
-static const int levels[] = {[COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = 12};
-
 /* The hot loop. */
 HOT_BODY void scatter_body(const struct layout *layout, const struct records *records, uint64_t *gaps)
 {
@@ -73,7 +71,7 @@ void values_encode(struct value_codec *codec, const struct records *records, enu
         if (column->count > 1)
             put_column(codec, gaps, column->count, (uint8_t)layout.places[column->site]);
     }
-    section_put(body, SECTION_COLUMN_FORMS, &codec->forms, levels[compression]);
-    section_put(body, SECTION_FIRST_GAPS, &codec->first_gaps, levels[compression]);
-    section_put(body, SECTION_DIFFERENCES, &codec->differences, levels[compression]);
+    section_put(body, SECTION_COLUMN_FORMS, &codec->forms, section_level(compression));
+    section_put(body, SECTION_FIRST_GAPS, &codec->first_gaps, section_level(compression));
+    section_put(body, SECTION_DIFFERENCES, &codec->differences, section_level(compression));
 }

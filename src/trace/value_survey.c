@@ -177,6 +177,11 @@ static bool take_hints(struct value_codec *codec, const struct layout *layout, c
 void values_survey(struct value_codec *codec, const struct layout *layout, const struct records *records,
                    enum compression compression)
 {
+    if (compression == COMPRESSION_NONE) {
+        for (uint32_t i = 0; i < layout->column_count; i++)
+            layout->places[layout->columns[i].site] = 0;
+        return;
+    }
     struct census census = {.layout = *layout, .records = records, .effort = efforts[compression]};
     if (codec->hinted_chunks++ < census.effort.hinted_chunks && codec->hints && take_hints(codec, layout, records))
         return;

@@ -142,13 +142,8 @@ HOT_FUNCTION(play_data, (struct progress * progress, size_t end), (progress, end
 
 static void catch_up(struct progress *progress, uint64_t instr)
 {
-    enum { STRIDE = 16 };
     const struct piece *piece = progress->hierarchy->piece;
-    size_t end = progress->next_access;
-    while (end + STRIDE < piece->access_count && piece->access_instr[end + STRIDE] < instr)
-        end += STRIDE;
-    while (end < piece->access_count && piece->access_instr[end] < instr)
-        end++;
+    size_t end = accesses_before(piece->access_instr, progress->next_access, piece->access_count, instr);
     if (end > progress->next_access)
         play_data(progress, end);
 }

@@ -5,11 +5,14 @@
 
 #include "trace/cpu.h"
 
-enum { SUMMARY_WRITTEN = 8, SUMMARY_KEPT = 16, SUMMARY_TIME = 17, SUMMARY_BYTES = 0xffff };
+/* No summary has the top bit of SUMMARY_BYTES. */
+enum { SUMMARY_WRITTEN = 8, SUMMARY_KEPT = 17, SUMMARY_TIME = 18, SUMMARY_BYTES = 0x1ffff };
+enum { SIFTED_AT_ONCE = 128 };
 
-static inline uint64_t summary_tag(uint64_t epoch, bool kept)
+/* To other threads, all epochs since the first unshared one are alike. */
+static inline uint64_t summary_tag(const struct race_thread *thread, bool kept)
 {
-    return epoch_time(epoch) << SUMMARY_TIME | (uint64_t)kept << SUMMARY_KEPT;
+    return epoch_time(thread->first_unshared_epoch) << SUMMARY_TIME | (uint64_t)kept << SUMMARY_KEPT;
 }
 
 /* A mark that is being made. Bit fields are slow to build up. */
@@ -105,13 +108,15 @@ HOT_BODY void check_access(struct race_thread *thread, const struct piece *piece
         /* A store that also releases belongs to the epoch before; a load that acquires, to the one after. */
         access.epoch = thread->epoch;
         access.bytes = word_bytes(address, left);
+        uint64_t tag = summary_tag(thread, access.kept);
         if (G_UNLIKELY(word->has_variables)) {
             access.bytes &= ~meet_variables(thread, word, access.bytes, index);
             access.epoch = access.kind == MARK_READ ? thread->epoch : access.epoch;
+            tag = access.kind == MARK_READ ? summary_tag(thread, access.kept) : tag;
         }
         if (access.bytes)
             page->summaries[word_index(address)] =
-                summary_tag(access.epoch, access.kept) |
+                tag |
                 check_word(thread, word, address - address % WORD_BYTES, access);
         uint64_t step = MIN(left, WORD_BYTES - address % WORD_BYTES);
         address += step;
@@ -136,22 +141,36 @@ static inline bool is_repeat(struct shadow *shadow, uint64_t tag, uint64_t addre
     return false;
 }
 
+/* The bits of a summary that make each access a repeat. */
+HOT_BODY void list_needs(const struct piece *piece, size_t first, size_t end, uint32_t *needs)
+{
+    for (size_t i = first; i < end; i += LANES, needs += LANES) {
+        const lanes *addresses = (const lanes *)(piece->address + i);
+        lanes sizes = *(const lanes *)(piece->size + i);
+        lanes kinds = {piece->kind[i], piece->kind[i + 1], piece->kind[i + 2], piece->kind[i + 3],
+        piece->kind[i + 4], piece->kind[i + 5], piece->kind[i + 6], piece->kind[i + 7]};
+        lanes offsets = __builtin_shufflevector(addresses[0], addresses[1], 0, 2, 4, 6, 8, 10, 12, 14) % WORD_BYTES;
+        lanes bytes = ((((lanes){0} + 1) << sizes % 16) - 1) << offsets;
+        lanes is_wide = (lanes)(sizes + offsets > WORD_BYTES);
+        *(lanes *)needs = bytes << ((lanes)(kinds != ACCESS_READ) & SUMMARY_WRITTEN) | is_wide | ~SUMMARY_BYTES;
+    }
+}
+
 /* Lists the accesses that may not be repeats. It has no branch that depends on a summary, so the processor
  * loads many of them at once. */
 HOT_BODY size_t sift(struct shadow *shadow, const struct piece *piece, size_t first, size_t end, uint64_t tag,
                      uint16_t *restrict sifted)
 {
+    int32_t needs[SIFTED_AT_ONCE]; /* Their signs extend over the tag. */
+    list_needs(piece, first, end, (uint32_t *)needs);
     const uint64_t *addresses = piece->address;
-    const uint32_t *sizes = piece->size;
-    const uint8_t *kinds = piece->kind;
+    uint64_t full = tag | SUMMARY_BYTES;
     size_t count = 0;
+#pragma GCC unroll 4
     for (size_t i = first; i < end; i++) {
-        uint64_t address = addresses[i];
-        uint64_t summary = shadow_page(shadow, address)->summaries[word_index(address)];
-        uint32_t bytes = ((1U << MIN(sizes[i], WORD_BYTES + 1)) - 1) << address % WORD_BYTES;
-        uint32_t covered = (uint8_t)(kinds[i] == ACCESS_READ ? summary : summary >> SUMMARY_WRITTEN);
+        uint64_t summary = shadow_page(shadow, addresses[i])->summaries[word_index(addresses[i])];
         sifted[count] = (uint16_t)i;
-        count += ((summary ^ tag) >> SUMMARY_KEPT | (bytes & ~covered)) != 0;
+        count += ((summary ^ full) & (uint64_t)(int64_t)needs[i - first]) != 0;
     }
     return count;
 }
@@ -178,17 +197,20 @@ static size_t check_string(struct race_thread *thread, const struct piece *piece
 HOT_BODY void check_range_body(struct race_thread *thread, const struct piece *piece, size_t first,
                                size_t end)
 {
-    enum { SIFTED_AT_ONCE = 64 };
     struct shadow *shadow = &thread->process->shadow;
     while (first < end && !thread->process->is_alone) {
         uint64_t epoch = thread->epoch;
         uint16_t sifted[SIFTED_AT_ONCE];
         size_t next = MIN(end, first + SIFTED_AT_ONCE);
-        size_t count = sift(shadow, piece, first, next, summary_tag(epoch, true), sifted);
+        size_t count = sift(shadow, piece, first, next, summary_tag(thread, true), sifted);
+        // NOLINTBEGIN(clang-analyzer-core.uninitialized.*): sift has stored `count`.
+        for (const uint16_t *at = sifted; at < sifted + count; at++)
+            __builtin_prefetch(&shadow_page(shadow, piece->address[*at])->words[word_index(piece->address[*at])]);
         for (const uint16_t *at = sifted; at < sifted + count; at++) {
-            size_t index = *at; // NOLINT(clang-analyzer-core.uninitialized.Assign): sift has stored `count`.
+            size_t index = *at;
+            // NOLINTEND(clang-analyzer-core.uninitialized.*)
             unsigned shift = (piece->kind[index] - ACCESS_READ) * SUMMARY_WRITTEN;
-            uint64_t tag = summary_tag(epoch, !piece->kept || piece->kept[index]);
+            uint64_t tag = summary_tag(thread, !piece->kept || piece->kept[index]);
             if (shift > SUMMARY_WRITTEN ||
                 is_repeat(shadow, tag, piece->address[index], piece->size[index], shift))
                 continue;
