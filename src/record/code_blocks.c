@@ -26,17 +26,10 @@ struct translate_request blocks_request(const struct setting *setting, uint64_t 
                                       .arena_end = region->arena->address + ARENA_BYTES};
 }
 
-static void *own(struct code_cache *cache, void *memory)
+static struct cached_exit *describe_exits(struct pool *pool, const struct translation *translation, uint32_t hot_offset)
 {
-    g_ptr_array_add(cache->owned, memory);
-    return memory;
-}
-
-static struct cached_exit *describe_exits(const struct translation *translation, uint32_t hot_offset)
-{
-    /* The tallies go right behind, since the encoder needs both. */
-    struct cached_exit *exits =
-        g_malloc0(translation->block.exit_count * (sizeof *exits + sizeof(struct tally)));
+    size_t size_bytes = translation->block.exit_count * sizeof(struct cached_exit);
+    struct cached_exit *exits = memset(pool_take(pool, size_bytes), 0, size_bytes);
     for (unsigned i = 0; i < translation->link_count; i++) {
         const struct link *link = &translation->links[i];
         exits[link->exit].target_offset = link->target_offset;
@@ -56,14 +49,16 @@ struct cached_block *blocks_install(const struct setting *setting, const struct 
     uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id);
     if (!hot_offset)
         return NULL;
-    if (!region->changeable && !region->has_blocks)
-        region->has_blocks = own(cache, region);
+    if (!region->changeable && !region->has_blocks) {
+        region->has_blocks = true;
+        g_ptr_array_add(cache->regions, region);
+    }
     if (!cache->blocks[log_id / BLOCKS_A_PAGE])
-        cache->blocks[log_id / BLOCKS_A_PAGE] = g_new(struct cached_block, BLOCKS_A_PAGE);
-    const struct block *shape = lasts ? &translation->block : own(cache, block_clone(&translation->block));
+        cache->blocks[log_id / BLOCKS_A_PAGE] = g_aligned_alloc(BLOCKS_A_PAGE, sizeof(struct cached_block), _Alignof(struct cached_block));
+    const struct block *shape = &translation->block;
     struct cached_block *cached = blocks_at(cache, log_id);
     *cached = (struct cached_block){.block = *shape,
-                                    .exits = own(cache, describe_exits(translation, hot_offset)),
+                                    .exits = describe_exits(&cache->pool, translation, hot_offset),
                                     .region = region->changeable ? NULL : region,
                                     .arena = region->arena,
                                     .log_id = log_id,
@@ -71,7 +66,9 @@ struct cached_block *blocks_install(const struct setting *setting, const struct 
                                     .body_offset = hot_offset + translation->body_offset,
                                     .features = translation->features,
                                     .mode = (uint8_t)setting->mode};
-    struct tally *tallies = (struct tally *)(cached->exits + shape->exit_count);
+    if (!lasts)
+        block_move_arrays(&cached->block, pool_take(&cache->pool, block_array_bytes(shape)));
+    struct tally *tallies = shape->exit_count <= NEAR_TALLIES ? cached->near_tallies : pool_take(&cache->pool, shape->exit_count * sizeof *tallies);
     block_tally(shape, tallies);
     cached->block.tallies = tallies;
     cached->block.pc = guest_pc;

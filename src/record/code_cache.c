@@ -49,7 +49,7 @@ struct code_cache *code_cache_new(struct recorder *recorder, const struct shared
     cache->translator = translator_new(recorder->options->detail, recorder->options->address_mode);
     cache->versions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     cache->arenas = g_ptr_array_new_with_free_func(arena_free);
-    cache->owned = g_ptr_array_new_with_free_func(g_free);
+    cache->regions = g_ptr_array_new_with_free_func(g_free);
     cache->hot_exits = g_async_queue_new();
     cache->next_log_id = LOG_FIRST_BLOCK;
     return cache;
@@ -57,12 +57,14 @@ struct code_cache *code_cache_new(struct recorder *recorder, const struct shared
 
 void code_cache_free(struct code_cache *cache)
 {
+    writer_flush_blocks(cache->recorder->writer);
     for (size_t i = 0; i < G_N_ELEMENTS(cache->blocks) && cache->blocks[i]; i++)
-        g_free(cache->blocks[i]);
+        g_aligned_free(cache->blocks[i]);
     translator_free(cache->translator);
     g_hash_table_destroy(cache->versions);
     g_ptr_array_free(cache->arenas, true);
-    g_ptr_array_free(cache->owned, true);
+    g_ptr_array_free(cache->regions, true);
+    pool_clear(&cache->pool);
     g_async_queue_unref(cache->hot_exits);
     g_free(cache);
 }
@@ -73,6 +75,11 @@ const struct block *code_cache_block(void *cache_pointer, uint32_t log_id)
     if (log_id < LOG_FIRST_BLOCK || log_id >= cache->next_log_id)
         return NULL;
     const struct cached_block *cached = blocks_at(cache, log_id);
+    /* Blocks were numbered as they first ran, and they run in much the same order again. */
+    for (size_t ahead = 1; ahead <= 2; ahead++) {
+        __builtin_prefetch((const void *)((uintptr_t)cached + ahead * sizeof *cached));
+        __builtin_prefetch((const void *)((uintptr_t)cached->near_tallies + ahead * sizeof *cached));
+    }
     return cache->styles[cached->mode].silent ? NULL : &cached->block;
 }
 

@@ -20,6 +20,7 @@ void code_cache_retire(struct code_cache *cache, uint32_t arena_index);
 
 /* Translates anew where one exit has turned out hot. False if there is none. */
 bool code_cache_improve(struct code_cache *cache);
+bool code_cache_can_improve(const struct code_cache *cache);
 
 /* For the encoder, with the cache as context. */
 const struct block *code_cache_block(void *cache, uint32_t log_id);

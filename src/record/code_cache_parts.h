@@ -5,10 +5,11 @@
 #include "guest/abi.h"
 #include "record/arena.h"
 #include "record/code_cache.h"
+#include "record/pool.h"
 #include "trace/log.h"
 #include "translate/translator.h"
 
-enum { BLOCKS_A_PAGE = 1024 };
+enum { BLOCKS_A_PAGE = 1024, NEAR_TALLIES = 6 };
 
 struct cached_exit {
     int64_t target_offset;
@@ -19,8 +20,12 @@ struct cached_exit {
     _Atomic uint32_t runs; /* As far as the encoder has come. Workers race, so some may be lost. */
 };
 
+/* The encoder goes over thousands of these for each chunk, and mostly needs just the first two cache lines. */
 struct cached_block {
-    struct block block;
+    _Alignas(64) struct block block;
+    struct tally near_tallies[NEAR_TALLIES];
+    uint8_t features, mode;
+    bool is_hot;
     struct cached_exit *exits;
     /* A majority vote on where its last exit leads, if that is indirect. */
     _Atomic uint64_t favourite_pc;
@@ -30,8 +35,6 @@ struct cached_block {
     uint32_t log_id, entry_offset, body_offset;
     uint32_t next_version; /* Of the same pc. */
     uint16_t assumed;
-    uint8_t features, mode;
-    bool is_hot;
 };
 
 struct code_cache {
@@ -43,7 +46,8 @@ struct code_cache {
     struct translator *translator;
     GHashTable *versions; /* Of changeable code, by target_key. */
     GPtrArray *arenas;
-    GPtrArray *owned;       /* What blocks point to. */
+    GPtrArray *regions; /* Those that have blocks. */
+    struct pool pool; /* The blocks' arrays. */
     GAsyncQueue *hot_exits; /* As log headers. */
     _Atomic unsigned hot_exit_count;
     _Atomic uint32_t next_log_id;

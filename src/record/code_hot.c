@@ -217,9 +217,14 @@ static void improve_link(struct code_cache *cache, const struct cached_block *bl
     exit->settled = true;
 }
 
+bool code_cache_can_improve(const struct code_cache *cache)
+{
+    return cache->hot_exit_count > 0;
+}
+
 bool code_cache_improve(struct code_cache *cache)
 {
-    if (cache->hot_exit_count == 0)
+    if (!code_cache_can_improve(cache))
         return false;
     cache->hot_exit_count--;
     uint32_t header = GPOINTER_TO_UINT(g_async_queue_pop(cache->hot_exits));

@@ -17,6 +17,8 @@
 #define LEAVING_TICK_NS (10 * NS_A_MILLISECOND)
 #define PATIENCE_NS (2000 * NS_A_MILLISECOND) /* With a thread that should be born, or should leave. */
 
+enum { PAUSING_TICKS = 1 << 14 };
+
 struct mail {
     uint32_t watch;
     enum mail_kind kind;
@@ -112,14 +114,26 @@ static bool serve_callers(struct family *family)
     return served;
 }
 
+static bool is_called(const struct family *family)
+{
+    bool called = family->has_mail;
+    for (unsigned word = 0; word < calling_words(family); word++)
+        called |= family->control->calling[word] != 0;
+    return called;
+}
+
+/* In new code the next request follows within a microsecond or two. */
+static void pause_until_called(const struct family *family)
+{
+    for (uint64_t start = machine_ticks(); !is_called(family) && machine_ticks() - start < PAUSING_TICKS;)
+        __builtin_ia32_pause();
+}
+
 static void sleep_until_called(struct family *family, uint64_t most_ns)
 {
     struct control *control = family->control;
     control->server_asleep = 1;
-    bool called = family->has_mail;
-    for (unsigned word = 0; word < calling_words(family); word++)
-        called |= control->calling[word] != 0;
-    if (!called)
+    if (!is_called(family))
         syscall(SYS_futex, &control->server_asleep, FUTEX_WAIT, 1, &(struct timespec){0, (long)most_ns});
     control->server_asleep = 0;
 }
@@ -198,6 +212,8 @@ void family_serve(struct family *family)
         bool served = serve_callers(family);
         served |= code_cache_improve(family->cache);
         uint64_t now_ns = machine_ns();
+        if (served && !crowded && !code_cache_can_improve(family->cache))
+            pause_until_called(family);
         if (family->has_mail) {
             family->has_mail = false;
             read_mail(family);

@@ -20,6 +20,7 @@ static uint32_t *clear_predictions(struct flow_codec *codec, size_t count)
 
 /* The blocks that the records so far have used. */
 struct block_list {
+    const struct slot_summary *slots;
     struct buffer *ids;
     uint32_t count;
     uint64_t last_id;
@@ -29,8 +30,8 @@ static uint8_t *put_place(uint8_t *out, const struct edge *edge, struct block_li
 {
     uint32_t place = (edge->slot + 1) << 4 | edge->exit;
     if (edge->slot == used->count) {
-        buffer_put_signed(used->ids, edge->block->id - used->last_id);
-        used->last_id = edge->block->id;
+        buffer_put_signed(used->ids, used->slots[edge->slot].id - used->last_id);
+        used->last_id = used->slots[edge->slot].id;
         used->count++;
         place = edge->exit;
     }
@@ -46,7 +47,7 @@ void flow_encode(struct flow_codec *codec, const struct records *records, enum c
     /* These are places. A cut has an edge of its own, which therefore predicts nothing. */
     uint32_t *predictions = clear_predictions(codec, records->edge_count + 1);
     uint8_t *out = buffer_as_array(&codec->tokens, records->step_count, TOKEN_MAX_BYTES);
-    struct block_list used = {.ids = &codec->block_ids};
+    struct block_list used = {(const struct slot_summary *)records->slots.bytes, .ids = &codec->block_ids};
     codec->block_ids.size = 0;
     const struct edge *edges = records->edges;
     const uint32_t *end = records->steps + records->step_count;

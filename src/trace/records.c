@@ -4,6 +4,7 @@ void records_reset(struct records *records, size_t step_capacity)
 {
     records->edge_count = records->step_count = records->value_count = 0;
     records->slot_count = records->site_count = 0;
+    records->slots.size = 0;
     records->edges = buffer_as_array(&records->edge_memory, 0, sizeof(struct edge));
     records->steps = buffer_as_array(&records->step_memory, step_capacity, sizeof(uint32_t));
 }
@@ -20,6 +21,7 @@ void records_free(struct records *records)
 {
     buffer_free(&records->edge_memory);
     buffer_free(&records->step_memory);
+    buffer_free(&records->slots);
     buffer_free(&records->value_memory);
 }
 
@@ -88,6 +90,8 @@ uint32_t records_add_block(struct records *records, const struct block *block)
         edges[i].first_site = records->site_count;
         edges[i].exit = (uint8_t)i;
     }
+    *(struct slot_summary *)buffer_reserve(&records->slots, sizeof(struct slot_summary)) = (struct slot_summary){block->id, records->edge_count - 1};
+    records->slots.size += sizeof(struct slot_summary);
     records->slot_count++;
     unsigned value_count = block->exit_count ? tallies[block->exit_count - 1].values : 0;
     records->site_count += (value_count + VALUES_AT_ONCE - 1) / VALUES_AT_ONCE * VALUES_AT_ONCE;

@@ -51,6 +51,11 @@ struct edge {
     uint8_t common_count; /* value_count; or, if it varies, a count that no record has. */
 };
 
+/* What is often needed of a block, so that it need not be fetched from memory. */
+struct slot_summary {
+    uint32_t id, last_edge;
+};
+
 /* All zeros is empty. */
 struct records {
     struct edge *edges; /* A block's exits lie together, in order. Each cut has an edge of its own. */
@@ -58,6 +63,7 @@ struct records {
     uint64_t *values;   /* Record by record. */
     uint32_t edge_count, step_count, value_count, slot_count, site_count;
     struct buffer edge_memory, step_memory, value_memory;
+    struct buffer slots; /* Of struct slot_summary. */
 };
 
 /* Forgets everything, and makes room for that many records. */

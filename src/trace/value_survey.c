@@ -130,45 +130,39 @@ HOT_BODY void run_census_body(const struct census *census)
 }
 HOT_FUNCTION(run_census, (const struct census *census), (census))
 
-static struct hint *hint_of(struct value_codec *codec, const struct edge *edge, uint16_t *tag)
+static uint16_t tag_of(const struct slot_summary *slot)
 {
-    *tag = (uint16_t)(edge->block->id / HINTS + 1);
-    return &codec->hints[edge->block->id % HINTS];
+    return (uint16_t)(slot->id / HINTS + 1);
 }
 
-/* A block's last exit has all of its values. */
-static bool is_whole(const struct edge *edge)
+static void leave_hints(struct hint *hints, const struct layout *layout, const struct records *records)
 {
-    return edge->exit + 1 == edge->block->exit_count && edge->value_count;
-}
-
-static void leave_hints(struct value_codec *codec, const struct layout *layout, const struct records *records)
-{
-    for (const struct edge *edge = records->edges; edge < records->edges + records->edge_count; edge++) {
-        if (!is_whole(edge))
-            continue;
-        uint16_t tag = 0;
-        struct hint *hint = hint_of(codec, edge, &tag);
-        hint->tag = tag;
+    const struct slot_summary *slot = (const struct slot_summary *)records->slots.bytes;
+    for (const struct slot_summary *end = slot + records->slot_count; slot < end; slot++) {
+        const struct edge *edge = &records->edges[slot->last_edge];
+        struct hint *hint = &hints[slot->id % HINTS];
+        hint->tag = tag_of(slot);
         for (unsigned k = 0; k < edge->value_count; k++)
             hint->distances[k] = (uint8_t)layout->places[edge->first_site + k];
     }
 }
 
 /* False if too many values are of blocks without a hint. The places hold their sites' counts so far. */
-static bool take_hints(struct value_codec *codec, const struct layout *layout, const struct records *records)
+static bool take_hints(const struct hint *hints, const struct layout *layout, const struct records *records)
 {
-    enum { UNHINTED_ONE_IN = 16 };
+    enum { UNHINTED_ONE_IN = 8, PREFETCH_SLOTS = 8 };
+    static const struct hint none;
     uint64_t unhinted = 0;
-    for (const struct edge *edge = records->edges; edge < records->edges + records->edge_count; edge++) {
-        if (!is_whole(edge))
-            continue;
-        uint16_t tag = 0;
-        const struct hint *hint = hint_of(codec, edge, &tag);
+    const struct slot_summary *slot = (const struct slot_summary *)records->slots.bytes;
+    for (const struct slot_summary *end = slot + records->slot_count; slot < end; slot++) {
+        if (end - slot > PREFETCH_SLOTS)
+            __builtin_prefetch(&hints[slot[PREFETCH_SLOTS].id % HINTS]);
+        const struct edge *edge = &records->edges[slot->last_edge];
+        const struct hint *hint = hints[slot->id % HINTS].tag == tag_of(slot) ? &hints[slot->id % HINTS] : &none;
         uint32_t *places = layout->places + edge->first_site;
         for (unsigned k = 0; k < edge->value_count; k++) {
-            unhinted += hint->tag == tag ? 0 : places[k];
-            places[k] = hint->tag == tag && places[k] > 1 ? hint->distances[k] : 0;
+            unhinted += places[k] & -(uint32_t)(hint == &none);
+            places[k] = hint->distances[k] & -(uint32_t)(places[k] > 1);
         }
     }
     return unhinted * UNHINTED_ONE_IN <= layout->value_count;
@@ -183,11 +177,11 @@ void values_survey(struct value_codec *codec, const struct layout *layout, const
         return;
     }
     struct census census = {.layout = *layout, .records = records, .effort = efforts[compression]};
-    if (codec->hinted_chunks++ < census.effort.hinted_chunks && codec->hints && take_hints(codec, layout, records))
+    if (codec->hinted_chunks++ < census.effort.hinted_chunks && codec->hints && take_hints(codec->hints, layout, records))
         return;
     start_surveys(codec, &census);
     run_census(&census);
     codec->hinted_chunks = 0;
     codec->hints = codec->hints ? codec->hints : g_new0(struct hint, HINTS);
-    leave_hints(codec, layout, records);
+    leave_hints(codec->hints, layout, records);
 }

@@ -31,7 +31,7 @@ struct writer {
     GArray *thread_instructions; /* Of uint64_t: how many each thread's chunks hold. */
 
     GMutex queue_lock;
-    GPtrArray *queue; /* Of blocks, each in one allocation. */
+    GPtrArray *queue; /* Of blocks; borrowed. */
     uint32_t block_count;
 };
 
@@ -126,7 +126,7 @@ static struct writer *writer_new(int fd, frame_sink *sink, void *context, const 
     writer->sink_context = context;
     writer->packer = block_packer_new();
     writer->thread_instructions = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    writer->queue = g_ptr_array_new_with_free_func(g_free);
+    writer->queue = g_ptr_array_new();
 
     uint8_t header[FILE_HEADER_BYTES] = FILE_MAGIC;
     store_u32(header + FILE_MAGIC_BYTES, TRACE_FORMAT_VERSION);
@@ -311,34 +311,10 @@ void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, cons
     end_frame(writer, FRAME_NOTE, &no_body);
 }
 
-static const void *copy_part(uint8_t **at, const void *part, size_t size_bytes)
-{
-    void *copy = *at;
-    *at += size_bytes;
-    return size_bytes ? memcpy(copy, part, size_bytes) : copy;
-}
-
-static struct block *copy_block(const struct block *block)
-{
-    size_t op_bytes = block->op_count * sizeof *block->ops;
-    size_t instruction_bytes = block->instruction_count * sizeof *block->instructions;
-    size_t exit_bytes = block->exit_count * sizeof *block->exits;
-    struct block *copy =
-        g_malloc(sizeof *copy + op_bytes + instruction_bytes + exit_bytes + block->code_bytes);
-    uint8_t *at = (uint8_t *)(copy + 1);
-    *copy = *block;
-    copy->ops = copy_part(&at, block->ops, op_bytes);
-    copy->instructions = copy_part(&at, block->instructions, instruction_bytes);
-    copy->exits = copy_part(&at, block->exits, exit_bytes);
-    copy->code = copy_part(&at, block->code, block->code_bytes);
-    return copy;
-}
-
 uint32_t writer_add_block(struct writer *writer, const struct block *block)
 {
-    struct block *copy = copy_block(block);
     g_mutex_lock(&writer->queue_lock);
-    g_ptr_array_add(writer->queue, copy);
+    g_ptr_array_add(writer->queue, (void *)block);
     uint32_t id = writer->block_count++;
     g_mutex_unlock(&writer->queue_lock);
     return id;
@@ -361,10 +337,16 @@ static void write_queued_blocks(struct writer *writer)
     for (gsize i = 0; i < count; i++) {
         if (block_packer_add(writer->packer, blocks[i]))
             write_packed_blocks(writer);
-        g_free(blocks[i]);
     }
     write_packed_blocks(writer);
     g_free(blocks);
+}
+
+void writer_flush_blocks(struct writer *writer)
+{
+    begin_frame(writer);
+    write_queued_blocks(writer);
+    g_mutex_unlock(&writer->file_lock);
 }
 
 void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encoded_chunk *chunk)

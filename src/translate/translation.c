@@ -97,7 +97,7 @@ static const void *append(uint8_t **end, const void *bytes, size_t size_bytes)
     return copy;
 }
 
-static size_t block_array_bytes(const struct block *block)
+size_t block_array_bytes(const struct block *block)
 {
     return aligned(block->op_count * sizeof *block->ops) +
            aligned(block->instruction_count * sizeof *block->instructions) +
@@ -113,13 +113,9 @@ static void copy_block_arrays(struct block *block, uint8_t **end)
     block->code = append(end, block->code, block->code_bytes);
 }
 
-struct block *block_clone(const struct block *block)
+void block_move_arrays(struct block *block, uint8_t *memory)
 {
-    struct block *clone = g_malloc(sizeof *clone + block_array_bytes(block));
-    uint8_t *end = (uint8_t *)(clone + 1);
-    *clone = *block;
-    copy_block_arrays(clone, &end);
-    return clone;
+    copy_block_arrays(block, &memory);
 }
 
 size_t translation_size_bytes(const struct translation *translation)

@@ -67,8 +67,10 @@ bool translation_install(const struct translation *translation, const struct pla
 /* What replaces the first aligned word of a block's entry, so that branch tables look the block up anew. */
 uint64_t stale_entry_word(void);
 
-/* Deep copies, each in one piece of memory that g_free releases. */
-struct block *block_clone(const struct block *block);
+size_t block_array_bytes(const struct block *block);
+/* Copies the arrays to that many bytes of memory, and points the block there. */
+void block_move_arrays(struct block *block, uint8_t *memory);
+/* A deep copy, in one piece of memory that g_free releases. */
 struct translation *translation_clone(const struct translation *translation);
 size_t translation_size_bytes(const struct translation *translation); /* Of its copy. */
 

@@ -1,6 +1,7 @@
 /* translator.c: chooses a superblock's instructions. Most code runs a few times, so a first translation is
  * short and cheap: it ends at a jump or a call, or after a few branches. Code that turns out hot is
  * translated again along the path that it takes, since every record saved is work saved for the encoder. */
+#include "translate/decode_memo.h"
 #include "translate/emit.h"
 #include "translate/roots.h"
 
@@ -14,6 +15,7 @@ enum { SHORT_BLOCK_BRANCHES = 4, MAX_DISTANCE = 1 << 30 };
 struct translator {
     enum detail detail;
     enum address_mode mode;
+    struct decode_memo *memo;
     struct superblock superblock;
     struct plan scratch_plan;
     struct emitter emitter;
@@ -27,20 +29,23 @@ struct translator *translator_new(enum detail detail, enum address_mode mode)
     struct translator *translator = g_new(struct translator, 1);
     translator->detail = detail;
     translator->mode = mode;
+    translator->memo = decode_memo_new();
     return translator;
 }
 
 void translator_free(struct translator *translator)
 {
+    if (translator)
+        decode_memo_free(translator->memo);
     g_free(translator);
 }
 
-static enum translate_status fetch(const struct translate_request *request, int64_t offset,
+static enum translate_status fetch(struct decode_memo *memo, const struct translate_request *request, int64_t offset,
                                    struct decoded *out)
 {
     uint8_t bytes[INSTRUCTION_MAX_BYTES];
     size_t size = request->read(request->context, request->guest_pc + (uint64_t)offset, bytes);
-    switch (decode_instruction(bytes, size, out)) {
+    switch (decode_recalling(memo, bytes, size, out)) {
     case DECODE_TRUNCATED:
         return TRANSLATE_TRUNCATED;
     case DECODE_UNKNOWN:
@@ -136,7 +141,7 @@ static enum translate_status decode_block(struct translator *translator,
     int64_t offset = 0;
     do {
         struct decoded *instruction = &superblock->instructions[superblock->count];
-        enum translate_status status = fetch(request, offset, instruction);
+        enum translate_status status = fetch(translator->memo, request, offset, instruction);
         if (status != TRANSLATE_OK)
             return superblock->count ? TRANSLATE_OK : status;
         if (!admit(translator, request, offset))

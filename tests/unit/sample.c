@@ -68,7 +68,7 @@ uint32_t sample_add_block(struct sample *sample, const struct block *block)
 {
     g_assert_cmpstr(block_problem(block), ==, NULL);
     struct block *kept = sample_keep(sample, block, sizeof *block);
-    kept->id = writer_add_block(sample->writer, block);
+    kept->id = writer_add_block(sample->writer, kept);
     g_ptr_array_add(sample->blocks, kept);
     return LOG_FIRST_BLOCK + sample->blocks->len - 1;
 }
