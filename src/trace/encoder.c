@@ -25,6 +25,7 @@ struct encoder {
     uint32_t steps_before_end, values_before_end; /* Before the last dated event. */
     uint64_t start_ticks, end_ticks;
     unsigned large_chunks;
+    bool was_sparse; /* The chunk before. */
 
     struct event_codec event_codec;
     struct flow_codec flow_codec;
@@ -47,6 +48,11 @@ struct encoder *encoder_new(enum compression compression)
     return encoder;
 }
 
+void encoder_hurry(struct encoder *encoder, bool hurries)
+{
+    encoder->value_codec.hurries = hurries && encoder->compression == COMPRESSION_FAST;
+}
+
 void encoder_free(struct encoder *encoder)
 {
     if (!encoder)
@@ -67,6 +73,7 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     for (guint i = 0; i < encoder->known_ids->len; i++)
         encoder->known_blocks[g_array_index(encoder->known_ids, uint32_t, i)] = 0;
     g_array_set_size(encoder->known_ids, 0);
+    encoder->was_sparse = records_are_sparse(encoder->records.value_count, encoder->records.step_count);
     records_reset(&encoder->records, size_bytes / LOG_HEADER_BYTES + 1);
     records_reserve_values(&encoder->records, size_bytes / LOG_VALUE_BYTES);
     memset(encoder->varying, 0, sizeof encoder->varying);
@@ -83,7 +90,7 @@ static uint32_t read_header(const uint8_t *at)
 }
 
 /* The hot loop: takes ordinary records of known blocks, and stops at any other. */
-HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *scan)
+HOT_BODY void scan_records(struct encoder *encoder, struct scan *scan, bool is_sparse)
 {
     struct records *records = &encoder->records;
     const uint32_t *known_blocks = encoder->known_blocks;
@@ -102,9 +109,12 @@ HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *sca
         struct edge *edge = &edges[index];
         if (edge->common_count != count)
             break;
-        copy_record_values(values + position, at + LOG_HEADER_BYTES, count);
-        at += LOG_HEADER_BYTES + count * LOG_VALUE_BYTES;
-        position += count;
+        at += LOG_HEADER_BYTES;
+        if (!is_sparse || G_UNLIKELY(count)) {
+            copy_record_values(values + position, at, count);
+            at += count * LOG_VALUE_BYTES;
+            position += count;
+        }
         *step++ = index;
         edge->runs++;
         instructions += edge->instruction_count;
@@ -113,6 +123,14 @@ HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *sca
     records->value_count = (uint32_t)position;
     scan->instructions = instructions;
     scan->at = at;
+}
+
+HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *scan)
+{
+    if (encoder->was_sparse)
+        scan_records(encoder, scan, true);
+    else
+        scan_records(encoder, scan, false);
 }
 HOT_FUNCTION(scan_common_records, (struct encoder * encoder, struct scan *scan), (encoder, scan))
 

@@ -14,6 +14,9 @@ typedef const struct block *block_lookup(void *context, uint32_t log_id);
 struct encoder *encoder_new(enum compression compression);
 void encoder_free(struct encoder *encoder); /* Accepts NULL. */
 
+/* For when the program waits for the encoder: COMPRESSION_FAST then trades some bytes for time. */
+void encoder_hurry(struct encoder *encoder, bool hurries);
+
 /* Takes in the records of `log` that start below `size_bytes`. The last may reach past it, into the
  * LOG_READ_SLACK bytes that must be readable there. Afterwards the encoder no longer needs `log`.
  *

@@ -10,7 +10,7 @@
 
 #include "trace/section.h"
 
-enum { MAX_RUN = 15, TOKEN_ELSEWHERE = 15, TOKEN_MAX_BYTES = 6, NO_PREDICTION = 0 };
+enum { TOKEN_ELSEWHERE = 15, TOKEN_MAX_BYTES = 6, NO_PREDICTION = 0 };
 
 static uint32_t *clear_predictions(struct flow_codec *codec, size_t count)
 {
@@ -41,34 +41,42 @@ static uint8_t *put_place(uint8_t *out, const struct edge *edge, struct block_li
     return out;
 }
 
+/* Both are places. A cut has an edge of its own, which therefore predicts nothing, and which no place equals. */
+struct link {
+    uint32_t place, prediction;
+};
+
 void flow_encode(struct flow_codec *codec, const struct records *records, enum compression compression,
                  struct buffer *body)
 {
-    /* These are places. A cut has an edge of its own, which therefore predicts nothing. */
-    uint32_t *predictions = clear_predictions(codec, records->edge_count + 1);
+    const struct edge *edges = records->edges;
+    struct link *links = buffer_as_array(&codec->predictions, records->edge_count + 1, sizeof *links);
+    for (uint32_t i = 0; i < records->edge_count; i++) {
+        uint32_t place = edges[i].exit == LOG_EXIT_CUT ? UINT32_MAX : (edges[i].slot + 1) << 4 | edges[i].exit;
+        links[i] = (struct link){place, NO_PREDICTION};
+    }
+    struct link *previous = &links[records->edge_count];
+    previous->prediction = NO_PREDICTION;
     uint8_t *out = buffer_as_array(&codec->tokens, records->step_count, TOKEN_MAX_BYTES);
     struct block_list used = {(const struct slot_summary *)records->slots.bytes, .ids = &codec->block_ids};
     codec->block_ids.size = 0;
-    const struct edge *edges = records->edges;
-    const uint32_t *end = records->steps + records->step_count;
-    uint32_t previous = records->edge_count, run = 0;
-    for (const uint32_t *step = records->steps; step < end; previous = *step++) {
-        const struct edge *edge = &edges[*step];
-        uint32_t exit = edge->exit, place = (edge->slot + 1) << 4 | exit;
-        uint32_t surprise = place ^ predictions[previous];
-        if (surprise >> 4 || exit == LOG_EXIT_CUT) {
-            if (predictions[previous] == NO_PREDICTION && exit != LOG_EXIT_CUT)
-                predictions[previous] = place;
-            *out = (uint8_t)(run << 4 | TOKEN_ELSEWHERE);
-            out = put_place(out + 1, edge, &used);
+    uint32_t run = 0; /* As a token has it. */
+    for (const uint32_t *step = records->steps, *end = step + records->step_count; step < end; step++) {
+        struct link *link = &links[*step];
+        uint32_t place = link->place, surprise = place ^ previous->prediction;
+        if (surprise > 15) {
+            if (previous->prediction == NO_PREDICTION && place != UINT32_MAX)
+                previous->prediction = place;
+            *out++ = (uint8_t)(run | TOKEN_ELSEWHERE);
+            out = place >> 4 > used.count ? put_place(out, &edges[*step], &used) : store_number(out, place);
             run = 0;
-            continue;
+        } else {
+            /* The program's own branches decide this, so it must not be a branch here. */
+            *out = (uint8_t)(run | (place & 15));
+            run = (uint8_t)(run + 16) & -(uint32_t)(surprise == 0);
+            out += run == 0;
         }
-        /* The program's own branches decide this, so it must not be a branch here. */
-        uint32_t ends_run = (surprise != 0) | (run == MAX_RUN);
-        *out = (uint8_t)(run << 4 | exit);
-        out += ends_run;
-        run = (run + 1) & (ends_run - 1);
+        previous = link;
     }
     out += run > 0; /* The last record's token is in place, and ends the run. */
     codec->tokens.size = (size_t)(out - codec->tokens.bytes);

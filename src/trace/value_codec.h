@@ -12,6 +12,7 @@
 struct value_codec {
     struct buffer spans, places, columns, surveys, samples, gaps;
     struct buffer forms, first_gaps, differences;
+    bool hurries;
     struct hint *hints;
     uint32_t hinted_chunks; /* Since the latest survey. */
 };

@@ -41,14 +41,15 @@ struct layout values_lay_out(struct value_codec *codec, const struct records *re
     (*(const lanes *)(lane_masks + VALUES_SLACK + (size_t)(group)*VALUES_AT_ONCE - (count)) & (bits))
 extern const uint32_t lane_masks[2 * VALUES_SLACK];
 
-/* Lists the place of each value in a batch of records, and returns their number. */
-HOT_BODY size_t list_places(const struct layout layout, const struct records *records, uint32_t first_step,
-                            uint32_t *out)
+HOT_BODY size_t list_places_by(const struct layout layout, const struct records *records, uint32_t first_step,
+                            uint32_t *out, bool is_sparse)
 {
     const uint32_t *end = records->steps + MIN(first_step + BATCH_STEPS, records->step_count);
     size_t total = 0;
     for (const uint32_t *step = records->steps + first_step; step < end; step++) {
         size_t span = layout.spans[*step], count = span & 15;
+        if (is_sparse && G_LIKELY(count == 0))
+            continue;
         lanes *places = (lanes *)(layout.places + (span - count) / 2), *listed = (lanes *)(out + total);
         lanes first = places[0];
         listed[0] = first;
@@ -61,6 +62,15 @@ HOT_BODY size_t list_places(const struct layout layout, const struct records *re
         total += count;
     }
     return total;
+}
+
+/* Lists the place of each value in a batch of records, and returns their number. */
+HOT_BODY size_t list_places(const struct layout layout, const struct records *records, uint32_t first_step,
+                            uint32_t *out)
+{
+    return records_are_sparse(layout.value_count, records->step_count)
+               ? list_places_by(layout, records, first_step, out, true)
+               : list_places_by(layout, records, first_step, out, false);
 }
 
 /* The values of a batch of records: where each one's gap lies, and the value that it follows. */

@@ -3,6 +3,8 @@
 #include "trace/section.h"
 #include "trace/value_columns.h"
 
+enum { HURRIED_LEVEL = -3 }; /* Of zstd. */
+
 /* The hot loop. */
 HOT_BODY void scatter_body(const struct layout *layout, const struct records *records, uint64_t *gaps)
 {
@@ -73,5 +75,5 @@ void values_encode(struct value_codec *codec, const struct records *records, enu
     }
     section_put(body, SECTION_COLUMN_FORMS, &codec->forms, section_level(compression));
     section_put(body, SECTION_FIRST_GAPS, &codec->first_gaps, section_level(compression));
-    section_put(body, SECTION_DIFFERENCES, &codec->differences, section_level(compression));
+    section_put(body, SECTION_DIFFERENCES, &codec->differences, codec->hurries ? HURRIED_LEVEL : section_level(compression));
 }
