@@ -6,7 +6,12 @@
 
 /* A translation takes a few microseconds, a yield one, and a futex twenty to wake an idle core. Spinning on
  * `pause` for longer would keep the supervisor off the processor on a busy machine. */
-enum { PAUSING_TICKS = 1 << 15, WAIT_SPINS = 100, SLOW_YIELD_TICKS = 1 << 21, LIFE_CHECK_NS = 100 * 1000 * 1000 };
+enum {
+    PAUSING_TICKS = 1 << 15,
+    WAIT_SPINS = 100,
+    SLOW_YIELD_TICKS = 1 << 21,
+    LIFE_CHECK_NS = 100 * 1000 * 1000
+};
 
 void channel_ring(struct thread *thread)
 {
@@ -26,7 +31,8 @@ static void yield(void)
 bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
 {
     struct slot *slot = thread_slot(thread);
-    for (uint64_t start = __builtin_ia32_rdtsc(); *word == busy && !control->crowded && __builtin_ia32_rdtsc() - start < PAUSING_TICKS;)
+    for (uint64_t start = __builtin_ia32_rdtsc();
+         *word == busy && !control->crowded && __builtin_ia32_rdtsc() - start < PAUSING_TICKS;)
         __builtin_ia32_pause();
     for (unsigned spins = 0; *word == busy; spins++) {
         if (thread->unserved || slot->disowned || !(control->server & FUTEX_TID_MASK)) {

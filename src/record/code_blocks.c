@@ -26,7 +26,8 @@ struct translate_request blocks_request(const struct setting *setting, uint64_t 
                                       .arena_end = region->arena->address + ARENA_BYTES};
 }
 
-static struct cached_exit *describe_exits(struct pool *pool, const struct translation *translation, uint32_t hot_offset)
+static struct cached_exit *describe_exits(struct pool *pool, const struct translation *translation,
+                                          uint32_t hot_offset)
 {
     size_t size_bytes = translation->block.exit_count * sizeof(struct cached_exit);
     struct cached_exit *exits = memset(pool_take(pool, size_bytes), 0, size_bytes);
@@ -54,7 +55,8 @@ struct cached_block *blocks_install(const struct setting *setting, const struct 
         g_ptr_array_add(cache->regions, region);
     }
     if (!cache->blocks[log_id / BLOCKS_A_PAGE])
-        cache->blocks[log_id / BLOCKS_A_PAGE] = g_aligned_alloc(BLOCKS_A_PAGE, sizeof(struct cached_block), _Alignof(struct cached_block));
+        cache->blocks[log_id / BLOCKS_A_PAGE] =
+            g_aligned_alloc(BLOCKS_A_PAGE, sizeof(struct cached_block), _Alignof(struct cached_block));
     const struct block *shape = &translation->block;
     struct cached_block *cached = blocks_at(cache, log_id);
     *cached = (struct cached_block){.block = *shape,
@@ -68,7 +70,9 @@ struct cached_block *blocks_install(const struct setting *setting, const struct 
                                     .mode = (uint8_t)setting->mode};
     if (!lasts)
         block_move_arrays(&cached->block, pool_take(&cache->pool, block_array_bytes(shape)));
-    struct tally *tallies = shape->exit_count <= NEAR_TALLIES ? cached->near_tallies : pool_take(&cache->pool, shape->exit_count * sizeof *tallies);
+    struct tally *tallies = shape->exit_count <= NEAR_TALLIES
+                                ? cached->near_tallies
+                                : pool_take(&cache->pool, shape->exit_count * sizeof *tallies);
     block_tally(shape, tallies);
     cached->block.tallies = tallies;
     cached->block.pc = guest_pc;

@@ -20,7 +20,8 @@ struct cached_exit {
     _Atomic uint32_t runs; /* As far as the encoder has come. Workers race, so some may be lost. */
 };
 
-/* The encoder goes over thousands of these for each chunk, and mostly needs just the first two cache lines. */
+/* The encoder goes over thousands of these for each chunk, and mostly needs just the first two cache lines.
+ */
 struct cached_block {
     _Alignas(64) struct block block;
     struct tally near_tallies[NEAR_TALLIES];
@@ -46,8 +47,8 @@ struct code_cache {
     struct translator *translator;
     GHashTable *versions; /* Of changeable code, by target_key. */
     GPtrArray *arenas;
-    GPtrArray *regions; /* Those that have blocks. */
-    struct pool pool; /* The blocks' arrays. */
+    GPtrArray *regions;     /* Those that have blocks. */
+    struct pool pool;       /* The blocks' arrays. */
     GAsyncQueue *hot_exits; /* As log headers. */
     _Atomic unsigned hot_exit_count;
     _Atomic uint32_t next_log_id;

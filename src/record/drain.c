@@ -198,7 +198,8 @@ static void encode(void *job_pointer, void *drain_pointer)
     outlet_wait(drain->recorder->outlet);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
     if (!encoder)
-        encoder = encoder_new(drain->recorder->outlet ? COMPRESSION_NONE : drain->recorder->options->compression);
+        encoder =
+            encoder_new(drain->recorder->outlet ? COMPRESSION_NONE : drain->recorder->options->compression);
     if (!encoder_scan(encoder, buffer_of(stream, job->number), job->used_bytes, code_cache_block,
                       stream->cache))
         report_damage(stream);

@@ -43,6 +43,8 @@ struct run {
     bool taken; /* The last of them transferred control. */
 };
 
+enum { PIECE_MAX_RUNS = 1024 };
+
 /* Valid until the next call. The fields down to `stack` hold for all of it. */
 struct piece {
     uint32_t thread, image; /* They index trace_info. */

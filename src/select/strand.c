@@ -242,7 +242,8 @@ static void seek_accesses(struct reading *reading)
             access_reader_seek(&reading->load->accesses, reading->step, reading->offset);
         fill_batch(reading);
     }
-    reading->next_access = accesses_before(batch->instr, reading->next_access, batch->count, reading->first + reading->position);
+    reading->next_access =
+        accesses_before(batch->instr, reading->next_access, batch->count, reading->first + reading->position);
 }
 
 /* Gives the piece the batch's accesses up to the position. */

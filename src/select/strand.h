@@ -7,8 +7,6 @@
 #include "select/load.h"
 #include "symbols/locator.h"
 
-enum { PIECE_MAX_RUNS = 1024 };
-
 /* What the strands of a scan have in common. */
 struct loom {
     struct selection *selection;

@@ -282,7 +282,8 @@ static void build(struct access_plan *plan, const struct records *records, const
         if (edge->runs && edge->exit != LOG_EXIT_CUT && plan_ops(&planner, edge->instruction_count))
             plans[i] = plan_exit(&planner, edge, carried);
         else
-            plans[i] = (struct edge_plan){.access_count = NO_PLAN, .has_far_moves = true,
+            plans[i] = (struct edge_plan){.access_count = NO_PLAN,
+                                          .has_far_moves = true,
                                           .first_move = planner.so_far.first_move,
                                           .move_count = planner.so_far.move_count};
     }

@@ -69,7 +69,7 @@ struct edge_plan {
     uint8_t rsp_base;
     uint8_t instruction_count, value_count;
     bool has_far_moves; /* rsp at one of them does not follow from rsp at its entry alone. */
-    bool orders; /* It has an OP_STAMP or an OP_ATOMIC. */
+    bool orders;        /* It has an OP_STAMP or an OP_ATOMIC. */
 };
 
 enum { NO_PLAN = UINT16_MAX };
@@ -77,9 +77,9 @@ enum { NO_PLAN = UINT16_MAX };
 /* All zeros is ready to be built. */
 struct access_plan {
     const struct records *deferred; /* What it is to be built from when it is needed, or NULL. */
-    bool rsp_stands_alone; /* With moves: no other register carries into it from an earlier record. */
-    bool has_routines; /* They stand in for all but the moves; see routine_store.h. */
-    struct buffer routines; /* Of struct routine, by edge. */
+    bool rsp_stands_alone;      /* With moves: no other register carries into it from an earlier record. */
+    bool has_routines;          /* They stand in for all but the moves; see routine_store.h. */
+    struct buffer routines;     /* Of struct routine, by edge. */
     struct buffer edges;        /* Of struct edge_plan. */
     struct buffer groups;       /* Of struct access_group; never empty. */
     struct buffer calculations; /* Of struct op, on cells. */

@@ -83,17 +83,18 @@ HOT_FUNCTION(run_plans, (struct access_reader * reader, struct access_batch *bat
              (reader, batch, end_step))
 
 #if defined(__x86_64__)
-WITH_EXTENSIONS static inline void put_fixed(struct access_batch *batch, size_t at, const struct fixed_group *group,
-                                             __m256i pc, __m256i instr)
+WITH_EXTENSIONS static inline void put_fixed(struct access_batch *batch, size_t at,
+                                             const struct fixed_group *group, __m256i pc, __m256i instr)
 {
 #pragma GCC unroll 2
     for (size_t i = 0; i < FIXED_ACCESSES; i += 4) {
-        _mm256_storeu_si256((__m256i *)&batch->pc[at + i],
-                            pc + _mm256_cvtepi32_epi64(_mm_loadu_si128((const __m128i *)&group->pc_offset[i])));
+        _mm256_storeu_si256((__m256i *)&batch->pc[at + i], pc + _mm256_cvtepi32_epi64(_mm_loadu_si128(
+                                                                    (const __m128i *)&group->pc_offset[i])));
         _mm256_storeu_si256((__m256i *)&batch->instr[at + i],
                             instr + _mm256_cvtepu8_epi64(_mm_loadu_si32(&group->instruction[i])));
     }
-    _mm256_storeu_si256((__m256i *)&batch->size[at], _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)group->size)));
+    _mm256_storeu_si256((__m256i *)&batch->size[at],
+                        _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i *)group->size)));
     memcpy(&batch->kind[at], group->kind, sizeof group->kind);
 }
 
@@ -132,7 +133,8 @@ WITH_EXTENSIONS static void run_routines(struct access_reader *reader, struct ac
 #define run_routines run_plans
 #endif
 
-HOT_BODY void put_access(struct access_batch *batch, size_t at, struct access access, uint64_t pc, uint64_t instr)
+HOT_BODY void put_access(struct access_batch *batch, size_t at, struct access access, uint64_t pc,
+                         uint64_t instr)
 {
     batch->address[at] = access.address;
     batch->pc[at] = pc;
@@ -185,7 +187,8 @@ static bool play_record(struct access_reader *reader, struct access_batch *batch
         if (!player->edge || !player_next_access(player, BLOCK_MAX_INSTRUCTIONS, expansion, &access))
             return true;
         unsigned instruction = expansion->op->instruction;
-        put_access(batch, batch->count++, access, instruction_pc(player->edge->block, instruction), instr + instruction);
+        put_access(batch, batch->count++, access, instruction_pc(player->edge->block, instruction),
+                   instr + instruction);
         if (expansion->op->code == OP_STRING && !expansion->second)
             put_elements(expansion, batch);
     }
@@ -197,8 +200,7 @@ static bool should_wait(const struct player *player, const struct access_batch *
 {
     const struct records *records = &player->loaded->records;
     return player->next_step < records->step_count &&
-           batch->count + records->edges[records->steps[player->next_step]].op_count >
-               BATCH_ROOM;
+           batch->count + records->edges[records->steps[player->next_step]].op_count > BATCH_ROOM;
 }
 
 uint64_t access_reader_fill(struct access_reader *reader, struct access_batch *batch)

@@ -42,7 +42,7 @@ struct access_batch {
     uint64_t instr[ACCESS_BATCH_CAPACITY];
     uint32_t size[ACCESS_BATCH_CAPACITY];
     uint8_t kind[ACCESS_BATCH_CAPACITY]; /* enum access_kind */
-    uint8_t slack[8]; /* So that any column can be read a vector at a time. */
+    uint8_t slack[8];                    /* So that any column can be read a vector at a time. */
 };
 
 /* The first access, from `first` on, whose instruction is not before `instr`; or `count`. */

@@ -45,7 +45,8 @@ HOT_BODY uint8_t *pack_plainly(const uint64_t *gaps, size_t difference_count, un
 }
 
 #if defined(__x86_64__)
-/* How four words of 1 to 4 bytes close up. The index has the low bits of their sizes less 1, then the high. */
+/* How four words of 1 to 4 bytes close up. The index has the low bits of their sizes less 1, then the high.
+ */
 static struct {
     uint8_t orders[256][16];
     uint8_t sizes[256];
@@ -63,7 +64,8 @@ __attribute__((constructor)) static void tabulate_closing(void)
 
 WITH_EXTENSIONS static inline uint8_t *close_up(__m128i words, unsigned index, uint8_t *out)
 {
-    _mm_storeu_si128((__m128i *)out, _mm_shuffle_epi8(words, _mm_loadu_si128((__m128i *)closing.orders[index])));
+    _mm_storeu_si128((__m128i *)out,
+                     _mm_shuffle_epi8(words, _mm_loadu_si128((__m128i *)closing.orders[index])));
     return out + closing.sizes[index];
 }
 
@@ -93,7 +95,8 @@ WITH_EXTENSIONS static inline uint8_t *pack_group(__m256i low, __m256i high, uns
     return close_up(_mm256_extracti128_si256(words, 1), ones >> 4 | (twos & 0xf0), out);
 }
 
-WITH_EXTENSIONS static uint8_t *pack_in_groups(const uint64_t *gaps, size_t left, unsigned shift, uint8_t *out)
+WITH_EXTENSIONS static uint8_t *pack_in_groups(const uint64_t *gaps, size_t left, unsigned shift,
+                                               uint8_t *out)
 {
     for (; left > GROUP; gaps += GROUP, left -= GROUP) {
         uint8_t *end = pack_group(four_differences(gaps), four_differences(gaps + 4), shift, out);

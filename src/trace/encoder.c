@@ -286,8 +286,7 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
                   encoder->compression, &chunk->body);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
     if (encoder->records.value_count)
-        values_encode(&encoder->value_codec, &encoder->records, 
-                      encoder->compression, &chunk->body);
+        values_encode(&encoder->value_codec, &encoder->records, encoder->compression, &chunk->body);
     encoder->events.size = 0;
     return chunk;
 }

@@ -41,7 +41,8 @@ static uint8_t *put_place(uint8_t *out, const struct edge *edge, struct block_li
     return out;
 }
 
-/* Both are places. A cut has an edge of its own, which therefore predicts nothing, and which no place equals. */
+/* Both are places. A cut has an edge of its own, which therefore predicts nothing, and which no place equals.
+ */
 struct link {
     uint32_t place, prediction;
 };
@@ -52,7 +53,8 @@ void flow_encode(struct flow_codec *codec, const struct records *records, enum c
     const struct edge *edges = records->edges;
     struct link *links = buffer_as_array(&codec->predictions, records->edge_count + 1, sizeof *links);
     for (uint32_t i = 0; i < records->edge_count; i++) {
-        uint32_t place = edges[i].exit == LOG_EXIT_CUT ? UINT32_MAX : (edges[i].slot + 1) << 4 | edges[i].exit;
+        uint32_t place =
+            edges[i].exit == LOG_EXIT_CUT ? UINT32_MAX : (edges[i].slot + 1) << 4 | edges[i].exit;
         links[i] = (struct link){place, NO_PREDICTION};
     }
     struct link *previous = &links[records->edge_count];

@@ -46,8 +46,8 @@ static inline const struct op *player_next_op(struct player *player, unsigned in
 
 /* The next access of the record's instructions below that index. `expansion` carries the position within an
  * operation from call to call; its `op` is the one that made the access. */
-static inline bool player_next_access(struct player *player, unsigned instruction_limit, struct expansion *expansion,
-                        struct access *access)
+static inline bool player_next_access(struct player *player, unsigned instruction_limit,
+                                      struct expansion *expansion, struct access *access)
 {
     while (!expansion->left || !expansion_next(expansion, access)) {
         const struct op *op = player_next_op(player, instruction_limit);

@@ -30,7 +30,8 @@ static inline void extend_tally(struct tally *tally, const struct block *block, 
 {
     static const uint8_t traits[OP_CODES] = {[OP_STRING] = TRAIT_VARIES,
                                              [OP_MASKED] = TRAIT_VARIES,
-                                             [OP_STAMP] = TRAIT_STAMPS, [OP_ATOMIC] = TRAIT_STAMPS,
+                                             [OP_STAMP] = TRAIT_STAMPS,
+                                             [OP_ATOMIC] = TRAIT_STAMPS,
                                              [OP_CHECK] = TRAIT_CHECKS};
     static const uint8_t fixed_kinds[OP_CODES] = {[OP_ACCESS] = UINT8_MAX, [OP_XSTATE] = UINT8_MAX};
     for (; tally->ops < block->op_count && block->ops[tally->ops].instruction < exit.instruction_count;
@@ -90,7 +91,8 @@ uint32_t records_add_block(struct records *records, const struct block *block)
         edges[i].first_site = records->site_count;
         edges[i].exit = (uint8_t)i;
     }
-    *(struct slot_summary *)buffer_reserve(&records->slots, sizeof(struct slot_summary)) = (struct slot_summary){block->id, records->edge_count - 1};
+    *(struct slot_summary *)buffer_reserve(&records->slots, sizeof(struct slot_summary)) =
+        (struct slot_summary){block->id, records->edge_count - 1};
     records->slots.size += sizeof(struct slot_summary);
     records->slot_count++;
     unsigned value_count = block->exit_count ? tallies[block->exit_count - 1].values : 0;

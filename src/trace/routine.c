@@ -40,7 +40,8 @@ struct coder {
     unsigned used[HOLDERS], clock;
 };
 
-static void put_opcode(struct coder *coder, enum opcode opcode, unsigned target, unsigned index, unsigned base)
+static void put_opcode(struct coder *coder, enum opcode opcode, unsigned target, unsigned index,
+                       unsigned base)
 {
     buffer_put_byte(coder->out, (uint8_t)(0x48 | target >> 3 << 2 | index >> 3 << 1 | base >> 3));
     if (opcode > UINT8_MAX)
@@ -139,10 +140,14 @@ static unsigned put_sum(struct coder *coder, struct sum sum)
 
 static void put_calculation(struct coder *coder, const struct op *op)
 {
-    static const enum opcode opcodes[OP_CODES] = {[OP_SUBTRACT] = X86_ADD, [OP_MULTIPLY] = X86_MULTIPLY,
-                                                  [OP_AND] = X86_AND, [OP_OR] = X86_OR, [OP_XOR] = X86_XOR};
-    unsigned sum = put_sum(coder, (struct sum){(uint64_t)op->constant, op->code == OP_ADD ? op->base : REGISTER_ZERO,
-                                               op->index, op->shift, 0});
+    static const enum opcode opcodes[OP_CODES] = {[OP_SUBTRACT] = X86_ADD,
+                                                  [OP_MULTIPLY] = X86_MULTIPLY,
+                                                  [OP_AND] = X86_AND,
+                                                  [OP_OR] = X86_OR,
+                                                  [OP_XOR] = X86_XOR};
+    unsigned sum =
+        put_sum(coder, (struct sum){(uint64_t)op->constant, op->code == OP_ADD ? op->base : REGISTER_ZERO,
+                                    op->index, op->shift, 0});
     if (sum != REGISTER_RAX)
         with_register(coder, X86_LOAD, REGISTER_RAX, sum);
     if (op->code == OP_SUBTRACT)
@@ -154,7 +159,10 @@ static void put_calculation(struct coder *coder, const struct op *op)
         buffer_put(coder->out, shrx, sizeof shrx);
     }
     if (op->code == OP_SIGN_EXTEND)
-        with_register(coder, op->size == 1 ? X86_EXTEND_8 : op->size == 2 ? X86_EXTEND_16 : X86_EXTEND_32,
+        with_register(coder,
+                      op->size == 1   ? X86_EXTEND_8
+                      : op->size == 2 ? X86_EXTEND_16
+                                      : X86_EXTEND_32,
                       REGISTER_RAX, REGISTER_RAX);
     if (op->narrow)
         buffer_put(coder->out, (uint8_t[]){X86_LOAD, 0xc0}, 2); /* mov eax, eax */
@@ -180,7 +188,8 @@ static void put_write_backs(struct coder *coder, const struct sum *sums, unsigne
     }
 }
 
-static void put_groups(struct buffer *out, const struct access_group *groups, unsigned count, uint64_t block_pc)
+static void put_groups(struct buffer *out, const struct access_group *groups, unsigned count,
+                       uint64_t block_pc)
 {
     for (size_t left = routine_group_count(count); left-- > 0;) {
         struct fixed_group fixed = {0};

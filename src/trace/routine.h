@@ -25,7 +25,8 @@ static inline size_t routine_group_count(size_t access_count)
     return (MAX(access_count, 1) + FIXED_ACCESSES - 1) / FIXED_ACCESSES;
 }
 
-/* Appends the groups, last first, and then the code, for the one edge of `plan`. False if that cannot be done. */
+/* Appends the groups, last first, and then the code, for the one edge of `plan`. False if that cannot be
+ * done. */
 bool routine_write(struct buffer *out, const struct access_plan *plan, uint64_t block_pc);
 
 #endif

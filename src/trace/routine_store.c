@@ -55,7 +55,8 @@ static uint64_t compile(struct routine_store *store, const struct edge *edge)
     if (!routine_write(fresh, &store->plan, edge->block->pc))
         return STATE_IMPOSSIBLE;
     const struct edge_plan *plan = (const struct edge_plan *)store->plan.edges.bytes;
-    return (start + routine_group_count(plan->access_count) * sizeof(struct fixed_group)) << 32 | (uint64_t)plan->orders << 16 | plan->access_count;
+    return (start + routine_group_count(plan->access_count) * sizeof(struct fixed_group)) << 32 |
+           (uint64_t)plan->orders << 16 | plan->access_count;
 }
 
 static uint64_t update_state(struct routine_store *store, const struct edge *edge)
@@ -74,7 +75,8 @@ static bool install_fresh(struct routine_store *store)
     uint8_t *pages = store->arena + store->used_bytes;
     if (size_bytes == 0)
         return true;
-    if (size_bytes > ARENA_BYTES - store->used_bytes || mprotect(pages, size_bytes, PROT_READ | PROT_WRITE) != 0)
+    if (size_bytes > ARENA_BYTES - store->used_bytes ||
+        mprotect(pages, size_bytes, PROT_READ | PROT_WRITE) != 0)
         return false;
     memcpy(pages, store->fresh.bytes, store->fresh.size);
     store->used_bytes += size_bytes;
@@ -91,9 +93,12 @@ static bool link_edges(struct routine_store *store, const struct records *record
         if (i + PREFETCH_EDGES < records->edge_count && edge[PREFETCH_EDGES].runs && store->states.count)
             __builtin_prefetch(map64_home(&store->states, key_of(edge + PREFETCH_EDGES)));
         uint64_t state = update_state(store, edge);
-        routines[i] = (struct routine){(routine_code *)(uintptr_t)(store->arena + (state >> 32)), edge->block->pc,
-                                       state >> 32 ? (uint16_t)state : NO_PLAN, edge->instruction_count,
-                                       edge->value_count, state >> 16 & 1};
+        routines[i] = (struct routine){(routine_code *)(uintptr_t)(store->arena + (state >> 32)),
+                                       edge->block->pc,
+                                       state >> 32 ? (uint16_t)state : NO_PLAN,
+                                       edge->instruction_count,
+                                       edge->value_count,
+                                       state >> 16 & 1};
     }
     return install_fresh(store);
 }
@@ -107,8 +112,8 @@ void routine_store_link(struct routine_store *store, const struct records *recor
         void *arena = mmap(NULL, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         store->arena = arena == MAP_FAILED ? NULL : arena;
     }
-    store->has_failed =
-        !store->arena ||
-        !link_edges(store, records, buffer_as_array(&plan->routines, records->edge_count, sizeof(struct routine)));
+    store->has_failed = !store->arena || !link_edges(store, records,
+                                                     buffer_as_array(&plan->routines, records->edge_count,
+                                                                     sizeof(struct routine)));
     plan->has_routines = !store->has_failed;
 }

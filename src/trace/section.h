@@ -15,7 +15,8 @@ static inline int section_level(enum compression compression)
     return levels[compression];
 }
 
-/* Appends `contents` to `body`, compressed at that zstd level if it is not 0 and that pays. An empty section is left out. */
+/* Appends `contents` to `body`, compressed at that zstd level if it is not 0 and that pays. An empty section
+ * is left out. */
 void section_put(struct buffer *body, unsigned tag, const struct buffer *contents, int level);
 
 /* Unpacks a section into `storage`. The result is empty if there is no such section, and failed too if the

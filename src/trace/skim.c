@@ -112,7 +112,8 @@ HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
     while (player->next_step < end_step) {
         const uint64_t *values = player->values;
         uint64_t instr = player->instr;
-        uint32_t step = player->next_step, stop = watches ? MIN(end_step, step + STEPS_BETWEEN_STATES) : end_step;
+        uint32_t step = player->next_step,
+                 stop = watches ? MIN(end_step, step + STEPS_BETWEEN_STATES) : end_step;
         bool has_overrun = false;
         memcpy(registers, player->registers, sizeof registers);
         for (; step < stop; step++) {
@@ -160,7 +161,8 @@ HOT_BODY void follow_rsp(struct skim *skim)
         const struct edge_plan *edge = &edges[steps[step]];
         if (edge->has_far_moves || edge->rsp_base != REGISTER_RSP)
             break;
-        for (const struct move_plan *at = moves + edge->first_move, *end = at + edge->move_count; at < end; at++)
+        for (const struct move_plan *at = moves + edge->first_move, *end = at + edge->move_count; at < end;
+             at++)
             *move++ = make_move(at, rsp + at->rsp.constant, instr, step);
         rsp += edge->rsp_constant;
         values += edge->value_count;

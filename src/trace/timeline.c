@@ -232,12 +232,11 @@ static void place_anchors(struct timeline *timeline, const struct loaded_chunk *
     add_anchor(&builder, loaded->chunk.counts.instructions, loaded->chunk.end_ns);
 }
 
-void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
-                    struct access_plan *plan, const struct held_locks *carried)
+void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded, struct access_plan *plan,
+                    const struct held_locks *carried)
 {
     map64_clear(&timeline->locks);
-    bool stamped =
-        plan && find_locks(timeline, loaded, plan);
+    bool stamped = plan && find_locks(timeline, loaded, plan);
     if (!stamped)
         map64_clear(&timeline->locks);
     timeline->carried = *carried;

@@ -38,8 +38,8 @@ struct timeline {
 
 /* With NULL for `plan`, the records are not looked at, and only events give anchors. `carried` is a
  * guess at the locks that earlier chunks left held. */
-void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded,
-                    struct access_plan *plan, const struct held_locks *carried);
+void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded, struct access_plan *plan,
+                    const struct held_locks *carried);
 /* Builds it again if the guess was wrong, and brings `held` up to this chunk's end. */
 void timeline_carry_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
                           struct access_plan *plan, struct held_locks *held);

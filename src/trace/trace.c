@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/section.h"
 #include "trace/routine_store.h"
+#include "trace/section.h"
 #include "trace/trace_private.h"
 
 #define HOW_TO_GET_ONE "give a file that `furrow record` wrote"

@@ -12,7 +12,7 @@ struct trace {
     struct catalog catalog;
     struct live *live; /* NULL for a file. */
     struct routine_store *routines;
-    GMutex lock;       /* Guards the tables of symbols, and a live trace's catalog while it grows. */
+    GMutex lock; /* Guards the tables of symbols, and a live trace's catalog while it grows. */
 };
 
 struct trace *trace_new(void); /* Its container and catalog are left to the caller. */

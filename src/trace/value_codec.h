@@ -17,8 +17,8 @@ struct value_codec {
     uint32_t hinted_chunks; /* Since the latest survey. */
 };
 
-void values_encode(struct value_codec *codec, const struct records *records, 
-                   enum compression compression, struct buffer *body);
+void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,
+                   struct buffer *body);
 
 /* Fills in the values of `records`, whose edges and steps are known. False if the body is malformed. */
 bool values_decode(struct value_codec *codec, struct cursor body, struct records *records);

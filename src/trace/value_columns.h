@@ -42,7 +42,7 @@ struct layout values_lay_out(struct value_codec *codec, const struct records *re
 extern const uint32_t lane_masks[2 * VALUES_SLACK];
 
 HOT_BODY size_t list_places_by(const struct layout layout, const struct records *records, uint32_t first_step,
-                            uint32_t *out, bool is_sparse)
+                               uint32_t *out, bool is_sparse)
 {
     const uint32_t *end = records->steps + MIN(first_step + BATCH_STEPS, records->step_count);
     size_t total = 0;

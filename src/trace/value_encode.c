@@ -75,5 +75,6 @@ void values_encode(struct value_codec *codec, const struct records *records, enu
     }
     section_put(body, SECTION_COLUMN_FORMS, &codec->forms, section_level(compression));
     section_put(body, SECTION_FIRST_GAPS, &codec->first_gaps, section_level(compression));
-    section_put(body, SECTION_DIFFERENCES, &codec->differences, codec->hurries ? HURRIED_LEVEL : section_level(compression));
+    section_put(body, SECTION_DIFFERENCES, &codec->differences,
+                codec->hurries ? HURRIED_LEVEL : section_level(compression));
 }

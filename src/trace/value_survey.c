@@ -6,7 +6,7 @@ struct effort {
     uint32_t sampled_batches; /* One in this many. */
     uint32_t samples;         /* At most, of a column. */
     uint32_t max_distance;    /* A multiple of VALUES_AT_ONCE. */
-    uint32_t hinted_chunks; /* At most, between two surveys. */
+    uint32_t hinted_chunks;   /* At most, between two surveys. */
 };
 
 static const struct effort efforts[] = {
@@ -95,10 +95,13 @@ HOT_BODY void price(const uint64_t *values, const struct sample *samples, uint32
         lanes difference = (lanes){0} + (uint32_t)(*later - *earlier);
         if (farthest) {
             const lanes *now = (const lanes *)(later - farthest), *then = (const lanes *)(earlier - farthest);
-            difference -= __builtin_shufflevector(now[0] - then[0], now[1] - then[1], 0, 2, 4, 6, 8, 10, 12, 14);
+            difference -=
+                __builtin_shufflevector(now[0] - then[0], now[1] - then[1], 0, 2, 4, 6, 8, 10, 12, 14);
         }
-        lanes exponent = (lanes) __builtin_convertvector((signed_lanes)difference, float_lanes) << 1 >> (MANTISSA_BITS + 1);
-        total += (exponent - (EXPONENT_OF_ONE - LEAST_BITS)) & ~(lanes)((difference == 0) | (difference == previous));
+        lanes exponent = (lanes) __builtin_convertvector((signed_lanes)difference, float_lanes) << 1 >>
+                         (MANTISSA_BITS + 1);
+        total += (exponent - (EXPONENT_OF_ONE - LEAST_BITS)) &
+                 ~(lanes)((difference == 0) | (difference == previous));
         previous = difference;
     }
     *(lanes *)costs = total;
@@ -158,7 +161,8 @@ static bool take_hints(const struct hint *hints, const struct layout *layout, co
         if (end - slot > PREFETCH_SLOTS)
             __builtin_prefetch(&hints[slot[PREFETCH_SLOTS].id % HINTS]);
         const struct edge *edge = &records->edges[slot->last_edge];
-        const struct hint *hint = hints[slot->id % HINTS].tag == tag_of(slot) ? &hints[slot->id % HINTS] : &none;
+        const struct hint *hint =
+            hints[slot->id % HINTS].tag == tag_of(slot) ? &hints[slot->id % HINTS] : &none;
         uint32_t *places = layout->places + edge->first_site;
         for (unsigned k = 0; k < edge->value_count; k++) {
             unhinted += places[k] & -(uint32_t)(hint == &none);
@@ -177,7 +181,8 @@ void values_survey(struct value_codec *codec, const struct layout *layout, const
         return;
     }
     struct census census = {.layout = *layout, .records = records, .effort = efforts[compression]};
-    if (codec->hinted_chunks++ < census.effort.hinted_chunks && codec->hints && take_hints(codec->hints, layout, records))
+    if (codec->hinted_chunks++ < census.effort.hinted_chunks && codec->hints &&
+        take_hints(codec->hints, layout, records))
         return;
     start_surveys(codec, &census);
     run_census(&census);

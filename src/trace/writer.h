@@ -52,7 +52,8 @@ uint32_t writer_add_site(struct writer *writer, const struct site *site);
 void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, const char *text);
 
 /* Returns the block's id; its own `id` is ignored. This only queues the block, and never waits for the disk
- * or the compressor, since a traced thread waits for it. The block must last until the next chunk, flush or close. */
+ * or the compressor, since a traced thread waits for it. The block must last until the next chunk, flush or
+ * close. */
 uint32_t writer_add_block(struct writer *writer, const struct block *block);
 void writer_flush_blocks(struct writer *writer);
 

@@ -63,7 +63,8 @@ static inline const struct decoded *find(const struct decode_memo *memo, struct 
     return entry->length == length && held.low == key.low && held.high == key.high ? entry : NULL;
 }
 
-static enum decode_status recall(struct decode_memo *memo, struct key key, size_t size_bytes, struct decoded *out)
+static enum decode_status recall(struct decode_memo *memo, struct key key, size_t size_bytes,
+                                 struct decoded *out)
 {
     uint8_t *guess = &memo->guesses[hash(cut(key, GUESSING_BYTES), GUESS_BITS)];
     const struct decoded *entry = find(memo, key, *guess & 15);

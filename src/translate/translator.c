@@ -40,8 +40,8 @@ void translator_free(struct translator *translator)
     g_free(translator);
 }
 
-static enum translate_status fetch(struct decode_memo *memo, const struct translate_request *request, int64_t offset,
-                                   struct decoded *out)
+static enum translate_status fetch(struct decode_memo *memo, const struct translate_request *request,
+                                   int64_t offset, struct decoded *out)
 {
     uint8_t bytes[INSTRUCTION_MAX_BYTES];
     size_t size = request->read(request->context, request->guest_pc + (uint64_t)offset, bytes);

@@ -54,7 +54,7 @@ static void enter(struct cache_model *model, const struct piece *piece)
     if (!*core)
         *core = 1 + model->result.thread_count++ % model->hierarchy.job.config.cores;
     hierarchy_enter(&model->hierarchy, piece, (uint32_t)*core - 1);
-    quick_enter(&model->quick, model->hierarchy.core);
+    quick_enter(&model->quick, &model->hierarchy);
 }
 
 static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
@@ -80,13 +80,15 @@ static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t 
             row = row_of_code(model, scan, &walk, next.pc);
         else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
             row = cache_rows_of_data(&model->rows, scan_objects(scan), piece->thread, next.address);
+        if (hierarchy->is_warmup != (next.instr < warm_end))
+            miss_settle(hierarchy);
         hierarchy_charge(hierarchy, row, next.instr < warm_end);
         if (next.kind <= ACCESS_WRITE && !hierarchy->is_warmup)
             cache_rows_at(&model->rows, row)->references[next.kind]++;
         next.address ^= piece_space_bits(piece);
         if (!quick_hit(&model->quick.gates[side_of(next.kind)], next.address, next.size, next.kind,
                        ++hierarchy->clock))
-            quick_miss(hierarchy, &next);
+            miss_access(hierarchy, &next);
     }
 }
 
@@ -145,6 +147,7 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
         play_at_once(model, scan, warm_end != 0);
     else
         play_in_turn(model, scan, warm_end);
+    miss_settle(&model->hierarchy);
 }
 
 void cache_model_feed_all(struct cache_model *model, struct scan *scan)

@@ -15,7 +15,8 @@ struct classifier *classifier_new(const struct level_config *config)
 {
     struct classifier *classifier = g_new0(struct classifier, 1);
     store_init(&classifier->ideal,
-               &(struct level_config){config->lines, config->lines, .line_bytes = config->line_bytes}, STORE_PLAIN);
+               &(struct level_config){config->lines, config->lines, .line_bytes = config->line_bytes},
+               STORE_PLAIN);
     return classifier;
 }
 

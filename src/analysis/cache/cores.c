@@ -9,7 +9,10 @@ static struct cache *cache_new(const struct cache_job *job, enum level level, st
     struct cache *cache = g_new(struct cache, 1);
     *cache = (struct cache){.level = level, .config = *config, .core = core};
     bool is_first = level != LEVEL_L2 && level != LEVEL_LLC && level != LEVEL_STLB;
-    store_init(&cache->store, config, job->plain ? STORE_PLAIN : is_first ? STORE_FIRST_LEVEL : STORE_LOWER_LEVEL);
+    store_init(&cache->store, config,
+               job->plain ? STORE_PLAIN
+               : is_first ? STORE_FIRST_LEVEL
+                          : STORE_LOWER_LEVEL);
     if (job->classify && level < LEVEL_ITLB)
         cache->classifier = classifier_new(config);
     if (config->prefetcher == PREFETCH_STRIDE)
@@ -80,6 +83,7 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
         .is_ordinary = is_ordinary(job),
         .rivals = g_ptr_array_new(),
         .rows = rows,
+        .demand_limit = job->on_memory ? 1 : MAX_DEMANDS, /* A listener is told of the access in progress. */
     };
     for (enum level level = 0; level < LEVEL_LLC; level++) {
         const struct level_config *config = &job->config.levels[level];

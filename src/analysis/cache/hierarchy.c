@@ -14,19 +14,6 @@ static const struct line_state clean;
 static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
                              uint64_t size_bytes, unsigned asks);
 
-void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes, bool is_write,
-                            uint32_t row)
-{
-    struct cache_totals *totals = hierarchy_totals(hierarchy, row);
-    totals->memory_reads += !is_write;
-    totals->memory_writes += is_write;
-    if (hierarchy->job.on_memory)
-        hierarchy->job.on_memory(hierarchy->job.context,
-                                 &(struct memory_request){hierarchy->piece, hierarchy->access.instr, address,
-                                                          (uint32_t)size_bytes, is_write,
-                                                          hierarchy->is_warmup, row != ROW_UNREPORTED});
-}
-
 /* Returns whether the data stays here. The line may move to another way. */
 static bool take_data(struct hierarchy *hierarchy, struct cache *cache, struct way *way, uint32_t row)
 {

@@ -36,13 +36,24 @@ struct core {
     struct cache *first[SIDES], *first_tlb[SIDES]; /* Where an access starts; NULL if nothing models it. */
 };
 
+enum { MAX_DEMANDS = 256 };
+
+/* A line that the first level has taken in, and the one that it gave up for it; see miss.h. */
+struct demand {
+    uint64_t line, evicted;
+    uint32_t row, writer;
+    uint8_t kind;
+    bool goes_on; /* The demand before is of the same access. */
+    bool is_shared, evicts_dirty;
+};
+
 struct hierarchy {
     struct cache_job job;
     GPtrArray *cores; /* Made when first used. */
     struct cache *shared;
     GHashTable *cores_by_space;
     uint64_t coherence_bytes; /* The longest line of a private cache. */
-    bool is_ordinary;         /* See miss.c. */
+    bool is_ordinary;         /* See miss.h. */
     uint64_t clock;
     GPtrArray *rows; /* Of struct cache_row; borrowed. */
     struct cache_totals totals, unreported_totals;
@@ -62,6 +73,11 @@ struct hierarchy {
     struct reference access;
     unsigned reached, missed, prefetching; /* A bit for each level. */
     bool is_shared;                        /* Another core holds the line. */
+
+    /* For miss.h. */
+    size_t demand_count, demand_limit;
+    unsigned lower_reached, lower_missed;
+    struct demand demands[MAX_DEMANDS];
 };
 
 void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GPtrArray *rows);
@@ -110,8 +126,18 @@ void hierarchy_access(struct hierarchy *hierarchy, const struct reference *acces
 /* The part of it that concerns the TLBs, of which there must be one. */
 void hierarchy_translate(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes);
 /* Counts a line that is read from memory or written to it, and tells the job. */
-void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes, bool is_write,
-                            uint32_t row);
+static inline void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes,
+                                          bool is_write, uint32_t row)
+{
+    struct cache_totals *totals = hierarchy_totals(hierarchy, row);
+    totals->memory_reads += !is_write;
+    totals->memory_writes += is_write;
+    if (G_UNLIKELY(hierarchy->job.on_memory))
+        hierarchy->job.on_memory(hierarchy->job.context,
+                                 &(struct memory_request){hierarchy->piece, hierarchy->access.instr, address,
+                                                          (uint32_t)size_bytes, is_write,
+                                                          hierarchy->is_warmup, row != ROW_UNREPORTED});
+}
 
 /* Loads the line, unless it is there. It counts as no access. */
 void hierarchy_prefetch(struct hierarchy *hierarchy, struct cache *cache, uint64_t address);

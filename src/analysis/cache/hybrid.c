@@ -26,7 +26,7 @@ static uint32_t sram_ways(const struct cache *cache)
 static enum hybrid_part part_of(const struct cache *cache, const struct way *way)
 {
     return (size_t)(way - cache->store.ways) % cache->store.way_count < sram_ways(cache) ? PART_SRAM
-                                                                                          : PART_NVM;
+                                                                                         : PART_NVM;
 }
 
 static struct way *victim_in(struct cache *cache, uint64_t line, enum hybrid_part part)

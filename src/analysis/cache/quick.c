@@ -39,8 +39,11 @@ static struct gate gate_of(const struct quick *quick, const struct cache *cache)
     return (struct gate){cache->store.gate, cache->store.line_mask, cache->store.line_shift};
 }
 
-void quick_enter(struct quick *quick, const struct core *core)
+void quick_enter(struct quick *quick, const struct hierarchy *hierarchy)
 {
+    const struct core *core = hierarchy->core;
+    quick->has_usual_data =
+        hierarchy->is_ordinary && !hierarchy->job.on_memory && is_usual_first(&core->first[SIDE_DATA]->store);
     for (enum side side = 0; side < SIDES; side++)
         quick->gates[side] =
             (struct gates){gate_of(quick, core->first[side]), gate_of(quick, core->first_tlb[side]), false};
@@ -98,30 +101,50 @@ static __attribute__((noinline)) void play_slowly(struct progress *progress, siz
         hierarchy_charge(progress->hierarchy, progress->charges.access_rows[index],
                          progress->hierarchy->is_warmup);
     progress->others += access.kind > ACCESS_WRITE;
-    quick_miss(progress->hierarchy, &access);
+    miss_access(progress->hierarchy, &access);
 }
 
-HOT_BODY void play_range(struct progress *progress, size_t end, const struct gates gates)
+/* Goes from access `i`, which is negative, towards 0 for as long as they are plain hits. The columns end
+ * there. */
+HOT_BODY ptrdiff_t pass_hits(const struct gates gates, const uint64_t *address, const uint32_t *size,
+                             const uint8_t *kind, ptrdiff_t i, uint64_t space, uint64_t *clock)
+{
+    uint64_t origin = *clock + 1 - (uint64_t)i;
+    while (i && quick_hit(&gates, address[i] ^ space, size[i], kind[i], origin + (uint64_t)i))
+        i++;
+    *clock = origin + (uint64_t)i;
+    return i;
+}
+
+/* With `is_usual`, the first level is of the usual shape, and a miss there needs nothing but the address. */
+HOT_BODY void play_range(struct progress *progress, size_t end, const struct gates gates, bool is_usual)
 {
     struct hierarchy *hierarchy = progress->hierarchy;
     const uint64_t *address = hierarchy->piece->address + end;
     const uint32_t *size = hierarchy->piece->size + end;
     const uint8_t *kind = hierarchy->piece->kind + end;
-    uint64_t space = piece_space_bits(hierarchy->piece), now = hierarchy->clock;
-    for (ptrdiff_t i = (ptrdiff_t)(progress->next_access - end); i; i++) {
-        if (quick_hit(&gates, address[i] ^ space, size[i], kind[i], ++now))
-            continue;
+    uint64_t space = piece_space_bits(hierarchy->piece);
+    for (ptrdiff_t i = (ptrdiff_t)(progress->next_access - end);
+         (i = pass_hits(gates, address, size, kind, i, space, &hierarchy->clock)); i++) {
         /* Unaligned vectors straddle lines all the time, and mostly hit both. */
-        bool straddles = (address[i] ^ (address[i] + size[i] - 1)) & gates.cache.line_mask;
-        if (straddles && size[i] <= -gates.cache.line_mask &&
-            quick_hit(&gates, address[i] ^ space, 1, kind[i], now) &&
-            quick_hit(&gates, (address[i] ^ space) + size[i] - 1, 1, kind[i], ++now))
+        uint64_t first = address[i] ^ space, last = first + size[i] - 1, mismatch = 0;
+        if ((first ^ last) & gates.cache.line_mask && size[i] <= -gates.cache.line_mask &&
+            quick_hit(&gates, first, 1, kind[i], ++hierarchy->clock) &&
+            quick_hit(&gates, last, 1, kind[i], ++hierarchy->clock))
             continue;
-        hierarchy->clock = now;
-        play_slowly(progress, end + (size_t)i);
-        now = hierarchy->clock;
+        struct way *page = gates.skips_tlb ? NULL : gate_way(&gates.tlb, first, last, &mismatch);
+        if (!is_usual || kind[i] > ACCESS_WRITE || mismatch & ~(uint64_t)(TAG_PRESENT | TAG_READ_ONLY)) {
+            play_slowly(progress, end + (size_t)i);
+            continue;
+        }
+        if (page)
+            page->used = ++hierarchy->clock;
+        if (progress->charges.access_rows)
+            hierarchy_charge(hierarchy, progress->charges.access_rows[end + (size_t)i], hierarchy->is_warmup);
+        struct cache *cache = hierarchy->core->first[SIDE_DATA];
+        struct store store = as_usual_first(&cache->store);
+        miss_use_lines(hierarchy, cache, &store, first, size[i], kind[i]);
     }
-    hierarchy->clock = now;
     progress->next_access = end;
 }
 
@@ -129,14 +152,17 @@ HOT_BODY void play_range(struct progress *progress, size_t end, const struct gat
 HOT_BODY void play_data_body(struct progress *progress, size_t end)
 {
     const struct gates *gates = &progress->quick->gates[SIDE_DATA];
-    const struct gates usual = {{gates->cache.buckets, -UINT64_C(64), 6},
-                                {gates->tlb.buckets, -UINT64_C(4096), 12}, false};
-    if (gates->cache.line_shift == usual.cache.line_shift && gates->tlb.line_shift == usual.tlb.line_shift)
-        play_range(progress, end, usual);
-    else if (gates->cache.line_shift == usual.cache.line_shift && gates->tlb.buckets == progress->quick->always_buckets)
-        play_range(progress, end, (struct gates){.cache = usual.cache, .skips_tlb = true});
+    const struct gates usual = {
+        {gates->cache.buckets, -UINT64_C(64), 6}, {gates->tlb.buckets, -UINT64_C(4096), 12}, false};
+    if (progress->quick->has_usual_data && gates->tlb.line_shift == usual.tlb.line_shift)
+        play_range(progress, end, usual, true);
+    else if (progress->quick->has_usual_data && gates->tlb.buckets == progress->quick->always_buckets)
+        play_range(progress, end, (struct gates){.cache = usual.cache, .skips_tlb = true}, true);
+    else if (gates->cache.line_shift == usual.cache.line_shift &&
+             gates->tlb.line_shift == usual.tlb.line_shift)
+        play_range(progress, end, usual, false);
     else
-        play_range(progress, end, *gates);
+        play_range(progress, end, *gates, false);
 }
 HOT_FUNCTION(play_data, (struct progress * progress, size_t end), (progress, end))
 
@@ -167,9 +193,19 @@ static __attribute__((noinline)) unsigned fetch_slowly(struct progress *progress
         hierarchy_charge(
             hierarchy, rows ? cache_rows_of_block(rows, run->block)[index].row : progress->charges.fetch_row,
             hierarchy->is_warmup);
-        quick_miss(hierarchy, &fetch);
+        miss_access(hierarchy, &fetch);
     }
     return index;
+}
+
+/* In a loop of its own, the host loads many blocks and plans at once. */
+static void find_plans(struct quick *quick, const struct piece *piece, const struct segment **plans)
+{
+    for (size_t i = 0; i < piece->run_count; i++) {
+        const struct block *block = piece->runs[i].block;
+        const struct segment *plan = block->id < quick->plans->len ? quick->plans->pdata[block->id] : NULL;
+        __builtin_prefetch(plans[i] = G_LIKELY(plan) ? plan : make_plan(quick, block));
+    }
 }
 
 static void play_fetches(struct progress *progress)
@@ -180,12 +216,11 @@ static void play_fetches(struct progress *progress)
     struct way *const *const buckets[2] = {quick->gates[SIDE_FETCH].cache.buckets,
                                            quick->gates[SIDE_FETCH].tlb.buckets};
     uint64_t space = piece_space_bits(piece), now = hierarchy->clock, instr = piece->instr;
-    for (const struct run *run = piece->runs, *last = run + piece->run_count; run < last;
-         instr += run++->count) {
-        const struct block *block = run->block;
-        const struct segment *segment = block->id < quick->plans->len ? quick->plans->pdata[block->id] : NULL;
-        if (G_UNLIKELY(!segment))
-            segment = make_plan(quick, block);
+    const struct segment *plans[PIECE_MAX_RUNS];
+    find_plans(quick, piece, plans);
+    for (size_t i = 0; i < piece->run_count; instr += piece->runs[i++].count) {
+        const struct run *run = &piece->runs[i];
+        const struct segment *segment = plans[i];
         for (unsigned end = run->first + run->count, slow = run->first; segment->instruction < end;) {
             struct way *way = buckets[segment->is_page][segment->bucket];
             if (G_LIKELY(way->tag == (segment->tag ^ space) && !slow)) {

@@ -3,7 +3,7 @@
 #ifndef FURROW_ANALYSIS_CACHE_QUICK_H
 #define FURROW_ANALYSIS_CACHE_QUICK_H
 
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/miss.h"
 
 /* A first-level cache or TLB, as far as a hit needs it. */
 struct gate {
@@ -20,8 +20,9 @@ struct gates {
 
 struct quick {
     struct gates gates[SIDES];
-    bool splits;      /* Nothing that data accesses do can change what a fetch finds in the first level. */
-    GPtrArray *plans; /* By a block's id: the lines and pages that its instructions lie in. */
+    bool splits;         /* Nothing that data accesses do can change what a fetch finds in the first level. */
+    bool has_usual_data; /* See play_range. */
+    GPtrArray *plans;    /* By a block's id: the lines and pages that its instructions lie in. */
     /* Stand-ins, for a side that is not modelled and for one whose hits take work. */
     struct way always, never, *always_buckets[2], *never_buckets[2];
 };
@@ -29,7 +30,7 @@ struct quick {
 void quick_init(struct quick *quick, const struct cache_job *job);
 void quick_clear(struct quick *quick);
 /* Call it when the running core changes. */
-void quick_enter(struct quick *quick, const struct core *core);
+void quick_enter(struct quick *quick, const struct hierarchy *hierarchy);
 
 /* The bucket is for the first byte and the tag is held against the last, which turns a straddling access
  * away.
@@ -57,9 +58,6 @@ static inline bool quick_hit(const struct gates *gates, uint64_t address, uint32
     line->used = page->used = now;
     return true;
 }
-
-/* miss.c: does what hierarchy_access does, sooner where the hierarchy is ordinary. */
-void quick_miss(struct hierarchy *hierarchy, const struct reference *access);
 
 /* Who is charged for what does not simply hit. */
 struct charges {

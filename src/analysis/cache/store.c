@@ -5,7 +5,7 @@
 
 #include "trace/map64.h"
 
-enum { NARROW_WAYS = 64, ORDERED_WAYS = 16, RANDOM_SEED = 1, HUGE_PAGE_BYTES = 2 << 20 };
+enum { NARROW_WAYS = 64, RANDOM_SEED = 1, HUGE_PAGE_BYTES = 2 << 20 };
 
 struct candidate {
     uint64_t age;
@@ -37,7 +37,7 @@ static void make_index(struct store *store, const struct level_config *config, e
         store->chains = new_table(store->chain_mask + 1, sizeof(struct way *));
         return;
     }
-    store->index_words = 1 + (store->way_count + 15) / 16 * 2;
+    store->index_words = index_words_for(store->way_count);
     store->index = new_table((size_t)store->set_count * store->index_words, sizeof(uint64_t));
     store->is_ordered = use == STORE_LOWER_LEVEL && config->replacement == REPLACE_LRU &&
                         config->ways <= ORDERED_WAYS && !config->nvm_ways;
@@ -58,7 +58,10 @@ void store_init(struct store *store, const struct level_config *config, enum sto
 {
     uint32_t sets = (uint32_t)(config->lines / config->ways);
     size_t places = config->lines;
-    *store = (struct store){.ways = new_table(places + 1, sizeof(struct way)),
+    struct way *memory =
+        new_table(places + 2, sizeof *memory); /* No way straddles two of the host's lines. */
+    *store = (struct store){.memory = memory,
+                            .ways = (struct way *)((char *)memory + -(uintptr_t)memory % sizeof *memory),
                             .line_mask = -config->line_bytes,
                             .line_shift = (unsigned)__builtin_ctzll(config->line_bytes),
                             .set_count = sets,
@@ -93,7 +96,7 @@ void store_clear(struct store *store)
     g_free(store->ranks);
     g_free(store->index);
     g_free(store->chains);
-    g_free(store->ways);
+    g_free(store->memory);
 }
 
 static uint64_t latest_use(const struct way *first, uint32_t count)
@@ -259,10 +262,12 @@ static void enlist(struct store *store, struct way *way)
 /* What lies past the set's last way stays where it is. */
 static void put_last(const struct store *store, struct spot spot, const struct way *way)
 {
-    uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways), before = order_before(order, number);
+    uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways),
+             before = order_before(order, number);
     unsigned last = 4 * (store->way_count - 1);
     uint64_t ahead = (UINT64_C(1) << last) - 1;
-    spot.index[0] = (order & before) | (order >> 4 & ahead & ~before) | number << last | (order & ~ahead << 4);
+    spot.index[0] =
+        (order & before) | (order >> 4 & ahead & ~before) | number << last | (order & ~ahead << 4);
 }
 
 void store_remove(struct store *store, struct way *way)

@@ -40,15 +40,16 @@ struct way {
     struct line_state state;
 };
 
-enum { GATE_BUCKETS = 4096 };
+enum { GATE_BUCKETS = 4096, ORDERED_WAYS = 16 };
 
 #define EACH_BYTE (UINT64_MAX / 255)
 #define EACH_NIBBLE (UINT64_MAX / 15)
 
 struct store {
+    void *memory;
     struct way *ways; /* Set by set; then one that no line matches. */
-    /* For each narrow set, `index_words`: a word for its order, and a byte for each way. That byte is the mark
-     * of its line, or 0. NULL if the sets are wide. */
+    /* For each narrow set, `index_words`: a word for its order, and a byte for each way. That byte is the
+     * mark of its line, or 0. NULL if the sets are wide. */
     uint64_t *index;
     /* If it is gated: by the low bits of a line's number, the way in which such a line was found last, or
      * `no_way`. This is all that quick.h looks at. */
@@ -77,6 +78,11 @@ static inline uint64_t way_line(const struct way *way)
     return way->tag & ~(uint64_t)TAG_FLAGS;
 }
 
+static inline unsigned index_words_for(uint32_t way_count)
+{
+    return 1 + (way_count + 15) / 16 * 2;
+}
+
 /* Where a line belongs. */
 struct spot {
     uint64_t line;
@@ -89,7 +95,8 @@ struct spot {
 HOT_BODY struct spot store_spot(const struct store *store, uint64_t line)
 {
     uint64_t number = line >> store->line_shift;
-    uint64_t set = G_LIKELY(store->sets_are_masked) ? number & (store->set_count - 1) : number % store->set_count;
+    uint64_t set =
+        G_LIKELY(store->sets_are_masked) ? number & (store->set_count - 1) : number % store->set_count;
     uint64_t hash = number * UINT64_C(0x9e3779b97f4a7c15) >> 56;
     return (struct spot){line, &store->ways[set * store->way_count],
                          store->index ? &store->index[set * store->index_words] : NULL, hash + !hash};
@@ -108,25 +115,49 @@ HOT_BODY struct way **store_gate(const struct store *store, uint64_t line)
 
 struct way *store_find_chained(const struct store *store, uint64_t line);
 
+/* A bit for each of 16 ways, from that word of the index on, that has the mark; and perhaps for some others.
+ * Two words go at a time, since which of them has the line cannot be predicted. */
+HOT_BODY uint64_t store_candidates(const struct store *store, struct spot spot, size_t word)
+{
+    uint64_t low = GUINT64_FROM_LE(spot.index[word]) ^ spot.mark * EACH_BYTE;
+    uint64_t high = GUINT64_FROM_LE(spot.index[word + 1]) ^ spot.mark * EACH_BYTE;
+    if (__builtin_constant_p(store->way_count) && store->way_count <= 8)
+        high = UINT64_MAX;
+    return ((low - EACH_BYTE) & ~low & EACH_BYTE << 7) >> 7 |
+           ((high - EACH_BYTE) & ~high & EACH_BYTE << 7) >> 6;
+}
+
+HOT_BODY size_t first_candidate(uint64_t candidates)
+{
+    size_t bit = (unsigned)__builtin_ctzll(candidates);
+    return bit % 2 * 8 + bit / 8;
+}
+
 /* NULL if the line is absent. */
 HOT_BODY struct way *store_find_at(const struct store *store, struct spot spot)
 {
     if (G_UNLIKELY(!spot.index))
         return store_find_chained(store, spot.line);
-    /* Two words at a time, since which of them has the line cannot be predicted. */
     for (size_t word = 1; word < store->index_words; word += 2) {
-        uint64_t low = GUINT64_FROM_LE(spot.index[word]) ^ spot.mark * EACH_BYTE;
-        uint64_t high = GUINT64_FROM_LE(spot.index[word + 1]) ^ spot.mark * EACH_BYTE;
-        /* A bit for each byte that is 0, and perhaps for some that are 1. */
-        uint64_t found = ((low - EACH_BYTE) & ~low & EACH_BYTE << 7) >> 7 | ((high - EACH_BYTE) & ~high & EACH_BYTE << 7) >> 6;
-        for (; found; found &= found - 1) {
-            unsigned bit = (unsigned)__builtin_ctzll(found);
-            size_t number = (word - 1 + bit % 2) * 8 + bit / 8;
-            if (G_LIKELY(number < store->way_count && (spot.ways[number].tag | (TAG_FLAGS & ~TAG_PRESENT)) == (spot.line | TAG_FLAGS)))
+        for (uint64_t found = store_candidates(store, spot, word); found; found &= found - 1) {
+            size_t number = (word - 1) * 8 + first_candidate(found);
+            if (G_LIKELY(number < store->way_count &&
+                         (spot.ways[number].tag | (TAG_FLAGS & ~TAG_PRESENT)) == (spot.line | TAG_FLAGS)))
                 return &spot.ways[number];
         }
     }
     return NULL;
+}
+
+/* Has the host load the way that an ordered store will need for the line: its own, or the victim. */
+HOT_BODY void store_prefetch(const struct store *store, uint64_t line)
+{
+    struct spot spot = store_spot(store, line);
+    uint64_t found = store_candidates(store, spot, 1),
+             victim = spot.index[0] >> 4 * (store->way_count - 1) & 15;
+    uint64_t is_absent = -(uint64_t)(found == 0);
+    __builtin_prefetch(spot.ways +
+                       ((first_candidate(found | UINT64_C(1) << 63) & ~is_absent) | (victim & is_absent)));
 }
 
 HOT_BODY struct way *store_find(const struct store *store, uint64_t line)
@@ -146,7 +177,8 @@ HOT_BODY uint64_t order_before(uint64_t order, uint64_t number)
 HOT_BODY void store_use_at(const struct store *store, struct spot spot, struct way *way, uint64_t now)
 {
     if (store->is_ordered) {
-        uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways), before = order_before(order, number);
+        uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways),
+                 before = order_before(order, number);
         spot.index[0] = (order & ~before << 4) | (order & before) << 4 | number;
         return;
     }
@@ -163,11 +195,11 @@ HOT_BODY void store_use(const struct store *store, struct way *way, uint64_t now
 /* Of at most 256 ways. An empty one is the least recent of all. */
 HOT_BODY struct way *least_recent(struct way *first, uint32_t count)
 {
-    uint64_t least = UINT64_MAX;
+    uint64_t least = UINT64_MAX, scale = count <= 8 ? 8 : 256;
 #pragma GCC unroll 16
     for (uint32_t i = 0; i < count; i++)
-        least = MIN(least, first[i].used << 8 | i);
-    return first + (least & 0xff);
+        least = MIN(least, first[i].used * scale + i);
+    return first + least % scale;
 }
 
 struct way *store_victim_slowly(struct store *store, struct way *set);

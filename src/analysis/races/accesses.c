@@ -116,8 +116,7 @@ HOT_BODY void check_access(struct race_thread *thread, const struct piece *piece
         }
         if (access.bytes)
             page->summaries[word_index(address)] =
-                tag |
-                check_word(thread, word, address - address % WORD_BYTES, access);
+                tag | check_word(thread, word, address - address % WORD_BYTES, access);
         uint64_t step = MIN(left, WORD_BYTES - address % WORD_BYTES);
         address += step;
         left -= step;
@@ -147,12 +146,14 @@ HOT_BODY void list_needs(const struct piece *piece, size_t first, size_t end, ui
     for (size_t i = first; i < end; i += LANES, needs += LANES) {
         const lanes *addresses = (const lanes *)(piece->address + i);
         lanes sizes = *(const lanes *)(piece->size + i);
-        lanes kinds = {piece->kind[i], piece->kind[i + 1], piece->kind[i + 2], piece->kind[i + 3],
-        piece->kind[i + 4], piece->kind[i + 5], piece->kind[i + 6], piece->kind[i + 7]};
-        lanes offsets = __builtin_shufflevector(addresses[0], addresses[1], 0, 2, 4, 6, 8, 10, 12, 14) % WORD_BYTES;
+        lanes kinds = {piece->kind[i],     piece->kind[i + 1], piece->kind[i + 2], piece->kind[i + 3],
+                       piece->kind[i + 4], piece->kind[i + 5], piece->kind[i + 6], piece->kind[i + 7]};
+        lanes offsets =
+            __builtin_shufflevector(addresses[0], addresses[1], 0, 2, 4, 6, 8, 10, 12, 14) % WORD_BYTES;
         lanes bytes = ((((lanes){0} + 1) << sizes % 16) - 1) << offsets;
         lanes is_wide = (lanes)(sizes + offsets > WORD_BYTES);
-        *(lanes *)needs = bytes << ((lanes)(kinds != ACCESS_READ) & SUMMARY_WRITTEN) | is_wide | ~SUMMARY_BYTES;
+        *(lanes *)needs =
+            bytes << ((lanes)(kinds != ACCESS_READ) & SUMMARY_WRITTEN) | is_wide | ~SUMMARY_BYTES;
     }
 }
 
@@ -205,7 +206,8 @@ HOT_BODY void check_range_body(struct race_thread *thread, const struct piece *p
         size_t count = sift(shadow, piece, first, next, summary_tag(thread, true), sifted);
         // NOLINTBEGIN(clang-analyzer-core.uninitialized.*): sift has stored `count`.
         for (const uint16_t *at = sifted; at < sifted + count; at++)
-            __builtin_prefetch(&shadow_page(shadow, piece->address[*at])->words[word_index(piece->address[*at])]);
+            __builtin_prefetch(
+                &shadow_page(shadow, piece->address[*at])->words[word_index(piece->address[*at])]);
         for (const uint16_t *at = sifted; at < sifted + count; at++) {
             size_t index = *at;
             // NOLINTEND(clang-analyzer-core.uninitialized.*)

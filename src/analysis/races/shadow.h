@@ -47,8 +47,8 @@ struct word {
 };
 
 struct page {
-    /* From the top: an epoch's time, whether the accesses were kept, a zero, the bytes that it wrote, and the bytes
-     * that it read or wrote. */
+    /* From the top: an epoch's time, whether the accesses were kept, a zero, the bytes that it wrote, and the
+     * bytes that it read or wrote. */
     uint64_t summaries[PAGE_WORDS];
     struct word words[PAGE_WORDS];
 };
