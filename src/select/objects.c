@@ -151,7 +151,7 @@ static struct object_space *first_space(struct objects *objects, const struct th
         if (space)
             return space;
     }
-    struct object_space *space = object_space_new(&objects->cache);
+    struct object_space *space = object_space_new(&objects->cache, &objects->journal);
     for (guint i = objects->watches->len; i-- > 0;) {
         const struct watch *watch = watch_at(objects, i);
         uint64_t start = 0, end = 0;
@@ -320,6 +320,16 @@ void objects_drop_stack(struct objects *objects, uint32_t thread, const uint64_t
     struct object_space *space = thread_of(objects, thread)->process->space;
     for (size_t i = 0; i < count; i++)
         kept[i] &= !object_space_ask(space, QUERY_STACK, address[i])->object;
+}
+
+void objects_report_changes(struct objects *objects, GArray *changes)
+{
+    objects->journal.changes = changes;
+}
+
+uint32_t objects_space(struct objects *objects, uint32_t thread)
+{
+    return thread_of(objects, thread)->process->space->number;
 }
 
 bool objects_check_watches(struct objects *objects, GError **error)

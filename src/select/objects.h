@@ -60,6 +60,23 @@ void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64
 void objects_drop_stack(struct objects *objects, uint32_t thread, const uint64_t *address, size_t count,
                         bool *kept);
 
+/* Objects nest, so an address has one in each of some layers. That of the lowest number names it. */
+enum { OBJECT_LAYERS = 11 };
+
+/* A space is the memory of a process, and of those that share it. Spaces are numbered from 0. */
+struct object_change {
+    enum { OBJECT_BEGINS, OBJECT_ENDS, OBJECTS_FORK } kind;
+    uint32_t space;
+    uint32_t parent; /* For a fork, which has only these three: the space that it is a copy of. */
+    unsigned layer;
+    uint64_t start, end; /* The part of the object. It ends before another begins there in that layer. */
+    struct object object;
+};
+
+/* Has every struct object_change appended to `changes`, which is borrowed. Call it before the first event. */
+void objects_report_changes(struct objects *objects, GArray *changes);
+uint32_t objects_space(struct objects *objects, uint32_t thread);
+
 /* After the last event: fails, and names the cause, if a watch never stood for any memory. */
 bool objects_check_watches(struct objects *objects, GError **error);
 

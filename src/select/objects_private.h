@@ -35,6 +35,7 @@ struct objects {
     size_t mappings_seen;
     uint64_t now_ns;
     bool named_a_stack;
+    struct journal journal;
     struct span_cache cache;
 };
 

@@ -15,10 +15,12 @@ static const struct {
     [QUERY_STACK] = {STACK_LAYERS, false},
 };
 
-struct object_space *object_space_new(struct span_cache *cache)
+struct object_space *object_space_new(struct span_cache *cache, struct journal *journal)
 {
     struct object_space *space = g_rc_box_new0(struct object_space);
     space->cache = cache;
+    space->journal = journal;
+    space->number = journal->space_count++;
     for (enum query query = 0; query < QUERIES; query++)
         space->versions[query] = ++cache->last_version;
     return space;
@@ -26,7 +28,11 @@ struct object_space *object_space_new(struct span_cache *cache)
 
 struct object_space *object_space_fork(const struct object_space *space)
 {
-    struct object_space *copy = object_space_new(space->cache);
+    struct object_space *copy = object_space_new(space->cache, space->journal);
+    if (space->journal->changes) {
+        struct object_change change = {.kind = OBJECTS_FORK, .space = copy->number, .parent = space->number};
+        g_array_append_val(space->journal->changes, change);
+    }
     for (enum layer layer = 0; layer < LAYERS; layer++) {
         copy->maps[layer][false] = object_map_copy(&space->maps[layer][false]);
         copy->maps[layer][true] = object_map_copy(&space->maps[layer][true]);
@@ -64,9 +70,27 @@ static void erase(struct object_space *space, enum layer layer, bool watched, ui
         note_change(space, layer, watched);
 }
 
+static void report_ends(const struct object_space *space, enum layer layer, uint64_t start, uint64_t end)
+{
+    for (uint64_t at = start; at < end;) {
+        struct span span = object_space_find(space, layer, at, NULL);
+        if (span.object) {
+            struct object_change change = {OBJECT_ENDS, space->number,      0,           layer,
+                                           at,          MIN(span.end, end), *span.object};
+            g_array_append_val(space->journal->changes, change);
+        }
+        at = span.end;
+    }
+}
+
 void object_space_put(struct object_space *space, enum layer layer, bool watched, uint64_t start,
                       uint64_t end, const struct object *object)
 {
+    if (space->journal->changes && start < end) {
+        report_ends(space, layer, start, end);
+        struct object_change change = {OBJECT_BEGINS, space->number, 0, layer, start, end, *object};
+        g_array_append_val(space->journal->changes, change);
+    }
     object_map_put(&space->maps[layer][watched], start, end, object);
     note_change(space, layer, watched);
     erase(space, layer, !watched, start, end);
@@ -75,8 +99,11 @@ void object_space_put(struct object_space *space, enum layer layer, bool watched
 void object_space_erase(struct object_space *space, unsigned layers, uint64_t start, uint64_t end)
 {
     for (; layers; layers &= layers - 1) {
-        erase(space, (enum layer)__builtin_ctz(layers), false, start, end);
-        erase(space, (enum layer)__builtin_ctz(layers), true, start, end);
+        enum layer layer = (enum layer)__builtin_ctz(layers);
+        if (space->journal->changes)
+            report_ends(space, layer, start, end);
+        erase(space, layer, false, start, end);
+        erase(space, layer, true, start, end);
     }
 }
 

@@ -21,6 +21,8 @@ enum layer {
     LAYERS,
 };
 
+_Static_assert((int)LAYERS == OBJECT_LAYERS, "objects.h repeats the number of layers");
+
 #define LAYER_BIT(layer) (1U << (layer))
 
 enum {
@@ -31,11 +33,19 @@ enum {
 /* What is asked for each access. The heap changes far more often than the rest, so it is asked apart. */
 enum query { QUERY_WATCHED, QUERY_STEADY, QUERY_HEAP, QUERY_STACK, QUERIES };
 
+/* For all spaces. Starts as all zeros. */
+struct journal {
+    GArray *changes; /* Of struct object_change; NULL if nobody wants them. */
+    uint32_t space_count;
+};
+
 /* A reference-counted box of GLib's. */
 struct object_space {
     struct object_map maps[LAYERS][2]; /* Unwatched, and watched. */
     uint64_t versions[QUERIES];        /* Equal versions give equal answers, in any space. */
     struct span_cache *cache;
+    struct journal *journal;
+    uint32_t number;
 };
 
 enum { CACHE_LEVELS = 3, CACHE_PLACES = 256 };
@@ -49,7 +59,7 @@ struct span_cache {
     } spans[QUERIES][CACHE_LEVELS][CACHE_PLACES];
 };
 
-struct object_space *object_space_new(struct span_cache *cache);
+struct object_space *object_space_new(struct span_cache *cache, struct journal *journal);
 struct object_space *object_space_fork(const struct object_space *space);
 void object_space_release(struct object_space *space); /* Accepts NULL. */
 

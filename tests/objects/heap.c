@@ -85,6 +85,9 @@ static void family(void)
         touch("family", block, 38);
         free(last);
     }
+    last = malloc(0); // NOLINT(clang-analyzer-optin.portability.UnixAPI)
+    free(last);
+    last = malloc(0); // NOLINT(clang-analyzer-optin.portability.UnixAPI)
     touch("large", make_large(), 1 << 19);
 }
 

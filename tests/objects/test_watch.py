@@ -1,6 +1,8 @@
 """--watch and --no-stack, on programs that label each of their stores; see touch.h."""
 import csv
+import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -34,6 +36,10 @@ class Labelled:
         lines = self.furrow("dump", *STORES, *selection, self.trace).stdout.splitlines()
         stores = [line for line in lines if " write " in line]
         return dict(zip(self.select(*selection).split(), stores, strict=True))
+
+    def ask(self, query, *selection):
+        result = json.loads(self.furrow("sql", "--json", *selection, self.trace, query).stdout)
+        return [tuple(row.values()) for row in result["rows"]]
 
     def refusal(self, watch):
         result = self.furrow("dump", "--watch", watch, self.trace, status=2)
@@ -137,6 +143,33 @@ def test_marks_arguments_and_stacks(furrow, build):
     assert "empty or reversed" in run.refusal("args:sum:arg2-arg0")
     assert "the nearest are: left" in run.refusal("mark:lefty")
     assert "record with --capture 'frame'" in run.refusal("args:frame:arg0+8")
+
+
+@pytest.mark.parametrize("source", ["heap.c", "named.c", "globals.c"])
+def test_sql_names_objects_as_cache_does(furrow, build, source):
+    libraries = [build(HERE / "library.c", "-shared", "-fPIC", f"-DNAME={name}")
+                 for name in ["red", "blue"] if source == "globals.c"]
+    run = Labelled(furrow, build(HERE / source, INCLUDE), *libraries)
+    rows = json.loads(furrow("cache", "--json", "--by", "object", *STORES, run.trace).stdout)["by"]
+    names = run.ask("SELECT ifnull(object(address, image, time_ns), '(other)') FROM accesses", *STORES)
+    assert Counter(name for name, in names) == {
+        row["name"]: level["writes"] for row in rows for level in row["levels"] if level["name"] == "L1D"}
+
+
+def test_sql_ends_blocks_as_watch_does(furrow, build):
+    run = Labelled(furrow, build(HERE / "heap.c"))
+    for label, size, is_freed in [("small-kept", 30, 1), ("parent", 200, 0), ("page0", 4 * 4096, 0)]:
+        assert run.ask(f"SELECT freed_ns IS NOT NULL FROM allocations WHERE size = {size} AND image = 0 "
+                       f"AND {run.addresses[label]} BETWEEN address AND address + size - 1") == [(is_freed,)]
+    assert run.ask("SELECT count(*), count(freed_ns) FROM allocations WHERE size = 0") == [(2, 1)]
+    # The second query has to follow call stacks, and the first does not.
+    assert run.ask("SELECT address, freed_ns FROM allocations") == \
+        [row[:2] for row in run.ask("SELECT address, freed_ns, object FROM allocations")]
+
+
+def test_sql_gives_every_name_that_an_address_had(furrow, build):
+    run = Labelled(furrow, build(HERE / "named.c", INCLUDE))
+    assert run.ask(f"SELECT object({run.addresses['renamed']})") == [("left | pool | right",)]
 
 
 @pytest.mark.parametrize("flags",

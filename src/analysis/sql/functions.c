@@ -80,37 +80,9 @@ static void answer_line(const struct question *question, uint32_t image)
     find_modules(question, image, add_line);
 }
 
-static bool is_on_stack(const struct trace_info *info, uint32_t image, uint64_t address)
-{
-    for (size_t i = 0; i < info->images[image].thread_count; i++) {
-        const struct thread_start *start = &info->threads[info->images[image].threads[i]].start;
-        if (start->stack_start && address >= start->stack_start && address < start->stack_end)
-            return true;
-    }
-    return false;
-}
-
-/* In the order of select/objects.h. A forked process has what its parent had then. */
 static void answer_object(const struct question *question, uint32_t image)
 {
-    struct database *database = question->database;
-    const struct image_start *start = &database->info->images[image].start;
-    unsigned before = question->answers->len;
-    bool has_heap = database->info->recording.detail == DETAIL_FULL;
-    if (has_heap)
-        lifetimes_name(database, image, question->times, question->address, true, question->answers);
-    if (question->answers->len == before)
-        answer_symbol(question, image);
-    if (question->answers->len == before && is_on_stack(database->info, image, question->address))
-        add_answer(question, "stack");
-    if (question->answers->len == before && has_heap)
-        lifetimes_name(database, image, question->times, question->address, false, question->answers);
-    if (question->answers->len == before && start->origin == ORIGIN_FORK && start->parent != NO_IMAGE) {
-        int64_t forked_ns = (int64_t)trace_time_ns(database->trace, start->ticks);
-        answer_object(
-            &(struct question){database, question->address, {forked_ns, forked_ns}, question->answers},
-            start->parent);
-    }
+    lifetimes_name(question->database, image, question->times, question->address, question->answers);
 }
 
 static int compare_texts(const void *left, const void *right)

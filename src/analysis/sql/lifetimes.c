@@ -1,124 +1,182 @@
-/* lifetimes.c: the table of allocations. A row needs its block's end, so all are read before the first. They
- * are those of the selected processes' whole lives, since any of them may hold a selected access. */
+/* lifetimes.c: the table of allocations, and the history for object(). Both follow the changes that
+ * select/objects.h reports. A row needs its block's end, so all are read before the first. They are those of
+ * the selected processes' whole lives, since any of them may hold a selected access. */
+#include <string.h>
+
 #include "analysis/sql/parts.h"
 #include "select/scan.h"
 #include "trace/map64.h"
 #include "trace/words.h"
 
-struct space {
-    struct map64 blocks; /* By address: the place of the latest lifetime that started there, plus 1. */
-    GArray *ranges;      /* The places of the live mappings and marks. */
+#define NEVER INT64_MAX
+#define NO_SPACE UINT32_MAX
+
+struct lifetime {
+    uint64_t address, size, pc, instr;
+    uint64_t live_bytes;
+    int64_t from_ns, until_ns;
+    const char *name; /* Interned; NULL unless names were asked for. */
+    uint32_t thread;
+    uint8_t allocator;
+};
+
+/* No two blocks that live at once have all this in common, since the later would cover the earlier. */
+struct identity {
+    uint64_t address, size;
+    uint32_t space;
+    unsigned layer; /* OBJECT_LAYERS for a block of no bytes, which is no object. */
 };
 
 struct reader {
-    GArray *lifetimes;
-    struct scan *scan;
-    struct space *spaces; /* By image. */
+    struct database *database;
+    struct objects *objects;
+    GArray *changes;    /* Those that the latest piece brought. */
+    GHashTable *latest; /* By identity: the place of a lifetime, plus 1. */
 };
 
-static struct lifetime *lifetime_at(const struct reader *reader, uint64_t place)
+static guint hash_identity(const void *key)
 {
-    return &g_array_index(reader->lifetimes, struct lifetime, place);
+    const struct identity *identity = key;
+    return (guint)map64_hash(identity->address + (identity->size << 40) + identity->space);
 }
 
-/* Ends the ranges that start within `span`, or that are marks of that name. */
-static void end_ranges(const struct reader *reader, struct space *space, const struct lifetime *span,
-                       const char *name)
+static gboolean identities_equal(const void *left, const void *right)
 {
-    for (unsigned i = space->ranges->len; i-- > 0;) {
-        struct lifetime *range = lifetime_at(reader, g_array_index(space->ranges, unsigned, i));
-        if (name ? range->allocator == ALLOCATORS && range->name == name
-                 : range->address - span->address < span->size) {
-            range->until_ns = span->from_ns;
-            g_array_remove_index_fast(space->ranges, i);
+    return memcmp(left, right, sizeof(struct identity)) == 0;
+}
+
+static struct lifetime *find(const struct reader *reader, const struct identity *identity)
+{
+    unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(reader->latest, identity));
+    return place ? &g_array_index(reader->database->lifetimes, struct lifetime, place - 1) : NULL;
+}
+
+static void identify_last(const struct reader *reader, const struct identity *identity)
+{
+    g_hash_table_replace(reader->latest, g_memdup2(identity, sizeof *identity),
+                         GUINT_TO_POINTER(reader->database->lifetimes->len));
+}
+
+static void add_lifetime(const struct reader *reader, const struct piece *piece)
+{
+    const uint64_t *values = piece->event->values;
+    const struct object *object =
+        reader->database->history ? objects_find(reader->objects, piece->thread, values[0]) : NULL;
+    struct lifetime lifetime = {.address = values[0],
+                                .size = values[1],
+                                .pc = values[3],
+                                .instr = piece->instr,
+                                .from_ns = (int64_t)piece->event->time_ns,
+                                .until_ns = NEVER,
+                                .name = object ? g_intern_string(object->origin->name) : NULL,
+                                .thread = piece->thread,
+                                .allocator = (uint8_t)values[2]};
+    g_array_append_val(reader->database->lifetimes, lifetime);
+}
+
+/* `allocation` is the event of the last lifetime, if that is still to be identified; or NULL. */
+static void follow_changes(const struct reader *reader, const struct event *allocation, int64_t time_ns)
+{
+    for (unsigned i = 0; i < reader->changes->len; i++) {
+        const struct object_change *change = &g_array_index(reader->changes, struct object_change, i);
+        struct identity identity = {change->object.address, change->object.size, change->space,
+                                    change->layer};
+        bool begins = change->kind == OBJECT_BEGINS;
+        if (begins && allocation && identity.address == allocation->values[0] &&
+            identity.size == allocation->values[1]) {
+            identify_last(reader, &identity);
+            allocation = NULL;
+        }
+        struct lifetime *block = change->kind == OBJECTS_FORK ? NULL : find(reader, &identity);
+        if (block) {
+            block->live_bytes += begins ? change->end - change->start : change->start - change->end;
+            block->until_ns = block->live_bytes ? NEVER : time_ns;
         }
     }
 }
 
-static void release(const struct reader *reader, struct space *space, struct lifetime span)
+static void follow_empty_block(const struct reader *reader, const struct event *event, uint32_t space)
 {
-    uint64_t place = span.size ? 0 : map64_get(&space->blocks, span.address);
-    struct lifetime *block = place ? lifetime_at(reader, place - 1) : NULL;
-    if (block && block->until_ns == NEVER) {
-        block->until_ns = span.from_ns;
-        span.size = block->size;
-    }
-    end_ranges(reader, space, &span, NULL);
+    struct identity identity = {event->values[0], 0, space, OBJECT_LAYERS};
+    struct lifetime *block = find(reader, &identity);
+    if (event->type == EVENT_RELEASE && block && block->until_ns == NEVER)
+        block->until_ns = (int64_t)event->time_ns;
+    else if (event->type == EVENT_ALLOCATE && event->values[2] == ALLOCATOR_UNDONE && block)
+        block->until_ns = NEVER;
 }
 
-static void add(const struct reader *reader, struct space *space, const struct lifetime *lifetime)
-{
-    unsigned place = reader->lifetimes->len;
-    g_array_append_vals(reader->lifetimes, lifetime, 1);
-    if (lifetime->allocator >= ALLOCATOR_MMAP)
-        g_array_append_val(space->ranges, place);
-    else
-        *map64_at(&space->blocks, lifetime->address) = place + 1;
-}
-
-static void take_event(const struct reader *reader, const struct trace_info *info, const struct piece *piece,
-                       bool with_names)
+static void take_piece(const struct reader *reader, const struct piece *piece, int64_t time_ns)
 {
     const struct event *event = piece->event;
-    struct space *space = &reader->spaces[piece->space];
-    if (!space->ranges)
-        space->ranges = g_array_new(false, false, sizeof(unsigned));
-    const uint64_t *values = event->values + (event->type == EVENT_WATCH);
-    struct lifetime new = {.address = values[0],
-                           .size = values[1],
-                           .instr = piece->instr,
-                           .from_ns = (int64_t)piece->time_ns,
-                           .until_ns = NEVER,
-                           .thread = piece->thread,
-                           .allocator = ALLOCATORS};
-    if (event->type == EVENT_RELEASE) {
-        release(reader, space, new);
-    } else if (event->type == EVENT_WATCH && event->values[0] < info->site_count) {
-        new.name = g_intern_string(info->sites[event->values[0]].name);
-        end_ranges(reader, space, &new, new.name);
-        add(reader, space, &new);
-    } else if (event->type == EVENT_ALLOCATE && values[2] == ALLOCATOR_UNDONE) {
-        uint64_t place = map64_get(&space->blocks, new.address);
-        if (place)
-            lifetime_at(reader, place - 1)->until_ns = NEVER;
-    } else if (event->type == EVENT_ALLOCATE && values[2] < ALLOCATORS) {
-        const struct object *object =
-            with_names ? objects_find(scan_objects(reader->scan), piece->thread, new.address) : NULL;
-        new.name = object ? g_intern_string(object->origin->name) : NULL;
-        new.allocator = (uint8_t)values[2];
-        new.pc = values[3];
-        add(reader, space, &new);
-    }
+    uint32_t space = reader->database->spaces[piece->image] = objects_space(reader->objects, piece->thread);
+    bool allocates = event && event->type == EVENT_ALLOCATE && event->values[2] < ALLOCATOR_UNDONE;
+    if (allocates)
+        add_lifetime(reader, piece);
+    if (allocates && event->values[1] == 0)
+        identify_last(reader, &(struct identity){event->values[0], 0, space, OBJECT_LAYERS});
+    else if (event && reader->changes->len == 0)
+        follow_empty_block(reader, event, space);
+    follow_changes(reader, allocates ? event : NULL, time_ns);
+    if (reader->database->history && reader->changes->len)
+        history_add(reader->database->history, reader->changes, time_ns);
+    g_array_set_size(reader->changes, 0);
 }
 
-void lifetimes_read(struct database *database, bool with_names)
+/* Without SCAN_OBJECTS blocks have no names, which saves following call stacks. Returns false, and stops
+ * early, if it lacks SCAN_FLOW to tell when a range on a stack ends. */
+static bool read_all(struct database *database, unsigned wants)
 {
-    if (database->lifetimes && database->has_names >= with_names)
-        return;
+    bool with_names = wants & SCAN_OBJECTS;
+    lifetimes_free(database);
+    database->lifetimes = g_array_new(false, false, sizeof(struct lifetime));
+    database->history = with_names ? history_new() : NULL;
+    database->spaces = g_new(uint32_t, database->info->image_count);
+    for (size_t i = 0; i < database->info->image_count; i++)
+        database->spaces[i] = NO_SPACE;
+
     struct selection *processes = selection_widen(database->selection);
-    struct reader reader = {
-        g_array_new(false, false, sizeof(struct lifetime)),
-        scan_new(processes, SCAN_EVENTS | SCAN_IN_TIME_ORDER | (with_names ? SCAN_OBJECTS : 0)),
-        g_new0(struct space, database->info->image_count)};
-    for (const struct piece *piece; (piece = scan_next(reader.scan));) {
-        if (piece->event)
-            take_event(&reader, database->info, piece, with_names);
+    struct scan *scan = scan_new(processes, wants | SCAN_EVENTS | SCAN_IN_TIME_ORDER);
+    struct reader reader = {database,
+                            with_names ? scan_objects(scan) : objects_new(database->trace, NULL, NULL),
+                            g_array_new(false, false, sizeof(struct object_change)),
+                            g_hash_table_new_full(hash_identity, identities_equal, g_free, NULL)};
+    objects_report_changes(reader.objects, reader.changes);
+    bool suffices = true;
+    for (const struct piece *piece; suffices && (piece = scan_next(scan));) {
+        if (!with_names)
+            objects_apply(reader.objects, piece->thread, piece->event, NULL);
+        take_piece(&reader, piece, (int64_t)(piece->event ? piece->event->time_ns : piece->time_ns));
+        suffices = !with_names || (wants & SCAN_FLOW) || !objects_need_unwinding(reader.objects);
     }
-    for (size_t i = 0; i < database->info->image_count; i++) {
-        map64_clear(&reader.spaces[i].blocks);
-        g_clear_pointer(&reader.spaces[i].ranges, g_array_unref);
-    }
-    g_free(reader.spaces);
-    scan_free(reader.scan);
+    if (!with_names)
+        objects_free(reader.objects);
+    scan_free(scan);
     selection_free(processes);
-    g_clear_pointer(&database->lifetimes, g_array_unref);
-    database->lifetimes = reader.lifetimes;
-    database->has_names = with_names;
+    g_array_unref(reader.changes);
+    g_hash_table_unref(reader.latest);
+    return suffices;
+}
+
+static void lifetimes_read(struct database *database, bool with_names)
+{
+    if (with_names ? database->history != NULL : database->lifetimes != NULL)
+        return;
+    if (!read_all(database, with_names ? SCAN_OBJECTS : 0))
+        read_all(database, SCAN_OBJECTS | SCAN_FLOW);
+}
+
+void lifetimes_name(struct database *database, uint32_t image, struct bounds times, uint64_t address,
+                    GPtrArray *names)
+{
+    lifetimes_read(database, true);
+    if (database->spaces[image] != NO_SPACE)
+        history_names(database->history, database->spaces[image], times, address, names);
 }
 
 void lifetimes_free(struct database *database)
 {
-    lifetime_index_free(database->index);
+    g_clear_pointer(&database->history, history_free);
+    g_clear_pointer(&database->spaces, g_free);
     g_clear_pointer(&database->lifetimes, g_array_unref);
 }
 
@@ -158,11 +216,7 @@ static const struct lifetime *listed(const struct listing *listing)
 static bool next_allocation(void *cursor)
 {
     struct listing *listing = cursor;
-    while (listing->next++ < listing->lifetimes->len) {
-        if (listed(listing)->allocator != ALLOCATORS)
-            return true;
-    }
-    return false;
+    return listing->next++ < listing->lifetimes->len;
 }
 
 static void give_allocation(void *cursor, int column, sqlite3_context *result)

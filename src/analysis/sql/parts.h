@@ -4,19 +4,9 @@
 
 #include "analysis/places.h"
 #include "analysis/sql/database.h"
+#include "analysis/sql/history.h"
 #include "select/narrowing.h"
 #include "symbols/locator.h"
-
-#define NEVER INT64_MAX
-
-/* A heap block or a marked range. */
-struct lifetime {
-    uint64_t address, size, pc, instr;
-    int64_t from_ns, until_ns;
-    const char *name; /* Interned; NULL unless names were asked for. */
-    uint32_t thread;
-    uint8_t allocator; /* ALLOCATORS for a marked range. */
-};
 
 struct database {
     struct selection *selection;
@@ -27,9 +17,9 @@ struct database {
     GArray **loads; /* By image: of int64_t, the times at which it loaded a module; or NULL. */
     unsigned open_scans;
 
-    GArray *lifetimes; /* In order of their start; NULL until they are needed. */
-    bool has_names;
-    struct lifetime_index *index;
+    GArray *lifetimes;       /* In order of their start; NULL until they are needed. */
+    struct history *history; /* NULL until names are needed. */
+    uint32_t *spaces;        /* By image: its number in the history. */
 };
 
 /* A table that is read through a cursor of its own. */
@@ -57,15 +47,10 @@ enum { COLUMN_PID, COLUMN_TID, COLUMN_INSTR, COLUMN_TIME, POSITION_COLUMNS };
 /* streams.c and lifetimes.c */
 extern const struct source accesses_source, events_source, allocations_source;
 
-/* lifetimes.c */
-void lifetimes_read(struct database *database, bool with_names);
-void lifetimes_free(struct database *database);
-
-/* lifetime_index.c. Adds the name of each that held the address in that image, at some time within `times`.
- */
+/* lifetimes.c. Adds the name of each object that held the address in that image, at some time in `times`. */
 void lifetimes_name(struct database *database, uint32_t image, struct bounds times, uint64_t address,
-                    bool marks, GPtrArray *names);
-void lifetime_index_free(struct lifetime_index *index); /* Accepts NULL. */
+                    GPtrArray *names);
+void lifetimes_free(struct database *database);
 
 /* functions.c */
 void functions_add(sqlite3 *connection, struct database *database);

@@ -1,0 +1,21 @@
+/* history.h: all that select/objects.h ever had at each address. Add every change, and then ask. Use it from
+ * one thread at a time. */
+#ifndef FURROW_ANALYSIS_SQL_HISTORY_H
+#define FURROW_ANALYSIS_SQL_HISTORY_H
+
+#include "select/narrowing.h"
+#include "select/objects.h"
+
+struct history;
+
+struct history *history_new(void);
+void history_free(struct history *history); /* Accepts NULL. */
+
+/* `changes` is of struct object_change, and they happen at once. */
+void history_add(struct history *history, const GArray *changes, int64_t time_ns);
+
+/* Adds the interned name of each object that objects_find would have given at some time within `times`. */
+void history_names(struct history *history, uint32_t space, struct bounds times, uint64_t address,
+                   GPtrArray *names);
+
+#endif
