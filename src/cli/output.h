@@ -1,7 +1,7 @@
 /* output.h: where a verb's result goes: standard output or the file of -o. Use it from one thread at a time.
  *
- * After a failed write the rest is dropped, and output_close reports it. A reader that has gone away (`|
- * head`) is no failure, but stops the output all the same. */
+ * After a failed write the rest is dropped, and output_close reports it. A reader that has gone away, as
+ * `head` does, is no failure, but stops the output all the same. */
 #ifndef FURROW_CLI_OUTPUT_H
 #define FURROW_CLI_OUTPUT_H
 

@@ -23,7 +23,6 @@ enum {
 #define USER_ADDRESS_LIMIT UINT64_C(0x7ffffffff000)
 
 enum cpu_flag {
-    FLAG_CARRY = 1 << 0,
     FLAG_TRAP = 1 << 8,
     FLAG_DIRECTION = 1 << 10,
     FLAG_OVERFLOW = 1 << 11,

@@ -163,7 +163,7 @@ enum native_cause {
 
 enum farewell { FAREWELL_NONE, FAREWELL_THREAD_EXIT, FAREWELL_EXIT, FAREWELL_SIGNAL, FAREWELL_NATIVE };
 
-/* Buffer n of a thread lies at place n % BUFFER_COUNT of its ring. */
+/* One place of a thread's ring. Its buffers are numbered from 0, and the nth lies at n % BUFFER_COUNT. */
 struct buffer_state {
     _Atomic uint32_t free_for; /* A futex: the n that may be written now. */
     _Atomic uint32_t capacity_bytes;
