@@ -109,10 +109,7 @@ static void add_place(json_object *object, struct places *places, struct code_ad
     json_add_count(object, "offset", name.offset);
     json_add_text(object, "module", name.module);
     json_add_address(object, "address", at.address);
-    if (line.file) {
-        json_add_text(object, "file", line.file);
-        json_add_count(object, "line", line.line);
-    }
+    json_add_source(object, line.file, line.line);
 }
 
 static uint64_t instructions_until_killed(const struct check *check)
@@ -249,7 +246,7 @@ int baseline_check(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] BASELINE (TRACE | -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] BASELINE (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about = "Reports the code, edges and paths that a run takes and the baseline lacks. The exit\n"
                  "status is 1 if any count. This detects, and does not prevent: with --kill the program\n"
                  "runs on for some 40 ms after a deviation, and for longer while the check is behind.",

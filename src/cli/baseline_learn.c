@@ -223,7 +223,7 @@ int baseline_learn(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "-o FILE [SELECTION] [OPTIONS] (TRACE... | -- COMMAND [ARG...])",
+        .usage = "-o FILE [SELECTION] [OPTIONS] (TRACE... | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Collects the code, edges and paths of known-good runs, by build id and offset, and shows how\n"
             "much each run added.",

@@ -98,8 +98,8 @@ static void add_module(json_object *object, const struct baseline *baseline, con
         object, "share",
         module->code_bytes ? json_object_new_double((double)allowed->known_bytes / (double)module->code_bytes)
                            : NULL);
-    json_add_count(object, "function_count", module->function_count);
-    json_add_count(object, "line_count", module->line_count);
+    json_add_count(object, "functions_found", module->function_count);
+    json_add_count(object, "lines_found", module->line_count);
     json_object *ranges = json_add_array(object, "ranges");
     for (guint i = 0; i < allowed->ranges->len; i++) {
         json_object *entry = json_append_object(ranges);
@@ -137,12 +137,12 @@ static bool allows_generated(const struct baseline *baseline)
 static void print_json(struct output *output, const struct baseline *baseline, const GArray *all)
 {
     json_object *root = json_object_new_object();
-    json_add_count(root, "version", BASELINE_VERSION);
-    json_add_count(root, "runs", baseline->lessons->len);
-    json_add_count(root, "edges", baseline->edges.count);
-    json_add_count(root, "paths", baseline->paths.paths->len);
+    json_add_count(root, "format_version", BASELINE_VERSION);
+    json_add_count(root, "run_count", baseline->lessons->len);
+    json_add_count(root, "edge_count", baseline->edges.count);
+    json_add_count(root, "path_count", baseline->paths.paths->len);
     json_add_flag(root, "generated_code", allows_generated(baseline));
-    json_object *trusted = json_add_array(root, "trusted"), *modules = json_add_array(root, "modules");
+    json_object *trusted = json_add_array(root, "trusted_names"), *modules = json_add_array(root, "modules");
     for (guint i = 0; i < baseline->trusted->len; i++)
         json_object_array_add(trusted, json_text(baseline->trusted->pdata[i]));
     for (guint i = 0; i < all->len; i++)

@@ -92,10 +92,8 @@ static json_object *row_at(const void *context, size_t index)
     json_add_text(object, "name", row->name);
     if (row->module)
         json_add_text(object, "module", row->module);
-    if (row->file) {
-        json_add_text(object, "file", row->file);
-        json_add_count(object, "line", row->line);
-    }
+    if (report->job->by == BY_LINE)
+        json_add_source(object, row->file, row->line);
     if (report->job->by == BY_PROCESS)
         json_add_integer(object, "pid", row->pid);
     add_levels(object, report->job, row->levels, NULL);
@@ -108,7 +106,7 @@ void cache_print_json(struct output *output, const struct cache_report *report)
     json_object *object = json_object_new_object();
     json_add_count(object, "instructions", result->instructions);
     json_add_count(object, "warmup_instructions", result->warmup_instructions);
-    json_add_count(object, "threads", result->thread_count);
+    json_add_count(object, "thread_count", result->thread_count);
     json_add_count(object, "cores", report->job->config.cores);
     json_add_count(object, "memory_reads", result->totals.memory_reads);
     json_add_count(object, "memory_writes", result->totals.memory_writes);

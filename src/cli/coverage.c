@@ -123,7 +123,7 @@ int verb_coverage(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE... | -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] (TRACE... | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Shows which lines, branches and functions of a program ran, and which did not. The program\n"
             "needs only -g; without that, functions and blocks are shown. Several traces are merged.",

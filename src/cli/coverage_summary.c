@@ -125,8 +125,7 @@ static void add_json_functions(json_object *parent, const GArray *functions)
             json_add_count(object, "line", function->line);
             continue;
         }
-        g_autofree char *address = g_strdup_printf("0x%" PRIx64, function->address);
-        json_add_text(object, "address", address);
+        json_add_address(object, "address", function->address);
         add_json_share(object, "blocks", function->blocks);
     }
 }

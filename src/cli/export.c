@@ -117,7 +117,7 @@ int verb_export(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "--format NAME [SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .usage = "--format NAME [SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about = about,
         .example = "furrow export --format champsim --simpoints -o app.champsim.xz trace.furrow\n"
                    "furrow export --format dramsim3 --llc 8M,16,64 -o app.dramsim3 -- ./app input\n"

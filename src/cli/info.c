@@ -208,7 +208,7 @@ int verb_info(int argc, char **argv)
     g_auto(result_options) wanted = {0};
     const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about = "Shows what a trace holds: its counts, windows, sites, modules and notes, and the tree of\n"
                  "programs that ran, with a line for each fork and each exec.",
         .example = "furrow info trace.furrow\nfurrow info --json -- ls -l",

@@ -109,7 +109,7 @@ int verb_pack(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] -o FILE (TRACE | -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] -o FILE (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Writes the selected processes, threads, windows, stretch or function as a trace of their own,\n"
             "and compresses it anew. Each thread's instructions are numbered from 0 again.",

@@ -151,7 +151,7 @@ int verb_paths(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Ranks paths by the instructions that they executed. A path is a run of one thread's blocks,\n"
             "across functions and libraries, that ends just before a block would repeat.",

@@ -117,7 +117,7 @@ static void describe_phase(json_object *object, const struct input *input, const
     json_add_count(object, "from", interval->from);
     json_add_count(object, "count", interval->end - interval->from);
     g_autofree char *command = cutting_command(input, interval, id);
-    json_object_object_add(object, "command", command ? json_text(command) : NULL);
+    json_add_text_or_null(object, "command", command);
 
     json_object *functions = json_add_array(object, "functions");
     g_autoptr(GArray) ranking = phases_rank(phases, id, false, FUNCTIONS_LISTED);
@@ -264,7 +264,7 @@ int verb_phases(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Cuts the run into intervals, groups those that run the same code into phases, and picks one\n"
             "interval to stand for each phase, as SimPoint does.",

@@ -68,19 +68,12 @@ static void print_text(struct output *output, const struct race_report *report)
     output_printf(output, ".\n");
 }
 
-static void add_text_or_null(json_object *object, const char *key, const char *text)
-{
-    json_object_object_add(object, key, text ? json_text(text) : NULL);
-}
-
 static void add_frame(json_object *object, const struct race_frame *frame)
 {
     json_add_text(object, "function", frame->function);
-    add_text_or_null(object, "file", frame->source.file);
-    json_object_object_add(object, "line",
-                           frame->source.file ? json_object_new_int64(frame->source.line) : NULL);
+    json_add_source(object, frame->source.file, frame->source.line);
     json_add_text(object, "module", frame->module);
-    json_add_address(object, "module_address", frame->address);
+    json_add_address(object, "address", frame->address);
 }
 
 static json_object *add_place(json_object *race, const char *key, int32_t tid, const struct race_stack *stack)
@@ -110,16 +103,17 @@ void races_print_json(struct output *output, const struct input *input, const st
         json_object *object = json_append_object(races);
         json_add_integer(object, "pid", race->pid);
         json_add_address(object, "address", race->address);
-        add_text_or_null(object, "object", race->object);
-        json_add_count(object, "offset", race->offset);
-        json_add_count(object, "object_size", race->object_size);
+        json_add_text_or_null(object, "object", race->object);
+        json_object_object_add(object, "offset", race->object ? json_object_new_uint64(race->offset) : NULL);
+        json_object_object_add(object, "object_size",
+                               race->object ? json_object_new_uint64(race->object_size) : NULL);
         add_access(object, "first", &race->first);
         add_access(object, "second", &race->second);
         if (race->allocation.count)
             add_place(object, "allocation", race->object_tid, &race->allocation);
     }
     json_add_count(result, "suppressed", report->suppressed);
-    json_add_count(result, "threads", report->threads);
+    json_add_count(result, "thread_count", report->threads);
     json_add_flag(result, "gaps", report->has_gaps);
     input_add_json(input, result);
     json_print(output, result);

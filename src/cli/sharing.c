@@ -212,15 +212,9 @@ static void print_text(const struct report *report)
 
 static void add_object(json_object *object, const struct shared_line *line, const struct party *party)
 {
-    json_object_object_add(object, "object", party->origin ? json_text(party->origin->name) : NULL);
+    json_add_text_or_null(object, "object", party->origin ? party->origin->name : NULL);
     json_object_object_add(object, "offset",
                            party->origin ? json_object_new_uint64(object_offset(line, party)) : NULL);
-}
-
-static void add_place(json_object *object, struct source_line place)
-{
-    json_object_object_add(object, "file", place.file ? json_text(place.file) : NULL);
-    json_object_object_add(object, "line", place.file ? json_object_new_uint64(place.line) : NULL);
 }
 
 static void add_line(const struct report *report, const struct shared_line *line, json_object *object)
@@ -236,20 +230,20 @@ static void add_line(const struct report *report, const struct shared_line *line
     struct source_line allocated = allocation_line(report, main_party(users));
     if (allocated.file) {
         json_object *place = json_object_new_object();
-        add_place(place, allocated);
-        json_object_object_add(object, "allocated", place);
+        json_add_source(place, allocated.file, allocated.line);
+        json_object_object_add(object, "allocation", place);
     }
-    json_object *accesses = json_add_array(object, "accesses");
+    json_object *uses = json_add_array(object, "uses");
     for (guint i = 0; i < users->len; i++) {
         const struct user *user = &g_array_index(users, struct user, i);
-        json_object *access = json_append_object(accesses);
+        json_object *access = json_append_object(uses);
         json_add_integer(access, "tid", user->tid);
         json_add_text(access, "kind", user->party.writes ? "write" : "read");
         json_add_address(access, "address", line->address + user->party.start);
         json_add_integer(access, "size", user->party.end - user->party.start);
         add_object(access, line, &user->party);
         json_add_text(access, "function", user->function);
-        add_place(access, user->place);
+        json_add_source(access, user->place.file, user->place.line);
         json_add_count(access, "transfers", user->party.transfers);
     }
 }
@@ -258,7 +252,7 @@ static void print_json(const struct report *report)
 {
     const struct sharing *sharing = &report->sharing;
     json_object *object = json_object_new_object();
-    json_add_count(object, "line_count", sharing->lines->len);
+    json_add_count(object, "distinct", sharing->lines->len);
     json_add_count(object, "transfers", sharing->transfers);
     json_add_count(object, "true_transfers", sharing->true_transfers);
     json_add_count(object, "false_transfers", sharing->transfers - sharing->true_transfers);

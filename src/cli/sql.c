@@ -200,7 +200,7 @@ int verb_sql(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE QUERY | QUERY -- COMMAND [ARG...])",
+        .usage = "[SELECTION] [OPTIONS] (TRACE QUERY | QUERY -- COMMAND [ARG...] | QUERY --attach PID)",
         .about =
             "Runs an SQLite query straight over a trace.\n\n"
             "  accesses     pid, tid, instr, time_ns, kind, address, size, pc, image, window, warmup\n"

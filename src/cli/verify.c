@@ -73,7 +73,7 @@ int verb_verify(int argc, char **argv)
     g_auto(result_options) wanted = {0};
     const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
-        .usage = "[OPTIONS] (TRACE | -- COMMAND [ARG...])",
+        .usage = "[OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about = "Checks every byte of a trace and decodes all of it, on every core. The exit status\n"
                  "is 0 if the trace is sound, 1 if it is damaged or cut, and 2 for an error. A selection\n"
                  "must match, but does not limit what is checked.",

@@ -44,7 +44,7 @@ static void describe_image(json_object *object, const struct trace *trace, const
     json_object *argv = json_add_array(object, "argv");
     for (const char *const *word = image->start.argv; *word; word++)
         json_object_array_add(argv, json_text(*word));
-    add_image_number(object, "parent", image->start.parent);
+    add_image_number(object, "parent_image", image->start.parent);
     json_add_text(object, "origin", origin_names[image->start.origin]);
     json_add_count(object, "start_ns", trace_time_ns(trace, image->start.ticks));
     json_add_text(object, "ending", ending_word(image->end.ending));
@@ -72,8 +72,10 @@ static void add_sites(json_object *root, const struct trace_info *info)
         json_object *entry = json_append_object(sites);
         json_add_text(entry, "kind", site_kind_names[site->kind]);
         json_add_text(entry, "name", site->name);
-        json_object_object_add(
-            entry, "module", site->module == NO_MODULE ? NULL : json_text(info->modules[site->module].path));
+        const char *path = site->module == NO_MODULE ? NULL : info->modules[site->module].path;
+        g_autofree char *name = path ? g_path_get_basename(path) : NULL;
+        json_add_text_or_null(entry, "module", name);
+        json_add_text_or_null(entry, "path", path);
         json_add_address(entry, "address", site->address);
         json_add_count(entry, "period", site->period);
     }

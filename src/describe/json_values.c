@@ -11,6 +11,11 @@ void json_add_text(json_object *object, const char *key, const char *text)
     json_object_object_add(object, key, json_text(text));
 }
 
+void json_add_text_or_null(json_object *object, const char *key, const char *text)
+{
+    json_object_object_add(object, key, text ? json_text(text) : NULL);
+}
+
 void json_add_count(json_object *object, const char *key, uint64_t count)
 {
     json_object_object_add(object, key, json_object_new_uint64(count));
@@ -30,6 +35,12 @@ void json_add_address(json_object *object, const char *key, uint64_t address)
 void json_add_flag(json_object *object, const char *key, bool flag)
 {
     json_object_object_add(object, key, json_object_new_boolean(flag));
+}
+
+void json_add_source(json_object *object, const char *file, uint32_t line)
+{
+    json_add_text_or_null(object, "file", file);
+    json_object_object_add(object, "line", file ? json_object_new_uint64(line) : NULL);
 }
 
 void json_add_counts(json_object *object, const struct counts *counts)

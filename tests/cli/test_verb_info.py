@@ -13,7 +13,7 @@ def test_json(furrow, sample):
                 "bits_per_instruction": 8 * trace.stat().st_size / 24009,
                 "modules": [{"path": "/opt/shop/app", "build_id": "ab01"}]}
     assert {key: info[key] for key in expected} == expected
-    keys = ["pid", "ppid", "exe", "instructions", "parent", "origin", "ending", "exit_status", "signal"]
+    keys = ["pid", "ppid", "exe", "instructions", "parent_image", "origin", "ending", "exit_status", "signal"]
     assert [[process.get(key) for key in keys] for process in info["processes"]] == [
         [100, 1, "/bin/sh", 5, None, "exec", "exit", 3, None],
         [101, 100, "/bin/sh", 4, 0, "fork", "exec", None, None],

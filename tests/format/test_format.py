@@ -5,7 +5,7 @@ import pytest
 
 import reference_decoder
 
-GOLDEN = Path(__file__).resolve().parent.parent / "golden" / "two_threads.furrow"
+GOLDEN = Path(__file__).resolve().parent.parent / "golden"
 
 
 def reference_rows(trace):
@@ -30,11 +30,13 @@ def test_random_recipes(furrow, run, seed):
     assert_same_rows(furrow_rows(furrow, trace), reference_rows(trace))
 
 
-def test_golden_trace_still_reads_the_same(furrow):
-    expected = GOLDEN.with_suffix(".csv").read_text().splitlines(keepends=True)
-    assert_same_rows(furrow_rows(furrow, GOLDEN), expected)
-    assert_same_rows(reference_rows(GOLDEN), expected)
-    furrow.check_whole(GOLDEN)
+@pytest.mark.parametrize("name", ["two_threads", "family"])
+def test_golden_trace_still_reads_the_same(furrow, name):
+    trace = GOLDEN / f"{name}.furrow"
+    expected = trace.with_suffix(".csv").read_text().splitlines(keepends=True)
+    assert_same_rows(furrow_rows(furrow, trace), expected)
+    assert_same_rows(reference_rows(trace), expected)
+    furrow.check_whole(trace)
 
 
 @pytest.mark.parametrize("flags", [[], ["--detail", "flow"], ["--compress", "small"]], ids=" ".join)

@@ -41,9 +41,10 @@ def test_who_and_where(furrow, trace):
     first, second = (row.tid for row in furrow.rows(trace, "--watch", "neighbours", "--kind", "write")[:2])
     place = ("count", str(SOURCE), line_of("The neighbours' line"))
     assert [(user["tid"], user["kind"], user["offset"], user["size"], user["transfers"],
-             (user["function"], user["file"], user["line"])) for user in found["neighbours"]["accesses"]] == [
+             (user["function"], user["file"], user["line"])) for user in found["neighbours"]["uses"]] == [
         (second, "write", 8, 8, 50, place), (first, "write", 0, 8, 49, place)]
-    assert found["heap:make_block"]["allocated"] == {"file": str(SOURCE), "line": line_of("The block's line")}
+    allocation = found["heap:make_block"]["allocation"]
+    assert allocation == {"file": str(SOURCE), "line": line_of("The block's line")}
     text = " ".join(furrow("sharing", "--watch", "neighbours", trace).stdout.split())
     assert f"False sharing of neighbours at {found['neighbours']['address']}: 99 transfers" in text
     assert f"50 {second} write neighbours+0x8 8 turns.c:{place[2]} count" in text

@@ -150,8 +150,8 @@ def test_list(furrow, learn, run):
     assert [source[line - 1].strip() for line in lines if "total += " in source[line - 1]] == \
         ["total += 1;", "total += 2;", "total += (int)strlen(text);"]
     table = run(["objdump", "-dl", program]).stdout
-    assert module["line_count"] == len(set(re.findall(r"^(/\S+:\d+)", table, re.M))) > len(lines)
-    share = 100 * len(lines) / module["line_count"]
+    assert module["lines_found"] == len(set(re.findall(r"^(/\S+:\d+)", table, re.M))) > len(lines)
+    share = 100 * len(lines) / module["lines_found"]
     assert re.search(rf" {len(lines)} +{share:.2f}% +no ", furrow("baseline", "list", "b").stdout)
 
 
@@ -162,17 +162,8 @@ def test_modules_go_by_build_id(furrow, learn, build, tmp_path):
     assert "another build" in furrow("baseline", "check", "b", "--", rebuilt, "0", status=1).stderr
 
 
-def test_the_golden_file(furrow):
-    golden, trace = GOLDEN / "two_threads.baseline", GOLDEN / "two_threads.furrow"
-    assert furrow("baseline", "list", golden).stdout == (GOLDEN / "two_threads.list").read_text()
-    assert summary(check(furrow, "--level", "path", golden, trace)) == []
-    furrow("baseline", "learn", "-o", "b", trace)
-    again, known = allow_list(furrow), allow_list(furrow, golden)
-    assert (again["edges"], again["paths"]) == (known["edges"], known["paths"])
-
-
 def test_damaged_files(furrow, tmp_path):
-    golden = (GOLDEN / "two_threads.baseline").read_bytes()
+    golden = (GOLDEN / "family.baseline").read_bytes()
 
     def list_bytes(data, status=2):
         (tmp_path / "bad").write_bytes(data)

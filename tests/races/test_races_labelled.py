@@ -24,7 +24,7 @@ def check_case(furrow, program, source, name):
     expected = marked_lines(source, name)
     result = furrow("races", "--json", "--", program, name, status=None)
     report = json.loads(result.stdout)
-    assert report["command_status"] == 0 and report["threads"] > 1 and "warning" not in result.stderr
+    assert report["command_status"] == 0 and report["thread_count"] > 1 and "warning" not in result.stderr
     pairs = [tuple(sorted((Path(race[side]["file"] or "?").name, race[side]["line"] or 0)
                           for side in ("first", "second"))) for race in report["races"]]
     assert {place for pair in pairs for place in pair} == {(source, line) for line in expected}, \
@@ -65,4 +65,4 @@ def test_compressors_are_clean(furrow, tmp_path, command):
     (tmp_path / "input").write_text("".join(f"{number * number % 99991}\n" for number in range(count)))
     furrow("races", "--json", "-o", "races.json", "--", *command.split(), "-k", "input")
     report = json.loads((tmp_path / "races.json").read_text())
-    assert report["races"] == [] and report["threads"] >= 3 and report["command_status"] == 0
+    assert report["races"] == [] and report["thread_count"] >= 3 and report["command_status"] == 0

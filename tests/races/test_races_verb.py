@@ -113,7 +113,7 @@ GAPS = [("locks.c", "mutex"), ("locks.c", "barrier"), ("locks.c", "semaphores"),
 def test_a_stretch_gives_no_false_report(furrow, trace_of, source, name):
     for selection in ["--from", "3000"], ["--count", "5000"]:
         report = report_of(furrow, *selection, trace_of(source, name))
-        assert report["races"] == [] and report["threads"] > 1
+        assert report["races"] == [] and report["thread_count"] > 1
 
 
 @pytest.mark.parametrize("source, name", GAPS)
@@ -151,20 +151,20 @@ def test_attaching(furrow, build, spawn, name, count):
     program = spawn([build(FOLDER / "gaps.c"), name], stdout=subprocess.PIPE)
     program.stdout.readline()
     report = report_of(furrow, "--attach", program.pid, "--run", "300k")
-    assert len(report["races"]) == count and report["threads"] == 3
+    assert len(report["races"]) == count and report["thread_count"] == 3
 
 
 @pytest.mark.long
 def test_the_flight_recorder_gives_no_false_report(furrow, build):
     flags = ["--keep-last", "1M", "--duration", "2", "--then", "exit"]
     report = report_of(furrow, furrow.record(build(FOLDER / "gaps.c"), "endless_handover", flags=flags).trace)
-    assert report["races"] == [] and report["threads"] > 1
+    assert report["races"] == [] and report["thread_count"] > 1
 
 
 def test_processes_are_apart(furrow, build):
     program = build(FOLDER / "locks.c")
     report = report_of(furrow, "--", "sh", "-c", f"{program} mutex & {program} counter; wait")
-    assert len(report["races"]) == 1 and report["threads"] == 9
+    assert len(report["races"]) == 1 and report["thread_count"] == 9
 
 
 def test_one_thread(furrow):

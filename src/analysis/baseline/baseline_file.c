@@ -51,6 +51,7 @@ static void put_module(struct buffer *out, const struct known_module *module)
     buffer_put_number(out, module->identity.end);
     buffer_put_number(out, module->code_bytes);
     buffer_put_number(out, module->function_count);
+    buffer_put_number(out, module->line_count);
     put_map(out, &module->instructions, true);
     put_map(out, &module->lines, false);
     buffer_put_number(out, module->functions->len);
@@ -114,10 +115,6 @@ bool baseline_encode(const struct baseline *baseline, struct buffer *file)
     }
     put_map(&out, &baseline->edges, false);
     put_paths(&out, baseline->paths.paths);
-    if (baseline_counts_lines(baseline)) {
-        for (guint i = 1; i < baseline->modules->len; i++)
-            buffer_put_number(&out, ((struct known_module *)baseline->modules->pdata[i])->line_count);
-    }
 
     bool fits = out.size <= BASELINE_MAX_BYTES;
     if (fits) {
@@ -161,6 +158,7 @@ static void get_module(struct cursor *in, struct baseline *baseline)
     struct known_module *module = baseline->modules->pdata[index];
     module->code_bytes = cursor_number(in);
     module->function_count = cursor_number(in);
+    module->line_count = cursor_number(in);
     get_map(in, &module->instructions, INSTRUCTION_MAX_BYTES, UINT64_MAX);
     get_map(in, &module->lines, 0, baseline->files->len);
     for (uint64_t left = get_count(in); left && !in->failed; left--) {
@@ -228,10 +226,6 @@ static struct baseline *decode(struct cursor in)
     get_points(&in, baseline);
     get_map(&in, &baseline->edges, 0, baseline->points->len);
     get_paths(&in, baseline);
-    if (cursor_left(&in)) {
-        for (guint i = 1; i < baseline->modules->len; i++)
-            ((struct known_module *)baseline->modules->pdata[i])->line_count = cursor_number(&in);
-    }
     if (!cursor_finished(&in))
         g_clear_pointer(&baseline, baseline_free);
     return baseline;

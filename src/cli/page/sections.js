@@ -11,7 +11,7 @@ const topOf = (shown, all, noun) => shown < all ? `The first ${exact(shown)} of 
 function treeOrder(processes) {
   const nodes = processes.map(process => ({...process, children: []})), roots = [], ordered = [];
   for (const node of nodes) {
-    const parent = nodes[node.parent];
+    const parent = nodes[node.parent_image];
     node.depth = parent ? parent.depth + (node.origin === "fork") : 0;
     (parent ? parent.children : roots).push(node);
   }
@@ -27,7 +27,7 @@ function processesSection() {
   const countColumns = [barColumn("Instructions", row => row.instructions, info.instructions),
     ...info.detail === "full" ? [numberColumn("Reads", row => row.reads), numberColumn("Writes", row => row.writes)] : []];
   const branch = node => "  ".repeat(Math.min(node.depth, 16)) +
-    (node.parent === null ? "" : node.origin === "fork" ? "\u2514 fork " : "\u21b3 exec ");
+    (node.parent_image === null ? "" : node.origin === "fork" ? "\u2514 fork " : "\u21b3 exec ");
   const ending = node => [node.ending, node.exit_status ?? node.signal ?? ""].join(" ");
   return [
     say("The whole trace, with a row for each fork and each exec. Click a row for its threads."),
@@ -174,10 +174,10 @@ function racesSection(report) {
   const verb = access => access.frees ? "free" : access.kind;
   const side = access => `${verb(access)} in ${access.function} ${sourceOf(access)}`;
   const stack = (title, place) => place && [html("h3", {}, `${title} by thread ${place.tid}`), listing([...place.stack.map(frame =>
-    `${frame.function}  ${frame.file ? `${frame.file}:${frame.line}` : `${frame.module}+${frame.module_address}`}`), ...andMore(place, "stack")])];
-  return [say(count ? `${topOf(report.races.length, count, "race")} among ${counted(report.threads, "thread")}: two accesses to one byte, ` +
+    `${frame.function}  ${frame.file ? `${frame.file}:${frame.line}` : `${frame.module}+${frame.address}`}`), ...andMore(place, "stack")])];
+  return [say(count ? `${topOf(report.races.length, count, "race")} among ${counted(report.thread_count, "thread")}: two accesses to one byte, ` +
                       "at least one a write, that nothing orders. Click a row for the stacks."
-                    : `No data races were found among ${counted(report.threads, "thread")}.`),
+                    : `No data races were found among ${counted(report.thread_count, "thread")}.`),
     threadLimit(), report.gaps && caution("Only part of the run was seen; races across the gaps are not reported."),
     report.unknown_threads && caution("Threads were made without a C library that has symbols, so its locks are not known and reports may be false."),
     count && table([nameColumn("Object", objectAt), nameColumn("First", race => side(race.first)),
@@ -187,12 +187,12 @@ function racesSection(report) {
 }
 
 function sharingSection(sharing) {
-  if (!sharing.line_count) return [say("No cache line moved between threads."), threadLimit()];
+  if (!sharing.distinct) return [say("No cache line moved between threads."), threadLimit()];
   const users = shared => [table([idColumn("Thread", access => access.tid), textColumn("Access", access => access.kind),
     nameColumn("Object", objectAt), numberColumn("Bytes", access => access.size),
     nameColumn("Place", access => `${access.function} ${sourceOf(access)}`),
-    barColumn("Transfers", access => access.transfers, shared.transfers)], shared.accesses), andMore(shared, "accesses")];
-  return [say(`${topOf(sharing.lines.length, sharing.line_count, "cache line")} that moved between threads, in ${counted(sharing.transfers, "transfer")}: ` +
+    barColumn("Transfers", access => access.transfers, shared.transfers)], shared.uses), andMore(shared, "uses")];
+  return [say(`${topOf(sharing.lines.length, sharing.distinct, "cache line")} that moved between threads, in ${counted(sharing.transfers, "transfer")}: ` +
               `${exact(sharing.false_transfers)} by false sharing, where the threads' bytes only lie in the same line. Click a row for who moved it.`),
     threadLimit(),
     table([nameColumn("Object", objectAt), textColumn("Line", shared => shared.address), idColumn("Pid", shared => shared.pid),
@@ -210,8 +210,8 @@ function heading() {
     data.instructions !== info.instructions && [rough(data.instructions), "selected, less warm-up"],
     info.detail === "full" && [rough(info.reads + info.writes), "reads and writes"],
     data.reuse.curve && [size(data.reuse.footprint_bytes), data.reuse.sample > 1 ? "of data touched, about" : "of data touched"],
-    isWhole && [exact(info.processes.filter(process => process.parent === null || process.origin !== "exec").length), "processes"],
-    isWhole && [exact(sum(info.processes, process => threadCount(process) - (process.parent !== null && process.origin === "exec"))), "threads"],
+    isWhole && [exact(info.processes.filter(process => process.parent_image === null || process.origin !== "exec").length), "processes"],
+    isWhole && [exact(sum(info.processes, process => threadCount(process) - (process.parent_image !== null && process.origin === "exec"))), "threads"],
     data.races.races && [exact(data.races.races.length + omitted(data.races, "races")), "races"],
     [duration(info.duration_ns), "to record"], [size(info.bytes), "of trace"]];
   const singular = {processes: "process", threads: "thread", races: "race"};
