@@ -68,22 +68,6 @@ bool procfs_load_areas(pid_t pid, struct areas *areas)
     return has_areas;
 }
 
-void procfs_clear_areas(struct areas *areas)
-{
-    g_array_free(areas->list, true);
-    g_free(areas->text);
-}
-
-const struct area *procfs_find_area(const struct areas *areas, uint64_t start, uint64_t end)
-{
-    for (unsigned i = 0; i < areas->list->len; i++) {
-        const struct area *area = &g_array_index(areas->list, struct area, i);
-        if (area->start < end && area->end > start)
-            return area;
-    }
-    return NULL;
-}
-
 bool procfs_has_area(int maps_fd, uint64_t address)
 {
     struct areas areas;

@@ -104,21 +104,6 @@ bool procfs_read_areas(int maps_fd, struct areas *areas)
     return areas->list->len > 0;
 }
 
-void procfs_clear_areas(struct areas *areas)
-{
-    g_array_free(areas->list, true);
-}
-
-const struct area *procfs_find_area(const struct areas *areas, uint64_t start, uint64_t end)
-{
-    for (unsigned i = 0; i < areas->list->len; i++) {
-        const struct area *area = &g_array_index(areas->list, struct area, i);
-        if (area->start < end && area->end > start)
-            return area;
-    }
-    return NULL;
-}
-
 bool procfs_has_area(int maps_fd, uint64_t address)
 {
     return maps_fd >= 0 && !(program.settings & SETTING_ORPHANED);
