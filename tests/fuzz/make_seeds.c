@@ -7,8 +7,8 @@ enum { SEEDS = 12 };
 static void save_trace(const char *folder, unsigned seed)
 {
     struct random_run run;
-    random_run_make(
-        &run, &(struct run_shape){seed, 1 + seed % 2, 3, 1 + seed % 3, 30, COMPRESSION_FAST, seed % 4 == 0});
+    random_run_make(&run, &(struct run_shape){seed, 1 + seed % 2, 3, 1 + seed % 3, 30, COMPRESSION_FAST,
+                                              seed % 4 == 0, 0});
     const struct sample *sample = run.sample;
     uint64_t index_offset = load_u64(sample->bytes + sample->size_bytes - END_HEAD_BYTES);
     save_seed(folder, "reader", seed, sample->bytes, seed % 4 ? index_offset : sample->size_bytes);

@@ -314,6 +314,7 @@ void random_run_make(struct random_run *run, const struct run_shape *shape)
         writer_add_site(writer, &(struct site){SITE_PROBE, "main:rdi", i ? 0 : NO_MODULE, 0x1000 + i, i + 1});
     for (unsigned i = 0; i < shape->chunks; i++) {
         random_blocks_add(run->sample, runner.random, 1 + shape->blocks / shape->chunks);
+        run->sample->hurries = shape->hurried_chunks >> i % 32 & 1;
         runner.thread = below(runner.random, shape->threads);
         run_chunk(&runner, below(runner.random, 8) ? below(runner.random, shape->records) : 0);
     }

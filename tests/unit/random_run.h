@@ -10,6 +10,7 @@ struct run_shape {
     unsigned threads, blocks, chunks, records; /* Records are at most, for each chunk. */
     enum compression compression;
     bool has_windows;
+    uint32_t hurried_chunks; /* A bit for each, over and over. */
 };
 
 /* A row without its time. */

@@ -128,6 +128,7 @@ bool sample_end_chunk(struct sample *sample, uint32_t thread)
 {
     if (!sample->encoder)
         sample->encoder = encoder_new(sample->compression);
+    encoder_hurry(sample->encoder, sample->hurries);
     memset(buffer_reserve(&sample->log, LOG_READ_SLACK), 0xaa, LOG_READ_SLACK);
     bool possible = encoder_scan(sample->encoder, sample->log.bytes, sample->log.size, sample_lookup, sample);
     struct encoded_chunk *chunk = encoder_finish(sample->encoder);

@@ -29,6 +29,7 @@ enum { SAMPLE_PID = 100, SAMPLE_RSP = 0x7000, SAMPLE_INSTRUCTION_BYTES = 2 };
 struct sample {
     struct writer *writer;
     enum compression compression;
+    bool hurries;            /* For the next chunks. */
     struct encoder *encoder; /* Made on first use: the sanitizers make that slow. */
     struct buffer log;
     GPtrArray *blocks; /* By log id, from LOG_FIRST_BLOCK. */

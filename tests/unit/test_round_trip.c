@@ -21,8 +21,8 @@ static void check_run(const struct run_shape *shape, thread_check *check)
 static void check_many_runs(thread_check *check)
 {
     for (uint32_t seed = 0; seed < 24; seed++) {
-        struct run_shape shape = {seed,     1 + seed % 3, 1U << seed % 9, 6, 40U << seed % 6,
-                                  seed % 2, seed % 4 < 2};
+        struct run_shape shape = {
+            seed, 1 + seed % 3, 1U << seed % 9, 6, 40U << seed % 6, seed % 2, seed % 4 < 2, 0};
         check_run(&shape, check);
     }
 }
@@ -226,6 +226,96 @@ TEST(the_portable_loops_write_and_read_the_same)
     random_run_free(&portable);
 }
 
+/* Returns the size of the trace. */
+static size_t check_compression(enum compression compression, uint32_t hurried_chunks)
+{
+    struct run_shape shape = {.seed = 3,
+                              .threads = 1,
+                              .blocks = 20,
+                              .chunks = 12,
+                              .records = 2000,
+                              .compression = compression,
+                              .hurried_chunks = hurried_chunks};
+    struct random_run run;
+    random_run_make(&run, &shape);
+    check_accesses(&run, 0);
+    check_steps(&run, 0);
+    check_events(&run, 0);
+    check_verify(&run, 0);
+    size_t size_bytes = run.sample->size_bytes;
+    random_run_free(&run);
+    return size_bytes;
+}
+
+TEST(hurried_chunks_come_back_and_are_larger)
+{
+    size_t mixed_bytes = check_compression(COMPRESSION_FAST, 0x555);
+    assert_true(check_compression(COMPRESSION_FAST, 0) < mixed_bytes);
+    assert_true(check_compression(COMPRESSION_FAST, UINT32_MAX) > mixed_bytes);
+}
+
+TEST(only_fast_compression_hurries)
+{
+    assert_int_equal(check_compression(COMPRESSION_SMALL, UINT32_MAX),
+                     check_compression(COMPRESSION_SMALL, 0));
+    assert_int_equal(check_compression(COMPRESSION_NONE, UINT32_MAX), check_compression(COMPRESSION_NONE, 0));
+}
+
+TEST(without_compression_a_steady_pointer_takes_a_byte_a_value)
+{
+    enum { RECORDS = 5000 };
+    struct sample *sample = sample_new(COMPRESSION_NONE, 1);
+    uint32_t block = sample_add_straight_block(sample, 0, 1, OPS(LOAD(0, RAX), ACCESS(0, READ, RAX, 8)));
+    sample_log_state(sample, 1);
+    for (uint64_t i = 0; i < RECORDS; i++)
+        sample_log_block(sample, block, VALUES(24 * i));
+    assert_true(sample_end_chunk(sample, 0));
+    assert_in_range(trace_info(sample_finish(sample))->chunks[0].size_bytes, RECORDS, RECORDS * 11 / 10);
+    sample_free(sample);
+}
+
+/* The second block's pointer follows the first's, and the encoder remembers that. But a column of one value
+ * cannot say what it follows. */
+TEST(a_hint_from_an_earlier_chunk_suits_any_column)
+{
+    static const unsigned rounds[] = {3000, 3000, 1, 2, 3000};
+    struct sample *sample = sample_new(COMPRESSION_FAST, 1);
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (unsigned i = 0; i < 2; i++)
+        sample_add_straight_block(sample, i, 1, OPS(LOAD(0, RAX), ACCESS(0, READ, RAX, 8)));
+    g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    for (size_t chunk = 0; chunk < G_N_ELEMENTS(rounds); chunk++) {
+        sample_log_state(sample, chunk + 1);
+        for (uint64_t i = 0, address = 0; i < 2 * rounds[chunk]; i++) {
+            address = i % 2 ? address + i % 7 * 0x10101 : g_rand_int(random);
+            sample_log_block(sample, LOG_FIRST_BLOCK + i % 2, VALUES(address));
+            g_array_append_val(addresses, address);
+        }
+        assert_true(sample_end_chunk(sample, 0));
+    }
+    const struct chunk *chunks = trace_info(sample_finish(sample))->chunks;
+    for (size_t i = 0; i < 2; i++) /* A random pointer takes up to 5 bytes. */
+        assert_in_range(chunks[i].size_bytes, 4 * rounds[i], 6 * rounds[i]);
+    struct selection *reader = select_rows(sample->trace, 0, &everything);
+    for (guint i = 0; i < addresses->len; i++) {
+        assert_int_equal(selection_next(reader)->kind, ACCESS_FETCH);
+        assert_int_equal(selection_next(reader)->address, g_array_index(addresses, uint64_t, i));
+    }
+    selection_free(reader);
+    sample_free(sample);
+}
+
+TEST(a_block_is_not_needed_after_a_flush)
+{
+    struct sample *sample = sample_new(COMPRESSION_FAST, 0);
+    sample_add_straight_block(sample, 0x1000, 1, OPS(ACCESS(0, READ, RSP, 8)));
+    writer_flush_blocks(sample->writer);
+    memset(sample->blocks->pdata[0], 0, sizeof(struct block));
+    const struct block *block = trace_block(sample_finish(sample), 0, NULL);
+    assert_true(block && block->pc == 0x1000 && block->op_count == 1 && block->ops[0].size == 8);
+    sample_free(sample);
+}
+
 static size_t chunk_bytes_with_pointers(unsigned pointer_count)
 {
     struct sample *sample = sample_new(COMPRESSION_FAST, 1);
@@ -348,6 +438,11 @@ int main(void)
         cmocka_unit_test(seeking_gives_the_same_rows_and_times),
         cmocka_unit_test(verify_accepts_them),
         cmocka_unit_test(the_portable_loops_write_and_read_the_same),
+        cmocka_unit_test(hurried_chunks_come_back_and_are_larger),
+        cmocka_unit_test(only_fast_compression_hurries),
+        cmocka_unit_test(without_compression_a_steady_pointer_takes_a_byte_a_value),
+        cmocka_unit_test(a_hint_from_an_earlier_chunk_suits_any_column),
+        cmocka_unit_test(a_block_is_not_needed_after_a_flush),
         cmocka_unit_test(a_pointer_that_follows_another_costs_next_to_nothing),
         cmocka_unit_test(a_large_chunk_comes_back),
         cmocka_unit_test(a_chunk_may_touch_more_than_65536_blocks),
