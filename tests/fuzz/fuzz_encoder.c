@@ -6,6 +6,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static struct encoder *encoder; /* Kept, as the recorder keeps it, so that stale state would show. */
     if (!encoder)
         encoder = encoder_new(COMPRESSION_FAST);
+    choose_extensions(size);
     g_autofree uint8_t *log = g_malloc0(size + LOG_READ_SLACK);
     memcpy(log, data, size);
 

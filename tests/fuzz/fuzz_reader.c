@@ -3,6 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    choose_extensions(size);
     read_all(data, size);
     return 0;
 }

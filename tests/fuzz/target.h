@@ -4,8 +4,16 @@
 
 #include "../unit/random_run.h"
 #include "../unit/read_all.h"
+#include "trace/cpu.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* With the extensions, routines stand in for the plans and vectors for the portable loops. So every other
+ * size of input goes without. */
+static inline void choose_extensions(size_t input_bytes)
+{
+    cpu_allow_extensions(input_bytes % 2 == 0);
+}
 
 /* The blocks that the encoder's inputs may name; the same every time. */
 static inline struct sample *sample_with_fixed_blocks(void)
