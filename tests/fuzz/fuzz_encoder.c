@@ -16,9 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (chunk)
         writer_add_chunk(sample->writer, 0, chunk);
     encoded_chunk_free(chunk);
-    sample_finish(sample);
-    unsigned problems = read_all(sample->bytes, sample->size_bytes);
-    g_assert(problems == 0);
+    finish_and_check(sample);
     sample_free(sample);
     return 0;
 }

@@ -10,9 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct sample *sample = sample_new(COMPRESSION_FAST, 0);
     script_play(data, size, sample->writer);
-    sample_finish(sample);
-    unsigned problems = read_all(sample->bytes, sample->size_bytes);
-    g_assert(problems == 0);
+    finish_and_check(sample);
     sample_free(sample);
     return 0;
 }

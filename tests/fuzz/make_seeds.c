@@ -29,6 +29,8 @@ static void save_log(const char *folder, unsigned seed)
                      block->ops[k].instruction < block->exits[exit].instruction_count;
         sample_log(sample, log_block_header(log_id, exit, count), values, count);
     }
+    if (seed % 4 == 0) /* There is no such site. */
+        sample_log_event(sample, EVENT_VALUE, VALUES(0, seed, 7));
     sample_log_event(sample, EVENT_SYSCALL, VALUES(100, 60));
     save_seed(folder, "encoder", seed, sample->log.bytes, sample->log.size);
     sample_free(sample);

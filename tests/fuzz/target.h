@@ -24,6 +24,18 @@ static inline struct sample *sample_with_fixed_blocks(void)
     return sample;
 }
 
+/* Finishes a sample whose log may have held anything. The encoder keeps an event of the right form whatever
+ * it claims, and leaves it to verification to name a false claim. Nothing else may be wrong. */
+static inline void finish_and_check(struct sample *sample)
+{
+    static const char *const false_claims[] = {"an event names a site that the trace lacks",
+                                               "an allocation has an unknown allocator",
+                                               "it has a window, but the recording has none", NULL};
+    sample_finish(sample);
+    unsigned problems = read_all_excusing(sample->bytes, sample->size_bytes, false_claims);
+    g_assert(problems == 0);
+}
+
 static inline void save_seed(const char *folder, const char *target, unsigned number, const void *bytes,
                              size_t size_bytes)
 {

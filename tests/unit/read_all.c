@@ -114,7 +114,14 @@ static struct counts read_live(const void *bytes, size_t size_bytes)
     return counts;
 }
 
-unsigned read_all(const void *bytes, size_t size_bytes)
+static bool is_excused(const char *problem, const char *const *excuses)
+{
+    while (*excuses && !strstr(problem, *excuses))
+        excuses++;
+    return *excuses;
+}
+
+unsigned read_all_excusing(const void *bytes, size_t size_bytes, const char *const *excuses)
 {
     struct counts live = read_live(bytes, size_bytes);
     g_autoptr(GError) error = NULL;
@@ -132,9 +139,16 @@ unsigned read_all(const void *bytes, size_t size_bytes)
 
     struct verification result;
     trace_verify(trace, 1, &result);
-    unsigned problems = result.problems->len;
-    g_assert(problems || live.instructions <= result.counts.instructions);
+    g_assert(result.problems->len || live.instructions <= result.counts.instructions);
+    unsigned problems = 0;
+    for (guint i = 0; i < result.problems->len; i++)
+        problems += !is_excused(result.problems->pdata[i], excuses);
     verification_clear(&result);
     trace_close(trace);
     return problems;
+}
+
+unsigned read_all(const void *bytes, size_t size_bytes)
+{
+    return read_all_excusing(bytes, size_bytes, (const char *[]){NULL});
 }

@@ -6,5 +6,7 @@
 
 /* Returns the number of problems that verification finds; 1 if the trace cannot be opened. */
 unsigned read_all(const void *bytes, size_t size_bytes);
+/* The same, without the problems that contain one of these texts. NULL ends the list. */
+unsigned read_all_excusing(const void *bytes, size_t size_bytes, const char *const *excuses);
 
 #endif
