@@ -270,6 +270,7 @@ static void build(struct access_plan *plan, const struct records *records, const
     plan->rsp_stands_alone = moves && rsp_stands_alone(records);
     struct edge_plan *plans = buffer_as_array(&plan->edges, records->edge_count, sizeof *plans);
     plan->groups.size = plan->calculations.size = plan->write_backs.size = plan->moves.size = 0;
+    buffer_reserve(&plan->moves, 0); /* Readers point into it even if it is empty. */
     struct planner planner = {.plan = plan, .moves = moves};
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];

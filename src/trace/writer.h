@@ -1,8 +1,8 @@
 /* writer.h: appends to a trace file. Any thread may call any function but writer_close at any time.
  *
- * Arguments are copied or written before a call returns. Images, threads, modules and blocks are numbered
- * from 0 in the order of the calls. The first failed write is remembered and nothing is written after it,
- * so the file stays a valid, incomplete trace. The descriptor need not be seekable. */
+ * Arguments but blocks are copied or written before a call returns. Images, threads, modules and blocks are
+ * numbered from 0 in the order of the calls. The first failed write is remembered and nothing is written
+ * after it, so the file stays a valid, incomplete trace. The descriptor need not be seekable. */
 #ifndef FURROW_TRACE_WRITER_H
 #define FURROW_TRACE_WRITER_H
 

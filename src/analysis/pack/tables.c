@@ -170,11 +170,12 @@ const struct block *pack_tables_slice(struct pack_tables *tables, const struct b
     struct block *copy = g_hash_table_lookup(tables->slices, key);
     if (copy)
         return copy;
-    copy = add_block(tables, slice);
-    copy->instructions =
+    struct block kept = *slice; /* Another thread may write it out as soon as it is added. */
+    kept.instructions =
         keep_copy(tables, slice->instructions, slice->instruction_count * sizeof *slice->instructions);
-    copy->exits = keep_copy(tables, slice->exits, sizeof *slice->exits);
-    copy->ops = keep_copy(tables, slice->ops, slice->op_count * sizeof *slice->ops);
+    kept.exits = keep_copy(tables, slice->exits, sizeof *slice->exits);
+    kept.ops = keep_copy(tables, slice->ops, slice->op_count * sizeof *slice->ops);
+    copy = add_block(tables, &kept);
     g_hash_table_insert(tables->slices, g_steal_pointer(&key), copy);
     return copy;
 }
