@@ -24,6 +24,7 @@ void address_filter_add(struct address_filter *filter, uint64_t address)
 {
     unsigned bit = filter_bit(address);
     filter->bits[bit / 64] |= UINT64_C(1) << bit % 64;
+    filter->latest[filter->count++ % LANES] = (uint32_t)address;
 }
 
 HOT_BODY bool may_write(const struct skim *skim, const struct edge_plan *edge, const uint64_t *cells)
@@ -95,8 +96,59 @@ HOT_BODY bool has_written(const struct skim *skim, const struct routine *routine
     return found & 1;
 }
 
-/* The same with routines. One of those has changed the registers by the time that its addresses are known, so
- * a record that may write a lock is taken back by playing again from an earlier state. */
+/* Of a filter that has no more than its `latest`. The addresses may be read a vector past their end. */
+HOT_BODY bool has_any(const struct address_filter *filter, const uint64_t *addresses, size_t count)
+{
+    lanes found = {0};
+    for (uint32_t k = 0; k < filter->count; k++) {
+        for (size_t i = 0; i < count; i += LANES) {
+            const lanes *halves = (const lanes *)(addresses + i);
+            found |= (lanes)(__builtin_shufflevector(halves[0], halves[1], 0, 2, 8, 10, 4, 6, 12, 14) ==
+                             filter->latest[k]);
+        }
+    }
+    uint32_t any = 0;
+    for (unsigned i = 0; i < LANES; i++)
+        any |= found[i];
+    return any;
+}
+
+/* Passes records a few dozen at a time, for as long as they neither order nor touch the filter's addresses at
+ * all. That takes no branch for each access. */
+HOT_BODY void pass_strangers(struct skim *skim, uint32_t end_step)
+{
+    enum { ADDRESSES_AT_ONCE = 256 };
+    struct player *player = skim->player;
+    const struct routine *routines = (const struct routine *)skim->plan->routines.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    uint64_t cells[CELL_COUNT], addresses[ADDRESSES_AT_ONCE + BLOCK_MAX_OPS + LANES],
+        registers[REGISTER_COUNT];
+    for (size_t count = ADDRESSES_AT_ONCE; count >= ADDRESSES_AT_ONCE;) {
+        const uint64_t *values = player->values;
+        uint64_t instr = player->instr;
+        uint32_t step = player->next_step;
+        memcpy(registers, player->registers, sizeof registers);
+        for (count = 0; step < end_step && count < ADDRESSES_AT_ONCE; step++) {
+            const struct routine *routine = &routines[steps[step]];
+            if (routine->access_count == NO_PLAN || routine->orders)
+                break;
+            routine->code(registers, values, addresses + count, cells);
+            count += routine->access_count;
+            values += routine->value_count;
+            instr += routine->instruction_count;
+        }
+        memset(addresses + count, 0, LANES * sizeof *addresses);
+        if (has_any(skim->written, addresses, count))
+            return;
+        memcpy(player->registers, registers, sizeof registers);
+        player->instr = instr;
+        player->values = values;
+        player->next_step = step;
+    }
+}
+
+/* The same as run_plans, with routines. One of those has changed the registers by the time that its addresses
+ * are known, so a record that may write a lock is taken back by playing again from an earlier state. */
 HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
 {
     enum { STEPS_BETWEEN_STATES = 32 };
@@ -109,7 +161,9 @@ HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
     struct move *move = skim->move;
     uint32_t end_step = MIN(skim->end_step, player_next_event_step(player));
     bool watches = purpose == TO_FIND_ORDERING && skim->written;
-    while (player->next_step < end_step) {
+    for (bool is_far = false; player->next_step < end_step; is_far = true) {
+        if (watches && is_far && skim->written->count <= LANES)
+            pass_strangers(skim, end_step);
         const uint64_t *values = player->values;
         uint64_t instr = player->instr;
         uint32_t step = player->next_step,

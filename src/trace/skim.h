@@ -12,6 +12,7 @@ void skim_to_step(struct player *player, const struct access_plan *plan, uint32_
 /* A Bloom filter. All zeros is empty. */
 struct address_filter {
     uint64_t bits[512];
+    uint32_t count, latest[LANES]; /* The low halves of so many. */
 };
 
 void address_filter_add(struct address_filter *filter, uint64_t address);
