@@ -9,8 +9,9 @@ from .context import Bench
 from .table import Column
 
 FIRST, LAST = "32768,8,64", "8388608,16,64"
-# Cachegrind has no second level. It has no TLBs or coherence either, but furrow keeps its own.
-CACHE = ["cache", "--l1i", FIRST, "--l1d", FIRST, "--l2", "none", "--llc", LAST]
+# Cachegrind has no second level and no TLBs. It has no coherence either, but furrow keeps its own.
+WITH_TLBS = ["cache", "--l1i", FIRST, "--l1d", FIRST, "--l2", "none", "--llc", LAST]
+CACHE = [*WITH_TLBS, "--itlb", "none", "--dtlb", "none", "--stlb", "none"]
 CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null",
               f"--I1={FIRST}", f"--D1={FIRST}", f"--LL={LAST}"]
 SHORT = 0.05  # Of the usual length.
@@ -34,10 +35,11 @@ def answer(bench: Bench) -> Any:
 def against_cachegrind(bench: Bench, name: str) -> list[float]:
     workload = bench.workload(name)
     process.run(workload, [])  # Brings the program and its inputs into the page cache.
-    pairs = [(process.run(workload, asking(bench, CACHE)), process.run(workload, CACHEGRIND))
-             for _ in range(bench.repeats)]
-    return [answer(bench)["instructions"] / 1e9, median(ours for ours, _ in pairs),
-            median(theirs for _, theirs in pairs), median(ours / theirs for ours, theirs in pairs)]
+    commands = [asking(bench, CACHE), CACHEGRIND, asking(bench, WITH_TLBS)]
+    ours, theirs, with_tlbs = zip(*([process.run(workload, command) for command in commands]
+                                    for _ in range(bench.repeats)))
+    ratios = [median(time / peer for time, peer in zip(times, theirs)) for times in (ours, with_tlbs)]
+    return [answer(bench)["instructions"] / 1e9, median(ours), median(theirs), *ratios]
 
 
 def model_memory(bench: Bench, name: str) -> list[float]:
@@ -58,7 +60,8 @@ def sample_error(bench: Bench, name: str) -> list[float]:
 def section(bench: Bench) -> str:
     names = bench.choose(workloads.TEN, workloads.TEN)
     columns = [Column("billion instructions", "{:.2f}"), Column("furrow, s", "{:.2f}"),
-               Column("Cachegrind, s", "{:.2f}"), Column("ratio", "{:.2f}", geometric_mean)]
+               Column("Cachegrind, s", "{:.2f}"), Column("ratio", "{:.2f}", geometric_mean),
+               Column("with TLBs too", "{:.2f}", geometric_mean)]
     times = bench.table("`cache -- COMMAND` and Cachegrind: wall time",
                         columns, names, against_cachegrind, "geometric mean")
     columns = [Column(f"{length}: {title}", style) for length in ("1x", "10x") for title, style in (

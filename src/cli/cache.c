@@ -114,7 +114,7 @@ static int run(char **operands)
         !input_open(&input, &(struct question){"cache", .detail = DETAIL_FULL}, operands))
         return EXIT_ERROR;
     struct cache_model *model = cache_model_new(input.trace, &request.job);
-    struct scan *scan = scan_new(input.selection, cache_model_wants(model));
+    struct scan *scan = cache_model_scan(model, input.selection);
     cache_model_feed_all(model, scan);
     bool printed = input_finish(&input) && print_result(&input, &request, cache_model_result(model));
     scan_free(scan);

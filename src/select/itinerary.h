@@ -16,9 +16,10 @@ enum need {
 /* What a scan does, given what was wanted of it and what its selection needs. */
 struct purpose {
     unsigned wants;
-    bool stacks;            /* It follows the stacks of the threads in scope. */
-    bool history;           /* It takes in all earlier events of the selected processes. */
-    bool allocation_stacks; /* And their stacks. */
+    bool stacks;                    /* It follows the stacks of the threads in scope. */
+    bool history;                   /* It takes in all earlier events of the selected processes. */
+    bool allocation_stacks;         /* And their stacks. */
+    struct routine_store *routines; /* Of a reader that plays the records itself; or NULL. */
 };
 
 /* For each of a file's trace_info.chunks, an enum need. Free it with g_free. */

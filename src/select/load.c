@@ -31,8 +31,12 @@ void load_prepare(struct load *load, const struct selection *selection, const st
         access_plan_build(&load->plan, &loaded->records, &request);
     else
         access_plan_defer(&load->plan, &loaded->records);
-    if (has_values)
+    load->is_played = purpose->routines && (wants & SCAN_ACCESSES) &&
+                      routine_store_list(purpose->routines, &loaded->records, &load->routines);
+    if (has_values && (!load->is_played || load->has_atomics || load->locks.count))
         routine_store_link(loaded->trace->routines, &loaded->records, &load->plan);
+    if ((wants & SCAN_ACCESSES) && !load->is_played && !load->plan.has_routines)
+        access_plan_need(&load->plan);
     if (wants & SCAN_ACCESSES)
         access_reader_start(&load->accesses, loaded, &load->plan);
     timeline_build(&load->timeline, loaded, load->has_stamps ? &load->plan : NULL, &load->locks);
@@ -45,6 +49,7 @@ void load_free(struct load *load)
     decoder_free(load->decoder);
     access_plan_free(&load->plan);
     timeline_free(&load->timeline);
+    buffer_free(&load->routines);
     buffer_free(&load->moves);
     g_free(load->batch);
     g_free(load);

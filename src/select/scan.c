@@ -53,6 +53,11 @@ static struct purpose choose_purpose(const struct scan *scan, unsigned wants)
 
 struct scan *scan_new(struct selection *selection, unsigned wants)
 {
+    return scan_new_playing(selection, wants, NULL);
+}
+
+struct scan *scan_new_playing(struct selection *selection, unsigned wants, struct routine_store *routines)
+{
     struct scan *scan = g_new0(struct scan, 1);
     struct loom *loom = &scan->loom;
     loom->selection = selection;
@@ -74,6 +79,8 @@ struct scan *scan_new(struct selection *selection, unsigned wants)
     loom->slack_ns = loom->stops_at_atomics ? SLACK_NS : 0;
     scan->filters_accesses = (selection->kinds | KIND_BIT(ACCESS_FETCH)) != ALL_KINDS ||
                              selection_needs_objects(selection) || selection->shared;
+    if (selection->kinds == ALL_KINDS && !scan->filters_accesses && !loom->purpose.stacks)
+        loom->purpose.routines = routines;
     scan->strands = g_ptr_array_new();
     scan->inheritances = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, inheritance_free);
     scan->feed = feed_new(selection, &loom->purpose);

@@ -74,12 +74,20 @@ struct piece {
     const uint32_t *size;
     const uint8_t *kind; /* enum access_kind */
     const bool *kept;    /* NULL if the filters keep them all. */
+
+    /* Unless NULL, there are no runs or accesses; see scan_new_playing. */
+    struct player *player;
+    const struct routine *routines; /* By edge. */
 };
 
 struct scan;
+struct routine_store;
 
 /* `wants` is of enum scan_want. The selection must outlive the scan. A live trace allows only one. */
 struct scan *scan_new(struct selection *selection, unsigned wants);
+/* The same, for a reader that has routines of its own. Where nothing is filtered and they can run, a piece
+ * comes with a player that stands at its start, and that the reader must bring to its end. */
+struct scan *scan_new_playing(struct selection *selection, unsigned wants, struct routine_store *routines);
 void scan_free(struct scan *scan); /* Accepts NULL. */
 
 /* NULL follows the last. Damaged chunks are passed over, and join the trace's list of damage. */

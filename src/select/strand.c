@@ -138,6 +138,7 @@ static inline struct piece *start_piece(struct strand *strand, uint64_t time_ns)
     piece->instruction_count = 0;
     piece->run_count = piece->access_count = 0;
     piece->kept = NULL;
+    piece->player = NULL;
     return piece;
 }
 
@@ -307,6 +308,23 @@ static inline void make_piece(struct strand *strand, uint64_t end)
     strand->next_shown = reading->first + reading->position;
 }
 
+static void make_played_piece(struct strand *strand, uint64_t end)
+{
+    struct reading *reading = strand->reading;
+    struct load *load = reading->load;
+    if (reading->access_position != reading->position) {
+        seek_flow(reading);
+        access_reader_seek(&load->accesses, reading->step, reading->offset);
+    }
+    struct piece *piece = start_piece(strand, timeline_time_ns(&load->timeline, reading->position));
+    piece->stack = NULL;
+    piece->player = &load->accesses.player;
+    piece->routines = (const struct routine *)load->routines.bytes;
+    piece->instruction_count = (uint32_t)(end - reading->position);
+    reading->position = reading->access_position = end;
+    strand->next_shown = reading->first + end;
+}
+
 /* Settles whether the next instruction is inside a selected function. */
 static void enter(struct strand *strand)
 {
@@ -352,7 +370,11 @@ enum outcome strand_next(struct strand *strand)
         }
         if (reading->position >= reading->stop && !extend_turn(strand))
             return OUTCOME_WAITING;
-        make_piece(strand, strand->loom->has_whole_pieces ? end : MIN(end, reading->stop));
+        end = strand->loom->has_whole_pieces ? end : MIN(end, reading->stop);
+        if (reading->load->is_played)
+            make_played_piece(strand, end);
+        else
+            make_piece(strand, end);
         return OUTCOME_PIECE;
     }
 }

@@ -7,15 +7,13 @@
 #endif
 
 /* Groups are written whole. */
-enum { BATCH_ROOM = ACCESS_BATCH_CAPACITY - FIXED_ACCESSES };
+enum { BATCH_ROOM = ACCESS_BATCH_CAPACITY - FIXED_ACCESSES, PREFETCH_STEPS = 4 };
 G_STATIC_ASSERT((int)BATCH_ROOM >= (int)BLOCK_MAX_OPS);
 
 void access_reader_start(struct access_reader *reader, const struct loaded_chunk *loaded,
                          struct access_plan *plan)
 {
     reader->plan = plan;
-    if (!plan->has_routines)
-        access_plan_need(plan);
     player_start(&reader->player, loaded);
     reader->expansion = (struct expansion){0};
 }
@@ -25,6 +23,8 @@ void access_reader_seek(struct access_reader *reader, uint32_t step, unsigned in
     struct player *player = &reader->player;
     reader->expansion = (struct expansion){0};
     if (player->next_step <= step) {
+        if (!reader->plan->has_routines)
+            access_plan_need(reader->plan);
         skim_to_step(player, reader->plan, step);
         player_next_record(player);
     }
@@ -110,6 +110,13 @@ WITH_EXTENSIONS static void run_routines(struct access_reader *reader, struct ac
     size_t count = batch->count;
     for (const uint32_t *end = steps + end_step; step < end; step++) {
         const struct routine *routine = &routines[*step];
+        if (G_LIKELY(step + 2 * PREFETCH_STEPS < end)) {
+            const char *later = (const char *)(uintptr_t)routines[step[PREFETCH_STEPS]].code;
+            __builtin_prefetch(&routines[step[2 * PREFETCH_STEPS]]);
+            __builtin_prefetch(later - sizeof(struct fixed_group));
+            __builtin_prefetch(later - 2 * sizeof(struct fixed_group));
+            __builtin_prefetch(later, 0, 2);
+        }
         size_t access_count = routine->access_count;
         if (count + access_count > BATCH_ROOM)
             break;
@@ -207,6 +214,8 @@ uint64_t access_reader_fill(struct access_reader *reader, struct access_batch *b
 {
     struct player *player = &reader->player;
     batch->count = 0;
+    if (!reader->plan->has_routines)
+        access_plan_need(reader->plan);
     while (play_record(reader, batch)) {
         player_leave_record(player);
         if (reader->plan->has_routines)

@@ -35,16 +35,20 @@ typedef uint32_t lanes __attribute__((vector_size(4 * LANES), aligned(4), may_al
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own.
 #define HOT_FUNCTION(name, parameters, arguments)                                                            \
-    WITH_EXTENSIONS static void name##_extended parameters                                                   \
+    WITH_EXTENSIONS __attribute__((noinline)) static void name##_extended parameters                         \
     {                                                                                                        \
         name##_body arguments;                                                                               \
     }                                                                                                        \
-    static void name parameters                                                                              \
+    __attribute__((noinline)) static void name##_portable parameters                                         \
+    {                                                                                                        \
+        name##_body arguments;                                                                               \
+    }                                                                                                        \
+    static inline void name parameters                                                                       \
     {                                                                                                        \
         if (cpu_has_extensions())                                                                            \
             name##_extended arguments;                                                                       \
         else                                                                                                 \
-            name##_body arguments;                                                                           \
+            name##_portable arguments;                                                                       \
     }
 // NOLINTEND(bugprone-macro-parentheses)
 

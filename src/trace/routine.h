@@ -1,7 +1,7 @@
 /* routine.h: an edge's plan as x86-64 code, with the columns that are the same each time in front of it.
  *
  * Running a plan costs a few mispredicted branches a record, and a routine at most one. Only numbers of a
- * checked block reach the code, and it touches nothing but its four arguments. It needs BMI2. */
+ * checked block reach the code, and it touches nothing but its four arguments. */
 #ifndef FURROW_TRACE_ROUTINE_H
 #define FURROW_TRACE_ROUTINE_H
 
@@ -25,8 +25,19 @@ static inline size_t routine_group_count(size_t access_count)
     return (MAX(access_count, 1) + FIXED_ACCESSES - 1) / FIXED_ACCESSES;
 }
 
-/* Appends the groups, last first, and then the code, for the one edge of `plan`. False if that cannot be
- * done. */
-bool routine_write(struct buffer *out, const struct access_plan *plan, uint64_t block_pc);
+/* How a kind of routine is made. */
+struct routine_maker {
+    /* Appends one for a plan that a coder can write, and returns where it is entered. If it makes none, it
+     * appends nothing and returns NO_ENTRY. */
+    size_t (*write)(const void *context, struct buffer *out, const struct access_plan *plan,
+                    const struct edge *edge);
+    const void *context;
+    uint16_t worthwhile_runs;
+};
+
+#define NO_ENTRY SIZE_MAX
+
+/* Those of this file: the groups, last first, and then the code. */
+extern const struct routine_maker address_routines;
 
 #endif

@@ -4,15 +4,22 @@
 
 #include <sys/mman.h>
 
+#include "trace/coder.h"
 #include "trace/map64.h"
 
-enum { ARENA_BYTES = 64 << 20, PAGE_BYTES = 4096, WORTHWHILE_RUNS = 8, PREFETCH_EDGES = 8 };
+enum {
+    ARENA_BYTES = 256 << 20,
+    SPARE_BYTES = 1 << 20, /* No routine is as long. */
+    PAGE_BYTES = 4096,
+    PREFETCH_EDGES = 8,
+};
 
-/* An edge's state is its runs so far, which are fewer than WORTHWHILE_RUNS; or this; or
+/* An edge's state is its runs so far, while they are not worthwhile; or this; or
  * offset of its code << 32 | whether it orders << 16 | number of accesses. */
 #define STATE_IMPOSSIBLE ((uint64_t)NO_PLAN)
 
 struct routine_store {
+    struct routine_maker maker;
     GMutex lock;
     uint8_t *arena; /* NULL until it is needed. */
     size_t used_bytes;
@@ -22,9 +29,10 @@ struct routine_store {
     struct buffer fresh; /* What will lie at `used_bytes`. */
 };
 
-struct routine_store *routine_store_new(void)
+struct routine_store *routine_store_new(const struct routine_maker *maker)
 {
     struct routine_store *store = g_new0(struct routine_store, 1);
+    store->maker = *maker;
     g_mutex_init(&store->lock);
     return store;
 }
@@ -48,15 +56,19 @@ static uint64_t key_of(const struct edge *edge)
 static uint64_t compile(struct routine_store *store, const struct edge *edge)
 {
     struct buffer *fresh = &store->fresh;
+    if (store->used_bytes + fresh->size > ARENA_BYTES - SPARE_BYTES)
+        return STATE_IMPOSSIBLE;
     size_t padding = -fresh->size % sizeof(struct fixed_group);
     memset(buffer_reserve(fresh, padding), 0, padding);
-    size_t start = store->used_bytes + (fresh->size += padding);
+    fresh->size += padding;
     access_plan_build_edge(&store->plan, edge);
-    if (!routine_write(fresh, &store->plan, edge->block->pc))
+    size_t entry = coder_can_write(&store->plan)
+                       ? store->maker.write(store->maker.context, fresh, &store->plan, edge)
+                       : NO_ENTRY;
+    if (entry == NO_ENTRY)
         return STATE_IMPOSSIBLE;
     const struct edge_plan *plan = (const struct edge_plan *)store->plan.edges.bytes;
-    return (start + routine_group_count(plan->access_count) * sizeof(struct fixed_group)) << 32 |
-           (uint64_t)plan->orders << 16 | plan->access_count;
+    return (store->used_bytes + entry) << 32 | (uint64_t)plan->orders << 16 | plan->access_count;
 }
 
 static uint64_t update_state(struct routine_store *store, const struct edge *edge)
@@ -64,7 +76,7 @@ static uint64_t update_state(struct routine_store *store, const struct edge *edg
     if (!edge->runs || edge->exit == LOG_EXIT_CUT)
         return STATE_IMPOSSIBLE;
     uint64_t *state = map64_at(&store->states, key_of(edge));
-    if (*state < WORTHWHILE_RUNS && (*state += edge->runs) >= WORTHWHILE_RUNS)
+    if (*state < store->maker.worthwhile_runs && (*state += edge->runs) >= store->maker.worthwhile_runs)
         *state = compile(store, edge);
     return *state;
 }
@@ -88,8 +100,6 @@ static bool link_edges(struct routine_store *store, const struct records *record
 {
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
-        if (store->used_bytes + store->fresh.size > ARENA_BYTES)
-            return false;
         if (i + PREFETCH_EDGES < records->edge_count && edge[PREFETCH_EDGES].runs && store->states.count)
             __builtin_prefetch(map64_home(&store->states, key_of(edge + PREFETCH_EDGES)));
         uint64_t state = update_state(store, edge);
@@ -103,17 +113,18 @@ static bool link_edges(struct routine_store *store, const struct records *record
     return install_fresh(store);
 }
 
-void routine_store_link(struct routine_store *store, const struct records *records, struct access_plan *plan)
+bool routine_store_list(struct routine_store *store, const struct records *records, struct buffer *routines)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
     if (!CPU_IS_X86_64 || !cpu_has_extensions() || store->has_failed)
-        return;
+        return false;
     if (!store->arena) {
         void *arena = mmap(NULL, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         store->arena = arena == MAP_FAILED ? NULL : arena;
+        store->used_bytes = PAGE_BYTES; /* No code lies at offset 0. */
     }
-    store->has_failed = !store->arena || !link_edges(store, records,
-                                                     buffer_as_array(&plan->routines, records->edge_count,
-                                                                     sizeof(struct routine)));
-    plan->has_routines = !store->has_failed;
+    store->has_failed =
+        !store->arena ||
+        !link_edges(store, records, buffer_as_array(routines, records->edge_count, sizeof(struct routine)));
+    return !store->has_failed;
 }

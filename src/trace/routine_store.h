@@ -7,14 +7,14 @@
 
 /* For one edge of a chunk. */
 struct routine {
-    routine_code *code; /* Its groups lie right before it. */
+    routine_code *code; /* Another maker than `address_routines` says itself how to call it. */
     uint64_t pc;
     uint16_t access_count; /* NO_PLAN if the edge must be played operation by operation. */
     uint8_t instruction_count, value_count;
     bool orders; /* As in struct edge_plan. */
 };
 
-/* Group `number` of a routine that has code. */
+/* Group `number` of an address routine that has code. */
 static inline const struct fixed_group *routine_group(const struct routine *routine, size_t number)
 {
     return (const struct fixed_group *)(uintptr_t)routine->code - 1 - number;
@@ -22,11 +22,18 @@ static inline const struct fixed_group *routine_group(const struct routine *rout
 
 struct routine_store;
 
-struct routine_store *routine_store_new(void);
+struct routine_store *routine_store_new(const struct routine_maker *maker);
 void routine_store_free(struct routine_store *store);
 
-/* Gives the plan of these records a routine for each edge; unless the processor or the system does not allow
- * routines, or the store is full. */
-void routine_store_link(struct routine_store *store, const struct records *records, struct access_plan *plan);
+/* Lists a struct routine for each edge. False if the processor or the system does not allow routines. A full
+ * store makes no more. */
+bool routine_store_list(struct routine_store *store, const struct records *records, struct buffer *routines);
+
+/* For a store of `address_routines`. */
+static inline void routine_store_link(struct routine_store *store, const struct records *records,
+                                      struct access_plan *plan)
+{
+    plan->has_routines = routine_store_list(store, records, &plan->routines);
+}
 
 #endif

@@ -40,7 +40,7 @@ struct trace *trace_new(void)
 {
     struct trace *trace = g_new0(struct trace, 1);
     g_mutex_init(&trace->lock);
-    trace->routines = routine_store_new();
+    trace->routines = routine_store_new(&address_routines);
     return trace;
 }
 

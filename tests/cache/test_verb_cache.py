@@ -82,7 +82,8 @@ def test_rows_add_up_to_the_totals(ask, furrow, trace_of, by):
 
 
 @pytest.mark.parametrize("options", [
-    [], ["--l1i=2K,2,32", "--l1d=3K,3,64", "--l2=16K,4,64", "--itlb=4,2", "--replacement=srrip"],
+    [], [*SMALL, "--by=process", "--from=1001", "--warm-first=5003"],
+    ["--l1i=2K,2,32", "--l1d=3K,3,64", "--l2=16K,4,64", "--itlb=4,2", "--replacement=srrip"],
     ["--llc", "64K,8,64", "--inclusion", "inclusive", "--prefetch", "l1i=next-line,l2=stride"],
     ["--by=function", "--from=1001", "--warm-first=5003"], ["--by=line", "--kind=fetch,write"],
     ["--by=object", "--function=main"], ["--by=process", "--no-stack"],

@@ -36,6 +36,10 @@ foreach(name cache locality)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 
+add_executable(test_probes test_probes.c)
+target_link_libraries(test_probes PRIVATE furrow_analysis furrow_samples PkgConfig::CMOCKA)
+add_test(NAME probes COMMAND test_probes)
+
 add_executable(test_object_map test_object_map.c)
 target_link_libraries(test_object_map PRIVATE furrow_select PkgConfig::CMOCKA)
 add_test(NAME object_map COMMAND test_object_map)

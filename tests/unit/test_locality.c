@@ -100,6 +100,11 @@ static struct level_config random_level(struct maker *maker, enum level level, b
     config.line_bytes = level >= LEVEL_ITLB              ? 4096
                         : is_ordinary || below(maker, 6) ? 64
                                                          : 16U << below(maker, 4);
+    if (is_ordinary && below(maker, 2)) { /* The shapes that have loops of their own. */
+        config.replacement = REPLACE_LRU;
+        config.ways = below(maker, 2) ? 8 : 1 + below(maker, 16);
+        config.lines = config.ways << below(maker, level == LEVEL_LLC ? 5 : 2);
+    }
     if (below(maker, 8) == 0)
         return (struct level_config){0};
     if (level >= LEVEL_ITLB || is_ordinary)
@@ -132,7 +137,7 @@ static struct cache_job random_job(struct maker *maker)
 
 TEST(short_cuts_change_nothing)
 {
-    for (uint32_t seed = 0; seed < 200; seed++) {
+    for (uint32_t seed = 0; seed < 500; seed++) {
         struct maker *maker = maker_new(seed, 20000, true);
         struct cache_job job = random_job(maker);
         struct cache_model *quick = cache_model_new(NULL, &job);

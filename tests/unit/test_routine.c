@@ -40,7 +40,7 @@ static int start_bench(void **state)
 {
     struct bench *bench = *state = g_new0(struct bench, 1);
     bench->random = g_rand_new_with_seed(1);
-    bench->store = routine_store_new();
+    bench->store = routine_store_new(&address_routines);
     for (unsigned i = 0; i < INSTRUCTIONS; i++)
         bench->instructions[i] =
             (struct instruction){i ? (int32_t)g_rand_int(bench->random) : 0, (uint16_t)i, 1, TRANSFER_NONE};

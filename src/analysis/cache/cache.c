@@ -1,11 +1,10 @@
 /* cache.c: gives each piece its core and its rows, and adds the rows up. */
-#include "analysis/cache/quick.h"
-
-#include <string.h>
+#include "analysis/cache/probes.h"
 
 struct cache_model {
     struct hierarchy hierarchy;
     struct quick quick;
+    struct routine_store *probes; /* Or NULL. */
     struct cache_rows rows;
     struct warming warming;
     struct map64 cores; /* By thread: one more than its core. */
@@ -19,7 +18,7 @@ struct cache_model *cache_model_new(struct trace *trace, const struct cache_job 
     struct cache_model *model = g_new0(struct cache_model, 1);
     cache_rows_init(&model->rows, trace, job->by);
     hierarchy_init(&model->hierarchy, job, model->rows.all);
-    quick_init(&model->quick, job);
+    quick_init(&model->quick, &model->hierarchy);
     model->warming.instructions = job->warm_first;
     model->thread = NO_THREAD;
     model->reported = g_ptr_array_new();
@@ -31,6 +30,7 @@ void cache_model_free(struct cache_model *model)
     if (!model)
         return;
     hierarchy_clear(&model->hierarchy);
+    g_clear_pointer(&model->probes, routine_store_free);
     quick_clear(&model->quick);
     cache_rows_clear(&model->rows);
     map64_clear(&model->warming.seen);
@@ -44,17 +44,33 @@ unsigned cache_model_wants(const struct cache_model *model)
     return SCAN_FLOW | SCAN_ACCESSES | SCAN_IN_TIME_ORDER | (model->rows.by == BY_OBJECT ? SCAN_OBJECTS : 0);
 }
 
+struct scan *cache_model_scan(struct cache_model *model, struct selection *selection)
+{
+    if (!model->probes && (model->rows.by == BY_NOTHING || model->rows.by == BY_PROCESS))
+        model->probes = probes_store_new(&model->quick);
+    return scan_new_playing(selection, cache_model_wants(model), model->probes);
+}
+
+static void charge(struct hierarchy *hierarchy, uint32_t row, bool is_warmup)
+{
+    if (hierarchy->is_warmup != is_warmup)
+        miss_settle(hierarchy);
+    hierarchy_charge(hierarchy, row, is_warmup);
+}
+
 static void enter(struct cache_model *model, const struct piece *piece)
 {
     model->hierarchy.piece = piece;
     if (piece->thread == model->thread)
         return;
     model->thread = piece->thread;
+    if (model->hierarchy.job.config.levels[LEVEL_L2].lines)
+        miss_settle(&model->hierarchy);
     uint64_t *core = map64_at(&model->cores, piece->thread);
     if (!*core)
         *core = 1 + model->result.thread_count++ % model->hierarchy.job.config.cores;
     hierarchy_enter(&model->hierarchy, piece, (uint32_t)*core - 1);
-    quick_enter(&model->quick, &model->hierarchy);
+    quick_enter(&model->quick);
 }
 
 static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
@@ -80,27 +96,27 @@ static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t 
             row = row_of_code(model, scan, &walk, next.pc);
         else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
             row = cache_rows_of_data(&model->rows, scan_objects(scan), piece->thread, next.address);
-        if (hierarchy->is_warmup != (next.instr < warm_end))
-            miss_settle(hierarchy);
-        hierarchy_charge(hierarchy, row, next.instr < warm_end);
+        charge(hierarchy, row, next.instr < warm_end);
         if (next.kind <= ACCESS_WRITE && !hierarchy->is_warmup)
             cache_rows_at(&model->rows, row)->references[next.kind]++;
         next.address ^= piece_space_bits(piece);
-        if (!quick_hit(&model->quick.gates[side_of(next.kind)], next.address, next.size, next.kind,
-                       ++hierarchy->clock))
+        if (!gate_hit(model->quick.sides[side_of(next.kind)].gates, next.address, next.size, next.kind,
+                      ++hierarchy->clock))
             miss_access(hierarchy, &next);
     }
 }
 
-/* Eight at a time: only a write's kind has bit 1 without bit 0. */
 static uint64_t count_writes(const uint8_t *kinds, size_t count)
 {
-    G_STATIC_ASSERT(ACCESS_WRITE == 2 && ACCESS_KINDS <= 6);
-    const uint64_t ones = UINT64_MAX / 255;
-    uint64_t writes = 0, word;
-    for (; count >= sizeof word; kinds += sizeof word, count -= sizeof word) {
-        memcpy(&word, kinds, sizeof word);
-        writes += (word >> 1 & ~word & ones) * ones >> 56;
+    enum { BYTES = 16, ROUNDS = 31 }; /* So that eight sums fit in a byte. */
+    typedef uint8_t bytes __attribute__((vector_size(BYTES), aligned(1), may_alias));
+    typedef uint64_t words __attribute__((vector_size(BYTES)));
+    uint64_t writes = 0;
+    while (count >= BYTES) {
+        bytes sums = {0};
+        for (unsigned i = 0; i < ROUNDS && count >= BYTES; i++, kinds += BYTES, count -= BYTES)
+            sums -= (bytes)(*(const bytes *)kinds == ACCESS_WRITE);
+        writes += (((words)sums)[0] * EACH_BYTE >> 56) + (((words)sums)[1] * EACH_BYTE >> 56);
     }
     while (count)
         writes += kinds[--count] == ACCESS_WRITE;
@@ -114,23 +130,33 @@ static void play_at_once(struct cache_model *model, struct scan *scan, bool is_w
     enum cache_by by = model->rows.by;
     struct charges charges = {.fetch_row = piece->fetch_kept ? cache_rows_of_piece(&model->rows, piece)
                                                              : ROW_UNREPORTED};
-    hierarchy_charge(hierarchy, charges.fetch_row, is_warmup);
+    charge(hierarchy, charges.fetch_row, is_warmup);
     if ((by != BY_NOTHING && by != BY_PROCESS) || piece->kept || !piece->fetch_kept) {
         uint32_t access_rows[ACCESS_BATCH_CAPACITY];
         g_assert(piece->access_count <= ACCESS_BATCH_CAPACITY);
         cache_rows_charge(&model->rows, scan, piece, is_warmup, access_rows);
         charges.access_rows = access_rows;
         charges.code_rows = is_by_code(by) && piece->fetch_kept ? &model->rows : NULL;
-        quick_play(&model->quick, hierarchy, &charges);
+        quick_play(&model->quick, &charges);
         return;
     }
-    size_t others = quick_play(&model->quick, hierarchy, &charges);
+    size_t others = quick_play(&model->quick, &charges);
     uint64_t *references =
         cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : charges.fetch_row)->references;
     uint64_t writes = count_writes(piece->kind, piece->access_count);
     references[ACCESS_FETCH] += piece->instruction_count;
     references[ACCESS_READ] += piece->access_count - others - writes;
     references[ACCESS_WRITE] += writes;
+}
+
+static void play_records(struct cache_model *model, uint64_t instr, uint64_t count, bool is_warmup)
+{
+    if (count == 0)
+        return;
+    uint32_t row = cache_rows_of_piece(&model->rows, model->hierarchy.piece);
+    charge(&model->hierarchy, row, is_warmup);
+    probes_play(&model->quick, instr, count,
+                cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : row)->references);
 }
 
 void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece)
@@ -143,11 +169,14 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
     model->result.warmup_instructions += warm;
     model->result.instructions += piece->instruction_count - warm;
     bool warmup_ends = warm_end && warm < piece->instruction_count;
-    if (!warmup_ends && quick_can_play(&model->quick, piece))
+    if (piece->player) {
+        play_records(model, piece->instr, warm, true);
+        play_records(model, piece->instr + warm, piece->instruction_count - warm, false);
+    } else if (!warmup_ends && quick_can_play(&model->quick, piece)) {
         play_at_once(model, scan, warm_end != 0);
-    else
+    } else {
         play_in_turn(model, scan, warm_end);
-    miss_settle(&model->hierarchy);
+    }
 }
 
 void cache_model_feed_all(struct cache_model *model, struct scan *scan)
@@ -208,6 +237,7 @@ const struct cache_result *cache_model_result(struct cache_model *model)
     for (enum level level = 0; level < LEVELS; level++)
         result->levels[level] = (struct level_counts){0};
     g_ptr_array_set_size(model->reported, 0);
+    miss_settle(&model->hierarchy);
     cache_rows_settle(&model->rows);
     for (unsigned i = ROW_REST; i < model->rows.all->len; i++) {
         struct cache_row *row = model->rows.all->pdata[i];

@@ -2,7 +2,7 @@
  * one thread at a time.
  *
  *     struct cache_model *model = cache_model_new(trace, &job);
- *     struct scan *scan = scan_new(selection, cache_model_wants(model));
+ *     struct scan *scan = cache_model_scan(model, selection);
  *     cache_model_feed_all(model, scan);
  *     show(cache_model_result(model)); */
 #ifndef FURROW_ANALYSIS_CACHE_CACHE_H
@@ -91,9 +91,10 @@ struct cache_model;
 struct cache_model *cache_model_new(struct trace *trace, const struct cache_job *job);
 void cache_model_free(struct cache_model *model); /* Accepts NULL. */
 
-unsigned cache_model_wants(const struct cache_model *model); /* For scan_new. */
+/* A scan whose pieces only this model may read. Free it before the model. */
+struct scan *cache_model_scan(struct cache_model *model, struct selection *selection);
+unsigned cache_model_wants(const struct cache_model *model); /* For a scan that others read too. */
 void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece);
-/* Feeds it the whole scan, on a second thread where that is possible. `on_memory` may be called there. */
 void cache_model_feed_all(struct cache_model *model, struct scan *scan);
 /* Of all pieces so far. It belongs to the model, and is valid until the next call. */
 const struct cache_result *cache_model_result(struct cache_model *model);

@@ -15,8 +15,8 @@ struct classifier *classifier_new(const struct level_config *config)
 {
     struct classifier *classifier = g_new0(struct classifier, 1);
     store_init(&classifier->ideal,
-               &(struct level_config){config->lines, config->lines, .line_bytes = config->line_bytes},
-               STORE_PLAIN);
+               &(struct level_config){config->lines, config->lines, .line_bytes = config->line_bytes}, NULL,
+               false);
     return classifier;
 }
 
@@ -33,7 +33,7 @@ void classifier_use(struct classifier *classifier, uint64_t line)
 {
     struct way *way = store_find(&classifier->ideal, line);
     if (way) {
-        way->used = ++classifier->clock;
+        store_use(&classifier->ideal, way, ++classifier->clock);
         return;
     }
     store_put(&classifier->ideal, store_victim(&classifier->ideal, line), line, ++classifier->clock);

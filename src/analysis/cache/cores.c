@@ -9,10 +9,8 @@ static struct cache *cache_new(const struct cache_job *job, enum level level, st
     struct cache *cache = g_new(struct cache, 1);
     *cache = (struct cache){.level = level, .config = *config, .core = core};
     bool is_first = level != LEVEL_L2 && level != LEVEL_LLC && level != LEVEL_STLB;
-    store_init(&cache->store, config,
-               job->plain ? STORE_PLAIN
-               : is_first ? STORE_FIRST_LEVEL
-                          : STORE_LOWER_LEVEL);
+    store_init(&cache->store, config, is_first && !job->plain ? &core->gates[gate_number(level)] : NULL,
+               !is_first && !job->plain);
     if (job->classify && level < LEVEL_ITLB)
         cache->classifier = classifier_new(config);
     if (config->prefetcher == PREFETCH_STRIDE)
@@ -36,6 +34,8 @@ static void cache_free(struct cache *cache)
 static struct core *core_new(const struct hierarchy *hierarchy)
 {
     struct core *core = g_new0(struct core, 1);
+    core->memory = g_malloc0(CORE_GATES * sizeof *core->gates + HOST_LINE_BYTES);
+    core->gates = (struct gate_table *)(core->memory + -(uintptr_t)core->memory % HOST_LINE_BYTES);
     struct cache *all[LEVELS + 1] = {[LEVEL_LLC] = hierarchy->shared}, *entries[LEVELS];
     for (enum level level = LEVELS; level-- > 0;) {
         struct cache *below = all[cache_config_below(&hierarchy->job.config, level)];
@@ -57,6 +57,7 @@ static void core_free(void *data)
     struct core *core = data;
     for (enum level level = 0; level < LEVELS; level++)
         cache_free(core->levels[level]);
+    g_free(core->memory);
     g_free(core);
 }
 

@@ -31,7 +31,17 @@ static inline enum side side_of(enum access_kind kind)
     return kind == ACCESS_FETCH ? SIDE_FETCH : SIDE_DATA;
 }
 
+enum { CORE_GATES = 2 * SIDES };
+
+/* Of a first cache or TLB. */
+static inline unsigned gate_number(enum level level)
+{
+    return level < LEVEL_ITLB ? level - LEVEL_L1I : SIDES + level - LEVEL_ITLB;
+}
+
 struct core {
+    char *memory;
+    struct gate_table *gates;                      /* In that memory, by their number. */
     struct cache *levels[LEVELS];                  /* Its own; NULL where there is none. */
     struct cache *first[SIDES], *first_tlb[SIDES]; /* Where an access starts; NULL if nothing models it. */
 };
@@ -40,11 +50,12 @@ enum { MAX_DEMANDS = 256 };
 
 /* A line that the first level has taken in, and the one that it gave up for it; see miss.h. */
 struct demand {
-    uint64_t line, evicted;
-    uint32_t row, writer;
+    uint64_t line;
+    struct way evicted;
+    uint32_t row;
     uint8_t kind;
     bool goes_on; /* The demand before is of the same access. */
-    bool is_shared, evicts_dirty;
+    bool is_shared;
 };
 
 struct hierarchy {

@@ -20,48 +20,69 @@ struct wide_set {
     uint32_t ever_used;
 };
 
-/* Zeroed. A large table is read all over, and small pages would cost the host a TLB miss each time. */
-static void *new_table(size_t count, size_t size_bytes)
+/* Zeroed, and aligned with the host's lines. */
+static void *new_memory(struct store *store, size_t size_bytes)
 {
-    char *table = g_malloc0_n(count, size_bytes);
-    size_t lead = -(uintptr_t)table % MIN_PAGE_BYTES;
-    if (count * size_bytes >= HUGE_PAGE_BYTES)
-        madvise(table + lead, count * size_bytes - lead, MADV_HUGEPAGE);
+    char *memory = g_malloc0(size_bytes + HOST_LINE_BYTES);
+    g_ptr_array_add(store->memory, memory);
+    return memory + -(uintptr_t)memory % HOST_LINE_BYTES;
+}
+
+/* A large table is read all over, and small pages would cost the host a TLB miss each time. */
+static void *new_table(struct store *store, size_t count, size_t size_bytes)
+{
+    size_t whole = (count * size_bytes + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
+    if (count * size_bytes < HUGE_PAGE_BYTES / 2)
+        return new_memory(store, count * size_bytes);
+    char *table = new_memory(store, whole + HUGE_PAGE_BYTES);
+    table += -(uintptr_t)table % HUGE_PAGE_BYTES;
+    madvise(table, whole, MADV_HUGEPAGE);
     return table;
 }
 
-static void make_index(struct store *store, const struct level_config *config, enum store_use use)
+/* Neighbouring sets fill different ways first, or those would fall into few sets of the host's caches. */
+static uint64_t first_order(const struct store *store, size_t set)
+{
+    uint64_t order = UINT64_C(0xfedcba9876543210), ways = UINT64_MAX >> (64 - 4 * store->way_count);
+    unsigned turn = 4 * (unsigned)(mark_of(set) % store->way_count);
+    return turn ? (order & ~ways) | (((order & ways) >> turn | order << (4 * store->way_count - turn)) & ways)
+                : order;
+}
+
+static void make_index(struct store *store, const struct level_config *config, bool may_order)
 {
     if (config->ways > NARROW_WAYS) {
         store->chain_mask = (UINT64_C(2) << g_bit_storage(config->lines - 1)) - 1;
-        store->chains = new_table(store->chain_mask + 1, sizeof(struct way *));
+        store->chains = new_table(store, store->chain_mask + 1, sizeof(struct way *));
+        store->next = new_table(store, config->lines, sizeof(struct way *));
         return;
     }
     store->index_words = index_words_for(store->way_count);
-    store->index = new_table((size_t)store->set_count * store->index_words, sizeof(uint64_t));
-    store->is_ordered = use == STORE_LOWER_LEVEL && config->replacement == REPLACE_LRU &&
-                        config->ways <= ORDERED_WAYS && !config->nvm_ways;
+    store->index = new_table(store, (size_t)store->set_count * store->index_words, sizeof(uint64_t));
+    store->is_ordered =
+        may_order && config->replacement == REPLACE_LRU && config->ways <= ORDERED_WAYS && !config->nvm_ways;
     for (size_t set = 0; store->is_ordered && set < store->set_count; set++)
-        store->index[set * store->index_words] = UINT64_C(0xfedcba9876543210);
+        store->index[set * store->index_words] = first_order(store, set);
 }
 
-static void make_gate(struct store *store, size_t lines)
+static void make_ways(struct store *store, size_t lines, struct gate_table *gate)
 {
-    store->no_way = &store->ways[lines];
-    store->no_way->tag = TAG_UNUSED;
-    store->gate = g_new(struct way *, GATE_BUCKETS);
-    for (size_t i = 0; i < GATE_BUCKETS; i++)
-        store->gate[i] = store->no_way;
+    if (gate && lines <= GATED_LINES) {
+        store->gate = gate;
+        store->gate->ways[0].tag = NO_LINE_TAG;
+        store->ways = store->gate->ways + GATE_LEAD;
+        store->used = store->gate->used + GATE_LEAD;
+        return;
+    }
+    store->ways = new_table(store, lines, sizeof *store->ways);
+    store->used = store->is_ordered ? NULL : new_table(store, lines, sizeof *store->used);
 }
 
-void store_init(struct store *store, const struct level_config *config, enum store_use use)
+void store_init(struct store *store, const struct level_config *config, struct gate_table *gate,
+                bool may_order)
 {
     uint32_t sets = (uint32_t)(config->lines / config->ways);
-    size_t places = config->lines;
-    struct way *memory =
-        new_table(places + 2, sizeof *memory); /* No way straddles two of the host's lines. */
-    *store = (struct store){.memory = memory,
-                            .ways = (struct way *)((char *)memory + -(uintptr_t)memory % sizeof *memory),
+    *store = (struct store){.memory = g_ptr_array_new_with_free_func(g_free),
                             .line_mask = -config->line_bytes,
                             .line_shift = (unsigned)__builtin_ctzll(config->line_bytes),
                             .set_count = sets,
@@ -69,12 +90,11 @@ void store_init(struct store *store, const struct level_config *config, enum sto
                             .sets_are_masked = (sets & (sets - 1)) == 0,
                             .replacement = config->replacement};
     if (config->replacement == REPLACE_FIFO || config->replacement == REPLACE_SRRIP)
-        store->ranks = new_table(places, sizeof(uint64_t));
+        store->ranks = new_table(store, config->lines, sizeof(uint64_t));
     if (config->replacement == REPLACE_RANDOM)
         store->random = g_rand_new_with_seed(RANDOM_SEED);
-    make_index(store, config, use);
-    if (use == STORE_FIRST_LEVEL)
-        make_gate(store, places);
+    make_index(store, config, may_order);
+    make_ways(store, config->lines, gate);
     bool scans = config->replacement == REPLACE_PLRU || config->replacement == REPLACE_SRRIP;
     if (config->ways > NARROW_WAYS && !scans && !config->nvm_ways) {
         store->wide_sets = g_new(struct wide_set, sets);
@@ -92,27 +112,24 @@ void store_clear(struct store *store)
     }
     g_clear_pointer(&store->random, g_rand_free);
     g_free(store->wide_sets);
-    g_free(store->gate);
-    g_free(store->ranks);
-    g_free(store->index);
-    g_free(store->chains);
-    g_free(store->memory);
+    g_ptr_array_unref(store->memory);
 }
 
-static uint64_t latest_use(const struct way *first, uint32_t count)
+static uint64_t latest_use(const uint64_t *used, uint32_t count)
 {
     uint64_t latest = 0;
     for (uint32_t i = 0; i < count; i++)
-        latest = MAX(latest, first[i].used);
+        latest = MAX(latest, used[i]);
     return latest;
 }
 
 /* Each node of the tree points away from the half that was used last. */
-static struct way *tree_victim(struct way *first, uint32_t count)
+static uint32_t tree_victim(const uint64_t *used, uint32_t count)
 {
+    uint32_t first = 0;
     while (count > 1) {
         uint32_t left = (count + 1) / 2;
-        bool goes_right = latest_use(first, left) > latest_use(first + left, count - left);
+        bool goes_right = latest_use(used + first, left) > latest_use(used + first + left, count - left);
         first += goes_right ? left : 0;
         count = goes_right ? count - left : left;
     }
@@ -127,12 +144,12 @@ static uint32_t first_in(const uint64_t *ranks, uint32_t count)
     return oldest;
 }
 
-static uint32_t srrip_victim(const struct way *first, uint64_t *ranks, uint32_t count)
+static uint32_t srrip_victim(const uint64_t *used, uint64_t *ranks, uint32_t count)
 {
     uint32_t victim = 0;
     for (uint32_t i = 0; i < count; i++) {
-        if (first[i].used > ranks[i] >> SRRIP_BITS)
-            ranks[i] = first[i].used << SRRIP_BITS;
+        if (used[i] > ranks[i] >> SRRIP_BITS)
+            ranks[i] = used[i] << SRRIP_BITS;
         if ((ranks[i] & SRRIP_DISTANT) > (ranks[victim] & SRRIP_DISTANT))
             victim = i;
     }
@@ -144,16 +161,17 @@ static uint32_t srrip_victim(const struct way *first, uint64_t *ranks, uint32_t 
 
 struct way *store_victim_among(struct store *store, struct way *first, uint32_t count)
 {
-    struct way *oldest = least_recent(first, count);
+    const uint64_t *used = &store->used[first - store->ways];
+    struct way *oldest = first + least_recent(used, count);
     if (store->replacement == REPLACE_LRU || !oldest->tag)
         return oldest;
     switch (store->replacement) {
     case REPLACE_PLRU:
-        return tree_victim(first, count);
+        return first + tree_victim(used, count);
     case REPLACE_FIFO:
         return first + first_in(&store->ranks[first - store->ways], count);
     case REPLACE_SRRIP:
-        return first + srrip_victim(first, &store->ranks[first - store->ways], count);
+        return first + srrip_victim(used, &store->ranks[first - store->ways], count);
     default:
         return first + g_rand_int_range(store->random, 0, (int32_t)count);
     }
@@ -161,7 +179,7 @@ struct way *store_victim_among(struct store *store, struct way *first, uint32_t 
 
 static uint64_t age_of(const struct store *store, const struct way *way)
 {
-    return store->ranks ? store->ranks[way - store->ways] : way->used;
+    return (store->ranks ? store->ranks : store->used)[way - store->ways];
 }
 
 static int youngest_first(const void *one, const void *other)
@@ -213,7 +231,7 @@ struct way *store_find_chained(const struct store *store, uint64_t line)
 {
     struct way *way = *chain_of(store, line);
     while (way && way_line(way) != line)
-        way = way->next;
+        way = store->next[way - store->ways];
     return way;
 }
 
@@ -221,13 +239,13 @@ static void unchain(struct store *store, const struct way *way)
 {
     struct way **link = chain_of(store, way->tag);
     while (*link != way)
-        link = &(*link)->next;
-    *link = way->next;
+        link = &store->next[*link - store->ways];
+    *link = store->next[way - store->ways];
 }
 
 static void chain(struct store *store, struct way *way, uint64_t line)
 {
-    way->next = *chain_of(store, line);
+    store->next[way - store->ways] = *chain_of(store, line);
     *chain_of(store, line) = way;
 }
 
@@ -247,14 +265,14 @@ static void delist(struct store *store, const struct way *way)
     else
         unchain(store, way);
     if (store->gate)
-        *store_gate(store, spot.line) = store->no_way;
+        *store_gate(store, spot.line) = 0;
 }
 
 static void enlist(struct store *store, struct way *way)
 {
     struct spot spot = store_spot(store, way_line(way));
     if (spot.index)
-        ((uint8_t *)(spot.index + 1))[way - spot.ways] = (uint8_t)spot.mark;
+        spot_mark(spot, way);
     else
         chain(store, way, spot.line);
 }
@@ -275,26 +293,33 @@ void store_remove(struct store *store, struct way *way)
     delist(store, way);
     if (store->is_ordered)
         put_last(store, store_spot(store, way_line(way)), way);
+    else
+        store->used[way - store->ways] = 0;
     *way = (struct way){0};
     if (store->wide_sets)
         g_ptr_array_add(wide_set_of(store, way)->emptied, way);
 }
 
+static void swap_numbers(uint64_t *numbers, ptrdiff_t one, ptrdiff_t other)
+{
+    uint64_t kept = numbers[one];
+    numbers[one] = numbers[other];
+    numbers[other] = kept;
+}
+
 void store_swap(struct store *store, struct way *one, struct way *other)
 {
     struct way *pair[2] = {one, other}, ways[2] = {*one, *other};
-    uint64_t ranks[2] = {0};
     for (int i = 0; i < 2; i++) {
         if (pair[i]->tag)
             delist(store, pair[i]);
-        if (store->ranks)
-            ranks[i] = store->ranks[pair[i] - store->ways];
     }
     for (int i = 0; i < 2; i++) {
         *pair[i] = ways[!i];
         if (pair[i]->tag)
             enlist(store, pair[i]);
-        if (store->ranks)
-            store->ranks[pair[i] - store->ways] = ranks[!i];
     }
+    swap_numbers(store->used, one - store->ways, other - store->ways);
+    if (store->ranks)
+        swap_numbers(store->ranks, one - store->ways, other - store->ways);
 }

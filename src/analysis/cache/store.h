@@ -1,6 +1,6 @@
 /* store.h: the sets and ways of one cache: where a line is, and which line goes next.
  *
- * A hit does the same under every replacement policy: it writes the time into the way. A policy works its own
+ * A hit does the same under every replacement policy: it notes the time for the way. A policy works its own
  * state out from those times when it must choose, which is far rarer. Times only grow, and start above 0.
  *
  * The exception is LRU below the first level, where hits are rare and the ways lie in the host's memory.
@@ -12,6 +12,10 @@
 #include "analysis/cache/config.h"
 #include "trace/cpu.h"
 
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 /* A tag is the line's address with these below it. An empty way is all zeros. */
 enum {
     TAG_UNUSED = 1,    /* It was prefetched, and nothing has asked for it yet. */
@@ -19,6 +23,9 @@ enum {
     TAG_PRESENT = 4,
     TAG_FLAGS = 7,
 };
+
+/* Of the way that an empty bucket leads to. No program has such an address. */
+#define NO_LINE_TAG (UINT64_C(0xa5a5a5a5a5a50000) | TAG_UNUSED)
 
 /* What else is known of a line. MESI's Modified is `dirty`, Shared is `shared`, and Exclusive is neither. */
 struct line_state {
@@ -35,26 +42,39 @@ static inline void line_state_write(struct line_state *state, uint32_t writer)
 }
 
 struct way {
-    uint64_t tag, used;
-    struct way *next; /* In its chain, if the set is wide. */
+    uint64_t tag;
     struct line_state state;
 };
 
-enum { GATE_BUCKETS = 4096, ORDERED_WAYS = 16 };
+enum {
+    GATE_BUCKETS = 1 << 16,
+    GATE_LEAD = 8,
+    GATED_LINES = 32768 - GATE_LEAD,
+    ORDERED_WAYS = 16,
+    HOST_LINE_BYTES = 64
+};
+
+/* All that a hit in a first level needs, at fixed distances. Only the pages that are used take memory. */
+struct gate_table {
+    /* By the low bits of a line's number: twice the place in `ways` where such a line was found last; or 0,
+     * where no line matches. */
+    uint16_t buckets[GATE_BUCKETS];
+    struct way ways[GATE_LEAD + GATED_LINES];
+    uint64_t used[GATE_LEAD + GATED_LINES];
+};
 
 #define EACH_BYTE (UINT64_MAX / 255)
 #define EACH_NIBBLE (UINT64_MAX / 15)
 
 struct store {
-    void *memory;
-    struct way *ways; /* Set by set; then one that no line matches. */
+    GPtrArray *memory;
+    struct way *ways; /* Set by set. */
+    uint64_t *used;   /* By way: the time of its last use. NULL if the store is ordered. */
     /* For each narrow set, `index_words`: a word for its order, and a byte for each way. That byte is the
      * mark of its line, or 0. NULL if the sets are wide. */
     uint64_t *index;
-    /* If it is gated: by the low bits of a line's number, the way in which such a line was found last, or
-     * `no_way`. This is all that quick.h looks at. */
-    struct way **gate, *no_way;
-    uint64_t line_mask; /* Clears the offset in a line. */
+    struct gate_table *gate; /* Or NULL. It holds `ways` and `used`. */
+    uint64_t line_mask;      /* Clears the offset in a line. */
     unsigned line_shift, index_words;
     uint32_t set_count, way_count;
     bool sets_are_masked; /* Their number is a power of two. */
@@ -64,13 +84,14 @@ struct store {
     uint64_t *ranks; /* FIFO: when the line came. SRRIP: its prediction, below the time that that was made. */
     GRand *random;
     struct way **chains; /* Of wide sets, by a line's hash. */
+    struct way **next;   /* By way: the next in its chain. */
     uint64_t chain_mask;
     struct wide_set *wide_sets; /* Only where sets are too wide to go over on each miss. */
 };
 
-enum store_use { STORE_PLAIN, STORE_FIRST_LEVEL, STORE_LOWER_LEVEL };
-
-void store_init(struct store *store, const struct level_config *config, enum store_use use);
+/* A first level may bring a zeroed `gate`, which must outlive the store. A lower one `may_order`. */
+void store_init(struct store *store, const struct level_config *config, struct gate_table *gate,
+                bool may_order);
 void store_clear(struct store *store);
 
 static inline uint64_t way_line(const struct way *way)
@@ -91,15 +112,23 @@ struct spot {
     uint64_t mark;
 };
 
+/* Of a line's number. It is never 0. */
+HOT_BODY uint64_t mark_of(uint64_t number)
+{
+    return MAX(number * UINT64_C(0x9e3779b97f4a7c15) >> 56, 1);
+}
+
+HOT_BODY uint64_t set_of(const struct store *store, uint64_t number)
+{
+    return G_LIKELY(store->sets_are_masked) ? number & (store->set_count - 1) : number % store->set_count;
+}
+
 /* `line` is a line's address. */
 HOT_BODY struct spot store_spot(const struct store *store, uint64_t line)
 {
-    uint64_t number = line >> store->line_shift;
-    uint64_t set =
-        G_LIKELY(store->sets_are_masked) ? number & (store->set_count - 1) : number % store->set_count;
-    uint64_t hash = number * UINT64_C(0x9e3779b97f4a7c15) >> 56;
+    uint64_t number = line >> store->line_shift, set = set_of(store, number);
     return (struct spot){line, &store->ways[set * store->way_count],
-                         store->index ? &store->index[set * store->index_words] : NULL, hash + !hash};
+                         store->index ? &store->index[set * store->index_words] : NULL, mark_of(number)};
 }
 
 /* The first way of the line's set. */
@@ -108,56 +137,51 @@ static inline struct way *store_set(const struct store *store, uint64_t line)
     return store_spot(store, line).ways;
 }
 
-HOT_BODY struct way **store_gate(const struct store *store, uint64_t line)
+HOT_BODY uint16_t *store_gate(const struct store *store, uint64_t line)
 {
-    return &store->gate[line >> store->line_shift & (GATE_BUCKETS - 1)];
+    return &store->gate->buckets[line >> store->line_shift & (GATE_BUCKETS - 1)];
+}
+
+HOT_BODY void spot_mark(struct spot spot, const struct way *way)
+{
+    ((uint8_t *)(spot.index + 1))[way - spot.ways] = (uint8_t)spot.mark;
 }
 
 struct way *store_find_chained(const struct store *store, uint64_t line);
 
-/* A bit for each of 16 ways, from that word of the index on, that has the mark; and perhaps for some others.
- * Two words go at a time, since which of them has the line cannot be predicted. */
-HOT_BODY uint64_t store_candidates(const struct store *store, struct spot spot, size_t word)
+/* A bit for each of 16 ways, from that word of the index on, that has the mark. */
+HOT_BODY unsigned spot_candidates(struct spot spot, size_t word)
 {
-    uint64_t low = GUINT64_FROM_LE(spot.index[word]) ^ spot.mark * EACH_BYTE;
-    uint64_t high = GUINT64_FROM_LE(spot.index[word + 1]) ^ spot.mark * EACH_BYTE;
-    if (__builtin_constant_p(store->way_count) && store->way_count <= 8)
-        high = UINT64_MAX;
-    return ((low - EACH_BYTE) & ~low & EACH_BYTE << 7) >> 7 |
-           ((high - EACH_BYTE) & ~high & EACH_BYTE << 7) >> 6;
+#if defined(__SSE2__)
+    __m128i marks = _mm_loadu_si128((const __m128i *)(spot.index + word));
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(marks, _mm_set1_epi8((char)spot.mark)));
+#else
+    unsigned found = 0;
+    for (unsigned i = 0; i < 16; i++)
+        found |= (unsigned)(((const uint8_t *)(spot.index + word))[i] == spot.mark) << i;
+    return found;
+#endif
 }
 
-HOT_BODY size_t first_candidate(uint64_t candidates)
+/* Among those ways. NULL if the line is absent. */
+HOT_BODY struct way *spot_find(struct spot spot, size_t word)
 {
-    size_t bit = (unsigned)__builtin_ctzll(candidates);
-    return bit % 2 * 8 + bit / 8;
-}
-
-/* NULL if the line is absent. */
-HOT_BODY struct way *store_find_at(const struct store *store, struct spot spot)
-{
-    if (G_UNLIKELY(!spot.index))
-        return store_find_chained(store, spot.line);
-    for (size_t word = 1; word < store->index_words; word += 2) {
-        for (uint64_t found = store_candidates(store, spot, word); found; found &= found - 1) {
-            size_t number = (word - 1) * 8 + first_candidate(found);
-            if (G_LIKELY(number < store->way_count &&
-                         (spot.ways[number].tag | (TAG_FLAGS & ~TAG_PRESENT)) == (spot.line | TAG_FLAGS)))
-                return &spot.ways[number];
-        }
+    for (unsigned found = spot_candidates(spot, word); found; found &= found - 1) {
+        struct way *way = &spot.ways[(word - 1) * 8 + (unsigned)__builtin_ctz(found)];
+        if (G_LIKELY(way_line(way) == spot.line))
+            return way;
     }
     return NULL;
 }
 
-/* Has the host load the way that an ordered store will need for the line: its own, or the victim. */
-HOT_BODY void store_prefetch(const struct store *store, uint64_t line)
+HOT_BODY struct way *store_find_at(const struct store *store, struct spot spot)
 {
-    struct spot spot = store_spot(store, line);
-    uint64_t found = store_candidates(store, spot, 1),
-             victim = spot.index[0] >> 4 * (store->way_count - 1) & 15;
-    uint64_t is_absent = -(uint64_t)(found == 0);
-    __builtin_prefetch(spot.ways +
-                       ((first_candidate(found | UINT64_C(1) << 63) & ~is_absent) | (victim & is_absent)));
+    if (G_UNLIKELY(!spot.index))
+        return store_find_chained(store, spot.line);
+    struct way *way = NULL;
+    for (size_t word = 1; !way && word < store->index_words; word += 2)
+        way = spot_find(spot, word);
+    return way;
 }
 
 HOT_BODY struct way *store_find(const struct store *store, uint64_t line)
@@ -173,18 +197,52 @@ HOT_BODY uint64_t order_before(uint64_t order, uint64_t number)
     return ((found & -found) >> 3) - 1;
 }
 
+/* These are for an ordered store alone, and do as their general forms do. */
+HOT_BODY struct spot ordered_spot(const struct store *store, uint64_t line)
+{
+    uint64_t number = line >> store->line_shift, set = set_of(store, number);
+    return (struct spot){line, &store->ways[set * store->way_count],
+                         &store->index[set * index_words_for(ORDERED_WAYS)], mark_of(number)};
+}
+
+HOT_BODY struct way *ordered_victim(const struct store *store, struct spot spot)
+{
+    return &spot.ways[spot.index[0] >> 4 * (store->way_count - 1) & 15];
+}
+
+HOT_BODY void ordered_use(struct spot spot, const struct way *way)
+{
+    uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways),
+             before = order_before(order, number);
+    spot.index[0] = (order & ~before << 4) | (order & before) << 4 | number;
+}
+
+HOT_BODY void ordered_put(struct spot spot, struct way *way)
+{
+    *way = (struct way){.tag = spot.line | TAG_PRESENT | TAG_READ_ONLY};
+    ordered_use(spot, way);
+    spot_mark(spot, way);
+}
+
+/* Has the host load the way that the line will need: its own, or the victim. */
+HOT_BODY void ordered_prefetch(const struct store *store, uint64_t line)
+{
+    struct spot spot = ordered_spot(store, line);
+    unsigned victim = (unsigned)(ordered_victim(store, spot) - spot.ways);
+    __builtin_prefetch(spot.ways +
+                       __builtin_ctz(spot_candidates(spot, 1) | 1U << ORDERED_WAYS << victim) % ORDERED_WAYS);
+}
+
 /* Notes a hit. */
 HOT_BODY void store_use_at(const struct store *store, struct spot spot, struct way *way, uint64_t now)
 {
     if (store->is_ordered) {
-        uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways),
-                 before = order_before(order, number);
-        spot.index[0] = (order & ~before << 4) | (order & before) << 4 | number;
+        ordered_use(spot, way);
         return;
     }
-    way->used = now;
+    store->used[way - store->ways] = now;
     if (store->gate)
-        *store_gate(store, spot.line) = way;
+        *store_gate(store, spot.line) = (uint16_t)(2 * (way - store->gate->ways));
 }
 
 HOT_BODY void store_use(const struct store *store, struct way *way, uint64_t now)
@@ -193,13 +251,12 @@ HOT_BODY void store_use(const struct store *store, struct way *way, uint64_t now
 }
 
 /* Of at most 256 ways. An empty one is the least recent of all. */
-HOT_BODY struct way *least_recent(struct way *first, uint32_t count)
+HOT_BODY size_t least_recent(const uint64_t *used, uint32_t count)
 {
-    uint64_t least = UINT64_MAX, scale = count <= 8 ? 8 : 256;
-#pragma GCC unroll 16
+    uint64_t least = UINT64_MAX;
     for (uint32_t i = 0; i < count; i++)
-        least = MIN(least, first[i].used * scale + i);
-    return first + least % scale;
+        least = MIN(least, used[i] << 8 | i);
+    return (uint8_t)least;
 }
 
 struct way *store_victim_slowly(struct store *store, struct way *set);
@@ -207,11 +264,7 @@ struct way *store_victim_slowly(struct store *store, struct way *set);
 /* The way that the line should take: an empty one, or else the policy's choice. store_put must follow. */
 HOT_BODY struct way *store_victim_at(struct store *store, struct spot spot)
 {
-    if (store->is_ordered)
-        return &spot.ways[spot.index[0] >> 4 * (store->way_count - 1) & 15];
-    if (store->replacement == REPLACE_LRU && store->way_count == 8)
-        return least_recent(spot.ways, 8); /* The commonest case, unrolled. */
-    return store_victim_slowly(store, spot.ways);
+    return store->is_ordered ? ordered_victim(store, spot) : store_victim_slowly(store, spot.ways);
 }
 
 static inline struct way *store_victim(struct store *store, uint64_t line)
@@ -231,11 +284,11 @@ enum { SRRIP_BITS = 2, SRRIP_DISTANT = 3, SRRIP_NEW = 2 };
 HOT_BODY void store_put_at(struct store *store, struct spot spot, struct way *way, uint64_t now)
 {
     if (G_LIKELY(spot.index))
-        ((uint8_t *)(spot.index + 1))[way - spot.ways] = (uint8_t)spot.mark;
+        spot_mark(spot, way);
     else
         store_rechain(store, way, spot.line);
     if (store->gate)
-        *store_gate(store, way->tag) = store->no_way;
+        *store_gate(store, way->tag) = 0;
     way->tag = spot.line | TAG_PRESENT | TAG_READ_ONLY;
     way->state = (struct line_state){0};
     store_use_at(store, spot, way, now);

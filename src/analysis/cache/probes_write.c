@@ -1,0 +1,307 @@
+/* probes_write.c: a routine tries the gates as gate_hit does, in program order, and leaves out what cannot
+ * matter under LRU: fetches in the line or the page of the one before, and all but the two ends of data
+ * accesses that lie within a line's length of each other. Neighbouring lines are of different sets, so their
+ * order is free. What a failed probe needs lies behind the routine's end. */
+#include "analysis/cache/probes.h"
+
+#include "trace/coder.h"
+
+enum {
+    LINE_BYTES = 1 << USUAL_LINE_SHIFT,
+    PAGE_BYTES = 1 << USUAL_PAGE_SHIFT,
+    SELDOM_STRADDLES_BYTES = 8,
+    MAX_MEMBERS = 32,
+    MAX_JUMPS = 5,
+    WORTHWHILE_RUNS = 12,
+};
+
+enum { IF_NOT_BELOW = 0x83, IF_NOT_EQUAL = 0x85 };
+enum { DIGIT_ADD = 0, DIGIT_INCREMENT = 0, DIGIT_TEST = 0, DIGIT_CALL = 2, DIGIT_COMPARE = 7 };
+
+struct probe {
+    size_t jumps[MAX_JUMPS], end; /* Offsets in the output: of each jump's end, and of the probe's. */
+    unsigned jump_count;
+    unsigned address; /* The register that has it; or OPERAND_ABSENT for `pc`. */
+    uint64_t pc;
+    uint8_t count;
+    struct probed_access members[MAX_MEMBERS];
+};
+
+struct writer {
+    struct coder coder;
+    const struct level_config *levels;
+    GArray *probes;
+    struct probe *probe; /* The latest. */
+    unsigned dated;      /* A bit for each level that may have a way with the present time. */
+    uint64_t fetched;    /* The last byte of the latest instruction. */
+};
+
+static struct operand in_table(enum level level, size_t offset, unsigned index, unsigned shift)
+{
+    return (struct operand){PROBE_TABLES, index, shift,
+                            (int32_t)(gate_number(level) * sizeof(struct gate_table) + offset)};
+}
+
+static struct operand tag_of_place(enum level level)
+{
+    return in_table(level, offsetof(struct gate_table, ways), PROBE_PLACE, 3);
+}
+
+static struct operand in_prober(size_t offset)
+{
+    return (struct operand){REGISTER_RCX, OPERAND_ABSENT, 0,
+                            (int32_t)offset - (int32_t)offsetof(struct prober, cells)};
+}
+
+static void start_probe(struct writer *writer)
+{
+    g_array_set_size(writer->probes, writer->probes->len + 1);
+    writer->probe = &g_array_index(writer->probes, struct probe, writer->probes->len - 1);
+    writer->probe->jump_count = writer->probe->count = 0;
+}
+
+static void fail_if(struct writer *writer, uint8_t condition)
+{
+    buffer_put(writer->coder.out, (uint8_t[]){0x0f, condition, 0, 0, 0, 0}, 6);
+    writer->probe->jumps[writer->probe->jump_count++] = writer->coder.out->size;
+}
+
+/* Makes the time later than any in that level. */
+static void tick(struct writer *writer, enum level level)
+{
+    if (writer->dated >> level & 1) {
+        coder_with_register(&writer->coder, X86_STEP_OR_CALL, DIGIT_INCREMENT, PROBE_NOW);
+        writer->dated = 0;
+    }
+    writer->dated |= 1U << level;
+}
+
+static void note_time(struct writer *writer, enum level level)
+{
+    coder_with_memory(&writer->coder, X86_STORE, PROBE_NOW,
+                      in_table(level, offsetof(struct gate_table, used), PROBE_PLACE, 2));
+}
+
+/* Of each line or page that the instruction enters. Their tags are always read-only. */
+static void try_code(struct writer *writer, enum level level, unsigned shift, uint64_t pc, uint64_t last,
+                     bool is_first)
+{
+    struct coder *coder = &writer->coder;
+    for (unsigned i = 0; i < 1U + (pc >> shift != last >> shift); i++) {
+        uint64_t number = (i ? last : pc) >> shift;
+        if (i == 0 && !is_first && number == writer->fetched >> shift)
+            continue;
+        tick(writer, level);
+        coder_with_memory(coder, X86_ZERO_EXTEND_16, PROBE_PLACE,
+                          in_table(level, number % GATE_BUCKETS * sizeof(uint16_t), OPERAND_ABSENT, 0));
+        coder_constant(coder, PROBE_TAG, number << shift | TAG_PRESENT | TAG_READ_ONLY);
+        coder_with_register(coder, X86_XOR, PROBE_TAG, PROBE_SPACE);
+        coder_with_memory(coder, X86_COMPARE, PROBE_TAG, tag_of_place(level));
+        fail_if(writer, IF_NOT_EQUAL);
+        note_time(writer, level);
+    }
+}
+
+/* Whether the instruction, which is not the first, has any but the line of the one before. */
+static bool enters_line(const struct block *block, unsigned index)
+{
+    uint64_t before = instruction_pc(block, index - 1) + block->instructions[index - 1].length - 1;
+    uint64_t pc = instruction_pc(block, index), last = pc + block->instructions[index].length - 1;
+    return ((before ^ pc) | (before ^ last)) >= LINE_BYTES;
+}
+
+static void probe_fetch(struct writer *writer, const struct block *block, unsigned index)
+{
+    uint64_t pc = instruction_pc(block, index), last = pc + block->instructions[index].length - 1;
+    if (index == 0 || enters_line(block, index)) {
+        start_probe(writer);
+        struct probe *probe = writer->probe;
+        try_code(writer, LEVEL_L1I, USUAL_LINE_SHIFT, pc, last, index == 0);
+        if (writer->levels[LEVEL_ITLB].lines)
+            try_code(writer, LEVEL_ITLB, USUAL_PAGE_SHIFT, pc, last, index == 0);
+        probe->address = OPERAND_ABSENT;
+        probe->pc = pc;
+        probe->members[probe->count++] =
+            (struct probed_access){0, ACCESS_FETCH, block->instructions[index].length};
+        probe->end = writer->coder.out->size;
+    }
+    writer->fetched = last;
+}
+
+/* The bucket is for the byte at `first` from the address, and the tag is held against that at `last`. A
+ * program's addresses have none of the space's bits, so adding those is as good as XOR. */
+static void try_data(struct writer *writer, enum level level, int32_t first, int32_t last, bool writes)
+{
+    struct coder *coder = &writer->coder;
+    unsigned source = writer->probe->address;
+    coder_with_memory(coder, X86_LEA, PROBE_TAG, (struct operand){source, PROBE_SPACE, 0, last});
+    source = first ? PROBE_TAG : source;
+    uint8_t extension = source < REGISTER_R8 ? 0xe0 : 0xc0, registers = 0xc0 | PROBE_PLACE << 3 | source % 8;
+    if (level == LEVEL_L1D) { /* bextr edx, source, r14d */
+        buffer_put(coder->out, (uint8_t[]){0xc4, extension | 2, 0x08, 0xf7, registers}, 5);
+    } else { /* rorx edx, source, shift */
+        buffer_put(coder->out, (uint8_t[]){0xc4, extension | 3, 0x7b, 0xf0, registers, USUAL_PAGE_SHIFT}, 6);
+        coder_with_register(coder, X86_ZERO_EXTEND_16, PROBE_PLACE, PROBE_PLACE);
+    }
+    coder_with_memory(coder, X86_ZERO_EXTEND_16, PROBE_PLACE, in_table(level, 0, PROBE_PLACE, 1));
+    coder_with_memory(coder, X86_XOR, PROBE_TAG, tag_of_place(level));
+    if (level == LEVEL_L1D) {
+        coder_with_register(coder, X86_WITH_BYTE, DIGIT_COMPARE, PROBE_TAG);
+        buffer_put_byte(coder->out, LINE_BYTES);
+    } else {
+        coder_with_register(coder, X86_WITH_DOUBLE_WORD, DIGIT_COMPARE, PROBE_TAG);
+        buffer_put(coder->out, &(int32_t){PAGE_BYTES}, sizeof(int32_t));
+    }
+    fail_if(writer, IF_NOT_BELOW);
+    if (writes) {
+        coder_with_memory(coder, X86_TEST_BYTE, DIGIT_TEST, tag_of_place(level));
+        buffer_put_byte(coder->out, TAG_READ_ONLY);
+        fail_if(writer, IF_NOT_EQUAL);
+    }
+    note_time(writer, level);
+}
+
+struct planned {
+    struct sum address;
+    uint32_t size_bytes;
+    unsigned instruction;
+    enum access_kind kind;
+};
+
+static struct planned planned_at(const struct access_group *groups, unsigned number)
+{
+    const struct access_group *group = &groups[number / GROUP_ACCESSES];
+    unsigned i = number % GROUP_ACCESSES;
+    return (struct planned){planned_address(groups, number), group->size[i], (unsigned)group->instruction[i],
+                            group->kind[i]};
+}
+
+/* Accesses that one probe can stand for. Offsets count from the first one's address. */
+struct cluster {
+    unsigned count;
+    int64_t low, high;
+    bool writes;
+};
+
+/* A cluster that writes must write every line that it touches, or its probe might fail each time. */
+static bool join(struct cluster *cluster, const struct planned *first, const struct planned *next)
+{
+    int64_t low = (int64_t)(next->address.constant - first->address.constant);
+    if (next->address.base != first->address.base || next->address.index != first->address.index ||
+        next->address.shift != first->address.shift || low < -LINE_BYTES || low > LINE_BYTES ||
+        next->kind > ACCESS_WRITE || cluster->count == MAX_MEMBERS)
+        return false;
+    int64_t high = low + next->size_bytes;
+    bool writes = next->kind == ACCESS_WRITE;
+    bool fits = writes == cluster->writes || (writes ? low <= cluster->low && high >= cluster->high
+                                                     : low >= cluster->low && high <= cluster->high);
+    low = MIN(low, cluster->low);
+    high = MAX(high, cluster->high);
+    if (!fits || high - low > LINE_BYTES)
+        return false;
+    *cluster = (struct cluster){cluster->count + 1, low, high, writes || cluster->writes};
+    return true;
+}
+
+/* Of the accesses from `number` on, as many as one probe can take before `end`. Returns how many. */
+static unsigned probe_data(struct writer *writer, const struct access_group *groups, unsigned number,
+                           unsigned end)
+{
+    struct planned first = planned_at(groups, number);
+    struct cluster cluster = {1, 0, first.size_bytes, first.kind == ACCESS_WRITE};
+    for (bool joins = true; joins && number + cluster.count < end;) {
+        struct planned next = planned_at(groups, number + cluster.count);
+        joins = join(&cluster, &first, &next);
+    }
+    first.address.constant += (uint64_t)cluster.low;
+    start_probe(writer);
+    struct probe *probe = writer->probe;
+    for (; probe->count < cluster.count; probe->count++) {
+        struct planned member = planned_at(groups, number + probe->count);
+        probe->members[probe->count] =
+            (struct probed_access){(uint8_t)(member.address.constant - first.address.constant),
+                                   (uint8_t)member.kind, (uint16_t)member.size_bytes};
+    }
+    probe->address = coder_sum(&writer->coder, first.address);
+    int32_t last = (int32_t)(cluster.high - cluster.low - 1);
+    bool has_two_ends = last >= SELDOM_STRADDLES_BYTES && last < LINE_BYTES;
+    tick(writer, LEVEL_L1D);
+    try_data(writer, LEVEL_L1D, 0, has_two_ends ? 0 : last, cluster.writes);
+    if (has_two_ends)
+        try_data(writer, LEVEL_L1D, last, last, cluster.writes);
+    if (writer->levels[LEVEL_DTLB].lines) {
+        tick(writer, LEVEL_DTLB);
+        try_data(writer, LEVEL_DTLB, 0, last, false);
+    }
+    probe->end = writer->coder.out->size;
+    return cluster.count;
+}
+
+static void probe_all(struct writer *writer, const struct access_group *groups, unsigned count,
+                      const struct edge *edge)
+{
+    unsigned number = 0;
+    for (unsigned index = 0; index < edge->instruction_count;) {
+        do
+            probe_fetch(writer, edge->block, index++);
+        while (index < edge->instruction_count && !enters_line(edge->block, index));
+        unsigned end = number;
+        while (end < count && planned_at(groups, end).instruction < index)
+            end++;
+        while (number < end)
+            number += planned_at(groups, number).kind == ACCESS_PREFETCH
+                          ? 1
+                          : probe_data(writer, groups, number, end);
+    }
+}
+
+static void put_fall_back(struct coder *coder, const struct probe *probe)
+{
+    struct buffer *out = coder->out;
+    for (unsigned i = 0; i < probe->jump_count; i++)
+        store_u32(out->bytes + probe->jumps[i] - sizeof(uint32_t), (uint32_t)(out->size - probe->jumps[i]));
+    if (probe->address == OPERAND_ABSENT)
+        coder_constant(coder, REGISTER_RAX, probe->pc);
+    else if (probe->address != REGISTER_RAX)
+        coder_with_register(coder, X86_LOAD, REGISTER_RAX, probe->address);
+    coder_with_memory(coder, X86_STEP_OR_CALL, DIGIT_CALL, in_prober(offsetof(struct prober, fall_back)));
+    uint8_t jump[PROBE_JUMP_BYTES + 1] = {0xe9, [PROBE_JUMP_BYTES] = probe->count};
+    store_u32(jump + 1, (uint32_t)(probe->end - out->size - PROBE_JUMP_BYTES));
+    buffer_put(out, jump, sizeof jump);
+    buffer_put(out, probe->members, probe->count * sizeof *probe->members);
+}
+
+static size_t write_routine(const void *levels, struct buffer *out, const struct access_plan *plan,
+                            const struct edge *edge)
+{
+    const struct access_group *groups = (const struct access_group *)plan->groups.bytes;
+    unsigned count = ((const struct edge_plan *)plan->edges.bytes)->access_count;
+    int32_t counts[ACCESS_KINDS] = {0};
+    for (unsigned i = 0; i < count; i++)
+        counts[planned_at(groups, i).kind]++;
+    if (counts[ACCESS_FLUSH])
+        return NO_ENTRY;
+
+    size_t entry = out->size;
+    g_autoptr(GArray) probes =
+        g_array_sized_new(false, false, sizeof(struct probe), count + edge->instruction_count);
+    struct writer writer = {coder_start(out, plan), levels, probes, .dated = UINT_MAX};
+    probe_all(&writer, groups, count, edge);
+    for (unsigned kind = 0; kind < ACCESS_KINDS; kind++) {
+        if (counts[kind]) {
+            coder_with_memory(&writer.coder, X86_WITH_DOUBLE_WORD, DIGIT_ADD,
+                              in_prober(offsetof(struct prober, counts) + kind * sizeof(uint64_t)));
+            buffer_put(out, &counts[kind], sizeof *counts);
+        }
+    }
+    coder_finish(&writer.coder, plan);
+    for (unsigned i = 0; i < probes->len; i++)
+        put_fall_back(&writer.coder, &g_array_index(probes, struct probe, i));
+    return entry;
+}
+
+struct routine_store *probes_store_new(const struct quick *quick)
+{
+    struct routine_maker maker = {write_routine, quick->hierarchy->job.config.levels, WORTHWHILE_RUNS};
+    return quick->is_usual[SIDE_FETCH] && quick->is_usual[SIDE_DATA] ? routine_store_new(&maker) : NULL;
+}

@@ -1,0 +1,156 @@
+/* The cache model's compiled probes, held against its plain way on seeded random traces. */
+#include "analysis/cache/cache.h"
+#include "random_run.h"
+#include "trace/cpu.h"
+#include "unit.h"
+
+enum { THREADS = 3, BLOCKS = 12, INSTRUCTIONS = 20, CHUNKS = 9, RECORDS = 400, SPAN_BYTES = 20000 };
+
+static unsigned below(GRand *random, unsigned limit)
+{
+    return (unsigned)g_rand_int_range(random, 0, (int32_t)limit);
+}
+
+/* Mostly near the one before, so that probes stand for several. */
+static struct op near_access(GRand *random, uint8_t at, const struct op *before)
+{
+    static const uint16_t sizes[] = {1, 2, 4, 8, 8, 8, 16, 32, 64, 160};
+    struct op op = ACCESS(at, READ, RAX, sizes[below(random, G_N_ELEMENTS(sizes))]);
+    bool follows = before->code == OP_ACCESS && below(random, 4);
+    op.base = follows ? before->base : below(random, 2) ? REGISTER_RAX : REGISTER_RBX;
+    op.constant = follows ? before->constant + (int)below(random, 5) * 8 - 16 : below(random, 200);
+    op.kind = follows && below(random, 2) ? before->kind : ACCESS_READ + below(random, 2);
+    if (below(random, 40) == 0)
+        op.kind = below(random, 8) ? ACCESS_PREFETCH : ACCESS_FLUSH;
+    return op;
+}
+
+/* It loads two addresses and a distance. Code and data overlap, so that writes reach other cores' code. */
+static uint32_t add_block(struct sample *sample, GRand *random)
+{
+    static const uint8_t code[INSTRUCTIONS * INSTRUCTION_MAX_BYTES];
+    struct instruction instructions[INSTRUCTIONS];
+    struct op ops[3 + 2 * INSTRUCTIONS + 1] = {LOAD(0, RAX), LOAD(0, RBX), LOAD(0, RCX)};
+    struct block block = {.pc = 8192 + below(random, SPAN_BYTES),
+                          .instruction_count = INSTRUCTIONS,
+                          .exit_count = 1,
+                          .op_count = 3,
+                          .code = code};
+    for (int i = 0, offset = 0; i < INSTRUCTIONS; i++) {
+        uint8_t length = (uint8_t)(1 + below(random, INSTRUCTION_MAX_BYTES));
+        instructions[i] = (struct instruction){offset, block.code_bytes, length, TRANSFER_NONE};
+        block.code_bytes += length;
+        offset += below(random, 10) ? length : (int)below(random, 8000) - 4000;
+        for (unsigned left = below(random, 3); left--; block.op_count++)
+            ops[block.op_count] = near_access(random, (uint8_t)i, &ops[block.op_count - 1]);
+    }
+    if (below(random, 4) == 0)
+        ops[block.op_count++] =
+            (struct op)OP(INSTRUCTIONS - 1, STRING, RCX, RAX, RBX, .kind = ACCESS_READ + below(random, 2),
+                          .second_kind = below(random, 3), .size = 1U << below(random, 4));
+    block.instructions = sample_keep(sample, instructions, sizeof instructions);
+    block.exits = sample_keep(sample, &(struct block_exit){INSTRUCTIONS, true}, sizeof(struct block_exit));
+    block.ops = sample_keep(sample, ops, block.op_count * sizeof *ops);
+    return sample_add_block(sample, &block);
+}
+
+/* The threads run at once, so their turns cut records. */
+static struct sample *make_neighbours(GRand *random)
+{
+    struct sample *sample = sample_new(COMPRESSION_FAST, THREADS);
+    uint32_t ids[BLOCKS];
+    for (unsigned i = 0; i < BLOCKS; i++)
+        ids[i] = add_block(sample, random);
+    for (uint64_t chunk = 0, walk = 8192; chunk < CHUNKS; chunk++) {
+        sample_log_state(sample, 1 + chunk / THREADS * 50000);
+        for (unsigned i = 0; i < RECORDS; i++) {
+            walk = below(random, 8) ? walk + below(random, 9) : 8192 + below(random, SPAN_BYTES);
+            sample_log_block(sample, ids[below(random, below(random, 4) ? 3 : BLOCKS)],
+                             VALUES(walk, 12200 + below(random, 150), (uint64_t)below(random, 50) * 8 - 200));
+        }
+        sample_log_state(sample, (chunk / THREADS + 1) * 50000);
+        assert_true(sample_end_chunk(sample, chunk % THREADS));
+    }
+    sample_finish(sample);
+    return sample;
+}
+
+static struct cache_job random_job(GRand *random)
+{
+    struct cache_job job = {.config.cores = 1 + below(random, 5),
+                            .by = BY_NOTHING,
+                            .warm_first = below(random, 2) * below(random, 3000)};
+    bool has_tlbs = below(random, 3);
+    for (enum level level = 0; level < LEVELS; level++) {
+        uint64_t ways = below(random, 2) ? 8 : 1 + below(random, level < LEVEL_ITLB ? 16 : 3);
+        if (level < LEVEL_L2 || (level < LEVEL_ITLB ? below(random, 3) : has_tlbs))
+            job.config.levels[level] =
+                level < LEVEL_ITLB
+                    ? (struct level_config){ways << (1 + below(random, 5)), ways, .line_bytes = 64}
+                    : (struct level_config){ways, ways, .line_bytes = 4096};
+    }
+    assert_null(cache_config_problem(&job.config));
+    return job;
+}
+
+static struct cache_result result_of(struct trace *trace, const struct cache_job *job,
+                                     const struct criteria *criteria)
+{
+    struct selection *selection = selection_new(trace, criteria, NULL);
+    assert_non_null(selection);
+    struct cache_model *model = cache_model_new(trace, job);
+    struct scan *scan = cache_model_scan(model, selection);
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        assert_int_equal(piece->player != NULL, !job->plain && cpu_has_extensions() && CPU_IS_X86_64);
+        cache_model_feed(model, scan, piece);
+    }
+    struct cache_result result = *cache_model_result(model);
+    scan_free(scan);
+    cache_model_free(model);
+    selection_free(selection);
+    return result;
+}
+
+static void compare(struct trace *trace, GRand *random, uint32_t seed)
+{
+    struct cache_job job = random_job(random);
+    struct criteria criteria = {.from = below(random, 2) * below(random, 100),
+                                .count = below(random, 2) * below(random, 20000)};
+    struct cache_result ours = result_of(trace, &job, &criteria);
+    job.plain = true;
+    struct cache_result theirs = result_of(trace, &job, &criteria);
+    assert_true(ours.instructions + ours.warmup_instructions > 0);
+    if (memcmp(ours.levels, theirs.levels, sizeof ours.levels) != 0 ||
+        memcmp(&ours.totals, &theirs.totals, sizeof ours.totals) != 0)
+        fail_msg("seed %u", seed);
+}
+
+TEST(probes_of_neighbours_change_nothing)
+{
+    for (uint32_t seed = 0; seed < 20; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        struct sample *sample = make_neighbours(random);
+        for (unsigned i = 0; i < 6; i++)
+            compare(sample->trace, random, seed);
+        sample_free(sample);
+    }
+}
+
+TEST(probes_of_any_recipe_change_nothing)
+{
+    for (uint32_t seed = 0; seed < 12; seed++) {
+        g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+        struct random_run run;
+        random_run_make(&run, &(struct run_shape){seed, THREADS, 5 + seed * 7 % 40, CHUNKS, 1500,
+                                                  .has_windows = seed % 2});
+        compare(run.sample->trace, random, seed);
+        random_run_free(&run);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(probes_of_neighbours_change_nothing),
+                                       cmocka_unit_test(probes_of_any_recipe_change_nothing)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
