@@ -125,7 +125,7 @@ static bool record_then_open(struct input *input, const struct question *questio
     int fd = create_temporary();
     if (fd < 0)
         return false;
-    input->job = job_prepare(question, &given.criteria, given.command, fd, false);
+    input->job = job_prepare(question, &given.criteria, given.command, fd, false, NULL);
     if (input->job && await_command(input)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
         g_autoptr(GError) error = NULL;
@@ -152,7 +152,8 @@ static bool open_live(struct input *input, const struct question *question)
         message_error("cannot make a socket for the trace: %s", g_strerror(errno));
         return false;
     }
-    input->job = job_prepare(question, &given.criteria, given.command, ends[1], true);
+    input->loans = loans_new();
+    input->job = job_prepare(question, &given.criteria, given.command, ends[1], true, input->loans);
     close(ends[1]);
     if (!input->job) {
         close(ends[0]);
@@ -162,7 +163,7 @@ static bool open_live(struct input *input, const struct question *question)
         job_launch(input->job);
     g_autoptr(GError) error = NULL;
     input->socket_fd = ends[0];
-    input->trace = trace_follow(ends[0], "the recording", &error);
+    input->trace = trace_follow(ends[0], input->loans, "the recording", &error);
     if (input->trace)
         trace_before_waiting(input->trace, before_waiting, input);
     else
@@ -279,6 +280,7 @@ int input_close(struct input *input, int status)
     selection_free(g_steal_pointer(&input->selection));
     if (input->trace)
         reading_close(g_steal_pointer(&input->trace));
+    loans_free(g_steal_pointer(&input->loans));
     return given.pass_status && input->command_status > 0 && !input->was_killed ? input->command_status
                                                                                 : status;
 }

@@ -62,13 +62,14 @@ static bool read_options(struct record_options *options, const struct question *
 }
 
 struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
-                                  char **command, int trace_fd, bool is_live)
+                                  char **command, int trace_fd, bool is_live, struct loans *loans)
 {
     /* There is one command line, so there is one job, and what its options point to is never freed. */
     static struct recording_job job;
     if (!read_options(&job.options, question, criteria, command))
         return NULL;
     job.options.is_live = is_live;
+    job.options.loans = loans;
     job.options.output = g_strconcat("a temporary file in ", g_get_tmp_dir(), NULL);
     bool prints_meanwhile = is_live && question->prints_as_it_reads && isatty(STDOUT_FILENO);
     job.options.listener = record_report_brief_listener(!prints_meanwhile);

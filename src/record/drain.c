@@ -197,9 +197,11 @@ static void encode(void *job_pointer, void *drain_pointer)
     struct stream *stream = job->stream;
     outlet_wait(drain->recorder->outlet);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
-    if (!encoder)
-        encoder =
-            encoder_new(drain->recorder->outlet ? COMPRESSION_NONE : drain->recorder->options->compression);
+    if (!encoder) {
+        const struct record_options *options = drain->recorder->options;
+        encoder = encoder_new(options->is_live ? COMPRESSION_NONE : options->compression);
+        encoder_lend(encoder, options->loans);
+    }
     if (!encoder_scan(encoder, buffer_of(stream, job->number), job->used_bytes, code_cache_block,
                       stream->cache))
         report_damage(stream);

@@ -40,6 +40,7 @@ struct record_options {
     enum address_mode address_mode;
     struct triggers triggers;
     bool is_live;             /* The trace goes to a socket, for trace/live.h. */
+    struct loans *loans;      /* That its reader has too; or NULL. */
     uint64_t duration_ns;     /* 0 for no limit. */
     uint64_t keep_last_bytes; /* 0 to keep all. */
     struct record_listener listener;

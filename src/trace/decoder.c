@@ -4,6 +4,7 @@
 
 #include "trace/access_reader.h"
 #include "trace/flow_codec.h"
+#include "trace/loans.h"
 #include "trace/section.h"
 #include "trace/value_codec.h"
 
@@ -96,6 +97,19 @@ static bool count_varying(const struct records *records, uint64_t counts[ACCESS_
     return true;
 }
 
+static bool load_values(struct decoder *decoder, struct cursor body)
+{
+    struct records *records = &decoder->loaded.records;
+    records->values = loans_find(decoder->trace->loans, body);
+    if (!records->values)
+        return values_decode(&decoder->value_codec, body, records);
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < records->edge_count; i++)
+        count += (uint64_t)records->edges[i].runs * records->edges[i].value_count;
+    records->value_count = (uint32_t)count;
+    return count <= CHUNK_MAX_VALUES;
+}
+
 /* This and the next return what is wrong, or NULL. */
 static const char *load_records(struct decoder *decoder, struct cursor body, uint32_t step_count)
 {
@@ -110,7 +124,7 @@ static const char *load_records(struct decoder *decoder, struct cursor body, uin
         return "its count of instructions is wrong";
     if (decoder->depth == DECODE_FLOW)
         return NULL;
-    if (!values_decode(&decoder->value_codec, body, records) || !count_varying(records, counts))
+    if (!load_values(decoder, body) || !count_varying(records, counts))
         return "its values are malformed";
     if (counts[ACCESS_READ] != stated->reads || counts[ACCESS_WRITE] != stated->writes)
         return "its counts of accesses are wrong";

@@ -7,10 +7,11 @@
 #include "trace/encoded_chunk.h"
 #include "trace/event_codec.h"
 #include "trace/flow_codec.h"
+#include "trace/loans.h"
 #include "trace/stretch_codec.h"
 #include "trace/value_codec.h"
 
-enum { STATE_VALUES = 3, WINDOW_VALUES = 2 };
+enum { STATE_VALUES = 3, WINDOW_VALUES = 2, WORTH_LENDING_BYTES = 256 << 10 };
 
 struct encoder {
     enum compression compression;
@@ -19,6 +20,8 @@ struct encoder {
     GArray *known_ids; /* Those that are not 0. */
 
     struct records records;
+    struct loans *loans;
+    uint64_t *loan; /* The values of the records, if they lie in one. */
     uint64_t varying[ACCESS_KINDS];
     struct buffer events;
     struct stretch_encoder stretches;
@@ -48,6 +51,11 @@ struct encoder *encoder_new(enum compression compression)
     return encoder;
 }
 
+void encoder_lend(struct encoder *encoder, struct loans *loans)
+{
+    encoder->loans = loans;
+}
+
 void encoder_hurry(struct encoder *encoder, bool hurries)
 {
     encoder->value_codec.hurries = hurries && encoder->compression == COMPRESSION_FAST;
@@ -57,6 +65,7 @@ void encoder_free(struct encoder *encoder)
 {
     if (!encoder)
         return;
+    loans_give_back(encoder->loans, encoder->loan);
     g_free(encoder->known_blocks);
     g_array_unref(encoder->known_ids);
     records_free(&encoder->records);
@@ -75,7 +84,12 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     g_array_set_size(encoder->known_ids, 0);
     encoder->was_sparse = records_are_sparse(encoder->records.value_count, encoder->records.step_count);
     records_reset(&encoder->records, size_bytes / LOG_HEADER_BYTES + 1);
-    records_reserve_values(&encoder->records, size_bytes / LOG_VALUE_BYTES);
+    if (!encoder->loan && size_bytes >= WORTH_LENDING_BYTES)
+        encoder->loan = loans_take(encoder->loans);
+    if (encoder->loan)
+        encoder->records.values = encoder->loan;
+    else
+        records_reserve_values(&encoder->records, size_bytes / LOG_VALUE_BYTES);
     memset(encoder->varying, 0, sizeof encoder->varying);
     encoder->events.size = 0;
     buffer_free(&encoder->stretches.list);
@@ -285,7 +299,9 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
     events_encode(&encoder->event_codec, cursor_over(encoder->events.bytes, encoder->events.size),
                   encoder->compression, &chunk->body);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
-    if (encoder->records.value_count)
+    if (encoder->records.value_count && encoder->loan)
+        loans_put_section(encoder->loans, g_steal_pointer(&encoder->loan), &chunk->body);
+    else if (encoder->records.value_count)
         values_encode(&encoder->value_codec, &encoder->records, encoder->compression, &chunk->body);
     encoder->events.size = 0;
     return chunk;

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
+#include "trace/loans.h"
 #include "trace/trace_private.h"
 
 enum { FIRST_READ_BYTES = 1 << 20 };
@@ -17,7 +18,7 @@ struct live {
     bool has_clock, ended;
     void (*before_waiting)(void *context);
     void *context;
-    GHashTable *chunks; /* The set of those that are not released; under the trace's lock. */
+    GHashTable *chunks; /* Those that are not released, each with its loan or NULL; under the trace's lock. */
 };
 
 /* Memory follows what has arrived, and not what a header claims. */
@@ -86,7 +87,7 @@ static struct chunk *take_frame(struct trace *trace, const struct frame *frame)
     if (!catalog_pop_chunk(catalog, live->settled_ns, &chunk))
         return NULL;
     struct chunk *held = g_memdup2(&chunk, sizeof chunk);
-    g_hash_table_add(live->chunks, held);
+    g_hash_table_insert(live->chunks, held, loans_find(trace->loans, frame->body));
     return held;
 }
 
@@ -132,9 +133,10 @@ static bool read_opening(struct trace *trace, const char *name, GError **error)
     return false;
 }
 
-struct trace *trace_follow(int fd, const char *name, GError **error)
+struct trace *trace_follow(int fd, struct loans *loans, const char *name, GError **error)
 {
     struct trace *trace = trace_new();
+    trace->loans = loans;
     container_open_live(&trace->container);
     catalog_init(&trace->catalog, &trace->container);
     trace->live = g_new(struct live, 1);
@@ -187,6 +189,7 @@ void trace_release(struct trace *trace, const struct chunk *chunk)
 {
     shelf_remove(trace->container.shelf, chunk->offset);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
+    loans_give_back(trace->loans, g_hash_table_lookup(trace->live->chunks, chunk));
     g_hash_table_remove(trace->live->chunks, chunk);
 }
 

@@ -32,6 +32,7 @@ enum chunk_section {
     SECTION_EVENT_VALUES,
     SECTION_EVENT_ADDRESSES,
     SECTION_EVENT_TICKS,
+    SECTION_LOAN = 127, /* See loans.h. */
 };
 
 /* An edge runs an operation whose accesses vary, an OP_STAMP or OP_ATOMIC, or an OP_CHECK. */

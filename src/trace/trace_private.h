@@ -10,7 +10,8 @@ struct trace {
     GMappedFile *mapping; /* NULL for a trace in memory. */
     struct container container;
     struct catalog catalog;
-    struct live *live; /* NULL for a file. */
+    struct live *live;   /* NULL for a file. */
+    struct loans *loans; /* Likewise. */
     struct routine_store *routines;
     GMutex lock; /* Guards the tables of symbols, and a live trace's catalog while it grows. */
 };

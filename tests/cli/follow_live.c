@@ -74,7 +74,8 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     struct front *front = record_prepare(&options, ends[1]);
     close(ends[1]);
-    struct trace *trace = front && record_launch(front) ? trace_follow(ends[0], "the stream", NULL) : NULL;
+    struct trace *trace =
+        front && record_launch(front) ? trace_follow(ends[0], NULL, "the stream", NULL) : NULL;
     g_assert(trace);
     struct findings findings = {0};
     follow(trace, strtoul(argv[1], NULL, 10), &findings);

@@ -83,7 +83,7 @@ static struct trace *follow(const void *bytes, size_t size_bytes)
     ssize_t written = pwrite(fd, bytes, size_bytes, 0);
     g_assert(written == (ssize_t)size_bytes);
     g_autoptr(GError) error = NULL;
-    struct trace *trace = trace_follow(fd, "input", &error);
+    struct trace *trace = trace_follow(fd, NULL, "input", &error);
     g_assert(!trace != !error);
     return trace;
 }
