@@ -166,7 +166,7 @@ TEST(short_cuts_change_nothing)
 /* The sizes lie on both sides of the width at which a set keeps a list of victims. */
 TEST(reuse_agrees_with_a_fully_associative_cache)
 {
-    static const uint64_t sizes[] = {1, 7, 64, 65, 300, 2000};
+    static const uint64_t sizes[] = {1, 7, 72, 128, 129, 300, 2000};
     struct maker *maker = maker_new(1, 150000, false);
     struct reuse *reuse = reuse_new(&(struct reuse_job){64, STREAM_ALL, 1, .warm_first = 500});
     struct cache_model *models[G_N_ELEMENTS(sizes)];

@@ -5,7 +5,11 @@
 
 #include "trace/map64.h"
 
-enum { NARROW_WAYS = 64, RANDOM_SEED = 1, HUGE_PAGE_BYTES = 2 << 20 };
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+enum { NARROW_WAYS = 128, RANDOM_SEED = 1, HUGE_PAGE_BYTES = 2 << 20 };
 
 struct candidate {
     uint64_t age;
@@ -159,10 +163,31 @@ static uint32_t srrip_victim(const uint64_t *used, uint64_t *ranks, uint32_t cou
     return victim;
 }
 
+#if defined(__x86_64__)
+/* least_recent for a TLB's many ways. Such numbers are ordered alike as doubles, which have a minimum. */
+WITH_EXTENSIONS static size_t least_recent_of_eights(const uint64_t *used, uint32_t count)
+{
+    const __m256i normal = _mm256_set1_epi64x(INT64_C(1) << 61);
+    __m256i numbers = normal | (__m256i){0, 1, 2, 3};
+    __m256d least[2] = {_mm256_set1_pd(G_MAXDOUBLE), _mm256_set1_pd(G_MAXDOUBLE)};
+    for (const uint64_t *end = used + count; used < end;) {
+#pragma GCC unroll 2
+        for (size_t i = 0; i < 2; i++, used += 4, numbers += 4)
+            least[i] =
+                _mm256_min_pd(least[i], (__m256d)(_mm256_loadu_si256((const __m256i *)used) << 8 | numbers));
+    }
+    __m256i four = (__m256i)_mm256_min_pd(least[0], least[1]);
+    return (uint8_t)MIN(MIN(four[0], four[1]), MIN(four[2], four[3]));
+}
+#else
+#define least_recent_of_eights least_recent
+#endif
+
 struct way *store_victim_among(struct store *store, struct way *first, uint32_t count)
 {
     const uint64_t *used = &store->used[first - store->ways];
-    struct way *oldest = first + least_recent(used, count);
+    struct way *oldest = first + (count % 8 == 0 && cpu_has_extensions() ? least_recent_of_eights(used, count)
+                                                                         : least_recent(used, count));
     if (store->replacement == REPLACE_LRU || !oldest->tag)
         return oldest;
     switch (store->replacement) {
