@@ -207,7 +207,7 @@ static void encode(void *job_pointer, void *drain_pointer)
         report_damage(stream);
     give_back_buffer(stream, job);
     encoder_profile(encoder, &code_cache_profiler, stream->cache);
-    encoder_hurry(encoder, drain->job_count > drain->core_count);
+    encoder_hurry(encoder, drain->job_count >= drain->core_count);
     struct encoded_chunk *chunk = encoder_finish(encoder);
     g_async_queue_push_front(drain->encoders, encoder);
     drain->job_count--;

@@ -3,7 +3,7 @@
 #include "trace/section.h"
 #include "trace/value_columns.h"
 
-enum { HURRIED_LEVEL = -3 }; /* Of zstd. */
+enum { HURRIED_LEVEL = -12 }; /* Of zstd. */
 
 /* The hot loop. */
 HOT_BODY void scatter_body(const struct layout *layout, const struct records *records, uint64_t *gaps)
