@@ -26,7 +26,7 @@ enum {
     RUNTIME_BYTES = RUNTIME_CODE_BYTES + RUNTIME_DATA_BYTES + CONTROL_BYTES,
     MAX_SLOTS = 32768,
     BUFFER_COUNT = 4,
-    BUFFER_MAX_CAPACITY = 4 << 20,
+    BUFFER_MAX_CAPACITY = 7 << 20,  /* With its slack, within LOG_MAX_BYTES. */
     BUFFER_SLACK_BYTES = 512 << 10, /* What can be written past the limit before the next safe point. */
     BUFFER_STRIDE = BUFFER_MAX_CAPACITY + BUFFER_SLACK_BYTES,
     SLOT_BYTES = PAGE_BYTES + BUFFER_COUNT * BUFFER_STRIDE,

@@ -16,6 +16,7 @@
 enum {
     SMALLEST_CAPACITY = 32 << 10,
     USUAL_FIRST_CAPACITY = 1 << 20,
+    LIVE_CAPACITY = 4 << 20, /* A live reader holds a dozen chunks. */
     CAPACITY_GROWTH = 4,
     LEAST_BUDGET_BYTES = 128 << 20,
     MAX_CLOSING_STREAMS = 64,
@@ -103,7 +104,8 @@ static void give_back_buffer(struct stream *stream, const struct job *job)
 {
     unsigned place = job->number % BUFFER_COUNT;
     uint32_t capacity = stream->capacity_bytes[place];
-    uint32_t larger = MIN(capacity * CAPACITY_GROWTH, BUFFER_MAX_CAPACITY);
+    uint32_t larger = MIN(capacity * CAPACITY_GROWTH,
+                          stream->drain->recorder->outlet ? LIVE_CAPACITY : BUFFER_MAX_CAPACITY);
     if (job->used_bytes > capacity &&
         (stream->drain->budget_bytes > larger || larger <= CAPACITY_GROWTH * SMALLEST_CAPACITY)) {
         set_capacity(stream, place, larger);
