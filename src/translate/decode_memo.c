@@ -88,12 +88,13 @@ static enum decode_status recall(struct decode_memo *memo, struct key key, size_
 }
 
 /* Of a call, jump or conditional branch without prefixes; or 0. */
-static unsigned displacement_bytes(const uint8_t *bytes, unsigned *offset)
+static unsigned displacement_bytes(struct key key, unsigned *offset)
 {
-    *offset = bytes[0] == 0x0f ? 2 : 1;
-    if (bytes[0] == 0xeb || bytes[0] >> 4 == 0x7)
+    uint8_t first = (uint8_t)key.low, second = (uint8_t)(key.low >> 8);
+    *offset = first == 0x0f ? 2 : 1;
+    if (first == 0xeb || first >> 4 == 0x7)
         return 1;
-    return bytes[0] == 0xe8 || bytes[0] == 0xe9 || (bytes[0] == 0x0f && bytes[1] >> 4 == 0x8) ? 4 : 0;
+    return first == 0xe8 || first == 0xe9 || (first == 0x0f && second >> 4 == 0x8) ? 4 : 0;
 }
 
 enum decode_status decode_recalling(struct decode_memo *memo, const uint8_t *bytes, size_t size_bytes,
@@ -105,7 +106,7 @@ enum decode_status decode_recalling(struct decode_memo *memo, const uint8_t *byt
     else
         memcpy(&key, bytes, size_bytes);
     size_bytes = MIN(size_bytes, INSTRUCTION_MAX_BYTES);
-    unsigned offset = 0, width = displacement_bytes((const uint8_t *)&key, &offset);
+    unsigned offset = 0, width = displacement_bytes(key, &offset);
     enum decode_status status = recall(memo, width ? cut(key, offset) : key, size_bytes, out);
     if (status == DECODE_OK && width) {
         uint64_t displacement = key.low >> 8 * offset;

@@ -80,7 +80,8 @@ TEST(operations_calculate)
     for (size_t i = 0; i < G_N_ELEMENTS(calculations); i++) {
         uint64_t registers[REGISTER_COUNT] = {
             [REGISTER_RBX] = calculations[i].rbx, [REGISTER_RCX] = calculations[i].rcx};
-        op_run(&calculations[i].op, registers, NULL);
+        const uint64_t *values = registers; /* No calculation takes one. */
+        op_run(&calculations[i].op, registers, &values);
         assert_int_equal(registers[REGISTER_RAX], calculations[i].rax);
     }
 }

@@ -55,14 +55,13 @@ static uint64_t first_order(const struct store *store, size_t set)
 
 static void make_index(struct store *store, const struct level_config *config, bool may_order)
 {
+    store->index_words = config->ways > NARROW_WAYS ? 0 : index_words_for(store->way_count);
+    store->index = new_table(store, (size_t)store->set_count * store->index_words, sizeof(uint64_t));
     if (config->ways > NARROW_WAYS) {
         store->chain_mask = (UINT64_C(2) << g_bit_storage(config->lines - 1)) - 1;
         store->chains = new_table(store, store->chain_mask + 1, sizeof(struct way *));
         store->next = new_table(store, config->lines, sizeof(struct way *));
-        return;
     }
-    store->index_words = index_words_for(store->way_count);
-    store->index = new_table(store, (size_t)store->set_count * store->index_words, sizeof(uint64_t));
     store->is_ordered =
         may_order && config->replacement == REPLACE_LRU && config->ways <= ORDERED_WAYS && !config->nvm_ways;
     for (size_t set = 0; store->is_ordered && set < store->set_count; set++)
@@ -285,7 +284,7 @@ void store_rechain(struct store *store, struct way *way, uint64_t line)
 static void delist(struct store *store, const struct way *way)
 {
     struct spot spot = store_spot(store, way_line(way));
-    if (spot.index)
+    if (!store->chains)
         ((uint8_t *)(spot.index + 1))[way - spot.ways] = 0;
     else
         unchain(store, way);
@@ -296,7 +295,7 @@ static void delist(struct store *store, const struct way *way)
 static void enlist(struct store *store, struct way *way)
 {
     struct spot spot = store_spot(store, way_line(way));
-    if (spot.index)
+    if (!store->chains)
         spot_mark(spot, way);
     else
         chain(store, way, spot.line);

@@ -71,7 +71,7 @@ struct store {
     struct way *ways; /* Set by set. */
     uint64_t *used;   /* By way: the time of its last use. NULL if the store is ordered. */
     /* For each narrow set, `index_words`: a word for its order, and a byte for each way. That byte is the
-     * mark of its line, or 0. NULL if the sets are wide. */
+     * mark of its line, or 0. Wide sets have no words. */
     uint64_t *index;
     struct gate_table *gate; /* Or NULL. It holds `ways` and `used`. */
     uint64_t line_mask;      /* Clears the offset in a line. */
@@ -127,8 +127,8 @@ HOT_BODY uint64_t set_of(const struct store *store, uint64_t number)
 HOT_BODY struct spot store_spot(const struct store *store, uint64_t line)
 {
     uint64_t number = line >> store->line_shift, set = set_of(store, number);
-    return (struct spot){line, &store->ways[set * store->way_count],
-                         store->index ? &store->index[set * store->index_words] : NULL, mark_of(number)};
+    return (struct spot){line, &store->ways[set * store->way_count], &store->index[set * store->index_words],
+                         mark_of(number)};
 }
 
 /* The first way of the line's set. */
@@ -176,7 +176,7 @@ HOT_BODY struct way *spot_find(struct spot spot, size_t word)
 
 HOT_BODY struct way *store_find_at(const struct store *store, struct spot spot)
 {
-    if (G_UNLIKELY(!spot.index))
+    if (G_UNLIKELY(store->chains))
         return store_find_chained(store, spot.line);
     struct way *way = NULL;
     for (size_t word = 1; !way && word < store->index_words; word += 2)
@@ -283,7 +283,7 @@ enum { SRRIP_BITS = 2, SRRIP_DISTANT = 3, SRRIP_NEW = 2 };
 /* The line starts read-only, with a state of all zeros. */
 HOT_BODY void store_put_at(struct store *store, struct spot spot, struct way *way, uint64_t now)
 {
-    if (G_LIKELY(spot.index))
+    if (G_LIKELY(!store->chains))
         spot_mark(spot, way);
     else
         store_rechain(store, way, spot.line);
