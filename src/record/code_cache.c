@@ -1,6 +1,7 @@
 /* code_cache.c: finds or makes the block that a thread asks for. */
 #include "record/code_cache_parts.h"
 
+#include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -57,6 +58,8 @@ struct code_cache *code_cache_new(struct recorder *recorder, const struct shared
 
 void code_cache_free(struct code_cache *cache)
 {
+    enum { MANY_BLOCKS = 1 << 15 };
+    bool was_large = cache->next_log_id > MANY_BLOCKS;
     writer_flush_blocks(cache->recorder->writer);
     for (size_t i = 0; i < G_N_ELEMENTS(cache->blocks) && cache->blocks[i]; i++)
         g_aligned_free(cache->blocks[i]);
@@ -67,6 +70,8 @@ void code_cache_free(struct code_cache *cache)
     pool_clear(&cache->pool);
     g_async_queue_unref(cache->hot_exits);
     g_free(cache);
+    if (was_large) /* Or each of malloc's arenas would keep the most that it ever held. */
+        malloc_trim(0);
 }
 
 const struct block *code_cache_block(void *cache_pointer, uint32_t log_id)

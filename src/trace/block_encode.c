@@ -3,13 +3,16 @@
 #include "trace/block_columns.h"
 #include "trace/section.h"
 
+/* So many shapes are remembered, and as many older ones. A forgotten one is written again. */
+enum { RECENT_SHAPES = 1 << 19 };
+
 struct known_shape {
     XXH128_hash_t hash;
     uint32_t number;
 };
 
 struct block_packer {
-    GHashTable *known_shapes;
+    GHashTable *recent_shapes, *older_shapes;
     struct block_span span;
     struct buffer columns[COLUMNS];
     uint64_t address; /* Of the frame's latest shape. */
@@ -29,13 +32,15 @@ static gboolean known_shape_equal(const void *a, const void *b)
 struct block_packer *block_packer_new(void)
 {
     struct block_packer *packer = g_new0(struct block_packer, 1);
-    packer->known_shapes = g_hash_table_new_full(known_shape_hash, known_shape_equal, g_free, NULL);
+    packer->recent_shapes = g_hash_table_new_full(known_shape_hash, known_shape_equal, g_free, NULL);
+    packer->older_shapes = g_hash_table_new_similar(packer->recent_shapes);
     return packer;
 }
 
 void block_packer_free(struct block_packer *packer)
 {
-    g_hash_table_unref(packer->known_shapes);
+    g_hash_table_unref(packer->recent_shapes);
+    g_hash_table_unref(packer->older_shapes);
     for (unsigned i = 0; i < COLUMNS; i++)
         buffer_free(&packer->columns[i]);
     g_free(packer);
@@ -116,6 +121,23 @@ static void put_shape(struct buffer *columns, const struct block *block)
     put_ops(columns, block);
 }
 
+/* Returns the number that the shape has had, or else its own. */
+static uint32_t remember_shape(struct block_packer *packer, struct known_shape shape)
+{
+    const struct known_shape *known = g_hash_table_lookup(packer->recent_shapes, &shape);
+    if (known)
+        return known->number;
+    known = g_hash_table_lookup(packer->older_shapes, &shape);
+    shape.number = known ? known->number : shape.number;
+    if (g_hash_table_size(packer->recent_shapes) == RECENT_SHAPES) {
+        g_hash_table_unref(packer->older_shapes);
+        packer->older_shapes = packer->recent_shapes;
+        packer->recent_shapes = g_hash_table_new_similar(packer->older_shapes);
+    }
+    g_hash_table_add(packer->recent_shapes, g_memdup2(&shape, sizeof shape));
+    return shape.number;
+}
+
 /* Writes the shape, and takes it back if it turns out to be a known one. Returns its number. */
 static uint32_t intern_shape(struct block_packer *packer, const struct block *block)
 {
@@ -131,18 +153,17 @@ static uint32_t intern_shape(struct block_packer *packer, const struct block *bl
             parts[i] =
                 XXH3_128bits(packer->columns[i].bytes + starts[i], packer->columns[i].size - starts[i]);
     }
-    struct known_shape shape = {XXH3_128bits(parts, sizeof parts), g_hash_table_size(packer->known_shapes)};
-    const struct known_shape *known = g_hash_table_lookup(packer->known_shapes, &shape);
-    if (known) {
+    uint32_t next = packer->span.first_shape + packer->span.shape_count;
+    uint32_t number = remember_shape(packer, (struct known_shape){XXH3_128bits(parts, sizeof parts), next});
+    if (number != next) {
         for (unsigned i = 0; i < SHAPE_COLUMNS; i++)
             packer->columns[i].size = starts[i];
-        return known->number;
+        return number;
     }
-    g_hash_table_add(packer->known_shapes, g_memdup2(&shape, sizeof shape));
     buffer_put_signed(&packer->columns[COLUMN_ADDRESSES], address - packer->address);
     packer->address = address;
     packer->span.shape_count++;
-    return shape.number;
+    return number;
 }
 
 bool block_packer_add(struct block_packer *packer, const struct block *block)
