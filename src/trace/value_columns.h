@@ -101,7 +101,7 @@ static inline void remember_first(uint64_t recent[RECENT_FIRSTS], unsigned base,
     recent[0] = first;
 }
 
-/* value_survey.c: gives each column's place the distance that seems best, and no more. */
+/* value_survey.c: gives each column's place the distance that seems best, and perhaps PLACE_MOVES. */
 void values_survey(struct value_codec *codec, const struct layout *layout, const struct records *records,
                    enum compression compression);
 

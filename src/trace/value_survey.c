@@ -7,16 +7,21 @@ struct effort {
     uint32_t samples;         /* At most, of a column. */
     uint32_t max_distance;    /* A multiple of VALUES_AT_ONCE. */
     uint32_t hinted_chunks;   /* At most, between two surveys. */
+    uint32_t hinted_values;   /* A column of no more than this keeps its hint in a survey too. */
 };
 
 static const struct effort efforts[] = {
-    [COMPRESSION_FAST] = {.sampled_batches = 8, .samples = 16, .max_distance = 8, .hinted_chunks = 7},
+    [COMPRESSION_FAST] =
+        {.sampled_batches = 8, .samples = 16, .max_distance = 8, .hinted_chunks = 7, .hinted_values = 32},
     [COMPRESSION_SMALL] = {.sampled_batches = 1, .samples = 128, .max_distance = 64},
 };
 
-enum { HINTS = 1 << 16 };
+enum {
+    HINTS = 1 << 18,
+    UNHINTED = PLACE_MOVES, /* In place of a distance. */
+};
 
-/* The distances that the latest survey chose for a block. A wrong one costs only bytes. */
+/* The distances that surveys have chosen for a block, plus 1; or 0. A wrong one costs only bytes. */
 struct hint {
     uint16_t tag;
     uint8_t distances[BLOCK_MAX_VALUES];
@@ -33,8 +38,9 @@ struct survey {
     uint32_t latest; /* The position of the latest value seen. */
     uint32_t ticket; /* n + 2^thinning - 1 for the next. */
     uint32_t first_sample;
-    uint16_t last_sample; /* Relative to the first. It takes all that come after it too. */
-    uint16_t thinning;
+    uint8_t last_sample; /* Relative to the first. It takes all that come after it too. */
+    uint8_t thinning;
+    uint16_t kept; /* A distance, or UNHINTED. */
 };
 
 struct census {
@@ -55,9 +61,11 @@ static void start_surveys(struct value_codec *codec, struct census *census)
     census->surveys = buffer_as_array(&codec->surveys, layout->column_count, sizeof(struct survey));
     for (uint32_t i = 0; i < layout->column_count; i++) {
         struct column column = layout->columns[i];
-        uint16_t thinning = (uint16_t)(g_bit_storage(column.count / enough * 2 + 1) - 1);
-        uint16_t last_sample = (uint16_t)MIN(column.count, census->effort.samples);
-        census->surveys[i] = (struct survey){0, (1U << thinning) - 1, total, last_sample, thinning};
+        uint8_t thinning = (uint8_t)(g_bit_storage(column.count / enough * 2 + 1) - 1);
+        uint16_t kept =
+            column.count <= census->effort.hinted_values ? (uint16_t)layout->places[column.site] : UNHINTED;
+        uint8_t last_sample = kept == UNHINTED ? (uint8_t)MIN(column.count, census->effort.samples) : 0;
+        census->surveys[i] = (struct survey){0, (1U << thinning) - 1, total, last_sample, thinning, kept};
         layout->places[column.site] = i << PLACE_SHIFT;
         total += last_sample + 1U;
     }
@@ -112,6 +120,8 @@ HOT_BODY uint32_t choose_distance(const struct census *census, const struct surv
     enum { HANDICAP_BITS = 8, DISTANCE_BITS = 8 }; /* Few samples can favour a distance by chance. */
     const struct sample *samples = census->samples + survey->first_sample + 1;
     uint32_t count = survey->ticket ? MIN((survey->ticket - 1) >> survey->thinning, survey->last_sample) : 0;
+    if (count == 0)
+        return survey->kept;
     uint32_t costs[VALUES_AT_ONCE];
     price(census->records->values, samples, count, 0, costs);
     uint32_t best = costs[0] * 3 / 4 << DISTANCE_BITS;
@@ -144,13 +154,15 @@ static void leave_hints(struct hint *hints, const struct layout *layout, const s
     for (const struct slot_summary *end = slot + records->slot_count; slot < end; slot++) {
         const struct edge *edge = &records->edges[slot->last_edge];
         struct hint *hint = &hints[slot->id % HINTS];
-        hint->tag = tag_of(slot);
+        if (hint->tag != tag_of(slot))
+            *hint = (struct hint){.tag = tag_of(slot)};
+        const uint32_t *places = layout->places + edge->first_site;
         for (unsigned k = 0; k < edge->value_count; k++)
-            hint->distances[k] = (uint8_t)layout->places[edge->first_site + k];
+            hint->distances[k] = places[k] == UNHINTED ? hint->distances[k] : (uint8_t)(places[k] + 1);
     }
 }
 
-/* False if too many values are of blocks without a hint. The places hold their sites' counts so far. */
+/* False if too many values have no hint. The places hold their sites' counts so far. */
 static bool take_hints(const struct hint *hints, const struct layout *layout, const struct records *records)
 {
     enum { UNHINTED_ONE_IN = 8, PREFETCH_SLOTS = 8 };
@@ -165,8 +177,9 @@ static bool take_hints(const struct hint *hints, const struct layout *layout, co
             hints[slot->id % HINTS].tag == tag_of(slot) ? &hints[slot->id % HINTS] : &none;
         uint32_t *places = layout->places + edge->first_site;
         for (unsigned k = 0; k < edge->value_count; k++) {
-            unhinted += places[k] & -(uint32_t)(hint == &none);
-            places[k] = hint->distances[k] & -(uint32_t)(places[k] > 1);
+            uint32_t distance = hint->distances[k] - 1U;
+            unhinted += places[k] & -(uint32_t)(distance > UNHINTED);
+            places[k] = MIN(distance | -(uint32_t)(places[k] <= 1), UNHINTED);
         }
     }
     return unhinted * UNHINTED_ONE_IN <= layout->value_count;
@@ -181,12 +194,11 @@ void values_survey(struct value_codec *codec, const struct layout *layout, const
         return;
     }
     struct census census = {.layout = *layout, .records = records, .effort = efforts[compression]};
-    if (codec->hinted_chunks++ < census.effort.hinted_chunks && codec->hints &&
-        take_hints(codec->hints, layout, records))
+    codec->hints = codec->hints ? codec->hints : g_new0(struct hint, HINTS);
+    if (take_hints(codec->hints, layout, records) && codec->hinted_chunks++ < census.effort.hinted_chunks)
         return;
     start_surveys(codec, &census);
     run_census(&census);
     codec->hinted_chunks = 0;
-    codec->hints = codec->hints ? codec->hints : g_new0(struct hint, HINTS);
     leave_hints(codec->hints, layout, records);
 }
