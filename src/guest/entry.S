@@ -144,10 +144,13 @@ export enter_miss
     jrcxz 4f
     mov rdi, gs:[THREAD_TABLE]
     mov di, r10w
+    mov [rdi * 8], rcx
+    cmp qword ptr gs:[THREAD_ORDERED], 0
+    je 6f
     xchg [rdi * 8], rcx
     mov rcx, [rsi + rdx + 24] /* If it was removed meanwhile, take it out again. */
     jrcxz 3f
-    leave_lookup
+6:  leave_lookup
     jmp rcx
 3:  lea rcx, [rip + enter_miss]
     mov [rdi * 8], rcx

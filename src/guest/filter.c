@@ -22,6 +22,7 @@ static const struct own_call {
     {SYS_mmap, 0, {0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS}},
     {SYS_mmap, 0, {0, 0, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS}},
     {SYS_madvise, MAY_FAIL, {0, 0, MADV_DONTDUMP}},
+    {SYS_madvise, MAY_FAIL, {0, 0, MADV_POPULATE_WRITE}},
     {SYS_madvise, 0, {0, 0, MADV_DONTNEED}},
     {SYS_arch_prctl, 0, {ARCH_SET_GS}},
     {SYS_arch_prctl, 0, {ARCH_GET_GS}},
@@ -43,7 +44,6 @@ static const struct own_call {
     {SYS_getxattr, FOR_INJECTION | MAY_FAIL, {0}},
     {SYS_memfd_create, FOR_INJECTION | MAY_FAIL, {0}},
     {SYS_mmap, FOR_INJECTION | MAY_FAIL, {0, 0, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED}},
-    {SYS_madvise, FOR_INJECTION | MAY_FAIL, {0, 0, MADV_POPULATE_WRITE}},
     {SYS_close, FOR_INJECTION, {0}},
 };
 
