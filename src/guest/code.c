@@ -109,6 +109,9 @@ static struct reply accept(struct thread *thread, struct reply reply)
         return reply;
     if (!map_arena(reply.index, reply.arena_address))
         return channel_ask(thread, (struct request){.kind = REQUEST_REFUSE_ARENA, .index = reply.index});
+    const struct offer *offers = thread_slot(thread)->offers;
+    for (const struct offer *offer = offers; offer < offers + reply.offer_count; offer++)
+        table_insert(thread, reply.region_start + offer->pc_offset, reply.arena_address + offer->code_offset);
     if (reply.is_entry && !table_insert(thread, thread->registers.pc, reply.code))
         reply.kind = REPLY_REFUSED;
     return reply;

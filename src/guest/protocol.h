@@ -31,6 +31,7 @@ enum {
     BUFFER_STRIDE = BUFFER_MAX_CAPACITY + BUFFER_SLACK_BYTES,
     SLOT_BYTES = PAGE_BYTES + BUFFER_COUNT * BUFFER_STRIDE,
     CODE_SAMPLE_BYTES = 512,
+    MAX_OFFERS = 256,
 };
 
 static inline uint64_t slot_file_offset(uint32_t index)
@@ -135,7 +136,13 @@ struct reply {
     uint32_t index, serial; /* Of an arena, a slot or a site. */
     uint32_t is_entry;      /* `code` expects to be reached through the branch table. */
     uint32_t has_links;
+    uint32_t offer_count; /* Of `offers` in the slot. */
     uint64_t code, address, arena_address, region_start, region_end;
+};
+
+/* A block for the branch table that comes unasked, to save a request. */
+struct offer {
+    uint32_t pc_offset, code_offset; /* In the reply's region and arena. */
 };
 
 /* Whoever sets one of these then sets the limit to 0. */
@@ -195,6 +202,7 @@ struct slot {
     _Alignas(64) _Atomic uint32_t asking; /* A futex. The supervisor clears it when `reply` is ready. */
     struct request request;
     struct reply reply;
+    struct offer offers[MAX_OFFERS];
     struct thread_origin origin;
     uint8_t sample[CODE_SAMPLE_BYTES];
 };

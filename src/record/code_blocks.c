@@ -1,4 +1,4 @@
-/* code_blocks.c: puts translations into arenas and into the trace, and links them. */
+/* code_blocks.c: puts translations into arenas, and links them. */
 #include "record/code_cache_parts.h"
 
 static unsigned find_hooks(void *context, uint64_t guest_pc, const struct decoded *instruction,
@@ -47,7 +47,8 @@ struct cached_block *blocks_install(const struct setting *setting, const struct 
     struct code_cache *cache = setting->cache;
     struct region *region = setting->region;
     uint32_t log_id = cache->next_log_id;
-    uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id);
+    uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id,
+                                        region->module.segment ? &region->legacy.sites : NULL);
     if (!hot_offset)
         return NULL;
     if (!region->changeable && !region->has_blocks) {
@@ -78,8 +79,12 @@ struct cached_block *blocks_install(const struct setting *setting, const struct 
     cached->block.pc = guest_pc;
     cached->block.module = region->module.id;
     cached->block.bias = region->module.bias;
-    if (!cache->styles[setting->mode].silent)
-        cached->block.id = writer_add_block(cache->recorder->writer, &cached->block);
+    if (region->module.segment)
+        legacy_note_block(cache, cached);
+    if (cached->region && (cached->features & FEATURE_ENTRY) && guest_pc - region->start <= UINT32_MAX)
+        buffer_put(&region->offers[setting->mode],
+                   &(struct offer){(uint32_t)(guest_pc - region->start), cached->entry_offset},
+                   sizeof(struct offer));
     atomic_store_explicit(&cache->next_log_id, log_id + 1, memory_order_release);
     return cached;
 }
@@ -133,4 +138,12 @@ void blocks_aim_waiting(struct region *region, struct target *target, const stru
         arena_link(region->arena, link->site_offset, block->body_offset);
         target->waiting = link->next;
     }
+}
+
+void blocks_adopt(struct code_cache *cache, struct region *region, struct cached_block *block)
+{
+    struct target *target = region_target(region, block->block.pc, block->mode);
+    target->block = block->log_id;
+    blocks_aim_waiting(region, target, block);
+    blocks_link(cache, block);
 }

@@ -9,7 +9,7 @@
 #include "trace/log.h"
 #include "translate/translator.h"
 
-enum { BLOCKS_A_PAGE = 1024, NEAR_TALLIES = 6 };
+enum { BLOCKS_A_PAGE = 1024, NEAR_TALLIES = 5 };
 
 struct cached_exit {
     int64_t target_offset;
@@ -25,6 +25,7 @@ struct cached_exit {
 struct cached_block {
     _Alignas(64) struct block block;
     struct tally near_tallies[NEAR_TALLIES];
+    _Atomic bool has_id; /* It gets one when the encoder first meets it at its present pc. */
     uint8_t features, mode;
     bool is_hot;
     struct cached_exit *exits;
@@ -40,6 +41,7 @@ struct cached_block {
 
 struct code_cache {
     struct recorder *recorder;
+    char *lineage;
     const struct shared_file *file;
     uint64_t runtime_address;
     bool selected;
@@ -47,7 +49,10 @@ struct code_cache {
     struct translator *translator;
     GHashTable *versions; /* Of changeable code, by target_key. */
     GPtrArray *arenas;
-    GPtrArray *regions;     /* Those that have blocks. */
+    GPtrArray *regions; /* Those that have blocks. */
+    /* By segment, its latest region in this family and in the one before. Both hold a reference. */
+    GHashTable *latest, *dormant;
+    GMutex id_lock;
     struct pool pool;       /* The blocks' arrays. */
     GAsyncQueue *hot_exits; /* As log headers. */
     _Atomic unsigned hot_exit_count;
@@ -62,6 +67,11 @@ struct setting {
     unsigned mode;
 };
 
+struct source {
+    struct space *space;
+    struct setting setting;
+};
+
 static inline struct cached_block *blocks_at(const struct code_cache *cache, uint32_t log_id)
 {
     return &cache->blocks[log_id / BLOCKS_A_PAGE][log_id % BLOCKS_A_PAGE];
@@ -69,6 +79,33 @@ static inline struct cached_block *blocks_at(const struct code_cache *cache, uin
 
 /* code_placement.c. NULL if no arena can be had. */
 struct arena *choose_arena(struct code_cache *cache, struct space *space, const struct region *region);
+/* Gives an inherited arena an address that suits the region, if it has none. */
+bool place_arena(struct code_cache *cache, struct space *space, struct arena *arena,
+                 const struct region *region);
+
+/* code_legacy.c */
+void legacy_note_block(struct code_cache *cache, const struct cached_block *block);
+/* The dormant region that has the same code as this new one, moved to its place; or else the new one. */
+struct region *legacy_wake(struct code_cache *cache, struct space *space, struct region *fresh,
+                           uint64_t guest_pc);
+/* When the family has ended. Returns the memory that the cache takes, or 0 if it is not worth keeping. */
+size_t legacy_prepare(struct code_cache *cache);
+/* Moves the code to the next family's file. */
+bool legacy_inherit(struct code_cache *cache, const struct shared_file *file);
+
+/* code_source.c */
+size_t source_read_instruction(void *source, uint64_t guest_pc, uint8_t *bytes);
+bool source_is_still_there(const struct source *source, const struct block *block, uint64_t guest_pc);
+struct cached_block *source_install_stocked(const struct source *source, uint64_t guest_pc,
+                                            unsigned features);
+enum translate_status source_translate(struct source *source, uint64_t guest_pc, unsigned features,
+                                       struct cached_block **out);
+
+/* code_guess.c */
+void guess_successors(struct source *source, const struct cached_block *block); /* Of the newest one. */
+
+/* code_hot.c */
+void hot_queue_exit(struct code_cache *cache, uint32_t header);
 
 /* code_blocks.c */
 /* The request points to `setting`. */
@@ -82,5 +119,7 @@ struct cached_block *blocks_best(const struct code_cache *cache, const struct ta
 /* Aims the block's links, or leaves them waiting for their targets. */
 void blocks_link(struct code_cache *cache, const struct cached_block *block);
 void blocks_aim_waiting(struct region *region, struct target *target, const struct cached_block *block);
+/* Makes it the short block of its pc, and links it both ways. */
+void blocks_adopt(struct code_cache *cache, struct region *region, struct cached_block *block);
 
 #endif

@@ -34,6 +34,12 @@ struct path {
     unsigned next_read;
 };
 
+void hot_queue_exit(struct code_cache *cache, uint32_t header)
+{
+    g_async_queue_push(cache->hot_exits, GUINT_TO_POINTER(header));
+    cache->hot_exit_count++;
+}
+
 static void count_exit(void *cache_pointer, const struct block *block, unsigned number, uint32_t runs)
 {
     struct code_cache *cache = cache_pointer;
@@ -45,8 +51,7 @@ static void count_exit(void *cache_pointer, const struct block *block, unsigned 
     if (after / HOT_RUNS == before / HOT_RUNS || exit->settled || !cached->region || cached->mode != 0 ||
         cache->recorder->options->address_mode == ADDRESSES_PLAIN)
         return;
-    g_async_queue_push(cache->hot_exits, GUINT_TO_POINTER(log_block_header(cached->log_id, number, 0)));
-    cache->hot_exit_count++;
+    hot_queue_exit(cache, log_block_header(cached->log_id, number, 0));
 }
 
 static void sample_successor(void *cache, const struct block *block, unsigned exit, const struct block *next)
@@ -232,7 +237,9 @@ bool code_cache_improve(struct code_cache *cache)
     struct cached_exit *exit = &block->exits[header >> 4 & 15];
     bool usable =
         block->region->references > 0 && !block->arena->retired && cache->next_log_id < LOG_BLOCK_LIMIT;
-    if (usable && !block->is_hot && (block->features & FEATURE_ENTRY))
+    if (usable && block->region->legacy.is_dormant)
+        buffer_put(&block->region->legacy.deferred, &header, sizeof header);
+    else if (usable && !block->is_hot && (block->features & FEATURE_ENTRY))
         improve_entry(cache, block);
     else if (usable && exit->site_offset && !exit->settled)
         improve_link(cache, block, exit);

@@ -18,7 +18,7 @@ static bool is_vacant(const struct code_cache *cache, struct space *space, uint6
 {
     for (unsigned i = 0; i < cache->arenas->len; i++) {
         uint64_t taken = ((const struct arena *)cache->arenas->pdata[i])->address;
-        if (address < taken + ARENA_BYTES && address + ARENA_BYTES > taken)
+        if (taken && address < taken + ARENA_BYTES && address + ARENA_BYTES > taken)
             return false;
     }
     return space_is_free(space, address, address + ARENA_BYTES);
@@ -29,13 +29,33 @@ static bool is_near(uint64_t arena_address, const struct region *region)
     return MAX(arena_address + ARENA_BYTES, region->end) - MIN(arena_address, region->start) < NEAR_DISTANCE;
 }
 
-/* A gigabyte below the code, the arena is in the way of neither the heap nor the next mappings. */
-static struct arena *add_arena(struct code_cache *cache, struct space *space, uint64_t address)
+/* A gigabyte below the code, the arena is in the way of neither the heap nor the next mappings. 0 if no place
+ * is vacant. */
+static uint64_t find_near_place(const struct code_cache *cache, struct space *space,
+                                const struct region *region)
+{
+    for (uint64_t i = 0; needs_near_arena(region) && i < NEAR_PLACES; i++) {
+        uint64_t address = (region->start - GIB - i * ARENA_BYTES) & -(uint64_t)ARENA_ALIGNMENT;
+        if (is_vacant(cache, space, address))
+            return address;
+    }
+    return 0;
+}
+
+static uint64_t find_far_place(const struct code_cache *cache, struct space *space)
+{
+    for (uint64_t i = 0; i < MAX_ARENAS; i++) {
+        uint64_t address = cache->runtime_address + FAR_ARENA_DISTANCE + i * ARENA_BYTES;
+        if (is_vacant(cache, space, address))
+            return address;
+    }
+    return 0;
+}
+
+static struct arena *add_arena(struct code_cache *cache, uint64_t address)
 {
     uint32_t index = cache->arenas->len;
-    uint8_t *memory = index < MAX_ARENAS && is_vacant(cache, space, address)
-                          ? shared_file_map(cache->file, arena_file_offset(index), ARENA_BYTES)
-                          : NULL;
+    uint8_t *memory = address ? shared_file_map(cache->file, arena_file_offset(index), ARENA_BYTES) : NULL;
     if (!memory)
         return NULL;
     struct arena *arena = g_new(struct arena, 1);
@@ -48,7 +68,7 @@ static struct arena *find_arena(const struct code_cache *cache, const struct reg
 {
     for (unsigned i = 0; i < cache->arenas->len; i++) {
         struct arena *arena = cache->arenas->pdata[i];
-        if (!arena->retired && (!near || is_near(arena->address, near)))
+        if (arena->address && !arena->retired && (!near || is_near(arena->address, near)))
             return arena;
     }
     return NULL;
@@ -56,12 +76,21 @@ static struct arena *find_arena(const struct code_cache *cache, const struct reg
 
 struct arena *choose_arena(struct code_cache *cache, struct space *space, const struct region *region)
 {
+    bool can_add = cache->arenas->len < MAX_ARENAS;
     struct arena *arena = find_arena(cache, region);
-    for (uint64_t i = 0; !arena && needs_near_arena(region) && i < NEAR_PLACES; i++)
-        arena = add_arena(cache, space, (region->start - GIB - i * ARENA_BYTES) & -(uint64_t)ARENA_ALIGNMENT);
+    if (!arena && can_add)
+        arena = add_arena(cache, find_near_place(cache, space, region));
     if (!arena)
         arena = find_arena(cache, NULL);
-    for (uint64_t i = 0; !arena && i < MAX_ARENAS && cache->arenas->len < MAX_ARENAS; i++)
-        arena = add_arena(cache, space, cache->runtime_address + FAR_ARENA_DISTANCE + i * ARENA_BYTES);
-    return arena;
+    return !arena && can_add ? add_arena(cache, find_far_place(cache, space)) : arena;
+}
+
+bool place_arena(struct code_cache *cache, struct space *space, struct arena *arena,
+                 const struct region *region)
+{
+    if (!arena->address)
+        arena->address = find_near_place(cache, space, region);
+    if (!arena->address)
+        arena->address = find_far_place(cache, space);
+    return arena->address;
 }

@@ -5,6 +5,7 @@
 #include "record/drain.h"
 #include "record/follow.h"
 #include "record/machine.h"
+#include "record/procfs.h"
 
 #include <sched.h>
 #include <sys/syscall.h>
@@ -38,7 +39,7 @@ static void announce_server(struct family *family)
 }
 
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct orders *orders)
+                          const struct orders *orders, const struct image_start *image)
 {
     struct family *family = g_new(struct family, 1);
     *family = (struct family){.recorder = recorder,
@@ -47,7 +48,9 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
                               .threads = g_ptr_array_new(),
                               .drained_slots = g_async_queue_new(),
                               .mail = g_async_queue_new_full(g_free)};
-    family->cache = code_cache_new(recorder, &family->memory.code, memory->runtime_address, orders);
+    /* A family can read all that it inherits, so that must be its own user's. */
+    g_autofree char *lineage = g_strdup_printf("%ld %s", procfs_status_number(image->pid, "Uid"), image->exe);
+    family->cache = code_cache_open(recorder, lineage, &family->memory.code, memory->runtime_address, orders);
     announce_server(family);
     return family;
 }
@@ -58,7 +61,7 @@ static void family_free(struct family *family)
     syscall(SYS_set_robust_list, NULL, sizeof family->robust_head);
     for (; family->stream_count > 0; family->stream_count--)
         g_async_queue_pop(family->drained_slots); /* The workers need the blocks until then. */
-    code_cache_free(family->cache);
+    code_cache_close(family->cache);
     shared_file_close(&family->memory.code);
     shared_file_close(&family->memory.data);
     g_ptr_array_free(family->threads, true);

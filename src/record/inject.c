@@ -128,7 +128,7 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
     struct orders orders = outcome_orders(recorder->outcome, image);
     struct areas areas;
     procfs_load_areas(threads[0].tid, &areas);
-    struct family *family = family_new(recorder, &memory, &orders);
+    struct family *family = family_new(recorder, &memory, &orders, image);
     struct process *process = process_start(family, image, sequel, threads[0].tid);
     g_autofree struct thread **started = g_new0(struct thread *, count);
     for (unsigned i = 0; i < count; i++) {

@@ -124,20 +124,21 @@ static const struct known_file *look_up_file(struct modules *modules, pid_t tid,
     return fd < 0 ? file : add_file(modules, key, elf_file_open(fd, area->name));
 }
 
-static struct stock *look_up_stock(struct modules *modules, uint32_t id, const struct area *area)
+static void look_up_stock(struct modules *modules, const struct area *area, struct placed_module *module)
 {
-    char *key = g_strdup_printf("%x %" PRIx64 " %" PRIx64, id, area->file_offset, area->end - area->start);
-    struct stock *stock = g_hash_table_lookup(modules->stocks, key);
-    if (stock) {
+    char *key =
+        g_strdup_printf("%x %" PRIx64 " %" PRIx64, module->id, area->file_offset, area->end - area->start);
+    module->segment = module->stock = g_hash_table_lookup(modules->stocks, key);
+    if (module->stock) {
         g_free(key);
-        return stock;
+        return;
     }
-    stock = g_new0(struct stock, 1);
+    struct stock *stock = g_new0(struct stock, 1);
     stock->modules = modules;
     stock->translations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_mutex_init(&stock->lock);
     g_hash_table_insert(modules->stocks, key, stock);
-    return NULL;
+    module->segment = stock;
 }
 
 bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out)
@@ -146,9 +147,9 @@ bool modules_identify(struct modules *modules, pid_t tid, const struct area *are
     const struct known_file *file = look_up_file(modules, tid, area);
     if (!file || !file->elf || !elf_file_bias(file->elf, area->file_offset, area->start, &out->bias))
         return false;
-    out->id = file->id;
-    out->hooks = file->hooks;
-    out->stock = module_hooks_may_change(file->hooks) ? NULL : look_up_stock(modules, file->id, area);
+    *out = (struct placed_module){.id = file->id, .bias = out->bias, .hooks = file->hooks};
+    if (!module_hooks_may_change(file->hooks))
+        look_up_stock(modules, area, out);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "record/outcome.h"
 #include "record/outlet.h"
 #include "record/procfs.h"
+#include "record/spares.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -43,12 +44,14 @@ void recorder_init(struct recorder *recorder, const struct record_options *optio
     recorder->drain = drain_new(recorder);
     recorder->hooks = hooks_new(options, writer);
     recorder->modules = modules_new(writer, recorder->hooks);
+    recorder->spares = spares_new();
     recorder->outcome = outcome_new(options);
 }
 
 void recorder_clear(struct recorder *recorder)
 {
     drain_free(recorder->drain);
+    spares_free(recorder->spares);
     modules_free(recorder->modules);
     hooks_free(recorder->hooks);
     outcome_free(recorder->outcome);

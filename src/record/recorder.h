@@ -22,6 +22,7 @@ struct recorder {
     struct outlet *outlet; /* Where the writer of a live trace writes; otherwise NULL. */
     struct drain *drain;
     struct modules *modules;
+    struct spares *spares;
     struct hooks *hooks;
     struct outcome *outcome;
     int epoll_fd, wake_fd;

@@ -4,7 +4,7 @@
 
 enum { FIRST_TARGET_CAPACITY = 1024 };
 
-static size_t page_count(const struct region *region)
+size_t region_page_count(const struct region *region)
 {
     return region->changeable ? 0 : (region->fetch_end - region->start + PAGE_BYTES - 1) / PAGE_BYTES;
 }
@@ -21,7 +21,7 @@ struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool
                               .module = module,
                               .waiting = g_array_new(false, true, sizeof(struct waiting_link))};
     g_array_set_size(region->waiting, 1);
-    region->pages = g_new0(uint8_t *, page_count(region));
+    region->pages = g_new0(uint8_t *, region_page_count(region));
     return region;
 }
 
@@ -35,11 +35,16 @@ void region_release(struct region *region)
 {
     if (--region->references > 0)
         return;
-    for (size_t i = 0; i < page_count(region); i++)
+    for (size_t i = 0; i < region_page_count(region); i++)
         g_free(region->pages[i]);
     g_free(region->pages);
     g_free(region->targets);
     g_array_free(region->waiting, true);
+    for (unsigned mode = 0; mode < MODES; mode++)
+        buffer_free(&region->offers[mode]);
+    buffer_free(&region->legacy.sites);
+    buffer_free(&region->legacy.log_ids);
+    buffer_free(&region->legacy.deferred);
     if (!region->has_blocks)
         g_free(region);
 }
@@ -70,8 +75,9 @@ struct target *region_target(struct region *region, uint64_t guest_pc, unsigned 
 {
     if (2 * region->target_count >= region->target_capacity)
         grow(region);
-    struct target *target = probe(region, target_key(guest_pc, mode));
+    uint64_t key = target_key(guest_pc - region->start, mode);
+    struct target *target = probe(region, key);
     region->target_count += target->key == 0;
-    target->key = target_key(guest_pc, mode);
+    target->key = key;
     return target;
 }

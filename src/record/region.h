@@ -3,7 +3,9 @@
 #ifndef FURROW_RECORD_REGION_H
 #define FURROW_RECORD_REGION_H
 
+#include "guest/abi.h"
 #include "record/modules.h"
+#include "trace/bytes.h"
 
 /* What is known about one guest pc in one mode. Blocks go by their log ids, and 0 is none. */
 struct target {
@@ -18,8 +20,17 @@ struct waiting_link {
     uint32_t site_offset, next;
 };
 
+/* What a later program needs to use the region's blocks at another address. */
+struct legacy {
+    struct buffer sites;    /* For arena_move. */
+    struct buffer log_ids;  /* Of its blocks. */
+    struct buffer deferred; /* Exits that turned hot while it was dormant, as log headers. */
+    uint64_t arena_address; /* That its code was relocated for. */
+    bool is_dormant;        /* It is of an earlier family. */
+};
+
 struct region {
-    unsigned references; /* From address spaces. At 0 the region is dead. */
+    unsigned references; /* From address spaces and the code cache. At 0 the region is dead. */
     bool has_blocks;     /* They point to it, so the code cache frees what is left of it. */
     uint64_t start, end;
     uint64_t fetch_end; /* An instruction that starts in the region may reach up to here. */
@@ -29,13 +40,17 @@ struct region {
     struct target *targets;
     uint32_t target_count, target_capacity;
     GArray *waiting;
-    uint8_t **pages; /* Copies of the program's, as far as they have been read. */
+    uint8_t **pages;             /* Copies of the program's, as far as they have been read. */
+    bool was_sampled;            /* Some blocks were not made from those. */
+    struct buffer offers[MODES]; /* Its blocks that branch tables may lead to, as struct offer. */
+    struct legacy legacy;
 };
 
 struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool changeable,
                           struct placed_module module);
 struct region *region_share(struct region *region);
 void region_release(struct region *region);
+size_t region_page_count(const struct region *region);
 
 /* Adds it if need be. Valid until the next call. */
 struct target *region_target(struct region *region, uint64_t guest_pc, unsigned mode);

@@ -19,9 +19,13 @@ static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_
 static struct reply serve_translate(struct thread *thread, const struct request *request)
 {
     struct space *space = thread->process->space;
+    unsigned mode = request->index % MODES;
     space_set_reader(space, thread->tid, thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
-    return code_cache_find(thread->process->family->cache, space, request->address, request->index % MODES,
-                           request->flag);
+    struct reply reply =
+        code_cache_find(thread->process->family->cache, space, request->address, mode, request->flag);
+    if (reply.kind == REPLY_CODE)
+        reply.offer_count = space_take_offers(space, request->address, mode, thread->slot->offers);
+    return reply;
 }
 
 static struct reply serve_refuse_arena(struct thread *thread, const struct request *request)

@@ -19,11 +19,15 @@ struct loaded_module {
     uint64_t bias, code_address;
 };
 
+struct used_region {
+    struct region *region;
+    uint32_t offered[MODES]; /* How many of its offers the runtime has had. */
+};
+
 struct space {
     unsigned references;
     struct recorder *recorder;
-    GPtrArray *regions;
-    GArray *modules, *images;
+    GArray *regions, *modules, *images;
     /* Opened early, since a program that turns itself non-dumpable keeps only these readable. */
     int memory_fd, maps_fd;
     bool opened;
@@ -35,12 +39,23 @@ struct space {
     uint8_t window[WINDOW_BYTES];
 };
 
+static void stop_using(void *used)
+{
+    region_release(((struct used_region *)used)->region);
+}
+
+static struct used_region *used_at(const struct space *space, unsigned index)
+{
+    return &g_array_index(space->regions, struct used_region, index);
+}
+
 static struct space *allocate(struct recorder *recorder)
 {
     struct space *space = g_new0(struct space, 1);
     space->references = 1;
     space->recorder = recorder;
-    space->regions = g_ptr_array_new_with_free_func((GDestroyNotify)region_release);
+    space->regions = g_array_new(false, false, sizeof(struct used_region));
+    g_array_set_clear_func(space->regions, stop_using);
     space->modules = g_array_new(false, false, sizeof(struct loaded_module));
     space->images = g_array_new(false, false, sizeof(uint32_t));
     space->memory_fd = space->maps_fd = -1;
@@ -64,8 +79,9 @@ struct space *space_new(struct recorder *recorder, pid_t tid)
 struct space *space_fork(const struct space *parent)
 {
     struct space *space = allocate(parent->recorder);
-    for (unsigned i = 0; i < parent->regions->len; i++)
-        g_ptr_array_add(space->regions, region_share(parent->regions->pdata[i]));
+    g_array_append_vals(space->regions, parent->regions->data, parent->regions->len);
+    for (unsigned i = 0; i < space->regions->len; i++)
+        region_share(used_at(space, i)->region);
     g_array_append_vals(space->modules, parent->modules->data, parent->modules->len);
     return space;
 }
@@ -84,7 +100,7 @@ void space_release(struct space *space)
         close(space->memory_fd);
     if (space->maps_fd >= 0)
         close(space->maps_fd);
-    g_ptr_array_free(space->regions, true);
+    g_array_free(space->regions, true);
     g_array_free(space->modules, true);
     g_array_free(space->images, true);
     g_free(space);
@@ -157,7 +173,7 @@ static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint6
 {
     uint64_t piece = guest_pc & -(uint64_t)CHANGEABLE_REGION_BYTES;
     end = end - piece < CHANGEABLE_REGION_BYTES ? end : piece + CHANGEABLE_REGION_BYTES;
-    module.stock = NULL;
+    module.segment = module.stock = NULL;
     return region_new(MAX(start, piece), end, MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
 }
 
@@ -195,14 +211,38 @@ static struct region *discover(struct space *space, uint64_t guest_pc, struct re
     return region;
 }
 
-struct region *space_known_region(const struct space *space, uint64_t guest_pc)
+static struct used_region *find_used(const struct space *space, uint64_t guest_pc)
 {
     for (unsigned i = 0; i < space->regions->len; i++) {
-        struct region *region = space->regions->pdata[i];
-        if (guest_pc >= region->start && guest_pc < region->end)
-            return region;
+        struct used_region *used = used_at(space, i);
+        if (guest_pc >= used->region->start && guest_pc < used->region->end)
+            return used;
     }
     return NULL;
+}
+
+struct region *space_known_region(const struct space *space, uint64_t guest_pc)
+{
+    const struct used_region *used = find_used(space, guest_pc);
+    return used ? used->region : NULL;
+}
+
+void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region)
+{
+    struct used_region *used = find_used(space, guest_pc);
+    region_release(used->region);
+    *used = (struct used_region){.region = region_share(region)};
+}
+
+uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers)
+{
+    struct used_region *used = find_used(space, guest_pc);
+    const struct buffer *all = &used->region->offers[mode];
+    uint32_t count = MIN(all->size / sizeof *offers - used->offered[mode], MAX_OFFERS);
+    if (count)
+        memcpy(offers, (const struct offer *)all->bytes + used->offered[mode], count * sizeof *offers);
+    used->offered[mode] += count;
+    return count;
 }
 
 struct region *space_region(struct space *space, uint64_t guest_pc, struct reply *problem)
@@ -211,7 +251,7 @@ struct region *space_region(struct space *space, uint64_t guest_pc, struct reply
         space->window_start = guest_pc;
     struct region *region = space_known_region(space, guest_pc);
     if (!region && (region = discover(space, guest_pc, problem)))
-        g_ptr_array_add(space->regions, region);
+        g_array_append_vals(space->regions, &(struct used_region){.region = region}, 1);
     if (region && space->memory_fd < 0 && !space->has_sample) {
         *problem = (struct reply){.kind = REPLY_SAMPLE};
         return NULL;
@@ -229,9 +269,9 @@ struct reply space_fetch_fault(struct space *space, uint64_t address)
 void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping)
 {
     for (unsigned i = space->regions->len; i-- > 0;) {
-        const struct region *region = space->regions->pdata[i];
+        const struct region *region = used_at(space, i)->region;
         if (region->start < end && region->fetch_end > start)
-            g_ptr_array_remove_index(space->regions, i);
+            g_array_remove_index(space->regions, i);
     }
     for (unsigned i = space->modules->len; unmapping && i-- > 0;) {
         const struct loaded_module *module = &g_array_index(space->modules, struct loaded_module, i);
@@ -302,6 +342,7 @@ size_t space_read_code(struct space *space, struct region *region, uint64_t addr
 {
     size =
         address >= region->start && address < region->fetch_end ? MIN(size, region->fetch_end - address) : 0;
+    region->was_sampled |= space->has_sample;
     if (region->changeable || space->has_sample)
         return read_window(space, address, bytes, size);
     size_t done = 0;

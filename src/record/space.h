@@ -27,6 +27,10 @@ void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, siz
 /* The region that holds `guest_pc`, or NULL with the reason in *problem. */
 struct region *space_region(struct space *space, uint64_t guest_pc, struct reply *problem);
 struct region *space_known_region(const struct space *space, uint64_t guest_pc); /* Or NULL. */
+/* These two need a known region at `guest_pc`. */
+void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region); /* Shares it. */
+/* Stores up to MAX_OFFERS that the runtime has not had yet, and returns how many. */
+uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers);
 /* What fetching from `address` runs into. */
 struct reply space_fetch_fault(struct space *space, uint64_t address);
 void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping);

@@ -169,6 +169,7 @@ static void finish(struct emitter *emitter)
     struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,
                             .point_count = (uint16_t)emitter->point_count};
     memcpy(emitter->cold.bytes, &map, sizeof map);
+    emit_relocation(emitter, &emitter->cold, offsetof(struct block_map, pc), RELOCATE_PC);
     asm_bytes(&emitter->cold, emitter->points, emitter->point_count * sizeof *emitter->points);
 }
 

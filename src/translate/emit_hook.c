@@ -99,7 +99,7 @@ void emit_push_frame(struct emitter *emitter, int32_t return_offset)
     for (int32_t half = 0; half < 2; half++) {
         asm_store_immediate(hot, 4,
                             in_top_frame((int32_t)offsetof(struct shadow_frame, return_pc) + 4 * half),
-                            (uint32_t)return_offset);
+                            (uint32_t)((uint64_t)return_offset >> 32 * half));
         emit_relocation(emitter, hot, hot->size - 4, half ? RELOCATE_TOP_HALF : RELOCATE_BOTTOM_HALF);
     }
     change_depth(emitter, FRAME_DEPTH_STEP);

@@ -26,49 +26,51 @@ static bool add_to_64(uint8_t *site, uint64_t amount)
     return true;
 }
 
-static bool keep_half(uint8_t *site, uint64_t amount, unsigned shift)
+static bool add_to_half(uint8_t *site, uint32_t amount, bool *carry)
 {
-    int32_t number;
+    uint32_t number;
     memcpy(&number, site, sizeof number);
-    uint32_t half = (uint32_t)(((uint64_t)number + amount) >> shift);
-    memcpy(site, &half, sizeof half);
+    *carry = __builtin_add_overflow(number, amount, &number);
+    memcpy(site, &number, sizeof number);
     return true;
 }
 
-static bool relocate(struct relocation relocation, const struct placement *placement)
+bool relocation_move(uint8_t *site, enum relocation_kind kind, struct move *move)
+{
+    switch (kind) {
+    case RELOCATE_NEAR:
+        return add_to_32(site, move->guest_bytes - move->code_bytes);
+    case RELOCATE_LOW:
+        return add_to_32(site, move->guest_bytes);
+    case RELOCATE_BOTTOM_HALF:
+        return add_to_half(site, (uint32_t)move->guest_bytes, &move->carry);
+    case RELOCATE_TOP_HALF:
+        return add_to_half(site, (uint32_t)(move->guest_bytes >> 32) + move->carry, &move->carry);
+    default:
+        return add_to_64(site, kind == RELOCATE_PC ? move->guest_bytes : -move->guest_bytes);
+    }
+}
+
+static bool relocate(struct relocation relocation, const struct placement *placement, struct move *move)
 {
     uint8_t *site = (relocation.cold ? placement->cold : placement->hot) + relocation.offset;
-    uint64_t here = relocation.cold ? placement->cold_address : placement->hot_address;
     uint64_t other = relocation.cold ? placement->hot_address : placement->cold_address;
-    switch (relocation.kind) {
-    case RELOCATE_ACROSS:
-        return add_to_32(site, other - here);
-    case RELOCATE_NEAR:
-        return add_to_32(site, placement->guest_pc - here);
-    case RELOCATE_LOW:
-        return add_to_32(site, placement->guest_pc);
-    case RELOCATE_BOTTOM_HALF:
-        return keep_half(site, placement->guest_pc, 0);
-    case RELOCATE_TOP_HALF:
-        return keep_half(site, placement->guest_pc, 32);
-    case RELOCATE_PC:
-        return add_to_64(site, placement->guest_pc);
-    case RELOCATE_MINUS_PC:
-        return add_to_64(site, -placement->guest_pc);
-    default:
+    move->code_bytes = relocation.cold ? placement->cold_address : placement->hot_address;
+    if (relocation.kind == RELOCATE_ACROSS)
+        return add_to_32(site, other - move->code_bytes);
+    if (relocation.kind == RELOCATE_HEADER)
         return add_to_32(site, (uint64_t)(int32_t)log_block_header(placement->log_id, 0, 0));
-    }
+    return relocation_move(site, relocation.kind, move);
 }
 
 bool translation_install(const struct translation *translation, const struct placement *placement)
 {
     memcpy(placement->hot, translation->hot, translation->hot_bytes);
     memcpy(placement->cold, translation->cold, translation->cold_bytes);
-    struct block_map *map = (struct block_map *)placement->cold;
-    map->pc = placement->guest_pc;
-    map->log_id = placement->log_id;
+    ((struct block_map *)placement->cold)->log_id = placement->log_id;
+    struct move move = {.guest_bytes = placement->guest_pc};
     for (unsigned i = 0; i < translation->relocation_count; i++)
-        if (!relocate(translation->relocations[i], placement))
+        if (!relocate(translation->relocations[i], placement, &move))
             return false;
     return true;
 }

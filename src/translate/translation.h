@@ -21,8 +21,8 @@ enum relocation_kind {
     RELOCATE_ACROSS,      /* 32 bits: from this part to the other. */
     RELOCATE_NEAR,        /* 32 bits: from this part to the guest pc. */
     RELOCATE_LOW,         /* 32 bits: the guest pc. */
-    RELOCATE_BOTTOM_HALF, /* 32 bits: the guest pc; of the sum, this keeps the bottom half... */
-    RELOCATE_TOP_HALF,    /* ...and this the top. */
+    RELOCATE_BOTTOM_HALF, /* 32 bits: the guest pc's bottom half. */
+    RELOCATE_TOP_HALF,    /* 32 bits: its top half, and the carry. */
     RELOCATE_PC,          /* 64 bits: the guest pc. */
     RELOCATE_MINUS_PC,    /* 64 bits: its negative. */
     RELOCATE_HEADER,      /* 32 bits: the log id, as in a record's header. */
@@ -60,6 +60,20 @@ struct placement {
     uint64_t hot_address, cold_address;
     uint8_t *hot, *cold;
 };
+
+/* The distances that a block's guest pc and its installed code have moved. */
+struct move {
+    uint64_t guest_bytes, code_bytes;
+    bool carry; /* From a bottom half to the top half, which is the next relocation. */
+};
+
+static inline bool relocation_can_move(enum relocation_kind kind)
+{
+    return kind != RELOCATE_ACROSS && kind != RELOCATE_HEADER;
+}
+
+/* Brings a number that was relocated up to date. False if it is out of reach now. */
+bool relocation_move(uint8_t *site, enum relocation_kind kind, struct move *move);
 
 /* Copies the code and relocates it. False if an operand is out of reach from there. */
 bool translation_install(const struct translation *translation, const struct placement *placement);

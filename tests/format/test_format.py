@@ -43,3 +43,12 @@ def test_golden_trace_still_reads_the_same(furrow, name):
 def test_fresh_recording(furrow, flags):
     trace = furrow.record("/bin/true", flags=flags).trace
     assert_same_rows(furrow_rows(furrow, trace), reference_rows(trace))
+
+
+def test_blocks_serve_every_run_of_a_program_that_stays_in_place(furrow):
+    def block_count(runs):
+        script = "/bin/true; sleep 0.05; " * runs
+        trace = furrow.record("sh", "-c", script, flags=["--exe", "true"], launcher=["setarch", "-R"]).trace
+        return len(reference_decoder.read_trace(trace.read_bytes()).blocks)
+
+    assert block_count(20) < 10 * block_count(1)

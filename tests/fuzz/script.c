@@ -5,6 +5,7 @@
 #include "record/family.h"
 #include "record/machine.h"
 #include "record/modules.h"
+#include "record/spares.h"
 #include "stand_ins.h"
 
 #include <string.h>
@@ -131,7 +132,7 @@ static void start_family(struct recorder *recorder)
                                 .exe = "program",
                                 .argv = (const char *[]){"program", NULL}};
     family = family_new(recorder, &memory,
-                        &(struct orders){.selected = true, .logs = true, .tracks_memory = true});
+                        &(struct orders){.selected = true, .logs = true, .tracks_memory = true}, &image);
     thread_begin(thread_reserve(process_start(family, &image, NULL, image.pid)), image.pid);
 }
 
@@ -151,6 +152,7 @@ static struct recorder *prepare_recorder(unsigned settings, struct writer *write
     if (recorder.options) {
         recorder.hooks = hooks_new(&options, writer);
         recorder.modules = modules_new(writer, recorder.hooks);
+        recorder.spares = spares_new();
     } else {
         recorder_init(&recorder, &options, writer);
     }
@@ -169,6 +171,7 @@ void script_play(const uint8_t *bytes, size_t size_bytes, struct writer *writer)
     start_family(recorder);
     family_serve(family);
     g_assert(g_hash_table_size(recorder->watches) == 0);
+    spares_free(g_steal_pointer(&recorder->spares));
     modules_free(g_steal_pointer(&recorder->modules));
     hooks_free(g_steal_pointer(&recorder->hooks));
     program_end();

@@ -1,0 +1,66 @@
+/* code_source.c: makes a short block of the program's code, or takes it from the stock. */
+#include "record/code_cache_parts.h"
+
+#include <string.h>
+
+size_t source_read_instruction(void *context, uint64_t guest_pc, uint8_t *bytes)
+{
+    const struct source *source = context;
+    return space_read_code(source->space, source->setting.region, guest_pc, bytes, INSTRUCTION_MAX_BYTES);
+}
+
+/* Compares a run of adjacent instructions at a time. */
+bool source_is_still_there(const struct source *source, const struct block *block, uint64_t guest_pc)
+{
+    uint8_t bytes[256];
+    for (unsigned i = 0; i < block->instruction_count;) {
+        const struct instruction *first = &block->instructions[i];
+        size_t size = 0;
+        for (; i < block->instruction_count && size + INSTRUCTION_MAX_BYTES <= sizeof bytes &&
+               block->instructions[i].pc_offset == first->pc_offset + (int32_t)size;
+             i++)
+            size += block->instructions[i].length;
+        if (space_read_code(source->space, source->setting.region, guest_pc + (uint64_t)first->pc_offset,
+                            bytes, size) != size ||
+            memcmp(bytes, block->code + first->code_offset, size) != 0)
+            return false;
+    }
+    return true;
+}
+
+static unsigned stock_variant(const struct setting *setting, unsigned features)
+{
+    return (features * MODES + setting->mode) * 2 + setting->cache->selected;
+}
+
+struct cached_block *source_install_stocked(const struct source *source, uint64_t guest_pc, unsigned features)
+{
+    struct region *region = source->setting.region;
+    const struct translation *translation = region->module.stock
+                                                ? stock_find(region->module.stock, guest_pc - region->start,
+                                                             stock_variant(&source->setting, features))
+                                                : NULL;
+    if (!translation || !source_is_still_there(source, &translation->block, guest_pc))
+        return NULL;
+    return blocks_install(&source->setting, translation, guest_pc, true);
+}
+
+enum translate_status source_translate(struct source *source, uint64_t guest_pc, unsigned features,
+                                       struct cached_block **out)
+{
+    struct region *region = source->setting.region;
+    struct translate_request request = blocks_request(&source->setting, guest_pc, features);
+    request.read = source_read_instruction;
+    request.context = source;
+    const struct translation *translation = NULL;
+    enum translate_status status = translate(source->setting.cache->translator, &request, &translation);
+    if (status != TRANSLATE_OK)
+        return status;
+    const struct translation *stocked =
+        region->module.stock ? stock_add(region->module.stock, guest_pc - region->start,
+                                         stock_variant(&source->setting, features), translation)
+                             : NULL;
+    *out = blocks_install(&source->setting, stocked ? stocked : translation, guest_pc, stocked);
+    g_assert(*out);
+    return TRANSLATE_OK;
+}

@@ -1,0 +1,63 @@
+"""A program that runs again inherits the translations of an earlier run. Its records must not show that."""
+import shutil
+
+import pytest
+
+RUNS = 8
+PAUSE = "sleep 0.05"  # A run hands its code on once its records are written.
+
+
+def script(*commands):
+    return "sh", "-c", f"; {PAUSE}; ".join(map(str, commands))
+
+
+def runs_of(furrow, trace, *selection):
+    runs = {}
+    for row in furrow.rows(trace, "--exe", "rerun", *selection):
+        runs.setdefault(row.image, []).append(row)
+    return list(runs.values())
+
+
+def without_layout(rows):
+    """Addresses count from the first instruction or from the first use of the stack, whichever is nearer."""
+    bases = rows[0].pc, next(row.address for row in rows if abs(row.address - row.pc) > 1 << 20)
+    return [(row.kind, row.size, row.pc - bases[0], min((row.address - base for base in bases), key=abs))
+            for row in rows]
+
+
+@pytest.mark.parametrize("linking", ["-static", "-static-pie"])
+def test_every_run_has_the_records_of_the_first(furrow, build, run, linking):
+    program = build("rerun.c", "-nostdlib", linking)
+    result = furrow.record_whole(*script(*[program] * RUNS), text=False)
+    assert result.stdout == run([program], text=False).stdout * RUNS
+    first, *later = map(without_layout, runs_of(furrow, result.trace))
+    assert later == [first] * (RUNS - 1)
+
+
+def test_call_stacks_after_a_gap(furrow, build):
+    program = build("rerun.c", "-nostdlib", "-static-pie")
+    flags = ["--exe", "rerun", "--skip", "10000", "--run", "500", "--repeat", "2", "--rest", "5000"]
+    trace = furrow.record(*script(*[program] * RUNS), flags=flags, text=False).trace
+    whole = runs_of(furrow, trace)
+    assert runs_of(furrow, trace, "--function", "work") == whole
+    first, *later = map(without_layout, whole)
+    assert later == [first] * (RUNS - 1)
+
+
+def test_a_file_that_is_changed_in_place(furrow, build, run, tmp_path):
+    program = shutil.copy(build("rerun.c", "-nostdlib", "-static-pie"), tmp_path)
+    code = (tmp_path / "rerun").read_bytes()
+    (tmp_path / "changed").write_bytes(code.replace(b"\x01\x00\xed\x5e", b"\x02\x00\xed\x5e"))
+    (tmp_path / "changed").chmod(0o755)
+    before, after = (run([tmp_path / name], text=False).stdout for name in ("rerun", "changed"))
+    assert before != after
+    change = "touch -r rerun changed; cat changed > rerun; touch -r changed rerun"  # It looks the same file.
+    result = furrow.record_whole(*script(program, program, change, program, program), text=False)
+    assert result.stdout == 2 * before + 2 * after
+
+
+def test_a_library_that_has_moved_out_of_reach(furrow, build, run):
+    program = build("far_library.c")
+    result = furrow.record_whole(*script(*(f"{program} {gap}" for gap in (0, 0, 5, 5, 0, 5))),
+                                 flags=["--addresses", "both"])
+    assert result.stdout == run([program]).stdout * 6
