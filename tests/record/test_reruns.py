@@ -39,9 +39,15 @@ def test_call_stacks_after_a_gap(furrow, build):
     flags = ["--exe", "rerun", "--skip", "10000", "--run", "500", "--repeat", "2", "--rest", "5000"]
     trace = furrow.record(*script(*[program] * RUNS), flags=flags, text=False).trace
     whole = runs_of(furrow, trace)
-    assert runs_of(furrow, trace, "--function", "work") == whole
+    assert runs_of(furrow, trace, "--function", "run") == whole
     first, *later = map(without_layout, whole)
     assert later == [first] * (RUNS - 1)
+
+
+def test_the_c_library_turns_hot_over_many_runs(furrow):
+    result = furrow.record_whole("sh", "-c", "for i in $(seq 60); do /bin/echo $i; done",
+                                 flags=["--addresses", "both"])
+    assert result.stdout.split() == [str(number + 1) for number in range(60)]
 
 
 def test_a_file_that_is_changed_in_place(furrow, build, run, tmp_path):
