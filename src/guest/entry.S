@@ -146,7 +146,7 @@ export enter_miss
     mov di, r10w
     mov [rdi * 8], rcx
     cmp qword ptr gs:[THREAD_ORDERED], 0
-    je 6f
+    je 6f /* Only against other threads does that need a fence. */
     xchg [rdi * 8], rcx
     mov rcx, [rsi + rdx + 24] /* If it was removed meanwhile, take it out again. */
     jrcxz 3f

@@ -14,23 +14,24 @@ enum {
 };
 
 /* A number in the code that depends on where the program or the arena lies. */
-struct site {
+struct fixup {
     uint32_t offset : 28, kind : 4;
 };
 
-_Static_assert(ARENA_BYTES <= 1 << 28, "a site's offset");
+_Static_assert(ARENA_BYTES <= 1 << 28, "a fixup's offset");
 
-static void note_sites(struct buffer *sites, const struct translation *translation, uint32_t hot,
-                       uint32_t cold)
+static void note_fixups(struct buffer *fixups, const struct translation *translation, uint32_t hot,
+                        uint32_t cold)
 {
-    struct site *start = (struct site *)buffer_reserve(sites, translation->relocation_count * sizeof *start);
-    struct site *end = start;
+    struct fixup *start =
+        (struct fixup *)buffer_reserve(fixups, translation->relocation_count * sizeof *start);
+    struct fixup *end = start;
     for (unsigned i = 0; i < translation->relocation_count; i++) {
         struct relocation relocation = translation->relocations[i];
-        *end = (struct site){(relocation.cold ? cold : hot) + relocation.offset, relocation.kind};
+        *end = (struct fixup){(relocation.cold ? cold : hot) + relocation.offset, relocation.kind};
         end += relocation_can_move(relocation.kind);
     }
-    sites->size += (size_t)(end - start) * sizeof *start;
+    fixups->size += (size_t)(end - start) * sizeof *start;
 }
 
 void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t address)
@@ -48,7 +49,7 @@ static void populate_ahead(const struct arena *arena, uint32_t start, uint32_t e
 }
 
 uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
-                       uint32_t log_id, struct buffer *sites)
+                       uint32_t log_id, struct buffer *fixups)
 {
     uint32_t hot = arena->hot_end, cold = arena->cold_end;
     struct placement placement = {guest_pc,
@@ -59,8 +60,8 @@ uint32_t arena_install(struct arena *arena, const struct translation *translatio
                                   arena->memory + cold};
     if (!translation_install(translation, &placement))
         return 0;
-    if (sites)
-        note_sites(sites, translation, hot, cold);
+    if (fixups)
+        note_fixups(fixups, translation, hot, cold);
     struct arena_index *index = (struct arena_index *)arena->memory;
     index->entries[arena->block_count++] = (struct arena_entry){hot, cold};
     atomic_store_explicit(&index->count, arena->block_count, memory_order_release);
@@ -101,19 +102,20 @@ void arena_inherit(struct arena *arena, uint8_t *memory)
 }
 
 /* An entry starts with the number that it compares the pc with, unless it has been retired. */
-static bool is_overwritten(const struct arena *arena, struct site site, uint64_t stale_word)
+static bool is_overwritten(const struct arena *arena, struct fixup fixup, uint64_t stale_word)
 {
-    return site.kind == RELOCATE_MINUS_PC &&
-           load_u64(arena->memory + (site.offset & -ENTRY_ALIGNMENT)) == stale_word;
+    return fixup.kind == RELOCATE_MINUS_PC &&
+           load_u64(arena->memory + (fixup.offset & -ENTRY_ALIGNMENT)) == stale_word;
 }
 
-bool arena_move(struct arena *arena, const struct buffer *sites, struct move move)
+bool arena_move(struct arena *arena, const struct buffer *fixups, struct move move)
 {
-    const struct site *site = (const struct site *)sites->bytes;
+    const struct fixup *fixup = (const struct fixup *)fixups->bytes;
     uint64_t stale_word = stale_entry_word();
-    for (const struct site *end = site + sites->size / sizeof *site; site < end; site++)
-        if ((move.guest_bytes || site->kind == RELOCATE_NEAR) && !is_overwritten(arena, *site, stale_word) &&
-            !relocation_move(arena->memory + site->offset, site->kind, &move))
+    for (const struct fixup *end = fixup + fixups->size / sizeof *fixup; fixup < end; fixup++)
+        if ((move.guest_bytes || fixup->kind == RELOCATE_NEAR) &&
+            !is_overwritten(arena, *fixup, stale_word) &&
+            !relocation_move(arena->memory + fixup->offset, fixup->kind, &move))
             return false;
     return true;
 }

@@ -17,15 +17,15 @@ struct arena {
 void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t address);
 
 /* Returns the offset of the hot part, or 0 if an operand is out of reach. The arena must not be retired, and
- * retires itself once it has no room for another block. `sites` gets what arena_move needs. */
+ * retires itself once it has no room for another block. `fixups` gets what arena_move needs. */
 uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
-                       uint32_t log_id, struct buffer *sites);
+                       uint32_t log_id, struct buffer *fixups);
 
 /* Goes on in new memory, with a copy of the code and no address. The old memory is unmapped. */
 void arena_inherit(struct arena *arena, uint8_t *memory);
 size_t arena_used_bytes(const struct arena *arena);
 /* Relocates code that nobody runs. If that fails, some of it is spoilt. */
-bool arena_move(struct arena *arena, const struct buffer *sites, struct move move);
+bool arena_move(struct arena *arena, const struct buffer *fixups, struct move move);
 
 /* Sends those who reach the block through a branch table to look it up again. */
 void arena_retire_entry(struct arena *arena, uint32_t entry_offset);

@@ -48,7 +48,7 @@ struct cached_block *blocks_install(const struct setting *setting, const struct 
     struct region *region = setting->region;
     uint32_t log_id = cache->next_log_id;
     uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id,
-                                        region->module.segment ? &region->legacy.sites : NULL);
+                                        region->module.segment ? &region->legacy.fixups : NULL);
     if (!hot_offset)
         return NULL;
     if (!region->changeable && !region->has_blocks) {

@@ -50,17 +50,15 @@ static struct code_cache *code_cache_new(struct recorder *recorder, const char *
     return cache;
 }
 
-/* Within a recording, orders differ only in whether they select the program. */
 struct code_cache *code_cache_open(struct recorder *recorder, const char *lineage,
                                    const struct shared_file *file, uint64_t runtime_address,
                                    const struct orders *orders)
 {
-    g_autofree char *key = g_strdup_printf("%d %s", orders->selected, lineage);
-    struct code_cache *cache = spares_take(recorder->spares, key);
+    struct code_cache *cache = lineage ? spares_take(recorder->spares, lineage) : NULL;
     if (cache && !legacy_inherit(cache, file))
         code_cache_free(g_steal_pointer(&cache));
     if (!cache)
-        cache = code_cache_new(recorder, key);
+        cache = code_cache_new(recorder, lineage);
     cache->file = file;
     cache->runtime_address = runtime_address;
     cache->selected = orders->selected;
@@ -72,7 +70,7 @@ struct code_cache *code_cache_open(struct recorder *recorder, const char *lineag
 void code_cache_close(struct code_cache *cache)
 {
     writer_flush_blocks(cache->recorder->writer);
-    size_t size_bytes = legacy_prepare(cache);
+    size_t size_bytes = cache->lineage ? legacy_prepare(cache) : 0;
     if (size_bytes)
         spares_put(cache->recorder->spares, cache->lineage, cache, size_bytes);
     else
@@ -118,7 +116,7 @@ const struct block *code_cache_block(void *cache_pointer, uint32_t log_id)
     if (log_id < LOG_FIRST_BLOCK || log_id >= cache->next_log_id)
         return NULL;
     struct cached_block *cached = blocks_at(cache, log_id);
-    /* Blocks were numbered as they first ran, and they run in much the same order again. */
+    /* Blocks are numbered much in the order in which they run. */
     for (size_t ahead = 1; ahead <= 2; ahead++) {
         __builtin_prefetch((const void *)((uintptr_t)cached + ahead * sizeof *cached));
         __builtin_prefetch((const void *)((uintptr_t)cached->near_tallies + ahead * sizeof *cached));

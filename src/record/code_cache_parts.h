@@ -101,8 +101,8 @@ struct cached_block *source_install_stocked(const struct source *source, uint64_
 enum translate_status source_translate(struct source *source, uint64_t guest_pc, unsigned features,
                                        struct cached_block **out);
 
-/* code_guess.c */
-void guess_successors(struct source *source, const struct cached_block *block); /* Of the newest one. */
+/* code_guess.c. No block may have been installed since `newest`. */
+void guess_successors(struct source *source, const struct cached_block *newest);
 
 /* code_hot.c */
 void hot_queue_exit(struct code_cache *cache, uint32_t header);

@@ -49,14 +49,17 @@ static void guess_behind(struct guessing *guessing, const struct cached_block *c
               branches);
 }
 
-/* A sample holds only the code that was asked for, and a thread steps only for a moment. */
-void guess_successors(struct source *source, const struct cached_block *block)
+/* A sample holds only the code that was asked for, and a thread steps only for a moment. A capture or probe
+ * counts as reached once it is translated. */
+void guess_successors(struct source *source, const struct cached_block *newest)
 {
     const struct setting *setting = &source->setting;
-    if (setting->region->was_sampled || (setting->mode & MODE_STEP))
+    const struct triggers *triggers = &setting->cache->recorder->options->triggers;
+    if (setting->region->was_sampled || (setting->mode & MODE_STEP) || triggers->captures ||
+        (triggers->probes && triggers->probes->len))
         return;
     struct guessing guessing = {
-        source, block->log_id, MIN(block->log_id + 1 + MAX_GUESSES, LOG_BLOCK_LIMIT), {0}};
-    for (uint32_t log_id = block->log_id; log_id < setting->cache->next_log_id; log_id++)
+        source, newest->log_id, MIN(newest->log_id + 1 + MAX_GUESSES, LOG_BLOCK_LIMIT), {0}};
+    for (uint32_t log_id = newest->log_id; log_id < setting->cache->next_log_id; log_id++)
         guess_behind(&guessing, blocks_at(setting->cache, log_id));
 }

@@ -1,8 +1,8 @@
 /* code_legacy.c: hands a family's code, with its links, its hot blocks and its profile, to a later family.
  *
- * The heir gets a copy of the arenas, in which every region is dormant. One wakes when the program first runs
- * the same part of the same file, and if every page that its blocks were made from is unchanged. Then its
- * code is relocated to where the file lies now. A region that a whole family leaves asleep is dead. */
+ * That family gets a copy of the arenas, in which every region is dormant. One wakes when the program first
+ * runs the same part of the same file, and if every page that its blocks were made from is unchanged. Then
+ * its code is relocated to where the file lies now. A region that a whole family leaves asleep is dead. */
 #include "record/code_cache_parts.h"
 
 #include <string.h>
@@ -38,6 +38,8 @@ static bool has_same_code(const struct region *old, struct space *space, const s
 static void move_blocks(struct code_cache *cache, const struct region *region, uint64_t distance_bytes)
 {
     const uint32_t *log_ids = (const uint32_t *)region->legacy.log_ids.bytes;
+    g_autoptr(GMutexLocker) locker =
+        g_mutex_locker_new(&cache->id_lock); /* An overwritten log may name them. */
     for (size_t i = 0; i < block_count(region); i++) {
         struct cached_block *cached = blocks_at(cache, log_ids[i]);
         cached->block.pc += distance_bytes;
@@ -52,7 +54,7 @@ static bool move_region(struct code_cache *cache, struct region *region, const s
 {
     struct move move = {.guest_bytes = fresh->start - region->start,
                         .code_bytes = region->arena->address - region->legacy.arena_address};
-    if (!arena_move(region->arena, &region->legacy.sites, move))
+    if (!arena_move(region->arena, &region->legacy.fixups, move))
         return false;
     if (move.guest_bytes)
         move_blocks(cache, region, move.guest_bytes);
@@ -89,41 +91,46 @@ struct region *legacy_wake(struct code_cache *cache, struct space *space, struct
     return wakes ? old : fresh;
 }
 
-/* Returns the number of blocks that can wake. */
-static size_t put_to_sleep(struct code_cache *cache)
+static void put_to_sleep(struct code_cache *cache, struct region *region)
 {
-    size_t count = 0;
-    g_hash_table_remove_all(cache->dormant);
-    GHashTableIter all;
-    void *segment, *value;
-    for (g_hash_table_iter_init(&all, cache->latest); g_hash_table_iter_next(&all, &segment, &value);) {
-        struct region *region = value;
-        if (region->was_sampled)
-            continue;
-        region->legacy.is_dormant = true;
-        region->legacy.arena_address = region->arena->address;
-        g_hash_table_insert(cache->dormant, segment, region_share(region));
-        count += block_count(region);
-    }
-    g_hash_table_remove_all(cache->latest);
-    return count;
+    region->legacy.is_dormant = true;
+    region->legacy.arena_address = region->arena->address;
+    g_hash_table_insert(cache->dormant, (void *)region->module.segment, region_share(region));
 }
 
+/* Generated code may hold secrets. */
+static bool can_be_inherited(const struct code_cache *cache)
+{
+    bool can = cache->next_log_id <= MAX_INHERITED_BLOCKS && cache->arenas->len <= MAX_INHERITED_ARENAS &&
+               g_hash_table_size(cache->versions) == 0;
+    for (unsigned i = 0; i < cache->arenas->len; i++)
+        can &= !((const struct arena *)cache->arenas->pdata[i])->retired;
+    return can;
+}
+
+/* Dead blocks are copied with the rest, so a cache that is half dead is not worth keeping. */
 size_t legacy_prepare(struct code_cache *cache)
 {
     enum { TABLE_BYTES_A_BYTE_OF_CODE = 3, FIXED_BYTES = 1 << 20 };
-    size_t count = cache->next_log_id - LOG_FIRST_BLOCK, code_bytes = 0;
-    if (count > MAX_INHERITED_BLOCKS || cache->arenas->len > MAX_INHERITED_ARENAS ||
-        2 * put_to_sleep(cache) <= count)
+    if (!can_be_inherited(cache))
         return 0;
-    for (unsigned i = 0; i < cache->arenas->len; i++) {
-        const struct arena *arena = cache->arenas->pdata[i];
-        if (arena->retired)
-            return 0;
-        code_bytes += arena_used_bytes(arena);
+    size_t live_count = 0, size_bytes = FIXED_BYTES;
+    g_hash_table_remove_all(cache->dormant);
+    GHashTableIter all;
+    void *value;
+    for (g_hash_table_iter_init(&all, cache->latest); g_hash_table_iter_next(&all, NULL, &value);) {
+        struct region *region = value;
+        if (region->was_sampled)
+            continue;
+        put_to_sleep(cache, region);
+        live_count += block_count(region);
+        for (size_t i = 0; i < region_page_count(region); i++)
+            size_bytes += region->pages[i] ? PAGE_BYTES : 0;
     }
-    g_hash_table_remove_all(cache->versions);
-    return FIXED_BYTES + (1 + TABLE_BYTES_A_BYTE_OF_CODE) * code_bytes;
+    g_hash_table_remove_all(cache->latest);
+    for (unsigned i = 0; i < cache->arenas->len; i++)
+        size_bytes += (1 + TABLE_BYTES_A_BYTE_OF_CODE) * arena_used_bytes(cache->arenas->pdata[i]);
+    return 2 * live_count > cache->next_log_id - LOG_FIRST_BLOCK ? size_bytes : 0;
 }
 
 bool legacy_inherit(struct code_cache *cache, const struct shared_file *file)

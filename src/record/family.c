@@ -5,7 +5,6 @@
 #include "record/drain.h"
 #include "record/follow.h"
 #include "record/machine.h"
-#include "record/procfs.h"
 
 #include <sched.h>
 #include <sys/syscall.h>
@@ -39,7 +38,7 @@ static void announce_server(struct family *family)
 }
 
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct orders *orders, const struct image_start *image)
+                          const struct orders *orders, const char *lineage)
 {
     struct family *family = g_new(struct family, 1);
     *family = (struct family){.recorder = recorder,
@@ -48,8 +47,6 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
                               .threads = g_ptr_array_new(),
                               .drained_slots = g_async_queue_new(),
                               .mail = g_async_queue_new_full(g_free)};
-    /* A family can read all that it inherits, so that must be its own user's. */
-    g_autofree char *lineage = g_strdup_printf("%ld %s", procfs_status_number(image->pid, "Uid"), image->exe);
     family->cache = code_cache_open(recorder, lineage, &family->memory.code, memory->runtime_address, orders);
     announce_server(family);
     return family;

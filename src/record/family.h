@@ -68,7 +68,7 @@ struct family {
 
 /* family.c. The thread that creates a family must serve it, which returns when it has ended, and frees it. */
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct orders *orders, const struct image_start *image);
+                          const struct orders *orders, const char *lineage);
 void family_serve(struct family *family);
 void family_post(struct family *family, uint32_t watch, enum mail_kind kind);
 void family_wake(struct family *family);

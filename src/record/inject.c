@@ -128,7 +128,11 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
     struct orders orders = outcome_orders(recorder->outcome, image);
     struct areas areas;
     procfs_load_areas(threads[0].tid, &areas);
-    struct family *family = family_new(recorder, &memory, &orders, image);
+    /* A family can read all that it inherits, and a process that moves is about to change its user. */
+    g_autofree char *lineage = sequel ? NULL
+                                      : g_strdup_printf("%d %ld %s", orders.selected,
+                                                        procfs_status_number(image->pid, "Uid"), image->exe);
+    struct family *family = family_new(recorder, &memory, &orders, lineage);
     struct process *process = process_start(family, image, sequel, threads[0].tid);
     g_autofree struct thread **started = g_new0(struct thread *, count);
     for (unsigned i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
 #include <cpuid.h>
 #include <glib.h>
 #include <time.h>
+#include <unistd.h>
 #include <x86intrin.h>
 
 enum { LEAF_XSTATE = 0xd, CLOCK_TRIES = 4, FIRST_EXTENDED_COMPONENT = 2, COMPONENT_IS_ALIGNED = 2 };
@@ -32,6 +33,15 @@ void machine_clocks(uint64_t *ticks, uint64_t *ns)
             *ns = now;
         }
     }
+}
+
+uint64_t machine_memory_bytes(void)
+{
+    uint64_t size_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    g_autofree char *limit = NULL;
+    if (g_file_get_contents("/sys/fs/cgroup/memory.max", &limit, NULL, NULL))
+        g_ascii_string_to_unsigned(g_strchomp(limit), 10, 0, size_bytes, &size_bytes, NULL);
+    return size_bytes;
 }
 
 static void describe_xstate(struct xstate_layout *layout)

@@ -17,8 +17,8 @@ struct placed_module {
     uint32_t id; /* In the trace. */
     uint64_t bias;
     struct module_hooks *hooks;
-    const void
-        *segment; /* The same wherever this part of the file is mapped; NULL if its hooks may change. */
+    /* The same wherever this part of the file is mapped; NULL if its hooks may change. */
+    const void *segment;
     struct stock *stock; /* NULL the first time that the segment is seen: most are never seen again. */
 };
 

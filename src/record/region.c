@@ -42,7 +42,7 @@ void region_release(struct region *region)
     g_array_free(region->waiting, true);
     for (unsigned mode = 0; mode < MODES; mode++)
         buffer_free(&region->offers[mode]);
-    buffer_free(&region->legacy.sites);
+    buffer_free(&region->legacy.fixups);
     buffer_free(&region->legacy.log_ids);
     buffer_free(&region->legacy.deferred);
     if (!region->has_blocks)

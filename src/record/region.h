@@ -22,7 +22,7 @@ struct waiting_link {
 
 /* What a later program needs to use the region's blocks at another address. */
 struct legacy {
-    struct buffer sites;    /* For arena_move. */
+    struct buffer fixups;   /* For arena_move. */
     struct buffer log_ids;  /* Of its blocks. */
     struct buffer deferred; /* Exits that turned hot while it was dormant, as log headers. */
     uint64_t arena_address; /* That its code was relocated for. */

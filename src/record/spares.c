@@ -1,9 +1,10 @@
 #include "record/spares.h"
 
 #include "record/code_cache.h"
+#include "record/machine.h"
 
 #include <string.h>
-#include <unistd.h>
+#include <sys/resource.h>
 
 /* Each job of a build leaves a large compiler's code, and that of a dozen small programs. */
 enum { SPARES_A_CORE = 16, MIB_A_CORE = 384, LEAST_CORES = 2, PARTS_OF_MEMORY = 8 };
@@ -25,9 +26,10 @@ struct spares *spares_new(void)
     struct spares *spares = g_new0(struct spares, 1);
     g_mutex_init(&spares->lock);
     size_t cores = MAX(g_get_num_processors(), LEAST_CORES);
-    size_t memory_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    spares->budget_bytes = MIN(cores * MIB_A_CORE << 20, memory_bytes / PARTS_OF_MEMORY);
-    spares->max_count = cores * SPARES_A_CORE;
+    spares->budget_bytes = MIN(cores * MIB_A_CORE << 20, machine_memory_bytes() / PARTS_OF_MEMORY);
+    struct rlimit space; /* A spare keeps its arenas mapped, and running programs need the room. */
+    getrlimit(RLIMIT_AS, &space);
+    spares->max_count = space.rlim_cur == RLIM_INFINITY ? cores * SPARES_A_CORE : 0;
     return spares;
 }
 

@@ -179,7 +179,8 @@ static bool take_hints(const struct hint *hints, const struct layout *layout, co
         for (unsigned k = 0; k < edge->value_count; k++) {
             uint32_t distance = hint->distances[k] - 1U;
             unhinted += places[k] & -(uint32_t)(distance > UNHINTED);
-            places[k] = MIN(distance | -(uint32_t)(places[k] <= 1), UNHINTED);
+            uint32_t is_lone = -(uint32_t)(places[k] <= 1); /* Such a value can follow nothing. */
+            places[k] = MIN(distance | is_lone, UNHINTED);
         }
     }
     return unhinted * UNHINTED_ONE_IN <= layout->value_count;

@@ -132,7 +132,7 @@ static void start_family(struct recorder *recorder)
                                 .exe = "program",
                                 .argv = (const char *[]){"program", NULL}};
     family = family_new(recorder, &memory,
-                        &(struct orders){.selected = true, .logs = true, .tracks_memory = true}, &image);
+                        &(struct orders){.selected = true, .logs = true, .tracks_memory = true}, image.exe);
     thread_begin(thread_reserve(process_start(family, &image, NULL, image.pid)), image.pid);
 }
 

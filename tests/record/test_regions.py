@@ -104,6 +104,14 @@ def test_a_trigger_that_never_fires_is_explained(furrow, build, flags, status, w
     assert words in result.stderr
 
 
+def test_a_call_that_is_branched_round_is_not_reached(furrow, build, tmp_path):
+    source = tmp_path / "round.s"
+    source.write_text(".globl _start\n_start: xor %edi, %edi; jz 1f; call never\n1: mov $60, %eax; syscall\n"
+                      ".type never, @function\nnever: ret\n.size never, 1\n")
+    result = furrow.record(build(source, "-nostdlib", "-static"), flags=["--capture", "never"])
+    assert "--capture never: it was not called" in result.stderr
+
+
 @pytest.mark.parametrize("glob", ["regions", "*/regi*"])
 def test_only_the_benchmark_under_a_harness(furrow, build, glob):
     program = build("regions.c", "-O2", INCLUDE, "-pie")
