@@ -7,6 +7,7 @@
 enum {
     MODRM_REG_MASK = 0x38,
     MODRM_SIB = 0x04,
+    MODRM_DISPLACEMENT_8 = 0x40,
     SIB_ABSOLUTE = 0x25,
     REACH_MARGIN = 1 << 20, /* More than any offset within a block's code. */
 };
@@ -102,15 +103,25 @@ static struct point *copy_with_displacement(struct emitter *emitter, enum reloca
     return point;
 }
 
-/* A register that ModRM can name alone under the instruction's B bit, and that the instruction leaves be. */
-static uint8_t pick_scratch(const struct emitter *emitter)
+/* A register that ModRM can name alone under the instruction's B bit, and that the instruction leaves be. A
+ * cmpxchg8b with a base and an index may leave only rbp, and the cursor may lie there. */
+static uint8_t pick_scratch(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
-    unsigned plain = 0xff & ~(register_bit(REGISTER_RSP) | register_bit(REGISTER_RBP));
-    unsigned candidates = instruction->encoding.high_base ? plain << 8 : plain;
-    candidates &= ~emitter->state.spilled;
-    assert(candidates & ~instruction->used);
-    return __builtin_ctz(candidates & ~instruction->used);
+    unsigned plain = 0xff & ~register_bit(REGISTER_RSP);
+    unsigned candidates = (instruction->encoding.high_base ? plain << 8 : plain) & ~instruction->used;
+    if (!(candidates & ~emitter->state.spilled))
+        emit_move_cursor(emitter, CURSOR_HOME);
+    assert(candidates & ~emitter->state.spilled);
+    return __builtin_ctz(candidates & ~emitter->state.spilled);
+}
+
+/* The ModRM byte for [base]. With rbp or r13 that takes a displacement. */
+static void put_modrm(struct section *code, uint8_t reg_bits, uint8_t base)
+{
+    bool needs_displacement = (base & 7) == REGISTER_RBP;
+    asm_number(code, reg_bits | (base & 7) | (needs_displacement ? MODRM_DISPLACEMENT_8 : 0),
+               1 + needs_displacement);
 }
 
 static void copy_prefixes(struct emitter *emitter, const struct memory *memory)
@@ -138,13 +149,13 @@ static struct point *copy_with_scratch(struct emitter *emitter, const struct mem
     copy_prefixes(emitter, memory);
     if (encoding->modrm_offset) {
         copy_range(emitter, encoding->prefix_bytes, encoding->modrm_offset);
-        asm_number(hot, (instruction->bytes[encoding->modrm_offset] & MODRM_REG_MASK) | (scratch & 7), 1);
+        put_modrm(hot, instruction->bytes[encoding->modrm_offset] & MODRM_REG_MASK, scratch);
         copy_range(emitter, encoding->tail_offset, instruction->length);
     } else {
         /* Opcodes a0 to a3 move between rax and a bare offset; these do the same with ModRM. */
         static const uint8_t with_modrm[] = {0x8a, 0x8b, 0x88, 0x89};
         asm_number(hot, with_modrm[instruction->bytes[encoding->prefix_bytes] & 3], 1);
-        asm_number(hot, scratch & 7, 1);
+        put_modrm(hot, 0, scratch);
     }
     emit_unspill(emitter, hot, scratch);
     return point;
