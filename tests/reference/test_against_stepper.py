@@ -80,8 +80,9 @@ def test_random_program(compare, random_case, seed):
 
 def test_an_operand_that_leaves_one_register_free(compare, build, tmp_path):
     """A use of r11 drives the log's cursor into a register that may be needed."""
-    lines = ["lea word(%rip), %rsi", "xor %edi, %edi", "cmpxchg8b %gs:(%rsi,%rdi)", "jmp 1f", "1: mov %r11, %r8",
-             "cmpxchg8b %gs:8(%rsi,%rdi)", "jmp 2f", "2: mov %r11, %rdi", "cmpxchg16b %gs:(%rsi,%rbp)",
+    lines = ["lea word(%rip), %rsi", "xor %edi, %edi", "cmpxchg8b %gs:(%rsi,%rdi)", "jmp 1f",
+             "1: mov %r11, %r8", "cmpxchg8b %gs:8(%rsi,%rdi)", "jmp 2f",
+             "2: mov %r11, %rdi", "cmpxchg16b %gs:(%rsi,%rbp)",
              "mov $60, %eax", "xor %edi, %edi", "syscall", ".bss", ".balign 16", "word: .skip 16"]
     source = tmp_path / "crowded.s"
     source.write_text("\n".join([".globl _start", "_start:", *lines, ""]))
