@@ -94,7 +94,8 @@ size_t legacy_prepare(struct code_cache *cache);
 bool legacy_inherit(struct code_cache *cache, const struct shared_file *file);
 
 /* code_source.c */
-size_t source_read_instruction(void *source, uint64_t guest_pc, uint8_t *bytes);
+/* The context is a source. */
+size_t source_read_instruction(void *context, uint64_t guest_pc, uint8_t *bytes);
 bool source_is_still_there(const struct source *source, const struct block *block, uint64_t guest_pc);
 struct cached_block *source_install_stocked(const struct source *source, uint64_t guest_pc,
                                             unsigned features);

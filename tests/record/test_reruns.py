@@ -3,8 +3,6 @@ import shutil
 
 import pytest
 
-from programs import names
-
 RUNS = 8
 PAUSE = "sleep 0.05"  # A run hands its code on once its records are written.
 
@@ -69,9 +67,3 @@ def test_a_library_that_has_moved_out_of_reach(furrow, build, run):
     result = furrow.record_whole(*script(*(f"{program} {gap}" for gap in (0, 0, 5, 5, 0, 5))),
                                  flags=["--addresses", "both"])
     assert result.stdout == run([program]).stdout * 6
-
-
-def test_kept_code_leaves_room_under_a_limit_on_address_space(furrow, tmp_path):
-    programs = [shutil.copy("/bin/true", tmp_path / f"true{number}") for number in range(16)]
-    result = furrow.record_whole(*script(*programs), launcher=["prlimit", f"--as={2500 << 20}"])
-    assert {program.name for program in programs} <= set(names(result.info))

@@ -1,4 +1,6 @@
 """Many threads, many processes and much code."""
+import shutil
+
 import pytest
 
 from programs import names, stored_words
@@ -22,6 +24,13 @@ def test_short_processes(furrow, count):
     assert result.stdout == f"{count}\n"
     assert names(result.info).count("true") == count
     assert min(process["instructions"] for process in result.info["processes"]) > 0
+
+
+def test_code_kept_for_later_runs_leaves_room_under_a_limit_on_address_space(furrow, tmp_path):
+    programs = [shutil.copy("/bin/true", tmp_path / f"true{number}") for number in range(16)]
+    script = "; ".join(map(str, programs))
+    result = furrow.record_whole("sh", "-c", script, launcher=["prlimit", f"--as={2500 << 20}"])
+    assert {program.name for program in programs} <= set(names(result.info))
 
 
 @LONG
