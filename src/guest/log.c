@@ -104,12 +104,11 @@ void log_arm(struct thread *thread)
 static void populate(struct thread *thread, uint32_t capacity_bytes)
 {
     uint32_t *populated_bytes = &thread->populated_bytes[thread->buffer_number % BUFFER_COUNT];
-    if (thread->is_busy && capacity_bytes > *populated_bytes) {
+    if (capacity_bytes > *populated_bytes) {
         LINUX(SYS_madvise, thread->buffer + *populated_bytes, capacity_bytes - *populated_bytes,
               MADV_POPULATE_WRITE);
         *populated_bytes = capacity_bytes;
     }
-    thread->is_busy = false;
 }
 
 void log_open(struct thread *thread)
@@ -118,9 +117,11 @@ void log_open(struct thread *thread)
     uint8_t *ring = (uint8_t *)thread_slot(thread) + PAGE_BYTES;
     channel_wait(thread, &state->free_for, thread->buffer_number - BUFFER_COUNT);
     thread_slot(thread)->ring_address = (uint64_t)ring;
+    bool has_filled_one = thread->cursor > thread->limit;
     thread->cursor = thread->buffer = ring + (size_t)(thread->buffer_number % BUFFER_COUNT) * BUFFER_STRIDE;
     thread->limit = thread->buffer + state->capacity_bytes;
-    populate(thread, state->capacity_bytes);
+    if (has_filled_one)
+        populate(thread, state->capacity_bytes);
     log_state(thread);
     window_restate(thread);
     if (thread->limit < thread->cursor + PAGE_BYTES) /* A deep stack has filled a small buffer. */
@@ -137,7 +138,6 @@ static void note_length(struct thread *thread)
 
 void log_submit(struct thread *thread)
 {
-    thread->is_busy = thread->cursor > thread->limit;
     log_event(thread, EVENT_TIME, NULL, 0);
     note_length(thread);
     thread_slot(thread)->progress = 2 * ++thread->buffer_number;

@@ -95,7 +95,6 @@ struct thread {
 
     uint8_t *cursor, *buffer, *limit;
     uint32_t buffer_number, populated_bytes[BUFFER_COUNT];
-    bool is_busy;         /* It has just filled a buffer. */
     bool unserved;        /* Nobody reads the log any more. */
     bool closed;          /* The slot has been given up. Changes with the lock. */
     bool is_borrower;     /* A vfork child. */

@@ -23,8 +23,8 @@ static void arena_free(void *arena)
 static struct style style_of(const struct orders *orders, const struct triggers *triggers, unsigned mode)
 {
     bool awaits_for_user = orders->selected && (triggers->inside || triggers->captures);
-    bool may_await_resolver = orders->selected && (triggers->start_at || triggers->stop_at ||
-                                                   (triggers->probes && triggers->probes->len));
+    bool may_await_resolver =
+        orders->selected && (triggers->start_at || triggers->stop_at || triggers_have_probes(triggers));
     return (struct style){.unit = orders->schedule.unit,
                           .silent = (mode & MODE_GAP) || !orders->logs,
                           .steps = mode & MODE_STEP,

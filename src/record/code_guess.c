@@ -56,7 +56,7 @@ void guess_successors(struct source *source, const struct cached_block *newest)
     const struct setting *setting = &source->setting;
     const struct triggers *triggers = &setting->cache->recorder->options->triggers;
     if (setting->region->was_sampled || (setting->mode & MODE_STEP) || triggers->captures ||
-        (triggers->probes && triggers->probes->len))
+        triggers_have_probes(triggers))
         return;
     struct guessing guessing = {
         source, newest->log_id, MIN(newest->log_id + 1 + MAX_GUESSES, LOG_BLOCK_LIMIT), {0}};

@@ -5,6 +5,7 @@
 #include "guest/schedule.h"
 
 #include <glib.h>
+#include <stdbool.h>
 
 struct probe {
     char *text; /* As the user wrote it. */
@@ -23,5 +24,10 @@ struct triggers {
     GArray *probes;
     uint32_t sample_period; /* Of FURROW_VALUE; 0 counts as 1. */
 };
+
+static inline bool triggers_have_probes(const struct triggers *triggers)
+{
+    return triggers->probes && triggers->probes->len;
+}
 
 #endif
