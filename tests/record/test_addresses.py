@@ -96,6 +96,8 @@ GENERAL = {
     "fxrstor": ("fxsave (%rbx) | fxrstor (%rbx)", [read(M, 512)]),
 }
 THREE_LANES = "constant %ymm2, .long, -1, 0, 0, -1, 0, 0, 0, -1"
+# While all vector registers are zero, a processor may or may not mark them as in use in an xsave area.
+IN_USE = "vpcmpeqd %ymm3, %ymm3, %ymm3"
 AVX2 = {
     "gather": (f"{THREE_LANES}; constant %ymm1, .long, 1, 2, 3, -4, 5, 1 << 28, 7, 8 "
                "| vpgatherdd %ymm2, 64(%rbx,%ymm1,4), %ymm0",
@@ -107,16 +109,18 @@ AVX2 = {
                          [write(END - 8, 8)]),
     "maskmovdqu": ("constant %xmm2, .byte, -1, -1, 127, 128; mov %rbx, %rdi | maskmovdqu %xmm2, %xmm2",
                    [write(M, 2), write(M + 3, 1)]),
-    "xsave of x87 and SSE": ("mov $3, %eax | xsave (%rbx)", [write(M, 576)]),
-    "xsave with AVX": ("mov $7, %eax | xsave (%rbx)", [write(M, 832)]),
-    "xrstor of x87 and SSE": ("mov $7, %eax; xsave (%rbx); mov $3, %eax | xrstor (%rbx)", [read(M, 576)]),
-    "xrstor with AVX": ("mov $7, %eax; xsave (%rbx) | xrstor (%rbx)", [read(M, 832)]),
+    "xsave of x87 and SSE": (f"{IN_USE}; mov $3, %eax | xsave (%rbx)", [write(M, 576)]),
+    "xsave with AVX": (f"{IN_USE}; mov $7, %eax | xsave (%rbx)", [write(M, 832)]),
+    "xrstor of x87 and SSE": (f"{IN_USE}; mov $7, %eax; xsave (%rbx); mov $3, %eax | xrstor (%rbx)",
+                              [read(M, 576)]),
+    "xrstor with AVX": (f"{IN_USE}; mov $7, %eax; xsave (%rbx) | xrstor (%rbx)", [read(M, 832)]),
 }
 # Component 9 is the 8 bytes of PKRU, so it shows which layout was used.
 COMPACTED = {
-    "xsavec": ("mov $0x207, %eax | xsavec (%rbx)", [write(M, 840)]),
-    "xsavec without AVX": ("mov $0x203, %eax | xsavec (%rbx)", [write(M, 584)]),
-    "compacted xrstor": ("mov $0x207, %eax; xsavec (%rbx); mov $0x200, %eax | xrstor (%rbx)", [read(M, 840)]),
+    "xsavec": (f"{IN_USE}; mov $0x207, %eax | xsavec (%rbx)", [write(M, 840)]),
+    "xsavec without AVX": (f"{IN_USE}; mov $0x203, %eax | xsavec (%rbx)", [write(M, 584)]),
+    "compacted xrstor": (f"{IN_USE}; mov $0x207, %eax; xsavec (%rbx); mov $0x200, %eax | xrstor (%rbx)",
+                         [read(M, 840)]),
 }
 SCATTER = "constant %zmm1, .long, 3, 2, -1; kmovw %eax, %k1 | vpscatterdd %zmm1, 64(%rbx,%zmm1,4){%k1}"
 AVX512 = {
