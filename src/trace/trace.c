@@ -33,7 +33,7 @@ bool trace_check_header(struct cursor file, const char *name, GError **error)
         g_set_error(error, TRACE_ERROR, TRACE_ERROR_VERSION,
                     "%s has format version %" PRIu32 ", and this furrow reads up to %d; use a newer furrow",
                     name, version, TRACE_FORMAT_VERSION);
-    return version == TRACE_FORMAT_VERSION;
+    return version != 0 && version <= TRACE_FORMAT_VERSION;
 }
 
 struct trace *trace_new(void)
@@ -51,6 +51,7 @@ struct trace *trace_open_memory(const void *bytes, size_t size_bytes, const char
     struct trace *trace = trace_new();
     container_open(&trace->container, bytes, size_bytes);
     catalog_build(&trace->catalog, &trace->container);
+    trace->catalog.info.format_version = load_u32((const uint8_t *)bytes + FILE_MAGIC_BYTES);
     if (trace->catalog.has_recording)
         return trace;
     g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,

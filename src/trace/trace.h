@@ -11,7 +11,7 @@
 #include "trace/block.h"
 #include "trace/model.h"
 
-enum { TRACE_FORMAT_VERSION = 1 };
+enum { TRACE_FORMAT_VERSION = 2 };
 
 #define TRACE_ERROR (trace_error_quark())
 GQuark trace_error_quark(void);

@@ -8,7 +8,7 @@ ESCAPED = r'\x1b[2J\n"\xff\xc2\x9b'
 def test_json(furrow, sample):
     trace = sample()
     info = furrow.info(trace)
-    expected = {"format_version": 1, "complete": True, "detail": "full", "bytes": trace.stat().st_size,
+    expected = {"format_version": 2, "complete": True, "detail": "full", "bytes": trace.stat().st_size,
                 "instructions": 24009, "reads": 12004, "writes": 6002, "windows": [],
                 "bits_per_instruction": 8 * trace.stat().st_size / 24009,
                 "modules": [{"path": "/opt/shop/app", "build_id": "ab01"}]}

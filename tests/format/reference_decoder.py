@@ -70,7 +70,7 @@ def unzigzag(value):
 def frames(data):
     """Frames: yields the kind, head and body of each, and holds the index against them."""
     file = Input(data)
-    assert file.take(8) == b"\x89FURROW\n" and file.fixed(4) == 1, "not a trace of version 1"
+    assert file.take(8) == b"\x89FURROW\n" and file.fixed(4) in (1, 2), "not a trace of version 1 or 2"
     entries, index_offset = [], None
     while file:
         offset, header = file.at, file.take(32)

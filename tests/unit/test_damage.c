@@ -178,7 +178,7 @@ TEST(other_files_are_refused_by_name)
         {NULL, "some text that is long enough\n", 30, TRACE_ERROR_NOT_A_TRACE, "not a furrow trace"},
         {NULL, FILE_MAGIC, 5, TRACE_ERROR_DAMAGED, "cut short"},
         {NULL, FILE_MAGIC "\1\0\0\0", 12, TRACE_ERROR_DAMAGED, "first frame"},
-        {NULL, FILE_MAGIC "\2\0\0\0", 12, TRACE_ERROR_VERSION, "version 2"},
+        {NULL, FILE_MAGIC "\3\0\0\0", 12, TRACE_ERROR_VERSION, "version 3"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
