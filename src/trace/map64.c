@@ -21,3 +21,19 @@ void map64_grow(struct map64 *map)
     g_free(map->entries);
     *map = larger;
 }
+
+/* Each later entry of the run moves into the hole, if its search would pass there. */
+void map64_remove(struct map64 *map, uint64_t key)
+{
+    if (map64_get(map, key) == 0)
+        return;
+    size_t mask = map->capacity - 1, hole = (size_t)(map64_probe(map, key) - map->entries);
+    for (size_t place = (hole + 1) & mask; map->entries[place].value; place = (place + 1) & mask) {
+        if (((place - map64_hash(map->entries[place].key)) & mask) >= ((place - hole) & mask)) {
+            map->entries[hole] = map->entries[place];
+            hole = place;
+        }
+    }
+    map->entries[hole] = (struct map64_entry){0};
+    map->count--;
+}

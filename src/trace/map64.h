@@ -1,5 +1,5 @@
-/* map64.h: a hash table from 64-bit keys to 64-bit values, for loops too hot for GLib's. It only grows. Use
- * one from one thread at a time. All zeros is empty. */
+/* map64.h: a hash table from 64-bit keys to 64-bit values, for loops too hot for GLib's. Its table only
+ * grows. Use one from one thread at a time. All zeros is empty. */
 #ifndef FURROW_TRACE_MAP64_H
 #define FURROW_TRACE_MAP64_H
 
@@ -18,6 +18,7 @@ struct map64 {
 
 void map64_clear(struct map64 *map);
 void map64_grow(struct map64 *map);
+void map64_remove(struct map64 *map, uint64_t key); /* It may be absent. */
 
 static inline size_t map64_hash(uint64_t key)
 {

@@ -30,7 +30,7 @@ if(TARGET furrow_translate)
     target_link_options(test_decode_memo PRIVATE LINKER:--wrap=decode_instruction)
 endif()
 
-foreach(name cache locality)
+foreach(name cache locality sharers)
     add_executable(test_${name} test_${name}.c)
     target_link_libraries(test_${name} PRIVATE furrow_analysis PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND test_${name})

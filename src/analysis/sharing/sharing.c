@@ -11,7 +11,7 @@ struct finder {
     struct trace *trace;
     struct objects *objects;
     GHashTable *spaces; /* Of struct lines, by image. */
-    GArray *lives;      /* Of struct life, by thread. */
+    struct lives lives;
     /* From a 64-bit hash of what tells them apart: to one more than a line's index, and to a party's index.
      */
     struct map64 line_places, party_places;
@@ -84,7 +84,7 @@ static void tally(struct finder *finder, struct lines *lines, uint64_t line_addr
                   bool counts)
 {
     struct line *line = lines_at(lines, line_address);
-    struct outcome outcome = lines_touch(lines, line, &touch, (const struct life *)finder->lives->data);
+    struct outcome outcome = lines_touch(lines, line, &touch);
     struct copy *own = &line->latest;
     if (outcome.moved)
         own->thought_false = counts;
@@ -135,7 +135,7 @@ static void take_event(struct finder *finder, struct lines *lines)
         lines_forget(lines, values[0],
                      values[1] ? values[1] : objects_released_bytes(finder->objects, piece->thread));
     else if (piece->event->type == EVENT_SYSCALL && values[0] == CALL_EXIT)
-        g_array_index(finder->lives, struct life, piece->thread).ended = true;
+        lives_end(&finder->lives, piece->thread);
     else if (piece->event->type == EVENT_SYSCALL && values[0] == CALL_EXIT_GROUP)
         g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(piece->space));
 }
@@ -148,17 +148,18 @@ static struct lines *lines_of(struct finder *finder)
     const struct image *image = &info->images[piece->image];
     if (image->thread_count < 2)
         return NULL;
-    for (size_t i = finder->lives->len; i < info->thread_count; i++) {
+    for (size_t i = finder->lives.threads->len; i < info->thread_count; i++) {
         const struct thread_start *start = &info->threads[i].start;
-        struct life life = {trace_time_ns(finder->trace, start->ticks), start->creator, false};
-        g_array_append_val(finder->lives, life);
+        struct life life = {trace_time_ns(finder->trace, start->ticks), start->creator, 0};
+        g_array_append_val(finder->lives.threads, life);
     }
     if (piece->thread == image->threads[0] &&
-        piece->time_ns < g_array_index(finder->lives, struct life, image->threads[1]).start_ns)
+        piece->time_ns < life_of(&finder->lives, image->threads[1])->start_ns)
         return NULL;
     struct lines *lines = g_hash_table_lookup(finder->spaces, GUINT_TO_POINTER(piece->space));
     if (!lines)
-        g_hash_table_insert(finder->spaces, GUINT_TO_POINTER(piece->space), lines = lines_new());
+        g_hash_table_insert(finder->spaces, GUINT_TO_POINTER(piece->space),
+                            lines = lines_new(&finder->lives));
     finder->sharing->saw_threads |= piece->thread != image->threads[0];
     return lines;
 }
@@ -183,7 +184,7 @@ void sharing_find(struct sharing *sharing, struct selection *selection)
         .trace = selection_trace(selection),
         .objects = scan_objects(sharing->scan),
         .spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)lines_free),
-        .lives = g_array_new(false, false, sizeof(struct life)),
+        .lives.threads = g_array_new(false, false, sizeof(struct life)),
     };
     while ((finder.piece = scan_next(sharing->scan))) {
         struct lines *lines = lines_of(&finder);
@@ -193,7 +194,7 @@ void sharing_find(struct sharing *sharing, struct selection *selection)
             take_accesses(&finder, lines);
     }
     g_hash_table_destroy(finder.spaces);
-    g_array_unref(finder.lives);
+    g_array_unref(finder.lives.threads);
     map64_clear(&finder.line_places);
     map64_clear(&finder.party_places);
     g_array_sort(sharing->lines, compare_lines);
