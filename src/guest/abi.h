@@ -106,7 +106,7 @@ static inline const struct point *block_map_points(const struct block_map *map)
 
 enum stop_reason {
     STOP_LINK,    /* A direct exit was taken and logged, and is not linked yet. No point. */
-    STOP_CHECK,   /* The buffer is full, or someone wants the thread's attention. */
+    STOP_CHECK,   /* The buffer is full, or a stamp or attention is due. A way back follows it. */
     STOP_SYSCALL, /* At a system call, which is exit `exit` and `length` bytes long. */
     STOP_CHANGED, /* The program's code is no longer what was translated. */
     STOP_PARTIAL, /* Ends a tail. Its point counts the broken-off instruction; the one before does not. */

@@ -126,11 +126,13 @@ struct code code_find(struct thread *thread, bool direct)
 
     struct request request = {
         .kind = REQUEST_TRANSLATE, .index = thread->mode, .address = guest_pc, .flag = direct};
+    log_stamp(thread);
     space_lock(thread);
     if (region_count == MAX_REGIONS)
         forget_regions(thread, 0, UINT64_MAX, false);
     struct reply reply = accept(thread, ask_for_code(thread, request));
     space_unlock();
+    log_stamp(thread);
 
     switch (reply.kind) {
     case REPLY_CODE:

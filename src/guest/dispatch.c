@@ -128,6 +128,15 @@ static void try_popf(struct thread *thread, const struct stop *stop)
     resume_translated();
 }
 
+/* Goes back into the block, with the registers as they came, if the stop was only for a time stamp. */
+static void try_stamp(struct thread *thread, const struct point *point, const struct stop *stop)
+{
+    if (thread->held || point->bias || !log_stamp_if_due(thread, &thread->registers.general[point->cursor]))
+        return;
+    thread->resume = (uint64_t)(stop + 1);
+    resume_translated();
+}
+
 static void forget_entry(struct thread *thread, uint64_t guest_pc)
 {
     space_lock(thread);
@@ -189,6 +198,8 @@ noreturn void thread_stop(struct thread *thread, const struct stop *stop)
         try_popf(thread, stop);
     const struct block_map *map = map_of(stop);
     const struct point *point = &block_map_points(map)[stop->point];
+    if (stop->reason == STOP_CHECK)
+        try_stamp(thread, point, stop);
     thread_rewind(thread, map, point);
     if (stop->reason == STOP_HOOK)
         stop_at_hook(thread, (const struct hook *)(stop + 1));

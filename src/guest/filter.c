@@ -7,6 +7,7 @@
 #include <linux/futex.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
+#include <sys/resource.h>
 
 enum { MAY_FAIL = 1, FOR_INJECTION = 2 };
 
@@ -29,6 +30,7 @@ static const struct own_call {
     {SYS_mremap, 0, {0}},
     {SYS_munmap, 0, {0}},
     {SYS_sched_yield, MAY_FAIL, {0}},
+    {SYS_getrusage, MAY_FAIL, {RUSAGE_THREAD}},
     {SYS_rt_sigprocmask, 0, {0}},
     {SYS_rt_sigaction, 0, {0}},
     {SYS_rt_sigreturn, 0, {0}},

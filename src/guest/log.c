@@ -24,9 +24,32 @@ static void put_event(struct thread *thread, enum event_type type, uint64_t tick
     thread->cursor = at;
 }
 
+static void put_preemption(struct thread *thread, uint64_t ticks)
+{
+    put_event(thread, EVENT_TIME, ticks, (uint64_t[]){[TIME_AFTER_PREEMPTION] = true}, 1);
+}
+
 void log_event(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count)
 {
-    put_event(thread, type, read_ticks(), values, count);
+    uint64_t ticks = read_ticks();
+    if (interval_end(thread, ticks) == PACE_PREEMPTED)
+        put_preemption(thread, ticks);
+    put_event(thread, type, ticks, values, count);
+    interval_begin(thread, ticks, NULL);
+}
+
+void log_stamp(struct thread *thread)
+{
+    if (!thread->logs)
+        return;
+    uint64_t ticks = read_ticks();
+    uint8_t *event = thread->cursor;
+    enum pace pace = interval_end(thread, ticks);
+    if (pace == PACE_PREEMPTED)
+        put_preemption(thread, ticks);
+    else
+        put_event(thread, pace == PACE_SLOW ? EVENT_TIME : EVENT_VOID, ticks, NULL, 0);
+    interval_begin(thread, ticks, pace == PACE_QUICK ? event : NULL);
 }
 
 void log_undated(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count)
@@ -90,14 +113,35 @@ static struct buffer_state *current_buffer(struct thread *thread)
     return &thread_slot(thread)->buffers[thread->buffer_number % BUFFER_COUNT];
 }
 
-void log_arm(struct thread *thread)
+static void set_limit(struct thread *thread)
 {
     struct slot *slot = thread_slot(thread);
-    uint64_t limit = window_limit(thread);
+    uint64_t stamp_limit = interval_limit(thread);
+    uint64_t limit = stamp_limit < thread->stop_limit ? stamp_limit : thread->stop_limit;
     if (atomic_load_explicit(&slot->limit, memory_order_relaxed) != limit)
         slot->limit = limit;
     if (slot->attention || thread->pending_count)
         slot->limit = 0;
+}
+
+void log_arm(struct thread *thread)
+{
+    thread->stop_limit = window_limit(thread);
+    set_limit(thread);
+}
+
+bool log_stamp_if_due(struct thread *thread, uint64_t *cursor)
+{
+    if (*cursor <= interval_limit(thread) || *cursor > thread->stop_limit || !thread_slot(thread)->limit)
+        return false;
+    uint8_t unfinished[LOG_HEADER_BYTES + BLOCK_MAX_VALUES * LOG_VALUE_BYTES];
+    thread->cursor = (uint8_t *)*cursor;
+    __builtin_memcpy(unfinished, thread->cursor, sizeof unfinished);
+    log_stamp(thread);
+    __builtin_memcpy(thread->cursor, unfinished, sizeof unfinished);
+    *cursor = (uint64_t)thread->cursor;
+    set_limit(thread);
+    return true;
 }
 
 /* A fault for each page costs several times as much. A thread that has filled a buffer will fill the next. */

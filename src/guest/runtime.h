@@ -11,6 +11,7 @@
 #include "guest/abi.h"
 #include "guest/hook.h"
 #include "guest/linux.h"
+#include "guest/preemption.h"
 #include "guest/protocol.h"
 #include "trace/block.h"
 #include "trace/log.h"
@@ -94,6 +95,8 @@ struct thread {
     int32_t tid;
 
     uint8_t *cursor, *buffer, *limit;
+    uint64_t stop_limit; /* Up to here, a safe point stops only for a stamp or for attention. */
+    struct interval interval;
     uint32_t buffer_number, populated_bytes[BUFFER_COUNT];
     bool unserved;        /* Nobody reads the log any more. */
     bool closed;          /* The slot has been given up. Changes with the lock. */
@@ -249,6 +252,10 @@ void log_open(struct thread *thread);
 void log_submit(struct thread *thread);
 void log_arm(struct thread *thread); /* Sets the limit, unless something still needs attention. */
 void log_event(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count);
+void log_stamp(struct thread *thread); /* See preemption.h. */
+/* At a safe point, from which translated code goes on: if all that is due is a stamp, puts one before the
+ * unfinished record at *cursor, and moves that on. */
+bool log_stamp_if_due(struct thread *thread, uint64_t *cursor);
 void log_undated(struct thread *thread, enum event_type type, const uint64_t *values, unsigned count);
 void log_withdraw(struct thread *thread, uint8_t *start,
                   const uint8_t *end);     /* Events in the current buffer. */

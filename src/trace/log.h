@@ -32,7 +32,7 @@ enum {
  * others' stamps. Readers pass on types that they do not know, and ignore values past those that they know.
  */
 enum event_type {
-    EVENT_TIME = 1,
+    EVENT_TIME = 1,           /* 1 if the thread has lost its processor since the dated event before. */
     EVENT_STATE = 2,          /* rsp, fs base, gs base: sets these recipe registers. */
     EVENT_SYSCALL = 3,        /* Number, six arguments. Follows the system call instruction. */
     EVENT_SYSCALL_RESULT = 4, /* Result. Absent if the call never returned, or was restarted. */
@@ -76,7 +76,7 @@ enum { FRAMES_AN_EVENT = 6 };
 
 /* These index the values after the time stamp. A state that ends a frame says that nothing below rsp lives,
  * not even in the red zone. */
-enum { CALL_IS_RESTATED = 7, STATE_ENDS_FRAME = 3 };
+enum { CALL_IS_RESTATED = 7, STATE_ENDS_FRAME = 3, TIME_AFTER_PREEMPTION = 0 };
 
 /* Among the flags of EVENT_SPAWN. */
 enum { SPAWN_SHARES_MEMORY = 0x100, SPAWN_THREAD = 0x10000 };

@@ -22,6 +22,7 @@ struct builder {
     const struct loaded_chunk *loaded;
     struct anchor last;
     struct event_stream events; /* The first that has no anchor yet. */
+    size_t event_anchor;        /* The place in the list of the latest event's anchor. */
 };
 
 static void add_anchor(struct builder *builder, uint64_t instr, uint64_t time_ns)
@@ -35,6 +36,26 @@ static void add_stamp(struct builder *builder, uint64_t instr, uint64_t ticks)
     add_anchor(builder, instr, loaded_chunk_time_ns(builder->loaded, ticks, builder->last.time_ns));
 }
 
+static size_t anchor_count(const struct timeline *timeline)
+{
+    return timeline->anchors.size / sizeof(struct anchor);
+}
+
+/* The thread was off its processor somewhere among the anchors from `first` on. So nothing is spread between
+ * two of those: what follows an anchor's own instruction takes the time of the next anchor. */
+static void stop_interpolating(struct timeline *timeline, size_t first)
+{
+    size_t count = anchor_count(timeline), added = count - 1 - first;
+    buffer_reserve(&timeline->anchors, added * sizeof(struct anchor));
+    timeline->anchors.size += added * sizeof(struct anchor);
+    struct anchor *anchors = (struct anchor *)timeline->anchors.bytes;
+    for (size_t i = count - 1; i > first; i--) {
+        struct anchor end = anchors[i];
+        anchors[2 * i - first] = end;
+        anchors[2 * i - first - 1] = (struct anchor){MIN(anchors[i - 1].instr + 1, end.instr), end.time_ns};
+    }
+}
+
 static void add_events_up_to(struct builder *builder, uint64_t instr)
 {
     const struct event *event = &builder->events.next.event;
@@ -44,6 +65,9 @@ static void add_events_up_to(struct builder *builder, uint64_t instr)
         if (event->type == EVENT_SYSCALL && event->instr > builder->last.instr)
             add_stamp(builder, event->instr - 1, event->ticks);
         add_stamp(builder, event->instr, event->ticks);
+        if (event_tells_of_preemption(event))
+            stop_interpolating(builder->timeline, builder->event_anchor);
+        builder->event_anchor = anchor_count(builder->timeline) - 1;
     }
 }
 

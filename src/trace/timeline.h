@@ -19,6 +19,11 @@ struct atomic_use {
     bool has_values;
 };
 
+static inline bool event_tells_of_preemption(const struct event *event)
+{
+    return event->type == EVENT_TIME && event->values[TIME_AFTER_PREEMPTION] == 1;
+}
+
 enum { HELD_LOCKS = 8 };
 
 /* The words that a thread acquired most recently and has not changed since, oldest first. */

@@ -11,6 +11,13 @@ static uint32_t add_stop(struct emitter *emitter, enum stop_reason reason)
     return emit_stop(emitter, (struct stop){.reason = reason, .point = (uint16_t)emit_stop_point(emitter)});
 }
 
+/* The runtime may go on behind the stop, with a jump to the code that is emitted next. */
+static void add_resumable_stop(struct emitter *emitter, uint32_t site, enum stop_reason reason)
+{
+    emit_aim_at_cold(emitter, site, add_stop(emitter, reason));
+    emit_aim_at_hot(emitter, asm_jump(&emitter->cold, false));
+}
+
 /* Jumps if r10 is that guest pc. Clobbers rcx.
  *     mov rcx, -pc ; lea rcx, [rcx+r10] ; jrcxz match */
 uint32_t emit_match(struct emitter *emitter, int64_t pc_offset)
@@ -55,7 +62,7 @@ static void check_without_flags(struct emitter *emitter, uint32_t full_site)
     asm_lea(hot, 8, REGISTER_RCX, (struct location){0, REGISTER_RCX, CURSOR_HOME, 0, REGISTER_ZERO, false});
     asm_top_byte_of_rcx(hot);
     asm_aim_short(hot, asm_jrcxz(hot), 0);
-    emit_aim_at_cold(emitter, full_site, add_stop(emitter, STOP_CHECK));
+    add_resumable_stop(emitter, full_site, STOP_CHECK);
     emit_unspill(emitter, hot, REGISTER_RCX);
 }
 
@@ -77,8 +84,7 @@ void emit_check(struct emitter *emitter)
     struct section *hot = &emitter->hot;
     publish_cursor(emitter);
     asm_compare(hot, emitter->state.cursor, at_thread(THREAD_LIMIT));
-    uint32_t site = asm_branch(hot, CONDITION_ABOVE, false);
-    emit_aim_at_cold(emitter, site, add_stop(emitter, STOP_CHECK));
+    add_resumable_stop(emitter, asm_branch(hot, CONDITION_ABOVE, false), STOP_CHECK);
 }
 
 static void compare_bytes(struct emitter *emitter, const uint8_t *bytes, unsigned size, uint32_t changed)
@@ -119,14 +125,11 @@ void emit_comparison(struct emitter *emitter, unsigned instruction_count)
 }
 
 /* Either flag would act on the emitted instructions too. popf overwrites what this does to the others.
- *     test dword [rsp], TF | AC ; jnz stop ; back:
- * The runtime may go on behind the stop, with:  jmp back */
+ *     test dword [rsp], TF | AC ; jnz stop */
 void emit_popf_guard(struct emitter *emitter)
 {
     unsigned bytes = emit_current(emitter)->memory[0].size == 2 ? 2 : 4;
     emit_fault_point(emitter);
     asm_test_immediate(&emitter->hot, bytes, at_register(REGISTER_RSP, 0), TRAP_FLAG | ALIGNMENT_CHECK_FLAG);
-    uint32_t site = asm_branch(&emitter->hot, CONDITION_NOT_EQUAL, false);
-    emit_aim_at_cold(emitter, site, add_stop(emitter, STOP_FLAGS));
-    emit_aim_at_hot(emitter, asm_jump(&emitter->cold, false));
+    add_resumable_stop(emitter, asm_branch(&emitter->hot, CONDITION_NOT_EQUAL, false), STOP_FLAGS);
 }

@@ -6,6 +6,7 @@ It shares no code with furrow, and stops at the first thing that is wrong.
 """
 import bisect
 import heapq
+import itertools
 import struct
 import sys
 from collections import Counter, defaultdict
@@ -18,7 +19,7 @@ import recipes
 from recipes import MASK, Op
 
 RECORDING, CLOCK, IMAGE, THREAD, BLOCKS, CHUNK, INDEX, END = 1, 2, 3, 5, 11, 12, 13, 14
-STATE_EVENT, SYSCALL_EVENT = 2, 3
+TIME_EVENT, STATE_EVENT, SYSCALL_EVENT = 1, 2, 3
 HELD_WORDS = 8
 KEYED_EVENTS, ADDRESSED_EVENTS = (3, 12, 13, 14, 15, 16, 17), (10, 11)
 CUT = ELSEWHERE = 15
@@ -364,12 +365,17 @@ def place_anchors(trace, effects, events, start_ns, end_ns, held):
             events_at[event.instr].append(event)
     stamped = any(effect.before or effect.after for effect in effects)
     locks = {effect.address for effect in effects if effect.is_atomic and stamped} | set(held)
-    carried, own = list(held), []
+    carried, own, event_anchor = list(held), [], 0
     for position, effect in enumerate([*effects, recipes.Effect(pc=0, length=0)]):
         for event in events_at[position]:
             if event.type == SYSCALL_EVENT and anchors[-1][0] < position:
                 add(position - 1, event.ticks)
             add(position, event.ticks)
+            if event.type == TIME_EVENT and event.values[:1] == [1]:
+                anchors[event_anchor + 1:] = [
+                    anchor for (low, _), (high, high_ns) in itertools.pairwise(anchors[event_anchor:])
+                    for anchor in ((min(low + 1, high), high_ns), (high, high_ns))]
+            event_anchor = len(anchors) - 1
         if effect.before:
             add(position, effect.before)
         releases = effect.stores and not effect.is_atomic and effect.address in locks

@@ -233,6 +233,8 @@ static void run_event(struct runner *runner, uint32_t type)
         event.values[0] %= RUN_SITES;
     if (type == EVENT_ALLOCATE)
         event.values[2] %= ALLOCATORS;
+    if (type == EVENT_TIME)
+        event.values[TIME_AFTER_PREEMPTION] %= 2;
     if (type == EVENT_FRAMES)
         event.values[0] = 0;
     log_event(runner, event);

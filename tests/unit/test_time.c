@@ -94,6 +94,38 @@ TEST(a_system_call_is_dated_at_its_event_and_what_follows_at_its_result)
     expect_times(&program, "a100 a150 a200 a900 a950");
 }
 
+TEST(nothing_is_spread_over_the_time_that_a_thread_was_off_its_processor)
+{
+    struct program program = program_new(2);
+    sample_log_state(program.sample, 100);
+    run_nothing(&program, 2);
+    sample_log_event(program.sample, EVENT_TIME, VALUES(200));
+    run_nothing(&program, 4);
+    sample_log_event(program.sample, EVENT_TIME, VALUES(900, true));
+    run_nothing(&program, 2);
+    end_at(&program, 0, 1000);
+    sample_log_state(program.sample, 300);
+    run_nothing(&program, 2);
+    end_at(&program, 1, 800);
+    expect_times(&program, "a100 a150 a200 b300 b550 a900 a900 a900 a900 a950");
+}
+
+TEST(a_lock_that_was_released_before_a_preemption_is_released_in_time)
+{
+    struct program program = program_new(2);
+    sample_log_state(program.sample, 100);
+    sample_log_block(program.sample, program.atomic[ATOMIC_EXCHANGE], VALUES(LOCK, 110, 120, 0, 0));
+    run_nothing(&program, 2);
+    sample_log_block(program.sample, program.store, VALUES(LOCK));
+    run_nothing(&program, 2);
+    sample_log_event(program.sample, EVENT_TIME, VALUES(900, true));
+    end_at(&program, 0, 900);
+    sample_log_state(program.sample, 300);
+    sample_log_block(program.sample, program.atomic[ATOMIC_EXCHANGE], VALUES(LOCK, 310, 320, 0, 0));
+    end_at(&program, 1, 800);
+    expect_times(&program, "a120 a120 a120 a120 b320 a900 a900");
+}
+
 TEST(an_atomic_is_dated_late_only_if_it_looks_like_an_acquire)
 {
     static const char early[] = "a100 a200 a300", late[] = "a100 a300 a300";
@@ -230,6 +262,8 @@ int main(void)
         cmocka_unit_test(time_is_spread_between_events_and_never_goes_back),
         cmocka_unit_test(the_latest_clock_converts_ticks),
         cmocka_unit_test(a_system_call_is_dated_at_its_event_and_what_follows_at_its_result),
+        cmocka_unit_test(nothing_is_spread_over_the_time_that_a_thread_was_off_its_processor),
+        cmocka_unit_test(a_lock_that_was_released_before_a_preemption_is_released_in_time),
         cmocka_unit_test(an_atomic_is_dated_late_only_if_it_looks_like_an_acquire),
         cmocka_unit_test(stamps_of_zero_are_ignored),
         cmocka_unit_test(a_killed_thread_keeps_its_last_stamps),

@@ -217,6 +217,19 @@ static void restate(struct chunk_cutter *cutter, const struct segment *segment)
     log_put_stack(&cutter->log, (struct slot_stack){frames, size_bytes / sizeof *frames});
 }
 
+/* Dates the end of a segment, and passes on what the next dated event says of the time before it. */
+static void put_end(struct chunk_cutter *cutter, const struct segment *segment)
+{
+    struct event_stream later = cutter->player.events;
+    while (later.valid && !later.next.event.ticks)
+        event_stream_advance(&later);
+    bool was_preempted = later.valid && event_tells_of_preemption(&later.next.event);
+    log_put_event(&cutter->log, &(struct event){.type = EVENT_TIME,
+                                                .value_count = was_preempted,
+                                                .ticks = ticks_of(cutter, segment->end - 1),
+                                                .values[TIME_AFTER_PREEMPTION] = was_preempted});
+}
+
 static void cut_chunk(struct chunk_cutter *cutter, const GArray *segments)
 {
     const struct loaded_chunk *loaded = cutter->loaded;
@@ -235,8 +248,7 @@ static void cut_chunk(struct chunk_cutter *cutter, const GArray *segments)
         play(cutter, segment->end, segment->end_event, segment);
         if (segment->from < segment->end &&
             (segment->end < loaded->chunk.counts.instructions || cutter->player.events.valid))
-            log_put_event(&cutter->log,
-                          &(struct event){.type = EVENT_TIME, .ticks = ticks_of(cutter, segment->end - 1)});
+            put_end(cutter, segment);
     }
 }
 
