@@ -106,12 +106,13 @@ class Furrow:
         assert "native" not in [process["ending"] for process in result.info["processes"]]
         return result
 
-    def check_whole(self, trace, timeout=TIMEOUT_SECONDS):
-        """Returns the `info` of a trace that must be sound and complete."""
+    def check_whole(self, trace, timeout=TIMEOUT_SECONDS, but=None):
+        """Returns the `info` of a trace that must be sound, and complete `but` for losses of that kind."""
         verdict = self("verify", "--json", trace, status=None, timeout=timeout)
         assert json.loads(verdict.stdout)["problems"] == []
         info = self.info(trace)
-        assert info["complete"]
+        assert {loss["kind"] for loss in info["losses"]} == ({but} if but else set())
+        assert info["complete"] == (not but)
         return info
 
     def info(self, trace):

@@ -13,6 +13,7 @@
 #include "cli/reading.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
+#include "trace/loss.h"
 
 struct check {
     int level;
@@ -154,9 +155,9 @@ static void print_json(struct check *check, uint64_t instructions)
 static void print_summary(struct check *check, uint64_t instructions)
 {
     guint count = check->deviations->len;
-    output_line(check->output, "%s deviation%s at level %s in %s instructions.",
+    output_line(check->output, "%s deviation%s at level %s in %s instructions%s.",
                 count ? units_exact(count).text : "No", units_plural(count), novelty_names[check->level],
-                units_exact(instructions).text);
+                units_exact(instructions).text, reading_scope(check->input.trace));
     for (int level = check->level + 1; level < NOVELTIES; level++) {
         if (check->found[level])
             output_line(check->output, "Not counted at this level: %s new %s%s.",
@@ -210,6 +211,7 @@ static bool run_check(struct check *check)
         message_error("the selected part of the trace has no instructions");
     if (lesson.instructions == 0 || !open_output(check))
         return false;
+    trace_find_damage(check->input.trace);
     warn_of_other_builds(check, learned);
     warn_of_blind_spots(check, &lesson);
     (check->json ? print_json : print_summary)(check, lesson.instructions);
@@ -226,7 +228,9 @@ static int check_input(struct check *check, char **operands)
     check->deviations = g_array_new(false, false, sizeof(struct deviation));
     bool checked = run_check(check);
     bool written = check->output && output_close(check->output);
-    int status = !checked || !written ? EXIT_ERROR : check->deviations->len ? EXIT_FINDINGS : EXIT_SUCCESS;
+    int status = checked && written
+                     ? reading_verdict(check->input.trace, check->deviations->len, "deviations")
+                     : EXIT_ERROR;
     g_array_unref(check->deviations);
     places_free(check->places);
     return input_close(&check->input, status);

@@ -15,6 +15,7 @@
 #include "cli/verbs.h"
 #include "describe/describe.h"
 #include "select/scan.h"
+#include "trace/loss.h"
 #include "trace/words.h"
 
 enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
@@ -63,7 +64,7 @@ static void print_summary(struct output *output, const char *path, const struct 
         g_date_time_new_from_unix_utc((gint64)(info->recording.start_unix_ns / 1000000000));
     g_autofree char *date = g_date_time_format(start, "%F %T UTC");
     output_line(output, "Trace         %s (%s, detail %s, format %" PRIu32 ")", path,
-                info->complete ? "complete" : "incomplete", detail_names[info->recording.detail],
+                trace_is_complete(trace) ? "complete" : "incomplete", detail_names[info->recording.detail],
                 info->format_version);
     output_line(output, "Recorded      %s, for %s, by %s", date,
                 units_duration(describe_duration_ns(trace)).text, info->recording.producer);

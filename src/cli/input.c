@@ -13,6 +13,7 @@
 #include "cli/reading.h"
 #include "cli/select_options.h"
 #include "cli/verbs.h"
+#include "describe/describe.h"
 #include "trace/live.h"
 
 enum { SIGNAL_EXIT_BASE = 128 };
@@ -25,6 +26,8 @@ static struct {
     struct criteria criteria;
     bool criteria_are_read;
 } given;
+
+static json_object *earlier_losses; /* Of the inputs that have been closed; or NULL. */
 
 static const GOptionEntry status_options[] = {
     {"pass-status", 0, 0, G_OPTION_ARG_NONE, &given.pass_status, "If the command fails, exit with its status",
@@ -263,8 +266,22 @@ bool input_finish(struct input *input)
 
 void input_add_json(const struct input *input, json_object *object)
 {
+    json_object *losses = json_object_new_array();
+    for (size_t i = 0; earlier_losses && i < json_object_array_length(earlier_losses); i++)
+        json_object_array_add(losses, json_object_get(json_object_array_get_idx(earlier_losses, i)));
+    if (input->trace)
+        describe_losses(losses, input->trace);
+    describe_completeness(object, losses);
     if (input->command_status != NO_STATUS)
         json_add_integer(object, "command_status", input->command_status);
+}
+
+void input_end_json(const struct input *input, struct output *output)
+{
+    json_object *tail = json_object_new_object();
+    input_add_json(input, tail);
+    g_autofree char *text = json_compact(tail);
+    output_printf(output, ",%s\n", text + strlen("{"));
 }
 
 void input_kill(struct input *input)
@@ -278,8 +295,11 @@ int input_close(struct input *input, int status)
     if (input->job)
         end_job(input, false);
     selection_free(g_steal_pointer(&input->selection));
-    if (input->trace)
+    if (input->trace) {
+        earlier_losses = earlier_losses ? earlier_losses : json_object_new_array();
+        describe_losses(earlier_losses, input->trace);
         reading_close(g_steal_pointer(&input->trace));
+    }
     loans_free(g_steal_pointer(&input->loans));
     return given.pass_status && input->command_status > 0 && !input->was_killed ? input->command_status
                                                                                 : status;

@@ -145,7 +145,6 @@ void paths_json(struct paths_result *result)
     json_add_count(root, "distinct", result->distinct);
     if (result->strata)
         json_add_count(root, "distinct_strata", strata_count(result->profile->strata));
-    input_add_json(result->input, root);
     if (result->passes_printed)
         output_printf(result->output, "\n],");
     print_unclosed(result->output, root, !result->passes_printed);
@@ -157,6 +156,7 @@ void paths_json(struct paths_result *result)
     output_printf(result->output, ",\"paths\":[");
     for (guint i = 0; i < result->paths->len && !result->output->error; i++)
         print_path(result, listing, &g_array_index(result->paths, struct ranked_path, i), &sum);
-    output_printf(result->output, "\n]}\n");
+    output_printf(result->output, "\n]");
+    input_end_json(result->input, result->output);
     listing_free(listing);
 }

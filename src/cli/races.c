@@ -12,6 +12,7 @@
 #include "cli/units.h"
 #include "cli/verb_json.h"
 #include "cli/verbs.h"
+#include "trace/loss.h"
 
 static void print_stack(struct output *output, const struct race_stack *stack)
 {
@@ -51,7 +52,7 @@ static void print_race(struct output *output, size_t number, const struct race *
     output_printf(output, "\n");
 }
 
-static void print_text(struct output *output, const struct race_report *report)
+static void print_text(struct output *output, const struct race_report *report, const char *scope)
 {
     for (size_t i = 0; i < report->count && !output->error; i++)
         print_race(output, i + 1, &report->races[i]);
@@ -61,7 +62,8 @@ static void print_text(struct output *output, const struct race_report *report)
         output_printf(output, "No data races");
     if (report->threads)
         output_printf(output, " among %zu threads", report->threads);
-    else
+    output_printf(output, "%s", scope);
+    if (!report->threads)
         output_printf(output, ": no selected process ran a second thread");
     if (report->suppressed)
         output_printf(output, "; %zu suppressed", report->suppressed);
@@ -121,6 +123,7 @@ void races_print_json(struct output *output, const struct input *input, const st
 
 static int print_report(struct input *input, const struct race_report *report, const result_options *wanted)
 {
+    trace_find_damage(input->trace);
     if (report->unknown_threads)
         message_warning("threads were made without a C library that has symbols, as in a stripped static "
                         "program; its locks and joins are not known, so reports may be false");
@@ -133,8 +136,8 @@ static int print_report(struct input *input, const struct race_report *report, c
     if (wanted->json)
         races_print_json(output, input, report);
     else
-        print_text(output, report);
-    return !output_close(output) ? EXIT_ERROR : report->count ? EXIT_FINDINGS : EXIT_SUCCESS;
+        print_text(output, report, reading_scope(input->trace));
+    return output_close(output) ? reading_verdict(input->trace, report->count, "races") : EXIT_ERROR;
 }
 
 static int find_races(char **operands, struct race_settings *settings, const result_options *wanted)

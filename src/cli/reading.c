@@ -1,9 +1,13 @@
 /* reading.c: a result from a trace with holes is always accompanied by a warning. */
 #include "cli/reading.h"
 
-#include "cli/message.h"
+#include <stdlib.h>
 
-enum { MAX_DAMAGE_SHOWN = 10 };
+#include "cli/message.h"
+#include "cli/verbs.h"
+#include "trace/loss.h"
+
+enum { MAX_DAMAGE_SHOWN = 10, MAX_LOSSES_SHOWN = 3 };
 
 const char *reading_path(const char *verb, char **operands)
 {
@@ -15,6 +19,18 @@ const char *reading_path(const char *verb, char **operands)
     return operands[0] && !operands[1] ? operands[0] : NULL;
 }
 
+/* Damage is left for the end, when all of it is known. */
+static void warn_of_losses(const struct trace *trace, const char *path)
+{
+    size_t count = 0;
+    for (struct loss loss; trace_loss(trace, count, &loss) && loss.kind != NOTE_DAMAGED; count++) {
+        if (count < MAX_LOSSES_SHOWN)
+            message_warning("%s is incomplete: %s", path, loss.text);
+    }
+    if (count > MAX_LOSSES_SHOWN)
+        message_warning("'furrow info' lists all %zu losses", count);
+}
+
 struct trace *reading_open(const char *verb, char **operands)
 {
     const char *path = reading_path(verb, operands);
@@ -24,10 +40,26 @@ struct trace *reading_open(const char *verb, char **operands)
     struct trace *trace = trace_open(path, &error);
     if (!trace)
         message_error("%s", error->message);
-    else if (!trace_info(trace)->complete)
-        message_warning(
-            "%s is incomplete: it was cut short or is still being recorded, so its end is missing", path);
+    else
+        warn_of_losses(trace, path);
     return trace;
+}
+
+int reading_verdict(const struct trace *trace, bool has_findings, const char *what)
+{
+    struct loss loss;
+    if (has_findings || !trace_loss(trace, 0, &loss))
+        return has_findings ? EXIT_FINDINGS : EXIT_SUCCESS;
+    message_error("the trace is %s, so it cannot show that there are no %s: %s",
+                  loss.kind == NOTE_DAMAGED ? "damaged" : "incomplete", what, loss.text);
+    return EXIT_ERROR;
+}
+
+const char *reading_scope(const struct trace *trace)
+{
+    return !trace_is_complete(trace) ? " in what is left of an incomplete trace"
+           : trace_is_excerpt(trace) ? " in the recorded part of the run"
+                                     : "";
 }
 
 void reading_close(struct trace *trace)

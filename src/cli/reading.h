@@ -37,6 +37,11 @@ const char *reading_path(const char *verb, char **operands);
 
 /* Opens the trace that `operands` names, and warns if it is incomplete. NULL on failure. */
 struct trace *reading_open(const char *verb, char **operands);
+/* The exit status of a verb that looks for `what`, such as "races". To find none in an incomplete trace is an
+ * error. Call trace_find_damage before the result is printed. */
+int reading_verdict(const struct trace *trace, bool has_findings, const char *what);
+/* " in ...", to follow "No races" or the like; empty if the trace holds the whole run. */
+const char *reading_scope(const struct trace *trace);
 /* Warns of the damage that reading met, and closes the trace. */
 void reading_close(struct trace *trace);
 

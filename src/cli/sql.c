@@ -112,7 +112,6 @@ static void start_json(const struct printer *printer)
     json_object *head = json_object_new_object(), *columns = json_add_array(head, "columns");
     for (int i = 0; i < sqlite3_column_count(printer->statement); i++)
         json_object_array_add(columns, json_text(sqlite3_column_name(printer->statement, i)));
-    input_add_json(printer->input, head);
     g_autofree char *text = json_compact(head);
     output_printf(printer->output, "%.*s, \"rows\": [", (int)(strrchr(text, '}') - text), text);
 }
@@ -137,8 +136,10 @@ static int print_rows(struct printer *printer, int status)
     }
     if (printer->format == FORMAT_TABLE)
         table_print(printer->table, printer->output);
-    else if (printer->format == FORMAT_JSON)
-        output_printf(printer->output, "\n]}\n");
+    if (printer->format == FORMAT_JSON) {
+        output_printf(printer->output, "\n]");
+        input_end_json(printer->input, printer->output);
+    }
     return status;
 }
 

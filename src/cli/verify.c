@@ -14,7 +14,6 @@ static void print_json(struct output *output, const struct input *input, const s
 {
     json_object *root = json_object_new_object();
     json_add_flag(root, "ok", result->problems->len == 0);
-    json_add_flag(root, "complete", result->complete);
     json_object *problems = json_add_array(root, "problems");
     for (guint i = 0; i < result->problems->len; i++)
         json_object_array_add(problems, json_text(result->problems->pdata[i]));
@@ -23,6 +22,7 @@ static void print_json(struct output *output, const struct input *input, const s
     json_add_count(root, "checked_addresses", result->checked_addresses);
     json_add_count(root, "wrong_addresses", result->wrong_addresses);
     input_add_json(input, root);
+    json_add_flag(root, "complete", result->complete && result->problems->len == 0);
     json_print(output, root);
 }
 
@@ -30,7 +30,7 @@ static void print_text(struct output *output, const char *path, const struct ver
 {
     guint count = result->problems->len;
     if (count == 0)
-        output_line(output, "%s: ok", path);
+        output_line(output, "%s: ok%s", path, result->complete ? "" : ", but incomplete");
     else
         output_line(output, "%s: %u problem%s", path, count, units_plural(count));
     for (guint i = 0; i < count; i++)

@@ -188,7 +188,7 @@ static void report_damage(struct stream *stream)
 {
     if (!atomic_exchange(&stream->damaged, true))
         recorder_warn(
-            stream->drain->recorder, NO_IMAGE,
+            stream->drain->recorder, NOTE_OVERWRITTEN, NO_IMAGE,
             "the program has overwritten furrow's log, so some of its records are missing or wrong");
 }
 

@@ -114,8 +114,8 @@ static struct family *settle(struct recorder *recorder, struct move *move, const
     writer_end_image(recorder->writer, image_number,
                      &(struct image_end){problem ? ENDING_NATIVE : ENDING_UNKNOWN, 0, machine_ticks()});
     if (problem)
-        recorder_warn(recorder, image_number, "%s (pid %d) goes on natively: %s", image->exe, image->pid,
-                      problem);
+        recorder_warn(recorder, NOTE_NATIVE, image_number, "%s (pid %d) goes on natively: %s", image->exe,
+                      image->pid, problem);
     return NULL;
 }
 

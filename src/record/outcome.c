@@ -138,6 +138,6 @@ bool outcome_report(struct recorder *recorder)
     else if (!has_unknown && schedule->unit && outcome->most_runs < MAX(schedule->repeat, 1))
         g_ptr_array_add(lines, explain_missing_windows(outcome));
     for (unsigned i = 0; i < lines->len; i++)
-        recorder_warn(recorder, NO_IMAGE, "%s", (const char *)lines->pdata[i]);
+        recorder_warn(recorder, NOTE_REMARK, NO_IMAGE, "%s", (const char *)lines->pdata[i]);
     return !has_unknown;
 }

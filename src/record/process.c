@@ -82,8 +82,8 @@ void process_note_unrecorded(struct recorder *recorder, const struct image_start
 {
     uint32_t number = add_image(recorder, image);
     writer_end_image(recorder->writer, number, &(struct image_end){ENDING_NATIVE, 0, image->ticks});
-    recorder_warn(recorder, number, "%s (pid %d) runs natively and is not recorded: %s", image->exe,
-                  image->pid, reason);
+    recorder_warn(recorder, NOTE_NATIVE, number, "%s (pid %d) runs natively and is not recorded: %s",
+                  image->exe, image->pid, reason);
 }
 
 static void process_free(struct process *process)
@@ -129,7 +129,7 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
         cause <= NATIVE_UNSUPPORTED_INSTRUCTION ? space_read_live(process->space, pc, code, sizeof code) : 0;
     for (size_t i = 0; i < size; i++)
         g_string_append_printf(bytes, "%s %02x%s", i ? "" : " (bytes", code[i], i + 1 < size ? "" : ")");
-    recorder_warn(process->family->recorder, process->image,
+    recorder_warn(process->family->recorder, NOTE_NATIVE, process->image,
                   "%s (pid %d) goes on natively: %s 0x%" PRIx64 "%s", process->exe, process->pid,
                   reasons[cause], pc, bytes->str);
 }

@@ -105,13 +105,13 @@ void recorder_kill(struct recorder *recorder)
         kill_watched(watch);
 }
 
-void recorder_warn(struct recorder *recorder, uint32_t image, const char *format, ...)
+void recorder_warn(struct recorder *recorder, enum note_kind kind, uint32_t image, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    writer_add_note(recorder->writer, image, machine_ticks(), text);
+    writer_add_any_note(recorder->writer, &(struct note){image, machine_ticks(), text, kind});
     recorder->options->listener.warning(text);
 }
 

@@ -48,8 +48,9 @@ void recorder_wake(struct recorder *recorder); /* The main thread. */
 void recorder_release(struct recorder *recorder);
 void recorder_kill(struct recorder *recorder); /* Every watched process, and any that is watched later. */
 
-/* Tells the user, and notes it in the trace. */
-void recorder_warn(struct recorder *recorder, uint32_t image, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Tells the user, and notes it in the trace. A kind that is a loss makes the trace incomplete. */
+G_GNUC_PRINTF(4, 5)
+void recorder_warn(struct recorder *recorder, enum note_kind kind, uint32_t image, const char *format, ...);
 
 /* The family gets MAIL_DIED with the returned number when the process ends. Numbers are above 0. */
 uint32_t recorder_watch(struct recorder *recorder, struct family *family, pid_t pid, const char *exe);

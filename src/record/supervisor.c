@@ -125,7 +125,7 @@ static void hear_front(struct supervisor *supervisor)
         g_autofree char *others = recorder_describe_watched(&supervisor->recorder);
         if (others && word.value && supervisor->assignment->options->command &&
             !supervisor->recorder.releasing)
-            recorder_warn(&supervisor->recorder, NO_IMAGE, "%s will go on natively", others);
+            recorder_warn(&supervisor->recorder, NOTE_NATIVE, NO_IMAGE, "%s will go on natively", others);
         recorder_release(&supervisor->recorder);
     }
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "trace/loss.h"
 #include "trace/records.h"
 #include "trace/stretch_codec.h"
 
@@ -204,14 +205,23 @@ static bool take_mapping(struct catalog *catalog, struct cursor *in, G_GNUC_UNUS
     return !in->failed;
 }
 
-static bool take_note(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
+static bool take_note(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
     struct note note = {.image = (uint32_t)(cursor_at_most(in, catalog->images->len) - 1)};
     note.ticks = cursor_number(in);
     note.text = cursor_string(in);
-    if (!in->failed)
-        g_array_append_val(catalog->notes, note);
-    return !in->failed;
+    if (in->failed)
+        return false;
+    note.kind =
+        cursor_left(in) ? (enum note_kind)cursor_at_most(in, NOTE_KINDS - 1) : note_kind_from_text(note.text);
+    if (in->failed)
+        return false;
+    g_array_append_val(catalog->notes, note);
+    if (note.kind == NOTE_DAMAGED)
+        damage_add(catalog->damage, frame_kind_name(FRAME_NOTE), frame->offset, "%s", note.text);
+    else if (note.kind >= NOTE_FIRST_LOSS)
+        g_array_append_vals(catalog->losses, &(struct loss){note.kind, note.text}, 1);
+    return true;
 }
 
 static bool take_site(struct catalog *catalog, struct cursor *in, const struct frame *frame)
@@ -400,6 +410,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
         .modules = new_array(sizeof(struct module)),
         .mappings = new_array(sizeof(struct mapping)),
         .notes = new_array(sizeof(struct note)),
+        .losses = new_array(sizeof(struct loss)),
         .sites = new_array(sizeof(struct site)),
         .chunks = new_array(sizeof(struct chunk)),
         .thread_numbers = new_array(sizeof(uint32_t)),
@@ -413,7 +424,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
 void catalog_publish(struct catalog *catalog, bool complete, uint64_t size_bytes)
 {
     struct trace_info *info = &catalog->info;
-    info->complete = complete;
+    info->finished = complete;
     info->size_bytes = size_bytes;
     info->images = publish(catalog->images, &info->image_count);
     info->threads = publish(catalog->threads, &info->thread_count);
@@ -446,7 +457,7 @@ void catalog_free(struct catalog *catalog)
     }
     GArray *arrays[] = {catalog->symbol_tables, catalog->images, catalog->threads, catalog->modules,
                         catalog->mappings,      catalog->notes,  catalog->chunks,  catalog->thread_numbers,
-                        catalog->thread_ends,   catalog->sites};
+                        catalog->thread_ends,   catalog->sites,  catalog->losses};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(catalog->image_threads);

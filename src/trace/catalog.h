@@ -33,6 +33,7 @@ struct catalog {
 
     struct damage_list *damage;
     GArray *images, *threads, *modules, *mappings, *notes, *sites, *chunks;
+    GArray *losses;           /* Of struct loss: the notes that are losses, other than damage. */
     GArray *thread_numbers;   /* By the file's number: the index in `threads` plus 1, or 0 if it is lost. */
     GArray *thread_ends;      /* For each of `threads`, where its latest chunk ended. */
     GPtrArray *image_threads; /* For each of `images`, an array of indexes in `threads`. */

@@ -210,9 +210,10 @@ static void restate_residue(struct flight *flight, struct writer *writer)
 void flight_land(struct flight *flight, struct writer *writer)
 {
     if (flight->dropped_until_ticks) {
-        g_autofree char *note = g_strdup_printf(FLIGHT_NOTE " the %" PRIu64 " instructions before this",
-                                                flight->dropped_instructions);
-        writer_add_note(writer, NO_IMAGE, flight->dropped_until_ticks, note);
+        g_autofree char *note = g_strdup_printf(
+            "--keep-last dropped the %" PRIu64 " instructions before this", flight->dropped_instructions);
+        writer_add_any_note(writer,
+                            &(struct note){NO_IMAGE, flight->dropped_until_ticks, note, NOTE_DROPPED});
         restate_residue(flight, writer);
     }
     for (struct held_chunk *held; (held = g_queue_pop_head(&flight->chunks)); held_chunk_free(held))

@@ -6,12 +6,6 @@
 
 #include "trace/encoded_chunk.h"
 
-/* How the note starts that is dated with the end of what was dropped. */
-#define FLIGHT_NOTE "--keep-last dropped"
-
-/* How the note starts by which `pack` says that it left out instructions, and numbered the rest anew. */
-#define PACK_NOTE "pack kept only part"
-
 struct flight;
 
 struct flight *flight_new(uint64_t limit_bytes, enum compression compression);

@@ -82,6 +82,27 @@ struct site {
     uint64_t period;  /* Every such pass of a thread is recorded; 1 for all. */
 };
 
+enum note_kind {
+    NOTE_REMARK,
+    NOTE_DROPPED, /* The flight recorder dropped what came before the note's time. */
+    NOTE_CUT,     /* `pack` left out instructions of a process, and numbered the rest anew. */
+    NOTE_FIRST_LOSS,
+    NOTE_UNFINISHED = NOTE_FIRST_LOSS, /* The file lacks its end. The end frame says this, and no note. */
+    NOTE_DAMAGED,                      /* As a note: in the trace that this one was packed from. */
+    NOTE_NATIVE,                       /* A process that was to be recorded ran natively. */
+    NOTE_OVERWRITTEN,                  /* The program wrote over its log. */
+    NOTE_WRAPPER,                      /* A wrapper got the windows, and the program that it ran got none. */
+    NOTE_KINDS,
+};
+
+/* Something that the user should know, such as why a process went on natively. */
+struct note {
+    uint32_t image; /* Or NO_IMAGE. */
+    uint64_t ticks;
+    const char *text;
+    enum note_kind kind;
+};
+
 struct symbol {
     uint64_t address, size; /* As in the ELF file. */
     const char *name;       /* Mangled. */

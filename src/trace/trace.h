@@ -73,16 +73,10 @@ struct image {
     size_t thread_count;
 };
 
-struct note {
-    uint32_t image; /* Or NO_IMAGE. */
-    uint64_t ticks;
-    const char *text;
-};
-
 /* Every number that refers to an image, thread or module is in range. */
 struct trace_info {
     uint32_t format_version;
-    bool complete; /* The recorder finished the file, and its end is there. */
+    bool finished; /* The recorder finished the file, and its end is there. See also loss.h. */
     uint64_t size_bytes;
     struct recording recording;
     struct counts counts;

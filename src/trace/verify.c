@@ -1,4 +1,5 @@
 #include "trace/verify.h"
+#include "trace/loss.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -182,7 +183,7 @@ void trace_verify(struct trace *trace, unsigned worker_count, struct verificatio
 
     damage_copy_lines(trace->container.damage, result->problems);
     check_windows_cover(trace, result->problems);
-    result->complete = info->complete;
+    result->complete = trace_is_complete(trace);
 }
 
 void verification_clear(struct verification *result)

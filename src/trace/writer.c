@@ -302,13 +302,19 @@ uint32_t writer_add_site(struct writer *writer, const struct site *site)
     return id;
 }
 
-void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, const char *text)
+void writer_add_any_note(struct writer *writer, const struct note *note)
 {
     struct buffer *head = begin_frame(writer);
-    buffer_put_number(head, (uint32_t)(image + 1));
-    buffer_put_number(head, ticks);
-    buffer_put_string(head, text);
+    buffer_put_number(head, (uint32_t)(note->image + 1));
+    buffer_put_number(head, note->ticks);
+    buffer_put_string(head, note->text);
+    buffer_put_number(head, note->kind);
     end_frame(writer, FRAME_NOTE, &no_body);
+}
+
+void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, const char *text)
+{
+    writer_add_any_note(writer, &(struct note){image, ticks, text, NOTE_REMARK});
 }
 
 uint32_t writer_add_block(struct writer *writer, const struct block *block)
@@ -373,6 +379,12 @@ void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encod
     buffer_put(head, chunk->stretches.bytes, chunk->stretches.size);
     *instructions += chunk->counts.instructions;
     end_frame(writer, FRAME_CHUNK, &chunk->body);
+}
+
+void writer_add_lost(struct writer *writer, uint32_t thread, uint64_t instructions)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->file_lock);
+    g_array_index(writer->thread_instructions, uint64_t, thread) += instructions;
 }
 
 uint64_t writer_size_bytes(struct writer *writer)

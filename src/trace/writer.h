@@ -48,7 +48,8 @@ void writer_add_mapping(struct writer *writer, const struct mapping *mapping);
 /* Sites are numbered from 0 too. */
 uint32_t writer_add_site(struct writer *writer, const struct site *site);
 
-/* Something that the user should know, such as why a process went on natively. `image` may be NO_IMAGE. */
+void writer_add_any_note(struct writer *writer, const struct note *note);
+/* The same for a mere remark. `image` may be NO_IMAGE. */
 void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, const char *text);
 
 /* Returns the block's id; its own `id` is ignored. This only queues the block, and never waits for the disk
@@ -59,6 +60,8 @@ void writer_flush_blocks(struct writer *writer);
 
 /* Appends the thread's next chunk. */
 void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encoded_chunk *chunk);
+/* Leaves a gap in the thread's instruction numbers, which readers take for damage. */
+void writer_add_lost(struct writer *writer, uint32_t thread, uint64_t instructions);
 
 uint64_t writer_size_bytes(struct writer *writer);
 int writer_error(struct writer *writer); /* The errno of the first failed write, or 0. */

@@ -60,7 +60,7 @@ static void follow(struct trace *trace, unsigned long delay_us, struct findings 
         g_usleep(delay_us);
     }
     decoder_free(decoder);
-    g_assert(held->len == 0 && trace_info(trace)->complete && trace_damage_count(trace) == 0);
+    g_assert(held->len == 0 && trace_info(trace)->finished && trace_damage_count(trace) == 0);
 }
 
 int main(int argc, char **argv)

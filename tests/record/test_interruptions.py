@@ -158,7 +158,7 @@ def test_control_c_lets_a_background_child_go(furrow, background):
     assert background.process.wait(GUARD_SECONDS) == 3
     background.do(*EVERYTHING)
     background.finish()
-    assert furrow.check_whole(TRACE)["processes"][-1]["ending"] == "native"
+    assert furrow.check_whole(TRACE, but="native")["processes"][-1]["ending"] == "native"
     assert stored_words(furrow, TRACE) == [0]
 
 

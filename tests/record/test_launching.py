@@ -203,7 +203,7 @@ def test_output_in_a_closed_folder(unprivileged):
 
 def assert_went_native(furrow, result):
     assert "natively" in result.stderr
-    assert furrow.check_whole(result.trace)["notes"]
+    assert furrow.check_whole(result.trace, but="native")["notes"]
 
 
 def test_32_bit_child_runs_natively(furrow, run, program_32_bit):

@@ -204,7 +204,7 @@ def test_what_cannot_be_followed_runs_natively(furrow, run, build, name, mode):
     result = furrow.record(*command, flags=["--addresses", mode])
     assert result.stdout == run(command).stdout == "ok\n"
     assert "natively" in result.stderr
-    info = furrow.check_whole(result.trace)
+    info = furrow.check_whole(result.trace, but="native")
     assert info["notes"] and info["processes"][-1]["ending"] == "native"
 
 

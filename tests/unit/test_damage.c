@@ -71,7 +71,7 @@ TEST(a_cut_file_keeps_its_whole_chunks)
         size_t chunk_count = 0;
         for (size_t i = 0; i < whole->chunk_count; i++)
             chunk_count += whole->chunks[i].offset + whole->chunks[i].size_bytes <= size;
-        assert_false(trace_info(cut)->complete);
+        assert_false(trace_info(cut)->finished);
         assert_int_equal(trace_info(cut)->chunk_count, chunk_count);
         assert_rows_are_true(&run, cut);
         assert_int_equal(trace_damage_count(cut), 0);

@@ -400,7 +400,7 @@ TEST(metadata_comes_back)
     struct random_run run;
     random_run_make(&run, &(struct run_shape){.threads = 2, .blocks = 2, .chunks = 2, .records = 9});
     const struct trace_info *info = trace_info(run.sample->trace);
-    assert_true(info->complete);
+    assert_true(info->finished);
     assert_string_equal(info->recording.producer, "sample");
     assert_memory_equal(&info->recording.xstate, &sample_xstate, sizeof sample_xstate);
     assert_int_equal(info->images[0].start.parent, NO_IMAGE);

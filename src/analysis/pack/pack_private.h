@@ -28,6 +28,7 @@ struct pack_job {
     GArray *segments;          /* NULL for all of the chunk. */
     struct relic_list last_relics;
     bool follows_segments;
+    uint64_t lost_before; /* Instructions that damage took since the thread's job before. */
 };
 
 struct pack_plan {
@@ -51,6 +52,7 @@ struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd);
 /* Writes the rest. */
 void pack_tables_close(struct pack_tables *tables, struct pack_result *result);
 void pack_tables_add_chunk(struct pack_tables *tables, uint32_t thread, const struct encoded_chunk *chunk);
+void pack_tables_add_lost(struct pack_tables *tables, uint32_t thread, uint64_t instructions);
 bool pack_tables_failed(struct pack_tables *tables);
 
 /* These return a block of the new trace, which lives as long as the tables. The second copies `slice`, which

@@ -8,6 +8,7 @@ struct planned_thread {
     GArray *segments;          /* Of that chunk, or NULL. */
     bool is_keeping;           /* Nothing has been dropped since its latest segment, which ends at... */
     uint64_t kept_end;
+    uint64_t lost; /* Instructions in damaged chunks since then. */
     bool has_segments;
     uint32_t region;
     size_t next_relic, end_relic;
@@ -78,7 +79,11 @@ static void start_segment(struct planner *planner, struct planned_thread *thread
 {
     if (!thread->segments) {
         thread->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
-        struct pack_job job = {.thread = piece->thread, .chunk = thread->chunk, .segments = thread->segments};
+        struct pack_job job = {.thread = piece->thread,
+                               .chunk = thread->chunk,
+                               .segments = thread->segments,
+                               .lost_before = thread->lost};
+        thread->lost = 0;
         g_array_append_val(planner->plan->jobs, job);
     }
     if (after_gap)
@@ -127,12 +132,20 @@ static void drop(struct planner *planner, struct planned_thread *thread, const s
                 event.type == EVENT_ALLOCATE ? scan_slots(planner->scan) : (struct slot_stack){0});
 }
 
+static uint64_t instructions_between(const struct chunk *earlier, const struct chunk *later)
+{
+    return later->first_instruction -
+           (earlier ? earlier->first_instruction + earlier->counts.instructions : 0);
+}
+
 static void find_segments(struct planner *planner, struct selection *selection)
 {
     planner->scan = scan_new(selection, SCAN_FLOW | SCAN_EVENTS | SCAN_ALL_KEPT_ONLY | SCAN_FOR_CUTTING);
     for (const struct piece *piece; (piece = scan_next(planner->scan));) {
         struct planned_thread *thread = &planner->threads[piece->thread];
         if (thread->chunk != scan_chunk(planner->scan)) {
+            if (thread->has_segments)
+                thread->lost += instructions_between(thread->chunk, scan_chunk(planner->scan));
             thread->chunk = scan_chunk(planner->scan);
             thread->events_seen = 0;
             thread->segments = NULL;
@@ -201,9 +214,12 @@ static void plan_whole_chunks(const struct planner *planner)
 {
     for (const struct chunk *chunk = planner->info->chunks;
          chunk < planner->info->chunks + planner->info->chunk_count; chunk++) {
+        bool is_first = chunk == planner->info->threads[chunk->thread].chunks;
+        struct pack_job job = {.thread = chunk->thread,
+                               .chunk = chunk,
+                               .lost_before = instructions_between(is_first ? NULL : chunk - 1, chunk)};
         if (planner->selected[chunk->thread])
-            g_array_append_vals(planner->plan->jobs,
-                                &(struct pack_job){.thread = chunk->thread, .chunk = chunk}, 1);
+            g_array_append_val(planner->plan->jobs, job);
     }
     g_array_sort(planner->plan->jobs, compare_jobs);
 }

@@ -1,7 +1,6 @@
 /* tables.c: images, threads, modules and blocks get new numbers. Sites keep theirs, since events hold them.
  */
 #include "analysis/pack/pack_private.h"
-#include "trace/flight.h"
 #include "trace/map64.h"
 
 struct pack_tables {
@@ -67,13 +66,34 @@ static void copy_descriptions(struct pack_tables *tables)
         site.module = new_module(tables, site.module);
         writer_add_site(tables->writer, &site);
     }
-    for (const struct note *note = info->notes; note < info->notes + info->note_count; note++) {
-        if (note->image == NO_IMAGE || tables->images[note->image] != NO_IMAGE)
-            writer_add_note(tables->writer, note->image == NO_IMAGE ? NO_IMAGE : tables->images[note->image],
-                            note->ticks, note->text);
+}
+
+/* A loss stays even if its process does not, since that process may have started a selected program. */
+static void copy_notes(struct pack_tables *tables)
+{
+    const struct trace_info *info = tables->info;
+    for (size_t i = 0; i < info->note_count; i++) {
+        struct note note = info->notes[i];
+        bool is_left_out = note.image != NO_IMAGE && tables->images[note.image] == NO_IMAGE;
+        if (note.kind == NOTE_DAMAGED || (is_left_out && note.kind < NOTE_FIRST_LOSS))
+            continue;
+        note.image = note.image == NO_IMAGE ? NO_IMAGE : tables->images[note.image];
+        writer_add_any_note(tables->writer, &note);
     }
     if (tables->plan->hides_order)
-        writer_add_note(tables->writer, NO_IMAGE, info->recording.start_ticks, PACK_NOTE " of a process");
+        writer_add_any_note(tables->writer, &(struct note){NO_IMAGE, info->recording.start_ticks,
+                                                           "pack kept only part of a process", NOTE_CUT});
+}
+
+/* Only now is all damage known. It includes the old trace's own notes of damage. */
+static void note_damage(struct pack_tables *tables)
+{
+    struct trace *trace = tables->plan->trace;
+    for (size_t i = 0; i < trace_damage_count(trace); i++) {
+        g_autofree char *text = g_strconcat("before pack, ", trace_damage(trace, i), NULL);
+        writer_add_any_note(tables->writer, &(struct note){NO_IMAGE, tables->info->recording.start_ticks,
+                                                           text, NOTE_DAMAGED});
+    }
 }
 
 struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd)
@@ -97,6 +117,7 @@ struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd)
                      plan->trace->catalog.clock_ns);
     copy_processes(tables);
     copy_descriptions(tables);
+    copy_notes(tables);
     return tables;
 }
 
@@ -107,8 +128,9 @@ void pack_tables_close(struct pack_tables *tables, struct pack_result *result)
         if (tables->threads[i] != NO_THREAD && info->threads[i].ended)
             writer_end_thread(tables->writer, tables->threads[i], info->threads[i].end_ticks);
     }
+    note_damage(tables);
     result->instructions = tables->instructions;
-    result->write_error = writer_close(tables->writer, info->complete, &result->size_bytes);
+    result->write_error = writer_close(tables->writer, info->finished, &result->size_bytes);
     g_mutex_clear(&tables->lock);
     g_free(tables->images);
     g_free(tables->threads);
@@ -124,6 +146,11 @@ void pack_tables_add_chunk(struct pack_tables *tables, uint32_t thread, const st
     writer_add_chunk(tables->writer, tables->threads[thread], chunk);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables->lock);
     tables->instructions += encoded_chunk_instructions(chunk);
+}
+
+void pack_tables_add_lost(struct pack_tables *tables, uint32_t thread, uint64_t instructions)
+{
+    writer_add_lost(tables->writer, tables->threads[thread], instructions);
 }
 
 bool pack_tables_failed(struct pack_tables *tables)

@@ -16,9 +16,13 @@ static void write_finished(struct crew *crew)
 {
     for (; crew->results[crew->next_written]; crew->next_written++) {
         g_autoptr(GPtrArray) chunks = crew->results[crew->next_written];
-        uint32_t thread = g_array_index(crew->plan->jobs, struct pack_job, crew->next_written).thread;
+        const struct pack_job *job = &g_array_index(crew->plan->jobs, struct pack_job, crew->next_written);
+        /* Without the gap, readers would join the two sides of it, and see steps that never happened. */
+        bool is_damaged = !job->segments && job->chunk && chunks->len == 0;
+        pack_tables_add_lost(crew->tables, job->thread,
+                             job->lost_before + (is_damaged ? job->chunk->counts.instructions : 0));
         for (guint i = 0; i < chunks->len; i++)
-            pack_tables_add_chunk(crew->tables, thread, chunks->pdata[i]);
+            pack_tables_add_chunk(crew->tables, job->thread, chunks->pdata[i]);
     }
 }
 

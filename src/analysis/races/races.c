@@ -1,7 +1,6 @@
 /* races.c: hands each piece of the scan to the part that it concerns. */
 #include "analysis/races/detector.h"
 
-#include "trace/flight.h"
 #include "trace/live.h"
 
 enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
@@ -163,7 +162,7 @@ static bool was_cut(const struct trace_info *info)
 {
     bool found = false;
     for (size_t i = 0; i < info->note_count; i++)
-        found |= g_str_has_prefix(info->notes[i].text, PACK_NOTE);
+        found |= info->notes[i].kind == NOTE_CUT;
     return found;
 }
 

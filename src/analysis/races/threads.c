@@ -2,7 +2,6 @@
  */
 #include "analysis/races/detector.h"
 
-#include "trace/flight.h"
 #include "trace/live.h"
 
 enum {
@@ -128,7 +127,7 @@ static uint64_t whole_from_ns(const struct trace *trace, const struct image *ima
     const struct trace_info *info = trace_info(trace);
     uint64_t from_ns = 0;
     for (const struct note *note = info->notes; note < info->notes + info->note_count; note++) {
-        if (g_str_has_prefix(note->text, FLIGHT_NOTE))
+        if (note->kind == NOTE_DROPPED)
             from_ns = trace_time_ns(trace, note->ticks) + 1;
     }
     for (size_t i = 0; i < image->thread_count; i++) {

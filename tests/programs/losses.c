@@ -1,0 +1,18 @@
+/* losses.c: `losses PASSES` touches scattered words. With a second argument it then does what furrow cannot
+ * follow, and goes on natively. */
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+static volatile unsigned char table[1 << 16];
+
+int main(int argc, char **argv)
+{
+    unsigned state = 1;
+    for (long passes = strtol(argv[1], NULL, 10); passes > 0; passes--) {
+        state = state * 1664525 + 1013904223;
+        table[state >> 16]++;
+    }
+    if (argc > 2)
+        prctl(PR_SET_TSC, PR_TSC_SIGSEGV);
+    return 0;
+}
