@@ -2,6 +2,7 @@
 #include "guest/runtime.h"
 
 static struct process first_process;
+static bool is_injected;
 
 static struct thread *find_thread(uint32_t slot_index)
 {
@@ -13,11 +14,8 @@ static struct thread *find_thread(uint32_t slot_index)
 
 /* Every thread gets its state now, or the first ones could leave and take the runtime down before the last
  * has arrived. */
-static bool boot_process(uint32_t own_index, int data_fd, int code_fd, uint32_t thread_count)
+static bool boot_process(uint32_t own_index, uint32_t thread_count)
 {
-    LINUX(SYS_close, data_fd);
-    LINUX(SYS_close, code_fd);
-    memory_start();
     for (uint32_t slot_index = 0; slot_index < thread_count; slot_index++)
         if (!thread_create(slot_index, &first_process))
             return false;
@@ -31,7 +29,15 @@ static bool boot_process(uint32_t own_index, int data_fd, int code_fd, uint32_t 
 /* Threads come here one at a time. The supervisor has made sure that the address space has room. */
 struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32_t thread_count)
 {
-    if (!control && !boot_process(slot_index, data_fd, code_fd, thread_count))
+    bool is_first = !control;
+    if (is_first) {
+        LINUX(SYS_close, data_fd);
+        LINUX(SYS_close, code_fd);
+        memory_start();
+        is_injected = control->is_injected;
+    }
+    if (is_injected ? is_first && !boot_process(slot_index, thread_count)
+                             : !thread_create(slot_index, &first_process))
         __builtin_trap();
     space_lock(NULL);
     struct thread *thread = find_thread(slot_index);
@@ -39,8 +45,18 @@ struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32
     return thread;
 }
 
+/* The supervisor died before it had aimed every thread here. */
+static noreturn void turn_back(struct thread *thread)
+{
+    struct thread_origin origin = thread_slot(thread)->origin;
+    thread_unmap_slot(thread);
+    resume_natively(&origin.registers, &origin.signal_mask);
+}
+
 noreturn void thread_begin(struct thread *thread)
 {
+    if (!is_injected)
+        turn_back(thread);
     const struct thread_origin *origin = &thread_slot(thread)->origin;
     thread->registers = origin->registers;
     thread->fs_base = origin->fs_base;

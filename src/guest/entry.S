@@ -54,9 +54,15 @@
 
 .section .text.start, "ax"
 
-/* The supervisor points every thread here, with all signals blocked and boot_thread's arguments in r12 to
- * r15. They take turns on one stack until each has its own. */
+/* The supervisor points every thread here, with boot_thread's arguments in r12 to r15. It may have died
+ * before it blocked the thread's signals. The threads take turns on one stack until each has its own. */
 export runtime_start
+    mov eax, SYS_rt_sigprocmask
+    mov edi, SIG_SETMASK
+    lea rsi, [rip + all_signals]
+    xor edx, edx
+    mov r10d, 8
+    syscall
 1:  lock bts dword ptr [rip + boot_lock], 0
     jnc 2f
     mov eax, SYS_sched_yield
@@ -73,6 +79,7 @@ export runtime_start
     mov dword ptr [rip + boot_lock], 0
     mov rdi, rax
     call thread_begin
+all_signals: .quad -1
 
 .text
 

@@ -61,6 +61,7 @@ struct control {
     _Atomic uint32_t server;     /* A robust futex: the id of the thread that serves this family, or 0. */
     _Atomic uint32_t crowded;    /* No core is idle, so waiting should sleep at once. */
     _Atomic uint32_t slow_yield; /* A waiting thread has lost its core to someone else. */
+    _Atomic uint32_t is_injected; /* Every thread of the first process has been aimed at the runtime. */
     int32_t supervisor_pid;
     _Alignas(64) _Atomic uint32_t server_asleep; /* A futex. Whoever clears it wakes the server. */
     _Atomic uint64_t calling[MAX_SLOTS / 64];    /* A bit for each slot with a request or a full buffer. */
@@ -188,6 +189,7 @@ struct slot {
     _Atomic uint32_t in_syscall;
     _Atomic uint32_t thread_asleep; /* On one of this slot's futexes. */
     _Atomic uint32_t disowned;      /* The supervisor has stopped waiting for the thread, and serving it. */
+    _Atomic uint32_t is_wanted;     /* The supervisor may interrupt its system calls, to move it. */
     _Atomic uint64_t ring_address;  /* In the program. */
     struct buffer_state buffers[BUFFER_COUNT];
 

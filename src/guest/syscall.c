@@ -144,9 +144,12 @@ static void note_waiting_mask(struct thread *thread, uint32_t number)
     }
 }
 
-/* The supervisor wakes a blocked thread to let it go, and leaves the kernel's restart code as the result. */
+/* The supervisor wakes a blocked thread to let it go, and leaves the kernel's restart code as the result. If
+ * it dies before that, calls such as epoll_wait have failed, though no signal has come. */
 static struct gate_result restart_if_woken(const struct thread *thread, uint32_t number, long result)
 {
+    if (result == -EINTR && number != SYS_close)
+        result = RESTART_UNLESS_HANDLED;
     if (!is_restart_code(result))
         return syscall_done(result);
     if (thread->pending_count && result <= RESTART_UNLESS_HANDLED)
@@ -199,7 +202,8 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
     window_leave_syscall(thread);
     bool same_buffer = log_leave_syscall(thread);
 
-    if (result.outcome == GATE_DONE && (thread_slot(thread)->attention & ATTENTION_LEAVE))
+    const struct slot *slot = thread_slot(thread);
+    if (result.outcome == GATE_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->is_wanted))
         result = restart_if_woken(thread, number, result.value);
     registers->general[REGISTER_RAX] = (uint64_t)result.value;
     if (result.outcome == GATE_DONE) {

@@ -5,5 +5,5 @@ set_source_files_properties(runtime_image.S PROPERTIES
     OBJECT_DEPENDS ${image} INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
-add_library(furrow_record STATIC ${sources} runtime_image.S ../guest/filter.c)
+add_library(furrow_record STATIC ${sources} remote_stub.S runtime_image.S ../guest/filter.c)
 target_link_libraries(furrow_record PUBLIC furrow_translate furrow_symbols furrow_trace)

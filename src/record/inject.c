@@ -45,7 +45,7 @@ static void take_back(struct remote *remote, struct family_memory *memory)
 
 static bool map_runtime(struct remote *remote, struct family_memory *memory)
 {
-    uint64_t hint = (remote->syscall_address - RUNTIME_DISTANCE) & -(uint64_t)ARENA_BYTES;
+    uint64_t hint = (remote->stub_address - RUNTIME_DISTANCE) & -(uint64_t)ARENA_BYTES;
     long address = -1;
     /* An earlier attachment has left its runtime behind. */
     for (unsigned tries = 0; address == -1 && tries < 64; tries++, hint -= RUNTIME_DISTANCE)
@@ -67,7 +67,18 @@ static bool map_runtime(struct remote *remote, struct family_memory *memory)
     return false;
 }
 
-static char *prepare(struct remote *threads, unsigned count, struct family_memory *memory)
+/* A process that is stopped stays there when the furrow that was injecting it dies. */
+static bool is_in_stub(const struct remote *threads, unsigned count, const struct areas *areas)
+{
+    uint64_t stub_address = remote_stub_address(areas);
+    for (unsigned i = 0; i < count; i++)
+        if (threads[i].registers.rip - stub_address < sizeof(struct remote_stub))
+            return true;
+    return false;
+}
+
+static char *prepare(struct remote *threads, unsigned count, const struct areas *areas,
+                     struct family_memory *memory)
 {
     if (threads[0].registers.cs != CODE_SEGMENT_64)
         return g_strdup("it is a 32-bit program, and furrow records only x86-64 programs");
@@ -75,7 +86,9 @@ static char *prepare(struct remote *threads, unsigned count, struct family_memor
         return g_strdup_printf("it has more than %d threads", MAX_SLOTS);
     if (!has_room(threads[0].tid, count))
         return g_strdup("its limit on address space (ulimit -v) leaves no room for furrow");
-    if (!remote_prepare_calls(&threads[0]))
+    if (is_in_stub(threads, count, areas))
+        return g_strdup("it has not run since another furrow was killed; let it continue first");
+    if (!remote_start_calls(&threads[0], areas))
         return g_strdup("its memory cannot be read, or it has no vDSO");
     if (!map_runtime(&threads[0], memory))
         return g_strdup_printf("memory cannot be shared with it (%s)", g_strerror(errno));
@@ -95,7 +108,7 @@ static void find_stack(const struct remote *remote, const struct areas *areas, s
         start->stack_start = MIN(area->start, area->end - MIN(limit.rlim_cur, MAX_STACK_BYTES));
 }
 
-static void start_thread(const struct remote *remote, const struct family_memory *memory,
+static void aim_thread(struct remote *remote, const struct family_memory *memory,
                          const struct orders *orders, struct thread *thread, bool attached)
 {
     thread->slot->origin = remote_origin(remote);
@@ -103,22 +116,34 @@ static void start_thread(const struct remote *remote, const struct family_memory
     thread->slot->origin.orders = *orders;
     thread->slot->origin.ordered = attached;
     thread->slot->origin.has_rseq = attached && remote_may_have_rseq(remote);
-    struct remote booting = *remote;
-    booting.signal_mask = UINT64_MAX;
-    booting.registers.rip = memory->runtime_address;
-    booting.registers.r12 = thread->slot_index;
-    booting.registers.r13 = (uint64_t)memory->data.guest_fd;
-    booting.registers.r14 = (uint64_t)memory->code.guest_fd;
-    booting.registers.r15 = thread->process->threads.length;
-    remote_give_back(&booting);
+    struct user_regs_struct registers = remote->registers;
+    registers.rip = memory->runtime_address;
+    registers.r12 = thread->slot_index;
+    registers.r13 = (uint64_t)memory->data.guest_fd;
+    registers.r14 = (uint64_t)memory->code.guest_fd;
+    registers.r15 = thread->process->threads.length;
+    remote_divert(remote, &registers);
+}
+
+/* One store decides for all threads. If the supervisor dies before it, those that it has aimed at the runtime
+ * turn back there, and leave the signal handlers alone, which the others still use. */
+static void start_threads(struct family *family, struct remote *threads, unsigned count)
+{
+    remote_end_calls(&threads[0]);
+    family->control->is_injected = true;
+    for (unsigned i = 0; i < count; i++)
+        ptrace(PTRACE_DETACH, threads[i].tid, 0, 0);
 }
 
 struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
                       const struct image_start *image, const struct sequel *sequel, char **problem)
 {
     struct family_memory memory = {0};
-    *problem = prepare(threads, count, &memory);
+    struct areas areas;
+    procfs_load_areas(threads[0].tid, &areas);
+    *problem = prepare(threads, count, &areas, &memory);
     if (*problem) {
+        procfs_clear_areas(&areas);
         if (!remote_is_alive(&threads[0]))
             g_clear_pointer(problem, g_free);
         for (unsigned i = 0; i < count; i++)
@@ -126,8 +151,6 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
         return NULL;
     }
     struct orders orders = outcome_orders(recorder->outcome, image);
-    struct areas areas;
-    procfs_load_areas(threads[0].tid, &areas);
     /* A family can read all that it inherits, and a process that moves is about to change its user. */
     g_autofree char *lineage = sequel ? NULL
                                       : g_strdup_printf("%d %ld %s", orders.selected,
@@ -147,6 +170,7 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
     }
     procfs_clear_areas(&areas);
     for (unsigned i = 0; i < count; i++)
-        start_thread(&threads[i], &memory, &orders, started[i], image->origin == ORIGIN_ATTACH);
+        aim_thread(&threads[i], &memory, &orders, started[i], image->origin == ORIGIN_ATTACH);
+    start_threads(family, threads, count);
     return family;
 }

@@ -144,16 +144,6 @@ char procfs_state(pid_t pid)
     return letter;
 }
 
-uint64_t procfs_auxiliary(pid_t pid, uint64_t type)
-{
-    size_t size = 0;
-    g_autofree uint64_t *words = (uint64_t *)procfs_read(pid, "auxv", &size);
-    for (size_t i = 0; words && i + 1 < size / sizeof *words; i += 2)
-        if (words[i] == type)
-            return words[i + 1];
-    return 0;
-}
-
 /* Since Linux 6.15 a pidfd remembers the status of a process that has been waited for. */
 static int status_from_pidfd(int pidfd)
 {

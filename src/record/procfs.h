@@ -36,7 +36,6 @@ GArray *procfs_threads(pid_t pid); /* Of pid_t. */
 /* The last number on a line of /proc/PID/status, such as "PPid", or -1. */
 long procfs_status_number(pid_t pid, const char *key);
 char procfs_state(pid_t pid); /* R, S, T, Z and so on; 0 if there is no such process. */
-uint64_t procfs_auxiliary(pid_t pid, uint64_t type);
 /* How a dead process ended, as wait gives it, or -1. */
 int procfs_exit_status(pid_t pid, int pidfd);
 

@@ -3,16 +3,13 @@
 #include "guest/protocol.h"
 #include "record/procfs.h"
 
-#include <string.h>
-#include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/reg.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SYSCALL_STOP = SIGTRAP | 0x80, VDSO_SEARCH_BYTES = 2 * PAGE_BYTES, ELF_PADDING_OFFSET = 9 };
+enum { SYSCALL_STOP = SIGTRAP | 0x80 };
 
 bool remote_seize(pid_t tid)
 {
@@ -20,21 +17,25 @@ bool remote_seize(pid_t tid)
            ptrace(PTRACE_INTERRUPT, tid, 0, 0) == 0;
 }
 
+/* A stop for a signal is only looked at. Once it has been waited for, the kernel drops the signal if the
+ * tracer dies. */
 enum remote_event remote_wait(pid_t *tid, int resume)
 {
     for (;;) {
-        int status = 0;
-        pid_t stopped = waitpid(*tid, &status, __WALL | __WNOTHREAD);
-        if (stopped < 0 && errno == EINTR)
+        siginfo_t stop = {0};
+        int found = waitid(*tid < 0 ? P_ALL : P_PID, (id_t)*tid, &stop,
+                           WEXITED | WNOWAIT | __WALL | __WNOTHREAD);
+        if (found != 0 && errno == EINTR)
             continue;
-        if (stopped < 0 || !WIFSTOPPED(status))
-            return REMOTE_GONE;
-        int event = status >> 16;
-        if (event == 0 && WSTOPSIG(status) != SYSCALL_STOP) {
-            ptrace(resume, stopped, 0, WSTOPSIG(status));
+        if (found == 0 && stop.si_code == CLD_TRAPPED && stop.si_status <= SIGRTMAX) {
+            ptrace(resume, stop.si_pid, 0, stop.si_status);
             continue;
         }
-        *tid = stopped;
+        int status = 0;
+        if (found != 0 || waitpid(stop.si_pid, &status, __WALL | __WNOTHREAD) < 0 || !WIFSTOPPED(status))
+            return REMOTE_GONE;
+        int event = status >> 16;
+        *tid = stop.si_pid;
         return event == PTRACE_EVENT_EXEC ? REMOTE_EXEC : event ? REMOTE_INTERRUPTED : REMOTE_SYSCALL;
     }
 }
@@ -52,26 +53,36 @@ bool remote_call_was_broken(const struct user_regs_struct *registers)
 
 bool remote_take(struct remote *remote, pid_t tid)
 {
+    *remote = (struct remote){.tid = tid};
     struct user_regs_struct *registers = &remote->registers;
-    uint64_t all = UINT64_MAX;
-    remote->tid = tid;
-    if (ptrace(PTRACE_GETREGS, tid, 0, registers) != 0 ||
-        ptrace(PTRACE_GETSIGMASK, tid, sizeof all, &remote->signal_mask) != 0 ||
-        ptrace(PTRACE_SETSIGMASK, tid, sizeof all, &all) != 0)
+    if (ptrace(PTRACE_GETREGS, tid, 0, registers) != 0)
         return false;
     if (remote_call_was_broken(registers)) {
+        if ((long)registers->rax == -EINTR) /* So that it restarts also if the thread is simply let go. */
+            ptrace(PTRACE_POKEUSER, tid, RAX * sizeof(long), (long)RESTART_UNLESS_HANDLED);
         registers->rax =
             (long)registers->rax == RESTART_FROM_BLOCK ? SYS_restart_syscall : registers->orig_rax;
         registers->rip -= SYSCALL_BYTES;
     }
     registers->orig_rax = UINT64_MAX;
-    return true;
+    return ptrace(PTRACE_GETSIGMASK, tid, sizeof remote->signal_mask, &remote->signal_mask) == 0;
 }
 
-void remote_give_back(const struct remote *remote)
+bool remote_divert(struct remote *remote, const struct user_regs_struct *registers)
 {
-    ptrace(PTRACE_SETREGS, remote->tid, 0, &remote->registers);
-    ptrace(PTRACE_SETSIGMASK, remote->tid, sizeof remote->signal_mask, &remote->signal_mask);
+    uint64_t all = UINT64_MAX;
+    remote->is_diverted = true;
+    return ptrace(PTRACE_SETREGS, remote->tid, 0, registers) == 0 &&
+           ptrace(PTRACE_SETSIGMASK, remote->tid, sizeof all, &all) == 0;
+}
+
+void remote_give_back(struct remote *remote)
+{
+    if (remote->is_diverted) {
+        ptrace(PTRACE_SETSIGMASK, remote->tid, sizeof remote->signal_mask, &remote->signal_mask);
+        ptrace(PTRACE_SETREGS, remote->tid, 0, &remote->registers);
+    }
+    remote_end_calls(remote);
     ptrace(PTRACE_DETACH, remote->tid, 0, 0);
 }
 
@@ -124,56 +135,6 @@ bool remote_may_have_rseq(const struct remote *remote)
     struct __ptrace_rseq_configuration rseq;
     return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, remote->tid, sizeof rseq, &rseq) < 0 ||
            rseq.rseq_abi_pointer;
-}
-
-/* Borrowing an instruction from the vDSO leaves the program's memory untouched. */
-bool remote_prepare_calls(struct remote *remote)
-{
-    static const uint8_t syscall_bytes[SYSCALL_BYTES] = {0x0f, 0x05};
-    uint8_t bytes[VDSO_SEARCH_BYTES];
-    uint64_t vdso = procfs_auxiliary(remote->tid, AT_SYSINFO_EHDR);
-    struct iovec here = {bytes, sizeof bytes}, there = {(void *)vdso, sizeof bytes};
-    ssize_t size = process_vm_readv(remote->tid, &here, 1, &there, 1, 0);
-    const uint8_t *found = size > 0 ? memmem(bytes, (size_t)size, syscall_bytes, sizeof syscall_bytes) : NULL;
-    remote->syscall_address = found ? vdso + (uint64_t)(found - bytes) : 0;
-    remote->empty_string = vdso + ELF_PADDING_OFFSET;
-    return found;
-}
-
-/* A call's entry, or its exit. False if the thread has gone. */
-static bool run_to_syscall_stop(pid_t tid)
-{
-    enum remote_event stop;
-    do {
-        ptrace(PTRACE_SYSCALL, tid, 0, 0);
-        stop = remote_wait(&tid, PTRACE_SYSCALL);
-    } while (stop == REMOTE_INTERRUPTED);
-    errno = ESRCH;
-    return stop == REMOTE_SYSCALL;
-}
-
-long remote_call(struct remote *remote, long number, const uint64_t arguments[6])
-{
-    struct user_regs_struct registers = remote->registers;
-    registers.rip = remote->syscall_address;
-    registers.rax = (uint64_t)number;
-    registers.rdi = arguments[0];
-    registers.rsi = arguments[1];
-    registers.rdx = arguments[2];
-    registers.r10 = arguments[3];
-    registers.r8 = arguments[4];
-    registers.r9 = arguments[5];
-    if (ptrace(PTRACE_SETREGS, remote->tid, 0, &registers) != 0)
-        return -1;
-    for (int stops = 0; stops < 2; stops++) /* At its entry and at its exit. */
-        if (!run_to_syscall_stop(remote->tid))
-            return -1;
-    if (ptrace(PTRACE_GETREGS, remote->tid, 0, &registers) != 0)
-        return -1;
-    if (registers.rax <= -(uint64_t)PAGE_BYTES)
-        return (long)registers.rax;
-    errno = -(int)registers.rax;
-    return -1;
 }
 
 char *remote_explain_refusal(pid_t pid)

@@ -1,8 +1,12 @@
-/* remote.h: works on a thread that is stopped under ptrace. Only the thread that seized it may call these. */
+/* remote.h: works on a thread that is stopped under ptrace. Only the thread that seized it may call these.
+ *
+ * The supervisor may die at any moment, and the kernel then lets the thread run. So after every request the
+ * thread must be in a state from which it goes on rightly by itself. */
 #ifndef FURROW_RECORD_REMOTE_H
 #define FURROW_RECORD_REMOTE_H
 
 #include "guest/protocol.h"
+#include "record/procfs.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,11 +14,23 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+enum { REMOTE_STUB_CODE_BYTES = 160 }; /* remote_stub.S repeats it. */
+
+struct remote_stub {
+    uint8_t code[REMOTE_STUB_CODE_BYTES];
+    struct registers registers;
+    uint64_t signal_mask;
+};
+
 struct remote {
     pid_t tid;
     struct user_regs_struct registers; /* As it is to go on. */
     uint64_t signal_mask;
-    uint64_t syscall_address, empty_string; /* Both in its vDSO; set by remote_prepare_calls. */
+    bool is_diverted;
+    /* Set by remote_start_calls. */
+    uint64_t stub_address, empty_string;
+    int descriptors[2]; /* That the calls have opened. */
+    struct remote_stub covered;
 };
 
 enum remote_event { REMOTE_GONE, REMOTE_INTERRUPTED, REMOTE_SYSCALL, REMOTE_EXEC };
@@ -27,11 +43,12 @@ bool remote_stop(pid_t tid); /* Seizes it, and waits until it has. */
  * ptrace request `resume`. A *tid of -1 means any seized thread, and gets its id. */
 enum remote_event remote_wait(pid_t *tid, int resume);
 
-/* Reads the thread's state and blocks its signals. A system call that the stop broke off is set to restart.
- */
+/* Reads the thread's state. A system call that the stop broke off is set to restart. */
 bool remote_take(struct remote *remote, pid_t tid);
-/* Puts that state back, and detaches. */
-void remote_give_back(const struct remote *remote);
+/* Gives the thread these registers, and blocks its signals. They must lead to code that can restore it. */
+bool remote_divert(struct remote *remote, const struct user_regs_struct *registers);
+/* Undoes any diversion, and detaches. */
+void remote_give_back(struct remote *remote);
 /* The stop has broken off a system call that the kernel would restart, or fail for no reason of the
  * program's. */
 bool remote_call_was_broken(const struct user_regs_struct *registers);
@@ -44,8 +61,14 @@ void remote_set_origin(struct remote *remote, const struct thread_origin *origin
 bool remote_is_alive(const struct remote *remote);
 bool remote_may_have_rseq(const struct remote *remote); /* Kernels before 5.13 do not tell. */
 
-bool remote_prepare_calls(struct remote *remote);
-/* Makes the thread run a system call. Returns -1 and sets errno on failure. */
+/* remote_call.c */
+uint64_t remote_stub_address(const struct areas *areas); /* 0 if the process has no vDSO. */
+/* Puts the stub into the process, and diverts the thread to it. */
+bool remote_start_calls(struct remote *remote, const struct areas *areas);
+/* Takes the stub out again, once the thread has been diverted elsewhere. */
+void remote_end_calls(struct remote *remote);
+/* Makes the thread run a system call. Returns -1 and sets errno on failure. Only memfd_create may open a
+ * descriptor, and only two at a time. */
 long remote_call(struct remote *remote, long number, const uint64_t arguments[6]);
 #define REMOTE_CALL(remote, number, ...) remote_call(remote, number, (const uint64_t[6]){__VA_ARGS__})
 
