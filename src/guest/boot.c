@@ -37,7 +37,7 @@ struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32
         is_injected = control->is_injected;
     }
     if (is_injected ? is_first && !boot_process(slot_index, thread_count)
-                             : !thread_create(slot_index, &first_process))
+                    : !thread_create(slot_index, &first_process))
         __builtin_trap();
     space_lock(NULL);
     struct thread *thread = find_thread(slot_index);

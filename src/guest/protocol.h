@@ -58,9 +58,9 @@ static inline bool is_restart_code(long result)
 }
 
 struct control {
-    _Atomic uint32_t server;     /* A robust futex: the id of the thread that serves this family, or 0. */
-    _Atomic uint32_t crowded;    /* No core is idle, so waiting should sleep at once. */
-    _Atomic uint32_t slow_yield; /* A waiting thread has lost its core to someone else. */
+    _Atomic uint32_t server;      /* A robust futex: the id of the thread that serves this family, or 0. */
+    _Atomic uint32_t crowded;     /* No core is idle, so waiting should sleep at once. */
+    _Atomic uint32_t slow_yield;  /* A waiting thread has lost its core to someone else. */
     _Atomic uint32_t is_injected; /* Every thread of the first process has been aimed at the runtime. */
     int32_t supervisor_pid;
     _Alignas(64) _Atomic uint32_t server_asleep; /* A futex. Whoever clears it wakes the server. */

@@ -108,8 +108,8 @@ static void find_stack(const struct remote *remote, const struct areas *areas, s
         start->stack_start = MIN(area->start, area->end - MIN(limit.rlim_cur, MAX_STACK_BYTES));
 }
 
-static void aim_thread(struct remote *remote, const struct family_memory *memory,
-                         const struct orders *orders, struct thread *thread, bool attached)
+static void aim_thread(struct remote *remote, const struct family_memory *memory, const struct orders *orders,
+                       struct thread *thread, bool attached)
 {
     thread->slot->origin = remote_origin(remote);
     thread->slot->origin.space_limit_bytes = space_limit_bytes(remote->tid);

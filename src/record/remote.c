@@ -23,8 +23,8 @@ enum remote_event remote_wait(pid_t *tid, int resume)
 {
     for (;;) {
         siginfo_t stop = {0};
-        int found = waitid(*tid < 0 ? P_ALL : P_PID, (id_t)*tid, &stop,
-                           WEXITED | WNOWAIT | __WALL | __WNOTHREAD);
+        int found =
+            waitid(*tid < 0 ? P_ALL : P_PID, (id_t)*tid, &stop, WEXITED | WNOWAIT | __WALL | __WNOTHREAD);
         if (found != 0 && errno == EINTR)
             continue;
         if (found == 0 && stop.si_code == CLD_TRAPPED && stop.si_status <= SIGRTMAX) {

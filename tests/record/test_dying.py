@@ -31,11 +31,11 @@ def dying(furrow, build):
     return run_until
 
 
-def outputs_at_every_step(dying, *command, first=1, **settings):
+def outputs_at_every_step(dying, *command, first=1, stride=1, **settings):
     """What the program printed in each run. The last one has outlived all steps."""
     outputs = []
-    for step in itertools.count(first):
-        result = dying(step, "--", *command, **settings)
+    for step in itertools.count(first, stride):
+        result = dying(step, *command, **settings)
         assert "failed" not in result.stderr, f"step {step}: {result.stderr}"
         outputs.append(result.stdout)
         if KILLED not in result.stderr:
@@ -48,18 +48,20 @@ def outputs_at_every_step(dying, *command, first=1, **settings):
     pytest.param("execs_with_one_descriptor", {}, id="taking-back", marks=pytest.mark.long),
     pytest.param("execs", {"KILL_FRONT": "1"}, id="front", marks=pytest.mark.long)])
 def test_at_an_exec(dying, survivor, name, settings):
-    outputs = outputs_at_every_step(dying, survivor, name, **settings)
-    # The command is not started until it has been seized and stopped, which takes two requests.
-    assert outputs[:4] == [""] * 4
-    assert set(outputs[4:]) == {"ok\n"} and len(outputs) > 100
+    outputs = outputs_at_every_step(dying, "--", survivor, name, **settings)
+    # The command is started once it has been seized and stopped, and while the third request is made.
+    assert outputs[:4] == [""] * 4 and set(outputs[4:6]) <= {"", "ok\n"}
+    assert set(outputs[6:]) == {"ok\n"} and len(outputs) > 100
 
 
 @needs_root
-def test_at_a_move_to_a_new_family(dying, survivor):
+@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.long)])
+def test_at_a_move_to_a_new_family(dying, survivor, stride):
     launch_steps = next(step for step in itertools.count(1, 10)
                         if KILLED not in dying(step, "--", survivor, "nothing").stderr) - 10
-    outputs = outputs_at_every_step(dying, survivor, "gives_up_root", first=launch_steps)
-    assert set(outputs) == {"0 signals, 0 interruptions\nok\n"} and len(outputs) > 100
+    outputs = outputs_at_every_step(dying, "--detail", "events", "--", survivor, "gives_up_root",
+                                    first=launch_steps, stride=stride)
+    assert set(outputs) == {"0 signals, 0 interruptions\nok\n"} and len(outputs) * stride > 100
 
 
 def test_at_an_attach_or_a_detach(dying, survivor, spawn):
