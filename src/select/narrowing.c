@@ -30,7 +30,8 @@ void selection_pass_on_failure(struct selection *part)
 {
     struct selection *whole = part->whole;
     bool saw_all = part->was_read && part->from == whole->from && part->end >= MIN(whole->end, INT64_MAX) &&
-                   part->threads->len == whole->threads->len && part->narrowing.time_ns.high == INT64_MAX;
+                   part->threads->len == whole->threads->len && part->narrowing.time_ns.low <= 0 &&
+                   part->narrowing.time_ns.high == INT64_MAX;
     if (saw_all && !whole->failure)
         whole->failure = g_steal_pointer(&part->failure);
 }

@@ -68,7 +68,7 @@ static const struct syscall_name own_calls[] = {
     {"getrandom", 3}, {"memfd_create", 2}, {"kexec_file_load", 5}, {"bpf", 3}, {"execveat", 5},
     {"userfaultfd", 1}, {"membarrier", 3}, {"mlock2", 3}, {"copy_file_range", 6}, {"preadv2", 6},
     {"pwritev2", 6}, {"pkey_mprotect", 4}, {"pkey_alloc", 2}, {"pkey_free", 1}, {"statx", 5},
-    {"io_pgetevents", 6}, {"rseq", 4},
+    {"io_pgetevents", 6}, {"rseq", 4}, {"uretprobe", 0}, {"uprobe", 0},
 };
 
 static const struct syscall_name common_calls[] = {
@@ -78,6 +78,11 @@ static const struct syscall_name common_calls[] = {
     {"faccessat2", 4}, {"process_madvise", 5}, {"epoll_pwait2", 6}, {"mount_setattr", 5}, {"quotactl_fd", 4},
     {"landlock_create_ruleset", 3}, {"landlock_add_rule", 4}, {"landlock_restrict_self", 2},
     {"memfd_secret", 1}, {"process_mrelease", 2}, {"futex_waitv", 5}, {"set_mempolicy_home_node", 4},
+    {"cachestat", 4}, {"fchmodat2", 4}, {"map_shadow_stack", 3}, {"futex_wake", 4}, {"futex_wait", 6},
+    {"futex_requeue", 4}, {"statmount", 4}, {"listmount", 4}, {"lsm_get_self_attr", 4},
+    {"lsm_set_self_attr", 4}, {"lsm_list_modules", 3}, {"mseal", 3}, {"setxattrat", 6}, {"getxattrat", 6},
+    {"listxattrat", 5}, {"removexattrat", 4}, {"open_tree_attr", 5}, {"file_getattr", 5}, {"file_setattr", 5},
+    {"listns", 4}, {"rseq_slice_yield", 0}, {"fchroot", 2},
 };
 // clang-format on
 

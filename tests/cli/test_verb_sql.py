@@ -99,7 +99,8 @@ def test_text_stays_text(furrow, trace):
 
 def test_a_command_in_place_of_a_trace(furrow):
     result = json.loads(furrow("sql", "--json", "SELECT status FROM processes", "--", "false").stdout)
-    assert result == {"columns": ["status"], "command_status": 1, "rows": [{"status": 1}]}
+    assert result == {"columns": ["status"], "command_status": 1, "rows": [{"status": 1}],
+                      "complete": True, "losses": []}
 
 
 @pytest.mark.parametrize("flags, words, message", [

@@ -89,7 +89,7 @@ static void give_access(void *cursor, int column, sqlite3_context *result)
 static int64_t identify_access(void *cursor)
 {
     const struct row *row = ((const struct stream *)cursor)->row;
-    return mix((uint64_t[]){row->thread, row->instr, row->kind, row->address}, 4);
+    return mix((uint64_t[]){row->thread, row->instr, row->kind, row->address, row->size}, 5);
 }
 
 const struct source accesses_source = {"accesses",
@@ -184,7 +184,9 @@ static int64_t identify_event(void *cursor)
 {
     const struct piece *piece = ((const struct stream *)cursor)->piece;
     const struct event *event = piece->event;
-    return mix((uint64_t[]){piece->thread, piece->instr, event->type, event->ticks, event->values[0]}, 5);
+    uint64_t values = (uint64_t)mix(event->values, event->value_count);
+    return mix((uint64_t[]){piece->thread, piece->instr, piece->window, event->type, event->ticks, values},
+               6);
 }
 
 const struct source events_source = {

@@ -67,10 +67,18 @@ static enum relation relation_of(sqlite3_index_info *plan, int number)
     }
 }
 
+static bool is_constant(sqlite3_index_info *plan, int number)
+{
+    sqlite3_value *constant = NULL;
+    return sqlite3_vtab_rhs_value(plan, number, &constant) == SQLITE_OK;
+}
+
+/* SQLite offers each field of `(a, b) IN (...)` as an equality with no constant. If a table takes that,
+ * SQLite tests it again without the collation of the right side, and so loses rows of text. */
 static bool can_narrow(const struct source *source, sqlite3_index_info *plan, int number)
 {
     int column = plan->aConstraint[number].iColumn;
-    if (column == COLUMN_KIND && strcmp(sqlite3_vtab_collation(plan, number), "BINARY") != 0)
+    if (column == COLUMN_KIND && !is_constant(plan, number) && !sqlite3_vtab_in(plan, number, -1))
         return false;
     return plan->aConstraint[number].usable && column >= 0 &&
            (column < POSITION_COLUMNS ||
@@ -95,9 +103,7 @@ static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *plan)
         int column = plan->aConstraint[i].iColumn;
         g_string_append_printf(text, "%c%c", 'A' + column, relation);
         plan->aConstraintUsage[i].argvIndex = ++argument_count;
-        sqlite3_value *constant = NULL;
-        bool seeks = column == COLUMN_INSTR && relation != AMONG &&
-                     sqlite3_vtab_rhs_value(plan, i, &constant) != SQLITE_OK;
+        bool seeks = column == COLUMN_INSTR && relation != AMONG && !is_constant(plan, i);
         share = MIN(share, seeks ? 0.001 : 0.6 + 0.1 / argument_count);
     }
     plan->estimatedCost =
@@ -116,13 +122,21 @@ static struct bounds *bounds_of(struct narrowing *narrowing, int column)
     return all[column];
 }
 
+/* Under any of SQLite's collations, since it does not tell a table that of an IN. NOCASE ignores the case of
+ * letters, and RTRIM spaces at the end. */
+static bool may_equal(const char *text, const char *name)
+{
+    size_t length = strlen(name);
+    return g_ascii_strncasecmp(text, name, length) == 0 && text[length + strspn(text + length, " ")] == '\0';
+}
+
 /* Widens `hull` and `kinds` to take in what may equal the value. */
 static void take_in(sqlite3_value *value, struct bounds *hull, unsigned *kinds)
 {
     const char *text =
         sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : "";
     for (int kind = 0; kind < ACCESS_KINDS; kind++)
-        *kinds |= strcmp(text, access_kind_names[kind]) == 0 ? KIND_BIT(kind) : 0;
+        *kinds |= may_equal(text, access_kind_names[kind]) ? KIND_BIT(kind) : 0;
     int type = sqlite3_value_numeric_type(value);
     int64_t number = sqlite3_value_int64(value); /* A real is cut towards 0, and stops at the ends. */
     if (type == SQLITE_INTEGER || type == SQLITE_FLOAT)
