@@ -70,7 +70,10 @@ enum furrow_kind {
     FURROW_READ = 1,
     FURROW_WRITE = 2,
     FURROW_PREFETCH = 3,
-    FURROW_FLUSH = 4
+    FURROW_FLUSH = 4,
+    /* The kernel wrote there during the instruction's system call. Only --watch and --kind kernel yield it.
+     */
+    FURROW_KERNEL = 5
 };
 
 /* Where records go: an array for each column that is wanted, and NULL for the others. An instruction is its

@@ -22,6 +22,7 @@ class Kind(enum.IntEnum):
     WRITE = 2
     PREFETCH = 3
     FLUSH = 4
+    KERNEL = 5
 
 
 KINDS = tuple(kind.name.lower() for kind in Kind)

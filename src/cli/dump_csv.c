@@ -37,8 +37,8 @@ static void set_ends(struct ends *ends, const struct trace_info *info, const str
 void dump_csv(struct dump *dump)
 {
     enum { THREADS_REMEMBERED = 64 };
-    struct phrase kinds[ACCESS_KINDS];
-    for (int kind = 0; kind < ACCESS_KINDS; kind++)
+    struct phrase kinds[ROW_KINDS];
+    for (int kind = 0; kind < ROW_KINDS; kind++)
         SET_PHRASE(kinds[kind], ",%s,", access_kind_names[kind]);
     struct ends remembered[THREADS_REMEMBERED] = {0};
 

@@ -12,6 +12,8 @@
 #include "cli/dump_events.h"
 #include "cli/text.h"
 #include "export/digits.h"
+#include "trace/kernel_writes.h"
+#include "trace/syscall_names.h"
 
 enum { TID_COLUMNS = 9, INSTR_COLUMNS = 12, KIND_COLUMNS = 9, ADDRESS_COLUMNS = 16, SIZE_COLUMNS = 5 };
 
@@ -67,20 +69,31 @@ static const GString *name_data(struct printer *printer, const struct row *row)
     return g_string_append_len(printer->text, offset, end - offset);
 }
 
+/* "read() at libc.so.6!read+0xb" */
+static const GString *name_system_call(struct printer *printer, const struct row *row)
+{
+    const struct syscall_name *call = syscall_name_of((uint32_t)row->kernel_call->number);
+    const GString *place = listing_address(printer->listing, row, row->pc);
+    g_string_printf(printer->text, "%s() at ", call ? call->name : "syscall");
+    if (!place->len)
+        g_string_append_printf(printer->text, "0x%" PRIx64, row->pc);
+    return g_string_append(printer->text, place->str);
+}
+
 static void print_access(struct printer *printer, const struct row *row)
 {
     struct output *output = printer->output;
-    bool is_fetch = row->kind == ACCESS_FETCH;
+    bool is_fetch = row->kind == ACCESS_FETCH, names_code = !printer->shows_fetches || row->kernel_call;
     const GString *text = is_fetch ? listing_instruction(printer->listing, row) : name_data(printer, row);
 
     char *at = put_head(printer, row, access_kind_names[row->kind]);
     at = put_padding(put_address(at, row->address), at + ADDRESS_COLUMNS);
     char *end = put_decimal(at, row->size);
-    output_advance(output, text->len || !printer->shows_fetches ? put_padding(end, at + SIZE_COLUMNS) : end);
+    output_advance(output, text->len || names_code ? put_padding(end, at + SIZE_COLUMNS) : end);
     output_bytes(output, text->str, text->len);
-    if (!printer->shows_fetches) {
+    if (names_code) {
         output_advance(output, stpcpy(output->at, text->len ? " by " : "by "));
-        text = listing_instruction(printer->listing, row);
+        text = row->kernel_call ? name_system_call(printer, row) : listing_instruction(printer->listing, row);
         output_bytes(output, text->str, text->len);
     }
     *output->at = '\n';

@@ -32,7 +32,7 @@ struct batcher {
 
 struct batcher *batcher_new(struct selection *selection, unsigned wants, uint64_t from)
 {
-    wants |= SCAN_FLOW | SCAN_STRICTLY_BY_TIME | SCAN_ALL_KEPT_ONLY;
+    wants |= SCAN_FLOW | SCAN_STRICTLY_BY_TIME | SCAN_ALL_KEPT_ONLY | SCAN_KERNEL_WRITES;
     wants |= selection_kinds(selection) & ~KIND_BIT(ACCESS_FETCH) ? SCAN_ACCESSES : 0;
     struct batcher *batcher = g_new(struct batcher, 1);
     memset(batcher, 0, offsetof(struct batcher, owner));

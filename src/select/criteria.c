@@ -51,7 +51,7 @@ static bool add_kinds(unsigned *kinds, const char *list, GError **error)
     g_auto(GStrv) names = g_strsplit(list, ",", 0);
     for (char **name = names; *name; name++) {
         unsigned kind = find(access_kind_names, g_strstrip(*name));
-        if (kind == ACCESS_KINDS)
+        if (kind == ROW_KINDS)
             return refuse_name("--kind", *name, access_kind_names, error);
         *kinds |= KIND_BIT(kind);
     }

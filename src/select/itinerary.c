@@ -19,13 +19,14 @@ static bool touches(const struct chunk *chunk, uint64_t from, uint64_t end)
     return chunk->first_instruction < end && chunk->first_instruction + chunk->counts.instructions >= from;
 }
 
-/* A stack needs the chunks before those times too. */
+/* A stack needs the chunks before those times too, and so does a system call that ends within them. */
 static bool is_in_time(const struct itinerary *itinerary, const struct chunk *chunk)
 {
     struct bounds times = itinerary->selection->narrowing.time_ns;
     return !itinerary->selection->whole ||
            ((int64_t)chunk->start_ns <= times.high &&
-            ((int64_t)chunk->end_ns >= times.low || itinerary->purpose->stacks));
+            ((int64_t)chunk->end_ns >= times.low || itinerary->purpose->stacks ||
+             (itinerary->purpose->wants & SCAN_KERNEL_WRITES)));
 }
 
 /* Raises the thread's chunks that touch those instructions. */
@@ -88,6 +89,9 @@ static void add_scope(struct itinerary *itinerary, uint32_t thread)
         if (from < end && windows_have(selection->windows, stretch->window))
             raise_range(itinerary, thread, from, end, NEED_SCOPE);
     }
+    /* The result of the last instruction's system call may start the next chunk. */
+    if ((itinerary->purpose->wants & SCAN_KERNEL_WRITES) && selection->end < UINT64_MAX)
+        raise_range(itinerary, thread, selection->end, selection->end + 1, NEED_EVENTS);
     uint64_t start = stack_start(itinerary, owner);
     if (itinerary->purpose->stacks && start < selection->from && last_needed(itinerary, thread, NEED_SCOPE))
         raise_range(itinerary, thread, start, selection->from, NEED_STACK);

@@ -22,7 +22,7 @@ void rows_free(struct rows *rows)
 void selection_start(struct selection *selection, bool events)
 {
     rows_free(selection->rows);
-    unsigned wants = SCAN_FLOW | SCAN_ALL_KEPT_ONLY;
+    unsigned wants = SCAN_FLOW | SCAN_ALL_KEPT_ONLY | SCAN_KERNEL_WRITES;
     wants |= selection->narrowing.any_order ? SCAN_IN_TIME_ORDER : SCAN_STRICTLY_BY_TIME;
     wants |= selection->kinds & ~KIND_BIT(ACCESS_FETCH) ? SCAN_ACCESSES : 0;
     wants |= events && selection->keeps_events ? SCAN_EVENTS : 0;
@@ -99,6 +99,13 @@ static void begin_piece(struct rows *rows, const struct piece *piece)
         row->instr = piece->instr;
         row->time_ns = piece->time_ns;
     }
+    row->kernel_call = piece->kernel_call;
+    if (piece->kernel_call) {
+        row->instr = piece->access_instr[0];
+        row->time_ns = piece->time_ns;
+        row->pc = piece->pc[0];
+        rows->is_placed = true;
+    }
 }
 
 static bool fetches_within(const struct piece *piece, uint64_t low, uint64_t span)
@@ -145,13 +152,15 @@ const struct row *selection_next(struct selection *selection)
 
 const struct object *selection_watched_object(struct selection *selection, const struct row *row)
 {
+    if (!selection->watches)
+        return NULL;
     struct objects *objects = scan_objects(selection->rows->scan);
-    for (uint32_t i = 0, size = 1; selection->watches && i < row->size; i++) {
-        uint64_t address = row->address + i;
+    uint32_t unwatched = 0; /* Bytes, from the row's start. */
+    for (uint32_t most = row->size - 1, size = 1; unwatched < most; size = most - (most - unwatched) / 2) {
         bool is_watched = true;
-        objects_keep_watched(objects, row->thread, &address, &size, 1, &is_watched);
-        if (is_watched)
-            return objects_find(objects, row->thread, address);
+        objects_keep_watched(objects, row->thread, &row->address, &size, 1, &is_watched);
+        most = is_watched ? size - 1 : most;
+        unwatched = is_watched ? unwatched : size;
     }
-    return NULL;
+    return objects_find(objects, row->thread, row->address + unwatched);
 }

@@ -3,6 +3,7 @@
 #include "select/scan.h"
 
 #include "select/feed.h"
+#include "select/kernel_pieces.h"
 #include "select/shared_bytes.h"
 #include "select/turns.h"
 
@@ -25,6 +26,7 @@ struct scan {
     bool is_ordered, has_ended, has_met_function;
     uint64_t now_ns;
 
+    struct kernel_pieces *kernel_pieces; /* Or NULL. */
     bool filters_accesses;
     bool kept[ACCESS_BATCH_CAPACITY];
 };
@@ -39,6 +41,8 @@ static void inheritance_free(gpointer pointer)
 static struct purpose choose_purpose(const struct scan *scan, unsigned wants)
 {
     const struct selection *selection = scan->loom.selection;
+    if (!(selection->kinds & KIND_BIT(ACCESS_KERNEL)))
+        wants &= ~(unsigned)SCAN_KERNEL_WRITES;
     struct purpose purpose = {.wants = wants, .history = scan->loom.objects || selection->shared};
     purpose.history |= (wants & SCAN_FOR_CUTTING) != 0;
     if (wants & SCAN_ACCESSES)
@@ -81,6 +85,8 @@ struct scan *scan_new_playing(struct selection *selection, unsigned wants, struc
                              selection_needs_objects(selection) || selection->shared;
     if (selection->kinds == ALL_KINDS && !scan->filters_accesses && !loom->purpose.stacks)
         loom->purpose.routines = routines;
+    if (loom->purpose.wants & SCAN_KERNEL_WRITES)
+        scan->kernel_pieces = kernel_pieces_new();
     scan->strands = g_ptr_array_new();
     scan->inheritances = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, inheritance_free);
     scan->feed = feed_new(selection, &loom->purpose);
@@ -102,6 +108,7 @@ void scan_free(struct scan *scan)
     g_ptr_array_unref(scan->strands);
     g_hash_table_unref(scan->inheritances);
     turns_free(&scan->turns);
+    kernel_pieces_free(scan->kernel_pieces);
     objects_free(scan->loom.objects);
     buffer_free(&scan->loom.slots);
     locator_free(scan->loom.locator);
@@ -251,6 +258,12 @@ static void finish(struct scan *scan)
     scan->has_ended = true;
     selection->was_read = true;
     g_clear_error(&selection->failure);
+    if (scan->kernel_pieces && kernel_pieces_met_pointers(scan->kernel_pieces) &&
+        trace_info(selection->trace)->format_version == 1)
+        (selection->whole ? selection->whole : selection)->caveat =
+            "a trace of version 1 does not say what the kernel wrote behind pointers, as for readv, recvmsg "
+            "and "
+            "clone3, so those writes are not shown; record again to see them";
     if (selection->watches && !objects_check_watches(scan->loom.objects, &selection->failure))
         return;
     if (selection->functions && !scan->has_met_function && (scan->loom.purpose.wants & SCAN_FLOW)) {
@@ -269,6 +282,9 @@ static inline bool take(struct scan *scan, struct piece *piece, enum outcome out
         piece->time_ns = scan->now_ns = MAX(scan->now_ns, piece->time_ns);
     piece->fetch_kept = piece->in_function && (scan->loom.selection->kinds & KIND_BIT(ACCESS_FETCH));
     piece->is_background = outcome == OUTCOME_BACKGROUND;
+    piece->kernel_call = NULL;
+    if (G_UNLIKELY(scan->kernel_pieces))
+        kernel_pieces_take(scan->kernel_pieces, piece);
     if (piece->event) {
         take_event(scan, piece);
         return scan->loom.purpose.wants & (piece->is_background ? SCAN_FOR_CUTTING : SCAN_EVENTS);
@@ -282,6 +298,10 @@ static inline bool take(struct scan *scan, struct piece *piece, enum outcome out
 const struct piece *scan_next(struct scan *scan)
 {
     while (scan->running || start_turn(scan)) {
+        if (G_UNLIKELY(scan->kernel_pieces) && kernel_pieces_next(scan->kernel_pieces, &scan->loom.piece)) {
+            filter_accesses(scan, &scan->loom.piece);
+            return &scan->loom.piece;
+        }
         struct strand *strand = scan->running;
         enum outcome outcome = strand_next(strand);
         if (outcome <= OUTCOME_BACKGROUND) {
@@ -303,6 +323,8 @@ const struct piece *scan_next(struct scan *scan)
 
 uint64_t scan_time_ns(struct scan *scan, uint64_t instr)
 {
+    if (scan->loom.piece.kernel_call) /* Its instruction may lie in an earlier chunk. */
+        return scan->loom.piece.time_ns;
     struct reading *reading = scan->running->reading;
     g_assert(instr - reading->first < reading->length);
     return timeline_time_ns(&reading->load->timeline, instr - reading->first);
@@ -310,6 +332,10 @@ uint64_t scan_time_ns(struct scan *scan, uint64_t instr)
 
 void scan_times_ns(struct scan *scan, uint64_t instr, size_t count, uint64_t *times_ns)
 {
+    if (scan->loom.piece.kernel_call) {
+        *times_ns = scan->loom.piece.time_ns;
+        return;
+    }
     struct reading *reading = scan->running->reading;
     g_assert(instr >= reading->first && instr + count - reading->first <= reading->length);
     timeline_times_ns(&reading->load->timeline, instr - reading->first, count, times_ns);

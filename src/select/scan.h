@@ -33,6 +33,9 @@ enum scan_want {
     SCAN_WHOLE_PIECES = 1 << 14,
     /* Also the events that are out of scope but that objects would take in, in time order; and scan_slots. */
     SCAN_FOR_CUTTING = 1 << 15,
+    /* With SCAN_ACCESSES: also pieces of ACCESS_KERNEL, if the selection has that kind; see kernel_pieces.h.
+     */
+    SCAN_KERNEL_WRITES = 1 << 16,
 };
 
 /* Instructions `first` up to `first + count` of a block. Only the edge of a stretch, or of a piece, cuts one.
@@ -74,6 +77,8 @@ struct piece {
     const uint32_t *size;
     const uint8_t *kind; /* enum access_kind */
     const bool *kept;    /* NULL if the filters keep them all. */
+
+    const struct system_call *kernel_call; /* That made the access, if that is of ACCESS_KERNEL; or NULL. */
 
     /* Unless NULL, there are no runs or accesses; see scan_new_playing. */
     struct player *player;

@@ -10,7 +10,8 @@
 
 enum { MAX_NAMES_LISTED = 8 };
 
-const char *const access_kind_names[ACCESS_KINDS + 1] = {"fetch", "read", "write", "prefetch", "flush", NULL};
+const char *const access_kind_names[ROW_KINDS + 1] = {"fetch", "read",   "write", "prefetch",
+                                                      "flush", "kernel", NULL};
 
 /* Something that a thread can be picked by, as text. */
 struct property {
@@ -204,7 +205,7 @@ static bool choose_kinds(struct selection *selection, const struct criteria *cri
         unsigned kinds;
         const char *lack;
     } details[] = {
-        [DETAIL_FULL] = {ALL_KINDS, NULL},
+        [DETAIL_FULL] = {ALL_KINDS | KIND_BIT(ACCESS_KERNEL), NULL},
         [DETAIL_FLOW] = {KIND_BIT(ACCESS_FETCH), "--detail flow, which keeps no data addresses"},
         [DETAIL_EVENTS] = {0, "--detail events, which keeps no instructions or addresses"},
     };
@@ -224,8 +225,11 @@ static bool choose_kinds(struct selection *selection, const struct criteria *cri
                                 "%s: this trace was recorded with %s; record again with --detail full", asker,
                                 details[detail].lack);
 
-    selection->kinds = criteria->kinds ? criteria->kinds : details[detail].kinds;
-    selection->kinds &= filter ? ~KIND_BIT(ACCESS_FETCH) : ALL_KINDS;
+    selection->kinds = criteria->kinds ? criteria->kinds : details[detail].kinds & ALL_KINDS;
+    if (filter)
+        selection->kinds &= ~KIND_BIT(ACCESS_FETCH);
+    if (criteria->watches && (selection->kinds & KIND_BIT(ACCESS_WRITE)))
+        selection->kinds |= KIND_BIT(ACCESS_KERNEL);
     selection->keeps_events = !criteria->kinds && !filter;
     if (filter && !selection->kinds)
         return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
@@ -339,6 +343,11 @@ bool selection_finish(struct selection *selection, GError **error)
     if (selection->failure)
         g_propagate_error(error, g_error_copy(selection->failure));
     return !selection->failure;
+}
+
+const char *selection_caveat(const struct selection *selection)
+{
+    return selection->caveat;
 }
 
 bool selection_names_code(const struct selection *selection, struct code_address address)

@@ -22,7 +22,12 @@ enum selection_error {
 };
 
 /* Indexed by enum access_kind, and ends with NULL. */
-extern const char *const access_kind_names[ACCESS_KINDS + 1];
+/* One more kind of row: what the kernel wrote during a system call. No recipe makes it, and nothing counts
+ * it. */
+#define ACCESS_KERNEL ACCESS_KINDS
+enum { ROW_KINDS = ACCESS_KERNEL + 1 };
+
+extern const char *const access_kind_names[ROW_KINDS + 1];
 
 #define KIND_BIT(kind) (1U << (kind))
 
@@ -55,6 +60,10 @@ void selection_free(struct selection *selection); /* Accepts NULL. */
 struct trace *selection_trace(const struct selection *selection);
 /* After reading: fails like selection_new, for what only the records or a live trace's end can tell. */
 bool selection_finish(struct selection *selection, GError **error);
+
+/* After reading: what the answer may lack because the trace is of version 1, as a line for the user; or NULL.
+ */
+const char *selection_caveat(const struct selection *selection);
 
 /* The threads in scope, in order of starting. They index trace_info.threads. Of a live trace, those so far.
  */

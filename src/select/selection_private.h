@@ -29,6 +29,7 @@ struct selection {
     struct shared_bytes *shared_bytes; /* Made by the first scan that needs them. */
     bool was_read;                     /* A scan has reached its end. */
     GError *failure;                   /* What a scan found out at its end. */
+    const char *caveat;
     struct rows *rows;
 
     /* Of a part: what it borrows all but its threads, failure and rows from. Otherwise NULL. */

@@ -69,6 +69,10 @@ enum event_type {
     EVENT_SIGNAL_STACK =
         18, /* Address, size or 0: what sigaltstack set. In full traces, and their gaps too. */
 
+    /* Address, size: what the system call before it wrote behind pointers; see kernel_writes.h. It follows
+     * the result, in full traces only. */
+    EVENT_KERNEL_WRITE = 20,
+
     EVENT_VOID = 63, /* Withdrawn: the encoder drops it. */
 };
 
