@@ -30,7 +30,7 @@
 #define THREAD_AWAITED 376      /* Minus the stack pointer behind the awaited return, or 0. */
 #define THREAD_COUNT 384        /* Of units, in code that logs. */
 #define THREAD_DEPTH 392        /* 16 bits: the top of the ring of frames, in steps of FRAME_DEPTH_STEP. */
-#define THREAD_NOTED 400        /* The count or mask of an instruction whose accesses vary. */
+#define THREAD_NOTED 400        /* The count or mask of an instruction whose accesses vary; see table_exit. */
 #define THREAD_SCRATCH 408      /* For rcx, where nothing can fault. */
 
 /* Offsets from GS to `struct extras`. */
@@ -52,6 +52,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -73,6 +74,12 @@ enum mode {
     MODES = 4,
 };
 
+/* With five levels of page tables, more addresses than these are canonical. */
+static inline bool is_always_canonical(uint64_t address)
+{
+    return (int64_t)(address << 16) >> 16 == (int64_t)address;
+}
+
 struct shadow_frame {
     uint64_t slot, return_pc; /* The slot is where the return address lies. */
 };
@@ -89,14 +96,26 @@ struct point {
     uint8_t value_count;       /* Logged by the instructions before this one. */
     uint16_t flags_in_rax : 1; /* The arithmetic flags are in ax, as after `lahf; seto al`. */
     uint16_t fs_borrowed : 1;  /* FS has the program's GS base. */
-    int16_t units : 14;        /* That have run, less those that have been counted. */
+    uint16_t is_hooked : 1;    /* The instruction has hooks, and they have run. */
+    int16_t units : 13;        /* That have run, less those that have been counted. */
 };
 
-/* Starts a block's cold part, which also holds its stops and points. */
+/* An exit that may take a non-canonical address to the branch table, with what it takes to undo its branch.
+ * Code that logs nothing leaves the header that its record would have in THREAD_NOTED. */
+struct table_exit {
+    int32_t pc_offset, stack_change;
+    uint8_t exit, instruction, value_count; /* The last two are as in a point. */
+    uint8_t units;                          /* Of the branch. */
+};
+
+/* Starts a block's cold part, which also holds its stops, its points, and right behind those its table exits.
+ */
 struct block_map {
     uint64_t pc;
     uint32_t log_id;
     uint16_t points_offset, point_count;
+    uint16_t hooks_end; /* Where the block's code goes on behind its hooks; 0 if it has none. */
+    uint16_t table_exit_count;
 };
 
 static inline const struct point *block_map_points(const struct block_map *map)
@@ -109,7 +128,9 @@ enum stop_reason {
     STOP_CHECK,   /* The buffer is full, or a stamp or attention is due. A way back follows it. */
     STOP_SYSCALL, /* At a system call, which is exit `exit` and `length` bytes long. */
     STOP_CHANGED, /* The program's code is no longer what was translated. */
-    STOP_PARTIAL, /* Ends a tail. Its point counts the broken-off instruction; the one before does not. */
+    /* Ends a tail. Its point counts the broken-off instruction; the one before does not. Where units are
+     * counted, rcx holds the count or mask that is left, and a `struct variance` follows. */
+    STOP_PARTIAL,
     STOP_FLAGS,   /* At a popf that sets the trap flag or the alignment check. A way back follows it. */
     STOP_HOOK,    /* At a block's start. A `struct hook` follows it, and then a way back. */
     STOP_SWITCH,  /* Like STOP_LINK, but for good: the last instruction may have unwound the stack. */

@@ -155,32 +155,69 @@ struct code code_find(struct thread *thread, bool direct)
     return (struct code){0, false};
 }
 
-static const struct point *find_in_arena(uint64_t arena, uint32_t offset, const struct block_map **map)
+static const struct block_map *map_at(uint64_t arena, const struct arena_entry *entry)
+{
+    return (const struct block_map *)(arena + entry->map_offset);
+}
+
+/* The last block that starts at or before an offset, or has at most that log id; both rise through an arena.
+ */
+static const struct arena_entry *search_arena(uint64_t arena, uint32_t key, bool by_log_id)
 {
     const struct arena_index *index = (const struct arena_index *)arena;
     uint32_t low = 0, high = index->count;
     while (low < high) {
         uint32_t middle = (low + high) / 2;
-        if (index->entries[middle].code_offset <= offset)
+        const struct arena_entry *entry = &index->entries[middle];
+        if ((by_log_id ? map_at(arena, entry)->log_id : entry->code_offset) <= key)
             low = middle + 1;
         else
             high = middle;
     }
-    if (low == 0)
-        return NULL;
-    const struct arena_entry *entry = &index->entries[low - 1];
-    *map = (const struct block_map *)(arena + entry->map_offset);
-    const struct point *points = block_map_points(*map);
-    for (unsigned i = 0; i < (*map)->point_count; i++)
-        if (points[i].code_offset != NO_CODE_OFFSET && points[i].code_offset == offset - entry->code_offset)
-            return &points[i];
+    return low ? &index->entries[low - 1] : NULL;
+}
+
+/* The block that holds `cache_pc`, and where its code starts; or NULL. */
+static const struct block_map *find_block(uint64_t cache_pc, uint64_t *start)
+{
+    for (unsigned i = 0; i < arena_count; i++) {
+        const struct arena_entry *entry =
+            cache_pc - arenas[i] < ARENA_BYTES
+                ? search_arena(arenas[i], (uint32_t)(cache_pc - arenas[i]), false)
+                : NULL;
+        if (entry) {
+            *start = arenas[i] + entry->code_offset;
+            return map_at(arenas[i], entry);
+        }
+    }
     return NULL;
 }
 
 const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map)
 {
-    for (unsigned i = 0; i < arena_count; i++)
-        if (cache_pc - arenas[i] < ARENA_BYTES)
-            return find_in_arena(arenas[i], (uint32_t)(cache_pc - arenas[i]), map);
+    uint64_t start = 0;
+    *map = find_block(cache_pc, &start);
+    for (unsigned i = 0; *map && i < (*map)->point_count; i++) {
+        const struct point *point = &block_map_points(*map)[i];
+        if (point->code_offset != NO_CODE_OFFSET && point->code_offset == cache_pc - start)
+            return point;
+    }
     return NULL;
+}
+
+const struct block_map *code_find_map(uint32_t log_id)
+{
+    for (unsigned i = 0; i < arena_count; i++) {
+        const struct arena_entry *entry = search_arena(arenas[i], log_id, true);
+        if (entry && map_at(arenas[i], entry)->log_id == log_id)
+            return map_at(arenas[i], entry);
+    }
+    return NULL;
+}
+
+struct code code_skip_hooks(struct code code)
+{
+    uint64_t start = 0;
+    const struct block_map *map = find_block(code.address, &start);
+    return map && map->hooks_end ? (struct code){start + map->hooks_end, false} : code;
 }

@@ -1,5 +1,6 @@
 /* dispatch.c: every way out of translated code comes here, and every way back starts here. In between, the
  * thread's `registers` are exactly the program's, and its log ends with a whole record. */
+#include "guest/branch_fault.h"
 #include "guest/runtime.h"
 
 static void restore_arithmetic_flags(struct registers *registers)
@@ -29,6 +30,7 @@ void thread_rewind(struct thread *thread, const struct block_map *map, const str
     for (unsigned spilled = point->spilled; spilled; spilled &= spilled - 1)
         registers->general[__builtin_ctz(spilled)] = thread->spill[__builtin_ctz(spilled)];
     registers->pc = map->pc + (uint64_t)point->pc_offset;
+    thread->hooked_pc = point->is_hooked ? registers->pc : 0;
 }
 
 static void exchange_with_spill(struct thread *thread, unsigned number, uint64_t value)
@@ -39,6 +41,9 @@ static void exchange_with_spill(struct thread *thread, unsigned number, uint64_t
 
 static noreturn void resume(struct thread *thread, struct code code)
 {
+    if (thread->hooked_pc == thread->registers.pc)
+        code = code_skip_hooks(code);
+    thread->hooked_pc = 0;
     log_publish(thread);
     log_arm(thread);
     exchange_with_spill(thread, REGISTER_R11,
@@ -54,18 +59,23 @@ static noreturn void resume(struct thread *thread, struct code code)
 
 static bool needs_attention(struct thread *thread)
 {
-    return thread->held || thread_slot(thread)->attention || thread->cursor > thread->limit;
+    return thread->held || thread_slot(thread)->attention || thread->cursor > thread->limit ||
+           thread->process->halting || thread->process->leaving;
 }
 
 static void attend(struct thread *thread)
 {
     uint32_t attention = atomic_exchange(&thread_slot(thread)->attention, 0);
-    if (attention & ATTENTION_LEAVE)
+    if ((attention & ATTENTION_LEAVE) || thread->process->leaving)
         native_leave(thread);
     if ((attention & ATTENTION_SUBMIT) || thread->cursor > thread->limit) {
         log_submit(thread);
         log_open(thread);
     }
+    if (thread->process->halting)
+        halt_wait(thread);
+    if (mask_has_waiting(thread))
+        signals_hold(thread);
     if (thread->held) {
         signals_deliver(thread);
         signals_release(thread);
@@ -77,11 +87,7 @@ static bool can_follow_flags(const struct thread *thread, uint64_t flags)
 {
     if (!(flags & (FLAG_TRAP | FLAG_ALIGNMENT_CHECK)))
         return true;
-    uint64_t mask = 0;
-    LINUX(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &mask, SIGNAL_SET_BYTES);
-    if (thread->held)
-        mask = thread->mask;
-    return !(flags & FLAG_TRAP) && !(mask & (signal_bit(SIGBUS) | signal_bit(SIGTRAP))) &&
+    return !(flags & FLAG_TRAP) && !(thread->faults.parked & (signal_bit(SIGBUS) | signal_bit(SIGTRAP))) &&
            !thread->process->leaving;
 }
 
@@ -109,13 +115,23 @@ noreturn void thread_run(struct thread *thread)
     run(thread, false);
 }
 
-/* The last two values tell whether the broken-off instruction did anything. */
-static const struct point *settle_partial(const struct thread *thread, const struct point *counting)
+/* Returns whether the broken-off instruction did anything, and counts its accesses. `left` is as STOP_PARTIAL
+ * says. Where nothing is counted, the record's last two values tell. */
+static bool settle_partial(struct thread *thread, const struct point *point, const struct stop *stop,
+                           uint64_t left)
 {
+    if (orders.schedule.unit) {
+        const struct variance *variance = (const struct variance *)(stop + 1);
+        if (variance->kind != VARIANCE_REPEAT)
+            thread->noted ^= left;
+        uint64_t accesses = window_varying_units(thread, variance);
+        thread->count += orders.schedule.unit == UNIT_ACCESSES ? accesses : 0;
+        return accesses > 0;
+    }
     uint64_t values[2];
-    memcpy(values, thread->cursor + LOG_HEADER_BYTES + (counting->value_count - 2UL) * LOG_VALUE_BYTES,
+    memcpy(values, thread->cursor + LOG_HEADER_BYTES + (point->value_count - 2UL) * LOG_VALUE_BYTES,
            sizeof values);
-    return values[0] == values[1] ? counting - 1 : counting;
+    return values[0] != values[1];
 }
 
 /* Goes back to the popf, with the registers as they came, unless its flags cannot be followed. */
@@ -160,6 +176,8 @@ static noreturn void stop_between_blocks(struct thread *thread, const struct sto
 {
     take_cursor(thread, thread->registers.general[REGISTER_R11]);
     thread->registers.general[REGISTER_R11] = thread->spill[REGISTER_R11];
+    if ((uintptr_t)stop <= AWAITED_RETURN && branch_fault_take(thread))
+        thread_run(thread);
     log_publish(thread);
     if ((uintptr_t)stop == STALE_ENTRY)
         forget_entry(thread, thread->registers.pc);
@@ -200,12 +218,14 @@ noreturn void thread_stop(struct thread *thread, const struct stop *stop)
     const struct point *point = &block_map_points(map)[stop->point];
     if (stop->reason == STOP_CHECK)
         try_stamp(thread, point, stop);
+    uint64_t rcx = thread->registers.general[REGISTER_RCX];
     thread_rewind(thread, map, point);
     if (stop->reason == STOP_HOOK)
         stop_at_hook(thread, (const struct hook *)(stop + 1));
     if (stop->reason == STOP_SYSCALL && !needs_attention(thread))
         syscall_run(thread, map, point, stop);
-    const struct point *cut = stop->reason == STOP_PARTIAL ? settle_partial(thread, point) : point;
+    const struct point *cut =
+        stop->reason == STOP_PARTIAL && !settle_partial(thread, point, stop, rcx) ? point - 1 : point;
     thread->count += (uint64_t)(cut->units - point->units);
     log_cut(thread, map, cut);
     log_publish(thread);

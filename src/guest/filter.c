@@ -34,6 +34,7 @@ static const struct own_call {
     {SYS_rt_sigprocmask, 0, {0}},
     {SYS_rt_sigaction, 0, {0}},
     {SYS_rt_sigreturn, 0, {0}},
+    {SYS_rt_sigqueueinfo, MAY_FAIL, {0}},
     {SYS_rt_tgsigqueueinfo, MAY_FAIL, {0}},
     {SYS_tgkill, 0, {0}},
     {SYS_sigaltstack, 0, {0}},

@@ -14,15 +14,22 @@ void native_request(struct thread *thread, enum native_cause cause)
     thread_kick(thread, ATTENTION_LEAVE);
 }
 
-static void start_leaving(struct process *process)
+/* Processes that share their handlers leave together. The slot of one that has ended may be a stranger's by
+ * now, so they are only made to look. */
+static void start_leaving(struct process *process, bool was_asked)
 {
     process->leaving = true;
     for (int number = 1; number <= LAST_SIGNAL; number++)
-        if (action_has_handler(&process->actions[number]) || action_is_fatal_by_default(number))
+        if (action_has_handler(&process->handlers->actions[number]) || action_is_fatal_by_default(number))
             action_install(process, number);
-    for (struct thread *other = threads; other; other = other->next)
-        if (other->process == process)
-            thread_kick(other, ATTENTION_LEAVE);
+    for (struct thread *other = threads; other; other = other->next) {
+        if (other->process->handlers != process->handlers)
+            continue;
+        if (other->process != process && !was_asked)
+            other->process->leaving_cause = NATIVE_SHARED_HANDLERS;
+        other->process->leaving = true;
+        thread_kick(other, other->process == process ? ATTENTION_LEAVE : ATTENTION_LOOK_UP);
+    }
 }
 
 static bool all_have_left(void)
@@ -39,12 +46,13 @@ noreturn void native_leave(struct thread *thread)
     signals_hold(thread);
     signals_deliver(thread);
     signals_block_all();
-    native_request(thread, NATIVE_ASKED);
+    mask_give_back(thread, FAULT_SIGNALS);
+    native_request(thread, __atomic_exchange_n(&process->leaving_cause, NATIVE_ASKED, __ATOMIC_RELAXED));
     log_submit(thread);
 
     space_lock(thread);
     if (!process->leaving)
-        start_leaving(process);
+        start_leaving(process, thread_slot(thread)->farewell_code == NATIVE_ASKED);
     if (--process->thread_count == 0)
         actions_hand_back(process);
     channel_close(thread);
@@ -77,7 +85,9 @@ uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext
         if (thread->process->leaving)
             process = thread->process;
     }
-    return process && action_has_handler(&process->actions[number]) ? process->actions[number].handler : 0;
+    return process && action_has_handler(&process->handlers->actions[number])
+               ? process->handlers->actions[number].handler
+               : 0;
 }
 
 /* Lets the processor decide about an instruction that the decoder does not know, by running it natively with

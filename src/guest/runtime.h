@@ -9,10 +9,13 @@
 #define FURROW_GUEST_RUNTIME_H
 
 #include "guest/abi.h"
+#include "guest/halt.h"
 #include "guest/hook.h"
 #include "guest/linux.h"
 #include "guest/preemption.h"
 #include "guest/protocol.h"
+#include "guest/signal_mask.h"
+#include "guest/signal_wait.h"
 #include "trace/block.h"
 #include "trace/log.h"
 
@@ -44,11 +47,21 @@ struct course {
     _Atomic uint64_t openings;
 };
 
+/* The program's signal actions. Processes that were cloned with CLONE_SIGHAND share them. */
+struct handlers {
+    struct kernel_sigaction actions[LAST_SIGNAL + 1];
+    uint64_t ignored_faults;
+    uint64_t uncaught; /* Fatal signals that the runtime leaves to the kernel. */
+};
+
 /* What the threads of one process share. A vfork child has its own, in the same address space. */
 struct process {
-    struct kernel_sigaction actions[LAST_SIGNAL + 1]; /* As the program set them. */
-    unsigned thread_count;                            /* That are still being recorded. */
-    uint64_t space_limit_bytes;                       /* RLIMIT_AS. */
+    struct handlers *handlers, own_handlers;
+    bool lends_handlers;        /* Another process has used its own, so it must stay mapped. */
+    uint8_t leaving_cause;      /* An enum native_cause that one of its threads has yet to report. */
+    _Atomic uint32_t halting;   /* A futex. It is ending or calling exec, or has done so. */
+    unsigned thread_count;      /* That are still being recorded. */
+    uint64_t space_limit_bytes; /* RLIMIT_AS. */
     struct course course;
     bool leaving;
     bool locks_memory; /* It has called mlockall. */
@@ -98,10 +111,12 @@ struct thread {
     uint64_t stop_limit; /* Up to here, a safe point stops only for a stamp or for attention. */
     struct interval interval;
     uint32_t buffer_number, populated_bytes[BUFFER_COUNT];
-    bool unserved;        /* Nobody reads the log any more. */
-    bool closed;          /* The slot has been given up. Changes with the lock. */
-    bool is_borrower;     /* A vfork child. */
-    uint64_t clone_flags; /* That made it. */
+    bool unserved;          /* Nobody reads the log any more. */
+    bool closed;            /* The slot has been given up. Changes with the lock. */
+    _Atomic bool is_halted; /* It runs none of the program's code while its process is halting. */
+    bool is_spawning;       /* It is in a clone call, with its signals blocked. */
+    bool is_borrower;       /* A vfork child. */
+    uint64_t clone_flags;   /* That made it. */
     uint32_t spawn_count;
 
     uint8_t mode, phase;
@@ -111,16 +126,20 @@ struct thread {
     bool has_news; /* That has changed. */
     uint32_t window, awaited_count;
     uint64_t grant, seen_changes, passed_gate_pc;
+    uint64_t hooked_pc; /* The instruction there has had its hooks, but has yet to finish. */
 
     /* While signals are held, the kernel blocks nearly all of them, and `mask` is the program's. */
     volatile bool held;
     volatile uint64_t mask, mask_in_transit;
     uint64_t waiting_mask; /* What the interrupted call had put in place of `mask`, if `was_waiting`. */
     bool was_waiting;
+    volatile uint8_t call_ending_signal; /* The first that came as the latest system call returned, or 0. */
+    volatile uint8_t peek_trap;          /* Of the latest fault in peek_guest or copy_guest. */
     bool stepping;         /* Over an unaligned access of our own, with the program's alignment checks off. */
     volatile bool probing; /* One instruction is running natively. */
     struct kernel_stack signal_stack; /* As the program set it. */
     struct pending pending[MAX_PENDING];
+    struct fault_mask faults;
 };
 
 /* A call whose return a hook waits for. */
@@ -188,7 +207,8 @@ long clone_into(const struct registers *registers, struct thread *child);
 /* Copies from or to the program's memory, with signals held. Returns how many bytes it could not. */
 size_t copy_guest(void *target, const void *source, size_t size);
 extern uint8_t copy_guest_access[], copy_guest_done[];
-/* A word that should be readable, or 0. Without signals held, a fault is survived only if SIGSEGV is open. */
+/* A word that should be readable, or 0. Without signals held, a fault is survived unless SIGSEGV is parked
+ * or the thread is in a system call. */
 uint64_t peek_guest(uint64_t address);
 extern uint8_t peek_guest_access[], peek_guest_done[];
 
@@ -327,15 +347,14 @@ void code_unmap_arenas(void); /* Once every thread has left. */
 bool code_overlaps_arena(uint64_t start, uint64_t end);
 /* The point of the translated instruction at `cache_pc`, or NULL. Safe in a signal handler. */
 const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map);
+const struct block_map *code_find_map(uint32_t log_id); /* Or NULL. */
+struct code code_skip_hooks(struct code code);
 
 /* signal.c: from the kernel to `pending`. */
 void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context);
-uint64_t signals_holding_mask(void);
 void signal_aim_at_runtime(struct thread *thread, mcontext_t *machine); /* At enter_anew. */
-void signals_hold(struct thread *thread);
-void signals_release(struct thread *thread);
-void signals_block_all(void);
-void signal_queue(struct thread *thread, const siginfo_t *info);
+bool signal_fault_is_pending(const struct thread *thread);
+bool address_is_canonical(struct thread *thread, uint64_t address);
 /* Makes a SIGSEGV pending as the kernel would; `code` is SEGV_* for a failed fetch, or SI_KERNEL. */
 void signal_raise_fault(struct thread *thread, int code, uint64_t address);
 void registers_from_context(struct registers *registers, const mcontext_t *machine);
@@ -348,10 +367,11 @@ noreturn void signal_return(struct thread *thread);
 /* signal_action.c */
 void actions_adopt(struct process *process);
 void actions_set_init(struct process *process, bool is_init);
+void actions_inherit(struct process *child, struct process *parent, uint64_t clone_flags);
 void action_install(const struct process *process, int number);
 void actions_prepare_exec(const struct process *process);
 void actions_after_failed_exec(const struct process *process);
-void actions_hand_back(const struct process *process); /* Once the last thread has left. */
+void actions_hand_back(const struct process *process); /* With the lock, once its last thread has left. */
 bool action_has_handler(const struct kernel_sigaction *action);
 bool action_is_fatal_by_default(int number);
 long call_sigaction(struct thread *thread);
@@ -388,6 +408,7 @@ struct gate_result call_seccomp(struct thread *thread);
 struct gate_result call_set_limit(struct thread *thread);
 struct gate_result call_lock_all(struct thread *thread);
 bool sandbox_forbids_injection(void);
+bool sandbox_may_trap(void); /* Whether a filter that the program has installed may raise SIGSYS. */
 
 /* native.c */
 void native_request(struct thread *thread, enum native_cause cause); /* Takes effect in thread_run. */

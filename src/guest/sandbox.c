@@ -7,11 +7,22 @@
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 
-static bool injection_is_forbidden;
+static bool injection_is_forbidden, may_trap;
 
 bool sandbox_forbids_injection(void)
 {
     return injection_is_forbidden;
+}
+
+bool sandbox_may_trap(void)
+{
+    return may_trap;
+}
+
+static bool step_may_trap(struct sock_filter step)
+{
+    return BPF_CLASS(step.code) == BPF_RET &&
+           (BPF_RVAL(step.code) == BPF_A || (step.k & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_TRAP);
 }
 
 /* The kernel will refuse a filter that cannot be read. */
@@ -22,6 +33,8 @@ static enum filter_verdict judge(const void *address)
     if (copy_guest(&program, address, sizeof program) || program.len > BPF_MAXINSNS ||
         copy_guest(steps, program.filter, program.len * sizeof *steps))
         return FILTER_HARMLESS;
+    for (unsigned i = 0; i < program.len; i++)
+        may_trap |= step_may_trap(steps[i]);
     return filter_judge(steps, program.len);
 }
 

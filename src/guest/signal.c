@@ -12,14 +12,8 @@ enum {
     FETCH_FROM_USER_MODE = 0x14, /* A page fault's error code; bit 0 says that the page was present. */
 };
 
-#define NO_MASK UINT64_MAX /* No real mask blocks SIGKILL. */
-
-/* The kernel ends a process that faults with the signal blocked, so these stay open. */
-uint64_t signals_holding_mask(void)
-{
-    return ~(signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE) |
-             signal_bit(SIGTRAP) | signal_bit(SIGSYS));
-}
+/* Codes of si_code. */
+enum { SIGBUS_LATE_MEMORY_ERROR = 5, SIGTRAP_PERFORMANCE_EVENT = 6 };
 
 static const uint8_t context_index[16] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP,
                                           REG_RSI, REG_RDI, REG_R8,  REG_R9,  REG_R10, REG_R11,
@@ -41,54 +35,40 @@ void registers_to_context(mcontext_t *machine, const struct registers *registers
     machine->gregs[REG_RIP] = (greg_t)registers->pc;
 }
 
-/* `mask_in_transit` has the program's mask for a signal that arrives half way through these two. */
-void signals_hold(struct thread *thread)
+/* Beyond 48 bits the processor is asked: a load faults in another way if the address is not canonical. */
+bool address_is_canonical(struct thread *thread, uint64_t address)
 {
-    uint64_t holding = signals_holding_mask();
-    LINUX(SYS_rt_sigprocmask, SIG_SETMASK, &holding, &thread->mask_in_transit, SIGNAL_SET_BYTES);
-    if (!thread->held)
-        thread->mask = thread->mask_in_transit;
-    thread->held = true;
-    thread->mask_in_transit = NO_MASK;
+    if (is_always_canonical(address))
+        return true;
+    signals_hold(thread);
+    thread->peek_trap = 0;
+    peek_guest(address & -sizeof address);
+    return thread->peek_trap != TRAP_GENERAL_PROTECTION;
 }
 
-void signals_release(struct thread *thread)
+bool signal_fault_is_pending(const struct thread *thread)
 {
-    uint64_t mask = thread->mask & ~signal_bit(SIGKILL);
-    thread->mask_in_transit = mask;
-    thread->held = false;
-    if (thread->pending_count)
-        thread->held = true;
-    else
-        LINUX(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, SIGNAL_SET_BYTES);
-    thread->mask_in_transit = NO_MASK;
+    for (unsigned i = 0; i < thread->pending_count; i++)
+        if (thread->pending[i].is_fault)
+            return true;
+    return false;
 }
 
-void signals_block_all(void)
-{
-    uint64_t all = UINT64_MAX;
-    LINUX(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, SIGNAL_SET_BYTES);
-}
-
-/* Many sandboxes allow only the second call. */
-void signal_queue(struct thread *thread, const siginfo_t *info)
-{
-    long pid = LINUX(SYS_getpid);
-    if (LINUX(SYS_rt_tgsigqueueinfo, pid, thread->tid, info->si_signo, info) < 0)
-        LINUX(SYS_tgkill, pid, thread->tid, info->si_signo);
-}
-
-/* Going through the kernel supplies the format of its frames. */
+/* Going through the kernel supplies the format of its frames. The signal must not be deferred on its way. */
 void signal_raise_fault(struct thread *thread, int code, uint64_t address)
 {
-    bool canonical = (int64_t)(address << 16) >> 16 == (int64_t)address;
-    bool page_fault = code != SI_KERNEL && canonical;
+    bool page_fault = code != SI_KERNEL && address_is_canonical(thread, address);
     siginfo_t info = {.si_signo = SIGSEGV, .si_code = page_fault ? code : SI_KERNEL};
     info.si_addr = page_fault ? (void *)address : NULL;
     signals_hold(thread);
+    uint64_t mask = thread->mask, count = thread->pending_count;
+    thread->mask = mask & ~signal_bit(SIGSEGV);
     signal_queue(thread, &info);
-    if (!thread->pending_count)
+    thread->mask = mask;
+    if (thread->pending_count == count) { /* An exec by a sharer of the handlers has left it ignored. */
+        actions_after_failed_exec(thread->process);
         return;
+    }
     struct pending *pending = &thread->pending[thread->pending_count - 1];
     pending->info = info;
     pending->is_fault = true;
@@ -115,10 +95,7 @@ static struct pending *add_pending(struct thread *thread, const siginfo_t *info,
     if (pending->format.features & FEATURE_PROTECTION_KEYS)
         __asm__ volatile("rdpkru" : "=a"(pending->protection_keys) : "c"(0) : "rdx");
 
-    if (!thread->held)
-        thread->mask = thread->mask_in_transit != NO_MASK ? thread->mask_in_transit : context->mask;
-    thread->held = true;
-    context->mask = signals_holding_mask();
+    mask_hold_on_return(thread, context);
     thread_slot(thread)->limit = 0;
     return pending;
 }
@@ -175,15 +152,42 @@ static bool step_over_own_access(struct thread *thread, const siginfo_t *info, m
     return starts || info->si_signo == SIGTRAP;
 }
 
+/* Whether the thread's own instruction or system call has raised the signal, which then can be neither
+ * blocked nor ignored. A thread can also queue itself such a signal; that arrives as a system call returns,
+ * when rcx holds the pc. */
+static bool is_forced(const siginfo_t *info, const mcontext_t *machine)
+{
+    int number = info->si_signo;
+    greg_t pc = machine->gregs[REG_RIP];
+    if (info->si_code <= 0 || !(FAULT_SIGNALS & signal_bit(number)) ||
+        (number == SIGBUS && info->si_code == SIGBUS_LATE_MEMORY_ERROR) ||
+        (number == SIGTRAP && info->si_code == SIGTRAP_PERFORMANCE_EVENT))
+        return false;
+    return number == SIGSYS ? (greg_t)info->si_call_addr == pc : machine->gregs[REG_RCX] != pc;
+}
+
+/* Keeps the thread from sleeping on the signal, and notes one that may have cut a call short. */
+static void interrupt_gate(struct thread *thread, int number, greg_t *pc)
+{
+    if (*pc >= (greg_t)gate_test && *pc <= (greg_t)gate_syscall)
+        *pc = (greg_t)gate_refuse;
+    else if (*pc == (greg_t)gate_syscall + SYSCALL_BYTES && !thread->call_ending_signal)
+        thread->call_ending_signal = (uint8_t)number;
+}
+
 void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
 {
     struct thread *thread;
     __asm__("mov %%gs:%c1, %0" : "=r"(thread) : "i"(THREAD_SELF));
     greg_t *pc = &context->machine.gregs[REG_RIP];
-    bool from_processor = info->si_code > 0 && !(signals_holding_mask() & signal_bit(number));
+    bool forced = is_forced(info, &context->machine), from_processor = forced && number != SIGSYS;
+    interrupt_gate(thread, number, pc);
+    if (!forced && mask_defer(thread, info))
+        return;
 
     bool in_copy = *pc == (greg_t)copy_guest_access;
     if (from_processor && (in_copy || *pc == (greg_t)peek_guest_access)) {
+        thread->peek_trap = (uint8_t)context->machine.gregs[REG_TRAPNO];
         *pc = in_copy ? (greg_t)copy_guest_done : (greg_t)peek_guest_done;
         return;
     }
@@ -198,8 +202,8 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
     struct pending *pending = add_pending(thread, info, context);
     if (point) {
         take_fault(thread, pending, &context->machine, map, point);
-    } else if (*pc >= (greg_t)gate_test && *pc <= (greg_t)gate_syscall) {
-        *pc = (greg_t)gate_refuse;
+    } else if (forced && !from_processor) {
+        pending->is_fault = true;
     } else if (from_processor && thread->pending_count == MAX_PENDING) {
         context->mask = UINT64_MAX; /* The runtime itself keeps faulting: let the kernel end it. */
     }

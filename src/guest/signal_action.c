@@ -1,8 +1,10 @@
 /* signal_action.c: the program's handlers and signal stack, which the kernel does not get to see.
  *
  * The runtime catches every signal that the program handles, and every one that would kill it, so that the
- * trace is whole and says how it ended. The signal mask is always the real one. */
+ * trace is whole and says how it ended. */
 #include "guest/runtime.h"
+
+#include <linux/sched.h>
 
 enum { KERNEL_MINSIGSTKSZ = 2048, KERNEL_SA_EXPOSE_TAGBITS = 0x800 };
 
@@ -31,8 +33,8 @@ static bool is_catchable(uint64_t number)
 /* The processor raises these whether or not they are ignored. */
 static bool is_ignored_fault(const struct process *process, int number)
 {
-    return process->actions[number].handler == (uint64_t)SIG_IGN &&
-           !(signals_holding_mask() & signal_bit(number));
+    return process->handlers->actions[number].handler == (uint64_t)SIG_IGN &&
+           (FAULT_SIGNALS & signal_bit(number));
 }
 
 static void set_real(int number, const struct kernel_sigaction *action)
@@ -42,12 +44,14 @@ static void set_real(int number, const struct kernel_sigaction *action)
 
 void action_install(const struct process *process, int number)
 {
-    struct kernel_sigaction action = process->actions[number];
+    struct kernel_sigaction action = process->handlers->actions[number];
     bool handled = action_has_handler(&action);
     bool fatal = action.handler == (uint64_t)SIG_DFL && action_is_fatal_by_default(number) &&
-                 !(process->is_init && (signals_holding_mask() & signal_bit(number)));
+                 !((process->is_init ? ~FAULT_SIGNALS : process->handlers->uncaught) & signal_bit(number));
     if (!is_catchable((uint64_t)number))
         return;
+    process->handlers->ignored_faults = (process->handlers->ignored_faults & ~signal_bit(number)) |
+                                        (is_ignored_fault(process, number) ? signal_bit(number) : 0);
     if (process->leaving && handled) {
         action.handler = (uint64_t)signal_forwarder;
         action.flags |= SA_SIGINFO;
@@ -63,13 +67,24 @@ void action_install(const struct process *process, int number)
 
 void actions_adopt(struct process *process)
 {
+    process->handlers = &process->own_handlers;
     process->is_init = LINUX(SYS_getpid) == 1;
     for (int number = 1; number <= LAST_SIGNAL; number++) {
-        LINUX(SYS_rt_sigaction, number, NULL, &process->actions[number], SIGNAL_SET_BYTES);
+        LINUX(SYS_rt_sigaction, number, NULL, &process->handlers->actions[number], SIGNAL_SET_BYTES);
         /* Setting an action that ignores a signal would discard a pending one. */
-        if (action_has_handler(&process->actions[number]) || action_is_fatal_by_default(number))
+        if (action_has_handler(&process->handlers->actions[number]) || action_is_fatal_by_default(number))
             action_install(process, number);
     }
+}
+
+/* For a child in its parent's address space. */
+void actions_inherit(struct process *child, struct process *parent, uint64_t clone_flags)
+{
+    bool shares = clone_flags & CLONE_SIGHAND;
+    child->own_handlers = *parent->handlers;
+    child->handlers = shares ? parent->handlers : &child->own_handlers;
+    child->lends_handlers = false;
+    parent->lends_handlers |= shares;
 }
 
 /* Catching a signal that the kernel would drop would interrupt the program's calls. */
@@ -85,13 +100,17 @@ void actions_set_init(struct process *process, bool is_init)
 
 void actions_hand_back(const struct process *process)
 {
+    for (const struct thread *other = threads; other; other = other->next)
+        if (!other->closed && other->process != process && other->process->handlers == process->handlers &&
+            !other->process->halting && !other->is_spawning)
+            return;
     for (int number = 1; number <= LAST_SIGNAL; number++) {
         struct kernel_sigaction real = {0};
-        if (!action_has_handler(&process->actions[number]))
+        if (!action_has_handler(&process->handlers->actions[number]))
             continue;
         LINUX(SYS_rt_sigaction, number, NULL, &real, SIGNAL_SET_BYTES);
         if (real.handler == (uint64_t)signal_forwarder)
-            set_real(number, &process->actions[number]);
+            set_real(number, &process->handlers->actions[number]);
     }
 }
 
@@ -100,7 +119,7 @@ void actions_prepare_exec(const struct process *process)
 {
     for (int number = 1; number <= LAST_SIGNAL; number++)
         if (is_ignored_fault(process, number))
-            set_real(number, &process->actions[number]);
+            set_real(number, &process->handlers->actions[number]);
 }
 
 void actions_after_failed_exec(const struct process *process)
@@ -125,11 +144,15 @@ long call_sigaction(struct thread *thread)
         return -EINVAL;
 
     space_lock(thread);
-    old = thread->process->actions[number];
+    old = thread->process->handlers->actions[number];
     if (new_address) {
         new.flags &= KNOWN_FLAGS;
         new.mask &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
-        thread->process->actions[number] = new;
+        thread->process->handlers->actions[number] = new;
+        if (is_ignored_fault(thread->process, (int)number)) { /* Pending ones go. */
+            set_real((int)number, &new);
+            mask_discard(thread, (int)number);
+        }
         action_install(thread->process, (int)number);
     }
     space_unlock();

@@ -22,6 +22,10 @@ struct frame {
     siginfo_t info;
 };
 
+/* Words of a frame's mcontext_t that the kernel leaves unwritten. They keep what the hooks of the interrupted
+ * instruction have done, however handlers nest and whichever thread returns from them. */
+enum { SAVED_HOOKED_PC, SAVED_PASSED_GATE_PC };
+
 struct vector_state {
     _Alignas(64) uint8_t bytes[VECTOR_STATE_MAX_BYTES];
 };
@@ -60,6 +64,9 @@ static struct kernel_ucontext describe_thread(const struct thread *thread, const
     saved[REG_OLDMASK] = (greg_t)thread->mask;
     saved[REG_CR2] = (greg_t)pending->fault_address;
     context.machine.fpregs = (fpregset_t)vector_state;
+    context.machine.__reserved1[SAVED_HOOKED_PC] =
+        thread->hooked_pc == thread->registers.pc ? thread->hooked_pc : 0;
+    context.machine.__reserved1[SAVED_PASSED_GATE_PC] = thread->passed_gate_pc;
     return context;
 }
 
@@ -99,6 +106,7 @@ static bool enter_handler(struct thread *thread, const struct pending *pending,
     registers->general[REGISTER_RSP] = frame_address;
     registers->flags &= ~(uint64_t)(FLAG_DIRECTION | FLAG_TRAP | FLAG_RESUME);
     registers->pc = action->handler;
+    thread->hooked_pc = thread->passed_gate_pc = 0;
     return true;
 }
 
@@ -116,6 +124,7 @@ static noreturn void die(struct thread *thread, const struct pending *pending)
 {
     int number = pending->info.si_signo;
     signals_block_all();
+    halt_others(thread);
     log_signal(thread, pending, thread->registers.pc, 0);
     log_publish(thread);
     channel_set_farewell(thread, FAREWELL_SIGNAL, number);
@@ -135,7 +144,7 @@ static noreturn void die(struct thread *thread, const struct pending *pending)
 static struct kernel_sigaction take_action(struct thread *thread, int number, bool blocked)
 {
     space_lock(thread);
-    struct kernel_sigaction *stored = &thread->process->actions[number], action = *stored;
+    struct kernel_sigaction *stored = &thread->process->handlers->actions[number], action = *stored;
     if (!blocked && action_has_handler(&action) && (action.flags & SA_RESETHAND)) {
         stored->handler = (uint64_t)SIG_DFL;
         action_install(thread->process, number);
@@ -223,6 +232,9 @@ noreturn void signal_return(struct thread *thread)
     registers->flags = (flags & ~(uint64_t)FLAGS_RESTORED) | (registers->flags & FLAGS_RESTORED);
     thread->mask = context.mask & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
     signal_stack_set(thread, context.stack);
+    thread->hooked_pc = context.machine.__reserved1[SAVED_HOOKED_PC];
+    thread->passed_gate_pc =
+        context.machine.__reserved1[SAVED_PASSED_GATE_PC] == registers->pc ? registers->pc : 0;
     if (thread->logs) {
         log_event(thread, EVENT_SIGNAL_RETURN, &registers->pc, 1);
         log_state(thread);
@@ -234,7 +246,7 @@ noreturn void signal_return(struct thread *thread)
     context.machine.gregs[REG_CSGSFS] =
         (context.machine.gregs[REG_CSGSFS] & ~(greg_t)UINT16_MAX) | code_segment;
     context.stack = thread_signal_stack(thread);
-    context.mask = signals_holding_mask();
+    context.mask = ~FAULT_SIGNALS;
     signal_aim_at_runtime(thread, &context.machine);
     return_from_signal(&context);
 }

@@ -119,31 +119,6 @@ static struct gate_result perform(struct thread *thread, uint32_t number)
     }
 }
 
-/* These calls wait under a mask of their own. A handler that interrupts one starts from that mask. */
-static void note_waiting_mask(struct thread *thread, uint32_t number)
-{
-    static const struct {
-        uint16_t number;
-        uint8_t argument;
-        bool indirect; /* The argument points to the pointer. */
-    } calls[] = {
-        {SYS_rt_sigsuspend, 0, false},  {SYS_ppoll, 3, false},        {SYS_pselect6, 5, true},
-        {SYS_epoll_pwait, 4, false},    {SYS_epoll_pwait2, 4, false}, {SYS_io_pgetevents, 5, true},
-        {SYS_io_uring_enter, 4, false},
-    };
-    enum { IO_URING_EXTENDED_ARGUMENT = 8 };
-    for (unsigned i = 0; i < sizeof calls / sizeof *calls; i++) {
-        if (calls[i].number != number)
-            continue;
-        const void *address = (const void *)syscall_argument(thread, calls[i].argument);
-        bool indirect = calls[i].indirect || (number == SYS_io_uring_enter &&
-                                              (syscall_argument(thread, 3) & IO_URING_EXTENDED_ARGUMENT));
-        if (address && indirect && copy_guest((void *)&address, address, sizeof address))
-            return;
-        thread->was_waiting = address && !copy_guest(&thread->waiting_mask, address, SIGNAL_SET_BYTES);
-    }
-}
-
 /* The supervisor wakes a blocked thread to let it go, and leaves the kernel's restart code as the result. If
  * it dies before that, calls such as epoll_wait have failed, though no signal has come. */
 static struct gate_result restart_if_woken(const struct thread *thread, uint32_t number, long result)
@@ -198,18 +173,21 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
 
     log_enter_syscall(thread);
     window_enter_syscall(thread);
+    thread->call_ending_signal = 0;
+    mask_enter_call(thread, number);
     struct gate_result result = perform(thread, number);
+    mask_leave_call(thread);
     window_leave_syscall(thread);
     bool same_buffer = log_leave_syscall(thread);
 
     const struct slot *slot = thread_slot(thread);
     if (result.outcome == GATE_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->is_wanted))
         result = restart_if_woken(thread, number, result.value);
+    if (result.outcome == GATE_DONE && !wait_finish_call(thread, number, result.value))
+        result = (struct gate_result){number, GATE_INTERRUPTED};
     registers->general[REGISTER_RAX] = (uint64_t)result.value;
     if (result.outcome == GATE_DONE) {
         log_result(thread, number, result.value);
-        if (result.value == -EINTR && thread->pending_count)
-            note_waiting_mask(thread, number);
     } else if (result.outcome == GATE_NOT_STARTED && same_buffer) {
         registers->pc -= stop->length;
         registers->general[REGISTER_RCX] = rcx;

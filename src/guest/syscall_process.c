@@ -38,7 +38,8 @@ static struct process *process_for_child(const struct thread *parent, uint64_t f
         return NULL;
     struct process *process = (struct process *)memory;
     *process = *parent->process;
-    process->thread_count = 0;
+    process->thread_count = process->halting = 0;
+    actions_inherit(process, parent->process, flags);
     return process;
 }
 
@@ -81,10 +82,16 @@ static void report_birth(struct thread *thread, uint32_t slot_index, uint32_t se
 static void discard_child(struct thread *parent, struct thread *child)
 {
     if (child->process == parent->process)
-        parent->process->thread_count--;
-    else
+        parent->process->thread_count -= !child->closed;
+    else if (!child->process->lends_handlers)
         LINUX(SYS_munmap, child->process, PROCESS_BYTES);
     thread_destroy(child);
+}
+
+/* With --no-children a child goes on natively at once, unless it would take its parent along. */
+static bool goes_unrecorded(uint64_t flags)
+{
+    return orders.schedule.no_children && !(flags & CLONE_SIGHAND);
 }
 
 /* A fork happens under the lock, so the child finds the tables whole and as the supervisor copied them. */
@@ -94,17 +101,22 @@ static long spawn(struct thread *thread, struct thread *child)
     uint32_t slot_index = child->slot_index, serial = child->slot_serial;
     if (flags & CLONE_VM)
         space_unlock();
+    thread->is_spawning = true;
     long result = clone_into(&thread->registers, child);
-    if (result < 0 || !(flags & CLONE_VM) || (flags & CLONE_VFORK)) {
+    thread->is_spawning = false;
+    bool failed = result < 0 || signal_fault_is_pending(thread); /* A seccomp filter may have trapped it. */
+    if (failed || !(flags & CLONE_VM) || (flags & CLONE_VFORK)) {
         if (flags & CLONE_VM) {
             space_unlock_for(child);
             space_lock(thread);
         }
         discard_child(thread, child);
+        if (flags & CLONE_SIGHAND) /* It may have called exec. */
+            actions_after_failed_exec(thread->process);
         space_unlock();
     }
-    if (result < 0 || !((flags & CLONE_THREAD) || orders.schedule.no_children))
-        report_birth(thread, slot_index, serial, result);
+    if (failed || !((flags & CLONE_THREAD) || goes_unrecorded(flags)))
+        report_birth(thread, slot_index, serial, failed ? -1 : result);
     return result;
 }
 
@@ -123,7 +135,8 @@ struct gate_result call_clone(struct thread *thread)
     signals_hold(thread);
     if (!read_clone_arguments(thread, &arguments))
         return gate_call(&thread->registers);
-    signals_block_all();
+    uint64_t blocked = sandbox_may_trap() ? ~signal_bit(SIGSYS) : UINT64_MAX;
+    LINUX(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, SIGNAL_SET_BYTES);
 
     space_lock(thread);
     struct reply slot = channel_ask(thread, (struct request){.kind = REQUEST_RESERVE,
@@ -134,6 +147,7 @@ struct gate_result call_clone(struct thread *thread)
     struct thread *child = slot.kind == REPLY_DONE ? prepare_child(thread, &arguments, &slot) : NULL;
     if (!child) {
         space_unlock();
+        signals_hold(thread);
         if (slot.kind == REPLY_DONE)
             report_birth(thread, slot.index, slot.serial, -ENOMEM);
         return slot.kind == REPLY_LATER ? syscall_postpone(thread)
@@ -151,14 +165,16 @@ static void become_only_thread(struct thread *thread)
     while (thread->next)
         thread_destroy(thread->next);
     thread->process->thread_count = 1;
+    thread->process->halting = false;
     space_unlock();
 }
 
 static void clear_handlers(struct process *process)
 {
     for (int number = 1; number <= LAST_SIGNAL; number++) {
-        uint64_t handler = process->actions[number].handler;
-        process->actions[number] = (struct kernel_sigaction){.handler = handler == (uint64_t)SIG_IGN};
+        uint64_t handler = process->handlers->actions[number].handler;
+        process->handlers->actions[number] =
+            (struct kernel_sigaction){.handler = handler == (uint64_t)SIG_IGN};
         action_install(process, number);
     }
 }
@@ -170,6 +186,8 @@ noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
         become_only_thread(thread);
     if (!(thread->clone_flags & CLONE_SIGHAND))
         actions_set_init(thread->process, thread->tid == 1);
+    else if (!(thread->clone_flags & CLONE_THREAD))
+        thread->process->is_init = thread->tid == 1;
     if (thread->clone_flags & CLONE_CLEAR_SIGHAND)
         clear_handlers(thread->process);
     if (stack_pointer)
@@ -177,7 +195,7 @@ noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
     bool is_process = !(thread->clone_flags & CLONE_THREAD);
     if (is_process)
         window_start_child(thread->process);
-    if (is_process && orders.schedule.no_children) /* Unreported, it leaves no mark in the trace. */
+    if (goes_unrecorded(thread->clone_flags)) /* Unreported, it leaves no mark in the trace. */
         native_request(thread, NATIVE_ASKED);
     else
         report_birth(thread, thread->slot_index, thread->slot_serial, thread->tid);
@@ -211,9 +229,11 @@ struct gate_result call_exec(struct thread *thread)
         channel_ask(thread, (struct request){.kind = REQUEST_EXEC, .flag = gains_privileges(thread, at)});
     if (reply.kind == REPLY_LATER)
         return syscall_postpone(thread);
+    halt_others(thread);
     actions_prepare_exec(thread->process);
     struct gate_result result = gate_call(&thread->registers);
     actions_after_failed_exec(thread->process);
+    halt_call_off(thread);
     if (reply.kind == REPLY_DONE && result.outcome == GATE_NOT_STARTED)
         LINUX(SYS_execve, NULL); /* The supervisor lets go when it has seen an exec fail. */
     channel_ask(thread, (struct request){.kind = REQUEST_EXEC_FAILED});
@@ -246,6 +266,8 @@ struct gate_result call_exit(struct thread *thread)
     if (thread->pending_count) /* It may be meant for the whole process, and must not be lost. */
         return syscall_postpone(thread);
     bool whole_process = (uint32_t)number == SYS_exit_group;
+    if (whole_process)
+        halt_others(thread);
     channel_set_farewell(thread, whole_process ? FAREWELL_EXIT : FAREWELL_THREAD_EXIT, (uint8_t)status);
     if (whole_process)
         LINUX(SYS_exit_group, status);

@@ -115,6 +115,7 @@ void thread_install(struct thread *thread)
 noreturn void thread_exit(struct thread *thread, uint64_t status)
 {
     signals_block_all();
+    mask_give_back(thread, FAULT_SIGNALS);
     space_lock(thread);
     /* A vfork parent frees its child's area. While threads leave, signal handlers read the list unlocked. */
     bool keep_area = thread->is_borrower || thread->process->leaving;

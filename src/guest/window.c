@@ -198,6 +198,7 @@ static void finish(struct thread *thread)
         return;
     }
     log_publish(thread);
+    halt_others(thread);
     channel_set_farewell(thread, FAREWELL_EXIT, 0);
     LINUX(SYS_exit_group, 0);
 }
@@ -216,8 +217,9 @@ bool window_follow(struct thread *thread)
     }
     if (!thread->counting)
         thread->count = 0;
-    unsigned mode = (thread->phase == PHASE_GAP ? MODE_GAP : 0) |
-                    (thread->counting && thread->grant < MARGIN ? MODE_STEP : 0);
+    /* A fault with a parked signal kills at once, so every instruction then has to pass a safe point. */
+    bool steps = (thread->counting && thread->grant < MARGIN) || (thread->faults.parked && thread->logs);
+    unsigned mode = (thread->phase == PHASE_GAP ? MODE_GAP : 0) | (steps ? MODE_STEP : 0);
     if (thread->table_state && mode == thread->mode)
         return true;
     if (!table_select(thread, mode))

@@ -120,6 +120,7 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
         [NATIVE_PRIVILEGES] = "it gives up root, and ptrace is refused for parting it from its relatives, at",
         [NATIVE_SPACE_LIMIT] = "its limit on address space (ulimit -v) leaves no room for furrow, at",
         [NATIVE_RESOURCES] = "furrow ran out of address space, thread slots or block ids, at",
+        [NATIVE_SHARED_HANDLERS] = "it shares its signal handlers with a process that does, at",
     };
     if (cause == NATIVE_ASKED || cause >= NATIVE_CAUSES || process->is_moving)
         return;

@@ -37,15 +37,19 @@ static unsigned stretch_length(const struct superblock *superblock, unsigned fir
     return last - first + 1;
 }
 
-/* After a fault in a rep or a gather, the runtime resumes here to log how far the instruction got. */
+static bool counts_partial(const struct superblock *superblock, const struct decoded *instruction)
+{
+    return superblock->counts_partial && plan_varies(instruction) &&
+           instruction->addressing != ADDRESSING_MASKED;
+}
+
+/* After a fault in a rep or a gather, the runtime resumes here to log and count how far the instruction got.
+ */
 static void emit_tail(struct emitter *emitter, struct point *fault)
 {
     unsigned next_capture = emitter->next_capture;
     fault->tail_offset = (uint16_t)emitter->cold.size;
-    unsigned stop_point = emit_stop_point(emitter);
-    emitter->points[stop_point].instruction++;
-    emitter->points[stop_point].value_count = (uint8_t)emit_captures(emitter, &emitter->cold, true);
-    emit_stop(emitter, (struct stop){.reason = STOP_PARTIAL, .point = (uint16_t)stop_point});
+    emit_partial_stop(emitter, emit_captures(emitter, &emitter->cold, true));
     emitter->next_capture = next_capture;
 }
 
@@ -54,6 +58,7 @@ static void emit_trap(struct emitter *emitter)
     emit_copy(emitter);
     struct point *behind = emit_fault_point(emitter);
     behind->instruction++;
+    behind->is_hooked = false;
     behind->pc_offset += emit_current(emitter)->length;
 }
 
@@ -95,7 +100,8 @@ static void emit_straight(struct emitter *emitter)
         break;
     default: {
         struct point *fault = emit_copy(emitter);
-        if (plan_is_partial(&emitter->superblock->plan, instruction))
+        if (plan_is_partial(&emitter->superblock->plan, instruction) ||
+            counts_partial(emitter->superblock, instruction))
             emit_tail(emitter, fault);
     }
     }
@@ -128,7 +134,8 @@ static bool emit_instruction(struct emitter *emitter)
     /* Finishing the record one instruction early keeps a comparison next to its branch. */
     if (instruction->fuses && done < emitter->superblock->count && instruction[1].treatment == TREAT_BRANCH)
         emit_record(emitter, done + 1, value_count, !is_inverted(emitter->superblock, done));
-    if (counts_variance(emitter->request->style, instruction))
+    if (counts_variance(emitter->request->style, instruction) ||
+        counts_partial(emitter->superblock, instruction))
         emit_note_variance(emitter);
     emit_straight(emitter);
     emitter->state.value_count = (uint8_t)emit_captures(emitter, &emitter->hot, true);
@@ -156,7 +163,7 @@ static void start(struct emitter *emitter, const struct translate_request *reque
     emitter->state = (struct emit_state){.cursor = CURSOR_HOME, .spilled = register_bit(CURSOR_HOME)};
     emitter->next_capture = emitter->point_count = emitter->relocation_count = emitter->link_count = 0;
     emitter->exit_count = emitter->detour_count = emitter->literal_count = 0;
-    emitter->hot.size = 0;
+    emitter->table_exit_count = emitter->hooks_end = emitter->hot.size = 0;
     emitter->cold.size = sizeof(struct block_map);
 }
 
@@ -167,10 +174,25 @@ static void finish(struct emitter *emitter)
         point->units = (int16_t)(point->units + emitter->superblock->units_before[point->instruction]);
     asm_align(&emitter->cold, COLD_ALIGNMENT);
     struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,
-                            .point_count = (uint16_t)emitter->point_count};
+                            .point_count = (uint16_t)emitter->point_count,
+                            .hooks_end = (uint16_t)emitter->hooks_end,
+                            .table_exit_count = (uint16_t)emitter->table_exit_count};
     memcpy(emitter->cold.bytes, &map, sizeof map);
     emit_relocation(emitter, &emitter->cold, offsetof(struct block_map, pc), RELOCATE_PC);
     asm_bytes(&emitter->cold, emitter->points, emitter->point_count * sizeof *emitter->points);
+    asm_bytes(&emitter->cold, emitter->table_exits, emitter->table_exit_count * sizeof *emitter->table_exits);
+}
+
+/* An instruction that has to be run again goes on behind its hooks, so changeable code is compared there too.
+ */
+static void emit_hooks(struct emitter *emitter)
+{
+    const struct superblock *superblock = emitter->superblock;
+    for (unsigned hook = 0; hook < superblock->hook_count; hook++)
+        emit_hook(emitter, &superblock->hooks[hook]);
+    emitter->hooks_end = emitter->hot.size;
+    if (emitter->request->changeable)
+        emit_comparison(emitter, stretch_length(superblock, 0));
 }
 
 void emit_superblock(struct emitter *emitter, const struct translate_request *request,
@@ -192,8 +214,8 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
         }
         if (i == check_at)
             emit_check(emitter);
-        for (unsigned hook = 0; i == 0 && hook < superblock->hook_count; hook++)
-            emit_hook(emitter, &superblock->hooks[hook]);
+        if (i == 0 && superblock->hook_count)
+            emit_hooks(emitter);
         emit_free_registers(emitter);
         open = emit_instruction(emitter);
     }

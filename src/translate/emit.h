@@ -27,6 +27,7 @@ struct superblock {
     int64_t next_offset; /* Where control goes after the last one, unless that is indirect. */
     /* The units that the instructions before each count for; all 0 if none are counted. */
     uint8_t units_before[SUPERBLOCK_MAX_INSTRUCTIONS + 1];
+    bool counts_partial; /* A rep or a gather that a fault breaks off counts as far as it got. */
     unsigned hook_count; /* Of the first instruction. */
     struct hook hooks[MAX_HOOKS];
     struct plan plan;
@@ -62,12 +63,14 @@ struct emitter {
     struct emit_state state;
     unsigned next_capture;
     unsigned point_count, relocation_count, link_count, exit_count, detour_count, literal_count;
-    uint32_t entry_offset, body_offset;
+    unsigned table_exit_count;
+    uint32_t entry_offset, body_offset, hooks_end;
     struct section hot, cold;
     struct point points[EMIT_MAX_POINTS];
     struct relocation relocations[EMIT_MAX_RELOCATIONS];
     struct link links[BLOCK_MAX_EXITS];
     struct block_exit exits[BLOCK_MAX_EXITS];
+    struct table_exit table_exits[BLOCK_MAX_EXITS];
     struct detour detours[BLOCK_MAX_EXITS];
     struct literal literals[SUPERBLOCK_MAX_INSTRUCTIONS];
 };
@@ -151,6 +154,8 @@ void emit_detours_and_literals(struct emitter *emitter);
 /* emit_hook.c */
 void emit_count(struct emitter *emitter, unsigned instruction_count); /* Those of the block that have run. */
 void emit_note_variance(struct emitter *emitter);
+/* Ends a tail with STOP_PARTIAL, behind the captures of `value_count` values. */
+void emit_partial_stop(struct emitter *emitter, unsigned value_count);
 void emit_final_stop(struct emitter *emitter, enum stop_reason reason);
 void emit_push_frame(struct emitter *emitter, int32_t return_offset);
 void emit_pop_frame(struct emitter *emitter);        /* Clobbers rcx. */

@@ -82,6 +82,30 @@ static bool may_be_awaited(const struct emitter *emitter)
     return depth == 0;
 }
 
+/* Lets the runtime undo the current instruction if its target turns out not to be canonical. */
+static void add_table_exit(struct emitter *emitter, unsigned exit)
+{
+    const struct superblock *superblock = emitter->superblock;
+    const struct plan *plan = &superblock->plan;
+    uint8_t instruction = emitter->state.instruction;
+    unsigned value_count = plan->value_count;
+    for (unsigned i = plan->capture_count; i-- > 0 && plan->captures[i].instruction >= instruction;)
+        value_count = plan->captures[i].first_value;
+    emitter->table_exits[emitter->table_exit_count++] =
+        (struct table_exit){.pc_offset = emit_pc_offset(emitter),
+                            .stack_change = emit_current(emitter)->stack_change,
+                            .exit = (uint8_t)exit,
+                            .instruction = instruction,
+                            .value_count = (uint8_t)value_count,
+                            .units = (uint8_t)(superblock->units_before[instruction + 1] -
+                                               superblock->units_before[instruction])};
+    if (!emitter->request->style.silent)
+        return;
+    asm_store_immediate(&emitter->hot, LOG_HEADER_BYTES, at_thread(THREAD_NOTED),
+                        log_block_header(0, exit, 0));
+    emit_relocation(emitter, &emitter->hot, emitter->hot.size - LOG_HEADER_BYTES, RELOCATE_HEADER);
+}
+
 /* With the guest pc in r10, which is spilled:
  *     mov gs:[rcx], rcx ; mov rcx, gs:[table] ; mov cx, r10w ; jmp [rcx*8] */
 static void jump_through_table(struct emitter *emitter)
@@ -106,6 +130,8 @@ void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset)
         emit_move_cursor(emitter, CURSOR_HOME);
         add_link(emitter, asm_jump(&emitter->hot, true), exit, target_offset);
     } else {
+        if (!is_always_canonical(emitter->request->guest_pc + (uint64_t)target_offset))
+            add_table_exit(emitter, exit);
         emit_spill(emitter, &emitter->hot, TARGET_REGISTER);
         emit_guest_address(emitter, &emitter->hot, TARGET_REGISTER, target_offset);
         jump_through_table(emitter);
@@ -191,6 +217,7 @@ void emit_indirect(struct emitter *emitter, unsigned value_count)
 {
     fetch_target(emitter);
     emit_record(emitter, emitter->state.instruction + 1, value_count, true);
+    add_table_exit(emitter, emitter->exit_count - 1);
     jump_through_table(emitter);
 }
 
@@ -235,6 +262,7 @@ void emit_detours_and_literals(struct emitter *emitter)
         emitter->state = detour->state;
         if (detour->is_indirect) {
             write_record(emitter, detour->exit, detour->state.value_count);
+            add_table_exit(emitter, detour->exit);
             jump_through_table(emitter);
         } else {
             emit_leave(emitter, detour->exit, detour->target_offset);

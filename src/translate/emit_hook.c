@@ -58,6 +58,23 @@ static struct variance variance_of(const struct decoded *instruction)
     return (struct variance){kind, vector->lane_count, vector->mask_bits};
 }
 
+void emit_partial_stop(struct emitter *emitter, unsigned value_count)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    struct emit_state state = emitter->state;
+    if (emitter->superblock->counts_partial && instruction->addressing == ADDRESSING_GATHER) {
+        emit_spill(emitter, &emitter->cold, REGISTER_RCX);
+        emit_read_mask(&emitter->cold, &instruction->vector);
+    }
+    unsigned point = emit_stop_point(emitter);
+    emitter->points[point].instruction++;
+    emitter->points[point].value_count = (uint8_t)value_count;
+    emit_stop(emitter, (struct stop){.reason = STOP_PARTIAL, .point = (uint16_t)point});
+    struct variance variance = variance_of(instruction);
+    asm_bytes(&emitter->cold, &variance, sizeof variance);
+    emitter->state = state;
+}
+
 void emit_final_stop(struct emitter *emitter, enum stop_reason reason)
 {
     emit_move_cursor(emitter, CURSOR_HOME);

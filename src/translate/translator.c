@@ -173,6 +173,8 @@ static void plan_block(struct translator *translator, const struct translate_req
         translator->code_bytes += instruction->length;
     }
     superblock->count = count;
+    superblock->counts_partial =
+        request->style.unit == UNIT_ACCESSES || (request->style.unit && translator->detail == DETAIL_FULL);
     superblock->next_offset = next_offset(superblock);
     export_registers(translator, request);
 }

@@ -1,10 +1,6 @@
 /* Things that few programs do, and that a runtime inside the program could get in the way of. */
-#include "check.h"
+#include "restrictions.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <x86intrin.h>
 
@@ -33,15 +29,8 @@ HANDLER(emulate_call)
 
 static void system_call_trapped_by_seccomp(void)
 {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getpriority, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
-    };
     handle(SIGSYS, emulate_call, 0);
-    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(filter), filter}) == 0);
+    trap_call(SYS_getpriority);
     CHECK(syscall(SYS_getpriority, PRIO_PROCESS, 0) == 1234);
 }
 
@@ -166,7 +155,7 @@ static void alignment_checks(void)
 {
     static const uint8_t code[] = {0x90, 0x48, 0x89, 0x3f, 0xc3}; /* nop ; mov %rdi,(%rdi) ; ret */
     void (*store)(void *) = memcpy(map_fixed(PAGE, READ_WRITE | PROT_EXEC, MAP_PRIVATE), code, sizeof code);
-    handle(SIGBUS, expect_misalignment, SA_NODEFER);
+    handle(SIGBUS, expect_misalignment, 0);
     __writeeflags(__readeflags() | ALIGNMENT_CHECK);
     store(FIXED + 64);
     store(FIXED + 73);
@@ -175,9 +164,17 @@ static void alignment_checks(void)
     CHECK((flags & ALIGNMENT_CHECK) && handled == 1);
 }
 
-static void alignment_checks_with_signals_blocked(void)
+static void *wait_for_ever(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static void alignment_checks_with_a_signal_pending(void)
 {
     change_mask(SIG_BLOCK, SIGBUS);
+    start_thread(wait_for_ever, NULL);
+    CHECK(kill(getpid(), SIGBUS) == 0);
     __writeeflags(__readeflags() | ALIGNMENT_CHECK);
     __writeeflags(__readeflags() & ~ALIGNMENT_CHECK);
 }
@@ -197,4 +194,4 @@ static void single_steps_itself(void)
 CASES(CASE(system_call_trapped_by_seccomp), CASE(alternate_stack_that_disarms), CASE(rounding_mode),
       CASE(both_return_from_one_handler), CASE(robust_mutex), CASE(protection_keys), CASE(growing_break),
       CASE(changed_root), CASE(daemon_child), CASE(alignment_checks),
-      CASE(alignment_checks_with_signals_blocked), CASE(single_steps_itself))
+      CASE(alignment_checks_with_a_signal_pending), CASE(single_steps_itself))

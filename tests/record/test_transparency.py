@@ -21,7 +21,7 @@ MARKS = {"drops_privileges": needs_root, "changed_root": needs_root, "locked_mem
 NEEDS_A_DIALOGUE = {"filtered"}
 CHILD_SAYS_OK = {"vfork_then_exec", "spawn"}
 GOES_NATIVE = {"compatibility_mode": "control_flow.c", "single_steps_itself": "unusual.c",
-               "alignment_checks_with_signals_blocked": "unusual.c", "killed_for_remapping": "sandboxes.c",
+               "alignment_checks_with_a_signal_pending": "unusual.c", "killed_for_remapping": "sandboxes.c",
                "killed_for_making_files_and_execs": "sandboxes.c", "tight_address_space": "sandboxes.c"}
 CLOSED = FIXED + PAGE
 HANDLER_MARK = ("write", FIXED + 100, 1)
@@ -249,9 +249,7 @@ def test_nothing_is_lost_at_an_abrupt_end(furrow, run, build, tmp_path, name, mo
     no_core = ["prlimit", "--core=0"]
     run([*no_core, program, name], status=status, cwd=tmp_path)
     result = furrow.record_whole(program, name, flags=["--addresses", mode], launcher=no_core, status=status)
-    # With the signal blocked the kernel kills at once, and the last store follows the last safe point.
-    counts = (999, 1000) if name == "fault_with_all_signals_blocked" else (1000,)
-    assert stored_words(furrow, result.trace) in [list(range(count)) for count in counts]
+    assert stored_words(furrow, result.trace) == list(range(1000))
     last = result.info["processes"][-1]
     assert (last["ending"], last.get("signal", last.get("exit_status"))) == \
         ("signal" if status < 0 else "exit", abs(status))

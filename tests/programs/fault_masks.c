@@ -1,0 +1,214 @@
+/* The signals of faults, blocked, ignored and sent like any others. */
+#include "restrictions.h"
+
+#include <sys/signalfd.h>
+
+static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
+static volatile int handled;
+static siginfo_t seen;
+
+HANDLER(remember)
+{
+    seen = *info;
+    handled++;
+}
+
+static sigset_t only(int signal)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal);
+    return set;
+}
+
+static bool is_pending(int signal)
+{
+    sigset_t set;
+    CHECK(sigpending(&set) == 0);
+    return sigismember(&set, signal);
+}
+
+static void block_some(void)
+{
+    change_mask(SIG_BLOCK, SIGSEGV);
+    change_mask(SIG_BLOCK, SIGTRAP);
+}
+
+static void *expect_some_blocked(void *unused)
+{
+    char status[4096] = "";
+    CHECK(is_blocked(SIGSEGV) && is_blocked(SIGTRAP) && !is_blocked(SIGBUS) && !is_blocked(SIGUSR1));
+    CHECK(read(open("/proc/thread-self/status", O_RDONLY), status, sizeof status - 1) > 0);
+    CHECK(strstr(status, "SigBlk:\t0000000000000410\n"));
+    return unused;
+}
+
+HANDLER(swap_masks)
+{
+    sigset_t *saved = &((ucontext_t *)context)->uc_sigmask;
+    CHECK(is_blocked(SIGSEGV) && sigismember(saved, SIGSEGV) && !sigismember(saved, SIGBUS));
+    sigdelset(saved, SIGSEGV);
+    sigaddset(saved, SIGBUS);
+}
+
+static void seen_by_handlers_threads_and_children(void)
+{
+    block_some();
+    join(start_thread(expect_some_blocked, NULL));
+    pid_t child = fork();
+    expect_some_blocked(NULL);
+    if (child == 0)
+        _exit(0);
+    expect_exit(child, 0);
+    handle(SIGUSR1, swap_masks, 0);
+    CHECK(raise(SIGUSR1) == 0 && !is_blocked(SIGSEGV) && is_blocked(SIGBUS) && is_blocked(SIGTRAP));
+}
+
+static void kept_across_exec(void)
+{
+    if (!arguments[2]) {
+        block_some();
+        CHECK(raise(SIGSEGV) == 0 && kill(getpid(), SIGTRAP) == 0 && execl("/", "/", NULL) == -1);
+        CHECK(execl(arguments[0], arguments[0], arguments[1], "again", NULL) == 0);
+    }
+    expect_some_blocked(NULL);
+    CHECK(is_pending(SIGSEGV) && is_pending(SIGTRAP));
+}
+
+static void pending_until_unblocked(void)
+{
+    for (const int *signal = fault_signals; signal < fault_signals + COUNT(fault_signals); signal++) {
+        handled = 0;
+        handle(*signal, remember, 0);
+        change_mask(SIG_BLOCK, *signal);
+        CHECK(raise(*signal) == 0 && raise(*signal) == 0);
+        CHECK(sigqueue(getpid(), *signal, (union sigval){.sival_int = 42}) == 0);
+        CHECK(usleep(100) == 0 && is_pending(*signal) && handled == 0);
+        CHECK(syscall(SYS_sigaltstack, FIXED, NULL) == -1 && errno == EFAULT);
+        change_mask(SIG_UNBLOCK, *signal);
+        CHECK(handled == 2 && seen.si_code == SI_QUEUE && seen.si_value.sival_int == 42);
+    }
+}
+
+static void taken_by_waiting(void)
+{
+    for (const int *signal = fault_signals; signal < fault_signals + COUNT(fault_signals); signal++) {
+        sigset_t set = only(*signal), none;
+        struct signalfd_siginfo read_info;
+        handled = sigemptyset(&none);
+        handle(*signal, remember, 0);
+        change_mask(SIG_BLOCK, *signal);
+        CHECK(kill(getpid(), *signal) == 0 && sigwaitinfo(&set, &seen) == *signal);
+        CHECK(seen.si_code == SI_USER && seen.si_pid == getpid() && !is_pending(*signal));
+        CHECK(raise(*signal) == 0 && read(signalfd(-1, &set, 0), &read_info, sizeof read_info) > 0);
+        CHECK(read_info.ssi_code == SI_TKILL && handled == 0);
+        CHECK(raise(*signal) == 0 && sigsuspend(&none) == -1 && handled == 1 && is_blocked(*signal));
+    }
+}
+
+/* As a crash reporter does, to die of the original fault. */
+HANDLER(queue_again)
+{
+    if (handled++ == 0)
+        CHECK(syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), signal, info) == 0 && is_pending(signal));
+    else
+        CHECK(info->si_addr == FIXED && mprotect(FIXED, PAGE, READ_WRITE) == 0);
+}
+
+static void queued_by_its_own_handler(void)
+{
+    handle(SIGSEGV, queue_again, 0);
+    *(volatile uint8_t *)map_fixed(PAGE, PROT_NONE, MAP_PRIVATE) = 1;
+    CHECK(handled == 2);
+}
+
+static atomic_int spinning;
+
+static void *spin(void *unused)
+{
+    for (spinning++; spinning;)
+        continue;
+    return unused;
+}
+
+/* The kernel may pick the running thread, which has to pass the signal on. */
+static void sent_to_a_process_with_threads(void)
+{
+    sigset_t set = only(SIGSEGV);
+    handle(SIGSEGV, remember, 0);
+    change_mask(SIG_BLOCK, SIGSEGV);
+    pthread_t thread = start_thread(spin, NULL);
+    while (!spinning)
+        usleep(100);
+    for (int i = 0; i < 5; i++) {
+        CHECK(sigqueue(getpid(), SIGSEGV, (union sigval){.sival_int = i}) == 0 && usleep(1000) == 0);
+        CHECK(sigwaitinfo(&set, &seen) == SIGSEGV && seen.si_value.sival_int == i);
+    }
+    CHECK(pthread_kill(thread, SIGSEGV) == 0 && usleep(1000) == 0 && !is_pending(SIGSEGV));
+    spinning = 0;
+    join(thread);
+    change_mask(SIG_UNBLOCK, SIGSEGV);
+    CHECK(handled == 0);
+}
+
+static void *send_then_wake(void *number)
+{
+    wait_until_in_call(getpid(), (long)number);
+    CHECK(tgkill(getpid(), getpid(), SIGSEGV) == 0 && tgkill(getpid(), getpid(), SIGFPE) == 0);
+    CHECK(usleep(5000) == 0 && tgkill(getpid(), getpid(), SIGUSR1) == 0);
+    return NULL;
+}
+
+static void blocked_or_ignored_ones_wake_nobody(void)
+{
+    sigset_t set = only(SIGSEGV);
+    handle(SIGUSR1, remember, 0);
+    change_mask(SIG_BLOCK, SIGSEGV);
+    CHECK(signal(SIGFPE, SIG_IGN) == SIG_DFL);
+    for (int i = 0; i < 2; i++) {
+        pthread_t thread = start_thread(send_then_wake, (void *)(i ? SYS_rt_sigsuspend : (long)SYS_pause));
+        CHECK((i ? sigsuspend(&set) : pause()) == -1 && handled == i + 1);
+        join(thread);
+        CHECK(!is_blocked(SIGFPE) && !is_pending(SIGFPE) && is_pending(SIGSEGV));
+    }
+}
+
+static void discarded_when_ignored(void)
+{
+    change_mask(SIG_BLOCK, SIGBUS);
+    CHECK(raise(SIGBUS) == 0 && signal(SIGBUS, SIG_IGN) == SIG_DFL && !is_pending(SIGBUS));
+    CHECK(raise(SIGBUS) == 0 && is_pending(SIGBUS));
+}
+
+static void pending_at_the_end(void)
+{
+    block_some();
+    CHECK(raise(SIGSEGV) == 0 && kill(getpid(), SIGTRAP) == 0);
+    trap_call(SYS_getppid);
+}
+
+static void kept_when_going_native(void)
+{
+    block_some();
+    CHECK(raise(SIGSEGV) == 0);
+    go_native();
+    expect_some_blocked(NULL);
+    CHECK(is_pending(SIGSEGV) && !is_pending(SIGTRAP));
+}
+
+HANDLER(refuse_call)
+{
+    saved_registers(context)[REG_RAX] = -EPERM;
+}
+
+static void fork_is_trapped(void)
+{
+    handle(SIGSYS, refuse_call, 0);
+    trap_call(SYS_fork);
+    CHECK(syscall(SYS_fork) == -1 && errno == EPERM);
+}
+
+CASES(CASE(seen_by_handlers_threads_and_children), CASE(kept_across_exec), CASE(pending_until_unblocked),
+      CASE(taken_by_waiting), CASE(queued_by_its_own_handler), CASE(sent_to_a_process_with_threads),
+      CASE(blocked_or_ignored_ones_wake_nobody), CASE(discarded_when_ignored), CASE(pending_at_the_end),
+      CASE(kept_when_going_native), CASE(fork_is_trapped))
