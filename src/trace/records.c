@@ -106,7 +106,9 @@ uint32_t records_add_cut(struct records *records, uint32_t sibling, uint8_t inst
     *edge = records->edges[sibling];
     edge->exit = LOG_EXIT_CUT;
     struct tally tally = {0};
-    extend_tally(&tally, edge->block, (struct block_exit){.instruction_count = instruction_count});
+    bool taken = instruction_count < edge->block->instruction_count &&
+                 block_transfers(edge->block, instruction_count - 1U);
+    extend_tally(&tally, edge->block, (struct block_exit){instruction_count, taken});
     set_extent(edge, &tally);
     return records->edge_count - 1;
 }

@@ -180,7 +180,9 @@ static void run_block(struct runner *runner, uint32_t log_id)
     struct step step = {block, block->exits[exit].instruction_count, block->exits[exit].taken};
     if (below(runner->random, 40) == 0) {
         exit = LOG_EXIT_CUT;
-        step = (struct step){block, 1 + below(runner->random, block->instruction_count), false};
+        unsigned count = 1 + below(runner->random, block->instruction_count);
+        step = (struct step){block, count,
+                             count < block->instruction_count && block_transfers(block, count - 1)};
     }
     g_array_append_val(runner->run->steps[runner->thread], step);
     if (runner->has_windows)
