@@ -254,3 +254,28 @@ const struct cache_result *cache_model_result(struct cache_model *model)
     result->row_count = model->reported->len;
     return result;
 }
+
+static void collect_dirty_lines(const struct cache *cache, struct map64 *lines)
+{
+    for (size_t i = 0; cache && i < (size_t)cache->store.set_count * cache->store.way_count; i++) {
+        const struct way *way = &cache->store.ways[i];
+        if (way->state.dirty && way->state.writer != ROW_UNREPORTED)
+            *map64_at(lines, way_line(way)) = true;
+    }
+}
+
+uint64_t cache_model_dirty_lines(struct cache_model *model)
+{
+    struct hierarchy *hierarchy = &model->hierarchy;
+    struct map64 lines = {0};
+    miss_settle(hierarchy);
+    collect_dirty_lines(hierarchy->shared, &lines);
+    for (guint i = 0; i < hierarchy->cores->len; i++) {
+        const struct core *core = hierarchy->cores->pdata[i];
+        for (enum level level = 0; level < LEVEL_ITLB; level++)
+            collect_dirty_lines(core->levels[level], &lines);
+    }
+    uint64_t count = lines.count;
+    map64_clear(&lines);
+    return count;
+}

@@ -98,5 +98,7 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
 void cache_model_feed_all(struct cache_model *model, struct scan *scan);
 /* Of all pieces so far. It belongs to the model, and is valid until the next call. */
 const struct cache_result *cache_model_result(struct cache_model *model);
+/* The lines that writes which the filters keep have made dirty, and that have not reached memory. */
+uint64_t cache_model_dirty_lines(struct cache_model *model);
 
 #endif
