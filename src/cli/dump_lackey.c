@@ -5,6 +5,7 @@
  *
  * A load is held back for one row, to see whether it is the first half of an M. */
 #include "cli/dump.h"
+#include "cli/message.h"
 #include "export/digits.h"
 
 static void put_line(struct output *output, const char prefix[static 3], const struct row *row)
@@ -25,7 +26,9 @@ static bool writes_back(const struct row *row, const struct row *load)
 void dump_lackey(struct dump *dump)
 {
     const struct row *row = dump_next(dump);
+    bool has_warmup = false;
     while (row) {
+        has_warmup |= row->warmup;
         if (row->kind == ACCESS_READ) {
             struct row load = *row;
             row = dump_next(dump);
@@ -38,4 +41,6 @@ void dump_lackey(struct dump *dump)
         }
         row = dump_next(dump);
     }
+    if (has_warmup)
+        message_warning("this format cannot mark warm-up, so a simulator counts it like the rest");
 }

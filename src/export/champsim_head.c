@@ -6,6 +6,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "trace/recipe.h"
+
 /* Every id in use ties up one of ChampSim's 128 physical registers, so all sizes of a register share one, and
  * so do all x87 and MMX registers. */
 enum { ID_SP = 6, ID_FLAGS = 25, ID_IP = 26, ID_VECTOR = 32, ID_MASK = 64, ID_X87 = 72, ID_TARGET = 73 };
@@ -77,7 +79,16 @@ static void decode(const uint8_t *code, size_t length, struct ids *written, stru
     }
 }
 
-enum { TAKES_SP = 1, TAKES_FLAGS = 2, TAKES_OTHERS = 4, TAKES_ALL = 7 };
+/* In the order in which they get slots. Few instructions wait for rsp, or for flags that come with two
+ * results. */
+enum { TAKES_DATA = 1, TAKES_MASKS = 2, TAKES_SP = 4, TAKES_FLAGS = 8, TAKES_ALL = 15 };
+
+static unsigned sort_of(uint8_t id)
+{
+    if (id >= ID_MASK && id < ID_X87)
+        return TAKES_MASKS;
+    return id == ID_SP ? TAKES_SP : id == ID_FLAGS ? TAKES_FLAGS : TAKES_DATA;
+}
 
 struct slot_rule {
     uint8_t fixed[2];
@@ -90,24 +101,24 @@ static const struct {
 } rules[TRANSFER_KINDS] = {
     [TRANSFER_NONE] = {{.takes = TAKES_ALL}, {.takes = TAKES_ALL}},
     [TRANSFER_SYSCALL] = {{.takes = TAKES_ALL}, {.takes = TAKES_ALL}},
-    [TRANSFER_BRANCH] = {{{ID_IP}, TAKES_OTHERS, 0}, {{ID_IP}, TAKES_FLAGS | TAKES_OTHERS, ID_FLAGS}},
+    [TRANSFER_BRANCH] = {{{ID_IP}, TAKES_DATA, 0}, {{ID_IP}, TAKES_FLAGS | TAKES_DATA, ID_FLAGS}},
     [TRANSFER_JUMP] = {.written = {.fixed = {ID_IP}}},
-    [TRANSFER_INDIRECT_JUMP] = {{.fixed = {ID_IP}}, {{0}, TAKES_OTHERS, ID_TARGET}},
+    [TRANSFER_INDIRECT_JUMP] = {{.fixed = {ID_IP}}, {{0}, TAKES_DATA, ID_TARGET}},
     [TRANSFER_CALL] = {{.fixed = {ID_IP, ID_SP}}, {.fixed = {ID_IP, ID_SP}}},
-    [TRANSFER_INDIRECT_CALL] = {{.fixed = {ID_IP, ID_SP}}, {{ID_IP, ID_SP}, TAKES_OTHERS, ID_TARGET}},
+    [TRANSFER_INDIRECT_CALL] = {{.fixed = {ID_IP, ID_SP}}, {{ID_IP, ID_SP}, TAKES_DATA, ID_TARGET}},
     [TRANSFER_RETURN] = {{.fixed = {ID_IP, ID_SP}}, {.fixed = {ID_SP}}},
 };
 
-/* Returns how many did not fit. The ids that mean something to ChampSim come first. */
+/* Returns how many did not fit. */
 static unsigned fill(uint8_t *slots, unsigned slot_count, const struct slot_rule *rule, const struct ids *own)
 {
     struct ids chosen = {0};
     add(&chosen, rule->fixed[0]);
     add(&chosen, rule->fixed[1]);
     unsigned fixed_count = chosen.count;
-    for (unsigned sort = TAKES_SP; sort <= TAKES_OTHERS; sort <<= 1) {
+    for (unsigned sort = TAKES_DATA; sort <= TAKES_FLAGS; sort <<= 1) {
         for (const uint8_t *id = own->all; id < own->all + own->count; id++) {
-            if (rule->takes & sort & (*id == ID_SP ? TAKES_SP : *id == ID_FLAGS ? TAKES_FLAGS : TAKES_OTHERS))
+            if (rule->takes & sort & sort_of(*id))
                 add(&chosen, *id);
         }
     }
@@ -117,17 +128,41 @@ static unsigned fill(uint8_t *slots, unsigned slot_count, const struct slot_rule
     return chosen.count - MIN(chosen.count, slot_count);
 }
 
-unsigned champsim_describe(const struct block *block, unsigned index, struct champsim_head *head)
+static uint8_t count_string_operands(const struct block *block, unsigned index)
+{
+    for (const struct op *op = block->ops; op < block->ops + block->op_count; op++) {
+        if (op->instruction == index && op->code == OP_STRING)
+            return op->second_kind == ACCESS_FETCH ? 1 : 2;
+    }
+    return 0;
+}
+
+static struct champsim_instruction describe_one(const struct block *block, unsigned index)
 {
     const struct instruction *instruction = &block->instructions[index];
     enum transfer transfer = instruction->transfer;
     struct ids written = {0}, read = {0};
     decode(block->code + instruction->code_offset, instruction->length, &written, &read);
-    head->pc = GUINT64_TO_LE(block->pc + (uint64_t)instruction->pc_offset);
-    head->is_branch = head->is_taken = transfer != TRANSFER_NONE && transfer != TRANSFER_SYSCALL;
-    if (transfer == TRANSFER_BRANCH)
-        head->is_taken = index + 1 < block->instruction_count &&
-                         instruction[1].pc_offset != (int64_t)instruction->pc_offset + instruction->length;
-    return fill(head->written, sizeof head->written, &rules[transfer].written, &written) +
-           fill(head->read, sizeof head->read, &rules[transfer].read, &read);
+    struct champsim_head head = {.pc = GUINT64_TO_LE(instruction_pc(block, index)),
+                                 .is_branch = transfer != TRANSFER_NONE && transfer != TRANSFER_SYSCALL};
+    head.is_taken = index + 1 < block->instruction_count ? block_transfers(block, index) : head.is_branch;
+    unsigned lost = fill(head.written, sizeof head.written, &rules[transfer].written, &written) +
+                    fill(head.read, sizeof head.read, &rules[transfer].read, &read);
+    return (struct champsim_instruction){head, transfer == TRANSFER_BRANCH,
+                                         count_string_operands(block, index),
+                                         .lost_registers = (uint8_t)lost};
+}
+
+struct champsim_instruction *champsim_describe(const struct block *block)
+{
+    struct champsim_instruction *all = g_new(struct champsim_instruction, block->instruction_count);
+    for (unsigned i = 0, lost = 0; i < block->instruction_count; i++) {
+        all[i] = describe_one(block, i);
+        all[i].lost_so_far = lost += all[i].lost_registers;
+    }
+    for (unsigned i = block->instruction_count, distance = 0; i-- > 0;) {
+        distance = all[i].string_operands ? 1 : distance + 1;
+        all[i].up_to_string = (uint8_t)distance;
+    }
+    return all;
 }

@@ -11,7 +11,16 @@ struct champsim_head {
     uint8_t written[2], read[4];
 };
 
-/* `is_taken` is for going on to the block's next instruction. Returns how many registers found no slot. */
-unsigned champsim_describe(const struct block *block, unsigned index, struct champsim_head *head);
+struct champsim_instruction {
+    struct champsim_head head; /* `is_taken` is for going on to the block's next instruction. */
+    bool is_conditional;
+    uint8_t string_operands; /* The accesses of each element, 1 or 2; 0 unless it is a string instruction. */
+    uint8_t up_to_string;   /* The instructions from this to the next string or the block's end, inclusive. */
+    uint8_t lost_registers; /* That found no slot. */
+    uint32_t lost_so_far;   /* The same for the block up to this one, inclusive. */
+};
+
+/* One for each instruction. The caller frees them. */
+struct champsim_instruction *champsim_describe(const struct block *block);
 
 #endif

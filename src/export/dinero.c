@@ -1,7 +1,7 @@
 /* dinero.c: Dinero IV's two text formats. All numbers are hex, the size too.
  *
  *     w 7ffc0000aff8 10      extended: a 16-byte write
- *     1 7ffc0000aff8         din: it takes the aligned 4 bytes there */
+ *     1 7ffc0000aff8         din: it takes the aligned 4 bytes there, so each 64-byte line gets a record */
 #include "export/digits.h"
 #include "export/simulator.h"
 
@@ -30,6 +30,28 @@ static inline void write_line(struct stream *stream, unsigned variant, unsigned 
     stream_end_line(stream, at);
 }
 
+static inline void write_part(struct stream *stream, unsigned variant, const struct reference *part)
+{
+    write_line(stream, variant, part->kind, part->address, part->size);
+    if (part->kind == ACCESS_FLUSH)
+        write_line(stream, variant, INVALIDATE, part->address, part->size);
+}
+
+static void write_extended(struct stream *stream, struct reference rest)
+{
+    for (; rest.size > MAX_SIZE_BYTES; rest.size -= PART_BYTES, rest.address += PART_BYTES)
+        write_line(stream, EXTENDED, rest.kind, rest.address, PART_BYTES);
+    write_part(stream, EXTENDED, &rest);
+}
+
+/* Dinero splits an extended record at its blocks in the same way. */
+static void write_din(struct simulation *simulation, struct stream *stream, struct reference rest)
+{
+    simulation->losses[LOST_SIZES] += rest.address % DIN_BYTES + rest.size > DIN_BYTES;
+    for (struct reference part; reference_take_line(&rest, &part);)
+        write_part(stream, DIN, &part);
+}
+
 static void feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
                  G_GNUC_UNUSED uint64_t warm)
 {
@@ -38,14 +60,10 @@ static void feed(struct simulation *simulation, struct stream *stream, const str
     for (struct reference next; references_next(&walk, &next);) {
         if (!next.kept || next.size == 0) /* To Dinero, no bytes are the whole cache. */
             continue;
-        if (variant == DIN)
-            simulation->losses[LOST_SIZES] += next.address % DIN_BYTES + next.size > DIN_BYTES;
-        for (; variant == EXTENDED && next.size > MAX_SIZE_BYTES;
-             next.size -= PART_BYTES, next.address += PART_BYTES)
-            write_line(stream, variant, next.kind, next.address, PART_BYTES);
-        write_line(stream, variant, next.kind, next.address, next.size);
-        if (next.kind == ACCESS_FLUSH)
-            write_line(stream, variant, INVALIDATE, next.address, next.size);
+        if (variant == EXTENDED)
+            write_extended(stream, next);
+        else
+            write_din(simulation, stream, next);
     }
 }
 
@@ -65,6 +83,7 @@ const struct simulator dinero_extended = {
     .parting = ONE_ADDRESS_SPACE,
     .wants = SCAN_IN_TIME_ORDER,
     .variant = EXTENDED,
+    .warmup_flaw = WARMUP_IS_COUNTED,
     .feed = feed,
     .command = command,
 };
@@ -74,7 +93,9 @@ const struct simulator dinero_din = {
     .parting = ONE_ADDRESS_SPACE,
     .wants = SCAN_IN_TIME_ORDER,
     .variant = DIN,
-    .losses = {"records that reach past the aligned 4 bytes that this format takes them for"},
+    .warmup_flaw = WARMUP_IS_COUNTED,
+    .losses = {"records that reach past the aligned 4 bytes that this format takes them for, which matters "
+               "with blocks below 64 bytes"},
     .feed = feed,
     .command = command,
 };

@@ -2,7 +2,7 @@
 
 #include "analysis/cache/cache.h"
 
-enum { PAGE_BYTES = 4096, USUAL_LINE_BYTES = 64 };
+enum { PAGE_BYTES = 4096 };
 
 struct dram {
     struct simulation *simulation;
@@ -43,7 +43,7 @@ static void take_request(void *context, const struct memory_request *request)
 void dram_begin(struct simulation *simulation, const struct cache_config *hierarchy, dram_writer *write)
 {
     struct dram *dram = simulation->state = g_new(struct dram, 1);
-    *dram = (struct dram){simulation, write, .line_bytes = USUAL_LINE_BYTES};
+    *dram = (struct dram){simulation, write, .line_bytes = SIMULATED_LINE_BYTES};
     if (!hierarchy)
         return;
     for (enum level level = 0; level < LEVEL_ITLB; level++) {
@@ -61,10 +61,12 @@ static void write_accesses(struct dram *dram, const struct piece *piece)
 {
     uint64_t before = dram->stream->instructions + dram->stream->warmup_instructions;
     for (size_t i = 0; i < piece->access_count; i++) {
-        struct reference access = piece_access(piece, i);
-        if (access.kept && access.kind > ACCESS_WRITE)
-            dram->simulation->losses[DRAM_LOST_HINTS]++;
-        else if (access.kept)
+        struct reference rest = piece_access(piece, i), access;
+        if (rest.kind > ACCESS_WRITE) {
+            dram->simulation->losses[DRAM_LOST_HINTS] += rest.kept;
+            continue;
+        }
+        while (rest.kept && reference_take_line(&rest, &access))
             dram->write(dram->simulation, dram->stream,
                         &(struct dram_request){physical(dram, access.address ^ piece_space_bits(piece)),
                                                before + access.instr + 1 - piece->instr,
@@ -77,6 +79,7 @@ void dram_feed(struct simulation *simulation, struct stream *stream, const struc
     struct dram *dram = simulation->state;
     dram->stream = stream;
     dram->first_counted = piece->instr + warm;
+    simulation->losses[DRAM_COLD_STARTS] += piece->after_gap && piece->instr > 0 && warm == 0;
     if (dram->model)
         cache_model_feed(dram->model, NULL, piece);
     else
@@ -86,6 +89,8 @@ void dram_feed(struct simulation *simulation, struct stream *stream, const struc
 void dram_end(struct simulation *simulation)
 {
     struct dram *dram = simulation->state;
+    if (dram->model)
+        simulation->losses[DRAM_DIRTY_LINES] += cache_model_dirty_lines(dram->model);
     cache_model_free(dram->model);
     map64_clear(&dram->frames);
     g_free(dram);

@@ -15,16 +15,19 @@ struct dram_request {
 typedef void dram_writer(struct simulation *simulation, struct stream *stream,
                          const struct dram_request *request);
 
-/* For a simulator's `begin`. Without a hierarchy, every read and write is a request. */
+/* For a simulator's `begin`. Without a hierarchy, each line of every read and write is a request. */
 void dram_begin(struct simulation *simulation, const struct cache_config *hierarchy, dram_writer *write);
 void dram_feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
                uint64_t warm);
 void dram_end(struct simulation *simulation);
 
-enum {
-    DRAM_LOST_HINTS,
-    DRAM_LOSSES
-}; /* The first losses of a simulator; this one only without a hierarchy. */
+/* The first losses of such a simulator, and what they are of. */
+enum { DRAM_LOST_HINTS, DRAM_DIRTY_LINES, DRAM_COLD_STARTS, DRAM_LOSSES };
+#define DRAM_LOSS_NAMES                                                                                      \
+    "prefetches and flushes left out",                                                                       \
+        "dirty lines that the caches still hold at the end, and so never write back",                        \
+        "stretches that start in mid-run without warm-up, so that lines which the program had cached are "   \
+        "read again"
 
 /* "BEFORE FILE AFTER" without the spaces, behind a command that unpacks the file: these simulators read only
  * plain text. The caller frees it. */

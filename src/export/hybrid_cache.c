@@ -3,12 +3,12 @@
  *     #!0x7ffc0000aff8 2 8 0 0x401132      address, kind, size, thread, pc
  *
  * In a file whose name ends in .txt a record is a line. In any other it is padded with NULs to a slot, and a
- * newline would spoil its pc. */
+ * newline would spoil its pc. The simulator ignores the size, so each 64-byte line gets a record. */
 #include "export/digits.h"
 #include "export/simulator.h"
 
-enum { LOST_HINTS, LOST_LONG, LINE_CROSSINGS };
-enum { SLOT_BYTES = 50, LINE_BYTES = 64 };
+enum { LOST_HINTS, LOST_LONG };
+enum { SLOT_BYTES = 50 };
 
 /* A stream's state is a map64, from a thread to one more than its number in the file. */
 static uint64_t number_thread(struct map64 *numbers, uint32_t thread)
@@ -32,6 +32,21 @@ static char *put_record(char *at, const struct reference *reference, uint64_t th
     return put_address(at, reference->pc);
 }
 
+static void write_record(struct simulation *simulation, struct stream *stream, const struct reference *part,
+                         uint64_t thread, bool is_text)
+{
+    char *start = stream_room(stream), *end = put_record(start, part, thread);
+    if (is_text) {
+        stream_end_line(stream, end);
+    } else if (end - start < SLOT_BYTES) {
+        memset(end, 0, SLOT_BYTES);
+        stream->at = start + SLOT_BYTES;
+        stream->records++;
+    } else {
+        simulation->losses[LOST_LONG]++;
+    }
+}
+
 static void feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
                  G_GNUC_UNUSED uint64_t warm)
 {
@@ -39,24 +54,13 @@ static void feed(struct simulation *simulation, struct stream *stream, const str
     bool is_text = g_str_has_suffix(pattern, ".txt") || strcmp(pattern, "-") == 0;
     uint64_t thread = number_thread(stream->state, piece->thread);
     struct references walk = {.piece = piece};
-    for (struct reference next; references_next(&walk, &next);) {
-        if (!next.kept || next.size == 0)
-            continue;
+    for (struct reference next, part; references_next(&walk, &next);) {
         if (next.kind > ACCESS_WRITE) {
-            simulation->losses[LOST_HINTS]++;
+            simulation->losses[LOST_HINTS] += next.kept;
             continue;
         }
-        simulation->losses[LINE_CROSSINGS] += next.address % LINE_BYTES + next.size > LINE_BYTES;
-        char *start = stream_room(stream), *end = put_record(start, &next, thread);
-        if (is_text) {
-            stream_end_line(stream, end);
-        } else if (end - start < SLOT_BYTES) {
-            memset(end, 0, SLOT_BYTES);
-            stream->at = start + SLOT_BYTES;
-            stream->records++;
-        } else {
-            simulation->losses[LOST_LONG]++;
-        }
+        while (next.kept && reference_take_line(&next, &part))
+            write_record(simulation, stream, &part, thread, is_text);
     }
 }
 
@@ -79,8 +83,8 @@ const struct simulator hybrid_cache = {
     .unreadable = 1 << PACKING_XZ | 1 << PACKING_ZSTD,
     .gzip_ending = ".out",
     .losses = {"prefetches and flushes left out",
-               "records left out, too long for a slot (a .txt file holds them)",
-               "records that cross a 64-byte line, of which this simulator sees only the first"},
+               "records left out, too long for a slot (a .txt file holds them)"},
+    .warmup_flaw = WARMUP_IS_COUNTED,
     .stream_state_bytes = sizeof(struct map64),
     .finish = finish,
     .feed = feed,

@@ -67,14 +67,17 @@ static void append_row(GString *table, const struct simulation *simulation, cons
 {
     const struct interval *interval = &phases->intervals[phases->all[id].representative];
     const struct trace_info *info = trace_info(selection_trace(simulation->job->selection));
-    const struct stream *stream = streams_latest(simulation->streams, interval->thread);
+    struct stream *stream = streams_latest(simulation->streams, interval->thread);
+    if (stream)
+        stream_finish(stream);
     g_autoptr(GString) file = g_string_new(stream ? stream->name : NULL);
     const char *quote = strpbrk(file->str, ",\"\r\n") ? "\"" : "";
     g_string_replace(file, "\"", "\"\"", 0);
     g_string_append_printf(
         table, "%" PRIu32 ",%.10g,%" PRId32 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s%s%s\n", id,
         phase_weight(phases, id), info->threads[interval->thread].start.tid, interval->from,
-        stream ? stream->warmup_instructions : 0, interval->instructions, quote, file->str, quote);
+        stream ? stream_simulated_warmup(stream) : 0,
+        interval->instructions + (stream ? stream->extra_instructions : 0), quote, file->str, quote);
 }
 
 static bool export_phases(struct simulation *simulation, const struct phases *phases)

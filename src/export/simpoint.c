@@ -120,7 +120,10 @@ bool export_simpoint(const struct export_job *job)
         job->host->warning(
             "some intervals have too many blocks for SimPoint 3.2 to read; choose a shorter --interval");
     if (saved)
-        job->host->note("the interval is %" PRIu64 " instructions; the files do not say so", options.length);
+        job->host->note("the interval is %" PRIu64
+                        " instructions; the files do not say so. Give SimPoint -fixedLength off, or it "
+                        "weighs a short last interval like the others",
+                        options.length);
     intervals_free(intervals);
     return saved;
 }

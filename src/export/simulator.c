@@ -20,7 +20,12 @@ void simulation_take(struct simulation *simulation, const struct piece *piece)
     }
     struct stream *stream = streams_route(simulation->streams, piece);
     uint64_t warm = piece_warmup_instructions(piece, warming_end(&simulation->warming, piece));
+    uint64_t extra_before = stream->extra_instructions;
     simulator->feed(simulation, stream, piece, warm);
+    if (piece->warmup) {
+        stream->extra_warmup_instructions += stream->extra_instructions - extra_before;
+        stream->extra_instructions = extra_before;
+    }
     if (piece->in_function) {
         stream->warmup_instructions += warm;
         stream->instructions += piece->instruction_count - warm;
@@ -64,9 +69,8 @@ static bool report(const struct simulation *simulation)
                         : "the selection keeps no record that this format holds");
         return false;
     }
-    if (simulation->warmup_instructions && !simulator->models_caches && !simulator->skips_warmup)
-        host->note("instructions of warm-up, which this simulator counts like any other: %" PRIu64,
-                   simulation->warmup_instructions);
+    if (simulation->warmup_instructions && simulator->warmup_flaw)
+        host->note("%s: %" PRIu64, simulator->warmup_flaw, simulation->warmup_instructions);
     streams_report(simulation->streams);
     return true;
 }

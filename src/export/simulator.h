@@ -7,7 +7,7 @@
 #include "analysis/references.h"
 #include "export/streams.h"
 
-enum { MAX_LOSSES = 4 };
+enum { MAX_LOSSES = 9, SIMULATED_LINE_BYTES = 64 };
 
 struct simulation {
     const struct export_job *job;
@@ -25,7 +25,7 @@ struct simulator {
     unsigned wants;                 /* Of enum scan_want, besides the accesses. */
     unsigned variant;               /* For formats that share their code. */
     bool models_caches;             /* So warm-up is played, and not written. */
-    bool skips_warmup;              /* The consumer can be told not to count it. */
+    const char *warmup_flaw;        /* How warm-up skews the consumer's figures; NULL if it does not. */
     unsigned unreadable;            /* A bit for each packing that the consumer cannot be given. */
     const char *gzip_ending;        /* Another that means gzip; or NULL. */
     const char *losses[MAX_LOSSES]; /* What each count is of. */
@@ -43,6 +43,19 @@ struct simulator {
     /* The command that runs the consumer on a finished stream. The caller frees it. */
     char *(*command)(const struct simulation *simulation, const struct stream *stream);
 };
+
+#define WARMUP_IS_COUNTED "instructions of warm-up, which this simulator counts like any other"
+
+/* For consumers that see only the line of a record's address. Moves the start of `rest`, up to the end of its
+ * line, to `part`. False if nothing is left. */
+static inline bool reference_take_line(struct reference *rest, struct reference *part)
+{
+    *part = *rest;
+    part->size = MIN(rest->size, SIMULATED_LINE_BYTES - (uint32_t)(rest->address % SIMULATED_LINE_BYTES));
+    rest->address += part->size;
+    rest->size -= part->size;
+    return part->size > 0;
+}
 
 extern const struct simulator champsim, dinero_extended, dinero_din, hybrid_cache, ramulator2_memory,
     ramulator2_processor, ramulator1_memory, ramulator1_processor, ramulator1_cached, dramsim3;

@@ -213,11 +213,17 @@ static void describe(struct streams *streams, const struct stream *stream)
     g_ptr_array_add(streams->report, g_strconcat("run: ", command, NULL));
 }
 
+void stream_finish(struct stream *stream)
+{
+    struct simulation *simulation = stream->streams->simulation;
+    if (simulation->simulator->finish && !stream->is_finished)
+        simulation->simulator->finish(simulation, stream);
+    stream->is_finished = true;
+}
+
 static void close_stream(struct streams *streams, struct stream *stream)
 {
-    struct simulation *simulation = streams->simulation;
-    if (simulation->simulator->finish)
-        simulation->simulator->finish(simulation, stream);
+    stream_finish(stream);
     if (stream->sink) {
         stream_make_room(stream);
         streams->failed |= !sink_close(stream->sink);

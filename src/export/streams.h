@@ -16,8 +16,10 @@ struct stream {
     char *at; /* The end of what is buffered. The latest record stays there until the next stream_room. */
     uint64_t records;
     uint64_t instructions, warmup_instructions; /* That --function keeps. */
-    void *state;                                /* The simulator's; all zeros at first. */
-    char *name;                                 /* NULL before the first record. */
+    /* What the consumer counts as instructions besides those: the further records of one. */
+    uint64_t extra_instructions, extra_warmup_instructions;
+    void *state; /* The simulator's; all zeros at first. */
+    char *name;  /* NULL before the first record. */
     enum packing packing;
     struct export_stream first; /* The piece that it was made for. */
 
@@ -25,7 +27,19 @@ struct stream {
     struct sink *sink;
     char *buffer, *limit, *key;
     unsigned users;
+    bool is_finished;
 };
+
+/* The instructions after the warm-up, as the consumer counts them. */
+static inline uint64_t stream_simulated(const struct stream *stream)
+{
+    return stream->instructions + stream->extra_instructions;
+}
+
+static inline uint64_t stream_simulated_warmup(const struct stream *stream)
+{
+    return stream->warmup_instructions + stream->extra_warmup_instructions;
+}
 
 struct simulation;
 
@@ -46,6 +60,8 @@ size_t streams_written(const struct streams *streams);
 /* A name for a file that is about all of them. The caller frees it. */
 char *streams_summary_name(const struct streams *streams, uint32_t thread, const char *ending);
 
+/* Lets the simulator write its last records, if it has not yet. Closing does so too. */
+void stream_finish(struct stream *stream);
 void stream_make_room(struct stream *stream);
 
 /* Write up to STREAM_ROOM_BYTES at the result, and then move stream->at. */
