@@ -1,4 +1,4 @@
-"""Reads each format as its simulator does, and says from the rows of `dump` what a file must hold."""
+"""Reads each format as its simulator does, and says from the rows of a run what a file must hold."""
 import gzip
 import itertools
 import lzma
@@ -9,6 +9,7 @@ from collections import OrderedDict
 from typing import NamedTuple
 
 SP, FLAGS, IP = 6, 25, 26
+MOST_LANES = 16  # In the tests' programs, only strings have more accesses, and they all do.
 
 
 class Record(NamedTuple):
@@ -55,14 +56,37 @@ def branch_kind(record):
     return "return" if sp and not ip and writes_sp else "other"
 
 
+def by_lines(rows):
+    """Each row as one for each 64-byte line that it touches."""
+    for row in rows:
+        end = row.address + row.size
+        for line in range(row.address & -64, end, 64):
+            start = max(line, row.address)
+            yield row._replace(address=start, size=min(line + 64, end) - start)
+
+
+def champsim_records(fetch, *accesses):
+    """(pc, addresses written, addresses read) of each record of one instruction."""
+    parts = list(by_lines(row for row in accesses if row.kind in ("read", "write")))
+    is_string = len(accesses) > MOST_LANES
+    if is_string:
+        firsts = {}
+        for part in parts:
+            firsts.setdefault((part.kind, part.address >> 6), part)
+        parts = firsts.values()
+    records = [(fetch.pc, [], [])]
+    for part in parts:
+        column, slots = (1, 2) if part.kind == "write" else (2, 4)
+        if len(records[-1][column]) == slots or (is_string and len(records) > 1):
+            records.append((fetch.pc, [], []))
+        records[-1][column].append(part.address)
+    return records
+
+
 def instructions(rows):
-    """(pc, the first two addresses written, the first four read) of each instruction of one thread."""
-    result = []
-    for _, group in itertools.groupby(rows, lambda row: row.instr):
-        group = list(group)
-        written, read = ([row.address for row in group if row.kind == kind] for kind in ("write", "read"))
-        result.append((group[0].pc, written[:2], read[:4]))
-    return result
+    """What champsim_instructions must give for the rows of one thread."""
+    return [record for _, group in itertools.groupby(rows, lambda row: row.instr)
+            for record in champsim_records(*group)]
 
 
 def champsim_instructions(path):
@@ -102,6 +126,26 @@ def processor_lines(text):
     number = r"0|[1-9]\d*"
     return [(int(bubbles), int(read), written and int(written))
             for bubbles, read, written in fields(text, rf"({number}) (-1|{number})(?: ({number}))?")]
+
+
+def processor_requests(lines):
+    """(instr, address, is a write) for each request of those lines, and how many instructions they hold."""
+    requests, count = [], 0
+    for bubbles, read, written in lines:
+        count += bubbles + (read != -1)
+        requests += [(count - 1, read, False)] if read != -1 else []
+        requests += [(count - 1, written, True)] if written is not None else []
+    return requests, count
+
+
+def raw_lines(text):
+    """(bubbles, address, is a write)"""
+    return [(int(bubbles), int(address, 16), kind == "W")
+            for bubbles, address, kind in fields(text, r"(\d+) 0x([0-9a-f]+) ([RW])")]
+
+
+def bubbles_before(numbers):
+    return [max(instr - before - 1, 0) for before, instr in zip([-1, *numbers], numbers)]
 
 
 def misses(rows, lines, kept=lambda row: True):

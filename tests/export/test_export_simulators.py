@@ -1,4 +1,6 @@
-"""`furrow export` for simulators. Each file is read as its simulator reads it, and held against `dump`."""
+"""`furrow export` for simulators. Each file is read as its simulator reads it, and held against `dump`.
+test_export_hot_code.py holds them against the processor.
+"""
 import csv
 import json
 import re
@@ -71,7 +73,7 @@ def test_champsim_holds_each_instruction(export, hard, name):
     result = export("champsim", name, hard.trace)
     expected = readers.instructions(hard.rows)
     assert readers.champsim_instructions(result.path) == expected
-    assert count_of(result, "addresses left out") == 2 * 2500 - 6
+    assert count_of(result, "further records") == len(expected) - hard.rows[-1].instr - 1 == 2 * 40 - 5
     assert count_of(result, "prefetches and flushes") == 2
     assert count_of(result, "taken branches with a false target") == 1
     assert closing_command(result) == ["champsim", "--warmup-instructions", "0", "--simulation-instructions",
@@ -88,7 +90,9 @@ def test_champsim_registers(export, hard, program, run):
             ("near_store", None, [], [7, 10]), ("wide_store", None, [], [7, 35]),
             ("modify", None, [25], [5, 7, 9]), ("long_nop", None, [], []),
             ("push", None, [6], [6, 18]), ("pop", None, [6, 18], [6]),
-            ("multiply", None, [10, 25], [10, 12]), ("loop", "conditional", [9, 26], [9, 26]),
+            ("multiply", None, [8, 10], [10, 12]), ("exchange_add", None, [12, 13], [12, 13]),
+            ("compare_exchange", None, [10, 25], [5, 7, 10, 12]), ("string", None, [3, 9], [3, 4, 9, 25]),
+            ("loop", "conditional", [9, 26], [9, 26]),
             ("counter_branch", "conditional", [26], [9, 26]), ("taken", "conditional", [26], [25, 26]),
             ("jump", "jump", [26], []), ("register_jump", "indirect jump", [26], [8]),
             ("table_jump", "indirect jump", [26], [73]), ("stack_jump", "indirect jump", [26], [73]),
@@ -101,7 +105,10 @@ def test_champsim_registers(export, hard, program, run):
     assert readers.branch_kind(by_pc[places["system_call"]]) is None
     assert [record.taken for record in records if record.pc == places["loop"]] == [1, 1, 0]
     assert (by_pc[places["near_store"]].written, by_pc[places["far_store"]].written) == ([NEAR], [FAR])
-    assert count_of(result, "registers left out") > 0
+    assert count_of(result, "registers left out") == 3 + 4  # mul, xadd and the string; four syscalls.
+    *earlier, last = (record for record in records if record.pc == places["string"])
+    assert earlier and all((record.registers_written, record.registers_read) == ([], last.registers_read)
+                           for record in earlier)
 
 
 def test_champsim_branches(export, furrow, hard):
@@ -111,6 +118,9 @@ def test_champsim_branches(export, furrow, hard):
         lengths = {row.pc: row.size for row in rows if row.kind == "fetch"}
         records = readers.champsim(export("champsim", "a", trace).path)
         for record, following in zip(records, records[1:]):
+            if following.pc == record.pc and not record.registers_written:  # Its instruction goes on.
+                assert not record.is_branch and not record.taken
+                continue
             kind, has_jumped = readers.branch_kind(record), following.pc != record.pc + lengths[record.pc]
             assert kind != "other" and record.is_branch == bool(kind)
             assert record.taken == (has_jumped or kind not in (None, "conditional"))
@@ -138,9 +148,29 @@ def test_windows_and_warmup(export, furrow, recorded, program):
         rows = [row for row in run.rows if row.window == window]
         assert readers.champsim_instructions(furrow.folder / f"w{window}") == readers.instructions(rows)
     assert closing_command(result)[1:] == "--warmup-instructions 300 --simulation-instructions 599 w2".split()
+    assert "warm-up" in furrow("dump", "--format", "lackey", run.trace).stderr
+    assert count_of(export("ramulator-cpu", "r%w", run.trace), "instructions of warm-up") == 900
     assert count_of(export("dinero", "d", run.trace), "instructions of warm-up") == 900
     result = export("ramulator", "r", *TINY_CACHES, run.trace)
     assert readers.memory_requests("ramulator", result.path.read_text()) == tiny_requests(run.rows)
+
+
+@pytest.mark.parametrize("warmup", [10, 100])
+def test_counts_are_the_simulators_own(export, recorded, program, warmup):
+    """The string, which takes further records, lies after the short warm-up and within the long one."""
+    run = recorded([program], ["--warmup", str(warmup), "--run", "4000"])
+    warm, counted = ([row for row in run.rows if row.warmup == flag] for flag in (1, 0))
+    command = closing_command(export("champsim", "a", run.trace))
+    assert [int(command[2]), int(command[4]) + 1] == \
+        [len(readers.instructions(warm)), len(readers.instructions(counted))]
+
+    result = export("ramulator1-raw", "b", run.trace)
+    accesses = list(readers.by_lines(row for row in warm if row.kind in ("read", "write")))
+    true_warmup = warmup + len(accesses) - len({row.instr for row in accesses})
+    skipped, limit = map(int, re.findall(r"_insts = (\d+)", result.stderr))
+    assert skipped + limit == sum(line[0] + 1 for line in readers.raw_lines(result.path.read_text()))
+    assert skipped == min(true_warmup, (skipped + limit - 5) // 2)
+    assert count_of(result, "instructions of warm-up") == true_warmup - skipped
 
 
 @pytest.mark.parametrize("name", ["champsim", "hybrid-cache"])
@@ -171,14 +201,15 @@ def test_dinero(export, furrow, hard, selection):
     assert closing_command(result)[:7] == ["gzip", "-dc", "a.gz", "|", "dineroIV", "-informat", "D"]
     result = export("dinero-din", "-", *selection, hard.trace)
     assert readers.fields(result.stdout, r"(\d) (\w+)") == \
-        [(str("rwimcv".index(letter)), address) for letter, address, _ in expected]
+        [(str("rwimcv".index(letter)), f"{row.address:x}")
+         for row in readers.by_lines(rows) for letter in letters[row.kind]]
     assert count_of(result, "records that reach past") == sum(row.address % 4 + row.size > 4 for row in rows)
 
 
 def test_processes_get_files_of_their_own(export, furrow, recorded, program):
     run = recorded([program, "child", "process"])
     export("dinero-din", "a.din", "--kind", "write", run.trace)
-    writes = [row for row in run.rows if row.kind == "write"]
+    writes = [row for row in readers.by_lines(run.rows) if row.kind == "write"]
     expected = ["".join(f"1 {row.address:x}\n" for row in writes if row.image == image) for image in (0, 1)]
     assert [(furrow.folder / name).read_text() for name in ("a.din", "a-2.din")] == expected
 
@@ -188,7 +219,7 @@ def test_hybrid_cache(export, hard, name):
     result = export("hybrid-cache", name, hard.trace)
     assert (result.path.read_bytes()[:2] == b"\x1f\x8b") == name.endswith(("out", "gz"))
     assert readers.hybrid_cache(result.path) == [(row.address, row.kind, row.size, 0, row.pc)
-                                                 for row in hard.rows
+                                                 for row in readers.by_lines(hard.rows)
                                                  if row.kind not in ("prefetch", "flush")]
     assert count_of(result, "prefetches and flushes") == 2
     assert closing_command(result) == ["roeval", "-n", "1", name]
@@ -199,7 +230,8 @@ def test_hybrid_cache_numbers_threads(export, recorded, program):
     records = readers.hybrid_cache(export("hybrid-cache", "a.txt", "--kind", "write", run.trace).path)
     tids = {row.tid for row in run.rows}
     found = [[record[0] for record in records if record[3] == number] for number in range(len(tids))]
-    expected = [[row.address for row in run.rows if row.tid == tid and row.kind == "write"] for tid in tids]
+    writes = [row for row in readers.by_lines(run.rows) if row.kind == "write"]
+    expected = [[row.address for row in writes if row.tid == tid] for tid in tids]
     assert sorted(found) == sorted(expected)
 
 
@@ -229,44 +261,54 @@ def test_dramsim3_cycles(export, hard):
     assert [int(line.split()[2]) for line in readers.unpack(result.path).splitlines()] == cycles[1:]
     command = closing_command(result)
     assert command[:3] == ["gzip", "-dk", "a.gz"] and command[-2:] == ["-t", "a"]
-    assert int(command[-3]) > cycles[-1]
+    assert int(command[-3]) > cycles[-1] and "unified_queue = True" in command[5]
 
 
-def bubbles_before(numbers):
-    return [max(instr - before - 1, 0) for before, instr in zip([-1, *numbers], numbers)]
+def test_dramsim3_has_time_for_conflicts(export, furrow, build):
+    """Rows of one bank take turns, so that each request needs the 74 cycles of tRC."""
+    source = furrow.folder / "rows.s"
+    source.write_text(""".globl _start
+        _start: mov $1024, %ecx; mov $table, %esi
+        1: mov (%rsi), %eax; add $4096, %esi; loop 1b
+        mov $1600, %ecx
+        2: imul $64 * 4096, %ecx, %eax; and $1024 * 4096 - 1, %eax; mov table(%rax), %eax; loop 2b
+        mov $60, %eax; xor %edi, %edi; syscall
+        .lcomm table, 1024 * 4096\n""")
+    trace = furrow.record(build(source, "-nostdlib", "-static")).trace
+    result = export("dramsim3", "a", "--l1d", "1K,2,64", "--l2", "none", "--llc", "none", trace)
+    assert int(closing_command(result)[-3]) > 1600 * 74
+
+
+def test_what_the_caches_keep_is_reported(export, hard):
+    large = ["--l1d", "1K,2,64", "--l2", "4K,4,64", "--llc", "1M,16,64"]
+    result = export("ramulator", "-", *large, hard.trace)
+    written = {row.address >> 6 for row in readers.by_lines(hard.rows) if row.kind == "write"}
+    assert "ST" not in result.stdout and count_of(result, "dirty lines") == len(written)
+    assert count_of(result, "stretches that start") == 0
+    assert count_of(export("ramulator", "-", *large, "--from", "50", hard.trace), "stretches that start") == 1
 
 
 @pytest.mark.parametrize("name", ["ramulator-cpu", "ramulator1-cpu"])
-def test_processor_misses(export, hard, name):
-    expected = readers.renumbered(readers.misses(hard.rows, 16))
-    result = export(name, "a", *TINY_CACHES, hard.trace)
-    lines = readers.processor_lines(result.path.read_text())
-    assert [line[1] for line in lines] == [address for _, address, writes in expected if not writes]
-    assert [line[2] for line in lines if line[2] is not None] == \
-        [address for _, address, writes in expected if writes]
-    assert [line[0] for line in lines] == \
-        bubbles_before([instr for instr, _, writes in expected if not writes])
-    assert str(sum(line[0] + 1 for line in lines)) in closing_command(result)[-1]
+def test_instructions_without_a_request(export, hard, name):
+    """The loop between the sweeps misses nowhere once it is warm."""
+    start = max(row.instr for row in hard.rows if row.instr < 1500 and row.kind == "write") + 20
+    result = export(name, "a", "--from", start, "--count", "500", "--warm-first", "100", hard.trace)
+    assert result.path.read_text() == ("400 -1\n" if name == "ramulator-cpu" else "399 0\n")
 
 
 def test_writes_without_a_read(export, hard):
     options = [*TINY_CACHES, "--write-policy", "through", hard.trace]
     total = export("ramulator", "-", *options).stdout.count("ST")
-    lines = readers.processor_lines(export("ramulator-cpu", "-", *options).stdout)
+    result = export("ramulator-cpu", "-", *options)
+    lines = readers.processor_lines(result.stdout)
+    instructions = hard.rows[-1].instr + 1 + count_of(result, "further lines")
+    assert readers.processor_requests(lines)[1] == instructions
+    assert closing_command(result)[-1] == f"Frontend.num_expected_insts={instructions}"
     assert sum(line[2] is not None for line in lines) == total and any(line[1] == -1 for line in lines)
     result = export("ramulator1-cpu", "-", *options)
     lines = readers.processor_lines(result.stdout)
     assert all(line[1] >= 0 for line in lines)
     assert 0 < count_of(result, "writes left out") == total - sum(line[2] is not None for line in lines)
-
-
-def test_raw_accesses(export, hard):
-    expected = readers.renumbered((row.instr, row.address, row.kind == "write") for row in hard.rows
-                                  if row.kind in ("read", "write"))
-    lines = readers.fields(export("ramulator1-raw", "-", hard.trace).stdout, r"(\d+) 0x([0-9a-f]+) ([RW])")
-    assert [(int(address, 16), kind == "W") for _, address, kind in lines] == \
-        [request[1:] for request in expected]
-    assert [int(line[0]) for line in lines] == bubbles_before([request[0] for request in expected])
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -299,7 +341,9 @@ def test_simpoints(export, furrow, recorded, program, warmup):
         assert entry["file"] == f"app-{phase['id']}.champsim.gz"
         assert readers.champsim_instructions(furrow.folder / entry["file"]) == readers.instructions(rows)
         assert float(entry["weight"]) == pytest.approx(phase["weight"])
-        assert int(entry["warmup_instructions"]) == phase["from"] - start
+        warm = readers.instructions(row for row in rows if row.instr < phase["from"])
+        assert int(entry["warmup_instructions"]) == len(warm)
+        assert int(entry["instructions"]) == len(readers.instructions(rows)) - len(warm)
 
 
 def test_simpoints_warm_the_caches(export, furrow, hard):
@@ -315,7 +359,7 @@ def test_simpoints_warm_the_caches(export, furrow, hard):
 def test_commands(export, furrow, hard, program):
     result = export("champsim", "live", "--", program)
     assert [record.pc for record in readers.champsim(result.path)] == \
-        [row.pc for row in hard.rows if row.kind == "fetch"]
+        [pc for pc, _, _ in readers.instructions(hard.rows)]
     export("champsim", "p%w.xz", "--simpoints", "--", program)
     weights = (furrow.folder / "p.weights").read_text().split()[::2]
     assert sum(map(float, weights)) == pytest.approx(1)

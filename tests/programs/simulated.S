@@ -30,6 +30,8 @@ prefetch:           prefetcht0 128(%rbx)
 flush:              clflush 192(%rbx)
 long_nop:           nopl 0(%rax,%rax)
 multiply:           mul %r9
+exchange_add:       xadd %r9, %r10
+compare_exchange:   cmpxchg %r9, (%rbx,%rbp)
 push:               push %r15
 pop:                pop %r15
 
