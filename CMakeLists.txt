@@ -37,7 +37,7 @@ if(FURROW_SANITIZE OR FURROW_FUZZ)
     target_link_options(furrow_host INTERFACE -fsanitize=address,undefined)
 endif()
 
-set(folders src/trace src/symbols src/select src/describe src/library src/analysis src/export)
+set(folders src/trace src/output src/symbols src/select src/describe src/library src/analysis src/export)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     list(APPEND folders src/guest src/translate src/record)
 endif()

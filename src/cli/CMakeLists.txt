@@ -11,9 +11,11 @@ set_source_files_properties(report_files.S PROPERTIES
 
 add_executable(furrow ${sources} report_files.S)
 set_target_properties(furrow PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(furrow PRIVATE furrow_export furrow_analysis furrow_select furrow_symbols furrow_describe Zydis)
+target_link_libraries(furrow PRIVATE furrow_export furrow_analysis furrow_select furrow_symbols furrow_describe
+    furrow_output Zydis)
 if(TARGET furrow_record)
     target_compile_definitions(furrow PRIVATE FURROW_CAN_RECORD)
+    target_link_libraries(furrow_record PUBLIC furrow_output)
     target_link_libraries(furrow PRIVATE furrow_record)
 endif()
 install(TARGETS furrow)

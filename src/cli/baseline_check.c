@@ -44,7 +44,7 @@ static void note_deviation(void *context, const struct deviation *deviation)
 static bool open_output(struct check *check)
 {
     if (!check->output && !check->cannot_write)
-        check->output = output_open(check->output_path, check->input.path);
+        check->output = output_open(check->output_path);
     check->cannot_write = !check->output;
     return check->output;
 }
@@ -269,8 +269,7 @@ int baseline_check(int argc, char **argv)
     check.output_path = output_path;
     if (options_choose("--level", level, novelty_names, &check.level))
         check.baseline = baseline_open(argv[0], operands[0]);
-    int status = check.baseline && output_spares(output_path, operands[0]) ? check_input(&check, operands + 1)
-                                                                           : EXIT_ERROR;
+    int status = check.baseline ? check_input(&check, operands + 1) : EXIT_ERROR;
     baseline_free(check.baseline);
     return status;
 }

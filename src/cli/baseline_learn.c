@@ -9,6 +9,7 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/reading.h"
+#include "cli/results.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "cli/units.h"
@@ -64,7 +65,6 @@ static bool names_known_code(const struct baseline *baseline, const char *name)
     return found;
 }
 
-/* A baseline may hold runs that cannot be had again, so a full disk must leave the old one. */
 static bool save(const struct request *request)
 {
     for (char **name = request->trusted; name && *name; name++) {
@@ -72,18 +72,15 @@ static bool save(const struct request *request)
             return false;
     }
     struct buffer file = {0};
-    g_autoptr(GError) error = NULL;
     bool fits = baseline_encode(request->baseline, &file);
-    char *real_path = realpath(request->path, NULL);
     if (!fits)
         message_error("the baseline is over its limit of %s; learn from less, or --trust the busiest code",
                       units_size(BASELINE_MAX_BYTES).text);
-    else if (!g_file_set_contents(real_path ? real_path : request->path, (char *)file.bytes,
-                                  (gssize)file.size, &error))
-        message_error("cannot write %s: %s", request->path, error->message);
-    free(real_path);
+    struct output *output = fits ? output_open(request->path) : NULL;
+    if (output)
+        output_bytes(output, (const char *)file.bytes, file.size);
     buffer_free(&file);
-    return fits && !error;
+    return output && output_close(output) && results_commit();
 }
 
 static void print_json(struct output *output, const struct baseline *baseline, const struct input *input)
@@ -144,7 +141,7 @@ static void print_text(struct output *output, const struct baseline *baseline)
 
 static bool conclude(const struct request *request, const struct input *input)
 {
-    struct output *output = save(request) ? output_open(NULL, NULL) : NULL;
+    struct output *output = save(request) ? output_open(NULL) : NULL;
     if (output && request->json)
         print_json(output, request->baseline, input);
     else if (output)
@@ -167,20 +164,13 @@ static int learn_all(const struct request *request, char **operands)
     }
 }
 
-/* With a name forgotten, `-o *.furrow` would take the first trace for the baseline. */
-static bool may_replace(const char *path)
+static bool is_ordinary_file(const char *path)
 {
     struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (g_str_equal(path, "-") || (exists && !S_ISREG(status.st_mode))) {
-        message_error("-o %s: a baseline must be an ordinary file", path);
-        return false;
-    }
-    struct trace *trace = exists ? trace_open(path, NULL) : NULL;
-    if (trace)
-        message_error("%s is a trace; give -o another name for the baseline", path);
-    trace_close(trace);
-    return !trace;
+    if (!g_str_equal(path, "-") && (stat(path, &status) != 0 || S_ISREG(status.st_mode)))
+        return true;
+    message_error("-o %s: a baseline must be an ordinary file", path);
+    return false;
 }
 
 static struct baseline *start_baseline(const struct request *request)
@@ -189,7 +179,7 @@ static struct baseline *start_baseline(const struct request *request)
         message_error("baseline learn needs -o and a name for the baseline");
         return NULL;
     }
-    if (!may_replace(request->path))
+    if (!is_ordinary_file(request->path))
         return NULL;
     if (request->add && g_file_test(request->path, G_FILE_TEST_EXISTS)) {
         if (!request->strict && !request->trusted)
@@ -231,6 +221,7 @@ int baseline_learn(int argc, char **argv)
                    "furrow baseline learn --add -o app.baseline -- ./app input3",
         .groups = {{"Options", entries}},
         .takes_input = true,
+        .result = FILE_BASELINE,
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);

@@ -237,8 +237,7 @@ int baseline_list(int argc, char **argv)
         return EXIT_ERROR;
     }
     struct baseline *baseline = baseline_open(argv[0], operands[0]);
-    struct output *output =
-        baseline && output_spares(wanted.path, operands[0]) ? output_open(wanted.path, NULL) : NULL;
+    struct output *output = baseline ? output_open(wanted.path) : NULL;
     bool listed = output && list(baseline, output, wanted.json);
     baseline_free(baseline);
     return listed ? EXIT_SUCCESS : EXIT_ERROR;

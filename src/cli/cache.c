@@ -98,7 +98,7 @@ static bool print_result(const struct input *input, const struct request *reques
 {
     static void (*const printers[])(struct output *, const struct cache_report *) = {
         cache_print_text, cache_print_json, cache_print_callgrind};
-    struct output *output = has_result(&request->job, result) ? output_open(given.output, input->path) : NULL;
+    struct output *output = has_result(&request->job, result) ? output_open(given.output) : NULL;
     if (!output)
         return false;
     size_t row_count = request->top ? MIN(request->top, result->row_count) : result->row_count;

@@ -41,22 +41,26 @@ static const struct setting {
 enum { SETTINGS = G_N_ELEMENTS(settings) };
 
 static char *config_path;
-static char **given[SETTINGS];
+static char *given[SETTINGS];           /* Of all but policies. */
+static char **given_policies[SETTINGS]; /* They may be repeated, for other levels. */
 
 const GOptionEntry *cache_settings_options(void)
 {
     static GOptionEntry entries[SETTINGS + 2] = {{"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path,
                                                   "Read a key file; options override it", "FILE"}};
-    for (size_t i = 0; i < SETTINGS; i++)
-        entries[i + 1] = (GOptionEntry){settings[i].name, .arg = G_OPTION_ARG_FILENAME_ARRAY, &given[i],
-                                        settings[i].help, settings[i].value};
+    for (size_t i = 0; i < SETTINGS; i++) {
+        bool repeats = settings[i].sort == POLICY;
+        entries[i + 1] = (GOptionEntry){
+            settings[i].name, .arg = repeats ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_FILENAME,
+            repeats ? (void *)&given_policies[i] : (void *)&given[i], settings[i].help, settings[i].value};
+    }
     return entries;
 }
 
 const char *cache_settings_given(void)
 {
     for (size_t i = 0; i < SETTINGS; i++) {
-        if (given[i])
+        if (given[i] || given_policies[i])
             return settings[i].name;
     }
     return config_path ? "config" : NULL;
@@ -83,9 +87,10 @@ static bool apply_geometry(struct cache_draft *draft, const struct setting *sett
     return true;
 }
 
-/* VALUE, or LEVEL=VALUE. */
+/* VALUE, or LEVEL=VALUE. `earlier` has a bit for each level that the option has named so far, and bit LEVELS
+ * for a bare value. A level may be an exception to a bare value before it, but no value may be lost. */
 static bool apply_policy(struct cache_draft *draft, const struct setting *setting, const char *where,
-                         char *part)
+                         char *part, unsigned *earlier)
 {
     enum level first = setting->first, last = setting->last;
     char *equals = strchr(part, '=');
@@ -96,6 +101,14 @@ static bool apply_policy(struct cache_draft *draft, const struct setting *settin
         last = first;
         part = g_strstrip(equals + 1);
     }
+    unsigned levels = (2U << last) - (1U << first), bare = 1U << LEVELS;
+    unsigned own = equals || first == last ? levels : bare;
+    if (*earlier & (levels | own)) {
+        message_error("%s: --%s is given twice for %s; keep one", where, setting->name,
+                      first == last ? "that level" : "some levels");
+        return false;
+    }
+    *earlier |= own;
     for (enum level level = first; level <= last; level++) {
         if (!cache_draft_set(draft, where, level, setting->name, part))
             return false;
@@ -103,7 +116,8 @@ static bool apply_policy(struct cache_draft *draft, const struct setting *settin
     return true;
 }
 
-static bool apply(struct cache_draft *draft, const struct setting *setting, const char *text)
+static bool apply(struct cache_draft *draft, const struct setting *setting, const char *text,
+                  unsigned *earlier)
 {
     g_autofree char *where = g_strdup_printf("--%s %s", setting->name, text);
     if (setting->sort == OF_THE_WHOLE || (setting->sort == POLICY && !*text))
@@ -111,7 +125,7 @@ static bool apply(struct cache_draft *draft, const struct setting *setting, cons
     g_auto(GStrv) parts = g_strsplit(text, ",", 0);
     for (char **part = parts; *part; part++) {
         g_strstrip(*part);
-        if (setting->sort == POLICY && !apply_policy(draft, setting, where, *part))
+        if (setting->sort == POLICY && !apply_policy(draft, setting, where, *part, earlier))
             return false;
     }
     return setting->sort == POLICY || apply_geometry(draft, setting, where, parts);
@@ -123,9 +137,12 @@ bool cache_settings_read(struct cache_config *config)
     cache_draft_init(&draft);
     bool is_sound = !config_path || cache_draft_load(&draft, config_path);
     for (size_t i = 0; i < SETTINGS; i++) {
-        for (char **text = given[i]; is_sound && text && *text; text++)
-            is_sound = apply(&draft, &settings[i], *text);
-        g_strfreev(g_steal_pointer(&given[i]));
+        unsigned earlier = 0;
+        char **texts = given_policies[i] ? given_policies[i] : (char *[]){given[i], NULL};
+        for (; is_sound && *texts; texts++)
+            is_sound = apply(&draft, &settings[i], *texts, &earlier);
+        g_free(g_steal_pointer(&given[i]));
+        g_strfreev(g_steal_pointer(&given_policies[i]));
     }
     is_sound = is_sound && cache_draft_finish(&draft);
     *config = draft.config;

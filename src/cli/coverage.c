@@ -60,9 +60,8 @@ static bool print_result(struct coverage *coverage, const struct request *reques
     const struct coverage_report *report = coverage_finish(coverage, &error);
     if (!report)
         message_error("%s", error->message);
-    struct output *output = report && explain_missing_lines(report, request->format)
-                                ? output_open(request->output_path, NULL)
-                                : NULL;
+    struct output *output =
+        report && explain_missing_lines(report, request->format) ? output_open(request->output_path) : NULL;
     if (!output)
         return false;
     if (request->json) {
@@ -81,8 +80,7 @@ static int cover(struct coverage *coverage, const struct request *request)
     static const struct question question = {.verb = "coverage", .detail = DETAIL_FLOW};
     for (char **trace = request->traces;; trace++) {
         struct input input;
-        if (!output_spares(request->output_path, *trace) ||
-            !input_open(&input, &question, (char *[]){*trace, NULL}))
+        if (!input_open(&input, &question, (char *[]){*trace, NULL}))
             return EXIT_ERROR;
         coverage_add(coverage, input.selection, input.criteria);
         if (!input_finish(&input))

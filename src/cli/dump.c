@@ -77,7 +77,7 @@ static bool write_rows(struct input *input, const struct format *format, const c
     selection_start(dump.selection, format->shows_events);
     dump.first = selection_next(dump.selection);
     bool is_empty = !dump.first;
-    if ((is_empty && !input_finish(input)) || !(dump.output = output_open(output_path, input->path)))
+    if ((is_empty && !input_finish(input)) || !(dump.output = output_open(output_path)))
         return false;
     format->write(&dump);
     if (!output_close(dump.output))

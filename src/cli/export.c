@@ -4,12 +4,14 @@
 #include <stdlib.h>
 
 #include "cli/cache.h"
+#include "cli/export_names.h"
 #include "cli/export_simulators.h"
 #include "cli/input.h"
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/output.h"
 #include "cli/phases.h"
+#include "cli/results.h"
 #include "cli/text.h"
 #include "cli/verbs.h"
 
@@ -18,9 +20,9 @@ static bool end_reading(void *input)
     return input_finish(input);
 }
 
-static void *open_file(void *input, const char *name)
+static void *open_file(G_GNUC_UNUSED void *input, const char *name)
 {
-    return output_open(name, ((struct input *)input)->path);
+    return output_from_descriptor(results_open_as(name, FILE_EXPORT), name);
 }
 
 static bool write_file(void *file, const void *bytes, size_t size_bytes)
@@ -83,7 +85,8 @@ static int export(struct export_job job, const struct export_format *format, cha
                                       .detail = format->detail,
                                       .needs_file = format->needs_file || job.options.simpoints,
                                       .only_instructions = format->detail == DETAIL_FLOW};
-    if (!job_suits(&job, format) || !input_open(&input, &question, operands))
+    if (!job_suits(&job, format) || !export_declare_names(&job, format) ||
+        !input_open(&input, &question, operands))
         return EXIT_ERROR;
     const struct export_host host = {end_reading,     open_file,    write_file, close_file,     message_error,
                                      message_warning, message_note, &input,     text_shell_word};
@@ -91,7 +94,10 @@ static int export(struct export_job job, const struct export_format *format, cha
     job.criteria = input.criteria;
     job.host = &host;
     job.format = format;
-    return input_close(&input, format->write(&job) ? EXIT_SUCCESS : EXIT_ERROR);
+    bool written = format->write(&job);
+    if (output_reader_has_gone()) /* That has cut the other files short too. */
+        results_discard();
+    return input_close(&input, written ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
 static char *describe_formats(void)
@@ -128,6 +134,7 @@ int verb_export(int argc, char **argv)
                    {"The caches before a DRAM simulator", cache_settings_options()},
                    {"Options", entries}},
         .takes_input = true,
+        .has_name_pattern = true,
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);

@@ -224,7 +224,7 @@ int verb_info(int argc, char **argv)
         return EXIT_ERROR;
     bool selects = is_selective(input.criteria);
     struct counts selected = selects ? count_selection(&input) : (struct counts){0};
-    struct output *output = input_finish(&input) ? output_open(wanted.path, input.path) : NULL;
+    struct output *output = input_finish(&input) ? output_open(wanted.path) : NULL;
     if (output && wanted.json)
         info_print_json(output, &input, selects ? &selected : NULL);
     else if (output)

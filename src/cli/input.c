@@ -1,7 +1,6 @@
 #include "cli/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -14,6 +13,7 @@
 #include "cli/select_options.h"
 #include "cli/verbs.h"
 #include "describe/describe.h"
+#include "output/path.h"
 #include "trace/live.h"
 
 enum { SIGNAL_EXIT_BASE = 128 };
@@ -21,7 +21,6 @@ enum { SIGNAL_EXIT_BASE = 128 };
 /* What the command line says. It holds for every input of the verb. */
 static struct {
     char **command;
-    const char *output_path;
     gboolean pass_status;
     struct criteria criteria;
     bool criteria_are_read;
@@ -43,9 +42,8 @@ void input_add_options(GArray *groups)
     g_array_append_vals(groups, &(struct option_group){"Exit status", status_options}, 1);
 }
 
-void input_set_command(char **command, const char *output_path)
+void input_set_command(char **command)
 {
-    given.output_path = output_path;
     given.command = command;
 }
 
@@ -82,13 +80,10 @@ static bool open_file(struct input *input, const struct question *question, char
 
 static int create_temporary(void)
 {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "furrow-XXXXXX", NULL);
-    int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int fd = path_open_temporary();
     if (fd < 0)
         message_error("cannot create a temporary file in %s: %s; set TMPDIR to a folder with room",
                       g_get_tmp_dir(), g_strerror(errno));
-    else
-        unlink(path);
     return fd;
 }
 
@@ -181,8 +176,6 @@ static bool open_command(struct input *input, const struct question *question, c
                       *given.command ? "a command" : "--attach");
         return false;
     }
-    if (!output_check(given.output_path)) /* Now, and not after a run of hours. */
-        return false;
     bool needs_file =
         question->needs_file || criteria_need_file(&given.criteria) || given_record_option("keep-last");
     return needs_file ? record_then_open(input, question) : open_live(input, question);

@@ -57,9 +57,8 @@ void input_kill(struct input *input);
 /* Warns of damage, and frees everything. Returns `status`, or the command's under --pass-status. */
 int input_close(struct input *input, int status);
 
-/* For options.c. `groups` is of struct option_group. `command` is the words after `--`, and `output_path` the
- * value of -o or NULL; both are borrowed. */
+/* For options.c. `groups` is of struct option_group. `command` is the words after `--`, and is borrowed. */
 void input_add_options(GArray *groups);
-void input_set_command(char **command, const char *output_path);
+void input_set_command(char **command);
 
 #endif

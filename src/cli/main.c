@@ -1,11 +1,13 @@
-/* main.c: finds the verb. It changes nothing that a traced program would inherit: no signal handler, locale
+/* main.c: finds the verb. It changes nothing that a traced program would inherit: no ignored signal, locale
  * or descriptor. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/message.h"
+#include "cli/results.h"
 #include "cli/verbs.h"
+#include "output/cleaner.h"
 
 static const struct verb {
     const char *name;
@@ -49,11 +51,21 @@ static void print_help(FILE *stream)
           stream);
 }
 
+static int conclude(int status)
+{
+    if (message_has_errors())
+        results_discard();
+    else if (!results_commit())
+        status = EXIT_ERROR;
+    cleaner_finish();
+    return status;
+}
+
 static int run_verb(int argc, char **argv)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
         if (strcmp(argv[0], verbs[i].name) == 0)
-            return verbs[i].run(argc, argv);
+            return conclude(verbs[i].run(argc, argv));
     }
     if (strcmp(argv[0], "record") == 0)
         message_error("recording needs an x86-64 processor; this build only reads traces");
@@ -68,6 +80,8 @@ int main(int argc, char **argv)
         print_help(stderr);
         return EXIT_ERROR;
     }
+    if (strcmp(argv[1], CLEANER_ARGUMENT) == 0)
+        return cleaner_run();
     if (strcmp(argv[1], "--version") == 0) {
         puts("furrow " FURROW_VERSION);
         return EXIT_SUCCESS;

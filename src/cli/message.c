@@ -6,6 +6,7 @@
 #include "cli/text.h"
 
 static bool is_quiet;
+static _Atomic bool has_errors;
 
 void message_set_quiet(bool quiet)
 {
@@ -15,6 +16,11 @@ void message_set_quiet(bool quiet)
 bool message_is_quiet(void)
 {
     return is_quiet;
+}
+
+bool message_has_errors(void)
+{
+    return has_errors;
 }
 
 G_GNUC_PRINTF(2, 0) static void print_line(const char *label, const char *format, va_list arguments)
@@ -31,6 +37,7 @@ void message_error(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
+    has_errors = true;
     print_line("error: ", format, arguments);
     va_end(arguments);
 }

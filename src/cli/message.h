@@ -12,6 +12,8 @@
 void message_set_quiet(bool quiet);
 bool message_is_quiet(void);
 
+bool message_has_errors(void); /* Whether one has been printed. */
+
 void message_error(const char *format, ...) G_GNUC_PRINTF(1, 2);   /* "furrow: error: ..." */
 void message_warning(const char *format, ...) G_GNUC_PRINTF(1, 2); /* "furrow: warning: ..." */
 void message_note(const char *format, ...) G_GNUC_PRINTF(1, 2);    /* "furrow: ..." */

@@ -7,6 +7,8 @@
 
 #include "cli/input.h"
 #include "cli/message.h"
+#include "cli/results.h"
+#include "output/given_files.h"
 
 enum { NAME_COLUMNS = 24 };
 
@@ -116,6 +118,95 @@ static char **split_words(const struct verb_syntax *syntax, const GArray *groups
     return words;
 }
 
+/* GLib would keep the last of several values, so it is made to collect them all for every option. */
+struct single_option {
+    const GOptionEntry *entry;
+    char **values;
+};
+
+static void add_entries(GOptionContext *context, const GArray *groups, GPtrArray *singles)
+{
+    for (unsigned i = 0; i < groups->len; i++) {
+        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
+        for (; entry->long_name; entry++) {
+            GOptionEntry added[] = {*entry, G_OPTION_ENTRY_NULL};
+            if (entry->arg == G_OPTION_ARG_FILENAME) {
+                struct single_option *single = g_new(struct single_option, 1);
+                *single = (struct single_option){entry, NULL};
+                g_ptr_array_add(singles, single);
+                added->arg = G_OPTION_ARG_FILENAME_ARRAY;
+                added->arg_data = &single->values;
+            }
+            g_option_context_add_main_entries(context, added, NULL);
+        }
+    }
+}
+
+static bool store_single_value(struct single_option *single)
+{
+    g_auto(GStrv) values = g_steal_pointer(&single->values);
+    for (char **value = values; value && *value; value++) {
+        if (!g_str_equal(*value, values[0])) {
+            message_error("--%s is given twice, as '%s' and as '%s', but takes one value; keep one",
+                          single->entry->long_name, values[0], *value);
+            return false;
+        }
+    }
+    if (values)
+        *(char **)single->entry->arg_data = g_strdup(values[0]);
+    return true;
+}
+
+static bool store_values(const GArray *groups, GStrvBuilder *options, const char *verb)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, false);
+    g_autoptr(GPtrArray) singles = g_ptr_array_new_with_free_func(g_free);
+    add_entries(context, groups, singles);
+    g_auto(GStrv) words = g_strv_builder_end(options);
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse_strv(context, &words, &error)) {
+        error->message[0] = g_ascii_tolower(error->message[0]);
+        message_error("%s; see 'furrow %s --help'", error->message, verb);
+        return false;
+    }
+    bool stored = true;
+    for (guint i = 0; i < singles->len && stored; i++)
+        stored = store_single_value(singles->pdata[i]);
+    return stored;
+}
+
+static void add_given_files(const GOptionEntry *entry)
+{
+    if (g_strcmp0(entry->arg_description, "FILE") != 0 || g_str_equal(entry->long_name, "output"))
+        return;
+    char **values = entry->arg == G_OPTION_ARG_FILENAME ? (char *[]){*(char **)entry->arg_data, NULL}
+                                                        : *(char ***)entry->arg_data;
+    for (; values && *values; values++)
+        given_files_add(*values, "the file of another option");
+}
+
+static bool declare_files(const struct verb_syntax *syntax, const GArray *groups, char **operands,
+                          char **command)
+{
+    for (unsigned i = 0; i < groups->len; i++) {
+        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
+        for (; entry->long_name; entry++)
+            add_given_files(entry);
+    }
+    if (syntax->takes_command)
+        results_set_inputs((char *[]){NULL}, operands, true);
+    else
+        results_set_inputs(operands, command, input_is_command());
+    const GOptionEntry *output = find_entry(groups, "--output");
+    if (!output)
+        return true;
+    char **name = output->arg_data;
+    if (!*name)
+        *name = g_strdup(syntax->usual_output);
+    return syntax->has_name_pattern || results_declare(*name, syntax->result);
+}
+
 char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
 {
     g_assert(argc > 0 && !argv[argc]);
@@ -126,32 +217,23 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
         {"help", 'h', 0, G_OPTION_ARG_NONE, &help, "Show this help", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_help_enabled(context, false);
     g_autoptr(GArray) groups = gather_groups(syntax, common);
-    for (unsigned i = 0; i < groups->len; i++)
-        g_option_context_add_main_entries(context, g_array_index(groups, struct option_group, i).entries,
-                                          NULL);
-
     g_autoptr(GStrvBuilder) options = g_strv_builder_new();
     g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
     g_strv_builder_add(options, argv[0]);
     char **command = split_words(syntax, groups, argv + 1, options, operands);
-    g_auto(GStrv) words = g_strv_builder_end(options);
-    g_autoptr(GError) error = NULL;
-    if (!g_option_context_parse_strv(context, &words, &error)) {
-        error->message[0] = g_ascii_tolower(error->message[0]);
-        message_error("%s; see 'furrow %s --help'", error->message, argv[0]);
+    if (!store_values(groups, options, argv[0]))
         exit(syntax->error_status);
-    }
     if (help) {
         print_help(argv[0], syntax, groups);
         exit(EXIT_SUCCESS);
     }
     message_set_quiet(quiet);
-    const GOptionEntry *output = find_entry(groups, "--output");
-    input_set_command(command, output ? *(char **)output->arg_data : NULL);
-    return g_strv_builder_end(operands);
+    input_set_command(command);
+    char **words = g_strv_builder_end(operands);
+    if (!declare_files(syntax, groups, words, command))
+        exit(syntax->error_status);
+    return words;
 }
 
 bool options_choose(const char *option, const char *text, const char *const *names, int *index)

@@ -5,8 +5,12 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Use G_OPTION_ARG_NONE (a gboolean) or G_OPTION_ARG_FILENAME (a string that the verb frees, with its bytes
- * untouched by the locale), and convert numbers with units.h. */
+#include "output/kind.h"
+
+/* Use G_OPTION_ARG_NONE (a gboolean), G_OPTION_ARG_FILENAME (a string that the verb frees, with its bytes
+ * untouched by the locale) or G_OPTION_ARG_FILENAME_ARRAY, and convert numbers with units.h. Only the last
+ * may be given several values. A value that is described as FILE is one that the verb reads, unless it is
+ * -o's. */
 struct option_group {
     const char *title;           /* "Options" */
     const GOptionEntry *entries; /* Ends with G_OPTION_ENTRY_NULL. */
@@ -19,7 +23,10 @@ struct verb_syntax {
     struct option_group groups[4]; /* Those in use come first. --help and -q are added to the last. */
     bool takes_command;            /* The first operand ends the options, as `--` does. */
     bool takes_input;              /* It has the options of input.h, and a command may follow `--`. */
-    int error_status;              /* For a bad command line. */
+    enum file_kind result;    /* What -o names. It is declared to results.h, unless `has_name_pattern`. */
+    bool has_name_pattern;    /* The value of -o is not yet the name of a file. */
+    const char *usual_output; /* In place of a missing -o; NULL for standard output. */
+    int error_status;         /* For a bad command line. */
 };
 
 /* argv[0] is the verb. Returns the operands, without `--` and, under `takes_input`, without what follows it;

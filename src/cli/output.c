@@ -2,77 +2,32 @@
 #include "cli/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/message.h"
+#include "cli/results.h"
 #include "cli/text.h"
 
 static bool reader_has_gone;
 static struct output *latest;
 
-/* Lets a write fail rather than kill us. Unlike SIG_IGN, a handler is not passed on by exec. */
-static void let_write_fail(G_GNUC_UNUSED int number)
+struct output *output_from_descriptor(int fd, const char *path)
 {
-}
-
-static bool is_same_file(const char *path, const char *other_path)
-{
-    struct stat file;
-    struct stat other;
-    return stat(path, &file) == 0 && stat(other_path, &other) == 0 && file.st_dev == other.st_dev &&
-           file.st_ino == other.st_ino;
-}
-
-static void refuse(const char *path)
-{
-    message_error("cannot write %s: %s; give -o a file in a folder that you can write to", path,
-                  strerror(errno));
-}
-
-bool output_check(const char *path)
-{
-    if (!path || strcmp(path, "-") == 0 || access(path, W_OK) == 0)
-        return true;
-    bool is_new = errno == ENOENT;
-    g_autofree char *folder = g_path_get_dirname(path);
-    /* An export may fill in a name's folder. */
-    if (is_new && (strchr(folder, '%') || access(folder, W_OK | X_OK) == 0))
-        return true;
-    refuse(path);
-    return false;
-}
-
-bool output_spares(const char *path, const char *input_path)
-{
-    if (!path || strcmp(path, "-") == 0 || !input_path || !is_same_file(path, input_path))
-        return true;
-    message_error("%s is the trace being read; give -o another name", path);
-    return false;
-}
-
-struct output *output_open(const char *path, const char *input_path)
-{
-    bool is_file = path && strcmp(path, "-") != 0;
-    if (!output_spares(path, input_path))
+    if (fd < 0)
         return NULL;
-    int fd = is_file ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666) : STDOUT_FILENO;
-    if (fd < 0) {
-        refuse(path);
-        return NULL;
-    }
-    signal(SIGPIPE, let_write_fail);
-    signal(SIGXFSZ, let_write_fail);
     struct output *output = g_new0(struct output, 1);
     output->at = output->buffer;
     output->fd = fd;
-    output->name = is_file ? path : "standard output";
+    output->name = path && strcmp(path, "-") != 0 ? path : "standard output";
     latest = output;
     return output;
+}
+
+struct output *output_open(const char *path)
+{
+    return output_from_descriptor(results_open(path), path);
 }
 
 struct output *output_open_memory(GString *memory)
@@ -116,7 +71,7 @@ bool output_reader_has_gone(void)
 bool output_close(struct output *output)
 {
     output_flush(output);
-    if (!output->memory && output->fd != STDOUT_FILENO && close(output->fd) != 0 && !output->error)
+    if (!output->memory && close(output->fd) != 0 && !output->error)
         output->error = errno;
     bool failed = output->error && output->error != EPIPE;
     if (failed)

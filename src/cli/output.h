@@ -19,13 +19,10 @@ struct output {
     char buffer[OUTPUT_BUFFER_BYTES + OUTPUT_ROOM_BYTES];
 };
 
-/* `path` is borrowed; NULL and "-" mean standard output. Refuses to write over `input_path`, if any. Prints
- * an error and returns NULL on failure. */
-struct output *output_open(const char *path, const char *input_path);
-/* That refusal alone, for a verb that reads several traces. */
-bool output_spares(const char *path, const char *input_path);
-/* Prints an error and returns false if output_open is sure to fail. It creates nothing. */
-bool output_check(const char *path);
+/* `path` is borrowed, and is as for results_open. Prints an error and returns NULL on failure. */
+struct output *output_open(const char *path);
+/* Takes over `fd`, which results.h gave for `path`. Returns NULL if it is -1. */
+struct output *output_from_descriptor(int fd, const char *path);
 /* Appends to `memory`, which is borrowed, and whole once the output is closed. */
 struct output *output_open_memory(GString *memory);
 /* Prints an error and returns false if a write failed. */

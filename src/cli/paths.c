@@ -24,7 +24,7 @@ static bool open_output(struct request *request)
 {
     struct paths_result *result = &request->result;
     if (!result->output && !request->cannot_write)
-        result->output = output_open(request->output_path, result->input->path);
+        result->output = output_open(request->output_path);
     request->cannot_write = !result->output;
     return result->output;
 }

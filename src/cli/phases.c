@@ -9,6 +9,7 @@
 #include "cli/message.h"
 #include "cli/options.h"
 #include "cli/reading.h"
+#include "cli/results.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "cli/units.h"
@@ -205,7 +206,7 @@ struct request {
 static bool write_plot(const struct request *request, const struct input *input, const struct phases *phases)
 {
     const struct trace_info *info = trace_info(input->trace);
-    struct output *output = output_open(request->plot_path, input->path);
+    struct output *output = output_open(request->plot_path);
     if (!output)
         return false;
     g_autofree char *title =
@@ -222,7 +223,7 @@ static bool report(const struct request *request, const struct input *input,
     if (intervals->count == 1)
         message_warning("all %s instructions lie in one interval; choose a shorter --interval",
                         units_exact(phases->instructions).text);
-    struct output *output = output_open(request->output_path, input->path);
+    struct output *output = output_open(request->output_path);
     if (!output)
         return false;
     (request->json ? phases_print_json : print_text)(output, input, phases);
@@ -275,8 +276,9 @@ int verb_phases(int argc, char **argv)
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
-    int status = phases_options_read(&request.interval, &request.max_phases) ? find_phases(&request, operands)
-                                                                             : EXIT_ERROR;
+    bool is_ready = phases_options_read(&request.interval, &request.max_phases) &&
+                    results_declare(request.plot_path, FILE_PLOT);
+    int status = is_ready ? find_phases(&request, operands) : EXIT_ERROR;
     g_free(request.output_path);
     g_free(request.plot_path);
     return status;

@@ -130,7 +130,7 @@ static int print_report(struct input *input, const struct race_report *report, c
     if (report->has_gaps)
         message_warning("only part of the run was seen, and the rest may have ordered its threads; races "
                         "across the gaps are not reported");
-    struct output *output = output_open(wanted->path, input->path);
+    struct output *output = output_open(wanted->path);
     if (!output)
         return EXIT_ERROR;
     if (wanted->json)

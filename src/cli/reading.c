@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "cli/message.h"
+#include "cli/results.h"
 #include "cli/verbs.h"
 #include "trace/loss.h"
 
@@ -50,6 +51,7 @@ int reading_verdict(const struct trace *trace, bool has_findings, const char *wh
     struct loss loss;
     if (has_findings || !trace_loss(trace, 0, &loss))
         return has_findings ? EXIT_FINDINGS : EXIT_SUCCESS;
+    results_commit(); /* The result says as much, and must not leave an earlier one standing. */
     message_error("the trace is %s, so it cannot show that there are no %s: %s",
                   loss.kind == NOTE_DAMAGED ? "damaged" : "incomplete", what, loss.text);
     return EXIT_ERROR;

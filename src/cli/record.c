@@ -32,6 +32,8 @@ static const struct verb_syntax syntax = {
                {"When to record, and which values", record_when_options},
                {"Options", entries}},
     .takes_command = true,
+    .has_name_pattern = true,
+    .usual_output = "trace.furrow",
     .error_status = RECORD_FAILED,
 };
 
@@ -56,6 +58,6 @@ int verb_record(int argc, char **argv)
     static struct record_options options = {.detail = DETAIL_FULL};
     if (!record_options_read(&options, operands))
         return RECORD_FAILED;
-    options.output = output ? output : "trace.furrow";
+    options.output = output;
     return end_like_program(record_run(&options));
 }

@@ -7,6 +7,7 @@
 #include "cli/json.h"
 #include "cli/message.h"
 #include "cli/options.h"
+#include "cli/results.h"
 #include "cli/text.h"
 #include "cli/units.h"
 #include "cli/verbs.h"
@@ -30,11 +31,11 @@ static bool write_page(const struct input *input, const struct study *study, con
     json_object *data = report_data(input, study);
     json_add_text(data, "command", command);
     g_autoptr(GString) page = report_page(data);
-    struct output *output = output_open(path, input->path);
+    struct output *output = output_open(path);
     if (!output)
         return false;
     output_bytes(output, page->str, page->len);
-    if (!output_close(output))
+    if (!output_close(output) || !results_commit())
         return false;
     if (!g_str_equal(path, "-"))
         message_note("wrote %s (%s)", path, units_size(page->len).text);
@@ -45,7 +46,7 @@ static int make_report(struct study_job *job, char **operands, const char *comma
 {
     const struct question question = {"report", DETAIL_FULL, .needs_file = true, .takes_less = true};
     struct input input;
-    if (!output_check(path) || !output_spares(path, operands[0]) || !input_open(&input, &question, operands))
+    if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
     job->selection = input.selection;
     job->criteria = input.criteria;
@@ -76,11 +77,13 @@ int verb_report(int argc, char **argv)
                    "furrow report --exe cc1 --llc 8M,16,64 trace.furrow",
         .groups = {{"The hierarchy", cache_settings_options()}, {"Options", entries}},
         .takes_input = true,
+        .result = FILE_PAGE,
+        .usual_output = "report.html",
         .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct study_job job = {0};
     if (!read_budget(budget, &job.budget) || !cache_settings_read(&job.config))
         return EXIT_ERROR;
-    return make_report(&job, operands, command, path ? path : "report.html");
+    return make_report(&job, operands, command, path);
 }

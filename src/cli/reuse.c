@@ -141,8 +141,7 @@ static bool has_result(const struct reuse_job *job, const struct reuse_result *r
 
 static bool print_result(struct reuse_report *report, GArray *sizes)
 {
-    struct output *output =
-        has_result(report->job, report->result) ? output_open(given.output, report->input->path) : NULL;
+    struct output *output = has_result(report->job, report->result) ? output_open(given.output) : NULL;
     if (!output)
         return false;
     if (sizes->len == 0)

@@ -273,7 +273,7 @@ void sharing_print_json(struct output *output, const struct input *input, const 
 
 static bool print_report(struct report *report, const result_options *wanted)
 {
-    if (!(report->output = output_open(wanted->path, report->input->path)))
+    if (!(report->output = output_open(wanted->path)))
         return false;
     if (!report->sharing.saw_threads)
         message_warning(

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "analysis/sql/database.h"
 #include "cli/input.h"
@@ -166,7 +167,7 @@ static bool run_statement(struct printer *printer, sqlite3 *connection, struct i
     if (column_count && (status == SQLITE_ROW || status == SQLITE_DONE)) {
         if (status == SQLITE_DONE && !input_finish(input))
             return false;
-        if (!printer->output && !(printer->output = output_open(printer->path, input->path)))
+        if (!printer->output && !(printer->output = output_open(printer->path)))
             return false;
         status = print_rows(printer, status);
     }
@@ -223,6 +224,9 @@ int verb_sql(int argc, char **argv)
         .takes_input = true,
         .error_status = EXIT_ERROR,
     };
+    file_kind_allow_titles(syntax.about);
+    for (char **word = argv; *word && !g_str_equal(*word, "--"); word++)
+        file_kind_allow_titles(*word);
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     int format = json ? FORMAT_JSON : FORMAT_TABLE;
     if (!options_choose("--format", format_name, format_names, &format))
@@ -238,6 +242,7 @@ int verb_sql(int argc, char **argv)
         .verb = "sql", .detail = DETAIL_FULL, .needs_file = true, .takes_less = true};
     if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
+    umask(S_IRWXG | S_IRWXO); /* For a database that the query attaches. */
     struct printer printer = {.input = &input, .format = format, .path = output_path};
     return input_close(&input, run_query(&printer, &input, query) ? EXIT_SUCCESS : EXIT_ERROR);
 }

@@ -197,7 +197,7 @@ static bool has_samples(const struct report *report)
 
 static bool print_report(struct report *report, const result_options *wanted)
 {
-    if (!has_samples(report) || !(report->output = output_open(wanted->path, report->input->path)))
+    if (!has_samples(report) || !(report->output = output_open(wanted->path)))
         return false;
     report->locator = locator_new(report->input->trace);
     if (wanted->json)

@@ -59,7 +59,7 @@ static bool is_beyond_opening(const char *path, struct verification *result)
 static int report(struct verification *result, const struct input *input, const result_options *wanted)
 {
     int status = result->problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
-    struct output *output = output_open(wanted->path, input->path);
+    struct output *output = output_open(wanted->path);
     if (output && wanted->json)
         print_json(output, input, result);
     else if (output)

@@ -68,6 +68,13 @@ char *export_name(const struct export_job *job, struct export_stream stream)
     return g_string_free(name, false);
 }
 
+char *export_simpoint_name(const char *name, const char *ending)
+{
+    g_autofree char *stem =
+        g_strndup(name, strlen(name) - (g_str_has_suffix(name, ".bb") ? strlen(".bb") : 0));
+    return g_strconcat(stem, g_file_test(stem, G_FILE_TEST_IS_DIR) ? "/simpoint" : "", ending, NULL);
+}
+
 bool export_save(const struct export_job *job, const char *name, const GString *contents)
 {
     void *file = job->host->open(job->host->context, name);

@@ -77,6 +77,8 @@ struct export_stream {
 const char *export_pattern_flaw(const char *pattern);
 /* The caller frees it. Streams may get one name: a format then merges them, or refuses. */
 char *export_name(const struct export_job *job, struct export_stream stream);
+/* That of one of --format simpoint's files, from what export_name gave. The caller frees it. */
+char *export_simpoint_name(const char *name, const char *ending);
 /* Writes a whole file. */
 bool export_save(const struct export_job *job, const char *name, const GString *contents);
 

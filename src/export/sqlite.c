@@ -1,10 +1,13 @@
 /* sqlite.c: the tables of `furrow sql`, as a database that needs no furrow. SQLite wants a file that it can
- * seek in, so it is made in a temporary one. */
+ * seek in, so it is made in a temporary one, which has a name only until SQLite has opened it. */
 #include "analysis/sql/database.h"
 #include "export/export.h"
 
-#include <glib/gstdio.h>
+#include <errno.h>
+#include <signal.h>
 #include <unistd.h>
+
+enum { COPY_BYTES = 1 << 16 };
 
 static const char copy_common[] = "PRAGMA out.journal_mode = OFF; PRAGMA out.synchronous = OFF; BEGIN;"
                                   "CREATE TABLE out.processes AS SELECT * FROM main.processes;"
@@ -25,41 +28,65 @@ static const char copy_accesses[] =
 static const char copy_allocations[] = "CREATE TABLE out.allocations AS SELECT * FROM main.allocations;"
                                        "CREATE INDEX out.allocations_by_address ON allocations(address);";
 
-static bool fill(const struct export_job *job, const char *path)
+/* Returns a descriptor of the file, or -1. No signal is taken while the file has a name. */
+static int attach_temporary(const struct export_job *job, sqlite3 *connection)
 {
-    sqlite3 *connection = database_open(job->selection);
-    char *script = sqlite3_mprintf("ATTACH %Q AS out; %s %s %s COMMIT;", path, copy_common, copy_accesses,
-                                   copy_allocations);
+    sigset_t all, signal_mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &signal_mask);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *path = NULL;
+    int fd = g_file_open_tmp("furrow-XXXXXX", &path, &error);
+    if (fd >= 0) {
+        char *statement = sqlite3_mprintf("ATTACH %Q AS out", path);
+        sqlite3_exec(connection, statement, NULL, NULL, NULL); /* If it fails, so does what follows. */
+        sqlite3_free(statement);
+        unlink(path);
+    }
+    pthread_sigmask(SIG_SETMASK, &signal_mask, NULL);
+    if (error)
+        job->host->error("%s", error->message);
+    return fd;
+}
+
+static bool fill(const struct export_job *job, sqlite3 *connection)
+{
+    g_autofree char *script = g_strconcat(copy_common, copy_accesses, copy_allocations, "COMMIT;", NULL);
     bool filled = sqlite3_exec(connection, script, NULL, NULL, NULL) == SQLITE_OK;
     if (!filled)
         job->host->error(
             "cannot make the database in %s: %s; select less, or set TMPDIR to a folder with room",
             g_get_tmp_dir(), sqlite3_errmsg(connection));
-    sqlite3_free(script);
-    sqlite3_close(connection);
     return filled;
 }
 
-bool export_sqlite(const struct export_job *job)
+static bool copy_out(const struct export_job *job, int fd)
 {
-    g_autoptr(GError) error = NULL;
-    g_autofree char *path = NULL;
-    int fd = g_file_open_tmp("furrow-XXXXXX", &path, &error);
-    bool filled = fd >= 0 && fill(job, path) && export_end_reading(job);
-    g_autoptr(GMappedFile) file = filled ? g_mapped_file_new_from_fd(fd, false, &error) : NULL;
-    if (fd >= 0) {
-        g_unlink(path);
-        close(fd);
-    }
-    if (error)
-        job->host->error("%s", error->message);
-    if (!file)
-        return false;
     size_t count = 0;
     const uint32_t *threads = selection_threads(job->selection, &count);
     g_autofree char *name =
         count ? export_name(job, (struct export_stream){.thread = threads[0]}) : g_strdup(job->pattern);
-    return export_save(
-        job, name,
-        &(GString){.str = g_mapped_file_get_contents(file), .len = g_mapped_file_get_length(file)});
+    void *file = job->host->open(job->host->context, name);
+    if (!file)
+        return false;
+    g_autofree char *buffer = g_malloc(COPY_BYTES);
+    ssize_t size_bytes = 0;
+    while ((size_bytes = read(fd, buffer, COPY_BYTES)) > 0 &&
+           job->host->write(file, buffer, (size_t)size_bytes))
+        continue;
+    if (size_bytes < 0)
+        job->host->error("cannot read the database in %s: %s", g_get_tmp_dir(), g_strerror(errno));
+    return job->host->close(file) && size_bytes >= 0;
+}
+
+bool export_sqlite(const struct export_job *job)
+{
+    sqlite3 *connection = database_open(job->selection);
+    int fd = attach_temporary(job, connection);
+    bool filled = fd >= 0 && fill(job, connection);
+    sqlite3_close(connection);
+    bool saved = filled && export_end_reading(job) && copy_out(job, fd);
+    if (fd >= 0)
+        close(fd);
+    return saved;
 }

@@ -94,7 +94,7 @@ static pid_t program_pid(const struct front *front)
 }
 
 /* Returns whether it is ready. If it is not, it has said why. */
-static bool start_supervisor(struct front *front, const char *path, int trace_fd)
+static bool start_supervisor(struct front *front, const struct destination *destination, int trace_fd)
 {
     int ends[2];
     struct word word = {0};
@@ -102,8 +102,8 @@ static bool start_supervisor(struct front *front, const char *path, int trace_fd
         return !fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
     if (front->supervisor == 0) {
         keep_only(ends[1], trace_fd);
-        struct assignment assignment = {front->options,           path, trace_fd, ends[1], program_pid(front),
-                                        front->command.privileged};
+        struct assignment assignment = {front->options, destination,        trace_fd,
+                                        ends[1],        program_pid(front), front->command.privileged};
         bool told = recv(ends[1], &word, sizeof word, 0) == sizeof word;
         _exit(told ? supervisor_run(&assignment) : RECORD_FAILED);
     }
@@ -272,10 +272,11 @@ static int start_into_file(struct front *front)
     if (!output_file_create(&output, options->output, program_pid(front), exe, &problem))
         return fail(front, RECORD_FAILED, problem);
     drop_inherited();
-    int status = start_supervisor(front, output.path, output.fd) ? launch_command(front) : RECORD_FAILED;
+    int status =
+        start_supervisor(front, &output.destination, output.fd) ? launch_command(front) : RECORD_FAILED;
     output_file_settle(&output, status == 0);
     close(output.fd);
-    g_free(output.path);
+    destination_clear(&output.destination);
     return status;
 }
 
@@ -298,7 +299,8 @@ struct front *record_prepare(const struct record_options *options, int trace_fd)
     front_init(front, options);
     front->leave_fd = eventfd(0, EFD_CLOEXEC);
     sem_init(&front->finishing, 0, 0);
-    if (fork_command(front) == 0 && start_supervisor(front, options->output, trace_fd))
+    const struct destination stream = {.name = (char *)options->output};
+    if (fork_command(front) == 0 && start_supervisor(front, &stream, trace_fd))
         return front;
     record_finish(front, true, &(int){0});
     return NULL;

@@ -1,22 +1,31 @@
-/* output_file.h: creates the trace file without losing an earlier one. */
+/* output_file.h: the trace's file. It has its name from the start, so that a recording which is killed leaves
+ * an incomplete trace. The rules of output/destination.h say what it may take the place of. */
 #ifndef FURROW_RECORD_OUTPUT_FILE_H
 #define FURROW_RECORD_OUTPUT_FILE_H
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "output/destination.h"
+#include "record/record.h"
 
 struct output_file {
-    char *path;
+    struct destination destination;
     int fd;
-    char *real_path; /* Of a regular file that was created; otherwise NULL. */
-    char *earlier;   /* Where the file that had its name waits, or NULL. */
+
+    /* What output_file_settle needs to undo the creation. */
+    char *old_path;   /* Where the earlier trace went, or NULL. */
+    int displaced_fd; /* The file that was there, or the empty one that had the trace's name; or -1. */
 };
 
-/* `pattern` is as in record_options. On failure *problem is a line that the caller frees. */
+/* `pattern` is as in record_options. On failure *problem is a line that the caller frees. Otherwise the
+ * caller closes `fd` and clears the destination. */
 bool output_file_create(struct output_file *file, const char *pattern, pid_t pid, const char *exe,
                         char **problem);
 
-/* The recording has started, and the earlier file becomes FILE.old; or it has not, and all is as it was. */
+/* The recording has started, and the earlier trace stays FILE.old; or it has not, and all is as it was. */
 void output_file_settle(struct output_file *file, bool started);
+
+/* Once `size_bytes` have been written to the regular file that `fd` has open, sees to it that it has its
+ * name, whatever the program has done. Returns the name to give the user; or NULL, after an error. */
+const char *output_file_deliver(const struct destination *destination, int fd, uint64_t size_bytes,
+                                const struct record_listener *listener);
 
 #endif

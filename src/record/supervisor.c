@@ -6,6 +6,7 @@
 #include "record/machine.h"
 #include "record/outcome.h"
 #include "record/outlet.h"
+#include "record/output_file.h"
 #include "record/procfs.h"
 
 #include <signal.h>
@@ -153,7 +154,7 @@ static void wait_for_events(struct supervisor *supervisor)
 static struct record_figures figures(struct supervisor *supervisor, uint64_t size_bytes)
 {
     struct recorder *recorder = &supervisor->recorder;
-    return (struct record_figures){supervisor->assignment->path,
+    return (struct record_figures){supervisor->assignment->destination->name,
                                    recorder->instructions,
                                    recorder->threads,
                                    recorder->processes,
@@ -167,8 +168,9 @@ static void report_write_error(struct supervisor *supervisor, int error, const c
 {
     if (supervisor->assignment->options->is_live)
         return;
-    report_error(supervisor, g_strdup_printf("cannot write %s: %s; the trace is valid up to here%s",
-                                             supervisor->assignment->path, g_strerror(error), outcome));
+    report_error(supervisor,
+                 g_strdup_printf("cannot write %s: %s; the trace is valid up to here%s",
+                                 supervisor->assignment->destination->name, g_strerror(error), outcome));
 }
 
 /* The front is looked at first: it stops after the program, so a new stop of both cannot mislead. */
@@ -259,13 +261,20 @@ static void finish(struct supervisor *supervisor)
     improve_clock(supervisor);
     recorder_clear(recorder);
     uint64_t size_bytes = 0;
+    const struct assignment *assignment = supervisor->assignment;
+    int kept_fd =
+        assignment->destination->path ? dup(assignment->trace_fd) : -1; /* The writer closes its own. */
     int error = writer_close(recorder->writer, !supervisor->front_gone, &size_bytes);
     outlet_free(g_steal_pointer(&recorder->outlet));
     if (error && !supervisor->failed)
         report_write_error(supervisor, error, "");
     struct record_figures all = figures(supervisor, size_bytes);
+    if (all.processes && kept_fd >= 0)
+        all.path =
+            output_file_deliver(assignment->destination, kept_fd, size_bytes, &assignment->options->listener);
+    supervisor->failed |= !all.path;
     if (all.processes && !supervisor->front_gone && !supervisor->failed)
-        supervisor->assignment->options->listener.summary(&all);
+        assignment->options->listener.summary(&all);
     supervisor->failed |= !names_matched;
 }
 

@@ -3,6 +3,7 @@
 #ifndef FURROW_RECORD_SUPERVISOR_H
 #define FURROW_RECORD_SUPERVISOR_H
 
+#include "output/destination.h"
 #include "record/record.h"
 
 enum word_kind {
@@ -21,7 +22,7 @@ struct word {
 
 struct assignment {
     const struct record_options *options;
-    const char *path;
+    const struct destination *destination;
     int trace_fd, front_fd;
     pid_t pid;
     bool privileged; /* The command has to run natively. */

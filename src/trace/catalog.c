@@ -59,6 +59,7 @@ static bool take_recording(struct catalog *catalog, struct cursor *in,
         }
     }
     recording.has_windows = cursor_at_most(in, 1);
+    recording.is_packed = in->at < in->end && cursor_at_most(in, 1);
     if (in->failed || catalog->has_recording)
         return false;
     catalog->info.recording = recording;

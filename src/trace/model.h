@@ -31,6 +31,7 @@ struct recording {
     const char *processor;  /* Its brand string. */
     struct xstate_layout xstate;
     bool has_windows; /* Only windows or regions of the run were recorded. */
+    bool is_packed;   /* `furrow pack` made this trace from another. */
 };
 
 enum image_origin { ORIGIN_EXEC, ORIGIN_FORK, ORIGIN_ATTACH };

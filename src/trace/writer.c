@@ -113,6 +113,7 @@ static void write_recording(struct writer *writer, const struct recording *recor
         }
     }
     buffer_put_number(head, recording->has_windows);
+    buffer_put_number(head, recording->is_packed);
     end_frame(writer, FRAME_RECORDING, &no_body);
 }
 

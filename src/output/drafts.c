@@ -1,0 +1,164 @@
+/* drafts.c: whatever can fail for lack of room is done for all drafts before the first is renamed. */
+#include "output/drafts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "output/cleaner.h"
+#include "output/path.h"
+#include "output/privacy.h"
+
+enum { MAX_KEPT_OPEN = 8 };
+
+struct draft {
+    const struct destination *destination;
+    int fd;          /* Or -1 if it is not kept open. */
+    char *temporary; /* Its name, or NULL. */
+    bool is_placed;
+};
+
+static GQueue drafts = G_QUEUE_INIT;
+
+static int create(struct draft *draft, bool stays_open)
+{
+    g_autofree char *folder = g_path_get_dirname(draft->destination->path);
+    g_mkdir_with_parents(folder, ACCESSPERMS); /* The traced program may have removed it. */
+    int fd = stays_open ? open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR) : -1;
+    if (fd >= 0)
+        return fd;
+    draft->temporary = cleaner_new_name(draft->destination->path);
+    return open(draft->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+}
+
+int drafts_add(const struct destination *destination)
+{
+    sigset_t signal_mask;
+    cleaner_lock(&signal_mask);
+    struct draft *draft = g_new(struct draft, 1);
+    *draft = (struct draft){destination, .fd = -1};
+    g_queue_push_tail(&drafts, draft);
+    bool stays_open = drafts.length <= MAX_KEPT_OPEN;
+    int fd = create(draft, stays_open);
+    if (fd >= 0 && destination->kind != FILE_PACKED_TRACE)
+        privacy_apply(fd, destination->path);
+    if (fd >= 0 && stays_open) {
+        draft->fd = fd;
+        fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    }
+    int error = errno;
+    cleaner_unlock(&signal_mask);
+    errno = error;
+    return fd;
+}
+
+/* A crash of the machine must not leave an empty file in place of an earlier result. */
+static char *check(const struct draft *draft)
+{
+    const struct destination *destination = draft->destination;
+    if (draft->fd >= 0 && access(destination->path, F_OK) == 0 && fdatasync(draft->fd) != 0 &&
+        errno != EINVAL)
+        return destination_failure(destination, errno);
+    return destination_refusal(destination);
+}
+
+/* The traced program may have removed a temporary name. */
+static char *give_temporary_name(struct draft *draft)
+{
+    const struct destination *destination = draft->destination;
+    if (draft->fd >= 0 && !(draft->temporary && path_names_file(draft->temporary, draft->fd))) {
+        g_free(draft->temporary);
+        draft->temporary = cleaner_new_name(destination->path);
+        if (!path_give(draft->fd, draft->temporary))
+            return destination_failure(destination, errno);
+    }
+    if (access(draft->temporary, F_OK) != 0)
+        return destination_failure(destination, errno);
+    file_kind_label(draft->temporary, destination->kind);
+    return NULL;
+}
+
+static char *place(struct draft *draft)
+{
+    draft->is_placed = rename(draft->temporary, draft->destination->path) == 0;
+    return draft->is_placed ? NULL : destination_failure(draft->destination, errno);
+}
+
+/* The usual case needs no temporary name at all. */
+static bool link_only_draft(void)
+{
+    struct draft *draft = g_queue_peek_head(&drafts);
+    if (drafts.length != 1 || draft->temporary)
+        return false;
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", draft->fd);
+    file_kind_label(link, draft->destination->kind);
+    return linkat(AT_FDCWD, link, AT_FDCWD, draft->destination->path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+static char *place_all(void)
+{
+    if (link_only_draft())
+        return NULL;
+    char *problem = NULL;
+    for (GList *link = drafts.head; link && !problem; link = link->next)
+        problem = give_temporary_name(link->data);
+    for (GList *link = drafts.head; link && !problem; link = link->next)
+        problem = place(link->data);
+    return problem;
+}
+
+static char *keep_under_other_name(const struct draft *draft)
+{
+    int fd = draft->fd >= 0 ? dup(draft->fd) : open(draft->temporary, O_RDONLY | O_CLOEXEC);
+    char *path = fd >= 0 ? path_give_numbered(fd, draft->destination->path) : NULL;
+    if (fd >= 0)
+        close(fd);
+    return path;
+}
+
+/* Takes `problem`, and returns it with the names. */
+static char *keep_under_other_names(char *problem)
+{
+    GString *text = g_string_new(problem);
+    g_free(problem);
+    const char *lead = ". The result is in ";
+    for (GList *link = drafts.head; link; link = link->next) {
+        const struct draft *draft = link->data;
+        g_autofree char *path = draft->is_placed ? NULL : keep_under_other_name(draft);
+        if (path) {
+            g_string_append_printf(text, "%s%s", lead, path);
+            lead = ", ";
+        }
+    }
+    return g_string_free(text, false);
+}
+
+char *drafts_commit(bool must_keep)
+{
+    char *problem = NULL;
+    for (GList *link = drafts.head; link && !problem; link = link->next)
+        problem = check(link->data);
+    sigset_t signal_mask;
+    cleaner_lock(&signal_mask);
+    if (!problem)
+        problem = place_all();
+    if (problem && must_keep)
+        problem = keep_under_other_names(problem);
+    cleaner_unlock(&signal_mask);
+    drafts_discard();
+    return problem;
+}
+
+void drafts_discard(void)
+{
+    for (struct draft *draft; (draft = g_queue_pop_head(&drafts)); g_free(draft)) {
+        if (draft->fd >= 0)
+            close(draft->fd);
+        if (draft->temporary && !draft->is_placed)
+            unlink(draft->temporary);
+        g_free(draft->temporary);
+    }
+}

@@ -1,0 +1,20 @@
+/* drafts.h: the files that a verb writes are drafts until it has succeeded, and then all get their names.
+ *
+ * A draft lies in its destination's folder and has no name, so that it vanishes with the process. Where the
+ * file system has no such files, and after the first few, it has a temporary name that cleaner.h removes. Any
+ * thread may add one. */
+#ifndef FURROW_OUTPUT_DRAFTS_H
+#define FURROW_OUTPUT_DRAFTS_H
+
+#include "output/destination.h"
+
+/* Returns a descriptor that the caller writes to and closes, or -1 and errno. `destination` is no stream, and
+ * is borrowed until the drafts are committed or discarded. */
+int drafts_add(const struct destination *destination);
+
+/* Returns NULL, or a line that the caller frees. Every destination is checked again, and if one is refused
+ * none is replaced. With `must_keep`, for results that cannot be made again, they then get other names. */
+char *drafts_commit(bool must_keep);
+void drafts_discard(void);
+
+#endif
