@@ -15,7 +15,6 @@ target_link_libraries(furrow PRIVATE furrow_export furrow_analysis furrow_select
     furrow_output Zydis)
 if(TARGET furrow_record)
     target_compile_definitions(furrow PRIVATE FURROW_CAN_RECORD)
-    target_link_libraries(furrow_record PUBLIC furrow_output)
     target_link_libraries(furrow PRIVATE furrow_record)
 endif()
 install(TARGETS furrow)

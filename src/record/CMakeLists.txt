@@ -6,4 +6,4 @@ set_source_files_properties(runtime_image.S PROPERTIES
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(furrow_record STATIC ${sources} remote_stub.S runtime_image.S ../guest/filter.c)
-target_link_libraries(furrow_record PUBLIC furrow_translate furrow_symbols furrow_trace)
+target_link_libraries(furrow_record PUBLIC furrow_output furrow_translate furrow_symbols furrow_trace)

@@ -238,9 +238,9 @@ def test_bad_key_file(furrow, trace_of, tmp_path, text, message):
     ("--kind flush", "nothing"),
 ])
 def test_refusals_name_the_cause(furrow, trace_of, tmp_path, options, message):
-    (tmp_path / "old").write_text("kept")
+    (tmp_path / "old").write_text("No data races\n")
     assert message in furrow("cache", "-o", "old", *options.split(), trace_of("sweep"), status=2).stderr
-    assert (tmp_path / "old").read_text() == "kept"
+    assert (tmp_path / "old").read_text() == "No data races\n"
 
 
 @pytest.mark.parametrize("verb", ["cache", "reuse"])

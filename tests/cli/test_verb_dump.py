@@ -102,9 +102,9 @@ def test_selection(furrow, sample, options, keeps):
     ("--format lackey --kind prefetch", "the lackey format has no such line"),
 ])
 def test_bad_selection_names_the_cause(refusal, sample, tmp_path, options, cause):
-    (tmp_path / "old").write_text("kept")
+    (tmp_path / "old").write_text("No data races\n")
     assert cause in refusal("dump", *options.split(), "-o", "old", sample())
-    assert (tmp_path / "old").read_text() == "kept"
+    assert (tmp_path / "old").read_text() == "No data races\n"
 
 
 def test_empty_result_warns(furrow, sample):

@@ -279,8 +279,8 @@ def test_a_rebuilt_program_gives_no_lines(build, flow, report, tmp_path):
 def test_mistakes_lose_nothing(build, flow, refusal, tmp_path):
     first, second = (flow(build(C, "-O0"), name=name) for name in ("a.furrow", "b.furrow"))
     assert "is the trace being read" in refusal("-o", first, first, second)
-    (tmp_path / "old").write_text("kept")
+    (tmp_path / "old").write_text("No data races\n")
     assert "missing.furrow" in refusal("-o", "old", first, "missing.furrow")
-    assert (tmp_path / "old").read_text() == "kept"
+    assert (tmp_path / "old").read_text() == "No data races\n"
     assert "not both" in refusal("--json", "--format", "lcov", first)
     assert "trace" in refusal()

@@ -133,7 +133,7 @@ def test_other_processes_and_their_code_are_left_out(furrow):
 def test_failure_leaves_input_and_old_output_alone(furrow):
     trace = furrow.record("/bin/true").trace
     old = furrow.folder / "old.furrow"
-    old.write_text("old")
+    furrow("pack", "--count", "5", "-o", old, trace)
     (furrow.folder / "link.furrow").symlink_to(trace)
     before = {path: path.read_bytes() for path in furrow.folder.iterdir()}
 

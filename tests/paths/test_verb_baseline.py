@@ -185,7 +185,7 @@ def test_refusals(furrow, learn, tmp_path):
     before = (tmp_path / "b").read_bytes()
     for words, cause in [
             ("", "learn, check or list"), ("learn 0.furrow", "needs -o"), ("learn -o b", "name a trace"),
-            ("learn -o b 0.furrow absent", "absent"), ("learn -o 0.furrow 0.furrow", "is a trace"),
+            ("learn -o b 0.furrow absent", "absent"), ("learn -o 0.furrow", "is a trace"),
             ("learn --add --strict -o b 0.furrow", "keeps the trust"),
             ("learn -o absent/b 0.furrow", "cannot write"), ("check", "needs a baseline"),
             ("check 0.furrow b", "not a baseline"), ("check --kill b 0.furrow", "running program"),

@@ -46,8 +46,8 @@ def expand(result):
 @pytest.fixture
 def record(furrow, build):
     """A static program starts in a tenth of the instructions."""
-    def record_part(part, *flags, link=("-static",)):
-        return furrow.record(build(SOURCE, *link), part, flags=["--detail", "flow", *flags]).trace
+    def record_part(part, *flags, link=("-static",), detail="flow"):
+        return furrow.record(build(SOURCE, *link), part, flags=["--detail", detail, *flags]).trace
 
     return record_part
 
@@ -208,11 +208,11 @@ def test_a_reader_that_has_gone(furrow, record):
 
 def test_refusals(furrow, record, tmp_path):
     trace = record("1")
-    (tmp_path / "old").write_text("kept")
+    (tmp_path / "old").write_text("No data races\n")
     for options, cause in [("--sequence --strata", "one of them"), ("--top many", "--top"),
                            ("--watch total", "data accesses"), ("--from 1G", "--from"),
                            ("--sequence --function absent", "absent"), ("--function leave", "never ran")]:
         result = furrow("paths", "-o", "old", *options.split(), trace, status=2)
         assert cause in result.stderr
-    assert (tmp_path / "old").read_text() == "kept"
-    assert "--detail events" in furrow("paths", record("1", "--detail", "events"), status=2).stderr
+    assert (tmp_path / "old").read_text() == "No data races\n"
+    assert "--detail events" in furrow("paths", record("1", detail="events"), status=2).stderr

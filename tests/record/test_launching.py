@@ -113,7 +113,7 @@ def test_name_with_pid_and_program(furrow, tmp_path):
 
 
 def test_only_the_owner_can_read_a_trace(furrow, tmp_path):
-    (tmp_path / "trace.furrow").write_text("readable by all")
+    furrow.record("/bin/true").trace.chmod(0o644)
     assert stat.S_IMODE(furrow.record_whole("/bin/true", umask=0).trace.stat().st_mode) == 0o600
 
 

@@ -169,9 +169,13 @@ def puppet(furrow, spawn, build):
     return watched
 
 
-def test_rows_appear_while_the_program_runs(furrow, puppet):
-    wait_until(lambda: (furrow.folder / RESULT).exists() and stored_words(furrow) == [0, 1])
-    assert puppet.finish() == 0
+def test_rows_appear_while_the_program_runs(furrow, spawn, build):
+    """They do in a stream, such as a file that a shell has opened."""
+    streaming = ["sh", "-c", f'exec "$@" 3>{RESULT}', "sh", furrow.path, *STORES[:-1], "/dev/fd/3"]
+    watched = Puppet(spawn, [*streaming, "--", build("puppet.c")])
+    watched.do("store", "store")
+    wait_until(lambda: stored_words(furrow) == [0, 1])
+    assert watched.finish() == 0
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["verb", "group"])
