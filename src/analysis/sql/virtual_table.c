@@ -135,7 +135,7 @@ static void take_in(sqlite3_value *value, struct bounds *hull, unsigned *kinds)
 {
     const char *text =
         sqlite3_value_type(value) == SQLITE_TEXT ? (const char *)sqlite3_value_text(value) : "";
-    for (int kind = 0; kind < ACCESS_KINDS; kind++)
+    for (int kind = 0; kind < ROW_KINDS; kind++)
         *kinds |= may_equal(text, access_kind_names[kind]) ? KIND_BIT(kind) : 0;
     int type = sqlite3_value_numeric_type(value);
     int64_t number = sqlite3_value_int64(value); /* A real is cut towards 0, and stops at the ends. */
