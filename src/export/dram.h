@@ -26,8 +26,7 @@ enum { DRAM_LOST_HINTS, DRAM_DIRTY_LINES, DRAM_COLD_STARTS, DRAM_LOSSES };
 #define DRAM_LOSS_NAMES                                                                                      \
     "prefetches and flushes left out",                                                                       \
         "dirty lines that the caches still hold at the end, and so never write back",                        \
-        "stretches that start in mid-run without warm-up, so that lines which the program had cached are "   \
-        "read again"
+        "stretches that start in mid-run without warm-up, and so read cached lines again"
 
 /* "BEFORE FILE AFTER" without the spaces, behind a command that unpacks the file: these simulators read only
  * plain text. The caller frees it. */

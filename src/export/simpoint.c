@@ -17,9 +17,7 @@ struct vector_files {
 static char *file_name(const struct export_job *job, uint32_t thread, const char *ending)
 {
     g_autofree char *stem = export_name(job, (struct export_stream){.thread = thread});
-    if (g_str_has_suffix(stem, ".bb"))
-        stem[strlen(stem) - strlen(".bb")] = '\0';
-    return g_strconcat(stem, g_file_test(stem, G_FILE_TEST_IS_DIR) ? "/simpoint" : "", ending, NULL);
+    return export_simpoint_name(stem, ending);
 }
 
 static bool names_are_distinct(const struct export_job *job)

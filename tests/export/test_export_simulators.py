@@ -366,6 +366,13 @@ def test_commands(export, furrow, hard, program):
     assert len(list(furrow.folder.glob("p*.xz"))) == len(weights)
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_export_replaces_an_earlier_one(export, hard, name):
+    first = export(name, "a", hard.trace).path.read_bytes()
+    assert export(name, "a", "--from", "3400", hard.trace).path.read_bytes() != first
+    assert export(name, "a", hard.trace).path.read_bytes() == first
+
+
 def test_zstd(export, hard):
     packed = export("dinero", "a.zst", hard.trace).path.read_bytes()
     assert packed[:4] == b"\x28\xb5\x2f\xfd"
