@@ -113,10 +113,12 @@ static void stack_series(const struct plot *plot, uint32_t item, bool paths, dou
 {
     for (size_t i = 0; i < plot->phases->interval_count; i++) {
         const struct interval *interval = &plot->phases->intervals[i];
-        const struct leader *leaders = paths ? interval->paths : interval->functions;
+        struct leader_range range = paths ? interval->paths : interval->functions;
         double share = 0, start = plot->edges[i] / COLUMN_WIDTH, end = plot->edges[i + 1] / COLUMN_WIDTH;
-        for (unsigned k = 0; k < LEADERS; k++)
-            share += leaders[k].item == item ? leaders[k].share : 0;
+        for (guint k = 0; k < range.count; k++) {
+            const struct leader *leader = intervals_leader(plot->phases->source, range, k);
+            share += leader->item == item ? leader->share : 0;
+        }
         for (int column = (int)start; column < end && column < COLUMNS; column++)
             heights[column] += share * (fmin(end, column + 1) - fmax(start, column));
     }

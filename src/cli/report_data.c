@@ -11,6 +11,7 @@
 #include "cli/phases.h"
 #include "cli/reuse.h"
 #include "cli/verb_json.h"
+#include "trace/loss.h"
 
 enum { TOP_FUNCTIONS = 200, TOP_PATHS = 25, TOP_MISSES = 200, TOP_LINES = 50, MAX_PLOT_BYTES = 1 << 20 };
 enum { LEAST_CURVE_LINES = 16, STEPS_AN_OCTAVE = 4 };
@@ -66,14 +67,16 @@ static json_object *functions_data(const struct source *source)
 static json_object *paths_data(const struct source *source)
 {
     const struct intervals *intervals = source->study->intervals;
-    g_autoptr(GArray) paths = path_profile_rank(intervals->profile, TOP_PATHS);
+    struct path_profile *with_warmup = source->study->paths_with_warmup;
+    struct path_profile *profile = with_warmup ? with_warmup : intervals->profile;
+    g_autoptr(GArray) paths = path_profile_rank(profile, TOP_PATHS);
     g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(block_note_free);
     struct paths_result result = {.disassemble = true,
                                   .input = source->input,
-                                  .profile = intervals->profile,
+                                  .profile = profile,
                                   .places = intervals->places,
                                   .output = begin_capture(),
-                                  .distinct = intervals->profile->paths.paths->len,
+                                  .distinct = profile->paths.paths->len,
                                   .paths = paths,
                                   .blocks = blocks};
     paths_json(&result);
@@ -166,7 +169,7 @@ static json_object *reuse_data(const struct source *source)
     return end_json(output);
 }
 
-static json_object *misses_data(const struct source *source, size_t model)
+static json_object *misses_data(const struct source *source, enum study_model model)
 {
     const struct memory_study *memory = source->study->memory;
     const struct cache_result *result = cache_model_result(memory->models[model]);
@@ -185,12 +188,12 @@ static json_object *misses_data(const struct source *source, size_t model)
 
 static json_object *function_misses_data(const struct source *source)
 {
-    return misses_data(source, 0);
+    return misses_data(source, MODEL_BY_FUNCTION);
 }
 
 static json_object *object_misses_data(const struct source *source)
 {
-    return misses_data(source, 1);
+    return misses_data(source, MODEL_BY_OBJECT);
 }
 
 static json_object *races_data(const struct source *source)
@@ -230,9 +233,6 @@ static const struct section {
 json_object *report_data(const struct input *input, const struct study *study)
 {
     json_object *data = json_object_new_object();
-    struct output *output = begin_capture();
-    info_print_json(output, input, NULL);
-    json_object_object_add(data, "info", end_json(output));
     for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
         const char *reason = study->absent[section->part];
         json_object_object_add(data, section->key,
@@ -240,6 +240,9 @@ json_object *report_data(const struct input *input, const struct study *study)
     }
     json_add_count(data, "instructions", study->instructions);
     json_add_count(data, "thread_limit", study->thread_limit);
-    json_add_count(data, "damaged_places", trace_damage_count(input->trace));
+    json_add_flag(data, "excerpt", trace_is_excerpt(input->trace));
+    struct output *output = begin_capture(); /* Last, when all damage has been met. */
+    info_print_json(output, input, NULL);
+    json_object_object_add(data, "info", end_json(output));
     return data;
 }

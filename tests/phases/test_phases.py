@@ -67,6 +67,22 @@ def test_one_loop_is_one_phase(furrow, program):
     assert set(result["labels"]) == {0} and result["command_status"] == 0
 
 
+def test_shares_hold_in_a_flat_profile(furrow, build, tmp_path):
+    """Forty functions take turns, each for a random while, so none is among the first of every interval."""
+    source = tmp_path / "flat.c"
+    source.write_text(
+        "".join(f"__attribute__((noipa)) void f{n}(int n) {{ for (volatile int i = n; i--;); }}\n"
+                for n in range(40))
+        + "int main(void) { unsigned x = 1; for (int i = 0; i < 100; i++) {"
+        + "".join(f"f{n}((x = x * 69069 + 1) >> 25);" for n in range(40)) + "} }")
+    trace = furrow.record(build(source, "-w"), flags=["--detail", "flow"]).trace
+    (phase,) = phases_of(furrow, "--max-phases", 1, "--interval", "20k", trace)["phases"]
+    for function in [entry for entry in phase["functions"] if entry["name"].startswith("f")][:3]:
+        own = json.loads(furrow("info", "--json", "--function", function["name"], trace).stdout)["selected"]
+        assert function["share"] == pytest.approx(own["instructions"] / phase["instructions"], abs=0.0005)
+    assert sum(entry["name"].startswith("f") for entry in phase["functions"]) >= 3
+
+
 def test_warm_up_is_not_counted(furrow, program):
     result = phases_of(furrow, *"--interval 10k --skip 1M --warmup 50k --run 95k".split(), "--", program)
     assert (result["instructions"], len(result["labels"])) == (95_000, 10)

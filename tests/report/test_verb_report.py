@@ -46,12 +46,16 @@ def accesses_in(heat):
     return heat["period"] * sum(sum(row["cells"]) for row in heat["rows"])
 
 
-def test_sections_agree_with_the_verbs(furrow, trace):
+def agreeing_report(furrow, trace):
+    """The data of a page with default settings, which must be that of the verbs."""
     def verb(*arguments):
         return json.loads(furrow(*arguments, "--json", trace, status=None).stdout)
 
     data = report(furrow, *CACHES, trace)
     assert absent(data) == {}
+    assert data["paths"] == verb("paths", "-d", "--top", "25")
+    assert data["function_misses"]["levels"] == verb("cache", *CACHES)["levels"]
+    assert data["heat"]["period"] == 1 and accesses_in(data["heat"]) == data["reuse"]["accesses"]
     assert data["info"] == verb("info")
     assert data["phases"]["phases"] == verb("phases")["phases"]
     assert data["races"]["races"] == verb("races")["races"]
@@ -60,6 +64,26 @@ def test_sections_agree_with_the_verbs(furrow, trace):
         assert data[f"{by}_misses"]["by"] == verb("cache", *CACHES, "--by", by, "--top", "200")["by"]
     curve = verb("reuse")["curve"]
     assert all(point in curve for point in data["reuse"]["curve"] if point["bytes"] <= curve[-1]["bytes"])
+    return data
+
+
+def test_sections_agree_with_the_verbs_after_a_warm_up(furrow, showcase):
+    """The run is long enough for the heat map's rows to come from a sample."""
+    data = agreeing_report(furrow, furrow.record(showcase, "10", flags=["--warmup", "150k"]).trace)
+    assert data["reuse"]["accesses"] > 1 << 21
+    assert data["paths"]["instructions"] == data["functions"]["instructions"] + 150000
+
+
+def test_a_damaged_trace_says_so(furrow, trace, tmp_path):
+    data = bytearray(trace.read_bytes())
+    data[data.rindex(b"\xf5Fr\xa7\x0c") + 28] ^= 1  # The header of the last chunk.
+    (tmp_path / "t.furrow").write_bytes(data)
+    info = report(furrow, "t.furrow")["info"]
+    assert not info["complete"] and [loss["kind"] for loss in info["losses"]] == ["damaged"]
+
+
+def test_sections_agree_with_the_verbs(furrow, trace):
+    data = agreeing_report(furrow, trace)
     fetches = {row["name"]: row["levels"][0]["fetches"] for row in data["function_misses"]["by"]}
     hottest = {row["name"]: row["instructions"] for row in data["functions"]["rows"][:2]}
     assert hottest == {name: fetches[name] for name in (FUNCTION, "sweep")}

@@ -1,9 +1,10 @@
 #include "analysis/phases/intervals.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { USUAL_INTERVAL = 10000000, LEAST_USUAL_INTERVAL = 1000, ENOUGH_INTERVALS = 100 };
+
+static const double least_share = 0.0005; /* No share that is shown is too low by more than this. */
 
 struct block_facts {
     int8_t direction[POINT_DIMENSIONS]; /* Its row of the projection, in 128ths. */
@@ -12,7 +13,7 @@ struct block_facts {
 
 struct path_leaders {
     uint32_t thread;
-    struct leader paths[LEADERS];
+    struct leader_range paths;
 };
 
 struct finder {
@@ -68,16 +69,14 @@ static void learn_block(struct finder *finder, const struct basic_block *block)
     g_array_append_val(finder->lengths, block->instruction_count);
 }
 
-static void offer_leader(struct leader *leaders, uint32_t item, uint64_t instructions, uint64_t total)
+/* `range` must be the newest. */
+static void offer_leader(GArray *leaders, struct leader_range *range, uint32_t item, uint64_t instructions,
+                         uint64_t total)
 {
-    float share = (float)((double)instructions / (double)total);
-    unsigned place = LEADERS;
-    for (; place > 0 && leaders[place - 1].share < share; place--) {
-        if (place < LEADERS)
-            leaders[place] = leaders[place - 1];
-    }
-    if (place < LEADERS)
-        leaders[place] = (struct leader){item, share};
+    struct leader leader = {item, (float)((double)instructions / (double)total)};
+    if (leader.share < least_share)
+        return;
+    range->first = g_array_append_val(leaders, leader)->len - ++range->count;
 }
 
 static void take_block_vector(void *context, const struct item_vector *vector)
@@ -98,7 +97,8 @@ static void take_block_vector(void *context, const struct item_vector *vector)
     }
     for (size_t i = 0; i < vector->count; i++) {
         uint32_t function = facts[vector->counts[i].item].function;
-        offer_leader(interval.functions, function, function_counts[function], vector->instructions);
+        offer_leader(finder->intervals->leaders, &interval.functions, function, function_counts[function],
+                     vector->instructions);
         function_counts[function] = 0;
     }
     g_array_append_val(finder->intervals->storage, interval);
@@ -118,12 +118,13 @@ static void take_blocks(void *context, struct track *track, const uint32_t *ids,
 static void take_path_vector(void *context, const struct item_vector *vector)
 {
     struct finder *finder = context;
+    if (finder->path_leaders->len == MAX_INTERVALS)
+        return;
     struct path_leaders leaders = {.thread = vector->thread};
     for (size_t i = 0; i < vector->count; i++)
-        offer_leader(leaders.paths, vector->counts[i].item, vector->counts[i].instructions,
-                     vector->instructions);
-    if (finder->path_leaders->len < MAX_INTERVALS)
-        g_array_append_val(finder->path_leaders, leaders);
+        offer_leader(finder->intervals->leaders, &leaders.paths, vector->counts[i].item,
+                     vector->counts[i].instructions, vector->instructions);
+    g_array_append_val(finder->path_leaders, leaders);
 }
 
 static void take_pass(void *context, const struct path_pass *pass)
@@ -165,9 +166,8 @@ static void order_intervals(struct finder *finder)
     g_array_sort(storage, compare_threads);
     g_array_sort(finder->path_leaders, compare_threads);
     for (guint i = 0; i < MIN(storage->len, finder->path_leaders->len); i++)
-        memcpy(g_array_index(storage, struct interval, i).paths,
-               g_array_index(finder->path_leaders, struct path_leaders, i).paths,
-               sizeof(struct leader[LEADERS]));
+        g_array_index(storage, struct interval, i).paths =
+            g_array_index(finder->path_leaders, struct path_leaders, i).paths;
     finder->intervals->all = (const struct interval *)storage->data;
     finder->intervals->count = storage->len;
 }
@@ -208,6 +208,7 @@ struct intervals *intervals_read(struct selection *selection, const struct inter
     intervals->function_names = g_ptr_array_new();
     intervals->places = places_new(selection_trace(selection));
     intervals->storage = g_array_new(FALSE, FALSE, sizeof(struct interval));
+    intervals->leaders = g_array_new(FALSE, FALSE, sizeof(struct leader));
     if (!find_intervals(intervals, selection, options)) {
         g_set_error(error, INTERVALS_ERROR, INTERVALS_ERROR_TOO_MANY,
                     "--interval %" PRIu64 " gives more than %d intervals; choose a longer one",
@@ -230,5 +231,6 @@ void intervals_free(struct intervals *intervals)
     path_profile_free(intervals->profile);
     places_free(intervals->places);
     g_array_unref(intervals->storage);
+    g_array_unref(intervals->leaders);
     g_free(intervals);
 }

@@ -9,22 +9,27 @@
 #include "analysis/phases/tally.h"
 #include "analysis/places.h"
 
-enum { MAX_INTERVALS = 1000000, LEADERS = 16 };
+enum { MAX_INTERVALS = 1000000 };
 
 #define INTERVALS_ERROR g_quark_from_static_string("furrow-intervals-error")
 enum { INTERVALS_ERROR_NONE_FOUND, INTERVALS_ERROR_TOO_MANY /* The reading stopped there. */ };
 
-/* One of the functions or paths that ran the most of an interval. Unused places have the share 0. */
+/* A function or path, and its share of an interval or a phase. */
 struct leader {
     uint32_t item;
     float share;
+};
+
+/* A range of intervals.leaders: all that ran at least 0.05% of one interval. */
+struct leader_range {
+    guint first, count;
 };
 
 struct interval {
     uint32_t thread;
     uint64_t from, end, instructions; /* As in struct item_vector. */
     struct point point;
-    struct leader functions[LEADERS], paths[LEADERS];
+    struct leader_range functions, paths;
 };
 
 struct interval_options {
@@ -41,8 +46,14 @@ struct intervals {
     GPtrArray *function_names;    /* By item. */
     struct path_profile *profile; /* Its paths are the items; NULL without `with_paths`. */
     struct places *places;
-    GArray *storage;
+    GArray *storage, *leaders;
 };
+
+static inline const struct leader *intervals_leader(const struct intervals *intervals,
+                                                    struct leader_range range, guint index)
+{
+    return &g_array_index(intervals->leaders, struct leader, range.first + index);
+}
 
 /* SimPoint's 10 million or, if a file's selected stretch is short, a power of ten that gives 100 intervals.
  */

@@ -48,9 +48,11 @@ GArray *phases_rank(const struct phases *phases, uint32_t phase, bool paths, siz
     g_autofree double *sums = g_new0(double, item_count + 1);
     for (size_t i = 0; i < phases->interval_count; i++) {
         const struct interval *interval = &phases->intervals[i];
-        const struct leader *leaders = paths ? interval->paths : interval->functions;
-        for (unsigned k = 0; k < LEADERS && (phase == ALL_PHASES || phase == phases->labels[i]); k++)
-            sums[leaders[k].item] += leaders[k].share * (double)interval->instructions;
+        struct leader_range range = paths ? interval->paths : interval->functions;
+        for (guint k = 0; k < range.count && (phase == ALL_PHASES || phase == phases->labels[i]); k++) {
+            const struct leader *leader = intervals_leader(phases->source, range, k);
+            sums[leader->item] += leader->share * (double)interval->instructions;
+        }
     }
     double total = (double)(phase == ALL_PHASES ? phases->instructions : phases->all[phase].instructions);
     GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct leader));

@@ -7,20 +7,14 @@ enum { MAX_SAMPLES = 1 << 21, LINE_SHIFT = 6, USUAL_ROWS = 180, MAX_GAPS = 60, G
 /* So much of the height goes by accesses, and the rest by the lines touched. */
 static const double share_by_accesses = 0.35;
 
-struct sample {
-    uint64_t address;
-    uint32_t name;
-    uint16_t column;
-    bool writes;
-};
-
 void heat_init(struct heat *heat, uint64_t instructions)
 {
     *heat = (struct heat){.instructions = instructions,
                           .columns = (unsigned)MIN(instructions, HEAT_COLUMNS),
                           .period = 1,
                           .rows = g_array_new(false, true, sizeof(struct heat_row)),
-                          .samples = g_array_new(false, false, sizeof(struct sample)),
+                          .samples = g_array_new(false, false, sizeof(uint64_t)),
+                          .starts = g_array_new(false, false, sizeof(uint64_t)),
                           .names = g_ptr_array_new_with_free_func(g_free),
                           .random = g_rand_new_with_seed(1)};
     g_ptr_array_add(heat->names, g_strdup("(other)"));
@@ -30,6 +24,8 @@ void heat_clear(struct heat *heat)
 {
     g_array_unref(heat->rows);
     g_array_unref(heat->samples);
+    g_array_unref(heat->starts);
+    map64_clear(&heat->tally);
     g_ptr_array_unref(heat->names);
     g_rand_free(heat->random);
 }
@@ -54,7 +50,7 @@ static uint32_t name_of(struct heat *heat, const struct object *object)
 /* Here and between samples chance decides, since a fixed stride would keep to one access of a loop. */
 static void thin_out(struct heat *heat)
 {
-    struct sample *samples = (struct sample *)heat->samples->data;
+    uint64_t *samples = (uint64_t *)heat->samples->data;
     guint kept = heat->samples->len / 2;
     for (size_t i = 0; i < kept; i++)
         samples[i] = samples[2 * i + g_rand_boolean(heat->random)];
@@ -68,22 +64,22 @@ static uint64_t next_stride(struct heat *heat)
                              : 1 + (uint64_t)(g_rand_double(heat->random) * (double)(2 * heat->period - 1));
 }
 
-void heat_add(struct heat *heat, struct objects *objects, const struct piece *piece, uint64_t position)
+static bool is_shown(const struct piece *piece, size_t access)
 {
-    for (unsigned last = column_of(heat, position + piece->instruction_count); heat->columns_dated <= last;)
-        heat->column_ns[heat->columns_dated++] = piece->time_ns;
+    return piece->kind[access] <= ACCESS_WRITE && (!piece->kept || piece->kept[access]);
+}
+
+static uint64_t flat_address(const struct piece *piece, size_t access)
+{
+    return piece->address[access] ^ piece_space_bits(piece);
+}
+
+void heat_survey(struct heat *heat, const struct piece *piece)
+{
     uint64_t i = heat->skip;
     for (; i < piece->access_count; i += next_stride(heat)) {
-        if (piece->kind[i] > ACCESS_WRITE || (piece->kept && !piece->kept[i]))
-            continue;
-        struct sample sample = {
-            .address = piece->address[i] ^ piece_space_bits(piece),
-            .name = name_of(heat, objects_find(objects, piece->thread, piece->address[i])),
-            .column = (uint16_t)column_of(heat, position + MAX(piece->access_instr[i], piece->instr) -
-                                                    piece->instr),
-            .writes = piece->kind[i] == ACCESS_WRITE,
-        };
-        if (g_array_append_val(heat->samples, sample)->len == MAX_SAMPLES)
+        uint64_t address = flat_address(piece, i);
+        if (is_shown(piece, i) && g_array_append_val(heat->samples, address)->len == MAX_SAMPLES)
             thin_out(heat);
     }
     heat->skip = i - piece->access_count;
@@ -91,8 +87,90 @@ void heat_add(struct heat *heat, struct objects *objects, const struct piece *pi
 
 static int by_address(const void *one, const void *other)
 {
-    uint64_t a = ((const struct sample *)one)->address, b = ((const struct sample *)other)->address;
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
     return (a > b) - (a < b);
+}
+
+/* These three look at a sample and the one before it. */
+static bool starts_line(const uint64_t *sample)
+{
+    return sample[0] >> LINE_SHIFT != sample[-1] >> LINE_SHIFT;
+}
+
+static bool follows_gap(const uint64_t *sample)
+{
+    return sample[0] - sample[-1] >= GAP_BYTES;
+}
+
+/* What the sample missed belongs to the nearer row. */
+static uint64_t row_start(const uint64_t *sample)
+{
+    uint64_t line = sample[0] >> LINE_SHIFT;
+    return (line - (line - (sample[-1] >> LINE_SHIFT)) / 2) << LINE_SHIFT;
+}
+
+static void add_row(struct heat *heat, uint64_t start, bool after_gap)
+{
+    g_array_append_val(heat->starts, start);
+    g_array_append_vals(heat->rows, &(struct heat_row){.first = UINT64_MAX, .after_gap = after_gap}, 1);
+}
+
+void heat_choose_rows(struct heat *heat, bool is_exact)
+{
+    heat->period = is_exact ? 1 : heat->period;
+    heat->skip = 0;
+    add_row(heat, 0, false);
+    g_array_sort(heat->samples, by_address);
+    const uint64_t *samples = (const uint64_t *)heat->samples->data;
+    size_t count = heat->samples->len, lines = 1, gaps = 0;
+    for (size_t i = 1; i < count; i++) {
+        lines += starts_line(&samples[i]);
+        gaps += follows_gap(&samples[i]);
+    }
+    double line_height = USUAL_ROWS * (1 - share_by_accesses) / (double)lines, height = line_height;
+    for (size_t i = 1; i < count; i++) {
+        height += USUAL_ROWS * share_by_accesses / (double)count;
+        if (!starts_line(&samples[i]))
+            continue;
+        if (height >= 1 || (gaps <= MAX_GAPS && follows_gap(&samples[i]))) {
+            add_row(heat, row_start(&samples[i]), follows_gap(&samples[i]));
+            height = 0;
+        }
+        height += line_height;
+    }
+}
+
+/* A binary search whose steps do not branch on the address. */
+static size_t row_of(const struct heat *heat, uint64_t address)
+{
+    const uint64_t *starts = (const uint64_t *)heat->starts->data;
+    size_t row = 0;
+    for (size_t count = heat->starts->len; count > 1; count -= count / 2)
+        row += starts[row + count / 2] <= address ? count / 2 : 0;
+    return row;
+}
+
+void heat_add(struct heat *heat, struct objects *objects, const struct piece *piece, uint64_t position)
+{
+    unsigned first = column_of(heat, position), last = column_of(heat, position + piece->instruction_count);
+    while (heat->columns_dated <= last)
+        heat->column_ns[heat->columns_dated++] = piece->time_ns;
+    uint64_t i = heat->skip;
+    for (; i < piece->access_count; i += next_stride(heat)) {
+        if (!is_shown(piece, i))
+            continue;
+        uint64_t address = flat_address(piece, i), number = row_of(heat, address);
+        uint64_t name = name_of(heat, objects_find(objects, piece->thread, piece->address[i]));
+        uint64_t offset = MAX(piece->access_instr[i], piece->instr) - piece->instr;
+        struct heat_row *row = &g_array_index(heat->rows, struct heat_row, number);
+        row->first = MIN(row->first, address);
+        row->last = MAX(row->last, address);
+        row->cells[first == last ? first : column_of(heat, position + offset)]++;
+        row->samples++;
+        row->writes += piece->kind[i] == ACCESS_WRITE;
+        ++*map64_at(&heat->tally, name << 32 | number);
+    }
+    heat->skip = i - piece->access_count;
 }
 
 static void offer_object(struct heat_row *row, struct heat_object object)
@@ -106,57 +184,16 @@ static void offer_object(struct heat_row *row, struct heat_object object)
     }
 }
 
-/* These two look at a sample and the one before it. */
-static bool starts_line(const struct sample *sample)
-{
-    return sample->address >> LINE_SHIFT != sample[-1].address >> LINE_SHIFT;
-}
-
-static bool follows_gap(const struct sample *sample)
-{
-    return sample->address - sample[-1].address >= GAP_BYTES;
-}
-
-/* `tally` is by name, and all 0 between calls. */
-static void add_row(struct heat *heat, const struct sample *first, const struct sample *end, uint32_t *tally)
-{
-    struct heat_row row = {first->address, end[-1].address, heat->rows->len && follows_gap(first),
-                           .samples = (uint32_t)(end - first)};
-    for (const struct sample *sample = first; sample < end; sample++) {
-        row.cells[sample->column]++;
-        row.writes += sample->writes;
-        tally[sample->name]++;
-    }
-    for (const struct sample *sample = first; sample < end; tally[sample++->name] = 0)
-        offer_object(&row, (struct heat_object){heat->names->pdata[sample->name], tally[sample->name]});
-    g_array_append_val(heat->rows, row);
-}
-
 void heat_finish(struct heat *heat)
 {
-    if (heat->samples->len == 0)
-        return;
-    g_array_sort(heat->samples, by_address);
-    const struct sample *first = (const struct sample *)heat->samples->data,
-                        *end = first + heat->samples->len;
-    size_t lines = 1, gaps = 0;
-    for (const struct sample *sample = first + 1; sample < end; sample++) {
-        lines += starts_line(sample);
-        gaps += follows_gap(sample);
+    for (size_t i = 0; i < heat->tally.capacity; i++) {
+        const struct map64_entry *entry = &heat->tally.entries[i];
+        if (entry->value)
+            offer_object(&g_array_index(heat->rows, struct heat_row, (uint32_t)entry->key),
+                         (struct heat_object){heat->names->pdata[entry->key >> 32], entry->value});
     }
-    double line_height = USUAL_ROWS * (1 - share_by_accesses) / (double)lines;
-    double sample_height = USUAL_ROWS * share_by_accesses / heat->samples->len, height = line_height;
-    g_autofree uint32_t *tally = g_new0(uint32_t, heat->names->len);
-    for (const struct sample *sample = first + 1; sample < end; sample++) {
-        height += sample_height;
-        if (!starts_line(sample))
-            continue;
-        if (height >= 1 || (gaps <= MAX_GAPS && follows_gap(sample))) {
-            add_row(heat, first, sample, tally);
-            first = sample;
-            height = 0;
-        }
-        height += line_height;
+    for (guint i = heat->rows->len; i-- > 0;) {
+        if (g_array_index(heat->rows, struct heat_row, i).samples == 0)
+            g_array_remove_index(heat->rows, i);
     }
-    add_row(heat, first, end, tally);
 }

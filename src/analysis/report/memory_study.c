@@ -19,7 +19,8 @@ static uint64_t reuse_sample(uint64_t instructions, uint64_t budget)
     return sample;
 }
 
-static void feed_caches(struct memory_study *study, struct scan *scan, const struct piece *piece)
+static void feed_cache(const struct memory_study *study, enum study_model model, struct scan *scan,
+                       const struct piece *piece)
 {
     const struct stretch_plan *plan = &study->plan;
     struct piece warming;
@@ -34,8 +35,34 @@ static void feed_caches(struct memory_study *study, struct scan *scan, const str
             piece = &warming;
         }
     }
-    for (size_t i = 0; i < STUDY_MODELS; i++)
-        cache_model_feed(study->models[i], scan, piece);
+    cache_model_feed(study->models[model], scan, piece);
+}
+
+static void feed_reuse_and_survey(struct memory_study *study, G_GNUC_UNUSED struct scan *scan,
+                                  const struct piece *piece)
+{
+    reuse_feed(study->reuse, piece);
+    if (!piece->warmup)
+        heat_survey(&study->heat, piece);
+}
+
+static void feed_heat(struct memory_study *study, struct scan *scan, const struct piece *piece)
+{
+    if (!piece->warmup)
+        heat_add(&study->heat, scan_objects(scan), piece, study->instructions);
+}
+
+static void read_selection(struct memory_study *study, struct selection *selection, enum study_model model,
+                           void (*feed_too)(struct memory_study *, struct scan *, const struct piece *))
+{
+    struct scan *scan = scan_new(selection, cache_model_wants(study->models[model]) | REUSE_WANTS);
+    study->instructions = 0;
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        feed_cache(study, model, scan, piece);
+        feed_too(study, scan, piece);
+        study->instructions += piece->warmup ? 0 : piece->instruction_count;
+    }
+    scan_free(scan);
 }
 
 struct memory_study *memory_study_run(struct selection *selection, const struct cache_config *config,
@@ -49,21 +76,11 @@ struct memory_study *memory_study_run(struct selection *selection, const struct 
     };
     heat_init(&study->heat, instructions);
     study->reuse = reuse_new(&study->reuse_job);
-    unsigned wants = REUSE_WANTS | SCAN_OBJECTS;
-    for (size_t i = 0; i < STUDY_MODELS; i++) {
+    for (size_t i = 0; i < STUDY_MODELS; i++)
         study->models[i] = cache_model_new(selection_trace(selection), &study->cache_jobs[i]);
-        wants |= cache_model_wants(study->models[i]);
-    }
-    struct scan *scan = scan_new(selection, wants);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        reuse_feed(study->reuse, piece);
-        feed_caches(study, scan, piece);
-        if (piece->warmup)
-            continue;
-        heat_add(&study->heat, scan_objects(scan), piece, study->instructions);
-        study->instructions += piece->instruction_count;
-    }
-    scan_free(scan);
+    read_selection(study, selection, MODEL_BY_FUNCTION, feed_reuse_and_survey);
+    heat_choose_rows(&study->heat, instructions <= budget);
+    read_selection(study, selection, MODEL_BY_OBJECT, feed_heat);
     heat_finish(&study->heat);
     study->reuse_result = reuse_finish(study->reuse);
     return study;

@@ -1,5 +1,6 @@
-/* memory_study.h: one scan that feeds the heat map, the reuse distances and two cache models. The first two
- * see the whole selection. If that is longer than the budget, the caches see evenly spread stretches. */
+/* memory_study.h: the heat map, the reuse distances and two cache models. Each model gets the kind of scan
+ * that its verb makes, since that decides how threads take turns. If the selection is longer than the budget,
+ * the heat map and the distances are sampled, and the caches see evenly spread stretches. */
 #ifndef FURROW_ANALYSIS_REPORT_MEMORY_STUDY_H
 #define FURROW_ANALYSIS_REPORT_MEMORY_STUDY_H
 
@@ -7,7 +8,8 @@
 #include "analysis/report/heat.h"
 #include "analysis/reuse/reuse.h"
 
-enum { STUDY_STRETCHES = 30, STUDY_MODELS = 2 };
+enum { STUDY_STRETCHES = 30 };
+enum study_model { MODEL_BY_FUNCTION, MODEL_BY_OBJECT, STUDY_MODELS };
 
 /* In instructions of all threads, less recorded warm-up. A stretch lies in the middle of each period, and
  * its first `warm` instructions are not counted. All zeros: everything is modelled. */
@@ -22,7 +24,7 @@ struct memory_study {
     struct reuse_job reuse_job;
     struct reuse *reuse;
     const struct reuse_result *reuse_result;
-    struct cache_job cache_jobs[STUDY_MODELS]; /* By function, and by object. */
+    struct cache_job cache_jobs[STUDY_MODELS];
     struct cache_model *models[STUDY_MODELS];
 };
 

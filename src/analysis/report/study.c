@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-enum { MOST_INTERVALS = 2000 };
-
 static bool has_window(const GArray *windows, uint32_t window)
 {
     for (guint i = 0; windows && i < windows->len; i++) {
@@ -117,16 +115,39 @@ static GArray *rank_functions(const struct path_profile *profile, struct places 
     return functions;
 }
 
+static bool has_warmup(const struct trace_info *info)
+{
+    bool found = false;
+    for (const struct thread *thread = info->threads; thread < info->threads + info->thread_count; thread++) {
+        for (size_t i = 0; i < thread->stretch_count; i++)
+            found |= thread->stretches[i].warmup;
+    }
+    return found;
+}
+
+static struct path_profile *read_all_paths(struct selection *selection)
+{
+    struct path_profile *profile = path_profile_new(&(struct path_options){0});
+    struct scan *scan = scan_new(selection, PATHS_SCAN_WANTS);
+    for (const struct piece *piece; (piece = scan_next(scan));)
+        path_profile_add(profile, piece);
+    path_profile_finish(profile);
+    scan_free(scan);
+    return profile;
+}
+
 static void study_flow(struct study *study, struct selection *selection, GError **error)
 {
     struct interval_options options = {intervals_usual_length(selection, study->job->criteria),
                                        .with_paths = true};
-    while (study->instructions / options.length > MOST_INTERVALS)
+    while (study->instructions / options.length > MAX_INTERVALS)
         options.length *= 10;
     if (!(study->intervals = intervals_read(selection, &options, error)))
         return;
     study->phases = phases_find(study->intervals, 0, study->intervals->count, USUAL_MAX_PHASES);
     study->functions = rank_functions(study->intervals->profile, study->intervals->places);
+    if (has_warmup(trace_info(selection_trace(selection))))
+        study->paths_with_warmup = read_all_paths(selection);
 }
 
 static void run_part(void *place, void *context)
@@ -160,7 +181,10 @@ static const char *obstacle_to(const struct study *study, enum study_part part)
         return "the trace was recorded with --detail events, which keeps no instructions or addresses";
     if (study->instructions == 0)
         return "the selected part of the trace has no instructions outside warm-up";
-    if ((part == STUDY_RACES || part == STUDY_SHARING) && !scope_length(job->selection, job->criteria, true))
+    size_t thread_count = 0;
+    selection_threads(job->selection, &thread_count);
+    bool lacks_threads = !scope_length(job->selection, job->criteria, true);
+    if (lacks_threads && (part == STUDY_RACES || (part == STUDY_SHARING && thread_count < 2)))
         return "no selected process ran a second thread";
     if (detail == DETAIL_FLOW && part != STUDY_FLOW)
         return "the trace was recorded with --detail flow, which keeps no data addresses";
@@ -189,6 +213,7 @@ void study_free(struct study *study)
     g_free(study->phases);
     g_clear_pointer(&study->functions, g_array_unref);
     intervals_free(study->intervals);
+    path_profile_free(study->paths_with_warmup);
     memory_study_free(study->memory);
     races_free(study->races);
     if (study->sharing)

@@ -1,5 +1,5 @@
-/* study.h: runs every analysis of a report that the trace allows, side by side. docs/report.md says what is
- * sampled. Strings in the results come from the traced program. */
+/* study.h: runs every analysis of a report that the trace allows, side by side. docs/report.md says what a
+ * budget samples. Strings in the results come from the traced program. */
 #ifndef FURROW_ANALYSIS_REPORT_STUDY_H
 #define FURROW_ANALYSIS_REPORT_STUDY_H
 
@@ -16,7 +16,8 @@ struct study_job {
     struct selection *selection;     /* Of a file. One of the parts reads it to its end. */
     const struct criteria *criteria; /* Those of the selection. */
     struct cache_config config;
-    uint64_t budget; /* The instructions that a slow model may see; at least STUDY_LEAST_BUDGET. */
+    uint64_t
+        budget; /* The instructions that a slow model may see; at least STUDY_LEAST_BUDGET, or UINT64_MAX. */
 };
 
 struct hot_function {
@@ -33,7 +34,8 @@ struct study {
 
     struct intervals *intervals; /* With the path profile. */
     struct phases *phases;
-    GArray *functions; /* Of struct hot_function, most instructions first. */
+    struct path_profile *paths_with_warmup; /* As `paths` counts them; NULL if there is no warm-up. */
+    GArray *functions;                      /* Of struct hot_function, most instructions first. */
     struct memory_study *memory;
     struct races *races;
     struct sharing *sharing;

@@ -56,6 +56,7 @@ function pathsSection({paths, instructions, distinct}) {
     path.lines.length && say("Source: " + [...path.lines.map(sourceOf), ...andMore(path, "lines")].join(", ")),
     listing([...path.blocks.flatMap(block => [...block.disassembly, ...andMore(block, "disassembly"), ""]), ...andMore(path, "blocks")])];
   return [say(`${topOf(paths.length, distinct, "path")}. A path is a run of blocks that ends just before one would repeat. Click a row for its code.`),
+    instructions !== data.functions.instructions && say("Warm-up is counted here, as it is by furrow paths."),
     table([textColumn("Path", path => path.id, {show: String}), nameColumn("Starts at", start),
       nameColumn("Through", path => path.functions.join(", ")),
       numberColumn("Length", path => path.length, {help: "Instructions in one pass"}), numberColumn("Passes", path => path.count),
@@ -212,19 +213,21 @@ function heading() {
     data.reuse.curve && [size(data.reuse.footprint_bytes), data.reuse.sample > 1 ? "of data touched, about" : "of data touched"],
     isWhole && [exact(info.processes.filter(process => process.parent_image === null || process.origin !== "exec").length), "processes"],
     isWhole && [exact(sum(info.processes, process => threadCount(process) - (process.parent_image !== null && process.origin === "exec"))), "threads"],
-    data.races.races && [exact(data.races.races.length + omitted(data.races, "races")), "races"],
+    data.races.races && [exact(data.races.races.length + omitted(data.races, "races")), "races",
+      (data.thread_limit || data.excerpt || data.races.gaps || !info.complete) && " in a part of the run"],
     [duration(info.duration_ns), "to record"], [size(info.bytes), "of trace"]];
   const singular = {processes: "process", threads: "thread", races: "race"};
   document.title = `${shortened(command, 60)} \u2013 furrow report`;
   return [say("furrow report"), withTip(html("h1", {}, command), () => command), say(`Recorded ${date} UTC on ${info.processor}`),
-    html("div", {class: "figures"}, figures.filter(Boolean).map(([value, name]) =>
-      html("div", {}, html("b", {}, value), value === "1" && singular[name] || name)))];
+    html("div", {class: "figures"}, figures.filter(Boolean).map(([value, name, scope]) =>
+      html("div", {}, html("b", {}, value), (value === "1" && singular[name] || name) + (scope || ""))))];
 }
 
 function reservations() {
   const windows = info.windows.length + omitted(info, "windows");
-  const all = [!info.complete && "The trace is incomplete: it stops before the recording did.",
-    data.damaged_places && "The trace is damaged, and what could not be read is left out; furrow verify says where.",
+  const losses = info.losses.slice(0, 5), more = info.losses.length + omitted(info, "losses") - losses.length;
+  const all = [!info.complete && "The trace is incomplete. Every figure on this page covers only what it still holds.",
+    ...losses.map(loss => `Lost (${loss.kind}): ${loss.text}`), more && `There are ${exact(more)} more losses; furrow verify --json lists them.`,
     windows && `Only ${counted(windows, "window")} of the run ${windows === 1 ? "was" : "were"} recorded. ` +
       "The sections cover what was recorded, end to end; warm-up only warms the models."].filter(Boolean);
   return all.length && html("section", {id: "reservations"}, all.map(caution));
