@@ -44,10 +44,14 @@ enum furrow_status furrow_open(const char *path, struct furrow_trace **trace);
 /* Accepts NULL. The trace's readers stay usable. */
 void furrow_close(struct furrow_trace *trace);
 
-/* The JSON of `furrow info --json`: counts, processes, threads, windows, modules, and "complete". */
+/* The JSON of `furrow info --json`: counts, processes, threads, windows, modules, and "complete" and "losses"
+ * as they were known at the first call. */
 const char *furrow_info(struct furrow_trace *trace);
 /* Readers pass over damaged parts. This describes each that was met so far, from 0; NULL follows the last. */
 const char *furrow_damage(struct furrow_trace *trace, size_t index);
+/* Likewise for every loss: that damage, a missing end, a process that ran unrecorded. The records that were
+ * read are all that was asked for if, after reading, loss 0 is NULL. */
+const char *furrow_loss(struct furrow_trace *trace, size_t index);
 
 /* These name an address of code or of a global, and return NULL if they cannot. `image` and `time_ns` are
  * those of its record; a time of 0 stands for the first module that was ever there. The last argument may be

@@ -22,6 +22,7 @@ PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "close": (None, [c_void_p]),
     "info": (c_char_p, [c_void_p]),
     "damage": (c_char_p, [c_void_p, c_size_t]),
+    "loss": (c_char_p, [c_void_p, c_size_t]),
     "symbol": (c_char_p, PLACE),
     "module": (c_char_p, PLACE),
     "source": (c_char_p, PLACE),
@@ -83,14 +84,15 @@ class File:
         self.info: dict[str, Any] = json.loads(library.furrow_info(self.pointer))
         self.identity = (self.info["start_unix_ns"], self.info["bytes"], self.info["instructions"])
 
-    def damage(self) -> list[str]:
+    def lines_of(self, what: str) -> list[str]:
+        """`what` is "damage" or "loss"."""
         lines: list[str] = []
-        while line := library.furrow_damage(self.pointer, len(lines)):
+        while line := getattr(library, f"furrow_{what}")(self.pointer, len(lines)):
             lines.append(line.decode(errors="replace"))
         return lines
 
     def warn_of_damage(self) -> None:
-        if lines := self.damage():
+        if lines := self.lines_of("damage"):
             more = f" (and {len(lines) - 1} more places)" if lines[1:] else ""
             warnings.warn(f"{self.path} is damaged, and only its sound parts were used: {lines[0]}{more}",
                           stacklevel=3)

@@ -33,8 +33,7 @@ class Trace:
         self.path = self._file.path
         self.info: dict[str, Any] = self._file.info  # As from `furrow info --json`.
         if not self.info["complete"]:
-            warnings.warn(f"{self.path} is incomplete: it was cut short or is still being recorded",
-                          stacklevel=3)
+            warnings.warn(f"{self.path} is incomplete: {self.losses[0]}", stacklevel=3)
 
     @property
     def _file(self) -> File:
@@ -58,7 +57,17 @@ class Trace:
     @property
     def damage(self) -> list[str]:
         """The damaged places that reading has passed over so far."""
-        return self._file.damage()
+        return self._file.lines_of("damage")
+
+    @property
+    def losses(self) -> list[str]:
+        """All that the trace is known to lack: that damage, a missing end, a process that ran unrecorded."""
+        return self._file.lines_of("loss")
+
+    @property
+    def complete(self) -> bool:
+        """Whether no loss is known. Reading finds damage, so ask afterwards."""
+        return not self.losses
 
     def select(self, *, columns: Names = None, pid: Numbers = None, tid: Numbers = None, exe: Names = None,
                window: Numbers = None, from_: Count = None, count: Count = None, function: Names = None,

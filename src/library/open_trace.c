@@ -1,6 +1,7 @@
 /* open_trace.c: the functions of <furrow/furrow.h> that take a trace. */
 #include "describe/describe.h"
 #include "library/library.h"
+#include "trace/loss.h"
 
 const char *furrow_version(void)
 {
@@ -69,6 +70,12 @@ const char *furrow_info(struct furrow_trace *trace)
 const char *furrow_damage(struct furrow_trace *trace, size_t index)
 {
     return index < trace_damage_count(trace->trace) ? trace_damage(trace->trace, index) : NULL;
+}
+
+const char *furrow_loss(struct furrow_trace *trace, size_t index)
+{
+    struct loss loss;
+    return trace_loss(trace->trace, index, &loss) ? loss.text : NULL;
 }
 
 /* An interpolated time may date a library's first instructions just before it was loaded. */

@@ -80,13 +80,15 @@ def test_a_harmed_trace_warns(package, recording, tmp_path):
     data = recording(40).read_bytes()
     (tmp_path / "cut").write_bytes(data[:-20])
     with pytest.warns(UserWarning, match="incomplete"):
-        package.open(tmp_path / "cut")
+        cut = package.open(tmp_path / "cut")
+    assert not cut.complete and "end is missing" in cut.losses[0] and not cut.damage
     (tmp_path / "hit").write_bytes(data[:len(data) // 50] + bytes(len(data) * 3 // 4)
                                    + data[len(data) // 50 + len(data) * 3 // 4:])
     trace = package.open(tmp_path / "hit")
+    assert trace.complete
     with pytest.warns(UserWarning, match="damaged"):
         trace.read()
-    assert trace.damage
+    assert trace.losses == trace.damage != [] and not trace.complete
 
 
 def test_arrow_children_outlive_their_parents(package, recording):

@@ -197,6 +197,14 @@ GArray *baseline_sorted(const struct map64 *map)
     return entries;
 }
 
+unsigned baseline_count_incomplete(const struct baseline *baseline)
+{
+    unsigned count = 0;
+    for (guint i = 0; i < baseline->lessons->len; i++)
+        count += g_array_index(baseline->lessons, struct lesson, i).is_incomplete;
+    return count;
+}
+
 bool baseline_counts_lines(const struct baseline *baseline)
 {
     for (guint i = 0; i < baseline->modules->len; i++) {

@@ -37,6 +37,7 @@ struct lesson {
     uint64_t instructions;
     uint64_t added[NOVELTIES];     /* Instructions, edges and paths. */
     uint64_t last_news[NOVELTIES]; /* How many instructions had been read when the last of them came. */
+    bool is_incomplete;            /* Its trace had a loss. */
 };
 
 struct baseline {
@@ -61,6 +62,7 @@ void baseline_trust_runtime(struct baseline *baseline);
 void baseline_trust(struct baseline *baseline, const char *name);
 bool baseline_trusts_module(const struct baseline *baseline, const char *path);
 bool baseline_counts_lines(const struct baseline *baseline); /* Whether any module has a line count. */
+unsigned baseline_count_incomplete(const struct baseline *baseline); /* Of its lessons. */
 bool baseline_name_fits_module(const char *name, const char *path);
 
 /* These add what is absent, and return its index. */

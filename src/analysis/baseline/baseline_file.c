@@ -11,7 +11,8 @@
     "\x89"                                                                                                   \
     "FURBASE"
 
-enum { MAGIC_BYTES = 8, DIGEST_AT = 12, DIGEST_BYTES = 32, BODY_AT = 44, SECTION = 1, ZSTD_LEVEL = 3 };
+enum { MAGIC_BYTES = 8, DIGEST_AT = 12, DIGEST_BYTES = 32, BODY_AT = 44, ZSTD_LEVEL = 3 };
+enum { SECTION_MAIN = 1, SECTION_INCOMPLETE_RUNS };
 
 static void digest(const struct buffer *file, uint8_t *out)
 {
@@ -77,6 +78,17 @@ static void put_lessons(struct buffer *out, const GArray *lessons)
     }
 }
 
+static void put_incomplete_runs(struct buffer *file, const GArray *lessons)
+{
+    struct buffer numbers = {0};
+    for (guint i = 0; i < lessons->len; i++) {
+        if (g_array_index(lessons, struct lesson, i).is_incomplete)
+            buffer_put_number(&numbers, i);
+    }
+    section_put(file, SECTION_INCOMPLETE_RUNS, &numbers, ZSTD_LEVEL);
+    buffer_free(&numbers);
+}
+
 static gint in_path_order(gconstpointer first, gconstpointer second)
 {
     const struct path *a = *(struct path *const *)first, *b = *(struct path *const *)second;
@@ -121,7 +133,8 @@ bool baseline_encode(const struct baseline *baseline, struct buffer *file)
         uint8_t header[BODY_AT] = MAGIC;
         store_u32(header + MAGIC_BYTES, BASELINE_VERSION);
         buffer_put(file, header, sizeof header);
-        section_put(file, SECTION, &out, ZSTD_LEVEL);
+        section_put(file, SECTION_MAIN, &out, ZSTD_LEVEL);
+        put_incomplete_runs(file, baseline->lessons);
         digest(file, file->bytes + DIGEST_AT);
     }
     buffer_free(&out);
@@ -231,6 +244,29 @@ static struct baseline *decode(struct cursor in)
     return baseline;
 }
 
+static bool mark_incomplete_runs(struct cursor in, GArray *lessons)
+{
+    while (cursor_left(&in) && !in.failed) {
+        uint64_t number = cursor_number(&in);
+        if (number >= lessons->len)
+            return false;
+        g_array_index(lessons, struct lesson, number).is_incomplete = true;
+    }
+    return !in.failed;
+}
+
+static struct baseline *decode_body(struct cursor body)
+{
+    struct buffer storage = {0};
+    struct baseline *baseline = decode(section_get(body, SECTION_MAIN, BASELINE_MAX_BYTES, &storage));
+    if (baseline &&
+        !mark_incomplete_runs(section_get(body, SECTION_INCOMPLETE_RUNS, BASELINE_MAX_BYTES, &storage),
+                              baseline->lessons))
+        g_clear_pointer(&baseline, baseline_free);
+    buffer_free(&storage);
+    return baseline;
+}
+
 /* Stops early at what is no baseline, such as a large trace. Returns an errno, or 0. */
 static int read_file(const char *path, struct buffer *file)
 {
@@ -264,14 +300,12 @@ static struct baseline *load(const struct buffer *file, const char *path, GError
     }
     uint8_t actual[DIGEST_BYTES];
     struct baseline *baseline = NULL;
-    struct buffer storage = {0};
     if (file->size >= BODY_AT) {
         digest(file, actual);
         struct cursor body = cursor_over(file->bytes + BODY_AT, file->size - BODY_AT);
         if (memcmp(actual, file->bytes + DIGEST_AT, DIGEST_BYTES) == 0)
-            baseline = decode(section_get(body, SECTION, BASELINE_MAX_BYTES, &storage));
+            baseline = decode_body(body);
     }
-    buffer_free(&storage);
     if (!baseline)
         g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED, "%s is damaged or cut short; learn it again",
                     path);

@@ -1,5 +1,6 @@
 /* database.c: the tables that come from the trace's index are small, and so are ordinary ones. */
 #include "analysis/sql/parts.h"
+#include "trace/loss.h"
 #include "trace/words.h"
 
 static void run(sqlite3 *connection, const char *format, ...)
@@ -75,6 +76,14 @@ static void add_modules(sqlite3 *connection, struct database *database)
             *loads = g_array_new(false, false, sizeof time_ns);
         g_array_append_val(*loads, time_ns);
     }
+}
+
+void database_add_losses(sqlite3 *connection, const struct trace *trace)
+{
+    run(connection, "CREATE TABLE losses(kind TEXT, text TEXT)");
+    struct loss loss;
+    for (size_t i = 0; trace_loss(trace, i, &loss); i++)
+        run(connection, "INSERT INTO losses VALUES(%Q, %Q)", loss_word(loss.kind), loss.text);
 }
 
 static void database_free(void *pointer)

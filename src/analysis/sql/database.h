@@ -11,5 +11,7 @@
 
 /* Close it with sqlite3_close. */
 sqlite3 *database_open(struct selection *selection);
+/* Adds the table `losses`. Reading finds damage, so call this after the other tables have been read. */
+void database_add_losses(sqlite3 *connection, const struct trace *trace);
 
 #endif
