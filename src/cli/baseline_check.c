@@ -196,6 +196,10 @@ static void warn_of_blind_spots(const struct check *check, const struct lesson *
             message_warning("process %d went on natively, and was not checked from there on",
                             info->images[i].start.pid);
     }
+    if (check->deviations->len && baseline_count_incomplete(check->baseline))
+        message_warning(
+            "%s was learned from an incomplete trace, so a deviation may be only what that one lost",
+            check->baseline_path);
     if (lesson->added[NEW_PATH] >= CHECK_MAX_NEW_PATHS)
         message_warning("after %s new paths, only code and edges were compared",
                         units_exact(CHECK_MAX_NEW_PATHS).text);

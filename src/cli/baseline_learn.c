@@ -15,6 +15,7 @@
 #include "cli/units.h"
 #include "cli/verbs.h"
 #include "symbols/names.h"
+#include "trace/loss.h"
 
 struct request {
     const char *path;
@@ -39,6 +40,7 @@ static bool learn_from(struct baseline *baseline, struct input *input)
     }
     g_autofree char *command = text_command(trace_info(input->trace)->images[0].start.argv);
     lesson.name = input->path ? input->path : command;
+    lesson.is_incomplete = !trace_is_complete(input->trace);
     baseline_add_lesson(baseline, lesson);
     return true;
 }
@@ -92,6 +94,7 @@ static void print_json(struct output *output, const struct baseline *baseline, c
         json_object *run = json_append_object(runs);
         json_add_text(run, "name", lesson->name);
         json_add_count(run, "instructions", lesson->instructions);
+        json_add_flag(run, "complete", !lesson->is_incomplete);
         for (int level = 0; level < NOVELTIES; level++) {
             json_object *growth = json_object_new_object();
             json_add_count(growth, "new", lesson->added[level]);
@@ -123,7 +126,7 @@ static void print_text(struct output *output, const struct baseline *baseline)
             since_news[level] = lesson->instructions +
                                 (lesson->added[level] ? 0 - lesson->last_news[level] : since_news[level]);
         }
-        table_cell(runs, "%s", lesson->name);
+        table_cell(runs, "%s%s", lesson->name, lesson->is_incomplete ? " (incomplete)" : "");
     }
     table_print(runs, output);
     struct table *levels = table_new((const char *const[]){

@@ -139,6 +139,8 @@ static void print_json(struct output *output, const struct baseline *baseline, c
     json_object *root = json_object_new_object();
     json_add_count(root, "format_version", BASELINE_VERSION);
     json_add_count(root, "run_count", baseline->lessons->len);
+    json_add_count(root, "incomplete_run_count", baseline_count_incomplete(baseline));
+    json_add_flag(root, "complete", baseline_count_incomplete(baseline) == 0);
     json_add_count(root, "edge_count", baseline->edges.count);
     json_add_count(root, "path_count", baseline->paths.paths->len);
     json_add_flag(root, "generated_code", allows_generated(baseline));
@@ -183,6 +185,8 @@ static void print_text(struct output *output, const struct baseline *baseline, c
                 units_exact(baseline->paths.paths->len).text, baseline->lessons->len,
                 units_plural(baseline->lessons->len),
                 allows_generated(baseline) ? " Any generated code is allowed." : "");
+    if (baseline_count_incomplete(baseline))
+        output_line(output, "Incomplete runs among them: %u.", baseline_count_incomplete(baseline));
     static const char *const plain[] = {">known bytes", ">share",  ">functions", ">share",
                                         ">lines",       "trusted", "module",     NULL};
     static const char *const with_lines[] = {">known bytes", ">share",  ">functions", ">share", ">lines",

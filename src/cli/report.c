@@ -12,11 +12,9 @@
 #include "cli/units.h"
 #include "cli/verbs.h"
 
-enum { USUAL_BUDGET = 600000000 };
-
 static bool read_budget(const char *text, uint64_t *budget)
 {
-    *budget = USUAL_BUDGET;
+    *budget = 0;
     if (!units_parse_count("--budget", text, budget))
         return false;
     *budget = *budget ? *budget : UINT64_MAX;
@@ -63,7 +61,7 @@ int verb_report(int argc, char **argv)
     g_autofree char *command = text_command((const char *const *)argv);
     const GOptionEntry entries[] = {
         {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget,
-         "Sample a run of more than N instructions; 0 for never (default 600M)", "N"},
+         "To save time, sample a run of more than N instructions (default 0, for never)", "N"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
          "Write the page to FILE, or - for standard output (default report.html)", "FILE"},
         G_OPTION_ENTRY_NULL,

@@ -28,6 +28,8 @@ static const char copy_accesses[] =
 static const char copy_allocations[] = "CREATE TABLE out.allocations AS SELECT * FROM main.allocations;"
                                        "CREATE INDEX out.allocations_by_address ON allocations(address);";
 
+static const char copy_losses[] = "CREATE TABLE out.losses AS SELECT * FROM main.losses; COMMIT;";
+
 /* Returns a descriptor of the file, or -1. No signal is taken while the file has a name. */
 static int attach_temporary(const struct export_job *job, sqlite3 *connection)
 {
@@ -51,8 +53,11 @@ static int attach_temporary(const struct export_job *job, sqlite3 *connection)
 
 static bool fill(const struct export_job *job, sqlite3 *connection)
 {
-    g_autofree char *script = g_strconcat(copy_common, copy_accesses, copy_allocations, "COMMIT;", NULL);
+    g_autofree char *script = g_strconcat(copy_common, copy_accesses, copy_allocations, NULL);
     bool filled = sqlite3_exec(connection, script, NULL, NULL, NULL) == SQLITE_OK;
+    if (filled)
+        database_add_losses(connection, selection_trace(job->selection));
+    filled = filled && sqlite3_exec(connection, copy_losses, NULL, NULL, NULL) == SQLITE_OK;
     if (!filled)
         job->host->error(
             "cannot make the database in %s: %s; select less, or set TMPDIR to a folder with room",

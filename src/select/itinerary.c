@@ -1,6 +1,8 @@
 /* itinerary.c: starts from the chunks in scope, and adds the past that they depend on. */
 #include "select/itinerary.h"
 
+#include "select/scan.h"
+
 struct itinerary {
     struct selection *selection;
     const struct trace_info *info;
@@ -76,6 +78,21 @@ static uint64_t stack_start(const struct itinerary *itinerary, const struct thre
     return i ? thread->stretches[i - 1].first_instruction : start;
 }
 
+/* Times depend on the locks that a thread holds, and a narrowing must not change them. */
+static void add_lead_in(struct itinerary *itinerary, const struct thread *thread)
+{
+    const struct selection *selection = itinerary->selection;
+    if (!selection->whole || !(itinerary->purpose->wants & SCAN_STRICTLY_BY_TIME) ||
+        itinerary->info->thread_count == 1)
+        return;
+    size_t first = 0;
+    while (first < thread->chunk_count && *need_of(itinerary, &thread->chunks[first]) != NEED_SCOPE)
+        first++;
+    if (first > 0 && first < thread->chunk_count &&
+        touches(&thread->chunks[first - 1], selection->whole->from, UINT64_MAX))
+        *need_of(itinerary, &thread->chunks[first - 1]) = NEED_SCOPE;
+}
+
 static void add_scope(struct itinerary *itinerary, uint32_t thread)
 {
     const struct selection *selection = itinerary->selection;
@@ -92,6 +109,7 @@ static void add_scope(struct itinerary *itinerary, uint32_t thread)
     /* The result of the last instruction's system call may start the next chunk. */
     if ((itinerary->purpose->wants & SCAN_KERNEL_WRITES) && selection->end < UINT64_MAX)
         raise_range(itinerary, thread, selection->end, selection->end + 1, NEED_EVENTS);
+    add_lead_in(itinerary, owner);
     uint64_t start = stack_start(itinerary, owner);
     if (itinerary->purpose->stacks && start < selection->from && last_needed(itinerary, thread, NEED_SCOPE))
         raise_range(itinerary, thread, start, selection->from, NEED_STACK);

@@ -1,6 +1,7 @@
 """An answer from a damaged or incomplete trace never passes for a whole one."""
 import itertools
 import json
+import sqlite3
 import struct
 from pathlib import Path
 
@@ -106,3 +107,23 @@ def test_the_first_of_several_traces_counts_too(furrow, sound, tmp_path):
     traces = [cut_short(sound, tmp_path / "t.furrow"), sound]
     for verb in (["coverage"], ["baseline", "learn", "-o", "b"]):
         assert kinds(answer(furrow, *verb, "--json", *traces)) == {"unfinished"}
+
+
+def test_a_baseline_remembers_an_incomplete_run(furrow, sound, tmp_path):
+    furrow("baseline", "learn", "-o", "b", cut_short(sound, tmp_path / "t.furrow"))
+    assert "learned from an incomplete" in furrow("baseline", "check", "b", sound, status=1).stderr
+    runs = answer(furrow, "baseline", "learn", "--json", "--add", "-o", "b", sound)["runs"]
+    assert [run["complete"] for run in runs] == [False, True]
+    assert answer(furrow, "baseline", "list", "--json", "b")["incomplete_run_count"] == 1
+
+
+def test_a_database_has_the_losses(furrow, tmp_path):
+    furrow("export", "--format", "sqlite", "-o", "t.db", spoil(GOLDEN / "family.furrow", tmp_path / "t", CHUNK))
+    assert sqlite3.connect(tmp_path / "t.db").execute("SELECT kind FROM losses").fetchall() == [("damaged",)]
+
+
+def test_notes_of_version_1_have_their_kinds(furrow):
+    """Its program went native, and `pack --count` then cut it."""
+    furrow("pack", "-o", "new.furrow", GOLDEN / "native_and_cut.furrow")
+    for trace in (GOLDEN / "native_and_cut.furrow", "new.furrow"):
+        assert [loss["kind"] for loss in furrow.info(trace)["losses"]] == ["native"]

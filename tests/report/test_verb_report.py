@@ -151,12 +151,13 @@ def test_huge_command_lines_are_clipped(furrow):
 
 
 def test_refusals_leave_the_page_alone(furrow, trace, tmp_path):
-    (tmp_path / "report.html").write_text("earlier")
+    furrow("report", "--count", "2", trace)
+    earlier = (tmp_path / "report.html").read_text()
     assert "at least 1M" in furrow("report", "--budget", "5", trace, status=2).stderr
     assert "nowhere" in furrow("report", "--function", "nowhere", trace, status=2).stderr
     assert "is the trace being read" in furrow("report", "-o", trace, trace, status=2).stderr
     assert furrow("report", "-o", "-", "--count", "1", trace).stdout.startswith("<!DOCTYPE html>")
-    assert (tmp_path / "report.html").read_text() == "earlier"
+    assert (tmp_path / "report.html").read_text() == earlier
 
 
 @pytest.fixture
