@@ -1,5 +1,5 @@
 /* boot.c: takes over a thread that the supervisor has pointed at the runtime. */
-#include "guest/runtime.h"
+#include "guest/code_change.h"
 
 static struct process first_process;
 static bool is_injected;
@@ -63,6 +63,9 @@ noreturn void thread_begin(struct thread *thread)
     thread->gs_base = origin->gs_base;
     thread->ordered = origin->ordered;
     thread->process->space_limit_bytes = origin->space_limit_bytes;
+    thread->process->data_limit_bytes = origin->data_limit_bytes;
+    if (origin->ordered) /* It was attached. */
+        code_doubt_forks();
     if (origin->has_rseq)
         thread->process->has_rseq = true;
     thread->mask = origin->signal_mask;

@@ -2,7 +2,7 @@
  *
  * A region is a stretch of the program's code whose blocks may link to each other. Nothing links across
  * regions, so forgetting one only takes its entries out of the branch table. */
-#include "guest/runtime.h"
+#include "guest/code_change.h"
 
 enum { MAX_REGIONS = 4096 };
 
@@ -13,6 +13,8 @@ struct region {
 
 static struct region regions[MAX_REGIONS];
 static unsigned region_count;
+static uint64_t forgettings;
+static bool doubts_forks;
 static uint64_t arenas[MAX_ARENAS]; /* Addresses, in the order of mapping. */
 static _Atomic unsigned arena_count;
 
@@ -28,10 +30,11 @@ static void forget_regions(struct thread *thread, uint64_t start, uint64_t end, 
         had_links |= regions[i].has_links;
         regions[i] = regions[--region_count];
     }
-    channel_ask(thread,
-                (struct request){.kind = REQUEST_FORGET, .address = start, .end = end, .flag = unmapping});
+    forgettings++;
     for (struct thread *other = threads; other && had_links; other = other->next)
         thread_kick(other, ATTENTION_LOOK_UP);
+    channel_ask(thread,
+                (struct request){.kind = REQUEST_FORGET, .address = start, .end = end, .flag = unmapping});
 }
 
 void code_forget(struct thread *thread, uint64_t start, uint64_t end, bool unmapping)
@@ -42,6 +45,39 @@ void code_forget(struct thread *thread, uint64_t start, uint64_t end, bool unmap
             return;
         }
     }
+}
+
+void code_forget_changeable(struct thread *thread, uint64_t start)
+{
+    for (unsigned i = region_count; i-- > 0;)
+        if (i < region_count && !regions[i].has_links && regions[i].end > start)
+            forget_regions(thread, regions[i].start, regions[i].end, false);
+}
+
+static void review(struct thread *thread, bool after_fork)
+{
+    space_lock(thread);
+    struct request request = {.kind = REQUEST_REVIEW, .flag = after_fork};
+    for (struct reply reply; (reply = channel_ask(thread, request)).kind == REPLY_FORGET;
+         request.flag = false)
+        forget_regions(thread, reply.region_start, reply.region_end, false);
+    space_unlock();
+}
+
+void code_review(struct thread *thread)
+{
+    review(thread, false);
+}
+
+void code_doubt_forks(void)
+{
+    doubts_forks = true;
+}
+
+void code_review_after_fork(struct thread *thread)
+{
+    if (doubts_forks)
+        review(thread, true);
 }
 
 static void note_region(const struct reply *reply)
@@ -76,26 +112,17 @@ void code_unmap_arenas(void)
         LINUX(SYS_munmap, arenas[--arena_count], ARENA_BYTES);
 }
 
+unsigned code_arena_count(void)
+{
+    return arena_count;
+}
+
 bool code_overlaps_arena(uint64_t start, uint64_t end)
 {
     for (unsigned i = 0; i < arena_count; i++)
         if (start < arenas[i] + ARENA_BYTES && end > arenas[i])
             return true;
     return false;
-}
-
-static struct reply ask_for_code(struct thread *thread, struct request request)
-{
-    struct reply reply = channel_ask(thread, request);
-    if (reply.kind != REPLY_SAMPLE)
-        return reply;
-    signals_hold(thread);
-    size_t missing =
-        copy_guest(thread_slot(thread)->sample, (const void *)request.address, CODE_SAMPLE_BYTES);
-    request.sample_bytes = CODE_SAMPLE_BYTES - missing;
-    if (request.sample_bytes == 0)
-        return (struct reply){.kind = REPLY_UNMAPPED, .address = request.address};
-    return channel_ask(thread, request);
 }
 
 /* Brings the address space in line with the reply. Returns it, or a stand-in if there is no code to run. */
@@ -117,6 +144,35 @@ static struct reply accept(struct thread *thread, struct reply reply)
     return reply;
 }
 
+/* Copies the code from the pc on, but from no page beyond that of `needed`. Returns how many bytes; 0 if the
+ * thread has a signal to see to. The access may wait for the program's userfaultfd handler, which needs the
+ * lock for its own code, so the lock is let go meanwhile. */
+static uint32_t take_sample(struct thread *thread, uint64_t needed)
+{
+    uint64_t start = thread->registers.pc, size = page_end(needed) - start, before = forgettings;
+    size = size < CODE_SAMPLE_BYTES ? size : CODE_SAMPLE_BYTES;
+    space_unlock();
+    touch_guest(needed);
+    signals_hold(thread);
+    if (thread->pending_count || (thread_slot(thread)->attention & ATTENTION_LEAVE) ||
+        copy_guest(thread_slot(thread)->sample, (const void *)start, size))
+        size = 0;
+    space_lock(thread);
+    return forgettings == before ? (uint32_t)size : 0;
+}
+
+/* With the lock. */
+static struct reply ask_for_code(struct thread *thread, struct request request)
+{
+    struct reply reply;
+    do {
+        if (region_count == MAX_REGIONS)
+            forget_regions(thread, 0, UINT64_MAX, false);
+        reply = accept(thread, channel_ask(thread, request));
+    } while (reply.kind == REPLY_SAMPLE && (request.sample_bytes = take_sample(thread, reply.address)));
+    return reply;
+}
+
 struct code code_find(struct thread *thread, bool direct)
 {
     uint64_t guest_pc = thread->registers.pc;
@@ -128,9 +184,7 @@ struct code code_find(struct thread *thread, bool direct)
         .kind = REQUEST_TRANSLATE, .index = thread->mode, .address = guest_pc, .flag = direct};
     log_stamp(thread);
     space_lock(thread);
-    if (region_count == MAX_REGIONS)
-        forget_regions(thread, 0, UINT64_MAX, false);
-    struct reply reply = accept(thread, ask_for_code(thread, request));
+    struct reply reply = ask_for_code(thread, request);
     space_unlock();
     log_stamp(thread);
 

@@ -1,6 +1,7 @@
 /* dispatch.c: every way out of translated code comes here, and every way back starts here. In between, the
  * thread's `registers` are exactly the program's, and its log ends with a whole record. */
 #include "guest/branch_fault.h"
+#include "guest/code_change.h"
 #include "guest/runtime.h"
 
 static void restore_arithmetic_flags(struct registers *registers)
@@ -68,6 +69,8 @@ static void attend(struct thread *thread)
     uint32_t attention = atomic_exchange(&thread_slot(thread)->attention, 0);
     if ((attention & ATTENTION_LEAVE) || thread->process->leaving)
         native_leave(thread);
+    if (attention & ATTENTION_REVIEW)
+        code_review(thread);
     if ((attention & ATTENTION_SUBMIT) || thread->cursor > thread->limit) {
         log_submit(thread);
         log_open(thread);
@@ -105,7 +108,7 @@ static noreturn void run(struct thread *thread, bool direct)
         struct code code = code_find(thread, direct);
         if (code.address && thread->held && !thread->pending_count)
             signals_release(thread);
-        if (code.address)
+        if (code.address && !(thread_slot(thread)->attention & ATTENTION_REVIEW))
             resume(thread, code);
     }
 }

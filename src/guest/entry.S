@@ -299,6 +299,15 @@ export peek_guest_access
 export peek_guest_done
     ret
 
+/* Any signal from here to touch_guest_access goes on at touch_guest_done. */
+export touch_guest
+    cmp qword ptr gs:[THREAD_PENDING], 0
+    jne touch_guest_done
+export touch_guest_access
+    mov al, [rdi]
+export touch_guest_done
+    ret
+
 export memmove
     mov rax, rdi
     sub rax, rsi

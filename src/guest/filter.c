@@ -3,6 +3,7 @@
 #include "guest/linux.h"
 
 #include <asm/prctl.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/futex.h>
 #include <linux/prctl.h>
@@ -44,7 +45,7 @@ static const struct own_call {
     {SYS_geteuid, FOR_INJECTION, {0}},
     {SYS_prctl, FOR_INJECTION | MAY_FAIL, {PR_SET_PTRACER}},
     {SYS_newfstatat, FOR_INJECTION, {0}},
-    {SYS_getxattr, FOR_INJECTION | MAY_FAIL, {0}},
+    {SYS_openat, FOR_INJECTION | MAY_FAIL, {(uint32_t)AT_FDCWD, 0, O_PATH | O_CLOEXEC}},
     {SYS_memfd_create, FOR_INJECTION | MAY_FAIL, {0}},
     {SYS_mmap, FOR_INJECTION | MAY_FAIL, {0, 0, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED}},
     {SYS_close, FOR_INJECTION, {0}},

@@ -96,3 +96,11 @@ bool memory_is_ours(uint64_t start, uint64_t end)
                 return true;
     return code_overlaps_arena(start, end);
 }
+
+uint64_t memory_own_bytes(void)
+{
+    uint64_t size_bytes = RUNTIME_BYTES + allocated_bytes + (uint64_t)code_arena_count() * ARENA_BYTES;
+    for (const struct thread *thread = threads; thread; thread = thread->next)
+        size_bytes += thread->area_bytes;
+    return size_bytes;
+}

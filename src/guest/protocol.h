@@ -9,12 +9,12 @@
 #ifndef FURROW_GUEST_PROTOCOL_H
 #define FURROW_GUEST_PROTOCOL_H
 
+#include "guest/file_key.h"
 #include "guest/schedule.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/stat.h>
 
 enum {
     PAGE_BYTES = 4096,
@@ -22,7 +22,7 @@ enum {
     RUNTIME_DATA_BYTES = 256 << 10, /* Private, and right behind the code. The control block follows. */
     ARENA_BYTES = 128 << 20,
     MAX_ARENAS = 256,
-    CONTROL_BYTES = 2 * PAGE_BYTES,
+    CONTROL_BYTES = 3 * PAGE_BYTES,
     RUNTIME_BYTES = RUNTIME_CODE_BYTES + RUNTIME_DATA_BYTES + CONTROL_BYTES,
     MAX_SLOTS = 32768,
     BUFFER_COUNT = 4,
@@ -32,6 +32,7 @@ enum {
     SLOT_BYTES = PAGE_BYTES + BUFFER_COUNT * BUFFER_STRIDE,
     CODE_SAMPLE_BYTES = 512,
     MAX_OFFERS = 256,
+    MAX_INTERPRETERS = 5, /* In the chain of one exec, as in the kernel. */
 };
 
 static inline uint64_t slot_file_offset(uint32_t index)
@@ -44,9 +45,10 @@ static inline uint64_t arena_file_offset(uint32_t index)
     return RUNTIME_CODE_BYTES + (uint64_t)index * ARENA_BYTES;
 }
 
-static inline bool mode_grants_privileges(uint32_t mode)
+/* Where the page that holds `address` ends. */
+static inline uint64_t page_end(uint64_t address)
 {
-    return (mode & S_ISUID) || (mode & (S_ISGID | S_IXGRP)) == (S_ISGID | S_IXGRP);
+    return (address | (PAGE_BYTES - 1)) + 1;
 }
 
 /* What an interrupted system call returns inside the kernel, which then steps back to restart it. */
@@ -63,8 +65,10 @@ struct control {
     _Atomic uint32_t slow_yield;  /* A waiting thread has lost its core to someone else. */
     _Atomic uint32_t is_injected; /* Every thread of the first process has been aimed at the runtime. */
     int32_t supervisor_pid;
+    _Alignas(64) struct file_filter code_files;  /* Writes to these have to be reported. */
     _Alignas(64) _Atomic uint32_t server_asleep; /* A futex. Whoever clears it wakes the server. */
     _Atomic uint64_t calling[MAX_SLOTS / 64];    /* A bit for each slot with a request or a full buffer. */
+    struct file_filter shared_files;             /* The runtime adds those that the family maps shared. */
 };
 
 /* In the order of their encoding. */
@@ -86,7 +90,7 @@ struct orders {
 /* How the supervisor found a thread. */
 struct thread_origin {
     struct registers registers;
-    uint64_t fs_base, gs_base, signal_mask, space_limit_bytes;
+    uint64_t fs_base, gs_base, signal_mask, space_limit_bytes, data_limit_bytes;
     bool ordered, has_rseq;
     struct orders orders;
 };
@@ -98,16 +102,31 @@ enum request_kind {
     REQUEST_TRANSLATE,    /* address, sample_bytes; index: the mode; flag: a direct exit leads there. */
     REQUEST_REFUSE_ARENA, /* index: its address is taken in this process. */
     REQUEST_FORGET,       /* address, end: the code there may change; flag: it is being unmapped. */
+    REQUEST_IDENTIFY,     /* id: a descriptor. The reply's address is its file's key. */
+    REQUEST_CHANGE,       /* flag: an enum change_kind. REPLY_LATER has an address for the next. */
+    REQUEST_AWAIT_CHANGE, /* Gets REPLY_LATER until no process can run the old code. */
+    REQUEST_REVIEW,       /* Gets REPLY_FORGET while a region is stale. flag: this is a fork's child. */
     REQUEST_RESERVE, /* A slot for a child: clone_flags, serial of its EVENT_SPAWN; address, end: its stack.
                       */
     REQUEST_BORN,    /* index, serial, id: from child and parent, whichever is first. id < 0: failed. */
-    REQUEST_EXEC,    /* Of the path in `sample`; flag: that program gains privileges. */
+    /* id: a descriptor of the file that `sample` names, or -1. REPLY_SAMPLE puts its interpreter's name
+     * there. Any other reply has a verdict as its index. */
+    REQUEST_JUDGE_EXEC,
+    REQUEST_EXEC, /* Of the path in `sample`; flag: the verdict on it. */
     REQUEST_EXEC_FAILED,
-    REQUEST_ISOLATE,  /* It is about to give up root. If refused, it has to leave first. */
-    REQUEST_END,      /* The slot is given up. This alone gets no reply. */
-    REQUEST_SITE,     /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
+    REQUEST_ISOLATE, /* It is about to give up root. If refused, it has to leave first. */
+    REQUEST_WEIGH, /* address: the size of the runtime's mappings. Refused if the rest is too much to lock. */
+    REQUEST_END,   /* The slot is given up. This alone gets no reply. */
+    REQUEST_SITE,  /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
     REQUEST_RESOLVED, /* The resolver whose hook has the site `index` has chosen `address`. */
     REQUEST_KINDS,
+};
+
+enum change_kind {
+    CHANGE_FILE,               /* address: its key. */
+    CHANGE_SHARING,            /* Likewise; it has been mapped shared from the descriptor `id`. */
+    CHANGE_MEMORY,             /* address, end: in some process. */
+    CHANGE_MEMORY_AT_POSITION, /* Likewise, the `end` bytes before the position of the descriptor `id`. */
 };
 
 struct request {
@@ -125,7 +144,7 @@ enum reply_kind {
     REPLY_LATER,       /* Start the system call again. */
     REPLY_CODE,        /* code, and the arena and the region that it belongs to. */
     REPLY_FORGET,      /* Forget the region, and ask again. */
-    REPLY_SAMPLE,      /* The supervisor cannot read this process: ask again with a sample of the code. */
+    REPLY_SAMPLE,      /* The supervisor cannot read the code at `address`: ask again with a sample. */
     REPLY_UNMAPPED,    /* Fetching faults at `address`. */
     REPLY_FORBIDDEN,   /* Likewise, but something is mapped there. */
     REPLY_UNKNOWN,     /* The decoder does not know the instruction. */
@@ -150,7 +169,9 @@ struct offer {
 enum attention {
     ATTENTION_SUBMIT = 1, /* Hand over the buffer, however little it holds. */
     ATTENTION_LEAVE = 2,  /* Go on natively. */
-    ATTENTION_LOOK_UP = 4 /* Code was forgotten, or the mode may have changed: go back through the runtime. */
+    ATTENTION_LOOK_UP =
+        4,                /* Code was forgotten, or the mode may have changed: go back through the runtime. */
+    ATTENTION_REVIEW = 8, /* Some of the process's translated code is stale. */
 };
 
 /* Why a process goes on natively. */
@@ -167,6 +188,7 @@ enum native_cause {
     NATIVE_PRIVILEGES,
     NATIVE_SPACE_LIMIT,
     NATIVE_SHARED_HANDLERS,
+    NATIVE_UNREADABLE_CODE,
     NATIVE_CAUSES,
 };
 

@@ -62,6 +62,8 @@ struct process {
     _Atomic uint32_t halting;   /* A futex. It is ending or calling exec, or has done so. */
     unsigned thread_count;      /* That are still being recorded. */
     uint64_t space_limit_bytes; /* RLIMIT_AS. */
+    uint64_t data_limit_bytes;  /* RLIMIT_DATA. */
+    uint64_t ptracer;           /* What the program has given to PR_SET_PTRACER, or 0. */
     struct course course;
     bool leaving;
     bool locks_memory; /* It has called mlockall. */
@@ -211,6 +213,10 @@ extern uint8_t copy_guest_access[], copy_guest_done[];
  * or the thread is in a system call. */
 uint64_t peek_guest(uint64_t address);
 extern uint8_t peek_guest_access[], peek_guest_done[];
+/* Reads a byte in place of a fetch. It gives up if a signal is or becomes pending, and a fault is the
+ * program's. */
+void touch_guest(uint64_t address);
+extern uint8_t touch_guest_access[], touch_guest_done[];
 
 enum gate_outcome { GATE_DONE, GATE_INTERRUPTED, GATE_NOT_STARTED };
 struct gate_result {
@@ -245,6 +251,7 @@ void *memory_allocate(size_t size); /* Zeroed; NULL on failure. */
 /* Maps another part of the file that is mapped from its start at `anchor`, over what is at `address`. */
 bool memory_map_view(const void *anchor, uint64_t offset, size_t size, uint64_t address);
 bool memory_is_ours(uint64_t start, uint64_t end); /* With the lock. */
+uint64_t memory_own_bytes(void);                   /* Likewise. */
 
 /* thread.c. The list, and whatever changes it, needs the lock. */
 extern struct thread *threads;
@@ -344,6 +351,7 @@ struct code {
 struct code code_find(struct thread *thread, bool direct);
 void code_forget(struct thread *thread, uint64_t start, uint64_t end, bool unmapping); /* With the lock. */
 void code_unmap_arenas(void); /* Once every thread has left. */
+unsigned code_arena_count(void);
 bool code_overlaps_arena(uint64_t start, uint64_t end);
 /* The point of the translated instruction at `cache_pc`, or NULL. Safe in a signal handler. */
 const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map);
@@ -399,6 +407,9 @@ static inline struct gate_result syscall_done(long value)
 
 /* syscall_memory.c, syscall_process.c and sandbox.c */
 struct gate_result call_mapping(struct thread *thread);
+struct gate_result call_process_madvise(struct thread *thread);
+struct gate_result call_detach_segment(struct thread *thread);
+struct gate_result call_break(struct thread *thread);
 void log_spawn(struct thread *thread);
 struct gate_result call_clone(struct thread *thread);
 struct gate_result call_exec(struct thread *thread);

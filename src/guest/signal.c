@@ -175,6 +175,17 @@ static void interrupt_gate(struct thread *thread, int number, greg_t *pc)
         thread->call_ending_signal = (uint8_t)number;
 }
 
+/* The runtime's reads of code stand in for fetches, which a protection key does not stop. */
+static void treat_as_fetch(struct thread *thread, struct pending *pending)
+{
+    pending->is_fault = true;
+    pending->error |= FETCH_FROM_USER_MODE;
+    if (pending->info.si_signo == SIGSEGV && pending->info.si_code == SEGV_PKUERR) {
+        thread->pending_count--;
+        native_request(thread, NATIVE_UNREADABLE_CODE);
+    }
+}
+
 void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
 {
     struct thread *thread;
@@ -202,6 +213,12 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
     struct pending *pending = add_pending(thread, info, context);
     if (point) {
         take_fault(thread, pending, &context->machine, map, point);
+        if (point->flags_in_rax)
+            treat_as_fetch(thread, pending);
+    } else if (*pc >= (greg_t)touch_guest && *pc <= (greg_t)touch_guest_access) {
+        *pc = (greg_t)touch_guest_done;
+        if (from_processor)
+            treat_as_fetch(thread, pending);
     } else if (forced && !from_processor) {
         pending->is_fault = true;
     } else if (from_processor && thread->pending_count == MAX_PENDING) {

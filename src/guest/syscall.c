@@ -1,4 +1,5 @@
 /* syscall.c: every system call of the program. Most pass through the gate untouched. */
+#include "guest/code_change.h"
 #include "guest/runtime.h"
 
 #include <asm/prctl.h>
@@ -56,7 +57,10 @@ static struct gate_result call_prctl(struct thread *thread)
     if ((option == PR_SET_TSC && value == PR_TSC_SIGSEGV) ||
         (option == PR_SET_SYSCALL_USER_DISPATCH && value != PR_SYS_DISPATCH_OFF))
         return syscall_decline(thread, NATIVE_SYSCALL);
-    return gate_call(&thread->registers);
+    struct gate_result result = gate_call(&thread->registers);
+    if (option == PR_SET_PTRACER && result.outcome == GATE_DONE && result.value == 0)
+        thread->process->ptracer = value;
+    return result;
 }
 
 /* The kernel would look for critical sections at the wrong addresses, so registering fails as on an old
@@ -82,6 +86,12 @@ static struct gate_result perform(struct thread *thread, uint32_t number)
     case SYS_madvise:
     case SYS_shmat:
         return call_mapping(thread);
+    case SYS_process_madvise:
+        return call_process_madvise(thread);
+    case SYS_shmdt:
+        return call_detach_segment(thread);
+    case SYS_brk:
+        return call_break(thread);
     case SYS_setrlimit:
     case SYS_prlimit64:
         return call_set_limit(thread);
@@ -177,6 +187,8 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
     mask_enter_call(thread, number);
     struct gate_result result = perform(thread, number);
     mask_leave_call(thread);
+    if (result.outcome == GATE_DONE)
+        code_notice_call(thread, number, result.value);
     window_leave_syscall(thread);
     bool same_buffer = log_leave_syscall(thread);
 

@@ -1,10 +1,10 @@
 /* syscall_process.c: clone, exec, a change of user, and exit. */
+#include "guest/code_change.h"
 #include "guest/runtime.h"
 
 #include <fcntl.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
-#include <sys/stat.h>
 
 enum { PROCESS_BYTES = (sizeof(struct process) + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES };
 
@@ -193,40 +193,78 @@ noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
     if (stack_pointer)
         thread->registers.general[REGISTER_RSP] = stack_pointer;
     bool is_process = !(thread->clone_flags & CLONE_THREAD);
-    if (is_process)
+    if (is_process) {
         window_start_child(thread->process);
+        thread->process->ptracer = 0;
+    }
     if (goes_unrecorded(thread->clone_flags)) /* Unreported, it leaves no mark in the trace. */
         native_request(thread, NATIVE_ASKED);
     else
         report_birth(thread, thread->slot_index, thread->slot_serial, thread->tid);
+    if (!(thread->clone_flags & CLONE_VM))
+        code_review_after_fork(thread);
     log_open(thread);
     thread_run(thread);
 }
 
-/* The kernel would withhold a program's privileges if it were started under ptrace. */
-static bool gains_privileges(const struct thread *thread, bool at)
+/* Yama lets a process name one tracer. The supervisor needs that only until it has seized the threads. */
+static struct reply ask_to_be_seized(struct thread *thread, struct request request)
 {
+    LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
+    struct reply reply = channel_ask(thread, request);
+    if (thread->process->ptracer)
+        LINUX(SYS_prctl, PR_SET_PTRACER, thread->process->ptracer);
+    return reply;
+}
+
+static struct reply judge_file(struct thread *thread, long fd)
+{
+    if (fd < 0 && fd != -EMFILE && fd != -ENFILE) /* The exec will fail in the same way. */
+        return (struct reply){.kind = REPLY_DONE};
+    return channel_ask(thread, (struct request){.kind = REQUEST_JUDGE_EXEC, .id = fd < 0 ? -1 : (int32_t)fd});
+}
+
+static struct reply judge_path(struct thread *thread, uint64_t directory, const void *path)
+{
+    long fd = LINUX(SYS_openat, directory, path, O_PATH | O_CLOEXEC);
+    struct reply reply = judge_file(thread, fd);
+    if (fd >= 0)
+        LINUX(SYS_close, fd);
+    return reply;
+}
+
+static void put_path_in_sample(struct thread *thread, const void *path)
+{
+    signals_hold(thread);
+    copy_guest(thread_slot(thread)->sample, path, CODE_SAMPLE_BYTES);
+    signals_release(thread);
+}
+
+/* The supervisor tells whether the program would lose privileges under ptrace. The names are looked up here,
+ * where the root, the working directory and /proc/self are the program's. Leaves the path in the sample. */
+static uint32_t judge_exec(struct thread *thread)
+{
+    bool at = (uint32_t)thread->registers.general[REGISTER_RAX] == SYS_execveat;
     uint64_t directory = at ? syscall_argument(thread, 0) : (uint64_t)AT_FDCWD;
-    uint64_t path = syscall_argument(thread, at),
-             flags = at ? syscall_argument(thread, 4) & AT_EMPTY_PATH : 0;
-    struct stat status = {0};
-    if (LINUX(SYS_newfstatat, directory, path, &status, flags) < 0 || !S_ISREG(status.st_mode))
-        return false;
-    return mode_grants_privileges(status.st_mode) ||
-           (LINUX(SYS_getxattr, path, "security.capability", NULL, 0) > 0 && LINUX(SYS_geteuid) != 0);
+    const void *path = (const void *)syscall_argument(thread, at);
+    const uint8_t *name = thread_slot(thread)->sample;
+    put_path_in_sample(thread, path);
+    struct reply reply =
+        at && !name[0] ? judge_file(thread, (int32_t)directory) : judge_path(thread, directory, path);
+    unsigned interpreters = 0;
+    for (; reply.kind == REPLY_SAMPLE && interpreters < MAX_INTERPRETERS; interpreters++)
+        reply = judge_path(thread, (uint64_t)AT_FDCWD, name);
+    if (interpreters)
+        put_path_in_sample(thread, path);
+    return reply.index;
 }
 
 struct gate_result call_exec(struct thread *thread)
 {
-    bool at = (uint32_t)thread->registers.general[REGISTER_RAX] == SYS_execveat;
     if (sandbox_forbids_injection())
         return syscall_decline(thread, NATIVE_SECCOMP);
-    signals_hold(thread);
-    copy_guest(thread_slot(thread)->sample, (const void *)syscall_argument(thread, at), CODE_SAMPLE_BYTES);
-    signals_release(thread);
-    LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
     struct reply reply =
-        channel_ask(thread, (struct request){.kind = REQUEST_EXEC, .flag = gains_privileges(thread, at)});
+        ask_to_be_seized(thread, (struct request){.kind = REQUEST_EXEC, .flag = judge_exec(thread)});
     if (reply.kind == REPLY_LATER)
         return syscall_postpone(thread);
     halt_others(thread);
@@ -251,8 +289,7 @@ struct gate_result call_set_user(struct thread *thread)
         return syscall_decline(thread, NATIVE_SECCOMP);
     if (LINUX(SYS_geteuid) != 0)
         return gate_call(&thread->registers);
-    LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
-    struct reply reply = channel_ask(thread, (struct request){.kind = REQUEST_ISOLATE});
+    struct reply reply = ask_to_be_seized(thread, (struct request){.kind = REQUEST_ISOLATE});
     if (reply.kind == REPLY_LATER)
         return syscall_postpone(thread);
     return reply.kind == REPLY_DONE ? gate_call(&thread->registers)

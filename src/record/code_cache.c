@@ -197,7 +197,7 @@ struct reply code_cache_find(struct code_cache *cache, struct space *space, uint
         return reply;
     if (!region->arena)
         region = legacy_wake(cache, space, region, guest_pc);
-    struct source source = {space, {cache, region, mode}};
+    struct source source = {.space = space, .setting = {cache, region, mode}};
     reply = (struct reply){.kind = REPLY_REFUSED,
                            .region_start = region->start,
                            .region_end = region->fetch_end,
@@ -215,7 +215,7 @@ struct reply code_cache_find(struct code_cache *cache, struct space *space, uint
     if (status == TRANSLATE_TRUNCATED) {
         uint8_t bytes[INSTRUCTION_MAX_BYTES];
         struct reply fault =
-            space_fetch_fault(space, guest_pc + source_read_instruction(&source, guest_pc, bytes));
+            space_explain_gap(space, region, guest_pc + source_read_instruction(&source, guest_pc, bytes));
         reply.kind = fault.kind;
         reply.address = fault.address;
     } else if (status != TRANSLATE_OK) {

@@ -70,6 +70,7 @@ struct setting {
 struct source {
     struct space *space;
     struct setting setting;
+    uint64_t read_end; /* If not 0, no byte from here on is read. */
 };
 
 static inline struct cached_block *blocks_at(const struct code_cache *cache, uint32_t log_id)

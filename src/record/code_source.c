@@ -6,7 +6,9 @@
 size_t source_read_instruction(void *context, uint64_t guest_pc, uint8_t *bytes)
 {
     const struct source *source = context;
-    return space_read_code(source->space, source->setting.region, guest_pc, bytes, INSTRUCTION_MAX_BYTES);
+    size_t size =
+        source->read_end ? MIN(INSTRUCTION_MAX_BYTES, source->read_end - guest_pc) : INSTRUCTION_MAX_BYTES;
+    return space_read_code(source->space, source->setting.region, guest_pc, bytes, size);
 }
 
 /* Compares a run of adjacent instructions at a time. */
@@ -45,6 +47,19 @@ struct cached_block *source_install_stocked(const struct source *source, uint64_
     return blocks_install(&source->setting, translation, guest_pc, true);
 }
 
+/* A block of changeable code keeps to one page, so that neither translating nor comparing it touches a page
+ * before the program would. An instruction that reaches into the next page is a block by itself. */
+static enum translate_status translate_in_page(struct source *source, struct translate_request *request,
+                                               const struct translation **out)
+{
+    source->read_end = page_end(request->guest_pc);
+    request->region_end = MIN(request->region_end, source->read_end);
+    enum translate_status status = translate(source->setting.cache->translator, request, out);
+    source->read_end = 0;
+    return status == TRANSLATE_TRUNCATED ? translate(source->setting.cache->translator, request, out)
+                                         : status;
+}
+
 enum translate_status source_translate(struct source *source, uint64_t guest_pc, unsigned features,
                                        struct cached_block **out)
 {
@@ -53,7 +68,9 @@ enum translate_status source_translate(struct source *source, uint64_t guest_pc,
     request.read = source_read_instruction;
     request.context = source;
     const struct translation *translation = NULL;
-    enum translate_status status = translate(source->setting.cache->translator, &request, &translation);
+    enum translate_status status = region->changeable
+                                       ? translate_in_page(source, &request, &translation)
+                                       : translate(source->setting.cache->translator, &request, &translation);
     if (status != TRANSLATE_OK)
         return status;
     const struct translation *stocked =

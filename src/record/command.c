@@ -1,6 +1,6 @@
 #include "record/command.h"
 
-#include "guest/protocol.h"
+#include "record/privilege.h"
 #include "record/record.h"
 
 #include <elf.h>
@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/xattr.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static int explain_exec_error(const char *name, int error, char **problem)
@@ -52,8 +52,8 @@ int command_find(struct command *command, const char *name, char **problem)
     }
     if (!S_ISREG(status.st_mode) || access(command->path, X_OK) != 0)
         return explain_exec_error(name, EACCES, problem);
-    command->privileged = mode_grants_privileges(status.st_mode) ||
-                          (geteuid() != 0 && getxattr(command->path, "security.capability", NULL, 0) > 0);
+    enum exec_verdict verdict = privilege_judge_command(command->path);
+    command->native_reason = verdict == EXEC_HARMLESS ? NULL : exec_verdict_reason(verdict);
     return check_machine(command->path, problem);
 }
 

@@ -7,7 +7,7 @@
 
 struct command {
     char *path;
-    bool privileged;
+    const char *native_reason; /* Why it has to run natively, or NULL. */
     pid_t pid;
     int socket_fd;
 };

@@ -5,6 +5,7 @@
 #include "record/drain.h"
 #include "record/follow.h"
 #include "record/machine.h"
+#include "record/request_change.h"
 
 #include <sched.h>
 #include <sys/syscall.h>
@@ -49,11 +50,13 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
                               .mail = g_async_queue_new_full(g_free)};
     family->cache = code_cache_open(recorder, lineage, &family->memory.code, memory->runtime_address, orders);
     announce_server(family);
+    code_watch_join(recorder->code_watch, family);
     return family;
 }
 
 static void family_free(struct family *family)
 {
+    code_watch_leave(family->recorder->code_watch, family);
     family->control->server = 0;
     syscall(SYS_set_robust_list, NULL, sizeof family->robust_head);
     for (; family->stream_count > 0; family->stream_count--)
@@ -217,6 +220,7 @@ void family_serve(struct family *family)
         if (family->has_mail) {
             family->has_mail = false;
             read_mail(family);
+            code_watch_deliver(family->recorder->code_watch, family, family_apply_change);
             if (family->recorder->releasing)
                 tick_ns = now_ns;
         }

@@ -92,8 +92,6 @@ struct image_end image_end_from_status(int status); /* As wait gives it. */
 /* An exec that is not followed shows only in that the process has lost its runtime. It may be freed. */
 bool process_check_native_exec(struct process *process);
 
-#define PRIVILEGED_REASON "it is setuid or has other privileges, which it would lose under a tracer"
-
 struct thread *thread_reserve(struct process *process); /* NULL if there is no slot. */
 void thread_begin(struct thread *thread, pid_t tid);
 void thread_continue(struct thread *thread, pid_t tid, uint32_t trace_thread);

@@ -103,7 +103,7 @@ static bool start_supervisor(struct front *front, const struct destination *dest
     if (front->supervisor == 0) {
         keep_only(ends[1], trace_fd);
         struct assignment assignment = {front->options, destination,        trace_fd,
-                                        ends[1],        program_pid(front), front->command.privileged};
+                                        ends[1],        program_pid(front), front->command.native_reason};
         bool told = recv(ends[1], &word, sizeof word, 0) == sizeof word;
         _exit(told ? supervisor_run(&assignment) : RECORD_FAILED);
     }

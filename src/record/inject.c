@@ -9,27 +9,38 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-enum { CODE_SEGMENT_64 = 0x33, BOOT_ROOM_BYTES = 64 << 20, MAX_STACK_BYTES = 1 << 30 };
+enum {
+    CODE_SEGMENT_64 = 0x33,
+    BOOT_ROOM_BYTES = 64 << 20,
+    THREAD_DATA_BYTES = 2 << 20,
+    MAX_STACK_BYTES = 1 << 30
+};
 
 /* The kernel hands out addresses downwards from about the vDSO. This is far enough below. */
 #define RUNTIME_DISTANCE (UINT64_C(1) << 37)
 
 extern const uint8_t runtime_image[], runtime_image_end[];
 
-static uint64_t space_limit_bytes(pid_t pid)
+static uint64_t limit_bytes(pid_t pid, int resource)
 {
     struct rlimit limit;
-    return prlimit(pid, RLIMIT_AS, NULL, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+    return prlimit(pid, resource, NULL, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
-/* The runtime cannot back out if it fails to map a thread's first memory. */
+static bool is_within(pid_t pid, int resource, const char *used_key, uint64_t more_bytes)
+{
+    uint64_t most_bytes = limit_bytes(pid, resource);
+    return most_bytes == RLIM_INFINITY ||
+           ((uint64_t)procfs_status_number(pid, used_key) << 10) + more_bytes < most_bytes;
+}
+
+/* The runtime cannot back out if it fails to map a thread's first memory. That counts as data until most of
+ * it has been replaced by the slot. */
 static bool has_room(pid_t pid, unsigned thread_count)
 {
-    uint64_t limit_bytes = space_limit_bytes(pid);
-    if (limit_bytes == RLIM_INFINITY)
-        return true;
-    uint64_t used = (uint64_t)procfs_status_number(pid, "VmSize") << 10;
-    return used + BOOT_ROOM_BYTES + UINT64_C(3) * thread_count * SLOT_BYTES < limit_bytes;
+    return is_within(pid, RLIMIT_AS, "VmSize", BOOT_ROOM_BYTES + UINT64_C(3) * thread_count * SLOT_BYTES) &&
+           is_within(pid, RLIMIT_DATA, "VmData",
+                     SLOT_BYTES + (thread_count + UINT64_C(1)) * THREAD_DATA_BYTES);
 }
 
 static void take_back(struct remote *remote, struct family_memory *memory)
@@ -85,7 +96,7 @@ static char *prepare(struct remote *threads, unsigned count, const struct areas 
     if (count > MAX_SLOTS)
         return g_strdup_printf("it has more than %d threads", MAX_SLOTS);
     if (!has_room(threads[0].tid, count))
-        return g_strdup("its limit on address space (ulimit -v) leaves no room for furrow");
+        return g_strdup("its limit on memory (ulimit -v or -d) leaves no room for furrow");
     if (is_in_stub(threads, count, areas))
         return g_strdup("it has not run since another furrow was killed; let it continue first");
     if (!remote_start_calls(&threads[0], areas))
@@ -112,7 +123,8 @@ static void aim_thread(struct remote *remote, const struct family_memory *memory
                        struct thread *thread, bool attached)
 {
     thread->slot->origin = remote_origin(remote);
-    thread->slot->origin.space_limit_bytes = space_limit_bytes(remote->tid);
+    thread->slot->origin.space_limit_bytes = limit_bytes(remote->tid, RLIMIT_AS);
+    thread->slot->origin.data_limit_bytes = limit_bytes(remote->tid, RLIMIT_DATA);
     thread->slot->origin.orders = *orders;
     thread->slot->origin.ordered = attached;
     thread->slot->origin.has_rseq = attached && remote_may_have_rseq(remote);
@@ -156,6 +168,8 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
                                       : g_strdup_printf("%d %ld %s", orders.selected,
                                                         procfs_status_number(image->pid, "Uid"), image->exe);
     struct family *family = family_new(recorder, &memory, &orders, lineage);
+    if (image->origin == ORIGIN_ATTACH) /* Any file may be mapped already. */
+        memset(&family->control->shared_files, UINT8_MAX, sizeof family->control->shared_files);
     struct process *process = process_start(family, image, sequel, threads[0].tid);
     g_autofree struct thread **started = g_new0(struct thread *, count);
     for (unsigned i = 0; i < count; i++) {

@@ -1,5 +1,6 @@
 #include "record/modules.h"
 
+#include "guest/file_key.h"
 #include "symbols/elf_file.h"
 
 #include <fcntl.h>
@@ -103,7 +104,8 @@ static struct known_file *add_file(struct modules *modules, const char *key, str
     return file;
 }
 
-static const struct known_file *look_up_file(struct modules *modules, pid_t tid, const struct area *area)
+static const struct known_file *look_up_file(struct modules *modules, pid_t tid, const struct area *area,
+                                             uint64_t *key_of_file)
 {
     const struct known_file *file;
     if (strcmp(area->name, "[vdso]") == 0) { /* Ours is the same. */
@@ -117,6 +119,7 @@ static const struct known_file *look_up_file(struct modules *modules, pid_t tid,
     g_autofree char *path = area->name[0] == '/' ? find_file(tid, area, &status) : NULL;
     if (!path)
         return NULL;
+    *key_of_file = file_key(&status);
     g_autofree char *key = g_strdup_printf("%lx %lx %lx.%lx", status.st_dev, status.st_ino,
                                            status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     file = g_hash_table_lookup(modules->files, key);
@@ -144,10 +147,11 @@ static void look_up_stock(struct modules *modules, const struct area *area, stru
 bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
-    const struct known_file *file = look_up_file(modules, tid, area);
+    uint64_t key = FILE_UNKNOWN;
+    const struct known_file *file = look_up_file(modules, tid, area, &key);
     if (!file || !file->elf || !elf_file_bias(file->elf, area->file_offset, area->start, &out->bias))
         return false;
-    *out = (struct placed_module){.id = file->id, .bias = out->bias, .hooks = file->hooks};
+    *out = (struct placed_module){.id = file->id, .bias = out->bias, .file_key = key, .hooks = file->hooks};
     if (!module_hooks_may_change(file->hooks))
         look_up_stock(modules, area, out);
     return true;

@@ -16,6 +16,7 @@ struct stock;
 struct placed_module {
     uint32_t id; /* In the trace. */
     uint64_t bias;
+    uint64_t file_key; /* FILE_UNKNOWN for the vDSO. */
     struct module_hooks *hooks;
     /* The same wherever this part of the file is mapped; NULL if its hooks may change. */
     const void *segment;

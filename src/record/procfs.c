@@ -1,10 +1,10 @@
 #include "record/procfs.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { READ_BYTES = 16 << 10, STAT_FIELD_STATE = 3, STAT_FIELD_EXIT_CODE = 52 };
@@ -40,7 +40,10 @@ static struct area parse_area(char *line)
     area.executable = at[3] == 'x';
     area.shared = at[4] == 's';
     area.file_offset = strtoull(at + 5, &at, 16);
-    area.name = skip_field(skip_field(at + 1));
+    area.device = strtoull(at, &at, 16) << 32;
+    area.device |= strtoull(at + 1, &at, 16);
+    area.inode = strtoull(at, &at, 10);
+    area.name = skip_field(at);
     return area;
 }
 
@@ -75,6 +78,48 @@ bool procfs_has_area(int maps_fd, uint64_t address)
     bool found = procfs_find_area(&areas, address, address + 1);
     procfs_clear_areas(&areas);
     return found;
+}
+
+/* The mode of such a link shows how its file was opened. */
+static bool link_may_write(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) != 0 || (status.st_mode & S_IWUSR);
+}
+
+bool procfs_shares_writably(pid_t pid, const struct area *area)
+{
+    struct areas areas;
+    procfs_load_areas(pid, &areas);
+    bool found = false;
+    for (unsigned i = 0; i < areas.list->len && !found; i++) {
+        const struct area *other = &g_array_index(areas.list, struct area, i);
+        if (!other->shared || other->inode != area->inode || other->device != area->device)
+            continue;
+        g_autofree char *path =
+            g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, other->start, other->end);
+        found = link_may_write(path);
+    }
+    procfs_clear_areas(&areas);
+    return found;
+}
+
+bool procfs_stat_descriptor(pid_t tid, int fd, struct stat *status)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
+    return stat(path, status) == 0;
+}
+
+long procfs_descriptor_position(pid_t tid, int fd)
+{
+    g_autofree char *file = g_strdup_printf("fdinfo/%d", fd), *text = procfs_read(tid, file, NULL);
+    return text && g_str_has_prefix(text, "pos:") ? strtol(text + strlen("pos:"), NULL, 10) : -1;
+}
+
+bool procfs_descriptor_may_write(pid_t tid, int fd)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
+    return link_may_write(path);
 }
 
 char *procfs_exe(pid_t pid)

@@ -5,10 +5,12 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 struct area {
     uint64_t start, end, file_offset;
+    uint64_t device, inode; /* Only for comparing areas. The inode is 0 if no file is mapped. */
     bool readable, writable, executable, shared;
     const char *name; /* A path, "[vdso]" or the like, or "". */
 };
@@ -29,6 +31,12 @@ const struct area *procfs_find_area(const struct areas *areas, uint64_t start,
                                     uint64_t end); /* Overlapping. */
 
 bool procfs_has_area(int maps_fd, uint64_t address);
+/* Whether the process has a shared mapping of that area's file that is writable, or can be made so. */
+bool procfs_shares_writably(pid_t pid, const struct area *area);
+
+bool procfs_stat_descriptor(pid_t tid, int fd, struct stat *status);
+long procfs_descriptor_position(pid_t tid, int fd);  /* Or -1. */
+bool procfs_descriptor_may_write(pid_t tid, int fd); /* True if that cannot be found out. */
 
 char *procfs_exe(pid_t pid); /* Its short name if the path is not to be had. */
 char **procfs_argv(pid_t pid);

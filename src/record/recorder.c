@@ -1,5 +1,6 @@
 #include "record/recorder.h"
 
+#include "record/code_watch.h"
 #include "record/drain.h"
 #include "record/family.h"
 #include "record/machine.h"
@@ -44,6 +45,7 @@ void recorder_init(struct recorder *recorder, const struct record_options *optio
     recorder->drain = drain_new(recorder);
     recorder->hooks = hooks_new(options, writer);
     recorder->modules = modules_new(writer, recorder->hooks);
+    recorder->code_watch = code_watch_new(recorder);
     recorder->spares = spares_new();
     recorder->outcome = outcome_new(options);
 }
@@ -52,6 +54,7 @@ void recorder_clear(struct recorder *recorder)
 {
     drain_free(recorder->drain);
     spares_free(recorder->spares);
+    code_watch_free(recorder->code_watch);
     modules_free(recorder->modules);
     hooks_free(recorder->hooks);
     outcome_free(recorder->outcome);
@@ -149,6 +152,17 @@ void recorder_post(struct recorder *recorder, uint32_t number, enum mail_kind ki
     const struct watch *watch = g_hash_table_lookup(recorder->watches, GUINT_TO_POINTER(number));
     if (watch)
         family_post(watch->family, number, kind);
+}
+
+void recorder_list_watched(struct recorder *recorder, const struct family *family, GArray *pids)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder->lock);
+    GHashTableIter all;
+    void *watch;
+    g_hash_table_iter_init(&all, recorder->watches);
+    while (g_hash_table_iter_next(&all, NULL, &watch))
+        if (((struct watch *)watch)->family == family)
+            g_array_append_val(pids, ((struct watch *)watch)->pid);
 }
 
 char *recorder_describe_watched(struct recorder *recorder)

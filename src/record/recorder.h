@@ -22,6 +22,7 @@ struct recorder {
     struct outlet *outlet; /* Where the writer of a live trace writes; otherwise NULL. */
     struct drain *drain;
     struct modules *modules;
+    struct code_watch *code_watch;
     struct spares *spares;
     struct hooks *hooks;
     struct outcome *outcome;
@@ -59,6 +60,8 @@ int recorder_watched_status(struct recorder *recorder, uint32_t number);
 void recorder_unwatch(struct recorder *recorder, uint32_t number);
 /* Does nothing if the process is no longer watched. */
 void recorder_post(struct recorder *recorder, uint32_t number, enum mail_kind kind);
+/* Appends the pids of the family's processes. */
+void recorder_list_watched(struct recorder *recorder, const struct family *family, GArray *pids);
 /* "sleep (pid 12), cat (pid 13)", for the processes being recorded; NULL if there is none. */
 char *recorder_describe_watched(struct recorder *recorder);
 

@@ -5,12 +5,15 @@
 #include "record/family.h"
 #include "record/follow.h"
 #include "record/machine.h"
+#include "record/privilege.h"
 #include "record/procfs.h"
+#include "record/request_change.h"
 #include "record/space.h"
 
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED},
@@ -37,6 +40,8 @@ static struct reply serve_refuse_arena(struct thread *thread, const struct reque
 static struct reply serve_forget(struct thread *thread, const struct request *request)
 {
     space_forget(thread->process->space, request->address, request->end, request->flag);
+    if (!request->flag) /* The program may be about to patch what other threads are running. */
+        process_await_attention(thread->process, ATTENTION_LOOK_UP);
     return done;
 }
 
@@ -53,6 +58,8 @@ static struct reply serve_reserve(struct thread *thread, const struct request *r
             process_abandon(process);
         return refused;
     }
+    if (space_stale_region(process->space))
+        slot_kick(child->slot, ATTENTION_REVIEW);
     child->creator_tid = thread->tid;
     child->start = (struct thread_start){.creator = thread->trace_thread,
                                          .serial = request->serial,
@@ -100,6 +107,19 @@ static struct reply serve_born(struct thread *thread, const struct request *requ
     return done;
 }
 
+static struct reply serve_judge_exec(struct thread *thread, const struct request *request)
+{
+    g_autofree char *name = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES),
+                    *interpreter = NULL;
+    g_autofree char *path =
+        request->id < 0 ? NULL : g_strdup_printf("/proc/%d/fd/%d", thread->tid, request->id);
+    enum exec_verdict verdict = privilege_judge(thread->tid, name, path, &interpreter);
+    if (verdict != EXEC_INTERPRETED)
+        return (struct reply){.kind = REPLY_DONE, .index = verdict};
+    g_strlcpy((char *)thread->slot->sample, interpreter, CODE_SAMPLE_BYTES);
+    return (struct reply){.kind = REPLY_SAMPLE};
+}
+
 static struct reply serve_exec(struct thread *thread, const struct request *request)
 {
     struct process *process = thread->process;
@@ -112,7 +132,8 @@ static struct reply serve_exec(struct thread *thread, const struct request *requ
     g_free(process->native_exec);
     g_free(process->native_exec_path);
     process->native_exec_path = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES);
-    process->native_exec = request->flag ? g_strdup(PRIVILEGED_REASON) : remote_explain_refusal(thread->tid);
+    process->native_exec =
+        request->flag ? g_strdup(exec_verdict_reason(request->flag)) : remote_explain_refusal(thread->tid);
     return refused;
 }
 
@@ -135,6 +156,14 @@ static struct reply serve_isolate(struct thread *thread, const struct request *r
     if (!process->leaving_since_ns)
         follow_move(process);
     return refused;
+}
+
+static struct reply serve_weigh(struct thread *thread, const struct request *request)
+{
+    uint64_t size_bytes = ((uint64_t)procfs_status_number(thread->tid, "VmSize") << 10) - request->address;
+    struct rlimit limit;
+    return prlimit(thread->tid, RLIMIT_MEMLOCK, NULL, &limit) == 0 && size_bytes > limit.rlim_cur ? refused
+                                                                                                  : done;
 }
 
 static struct placed_module module_at(const struct thread *thread, uint64_t guest_pc)
@@ -169,16 +198,14 @@ static struct reply serve_resolved(struct thread *thread, const struct request *
 void request_serve(struct thread *thread)
 {
     static struct reply (*const servers[REQUEST_KINDS])(struct thread *, const struct request *) = {
-        [REQUEST_TRANSLATE] = serve_translate,
-        [REQUEST_REFUSE_ARENA] = serve_refuse_arena,
-        [REQUEST_FORGET] = serve_forget,
-        [REQUEST_RESERVE] = serve_reserve,
-        [REQUEST_BORN] = serve_born,
-        [REQUEST_EXEC] = serve_exec,
-        [REQUEST_EXEC_FAILED] = serve_exec_failed,
-        [REQUEST_ISOLATE] = serve_isolate,
-        [REQUEST_SITE] = serve_site,
-        [REQUEST_RESOLVED] = serve_resolved,
+        [REQUEST_TRANSLATE] = serve_translate, [REQUEST_REFUSE_ARENA] = serve_refuse_arena,
+        [REQUEST_FORGET] = serve_forget,       [REQUEST_IDENTIFY] = serve_identify,
+        [REQUEST_CHANGE] = serve_change,       [REQUEST_AWAIT_CHANGE] = serve_await_change,
+        [REQUEST_REVIEW] = serve_review,       [REQUEST_RESERVE] = serve_reserve,
+        [REQUEST_BORN] = serve_born,           [REQUEST_JUDGE_EXEC] = serve_judge_exec,
+        [REQUEST_EXEC] = serve_exec,           [REQUEST_EXEC_FAILED] = serve_exec_failed,
+        [REQUEST_ISOLATE] = serve_isolate,     [REQUEST_WEIGH] = serve_weigh,
+        [REQUEST_SITE] = serve_site,           [REQUEST_RESOLVED] = serve_resolved,
     };
     struct slot *slot = thread->slot;
     stream_collect(thread->stream);

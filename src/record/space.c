@@ -1,6 +1,8 @@
 /* space.c: code in a private, unwritable mapping of an ELF file changes only by a system call that the
- * runtime sees. All other code is changeable, and is cut into small regions so that a JIT's change of
- * protection forgets little. */
+ * runtime sees, unless the file is also mapped shared. So does private memory that can only be executed. All
+ * other code is changeable, and is cut into small regions so that a JIT's change of protection forgets
+ * little.
+ */
 #include "record/space.h"
 
 #include "record/machine.h"
@@ -22,6 +24,8 @@ struct loaded_module {
 struct used_region {
     struct region *region;
     uint32_t offered[MODES]; /* How many of its offers the runtime has had. */
+    struct code_file *file;  /* Unless it is changeable, or has none. */
+    bool is_stale;
 };
 
 struct space {
@@ -42,6 +46,7 @@ struct space {
 static void stop_using(void *used)
 {
     region_release(((struct used_region *)used)->region);
+    code_file_release(((struct used_region *)used)->file);
 }
 
 static struct used_region *used_at(const struct space *space, unsigned index)
@@ -80,8 +85,10 @@ struct space *space_fork(const struct space *parent)
 {
     struct space *space = allocate(parent->recorder);
     g_array_append_vals(space->regions, parent->regions->data, parent->regions->len);
-    for (unsigned i = 0; i < space->regions->len; i++)
+    for (unsigned i = 0; i < space->regions->len; i++) {
         region_share(used_at(space, i)->region);
+        code_file_share(used_at(space, i)->file);
+    }
     g_array_append_vals(space->modules, parent->modules->data, parent->modules->len);
     return space;
 }
@@ -177,8 +184,20 @@ static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint6
     return region_new(MAX(start, piece), end, MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
 }
 
-static struct region *region_from_area(struct space *space, uint64_t guest_pc, const struct areas *areas,
-                                       const struct area *area)
+/* Returns whether all changes to the file will be reported, and then holds it. */
+static bool watch_file(struct space *space, const struct area *area, uint64_t file_key,
+                       struct code_file **file)
+{
+    if (file_key == FILE_UNKNOWN)
+        return true;
+    *file = code_watch_hold(space->recorder->code_watch, file_key);
+    if (code_watch_is_aliased(space->recorder->code_watch, file_key, area))
+        code_file_release(g_steal_pointer(file));
+    return *file;
+}
+
+static struct used_region region_from_area(struct space *space, uint64_t guest_pc, const struct areas *areas,
+                                           const struct area *area)
 {
     const struct area *next = procfs_find_area(areas, area->end, area->end + 1);
     uint64_t fetch_end = area->end + (next && next->executable ? INSTRUCTION_MAX_BYTES - 1 : 0);
@@ -186,29 +205,34 @@ static struct region *region_from_area(struct space *space, uint64_t guest_pc, c
     bool in_module = modules_identify(space->recorder->modules, space->tid, area, &module);
     if (in_module)
         note_module(space, module, area->start);
-    /* Code that the program cannot read cannot be compared as it runs. */
-    if (!area->readable || (in_module && !area->writable && !area->shared))
-        return region_new(area->start, area->end, fetch_end, false, module);
-    return changeable_region(guest_pc, area->start, area->end, fetch_end, module);
+    struct used_region used = {0};
+    bool is_fixed = !area->writable && !area->shared &&
+                    (in_module ? watch_file(space, area, module.file_key, &used.file)
+                               : area->start == VSYSCALL_PAGE || (!area->readable && !area->inode));
+    used.region = is_fixed ? region_new(area->start, area->end, fetch_end, false, module)
+                           : changeable_region(guest_pc, area->start, area->end, fetch_end, module);
+    return used;
 }
 
 static struct region *discover(struct space *space, uint64_t guest_pc, struct reply *problem)
 {
     struct areas areas;
-    struct region *region = NULL;
+    struct used_region used = {0};
     if (!read_areas(space, &areas) || space->memory_fd < 0) {
         if (space->has_sample)
-            region = changeable_region(guest_pc, 0, UINT64_MAX, UINT64_MAX,
-                                       (struct placed_module){.id = NO_MODULE});
-        *problem = (struct reply){.kind = REPLY_SAMPLE};
+            used.region = changeable_region(guest_pc, 0, UINT64_MAX, UINT64_MAX,
+                                            (struct placed_module){.id = NO_MODULE});
+        *problem = (struct reply){.kind = REPLY_SAMPLE, .address = guest_pc};
     } else {
         const struct area *area = procfs_find_area(&areas, guest_pc, guest_pc + 1);
         if (area && area->executable)
-            region = region_from_area(space, guest_pc, &areas, area);
+            used = region_from_area(space, guest_pc, &areas, area);
         *problem = (struct reply){.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = guest_pc};
     }
     procfs_clear_areas(&areas);
-    return region;
+    if (used.region)
+        g_array_append_val(space->regions, used);
+    return used.region;
 }
 
 static struct used_region *find_used(const struct space *space, uint64_t guest_pc)
@@ -231,7 +255,8 @@ void space_replace_region(struct space *space, uint64_t guest_pc, struct region 
 {
     struct used_region *used = find_used(space, guest_pc);
     region_release(used->region);
-    *used = (struct used_region){.region = region_share(region)};
+    *used =
+        (struct used_region){.region = region_share(region), .file = used->file, .is_stale = used->is_stale};
 }
 
 uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers)
@@ -250,20 +275,27 @@ struct region *space_region(struct space *space, uint64_t guest_pc, struct reply
     if (space->has_sample)
         space->window_start = guest_pc;
     struct region *region = space_known_region(space, guest_pc);
-    if (!region && (region = discover(space, guest_pc, problem)))
-        g_array_append_vals(space->regions, &(struct used_region){.region = region}, 1);
+    if (!region)
+        region = discover(space, guest_pc, problem);
     if (region && space->memory_fd < 0 && !space->has_sample) {
-        *problem = (struct reply){.kind = REPLY_SAMPLE};
+        *problem = (struct reply){.kind = REPLY_SAMPLE, .address = guest_pc};
         return NULL;
     }
     return region;
 }
 
-struct reply space_fetch_fault(struct space *space, uint64_t address)
+/* A page that is executable can still be out of our reach: it lies beyond its file's end, or is a guard page,
+ * or the program supplies it through userfaultfd. Only the program's own access tells which. */
+struct reply space_explain_gap(struct space *space, const struct region *region, uint64_t address)
 {
-    return (struct reply){.kind =
-                              space_is_free(space, address, address + 1) ? REPLY_UNMAPPED : REPLY_FORBIDDEN,
-                          .address = address};
+    struct areas areas;
+    bool is_known = read_areas(space, &areas) && space->memory_fd >= 0;
+    const struct area *area = procfs_find_area(&areas, address, address + 1);
+    struct reply reply = {.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = address};
+    if (!is_known || (area && area->executable)) /* What follows a region may have become executable since. */
+        reply.kind = address < region->fetch_end ? REPLY_SAMPLE : REPLY_FORGET;
+    procfs_clear_areas(&areas);
+    return reply;
 }
 
 void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping)
@@ -280,6 +312,48 @@ void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapp
             g_array_remove_index(space->modules, i);
         }
     }
+}
+
+bool space_mark_changed(struct space *space, const struct code_change *change)
+{
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct used_region *used = used_at(space, i);
+        const struct region *region = used->region;
+        bool is_hit = change->file_key == FILE_UNKNOWN
+                          ? region->start < change->end && region->fetch_end > change->start
+                          : region->module.file_key == change->file_key;
+        used->is_stale |= is_hit && !region->changeable;
+    }
+    return space_stale_region(space);
+}
+
+static bool is_all_mapped(const struct areas *areas, uint64_t start, uint64_t end)
+{
+    for (const struct area *area; start < end && (area = procfs_find_area(areas, start, start + 1));)
+        start = area->end;
+    return start >= end;
+}
+
+/* MADV_DONTFORK leaves a hole, and MADV_WIPEONFORK zeroes memory that has no file. */
+void space_mark_lost_in_fork(struct space *space)
+{
+    struct areas areas;
+    read_areas(space, &areas);
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct used_region *used = used_at(space, i);
+        const struct region *region = used->region;
+        used->is_stale |= !is_all_mapped(&areas, region->start, region->fetch_end) ||
+                          (!region->changeable && region->module.id == NO_MODULE);
+    }
+    procfs_clear_areas(&areas);
+}
+
+const struct region *space_stale_region(const struct space *space)
+{
+    for (unsigned i = 0; i < space->regions->len; i++)
+        if (used_at(space, i)->is_stale)
+            return used_at(space, i)->region;
+    return NULL;
 }
 
 bool space_is_free(struct space *space, uint64_t start, uint64_t end)
@@ -309,12 +383,15 @@ size_t space_read_live(struct space *space, uint64_t address, uint8_t *bytes, si
     return got < 0 ? 0 : (size_t)got;
 }
 
+/* Reading a page that the program has never touched would fill it in, where a userfaultfd handler may be
+ * meant to. So the window ends with the page of the last byte that is wanted. */
 static size_t read_window(struct space *space, uint64_t address, uint8_t *bytes, size_t size)
 {
     uint64_t offset = address - space->window_start;
     if (!space->has_sample && (offset > space->window_bytes || offset + size > space->window_bytes)) {
         space->window_start = address;
-        space->window_bytes = space_read_live(space, address, space->window, WINDOW_BYTES);
+        space->window_bytes = space_read_live(space, address, space->window,
+                                              MIN(WINDOW_BYTES, page_end(address + size - 1) - address));
         offset = 0;
     }
     if (offset >= space->window_bytes)

@@ -6,6 +6,7 @@
 #define FURROW_RECORD_SPACE_H
 
 #include "guest/protocol.h"
+#include "record/code_watch.h"
 #include "record/recorder.h"
 #include "record/region.h"
 
@@ -31,9 +32,13 @@ struct region *space_known_region(const struct space *space, uint64_t guest_pc);
 void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region); /* Shares it. */
 /* Stores up to MAX_OFFERS that the runtime has not had yet, and returns how many. */
 uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers);
-/* What fetching from `address` runs into. */
-struct reply space_fetch_fault(struct space *space, uint64_t address);
+/* The reply for an instruction of the region whose byte at `address` cannot be read. */
+struct reply space_explain_gap(struct space *space, const struct region *region, uint64_t address);
 void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping);
+/* A stale region stays in use until the runtime has forgotten it. The first returns whether any is stale. */
+bool space_mark_changed(struct space *space, const struct code_change *change);
+void space_mark_lost_in_fork(struct space *space);
+const struct region *space_stale_region(const struct space *space); /* Or NULL. */
 bool space_is_free(struct space *space, uint64_t start, uint64_t end);
 
 /* These return how many bytes they got. */

@@ -87,10 +87,10 @@ static void take_program(struct supervisor *supervisor)
         g_autofree char *problem = follow_attach(recorder, pid);
         if (problem)
             report_error(supervisor, g_strdup_printf("cannot attach to pid %d: %s", pid, problem));
-    } else if (assignment->privileged) {
+    } else if (assignment->native_reason) {
         struct image_start image = {
             NO_IMAGE, ORIGIN_EXEC, pid, getppid(), machine_ticks(), command[0], (const char *const *)command};
-        process_note_unrecorded(recorder, &image, PRIVILEGED_REASON);
+        process_note_unrecorded(recorder, &image, assignment->native_reason);
     } else if (!follow_exec(recorder, &(struct exec_origin){pid, pid, getppid(), NO_IMAGE, 0})) {
         g_autofree char *problem = remote_explain_refusal(pid);
         report_error(supervisor, g_strdup_printf("cannot trace %s: %s", command[0], problem));

@@ -25,7 +25,7 @@ struct assignment {
     const struct destination *destination;
     int trace_fd, front_fd;
     pid_t pid;
-    bool privileged; /* The command has to run natively. */
+    const char *native_reason; /* Why the command has to run natively, or NULL. */
 };
 
 /* The exit status of a supervisor that has ended the program as the options asked. */

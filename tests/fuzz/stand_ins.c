@@ -1,6 +1,7 @@
 #include "stand_ins.h"
 
 #include "record/follow.h"
+#include "record/privilege.h"
 #include "record/procfs.h"
 #include "script.h"
 
@@ -109,6 +110,31 @@ bool procfs_has_area(int maps_fd, uint64_t address)
     return maps_fd >= 0 && !(program.settings & SETTING_ORPHANED);
 }
 
+bool procfs_shares_writably(pid_t pid, const struct area *area)
+{
+    g_error("no area is a file");
+}
+
+bool procfs_stat_descriptor(pid_t tid, int fd, struct stat *status)
+{
+    return !(program.settings & SETTING_UNREADABLE) && fstat(program.memory_fd, status) == 0;
+}
+
+long procfs_descriptor_position(pid_t tid, int fd)
+{
+    return fd;
+}
+
+bool procfs_descriptor_may_write(pid_t tid, int fd)
+{
+    return true;
+}
+
+char procfs_state(pid_t pid)
+{
+    return 'S';
+}
+
 char *procfs_exe(pid_t pid)
 {
     g_error("no area is a file");
@@ -147,6 +173,12 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
 char *remote_explain_refusal(pid_t pid)
 {
     return g_strdup("it is made up");
+}
+
+enum exec_verdict privilege_judge(pid_t tid, const char *name, const char *path, char **interpreter)
+{
+    *interpreter = g_strconcat(name, name, NULL);
+    return path ? EXEC_INTERPRETED : EXEC_UNREADABLE;
 }
 
 bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
