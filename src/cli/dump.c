@@ -22,7 +22,8 @@ static const struct format {
 } formats[FORMATS] = {
     [FORMAT_TEXT] = {dump_text, .shows_events = true, .shows_processes = true},
     [FORMAT_CSV] = {dump_csv, .shows_processes = true},
-    [FORMAT_LACKEY] = {dump_lackey, .lacks_kinds = KIND_BIT(ACCESS_PREFETCH) | KIND_BIT(ACCESS_FLUSH)},
+    [FORMAT_LACKEY] = {dump_lackey, .lacks_kinds = KIND_BIT(ACCESS_PREFETCH) | KIND_BIT(ACCESS_FLUSH) |
+                                                   KIND_BIT(ACCESS_KERNEL)},
 };
 
 static bool format_holds(int format, unsigned kinds)

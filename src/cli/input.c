@@ -251,6 +251,8 @@ bool input_finish(struct input *input)
     if ((input->job && !await_command(input)) || !has_records(input))
         return false;
     g_autoptr(GError) error = NULL;
+    if (selection_caveat(input->selection))
+        message_warning("%s", selection_caveat(input->selection));
     if (selection_finish(input->selection, &error))
         return true;
     message_error("%s", error->message);

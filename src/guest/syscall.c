@@ -1,4 +1,5 @@
 /* syscall.c: every system call of the program. Most pass through the gate untouched. */
+#include "guest/buffers.h"
 #include "guest/code_change.h"
 #include "guest/runtime.h"
 
@@ -181,6 +182,8 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
     if (number == SYS_rt_sigreturn)
         signal_return(thread);
 
+    struct call_buffers buffers;
+    buffers_before_syscall(thread, &buffers);
     log_enter_syscall(thread);
     window_enter_syscall(thread);
     thread->call_ending_signal = 0;
@@ -200,6 +203,7 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
     registers->general[REGISTER_RAX] = (uint64_t)result.value;
     if (result.outcome == GATE_DONE) {
         log_result(thread, number, result.value);
+        buffers_after_syscall(thread, &buffers, result.value);
     } else if (result.outcome == GATE_NOT_STARTED && same_buffer) {
         registers->pc -= stop->length;
         registers->general[REGISTER_RCX] = rcx;
