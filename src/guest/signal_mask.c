@@ -154,6 +154,13 @@ static enum call_kind kind_of_call(const struct thread *thread, uint32_t number)
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mprotect:
+    case SYS_madvise:
+    case SYS_lseek:
+    case SYS_pread64:
+    case SYS_pwrite64:
+    case SYS_fstat:
+    case SYS_newfstatat:
+    case SYS_statx:
     case SYS_rt_sigaction:
     case SYS_sigaltstack:
         return CALL_INDIFFERENT;

@@ -173,6 +173,45 @@ static void blocked_or_ignored_ones_wake_nobody(void)
     }
 }
 
+static volatile bool blocks;
+
+HANDLER(expect_unblocked)
+{
+    CHECK(!blocks || signal == SIGUSR1);
+    CHECK(!sigismember(&((ucontext_t *)context)->uc_sigmask, SIGILL) || signal != SIGILL);
+    handled++;
+}
+
+static void *send_until_told(void *unused)
+{
+    for (int i = 0; spinning; i++) {
+        CHECK(tgkill(getpid(), getpid(), i % 3 ? SIGILL : SIGUSR1) == 0);
+        CHECK(i % 5 || kill(getpid(), SIGILL) == 0);
+        usleep(1);
+    }
+    return unused;
+}
+
+/* Signals land in every step of changing the mask and of making a call. */
+static void sent_while_the_mask_changes(void)
+{
+    handle(SIGILL, expect_unblocked, 0);
+    handle(SIGUSR1, expect_unblocked, 0);
+    change_mask(SIG_BLOCK, SIGILL);
+    spinning = true;
+    pthread_t thread = start_thread(send_until_told, NULL);
+    while (handled < 1000) {
+        blocks = true;
+        CHECK(getppid() > 0 && is_blocked(SIGILL) && !is_blocked(SIGSEGV) && !is_blocked(SIGUSR1));
+        blocks = false;
+        change_mask(SIG_UNBLOCK, SIGILL);
+        CHECK(getppid() > 0 && !is_blocked(SIGILL));
+        change_mask(SIG_BLOCK, SIGILL);
+    }
+    spinning = false;
+    join(thread);
+}
+
 static void discarded_when_ignored(void)
 {
     change_mask(SIG_BLOCK, SIGBUS);
@@ -210,5 +249,6 @@ static void fork_is_trapped(void)
 
 CASES(CASE(seen_by_handlers_threads_and_children), CASE(kept_across_exec), CASE(pending_until_unblocked),
       CASE(taken_by_waiting), CASE(queued_by_its_own_handler), CASE(sent_to_a_process_with_threads),
-      CASE(blocked_or_ignored_ones_wake_nobody), CASE(discarded_when_ignored), CASE(pending_at_the_end),
-      CASE(kept_when_going_native), CASE(fork_is_trapped))
+      CASE(blocked_or_ignored_ones_wake_nobody), CASE(sent_while_the_mask_changes),
+      CASE(discarded_when_ignored), CASE(pending_at_the_end), CASE(kept_when_going_native),
+      CASE(fork_is_trapped))
