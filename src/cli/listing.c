@@ -10,11 +10,11 @@
 
 enum {
     PLACE_COLUMNS = 44,
-    MAX_CACHED_BLOCKS = 1 << 16, /* Past this the cache starts afresh, so that memory stays bounded. */
+    MAX_CACHED_BLOCKS = 1 << 15, /* Past this the cache starts afresh, so that memory stays bounded. */
 };
 
 struct block_texts {
-    const struct block *block;
+    uint32_t block_id, count;
     GString *instructions[]; /* NULL until asked for. */
 };
 
@@ -24,7 +24,7 @@ struct listing {
     ZydisDecoder decoder;
     ZydisFormatter formatter;
     GHashTable *names;          /* A symbol or a module to its text. */
-    GHashTable *blocks;         /* A block to its block_texts. */
+    GHashTable *blocks;         /* A block's id to its block_texts. */
     struct block_texts *latest; /* Or NULL. */
     GString *address;
 };
@@ -32,7 +32,7 @@ struct listing {
 static void block_texts_free(gpointer pointer)
 {
     struct block_texts *texts = pointer;
-    for (size_t i = 0; i < texts->block->instruction_count; i++) {
+    for (size_t i = 0; i < texts->count; i++) {
         if (texts->instructions[i])
             g_string_free(texts->instructions[i], true);
     }
@@ -151,20 +151,20 @@ char *listing_code(struct listing *listing, struct code_address at, uint64_t pc,
 
 static struct block_texts *texts_of(struct listing *listing, const struct block *block)
 {
-    struct block_texts *texts = g_hash_table_lookup(listing->blocks, block);
+    struct block_texts *texts = g_hash_table_lookup(listing->blocks, GUINT_TO_POINTER(block->id));
     if (!texts) {
         if (g_hash_table_size(listing->blocks) == MAX_CACHED_BLOCKS)
             g_hash_table_remove_all(listing->blocks);
         texts = g_malloc0(sizeof *texts + block->instruction_count * sizeof(GString *));
-        texts->block = block;
-        g_hash_table_insert(listing->blocks, (gpointer)block, texts);
+        *texts = (struct block_texts){block->id, block->instruction_count};
+        g_hash_table_insert(listing->blocks, GUINT_TO_POINTER(block->id), texts);
     }
     return texts;
 }
 
 const GString *listing_instruction(struct listing *listing, const struct row *row)
 {
-    if (!listing->latest || listing->latest->block != row->block)
+    if (!listing->latest || listing->latest->block_id != row->block->id)
         listing->latest = texts_of(listing, row->block);
     GString **text = &listing->latest->instructions[row->instruction - row->block->instructions];
     if (!*text)

@@ -49,7 +49,7 @@ void load_free(struct load *load)
     decoder_free(load->decoder);
     access_plan_free(&load->plan);
     timeline_free(&load->timeline);
-    buffer_free(&load->routines);
+    routine_list_free(&load->routines);
     buffer_free(&load->moves);
     g_free(load->batch);
     g_free(load);

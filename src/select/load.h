@@ -17,8 +17,8 @@ struct load {
     struct decoder *decoder;
     struct access_plan plan;
     struct access_reader accesses;
-    bool is_played; /* By the reader, with these of struct routine. */
-    struct buffer routines;
+    bool is_played; /* By the reader, with these. */
+    struct routine_list routines;
     struct timeline timeline;
 
     /* Of struct move, in order, with an `order` of UINT32_MAX behind them. */

@@ -319,7 +319,7 @@ static void make_played_piece(struct strand *strand, uint64_t end)
     struct piece *piece = start_piece(strand, timeline_time_ns(&load->timeline, reading->position));
     piece->stack = NULL;
     piece->player = &load->accesses.player;
-    piece->routines = (const struct routine *)load->routines.bytes;
+    piece->routines = (const struct routine *)load->routines.by_edge.bytes;
     piece->instruction_count = (uint32_t)(end - reading->position);
     reading->position = reading->access_position = end;
     strand->next_shown = reading->first + end;

@@ -27,7 +27,7 @@ static struct sum contents_of(const struct planner *planner, unsigned number)
 {
     if (planner->written >> number & 1)
         return planner->contents[number];
-    if (number == REGISTER_PC)
+    if (number == REGISTER_PC && !planner->plan->reads_pc)
         return (struct sum){.constant = planner->block->pc, .base = REGISTER_ZERO, .index = REGISTER_ZERO};
     return sum_of_cell(number);
 }
@@ -311,8 +311,9 @@ const struct access_plan *access_plan_need(struct access_plan *plan)
     return plan;
 }
 
-void access_plan_build_edge(struct access_plan *plan, const struct edge *edge)
+void access_plan_build_edge(struct access_plan *plan, const struct edge *edge, bool reads_pc)
 {
+    plan->reads_pc = reads_pc;
     struct edge only = *edge;
     only.exit = 0;
     build(plan, &(struct records){.edges = &only, .edge_count = 1}, NULL, UINT32_MAX);
@@ -320,7 +321,7 @@ void access_plan_build_edge(struct access_plan *plan, const struct edge *edge)
 
 void access_plan_free(struct access_plan *plan)
 {
-    buffer_free(&plan->routines);
+    routine_list_free(&plan->routines);
     buffer_free(&plan->edges);
     buffer_free(&plan->groups);
     buffer_free(&plan->calculations);

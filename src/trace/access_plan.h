@@ -74,12 +74,21 @@ struct edge_plan {
 
 enum { NO_PLAN = UINT16_MAX };
 
+/* The routines of one chunk. All zeros is empty. */
+struct routine_list {
+    struct buffer by_edge;       /* Of struct routine. */
+    struct routine_arena *arena; /* A reference, which keeps their code. */
+};
+
+void routine_list_free(struct routine_list *list);
+
 /* All zeros is ready to be built. */
 struct access_plan {
     const struct records *deferred; /* What it is to be built from when it is needed, or NULL. */
-    bool rsp_stands_alone;      /* With moves: no other register carries into it from an earlier record. */
-    bool has_routines;          /* They stand in for all but the moves; see routine_store.h. */
-    struct buffer routines;     /* Of struct routine, by edge. */
+    bool rsp_stands_alone; /* With moves: no other register carries into it from an earlier record. */
+    bool has_routines;     /* They stand in for all but the moves; see routine_store.h. */
+    bool reads_pc;
+    struct routine_list routines;
     struct buffer edges;        /* Of struct edge_plan. */
     struct buffer groups;       /* Of struct access_group; never empty. */
     struct buffer calculations; /* Of struct op, on cells. */
@@ -94,8 +103,8 @@ void access_plan_build(struct access_plan *plan, const struct records *records,
  * building off, without moves, until the second. */
 void access_plan_defer(struct access_plan *plan, const struct records *records);
 const struct access_plan *access_plan_need(struct access_plan *plan);
-/* A plan of just this edge, which holds in any chunk. */
-void access_plan_build_edge(struct access_plan *plan, const struct edge *edge);
+/* A plan of just this edge, which holds in any chunk. With `reads_pc`, it takes the pc from its register. */
+void access_plan_build_edge(struct access_plan *plan, const struct edge *edge, bool reads_pc);
 void access_plan_free(struct access_plan *plan);
 
 HOT_BODY uint64_t sum_value(const struct sum *sum, const uint64_t *cells)

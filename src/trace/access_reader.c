@@ -103,7 +103,7 @@ WITH_EXTENSIONS static void run_routines(struct access_reader *reader, struct ac
                                          uint32_t end_step)
 {
     struct player *player = &reader->player;
-    const struct routine *routines = (const struct routine *)reader->plan->routines.bytes;
+    const struct routine *routines = (const struct routine *)reader->plan->routines.by_edge.bytes;
     const uint32_t *steps = player->loaded->records.steps, *step = steps + player->next_step;
     const uint64_t *values = player->values;
     uint64_t cells[CELL_COUNT], instr = player->loaded->chunk.first_instruction + player->instr;
@@ -120,7 +120,7 @@ WITH_EXTENSIONS static void run_routines(struct access_reader *reader, struct ac
         size_t access_count = routine->access_count;
         if (count + access_count > BATCH_ROOM)
             break;
-        routine->code(player->registers, values, &batch->address[count], cells);
+        routine_run(routine, player->registers, values, &batch->address[count], cells);
         const struct fixed_group *group = routine_group(routine, 0);
         __m256i pcs = _mm256_set1_epi64x((int64_t)routine->pc), instrs = _mm256_set1_epi64x((int64_t)instr);
         size_t at = count;

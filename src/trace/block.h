@@ -142,13 +142,16 @@ struct tally {
     struct block_exit exit;
 };
 
-/* Immutable once it has an id. */
+/* Immutable once it has an id. In a reader it lives only as long as the chunk that uses it is loaded. */
 struct block {
     uint32_t id;     /* In the trace file, from 0. */
     uint32_t module; /* NO_MODULE for generated code. */
     uint64_t pc;
     uint64_t bias; /* pc - bias is the address in the module's ELF file. */
     uint16_t instruction_count, exit_count, op_count, code_bytes;
+    /* In a reader, a small number that blocks share if they differ only in `id`, `pc` and `bias`. Tables by
+     * shape grow with the distinct code, and tables by id with every process. */
+    uint32_t shape;
     const struct instruction *instructions;
     const struct block_exit *exits;
     const struct tally *tallies; /* For each exit, from block_tally; or NULL. They save going over the ops. */

@@ -35,11 +35,21 @@ struct shape_table;
 /* NULL if the body is malformed. */
 struct shape_table *shape_table_open(struct cursor body, const struct block_span *span, size_t module_count);
 void shape_table_free(struct shape_table *table); /* Accepts NULL. */
-/* The shape as a block with a bias of 0, which lives as long as the table. NULL if it is malformed. */
-const struct block *shape_table_get(struct shape_table *table, uint32_t index);
+size_t shape_table_bytes(const struct shape_table *table);
+/* The shape as a block with a bias of 0, to be freed with g_free. NULL if it is malformed. */
+struct block *shape_table_build(const struct shape_table *table, uint32_t index);
+size_t shape_table_shape_bytes(const struct shape_table *table, uint32_t index); /* What that will take. */
+
+static inline size_t shape_bytes(const struct block *shape)
+{
+    return sizeof *shape + shape->op_count * sizeof(struct op) +
+           shape->instruction_count * sizeof(struct instruction) +
+           shape->exit_count * (sizeof(struct tally) + sizeof(struct block_exit)) + shape->code_bytes;
+}
 
 struct block_placement {
     uint32_t shape;
+    uint32_t index; /* The caller's; 0 at first. */
     uint64_t bias;
 };
 

@@ -7,7 +7,7 @@
 struct shape_entry {
     uint64_t address;
     uint32_t starts[SHAPE_COLUMNS];
-    struct block *shape; /* Once it has been built. */
+    uint32_t built_bytes;
 };
 
 struct shape_table {
@@ -90,7 +90,9 @@ struct shape_table *shape_table_open(struct cursor body, const struct block_span
             entry->starts[i] = (uint32_t)(table->columns[i].size - cursor_left(&columns[i]));
         struct block counts;
         read_counts(&columns[COLUMN_COUNTS], module_count, &counts, (struct block_exit[BLOCK_MAX_EXITS]){0});
-        cursor_take(&columns[COLUMN_CODE], skip_instructions(columns, counts.instruction_count));
+        counts.code_bytes = skip_instructions(columns, counts.instruction_count);
+        entry->built_bytes = (uint32_t)shape_bytes(&counts);
+        cursor_take(&columns[COLUMN_CODE], counts.code_bytes);
         skip_ops(columns, counts.op_count);
     }
     for (unsigned i = 0; table && i < SHAPE_COLUMNS; i++) {
@@ -106,9 +108,20 @@ void shape_table_free(struct shape_table *table)
         return;
     for (unsigned i = 0; i < SHAPE_COLUMNS; i++)
         buffer_free(&table->columns[i]);
-    for (uint32_t i = 0; i < table->count; i++)
-        g_free(table->entries[i].shape);
     g_free(table);
+}
+
+size_t shape_table_bytes(const struct shape_table *table)
+{
+    size_t total = sizeof *table + table->count * sizeof *table->entries;
+    for (unsigned i = 0; i < SHAPE_COLUMNS; i++)
+        total += table->columns[i].capacity;
+    return total;
+}
+
+size_t shape_table_shape_bytes(const struct shape_table *table, uint32_t index)
+{
+    return table->entries[index].built_bytes;
 }
 
 static struct op read_op(struct cursor *columns, unsigned previous_instruction)
@@ -154,9 +167,11 @@ static bool read_instructions(struct cursor *columns, struct block *shape, struc
     return true;
 }
 
-/* One allocation, whose code stays in the table. Opening has shown that every column is long enough. */
-static struct block *build_shape(const struct shape_table *table, const struct shape_entry *entry)
+/* One allocation. Opening has shown that every column is long enough. */
+struct block *shape_table_build(const struct shape_table *table, uint32_t index)
 {
+    g_assert(index < table->count);
+    const struct shape_entry *entry = &table->entries[index];
     struct cursor columns[SHAPE_COLUMNS];
     for (unsigned i = 0; i < SHAPE_COLUMNS; i++) {
         columns[i] = cursor_over(table->columns[i].bytes, table->columns[i].size);
@@ -166,9 +181,7 @@ static struct block *build_shape(const struct shape_table *table, const struct s
     struct block_exit exits[BLOCK_MAX_EXITS];
     read_counts(&columns[COLUMN_COUNTS], table->module_count, &counts, exits);
 
-    struct block *shape = g_malloc(sizeof *shape + counts.op_count * sizeof(struct op) +
-                                   counts.instruction_count * sizeof(struct instruction) +
-                                   counts.exit_count * (sizeof(struct tally) + sizeof *exits));
+    struct block *shape = g_malloc(entry->built_bytes);
     struct op *ops = (struct op *)(shape + 1);
     struct instruction *instructions = (struct instruction *)(ops + counts.op_count);
     *shape = counts;
@@ -180,20 +193,14 @@ static struct block *build_shape(const struct shape_table *table, const struct s
     for (unsigned i = 0, instruction = 0; i < counts.op_count; instruction = ops[i++].instruction)
         ops[i] = read_op(columns, instruction);
     if (!read_instructions(columns, shape, instructions) || columns[COLUMN_OPS].failed ||
-        columns[COLUMN_CONSTANTS].failed || block_problem(shape))
-        g_clear_pointer(&shape, g_free);
-    else
-        block_tally(shape, tallies);
+        columns[COLUMN_CONSTANTS].failed || block_problem(shape)) {
+        g_free(shape);
+        return NULL;
+    }
+    shape->code =
+        memcpy((uint8_t *)shape + entry->built_bytes - shape->code_bytes, counts.code, shape->code_bytes);
+    block_tally(shape, tallies);
     return shape;
-}
-
-const struct block *shape_table_get(struct shape_table *table, uint32_t index)
-{
-    g_assert(index < table->count);
-    struct shape_entry *entry = &table->entries[index];
-    if (!entry->shape)
-        entry->shape = build_shape(table, entry);
-    return entry->shape;
 }
 
 bool placements_decode(struct cursor body, const struct block_span *span, struct block_placement *placements)
@@ -205,7 +212,7 @@ bool placements_decode(struct cursor body, const struct block_span *span, struct
         shape += cursor_signed(&in);
         bias += cursor_signed(&in);
         in.failed |= shape >= span->first_shape + span->shape_count;
-        placements[i] = (struct block_placement){(uint32_t)shape, bias};
+        placements[i] = (struct block_placement){.shape = (uint32_t)shape, .bias = bias};
     }
     bool sound = cursor_finished(&in);
     buffer_free(&storage);

@@ -168,7 +168,7 @@ static uint32_t intern_shape(struct block_packer *packer, const struct block *bl
 
 bool block_packer_add(struct block_packer *packer, const struct block *block)
 {
-    struct block_placement placement = {intern_shape(packer, block), block->bias};
+    struct block_placement placement = {.shape = intern_shape(packer, block), .bias = block->bias};
     struct buffer *out = &packer->columns[COLUMN_PLACEMENTS];
     buffer_put_signed(out, (uint64_t)placement.shape - packer->placement.shape);
     buffer_put_signed(out, placement.bias - packer->placement.bias);

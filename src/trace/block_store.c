@@ -1,207 +1,205 @@
+/* block_store.c: shapes have no counts of references. Dropping is rare, and goes through the leases. */
 #include "trace/block_store.h"
 
-#include <stdatomic.h>
+#include "trace/block_frames.h"
 
-#include "trace/block_codec.h"
-
-typedef _Atomic(struct block *) block_slot; /* NULL until the block is asked for. */
-
-struct block_frame {
-    struct block_span span;
-    uint64_t offset;
-    bool tried;
-    /* These are NULL until the frame is opened, and after that if it is damaged. */
-    struct shape_table *shapes;
-    struct block_placement *placements;
-    _Atomic(block_slot *) blocks; /* It and its slots may be read without the lock. */
-};
+enum { KEPT_BYTES = 256 << 20, LEASED_BYTES = 1 << 30 };
 
 struct block_store {
-    const struct container *container;
-    _Atomic size_t module_count;
-    /* In order of both blocks and shapes. Read without the lock, the count first: a list that is full is
-     * copied, and stays among `lists`. */
-    _Atomic(struct block_frame **) frames;
-    _Atomic guint frame_count;
-    GPtrArray *lists;
     GMutex lock;
+    struct block_frames frames;
+    struct block_limits limits;
+    GPtrArray *shapes; /* By index; NULL unless it is built. */
+    size_t shape_bytes;
+    size_t left_bytes; /* By the last dropping. */
+    GQueue leases;
+    GArray *missing; /* The numbers of the shapes that the lease in the making lacks. */
 };
-
-static struct block_frame *frame_at(const struct block_store *store, guint index)
-{
-    return store->frames[index];
-}
 
 struct block_store *block_store_new(const struct container *container)
 {
     struct block_store *store = g_new0(struct block_store, 1);
-    store->container = container;
-    store->lists = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&store->lock);
+    block_frames_init(&store->frames, container);
+    store->limits = (struct block_limits){KEPT_BYTES, LEASED_BYTES};
+    store->shapes = g_ptr_array_new_with_free_func(g_free);
+    store->missing = g_array_new(false, false, sizeof(uint32_t));
     return store;
 }
 
 void block_store_free(struct block_store *store)
 {
-    for (guint i = 0; i < store->frame_count; i++) {
-        struct block_frame *frame = frame_at(store, i);
-        block_slot *blocks = frame->blocks;
-        for (uint32_t k = 0; blocks && k < frame->span.block_count; k++)
-            g_free(blocks[k]);
-        g_free(blocks);
-        g_free(frame->placements);
-        shape_table_free(frame->shapes);
-        g_free(frame);
-    }
-    g_ptr_array_unref(store->lists);
+    g_array_unref(store->missing);
+    g_ptr_array_unref(store->shapes);
+    block_frames_clear(&store->frames);
     g_mutex_clear(&store->lock);
     g_free(store);
 }
 
-static void append_frame(struct block_store *store, struct block_frame *frame)
+void block_store_set_limits(struct block_store *store, struct block_limits limits)
 {
-    guint count = store->frame_count;
-    if ((count & (count - 1)) == 0) {
-        struct block_frame **larger = g_new(struct block_frame *, MAX(2 * count, 1));
-        for (guint i = 0; i < count; i++)
-            larger[i] = frame_at(store, i);
-        g_ptr_array_add(store->lists, (void *)larger);
-        store->frames = larger;
-    }
-    store->frames[count] = frame;
-    store->frame_count++;
+    store->limits = limits;
 }
 
 bool block_store_add(struct block_store *store, const struct frame *frame)
 {
-    struct cursor head = frame->head;
-    struct block_frame added = {.offset = frame->offset};
-    if (!block_span_read(&head, &added.span))
-        return false;
-    if (store->frame_count) {
-        const struct block_span *last = &frame_at(store, store->frame_count - 1)->span;
-        if (added.span.first_block < last->first_block + last->block_count ||
-            added.span.first_shape < last->first_shape + last->shape_count)
-            return false;
-    }
-    append_frame(store, g_memdup2(&added, sizeof added));
-    return true;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    return block_frames_add(&store->frames, frame);
 }
 
 void block_store_set_module_count(struct block_store *store, size_t module_count)
 {
-    store->module_count = module_count;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    store->frames.module_count = module_count;
 }
 
-/* The frame that holds the block, or the shape, with that number; or NULL. */
-static struct block_frame *find_frame(const struct block_store *store, uint32_t number, bool of_shape)
+static void drop_unleased(struct block_store *store)
 {
-    guint low = 0, high = store->frame_count;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        struct block_frame *frame = frame_at(store, middle);
-        uint32_t first = of_shape ? frame->span.first_shape : frame->span.first_block;
-        uint32_t count = of_shape ? frame->span.shape_count : frame->span.block_count;
-        if (number < first)
-            high = middle;
-        else if (number - first >= count)
-            low = middle + 1;
-        else
-            return frame;
+    g_autofree bool *is_leased = g_new0(bool, store->shapes->len + 1);
+    for (const GList *link = store->leases.head; link; link = link->next) {
+        const struct buffer *blocks = link->data;
+        for (size_t i = 0; i < blocks->size / sizeof(struct block); i++)
+            is_leased[((const struct block *)blocks->bytes)[i].shape] = true;
     }
-    return NULL;
-}
-
-static void name_damage(const struct block_store *store, const struct block_frame *frame, const char *cause)
-{
-    damage_add(store->container->damage, frame_kind_name(FRAME_BLOCKS), frame->offset, "%s", cause);
-}
-
-static bool fetch_body(const struct block_store *store, const struct block_frame *frame, struct cursor *body)
-{
-    struct frame stored;
-    struct block_span span;
-    if (!container_fetch(store->container, frame->offset, FRAME_BLOCKS, &stored)) {
-        name_damage(store, frame, "wrong checksum");
-        return false;
+    for (guint i = 0; i < store->shapes->len; i++) {
+        if (store->shapes->pdata[i] && !is_leased[i]) {
+            store->shape_bytes -= shape_bytes(store->shapes->pdata[i]);
+            g_clear_pointer(&store->shapes->pdata[i], g_free);
+        }
     }
-    if (!block_span_read(&stored.head, &span) || memcmp(&span, &frame->span, sizeof span) != 0) {
-        name_damage(store, frame, "the index describes it differently");
-        return false;
-    }
-    *body = stored.body;
-    return true;
+    store->left_bytes = store->shape_bytes;
 }
 
-/* This and the next two need the lock. False if the frame is damaged. */
-static bool open_frame(const struct block_store *store, struct block_frame *frame)
+static const struct block *shape_at(struct block_store *store, struct block_placement *placement)
 {
-    struct cursor body;
-    if (!frame->tried && fetch_body(store, frame, &body)) {
-        frame->placements = g_new(struct block_placement, frame->span.block_count);
-        if (placements_decode(body, &frame->span, frame->placements))
-            frame->shapes = shape_table_open(body, &frame->span, store->module_count);
-        if (frame->shapes)
-            frame->blocks = g_new0(block_slot, frame->span.block_count);
-        else
-            name_damage(store, frame, "malformed");
-    }
-    frame->tried = true;
-    return frame->shapes != NULL;
+    if (!placement->index)
+        placement->index = block_frames_index(&store->frames, placement->shape);
+    return placement->index - 1 < store->shapes->len ? store->shapes->pdata[placement->index - 1] : NULL;
 }
 
-static const struct block *get_shape(const struct block_store *store, uint32_t number)
+/* Finds each block's shape and bias, and lists the shapes that are not built. */
+static enum lease_outcome find_shapes(struct block_store *store, const uint32_t *ids, size_t count,
+                                      const struct block **shapes, struct block *blocks)
 {
-    struct block_frame *frame = find_frame(store, number, true);
-    if (!frame || !open_frame(store, frame))
-        return NULL;
-    const struct block *shape = shape_table_get(frame->shapes, number - frame->span.first_shape);
-    if (!shape)
-        name_damage(store, frame, "a block is malformed");
-    return shape;
+    store->missing->len = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct block_placement *placement = block_frames_placement(&store->frames, ids[i]);
+        if (!placement)
+            return LEASE_LACKS_BLOCK;
+        if (store->frames.placement_bytes > LEASED_BYTES)
+            return LEASE_TOO_LARGE;
+        shapes[i] = shape_at(store, placement);
+        blocks[i].bias = placement->bias;
+        if (!shapes[i])
+            g_array_append_val(store->missing, placement->shape);
+    }
+    return LEASE_GRANTED;
 }
 
-static const struct block *place_block(const struct block_store *store, struct block_frame *frame,
-                                       uint32_t index)
+static int compare_numbers(const void *a, const void *b)
 {
-    if (!open_frame(store, frame))
-        return NULL;
-    const struct block_placement *placement = &frame->placements[index];
-    const struct block *shape = get_shape(store, placement->shape);
-    block_slot *slot = &frame->blocks[index];
-    if (shape && !*slot) {
-        struct block *block = g_memdup2(shape, sizeof *shape);
-        block->id = frame->span.first_block + index;
-        block->bias = placement->bias;
-        block->pc += placement->bias;
-        *slot = block;
-    }
-    return *slot;
+    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
 }
 
-const struct block *block_store_get(struct block_store *store, uint32_t id)
+/* Builds none unless all fit. */
+static enum lease_outcome build_missing(struct block_store *store)
 {
-    struct block_frame *frame = find_frame(store, id, false);
-    if (!frame)
-        return NULL;
-    uint32_t index = id - frame->span.first_block;
-    block_slot *blocks = frame->blocks;
-    const struct block *block = blocks ? blocks[index] : NULL;
-    if (!block) {
-        g_mutex_lock(&store->lock);
-        block = place_block(store, frame, index);
-        g_mutex_unlock(&store->lock);
+    g_array_sort(store->missing, compare_numbers);
+    uint32_t *numbers = (uint32_t *)store->missing->data, count = 0;
+    size_t total_bytes = store->shape_bytes;
+    for (guint i = 0; i < store->missing->len; i++) {
+        if (count && numbers[i] == numbers[count - 1])
+            continue;
+        numbers[count++] = numbers[i];
+        size_t size_bytes = block_frames_shape_bytes(&store->frames, numbers[i]);
+        total_bytes += size_bytes;
+        if (size_bytes == 0 || total_bytes > store->limits.leased)
+            return size_bytes ? LEASE_TOO_LARGE : LEASE_LACKS_BLOCK;
     }
-    return block;
+    g_ptr_array_set_size(store->shapes, (int)store->frames.index_count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct block *shape = block_frames_build(&store->frames, numbers[i]);
+        if (!shape)
+            return LEASE_LACKS_BLOCK;
+        store->shapes->pdata[shape->shape] = shape;
+        store->shape_bytes += shape_bytes(shape);
+    }
+    return LEASE_GRANTED;
+}
+
+static enum lease_outcome place_blocks(const struct block_store *store, const uint32_t *ids, size_t count,
+                                       const struct block **shapes, struct block *blocks)
+{
+    enum { PREFETCH_SHAPES = 8 };
+    size_t total_bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (i + PREFETCH_SHAPES < count) {
+            __builtin_prefetch(shapes[i + PREFETCH_SHAPES]);
+            __builtin_prefetch(&shapes[i + PREFETCH_SHAPES]->code);
+        }
+        uint64_t bias = blocks[i].bias;
+        blocks[i] = *shapes[i];
+        blocks[i].id = ids[i];
+        blocks[i].bias = bias;
+        blocks[i].pc += bias;
+        total_bytes += shape_bytes(shapes[i]);
+    }
+    return total_bytes > store->limits.leased ? LEASE_TOO_LARGE : LEASE_GRANTED;
+}
+
+static enum lease_outcome fill(struct block_store *store, const uint32_t *ids, size_t count,
+                               struct block *blocks)
+{
+    g_autofree const struct block **shapes = g_new(const struct block *, count + 1);
+    enum lease_outcome outcome = find_shapes(store, ids, count, shapes, blocks);
+    if (outcome == LEASE_GRANTED && store->missing->len)
+        outcome = build_missing(store);
+    if (outcome == LEASE_GRANTED && store->missing->len)
+        outcome = find_shapes(store, ids, count, shapes, blocks);
+    return outcome == LEASE_GRANTED ? place_blocks(store, ids, count, shapes, blocks) : outcome;
+}
+
+enum lease_outcome block_store_lend(struct block_store *store, const uint32_t *ids, size_t count,
+                                    struct block_lease *lease)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    if (!lease->store) {
+        lease->store = store;
+        lease->link = (GList){.data = &lease->blocks};
+        g_queue_push_tail_link(&store->leases, &lease->link);
+    }
+    struct block *blocks = buffer_as_array(&lease->blocks, count, sizeof *blocks);
+    block_frames_trim(&store->frames);
+    /* Where the leases themselves hold much, dropping would be frequent and gain little. */
+    if (store->shape_bytes > MAX(store->limits.kept, store->left_bytes + store->limits.kept / 4))
+        drop_unleased(store);
+    enum lease_outcome outcome = fill(store, ids, count, blocks);
+    if (outcome == LEASE_TOO_LARGE && store->shape_bytes) {
+        drop_unleased(store);
+        outcome = fill(store, ids, count, blocks);
+    }
+    lease->blocks.size = outcome == LEASE_GRANTED ? count * sizeof *blocks : 0;
+    return outcome;
+}
+
+void block_lease_clear(struct block_lease *lease)
+{
+    if (!lease->store)
+        return;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lease->store->lock);
+    g_queue_unlink(&lease->store->leases, &lease->link);
+    buffer_free(&lease->blocks);
+    lease->store = NULL;
 }
 
 void block_store_check(struct block_store *store)
 {
-    g_mutex_lock(&store->lock);
-    for (guint i = 0; i < store->frame_count; i++) {
-        struct block_frame *frame = frame_at(store, i);
-        for (uint32_t k = 0; open_frame(store, frame) && k < frame->span.shape_count; k++)
-            get_shape(store, frame->span.first_shape + k);
-    }
-    g_mutex_unlock(&store->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    block_frames_check(&store->frames);
+}
+
+size_t block_store_bytes(struct block_store *store)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    return store->shape_bytes + store->frames.placement_bytes + store->frames.table_bytes;
 }

@@ -3,7 +3,7 @@
 #ifndef FURROW_TRACE_CATALOG_H
 #define FURROW_TRACE_CATALOG_H
 
-#include "trace/block_store.h"
+#include "trace/container.h"
 #include "trace/trace.h"
 
 /* A module's symbols, where the trace has any. */

@@ -1,8 +1,24 @@
 #include "trace/container.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "trace/section.h"
+
+/* The kernel maps about that much around a byte that is read. */
+enum { FAULT_BYTES = 64 << 10, RESIDENT_BYTES = 8 << 20 };
+
+/* Otherwise all that has been read would count as the reader's memory. The pages stay in the kernel's cache.
+ * Giving them back takes time by the size of the file, so a large one does it less often. */
+static void note_read(const struct container *container, size_t size_bytes)
+{
+    size_t file_bytes = cursor_left(&container->file);
+    if (!container->touched_bytes ||
+        (*container->touched_bytes += MAX(size_bytes, FAULT_BYTES)) < MAX(RESIDENT_BYTES, file_bytes / 512))
+        return;
+    *container->touched_bytes = 0;
+    madvise((void *)container->file.at, file_bytes, MADV_DONTNEED);
+}
 
 bool container_fetch(const struct container *container, uint64_t offset, enum frame_kind kind,
                      struct frame *frame)
@@ -10,6 +26,7 @@ bool container_fetch(const struct container *container, uint64_t offset, enum fr
     struct cursor file = container->shelf ? shelf_get(container->shelf, offset) : container->file;
     enum frame_state state = frame_read(&file, container->shelf ? 0 : offset, true, frame);
     frame->offset = offset;
+    note_read(container, state == FRAME_SOUND ? frame->size_bytes : 0);
     return state == FRAME_SOUND && frame->kind == kind;
 }
 
@@ -54,10 +71,12 @@ static void read_index(struct container *container)
     damage_add(container->damage, "index", MIN(offset, end.offset), "unusable, so the file was scanned");
 }
 
-void container_open(struct container *container, const void *bytes, size_t size_bytes)
+void container_open(struct container *container, const void *bytes, size_t size_bytes, bool is_mapped)
 {
     *container = (struct container){
         .file = cursor_over(bytes, size_bytes), .damage = damage_list_new(), .index = {.failed = true}};
+    if (is_mapped && size_bytes > RESIDENT_BYTES)
+        container->touched_bytes = g_new0(atomic_size_t, 1);
     read_index(container);
 }
 
@@ -69,6 +88,7 @@ void container_open_live(struct container *container)
 void container_close(struct container *container)
 {
     shelf_free(container->shelf);
+    g_free(container->touched_bytes);
     damage_list_free(container->damage);
     buffer_free(&container->index_storage);
 }
@@ -93,6 +113,7 @@ static bool scan(const struct container *container, bool check_bodies, frame_vis
             continue;
         }
         next = offset + frame.size_bytes;
+        note_read(container, check_bodies ? frame.size_bytes : 0);
         if (check_bodies && frame.kind == FRAME_INDEX && next == size_bytes)
             damage_add(container->damage, "end", next, "it is missing: the file was cut and is incomplete");
         if (state == FRAME_BAD_CONTENTS) {

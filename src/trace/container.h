@@ -2,6 +2,8 @@
 #ifndef FURROW_TRACE_CONTAINER_H
 #define FURROW_TRACE_CONTAINER_H
 
+#include <stdatomic.h>
+
 #include "trace/damage.h"
 #include "trace/frame.h"
 #include "trace/shelf.h"
@@ -11,14 +13,16 @@ struct container {
     struct shelf *shelf; /* What a live trace has in place of a file; otherwise NULL. */
     struct damage_list *damage;
     struct buffer index_storage;
-    struct cursor index; /* Failed if there is no usable index. */
-    bool complete;       /* What the end frame says, if there is one. */
+    struct cursor index;          /* Failed if there is no usable index. */
+    atomic_size_t *touched_bytes; /* Since pages were last given back; NULL if they cannot be. */
+    bool complete;                /* What the end frame says, if there is one. */
 };
 
 typedef void frame_visitor(void *context, const struct frame *frame);
 
-/* Reads the index, if it can. `bytes` must outlive the container. */
-void container_open(struct container *container, const void *bytes, size_t size_bytes);
+/* Reads the index, if it can. `bytes` must outlive the container. If they are a mapped file, their pages are
+ * given back now and then. */
+void container_open(struct container *container, const void *bytes, size_t size_bytes, bool is_mapped);
 void container_open_live(struct container *container); /* Its frames can only be fetched. */
 void container_close(struct container *container);
 

@@ -12,7 +12,9 @@ struct decoder {
     struct trace *trace;
     struct loaded_chunk loaded;
     enum decode_depth depth;
-    bool sound, lacks_block;
+    bool sound;
+    struct block_lease lease;
+    enum lease_outcome lending;
 
     struct buffer event_storage;
     struct flow_codec flow_codec;
@@ -45,6 +47,7 @@ void decoder_free(struct decoder *decoder)
     if (!decoder)
         return;
     decoder_trim(decoder);
+    block_lease_clear(&decoder->lease);
     records_free(&decoder->loaded.records);
     buffer_free(&decoder->event_storage);
     access_plan_free(&decoder->plan);
@@ -56,12 +59,11 @@ const struct loaded_chunk *decoder_loaded(const struct decoder *decoder)
     return &decoder->loaded;
 }
 
-static const struct block *find_block(void *context, uint32_t id)
+static const struct block *borrow_blocks(void *context, const uint32_t *ids, size_t count)
 {
     struct decoder *decoder = context;
-    const struct block *block = trace_block(decoder->trace, id, NULL);
-    decoder->lacks_block |= !block;
-    return block;
+    decoder->lending = block_store_lend(decoder->trace->catalog.blocks, ids, count, &decoder->lease);
+    return decoder->lending == LEASE_GRANTED ? (const struct block *)decoder->lease.blocks.bytes : NULL;
 }
 
 /* Whether the events lie within the chunk, and, if its flow is known, between the records that they claim. */
@@ -115,9 +117,14 @@ static const char *load_records(struct decoder *decoder, struct cursor body, uin
 {
     struct records *records = &decoder->loaded.records;
     const struct counts *stated = &decoder->loaded.chunk.counts;
-    decoder->lacks_block = false;
-    if (!flow_decode(&decoder->flow_codec, body, step_count, find_block, decoder, records))
-        return decoder->lacks_block ? "it needs a block that is lost" : "its control flow is malformed";
+    static const char *const flow_problems[] = {
+        [LEASE_GRANTED] = "its control flow is malformed",
+        [LEASE_LACKS_BLOCK] = "it needs a block that is lost",
+        [LEASE_TOO_LARGE] = "its blocks need more than the 1 GiB that a reader decodes at once",
+    };
+    decoder->lending = LEASE_GRANTED;
+    if (!flow_decode(&decoder->flow_codec, body, step_count, borrow_blocks, decoder, records))
+        return flow_problems[decoder->lending];
     uint64_t counts[ACCESS_KINDS] = {0};
     records_count_fixed(records, counts);
     if (counts[ACCESS_FETCH] != stated->instructions)

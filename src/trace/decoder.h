@@ -25,7 +25,7 @@ struct event {
     uint64_t values[EVENT_MAX_VALUES - 1]; /* As log.h lists them; 0 past value_count. */
 };
 
-/* One run of a block, from its first instruction. */
+/* One run of a block, from its first instruction. The block lives until the next chunk is loaded. */
 struct step {
     const struct block *block;
     uint32_t instruction_count;

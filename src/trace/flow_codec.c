@@ -100,22 +100,23 @@ static bool add_blocks(struct flow_codec *codec, struct cursor ids, uint32_t ste
 {
     enum { PREFETCH_BLOCKS = 4 };
     size_t limit = MIN(MIN(step_count, CHUNK_MAX_BLOCKS), cursor_left(&ids)), count = 0;
-    const struct block **blocks = buffer_as_array(&codec->blocks, limit, sizeof(void *));
+    uint32_t *slot_ids = buffer_as_array(&codec->slot_ids, limit, sizeof(uint32_t));
     for (uint64_t id = 0; cursor_left(&ids); count++) {
         id += cursor_signed(&ids);
-        const struct block *block = id <= UINT32_MAX ? source(context, (uint32_t)id) : NULL;
-        if (!block || count == limit)
+        if (id > UINT32_MAX || count == limit)
             return false;
-        __builtin_prefetch(block);
-        blocks[count] = block;
+        slot_ids[count] = (uint32_t)id;
     }
+    const struct block *blocks = source(context, slot_ids, count);
+    if (!blocks)
+        return false;
     uint32_t *first_edges = buffer_as_array(&codec->first_edges, count + 1, sizeof(uint32_t));
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_BLOCKS < count) {
-            prefetch_ops(blocks[i + PREFETCH_BLOCKS]);
-            __builtin_prefetch(blocks[i + PREFETCH_BLOCKS]->exits);
+            prefetch_ops(&blocks[i + PREFETCH_BLOCKS]);
+            __builtin_prefetch(blocks[i + PREFETCH_BLOCKS].exits);
         }
-        first_edges[i] = records_add_block(records, blocks[i]);
+        first_edges[i] = records_add_block(records, &blocks[i]);
     }
     first_edges[count] = records->edge_count;
     return !ids.failed;
@@ -200,5 +201,5 @@ void flow_codec_free(struct flow_codec *codec)
     buffer_free(&codec->tokens);
     buffer_free(&codec->predictions);
     buffer_free(&codec->first_edges);
-    buffer_free(&codec->blocks);
+    buffer_free(&codec->slot_ids);
 }

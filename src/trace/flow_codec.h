@@ -6,11 +6,11 @@
 
 /* Working memory that is kept between chunks. All zeros is ready for use. */
 struct flow_codec {
-    struct buffer block_ids, tokens, predictions, first_edges, blocks;
+    struct buffer block_ids, tokens, predictions, first_edges, slot_ids;
 };
 
-/* The block with that id in the trace, or NULL. */
-typedef const struct block *block_source(void *context, uint32_t id);
+/* An array of the blocks with those ids in the trace, or NULL. */
+typedef const struct block *block_source(void *context, const uint32_t *ids, size_t count);
 
 void flow_encode(struct flow_codec *codec, const struct records *records, enum compression compression,
                  struct buffer *body);

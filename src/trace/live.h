@@ -1,8 +1,8 @@
 /* live.h: a trace that is read from a pipe or socket while it is recorded, in bounded space.
  *
  * Its trace_info lists no chunks, and grows during trace_advance: hold numbers across that call, and no
- * pointers into the lists. Strings, blocks and symbols stay where they are. Other threads may go on with
- * decoders, trace_block, trace_symbols and trace_time_ns meanwhile. A module's symbols and mappings, and a
+ * pointers into the lists. Strings and symbols stay where they are. Other threads may go on with
+ * decoders, trace_symbols and trace_time_ns meanwhile. A module's symbols and mappings, and a
  * site, arrive before any chunk that needs them. A thread's `stretches` are those of its latest chunk. */
 #ifndef FURROW_TRACE_LIVE_H
 #define FURROW_TRACE_LIVE_H

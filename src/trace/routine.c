@@ -33,4 +33,4 @@ static size_t write_routine(G_GNUC_UNUSED const void *context, struct buffer *ou
     return entry;
 }
 
-const struct routine_maker address_routines = {write_routine, .worthwhile_runs = 8};
+const struct routine_maker address_routines = {write_routine, .worthwhile_runs = 8, .is_by_shape = true};

@@ -33,6 +33,8 @@ struct routine_maker {
                     const struct edge *edge);
     const void *context;
     uint16_t worthwhile_runs;
+    bool is_by_shape; /* The code reads its block's pc from REGISTER_PC, so it serves every block of a shape.
+                       */
 };
 
 #define NO_ENTRY SIZE_MAX

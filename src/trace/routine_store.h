@@ -20,14 +20,23 @@ static inline const struct fixed_group *routine_group(const struct routine *rout
     return (const struct fixed_group *)(uintptr_t)routine->code - 1 - number;
 }
 
+/* Runs an address routine that has code. */
+HOT_BODY void routine_run(const struct routine *routine, uint64_t *registers, const uint64_t *values,
+                          uint64_t *addresses, uint64_t cells[CELL_COUNT])
+{
+    registers[REGISTER_PC] = routine->pc;
+    routine->code(registers, values, addresses, cells);
+}
+
 struct routine_store;
 
 struct routine_store *routine_store_new(const struct routine_maker *maker);
 void routine_store_free(struct routine_store *store);
 
-/* Lists a struct routine for each edge. False if the processor or the system does not allow routines. A full
- * store makes no more. */
-bool routine_store_list(struct routine_store *store, const struct records *records, struct buffer *routines);
+/* Lists a struct routine for each edge. False if the processor or the system does not allow routines. */
+bool routine_store_list(struct routine_store *store, const struct records *records,
+                        struct routine_list *list);
+size_t routine_store_bytes(struct routine_store *store); /* Of its present code and tables. */
 
 /* For a store of `address_routines`. */
 static inline void routine_store_link(struct routine_store *store, const struct records *records,

@@ -119,7 +119,7 @@ HOT_BODY void pass_strangers(struct skim *skim, uint32_t end_step)
 {
     enum { ADDRESSES_AT_ONCE = 256 };
     struct player *player = skim->player;
-    const struct routine *routines = (const struct routine *)skim->plan->routines.bytes;
+    const struct routine *routines = (const struct routine *)skim->plan->routines.by_edge.bytes;
     const uint32_t *steps = player->loaded->records.steps;
     uint64_t cells[CELL_COUNT], addresses[ADDRESSES_AT_ONCE + BLOCK_MAX_OPS + LANES],
         registers[REGISTER_COUNT];
@@ -132,7 +132,7 @@ HOT_BODY void pass_strangers(struct skim *skim, uint32_t end_step)
             const struct routine *routine = &routines[steps[step]];
             if (routine->access_count == NO_PLAN || routine->orders)
                 break;
-            routine->code(registers, values, addresses + count, cells);
+            routine_run(routine, registers, values, addresses + count, cells);
             count += routine->access_count;
             values += routine->value_count;
             instr += routine->instruction_count;
@@ -153,7 +153,7 @@ HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
 {
     enum { STEPS_BETWEEN_STATES = 32 };
     struct player *player = skim->player;
-    const struct routine *routines = (const struct routine *)skim->plan->routines.bytes;
+    const struct routine *routines = (const struct routine *)skim->plan->routines.by_edge.bytes;
     const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
     const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
     const uint32_t *steps = player->loaded->records.steps;
@@ -179,7 +179,7 @@ HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
                 const struct move_plan *planned = &moves[edges[steps[step]].first_move + i];
                 *move++ = make_move(planned, registers[REGISTER_RSP] + planned->rsp.constant, instr, step);
             }
-            routine->code(registers, values, addresses, cells);
+            routine_run(routine, registers, values, addresses, cells);
             has_overrun = watches && has_written(skim, routine, addresses);
             if (has_overrun)
                 break;

@@ -44,12 +44,13 @@ struct trace *trace_new(void)
     return trace;
 }
 
-struct trace *trace_open_memory(const void *bytes, size_t size_bytes, const char *name, GError **error)
+static struct trace *open_bytes(const void *bytes, size_t size_bytes, bool is_mapped, const char *name,
+                                GError **error)
 {
     if (!trace_check_header(cursor_over(bytes, size_bytes), name, error))
         return NULL;
     struct trace *trace = trace_new();
-    container_open(&trace->container, bytes, size_bytes);
+    container_open(&trace->container, bytes, size_bytes, is_mapped);
     catalog_build(&trace->catalog, &trace->container);
     trace->catalog.info.format_version = load_u32((const uint8_t *)bytes + FILE_MAGIC_BYTES);
     if (trace->catalog.has_recording)
@@ -58,6 +59,11 @@ struct trace *trace_open_memory(const void *bytes, size_t size_bytes, const char
                 "%s is cut short or damaged in its first frame; record it again", name);
     trace_close(trace);
     return NULL;
+}
+
+struct trace *trace_open_memory(const void *bytes, size_t size_bytes, const char *name, GError **error)
+{
+    return open_bytes(bytes, size_bytes, false, name, error);
 }
 
 static GMappedFile *map_descriptor(int fd, const char *path, GError **error)
@@ -89,8 +95,8 @@ struct trace *trace_open(const char *path, GError **error)
     close(fd);
     if (!mapping)
         return NULL;
-    struct trace *trace = trace_open_memory(g_mapped_file_get_contents(mapping),
-                                            g_mapped_file_get_length(mapping), path, error);
+    struct trace *trace =
+        open_bytes(g_mapped_file_get_contents(mapping), g_mapped_file_get_length(mapping), true, path, error);
     if (trace)
         trace->mapping = mapping;
     else
@@ -190,12 +196,11 @@ const struct symbol *trace_symbols(struct trace *trace, uint32_t module, size_t 
     return table->symbols;
 }
 
-const struct block *trace_block(struct trace *trace, uint32_t id, GError **error)
+const struct block *trace_borrow_blocks(struct trace *trace, const uint32_t *ids, size_t count,
+                                        struct block_lease *lease)
 {
-    const struct block *block = block_store_get(trace->catalog.blocks, id);
-    if (!block)
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED, "block %" PRIu32 " is missing or damaged", id);
-    return block;
+    bool is_granted = block_store_lend(trace->catalog.blocks, ids, count, lease) == LEASE_GRANTED;
+    return is_granted ? (const struct block *)lease->blocks.bytes : NULL;
 }
 
 size_t trace_damage_count(struct trace *trace)

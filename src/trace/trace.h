@@ -8,7 +8,7 @@
 
 #include <glib.h>
 
-#include "trace/block.h"
+#include "trace/block_store.h"
 #include "trace/model.h"
 
 enum { TRACE_FORMAT_VERSION = 2 };
@@ -110,8 +110,10 @@ const struct chunk *trace_find_chunk(const struct trace *trace, uint32_t thread,
 /* A module's symbols, sorted by address; none if they are absent or damaged. The first call reads them. */
 const struct symbol *trace_symbols(struct trace *trace, uint32_t module, size_t *count);
 
-/* Read on first use. NULL if the trace has no sound block of that id. */
-const struct block *trace_block(struct trace *trace, uint32_t id, GError **error);
+/* An array of the blocks with those ids, which lives until the lease is cleared or used again. NULL if the
+ * trace lacks one, or if they pass the limit on decoded blocks. */
+const struct block *trace_borrow_blocks(struct trace *trace, const uint32_t *ids, size_t count,
+                                        struct block_lease *lease);
 
 /* The damage met so far: one line each, with its place in the file. The list grows as chunks, blocks and
  * symbols are read, so look at it last. A file that merely lacks its end is incomplete, not damaged. */

@@ -35,8 +35,8 @@ static struct maker *maker_new(uint32_t seed, unsigned data_bytes, bool with_hin
     *maker = (struct maker){g_rand_new_with_seed(seed), data_bytes, .with_hints = with_hints};
     for (uint32_t id = 0; id < BLOCKS; id++) {
         maker->blocks[id] =
-            (struct block){id, .pc = 4096 + below(maker, 8192), .instruction_count = BLOCK_LENGTH,
-                           .instructions = maker->instructions[id]};
+            (struct block){id, .shape = id, .pc = 4096 + below(maker, 8192),
+                           .instruction_count = BLOCK_LENGTH, .instructions = maker->instructions[id]};
         for (int i = 0, offset = 0; i < BLOCK_LENGTH; i++) {
             maker->instructions[id][i] =
                 (struct instruction){offset, .length = (uint8_t)(1 + below(maker, 15))};

@@ -89,7 +89,12 @@ static struct run make_run(struct feeder *feeder, const char *letters, size_t fr
         return (struct run){.block = block, .count = (uint8_t)count};
     block = g_malloc0(sizeof *block + count * sizeof(struct instruction));
     struct instruction *instructions = (struct instruction *)(block + 1);
-    *block = (struct block){.pc = pc_of(letters, from), .instructions = instructions, .code = code};
+    uint32_t number = g_hash_table_size(feeder->superblocks);
+    *block = (struct block){.id = number,
+                            .shape = number,
+                            .pc = pc_of(letters, from),
+                            .instructions = instructions,
+                            .code = code};
     for (size_t i = 0; i < count; i++) {
         bool is_last = (from + i + 1) % BLOCK_INSTRUCTIONS == 0;
         instructions[i] = (struct instruction){pc_of(letters, from + i) - pc_of(letters, from), (uint16_t)i,

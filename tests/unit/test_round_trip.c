@@ -77,7 +77,7 @@ static void check_accesses(const struct random_run *run, uint32_t thread)
 
 static void assert_same_block(const struct block *got, const struct block *expected)
 {
-    assert_memory_equal(got, expected, offsetof(struct block, instructions));
+    assert_memory_equal(got, expected, offsetof(struct block, shape));
     assert_memory_equal(got->instructions, expected->instructions,
                         got->instruction_count * sizeof *got->instructions);
     assert_memory_equal(got->exits, expected->exits, got->exit_count * sizeof *got->exits);
@@ -311,8 +311,10 @@ TEST(a_block_is_not_needed_after_a_flush)
     sample_add_straight_block(sample, 0x1000, 1, OPS(ACCESS(0, READ, RSP, 8)));
     writer_flush_blocks(sample->writer);
     memset(sample->blocks->pdata[0], 0, sizeof(struct block));
-    const struct block *block = trace_block(sample_finish(sample), 0, NULL);
+    struct block_lease lease = {0};
+    const struct block *block = trace_borrow_blocks(sample_finish(sample), &(uint32_t){0}, 1, &lease);
     assert_true(block && block->pc == 0x1000 && block->op_count == 1 && block->ops[0].size == 8);
+    block_lease_clear(&lease);
     sample_free(sample);
 }
 

@@ -72,6 +72,7 @@ static void make_block(struct bench *bench, size_t op_count)
     bench->exits[0].instruction_count = (uint8_t)(1 + below(bench, INSTRUCTIONS));
     bench->exits[1].instruction_count = INSTRUCTIONS;
     bench->block = (struct block){.id = bench->block.id + 1,
+                                  .shape = bench->block.shape + 1,
                                   .pc = any_word(bench),
                                   .instruction_count = INSTRUCTIONS,
                                   .exit_count = G_N_ELEMENTS(bench->exits),
@@ -99,7 +100,7 @@ static const struct routine *link_routines(struct bench *bench, uint32_t runs)
     access_plan_defer(&bench->plan, &bench->records);
     routine_store_link(bench->store, &bench->records, &bench->plan);
     assert_true(bench->plan.has_routines);
-    return (const struct routine *)bench->plan.routines.bytes;
+    return (const struct routine *)bench->plan.routines.by_edge.bytes;
 }
 
 static void check_fixed_columns(const struct routine *routine, size_t number, const struct block *block,
@@ -130,9 +131,9 @@ static void check_routine(struct bench *bench, const struct routine *routine, co
     for (unsigned i = 0; i < BLOCK_MAX_VALUES; i++)
         got.values[i] = any_word(bench);
     expected = got;
-    routine->code(got.registers, got.values, got.addresses, got.cells);
+    routine_run(routine, got.registers, got.values, got.addresses, got.cells);
 
-    got.registers[REGISTER_PC] = expected.registers[REGISTER_PC] = edge->block->pc;
+    expected.registers[REGISTER_PC] = edge->block->pc;
     const uint64_t *values = expected.values;
     size_t access_count = 0;
     bool orders = false;

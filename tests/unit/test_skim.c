@@ -91,7 +91,7 @@ static bool is_quick(const struct subject *subject, uint32_t step)
 {
     uint32_t edge = subject->loaded->records.steps[step];
     if (subject->way == ROUTINES)
-        return ((const struct routine *)subject->plan.routines.bytes)[edge].access_count != NO_PLAN;
+        return ((const struct routine *)subject->plan.routines.by_edge.bytes)[edge].access_count != NO_PLAN;
     return ((const struct edge_plan *)subject->plan.edges.bytes)[edge].access_count != NO_PLAN;
 }
 

@@ -9,6 +9,7 @@ enum {
     PAST_ALL = BLOCK_MAX_INSTRUCTIONS,
     MOST_A_RUN = 3 * BLOCK_MAX_INSTRUCTIONS, /* An instruction can touch three of the shortest lines. */
     SLAB_GROUPS = 1024,
+    MAX_SLABS = 1024, /* 64 MiB. Past that the plans are made afresh. */
     LISTED_LINES = 1024,
     LIST_ROOM = LISTED_LINES + MOST_A_RUN + GROUP_LINES + 1,
 };
@@ -27,12 +28,17 @@ struct line_list {
     uint32_t run_starts[PIECE_MAX_RUNS]; /* In instructions, from the piece's start. */
 };
 
-/* Of the lines or the pages, whichever are shorter. Returns their number. */
+/* Of the lines or the pages, whichever are shorter. */
+static uint64_t fetch_mask(const struct quick *quick)
+{
+    return quick->sides[SIDE_FETCH].gates.cache.line_mask | quick->sides[SIDE_FETCH].gates.tlb.line_mask;
+}
+
+/* Returns their number. */
 static size_t walk_lines(const struct quick *quick, const struct run *run, uint64_t *lines,
                          uint8_t *instructions)
 {
-    uint64_t mask =
-        quick->sides[SIDE_FETCH].gates.cache.line_mask | quick->sides[SIDE_FETCH].gates.tlb.line_mask;
+    uint64_t mask = fetch_mask(quick);
     size_t count = 0;
     for (unsigned i = run->first; i < run->first + run->count; i++) {
         const struct instruction *instruction = &run->block->instructions[i];
@@ -53,7 +59,9 @@ static const struct line_group *make_plan(struct quick *quick, const struct bloc
 {
     uint64_t lines[MOST_A_RUN + GROUP_LINES] = {0};
     uint8_t instructions[MOST_A_RUN + GROUP_LINES + 1];
-    size_t count = walk_lines(quick, &(struct run){block, .count = (uint8_t)block->instruction_count}, lines,
+    struct block shape = *block;
+    shape.pc -= block->bias;
+    size_t count = walk_lines(quick, &(struct run){&shape, .count = (uint8_t)block->instruction_count}, lines,
                               instructions);
     memset(instructions + count, PAST_ALL, GROUP_LINES + 1);
     size_t group_count = (count + GROUP_LINES - 1) / GROUP_LINES;
@@ -69,31 +77,37 @@ static const struct line_group *make_plan(struct quick *quick, const struct bloc
         memcpy(plan[i].line, lines + i * GROUP_LINES, sizeof plan[i].line);
         memcpy(plan[i].instruction, instructions + i * GROUP_LINES, sizeof plan[i].instruction);
     }
-    if (block->id >= quick->plans->len)
-        g_ptr_array_set_size(quick->plans, (int)block->id + 1);
-    return quick->plans->pdata[block->id] = plan;
+    if (block->shape >= quick->plans->len)
+        g_ptr_array_set_size(quick->plans, (int)block->shape + 1);
+    return quick->plans->pdata[block->shape] = plan;
 }
 
 /* In a loop of its own, the host loads many blocks and plans at once. */
 HOT_BODY void find_plans(struct quick *quick, const struct piece *piece, const struct line_group **plans)
 {
+    if (G_UNLIKELY(quick->slabs->len > MAX_SLABS)) {
+        g_ptr_array_set_size(quick->slabs, 0);
+        g_ptr_array_set_size(quick->plans, 0);
+    }
     for (size_t i = 0, count = piece->run_count; i < count; i++) {
         const struct block *block = piece->runs[i].block;
-        const struct line_group *plan = block->id < quick->plans->len ? quick->plans->pdata[block->id] : NULL;
+        const struct line_group *plan =
+            block->shape < quick->plans->len ? quick->plans->pdata[block->shape] : NULL;
         __builtin_prefetch(plans[i] = G_LIKELY(plan) ? plan : make_plan(quick, block));
     }
 }
 
 /* Adds the lines of a run that starts with its block, and returns the new count. */
-HOT_BODY size_t list_plan(struct line_list *list, size_t count, const struct line_group *group, uint16_t run,
-                          uint8_t end)
+HOT_BODY size_t list_plan(struct line_list *list, size_t count, const struct line_group *group, uint64_t bias,
+                          uint16_t run, uint8_t end)
 {
     typedef uint8_t eight_bytes __attribute__((vector_size(8), aligned(1), may_alias));
     typedef uint16_t eight_numbers __attribute__((vector_size(16), aligned(2), may_alias));
+    typedef uint64_t four_lines __attribute__((vector_size(32), aligned(8), may_alias));
     for (;; group++, count += GROUP_LINES) {
         eight_bytes instructions = *(const eight_bytes *)group->instruction;
-        ((lanes *)&list->line[count])[0] = ((const lanes *)group)[0];
-        ((lanes *)&list->line[count])[1] = ((const lanes *)group)[1];
+        ((four_lines *)&list->line[count])[0] = ((const four_lines *)group)[0] + bias;
+        ((four_lines *)&list->line[count])[1] = ((const four_lines *)group)[1] + bias;
         *(eight_bytes *)&list->instruction[count] = instructions;
         *(eight_numbers *)&list->run[count] = (eight_numbers){0} + run;
         uint64_t past = GUINT64_FROM_LE((uint64_t)(instructions >= end));
@@ -167,13 +181,15 @@ HOT_BODY void play_body(struct quick *quick, const struct piece *piece)
     struct line_list list;
     find_plans(quick, piece, plans);
     const struct run *runs = piece->runs;
+    uint64_t within_line = ~fetch_mask(quick);
     uint32_t start = 0;
     for (size_t i = 0, end = piece->run_count; i < end;) {
         size_t count = 0;
         for (; i < end && count < LISTED_LINES; start += runs[i++].count) {
             list.run_starts[i] = start;
-            if (G_LIKELY(runs[i].first == 0)) {
-                count = list_plan(&list, count, plans[i], (uint16_t)i, runs[i].count);
+            uint64_t bias = runs[i].block->bias;
+            if (G_LIKELY((runs[i].first | (bias & within_line)) == 0)) {
+                count = list_plan(&list, count, plans[i], bias, (uint16_t)i, runs[i].count);
                 continue;
             }
             for (size_t left = walk_lines(quick, &runs[i], list.line + count, list.instruction + count);

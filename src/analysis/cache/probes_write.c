@@ -302,6 +302,6 @@ static size_t write_routine(const void *levels, struct buffer *out, const struct
 
 struct routine_store *probes_store_new(const struct quick *quick)
 {
-    struct routine_maker maker = {write_routine, quick->hierarchy->job.config.levels, WORTHWHILE_RUNS};
+    struct routine_maker maker = {write_routine, quick->hierarchy->job.config.levels, WORTHWHILE_RUNS, false};
     return quick->is_usual[SIDE_FETCH] && quick->is_usual[SIDE_DATA] ? routine_store_new(&maker) : NULL;
 }

@@ -23,7 +23,7 @@ struct quick {
     /* Stand-ins, for a side that is not modelled and for one whose hits take work. */
     struct gate_table *always, *never;
 
-    GPtrArray *plans; /* By a block's id: the lines that its instructions lie in. */
+    GPtrArray *plans; /* By shape: the lines that its instructions lie in, with a bias of 0. */
     GPtrArray *slabs; /* That hold them. */
     size_t slab_used;
 

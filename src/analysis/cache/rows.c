@@ -38,7 +38,7 @@ void cache_rows_init(struct cache_rows *rows, struct trace *trace, enum cache_by
                                 .places = is_by_code(by) ? places_new(trace) : NULL,
                                 .strings = g_string_chunk_new(BUFSIZ),
                                 .by_name = g_hash_table_new(row_hash, row_equal),
-                                .by_block = g_ptr_array_new_with_free_func(g_free)};
+                                .by_shape = g_ptr_array_new_with_free_func(g_free)};
     g_ptr_array_add(rows->all, g_new0(struct cache_row, 1));
     row_named(rows, &(struct cache_row){.name = by == BY_OBJECT ? "(instructions)" : "(all)"});
 }
@@ -46,7 +46,7 @@ void cache_rows_init(struct cache_rows *rows, struct trace *trace, enum cache_by
 void cache_rows_clear(struct cache_rows *rows)
 {
     g_ptr_array_unref(rows->all);
-    g_ptr_array_unref(rows->by_block);
+    g_ptr_array_unref(rows->by_shape);
     g_hash_table_destroy(rows->by_name);
     g_string_chunk_free(rows->strings);
     map64_clear(&rows->by_id);
@@ -77,9 +77,9 @@ struct charged_instruction *cache_rows_add_block(struct cache_rows *rows, const 
         uint64_t pc = block->pc + (uint64_t)block->instructions[i].pc_offset;
         list[i].row = cache_rows_of_code(rows, block_code_address(block, pc));
     }
-    if (block->id >= rows->by_block->len)
-        g_ptr_array_set_size(rows->by_block, (int)block->id + 1);
-    return rows->by_block->pdata[block->id] = list;
+    if (block->shape >= rows->by_shape->len)
+        g_ptr_array_set_size(rows->by_shape, (int)block->shape + 1);
+    return rows->by_shape->pdata[block->shape] = list;
 }
 
 uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, uint32_t thread,
@@ -149,8 +149,8 @@ void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct 
 
 void cache_rows_settle(struct cache_rows *rows)
 {
-    for (unsigned id = 0; id < rows->by_block->len; id++) {
-        struct charged_instruction *list = rows->by_block->pdata[id];
+    for (unsigned shape = 0; shape < rows->by_shape->len; shape++) {
+        struct charged_instruction *list = rows->by_shape->pdata[shape];
         size_t count = 0;
         while (list && list[count].row != ROW_UNREPORTED)
             count++;

@@ -27,7 +27,7 @@ struct cache_rows {
     GStringChunk *strings;
     GHashTable *by_name; /* From a row to its number. */
     struct map64 by_id;  /* By image, or by origin. */
-    GPtrArray *by_block; /* By a block's id: its instructions, or NULL until it has run. */
+    GPtrArray *by_shape; /* Its instructions, or NULL until it has run. */
 };
 
 void cache_rows_init(struct cache_rows *rows, struct trace *trace, enum cache_by by);
@@ -41,7 +41,7 @@ static inline struct charged_instruction *cache_rows_of_block(struct cache_rows 
                                                               const struct block *block)
 {
     struct charged_instruction *known =
-        block->id < rows->by_block->len ? rows->by_block->pdata[block->id] : NULL;
+        block->shape < rows->by_shape->len ? rows->by_shape->pdata[block->shape] : NULL;
     return known ? known : cache_rows_add_block(rows, block);
 }
 

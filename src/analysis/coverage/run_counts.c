@@ -1,12 +1,12 @@
-/* run_counts.c: a run costs one increment in a hash table, without a look at its block. How often each
- * instruction ran follows afterwards, by summing from the end of each block. */
+/* run_counts.c: a run costs one increment in a hash table. How often each instruction ran
+ * follows afterwards, by summing from the end of each shape. */
 #include "analysis/coverage/run_counts.h"
 
 #include "select/scan.h"
 #include "symbols/radix_sort.h"
 
-/* A run as one key, from the top: its block's address without the low zeros, `first`, `count` and `taken`. */
-enum { BLOCK_ZERO_BITS = 3, BLOCK_SHIFT = 17, FIRST_SHIFT = 9, COUNT_SHIFT = 1 };
+/* A run as one key, from the top: its shape, `first`, `count` and `taken`. */
+enum { SHAPE_SHIFT = 17, FIRST_SHIFT = 9, COUNT_SHIFT = 1 };
 
 enum {
     SPARSE_CAPACITY = 1 << 17
@@ -18,31 +18,52 @@ struct run_edges {
     uint64_t starts;
 };
 
+/* What is needed of a shape after the scan. */
+struct outline {
+    struct code_address start;
+    uint32_t instruction_count;
+    struct instruction instructions[];
+};
+
 struct run_counts {
     struct map64 runs;
-    GArray *accessors; /* By module, a struct map64 from an instruction's address to its count. */
+    GPtrArray *outlines; /* By shape; NULL unless it has run. */
+    GArray *accessors;   /* By module, a struct map64 from an instruction's address to its count. */
     struct map64 images;
     struct map64 last_accessor; /* By thread: the number of an instruction, plus 1. */
 };
 
 static uint64_t key_of(const struct run *run)
 {
-    return (uint64_t)(uintptr_t)run->block << (BLOCK_SHIFT - BLOCK_ZERO_BITS) |
-           (uint64_t)run->first << FIRST_SHIFT | (uint64_t)run->count << COUNT_SHIFT | run->taken;
+    return (uint64_t)run->block->shape << SHAPE_SHIFT | (uint64_t)run->first << FIRST_SHIFT |
+           (uint64_t)run->count << COUNT_SHIFT | run->taken;
 }
 
-static const struct block *block_of(uint64_t key)
+static void keep_outline(GPtrArray *outlines, const struct block *block)
 {
-    return (const struct block *)(uintptr_t)(key >> BLOCK_SHIFT << BLOCK_ZERO_BITS);
+    if (block->shape >= outlines->len)
+        g_ptr_array_set_size(outlines, (int)block->shape + 1);
+    if (outlines->pdata[block->shape])
+        return;
+    size_t size_bytes = block->instruction_count * sizeof *block->instructions;
+    struct outline *outline = outlines->pdata[block->shape] = g_malloc(sizeof *outline + size_bytes);
+    *outline = (struct outline){block_code_address(block, block->pc), block->instruction_count};
+    memcpy(outline->instructions, block->instructions, size_bytes);
 }
 
-static void count_runs(struct map64 *runs, const struct piece *piece)
+/* The keys come first, in a loop of their own, so that the host loads many blocks and entries at once. */
+static void count_runs(struct run_counts *counts, const struct piece *piece)
 {
     enum { AHEAD = 16 };
-    for (size_t i = 0; i < piece->run_count; i++) {
-        if (i + AHEAD < piece->run_count)
-            __builtin_prefetch(map64_home(runs, key_of(&piece->runs[i + AHEAD])));
-        ++*map64_at(runs, key_of(&piece->runs[i]));
+    uint64_t keys[PIECE_MAX_RUNS];
+    size_t count = piece->run_count;
+    for (size_t i = 0; i < count; i++)
+        keys[i] = key_of(&piece->runs[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (i + AHEAD < count)
+            __builtin_prefetch(map64_home(&counts->runs, keys[i + AHEAD]));
+        if (G_UNLIKELY((*map64_at(&counts->runs, keys[i]))++ == 0))
+            keep_outline(counts->outlines, piece->runs[i].block);
     }
 }
 
@@ -70,6 +91,7 @@ struct run_counts *run_counts_read(struct selection *selection, bool by_accesses
     struct run_counts *counts = g_new0(struct run_counts, 1);
     while (counts->runs.capacity < SPARSE_CAPACITY)
         map64_grow(&counts->runs);
+    counts->outlines = g_ptr_array_new_with_free_func(g_free);
     counts->accessors = g_array_new(false, true, sizeof(struct map64));
     g_array_set_clear_func(counts->accessors, (GDestroyNotify)map64_clear);
 
@@ -82,7 +104,7 @@ struct run_counts *run_counts_read(struct selection *selection, bool by_accesses
             count_accessors(counts, scan, piece);
         } else if (piece->fetch_kept && piece->run_count > 0) {
             *map64_at(&counts->images, piece->image) = true;
-            count_runs(&counts->runs, piece);
+            count_runs(counts, piece);
         }
     }
     scan_free(scan);
@@ -92,6 +114,7 @@ struct run_counts *run_counts_read(struct selection *selection, bool by_accesses
 void run_counts_free(struct run_counts *counts)
 {
     map64_clear(&counts->runs);
+    g_ptr_array_unref(counts->outlines);
     g_array_unref(counts->accessors);
     map64_clear(&counts->images);
     map64_clear(&counts->last_accessor);
@@ -103,15 +126,16 @@ bool run_counts_has_image(const struct run_counts *counts, uint32_t image)
     return map64_get(&counts->images, image);
 }
 
-static void hand_over_block(const struct block *block, const struct run_edges *edges, struct binary *binary)
+static void hand_over_shape(const struct outline *outline, const struct run_edges *edges,
+                            struct binary *binary)
 {
     uint64_t going_on = 0; /* Runs that went from instruction i to the next. */
-    for (size_t i = block->instruction_count; i-- > 0;) {
-        const struct instruction *instruction = &block->instructions[i];
+    for (size_t i = outline->instruction_count; i-- > 0;) {
+        const struct instruction *instruction = &outline->instructions[i];
         bool is_followed =
             going_on && instruction[1].pc_offset != instruction->pc_offset + instruction->length;
         struct execution execution = {
-            .address = block->pc - block->bias + (uint64_t)(int64_t)instruction->pc_offset,
+            .address = outline->start.address + (uint64_t)(int64_t)instruction->pc_offset,
             .count = going_on + edges[i].ends[false] + edges[i].ends[true],
             .taken = edges[i].ends[true] + (is_followed ? going_on : 0),
         };
@@ -121,8 +145,9 @@ static void hand_over_block(const struct block *block, const struct run_edges *e
     }
 }
 
-static void hand_over_runs(const struct map64 *runs, struct binary *const *binaries)
+static void hand_over_runs(const struct run_counts *counts, struct binary *const *binaries)
 {
+    const struct map64 *runs = &counts->runs;
     g_autofree struct map64_entry *all = g_new(struct map64_entry, runs->count);
     size_t count = 0;
     for (size_t i = 0; i < runs->capacity; i++)
@@ -130,23 +155,24 @@ static void hand_over_runs(const struct map64 *runs, struct binary *const *binar
             all[count++] = runs->entries[i];
     radix_sort(all, count, sizeof *all);
     for (size_t next = 0; next < count;) {
-        const struct block *block = block_of(all[next].key);
+        uint64_t shape = all[next].key >> SHAPE_SHIFT;
+        const struct outline *outline = counts->outlines->pdata[shape];
         struct run_edges edges[BLOCK_MAX_INSTRUCTIONS];
-        memset(edges, 0, block->instruction_count * sizeof *edges);
-        for (; next < count && block_of(all[next].key) == block; next++) {
+        memset(edges, 0, outline->instruction_count * sizeof *edges);
+        for (; next < count && all[next].key >> SHAPE_SHIFT == shape; next++) {
             uint64_t key = all[next].key;
             struct run_edges *first = &edges[(uint8_t)(key >> FIRST_SHIFT)];
             first->starts += all[next].value;
             first[(uint8_t)(key >> COUNT_SHIFT) - 1].ends[key & 1] += all[next].value;
         }
-        if (block->module != NO_MODULE && binaries[block->module])
-            hand_over_block(block, edges, binaries[block->module]);
+        if (outline->start.module != NO_MODULE && binaries[outline->start.module])
+            hand_over_shape(outline, edges, binaries[outline->start.module]);
     }
 }
 
 void run_counts_hand_over(const struct run_counts *counts, struct binary *const *binaries)
 {
-    hand_over_runs(&counts->runs, binaries);
+    hand_over_runs(counts, binaries);
     for (guint module = 0; module < counts->accessors->len; module++) {
         const struct map64 *map = &g_array_index(counts->accessors, struct map64, module);
         for (size_t i = 0; binaries[module] && i < map->capacity; i++)

@@ -6,6 +6,11 @@
 /* A log is ended at a gap if it is this long. The rest of a recorded chunk then still fits. */
 enum { LONG_LOG_BYTES = LOG_MAX_BYTES / 4 };
 
+struct slot {
+    const struct block *old;
+    struct block new; /* Without instructions until it is needed. */
+};
+
 struct chunk_cutter {
     const struct pack_plan *plan;
     struct pack_tables *tables;
@@ -18,7 +23,7 @@ struct chunk_cutter {
     struct buffer log;
     GPtrArray *slices; /* In a log, their ids follow those of the chunk's slots. */
     struct map64 slice_ids;
-    GPtrArray *slots; /* Blocks of the old trace. */
+    GArray *slots;
     GPtrArray *chunks;
     const char *problem;
 
@@ -38,7 +43,7 @@ struct chunk_cutter *chunk_cutter_new(const struct pack_plan *plan, struct pack_
     cutter->decoder = decoder_new(plan->trace);
     cutter->encoder = encoder_new(compression);
     cutter->slices = g_ptr_array_new();
-    cutter->slots = g_ptr_array_new();
+    cutter->slots = g_array_new(false, false, sizeof(struct slot));
     return cutter;
 }
 
@@ -51,16 +56,20 @@ void chunk_cutter_free(struct chunk_cutter *cutter)
     buffer_free(&cutter->log);
     g_ptr_array_unref(cutter->slices);
     map64_clear(&cutter->slice_ids);
-    g_ptr_array_unref(cutter->slots);
+    g_array_unref(cutter->slots);
     g_free(cutter);
 }
 
 static const struct block *find_block(void *context, uint32_t log_id)
 {
     struct chunk_cutter *cutter = context;
-    uint32_t slot = log_id - LOG_FIRST_BLOCK;
-    return slot < cutter->slots->len ? pack_tables_block(cutter->tables, cutter->slots->pdata[slot])
-                                     : cutter->slices->pdata[slot - cutter->slots->len];
+    uint32_t number = log_id - LOG_FIRST_BLOCK;
+    if (number >= cutter->slots->len)
+        return cutter->slices->pdata[number - cutter->slots->len];
+    struct slot *slot = &g_array_index(cutter->slots, struct slot, number);
+    if (!slot->new.instruction_count)
+        pack_tables_block(cutter->tables, slot->old, &slot->new);
+    return &slot->new;
 }
 
 static void end_log(struct chunk_cutter *cutter)
@@ -258,9 +267,10 @@ static bool load(struct chunk_cutter *cutter, const struct chunk *chunk)
         return false;
     cutter->loaded = decoder_loaded(cutter->decoder);
     const struct records *records = &cutter->loaded->records;
-    g_ptr_array_set_size(cutter->slots, (int)records->slot_count);
+    g_array_set_size(cutter->slots, records->slot_count);
     for (uint32_t i = 0; i < records->edge_count; i++)
-        cutter->slots->pdata[records->edges[i].slot] = (void *)records->edges[i].block;
+        g_array_index(cutter->slots, struct slot, records->edges[i].slot) =
+            (struct slot){.old = records->edges[i].block};
     g_ptr_array_set_size(cutter->slices, 0);
     map64_clear(&cutter->slice_ids);
     return true;
@@ -291,5 +301,6 @@ const char *chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job 
             cut_chunk(cutter, job->segments);
     }
     end_log(cutter);
+    pack_tables_flush(cutter->tables);
     return cutter->problem;
 }

@@ -55,9 +55,10 @@ void pack_tables_add_chunk(struct pack_tables *tables, uint32_t thread, const st
 void pack_tables_add_lost(struct pack_tables *tables, uint32_t thread, uint64_t instructions);
 bool pack_tables_failed(struct pack_tables *tables);
 
-/* These return a block of the new trace, which lives as long as the tables. The second copies `slice`, which
- * is a part of the old block with its id. */
-const struct block *pack_tables_block(struct pack_tables *tables, const struct block *block);
+/* Makes `copy` the same block in the new trace. It and the old one must last until pack_tables_flush. */
+void pack_tables_block(struct pack_tables *tables, const struct block *block, struct block *copy);
+void pack_tables_flush(struct pack_tables *tables);
+/* The same for a part of the old block with its id. The copy lives as long as the tables. */
 const struct block *pack_tables_slice(struct pack_tables *tables, const struct block *slice);
 
 /* Use one from one thread at a time. */

@@ -3,6 +3,8 @@
 #include "analysis/pack/pack_private.h"
 #include "trace/map64.h"
 
+enum { IDS_A_PAGE = 256 };
+
 struct pack_tables {
     const struct pack_plan *plan;
     const struct trace_info *info;
@@ -12,7 +14,7 @@ struct pack_tables {
 
     GMutex lock;
     uint32_t *modules;   /* By the old number: the new one plus 1, or 0. */
-    struct map64 blocks; /* By the old id. */
+    struct map64 blocks; /* Pages, by the old id, of the new one plus 1, or 0. */
     GHashTable *slices;  /* By their contents. */
     GPtrArray *allocations;
 };
@@ -101,6 +103,7 @@ struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd)
     const struct trace_info *info = trace_info(plan->trace);
     struct recording recording = info->recording;
     recording.has_windows |= plan->makes_regions;
+    recording.is_packed = true;
     struct pack_tables *tables = g_new(struct pack_tables, 1);
     *tables = (struct pack_tables){
         .plan = plan,
@@ -165,30 +168,33 @@ static void *keep_copy(struct pack_tables *tables, const void *bytes, size_t siz
     return copy;
 }
 
-static struct block *add_block(struct pack_tables *tables, const struct block *block)
-{
-    struct block *copy = keep_copy(tables, block, sizeof *block);
-    copy->module = new_module(tables, block->module);
-    copy->id = writer_add_block(tables->writer, copy);
-    return copy;
-}
-
-const struct block *pack_tables_block(struct pack_tables *tables, const struct block *block)
+void pack_tables_block(struct pack_tables *tables, const struct block *block, struct block *copy)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&tables->lock);
-    uint64_t *known = map64_at(&tables->blocks, block->id);
+    uint64_t *page = map64_at(&tables->blocks, block->id / IDS_A_PAGE);
+    if (!*page)
+        *page = (uintptr_t)keep_copy(tables, (uint32_t[IDS_A_PAGE]){0}, IDS_A_PAGE * sizeof(uint32_t));
+    uint32_t *known = (uint32_t *)GSIZE_TO_POINTER(*page) + block->id % IDS_A_PAGE;
+    *copy = *block;
+    copy->module = new_module(tables, block->module);
     if (!*known)
-        *known = (uintptr_t)add_block(tables, block);
-    return GSIZE_TO_POINTER(*known);
+        *known = writer_add_block(tables->writer, copy) + 1;
+    copy->id = *known - 1;
+}
+
+void pack_tables_flush(struct pack_tables *tables)
+{
+    writer_flush_blocks(tables->writer);
 }
 
 const struct block *pack_tables_slice(struct pack_tables *tables, const struct block *slice)
 {
-    /* A slice's code lies within its block's, so its address tells where it starts. */
     GByteArray *contents = g_byte_array_new();
-    const uint64_t identity[] = {slice->id, (uintptr_t)slice->code, slice->instruction_count,
-                                 slice->exits[0].taken};
+    const uint64_t identity[] = {slice->id, slice->pc, slice->instruction_count, slice->exits[0].taken};
     g_byte_array_append(contents, (const uint8_t *)identity, sizeof identity);
+    g_byte_array_append(contents, (const uint8_t *)slice->instructions,
+                        slice->instruction_count * sizeof *slice->instructions);
+    g_byte_array_append(contents, slice->code, slice->code_bytes);
     for (unsigned i = 0; i < slice->op_count; i++)
         g_byte_array_append(contents, (const uint8_t *)&slice->ops[i], offsetof(struct op, narrow));
     g_autoptr(GBytes) key = g_byte_array_free_to_bytes(contents);
@@ -197,12 +203,15 @@ const struct block *pack_tables_slice(struct pack_tables *tables, const struct b
     struct block *copy = g_hash_table_lookup(tables->slices, key);
     if (copy)
         return copy;
-    struct block kept = *slice; /* Another thread may write it out as soon as it is added. */
-    kept.instructions =
+    copy =
+        keep_copy(tables, slice, sizeof *slice); /* Another thread may write it out as soon as it is added. */
+    copy->instructions =
         keep_copy(tables, slice->instructions, slice->instruction_count * sizeof *slice->instructions);
-    kept.exits = keep_copy(tables, slice->exits, sizeof *slice->exits);
-    kept.ops = keep_copy(tables, slice->ops, slice->op_count * sizeof *slice->ops);
-    copy = add_block(tables, &kept);
+    copy->exits = keep_copy(tables, slice->exits, sizeof *slice->exits);
+    copy->ops = keep_copy(tables, slice->ops, slice->op_count * sizeof *slice->ops);
+    copy->code = keep_copy(tables, slice->code, slice->code_bytes);
+    copy->module = new_module(tables, slice->module);
+    copy->id = writer_add_block(tables->writer, copy);
     g_hash_table_insert(tables->slices, g_steal_pointer(&key), copy);
     return copy;
 }

@@ -120,7 +120,7 @@ static struct run_split split_anew(struct basic_blocks *blocks, const struct run
 
 G_GNUC_NO_INLINE static uint64_t look_up_split(struct basic_blocks *blocks, const struct run *run)
 {
-    uint64_t *bits = map64_at(&blocks->splits, run_key(run));
+    uint64_t *bits = map64_at(&blocks->splits, run_key(run, blocks->by_pc));
     if (!*bits) {
         struct run_split split = split_anew(blocks, run);
         memcpy(bits, &split, sizeof split);
@@ -134,9 +134,10 @@ void basic_blocks_split(struct basic_blocks *blocks, const struct run *runs, siz
                         struct run_split *splits, uint32_t *starts)
 {
     struct map64_entry *recent = blocks->recent_splits;
+    bool by_pc = blocks->by_pc;
     uint32_t start = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t key = run_key(&runs[i]);
+        uint64_t key = run_key(&runs[i], by_pc);
         struct map64_entry *entry = &recent[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_SPLIT_BITS)];
         if (G_UNLIKELY(entry->key != key))
             *entry = (struct map64_entry){key, look_up_split(blocks, &runs[i])};

@@ -63,10 +63,10 @@ static inline bool basic_block_adjoins(const struct basic_block *block, const st
 
 uint64_t basic_blocks_instructions(const struct basic_blocks *blocks, const uint32_t *ids, size_t count);
 
-/* By address, which spares a look at the superblock. */
-static inline uint64_t run_key(const struct run *run)
+static inline uint64_t run_key(const struct run *run, bool by_pc)
 {
-    return (uint64_t)(uintptr_t)run->block << 16 | (uint64_t)run->count << 8 | run->first;
+    return (uint64_t)(by_pc ? run->block->id : run->block->shape) << 16 | (uint64_t)run->count << 8 |
+           run->first;
 }
 
 /* Stores each run's split, and how many instructions lie before each run and after the last. */

@@ -210,7 +210,7 @@ G_GNUC_NO_INLINE static uint32_t search(struct shortcuts *shortcuts, uint32_t fr
         links->runs[0] = links->runs[1];
         links->steps[0] = links->steps[1];
     }
-    links->runs[1] = run_key(run);
+    links->runs[1] = run_key(run, shortcuts->blocks->by_pc);
     return links->steps[1] = step;
 }
 
@@ -257,9 +257,10 @@ bool shortcuts_take(struct shortcuts *shortcuts, GArray *open, GArray *parts, co
         shortcuts->gain -= STEP_COST;
     }
     struct step_links *all = links_of(shortcuts, 0), *links = all + step;
+    bool by_pc = shortcuts->blocks->by_pc;
     links->count--; /* The loop counts a step as it leaves it, and this one was not taken now. */
     for (const struct run *run = runs; run < runs + count; run++) {
-        uint64_t key = run_key(run);
+        uint64_t key = run_key(run, by_pc);
         size_t way = links->runs[0] != key;
         bool is_remembered = links->runs[way] == key;
         uint32_t next = links->steps[way];

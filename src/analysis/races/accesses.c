@@ -256,9 +256,9 @@ static void run_atomic(struct race_thread *thread, const struct piece *piece, si
 static bool has_atomics(struct races *races, const struct block *block)
 {
     enum { UNKNOWN, WITHOUT, WITH };
-    if (G_UNLIKELY(block->id >= races->block_atomics->len))
-        g_array_set_size(races->block_atomics, block->id + 1);
-    uint8_t *state = &g_array_index(races->block_atomics, uint8_t, block->id);
+    if (G_UNLIKELY(block->shape >= races->block_atomics->len))
+        g_array_set_size(races->block_atomics, block->shape + 1);
+    uint8_t *state = &g_array_index(races->block_atomics, uint8_t, block->shape);
     if (G_UNLIKELY(*state == UNKNOWN)) {
         *state = WITHOUT;
         for (unsigned i = 0; i < block->op_count; i++)

@@ -169,7 +169,7 @@ struct races {
 
     GArray *sites, *codes, *frames;
     struct map64 site_numbers, code_numbers;
-    GArray *block_atomics; /* By block. */
+    GArray *block_atomics; /* By shape. */
 
     GPtrArray *findings;
     GPtrArray *memory; /* Of the report. */

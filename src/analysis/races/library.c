@@ -249,26 +249,34 @@ void trail_append(struct trail *trail, const struct run *runs, size_t count)
 {
     size_t added = MIN(count, TRAIL_RUNS), kept = MIN(trail->count, TRAIL_RUNS - added);
     trail->starts_function &= trail->count + count <= TRAIL_RUNS;
-    memmove(trail->runs, trail->runs + trail->count - kept, kept * sizeof *runs);
-    memcpy(trail->runs + kept, runs + count - added, added * sizeof *runs);
-    trail->count = (unsigned)(kept + added);
+    memmove(trail->runs, trail->runs + trail->count - kept, kept * sizeof *trail->runs);
+    trail->count = (unsigned)kept;
+    for (const struct run *run = runs + count - added; run < runs + count; run++)
+        trail->runs[trail->count++] = (struct trail_run){run->block->id, run->first, run->count};
 }
 
 /* Whether the trail's last instruction reads through an argument of its function. A change of module leads
  * from a stub, or from the loader, to a function's start. */
-static bool reads_argument(const struct trail *trail)
+static bool reads_argument(struct trace *trace, const struct trail *trail)
 {
+    uint32_t ids[TRAIL_RUNS];
+    for (unsigned i = 0; i < trail->count; i++)
+        ids[i] = trail->runs[i].block_id;
+    struct block_lease lease = {0};
+    const struct block *blocks = trace_borrow_blocks(trace, ids, trail->count, &lease);
     unsigned changed = trail->starts_function ? 0 : ~0U, arguments = 0;
-    for (const struct run *run = trail->runs; run < trail->runs + trail->count; run++) {
-        if (run > trail->runs && run->block->module != run[-1].block->module)
+    for (unsigned i = 0; blocks && i < trail->count; i++) {
+        if (i > 0 && blocks[i].module != blocks[i - 1].module)
             changed = 0;
-        for (unsigned i = run->first; i < run->first + run->count; i++)
-            arguments = follow_arguments(run->block, i, &changed);
+        for (unsigned k = 0; k < trail->runs[i].count; k++)
+            arguments = follow_arguments(&blocks[i], trail->runs[i].first + k, &changed);
     }
+    block_lease_clear(&lease);
     return arguments;
 }
 
-enum extent library_read_extent(const struct piece *piece, size_t access, const struct trail *trail)
+enum extent library_read_extent(struct trace *trace, const struct piece *piece, size_t access,
+                                const struct trail *trail)
 {
     if (piece->size[access] < sizeof(uint64_t) || piece->access_instr[access] < piece->instr)
         return EXTENT_ALL;
@@ -281,5 +289,5 @@ enum extent library_read_extent(const struct piece *piece, size_t access, const 
     struct trail whole = *trail;
     trail_append(&whole, piece->runs, (size_t)(own - piece->runs) + 1);
     whole.runs[whole.count - 1].count = (uint8_t)(before + 1);
-    return reads_argument(&whole) ? EXTENT_FIRST_BYTE : EXTENT_NONE;
+    return reads_argument(trace, &whole) ? EXTENT_FIRST_BYTE : EXTENT_NONE;
 }

@@ -49,7 +49,10 @@ enum { TRAIL_RUNS = 8 };
 /* A thread's last runs, since its last call or return. Threads take turns so often that even the first few
  * instructions of a function can lie in several pieces. */
 struct trail {
-    struct run runs[TRAIL_RUNS];
+    struct trail_run {
+        uint32_t block_id; /* The block may be of an earlier chunk. */
+        uint8_t first, count;
+    } runs[TRAIL_RUNS];
     unsigned count;
     bool starts_function;
 };
@@ -68,6 +71,7 @@ static inline void trail_extend(struct trail *trail, const struct piece *piece, 
 }
 
 /* The C library's string functions read whole vectors, past the bytes that matter. */
-enum extent library_read_extent(const struct piece *piece, size_t access, const struct trail *trail);
+enum extent library_read_extent(struct trace *trace, const struct piece *piece, size_t access,
+                                const struct trail *trail);
 
 #endif

@@ -118,7 +118,7 @@ static struct race_site new_site(struct race_thread *thread, uint32_t code_numbe
     if (code.owner != OWNER_LIBC || !trace_to_program(races, &site, piece->kind[access] == ACCESS_WRITE))
         site.extent = EXTENT_NONE;
     else if (piece->kind[access] == ACCESS_READ)
-        site.extent = library_read_extent(piece, access, &thread->trail);
+        site.extent = library_read_extent(races->trace, piece, access, &thread->trail);
     return site;
 }
 
