@@ -114,7 +114,7 @@ static bool reallocates(enum heap_function function)
 void heap_enter(struct thread *thread, const struct hook *hook)
 {
     uint64_t first = hook_argument(thread, 0);
-    if (hooks_in_allocator(thread))
+    if (hooks_in_allocator(thread) || thread_slot(thread)->is_spent)
         return;
     if (first && hook->detail == HEAP_FREE)
         log_free(thread, first);

@@ -222,7 +222,8 @@ struct slot {
     /* These explain an empty trace: the units that its process has counted, and whether it met a window. */
     uint64_t counted;
     uint32_t has_recorded;
-    uint32_t runs; /* One more than the last window in which it came past the warm-up. */
+    uint32_t runs;     /* One more than the last window in which it came past the warm-up. */
+    uint32_t is_spent; /* Its process's last window is over. */
 
     _Alignas(64) _Atomic uint32_t asking; /* A futex. The supervisor clears it when `reply` is ready. */
     struct request request;

@@ -14,7 +14,9 @@ struct schedule {
     uint8_t unit;                     /* enum count_unit; UNIT_NONE if the five below are not in use. */
     uint64_t skip, warmup, run, rest; /* A run of 0 has no end. */
     uint64_t repeat;                  /* 0 has no end. */
-    bool then_exit;                   /* After the last window; otherwise the process goes on natively. */
+    uint64_t linger; /* After the last window, the process is spent, and is followed for so many more. */
+    bool starts_spent;
+    bool then_exit; /* After the last window; otherwise the process goes on natively. */
     bool uses_inside, uses_start, uses_stop, uses_markers;
     bool no_children;
 };

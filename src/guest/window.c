@@ -14,7 +14,7 @@ enum {
     QUANTA_A_STAGE = 1024,
 };
 
-enum stage { STAGE_SKIP, STAGE_WARMUP, STAGE_RUN, STAGE_REST, STAGE_OVER };
+enum stage { STAGE_SKIP, STAGE_WARMUP, STAGE_RUN, STAGE_REST, STAGE_LINGER, STAGE_OVER };
 
 #define ENDLESS (UINT64_C(1) << (54 - COUNT_SHIFT)) /* The safe point compares 56 bits. */
 #define ONE_OPENING ((UINT64_C(1) << 32) + 1)
@@ -31,6 +31,8 @@ static uint64_t stage_length(enum stage stage)
         return schedule->warmup;
     case STAGE_REST:
         return schedule->rest;
+    case STAGE_LINGER:
+        return schedule->linger;
     default:
         return stage == STAGE_RUN && schedule->run ? schedule->run : UINT64_MAX;
     }
@@ -50,7 +52,7 @@ static void pass_finished_stages(struct course *course)
             enter_stage(course, STAGE_WARMUP);
         } else {
             bool last = course->stage == STAGE_RUN && course->window + UINT64_C(1) == orders.schedule.repeat;
-            enter_stage(course, last ? STAGE_OVER : course->stage + 1);
+            enter_stage(course, last ? STAGE_LINGER : course->stage + 1);
         }
     }
 }
@@ -71,8 +73,9 @@ static void announce_change(struct thread *thread)
 
 static void restart(struct course *course)
 {
+    bool is_spent = orders.schedule.starts_spent || (orders.schedule.linger && course->stage >= STAGE_LINGER);
     *course = (struct course){.changes = 1, .stopped = course->stopped, .marker_depth = course->marker_depth};
-    enter_stage(course, STAGE_SKIP);
+    enter_stage(course, is_spent ? STAGE_LINGER : STAGE_SKIP);
     pass_finished_stages(course);
     course->next_window = is_open(course) && !orders.schedule.uses_inside;
 }
@@ -182,6 +185,7 @@ static bool catch_up(struct thread *thread)
     uint32_t window = course->window;
     if (schedule->uses_inside && !schedule->unit)
         window = open && thread->phase == PHASE_GAP ? course->next_window++ : thread->window;
+    thread_slot(thread)->is_spent = course->stage >= STAGE_LINGER;
     thread->seen_changes = course->changes;
     thread->has_news = false;
     thread->counting = open && schedule->unit;

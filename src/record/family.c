@@ -147,7 +147,8 @@ static bool look_after(struct process *process, uint64_t now_ns, GArray *sleeper
     if (process_check_native_exec(process))
         return false;
     const struct thread *first = process->threads.head->data;
-    if (process->family->recorder->releasing && process->pid)
+    const struct recorder *recorder = process->family->recorder;
+    if ((recorder->releasing || (recorder->command_ended && first->slot->is_spent)) && process->pid)
         process_release(process);
     /* A child can go unreported only if both it and its parent were killed at its birth. */
     uint64_t since_ns = process->pid ? process->leaving_since_ns : first->reserved_ns;

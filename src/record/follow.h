@@ -12,6 +12,7 @@ struct exec_origin {
     pid_t tid, pid, ppid;
     uint32_t image; /* NO_IMAGE for the command itself, which may try several files before one runs. */
     uint32_t watch; /* Gets MAIL_EXECED. */
+    bool is_spent;  /* Its last window is over. */
 };
 
 /* Returns once the thread is seized, or false if it cannot be. */

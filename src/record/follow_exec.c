@@ -4,6 +4,7 @@
 
 #include "record/inject.h"
 #include "record/machine.h"
+#include "record/outcome.h"
 #include "record/procfs.h"
 
 #include <sys/ptrace.h>
@@ -56,6 +57,12 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
     g_auto(GStrv) argv = procfs_argv(pid);
     struct image_start image = {
         origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
+    if (origin->is_spent && !outcome_admit_late(recorder->outcome, &image)) {
+        writer_end_image(recorder->writer, writer_add_image(recorder->writer, &image),
+                         &(struct image_end){ENDING_NATIVE, 0, image.ticks});
+        remote_give_back(&remote);
+        return NULL;
+    }
     struct family *family = inject(recorder, &remote, 1, &image, NULL, &problem);
     if (problem)
         process_note_unrecorded(recorder, &image, problem);

@@ -2,6 +2,7 @@
 
 #include "record/hooks.h"
 #include "record/recorder.h"
+#include "record/wrappers.h"
 #include "trace/image_match.h"
 
 #include <inttypes.h>
@@ -10,6 +11,7 @@ enum { MAX_LISTED_PROGRAMS = 12 };
 
 struct outcome {
     const struct record_options *options;
+    struct wrappers *wrappers;
     GMutex lock;
     bool *glob_matched;
     GPtrArray *programs; /* The base names of the first few. */
@@ -22,6 +24,7 @@ struct outcome *outcome_new(const struct record_options *options)
 {
     struct outcome *outcome = g_new0(struct outcome, 1);
     outcome->options = options;
+    outcome->wrappers = wrappers_new(options);
     outcome->glob_matched =
         g_new0(bool, options->triggers.exe_globs ? g_strv_length(options->triggers.exe_globs) : 0);
     outcome->programs = g_ptr_array_new_null_terminated(0, g_free, true);
@@ -31,6 +34,7 @@ struct outcome *outcome_new(const struct record_options *options)
 
 void outcome_free(struct outcome *outcome)
 {
+    wrappers_free(outcome->wrappers);
     g_free(outcome->glob_matched);
     g_ptr_array_unref(outcome->programs);
     g_mutex_clear(&outcome->lock);
@@ -60,7 +64,9 @@ struct orders outcome_orders(struct outcome *outcome, const struct image_start *
     if (!choose(outcome, image))
         return (struct orders){.schedule.no_children = schedule->no_children};
     bool logs = options->detail != DETAIL_EVENTS;
-    return (struct orders){.schedule = *schedule,
+    struct schedule adapted = *schedule;
+    wrappers_adapt(outcome->wrappers, image, &adapted);
+    return (struct orders){.schedule = adapted,
                            .selected = true,
                            .logs = logs,
                            .tracks_memory = options->detail == DETAIL_FULL,
@@ -69,8 +75,14 @@ struct orders outcome_orders(struct outcome *outcome, const struct image_start *
                                logs && (schedule_has_windows(schedule) || options->keep_last_bytes)};
 }
 
-void outcome_note_thread(struct outcome *outcome, const struct slot *slot)
+bool outcome_admit_late(struct outcome *outcome, const struct image_start *image)
 {
+    return wrappers_admit(outcome->wrappers, image);
+}
+
+void outcome_note_thread(struct outcome *outcome, const char *exe, const struct slot *slot)
+{
+    wrappers_note_thread(outcome->wrappers, exe, slot);
     uint64_t counted = slot->counted;
     uint32_t runs = slot->runs;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outcome->lock);
@@ -139,5 +151,6 @@ bool outcome_report(struct recorder *recorder)
         g_ptr_array_add(lines, explain_missing_windows(outcome));
     for (unsigned i = 0; i < lines->len; i++)
         recorder_warn(recorder, NOTE_REMARK, NO_IMAGE, "%s", (const char *)lines->pdata[i]);
+    wrappers_report(outcome->wrappers, recorder);
     return !has_unknown;
 }

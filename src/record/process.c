@@ -159,7 +159,7 @@ static void drop_thread(struct thread *thread)
 {
     struct process *process = thread->process;
     take_farewell(thread);
-    outcome_note_thread(process->family->recorder->outcome, thread->slot);
+    outcome_note_thread(process->family->recorder->outcome, process->exe, thread->slot);
     stream_close(thread->stream);
     process->family->threads->pdata[thread->slot_index] = NULL;
     g_queue_unlink(&process->threads, &thread->link);

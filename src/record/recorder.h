@@ -31,6 +31,7 @@ struct recorder {
     _Atomic uint64_t instructions, threads, processes;
     _Atomic unsigned holds;      /* The recording is over when nothing holds it. */
     _Atomic bool releasing;      /* Every process is to go on natively. */
+    _Atomic bool command_ended;  /* Spent processes are then not waited for. */
     _Atomic bool killing;        /* Every process is to end. */
     _Atomic uint32_t root_image; /* The latest of the process that was started, if it ended under our eyes. */
     pid_t root_pid;

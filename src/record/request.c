@@ -123,7 +123,8 @@ static struct reply serve_judge_exec(struct thread *thread, const struct request
 static struct reply serve_exec(struct thread *thread, const struct request *request)
 {
     struct process *process = thread->process;
-    struct exec_origin origin = {thread->tid, process->pid, process->ppid, process->image, process->watch};
+    struct exec_origin origin = {thread->tid,    process->pid,   process->ppid,
+                                 process->image, process->watch, thread->slot->is_spent};
     if (process->leaving_since_ns)
         return later;
     if (!request->flag && follow_exec(process->family->recorder, &origin))

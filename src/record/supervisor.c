@@ -91,7 +91,7 @@ static void take_program(struct supervisor *supervisor)
         struct image_start image = {
             NO_IMAGE, ORIGIN_EXEC, pid, getppid(), machine_ticks(), command[0], (const char *const *)command};
         process_note_unrecorded(recorder, &image, assignment->native_reason);
-    } else if (!follow_exec(recorder, &(struct exec_origin){pid, pid, getppid(), NO_IMAGE, 0})) {
+    } else if (!follow_exec(recorder, &(struct exec_origin){pid, pid, getppid(), NO_IMAGE, 0, false})) {
         g_autofree char *problem = remote_explain_refusal(pid);
         report_error(supervisor, g_strdup_printf("cannot trace %s: %s", command[0], problem));
     }
@@ -118,6 +118,7 @@ static void hear_front(struct supervisor *supervisor)
     } else if (word.kind == WORD_ENDED) {
         supervisor->status = word.value;
         supervisor->ended_ns = machine_ns();
+        supervisor->recorder.command_ended = true;
     } else if (word.kind == WORD_KILL) {
         kill_all(supervisor);
     } else if (word.kind == WORD_YIELD) {
