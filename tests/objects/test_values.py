@@ -95,3 +95,12 @@ def test_more_values_than_fit(furrow, sampled):
     assert (flood["min"], flood["max"]) == (7, 1000 + 3 * (count - 1))
     assert sites["beside"]["exact"] and sites["beside"]["distinct"] == count // 1000
     assert "Too many distinct values" in furrow("values", trace).stdout
+
+
+def test_sites_of_different_periods_are_not_merged(furrow, build, tmp_path):
+    source = tmp_path / "periods.c"
+    source.write_text('#include <furrow/markers.h>\nint main(void) { for (int i = 0; i < 100; i++) {\n'
+                      'FURROW_VALUE("x", 1);\nFURROW_EVENT("x", 2); } }')
+    program = build(source, f"-I{HERE.parents[1] / 'include'}")
+    sites = json.loads(furrow("values", "--json", "--sample-every", 10, "--", program).stdout)["sites"]
+    assert sorted((site["period"], top(site)) for site in sites) == [(1, [(2, 100)]), (10, [(1, 10)])]

@@ -1,5 +1,6 @@
 #include "analysis/values/values.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "select/scan.h"
@@ -11,7 +12,7 @@ struct profile {
     struct selection *selection;
     struct trace *trace;
     GPtrArray *sites;
-    GHashTable *by_name;
+    GHashTable *by_name;    /* With the period: samples of different periods weigh differently. */
     struct map64 by_number; /* From a trace's site and a part, to one more than the index in `sites`. */
     size_t distinct;
 };
@@ -37,7 +38,8 @@ static uint64_t place_by_name(struct profile *profile, const struct site *record
                               uint32_t image)
 {
     g_autofree char *name = name_of(recorded, part);
-    uint64_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(profile->by_name, name));
+    g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", recorded->period, name);
+    uint64_t place = GPOINTER_TO_SIZE(g_hash_table_lookup(profile->by_name, key));
     if (place)
         return place;
     struct value_site *site = g_new(struct value_site, 1);
@@ -45,7 +47,7 @@ static uint64_t place_by_name(struct profile *profile, const struct site *record
         .name = g_steal_pointer(&name), .kind = recorded->kind, .period = recorded->period, .image = image};
     frequent_init(&site->frequent);
     g_ptr_array_add(profile->sites, site);
-    g_hash_table_insert(profile->by_name, site->name, GSIZE_TO_POINTER(profile->sites->len));
+    g_hash_table_insert(profile->by_name, g_steal_pointer(&key), GSIZE_TO_POINTER(profile->sites->len));
     return profile->sites->len;
 }
 
@@ -100,7 +102,7 @@ GPtrArray *values_profile(struct selection *selection)
     struct profile profile = {.selection = selection,
                               .trace = selection_trace(selection),
                               .sites = g_ptr_array_new_with_free_func(free_site),
-                              .by_name = g_hash_table_new(g_str_hash, g_str_equal)};
+                              .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     struct scan *scan = scan_new(selection, SCAN_EVENTS);
     for (const struct piece *piece; (piece = scan_next(scan));) {
         const struct event *event = piece->event;
