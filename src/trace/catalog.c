@@ -206,6 +206,23 @@ static bool take_mapping(struct catalog *catalog, struct cursor *in, G_GNUC_UNUS
     return !in->failed;
 }
 
+static bool take_view_change(struct catalog *catalog, struct cursor *in,
+                             G_GNUC_UNUSED const struct frame *frame)
+{
+    struct view_change change = {.image = read_known_number(in, catalog->images)};
+    change.ticks = cursor_number(in);
+    change.kind = (uint32_t)cursor_at_most(in, VIEW_CHANGE_KINDS - 1);
+    change.address = cursor_number(in);
+    change.size = cursor_at_most(in, UINT64_MAX - change.address);
+    change.offset = cursor_number(in);
+    change.object.device = cursor_number(in);
+    change.object.inode = cursor_number(in);
+    change.object.birth_ns = cursor_number(in);
+    if (!in->failed)
+        g_array_append_val(catalog->view_changes, change);
+    return !in->failed;
+}
+
 static bool take_note(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
     struct note note = {.image = (uint32_t)(cursor_at_most(in, catalog->images->len) - 1)};
@@ -323,7 +340,7 @@ void catalog_take(struct catalog *catalog, const struct frame *frame)
         [FRAME_MODULE] = take_module,       [FRAME_SYMBOLS] = take_symbols,
         [FRAME_MAPPING] = take_mapping,     [FRAME_NOTE] = take_note,
         [FRAME_BLOCKS] = take_blocks,       [FRAME_CHUNK] = take_chunk,
-        [FRAME_SITE] = take_site,
+        [FRAME_SITE] = take_site,           [FRAME_VIEW_CHANGE] = take_view_change,
     };
     struct cursor head = frame->head;
     if (frame->kind < FRAME_KINDS && takers[frame->kind] && !takers[frame->kind](catalog, &head, frame))
@@ -410,6 +427,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
         .threads = new_array(sizeof(struct thread)),
         .modules = new_array(sizeof(struct module)),
         .mappings = new_array(sizeof(struct mapping)),
+        .view_changes = new_array(sizeof(struct view_change)),
         .notes = new_array(sizeof(struct note)),
         .losses = new_array(sizeof(struct loss)),
         .sites = new_array(sizeof(struct site)),
@@ -431,6 +449,7 @@ void catalog_publish(struct catalog *catalog, bool complete, uint64_t size_bytes
     info->threads = publish(catalog->threads, &info->thread_count);
     info->modules = publish(catalog->modules, &info->module_count);
     info->mappings = publish(catalog->mappings, &info->mapping_count);
+    info->view_changes = publish(catalog->view_changes, &info->view_change_count);
     info->notes = publish(catalog->notes, &info->note_count);
     info->sites = publish(catalog->sites, &info->site_count);
     info->chunks = publish(catalog->chunks, &info->chunk_count);
@@ -458,7 +477,7 @@ void catalog_free(struct catalog *catalog)
     }
     GArray *arrays[] = {catalog->symbol_tables, catalog->images, catalog->threads, catalog->modules,
                         catalog->mappings,      catalog->notes,  catalog->chunks,  catalog->thread_numbers,
-                        catalog->thread_ends,   catalog->sites,  catalog->losses};
+                        catalog->thread_ends,   catalog->sites,  catalog->losses,  catalog->view_changes};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(catalog->image_threads);

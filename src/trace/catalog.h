@@ -32,7 +32,7 @@ struct catalog {
     GArray *symbol_tables; /* One for each module. */
 
     struct damage_list *damage;
-    GArray *images, *threads, *modules, *mappings, *notes, *sites, *chunks;
+    GArray *images, *threads, *modules, *mappings, *view_changes, *notes, *sites, *chunks;
     GArray *losses;           /* Of struct loss: the notes that are losses, other than damage. */
     GArray *thread_numbers;   /* By the file's number: the index in `threads` plus 1, or 0 if it is lost. */
     GArray *thread_ends;      /* For each of `threads`, where its latest chunk ended. */

@@ -77,14 +77,23 @@ uint64_t frame_find_next(const struct cursor *file, uint64_t offset)
 const char *frame_kind_name(uint32_t kind)
 {
     static const char *const names[FRAME_KINDS] = {
-        [FRAME_RECORDING] = "recording", [FRAME_CLOCK] = "clock",
-        [FRAME_IMAGE] = "process",       [FRAME_IMAGE_END] = "process end",
-        [FRAME_THREAD] = "thread",       [FRAME_THREAD_END] = "thread end",
-        [FRAME_MODULE] = "module",       [FRAME_SYMBOLS] = "symbols",
-        [FRAME_MAPPING] = "mapping",     [FRAME_NOTE] = "note",
-        [FRAME_BLOCKS] = "blocks",       [FRAME_CHUNK] = "chunk",
-        [FRAME_INDEX] = "index",         [FRAME_END] = "end",
-        [FRAME_SITE] = "site",           [FRAME_SETTLED] = "settled",
+        [FRAME_RECORDING] = "recording",
+        [FRAME_CLOCK] = "clock",
+        [FRAME_IMAGE] = "process",
+        [FRAME_IMAGE_END] = "process end",
+        [FRAME_THREAD] = "thread",
+        [FRAME_THREAD_END] = "thread end",
+        [FRAME_MODULE] = "module",
+        [FRAME_SYMBOLS] = "symbols",
+        [FRAME_MAPPING] = "mapping",
+        [FRAME_NOTE] = "note",
+        [FRAME_BLOCKS] = "blocks",
+        [FRAME_CHUNK] = "chunk",
+        [FRAME_INDEX] = "index",
+        [FRAME_END] = "end",
+        [FRAME_SITE] = "site",
+        [FRAME_SETTLED] = "settled",
+        [FRAME_VIEW_CHANGE] = "view change",
     };
     return kind < FRAME_KINDS && names[kind] ? names[kind] : "unknown";
 }

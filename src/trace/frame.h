@@ -33,6 +33,7 @@ enum frame_kind {
     FRAME_END,
     FRAME_SITE,
     FRAME_SETTLED,
+    FRAME_VIEW_CHANGE = 18,
     FRAME_KINDS,
 };
 

@@ -10,6 +10,7 @@
 
 #include "trace/block_store.h"
 #include "trace/model.h"
+#include "trace/view_change.h"
 
 enum { TRACE_FORMAT_VERSION = 2 };
 
@@ -83,11 +84,13 @@ struct trace_info {
     const struct image *images;
     const struct thread *threads;
     const struct module *modules;
-    const struct mapping *mappings; /* In the order recorded. */
+    const struct mapping *mappings;         /* In the order recorded. */
+    const struct view_change *view_changes; /* Likewise. */
     const struct note *notes;
     const struct site *sites;
     const struct chunk *chunks; /* Thread by thread. */
     size_t image_count, thread_count, module_count, mapping_count, note_count, site_count, chunk_count;
+    size_t view_change_count;
 };
 
 struct trace;

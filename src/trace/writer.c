@@ -289,6 +289,17 @@ void writer_add_mapping(struct writer *writer, const struct mapping *mapping)
     end_frame(writer, FRAME_MAPPING, &no_body);
 }
 
+void writer_add_view_change(struct writer *writer, const struct view_change *change)
+{
+    const uint64_t fields[] = {change->image,         change->ticks,        change->kind,
+                               change->address,       change->size,         change->offset,
+                               change->object.device, change->object.inode, change->object.birth_ns};
+    struct buffer *head = begin_frame(writer);
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        buffer_put_number(head, fields[i]);
+    end_frame(writer, FRAME_VIEW_CHANGE, &no_body);
+}
+
 uint32_t writer_add_site(struct writer *writer, const struct site *site)
 {
     struct buffer *head = begin_frame(writer);

@@ -9,6 +9,7 @@
 #include "trace/block.h"
 #include "trace/encoder.h"
 #include "trace/model.h"
+#include "trace/view_change.h"
 
 #include <sys/uio.h>
 
@@ -44,6 +45,7 @@ uint32_t writer_add_module(struct writer *writer, const struct module *module);
 /* At most once for a module, at any later time. `symbols` is sorted by address. */
 void writer_add_symbols(struct writer *writer, uint32_t module, const struct symbol *symbols, size_t count);
 void writer_add_mapping(struct writer *writer, const struct mapping *mapping);
+void writer_add_view_change(struct writer *writer, const struct view_change *change);
 
 /* Sites are numbered from 0 too. */
 uint32_t writer_add_site(struct writer *writer, const struct site *site);

@@ -63,6 +63,12 @@ static void copy_descriptions(struct pack_tables *tables)
         mapping.module = new_module(tables, mapping.module);
         writer_add_mapping(tables->writer, &mapping);
     }
+    for (size_t i = 0; i < info->view_change_count; i++) {
+        struct view_change change = info->view_changes[i];
+        change.image = tables->images[change.image];
+        if (change.image != NO_IMAGE)
+            writer_add_view_change(tables->writer, &change);
+    }
     for (size_t i = 0; i < info->site_count; i++) {
         struct site site = info->sites[i];
         site.module = new_module(tables, site.module);
