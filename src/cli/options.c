@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "cli/input.h"
+#include "cli/memory.h"
 #include "cli/message.h"
 #include "cli/results.h"
 #include "output/given_files.h"
@@ -210,6 +211,7 @@ static bool declare_files(const struct verb_syntax *syntax, const GArray *groups
 char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
 {
     g_assert(argc > 0 && !argv[argc]);
+    memory_watch(syntax->error_status);
     gboolean quiet = false;
     gboolean help = false;
     const GOptionEntry common[] = {

@@ -63,7 +63,7 @@ static const struct {
     {FILE_EXPORT, EVERY_LINE("[0-5] [0-9a-f]{5,16}")},                        /* dinero-din */
     {FILE_EXPORT, EVERY_LINE("#!0x" HEX " .*")},                              /* hybrid-cache */
     {FILE_EXPORT, EVERY_LINE("(?:LD|ST) 0x" HEX)},                            /* ramulator */
-    {FILE_EXPORT, EVERY_LINE("\\d+(?: \\d*[02468]){1,2}")},                   /* its processors' */
+    {FILE_EXPORT, EVERY_LINE("\\d+ (?:-1|\\d*[02468])(?: \\d*[02468])?")},    /* its processors' */
     {FILE_EXPORT, EVERY_LINE("(?:\\d+ )?0x" HEX " [RW]")},                    /* ramulator1 */
     {FILE_EXPORT, EVERY_LINE("0x" HEX " (?:READ|WRITE) \\d+")},               /* dramsim3 */
     {FILE_EXPORT, EVERY_LINE("[BFf](?: (?:X:)?" HEX "){2}(?: \\d+){1,2}")},   /* bolt */

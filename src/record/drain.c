@@ -7,6 +7,7 @@
 #include "record/outlet.h"
 #include "trace/encoded_chunk.h"
 #include "trace/log.h"
+#include "trace/workers.h"
 
 #include <linux/futex.h>
 #include <sys/mman.h>
@@ -227,7 +228,7 @@ struct drain *drain_new(struct recorder *recorder)
     g_mutex_init(&drain->lock);
     g_cond_init(&drain->stream_freed);
     drain->core_count = g_get_num_processors();
-    drain->workers = g_thread_pool_new(encode, drain, (int)drain->core_count, true, NULL);
+    drain->workers = workers_new(encode, drain, drain->core_count);
     drain->encoders = g_async_queue_new_full((GDestroyNotify)encoder_free);
     drain->budget_bytes =
         MAX(LEAST_BUDGET_BYTES, (int64_t)drain->core_count * BUFFER_COUNT * BUFFER_MAX_CAPACITY);

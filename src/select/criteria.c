@@ -59,6 +59,12 @@ static bool add_kinds(unsigned *kinds, const char *list, GError **error)
                                       "--kind: the list is empty; write it like read,write");
 }
 
+static bool refuse_second(const char *option, GError **error)
+{
+    return selection_refuse(error, SELECTION_ERROR_SYNTAX, "%s is given twice, but takes one value; keep one",
+                            option);
+}
+
 static bool add_value(struct criteria *criteria, const char *option, const char *value, GError **error)
 {
     g_autofree char *stripped = g_strstrip(g_strdup(value));
@@ -76,8 +82,13 @@ static bool add_value(struct criteria *criteria, const char *option, const char 
     case KIND:
         return add_kinds(&criteria->kinds, value, error);
     case FROM:
+        if (criteria->has_from)
+            return refuse_second(option, error);
+        criteria->has_from = true;
         return numbers_parse_count(option, value, &criteria->from, error);
     case COUNT:
+        if (criteria->count)
+            return refuse_second(option, error);
         return numbers_parse_count(option, value, &criteria->count, error) &&
                (criteria->count ||
                 selection_refuse(error, SELECTION_ERROR_SYNTAX,

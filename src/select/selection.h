@@ -40,6 +40,7 @@ struct criteria {
     GArray *windows;      /* Of uint64_t. */
     char **functions, **watches;
     bool no_stack, shared;
+    bool has_from; /* Even if it is 0. */
 };
 
 /* Adds an option of the selection language, such as "--kind" with "read,write". `value` is NULL for a flag.

@@ -5,6 +5,7 @@
 
 #include "symbols/names.h"
 #include "symbols/radix_sort.h"
+#include "trace/workers.h"
 
 struct function_span {
     struct span span;
@@ -99,8 +100,7 @@ static GArray *find_all_blocks(const struct binary *binary, const struct module_
         all[i].code = code_step_before(file, all[i].span.start, all[i].span.end);
     g_autofree struct slice *slices = g_new(struct slice, functions->len / SLICE_FUNCTIONS + 1);
     size_t count = 0;
-    GThreadPool *pool =
-        g_thread_pool_new(disassemble_slice, (void *)binary, (int)g_get_num_processors(), true, NULL);
+    GThreadPool *pool = workers_new(disassemble_slice, (void *)binary, g_get_num_processors());
     for (size_t first = 0; first < functions->len; first += SLICE_FUNCTIONS) {
         slices[count] = (struct slice){&all[first], MIN(SLICE_FUNCTIONS, functions->len - first),
                                        g_array_new(false, false, sizeof(uint64_t))};
