@@ -7,11 +7,17 @@
 #include <linux/futex.h>
 #include <time.h>
 
-enum { LOCK_SPINS = 50, LOCK_PATIENCE_NS = 200 * 1000 * 1000 };
+enum { LOCK_SPINS = 50, LOCK_PATIENCE_NS = 200 * 1000 * 1000, OFFER_UNCONFIRMED = 1 << 30 };
 
 struct control *control;
 static _Atomic uint64_t allocated_bytes;
 static _Atomic uint32_t lock_word; /* The owner's tid, and FUTEX_WAITERS. */
+
+/* Whoever ends an offer that the child has confirmed gives up the lock in the parent's place. */
+static bool end_offer(uint32_t offer)
+{
+    return atomic_compare_exchange_strong(&control->lock_offer, &offer, 0);
+}
 
 void space_lock(struct thread *thread)
 {
@@ -20,6 +26,10 @@ void space_lock(struct thread *thread)
         uint32_t seen = 0;
         if (atomic_compare_exchange_strong(&lock_word, &seen, self))
             return;
+        if (control->lock_offer && end_offer(seen & FUTEX_TID_MASK)) {
+            space_unlock();
+            continue;
+        }
         if (tries < LOCK_SPINS && !control->crowded) {
             LINUX(SYS_sched_yield);
             continue;
@@ -46,6 +56,23 @@ void space_unlock_for(const struct thread *dead)
 {
     if (dead->tid && (lock_word & FUTEX_TID_MASK) == (uint32_t)dead->tid)
         space_unlock();
+}
+
+bool space_offer_lock(const struct thread *parent)
+{
+    return atomic_compare_exchange_strong(&control->lock_offer, &(uint32_t){0},
+                                          (uint32_t)parent->tid | OFFER_UNCONFIRMED);
+}
+
+void space_confirm_offer(uint32_t parent_tid)
+{
+    control->lock_offer = parent_tid;
+}
+
+void space_reclaim_lock(struct thread *parent)
+{
+    if (!end_offer((uint32_t)parent->tid | OFFER_UNCONFIRMED) && !end_offer((uint32_t)parent->tid))
+        space_lock(parent);
 }
 
 static uint64_t heap_start(void)

@@ -70,7 +70,8 @@ noreturn void native_leave(struct thread *thread)
     resume_natively(&thread->registers, &thread->mask);
 }
 
-/* Returns the program's handler if the signal has hit a native thread; otherwise takes it, and returns 0. */
+/* Returns the program's handler if the signal has hit a native thread and has one. Otherwise it takes the
+ * signal or leaves it to the kernel, and returns 0. */
 uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext *context)
 {
     uint64_t base = 0;
@@ -85,9 +86,14 @@ uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext
         if (thread->process->leaving)
             process = thread->process;
     }
-    return process && action_has_handler(&process->handlers->actions[number])
-               ? process->handlers->actions[number].handler
-               : 0;
+    if (!process)
+        return 0;
+    const struct kernel_sigaction *action = &process->handlers->actions[number];
+    if (action_has_handler(action))
+        return action->handler;
+    LINUX(SYS_rt_sigaction, number, action, NULL, SIGNAL_SET_BYTES);
+    signal_queue(NULL, info);
+    return 0;
 }
 
 /* Lets the processor decide about an instruction that the decoder does not know, by running it natively with

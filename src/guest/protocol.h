@@ -64,6 +64,7 @@ struct control {
     _Atomic uint32_t crowded;     /* No core is idle, so waiting should sleep at once. */
     _Atomic uint32_t slow_yield;  /* A waiting thread has lost its core to someone else. */
     _Atomic uint32_t is_injected; /* Every thread of the first process has been aimed at the runtime. */
+    _Atomic uint32_t lock_offer;  /* From a forked child to its parent; see space_offer_lock. */
     int32_t supervisor_pid;
     _Alignas(64) struct file_filter code_files;  /* Writes to these have to be reported. */
     _Alignas(64) _Atomic uint32_t server_asleep; /* A futex. Whoever clears it wakes the server. */

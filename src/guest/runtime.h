@@ -57,7 +57,7 @@ struct handlers {
 /* What the threads of one process share. A vfork child has its own, in the same address space. */
 struct process {
     struct handlers *handlers, own_handlers;
-    bool lends_handlers;        /* Another process has used its own, so it must stay mapped. */
+    bool is_referenced;         /* By more than its first thread, so it must stay mapped. */
     uint8_t leaving_cause;      /* An enum native_cause that one of its threads has yet to report. */
     _Atomic uint32_t halting;   /* A futex. It is ending or calling exec, or has done so. */
     unsigned thread_count;      /* That are still being recorded. */
@@ -120,6 +120,7 @@ struct thread {
     bool is_borrower;       /* A vfork child. */
     uint64_t clone_flags;   /* That made it. */
     uint32_t spawn_count;
+    uint32_t offering_tid; /* Of its parent, if that has called space_offer_lock. */
 
     uint8_t mode, phase;
     bool logs;     /* Its code does. */
@@ -246,6 +247,11 @@ void memory_start(void);
 void memory_give_up_control(void);
 void space_lock(struct thread *thread);
 void space_unlock(void);
+/* For a fork that waits for its child, as vfork does: once the child has its copy of the memory, any thread
+ * may take the lock from the parent. The parent offers it before the call and reclaims it afterwards. */
+bool space_offer_lock(const struct thread *parent); /* False if there is an offer in the family already. */
+void space_confirm_offer(uint32_t parent_tid);      /* By the child. */
+void space_reclaim_lock(struct thread *parent);
 void space_unlock_for(const struct thread *dead);
 void *memory_allocate(size_t size); /* Zeroed; NULL on failure. */
 /* Maps another part of the file that is mapped from its start at `anchor`, over what is at `address`. */
@@ -375,7 +381,7 @@ noreturn void signal_return(struct thread *thread);
 /* signal_action.c */
 void actions_adopt(struct process *process);
 void actions_set_init(struct process *process, bool is_init);
-void actions_inherit(struct process *child, struct process *parent, uint64_t clone_flags);
+void actions_inherit(struct process *child, const struct process *parent, uint64_t clone_flags);
 void action_install(const struct process *process, int number);
 void actions_prepare_exec(const struct process *process);
 void actions_after_failed_exec(const struct process *process);
@@ -410,6 +416,7 @@ struct gate_result call_mapping(struct thread *thread);
 struct gate_result call_process_madvise(struct thread *thread);
 struct gate_result call_detach_segment(struct thread *thread);
 struct gate_result call_break(struct thread *thread);
+void process_discard(struct process *process); /* Of a child that has gone from this address space. */
 void log_spawn(struct thread *thread);
 struct gate_result call_clone(struct thread *thread);
 struct gate_result call_exec(struct thread *thread);

@@ -42,6 +42,7 @@ static void set_real(int number, const struct kernel_sigaction *action)
     LINUX(SYS_rt_sigaction, number, action, NULL, SIGNAL_SET_BYTES);
 }
 
+/* Until the last thread has left, some may have the signal of a fault open that the program blocks. */
 void action_install(const struct process *process, int number)
 {
     struct kernel_sigaction action = process->handlers->actions[number];
@@ -55,9 +56,11 @@ void action_install(const struct process *process, int number)
     if (process->leaving && handled) {
         action.handler = (uint64_t)signal_forwarder;
         action.flags |= SA_SIGINFO;
-    } else if (!process->leaving && (handled || fatal || is_ignored_fault(process, number))) {
+    } else if (process->leaving ? fatal && (FAULT_SIGNALS & signal_bit(number))
+                                : handled || fatal || is_ignored_fault(process, number)) {
         uint64_t kept = handled ? action.flags & (SA_NOCLDSTOP | SA_NOCLDWAIT | SA_RESTART) : SA_RESTART;
-        action = (struct kernel_sigaction){.handler = (uint64_t)signal_entry,
+        action = (struct kernel_sigaction){.handler =
+                                               (uint64_t)(process->leaving ? signal_forwarder : signal_entry),
                                            .flags = kept | SA_SIGINFO | SA_ONSTACK | KERNEL_SA_RESTORER,
                                            .restorer = (uint64_t)signal_restorer,
                                            .mask = UINT64_MAX};
@@ -68,6 +71,7 @@ void action_install(const struct process *process, int number)
 void actions_adopt(struct process *process)
 {
     process->handlers = &process->own_handlers;
+    process->is_referenced = true; /* It is a variable of the runtime. */
     process->is_init = LINUX(SYS_getpid) == 1;
     for (int number = 1; number <= LAST_SIGNAL; number++) {
         LINUX(SYS_rt_sigaction, number, NULL, &process->handlers->actions[number], SIGNAL_SET_BYTES);
@@ -78,13 +82,10 @@ void actions_adopt(struct process *process)
 }
 
 /* For a child in its parent's address space. */
-void actions_inherit(struct process *child, struct process *parent, uint64_t clone_flags)
+void actions_inherit(struct process *child, const struct process *parent, uint64_t clone_flags)
 {
-    bool shares = clone_flags & CLONE_SIGHAND;
     child->own_handlers = *parent->handlers;
-    child->handlers = shares ? parent->handlers : &child->own_handlers;
-    child->lends_handlers = false;
-    parent->lends_handlers |= shares;
+    child->handlers = clone_flags & CLONE_SIGHAND ? parent->handlers : &child->own_handlers;
 }
 
 /* Catching a signal that the kernel would drop would interrupt the program's calls. */
@@ -106,7 +107,7 @@ void actions_hand_back(const struct process *process)
             return;
     for (int number = 1; number <= LAST_SIGNAL; number++) {
         struct kernel_sigaction real = {0};
-        if (!action_has_handler(&process->handlers->actions[number]))
+        if (!action_has_handler(&process->handlers->actions[number]) && !(FAULT_SIGNALS & signal_bit(number)))
             continue;
         LINUX(SYS_rt_sigaction, number, NULL, &real, SIGNAL_SET_BYTES);
         if (real.handler == (uint64_t)signal_forwarder)

@@ -67,9 +67,9 @@ void signals_block_all(void)
 /* Many sandboxes allow only the second call. */
 void signal_queue(struct thread *thread, const siginfo_t *info)
 {
-    long pid = LINUX(SYS_getpid);
-    if (LINUX(SYS_rt_tgsigqueueinfo, pid, thread->tid, info->si_signo, info) < 0)
-        LINUX(SYS_tgkill, pid, thread->tid, info->si_signo);
+    long pid = LINUX(SYS_getpid), tid = thread ? thread->tid : LINUX(SYS_gettid);
+    if (LINUX(SYS_rt_tgsigqueueinfo, pid, tid, info->si_signo, info) < 0)
+        LINUX(SYS_tgkill, pid, tid, info->si_signo);
 }
 
 /* The kernel takes any sender and code from a thread that names itself, and still queues for the process. */

@@ -38,7 +38,8 @@ struct fault_mask {
 void signals_hold(struct thread *thread);
 void signals_release(struct thread *thread); /* They stay held while one is pending. */
 void signals_block_all(void);
-void signal_queue(struct thread *thread, const siginfo_t *info); /* To this thread, through the kernel. */
+/* To the calling thread, through the kernel. `thread` is NULL if that runs natively. */
+void signal_queue(struct thread *thread, const siginfo_t *info);
 
 /* These two are for the runtime's handler. The first acts once the handler returns. The second returns false
  * if the program does not block the signal. */

@@ -181,13 +181,23 @@ static bool finish_success(struct thread *thread, uint32_t number, long result)
     return true;
 }
 
+/* The signal that woke the thread may be with another that blocks it, and is about to pass it on. */
+static bool lost_race_for_signal(struct thread *thread, uint32_t number)
+{
+    if (number != SYS_rt_sigtimedwait || thread->process->thread_count == 1)
+        return false;
+    signals_hold(thread);
+    return read_word(syscall_argument(thread, 0)) & FAULT_SIGNALS;
+}
+
 bool wait_finish_call(struct thread *thread, uint32_t number, long result)
 {
     int signal = thread->call_ending_signal;
     const struct waiting_call *call = signal && thread->pending_count ? find_call(thread, number) : NULL;
     if (call)
         note_waiting_mask(thread, call, result, signal);
-    if (signal && result == -EINTR && number != SYS_close && all_pending_are_ignored(thread))
+    if (result == -EINTR && number != SYS_close &&
+        (signal ? all_pending_are_ignored(thread) : lost_race_for_signal(thread, number)))
         return false;
     return linux_failed(result) || finish_success(thread, number, result);
 }

@@ -28,8 +28,15 @@ static bool read_clone_arguments(const struct thread *thread, struct clone_args 
     }
 }
 
+void process_discard(struct process *process)
+{
+    if (!process->is_referenced)
+        LINUX(SYS_munmap, process, PROCESS_BYTES);
+}
+
 static struct process *process_for_child(const struct thread *parent, uint64_t flags)
 {
+    parent->process->is_referenced |= (flags & CLONE_SIGHAND) != 0;
     if (flags & CLONE_THREAD)
         return parent->process;
     long memory =
@@ -39,6 +46,7 @@ static struct process *process_for_child(const struct thread *parent, uint64_t f
     struct process *process = (struct process *)memory;
     *process = *parent->process;
     process->thread_count = process->halting = 0;
+    process->is_referenced = false;
     actions_inherit(process, parent->process, flags);
     return process;
 }
@@ -83,8 +91,8 @@ static void discard_child(struct thread *parent, struct thread *child)
 {
     if (child->process == parent->process)
         parent->process->thread_count -= !child->closed;
-    else if (!child->process->lends_handlers)
-        LINUX(SYS_munmap, child->process, PROCESS_BYTES);
+    else
+        process_discard(child->process);
     thread_destroy(child);
 }
 
@@ -101,9 +109,13 @@ static long spawn(struct thread *thread, struct thread *child)
     uint32_t slot_index = child->slot_index, serial = child->slot_serial;
     if (flags & CLONE_VM)
         space_unlock();
+    bool offers = (flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VFORK && space_offer_lock(thread);
+    child->offering_tid = offers ? (uint32_t)thread->tid : 0;
     thread->is_spawning = true;
     long result = clone_into(&thread->registers, child);
     thread->is_spawning = false;
+    if (offers)
+        space_reclaim_lock(thread);
     bool failed = result < 0 || signal_fault_is_pending(thread); /* A seccomp filter may have trapped it. */
     if (failed || !(flags & CLONE_VM) || (flags & CLONE_VFORK)) {
         if (flags & CLONE_VM) {
@@ -182,6 +194,8 @@ static void clear_handlers(struct process *process)
 noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
 {
     thread_install(thread);
+    if (thread->offering_tid)
+        space_confirm_offer(thread->offering_tid);
     if (!(thread->clone_flags & CLONE_VM))
         become_only_thread(thread);
     if (!(thread->clone_flags & CLONE_SIGHAND))

@@ -5,6 +5,7 @@
 #include "guest/runtime.h"
 
 #include <asm/prctl.h>
+#include <linux/sched.h>
 
 enum {
     PRIVATE_BYTES = THREAD_SLOT - EXTRAS_OFFSET,
@@ -19,11 +20,34 @@ static uint64_t area_start(const struct thread *thread)
     return (uint64_t)thread + EXTRAS_OFFSET;
 }
 
+/* A process that only shared this address space leaves its threads behind when it ends. The supervisor hands
+ * out a slot again once its thread has gone. A vfork parent frees its own child. */
+static bool reap_previous_user(uint32_t slot_index, const struct process *process)
+{
+    for (struct thread *thread = threads; thread && !process->leaving; thread = thread->next) {
+        if (thread->slot_index == slot_index && !thread->closed && !(thread->clone_flags & CLONE_VFORK)) {
+            process_discard(thread->process);
+            thread_destroy(thread);
+            return true;
+        }
+    }
+    return false;
+}
+
+static long map_area(uint64_t hint)
+{
+    return LINUX(SYS_mmap, hint, AREA_BYTES, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
 struct thread *thread_create(uint32_t slot_index, struct process *process)
 {
-    uint64_t depth = (uint64_t)(slot_index + 1) * AREA_BYTES;
-    long area = LINUX(SYS_mmap, (uint64_t)runtime_start - depth, AREA_BYTES, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    uint64_t depth = (uint64_t)(slot_index + 1) * AREA_BYTES, hint = (uint64_t)runtime_start - depth;
+    long area = map_area(hint);
+    if (!linux_failed(area) && (uint64_t)area != hint && reap_previous_user(slot_index, process)) {
+        LINUX(SYS_munmap, area, AREA_BYTES);
+        area = map_area(hint);
+    }
     if (linux_failed(area))
         return NULL;
     struct thread *thread = (struct thread *)(area - EXTRAS_OFFSET);

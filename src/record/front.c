@@ -12,6 +12,7 @@
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -181,6 +182,19 @@ static void release_or_end(struct front *front, int number)
         take_default_action(number);
 }
 
+/* The kernel lets a process name another sender only for signals such as those of sigqueue. */
+static void pass_on(const struct signalfd_siginfo *signal, pid_t pid)
+{
+    siginfo_t info = {.si_signo = (int)signal->ssi_signo, .si_code = signal->ssi_code};
+    info.si_pid = (pid_t)signal->ssi_pid;
+    info.si_uid = signal->ssi_uid;
+    info.si_value.sival_ptr = (void *)signal->ssi_ptr;
+    if (info.si_code == SI_QUEUE)
+        syscall(SYS_rt_sigqueueinfo, pid, info.si_signo, &info);
+    else if (pid > 0) /* A parent in another namespace has none. */
+        kill(pid, info.si_signo);
+}
+
 static void take_signal(struct front *front, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
@@ -195,9 +209,10 @@ static void take_signal(struct front *front, const struct signalfd_siginfo *sign
         bool to_group = witness_saw(&front->witness, number);
         if (number == SIGCONT && program_was_continued(front))
             return;
+        bool to_parent = !to_group && (pid_t)signal->ssi_pid == front->command.pid;
         if (!to_group || getpgid(front->command.pid) != getpgrp())
-            kill(front->command.pid, number);
-        if (asks_to_end(number))
+            pass_on(signal, to_parent ? getppid() : front->command.pid);
+        if (asks_to_end(number) && !to_parent)
             tell_supervisor(front, WORD_YIELD, 0);
     }
 }

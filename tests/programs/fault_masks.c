@@ -127,7 +127,7 @@ static atomic_int spinning;
 static void *spin(void *unused)
 {
     for (spinning++; spinning;)
-        continue;
+        __builtin_ia32_pause();
     return unused;
 }
 
@@ -229,10 +229,15 @@ static void pending_at_the_end(void)
 static void kept_when_going_native(void)
 {
     block_some();
-    CHECK(raise(SIGSEGV) == 0);
+    pthread_t thread = start_thread(spin, NULL);
+    while (!spinning)
+        usleep(100);
+    CHECK(raise(SIGSEGV) == 0 && kill(getpid(), SIGTRAP) == 0);
     go_native();
+    spinning = 0;
+    join(thread);
     expect_some_blocked(NULL);
-    CHECK(is_pending(SIGSEGV) && !is_pending(SIGTRAP));
+    CHECK(is_pending(SIGSEGV) && is_pending(SIGTRAP));
 }
 
 HANDLER(refuse_call)

@@ -6,19 +6,20 @@
 
 #define CLOSED (FIXED + PAGE)
 #define WILD UINT64_C(0x4141414141414141)
-#define FUNCTION(name, body)                                                                                 \
-    ".globl " name "; .type " name ", @function; " name ": " body "; .size " name ", . - " name "\n"
 
 enum { ROUNDS = 60, HOT_ROUNDS = 40000 };
 
 void store(uint8_t *place), fill(uint8_t *place, long, long, long count), gather(uint8_t *place);
 long system_call(long, long, long, long number);
-__asm__(FUNCTION("store", "movb $1, (%rdi); ret") FUNCTION("fill", "rep stosb; ret")
-            FUNCTION("gather",
-                     "vmovdqu lanes(%rip), %xmm1; vpcmpeqd %xmm2, %xmm2, %xmm2\n"
-                     "vpgatherdd %xmm2, (%rdi,%xmm1), %xmm0; ret") "lanes: .long 0, 8, 4096, 4100\n"
-                                                                   "system_call: mov %ecx, %eax\n" FUNCTION(
-                                                                       "call_kernel", "syscall; ret"));
+__asm__(".macro function name; .globl \\name; .type \\name, @function; \\name:; .endm\n"
+        ".macro end_of name; .size \\name, . - \\name; .endm\n"
+        "function store; movb $1, (%rdi); ret; end_of store\n"
+        "function fill; rep stosb; ret; end_of fill\n"
+        "gather: vmovdqu lanes(%rip), %xmm1; vpcmpeqd %xmm2, %xmm2, %xmm2\n"
+        "   vpgatherdd %xmm2, (%rdi,%xmm1), %xmm0; ret\n"
+        "lanes: .long 0, 8, 4096, 4100\n"
+        "system_call: mov %ecx, %eax\n"
+        "function call_kernel; syscall; ret; end_of call_kernel\n");
 
 static void protect(int protection)
 {
@@ -155,13 +156,11 @@ void by_call(uint64_t target), by_jump(uint64_t target), by_memory(uint64_t targ
 extern const char at_call[], at_jump[], at_memory[], at_return[], just_return[];
 uint64_t branch_target, stack_pointer;
 __asm__(".macro note; mov %rdi, %r11; mov %rdi, branch_target(%rip); mov %rsp, stack_pointer(%rip); .endm\n"
-        "by_call: note\n" FUNCTION(
-            "at_call",
-            "call *%r11; ret") "by_jump: note; at_jump: jmp *%rdi\n"
-                               "by_memory: lea branch_target(%rip), %rax; note; at_memory: call *(%rax); "
-                               "ret\n" FUNCTION(
-                                   "by_return",
-                                   "push %rax; push %rdi; note; at_return: ret $8") "just_return: ret\n");
+        "by_call: note; function at_call; call *%r11; ret; end_of at_call\n"
+        "by_jump: note; at_jump: jmp *%rdi\n"
+        "by_memory: lea branch_target(%rip), %rax; note; at_memory: call *(%rax); ret\n"
+        "function by_return; push %rax; push %rdi; note; at_return: ret $8; end_of by_return\n"
+        "just_return: ret\n");
 
 static const char *expected_rip;
 static volatile int faults;
@@ -204,6 +203,29 @@ static void wild_branches_in_hot_code(void)
     branch_wildly(10 * HOT_ROUNDS, HOT_ROUNDS);
 }
 
-CASES(CASE(faulting_store), CASE(in_writable_code), CASE(also_run_by_the_handler), CASE(given_up),
-      CASE(broken_off_rep), CASE(broken_off_gather), CASE(restarted_read), CASE(wild_branches),
-      CASE(wild_branches_in_hot_code))
+HANDLER(skip_call)
+{
+    greg_t *registers = saved_registers(context);
+    CHECK(registers[REG_RIP] == (greg_t)expected_rip && info->si_code == SI_KERNEL);
+    registers[REG_RIP] += 5;
+    faults++;
+}
+
+/* The code lies near the top of the address space. */
+static void wild_direct_call(void)
+{
+    static const uint8_t code[] = {0x90, 0xe8, 0xff, 0xff, 0xff, 0x7f, 0xc3}; /* nop ; call .+2G ; ret */
+    char *place = (char *)0x7fffa0000000;
+    prepare(SIGSEGV, skip_call, 0);
+    while (mmap(place, PAGE, READ_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+                0) != place)
+        place += 1 << 24;
+    expected_rip = place + 1;
+    ((void (*)(void))memcpy(place, code, sizeof code))();
+    CHECK(faults == 1);
+    mark_end();
+}
+
+CASES(CASE(wild_direct_call), CASE(faulting_store), CASE(in_writable_code), CASE(also_run_by_the_handler),
+      CASE(given_up), CASE(broken_off_rep), CASE(broken_off_gather), CASE(restarted_read),
+      CASE(wild_branches), CASE(wild_branches_in_hot_code))

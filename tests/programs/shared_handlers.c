@@ -119,5 +119,55 @@ static void kept_when_going_native(void)
     expect_handler(2);
 }
 
-CASES(CASE(every_combination), CASE(thread_that_is_waited_for), CASE(reset_by_the_child),
+static int end_at_once(void *unused)
+{
+    _exit(unused != NULL);
+}
+
+static int count_mappings(void)
+{
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int letter; (letter = fgetc(maps)) != EOF;)
+        count += letter == '\n';
+    CHECK(fclose(maps) == 0);
+    return count;
+}
+
+static void ended_children_leave_no_mappings(void)
+{
+    int before = count_mappings();
+    for (int i = 0; i < 150; i++)
+        expect_exit(start(end_at_once, 0, SHARING), 0);
+    CHECK(count_mappings() < before + 150);
+}
+
+static int requests[2], replies[2];
+
+/* Making a child takes the runtime's lock. */
+static void *reply(void *unused)
+{
+    char byte;
+    CHECK(read(requests[0], &byte, 1) == 1);
+    expect_exit(start(end_at_once, 1, 0), 0);
+    CHECK(write(replies[1], &byte, 1) == 1);
+    return unused;
+}
+
+static int ask(void *unused)
+{
+    char byte = 0;
+    return write(requests[1], &byte, 1) != 1 || read(replies[0], &byte, 1) != 1 || unused;
+}
+
+static void other_threads_go_on_while_one_waits_for_a_copy(void)
+{
+    CHECK(pipe(requests) == 0 && pipe(replies) == 0);
+    pthread_t thread = start_thread(reply, NULL);
+    expect_exit(start(ask, 0, CLONE_VFORK), 0);
+    join(thread);
+}
+
+CASES(CASE(ended_children_leave_no_mappings), CASE(other_threads_go_on_while_one_waits_for_a_copy),
+      CASE(every_combination), CASE(thread_that_is_waited_for), CASE(reset_by_the_child),
       CASE(outlived_by_a_sharer), CASE(kept_when_the_child_execs), CASE(kept_when_going_native))

@@ -3,6 +3,7 @@ import re
 import signal
 import struct
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -100,10 +101,12 @@ def test_a_branch_to_a_non_canonical_address_in_hot_code(furrow, build):
 
 
 @pytest.mark.parametrize("unit", ["instructions", "accesses"])
-@pytest.mark.parametrize("name", ["broken_off_rep", "broken_off_gather", "wild_branches"])
+@pytest.mark.parametrize("name", ["broken_off_rep", "broken_off_gather", "wild_branches", "wild_direct_call"])
 def test_windows_count_a_faulting_instruction_as_the_trace_does(furrow, build, require_processor, name, unit):
     """Both a gap and a window that end with the program's last store to FIXED have their edge right there."""
     require_processor(*(["avx2"] if name == "broken_off_gather" else []))
+    if name == "wild_direct_call" and "la57" in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("no direct call reaches beyond five levels of page tables")
 
     def rows(*flags):
         result = furrow.record(build("run_again.c", "-static"), name, flags=flags, launcher=FIXED_LAYOUT)
@@ -116,3 +119,11 @@ def test_windows_count_a_faulting_instruction_as_the_trace_does(furrow, build, r
     length = sum(row[0] in kinds for row in whole[:end])
     assert rows("--unit", unit, "--skip", length) == whole[end:]
     assert rows("--unit", unit, "--run", length) == whole[:end]
+
+
+@pytest.mark.parametrize("name", case_names("relay.c"))
+def test_signals_pass_through_furrow(furrow, run, build, name):
+    program = build("relay.c")
+    assert run([program, name, program, name]).stdout == "ok\n" * 2
+    recorded = run([program, name, furrow.path, "record", "--", program, name], cwd=furrow.folder)
+    assert recorded.stdout == "ok\n" * 2
