@@ -26,6 +26,7 @@ enum {
 static _Atomic uint64_t known[KNOWN_DESCRIPTORS];
 
 static bool tables_differ; /* A thread has taken a table of descriptors for itself. */
+static bool uses_rings;    /* Of io_uring, whose writes cannot be seen. */
 
 static void forget_descriptors(uint32_t first, uint32_t last)
 {
@@ -98,6 +99,21 @@ static void opened(struct thread *thread, long fd, uint64_t flags)
     forget_descriptors((uint32_t)fd, (uint32_t)fd);
     if (flags & O_TRUNC)
         changed_file(thread, (uint64_t)fd);
+    if (!uses_rings || (flags & O_ACCMODE) == O_RDONLY)
+        return;
+    uint64_t key = key_of(thread, (uint32_t)fd);
+    if (key == FILE_PROCESS_MEMORY)
+        report(thread, CHANGE_MEMORY, 0, 0, UINT64_MAX);
+    else
+        report_if_code(thread, CHANGE_SHARING, (uint32_t)fd, key);
+}
+
+static void used_ring(struct thread *thread)
+{
+    if (uses_rings)
+        return;
+    uses_rings = true;
+    report(thread, CHANGE_RING, 0, 0, UINT64_MAX);
 }
 
 static void truncated(struct thread *thread, uint64_t path)
@@ -185,6 +201,10 @@ static void notice_success(struct thread *thread, uint32_t number, long result)
         break;
     case SYS_io_submit:
         submitted(thread, third, result);
+        break;
+    case SYS_io_uring_setup:
+    case SYS_io_uring_enter:
+        used_ring(thread);
         break;
     case SYS_ptrace:
         if (first == PTRACE_POKETEXT || first == PTRACE_POKEDATA)

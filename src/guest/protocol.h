@@ -125,9 +125,10 @@ enum request_kind {
 
 enum change_kind {
     CHANGE_FILE,               /* address: its key. */
-    CHANGE_SHARING,            /* Likewise; it has been mapped shared from the descriptor `id`. */
+    CHANGE_SHARING,            /* Likewise; it can now be written unseen, if the descriptor `id` allows. */
     CHANGE_MEMORY,             /* address, end: in some process. */
     CHANGE_MEMORY_AT_POSITION, /* Likewise, the `end` bytes before the position of the descriptor `id`. */
+    CHANGE_RING,               /* The process has begun to use io_uring, with whatever files it has open. */
 };
 
 struct request {

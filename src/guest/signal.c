@@ -175,15 +175,34 @@ static void interrupt_gate(struct thread *thread, int number, greg_t *pc)
         thread->call_ending_signal = (uint8_t)number;
 }
 
+/* Drops the fault that has just come, so that its instruction runs again. */
+static void retry_natively(struct thread *thread, enum native_cause cause)
+{
+    thread->pending_count--;
+    native_request(thread, cause);
+}
+
 /* The runtime's reads of code stand in for fetches, which a protection key does not stop. */
 static void treat_as_fetch(struct thread *thread, struct pending *pending)
 {
     pending->is_fault = true;
     pending->error |= FETCH_FROM_USER_MODE;
-    if (pending->info.si_signo == SIGSEGV && pending->info.si_code == SEGV_PKUERR) {
-        thread->pending_count--;
-        native_request(thread, NATIVE_UNREADABLE_CODE);
-    }
+    if (pending->info.si_signo == SIGSEGV && pending->info.si_code == SEGV_PKUERR)
+        retry_natively(thread, NATIVE_UNREADABLE_CODE);
+}
+
+/* The stack cannot grow once the address space is used up, and most of that may be the runtime's. */
+static bool stack_may_grow_natively(const struct thread *thread, const siginfo_t *info)
+{
+    enum { NEAR_STACK_BYTES = 64 << 10, GROWTH_BYTES = 64 << 20 };
+    uint64_t distance = (uint64_t)info->si_addr - thread->registers.general[REGISTER_RSP];
+    if (thread->process->space_limit_bytes == UINT64_MAX || info->si_signo != SIGSEGV ||
+        info->si_code != SEGV_MAPERR || distance + NEAR_STACK_BYTES > 2 * (uint64_t)NEAR_STACK_BYTES)
+        return false;
+    long room = LINUX(SYS_mmap, NULL, GROWTH_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!linux_failed(room))
+        LINUX(SYS_munmap, room, GROWTH_BYTES);
+    return linux_failed(room);
 }
 
 void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
@@ -215,6 +234,8 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
         take_fault(thread, pending, &context->machine, map, point);
         if (point->flags_in_rax)
             treat_as_fetch(thread, pending);
+        else if (!point->tail_offset && stack_may_grow_natively(thread, info))
+            retry_natively(thread, NATIVE_SPACE_LIMIT);
     } else if (*pc >= (greg_t)touch_guest && *pc <= (greg_t)touch_guest_access) {
         *pc = (greg_t)touch_guest_done;
         if (from_processor)

@@ -95,14 +95,6 @@ static bool may_fit_natively(const struct thread *thread, uint64_t size_bytes)
            (process->data_limit_bytes != RLIM_INFINITY && size_bytes < process->data_limit_bytes);
 }
 
-static bool is_ours(struct thread *thread, struct range range)
-{
-    space_lock(thread);
-    bool overlaps = memory_is_ours(range.start, range.end);
-    space_unlock();
-    return overlaps;
-}
-
 /* Code is forgotten before the call, since another thread may reuse the address the moment it is free, and
  * after it, since another thread may have run the old code in between. */
 struct gate_result call_mapping(struct thread *thread)
@@ -119,8 +111,6 @@ struct gate_result call_mapping(struct thread *thread)
     if (result.value == -ENOMEM && (number == SYS_mmap || number == SYS_mremap) &&
         may_fit_natively(thread, syscall_argument(thread, number == SYS_mmap ? 1 : 2)))
         return syscall_decline(thread, NATIVE_SPACE_LIMIT);
-    if (result.value == -EEXIST && number == SYS_mmap && is_ours(thread, ranges[0]))
-        return syscall_decline(thread, NATIVE_OVERLAP);
     return result;
 }
 

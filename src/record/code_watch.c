@@ -15,6 +15,7 @@ struct member {
     struct family *family;
     GArray *changes;  /* That it has not had yet. */
     uint64_t applied; /* The number of the last one that it is done with. */
+    bool uses_rings;
 };
 
 struct code_watch {
@@ -107,26 +108,54 @@ bool code_watch_is_held(struct code_watch *watch, uint64_t file_key)
     return g_hash_table_contains(watch->files, GSIZE_TO_POINTER(file_key));
 }
 
-/* The processes of the families that may ever have mapped the file shared. */
-static GArray *find_sharers(struct code_watch *watch, uint64_t file_key)
+/* Finds the processes of the families that may ever have mapped the file shared, and of those with rings. */
+static void find_suspects(struct code_watch *watch, uint64_t file_key, GArray *sharers, GArray *ring_users)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
-    GArray *pids = g_array_new(false, false, sizeof(pid_t));
     for (unsigned i = 0; i < watch->members->len; i++) {
-        const struct family *family = member_at(watch, i)->family;
-        if (file_filter_may_hold(&family->control->shared_files, file_key))
-            recorder_list_watched(watch->recorder, family, pids);
+        const struct member *member = member_at(watch, i);
+        if (file_filter_may_hold(&member->family->control->shared_files, file_key))
+            recorder_list_watched(watch->recorder, member->family, sharers);
+        if (member->uses_rings)
+            recorder_list_watched(watch->recorder, member->family, ring_users);
     }
-    return pids;
+}
+
+/* Whether the process has a writable descriptor of some process's memory, or of the file. FILE_UNKNOWN stands
+ * for any file that is held. */
+static bool has_open_for_writing(struct code_watch *watch, pid_t pid, uint64_t wanted_key)
+{
+    g_autoptr(GArray) descriptors = procfs_descriptors(pid);
+    for (unsigned i = 0; i < descriptors->len; i++) {
+        int fd = g_array_index(descriptors, int, i);
+        struct stat status;
+        uint64_t key = procfs_stat_descriptor(pid, fd, &status) ? file_key(&status) : FILE_IRREGULAR;
+        bool is_wanted = wanted_key == FILE_UNKNOWN ? code_watch_is_held(watch, key) : key == wanted_key;
+        if ((is_wanted || key == FILE_PROCESS_MEMORY) && procfs_descriptor_may_write(pid, fd))
+            return true;
+    }
+    return false;
 }
 
 bool code_watch_is_aliased(struct code_watch *watch, uint64_t file_key, const struct area *area)
 {
-    g_autoptr(GArray) pids = find_sharers(watch, file_key);
-    for (unsigned i = 0; i < pids->len; i++)
-        if (procfs_shares_writably(g_array_index(pids, pid_t, i), area))
-            return true;
-    return false;
+    g_autoptr(GArray) sharers = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GArray) ring_users = g_array_new(false, false, sizeof(pid_t));
+    find_suspects(watch, file_key, sharers, ring_users);
+    bool found = false;
+    for (unsigned i = 0; i < sharers->len && !found; i++)
+        found = procfs_shares_writably(g_array_index(sharers, pid_t, i), area);
+    for (unsigned i = 0; i < ring_users->len && !found; i++)
+        found = has_open_for_writing(watch, g_array_index(ring_users, pid_t, i), file_key);
+    return found;
+}
+
+bool code_watch_note_ring(struct code_watch *watch, const struct family *family, pid_t tid)
+{
+    g_mutex_lock(&watch->lock);
+    member_at(watch, member_index(watch, family))->uses_rings = true;
+    g_mutex_unlock(&watch->lock);
+    return has_open_for_writing(watch, tid, FILE_UNKNOWN);
 }
 
 uint64_t code_watch_announce(struct code_watch *watch, struct code_change change)
@@ -151,7 +180,8 @@ bool code_watch_is_applied(struct code_watch *watch, uint64_t number)
 void code_watch_join(struct code_watch *watch, struct family *family)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
-    struct member member = {family, g_array_new(false, false, sizeof(struct code_change)), watch->announced};
+    struct member member = {family, g_array_new(false, false, sizeof(struct code_change)), watch->announced,
+                            false};
     g_array_append_val(watch->members, member);
     family->control->code_files = watch->held;
 }

@@ -25,9 +25,12 @@ struct code_file *code_file_share(struct code_file *file);
 void code_file_release(struct code_file *file);
 
 bool code_watch_is_held(struct code_watch *watch, uint64_t file_key);
-/* Whether some process can store to the area's file through a shared mapping. Hold the file first, so that a
- * later mapping is reported. */
+/* Whether some process can write to the area's file unseen: through a shared mapping, or with io_uring. Hold
+ * the file first, so that a later mapping is reported. */
 bool code_watch_is_aliased(struct code_watch *watch, uint64_t file_key, const struct area *area);
+/* The family uses io_uring. Returns whether the thread has a descriptor open with which that can change code.
+ */
+bool code_watch_note_ring(struct code_watch *watch, const struct family *family, pid_t tid);
 
 /* Wakes every family, and returns the number of the change. */
 uint64_t code_watch_announce(struct code_watch *watch, struct code_change change);

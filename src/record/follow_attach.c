@@ -94,6 +94,17 @@ static const char *check_sandbox(pid_t tid)
            "may read the filter, or start the program under furrow";
 }
 
+/* The kernel would answer our system calls with SIGSYS. It tells of that since Linux 6.4. */
+static const char *check_dispatch(pid_t tid)
+{
+    enum { GET_DISPATCH_CONFIGURATION = 0x4211 };
+    struct {
+        uint64_t mode, selector, offset, size;
+    } dispatch = {0};
+    ptrace((enum __ptrace_request)GET_DISPATCH_CONFIGURATION, tid, sizeof dispatch, &dispatch);
+    return dispatch.mode ? "it handles its own system calls (system call user dispatch), as Wine does" : NULL;
+}
+
 static const char *find_obstacle(const GArray *threads)
 {
     const struct remote *first = &g_array_index(threads, struct remote, 0);
@@ -108,6 +119,8 @@ static const char *find_obstacle(const GArray *threads)
     procfs_clear_areas(&areas);
     for (unsigned i = 0; i < threads->len && !obstacle; i++)
         obstacle = check_sandbox(first[i].tid);
+    for (unsigned i = 0; i < threads->len && !obstacle; i++)
+        obstacle = check_dispatch(first[i].tid);
     return obstacle;
 }
 

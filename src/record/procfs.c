@@ -142,16 +142,26 @@ char **procfs_argv(pid_t pid)
     return g_strv_builder_end(words);
 }
 
-GArray *procfs_threads(pid_t pid)
+static GArray *list_numbers(pid_t pid, const char *folder_name)
 {
-    GArray *tids = g_array_new(false, false, sizeof(pid_t));
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    GArray *numbers = g_array_new(false, false, sizeof(int));
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, folder_name);
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        pid_t tid = (pid_t)strtol(name, NULL, 10);
-        g_array_append_val(tids, tid);
+        int number = (int)strtol(name, NULL, 10);
+        g_array_append_val(numbers, number);
     }
-    return tids;
+    return numbers;
+}
+
+GArray *procfs_threads(pid_t pid)
+{
+    return list_numbers(pid, "task");
+}
+
+GArray *procfs_descriptors(pid_t pid)
+{
+    return list_numbers(pid, "fd");
 }
 
 static long last_number(const char *text, const char *end)

@@ -34,6 +34,7 @@ bool procfs_has_area(int maps_fd, uint64_t address);
 /* Whether the process has a shared mapping of that area's file that is writable, or can be made so. */
 bool procfs_shares_writably(pid_t pid, const struct area *area);
 
+GArray *procfs_descriptors(pid_t pid); /* Of int. */
 bool procfs_stat_descriptor(pid_t tid, int fd, struct stat *status);
 long procfs_descriptor_position(pid_t tid, int fd);  /* Or -1. */
 bool procfs_descriptor_may_write(pid_t tid, int fd); /* True if that cannot be found out. */

@@ -27,6 +27,8 @@ static bool describe_change(const struct thread *thread, const struct request *r
     *change = (struct code_change){FILE_UNKNOWN, request->address, request->end};
     if (request->flag == CHANGE_MEMORY)
         return true;
+    if (request->flag == CHANGE_RING)
+        return code_watch_note_ring(watch, thread->process->family, thread->tid);
     if (request->flag == CHANGE_MEMORY_AT_POSITION) {
         long position = procfs_descriptor_position(thread->tid, request->id);
         change->start = position < (long)request->end ? 0 : (uint64_t)position - request->end;

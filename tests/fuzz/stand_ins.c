@@ -115,6 +115,11 @@ bool procfs_shares_writably(pid_t pid, const struct area *area)
     g_error("no area is a file");
 }
 
+GArray *procfs_descriptors(pid_t pid)
+{
+    return g_array_append_val(g_array_new(false, false, sizeof(int)), program.memory_fd);
+}
+
 bool procfs_stat_descriptor(pid_t tid, int fd, struct stat *status)
 {
     return !(program.settings & SETTING_UNREADABLE) && fstat(program.memory_fd, status) == 0;

@@ -3,6 +3,7 @@
 
 #include <linux/aio_abi.h>
 #include <linux/filter.h>
+#include <linux/io_uring.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
@@ -52,7 +53,8 @@ static void by_pwritev(uint8_t result)
 
 static void by_pwritev2(uint8_t result)
 {
-    CHECK(lseek(file, offset, SEEK_SET) == offset && pwritev2(file, &(struct iovec){&result, 1}, 1, -1, 0) == 1);
+    CHECK(lseek(file, offset, SEEK_SET) == offset &&
+          pwritev2(file, &(struct iovec){&result, 1}, 1, -1, 0) == 1);
 }
 
 static void open_memory(const char *owner, const uint8_t *code)
@@ -132,7 +134,7 @@ static void memory_of_a_child_only(void)
 
 static struct {
     atomic_int promised, rounds;
-} *mailbox;
+} * mailbox;
 
 /* Makes no system call. */
 static void *follow_promises(void *unused)
@@ -195,9 +197,9 @@ static void unprotected_under_a_running_thread(void)
 
 static void memory_in_a_sandbox(void)
 {
-    struct sock_filter steps[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-                                  BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_newfstatat, 0, 1),
-                                  BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_newfstatat, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(steps), steps}) == 0);
     open_memory("self", patchable);
@@ -225,7 +227,8 @@ static void poked(void)
 
 static void load_copy(bool in_memory)
 {
-    file = copy_own_file(in_memory ? memfd_create("copy", 0) : open("copy", O_RDWR | O_CREAT | O_TRUNC, 0700));
+    file =
+        copy_own_file(in_memory ? memfd_create("copy", 0) : open("copy", O_RDWR | O_CREAT | O_TRUNC, 0700));
     offset = patchable_offset() + RESULT_OFFSET;
     load(file);
 }
@@ -257,8 +260,11 @@ static void by_splice(uint8_t result)
 static void by_io_submit(uint8_t result)
 {
     aio_context_t context = 0;
-    struct iocb request = {.aio_lio_opcode = IOCB_CMD_PWRITE, .aio_fildes = (uint32_t)file,
-                           .aio_buf = (uintptr_t)&result, .aio_nbytes = 1, .aio_offset = offset};
+    struct iocb request = {.aio_lio_opcode = IOCB_CMD_PWRITE,
+                           .aio_fildes = (uint32_t)file,
+                           .aio_buf = (uintptr_t)&result,
+                           .aio_nbytes = 1,
+                           .aio_offset = offset};
     require(syscall(SYS_io_setup, 1, &context) == 0);
     CHECK(syscall(SYS_io_submit, context, 1, &(struct iocb *){&request}) == 1);
     CHECK(syscall(SYS_io_getevents, context, 1, 1, &(struct io_event){0}, NULL) == 1);
@@ -266,13 +272,54 @@ static void by_io_submit(uint8_t result)
 
 static void file_by_every_write(void)
 {
-    void (*const patches[])(uint8_t) = {by_pwrite, by_write, by_writev, by_pwritev, by_pwritev2, by_copy_file_range,
-                                        by_sendfile, by_splice, by_another_program, by_io_submit};
+    void (*const patches[])(uint8_t) = {by_pwrite,          by_write,           by_writev,   by_pwritev,
+                                        by_pwritev2,        by_copy_file_range, by_sendfile, by_splice,
+                                        by_another_program, by_io_submit};
     load_copy(false);
     for (size_t i = 0; i < COUNT(patches); i++) {
         by_pwrite(1);
         patch_twice(FIXED, patches[i]);
     }
+}
+
+static struct io_uring_params ring_layout;
+static int ring;
+
+static void open_ring(void)
+{
+    require((ring = (int)syscall(SYS_io_uring_setup, 1, &ring_layout)) >= 0);
+}
+
+static void by_ring(uint8_t result)
+{
+    uint8_t *queue = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    struct io_uring_sqe *entry = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, ring, IORING_OFF_SQES);
+    *entry = (struct io_uring_sqe){
+        .opcode = IORING_OP_WRITE, .fd = file, .off = (uint64_t)offset, .addr = (uintptr_t)&result, .len = 1};
+    ++*(atomic_uint *)(queue + ring_layout.sq_off.tail);
+    CHECK(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 1);
+    ++*(atomic_uint *)(queue + ring_layout.cq_off.head);
+}
+
+static void file_by_a_ring(void)
+{
+    load_copy(false);
+    run_hot(FIXED, 1);
+    open_ring();
+    patch_twice(FIXED, by_ring);
+    by_pwrite(1);
+    CHECK(close(file) == 0);
+    load(open("copy", O_RDONLY));
+    run_hot(FIXED, 1);
+    file = open("copy", O_WRONLY);
+    patch_twice(FIXED, by_ring);
+}
+
+static void memory_by_a_ring(void)
+{
+    open_ring();
+    open_memory("self", patchable);
+    patch_twice(patchable, by_ring);
 }
 
 static void file_cut_short(void)
@@ -292,7 +339,8 @@ static void file_cut_short(void)
 static void call_zeroes(void)
 {
     static const uint8_t enter[] = {0x31, 0xc0, 0xe9, 0xf9, 0xef, 0xff, 0xff}; /* xor eax, eax ; jmp FIXED */
-    uint8_t *page = mmap(FIXED + PAGE, PAGE, RUNNABLE | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    uint8_t *page =
+        mmap(FIXED + PAGE, PAGE, RUNNABLE | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
     call_faulting(memcpy(page, enter, sizeof enter));
 }
 
@@ -487,7 +535,8 @@ static void pages_rearranged(void)
 
 static void by_process_vm_writev(uint8_t result)
 {
-    CHECK(process_vm_writev(getpid(), &(struct iovec){&result, 1}, 1, &(struct iovec){FIXED + RESULT_OFFSET, 1}, 1, 0) == 1);
+    CHECK(process_vm_writev(getpid(), &(struct iovec){&result, 1}, 1,
+                            &(struct iovec){FIXED + RESULT_OFFSET, 1}, 1, 0) == 1);
 }
 
 static void written_across_processes(void)
@@ -497,11 +546,12 @@ static void written_across_processes(void)
     patch_twice(FIXED, by_process_vm_writev);
 }
 
-CASES(CASE(helper_writes), CASE(helper_runs), CASE(memory_by_every_write), CASE(memory_behind_a_reused_descriptor),
-      CASE(memory_from_another_program), CASE(memory_of_a_child_only), CASE(memory_of_a_running_child),
-      CASE(unprotected_under_a_running_thread), CASE(memory_in_a_sandbox), CASE(poked), CASE(file_by_every_write),
-      CASE(file_cut_short), CASE(file_with_a_hole), CASE(file_shared_before_or_after),
-      CASE(file_shared_by_another_program), CASE(second_view_of_execute_only_memory), CASE(hole_through_a_view),
-      CASE(discarded), CASE(discarded_by_process_madvise), CASE(moved_away), CASE(guarded), CASE(not_inherited),
-      CASE(segment_attached_and_detached), CASE(break_lowered_and_raised), CASE(pages_rearranged),
-      CASE(written_across_processes))
+CASES(CASE(helper_writes), CASE(helper_runs), CASE(memory_by_every_write),
+      CASE(memory_behind_a_reused_descriptor), CASE(memory_from_another_program),
+      CASE(memory_of_a_child_only), CASE(memory_of_a_running_child), CASE(unprotected_under_a_running_thread),
+      CASE(memory_in_a_sandbox), CASE(poked), CASE(file_by_every_write), CASE(file_by_a_ring),
+      CASE(memory_by_a_ring), CASE(file_cut_short), CASE(file_with_a_hole), CASE(file_shared_before_or_after),
+      CASE(file_shared_by_another_program), CASE(second_view_of_execute_only_memory),
+      CASE(hole_through_a_view), CASE(discarded), CASE(discarded_by_process_madvise), CASE(moved_away),
+      CASE(guarded), CASE(not_inherited), CASE(segment_attached_and_detached), CASE(break_lowered_and_raised),
+      CASE(pages_rearranged), CASE(written_across_processes))

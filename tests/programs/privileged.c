@@ -1,4 +1,5 @@
-/* With "show", prints its credentials. The other cases run arguments[2] with that word, each in its own way. */
+/* With "show", prints its credentials. The other cases run arguments[2] with that word, each in its own way.
+ */
 #include "check.h"
 
 #include <libgen.h>
@@ -13,7 +14,8 @@ static void show(void)
 
 static void run_at(int directory, const char *path, int flags)
 {
-    CHECK(syscall(SYS_execveat, directory, path, (const char *[]){"target", "show", NULL}, environ, flags) == 0);
+    CHECK(syscall(SYS_execveat, directory, path, (const char *[]){"target", "show", NULL}, environ, flags) ==
+          0);
 }
 
 static void by_path(void)
@@ -53,5 +55,5 @@ static void without_capabilities(void)
     by_path();
 }
 
-CASES(CASE(show), CASE(by_path), CASE(by_descriptor), CASE(by_directory), CASE(by_proc), CASE(in_a_changed_root),
-      CASE(without_capabilities))
+CASES(CASE(show), CASE(by_path), CASE(by_descriptor), CASE(by_directory), CASE(by_proc),
+      CASE(in_a_changed_root), CASE(without_capabilities))

@@ -27,7 +27,8 @@ static void supply(uintptr_t address)
     if (mode == UFFDIO_REGISTER_MODE_MINOR)
         CHECK(ioctl(faults, UFFDIO_CONTINUE, &(struct uffdio_continue){.range = {page, PAGE}}) == 0);
     else
-        CHECK(ioctl(faults, UFFDIO_COPY, &(struct uffdio_copy){.dst = page, .src = source, .len = PAGE}) == 0);
+        CHECK(ioctl(faults, UFFDIO_COPY, &(struct uffdio_copy){.dst = page, .src = source, .len = PAGE}) ==
+              0);
 }
 
 static uintptr_t next_fault(void)
@@ -128,7 +129,8 @@ HANDLER(supply_on_signal)
 
 static void by_a_handler_for_sigbus(void)
 {
-    watch(map_fixed(PAGES * PAGE, RUNNABLE, MAP_PRIVATE), PAGES * PAGE, UFFD_FEATURE_SIGBUS, UFFDIO_REGISTER_MODE_MISSING);
+    watch(map_fixed(PAGES * PAGE, RUNNABLE, MAP_PRIVATE), PAGES * PAGE, UFFD_FEATURE_SIGBUS,
+          UFFDIO_REGISTER_MODE_MISSING);
     call_faulting(FIXED + 5);
     handle(SIGBUS, supply_on_signal, 0);
     CHECK(call(place(0, 2)) == 2);
@@ -174,6 +176,7 @@ static void by_a_handler_for_sigsegv(void)
     CHECK(call(start) == 2);
 }
 
-CASES(CASE(missing_and_evicted), CASE(execute_only), CASE(across_two_missing_pages), CASE(next_page_is_left_alone),
-      CASE(next_page_is_watched_later), CASE(not_dumpable), CASE(minor_fault_in_a_loaded_file),
-      CASE(by_a_handler_for_sigbus), CASE(signal_ends_the_wait), CASE(by_a_handler_for_sigsegv))
+CASES(CASE(missing_and_evicted), CASE(execute_only), CASE(across_two_missing_pages),
+      CASE(next_page_is_left_alone), CASE(next_page_is_watched_later), CASE(not_dumpable),
+      CASE(minor_fault_in_a_loaded_file), CASE(by_a_handler_for_sigbus), CASE(signal_ends_the_wait),
+      CASE(by_a_handler_for_sigsegv))

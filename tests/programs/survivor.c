@@ -129,6 +129,13 @@ static void is_attached(void)
     among_threads(wait_for_input);
 }
 
+static void dispatches_its_calls(void)
+{
+    static char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
+    prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0, 0, &selector);
+    wait_for_input();
+}
+
 /* The C library's function would signal the other threads. */
 static void change_user(void)
 {
@@ -166,4 +173,5 @@ static void execs_with_one_descriptor(void)
     execs();
 }
 
-CASES(CASE(is_attached), CASE(gives_up_root), CASE(has_execed), CASE(execs), CASE(execs_with_one_descriptor))
+CASES(CASE(is_attached), CASE(dispatches_its_calls), CASE(gives_up_root), CASE(has_execed), CASE(execs),
+      CASE(execs_with_one_descriptor))

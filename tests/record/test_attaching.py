@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from dialogue import GUARD_SECONDS, Puppet, live_trace_has_store, wait_until
+from dialogue import GUARD_SECONDS, Listener, Puppet, live_trace_has_store, wait_until
 from programs import names, needs_root, stored_words
 
 TRACE = "trace.furrow"
@@ -163,6 +163,16 @@ def test_process_with_restartable_sequences(furrow, spawn, build, tmp_path):
     puppet = Puppet(spawn, [build("puppet.c", source, "-Wl,-z,noexecstack")])
     assert_refused(furrow, puppet.pid, "rseq")
     assert puppet.finish() == 5
+
+
+@pytest.mark.skipif(tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 4),
+                    reason="this kernel does not tell")
+def test_process_that_dispatches_its_own_calls(furrow, spawn, build):
+    program = spawn([build("survivor.c", "-static"), "dispatches_its_calls"], stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE)
+    Listener(program.stdout.fileno()).expect("ready\n")
+    assert_refused(furrow, program.pid, "dispatch")
+    assert program.communicate(b"x", GUARD_SECONDS)[0] == b"ok\n"
 
 
 SYS_MREMAP, SYS_REBOOT = 25, 169

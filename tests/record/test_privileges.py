@@ -1,4 +1,4 @@
-"""However a privileged file is run, it keeps its privileges. It is recorded whenever ptrace takes nothing away."""
+"""However a privileged file is run, it keeps its privileges. It is recorded if ptrace takes none away."""
 import os
 import shutil
 import struct
@@ -14,6 +14,13 @@ CAP_NET_BIND_SERVICE = 10
 RULES = "/proc/sys/fs/binfmt_misc"
 WAYS = [name for name in case_names("privileged.c") if name.startswith("by_")]
 AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
+PROGRAMS = [("plain", 0, 0, 0o755), ("setuid", OWNER, 0, 0o4755), ("setgid", 0, OWNER, 0o2755),
+            ("unreadable", OWNER, 0, 0o4711), ("capable", 0, 0, 0o755), ("own", USER, USER, 0o6755)]
+SCRIPTS = [("script", "#! {folder}/setuid show\n", 0o755), ("nested", "#!{folder}/script", 0o755),
+           ("capable_script", "#!{folder}/capable\tshow", 0o755), ("near_script", "#!setuid show\n", 0o755),
+           ("hidden_script", "#!{folder}/setuid show\n", 0o711), ("setuid_script", "#!plain show\n", 0o4755),
+           ("jailed_script", "#!/link show\n", 0o755)]
+FILE_CAPABILITIES = struct.pack("<5I", 0x02000001, 1 << CAP_NET_BIND_SERVICE, 0, 0, 0)
 
 
 @pytest.fixture
@@ -22,17 +29,13 @@ def folder(unprivileged, build, run):
     folder = unprivileged.folder
     os.chown(folder, 0, USER)
     folder.chmod(0o770)
-    for name, user, group, mode in [("plain", 0, 0, 0o755), ("setuid", OWNER, 0, 0o4755), ("setgid", 0, OWNER, 0o2755),
-                                    ("unreadable", OWNER, 0, 0o4711), ("capable", 0, 0, 0o755),
-                                    ("own", USER, USER, 0o6755)]:
+    for name, user, group, mode in PROGRAMS:
         shutil.copy(build("privileged.c", "-static"), folder / name)
         os.chown(folder / name, user, group)
         (folder / name).chmod(mode)
-    os.setxattr(folder / "capable", "security.capability", struct.pack("<5I", 0x02000001, 1 << CAP_NET_BIND_SERVICE, 0, 0, 0))
-    for name, text, mode in [("script", f"#! {folder}/setuid show\n", 0o755), ("nested", "#!script", 0o755),
-                             ("capable_script", "#!capable\tshow", 0o755), ("hidden_script", "#!setuid show\n", 0o711),
-                             ("setuid_script", "#!plain show\n", 0o4755), ("jailed_script", "#!/link show\n", 0o755)]:
-        (folder / name).write_text(text)
+    os.setxattr(folder / "capable", "security.capability", FILE_CAPABILITIES)
+    for name, text, mode in SCRIPTS:
+        (folder / name).write_text(text.format(folder=folder))
         (folder / name).chmod(mode)
     (folder / "link").symlink_to("/setuid")
     (folder / "near_link").symlink_to("setuid")
@@ -57,10 +60,10 @@ def credentials(user=USER, group=USER, capabilities=0):
     return f"user {user}, group {group}, capabilities {capabilities:x}\nok\n"
 
 
-GRANTS = {"setuid": credentials(user=OWNER), "setgid": credentials(group=OWNER), "unreadable": credentials(user=OWNER),
-          "capable": credentials(capabilities=1 << CAP_NET_BIND_SERVICE), "near_link": credentials(user=OWNER),
-          "script": credentials(user=OWNER), "nested": credentials(user=OWNER), "hidden_script": credentials(user=OWNER),
-          "capable_script": credentials(capabilities=1 << CAP_NET_BIND_SERVICE)}
+AS_OWNER, CAPABLE = credentials(user=OWNER), credentials(capabilities=1 << CAP_NET_BIND_SERVICE)
+GRANTS = {"setuid": AS_OWNER, "setgid": credentials(group=OWNER), "unreadable": AS_OWNER, "capable": CAPABLE,
+          "near_link": AS_OWNER, "script": AS_OWNER, "near_script": AS_OWNER, "nested": AS_OWNER,
+          "hidden_script": AS_OWNER, "capable_script": CAPABLE}
 
 
 def test_as_the_command(compare):
@@ -71,13 +74,13 @@ def test_as_the_command(compare):
 @pytest.mark.parametrize("way", WAYS)
 def test_every_way_to_exec(compare, way):
     for name, granted in GRANTS.items():
-        if not (way == "by_directory" and name in ("nested", "capable_script", "hidden_script")):  # It leaves the folder.
+        if (way, name) != ("by_directory", "near_script"):  # That way leaves the folder.
             assert compare("./plain", way, f"./{name}") == (granted, False), name
 
 
 def test_changed_root(compare):
     launcher = [*AS_USER, "--inh-caps=+sys_chroot", "--ambient-caps=+sys_chroot"]
-    assert compare("./plain", "in_a_changed_root", "/jailed_script", launcher=launcher) == (credentials(user=OWNER), False)
+    assert compare("./plain", "in_a_changed_root", "/jailed_script", launcher=launcher) == (AS_OWNER, False)
 
 
 def test_root_in_a_container_regains_its_capabilities(compare):
@@ -95,7 +98,7 @@ def test_what_gains_nothing_is_recorded(compare):
 
 
 def test_root_records_privileged_programs(compare):
-    assert compare(*AS_USER, "./plain", "by_path", "./script", launcher=[]) == (credentials(user=OWNER), True)
+    assert compare(*AS_USER, "./plain", "by_path", "./script", launcher=[]) == (AS_OWNER, True)
 
 
 def in_private_mounts(setup):
@@ -123,6 +126,7 @@ def test_rules_of_binfmt_misc(compare, folder, state, interpreter, flags, test, 
     (folder / "plain.odd").symlink_to("plain")
     (folder / "rules").mkdir()
     (folder / "rules/status").write_text("enabled\n")
-    (folder / "rules/odd").write_text(f"{state}\ninterpreter {folder / interpreter}\nflags: {flags}\n{test}\n")
+    rule = f"{state}\ninterpreter {folder / interpreter}\nflags: {flags}\n{test}\n"
+    (folder / "rules/odd").write_text(rule)
     launcher = in_private_mounts(f"mount --bind rules {RULES}") + AS_USER
     assert compare(f"./{target}", "show", launcher=launcher) == (credentials(), is_recorded)

@@ -1,4 +1,4 @@
-"""Code that is patched, discarded or supplied late runs under recording as it does natively, and faults alike."""
+"""Code that is patched, discarded or supplied late runs and faults under recording as it does natively."""
 import shutil
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from programs import FIXED, case_names, near_fixed
 UNSUPPORTED = 77
 HAS_PROTECTION_KEYS = "ospke" in Path("/proc/cpuinfo").read_text().split()
 # With protection keys, execute-only memory cannot be read, and so cannot be compared as it runs.
-HIDDEN = {"second_view_of_execute_only_memory", "pages_rearranged", "execute_only"} if HAS_PROTECTION_KEYS else set()
+HIDDEN = {"second_view_of_execute_only_memory", "pages_rearranged", "execute_only"}
 CASES = [pytest.param(source, name, id=name) for source in ("patched_code.c", "supplied_code.c")
          for name in case_names(source) if not name.startswith("helper_")]
 
@@ -19,7 +19,8 @@ def check_like_native(furrow, run, program, name, flags=()):
     if native.returncode == UNSUPPORTED:
         pytest.skip("this kernel lacks what the case needs")
     assert native.stdout.endswith("ok\n"), native.stderr
-    result = (furrow.record if name in HIDDEN else furrow.record_whole)(program, name, flags=flags)
+    record = furrow.record if name in HIDDEN and HAS_PROTECTION_KEYS else furrow.record_whole
+    result = record(program, name, flags=flags)
     assert result.stdout == native.stdout
     return result
 
