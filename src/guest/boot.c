@@ -21,8 +21,12 @@ static bool boot_process(uint32_t own_index, uint32_t thread_count)
             return false;
     actions_adopt(&first_process);
     /* The other slots may not have been filled in yet. */
-    orders = thread_slot(find_thread(own_index))->origin.orders;
-    window_start_program(&first_process);
+    const struct thread_origin *origin = &thread_slot(find_thread(own_index))->origin;
+    orders = origin->orders;
+    if (origin->previous_state)
+        window_resume_process(&first_process, ((const struct thread *)origin->previous_state)->process);
+    else
+        window_start_program(&first_process);
     return true;
 }
 
@@ -53,6 +57,20 @@ static noreturn void turn_back(struct thread *thread)
     resume_natively(&origin.registers, &origin.signal_mask);
 }
 
+/* A process that gives up root moves to a new runtime. The old one is still mapped. */
+static void resume_moved_thread(struct thread *thread, struct thread *previous)
+{
+    window_resume_thread(thread, previous);
+    frames_inherit(thread, previous);
+    hooks_inherit(thread, previous);
+    for (unsigned i = 0; i < MAX_PASS_COUNTERS; i++)
+        if (thread_extras(previous)->passes[i]) /* Most of their pages stay untouched. */
+            thread_extras(thread)->passes[i] = thread_extras(previous)->passes[i];
+    thread->spawn_count = previous->spawn_count;
+    thread->hooked_pc = previous->hooked_pc;
+    thread->passed_gate_pc = previous->passed_gate_pc;
+}
+
 noreturn void thread_begin(struct thread *thread)
 {
     if (!is_injected)
@@ -71,6 +89,8 @@ noreturn void thread_begin(struct thread *thread)
     thread->mask = origin->signal_mask;
     LINUX(SYS_sigaltstack, NULL, &thread->signal_stack);
     thread_install(thread);
+    if (origin->previous_state)
+        resume_moved_thread(thread, (struct thread *)origin->previous_state);
     log_open(thread);
     thread_run(thread);
 }

@@ -48,6 +48,7 @@ noreturn void native_leave(struct thread *thread)
     signals_block_all();
     mask_give_back(thread, FAULT_SIGNALS);
     native_request(thread, __atomic_exchange_n(&process->leaving_cause, NATIVE_ASKED, __ATOMIC_RELAXED));
+    window_settle(thread);
     log_submit(thread);
 
     space_lock(thread);
@@ -65,7 +66,8 @@ noreturn void native_leave(struct thread *thread)
 
     LINUX(SYS_sigaltstack, &thread->signal_stack, NULL);
     LINUX(SYS_arch_prctl, ARCH_SET_GS, thread->gs_base);
-    struct thread_origin origin = {.registers = thread->registers, .signal_mask = thread->mask};
+    struct thread_origin origin = {
+        .registers = thread->registers, .signal_mask = thread->mask, .previous_state = (uint64_t)thread};
     LINUX(SYS_gettid, DEPARTURE_MARK, &origin);
     resume_natively(&thread->registers, &thread->mask);
 }

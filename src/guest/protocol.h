@@ -92,6 +92,7 @@ struct orders {
 struct thread_origin {
     struct registers registers;
     uint64_t fs_base, gs_base, signal_mask, space_limit_bytes, data_limit_bytes;
+    uint64_t previous_state; /* Of a thread that is moved: its `struct thread` in the runtime that it left. */
     bool ordered, has_rseq;
     struct orders orders;
 };

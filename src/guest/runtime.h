@@ -305,6 +305,9 @@ bool log_leave_syscall(struct thread *thread); /* False if the supervisor took t
 extern struct orders orders;
 void window_start_program(struct process *process);
 void window_start_child(struct process *process);
+/* For a process that has moved to another family, and for each of its threads. */
+void window_resume_process(struct process *process, const struct process *previous);
+void window_resume_thread(struct thread *thread, const struct thread *previous);
 /* Puts the thread in the phase and mode that are due. False if it has changed mode, or needs attention. */
 bool window_follow(struct thread *thread);
 void window_settle(struct thread *thread);  /* Adds its count to its process's. */

@@ -45,7 +45,8 @@ static struct process *process_for_child(const struct thread *parent, uint64_t f
         return NULL;
     struct process *process = (struct process *)memory;
     *process = *parent->process;
-    process->thread_count = process->halting = 0;
+    process->thread_count = 0;
+    process->halting = false;
     process->is_referenced = false;
     actions_inherit(process, parent->process, flags);
     return process;

@@ -91,6 +91,21 @@ void window_start_child(struct process *process)
     restart(&process->course);
 }
 
+void window_resume_process(struct process *process, const struct process *previous)
+{
+    process->course = previous->course;
+    process->course.openings = 0;
+}
+
+void window_resume_thread(struct thread *thread, const struct thread *previous)
+{
+    thread->phase = previous->phase;
+    thread->window = previous->window;
+    thread->logs = previous->logs;
+    if (thread->phase != PHASE_GAP)
+        thread->process->course.openings += ONE_OPENING;
+}
+
 /* With the lock. Units that ran before the thread heard of an edge belong to the stage that is over. */
 static void settle(struct thread *thread)
 {

@@ -108,7 +108,8 @@ struct thread_origin remote_origin(const struct remote *remote)
     struct thread_origin origin = {.registers = {.flags = registers->eflags, .pc = registers->rip},
                                    .fs_base = registers->fs_base,
                                    .gs_base = registers->gs_base,
-                                   .signal_mask = remote->signal_mask};
+                                   .signal_mask = remote->signal_mask,
+                                   .previous_state = remote->previous_state};
     for (unsigned i = 0; i < G_N_ELEMENTS(register_places); i++)
         origin.registers.general[i] = ((const unsigned long long *)registers)[register_places[i]];
     return origin;
@@ -122,6 +123,7 @@ void remote_set_origin(struct remote *remote, const struct thread_origin *origin
     registers->eflags = origin->registers.flags;
     registers->rip = origin->registers.pc;
     remote->signal_mask = origin->signal_mask;
+    remote->previous_state = origin->previous_state;
 }
 
 bool remote_is_alive(const struct remote *remote)

@@ -184,12 +184,13 @@ static void branch_wildly(int rounds, int period)
         const char *branch;
     } kinds[] = {{by_call, at_call}, {by_jump, at_jump}, {by_memory, at_memory}, {by_return, at_return}};
     prepare(SIGSEGV, mend_target, 0);
-    for (size_t kind = 0; kind < COUNT(kinds); kind++) {
-        expected_rip = kinds[kind].branch;
-        for (int i = 0; i < rounds; i++)
+    for (int i = 0; i < rounds; i++) {
+        for (size_t kind = 0; kind < COUNT(kinds); kind++) {
+            expected_rip = kinds[kind].branch;
             kinds[kind].function(i % period ? (uint64_t)just_return : WILD);
-        CHECK(faults == (int)(kind + 1) * rounds / period);
+        }
     }
+    CHECK(faults == (int)COUNT(kinds) * rounds / period);
     mark_end();
 }
 
