@@ -3,10 +3,10 @@
 #ifndef FURROW_ANALYSIS_REFERENCES_H
 #define FURROW_ANALYSIS_REFERENCES_H
 
+#include "select/code_homes.h"
 #include "select/scan.h"
+#include "trace/access_variant.h"
 #include "trace/map64.h"
-
-enum { SPACE_SHIFT = 47 }; /* Programs' addresses lie below this bit. */
 
 /* An address of the piece, XOR this, is a *flat* address: one that no other process has. */
 static inline uint64_t piece_space_bits(const struct piece *piece)
@@ -14,11 +14,20 @@ static inline uint64_t piece_space_bits(const struct piece *piece)
     return (uint64_t)piece->space << SPACE_SHIFT;
 }
 
+/* Where that byte lies among the memory of all processes: at its common address if it is shared, and
+ * otherwise at its flat one. */
+static inline uint64_t piece_locate(const struct piece *piece, uint64_t address)
+{
+    uint64_t shift = piece->views ? views_shift(piece->views, address) : 0;
+    return shift ? address + shift : address ^ piece_space_bits(piece);
+}
+
 struct reference {
     uint64_t address, pc, instr;
     uint32_t size;
     enum access_kind kind;
     bool kept;
+    uint8_t variant; /* enum access_variant; 0 stands for the kind too. */
 };
 
 /* Start with all zeros but `piece`. */
@@ -33,9 +42,13 @@ struct references {
 
 static inline struct reference piece_access(const struct piece *piece, size_t i)
 {
-    return (struct reference){piece->address[i],      piece->pc ? piece->pc[i] : 0,
-                              piece->access_instr[i], piece->size[i],
-                              piece->kind[i],         !piece->kept || piece->kept[i]};
+    return (struct reference){piece->address[i],
+                              piece->pc ? piece->pc[i] : 0,
+                              piece->access_instr[i],
+                              piece->size[i],
+                              piece->kind[i],
+                              !piece->kept || piece->kept[i],
+                              piece->variant ? piece->variant[i] : 0};
 }
 
 static inline bool references_next(struct references *walk, struct reference *out)
@@ -56,7 +69,7 @@ static inline bool references_next(struct references *walk, struct reference *ou
     }
     const struct instruction *instruction = &walk->block->instructions[walk->index];
     uint64_t pc = walk->block->pc + (uint64_t)instruction->pc_offset;
-    *out = (struct reference){pc, pc, instr, instruction->length, ACCESS_FETCH, piece->fetch_kept};
+    *out = (struct reference){pc, pc, instr, instruction->length, ACCESS_FETCH, piece->fetch_kept, 0};
     walk->fetched++;
     return true;
 }

@@ -111,6 +111,7 @@ void cache_print_json(struct output *output, const struct cache_report *report)
     json_add_count(object, "memory_reads", result->totals.memory_reads);
     json_add_count(object, "memory_writes", result->totals.memory_writes);
     json_add_count(object, "ignored_prefetches", result->totals.ignored_prefetches);
+    json_add_count(object, "non_temporal_writes", result->totals.non_temporal_writes);
     add_levels(object, report->job, result->levels, &result->totals);
     input_add_json(report->input, object);
     json_print_with_lists(output, object, &(struct json_list){"by", report->row_count, row_at}, 1, report);

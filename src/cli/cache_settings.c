@@ -31,7 +31,7 @@ static const struct setting {
      LEVEL_LLC},
     {"prefetch", "NAME", "none (the default), next-line or stride; for L1D", POLICY, LEVEL_L1D, LEVEL_L1D},
     {"prefetch-degree", "N", "How many lines or strides ahead (1); for L1D", POLICY, LEVEL_L1D, LEVEL_L1D},
-    {"software-prefetch", "yes|no", "Whether prefetch instructions load their line (no)", OF_THE_WHOLE,
+    {"software-prefetch", "yes|no", "Whether prefetch instructions load their line (yes)", OF_THE_WHOLE,
      LEVELS, LEVELS},
     {"nvm-ways", "N", "Make LLC hybrid: N of its ways are non-volatile", POLICY, LEVEL_LLC, LEVEL_LLC},
     {"placement", "NAME", "In a hybrid LLC: lru (the default), write-aware or predicted", POLICY, LEVEL_LLC,

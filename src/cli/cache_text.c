@@ -205,6 +205,9 @@ void cache_print_text(struct output *output, const struct cache_report *report)
     output_printf(output, "\nMemory: %s read%s and %s write%s.\n", units_exact(totals->memory_reads).text,
                   units_plural(totals->memory_reads), units_exact(totals->memory_writes).text,
                   units_plural(totals->memory_writes));
+    if (totals->non_temporal_writes)
+        output_printf(output, "Non-temporal stores: %s; they pass the caches by, and miss in none.\n",
+                      units_exact(totals->non_temporal_writes).text);
     if (totals->ignored_prefetches)
         output_printf(output, "Prefetch instructions ignored: %s; --software-prefetch yes models them.\n",
                       units_exact(totals->ignored_prefetches).text);

@@ -169,7 +169,7 @@ static int run(char **operands)
     exact_job.sample = 1;
     struct reuse *reuse = reuse_new(&job), *exact = given.measure_error ? reuse_new(&exact_job) : NULL;
     struct scan *scan = scan_new(input.selection, REUSE_WANTS);
-    relay_scan(scan, false, feed_each, (struct reuse *[]){reuse, exact, NULL});
+    relay_scan(scan, job.stream != STREAM_DATA, feed_each, (struct reuse *[]){reuse, exact, NULL});
     if (exact)
         reuse_finish(exact);
     struct reuse_report report = {&input, &job, reuse, reuse_finish(reuse), .exact = exact};

@@ -112,9 +112,9 @@ static const struct party *main_party(const GArray *users)
     return &g_array_index(users, struct user, i).party;
 }
 
-static uint64_t object_offset(const struct shared_line *line, const struct party *party)
+static uint64_t object_offset(const struct party *party)
 {
-    return line->address + party->start - party->object_address;
+    return party->line_address + party->start - party->object_address;
 }
 
 static int32_t pid_of(const struct report *report, const struct shared_line *line)
@@ -137,7 +137,7 @@ static void place_cell(struct table *table, struct source_line place)
         table_cell(table, "%s", "");
 }
 
-static void print_users(const struct report *report, const struct shared_line *line, const GArray *users)
+static void print_users(const struct report *report, const GArray *users)
 {
     struct table *table = table_new((const char *[]){"", ">transfers", ">thread", "access", "object",
                                                      ">bytes", "line", "function", NULL});
@@ -149,9 +149,9 @@ static void print_users(const struct report *report, const struct shared_line *l
         table_cell(table, "%" PRId32, user->tid);
         table_cell(table, "%s", party->writes ? "write" : "read");
         if (party->origin)
-            table_cell(table, "%s+0x%" PRIx64, party->origin->name, object_offset(line, party));
+            table_cell(table, "%s+0x%" PRIx64, party->origin->name, object_offset(party));
         else
-            table_cell(table, "0x%" PRIx64, line->address + party->start);
+            table_cell(table, "0x%" PRIx64, party->line_address + party->start);
         table_cell(table, "%d", party->end - party->start);
         place_cell(table, user->place);
         table_cell(table, "%s", user->function);
@@ -182,7 +182,7 @@ static void print_line(const struct report *report, const struct shared_line *li
     struct source_line allocated = allocation_line(report, main_party(users));
     if (allocated.file)
         output_line(report->output, "  allocated at %s:%" PRIu32, allocated.file, allocated.line);
-    print_users(report, line, users);
+    print_users(report, users);
 }
 
 static guint shown_count(const struct report *report)
@@ -210,11 +210,11 @@ static void print_text(const struct report *report)
                       units_exact(count - shown_count(report)).text);
 }
 
-static void add_object(json_object *object, const struct shared_line *line, const struct party *party)
+static void add_object(json_object *object, const struct party *party)
 {
     json_add_text_or_null(object, "object", party->origin ? party->origin->name : NULL);
     json_object_object_add(object, "offset",
-                           party->origin ? json_object_new_uint64(object_offset(line, party)) : NULL);
+                           party->origin ? json_object_new_uint64(object_offset(party)) : NULL);
 }
 
 static void add_line(const struct report *report, const struct shared_line *line, json_object *object)
@@ -222,7 +222,7 @@ static void add_line(const struct report *report, const struct shared_line *line
     g_autoptr(GArray) users = users_of(report, line);
     json_add_address(object, "address", line->address);
     json_add_integer(object, "pid", pid_of(report, line));
-    add_object(object, line, main_party(users));
+    add_object(object, main_party(users));
     json_add_text(object, "kind", shared_line_is_true(line) ? "true-sharing" : "false-sharing");
     json_add_count(object, "transfers", line->transfers);
     json_add_count(object, "true_transfers", line->true_transfers);
@@ -239,9 +239,9 @@ static void add_line(const struct report *report, const struct shared_line *line
         json_object *access = json_append_object(uses);
         json_add_integer(access, "tid", user->tid);
         json_add_text(access, "kind", user->party.writes ? "write" : "read");
-        json_add_address(access, "address", line->address + user->party.start);
+        json_add_address(access, "address", user->party.line_address + user->party.start);
         json_add_integer(access, "size", user->party.end - user->party.start);
-        add_object(access, line, &user->party);
+        add_object(access, &user->party);
         json_add_text(access, "function", user->function);
         json_add_source(access, user->place.file, user->place.line);
         json_add_count(access, "transfers", user->party.transfers);
@@ -275,9 +275,9 @@ static bool print_report(struct report *report, const result_options *wanted)
 {
     if (!(report->output = output_open(wanted->path)))
         return false;
-    if (!report->sharing.saw_threads)
-        message_warning(
-            "no process in the selected part of the run has two threads, so nothing can be shared");
+    if (!report->sharing.saw_threads && !selection_caveat(report->input->selection))
+        message_warning("no process in the selected part of the run has two threads, or uses memory in "
+                        "common with another, so nothing can be shared");
     report->places = places_new(report->input->trace);
     (wanted->json ? print_json : print_text)(report);
     places_free(report->places);

@@ -9,7 +9,7 @@ struct dram {
     dram_writer *write;
     struct cache_model *model; /* Or NULL. */
     uint64_t line_bytes;
-    struct map64 frames; /* From a flat page to one more than its number. */
+    struct map64 frames; /* From a page, as piece_locate places it, to one more than its number. */
 
     /* Of the piece that is being played. */
     struct stream *stream;
@@ -68,7 +68,7 @@ static void write_accesses(struct dram *dram, const struct piece *piece)
         }
         while (rest.kept && reference_take_line(&rest, &access))
             dram->write(dram->simulation, dram->stream,
-                        &(struct dram_request){physical(dram, access.address ^ piece_space_bits(piece)),
+                        &(struct dram_request){physical(dram, piece_locate(piece, access.address)),
                                                before + access.instr + 1 - piece->instr,
                                                access.kind == ACCESS_WRITE});
     }

@@ -2,10 +2,13 @@
  * those yield. Out of time order a strand keeps its turn for a whole chunk. */
 #include "select/scan.h"
 
+#include "select/code_homes.h"
 #include "select/feed.h"
 #include "select/kernel_pieces.h"
 #include "select/shared_bytes.h"
 #include "select/turns.h"
+#include "select/variants.h"
+#include "trace/live.h"
 
 enum { SLACK_NS = 1000 };
 
@@ -26,7 +29,12 @@ struct scan {
     bool is_ordered, has_ended, has_met_function;
     uint64_t now_ns;
 
-    struct kernel_pieces *kernel_pieces; /* Or NULL. */
+    /* Each is NULL unless it is needed. */
+    struct kernel_pieces *kernel_pieces;
+    struct view_tracker *views;
+    struct code_homes *code_homes;
+    struct variants *variants;
+
     bool filters_accesses;
     bool kept[ACCESS_BATCH_CAPACITY];
 };
@@ -47,12 +55,20 @@ static struct purpose choose_purpose(const struct scan *scan, unsigned wants)
     purpose.history |= (wants & SCAN_FOR_CUTTING) != 0;
     if (wants & SCAN_ACCESSES)
         purpose.wants |= SCAN_FLOW;
-    if (purpose.history || (wants & SCAN_STRICTLY_BY_TIME))
+    if (purpose.history || (wants & (SCAN_STRICTLY_BY_TIME | SCAN_FOR_MODEL)))
         purpose.wants |= SCAN_IN_TIME_ORDER;
     purpose.allocation_stacks = (wants & (SCAN_OBJECTS | SCAN_FOR_CUTTING)) ||
                                 (scan->loom.objects && objects_need_stacks(scan->loom.objects));
     purpose.stacks = (wants & SCAN_STACKS) || selection->functions || purpose.allocation_stacks;
     return purpose;
+}
+
+static void prepare_for_model(struct scan *scan)
+{
+    struct trace *trace = scan->loom.selection->trace;
+    scan->variants = g_new0(struct variants, 1);
+    if (trace_is_live(trace) || trace_info(trace)->image_count > 1)
+        scan->code_homes = scan->loom.piece.code_homes = code_homes_new(trace, scan->loom.locator);
 }
 
 struct scan *scan_new(struct selection *selection, unsigned wants)
@@ -87,6 +103,10 @@ struct scan *scan_new_playing(struct selection *selection, unsigned wants, struc
         loom->purpose.routines = routines;
     if (loom->purpose.wants & SCAN_KERNEL_WRITES)
         scan->kernel_pieces = kernel_pieces_new();
+    if ((wants & SCAN_FOR_MODEL) || selection->shared)
+        scan->views = view_tracker_new(selection);
+    if (wants & SCAN_FOR_MODEL)
+        prepare_for_model(scan);
     scan->strands = g_ptr_array_new();
     scan->inheritances = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, inheritance_free);
     scan->feed = feed_new(selection, &loom->purpose);
@@ -109,6 +129,9 @@ void scan_free(struct scan *scan)
     g_hash_table_unref(scan->inheritances);
     turns_free(&scan->turns);
     kernel_pieces_free(scan->kernel_pieces);
+    view_tracker_free(scan->views);
+    code_homes_free(scan->code_homes);
+    g_free(scan->variants);
     objects_free(scan->loom.objects);
     buffer_free(&scan->loom.slots);
     locator_free(scan->loom.locator);
@@ -164,6 +187,8 @@ static void admit(struct scan *scan)
     struct strand *strand = known_strand(scan, load->chunk->thread);
     strand = strand ? strand : add_strand(scan, load->chunk->thread);
     strand_begin(strand, load);
+    strand->has_variants = scan->variants && load->need == NEED_SCOPE &&
+                           records_count_trait(strand->reading->records, TRAIT_VARIANTS);
     turns_add(&scan->turns, strand);
 }
 
@@ -220,6 +245,8 @@ static void take_event(struct scan *scan, const struct piece *piece)
     const struct selection *selection = scan->loom.selection;
     if (piece->event->type == EVENT_SPAWN)
         bequeath(scan, scan->running, piece->event);
+    if (scan->code_homes && piece->event->type == EVENT_ALLOCATE && piece->event->values[2] == ALLOCATOR_MMAP)
+        code_homes_forget(scan->code_homes, piece->time_ns);
     if (scan->loom.objects)
         objects_apply(scan->loom.objects, piece->thread, piece->event, piece->stack);
     scan->loom.reports_unwinding = scan->loom.purpose.allocation_stacks && scan->loom.objects &&
@@ -282,6 +309,10 @@ static inline bool take(struct scan *scan, struct piece *piece, enum outcome out
         piece->time_ns = scan->now_ns = MAX(scan->now_ns, piece->time_ns);
     piece->fetch_kept = piece->in_function && (scan->loom.selection->kinds & KIND_BIT(ACCESS_FETCH));
     piece->is_background = outcome == OUTCOME_BACKGROUND;
+    if (scan->views)
+        piece->views = view_tracker_at(scan->views, piece->image, piece->time_ns);
+    piece->variant =
+        scan->running->has_variants && piece->access_count ? variants_of_piece(scan->variants, piece) : NULL;
     piece->kernel_call = NULL;
     if (G_UNLIKELY(scan->kernel_pieces))
         kernel_pieces_take(scan->kernel_pieces, piece);

@@ -36,6 +36,8 @@ enum scan_want {
     /* With SCAN_ACCESSES: also pieces of ACCESS_KERNEL, if the selection has that kind; see kernel_pieces.h.
      */
     SCAN_KERNEL_WRITES = 1 << 16,
+    /* What a model of memory needs besides: `views`, `code_homes` and `variant`. */
+    SCAN_FOR_MODEL = 1 << 17,
 };
 
 /* Instructions `first` up to `first + count` of a block. Only the edge of a stretch, or of a piece, cuts one.
@@ -61,6 +63,8 @@ struct piece {
     bool fetch_kept;    /* All filters keep its instructions. */
     bool is_background; /* An event that is out of scope. */
     const struct call_frame *stack;
+    const struct views *views;     /* Of its address space; NULL if no other process has any of that. */
+    struct code_homes *code_homes; /* NULL if the trace has only one program. */
 
     const struct event
         *event; /* If not NULL, the fields below are empty. Objects have taken it in already. */
@@ -75,8 +79,9 @@ struct piece {
     size_t access_count;
     const uint64_t *address, *pc, *access_instr;
     const uint32_t *size;
-    const uint8_t *kind; /* enum access_kind */
-    const bool *kept;    /* NULL if the filters keep them all. */
+    const uint8_t *kind;    /* enum access_kind */
+    const uint8_t *variant; /* enum access_variant; NULL if each is the kind. */
+    const bool *kept;       /* NULL if the filters keep them all. */
 
     const struct system_call *kernel_call; /* That made the access, if that is of ACCESS_KERNEL; or NULL. */
 

@@ -1,9 +1,11 @@
 /* shared_bytes.c: a shadow for each 8-byte word that was touched. When a word's lifetime ends with shared
  * bytes, they join its list of spells; the second pass reads only those. An *era* counts the ends of
- * lifetimes in one address space. */
+ * lifetimes in one address space. The memory that processes share is one more space, with a single lifetime.
+ */
 #include "select/shared_bytes.h"
 
 #include "select/selection_private.h"
+#include "select/views.h"
 #include "trace/map64.h"
 
 enum { WORD_BYTES = 8, PAGE_WORDS = 64, PAGE_BYTES = WORD_BYTES * PAGE_WORDS };
@@ -39,9 +41,11 @@ struct space {
 
 struct shared_bytes {
     struct trace *trace;
-    struct space *spaces; /* By image. */
-    bool *has_begun;      /* By thread. */
-    GArray *spells;       /* The first is unused. */
+    struct space *spaces; /* By image, and then `common`. */
+    struct space *common;
+    bool *has_company; /* By image, in the first pass: another thread may have its private memory. */
+    bool *has_begun;   /* By thread. */
+    GArray *spells;    /* The first is unused. */
     GArray *owners;
     bool is_complete;
 };
@@ -96,15 +100,30 @@ static inline void touch(struct shared_bytes *shared, struct word *word, uint32_
     word->written |= writes ? bytes : 0;
 }
 
+/* The space that holds the piece's word, and the word's number there. */
+static inline struct space *locate(const struct shared_bytes *shared, const struct piece *piece,
+                                   uint64_t *word)
+{
+    uint64_t shift = piece->views ? views_shift(piece->views, *word * WORD_BYTES) : 0;
+    if (G_LIKELY(!shift))
+        return &shared->spaces[piece->space];
+    *word = (*word * WORD_BYTES + shift) / WORD_BYTES;
+    return shared->common;
+}
+
 static void take_accesses(struct shared_bytes *shared, const struct piece *piece)
 {
-    struct space *space = &shared->spaces[piece->space];
-    for (size_t i = 0; i < piece->access_count; i++) {
+    bool has_company = shared->has_company[piece->image];
+    for (size_t i = 0; (has_company || piece->views) && i < piece->access_count; i++) {
         if (piece->kind[i] > ACCESS_WRITE)
             continue;
         uint64_t first = piece->address[i], last = last_byte(first, piece->size[i]);
         for (uint64_t word = first / WORD_BYTES; word <= last / WORD_BYTES; word++) {
-            uint64_t *page = map64_at(&space->pages, word / PAGE_WORDS);
+            uint64_t number = word;
+            struct space *space = locate(shared, piece, &number);
+            if (!has_company && space != shared->common)
+                continue;
+            uint64_t *page = map64_at(&space->pages, number / PAGE_WORDS);
             if (!*page)
                 *page = GPOINTER_TO_SIZE(g_new0(struct page, 1));
             touch(shared, &page_of(*page)->words[word % PAGE_WORDS], piece->thread,
@@ -220,9 +239,22 @@ static void complete(struct shared_bytes *shared, struct space *space)
     space->pages = kept;
 }
 
+/* Returns, by the root of each tree of forks, whether any of its processes maps shared memory. */
+static bool *find_mappers(struct selection *selection, const uint32_t *root)
+{
+    size_t count = trace_info(selection->trace)->image_count;
+    bool *maps = g_new0(bool, count);
+    struct view_tracker *tracker = view_tracker_new(selection);
+    view_tracker_list_mappers(tracker, maps);
+    view_tracker_free(tracker);
+    for (size_t i = 0; i < count; i++)
+        maps[root[i]] |= maps[i];
+    return maps;
+}
+
 /* All threads that may have the memory of a selected one, unless they are alone with it. A forked process may
  * be a vfork child. */
-static void choose_threads(const struct selection *selection, struct selection *whole)
+static void choose_threads(struct selection *selection, struct selection *whole, bool *has_company)
 {
     const struct trace_info *info = trace_info(selection->trace);
     g_autofree uint32_t *root = g_new(uint32_t, info->image_count);
@@ -235,11 +267,17 @@ static void choose_threads(const struct selection *selection, struct selection *
     }
     size_t count = 0;
     const uint32_t *threads = selection_threads(selection, &count);
-    for (size_t i = 0; i < count; i++)
-        selected[root[info->threads[threads[i]].start.image]] = true;
+    g_autofree bool *maps = find_mappers(selection, root);
+    bool any_maps = false;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t family = root[info->threads[threads[i]].start.image];
+        selected[family] = true;
+        any_maps |= maps[family];
+    }
     for (uint32_t thread = 0; thread < info->thread_count; thread++) {
-        uint32_t family = root[info->threads[thread].start.image];
-        selection_judge(whole, selected[family] && thread_counts[family] > 1);
+        uint32_t image = info->threads[thread].start.image, family = root[image];
+        has_company[image] = selected[family] && thread_counts[family] > 1;
+        selection_judge(whole, has_company[image] || (any_maps && maps[family]));
     }
 }
 
@@ -248,14 +286,16 @@ struct shared_bytes *shared_bytes_find(struct selection *selection)
     const struct trace_info *info = trace_info(selection->trace);
     struct shared_bytes *shared = g_new0(struct shared_bytes, 1);
     shared->trace = selection->trace;
-    shared->spaces = g_new0(struct space, info->image_count);
+    shared->spaces = g_new0(struct space, info->image_count + 1);
+    shared->common = shared->spaces + info->image_count;
+    shared->has_company = g_new0(bool, info->image_count);
     shared->has_begun = g_new0(bool, info->thread_count);
     shared->spells = g_array_set_size(g_array_new(false, true, sizeof(struct spell)), 1);
     shared->owners = g_array_new(false, false, sizeof(struct byte_owners));
 
     struct selection *whole = selection_of_everything(selection->trace);
-    choose_threads(selection, whole);
-    struct scan *scan = scan_new(whole, SCAN_ACCESSES | SCAN_EVENTS | SCAN_IN_TIME_ORDER);
+    choose_threads(selection, whole, shared->has_company);
+    struct scan *scan = scan_new(whole, SCAN_ACCESSES | SCAN_EVENTS | SCAN_FOR_MODEL);
     for (const struct piece *piece; (piece = scan_next(scan));) {
         if (piece->event)
             shared_bytes_pass_event(shared, piece);
@@ -264,8 +304,9 @@ struct shared_bytes *shared_bytes_find(struct selection *selection)
     }
     scan_free(scan);
     selection_free(whole);
-    for (size_t i = 0; i < info->image_count; i++)
-        complete(shared, &shared->spaces[i]);
+    for (struct space *space = shared->spaces; space <= shared->common; space++)
+        complete(shared, space);
+    g_clear_pointer(&shared->has_company, g_free);
     g_clear_pointer(&shared->owners, g_array_unref);
     shared->is_complete = true;
     return shared;
@@ -275,7 +316,7 @@ void shared_bytes_free(struct shared_bytes *shared)
 {
     if (!shared)
         return;
-    for (size_t i = 0; i < trace_info(shared->trace)->image_count; i++) {
+    for (size_t i = 0; i <= trace_info(shared->trace)->image_count; i++) {
         struct map64 *pages = &shared->spaces[i].pages;
         for (size_t k = 0; k < pages->capacity; k++)
             g_free(page_of(pages->entries[k].value));
@@ -292,7 +333,7 @@ void shared_bytes_rewind(struct shared_bytes *shared)
     const struct trace_info *info = trace_info(shared->trace);
     for (size_t i = 0; i < info->thread_count; i++)
         shared->has_begun[i] = false;
-    for (struct space *space = shared->spaces; space < shared->spaces + info->image_count; space++) {
+    for (struct space *space = shared->spaces; space <= shared->common; space++) {
         space->era = 0;
         for (size_t i = 0; i < space->pages.capacity; i++) {
             struct page *page = page_of(space->pages.entries[i].value);
@@ -312,12 +353,13 @@ static uint8_t shared_now(const struct shared_bytes *shared, struct word *word, 
 
 void shared_bytes_keep(struct shared_bytes *shared, const struct piece *piece, bool *kept)
 {
-    const struct space *space = &shared->spaces[piece->space];
     for (size_t i = 0; i < piece->access_count; i++) {
         uint64_t first = piece->address[i], last = last_byte(first, piece->size[i]);
         bool found = false;
         for (uint64_t word = first / WORD_BYTES; kept[i] && !found && word <= last / WORD_BYTES; word++) {
-            struct page *page = page_of(map64_get(&space->pages, word / PAGE_WORDS));
+            uint64_t number = word;
+            const struct space *space = locate(shared, piece, &number);
+            struct page *page = page_of(map64_get(&space->pages, number / PAGE_WORDS));
             found = page && (shared_now(shared, &page->words[word % PAGE_WORDS], space->era) &
                              bytes_within(word, first, last));
         }

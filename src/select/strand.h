@@ -61,6 +61,7 @@ struct strand {
     uint64_t next_shown; /* The instruction that would follow without a gap; or UINT64_MAX. */
     struct held_locks held;
     bool hurries;
+    bool has_variants; /* In its chunk, if the scan wants them. */
 
     struct call_stack stack;
     uint64_t stack_instr; /* The stack was followed up to here. */

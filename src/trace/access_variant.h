@@ -33,6 +33,11 @@ static inline enum access_kind variant_kind(unsigned variant)
                                                     : ACCESS_FLUSH;
 }
 
+static inline bool variant_owns(unsigned variant)
+{
+    return variant == VARIANT_PREFETCH_OWN || variant == VARIANT_PREFETCH_OWN_SECOND;
+}
+
 static inline bool variant_bypasses(unsigned variant)
 {
     return variant == VARIANT_STREAMING_WRITE || variant == VARIANT_DIRECT_WRITE;

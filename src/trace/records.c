@@ -1,5 +1,7 @@
 #include "trace/records.h"
 
+#include "trace/access_variant.h"
+
 void records_reset(struct records *records, size_t step_capacity)
 {
     records->edge_count = records->step_count = records->value_count = 0;
@@ -42,6 +44,11 @@ static inline void extend_tally(struct tally *tally, const struct block *block, 
         tally->reads += kind == ACCESS_READ;
         tally->writes += kind == ACCESS_WRITE;
         tally->traits |= traits[op->code];
+        if (op->code >= OP_ACCESS && op->code <= OP_XSTATE &&
+            (access_variant_of(block, op->instruction, op->kind) != op->kind ||
+             (op->code == OP_STRING &&
+              access_variant_of(block, op->instruction, op->second_kind) != op->second_kind)))
+            tally->traits |= TRAIT_VARIANTS;
     }
     tally->exit = exit;
 }

@@ -35,8 +35,9 @@ enum chunk_section {
     SECTION_LOAN = 127, /* See loans.h. */
 };
 
-/* An edge runs an operation whose accesses vary, an OP_STAMP or OP_ATOMIC, or an OP_CHECK. */
-enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4 };
+/* An edge runs an operation whose accesses vary, an OP_STAMP or OP_ATOMIC, an OP_CHECK, or an access
+ * with a variant (see access_variant.h). */
+enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4, TRAIT_VARIANTS = 8 };
 
 struct edge {
     const struct block *block;

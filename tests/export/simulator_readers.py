@@ -153,7 +153,7 @@ def misses(rows, lines, kept=lambda row: True):
     caches = {True: OrderedDict(), False: OrderedDict()}  # From a line to the row that dirtied it.
     for row in rows:
         cache = caches[row.kind == "fetch"]
-        for line in range(row.address & -64, row.address + row.size, 64) if row.kind != "prefetch" else ():
+        for line in range(row.address & -64, row.address + row.size, 64):
             requests = []
             if row.kind == "flush":
                 requests.append((line, True, cache.pop(line, None)))

@@ -236,7 +236,7 @@ def test_hybrid_cache_numbers_threads(export, recorded, program):
 
 
 @pytest.mark.parametrize("name", MEMORY_FORMATS)
-@pytest.mark.parametrize("kinds", ["fetch,read,write", "write"])
+@pytest.mark.parametrize("kinds", ["fetch,read,write,prefetch", "write"])
 def test_memory_requests(export, hard, name, kinds):
     selection = ["--kind", kinds] if kinds == "write" else []
     expected = tiny_requests(hard.rows, kept=lambda row: row.kind in kinds)

@@ -3,7 +3,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 add_library(furrow_samples STATIC plain_rows.c random_run.c read_all.c sample.c)
 target_link_libraries(furrow_samples PUBLIC furrow_select)
 
-foreach(name block_store damage differences encoder loans recipe residue round_trip routine scan skim syscall_names time)
+foreach(name access_variant block_store damage differences encoder loans recipe residue round_trip routine scan skim syscall_names time)
     add_executable(test_${name} test_${name}.c)
     target_link_libraries(test_${name} PRIVATE furrow_samples PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND test_${name})

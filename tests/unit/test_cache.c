@@ -1,12 +1,14 @@
 /* Cases of the cache model that were worked out by hand. Each is played with the short cuts and without.
  *
- * A script's words are accesses: [THREAD:]KIND LINE [+OFFSET] [/SIZE] [@PC]. KIND is r, w, i (a fetch), p (a
- * prefetch) or f (a flush), LINE counts 64 bytes, and ~ before a word makes it warm-up. Threads from 10 on
- * are of a second process. The outcome has a letter for each: 1, 2 or L for the level that hit, m for memory,
- * and - for what is not counted. */
+ * A script's words are accesses: [THREAD:]KIND LINE [+OFFSET] [/SIZE] [@PC]. KIND is r, w, i (a fetch), p
+ * (prefetcht0), f (clflush), l (a locked read), s (a streaming write), d (a direct one), t (prefetcht1), T
+ * (prefetcht2), n (prefetchnta), o (prefetchw), O (prefetchwt1), b (clwb) or e (cldemote). LINE counts 64
+ * bytes, and ~ before a word makes it warm-up. Threads from 10 on are of a second process. The outcome has a
+ * letter for each: 1, 2 or L for the level that hit, m for memory, and - for what is not counted. */
 #include "unit.h"
 
 #include "analysis/cache/cache.h"
+#include "trace/access_variant.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,7 +94,29 @@ static const struct cache_case {
      "r0@1 r90@2 r2@1 r85@2 r4@1 r80@2 r6@1 r75@2", "mmmmmm11", {{0}}},
     {"a short stride reaches the next line", {L1D(SET(4), .prefetcher = PREFETCH_STRIDE)},
      "r0 r0+8 r0+16 r1", "m111", {{0}}},
-    {"a prefetch instruction is ignored", {L1D(SET(2))}, "p0 r0 p0", "-m-", {{AT(totals.ignored_prefetches), 2}}},
+    {"each prefetch has its level", {L1D(SET(8)), L2(SET(8)), LLC(SET(8))}, "p0 t1 T2 o3 O4 r0 r1 r2 r3 r4", "-----12L12",
+     {{OF(L1D, prefetches), 2}, {OF(L2, useful_prefetches), 2}, {OF(LLC, useful_prefetches), 1},
+      {AT(totals.memory_reads), 5}}},
+    {"a prefetch moves no line down", {L1D(SET(2)), LLC(SET(1))}, "r0 r1 T0 r2 r0", "mm-m1", {{OF(LLC, prefetches), 0}}},
+    {"a non-temporal prefetch leaves no copy below", {L1D(SET(1)), L2(SET(4)), LLC(SET(4))}, "n0 r0 r1 r0", "-1mm", {{0}}},
+    {"unless that is inclusive", {L1D(SET(1)), L2(SET(4)), LLC(SET(4), .inclusion = INCLUSIVE)}, "n0 r1 r0", "-mL", {{0}}},
+    {"prefetchw takes ownership", {L1D(SET(2)), LLC(SET(4))}, "0:r0 1:o0 1:w0 0:r1 1:p1 1:w1 0:r2 1:o2 0:r2", "m-1m-1m-L",
+     {{OF(L1D, upgrades), 1}, {OF(L1D, invalidations), 3}}},
+    {"a prefetch loads the TLB", {L1D(SET(2)), [LEVEL_DTLB] = {1, 1, .line_bytes = 4096}}, "p0 r1", "-m",
+     {{OF(DTLB, misses[ACCESS_READ]), 0}, {OF(DTLB, accesses[ACCESS_READ]), 1}}},
+    {"an atomic asks once", {L1D(SET(2)), LLC(SET(4))}, "0:w0 1:l0 1:w0 0:r0 0:w0", "mL1L1",
+     {{OF(L1D, upgrades), 1}, {OF(L1D, invalidations), 2}}},
+    {"streaming writes load nothing", {L1D(SET(1)), LLC(SET(1))}, "r9 s0/32 s1/32 s0+32/32 s1+32/32 r9 r0", "m11111m",
+     {{AT(totals.memory_reads), 2}, {AT(totals.memory_writes), 2}, {AT(totals.non_temporal_writes), 4}}},
+    {"they empty every cache", {L1D(SET(2)), L2(SET(2)), LLC(SET(2))}, "0:w0 1:s0 0:r0 0:s0+8 0:r0", "m1m1m",
+     {{AT(totals.memory_writes), 3}, {OF(L1D, invalidations), 1}}},
+    {"they are combined a byte once", {L1D(SET(1))}, "s0 s0 s0+60/8 d2 d2+4", "11111", {{AT(totals.memory_writes), 5}}},
+    {"in ten buffers", {L1D(SET(1))}, "s0 s1 s2 s3 s4 s5 s6 s7 s8 s9 s0+4 s10 s0+8", "1111111111111",
+     {{AT(totals.memory_writes), 12}}},
+    {"clwb keeps the line", {L1D(SET(2)), LLC(SET(2))}, "0:w0 1:b0 0:r0 0:b0 0:w0 0:b0", "m-1-1-",
+     {{AT(totals.memory_writes), 2}}},
+    {"cldemote moves it to the last level", {L1D(SET(2)), L2(SET(2)), LLC(SET(1))}, "w0 r1 e0 e5 r0", "mm--L",
+     {{AT(totals.memory_reads), 2}, {AT(totals.memory_writes), 0}}},
     {"a flush empties every cache", {L1D(SET(2)), LLC(SET(2))}, "0:w0 1:f0 0:r0", "m-m",
      {{AT(totals.memory_writes), 1}}},
 
@@ -143,7 +167,7 @@ static uint64_t read_number(char **at, char mark, uint64_t usual)
 
 static void play(struct cache_model *model, char *word)
 {
-    static const char kinds[] = "irwpf";
+    static const char kinds[] = "irwpflsdtTnoObe";
     static uint32_t block_id;
     struct piece piece = {.instr = 1, .warmup = *word == '~', .fetch_kept = true};
     word += piece.warmup;
@@ -152,7 +176,7 @@ static void play(struct cache_model *model, char *word)
         piece.space = piece.thread >= 10;
         word++;
     }
-    uint8_t kind = (uint8_t)(strchr(kinds, *word) - kinds);
+    uint8_t variant = (uint8_t)(strchr(kinds, *word) - kinds), kind = (uint8_t)variant_kind(variant);
     uint64_t address = read_number(&word, *word, 0) * 64;
     address += read_number(&word, '+', 0);
     uint32_t size = (uint32_t)read_number(&word, '/', 4);
@@ -169,6 +193,7 @@ static void play(struct cache_model *model, char *word)
     piece.access_instr = &instr;
     piece.size = &size;
     piece.kind = &kind;
+    piece.variant = &variant;
     cache_model_feed(model, NULL, &piece);
 }
 
@@ -187,7 +212,10 @@ static char outcome_of(const struct cache_result *before, const struct cache_res
 
 static unsigned failures_of(const struct cache_case *test, bool plain, bool classify)
 {
-    struct cache_job job = {.config.cores = 2, .by = BY_NOTHING, .classify = classify, .plain = plain};
+    struct cache_job job = {.config = {.cores = 2, .software_prefetch = true},
+                            .by = BY_NOTHING,
+                            .classify = classify,
+                            .plain = plain};
     memcpy(job.config.levels, test->levels, sizeof test->levels);
     assert_null(cache_config_problem(&job.config));
     struct cache_model *model = cache_model_new(NULL, &job);
@@ -258,9 +286,22 @@ TEST(memory_hears_of_fills_and_write_backs)
     cache_model_free(model);
 }
 
+TEST(prefetch_instructions_can_be_ignored)
+{
+    struct cache_job job = {.config = {.cores = 1, .levels = {L1D(SET(2))}}, .by = BY_NOTHING};
+    struct cache_model *model = cache_model_new(NULL, &job);
+    play(model, (char[]){"p0"});
+    play(model, (char[]){"r0"});
+    play(model, (char[]){"o0"});
+    assert_int_equal(cache_model_result(model)->levels[LEVEL_L1D].misses[ACCESS_READ], 1);
+    assert_int_equal(cache_model_result(model)->totals.ignored_prefetches, 2);
+    cache_model_free(model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(hand_computed_cases),
+                                       cmocka_unit_test(prefetch_instructions_can_be_ignored),
                                        cmocka_unit_test(random_replacement_breaks_a_loop),
                                        cmocka_unit_test(memory_hears_of_fills_and_write_backs)};
     return cmocka_run_group_tests(tests, NULL, NULL);

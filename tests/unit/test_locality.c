@@ -13,14 +13,14 @@ enum { BLOCKS = 40, BLOCK_LENGTH = 24, RUNS = 30, ACCESSES = RUNS * BLOCK_LENGTH
 struct maker {
     GRand *random;
     unsigned data_bytes;
-    bool with_hints; /* Prefetches and flushes. */
+    bool with_hints; /* Prefetches, flushes and all other variants. */
     struct block blocks[BLOCKS];
     struct instruction instructions[BLOCKS][BLOCK_LENGTH];
     uint64_t next_instr[THREADS], walk;
     struct run runs[RUNS];
     uint64_t address[ACCESSES], pc[ACCESSES], instr[ACCESSES];
     uint32_t size[ACCESSES];
-    uint8_t kind[ACCESSES];
+    uint8_t kind[ACCESSES], variant[ACCESSES];
     struct piece piece;
 };
 
@@ -61,8 +61,15 @@ static void add_access(struct maker *maker, uint64_t pc, uint64_t instr)
     maker->pc[i] = pc;
     maker->instr[i] = instr;
     maker->size[i] = below(maker, 100) ? 1U << below(maker, 5) : 300;
-    bool is_hint = maker->with_hints && below(maker, 100) == 0;
-    maker->kind[i] = is_hint ? ACCESS_PREFETCH + !below(maker, 4) : ACCESS_READ + !below(maker, 3);
+    bool is_hint = maker->with_hints && below(maker, 25) == 0;
+    unsigned variant = is_hint ? ACCESS_PREFETCH + below(maker, ACCESS_VARIANTS - ACCESS_PREFETCH)
+                               : ACCESS_READ + !below(maker, 3);
+    if (variant_kind(variant) == ACCESS_FLUSH &&
+        below(maker, 4)) /* A flush keeps its piece off the short cuts. */
+        variant = ACCESS_PREFETCH;
+    maker->variant[i] = (uint8_t)variant;
+    maker->kind[i] = (uint8_t)variant_kind(variant);
+    maker->size[i] = maker->kind[i] > ACCESS_WRITE ? 1 : maker->size[i];
 }
 
 static const struct piece *next_piece(struct maker *maker)
@@ -79,7 +86,8 @@ static const struct piece *next_piece(struct maker *maker)
                             .pc = maker->pc,
                             .access_instr = maker->instr,
                             .size = maker->size,
-                            .kind = maker->kind};
+                            .kind = maker->kind,
+                            .variant = maker->variant};
     for (struct run *run = maker->runs; run < maker->runs + piece->run_count; run++) {
         run->block = &maker->blocks[below(maker, below(maker, 4) ? 3 : BLOCKS)];
         run->first = below(maker, 20) ? 0 : 5;
@@ -123,7 +131,7 @@ static struct cache_job random_job(struct maker *maker)
     bool is_ordinary = below(maker, 2);
     for (;;) {
         struct cache_job job = {
-            .config = {.cores = 1 + below(maker, 3), .software_prefetch = !below(maker, 4)},
+            .config = {.cores = 1 + below(maker, 3), .software_prefetch = below(maker, 4)},
             .by = BY_NOTHING,
             .classify = !below(maker, 6),
             .warm_first = below(maker, 2) ? below(maker, 1000) : 0};
@@ -167,7 +175,7 @@ TEST(short_cuts_change_nothing)
 TEST(reuse_agrees_with_a_fully_associative_cache)
 {
     static const uint64_t sizes[] = {1, 7, 72, 128, 129, 300, 2000};
-    struct maker *maker = maker_new(1, 150000, false);
+    struct maker *maker = maker_new(1, 150000, true);
     struct reuse *reuse = reuse_new(&(struct reuse_job){64, STREAM_ALL, 1, .warm_first = 500});
     struct cache_model *models[G_N_ELEMENTS(sizes)];
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {

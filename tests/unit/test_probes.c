@@ -20,25 +20,49 @@ static struct op near_access(GRand *random, uint8_t at, const struct op *before)
     op.base = follows ? before->base : below(random, 2) ? REGISTER_RAX : REGISTER_RBX;
     op.constant = follows ? before->constant + (int)below(random, 5) * 8 - 16 : below(random, 200);
     op.kind = follows && below(random, 2) ? before->kind : ACCESS_READ + below(random, 2);
-    if (below(random, 40) == 0)
-        op.kind = below(random, 8) ? ACCESS_PREFETCH : ACCESS_FLUSH;
+    if (below(random, 20) == 0)
+        op.kind = below(random, 16) ? ACCESS_PREFETCH : ACCESS_FLUSH;
+    op.size = op.kind > ACCESS_WRITE ? 1 : op.size;
     return op;
+}
+
+/* Whatever accesses an instruction has, these bytes give some of them a variant. */
+static void put_opcode(uint8_t *code, uint8_t length, GRand *random)
+{
+    static const uint8_t opcodes[][3] = {{0x0f, 0xc3},       {0x0f, 0x38, 0xf9}, {0x87},
+                                         {0x0f, 0x18, 0x00}, {0x0f, 0x18, 0x10}, {0x0f, 0x18, 0x18},
+                                         {0x0f, 0x0d, 0x08}, {0x0f, 0x0d, 0x10}, {0x0f, 0xae, 0x30},
+                                         {0x0f, 0x1c}};
+    if (below(random, 2))
+        memcpy(code, opcodes[below(random, G_N_ELEMENTS(opcodes))], MIN(length, sizeof *opcodes));
+}
+
+/* Two pages of the code and the data become views of one, between two rounds of chunks. */
+static void add_views(struct sample *sample, GRand *random)
+{
+    for (uint64_t i = 0; i < 2; i++)
+        writer_add_view_change(sample->writer,
+                               &(struct view_change){.kind = VIEW_MAP,
+                                                     .ticks = 1 + i * 50000,
+                                                     .address = (2 + 2 * i + below(random, 2)) * 4096,
+                                                     .size = 4096,
+                                                     .object.inode = 1});
 }
 
 /* It loads two addresses and a distance. Code and data overlap, so that writes reach other cores' code. */
 static uint32_t add_block(struct sample *sample, GRand *random)
 {
-    static const uint8_t code[INSTRUCTIONS * INSTRUCTION_MAX_BYTES];
+    uint8_t code[INSTRUCTIONS * INSTRUCTION_MAX_BYTES] = {0};
     struct instruction instructions[INSTRUCTIONS];
     struct op ops[3 + 2 * INSTRUCTIONS + 1] = {LOAD(0, RAX), LOAD(0, RBX), LOAD(0, RCX)};
     struct block block = {.pc = 8192 + below(random, SPAN_BYTES),
                           .instruction_count = INSTRUCTIONS,
                           .exit_count = 1,
-                          .op_count = 3,
-                          .code = code};
+                          .op_count = 3};
     for (int i = 0, offset = 0; i < INSTRUCTIONS; i++) {
         uint8_t length = (uint8_t)(1 + below(random, INSTRUCTION_MAX_BYTES));
         instructions[i] = (struct instruction){offset, block.code_bytes, length, TRANSFER_NONE};
+        put_opcode(code + block.code_bytes, length, random);
         block.code_bytes += length;
         offset += below(random, 10) ? length : (int)below(random, 8000) - 4000;
         for (unsigned left = below(random, 3); left--; block.op_count++)
@@ -48,6 +72,7 @@ static uint32_t add_block(struct sample *sample, GRand *random)
         ops[block.op_count++] =
             (struct op)OP(INSTRUCTIONS - 1, STRING, RCX, RAX, RBX, .kind = ACCESS_READ + below(random, 2),
                           .second_kind = below(random, 3), .size = 1U << below(random, 4));
+    block.code = sample_keep(sample, code, sizeof code);
     block.instructions = sample_keep(sample, instructions, sizeof instructions);
     block.exits = sample_keep(sample, &(struct block_exit){INSTRUCTIONS, true}, sizeof(struct block_exit));
     block.ops = sample_keep(sample, ops, block.op_count * sizeof *ops);
@@ -71,13 +96,15 @@ static struct sample *make_neighbours(GRand *random)
         sample_log_state(sample, (chunk / THREADS + 1) * 50000);
         assert_true(sample_end_chunk(sample, chunk % THREADS));
     }
+    if (below(random, 2))
+        add_views(sample, random);
     sample_finish(sample);
     return sample;
 }
 
 static struct cache_job random_job(GRand *random)
 {
-    struct cache_job job = {.config.cores = 1 + below(random, 5),
+    struct cache_job job = {.config = {.cores = 1 + below(random, 5), .software_prefetch = below(random, 4)},
                             .by = BY_NOTHING,
                             .warm_first = below(random, 2) * below(random, 3000)};
     bool has_tlbs = below(random, 3);

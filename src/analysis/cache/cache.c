@@ -9,6 +9,7 @@ struct cache_model {
     struct warming warming;
     struct map64 cores; /* By thread: one more than its core. */
     uint32_t thread;
+    uint64_t views_version; /* Of the latest piece that had views. */
     struct cache_result result;
     GPtrArray *reported;
 };
@@ -41,7 +42,7 @@ void cache_model_free(struct cache_model *model)
 
 unsigned cache_model_wants(const struct cache_model *model)
 {
-    return SCAN_FLOW | SCAN_ACCESSES | SCAN_IN_TIME_ORDER | (model->rows.by == BY_OBJECT ? SCAN_OBJECTS : 0);
+    return SCAN_FLOW | SCAN_ACCESSES | SCAN_FOR_MODEL | (model->rows.by == BY_OBJECT ? SCAN_OBJECTS : 0);
 }
 
 struct scan *cache_model_scan(struct cache_model *model, struct selection *selection)
@@ -58,11 +59,8 @@ static void charge(struct hierarchy *hierarchy, uint32_t row, bool is_warmup)
     hierarchy_charge(hierarchy, row, is_warmup);
 }
 
-static void enter(struct cache_model *model, const struct piece *piece)
+static void enter_thread(struct cache_model *model, const struct piece *piece)
 {
-    model->hierarchy.piece = piece;
-    if (piece->thread == model->thread)
-        return;
     model->thread = piece->thread;
     if (model->hierarchy.job.config.levels[LEVEL_L2].lines)
         miss_settle(&model->hierarchy);
@@ -71,6 +69,21 @@ static void enter(struct cache_model *model, const struct piece *piece)
         *core = 1 + model->result.thread_count++ % model->hierarchy.job.config.cores;
     hierarchy_enter(&model->hierarchy, piece, (uint32_t)*core - 1);
     quick_enter(&model->quick);
+}
+
+static void enter(struct cache_model *model, const struct piece *piece)
+{
+    struct hierarchy *hierarchy = &model->hierarchy;
+    bool is_new = piece->thread != model->thread;
+    hierarchy->piece = piece;
+    hierarchy->views = piece->views;
+    hierarchy->code_homes = piece->code_homes;
+    if (is_new)
+        enter_thread(model, piece);
+    if (piece->views && (is_new || piece->views->version != model->views_version)) {
+        model->views_version = piece->views->version;
+        common_enter(hierarchy);
+    }
 }
 
 static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
@@ -100,8 +113,8 @@ static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t 
         if (next.kind <= ACCESS_WRITE && !hierarchy->is_warmup)
             cache_rows_at(&model->rows, row)->references[next.kind]++;
         next.address ^= piece_space_bits(piece);
-        if (!gate_hit(model->quick.sides[side_of(next.kind)].gates, next.address, next.size, next.kind,
-                      ++hierarchy->clock))
+        if (!gate_hit(model->quick.sides[side_of(next.kind)].gates, next.address, next.size,
+                      MAX(next.variant, (unsigned)next.kind), ++hierarchy->clock))
             miss_access(hierarchy, &next);
     }
 }

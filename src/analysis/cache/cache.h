@@ -39,7 +39,7 @@ struct part_counts {
 struct cache_totals {
     struct part_counts parts[PARTS];
     uint64_t memory_reads, memory_writes;
-    uint64_t ignored_prefetches;
+    uint64_t ignored_prefetches, non_temporal_writes;
 };
 
 /* BY_PLACE is by line, but apart for each function that the line was inlined into. */
@@ -65,11 +65,12 @@ struct cache_result {
     size_t row_count;
 };
 
-/* What leaves the last level: a line that is fetched or written back, or a write that goes through. */
+/* What leaves the last level: a line that is fetched or written back, or a write that goes through or past
+ * the caches. */
 struct memory_request {
     const struct piece *piece;
     uint64_t instr;   /* Of the access that caused it. */
-    uint64_t address; /* Flat, as in references.h. */
+    uint64_t address; /* As piece_locate gives it. */
     uint32_t size_bytes;
     bool is_write, is_warmup;
     bool is_kept; /* The filters keep that access; for a write-back, the one that made the line dirty. */

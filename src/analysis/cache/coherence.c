@@ -1,13 +1,13 @@
 /* coherence.c: MESI by snooping. The unit is the longest private line, and only cores that have run the
- * address space are asked, so a process with one thread never comes here. */
+ * address space are asked, so a process with one thread comes here only for memory that it shares. */
 #include "analysis/cache/hierarchy.h"
 
-static bool recall_from_peers(struct hierarchy *hierarchy, uint64_t unit, enum recall how)
+bool coherence_recall(struct hierarchy *hierarchy, uint64_t start, uint64_t size_bytes, enum recall how)
 {
+    const GPtrArray *rivals = hierarchy_rivals(hierarchy, start);
     bool held = false;
-    for (unsigned i = 0; i < hierarchy->rivals->len; i++)
-        held |=
-            hierarchy_recall(hierarchy, hierarchy->rivals->pdata[i], unit, hierarchy->coherence_bytes, how);
+    for (unsigned i = 0; i < rivals->len; i++)
+        held |= hierarchy_recall(hierarchy, rivals->pdata[i], start, size_bytes, how);
     return held;
 }
 
@@ -39,8 +39,8 @@ bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_
     }
     uint64_t unit = address & -hierarchy->coherence_bytes;
     if (!writes)
-        return recall_from_peers(hierarchy, unit, RECALL_SHARE);
-    recall_from_peers(hierarchy, unit, RECALL_FOR_WRITER);
+        return coherence_recall(hierarchy, unit, hierarchy->coherence_bytes, RECALL_SHARE);
+    coherence_recall(hierarchy, unit, hierarchy->coherence_bytes, RECALL_FOR_WRITER);
     mark_exclusive(hierarchy, unit);
     return false;
 }

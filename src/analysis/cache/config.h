@@ -42,7 +42,7 @@ struct level_config {
 struct cache_config {
     struct level_config levels[LEVELS];
     uint64_t cores;
-    bool software_prefetch; /* Prefetch instructions load their line. */
+    bool software_prefetch; /* Prefetch instructions load their line, as they do on a machine. */
 };
 
 /* This machine's cores, caches and TLBs. Usual values stand in for what it does not tell. */

@@ -70,8 +70,7 @@ static bool is_ordinary(const struct cache_job *job)
              it->no_write_allocate || it->inclusion != NON_INCLUSIVE || it->prefetcher || it->nvm_ways))
             return false;
     }
-    return levels[LEVEL_L1I].lines && levels[LEVEL_L1D].lines && !job->plain && !job->classify &&
-           !job->config.software_prefetch;
+    return levels[LEVEL_L1I].lines && levels[LEVEL_L1D].lines && !job->plain && !job->classify;
 }
 
 void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GPtrArray *rows)
@@ -83,6 +82,7 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
         .cores_by_space = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
         .is_ordinary = is_ordinary(job),
         .rivals = g_ptr_array_new(),
+        .all_rivals = g_ptr_array_new(),
         .rows = rows,
         .demand_limit = job->on_memory ? 1 : MAX_DEMANDS, /* A listener is told of the access in progress. */
     };
@@ -97,6 +97,7 @@ void hierarchy_clear(struct hierarchy *hierarchy)
 {
     g_ptr_array_unref(hierarchy->cores);
     g_ptr_array_unref(hierarchy->rivals);
+    g_ptr_array_unref(hierarchy->all_rivals);
     g_hash_table_destroy(hierarchy->cores_by_space);
     cache_free(hierarchy->shared);
 }

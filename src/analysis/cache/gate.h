@@ -19,9 +19,20 @@ struct gates {
     bool has_tlb;
 };
 
-/* What each kind can live with in a tag. Prefetches and flushes never pass. */
-static const int64_t gate_tested[ACCESS_KINDS] = {~(TAG_PRESENT | TAG_READ_ONLY),
-                                                  ~(TAG_PRESENT | TAG_READ_ONLY), ~TAG_PRESENT, ~0, ~0};
+enum { READ_TESTS = ~(TAG_PRESENT | TAG_READ_ONLY) };
+
+/* What each enum access_variant can live with in a tag. Only fetches, reads and plain writes ever pass. */
+static const int64_t gate_tested[] = {READ_TESTS, READ_TESTS, ~TAG_PRESENT, ~0, ~0, READ_TESTS, ~0, ~0,
+                                      ~0,         ~0,         ~0,           ~0, ~0, ~0,         ~0};
+_Static_assert(G_N_ELEMENTS(gate_tested) == ACCESS_VARIANTS && VARIANT_LOCKED_READ == 5,
+               "a test for each variant");
+
+/* Whether an access passes where a read would, and then does no more than that. */
+static inline bool passes_as_read(const struct cache_job *job, unsigned variant)
+{
+    return variant_kind(variant) == ACCESS_READ || (variant_kind(variant) == ACCESS_PREFETCH &&
+                                                    job->config.software_prefetch && !variant_owns(variant));
+}
 
 /* The bucket is for the first byte and the tag is held against the last, which turns a straddling access
  * away. Returns where the time belongs. */
@@ -62,7 +73,7 @@ HOT_BODY size_t gate_pass_hits(const struct gates gates, const uint64_t *address
                                uint64_t space, uint64_t *clock, size_t i, size_t end)
 {
     const uint32_t *size = data ? data->size : NULL;
-    const uint8_t *kind = data ? data->kind : NULL;
+    const uint8_t *kind = !data ? NULL : data->variant ? data->variant : data->kind;
     uint64_t origin = *clock + 1 - i;
     while (i < end &&
            gate_hit(gates, address[i] ^ space, data ? size[i] : 1, data ? kind[i] : ACCESS_FETCH, origin + i))

@@ -3,16 +3,23 @@
 
 /* What a level is asked for. */
 enum {
-    ASK_DEMAND = 1,   /* The program waits for it; otherwise it is a prefetch. */
-    ASK_STORE = 2,    /* It brings data. */
-    ASK_TO_KEEP = 4,  /* The level above will hold the line. */
-    ASK_FOR_WRITE = 8 /* It will be written, here or above. */
+    ASK_DEMAND = 1,    /* The program waits for it; otherwise it is a prefetch. */
+    ASK_STORE = 2,     /* It brings data. */
+    ASK_TO_KEEP = 4,   /* The level above will hold the line. */
+    ASK_FOR_WRITE = 8, /* It will be written, here or above. */
+    ASK_LONE = 16,     /* Only the level that asked first should keep it. */
 };
 
 static const struct line_state clean;
 
 static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
                              uint64_t size_bytes, unsigned asks);
+
+/* What the level below calls one of the cache's lines. */
+static uint64_t line_below(const struct hierarchy *hierarchy, const struct cache *cache, uint64_t line)
+{
+    return cache->level == LEVEL_L1I ? code_at_home(hierarchy->code_homes, line) : line;
+}
 
 /* Returns whether the data stays here. The line may move to another way. */
 static bool take_data(struct hierarchy *hierarchy, struct cache *cache, struct way *way, uint32_t row)
@@ -63,7 +70,7 @@ bool hierarchy_recall(struct hierarchy *hierarchy, struct cache *cache, uint64_t
     for (uint64_t done = 0; cache && done < size_bytes; done += cache->config.line_bytes) {
         uint64_t line = (start + done) & cache->store.line_mask;
         struct way *way = store_find(&cache->store, line);
-        if (cache->classifier && how != RECALL_SHARE && (way || how == RECALL_FOR_WRITER))
+        if (cache->classifier && how > RECALL_SHARE && (way || how == RECALL_FOR_WRITER))
             classifier_drop(cache->classifier, line, way && how == RECALL_FOR_WRITER);
         if (!way)
             continue;
@@ -71,7 +78,7 @@ bool hierarchy_recall(struct hierarchy *hierarchy, struct cache *cache, uint64_t
         write_back(hierarchy, cache, way);
         if (how == RECALL_SHARE)
             way->state.shared = true;
-        else
+        else if (how != RECALL_CLEAN)
             store_remove(&cache->store, way);
         hierarchy->counts[cache->level].invalidations += how == RECALL_FOR_WRITER;
     }
@@ -95,9 +102,10 @@ static void hand_down(struct hierarchy *hierarchy, struct cache *cache, struct w
 {
     struct line_state state = way->state;
     struct cache *below = cache->below;
-    if (!store_find(&below->store, way_line(way))) {
+    uint64_t line = line_below(hierarchy, cache, way_line(way));
+    if (!store_find(&below->store, line)) {
         state.dirty = state.dirty && below->config.write_policy == WRITE_BACK;
-        install(hierarchy, below, way_line(way), state.dirty, state);
+        install(hierarchy, below, line, state.dirty, state);
         if (state.dirty) {
             hierarchy_counts(hierarchy, state.writer)[cache->level].writebacks++;
             return;
@@ -140,8 +148,8 @@ static struct way *install(struct hierarchy *hierarchy, struct cache *cache, uin
 
 static struct way *fill(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, unsigned asks)
 {
-    struct line_state state =
-        ask(hierarchy, cache->below, line, cache->config.line_bytes, (asks & ~ASK_STORE) | ASK_TO_KEEP);
+    struct line_state state = ask(hierarchy, cache->below, line_below(hierarchy, cache, line),
+                                  cache->config.line_bytes, (asks & ~ASK_STORE) | ASK_TO_KEEP);
     state.shared = hierarchy->is_shared;
     return install(hierarchy, cache, line, asks & ASK_FOR_WRITE, state);
 }
@@ -158,15 +166,18 @@ static struct line_state hand_up(struct hierarchy *hierarchy, struct cache *cach
     return state;
 }
 
-static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct way *way, unsigned asks)
+void hierarchy_refresh(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
 {
     store_use(&cache->store, way, ++hierarchy->clock);
-    if (asks & ASK_DEMAND && way->tag & TAG_UNUSED) {
-        way->tag &= ~(uint64_t)TAG_UNUSED;
-        hierarchy->counts[cache->level].useful_prefetches++;
-    }
     if (cache->classifier)
         classifier_use(cache->classifier, way_line(way));
+}
+
+static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct way *way, unsigned asks)
+{
+    hierarchy_refresh(hierarchy, cache, way);
+    if (asks & ASK_DEMAND)
+        way_note_demand(way, &hierarchy->counts[cache->level]);
     if (cache->config.nvm_ways && !(asks & ASK_STORE))
         hybrid_read(hierarchy, cache, way, hierarchy->row);
 }
@@ -174,7 +185,7 @@ static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct wa
 static bool allocates(const struct cache *cache, unsigned asks)
 {
     bool must_include = cache->config.inclusion == INCLUSIVE && asks & ASK_TO_KEEP;
-    return !(asks & ASK_FOR_WRITE && cache->config.no_write_allocate) || must_include;
+    return !(asks & ASK_LONE || (asks & ASK_FOR_WRITE && cache->config.no_write_allocate)) || must_include;
 }
 
 static struct way *look_up(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, unsigned asks)
@@ -238,20 +249,35 @@ static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, u
     }
 }
 
-static void acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes)
+void hierarchy_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes)
 {
-    hierarchy->is_shared =
-        hierarchy->peers->len > 1 && cache->core && coherence_acquire(hierarchy, cache, address, writes);
+    hierarchy->is_shared = hierarchy_rivals(hierarchy, address)->len && cache->core &&
+                           coherence_acquire(hierarchy, cache, address, writes);
+}
+
+struct way *hierarchy_load_ahead(struct hierarchy *hierarchy, struct cache *cache, uint64_t address,
+                                 bool lone)
+{
+    struct way *way = fill(hierarchy, cache, address & cache->store.line_mask, lone ? ASK_LONE : 0);
+    way->tag |= TAG_UNUSED;
+    hierarchy->counts[cache->level].prefetches++;
+    return way;
 }
 
 void hierarchy_prefetch(struct hierarchy *hierarchy, struct cache *cache, uint64_t address)
 {
-    uint64_t line = address & cache->store.line_mask;
-    if (store_find(&cache->store, line))
+    address = hierarchy_locate(hierarchy, address);
+    if (store_find(&cache->store, address & cache->store.line_mask))
         return;
-    acquire(hierarchy, cache, address, false);
-    fill(hierarchy, cache, line, 0)->tag |= TAG_UNUSED;
-    hierarchy->counts[cache->level].prefetches++;
+    hierarchy_acquire(hierarchy, cache, address, false);
+    hierarchy_load_ahead(hierarchy, cache, address, false);
+}
+
+void hierarchy_adopt(struct hierarchy *hierarchy, struct cache *cache, uint64_t address)
+{
+    uint64_t line = address & cache->store.line_mask;
+    if (!store_find(&cache->store, line))
+        install(hierarchy, cache, line, false, clean);
 }
 
 static void translate(struct hierarchy *hierarchy, struct cache *tlb, uint64_t start, uint64_t size_bytes)
@@ -280,15 +306,12 @@ void hierarchy_translate(struct hierarchy *hierarchy, uint64_t address, uint64_t
     translate(hierarchy, tlb, address, size_bytes);
 }
 
-static void flush(struct hierarchy *hierarchy, uint64_t address)
+/* An atomic instruction that lacks its line asks for it once, to own it. */
+static bool wants_ownership(const struct hierarchy *hierarchy, const struct cache *first, uint64_t address)
 {
-    uint64_t size_bytes = MAX(hierarchy->coherence_bytes, 1);
-    for (unsigned i = 0; i < hierarchy->peers->len; i++) {
-        const struct core *core = hierarchy->peers->pdata[i];
-        for (enum level level = 0; level < LEVEL_LLC; level++)
-            hierarchy_recall(hierarchy, core->levels[level], address & -size_bytes, size_bytes, RECALL_DROP);
-    }
-    hierarchy_recall(hierarchy, hierarchy->shared, address & -size_bytes, size_bytes, RECALL_DROP);
+    return hierarchy->access.kind == ACCESS_WRITE ||
+           (hierarchy->access.variant == VARIANT_LOCKED_READ &&
+            !store_find(&first->store, address & first->store.line_mask));
 }
 
 static void demand(struct hierarchy *hierarchy, struct cache *first)
@@ -297,8 +320,11 @@ static void demand(struct hierarchy *hierarchy, struct cache *first)
     uint64_t start = hierarchy->access.address;
     for (uint64_t left = hierarchy->access.size, part; left; start += part, left -= part) {
         part = first_part(first, start, left);
-        acquire(hierarchy, first, start, writes);
-        ask_line(hierarchy, first, start, part, ASK_DEMAND | (writes ? ASK_STORE | ASK_FOR_WRITE : 0));
+        uint64_t address = hierarchy_locate(hierarchy, start);
+        if (hierarchy->access.kind == ACCESS_FETCH && first->level != LEVEL_L1I)
+            address = code_at_home(hierarchy->code_homes, address);
+        hierarchy_acquire(hierarchy, first, address, wants_ownership(hierarchy, first, address));
+        ask_line(hierarchy, first, address, part, ASK_DEMAND | (writes ? ASK_STORE | ASK_FOR_WRITE : 0));
     }
     if (hierarchy->prefetching)
         prefetch_follow(hierarchy, first);
@@ -307,21 +333,17 @@ static void demand(struct hierarchy *hierarchy, struct cache *first)
 void hierarchy_access(struct hierarchy *hierarchy, const struct reference *access)
 {
     struct cache *first = hierarchy->core->first[side_of(access->kind)];
-    struct cache *tlb = hierarchy->core->first_tlb[side_of(access->kind)];
     hierarchy->access = *access;
     hierarchy->reached = first ? 1U << first->level : 0;
     hierarchy->missed = 0;
-    if (access->kind == ACCESS_FLUSH) {
-        flush(hierarchy, access->address);
-    } else if (access->kind == ACCESS_PREFETCH) {
-        if (!hierarchy->job.config.software_prefetch)
-            hierarchy_totals(hierarchy, hierarchy->row)->ignored_prefetches++;
-        else if (first)
-            hierarchy_prefetch(hierarchy, first, access->address);
-    } else {
-        if (tlb)
-            hierarchy_translate(hierarchy, access->address, access->size);
-        if (first)
-            demand(hierarchy, first);
+    if (access->kind > ACCESS_WRITE) {
+        hints_steer(hierarchy);
+        return;
     }
+    if (hierarchy->core->first_tlb[side_of(access->kind)])
+        hierarchy_translate(hierarchy, access->address, access->size);
+    if (first && variant_bypasses(access->variant))
+        hints_bypass(hierarchy);
+    else if (first)
+        demand(hierarchy, first);
 }

@@ -1,4 +1,5 @@
-/* hierarchy.h: the caches of all cores, an access at a time. Private to this folder; addresses are flat.
+/* hierarchy.h: the caches of all cores, an access at a time. Private to this folder. Accesses come with flat
+ * addresses, and lines have those of hierarchy_locate. Below the first level, code lies at its module's home.
  *
  * An access first settles with the other cores (coherence.c). It then goes down through the levels until one
  * has its line, and the line is put into each on the way back (hierarchy.c). */
@@ -26,7 +27,8 @@ struct cache {
 
 enum side { SIDE_FETCH, SIDE_DATA, SIDES };
 
-static inline enum side side_of(enum access_kind kind)
+/* Of a kind or a variant. */
+static inline enum side side_of(unsigned kind)
 {
     return kind == ACCESS_FETCH ? SIDE_FETCH : SIDE_DATA;
 }
@@ -39,11 +41,21 @@ static inline unsigned gate_number(enum level level)
     return level < LEVEL_ITLB ? level - LEVEL_L1I : SIDES + level - LEVEL_ITLB;
 }
 
+enum { WRITE_BUFFERS = 10 };
+
+/* Where non-temporal stores to one line are combined. All zeros is free. */
+struct write_buffer {
+    uint64_t line, bytes, opened; /* A bit for each byte. */
+};
+
 struct core {
     char *memory;
     struct gate_table *gates;                      /* In that memory, by their number. */
     struct cache *levels[LEVELS];                  /* Its own; NULL where there is none. */
     struct cache *first[SIDES], *first_tlb[SIDES]; /* Where an access starts; NULL if nothing models it. */
+    struct write_buffer write_buffers[WRITE_BUFFERS];
+    uint64_t buffers_opened;
+    uint64_t views_seen[16]; /* For common.c: by address space, the version that its gates agree with. */
 };
 
 enum { MAX_DEMANDS = 256 };
@@ -72,8 +84,11 @@ struct hierarchy {
     /* Who is running: see hierarchy_enter. */
     const struct piece *piece;
     struct core *core;
-    GPtrArray *peers;  /* The cores that have run this address space, this one among them. */
-    GPtrArray *rivals; /* The private caches of the others, each core's from the top down. */
+    GPtrArray *peers;          /* The cores that have run this address space, this one among them. */
+    GPtrArray *rivals;         /* The private caches of the others, each core's from the top down. */
+    const struct views *views; /* The piece's. */
+    struct code_homes *code_homes;
+    GPtrArray *all_rivals; /* With views: the same of all other cores. */
 
     /* Who is charged: see hierarchy_charge. */
     uint32_t row;
@@ -112,6 +127,28 @@ static inline void hierarchy_charge(struct hierarchy *hierarchy, uint32_t row, b
     hierarchy->row = row;
     hierarchy->is_warmup = is_warmup;
     hierarchy->counts = hierarchy_counts(hierarchy, row);
+}
+
+/* The address by which the caches know a flat one of the running process. Any other is left as it is. */
+static inline uint64_t hierarchy_locate(const struct hierarchy *hierarchy, uint64_t address)
+{
+    return hierarchy->views ? piece_locate(hierarchy->piece, address ^ piece_space_bits(hierarchy->piece))
+                            : address;
+}
+
+/* The caches of other cores that may hold the line. */
+static inline const GPtrArray *hierarchy_rivals(const struct hierarchy *hierarchy, uint64_t line)
+{
+    return hierarchy->views && is_common_address(line) ? hierarchy->all_rivals : hierarchy->rivals;
+}
+
+/* The first use of a prefetched line shows that the prefetch was useful. */
+static inline void way_note_demand(struct way *way, struct level_counts *counts)
+{
+    if (G_UNLIKELY(way->tag & TAG_UNUSED)) {
+        way->tag &= ~(uint64_t)TAG_UNUSED;
+        counts->useful_prefetches++;
+    }
 }
 
 /* Each level counts the access in progress once. */
@@ -153,16 +190,35 @@ static inline void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t 
 /* Loads the line, unless it is there. It counts as no access. */
 void hierarchy_prefetch(struct hierarchy *hierarchy, struct cache *cache, uint64_t address);
 
-enum recall { RECALL_SHARE, RECALL_FOR_WRITER, RECALL_DROP };
+/* Its steps: settle with the other cores, and load a line that is absent. A `lone` one stays out of the
+ * levels below, unless they are inclusive. */
+void hierarchy_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes);
+struct way *hierarchy_load_ahead(struct hierarchy *hierarchy, struct cache *cache, uint64_t address,
+                                 bool lone);
+/* Makes a line that is there the most recently used. */
+void hierarchy_refresh(struct hierarchy *hierarchy, struct cache *cache, struct way *way);
+/* Gives the cache a clean copy of a line that a level above holds, unless it has one. */
+void hierarchy_adopt(struct hierarchy *hierarchy, struct cache *cache, uint64_t address);
 
-/* Writes back what the cache, which may be NULL, holds of an aligned range; then marks it as shared, or drops
- * it. Returns whether it held any. */
+enum recall { RECALL_CLEAN, RECALL_SHARE, RECALL_FOR_WRITER, RECALL_DROP };
+
+/* Writes back what the cache, which may be NULL, holds of an aligned range; then keeps it, marks it as
+ * shared, or drops it. Returns whether it held any. */
 bool hierarchy_recall(struct hierarchy *hierarchy, struct cache *cache, uint64_t start, uint64_t size_bytes,
                       enum recall how);
 
 /* coherence.c: gets the running core the right to read or write there. `cache` is the first that may hold the
  * line. Returns whether another core still holds the line. */
 bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes);
+/* hierarchy_recall for the private caches of all other cores. */
+bool coherence_recall(struct hierarchy *hierarchy, uint64_t start, uint64_t size_bytes, enum recall how);
+
+/* common.c: call it when the running piece has views, and they or the core have changed. */
+void common_enter(struct hierarchy *hierarchy);
+
+/* hints.c: play the access in progress: a prefetch or a flush, and a non-temporal store. */
+void hints_steer(struct hierarchy *hierarchy);
+void hints_bypass(struct hierarchy *hierarchy);
 
 /* prefetch.c: a prefetcher notices each demand for a line of its cache, and acts once the access is over. */
 struct stride_entry *prefetch_new_strides(void);

@@ -96,7 +96,8 @@ static void read_intel_tlbs(struct cache_config *config)
 void cache_config_of_machine(struct cache_config *config)
 {
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    *config = (struct cache_config){.cores = (uint64_t)CLAMP(cores, 1, CACHE_MAX_CORES)};
+    *config =
+        (struct cache_config){.cores = (uint64_t)CLAMP(cores, 1, CACHE_MAX_CORES), .software_prefetch = true};
     memcpy(config->levels, usual, sizeof usual);
     read_caches(config);
 #if defined(__x86_64__)

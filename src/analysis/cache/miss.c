@@ -51,6 +51,7 @@ HOT_BODY bool look_up(struct descent *descent, unsigned depth, struct spot spot,
     counts[descent->levels[depth]].accesses[demand->kind] += !(descent->reached >> depth & 1);
     descent->reached |= 1U << depth;
     if (way) {
+        way_note_demand(way, &counts[descent->levels[depth]]);
         if (descent->is_ordered)
             ordered_use(spot, way);
         else
@@ -165,8 +166,9 @@ bool miss_acquire(struct hierarchy *hierarchy, struct cache *first, uint64_t lin
 /* A line may still be marked as shared in the second level when no rival has it any more. */
 bool miss_may_be_shared(const struct hierarchy *hierarchy, const struct cache *first, uint64_t line)
 {
-    for (unsigned i = 0; i < hierarchy->rivals->len; i++) {
-        if (store_find(&((const struct cache *)hierarchy->rivals->pdata[i])->store, line))
+    const GPtrArray *rivals = hierarchy_rivals(hierarchy, line);
+    for (unsigned i = 0; i < rivals->len; i++) {
+        if (store_find(&((const struct cache *)rivals->pdata[i])->store, line))
             return true;
     }
     const struct way *way =
@@ -189,14 +191,16 @@ HOT_BODY bool miss_use_line(struct hierarchy *hierarchy, struct cache *first, ui
     struct spot spot = store_spot(store, line);
     struct way *way = store_find_at(store, spot);
     bool writes = kind == ACCESS_WRITE, is_absent = !way, is_shared = false;
-    if (G_UNLIKELY(hierarchy->rivals->len) &&
+    if (G_UNLIKELY(hierarchy_rivals(hierarchy, line)->len) &&
         (way ? writes && way->state.shared : miss_may_be_shared(hierarchy, first, line)))
         is_shared = miss_acquire(hierarchy, first, line, writes);
     if (way) {
+        way_note_demand(way, &hierarchy->counts[first->level]);
         store_use_at(store, spot, way, ++hierarchy->clock);
     } else {
         way = store_victim_at(store, spot);
-        *miss_next_demand(hierarchy) = (struct demand){line, *way, hierarchy->row, kind, goes_on, is_shared};
+        *miss_next_demand(hierarchy) =
+            (struct demand){miss_line(hierarchy, line, kind), *way, hierarchy->row, kind, goes_on, is_shared};
         store_put_at(store, spot, way, ++hierarchy->clock);
         way->state = (struct line_state){.shared = is_shared};
         miss_queue(hierarchy);
@@ -217,16 +221,28 @@ HOT_BODY void descend_body(struct hierarchy *hierarchy, const struct reference *
         miss_translate(hierarchy, address, access->size, access->kind);
     bool has_missed = false;
     for (uint64_t mask = first->store.line_mask, line = address & mask;; line -= mask) {
-        has_missed |= miss_use_line(hierarchy, first, line, access->kind, has_missed);
+        has_missed |=
+            miss_use_line(hierarchy, first, hierarchy_locate(hierarchy, line), access->kind, has_missed);
         if (line == (last & mask))
             return;
     }
 }
 HOT_FUNCTION(descend, (struct hierarchy * hierarchy, const struct reference *access), (hierarchy, access))
 
+bool miss_unusual(struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes, unsigned variant)
+{
+    uint64_t last = address + size_bytes - 1;
+    if (variant <= ACCESS_WRITE && size_bytes <= VIEW_PAGE_BYTES &&
+        hierarchy_locate(hierarchy, address) == address && hierarchy_locate(hierarchy, last) == last)
+        return false;
+    miss_access(hierarchy, &(struct reference){address, .size = size_bytes, .kind = variant_kind(variant),
+                                               .variant = (uint8_t)variant});
+    return true;
+}
+
 void miss_access(struct hierarchy *hierarchy, const struct reference *access)
 {
-    if (hierarchy->is_ordinary && access->kind <= ACCESS_WRITE) {
+    if (hierarchy->is_ordinary && access->kind <= ACCESS_WRITE && access->variant <= ACCESS_WRITE) {
         descend(hierarchy, access);
     } else {
         miss_settle(hierarchy);

@@ -15,6 +15,14 @@ void miss_settle(struct hierarchy *hierarchy);
 /* Whether another core still holds the line. */
 bool miss_acquire(struct hierarchy *hierarchy, struct cache *first, uint64_t line, bool writes);
 
+/* What the lower levels call the first level's line. */
+HOT_BODY uint64_t miss_line(const struct hierarchy *hierarchy, uint64_t line, enum access_kind kind)
+{
+    return G_UNLIKELY(hierarchy->code_homes) && kind == ACCESS_FETCH
+               ? code_at_home(hierarchy->code_homes, line)
+               : line;
+}
+
 /* Fill it in, and then queue it. */
 HOT_BODY struct demand *miss_next_demand(struct hierarchy *hierarchy)
 {
@@ -32,6 +40,9 @@ bool miss_may_be_shared(const struct hierarchy *hierarchy, const struct cache *f
 /* The part of an access that concerns the TLBs, of which there must be one. */
 void miss_translate(struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes,
                     enum access_kind kind);
+
+/* Plays an access that is more than a plain one of private memory, and returns false for any other. */
+bool miss_unusual(struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes, unsigned variant);
 
 /* Does what hierarchy_access does, in any hierarchy. */
 void miss_access(struct hierarchy *hierarchy, const struct reference *access);

@@ -3,18 +3,18 @@
 #include "trace/player.h"
 
 WITH_EXTENSIONS __attribute__((noinline)) static void miss(struct quick *quick, uint64_t address,
-                                                           uint32_t size_bytes, enum access_kind kind)
+                                                           uint32_t size_bytes, unsigned variant)
 {
-    usual_miss(quick->hierarchy, &quick->sides[side_of(kind)], address, size_bytes, kind);
+    usual_miss(quick->hierarchy, &quick->sides[side_of(variant)], address, size_bytes, variant);
 }
 
 WITH_EXTENSIONS HOT_BODY void play_access(struct quick *quick, uint64_t address, uint32_t size_bytes,
-                                          enum access_kind kind)
+                                          unsigned variant)
 {
-    const struct gates *gates = &quick->sides[side_of(kind)].gates;
-    if (!gate_hit(as_usual_gates(gates, gates->has_tlb), address, size_bytes, kind,
+    const struct gates *gates = &quick->sides[side_of(variant)].gates;
+    if (!gate_hit(as_usual_gates(gates, gates->has_tlb), address, size_bytes, variant,
                   ++quick->hierarchy->clock))
-        miss(quick, address, size_bytes, kind);
+        miss(quick, address, size_bytes, variant);
 }
 
 #if defined(__x86_64__)
@@ -29,11 +29,12 @@ WITH_EXTENSIONS __attribute__((used)) static uint64_t play_probed(const char *ce
     size_t count = jump[PROBE_JUMP_BYTES];
     hierarchy->clock = now;
     if (count == 1) {
-        usual_miss(hierarchy, &quick->sides[side_of(access->kind)], address ^ prober->space,
-                   access->size_bytes, access->kind);
+        usual_miss(hierarchy, &quick->sides[side_of(access->variant)], address ^ prober->space,
+                   access->size_bytes, access->variant);
     } else {
         for (const struct probed_access *end = access + count; access < end; access++)
-            play_access(quick, (address + access->offset) ^ prober->space, access->size_bytes, access->kind);
+            play_access(quick, (address + access->offset) ^ prober->space, access->size_bytes,
+                        access->variant);
     }
     return hierarchy->clock + 1;
 }
@@ -134,6 +135,7 @@ WITH_EXTENSIONS static void play_record(struct prober *prober, struct player *pl
     struct quick *quick = prober->quick;
     const struct block *block = player->edge->block;
     uint64_t space = prober->space, fetched_line = UINT64_MAX;
+    bool has_variants = player->edge->traits & TRAIT_VARIANTS;
     struct expansion expansion = {0};
     for (bool goes_on = true; goes_on;) {
         struct access access = {0};
@@ -146,15 +148,14 @@ WITH_EXTENSIONS static void play_record(struct prober *prober, struct player *pl
                 play_access(quick, pc ^ space, length, ACCESS_FETCH);
             fetched_line = line;
         }
-        if (goes_on && access.kind <= ACCESS_WRITE) {
-            play_access(quick, access.address ^ space, access.size, access.kind);
-        } else if (goes_on && access.kind == ACCESS_FLUSH) {
-            miss_access(quick->hierarchy, &(struct reference){access.address ^ space, .size = access.size,
-                                                              .kind = ACCESS_FLUSH});
+        if (goes_on && (access.kind != ACCESS_PREFETCH || quick->hierarchy->job.config.software_prefetch))
+            play_access(quick, access.address ^ space, access.size,
+                        has_variants ? access_variant_of(block, expansion.op->instruction, access.kind)
+                                     : access.kind);
+        if (access.kind == ACCESS_FLUSH)
             fetched_line = UINT64_MAX;
-        }
         prober->counts[access.kind] += goes_on;
-        if (expansion.left && expansion.op->code == OP_STRING && !expansion.second)
+        if (expansion.left && expansion.op->code == OP_STRING && !expansion.second && !has_variants)
             pass_elements(prober, &expansion);
     }
     if (end == player->edge->instruction_count)
@@ -185,5 +186,6 @@ void probes_play(struct quick *quick, uint64_t instr, uint64_t count, uint64_t r
     references[ACCESS_FETCH] += count;
     references[ACCESS_READ] += prober.counts[ACCESS_READ];
     references[ACCESS_WRITE] += prober.counts[ACCESS_WRITE];
-    hierarchy_totals(hierarchy, hierarchy->row)->ignored_prefetches += prober.counts[ACCESS_PREFETCH];
+    if (!hierarchy->job.config.software_prefetch)
+        hierarchy_totals(hierarchy, hierarchy->row)->ignored_prefetches += prober.counts[ACCESS_PREFETCH];
 }

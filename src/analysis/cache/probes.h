@@ -34,7 +34,7 @@ struct prober {
 /* A probe stands for one access, or for a few neighbours. If it fails, the routine calls `fall_back` with
  * their lowest address in rax. After that call come a jump back, a byte with their number, and these. */
 struct probed_access {
-    uint8_t offset, kind;
+    uint8_t offset, variant;
     uint16_t size_bytes;
 } __attribute__((packed));
 

@@ -29,7 +29,8 @@ struct probe {
 
 struct writer {
     struct coder coder;
-    const struct level_config *levels;
+    const struct cache_job *job;
+    const struct block *block;
     GArray *probes;
     struct probe *probe; /* The latest. */
     unsigned dated;      /* A bit for each level that may have a way with the present time. */
@@ -63,6 +64,12 @@ static void start_probe(struct writer *writer)
 static void fail_if(struct writer *writer, uint8_t condition)
 {
     buffer_put(writer->coder.out, (uint8_t[]){0x0f, condition, 0, 0, 0, 0}, 6);
+    writer->probe->jumps[writer->probe->jump_count++] = writer->coder.out->size;
+}
+
+static void fail(struct writer *writer)
+{
+    buffer_put(writer->coder.out, (uint8_t[]){0xe9, 0, 0, 0, 0}, PROBE_JUMP_BYTES); /* jmp */
     writer->probe->jumps[writer->probe->jump_count++] = writer->coder.out->size;
 }
 
@@ -117,7 +124,7 @@ static void probe_fetch(struct writer *writer, const struct block *block, unsign
         start_probe(writer);
         struct probe *probe = writer->probe;
         try_code(writer, LEVEL_L1I, USUAL_LINE_SHIFT, pc, last, index == 0);
-        if (writer->levels[LEVEL_ITLB].lines)
+        if (writer->job->config.levels[LEVEL_ITLB].lines)
             try_code(writer, LEVEL_ITLB, USUAL_PAGE_SHIFT, pc, last, index == 0);
         probe->address = OPERAND_ABSENT;
         probe->pc = pc;
@@ -176,6 +183,11 @@ static struct planned planned_at(const struct access_group *groups, unsigned num
                             group->kind[i]};
 }
 
+static unsigned variant_of(const struct writer *writer, const struct planned *access)
+{
+    return access_variant_of(writer->block, access->instruction, access->kind);
+}
+
 /* Accesses that one probe can stand for. Offsets count from the first one's address. */
 struct cluster {
     unsigned count;
@@ -189,7 +201,7 @@ static bool join(struct cluster *cluster, const struct planned *first, const str
     int64_t low = (int64_t)(next->address.constant - first->address.constant);
     if (next->address.base != first->address.base || next->address.index != first->address.index ||
         next->address.shift != first->address.shift || low < -LINE_BYTES || low > LINE_BYTES ||
-        next->kind > ACCESS_WRITE || cluster->count == MAX_MEMBERS)
+        cluster->count == MAX_MEMBERS)
         return false;
     int64_t high = low + next->size_bytes;
     bool writes = next->kind == ACCESS_WRITE;
@@ -203,15 +215,30 @@ static bool join(struct cluster *cluster, const struct planned *first, const str
     return true;
 }
 
+static void try_cluster(struct writer *writer, const struct cluster *cluster)
+{
+    int32_t last = (int32_t)(cluster->high - cluster->low - 1);
+    bool has_two_ends = last >= SELDOM_STRADDLES_BYTES && last < LINE_BYTES;
+    tick(writer, LEVEL_L1D);
+    try_data(writer, LEVEL_L1D, 0, has_two_ends ? 0 : last, cluster->writes);
+    if (has_two_ends)
+        try_data(writer, LEVEL_L1D, last, last, cluster->writes);
+    if (writer->job->config.levels[LEVEL_DTLB].lines) {
+        tick(writer, LEVEL_DTLB);
+        try_data(writer, LEVEL_DTLB, 0, last, false);
+    }
+}
+
 /* Of the accesses from `number` on, as many as one probe can take before `end`. Returns how many. */
 static unsigned probe_data(struct writer *writer, const struct access_group *groups, unsigned number,
                            unsigned end)
 {
     struct planned first = planned_at(groups, number);
     struct cluster cluster = {1, 0, first.size_bytes, first.kind == ACCESS_WRITE};
-    for (bool joins = true; joins && number + cluster.count < end;) {
+    unsigned variant = variant_of(writer, &first);
+    for (bool joins = variant <= ACCESS_WRITE; joins && number + cluster.count < end;) {
         struct planned next = planned_at(groups, number + cluster.count);
-        joins = join(&cluster, &first, &next);
+        joins = variant_of(writer, &next) <= ACCESS_WRITE && join(&cluster, &first, &next);
     }
     first.address.constant += (uint64_t)cluster.low;
     start_probe(writer);
@@ -220,19 +247,13 @@ static unsigned probe_data(struct writer *writer, const struct access_group *gro
         struct planned member = planned_at(groups, number + probe->count);
         probe->members[probe->count] =
             (struct probed_access){(uint8_t)(member.address.constant - first.address.constant),
-                                   (uint8_t)member.kind, (uint16_t)member.size_bytes};
+                                   (uint8_t)variant_of(writer, &member), (uint16_t)member.size_bytes};
     }
     probe->address = coder_sum(&writer->coder, first.address);
-    int32_t last = (int32_t)(cluster.high - cluster.low - 1);
-    bool has_two_ends = last >= SELDOM_STRADDLES_BYTES && last < LINE_BYTES;
-    tick(writer, LEVEL_L1D);
-    try_data(writer, LEVEL_L1D, 0, has_two_ends ? 0 : last, cluster.writes);
-    if (has_two_ends)
-        try_data(writer, LEVEL_L1D, last, last, cluster.writes);
-    if (writer->levels[LEVEL_DTLB].lines) {
-        tick(writer, LEVEL_DTLB);
-        try_data(writer, LEVEL_DTLB, 0, last, false);
-    }
+    if (variant == ACCESS_WRITE || passes_as_read(writer->job, variant))
+        try_cluster(writer, &cluster);
+    else
+        fail(writer);
     probe->end = writer->coder.out->size;
     return cluster.count;
 }
@@ -249,9 +270,10 @@ static void probe_all(struct writer *writer, const struct access_group *groups, 
         while (end < count && planned_at(groups, end).instruction < index)
             end++;
         while (number < end)
-            number += planned_at(groups, number).kind == ACCESS_PREFETCH
-                          ? 1
-                          : probe_data(writer, groups, number, end);
+            number +=
+                planned_at(groups, number).kind == ACCESS_PREFETCH && !writer->job->config.software_prefetch
+                    ? 1
+                    : probe_data(writer, groups, number, end);
     }
 }
 
@@ -271,7 +293,7 @@ static void put_fall_back(struct coder *coder, const struct probe *probe)
     buffer_put(out, probe->members, probe->count * sizeof *probe->members);
 }
 
-static size_t write_routine(const void *levels, struct buffer *out, const struct access_plan *plan,
+static size_t write_routine(const void *job, struct buffer *out, const struct access_plan *plan,
                             const struct edge *edge)
 {
     const struct access_group *groups = (const struct access_group *)plan->groups.bytes;
@@ -285,7 +307,7 @@ static size_t write_routine(const void *levels, struct buffer *out, const struct
     size_t entry = out->size;
     g_autoptr(GArray) probes =
         g_array_sized_new(false, false, sizeof(struct probe), count + edge->instruction_count);
-    struct writer writer = {coder_start(out, plan), levels, probes, .dated = UINT_MAX};
+    struct writer writer = {coder_start(out, plan), job, edge->block, probes, .dated = UINT_MAX};
     probe_all(&writer, groups, count, edge);
     for (unsigned kind = 0; kind < ACCESS_KINDS; kind++) {
         if (counts[kind]) {
@@ -302,6 +324,6 @@ static size_t write_routine(const void *levels, struct buffer *out, const struct
 
 struct routine_store *probes_store_new(const struct quick *quick)
 {
-    struct routine_maker maker = {write_routine, quick->hierarchy->job.config.levels, WORTHWHILE_RUNS, false};
+    struct routine_maker maker = {write_routine, &quick->hierarchy->job, WORTHWHILE_RUNS, false};
     return quick->is_usual[SIDE_FETCH] && quick->is_usual[SIDE_DATA] ? routine_store_new(&maker) : NULL;
 }

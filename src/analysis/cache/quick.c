@@ -62,13 +62,19 @@ HOT_BODY void play_slowly_body(struct quick *quick, size_t index)
     uint64_t address = piece->address[index] ^ piece_space_bits(piece);
     if (quick->charges.access_rows)
         hierarchy_charge(hierarchy, quick->charges.access_rows[index], hierarchy->is_warmup);
-    if (quick->is_usual[SIDE_DATA] && piece->kind[index] <= ACCESS_WRITE) {
-        usual_miss(hierarchy, &quick->sides[SIDE_DATA], address, piece->size[index], piece->kind[index]);
+    unsigned variant = (piece->variant ? piece->variant : piece->kind)[index];
+    if (G_UNLIKELY(variant > ACCESS_WRITE)) {
+        quick->others += piece->kind[index] > ACCESS_WRITE;
+        if (piece->kind[index] == ACCESS_PREFETCH && passes_as_read(&hierarchy->job, variant) &&
+            gate_hit(quick->sides[SIDE_DATA].gates, address, 1, ACCESS_READ, ++hierarchy->clock))
+            return;
+    }
+    if (quick->is_usual[SIDE_DATA]) {
+        usual_miss(hierarchy, &quick->sides[SIDE_DATA], address, piece->size[index], variant);
         return;
     }
     struct reference access = piece_access(piece, index);
     access.address = address;
-    quick->others += access.kind > ACCESS_WRITE;
     miss_access(hierarchy, &access);
 }
 HOT_FUNCTION(play_slowly, (struct quick * quick, size_t index), (quick, index))

@@ -28,7 +28,7 @@ struct usual {
 bool usual_suits(const struct cache_job *job, enum side side);
 void usual_enter(struct usual *usual, const struct hierarchy *hierarchy, enum side side);
 
-/* miss_access for a fetch, a read or a write. The address is flat. */
+/* miss_access for a plain fetch, read or write of private memory. The address is flat. */
 void usual_access(struct hierarchy *hierarchy, const struct usual *usual, uint64_t address,
                   uint32_t size_bytes, enum access_kind kind);
 
@@ -77,12 +77,16 @@ HOT_BODY bool usual_use_line(struct hierarchy *hierarchy, const struct usual *us
         is_absent ? first + usual_least_recent(table->used + first, way_count) : (size_t)(way - table->ways);
     way = &table->ways[place];
     if (is_absent) {
-        *miss_next_demand(hierarchy) = (struct demand){line, *way, hierarchy->row, kind, goes_on, is_shared};
+        *miss_next_demand(hierarchy) =
+            (struct demand){miss_line(hierarchy, line, kind), *way, hierarchy->row, kind, goes_on, is_shared};
         table->buckets[way->tag >> USUAL_LINE_SHIFT & (GATE_BUCKETS - 1)] = 0;
         *way = (struct way){line | TAG_PRESENT | (writes ? 0 : TAG_READ_ONLY),
                             {hierarchy->row, .dirty = writes, .shared = is_shared}};
         spot_mark(spot, way);
-    } else if (writes) {
+    } else {
+        way_note_demand(way, &hierarchy->counts[LEVEL_L1D]);
+    }
+    if (!is_absent && writes) {
         line_state_write(&way->state, hierarchy->row);
         way->tag &= ~(uint64_t)TAG_READ_ONLY;
     }
@@ -93,10 +97,14 @@ HOT_BODY bool usual_use_line(struct hierarchy *hierarchy, const struct usual *us
     return is_absent;
 }
 
-/* usual_access, with its commonest cases in line: one line or two, and a hit in the TLB. */
+/* miss_access, with its commonest cases in line: one line or two, and a hit in the TLB. */
 HOT_BODY void usual_miss(struct hierarchy *hierarchy, const struct usual *usual, uint64_t address,
-                         uint32_t size_bytes, enum access_kind kind)
+                         uint32_t size_bytes, unsigned variant)
 {
+    if (G_UNLIKELY(variant > ACCESS_WRITE || hierarchy->views) &&
+        miss_unusual(hierarchy, address, size_bytes, variant))
+        return;
+    enum access_kind kind = (enum access_kind)variant;
     const struct gates gates = as_usual_gates(&usual->gates, usual->gates.has_tlb);
     uint64_t last = address + size_bytes - 1, now = ++hierarchy->clock;
     bool is_simple = usual->way_count == USUAL_WAYS && gate_translate(gates, address, last, now);

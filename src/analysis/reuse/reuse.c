@@ -54,9 +54,14 @@ static inline uint64_t sampling_hash(uint64_t line)
 }
 
 /* `position` is the number of instructions counted before this one. */
-static uint64_t use_line(struct reuse *reuse, uint64_t line, bool counts, uint64_t position)
+static inline uint64_t use_line(struct reuse *reuse, uint64_t line, bool bypasses, bool counts,
+                                uint64_t position)
 {
-    uint64_t *entry = NULL, depth = lru_stack_use(&reuse->stack, line, &entry);
+    uint64_t *entry = NULL, depth = 0;
+    if (bypasses)
+        lru_stack_remove(&reuse->stack, line, &entry);
+    else
+        depth = lru_stack_use(&reuse->stack, line, &entry);
     if (!counts)
         return depth;
     if (position >= reuse->footprint.end)
@@ -82,25 +87,52 @@ static void count_distance(struct reuse *reuse, uint64_t distance)
 /* What holds for a whole piece. */
 struct setting {
     uint64_t space, warm_end;
+    const struct piece *piece;            /* NULL if all its lines are those of its flat addresses. */
     uint64_t first_instr, first_position; /* Of its first instruction that counts. */
 };
 
+/* Of the `i`th line that the access touches. */
+static inline uint64_t line_of(const struct reuse *reuse, const struct setting *setting,
+                               const struct reference *next, uint64_t i)
+{
+    if (G_LIKELY(!setting->piece))
+        return ((next->address ^ setting->space) >> reuse->line_shift) + i;
+    uint64_t address = i ? ((next->address >> reuse->line_shift) + i) << reuse->line_shift : next->address;
+    address = piece_locate(setting->piece, address);
+    if (next->kind == ACCESS_FETCH)
+        address = code_at_home(setting->piece->code_homes, address);
+    return address >> reuse->line_shift;
+}
+
+/* Flushes and non-temporal stores take lines out of caches, but no pages out of TLBs. */
+static bool models_caches(const struct reuse *reuse)
+{
+    return reuse->job.line_bytes < VIEW_PAGE_BYTES;
+}
+
 static inline void refer(struct reuse *reuse, const struct setting *setting, const struct reference *next)
 {
-    if (!(reuse->kinds & KIND_BIT(next->kind)))
+    if (!(reuse->kinds & KIND_BIT(next->kind))) {
+        if (next->kind == ACCESS_FLUSH && next->variant != VARIANT_WRITE_BACK &&
+            next->variant != VARIANT_DEMOTE && models_caches(reuse))
+            lru_stack_remove(&reuse->stack, line_of(reuse, setting, next, 0), NULL);
         return;
+    }
+    bool bypasses = variant_bypasses(next->variant) && models_caches(reuse);
     bool counts = next->kept && next->instr >= setting->warm_end, is_followed = false;
     reuse->result.accesses += counts;
-    uint64_t address = next->address ^ setting->space, line = address >> reuse->line_shift, distance = 0;
-    uint64_t more_lines = ((address & (reuse->job.line_bytes - 1)) + next->size - 1) >> reuse->line_shift;
+    uint64_t distance = 0;
+    uint64_t more_lines =
+        ((next->address & (reuse->job.line_bytes - 1)) + next->size - 1) >> reuse->line_shift;
     for (uint64_t i = 0; i <= more_lines; i++) {
-        if (sampling_hash(line + i) > reuse->highest_hash)
+        uint64_t line = line_of(reuse, setting, next, i);
+        if (sampling_hash(line) > reuse->highest_hash)
             continue;
         /* Accesses left over from an earlier piece belong to the instruction before. */
         uint64_t position = next->instr >= setting->first_instr
                                 ? setting->first_position + (next->instr - setting->first_instr)
                                 : MAX(setting->first_position, 1) - 1;
-        uint64_t depth = use_line(reuse, line + i, counts, position);
+        uint64_t depth = use_line(reuse, line, bypasses, counts, position);
         distance = MAX(distance, depth);
         is_followed = true;
     }
@@ -134,11 +166,12 @@ void reuse_feed(struct reuse *reuse, const struct piece *piece)
         return;
     uint64_t warm_end = warming_end(&reuse->warming, piece),
              warm = piece_warmup_instructions(piece, warm_end);
-    const struct setting setting = {piece_space_bits(piece), warm_end, piece->instr + warm,
-                                    reuse->result.instructions};
+    bool is_flat = !piece->views && (!piece->code_homes || reuse->job.stream == STREAM_DATA);
+    const struct setting setting = {piece_space_bits(piece), warm_end, is_flat ? NULL : piece,
+                                    piece->instr + warm, reuse->result.instructions};
     reuse->result.warmup_instructions += warm;
     reuse->result.instructions += piece->instruction_count - warm;
-    if (reuse->job.stream == STREAM_DATA && reuse->job.sample > 1 && !piece->kept && !warm_end) {
+    if (reuse->job.stream == STREAM_DATA && reuse->job.sample > 1 && !piece->kept && !warm_end && is_flat) {
         refer_sampled_data(reuse, &setting, piece);
     } else if (reuse->job.stream == STREAM_DATA) {
         for (size_t i = 0; i < piece->access_count; i++) {

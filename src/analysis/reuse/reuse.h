@@ -40,7 +40,7 @@ struct reuse;
 struct reuse *reuse_new(const struct reuse_job *job);
 void reuse_free(struct reuse *reuse); /* Accepts NULL. */
 
-enum { REUSE_WANTS = SCAN_FLOW | SCAN_ACCESSES | SCAN_IN_TIME_ORDER };
+enum { REUSE_WANTS = SCAN_FLOW | SCAN_ACCESSES | SCAN_FOR_MODEL };
 void reuse_feed(struct reuse *reuse, const struct piece *piece);
 
 /* Call it once, after the last piece. The result belongs to `reuse`. */

@@ -9,6 +9,7 @@ void lru_stack_clear(struct lru_stack *stack)
     map64_clear(&stack->lines);
     g_free(stack->bits);
     g_free(stack->tree);
+    g_clear_pointer(&stack->holes, g_sequence_free);
     *stack = (struct lru_stack){0};
 }
 
@@ -27,6 +28,22 @@ HOT_BODY void close_word(struct lru_stack *stack)
     stack->tree[node] = count;
 }
 
+/* `before` has the number of stamps in the words before each. */
+HOT_BODY uint64_t rank_of(const struct lru_stack *stack, const uint64_t *before, uint64_t stamp)
+{
+    uint64_t word = stamp / WORD_BITS;
+    return before[word] + ones(stack->bits[word] << (WORD_BITS - 1 - stamp % WORD_BITS));
+}
+
+static void renumber_holes(struct lru_stack *stack, const uint64_t *before)
+{
+    for (GSequenceIter *hole = g_sequence_get_begin_iter(stack->holes); !g_sequence_iter_is_end(hole);
+         hole = g_sequence_iter_next(hole)) {
+        stack->highest_hole = rank_of(stack, before, GPOINTER_TO_SIZE(g_sequence_get(hole)));
+        g_sequence_set(hole, GSIZE_TO_POINTER(stack->highest_hole));
+    }
+}
+
 /* The stamps in use become 1, 2, 3 and so on. */
 HOT_BODY void renumber(struct lru_stack *stack)
 {
@@ -34,36 +51,35 @@ HOT_BODY void renumber(struct lru_stack *stack)
     for (uint64_t word = 0; word < stack->stamp_limit / WORD_BITS; count += ones(stack->bits[word++]))
         before[word] = count;
     for (size_t i = 0; i < stack->lines.capacity; i++) {
-        uint64_t *entry = &stack->lines.entries[i].value, stamp = *entry & STAMP_MASK,
-                 word = stamp / WORD_BITS;
-        if (stamp)
-            *entry += before[word] + ones(stack->bits[word] << (WORD_BITS - 1 - stamp % WORD_BITS)) - stamp;
+        uint64_t *entry = &stack->lines.entries[i].value, stamp = *entry & STAMP_MASK;
+        if (stamp && stamp != STAMP_REMOVED)
+            *entry += rank_of(stack, before, stamp) - stamp;
     }
+    if (stack->holes)
+        renumber_holes(stack, before);
     g_free(stack->bits);
     g_free(stack->tree);
-    uint64_t words = MAX(count * STAMPS_A_LINE, LEAST_STAMPS) / WORD_BITS;
-    *stack = (struct lru_stack){stack->lines, g_new0(uint64_t, words + STACK_OPEN_WORDS),
-                                g_new0(uint64_t, words + 1), count + 1, .stamp_limit = words * WORD_BITS};
+    uint64_t words = MAX(MAX(count, stack->lines.count) * STAMPS_A_LINE, LEAST_STAMPS) / WORD_BITS;
+    stack->bits = g_new0(uint64_t, words + STACK_OPEN_WORDS);
+    stack->tree = g_new0(uint64_t, words + 1);
+    stack->next_stamp = count + 1;
+    stack->stamp_limit = words * WORD_BITS;
+    stack->closed_words = stack->closed_count = 0;
     for (uint64_t stamp = 1; stamp <= count; stamp++)
         stack->bits[stamp / WORD_BITS] |= UINT64_C(1) << stamp % WORD_BITS;
     while (stack->closed_words + STACK_OPEN_WORDS <= stack->next_stamp / WORD_BITS)
         close_word(stack);
 }
 
-/* Returns the number of later stamps. */
-HOT_BODY uint64_t give_up(struct lru_stack *stack, uint64_t stamp)
+HOT_BODY uint64_t count_later(const struct lru_stack *stack, uint64_t stamp)
 {
-    uint64_t word = stamp / WORD_BITS;
-    stack->bits[word] ^= UINT64_C(1) << stamp % WORD_BITS;
-    uint64_t later = ones(stack->bits[word] >> stamp % WORD_BITS);
+    uint64_t word = stamp / WORD_BITS, later = ones(stack->bits[word] >> stamp % WORD_BITS) - 1;
     if (word >= stack->closed_words) {
         for (uint64_t i = 1; i < STACK_OPEN_WORDS; i++)
             later += ones(stack->bits[word + i]);
         return later;
     }
-    later += stack->lines.count - stack->closed_count--;
-    for (uint64_t node = word + 1; node <= stack->closed_words; node += node & -node)
-        stack->tree[node]--;
+    later += stack->stamp_count - stack->closed_count;
     /* The two sums share their higher nodes, so near words take few steps. */
     uint64_t high = stack->closed_words, low = word + 1;
     for (; high > low; high &= high - 1)
@@ -73,11 +89,54 @@ HOT_BODY uint64_t give_up(struct lru_stack *stack, uint64_t stamp)
     return later;
 }
 
+HOT_BODY void give_up(struct lru_stack *stack, uint64_t stamp)
+{
+    uint64_t word = stamp / WORD_BITS;
+    stack->bits[word] ^= UINT64_C(1) << stamp % WORD_BITS;
+    if (word >= stack->closed_words)
+        return;
+    stack->closed_count--;
+    for (uint64_t node = word + 1; node <= stack->closed_words; node += node & -node)
+        stack->tree[node]--;
+}
+
+static int compare_stamps(const void *a, const void *b, G_GNUC_UNUSED void *unused)
+{
+    return (GPOINTER_TO_SIZE(a) > GPOINTER_TO_SIZE(b)) - (GPOINTER_TO_SIZE(a) < GPOINTER_TO_SIZE(b));
+}
+
+static void add_hole(struct lru_stack *stack, uint64_t stamp)
+{
+    stack->holes = stack->holes ? stack->holes : g_sequence_new(NULL);
+    g_sequence_insert_sorted(stack->holes, GSIZE_TO_POINTER(stamp), compare_stamps, NULL);
+    stack->highest_hole = MAX(stack->highest_hole, stamp);
+}
+
+/* A line with that stamp, or with none, fills the highest hole. Returns the hole's stamp. */
+static uint64_t fill_hole(struct lru_stack *stack, uint64_t stamp)
+{
+    uint64_t hole = stack->highest_hole;
+    if (stamp)
+        add_hole(stack, stamp);
+    GSequenceIter *end = g_sequence_get_end_iter(stack->holes);
+    g_sequence_remove(g_sequence_iter_prev(end));
+    stack->highest_hole =
+        g_sequence_iter_is_begin(end) ? 0 : GPOINTER_TO_SIZE(g_sequence_get(g_sequence_iter_prev(end)));
+    return hole;
+}
+
 HOT_BODY void use_body(struct lru_stack *stack, uint64_t *entry, uint64_t *depth)
 {
     if (stack->next_stamp == stack->stamp_limit)
         renumber(stack);
-    *depth = *entry ? give_up(stack, *entry & STAMP_MASK) : DEPTH_NEW;
+    uint64_t old = (*entry & STAMP_MASK) == STAMP_REMOVED ? 0 : *entry & STAMP_MASK;
+    *depth = old ? count_later(stack, old) : DEPTH_NEW;
+    if (G_UNLIKELY(stack->highest_hole > old))
+        old = fill_hole(stack, old);
+    if (old)
+        give_up(stack, old);
+    else
+        stack->stamp_count++;
     uint64_t stamp = stack->next_stamp++;
     stack->bits[stamp / WORD_BITS] |= UINT64_C(1) << stamp % WORD_BITS;
     *entry = (*entry & ~STAMP_MASK) | stamp;
@@ -94,4 +153,16 @@ uint64_t lru_stack_use(struct lru_stack *stack, uint64_t line, uint64_t **entry)
     if (!is_on_top)
         use(stack, *entry, &depth);
     return depth;
+}
+
+void lru_stack_remove(struct lru_stack *stack, uint64_t line, uint64_t **entry)
+{
+    if (!entry && !map64_get(&stack->lines, line))
+        return;
+    uint64_t *own = map64_at(&stack->lines, line), stamp = *own & STAMP_MASK;
+    if (stamp && stamp != STAMP_REMOVED)
+        add_hole(stack, stamp);
+    *own |= STAMP_REMOVED;
+    if (entry)
+        *entry = own;
 }

@@ -2,7 +2,10 @@
  *
  * Each use of a line takes the next *stamp*, and gives up the line's last. A line's depth is the number of
  * stamps in use after its own: a bitmap holds them, and a Fenwick tree counts them word by word. The newest
- * words stay out of the tree, since most reuse is near. When the stamps run out they are renumbered. */
+ * words stay out of the tree, since most reuse is near. When the stamps run out they are renumbered.
+ *
+ * A line that is removed leaves a *hole*, which keeps its stamp: a cache of any size has an empty way there.
+ * The next line from deeper down fills the highest hole, and leaves one where it was. */
 #ifndef FURROW_ANALYSIS_REUSE_STACK_H
 #define FURROW_ANALYSIS_REUSE_STACK_H
 
@@ -16,6 +19,7 @@
 /* A line's entry holds its stamp, and above that a mark that is the caller's own and starts as 0. */
 enum { STAMP_BITS = 40, STACK_OPEN_WORDS = 4 };
 #define STAMP_MASK ((UINT64_C(1) << STAMP_BITS) - 1)
+#define STAMP_REMOVED STAMP_MASK
 
 /* All zeros is empty. */
 struct lru_stack {
@@ -23,6 +27,9 @@ struct lru_stack {
     uint64_t *bits, *tree;
     uint64_t next_stamp, stamp_limit;
     uint64_t closed_words, closed_count; /* The words that the tree covers, and the stamps in them. */
+    uint64_t stamp_count;                /* Those in use. */
+    GSequence *holes;                    /* Their stamps, in order; or NULL. */
+    uint64_t highest_hole;               /* Or 0. */
 };
 
 void lru_stack_clear(struct lru_stack *stack);
@@ -30,5 +37,7 @@ void lru_stack_clear(struct lru_stack *stack);
 /* Moves the line to the top, and returns how many lines were above it, or DEPTH_NEW. *entry is valid until
  * the next call. */
 uint64_t lru_stack_use(struct lru_stack *stack, uint64_t line, uint64_t **entry);
+/* The line's next use finds it new. `lines` gains an entry if `entry` is not NULL, as above. */
+void lru_stack_remove(struct lru_stack *stack, uint64_t line, uint64_t **entry);
 
 #endif

@@ -1,6 +1,7 @@
 /* sharing.c: feeds the model of lines.h, and keeps the tally of the transfers that the selection keeps. */
 #include "analysis/sharing/sharing.h"
 
+#include "analysis/references.h"
 #include "analysis/sharing/lines.h"
 
 /* Of Linux on x86-64, wherever the trace is read. */
@@ -10,7 +11,10 @@ struct finder {
     struct sharing *sharing;
     struct trace *trace;
     struct objects *objects;
-    GHashTable *spaces; /* Of struct lines, by image. */
+    GHashTable *spaces;     /* Of struct lines, by image. */
+    struct lines *common;   /* Of the memory that processes share. */
+    struct map64 own_pages; /* From a hash of a thread and a common page: its own address for that, plus 1. */
+    uint32_t viewer;        /* The first thread to touch such memory, or NO_THREAD. */
     struct lives lives;
     /* From a 64-bit hash of what tells them apart: to one more than a line's index, and to a party's index.
      */
@@ -42,16 +46,18 @@ static struct shared_line *line_at(const struct finder *finder, uint32_t report)
 
 static struct party party_of(struct finder *finder, uint64_t line_address, const struct touch *touch)
 {
-    const struct object *object =
-        objects_find(finder->objects, finder->piece->thread, line_address + touch->offset);
+    uint32_t image = trace_info(finder->trace)->threads[touch->thread].start.image;
+    uint32_t thread = image == finder->piece->image ? finder->piece->thread : touch->thread;
+    const struct object *object = objects_find(finder->objects, thread, line_address + touch->offset);
     return (struct party){
         .thread = touch->thread,
         .start = touch->offset,
         .end = touch->offset + touch->size,
         .writes = touch->writes,
-        .code = scan_code_address(finder->sharing->scan, finder->piece->image, touch->pc),
+        .code = scan_code_address(finder->sharing->scan, image, touch->pc),
         .origin = object ? object->origin : NULL,
         .allocation = object ? objects_site(finder->objects, object) : NULL,
+        .line_address = line_address,
         .object_address = object ? object->address : line_address,
     };
 }
@@ -79,11 +85,23 @@ static void add_party(struct finder *finder, uint32_t report, struct party party
     *place = line_at(finder, report)->first_party = g_array_append_val(parties, party)->len - 1;
 }
 
-/* A transfer is false sharing until the thread uses, before it loses the line, bytes that another did. */
-static void tally(struct finder *finder, struct lines *lines, uint64_t line_address, struct touch touch,
-                  bool counts)
+static uint64_t page_key(uint32_t thread, uint64_t common_address)
 {
-    struct line *line = lines_at(lines, line_address);
+    return mix(mix(1, thread), common_address / VIEW_PAGE_BYTES);
+}
+
+/* The address at which that thread last used a line of the memory that processes share. */
+static uint64_t own_address(const struct finder *finder, uint32_t thread, uint64_t common_address)
+{
+    return map64_get(&finder->own_pages, page_key(thread, common_address)) - 1 +
+           common_address % VIEW_PAGE_BYTES;
+}
+
+/* A transfer is false sharing until the thread uses, before it loses the line, bytes that another did. */
+static void tally(struct finder *finder, struct lines *lines, uint64_t line_address, uint64_t shift,
+                  struct touch touch, bool counts)
+{
+    struct line *line = lines_at(lines, line_address + shift);
     struct outcome outcome = lines_touch(lines, line, &touch);
     struct copy *own = &line->latest;
     if (outcome.moved)
@@ -95,7 +113,9 @@ static void tally(struct finder *finder, struct lines *lines, uint64_t line_addr
         line_at(finder, line->report)->transfers++;
         finder->sharing->transfers++;
         add_party(finder, line->report, party);
-        add_party(finder, line->report, party_of(finder, line_address, &outcome.rival));
+        uint64_t rivals_address =
+            shift ? own_address(finder, outcome.rival.thread, line_address + shift) : line_address;
+        add_party(finder, line->report, party_of(finder, rivals_address, &outcome.rival));
     } else if (own->charged && line->report && counts) {
         add_party(finder, line->report, party_of(finder, line_address, &touch));
     }
@@ -106,7 +126,26 @@ static void tally(struct finder *finder, struct lines *lines, uint64_t line_addr
     }
 }
 
-static void take_accesses(struct finder *finder, struct lines *lines)
+static bool counts(const struct piece *piece, size_t access)
+{
+    return !piece->warmup && (!piece->kept || piece->kept[access]);
+}
+
+static void touch_common(struct finder *finder, uint64_t line_address, uint64_t shift, struct touch touch,
+                         bool counts)
+{
+    if (line_touch_alone(lines_at(finder->common, line_address + shift), touch))
+        return;
+    *map64_at(&finder->own_pages, page_key(touch.thread, line_address + shift)) =
+        line_address - line_address % VIEW_PAGE_BYTES + 1;
+    finder->viewer = finder->viewer == NO_THREAD ? touch.thread : finder->viewer;
+    finder->sharing->saw_threads |= finder->viewer != touch.thread;
+    tally(finder, finder->common, line_address, shift, touch, counts);
+}
+
+/* `lines` is NULL if the private memory does not count. */
+static inline __attribute__((always_inline)) void take_accesses(struct finder *finder, struct lines *lines,
+                                                                const struct views *views)
 {
     const struct piece piece = *finder->piece;
     for (size_t i = 0; i < piece.access_count; i++) {
@@ -118,14 +157,16 @@ static void take_accesses(struct finder *finder, struct lines *lines)
         for (uint32_t left = piece.size[i]; left > 0; left -= touch.size, address += touch.size) {
             touch.offset = address % LINE_BYTES;
             touch.size = (uint8_t)MIN(left, (uint32_t)LINE_BYTES - touch.offset);
-            if (G_UNLIKELY(!line_touch_alone(lines_at(lines, address), touch)))
-                tally(finder, lines, address - touch.offset, touch,
-                      !piece.warmup && (!piece.kept || piece.kept[i]));
+            uint64_t shift = views ? views_shift(views, address) : 0;
+            if (shift)
+                touch_common(finder, address - touch.offset, shift, touch, counts(&piece, i));
+            else if (lines && G_UNLIKELY(!line_touch_alone(lines_at(lines, address), touch)))
+                tally(finder, lines, address - touch.offset, 0, touch, counts(&piece, i));
         }
     }
 }
 
-static void take_event(struct finder *finder, struct lines *lines)
+static void take_heap_event(struct finder *finder, struct lines *lines)
 {
     const struct piece *piece = finder->piece;
     const uint64_t *values = piece->event->values;
@@ -134,34 +175,66 @@ static void take_event(struct finder *finder, struct lines *lines)
     else if (piece->event->type == EVENT_RELEASE)
         lines_forget(lines, values[0],
                      values[1] ? values[1] : objects_released_bytes(finder->objects, piece->thread));
-    else if (piece->event->type == EVENT_SYSCALL && values[0] == CALL_EXIT)
+}
+
+static void take_system_call(struct finder *finder, uint64_t number)
+{
+    const struct piece *piece = finder->piece;
+    const struct image *image = &trace_info(finder->trace)->images[piece->image];
+    if (number == CALL_EXIT)
         lives_end(&finder->lives, piece->thread);
-    else if (piece->event->type == EVENT_SYSCALL && values[0] == CALL_EXIT_GROUP)
+    if (number != CALL_EXIT_GROUP)
+        return;
+    for (size_t i = 0; i < image->thread_count; i++) {
+        if (!life_of(&finder->lives, image->threads[i])->end_order)
+            lives_end(&finder->lives, image->threads[i]);
+    }
+    if (piece->space == piece->image)
         g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(piece->space));
 }
 
-/* NULL while the process has one thread: nothing that it does then counts. */
-static struct lines *lines_of(struct finder *finder)
+static void add_lives(struct finder *finder)
 {
     const struct trace_info *info = trace_info(finder->trace);
-    const struct piece *piece = finder->piece;
-    const struct image *image = &info->images[piece->image];
-    if (image->thread_count < 2)
-        return NULL;
     for (size_t i = finder->lives.threads->len; i < info->thread_count; i++) {
         const struct thread_start *start = &info->threads[i].start;
         struct life life = {trace_time_ns(finder->trace, start->ticks), start->creator, 0};
         g_array_append_val(finder->lives.threads, life);
     }
-    if (piece->thread == image->threads[0] &&
-        piece->time_ns < life_of(&finder->lives, image->threads[1])->start_ns)
+}
+
+/* NULL while the address space has one thread: nothing that it does to its private memory then counts. */
+static struct lines *lines_of(struct finder *finder)
+{
+    const struct trace_info *info = trace_info(finder->trace);
+    const struct piece *piece = finder->piece;
+    const struct image *image = &info->images[piece->image];
+    bool is_joined = piece->views && piece->views->is_joined;
+    if (!is_joined &&
+        (image->thread_count < 2 || (piece->thread == image->threads[0] &&
+                                     piece->time_ns < life_of(&finder->lives, image->threads[1])->start_ns)))
         return NULL;
     struct lines *lines = g_hash_table_lookup(finder->spaces, GUINT_TO_POINTER(piece->space));
     if (!lines)
         g_hash_table_insert(finder->spaces, GUINT_TO_POINTER(piece->space),
                             lines = lines_new(&finder->lives));
-    finder->sharing->saw_threads |= piece->thread != image->threads[0];
+    finder->sharing->saw_threads |= piece->thread != image->threads[0] || piece->image != piece->space;
     return lines;
+}
+
+static void take_piece(struct finder *finder)
+{
+    const struct piece *piece = finder->piece;
+    add_lives(finder);
+    struct lines *lines = lines_of(finder);
+    if (piece->event && piece->event->type == EVENT_SYSCALL)
+        take_system_call(finder, piece->event->values[0]);
+    else if (piece->event && lines)
+        take_heap_event(finder, lines);
+    else if (piece->views)
+        take_accesses(finder, lines, piece->views);
+    else if (lines)
+        take_accesses(finder, lines, NULL);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -177,22 +250,21 @@ void sharing_find(struct sharing *sharing, struct selection *selection)
     *sharing = (struct sharing){
         .lines = g_array_new(false, false, sizeof(struct shared_line)),
         .parties = g_array_set_size(g_array_new(false, true, sizeof(struct party)), 1),
-        .scan = scan_new(selection, SCAN_ACCESSES | SCAN_EVENTS | SCAN_OBJECTS | SCAN_IN_TIME_ORDER),
+        .scan = scan_new(selection, SCAN_ACCESSES | SCAN_EVENTS | SCAN_OBJECTS | SCAN_FOR_MODEL),
     };
     struct finder finder = {
         .sharing = sharing,
         .trace = selection_trace(selection),
         .objects = scan_objects(sharing->scan),
         .spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)lines_free),
+        .viewer = NO_THREAD,
         .lives.threads = g_array_new(false, false, sizeof(struct life)),
     };
-    while ((finder.piece = scan_next(sharing->scan))) {
-        struct lines *lines = lines_of(&finder);
-        if (lines && finder.piece->event)
-            take_event(&finder, lines);
-        else if (lines)
-            take_accesses(&finder, lines);
-    }
+    finder.common = lines_new(&finder.lives);
+    while ((finder.piece = scan_next(sharing->scan)))
+        take_piece(&finder);
+    lines_free(finder.common);
+    map64_clear(&finder.own_pages);
     g_hash_table_destroy(finder.spaces);
     g_array_unref(finder.lives.threads);
     map64_clear(&finder.line_places);

@@ -1,4 +1,4 @@
-/* sharing.h: the cache lines that move between the threads of a process, and who moves them. */
+/* sharing.h: the cache lines that move between threads, of one process or of several, and who moves them. */
 #ifndef FURROW_ANALYSIS_SHARING_SHARING_H
 #define FURROW_ANALYSIS_SHARING_SHARING_H
 
@@ -11,15 +11,15 @@ struct party {
     uint8_t start, end; /* Its bytes lie between these offsets in the line. */
     bool writes;
     struct code_address code;
-    const struct origin *origin;         /* NULL if no object is known there. */
-    const struct call_frame *allocation; /* As objects_site gives it. */
-    uint64_t object_address;
-    uint64_t transfers; /* That it caused; 0 if it only lost the line. */
+    const struct origin *origin;           /* NULL if no object is known there. */
+    const struct call_frame *allocation;   /* As objects_site gives it. */
+    uint64_t line_address, object_address; /* In its own process. */
+    uint64_t transfers;                    /* That it caused; 0 if it only lost the line. */
 };
 
 /* Memory that is reused for a block from another place makes another of these. */
 struct shared_line {
-    uint64_t address;
+    uint64_t address; /* In `image`, where it first moved to. */
     uint64_t transfers, true_transfers;
     uint32_t image;
     uint32_t first_party;
@@ -29,7 +29,7 @@ struct sharing {
     GArray *lines;   /* Of struct shared_line, most transfers first. */
     GArray *parties; /* Of struct party; the first is unused. */
     uint64_t transfers, true_transfers;
-    bool saw_threads;  /* Several of one process. */
+    bool saw_threads;  /* Several that have memory in common. */
     struct scan *scan; /* It owns the origins and frames. */
 };
 

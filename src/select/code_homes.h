@@ -1,0 +1,45 @@
+/* code_homes.h: all processes that run a program or a library fetch its code from the same pages of memory. A
+ * module's *home* is where it lies in the first process that is asked about. Use it from the scan's thread.
+ */
+#ifndef FURROW_SELECT_CODE_HOMES_H
+#define FURROW_SELECT_CODE_HOMES_H
+
+#include "select/views.h"
+#include "symbols/locator.h"
+#include "trace/map64.h"
+
+struct code_homes {
+    struct trace *trace;
+    struct locator *locator;
+    uint64_t time_ns;
+    uint64_t version;
+    struct map64 homes; /* By module: the flat address that stands for 0 in its file, plus 1. */
+    struct recent_view_page recent[RECENT_VIEW_PAGES];
+};
+
+struct code_homes *code_homes_new(struct trace *trace, struct locator *locator); /* Borrows both. */
+void code_homes_free(struct code_homes *homes);                                  /* Accepts NULL. */
+
+/* Call it when a module may have taken another's place. */
+static inline void code_homes_forget(struct code_homes *homes, uint64_t time_ns)
+{
+    homes->time_ns = time_ns;
+    homes->version++;
+}
+
+uint64_t code_homes_search(struct code_homes *homes, uint64_t flat_address);
+
+/* The flat address of that code at its module's home; the same address if it is of no module. `homes` may be
+ * NULL. */
+static inline uint64_t code_at_home(struct code_homes *homes, uint64_t flat_address)
+{
+    if (!homes)
+        return flat_address;
+    uint64_t page = flat_address / VIEW_PAGE_BYTES;
+    const struct recent_view_page *recent = &homes->recent[page % RECENT_VIEW_PAGES];
+    return flat_address + (G_LIKELY(recent->page == page && recent->version == homes->version)
+                               ? recent->shift
+                               : code_homes_search(homes, flat_address));
+}
+
+#endif
