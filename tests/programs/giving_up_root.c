@@ -1,12 +1,12 @@
 /* A child stores to 20 words at FIXED within `work`, and gives up root half way. Its parent keeps root. */
 #include "check.h"
 
-__attribute__((noinline)) void store(int word)
+static __attribute__((noinline)) void store(int word)
 {
     ((volatile uint32_t *)FIXED)[word] = 1;
 }
 
-__attribute__((noinline)) int work(void)
+static __attribute__((noinline)) int work(void)
 {
     for (int word = 0; word < 20; word++) {
         store(word);
@@ -15,7 +15,7 @@ __attribute__((noinline)) int work(void)
     return (int)getuid();
 }
 
-__attribute__((noinline)) void begin(void)
+static __attribute__((noinline)) void begin(void)
 {
     map_fixed(PAGE, READ_WRITE, MAP_PRIVATE);
 }
