@@ -80,6 +80,7 @@ class File:
         if status == ERROR_FILE:
             open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)).close()
         check(status)  # Unless that has raised the fitting OSError.
+        self.status = os.stat(path)
         weakref.finalize(self, library.furrow_close, self.pointer).atexit = False
         self.info: dict[str, Any] = json.loads(library.furrow_info(self.pointer))
         self.identity = (self.info["start_unix_ns"], self.info["bytes"], self.info["instructions"])

@@ -1,5 +1,9 @@
 """Writes batches into Hive's layout. pyarrow's write_dataset would read far ahead, without a bound."""
 import collections
+import os
+import shutil
+import stat
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -46,7 +50,7 @@ def new_writer(path: Path, schema: Any, compression: str) -> Any:
         use_dictionary=[name for name in schema.names if name not in RISING])
 
 
-def write(batches: Iterable[Batch], root: Path, keys: tuple[str, ...], compression: str) -> None:
+def write_files(batches: Iterable[Batch], root: Path, keys: tuple[str, ...], compression: str) -> None:
     writers: dict[Path, Any] = {}  # The one that was used last comes last.
     files: collections.Counter[Path] = collections.Counter()
     try:
@@ -64,3 +68,33 @@ def write(batches: Iterable[Batch], root: Path, keys: tuple[str, ...], compressi
     finally:
         for writer in writers.values():
             writer.close()
+
+
+def limit_access(path: Path, trace: os.stat_result) -> None:
+    """Nobody may read the file who may not read the trace."""
+    own = path.stat()
+    for_everyone = trace.st_mode & trace.st_mode >> 3 & stat.S_IRWXO
+    allowed = trace.st_mode if own.st_gid == trace.st_gid else for_everyone << 3 | for_everyone
+    path.chmod(own.st_mode & (allowed | stat.S_IRWXU) & 0o777)
+
+
+def write(batches: Iterable[Batch], root: Path, keys: tuple[str, ...], compression: str,
+          trace: os.stat_result) -> None:
+    """The files wait in a hidden folder, which readers of Parquet pass over, until all are whole."""
+    nearest = next(folder for folder in (root.absolute(), *root.absolute().parents) if folder.exists())
+    hidden = Path(tempfile.mkdtemp(prefix=".furrow-", dir=nearest))
+    draft = hidden / "draft"
+    try:
+        write_files(batches, draft, keys, compression)
+        if not draft.exists():
+            return
+        for path in draft.rglob("*.parquet"):
+            limit_access(path, trace)
+        if root.exists():
+            for entry in draft.iterdir():
+                entry.rename(root / entry.name)
+        else:
+            root.parent.mkdir(parents=True, exist_ok=True)
+            draft.rename(root)
+    finally:
+        shutil.rmtree(hidden)

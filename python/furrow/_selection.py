@@ -92,7 +92,7 @@ class Selection:
         if os.path.exists(folder) and os.listdir(folder):
             raise FileExistsError(f"{os.fspath(folder)} is not empty")
         batches = Selection(self._file, self._words, columns).batches(ROW_GROUP_ROWS)
-        _parquet.write(batches, Path(folder), keys, compression)
+        _parquet.write(batches, Path(folder), keys, compression, self._file.status)
 
     def to_dask(self, instructions: int = PARTITION_INSTRUCTIONS) -> Any:
         """A Dask DataFrame with a partition for each group of chunks of about that many instructions.

@@ -10,6 +10,7 @@
 #include "cli/json.h"
 #include "cli/message.h"
 #include "cli/reading.h"
+#include "cli/results.h"
 #include "cli/select_options.h"
 #include "cli/verbs.h"
 #include "describe/describe.h"
@@ -101,6 +102,8 @@ static bool end_job(struct input *input, bool with_command)
         return recorded;
     input->command_status = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
     input->was_killed = outcome.was_ended;
+    if (outcome.was_interrupted && input->command_status != 0)
+        results_keep_earlier();
     if (WIFSIGNALED(status) && !outcome.was_ended)
         message_warning("%s was ended by a signal: %s", given.command[0], g_strsignal(WTERMSIG(status)));
     else if (WIFEXITED(status) && input->command_status != 0)

@@ -12,8 +12,9 @@ extern const struct option_group job_option_groups[];
 enum { NO_STATUS = -1 };
 
 struct job_outcome {
-    int wait_status; /* The command's; NO_STATUS after --attach, or if it was left running. */
-    bool was_ended;  /* By us. */
+    int wait_status;      /* The command's; NO_STATUS after --attach, or if it was left running. */
+    bool was_ended;       /* By us. */
+    bool was_interrupted; /* furrow got Ctrl-C, or the like. */
 };
 
 /* Gets ready to record what `question` and `criteria` need into `trace_fd`, which stays open: a socket if

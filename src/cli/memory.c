@@ -47,7 +47,7 @@ static _Noreturn void give_up(const char *what, const char *detail)
     bool is_supervisor = verb_pid && getpid() != verb_pid;
     (void)snprintf(
         line, sizeof line, "furrow: error: %s%.400s%s; %s, or %s\n", what, detail,
-        is_supervisor ? ", so the recording ends here, and the program goes on natively" : "", remedy,
+        is_supervisor ? ", so recording has stopped, and whatever runs goes on natively" : "", remedy,
         is_supervisor || status != EXIT_ERROR ? "record less, with --exe or --detail flow"
                                               : "select less, with --exe, --function, or --from and --count");
     (void)fputs(line, stderr);

@@ -11,7 +11,7 @@
 struct recording_job {
     struct record_options options;
     struct front *front;
-    bool was_tried, was_launched, was_killed;
+    bool was_tried, was_launched, was_killed, was_interrupted;
 };
 
 const struct option_group job_option_groups[] = {
@@ -70,6 +70,7 @@ struct recording_job *job_prepare(const struct question *question, const struct 
         return NULL;
     job.options.is_live = is_live;
     job.options.loans = loans;
+    job.options.was_interrupted = &job.was_interrupted;
     job.options.output = g_strconcat("a temporary file in ", g_get_tmp_dir(), NULL);
     bool prints_meanwhile = is_live && question->prints_as_it_reads && isatty(STDOUT_FILENO);
     job.options.listener = record_report_brief_listener(!prints_meanwhile);
@@ -100,6 +101,7 @@ bool job_finish(struct recording_job *job, bool with_command, struct job_outcome
 {
     int status = NO_STATUS;
     bool recorded = record_finish(job->front, with_command, &status);
-    *outcome = (struct job_outcome){job->options.command ? status : NO_STATUS, job->was_killed};
+    *outcome = (struct job_outcome){job->options.command ? status : NO_STATUS, job->was_killed,
+                                    job->was_interrupted};
     return recorded;
 }

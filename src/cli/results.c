@@ -19,7 +19,7 @@ struct result {
 
 static GHashTable *by_name, *by_path;
 static const char *program;
-static bool is_of_a_run; /* So it cannot be made again from a trace. */
+static enum draft_origin origin;
 
 static void let_write_fail(G_GNUC_UNUSED int number)
 {
@@ -36,7 +36,7 @@ void results_set_inputs(char **operands, char **command, bool records)
 {
     catch_signal(SIGXFSZ);
     program = command[0];
-    is_of_a_run = records;
+    origin = records ? DRAFTS_OF_RUN : DRAFTS_OF_TRACE;
     by_name = g_hash_table_new(g_str_hash, g_str_equal);
     by_path = g_hash_table_new(g_str_hash, g_str_equal);
     for (char **operand = operands; *operand; operand++) {
@@ -119,12 +119,17 @@ int results_open(const char *name)
 int results_open_as(const char *name, enum file_kind kind)
 {
     bool is_known = is_standard_output(name) || g_hash_table_contains(by_name, name);
-    return is_known || add_result(name, kind, !is_of_a_run) ? results_open(name) : -1;
+    return is_known || add_result(name, kind, origin == DRAFTS_OF_TRACE) ? results_open(name) : -1;
+}
+
+void results_keep_earlier(void)
+{
+    origin = DRAFTS_OF_INTERRUPTED_RUN;
 }
 
 bool results_commit(void)
 {
-    return report(drafts_commit(is_of_a_run));
+    return report(drafts_commit(origin));
 }
 
 void results_discard(void)

@@ -24,6 +24,9 @@ int results_open(const char *name);
 /* For a name that may not have been. */
 int results_open_as(const char *name, enum file_kind kind);
 
+/* The command was interrupted, so its result must not take the place of an earlier one. */
+void results_keep_earlier(void);
+
 /* Gives the closed files their names now. main does so after the verb, unless that has printed an error. */
 bool results_commit(void);
 void results_discard(void);

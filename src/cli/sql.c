@@ -231,6 +231,10 @@ int verb_sql(int argc, char **argv)
     int format = json ? FORMAT_JSON : FORMAT_TABLE;
     if (!options_choose("--format", format_name, format_names, &format))
         return EXIT_ERROR;
+    if (json && format != FORMAT_JSON) {
+        message_error("give either --json or --format, not both");
+        return EXIT_ERROR;
+    }
     unsigned count = g_strv_length(operands);
     if (count != (input_is_command() ? 1 : 2) || !*g_strstrip(operands[count - 1])) {
         message_error("sql takes a trace and then one query, in quotes; see 'furrow sql --help'");

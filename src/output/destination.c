@@ -75,7 +75,8 @@ char *destination_refusal(const struct destination *destination)
     if (lstat(destination->path, &status) != 0)
         return NULL;
     /* An earlier trace is only moved, so it may be read-only. */
-    if (access(destination->path, destination->kind == FILE_TRACE ? R_OK : R_OK | W_OK) != 0)
+    if (S_ISREG(status.st_mode) &&
+        access(destination->path, destination->kind == FILE_TRACE ? R_OK : R_OK | W_OK) != 0)
         return destination_failure(destination, errno);
     enum file_kind found = S_ISREG(status.st_mode) ? file_kind_of(destination->path) : FILE_FOREIGN;
     if (makes_way(found, destination))

@@ -56,13 +56,18 @@ int drafts_add(const struct destination *destination)
 }
 
 /* A crash of the machine must not leave an empty file in place of an earlier result. */
-static char *check(const struct draft *draft)
+static char *check(const struct draft *draft, enum draft_origin origin)
 {
     const struct destination *destination = draft->destination;
-    if (draft->fd >= 0 && access(destination->path, F_OK) == 0 && fdatasync(draft->fd) != 0 &&
-        errno != EINVAL)
+    struct stat earlier;
+    bool exists = stat(destination->path, &earlier) == 0;
+    if (exists && draft->fd >= 0 && fdatasync(draft->fd) != 0 && errno != EINVAL)
         return destination_failure(destination, errno);
-    return destination_refusal(destination);
+    char *refusal = destination_refusal(destination);
+    if (!refusal && exists && earlier.st_size > 0 && origin == DRAFTS_OF_INTERRUPTED_RUN)
+        return g_strdup_printf("the command was interrupted, so %s keeps the earlier result",
+                               destination->name);
+    return refusal;
 }
 
 /* The traced program may have removed a temporary name. */
@@ -124,7 +129,7 @@ static char *keep_under_other_names(char *problem)
 {
     GString *text = g_string_new(problem);
     g_free(problem);
-    const char *lead = ". The result is in ";
+    const char *lead = ". The new result is in ";
     for (GList *link = drafts.head; link; link = link->next) {
         const struct draft *draft = link->data;
         g_autofree char *path = draft->is_placed ? NULL : keep_under_other_name(draft);
@@ -136,16 +141,16 @@ static char *keep_under_other_names(char *problem)
     return g_string_free(text, false);
 }
 
-char *drafts_commit(bool must_keep)
+char *drafts_commit(enum draft_origin origin)
 {
     char *problem = NULL;
     for (GList *link = drafts.head; link && !problem; link = link->next)
-        problem = check(link->data);
+        problem = check(link->data, origin);
     sigset_t signal_mask;
     cleaner_lock(&signal_mask);
     if (!problem)
         problem = place_all();
-    if (problem && must_keep)
+    if (problem && origin != DRAFTS_OF_TRACE)
         problem = keep_under_other_names(problem);
     cleaner_unlock(&signal_mask);
     drafts_discard();

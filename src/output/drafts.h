@@ -12,9 +12,15 @@
  * is borrowed until the drafts are committed or discarded. */
 int drafts_add(const struct destination *destination);
 
+enum draft_origin {
+    DRAFTS_OF_TRACE,
+    DRAFTS_OF_RUN,             /* They cannot be made again, so those that are refused get other names. */
+    DRAFTS_OF_INTERRUPTED_RUN, /* The same, and they replace no earlier result. */
+};
+
 /* Returns NULL, or a line that the caller frees. Every destination is checked again, and if one is refused
- * none is replaced. With `must_keep`, for results that cannot be made again, they then get other names. */
-char *drafts_commit(bool must_keep);
+ * none is replaced. */
+char *drafts_commit(enum draft_origin origin);
 void drafts_discard(void);
 
 #endif

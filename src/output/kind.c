@@ -61,7 +61,7 @@ static const struct {
     {FILE_EXPORT, "SQLite format 3[\\s\\S]*CREATE TABLE processes\\(\\s*image\\b"},
     {FILE_EXPORT, EVERY_LINE("[a-z] " HEX " " HEX)},                          /* dinero */
     {FILE_EXPORT, EVERY_LINE("[0-5] [0-9a-f]{5,16}")},                        /* dinero-din */
-    {FILE_EXPORT, EVERY_LINE("#!0x" HEX " .*")},                              /* hybrid-cache */
+    {FILE_EXPORT, "#!0x" HEX "( \\d+){3} 0x"},                                /* hybrid-cache */
     {FILE_EXPORT, EVERY_LINE("(?:LD|ST) 0x" HEX)},                            /* ramulator */
     {FILE_EXPORT, EVERY_LINE("\\d+ (?:-1|\\d*[02468])(?: \\d*[02468])?")},    /* its processors' */
     {FILE_EXPORT, EVERY_LINE("(?:\\d+ )?0x" HEX " [RW]")},                    /* ramulator1 */

@@ -198,6 +198,8 @@ static void pass_on(const struct signalfd_siginfo *signal, pid_t pid)
 static void take_signal(struct front *front, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
+    if (asks_to_end(number) && front->options->was_interrupted)
+        *front->options->was_interrupted = true;
     if (number == SIGCHLD) {
         reap(front);
     } else if (front->program_status != RUNNING) {
@@ -278,20 +280,18 @@ static int launch_command(struct front *front)
     return problem ? fail(front, status, problem) : status;
 }
 
-static int start_into_file(struct front *front)
+static int start_into_file(struct front *front, struct output_file *output)
 {
     const struct record_options *options = front->options;
     g_autofree char *exe = options->command ? g_strdup(front->command.path) : procfs_exe(options->attach_pid);
-    struct output_file output;
     char *problem = NULL;
-    if (!output_file_create(&output, options->output, program_pid(front), exe, &problem))
+    if (!output_file_create(output, options->output, program_pid(front), exe, &problem))
         return fail(front, RECORD_FAILED, problem);
     drop_inherited();
     int status =
-        start_supervisor(front, &output.destination, output.fd) ? launch_command(front) : RECORD_FAILED;
-    output_file_settle(&output, status == 0);
-    close(output.fd);
-    destination_clear(&output.destination);
+        start_supervisor(front, &output->destination, output->fd) ? launch_command(front) : RECORD_FAILED;
+    output_file_settle(output, status == 0);
+    close(output->fd);
     return status;
 }
 
@@ -300,11 +300,15 @@ int record_run(const struct record_options *options)
     struct front front;
     front_init(&front, options);
     int status = fork_command(&front);
+    struct output_file output = {0};
     if (status == 0)
-        status = start_into_file(&front);
+        status = start_into_file(&front, &output);
     stand_in(&front);
     if (status == 0 && front.supervisor_status != 0)
         status = RECORD_FAILED;
+    if (status == 0)
+        output_file_warn_if_gone(&output.destination, &options->listener);
+    destination_clear(&output.destination);
     return status ? W_EXITCODE(status, 0) : front.program_status;
 }
 

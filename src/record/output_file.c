@@ -161,3 +161,13 @@ const char *output_file_deliver(const struct destination *destination, int fd, u
     listener->warning(text);
     return destination->path;
 }
+
+void output_file_warn_if_gone(const struct destination *destination, const struct record_listener *listener)
+{
+    if (!destination->path || access(destination->path, F_OK) == 0 || access(destination->name, F_OK) == 0)
+        return;
+    g_autofree char *text = g_strdup_printf("%s is no longer there: it was removed or moved after the "
+                                            "recording, while the program went on natively",
+                                            destination->name);
+    listener->warning(text);
+}

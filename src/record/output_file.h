@@ -27,5 +27,8 @@ void output_file_settle(struct output_file *file, bool started);
  * name, whatever the program has done. Returns the name to give the user; or NULL, after an error. */
 const char *output_file_deliver(const struct destination *destination, int fd, uint64_t size_bytes,
                                 const struct record_listener *listener);
+/* For when the program has ended, which may be long after. By then the user may have removed the trace on
+ * purpose. */
+void output_file_warn_if_gone(const struct destination *destination, const struct record_listener *listener);
 
 #endif

@@ -120,7 +120,7 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
         [NATIVE_PRIVILEGES] = "it gives up root, and ptrace is refused for parting it from its relatives, at",
         [NATIVE_SPACE_LIMIT] = "its limit on memory (ulimit -v, -d or -l) leaves no room for furrow, at",
         [NATIVE_UNREADABLE_CODE] = "a protection key hides code that may change as it runs, at",
-        [NATIVE_RESOURCES] = "furrow ran out of address space, thread slots or block ids, at",
+        [NATIVE_RESOURCES] = "furrow ran out of address space (ulimit -v), thread slots or block ids, at",
         [NATIVE_SHARED_HANDLERS] = "it shares its signal handlers with a process that does, at",
     };
     if (cause == NATIVE_ASKED || cause >= NATIVE_CAUSES || process->is_moving)

@@ -43,6 +43,7 @@ struct record_options {
     struct loans *loans;      /* That its reader has too; or NULL. */
     uint64_t duration_ns;     /* 0 for no limit. */
     uint64_t keep_last_bytes; /* 0 to keep all. */
+    bool *was_interrupted;    /* Set if a signal asks furrow to end; or NULL. Read it after record_finish. */
     struct record_listener listener;
 };
 

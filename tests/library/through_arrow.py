@@ -1,7 +1,10 @@
 """through_arrow.py TRACE: holds what each consumer of the Arrow stream sees against the NumPy batches."""
 import collections
 import os
+import resource
+import signal
 import sys
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -61,4 +64,14 @@ trace.to_parquet("many", partition_by="pc", columns="instr", count=3000)
 assert len(os.listdir("many")) > 200
 assert sorted(duckdb.sql("select pc, instr from 'many/*/*.parquet'").fetchall()) == \
     sorted(row for row in zip(expected["pc"], expected["instr"]) if row[1] < 3000)
+assert {path.stat().st_mode & 0o777 for path in Path("out").rglob("*.parquet")} == {0o600}
+
+os.mkdir("empty")
+before = sorted(Path().rglob("*"))
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (2000, resource.RLIM_INFINITY))
+assert all(raises("too large", trace.to_parquet, folder) for folder in ("new/folder", "empty"))
+assert sorted(Path().rglob("*")) == before
+trace.to_parquet("empty", partition_by=(), columns="pc", count=1)
+assert os.listdir("empty") == ["part-0.parquet"]
 print("parquet")
