@@ -188,9 +188,10 @@ static bool report_short(const struct wrappers *wrappers, struct recorder *recor
         return false;
     g_autofree char *recorded_names = list_names(recorded), *missed_names = list_names(missed),
                     *advice = advise(missed);
-    recorder_warn(recorder, is_sure ? NOTE_WRAPPER : NOTE_REMARK, NO_IMAGE,
-                  "only %s was recorded; what it ran reached no window: %s; to leave the wrapper out, add %s",
-                  recorded_names, missed_names, advice);
+    recorder_warn(
+        recorder, is_sure ? NOTE_WRAPPER : NOTE_REMARK, NO_IMAGE,
+        "the trace holds only %s; what it ran reached no window: %s; to leave the wrapper out, add %s",
+        recorded_names, missed_names, advice);
     return true;
 }
 
@@ -206,7 +207,7 @@ static void report_cut_off(const struct wrappers *wrappers, struct recorder *rec
         return;
     g_autofree char *names = list_names(recorded);
     g_autofree char *text = g_strdup_printf(
-        "only %s was recorded, and no program that it would start later; if it is a wrapper, %s", names,
+        "the trace holds only %s, and nothing that started later; if it is a wrapper, %s", names,
         was_stopped ? "give a longer --duration, or --exe with --run" : "name the program with --exe");
     writer_add_note(recorder->writer, NO_IMAGE, machine_ticks(), text);
     const struct record_listener *listener = &wrappers->options->listener;

@@ -118,7 +118,8 @@ def test_a_baseline_remembers_an_incomplete_run(furrow, sound, tmp_path):
 
 
 def test_a_database_has_the_losses(furrow, tmp_path):
-    furrow("export", "--format", "sqlite", "-o", "t.db", spoil(GOLDEN / "family.furrow", tmp_path / "t", CHUNK))
+    trace = spoil(GOLDEN / "family.furrow", tmp_path / "t.furrow", CHUNK)
+    furrow("export", "--format", "sqlite", "-o", "t.db", trace)
     assert sqlite3.connect(tmp_path / "t.db").execute("SELECT kind FROM losses").fetchall() == [("damaged",)]
 
 

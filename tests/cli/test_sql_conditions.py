@@ -61,7 +61,8 @@ class Queries:
             f"@ t WHERE {where}", f"@ t WHERE {where}", f"@ t WHERE {where}",
             f"{outer} CROSS JOIN @ t ON {link}", f"{outer} LEFT JOIN @ t ON {link} AND {where}",
             f"(SELECT * FROM @ t WHERE {where} {order} LIMIT 9 OFFSET {draw.randrange(3)}) t"])
-        return f"SELECT count(*) || ' ' || total(t.instr + t.tid{draw.choice(['', ' + t.time_ns'])}) FROM {rows}"
+        time = draw.choice(["", " + t.time_ns"])
+        return f"SELECT count(*) || ' ' || total(t.instr + t.tid{time}) FROM {rows}"
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +74,8 @@ def traces(module_furrow, build):
 
 
 @pytest.mark.parametrize("table, trace, selection", [
-    ("accesses", "windows", []), ("accesses", "whole", ["--function", "fill"]), ("accesses", "whole", ["--watch", "table"]), ("events", "whole", []),
+    ("accesses", "windows", []), ("accesses", "whole", ["--function", "fill"]),
+    ("accesses", "whole", ["--watch", "table"]), ("events", "whole", []),
     ("events", "windows", []), ("events", "whole", ["--function", "main"]), ("allocations", "whole", [])])
 def test_a_virtual_table_answers_like_a_plain_one(furrow, traces, table, trace, selection):
     def ask(query):

@@ -140,13 +140,18 @@ void heat_choose_rows(struct heat *heat, bool is_exact)
     }
 }
 
-/* A binary search whose steps do not branch on the address. */
-static size_t row_of(const struct heat *heat, uint64_t address)
+/* Rows start at the edges of lines. */
+static size_t row_of(struct heat *heat, uint64_t address)
 {
+    uint64_t line = address >> LINE_SHIFT;
+    struct recent_line *recent = &heat->recent[line % HEAT_RECENT_LINES];
+    if (recent->line == line)
+        return recent->row;
     const uint64_t *starts = (const uint64_t *)heat->starts->data;
     size_t row = 0;
     for (size_t count = heat->starts->len; count > 1; count -= count / 2)
         row += starts[row + count / 2] <= address ? count / 2 : 0;
+    *recent = (struct recent_line){line, row};
     return row;
 }
 

@@ -7,7 +7,7 @@
 #include "select/scan.h"
 #include "trace/map64.h"
 
-enum { HEAT_COLUMNS = 300, HEAT_ROW_OBJECTS = 3 };
+enum { HEAT_COLUMNS = 300, HEAT_ROW_OBJECTS = 3, HEAT_RECENT_LINES = 4096 };
 
 /* Unused places have no samples. */
 struct heat_object {
@@ -35,6 +35,9 @@ struct heat {
     GArray *starts;     /* By row: the lowest flat address that belongs to it. */
     GPtrArray *names;   /* By one more than an origin's id. */
     struct map64 tally; /* By name << 32 | row: its samples. */
+    struct recent_line {
+        uint64_t line, row;
+    } recent[HEAT_RECENT_LINES]; /* Zeros are right, since the first row starts at 0. */
     GRand *random;
     uint64_t skip; /* Accesses before the next sample. */
     unsigned columns_dated;
