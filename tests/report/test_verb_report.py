@@ -111,6 +111,8 @@ def test_selection(furrow, trace):
     assert data["functions"]["instructions"] == data["info"]["instructions"]
     data = report(furrow, "--from", "1M", "--count", "50k", trace)
     assert data["instructions"] == data["functions"]["instructions"] == data["reuse"]["instructions"] == 50000
+    (row,) = furrow.rows(trace, "--from", 1_025_000, "--count", 1, "--kind", "fetch")
+    assert data["heat"]["column_ns"][150] == row.time_ns
 
 
 def test_long_run_is_sampled(furrow, showcase):

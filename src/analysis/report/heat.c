@@ -155,11 +155,22 @@ static size_t row_of(struct heat *heat, uint64_t address)
     return row;
 }
 
-void heat_add(struct heat *heat, struct objects *objects, const struct piece *piece, uint64_t position)
+/* A column has the time of its first instruction, wherever the scan has cut its pieces. */
+static void date_columns(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position)
 {
+    for (; heat->columns_dated < heat->columns; heat->columns_dated++) {
+        uint64_t offset = heat->columns_dated * heat->instructions / heat->columns - position;
+        if (offset >= piece->instruction_count)
+            return;
+        heat->column_ns[heat->columns_dated] = scan_time_ns(scan, piece->instr + offset);
+    }
+}
+
+void heat_add(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position)
+{
+    struct objects *objects = scan_objects(scan);
+    date_columns(heat, scan, piece, position);
     unsigned first = column_of(heat, position), last = column_of(heat, position + piece->instruction_count);
-    while (heat->columns_dated <= last)
-        heat->column_ns[heat->columns_dated++] = piece->time_ns;
     uint64_t i = heat->skip;
     for (; i < piece->access_count; i += next_stride(heat)) {
         if (!is_shown(piece, i))

@@ -49,7 +49,7 @@ static void feed_reuse_and_survey(struct memory_study *study, G_GNUC_UNUSED stru
 static void feed_heat(struct memory_study *study, struct scan *scan, const struct piece *piece)
 {
     if (!piece->warmup)
-        heat_add(&study->heat, scan_objects(scan), piece, study->instructions);
+        heat_add(&study->heat, scan, piece, study->instructions);
 }
 
 static void read_selection(struct memory_study *study, struct selection *selection, enum study_model model,
