@@ -125,6 +125,12 @@ struct single_option {
     char **values;
 };
 
+static void free_single_option(void *single)
+{
+    g_strfreev(((struct single_option *)single)->values);
+    g_free(single);
+}
+
 static void add_entries(GOptionContext *context, const GArray *groups, GPtrArray *singles)
 {
     for (unsigned i = 0; i < groups->len; i++) {
@@ -143,9 +149,9 @@ static void add_entries(GOptionContext *context, const GArray *groups, GPtrArray
     }
 }
 
-static bool store_single_value(struct single_option *single)
+static bool store_single_value(const struct single_option *single)
 {
-    g_auto(GStrv) values = g_steal_pointer(&single->values);
+    char **values = single->values;
     for (char **value = values; value && *value; value++) {
         if (!g_str_equal(*value, values[0])) {
             message_error("--%s is given twice, as '%s' and as '%s', but takes one value; keep one",
@@ -162,7 +168,7 @@ static bool store_values(const GArray *groups, GStrvBuilder *options, const char
 {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_help_enabled(context, false);
-    g_autoptr(GPtrArray) singles = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) singles = g_ptr_array_new_with_free_func(free_single_option);
     add_entries(context, groups, singles);
     g_auto(GStrv) words = g_strv_builder_end(options);
     g_autoptr(GError) error = NULL;
@@ -233,9 +239,10 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
     message_set_quiet(quiet);
     input_set_command(command);
     char **words = g_strv_builder_end(operands);
-    if (!declare_files(syntax, groups, words, command))
-        exit(syntax->error_status);
-    return words;
+    if (declare_files(syntax, groups, words, command))
+        return words;
+    g_strfreev(words);
+    exit(syntax->error_status);
 }
 
 bool options_choose(const char *option, const char *text, const char *const *names, int *index)

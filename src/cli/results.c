@@ -76,7 +76,10 @@ static char *name_twice(const char *name)
 
 static bool add_result(const char *name, enum file_kind kind, bool looks_inside)
 {
-    struct result *result = g_new0(struct result, 1);
+    struct result *result = g_hash_table_lookup(by_name, name);
+    if (result)
+        return !result->destination.path || report(name_twice(name));
+    result = g_new0(struct result, 1);
     struct destination *destination = &result->destination;
     char *problem = destination_init(destination, name, kind);
     if (!problem && destination->path && !g_hash_table_add(by_path, destination->path))

@@ -65,12 +65,28 @@ static bool fill(const struct export_job *job, sqlite3 *connection)
     return filled;
 }
 
-static bool copy_out(const struct export_job *job, int fd)
+/* NULL if the name would promise less than the database holds. */
+static char *choose_name(const struct export_job *job)
 {
     size_t count = 0;
     const uint32_t *threads = selection_threads(job->selection, &count);
     g_autofree char *name =
         count ? export_name(job, (struct export_stream){.thread = threads[0]}) : g_strdup(job->pattern);
+    for (size_t i = 1; i < count; i++) {
+        g_autofree char *other = export_name(job, (struct export_stream){.thread = threads[i]});
+        if (!g_str_equal(name, other)) {
+            job->host->error(
+                "-o %s: a database is one file, but the name stands for %s and %s; give a plain name, "
+                "or choose with --exe, --pid and --tid",
+                job->pattern, name, other);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&name);
+}
+
+static bool copy_out(const struct export_job *job, int fd, const char *name)
+{
     void *file = job->host->open(job->host->context, name);
     if (!file)
         return false;
@@ -86,11 +102,14 @@ static bool copy_out(const struct export_job *job, int fd)
 
 bool export_sqlite(const struct export_job *job)
 {
+    g_autofree char *name = choose_name(job);
+    if (!name)
+        return false;
     sqlite3 *connection = database_open(job->selection);
     int fd = attach_temporary(job, connection);
     bool filled = fd >= 0 && fill(job, connection);
     sqlite3_close(connection);
-    bool saved = filled && export_end_reading(job) && copy_out(job, fd);
+    bool saved = filled && export_end_reading(job) && copy_out(job, fd, name);
     if (fd >= 0)
         close(fd);
     return saved;

@@ -40,6 +40,7 @@ struct drain {
     GCond stream_freed;
     _Atomic uint64_t written_ticks; /* When the latest chunk was written. */
     uint64_t settled_ticks;
+    bool was_overdue; /* The reader has been told to go on without some thread's records. */
 };
 
 /* None of a stream's chunks that are still to come starts before `ticks`. That was learnt at `since_ns`, when
@@ -272,6 +273,7 @@ static uint64_t update_bound(struct stream *stream, struct bound now)
         *bound = (struct bound){MAX(ticks, bound->ticks), now.since_ns, now.since_bytes};
     bool is_overdue =
         now.since_ns > bound->since_ns + OVERDUE_NS && now.since_bytes > bound->since_bytes + OVERDUE_BYTES;
+    stream->drain->was_overdue |= is_overdue;
     return is_overdue ? now.ticks : bound->ticks;
 }
 
@@ -281,12 +283,18 @@ void drain_settle(struct drain *drain)
         return;
     struct bound now = {machine_ticks(), machine_ns(), writer_size_bytes(drain->recorder->writer)};
     uint64_t ticks = now.ticks;
+    bool has_warned = drain->was_overdue;
     g_mutex_lock(&drain->lock);
     for (GList *link = drain->streams.head; link; link = link->next) {
         uint64_t bound_ticks = update_bound(link->data, now);
         ticks = MIN(ticks, bound_ticks);
     }
     g_mutex_unlock(&drain->lock);
+    if (drain->was_overdue && !has_warned)
+        recorder_warn(
+            drain->recorder, NOTE_REMARK, NO_IMAGE,
+            "a thread has been stopped for long, so its last records will be dated too late; if their "
+            "order among threads matters, record to a file");
     if (ticks > drain->settled_ticks) {
         drain->settled_ticks = ticks;
         writer_add_settled(drain->recorder->writer, ticks);

@@ -14,8 +14,8 @@ def needs_a_plain_build(furrow_path):
 
 
 @pytest.mark.parametrize("resource", LIMITS_MIB)
-@pytest.mark.parametrize("verb", ["cache --by line --json", "coverage --all", "races", "sharing", "reuse", "pack",
-                                  "paths", "report", "export --format sqlite --count 500",
+@pytest.mark.parametrize("verb", ["cache --by line --json", "coverage --all", "races", "sharing", "reuse",
+                                  "pack", "paths", "report", "export --format sqlite --count 500",
                                   "export --format dramsim3"])
 def test_whole_answer_or_advice(furrow, contents, trace, verb, resource):
     command = [*verb.split(), "-q", "-o", "out", trace]

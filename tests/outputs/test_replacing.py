@@ -125,9 +125,11 @@ def test_a_query_knows_its_own_table(furrow, build, tmp_path, trace):
 def test_every_export_replaces_its_own(furrow, build, contents, trace):
     formats = re.findall(r"^  ([a-z][a-z0-9-]+) +[A-Z]", furrow("export", "--help").stdout, re.M)
     assert {"champsim", "sqlite", "simpoint"} <= set(formats)
-    cases = [(form, f"{form}-%t.out") for form in formats]
+    assert "one file" in refusal(furrow, "export", "--format", "sqlite", "-o", "%t.db", trace)
+    cases = [(form, f"{form}{'' if form == 'sqlite' else '-%t'}.out") for form in formats]
     cases += [(form, f"{form}.{end}") for form in ("champsim", "dinero") for end in ("gz", "xz")]
-    cases += [("dinero", "dinero.zst"), ("hybrid-cache", "h.txt"), ("dinero --simpoints --max-phases 3", "phases.din")]
+    cases += [("dinero", "dinero.zst"), ("hybrid-cache", "h.txt"),
+              ("dinero --simpoints --max-phases 3", "phases.din")]
     for form, name in cases:
         command = ["export", "--format", *form.split(), "--count", "3000", "-o", name, trace]
         furrow(*command, launcher=[build("plain_files.c")])
@@ -198,7 +200,8 @@ def test_a_folder_that_the_program_removes(furrow, file_system, tmp_path, verb):
     assert json.loads(text)["instructions"] if "json" in verb else text.startswith("pid,")
 
 
-@pytest.mark.parametrize("verb", ["info", "report", "export --format sqlite", "phases --plot", "baseline learn"])
+@pytest.mark.parametrize("verb", ["info", "report", "export --format sqlite", "phases --plot",
+                                  "baseline learn"])
 def test_a_result_is_as_private_as_its_trace(furrow, tmp_path, trace, verb):
     source, out = tmp_path / "source.furrow", tmp_path / "out"
     shutil.copy(trace, source)

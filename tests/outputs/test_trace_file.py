@@ -1,5 +1,4 @@
 """The file of `record`: what it displaces, and what the program may do to it."""
-import json
 import os
 
 import pytest
@@ -83,7 +82,8 @@ def test_a_trace_that_is_written_to_is_an_error(furrow, script):
 
 def test_a_trace_that_is_removed_after_the_recording_has_ended(furrow, tmp_path):
     (tmp_path / "out").mkdir()
-    script = f"until '{furrow.path}' verify --json out/* 2>&1 | grep -q 'complete.: true'; do :; done; rm out/*"
-    result = furrow("record", "-o", NAME, "--duration", "0.01", "--", "sh", "-c", script)
-    assert "warning: " + NAME in result.stderr
-    assert "no longer there" in result.stderr or json.loads(furrow("verify", "--json", NAME).stdout)["ok"]
+    is_finished = f"'{furrow.path}' verify --json out/* 2>&1 | grep -q 'complete.: true'"
+    result = furrow("record", "-o", NAME, "--duration", "0.01", "--", "sh", "-c",
+                    f"until {is_finished}; do :; done; rm out/*")
+    assert f"warning: {NAME} " in result.stderr
+    assert ("no longer there" in result.stderr) != (tmp_path / NAME).exists()

@@ -62,7 +62,9 @@ def test_a_stopped_process_holds_up_the_others_only_for_a_while(reader, spawn, b
     while time.monotonic() < until:
         puppet.do("work")
     puppet.finish()
-    seen = findings(puppet.process.stderr.read())
+    messages = puppet.process.stderr.read()
+    assert messages.count(b"dated too late") == 1
+    seen = findings(messages)
     assert seen["bytes"] > 200 * MIB
     assert seen["most_held_bytes"] < seen["bytes"] / 2
     assert seen["late_chunks"] <= 1
