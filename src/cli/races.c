@@ -117,6 +117,7 @@ void races_print_json(struct output *output, const struct input *input, const st
     json_add_count(result, "suppressed", report->suppressed);
     json_add_count(result, "thread_count", report->threads);
     json_add_flag(result, "gaps", report->has_gaps);
+    json_add_flag(result, "shared_memory", report->has_shared_memory);
     input_add_json(input, result);
     json_print(output, result);
 }
@@ -127,6 +128,10 @@ static int print_report(struct input *input, const struct race_report *report, c
     if (report->unknown_threads)
         message_warning("threads were made without a C library that has symbols, as in a stripped static "
                         "program; its locks and joins are not known, so reports may be false");
+    if (report->has_shared_memory)
+        message_warning(
+            "processes had writable memory in common; each was judged alone, so races between them are "
+            "not reported");
     if (report->has_gaps)
         message_warning("only part of the run was seen, and the rest may have ordered its threads; races "
                         "across the gaps are not reported");

@@ -11,6 +11,8 @@ struct shared_object {
     struct object_identity identity;
     uint64_t common_address; /* Of its first byte; 0 before its first view. */
     uint32_t map_count;      /* Of a file: in the whole trace. */
+    uint32_t mapper;         /* For views_link_processes: the latest image to map it, plus 1. */
+    bool is_writable;
 };
 
 struct view_tracker {
@@ -282,6 +284,28 @@ uint64_t views_search(const struct views *views, uint64_t address)
                 ((address - view->address) & offset_bits) - address;
     views->recent[page % RECENT_VIEW_PAGES] = (struct recent_view_page){views->version, page, shift};
     return shift;
+}
+
+bool views_link_processes(struct selection *selection)
+{
+    struct view_tracker *tracker = view_tracker_new(selection);
+    g_autofree bool *writes = g_new0(bool, trace_info(tracker->trace)->image_count);
+    bool links = false;
+    size_t count = 0;
+    for (const struct view_change *change = changes_of(tracker, &count); count--; change++) {
+        uint32_t parent = parent_of(tracker, change->image);
+        links |=
+            change->kind == VIEW_JOIN || (change->kind == VIEW_FORK && parent != NO_IMAGE && writes[parent]);
+        if (change->kind != VIEW_MAP)
+            continue;
+        struct shared_object *object = find_inode(tracker, change->object);
+        object->is_writable |= change->is_writable;
+        links |= object->is_writable && object->mapper && object->mapper != change->image + 1;
+        object->mapper = change->image + 1;
+        writes[change->image] |= change->is_writable;
+    }
+    view_tracker_free(tracker);
+    return links;
 }
 
 void view_tracker_list_mappers(const struct view_tracker *tracker, bool *maps)

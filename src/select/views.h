@@ -57,4 +57,7 @@ const struct views *view_tracker_at(struct view_tracker *tracker, uint32_t image
 /* Of a file: sets maps[image] for each image that maps an object which may have a second view. */
 void view_tracker_list_mappers(const struct view_tracker *tracker, bool *maps);
 
+/* After reading: whether one process of the trace could write to memory that another had. */
+bool views_link_processes(struct selection *selection);
+
 #endif

@@ -5,7 +5,7 @@
 #include "trace/map64.h"
 
 /* Of Linux on x86-64, wherever the trace is read. */
-enum { CALL_SHMGET = 29, PROTECTION_WRITE = 2, PAGE_BYTES = 4096 };
+enum { CALL_SHMGET = 29, PAGE_BYTES = 4096 };
 
 struct finder {
     GArray *changes;
@@ -21,7 +21,7 @@ static uint64_t spawn_key(uint32_t creator, uint64_t serial)
     return (uint64_t)creator << 32 | (uint32_t)serial;
 }
 
-static void complete_map(struct finder *finder, struct view_change *change, const uint64_t *arguments)
+static void complete_map(struct finder *finder, struct view_change *change)
 {
     if (change->object.device == DEVICE_SEGMENTS) {
         uint64_t size = map64_get(&finder->segment_sizes, change->object.inode);
@@ -32,7 +32,7 @@ static void complete_map(struct finder *finder, struct view_change *change, cons
     if (change->object.device != DEVICE_ANONYMOUS) {
         finder->has_file_mappers |= finder->file_mapper != NO_IMAGE && finder->file_mapper != change->image;
         finder->file_mapper = change->image;
-        finder->writes_file |= (arguments[2] & PROTECTION_WRITE) != 0;
+        finder->writes_file |= change->is_writable;
     }
     change->object = (struct object_identity){DEVICE_ANONYMOUS, finder->changes->len, 0};
 }
@@ -50,7 +50,7 @@ static void take_result(struct finder *finder, const struct piece *piece, const 
         change->image = piece->image;
         change->ticks = piece->event->ticks;
         if (change->kind == VIEW_MAP)
-            complete_map(finder, change, arguments);
+            complete_map(finder, change);
         g_array_append_val(finder->changes, *change);
     }
 }

@@ -218,6 +218,7 @@ static bool take_view_change(struct catalog *catalog, struct cursor *in,
     change.object.device = cursor_number(in);
     change.object.inode = cursor_number(in);
     change.object.birth_ns = cursor_number(in);
+    change.is_writable = (uint32_t)cursor_at_most(in, 1);
     if (!in->failed)
         g_array_append_val(catalog->view_changes, change);
     return !in->failed;

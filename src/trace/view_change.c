@@ -13,6 +13,7 @@ enum {
 };
 enum { MAPS_SHARED = 1, MAPS_VALIDATED = 3, MAPS_TYPE = 15 };
 enum { MAPS_FIXED = 0x10, MAPS_ANONYMOUS = 0x20, REMAP_KEEPS_OLD = 4 };
+enum { PROTECTION_WRITE = 2, ATTACH_READ_ONLY = 010000 };
 enum { ADVICE_DONT_FORK = 10, ADVICE_DO_FORK = 11 };
 enum { CLONES_MEMORY = 0x100, CLONES_WAITING = 0x4000 };
 enum { PAGE_BYTES = 4096, MAX_ERRNO = 4095 };
@@ -33,7 +34,7 @@ static unsigned put_range(struct view_change *change, enum view_change_kind kind
 
 static unsigned changes_of_mmap(const uint64_t *arguments, uint64_t address, struct view_change *change)
 {
-    enum { SIZE = 1, FLAGS = 3, DESCRIPTOR, OFFSET };
+    enum { SIZE = 1, PROTECTION, FLAGS, DESCRIPTOR, OFFSET };
     uint64_t flags = arguments[FLAGS], type = flags & MAPS_TYPE;
     if (type != MAPS_SHARED && type != MAPS_VALIDATED)
         return flags & MAPS_FIXED ? put_range(change, VIEW_UNMAP, address, arguments[SIZE], 0) : 0;
@@ -42,6 +43,7 @@ static unsigned changes_of_mmap(const uint64_t *arguments, uint64_t address, str
         put_range(change, VIEW_MAP, address, arguments[SIZE], is_anonymous ? 0 : arguments[OFFSET]);
     change->object.device = is_anonymous ? DEVICE_ANONYMOUS : 0;
     change->object.inode = is_anonymous ? 0 : (uint32_t)arguments[DESCRIPTOR];
+    change->is_writable = (arguments[PROTECTION] & PROTECTION_WRITE) != 0;
     return count;
 }
 
@@ -75,8 +77,10 @@ unsigned view_changes_of_call(uint64_t number, const uint64_t *arguments, uint64
                put_range(changes, advice == ADVICE_DO_FORK ? VIEW_PASS_ON : VIEW_WITHHOLD, arguments[0],
                          arguments[1], 0);
     case CALL_SHMAT:
-        *changes = (struct view_change){
-            .kind = VIEW_MAP, .address = result, .object = {DEVICE_SEGMENTS, (uint32_t)arguments[0], 0}};
+        *changes = (struct view_change){.kind = VIEW_MAP,
+                                        .address = result,
+                                        .object = {DEVICE_SEGMENTS, (uint32_t)arguments[0], 0},
+                                        .is_writable = !(arguments[2] & ATTACH_READ_ONLY)};
         return 1;
     case CALL_SHMDT:
         return put_range(changes, VIEW_DETACH, arguments[0], PAGE_BYTES, 0);

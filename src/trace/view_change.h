@@ -39,6 +39,7 @@ struct view_change {
     uint64_t ticks;
     uint64_t address, size, offset;
     struct object_identity object;
+    uint32_t is_writable; /* 1 if it was mapped so. */
 };
 
 enum { MAX_VIEW_CHANGES = 2 };

@@ -291,9 +291,10 @@ void writer_add_mapping(struct writer *writer, const struct mapping *mapping)
 
 void writer_add_view_change(struct writer *writer, const struct view_change *change)
 {
-    const uint64_t fields[] = {change->image,         change->ticks,        change->kind,
-                               change->address,       change->size,         change->offset,
-                               change->object.device, change->object.inode, change->object.birth_ns};
+    const uint64_t fields[] = {change->image,           change->ticks,        change->kind,
+                               change->address,         change->size,         change->offset,
+                               change->object.device,   change->object.inode, change->object.birth_ns,
+                               change->is_writable != 0};
     struct buffer *head = begin_frame(writer);
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
         buffer_put_number(head, fields[i]);

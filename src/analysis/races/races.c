@@ -1,6 +1,7 @@
 /* races.c: hands each piece of the scan to the part that it concerns. */
 #include "analysis/races/detector.h"
 
+#include "select/views.h"
 #include "trace/live.h"
 
 enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
@@ -196,6 +197,7 @@ struct races *races_find(struct selection *selection, const struct race_settings
     threads_finish(races);
     if (has_room) {
         report_build(races);
+        races->report.has_shared_memory = views_link_processes(selection);
         return races;
     }
     g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_DETAIL,

@@ -43,10 +43,11 @@ struct race {
 struct race_report {
     const struct race *races; /* One for each pair of places, in the order found. */
     size_t count;
-    size_t suppressed;    /* Pairs of places that only the user's suppressions left out. */
-    size_t threads;       /* Of the processes that had more than one. */
-    bool has_gaps;        /* Parts of the run were not seen, and were taken to order the rest. */
-    bool unknown_threads; /* A thread was made by other code than a C library with symbols. */
+    size_t suppressed;      /* Pairs of places that only the user's suppressions left out. */
+    size_t threads;         /* Of the processes that had more than one. */
+    bool has_gaps;          /* Parts of the run were not seen, and were taken to order the rest. */
+    bool has_shared_memory; /* Between processes. Races from one to another were not looked for. */
+    bool unknown_threads;   /* A thread was made by other code than a C library with symbols. */
 };
 
 struct race_settings {
