@@ -87,6 +87,7 @@ noreturn void thread_begin(struct thread *thread)
     if (origin->has_rseq)
         thread->process->has_rseq = true;
     thread->mask = origin->signal_mask;
+    thread->broken_call = origin->broken_call;
     LINUX(SYS_sigaltstack, NULL, &thread->signal_stack);
     thread_install(thread);
     if (origin->previous_state)

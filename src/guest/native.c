@@ -66,8 +66,10 @@ noreturn void native_leave(struct thread *thread)
 
     LINUX(SYS_sigaltstack, &thread->signal_stack, NULL);
     LINUX(SYS_arch_prctl, ARCH_SET_GS, thread->gs_base);
-    struct thread_origin origin = {
-        .registers = thread->registers, .signal_mask = thread->mask, .previous_state = (uint64_t)thread};
+    struct thread_origin origin = {.registers = thread->registers,
+                                   .signal_mask = thread->mask,
+                                   .broken_call = thread->broken_call,
+                                   .previous_state = (uint64_t)thread};
     LINUX(SYS_gettid, DEPARTURE_MARK, &origin);
     resume_natively(&thread->registers, &thread->mask);
 }

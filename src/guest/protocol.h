@@ -93,6 +93,7 @@ struct thread_origin {
     struct registers registers;
     uint64_t fs_base, gs_base, signal_mask, space_limit_bytes, data_limit_bytes;
     uint64_t previous_state; /* Of a thread that is moved: its `struct thread` in the runtime that it left. */
+    int16_t broken_call;     /* The restart code of the system call at the pc, if that was under way; or 0. */
     bool ordered, has_rseq;
     struct orders orders;
 };

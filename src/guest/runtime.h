@@ -136,6 +136,7 @@ struct thread {
     volatile uint64_t mask, mask_in_transit;
     uint64_t waiting_mask; /* What the interrupted call had put in place of `mask`, if `was_waiting`. */
     bool was_waiting;
+    int16_t broken_call;                 /* As in struct thread_origin, until the call has been made again. */
     volatile uint8_t call_ending_signal; /* The first that came as the latest system call returned, or 0. */
     volatile uint8_t peek_trap;          /* Of the latest fault in peek_guest or copy_guest. */
     bool stepping;         /* Over an unaligned access of our own, with the program's alignment checks off. */

@@ -153,12 +153,24 @@ static struct kernel_sigaction take_action(struct thread *thread, int number, bo
     return action;
 }
 
+/* To the program, a call that the supervisor has broken off is still under way. So a handler ends it by the
+ * kernel's rules. */
+static void interrupt_broken_call(struct thread *thread, const struct kernel_sigaction *action)
+{
+    if (thread->broken_call <= RESTART_UNLESS_HANDLED ||
+        (thread->broken_call == RESTART_CALL && !(action->flags & SA_RESTART))) {
+        thread->registers.general[REGISTER_RAX] = (uint64_t)-EINTR;
+        thread->registers.pc += SYSCALL_BYTES;
+    }
+    thread->broken_call = 0;
+}
+
 /* Returns false if the signal is the kernel's business after all: it is blocked by now, or stops the process.
  */
 static bool deliver(struct thread *thread, struct pending *pending)
 {
     int number = pending->info.si_signo;
-    uint64_t mask = thread->was_waiting ? thread->waiting_mask : thread->mask, pc = thread->registers.pc;
+    uint64_t mask = thread->was_waiting ? thread->waiting_mask : thread->mask;
     bool blocked = mask & signal_bit(number);
     struct kernel_sigaction action = take_action(thread, number, blocked);
     if (blocked || !action_has_handler(&action)) {
@@ -170,6 +182,8 @@ static bool deliver(struct thread *thread, struct pending *pending)
             die(thread, pending);
         return true;
     }
+    interrupt_broken_call(thread, &action);
+    uint64_t pc = thread->registers.pc;
     if (number == SIGSYS && pending->info.si_code > 0)
         pending->info.si_call_addr = (void *)pc;
     if (!enter_handler(thread, pending, &action)) {

@@ -132,7 +132,7 @@ static struct gate_result perform(struct thread *thread, uint32_t number)
 
 /* The supervisor wakes a blocked thread to let it go, and leaves the kernel's restart code as the result. If
  * it dies before that, calls such as epoll_wait have failed, though no signal has come. */
-static struct gate_result restart_if_woken(const struct thread *thread, uint32_t number, long result)
+static struct gate_result restart_if_woken(struct thread *thread, uint32_t number, long result)
 {
     if (result == -EINTR && number != SYS_close)
         result = RESTART_UNLESS_HANDLED;
@@ -140,6 +140,7 @@ static struct gate_result restart_if_woken(const struct thread *thread, uint32_t
         return syscall_done(result);
     if (thread->pending_count && result <= RESTART_UNLESS_HANDLED)
         return syscall_done(-EINTR);
+    thread->broken_call = (int16_t)result;
     return (struct gate_result){result == RESTART_FROM_BLOCK ? SYS_restart_syscall : number,
                                 GATE_INTERRUPTED};
 }
@@ -196,6 +197,8 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
     bool same_buffer = log_leave_syscall(thread);
 
     const struct slot *slot = thread_slot(thread);
+    if (result.outcome != GATE_NOT_STARTED)
+        thread->broken_call = 0;
     if (result.outcome == GATE_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->is_wanted))
         result = restart_if_woken(thread, number, result.value);
     if (result.outcome == GATE_DONE && !wait_finish_call(thread, number, result.value))

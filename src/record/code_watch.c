@@ -65,7 +65,8 @@ static void count_in_filters(struct code_watch *watch, uint64_t key, int step)
         unsigned bit = file_filter_bit(key, hash);
         watch->bit_counts[bit] += (uint32_t)step;
         uint64_t mask = UINT64_C(1) << bit % 64, word = watch->held.words[bit / 64];
-        word = watch->held.words[bit / 64] = watch->bit_counts[bit] ? word | mask : word & ~mask;
+        word = watch->bit_counts[bit] ? word | mask : word & ~mask;
+        watch->held.words[bit / 64] = word;
         for (unsigned i = 0; i < watch->members->len; i++)
             member_at(watch, i)->family->control->code_files.words[bit / 64] = word;
     }

@@ -127,7 +127,6 @@ static void aim_thread(struct remote *remote, const struct family_memory *memory
     thread->slot->origin.data_limit_bytes = limit_bytes(remote->tid, RLIMIT_DATA);
     thread->slot->origin.orders = *orders;
     thread->slot->origin.ordered = attached;
-    thread->slot->origin.has_rseq = attached && remote_may_have_rseq(remote);
     struct user_regs_struct registers = remote->registers;
     registers.rip = memory->runtime_address;
     registers.r12 = thread->slot_index;
@@ -135,6 +134,16 @@ static void aim_thread(struct remote *remote, const struct family_memory *memory
     registers.r14 = (uint64_t)memory->code.guest_fd;
     registers.r15 = thread->process->threads.length;
     remote_divert(remote, &registers);
+}
+
+/* A thread that has just been created has yet to register, and may be the first to run. */
+static void note_rseq(const struct remote *threads, struct thread **started, unsigned count)
+{
+    bool has_rseq = false;
+    for (unsigned i = 0; i < count && !has_rseq; i++)
+        has_rseq = remote_may_have_rseq(&threads[i]);
+    for (unsigned i = 0; i < count; i++)
+        started[i]->slot->origin.has_rseq = has_rseq;
 }
 
 /* One store decides for all threads. If the supervisor dies before it, those that it has aimed at the runtime
@@ -185,6 +194,8 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
     procfs_clear_areas(&areas);
     for (unsigned i = 0; i < count; i++)
         aim_thread(&threads[i], &memory, &orders, started[i], image->origin == ORIGIN_ATTACH);
+    if (image->origin == ORIGIN_ATTACH)
+        note_rseq(threads, started, count);
     start_threads(family, threads, count);
     return family;
 }

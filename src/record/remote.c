@@ -58,6 +58,8 @@ bool remote_take(struct remote *remote, pid_t tid)
     if (ptrace(PTRACE_GETREGS, tid, 0, registers) != 0)
         return false;
     if (remote_call_was_broken(registers)) {
+        remote->broken_call =
+            (int16_t)((long)registers->rax == -EINTR ? RESTART_UNLESS_HANDLED : (long)registers->rax);
         if ((long)registers->rax == -EINTR) /* So that it restarts also if the thread is simply let go. */
             ptrace(PTRACE_POKEUSER, tid, RAX * sizeof(long), (long)RESTART_UNLESS_HANDLED);
         registers->rax =
@@ -109,6 +111,7 @@ struct thread_origin remote_origin(const struct remote *remote)
                                    .fs_base = registers->fs_base,
                                    .gs_base = registers->gs_base,
                                    .signal_mask = remote->signal_mask,
+                                   .broken_call = remote->broken_call,
                                    .previous_state = remote->previous_state};
     for (unsigned i = 0; i < G_N_ELEMENTS(register_places); i++)
         origin.registers.general[i] = ((const unsigned long long *)registers)[register_places[i]];
@@ -123,6 +126,7 @@ void remote_set_origin(struct remote *remote, const struct thread_origin *origin
     registers->eflags = origin->registers.flags;
     registers->rip = origin->registers.pc;
     remote->signal_mask = origin->signal_mask;
+    remote->broken_call = origin->broken_call;
     remote->previous_state = origin->previous_state;
 }
 

@@ -27,6 +27,7 @@ struct remote {
     struct user_regs_struct registers; /* As it is to go on. */
     uint64_t signal_mask;
     uint64_t previous_state; /* As in a thread_origin. */
+    int16_t broken_call;     /* As in struct thread_origin. */
     bool is_diverted;
     /* Set by remote_start_calls. */
     uint64_t stub_address, empty_string;

@@ -10,7 +10,7 @@
 
 .intel_syntax noprefix
 .section .rodata
-.globl remote_stub, remote_stub_call, remote_stub_return, remote_stub_end
+.globl remote_stub, remote_stub_call, remote_stub_return
 
 .macro load_saved name, number
     mov \name, [rip + saved + 8 * \number]
@@ -40,7 +40,6 @@ remote_stub_return:
     load_saved r11, 11
     jmp [rip + saved + 8 * 17]
 .org remote_stub + 160 /* REMOTE_STUB_CODE_BYTES */
-remote_stub_end:
 saved: /* A struct registers and a signal mask follow the copy. */
 
 .section .note.GNU-stack, "", @progbits

@@ -1,6 +1,7 @@
 /* A library to preload into furrow. The moments just before and just after each ptrace request are numbered
  * from 1, and at the one that DIE_AT_STEP names, the supervisor is killed; with KILL_FRONT, the front is.
- * With SIGNAL_FIRST, the first thread that is seized gets SIGUSR1, and stops for it. */
+ * With SIGNAL_FIRST, the first thread that is seized gets SIGUSR1, and stops for it. With SIGNAL_HELD, the
+ * first that is let go gets it just before. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -33,13 +34,10 @@ static void step(void)
         usleep(100);
 }
 
-static void signal_first(pid_t tid)
+static bool signal_once(const char *setting, pid_t tid)
 {
     static atomic_bool sent;
-    if (!getenv("SIGNAL_FIRST") || atomic_exchange(&sent, true))
-        return;
-    syscall(SYS_tkill, tid, SIGUSR1);
-    waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOWAIT | __WALL);
+    return getenv(setting) && !atomic_exchange(&sent, true) && syscall(SYS_tkill, tid, SIGUSR1) == 0;
 }
 
 long ptrace(enum __ptrace_request request, ...)
@@ -53,9 +51,11 @@ long ptrace(enum __ptrace_request request, ...)
     bool counts = request != PTRACE_POKETEXT || pokes++ % POKES_A_STEP == 0;
     if (counts)
         step();
+    if (request == PTRACE_DETACH)
+        signal_once("SIGNAL_HELD", tid);
     long result = ((__typeof__(&ptrace))dlsym(RTLD_NEXT, "ptrace"))(request, tid, address, data);
-    if (request == PTRACE_SEIZE)
-        signal_first(tid);
+    if (request == PTRACE_SEIZE && signal_once("SIGNAL_FIRST", tid))
+        waitid(P_PID, (id_t)tid, &(siginfo_t){0}, WSTOPPED | WNOWAIT | __WALL);
     if (counts)
         step();
     return result;

@@ -129,6 +129,31 @@ static void is_attached(void)
     among_threads(wait_for_input);
 }
 
+static void wait_for_a_signal(int flags)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    handle(SIGUSR1, count, flags);
+    say("ready");
+}
+
+static void pauses(void)
+{
+    wait_for_a_signal(SA_RESTART);
+    CHECK(pause() == -1 && errno == EINTR && handled == 1);
+}
+
+static void read_is_interrupted(void)
+{
+    wait_for_a_signal(0);
+    CHECK(read(STDIN_FILENO, &(char){0}, 1) == -1 && errno == EINTR && handled == 1);
+}
+
+static void read_is_restarted(void)
+{
+    wait_for_a_signal(SA_RESTART);
+    CHECK(read_watchfully(STDIN_FILENO) && handled == 1);
+}
+
 static void dispatches_its_calls(void)
 {
     static char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
@@ -173,5 +198,6 @@ static void execs_with_one_descriptor(void)
     execs();
 }
 
-CASES(CASE(is_attached), CASE(dispatches_its_calls), CASE(gives_up_root), CASE(has_execed), CASE(execs),
+CASES(CASE(is_attached), CASE(pauses), CASE(read_is_interrupted), CASE(read_is_restarted),
+      CASE(dispatches_its_calls), CASE(gives_up_root), CASE(has_execed), CASE(execs),
       CASE(execs_with_one_descriptor))

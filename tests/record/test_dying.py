@@ -3,10 +3,11 @@ import itertools
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from dialogue import GUARD_SECONDS, Listener
+from dialogue import GUARD_SECONDS, Listener, wait_until
 from programs import needs_root
 
 KILLED = "killed at the step"
@@ -64,11 +65,17 @@ def test_at_a_move_to_a_new_family(dying, survivor, stride):
     assert set(outputs) == {"0 signals, 0 interruptions\nok\n"} and len(outputs) * stride > 100
 
 
+def start_waiting(spawn, *command):
+    program = spawn(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    Listener(program.stdout.fileno()).expect("ready\n")
+    wait_until(lambda: "State:\tS" in Path(f"/proc/{program.pid}/status").read_text())
+    return program
+
+
 def test_at_an_attach_or_a_detach(dying, survivor, spawn):
     interrupted_steps = []
     for step in itertools.count(2):
-        program = spawn([survivor, "is_attached"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        Listener(program.stdout.fileno()).expect("ready\n")
+        program = start_waiting(spawn, survivor, "is_attached")
         result = dying(step, "--duration", "0.001", "--attach", program.pid, SIGNAL_FIRST="1")
         output = program.communicate(b"x", GUARD_SECONDS)[0].decode()
         assert program.returncode == 0 and re.fullmatch("1 signals, [01] interruptions\nok\n", output), step
@@ -78,3 +85,10 @@ def test_at_an_attach_or_a_detach(dying, survivor, spawn):
     assert result.returncode == 0 and step > 100
     # Stopping a thread breaks off epoll_wait, as SIGSTOP does. The second request after that mends it.
     assert interrupted_steps == list(range(interrupted_steps[0], interrupted_steps[0] + 4))
+
+
+@pytest.mark.parametrize("name", ["pauses", "read_is_interrupted", "read_is_restarted"])
+def test_signal_during_an_attach_ends_the_call_as_natively(dying, survivor, spawn, name):
+    program = start_waiting(spawn, survivor, name)
+    dying(0, "--duration", "0.001", "--attach", program.pid, SIGNAL_HELD="1")
+    assert program.communicate(b"x", GUARD_SECONDS)[0] == b"ok\n"
