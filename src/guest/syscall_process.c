@@ -87,12 +87,18 @@ static void report_birth(struct thread *thread, uint32_t slot_index, uint32_t se
                             .kind = REQUEST_BORN, .index = slot_index, .serial = serial, .id = (int32_t)id});
 }
 
-/* Takes back the parent's copy of a child's thread. */
+/* Takes back the parent's copy of a child's thread. While threads leave, signal handlers read the list
+ * unlocked, so then it stays there. */
 static void discard_child(struct thread *parent, struct thread *child)
 {
     if (child->process == parent->process)
         parent->process->thread_count -= !child->closed;
-    else
+    if (parent->process->leaving) {
+        child->closed = true;
+        thread_unmap_slot(child);
+        return;
+    }
+    if (child->process != parent->process)
         process_discard(child->process);
     thread_destroy(child);
 }

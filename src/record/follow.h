@@ -29,6 +29,9 @@ char *follow_attach(struct recorder *recorder, pid_t pid);
  * `tids`, an array of pid_t, and returns at once. Those that cannot be woken leave when their calls return.
  */
 void follow_wake_blocked(GArray *tids, uint64_t runtime_address);
+/* Before the supervisor ends. A thread may have left by the time it is woken, and its call must be restarted.
+ */
+void follow_await_wakers(void);
 
 /* Runs `take` on a new thread, which then serves the family that it returns, if any. The caller waits until
  * `take` posts `answered`; after that, `take` must not touch `errand`. */

@@ -23,6 +23,8 @@ struct sleepers {
     uint64_t runtime_address;
 };
 
+static _Atomic unsigned waker_count;
+
 /* Stops every thread, also those that start meanwhile. False if a live one cannot be seized. */
 static bool stop_all(pid_t pid, GArray *stopped)
 {
@@ -180,6 +182,7 @@ static void *wake_sleepers(void *argument)
         remote_hand_restart_to_runtime(tid, sleepers->runtime_address);
         ptrace(PTRACE_DETACH, tid, 0, 0);
     }
+    waker_count--;
     return NULL;
 }
 
@@ -187,5 +190,15 @@ void follow_wake_blocked(GArray *tids, uint64_t runtime_address)
 {
     struct sleepers *sleepers = g_new(struct sleepers, 1);
     *sleepers = (struct sleepers){tids, runtime_address};
+    waker_count++;
     g_thread_unref(g_thread_new("waker", wake_sleepers, sleepers));
+}
+
+/* A thread in a wait that cannot be interrupted may keep its waker for ever. */
+void follow_await_wakers(void)
+{
+    enum { NAP_US = 200, PATIENCE_MS = 2000 };
+    for (uint64_t end_ns = machine_ns() + PATIENCE_MS * NS_A_MILLISECOND;
+         waker_count && machine_ns() < end_ns;)
+        g_usleep(NAP_US);
 }

@@ -322,6 +322,7 @@ int supervisor_run(const struct assignment *assignment)
     if (!supervisor.failed)
         send(assignment->front_fd, &(struct word){WORD_READY, 0}, sizeof(struct word), MSG_NOSIGNAL);
     supervise(&supervisor);
+    follow_await_wakers();
     finish(&supervisor);
     return supervisor.failed ? RECORD_FAILED : supervisor.ended_program ? SUPERVISOR_ENDED_PROGRAM : 0;
 }
