@@ -369,7 +369,7 @@ def test_commands(export, furrow, hard, program):
 @pytest.mark.parametrize("name", FORMATS)
 def test_an_export_replaces_an_earlier_one(export, hard, name):
     first = export(name, "a", hard.trace).path.read_bytes()
-    assert export(name, "a", "--count", "1500", hard.trace).path.read_bytes() != first
+    assert export(name, "a", "--from=50", "--count=1450", hard.trace).path.read_bytes() != first
     assert export(name, "a", hard.trace).path.read_bytes() == first
 
 
