@@ -9,7 +9,8 @@ enum { EXTENDED, DIN };
 enum { LOST_SIZES };
 enum { MAX_SIZE_BYTES = 0xffff, PART_BYTES = 0x8000, DIN_BYTES = 4 };
 
-/* A prefetch is a read that prefetches nothing itself. A flush is a copy-back, and then an invalidation. */
+/* A prefetch is a read that prefetches nothing itself. A flush is a copy-back, and then an invalidation
+ * unless it keeps the line. */
 enum { INVALIDATE = ACCESS_KINDS };
 static const char labels[][ACCESS_KINDS + 2] = {[EXTENDED] = "irwmcv", [DIN] = "201345"};
 
@@ -33,7 +34,7 @@ static inline void write_line(struct stream *stream, unsigned variant, unsigned 
 static inline void write_part(struct stream *stream, unsigned variant, const struct reference *part)
 {
     write_line(stream, variant, part->kind, part->address, part->size);
-    if (part->kind == ACCESS_FLUSH)
+    if (part->kind == ACCESS_FLUSH && part->variant != VARIANT_WRITE_BACK && part->variant != VARIANT_DEMOTE)
         write_line(stream, variant, INVALIDATE, part->address, part->size);
 }
 

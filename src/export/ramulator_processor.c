@@ -16,7 +16,8 @@ enum {
     CLOSING_READS,
     COUNTED_WRITES,
     COUNTED_WARMUP,
-    BEYOND_LIMIT
+    BEYOND_LIMIT,
+    LONE_WRITES
 };
 enum { MAX_WAITING = 256 };
 enum { MAX_COUNT = INT32_MAX }; /* Both read a limit as an int, and Ramulator 2 the bubbles too. */
@@ -81,6 +82,7 @@ static void write_miss(struct simulation *simulation, struct stream *stream,
     } else if (processor->takes_write) {
         add_write(simulation, stream, request->address);
     } else if (simulation->simulator->variant == SIMPLE_O3) {
+        simulation->losses[LONE_WRITES]++;
         write_bubbles(stream, request->instructions - MIN(request->instructions, 1));
         add_write(simulation, stream, request->address);
     } else if (processor->waiting_end - processor->waiting_first < MAX_WAITING) {
@@ -193,7 +195,8 @@ static char *command(const struct simulation *simulation, const struct stream *s
              "reads added, to carry the instructions after a file's last request",                           \
              "write-backs, which Ramulator 1 adds to its cpu_instructions",                                  \
              "instructions of warm-up that Ramulator 1 counts, since it skips less than half a file",        \
-             "instructions that the command does not run, since Ramulator's limit is at most 2^31 - 1"},     \
+             "instructions that the command does not run, since Ramulator's limit is at most 2^31 - 1",      \
+             "writes without a read, for which SimpleO3's last level reads the line if it lacks it"},        \
         .stream_state_bytes = sizeof(struct processor), .begin = begin, .end = dram_end, .finish = finish,   \
         .feed = dram_feed, .command = command,                                                               \
     }

@@ -9,6 +9,18 @@ void simulation_begin(struct simulation *simulation)
         simulation->simulator->begin(simulation);
 }
 
+static void feed_with_variants(struct simulation *simulation, struct stream *stream, struct piece piece,
+                               uint64_t warm)
+{
+    piece.variant = variants_of_piece(&simulation->variants, &piece);
+    for (size_t i = 0; piece.variant && i < piece.access_count; i++) {
+        struct reference access = piece_access(&piece, i);
+        simulation->bypassing_writes += access.kept && (access.variant == VARIANT_STREAMING_WRITE ||
+                                                        access.variant == VARIANT_DIRECT_WRITE);
+    }
+    simulation->simulator->feed(simulation, stream, &piece, warm);
+}
+
 void simulation_take(struct simulation *simulation, const struct piece *piece)
 {
     const struct simulator *simulator = simulation->simulator;
@@ -21,7 +33,10 @@ void simulation_take(struct simulation *simulation, const struct piece *piece)
     struct stream *stream = streams_route(simulation->streams, piece);
     uint64_t warm = piece_warmup_instructions(piece, warming_end(&simulation->warming, piece));
     uint64_t extra_before = stream->extra_instructions;
-    simulator->feed(simulation, stream, piece, warm);
+    if (simulator->models_caches)
+        simulator->feed(simulation, stream, piece, warm);
+    else
+        feed_with_variants(simulation, stream, *piece, warm);
     if (piece->warmup) {
         stream->extra_warmup_instructions += stream->extra_instructions - extra_before;
         stream->extra_instructions = extra_before;
@@ -69,6 +84,9 @@ static bool report(const struct simulation *simulation)
                         : "the selection keeps no record that this format holds");
         return false;
     }
+    if (simulation->bypassing_writes)
+        host->note("non-temporal stores, which this simulator caches like any other: %" PRIu64,
+                   simulation->bypassing_writes);
     if (simulation->warmup_instructions && simulator->warmup_flaw)
         host->note("%s: %" PRIu64, simulator->warmup_flaw, simulation->warmup_instructions);
     streams_report(simulation->streams);

@@ -6,8 +6,9 @@
 
 #include "analysis/references.h"
 #include "export/streams.h"
+#include "select/variants.h"
 
-enum { MAX_LOSSES = 9, SIMULATED_LINE_BYTES = 64 };
+enum { MAX_LOSSES = 10, SIMULATED_LINE_BYTES = 64 };
 
 struct simulation {
     const struct export_job *job;
@@ -17,6 +18,8 @@ struct simulation {
     uint64_t losses[MAX_LOSSES]; /* What the format cannot hold. */
     struct warming warming;
     uint64_t warmup_instructions;
+    struct variants variants;  /* For a simulator with caches of its own. */
+    uint64_t bypassing_writes; /* Which it takes for ordinary ones. */
 };
 
 struct simulator {

@@ -279,6 +279,29 @@ def test_dramsim3_has_time_for_conflicts(export, furrow, build):
     assert int(closing_command(result)[-3]) > 1600 * 74
 
 
+def test_stores_that_bypass_the_caches(export, furrow, build, require_processor):
+    require_processor("clwb")
+    source = furrow.folder / "streaming.s"
+    source.write_text(""".globl _start
+        _start: mov $300 * 8, %ecx; mov $table, %esi
+        1: movnti %rax, (%rsi); add $8, %esi; loop 1b
+        sfence; clwb (%rsi); mov $60, %eax; xor %edi, %edi; syscall
+        .bss; .balign 64; table: .skip 301 * 64\n""")
+    trace = furrow.record(build(source, "-nostdlib", "-static")).trace
+    for name in "champsim", "dinero", "hybrid-cache", "ramulator1-raw":
+        assert count_of(export(name, name, trace), "non-temporal stores") == 300 * 8
+    assert re.findall(r"(?m)^[cv]", (furrow.folder / "dinero").read_text()) == ["c"]
+    for name in MEMORY_FORMATS:
+        requests = readers.memory_requests(name, export(name, "-", "--kind", "write", trace).stdout)
+        assert requests == [(64 * line, True) for line in range(300)]
+    result = export("ramulator-cpu", "-", "--kind", "write", trace)
+    assert count_of(result, "writes without a read") == 300
+    requests, instructions = readers.processor_requests(readers.processor_lines(result.stdout))
+    assert [request[1:] for request in requests] == [(64 * line, True) for line in range(300)]
+    assert instructions == furrow.info(trace)["instructions"]
+    assert count_of(export("ramulator1-cpu", "-", "--kind", "write", trace), "writes left out") == 300 - 1
+
+
 def test_what_the_caches_keep_is_reported(export, hard):
     large = ["--l1d", "1K,2,64", "--l2", "4K,4,64", "--llc", "1M,16,64"]
     result = export("ramulator", "-", *large, hard.trace)
