@@ -50,13 +50,13 @@ static void end(struct simulation *simulation)
     g_ptr_array_unref(simulation->state);
 }
 
-static const struct champsim_instruction *instructions_of(GPtrArray *by_block, const struct block *block)
+static const struct champsim_instruction *instructions_of(GPtrArray *by_shape, const struct block *block)
 {
-    if (block->id >= by_block->len)
-        g_ptr_array_set_size(by_block, (int)block->id + 1);
-    if (G_LIKELY(by_block->pdata[block->id]))
-        return by_block->pdata[block->id];
-    return by_block->pdata[block->id] = champsim_describe(block);
+    if (block->shape >= by_shape->len)
+        g_ptr_array_set_size(by_shape, (int)block->shape + 1);
+    if (G_LIKELY(by_shape->pdata[block->shape]))
+        return by_shape->pdata[block->shape];
+    return by_shape->pdata[block->shape] = champsim_describe(block);
 }
 
 static struct record *latest_record(const struct stream *stream)
@@ -155,13 +155,15 @@ static inline bool place_usual(struct record *record, struct reference access)
 /* Writes up to `count` instructions, of which the first is number `instr`, and returns how many. It stops
  * with a string, or with one whose further accesses are not usual; those are left to place_accesses. */
 static inline unsigned write_usual(struct placing *placing, const struct champsim_instruction *instructions,
-                                   unsigned count, uint64_t instr)
+                                   uint64_t bias, unsigned count, uint64_t instr)
 {
     const struct piece *piece = placing->piece;
     struct record *records = (struct record *)stream_room(placing->stream);
     count = MIN(count, instructions->up_to_string);
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
         records[i] = (struct record){.head = instructions[i].head};
+        records[i].head.pc = GUINT64_TO_LE(instructions[i].head.pc + bias);
+    }
     uint64_t end = instr + count - (instructions[count - 1].string_operands != 0);
     size_t next = placing->next;
     for (; next < piece->access_count && piece->access_instr[next] < end; next++) {
@@ -186,7 +188,7 @@ static void write_run(struct placing *placing, const struct run *run, uint64_t i
     placing->simulation->losses[LOST_REGISTERS] +=
         end[-1].lost_so_far - next->lost_so_far + next->lost_registers;
     while (next < end) {
-        unsigned count = write_usual(placing, next, (unsigned)(end - next), instr);
+        unsigned count = write_usual(placing, next, run->block->bias, (unsigned)(end - next), instr);
         next += count;
         instr += count;
         if (next[-1].string_operands)

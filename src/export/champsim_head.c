@@ -143,7 +143,7 @@ static struct champsim_instruction describe_one(const struct block *block, unsig
     enum transfer transfer = instruction->transfer;
     struct ids written = {0}, read = {0};
     decode(block->code + instruction->code_offset, instruction->length, &written, &read);
-    struct champsim_head head = {.pc = GUINT64_TO_LE(instruction_pc(block, index)),
+    struct champsim_head head = {.pc = instruction_pc(block, index) - block->bias,
                                  .is_branch = transfer != TRANSFER_NONE && transfer != TRANSFER_SYSCALL};
     head.is_taken = index + 1 < block->instruction_count ? block_transfers(block, index) : head.is_branch;
     unsigned lost = fill(head.written, sizeof head.written, &rules[transfer].written, &written) +

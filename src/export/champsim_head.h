@@ -12,7 +12,9 @@ struct champsim_head {
 };
 
 struct champsim_instruction {
-    struct champsim_head head; /* `is_taken` is for going on to the block's next instruction. */
+    /* `pc` lacks the bias, and is in the host's order. `is_taken` is for going on to the block's next
+     * instruction. */
+    struct champsim_head head;
     bool is_conditional;
     uint8_t string_operands; /* The accesses of each element, 1 or 2; 0 unless it is a string instruction. */
     uint8_t up_to_string;   /* The instructions from this to the next string or the block's end, inclusive. */

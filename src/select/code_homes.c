@@ -11,8 +11,10 @@ struct code_homes *code_homes_new(struct trace *trace, struct locator *locator)
 
 void code_homes_free(struct code_homes *homes)
 {
-    if (homes)
-        map64_clear(&homes->homes);
+    if (!homes)
+        return;
+    map64_clear(&homes->homes);
+    map64_clear(&homes->spaces);
     g_free(homes);
 }
 
@@ -27,8 +29,10 @@ static uint64_t shift_of(struct code_homes *homes, uint64_t flat_address)
     if (!place.module || origin % VIEW_PAGE_BYTES)
         return 0;
     uint64_t *home = map64_at(&homes->homes, (uint64_t)(place.module - info->modules));
-    if (!*home)
+    if (!*home) {
         *home = origin + 1;
+        *map64_at(&homes->spaces, image) = true;
+    }
     return *home - 1 - origin;
 }
 

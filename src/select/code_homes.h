@@ -13,7 +13,8 @@ struct code_homes {
     struct locator *locator;
     uint64_t time_ns;
     uint64_t version;
-    struct map64 homes; /* By module: the flat address that stands for 0 in its file, plus 1. */
+    struct map64 homes;  /* By module: the flat address that stands for 0 in its file, plus 1. */
+    struct map64 spaces; /* Those that they lie in. */
     struct recent_view_page recent[RECENT_VIEW_PAGES];
 };
 
@@ -25,6 +26,12 @@ static inline void code_homes_forget(struct code_homes *homes, uint64_t time_ns)
 {
     homes->time_ns = time_ns;
     homes->version++;
+}
+
+/* Whether any module's home is in that address space. `homes` may be NULL. */
+static inline bool code_homes_lie_in(const struct code_homes *homes, uint32_t space)
+{
+    return homes && map64_get(&homes->spaces, space);
 }
 
 uint64_t code_homes_search(struct code_homes *homes, uint64_t flat_address);

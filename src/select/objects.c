@@ -1,12 +1,12 @@
 /* objects.c: follows processes and threads, and answers questions about their spaces. */
 #include "select/objects.h"
 
+#include "select/endings.h"
 #include "select/objects_private.h"
 #include "trace/live.h"
 
 enum {
     UNKNOWN_STACK_BYTES = 64 << 10,
-    ENDED_SLACK_NS = 100000000, /* Far more than the times of two threads can be out of order. */
     UNCLAIMED_FORK_NS = 2000000000,
 };
 
@@ -101,19 +101,6 @@ static struct process *process_of(struct objects *objects, uint32_t image)
     return *process;
 }
 
-static bool has_ended(const struct objects *objects, uint32_t number)
-{
-    const struct trace_info *info = trace_info(objects->trace);
-    const struct image *image = &info->images[number];
-    for (size_t i = image->thread_count; i-- > 0;) {
-        const struct thread *thread = &info->threads[image->threads[i]];
-        if (!thread->ended ||
-            trace_time_ns(objects->trace, thread->end_ticks) + ENDED_SLACK_NS > objects->now_ns)
-            return false;
-    }
-    return true;
-}
-
 static gboolean is_unclaimed(G_GNUC_UNUSED void *key, void *fork, void *objects)
 {
     return ((struct fork *)fork)->time_ns + UNCLAIMED_FORK_NS < ((struct objects *)objects)->now_ns;
@@ -124,7 +111,7 @@ static void sweep(struct objects *objects)
 {
     for (guint i = objects->running->len; i-- > 0;) {
         uint32_t image = g_array_index(objects->running, uint32_t, i);
-        if (has_ended(objects, image)) {
+        if (image_has_ended(objects->trace, image, objects->now_ns)) {
             g_clear_pointer(&process_of(objects, image)->space, object_space_release);
             g_array_remove_index_fast(objects->running, i);
         }

@@ -3,6 +3,7 @@
 #include "select/scan.h"
 
 #include "select/code_homes.h"
+#include "select/endings.h"
 #include "select/feed.h"
 #include "select/kernel_pieces.h"
 #include "select/shared_bytes.h"
@@ -26,6 +27,7 @@ struct scan {
     GPtrArray *strands; /* By thread; NULL before its first chunk. */
     struct strand *running;
     GHashTable *inheritances;
+    struct endings endings;
     bool is_ordered, has_ended, has_met_function;
     uint64_t now_ns;
 
@@ -127,6 +129,7 @@ void scan_free(struct scan *scan)
     feed_free(scan->feed);
     g_ptr_array_unref(scan->strands);
     g_hash_table_unref(scan->inheritances);
+    endings_clear(&scan->endings);
     turns_free(&scan->turns);
     kernel_pieces_free(scan->kernel_pieces);
     view_tracker_free(scan->views);
@@ -170,6 +173,8 @@ static struct strand *add_strand(struct scan *scan, uint32_t thread)
     if (inheritance && inheritance->space != NO_IMAGE)
         strand->space = inheritance->space;
     g_hash_table_remove(scan->inheritances, &key);
+    if (scan->loom.purpose.wants & SCAN_FOR_MODEL)
+        endings_add(&scan->endings, scan->loom.selection->trace, strand->image, strand->space, scan->now_ns);
     if (thread >= scan->strands->len)
         g_ptr_array_set_size(scan->strands, (int)thread + 1);
     scan->strands->pdata[thread] = strand;
@@ -302,6 +307,12 @@ static void finish(struct scan *scan)
     }
 }
 
+static void name_ended_space(struct scan *scan, struct piece *piece)
+{
+    piece->ended_space = endings_take(&scan->endings);
+    piece->has_ended_space = !code_homes_lie_in(scan->code_homes, piece->ended_space);
+}
+
 /* False if nobody wants the piece. */
 static inline bool take(struct scan *scan, struct piece *piece, enum outcome outcome)
 {
@@ -314,12 +325,15 @@ static inline bool take(struct scan *scan, struct piece *piece, enum outcome out
     piece->variant =
         scan->running->has_variants && piece->access_count ? variants_of_piece(scan->variants, piece) : NULL;
     piece->kernel_call = NULL;
+    piece->has_ended_space = false;
     if (G_UNLIKELY(scan->kernel_pieces))
         kernel_pieces_take(scan->kernel_pieces, piece);
     if (piece->event) {
         take_event(scan, piece);
         return scan->loom.purpose.wants & (piece->is_background ? SCAN_FOR_CUTTING : SCAN_EVENTS);
     }
+    if (G_UNLIKELY(scan->endings.ended.size))
+        name_ended_space(scan, piece);
     scan->has_met_function |= piece->in_function;
     if (piece->access_count && (scan->filters_accesses || !piece->in_function))
         filter_accesses(scan, piece);

@@ -63,6 +63,10 @@ struct piece {
     bool fetch_kept;    /* All filters keep its instructions. */
     bool is_background; /* An event that is out of scope. */
     const struct call_frame *stack;
+    /* With SCAN_FOR_MODEL, some pieces of instructions name another space, whose flat addresses will never be
+     * used again. */
+    bool has_ended_space;
+    uint32_t ended_space;
     const struct views *views;     /* Of its address space; NULL if no other process has any of that. */
     struct code_homes *code_homes; /* NULL if the trace has only one program. */
 

@@ -6,61 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Where and when an image had a module loaded. */
-struct residence {
-    uint64_t start, size_bytes;
-    uint64_t from_ns, until_ns;
-    uint64_t bias;
-    uint32_t module;
-};
+#include "symbols/residences.h"
 
 struct locator {
     struct trace *trace;
-    GPtrArray *residences; /* For each image a GArray, in the order of loading. */
-    size_t mappings_seen;
+    struct residences *residences;
 };
-
-static void add_mapping(struct locator *locator, const struct mapping *mapping)
-{
-    GArray *residences = locator->residences->pdata[mapping->image];
-    uint64_t time_ns = trace_time_ns(locator->trace, mapping->ticks);
-    if (mapping->loaded) {
-        const struct module *module = &trace_info(locator->trace)->modules[mapping->module];
-        struct residence residence = {
-            .start = module->start + mapping->bias,
-            .size_bytes = module->end - module->start,
-            .from_ns = time_ns,
-            .until_ns = UINT64_MAX,
-            .bias = mapping->bias,
-            .module = mapping->module,
-        };
-        g_array_append_val(residences, residence);
-        return;
-    }
-    for (guint i = residences->len; i-- > 0;) {
-        struct residence *residence = &g_array_index(residences, struct residence, i);
-        if (residence->module == mapping->module && residence->bias == mapping->bias) {
-            residence->until_ns = MIN(residence->until_ns, time_ns);
-            return;
-        }
-    }
-}
-
-/* A live trace gains images and mappings between calls. */
-static void catch_up(struct locator *locator)
-{
-    const struct trace_info *info = trace_info(locator->trace);
-    while (locator->residences->len < info->image_count)
-        g_ptr_array_add(locator->residences, g_array_new(false, false, sizeof(struct residence)));
-    while (locator->mappings_seen < info->mapping_count)
-        add_mapping(locator, &info->mappings[locator->mappings_seen++]);
-}
 
 struct locator *locator_new(struct trace *trace)
 {
     struct locator *locator = g_new0(struct locator, 1);
     locator->trace = trace;
-    locator->residences = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    locator->residences = residences_new(trace);
     return locator;
 }
 
@@ -68,7 +25,7 @@ void locator_free(struct locator *locator)
 {
     if (!locator)
         return;
-    g_ptr_array_unref(locator->residences);
+    residences_free(locator->residences);
     g_free(locator);
 }
 
@@ -112,29 +69,21 @@ struct place locator_code(struct locator *locator, const struct block *block, ui
     return locator_address(locator, block_code_address(block, pc));
 }
 
+static struct place place_of(const struct locator *locator, const struct residence *residence,
+                             uint64_t address)
+{
+    return residence ? place_in(locator->trace, residence->module, address - residence->bias)
+                     : (struct place){0};
+}
+
 struct place locator_data(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address)
 {
-    catch_up(locator);
-    const GArray *residences = locator->residences->pdata[image];
-    for (guint i = residences->len; i-- > 0;) {
-        const struct residence *residence = &g_array_index(residences, struct residence, i);
-        if (address - residence->start < residence->size_bytes && time_ns >= residence->from_ns &&
-            time_ns <= residence->until_ns)
-            return place_in(locator->trace, residence->module, address - residence->bias);
-    }
-    return (struct place){0};
+    return place_of(locator, residences_at(locator->residences, image, time_ns, address), address);
 }
 
 struct place locator_data_from(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address)
 {
-    catch_up(locator);
-    const GArray *residences = locator->residences->pdata[image];
-    for (guint i = 0; i < residences->len; i++) {
-        const struct residence *residence = &g_array_index(residences, struct residence, i);
-        if (address - residence->start < residence->size_bytes && time_ns <= residence->until_ns)
-            return place_in(locator->trace, residence->module, address - residence->bias);
-    }
-    return (struct place){0};
+    return place_of(locator, residences_from(locator->residences, image, time_ns, address), address);
 }
 
 char *symbol_demangle(const struct symbol *symbol)

@@ -23,6 +23,13 @@ void spans_sort(GArray *items)
     }
 }
 
+static const void *find_before(GArray *items, size_t after, uint64_t address)
+{
+    while (after && span_at(items, after - 1)->end <= address)
+        after = span_at(items, after - 1)->outer;
+    return after ? span_at(items, after - 1) : NULL;
+}
+
 const void *spans_find(GArray *items, uint64_t address)
 {
     size_t after = 0;
@@ -33,7 +40,11 @@ const void *spans_find(GArray *items, uint64_t address)
         else
             high = middle;
     }
-    while (after && span_at(items, after - 1)->end <= address)
-        after = span_at(items, after - 1)->outer;
-    return after ? span_at(items, after - 1) : NULL;
+    return find_before(items, after, address);
+}
+
+const void *spans_find_next(GArray *items, const void *found, uint64_t address)
+{
+    return find_before(items, (size_t)((const char *)found - items->data) / g_array_get_element_size(items),
+                       address);
 }

@@ -15,5 +15,6 @@ struct span {
 void spans_sort(GArray *items);
 /* NULL if no item holds `address`. */
 const void *spans_find(GArray *items, uint64_t address);
+const void *spans_find_next(GArray *items, const void *found, uint64_t address); /* Going outward. */
 
 #endif

@@ -7,6 +7,7 @@ struct cache_model {
     struct routine_store *probes; /* Or NULL. */
     struct cache_rows rows;
     struct warming warming;
+    struct ended_spaces ended;
     struct map64 cores; /* By thread: one more than its core. */
     uint32_t thread;
     uint64_t views_version; /* Of the latest piece that had views. */
@@ -172,10 +173,26 @@ static void play_records(struct cache_model *model, uint64_t instr, uint64_t cou
                 cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : row)->references);
 }
 
+static void forget_ended(const struct cache_model *model)
+{
+    const struct hierarchy *hierarchy = &model->hierarchy;
+    if (hierarchy->shared)
+        classifier_forget(hierarchy->shared->classifier, &model->ended);
+    for (unsigned i = 0; i < hierarchy->cores->len; i++) {
+        const struct core *core = hierarchy->cores->pdata[i];
+        for (enum level level = 0; level < LEVEL_LLC; level++) {
+            if (core->levels[level])
+                classifier_forget(core->levels[level]->classifier, &model->ended);
+        }
+    }
+}
+
 void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece)
 {
     if (piece->event)
         return;
+    if (ended_spaces_note(&model->ended, piece) && model->hierarchy.job.classify)
+        forget_ended(model);
     enter(model, piece);
     uint64_t warm_end = warming_end(&model->warming, piece),
              warm = piece_warmup_instructions(piece, warm_end);

@@ -7,6 +7,7 @@ enum history { NEVER_HELD, HELD, LOST_TO_WRITER };
 
 struct classifier {
     struct map64 history;
+    size_t left_count; /* In it, when some lines were last forgotten. */
     struct store ideal;
     uint64_t clock;
 };
@@ -47,6 +48,18 @@ void classifier_drop(struct classifier *classifier, uint64_t line, bool lost_to_
         store_remove(&classifier->ideal, way);
     if (lost_to_writer)
         *map64_at(&classifier->history, line) = LOST_TO_WRITER;
+}
+
+void classifier_forget(struct classifier *classifier, const struct ended_spaces *ended)
+{
+    struct map64 *history = &classifier->history;
+    if (!is_worth_dropping(history, classifier->left_count))
+        return;
+    for (size_t i = 0; i < history->capacity; i++) {
+        while (history->entries[i].value && ended_spaces_hold(ended, history->entries[i].key))
+            map64_remove(history, history->entries[i].key);
+    }
+    classifier->left_count = history->count;
 }
 
 enum miss_class classifier_judge(const struct classifier *classifier, uint64_t line)

@@ -8,7 +8,7 @@
 
 #include "analysis/cache/rows.h"
 #include "analysis/cache/store.h"
-#include "analysis/references.h"
+#include "analysis/ended_spaces.h"
 
 struct cache {
     struct store store;
@@ -240,6 +240,7 @@ struct classifier *classifier_new(const struct level_config *config);
 void classifier_free(struct classifier *classifier); /* Accepts NULL. */
 void classifier_use(struct classifier *classifier, uint64_t line);
 void classifier_drop(struct classifier *classifier, uint64_t line, bool lost_to_writer);
+void classifier_forget(struct classifier *classifier, const struct ended_spaces *ended); /* If it pays. */
 enum miss_class classifier_judge(const struct classifier *classifier, uint64_t line);
 
 #endif

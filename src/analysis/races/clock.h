@@ -1,5 +1,8 @@
 /* clock.h: vector clocks. Each running thread has a *slot*, which a later thread may take over. An *epoch* is
- * a slot and a time; times come from one counter for the whole process, so no two epochs share one. */
+ * a slot and a time; times come from one counter for the whole process, so no two epochs share one.
+ *
+ * A clock keeps its first slots in an array of its own, and the rest in pages that it shares with other
+ * clocks until it changes them. Thousands of threads therefore do not cost thousands of times each. */
 #ifndef FURROW_ANALYSIS_RACES_CLOCK_H
 #define FURROW_ANALYSIS_RACES_CLOCK_H
 
@@ -8,7 +11,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { SLOT_BITS = 14, MAX_SLOTS = 1 << SLOT_BITS };
+enum { SLOT_BITS = 14, MAX_SLOTS = 1 << SLOT_BITS, PAGE_SLOTS = 64 };
 
 static inline uint64_t epoch_of(uint32_t slot, uint64_t time)
 {
@@ -31,30 +34,29 @@ static inline bool epoch_follows(uint64_t epoch, uint64_t from_epoch)
     return epoch_slot(epoch) == epoch_slot(from_epoch) && epoch >= from_epoch;
 }
 
-/* All zeros knows nothing. */
-struct clock {
-    uint64_t *times;
-    uint32_t count;
+struct clock_page {
+    size_t references;
+    uint64_t times[PAGE_SLOTS];
 };
 
-static inline void clock_clear(struct clock *clock)
-{
-    g_free(clock->times);
-    *clock = (struct clock){0};
-}
+/* All zeros knows nothing. */
+struct clock {
+    uint64_t *times;           /* Up to PAGE_SLOTS. */
+    struct clock_page **pages; /* By slot over PAGE_SLOTS. The first is NULL, like any that knows nothing. */
+    uint32_t count, page_count;
+};
 
-static inline void clock_widen(struct clock *clock, uint32_t count)
-{
-    if (count <= clock->count)
-        return;
-    clock->times = g_renew(uint64_t, clock->times, count);
-    memset(clock->times + clock->count, 0, (count - clock->count) * sizeof *clock->times);
-    clock->count = count;
-}
+void clock_clear(struct clock *clock);
+void clock_set(struct clock *clock, uint32_t slot, uint64_t time);
+void clock_join(struct clock *clock, const struct clock *other);
 
 static inline uint64_t clock_time(const struct clock *clock, uint32_t slot)
 {
-    return slot < clock->count ? clock->times[slot] : 0;
+    if (G_LIKELY(slot < clock->count))
+        return clock->times[slot];
+    const struct clock_page *page =
+        slot / PAGE_SLOTS < clock->page_count ? clock->pages[slot / PAGE_SLOTS] : NULL;
+    return page ? page->times[slot % PAGE_SLOTS] : 0;
 }
 
 static inline bool clock_knows(const struct clock *clock, uint64_t epoch)
@@ -64,15 +66,8 @@ static inline bool clock_knows(const struct clock *clock, uint64_t epoch)
 
 static inline void clock_learn(struct clock *clock, uint64_t epoch)
 {
-    clock_widen(clock, epoch_slot(epoch) + 1);
-    clock->times[epoch_slot(epoch)] = MAX(clock->times[epoch_slot(epoch)], epoch_time(epoch));
-}
-
-static inline void clock_join(struct clock *clock, const struct clock *other)
-{
-    clock_widen(clock, other->count);
-    for (uint32_t i = 0; i < other->count; i++)
-        clock->times[i] = MAX(clock->times[i], other->times[i]);
+    if (!clock_knows(clock, epoch))
+        clock_set(clock, epoch_slot(epoch), epoch_time(epoch));
 }
 
 #endif

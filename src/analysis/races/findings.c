@@ -179,8 +179,7 @@ static void order_pair(struct process *process, struct mark write, struct mark r
 {
     struct clock clock = {0};
     clock_join(&clock, &slot_at(process, epoch_slot(write.value))->clock);
-    g_assert(epoch_slot(write.value) < clock.count); /* A thread's clock has its own slot. */
-    clock.times[epoch_slot(write.value)] = epoch_time(write.value);
+    clock_set(&clock, epoch_slot(write.value), epoch_time(write.value));
     findings_excuse(process, &clock, read.value, 0, excuse);
     clock_join(&slot_at(process, epoch_slot(read.value))->clock, &clock);
     clock_clear(&clock);

@@ -110,7 +110,7 @@ static void adopt(struct process *process, struct sync *variable, struct mark ac
     uint64_t known = MAX(epoch_time(is_current ? thread->epoch : access.value),
                          clock_time(&variable->clock, epoch_slot(access.value)));
     clock_join(&variable->clock, &slot->clock);
-    variable->clock.times[epoch_slot(access.value)] = known;
+    clock_set(&variable->clock, epoch_slot(access.value), known);
     if (is_current)
         thread_tick(thread);
 }

@@ -1,8 +1,9 @@
 #include "analysis/reuse/reuse.h"
 
-#include "analysis/references.h"
+#include "analysis/ended_spaces.h"
 #include "analysis/reuse/footprint.h"
 #include "analysis/reuse/stack.h"
+#include "symbols/radix_sort.h"
 
 enum { LOOK_AHEAD = 24 }; /* Accesses: about as long as the host's memory takes. */
 
@@ -15,7 +16,11 @@ struct reuse {
     struct footprint footprint;
     /* Accesses by distance. Once finished, those of that distance or more, and the cold ones. */
     GArray *counts;
+    struct map64 far_counts; /* The same for distances that only retired lines make so long. */
+    GArray *far;             /* Once finished, of struct map64_entry: those, by distance. */
     uint64_t cold;
+    struct ended_spaces ended;
+    size_t left_count; /* Of lines, when some were last retired. */
     GArray *points;
     struct reuse_result result;
 };
@@ -42,6 +47,8 @@ void reuse_free(struct reuse *reuse)
     lru_stack_clear(&reuse->stack);
     footprint_clear(&reuse->footprint);
     g_array_unref(reuse->counts);
+    map64_clear(&reuse->far_counts);
+    g_clear_pointer(&reuse->far, g_array_unref);
     g_clear_pointer(&reuse->points, g_array_unref);
     g_free(reuse);
 }
@@ -79,8 +86,13 @@ static void count_distance(struct reuse *reuse, uint64_t distance)
         reuse->cold++;
         return;
     }
-    if (distance >= reuse->counts->len)
+    if (G_UNLIKELY(distance >= reuse->counts->len)) {
+        if (distance > reuse->stack.stamp_count) {
+            ++*map64_at(&reuse->far_counts, distance);
+            return;
+        }
         g_array_set_size(reuse->counts, (unsigned)distance + 1);
+    }
     g_array_index(reuse->counts, uint64_t, distance)++;
 }
 
@@ -160,10 +172,21 @@ static void refer_sampled_data(struct reuse *reuse, const struct setting *settin
     }
 }
 
+static bool is_gone(const void *context, uint64_t line)
+{
+    const struct reuse *reuse = context;
+    return ended_spaces_hold(&reuse->ended, line << reuse->line_shift);
+}
+
 void reuse_feed(struct reuse *reuse, const struct piece *piece)
 {
     if (piece->event)
         return;
+    if (ended_spaces_note(&reuse->ended, piece) &&
+        is_worth_dropping(&reuse->stack.lines, reuse->left_count)) {
+        lru_stack_retire(&reuse->stack, is_gone, reuse);
+        reuse->left_count = reuse->stack.lines.count;
+    }
     uint64_t warm_end = warming_end(&reuse->warming, piece),
              warm = piece_warmup_instructions(piece, warm_end);
     bool is_flat = !piece->views && (!piece->code_homes || reuse->job.stream == STREAM_DATA);
@@ -189,25 +212,58 @@ void reuse_feed(struct reuse *reuse, const struct piece *piece)
     }
 }
 
+static struct map64_entry *far_at(const struct reuse *reuse, unsigned place)
+{
+    return &g_array_index(reuse->far, struct map64_entry, place);
+}
+
+static void sum_counts(struct reuse *reuse)
+{
+    reuse->far = g_array_new(false, false, sizeof(struct map64_entry));
+    for (size_t i = 0; i < reuse->far_counts.capacity; i++) {
+        struct map64_entry entry = reuse->far_counts.entries[i];
+        if (entry.key < reuse->counts->len)
+            g_array_index(reuse->counts, uint64_t, entry.key) += entry.value;
+        else if (entry.value)
+            g_array_append_val(reuse->far, entry);
+    }
+    radix_sort(reuse->far->data, reuse->far->len, sizeof(struct map64_entry));
+    uint64_t misses = reuse->cold;
+    for (unsigned i = reuse->far->len; i-- > 0;)
+        misses = far_at(reuse, i)->value += misses;
+    for (unsigned distance = reuse->counts->len; distance-- > 0;)
+        misses = g_array_index(reuse->counts, uint64_t, distance) += misses;
+}
+
 const struct reuse_result *reuse_finish(struct reuse *reuse)
 {
     struct reuse_result *result = &reuse->result;
-    uint64_t sample = reuse->job.sample, misses = reuse->cold;
-    for (unsigned distance = reuse->counts->len; distance-- > 0;)
-        misses = g_array_index(reuse->counts, uint64_t, distance) += misses;
+    uint64_t sample = reuse->job.sample;
+    sum_counts(reuse);
     reuse->points = footprint_points(&reuse->footprint, result->instructions, reuse->job.line_bytes * sample);
     result->points = (const struct footprint_point *)reuse->points->data;
     result->point_count = reuse->points->len;
     result->interval = reuse->footprint.interval;
     result->footprint_bytes = result->points[result->point_count - 1].footprint_bytes;
     result->cold_accesses = MIN(reuse->cold * sample, result->accesses);
-    result->enough_lines = reuse->counts->len * sample;
+    result->enough_lines =
+        (reuse->far->len ? far_at(reuse, reuse->far->len - 1)->key + 1 : reuse->counts->len) * sample;
     return result;
 }
 
 static uint64_t followed_misses(const struct reuse *reuse, uint64_t lines)
 {
-    return lines < reuse->counts->len ? g_array_index(reuse->counts, uint64_t, lines) : reuse->cold;
+    if (lines < reuse->counts->len)
+        return g_array_index(reuse->counts, uint64_t, lines);
+    unsigned place = 0;
+    for (unsigned high = reuse->far->len; place < high;) {
+        unsigned middle = place + (high - place) / 2;
+        if (far_at(reuse, middle)->key < lines)
+            place = middle + 1;
+        else
+            high = middle;
+    }
+    return place < reuse->far->len ? far_at(reuse, place)->value : reuse->cold;
 }
 
 /* A sample is a small copy of the whole. Its misses are scaled, and its hits are not: most of those are of a

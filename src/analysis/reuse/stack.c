@@ -9,6 +9,7 @@ void lru_stack_clear(struct lru_stack *stack)
     map64_clear(&stack->lines);
     g_free(stack->bits);
     g_free(stack->tree);
+    g_free(stack->retired_above);
     g_clear_pointer(&stack->holes, g_sequence_free);
     *stack = (struct lru_stack){0};
 }
@@ -44,8 +45,32 @@ static void renumber_holes(struct lru_stack *stack, const uint64_t *before)
     }
 }
 
+static uint64_t retired_above(const struct lru_stack *stack, uint64_t stamp)
+{
+    return stamp < stack->retired_limit ? stack->retired_above[stamp] : 0;
+}
+
+/* `count` stamps are in use. `retiring` has the stamps that have just been given up for good, or is NULL. */
+static void renumber_retired(struct lru_stack *stack, uint64_t count, const uint64_t *retiring)
+{
+    uint64_t *above = g_new(uint64_t, count + 1), rank = count, retired = 0;
+    for (uint64_t word = stack->stamp_limit / WORD_BITS; word-- > 0;) {
+        uint64_t left = stack->bits[word] | (retiring ? retiring[word] : 0);
+        for (unsigned bit; left; left ^= UINT64_C(1) << bit) {
+            bit = WORD_BITS - 1 - (unsigned)__builtin_clzll(left);
+            if (stack->bits[word] >> bit & 1)
+                above[rank--] = retired + retired_above(stack, word * WORD_BITS + bit);
+            else
+                retired++;
+        }
+    }
+    g_free(stack->retired_above);
+    stack->retired_above = above;
+    stack->retired_limit = count + 1;
+}
+
 /* The stamps in use become 1, 2, 3 and so on. */
-HOT_BODY void renumber(struct lru_stack *stack)
+HOT_BODY void renumber(struct lru_stack *stack, const uint64_t *retiring)
 {
     uint64_t *before = stack->tree, count = 0;
     for (uint64_t word = 0; word < stack->stamp_limit / WORD_BITS; count += ones(stack->bits[word++]))
@@ -57,6 +82,8 @@ HOT_BODY void renumber(struct lru_stack *stack)
     }
     if (stack->holes)
         renumber_holes(stack, before);
+    if (retiring || stack->retired_limit)
+        renumber_retired(stack, count, retiring);
     g_free(stack->bits);
     g_free(stack->tree);
     uint64_t words = MAX(MAX(count, stack->lines.count) * STAMPS_A_LINE, LEAST_STAMPS) / WORD_BITS;
@@ -128,9 +155,9 @@ static uint64_t fill_hole(struct lru_stack *stack, uint64_t stamp)
 HOT_BODY void use_body(struct lru_stack *stack, uint64_t *entry, uint64_t *depth)
 {
     if (stack->next_stamp == stack->stamp_limit)
-        renumber(stack);
+        renumber(stack, NULL);
     uint64_t old = (*entry & STAMP_MASK) == STAMP_REMOVED ? 0 : *entry & STAMP_MASK;
-    *depth = old ? count_later(stack, old) : DEPTH_NEW;
+    *depth = old ? count_later(stack, old) + retired_above(stack, old) : DEPTH_NEW;
     if (G_UNLIKELY(stack->highest_hole > old))
         old = fill_hole(stack, old);
     if (old)
@@ -149,7 +176,8 @@ uint64_t lru_stack_use(struct lru_stack *stack, uint64_t line, uint64_t **entry)
 {
     uint64_t depth = 0;
     *entry = map64_at(&stack->lines, line);
-    bool is_on_top = **entry && (**entry & STAMP_MASK) + 1 == stack->next_stamp;
+    bool is_on_top = **entry && (**entry & STAMP_MASK) + 1 == stack->next_stamp &&
+                     !retired_above(stack, stack->next_stamp - 1);
     if (!is_on_top)
         use(stack, *entry, &depth);
     return depth;
@@ -165,4 +193,21 @@ void lru_stack_remove(struct lru_stack *stack, uint64_t line, uint64_t **entry)
     *own |= STAMP_REMOVED;
     if (entry)
         *entry = own;
+}
+
+void lru_stack_retire(struct lru_stack *stack, line_test *is_gone, const void *context)
+{
+    g_autofree uint64_t *retiring = g_new0(uint64_t, stack->stamp_limit / WORD_BITS + 1);
+    for (size_t i = 0; i < stack->lines.capacity; i++) {
+        const struct map64_entry *entry = &stack->lines.entries[i];
+        for (; entry->value && is_gone(context, entry->key); map64_remove(&stack->lines, entry->key)) {
+            uint64_t stamp = entry->value & STAMP_MASK, bit = UINT64_C(1) << stamp % WORD_BITS;
+            if (stamp == STAMP_REMOVED)
+                continue;
+            retiring[stamp / WORD_BITS] |= bit;
+            stack->bits[stamp / WORD_BITS] ^= bit;
+            stack->stamp_count--;
+        }
+    }
+    renumber(stack, retiring);
 }

@@ -5,7 +5,10 @@
  * words stay out of the tree, since most reuse is near. When the stamps run out they are renumbered.
  *
  * A line that is removed leaves a *hole*, which keeps its stamp: a cache of any size has an empty way there.
- * The next line from deeper down fills the highest hole, and leaves one where it was. */
+ * The next line from deeper down fills the highest hole, and leaves one where it was.
+ *
+ * A line that is *retired* will not be used again, but still lies above older ones. It has neither an entry
+ * nor a stamp: each stamp that is older than the last renumbering knows how many such lines are above it. */
 #ifndef FURROW_ANALYSIS_REUSE_STACK_H
 #define FURROW_ANALYSIS_REUSE_STACK_H
 
@@ -30,6 +33,8 @@ struct lru_stack {
     uint64_t stamp_count;                /* Those in use. */
     GSequence *holes;                    /* Their stamps, in order; or NULL. */
     uint64_t highest_hole;               /* Or 0. */
+    uint64_t *retired_above;             /* By stamp, below `retired_limit`; later ones have none. */
+    uint64_t retired_limit;
 };
 
 void lru_stack_clear(struct lru_stack *stack);
@@ -39,5 +44,9 @@ void lru_stack_clear(struct lru_stack *stack);
 uint64_t lru_stack_use(struct lru_stack *stack, uint64_t line, uint64_t **entry);
 /* The line's next use finds it new. `lines` gains an entry if `entry` is not NULL, as above. */
 void lru_stack_remove(struct lru_stack *stack, uint64_t line, uint64_t **entry);
+
+typedef bool line_test(const void *context, uint64_t line);
+/* Retires the lines that pass the test. It takes time by the number of all lines. */
+void lru_stack_retire(struct lru_stack *stack, line_test *is_gone, const void *context);
 
 #endif

@@ -226,6 +226,8 @@ static void take_piece(struct finder *finder)
 {
     const struct piece *piece = finder->piece;
     add_lives(finder);
+    if (G_UNLIKELY(piece->has_ended_space))
+        g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(piece->ended_space));
     struct lines *lines = lines_of(finder);
     if (piece->event && piece->event->type == EVENT_SYSCALL)
         take_system_call(finder, piece->event->values[0]);

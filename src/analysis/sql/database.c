@@ -54,7 +54,8 @@ static void add_modules(sqlite3 *connection, struct database *database)
     run(connection,
         "CREATE TABLE modules(pid INTEGER, image INTEGER, path TEXT, build_id TEXT, address " SQL_ADDRESS_TYPE
         ", size INTEGER, bias " SQL_ADDRESS_TYPE ", loaded_ns INTEGER, unloaded_ns INTEGER); "
-        "CREATE INDEX modules_by_image ON modules(image)");
+        "CREATE INDEX modules_by_image ON modules(image); "
+        "CREATE INDEX loaded_modules ON modules(image, address, unloaded_ns)");
     for (size_t i = 0; i < database->info->mapping_count; i++) {
         const struct mapping *mapping = &database->info->mappings[i];
         const struct module *module = &database->info->modules[mapping->module];
@@ -71,11 +72,8 @@ static void add_modules(sqlite3 *connection, struct database *database)
             "INSERT INTO modules VALUES(%d, %u, %Q, nullif(%Q, ''), %lld, %lld, %lld, %lld, NULL)",
             database->info->images[mapping->image].start.pid, mapping->image, module->path, build_id,
             module->start + mapping->bias, module->end - module->start, mapping->bias, time_ns);
-        GArray **loads = &database->loads[mapping->image];
-        if (!*loads)
-            *loads = g_array_new(false, false, sizeof time_ns);
-        g_array_append_val(*loads, time_ns);
     }
+    run(connection, "DROP INDEX loaded_modules");
 }
 
 void database_add_losses(sqlite3 *connection, const struct trace *trace)
@@ -89,9 +87,7 @@ void database_add_losses(sqlite3 *connection, const struct trace *trace)
 static void database_free(void *pointer)
 {
     struct database *database = pointer;
-    for (size_t i = 0; i < database->info->image_count; i++)
-        g_clear_pointer(&database->loads[i], g_array_unref);
-    g_free(database->loads);
+    placements_free(database->placements);
     lifetimes_free(database);
     places_free(database->places);
     locator_free(database->locator);
@@ -110,8 +106,7 @@ sqlite3 *database_open(struct selection *selection)
                                   .trace = trace,
                                   .info = trace_info(trace),
                                   .places = places_new(trace),
-                                  .locator = locator_new(trace),
-                                  .loads = g_new0(GArray *, trace_info(trace)->image_count)};
+                                  .locator = locator_new(trace)};
     /* A collation that nothing uses, so that the connection frees the database. */
     sqlite3_create_collation_v2(connection, "furrow", SQLITE_UTF8, database, NULL, database_free);
     run(connection, "BEGIN");

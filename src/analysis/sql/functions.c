@@ -13,6 +13,7 @@ struct question {
     GPtrArray *answers; /* Interned. */
 };
 
+/* `image` may be NO_IMAGE, for any. */
 typedef void answerer(const struct question *question, uint32_t image);
 
 struct function {
@@ -36,11 +37,16 @@ static void find_modules(const struct question *question, uint32_t image,
                          void (*found)(const struct question *question, struct code_address address))
 {
     struct database *database = question->database;
-    const GArray *loads = database->loads[image];
-    for (unsigned i = 0; loads && i < loads->len; i++) {
-        int64_t time_ns = CLAMP(g_array_index(loads, int64_t, i), question->times.low, question->times.high);
+    if (question->times.low != question->times.high) {
+        database->placements = database->placements ? database->placements : placements_new(database->info);
+        for (const struct placement *at = NULL;
+             (at = placements_next(database->placements, image, question->address, at));)
+            found(question, (struct code_address){at->module, question->address - at->bias});
+        return;
+    }
+    for (uint32_t i = image == NO_IMAGE ? 0 : image; i < database->info->image_count && i <= image; i++) {
         struct place place =
-            locator_data(database->locator, image, (uint64_t)MAX(time_ns, 0), question->address);
+            locator_data(database->locator, i, (uint64_t)MAX(question->times.low, 0), question->address);
         if (place.module)
             found(question, (struct code_address){(uint32_t)(place.module - database->info->modules),
                                                   place.offset + (place.symbol ? place.symbol->address : 0)});
@@ -95,9 +101,8 @@ static const char *ask(const struct function *function, uint64_t address, uint64
 {
     g_autoptr(GPtrArray) answers = g_ptr_array_new();
     struct question question = {function->database, address, times, answers};
-    size_t image_count = function->database->info->image_count;
-    for (uint64_t i = image == UINT64_MAX ? 0 : image; i < image_count && i <= image; i++)
-        function->answer(&question, (uint32_t)i);
+    if (image < function->database->info->image_count || image == UINT64_MAX)
+        function->answer(&question, (uint32_t)image);
     g_ptr_array_sort(answers, compare_texts);
     g_autoptr(GString) text = g_string_new(NULL);
     for (unsigned i = 0; i < answers->len; i++) {

@@ -3,6 +3,8 @@
  * group is searched by time. */
 #include "analysis/sql/history.h"
 
+#include "symbols/spans.h"
+
 #define COMPARE(a, b) ((a) < (b) ? -1 : (a) > (b))
 
 struct entry {
@@ -23,7 +25,14 @@ struct group {
 /* A space starts as a copy of what the first `entries` made of its parent. */
 struct descent {
     uint32_t parent;
-    unsigned entries; /* 0 if it starts empty. */
+    unsigned entries;                     /* 0 if it starts empty. */
+    uint32_t last_child, earlier_sibling; /* Or 0, which is nobody's child. */
+};
+
+/* Groups of one space that lie near each other. */
+struct cluster {
+    struct span span;
+    uint32_t space;
 };
 
 struct history {
@@ -33,6 +42,7 @@ struct history {
 
     GArray *sorted, *groups; /* NULL until the first question. The first has places in `entries`. */
     GArray *found;           /* The places of the entries that bear on the current question. */
+    GArray *clusters;        /* NULL until the first question about any space. */
 };
 
 static uint32_t sheet_of(uint32_t space, unsigned layer)
@@ -63,6 +73,7 @@ void history_free(struct history *history)
     g_array_unref(history->found);
     g_clear_pointer(&history->sorted, g_array_unref);
     g_clear_pointer(&history->groups, g_array_unref);
+    g_clear_pointer(&history->clusters, g_array_unref);
     g_free(history);
 }
 
@@ -72,8 +83,10 @@ void history_add(struct history *history, const GArray *changes, int64_t time_ns
         const struct object_change *change = &g_array_index(changes, struct object_change, i);
         if (change->kind == OBJECTS_FORK) {
             g_array_set_size(history->descents, MAX(history->descents->len, change->space + 1));
-            g_array_index(history->descents, struct descent, change->space) =
-                (struct descent){change->parent, history->entries->len};
+            struct descent *all = (struct descent *)history->descents->data;
+            all[change->space] =
+                (struct descent){change->parent, history->entries->len, 0, all[change->parent].last_child};
+            all[change->parent].last_child = change->space;
             continue;
         }
         const char *name =
@@ -222,4 +235,46 @@ void history_names(struct history *history, uint32_t space, struct bounds times,
     }
     g_array_sort(history->found, by_place);
     play(history, space, times, names);
+}
+
+static void make_clusters(struct history *history)
+{
+    enum { NEAR_BYTES = 1 << 20 };
+    history->clusters = g_array_new(false, false, sizeof(struct cluster));
+    struct cluster *last = NULL;
+    for (unsigned i = 0; i < history->groups->len; i++) {
+        const struct group *group = &g_array_index(history->groups, struct group, i);
+        if (last && group->sheet == group[-1].sheet &&
+            group->start - MIN(group->start, last->span.end) < NEAR_BYTES) {
+            last->span.end = MAX(last->span.end, group->end);
+            continue;
+        }
+        struct cluster cluster = {{group->start, group->end, 0}, group->sheet / OBJECT_LAYERS};
+        g_array_append_val(history->clusters, cluster);
+        last = &g_array_index(history->clusters, struct cluster, history->clusters->len - 1);
+    }
+    spans_sort(history->clusters);
+}
+
+void history_spaces(struct history *history, uint64_t address, GArray *spaces)
+{
+    if (!history->groups)
+        make_groups(history);
+    if (!history->clusters)
+        make_clusters(history);
+    g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+    for (const struct cluster *cluster = spans_find(history->clusters, address); cluster;
+         cluster = spans_find_next(history->clusters, cluster, address)) {
+        if (g_hash_table_add(listed, GUINT_TO_POINTER(cluster->space)))
+            g_array_append_val(spaces, cluster->space);
+    }
+    const struct descent *descents = (const struct descent *)history->descents->data;
+    for (unsigned i = 0; i < spaces->len; i++) {
+        uint32_t space = g_array_index(spaces, uint32_t, i);
+        for (uint32_t child = space < history->descents->len ? descents[space].last_child : 0; child;
+             child = descents[child].earlier_sibling) {
+            if (g_hash_table_add(listed, GUINT_TO_POINTER(child)))
+                g_array_append_val(spaces, child);
+        }
+    }
 }

@@ -17,5 +17,7 @@ void history_add(struct history *history, const GArray *changes, int64_t time_ns
 /* Adds the interned name of each object that objects_find would have given at some time within `times`. */
 void history_names(struct history *history, uint32_t space, struct bounds times, uint64_t address,
                    GPtrArray *names);
+/* Lists, as uint32_t, every space that can have had an object at the address, and a few that did not. */
+void history_spaces(struct history *history, uint64_t address, GArray *spaces);
 
 #endif

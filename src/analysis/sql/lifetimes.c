@@ -109,6 +109,7 @@ static void take_piece(const struct reader *reader, const struct piece *piece, i
 {
     const struct event *event = piece->event;
     uint32_t space = reader->database->spaces[piece->image] = objects_space(reader->objects, piece->thread);
+    *map64_at(&reader->database->has_image, space) = true;
     bool allocates = event && event->type == EVENT_ALLOCATE && event->values[2] < ALLOCATOR_UNDONE;
     if (allocates)
         add_lifetime(reader, piece);
@@ -169,14 +170,24 @@ void lifetimes_name(struct database *database, uint32_t image, struct bounds tim
                     GPtrArray *names)
 {
     lifetimes_read(database, true);
-    if (database->spaces[image] != NO_SPACE)
-        history_names(database->history, database->spaces[image], times, address, names);
+    if (image != NO_IMAGE) {
+        if (database->spaces[image] != NO_SPACE)
+            history_names(database->history, database->spaces[image], times, address, names);
+        return;
+    }
+    g_autoptr(GArray) spaces = g_array_new(false, false, sizeof(uint32_t));
+    history_spaces(database->history, address, spaces);
+    for (unsigned i = 0; i < spaces->len; i++) {
+        if (map64_get(&database->has_image, g_array_index(spaces, uint32_t, i)))
+            history_names(database->history, g_array_index(spaces, uint32_t, i), times, address, names);
+    }
 }
 
 void lifetimes_free(struct database *database)
 {
     g_clear_pointer(&database->history, history_free);
     g_clear_pointer(&database->spaces, g_free);
+    map64_clear(&database->has_image);
     g_clear_pointer(&database->lifetimes, g_array_unref);
 }
 

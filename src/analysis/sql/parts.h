@@ -5,8 +5,10 @@
 #include "analysis/places.h"
 #include "analysis/sql/database.h"
 #include "analysis/sql/history.h"
+#include "analysis/sql/placements.h"
 #include "select/narrowing.h"
 #include "symbols/locator.h"
+#include "trace/map64.h"
 
 struct database {
     struct selection *selection;
@@ -14,12 +16,13 @@ struct database {
     const struct trace_info *info;
     struct places *places;
     struct locator *locator;
-    GArray **loads; /* By image: of int64_t, the times at which it loaded a module; or NULL. */
+    struct placements *placements; /* NULL until it is needed. */
     unsigned open_scans;
 
     GArray *lifetimes;       /* In order of their start; NULL until they are needed. */
     struct history *history; /* NULL until names are needed. */
     uint32_t *spaces;        /* By image: its number in the history. */
+    struct map64 has_image;  /* Those numbers. */
 };
 
 /* A table that is read through a cursor of its own. */
@@ -47,7 +50,8 @@ enum { COLUMN_PID, COLUMN_TID, COLUMN_INSTR, COLUMN_TIME, POSITION_COLUMNS };
 /* streams.c and lifetimes.c */
 extern const struct source accesses_source, events_source, allocations_source;
 
-/* lifetimes.c. Adds the name of each object that held the address in that image, at some time in `times`. */
+/* lifetimes.c. Adds the name of each object that held the address at some time in `times`: in that image, or
+ * with NO_IMAGE in any. */
 void lifetimes_name(struct database *database, uint32_t image, struct bounds times, uint64_t address,
                     GPtrArray *names);
 void lifetimes_free(struct database *database);

@@ -1,0 +1,27 @@
+/* residences.h: where and when each image had each module loaded. A search takes about the same time however
+ * many were loaded. Use it from one thread at a time. */
+#ifndef FURROW_SYMBOLS_RESIDENCES_H
+#define FURROW_SYMBOLS_RESIDENCES_H
+
+#include "trace/trace.h"
+
+struct residence {
+    uint64_t start, size_bytes;
+    uint64_t from_ns, until_ns; /* Both included. */
+    uint64_t bias;
+    uint32_t image, module;
+};
+
+struct residences;
+
+struct residences *residences_new(const struct trace *trace);
+void residences_free(struct residences *residences);
+
+/* These return NULL if there is none, and otherwise what is valid until the next call. The first gives the
+ * last that was loaded of those that held the address then; the second the first that did then or later. */
+const struct residence *residences_at(struct residences *residences, uint32_t image, uint64_t time_ns,
+                                      uint64_t address);
+const struct residence *residences_from(struct residences *residences, uint32_t image, uint64_t time_ns,
+                                        uint64_t address);
+
+#endif
