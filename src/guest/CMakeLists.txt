@@ -1,7 +1,7 @@
 # The runtime is linked alone and cut down to a flat image, which furrow carries as data.
 file(GLOB sources CONFIGURE_DEPENDS *.c *.S)
 add_executable(furrow_runtime ${sources}
-    ../trace/kernel_writes.c ../trace/kernel_writes_table.c)
+    ../trace/kernel_writes.c ../trace/kernel_writes_table.c ../trace/view_change.c)
 target_compile_options(furrow_runtime PRIVATE
     -O2 -fPIE -ffreestanding -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables
     -fno-strict-aliasing -fno-sanitize=all -mgeneral-regs-only -U_FORTIFY_SOURCE)

@@ -1,5 +1,6 @@
 /* boot.c: takes over a thread that the supervisor has pointed at the runtime. */
 #include "guest/code_change.h"
+#include "guest/views.h"
 
 static struct process first_process;
 static bool is_injected;
@@ -23,6 +24,8 @@ static bool boot_process(uint32_t own_index, uint32_t thread_count)
     /* The other slots may not have been filled in yet. */
     const struct thread_origin *origin = &thread_slot(find_thread(own_index))->origin;
     orders = origin->orders;
+    if (origin->views_end)
+        views_note_range(origin->views_start, origin->views_end);
     if (origin->previous_state)
         window_resume_process(&first_process, ((const struct thread *)origin->previous_state)->process);
     else

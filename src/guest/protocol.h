@@ -18,7 +18,7 @@
 
 enum {
     PAGE_BYTES = 4096,
-    RUNTIME_CODE_BYTES = 64 << 10,  /* Its entry point comes first. runtime.ld repeats these two. */
+    RUNTIME_CODE_BYTES = 96 << 10,  /* Its entry point comes first. runtime.ld repeats these two. */
     RUNTIME_DATA_BYTES = 256 << 10, /* Private, and right behind the code. The control block follows. */
     ARENA_BYTES = 128 << 20,
     MAX_ARENAS = 256,
@@ -94,6 +94,7 @@ struct thread_origin {
     uint64_t fs_base, gs_base, signal_mask, space_limit_bytes, data_limit_bytes;
     uint64_t previous_state; /* Of a thread that is moved: its `struct thread` in the runtime that it left. */
     int16_t broken_call;     /* The restart code of the system call at the pc, if that was under way; or 0. */
+    uint64_t views_start, views_end; /* All views of shared memory lie in between; 0 if there are none. */
     bool ordered, has_rseq;
     struct orders orders;
 };
@@ -122,6 +123,7 @@ enum request_kind {
     REQUEST_END,   /* The slot is given up. This alone gets no reply. */
     REQUEST_SITE,  /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
     REQUEST_RESOLVED, /* The resolver whose hook has the site `index` has chosen `address`. */
+    REQUEST_VIEW, /* `sample` holds a struct view_change. The reply's `address` is where its range ends. */
     REQUEST_KINDS,
 };
 

@@ -2,6 +2,7 @@
 #include "guest/buffers.h"
 #include "guest/code_change.h"
 #include "guest/runtime.h"
+#include "guest/views.h"
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>
@@ -185,6 +186,7 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
 
     struct call_buffers buffers;
     buffers_before_syscall(thread, &buffers);
+    views_before_syscall(thread, number);
     log_enter_syscall(thread);
     window_enter_syscall(thread);
     thread->call_ending_signal = 0;
@@ -205,6 +207,7 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
         result = (struct gate_result){number, GATE_INTERRUPTED};
     registers->general[REGISTER_RAX] = (uint64_t)result.value;
     if (result.outcome == GATE_DONE) {
+        views_after_syscall(thread, number, result.value);
         log_result(thread, number, result.value);
         buffers_after_syscall(thread, &buffers, result.value);
     } else if (result.outcome == GATE_NOT_STARTED && same_buffer) {

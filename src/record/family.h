@@ -28,6 +28,7 @@ struct process {
     GList link;      /* In the family. */
     pid_t pid, ppid; /* The pid is 0 until the process is known to exist. */
     uint32_t image, parent_image, watch;
+    uint64_t clone_flags; /* That made it. */
     char *exe, **argv;
     bool is_new;    /* Rather than an exec in a process that was counted already. */
     bool foreign;   /* It sees other ids than the supervisor does. */

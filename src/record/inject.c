@@ -2,6 +2,7 @@
 
 #include "record/outcome.h"
 #include "record/procfs.h"
+#include "record/shared_views.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -191,9 +192,13 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
         else
             thread_begin(started[i], threads[i].tid);
     }
-    procfs_clear_areas(&areas);
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
         aim_thread(&threads[i], &memory, &orders, started[i], image->origin == ORIGIN_ATTACH);
+        shared_views_cover(&areas, &started[i]->slot->origin);
+    }
+    if (!sequel && orders.tracks_memory)
+        shared_views_list(process, &areas);
+    procfs_clear_areas(&areas);
     if (image->origin == ORIGIN_ATTACH)
         note_rseq(threads, started, count);
     start_threads(family, threads, count);

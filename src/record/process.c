@@ -66,6 +66,7 @@ struct process *process_reserve(struct thread *creator, uint64_t clone_flags)
         process_new(parent->family, space, parent->exe, (const char *const *)parent->argv);
     process->ppid = clone_flags & CLONE_PARENT ? parent->ppid : parent->pid;
     process->parent_image = parent->image;
+    process->clone_flags = clone_flags;
     process->foreign = (clone_flags & CLONE_NEWPID) || procfs_children_are_foreign(creator->tid);
     return process;
 }
@@ -76,6 +77,9 @@ void process_begin(struct process *process, pid_t pid)
              &(struct image_start){process->parent_image, ORIGIN_FORK, pid, process->ppid, machine_ticks(),
                                    process->exe, (const char *const *)process->argv},
              NULL);
+    writer_add_view_change(process->family->recorder->writer,
+                           &(struct view_change){process->image, view_change_of_clone(process->clone_flags),
+                                                 .ticks = machine_ticks()});
 }
 
 void process_note_unrecorded(struct recorder *recorder, const struct image_start *image, const char *reason)

@@ -8,6 +8,7 @@
 #include "record/privilege.h"
 #include "record/procfs.h"
 #include "record/request_change.h"
+#include "record/shared_views.h"
 #include "record/space.h"
 
 #include <fcntl.h>
@@ -207,6 +208,7 @@ void request_serve(struct thread *thread)
         [REQUEST_EXEC] = serve_exec,           [REQUEST_EXEC_FAILED] = serve_exec_failed,
         [REQUEST_ISOLATE] = serve_isolate,     [REQUEST_WEIGH] = serve_weigh,
         [REQUEST_SITE] = serve_site,           [REQUEST_RESOLVED] = serve_resolved,
+        [REQUEST_VIEW] = shared_views_serve,
     };
     struct slot *slot = thread->slot;
     stream_collect(thread->stream);

@@ -164,7 +164,7 @@ void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, siz
 }
 
 /* The file stops working when the thread that it was opened for ends. */
-static bool read_areas(struct space *space, struct areas *areas)
+bool space_read_areas(struct space *space, struct areas *areas)
 {
     if (procfs_read_areas(space->maps_fd, areas))
         return true;
@@ -218,7 +218,7 @@ static struct region *discover(struct space *space, uint64_t guest_pc, struct re
 {
     struct areas areas;
     struct used_region used = {0};
-    if (!read_areas(space, &areas) || space->memory_fd < 0) {
+    if (!space_read_areas(space, &areas) || space->memory_fd < 0) {
         if (space->has_sample)
             used.region = changeable_region(guest_pc, 0, UINT64_MAX, UINT64_MAX,
                                             (struct placed_module){.id = NO_MODULE});
@@ -289,7 +289,7 @@ struct region *space_region(struct space *space, uint64_t guest_pc, struct reply
 struct reply space_explain_gap(struct space *space, const struct region *region, uint64_t address)
 {
     struct areas areas;
-    bool is_known = read_areas(space, &areas) && space->memory_fd >= 0;
+    bool is_known = space_read_areas(space, &areas) && space->memory_fd >= 0;
     const struct area *area = procfs_find_area(&areas, address, address + 1);
     struct reply reply = {.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = address};
     if (!is_known || (area && area->executable)) /* What follows a region may have become executable since. */
@@ -338,7 +338,7 @@ static bool is_all_mapped(const struct areas *areas, uint64_t start, uint64_t en
 void space_mark_lost_in_fork(struct space *space)
 {
     struct areas areas;
-    read_areas(space, &areas);
+    space_read_areas(space, &areas);
     for (unsigned i = 0; i < space->regions->len; i++) {
         struct used_region *used = used_at(space, i);
         const struct region *region = used->region;
@@ -359,7 +359,7 @@ const struct region *space_stale_region(const struct space *space)
 bool space_is_free(struct space *space, uint64_t start, uint64_t end)
 {
     struct areas areas;
-    read_areas(space, &areas);
+    space_read_areas(space, &areas);
     bool is_free = !procfs_find_area(&areas, start, end);
     procfs_clear_areas(&areas);
     return is_free;

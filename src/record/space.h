@@ -7,6 +7,7 @@
 
 #include "guest/protocol.h"
 #include "record/code_watch.h"
+#include "record/procfs.h"
 #include "record/recorder.h"
 #include "record/region.h"
 
@@ -39,6 +40,8 @@ void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapp
 bool space_mark_changed(struct space *space, const struct code_change *change);
 void space_mark_lost_in_fork(struct space *space);
 const struct region *space_stale_region(const struct space *space); /* Or NULL. */
+/* Like procfs_read_areas, for the thread that is asking. */
+bool space_read_areas(struct space *space, struct areas *areas);
 bool space_is_free(struct space *space, uint64_t start, uint64_t end);
 
 /* These return how many bytes they got. */
