@@ -58,6 +58,8 @@ static bool makes_way(enum file_kind found, const struct destination *destinatio
 {
     if (found == FILE_EMPTY || found == destination->kind)
         return true;
+    if (found == FILE_NUMBERS)
+        return destination->kind == FILE_EXPORT;
     if (destination->kind == FILE_TRACE)
         return found == FILE_PACKED_TRACE;
     bool is_derived = found == FILE_TEXT || found == FILE_PAGE || found == FILE_PLOT || found == FILE_EXPORT;

@@ -16,6 +16,7 @@
 
 #define COUNT "[0-9,]+"
 #define HEX "[0-9a-f]+"
+#define ALIGNED "(?:0|\\d*(?:[02468][048]|[13579][26]))" /* A multiple of 4, in decimal. */
 #define EVERY_LINE(line) "(?:(?:" line ")\n)++[^\n]*\\z"
 #define JSON(first_key, later_key) "\\{\\s*\"" first_key "\":[\\s\\S]*\"" later_key "\":"
 
@@ -30,18 +31,19 @@ static const struct {
     {FILE_PAGE, "<!DOCTYPE html>[\\s\\S]*<title>furrow report</title>"},
     {FILE_PLOT, "<svg .*\n<style>\\.end\\{text-anchor:end\\}\\.middle"},
 
-    {FILE_TEXT, "Trace +.*\\(.*detail .*\nRecorded "},                              /* info */
-    {FILE_TEXT, ".*: (ok|\\d+ problems?)\n(  .*(\n|\\z))*+(Decoded \\d|\\z)"},      /* verify */
-    {FILE_TEXT, "# tid +instr |pid,tid,instr,time_ns,"},                            /* dump, paths */
-    {FILE_TEXT, EVERY_LINE("(?:I | [LSM]) " HEX ",\\d+")},                          /* lackey */
-    {FILE_TEXT, ".*: " COUNT " samples?( \\(1 in |, )"},                            /* values */
+    {FILE_TEXT, "Trace +.*\\(.*detail .*\nRecorded "},                                          /* info */
+    {FILE_TEXT, ".*: (ok.*\nDecoded \\d|\\d+ problems?\n((  .*\n)*Decoded \\d|(  .*\n){20}))"}, /* verify */
+    {FILE_TEXT, "# tid +instr |pid,tid,instr,time_ns,"},   /* dump, paths */
+    {FILE_TEXT, EVERY_LINE("(?:I | [LSM]) " HEX ",\\d+")}, /* lackey */
+    {FILE_TEXT,
+     ".*: " COUNT " samples?( \\(1 in .*\\))?, (always |(" COUNT " distinct, )?from .* to )"}, /* values */
     {FILE_TEXT, COUNT " instructions?(, after " COUNT " of warm-up)?(;| in) \\d"},  /* cache, reuse, paths */
     {FILE_TEXT, "# callgrind format\nversion: 1\ncreator: furrow "},                /* cache */
     {FILE_TEXT, "(No|" COUNT ") cache lines? moved between "},                      /* sharing */
     {FILE_TEXT, "Race 1: on |No data races"},                                       /* races */
     {FILE_TEXT, " *(lines +% +branches +% +functions|functions +% +blocks) +% "},   /* coverage */
     {FILE_TEXT, " +count branches +line \\| |TN:\nSF:"},                            /* annotated, lcov */
-    {FILE_TEXT, EVERY_LINE("[^:\n]+(?::\\d+|\\+0x" HEX "): \\S.*")},                /* never-run */
+    {FILE_TEXT, EVERY_LINE("[^:\n]+(?:\\.\\w+:\\d+|\\+0x" HEX "): (?!.*: )\\S.*")}, /* never-run */
     {FILE_TEXT, "\\d+ phases? in " COUNT " intervals? of "},                        /* phases */
     {FILE_TEXT, "new (code|edge|path)  thread \\d|(No|" COUNT ") deviations? at "}, /* baseline check */
     {FILE_TEXT, COUNT " edges? and " COUNT " paths? from "},                        /* baseline list */
@@ -59,17 +61,17 @@ static const struct {
     {FILE_TEXT, "\\{\"columns\":\\[.*\\], \"rows\": \\["},                          /* sql */
 
     {FILE_EXPORT, "SQLite format 3[\\s\\S]*CREATE TABLE processes\\(\\s*image\\b"},
-    {FILE_EXPORT, EVERY_LINE("[a-z] " HEX " " HEX)},                          /* dinero */
-    {FILE_EXPORT, EVERY_LINE("[0-5] [0-9a-f]{5,16}")},                        /* dinero-din */
-    {FILE_EXPORT, "#!0x" HEX "( \\d+){3} 0x"},                                /* hybrid-cache */
-    {FILE_EXPORT, EVERY_LINE("(?:LD|ST) 0x" HEX)},                            /* ramulator */
-    {FILE_EXPORT, EVERY_LINE("\\d+ (?:-1|\\d*[02468])(?: \\d*[02468])?")},    /* its processors' */
-    {FILE_EXPORT, EVERY_LINE("(?:\\d+ )?0x" HEX " [RW]")},                    /* ramulator1 */
-    {FILE_EXPORT, EVERY_LINE("0x" HEX " (?:READ|WRITE) \\d+")},               /* dramsim3 */
-    {FILE_EXPORT, EVERY_LINE("[BFf](?: (?:X:)?" HEX "){2}(?: \\d+){1,2}")},   /* bolt */
-    {FILE_EXPORT, "(0\n)?\\d+\n" HEX "->?" HEX ":\\d+\n"},                    /* llvm-profgen */
-    {FILE_EXPORT, "T:\\d+:\\d+[ \n]"},                                        /* SimPoint's vectors */
-    {FILE_EXPORT, "(?=\\S+ 0\n(\\S+ 1\n|\\z))" EVERY_LINE("[0-9.e-]+ \\d+")}, /* its phases, weights */
+    {FILE_EXPORT, EVERY_LINE("[a-z] " HEX " " HEX)},                           /* dinero */
+    {FILE_NUMBERS, EVERY_LINE("[0-5] [0-9a-f]{5,16}")},                        /* dinero-din */
+    {FILE_EXPORT, "#!0x" HEX "( \\d+){3} 0x"},                                 /* hybrid-cache */
+    {FILE_EXPORT, EVERY_LINE("(?:LD|ST) 0x" HEX)},                             /* ramulator */
+    {FILE_NUMBERS, EVERY_LINE("\\d+ (?:-1|" ALIGNED ")(?: " ALIGNED ")?")},    /* its processors' */
+    {FILE_EXPORT, EVERY_LINE("(?:\\d+ )?0x" HEX " [RW]")},                     /* ramulator1 */
+    {FILE_EXPORT, EVERY_LINE("0x" HEX " (?:READ|WRITE) \\d+")},                /* dramsim3 */
+    {FILE_EXPORT, EVERY_LINE("[BFf](?: (?:X:)?" HEX "){2}(?: \\d+){1,2}")},    /* bolt */
+    {FILE_EXPORT, "(0\n)?\\d+\n" HEX "->?" HEX ":\\d+\n"},                     /* llvm-profgen */
+    {FILE_EXPORT, "T:\\d+:\\d+[ \n]"},                                         /* SimPoint's vectors */
+    {FILE_NUMBERS, "(?=\\S+ 0\n(\\S+ 1\n|\\z))" EVERY_LINE("[0-9.e-]+ \\d+")}, /* its phases, weights */
     {FILE_EXPORT, "phase,weight,tid,"},
 };
 
@@ -147,7 +149,7 @@ static enum file_kind kind_by_contents(const char *path)
     if (!head->was_compressed && memcmp(head->bytes, FILE_MAGIC, FILE_MAGIC_BYTES) == 0)
         return is_packed(path) ? FILE_PACKED_TRACE : FILE_TRACE;
     enum file_kind kind = kind_by_pattern(head);
-    return head->was_compressed && kind != FILE_EXPORT ? FILE_FOREIGN : kind;
+    return head->was_compressed && kind != FILE_EXPORT && kind != FILE_NUMBERS ? FILE_FOREIGN : kind;
 }
 
 static char *make_label(const struct stat *status, enum file_kind kind)
@@ -193,6 +195,7 @@ const char *file_kind_noun(enum file_kind kind)
         [FILE_PACKED_TRACE] = "a packed trace",
         [FILE_TRACE] = "a trace",
         [FILE_EMPTY] = "empty",
+        [FILE_NUMBERS] = "a table of numbers",
         [FILE_FOREIGN] = "not a result of furrow's",
     };
     return nouns[kind];

@@ -15,6 +15,7 @@ enum file_kind {
     FILE_PACKED_TRACE,
     FILE_TRACE,
     FILE_EMPTY,
+    FILE_NUMBERS, /* Without a label, some exports cannot be told from other tables of numbers. */
     FILE_FOREIGN, /* Or unreadable. */
 };
 

@@ -45,6 +45,10 @@ def test_other_files_are_refused_before_the_command_runs(furrow, tmp_path, conte
     (tmp_path / "figure.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg">\n</svg>\n')
     (tmp_path / "data.csv").write_text("size,age\n1,2\n")
     (tmp_path / "data.gz").write_bytes(gzip.compress(b"3 5\n8 13\n"))
+    (tmp_path / "status").write_text("backup: ok\n")
+    (tmp_path / "lab").write_text("Monday: 40 samples, all frozen\n")
+    (tmp_path / "errors").write_text("a.c:3: warning: unused\n")
+    (tmp_path / "pairs").write_text("1 10\n2 20\n" if verb.startswith("export") else "1 64\n2 128\n")
     (tmp_path / "zeros").write_bytes(bytes(4096))
     with sqlite3.connect(tmp_path / "shop.db") as database:
         database.execute("CREATE TABLE customers(name)")
@@ -105,6 +109,8 @@ def test_everything_that_a_verb_prints_is_known_again(furrow, tmp_path, trace):
     furrow("baseline", "learn", "-o", "b", trace)
     furrow("baseline", "learn", "--count", "9", "--strict", "-o", "few", trace)
     commands = [[*form.split(), trace] for form in FORMS]
+    (tmp_path / "cut").write_bytes(trace.read_bytes()[:-40])
+    commands += [[verb, "cut"] for verb in ("info", "verify", "races", "sharing", "cache")]
     commands += [["baseline", "list", *options, "b"] for options in ([], ["--json"])]
     commands += [["sql", "--json", trace, "SELECT 1"], ["report", "--count", "9", "-o", "-", trace]]
     for command in commands:
