@@ -24,10 +24,12 @@ struct cached_exit {
  */
 struct cached_block {
     _Alignas(64) struct block block;
-    struct tally near_tallies[NEAR_TALLIES];
     _Atomic bool has_id; /* It gets one when the encoder first meets it at its present pc. */
-    uint8_t features, mode;
+    uint8_t features;
+    struct tally near_tallies[NEAR_TALLIES];
+    uint8_t mode;
     bool is_hot;
+    uint16_t assumed;
     struct cached_exit *exits;
     /* A majority vote on where its last exit leads, if that is indirect. */
     _Atomic uint64_t favourite_pc;
@@ -36,8 +38,9 @@ struct cached_block {
     struct arena *arena;
     uint32_t log_id, entry_offset, body_offset;
     uint32_t next_version; /* Of the same pc. */
-    uint16_t assumed;
 };
+
+_Static_assert(sizeof(struct cached_block) == 192, "a cached block takes three cache lines");
 
 struct code_cache {
     struct recorder *recorder;

@@ -297,6 +297,8 @@ struct shared_bytes *shared_bytes_find(struct selection *selection)
     choose_threads(selection, whole, shared->has_company);
     struct scan *scan = scan_new(whole, SCAN_ACCESSES | SCAN_EVENTS | SCAN_FOR_MODEL);
     for (const struct piece *piece; (piece = scan_next(scan));) {
+        if (piece->has_ended_space)
+            complete(shared, &shared->spaces[piece->ended_space]);
         if (piece->event)
             shared_bytes_pass_event(shared, piece);
         else

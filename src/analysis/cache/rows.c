@@ -9,7 +9,7 @@
 static unsigned row_hash(const void *data)
 {
     const struct cache_row *row = data;
-    return g_direct_hash(row->name) * 31 + g_direct_hash(row->function);
+    return (g_direct_hash(row->name) * 31 + g_direct_hash(row->function)) * 31 + g_direct_hash(row->module);
 }
 
 static gboolean row_equal(const void *one, const void *other)

@@ -7,7 +7,7 @@ enum { RECENT_SPLIT_BITS = 15 };
 static guint hash_block(gconstpointer key)
 {
     const struct basic_block *block = key;
-    guint hash = (guint)block->at.address;
+    guint hash = (guint)block->at.address + block->at.module * 0x9e3779b1U;
     if (block->at.module == NO_MODULE) { /* Generated code can have many versions at one address. */
         for (uint32_t i = 0; i < block->size_bytes; i++)
             hash = hash * 33 + block->code[i];

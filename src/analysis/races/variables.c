@@ -14,6 +14,8 @@
 
 #define STILL_OPEN UINT64_MAX
 
+enum { GROUP_READERS = 64 };
+
 /* A thread's acquires of one variable between two of its stamps. */
 struct reader {
     uint64_t epoch; /* That began with the first. */
@@ -22,6 +24,7 @@ struct reader {
     uint64_t stamps;
     uint64_t instr, period; /* Of the last load, and from the one before. */
     uint64_t excuse;
+    uint64_t group_until_turn; /* In the first of each group: no `until_turn` of the group is later. */
     bool is_uneven;
 };
 
@@ -93,6 +96,7 @@ static void open_reader(struct race_thread *thread, struct sync *variable, uint6
     if (reader->until_turn == STILL_OPEN)
         return;
     *reader = (struct reader){epoch, since_turn, STILL_OPEN, reader->until_turn, .stamps = thread->stamps};
+    variable->readers[thread->slot - thread->slot % GROUP_READERS].group_until_turn = STILL_OPEN;
     g_ptr_array_add(thread->reading, g_rc_box_acquire(variable));
 }
 
@@ -199,12 +203,23 @@ static void order_late(struct race_thread *writer, struct reader *reader, uint64
     }
 }
 
-void variable_release(struct race_thread *thread, struct sync *variable, uint64_t since_turn)
+static void order_group(struct race_thread *thread, struct sync *variable, uint32_t first, uint64_t since_turn)
 {
-    for (uint32_t slot = 0; slot < variable->reader_count; slot++) {
+    uint64_t until_turn = 0;
+    for (uint32_t slot = first; slot < MIN(first + GROUP_READERS, variable->reader_count); slot++) {
         struct reader *reader = &variable->readers[slot];
         if (slot != thread->slot && reader->epoch && reader->until_turn >= since_turn)
             order_late(thread, reader, since_turn);
+        until_turn = MAX(until_turn, reader->until_turn);
+    }
+    variable->readers[first].group_until_turn = until_turn;
+}
+
+void variable_release(struct race_thread *thread, struct sync *variable, uint64_t since_turn)
+{
+    for (uint32_t first = 0; first < variable->reader_count; first += GROUP_READERS) {
+        if (variable->readers[first].group_until_turn >= since_turn)
+            order_group(thread, variable, first, since_turn);
     }
     thread_release(thread, &variable->clock);
 }
