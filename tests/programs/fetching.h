@@ -9,7 +9,7 @@
 #define RUNNABLE (PROT_READ | PROT_EXEC)
 
 /* A page of the program's file, with a function that returns the byte at RESULT_OFFSET. */
-enum { RESULT_OFFSET = 1, FUNCTION_BYTES = 6, UNSUPPORTED = 77 };
+enum { RESULT_OFFSET = 1, FUNCTION_BYTES = 6, UNSUPPORTED = 77, HOT_RUNS = 20000 };
 extern uint8_t patchable[];
 __asm__(".pushsection .text; .balign 4096\n"
         "patchable: mov $1, %eax; ret\n"
@@ -67,6 +67,21 @@ static inline off_t patchable_offset(void)
 static inline void load(int file)
 {
     CHECK(mmap(FIXED, PAGE, RUNNABLE, MAP_PRIVATE | MAP_FIXED, file, patchable_offset()) == FIXED);
+}
+
+static inline void run_hot(const uint8_t *code, int result)
+{
+    for (int i = 0; i < HOT_RUNS; i++)
+        CHECK(call(code) == result);
+}
+
+/* Zeroes are `add %al, (%rax)`. */
+static inline void call_zeroes(void)
+{
+    static const uint8_t enter[] = {0x31, 0xc0, 0xe9, 0xf9, 0xef, 0xff, 0xff}; /* xor eax, eax ; jmp FIXED */
+    uint8_t *page =
+        mmap(FIXED + PAGE, PAGE, RUNNABLE | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    call_faulting(memcpy(page, enter, sizeof enter));
 }
 
 #endif

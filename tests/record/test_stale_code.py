@@ -10,8 +10,9 @@ UNSUPPORTED = 77
 HAS_PROTECTION_KEYS = "ospke" in Path("/proc/cpuinfo").read_text().split()
 # With protection keys, execute-only memory cannot be read, and so cannot be compared as it runs.
 HIDDEN = {"second_view_of_execute_only_memory", "pages_rearranged", "execute_only"}
-CASES = [pytest.param(source, name, id=name) for source in ("patched_code.c", "supplied_code.c")
-         for name in case_names(source) if not name.startswith("helper_")]
+SOURCES = ["patched_code.c", "discarded_code.c", "supplied_code.c"]
+CASES = [pytest.param(source, name, id=name)
+         for source in SOURCES for name in case_names(source) if not name.startswith("helper_")]
 
 
 def check_like_native(furrow, run, program, name, flags=()):
