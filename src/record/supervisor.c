@@ -270,10 +270,11 @@ static void finish(struct supervisor *supervisor)
     if (error && !supervisor->failed)
         report_write_error(supervisor, error, "");
     struct record_figures all = figures(supervisor, size_bytes);
-    if (all.processes && kept_fd >= 0)
+    if (all.processes && kept_fd >= 0) {
         all.path =
             output_file_deliver(assignment->destination, kept_fd, size_bytes, &assignment->options->listener);
-    supervisor->failed |= !all.path;
+        supervisor->failed |= !all.path;
+    }
     if (all.processes && !supervisor->front_gone && !supervisor->failed)
         assignment->options->listener.summary(&all);
     supervisor->failed |= !names_matched;
