@@ -181,6 +181,7 @@ static void finish(struct emitter *emitter)
     emit_relocation(emitter, &emitter->cold, offsetof(struct block_map, pc), RELOCATE_PC);
     asm_bytes(&emitter->cold, emitter->points, emitter->point_count * sizeof *emitter->points);
     asm_bytes(&emitter->cold, emitter->table_exits, emitter->table_exit_count * sizeof *emitter->table_exits);
+    asm_align(&emitter->cold, COLD_ALIGNMENT); /* The next block's map follows. */
 }
 
 /* An instruction that has to be run again goes on behind its hooks, so changeable code is compared there too.
