@@ -322,10 +322,16 @@ static void *end_at_once(void *unused)
     return unused;
 }
 
+/* The kernel refuses new threads with EAGAIN while another thread of the process is in an exec. */
 static void *start_threads_for_ever(void *unused)
 {
-    for (;;)
-        join(start_thread(end_at_once, unused));
+    for (;;) {
+        pthread_t thread;
+        int error = pthread_create(&thread, NULL, end_at_once, unused);
+        CHECK(error == 0 || error == EAGAIN);
+        if (!error)
+            join(thread);
+    }
     return unused;
 }
 
