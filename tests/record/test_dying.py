@@ -84,7 +84,9 @@ def test_at_an_attach_or_a_detach(dying, survivor, spawn):
             break
     assert result.returncode == 0 and step > 100
     # Stopping a thread breaks off epoll_wait, as SIGSTOP does. The second request after that mends it.
-    assert interrupted_steps == list(range(interrupted_steps[0], interrupted_steps[0] + 4))
+    # At the first of those four steps, it is a race whether the thread has woken by the time furrow is dead.
+    last = interrupted_steps[-1]
+    assert interrupted_steps in (list(range(last - 3, last + 1)), list(range(last - 2, last + 1)))
 
 
 @pytest.mark.parametrize("name", ["pauses", "read_is_interrupted", "read_is_restarted"])
