@@ -89,7 +89,7 @@ bool place_arena(struct code_cache *cache, struct space *space, struct arena *ar
 
 /* code_legacy.c */
 void legacy_note_block(struct code_cache *cache, const struct cached_block *block);
-/* The dormant region that has the same code as this new one, moved to its place; or else the new one. */
+/* The dormant or former region with the same code as this new one, in its place; or else the new one. */
 struct region *legacy_wake(struct code_cache *cache, struct space *space, struct region *fresh,
                            uint64_t guest_pc);
 /* When the family has ended. Returns the memory that the cache takes, or 0 if it is not worth keeping. */

@@ -2,7 +2,9 @@
  *
  * That family gets a copy of the arenas, in which every region is dormant. One wakes when the program first
  * runs the same part of the same file, and if every page that its blocks were made from is unchanged. Then
- * its code is relocated to where the file lies now. A region that a whole family leaves asleep is dead. */
+ * its code is relocated to where the file lies now. A region that a whole family leaves asleep is dead.
+ *
+ * Within a family, a library that is loaded again at the same address gets its former region back. */
 #include "record/code_cache_parts.h"
 
 #include <string.h>
@@ -73,13 +75,28 @@ static void end_dormancy(struct code_cache *cache, struct legacy *legacy)
     legacy->deferred.size = 0;
 }
 
+/* With one reference, only the cache still has the former region. */
+static struct region *take_back(struct code_cache *cache, struct space *space, struct region *fresh,
+                                uint64_t guest_pc)
+{
+    struct region *old =
+        fresh->module.segment ? g_hash_table_lookup(cache->latest, fresh->module.segment) : NULL;
+    if (!old || old->references > 1 || old->was_sampled || old->arena->retired ||
+        old->start != fresh->start || old->end != fresh->end || old->module.id != fresh->module.id ||
+        old->module.bias != fresh->module.bias || !has_same_code(old, space, fresh))
+        return fresh;
+    old->module = fresh->module;
+    space_replace_region(space, guest_pc, old);
+    return old;
+}
+
 struct region *legacy_wake(struct code_cache *cache, struct space *space, struct region *fresh,
                            uint64_t guest_pc)
 {
     void *segment = (void *)fresh->module.segment;
     struct region *old = g_hash_table_lookup(cache->dormant, segment);
     if (!old)
-        return fresh;
+        return take_back(cache, space, fresh, guest_pc);
     bool wakes = !old->arena->retired && has_same_code(old, space, fresh) &&
                  place_arena(cache, space, old->arena, fresh) && move_region(cache, old, fresh);
     if (wakes) {
