@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import (batches, caches, coverage, live, objects, paths, phases, process, queries, races, recording,
-               report, scan, simulators, tools, workloads)
+from . import (batches, caches, coverage, growth, live, objects, paths, phases, process, queries, races,
+               recording, report, scan, simulators, tools, workloads)
 from .context import Bench
 
 # Each takes its measurements and returns Markdown.
@@ -20,7 +20,7 @@ SECTIONS = {"record": recording.record_section, "held-out": recording.held_out_s
             "objects": objects.section, "caches": caches.section, "races": races.section,
             "race-scores": races.scores_section, "paths": paths.section, "coverage": coverage.section,
             "phases": phases.section, "simulators": simulators.section, "sql": queries.section,
-            "python": batches.section, "report": report.section}
+            "python": batches.section, "report": report.section, "growth": growth.section}
 QUICK = {"sections": ["record", "read", "seek"], "workloads": ["perl", "bzip2", "cc1", "pigz-2threads"],
          "tools": ["full", "flow"], "repeats": 1}
 
@@ -46,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, default=Path("build"), metavar="DIR",
                         help="holds furrow and bench/read_speed, and meanwhile the traces (default: build)")
     lists: dict[str, Collection[str]] = {
-        "sections": SECTIONS, "workloads": workloads.ALL, "tools": tools.NAMES}
+        "sections": SECTIONS, "workloads": [*workloads.ALL, *growth.AXES], "tools": tools.NAMES}
     for option, choices in lists.items():
         parser.add_argument(f"--{option}", type=list_of(choices), metavar="LIST",
                             help="of " + ", ".join(choices))
