@@ -205,6 +205,7 @@ void cache_print_text(struct output *output, const struct cache_report *report)
     output_printf(output, "\nMemory: %s read%s and %s write%s.\n", units_exact(totals->memory_reads).text,
                   units_plural(totals->memory_reads), units_exact(totals->memory_writes).text,
                   units_plural(totals->memory_writes));
+    modelling_print_forks(output, report->input->selection);
     if (totals->non_temporal_writes)
         output_printf(output, "Non-temporal stores: %s; they pass the caches by, and miss in none.\n",
                       units_exact(totals->non_temporal_writes).text);

@@ -3,6 +3,7 @@
 #define FURROW_CLI_MODELLING_H
 
 #include "cli/output.h"
+#include "select/selection.h"
 
 #include <stdint.h>
 
@@ -19,5 +20,8 @@ bool modelling_has_counts(uint64_t accesses, uint64_t instructions, uint64_t war
                           const char *condition);
 /* "1,234 instructions, after 56 of warm-up" */
 void modelling_print_length(struct output *output, uint64_t instructions, uint64_t warmup_instructions);
+/* A line on how the private memory of forked processes counts, if the selection has any that ran no new
+ * program. */
+void modelling_print_forks(struct output *output, const struct selection *selection);
 
 #endif

@@ -88,6 +88,7 @@ void reuse_print_text(struct output *output, const struct reuse_report *report)
                   units_exact(result->accesses).text, nouns[report->job->stream],
                   units_exact(result->cold_accesses).text, units_size(result->footprint_bytes).text,
                   units_size(report->job->line_bytes).text);
+    modelling_print_forks(output, report->input->selection);
     if (report->job->sample > 1)
         output_printf(output, "Estimated from one line in %s.\n", units_exact(report->job->sample).text);
     if (report->exact) {

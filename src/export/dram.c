@@ -50,11 +50,12 @@ void dram_begin(struct simulation *simulation, const struct cache_config *hierar
         if (hierarchy->levels[level].lines)
             dram->line_bytes = hierarchy->levels[level].line_bytes;
     }
-    dram->model = cache_model_new(NULL, &(struct cache_job){.config = *hierarchy,
-                                                            .by = BY_NOTHING,
-                                                            .warm_first = simulation->job->options.warm_first,
-                                                            .on_memory = take_request,
-                                                            .context = dram});
+    dram->model = cache_model_new(selection_trace(simulation->job->selection),
+                                  &(struct cache_job){.config = *hierarchy,
+                                                      .by = BY_NOTHING,
+                                                      .warm_first = simulation->job->options.warm_first,
+                                                      .on_memory = take_request,
+                                                      .context = dram});
 }
 
 static void write_accesses(struct dram *dram, const struct piece *piece)

@@ -240,9 +240,8 @@ static void complete(struct shared_bytes *shared, struct space *space)
 }
 
 /* Returns, by the root of each tree of forks, whether any of its processes maps shared memory. */
-static bool *find_mappers(struct selection *selection, const uint32_t *root)
+static bool *find_mappers(struct selection *selection, const uint32_t *root, size_t count)
 {
-    size_t count = trace_info(selection->trace)->image_count;
     bool *maps = g_new0(bool, count);
     struct view_tracker *tracker = view_tracker_new(selection);
     view_tracker_list_mappers(tracker, maps);
@@ -257,7 +256,7 @@ static bool *find_mappers(struct selection *selection, const uint32_t *root)
 static void choose_threads(struct selection *selection, struct selection *whole, bool *has_company)
 {
     const struct trace_info *info = trace_info(selection->trace);
-    g_autofree uint32_t *root = g_new(uint32_t, info->image_count);
+    g_autofree uint32_t *root = g_new0(uint32_t, info->image_count);
     g_autofree size_t *thread_counts = g_new0(size_t, info->image_count);
     g_autofree bool *selected = g_new0(bool, info->image_count);
     for (uint32_t i = 0; i < info->image_count; i++) {
@@ -267,7 +266,7 @@ static void choose_threads(struct selection *selection, struct selection *whole,
     }
     size_t count = 0;
     const uint32_t *threads = selection_threads(selection, &count);
-    g_autofree bool *maps = find_mappers(selection, root);
+    g_autofree bool *maps = find_mappers(selection, root, info->image_count);
     bool any_maps = false;
     for (size_t i = 0; i < count; i++) {
         uint32_t family = root[info->threads[threads[i]].start.image];

@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 enum opcode_map { MAP_ONE_BYTE, MAP_0F, MAP_0F38 };
-enum { ANY = 8 };
+enum { ANY = 8, XCHG = 0x86 };
 
 struct opcode {
     uint8_t map, byte, modrm;
@@ -17,15 +17,13 @@ static const struct form {
     uint8_t digit; /* The reg field of ModRM, or ANY. */
     uint8_t variant;
 } forms[] = {
-    {ACCESS_WRITE, MAP_0F, 0x2b, ANY, VARIANT_STREAMING_WRITE},  /* movntps, movntpd, movntss, movntsd */
-    {ACCESS_WRITE, MAP_0F, 0xc3, ANY, VARIANT_STREAMING_WRITE},  /* movnti */
-    {ACCESS_WRITE, MAP_0F, 0xe7, ANY, VARIANT_STREAMING_WRITE},  /* movntq, movntdq */
-    {ACCESS_WRITE, MAP_0F, 0xf7, ANY, VARIANT_STREAMING_WRITE},  /* maskmovq, maskmovdqu */
-    {ACCESS_WRITE, MAP_0F, 0x01, 7, VARIANT_STREAMING_WRITE},    /* clzero */
-    {ACCESS_WRITE, MAP_0F38, 0xf8, ANY, VARIANT_DIRECT_WRITE},   /* movdir64b, enqcmd */
-    {ACCESS_WRITE, MAP_0F38, 0xf9, ANY, VARIANT_DIRECT_WRITE},   /* movdiri */
-    {ACCESS_READ, MAP_ONE_BYTE, 0x86, ANY, VARIANT_LOCKED_READ}, /* xchg */
-    {ACCESS_READ, MAP_ONE_BYTE, 0x87, ANY, VARIANT_LOCKED_READ},
+    {ACCESS_WRITE, MAP_0F, 0x2b, ANY, VARIANT_STREAMING_WRITE}, /* movntps, movntpd, movntss, movntsd */
+    {ACCESS_WRITE, MAP_0F, 0xc3, ANY, VARIANT_STREAMING_WRITE}, /* movnti */
+    {ACCESS_WRITE, MAP_0F, 0xe7, ANY, VARIANT_STREAMING_WRITE}, /* movntq, movntdq */
+    {ACCESS_WRITE, MAP_0F, 0xf7, ANY, VARIANT_STREAMING_WRITE}, /* maskmovq, maskmovdqu */
+    {ACCESS_WRITE, MAP_0F, 0x01, 7, VARIANT_STREAMING_WRITE},   /* clzero */
+    {ACCESS_WRITE, MAP_0F38, 0xf8, ANY, VARIANT_DIRECT_WRITE},  /* movdir64b, enqcmd */
+    {ACCESS_WRITE, MAP_0F38, 0xf9, ANY, VARIANT_DIRECT_WRITE},  /* movdiri */
     {ACCESS_PREFETCH, MAP_0F, 0x18, 0, VARIANT_PREFETCH_ONCE},
     {ACCESS_PREFETCH, MAP_0F, 0x18, 2, VARIANT_PREFETCH_SECOND},
     {ACCESS_PREFETCH, MAP_0F, 0x18, 3, VARIANT_PREFETCH_LAST},
@@ -73,9 +71,12 @@ unsigned access_variant_of(const struct block *block, unsigned index, enum acces
     const struct instruction *instruction = &block->instructions[index];
     const uint8_t *code = block->code + instruction->code_offset;
     struct opcode opcode = read_opcode(code, code + instruction->length);
-    if (opcode.is_locked && kind == ACCESS_READ)
-        return VARIANT_LOCKED_READ;
-    for (const struct form *form = forms; form < forms + sizeof forms / sizeof *forms; form++) {
+    if (kind == ACCESS_READ)
+        return opcode.is_locked || (opcode.map == MAP_ONE_BYTE && (opcode.byte & ~1) == XCHG)
+                   ? VARIANT_LOCKED_READ
+                   : kind;
+    for (const struct form *form = forms;
+         opcode.map != MAP_ONE_BYTE && form < forms + sizeof forms / sizeof *forms; form++) {
         if (form->byte == opcode.byte && form->map == opcode.map && form->kind == kind &&
             (form->digit == ANY || form->digit == (opcode.modrm >> 3 & 7)))
             return form->variant;

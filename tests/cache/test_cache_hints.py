@@ -1,4 +1,4 @@
-"""Instructions that steer the caches, from the recorder to the model. tests/unit/test_cache.c has the rules."""
+"""Instructions that steer the caches, from the recorder to the model."""
 import json
 
 import pytest

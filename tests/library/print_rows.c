@@ -16,7 +16,7 @@ static const struct furrow_columns columns = {pid,  tid, instr, time_ns, kind,  
 
 static enum furrow_status print(struct furrow_reader *reader, size_t capacity)
 {
-    static const char *const kinds[] = {"fetch", "read", "write", "prefetch", "flush"};
+    static const char *const kinds[] = {"fetch", "read", "write", "prefetch", "flush", "kernel"};
     enum furrow_status status;
     for (size_t count;
          (status = furrow_read(reader, &columns, sizeof columns, capacity, &count)) == FURROW_OK;) {

@@ -63,7 +63,7 @@ def test_the_golden_trace(print_rows, capacity):
 @pytest.mark.parametrize("flags, selection", [
     ((), ""), ((), "--kind=write,prefetch"), ((), "--kind fetch"), ((), "--from 1k --count 9000"),
     ((), "--function weave"), ((), "--watch cloth --watch tally"), ((), "--no-stack"), ((), "--shared"),
-    (WINDOWS, ""), (WINDOWS, "--window 1"), (("--detail", "flow"), "")])
+    (WINDOWS, ""), (WINDOWS, "--window 1"), (("--detail", "flow"), ""), ((), "--kind fetch,kernel")])
 def test_rows_are_those_of_dump(print_rows, furrow, recording, flags, selection):
     trace, words = recording(40, *flags), selection.split()
     expected = dumped(furrow, trace, *words)

@@ -9,7 +9,7 @@ _Alignas(4096) char steered[LINES * 64];
     static void name(void)                                                                                   \
     {                                                                                                        \
         for (char *line = steered; line < steered + sizeof steered; line += 64)                              \
-            __asm__ volatile(code : : "D"(line) : "memory", "xmm0");                                         \
+            __asm__ volatile("" code : : "D"(line) : "memory", "xmm0");                                      \
     }
 
 EACH_LINE(load, "cmpb $0, (%0)")

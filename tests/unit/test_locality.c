@@ -87,7 +87,7 @@ static const struct piece *next_piece(struct maker *maker)
                             .access_instr = maker->instr,
                             .size = maker->size,
                             .kind = maker->kind,
-                            .variant = maker->variant};
+                            .variant = maker->with_hints ? maker->variant : NULL};
     for (struct run *run = maker->runs; run < maker->runs + piece->run_count; run++) {
         run->block = &maker->blocks[below(maker, below(maker, 4) ? 3 : BLOCKS)];
         run->first = below(maker, 20) ? 0 : 5;

@@ -2,6 +2,7 @@
 #include "analysis/cache/probes.h"
 
 struct cache_model {
+    struct trace *trace; /* Or NULL. */
     struct hierarchy hierarchy;
     struct quick quick;
     struct routine_store *probes; /* Or NULL. */
@@ -9,7 +10,7 @@ struct cache_model {
     struct warming warming;
     struct ended_spaces ended;
     struct map64 cores; /* By thread: one more than its core. */
-    uint32_t thread;
+    uint32_t thread, dealt_count;
     uint64_t views_version; /* Of the latest piece that had views. */
     struct cache_result result;
     GPtrArray *reported;
@@ -18,6 +19,7 @@ struct cache_model {
 struct cache_model *cache_model_new(struct trace *trace, const struct cache_job *job)
 {
     struct cache_model *model = g_new0(struct cache_model, 1);
+    model->trace = trace;
     cache_rows_init(&model->rows, trace, job->by);
     hierarchy_init(&model->hierarchy, job, model->rows.all);
     quick_init(&model->quick, &model->hierarchy);
@@ -60,15 +62,33 @@ static void charge(struct hierarchy *hierarchy, uint32_t row, bool is_warmup)
     hierarchy_charge(hierarchy, row, is_warmup);
 }
 
+/* Returns one more than the core. A process keeps its core through an exec, and any other thread gets the
+ * next. */
+static uint64_t deal_core(struct cache_model *model, const struct piece *piece)
+{
+    const struct trace_info *info = model->trace ? trace_info(model->trace) : NULL;
+    const struct image *image = info ? &info->images[piece->image] : NULL;
+    model->result.thread_count++;
+    if (image && image->start.origin == ORIGIN_EXEC && image->start.parent != NO_IMAGE &&
+        image->threads[0] == piece->thread && info->images[image->start.parent].thread_count) {
+        uint64_t core = map64_get(&model->cores, info->images[image->start.parent].threads[0]);
+        if (core)
+            return core;
+    }
+    return 1 + model->dealt_count++ % model->hierarchy.job.config.cores;
+}
+
 static void enter_thread(struct cache_model *model, const struct piece *piece)
 {
     model->thread = piece->thread;
     if (model->hierarchy.job.config.levels[LEVEL_L2].lines)
         miss_settle(&model->hierarchy);
-    uint64_t *core = map64_at(&model->cores, piece->thread);
-    if (!*core)
-        *core = 1 + model->result.thread_count++ % model->hierarchy.job.config.cores;
-    hierarchy_enter(&model->hierarchy, piece, (uint32_t)*core - 1);
+    uint64_t core = map64_get(&model->cores, piece->thread);
+    if (!core) {
+        core = deal_core(model, piece);
+        *map64_at(&model->cores, piece->thread) = core;
+    }
+    hierarchy_enter(&model->hierarchy, piece, (uint32_t)core - 1);
     quick_enter(&model->quick);
 }
 

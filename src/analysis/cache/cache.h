@@ -88,7 +88,7 @@ struct cache_job {
 
 struct cache_model;
 
-/* `trace` gives names to rows, and must outlive the model; it may be NULL with BY_NOTHING. */
+/* `trace` names the rows and tells of execs, and must outlive the model. It may be NULL with BY_NOTHING. */
 struct cache_model *cache_model_new(struct trace *trace, const struct cache_job *job);
 void cache_model_free(struct cache_model *model); /* Accepts NULL. */
 

@@ -80,7 +80,7 @@ static inline uint64_t use_line(struct reuse *reuse, uint64_t line, bool bypasse
     return depth;
 }
 
-static void count_distance(struct reuse *reuse, uint64_t distance)
+static inline void count_distance(struct reuse *reuse, uint64_t distance)
 {
     if (distance == DEPTH_NEW) {
         reuse->cold++;
@@ -102,6 +102,13 @@ struct setting {
     const struct piece *piece;            /* NULL if all its lines are those of its flat addresses. */
     uint64_t first_instr, first_position; /* Of its first instruction that counts. */
 };
+
+/* Accesses left over from an earlier piece belong to the instruction before. */
+static inline uint64_t position_of(const struct setting *setting, uint64_t instr)
+{
+    return instr >= setting->first_instr ? setting->first_position + (instr - setting->first_instr)
+                                         : MAX(setting->first_position, 1) - 1;
+}
 
 /* Of the `i`th line that the access touches. */
 static inline uint64_t line_of(const struct reuse *reuse, const struct setting *setting,
@@ -140,11 +147,7 @@ static inline void refer(struct reuse *reuse, const struct setting *setting, con
         uint64_t line = line_of(reuse, setting, next, i);
         if (sampling_hash(line) > reuse->highest_hash)
             continue;
-        /* Accesses left over from an earlier piece belong to the instruction before. */
-        uint64_t position = next->instr >= setting->first_instr
-                                ? setting->first_position + (next->instr - setting->first_instr)
-                                : MAX(setting->first_position, 1) - 1;
-        uint64_t depth = use_line(reuse, line, bypasses, counts, position);
+        uint64_t depth = use_line(reuse, line, bypasses, counts, position_of(setting, next->instr));
         distance = MAX(distance, depth);
         is_followed = true;
     }
@@ -172,6 +175,27 @@ static void refer_sampled_data(struct reuse *reuse, const struct setting *settin
     }
 }
 
+/* Every access counts, and has its flat address and no variant. Most then use one line and no more. */
+static void refer_plain_data(struct reuse *reuse, const struct setting *setting, const struct piece *piece)
+{
+    const unsigned shift = reuse->line_shift;
+    const uint64_t space = setting->space;
+    for (size_t i = 0, count = piece->access_count; i < count; i++) {
+        uint64_t address = piece->address[i] ^ space, line = address >> shift;
+        if (i + LOOK_AHEAD < count && reuse->stack.lines.count)
+            __builtin_prefetch(
+                map64_home(&reuse->stack.lines, (piece->address[i + LOOK_AHEAD] ^ space) >> shift));
+        if (G_UNLIKELY((address + piece->size[i] - 1) >> shift != line || piece->kind[i] > ACCESS_WRITE)) {
+            struct reference next = piece_access(piece, i);
+            refer(reuse, setting, &next);
+            continue;
+        }
+        reuse->result.accesses++;
+        count_distance(reuse,
+                       use_line(reuse, line, false, true, position_of(setting, piece->access_instr[i])));
+    }
+}
+
 static bool is_gone(const void *context, uint64_t line)
 {
     const struct reuse *reuse = context;
@@ -194,8 +218,11 @@ void reuse_feed(struct reuse *reuse, const struct piece *piece)
                                     piece->instr + warm, reuse->result.instructions};
     reuse->result.warmup_instructions += warm;
     reuse->result.instructions += piece->instruction_count - warm;
-    if (reuse->job.stream == STREAM_DATA && reuse->job.sample > 1 && !piece->kept && !warm_end && is_flat) {
+    bool all_count = reuse->job.stream == STREAM_DATA && !piece->kept && !warm_end && is_flat;
+    if (all_count && reuse->job.sample > 1) {
         refer_sampled_data(reuse, &setting, piece);
+    } else if (all_count && !piece->variant) {
+        refer_plain_data(reuse, &setting, piece);
     } else if (reuse->job.stream == STREAM_DATA) {
         for (size_t i = 0; i < piece->access_count; i++) {
             if (i + LOOK_AHEAD < piece->access_count && reuse->job.sample == 1 && reuse->stack.lines.count)

@@ -126,9 +126,11 @@ static void tally(struct finder *finder, struct lines *lines, uint64_t line_addr
     }
 }
 
+/* A non-temporal store takes the line from the others, but does not fetch it. */
 static bool counts(const struct piece *piece, size_t access)
 {
-    return !piece->warmup && (!piece->kept || piece->kept[access]);
+    return !piece->warmup && (!piece->kept || piece->kept[access]) &&
+           !(piece->variant && variant_bypasses(piece->variant[access]));
 }
 
 static void touch_common(struct finder *finder, uint64_t line_address, uint64_t shift, struct touch touch,
