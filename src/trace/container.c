@@ -13,8 +13,10 @@ enum { FAULT_BYTES = 64 << 10, RESIDENT_BYTES = 8 << 20 };
 static void note_read(const struct container *container, size_t size_bytes)
 {
     size_t file_bytes = cursor_left(&container->file);
-    if (!container->touched_bytes ||
-        (*container->touched_bytes += MAX(size_bytes, FAULT_BYTES)) < MAX(RESIDENT_BYTES, file_bytes / 512))
+    if (!container->touched_bytes)
+        return;
+    size_t before_bytes = atomic_fetch_add(container->touched_bytes, MAX(size_bytes, FAULT_BYTES));
+    if (before_bytes < MAX(RESIDENT_BYTES, file_bytes / 512))
         return;
     *container->touched_bytes = 0;
     madvise((void *)container->file.at, file_bytes, MADV_DONTNEED);

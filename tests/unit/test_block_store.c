@@ -134,6 +134,7 @@ TEST(routines_by_block_go_when_their_code_is_placed_anew_and_stay_while_they_com
     struct routine_list lists[2] = {0};
     assert_in_range(list_routines(sample, store, lists), 1 << 20, 5 << 20);
 
+    g_assert(lists[0].by_edge.bytes);
     uint64_t registers[REGISTER_COUNT] = {0}, addresses[MANY_OPS] = {0}, cells[CELL_COUNT];
     routine_run((const struct routine *)lists[0].by_edge.bytes + 7, registers, NULL, addresses, cells);
     assert_int_equal(addresses[MANY_OPS - 1], 7);

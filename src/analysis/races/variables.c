@@ -203,7 +203,8 @@ static void order_late(struct race_thread *writer, struct reader *reader, uint64
     }
 }
 
-static void order_group(struct race_thread *thread, struct sync *variable, uint32_t first, uint64_t since_turn)
+static void order_group(struct race_thread *thread, struct sync *variable, uint32_t first,
+                        uint64_t since_turn)
 {
     uint64_t until_turn = 0;
     for (uint32_t slot = first; slot < MIN(first + GROUP_READERS, variable->reader_count); slot++) {
