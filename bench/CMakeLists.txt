@@ -1,4 +1,4 @@
 add_executable(read_speed EXCLUDE_FROM_ALL read_speed.c)
 target_link_libraries(read_speed PRIVATE furrow_trace)
 add_executable(scan_speed EXCLUDE_FROM_ALL scan_speed.c)
-target_link_libraries(scan_speed PRIVATE furrow_select)
+target_link_libraries(scan_speed PRIVATE furrow_scan)

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "select/scan.h"
+#include "scan/scan.h"
 
 int main(int argc, char **argv)
 {

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/message.h"
-#include "cli/results.h"
+#include "cli/print/message.h"
+#include "cli/print/results.h"
 #include "cli/verbs.h"
 #include "output/cleaner.h"
 

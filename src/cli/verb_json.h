@@ -2,8 +2,8 @@
 #ifndef FURROW_CLI_VERB_JSON_H
 #define FURROW_CLI_VERB_JSON_H
 
-#include "cli/input.h"
-#include "cli/output.h"
+#include "cli/input/input.h"
+#include "cli/print/output.h"
 
 struct phases;
 struct race_report;

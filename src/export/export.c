@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "export/simulator.h"
+#include "export/simulators/simulator.h"
 
 #define SIMULATOR(which, more_options)                                                                       \
     export_simulator, DETAIL_FULL, .options = EXPORT_SIMPOINTS | (more_options), .simulator = &(which)

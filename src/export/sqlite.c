@@ -1,7 +1,7 @@
 /* sqlite.c: the tables of `furrow sql`, as a database that needs no furrow. SQLite wants a file that it can
  * seek in, so it is made in a temporary one, which has a name only until SQLite has opened it. */
-#include "analysis/sql/database.h"
 #include "export/export.h"
+#include "sql/database.h"
 
 #include <errno.h>
 #include <signal.h>

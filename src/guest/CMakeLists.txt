@@ -1,10 +1,10 @@
 # The runtime is linked alone and cut down to a flat image, which furrow carries as data.
-file(GLOB sources CONFIGURE_DEPENDS *.c *.S)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.S)
 add_executable(furrow_runtime ${sources}
-    ../trace/kernel_writes.c ../trace/kernel_writes_table.c ../trace/view_change.c)
+    ../arch/x86_64/kernel_writes.c ../arch/x86_64/kernel_writes_table.c ../model/view_change.c)
 target_compile_options(furrow_runtime PRIVATE
     -O2 -fPIE -ffreestanding -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables
     -fno-strict-aliasing -fno-sanitize=all -mgeneral-regs-only -U_FORTIFY_SOURCE)
 target_link_options(furrow_runtime PRIVATE
-    -nostdlib -static -no-pie -fno-sanitize=all -Wl,--build-id=none -T ${CMAKE_CURRENT_SOURCE_DIR}/runtime.ld)
-set_target_properties(furrow_runtime PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/runtime.ld)
+    -nostdlib -static -no-pie -fno-sanitize=all -Wl,--build-id=none -T ${CMAKE_CURRENT_SOURCE_DIR}/runtime/runtime.ld)
+set_target_properties(furrow_runtime PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/runtime/runtime.ld)

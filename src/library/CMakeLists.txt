@@ -1,12 +1,8 @@
-# Hidden symbols keep this code as fast in the program as it would be without -fPIC.
-set_target_properties(furrow_trace furrow_symbols furrow_select furrow_describe PROPERTIES
-    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(furrow_library_code OBJECT ${sources})
 set_target_properties(furrow_library_code PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(furrow_library_code PRIVATE -O3 -funroll-loops) # For the loops that fill columns.
-target_link_libraries(furrow_library_code PUBLIC furrow_select furrow_describe)
+target_link_libraries(furrow_library_code PUBLIC furrow_analysis)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/furrow.map)
 add_library(furrow_library SHARED)

@@ -2,7 +2,7 @@
  * is first written as the fetch of its instruction, and then the accesses are written over theirs. */
 #include "library/batcher.h"
 
-#include "select/strand.h"
+#include "scan/thread_cursor.h"
 
 enum {
     MAX_INSTRUCTIONS = PIECE_MAX_RUNS * BLOCK_MAX_INSTRUCTIONS,

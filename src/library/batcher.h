@@ -5,7 +5,7 @@
 
 #include <furrow/furrow.h>
 
-#include "select/scan.h"
+#include "scan/scan.h"
 
 /* Calls X(type, name) for each of struct furrow_columns. */
 // clang-format off

@@ -1,7 +1,7 @@
 /* open_trace.c: the functions of <furrow/furrow.h> that take a trace. */
-#include "describe/describe.h"
+#include "analysis/info/describe.h"
 #include "library/library.h"
-#include "trace/loss.h"
+#include "trace/read/loss.h"
 
 const char *furrow_version(void)
 {

@@ -7,10 +7,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/bytes.h"
 #include "output/file_head.h"
-#include "trace/bytes.h"
-#include "trace/frame.h"
-#include "trace/trace.h"
+#include "trace/file/frame.h"
+#include "trace/read/trace.h"
 
 #define LABEL_ATTRIBUTE "user.furrow.result"
 

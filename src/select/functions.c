@@ -1,9 +1,9 @@
 /* functions.c: a module's symbols are matched when its code is first met, which suits live traces too. */
 #include "select/functions.h"
 
+#include "base/map64.h"
 #include "select/selection.h"
-#include "symbols/names.h"
-#include "trace/map64.h"
+#include "symbols/elf/names.h"
 
 #define STUB_SUFFIX "@plt"
 

@@ -2,8 +2,8 @@
 #ifndef FURROW_SELECT_FUNCTIONS_H
 #define FURROW_SELECT_FUNCTIONS_H
 
-#include "trace/access_plan.h"
-#include "trace/trace.h"
+#include "trace/read/trace.h"
+#include "trace/replay/access_plan.h"
 
 struct functions;
 

@@ -1,5 +1,5 @@
+#include "scan/shared_bytes.h"
 #include "select/selection_private.h"
-#include "select/shared_bytes.h"
 
 struct selection *selection_narrow(struct selection *whole, const struct narrowing *narrowing)
 {

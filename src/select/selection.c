@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "model/image_match.h"
+#include "scan/shared_bytes.h"
 #include "select/selection_private.h"
-#include "select/shared_bytes.h"
-#include "trace/image_match.h"
-#include "trace/live.h"
+#include "trace/read/live.h"
 
 enum { MAX_NAMES_LISTED = 8 };
 

@@ -9,8 +9,8 @@
 #ifndef FURROW_SELECT_SELECTION_H
 #define FURROW_SELECT_SELECTION_H
 
-#include "select/objects.h"
-#include "select/row.h"
+#include "objects/objects.h"
+#include "scan/row.h"
 
 #define SELECTION_ERROR (selection_error_quark())
 GQuark selection_error_quark(void);

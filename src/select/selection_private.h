@@ -2,9 +2,9 @@
 #ifndef FURROW_SELECT_SELECTION_PRIVATE_H
 #define FURROW_SELECT_SELECTION_PRIVATE_H
 
+#include "scan/scan.h"
 #include "select/functions.h"
 #include "select/narrowing.h"
-#include "select/scan.h"
 #include "select/windows.h"
 
 enum { ALL_KINDS = KIND_BIT(ACCESS_KINDS) - 1 };

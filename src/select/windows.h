@@ -2,7 +2,7 @@
 #ifndef FURROW_SELECT_WINDOWS_H
 #define FURROW_SELECT_WINDOWS_H
 
-#include "trace/trace.h"
+#include "trace/read/trace.h"
 
 struct windows;
 

@@ -5,7 +5,7 @@
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
-#include "symbols/debug_file.h"
+#include "symbols/elf/debug_file.h"
 #include "symbols/line_program.h"
 
 enum { MAX_DEPTH = 1000 };

@@ -5,7 +5,7 @@
 #ifndef FURROW_SYMBOLS_LINE_PROGRAM_H
 #define FURROW_SYMBOLS_LINE_PROGRAM_H
 
-#include "trace/bytes.h"
+#include "base/bytes.h"
 
 struct line_row {
     uint64_t address, file;

@@ -4,7 +4,7 @@
 #ifndef FURROW_SYMBOLS_LOCATOR_H
 #define FURROW_SYMBOLS_LOCATOR_H
 
-#include "trace/trace.h"
+#include "trace/read/trace.h"
 
 struct place {
     const struct module *module; /* NULL for generated code, the heap and stacks. */

@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbols/debug_file.h"
-#include "symbols/elf_file.h"
-#include "trace/bytes.h"
+#include "base/bytes.h"
+#include "symbols/elf/debug_file.h"
+#include "symbols/elf/elf_file.h"
 
 static struct opened_elf open_elf(int fd)
 {

@@ -4,7 +4,7 @@
 #define FURROW_SYMBOLS_MODULE_FILE_H
 
 #include "symbols/spans.h"
-#include "trace/trace.h"
+#include "trace/read/trace.h"
 
 struct code_section {
     struct span span;

@@ -3,7 +3,7 @@
  * keeps them in as many lists, each of residences that followed one another. */
 #include "symbols/residences.h"
 
-#include "trace/map64.h"
+#include "base/map64.h"
 
 enum { LEAST_SHIFT = 12, LAST_SHIFT = 62 };
 

@@ -3,7 +3,7 @@
 #ifndef FURROW_SYMBOLS_RESIDENCES_H
 #define FURROW_SYMBOLS_RESIDENCES_H
 
-#include "trace/trace.h"
+#include "trace/read/trace.h"
 
 struct residence {
     uint64_t start, size_bytes;

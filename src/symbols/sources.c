@@ -1,7 +1,7 @@
 #include "symbols/sources.h"
 
+#include "base/map64.h"
 #include "symbols/dwarf_units.h"
-#include "trace/map64.h"
 
 struct module_sources {
     struct module_file *file; /* NULL until needed. */

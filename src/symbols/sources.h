@@ -5,7 +5,7 @@
 #ifndef FURROW_SYMBOLS_SOURCES_H
 #define FURROW_SYMBOLS_SOURCES_H
 
-#include "trace/trace.h"
+#include "trace/read/trace.h"
 
 struct source_line {
     const char *file; /* NULL if it is not known. Absolute, if the compiler said where it ran; interned. */

@@ -3,10 +3,10 @@
 #ifndef FURROW_TRANSLATE_TRANSLATOR_H
 #define FURROW_TRANSLATE_TRANSLATOR_H
 
-#include "guest/hook.h"
-#include "translate/plan.h"
-#include "translate/style.h"
-#include "translate/translation.h"
+#include "guest/runtime/hook.h"
+#include "translate/emit/translation.h"
+#include "translate/plan/plan.h"
+#include "translate/plan/style.h"
 
 enum { SUPERBLOCK_MAX_INSTRUCTIONS = 128 };
 

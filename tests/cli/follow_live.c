@@ -6,9 +6,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "record/record.h"
-#include "trace/decoder.h"
-#include "trace/live.h"
+#include "record/launch/record.h"
+#include "trace/read/decoder.h"
+#include "trace/read/live.h"
 
 struct findings {
     uint64_t chunks, late_chunks, held_bytes, most_held_bytes, all_bytes;

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "symbols/elf_file.h"
+#include "symbols/elf/elf_file.h"
 
 int main(int argc, char **argv)
 {

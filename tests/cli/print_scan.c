@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "select/scan.h"
+#include "scan/scan.h"
 #include "symbols/locator.h"
 
 static void print_stacks(struct trace *trace, struct scan *scan)

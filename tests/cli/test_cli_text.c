@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "cli/text.h"
-#include "cli/units.h"
-#include "export/digits.h"
+#include "base/digits.h"
+#include "cli/print/text.h"
+#include "cli/print/units.h"
 
 struct reading {
     const char *text;

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "trace/log.h"
-#include "trace/writer.h"
+#include "model/log.h"
+#include "trace/write/writer.h"
 
 #define BIAS UINT64_C(0x555500000000)
 #define STACK UINT64_C(0x7ffc00000000)

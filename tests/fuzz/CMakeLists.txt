@@ -4,7 +4,7 @@
 # changed byte reaches the parsers.
 set(readers ../unit/plain_rows.c ../unit/read_all.c ../unit/sample.c)
 add_library(furrow_trace_open STATIC ../unit/random_run.c ${readers} $<TARGET_PROPERTY:furrow_trace,SOURCES>
-    $<TARGET_PROPERTY:furrow_symbols,SOURCES> $<TARGET_PROPERTY:furrow_select,SOURCES>)
+    $<TARGET_PROPERTY:furrow_symbols,SOURCES> $<TARGET_PROPERTY:furrow_scan,SOURCES>)
 target_compile_definitions(furrow_trace_open PUBLIC FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd libxxhash libdw libelf zlib)
 target_link_libraries(furrow_trace_open PUBLIC furrow_host PRIVATE PkgConfig::CODECS iberty)
@@ -26,7 +26,7 @@ if(TARGET furrow_record)
     add_custom_command(TARGET make_scripts POST_BUILD COMMAND make_scripts ${CMAKE_CURRENT_BINARY_DIR}/seeds)
 
     add_executable(fuzz_supervisor fuzz_supervisor.c script.c stand_ins.c ${readers})
-    target_link_libraries(fuzz_supervisor PRIVATE furrow_record furrow_select)
+    target_link_libraries(fuzz_supervisor PRIVATE furrow_record furrow_scan)
     target_link_options(fuzz_supervisor PRIVATE
         -fsanitize=fuzzer LINKER:--wrap=drain_is_crowded,--wrap=machine_ns,--wrap=kill,--wrap=syscall)
     add_dependencies(fuzz_supervisor make_scripts)

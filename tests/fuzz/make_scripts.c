@@ -1,8 +1,8 @@
 /* make_scripts FOLDER: writes fuzz_supervisor's first inputs: programs that keep to the protocol. */
-#include "guest/protocol.h"
+#include "guest/abi/protocol.h"
+#include "model/log.h"
 #include "script.h"
 #include "target.h"
-#include "trace/log.h"
 
 #include <sched.h>
 

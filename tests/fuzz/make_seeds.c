@@ -1,6 +1,6 @@
 /* make_seeds FOLDER: writes the fuzz targets' first inputs. */
 #include "target.h"
-#include "trace/frame.h"
+#include "trace/file/frame.h"
 
 enum { SEEDS = 12 };
 

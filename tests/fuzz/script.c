@@ -1,11 +1,11 @@
 /* script.c: the real server loop runs, and the program takes a step whenever the server sleeps. */
 #include "script.h"
 
-#include "record/drain.h"
-#include "record/family.h"
-#include "record/machine.h"
-#include "record/modules.h"
-#include "record/spares.h"
+#include "record/code/modules.h"
+#include "record/code/retired_caches.h"
+#include "record/os/machine.h"
+#include "record/server/drain.h"
+#include "record/server/family.h"
 #include "stand_ins.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 
 #include "../unit/random_run.h"
 #include "../unit/read_all.h"
-#include "trace/cpu.h"
+#include "base/cpu.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

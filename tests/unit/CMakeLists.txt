@@ -1,7 +1,7 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 add_library(furrow_samples STATIC plain_rows.c random_run.c read_all.c sample.c)
-target_link_libraries(furrow_samples PUBLIC furrow_select)
+target_link_libraries(furrow_samples PUBLIC furrow_scan)
 
 foreach(name access_variant block_store damage differences encoder loans recipe residue round_trip routine scan skim syscall_names time)
     add_executable(test_${name} test_${name}.c)
@@ -43,9 +43,9 @@ foreach(name growth probes)
 endforeach()
 
 add_executable(test_object_map test_object_map.c)
-target_link_libraries(test_object_map PRIVATE furrow_select PkgConfig::CMOCKA)
+target_link_libraries(test_object_map PRIVATE furrow_scan PkgConfig::CMOCKA)
 add_test(NAME object_map COMMAND test_object_map)
 
-add_executable(test_pool test_pool.c ${PROJECT_SOURCE_DIR}/src/record/pool.c)
+add_executable(test_pool test_pool.c ${PROJECT_SOURCE_DIR}/src/base/pool.c)
 target_link_libraries(test_pool PRIVATE furrow_host PkgConfig::CMOCKA)
 add_test(NAME pool COMMAND test_pool)

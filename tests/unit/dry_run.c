@@ -1,8 +1,8 @@
 #include "dry_run.h"
 
-#include "guest/abi.h"
-#include "trace/log.h"
-#include "trace/recipe.h"
+#include "guest/abi/abi.h"
+#include "model/log.h"
+#include "model/recipe.h"
 
 #include <Zydis/Zydis.h>
 #include <glib.h>

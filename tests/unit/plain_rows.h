@@ -2,8 +2,8 @@
 #ifndef FURROW_TESTS_PLAIN_ROWS_H
 #define FURROW_TESTS_PLAIN_ROWS_H
 
-#include "select/row.h"
-#include "trace/player.h"
+#include "scan/row.h"
+#include "trace/replay/player.h"
 
 struct plain_rows {
     struct player player;

@@ -1,7 +1,7 @@
 #include "random_run.h"
 
-#include "trace/event_codec.h"
-#include "trace/recipe.h"
+#include "model/recipe.h"
+#include "trace/codec/event_codec.h"
 
 enum { MAX_INSTRUCTIONS = 24, MAX_OPS = 160 };
 

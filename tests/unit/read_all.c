@@ -6,9 +6,9 @@
 
 #include "plain_rows.h"
 #include "sample.h"
-#include "select/scan.h"
-#include "trace/live.h"
-#include "trace/verify.h"
+#include "scan/scan.h"
+#include "trace/read/live.h"
+#include "trace/replay/verify.h"
 
 enum { MAX_ROWS = 5000 }; /* A few bytes can stand for a string of a trillion accesses. */
 

@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "model/recipe.h"
 #include "select/selection_private.h"
-#include "trace/recipe.h"
 
 const struct xstate_layout sample_xstate = {
     .enabled = 0x227,

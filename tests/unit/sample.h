@@ -2,9 +2,9 @@
 #ifndef FURROW_TESTS_SAMPLE_H
 #define FURROW_TESTS_SAMPLE_H
 
+#include "base/bytes.h"
 #include "select/selection.h"
-#include "trace/bytes.h"
-#include "trace/writer.h"
+#include "trace/write/writer.h"
 
 enum { SAMPLE_PID = 100, SAMPLE_RSP = 0x7000, SAMPLE_INSTRUCTION_BYTES = 2 };
 

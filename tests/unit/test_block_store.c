@@ -1,7 +1,7 @@
 /* What a reader keeps of blocks and routines follows the distinct code, and stays within its limits. */
 #include "sample.h"
-#include "trace/routine_store.h"
-#include "trace/trace_private.h"
+#include "trace/read/trace_private.h"
+#include "trace/replay/jit/routine_store.h"
 #include "unit.h"
 
 enum { BLOCKS_A_CHUNK = 100, MANY_OPS = 200, RUNS = 10 };

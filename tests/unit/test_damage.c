@@ -1,7 +1,7 @@
 /* Damage is noticed and named, costs only what it touches, and never yields a wrong row. */
 #include "random_run.h"
 #include "read_all.h"
-#include "trace/frame.h"
+#include "trace/file/frame.h"
 #include "unit.h"
 
 static const struct run_shape small_run = {.seed = 5, .threads = 2, .blocks = 3, .chunks = 4, .records = 14};

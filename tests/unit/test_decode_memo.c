@@ -1,7 +1,7 @@
 /* A memo gives what the decoder gives, whatever it has seen before. The linker sends the memo's calls of the
  * decoder through here, so that a test can tell what was recalled. */
-#include "trace/bytes.h"
-#include "translate/decode_memo.h"
+#include "base/bytes.h"
+#include "translate/decode/decode_memo.h"
 #include "unit.h"
 
 enum { MORE_THAN_FIT = 40000 };

@@ -2,9 +2,9 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "model/recipe.h"
 #include "sample.h"
-#include "trace/recipe.h"
-#include "trace/verify.h"
+#include "trace/replay/verify.h"
 #include "unit.h"
 
 /* Two instructions each. The first block loads a value for its second; the other is a string instruction. */

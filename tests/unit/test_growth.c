@@ -3,9 +3,9 @@
 #include "analysis/cache/cache.h"
 #include "analysis/races/clock.h"
 #include "analysis/reuse/reuse.h"
+#include "arch/x86_64/access_variant.h"
 #include "sample.h"
 #include "symbols/residences.h"
-#include "trace/access_variant.h"
 #include "unit.h"
 
 static uint32_t below(GRand *random, uint32_t limit)

@@ -1,7 +1,7 @@
 /* Values that a recorder lends to a live reader. */
 #include "sample.h"
-#include "trace/encoder.h"
-#include "trace/live.h"
+#include "trace/read/live.h"
+#include "trace/write/encoder.h"
 #include "unit.h"
 
 #include <sys/mman.h>

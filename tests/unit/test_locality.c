@@ -3,8 +3,8 @@
 #include "unit.h"
 
 #include "analysis/cache/cache.h"
-#include "analysis/references.h"
 #include "analysis/reuse/reuse.h"
+#include "analysis/support/references.h"
 
 #include <string.h>
 

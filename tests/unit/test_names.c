@@ -1,5 +1,5 @@
 /* test_names.c: which symbols a typed name matches, and what is suggested when it matches none. */
-#include "symbols/names.h"
+#include "symbols/elf/names.h"
 #include "unit.h"
 
 #include <glib.h>

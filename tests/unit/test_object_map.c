@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "select/objects_map.h"
+#include "objects/object_map.h"
 
 enum { BYTES = 20000, MAPS = 3, STEPS = 60000, STEPS_A_CHECK = 500, STEPS_A_TIDE = 15000 };
 

@@ -1,5 +1,5 @@
 /* A pool's pieces are aligned, and lie apart. */
-#include "record/pool.h"
+#include "base/pool.h"
 #include "unit.h"
 
 #include <string.h>

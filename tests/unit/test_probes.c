@@ -1,7 +1,7 @@
 /* The cache model's compiled probes, held against its plain way on seeded random traces. */
 #include "analysis/cache/cache.h"
+#include "base/cpu.h"
 #include "random_run.h"
-#include "trace/cpu.h"
 #include "unit.h"
 
 enum { THREADS = 3, BLOCKS = 12, INSTRUCTIONS = 20, CHUNKS = 9, RECORDS = 400, SPAN_BYTES = 20000 };

@@ -1,9 +1,9 @@
 /* What each operation means, against values worked out from block.h. */
 #include <inttypes.h>
 
+#include "model/recipe.h"
 #include "sample.h"
-#include "trace/recipe.h"
-#include "trace/verify.h"
+#include "trace/replay/verify.h"
 #include "unit.h"
 
 #define NEGATIVE(value) (UINT64_C(0) - (value))

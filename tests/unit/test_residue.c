@@ -1,5 +1,5 @@
 /* Replaying only the residue of a run's events leaves the same blocks and marks as replaying them all. */
-#include "trace/residue.h"
+#include "trace/write/retention.h"
 #include "unit.h"
 
 enum { PLACES = 8, SPACING = 64, BASE = 0x1000, EVENTS = 4000 };

@@ -1,7 +1,7 @@
 /* What goes into the encoder and the writer comes out of every way of reading. */
+#include "base/cpu.h"
 #include "random_run.h"
-#include "trace/cpu.h"
-#include "trace/verify.h"
+#include "trace/replay/verify.h"
 #include "unit.h"
 
 static const struct row_range everything = {.count = UINT64_MAX};

@@ -1,6 +1,6 @@
 /* A routine does what its recipe's operations do one by one, and an edge gets one when it should. */
 #include "sample.h"
-#include "trace/routine_store.h"
+#include "trace/replay/jit/routine_store.h"
 #include "unit.h"
 
 enum { INSTRUCTIONS = BLOCK_MAX_INSTRUCTIONS, OFTEN = 1000, UNTOUCHED = 0x5a };

@@ -1,9 +1,9 @@
 /* Scans of seeded random runs, held against the plain row reader. */
 #include "plain_rows.h"
 #include "random_run.h"
-#include "select/frame_table.h"
-#include "select/scan.h"
-#include "trace/skim.h"
+#include "scan/scan.h"
+#include "stacks/frame_table.h"
+#include "trace/replay/fast_forward.h"
 #include "unit.h"
 
 enum { SEEDS = 12, THREADS = 3 };

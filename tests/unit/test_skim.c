@@ -2,9 +2,9 @@
  * the extensions, and with routines. */
 #include "plain_rows.h"
 #include "random_run.h"
-#include "trace/access_reader.h"
-#include "trace/skim.h"
-#include "trace/timeline.h"
+#include "trace/replay/access_reader.h"
+#include "trace/replay/fast_forward.h"
+#include "trace/replay/timeline.h"
 #include "unit.h"
 
 enum { SEEDS = 12 };

@@ -1,5 +1,5 @@
 /* The table of names is indexed by position, so one entry too few would shift all that follow it. */
-#include "trace/syscall_names.h"
+#include "arch/x86_64/syscall_names.h"
 #include "unit.h"
 
 TEST(numbers_are_those_of_the_kernel)

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "sample.h"
-#include "select/scan.h"
+#include "scan/scan.h"
 #include "unit.h"
 
 enum { LOCK = 0x500, OTHER = 0x600 };

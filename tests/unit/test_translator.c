@@ -1,6 +1,6 @@
 /* Whatever bytes a program runs, the translator gives a block that readers accept, or refuses. */
-#include "trace/log.h"
-#include "trace/recipe.h"
+#include "model/log.h"
+#include "model/recipe.h"
 #include "translate/translator.h"
 #include "unit.h"
 

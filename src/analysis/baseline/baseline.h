@@ -6,8 +6,8 @@
 #define FURROW_ANALYSIS_BASELINE_BASELINE_H
 
 #include "analysis/paths/cutter.h"
-#include "trace/bytes.h"
-#include "trace/trace.h"
+#include "base/bytes.h"
+#include "trace/read/trace.h"
 
 enum { BASELINE_VERSION = 1, BASELINE_MAX_BYTES = 1 << 30 };
 

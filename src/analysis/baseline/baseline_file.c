@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "trace/section.h"
+#include "trace/file/section.h"
 
 #define MAGIC                                                                                                \
     "\x89"                                                                                                   \

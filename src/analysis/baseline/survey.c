@@ -1,8 +1,8 @@
 #include "analysis/baseline/survey.h"
 
+#include "symbols/elf/names.h"
 #include "symbols/locator.h"
 #include "symbols/module_file.h"
-#include "symbols/names.h"
 #include "symbols/sources.h"
 
 enum trust { TRUST_UNKNOWN, TRUST_NO, TRUST_YES };

@@ -9,7 +9,7 @@
 #define FURROW_ANALYSIS_CACHE_CACHE_H
 
 #include "analysis/cache/config.h"
-#include "select/scan.h"
+#include "scan/scan.h"
 
 enum miss_class { MISS_COLD, MISS_CAPACITY, MISS_CONFLICT, MISS_COHERENCE, MISS_CLASSES };
 enum { DEMAND_KINDS = ACCESS_WRITE + 1 };

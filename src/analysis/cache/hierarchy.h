@@ -8,7 +8,7 @@
 
 #include "analysis/cache/rows.h"
 #include "analysis/cache/store.h"
-#include "analysis/ended_spaces.h"
+#include "analysis/support/ended_spaces.h"
 
 struct cache {
     struct store store;

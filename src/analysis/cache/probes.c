@@ -1,6 +1,6 @@
 #include "analysis/cache/probes.h"
 
-#include "trace/player.h"
+#include "trace/replay/player.h"
 
 WITH_EXTENSIONS __attribute__((noinline)) static void miss(struct quick *quick, uint64_t address,
                                                            uint32_t size_bytes, unsigned variant)

@@ -5,7 +5,7 @@
 #define FURROW_ANALYSIS_CACHE_PROBES_H
 
 #include "analysis/cache/quick.h"
-#include "trace/routine_store.h"
+#include "trace/replay/jit/routine_store.h"
 
 /* NULL if the hierarchy does not allow them. */
 struct routine_store *probes_store_new(const struct quick *quick);

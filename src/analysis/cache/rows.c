@@ -1,6 +1,6 @@
 #include "analysis/cache/rows.h"
 
-#include "analysis/places.h"
+#include "analysis/support/places.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define FURROW_ANALYSIS_CACHE_ROWS_H
 
 #include "analysis/cache/cache.h"
-#include "analysis/references.h"
+#include "analysis/support/references.h"
 
 /* The first row takes what is not reported. The second takes what has no row of its own. */
 enum { ROW_UNREPORTED, ROW_REST };

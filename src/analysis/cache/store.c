@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "trace/map64.h"
+#include "base/map64.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>

@@ -10,7 +10,7 @@
 #define FURROW_ANALYSIS_CACHE_STORE_H
 
 #include "analysis/cache/config.h"
-#include "trace/cpu.h"
+#include "base/cpu.h"
 
 #if defined(__SSE2__)
 #include <emmintrin.h>

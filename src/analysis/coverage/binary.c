@@ -2,7 +2,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "symbols/radix_sort.h"
+#include "base/radix_sort.h"
 
 struct binary *binary_new(void)
 {

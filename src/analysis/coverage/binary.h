@@ -2,8 +2,8 @@
 #ifndef FURROW_ANALYSIS_COVERAGE_BINARY_H
 #define FURROW_ANALYSIS_COVERAGE_BINARY_H
 
+#include "base/map64.h"
 #include "symbols/module_file.h"
-#include "trace/map64.h"
 
 struct execution {
     uint64_t address;

@@ -3,9 +3,9 @@
  * control transfer. */
 #include "analysis/coverage/blocks.h"
 
-#include "symbols/names.h"
-#include "symbols/radix_sort.h"
-#include "trace/workers.h"
+#include "base/radix_sort.h"
+#include "base/workers.h"
+#include "symbols/elf/names.h"
 
 struct function_span {
     struct span span;

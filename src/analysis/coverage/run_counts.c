@@ -2,8 +2,8 @@
  * follows afterwards, by summing from the end of each shape. */
 #include "analysis/coverage/run_counts.h"
 
-#include "select/scan.h"
-#include "symbols/radix_sort.h"
+#include "base/radix_sort.h"
+#include "scan/scan.h"
 
 /* A run as one key, from the top: its shape, `first`, `count` and `taken`. */
 enum { SHAPE_SHIFT = 17, FIRST_SHIFT = 9, COUNT_SHIFT = 1 };

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "analysis/coverage/choice.h"
-#include "trace/map64.h"
+#include "base/map64.h"
 
 struct source_file {
     struct covered_file result;

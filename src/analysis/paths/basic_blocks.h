@@ -5,7 +5,7 @@
 #define FURROW_ANALYSIS_PATHS_BASIC_BLOCKS_H
 
 #include "analysis/paths/cutter.h"
-#include "select/scan.h"
+#include "scan/scan.h"
 
 /* Blocks are the same if they have the same code at the same place. */
 struct basic_block {

@@ -3,7 +3,7 @@
  * the next fetches the paths that are likely meant, and the last compares them. */
 #include "analysis/paths/cutter.h"
 
-#include "trace/bytes.h"
+#include "base/bytes.h"
 
 enum { GROUP = 64, CACHE_LINE_BYTES = 64 };
 

@@ -9,7 +9,7 @@
 
 #include <glib.h>
 
-#include "trace/map64.h"
+#include "base/map64.h"
 
 struct path {
     uint64_t count;        /* These two start as 0, and are for the set's owner. */

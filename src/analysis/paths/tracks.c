@@ -2,7 +2,7 @@
  */
 #include "analysis/paths/tracks.h"
 
-#include "trace/bytes.h"
+#include "base/bytes.h"
 
 enum { BATCH_BLOCKS = 4096, SYSCALL_EXIT = 60, SYSCALL_EXIT_GROUP = 231 };
 enum { SIGNAL_INTERRUPTED_PC = 3, SIGNAL_HANDLER = 4 }; /* Among the values of EVENT_SIGNAL. */

@@ -7,7 +7,7 @@
 #include "analysis/paths/paths.h"
 #include "analysis/phases/clustering.h"
 #include "analysis/phases/tally.h"
-#include "analysis/places.h"
+#include "analysis/support/places.h"
 
 enum { MAX_INTERVALS = 1000000 };
 

@@ -3,7 +3,7 @@
  * each is reported against later accesses too. */
 #include "analysis/races/detector.h"
 
-#include "trace/cpu.h"
+#include "base/cpu.h"
 
 /* No summary has the top bit of SUMMARY_BYTES. */
 enum { SUMMARY_WRITTEN = 8, SUMMARY_KEPT = 17, SUMMARY_TIME = 18, SUMMARY_BYTES = 0x1ffff };

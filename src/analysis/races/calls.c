@@ -1,7 +1,7 @@
 /* calls.c: what each call orders. A release counts from the call's start, and an acquire from its return. */
 #include "analysis/races/detector.h"
 
-#include "trace/sync_calls.h"
+#include "model/sync_calls.h"
 
 enum { OWNER_DIED = 130, SERIAL_THREAD = -1, FIRST_OWN_DESCRIPTOR = 3 }; /* Of Linux, wherever this runs. */
 

@@ -3,7 +3,7 @@
 #ifndef FURROW_ANALYSIS_RACES_LIBRARY_H
 #define FURROW_ANALYSIS_RACES_LIBRARY_H
 
-#include "select/scan.h"
+#include "scan/scan.h"
 
 enum owner {
     OWNER_PROGRAM, /* And every library that is not named here. */

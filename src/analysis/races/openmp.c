@@ -3,7 +3,7 @@
  * body that overlap in time share their clocks. */
 #include "analysis/races/detector.h"
 
-#include "trace/sync_calls.h"
+#include "model/sync_calls.h"
 
 enum { TASK_ARGUMENT_BYTES = 40 }; /* GOMP_task's return address and stack arguments. */
 

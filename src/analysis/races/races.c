@@ -1,8 +1,8 @@
 /* races.c: hands each piece of the scan to the part that it concerns. */
 #include "analysis/races/detector.h"
 
-#include "select/views.h"
-#include "trace/live.h"
+#include "scan/memory/views.h"
+#include "trace/read/live.h"
 
 enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
 

@@ -4,7 +4,7 @@
 #define FURROW_ANALYSIS_RACES_RACES_H
 
 #include "analysis/races/suppressions.h"
-#include "select/objects.h"
+#include "objects/objects.h"
 #include "select/selection.h"
 
 struct race_frame {

@@ -10,7 +10,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "trace/map64.h"
+#include "base/map64.h"
 
 enum {
     WORD_BYTES = 8,

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "symbols/names.h"
+#include "symbols/elf/names.h"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 

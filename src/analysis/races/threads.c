@@ -2,7 +2,7 @@
  */
 #include "analysis/races/detector.h"
 
-#include "trace/live.h"
+#include "trace/read/live.h"
 
 enum {
     /* Beyond so many slots, that of an ended thread is reused even if nobody waited for it. Its accesses then

@@ -1,9 +1,9 @@
 #include "analysis/reuse/reuse.h"
 
-#include "analysis/ended_spaces.h"
 #include "analysis/reuse/footprint.h"
 #include "analysis/reuse/stack.h"
-#include "symbols/radix_sort.h"
+#include "analysis/support/ended_spaces.h"
+#include "base/radix_sort.h"
 
 enum { LOOK_AHEAD = 24 }; /* Accesses: about as long as the host's memory takes. */
 

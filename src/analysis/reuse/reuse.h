@@ -3,7 +3,7 @@
 #ifndef FURROW_ANALYSIS_REUSE_REUSE_H
 #define FURROW_ANALYSIS_REUSE_REUSE_H
 
-#include "select/scan.h"
+#include "scan/scan.h"
 
 enum reuse_stream { STREAM_DATA, STREAM_INSTRUCTIONS, STREAM_ALL };
 

@@ -1,6 +1,6 @@
 #include "analysis/reuse/stack.h"
 
-#include "trace/cpu.h"
+#include "base/cpu.h"
 
 enum { WORD_BITS = 64, LEAST_STAMPS = 1 << 16, STAMPS_A_LINE = 16 };
 

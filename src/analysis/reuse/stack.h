@@ -12,7 +12,7 @@
 #ifndef FURROW_ANALYSIS_REUSE_STACK_H
 #define FURROW_ANALYSIS_REUSE_STACK_H
 
-#include "trace/map64.h"
+#include "base/map64.h"
 
 #include <glib.h>
 #include <stdbool.h>

@@ -4,7 +4,7 @@
 #define FURROW_ANALYSIS_SHARING_LINES_H
 
 #include "analysis/sharing/sharers.h"
-#include "trace/map64.h"
+#include "base/map64.h"
 
 enum { PAGE_LINES = 64, RECENT_PAGES = 256 };
 

@@ -9,7 +9,7 @@
  * expired, and is dropped when it is next visited. */
 #include "analysis/sharing/sharers.h"
 
-#include "trace/map64.h"
+#include "base/map64.h"
 
 enum { FEW_SHARERS = 8 };
 

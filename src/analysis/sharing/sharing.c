@@ -1,8 +1,8 @@
 /* sharing.c: feeds the model of lines.h, and keeps the tally of the transfers that the selection keeps. */
 #include "analysis/sharing/sharing.h"
 
-#include "analysis/references.h"
 #include "analysis/sharing/lines.h"
+#include "analysis/support/references.h"
 
 /* Of Linux on x86-64, wherever the trace is read. */
 enum { CALL_EXIT = 60, CALL_EXIT_GROUP = 231 };

@@ -2,7 +2,7 @@
 #ifndef FURROW_ANALYSIS_SHARING_SHARING_H
 #define FURROW_ANALYSIS_SHARING_SHARING_H
 
-#include "select/scan.h"
+#include "scan/scan.h"
 
 /* What one instruction of one thread did to one object in the line. */
 struct party {

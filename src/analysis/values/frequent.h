@@ -6,7 +6,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-#include "trace/map64.h"
+#include "base/map64.h"
 
 /* The value occurred from `count` to `count + missed` times. */
 struct frequency {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "select/scan.h"
+#include "scan/scan.h"
 #include "symbols/locator.h"
 
 enum { ARGUMENTS = 6, PART_RESULT = ARGUMENTS, PART_WHOLE, PARTS };

@@ -1,0 +1,47 @@
+# The libraries that furrow is made of. README.md in this folder says what each of their folders is for.
+
+pkg_check_modules(JSON REQUIRED IMPORTED_TARGET json-c)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw)
+pkg_check_modules(LIBELF REQUIRED IMPORTED_TARGET libelf)
+pkg_check_modules(LZMA REQUIRED IMPORTED_TARGET liblzma)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+find_library(ZYDIS_LIBRARY Zydis REQUIRED)
+
+# add_part(NAME FOLDERS ... USES ...) builds all C files in and below the folders as furrow_NAME. They can go
+# into libfurrow too: hidden symbols keep them as fast in the program as they would be without -fPIC.
+function(add_part name)
+    cmake_parse_arguments(PART "" "" "FOLDERS;USES" ${ARGN})
+    list(TRANSFORM PART_FOLDERS APPEND "/*.c")
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PART_FOLDERS})
+    add_library(furrow_${name} STATIC ${sources})
+    target_link_libraries(furrow_${name} PUBLIC furrow_host ${PART_USES})
+    set_target_properties(furrow_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+endfunction()
+
+add_part(trace FOLDERS base model arch trace USES PkgConfig::ZSTD PkgConfig::XXHASH)
+add_part(output FOLDERS output USES furrow_trace PkgConfig::LZMA PkgConfig::ZLIB)
+add_part(symbols FOLDERS symbols USES furrow_trace PkgConfig::LIBDW PkgConfig::LIBELF PkgConfig::ZLIB iberty)
+add_part(scan FOLDERS stacks objects select scan USES furrow_symbols)
+add_part(analysis FOLDERS json analysis pack report USES furrow_scan PkgConfig::JSON ${ZYDIS_LIBRARY} m)
+add_part(sql FOLDERS sql USES furrow_analysis PkgConfig::SQLITE)
+add_part(export FOLDERS export USES furrow_sql PkgConfig::LZMA PkgConfig::ZLIB)
+
+if(FURROW_CAN_RECORD)
+    add_subdirectory(guest)
+    add_part(translate FOLDERS translate USES furrow_trace ${ZYDIS_LIBRARY})
+    add_part(record FOLDERS record guest/abi USES furrow_translate furrow_symbols furrow_output)
+
+    set(image ${CMAKE_CURRENT_BINARY_DIR}/runtime.bin)
+    add_custom_command(OUTPUT ${image} DEPENDS furrow_runtime
+        COMMAND ${CMAKE_OBJCOPY} -O binary -j .text $<TARGET_FILE:furrow_runtime> ${image})
+    file(GLOB_RECURSE assembly CONFIGURE_DEPENDS record/*.S)
+    set_source_files_properties(${assembly} PROPERTIES
+        OBJECT_DEPENDS ${image} INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+    target_sources(furrow_record PRIVATE ${assembly})
+endif()
+
+add_subdirectory(library)
+add_subdirectory(cli)

@@ -1,0 +1,14 @@
+/* relay.h: hands copies of pieces to a model on a thread of its own, so that the scan decodes meanwhile. The
+ * model gets them in order, and must look at nothing but the piece. */
+#ifndef FURROW_ANALYSIS_SUPPORT_RELAY_H
+#define FURROW_ANALYSIS_SUPPORT_RELAY_H
+
+#include "scan/scan.h"
+
+/* Runs the scan to its end, and returns when `feed` has had every piece but the events. Copies have
+ * neither runs nor a `pc` column. Blocks and views cannot be copied, so the scan waits while the model has a
+ * piece with views, and for every piece if the model `reads_code`. */
+void relay_scan(struct scan *scan, bool reads_code, void (*feed)(void *model, const struct piece *piece),
+                void *model);
+
+#endif

@@ -1,0 +1,304 @@
+#include "cli/input/input.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analysis/info/describe.h"
+#include "cli/input/job.h"
+#include "cli/input/reading.h"
+#include "cli/input/select_options.h"
+#include "cli/print/json.h"
+#include "cli/print/message.h"
+#include "cli/print/results.h"
+#include "cli/verbs.h"
+#include "output/path.h"
+#include "trace/read/live.h"
+
+enum { SIGNAL_EXIT_BASE = 128 };
+
+/* What the command line says. It holds for every input of the verb. */
+static struct {
+    char **command;
+    gboolean pass_status;
+    struct criteria criteria;
+    bool criteria_are_read;
+} given;
+
+static json_object *earlier_losses; /* Of the inputs that have been closed; or NULL. */
+
+static const GOptionEntry status_options[] = {
+    {"pass-status", 0, 0, G_OPTION_ARG_NONE, &given.pass_status, "If the command fails, exit with its status",
+     NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+void input_add_options(GArray *groups)
+{
+    g_array_append_vals(groups, &(struct option_group){"Selection", select_options}, 1);
+    for (const struct option_group *group = job_option_groups; group->entries; group++)
+        g_array_append_vals(groups, group, 1);
+    g_array_append_vals(groups, &(struct option_group){"Exit status", status_options}, 1);
+}
+
+void input_set_command(char **command)
+{
+    given.command = command;
+}
+
+/* The name of a record option that was given, or NULL. With `name`, only that one counts. */
+static const char *given_record_option(const char *name)
+{
+    for (const struct option_group *group = job_option_groups; group->entries; group++) {
+        for (const GOptionEntry *entry = group->entries; entry->long_name; entry++) {
+            bool is_given = entry->arg == G_OPTION_ARG_NONE ? *(gboolean *)entry->arg_data
+                                                            : *(void **)entry->arg_data != NULL;
+            if (is_given && (!name || strcmp(name, entry->long_name) == 0))
+                return entry->long_name;
+        }
+    }
+    return NULL;
+}
+
+bool input_is_command(void)
+{
+    return *given.command || given_record_option("attach");
+}
+
+static bool open_file(struct input *input, const struct question *question, char **operands)
+{
+    const char *option = given_record_option(NULL);
+    if (option) {
+        message_error("--%s says how to record, so it needs a command after '--', or --attach", option);
+        return false;
+    }
+    input->path = operands[0];
+    input->trace = reading_open(question->verb, operands);
+    return input->trace;
+}
+
+static int create_temporary(void)
+{
+    int fd = path_open_temporary();
+    if (fd < 0)
+        message_error("cannot create a temporary file in %s: %s; set TMPDIR to a folder with room",
+                      g_get_tmp_dir(), g_strerror(errno));
+    return fd;
+}
+
+/* Returns whether the recording was sound. */
+static bool end_job(struct input *input, bool with_command)
+{
+    if (input->trace && trace_settled_ns(input->trace) != UINT64_MAX) {
+        job_release(input->job);
+        shutdown(input->socket_fd, SHUT_RDWR);
+    }
+    struct job_outcome outcome;
+    bool recorded = job_finish(g_steal_pointer(&input->job), with_command, &outcome);
+    int status = outcome.wait_status;
+    if (status == NO_STATUS)
+        return recorded;
+    input->command_status = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    input->was_killed = outcome.was_ended;
+    if (outcome.was_interrupted && input->command_status != 0)
+        results_keep_earlier();
+    if (WIFSIGNALED(status) && !outcome.was_ended)
+        message_warning("%s was ended by a signal: %s", given.command[0], g_strsignal(WTERMSIG(status)));
+    else if (WIFEXITED(status) && input->command_status != 0)
+        message_warning("%s failed with status %d", given.command[0], input->command_status);
+    return recorded;
+}
+
+/* The recorder has said why, but perhaps only in a warning. */
+static bool await_command(struct input *input)
+{
+    bool launched = job_launch(input->job);
+    bool recorded = end_job(input, true) && launched;
+    if (launched && !recorded)
+        message_error("the recording did not go as asked, so there is no result");
+    return recorded;
+}
+
+static bool record_then_open(struct input *input, const struct question *question)
+{
+    int fd = create_temporary();
+    if (fd < 0)
+        return false;
+    input->job = job_prepare(question, &given.criteria, given.command, fd, false, NULL);
+    if (input->job && await_command(input)) {
+        g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
+        g_autoptr(GError) error = NULL;
+        input->trace = trace_open(path, &error);
+        if (!input->trace)
+            message_error("%s", error->message);
+    }
+    close(fd);
+    return input->trace;
+}
+
+/* The command is launched only when the verb first waits for it, so that nothing has run if the verb refuses
+ * its options before that. */
+static void before_waiting(void *input)
+{
+    job_launch(((struct input *)input)->job);
+    output_flush_latest();
+}
+
+static bool open_live(struct input *input, const struct question *question)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        message_error("cannot make a socket for the trace: %s", g_strerror(errno));
+        return false;
+    }
+    input->loans = loans_new();
+    input->job = job_prepare(question, &given.criteria, given.command, ends[1], true, input->loans);
+    close(ends[1]);
+    if (!input->job) {
+        close(ends[0]);
+        return false;
+    }
+    if (!*given.command) /* What was attached to runs already, and the verb may never have to wait. */
+        job_launch(input->job);
+    g_autoptr(GError) error = NULL;
+    input->socket_fd = ends[0];
+    input->trace = trace_follow(ends[0], input->loans, "the recording", &error);
+    if (input->trace)
+        trace_before_waiting(input->trace, before_waiting, input);
+    else
+        message_error("%s", error->message);
+    return input->trace;
+}
+
+static bool open_command(struct input *input, const struct question *question, char **operands)
+{
+    if (operands[0]) {
+        message_error("give %s either the trace '%s' or %s, not both", question->verb, operands[0],
+                      *given.command ? "a command" : "--attach");
+        return false;
+    }
+    bool needs_file =
+        question->needs_file || criteria_need_file(&given.criteria) || given_record_option("keep-last");
+    return needs_file ? record_then_open(input, question) : open_live(input, question);
+}
+
+static bool has_detail(const struct input *input, const struct question *question)
+{
+    static const char *const lacks[] = {
+        [DETAIL_FLOW] = "--detail flow, which keeps no data addresses",
+        [DETAIL_EVENTS] = "--detail events, which keeps no instructions or addresses",
+    };
+    enum detail detail = trace_info(input->trace)->recording.detail;
+    if (detail <= question->detail || question->takes_less)
+        return true;
+    message_error("%s was recorded with %s; for %s, record again with --detail %s", input->path,
+                  lacks[detail], question->verb, question->detail == DETAIL_FULL ? "full" : "flow");
+    return false;
+}
+
+static bool select_part(struct input *input)
+{
+    g_autoptr(GError) error = NULL;
+    input->selection = selection_new(input->trace, &given.criteria, &error);
+    if (!input->selection)
+        message_error("%s", error->message);
+    return input->selection;
+}
+
+static bool criteria_suit(const struct criteria *criteria, const struct question *question)
+{
+    const char *option = criteria->watches                             ? "--watch"
+                         : criteria->no_stack                          ? "--no-stack"
+                         : criteria->shared                            ? "--shared"
+                         : (criteria->kinds & ~KIND_BIT(ACCESS_FETCH)) ? "--kind"
+                                                                       : NULL;
+    if (!option || !question->only_instructions)
+        return true;
+    message_error("%s selects data accesses, which %s does not look at; try --function", option,
+                  question->verb);
+    return false;
+}
+
+bool input_open(struct input *input, const struct question *question, char **operands)
+{
+    *input = (struct input){.criteria = &given.criteria, .command_status = NO_STATUS};
+    if (!given.criteria_are_read && !select_options_read(&given.criteria))
+        return false;
+    given.criteria_are_read = true;
+    if (!criteria_suit(&given.criteria, question))
+        return false;
+    bool opened =
+        input_is_command() ? open_command(input, question, operands) : open_file(input, question, operands);
+    if (opened && has_detail(input, question) && select_part(input))
+        return true;
+    input_close(input, EXIT_ERROR);
+    return false;
+}
+
+/* The recorder has warned of the cause. */
+static bool has_records(const struct input *input)
+{
+    const struct trace_info *info = trace_info(input->trace);
+    if (input->path || info->counts.instructions || info->recording.detail == DETAIL_EVENTS)
+        return true;
+    message_error("no instruction was recorded, so there is no result");
+    return false;
+}
+
+bool input_finish(struct input *input)
+{
+    if (output_reader_has_gone())
+        return true;
+    if ((input->job && !await_command(input)) || !has_records(input))
+        return false;
+    g_autoptr(GError) error = NULL;
+    if (selection_caveat(input->selection))
+        message_warning("%s", selection_caveat(input->selection));
+    if (selection_finish(input->selection, &error))
+        return true;
+    message_error("%s", error->message);
+    return false;
+}
+
+void input_add_json(const struct input *input, json_object *object)
+{
+    json_object *losses = json_object_new_array();
+    for (size_t i = 0; earlier_losses && i < json_object_array_length(earlier_losses); i++)
+        json_object_array_add(losses, json_object_get(json_object_array_get_idx(earlier_losses, i)));
+    if (input->trace)
+        describe_losses(losses, input->trace);
+    describe_completeness(object, losses);
+    if (input->command_status != NO_STATUS)
+        json_add_integer(object, "command_status", input->command_status);
+}
+
+void input_end_json(const struct input *input, struct output *output)
+{
+    json_object *tail = json_object_new_object();
+    input_add_json(input, tail);
+    g_autofree char *text = json_compact(tail);
+    output_printf(output, ",%s\n", text + strlen("{"));
+}
+
+void input_kill(struct input *input)
+{
+    if (input->job)
+        job_kill(input->job);
+}
+
+int input_close(struct input *input, int status)
+{
+    if (input->job)
+        end_job(input, false);
+    selection_free(g_steal_pointer(&input->selection));
+    if (input->trace) {
+        earlier_losses = earlier_losses ? earlier_losses : json_object_new_array();
+        describe_losses(earlier_losses, input->trace);
+        reading_close(g_steal_pointer(&input->trace));
+    }
+    loans_free(g_steal_pointer(&input->loans));
+    return given.pass_status && input->command_status > 0 && !input->was_killed ? input->command_status
+                                                                                : status;
+}

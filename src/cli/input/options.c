@@ -1,0 +1,261 @@
+/* options.c: GLib parses. The help is laid out here, since GLib's depends on the locale. */
+#include "cli/input/options.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/input/input.h"
+#include "cli/memory.h"
+#include "cli/print/message.h"
+#include "cli/print/results.h"
+#include "output/given_files.h"
+
+enum { NAME_COLUMNS = 24 };
+
+/* The entry that `word` names, as "-o", "-o=FILE" or "--output". */
+static const GOptionEntry *find_entry(const GArray *groups, const char *word)
+{
+    for (unsigned i = 0; i < groups->len; i++) {
+        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
+        for (; entry->long_name; entry++) {
+            if (word[1] == '-' ? strcmp(word + 2, entry->long_name) == 0
+                               : word[1] == entry->short_name && (!word[2] || word[2] == '='))
+                return entry;
+        }
+    }
+    return NULL;
+}
+
+/* An option that the verb has for itself hides the shared one of that name. */
+static void print_entries(const GArray *groups, const GOptionEntry *entries)
+{
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
+        g_autofree char *word = g_strconcat("--", entry->long_name, NULL);
+        if (entry->flags & G_OPTION_FLAG_HIDDEN || find_entry(groups, word) != entry)
+            continue;
+        g_autoptr(GString) names = g_string_new(NULL);
+        if (entry->short_name)
+            g_string_append_printf(names, "-%c, ", entry->short_name);
+        g_string_append_printf(names, "--%s", entry->long_name);
+        if (entry->arg_description)
+            g_string_append_printf(names, " %s", entry->arg_description);
+        if (names->len > NAME_COLUMNS)
+            g_string_append_printf(names, "\n  %*s", NAME_COLUMNS, "");
+        printf("  %-*s %s\n", NAME_COLUMNS, names->str, entry->description);
+    }
+}
+
+static void print_help(const char *verb, const struct verb_syntax *syntax, const GArray *groups)
+{
+    printf("Usage: furrow %s %s\n\n%s\n", verb, syntax->usage, syntax->about);
+    for (unsigned i = 0; i < groups->len; i++) {
+        const struct option_group *group = &g_array_index(groups, struct option_group, i);
+        if (group->title && group->entries->long_name)
+            printf("\n%s:\n", group->title);
+        print_entries(groups, group->entries);
+    }
+    printf("\nExamples:\n");
+    g_auto(GStrv) lines = g_strsplit(syntax->example, "\n", 0);
+    for (char **line = lines; *line; line++)
+        printf("  %s\n", *line);
+}
+
+static void clear_group(void *group)
+{
+    g_free((void *)((struct option_group *)group)->entries);
+}
+
+/* All the verb's options, in the order of its help. Of two with one name, the first is kept. */
+static GArray *gather_groups(const struct verb_syntax *syntax, const GOptionEntry *common)
+{
+    g_autoptr(GArray) offered = g_array_new(false, false, sizeof(struct option_group));
+    for (size_t i = 0; i < G_N_ELEMENTS(syntax->groups) && syntax->groups[i].entries; i++)
+        g_array_append_val(offered, syntax->groups[i]);
+    g_array_append_vals(offered, &(struct option_group){NULL, common}, 1);
+    if (syntax->takes_input)
+        input_add_options(offered);
+
+    GArray *groups = g_array_new(false, false, sizeof(struct option_group));
+    g_array_set_clear_func(groups, clear_group);
+    for (unsigned i = 0; i < offered->len; i++) {
+        struct option_group group = g_array_index(offered, struct option_group, i);
+        GArray *entries = g_array_new(true, true, sizeof(GOptionEntry));
+        for (const GOptionEntry *entry = group.entries; entry->long_name; entry++) {
+            g_autofree char *word = g_strconcat("--", entry->long_name, NULL);
+            if (!find_entry(groups, word))
+                g_array_append_vals(entries, entry, 1);
+        }
+        group.entries = (void *)g_array_free(entries, false);
+        g_array_append_val(groups, group);
+    }
+    return groups;
+}
+
+/* Parts the options from the operands, so that GLib never sees a command's words, and respells "-o=FILE",
+ * which it does not know. Returns the words that are left: a command for input.h. */
+static char **split_words(const struct verb_syntax *syntax, const GArray *groups, char **words,
+                          GStrvBuilder *options, GStrvBuilder *operands)
+{
+    bool options_ended = false;
+    for (; *words; words++) {
+        const char *word = *words;
+        if (options_ended || word[0] != '-' || word[1] == '\0') {
+            g_strv_builder_add(operands, word);
+            options_ended |= syntax->takes_command;
+            continue;
+        }
+        if (syntax->takes_input && strcmp(word, "--") == 0)
+            return words + 1;
+        const GOptionEntry *entry = find_entry(groups, word);
+        bool takes_value = entry && entry->arg != G_OPTION_ARG_NONE;
+        const char *value = !takes_value ? NULL : word[2] == '=' ? word + 3 : words[1] ? *++words : NULL;
+        g_autofree char *joined = value ? g_strconcat("--", entry->long_name, "=", value, NULL) : NULL;
+        if (strcmp(word, "--") == 0)
+            options_ended = true;
+        else
+            g_strv_builder_add(options, joined ? joined : word);
+    }
+    return words;
+}
+
+/* GLib would keep the last of several values, so it is made to collect them all for every option. */
+struct single_option {
+    const GOptionEntry *entry;
+    char **values;
+};
+
+static void free_single_option(void *single)
+{
+    g_strfreev(((struct single_option *)single)->values);
+    g_free(single);
+}
+
+static void add_entries(GOptionContext *context, const GArray *groups, GPtrArray *singles)
+{
+    for (unsigned i = 0; i < groups->len; i++) {
+        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
+        for (; entry->long_name; entry++) {
+            GOptionEntry added[] = {*entry, G_OPTION_ENTRY_NULL};
+            if (entry->arg == G_OPTION_ARG_FILENAME) {
+                struct single_option *single = g_new(struct single_option, 1);
+                *single = (struct single_option){entry, NULL};
+                g_ptr_array_add(singles, single);
+                added->arg = G_OPTION_ARG_FILENAME_ARRAY;
+                added->arg_data = &single->values;
+            }
+            g_option_context_add_main_entries(context, added, NULL);
+        }
+    }
+}
+
+static bool store_single_value(const struct single_option *single)
+{
+    char **values = single->values;
+    for (char **value = values; value && *value; value++) {
+        if (!g_str_equal(*value, values[0])) {
+            message_error("--%s is given twice, as '%s' and as '%s', but takes one value; keep one",
+                          single->entry->long_name, values[0], *value);
+            return false;
+        }
+    }
+    if (values)
+        *(char **)single->entry->arg_data = g_strdup(values[0]);
+    return true;
+}
+
+static bool store_values(const GArray *groups, GStrvBuilder *options, const char *verb)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, false);
+    g_autoptr(GPtrArray) singles = g_ptr_array_new_with_free_func(free_single_option);
+    add_entries(context, groups, singles);
+    g_auto(GStrv) words = g_strv_builder_end(options);
+    g_autoptr(GError) error = NULL;
+    if (!g_option_context_parse_strv(context, &words, &error)) {
+        error->message[0] = g_ascii_tolower(error->message[0]);
+        message_error("%s; see 'furrow %s --help'", error->message, verb);
+        return false;
+    }
+    bool stored = true;
+    for (guint i = 0; i < singles->len && stored; i++)
+        stored = store_single_value(singles->pdata[i]);
+    return stored;
+}
+
+static void add_given_files(const GOptionEntry *entry)
+{
+    if (g_strcmp0(entry->arg_description, "FILE") != 0 || g_str_equal(entry->long_name, "output"))
+        return;
+    char **values = entry->arg == G_OPTION_ARG_FILENAME ? (char *[]){*(char **)entry->arg_data, NULL}
+                                                        : *(char ***)entry->arg_data;
+    for (; values && *values; values++)
+        given_files_add(*values, "the file of another option");
+}
+
+static bool declare_files(const struct verb_syntax *syntax, const GArray *groups, char **operands,
+                          char **command)
+{
+    for (unsigned i = 0; i < groups->len; i++) {
+        const GOptionEntry *entry = g_array_index(groups, struct option_group, i).entries;
+        for (; entry->long_name; entry++)
+            add_given_files(entry);
+    }
+    if (syntax->takes_command)
+        results_set_inputs((char *[]){NULL}, operands, true);
+    else
+        results_set_inputs(operands, command, input_is_command());
+    const GOptionEntry *output = find_entry(groups, "--output");
+    if (!output)
+        return true;
+    char **name = output->arg_data;
+    if (!*name)
+        *name = g_strdup(syntax->usual_output);
+    return syntax->has_name_pattern || results_declare(*name, syntax->result);
+}
+
+char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
+{
+    g_assert(argc > 0 && !argv[argc]);
+    memory_watch(syntax->error_status);
+    gboolean quiet = false;
+    gboolean help = false;
+    const GOptionEntry common[] = {
+        {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "No messages but errors", NULL},
+        {"help", 'h', 0, G_OPTION_ARG_NONE, &help, "Show this help", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_autoptr(GArray) groups = gather_groups(syntax, common);
+    g_autoptr(GStrvBuilder) options = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) operands = g_strv_builder_new();
+    g_strv_builder_add(options, argv[0]);
+    char **command = split_words(syntax, groups, argv + 1, options, operands);
+    if (!store_values(groups, options, argv[0]))
+        exit(syntax->error_status);
+    if (help) {
+        print_help(argv[0], syntax, groups);
+        exit(EXIT_SUCCESS);
+    }
+    message_set_quiet(quiet);
+    input_set_command(command);
+    char **words = g_strv_builder_end(operands);
+    if (declare_files(syntax, groups, words, command))
+        return words;
+    g_strfreev(words);
+    exit(syntax->error_status);
+}
+
+bool options_choose(const char *option, const char *text, const char *const *names, int *index)
+{
+    if (!text)
+        return true;
+    for (int i = 0; names[i]; i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *index = i;
+            return true;
+        }
+    }
+    g_autofree char *list = g_strjoinv(", ", (char **)names);
+    message_error("%s: '%s' is not one of %s", option, text, list);
+    return false;
+}

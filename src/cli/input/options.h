@@ -1,0 +1,40 @@
+/* options.h: reads the command line of one verb, and prints its help. Call it from the main thread. */
+#ifndef FURROW_CLI_INPUT_OPTIONS_H
+#define FURROW_CLI_INPUT_OPTIONS_H
+
+#include <glib.h>
+#include <stdbool.h>
+
+#include "output/kind.h"
+
+/* Use G_OPTION_ARG_NONE (a gboolean), G_OPTION_ARG_FILENAME (a string that the verb frees, with its bytes
+ * untouched by the locale) or G_OPTION_ARG_FILENAME_ARRAY, and convert numbers with units.h. Only the last
+ * may be given several values. A value that is described as FILE is one that the verb reads, unless it is
+ * -o's. */
+struct option_group {
+    const char *title;           /* "Options" */
+    const GOptionEntry *entries; /* Ends with G_OPTION_ENTRY_NULL. */
+};
+
+struct verb_syntax {
+    const char *usage;             /* What follows "furrow VERB ". */
+    const char *about;             /* A paragraph, already broken into lines. */
+    const char *example;           /* Command lines, one a line. */
+    struct option_group groups[4]; /* Those in use come first. --help and -q are added to the last. */
+    bool takes_command;            /* The first operand ends the options, as `--` does. */
+    bool takes_input;              /* It has the options of input.h, and a command may follow `--`. */
+    enum file_kind result;    /* What -o names. It is declared to results.h, unless `has_name_pattern`. */
+    bool has_name_pattern;    /* The value of -o is not yet the name of a file. */
+    const char *usual_output; /* In place of a missing -o; NULL for standard output. */
+    int error_status;         /* For a bad command line. */
+};
+
+/* argv[0] is the verb. Returns the operands, without `--` and, under `takes_input`, without what follows it;
+ * the caller frees them with g_strfreev. Exits after --help, and after an error. */
+char **options_parse(const struct verb_syntax *syntax, int argc, char **argv);
+
+/* Finds `text` among `names`, which ends with NULL, and stores its index. If `text` is NULL it succeeds and
+ * leaves *index alone. Otherwise it prints an error that lists the names, and returns false. */
+bool options_choose(const char *option, const char *text, const char *const *names, int *index);
+
+#endif

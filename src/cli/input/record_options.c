@@ -1,0 +1,74 @@
+#include "cli/input/record_options.h"
+
+#include "cli/input/options.h"
+#include "cli/input/record_report.h"
+#include "cli/input/record_when.h"
+#include "cli/print/message.h"
+
+enum { MAX_SECONDS = 1000000000 };
+
+static struct {
+    char *detail, *compress, *addresses, *attach, *duration;
+} given;
+
+const GOptionEntry record_how_options[] = {
+    {"detail", 0, 0, G_OPTION_ARG_FILENAME, &given.detail,
+     "Instructions and addresses, instructions only, or markers, probes and captures only",
+     "full|flow|events"},
+    {"compress", 0, 0, G_OPTION_ARG_FILENAME, &given.compress,
+     "Favour recording speed (default) or file size", "fast|small"},
+    {"attach", 0, 0, G_OPTION_ARG_FILENAME, &given.attach, "Record a running process, until Ctrl-C", "PID"},
+    {"duration", 0, 0, G_OPTION_ARG_FILENAME, &given.duration,
+     "Stop recording after this long; --then applies", "SECONDS"},
+    {"addresses", 0, 0, G_OPTION_ARG_FILENAME, &given.addresses,
+     "To check furrow: log each address, or log it too so that verify compares", "derived|plain|both"},
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool read_target(char **command, struct record_options *options)
+{
+    if (!command[0] == !given.attach) {
+        message_error(given.attach ? "give either a command or --attach, not both"
+                                   : "no command to record; try furrow record -- COMMAND [ARG...]");
+        return false;
+    }
+    guint64 pid = 0;
+    if (given.attach && !g_ascii_string_to_unsigned(given.attach, 10, 1, INT_MAX, &pid, NULL)) {
+        message_error("--attach takes the id of a process, not '%s'", given.attach);
+        return false;
+    }
+    options->command = given.attach ? NULL : command;
+    options->attach_pid = (pid_t)pid;
+    return true;
+}
+
+static bool read_duration(struct record_options *options)
+{
+    char *end = NULL;
+    double seconds = given.duration ? g_ascii_strtod(given.duration, &end) : 0;
+    if (given.duration && (*end || !(seconds > 0 && seconds < MAX_SECONDS))) {
+        message_error("--duration takes a number of seconds above 0, such as 2 or 0.5, not '%s'",
+                      given.duration);
+        return false;
+    }
+    options->duration_ns = given.duration ? (uint64_t)(seconds * 1e9) + 1 : 0;
+    return true;
+}
+
+bool record_options_read(struct record_options *options, char **command)
+{
+    static const char *const details[] = {"full", "flow", "events", NULL};
+    static const char *const compressions[] = {"fast", "small", NULL};
+    static const char *const address_modes[] = {"derived", "plain", "both", NULL};
+    int detail = (int)options->detail, compression = COMPRESSION_FAST, address_mode = ADDRESSES_DERIVED;
+    if (!options_choose("--detail", given.detail, details, &detail) ||
+        !options_choose("--compress", given.compress, compressions, &compression) ||
+        !options_choose("--addresses", given.addresses, address_modes, &address_mode))
+        return false;
+    *options = (struct record_options){.producer = "furrow " FURROW_VERSION,
+                                       .detail = detail,
+                                       .compression = compression,
+                                       .address_mode = address_mode,
+                                       .listener = record_report_listener()};
+    return read_target(command, options) && read_duration(options) && record_when_read(options);
+}

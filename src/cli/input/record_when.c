@@ -1,0 +1,200 @@
+#include "cli/input/record_when.h"
+
+#include "cli/input/options.h"
+#include "cli/print/message.h"
+#include "cli/print/units.h"
+
+#include <string.h>
+
+enum { MAX_PROBES = 1024, LEAST_KEPT_BYTES = 4096 };
+
+static struct {
+    char *skip, *warmup, *run, *rest, *repeat, *unit, *then, *keep_last, *sample_every;
+    char **exes, **inside, **start_at, **stop_at, **captures, **probe_texts;
+    gboolean no_children, markers;
+    GArray *probes;
+} given;
+
+#define VALUE(name, field, text, value_name)                                                                 \
+    {                                                                                                        \
+        name, 0, 0, G_OPTION_ARG_FILENAME, &given.field, text, value_name                                    \
+    }
+#define VALUES(name, field, text, value_name)                                                                \
+    {                                                                                                        \
+        name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.field, text, value_name                              \
+    }
+
+const GOptionEntry record_when_options[] = {
+    VALUES("exe", exes, "Record only programs whose path or base name matches", "GLOB"),
+    {"no-children", 0, 0, G_OPTION_ARG_NONE, &given.no_children, "Child processes run natively", NULL},
+    VALUES("inside", inside, "Record a thread only while it is inside this function", "NAME"),
+    VALUES("start-at", start_at, "Start recording the process whenever this function is entered", "NAME"),
+    VALUES("stop-at", stop_at, "Stop whenever this one is", "NAME"),
+    {"markers", 0, 0, G_OPTION_ARG_NONE, &given.markers,
+     "Record only between FURROW_BEGIN() and FURROW_END()", NULL},
+    VALUE("skip", skip, "Leave out the first N instructions of each process", "N"),
+    VALUE("warmup", warmup, "Then record N that analyses do not count", "N"),
+    VALUE("run", run, "Then record N; by default, all the rest", "N"),
+    VALUE("rest", rest, "Leave out N between two windows", "N"),
+    VALUE("repeat", repeat, "The number of windows (default 1; 0 for no end)", "N"),
+    VALUE("unit", unit, "What those five count; an access is a fetch, a read or a write",
+          "instructions|accesses"),
+    VALUE("then", then, "After the last window or --duration, the program goes on (default) or is ended",
+          "native|exit"),
+    VALUE("keep-last", keep_last, "Keep only the newest SIZE of trace", "SIZE"),
+    VALUES("capture", captures, "Record this function's six integer arguments and its result", "NAME"),
+    VALUES("probe", probe_texts, "Record a register at SYMBOL[+OFFSET], on every Nth pass", "WHERE:REG[:N]"),
+    VALUE("sample-every", sample_every, "How often FURROW_VALUE records (default 1)", "N"),
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool refuse(const char *text)
+{
+    message_error("%s", text);
+    return false;
+}
+
+static bool check_counts(const struct schedule *schedule, bool has_duration)
+{
+    if (given.run && schedule->run == 0)
+        return refuse("--run 0 would record nothing; leave it out to record to the end");
+    if (!given.run && (schedule->rest || schedule->repeat != 1))
+        return refuse("--rest and --repeat need --run, or the first window never ends");
+    if (given.unit && !schedule->unit)
+        return refuse("--unit needs --skip, --warmup or --run");
+    if (schedule->then_exit && !has_duration && (!given.run || schedule->repeat == 0))
+        return refuse("--then exit needs an end: --duration, or --run without --repeat 0");
+    if (schedule->rest && !given.repeat)
+        message_warning("--rest has no effect on a single window; add --repeat N, or --repeat 0 for no end");
+    return true;
+}
+
+static bool read_schedule(struct schedule *schedule, bool has_duration)
+{
+    static const char *const units[] = {"instructions", "accesses", NULL}, *const ends[] = {"native", "exit",
+                                                                                            NULL};
+    *schedule = (struct schedule){.repeat = 1,
+                                  .uses_inside = given.inside,
+                                  .uses_start = given.start_at,
+                                  .uses_stop = given.stop_at,
+                                  .uses_markers = given.markers,
+                                  .no_children = given.no_children};
+    int unit = 0, then = 0;
+    if (!units_parse_count("--skip", given.skip, &schedule->skip) ||
+        !units_parse_count("--warmup", given.warmup, &schedule->warmup) ||
+        !units_parse_count("--run", given.run, &schedule->run) ||
+        !units_parse_count("--rest", given.rest, &schedule->rest) ||
+        !units_parse_count("--repeat", given.repeat, &schedule->repeat) ||
+        !options_choose("--unit", given.unit, units, &unit) ||
+        !options_choose("--then", given.then, ends, &then))
+        return false;
+    schedule->unit = given.skip || given.warmup || given.run ? UNIT_INSTRUCTIONS + unit : UNIT_NONE;
+    schedule->then_exit = then;
+    return check_counts(schedule, has_duration);
+}
+
+static bool read_period(const char *option, const char *text, uint32_t *period)
+{
+    uint64_t count = 1;
+    if (!units_parse_count(option, text, &count))
+        return false;
+    *period = (uint32_t)count;
+    if (count > 0 && count <= INT32_MAX)
+        return true;
+    message_error("%s: the period must be from 1 to %d, not %s", option, INT32_MAX, text);
+    return false;
+}
+
+static bool read_register(const char *text, struct probe *probe)
+{
+    static const char *const names[][4] = {
+        {"rax", "eax", "ax", "al"},      {"rcx", "ecx", "cx", "cl"},      {"rdx", "edx", "dx", "dl"},
+        {"rbx", "ebx", "bx", "bl"},      {"rsp", "esp", "sp", "spl"},     {"rbp", "ebp", "bp", "bpl"},
+        {"rsi", "esi", "si", "sil"},     {"rdi", "edi", "di", "dil"},     {"r8", "r8d", "r8w", "r8b"},
+        {"r9", "r9d", "r9w", "r9b"},     {"r10", "r10d", "r10w", "r10b"}, {"r11", "r11d", "r11w", "r11b"},
+        {"r12", "r12d", "r12w", "r12b"}, {"r13", "r13d", "r13w", "r13b"}, {"r14", "r14d", "r14w", "r14b"},
+        {"r15", "r15d", "r15w", "r15b"},
+    };
+    text += text[0] == '%' || text[0] == '$';
+    for (probe->number = 0; probe->number < G_N_ELEMENTS(names); probe->number++) {
+        for (unsigned width = 0; width < G_N_ELEMENTS(*names); width++) {
+            probe->bytes = 8 >> width;
+            if (g_ascii_strcasecmp(text, names[probe->number][width]) == 0)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Cuts `text` at its last `separator`, and returns what followed; NULL if there is none. */
+static char *cut_last(char *text, char separator)
+{
+    char *last = strrchr(text, separator);
+    if (last)
+        *last++ = '\0';
+    return last;
+}
+
+/* From the right, since a C++ name has colons and may end in a plus. */
+static bool read_probe(char *text, struct probe *probe)
+{
+    *probe = (struct probe){.text = text, .symbol = g_strdup(text), .period = 1};
+    char *name = cut_last(probe->symbol, ':');
+    if (name && g_ascii_isdigit(*name)) {
+        if (!read_period("--probe", name, &probe->period))
+            return false;
+        name = cut_last(probe->symbol, ':');
+    }
+    if (!name || !probe->symbol[0] || !read_register(name, probe)) {
+        message_error("--probe takes SYMBOL[+OFFSET]:REGISTER[:N] with a general register, such as "
+                      "main+0x1c:rax; not '%s'",
+                      text);
+        return false;
+    }
+    const char *plus = strrchr(probe->symbol, '+');
+    const char *offset = plus && g_ascii_isdigit(plus[1]) ? cut_last(probe->symbol, '+') : "0";
+    bool is_hex = g_ascii_strncasecmp(offset, "0x", 2) == 0;
+    if (g_ascii_string_to_unsigned(is_hex ? offset + 2 : offset, is_hex ? 16 : 10, 0, INT32_MAX,
+                                   &probe->offset, NULL))
+        return true;
+    message_error("--probe %s: '%s' is not an offset, such as 28 or 0x1c", text, offset);
+    return false;
+}
+
+static bool read_probes(void)
+{
+    unsigned count = given.probe_texts ? g_strv_length(given.probe_texts) : 0;
+    if (count > MAX_PROBES) {
+        message_error("--probe can be given at most %d times", MAX_PROBES);
+        return false;
+    }
+    given.probes = g_array_set_size(g_array_new(false, true, sizeof(struct probe)), count);
+    for (unsigned i = 0; i < count; i++)
+        if (!read_probe(given.probe_texts[i], &g_array_index(given.probes, struct probe, i)))
+            return false;
+    return true;
+}
+
+static bool read_keep_last(uint64_t *size_bytes)
+{
+    if (!units_parse_size("--keep-last", given.keep_last, size_bytes))
+        return false;
+    return !given.keep_last || *size_bytes >= LEAST_KEPT_BYTES ||
+           refuse("--keep-last takes a size of 4K or more, such as 100M");
+}
+
+bool record_when_read(struct record_options *options)
+{
+    struct triggers *triggers = &options->triggers;
+    if (!read_probes())
+        return false;
+    *triggers = (struct triggers){.exe_globs = given.exes,
+                                  .inside = given.inside,
+                                  .start_at = given.start_at,
+                                  .stop_at = given.stop_at,
+                                  .captures = given.captures,
+                                  .probes = given.probes};
+    return read_schedule(&triggers->schedule, options->duration_ns) &&
+           read_period("--sample-every", given.sample_every, &triggers->sample_period) &&
+           read_keep_last(&options->keep_last_bytes);
+}

@@ -1,0 +1,62 @@
+/* select_options.c: the options as --help lists them. What they mean is in select/selection.h. */
+#include "cli/input/select_options.h"
+
+#include "cli/print/message.h"
+
+static struct {
+    char **pids, **tids, **exe_globs, **kinds, **windows, **functions, **watches;
+    char *from, *count;
+    gboolean no_stack, shared;
+} given;
+
+const GOptionEntry select_options[] = {
+    {"pid", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.pids, "Only this process; may be repeated", "N"},
+    {"tid", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.tids, "Only this thread; may be repeated", "N"},
+    {"exe", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.exe_globs,
+     "Only programs whose path or base name matches; may be repeated", "GLOB"},
+    {"window", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.windows,
+     "Only this window or region, from 0; may be repeated", "N"},
+    {"from", 0, 0, G_OPTION_ARG_FILENAME, &given.from, "Start at this instruction of each thread, from 0",
+     "N"},
+    {"count", 0, 0, G_OPTION_ARG_FILENAME, &given.count, "At most this many instructions of each thread",
+     "N"},
+    {"function", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.functions,
+     "Only what runs inside NAME, callees included; may be repeated", "NAME"},
+    {"kind", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.kinds,
+     "Only these of fetch,read,write,prefetch,flush,kernel", "LIST"},
+    {"watch", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.watches,
+     "Only accesses to SYMBOL, 0xSTART+SIZE, heap:..., mark:... or args:...", "OBJECT"},
+    {"no-stack", 0, 0, G_OPTION_ARG_NONE, &given.no_stack, "Only data accesses outside the stacks", NULL},
+    {"shared", 0, 0, G_OPTION_ARG_NONE, &given.shared,
+     "Only accesses to bytes that threads share, and one writes", NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool add_given(struct criteria *criteria, const GOptionEntry *entry, GError **error)
+{
+    g_autofree char *option = g_strconcat("--", entry->long_name, NULL);
+    if (entry->arg == G_OPTION_ARG_NONE)
+        return !*(gboolean *)entry->arg_data || criteria_add(criteria, option, NULL, error);
+    if (entry->arg == G_OPTION_ARG_FILENAME) {
+        const char *value = *(char **)entry->arg_data;
+        return !value || criteria_add(criteria, option, value, error);
+    }
+    for (char **value = *(char ***)entry->arg_data; value && *value; value++) {
+        if (!criteria_add(criteria, option, *value, error))
+            return false;
+    }
+    return true;
+}
+
+bool select_options_read(struct criteria *criteria)
+{
+    *criteria = (struct criteria){0};
+    g_autoptr(GError) error = NULL;
+    for (const GOptionEntry *entry = select_options; entry->long_name; entry++) {
+        if (!add_given(criteria, entry, &error)) {
+            message_error("%s", error->message);
+            return false;
+        }
+    }
+    return true;
+}

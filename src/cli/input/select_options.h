@@ -1,0 +1,14 @@
+/* select_options.h: the options of the selection language, the same for every verb that takes them. */
+#ifndef FURROW_CLI_INPUT_SELECT_OPTIONS_H
+#define FURROW_CLI_INPUT_SELECT_OPTIONS_H
+
+#include "select/selection.h"
+
+/* A group for the verb's syntax. */
+extern const GOptionEntry select_options[];
+
+/* Call it once, after options_parse. Prints an error and returns false on a bad value. The caller clears
+ * `criteria` in either case. */
+bool select_options_read(struct criteria *criteria);
+
+#endif

@@ -1,0 +1,112 @@
+/* output.c: a buffer over write(2). Between calls there are always OUTPUT_ROOM_BYTES free. */
+#include "cli/print/output.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/print/message.h"
+#include "cli/print/results.h"
+#include "cli/print/text.h"
+
+static bool reader_has_gone;
+static struct output *latest;
+
+struct output *output_from_descriptor(int fd, const char *path)
+{
+    if (fd < 0)
+        return NULL;
+    struct output *output = g_new0(struct output, 1);
+    output->at = output->buffer;
+    output->fd = fd;
+    output->name = path && strcmp(path, "-") != 0 ? path : "standard output";
+    latest = output;
+    return output;
+}
+
+struct output *output_open(const char *path)
+{
+    return output_from_descriptor(results_open(path), path);
+}
+
+struct output *output_open_memory(GString *memory)
+{
+    struct output *output = g_new0(struct output, 1);
+    output->at = output->buffer;
+    output->memory = memory;
+    return output;
+}
+
+void output_flush(struct output *output)
+{
+    if (output->memory) {
+        g_string_append_len(output->memory, output->buffer, output->at - output->buffer);
+        output->at = output->buffer;
+    }
+    for (const char *next = output->buffer; next < output->at && !output->error;) {
+        ssize_t written = write(output->fd, next, (size_t)(output->at - next));
+        if (written >= 0)
+            next += written;
+        else if (errno == EAGAIN) /* Another user of the pipe or terminal made it non-blocking. */
+            poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            output->error = errno;
+    }
+    reader_has_gone |= output->error == EPIPE;
+    output->at = output->buffer;
+}
+
+void output_flush_latest(void)
+{
+    if (latest)
+        output_flush(latest);
+}
+
+bool output_reader_has_gone(void)
+{
+    return reader_has_gone;
+}
+
+bool output_close(struct output *output)
+{
+    output_flush(output);
+    if (!output->memory && close(output->fd) != 0 && !output->error)
+        output->error = errno;
+    bool failed = output->error && output->error != EPIPE;
+    if (failed)
+        message_error("cannot write %s: %s", output->name, strerror(output->error));
+    if (latest == output)
+        latest = NULL;
+    g_free(output);
+    return !failed;
+}
+
+void output_bytes(struct output *output, const char *bytes, size_t size_bytes)
+{
+    while (size_bytes > 0) {
+        size_t part = MIN(size_bytes, (size_t)(output->buffer + sizeof output->buffer - output->at));
+        output_advance(output, mempcpy(output->at, bytes, part));
+        bytes += part;
+        size_bytes -= part;
+    }
+}
+
+void output_printf(struct output *output, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    output_bytes(output, text, strlen(text));
+}
+
+void output_line(struct output *output, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *safe = text_safe(text);
+    output_printf(output, "%s\n", safe);
+}

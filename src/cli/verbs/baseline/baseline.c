@@ -1,0 +1,61 @@
+/* baseline.c: `furrow baseline` finds its action. */
+#include "cli/verbs/baseline/baseline.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/print/message.h"
+#include "cli/verbs.h"
+
+static const struct action {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} actions[] = {
+    {"learn", baseline_learn, "Collect the code, edges and paths of known-good runs"},
+    {"check", baseline_check, "Report what a run does that they did not"},
+    {"list", baseline_list, "Print the allow-list: address ranges, functions and lines"},
+};
+
+struct baseline *baseline_open(const char *verb, const char *path)
+{
+    if (!path) {
+        message_error("%s needs a baseline file; see 'furrow %s --help'", verb, verb);
+        return NULL;
+    }
+    g_autoptr(GError) error = NULL;
+    struct baseline *baseline = baseline_load(path, &error);
+    if (!baseline)
+        message_error("%s", error->message);
+    return baseline;
+}
+
+static void print_help(void)
+{
+    puts("Usage: furrow baseline ACTION [OPTIONS] ...\n\n"
+         "Learns the control flow of known-good runs, and finds deviations from it.\n\nActions:");
+    for (size_t i = 0; i < G_N_ELEMENTS(actions); i++)
+        printf("  %-8s %s\n", actions[i].name, actions[i].summary);
+    puts("\nExamples:\n"
+         "  furrow baseline learn -o app.baseline good1.furrow good2.furrow\n"
+         "  furrow baseline check --kill app.baseline -- ./app input\n\n"
+         "'furrow baseline ACTION --help' lists an action's options.");
+}
+
+int verb_baseline(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    if (g_str_equal(name, "--help") || g_str_equal(name, "-h")) {
+        print_help();
+        return EXIT_SUCCESS;
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(actions); i++) {
+        if (g_str_equal(name, actions[i].name)) {
+            g_autofree char *verb = g_strconcat("baseline ", name, NULL);
+            argv[1] = verb;
+            return actions[i].run(argc - 1, argv + 1);
+        }
+    }
+    message_error("baseline needs learn, check or list as its first word; see 'furrow baseline --help'");
+    return EXIT_ERROR;
+}

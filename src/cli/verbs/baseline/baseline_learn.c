@@ -1,0 +1,237 @@
+/* baseline_learn.c: `furrow baseline learn`. The file is replaced only once all runs have been read. */
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "analysis/baseline/observer.h"
+#include "cli/input/input.h"
+#include "cli/input/options.h"
+#include "cli/input/reading.h"
+#include "cli/print/json.h"
+#include "cli/print/message.h"
+#include "cli/print/results.h"
+#include "cli/print/table.h"
+#include "cli/print/text.h"
+#include "cli/print/units.h"
+#include "cli/verbs.h"
+#include "cli/verbs/baseline/baseline.h"
+#include "symbols/elf/names.h"
+#include "trace/read/loss.h"
+
+struct request {
+    const char *path;
+    char **trusted;
+    gboolean add, strict, json;
+    struct baseline *baseline;
+};
+
+static bool learn_from(struct baseline *baseline, struct input *input)
+{
+    struct observer *observer = observer_new(baseline, input->trace, &(struct observer_options){0});
+    struct scan *scan = scan_new(input->selection, TRACKS_SCAN_WANTS);
+    for (const struct piece *piece; (piece = scan_next(scan));)
+        observer_add(observer, piece);
+    struct lesson lesson = observer_finish(observer);
+    scan_free(scan);
+    if (!input_finish(input))
+        return false;
+    if (lesson.instructions == 0) {
+        message_error("the selected part of %s has no instructions", input->path ? input->path : "the run");
+        return false;
+    }
+    g_autofree char *command = text_command(trace_info(input->trace)->images[0].start.argv);
+    lesson.name = input->path ? input->path : command;
+    lesson.is_incomplete = !trace_is_complete(input->trace);
+    baseline_add_lesson(baseline, lesson);
+    return true;
+}
+
+static bool names_known_code(const struct baseline *baseline, const char *name)
+{
+    struct name_pattern *pattern = name_pattern_new(name);
+    struct nearest_names *nearest = nearest_names_new(name);
+    bool found = false;
+    for (guint i = GENERATED_MODULE + 1; i < baseline->modules->len && !found; i++) {
+        const struct known_module *module = baseline->modules->pdata[i];
+        found = baseline_name_fits_module(name, module->identity.path);
+        for (guint j = 0; j < module->functions->len && !found; j++) {
+            const char *function = g_array_index(module->functions, struct symbol, j).name;
+            found = name_pattern_matches(pattern, function);
+            nearest_names_offer(nearest, function);
+        }
+    }
+    name_pattern_free(pattern);
+    g_autofree char *list = nearest_names_finish(nearest);
+    if (!found)
+        message_error("--trust %s: no such module or function ran%s%s", name,
+                      list ? "; the nearest are " : "", list ? list : "");
+    return found;
+}
+
+static bool save(const struct request *request)
+{
+    for (char **name = request->trusted; name && *name; name++) {
+        if (!names_known_code(request->baseline, *name))
+            return false;
+    }
+    struct buffer file = {0};
+    bool fits = baseline_encode(request->baseline, &file);
+    if (!fits)
+        message_error("the baseline is over its limit of %s; learn from less, or --trust the busiest code",
+                      units_size(BASELINE_MAX_BYTES).text);
+    struct output *output = fits ? output_open(request->path) : NULL;
+    if (output)
+        output_bytes(output, (const char *)file.bytes, file.size);
+    buffer_free(&file);
+    return output && output_close(output) && results_commit();
+}
+
+static void print_json(struct output *output, const struct baseline *baseline, const struct input *input)
+{
+    json_object *root = json_object_new_object(), *runs = json_add_array(root, "runs");
+    uint64_t known[NOVELTIES] = {0};
+    for (guint i = 0; i < baseline->lessons->len; i++) {
+        const struct lesson *lesson = &g_array_index(baseline->lessons, struct lesson, i);
+        json_object *run = json_append_object(runs);
+        json_add_text(run, "name", lesson->name);
+        json_add_count(run, "instructions", lesson->instructions);
+        json_add_flag(run, "complete", !lesson->is_incomplete);
+        for (int level = 0; level < NOVELTIES; level++) {
+            json_object *growth = json_object_new_object();
+            json_add_count(growth, "new", lesson->added[level]);
+            json_add_count(growth, "known", known[level] += lesson->added[level]);
+            json_add_count(growth, "last_new_at", lesson->last_news[level]);
+            json_object_object_add(run, novelty_names[level], growth);
+        }
+    }
+    input_add_json(input, root);
+    json_print(output, root);
+}
+
+static void print_text(struct output *output, const struct baseline *baseline)
+{
+    static const char *const nouns[NOVELTIES] = {"instructions", "edges", "paths"};
+    struct table *runs = table_new((const char *const[]){">run", ">instructions", ">new code", ">new edges",
+                                                         ">new paths", "from", NULL});
+    uint64_t known[NOVELTIES] = {0}, since_news[NOVELTIES] = {0}, runs_since[NOVELTIES] = {0},
+             instructions = 0;
+    for (guint i = 0; i < baseline->lessons->len; i++) {
+        const struct lesson *lesson = &g_array_index(baseline->lessons, struct lesson, i);
+        table_count(runs, i + 1);
+        table_count(runs, lesson->instructions);
+        instructions += lesson->instructions;
+        for (int level = 0; level < NOVELTIES; level++) {
+            table_count(runs, lesson->added[level]);
+            known[level] += lesson->added[level];
+            runs_since[level] = lesson->added[level] ? 0 : runs_since[level] + 1;
+            since_news[level] = lesson->instructions +
+                                (lesson->added[level] ? 0 - lesson->last_news[level] : since_news[level]);
+        }
+        table_cell(runs, "%s%s", lesson->name, lesson->is_incomplete ? " (incomplete)" : "");
+    }
+    table_print(runs, output);
+    struct table *levels = table_new((const char *const[]){
+        "level", ">known", "", ">runs since the last new one", ">share of all instructions since", NULL});
+    for (int level = 0; level < NOVELTIES; level++) {
+        table_cell(levels, "%s", novelty_names[level]);
+        table_count(levels, known[level]);
+        table_cell(levels, "%s", nouns[level]);
+        table_count(levels, runs_since[level]);
+        table_share(levels, since_news[level], instructions);
+    }
+    output_printf(output, "\n");
+    table_print(levels, output);
+}
+
+static bool conclude(const struct request *request, const struct input *input)
+{
+    struct output *output = save(request) ? output_open(NULL) : NULL;
+    if (output && request->json)
+        print_json(output, request->baseline, input);
+    else if (output)
+        print_text(output, request->baseline);
+    return output && output_close(output);
+}
+
+static int learn_all(const struct request *request, char **operands)
+{
+    static const struct question question = {"baseline learn", DETAIL_FLOW, .only_instructions = true};
+    for (;; operands++) {
+        struct input input;
+        if (!input_open(&input, &question, (char *[]){operands[0], NULL}))
+            return EXIT_ERROR;
+        bool is_last = !operands[0] || !operands[1];
+        bool learned = learn_from(request->baseline, &input) && (!is_last || conclude(request, &input));
+        int status = input_close(&input, learned ? EXIT_SUCCESS : EXIT_ERROR);
+        if (is_last || !learned)
+            return status;
+    }
+}
+
+static bool is_ordinary_file(const char *path)
+{
+    struct stat status;
+    if (!g_str_equal(path, "-") && (stat(path, &status) != 0 || S_ISREG(status.st_mode)))
+        return true;
+    message_error("-o %s: a baseline must be an ordinary file", path);
+    return false;
+}
+
+static struct baseline *start_baseline(const struct request *request)
+{
+    if (!request->path) {
+        message_error("baseline learn needs -o and a name for the baseline");
+        return NULL;
+    }
+    if (!is_ordinary_file(request->path))
+        return NULL;
+    if (request->add && g_file_test(request->path, G_FILE_TEST_EXISTS)) {
+        if (!request->strict && !request->trusted)
+            return baseline_open("baseline learn", request->path);
+        message_error("%s keeps the trust that it was made with; leave out --strict and --trust",
+                      request->path);
+        return NULL;
+    }
+    struct baseline *baseline = baseline_new();
+    if (!request->strict)
+        baseline_trust_runtime(baseline);
+    for (char **name = request->trusted; name && *name; name++)
+        baseline_trust(baseline, *name);
+    return baseline;
+}
+
+int baseline_learn(int argc, char **argv)
+{
+    struct request request = {0};
+    g_autofree char *path = NULL;
+    g_auto(GStrv) trusted = NULL;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "The baseline to write", "FILE"},
+        {"add", 0, 0, G_OPTION_ARG_NONE, &request.add, "Add to FILE if it exists, instead of replacing it",
+         NULL},
+        {"trust", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &trusted,
+         "Do not compare the flow within this module or function", "NAME"},
+        {"strict", 0, 0, G_OPTION_ARG_NONE, &request.strict, "Do not trust the loader and the C library",
+         NULL},
+        READING_JSON_OPTION(&request.json),
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct verb_syntax syntax = {
+        .usage = "-o FILE [SELECTION] [OPTIONS] (TRACE... | -- COMMAND [ARG...] | --attach PID)",
+        .about =
+            "Collects the code, edges and paths of known-good runs, by build id and offset, and shows how\n"
+            "much each run added.",
+        .example = "furrow baseline learn -o app.baseline good1.furrow good2.furrow\n"
+                   "furrow baseline learn --add -o app.baseline -- ./app input3",
+        .groups = {{"Options", entries}},
+        .takes_input = true,
+        .result = FILE_BASELINE,
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    request.path = path;
+    request.trusted = trusted;
+    request.baseline = start_baseline(&request);
+    int status = request.baseline ? learn_all(&request, operands) : EXIT_ERROR;
+    baseline_free(request.baseline);
+    return status;
+}

@@ -1,0 +1,218 @@
+/* cache_text.c: the result of `furrow cache` as tables. */
+#include "cli/verbs/cache/cache.h"
+
+#include <inttypes.h>
+
+#include "cli/print/modelling.h"
+#include "cli/print/table.h"
+#include "cli/print/units.h"
+
+/* As exact as it was given: "48 KiB", "1280 KiB". */
+static void append_size(GString *text, uint64_t size_bytes)
+{
+    static const char *const names[] = {"bytes", "KiB", "MiB", "GiB"};
+    size_t power = 0;
+    for (; size_bytes % 1024 == 0 && power + 1 < G_N_ELEMENTS(names); power++)
+        size_bytes /= 1024;
+    g_string_append_printf(text, "%" PRIu64 " %s", size_bytes, names[power]);
+}
+
+char *cache_describe_level(const struct cache_config *config, enum level level)
+{
+    const struct level_config *it = &config->levels[level];
+    GString *text = g_string_new(NULL);
+    if (level >= LEVEL_ITLB)
+        g_string_append_printf(text, "%" PRIu64 " entries", it->lines);
+    else
+        append_size(text, it->lines * it->line_bytes);
+    g_string_append_printf(text, ", %" PRIu64 " way%s, %s of ", it->ways, units_plural(it->ways),
+                           level >= LEVEL_ITLB ? "pages" : "lines");
+    append_size(text, it->line_bytes);
+    g_string_append_printf(text, ", %s", replacement_names[it->replacement]);
+    if (level > LEVEL_L1I && level < LEVEL_ITLB)
+        g_string_append_printf(text, ", write-%s%s", write_policy_names[it->write_policy],
+                               it->no_write_allocate ? ", no write-allocate" : "");
+    if (level == LEVEL_L2 || level == LEVEL_LLC)
+        g_string_append_printf(text, ", %s", inclusion_names[it->inclusion]);
+    if (it->prefetcher)
+        g_string_append_printf(text, ", %s prefetch of %" PRIu64, prefetcher_names[it->prefetcher],
+                               MAX(it->prefetch_degree, 1));
+    if (it->nvm_ways)
+        g_string_append_printf(text, ", %" PRIu64 " NVM way%s with %s placement", it->nvm_ways,
+                               units_plural(it->nvm_ways), placement_names[it->placement]);
+    return g_string_free(text, false);
+}
+
+static void print_model(struct output *output, const struct cache_config *config)
+{
+    static const char *const sources[] = {"this machine", "assumed", "given"};
+    struct table *table = table_new((const char *[]){"level", "geometry", "model", NULL});
+    for (enum level level = 0; level < LEVELS; level++) {
+        if (!config->levels[level].lines)
+            continue;
+        g_autofree char *description = cache_describe_level(config, level);
+        table_cell(table, "%s", level_names[level]);
+        table_cell(table, "%s", sources[config->levels[level].source]);
+        table_cell(table, "%s", description);
+    }
+    table_print(table, output);
+}
+
+static void usual_cells(struct table *table, const struct level_counts *counts)
+{
+    table_count(table, counts->accesses[ACCESS_FETCH] + counts->accesses[ACCESS_READ]);
+    table_count(table, counts->accesses[ACCESS_WRITE]);
+    table_count(table, counts->misses[ACCESS_FETCH] + counts->misses[ACCESS_READ]);
+    table_count(table, counts->misses[ACCESS_WRITE]);
+    table_share(table, sum_of_kinds(counts->misses), sum_of_kinds(counts->accesses));
+    table_count(table, counts->writebacks);
+}
+
+static void class_cells(struct table *table, const struct level_counts *counts)
+{
+    for (size_t i = 0; i < MISS_CLASSES; i++)
+        table_count(table, counts->classes[i]);
+}
+
+static void coherence_cells(struct table *table, const struct level_counts *counts)
+{
+    table_count(table, counts->invalidations);
+    table_count(table, counts->upgrades);
+}
+
+static void prefetch_cells(struct table *table, const struct level_counts *counts)
+{
+    table_count(table, counts->prefetches);
+    table_count(table, counts->useful_prefetches);
+    table_share(table, counts->useful_prefetches, counts->prefetches);
+}
+
+/* A row for each present level before `end`. */
+static void print_levels(struct output *output, const struct cache_report *report, enum level end,
+                         const char *const *titles,
+                         void (*cells)(struct table *, const struct level_counts *))
+{
+    struct table *table = table_new(titles);
+    for (enum level level = 0; level < end; level++) {
+        if (report->job->config.levels[level].lines) {
+            table_cell(table, "%s", level_names[level]);
+            cells(table, &report->result->levels[level]);
+        }
+    }
+    output_printf(output, "\n");
+    table_print(table, output);
+}
+
+static void print_parts(struct output *output, const struct part_counts *parts)
+{
+    struct table *table =
+        table_new((const char *[]){"LLC part", ">reads", ">writes", ">fills", ">migrations in", NULL});
+    for (size_t i = 0; i < PARTS; i++) {
+        table_cell(table, "%s", hybrid_part_names[i]);
+        table_count(table, parts[i].reads);
+        table_count(table, parts[i].writes);
+        table_count(table, parts[i].fills);
+        table_count(table, parts[i].migrations);
+    }
+    output_printf(output, "\n");
+    table_print(table, output);
+}
+
+static void print_extras(struct output *output, const struct cache_report *report)
+{
+    uint64_t sharing = 0, prefetches = 0;
+    for (enum level level = 0; level < LEVELS; level++) {
+        sharing += report->result->levels[level].invalidations + report->result->levels[level].upgrades;
+        prefetches += report->result->levels[level].prefetches;
+    }
+    if (report->job->classify)
+        print_levels(output, report, LEVEL_ITLB,
+                     (const char *[]){"misses", ">cold", ">capacity", ">conflict", ">coherence", NULL},
+                     class_cells);
+    if (sharing)
+        print_levels(output, report, LEVEL_LLC, (const char *[]){"MESI", ">invalidations", ">upgrades", NULL},
+                     coherence_cells);
+    if (prefetches)
+        print_levels(output, report, LEVEL_ITLB,
+                     (const char *[]){"prefetch", ">lines", ">used", ">share", NULL}, prefetch_cells);
+    if (report->job->config.levels[LEVEL_LLC].nvm_ways)
+        print_parts(output, report->result->totals.parts);
+}
+
+static enum level data_level(const struct cache_config *config)
+{
+    enum level level = cache_config_first(config, false);
+    return level == LEVELS ? LEVEL_L1D : level;
+}
+
+static struct table *rows_table(const struct cache_job *job)
+{
+    static const char *const names[] = {"function", "line", "object", "process"};
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add_many(builder, ">reads", ">writes", NULL);
+    for (enum level level = 0; level < LEVELS; level++) {
+        g_autofree char *title = g_strdup_printf(">%s misses", level_names[level]);
+        if (job->config.levels[level].lines && level != LEVEL_ITLB && level != LEVEL_STLB)
+            g_strv_builder_add(builder, title);
+    }
+    g_autofree char *write_backs = g_strdup_printf(">%s write-backs", level_names[data_level(&job->config)]);
+    g_strv_builder_add(builder, write_backs);
+    if (job->classify)
+        g_strv_builder_add_many(builder, ">cold", ">capacity", ">conflict", ">coherence", NULL);
+    g_strv_builder_add(builder, names[job->by]);
+    g_auto(GStrv) titles = g_strv_builder_end(builder);
+    return table_new((const char *const *)titles);
+}
+
+static void print_rows(struct output *output, const struct cache_report *report)
+{
+    const struct cache_config *config = &report->job->config;
+    struct table *table = rows_table(report->job);
+    for (size_t i = 0; i < report->row_count; i++) {
+        const struct cache_row *row = report->result->rows[i];
+        const struct level_counts *data = &row->levels[data_level(config)];
+        table_count(table, data->accesses[ACCESS_READ]);
+        table_count(table, data->accesses[ACCESS_WRITE]);
+        for (enum level level = 0; level < LEVELS; level++) {
+            if (config->levels[level].lines && level != LEVEL_ITLB && level != LEVEL_STLB)
+                table_count(table, sum_of_kinds(row->levels[level].misses));
+        }
+        table_count(table, data->writebacks);
+        if (report->job->classify)
+            class_cells(table, data);
+        table_cell(table, "%s", row->name);
+    }
+    output_printf(output, "\n");
+    table_print(table, output);
+    if (report->row_count < report->result->row_count)
+        output_printf(output, "%s more; --top 0 shows all.\n",
+                      units_exact(report->result->row_count - report->row_count).text);
+}
+
+void cache_print_text(struct output *output, const struct cache_report *report)
+{
+    const struct cache_result *result = report->result;
+    const struct cache_totals *totals = &result->totals;
+    uint64_t cores = report->job->config.cores;
+    modelling_print_length(output, result->instructions, result->warmup_instructions);
+    output_printf(output, "; %u thread%s on %" PRIu64 " core%s.\n\n", result->thread_count,
+                  units_plural(result->thread_count), cores, units_plural(cores));
+    print_model(output, &report->job->config);
+    print_levels(output, report, LEVELS,
+                 (const char *[]){"level", ">reads", ">writes", ">read misses", ">write misses",
+                                  ">miss ratio", ">write-backs", NULL},
+                 usual_cells);
+    output_printf(output, "\nMemory: %s read%s and %s write%s.\n", units_exact(totals->memory_reads).text,
+                  units_plural(totals->memory_reads), units_exact(totals->memory_writes).text,
+                  units_plural(totals->memory_writes));
+    modelling_print_forks(output, report->input->selection);
+    if (totals->non_temporal_writes)
+        output_printf(output, "Non-temporal stores: %s; they pass the caches by, and miss in none.\n",
+                      units_exact(totals->non_temporal_writes).text);
+    if (totals->ignored_prefetches)
+        output_printf(output, "Prefetch instructions ignored: %s; --software-prefetch yes models them.\n",
+                      units_exact(totals->ignored_prefetches).text);
+    print_extras(output, report);
+    if (report->job->by != BY_NOTHING)
+        print_rows(output, report);
+}

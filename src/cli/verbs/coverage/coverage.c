@@ -1,0 +1,146 @@
+/* coverage.c: `furrow coverage`. Traces are read one after another, and only the last stays open. */
+#include "cli/verbs/coverage/coverage.h"
+
+#include <stdlib.h>
+
+#include "cli/input/input.h"
+#include "cli/input/options.h"
+#include "cli/input/reading.h"
+#include "cli/print/message.h"
+#include "cli/verbs.h"
+
+enum { FORMAT_SUMMARY, FORMAT_ANNOTATED, FORMAT_NEVER_RUN, FORMAT_LCOV, FORMATS };
+
+static const char *const format_names[FORMATS + 1] = {"summary", "annotated", "never-run", "lcov", NULL};
+
+static const struct {
+    void (*print)(struct output *output, const struct coverage_report *report);
+    bool needs_lines;
+} formats[FORMATS] = {
+    [FORMAT_SUMMARY] = {coverage_print_summary, false},
+    [FORMAT_ANNOTATED] = {coverage_print_annotated, true},
+    [FORMAT_NEVER_RUN] = {coverage_print_never_run, false},
+    [FORMAT_LCOV] = {coverage_print_lcov, true},
+};
+
+struct request {
+    struct coverage_choice choice;
+    int format;
+    gboolean json;
+    char *output_path;
+    char **traces;
+};
+
+/* False if the format has nothing to show then. */
+static bool explain_missing_lines(const struct coverage_report *report, int format)
+{
+    bool needs_lines = formats[format].needs_lines;
+    for (guint i = 0; i < report->modules->len; i++) {
+        const struct covered_module *module = report->modules->pdata[i];
+        if (module->main_lacks_lines)
+            message_warning("part of %s, with main, was built without -g and is left out", module->path);
+        if (!module->problem)
+            continue;
+        if (needs_lines && report->files->len == 0) {
+            message_error("--format %s needs source lines, and %s has none: %s", format_names[format],
+                          module->path, module->problem);
+            return false;
+        }
+        message_warning("%s has no source lines, since %s; %s", module->path, module->problem,
+                        needs_lines                   ? "it is left out"
+                        : module->totals.blocks.found ? "it is shown by functions and blocks"
+                                                      : "it is shown by functions");
+    }
+    return true;
+}
+
+static bool print_result(struct coverage *coverage, const struct request *request, const struct input *input)
+{
+    g_autoptr(GError) error = NULL;
+    const struct coverage_report *report = coverage_finish(coverage, &error);
+    if (!report)
+        message_error("%s", error->message);
+    struct output *output =
+        report && explain_missing_lines(report, request->format) ? output_open(request->output_path) : NULL;
+    if (!output)
+        return false;
+    if (request->json) {
+        json_object *object = json_object_new_object();
+        coverage_add_json(object, report);
+        input_add_json(input, object);
+        json_print(output, object);
+    } else {
+        formats[request->format].print(output, report);
+    }
+    return output_close(output);
+}
+
+static int cover(struct coverage *coverage, const struct request *request)
+{
+    static const struct question question = {.verb = "coverage", .detail = DETAIL_FLOW};
+    for (char **trace = request->traces;; trace++) {
+        struct input input;
+        if (!input_open(&input, &question, (char *[]){*trace, NULL}))
+            return EXIT_ERROR;
+        coverage_add(coverage, input.selection, input.criteria);
+        if (!input_finish(&input))
+            return input_close(&input, EXIT_ERROR);
+        if (!trace[0] || !trace[1])
+            return input_close(&input, print_result(coverage, request, &input) ? EXIT_SUCCESS : EXIT_ERROR);
+        input_close(&input, EXIT_SUCCESS);
+    }
+}
+
+static bool choose_format(struct request *request, const char *name)
+{
+    if (name && request->json) {
+        message_error("give either --json or --format, not both");
+        return false;
+    }
+    return options_choose("--format", name, format_names, &request->format);
+}
+
+int verb_coverage(int argc, char **argv)
+{
+    struct request request = {0};
+    struct coverage_choice *choice = &request.choice;
+    g_autofree char *format_name = NULL;
+    gboolean all = false;
+    const GOptionEntry entries[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name,
+         "summary (the default), annotated, never-run or lcov", "NAME"},
+        {"module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &choice->modules,
+         "Only these programs and libraries; may be repeated", "GLOB"},
+        {"include", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &choice->include,
+         "Only these source files or folders; may be repeated", "GLOB"},
+        {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &choice->exclude,
+         "Not these source files or folders; may be repeated", "GLOB"},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &all, "The system's libraries and headers too", NULL},
+        READING_JSON_OPTION(&request.json),
+        READING_OUTPUT_OPTION(&request.output_path),
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct verb_syntax syntax = {
+        .usage = "[SELECTION] [OPTIONS] (TRACE... | -- COMMAND [ARG...] | --attach PID)",
+        .about =
+            "Shows which lines, branches and functions of a program ran, and which did not. The program\n"
+            "needs only -g; without that, functions and blocks are shown. Several traces are merged.",
+        .example = "furrow coverage -- ./tests\n"
+                   "furrow coverage --format annotated --include parser.c a.furrow b.furrow\n"
+                   "furrow coverage --format lcov -o tests.info -- make check",
+        .groups = {{"Options", entries}},
+        .takes_input = true,
+        .error_status = EXIT_ERROR,
+    };
+    request.traces = options_parse(&syntax, argc, argv);
+    choice->all = all;
+    struct coverage *coverage = coverage_new(choice);
+    int status = choose_format(&request, format_name) ? cover(coverage, &request) : EXIT_ERROR;
+    coverage_free(coverage);
+    g_strfreev(choice->modules);
+    g_strfreev(choice->include);
+    g_strfreev(choice->exclude);
+    g_strfreev(request.traces);
+    g_free(request.output_path);
+    return status;
+}

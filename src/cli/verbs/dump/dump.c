@@ -1,0 +1,127 @@
+/* dump.c: `furrow dump`. The output file is opened with the first row, so that a mistake leaves an old one
+ * alone. */
+#include "cli/verbs/dump/dump.h"
+
+#include <stdlib.h>
+
+#include "cli/input/input.h"
+#include "cli/input/options.h"
+#include "cli/input/reading.h"
+#include "cli/print/message.h"
+#include "cli/verbs.h"
+
+enum { FORMAT_TEXT, FORMAT_CSV, FORMAT_LACKEY, FORMATS };
+
+static const char *const format_names[FORMATS + 1] = {"text", "csv", "lackey", NULL};
+
+static const struct format {
+    void (*write)(struct dump *dump);
+    bool shows_events;
+    bool shows_processes;
+    unsigned lacks_kinds;
+} formats[FORMATS] = {
+    [FORMAT_TEXT] = {dump_text, .shows_events = true, .shows_processes = true},
+    [FORMAT_CSV] = {dump_csv, .shows_processes = true},
+    [FORMAT_LACKEY] = {dump_lackey, .lacks_kinds = KIND_BIT(ACCESS_PREFETCH) | KIND_BIT(ACCESS_FLUSH) |
+                                                   KIND_BIT(ACCESS_KERNEL)},
+};
+
+static bool format_holds(int format, unsigned kinds)
+{
+    unsigned lacking = kinds & formats[format].lacks_kinds;
+    if (lacking)
+        message_error("--kind %s: the %s format has no such line; use --format csv",
+                      access_kind_names[g_bit_nth_lsf(lacking, -1)], format_names[format]);
+    return lacking == 0;
+}
+
+static bool spans_images(const struct dump *dump)
+{
+    const struct thread *all = trace_info(dump->trace)->threads;
+    size_t count = 0;
+    const uint32_t *threads = selection_threads(dump->selection, &count);
+    for (size_t i = 1; i < count; i++) {
+        if (all[threads[i]].start.image != all[threads[0]].start.image)
+            return true;
+    }
+    return false;
+}
+
+static bool suits_detail(const struct input *input, int format)
+{
+    enum detail detail = trace_info(input->trace)->recording.detail;
+    if (detail == DETAIL_FLOW && !input->criteria->kinds)
+        message_warning(
+            "this trace was recorded with --detail flow, so it has instructions but no data accesses");
+    if (detail != DETAIL_EVENTS || formats[format].shows_events)
+        return true;
+    message_error(
+        "this trace was recorded with --detail events, which keeps no instructions or addresses for "
+        "the %s format to show; use --format text, or 'furrow values'",
+        format_names[format]);
+    return false;
+}
+
+static void warn_of_nothing(const struct criteria *criteria)
+{
+    message_warning("nothing matches: the selected part of the trace has no %s",
+                    criteria->shared ? "such access to bytes that two threads share, with one of them writing"
+                    : criteria->watches  ? "such access to what --watch names"
+                    : criteria->kinds    ? "access of the kinds that --kind names"
+                    : criteria->no_stack ? "access outside the stacks"
+                                         : "instructions");
+}
+
+static bool write_rows(struct input *input, const struct format *format, const char *output_path)
+{
+    struct dump dump = {.trace = input->trace, .selection = input->selection};
+    selection_start(dump.selection, format->shows_events);
+    dump.first = selection_next(dump.selection);
+    bool is_empty = !dump.first;
+    if ((is_empty && !input_finish(input)) || !(dump.output = output_open(output_path)))
+        return false;
+    format->write(&dump);
+    if (!output_close(dump.output))
+        return false;
+    if (!format->shows_processes && spans_images(&dump))
+        message_warning(
+            "this format cannot tell the address spaces of several programs apart; choose one with "
+            "--exe or --pid");
+    if (is_empty)
+        warn_of_nothing(input->criteria);
+    return is_empty || input_finish(input);
+}
+
+int verb_dump(int argc, char **argv)
+{
+    g_autofree char *format_name = NULL;
+    g_autofree char *output_path = NULL;
+    const GOptionEntry entries[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "text (the default), csv or lackey", "NAME"},
+        READING_OUTPUT_OPTION(&output_path),
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct verb_syntax syntax = {
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
+        .about =
+            "Prints each instruction and then its memory accesses, with threads merged in time order.\n"
+            "The text format adds symbols, disassembly, and events such as system calls and allocations.",
+        .example = "furrow dump --from 1M --count 20 trace.furrow\n"
+                   "furrow dump --exe cc1 --kind read,write --format csv -o cc1.csv trace.furrow\n"
+                   "furrow dump --function solve --watch heap:make_grid -o grid.txt -- ./solver",
+        .groups = {{"Options", entries}},
+        .takes_input = true,
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    static const struct question question = {
+        .verb = "dump", .detail = DETAIL_FULL, .takes_less = true, .prints_as_it_reads = true};
+    int format = FORMAT_TEXT;
+    struct input input;
+    if (!options_choose("--format", format_name, format_names, &format) ||
+        !input_open(&input, &question, operands))
+        return EXIT_ERROR;
+    bool dumped = format_holds(format, input.criteria->kinds) && suits_detail(&input, format) &&
+                  write_rows(&input, &formats[format], output_path);
+    return input_close(&input, dumped ? EXIT_SUCCESS : EXIT_ERROR);
+}

@@ -1,0 +1,26 @@
+/* dump.h: the formats of `furrow dump`. Each writes rows until the selection or the output ends. */
+#ifndef FURROW_CLI_VERBS_DUMP_DUMP_H
+#define FURROW_CLI_VERBS_DUMP_DUMP_H
+
+#include "cli/print/output.h"
+#include "select/selection.h"
+
+struct dump {
+    struct trace *trace;
+    struct selection *selection; /* Already started. */
+    struct output *output;
+    const struct row *first; /* Read before the output was opened, and not yet written. */
+};
+
+static inline const struct row *dump_next(struct dump *dump)
+{
+    if (dump->first)
+        return g_steal_pointer(&dump->first);
+    return dump->output->error ? NULL : selection_next(dump->selection);
+}
+
+void dump_text(struct dump *dump);
+void dump_csv(struct dump *dump);
+void dump_lackey(struct dump *dump);
+
+#endif

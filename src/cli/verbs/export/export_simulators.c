@@ -1,0 +1,62 @@
+#include "cli/verbs/export/export_simulators.h"
+
+#include "cli/print/message.h"
+#include "cli/print/modelling.h"
+#include "cli/print/units.h"
+#include "cli/verbs/cache/cache.h"
+
+static struct {
+    gboolean simpoints;
+    char *simpoint_warmup, *warm_first, *ipc;
+} given;
+
+const GOptionEntry export_simulator_options[] = {
+    {"simpoints", 0, 0, G_OPTION_ARG_NONE, &given.simpoints,
+     "Write only the interval that stands for each phase, and the weights", NULL},
+    {"simpoint-warmup", 0, 0, G_OPTION_ARG_FILENAME, &given.simpoint_warmup,
+     "Instructions of warm-up before each (one interval)", "N"},
+    MODELLING_WARM_OPTION(&given.warm_first),
+    {"ipc", 0, 0, G_OPTION_ARG_FILENAME, &given.ipc, "For dramsim3: instructions in a memory clock (2)", "N"},
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool suit(const struct export_format *format)
+{
+    const struct {
+        const char *given_name;
+        enum export_option option;
+    } options[] = {
+        {given.simpoints ? "simpoints" : NULL, EXPORT_SIMPOINTS},
+        {given.warm_first ? "warm-first" : cache_settings_given(), EXPORT_CACHES},
+        {given.ipc ? "ipc" : NULL, EXPORT_CLOCK},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        if (options[i].given_name && !(format->options & options[i].option)) {
+            message_error("--%s does not apply to --format %s", options[i].given_name, format->name);
+            return false;
+        }
+    }
+    if (given.simpoint_warmup && !given.simpoints)
+        message_error("--simpoint-warmup needs --simpoints");
+    else if (given.warm_first && given.simpoints)
+        message_error("with --simpoints, give --simpoint-warmup instead of --warm-first");
+    else
+        return true;
+    return false;
+}
+
+bool export_simulator_options_read(const struct export_format *format, struct export_options *options)
+{
+    options->simpoints = given.simpoints;
+    options->has_simpoint_warmup = given.simpoint_warmup;
+    if (!suit(format) ||
+        !units_parse_count("--simpoint-warmup", given.simpoint_warmup, &options->simpoint_warmup) ||
+        !units_parse_count("--warm-first", given.warm_first, &options->warm_first) ||
+        !units_parse_count("--ipc", given.ipc, &options->ipc))
+        return false;
+    if (given.ipc && options->ipc == 0) {
+        message_error("--ipc %s: give at least 1", given.ipc);
+        return false;
+    }
+    return !(format->options & EXPORT_CACHES) || cache_settings_read(&options->hierarchy);
+}

@@ -1,0 +1,233 @@
+/* info.c: `furrow info`. All but the counts of a selection comes from the index. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/info/describe.h"
+#include "cli/input/input.h"
+#include "cli/input/options.h"
+#include "cli/input/reading.h"
+#include "cli/print/json.h"
+#include "cli/print/table.h"
+#include "cli/print/text.h"
+#include "cli/print/units.h"
+#include "cli/verb_json.h"
+#include "cli/verbs.h"
+#include "cli/verbs/info/info_windows.h"
+#include "model/words.h"
+#include "scan/scan.h"
+#include "trace/read/loss.h"
+
+enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
+
+static bool is_selective(const struct criteria *criteria)
+{
+    return criteria->pids || criteria->tids || criteria->exe_globs || criteria->from || criteria->count ||
+           criteria->kinds || criteria->windows || criteria->functions || criteria->watches ||
+           criteria->no_stack || criteria->shared;
+}
+
+static struct counts count_selection(const struct input *input)
+{
+    struct counts counts = {0};
+    bool has_accesses = trace_info(input->trace)->recording.detail == DETAIL_FULL;
+    struct scan *scan =
+        scan_new(input->selection, (has_accesses ? SCAN_ACCESSES : SCAN_FLOW) | SCAN_ALL_KEPT_ONLY);
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        counts.instructions += piece->fetch_kept ? piece->instruction_count : 0;
+        for (size_t i = 0; i < piece->access_count; i++) {
+            bool kept = !piece->kept || piece->kept[i];
+            counts.reads += kept && piece->kind[i] == ACCESS_READ;
+            counts.writes += kept && piece->kind[i] == ACCESS_WRITE;
+        }
+    }
+    scan_free(scan);
+    return counts;
+}
+
+void info_print_json(struct output *output, const struct input *input, const struct counts *selected)
+{
+    json_object *root = describe_trace(input->trace);
+    if (selected) {
+        json_object *counts = json_object_new_object();
+        json_add_counts(counts, selected);
+        json_object_object_add(root, "selected", counts);
+    }
+    input_add_json(input, root);
+    info_print_json_with_windows(output, root, trace_info(input->trace));
+}
+
+static void print_summary(struct output *output, const char *path, const struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    g_autoptr(GDateTime) start =
+        g_date_time_new_from_unix_utc((gint64)(info->recording.start_unix_ns / 1000000000));
+    g_autofree char *date = g_date_time_format(start, "%F %T UTC");
+    output_line(output, "Trace         %s (%s, detail %s, format %" PRIu32 ")", path,
+                trace_is_complete(trace) ? "complete" : "incomplete", detail_names[info->recording.detail],
+                info->format_version);
+    output_line(output, "Recorded      %s, for %s, by %s", date,
+                units_duration(describe_duration_ns(trace)).text, info->recording.producer);
+    output_line(output, "Processor     %s", info->recording.processor);
+    output_line(output, "Instructions  %s",
+                info->recording.detail == DETAIL_EVENTS ? "none: only events were recorded"
+                                                        : units_exact(info->counts.instructions).text);
+    if (info->recording.detail == DETAIL_FULL)
+        output_line(output, "Accesses      %s reads, %s writes", units_exact(info->counts.reads).text,
+                    units_exact(info->counts.writes).text);
+    output_printf(output, "Size          %s", units_size(info->size_bytes).text);
+    if (info->counts.instructions)
+        output_printf(output, ", %.3f bits an instruction", describe_bits_an_instruction(info));
+    output_printf(output, "\n");
+}
+
+static char *ending_text(const struct image_end *end)
+{
+    if (end->ending == ENDING_SIGNAL)
+        return text_signal(end->code);
+    if (end->ending == ENDING_EXIT)
+        return g_strdup_printf("exit %" PRId32, end->code);
+    return g_strdup(ending_word(end->ending));
+}
+
+/* The first columns of a line of the tree. No count is wider than the trace's largest. */
+static void print_columns(struct output *output, const struct trace_info *info, const char *id,
+                          const struct counts *counts)
+{
+    uint64_t largest = MAX(info->counts.instructions, MAX(info->counts.reads, info->counts.writes));
+    int width = (int)MAX(strlen(units_exact(largest).text), strlen("instructions"));
+    output_printf(output, "%8s  %*s", id, width,
+                  counts ? units_exact(counts->instructions).text : "instructions");
+    if (info->recording.detail == DETAIL_FULL)
+        output_printf(output, "  %*s  %*s", width, counts ? units_exact(counts->reads).text : "reads", width,
+                      counts ? units_exact(counts->writes).text : "writes");
+}
+
+static void print_image(struct output *output, const struct trace_info *info, const struct image *image,
+                        unsigned depth)
+{
+    int indent = 2 * (int)MIN(depth, MAX_INDENT_LEVELS);
+    g_autofree char *pid = g_strdup_printf("%" PRId32, image->start.pid);
+    g_autofree char *ending = ending_text(&image->end);
+    g_autofree char *command = text_command(image->start.argv);
+    print_columns(output, info, pid, &image->counts);
+    output_line(output, "  %7zu  %-8s  %*s%s %s: %s", image->thread_count, ending, indent, "",
+                origin_names[image->start.origin], image->start.exe, command);
+
+    for (size_t i = 0; image->thread_count > 1 && i < MIN(image->thread_count, MAX_THREADS_SHOWN); i++) {
+        const struct thread *thread = &info->threads[image->threads[i]];
+        print_columns(output, info, "", &thread->counts);
+        output_line(output, "  %7s  %-8s  %*s  thread %" PRId32, "", "", indent, "", thread->start.tid);
+    }
+    if (image->thread_count > MAX_THREADS_SHOWN)
+        output_line(output, "%8s  and %zu more threads, which --json lists", "",
+                    image->thread_count - MAX_THREADS_SHOWN);
+}
+
+/* Depth first, without recursion, since a chain of execs may be very long. A fork indents; an exec does not.
+ */
+static void print_tree(struct output *output, const struct trace_info *info)
+{
+    struct node {
+        uint32_t first_child, next; /* `next` is a sibling, until the parent is printed. */
+        unsigned depth;
+    };
+    g_autofree struct node *nodes = g_new(struct node, info->image_count);
+    for (size_t i = 0; i < info->image_count; i++)
+        nodes[i] = (struct node){NO_IMAGE, NO_IMAGE, 0};
+    uint32_t first_root = NO_IMAGE;
+    for (uint32_t i = (uint32_t)info->image_count; i-- > 0;) {
+        uint32_t parent = info->images[i].start.parent;
+        uint32_t *list = parent == NO_IMAGE ? &first_root : &nodes[parent].first_child;
+        nodes[i].next = *list;
+        *list = i;
+    }
+
+    output_printf(output, "\n");
+    print_columns(output, info, "pid", NULL);
+    output_line(output, "  %7s  %-8s  program", "threads", "ending");
+    for (uint32_t i = first_root; i != NO_IMAGE;) {
+        print_image(output, info, &info->images[i], nodes[i].depth);
+        uint32_t *link = &nodes[i].first_child;
+        for (; *link != NO_IMAGE; link = &nodes[*link].next)
+            nodes[*link].depth = nodes[i].depth + (info->images[*link].start.origin == ORIGIN_FORK);
+        *link = nodes[i].next; /* What follows this image now follows its last child. */
+        i = nodes[i].first_child;
+    }
+}
+
+static void print_sites(struct output *output, const struct trace_info *info)
+{
+    if (info->site_count == 0)
+        return;
+    struct table *table = table_new((const char *[]){"site", ">period", "name", "place", NULL});
+    for (size_t i = 0; i < MIN(info->site_count, MAX_SITES_SHOWN); i++) {
+        const struct site *site = &info->sites[i];
+        table_cell(table, "%s", site_kind_names[site->kind]);
+        table_count(table, site->period);
+        table_cell(table, "%s", site->name);
+        table_cell(table, "%s+0x%" PRIx64, site->module == NO_MODULE ? "" : info->modules[site->module].path,
+                   site->address);
+    }
+    output_printf(output, "\n");
+    table_print(table, output);
+    if (info->site_count > MAX_SITES_SHOWN)
+        output_line(output, "and %zu more sites, which --json lists", info->site_count - MAX_SITES_SHOWN);
+}
+
+static void print_text(struct output *output, const struct input *input, const struct counts *selected)
+{
+    const struct trace *trace = input->trace;
+    const struct trace_info *info = trace_info(trace);
+    print_summary(output, input->path ? input->path : "not kept", trace);
+    if (selected)
+        output_line(output, "Selected      %s instructions, %s reads, %s writes",
+                    units_exact(selected->instructions).text, units_exact(selected->reads).text,
+                    units_exact(selected->writes).text);
+    print_tree(output, info);
+    info_print_windows(output, info);
+    print_sites(output, info);
+    if (info->module_count)
+        output_printf(output, "\nModules, with their build ids\n");
+    for (size_t i = 0; i < info->module_count; i++) {
+        g_autofree char *build_id = build_id_text(&info->modules[i]);
+        output_line(output, "  %-40s  %s", *build_id ? build_id : "-", info->modules[i].path);
+    }
+    if (info->note_count)
+        output_printf(output, "\nNotes\n");
+    for (size_t i = 0; i < info->note_count; i++) {
+        const struct note *note = &info->notes[i];
+        output_printf(output, "  at %s", units_duration(trace_time_ns(trace, note->ticks)).text);
+        if (note->image != NO_IMAGE)
+            output_printf(output, ", pid %" PRId32, info->images[note->image].start.pid);
+        output_line(output, ": %s", note->text);
+    }
+}
+
+int verb_info(int argc, char **argv)
+{
+    g_auto(result_options) wanted = {0};
+    const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
+    const struct verb_syntax syntax = {
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
+        .about = "Shows what a trace holds: its counts, windows, sites, modules and notes, and the tree of\n"
+                 "programs that ran, with a line for each fork and each exec.",
+        .example = "furrow info trace.furrow\nfurrow info --json -- ls -l",
+        .groups = {{"Options", entries}},
+        .takes_input = true,
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    const struct question question = {.verb = argv[0], .needs_file = true, .takes_less = true};
+    struct input input;
+    if (!input_open(&input, &question, operands))
+        return EXIT_ERROR;
+    bool selects = is_selective(input.criteria);
+    struct counts selected = selects ? count_selection(&input) : (struct counts){0};
+    struct output *output = input_finish(&input) ? output_open(wanted.path) : NULL;
+    if (output && wanted.json)
+        info_print_json(output, &input, selects ? &selected : NULL);
+    else if (output)
+        print_text(output, &input, selects ? &selected : NULL);
+    return input_close(&input, output && output_close(output) ? EXIT_SUCCESS : EXIT_ERROR);
+}

@@ -1,0 +1,91 @@
+/* pack.c: `furrow pack`. */
+#include "pack/pack.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/input/input.h"
+#include "cli/input/options.h"
+#include "cli/print/message.h"
+#include "cli/print/results.h"
+#include "cli/print/units.h"
+#include "cli/verbs.h"
+
+static bool write_trace(const struct pack_plan *plan, const char *name, enum compression compression,
+                        uint64_t old_bytes)
+{
+    int fd = results_open(name);
+    if (fd < 0)
+        return false;
+    struct pack_result result = pack_write(plan, fd, compression);
+    if (result.problem) {
+        message_error("cannot cut the trace there: %s", result.problem);
+        return false;
+    }
+    if (result.write_error) {
+        if (result.write_error != EPIPE)
+            message_error("cannot write %s: %s; choose another file with -o", name,
+                          g_strerror(result.write_error));
+        return result.write_error == EPIPE;
+    }
+    if (!results_commit())
+        return false;
+    message_note("wrote %s: %s instructions in %s, from a trace of %s", name,
+                 units_count(result.instructions).text, units_size(result.size_bytes).text,
+                 units_size(old_bytes).text);
+    return true;
+}
+
+static bool pack(struct input *input, const char *output_path, enum compression compression)
+{
+    struct pack_plan *plan = pack_plan_new(input->selection, input->criteria);
+    bool ready = input_finish(input);
+    if (ready && pack_plan_is_empty(plan)) {
+        message_error("the selected part of the trace has no instructions");
+        ready = false;
+    }
+    bool packed = ready && write_trace(plan, output_path, compression, trace_info(input->trace)->size_bytes);
+    pack_plan_free(plan);
+    return packed;
+}
+
+int verb_pack(int argc, char **argv)
+{
+    static const char *const compressions[] = {
+        [COMPRESSION_FAST] = "fast", [COMPRESSION_SMALL] = "small", NULL};
+    g_autofree char *output_path = NULL;
+    g_autofree char *compression_name = NULL;
+    const GOptionEntry entries[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output_path, "Write the new trace to FILE", "FILE"},
+        {"compress", 0, 0, G_OPTION_ARG_FILENAME, &compression_name, "small (the default) or fast", "HOW"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct verb_syntax syntax = {
+        .usage = "[SELECTION] [OPTIONS] -o FILE (TRACE | -- COMMAND [ARG...] | --attach PID)",
+        .about =
+            "Writes the selected processes, threads, windows, stretch or function as a trace of their own,\n"
+            "and compresses it anew. Each thread's instructions are numbered from 0 again.",
+        .example = "furrow pack trace.furrow -o small.furrow\n"
+                   "furrow pack --exe cc1 --from 2G --count 10M -o part.furrow trace.furrow",
+        .groups = {{"Options", entries}},
+        .takes_input = true,
+        .result = FILE_PACKED_TRACE,
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    int compression = COMPRESSION_SMALL;
+    if (!options_choose("--compress", compression_name, compressions, &compression))
+        return EXIT_ERROR;
+    if (!output_path || (strcmp(output_path, "-") == 0 && isatty(STDOUT_FILENO))) {
+        message_error("name the new trace with -o, as in 'furrow pack trace.furrow -o small.furrow'");
+        return EXIT_ERROR;
+    }
+    const struct question question = {
+        .verb = "pack", .needs_file = true, .takes_less = true, .only_instructions = true};
+    struct input input;
+    if (!input_open(&input, &question, operands))
+        return EXIT_ERROR;
+    return input_close(&input,
+                       pack(&input, output_path, (enum compression)compression) ? EXIT_SUCCESS : EXIT_ERROR);
+}

@@ -1,0 +1,213 @@
+/* phases_plot.c: three panels over one axis of instructions: a row for each phase, and then the shares of the
+ * hottest functions and paths, stacked. Threads lie end to end. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/print/text.h"
+#include "cli/print/units.h"
+#include "cli/verbs/phases/phases.h"
+
+enum {
+    LEFT = 70,
+    PLOT_WIDTH = 800,
+    WIDTH = 1260,
+    TOP = 70,
+    ROW_HEIGHT = 14,
+    STACK_HEIGHT = 180,
+    PANEL_GAP = 50,
+    LEGEND_LEFT = LEFT + PLOT_WIDTH + 16,
+    LEGEND_CHARACTERS = 48,
+    COLUMN_WIDTH = 2,
+    COLUMNS = PLOT_WIDTH / COLUMN_WIDTH,
+    SERIES = 10,
+};
+
+static const char *const colours[SERIES] = {"#3b6fb6", "#e8892b", "#3f9e59", "#cf4446", "#8d68b8",
+                                            "#8a5a44", "#df7fbd", "#b9b332", "#35b3c4", "#1f3552"};
+
+struct plot {
+    struct output *output;
+    const struct phases *phases;
+    const double *edges; /* Where each interval starts, from 0 to PLOT_WIDTH; and then the end. */
+    int top;             /* Of the next panel. */
+};
+
+G_GNUC_PRINTF(5, 6)
+static void put_text(struct plot *plot, double x, double y, const char *style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *safe = text_safe(text);
+    g_autofree char *escaped = g_markup_escape_text(safe, -1);
+    output_printf(plot->output, "<text x=\"%.1f\" y=\"%.1f\" class=\"%s\">%s</text>\n", x, y, style, escaped);
+}
+
+static void put_box(struct plot *plot, double x, double y, double width, double height, const char *colour)
+{
+    output_printf(plot->output, "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" fill=\"%s\"/>\n",
+                  x, y, width, height, colour);
+}
+
+static void put_legend(struct plot *plot, double y, double share, const char *name)
+{
+    put_text(plot, LEGEND_LEFT + 52, y, "end", "%.1f%%", 100 * share);
+    put_text(plot, LEGEND_LEFT + 58, y, "", "%.*s%s", LEGEND_CHARACTERS, name,
+             strlen(name) > LEGEND_CHARACTERS ? "..." : "");
+}
+
+/* Until end_group, the picture has this tooltip. */
+static void begin_group(struct plot *plot, double share, const char *name)
+{
+    g_autofree char *safe = text_safe(name);
+    g_autofree char *escaped = g_markup_escape_text(safe, -1);
+    output_printf(plot->output, "<g><title>%s: %.1f%% of the instructions</title>\n", escaped, 100 * share);
+}
+
+static void end_group(struct plot *plot)
+{
+    output_printf(plot->output, "</g>\n");
+}
+
+static void put_phase_row(struct plot *plot, uint32_t id)
+{
+    const struct phases *phases = plot->phases;
+    double y = plot->top + (double)id * ROW_HEIGHT, start = -1, end = -1;
+    g_autofree char *name = g_strdup_printf("Phase %" PRIu32, id);
+    begin_group(plot, phase_weight(phases, id), name);
+    put_box(plot, LEFT, y, PLOT_WIDTH, ROW_HEIGHT - 2, "#f0f0f0");
+    for (size_t i = 0; i <= phases->interval_count; i++) {
+        bool is_last = i == phases->interval_count;
+        if (!is_last && phases->labels[i] != id)
+            continue;
+        if (is_last || plot->edges[i] > end + 0.5) { /* Gaps that cannot be seen are closed. */
+            if (start >= 0)
+                put_box(plot, LEFT + start, y, fmax(end - start, 0.5), ROW_HEIGHT - 2, "#6b8cb8");
+            start = plot->edges[i];
+        }
+        end = plot->edges[MIN(i + 1, phases->interval_count)];
+    }
+    const double *edges = &plot->edges[phases->all[id].representative];
+    output_printf(plot->output, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3.5\" stroke=\"white\"/>\n",
+                  LEFT + (edges[0] + edges[1]) / 2, y + ROW_HEIGHT / 2.0 - 1);
+    g_autoptr(GArray) ranking = phases_rank(phases, id, false, 1);
+    put_text(plot, LEFT - 6, y + 10, "end", "%" PRIu32, id);
+    put_legend(plot, y + 10, phase_weight(phases, id),
+               phases->source->function_names->pdata[g_array_index(ranking, struct leader, 0).item]);
+    end_group(plot);
+}
+
+static char *series_name(const struct intervals *source, uint32_t item, bool paths)
+{
+    if (!paths)
+        return g_strdup(source->function_names->pdata[item]);
+    const struct path *path = path_profile_path(source->profile, item);
+    struct code_name name =
+        places_name(source->places, basic_block(&source->profile->blocks, path->items[0])->at);
+    return g_strdup_printf("path %" PRIu32 ": %s+0x%" PRIx64, item, name.function, name.offset);
+}
+
+/* Adds the item's share of each column to `heights`. */
+static void stack_series(const struct plot *plot, uint32_t item, bool paths, double *heights)
+{
+    for (size_t i = 0; i < plot->phases->interval_count; i++) {
+        const struct interval *interval = &plot->phases->intervals[i];
+        struct leader_range range = paths ? interval->paths : interval->functions;
+        double share = 0, start = plot->edges[i] / COLUMN_WIDTH, end = plot->edges[i + 1] / COLUMN_WIDTH;
+        for (guint k = 0; k < range.count; k++) {
+            const struct leader *leader = intervals_leader(plot->phases->source, range, k);
+            share += leader->item == item ? leader->share : 0;
+        }
+        for (int column = (int)start; column < end && column < COLUMNS; column++)
+            heights[column] += share * (fmin(end, column + 1) - fmax(start, column));
+    }
+}
+
+static void put_area(struct plot *plot, const double *heights, const char *colour)
+{
+    int bottom = plot->top + STACK_HEIGHT;
+    output_printf(plot->output, "<path fill=\"%s\" d=\"M%d %d", colour, LEFT, bottom);
+    for (int column = 0; column < COLUMNS; column++)
+        output_printf(plot->output, "V%.1fh%d", bottom - heights[column] * STACK_HEIGHT, COLUMN_WIDTH);
+    output_printf(plot->output, "V%dz\"/>\n", bottom);
+}
+
+static void put_stack(struct plot *plot, const char *title, bool paths)
+{
+    put_text(plot, LEFT, plot->top - 8, "title", "%s", title);
+    put_box(plot, LEFT, plot->top, PLOT_WIDTH, STACK_HEIGHT, "#f0f0f0");
+    for (int percent = 0; percent <= 100; percent += 50)
+        put_text(plot, LEFT - 6, plot->top + 4 + STACK_HEIGHT * (100 - percent) / 100.0, "end", "%d%%",
+                 percent);
+    g_autoptr(GArray) ranking = phases_rank(plot->phases, ALL_PHASES, paths, SERIES);
+    double heights[SERIES + 1][COLUMNS] = {0};
+    for (guint i = 0; i < ranking->len; i++) {
+        memcpy(heights[i + 1], heights[i], sizeof heights[i]);
+        stack_series(plot, g_array_index(ranking, struct leader, i).item, paths, heights[i + 1]);
+    }
+    for (guint i = ranking->len; i-- > 0;) {
+        const struct leader *leader = &g_array_index(ranking, struct leader, i);
+        g_autofree char *name = series_name(plot->phases->source, leader->item, paths);
+        double y = plot->top + (double)i * STACK_HEIGHT / SERIES;
+        begin_group(plot, leader->share, name);
+        put_area(plot, heights[i + 1], colours[i]);
+        put_box(plot, LEGEND_LEFT, y + 1, 10, 10, colours[i]);
+        put_legend(plot, y + 10, leader->share, name);
+        end_group(plot);
+    }
+    plot->top += STACK_HEIGHT + PANEL_GAP;
+}
+
+static void put_axis(struct plot *plot)
+{
+    const struct phases *phases = plot->phases;
+    int y = plot->top - PANEL_GAP;
+    uint64_t step = 1;
+    for (unsigned i = 0; phases->instructions / step >= 8; i++)
+        step = i % 3 == 1 ? step / 2 * 5 : step * 2;
+    for (uint64_t at = 0; at <= phases->instructions; at += step) {
+        double x = LEFT + PLOT_WIDTH * (double)at / (double)phases->instructions;
+        put_box(plot, x - 0.5, y, 1, 5, "black");
+        put_text(plot, x, y + 18, "middle", "%s", units_count(at).text);
+    }
+    double last_line = -1;
+    for (size_t i = 1; i < phases->interval_count; i++) {
+        if (phases->intervals[i].thread != phases->intervals[i - 1].thread &&
+            plot->edges[i] >= last_line + COLUMN_WIDTH) {
+            last_line = plot->edges[i];
+            put_box(plot, LEFT + last_line - 0.5, TOP, 1, y - TOP, "#777777");
+        }
+    }
+    put_text(plot, LEFT + PLOT_WIDTH / 2.0, y + 38, "middle", "instructions%s",
+             last_line >= 0 ? ", thread after thread" : "");
+}
+
+void phases_plot(struct output *output, const struct phases *phases, const char *title)
+{
+    g_autofree double *edges = g_new0(double, phases->interval_count + 1);
+    for (size_t i = 0; i < phases->interval_count; i++)
+        edges[i + 1] =
+            edges[i] + PLOT_WIDTH * (double)phases->intervals[i].instructions / (double)phases->instructions;
+    struct plot plot = {output, phases, edges, TOP};
+    int rows_height = (int)phases->count * ROW_HEIGHT,
+        height = TOP + rows_height + 2 * STACK_HEIGHT + 3 * PANEL_GAP;
+    output_printf(output,
+                  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
+                  "%d\" font-family=\"sans-serif\" font-size=\"11\">\n"
+                  "<style>.end{text-anchor:end}.middle{text-anchor:middle}.title{font-weight:bold;font-size:"
+                  "13px}</style>\n",
+                  WIDTH, height, WIDTH, height);
+    put_box(&plot, 0, 0, WIDTH, height, "white");
+    put_text(&plot, LEFT, 26, "title", "%.140s", title);
+    put_text(&plot, LEFT, TOP - 8, "title",
+             "Phases, in intervals of %s instructions; a dot marks the representative",
+             units_count(phases->source->length).text);
+    for (uint32_t id = 0; id < phases->count; id++)
+        put_phase_row(&plot, id);
+    plot.top += rows_height + PANEL_GAP;
+    put_stack(&plot, "Hot functions", false);
+    put_stack(&plot, "Hot paths", true);
+    put_axis(&plot);
+    output_printf(output, "</svg>\n");
+}

@@ -1,0 +1,87 @@
+/* report.c: `furrow report`. */
+#include "cli/verbs/report/report.h"
+
+#include <stdlib.h>
+
+#include "cli/input/options.h"
+#include "cli/print/json.h"
+#include "cli/print/message.h"
+#include "cli/print/results.h"
+#include "cli/print/text.h"
+#include "cli/print/units.h"
+#include "cli/verbs.h"
+#include "cli/verbs/cache/cache.h"
+
+static bool read_budget(const char *text, uint64_t *budget)
+{
+    *budget = 0;
+    if (!units_parse_count("--budget", text, budget))
+        return false;
+    *budget = *budget ? *budget : UINT64_MAX;
+    if (*budget < STUDY_LEAST_BUDGET)
+        message_error("--budget %s is too little to sample from; give at least 1M, or 0 for no limit", text);
+    return *budget >= STUDY_LEAST_BUDGET;
+}
+
+static bool write_page(const struct input *input, const struct study *study, const char *command,
+                       const char *path)
+{
+    json_object *data = report_data(input, study);
+    json_add_text(data, "command", command);
+    g_autoptr(GString) page = report_page(data);
+    struct output *output = output_open(path);
+    if (!output)
+        return false;
+    output_bytes(output, page->str, page->len);
+    if (!output_close(output) || !results_commit())
+        return false;
+    if (!g_str_equal(path, "-"))
+        message_note("wrote %s (%s)", path, units_size(page->len).text);
+    return true;
+}
+
+static int make_report(struct study_job *job, char **operands, const char *command, const char *path)
+{
+    const struct question question = {"report", DETAIL_FULL, .needs_file = true, .takes_less = true};
+    struct input input;
+    if (!input_open(&input, &question, operands))
+        return EXIT_ERROR;
+    job->selection = input.selection;
+    job->criteria = input.criteria;
+    struct study *study = study_run(job);
+    bool written = input_finish(&input) && write_page(&input, study, command, path);
+    study_free(study);
+    return input_close(&input, written ? EXIT_SUCCESS : EXIT_ERROR);
+}
+
+int verb_report(int argc, char **argv)
+{
+    g_autofree char *budget = NULL;
+    g_autofree char *path = NULL;
+    g_autofree char *command = text_command((const char *const *)argv);
+    const GOptionEntry entries[] = {
+        {"budget", 0, 0, G_OPTION_ARG_FILENAME, &budget,
+         "To save time, sample a run of more than N instructions (default 0, for never)", "N"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
+         "Write the page to FILE, or - for standard output (default report.html)", "FILE"},
+        G_OPTION_ENTRY_NULL,
+    };
+    const struct verb_syntax syntax = {
+        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
+        .about =
+            "Writes one HTML page that needs no other file and no network: processes, hot functions and\n"
+            "paths, phases, a heat map of memory, the miss-ratio curve, cache misses, races and sharing.",
+        .example = "furrow report -o solver.html -- ./solver input.dat\n"
+                   "furrow report --exe cc1 --llc 8M,16,64 trace.furrow",
+        .groups = {{"The hierarchy", cache_settings_options()}, {"Options", entries}},
+        .takes_input = true,
+        .result = FILE_PAGE,
+        .usual_output = "report.html",
+        .error_status = EXIT_ERROR,
+    };
+    g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    struct study_job job = {0};
+    if (!read_budget(budget, &job.budget) || !cache_settings_read(&job.config))
+        return EXIT_ERROR;
+    return make_report(&job, operands, command, path);
+}

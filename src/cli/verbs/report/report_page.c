@@ -1,0 +1,136 @@
+/* report_page.c: puts the data into the files of page/. Names reach the page only as JSON, in which no '<' is
+ * left, and the page's policy lets only its own script run. */
+#include "cli/verbs/report/report.h"
+
+#include <json-c/linkhash.h>
+
+#include "cli/print/json.h"
+
+extern const char report_html[], report_style[], report_script[]; /* In report_files.S. */
+
+/* With the page's own files, this stays under 5 MB. */
+enum { MAX_DATA_BYTES = 4500000, USUAL_ENTRIES = 2048, USUAL_CHARACTERS = 1024, LEAST_CHARACTERS = 32 };
+
+struct limits {
+    size_t entries; /* Of a list of objects or strings. Lists of numbers are bounded already. */
+    glong characters;
+};
+
+static void clip_text(json_object *string, glong characters)
+{
+    const char *text = json_object_get_string(string);
+    if (g_utf8_strlen(text, -1) <= characters)
+        return;
+    g_autofree char *start = g_utf8_substring(text, 0, characters - 1);
+    g_autofree char *clipped = g_strconcat(start, "\u2026", NULL);
+    json_object_set_string(string, clipped);
+}
+
+/* The member KEY_omitted counts what the list KEY has lost. */
+static void clip_list(json_object *parent, const char *key, size_t entries)
+{
+    json_object *list = json_object_object_get(parent, key);
+    size_t excess = json_object_array_length(list) - entries;
+    g_autofree char *name = g_strconcat(key, "_omitted", NULL);
+    json_add_count(parent, name, excess + json_object_get_uint64(json_object_object_get(parent, name)));
+    json_object_array_del_idx(list, entries, excess);
+}
+
+/* The key of a list that is too long, or NULL. */
+static const char *find_long_list(json_object *object, size_t entries)
+{
+    json_object_object_foreach(object, key, list)
+    {
+        if (json_object_is_type(list, json_type_array) && json_object_array_length(list) > entries &&
+            !json_object_is_type(json_object_array_get_idx(list, 0), json_type_int))
+            return key;
+    }
+    return NULL;
+}
+
+/* Inner lists get less room than outer ones. The depth is that of our own JSON. */
+static void clip(json_object *value, struct limits limits) /* NOLINT(misc-no-recursion) */
+{
+    if (json_object_is_type(value, json_type_string)) {
+        clip_text(value, limits.characters);
+    } else if (json_object_is_type(value, json_type_array)) {
+        limits.entries = MAX(limits.entries / 4, 1);
+        for (size_t i = 0; i < json_object_array_length(value); i++)
+            clip(json_object_array_get_idx(value, i), limits);
+    } else if (json_object_is_type(value, json_type_object)) {
+        for (const char *key; (key = find_long_list(value, limits.entries));)
+            clip_list(value, key, limits.entries);
+        for (struct lh_entry *member = lh_table_head(json_object_get_object(value)); member;
+             member = lh_entry_next(member))
+            clip(lh_entry_v(member), limits);
+    }
+}
+
+static GString *embeddable(json_object *value)
+{
+    g_autofree char *text = json_compact(json_object_get(value));
+    GString *safe = g_string_new(NULL);
+    for (const char *at = text; *at; at++) {
+        if (*at == '<')
+            g_string_append(safe, "\\u003c");
+        else
+            g_string_append_c(safe, *at);
+    }
+    return safe;
+}
+
+static size_t embedded_bytes(json_object *value)
+{
+    g_autoptr(GString) text = embeddable(value);
+    return text->len;
+}
+
+/* Pictures keep their shape: the heat map all its rows, and the timeline all its text. */
+static void fit_section(const char *key, json_object *section, size_t room_bytes)
+{
+    struct limits limits = {USUAL_ENTRIES, USUAL_CHARACTERS};
+    while (!g_str_equal(key, "timeline")) {
+        clip(section,
+             (struct limits){g_str_equal(key, "heat") ? SIZE_MAX : limits.entries, limits.characters});
+        if (limits.entries == 1 || embedded_bytes(section) <= room_bytes)
+            return;
+        limits = (struct limits){limits.entries / 2, MAX(limits.characters / 2, LEAST_CHARACTERS)};
+    }
+}
+
+/* The largest sections give way first. */
+static void fit(json_object *data)
+{
+    size_t room_bytes = MAX_DATA_BYTES;
+    do {
+        json_object_object_foreach(data, key, section)
+        {
+            fit_section(key, section, room_bytes);
+        }
+        room_bytes /= 2;
+    } while (room_bytes && embedded_bytes(data) > MAX_DATA_BYTES);
+}
+
+static char *script_hash(void)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    guint8 digest[32];
+    gsize size_bytes = sizeof digest;
+    g_checksum_update(checksum, (const guchar *)report_script, -1);
+    g_checksum_get_digest(checksum, digest, &size_bytes);
+    return g_base64_encode(digest, size_bytes);
+}
+
+GString *report_page(json_object *data)
+{
+    fit(data);
+    g_autoptr(GString) text = embeddable(data);
+    json_object_put(data);
+    g_autofree char *hash = script_hash();
+    GString *page = g_string_new(report_html);
+    g_string_replace(page, "@HASH@", hash, 1);
+    g_string_replace(page, "@STYLE@", report_style, 1);
+    g_string_replace(page, "@SCRIPT@", report_script, 1);
+    g_string_replace(page, "@DATA@", text->str, 1); /* Last, since a name may look like a placeholder. */
+    return page;
+}

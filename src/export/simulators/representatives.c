@@ -1,0 +1,135 @@
+/* representatives.c: finds the phases as `furrow phases` does, and then seeks to the interval that stands for
+ * each. Its warm-up and the interval itself are two scans, so that no piece has to be cut. */
+#include <inttypes.h>
+
+#include "analysis/phases/phases.h"
+#include "export/simulators/simulator.h"
+
+struct stretch_of_phase {
+    uint32_t phase, thread;
+    uint64_t from, end;
+    bool is_warmup;
+};
+
+static bool has_window(const struct criteria *criteria, uint32_t window)
+{
+    for (guint i = 0; criteria->windows && i < criteria->windows->len; i++) {
+        if (g_array_index(criteria->windows, uint64_t, i) == window)
+            return true;
+    }
+    return !criteria->windows;
+}
+
+static void take_piece(struct simulation *simulation, const struct stretch_of_phase *stretch,
+                       struct piece piece)
+{
+    /* A window's warm-up is no part of an interval that spans it. An exec keeps the tid. */
+    bool is_between = piece.warmup && !stretch->is_warmup && !simulation->simulator->models_caches;
+    if (is_between || piece.thread != stretch->thread || !has_window(simulation->job->criteria, piece.window))
+        return;
+    piece.window = stretch->phase;
+    piece.after_gap &= piece.instr != stretch->from; /* The warm-up leads up to it. */
+    piece.warmup |= stretch->is_warmup;
+    simulation_take(simulation, &piece);
+}
+
+static bool export_stretch(struct simulation *simulation, const struct stretch_of_phase *stretch)
+{
+    if (stretch->from == stretch->end)
+        return true;
+    const struct export_job *job = simulation->job;
+    struct trace *trace = selection_trace(job->selection);
+    g_autoptr(GArray) tids = g_array_new(false, false, sizeof(uint64_t));
+    g_array_append_vals(tids, &(uint64_t){(uint64_t)trace_info(trace)->threads[stretch->thread].start.tid},
+                        1);
+    struct criteria criteria = *job->criteria;
+    criteria.pids = criteria.windows = NULL;
+    criteria.exe_globs = NULL;
+    criteria.tids = tids;
+    criteria.from = stretch->from;
+    criteria.count = stretch->end - stretch->from;
+    g_autoptr(GError) error = NULL;
+    struct selection *selection = selection_new(trace, &criteria, &error);
+    if (!selection) {
+        job->host->error("phase %" PRIu32 ": %s", stretch->phase, error->message);
+        return false;
+    }
+    struct scan *scan = scan_new(selection, SCAN_ACCESSES | simulation->simulator->wants);
+    for (const struct piece *piece; streams_want_more(simulation->streams) && (piece = scan_next(scan));)
+        take_piece(simulation, stretch, *piece);
+    scan_free(scan);
+    selection_free(selection);
+    return true;
+}
+
+static void append_row(GString *table, const struct simulation *simulation, const struct phases *phases,
+                       uint32_t id)
+{
+    const struct interval *interval = &phases->intervals[phases->all[id].representative];
+    const struct trace_info *info = trace_info(selection_trace(simulation->job->selection));
+    struct stream *stream = streams_latest(simulation->streams, interval->thread);
+    if (stream)
+        stream_finish(stream);
+    g_autoptr(GString) file = g_string_new(stream ? stream->name : NULL);
+    const char *quote = strpbrk(file->str, ",\"\r\n") ? "\"" : "";
+    g_string_replace(file, "\"", "\"\"", 0);
+    g_string_append_printf(
+        table, "%" PRIu32 ",%.10g,%" PRId32 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%s%s%s\n", id,
+        phase_weight(phases, id), info->threads[interval->thread].start.tid, interval->from,
+        stream ? stream_simulated_warmup(stream) : 0,
+        interval->instructions + (stream ? stream->extra_instructions : 0), quote, file->str, quote);
+}
+
+static bool export_phases(struct simulation *simulation, const struct phases *phases)
+{
+    const struct export_job *job = simulation->job;
+    uint64_t warmup =
+        job->options.has_simpoint_warmup ? job->options.simpoint_warmup : phases->source->length;
+    g_autoptr(GString) weights = g_string_new(NULL);
+    g_autoptr(GString) table = g_string_new("phase,weight,tid,from,warmup_instructions,instructions,file\n");
+    for (uint32_t id = 0; id < phases->count; id++) {
+        const struct interval *interval = &phases->intervals[phases->all[id].representative];
+        uint64_t from = interval->from, start = from - MIN(warmup, from - job->criteria->from);
+        simulation_begin(simulation);
+        bool exported =
+            export_stretch(simulation, &(struct stretch_of_phase){id, interval->thread, start, from, true}) &&
+            export_stretch(simulation,
+                           &(struct stretch_of_phase){id, interval->thread, from, interval->end, false});
+        append_row(table, simulation, phases, id);
+        simulation_end(simulation);
+        if (!exported || streams_failed(simulation->streams))
+            return false;
+        g_string_append_printf(weights, "%.10g %" PRIu32 "\n", phase_weight(phases, id), id);
+    }
+    if (streams_written(simulation->streams) == 0) /* The caller says why. */
+        return true;
+    uint32_t thread = phases->intervals[0].thread;
+    g_autofree char *weights_name = streams_summary_name(simulation->streams, thread, ".weights");
+    g_autofree char *table_name = streams_summary_name(simulation->streams, thread, ".simpoints.csv");
+    if (!export_save(job, weights_name, weights) || !export_save(job, table_name, table))
+        return false;
+    job->host->note("phases in %zu intervals of %" PRIu64 " instructions: %u; their weights are in %s and %s",
+                    phases->interval_count, phases->source->length, phases->count, weights_name, table_name);
+    return true;
+}
+
+bool representatives_export(struct simulation *simulation)
+{
+    const struct export_job *job = simulation->job;
+    struct interval_options options = {.length = job->options.interval};
+    if (!options.length)
+        options.length = intervals_usual_length(job->selection, job->criteria);
+    g_autoptr(GError) error = NULL;
+    struct intervals *intervals = intervals_read(job->selection, &options, &error);
+    bool exported = export_end_reading(job);
+    if (exported && error)
+        job->host->error("%s", error->message);
+    exported = exported && intervals;
+    if (exported) {
+        unsigned most = job->options.max_phases ? job->options.max_phases : USUAL_MAX_PHASES;
+        g_autofree struct phases *phases = phases_find(intervals, 0, intervals->count, most);
+        exported = export_phases(simulation, phases);
+    }
+    intervals_free(intervals);
+    return exported;
+}

@@ -1,0 +1,73 @@
+/* simulator.h: the formats that are streams of records. simulator.c scans the selection, streams.c finds each
+ * piece its file, and a `struct simulator` turns the piece into records. Use these from one thread at a time.
+ */
+#ifndef FURROW_EXPORT_SIMULATORS_SIMULATOR_H
+#define FURROW_EXPORT_SIMULATORS_SIMULATOR_H
+
+#include "analysis/support/references.h"
+#include "export/simulators/streams.h"
+#include "scan/variants.h"
+
+enum { MAX_LOSSES = 10, SIMULATED_LINE_BYTES = 64 };
+
+struct simulation {
+    const struct export_job *job;
+    const struct simulator *simulator;
+    struct streams *streams;
+    void *state;                 /* The simulator's. */
+    uint64_t losses[MAX_LOSSES]; /* What the format cannot hold. */
+    struct warming warming;
+    uint64_t warmup_instructions;
+    struct variants variants;  /* For a simulator with caches of its own. */
+    uint64_t bypassing_writes; /* Which it takes for ordinary ones. */
+};
+
+struct simulator {
+    const char *ending; /* For a file in the folder that -o names. */
+    enum parting parting;
+    unsigned wants;                 /* Of enum scan_want, besides the accesses. */
+    unsigned variant;               /* For formats that share their code. */
+    bool models_caches;             /* So warm-up is played, and not written. */
+    const char *warmup_flaw;        /* How warm-up skews the consumer's figures; NULL if it does not. */
+    unsigned unreadable;            /* A bit for each packing that the consumer cannot be given. */
+    const char *gzip_ending;        /* Another that means gzip; or NULL. */
+    const char *losses[MAX_LOSSES]; /* What each count is of. */
+    size_t stream_state_bytes;
+
+    /* These may be NULL. The first two surround a stretch of the run that has nothing to do with others. */
+    void (*begin)(struct simulation *simulation);
+    void (*end)(struct simulation *simulation);
+    void (*finish)(struct simulation *simulation, struct stream *stream); /* Before it is closed. */
+    void (*event)(struct stream *stream, const struct event *event);
+
+    /* The piece's first `warm` instructions are warm-up. The stream's counts do not include it yet. */
+    void (*feed)(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+                 uint64_t warm);
+    /* The command that runs the consumer on a finished stream. The caller frees it. */
+    char *(*command)(const struct simulation *simulation, const struct stream *stream);
+};
+
+#define WARMUP_IS_COUNTED "instructions of warm-up, which this simulator counts like any other"
+
+/* For consumers that see only the line of a record's address. Moves the start of `rest`, up to the end of its
+ * line, to `part`. False if nothing is left. */
+static inline bool reference_take_line(struct reference *rest, struct reference *part)
+{
+    *part = *rest;
+    part->size = MIN(rest->size, SIMULATED_LINE_BYTES - (uint32_t)(rest->address % SIMULATED_LINE_BYTES));
+    rest->address += part->size;
+    rest->size -= part->size;
+    return part->size > 0;
+}
+
+extern const struct simulator champsim, dinero_extended, dinero_din, hybrid_cache, ramulator2_memory,
+    ramulator2_processor, ramulator1_memory, ramulator1_processor, ramulator1_cached, dramsim3;
+
+void simulation_begin(struct simulation *simulation);
+void simulation_take(struct simulation *simulation, const struct piece *piece);
+void simulation_end(struct simulation *simulation); /* Closes the files so far. */
+
+/* representatives.c: --simpoints. It ends the reading too. False if the host has been told of a failure. */
+bool representatives_export(struct simulation *simulation);
+
+#endif

@@ -1,0 +1,367 @@
+#include "export/simulators/streams.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "export/simulators/simulator.h"
+#include "trace/read/live.h"
+
+enum { BUFFER_BYTES = 1 << 16, MANY_OPEN = 64, MAX_FILES_LISTED = 100 };
+
+struct route {
+    struct stream *stream;
+    uint32_t window;
+    uint64_t next_instr;
+};
+
+struct streams {
+    struct simulation *simulation;
+    const struct export_job *job;
+    char *stem, *ending; /* Of the pattern. A number goes between them. */
+    enum packing packing;
+    GArray *routes;     /* By thread. */
+    GArray *running;    /* Of uint32_t: the threads that have a stream. */
+    GPtrArray *open;    /* In the order in which they were made. */
+    GHashTable *by_key; /* Those of them. */
+    GHashTable *names;  /* From a name that was taken to the last number that it was given. */
+    GPtrArray *report;
+    size_t written, numbered;
+    bool failed, has_stopped;
+};
+
+static bool pattern_has(const char *pattern, char letter)
+{
+    const char *at = strchr(pattern, '%');
+    while (at && at[1] != letter)
+        at = strchr(at + 2, '%');
+    return at;
+}
+
+/* The length of `pattern` without its last extension. One with a % in it does not count. */
+static size_t without_extension(const char *pattern, size_t length)
+{
+    size_t dot = length;
+    while (dot > 0 && !strchr("./%", pattern[dot - 1]))
+        dot--;
+    return dot > 1 && pattern[dot - 1] == '.' && pattern[dot - 2] != '/' ? dot - 1 : length;
+}
+
+static void split_pattern(struct streams *streams, const char *pattern)
+{
+    size_t length = without_extension(pattern, strlen(pattern));
+    if (packing_of_name(pattern) != PACKING_NONE)
+        length = without_extension(pattern, length);
+    bool needs_phase = streams->job->options.simpoints && !pattern_has(pattern, 'w');
+    streams->stem = g_strdup_printf("%.*s%s", (int)length, pattern, needs_phase ? "-%w" : "");
+    streams->ending = g_strdup(pattern + length);
+}
+
+struct streams *streams_new(struct simulation *simulation)
+{
+    const struct export_job *job = simulation->job;
+    const struct simulator *simulator = simulation->simulator;
+    g_autofree char *pattern = g_file_test(job->pattern, G_FILE_TEST_IS_DIR) && strcmp(job->pattern, "-") != 0
+                                   ? g_strconcat(job->pattern, g_str_has_suffix(job->pattern, "/") ? "" : "/",
+                                                 "%e-%t-%w", simulator->ending, NULL)
+                                   : g_strdup(job->pattern);
+    enum packing packing = packing_of_name(pattern);
+    if (packing == PACKING_BZIP2 || (simulator->unreadable >> packing & 1)) {
+        job->host->error("-o %s: %s %s; end the name with .gz", pattern,
+                         packing == PACKING_BZIP2 ? "furrow does not write" : "this simulator cannot read",
+                         packers[packing].program);
+        return NULL;
+    }
+    if (job->options.simpoints && strcmp(pattern, "-") == 0) {
+        job->host->error("--simpoints writes a file for each phase; give -o a name, such as app%s",
+                         simulator->ending);
+        return NULL;
+    }
+    if (simulator->gzip_ending && g_str_has_suffix(pattern, simulator->gzip_ending))
+        packing = PACKING_GZIP;
+    struct streams *streams = g_new(struct streams, 1);
+    *streams = (struct streams){simulation,
+                                job,
+                                .packing = packing,
+                                .routes = g_array_new(false, true, sizeof(struct route)),
+                                .running = g_array_new(false, false, sizeof(uint32_t)),
+                                .open = g_ptr_array_new(),
+                                .by_key = g_hash_table_new(g_str_hash, g_str_equal),
+                                .names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                                .report = g_ptr_array_new_with_free_func(g_free)};
+    split_pattern(streams, pattern);
+    return streams;
+}
+
+void streams_free(struct streams *streams)
+{
+    g_assert(streams->open->len == 0);
+    g_free(streams->stem);
+    g_free(streams->ending);
+    g_array_unref(streams->routes);
+    g_array_unref(streams->running);
+    g_ptr_array_unref(streams->open);
+    g_hash_table_unref(streams->by_key);
+    g_hash_table_unref(streams->names);
+    g_ptr_array_unref(streams->report);
+    g_free(streams);
+}
+
+static char *expand(const struct streams *streams, const char *stem, const char *ending,
+                    struct export_stream of)
+{
+    g_autofree char *pattern = g_strconcat(stem, ending, NULL);
+    struct export_job job = *streams->job;
+    job.pattern = pattern;
+    return export_name(&job, of);
+}
+
+char *streams_summary_name(const struct streams *streams, uint32_t thread, const char *ending)
+{
+    g_autoptr(GRegex) varying = g_regex_new("%%(*SKIP)(*F)|[-_.]?%[wt]", G_REGEX_RAW, 0, NULL);
+    g_autofree char *stem = g_regex_replace_literal(varying, streams->stem, -1, 0, "", 0, NULL);
+    g_autofree char *name = g_strconcat(stem, !*stem || g_str_has_suffix(stem, "/") ? "phases" : "", NULL);
+    return expand(streams, name, ending, (struct export_stream){.thread = thread});
+}
+
+/* NULL if a second file cannot be made of it. */
+static char *take_name(struct streams *streams, struct export_stream of)
+{
+    char *name = expand(streams, streams->stem, streams->ending, of);
+    unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(streams->names, name));
+    struct stat file = {.st_mode = S_IFREG};
+    stat(name, &file);
+    if (number == 0 || S_ISCHR(file.st_mode)) {
+        g_hash_table_insert(streams->names, g_strdup(name), GUINT_TO_POINTER(1));
+        return name;
+    }
+    if (strcmp(name, "-") == 0 || !S_ISREG(file.st_mode)) {
+        g_free(name);
+        return NULL;
+    }
+    char *numbered = NULL;
+    do {
+        g_free(numbered);
+        g_autofree char *stem = g_strdup_printf("%s-%u", streams->stem, ++number);
+        numbered = expand(streams, stem, streams->ending, of);
+    } while (g_hash_table_contains(streams->names, numbered));
+    g_hash_table_insert(streams->names, name, GUINT_TO_POINTER(number));
+    g_hash_table_insert(streams->names, g_strdup(numbered), GUINT_TO_POINTER(1));
+    streams->numbered++;
+    return numbered;
+}
+
+static const char *what_a_file_holds(const struct streams *streams)
+{
+    return streams->simulation->simulator->parting == ONE_THREAD_AND_WINDOW ? "one window of one thread"
+                                                                            : "one process's program";
+}
+
+static void open_stream(struct stream *stream)
+{
+    struct streams *streams = stream->streams;
+    stream->buffer = g_malloc(BUFFER_BYTES + STREAM_ROOM_BYTES);
+    stream->limit = stream->buffer + BUFFER_BYTES;
+    if (!streams_want_more(streams))
+        return;
+    stream->name = take_name(streams, stream->first);
+    if (stream->name)
+        stream->sink = sink_open(streams->job->host, stream->name, stream->packing);
+    else
+        streams->job->host->error(
+            "a file of this format holds %s, and there are more, which one pipe cannot take; "
+            "give -o a file, or choose with --exe, --tid and --window",
+            what_a_file_holds(streams));
+    streams->failed |= !stream->sink;
+}
+
+void stream_make_room(struct stream *stream)
+{
+    if (!stream->buffer)
+        open_stream(stream);
+    else if (stream->sink && !sink_write(stream->sink, stream->buffer, (size_t)(stream->at - stream->buffer)))
+        stream->streams->has_stopped = true;
+    stream->at = stream->buffer;
+}
+
+char *stream_word(const struct stream *stream, bool unpacked)
+{
+    if (strcmp(stream->name, "-") == 0)
+        return g_strdup("FILE");
+    g_autofree char *name = g_strconcat(stream->name[0] == '-' ? "./" : "", stream->name, NULL);
+    if (unpacked && stream->packing != PACKING_NONE)
+        name[without_extension(name, strlen(name))] = '\0';
+    return stream->streams->job->host->shell_word(name);
+}
+
+static void describe(struct streams *streams, const struct stream *stream)
+{
+    const struct simulation *simulation = streams->simulation;
+    const struct trace_info *info = trace_info(selection_trace(streams->job->selection));
+    GString *text = g_string_new(strcmp(stream->name, "-") == 0 ? "standard output" : stream->name);
+    g_string_append_printf(text, ": %" PRIu64 " records from %" PRIu64 " instructions", stream->records,
+                           stream->instructions);
+    if (stream->warmup_instructions)
+        g_string_append_printf(text, ", after %" PRIu64 " of warm-up", stream->warmup_instructions);
+    const struct thread_start *thread = &info->threads[stream->first.thread].start;
+    if (simulation->simulator->parting == ONE_THREAD_AND_WINDOW)
+        g_string_append_printf(text, " (thread %" PRId32 ", %s %" PRIu32 ")", thread->tid,
+                               streams->job->options.simpoints ? "phase" : "window", stream->first.window);
+    else if (simulation->simulator->parting == ONE_ADDRESS_SPACE)
+        g_string_append_printf(text, " (%s)", info->images[thread->image].start.exe);
+    g_ptr_array_add(streams->report, g_string_free(text, false));
+    g_autofree char *command = simulation->simulator->command(simulation, stream);
+    g_ptr_array_add(streams->report, g_strconcat("run: ", command, NULL));
+}
+
+void stream_finish(struct stream *stream)
+{
+    struct simulation *simulation = stream->streams->simulation;
+    if (simulation->simulator->finish && !stream->is_finished)
+        simulation->simulator->finish(simulation, stream);
+    stream->is_finished = true;
+}
+
+static void close_stream(struct streams *streams, struct stream *stream)
+{
+    stream_finish(stream);
+    if (stream->sink) {
+        stream_make_room(stream);
+        streams->failed |= !sink_close(stream->sink);
+        if (streams->written++ < MAX_FILES_LISTED)
+            describe(streams, stream);
+    }
+    g_ptr_array_remove(streams->open, stream);
+    g_hash_table_remove(streams->by_key, stream->key);
+    g_free(stream->key);
+    g_free(stream->name);
+    g_free(stream->buffer);
+    g_free(stream->state);
+    g_free(stream);
+}
+
+static struct route *route_of(const struct streams *streams, uint32_t thread)
+{
+    return &g_array_index(streams->routes, struct route, thread);
+}
+
+/* A live trace counts a thread's instructions as they come. */
+static bool has_finished(const struct streams *streams, uint32_t number)
+{
+    const struct trace *trace = selection_trace(streams->job->selection);
+    const struct thread *thread = &trace_info(trace)->threads[number];
+    const struct criteria *criteria = streams->job->criteria;
+    uint64_t next = route_of(streams, number)->next_instr;
+    if (criteria->count && next - criteria->from >= criteria->count)
+        return true;
+    if (trace_is_live(trace))
+        return thread->ended && next == thread->counts.instructions;
+    const struct chunk *last = &thread->chunks[thread->chunk_count - 1];
+    return next >= last->first_instruction + last->counts.instructions;
+}
+
+/* Compressors take megabytes, and a run may have thousands of threads or windows. A file that another thread
+ * could still join stays open unless there are many. */
+static void close_unused(struct streams *streams)
+{
+    for (guint i = streams->running->len; i-- > 0;) {
+        uint32_t thread = g_array_index(streams->running, uint32_t, i);
+        if (has_finished(streams, thread)) {
+            ((struct stream *)g_steal_pointer(&route_of(streams, thread)->stream))->users--;
+            g_array_remove_index_fast(streams->running, i);
+        }
+    }
+    bool are_private = streams->simulation->simulator->parting == ONE_THREAD_AND_WINDOW;
+    for (guint i = 0; i < streams->open->len && (are_private || streams->open->len > MANY_OPEN);) {
+        struct stream *stream = streams->open->pdata[i];
+        if (stream->users)
+            i++;
+        else
+            close_stream(streams, stream);
+    }
+}
+
+static struct stream *find_stream(struct streams *streams, const struct piece *piece)
+{
+    const struct simulator *simulator = streams->simulation->simulator;
+    struct export_stream of = {.thread = piece->thread, .window = piece->window};
+    g_autofree char *name = expand(streams, streams->stem, streams->ending, of);
+    uint64_t owner = simulator->parting == ONE_THREAD_AND_WINDOW
+                         ? (uint64_t)piece->thread << 32 | piece->window
+                     : simulator->parting == ONE_ADDRESS_SPACE ? piece->space
+                                                               : 0;
+    g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", owner, name);
+    struct stream *stream = g_hash_table_lookup(streams->by_key, key);
+    if (stream)
+        return stream;
+    stream = g_new(struct stream, 1);
+    *stream = (struct stream){.state = g_malloc0(simulator->stream_state_bytes),
+                              .packing = streams->packing,
+                              .first = of,
+                              .streams = streams,
+                              .key = g_steal_pointer(&key)};
+    g_hash_table_insert(streams->by_key, stream->key, stream);
+    g_ptr_array_add(streams->open, stream);
+    return stream;
+}
+
+struct stream *streams_route(struct streams *streams, const struct piece *piece)
+{
+    if (piece->thread >= streams->routes->len)
+        g_array_set_size(streams->routes, piece->thread + 1);
+    struct route *route = route_of(streams, piece->thread);
+    if (!route->stream || route->window != piece->window) {
+        struct stream *stream = find_stream(streams, piece);
+        stream->users++;
+        if (route->stream)
+            route->stream->users--;
+        *route = (struct route){route->stream ? stream : NULL, piece->window, piece->instr};
+        close_unused(streams);
+        if (!route->stream)
+            g_array_append_val(streams->running, piece->thread);
+        route->stream = stream;
+    }
+    route->next_instr = piece->instr + piece->instruction_count;
+    return route->stream;
+}
+
+struct stream *streams_latest(const struct streams *streams, uint32_t thread)
+{
+    return thread < streams->routes->len ? route_of(streams, thread)->stream : NULL;
+}
+
+void streams_close_all(struct streams *streams)
+{
+    while (streams->open->len)
+        close_stream(streams, streams->open->pdata[0]);
+    g_array_set_size(streams->routes, 0);
+    g_array_set_size(streams->running, 0);
+}
+
+bool streams_want_more(const struct streams *streams)
+{
+    return !streams->failed && !streams->has_stopped;
+}
+
+bool streams_failed(const struct streams *streams)
+{
+    return streams->failed;
+}
+
+size_t streams_written(const struct streams *streams)
+{
+    return streams->written;
+}
+
+void streams_report(const struct streams *streams)
+{
+    const struct export_host *host = streams->job->host;
+    if (streams->numbered)
+        host->warning(
+            "a file of this format holds %s, so %zu more got a number in the name; name them with %%e, "
+            "%%p, %%t and %%w in -o, or choose with --exe, --tid and --window",
+            what_a_file_holds(streams), streams->numbered);
+    if (streams->written > MAX_FILES_LISTED)
+        host->note("%zu files were written; these are the first", streams->written);
+    for (guint i = 0; i < streams->report->len; i++)
+        host->note("%s", (const char *)streams->report->pdata[i]);
+}

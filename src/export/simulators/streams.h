@@ -1,0 +1,86 @@
+/* streams.h: finds each piece its file, and buffers records. A file is opened with its first record. Pieces
+ * share a file if -o gives them one name and the consumer can take them together; otherwise the later file
+ * gets a number. Use these from one thread at a time. */
+#ifndef FURROW_EXPORT_SIMULATORS_STREAMS_H
+#define FURROW_EXPORT_SIMULATORS_STREAMS_H
+
+#include "export/sink.h"
+#include "scan/scan.h"
+
+/* What one file can hold. */
+enum parting { ONE_THREAD_AND_WINDOW, ONE_ADDRESS_SPACE, WHOLE_MACHINE };
+
+enum { STREAM_ROOM_BYTES = 1 << 14 };
+
+struct stream {
+    char *at; /* The end of what is buffered. The latest record stays there until the next stream_room. */
+    uint64_t records;
+    uint64_t instructions, warmup_instructions; /* That --function keeps. */
+    /* What the consumer counts as instructions besides those: the further records of one. */
+    uint64_t extra_instructions, extra_warmup_instructions;
+    void *state; /* The simulator's; all zeros at first. */
+    char *name;  /* NULL before the first record. */
+    enum packing packing;
+    struct export_stream first; /* The piece that it was made for. */
+
+    struct streams *streams;
+    struct sink *sink;
+    char *buffer, *limit, *key;
+    unsigned users;
+    bool is_finished;
+};
+
+/* The instructions after the warm-up, as the consumer counts them. */
+static inline uint64_t stream_simulated(const struct stream *stream)
+{
+    return stream->instructions + stream->extra_instructions;
+}
+
+static inline uint64_t stream_simulated_warmup(const struct stream *stream)
+{
+    return stream->warmup_instructions + stream->extra_warmup_instructions;
+}
+
+struct simulation;
+
+/* NULL if the consumer could not read such files; the host has been told. */
+struct streams *streams_new(struct simulation *simulation);
+void streams_free(struct streams *streams);
+
+struct stream *streams_route(struct streams *streams, const struct piece *piece);
+/* Where the thread's latest piece went; or NULL. */
+struct stream *streams_latest(const struct streams *streams, uint32_t thread);
+void streams_close_all(struct streams *streams);
+
+bool streams_want_more(const struct streams *streams);
+bool streams_failed(const struct streams *streams);
+/* Says what files were written, and how to use them. */
+void streams_report(const struct streams *streams);
+size_t streams_written(const struct streams *streams);
+/* A name for a file that is about all of them. The caller frees it. */
+char *streams_summary_name(const struct streams *streams, uint32_t thread, const char *ending);
+
+/* Lets the simulator write its last records, if it has not yet. Closing does so too. */
+void stream_finish(struct stream *stream);
+void stream_make_room(struct stream *stream);
+
+/* Write up to STREAM_ROOM_BYTES at the result, and then move stream->at. */
+static inline char *stream_room(struct stream *stream)
+{
+    if (G_UNLIKELY(stream->at == NULL || stream->at >= stream->limit))
+        stream_make_room(stream);
+    return stream->at;
+}
+
+/* Ends a record that is a line of text. */
+static inline void stream_end_line(struct stream *stream, char *end)
+{
+    *end = '\n';
+    stream->at = end + 1;
+    stream->records++;
+}
+
+/* Its name as a word of a command; with `unpacked`, the name that it has after that. The caller frees it. */
+char *stream_word(const struct stream *stream, bool unpacked);
+
+#endif

@@ -1,0 +1,82 @@
+/* channel.c: calls to the supervisor. Every wait also watches for its death. */
+#include "guest/runtime/runtime.h"
+
+#include <linux/futex.h>
+#include <time.h>
+
+/* A translation takes a few microseconds, a yield one, and a futex twenty to wake an idle core. Spinning on
+ * `pause` for longer would keep the supervisor off the processor on a busy machine. */
+enum {
+    PAUSING_TICKS = 1 << 15,
+    WAIT_SPINS = 100,
+    SLOW_YIELD_TICKS = 1 << 21,
+    LIFE_CHECK_NS = 100 * 1000 * 1000
+};
+
+void channel_ring(struct thread *thread)
+{
+    control->calling[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
+    if (control->server_asleep && atomic_exchange(&control->server_asleep, 0))
+        LINUX(SYS_futex, &control->server_asleep, FUTEX_WAKE, 1);
+}
+
+static void yield(void)
+{
+    uint64_t start = __builtin_ia32_rdtsc();
+    LINUX(SYS_sched_yield);
+    if (__builtin_ia32_rdtsc() - start > SLOW_YIELD_TICKS)
+        control->slow_yield = control->crowded = true;
+}
+
+bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
+{
+    struct slot *slot = thread_slot(thread);
+    for (uint64_t start = __builtin_ia32_rdtsc();
+         *word == busy && !control->crowded && __builtin_ia32_rdtsc() - start < PAUSING_TICKS;)
+        __builtin_ia32_pause();
+    for (unsigned spins = 0; *word == busy; spins++) {
+        if (thread->unserved || slot->disowned || !(control->server & FUTEX_TID_MASK)) {
+            thread->unserved = true;
+            thread_kick(thread, ATTENTION_LEAVE);
+            return false;
+        }
+        if (spins < WAIT_SPINS && !control->crowded) {
+            yield();
+            continue;
+        }
+        struct timespec patience = {.tv_nsec = LIFE_CHECK_NS};
+        slot->thread_asleep = true;
+        LINUX(SYS_futex, word, FUTEX_WAIT, busy, &patience);
+        slot->thread_asleep = false;
+    }
+    return true;
+}
+
+static void post(struct thread *thread, const struct request *request)
+{
+    thread_slot(thread)->request = *request;
+    thread_slot(thread)->asking = true;
+    channel_ring(thread);
+}
+
+struct reply channel_ask(struct thread *thread, struct request request)
+{
+    post(thread, &request);
+    if (!channel_wait(thread, &thread_slot(thread)->asking, true))
+        return (struct reply){.kind = REPLY_REFUSED};
+    return thread_slot(thread)->reply;
+}
+
+void channel_set_farewell(struct thread *thread, enum farewell farewell, int32_t code)
+{
+    struct slot *slot = thread_slot(thread);
+    slot->farewell_code = code;
+    slot->farewell_pc = thread->registers.pc;
+    slot->farewell = farewell;
+}
+
+void channel_close(struct thread *thread)
+{
+    thread->closed = true;
+    post(thread, &(struct request){.kind = REQUEST_END});
+}

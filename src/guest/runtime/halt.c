@@ -1,0 +1,71 @@
+/* halt.c: both sides give up after a while, since a thread may be stuck in a page fault that a halted one
+ * would serve, and so may an exec. */
+#include "guest/runtime/halt.h"
+
+#include "guest/runtime/runtime.h"
+
+#include <linux/futex.h>
+#include <time.h>
+
+enum {
+    FIRST_PAUSE_NS = 20 * 1000,
+    LAST_PAUSE_NS = 500 * 1000 * 1000, /* The pauses double, so together they take up to twice as long. */
+    HALT_SECONDS = 5,
+};
+
+/* Returns how many there are. */
+static unsigned kick_running_threads(struct thread *thread)
+{
+    unsigned count = 0;
+    space_lock(thread);
+    for (struct thread *other = threads; other; other = other->next) {
+        if (other->process != thread->process || other->closed || other->is_halted ||
+            thread_slot(other)->in_syscall)
+            continue;
+        thread_kick(other, ATTENTION_LOOK_UP);
+        count++;
+    }
+    space_unlock();
+    return count;
+}
+
+void halt_others(struct thread *thread)
+{
+    _Atomic uint32_t *halting = &thread->process->halting;
+    thread->is_halted = true;
+    struct timespec pause = {0};
+    for (unsigned before = UINT32_MAX; pause.tv_nsec < LAST_PAUSE_NS / 2;) {
+        *halting = true; /* Another thread's exec may have failed meanwhile. */
+        unsigned running = thread->process->thread_count > 1 ? kick_running_threads(thread) : 0;
+        if (running == 0)
+            return;
+        pause.tv_nsec = running < before ? FIRST_PAUSE_NS : 2 * pause.tv_nsec;
+        before = running;
+        LINUX(SYS_futex, halting, FUTEX_WAIT_PRIVATE, true, &pause);
+    }
+}
+
+void halt_call_off(struct thread *thread)
+{
+    thread->is_halted = false;
+    thread->process->halting = false;
+    LINUX(SYS_futex, &thread->process->halting, FUTEX_WAKE_PRIVATE, INT32_MAX);
+}
+
+/* A signal for the process must stay with the kernel, which keeps it across an exec. */
+void halt_wait(struct thread *thread)
+{
+    signals_hold(thread);
+    if (thread->pending_count)
+        return;
+    signals_block_all();
+    mask_give_back(thread, FAULT_SIGNALS);
+    log_publish(thread);
+    thread->is_halted = true;
+    struct timespec patience = {.tv_sec = HALT_SECONDS};
+    while (thread->process->halting)
+        if (LINUX(SYS_futex, &thread->process->halting, FUTEX_WAIT_PRIVATE, true, &patience) == -ETIMEDOUT)
+            halt_call_off(thread);
+    thread->is_halted = false;
+    signals_hold(thread);
+}

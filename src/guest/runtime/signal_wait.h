@@ -1,0 +1,20 @@
+/* signal_wait.h: system calls that wait under a signal mask of their own, or wait for signals. */
+#ifndef FURROW_GUEST_RUNTIME_SIGNAL_WAIT_H
+#define FURROW_GUEST_RUNTIME_SIGNAL_WAIT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(hidden)
+
+struct thread;
+
+bool wait_may_replace_mask(const struct thread *thread, uint32_t number);
+
+/* Follows every call that has returned. Returns false if the call has to start again, since the kernel would
+ * not have woken the program for the signal that ended it. */
+bool wait_finish_call(struct thread *thread, uint32_t number, long result);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,157 @@
+/* table.c: finds the translation of an indirect branch's target, in two levels that threads read unlocked.
+ *
+ * The first is indexed by the pc's low 16 bits and holds only an entry address; the entry itself tests
+ * whether it was meant. The second is a complete hash table, which enter_miss in entry.S also probes. Keys
+ * stay in it for good, and removing one clears its entry.
+ *
+ * Both belong to the address space, so a family can share its translations however its processes' mappings
+ * come to differ. Each mode gets a pair of them when a thread first needs it. */
+#include "guest/runtime/runtime.h"
+
+enum {
+    FIRST_LEVEL_ENTRIES = 1 << 16,
+    FIRST_LEVEL_BYTES = FIRST_LEVEL_ENTRIES * sizeof(uint64_t),
+    FIRST_CAPACITY = 1 << 11,
+    GROWTH = 4,
+};
+
+struct pair {
+    _Atomic uint64_t guest_pc, entry;
+};
+
+struct map {
+    uint64_t offset_mask; /* Keeps a byte offset on a pair. */
+    uint64_t used;
+    struct pair pairs[];
+};
+
+struct table {
+    struct map *_Atomic map; /* entry.S finds it here. */
+    _Atomic uint64_t *first_level;
+};
+
+static struct table tables[MODES];
+
+static uint64_t capacity_of(const struct map *map)
+{
+    return map->offset_mask / sizeof(struct pair) + 1;
+}
+
+static struct map *map_create(uint64_t capacity)
+{
+    struct map *map = memory_allocate(capacity * sizeof(struct pair) + PAGE_BYTES);
+    if (map)
+        map->offset_mask = (capacity - 1) * sizeof(struct pair);
+    return map;
+}
+
+/* The pair with this key, or the empty one where it would go. */
+static struct pair *probe(struct map *map, uint64_t guest_pc)
+{
+    for (uint64_t offset = guest_pc * TABLE_HASH_FACTOR >> TABLE_HASH_SHIFT;; offset += sizeof(struct pair)) {
+        struct pair *pair = &map->pairs[(offset & map->offset_mask) / sizeof *pair];
+        uint64_t key = pair->guest_pc;
+        if (key == guest_pc || key == 0)
+            return pair;
+    }
+}
+
+static bool table_create(struct table *table)
+{
+    uint64_t memory = (uint64_t)memory_allocate(2 * (size_t)FIRST_LEVEL_BYTES);
+    struct map *map = map_create(FIRST_CAPACITY);
+    if (!memory || !map)
+        return false;
+    _Atomic uint64_t *first_level =
+        (_Atomic uint64_t *)((memory + FIRST_LEVEL_BYTES - 1) & -(uint64_t)FIRST_LEVEL_BYTES);
+    LINUX(SYS_madvise, first_level, FIRST_LEVEL_BYTES, MADV_POPULATE_WRITE);
+    for (unsigned i = 0; i < FIRST_LEVEL_ENTRIES; i++)
+        atomic_store_explicit(&first_level[i], (uint64_t)enter_miss, memory_order_relaxed);
+    table->first_level = first_level;
+    table->map = map;
+    return true;
+}
+
+bool table_select(struct thread *thread, unsigned mode)
+{
+    struct table *table = &tables[mode];
+    if (!table->map) {
+        space_lock(thread);
+        bool exists = table->map || table_create(table);
+        space_unlock();
+        if (!exists)
+            return false;
+    }
+    thread->mode = (uint8_t)mode;
+    thread->table_state = table;
+    thread->table = (uint64_t)table->first_level / sizeof(uint64_t);
+    return true;
+}
+
+uint64_t table_find(const struct thread *thread, uint64_t guest_pc)
+{
+    struct pair *pair = probe(thread->table_state->map, guest_pc);
+    return pair->guest_pc == guest_pc ? pair->entry : 0;
+}
+
+static void put(struct map *map, uint64_t guest_pc, uint64_t entry)
+{
+    struct pair *pair = probe(map, guest_pc);
+    map->used += pair->guest_pc == 0;
+    atomic_store_explicit(&pair->guest_pc, guest_pc, memory_order_release);
+    atomic_store_explicit(&pair->entry, entry, memory_order_release);
+}
+
+/* Other threads may still be probing the old map. It stays mapped, but is emptied. */
+static bool grow(struct table *table)
+{
+    struct map *old = table->map, *new = map_create(GROWTH * capacity_of(old));
+    if (!new)
+        return false;
+    for (uint64_t i = 0; i < capacity_of(old); i++)
+        if (old->pairs[i].entry)
+            put(new, old->pairs[i].guest_pc, old->pairs[i].entry);
+    table->map = new;
+    LINUX(SYS_madvise, old, capacity_of(old) * sizeof(struct pair) + PAGE_BYTES, MADV_DONTNEED);
+    return true;
+}
+
+bool table_insert(const struct thread *thread, uint64_t guest_pc, uint64_t entry)
+{
+    struct table *table = &tables[thread->mode];
+    if (guest_pc == 0)
+        return true; /* That is the empty key; code at address 0 is asked for each time. */
+    if (2 * table->map->used >= capacity_of(table->map) && !grow(table))
+        return false;
+    put(table->map, guest_pc, entry);
+    table->first_level[guest_pc % FIRST_LEVEL_ENTRIES] = entry;
+    return true;
+}
+
+static void remove_pair(const struct table *table, struct pair *pair)
+{
+    if (!pair->entry)
+        return;
+    pair->entry = 0;
+    table->first_level[pair->guest_pc % FIRST_LEVEL_ENTRIES] = (uint64_t)enter_miss;
+}
+
+static void remove_range(const struct table *table, uint64_t start, uint64_t end)
+{
+    struct map *map = table->map;
+    if (end - start < capacity_of(map) / 4) {
+        for (uint64_t guest_pc = start; guest_pc < end; guest_pc++)
+            remove_pair(table, probe(map, guest_pc));
+        return;
+    }
+    for (uint64_t i = 0; i < capacity_of(map); i++)
+        if (map->pairs[i].guest_pc - start < end - start)
+            remove_pair(table, &map->pairs[i]);
+}
+
+void table_remove(uint64_t start, uint64_t end)
+{
+    for (unsigned mode = 0; mode < MODES; mode++)
+        if (tables[mode].map)
+            remove_range(&tables[mode], start, end);
+}

@@ -1,0 +1,15 @@
+/* views.h: tells the supervisor of the system calls that change the program's views of shared memory. */
+#ifndef FURROW_GUEST_RUNTIME_VIEWS_H
+#define FURROW_GUEST_RUNTIME_VIEWS_H
+
+#include "guest/runtime/runtime.h"
+
+#pragma GCC visibility push(hidden)
+
+void views_note_range(uint64_t start, uint64_t end); /* It may hold views. With the lock, or while booting. */
+void views_before_syscall(struct thread *thread, uint32_t number);
+void views_after_syscall(struct thread *thread, uint32_t number, long result);
+
+#pragma GCC visibility pop
+
+#endif

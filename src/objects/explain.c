@@ -1,0 +1,228 @@
+/* explain.c: says why a watch stands for nothing, and what to do about it. Nothing here is fast. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "objects/watch.h"
+#include "symbols/elf/thread_locals.h"
+
+enum { MAX_SCOPES = 64, MAX_LINES_LISTED = 5 };
+
+static bool any_symbol_matches(const struct watch *watch, struct trace *trace, bool is_function)
+{
+    for (uint32_t module = 0; module < trace_info(trace)->module_count; module++) {
+        size_t count = 0;
+        const struct symbol *symbols = trace_symbols(trace, module, &count);
+        for (size_t i = 0; i < count; i++) {
+            if (symbols[i].is_function == is_function &&
+                name_pattern_matches(watch->pattern, symbols[i].name))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool is_program(const struct trace_info *info, uint32_t module)
+{
+    for (size_t i = 0; i < info->image_count; i++) {
+        if (info->images[i].counts.instructions > 0 &&
+            strcmp(info->images[i].start.exe, info->modules[module].path) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Linkers export none of these unless they are told to. */
+static bool is_stripped(struct trace *trace, uint32_t module)
+{
+    size_t count = 0;
+    const struct symbol *symbols = trace_symbols(trace, module, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(symbols[i].name, "_start") == 0 || strcmp(symbols[i].name, "main") == 0)
+            return false;
+    }
+    return true;
+}
+
+static char *nearest_symbols(const struct watch *watch, struct trace *trace, bool is_function)
+{
+    struct nearest_names *nearest = nearest_names_new(watch->name);
+    for (uint32_t module = 0; module < trace_info(trace)->module_count; module++) {
+        size_t count = 0;
+        const struct symbol *symbols = trace_symbols(trace, module, &count);
+        for (size_t i = 0; i < count; i++) {
+            if (symbols[i].is_function == is_function)
+                nearest_names_offer(nearest, symbols[i].name);
+        }
+    }
+    return nearest_names_finish(nearest);
+}
+
+static bool fail_unknown(const struct watch *watch, struct trace *trace, bool is_function, GError **error)
+{
+    const struct trace_info *info = trace_info(trace);
+    g_autoptr(GString) cause = g_string_new(is_function ? "no function" : "no global");
+    g_string_append(cause, " has that name");
+    g_autofree char *nearest = nearest_symbols(watch, trace, is_function);
+    if (nearest)
+        g_string_append_printf(cause, "; the nearest are: %s", nearest);
+    for (uint32_t module = 0; module < info->module_count; module++) {
+        if (is_program(info, module) && is_stripped(trace, module)) {
+            g_string_append_printf(
+                cause, "; %s is stripped, so record a build with symbols, or install its debug file",
+                info->modules[module].path);
+            break;
+        }
+    }
+    return watch_fail(watch, error, "%s", cause->str);
+}
+
+static bool has_thread_local(const struct watch *watch, const struct module *module)
+{
+    g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);
+    g_autoptr(GArray) locals = thread_locals_read(module, names);
+    for (guint i = 0; i < locals->len; i++) {
+        if (name_pattern_matches(watch->pattern, g_array_index(locals, struct symbol, i).name))
+            return true;
+    }
+    return false;
+}
+
+static bool check_global(const struct watch *watch, struct trace *trace, GError **error)
+{
+    if (any_symbol_matches(watch, trace, false))
+        return true;
+    const struct trace_info *info = trace_info(trace);
+    const char *library = NULL;
+    for (uint32_t module = 0; module < info->module_count; module++) {
+        if (!has_thread_local(watch, &info->modules[module]))
+            continue;
+        if (is_program(info, module))
+            return true;
+        library = info->modules[module].path;
+    }
+    if (library)
+        return watch_fail(watch, error,
+                          "that is a thread-local variable of %s, and only a program's own can be found; "
+                          "name it with FURROW_WATCH in each thread",
+                          library);
+    if (any_symbol_matches(watch, trace, true))
+        return watch_fail(watch, error, "that is a function; use --function %s, or --watch heap:%s",
+                          watch->name, watch->name);
+    return fail_unknown(watch, trace, false, error);
+}
+
+static bool check_site(const struct watch *watch, const struct trace_info *info, GError **error)
+{
+    enum site_kind kind = watch->form == WATCH_MARK ? SITE_WATCH : SITE_CAPTURE;
+    for (size_t i = 0; i < info->site_count; i++) {
+        if (watch_matches_site(watch, &info->sites[i]))
+            return true;
+    }
+    struct nearest_names *names = nearest_names_new(watch->name);
+    for (size_t i = 0; i < info->site_count; i++) {
+        if (info->sites[i].kind == kind)
+            nearest_names_offer(names, info->sites[i].name);
+    }
+    g_autofree char *nearest = nearest_names_finish(names);
+    if (kind == SITE_CAPTURE)
+        return watch_fail(watch, error, "no call of %s was captured; record with --capture '%s'%s%s",
+                          watch->name, watch->name, nearest ? "; the nearest captures are: " : "",
+                          nearest ? nearest : "");
+    if (nearest)
+        return watch_fail(watch, error, "no mark has that name; the nearest are: %s", nearest);
+    return watch_fail(watch, error,
+                      "the trace has no marks; name the memory with FURROW_WATCH of <furrow/markers.h>");
+}
+
+bool watch_check_name(const struct watch *watch, struct trace *trace, GError **error)
+{
+    if (watch->form == WATCH_GLOBAL)
+        return check_global(watch, trace, error);
+    return (watch->form != WATCH_MARK && watch->form != WATCH_ARGUMENTS) ||
+           check_site(watch, trace_info(trace), error);
+}
+
+static int compare_distances(const void *left, const void *right, void *line)
+{
+    int64_t a = *(const uint32_t *)left, b = *(const uint32_t *)right, wanted = *(const uint32_t *)line;
+    int64_t order = llabs(a - wanted) != llabs(b - wanted) ? llabs(a - wanted) - llabs(b - wanted) : a - b;
+    return (order > 0) - (order < 0);
+}
+
+static bool fail_other_lines(const struct watch *watch, GArray *lines, GError **error)
+{
+    g_array_sort_with_data(lines, compare_distances, (void *)&watch->line);
+    g_autoptr(GString) list = g_string_new(NULL);
+    const uint32_t *sorted = (const uint32_t *)lines->data;
+    for (guint i = 0, listed = 0; i < lines->len && listed < MAX_LINES_LISTED; i++) {
+        if (i == 0 || sorted[i] != sorted[i - 1])
+            g_string_append_printf(list, "%s%u", listed++ ? ", " : "", sorted[i]);
+    }
+    return watch_fail(watch, error,
+                      "no call on that line allocated anything; the nearest lines that did are: %s",
+                      list->str);
+}
+
+static bool explain_line(const struct watch *watch, struct trace *trace, struct sources *sources,
+                         const GArray *calls, GError **error)
+{
+    const struct trace_info *info = trace_info(trace);
+    g_autoptr(GArray) lines = g_array_new(false, false, sizeof(uint32_t));
+    struct nearest_names *names = nearest_names_new(watch->name);
+    for (guint i = 0; i < calls->len; i++) {
+        struct source_scope scopes[MAX_SCOPES];
+        size_t count =
+            sources_scopes(sources, g_array_index(calls, struct code_address, i), scopes, MAX_SCOPES);
+        for (const struct source_scope *scope = scopes; scope < scopes + count; scope++) {
+            const char *file = scope->place.file;
+            if (file && watch_matches_file(watch, file))
+                g_array_append_val(lines, scope->place.line);
+            else if (file)
+                nearest_names_offer(names, strrchr(file, '/') ? strrchr(file, '/') + 1 : file);
+        }
+    }
+    g_autofree char *nearest = nearest_names_finish(names);
+    if (lines->len > 0)
+        return fail_other_lines(watch, lines, error);
+    for (uint32_t module = 0; module < info->module_count; module++) {
+        const char *problem = is_program(info, module) ? sources_problem(sources, module) : NULL;
+        if (problem)
+            return watch_fail(watch, error, "%s has no line information: %s; heap:FUNCTION needs none",
+                              info->modules[module].path, problem);
+    }
+    return watch_fail(watch, error, "no call in a file of that name allocated anything%s%s",
+                      nearest ? "; the nearest files that did are: " : "", nearest ? nearest : "");
+}
+
+static const char *unseen_blocks(struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    for (size_t i = 0; i < info->image_count; i++) {
+        if (info->images[i].start.origin == ORIGIN_ATTACH)
+            return "; blocks from before --attach are not known";
+    }
+    return ", or none of it lived while the program was recorded";
+}
+
+bool watch_explain(const struct watch *watch, struct trace *trace, struct sources *sources,
+                   const GArray *calls, GError **error)
+{
+    if (!watch_check_name(watch, trace, error))
+        return false;
+    switch (watch->form) {
+    case WATCH_HEAP_LINE:
+        return explain_line(watch, trace, sources, calls, error);
+    case WATCH_HEAP_FUNCTION:
+        if (!any_symbol_matches(watch, trace, true))
+            return fail_unknown(watch, trace, true, error);
+        return watch_fail(watch, error, "nothing was allocated while %s was on the call stack%s", watch->name,
+                          unseen_blocks(trace));
+    case WATCH_GLOBAL:
+        return watch_fail(watch, error, "no selected process had loaded it");
+    default:
+        return watch_fail(watch, error, "%s",
+                          watch->reached ? "the range was empty or reversed every time"
+                                         : "no selected process reached it while it was recorded");
+    }
+}

@@ -1,0 +1,83 @@
+/* objects.h: what lives at each address of each process, as a scan passes through the trace. Use it from one
+ * thread at a time. A forked process starts with its parent's objects, and a vfork child shares them. */
+#ifndef FURROW_OBJECTS_OBJECTS_H
+#define FURROW_OBJECTS_OBJECTS_H
+
+#include "stacks/frames.h"
+#include "trace/read/decoder.h"
+
+/* Where several cover an address, the one that is earliest here names it. */
+enum object_kind { OBJECT_MARK, OBJECT_ARGUMENTS, OBJECT_RANGE, OBJECT_GLOBAL, OBJECT_STACK, OBJECT_HEAP };
+
+/* What objects have in common when results are added up: one global, one mark, all blocks that one function
+ * allocated, all stacks. Valid until the objects are freed. */
+struct origin {
+    uint32_t id; /* Dense, from 0. */
+    enum object_kind kind;
+    const char *name;               /* Bare, and demangled: "table", "stack", "heap:make_grid". */
+    const struct call_frame *stack; /* Of a heap block's allocation; the first such stack that was seen. */
+};
+
+/* Valid until the next event is applied. */
+struct object {
+    uint64_t address, size;
+    const struct origin *origin;
+    const struct call_frame *stack; /* Of this block's allocation, the call of the allocator on top. */
+    uint32_t thread;                /* That allocated or named it, or whose stack it is; or NO_THREAD. */
+};
+
+struct objects;
+
+/* `watches` are OBJECTs as the user wrote them; the list ends with NULL, and may be NULL. Fails if one is
+ * malformed or, unless the trace is live, if it names what the trace does not have. */
+struct objects *objects_new(struct trace *trace, const char *const *watches, GError **error);
+void objects_free(struct objects *objects); /* Accepts NULL. */
+
+/* Every event of every thread in the processes of interest and their ancestors, in time order, those before
+ * the selected stretch too. For EVENT_ALLOCATE, `stack` has the call of the allocator on top. */
+void objects_apply(struct objects *objects, uint32_t thread, const struct event *event,
+                   const struct call_frame *stack);
+/* The thread has left one or more frames, and this is its stack pointer: marked and captured ranges below it
+ * have ended. */
+void objects_unwind(struct objects *objects, uint32_t thread, uint64_t rsp);
+bool objects_need_unwinding(const struct objects *objects); /* Whether such a range has lain on a stack. */
+/* Whether the watches need the stacks in objects_apply, and the calls of objects_unwind. */
+bool objects_need_stacks(const struct objects *objects);
+
+/* The object that holds the address in that thread's process now, or NULL. Watched ones come first. */
+const struct object *objects_find(struct objects *objects, uint32_t thread, uint64_t address);
+/* The heap block that the thread's latest EVENT_RELEASE freed, or NULL. */
+const struct object *objects_released(struct objects *objects, uint32_t thread);
+
+/* The frame of a heap block's stack that its origin is named after; NULL if there is none. */
+const struct call_frame *objects_site(struct objects *objects, const struct object *object);
+/* The size of the heap block that the thread released last; 0 if that is not known. */
+uint64_t objects_released_bytes(struct objects *objects, uint32_t thread);
+
+/* These clear kept[i] unless access i touches a watched object; and if it lies in any thread's stack. */
+void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64_t *address,
+                          const uint32_t *size, size_t count, bool *kept);
+void objects_drop_stack(struct objects *objects, uint32_t thread, const uint64_t *address, size_t count,
+                        bool *kept);
+
+/* Objects nest, so an address has one in each of some layers. That of the lowest number names it. */
+enum { OBJECT_LAYERS = 11 };
+
+/* A space is the memory of a process, and of those that share it. Spaces are numbered from 0. */
+struct object_change {
+    enum { OBJECT_BEGINS, OBJECT_ENDS, OBJECTS_FORK } kind;
+    uint32_t space;
+    uint32_t parent; /* For a fork, which has only these three: the space that it is a copy of. */
+    unsigned layer;
+    uint64_t start, end; /* The part of the object. It ends before another begins there in that layer. */
+    struct object object;
+};
+
+/* Has every struct object_change appended to `changes`, which is borrowed. Call it before the first event. */
+void objects_report_changes(struct objects *objects, GArray *changes);
+uint32_t objects_space(struct objects *objects, uint32_t thread);
+
+/* After the last event: fails, and names the cause, if a watch never stood for any memory. */
+bool objects_check_watches(struct objects *objects, GError **error);
+
+#endif

@@ -1,0 +1,46 @@
+/* objects_private.h: what objects.c and objects_events.c share. */
+#ifndef FURROW_OBJECTS_OBJECTS_PRIVATE_H
+#define FURROW_OBJECTS_OBJECTS_PRIVATE_H
+
+#include "objects/modules.h"
+
+struct process {
+    struct object_space *space; /* NULL before its first event, and some time after its last. */
+    struct loads loads;
+};
+
+struct part {
+    enum layer layer;
+    bool watched;
+    uint64_t start, end;
+    struct object object;
+};
+
+struct object_thread {
+    uint32_t number;
+    struct process *process;
+    struct object stack, signal_stack;
+    uint64_t fs_base;
+    GArray *released; /* Of struct part: what its last release ended, in case that is undone. */
+};
+
+struct objects {
+    struct trace *trace;
+    GArray *watches; /* Of struct watch. */
+    struct origins *origins;
+    const struct origin *stack_origin;
+    GPtrArray *processes, *threads; /* By number; NULL until they are needed. */
+    GArray *running;                /* The images that have a space. */
+    GHashTable *forks;
+    size_t mappings_seen;
+    uint64_t now_ns;
+    bool named_a_stack;
+    struct journal journal;
+    struct span_cache cache;
+};
+
+void object_thread_apply(struct objects *objects, struct object_thread *thread, const struct event *event,
+                         const struct call_frame *stack);
+void object_thread_unwind(const struct object_thread *thread, uint64_t rsp);
+
+#endif

@@ -1,0 +1,306 @@
+/* cutter.c: turns a chunk's segments back into a raw log, which the encoder takes like any other. */
+#include "pack/pack_private.h"
+#include "pack/slice.h"
+#include "trace/replay/timeline.h"
+
+/* A log is ended at a gap if it is this long. The rest of a recorded chunk then still fits. */
+enum { LONG_LOG_BYTES = LOG_MAX_BYTES / 4 };
+
+struct slot {
+    const struct block *old;
+    struct block new; /* Without instructions until it is needed. */
+};
+
+struct chunk_cutter {
+    const struct pack_plan *plan;
+    struct pack_tables *tables;
+    struct decoder *decoder;
+    struct encoder *encoder;
+    struct access_plan access_plan;
+    struct timeline timeline;
+    struct slice slice;
+
+    struct buffer log;
+    GPtrArray *slices; /* In a log, their ids follow those of the chunk's slots. */
+    struct map64 slice_ids;
+    GArray *slots;
+    GPtrArray *chunks;
+    const char *problem;
+
+    const struct loaded_chunk *loaded;
+    struct player player; /* Only while a chunk is cut up. */
+    uint32_t played;      /* The instructions of the player's record that are behind it. */
+    uint32_t events_passed, carried;
+    struct event window; /* The latest EVENT_WINDOW that was passed. */
+};
+
+struct chunk_cutter *chunk_cutter_new(const struct pack_plan *plan, struct pack_tables *tables,
+                                      enum compression compression)
+{
+    struct chunk_cutter *cutter = g_new0(struct chunk_cutter, 1);
+    cutter->plan = plan;
+    cutter->tables = tables;
+    cutter->decoder = decoder_new(plan->trace);
+    cutter->encoder = encoder_new(compression);
+    cutter->slices = g_ptr_array_new();
+    cutter->slots = g_array_new(false, false, sizeof(struct slot));
+    return cutter;
+}
+
+void chunk_cutter_free(struct chunk_cutter *cutter)
+{
+    decoder_free(cutter->decoder);
+    encoder_free(cutter->encoder);
+    access_plan_free(&cutter->access_plan);
+    timeline_free(&cutter->timeline);
+    buffer_free(&cutter->log);
+    g_ptr_array_unref(cutter->slices);
+    map64_clear(&cutter->slice_ids);
+    g_array_unref(cutter->slots);
+    g_free(cutter);
+}
+
+static const struct block *find_block(void *context, uint32_t log_id)
+{
+    struct chunk_cutter *cutter = context;
+    uint32_t number = log_id - LOG_FIRST_BLOCK;
+    if (number >= cutter->slots->len)
+        return cutter->slices->pdata[number - cutter->slots->len];
+    struct slot *slot = &g_array_index(cutter->slots, struct slot, number);
+    if (!slot->new.instruction_count)
+        pack_tables_block(cutter->tables, slot->old, &slot->new);
+    return &slot->new;
+}
+
+static void end_log(struct chunk_cutter *cutter)
+{
+    if (cutter->log.size == 0)
+        return;
+    struct encoded_chunk *chunk = log_encode(&cutter->log, cutter->encoder, find_block, cutter);
+    if (chunk)
+        g_ptr_array_add(cutter->chunks, chunk);
+    else
+        cutter->problem = "a chunk is too large, or its events are impossible";
+}
+
+static void put_record(struct chunk_cutter *cutter, const struct edge *edge, const uint64_t *values)
+{
+    uint32_t header = log_block_header(LOG_FIRST_BLOCK + edge->slot, edge->exit, edge->value_count);
+    if (edge->exit != LOG_EXIT_CUT) {
+        log_put_record(&cutter->log, header, values);
+        return;
+    }
+    uint64_t all[BLOCK_MAX_VALUES + 1];
+    memcpy(all, values, edge->value_count * sizeof *values);
+    all[edge->value_count] = edge->instruction_count;
+    log_put_record(&cutter->log, header + 1, all);
+}
+
+static void copy_chunk(struct chunk_cutter *cutter)
+{
+    const struct records *records = &cutter->loaded->records;
+    const uint64_t *values = records->values;
+    struct event_stream events;
+    event_stream_start(&events, cutter->loaded->events);
+    for (uint32_t step = 0;; step++) {
+        for (; events.valid && events.next.step == step; event_stream_advance(&events))
+            log_put_event(&cutter->log, &events.next.event);
+        if (step == records->step_count)
+            return;
+        const struct edge *edge = &records->edges[records->steps[step]];
+        put_record(cutter, edge, values);
+        values += edge->value_count;
+    }
+}
+
+static void put_slice(struct chunk_cutter *cutter, unsigned end)
+{
+    struct slice *slice = &cutter->slice;
+    if (!slice_make(slice, &cutter->player, cutter->played, end, cutter->carried)) {
+        cutter->problem = "a block's recipe is too large to be split";
+        return;
+    }
+    const struct block *block = pack_tables_slice(cutter->tables, &slice->block);
+    uint64_t *log_id = map64_at(&cutter->slice_ids, block->id);
+    if (!*log_id) {
+        *log_id = LOG_FIRST_BLOCK + cutter->slots->len + cutter->slices->len;
+        g_ptr_array_add(cutter->slices, (void *)block);
+    }
+    log_put_record(&cutter->log, log_block_header((uint32_t)*log_id, 0, slice->value_count), slice->values);
+}
+
+static void put_window(struct chunk_cutter *cutter, const struct segment *segment, struct event window)
+{
+    if (cutter->plan->makes_regions)
+        window.values[0] = segment->region;
+    log_put_event(&cutter->log, &window);
+}
+
+/* With a segment, the event is kept. */
+static void pass_event(struct chunk_cutter *cutter, const struct segment *segment)
+{
+    const struct event *event = &cutter->player.events.next.event;
+    if (event->type == EVENT_WINDOW)
+        cutter->window = *event;
+    if (segment && event->type == EVENT_WINDOW)
+        put_window(cutter, segment, *event);
+    else if (segment)
+        log_put_event(&cutter->log, event);
+    event_apply(event, cutter->player.registers);
+    event_stream_advance(&cutter->player.events);
+    cutter->events_passed++;
+}
+
+/* Plays up to that instruction and that event, whichever comes last. With a segment, they are kept. */
+static void play(struct chunk_cutter *cutter, uint32_t end, uint32_t end_event, const struct segment *segment)
+{
+    struct player *player = &cutter->player;
+    for (bool is_first = true;; is_first = false) {
+        if (player->edge && cutter->played == player->edge->instruction_count) {
+            player_finish_record(player);
+            cutter->played = 0;
+        }
+        while (!player->edge && cutter->events_passed < end_event && player->events.valid &&
+               player->events.next.step == player->next_step)
+            pass_event(cutter, segment);
+        if (player->instr + cutter->played >= end || (!player->edge && !player_next_record(player)))
+            return;
+        unsigned stop = (unsigned)MIN(player->edge->instruction_count, end - player->instr);
+        bool is_whole = cutter->played == 0 && stop == player->edge->instruction_count;
+        if (segment && is_whole && !(is_first && cutter->carried))
+            put_record(cutter, player->edge, player->values);
+        else if (segment)
+            put_slice(cutter, stop);
+        while (player_next_op(player, stop))
+            continue;
+        cutter->played = stop;
+    }
+}
+
+static void put_gap(struct chunk_cutter *cutter, struct relic_list relics, uint64_t ticks,
+                    bool ends_kept_part)
+{
+    if (cutter->log.size > LONG_LOG_BYTES)
+        end_log(cutter);
+    if (cutter->log.size == 0)
+        log_put_state(&cutter->log, relics.count ? relic_ticks(relics.relics[0]) : ticks, NULL);
+    if (ends_kept_part)
+        log_put_event(&cutter->log, &(struct event){EVENT_WINDOW, 2, .values = {0, PHASE_GAP}});
+    for (size_t i = 0; i < relics.count; i++) {
+        relic_log(relics.relics[i], &cutter->log);
+        if (cutter->log.size > LONG_LOG_BYTES)
+            end_log(cutter);
+    }
+}
+
+static uint64_t ticks_of(struct chunk_cutter *cutter, uint32_t instr)
+{
+    return pack_ticks_at(cutter->plan->trace, timeline_time_ns(&cutter->timeline, instr));
+}
+
+/* An event may be long before the instruction that follows it. */
+static uint64_t start_ticks(struct chunk_cutter *cutter, const struct segment *segment,
+                            const struct event *first)
+{
+    if (!first)
+        return ticks_of(cutter, segment->from);
+    if (first->ticks)
+        return first->ticks;
+    return segment->from ? ticks_of(cutter, segment->from - 1)
+                         : pack_ticks_at(cutter->plan->trace, cutter->loaded->chunk.start_ns);
+}
+
+static void restate(struct chunk_cutter *cutter, const struct segment *segment)
+{
+    const struct event_stream *events = &cutter->player.events;
+    bool has_event = segment->first_event < segment->end_event && events->next.event.instr == segment->from;
+    uint64_t ticks = start_ticks(cutter, segment, has_event ? &events->next.event : NULL);
+    if (segment->relics.count || segment->follows_another)
+        put_gap(cutter, segment->relics, ticks, segment->follows_another);
+    log_put_state(&cutter->log, ticks, cutter->player.registers);
+    cutter->window.ticks = 0;
+    if (cutter->window.values[1] != PHASE_GAP && !(has_event && events->next.event.type == EVENT_WINDOW))
+        put_window(cutter, segment, cutter->window);
+    size_t size_bytes;
+    const struct return_slot *frames = g_bytes_get_data(segment->stack, &size_bytes);
+    log_put_stack(&cutter->log, (struct slot_stack){frames, size_bytes / sizeof *frames});
+}
+
+/* Dates the end of a segment, and passes on what the next dated event says of the time before it. */
+static void put_end(struct chunk_cutter *cutter, const struct segment *segment)
+{
+    struct event_stream later = cutter->player.events;
+    while (later.valid && !later.next.event.ticks)
+        event_stream_advance(&later);
+    bool was_preempted = later.valid && event_tells_of_preemption(&later.next.event);
+    log_put_event(&cutter->log, &(struct event){.type = EVENT_TIME,
+                                                .value_count = was_preempted,
+                                                .ticks = ticks_of(cutter, segment->end - 1),
+                                                .values[TIME_AFTER_PREEMPTION] = was_preempted});
+}
+
+static void cut_chunk(struct chunk_cutter *cutter, const GArray *segments)
+{
+    const struct loaded_chunk *loaded = cutter->loaded;
+    bool is_one_region = cutter->plan->makes_regions && !trace_info(loaded->trace)->recording.has_windows;
+    access_plan_defer(&cutter->access_plan, &loaded->records);
+    timeline_build(&cutter->timeline, loaded, &cutter->access_plan, &(struct held_locks){0});
+    player_start(&cutter->player, loaded);
+    cutter->played = cutter->events_passed = 0;
+    cutter->carried = registers_carried(&loaded->records);
+    cutter->window = (struct event){EVENT_WINDOW, 2, .values = {0, is_one_region ? PHASE_RUN : PHASE_GAP}};
+    for (guint i = 0; i < segments->len; i++) {
+        const struct segment *segment = &g_array_index(segments, struct segment, i);
+        play(cutter, segment->from, segment->first_event, NULL);
+        if (segment->stack)
+            restate(cutter, segment);
+        play(cutter, segment->end, segment->end_event, segment);
+        if (segment->from < segment->end &&
+            (segment->end < loaded->chunk.counts.instructions || cutter->player.events.valid))
+            put_end(cutter, segment);
+    }
+}
+
+static bool load(struct chunk_cutter *cutter, const struct chunk *chunk)
+{
+    if (!decoder_load(cutter->decoder, chunk, DECODE_ACCESSES, NULL))
+        return false;
+    cutter->loaded = decoder_loaded(cutter->decoder);
+    const struct records *records = &cutter->loaded->records;
+    g_array_set_size(cutter->slots, records->slot_count);
+    for (uint32_t i = 0; i < records->edge_count; i++)
+        g_array_index(cutter->slots, struct slot, records->edges[i].slot) =
+            (struct slot){.old = records->edges[i].block};
+    g_ptr_array_set_size(cutter->slices, 0);
+    map64_clear(&cutter->slice_ids);
+    return true;
+}
+
+static uint32_t count_events(const struct loaded_chunk *loaded)
+{
+    uint32_t count = 0;
+    struct event_stream events;
+    for (event_stream_start(&events, loaded->events); events.valid; event_stream_advance(&events))
+        count++;
+    return count;
+}
+
+const char *chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job *job, GPtrArray *chunks)
+{
+    cutter->chunks = chunks;
+    if (!job->chunk) {
+        const struct thread *thread = &trace_info(cutter->plan->trace)->threads[job->thread];
+        put_gap(cutter, job->last_relics, pack_ticks_at(cutter->plan->trace, thread->chunks[0].start_ns),
+                job->follows_segments);
+    } else if (load(cutter, job->chunk)) {
+        const struct segment *first = job->segments ? (const struct segment *)job->segments->data : NULL;
+        if (!first || (!first->stack && first->end == job->chunk->counts.instructions &&
+                       first->end_event == count_events(cutter->loaded)))
+            copy_chunk(cutter);
+        else
+            cut_chunk(cutter, job->segments);
+    }
+    end_log(cutter);
+    pack_tables_flush(cutter->tables);
+    return cutter->problem;
+}

@@ -1,0 +1,25 @@
+/* pack.h: writes a selection as a trace of its own. What lives in the dropped parts and matters to the kept
+ * ones is restated: call stacks, and the objects of residue.h. */
+#ifndef FURROW_PACK_PACK_H
+#define FURROW_PACK_PACK_H
+
+#include "select/selection.h"
+
+struct pack_plan;
+
+/* `criteria`, which made the selection, must have no filters on accesses. Both must outlive the plan. It
+ * reads the trace up to the selection's end, unless whole processes are selected. */
+struct pack_plan *pack_plan_new(struct selection *selection, const struct criteria *criteria);
+void pack_plan_free(struct pack_plan *plan);
+bool pack_plan_is_empty(const struct pack_plan *plan);
+
+struct pack_result {
+    uint64_t instructions, size_bytes;
+    int write_error;     /* An errno, or 0. */
+    const char *problem; /* Why the trace cannot be cut there, or NULL. */
+};
+
+/* Works on every core. Takes over `fd`. */
+struct pack_result pack_write(const struct pack_plan *plan, int fd, enum compression compression);
+
+#endif

@@ -1,0 +1,304 @@
+#include "guest/abi/abi.h"
+#include "record/hooks/hooks_private.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { MAX_MARKER_SITES = 1 << 20 };
+
+static void add_wishes(GArray *wishes, const char *option, char **names, struct hook hook)
+{
+    for (char **name = names; name && *name; name++) {
+        struct wish wish = {
+            .option = option, .name = *name, .pattern = name_pattern_new(*name), .hook = hook};
+        g_array_append_val(wishes, wish);
+    }
+}
+
+static void add_probe_wish(GArray *wishes, const struct probe *probe, uint16_t counter)
+{
+    struct wish wish = {.option = "--probe",
+                        .name = probe->symbol,
+                        .probe = probe,
+                        .pattern = name_pattern_new(probe->symbol),
+                        .hook = {.kind = HOOK_PROBE,
+                                 .detail = probe->number,
+                                 .bytes = probe->bytes,
+                                 .counter = counter,
+                                 .period = probe->period}};
+    g_array_append_val(wishes, wish);
+}
+
+struct hooks *hooks_new(const struct record_options *options, struct writer *writer)
+{
+    const struct triggers *triggers = &options->triggers;
+    GArray *wishes = g_array_new(false, false, sizeof(struct wish));
+    add_wishes(wishes, "--inside", triggers->inside, (struct hook){.detail = GATE_INSIDE, .awaited = true});
+    add_wishes(wishes, "--start-at", triggers->start_at, (struct hook){.detail = GATE_START});
+    add_wishes(wishes, "--stop-at", triggers->stop_at, (struct hook){.detail = GATE_STOP});
+    add_wishes(wishes, "--capture", triggers->captures, (struct hook){.kind = HOOK_CAPTURE, .awaited = true});
+    for (unsigned i = 0; triggers->probes && i < triggers->probes->len; i++)
+        add_probe_wish(wishes, &g_array_index(triggers->probes, struct probe, i), (uint16_t)i);
+
+    struct hooks *hooks = g_new(struct hooks, 1);
+    *hooks = (struct hooks){.options = options,
+                            .writer = writer,
+                            .wish_count = wishes->len,
+                            .standard = standard_hooks_new(),
+                            .modules = g_ptr_array_new_with_free_func(g_free),
+                            .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+                            .deferred = g_array_new(false, false, sizeof(struct placed_hook)),
+                            .marker_sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                            .counters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    hooks->wishes = (struct wish *)g_array_free(wishes, false);
+    g_mutex_init(&hooks->lock);
+    return hooks;
+}
+
+void hooks_free(struct hooks *hooks)
+{
+    for (unsigned i = 0; i < hooks->wish_count; i++)
+        name_pattern_free(hooks->wishes[i].pattern);
+    g_free(hooks->wishes);
+    g_hash_table_destroy(hooks->standard);
+    g_ptr_array_unref(hooks->modules);
+    g_ptr_array_unref(hooks->lists);
+    g_array_unref(hooks->deferred);
+    g_hash_table_destroy(hooks->marker_sites);
+    g_hash_table_destroy(hooks->counters);
+    g_mutex_clear(&hooks->lock);
+    g_free(hooks);
+}
+
+static int compare_placed(const void *left, const void *right)
+{
+    const struct placed_hook *a = left, *b = right;
+    return a->address != b->address ? (a->address < b->address ? -1 : 1) : a->hook.kind - b->hook.kind;
+}
+
+static void publish(struct hooks *hooks, struct module_hooks *module, GArray *placed)
+{
+    g_array_sort(placed, compare_placed);
+    g_ptr_array_add(hooks->lists, placed);
+    module->placed = placed;
+}
+
+/* Aliases come one after another. A function is hooked once for each reason, however many names it has. */
+static const struct placed_hook *find_like(const GArray *placed, const struct placed_hook *new)
+{
+    for (unsigned i = placed->len; i-- > 0 && i + 2 * MAX_HOOKS >= placed->len;) {
+        const struct placed_hook *old = &g_array_index(placed, struct placed_hook, i);
+        if (old->address == new->address && old->hook.kind == new->hook.kind &&
+            (new->hook.kind == HOOK_CAPTURE || !new->wish || old->wish == new->wish))
+            return old;
+    }
+    return NULL;
+}
+
+static uint32_t add_site(const struct hooks *hooks, const struct module_hooks *module,
+                         const struct symbol *symbol, const struct placed_hook *placed)
+{
+    const struct probe *probe = placed->wish->probe;
+    return writer_add_site(hooks->writer, &(struct site){probe ? SITE_PROBE : SITE_CAPTURE,
+                                                         probe ? probe->text : symbol->name, module->id,
+                                                         placed->address, probe ? probe->period : 1});
+}
+
+/* The symbol of an indirect function is its resolver, so the hook has to wait for that one's result. */
+static void place(struct hooks *hooks, struct module_hooks *module, const struct symbol *symbol,
+                  struct placed_hook placed, GArray *list)
+{
+    GArray *target = symbol->is_ifunc ? hooks->deferred : list;
+    const struct placed_hook *like = find_like(target, &placed);
+    if (like && like->wish == placed.wish)
+        return;
+    if (like) /* Two wishes share one capture, and both have to learn that it was reached. */
+        placed.hook.site = like->hook.site;
+    else if (placed.wish && placed.hook.kind != HOOK_GATE)
+        placed.hook.site = add_site(hooks, module, symbol, &placed);
+    if (symbol->is_ifunc) {
+        struct placed_hook resolver = {
+            symbol->address, {.kind = HOOK_RESOLVER, .awaited = true, .site = target->len}, NULL};
+        g_array_append_val(list, resolver);
+        module->has_resolvers = true;
+    }
+    g_array_append_val(target, placed);
+}
+
+static void try_wish(struct hooks *hooks, struct module_hooks *module, const struct symbol *symbol,
+                     struct wish *wish, GArray *list)
+{
+    if (!name_pattern_matches(wish->pattern, symbol->name))
+        return;
+    bool is_exact = strcmp(wish->name, symbol->name) == 0;
+    if (!is_exact && (name_is_fragment(symbol->name) || g_str_has_suffix(symbol->name, "@plt")))
+        return;
+    uint64_t offset = wish->probe ? wish->probe->offset : 0;
+    if (offset && offset >= symbol->size && !symbol->is_ifunc) {
+        wish->too_short_bytes = symbol->size;
+        return;
+    }
+    wish->matched = true;
+    place(hooks, module, symbol, (struct placed_hook){symbol->address + offset, wish->hook, wish}, list);
+}
+
+struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const struct module *module,
+                                      const struct symbol *symbols, size_t count, bool is_stripped)
+{
+    struct module_hooks *added = g_new(struct module_hooks, 1);
+    *added = (struct module_hooks){
+        .id = id, .module = module, .symbols = symbols, .symbol_count = count, .is_stripped = is_stripped};
+    GArray *list = g_array_new(false, false, sizeof(struct placed_hook));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (!symbol->is_function)
+            continue;
+        for (unsigned i = 0; i < hooks->wish_count; i++)
+            try_wish(hooks, added, symbol, &hooks->wishes[i], list);
+        const struct hook *hook = hooks->options->detail == DETAIL_FULL
+                                      ? standard_hook(hooks->standard, module, symbol->name)
+                                      : NULL;
+        if (hook)
+            place(hooks, added, symbol, (struct placed_hook){symbol->address, *hook, NULL}, list);
+    }
+    publish(hooks, added, list);
+    g_ptr_array_add(hooks->modules, added);
+    return added;
+}
+
+bool module_hooks_may_change(const struct module_hooks *module)
+{
+    return module->has_resolvers;
+}
+
+void hooks_resolve(struct hooks *hooks, uint32_t resolver, struct module_hooks *module, uint64_t address)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
+    if (resolver >= hooks->deferred->len)
+        return;
+    struct placed_hook placed = g_array_index(hooks->deferred, struct placed_hook, resolver);
+    placed.address = address + (placed.wish && placed.wish->probe ? placed.wish->probe->offset : 0);
+    for (unsigned i = 0; i < module->placed->len; i++) {
+        const struct placed_hook *old = &g_array_index(module->placed, struct placed_hook, i);
+        if (compare_placed(old, &placed) == 0 && old->wish == placed.wish)
+            return;
+    }
+    GArray *list = g_array_copy(module->placed);
+    g_array_append_val(list, placed);
+    publish(hooks, module, list);
+}
+
+/* The probes have the first counters. Markers share the last if there are too many. */
+static uint16_t counter_of(struct hooks *hooks, struct code_address site)
+{
+    char *key = g_strdup_printf("%x %" PRIx64, site.module, site.address);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
+    unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(hooks->counters, key));
+    if (!number)
+        number = MIN(hooks->wish_count + g_hash_table_size(hooks->counters) + 1, MAX_PASS_COUNTERS);
+    g_hash_table_insert(hooks->counters, key, GUINT_TO_POINTER(number));
+    return (uint16_t)(number - 1);
+}
+
+static struct hook marker_hook(struct hooks *hooks, struct code_address address,
+                               const struct decoded *instruction)
+{
+    const struct triggers *triggers = &hooks->options->triggers;
+    switch (instruction->marker) {
+    case MARKER_WATCH:
+        return (struct hook){.kind = HOOK_WATCH};
+    case MARKER_EVENT:
+        return (struct hook){.kind = HOOK_EVENT};
+    case MARKER_VALUE:
+        address.address += (uint64_t)instruction->immediate;
+        return (struct hook){
+            .kind = HOOK_VALUE, .counter = counter_of(hooks, address), .period = triggers->sample_period};
+    default: {
+        enum gate gate = instruction->marker == MARKER_BEGIN ? GATE_BEGIN : GATE_END;
+        return (struct hook){.kind = HOOK_GATE, .detail = triggers->schedule.uses_markers ? gate : 0};
+    }
+    }
+}
+
+/* Under --inside, other threads may be recorded while this one is not, so they need its order. */
+static bool is_needed(const struct hooks *hooks, const struct hook *hook, bool in_gap)
+{
+    switch (hook->kind) {
+    case HOOK_GATE:
+        return hook->detail & ~(in_gap ? 0 : GATE_INSIDE);
+    case HOOK_RESOLVER:
+    case HOOK_HEAP:
+        return true;
+    case HOOK_WATCH:
+        return hooks->options->detail == DETAIL_FULL;
+    case HOOK_CAPTURE:
+        return !in_gap || hooks->options->detail == DETAIL_FULL;
+    case HOOK_SYNC:
+        return !in_gap || hooks->options->triggers.schedule.uses_inside;
+    default:
+        return !in_gap;
+    }
+}
+
+static unsigned add_found(const struct hooks *hooks, const struct hook *hook, unsigned mode,
+                          struct hook *found, unsigned count)
+{
+    if (count == MAX_HOOKS || !is_needed(hooks, hook, mode & MODE_GAP))
+        return count;
+    for (unsigned i = 0; hook->kind == HOOK_CAPTURE && i < count; i++)
+        if (found[i].kind == HOOK_CAPTURE && found[i].site == hook->site)
+            return count;
+    if (hook->kind != HOOK_GATE || count == 0 || found[0].kind != HOOK_GATE) {
+        found[count] = *hook;
+        return count + 1;
+    }
+    found[0].detail |= hook->detail;
+    found[0].awaited |= hook->awaited;
+    return count;
+}
+
+unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct code_address address,
+                    const struct decoded *instruction, unsigned mode, struct hook *found)
+{
+    unsigned count = 0;
+    struct hook marker = instruction->marker ? marker_hook(hooks, address, instruction) : (struct hook){0};
+    if (marker.kind == HOOK_GATE)
+        count = add_found(hooks, &marker, mode, found, count);
+    const GArray *list = module ? module->placed : NULL;
+    const struct placed_hook *all = list ? (const struct placed_hook *)list->data : NULL;
+    size_t first = 0, total = list ? list->len : 0;
+    for (size_t high = total; first < high;) {
+        size_t middle = (first + high) / 2;
+        if (all[middle].address < address.address)
+            first = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = first; i < total && all[i].address == address.address; i++) {
+        count = add_found(hooks, &all[i].hook, mode, found, count);
+        if (all[i].wish && is_needed(hooks, &all[i].hook, mode & MODE_GAP))
+            all[i].wish->reached = true;
+    }
+    return marker.kind == HOOK_GATE ? count : add_found(hooks, &marker, mode, found, count);
+}
+
+bool hooks_name_marker(struct hooks *hooks, uint32_t kind, struct code_address address, const char *name,
+                       uint32_t *site)
+{
+    if (kind != HOOK_WATCH && kind != HOOK_EVENT && kind != HOOK_VALUE)
+        return false;
+    g_autofree char *key =
+        g_strdup_printf("%x %x %" PRIx64 " %s", kind, address.module, address.address, name);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
+    *site = GPOINTER_TO_UINT(g_hash_table_lookup(hooks->marker_sites, key)) - 1;
+    if (*site != UINT32_MAX)
+        return true;
+    if (g_hash_table_size(hooks->marker_sites) == MAX_MARKER_SITES)
+        return false;
+    enum site_kind site_kind = kind == HOOK_WATCH ? SITE_WATCH : kind == HOOK_EVENT ? SITE_EVENT : SITE_VALUE;
+    uint64_t period = kind == HOOK_VALUE ? MAX(hooks->options->triggers.sample_period, 1) : 1;
+    *site = writer_add_site(hooks->writer,
+                            &(struct site){site_kind, name, address.module, address.address, period});
+    g_hash_table_insert(hooks->marker_sites, g_steal_pointer(&key), GUINT_TO_POINTER(*site + 1));
+    return true;
+}

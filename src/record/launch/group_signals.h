@@ -1,0 +1,19 @@
+/* group_signals.h: tells a signal that was sent to the whole process group, which the program gets too, from
+ * one that was sent to the front alone and has to be passed on. Nothing in a signal says which it is, so an
+ * idle process in the group keeps all signals blocked, and is asked whether it has the same one. */
+#ifndef FURROW_RECORD_LAUNCH_GROUP_SIGNALS_H
+#define FURROW_RECORD_LAUNCH_GROUP_SIGNALS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct witness {
+    pid_t pid;
+    int socket_fd;
+};
+
+void witness_start(struct witness *witness); /* With all signals blocked. */
+bool witness_saw(const struct witness *witness, int signal_number);
+void witness_dismiss(struct witness *witness);
+
+#endif

@@ -1,0 +1,173 @@
+/* output_file.c: the file is opened for appending, so that its size shows whether another has written to it.
+ */
+#include "record/launch/output_file.h"
+
+#include "output/path.h"
+#include "trace/file/frame.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char *expand(const char *pattern, pid_t pid, const char *exe)
+{
+    g_autofree char *name = g_path_get_basename(exe);
+    GString *path = g_string_new(NULL);
+    for (const char *at = pattern; *at; at++) {
+        if (at[0] != '%' || (at[1] != 'p' && at[1] != 'e' && at[1] != '%'))
+            g_string_append_c(path, *at);
+        else if (*++at == 'p')
+            g_string_append_printf(path, "%d", pid);
+        else
+            g_string_append(path, *at == 'e' ? name : "%");
+    }
+    return g_string_free(path, false);
+}
+
+static void displace(struct output_file *file, const char *path)
+{
+    file->displaced_fd = open(path, O_RDONLY | O_CLOEXEC);
+    unlink(path);
+}
+
+/* This and the next two return NULL, or the problem. */
+static char *move_to_old(struct output_file *file)
+{
+    g_autofree char *path = g_strconcat(file->destination.path, ".old", NULL);
+    g_autofree char *refusal = destination_refusal(&(struct destination){path, path, -1, FILE_TRACE});
+    if (refusal)
+        return g_strdup_printf("cannot move the earlier %s out of the way: %s", file->destination.name,
+                               refusal);
+    file->old_path = g_steal_pointer(&path);
+    displace(file, file->old_path);
+    return rename(file->destination.path, file->old_path) == 0
+               ? NULL
+               : destination_failure(&file->destination, errno);
+}
+
+static char *create_regular(struct output_file *file)
+{
+    const char *path = file->destination.path;
+    char *problem = destination_refusal(&file->destination);
+    struct stat earlier;
+    if (!problem && stat(path, &earlier) == 0) {
+        if (earlier.st_size > 0)
+            problem = move_to_old(file);
+        else
+            displace(file, path);
+    }
+    if (problem)
+        return problem;
+    file->fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    return file->fd >= 0 ? NULL : destination_failure(&file->destination, errno);
+}
+
+/* A shell may have made a file for `-o /dev/fd/3`. */
+static char *open_stream(struct output_file *file)
+{
+    file->fd = destination_open_stream(&file->destination);
+    struct stat status;
+    if (file->fd < 0 || fstat(file->fd, &status) != 0)
+        return destination_failure(&file->destination, errno);
+    if (S_ISREG(status.st_mode))
+        fchmod(file->fd, S_IRUSR | S_IWUSR);
+    return NULL;
+}
+
+bool output_file_create(struct output_file *file, const char *pattern, pid_t pid, const char *exe,
+                        char **problem)
+{
+    *file = (struct output_file){.fd = -1, .displaced_fd = -1};
+    g_autofree char *name = expand(pattern, pid, exe);
+    *problem = destination_init(&file->destination, name, FILE_TRACE);
+    if (!*problem)
+        *problem = file->destination.path ? create_regular(file) : open_stream(file);
+    if (!*problem)
+        return true;
+    output_file_settle(file, false);
+    destination_clear(&file->destination);
+    return false;
+}
+
+static void undo_creation(const struct output_file *file)
+{
+    const char *path = file->destination.path;
+    if (path_names_file(path, file->fd))
+        unlink(path);
+    if (file->old_path && access(path, F_OK) != 0)
+        (void)rename(file->old_path, path);
+    if (file->displaced_fd >= 0)
+        path_give(file->displaced_fd, file->old_path ? file->old_path : path);
+}
+
+void output_file_settle(struct output_file *file, bool started)
+{
+    if (!started && file->destination.path)
+        undo_creation(file);
+    if (file->displaced_fd >= 0)
+        close(file->displaced_fd);
+    g_clear_pointer(&file->old_path, g_free);
+}
+
+static bool is_intact(int fd, uint64_t size_bytes)
+{
+    struct stat status;
+    char magic[FILE_MAGIC_BYTES];
+    return fstat(fd, &status) == 0 && (uint64_t)status.st_size == size_bytes &&
+           pread(fd, magic, sizeof magic, 0) == sizeof magic && memcmp(magic, FILE_MAGIC, sizeof magic) == 0;
+}
+
+/* For a trace that cannot have its name again, because of the errno `cause`. */
+static char *save_elsewhere(const struct destination *destination, int fd, int cause)
+{
+    g_autofree char *last_resort = g_build_filename(g_get_tmp_dir(), "trace.furrow", NULL);
+    g_autofree char *path = path_of_file(fd);
+    if (!path)
+        path = path_give_numbered(fd, destination->path);
+    if (!path)
+        path = path_give_numbered(fd, last_resort);
+    return g_strdup_printf("%s was removed or moved while it was being recorded, and %s; the trace is %s%s",
+                           destination->name,
+                           cause == EEXIST ? "another file has its name" : "cannot be put back there",
+                           path ? "in " : "lost", path ? path : "");
+}
+
+static const char *fail(const struct record_listener *listener, char *problem)
+{
+    listener->error(problem);
+    g_free(problem);
+    return NULL;
+}
+
+const char *output_file_deliver(const struct destination *destination, int fd, uint64_t size_bytes,
+                                const struct record_listener *listener)
+{
+    const char *name = destination->name;
+    if (!is_intact(fd, size_bytes))
+        return fail(listener,
+                    g_strdup_printf("%s was truncated or written to while it was being recorded, so "
+                                    "the trace is ruined; give -o a file that the program leaves alone",
+                                    name));
+    if (path_names_file(name, fd))
+        return name;
+    if (!path_names_file(destination->path, fd) && !path_give(fd, destination->path))
+        return fail(listener, save_elsewhere(destination, fd, errno));
+    g_autofree char *text =
+        g_strdup_printf("%s was removed or moved while it was being recorded; the whole trace is in %s", name,
+                        destination->path);
+    listener->warning(text);
+    return destination->path;
+}
+
+void output_file_warn_if_gone(const struct destination *destination, const struct record_listener *listener)
+{
+    if (!destination->path || access(destination->path, F_OK) == 0 || access(destination->name, F_OK) == 0)
+        return;
+    g_autofree char *text = g_strdup_printf("%s is no longer there: it was removed or moved after the "
+                                            "recording, while the program went on natively",
+                                            destination->name);
+    listener->warning(text);
+}

@@ -1,0 +1,66 @@
+/* record.h: records a command, or a running process, into a trace file.
+ *
+ * The calling process becomes a thin front: the program's parent, which mirrors its stops and passes signals
+ * on. It forks the supervisor, which does all the work in a process group of its own, so that job control
+ * never stops the translator. Call record_run before starting any thread. */
+#ifndef FURROW_RECORD_LAUNCH_RECORD_H
+#define FURROW_RECORD_LAUNCH_RECORD_H
+
+#include "model/model.h"
+#include "record/hooks/triggers.h"
+#include "translate/plan/plan.h"
+
+#include <sys/types.h>
+
+enum { RECORD_FAILED = 125, RECORD_CANNOT_RUN = 126, RECORD_NOT_FOUND = 127 };
+
+struct record_figures {
+    const char *path;
+    uint64_t instructions, threads, processes, size_bytes, elapsed_ns;
+    bool keeps_last; /* So the size is not that of all the instructions. */
+};
+
+/* But for errors before the start, these are called in the supervisor, from any thread. Texts are single
+ * lines, and may quote the traced program. */
+struct record_listener {
+    void (*error)(const char *text);
+    void (*warning)(const char *text);
+    void (*notice)(const char *text);
+    void (*progress)(const struct record_figures *figures);
+    void (*summary)(const struct record_figures *figures);
+};
+
+struct record_options {
+    char *const *command; /* Or NULL, to attach. */
+    pid_t attach_pid;
+    const char *output; /* %p is the pid, %e the program's name, and %% a percent sign. */
+    const char *producer;
+    enum detail detail;
+    enum compression compression;
+    enum address_mode address_mode;
+    struct triggers triggers;
+    bool is_live;             /* The trace goes to a socket, for trace/live.h. */
+    struct loans *loans;      /* That its reader has too; or NULL. */
+    uint64_t duration_ns;     /* 0 for no limit. */
+    uint64_t keep_last_bytes; /* 0 to keep all. */
+    bool *was_interrupted;    /* Set if a signal asks furrow to end; or NULL. Read it after record_finish. */
+    struct record_listener listener;
+};
+
+/* Returns a status as wait gives it: the program's own, or an exit with one of the codes above. Standard
+ * input and output have been closed by then. */
+int record_run(const struct record_options *options);
+
+/* The same for a caller that goes on working: a thread of its own is the front, and the trace goes to
+ * `trace_fd`, which `options->output` only names. All descriptors stay open, and signals are blocked until
+ * record_finish. A live trace has its first frames after record_prepare, which returns NULL on failure. A
+ * command runs only from record_launch on. The listener has been told of any failure. */
+struct front *record_prepare(const struct record_options *options, int trace_fd);
+bool record_launch(struct front *front);
+void record_release(struct front *front); /* Every process goes on natively. */
+void record_kill(struct front *front);    /* Every process that is followed ends. */
+/* Waits for the recording, and for the program if `with_program`, and frees the front. Returns false if the
+ * recording failed. *status is as wait gives it, or -1 if the program still runs or never did. */
+bool record_finish(struct front *front, bool with_program, int *status);
+
+#endif

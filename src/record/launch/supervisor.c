@@ -1,0 +1,329 @@
+#include "record/launch/supervisor.h"
+
+#include "record/launch/output_file.h"
+#include "record/os/machine.h"
+#include "record/os/procfs.h"
+#include "record/server/drain.h"
+#include "record/server/family.h"
+#include "record/server/follow.h"
+#include "record/server/live_sender.h"
+#include "record/server/outcome.h"
+
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { TICK_MS = 100, SETTLE_MS = 4, CALIBRATION_US = 2000, EVENTS_AT_ONCE = 64, TICKS_A_CLOCK = 50 };
+
+/* Other sources of events are watched processes, by number. */
+#define SOURCE_FRONT 0
+#define SOURCE_WAKE UINT32_MAX
+#define SOURCE_SIGNAL (UINT32_MAX - 1)
+
+#define LINGER_NS (300 * NS_A_MILLISECOND) /* Before saying whom we are waiting for. */
+
+struct supervisor {
+    const struct assignment *assignment;
+    struct recorder recorder;
+    int signal_fd;
+    uint64_t start_ns, taken_ns, ended_ns;
+    int status; /* The program's, or -1. */
+    bool front_gone, front_stopped, failed, said_waiting, ended_program;
+};
+
+static void report_error(struct supervisor *supervisor, char *text)
+{
+    supervisor->assignment->options->listener.error(text);
+    supervisor->failed = true;
+    g_free(text);
+}
+
+static void listen_to(struct supervisor *supervisor, int fd, uint32_t source)
+{
+    epoll_ctl(supervisor->recorder.epoll_fd, EPOLL_CTL_ADD, fd,
+              &(struct epoll_event){.events = EPOLLIN, .data.u32 = source});
+}
+
+/* Every signal is blocked already. A process has two descriptors here besides its pidfd. */
+static int prepare_process(void)
+{
+    setpgid(0, 0);
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    return signalfd(-1, &endings, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static void write_clock(struct supervisor *supervisor)
+{
+    uint64_t ticks, ns;
+    machine_clocks(&ticks, &ns);
+    writer_add_clock(supervisor->recorder.writer, ticks, ns - supervisor->start_ns);
+}
+
+/* A live trace has only its first. */
+static void improve_clock(struct supervisor *supervisor)
+{
+    if (!supervisor->recorder.outlet)
+        write_clock(supervisor);
+}
+
+static void take_program(struct supervisor *supervisor)
+{
+    const struct assignment *assignment = supervisor->assignment;
+    char *const *command = assignment->options->command;
+    struct recorder *recorder = &supervisor->recorder;
+    pid_t pid = assignment->pid;
+    if (!command) {
+        g_autofree char *problem = follow_attach(recorder, pid);
+        if (problem)
+            report_error(supervisor, g_strdup_printf("cannot attach to pid %d: %s", pid, problem));
+    } else if (assignment->native_reason) {
+        struct image_start image = {
+            NO_IMAGE, ORIGIN_EXEC, pid, getppid(), machine_ticks(), command[0], (const char *const *)command};
+        process_note_unrecorded(recorder, &image, assignment->native_reason);
+    } else if (!follow_exec(recorder, &(struct exec_origin){pid, pid, getppid(), NO_IMAGE, 0, false})) {
+        g_autofree char *problem = remote_explain_refusal(pid);
+        report_error(supervisor, g_strdup_printf("cannot trace %s: %s", command[0], problem));
+    }
+}
+
+/* The program itself may be running natively. */
+static void kill_all(struct supervisor *supervisor)
+{
+    recorder_kill(&supervisor->recorder);
+    if (supervisor->assignment->options->command && supervisor->status < 0 && !supervisor->front_gone)
+        kill(supervisor->assignment->pid, SIGKILL);
+}
+
+static void hear_front(struct supervisor *supervisor)
+{
+    int front_fd = supervisor->assignment->front_fd;
+    struct word word;
+    if (recv(front_fd, &word, sizeof word, 0) != sizeof word) {
+        supervisor->front_gone = true;
+        epoll_ctl(supervisor->recorder.epoll_fd, EPOLL_CTL_DEL, front_fd, NULL);
+        recorder_release(&supervisor->recorder);
+    } else if (word.kind == WORD_STOPPED) {
+        supervisor->front_stopped = word.value;
+    } else if (word.kind == WORD_ENDED) {
+        supervisor->status = word.value;
+        supervisor->ended_ns = machine_ns();
+        supervisor->recorder.command_ended = true;
+    } else if (word.kind == WORD_KILL) {
+        kill_all(supervisor);
+    } else if (word.kind == WORD_YIELD) {
+        outlet_yield(supervisor->recorder.outlet);
+    } else {
+        g_autofree char *others = recorder_describe_watched(&supervisor->recorder);
+        if (others && word.value && supervisor->assignment->options->command &&
+            !supervisor->recorder.releasing)
+            recorder_warn(&supervisor->recorder, NOTE_NATIVE, NO_IMAGE, "%s will go on natively", others);
+        recorder_release(&supervisor->recorder);
+    }
+}
+
+static void wait_for_events(struct supervisor *supervisor)
+{
+    struct recorder *recorder = &supervisor->recorder;
+    struct epoll_event events[EVENTS_AT_ONCE];
+    int count =
+        epoll_wait(recorder->epoll_fd, events, EVENTS_AT_ONCE, recorder->outlet ? SETTLE_MS : TICK_MS);
+    for (int i = 0; i < count; i++) {
+        eventfd_t wakes;
+        struct signalfd_siginfo signal;
+        if (events[i].data.u32 == SOURCE_FRONT)
+            hear_front(supervisor);
+        else if (events[i].data.u32 == SOURCE_WAKE)
+            eventfd_read(recorder->wake_fd, &wakes);
+        else if (events[i].data.u32 != SOURCE_SIGNAL)
+            recorder_post(recorder, events[i].data.u32, MAIL_DIED);
+        else if (read(supervisor->signal_fd, &signal, sizeof signal) > 0)
+            recorder_release(recorder);
+    }
+}
+
+static struct record_figures figures(struct supervisor *supervisor, uint64_t size_bytes)
+{
+    struct recorder *recorder = &supervisor->recorder;
+    return (struct record_figures){supervisor->assignment->destination->name,
+                                   recorder->instructions,
+                                   recorder->threads,
+                                   recorder->processes,
+                                   size_bytes,
+                                   machine_ns() - supervisor->start_ns,
+                                   supervisor->assignment->options->keep_last_bytes};
+}
+
+/* The reader of a live trace may leave when it has seen enough. */
+static void report_write_error(struct supervisor *supervisor, int error, const char *outcome)
+{
+    if (supervisor->assignment->options->is_live)
+        return;
+    report_error(supervisor,
+                 g_strdup_printf("cannot write %s: %s; the trace is valid up to here%s",
+                                 supervisor->assignment->destination->name, g_strerror(error), outcome));
+}
+
+/* The front is looked at first: it stops after the program, so a new stop of both cannot mislead. */
+static void wake_front_with_program(const struct supervisor *supervisor)
+{
+    if (procfs_state(getppid()) == 'T' && procfs_state(supervisor->assignment->pid) != 'T')
+        kill(getppid(), SIGCONT);
+}
+
+static void end_duration(struct supervisor *supervisor)
+{
+    struct recorder *recorder = &supervisor->recorder;
+    if (recorder->releasing || recorder->killing)
+        return;
+    supervisor->ended_program = supervisor->assignment->options->triggers.schedule.then_exit;
+    if (supervisor->ended_program)
+        kill_all(supervisor);
+    else
+        recorder_release(recorder);
+}
+
+static void tick(struct supervisor *supervisor, uint64_t now_ns)
+{
+    const struct assignment *assignment = supervisor->assignment;
+    const struct record_options *options = assignment->options;
+    struct recorder *recorder = &supervisor->recorder;
+    if (options->duration_ns && now_ns - supervisor->taken_ns >= options->duration_ns)
+        end_duration(supervisor);
+    if (supervisor->front_stopped && !supervisor->front_gone)
+        wake_front_with_program(supervisor);
+    if (supervisor->status >= 0 && now_ns > supervisor->ended_ns + LINGER_NS && !supervisor->said_waiting) {
+        g_autofree char *others = recorder_describe_watched(recorder);
+        g_autofree char *text = g_strdup_printf("waiting for %s; Ctrl-C lets them go", others);
+        if (others)
+            options->listener.notice(text);
+        supervisor->said_waiting = others;
+    }
+    if (!supervisor->front_stopped && !supervisor->front_gone) {
+        struct record_figures so_far = figures(supervisor, writer_size_bytes(recorder->writer));
+        options->listener.progress(&so_far);
+    }
+}
+
+/* The front knows best how the program ended, so wait for its word. */
+static bool is_over(const struct supervisor *supervisor)
+{
+    return supervisor->recorder.holds == 0 &&
+           (supervisor->recorder.root_image == NO_IMAGE || !supervisor->assignment->options->command ||
+            supervisor->status >= 0 || supervisor->front_gone);
+}
+
+static void supervise(struct supervisor *supervisor)
+{
+    struct recorder *recorder = &supervisor->recorder;
+    uint64_t tick_ns = supervisor->start_ns + TICK_MS * NS_A_MILLISECOND;
+    bool write_failed = false;
+    for (unsigned ticks = 0; !is_over(supervisor);) {
+        wait_for_events(supervisor);
+        if (recorder->outlet)
+            drain_settle(recorder->drain);
+        if (writer_error(recorder->writer) && !write_failed) {
+            write_failed = true;
+            report_write_error(supervisor, writer_error(recorder->writer),
+                               ", and the program goes on natively");
+            recorder_release(recorder);
+        }
+        uint64_t now_ns = machine_ns();
+        if (now_ns < tick_ns)
+            continue;
+        tick_ns = now_ns + TICK_MS * NS_A_MILLISECOND;
+        tick(supervisor, now_ns);
+        if (ticks++ % TICKS_A_CLOCK == 0)
+            improve_clock(supervisor);
+    }
+}
+
+static void finish(struct supervisor *supervisor)
+{
+    struct recorder *recorder = &supervisor->recorder;
+    if (recorder->root_image != NO_IMAGE && supervisor->status >= 0) {
+        struct image_end end = image_end_from_status(supervisor->status);
+        writer_end_image(recorder->writer, recorder->root_image, &end);
+    }
+    if (supervisor->front_gone)
+        writer_add_note(recorder->writer, NO_IMAGE, machine_ticks(),
+                        "furrow was killed, and the program went on natively");
+    bool names_matched = supervisor->failed || supervisor->front_gone || outcome_report(recorder);
+    improve_clock(supervisor);
+    recorder_clear(recorder);
+    uint64_t size_bytes = 0;
+    const struct assignment *assignment = supervisor->assignment;
+    int kept_fd =
+        assignment->destination->path ? dup(assignment->trace_fd) : -1; /* The writer closes its own. */
+    int error = writer_close(recorder->writer, !supervisor->front_gone, &size_bytes);
+    outlet_free(g_steal_pointer(&recorder->outlet));
+    if (error && !supervisor->failed)
+        report_write_error(supervisor, error, "");
+    struct record_figures all = figures(supervisor, size_bytes);
+    if (all.processes && kept_fd >= 0) {
+        all.path =
+            output_file_deliver(assignment->destination, kept_fd, size_bytes, &assignment->options->listener);
+        supervisor->failed |= !all.path;
+    }
+    if (all.processes && !supervisor->front_gone && !supervisor->failed)
+        assignment->options->listener.summary(&all);
+    supervisor->failed |= !names_matched;
+}
+
+static void open_trace(struct recorder *recorder, const struct assignment *assignment,
+                       const struct recording *recording)
+{
+    struct outlet *outlet = assignment->options->is_live ? outlet_new(assignment->trace_fd) : NULL;
+    recorder_init(recorder, assignment->options,
+                  outlet ? writer_open_live(outlet_write, outlet, recording)
+                         : writer_open(assignment->trace_fd, recording));
+    recorder->outlet = outlet;
+    if (assignment->options->keep_last_bytes)
+        writer_keep_last(recorder->writer, assignment->options->keep_last_bytes,
+                         assignment->options->compression);
+}
+
+int supervisor_run(const struct assignment *assignment)
+{
+    /* Threads that have let go of the recorder may still be on their way out when this returns. */
+    static struct supervisor supervisor;
+    supervisor = (struct supervisor){.assignment = assignment, .signal_fd = prepare_process(), .status = -1};
+    struct recording recording = {.detail = assignment->options->detail,
+                                  .start_unix_ns = (uint64_t)g_get_real_time() * 1000,
+                                  .producer = assignment->options->producer,
+                                  .has_windows =
+                                      schedule_has_windows(&assignment->options->triggers.schedule)};
+    machine_clocks(&recording.start_ticks, &supervisor.start_ns);
+    if (!machine_describe(&recording)) {
+        report_error(&supervisor, g_strdup("this processor lacks xsave, which furrow needs to record"));
+        return RECORD_FAILED;
+    }
+    struct recorder *recorder = &supervisor.recorder;
+    open_trace(recorder, assignment, &recording);
+    recorder->root_pid = assignment->pid;
+    listen_to(&supervisor, assignment->front_fd, SOURCE_FRONT);
+    listen_to(&supervisor, recorder->wake_fd, SOURCE_WAKE);
+    listen_to(&supervisor, supervisor.signal_fd, SOURCE_SIGNAL);
+    if (recorder->outlet)
+        g_usleep(CALIBRATION_US);
+    write_clock(&supervisor);
+
+    take_program(&supervisor);
+    supervisor.taken_ns = machine_ns();
+    if (!supervisor.failed)
+        send(assignment->front_fd, &(struct word){WORD_READY, 0}, sizeof(struct word), MSG_NOSIGNAL);
+    supervise(&supervisor);
+    follow_await_wakers();
+    finish(&supervisor);
+    return supervisor.failed ? RECORD_FAILED : supervisor.ended_program ? SUPERVISOR_ENDED_PROGRAM : 0;
+}

@@ -1,0 +1,238 @@
+/* family.c: the server's loop. */
+#include "record/server/family.h"
+
+#include "record/code/code_cache.h"
+#include "record/os/machine.h"
+#include "record/server/drain.h"
+#include "record/server/follow.h"
+#include "record/server/request_change.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SPIN_NS (200 * UINT64_C(1000))
+#define BUSY_NS (30 * NS_A_MILLISECOND)
+#define FLUSH_NS (300 * NS_A_MILLISECOND)     /* Two of these and the encoding stay within a second. */
+#define LIVE_FLUSH_NS (20 * NS_A_MILLISECOND) /* A reader in time order holds what others log meanwhile. */
+#define LEAVING_TICK_NS (10 * NS_A_MILLISECOND)
+#define PATIENCE_NS (2000 * NS_A_MILLISECOND) /* With a thread that should be born, or should leave. */
+
+enum { PAUSING_TICKS = 1 << 14 };
+
+struct mail {
+    uint32_t watch;
+    enum mail_kind kind;
+};
+
+/* If this thread dies, the kernel clears the id in `control->server`. The list is in private memory, since
+ * the kernel follows its pointers. It takes the place of the C library's, which furrow has no use for. */
+static void announce_server(struct family *family)
+{
+    family->robust_entry.next = &family->robust_head.list;
+    family->robust_head = (struct robust_list_head){
+        .list.next = &family->robust_entry,
+        .futex_offset = (long)((uintptr_t)&family->control->server - (uintptr_t)&family->robust_entry)};
+    syscall(SYS_set_robust_list, &family->robust_head, sizeof family->robust_head);
+    family->control->server = (uint32_t)gettid();
+    family->control->supervisor_pid = getpid();
+}
+
+struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
+                          const struct orders *orders, const char *lineage)
+{
+    struct family *family = g_new(struct family, 1);
+    *family = (struct family){.recorder = recorder,
+                              .memory = *memory,
+                              .control = (struct control *)memory->data.start,
+                              .threads = g_ptr_array_new(),
+                              .drained_slots = g_async_queue_new(),
+                              .mail = g_async_queue_new_full(g_free)};
+    family->cache = code_cache_open(recorder, lineage, &family->memory.code, memory->runtime_address, orders);
+    announce_server(family);
+    code_watch_join(recorder->code_watch, family);
+    return family;
+}
+
+static void family_free(struct family *family)
+{
+    code_watch_leave(family->recorder->code_watch, family);
+    family->control->server = 0;
+    syscall(SYS_set_robust_list, NULL, sizeof family->robust_head);
+    for (; family->stream_count > 0; family->stream_count--)
+        g_async_queue_pop(family->drained_slots); /* The workers need the blocks until then. */
+    code_cache_close(family->cache);
+    shared_file_close(&family->memory.code);
+    shared_file_close(&family->memory.data);
+    g_ptr_array_free(family->threads, true);
+    g_async_queue_unref(family->drained_slots);
+    g_async_queue_unref(family->mail);
+    g_free(family);
+}
+
+void family_wake(struct family *family)
+{
+    family->has_mail = true;
+    family->control->server_asleep = 0;
+    syscall(SYS_futex, &family->control->server_asleep, FUTEX_WAKE, 1);
+}
+
+void family_post(struct family *family, uint32_t watch, enum mail_kind kind)
+{
+    g_async_queue_push(family->mail, g_memdup2(&(struct mail){watch, kind}, sizeof(struct mail)));
+    family_wake(family);
+}
+
+static void read_mail(struct family *family)
+{
+    for (struct mail *mail; (mail = g_async_queue_try_pop(family->mail)); g_free(mail)) {
+        for (GList *link = family->processes.head; link; link = link->next) {
+            struct process *process = link->data;
+            if (process->watch == mail->watch) {
+                (mail->kind == MAIL_DIED ? process_died : process_execed)(process);
+                break;
+            }
+        }
+    }
+}
+
+static unsigned calling_words(const struct family *family)
+{
+    return (family->threads->len + 63) / 64;
+}
+
+static bool serve_callers(struct family *family)
+{
+    bool served = false;
+    for (unsigned word = 0; word < calling_words(family); word++) {
+        _Atomic uint64_t *calling = &family->control->calling[word];
+        for (uint64_t bits = *calling ? atomic_exchange(calling, 0) : 0; bits; bits &= bits - 1) {
+            unsigned index = word * 64 + (unsigned)__builtin_ctzll(bits);
+            struct thread *thread = index < family->threads->len ? family->threads->pdata[index] : NULL;
+            if (thread)
+                request_serve(thread);
+            served = true;
+        }
+    }
+    return served;
+}
+
+static bool is_called(const struct family *family)
+{
+    bool called = family->has_mail;
+    for (unsigned word = 0; word < calling_words(family); word++)
+        called |= family->control->calling[word] != 0;
+    return called;
+}
+
+/* In new code the next request follows within a microsecond or two. */
+static void pause_until_called(const struct family *family)
+{
+    for (uint64_t start = machine_ticks(); !is_called(family) && machine_ticks() - start < PAUSING_TICKS;)
+        __builtin_ia32_pause();
+}
+
+static void sleep_until_called(struct family *family, uint64_t most_ns)
+{
+    struct control *control = family->control;
+    control->server_asleep = 1;
+    if (!is_called(family))
+        syscall(SYS_futex, &control->server_asleep, FUTEX_WAIT, 1, &(struct timespec){0, (long)most_ns});
+    control->server_asleep = 0;
+}
+
+/* Returns whether the process is leaving. It may be freed. */
+static bool look_after(struct process *process, uint64_t now_ns, GArray *sleepers)
+{
+    if (process_check_native_exec(process))
+        return false;
+    const struct thread *first = process->threads.head->data;
+    const struct recorder *recorder = process->family->recorder;
+    if ((recorder->releasing || (recorder->command_ended && first->slot->is_spent)) && process->pid)
+        process_release(process);
+    /* A child can go unreported only if both it and its parent were killed at its birth. */
+    uint64_t since_ns = process->pid ? process->leaving_since_ns : first->reserved_ns;
+    bool orphaned = !process->pid && kill(process->ppid, 0) != 0 && errno == ESRCH;
+    if ((process->leaving_since_ns || orphaned) && now_ns > since_ns + PATIENCE_NS) {
+        process_abandon(process);
+        return false;
+    }
+    for (GList *link = process->threads.head; link; link = link->next) {
+        struct thread *thread = link->data;
+        if (!process->leaving_since_ns)
+            stream_flush(thread->stream);
+        else if (thread->tid > 0 && thread->slot->in_syscall)
+            g_array_append_val(sleepers, thread->tid);
+    }
+    return process->leaving_since_ns;
+}
+
+static uint64_t flush_ns(const struct family *family)
+{
+    return family->recorder->outlet ? LIVE_FLUSH_NS : FLUSH_NS;
+}
+
+/* Returns how long it is until the next one. */
+static uint64_t tick(struct family *family, uint64_t now_ns)
+{
+    bool leaving = false;
+    GArray *sleepers = g_array_new(false, false, sizeof(pid_t));
+    for (GList *link = family->processes.head, *next; link; link = next) {
+        next = link->next;
+        leaving |= look_after(link->data, now_ns, sleepers);
+    }
+    if (sleepers->len)
+        follow_wake_blocked(sleepers, family->memory.runtime_address);
+    else
+        g_array_free(sleepers, true);
+    return leaving ? LEAVING_TICK_NS : flush_ns(family);
+}
+
+/* Yielding to a busy process costs a whole time slice. After that both sides sleep instead, for a while. */
+static bool judge_crowding(struct family *family, uint64_t now_ns)
+{
+    static _Atomic uint64_t busy_until_ns;
+    struct control *control = family->control;
+    if (control->slow_yield && atomic_exchange(&control->slow_yield, false))
+        busy_until_ns = now_ns + BUSY_NS;
+    bool crowded = now_ns < busy_until_ns || drain_is_crowded(family->recorder->drain);
+    if (control->crowded != crowded)
+        control->crowded = crowded;
+    return crowded;
+}
+
+static void yield(struct family *family, uint64_t now_ns)
+{
+    sched_yield();
+    if (machine_ns() - now_ns > NS_A_MILLISECOND)
+        family->control->slow_yield = true;
+}
+
+void family_serve(struct family *family)
+{
+    uint64_t served_ns = machine_ns(), tick_ns = served_ns + flush_ns(family);
+    while (family->processes.length) {
+        bool crowded = judge_crowding(family, served_ns);
+        bool served = serve_callers(family);
+        served |= code_cache_improve(family->cache);
+        uint64_t now_ns = machine_ns();
+        if (served && !crowded && !code_cache_can_improve(family->cache))
+            pause_until_called(family);
+        if (family->has_mail) {
+            family->has_mail = false;
+            read_mail(family);
+            code_watch_deliver(family->recorder->code_watch, family, family_apply_change);
+            if (family->recorder->releasing)
+                tick_ns = now_ns;
+        }
+        if (now_ns >= tick_ns)
+            tick_ns = now_ns + tick(family, now_ns);
+        else if (served)
+            served_ns = now_ns;
+        else if (!crowded && now_ns < served_ns + SPIN_NS)
+            yield(family, now_ns);
+        else if (family->processes.length)
+            sleep_until_called(family, tick_ns - now_ns);
+    }
+    family_free(family);
+}

@@ -1,0 +1,227 @@
+/* request.c: answers one thread's call. What it reads from the slot is untrusted. */
+#include "guest/abi/abi.h"
+#include "record/code/code_cache.h"
+#include "record/code/space.h"
+#include "record/os/machine.h"
+#include "record/os/privilege.h"
+#include "record/os/procfs.h"
+#include "record/server/drain.h"
+#include "record/server/family.h"
+#include "record/server/follow.h"
+#include "record/server/request_change.h"
+#include "record/server/shared_views.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED},
+                          later = {.kind = REPLY_LATER};
+
+static struct reply serve_translate(struct thread *thread, const struct request *request)
+{
+    struct space *space = thread->process->space;
+    unsigned mode = request->index % MODES;
+    space_set_reader(space, thread->tid, thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
+    struct reply reply =
+        code_cache_find(thread->process->family->cache, space, request->address, mode, request->flag);
+    if (reply.kind == REPLY_CODE)
+        reply.offer_count = space_take_offers(space, request->address, mode, thread->slot->offers);
+    return reply;
+}
+
+static struct reply serve_refuse_arena(struct thread *thread, const struct request *request)
+{
+    code_cache_retire(thread->process->family->cache, request->index);
+    return done;
+}
+
+static struct reply serve_forget(struct thread *thread, const struct request *request)
+{
+    space_forget(thread->process->space, request->address, request->end, request->flag);
+    if (!request->flag) /* The program may be about to patch what other threads are running. */
+        process_await_attention(thread->process, ATTENTION_LOOK_UP);
+    return done;
+}
+
+static struct reply serve_reserve(struct thread *thread, const struct request *request)
+{
+    struct process *process = thread->process;
+    if (process->leaving_since_ns)
+        return later;
+    if (!(request->clone_flags & CLONE_THREAD))
+        process = process_reserve(thread, request->clone_flags);
+    struct thread *child = thread_reserve(process);
+    if (!child) {
+        if (process != thread->process)
+            process_abandon(process);
+        return refused;
+    }
+    if (space_stale_region(process->space))
+        slot_kick(child->slot, ATTENTION_REVIEW);
+    child->creator_tid = thread->tid;
+    child->start = (struct thread_start){.creator = thread->trace_thread,
+                                         .serial = request->serial,
+                                         .stack_start = request->end ? MIN(request->address, request->end)
+                                                                     : thread->start.stack_start,
+                                         .stack_end = request->end ? request->end : thread->start.stack_end};
+    return (struct reply){.kind = REPLY_DONE, .index = child->slot_index, .serial = child->serial};
+}
+
+/* A program could name a stranger as its child, and so have root read and trace that. Only the family's own
+ * processes have its runtime. Any other user has no more rights than the program has. */
+static bool is_relative(const struct process *process, pid_t id)
+{
+    if (geteuid() != 0 || process->foreign)
+        return true;
+    if (process->pid)
+        return procfs_status_number(id, "Tgid") == process->pid;
+    int maps_fd = procfs_open(id, "maps", O_RDONLY);
+    bool unreadable = maps_fd < 0 && errno == EACCES;
+    bool has_runtime = procfs_has_area(maps_fd, process->family->memory.runtime_address);
+    if (maps_fd >= 0)
+        close(maps_fd);
+    return has_runtime || unreadable;
+}
+
+/* From either the child or its creator, which is still inside its call. */
+static struct reply serve_born(struct thread *thread, const struct request *request)
+{
+    GPtrArray *threads = thread->process->family->threads;
+    struct thread *child = request->index < threads->len ? threads->pdata[request->index] : NULL;
+    if (!child || child->serial != request->serial || child->tid)
+        return done;
+    struct process *process = child->process;
+    bool exists = request->id > 0 && is_relative(process, request->id);
+    if (!exists && child == thread)
+        return refused;
+    if (!exists) {
+        thread_end(child);
+    } else if (process->pid) {
+        thread_begin(child, process->foreign ? procfs_find_thread(process->pid, request->id) : request->id);
+    } else {
+        process_begin(process, process->foreign ? procfs_newest_child(child->creator_tid) : request->id);
+        thread_begin(child, process->pid);
+    }
+    return done;
+}
+
+static struct reply serve_judge_exec(struct thread *thread, const struct request *request)
+{
+    g_autofree char *name = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES),
+                    *interpreter = NULL;
+    g_autofree char *path =
+        request->id < 0 ? NULL : g_strdup_printf("/proc/%d/fd/%d", thread->tid, request->id);
+    enum exec_verdict verdict = privilege_judge(thread->tid, name, path, &interpreter);
+    if (verdict != EXEC_INTERPRETED)
+        return (struct reply){.kind = REPLY_DONE, .index = verdict};
+    g_strlcpy((char *)thread->slot->sample, interpreter, CODE_SAMPLE_BYTES);
+    return (struct reply){.kind = REPLY_SAMPLE};
+}
+
+static struct reply serve_exec(struct thread *thread, const struct request *request)
+{
+    struct process *process = thread->process;
+    struct exec_origin origin = {thread->tid,    process->pid,   process->ppid,
+                                 process->image, process->watch, thread->slot->is_spent};
+    if (process->leaving_since_ns)
+        return later;
+    if (!request->flag && follow_exec(process->family->recorder, &origin))
+        return done;
+    process->native_exec_ns = machine_ns();
+    g_free(process->native_exec);
+    g_free(process->native_exec_path);
+    process->native_exec_path = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES);
+    process->native_exec =
+        request->flag ? g_strdup(exec_verdict_reason(request->flag)) : remote_explain_refusal(thread->tid);
+    return refused;
+}
+
+static struct reply serve_exec_failed(struct thread *thread, const struct request *request)
+{
+    (void)request;
+    g_clear_pointer(&thread->process->native_exec, g_free);
+    return done;
+}
+
+static struct reply serve_isolate(struct thread *thread, const struct request *request)
+{
+    (void)request;
+    struct process *process = thread->process;
+    if (process->family->processes.length == 1)
+        return done;
+    for (GList *link = process->threads.head; link; link = link->next)
+        if (!((struct thread *)link->data)->tid)
+            return later;
+    if (!process->leaving_since_ns)
+        follow_move(process);
+    return refused;
+}
+
+static struct reply serve_weigh(struct thread *thread, const struct request *request)
+{
+    uint64_t size_bytes = ((uint64_t)procfs_status_number(thread->tid, "VmSize") << 10) - request->address;
+    struct rlimit limit;
+    return prlimit(thread->tid, RLIMIT_MEMLOCK, NULL, &limit) == 0 && size_bytes > limit.rlim_cur ? refused
+                                                                                                  : done;
+}
+
+static struct placed_module module_at(const struct thread *thread, uint64_t guest_pc)
+{
+    const struct region *region = space_known_region(thread->process->space, guest_pc);
+    return region ? region->module : (struct placed_module){.id = NO_MODULE};
+}
+
+static struct reply serve_site(struct thread *thread, const struct request *request)
+{
+    g_autofree char *name =
+        g_strndup((const char *)thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
+    struct placed_module module = module_at(thread, request->address);
+    struct reply reply = done;
+    return hooks_name_marker(thread->process->family->recorder->hooks, request->flag,
+                             (struct code_address){module.id, request->address - module.bias}, name,
+                             &reply.index)
+               ? reply
+               : refused;
+}
+
+/* A resolver's result lies in its own module, but for a few that choose the vDSO. */
+static struct reply serve_resolved(struct thread *thread, const struct request *request)
+{
+    struct placed_module module = module_at(thread, request->address);
+    if (module.hooks && module_hooks_may_change(module.hooks))
+        hooks_resolve(thread->process->family->recorder->hooks, request->index, module.hooks,
+                      request->address - module.bias);
+    return done;
+}
+
+void request_serve(struct thread *thread)
+{
+    static struct reply (*const servers[REQUEST_KINDS])(struct thread *, const struct request *) = {
+        [REQUEST_TRANSLATE] = serve_translate, [REQUEST_REFUSE_ARENA] = serve_refuse_arena,
+        [REQUEST_FORGET] = serve_forget,       [REQUEST_IDENTIFY] = serve_identify,
+        [REQUEST_CHANGE] = serve_change,       [REQUEST_AWAIT_CHANGE] = serve_await_change,
+        [REQUEST_REVIEW] = serve_review,       [REQUEST_RESERVE] = serve_reserve,
+        [REQUEST_BORN] = serve_born,           [REQUEST_JUDGE_EXEC] = serve_judge_exec,
+        [REQUEST_EXEC] = serve_exec,           [REQUEST_EXEC_FAILED] = serve_exec_failed,
+        [REQUEST_ISOLATE] = serve_isolate,     [REQUEST_WEIGH] = serve_weigh,
+        [REQUEST_SITE] = serve_site,           [REQUEST_RESOLVED] = serve_resolved,
+        [REQUEST_VIEW] = shared_views_serve,
+    };
+    struct slot *slot = thread->slot;
+    stream_collect(thread->stream);
+    if (!slot->asking)
+        return;
+    struct request request;
+    memcpy(&request, &slot->request, sizeof request);
+    atomic_signal_fence(memory_order_seq_cst); /* From here on, only the copy. */
+    if (request.kind == REQUEST_END) {
+        thread_end(thread);
+        return;
+    }
+    bool valid = request.kind < REQUEST_KINDS && (thread->tid || request.kind == REQUEST_BORN);
+    slot->reply = valid ? servers[request.kind](thread, &request) : refused;
+    slot_signal(slot, &slot->asking, false);
+}

@@ -1,0 +1,18 @@
+/* request_change.h: the server's part when translated code turns stale. The writer reports the change and
+ * waits. Every family marks the regions that it touches, and makes their threads ask which to forget. */
+#ifndef FURROW_RECORD_SERVER_REQUEST_CHANGE_H
+#define FURROW_RECORD_SERVER_REQUEST_CHANGE_H
+
+#include "record/server/code_watch.h"
+#include "record/server/family.h"
+
+struct reply serve_identify(struct thread *thread, const struct request *request);
+struct reply serve_change(struct thread *thread, const struct request *request);
+struct reply serve_await_change(struct thread *thread, const struct request *request);
+struct reply serve_review(struct thread *thread, const struct request *request);
+
+void family_apply_change(struct family *family, const struct code_change *change);
+/* Returns once no thread that has been kicked with `attention` is still running translated code. */
+void process_await_attention(const struct process *process, enum attention attention);
+
+#endif

@@ -1,0 +1,16 @@
+/* shared_views.h: writes into the trace which shared objects a process maps, and where. Thread safe. */
+#ifndef FURROW_RECORD_SERVER_SHARED_VIEWS_H
+#define FURROW_RECORD_SERVER_SHARED_VIEWS_H
+
+#include "record/os/procfs.h"
+#include "record/server/family.h"
+
+/* Answers REQUEST_VIEW. */
+struct reply shared_views_serve(struct thread *thread, const struct request *request);
+
+/* For a process that had these areas before the runtime came. The first writes its views, and the second
+ * tells the runtime where they lie. */
+void shared_views_list(const struct process *process, const struct areas *areas);
+void shared_views_cover(const struct areas *areas, struct thread_origin *origin);
+
+#endif

@@ -1,0 +1,215 @@
+#include "report/heat.h"
+
+#include "analysis/support/references.h"
+
+enum { MAX_SAMPLES = 1 << 21, LINE_SHIFT = 6, USUAL_ROWS = 180, MAX_GAPS = 60, GAP_BYTES = 16 << 20 };
+
+/* So much of the height goes by accesses, and the rest by the lines touched. */
+static const double share_by_accesses = 0.35;
+
+void heat_init(struct heat *heat, uint64_t instructions)
+{
+    *heat = (struct heat){.instructions = instructions,
+                          .columns = (unsigned)MIN(instructions, HEAT_COLUMNS),
+                          .period = 1,
+                          .rows = g_array_new(false, true, sizeof(struct heat_row)),
+                          .samples = g_array_new(false, false, sizeof(uint64_t)),
+                          .starts = g_array_new(false, false, sizeof(uint64_t)),
+                          .names = g_ptr_array_new_with_free_func(g_free),
+                          .random = g_rand_new_with_seed(1)};
+    g_ptr_array_add(heat->names, g_strdup("(other)"));
+}
+
+void heat_clear(struct heat *heat)
+{
+    g_array_unref(heat->rows);
+    g_array_unref(heat->samples);
+    g_array_unref(heat->starts);
+    map64_clear(&heat->tally);
+    g_ptr_array_unref(heat->names);
+    g_rand_free(heat->random);
+}
+
+static unsigned column_of(const struct heat *heat, uint64_t position)
+{
+    return (unsigned)MIN((double)position * heat->columns / (double)heat->instructions, heat->columns - 1);
+}
+
+static uint32_t name_of(struct heat *heat, const struct object *object)
+{
+    if (!object)
+        return 0;
+    uint32_t name = object->origin->id + 1;
+    if (name >= heat->names->len)
+        g_ptr_array_set_size(heat->names, (int)name + 1);
+    if (!heat->names->pdata[name])
+        heat->names->pdata[name] = g_strdup(object->origin->name);
+    return name;
+}
+
+/* Here and between samples chance decides, since a fixed stride would keep to one access of a loop. */
+static void thin_out(struct heat *heat)
+{
+    uint64_t *samples = (uint64_t *)heat->samples->data;
+    guint kept = heat->samples->len / 2;
+    for (size_t i = 0; i < kept; i++)
+        samples[i] = samples[2 * i + g_rand_boolean(heat->random)];
+    g_array_set_size(heat->samples, kept);
+    heat->period *= 2;
+}
+
+static uint64_t next_stride(struct heat *heat)
+{
+    return heat->period == 1 ? 1
+                             : 1 + (uint64_t)(g_rand_double(heat->random) * (double)(2 * heat->period - 1));
+}
+
+static bool is_shown(const struct piece *piece, size_t access)
+{
+    return piece->kind[access] <= ACCESS_WRITE && (!piece->kept || piece->kept[access]);
+}
+
+static uint64_t flat_address(const struct piece *piece, size_t access)
+{
+    return piece->address[access] ^ piece_space_bits(piece);
+}
+
+void heat_survey(struct heat *heat, const struct piece *piece)
+{
+    uint64_t i = heat->skip;
+    for (; i < piece->access_count; i += next_stride(heat)) {
+        uint64_t address = flat_address(piece, i);
+        if (is_shown(piece, i) && g_array_append_val(heat->samples, address)->len == MAX_SAMPLES)
+            thin_out(heat);
+    }
+    heat->skip = i - piece->access_count;
+}
+
+static int by_address(const void *one, const void *other)
+{
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
+    return (a > b) - (a < b);
+}
+
+/* These three look at a sample and the one before it. */
+static bool starts_line(const uint64_t *sample)
+{
+    return sample[0] >> LINE_SHIFT != sample[-1] >> LINE_SHIFT;
+}
+
+static bool follows_gap(const uint64_t *sample)
+{
+    return sample[0] - sample[-1] >= GAP_BYTES;
+}
+
+/* What the sample missed belongs to the nearer row. */
+static uint64_t row_start(const uint64_t *sample)
+{
+    uint64_t line = sample[0] >> LINE_SHIFT;
+    return (line - (line - (sample[-1] >> LINE_SHIFT)) / 2) << LINE_SHIFT;
+}
+
+static void add_row(struct heat *heat, uint64_t start, bool after_gap)
+{
+    g_array_append_val(heat->starts, start);
+    g_array_append_vals(heat->rows, &(struct heat_row){.first = UINT64_MAX, .after_gap = after_gap}, 1);
+}
+
+void heat_choose_rows(struct heat *heat, bool is_exact)
+{
+    heat->period = is_exact ? 1 : heat->period;
+    heat->skip = 0;
+    add_row(heat, 0, false);
+    g_array_sort(heat->samples, by_address);
+    const uint64_t *samples = (const uint64_t *)heat->samples->data;
+    size_t count = heat->samples->len, lines = 1, gaps = 0;
+    for (size_t i = 1; i < count; i++) {
+        lines += starts_line(&samples[i]);
+        gaps += follows_gap(&samples[i]);
+    }
+    double line_height = USUAL_ROWS * (1 - share_by_accesses) / (double)lines, height = line_height;
+    for (size_t i = 1; i < count; i++) {
+        height += USUAL_ROWS * share_by_accesses / (double)count;
+        if (!starts_line(&samples[i]))
+            continue;
+        if (height >= 1 || (gaps <= MAX_GAPS && follows_gap(&samples[i]))) {
+            add_row(heat, row_start(&samples[i]), follows_gap(&samples[i]));
+            height = 0;
+        }
+        height += line_height;
+    }
+}
+
+/* Rows start at the edges of lines. */
+static size_t row_of(struct heat *heat, uint64_t address)
+{
+    uint64_t line = address >> LINE_SHIFT;
+    struct recent_line *recent = &heat->recent[line % HEAT_RECENT_LINES];
+    if (recent->line == line)
+        return recent->row;
+    const uint64_t *starts = (const uint64_t *)heat->starts->data;
+    size_t row = 0;
+    for (size_t count = heat->starts->len; count > 1; count -= count / 2)
+        row += starts[row + count / 2] <= address ? count / 2 : 0;
+    *recent = (struct recent_line){line, row};
+    return row;
+}
+
+/* A column has the time of its first instruction, wherever the scan has cut its pieces. */
+static void date_columns(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position)
+{
+    for (; heat->columns_dated < heat->columns; heat->columns_dated++) {
+        uint64_t offset = heat->columns_dated * heat->instructions / heat->columns - position;
+        if (offset >= piece->instruction_count)
+            return;
+        heat->column_ns[heat->columns_dated] = scan_time_ns(scan, piece->instr + offset);
+    }
+}
+
+void heat_add(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position)
+{
+    struct objects *objects = scan_objects(scan);
+    date_columns(heat, scan, piece, position);
+    unsigned first = column_of(heat, position), last = column_of(heat, position + piece->instruction_count);
+    uint64_t i = heat->skip;
+    for (; i < piece->access_count; i += next_stride(heat)) {
+        if (!is_shown(piece, i))
+            continue;
+        uint64_t address = flat_address(piece, i), number = row_of(heat, address);
+        uint64_t name = name_of(heat, objects_find(objects, piece->thread, piece->address[i]));
+        uint64_t offset = MAX(piece->access_instr[i], piece->instr) - piece->instr;
+        struct heat_row *row = &g_array_index(heat->rows, struct heat_row, number);
+        row->first = MIN(row->first, address);
+        row->last = MAX(row->last, address);
+        row->cells[first == last ? first : column_of(heat, position + offset)]++;
+        row->samples++;
+        row->writes += piece->kind[i] == ACCESS_WRITE;
+        ++*map64_at(&heat->tally, name << 32 | number);
+    }
+    heat->skip = i - piece->access_count;
+}
+
+static void offer_object(struct heat_row *row, struct heat_object object)
+{
+    for (struct heat_object *place = row->objects; place < row->objects + HEAT_ROW_OBJECTS; place++) {
+        if (object.samples > place->samples) {
+            struct heat_object displaced = *place;
+            *place = object;
+            object = displaced;
+        }
+    }
+}
+
+void heat_finish(struct heat *heat)
+{
+    for (size_t i = 0; i < heat->tally.capacity; i++) {
+        const struct map64_entry *entry = &heat->tally.entries[i];
+        if (entry->value)
+            offer_object(&g_array_index(heat->rows, struct heat_row, (uint32_t)entry->key),
+                         (struct heat_object){heat->names->pdata[entry->key >> 32], entry->value});
+    }
+    for (guint i = heat->rows->len; i-- > 0;) {
+        if (g_array_index(heat->rows, struct heat_row, i).samples == 0)
+            g_array_remove_index(heat->rows, i);
+    }
+}

@@ -1,0 +1,56 @@
+/* heat.h: data accesses by address and time. It takes two scans: a random sample of the first chooses the
+ * rows, and the second is counted into them. Time is the instructions of all threads in the order of that
+ * scan. Use a map from one thread at a time. */
+#ifndef FURROW_REPORT_HEAT_H
+#define FURROW_REPORT_HEAT_H
+
+#include "base/map64.h"
+#include "scan/scan.h"
+
+enum { HEAT_COLUMNS = 300, HEAT_ROW_OBJECTS = 3, HEAT_RECENT_LINES = 4096 };
+
+/* Unused places have no samples. */
+struct heat_object {
+    const char *name;
+    uint64_t samples;
+};
+
+/* A band of addresses. Memory that was not touched takes no room, and busy memory takes more than idle. */
+struct heat_row {
+    uint64_t first, last; /* Flat addresses, as in references.h. */
+    bool after_gap;       /* It lies far from the row before, or in another process. */
+    uint64_t samples, writes;
+    struct heat_object objects[HEAT_ROW_OBJECTS]; /* Most samples first. */
+    uint64_t cells[HEAT_COLUMNS];
+};
+
+struct heat {
+    uint64_t instructions; /* That the columns share out. */
+    unsigned columns;
+    uint64_t period; /* A sample stands for so many accesses. */
+    uint64_t column_ns[HEAT_COLUMNS];
+    GArray *rows; /* Of struct heat_row, lowest address first. */
+
+    GArray *samples;    /* Of flat addresses. */
+    GArray *starts;     /* By row: the lowest flat address that belongs to it. */
+    GPtrArray *names;   /* By one more than an origin's id. */
+    struct map64 tally; /* By name << 32 | row: its samples. */
+    struct recent_line {
+        uint64_t line, row;
+    } recent[HEAT_RECENT_LINES]; /* Zeros are right, since the first row starts at 0. */
+    GRand *random;
+    uint64_t skip; /* Accesses before the next sample. */
+    unsigned columns_dated;
+};
+
+void heat_init(struct heat *heat, uint64_t instructions);
+void heat_clear(struct heat *heat);
+
+void heat_survey(struct heat *heat, const struct piece *piece);
+/* Between the scans. Unless `is_exact`, the second is sampled like the first. */
+void heat_choose_rows(struct heat *heat, bool is_exact);
+/* `position` is the number of instructions before the scan's latest piece. */
+void heat_add(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position);
+void heat_finish(struct heat *heat);
+
+#endif

@@ -1,0 +1,98 @@
+#include "report/memory_study.h"
+
+/* Exact reuse distances get a quarter of the budget. Beyond the largest sample, decoding is all the cost. */
+enum { LINE_BYTES = 64, REUSE_BUDGET_PARTS = 4, MAX_REUSE_SAMPLE = 32 };
+
+static struct stretch_plan plan_stretches(uint64_t instructions, uint64_t budget)
+{
+    if (instructions <= budget)
+        return (struct stretch_plan){0};
+    uint64_t length = budget / 2 / STUDY_STRETCHES; /* The other half pays for decoding the rest. */
+    return (struct stretch_plan){instructions / STUDY_STRETCHES, length, length / 2};
+}
+
+static uint64_t reuse_sample(uint64_t instructions, uint64_t budget)
+{
+    uint64_t sample = 1;
+    while (sample < MAX_REUSE_SAMPLE && instructions / sample > budget / REUSE_BUDGET_PARTS)
+        sample *= 2;
+    return sample;
+}
+
+static void feed_cache(const struct memory_study *study, enum study_model model, struct scan *scan,
+                       const struct piece *piece)
+{
+    const struct stretch_plan *plan = &study->plan;
+    struct piece warming;
+    if (plan->period) {
+        /* It wraps round before the stretch. */
+        uint64_t offset = study->instructions % plan->period - (plan->period - plan->length) / 2;
+        if (offset >= plan->length)
+            return;
+        if (offset < plan->warm) {
+            warming = *piece;
+            warming.warmup = true;
+            piece = &warming;
+        }
+    }
+    cache_model_feed(study->models[model], scan, piece);
+}
+
+static void feed_reuse_and_survey(struct memory_study *study, G_GNUC_UNUSED struct scan *scan,
+                                  const struct piece *piece)
+{
+    reuse_feed(study->reuse, piece);
+    if (!piece->warmup)
+        heat_survey(&study->heat, piece);
+}
+
+static void feed_heat(struct memory_study *study, struct scan *scan, const struct piece *piece)
+{
+    if (!piece->warmup)
+        heat_add(&study->heat, scan, piece, study->instructions);
+}
+
+static void read_selection(struct memory_study *study, struct selection *selection, enum study_model model,
+                           void (*feed_too)(struct memory_study *, struct scan *, const struct piece *))
+{
+    struct scan *scan = scan_new(selection, cache_model_wants(study->models[model]) | REUSE_WANTS);
+    study->instructions = 0;
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        feed_cache(study, model, scan, piece);
+        feed_too(study, scan, piece);
+        study->instructions += piece->warmup ? 0 : piece->instruction_count;
+    }
+    scan_free(scan);
+}
+
+struct memory_study *memory_study_run(struct selection *selection, const struct cache_config *config,
+                                      uint64_t instructions, uint64_t budget)
+{
+    struct memory_study *study = g_new(struct memory_study, 1);
+    *study = (struct memory_study){
+        .plan = plan_stretches(instructions, budget),
+        .reuse_job = {LINE_BYTES, STREAM_DATA, .sample = reuse_sample(instructions, budget)},
+        .cache_jobs = {{*config, .by = BY_FUNCTION}, {*config, .by = BY_OBJECT}},
+    };
+    heat_init(&study->heat, instructions);
+    study->reuse = reuse_new(&study->reuse_job);
+    for (size_t i = 0; i < STUDY_MODELS; i++)
+        study->models[i] = cache_model_new(selection_trace(selection), &study->cache_jobs[i]);
+    read_selection(study, selection, MODEL_BY_FUNCTION, feed_reuse_and_survey);
+    heat_choose_rows(&study->heat, instructions <= budget);
+    read_selection(study, selection, MODEL_BY_OBJECT, feed_heat);
+    heat_finish(&study->heat);
+    study->reuse_result = reuse_finish(study->reuse);
+    return study;
+}
+
+void memory_study_free(struct memory_study *study)
+{
+    if (!study)
+        return;
+    heat_clear(&study->heat);
+    reuse_free(study->reuse);
+    for (size_t i = 0; i < STUDY_MODELS; i++)
+        cache_model_free(study->models[i]);
+    g_free(study);
+}

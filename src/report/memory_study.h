@@ -1,0 +1,36 @@
+/* memory_study.h: the heat map, the reuse distances and two cache models. Each model gets the kind of scan
+ * that its verb makes, since that decides how threads take turns. If the selection is longer than the budget,
+ * the heat map and the distances are sampled, and the caches see evenly spread stretches. */
+#ifndef FURROW_REPORT_MEMORY_STUDY_H
+#define FURROW_REPORT_MEMORY_STUDY_H
+
+#include "analysis/cache/cache.h"
+#include "analysis/reuse/reuse.h"
+#include "report/heat.h"
+
+enum { STUDY_STRETCHES = 30 };
+enum study_model { MODEL_BY_FUNCTION, MODEL_BY_OBJECT, STUDY_MODELS };
+
+/* In instructions of all threads, less recorded warm-up. A stretch lies in the middle of each period, and
+ * its first `warm` instructions are not counted. All zeros: everything is modelled. */
+struct stretch_plan {
+    uint64_t period, length, warm;
+};
+
+struct memory_study {
+    struct stretch_plan plan;
+    uint64_t instructions; /* Seen, less recorded warm-up. */
+    struct heat heat;
+    struct reuse_job reuse_job;
+    struct reuse *reuse;
+    const struct reuse_result *reuse_result;
+    struct cache_job cache_jobs[STUDY_MODELS];
+    struct cache_model *models[STUDY_MODELS];
+};
+
+/* `instructions` is the selection's length, and not 0. `budget` is in instructions too. */
+struct memory_study *memory_study_run(struct selection *selection, const struct cache_config *config,
+                                      uint64_t instructions, uint64_t budget);
+void memory_study_free(struct memory_study *study); /* Accepts NULL. */
+
+#endif

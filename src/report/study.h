@@ -1,0 +1,48 @@
+/* study.h: runs every analysis of a report that the trace allows, side by side. docs/report.md says what a
+ * budget samples. Strings in the results come from the traced program. */
+#ifndef FURROW_REPORT_STUDY_H
+#define FURROW_REPORT_STUDY_H
+
+#include "analysis/phases/phases.h"
+#include "analysis/races/races.h"
+#include "analysis/sharing/sharing.h"
+#include "report/memory_study.h"
+
+enum study_part { STUDY_MEMORY, STUDY_RACES, STUDY_FLOW, STUDY_SHARING, STUDY_PARTS };
+
+enum { STUDY_LEAST_BUDGET = 1000000 };
+
+struct study_job {
+    struct selection *selection;     /* Of a file. One of the parts reads it to its end. */
+    const struct criteria *criteria; /* Those of the selection. */
+    struct cache_config config;
+    uint64_t
+        budget; /* The instructions that a slow model may see; at least STUDY_LEAST_BUDGET, or UINT64_MAX. */
+};
+
+struct hot_function {
+    const char *name, *module;
+    uint64_t instructions;
+};
+
+struct study {
+    const struct study_job *job;
+    uint64_t instructions;     /* In scope, less warm-up. */
+    char *absent[STUDY_PARTS]; /* Why a part has no result, as a clause; NULL if it has one. */
+    uint64_t thread_limit;     /* Races and sharing saw only so many instructions of each thread; or 0. */
+    struct selection *selections[STUDY_PARTS];
+
+    struct intervals *intervals; /* With the path profile. */
+    struct phases *phases;
+    struct path_profile *paths_with_warmup; /* As `paths` counts them; NULL if there is no warm-up. */
+    GArray *functions;                      /* Of struct hot_function, most instructions first. */
+    struct memory_study *memory;
+    struct races *races;
+    struct sharing *sharing;
+};
+
+/* The job must outlive the result. */
+struct study *study_run(const struct study_job *job);
+void study_free(struct study *study);
+
+#endif

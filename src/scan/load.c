@@ -1,0 +1,56 @@
+#include "scan/load.h"
+
+enum { MOVES_AHEAD = 1 << 19 };
+
+void load_more_moves(struct load *load)
+{
+    load->moves.size = 0;
+    load->has_more_moves =
+        load->has_moves && skim_moves(&load->mover, &load->plan, &load->moves, MOVES_AHEAD);
+    *(struct move *)buffer_reserve(&load->moves, sizeof(struct move)) = (struct move){.order = UINT32_MAX};
+}
+
+void load_prepare(struct load *load, const struct selection *selection, const struct purpose *purpose)
+{
+    unsigned wants = load->need == NEED_SCOPE ? purpose->wants : 0;
+    load->has_moves = purpose->stacks && load->need >= NEED_STACK;
+    load->has_stamps = (wants & SCAN_FLOW) && (wants & SCAN_IN_TIME_ORDER);
+    bool has_values = load->has_moves || load->has_stamps || (wants & SCAN_ACCESSES);
+    enum decode_depth depth = has_values ? DECODE_ACCESSES : wants & SCAN_FLOW ? DECODE_FLOW : DECODE_EVENTS;
+    if (!load->decoder)
+        load->decoder = decoder_new(selection->trace);
+    load->sound = decoder_load(load->decoder, load->chunk, depth, NULL);
+    if (!load->sound)
+        return;
+
+    const struct loaded_chunk *loaded = decoder_loaded(load->decoder);
+    load->has_atomics = load->has_stamps && records_count_trait(&loaded->records, TRAIT_STAMPS) > 0;
+    struct move_request request = {selection->functions ? functions_find_entries : NULL,
+                                   selection->functions};
+    if (load->has_moves)
+        access_plan_build(&load->plan, &loaded->records, &request);
+    else
+        access_plan_defer(&load->plan, &loaded->records);
+    load->is_played = purpose->routines && (wants & SCAN_ACCESSES) &&
+                      routine_store_list(purpose->routines, &loaded->records, &load->routines);
+    if (has_values && (!load->is_played || load->has_atomics || load->locks.count))
+        routine_store_link(loaded->trace->routines, &loaded->records, &load->plan);
+    if ((wants & SCAN_ACCESSES) && !load->is_played && !load->plan.has_routines)
+        access_plan_need(&load->plan);
+    if (wants & SCAN_ACCESSES)
+        access_reader_start(&load->accesses, loaded, &load->plan);
+    timeline_build(&load->timeline, loaded, load->has_stamps ? &load->plan : NULL, &load->locks);
+    player_start(&load->mover, loaded);
+    load_more_moves(load);
+}
+
+void load_free(struct load *load)
+{
+    decoder_free(load->decoder);
+    access_plan_free(&load->plan);
+    timeline_free(&load->timeline);
+    routine_list_free(&load->routines);
+    buffer_free(&load->moves);
+    g_free(load->batch);
+    g_free(load);
+}

@@ -1,0 +1,37 @@
+/* load.h: a chunk, with all that can be worked out from it alone. Any core may prepare one. */
+#ifndef FURROW_SCAN_LOAD_H
+#define FURROW_SCAN_LOAD_H
+
+#include "scan/chunk_plan.h"
+#include "trace/replay/access_reader.h"
+#include "trace/replay/fast_forward.h"
+#include "trace/replay/timeline.h"
+
+/* All zeros is ready to be prepared. Its memory is kept from chunk to chunk. */
+struct load {
+    const struct chunk *chunk;
+    enum need need;
+    struct held_locks locks; /* A guess at what its thread holds; the reader puts the next guess here. */
+    bool sound;
+    bool has_moves, has_stamps, has_atomics;
+    struct decoder *decoder;
+    struct access_plan plan;
+    struct access_reader accesses;
+    bool is_played; /* By the reader, with these. */
+    struct routine_list routines;
+    struct timeline timeline;
+
+    /* Of struct move, in order, with an `order` of UINT32_MAX behind them. */
+    struct buffer moves;
+    bool has_more_moves;
+    struct player mover;
+
+    struct access_batch *batch; /* For the reader's use; or NULL. */
+};
+
+void load_prepare(struct load *load, const struct selection *selection, const struct purpose *purpose);
+/* Replaces the moves by the next ones. */
+void load_more_moves(struct load *load);
+void load_free(struct load *load);
+
+#endif

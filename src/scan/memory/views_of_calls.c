@@ -1,0 +1,118 @@
+/* views_of_calls.c: one scan of all events, in time order. */
+#include "scan/memory/views_of_calls.h"
+
+#include "base/map64.h"
+#include "select/selection_private.h"
+
+/* Of Linux on x86-64, wherever the trace is read. */
+enum { CALL_SHMGET = 29, PAGE_BYTES = 4096 };
+
+struct finder {
+    GArray *changes;
+    GHashTable *calls;          /* By thread: its EVENT_SYSCALL that has no result yet. */
+    struct map64 children;      /* By creator and serial: the image that a spawn starts, plus 1. */
+    struct map64 segment_sizes; /* By id. */
+    uint32_t file_mapper;       /* The latest image to map a file as shared, or NO_IMAGE. */
+    bool has_file_mappers, writes_file, lacks_size;
+};
+
+static uint64_t spawn_key(uint32_t creator, uint64_t serial)
+{
+    return (uint64_t)creator << 32 | (uint32_t)serial;
+}
+
+static void complete_map(struct finder *finder, struct view_change *change)
+{
+    if (change->object.device == DEVICE_SEGMENTS) {
+        uint64_t size = map64_get(&finder->segment_sizes, change->object.inode);
+        change->size = MIN(size, UINT64_MAX - change->address) & -(uint64_t)PAGE_BYTES;
+        finder->lacks_size |= size == 0;
+        return;
+    }
+    if (change->object.device != DEVICE_ANONYMOUS) {
+        finder->has_file_mappers |= finder->file_mapper != NO_IMAGE && finder->file_mapper != change->image;
+        finder->file_mapper = change->image;
+        finder->writes_file |= change->is_writable;
+    }
+    change->object = (struct object_identity){DEVICE_ANONYMOUS, finder->changes->len, 0};
+}
+
+static void take_result(struct finder *finder, const struct piece *piece, const struct event *call)
+{
+    const uint64_t *arguments = call->values + 1, result = piece->event->values[0];
+    if (call->values[0] == CALL_SHMGET && result <= INT32_MAX && arguments[1] && arguments[1] <= INT64_MAX) {
+        uint64_t *size = map64_at(&finder->segment_sizes, result);
+        *size = MAX(*size, arguments[1] + PAGE_BYTES - 1);
+    }
+    struct view_change changes[MAX_VIEW_CHANGES];
+    unsigned count = view_changes_of_call(call->values[0], arguments, result, changes);
+    for (struct view_change *change = changes; change < changes + count; change++) {
+        change->image = piece->image;
+        change->ticks = piece->event->ticks;
+        if (change->kind == VIEW_MAP)
+            complete_map(finder, change);
+        g_array_append_val(finder->changes, *change);
+    }
+}
+
+static void take_event(struct finder *finder, const struct piece *piece)
+{
+    const struct event *event = piece->event;
+    void *thread = GUINT_TO_POINTER(piece->thread);
+    if (event->type == EVENT_SYSCALL) {
+        g_hash_table_replace(finder->calls, thread, g_memdup2(event, sizeof *event));
+    } else if (event->type == EVENT_SYSCALL_RESULT) {
+        const struct event *call = g_hash_table_lookup(finder->calls, thread);
+        if (call && call->instr == event->instr)
+            take_result(finder, piece, call);
+        g_hash_table_remove(finder->calls, thread);
+    } else if (event->type == EVENT_SPAWN && !(event->values[1] & SPAWN_THREAD)) {
+        uint64_t child = map64_get(&finder->children, spawn_key(piece->thread, event->values[0]));
+        struct view_change change = {(uint32_t)child - 1, view_change_of_clone(event->values[1]),
+                                     .ticks = event->ticks};
+        if (child)
+            g_array_append_val(finder->changes, change);
+    }
+}
+
+static void read_events(struct finder *finder, struct trace *trace)
+{
+    struct selection *whole = selection_of_everything(trace);
+    struct scan *scan = scan_new(whole, SCAN_EVENTS | SCAN_IN_TIME_ORDER);
+    for (const struct piece *piece; (piece = scan_next(scan));)
+        take_event(finder, piece);
+    scan_free(scan);
+    selection_free(whole);
+}
+
+/* Of the calls in a gap, before an attach, or in a part that was cut out, the trace has nothing. */
+static bool lacks_calls(const struct trace_info *info)
+{
+    bool lacks = info->recording.has_windows;
+    for (size_t i = 0; i < info->image_count; i++)
+        lacks |= info->images[i].start.origin == ORIGIN_ATTACH;
+    for (const struct note *note = info->notes; note < info->notes + info->note_count; note++)
+        lacks |= note->kind == NOTE_DROPPED || note->kind == NOTE_CUT;
+    return lacks;
+}
+
+GArray *views_of_calls(struct trace *trace, bool *may_miss)
+{
+    const struct trace_info *info = trace_info(trace);
+    g_autoptr(GHashTable) calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct finder finder = {g_array_new(false, false, sizeof(struct view_change)), calls,
+                            .file_mapper = NO_IMAGE};
+    for (size_t i = 0; i < info->image_count; i++) {
+        if (info->images[i].start.origin != ORIGIN_FORK || info->images[i].thread_count == 0)
+            continue;
+        const struct thread_start *first = &info->threads[info->images[i].threads[0]].start;
+        *map64_at(&finder.children, spawn_key(first->creator, first->serial)) = i + 1;
+    }
+    if (finder.children.count)
+        read_events(&finder, trace);
+    *may_miss = finder.children.count &&
+                ((finder.has_file_mappers && finder.writes_file) || finder.lacks_size || lacks_calls(info));
+    map64_clear(&finder.children);
+    map64_clear(&finder.segment_sizes);
+    return finder.changes;
+}

@@ -1,0 +1,369 @@
+/* shared_bytes.c: a shadow for each 8-byte word that was touched. When a word's lifetime ends with shared
+ * bytes, they join its list of spells; the second pass reads only those. An *era* counts the ends of
+ * lifetimes in one address space. The memory that processes share is one more space, with a single lifetime.
+ */
+#include "scan/shared_bytes.h"
+
+#include "base/map64.h"
+#include "scan/memory/views.h"
+#include "select/selection_private.h"
+
+enum { WORD_BYTES = 8, PAGE_WORDS = 64, PAGE_BYTES = WORD_BYTES * PAGE_WORDS };
+
+struct word {
+    uint32_t owner; /* The first thread to touch it; if `is_mixed`, the place of one for each byte. */
+    uint32_t spell; /* Its latest, or 0. The second pass keeps the one that it has reached in `owner`. */
+    uint64_t born;  /* The era in which this lifetime began. */
+    uint8_t touched, written, contested; /* A bit for each byte. */
+    bool is_mixed;
+    bool spell_is_over; /* A lifetime that it does not describe has come since. */
+};
+
+struct page {
+    struct word words[PAGE_WORDS];
+};
+
+struct spell {
+    uint64_t from, end; /* Eras. */
+    uint32_t next;      /* The word's spells form a ring, in order. */
+    uint8_t bytes;
+};
+
+struct byte_owners {
+    uint32_t threads[WORD_BYTES];
+};
+
+struct space {
+    struct map64 pages;  /* By number. */
+    struct map64 blocks; /* The size of the latest heap block at an address, plus 1. */
+    uint64_t era;
+};
+
+struct shared_bytes {
+    struct trace *trace;
+    struct space *spaces; /* By image, and then `common`. */
+    struct space *common;
+    bool *has_company; /* By image, in the first pass: another thread may have its private memory. */
+    bool *has_begun;   /* By thread. */
+    GArray *spells;    /* The first is unused. */
+    GArray *owners;
+    bool is_complete;
+};
+
+static struct page *page_of(uint64_t value)
+{
+    return GSIZE_TO_POINTER(value);
+}
+
+static uint8_t bytes_within(uint64_t word, uint64_t first, uint64_t last)
+{
+    unsigned low = word == first / WORD_BYTES ? first % WORD_BYTES : 0;
+    unsigned high = word == last / WORD_BYTES ? last % WORD_BYTES : WORD_BYTES - 1;
+    return (uint8_t)((2U << high) - (1U << low));
+}
+
+static uint64_t last_byte(uint64_t address, uint64_t size)
+{
+    return address + MIN(size - 1, UINT64_MAX - address);
+}
+
+static void touch_by_byte(struct shared_bytes *shared, struct word *word, uint32_t thread, uint8_t bytes)
+{
+    if (!word->is_mixed) {
+        struct byte_owners owners;
+        for (unsigned i = 0; i < WORD_BYTES; i++)
+            owners.threads[i] = word->owner;
+        word->owner = shared->owners->len;
+        word->is_mixed = true;
+        g_array_append_val(shared->owners, owners);
+    }
+    uint32_t *threads = g_array_index(shared->owners, struct byte_owners, word->owner).threads;
+    for (unsigned left = bytes & ~word->contested; left; left &= left - 1) {
+        unsigned i = (unsigned)__builtin_ctz(left);
+        if (!(word->touched >> i & 1))
+            threads[i] = thread;
+        else if (threads[i] != thread)
+            word->contested |= 1U << i;
+    }
+}
+
+static inline void touch(struct shared_bytes *shared, struct word *word, uint32_t thread, uint8_t bytes,
+                         bool writes)
+{
+    if (word->is_mixed || (word->touched && word->owner != thread && (bytes & ~word->touched)))
+        touch_by_byte(shared, word, thread, bytes);
+    else if (!word->touched)
+        word->owner = thread;
+    else if (word->owner != thread)
+        word->contested |= bytes;
+    word->touched |= bytes;
+    word->written |= writes ? bytes : 0;
+}
+
+/* The space that holds the piece's word, and the word's number there. */
+static inline struct space *locate(const struct shared_bytes *shared, const struct piece *piece,
+                                   uint64_t *word)
+{
+    uint64_t shift = piece->views ? views_shift(piece->views, *word * WORD_BYTES) : 0;
+    if (G_LIKELY(!shift))
+        return &shared->spaces[piece->space];
+    *word = (*word * WORD_BYTES + shift) / WORD_BYTES;
+    return shared->common;
+}
+
+static void take_accesses(struct shared_bytes *shared, const struct piece *piece)
+{
+    bool has_company = shared->has_company[piece->image];
+    for (size_t i = 0; (has_company || piece->views) && i < piece->access_count; i++) {
+        if (piece->kind[i] > ACCESS_WRITE)
+            continue;
+        uint64_t first = piece->address[i], last = last_byte(first, piece->size[i]);
+        for (uint64_t word = first / WORD_BYTES; word <= last / WORD_BYTES; word++) {
+            uint64_t number = word;
+            struct space *space = locate(shared, piece, &number);
+            if (!has_company && space != shared->common)
+                continue;
+            uint64_t *page = map64_at(&space->pages, number / PAGE_WORDS);
+            if (!*page)
+                *page = GPOINTER_TO_SIZE(g_new0(struct page, 1));
+            touch(shared, &page_of(*page)->words[word % PAGE_WORDS], piece->thread,
+                  bytes_within(word, first, last), piece->kind[i] == ACCESS_WRITE);
+        }
+    }
+}
+
+static struct spell *spell_at(const struct shared_bytes *shared, uint32_t place)
+{
+    return &g_array_index(shared->spells, struct spell, place);
+}
+
+static void end_lifetime(struct shared_bytes *shared, struct word *word, uint64_t era)
+{
+    uint8_t bytes = word->contested & word->written;
+    if (bytes && word->spell && !word->spell_is_over && spell_at(shared, word->spell)->bytes == bytes) {
+        spell_at(shared, word->spell)->end = era;
+    } else if (bytes) {
+        uint32_t place = shared->spells->len;
+        struct spell spell = {word->born, era, word->spell ? spell_at(shared, word->spell)->next : place,
+                              bytes};
+        if (word->spell)
+            spell_at(shared, word->spell)->next = place;
+        g_array_append_val(shared->spells, spell);
+        word->spell = place;
+    }
+    if (word->touched)
+        word->spell_is_over = !bytes;
+    word->born = era;
+    word->touched = word->written = word->contested = 0;
+}
+
+static void end_in_page(struct shared_bytes *shared, const struct map64_entry *page, uint64_t first_word,
+                        uint64_t last_word, uint64_t era)
+{
+    uint64_t base = page->key * PAGE_WORDS;
+    for (uint64_t word = MAX(first_word, base); page->value && word <= MIN(last_word, base + PAGE_WORDS - 1);
+         word++)
+        end_lifetime(shared, &page_of(page->value)->words[word - base], era);
+}
+
+static void end_range(struct shared_bytes *shared, struct space *space, uint64_t address, uint64_t size)
+{
+    if (size == 0 || space->pages.count == 0)
+        return;
+    uint64_t first_word = address / WORD_BYTES, last_word = last_byte(address, size) / WORD_BYTES;
+    if (size / PAGE_BYTES > space->pages.capacity) {
+        for (size_t i = 0; i < space->pages.capacity; i++)
+            end_in_page(shared, &space->pages.entries[i], first_word, last_word, space->era);
+        return;
+    }
+    for (uint64_t page = first_word / PAGE_WORDS; page <= last_word / PAGE_WORDS; page++)
+        end_in_page(shared, map64_probe(&space->pages, page), first_word, last_word, space->era);
+}
+
+static void take_event(struct shared_bytes *shared, struct space *space, const struct event *event)
+{
+    enum { ADDRESS, SIZE, ALLOCATOR };
+    uint64_t address = event->values[ADDRESS], size = event->values[SIZE];
+    if (event->type == EVENT_RELEASE && size == 0)
+        size = MAX(map64_get(&space->blocks, address), 1) - 1;
+    else if (event->type == EVENT_ALLOCATE && event->values[ALLOCATOR] < ALLOCATOR_MMAP)
+        *map64_at(&space->blocks, address) = MIN(size, UINT64_MAX - 1) + 1;
+    end_range(shared, space, address, size);
+}
+
+/* Where the program told the kernel only the end of a stack, this much below it is taken for it. */
+static void take_stack(struct shared_bytes *shared, struct space *space, const struct thread_start *start)
+{
+    enum { LEAST_STACK_BYTES = 8192 };
+    uint64_t low =
+        start->stack_start ? start->stack_start : start->stack_end - MIN(start->stack_end, LEAST_STACK_BYTES);
+    if (low < start->stack_end)
+        end_range(shared, space, low, start->stack_end - low);
+}
+
+void shared_bytes_pass_event(struct shared_bytes *shared, const struct piece *piece)
+{
+    struct space *space = &shared->spaces[piece->space];
+    if (piece->image != piece->space)
+        return; /* The second pass may leave a vfork child out. */
+    if (!shared->has_begun[piece->thread]) {
+        shared->has_begun[piece->thread] = true;
+        space->era++;
+        if (!shared->is_complete)
+            take_stack(shared, space, &trace_info(shared->trace)->threads[piece->thread].start);
+    }
+    if (piece->event->type == EVENT_ALLOCATE || piece->event->type == EVENT_RELEASE) {
+        space->era++;
+        if (!shared->is_complete)
+            take_event(shared, space, piece->event);
+    }
+}
+
+/* Ends all lifetimes, and drops the pages that have no spell. */
+static void complete(struct shared_bytes *shared, struct space *space)
+{
+    struct map64 kept = {0};
+    for (size_t i = 0; i < space->pages.capacity; i++) {
+        const struct map64_entry *entry = &space->pages.entries[i];
+        end_in_page(shared, entry, 0, UINT64_MAX, UINT64_MAX);
+        bool has_spell = false;
+        for (size_t k = 0; entry->value && k < PAGE_WORDS; k++)
+            has_spell |= page_of(entry->value)->words[k].spell != 0;
+        if (has_spell)
+            *map64_at(&kept, entry->key) = entry->value;
+        else
+            g_free(page_of(entry->value));
+    }
+    map64_clear(&space->pages);
+    map64_clear(&space->blocks);
+    space->pages = kept;
+}
+
+/* Returns, by the root of each tree of forks, whether any of its processes maps shared memory. */
+static bool *find_mappers(struct selection *selection, const uint32_t *root, size_t count)
+{
+    bool *maps = g_new0(bool, count);
+    struct view_tracker *tracker = view_tracker_new(selection);
+    view_tracker_list_mappers(tracker, maps);
+    view_tracker_free(tracker);
+    for (size_t i = 0; i < count; i++)
+        maps[root[i]] |= maps[i];
+    return maps;
+}
+
+/* All threads that may have the memory of a selected one, unless they are alone with it. A forked process may
+ * be a vfork child. */
+static void choose_threads(struct selection *selection, struct selection *whole, bool *has_company)
+{
+    const struct trace_info *info = trace_info(selection->trace);
+    g_autofree uint32_t *root = g_new0(uint32_t, info->image_count);
+    g_autofree size_t *thread_counts = g_new0(size_t, info->image_count);
+    g_autofree bool *selected = g_new0(bool, info->image_count);
+    for (uint32_t i = 0; i < info->image_count; i++) {
+        const struct image_start *start = &info->images[i].start;
+        root[i] = start->origin == ORIGIN_FORK && start->parent != NO_IMAGE ? root[start->parent] : i;
+        thread_counts[root[i]] += info->images[i].thread_count;
+    }
+    size_t count = 0;
+    const uint32_t *threads = selection_threads(selection, &count);
+    g_autofree bool *maps = find_mappers(selection, root, info->image_count);
+    bool any_maps = false;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t family = root[info->threads[threads[i]].start.image];
+        selected[family] = true;
+        any_maps |= maps[family];
+    }
+    for (uint32_t thread = 0; thread < info->thread_count; thread++) {
+        uint32_t image = info->threads[thread].start.image, family = root[image];
+        has_company[image] = selected[family] && thread_counts[family] > 1;
+        selection_judge(whole, has_company[image] || (any_maps && maps[family]));
+    }
+}
+
+struct shared_bytes *shared_bytes_find(struct selection *selection)
+{
+    const struct trace_info *info = trace_info(selection->trace);
+    struct shared_bytes *shared = g_new0(struct shared_bytes, 1);
+    shared->trace = selection->trace;
+    shared->spaces = g_new0(struct space, info->image_count + 1);
+    shared->common = shared->spaces + info->image_count;
+    shared->has_company = g_new0(bool, info->image_count);
+    shared->has_begun = g_new0(bool, info->thread_count);
+    shared->spells = g_array_set_size(g_array_new(false, true, sizeof(struct spell)), 1);
+    shared->owners = g_array_new(false, false, sizeof(struct byte_owners));
+
+    struct selection *whole = selection_of_everything(selection->trace);
+    choose_threads(selection, whole, shared->has_company);
+    struct scan *scan = scan_new(whole, SCAN_ACCESSES | SCAN_EVENTS | SCAN_FOR_MODEL);
+    for (const struct piece *piece; (piece = scan_next(scan));) {
+        if (piece->has_ended_space)
+            complete(shared, &shared->spaces[piece->ended_space]);
+        if (piece->event)
+            shared_bytes_pass_event(shared, piece);
+        else
+            take_accesses(shared, piece);
+    }
+    scan_free(scan);
+    selection_free(whole);
+    for (struct space *space = shared->spaces; space <= shared->common; space++)
+        complete(shared, space);
+    g_clear_pointer(&shared->has_company, g_free);
+    g_clear_pointer(&shared->owners, g_array_unref);
+    shared->is_complete = true;
+    return shared;
+}
+
+void shared_bytes_free(struct shared_bytes *shared)
+{
+    if (!shared)
+        return;
+    for (size_t i = 0; i <= trace_info(shared->trace)->image_count; i++) {
+        struct map64 *pages = &shared->spaces[i].pages;
+        for (size_t k = 0; k < pages->capacity; k++)
+            g_free(page_of(pages->entries[k].value));
+        map64_clear(pages);
+    }
+    g_array_unref(shared->spells);
+    g_free(shared->spaces);
+    g_free(shared->has_begun);
+    g_free(shared);
+}
+
+void shared_bytes_rewind(struct shared_bytes *shared)
+{
+    const struct trace_info *info = trace_info(shared->trace);
+    for (size_t i = 0; i < info->thread_count; i++)
+        shared->has_begun[i] = false;
+    for (struct space *space = shared->spaces; space <= shared->common; space++) {
+        space->era = 0;
+        for (size_t i = 0; i < space->pages.capacity; i++) {
+            struct page *page = page_of(space->pages.entries[i].value);
+            for (size_t k = 0; page && k < PAGE_WORDS; k++)
+                page->words[k].owner = spell_at(shared, page->words[k].spell)->next;
+        }
+    }
+}
+
+static uint8_t shared_now(const struct shared_bytes *shared, struct word *word, uint64_t era)
+{
+    while (word->owner != word->spell && spell_at(shared, word->owner)->end <= era)
+        word->owner = spell_at(shared, word->owner)->next;
+    const struct spell *spell = spell_at(shared, word->owner);
+    return era >= spell->from && era < spell->end ? spell->bytes : 0;
+}
+
+void shared_bytes_keep(struct shared_bytes *shared, const struct piece *piece, bool *kept)
+{
+    for (size_t i = 0; i < piece->access_count; i++) {
+        uint64_t first = piece->address[i], last = last_byte(first, piece->size[i]);
+        bool found = false;
+        for (uint64_t word = first / WORD_BYTES; kept[i] && !found && word <= last / WORD_BYTES; word++) {
+            uint64_t number = word;
+            const struct space *space = locate(shared, piece, &number);
+            struct page *page = page_of(map64_get(&space->pages, number / PAGE_WORDS));
+            found = page && (shared_now(shared, &page->words[word % PAGE_WORDS], space->era) &
+                             bytes_within(word, first, last));
+        }
+        kept[i] = found;
+    }
+}

@@ -1,0 +1,38 @@
+/* turns.h: decides which thread of a scan goes next, and for how long. */
+#ifndef FURROW_SCAN_TURNS_H
+#define FURROW_SCAN_TURNS_H
+
+#include "scan/thread_cursor.h"
+
+enum { KNOWN_WORDS = 1024 };
+
+/* All zeros is empty. */
+struct turns {
+    struct buffer heap;       /* Of the strands that have a chunk; the earliest first. */
+    struct buffer at_atomics; /* Of those that wait at an atomic instruction. */
+    struct known_word {
+        uint64_t address, value; /* As the latest atomic instruction left it. */
+        uint32_t space;
+    } words[KNOWN_WORDS];
+};
+
+void turns_free(struct turns *turns);
+
+void turns_add(struct turns *turns, struct strand *strand);
+void turns_remove(struct turns *turns, struct strand *strand);
+/* After a turn that ended in OUTCOME_WAITING. */
+void turns_wait(struct turns *turns, struct strand *strand);
+
+/* At equal times the thread with the lower number comes first. NULL if there is none. */
+struct strand *turns_earliest(const struct turns *turns);
+/* Starts a turn that ends by `until_ns`, of the earliest strand or of one that it has to follow. Returns NULL
+ * if the earliest was put off instead. */
+struct strand *turns_start(struct turns *turns, uint64_t until_ns);
+
+/* The latest time at which `thread` still comes before the other. */
+static inline uint64_t turns_limit(uint32_t thread, uint64_t other_ns, uint32_t other_thread)
+{
+    return other_ns - (other_thread < thread && other_ns > 0);
+}
+
+#endif

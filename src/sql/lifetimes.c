@@ -1,0 +1,271 @@
+/* lifetimes.c: the table of allocations, and the history for object(). Both follow the changes that
+ * select/objects.h reports. A row needs its block's end, so all are read before the first. They are those of
+ * the selected processes' whole lives, since any of them may hold a selected access. */
+#include <string.h>
+
+#include "base/map64.h"
+#include "model/words.h"
+#include "scan/scan.h"
+#include "sql/parts.h"
+
+#define NEVER INT64_MAX
+#define NO_SPACE UINT32_MAX
+
+struct lifetime {
+    uint64_t address, size, pc, instr;
+    uint64_t live_bytes;
+    int64_t from_ns, until_ns;
+    const char *name; /* Interned; NULL unless names were asked for. */
+    uint32_t thread;
+    uint8_t allocator;
+};
+
+/* No two blocks that live at once have all this in common, since the later would cover the earlier. */
+struct identity {
+    uint64_t address, size;
+    uint32_t space;
+    unsigned layer; /* OBJECT_LAYERS for a block of no bytes, which is no object. */
+};
+
+struct reader {
+    struct database *database;
+    struct objects *objects;
+    GArray *changes;    /* Those that the latest piece brought. */
+    GHashTable *latest; /* By identity: the place of a lifetime, plus 1. */
+};
+
+static guint hash_identity(const void *key)
+{
+    const struct identity *identity = key;
+    return (guint)map64_hash(identity->address + (identity->size << 40) + identity->space);
+}
+
+static gboolean identities_equal(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct identity)) == 0;
+}
+
+static struct lifetime *find(const struct reader *reader, const struct identity *identity)
+{
+    unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(reader->latest, identity));
+    return place ? &g_array_index(reader->database->lifetimes, struct lifetime, place - 1) : NULL;
+}
+
+static void identify_last(const struct reader *reader, const struct identity *identity)
+{
+    g_hash_table_replace(reader->latest, g_memdup2(identity, sizeof *identity),
+                         GUINT_TO_POINTER(reader->database->lifetimes->len));
+}
+
+static void add_lifetime(const struct reader *reader, const struct piece *piece)
+{
+    const uint64_t *values = piece->event->values;
+    const struct object *object =
+        reader->database->history ? objects_find(reader->objects, piece->thread, values[0]) : NULL;
+    struct lifetime lifetime = {.address = values[0],
+                                .size = values[1],
+                                .pc = values[3],
+                                .instr = piece->instr,
+                                .from_ns = (int64_t)piece->event->time_ns,
+                                .until_ns = NEVER,
+                                .name = object ? g_intern_string(object->origin->name) : NULL,
+                                .thread = piece->thread,
+                                .allocator = (uint8_t)values[2]};
+    g_array_append_val(reader->database->lifetimes, lifetime);
+}
+
+/* `allocation` is the event of the last lifetime, if that is still to be identified; or NULL. */
+static void follow_changes(const struct reader *reader, const struct event *allocation, int64_t time_ns)
+{
+    for (unsigned i = 0; i < reader->changes->len; i++) {
+        const struct object_change *change = &g_array_index(reader->changes, struct object_change, i);
+        struct identity identity = {change->object.address, change->object.size, change->space,
+                                    change->layer};
+        bool begins = change->kind == OBJECT_BEGINS;
+        if (begins && allocation && identity.address == allocation->values[0] &&
+            identity.size == allocation->values[1]) {
+            identify_last(reader, &identity);
+            allocation = NULL;
+        }
+        struct lifetime *block = change->kind == OBJECTS_FORK ? NULL : find(reader, &identity);
+        if (block) {
+            block->live_bytes += begins ? change->end - change->start : change->start - change->end;
+            block->until_ns = block->live_bytes ? NEVER : time_ns;
+        }
+    }
+}
+
+static void follow_empty_block(const struct reader *reader, const struct event *event, uint32_t space)
+{
+    struct identity identity = {event->values[0], 0, space, OBJECT_LAYERS};
+    struct lifetime *block = find(reader, &identity);
+    if (event->type == EVENT_RELEASE && block && block->until_ns == NEVER)
+        block->until_ns = (int64_t)event->time_ns;
+    else if (event->type == EVENT_ALLOCATE && event->values[2] == ALLOCATOR_UNDONE && block)
+        block->until_ns = NEVER;
+}
+
+static void take_piece(const struct reader *reader, const struct piece *piece, int64_t time_ns)
+{
+    const struct event *event = piece->event;
+    uint32_t space = reader->database->spaces[piece->image] = objects_space(reader->objects, piece->thread);
+    *map64_at(&reader->database->has_image, space) = true;
+    bool allocates = event && event->type == EVENT_ALLOCATE && event->values[2] < ALLOCATOR_UNDONE;
+    if (allocates)
+        add_lifetime(reader, piece);
+    if (allocates && event->values[1] == 0)
+        identify_last(reader, &(struct identity){event->values[0], 0, space, OBJECT_LAYERS});
+    else if (event && reader->changes->len == 0)
+        follow_empty_block(reader, event, space);
+    follow_changes(reader, allocates ? event : NULL, time_ns);
+    if (reader->database->history && reader->changes->len)
+        history_add(reader->database->history, reader->changes, time_ns);
+    g_array_set_size(reader->changes, 0);
+}
+
+/* Without SCAN_OBJECTS blocks have no names, which saves following call stacks. Returns false, and stops
+ * early, if it lacks SCAN_FLOW to tell when a range on a stack ends. */
+static bool read_all(struct database *database, unsigned wants)
+{
+    bool with_names = wants & SCAN_OBJECTS;
+    lifetimes_free(database);
+    database->lifetimes = g_array_new(false, false, sizeof(struct lifetime));
+    database->history = with_names ? history_new() : NULL;
+    database->spaces = g_new(uint32_t, database->info->image_count);
+    for (size_t i = 0; i < database->info->image_count; i++)
+        database->spaces[i] = NO_SPACE;
+
+    struct selection *processes = selection_widen(database->selection);
+    struct scan *scan = scan_new(processes, wants | SCAN_EVENTS | SCAN_IN_TIME_ORDER);
+    struct reader reader = {database,
+                            with_names ? scan_objects(scan) : objects_new(database->trace, NULL, NULL),
+                            g_array_new(false, false, sizeof(struct object_change)),
+                            g_hash_table_new_full(hash_identity, identities_equal, g_free, NULL)};
+    objects_report_changes(reader.objects, reader.changes);
+    bool suffices = true;
+    for (const struct piece *piece; suffices && (piece = scan_next(scan));) {
+        if (!with_names)
+            objects_apply(reader.objects, piece->thread, piece->event, NULL);
+        take_piece(&reader, piece, (int64_t)(piece->event ? piece->event->time_ns : piece->time_ns));
+        suffices = !with_names || (wants & SCAN_FLOW) || !objects_need_unwinding(reader.objects);
+    }
+    if (!with_names)
+        objects_free(reader.objects);
+    scan_free(scan);
+    selection_free(processes);
+    g_array_unref(reader.changes);
+    g_hash_table_unref(reader.latest);
+    return suffices;
+}
+
+static void lifetimes_read(struct database *database, bool with_names)
+{
+    if (with_names ? database->history != NULL : database->lifetimes != NULL)
+        return;
+    if (!read_all(database, with_names ? SCAN_OBJECTS : 0))
+        read_all(database, SCAN_OBJECTS | SCAN_FLOW);
+}
+
+void lifetimes_name(struct database *database, uint32_t image, struct bounds times, uint64_t address,
+                    GPtrArray *names)
+{
+    lifetimes_read(database, true);
+    if (image != NO_IMAGE) {
+        if (database->spaces[image] != NO_SPACE)
+            history_names(database->history, database->spaces[image], times, address, names);
+        return;
+    }
+    g_autoptr(GArray) spaces = g_array_new(false, false, sizeof(uint32_t));
+    history_spaces(database->history, address, spaces);
+    for (unsigned i = 0; i < spaces->len; i++) {
+        if (map64_get(&database->has_image, g_array_index(spaces, uint32_t, i)))
+            history_names(database->history, g_array_index(spaces, uint32_t, i), times, address, names);
+    }
+}
+
+void lifetimes_free(struct database *database)
+{
+    g_clear_pointer(&database->history, history_free);
+    g_clear_pointer(&database->spaces, g_free);
+    map64_clear(&database->has_image);
+    g_clear_pointer(&database->lifetimes, g_array_unref);
+}
+
+struct listing {
+    struct database *database;
+    GArray *lifetimes; /* A reference of its own: object() may have them read again. */
+    unsigned next;
+};
+
+enum {
+    LISTED_ADDRESS = POSITION_COLUMNS,
+    LISTED_SIZE,
+    LISTED_ALLOCATOR,
+    LISTED_PC,
+    LISTED_OBJECT,
+    LISTED_END,
+    LISTED_IMAGE
+};
+
+static void *open_allocations(struct database *database, G_GNUC_UNUSED const struct narrowing *narrowing,
+                              uint64_t used, const char **problem)
+{
+    if (database->info->recording.detail != DETAIL_FULL) {
+        *problem = "only a trace that was recorded with --detail full has them";
+        return NULL;
+    }
+    lifetimes_read(database, used & 1U << LISTED_OBJECT);
+    return g_memdup2(&(struct listing){database, g_array_ref(database->lifetimes), 0},
+                     sizeof(struct listing));
+}
+
+static const struct lifetime *listed(const struct listing *listing)
+{
+    return &g_array_index(listing->lifetimes, struct lifetime, listing->next - 1);
+}
+
+static bool next_allocation(void *cursor)
+{
+    struct listing *listing = cursor;
+    return listing->next++ < listing->lifetimes->len;
+}
+
+static void give_allocation(void *cursor, int column, sqlite3_context *result)
+{
+    const struct database *database = ((const struct listing *)cursor)->database;
+    const struct lifetime *block = listed(cursor);
+    const uint64_t numbers[] = {[LISTED_ADDRESS] = block->address,
+                                [LISTED_SIZE] = block->size,
+                                [LISTED_PC] = block->pc,
+                                [LISTED_END] = (uint64_t)block->until_ns,
+                                [LISTED_IMAGE] = database->info->threads[block->thread].start.image};
+    if (column < POSITION_COLUMNS)
+        give_position(database, block->thread, block->instr, (uint64_t)block->from_ns, column, result);
+    else if (column == LISTED_ALLOCATOR || column == LISTED_OBJECT)
+        sqlite3_result_text(result, column == LISTED_OBJECT ? block->name : allocator_word(block->allocator),
+                            -1, SQLITE_STATIC);
+    else if (column != LISTED_END || block->until_ns != NEVER)
+        sqlite3_result_int64(result, (int64_t)numbers[column]);
+}
+
+static int64_t identify_allocation(void *cursor)
+{
+    return ((const struct listing *)cursor)->next;
+}
+
+static void close_allocations(void *cursor)
+{
+    g_array_unref(((struct listing *)cursor)->lifetimes);
+    g_free(cursor);
+}
+
+const struct source allocations_source = {
+    "allocations",
+    POSITION_SCHEMA "address " SQL_ADDRESS_TYPE ", size INTEGER, allocator TEXT, pc " SQL_ADDRESS_TYPE
+                    ", object TEXT, freed_ns INTEGER, image INTEGER",
+    open_allocations,
+    next_allocation,
+    give_allocation,
+    identify_allocation,
+    close_allocations,
+    .narrows_accesses = false};

@@ -1,0 +1,62 @@
+/* parts.h: what the files of the database share. */
+#ifndef FURROW_SQL_PARTS_H
+#define FURROW_SQL_PARTS_H
+
+#include "analysis/support/places.h"
+#include "base/map64.h"
+#include "select/narrowing.h"
+#include "sql/database.h"
+#include "sql/history.h"
+#include "sql/placements.h"
+#include "symbols/locator.h"
+
+struct database {
+    struct selection *selection;
+    struct trace *trace;
+    const struct trace_info *info;
+    struct places *places;
+    struct locator *locator;
+    struct placements *placements; /* NULL until it is needed. */
+    unsigned open_scans;
+
+    GArray *lifetimes;       /* In order of their start; NULL until they are needed. */
+    struct history *history; /* NULL until names are needed. */
+    uint32_t *spaces;        /* By image: its number in the history. */
+    struct map64 has_image;  /* Those numbers. */
+};
+
+/* A table that is read through a cursor of its own. */
+struct source {
+    const char *name, *columns;
+    /* `used` has a bit for each column that the query looks at. NULL with a static *problem on failure. */
+    void *(*open)(struct database *database, const struct narrowing *narrowing, uint64_t used,
+                  const char **problem);
+    bool (*next)(void *cursor);
+    void (*column)(void *cursor, int column, sqlite3_context *result);
+    int64_t (*identity)(void *cursor); /* Of the row, whatever the narrowing. */
+    void (*close)(void *cursor);
+    /* The first columns are pid, tid, instr and time_ns. With this, kind and address follow. */
+    bool narrows_accesses;
+};
+
+/* virtual_table.c */
+void virtual_table_add(sqlite3 *connection, struct database *database, const struct source *source);
+/* Gives one of those first four columns. */
+void give_position(const struct database *database, uint32_t thread, uint64_t instr, uint64_t time_ns,
+                   int column, sqlite3_context *result);
+enum { COLUMN_PID, COLUMN_TID, COLUMN_INSTR, COLUMN_TIME, POSITION_COLUMNS };
+#define POSITION_SCHEMA "pid INTEGER, tid INTEGER, instr INTEGER, time_ns INTEGER, "
+
+/* streams.c and lifetimes.c */
+extern const struct source accesses_source, events_source, allocations_source;
+
+/* lifetimes.c. Adds the name of each object that held the address at some time in `times`: in that image, or
+ * with NO_IMAGE in any. */
+void lifetimes_name(struct database *database, uint32_t image, struct bounds times, uint64_t address,
+                    GPtrArray *names);
+void lifetimes_free(struct database *database);
+
+/* functions.c */
+void functions_add(sqlite3 *connection, struct database *database);
+
+#endif

@@ -1,0 +1,202 @@
+/* streams.c: the tables that are decoded as they are read: accesses and events. */
+#include "arch/x86_64/syscall_names.h"
+#include "model/words.h"
+#include "scan/scan.h"
+#include "sql/parts.h"
+
+struct stream {
+    struct database *database;
+    struct selection *part;
+    const struct row *row;
+    struct scan *scan; /* Of events. */
+    const struct piece *piece;
+};
+
+static struct stream *open_stream(struct database *database, const struct narrowing *narrowing,
+                                  const char **problem)
+{
+    if (database->open_scans && selection_is_shared(database->selection)) {
+        *problem = "with --shared, a query can read only one of accesses and events at a time";
+        return NULL;
+    }
+    database->open_scans++;
+    return g_memdup2(
+        &(struct stream){.database = database, .part = selection_narrow(database->selection, narrowing)},
+        sizeof(struct stream));
+}
+
+static void close_stream(void *cursor)
+{
+    struct stream *stream = cursor;
+    stream->database->open_scans--;
+    scan_free(stream->scan);
+    selection_free(stream->part);
+    g_free(stream);
+}
+
+static int64_t mix(const uint64_t *values, size_t count)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) {
+        hash = (hash ^ values[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash ^= hash >> 29;
+    }
+    return (int64_t)hash;
+}
+
+enum { ACCESS_KIND = POSITION_COLUMNS, ACCESS_ADDRESS };
+
+static void *open_accesses(struct database *database, const struct narrowing *narrowing,
+                           G_GNUC_UNUSED uint64_t used, const char **problem)
+{
+    enum detail detail = database->info->recording.detail;
+    if (detail == DETAIL_EVENTS ||
+        (detail == DETAIL_FLOW && narrowing->kinds && !(narrowing->kinds & KIND_BIT(ACCESS_FETCH)))) {
+        *problem = detail == DETAIL_FLOW
+                       ? "this trace was recorded with --detail flow, which keeps no data addresses"
+                       : "this trace was recorded with --detail events, which keeps no instructions";
+        return NULL;
+    }
+    struct stream *stream = open_stream(database, narrowing, problem);
+    if (stream)
+        selection_start(stream->part, false);
+    return stream;
+}
+
+static bool next_access(void *cursor)
+{
+    struct stream *stream = cursor;
+    stream->row = selection_next(stream->part);
+    return stream->row;
+}
+
+static void give_access(void *cursor, int column, sqlite3_context *result)
+{
+    const struct stream *stream = cursor;
+    const struct row *row = stream->row;
+    if (column < POSITION_COLUMNS) {
+        give_position(stream->database, row->thread, row->instr, row->time_ns, column, result);
+    } else if (column == ACCESS_KIND) {
+        sqlite3_result_text(result, access_kind_names[row->kind], -1, SQLITE_STATIC);
+    } else {
+        const uint64_t values[] = {row->address, row->size,
+                                   row->pc,      stream->database->info->threads[row->thread].start.image,
+                                   row->window,  row->warmup};
+        sqlite3_result_int64(result, (int64_t)values[column - ACCESS_ADDRESS]);
+    }
+}
+
+static int64_t identify_access(void *cursor)
+{
+    const struct row *row = ((const struct stream *)cursor)->row;
+    return mix((uint64_t[]){row->thread, row->instr, row->kind, row->address, row->size}, 5);
+}
+
+const struct source accesses_source = {"accesses",
+                                       POSITION_SCHEMA "kind TEXT, address " SQL_ADDRESS_TYPE
+                                                       ", size INTEGER, pc " SQL_ADDRESS_TYPE
+                                                       ", image INTEGER, window INTEGER, warmup INTEGER",
+                                       open_accesses,
+                                       next_access,
+                                       give_access,
+                                       identify_access,
+                                       close_stream,
+                                       .narrows_accesses = true};
+
+enum {
+    EVENT_KIND = POSITION_COLUMNS,
+    EVENT_NAME,
+    EVENT_NUMBER,
+    EVENT_ARGUMENT,
+    EVENT_IMAGE = EVENT_ARGUMENT + 6
+};
+
+static void *open_events(struct database *database, const struct narrowing *narrowing,
+                         G_GNUC_UNUSED uint64_t used, const char **problem)
+{
+    struct narrowing around = *narrowing;
+    around.time_ns = UNBOUNDED; /* An undated event takes its time from those before it in the scan. */
+    struct stream *stream = open_stream(database, &around, problem);
+    if (stream)
+        stream->scan = scan_new(stream->part, SCAN_EVENTS | SCAN_IN_TIME_ORDER);
+    return stream;
+}
+
+static bool next_event(void *cursor)
+{
+    struct stream *stream = cursor;
+    while ((stream->piece = scan_next(stream->scan))) {
+        const struct event *event = stream->piece->event;
+        if (event && stream->piece->in_function && event->type != EVENT_FRAMES && event_word(event->type))
+            return true;
+    }
+    return false;
+}
+
+static bool has_site(uint32_t type)
+{
+    return type == EVENT_WATCH || type == EVENT_VALUE || type == EVENT_CALL || type == EVENT_RETURN;
+}
+
+static void give_event_name(const struct database *database, const struct event *event,
+                            sqlite3_context *result)
+{
+    const struct syscall_name *call = event->type == EVENT_SYSCALL ? syscall_name_of(event->values[0]) : NULL;
+    if (call)
+        sqlite3_result_text(result, call->name, -1, SQLITE_STATIC);
+    else if (event->type == EVENT_SYNC || event->type == EVENT_SYNC_RETURN)
+        sqlite3_result_text(result, sync_call_word(event->values[0]), -1, SQLITE_STATIC);
+    else if (has_site(event->type) && event->values[0] < database->info->site_count)
+        sqlite3_result_text(
+            result, symbol_demangle(&(struct symbol){.name = database->info->sites[event->values[0]].name}),
+            -1, g_free);
+}
+
+/* A call has arguments and no value. What only names the event is left out. */
+static void give_event_number(const struct event *event, unsigned place, sqlite3_context *result)
+{
+    bool is_call = event->type == EVENT_CALL || event->type == EVENT_SYNC;
+    if (is_call && place == 0)
+        return;
+    place += !is_call && (has_site(event->type) || event->type == EVENT_SYNC_RETURN);
+    if (place < event->value_count)
+        sqlite3_result_int64(result, (int64_t)event->values[place]);
+}
+
+static void give_event(void *cursor, int column, sqlite3_context *result)
+{
+    const struct stream *stream = cursor;
+    const struct piece *piece = stream->piece;
+    if (column < POSITION_COLUMNS)
+        give_position(stream->database, piece->thread, piece->instr, piece->time_ns, column, result);
+    else if (column == EVENT_KIND)
+        sqlite3_result_text(result, event_word(piece->event->type), -1, SQLITE_STATIC);
+    else if (column == EVENT_NAME)
+        give_event_name(stream->database, piece->event, result);
+    else if (column < EVENT_IMAGE)
+        give_event_number(piece->event, (unsigned)(column - EVENT_NUMBER), result);
+    else
+        sqlite3_result_int64(
+            result, ((uint32_t[]){piece->image, piece->window, piece->warmup})[column - EVENT_IMAGE]);
+}
+
+static int64_t identify_event(void *cursor)
+{
+    const struct piece *piece = ((const struct stream *)cursor)->piece;
+    const struct event *event = piece->event;
+    uint64_t values = (uint64_t)mix(event->values, event->value_count);
+    return mix((uint64_t[]){piece->thread, piece->instr, piece->window, event->type, event->ticks, values},
+               6);
+}
+
+const struct source events_source = {
+    "events",
+    POSITION_SCHEMA
+    "kind TEXT, name TEXT, value INTEGER, arg0 INTEGER, arg1 INTEGER, arg2 INTEGER, arg3 INTEGER, "
+    "arg4 INTEGER, arg5 INTEGER, image INTEGER, window INTEGER, warmup INTEGER",
+    open_events,
+    next_event,
+    give_event,
+    identify_event,
+    close_stream,
+    .narrows_accesses = false};

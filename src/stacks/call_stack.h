@@ -1,0 +1,87 @@
+/* call_stack.h: follows one thread's calls and returns. A frame dies when rsp has passed the slot of its
+ * return address at a return, a call or an indirect jump.
+ *
+ * A stack is a list of counted nodes, so a forked child or a suspended coroutine shares it at no cost. Nodes
+ * become `struct call_frame` only when somebody asks. Use all stacks of a pool from one thread at a time. */
+#ifndef FURROW_STACKS_CALL_STACK_H
+#define FURROW_STACKS_CALL_STACK_H
+
+#include <glib.h>
+
+#include "stacks/frames.h"
+
+enum node_kind {
+    NODE_CALL,
+    NODE_SIGNAL,
+    NODE_ENTRY, /* A selected function was entered. From here on they are no frames. */
+    NODE_STUB,  /* Its PLT stub was. */
+    NODE_EXIT,  /* rsp has left it, and the jump is still to come. */
+};
+
+struct stack_node {
+    struct stack_node *below;
+    uint64_t slot;
+    uint64_t resume; /* The return address; for a signal, the interrupted rsp. */
+    struct code_address call;
+    const struct call_frame *frame; /* If `is_named`. */
+    uint32_t references, depth;
+    uint8_t kind;
+    bool is_named;
+    bool inside, in_handler; /* It, or a node below, is an entry or a signal. */
+    bool raised;             /* It is on a signal stack that lies above the interrupted one. */
+};
+
+struct stack_pool;
+
+struct call_stack {
+    struct stack_pool *pool;
+    struct stack_node *top; /* Never NULL. */
+    GHashTable *parked;     /* Stacks that were left without returning, by their top slot; or NULL. */
+};
+
+struct stack_pool *stack_pool_new(void);
+void stack_pool_free(struct stack_pool *pool); /* With all its nodes and frames. */
+
+/* A copy of `model`, or empty for NULL. */
+void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *model);
+void call_stack_clear(struct call_stack *stack); /* It stays usable. */
+
+/* `rsp` is as the instruction left it. `target` is the next pc, or 0 if that is not known. */
+void call_stack_call(struct call_stack *stack, uint64_t rsp, uint64_t return_pc, struct code_address call);
+void call_stack_return(struct call_stack *stack, uint64_t rsp);
+void call_stack_leap(struct call_stack *stack, uint64_t rsp, uint64_t target, bool is_return);
+
+/* Whether a return or a jump is ordinary, so that it needs no call_stack_leap. */
+static inline bool call_stack_expects_return(const struct call_stack *stack, uint64_t rsp)
+{
+    return stack->top->slot == rsp - sizeof rsp;
+}
+
+static inline bool call_stack_ignores_jump(const struct call_stack *stack, uint64_t rsp)
+{
+    enum { WITHIN_A_FRAME = 2048 };
+    return !stack->top->raised &&
+           (stack->top->slot - rsp < WITHIN_A_FRAME || (rsp <= stack->top->slot && !stack->parked));
+}
+
+/* rsp was set afresh, as by longjmp. The frames stay until the jump, but a selected function ends here. */
+void call_stack_switch(struct call_stack *stack, uint64_t rsp);
+
+void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot);
+void call_stack_signal(struct call_stack *stack, uint64_t interrupted_rsp, uint64_t handler_rsp,
+                       struct code_address interrupted);
+void call_stack_signal_return(struct call_stack *stack);
+/* Keeps that many frames, and nothing above them. */
+void call_stack_cut(struct call_stack *stack, uint64_t depth);
+
+const struct call_frame *call_stack_name(struct call_stack *stack);
+
+static inline const struct call_frame *call_stack_frames(struct call_stack *stack)
+{
+    return stack->top->is_named ? stack->top->frame : call_stack_name(stack);
+}
+
+/* The frames with one more call on top. */
+const struct call_frame *call_stack_frames_with(struct call_stack *stack, struct code_address call);
+
+#endif

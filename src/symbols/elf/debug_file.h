@@ -1,0 +1,25 @@
+/* debug_file.h: finds the separate debug file of an ELF file, and matches the two. Thread safe. */
+#ifndef FURROW_SYMBOLS_ELF_DEBUG_FILE_H
+#define FURROW_SYMBOLS_ELF_DEBUG_FILE_H
+
+#include <libelf.h>
+
+#include "model/model.h"
+
+/* Fills in the build id of `module` from the notes of `elf`; it is empty if there is none. */
+void debug_file_read_build_id(Elf *elf, struct module *module);
+
+/* Looks by build id under /usr/lib/debug, and then by the .gnu_debuglink of `elf`, beside `module->path`.
+ * Returns a descriptor that the caller owns, or -1. A file from another build is never returned. */
+int debug_file_open(Elf *elf, const struct module *module);
+/* The same for the file that a .gnu_debugaltlink names: `wanted` holds that name and its build id. */
+int debug_file_open_shared(int owner_fd, const struct module *wanted);
+
+/* -1 for a pipe or a device too: names come from traced programs, and must not make us wait. */
+int debug_file_open_regular(const char *path);
+bool debug_file_has_build_id(int fd, const struct module *module);
+
+/* The name of a section, or "" if it has none. */
+const char *elf_section_name(Elf *elf, const Elf64_Shdr *header);
+
+#endif

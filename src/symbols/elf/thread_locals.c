@@ -1,0 +1,56 @@
+#include "symbols/elf/thread_locals.h"
+
+#include <unistd.h>
+
+#include "symbols/elf/debug_file.h"
+
+/* A program's block ends as near below the fs base as its alignment allows. 0 if there is none. */
+static uint64_t block_distance(Elf *elf)
+{
+    size_t count = 0;
+    const Elf64_Phdr *segments = elf_getphdrnum(elf, &count) == 0 ? elf64_getphdr(elf) : NULL;
+    for (size_t i = 0; segments && i < count; i++) {
+        const Elf64_Phdr *segment = &segments[i];
+        if (segment->p_type == PT_TLS)
+            return segment->p_memsz +
+                   (-(segment->p_vaddr + segment->p_memsz) & (MAX(segment->p_align, 1) - 1));
+    }
+    return 0;
+}
+
+static void add_symbols(Elf *elf, uint64_t distance, GStringChunk *names, GArray *locals)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        bool is_table = header && (header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM) &&
+                        !(header->sh_flags & SHF_COMPRESSED);
+        const Elf_Data *data = is_table ? elf_getdata(section, NULL) : NULL;
+        for (size_t i = 0; data && data->d_buf && i < data->d_size / sizeof(Elf64_Sym); i++) {
+            const Elf64_Sym *symbol = (const Elf64_Sym *)data->d_buf + i;
+            bool is_local = ELF64_ST_TYPE(symbol->st_info) == STT_TLS && symbol->st_shndx != SHN_UNDEF;
+            const char *name = is_local ? elf_strptr(elf, header->sh_link, symbol->st_name) : NULL;
+            if (!name)
+                continue;
+            struct symbol local = {.address = symbol->st_value - distance,
+                                   .size = symbol->st_size,
+                                   .name = g_string_chunk_insert(names, name)};
+            g_array_append_val(locals, local);
+        }
+    }
+}
+
+GArray *thread_locals_read(const struct module *module, GStringChunk *names)
+{
+    GArray *locals = g_array_new(false, false, sizeof(struct symbol));
+    elf_version(EV_CURRENT);
+    int fd = module->build_id_bytes && module->path[0] == '/' ? debug_file_open_regular(module->path) : -1;
+    if (fd < 0)
+        return locals;
+    Elf *elf = debug_file_has_build_id(fd, module) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    uint64_t distance = elf ? block_distance(elf) : 0;
+    if (distance)
+        add_symbols(elf, distance, names, locals);
+    elf_end(elf);
+    close(fd);
+    return locals;
+}

@@ -1,0 +1,13 @@
+/* thread_locals.h: the thread-local variables of a module, from its file on this machine. Thread safe. */
+#ifndef FURROW_SYMBOLS_ELF_THREAD_LOCALS_H
+#define FURROW_SYMBOLS_ELF_THREAD_LOCALS_H
+
+#include <glib.h>
+
+#include "model/model.h"
+
+/* Of struct symbol; empty unless the file has the module's build id. In a program, each lies at a thread's fs
+ * base plus its `address`, which wraps. In a library the loader decides. The caller frees the array. */
+GArray *thread_locals_read(const struct module *module, GStringChunk *names);
+
+#endif

@@ -1,0 +1,28 @@
+/* value_codec.h: stores a chunk's values as columns, one for each site.
+ *
+ * Within a column, differences repeat whatever path the program takes between them. A column may follow the
+ * value logged a fixed distance before each of its own, as a second pointer follows the first; it then holds
+ * how the gap between the two changes. Many columns never change, and cost a few bytes. */
+#ifndef FURROW_TRACE_CODEC_VALUE_CODEC_H
+#define FURROW_TRACE_CODEC_VALUE_CODEC_H
+
+#include "trace/codec/records.h"
+
+/* Working memory that is kept between chunks. All zeros is ready for use. */
+struct value_codec {
+    struct buffer spans, places, columns, surveys, samples, gaps;
+    struct buffer forms, first_gaps, differences;
+    bool hurries;
+    struct hint *hints;
+    uint32_t hinted_chunks; /* Since the latest survey. */
+};
+
+void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,
+                   struct buffer *body);
+
+/* Fills in the values of `records`, whose edges and steps are known. False if the body is malformed. */
+bool values_decode(struct value_codec *codec, struct cursor body, struct records *records);
+
+void value_codec_free(struct value_codec *codec);
+
+#endif

@@ -1,0 +1,80 @@
+/* value_decode.c: unpacks each column's gaps, and gathers them into the order of the records. A constant
+ * column has just one. */
+#include "trace/codec/differences.h"
+#include "trace/codec/value_columns.h"
+#include "trace/file/section.h"
+
+struct sections {
+    struct cursor forms, first_gaps, differences;
+};
+
+/* Returns the column's place, less its index. */
+static uint32_t read_column(struct sections *in, uint32_t count, uint64_t recent[RECENT_FIRSTS],
+                            uint64_t *gaps)
+{
+    unsigned base = (unsigned)cursor_at_most(&in->first_gaps, RECENT_FIRSTS - 1);
+    gaps[0] = recent[base] + cursor_signed(&in->first_gaps);
+    remember_first(recent, base, gaps[0]);
+
+    unsigned form = count > 1 ? cursor_byte(&in->forms) : FORM_CONSTANT, shift = form % FORM_FOLLOWS;
+    uint32_t distance = form & FORM_FOLLOWS ? cursor_byte(&in->forms) : 0;
+    in->forms.failed |= shift > FORM_CONSTANT;
+    if (shift >= FORM_CONSTANT)
+        return distance;
+    uint64_t surplus_bytes = cursor_at_most(&in->forms, (uint64_t)(count - 1) * (PACKED_MAX_BYTES - 1));
+    struct cursor stored = cursor_take(&in->differences, count - 1 + surplus_bytes);
+    in->forms.failed |= !differences_unpack(gaps, count, shift, stored);
+    return distance | PLACE_MOVES;
+}
+
+static bool read_columns(struct value_codec *codec, struct cursor body, const struct layout *layout,
+                         uint64_t *gaps)
+{
+    struct sections in = {
+        section_get(body, SECTION_COLUMN_FORMS, CHUNK_MAX_SECTION_BYTES, &codec->forms),
+        section_get(body, SECTION_FIRST_GAPS, CHUNK_MAX_SECTION_BYTES, &codec->first_gaps),
+        section_get(body, SECTION_DIFFERENCES, CHUNK_MAX_SECTION_BYTES, &codec->differences),
+    };
+    uint64_t recent[RECENT_FIRSTS] = {0};
+    for (uint32_t i = 0, index = 0; i < layout->column_count; i++) {
+        struct column column = layout->columns[i];
+        uint32_t place = read_column(&in, column.count, recent, gaps + index);
+        layout->places[column.site] = place | index << PLACE_SHIFT;
+        index += place & PLACE_MOVES ? column.count : 1;
+    }
+    return cursor_finished(&in.forms) && cursor_finished(&in.first_gaps) && cursor_finished(&in.differences);
+}
+
+/* The hot loop. */
+HOT_BODY void gather_body(const struct layout *layout, struct records *records, const uint64_t *gaps)
+{
+    struct batch batch;
+    uint64_t *values = records->values, *value = values;
+    for (uint32_t step = 0; step < records->step_count; step += BATCH_STEPS) {
+        list_batch(*layout, records, step, (size_t)(value - values), &batch);
+        size_t count = batch.count;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(gaps + batch.gaps[i] + GAPS_SLACK);
+            value[i] = gaps[batch.gaps[i]] + values[batch.followed[i]];
+        }
+        value += count;
+    }
+}
+HOT_FUNCTION(gather, (const struct layout *layout, struct records *records, const uint64_t *gaps),
+             (layout, records, gaps))
+
+bool values_decode(struct value_codec *codec, struct cursor body, struct records *records)
+{
+    struct layout layout = values_lay_out(codec, records);
+    if (layout.value_count > CHUNK_MAX_VALUES)
+        return false;
+    uint64_t *gaps = buffer_as_array(&codec->gaps, layout.value_count + GAPS_SLACK, sizeof *gaps);
+    if (!read_columns(codec, body, &layout, gaps))
+        return false;
+    records->value_count = (uint32_t)layout.value_count;
+    records_reserve_values(records, records->value_count);
+    gather(&layout, records, gaps);
+    memset(records->values + records->value_count, 0, VALUES_SLACK * sizeof *records->values);
+    return true;
+}

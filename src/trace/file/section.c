@@ -1,0 +1,93 @@
+#include "trace/file/section.h"
+
+#include <zstd.h>
+
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define WORTH_COMPRESSING_BYTES UINT32_MAX /* A fuzzer's seeds must be open to its changes. */
+#else
+#define WORTH_COMPRESSING_BYTES 64
+#endif
+
+/* Setting a context up costs more than compressing a small section, so each thread keeps its own. */
+struct contexts {
+    ZSTD_CCtx *compressor;
+    ZSTD_DCtx *decompressor;
+    struct buffer packed;
+};
+
+static void contexts_free(void *data)
+{
+    struct contexts *contexts = data;
+    ZSTD_freeCCtx(contexts->compressor);
+    ZSTD_freeDCtx(contexts->decompressor);
+    buffer_free(&contexts->packed);
+    g_free(contexts);
+}
+
+static struct contexts *thread_contexts(void)
+{
+    static GPrivate key = G_PRIVATE_INIT(contexts_free);
+    struct contexts *contexts = g_private_get(&key);
+    if (!contexts) {
+        contexts = g_new0(struct contexts, 1);
+        contexts->compressor = ZSTD_createCCtx();
+        contexts->decompressor = ZSTD_createDCtx();
+        g_assert(contexts->compressor && contexts->decompressor);
+        g_private_set(&key, contexts);
+    }
+    return contexts;
+}
+
+/* The result is valid until this thread's next call, and NULL if it would be no smaller. */
+static const struct buffer *compress(const struct buffer *contents, int level)
+{
+    if (level == 0 || contents->size < WORTH_COMPRESSING_BYTES)
+        return NULL;
+    struct contexts *contexts = thread_contexts();
+    size_t bound = ZSTD_compressBound(contents->size);
+    void *out = buffer_as_array(&contexts->packed, bound, 1);
+    size_t size = ZSTD_compressCCtx(contexts->compressor, out, bound, contents->bytes, contents->size, level);
+    if (ZSTD_isError(size) || size >= contents->size)
+        return NULL;
+    contexts->packed.size = size;
+    return &contexts->packed;
+}
+
+void section_put(struct buffer *body, unsigned tag, const struct buffer *contents, int level)
+{
+    if (contents->size == 0)
+        return;
+    const struct buffer *packed = compress(contents, level);
+    const struct buffer *stored = packed ? packed : contents;
+    buffer_put_number(body, tag);
+    buffer_put_number(body, contents->size);
+    buffer_put_number(body, stored->size);
+    buffer_put(body, stored->bytes, stored->size);
+}
+
+static struct cursor unpack(struct cursor stored, size_t size_bytes, struct buffer *storage)
+{
+    uint8_t *out = buffer_as_array(storage, size_bytes + SECTION_SLACK_BYTES, 1);
+    bool sound = true;
+    if (cursor_left(&stored) == size_bytes)
+        memcpy(out, stored.at, size_bytes);
+    else
+        sound = ZSTD_decompressDCtx(thread_contexts()->decompressor, out, size_bytes, stored.at,
+                                    cursor_left(&stored)) == size_bytes;
+    storage->size = sound ? size_bytes : 0;
+    return (struct cursor){.at = out, .end = out + storage->size, .failed = !sound};
+}
+
+struct cursor section_get(struct cursor body, unsigned tag, size_t limit_bytes, struct buffer *storage)
+{
+    while (cursor_left(&body) && !body.failed) {
+        uint64_t found = cursor_number(&body);
+        uint64_t size_bytes = cursor_at_most(&body, found == tag ? limit_bytes : UINT64_MAX);
+        struct cursor stored = cursor_take(&body, cursor_at_most(&body, size_bytes));
+        if (found == tag && !body.failed)
+            return unpack(stored, size_bytes, storage);
+    }
+    struct cursor empty = unpack(cursor_over(NULL, 0), 0, storage);
+    empty.failed = body.failed;
+    return empty;
+}

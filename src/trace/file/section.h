@@ -1,0 +1,26 @@
+/* section.h: a frame's body is a run of tagged sections, each compressed on its own. Readers look for the
+ * tags that they know, so new sections can be added. Any thread may call these. */
+#ifndef FURROW_TRACE_FILE_SECTION_H
+#define FURROW_TRACE_FILE_SECTION_H
+
+#include "base/bytes.h"
+#include "model/model.h"
+
+enum { SECTION_SLACK_BYTES = 32 }; /* This much may be read past the contents of one. */
+
+/* For the sections of a chunk. */
+static inline int section_level(enum compression compression)
+{
+    static const int levels[COMPRESSIONS] = {[COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = 15};
+    return levels[compression];
+}
+
+/* Appends `contents` to `body`, compressed at that zstd level if it is not 0 and that pays. An empty section
+ * is left out. */
+void section_put(struct buffer *body, unsigned tag, const struct buffer *contents, int level);
+
+/* Unpacks a section into `storage`. The result is empty if there is no such section, and failed too if the
+ * body is malformed or the section is over the limit. */
+struct cursor section_get(struct cursor body, unsigned tag, size_t limit_bytes, struct buffer *storage);
+
+#endif

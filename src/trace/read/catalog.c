@@ -1,0 +1,488 @@
+#include "trace/read/catalog.h"
+
+#include <inttypes.h>
+
+#include "trace/codec/records.h"
+#include "trace/codec/stretch_codec.h"
+#include "trace/read/loss.h"
+
+enum { XSTATE_MAX_BYTES = 1 << 20 };
+
+static const char lost_name[] = "?";
+
+struct thread_end {
+    uint64_t instruction, time_ns;
+};
+
+/* Each numbered thing takes a frame, so a frame's offset limits the numbers that it can hold. */
+static uint32_t read_new_number(struct cursor *in, const struct frame *frame, const GArray *known)
+{
+    uint64_t number = cursor_at_most(in, MIN(frame->offset / FRAME_HEADER_BYTES, UINT32_MAX - 1));
+    in->failed |= number < known->len;
+    return (uint32_t)number;
+}
+
+static uint32_t read_known_number(struct cursor *in, const GArray *known)
+{
+    uint64_t number = cursor_number(in);
+    in->failed |= number >= known->len;
+    return (uint32_t)number;
+}
+
+static int32_t read_int32(struct cursor *in)
+{
+    return (int32_t)(uint32_t)cursor_at_most(in, UINT32_MAX);
+}
+
+static struct thread *find_thread(struct catalog *catalog, uint64_t number)
+{
+    if (number >= catalog->thread_numbers->len)
+        return NULL;
+    uint32_t index = g_array_index(catalog->thread_numbers, uint32_t, number);
+    return index ? &g_array_index(catalog->threads, struct thread, index - 1) : NULL;
+}
+
+static bool take_recording(struct catalog *catalog, struct cursor *in,
+                           G_GNUC_UNUSED const struct frame *frame)
+{
+    struct recording recording = {.detail = (enum detail)cursor_at_most(in, DETAIL_EVENTS)};
+    recording.start_ticks = cursor_number(in);
+    recording.start_unix_ns = cursor_number(in);
+    recording.producer = cursor_string(in);
+    recording.processor = cursor_string(in);
+    recording.xstate.enabled = cursor_number(in);
+    recording.xstate.aligned = cursor_number(in);
+    for (unsigned i = 0; i < G_N_ELEMENTS(recording.xstate.size); i++) {
+        if (recording.xstate.enabled >> i & 1) {
+            recording.xstate.offset[i] = (uint32_t)cursor_at_most(in, XSTATE_MAX_BYTES);
+            recording.xstate.size[i] = (uint32_t)cursor_at_most(in, XSTATE_MAX_BYTES);
+        }
+    }
+    recording.has_windows = cursor_at_most(in, 1);
+    recording.is_packed = in->at < in->end && cursor_at_most(in, 1);
+    if (in->failed || catalog->has_recording)
+        return false;
+    catalog->info.recording = recording;
+    catalog->has_recording = true;
+    return true;
+}
+
+static bool take_clock(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
+{
+    uint64_t ticks = cursor_number(in), elapsed_ns = cursor_number(in);
+    if (!in->failed && ticks > catalog->info.recording.start_ticks) {
+        catalog->clock_ticks = ticks - catalog->info.recording.start_ticks;
+        catalog->clock_ns = elapsed_ns;
+    }
+    return !in->failed;
+}
+
+static const char *const *read_arguments(struct catalog *catalog, struct cursor *in)
+{
+    size_t count = cursor_at_most(in, cursor_left(in));
+    const char **arguments = g_new0(const char *, count + 1);
+    g_ptr_array_add(catalog->allocations, (void *)arguments);
+    for (size_t i = 0; i < count && !in->failed; i++)
+        arguments[i] = cursor_string(in);
+    return arguments;
+}
+
+static bool take_image(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    static const char *const no_arguments[] = {NULL};
+    static const struct image lost = {.start = {.parent = NO_IMAGE, .exe = lost_name, .argv = no_arguments}};
+    uint32_t number = read_new_number(in, frame, catalog->images);
+    struct image image = {.start.parent = (uint32_t)(cursor_at_most(in, number) - 1)};
+    image.start.origin = (enum image_origin)cursor_at_most(in, ORIGIN_ATTACH);
+    image.start.pid = read_int32(in);
+    image.start.ppid = read_int32(in);
+    image.start.ticks = cursor_number(in);
+    image.start.exe = cursor_string(in);
+    image.start.argv = read_arguments(catalog, in);
+    if (in->failed)
+        return false;
+    while (catalog->images->len < number)
+        g_array_append_val(catalog->images, lost);
+    g_array_append_val(catalog->images, image);
+    return true;
+}
+
+static bool take_image_end(struct catalog *catalog, struct cursor *in,
+                           G_GNUC_UNUSED const struct frame *frame)
+{
+    uint32_t image = read_known_number(in, catalog->images);
+    struct image_end end = {.ending = (enum ending)cursor_at_most(in, ENDING_NATIVE)};
+    end.code = read_int32(in);
+    end.ticks = cursor_number(in);
+    if (!in->failed)
+        g_array_index(catalog->images, struct image, image).end = end;
+    return !in->failed;
+}
+
+static void give_image_its_thread(struct catalog *catalog, uint32_t number, uint32_t thread)
+{
+    while (catalog->image_threads->len <= number)
+        g_ptr_array_add(catalog->image_threads, g_array_new(FALSE, FALSE, sizeof(uint32_t)));
+    GArray *threads = g_array_append_val(catalog->image_threads->pdata[number], thread);
+    struct image *image = &g_array_index(catalog->images, struct image, number);
+    image->threads = (const uint32_t *)threads->data;
+    image->thread_count = threads->len;
+}
+
+static bool take_thread(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    uint32_t number = read_new_number(in, frame, catalog->thread_numbers);
+    struct thread thread = {.start.image = read_known_number(in, catalog->images)};
+    thread.start.tid = read_int32(in);
+    thread.start.ticks = cursor_number(in);
+    const struct thread *creator = find_thread(catalog, cursor_at_most(in, number) - 1);
+    thread.start.creator =
+        creator ? (uint32_t)(creator - (struct thread *)catalog->threads->data) : NO_THREAD;
+    thread.start.serial = (uint32_t)cursor_at_most(in, UINT32_MAX);
+    thread.start.stack_start = cursor_number(in);
+    thread.start.stack_end = cursor_number(in);
+    if (in->failed || g_array_index(catalog->images, struct image, thread.start.image).start.exe == lost_name)
+        return false;
+    give_image_its_thread(catalog, thread.start.image, catalog->threads->len);
+    g_array_append_val(catalog->threads, thread);
+    g_ptr_array_add(catalog->stretches, g_array_new(FALSE, FALSE, sizeof(struct stretch)));
+    g_array_set_size(catalog->thread_ends, catalog->threads->len);
+    g_array_set_size(catalog->thread_numbers, number + 1);
+    g_array_index(catalog->thread_numbers, uint32_t, number) = catalog->threads->len;
+    return true;
+}
+
+static bool take_thread_end(struct catalog *catalog, struct cursor *in,
+                            G_GNUC_UNUSED const struct frame *frame)
+{
+    struct thread *thread = find_thread(catalog, cursor_number(in));
+    uint64_t ticks = cursor_number(in);
+    if (in->failed || !thread)
+        return false;
+    thread->ended = true;
+    thread->end_ticks = ticks;
+    return true;
+}
+
+static bool take_module(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    static const struct module lost = {.path = lost_name};
+    uint32_t number = read_new_number(in, frame, catalog->modules);
+    struct module module = {.path = cursor_string(in)};
+    struct cursor build_id = cursor_take(in, cursor_at_most(in, sizeof module.build_id));
+    module.build_id_bytes = (uint32_t)cursor_left(&build_id);
+    memcpy(module.build_id, build_id.at, module.build_id_bytes);
+    module.start = cursor_number(in);
+    module.end = cursor_number(in);
+    if (in->failed)
+        return false;
+    while (catalog->modules->len < number)
+        g_array_append_val(catalog->modules, lost);
+    g_array_append_val(catalog->modules, module);
+    g_array_set_size(catalog->symbol_tables, catalog->modules->len);
+    block_store_set_module_count(catalog->blocks, catalog->modules->len);
+    return true;
+}
+
+static bool take_symbols(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    uint32_t module = read_known_number(in, catalog->modules);
+    struct symbol_table table = {.offset = frame->offset, .count = cursor_number(in)};
+    if (in->failed || g_array_index(catalog->symbol_tables, struct symbol_table, module).offset)
+        return false;
+    g_array_index(catalog->symbol_tables, struct symbol_table, module) = table;
+    return true;
+}
+
+static bool take_mapping(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
+{
+    struct mapping mapping = {.image = read_known_number(in, catalog->images)};
+    mapping.module = read_known_number(in, catalog->modules);
+    mapping.bias = cursor_number(in);
+    mapping.ticks = cursor_number(in);
+    mapping.loaded = cursor_at_most(in, 1);
+    if (!in->failed)
+        g_array_append_val(catalog->mappings, mapping);
+    return !in->failed;
+}
+
+static bool take_view_change(struct catalog *catalog, struct cursor *in,
+                             G_GNUC_UNUSED const struct frame *frame)
+{
+    struct view_change change = {.image = read_known_number(in, catalog->images)};
+    change.ticks = cursor_number(in);
+    change.kind = (uint32_t)cursor_at_most(in, VIEW_CHANGE_KINDS - 1);
+    change.address = cursor_number(in);
+    change.size = cursor_at_most(in, UINT64_MAX - change.address);
+    change.offset = cursor_number(in);
+    change.object.device = cursor_number(in);
+    change.object.inode = cursor_number(in);
+    change.object.birth_ns = cursor_number(in);
+    change.is_writable = (uint32_t)cursor_at_most(in, 1);
+    if (!in->failed)
+        g_array_append_val(catalog->view_changes, change);
+    return !in->failed;
+}
+
+static bool take_note(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    struct note note = {.image = (uint32_t)(cursor_at_most(in, catalog->images->len) - 1)};
+    note.ticks = cursor_number(in);
+    note.text = cursor_string(in);
+    if (in->failed)
+        return false;
+    note.kind =
+        cursor_left(in) ? (enum note_kind)cursor_at_most(in, NOTE_KINDS - 1) : note_kind_from_text(note.text);
+    if (in->failed)
+        return false;
+    g_array_append_val(catalog->notes, note);
+    if (note.kind == NOTE_DAMAGED)
+        damage_add(catalog->damage, frame_kind_name(FRAME_NOTE), frame->offset, "%s", note.text);
+    else if (note.kind >= NOTE_FIRST_LOSS)
+        g_array_append_vals(catalog->losses, &(struct loss){note.kind, note.text}, 1);
+    return true;
+}
+
+static bool take_site(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    static const struct site lost = {.kind = SITE_EVENT, .name = lost_name, .module = NO_MODULE, .period = 1};
+    uint32_t number = read_new_number(in, frame, catalog->sites);
+    struct site site = {.kind = (enum site_kind)cursor_at_most(in, SITE_KINDS - 1)};
+    site.name = cursor_string(in);
+    site.module = (uint32_t)(cursor_at_most(in, catalog->modules->len) - 1);
+    site.address = cursor_number(in);
+    site.period = cursor_number(in);
+    if (in->failed)
+        return false;
+    while (catalog->sites->len < number)
+        g_array_append_val(catalog->sites, lost);
+    g_array_append_val(catalog->sites, site);
+    return true;
+}
+
+static bool take_blocks(struct catalog *catalog, G_GNUC_UNUSED struct cursor *in, const struct frame *frame)
+{
+    return block_store_add(catalog->blocks, frame);
+}
+
+bool chunk_head_read(struct cursor *in, struct chunk_head *head)
+{
+    head->thread = cursor_number(in);
+    head->codec = (uint32_t)cursor_at_most(in, UINT32_MAX);
+    head->first_instruction = cursor_at_most(in, INT64_MAX);
+    head->counts.instructions = cursor_at_most(in, (uint64_t)CHUNK_MAX_RECORDS * BLOCK_MAX_INSTRUCTIONS);
+    head->counts.reads = cursor_number(in);
+    head->counts.writes = cursor_number(in);
+    head->start_ticks = cursor_number(in);
+    head->end_ticks = head->start_ticks + cursor_at_most(in, UINT64_MAX - head->start_ticks);
+    head->step_count = (uint32_t)cursor_at_most(in, MIN(CHUNK_MAX_RECORDS, head->counts.instructions));
+    struct cursor list = head->stretches = cursor_take(in, cursor_number(in));
+    for (struct stretch stretch = {0}; stretch_decode(&list, head->counts.instructions, &stretch);)
+        continue;
+    return !in->failed && !list.failed;
+}
+
+static void add_stretches(struct thread *thread, GArray *stretches, struct chunk_head head)
+{
+    for (struct stretch part = {0}; stretch_decode(&head.stretches, head.counts.instructions, &part);) {
+        struct stretch next = part;
+        next.first_instruction += head.first_instruction;
+        struct stretch *last =
+            stretches->len ? &g_array_index(stretches, struct stretch, stretches->len - 1) : NULL;
+        if (last && last->window == next.window && last->warmup == next.warmup &&
+            last->first_instruction + last->instructions == next.first_instruction)
+            last->instructions += next.instructions;
+        else
+            g_array_append_val(stretches, next);
+    }
+    thread->stretches = (const struct stretch *)stretches->data;
+    thread->stretch_count = stretches->len;
+}
+
+static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    struct chunk_head head;
+    struct thread *thread = chunk_head_read(in, &head) ? find_thread(catalog, head.thread) : NULL;
+    if (!thread)
+        return false;
+    /* The times stay in ticks until the last clock is known. */
+    struct chunk chunk = {
+        .thread = g_array_index(catalog->thread_numbers, uint32_t, head.thread) - 1,
+        .codec = head.codec,
+        .first_instruction = head.first_instruction,
+        .counts = head.counts,
+        .start_ns = head.start_ticks,
+        .end_ns = head.end_ticks,
+        .offset = frame->offset,
+        .size_bytes = frame->size_bytes,
+    };
+    uint64_t *expected = &g_array_index(catalog->thread_ends, struct thread_end, chunk.thread).instruction;
+    if (chunk.first_instruction < *expected)
+        return false;
+    if (chunk.first_instruction > *expected) /* The chunk's own offset stays free for its own damage. */
+        damage_add(catalog->damage, "gap that ends", frame->offset - 1,
+                   "instructions %" PRIu64 " to %" PRIu64 " of thread %" PRId32 " are missing", *expected,
+                   chunk.first_instruction - 1, thread->start.tid);
+    *expected = chunk.first_instruction + chunk.counts.instructions;
+    if (catalog->is_live)
+        g_array_set_size(catalog->stretches->pdata[chunk.thread], 0);
+    if (catalog->info.recording.has_windows)
+        add_stretches(thread, catalog->stretches->pdata[chunk.thread], head);
+    g_array_append_val(catalog->chunks, chunk);
+    return true;
+}
+
+void catalog_take(struct catalog *catalog, const struct frame *frame)
+{
+    static bool (*const takers[FRAME_KINDS])(struct catalog *, struct cursor *, const struct frame *) = {
+        [FRAME_RECORDING] = take_recording, [FRAME_CLOCK] = take_clock,
+        [FRAME_IMAGE] = take_image,         [FRAME_IMAGE_END] = take_image_end,
+        [FRAME_THREAD] = take_thread,       [FRAME_THREAD_END] = take_thread_end,
+        [FRAME_MODULE] = take_module,       [FRAME_SYMBOLS] = take_symbols,
+        [FRAME_MAPPING] = take_mapping,     [FRAME_NOTE] = take_note,
+        [FRAME_BLOCKS] = take_blocks,       [FRAME_CHUNK] = take_chunk,
+        [FRAME_SITE] = take_site,           [FRAME_VIEW_CHANGE] = take_view_change,
+    };
+    struct cursor head = frame->head;
+    if (frame->kind < FRAME_KINDS && takers[frame->kind] && !takers[frame->kind](catalog, &head, frame))
+        damage_add(catalog->damage, frame_kind_name(frame->kind), frame->offset,
+                   "malformed, or it belongs to something that is lost");
+}
+
+uint64_t catalog_time_ns(const struct catalog *catalog, uint64_t ticks)
+{
+    uint64_t start_ticks = catalog->info.recording.start_ticks;
+    if (ticks <= start_ticks)
+        return 0;
+    __uint128_t time_ns = (__uint128_t)(ticks - start_ticks) * catalog->clock_ns / catalog->clock_ticks;
+    return (uint64_t)MIN(time_ns, INT64_MAX);
+}
+
+static int compare_chunks(const void *a, const void *b)
+{
+    const struct chunk *left = a, *right = b;
+    if (left->thread != right->thread)
+        return left->thread < right->thread ? -1 : 1;
+    return (left->offset > right->offset) - (left->offset < right->offset);
+}
+
+static void date_and_count(struct catalog *catalog, struct chunk *chunk, uint64_t earliest_ns)
+{
+    uint64_t *time_ns = &g_array_index(catalog->thread_ends, struct thread_end, chunk->thread).time_ns;
+    uint64_t start_ns = catalog_time_ns(catalog, chunk->start_ns);
+    uint64_t end_ns = catalog_time_ns(catalog, chunk->end_ns);
+    earliest_ns = MAX(earliest_ns, *time_ns);
+    chunk->start_ns = MAX(earliest_ns, start_ns);
+    chunk->end_ns = *time_ns = MAX(earliest_ns, end_ns);
+
+    struct thread *thread = &g_array_index(catalog->threads, struct thread, chunk->thread);
+    counts_add(&thread->counts, &chunk->counts);
+    counts_add(&g_array_index(catalog->images, struct image, thread->start.image).counts, &chunk->counts);
+    counts_add(&catalog->info.counts, &chunk->counts);
+}
+
+static void give_threads_their_chunks(struct catalog *catalog)
+{
+    g_array_sort(catalog->chunks, compare_chunks);
+    for (guint i = 0; i < catalog->chunks->len; i++) {
+        struct chunk *chunk = &g_array_index(catalog->chunks, struct chunk, i);
+        struct thread *thread = &g_array_index(catalog->threads, struct thread, chunk->thread);
+        if (thread->chunk_count++ == 0)
+            thread->chunks = chunk;
+        date_and_count(catalog, chunk, 0);
+    }
+}
+
+bool catalog_pop_chunk(struct catalog *catalog, uint64_t earliest_ns, struct chunk *chunk)
+{
+    if (catalog->chunks->len == 0)
+        return false;
+    *chunk = g_array_index(catalog->chunks, struct chunk, 0);
+    g_array_set_size(catalog->chunks, 0);
+    date_and_count(catalog, chunk, earliest_ns);
+    return true;
+}
+
+static const void *publish(const GArray *array, size_t *count)
+{
+    *count = array->len;
+    return array->data;
+}
+
+static GArray *new_array(size_t element_bytes)
+{
+    return g_array_sized_new(FALSE, TRUE, (guint)element_bytes, 1); /* So that its data is never NULL. */
+}
+
+void catalog_init(struct catalog *catalog, struct container *container)
+{
+    *catalog = (struct catalog){
+        .info.format_version = TRACE_FORMAT_VERSION,
+        .is_live = container->shelf,
+        .clock_ticks = 1,
+        .clock_ns = 1,
+        .blocks = block_store_new(container),
+        .symbol_tables = new_array(sizeof(struct symbol_table)),
+        .damage = container->damage,
+        .images = new_array(sizeof(struct image)),
+        .threads = new_array(sizeof(struct thread)),
+        .modules = new_array(sizeof(struct module)),
+        .mappings = new_array(sizeof(struct mapping)),
+        .view_changes = new_array(sizeof(struct view_change)),
+        .notes = new_array(sizeof(struct note)),
+        .losses = new_array(sizeof(struct loss)),
+        .sites = new_array(sizeof(struct site)),
+        .chunks = new_array(sizeof(struct chunk)),
+        .thread_numbers = new_array(sizeof(uint32_t)),
+        .thread_ends = new_array(sizeof(struct thread_end)),
+        .image_threads = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+        .stretches = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
+        .allocations = g_ptr_array_new_with_free_func(g_free),
+    };
+}
+
+void catalog_publish(struct catalog *catalog, bool complete, uint64_t size_bytes)
+{
+    struct trace_info *info = &catalog->info;
+    info->finished = complete;
+    info->size_bytes = size_bytes;
+    info->images = publish(catalog->images, &info->image_count);
+    info->threads = publish(catalog->threads, &info->thread_count);
+    info->modules = publish(catalog->modules, &info->module_count);
+    info->mappings = publish(catalog->mappings, &info->mapping_count);
+    info->view_changes = publish(catalog->view_changes, &info->view_change_count);
+    info->notes = publish(catalog->notes, &info->note_count);
+    info->sites = publish(catalog->sites, &info->site_count);
+    info->chunks = publish(catalog->chunks, &info->chunk_count);
+}
+
+static void take_listed(void *catalog, const struct frame *frame)
+{
+    catalog_take(catalog, frame);
+}
+
+void catalog_build(struct catalog *catalog, struct container *container)
+{
+    catalog_init(catalog, container);
+    container_list(container, take_listed, catalog);
+    give_threads_their_chunks(catalog);
+    catalog_publish(catalog, container->complete, cursor_left(&container->file));
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    for (guint i = 0; i < catalog->symbol_tables->len; i++) {
+        struct symbol_table *table = &g_array_index(catalog->symbol_tables, struct symbol_table, i);
+        g_free(table->symbols);
+        buffer_free(&table->names);
+    }
+    GArray *arrays[] = {catalog->symbol_tables, catalog->images, catalog->threads, catalog->modules,
+                        catalog->mappings,      catalog->notes,  catalog->chunks,  catalog->thread_numbers,
+                        catalog->thread_ends,   catalog->sites,  catalog->losses,  catalog->view_changes};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_ptr_array_unref(catalog->image_threads);
+    g_ptr_array_unref(catalog->stretches);
+    g_ptr_array_unref(catalog->allocations);
+    block_store_free(catalog->blocks);
+}

@@ -1,0 +1,82 @@
+/* loss.c: losses come from the end frame, from notes, and from the list of damage. */
+#include "trace/read/loss.h"
+
+#include "trace/read/live.h"
+#include "trace/read/trace_private.h"
+
+/* A reader that leaves a live trace early has lost nothing by that. */
+static bool lacks_its_end(const struct trace *trace)
+{
+    return !trace_info(trace)->finished && (!trace_is_live(trace) || trace_settled_ns(trace) == UINT64_MAX);
+}
+
+bool trace_loss(const struct trace *trace, size_t index, struct loss *loss)
+{
+    if (lacks_its_end(trace) && index-- == 0) {
+        *loss = (struct loss){NOTE_UNFINISHED,
+                              "it was cut short or is still being recorded, so its end is missing"};
+        return true;
+    }
+    const GArray *noted = trace->catalog.losses;
+    if (index < noted->len) {
+        *loss = g_array_index(noted, struct loss, index);
+        return true;
+    }
+    if (index - noted->len >= damage_count(trace->container.damage))
+        return false;
+    *loss = (struct loss){NOTE_DAMAGED, damage_line(trace->container.damage, index - noted->len)};
+    return true;
+}
+
+bool trace_is_complete(const struct trace *trace)
+{
+    return !trace_loss(trace, 0, &(struct loss){0});
+}
+
+bool trace_is_excerpt(const struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    bool found = info->recording.has_windows;
+    for (size_t i = 0; i < info->note_count; i++)
+        found |= info->notes[i].kind == NOTE_DROPPED || info->notes[i].kind == NOTE_CUT;
+    for (const struct image *image = info->images; image < info->images + info->image_count; image++)
+        found |= image->start.origin == ORIGIN_ATTACH || image->end.ending == ENDING_NATIVE;
+    return found;
+}
+
+void trace_find_damage(const struct trace *trace)
+{
+    if (!trace_is_live(trace))
+        container_check(&trace->container);
+}
+
+const char *loss_word(enum note_kind kind)
+{
+    static const char *const words[NOTE_KINDS] = {[NOTE_UNFINISHED] = "unfinished",
+                                                  [NOTE_DAMAGED] = "damaged",
+                                                  [NOTE_NATIVE] = "native",
+                                                  [NOTE_OVERWRITTEN] = "overwritten",
+                                                  [NOTE_WRAPPER] = "wrapper"};
+    return words[kind];
+}
+
+enum note_kind note_kind_from_text(const char *text)
+{
+    static const struct {
+        const char *pattern;
+        enum note_kind kind;
+    } notes_of_version_1[] = {
+        {"--keep-last dropped *", NOTE_DROPPED},
+        {"pack kept only part *", NOTE_CUT},
+        {"* (pid *) runs natively and is not recorded: *", NOTE_NATIVE},
+        {"* (pid *) goes on natively: *", NOTE_NATIVE},
+        {"* (pid *)* will go on natively", NOTE_NATIVE},
+        {"the program has overwritten furrow's log*", NOTE_OVERWRITTEN},
+    };
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(notes_of_version_1); i++) {
+        if (g_pattern_match_simple(notes_of_version_1[i].pattern, valid))
+            return notes_of_version_1[i].kind;
+    }
+    return NOTE_REMARK;
+}

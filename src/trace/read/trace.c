@@ -1,0 +1,223 @@
+#include "trace/read/trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "trace/file/section.h"
+#include "trace/read/trace_private.h"
+#include "trace/replay/jit/routine_store.h"
+
+#define HOW_TO_GET_ONE "give a file that `furrow record` wrote"
+
+GQuark trace_error_quark(void)
+{
+    return g_quark_from_static_string("furrow-trace-error");
+}
+
+bool trace_check_header(struct cursor file, const char *name, GError **error)
+{
+    size_t size_bytes = cursor_left(&file);
+    if (size_bytes == 0 || memcmp(file.at, FILE_MAGIC, MIN(size_bytes, FILE_MAGIC_BYTES)) != 0) {
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_NOT_A_TRACE,
+                    "%s is %snot a furrow trace; " HOW_TO_GET_ONE, name, size_bytes ? "" : "empty, ");
+        return false;
+    }
+    uint32_t version = size_bytes < FILE_HEADER_BYTES ? 0 : load_u32(file.at + FILE_MAGIC_BYTES);
+    if (version == 0)
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
+                    "%s is cut short or damaged in its header; record it again", name);
+    else if (version > TRACE_FORMAT_VERSION)
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_VERSION,
+                    "%s has format version %" PRIu32 ", and this furrow reads up to %d; use a newer furrow",
+                    name, version, TRACE_FORMAT_VERSION);
+    return version != 0 && version <= TRACE_FORMAT_VERSION;
+}
+
+struct trace *trace_new(void)
+{
+    struct trace *trace = g_new0(struct trace, 1);
+    g_mutex_init(&trace->lock);
+    trace->routines = routine_store_new(&address_routines);
+    return trace;
+}
+
+static struct trace *open_bytes(const void *bytes, size_t size_bytes, bool is_mapped, const char *name,
+                                GError **error)
+{
+    if (!trace_check_header(cursor_over(bytes, size_bytes), name, error))
+        return NULL;
+    struct trace *trace = trace_new();
+    container_open(&trace->container, bytes, size_bytes, is_mapped);
+    catalog_build(&trace->catalog, &trace->container);
+    trace->catalog.info.format_version = load_u32((const uint8_t *)bytes + FILE_MAGIC_BYTES);
+    if (trace->catalog.has_recording)
+        return trace;
+    g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
+                "%s is cut short or damaged in its first frame; record it again", name);
+    trace_close(trace);
+    return NULL;
+}
+
+struct trace *trace_open_memory(const void *bytes, size_t size_bytes, const char *name, GError **error)
+{
+    return open_bytes(bytes, size_bytes, false, name, error);
+}
+
+static GMappedFile *map_descriptor(int fd, const char *path, GError **error)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && !S_ISREG(status.st_mode)) {
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_NOT_A_TRACE,
+                    "%s is %s, not a furrow trace; " HOW_TO_GET_ONE, path,
+                    S_ISDIR(status.st_mode) ? "a directory" : "a pipe or device");
+        return NULL;
+    }
+    GMappedFile *mapping = g_mapped_file_new_from_fd(fd, FALSE, NULL);
+    if (!mapping)
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_FILE,
+                    "cannot map %s into memory; copy it to a local disk, or raise `ulimit -v`", path);
+    return mapping;
+}
+
+struct trace *trace_open(const char *path, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A pipe must not block us. */
+    if (fd < 0) {
+        int cause = errno;
+        g_set_error(error, TRACE_ERROR, TRACE_ERROR_FILE, "cannot open %s: %s; %s", path, g_strerror(cause),
+                    cause == EACCES ? "a trace is private to the user who recorded it" : HOW_TO_GET_ONE);
+        return NULL;
+    }
+    GMappedFile *mapping = map_descriptor(fd, path, error);
+    close(fd);
+    if (!mapping)
+        return NULL;
+    struct trace *trace =
+        open_bytes(g_mapped_file_get_contents(mapping), g_mapped_file_get_length(mapping), true, path, error);
+    if (trace)
+        trace->mapping = mapping;
+    else
+        g_mapped_file_unref(mapping);
+    return trace;
+}
+
+void trace_close(struct trace *trace)
+{
+    if (!trace)
+        return;
+    live_free(trace->live);
+    routine_store_free(trace->routines);
+    catalog_free(&trace->catalog);
+    container_close(&trace->container);
+    g_mutex_clear(&trace->lock);
+    if (trace->mapping)
+        g_mapped_file_unref(trace->mapping);
+    g_free(trace);
+}
+
+const struct trace_info *trace_info(const struct trace *trace)
+{
+    return &trace->catalog.info;
+}
+
+uint64_t trace_time_ns(const struct trace *trace, uint64_t ticks)
+{
+    return catalog_time_ns(&trace->catalog, ticks);
+}
+
+const struct chunk *trace_find_chunk(const struct trace *trace, uint32_t thread, uint64_t instruction)
+{
+    g_assert(thread < trace->catalog.info.thread_count);
+    const struct thread *owner = &trace->catalog.info.threads[thread];
+    size_t low = 0, high = owner->chunk_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        const struct chunk *chunk = &owner->chunks[middle];
+        if (chunk->first_instruction + MAX(chunk->counts.instructions, 1) <= instruction)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < owner->chunk_count ? &owner->chunks[low] : NULL;
+}
+
+static struct symbol *decode_symbols(struct cursor extents, struct cursor names, uint64_t count)
+{
+    if (count > cursor_left(&extents) / 3 || count > cursor_left(&names))
+        return NULL;
+    struct symbol *symbols = g_new(struct symbol, count + 1);
+    for (uint64_t i = 0, address = 0; i < count; i++) {
+        symbols[i].address = address += cursor_at_most(&extents, UINT64_MAX - address);
+        symbols[i].size = cursor_number(&extents);
+        uint64_t kind = cursor_at_most(&extents, 2);
+        symbols[i].is_function = kind > 0;
+        symbols[i].is_ifunc = kind == 2;
+        symbols[i].name = cursor_string(&names);
+        if (names.failed)
+            break;
+    }
+    if (!cursor_finished(&extents) || !cursor_finished(&names))
+        g_clear_pointer(&symbols, g_free);
+    return symbols;
+}
+
+static void load_symbols(const struct container *container, struct symbol_table *table)
+{
+    struct frame frame;
+    bool fetched = container_fetch(container, table->offset, FRAME_SYMBOLS, &frame);
+    if (fetched) {
+        struct buffer extents = {0};
+        table->symbols = decode_symbols(
+            section_get(frame.body, SECTION_SYMBOL_EXTENTS, SYMBOLS_MAX_SECTION_BYTES, &extents),
+            section_get(frame.body, SECTION_SYMBOL_NAMES, SYMBOLS_MAX_SECTION_BYTES, &table->names),
+            table->count);
+        buffer_free(&extents);
+    }
+    if (!table->symbols) {
+        buffer_free(&table->names);
+        damage_add(container->damage, frame_kind_name(FRAME_SYMBOLS), table->offset, "%s",
+                   fetched ? "malformed" : "wrong checksum");
+    }
+}
+
+const struct symbol *trace_symbols(struct trace *trace, uint32_t module, size_t *count)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
+    g_assert(module < trace->catalog.info.module_count);
+    struct symbol_table *table = &g_array_index(trace->catalog.symbol_tables, struct symbol_table, module);
+    if (table->offset && !table->tried) {
+        load_symbols(&trace->container, table);
+        table->tried = true;
+    }
+    *count = table->symbols ? table->count : 0;
+    return table->symbols;
+}
+
+const struct block *trace_borrow_blocks(struct trace *trace, const uint32_t *ids, size_t count,
+                                        struct block_lease *lease)
+{
+    bool is_granted = block_store_lend(trace->catalog.blocks, ids, count, lease) == LEASE_GRANTED;
+    return is_granted ? (const struct block *)lease->blocks.bytes : NULL;
+}
+
+size_t trace_damage_count(struct trace *trace)
+{
+    return damage_count(trace->container.damage);
+}
+
+const char *trace_damage(struct trace *trace, size_t index)
+{
+    return damage_line(trace->container.damage, index);
+}
+
+const char *trace_damage_chunk(struct trace *trace, const struct chunk *chunk, const char *cause)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
+    return damage_add(trace->container.damage, frame_kind_name(FRAME_CHUNK), chunk->offset,
+                      "%s (thread %" PRId32 ", %" PRIu64 " instructions from %" PRIu64 ")", cause,
+                      trace->catalog.info.threads[chunk->thread].start.tid, chunk->counts.instructions,
+                      chunk->first_instruction);
+}

@@ -1,0 +1,311 @@
+/* fast_forward.c: one loop, compiled for each purpose. It stops where the plain player has to take over. */
+#include "trace/replay/fast_forward.h"
+
+#include "trace/replay/jit/routine_store.h"
+
+G_STATIC_ASSERT((uint64_t)CHUNK_MAX_RECORDS *BLOCK_MAX_INSTRUCTIONS *MOVE_KINDS < UINT32_MAX);
+
+enum purpose { TO_SKIP, TO_FIND_ORDERING, TO_LIST_MOVES };
+
+struct skim {
+    struct player *player;
+    const struct access_plan *plan;
+    uint32_t end_step;
+    const struct address_filter *written;
+    struct move *move, *last_move; /* The next to be written, and where to stop. */
+};
+
+HOT_BODY unsigned filter_bit(uint64_t address)
+{
+    return (unsigned)(address * UINT64_C(0x9e3779b97f4a7c15) >> 49);
+}
+
+void address_filter_add(struct address_filter *filter, uint64_t address)
+{
+    unsigned bit = filter_bit(address);
+    filter->bits[bit / 64] |= UINT64_C(1) << bit % 64;
+    filter->latest[filter->count++ % LANES] = (uint32_t)address;
+}
+
+HOT_BODY bool may_write(const struct skim *skim, const struct edge_plan *edge, const uint64_t *cells)
+{
+    const struct access_group *group =
+        (const struct access_group *)skim->plan->groups.bytes + edge->first_group;
+    uint64_t found = 0;
+    for (size_t done = 0; done < edge->access_count; done += GROUP_ACCESSES, group++) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < GROUP_ACCESSES; i++) {
+            unsigned bit = filter_bit(group_address(group, i, cells));
+            found |= skim->written->bits[bit / 64] >> bit % 64 & (group->kind[i] == ACCESS_WRITE);
+        }
+    }
+    return found;
+}
+
+HOT_BODY struct move make_move(const struct move_plan *planned, uint64_t rsp, uint64_t instr, uint32_t step)
+{
+    return (struct move){rsp, (uint32_t)instr * MOVE_KINDS + planned->order, step, planned->instruction};
+}
+
+HOT_BODY void run_plans(struct skim *skim, enum purpose purpose)
+{
+    struct player *player = skim->player;
+    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    const uint64_t *values = player->values;
+    uint64_t cells[CELL_COUNT], instr = player->instr;
+    memcpy(cells, player->registers, sizeof player->registers);
+    struct move *move = skim->move;
+    uint32_t step = player->next_step, end_step = MIN(skim->end_step, player_next_event_step(player));
+    for (; step < end_step; step++) {
+        const struct edge_plan *edge = &edges[steps[step]];
+        if (edge->access_count == NO_PLAN || (purpose == TO_FIND_ORDERING && edge->orders) ||
+            (purpose == TO_LIST_MOVES && move >= skim->last_move))
+            break;
+        access_plan_enter(skim->plan, edge, cells, values);
+        if (purpose == TO_FIND_ORDERING && skim->written && may_write(skim, edge, cells))
+            break;
+        for (uint32_t i = 0; purpose == TO_LIST_MOVES && i < edge->move_count; i++) {
+            const struct move_plan *planned = &moves[edge->first_move + i];
+            *move++ = make_move(planned, sum_value(&planned->rsp, cells), instr, step);
+        }
+        access_plan_leave(skim->plan, edge, cells);
+        values += edge->value_count;
+        instr += edge->instruction_count;
+    }
+    memcpy(player->registers, cells, sizeof player->registers);
+    player->instr = instr;
+    player->values = values;
+    player->next_step = step;
+    skim->move = move;
+}
+
+HOT_BODY bool has_written(const struct skim *skim, const struct routine *routine, const uint64_t *addresses)
+{
+    const uint64_t each_byte = UINT64_MAX / 255;
+    G_STATIC_ASSERT(ACCESS_WRITE == 2 && ACCESS_KINDS <= 6 && FIXED_ACCESSES == 8);
+    uint64_t found = 0;
+    for (size_t done = 0; done < routine->access_count; done += FIXED_ACCESSES) {
+        uint64_t kinds = load_u64(routine_group(routine, done / FIXED_ACCESSES)->kind);
+        for (uint64_t writes = kinds >> 1 & ~kinds & each_byte; writes; writes &= writes - 1) {
+            unsigned bit = filter_bit(addresses[done + (unsigned)__builtin_ctzll(writes) / 8]);
+            found |= skim->written->bits[bit / 64] >> bit % 64;
+        }
+    }
+    return found & 1;
+}
+
+/* Of a filter that has no more than its `latest`. The addresses may be read a vector past their end. */
+HOT_BODY bool has_any(const struct address_filter *filter, const uint64_t *addresses, size_t count)
+{
+    lanes found = {0};
+    for (uint32_t k = 0; k < filter->count; k++) {
+        for (size_t i = 0; i < count; i += LANES) {
+            const lanes *halves = (const lanes *)(addresses + i);
+            found |= (lanes)(__builtin_shufflevector(halves[0], halves[1], 0, 2, 8, 10, 4, 6, 12, 14) ==
+                             filter->latest[k]);
+        }
+    }
+    uint32_t any = 0;
+    for (unsigned i = 0; i < LANES; i++)
+        any |= found[i];
+    return any;
+}
+
+/* Passes records a few dozen at a time, for as long as they neither order nor touch the filter's addresses at
+ * all. That takes no branch for each access. */
+HOT_BODY void pass_strangers(struct skim *skim, uint32_t end_step)
+{
+    enum { ADDRESSES_AT_ONCE = 256 };
+    struct player *player = skim->player;
+    const struct routine *routines = (const struct routine *)skim->plan->routines.by_edge.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    uint64_t cells[CELL_COUNT], addresses[ADDRESSES_AT_ONCE + BLOCK_MAX_OPS + LANES],
+        registers[REGISTER_COUNT];
+    for (size_t count = ADDRESSES_AT_ONCE; count >= ADDRESSES_AT_ONCE;) {
+        const uint64_t *values = player->values;
+        uint64_t instr = player->instr;
+        uint32_t step = player->next_step;
+        memcpy(registers, player->registers, sizeof registers);
+        for (count = 0; step < end_step && count < ADDRESSES_AT_ONCE; step++) {
+            const struct routine *routine = &routines[steps[step]];
+            if (routine->access_count == NO_PLAN || routine->orders)
+                break;
+            routine_run(routine, registers, values, addresses + count, cells);
+            count += routine->access_count;
+            values += routine->value_count;
+            instr += routine->instruction_count;
+        }
+        memset(addresses + count, 0, LANES * sizeof *addresses);
+        if (has_any(skim->written, addresses, count))
+            return;
+        memcpy(player->registers, registers, sizeof registers);
+        player->instr = instr;
+        player->values = values;
+        player->next_step = step;
+    }
+}
+
+/* The same as run_plans, with routines. One of those has changed the registers by the time that its addresses
+ * are known, so a record that may write a lock is taken back by playing again from an earlier state. */
+HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
+{
+    enum { STEPS_BETWEEN_STATES = 32 };
+    struct player *player = skim->player;
+    const struct routine *routines = (const struct routine *)skim->plan->routines.by_edge.bytes;
+    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    uint64_t cells[CELL_COUNT], addresses[BLOCK_MAX_OPS], registers[REGISTER_COUNT];
+    struct move *move = skim->move;
+    uint32_t end_step = MIN(skim->end_step, player_next_event_step(player));
+    bool watches = purpose == TO_FIND_ORDERING && skim->written;
+    for (bool is_far = false; player->next_step < end_step; is_far = true) {
+        if (watches && is_far && skim->written->count <= LANES)
+            pass_strangers(skim, end_step);
+        const uint64_t *values = player->values;
+        uint64_t instr = player->instr;
+        uint32_t step = player->next_step,
+                 stop = watches ? MIN(end_step, step + STEPS_BETWEEN_STATES) : end_step;
+        bool has_overrun = false;
+        memcpy(registers, player->registers, sizeof registers);
+        for (; step < stop; step++) {
+            const struct routine *routine = &routines[steps[step]];
+            if (routine->access_count == NO_PLAN || (purpose == TO_FIND_ORDERING && routine->orders) ||
+                (purpose == TO_LIST_MOVES && (move >= skim->last_move || edges[steps[step]].has_far_moves)))
+                break;
+            for (uint32_t i = 0; purpose == TO_LIST_MOVES && i < edges[steps[step]].move_count; i++) {
+                const struct move_plan *planned = &moves[edges[steps[step]].first_move + i];
+                *move++ = make_move(planned, registers[REGISTER_RSP] + planned->rsp.constant, instr, step);
+            }
+            routine_run(routine, registers, values, addresses, cells);
+            has_overrun = watches && has_written(skim, routine, addresses);
+            if (has_overrun)
+                break;
+            values += routine->value_count;
+            instr += routine->instruction_count;
+        }
+        if (has_overrun) {
+            watches = false;
+            end_step = step;
+            continue;
+        }
+        memcpy(player->registers, registers, sizeof registers);
+        player->instr = instr;
+        player->values = values;
+        player->next_step = step;
+        end_step = step < stop ? step : end_step;
+    }
+    skim->move = move;
+}
+
+/* Lists moves, and keeps no register right but rsp. */
+HOT_BODY void follow_rsp(struct skim *skim)
+{
+    struct player *player = skim->player;
+    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    const uint32_t *steps = player->loaded->records.steps;
+    const uint64_t *values = player->values;
+    uint64_t rsp = player->registers[REGISTER_RSP], instr = player->instr;
+    struct move *move = skim->move, *last_move = skim->last_move;
+    uint32_t step = player->next_step, end_step = MIN(skim->end_step, player_next_event_step(player));
+    for (; step < end_step && move < last_move; step++) {
+        const struct edge_plan *edge = &edges[steps[step]];
+        if (edge->has_far_moves || edge->rsp_base != REGISTER_RSP)
+            break;
+        for (const struct move_plan *at = moves + edge->first_move, *end = at + edge->move_count; at < end;
+             at++)
+            *move++ = make_move(at, rsp + at->rsp.constant, instr, step);
+        rsp += edge->rsp_constant;
+        values += edge->value_count;
+        instr += edge->instruction_count;
+    }
+    player->registers[REGISTER_RSP] = rsp;
+    player->instr = instr;
+    player->values = values;
+    player->next_step = step;
+    skim->move = move;
+}
+
+HOT_BODY void run(struct skim *skim, enum purpose purpose)
+{
+    if (purpose == TO_LIST_MOVES && skim->plan->rsp_stands_alone)
+        follow_rsp(skim);
+    else if (skim->plan->has_routines)
+        run_routines(skim, purpose);
+    else
+        run_plans(skim, purpose);
+}
+
+HOT_BODY void run_for_body(struct skim *skim, enum purpose purpose)
+{
+    if (purpose == TO_SKIP)
+        run(skim, TO_SKIP);
+    else if (purpose == TO_FIND_ORDERING)
+        run(skim, TO_FIND_ORDERING);
+    else
+        run(skim, TO_LIST_MOVES);
+}
+HOT_FUNCTION(run_for, (struct skim * skim, enum purpose purpose), (skim, purpose))
+
+void skim_to_step(struct player *player, const struct access_plan *plan, uint32_t step)
+{
+    struct skim skim = {.player = player, .plan = plan, .end_step = step};
+    do {
+        player_leave_record(player);
+        run_for(&skim, TO_SKIP);
+    } while (player->next_step < step && player_next_record(player));
+}
+
+void skim_to_ordering(struct player *player, const struct access_plan *plan,
+                      const struct address_filter *written)
+{
+    struct skim skim = {.player = player, .plan = plan, .end_step = UINT32_MAX, .written = written};
+    do {
+        player_leave_record(player);
+        run_for(&skim, TO_FIND_ORDERING);
+    } while (player->events.valid && player->events.next.step == player->next_step);
+}
+
+static void play_moves(struct skim *skim)
+{
+    struct player *player = skim->player;
+    uint32_t step = player->next_step - 1;
+    const struct edge_plan *edge =
+        (const struct edge_plan *)skim->plan->edges.bytes + player->loaded->records.steps[step];
+    for (uint32_t i = 0; i < edge->move_count; i++) {
+        const struct move_plan *planned =
+            (const struct move_plan *)skim->plan->moves.bytes + edge->first_move + i;
+        while (player_next_op(player, planned->order / MOVE_KINDS))
+            continue;
+        *skim->move++ = make_move(planned, player->registers[REGISTER_RSP], player->instr, step);
+    }
+    player_finish_record(player);
+}
+
+bool skim_moves(struct player *player, const struct access_plan *plan, struct buffer *moves, size_t enough)
+{
+    enum { MOVES_AT_ONCE = 256 };
+    struct skim skim = {.player = player, .plan = plan, .end_step = UINT32_MAX};
+    while (moves->size <= enough * sizeof(struct move)) {
+        skim.move =
+            (struct move *)buffer_reserve(moves, (MOVES_AT_ONCE + MOVES_A_RECORD) * sizeof(struct move));
+        skim.last_move = skim.move + MOVES_AT_ONCE;
+        bool at_event = player->events.valid && player->events.next.step == player->next_step;
+        if (at_event && player->next_step)
+            *skim.move++ = (struct move){.rsp = player->registers[REGISTER_RSP],
+                                         .order = (uint32_t)player->instr * MOVE_KINDS + MOVE_PAUSE,
+                                         .step = player->next_step};
+        player_leave_record(player);
+        run_for(&skim, TO_LIST_MOVES);
+        if (skim.move < skim.last_move && player->next_step < player_next_event_step(player) &&
+            player_next_record(player))
+            play_moves(&skim);
+        moves->size = (size_t)((uint8_t *)skim.move - moves->bytes);
+        if (player->next_step == player->loaded->records.step_count && !player->events.valid)
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,36 @@
+/* fast_forward.h: takes a player quickly over records whose accesses nobody wants, by a chunk's plan.
+ * Afterwards only those of its registers are right that later records read, and rsp. */
+#ifndef FURROW_TRACE_REPLAY_FAST_FORWARD_H
+#define FURROW_TRACE_REPLAY_FAST_FORWARD_H
+
+#include "trace/replay/access_plan.h"
+#include "trace/replay/player.h"
+
+/* Leaves the player just before that record. */
+void skim_to_step(struct player *player, const struct access_plan *plan, uint32_t step);
+
+/* A Bloom filter. All zeros is empty. */
+struct address_filter {
+    uint64_t bits[512];
+    uint32_t count, latest[LANES]; /* The low halves of so many. */
+};
+
+void address_filter_add(struct address_filter *filter, uint64_t address);
+
+/* Leaves the player before the next record that may have an OP_STAMP, an OP_ATOMIC, or a write at an address
+ * in `written`, which may be NULL; or at the end. */
+void skim_to_ordering(struct player *player, const struct access_plan *plan,
+                      const struct address_filter *written);
+
+struct move {
+    uint64_t rsp;
+    uint32_t order; /* position * MOVE_KINDS + kind, from the chunk's start. */
+    uint32_t step : 24, instruction : 8;
+};
+
+enum { MOVES_A_RECORD = 2 * BLOCK_MAX_INSTRUCTIONS + 1 };
+
+/* Appends the next records' moves to `moves`, until it has more than `enough`. False at the chunk's end. */
+bool skim_moves(struct player *player, const struct access_plan *plan, struct buffer *moves, size_t enough);
+
+#endif

@@ -1,0 +1,192 @@
+#include "trace/replay/verify.h"
+#include "trace/read/loss.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "trace/codec/stretch_codec.h"
+#include "trace/replay/player.h"
+
+/* Loading has counted a chunk's accesses. Listing them too is pointless for strings of gigabytes. */
+enum { LISTED_ACCESSES_AN_INSTRUCTION = 1024 };
+
+struct worker {
+    struct trace *trace;
+    atomic_size_t *next_chunk;
+    struct verification result; /* Without problems: those go to the trace's list of damage. */
+    GThread *thread;
+};
+
+static bool accesses_match_counts(struct decoder *decoder, const struct counts *stated,
+                                  struct access_batch *batch)
+{
+    if (MAX(stated->reads, stated->writes) > stated->instructions * LISTED_ACCESSES_AN_INSTRUCTION)
+        return true;
+    uint64_t reads = 0, writes = 0, listed = 0;
+    while (decoder_accesses(decoder, batch)) {
+        for (size_t i = 0; i < batch->count; i++) {
+            reads += batch->kind[i] == ACCESS_READ;
+            writes += batch->kind[i] == ACCESS_WRITE;
+        }
+        listed += batch->count;
+        if (listed > stated->instructions * LISTED_ACCESSES_AN_INSTRUCTION)
+            return reads <= stated->reads && writes <= stated->writes;
+    }
+    return reads == stated->reads && writes == stated->writes;
+}
+
+static void name_wrong_address(struct trace *trace, const struct player *player, const struct op *check,
+                               uint64_t derived)
+{
+    const struct chunk *chunk = &player->loaded->chunk;
+    char *cause = g_strdup_printf("instruction %" PRIu64 " at pc 0x%" PRIx64 " has the address 0x%" PRIx64
+                                  ", but the processor used 0x%" PRIx64,
+                                  chunk->first_instruction + player->instr + check->instruction,
+                                  instruction_pc(player->edge->block, check->instruction), derived,
+                                  player->registers[check->base]);
+    trace_damage_chunk(trace, chunk, cause);
+    g_free(cause);
+}
+
+static void run_checks(struct worker *worker, const struct loaded_chunk *loaded)
+{
+    struct player player;
+    uint64_t derived = 0, wrong = 0;
+    for (player_start(&player, loaded); player_next_record(&player);) {
+        for (const struct op *op; (op = player_next_op(&player, BLOCK_MAX_INSTRUCTIONS));) {
+            if (op->code == OP_ACCESS)
+                derived = op_address(op, player.registers);
+            if (op->code != OP_CHECK)
+                continue;
+            worker->result.checked_addresses++;
+            if (player.registers[op->base] != derived && wrong++ == 0)
+                name_wrong_address(worker->trace, &player, op, derived);
+        }
+    }
+    worker->result.wrong_addresses += wrong;
+}
+
+static const char *event_problem(const struct trace_info *info, const struct event *event)
+{
+    if (event->type >= EVENT_WATCH && event->type <= EVENT_RETURN && event->values[0] >= info->site_count)
+        return "an event names a site that the trace lacks";
+    if (event->type == EVENT_ALLOCATE && event->values[2] >= ALLOCATORS)
+        return "an allocation has an unknown allocator";
+    if (event->type != EVENT_WINDOW)
+        return NULL;
+    if (!info->recording.has_windows && event->values[1] != PHASE_GAP)
+        return "it has a window, but the recording has none";
+    return event->values[0] > UINT32_MAX || event->values[1] > PHASE_RUN ? "a window is malformed" : NULL;
+}
+
+static bool head_lists(struct trace *trace, const struct chunk *chunk, const struct buffer *stretches)
+{
+    struct chunk_head head;
+    struct frame frame;
+    return frame_read(&trace->container.file, chunk->offset, false, &frame) == FRAME_SOUND &&
+           chunk_head_read(&frame.head, &head) && cursor_left(&head.stretches) == stretches->size &&
+           (stretches->size == 0 || memcmp(head.stretches.at, stretches->bytes, stretches->size) == 0);
+}
+
+static const char *events_problem(struct trace *trace, const struct loaded_chunk *loaded)
+{
+    struct event_stream events;
+    const struct event *event = &events.next.event;
+    event_stream_start(&events, loaded->events);
+    if (!events.valid || event->type != EVENT_STATE || events.next.step != 0)
+        return "it does not start with the thread's state";
+    struct stretch_encoder windows = {0};
+    const char *problem = NULL;
+    for (; events.valid && !(problem = event_problem(trace_info(trace), event));
+         event_stream_advance(&events)) {
+        if (event->type == EVENT_WINDOW)
+            stretch_encode_edge(&windows, event->instr, (uint32_t)event->values[0],
+                                (enum phase)event->values[1]);
+    }
+    stretch_encode_edge(&windows, loaded->chunk.counts.instructions, 0, PHASE_GAP);
+    if (!problem && !head_lists(trace, &loaded->chunk, &windows.list))
+        problem = "its head and its events give different windows";
+    buffer_free(&windows.list);
+    return problem;
+}
+
+static void check_windows_cover(const struct trace *trace, GPtrArray *problems)
+{
+    const struct trace_info *info = trace_info(trace);
+    for (size_t i = 0; info->recording.has_windows && i < info->thread_count; i++) {
+        const struct thread *thread = &info->threads[i];
+        uint64_t outside = thread->counts.instructions;
+        for (size_t k = 0; k < thread->stretch_count; k++)
+            outside -= thread->stretches[k].instructions;
+        if (outside)
+            g_ptr_array_add(problems,
+                            g_strdup_printf("%" PRIu64 " instructions of thread %" PRId32 " lie in no window",
+                                            outside, thread->start.tid));
+    }
+}
+
+static void *verify_chunks(void *context)
+{
+    struct worker *worker = context;
+    const struct trace_info *info = trace_info(worker->trace);
+    struct decoder *decoder = decoder_new(worker->trace);
+    struct access_batch *batch = g_new(struct access_batch, 1);
+    for (size_t i; (i = atomic_fetch_add(worker->next_chunk, 1)) < info->chunk_count;) {
+        const struct chunk *chunk = &info->chunks[i];
+        if (!decoder_load(decoder, chunk, DECODE_ACCESSES, NULL))
+            continue;
+        if (!accesses_match_counts(decoder, &chunk->counts, batch))
+            trace_damage_chunk(worker->trace, chunk, "its accesses differ from its counts");
+        const char *problem = events_problem(worker->trace, decoder_loaded(decoder));
+        if (problem)
+            trace_damage_chunk(worker->trace, chunk, problem);
+        if (records_count_trait(&decoder_loaded(decoder)->records, TRAIT_CHECKS))
+            run_checks(worker, decoder_loaded(decoder));
+        worker->result.chunks++;
+        counts_add(&worker->result.counts, &chunk->counts);
+    }
+    g_free(batch);
+    decoder_free(decoder);
+    return NULL;
+}
+
+static void verify_all_chunks(struct trace *trace, unsigned worker_count, struct verification *result)
+{
+    atomic_size_t next_chunk = 0;
+    struct worker *workers = g_new0(struct worker, worker_count);
+    for (unsigned i = worker_count; i-- > 0;) {
+        workers[i] = (struct worker){.trace = trace, .next_chunk = &next_chunk};
+        if (i > 0) /* If a thread cannot be had, the others do its share. */
+            workers[i].thread = g_thread_try_new("verify", verify_chunks, &workers[i], NULL);
+    }
+    verify_chunks(&workers[0]);
+    for (unsigned i = 0; i < worker_count; i++) {
+        if (workers[i].thread)
+            g_thread_join(workers[i].thread);
+        counts_add(&result->counts, &workers[i].result.counts);
+        result->chunks += workers[i].result.chunks;
+        result->checked_addresses += workers[i].result.checked_addresses;
+        result->wrong_addresses += workers[i].result.wrong_addresses;
+    }
+    g_free(workers);
+}
+
+void trace_verify(struct trace *trace, unsigned worker_count, struct verification *result)
+{
+    const struct trace_info *info = trace_info(trace);
+    *result = (struct verification){.problems = g_ptr_array_new_with_free_func(g_free)};
+    verify_all_chunks(trace, worker_count ? worker_count : g_get_num_processors(), result);
+    block_store_check(trace->catalog.blocks);
+    for (uint32_t module = 0; module < info->module_count; module++)
+        trace_symbols(trace, module, &(size_t){0});
+    container_check(&trace->container);
+
+    damage_copy_lines(trace->container.damage, result->problems);
+    check_windows_cover(trace, result->problems);
+    result->complete = trace_is_complete(trace);
+}
+
+void verification_clear(struct verification *result)
+{
+    g_clear_pointer(&result->problems, g_ptr_array_unref);
+}

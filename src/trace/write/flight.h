@@ -1,0 +1,26 @@
+/* flight.h: a flight recorder. It holds the newest chunks in memory, and of those that it drops, the objects
+ * that are still live (see residue.h). Each chunk must start with the call stack, and state it before each
+ * allocation. Use it from one thread at a time. */
+#ifndef FURROW_TRACE_WRITE_FLIGHT_H
+#define FURROW_TRACE_WRITE_FLIGHT_H
+
+#include "trace/write/encoded_chunk.h"
+
+struct flight;
+
+struct flight *flight_new(uint64_t limit_bytes, enum compression compression);
+
+/* Images and threads are numbered as the writer does. */
+void flight_add_image(struct flight *flight, const struct image_start *start);
+void flight_add_thread(struct flight *flight, const struct thread_start *thread);
+void flight_add_chunk(struct flight *flight, uint32_t thread,
+                      const struct encoded_chunk *chunk); /* Copies it. */
+void flight_end_thread(struct flight *flight, uint32_t number, uint64_t ticks);
+
+struct writer;
+
+/* Gives all that is left to a writer that no longer passes it back, with a note on what was dropped. Frees
+ * the flight recorder. */
+void flight_land(struct flight *flight, struct writer *writer);
+
+#endif

@@ -1,0 +1,51 @@
+#include "trace/write/log_maker.h"
+
+enum { MAX_FRAMES_STATED = 1 << 16 };
+
+void log_put_record(struct buffer *log, uint32_t header, const uint64_t *values)
+{
+    size_t value_bytes = (size_t)(header & 15) * LOG_VALUE_BYTES;
+    uint8_t *at = buffer_reserve(log, LOG_HEADER_BYTES + value_bytes);
+    store_u32(at, header);
+    memcpy(at + LOG_HEADER_BYTES, values, value_bytes);
+    log->size += LOG_HEADER_BYTES + value_bytes;
+}
+
+void log_put_event(struct buffer *log, const struct event *event)
+{
+    uint64_t values[EVENT_MAX_VALUES] = {event->ticks};
+    memcpy(values + 1, event->values, sizeof event->values);
+    log_put_record(log, log_event_header(event->type, event->value_count + 1), values);
+}
+
+void log_put_state(struct buffer *log, uint64_t ticks, const uint64_t *registers)
+{
+    static const uint64_t zeros[REGISTER_COUNT];
+    registers = registers ? registers : zeros;
+    const uint64_t values[] = {ticks, registers[REGISTER_RSP], registers[REGISTER_FS],
+                               registers[REGISTER_GS]};
+    log_put_record(log, log_event_header(EVENT_STATE, G_N_ELEMENTS(values)), values);
+}
+
+void log_put_stack(struct buffer *log, struct slot_stack stack)
+{
+    size_t first = stack.depth - MIN(stack.depth, MAX_FRAMES_STATED), next = first;
+    do {
+        uint64_t values[2 + 2 * FRAMES_AN_EVENT] = {0, next - first};
+        uint32_t count = 2;
+        for (; next < stack.depth && count < G_N_ELEMENTS(values); next++) {
+            values[count++] = stack.frames[next].slot;
+            values[count++] = stack.frames[next].pc;
+        }
+        log_put_record(log, log_event_header(EVENT_FRAMES, count), values);
+    } while (next < stack.depth);
+}
+
+struct encoded_chunk *log_encode(struct buffer *log, struct encoder *encoder, block_lookup *lookup,
+                                 void *context)
+{
+    memset(buffer_reserve(log, LOG_READ_SLACK), 0, LOG_READ_SLACK);
+    bool possible = encoder_scan(encoder, log->bytes, log->size, lookup, context);
+    log->size = 0;
+    return possible ? encoder_finish(encoder) : NULL;
+}

@@ -1,0 +1,30 @@
+/* log_maker.h: writes a raw log outside a traced program, for those who make chunks out of other chunks. */
+#ifndef FURROW_TRACE_WRITE_LOG_MAKER_H
+#define FURROW_TRACE_WRITE_LOG_MAKER_H
+
+#include "base/bytes.h"
+#include "trace/read/decoder.h"
+#include "trace/write/encoder.h"
+
+/* A frame as EVENT_FRAMES has it. */
+struct return_slot {
+    uint64_t slot, pc;
+};
+
+struct slot_stack {
+    const struct return_slot *frames; /* Outermost first. */
+    size_t depth;
+};
+
+void log_put_record(struct buffer *log, uint32_t header, const uint64_t *values);
+void log_put_event(struct buffer *log, const struct event *event);
+/* `registers` is indexed by enum recipe_register, or NULL for zeros. */
+void log_put_state(struct buffer *log, uint64_t ticks, const uint64_t *registers);
+/* Of a stack too deep for one log, only the innermost frames are stated. */
+void log_put_stack(struct buffer *log, struct slot_stack stack);
+
+/* Empties the log. NULL if it was empty or impossible. */
+struct encoded_chunk *log_encode(struct buffer *log, struct encoder *encoder, block_lookup *lookup,
+                                 void *context);
+
+#endif

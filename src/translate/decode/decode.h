@@ -1,0 +1,113 @@
+/* decode.h: the facts about one instruction that planning and emitting need. They follow from its bytes
+ * alone. Registers are numbered as in recipes. */
+#ifndef FURROW_TRANSLATE_DECODE_DECODE_H
+#define FURROW_TRANSLATE_DECODE_DECODE_H
+
+#include "model/block.h"
+
+#include <stddef.h>
+
+/* The address is segment + (base + (index << shift) + displacement), the bracket cut to 32 bits if `narrow`.
+ * With REGISTER_PC as base, the displacement counts from the instruction's first byte. */
+struct memory {
+    int64_t displacement;
+    uint16_t size;
+    uint8_t base, index, shift, segment;
+    uint8_t kinds; /* A bit for each enum access_kind. */
+    bool narrow;
+};
+
+/* How accesses follow from the memory operands. */
+enum addressing {
+    ADDRESSING_PLAIN,
+    ADDRESSING_REPEAT,
+    ADDRESSING_BIT_OFFSET, /* `source` holds a signed bit number. */
+    ADDRESSING_TABLE,      /* xlat: al is added. */
+    ADDRESSING_LINE,       /* clzero: rounded down to the operand's size. */
+    ADDRESSING_ENTER,      /* `immediate` is the nesting level. */
+    ADDRESSING_MASKED,
+    ADDRESSING_GATHER, /* Or scatter. The operand's index is in `vector`. */
+    ADDRESSING_XSAVE,
+    ADDRESSING_XSAVE_COMPACT,
+    ADDRESSING_XRSTOR,
+};
+
+/* How the instruction gets into the code cache. */
+enum treatment {
+    TREAT_COPY,
+    TREAT_TRAP,   /* Copied; it raises a signal with the pc behind it, or at it. */
+    TREAT_BRANCH, /* jcc; `condition` is the low nibble of its opcode. */
+    TREAT_LOOP,   /* loop, loopcc, jrcxz: only an 8-bit displacement exists. */
+    TREAT_XBEGIN,
+    TREAT_JUMP,
+    TREAT_CALL,
+    TREAT_INDIRECT, /* A jump or call through `source` or the first memory operand. */
+    TREAT_RETURN,   /* `immediate` more bytes are popped. */
+    TREAT_SYSCALL,
+    TREAT_POPF,
+    TREAT_READ_GS,  /* Into `source`, which is 32 bits wide if `immediate` is. */
+    TREAT_WRITE_GS, /* From `source`, likewise. */
+    TREAT_WRITE_FS,
+    TREAT_UNSUPPORTED,
+};
+
+enum mask_home { MASK_MMX, MASK_SSE, MASK_AVX, MASK_OPMASK };
+
+struct vector {
+    uint8_t mask_home; /* enum mask_home */
+    uint8_t mask_register;
+    uint8_t lane_bytes, lane_count; /* In memory. */
+    uint8_t mask_bits;              /* More than lane_count for a broadcast. */
+    uint8_t index_register, index_bytes;
+    bool packed; /* Enabled lanes lie end to end in memory. */
+};
+
+/* Where the explicit memory operand is encoded, so that it can be replaced. */
+struct encoding {
+    uint8_t prefix_bytes;       /* Legacy prefixes and REX. */
+    uint8_t modrm_offset;       /* 0 for the forms of mov that take a bare offset. */
+    uint8_t tail_offset;        /* What follows the displacement. */
+    bool high_base, high_index; /* The B and X bits of REX, VEX or EVEX. */
+};
+
+/* As <furrow/markers.h> numbers them. The displacement of MARKER_VALUE, in `immediate`, leads to its site. */
+enum marker { MARKER_NONE, MARKER_BEGIN, MARKER_END, MARKER_WATCH, MARKER_EVENT, MARKER_VALUE };
+
+enum { NO_ATOMIC = ATOMIC_FORMS };
+
+struct decoded {
+    uint8_t bytes[INSTRUCTION_MAX_BYTES];
+    uint8_t length;
+    uint8_t treatment, addressing, transfer, condition;
+    uint8_t atomic; /* enum atomic_form, with `source` as its operand; or NO_ATOMIC. */
+    uint8_t source;
+    uint8_t marker;         /* enum marker */
+    uint16_t used, written; /* A bit for each general register; `used` includes `written`. */
+    bool harmless;          /* It cannot raise a signal. */
+    bool sets_all_flags;    /* It is harmless, and overwrites the arithmetic flags without reading them. */
+    bool fuses;             /* It writes no memory, and processors fuse it with a jcc that follows. */
+    bool stores;            /* It may write memory, other than by pushing. */
+    bool borrows_fs;        /* No single register can stand in for its operand in GS. */
+    uint8_t memory_count, effect_count;
+    int8_t rewritten;     /* The memory operand that is relative to rip or GS, or -1. */
+    int32_t stack_change; /* If it changes rsp by a constant, that; rsp is then not in `written`. */
+    int64_t immediate;    /* For a direct transfer, the target, from the instruction's first byte. */
+    struct memory memory[2];
+    struct op effect[2]; /* Replays it, if it is simple arithmetic on one whole register. */
+    struct vector vector;
+    struct encoding encoding;
+};
+
+enum decode_status { DECODE_OK, DECODE_TRUNCATED, DECODE_UNKNOWN };
+
+enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes, struct decoded *out);
+
+/* It sets the stack pointer from other than the running function's own frame, as longjmp and unwinders do. */
+bool decoded_switches_stack(const struct decoded *instruction);
+
+static inline uint16_t register_bit(unsigned number)
+{
+    return number <= REGISTER_R15 ? (uint16_t)(1U << number) : 0;
+}
+
+#endif

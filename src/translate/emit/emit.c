@@ -1,0 +1,226 @@
+/* emit.c: walks a planned superblock and emits each instruction with its logging. */
+#include "translate/emit/emit.h"
+
+#include <string.h>
+
+enum { NOWHERE = SUPERBLOCK_MAX_INSTRUCTIONS };
+
+/* The safe point is cheapest just before an instruction that overwrites the flags. */
+static unsigned find_dead_flags(const struct superblock *superblock)
+{
+    for (unsigned i = 0; i < superblock->count && !may_leave(&superblock->instructions[i]); i++)
+        if (superblock->instructions[i].sets_all_flags)
+            return i;
+    return NOWHERE;
+}
+
+/* A block that can only be left through the branch table, such as a PLT entry, needs no safe point of its
+ * own. */
+static bool leads_to_check(const struct translate_request *request, const struct superblock *superblock)
+{
+    if ((request->features & FEATURE_ENTRY) || request->style.steps)
+        return false;
+    for (unsigned i = 0; i < superblock->count; i++)
+        if (superblock->instructions[i].transfer == TRANSFER_BRANCH)
+            return false;
+    return is_indirect(&superblock->instructions[superblock->count - 1]);
+}
+
+/* Changeable code is compared in stretches, each just before it runs. A store may change what follows it,
+ * and what follows a branch may be data. */
+static unsigned stretch_length(const struct superblock *superblock, unsigned first)
+{
+    unsigned last = first;
+    while (last + 1 < superblock->count && !superblock->instructions[last].stores &&
+           superblock->instructions[last].transfer == TRANSFER_NONE)
+        last++;
+    return last - first + 1;
+}
+
+static bool counts_partial(const struct superblock *superblock, const struct decoded *instruction)
+{
+    return superblock->counts_partial && plan_varies(instruction) &&
+           instruction->addressing != ADDRESSING_MASKED;
+}
+
+/* After a fault in a rep or a gather, the runtime resumes here to log and count how far the instruction got.
+ */
+static void emit_tail(struct emitter *emitter, struct point *fault)
+{
+    unsigned next_capture = emitter->next_capture;
+    fault->tail_offset = (uint16_t)emitter->cold.size;
+    emit_partial_stop(emitter, emit_captures(emitter, &emitter->cold, true));
+    emitter->next_capture = next_capture;
+}
+
+static void emit_trap(struct emitter *emitter)
+{
+    emit_copy(emitter);
+    struct point *behind = emit_fault_point(emitter);
+    behind->instruction++;
+    behind->is_hooked = false;
+    behind->pc_offset += emit_current(emitter)->length;
+}
+
+static void remember_base(struct emitter *emitter, int32_t offset)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    asm_store(&emitter->hot, 8, at_thread(offset), instruction->source);
+    if (instruction->immediate == 32)
+        asm_store_immediate(&emitter->hot, 4, at_thread(offset + 4), 0);
+}
+
+/* Anything but a conditional or indirect branch or a system call. */
+static void emit_straight(struct emitter *emitter)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    switch (instruction->treatment) {
+    case TREAT_JUMP:
+        break;
+    case TREAT_CALL:
+        emit_push_return(emitter);
+        break;
+    case TREAT_TRAP:
+        emit_trap(emitter);
+        break;
+    case TREAT_POPF:
+        emit_popf_guard(emitter);
+        emit_copy(emitter);
+        break;
+    case TREAT_READ_GS:
+        asm_load(&emitter->hot, (unsigned)instruction->immediate / 8, instruction->source,
+                 at_thread(THREAD_GS_BASE));
+        break;
+    case TREAT_WRITE_GS:
+        remember_base(emitter, THREAD_GS_BASE);
+        break;
+    case TREAT_WRITE_FS:
+        emit_copy(emitter);
+        remember_base(emitter, THREAD_FS_BASE);
+        break;
+    default: {
+        struct point *fault = emit_copy(emitter);
+        if (plan_is_partial(&emitter->superblock->plan, instruction) ||
+            counts_partial(emitter->superblock, instruction))
+            emit_tail(emitter, fault);
+    }
+    }
+}
+
+/* Returns whether control can go on behind the instruction. */
+static bool emit_instruction(struct emitter *emitter)
+{
+    const struct decoded *instruction = emit_current(emitter);
+    unsigned done = emitter->state.instruction + 1;
+    unsigned value_count = emit_captures(emitter, &emitter->hot, false);
+    if (is_indirect(instruction) && done < emitter->superblock->count) {
+        emit_expected_indirect(emitter, value_count);
+        return true;
+    }
+    if (is_indirect(instruction)) {
+        emit_indirect(emitter, value_count);
+        return false;
+    }
+    if (instruction->treatment == TREAT_SYSCALL) {
+        emit_syscall(emitter);
+        return false;
+    }
+    if (instruction->transfer == TRANSFER_BRANCH) {
+        if (emitter->exit_count == 0 || emitter->exits[emitter->exit_count - 1].instruction_count != done)
+            emit_record(emitter, done, value_count, !is_inverted(emitter->superblock, done - 1));
+        emit_branch(emitter);
+        return true;
+    }
+    /* Finishing the record one instruction early keeps a comparison next to its branch. */
+    if (instruction->fuses && done < emitter->superblock->count && instruction[1].treatment == TREAT_BRANCH)
+        emit_record(emitter, done + 1, value_count, !is_inverted(emitter->superblock, done));
+    if (counts_variance(emitter->request->style, instruction) ||
+        counts_partial(emitter->superblock, instruction))
+        emit_note_variance(emitter);
+    emit_straight(emitter);
+    emitter->state.value_count = (uint8_t)emit_captures(emitter, &emitter->hot, true);
+    return true;
+}
+
+static void emit_last_exit(struct emitter *emitter)
+{
+    const struct superblock *superblock = emitter->superblock;
+    const struct decoded *last = emit_current(emitter);
+    struct style style = emitter->request->style;
+    bool taken = last->transfer == TRANSFER_JUMP || last->transfer == TRANSFER_CALL;
+    emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
+    if (stops_behind(style, last))
+        emit_final_stop(emitter, counts_variance(style, last) ? STOP_VARYING : STOP_SWITCH);
+    else
+        emit_leave(emitter, emitter->exit_count - 1, superblock->next_offset);
+}
+
+static void start(struct emitter *emitter, const struct translate_request *request,
+                  const struct superblock *superblock)
+{
+    emitter->request = request;
+    emitter->superblock = superblock;
+    emitter->state = (struct emit_state){.cursor = CURSOR_HOME, .spilled = register_bit(CURSOR_HOME)};
+    emitter->next_capture = emitter->point_count = emitter->relocation_count = emitter->link_count = 0;
+    emitter->exit_count = emitter->detour_count = emitter->literal_count = 0;
+    emitter->table_exit_count = emitter->hooks_end = emitter->hot.size = 0;
+    emitter->cold.size = sizeof(struct block_map);
+}
+
+static void finish(struct emitter *emitter)
+{
+    emit_detours_and_literals(emitter);
+    for (struct point *point = emitter->points; point < emitter->points + emitter->point_count; point++)
+        point->units = (int16_t)(point->units + emitter->superblock->units_before[point->instruction]);
+    asm_align(&emitter->cold, COLD_ALIGNMENT);
+    struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,
+                            .point_count = (uint16_t)emitter->point_count,
+                            .hooks_end = (uint16_t)emitter->hooks_end,
+                            .table_exit_count = (uint16_t)emitter->table_exit_count};
+    memcpy(emitter->cold.bytes, &map, sizeof map);
+    emit_relocation(emitter, &emitter->cold, offsetof(struct block_map, pc), RELOCATE_PC);
+    asm_bytes(&emitter->cold, emitter->points, emitter->point_count * sizeof *emitter->points);
+    asm_bytes(&emitter->cold, emitter->table_exits, emitter->table_exit_count * sizeof *emitter->table_exits);
+    asm_align(&emitter->cold, COLD_ALIGNMENT); /* The next block's map follows. */
+}
+
+/* An instruction that has to be run again goes on behind its hooks, so changeable code is compared there too.
+ */
+static void emit_hooks(struct emitter *emitter)
+{
+    const struct superblock *superblock = emitter->superblock;
+    for (unsigned hook = 0; hook < superblock->hook_count; hook++)
+        emit_hook(emitter, &superblock->hooks[hook]);
+    emitter->hooks_end = emitter->hot.size;
+    if (emitter->request->changeable)
+        emit_comparison(emitter, stretch_length(superblock, 0));
+}
+
+void emit_superblock(struct emitter *emitter, const struct translate_request *request,
+                     const struct superblock *superblock)
+{
+    start(emitter, request, superblock);
+    bool checks = superblock->hook_count ||
+                  ((request->features & FEATURE_CHECK) && !leads_to_check(request, superblock));
+    unsigned check_at = checks && !superblock->hook_count ? find_dead_flags(superblock) : NOWHERE;
+    emit_prologue(emitter, checks && check_at == NOWHERE);
+
+    bool open = true;
+    unsigned compared = request->changeable ? 0 : NOWHERE;
+    for (unsigned i = 0; i < superblock->count; i++) {
+        emitter->state.instruction = (uint8_t)i;
+        if (i == compared) {
+            compared += stretch_length(superblock, i);
+            emit_comparison(emitter, compared - i);
+        }
+        if (i == check_at)
+            emit_check(emitter);
+        if (i == 0 && superblock->hook_count)
+            emit_hooks(emitter);
+        emit_free_registers(emitter);
+        open = emit_instruction(emitter);
+    }
+    if (open)
+        emit_last_exit(emitter);
+    finish(emitter);
+}

@@ -1,0 +1,172 @@
+/* emit.h: what the files of the code emitter share.
+ *
+ * The emitter follows where the program's state is as it goes, so that any place in the code can be turned
+ * into a `struct point`. r11 is the log's cursor. When an instruction needs the register that holds the
+ * cursor, the cursor moves to the register that is needed last, so no instruction has to be encoded anew. */
+#ifndef FURROW_TRANSLATE_EMIT_EMIT_H
+#define FURROW_TRANSLATE_EMIT_EMIT_H
+
+#include "guest/abi/abi.h"
+#include "translate/emit/assemble.h"
+#include "translate/translator.h"
+
+enum {
+    EMIT_MAX_POINTS = 16 * SUPERBLOCK_MAX_INSTRUCTIONS,
+    EMIT_MAX_RELOCATIONS = 16 * SUPERBLOCK_MAX_INSTRUCTIONS,
+    CURSOR_HOME = REGISTER_R11,
+    TARGET_REGISTER = REGISTER_R10, /* Holds the guest pc on the way through the branch table. */
+};
+
+/* The instructions chosen for a block. Every conditional or indirect transfer is an exit; so is the end.
+ */
+struct superblock {
+    unsigned count;
+    struct decoded instructions[SUPERBLOCK_MAX_INSTRUCTIONS];
+    struct instruction places[SUPERBLOCK_MAX_INSTRUCTIONS];
+    uint16_t exported[SUPERBLOCK_MAX_INSTRUCTIONS]; /* Known to the block that an exit there leads to. */
+    int64_t next_offset; /* Where control goes after the last one, unless that is indirect. */
+    /* The units that the instructions before each count for; all 0 if none are counted. */
+    uint8_t units_before[SUPERBLOCK_MAX_INSTRUCTIONS + 1];
+    bool counts_partial; /* A rep or a gather that a fault breaks off counts as far as it got. */
+    unsigned hook_count; /* Of the first instruction. */
+    struct hook hooks[MAX_HOOKS];
+    struct plan plan;
+};
+
+struct emit_state {
+    uint8_t instruction;
+    uint8_t cursor, bias;
+    uint8_t value_count; /* Logged by earlier instructions. */
+    uint8_t counted;     /* Units. */
+    uint16_t spilled;
+    bool flags_in_rax;
+};
+
+/* A branch whose taken path has work to do before it leaves. It is emitted behind the block. */
+struct detour {
+    uint32_t site;
+    struct emit_state state;
+    int64_t target_offset;
+    uint8_t exit;
+    bool is_indirect; /* It went elsewhere than the path; its record is not written yet. */
+};
+
+/* A return address that a push reads from behind the block. */
+struct literal {
+    uint32_t site;
+    int64_t pc_offset;
+};
+
+struct emitter {
+    const struct translate_request *request;
+    const struct superblock *superblock;
+    struct emit_state state;
+    unsigned next_capture;
+    unsigned point_count, relocation_count, link_count, exit_count, detour_count, literal_count;
+    unsigned table_exit_count;
+    uint32_t entry_offset, body_offset, hooks_end;
+    struct section hot, cold;
+    struct point points[EMIT_MAX_POINTS];
+    struct relocation relocations[EMIT_MAX_RELOCATIONS];
+    struct link links[BLOCK_MAX_EXITS];
+    struct block_exit exits[BLOCK_MAX_EXITS];
+    struct table_exit table_exits[BLOCK_MAX_EXITS];
+    struct detour detours[BLOCK_MAX_EXITS];
+    struct literal literals[SUPERBLOCK_MAX_INSTRUCTIONS];
+};
+
+static inline const struct decoded *emit_current(const struct emitter *emitter)
+{
+    return &emitter->superblock->instructions[emitter->state.instruction];
+}
+
+static inline int32_t emit_pc_offset(const struct emitter *emitter)
+{
+    return emitter->superblock->places[emitter->state.instruction].pc_offset;
+}
+
+static inline bool is_indirect(const struct decoded *instruction)
+{
+    return instruction->treatment == TREAT_INDIRECT || instruction->treatment == TREAT_RETURN;
+}
+
+static inline bool may_leave(const struct decoded *instruction)
+{
+    return instruction->transfer == TRANSFER_BRANCH || is_indirect(instruction);
+}
+
+/* Whether the block goes on at the target of this conditional branch, and is left by falling through. */
+static inline bool is_inverted(const struct superblock *superblock, unsigned index)
+{
+    const struct instruction *place = &superblock->places[index];
+    return index + 1 < superblock->count && place[1].pc_offset != place->pc_offset + place->length;
+}
+
+static inline bool counts_variance(struct style style, const struct decoded *instruction)
+{
+    return style.unit == UNIT_ACCESSES && plan_varies(instruction);
+}
+
+/* Such an instruction ends its block, and the runtime takes over behind it. */
+static inline bool stops_behind(struct style style, const struct decoded *instruction)
+{
+    return counts_variance(style, instruction) ||
+           (style.stops_at_switch && decoded_switches_stack(instruction));
+}
+
+/* emit.c */
+void emit_superblock(struct emitter *emitter, const struct translate_request *request,
+                     const struct superblock *superblock);
+
+/* emit_state.c. Where no section is named, code goes to the hot part. */
+void emit_spill(struct emitter *emitter, struct section *code, uint8_t number);
+void emit_unspill(struct emitter *emitter, struct section *code, uint8_t number);
+void emit_move_cursor(struct emitter *emitter, uint8_t number);
+void emit_free_registers(struct emitter *emitter); /* Those that the current instruction uses. */
+void emit_relocation(struct emitter *emitter, struct section *code, uint32_t offset,
+                     enum relocation_kind kind);
+void emit_guest_address(struct emitter *emitter, struct section *code, uint8_t target, int64_t pc_offset);
+struct point *emit_fault_point(struct emitter *emitter); /* For the next hot instruction. */
+unsigned emit_stop_point(struct emitter *emitter);
+uint32_t emit_stop(struct emitter *emitter, struct stop stop); /* Returns its offset in the cold part. */
+void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_site, uint32_t cold_offset);
+void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_site); /* At the hot part's end. */
+
+/* emit_operand.c */
+void emit_offset(struct emitter *emitter, uint8_t target, const struct memory *memory);
+void emit_load(struct emitter *emitter, uint8_t target, const struct memory *memory);
+struct point *emit_copy(struct emitter *emitter); /* NULL for a harmless instruction. */
+
+/* emit_capture.c: logs the current instruction's next captures; returns the block's value count so far. */
+unsigned emit_captures(struct emitter *emitter, struct section *code, bool after);
+void emit_read_mask(struct section *code, const struct vector *vector); /* Into rcx. */
+
+/* emit_exit.c */
+void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken);
+void emit_branch(struct emitter *emitter);
+void emit_push_return(struct emitter *emitter);
+void emit_indirect(struct emitter *emitter, unsigned value_count);
+void emit_expected_indirect(struct emitter *emitter, unsigned value_count);
+void emit_syscall(struct emitter *emitter);
+void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset);
+void emit_detours_and_literals(struct emitter *emitter);
+
+/* emit_hook.c */
+void emit_count(struct emitter *emitter, unsigned instruction_count); /* Those of the block that have run. */
+void emit_note_variance(struct emitter *emitter);
+/* Ends a tail with STOP_PARTIAL, behind the captures of `value_count` values. */
+void emit_partial_stop(struct emitter *emitter, unsigned value_count);
+void emit_final_stop(struct emitter *emitter, enum stop_reason reason);
+void emit_push_frame(struct emitter *emitter, int32_t return_offset);
+void emit_pop_frame(struct emitter *emitter);        /* Clobbers rcx. */
+uint32_t emit_return_check(struct emitter *emitter); /* Likewise. Returns the site of its short jump. */
+void emit_hook(struct emitter *emitter, const struct hook *hook);
+
+/* emit_guard.c */
+uint32_t emit_match(struct emitter *emitter, int64_t pc_offset); /* Returns the site of its short jump. */
+void emit_prologue(struct emitter *emitter, bool check_now);
+void emit_check(struct emitter *emitter); /* Clobbers the flags. */
+void emit_comparison(struct emitter *emitter, unsigned instruction_count);
+void emit_popf_guard(struct emitter *emitter);
+
+#endif

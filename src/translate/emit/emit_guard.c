@@ -1,0 +1,135 @@
+/* emit_guard.c: the tests that a block makes on its own behalf: that it is the one the branch table meant,
+ * that the buffer has room, and that the program's code is still what was translated. */
+#include "translate/emit/emit.h"
+
+#include <string.h>
+
+enum { TRAP_FLAG = 1 << 8, ALIGNMENT_CHECK_FLAG = 1 << 18 };
+
+static uint32_t add_stop(struct emitter *emitter, enum stop_reason reason)
+{
+    return emit_stop(emitter, (struct stop){.reason = reason, .point = (uint16_t)emit_stop_point(emitter)});
+}
+
+/* The runtime may go on behind the stop, with a jump to the code that is emitted next. */
+static void add_resumable_stop(struct emitter *emitter, uint32_t site, enum stop_reason reason)
+{
+    emit_aim_at_cold(emitter, site, add_stop(emitter, reason));
+    emit_aim_at_hot(emitter, asm_jump(&emitter->cold, false));
+}
+
+/* Jumps if r10 is that guest pc. Clobbers rcx.
+ *     mov rcx, -pc ; lea rcx, [rcx+r10] ; jrcxz match */
+uint32_t emit_match(struct emitter *emitter, int64_t pc_offset)
+{
+    struct section *hot = &emitter->hot;
+    asm_move_immediate(hot, REGISTER_RCX, (uint64_t)-pc_offset);
+    emit_relocation(emitter, hot, hot->size - 8, RELOCATE_MINUS_PC);
+    asm_lea(hot, 8, REGISTER_RCX,
+            (struct location){0, REGISTER_RCX, TARGET_REGISTER, 0, REGISTER_ZERO, false});
+    return asm_jrcxz(hot);
+}
+
+/* Arrives with the guest pc in r10, and with r10 and rcx spilled. */
+static void match_entry(struct emitter *emitter)
+{
+    struct section *hot = &emitter->hot;
+    emitter->state.spilled |= register_bit(TARGET_REGISTER) | register_bit(REGISTER_RCX);
+    uint32_t match = emit_match(emitter, 0);
+    asm_jump_through(hot, at_thread(THREAD_ENTER_MISS));
+    asm_aim_short(hot, match, hot->size);
+    emit_unspill(emitter, hot, TARGET_REGISTER);
+    emit_unspill(emitter, hot, REGISTER_RCX);
+}
+
+static void publish_cursor(struct emitter *emitter)
+{
+    if (!emitter->request->style.silent)
+        asm_store(&emitter->hot, 8, at_thread(THREAD_PUBLISHED), emitter->state.cursor);
+}
+
+/* The safe point where the flags are live. cursor - limit - 1 has a top byte of 0 once the buffer is full:
+ *     mov gs:[published], r11 ; mov rcx, gs:[limit] ; not rcx ; lea rcx, [rcx+r11]
+ *     bswap rcx ; movzx ecx, cl ; jrcxz full
+ * jrcxz has no long form, so `full` is a jump at the very start of the block's code. */
+static void check_without_flags(struct emitter *emitter, uint32_t full_site)
+{
+    struct section *hot = &emitter->hot;
+    publish_cursor(emitter);
+    emit_spill(emitter, hot, REGISTER_RCX);
+    asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_LIMIT));
+    asm_not(hot, REGISTER_RCX);
+    asm_lea(hot, 8, REGISTER_RCX, (struct location){0, REGISTER_RCX, CURSOR_HOME, 0, REGISTER_ZERO, false});
+    asm_top_byte_of_rcx(hot);
+    asm_aim_short(hot, asm_jrcxz(hot), 0);
+    add_resumable_stop(emitter, full_site, STOP_CHECK);
+    emit_unspill(emitter, hot, REGISTER_RCX);
+}
+
+void emit_prologue(struct emitter *emitter, bool check_now)
+{
+    uint32_t full_site = check_now ? asm_jump(&emitter->hot, false) : 0;
+    asm_align(&emitter->hot, ENTRY_ALIGNMENT);
+    emitter->entry_offset = emitter->hot.size;
+    if (emitter->request->features & FEATURE_ENTRY)
+        match_entry(emitter);
+    emitter->body_offset = emitter->hot.size;
+    if (check_now)
+        check_without_flags(emitter, full_site);
+}
+
+/*     mov gs:[published], r11 ; cmp r11, gs:[limit] ; ja stop */
+void emit_check(struct emitter *emitter)
+{
+    struct section *hot = &emitter->hot;
+    publish_cursor(emitter);
+    asm_compare(hot, emitter->state.cursor, at_thread(THREAD_LIMIT));
+    add_resumable_stop(emitter, asm_branch(hot, CONDITION_ABOVE, false), STOP_CHECK);
+}
+
+static void compare_bytes(struct emitter *emitter, const uint8_t *bytes, unsigned size, uint32_t changed)
+{
+    unsigned width = size < 4 ? 1 : 4;
+    for (unsigned done = 0; done < size; done += width) {
+        unsigned offset = done + width <= size ? done : size - width;
+        uint32_t expected = 0;
+        memcpy(&expected, bytes + offset, width);
+        emit_fault_point(emitter);
+        asm_compare_immediate(&emitter->hot, width, at_register(REGISTER_RCX, (int32_t)offset), expected);
+        emit_aim_at_cold(emitter, asm_branch(&emitter->hot, CONDITION_NOT_EQUAL, false), changed);
+    }
+}
+
+/* Compares the next instructions, which lie end to end, with what was translated:
+ *     lahf ; seto al ; mov rcx, pc ; cmp dword [rcx], bytes ; jne stop ; ... ; add al, 127 ; sahf */
+void emit_comparison(struct emitter *emitter, unsigned instruction_count)
+{
+    uint8_t bytes[SUPERBLOCK_MAX_INSTRUCTIONS * INSTRUCTION_MAX_BYTES];
+    unsigned size = 0;
+    for (unsigned i = 0; i < instruction_count; i++) {
+        const struct decoded *instruction = emit_current(emitter) + i;
+        memcpy(bytes + size, instruction->bytes, instruction->length);
+        size += instruction->length;
+    }
+    struct section *hot = &emitter->hot;
+    emit_spill(emitter, hot, REGISTER_RAX);
+    emit_spill(emitter, hot, REGISTER_RCX);
+    asm_save_flags(hot);
+    emitter->state.flags_in_rax = true;
+    emit_guest_address(emitter, hot, REGISTER_RCX, emit_pc_offset(emitter));
+    compare_bytes(emitter, bytes, size, add_stop(emitter, STOP_CHANGED));
+    asm_restore_flags(hot);
+    emitter->state.flags_in_rax = false;
+    emit_unspill(emitter, hot, REGISTER_RCX);
+    emit_unspill(emitter, hot, REGISTER_RAX);
+}
+
+/* Either flag would act on the emitted instructions too. popf overwrites what this does to the others.
+ *     test dword [rsp], TF | AC ; jnz stop */
+void emit_popf_guard(struct emitter *emitter)
+{
+    unsigned bytes = emit_current(emitter)->memory[0].size == 2 ? 2 : 4;
+    emit_fault_point(emitter);
+    asm_test_immediate(&emitter->hot, bytes, at_register(REGISTER_RSP, 0), TRAP_FLAG | ALIGNMENT_CHECK_FLAG);
+    add_resumable_stop(emitter, asm_branch(&emitter->hot, CONDITION_NOT_EQUAL, false), STOP_FLAGS);
+}

@@ -1,0 +1,88 @@
+/* plan.h: decides, instruction by instruction, what a block logs and how its addresses follow from that.
+ *
+ * A register is "known" while the recipe's copy of it is right. At a block's entry rsp and the segment
+ * bases are, and any that the block is told to assume. An address makes its registers known by logging them;
+ * simple arithmetic keeps them known. */
+#ifndef FURROW_TRANSLATE_PLAN_PLAN_H
+#define FURROW_TRANSLATE_PLAN_PLAN_H
+
+#include "model/model.h"
+#include "translate/decode/decode.h"
+
+enum address_mode {
+    ADDRESSES_DERIVED,
+    ADDRESSES_PLAIN, /* Every address is logged as the processor's lea computes it. */
+    ADDRESSES_BOTH,  /* Derived, and checked against the plain one when the trace is verified. */
+};
+
+enum capture_kind {
+    CAPTURE_REGISTER,
+    CAPTURE_ADDRESS, /* Of memory operand `operand`, without its segment. */
+    CAPTURE_LAYOUT,  /* XCOMP_BV in the xsave area at the memory operand. */
+    CAPTURE_INDICES, /* A gather's whole index register: several values. */
+    CAPTURE_MASK,    /* The instruction's mask, a bit a lane. */
+    CAPTURE_STAMP,
+};
+
+/* Something that the emitted code logs, in the order of the recipe's OP_LOADs. */
+struct capture {
+    uint8_t kind; /* enum capture_kind */
+    uint8_t instruction;
+    uint8_t operand; /* A register or a memory operand. */
+    uint8_t first_value, value_count;
+    bool after; /* The instruction has run. */
+};
+
+/* Unknown registers of one family differ by the difference of their offsets, so logging one gives all. */
+struct kinship {
+    uint32_t family;
+    int64_t offset;
+};
+
+struct plan {
+    enum detail detail;
+    enum address_mode mode;
+    unsigned instruction_count, op_count, capture_count, value_count;
+    uint16_t known;
+    uint16_t pointers; /* Known registers that have been part of an address, or follow from such. */
+    uint16_t pointers_after[BLOCK_MAX_INSTRUCTIONS];
+    struct kinship kin[16];
+    uint32_t family_count;
+    int32_t pc_offset; /* Of the instruction being planned. */
+    uint8_t next_temp;
+    bool after; /* What is captured now is captured after the instruction. */
+    struct capture captures[2 * BLOCK_MAX_VALUES];
+    struct op ops[BLOCK_MAX_OPS];
+};
+
+/* With DETAIL_EVENTS nothing is logged. */
+void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, uint16_t assumed);
+
+/* Adds the block's next instruction, after making those of its registers known that are in `early`. Returns
+ * false if the block has no room for it, and then takes no more; the first always fits. */
+bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_offset, uint16_t early);
+
+/* Drops the operations whose results nothing needs. `exported` has, for each instruction, the registers that
+ * must be known behind it for the sake of another block. */
+void plan_finish(struct plan *plan, const uint16_t *exported);
+
+/* Its fetch, reads and writes, but for those whose number varies. Uses `scratch`. */
+unsigned plan_count_accesses(struct plan *scratch, const struct decoded *instruction);
+
+/* Whether the number of its reads and writes varies. */
+static inline bool plan_varies(const struct decoded *instruction)
+{
+    return (instruction->addressing == ADDRESSING_REPEAT || instruction->addressing == ADDRESSING_MASKED ||
+            instruction->addressing == ADDRESSING_GATHER) &&
+           (instruction->memory[0].kinds & (1 << ACCESS_READ | 1 << ACCESS_WRITE));
+}
+
+/* A fault can break this instruction off half done. Its last two values, one captured before it and one
+ * after, are equal if it has done nothing. */
+static inline bool plan_is_partial(const struct plan *plan, const struct decoded *instruction)
+{
+    return plan->detail == DETAIL_FULL &&
+           (instruction->addressing == ADDRESSING_REPEAT || instruction->addressing == ADDRESSING_GATHER);
+}
+
+#endif
