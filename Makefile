@@ -26,8 +26,8 @@ TIDY_NODES ?= 40000
 TIDY_FLAGS = $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES))
 # What CI has time to run a second time, under the sanitizers: the code that reads what it cannot trust.
 # `make lint-sanitize SANITIZED_TESTS=tests` runs all.
-SANITIZED_TESTS ?= tests/cli tests/format/test_format.py tests/record/test_hooks.py \
-	tests/record/test_live_stream.py tests/record/test_reruns.py tests/library
+SANITIZED_TESTS ?= tests/unit tests/verbs/dump tests/verbs/info tests/verbs/sql tests/oracle/test_format.py tests/record/test_hooks.py \
+	tests/record/test_live_stream.py tests/record/test_reruns.py tests/bindings
 
 # $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
 define build

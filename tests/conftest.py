@@ -206,3 +206,14 @@ def require_processor():
             pytest.skip(f"this processor lacks {', '.join(sorted(missing))}")
 
     return require
+
+
+@pytest.fixture(scope="session")
+def support_tool(furrow_path):
+    """support_tool(name) is the path of a program that tests/support/CMakeLists.txt builds."""
+    def find(name):
+        path = furrow_path.parent / "tests" / "support" / name
+        assert path.is_file(), f"{path} is missing: run make test, or configure with -DFURROW_TESTS=ON"
+        return path
+
+    return find

@@ -2,8 +2,8 @@
 #ifndef FURROW_TESTS_FUZZ_TARGET_H
 #define FURROW_TESTS_FUZZ_TARGET_H
 
-#include "../unit/random_run.h"
-#include "../unit/read_all.h"
+#include "../support/random_run.h"
+#include "../support/read_all.h"
 #include "base/cpu.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

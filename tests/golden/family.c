@@ -6,7 +6,7 @@
  *         -fno-builtin family.c -o /tmp/family
  *     furrow record -o family.furrow --compress small --skip 2 --warmup 20 --capture malloc \
  *         --probe free:rdi -- /tmp/family
- *     /usr/bin/python3 ../format/reference_decoder.py family.furrow > family.csv
+ *     /usr/bin/python3 ../oracle/reference_decoder.py family.furrow > family.csv
  *     furrow sql --format csv family.furrow 'SELECT * FROM events' > family.events.csv
  *     furrow info --json family.furrow > family.json
  *     furrow baseline learn --trust system_call -o family.baseline family.furrow

@@ -3,7 +3,7 @@
  *
  *     gcc -O1 -static -nostdlib -fno-stack-protector two_threads.c -o /tmp/two_threads
  *     furrow record -o two_threads.furrow -- /tmp/two_threads
- *     /usr/bin/python3 ../format/reference_decoder.py two_threads.furrow > two_threads.csv
+ *     /usr/bin/python3 ../oracle/reference_decoder.py two_threads.furrow > two_threads.csv
  */
 #include <linux/futex.h>
 #include <linux/sched.h>

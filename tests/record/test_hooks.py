@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from programs import FOLDER, INCLUDE
+from programs import INCLUDE, PROGRAMS
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_a_thread_that_ends_in_a_window_leaves_the_gaps_small(events):
     "g++ -x c++ -std=c++98 -pedantic -Wold-style-cast -Wuseless-cast -O0"])
 def test_the_header_suits_any_build(furrow, run, tmp_path, compiler):
     run([*compiler.split(), "-Wall", "-Wextra", "-Wconversion", "-Werror", "-s", INCLUDE,
-         FOLDER / "every_marker.c", "-o", tmp_path / "marked"])
+         PROGRAMS / "every_marker.c", "-o", tmp_path / "marked"])
     run([tmp_path / "marked"])
     trace = furrow.record_whole(tmp_path / "marked", flags=["--detail", "events"]).trace
     dump = furrow("dump", trace, status=None)

@@ -1,4 +1,4 @@
-"""What the recorder promises the reader of a live trace. tests/cli/follow_live.c is that reader."""
+"""What the recorder promises the reader of a live trace. tests/support/follow_live.c is that reader."""
 import json
 import os
 import signal
@@ -14,7 +14,7 @@ MIB = 1 << 20
 
 @pytest.fixture
 def reader(furrow_path):
-    return furrow_path.parent / "tests" / "cli" / "follow_live"
+    return furrow_path.parent / "tests" / "support" / "follow_live"
 
 
 def findings(text):

@@ -3,14 +3,12 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
 from dialogue import GUARD_SECONDS, Terminal
-from programs import FOLDER, names, needs_namespaces
+from programs import PROGRAMS, ROOT, names, needs_namespaces
 
-PROJECT = Path(__file__).resolve().parents[2]
 LONG = pytest.mark.long
 
 
@@ -27,12 +25,12 @@ def as_native(request, furrow, run):
 
 
 def test_node(as_native):
-    result = as_native("node", "--allow-natives-syntax", FOLDER / "runtime.js")
+    result = as_native("node", "--allow-natives-syntax", PROGRAMS / "runtime.js")
     assert "optimised" in result.stdout and "echo" in names(result.info)
 
 
 def test_java(as_native, run, tmp_path):
-    run(["javac", "-d", tmp_path, FOLDER / "Churn.java"])
+    run(["javac", "-d", tmp_path, PROGRAMS / "Churn.java"])
     result = as_native("java", "-Xmx64m", "-Xbatch", "-XX:-UsePerfData", "-cp", tmp_path, "Churn")
     assert len(result.info["processes"][0]["threads"]) > 5
 
@@ -40,7 +38,7 @@ def test_java(as_native, run, tmp_path):
 def test_go(as_native, run, tmp_path, tmp_path_factory):
     environment = {**os.environ, "GOCACHE": str(tmp_path_factory.getbasetemp() / "go"), "CGO_ENABLED": "0",
                    "GOPATH": str(tmp_path), "GOPROXY": "off"}
-    run(["go", "build", FOLDER / "goroutines.go"], cwd=tmp_path, env=environment, timeout=600)
+    run(["go", "build", PROGRAMS / "goroutines.go"], cwd=tmp_path, env=environment, timeout=600)
     assert "echo" in names(as_native(tmp_path / "goroutines").info)
 
 
@@ -89,7 +87,8 @@ def test_bash_with_job_control(furrow, spawn):
 
 
 def test_parallel_make(furrow, run, tmp_path):
-    (tmp_path / "Makefile").write_text(f"VPATH = {FOLDER}\nCFLAGS = -D_GNU_SOURCE\nall: libc_tour plugin.o\n")
+    (tmp_path / "Makefile").write_text(
+        f"VPATH = {PROGRAMS}\nCFLAGS = -D_GNU_SOURCE\nall: libc_tour plugin.o\n")
     info = furrow.record_whole("make", "-j2", timeout=600).info
     assert names(info).count("cc1") == 2
     assert run([tmp_path / "libc_tour"]).stdout.startswith("0.000\n")
@@ -97,7 +96,7 @@ def test_parallel_make(furrow, run, tmp_path):
 
 @LONG
 def test_make_of_this_project(furrow, run, tmp_path):
-    copy = shutil.copytree(PROJECT, tmp_path / "project",
+    copy = shutil.copytree(ROOT, tmp_path / "project",
                            ignore=shutil.ignore_patterns(".*", "build", "build-*", "*.furrow"))
     info = furrow.record_whole("make", "-j2", "-C", copy, flags=["--detail", "flow"], timeout=3600).info
     assert names(info).count("cc1") > 20

@@ -1,0 +1,58 @@
+"""The scripts of examples/, run as a newcomer would."""
+import os
+import re
+
+import pytest
+
+from programs import ROOT
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def example(run, furrow_path, tmp_path):
+    """example(name) runs its script, and returns what it printed under each heading."""
+    def run_script(name):
+        environment = {**os.environ, "FURROW": os.path.relpath(furrow_path, tmp_path),
+                       "TMPDIR": str(tmp_path)}
+        result = run([EXAMPLES / name / "run"], cwd=tmp_path, env=environment)
+        assert all(line.startswith("$ ") for line in result.stderr.splitlines())
+        assert not list(tmp_path.iterdir())
+        return [part.partition("\n")[2] for part in re.split(r"^\n# ", result.stdout, flags=re.MULTILINE)[1:]]
+
+    return run_script
+
+
+def test_array(example):
+    stores, column, marked, cache = example("array")
+    assert re.findall(r"histogram\+(\w+)", stores)[:2] == ["0x0", "0x4"]
+    assert re.findall(r"heap:make_grid\+(\w+)", column)[:2] == ["0x0", "0x400"]
+    assert int(marked) == 256
+    assert re.search(r"^65,536 +0 +0 +65,536 .* sum_column$", cache, re.MULTILINE)
+
+
+def test_windows(example):
+    info, second, searched, marked = example("windows")
+    assert len(re.findall(r"\d +20,000 +100,000\n", info)) == 3
+    assert re.search(r" 120000 +fetch ", second)
+    assert (searched.split()[-1], marked.split()[-1]) == ("16384", "32768")
+
+
+def test_harness(example):
+    around, within = example("harness")
+    recorded = re.findall(r"^ +\d+ +[1-9][\d,]* .* exec \S+: (.*)", around, re.MULTILINE)
+    assert sorted(recorded) == ["./sieve 10000", "./sieve 100000"]
+    assert "perl harness.pl" in around and "sh -c" in around
+    assert within.count(": ok") == len(re.findall(r"sieve\.\d+\.furrow", within)) == 2
+
+
+@pytest.mark.long
+def test_recipes(run, furrow_path, tmp_path):
+    for folder in ["examples", "include"]:
+        (tmp_path / folder).symlink_to(EXAMPLES.parent / folder)
+    environment = {**os.environ, "PATH": f"{furrow_path.parent}:{os.environ['PATH']}"}
+    blocks = re.findall(r"```sh\n(.*?)```", (EXAMPLES.parent / "docs" / "recipes.md").read_text(), re.DOTALL)
+    assert blocks
+    for command in "".join(blocks).splitlines():
+        result = run(["bash", "-o", "pipefail", "-c", command], cwd=tmp_path, env=environment)
+        assert "warning" not in result.stderr, command

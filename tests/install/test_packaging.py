@@ -1,0 +1,77 @@
+"""The manual and the completion know every verb, and an installed furrow works from any folder."""
+import gzip
+import os
+import re
+
+import pytest
+
+from programs import ROOT
+
+
+def listed(heading, text):
+    section = re.search(rf"^{heading}:\n(.*?)\n\n", text, re.M | re.S)
+    return re.findall(r"^  (\S+)", section[1], re.M) if section else []
+
+
+@pytest.fixture
+def helps(furrow):
+    """The help of each verb, and of each action of a verb that has some."""
+    found = {}
+    for verb in listed("Verbs", furrow("--help").stdout):
+        found[verb] = furrow(verb, "--help").stdout
+        for action in listed("Actions", found[verb]):
+            found[f"{verb} {action}"] = furrow(verb, action, "--help").stdout
+    return found
+
+
+def test_every_help_has_an_example(helps):
+    assert len(helps) > 15
+    for name, text in helps.items():
+        assert f"furrow {name} " in text.partition("\nExamples:\n")[2], name
+
+
+def test_the_manual_has_every_option(helps, furrow_path, run, tmp_path):
+    run([ROOT / "packaging" / "make-manual", furrow_path, tmp_path / "furrow.1.gz"])
+    source = gzip.decompress((tmp_path / "furrow.1.gz").read_bytes()).decode()
+    page = run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", "-rLL=200n"], input=source)
+    assert page.stderr == ""
+    for name, text in helps.items():
+        assert f"furrow {name} " in page.stdout
+        options = re.findall(r"^  (?:-., )?(--[\w-]+)", text, re.M)
+        assert set(options) <= set(re.findall(r"--[\w-]+", page.stdout))
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("rec", ["record"]),
+    ("baseline le", ["learn"]),
+    ("baseline check --ki", ["--kill", "--kind"]),
+    ("record --detail f", ["full", "flow"]),
+    ("record --then = e", ["exit"]),
+    ("cache --l1", ["--l1i", "--l1d"]),
+    ("record --skip 1", []),
+    ("dump -q -- sha1su", ["sha1sum"]),
+    ("record -- ls --det", []),
+])
+def test_completion(furrow_path, run, line, expected):
+    script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); ' \
+        '_furrow "$1" "${@: -1}" "${@: -2:1}"; echo "${COMPREPLY[@]}"'
+    result = run(["bash", "-c", script, ROOT / "packaging" / "furrow.bash", furrow_path, *line.split()])
+    assert set(result.stdout.split()) == set(expected)
+
+
+@pytest.mark.long
+def test_the_package_of_a_fresh_clone(run, tmp_path):
+    run(["git", "clone", ROOT.as_uri(), tmp_path / "clone"])
+    run(["make", "-C", tmp_path / "clone", "package"], timeout=1200)
+    package, = (tmp_path / "clone" / "build").glob("furrow_*.deb")
+    assert "libzydis" in run(["dpkg-deb", "--field", package, "Depends"]).stdout
+    run(["dpkg-deb", "--extract", package, tmp_path / "root"])
+    run(["rm", "-rf", tmp_path / "clone"])
+    usr = tmp_path / "root" / "usr"
+    for path in ("share/man/man1/furrow.1.gz", "share/bash-completion/completions/furrow",
+                 "include/furrow/markers.h", "share/doc/furrow/examples/library/strides.c"):
+        assert (usr / path).is_file()
+    options = {"cwd": tmp_path, "env": {**os.environ, "PATH": f"{usr / 'bin'}:{os.environ['PATH']}"}}
+    assert run(["furrow", "record", "--", "echo", "installed"], **options).stdout == "installed\n"
+    run(["furrow", "report", "-o", "page.html", "trace.furrow"], **options)
+    assert "echo" in (tmp_path / "page.html").read_text()

@@ -1,0 +1,115 @@
+"""furrow agrees, row for row, with a single-stepped run of the same program."""
+import os
+import random
+import subprocess
+
+import pytest
+
+import random_program
+from programs import ORACLE
+
+FIXED_LAYOUT = ["setarch", "-R"]
+MODES = [("--addresses", "derived"), ("--addresses", "plain"), ("--addresses", "both"), ("--detail", "flow")]
+LINKING = ["-static", "-static-pie"]
+# furrow refuses rseq, and the stepper has no rules for AVX-512: keep the C library from using either.
+ENVIRONMENT = {"PATH": os.environ["PATH"],
+               "GLIBC_TUNABLES": "glibc.pthread.rseq=0:glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW"}
+
+
+def describe_difference(program, expected, actual):
+    at = next((i for i, pair in enumerate(zip(expected, actual)) if pair[0] != pair[1]),
+              min(len(expected), len(actual)))
+    pc = int(expected[min(at, len(expected) - 1)].split()[-1], 16)
+    first_pc = int(expected[0].split()[-1], 16)
+    entry = int.from_bytes(program.read_bytes()[24:32], "little")
+    in_file = pc - first_pc + entry
+    code = subprocess.run(["objdump", "-d", "--no-show-raw-insn", program], capture_output=True, text=True)
+    lines = code.stdout.splitlines()
+    place = next((i for i, line in enumerate(lines) if line.strip().startswith(f"{in_file:x}:")), -1)
+    return "\n".join([f"row {at} differs (kind, address, size, pc). After", *expected[max(0, at - 4):at],
+                      "the processor did", *expected[at:at + 3], "but the trace has", *actual[at:at + 3],
+                      *lines[max(0, place - 12):place + 1]])
+
+
+@pytest.fixture
+def compare(furrow, run, build, tmp_path):
+    """compare(program, data) steps the program, records it in every mode, and compares rows and output."""
+    stepper = build(ORACLE / "stepper.c", ORACLE / "accesses.c", "-lZydis")
+
+    def compare_program(program, data=b""):
+        (tmp_path / "input").write_bytes(data)
+        with open(tmp_path / "input", "rb", buffering=0) as stdin:
+            options = {"stdin": stdin, "env": ENVIRONMENT, "text": False}
+            output = run([*FIXED_LAYOUT, stepper, tmp_path / "rows", program], timeout=600, **options).stdout
+            stepped = (tmp_path / "rows").read_text().splitlines()
+            (tmp_path / "rows").unlink()
+            for mode in MODES:
+                stdin.seek(0)
+                result = furrow.record_whole(program, flags=mode, launcher=FIXED_LAYOUT, **options)
+                expected = [row for row in stepped if "flow" not in mode or row.startswith("fetch")]
+                actual = [f"{row.kind} {row.address:x} {row.size} {row.pc:x}"
+                          for row in furrow.rows(result.trace)]
+                if actual != expected:
+                    pytest.fail(f"{' '.join(mode)}: {describe_difference(program, expected, actual)}", False)
+                if result.stdout != output:
+                    pytest.fail(f"{' '.join(mode)}: the rows agree, but the output of {program} differs")
+
+    return compare_program
+
+
+@pytest.fixture
+def random_case(build, require_processor, tmp_path):
+    """random_case(seed, pieces, rounds) gives a program and its input. Odd seeds give a static PIE."""
+    require_processor(*random_program.PROCESSOR_FEATURES)
+
+    def make(seed, pieces, rounds):
+        source = tmp_path / "random.s"
+        source.write_text(random_program.generate(seed, pieces, rounds))
+        return (build(source, "-nostdlib", LINKING[seed % 2]),
+                random.Random(seed).randbytes(random_program.INPUT_BYTES))
+
+    return make
+
+
+@pytest.mark.parametrize("seed", [*range(12), *(pytest.param(n, marks=pytest.mark.long)
+                                                for n in range(100, 300))])
+def test_random_program(compare, random_case, seed):
+    compare(*random_case(seed, pieces=800, rounds=1 + seed % 3))
+
+
+def test_an_operand_that_leaves_one_register_free(compare, build, tmp_path):
+    """A use of r11 drives the log's cursor into a register that may be needed."""
+    lines = ["lea word(%rip), %rsi", "xor %edi, %edi", "cmpxchg8b %gs:(%rsi,%rdi)", "jmp 1f",
+             "1: mov %r11, %r8", "cmpxchg8b %gs:8(%rsi,%rdi)", "jmp 2f",
+             "2: mov %r11, %rdi", "cmpxchg16b %gs:(%rsi,%rbp)",
+             "mov $60, %eax", "xor %edi, %edi", "syscall", ".bss", ".balign 16", "word: .skip 16"]
+    source = tmp_path / "crowded.s"
+    source.write_text("\n".join([".globl _start", "_start:", *lines, ""]))
+    compare(build(source, "-nostdlib", "-static"))
+
+
+@pytest.mark.parametrize("seed, rounds", [(20, 250), pytest.param(21, 5000, marks=pytest.mark.long)])
+def test_random_program_that_fills_buffers(compare, random_case, seed, rounds):
+    compare(*random_case(seed, pieces=80, rounds=rounds))
+
+
+@pytest.mark.parametrize("seed", [30, 31])
+def test_random_program_too_long_to_step(furrow, run, random_case, tmp_path, seed):
+    """Here the oracles are a native run's output, and addresses that were logged both ways."""
+    program, data = random_case(seed, pieces=300, rounds=4000)
+    (tmp_path / "input").write_bytes(data)
+    with open(tmp_path / "input", "rb", buffering=0) as stdin:
+        options = {"stdin": stdin, "env": ENVIRONMENT, "text": False}
+        native = run([*FIXED_LAYOUT, program], **options).stdout
+        counts = set()
+        for mode in MODES:
+            stdin.seek(0)
+            result = furrow.record_whole(program, flags=mode, launcher=FIXED_LAYOUT, **options)
+            assert hash(result.stdout) == hash(native), mode
+            counts.add(result.info["instructions"])
+    assert len(counts) == 1
+
+
+@pytest.mark.parametrize("linking", ["-static", "-pie"])
+def test_c_program_from_its_first_instruction(compare, build, linking):
+    compare(build("libc_tour.c", linking))

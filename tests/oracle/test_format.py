@@ -1,0 +1,51 @@
+"""furrow and a decoder that was written from docs/format.md read the same rows."""
+import pytest
+
+import reference_decoder
+from programs import GOLDEN
+
+
+def reference_rows(trace):
+    return list(reference_decoder.csv_lines(trace.read_bytes()))
+
+
+def furrow_rows(furrow, trace):
+    return furrow("dump", "--format", "csv", trace).stdout.splitlines(keepends=True)
+
+
+def assert_same_rows(rows, expected):
+    """Names the first difference: pytest would take minutes over a diff of them all."""
+    for number, (row, expected_row) in enumerate(zip(rows, expected)):
+        assert row == expected_row, f"line {number + 1}"
+    assert len(rows) == len(expected) > 500
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_recipes(furrow, run, seed):
+    trace = furrow.folder / "random.furrow"
+    run([furrow.path.parent / "tests" / "support" / "write_random_trace", seed, trace])
+    assert_same_rows(furrow_rows(furrow, trace), reference_rows(trace))
+
+
+@pytest.mark.parametrize("name", ["two_threads", "family"])
+def test_golden_trace_still_reads_the_same(furrow, name):
+    trace = GOLDEN / f"{name}.furrow"
+    expected = trace.with_suffix(".csv").read_text().splitlines(keepends=True)
+    assert_same_rows(furrow_rows(furrow, trace), expected)
+    assert_same_rows(reference_rows(trace), expected)
+    furrow.check_whole(trace)
+
+
+@pytest.mark.parametrize("flags", [[], ["--detail", "flow"], ["--compress", "small"]], ids=" ".join)
+def test_fresh_recording(furrow, flags):
+    trace = furrow.record("/bin/true", flags=flags).trace
+    assert_same_rows(furrow_rows(furrow, trace), reference_rows(trace))
+
+
+def test_blocks_serve_every_run_of_a_program_that_stays_in_place(furrow):
+    def block_count(runs):
+        script = "/bin/true; sleep 0.05; " * runs
+        trace = furrow.record("sh", "-c", script, flags=["--exe", "true"], launcher=["setarch", "-R"]).trace
+        return len(reference_decoder.read_trace(trace.read_bytes()).blocks)
+
+    assert block_count(20) < 10 * block_count(1)
