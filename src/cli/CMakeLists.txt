@@ -4,7 +4,7 @@ if(TARGET furrow_record)
 else()
     list(FILTER sources EXCLUDE REGEX "/record[^/]*\\.c$")
 endif()
-if(FURROW_SANITIZE OR FURROW_FUZZ)
+if(FURROW_SANITIZE OR FURROW_SANITIZE_THREADS OR FURROW_FUZZ)
     list(FILTER sources EXCLUDE REGEX "/memory_allocator\\.c$")
 endif()
 
