@@ -3,7 +3,7 @@
 #ifndef FURROW_TRANSLATE_TRANSLATOR_H
 #define FURROW_TRANSLATE_TRANSLATOR_H
 
-#include "guest/runtime/hook.h"
+#include "guest/abi/hook.h"
 #include "translate/emit/translation.h"
 #include "translate/plan/plan.h"
 #include "translate/plan/style.h"

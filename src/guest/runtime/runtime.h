@@ -9,10 +9,10 @@
 #define FURROW_GUEST_RUNTIME_RUNTIME_H
 
 #include "guest/abi/abi.h"
+#include "guest/abi/hook.h"
 #include "guest/abi/linux.h"
 #include "guest/abi/protocol.h"
 #include "guest/runtime/halt.h"
-#include "guest/runtime/hook.h"
 #include "guest/runtime/preemption.h"
 #include "guest/runtime/signal_mask.h"
 #include "guest/runtime/signal_wait.h"

@@ -3,7 +3,7 @@
 #ifndef FURROW_RECORD_HOOKS_HOOKS_H
 #define FURROW_RECORD_HOOKS_HOOKS_H
 
-#include "guest/runtime/hook.h"
+#include "guest/abi/hook.h"
 #include "record/launch/record.h"
 #include "trace/write/writer.h"
 #include "translate/decode/decode.h"

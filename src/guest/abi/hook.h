@@ -1,8 +1,8 @@
 /* hook.h: a hook makes translated code stop before one instruction, so that the runtime can log something or
  * open a region. The supervisor chooses hooks, the translator puts each behind a stop, and the runtime acts.
  */
-#ifndef FURROW_GUEST_RUNTIME_HOOK_H
-#define FURROW_GUEST_RUNTIME_HOOK_H
+#ifndef FURROW_GUEST_ABI_HOOK_H
+#define FURROW_GUEST_ABI_HOOK_H
 
 #include <stdint.h>
 
