@@ -30,7 +30,8 @@ static void add_step(GByteArray *script, enum step_kind kind, unsigned slot_inde
 }
 
 #define ADD_REQUEST(script, slot_index, ...)                                                                 \
-    add_step(script, STEP_REQUEST, slot_index, 0, &(struct request){__VA_ARGS__}, sizeof(struct request))
+    add_step(script, STEP_REQUEST, slot_index, 0, &(struct guest_request){__VA_ARGS__},                      \
+             sizeof(struct guest_request))
 
 /* Translates `code`, and logs a run up to its branch; or enough of them to make it hot. */
 static void add_run(GByteArray *script, unsigned slot_index, unsigned seed, bool hot)
@@ -38,7 +39,7 @@ static void add_run(GByteArray *script, unsigned slot_index, unsigned seed, bool
     unsigned settings = script->data[0];
     uint16_t place = (seed + seed / CODE_AREA_COUNT) % CODE_AREA_COUNT * CODE_AREA_BYTES;
     add_step(script, STEP_SCRIBBLE_CODE, 0, place, code, sizeof code);
-    add_step(script, STEP_SCRIBBLE_SLOT, slot_index, offsetof(struct slot, sample), code, sizeof code);
+    add_step(script, STEP_SCRIBBLE_SLOT, slot_index, offsetof(struct thread_slot, sample), code, sizeof code);
     ADD_REQUEST(script, slot_index, .kind = REQUEST_TRANSLATE, .address = code_address(place),
                 .sample_bytes = settings & SETTING_UNREADABLE ? sizeof code : 0, .flag = slot_index);
 
@@ -67,8 +68,8 @@ static GByteArray *make_script(unsigned seed)
     ADD_REQUEST(script, seed % 2, .kind = REQUEST_BORN, .index = 1, .serial = 2, .id = CHILD_ID);
     ADD_REQUEST(script, 1, .kind = seed % REQUEST_KINDS, .end = UINT64_MAX, .flag = seed / 16);
     add_run(script, 1, seed, false);
-    add_step(script, STEP_SCRIBBLE_SLOT, 1, offsetof(struct slot, farewell),
-             (uint32_t[]){seed % (FAREWELL_NATIVE + 1), seed % NATIVE_CAUSES}, 2 * sizeof(uint32_t));
+    add_step(script, STEP_SCRIBBLE_SLOT, 1, offsetof(struct thread_slot, exit_reason),
+             (uint32_t[]){seed % (EXIT_REASON_ASSERTION + 1), seed % NATIVE_CAUSES}, 2 * sizeof(uint32_t));
     add_step(script, STEP_FLUSH + seed % (STEP_KINDS - STEP_FLUSH), 1, 0, NULL, 0);
     add_step(script, STEP_WAIT, 0, 3000, NULL, 0);
     return script;

@@ -23,12 +23,12 @@ static void scribble(void *memory, size_t memory_bytes, const struct script_step
 
 static void call_server(const struct thread *thread)
 {
-    family->control->calling[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
+    family->control->ready_slots[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
 }
 
 static void take_thread_step(struct thread *thread, const struct script_step *step, const uint8_t *data)
 {
-    struct slot *slot = thread->slot;
+    struct thread_slot *slot = thread->slot;
     unsigned place = slot->progress / 2 % BUFFER_COUNT;
     uint8_t *buffer = (uint8_t *)slot + PAGE_BYTES + (size_t)place * BUFFER_STRIDE;
     switch (step->kind % STEP_KINDS) {
@@ -43,9 +43,9 @@ static void take_thread_step(struct thread *thread, const struct script_step *st
             memcpy(buffer + at, data, step->size);
         break;
     case STEP_REQUEST:
-        slot->request = (struct request){0};
+        slot->request = (struct guest_request){0};
         memcpy(&slot->request, data, MIN(step->size, sizeof slot->request));
-        slot->asking = true;
+        slot->has_request = true;
         call_server(thread);
         break;
     case STEP_PUBLISH:
@@ -132,7 +132,8 @@ static void start_family(struct recorder *recorder)
                                 .exe = "program",
                                 .argv = (const char *[]){"program", NULL}};
     family = family_new(recorder, &memory,
-                        &(struct orders){.selected = true, .logs = true, .tracks_memory = true}, image.exe);
+                        &(struct runtime_config){.selected = true, .logs = true, .tracks_memory = true},
+                        image.exe);
     thread_begin(thread_reserve(process_start(family, &image, NULL, image.pid)), image.pid);
 }
 

@@ -25,7 +25,7 @@ enum step_kind {
     STEP_SCRIBBLE_BUFFER,  /* ...or in the current buffer... */
     STEP_SCRIBBLE_CODE,    /* ...or in the program's code, as code_address has it. */
     STEP_FILL_BUFFER,      /* The data is repeated from `place` as far as a place can reach. */
-    STEP_REQUEST,          /* The data is the start of a `struct request`. */
+    STEP_REQUEST,          /* The data is the start of a `struct guest_request`. */
     STEP_PUBLISH,          /* The current buffer holds `place` bytes. */
     STEP_SUBMIT,           /* Likewise, and it is handed over. */
     STEP_FLUSH,

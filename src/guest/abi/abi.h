@@ -37,7 +37,7 @@
 #define THREAD_FRAMES (-384 * 1024)
 #define THREAD_PASSES (-640 * 1024)
 
-/* Offsets from GS into `struct slot`, which the supervisor shares. */
+/* Offsets from GS into `struct thread_slot`, which the supervisor shares. */
 #define THREAD_SLOT 4096
 #define THREAD_PUBLISHED (THREAD_SLOT + 0)
 #define THREAD_LIMIT (THREAD_SLOT + 8)
@@ -85,7 +85,7 @@ struct shadow_frame {
 };
 
 /* The program's state at one place in a block's code: before instruction `instruction` has had any effect. */
-struct point {
+struct restore_point {
     int32_t pc_offset;    /* Of that instruction, from the block's pc. */
     uint16_t code_offset; /* Of an instruction that may fault, in the block's code; or NO_CODE_OFFSET. */
     uint16_t spilled;     /* A bit for each register that is in its spill slot. */
@@ -118,9 +118,9 @@ struct block_map {
     uint16_t table_exit_count;
 };
 
-static inline const struct point *block_map_points(const struct block_map *map)
+static inline const struct restore_point *block_map_points(const struct block_map *map)
 {
-    return (const struct point *)((const uint8_t *)map + map->points_offset);
+    return (const struct restore_point *)((const uint8_t *)map + map->points_offset);
 }
 
 enum stop_reason {

@@ -8,7 +8,7 @@
 
 /* The hooks of one instruction run in this order. */
 enum hook_kind {
-    HOOK_GATE,     /* `detail` is of enum gate. */
+    HOOK_TRIGGER,  /* `detail` is of enum trigger. */
     HOOK_RESOLVER, /* Of an indirect function, whose result is to get the hooks. */
     HOOK_CAPTURE,
     HOOK_PROBE, /* The low `bytes` of register `detail`. */
@@ -19,7 +19,7 @@ enum hook_kind {
     HOOK_HEAP, /* `detail` is the enum heap_function. */
 };
 
-enum gate { GATE_INSIDE = 1, GATE_START = 2, GATE_STOP = 4, GATE_BEGIN = 8, GATE_END = 16 };
+enum trigger { TRIGGER_INSIDE = 1, TRIGGER_START = 2, TRIGGER_STOP = 4, TRIGGER_BEGIN = 8, TRIGGER_END = 16 };
 
 /* By their arguments. */
 enum heap_function {

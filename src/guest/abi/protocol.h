@@ -2,7 +2,8 @@
  *
  * A family is a program started by an exec or an attach, with everything that it forks. It has two sparse
  * files. The code file holds the runtime and then the arenas, and only the supervisor can write it. The data
- * file holds a `struct control` and then a slot for each thread: a `struct slot` and a ring of buffers.
+ * file holds a `struct control_block` and then a slot for each thread: a `struct thread_slot` and a ring of
+ * buffers.
  *
  * The program can scribble on all of the data file. The supervisor copies before it checks, and never takes
  * a pointer from there. */
@@ -59,17 +60,17 @@ static inline bool is_restart_code(long result)
     return result >= RESTART_FROM_BLOCK && result <= RESTART_CALL;
 }
 
-struct control {
+struct control_block {
     _Atomic uint32_t server;      /* A robust futex: the id of the thread that serves this family, or 0. */
     _Atomic uint32_t crowded;     /* No core is idle, so waiting should sleep at once. */
     _Atomic uint32_t slow_yield;  /* A waiting thread has lost its core to someone else. */
     _Atomic uint32_t is_injected; /* Every thread of the first process has been aimed at the runtime. */
     _Atomic uint32_t lock_offer;  /* From a forked child to its parent; see space_offer_lock. */
     int32_t supervisor_pid;
-    _Alignas(64) struct file_filter code_files;  /* Writes to these have to be reported. */
-    _Alignas(64) _Atomic uint32_t server_asleep; /* A futex. Whoever clears it wakes the server. */
-    _Atomic uint64_t calling[MAX_SLOTS / 64];    /* A bit for each slot with a request or a full buffer. */
-    struct file_filter shared_files;             /* The runtime adds those that the family maps shared. */
+    _Alignas(64) struct file_filter code_files;   /* Writes to these have to be reported. */
+    _Alignas(64) _Atomic uint32_t server_asleep;  /* A futex. Whoever clears it wakes the server. */
+    _Atomic uint64_t ready_slots[MAX_SLOTS / 64]; /* A bit for each slot with a request or a full buffer. */
+    struct file_filter shared_files;              /* The runtime adds those that the family maps shared. */
 };
 
 /* In the order of their encoding. */
@@ -79,7 +80,7 @@ struct registers {
 };
 
 /* What a family's runtime is to do. */
-struct orders {
+struct runtime_config {
     struct schedule schedule;
     bool selected;      /* Otherwise the program is only followed, to reach what it starts. */
     bool logs;          /* Instructions, in its windows. */
@@ -96,7 +97,7 @@ struct thread_origin {
     int16_t broken_call;     /* The restart code of the system call at the pc, if that was under way; or 0. */
     uint64_t views_start, views_end; /* All views of shared memory lie in between; 0 if there are none. */
     bool ordered, has_rseq;
-    struct orders orders;
+    struct runtime_config config;
 };
 
 /* A thread's last act in the runtime is gettid(DEPARTURE_MARK, &origin), for a supervisor that moves it. */
@@ -118,11 +119,12 @@ enum request_kind {
     REQUEST_JUDGE_EXEC,
     REQUEST_EXEC, /* Of the path in `sample`; flag: the verdict on it. */
     REQUEST_EXEC_FAILED,
-    REQUEST_ISOLATE, /* It is about to give up root. If refused, it has to leave first. */
-    REQUEST_WEIGH, /* address: the size of the runtime's mappings. Refused if the rest is too much to lock. */
-    REQUEST_END,   /* The slot is given up. This alone gets no reply. */
-    REQUEST_SITE,  /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
-    REQUEST_RESOLVED, /* The resolver whose hook has the site `index` has chosen `address`. */
+    REQUEST_ISOLATE,          /* It is about to give up root. If refused, it has to leave first. */
+    REQUEST_CHECK_LOCK_LIMIT, /* address: the size of the runtime's mappings. Refused if the rest is too much
+                                 to lock. */
+    REQUEST_END,              /* The slot is given up. This alone gets no reply. */
+    REQUEST_SITE,             /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
+    REQUEST_RESOLVED,         /* The resolver whose hook has the site `index` has chosen `address`. */
     REQUEST_VIEW, /* `sample` holds a struct view_change. The reply's `address` is where its range ends. */
     REQUEST_KINDS,
 };
@@ -135,7 +137,7 @@ enum change_kind {
     CHANGE_RING,               /* The process has begun to use io_uring, with whatever files it has open. */
 };
 
-struct request {
+struct guest_request {
     uint32_t kind;
     uint32_t index, serial;
     int32_t id;
@@ -157,7 +159,7 @@ enum reply_kind {
     REPLY_UNSUPPORTED, /* It cannot be followed. */
 };
 
-struct reply {
+struct guest_reply {
     uint32_t kind;
     uint32_t index, serial; /* Of an arena, a slot or a site. */
     uint32_t is_entry;      /* `code` expects to be reached through the branch table. */
@@ -198,7 +200,15 @@ enum native_cause {
     NATIVE_CAUSES,
 };
 
-enum farewell { FAREWELL_NONE, FAREWELL_THREAD_EXIT, FAREWELL_EXIT, FAREWELL_SIGNAL, FAREWELL_NATIVE };
+/* Why a thread has given up its slot, and what the slot's `exit_code` then is. */
+enum exit_reason {
+    EXIT_REASON_NONE,
+    EXIT_REASON_THREAD_EXIT, /* Its exit status. */
+    EXIT_REASON_EXIT,        /* That of its process. */
+    EXIT_REASON_SIGNAL,      /* The signal that kills its process. */
+    EXIT_REASON_NATIVE,      /* An enum native_cause. */
+    EXIT_REASON_ASSERTION,   /* A signal too. The runtime has a bug, and `sample` says where, as text. */
+};
 
 /* One place of a thread's ring. Its buffers are numbered from 0, and the nth lies at n % BUFFER_COUNT. */
 struct buffer_state {
@@ -207,7 +217,7 @@ struct buffer_state {
     _Atomic uint32_t used_bytes;
 };
 
-struct slot {
+struct thread_slot {
     _Atomic uint64_t published; /* The cursor at the latest safe point or system call. */
     _Atomic uint64_t limit;     /* A safe point stops when the cursor is above it. */
 
@@ -217,29 +227,29 @@ struct slot {
     _Atomic uint32_t progress;
     _Atomic uint32_t in_syscall;
     _Atomic uint32_t thread_asleep; /* On one of this slot's futexes. */
-    _Atomic uint32_t disowned;      /* The supervisor has stopped waiting for the thread, and serving it. */
-    _Atomic uint32_t is_wanted;     /* The supervisor may interrupt its system calls, to move it. */
+    _Atomic uint32_t is_abandoned;  /* The supervisor has stopped waiting for the thread, and serving it. */
+    _Atomic uint32_t move_is_due;   /* The supervisor may interrupt its system calls, to move it. */
     _Atomic uint64_t ring_address;  /* In the program. */
     struct buffer_state buffers[BUFFER_COUNT];
 
-    _Atomic uint32_t farewell;
-    int32_t farewell_code; /* An exit status, a signal, or an enum native_cause. */
-    uint64_t farewell_pc;
+    _Atomic uint32_t exit_reason;
+    int32_t exit_code;
+    uint64_t exit_pc;
     /* These explain an empty trace: the units that its process has counted, and whether it met a window. */
     uint64_t counted;
     uint32_t has_recorded;
     uint32_t runs;     /* One more than the last window in which it came past the warm-up. */
     uint32_t is_spent; /* Its process's last window is over. */
 
-    _Alignas(64) _Atomic uint32_t asking; /* A futex. The supervisor clears it when `reply` is ready. */
-    struct request request;
-    struct reply reply;
+    _Alignas(64) _Atomic uint32_t has_request; /* A futex. The supervisor clears it when `reply` is ready. */
+    struct guest_request request;
+    struct guest_reply reply;
     struct offer offers[MAX_OFFERS];
     struct thread_origin origin;
     uint8_t sample[CODE_SAMPLE_BYTES];
 };
 
-_Static_assert(sizeof(struct control) <= CONTROL_BYTES, "the control block outgrew its pages");
-_Static_assert(sizeof(struct slot) <= PAGE_BYTES, "a slot outgrew its page");
+_Static_assert(sizeof(struct control_block) <= CONTROL_BYTES, "the control block outgrew its pages");
+_Static_assert(sizeof(struct thread_slot) <= PAGE_BYTES, "a slot outgrew its page");
 
 #endif

@@ -23,7 +23,7 @@ static bool boot_process(uint32_t own_index, uint32_t thread_count)
     actions_adopt(&first_process);
     /* The other slots may not have been filled in yet. */
     const struct thread_origin *origin = &thread_slot(find_thread(own_index))->origin;
-    orders = origin->orders;
+    config = origin->config;
     if (origin->views_end)
         views_note_range(origin->views_start, origin->views_end);
     if (origin->previous_state)

@@ -33,10 +33,11 @@ static void take_back(struct thread *thread, const struct block_map *map, const 
     registers->general[REGISTER_RSP] -= (uint64_t)exit->stack_change;
     thread->count -= exit->units;
     thread->hooked_pc = map->hooks_end && exit->instruction == 0 ? registers->pc : 0;
-    if (orders.keeps_frames && exit->stack_change)
+    if (config.keeps_frames && exit->stack_change)
         thread->depth =
             (uint16_t)(thread->depth + (exit->stack_change > 0 ? FRAME_DEPTH_STEP : -FRAME_DEPTH_STEP));
-    log_cut(thread, map, &(struct point){.instruction = exit->instruction, .value_count = exit->value_count});
+    log_cut(thread, map,
+            &(struct restore_point){.instruction = exit->instruction, .value_count = exit->value_count});
 }
 
 bool branch_fault_take(struct thread *thread)

@@ -12,7 +12,7 @@ static uint64_t read_program(uint64_t address, unsigned size)
 
 void buffers_before_syscall(struct thread *thread, struct call_buffers *buffers)
 {
-    buffers->are_logged = thread->logs && orders.tracks_memory;
+    buffers->are_logged = thread->logs && config.tracks_memory;
     if (!buffers->are_logged)
         return;
     buffers->call.number = thread->registers.general[REGISTER_RAX];

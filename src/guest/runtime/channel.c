@@ -15,7 +15,7 @@ enum {
 
 void channel_ring(struct thread *thread)
 {
-    control->calling[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
+    control->ready_slots[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
     if (control->server_asleep && atomic_exchange(&control->server_asleep, 0))
         LINUX(SYS_futex, &control->server_asleep, FUTEX_WAKE, 1);
 }
@@ -30,12 +30,12 @@ static void yield(void)
 
 bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
 {
-    struct slot *slot = thread_slot(thread);
+    struct thread_slot *slot = thread_slot(thread);
     for (uint64_t start = __builtin_ia32_rdtsc();
          *word == busy && !control->crowded && __builtin_ia32_rdtsc() - start < PAUSING_TICKS;)
         __builtin_ia32_pause();
     for (unsigned spins = 0; *word == busy; spins++) {
-        if (thread->unserved || slot->disowned || !(control->server & FUTEX_TID_MASK)) {
+        if (thread->unserved || slot->is_abandoned || !(control->server & FUTEX_TID_MASK)) {
             thread->unserved = true;
             thread_kick(thread, ATTENTION_LEAVE);
             return false;
@@ -52,31 +52,31 @@ bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
     return true;
 }
 
-static void post(struct thread *thread, const struct request *request)
+static void post(struct thread *thread, const struct guest_request *request)
 {
     thread_slot(thread)->request = *request;
-    thread_slot(thread)->asking = true;
+    thread_slot(thread)->has_request = true;
     channel_ring(thread);
 }
 
-struct reply channel_ask(struct thread *thread, struct request request)
+struct guest_reply channel_ask(struct thread *thread, struct guest_request request)
 {
     post(thread, &request);
-    if (!channel_wait(thread, &thread_slot(thread)->asking, true))
-        return (struct reply){.kind = REPLY_REFUSED};
+    if (!channel_wait(thread, &thread_slot(thread)->has_request, true))
+        return (struct guest_reply){.kind = REPLY_REFUSED};
     return thread_slot(thread)->reply;
 }
 
-void channel_set_farewell(struct thread *thread, enum farewell farewell, int32_t code)
+void channel_set_exit_reason(struct thread *thread, enum exit_reason exit_reason, int32_t code)
 {
-    struct slot *slot = thread_slot(thread);
-    slot->farewell_code = code;
-    slot->farewell_pc = thread->registers.pc;
-    slot->farewell = farewell;
+    struct thread_slot *slot = thread_slot(thread);
+    slot->exit_code = code;
+    slot->exit_pc = thread->registers.pc;
+    slot->exit_reason = exit_reason;
 }
 
 void channel_close(struct thread *thread)
 {
     thread->closed = true;
-    post(thread, &(struct request){.kind = REQUEST_END});
+    post(thread, &(struct guest_request){.kind = REQUEST_END});
 }

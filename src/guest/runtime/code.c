@@ -33,8 +33,8 @@ static void forget_regions(struct thread *thread, uint64_t start, uint64_t end, 
     forgettings++;
     for (struct thread *other = threads; other && had_links; other = other->next)
         thread_kick(other, ATTENTION_LOOK_UP);
-    channel_ask(thread,
-                (struct request){.kind = REQUEST_FORGET, .address = start, .end = end, .flag = unmapping});
+    channel_ask(thread, (struct guest_request){
+                            .kind = REQUEST_FORGET, .address = start, .end = end, .flag = unmapping});
 }
 
 void code_forget(struct thread *thread, uint64_t start, uint64_t end, bool unmapping)
@@ -57,8 +57,8 @@ void code_forget_changeable(struct thread *thread, uint64_t start)
 static void review(struct thread *thread, bool after_fork)
 {
     space_lock(thread);
-    struct request request = {.kind = REQUEST_REVIEW, .flag = after_fork};
-    for (struct reply reply; (reply = channel_ask(thread, request)).kind == REPLY_FORGET;
+    struct guest_request request = {.kind = REQUEST_REVIEW, .flag = after_fork};
+    for (struct guest_reply reply; (reply = channel_ask(thread, request)).kind == REPLY_FORGET;
          request.flag = false)
         forget_regions(thread, reply.region_start, reply.region_end, false);
     space_unlock();
@@ -80,7 +80,7 @@ void code_review_after_fork(struct thread *thread)
         review(thread, true);
 }
 
-static void note_region(const struct reply *reply)
+static void note_region(const struct guest_reply *reply)
 {
     for (unsigned i = region_count; i-- > 0;)
         if (regions[i].start == reply->region_start && regions[i].end == reply->region_end)
@@ -126,7 +126,7 @@ bool code_overlaps_arena(uint64_t start, uint64_t end)
 }
 
 /* Brings the address space in line with the reply. Returns it, or a stand-in if there is no code to run. */
-static struct reply accept(struct thread *thread, struct reply reply)
+static struct guest_reply accept(struct thread *thread, struct guest_reply reply)
 {
     if (reply.region_end)
         note_region(&reply);
@@ -135,7 +135,8 @@ static struct reply accept(struct thread *thread, struct reply reply)
     if (reply.kind != REPLY_CODE)
         return reply;
     if (!map_arena(reply.index, reply.arena_address))
-        return channel_ask(thread, (struct request){.kind = REQUEST_REFUSE_ARENA, .index = reply.index});
+        return channel_ask(thread,
+                           (struct guest_request){.kind = REQUEST_REFUSE_ARENA, .index = reply.index});
     const struct offer *offers = thread_slot(thread)->offers;
     for (const struct offer *offer = offers; offer < offers + reply.offer_count; offer++)
         table_insert(thread, reply.region_start + offer->pc_offset, reply.arena_address + offer->code_offset);
@@ -162,9 +163,9 @@ static uint32_t take_sample(struct thread *thread, uint64_t needed)
 }
 
 /* With the lock. */
-static struct reply ask_for_code(struct thread *thread, struct request request)
+static struct guest_reply ask_for_code(struct thread *thread, struct guest_request request)
 {
-    struct reply reply;
+    struct guest_reply reply;
     do {
         if (region_count == MAX_REGIONS)
             forget_regions(thread, 0, UINT64_MAX, false);
@@ -180,11 +181,11 @@ struct code code_find(struct thread *thread, bool direct)
     if (entry)
         return (struct code){entry, true};
 
-    struct request request = {
+    struct guest_request request = {
         .kind = REQUEST_TRANSLATE, .index = thread->mode, .address = guest_pc, .flag = direct};
     log_stamp(thread);
     space_lock(thread);
-    struct reply reply = ask_for_code(thread, request);
+    struct guest_reply reply = ask_for_code(thread, request);
     space_unlock();
     log_stamp(thread);
 
@@ -247,12 +248,12 @@ static const struct block_map *find_block(uint64_t cache_pc, uint64_t *start)
     return NULL;
 }
 
-const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map)
+const struct restore_point *code_find_point(uint64_t cache_pc, const struct block_map **map)
 {
     uint64_t start = 0;
     *map = find_block(cache_pc, &start);
     for (unsigned i = 0; *map && i < (*map)->point_count; i++) {
-        const struct point *point = &block_map_points(*map)[i];
+        const struct restore_point *point = &block_map_points(*map)[i];
         if (point->code_offset != NO_CODE_OFFSET && point->code_offset == cache_pc - start)
             return point;
     }

@@ -39,7 +39,8 @@ static uint64_t look_up(struct thread *thread, uint32_t fd)
 {
     struct stat status = {0};
     if (sandbox_forbids_injection())
-        return channel_ask(thread, (struct request){.kind = REQUEST_IDENTIFY, .id = (int32_t)fd}).address;
+        return channel_ask(thread, (struct guest_request){.kind = REQUEST_IDENTIFY, .id = (int32_t)fd})
+            .address;
     return LINUX(SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH) == 0 ? file_key(&status) : FILE_UNKNOWN;
 }
 
@@ -58,11 +59,12 @@ static uint64_t key_of(struct thread *thread, uint32_t fd)
 
 static void report(struct thread *thread, enum change_kind kind, uint32_t fd, uint64_t address, uint64_t end)
 {
-    struct reply reply = channel_ask(
-        thread, (struct request){
+    struct guest_reply reply = channel_ask(
+        thread, (struct guest_request){
                     .kind = REQUEST_CHANGE, .flag = kind, .id = (int32_t)fd, .address = address, .end = end});
     while (reply.kind == REPLY_LATER)
-        reply = channel_ask(thread, (struct request){.kind = REQUEST_AWAIT_CHANGE, .address = reply.address});
+        reply = channel_ask(thread,
+                            (struct guest_request){.kind = REQUEST_AWAIT_CHANGE, .address = reply.address});
 }
 
 static void report_if_code(struct thread *thread, enum change_kind kind, uint32_t fd, uint64_t key)

@@ -21,7 +21,7 @@ static void take_cursor(struct thread *thread, uint64_t cursor)
     }
 }
 
-void thread_rewind(struct thread *thread, const struct block_map *map, const struct point *point)
+void thread_rewind(struct thread *thread, const struct block_map *map, const struct restore_point *point)
 {
     struct registers *registers = &thread->registers;
     take_cursor(thread, registers->general[point->cursor] - point->bias);
@@ -120,15 +120,15 @@ noreturn void thread_run(struct thread *thread)
 
 /* Returns whether the broken-off instruction did anything, and counts its accesses. `left` is as STOP_PARTIAL
  * says. Where nothing is counted, the record's last two values tell. */
-static bool settle_partial(struct thread *thread, const struct point *point, const struct stop *stop,
+static bool settle_partial(struct thread *thread, const struct restore_point *point, const struct stop *stop,
                            uint64_t left)
 {
-    if (orders.schedule.unit) {
+    if (config.schedule.unit) {
         const struct variance *variance = (const struct variance *)(stop + 1);
         if (variance->kind != VARIANCE_REPEAT)
             thread->noted ^= left;
         uint64_t accesses = window_varying_units(thread, variance);
-        thread->count += orders.schedule.unit == UNIT_ACCESSES ? accesses : 0;
+        thread->count += config.schedule.unit == UNIT_ACCESSES ? accesses : 0;
         return accesses > 0;
     }
     uint64_t values[2];
@@ -148,7 +148,7 @@ static void try_popf(struct thread *thread, const struct stop *stop)
 }
 
 /* Goes back into the block, with the registers as they came, if the stop was only for a time stamp. */
-static void try_stamp(struct thread *thread, const struct point *point, const struct stop *stop)
+static void try_stamp(struct thread *thread, const struct restore_point *point, const struct stop *stop)
 {
     if (thread->held || point->bias || !log_stamp_if_due(thread, &thread->registers.general[point->cursor]))
         return;
@@ -218,7 +218,7 @@ noreturn void thread_stop(struct thread *thread, const struct stop *stop)
     if (stop->reason == STOP_FLAGS)
         try_popf(thread, stop);
     const struct block_map *map = map_of(stop);
-    const struct point *point = &block_map_points(map)[stop->point];
+    const struct restore_point *point = &block_map_points(map)[stop->point];
     if (stop->reason == STOP_CHECK)
         try_stamp(thread, point, stop);
     uint64_t rcx = thread->registers.general[REGISTER_RCX];
@@ -227,7 +227,7 @@ noreturn void thread_stop(struct thread *thread, const struct stop *stop)
         stop_at_hook(thread, (const struct hook *)(stop + 1));
     if (stop->reason == STOP_SYSCALL && !needs_attention(thread))
         syscall_run(thread, map, point, stop);
-    const struct point *cut =
+    const struct restore_point *cut =
         stop->reason == STOP_PARTIAL && !settle_partial(thread, point, stop, rcx) ? point - 1 : point;
     thread->count += (uint64_t)(cut->units - point->units);
     log_cut(thread, map, cut);

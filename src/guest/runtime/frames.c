@@ -29,7 +29,7 @@ bool frame_is_unwound(const struct thread *thread, uint64_t slot, uint64_t retur
 
 void frames_push(struct thread *thread, uint64_t slot, uint64_t return_pc)
 {
-    if (!orders.keeps_frames)
+    if (!config.keeps_frames)
         return;
     *frame_at(thread, (uint16_t)thread->depth) = (struct shadow_frame){slot, return_pc};
     thread->depth = (uint16_t)(thread->depth + FRAME_DEPTH_STEP);
@@ -37,7 +37,7 @@ void frames_push(struct thread *thread, uint64_t slot, uint64_t return_pc)
 
 void frames_unwind(struct thread *thread)
 {
-    for (unsigned i = 0; orders.keeps_frames && i < MAX_FRAMES; i++) {
+    for (unsigned i = 0; config.keeps_frames && i < MAX_FRAMES; i++) {
         uint16_t below = (uint16_t)(thread->depth - FRAME_DEPTH_STEP);
         uint64_t slot = frame_at(thread, below)->slot;
         if (!slot || !frame_is_unwound(thread, slot, frame_at(thread, below)->return_pc))
@@ -101,7 +101,7 @@ void frames_log(struct thread *thread)
 void frames_inherit(struct thread *child, struct thread *parent)
 {
     uint16_t depths[MAX_FRAMES];
-    for (unsigned count = orders.keeps_frames ? list_frames(parent, depths) : 0; count-- > 0;) {
+    for (unsigned count = config.keeps_frames ? list_frames(parent, depths) : 0; count-- > 0;) {
         const struct shadow_frame *frame = frame_at(parent, depths[count]);
         frames_push(child, frame->slot, frame->return_pc);
     }

@@ -24,7 +24,7 @@ static void log_allocation(struct thread *thread, uint64_t address, uint64_t siz
 {
     uint64_t openings = thread->process->course.openings;
     uint8_t *start = thread->cursor;
-    if (!thread->logs || orders.may_be_dropped)
+    if (!thread->logs || config.may_be_dropped)
         frames_log(thread);
     log_heap_event(thread, EVENT_ALLOCATE, (uint64_t[]){address, size, allocator, thread->registers.pc}, 4);
     if (allocator == ALLOCATOR_UNDONE) /* It takes more than its first events to withdraw it now. */
@@ -155,18 +155,18 @@ static void log_unmapping(struct thread *thread)
 
 void heap_before_syscall(struct thread *thread, uint32_t number)
 {
-    if (orders.tracks_memory && number == SYS_munmap && !hooks_in_allocator(thread))
+    if (config.tracks_memory && number == SYS_munmap && !hooks_in_allocator(thread))
         log_unmapping(thread);
 }
 
 void heap_after_syscall(struct thread *thread, uint32_t number, long result)
 {
-    if (orders.tracks_memory && number == SYS_sigaltstack && result == 0 && syscall_argument(thread, 0)) {
+    if (config.tracks_memory && number == SYS_sigaltstack && result == 0 && syscall_argument(thread, 0)) {
         log_make_room(thread);
         log_heap_event(thread, EVENT_SIGNAL_STACK,
                        (uint64_t[]){thread->signal_stack.start, thread->signal_stack.size}, 2);
     }
-    if (!orders.tracks_memory || (number != SYS_mmap && number != SYS_mremap) || linux_failed(result) ||
+    if (!config.tracks_memory || (number != SYS_mmap && number != SYS_mremap) || linux_failed(result) ||
         hooks_in_allocator(thread))
         return;
     log_make_room(thread);

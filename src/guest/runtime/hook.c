@@ -29,7 +29,7 @@ static void set_awaited_count(struct thread *thread, uint32_t count)
 
 static void drop_innermost(struct thread *thread)
 {
-    if (innermost(thread)->kind == HOOK_GATE)
+    if (innermost(thread)->kind == HOOK_TRIGGER)
         window_set_inside(thread, false);
     if (innermost(thread)->kind == HOOK_WATCH && thread->phase == PHASE_GAP)
         log_frame_end(thread);
@@ -51,7 +51,7 @@ bool hooks_in_allocator(struct thread *thread)
         if (call->kind == HOOK_HEAP)
             return !frame_is_gone(thread, call->slot, stack_pointer(thread)) &&
                    peek_guest(call->slot) == call->return_pc;
-        if (call->kind == HOOK_GATE || i + MAX_HOOKS < thread->awaited_count)
+        if (call->kind == HOOK_TRIGGER || i + MAX_HOOKS < thread->awaited_count)
             break;
     }
     return false;
@@ -89,7 +89,7 @@ struct awaited *hook_await(struct thread *thread, const struct hook *hook)
 /* A range that is named on the stack ends with its frame, which may be left in a gap. */
 static void await_owner(struct thread *thread, uint64_t address)
 {
-    if (!orders.tracks_memory || !schedule_has_windows(&orders.schedule) ||
+    if (!config.tracks_memory || !schedule_has_windows(&config.schedule) ||
         thread->awaited_count == MAX_AWAITED)
         return;
     const struct shadow_frame *owner = frames_find_owner(thread, address);
@@ -120,11 +120,11 @@ void hooks_inherit(struct thread *child, struct thread *parent)
 static bool pass_gates(struct thread *thread, const struct hook *hook)
 {
     bool changed = false;
-    if ((hook->detail & GATE_INSIDE) && !thread->inside && hook_await(thread, hook)) {
+    if ((hook->detail & TRIGGER_INSIDE) && !thread->inside && hook_await(thread, hook)) {
         window_set_inside(thread, true);
         changed = true;
     }
-    if (!(hook->detail & ~GATE_INSIDE))
+    if (!(hook->detail & ~TRIGGER_INSIDE))
         return changed;
     bool again = thread->passed_gate_pc == thread->registers.pc;
     thread->passed_gate_pc = 0;
@@ -140,10 +140,11 @@ static uint32_t ask_for_site(struct thread *thread, const struct hook *hook)
     uint8_t *name = thread_slot(thread)->sample;
     signals_hold(thread);
     size_t missing = copy_guest(name, (const void *)hook_argument(thread, 0), CODE_SAMPLE_BYTES);
-    struct reply reply = channel_ask(thread, (struct request){.kind = REQUEST_SITE,
-                                                              .address = thread->registers.pc,
-                                                              .flag = hook->kind,
-                                                              .sample_bytes = CODE_SAMPLE_BYTES - missing});
+    struct guest_reply reply =
+        channel_ask(thread, (struct guest_request){.kind = REQUEST_SITE,
+                                                   .address = thread->registers.pc,
+                                                   .flag = hook->kind,
+                                                   .sample_bytes = CODE_SAMPLE_BYTES - missing});
     return reply.kind == REPLY_DONE ? reply.index : NO_SITE;
 }
 
@@ -218,7 +219,7 @@ bool hook_run(struct thread *thread, const struct hook *hook)
     if (hook->awaited)
         hooks_unwind(thread);
     switch (hook->kind) {
-    case HOOK_GATE:
+    case HOOK_TRIGGER:
         return !pass_gates(thread, hook);
     case HOOK_PROBE:
         log_probe(thread, hook);
@@ -241,7 +242,8 @@ bool hook_run(struct thread *thread, const struct hook *hook)
 static void report_resolution(struct thread *thread, const struct awaited *call, uint64_t result)
 {
     space_lock(thread);
-    channel_ask(thread, (struct request){.kind = REQUEST_RESOLVED, .index = call->site, .address = result});
+    channel_ask(thread,
+                (struct guest_request){.kind = REQUEST_RESOLVED, .index = call->site, .address = result});
     code_forget(thread, result, result + 1, false);
     space_unlock();
 }

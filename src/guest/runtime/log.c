@@ -88,13 +88,14 @@ static void finish_record(struct thread *thread, uint32_t header, unsigned logge
     thread->cursor += LOG_HEADER_BYTES + logged_values * LOG_VALUE_BYTES;
 }
 
-void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit)
+void log_exit(struct thread *thread, const struct block_map *map, const struct restore_point *point,
+              unsigned exit)
 {
     if (thread->logs)
         finish_record(thread, log_block_header(map->log_id, exit, point->value_count), point->value_count);
 }
 
-void log_cut(struct thread *thread, const struct block_map *map, const struct point *point)
+void log_cut(struct thread *thread, const struct block_map *map, const struct restore_point *point)
 {
     if (point->instruction == 0 || !thread->logs)
         return;
@@ -115,7 +116,7 @@ static struct buffer_state *current_buffer(struct thread *thread)
 
 static void set_limit(struct thread *thread)
 {
-    struct slot *slot = thread_slot(thread);
+    struct thread_slot *slot = thread_slot(thread);
     uint64_t stamp_limit = interval_limit(thread);
     uint64_t limit = stamp_limit < thread->stop_limit ? stamp_limit : thread->stop_limit;
     if (atomic_load_explicit(&slot->limit, memory_order_relaxed) != limit)
@@ -198,7 +199,7 @@ void log_make_room(struct thread *thread)
 
 void log_enter_syscall(struct thread *thread)
 {
-    struct slot *slot = thread_slot(thread);
+    struct thread_slot *slot = thread_slot(thread);
     note_length(thread);
     atomic_store_explicit(&slot->in_syscall, true, memory_order_release);
     atomic_store_explicit(&slot->progress, 2 * thread->buffer_number + 1, memory_order_release);
@@ -206,7 +207,7 @@ void log_enter_syscall(struct thread *thread)
 
 bool log_leave_syscall(struct thread *thread)
 {
-    struct slot *slot = thread_slot(thread);
+    struct thread_slot *slot = thread_slot(thread);
     uint32_t inside = 2 * thread->buffer_number + 1;
     atomic_store_explicit(&slot->in_syscall, false, memory_order_release);
     if (atomic_compare_exchange_strong(&slot->progress, &inside, 2 * thread->buffer_number))

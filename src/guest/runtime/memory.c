@@ -9,7 +9,7 @@
 
 enum { LOCK_SPINS = 50, LOCK_PATIENCE_NS = 200 * 1000 * 1000, OFFER_UNCONFIRMED = 1 << 30 };
 
-struct control *control;
+struct control_block *control;
 static _Atomic uint64_t allocated_bytes;
 static _Atomic uint32_t lock_word; /* The owner's tid, and FUTEX_WAITERS. */
 
@@ -82,7 +82,7 @@ static uint64_t heap_start(void)
 
 void memory_start(void)
 {
-    control = (struct control *)(heap_start() - CONTROL_BYTES);
+    control = (struct control_block *)(heap_start() - CONTROL_BYTES);
 }
 
 void memory_give_up_control(void)

@@ -9,8 +9,8 @@
 
 void native_request(struct thread *thread, enum native_cause cause)
 {
-    if (thread_slot(thread)->farewell != FAREWELL_NATIVE)
-        channel_set_farewell(thread, FAREWELL_NATIVE, cause);
+    if (thread_slot(thread)->exit_reason != EXIT_REASON_NATIVE)
+        channel_set_exit_reason(thread, EXIT_REASON_NATIVE, cause);
     thread_kick(thread, ATTENTION_LEAVE);
 }
 
@@ -53,7 +53,7 @@ noreturn void native_leave(struct thread *thread)
 
     space_lock(thread);
     if (!process->leaving)
-        start_leaving(process, thread_slot(thread)->farewell_code == NATIVE_ASKED);
+        start_leaving(process, thread_slot(thread)->exit_code == NATIVE_ASKED);
     if (--process->thread_count == 0)
         actions_hand_back(process);
     channel_close(thread);

@@ -183,9 +183,9 @@ _Static_assert(offsetof(struct thread, registers.pc) == THREAD_PC, "abi.h");
 _Static_assert(offsetof(struct thread, enter_stale) == THREAD_ENTER_STALE, "abi.h");
 _Static_assert(sizeof(struct thread) <= THREAD_SLOT, "a thread outgrew its page");
 
-static inline struct slot *thread_slot(struct thread *thread)
+static inline struct thread_slot *thread_slot(struct thread *thread)
 {
-    return (struct slot *)((uint8_t *)thread + THREAD_SLOT);
+    return (struct thread_slot *)((uint8_t *)thread + THREAD_SLOT);
 }
 
 static inline struct extras *thread_extras(struct thread *thread)
@@ -239,11 +239,11 @@ uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext
 
 /* dispatch.c: makes `registers` and the cursor those of the point. The cursor is then at the start of the
  * block's record, which the caller must finish. */
-void thread_rewind(struct thread *thread, const struct block_map *map, const struct point *point);
+void thread_rewind(struct thread *thread, const struct block_map *map, const struct restore_point *point);
 void thread_unwind(struct thread *thread); /* After the stack pointer has jumped. */
 
 /* memory.c */
-extern struct control *control;
+extern struct control_block *control;
 void memory_start(void);
 void memory_give_up_control(void);
 void space_lock(struct thread *thread);
@@ -277,8 +277,8 @@ struct kernel_stack thread_signal_stack(const struct thread *thread);
 void channel_ring(struct thread *thread);
 /* Waits until *word is no longer `busy`. False if the supervisor has gone; the thread must then leave. */
 bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy);
-struct reply channel_ask(struct thread *thread, struct request request);
-void channel_set_farewell(struct thread *thread, enum farewell farewell, int32_t code);
+struct guest_reply channel_ask(struct thread *thread, struct guest_request request);
+void channel_set_exit_reason(struct thread *thread, enum exit_reason exit_reason, int32_t code);
 void channel_close(struct thread *thread); /* The slot must not be touched afterwards. */
 
 /* log.c */
@@ -296,14 +296,15 @@ void log_withdraw(struct thread *thread, uint8_t *start,
 void log_make_room(struct thread *thread); /* For the call stack and a few events. Not at a hook. */
 void log_state(struct thread *thread);
 void log_frame_end(struct thread *thread); /* In a gap, where no return is logged. */
-void log_exit(struct thread *thread, const struct block_map *map, const struct point *point, unsigned exit);
-void log_cut(struct thread *thread, const struct block_map *map, const struct point *point);
+void log_exit(struct thread *thread, const struct block_map *map, const struct restore_point *point,
+              unsigned exit);
+void log_cut(struct thread *thread, const struct block_map *map, const struct restore_point *point);
 void log_publish(struct thread *thread);
 void log_enter_syscall(struct thread *thread);
 bool log_leave_syscall(struct thread *thread); /* False if the supervisor took the buffer meanwhile. */
 
 /* window.c */
-extern struct orders orders;
+extern struct runtime_config config;
 void window_start_program(struct process *process);
 void window_start_child(struct process *process);
 /* For a process that has moved to another family, and for each of its threads. */
@@ -364,7 +365,7 @@ void code_unmap_arenas(void); /* Once every thread has left. */
 unsigned code_arena_count(void);
 bool code_overlaps_arena(uint64_t start, uint64_t end);
 /* The point of the translated instruction at `cache_pc`, or NULL. Safe in a signal handler. */
-const struct point *code_find_point(uint64_t cache_pc, const struct block_map **map);
+const struct restore_point *code_find_point(uint64_t cache_pc, const struct block_map **map);
 const struct block_map *code_find_map(uint32_t log_id); /* Or NULL. */
 struct code code_skip_hooks(struct code code);
 
@@ -398,8 +399,8 @@ bool signal_stack_holds(const struct thread *thread, uint64_t stack_pointer);
 long signal_stack_set(struct thread *thread, struct kernel_stack stack);
 
 /* syscall.c */
-noreturn void syscall_run(struct thread *thread, const struct block_map *map, const struct point *point,
-                          const struct stop *stop);
+noreturn void syscall_run(struct thread *thread, const struct block_map *map,
+                          const struct restore_point *point, const struct stop *stop);
 uint64_t syscall_argument(const struct thread *thread, unsigned number);
 /* What a handler returns if the thread has to go on natively from before the call. */
 struct gate_result syscall_decline(struct thread *thread, enum native_cause cause);

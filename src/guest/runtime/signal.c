@@ -109,7 +109,7 @@ void signal_aim_at_runtime(struct thread *thread, mcontext_t *machine)
 }
 
 static void take_fault(struct thread *thread, struct pending *pending, mcontext_t *machine,
-                       const struct block_map *map, const struct point *point)
+                       const struct block_map *map, const struct restore_point *point)
 {
     pending->is_fault = true;
     if ((greg_t)pending->info.si_addr == machine->gregs[REG_RIP])
@@ -142,7 +142,7 @@ static void end_probe(struct thread *thread, const siginfo_t *info, struct kerne
 /* Under the program's alignment checks, our own unaligned accesses are single-stepped without them. Those
  * are the ones with no point, and the comparisons of code. Returns whether the signal was part of that. */
 static bool step_over_own_access(struct thread *thread, const siginfo_t *info, mcontext_t *machine,
-                                 const struct point *point)
+                                 const struct restore_point *point)
 {
     bool starts = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN && (!point || point->flags_in_rax);
     if (!starts && !thread->stepping)
@@ -226,7 +226,7 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
         return;
     }
     const struct block_map *map = NULL;
-    const struct point *point = from_processor ? code_find_point((uint64_t)*pc, &map) : NULL;
+    const struct restore_point *point = from_processor ? code_find_point((uint64_t)*pc, &map) : NULL;
     if (from_processor && step_over_own_access(thread, info, &context->machine, point))
         return;
     struct pending *pending = add_pending(thread, info, context);

@@ -127,7 +127,7 @@ static noreturn void die(struct thread *thread, const struct pending *pending)
     halt_others(thread);
     log_signal(thread, pending, thread->registers.pc, 0);
     log_publish(thread);
-    channel_set_farewell(thread, FAREWELL_SIGNAL, number);
+    channel_set_exit_reason(thread, EXIT_REASON_SIGNAL, number);
 
     struct vector_state vectors;
     save_vectors(&vectors, &pending->format);

@@ -167,8 +167,8 @@ static void log_result(struct thread *thread, uint32_t number, long result)
     heap_after_syscall(thread, number, result);
 }
 
-noreturn void syscall_run(struct thread *thread, const struct block_map *map, const struct point *point,
-                          const struct stop *stop)
+noreturn void syscall_run(struct thread *thread, const struct block_map *map,
+                          const struct restore_point *point, const struct stop *stop)
 {
     struct registers *registers = &thread->registers;
     uint32_t number = (uint32_t)registers->general[REGISTER_RAX];
@@ -198,10 +198,10 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map, co
     window_leave_syscall(thread);
     bool same_buffer = log_leave_syscall(thread);
 
-    const struct slot *slot = thread_slot(thread);
+    const struct thread_slot *slot = thread_slot(thread);
     if (result.outcome != GATE_NOT_STARTED)
         thread->broken_call = 0;
-    if (result.outcome == GATE_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->is_wanted))
+    if (result.outcome == GATE_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->move_is_due))
         result = restart_if_woken(thread, number, result.value);
     if (result.outcome == GATE_DONE && !wait_finish_call(thread, number, result.value))
         result = (struct gate_result){number, GATE_INTERRUPTED};

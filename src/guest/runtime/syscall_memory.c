@@ -190,8 +190,8 @@ struct gate_result call_set_limit(struct thread *thread)
 static bool could_lock_natively(struct thread *thread)
 {
     space_lock(thread);
-    struct reply reply =
-        channel_ask(thread, (struct request){.kind = REQUEST_WEIGH, .address = memory_own_bytes()});
+    struct guest_reply reply = channel_ask(
+        thread, (struct guest_request){.kind = REQUEST_CHECK_LOCK_LIMIT, .address = memory_own_bytes()});
     space_unlock();
     return reply.kind == REPLY_DONE || thread->unserved;
 }

@@ -54,7 +54,7 @@ static struct process *process_for_child(const struct thread *parent, uint64_t f
 
 /* Even a fork child gets its thread before the call, so that nothing can fail once it exists. */
 static struct thread *prepare_child(struct thread *parent, const struct clone_args *arguments,
-                                    const struct reply *slot)
+                                    const struct guest_reply *slot)
 {
     uint64_t flags = arguments->flags;
     struct process *process = flags & CLONE_VM ? process_for_child(parent, flags) : parent->process;
@@ -83,7 +83,7 @@ static struct thread *prepare_child(struct thread *parent, const struct clone_ar
 
 static void report_birth(struct thread *thread, uint32_t slot_index, uint32_t serial, long id)
 {
-    channel_ask(thread, (struct request){
+    channel_ask(thread, (struct guest_request){
                             .kind = REQUEST_BORN, .index = slot_index, .serial = serial, .id = (int32_t)id});
 }
 
@@ -106,7 +106,7 @@ static void discard_child(struct thread *parent, struct thread *child)
 /* With --no-children a child goes on natively at once, unless it would take its parent along. */
 static bool goes_unrecorded(uint64_t flags)
 {
-    return orders.schedule.no_children && !(flags & CLONE_SIGHAND);
+    return config.schedule.no_children && !(flags & CLONE_SIGHAND);
 }
 
 /* A fork happens under the lock, so the child finds the tables whole and as the supervisor copied them. */
@@ -158,11 +158,12 @@ struct gate_result call_clone(struct thread *thread)
     LINUX(SYS_rt_sigprocmask, SIG_SETMASK, &blocked, NULL, SIGNAL_SET_BYTES);
 
     space_lock(thread);
-    struct reply slot = channel_ask(thread, (struct request){.kind = REQUEST_RESERVE,
-                                                             .serial = thread->spawn_count,
-                                                             .address = arguments.stack,
-                                                             .end = arguments.stack + arguments.stack_size,
-                                                             .clone_flags = arguments.flags});
+    struct guest_reply slot =
+        channel_ask(thread, (struct guest_request){.kind = REQUEST_RESERVE,
+                                                   .serial = thread->spawn_count,
+                                                   .address = arguments.stack,
+                                                   .end = arguments.stack + arguments.stack_size,
+                                                   .clone_flags = arguments.flags});
     struct thread *child = slot.kind == REPLY_DONE ? prepare_child(thread, &arguments, &slot) : NULL;
     if (!child) {
         space_unlock();
@@ -229,26 +230,27 @@ noreturn void child_begin(struct thread *thread, uint64_t stack_pointer)
 }
 
 /* Yama lets a process name one tracer. The supervisor needs that only until it has seized the threads. */
-static struct reply ask_to_be_seized(struct thread *thread, struct request request)
+static struct guest_reply ask_to_be_seized(struct thread *thread, struct guest_request request)
 {
     LINUX(SYS_prctl, PR_SET_PTRACER, control->supervisor_pid);
-    struct reply reply = channel_ask(thread, request);
+    struct guest_reply reply = channel_ask(thread, request);
     if (thread->process->ptracer)
         LINUX(SYS_prctl, PR_SET_PTRACER, thread->process->ptracer);
     return reply;
 }
 
-static struct reply judge_file(struct thread *thread, long fd)
+static struct guest_reply judge_file(struct thread *thread, long fd)
 {
     if (fd < 0 && fd != -EMFILE && fd != -ENFILE) /* The exec will fail in the same way. */
-        return (struct reply){.kind = REPLY_DONE};
-    return channel_ask(thread, (struct request){.kind = REQUEST_JUDGE_EXEC, .id = fd < 0 ? -1 : (int32_t)fd});
+        return (struct guest_reply){.kind = REPLY_DONE};
+    return channel_ask(thread,
+                       (struct guest_request){.kind = REQUEST_JUDGE_EXEC, .id = fd < 0 ? -1 : (int32_t)fd});
 }
 
-static struct reply judge_path(struct thread *thread, uint64_t directory, const void *path)
+static struct guest_reply judge_path(struct thread *thread, uint64_t directory, const void *path)
 {
     long fd = LINUX(SYS_openat, directory, path, O_PATH | O_CLOEXEC);
-    struct reply reply = judge_file(thread, fd);
+    struct guest_reply reply = judge_file(thread, fd);
     if (fd >= 0)
         LINUX(SYS_close, fd);
     return reply;
@@ -270,7 +272,7 @@ static uint32_t judge_exec(struct thread *thread)
     const void *path = (const void *)syscall_argument(thread, at);
     const uint8_t *name = thread_slot(thread)->sample;
     put_path_in_sample(thread, path);
-    struct reply reply =
+    struct guest_reply reply =
         at && !name[0] ? judge_file(thread, (int32_t)directory) : judge_path(thread, directory, path);
     unsigned interpreters = 0;
     for (; reply.kind == REPLY_SAMPLE && interpreters < MAX_INTERPRETERS; interpreters++)
@@ -284,8 +286,8 @@ struct gate_result call_exec(struct thread *thread)
 {
     if (sandbox_forbids_injection())
         return syscall_decline(thread, NATIVE_SECCOMP);
-    struct reply reply =
-        ask_to_be_seized(thread, (struct request){.kind = REQUEST_EXEC, .flag = judge_exec(thread)});
+    struct guest_reply reply =
+        ask_to_be_seized(thread, (struct guest_request){.kind = REQUEST_EXEC, .flag = judge_exec(thread)});
     if (reply.kind == REPLY_LATER)
         return syscall_postpone(thread);
     halt_others(thread);
@@ -295,7 +297,7 @@ struct gate_result call_exec(struct thread *thread)
     halt_call_off(thread);
     if (reply.kind == REPLY_DONE && result.outcome == GATE_NOT_STARTED)
         LINUX(SYS_execve, NULL); /* The supervisor lets go when it has seen an exec fail. */
-    channel_ask(thread, (struct request){.kind = REQUEST_EXEC_FAILED});
+    channel_ask(thread, (struct guest_request){.kind = REQUEST_EXEC_FAILED});
     return result;
 }
 
@@ -310,7 +312,7 @@ struct gate_result call_set_user(struct thread *thread)
         return syscall_decline(thread, NATIVE_SECCOMP);
     if (LINUX(SYS_geteuid) != 0)
         return gate_call(&thread->registers);
-    struct reply reply = ask_to_be_seized(thread, (struct request){.kind = REQUEST_ISOLATE});
+    struct guest_reply reply = ask_to_be_seized(thread, (struct guest_request){.kind = REQUEST_ISOLATE});
     if (reply.kind == REPLY_LATER)
         return syscall_postpone(thread);
     return reply.kind == REPLY_DONE ? gate_call(&thread->registers)
@@ -326,7 +328,8 @@ struct gate_result call_exit(struct thread *thread)
     bool whole_process = (uint32_t)number == SYS_exit_group;
     if (whole_process)
         halt_others(thread);
-    channel_set_farewell(thread, whole_process ? FAREWELL_EXIT : FAREWELL_THREAD_EXIT, (uint8_t)status);
+    channel_set_exit_reason(thread, whole_process ? EXIT_REASON_EXIT : EXIT_REASON_THREAD_EXIT,
+                            (uint8_t)status);
     if (whole_process)
         LINUX(SYS_exit_group, status);
     thread_exit(thread, status);

@@ -1,6 +1,6 @@
 /* thread.c: each thread's piece of the address space:
  *
- *     struct extras | signal stack | runtime stack | struct thread | struct slot | ring of buffers
+ *     struct extras | signal stack | runtime stack | struct thread | struct thread_slot | ring of buffers
  *     <-------------------------- private ----------------------->   <--------- shared -------->  */
 #include "guest/runtime/runtime.h"
 

@@ -56,7 +56,7 @@ static void report(struct thread *thread, const struct view_change *change)
     if (!makes_view && !may_hold_views(change->address, change->size))
         return;
     memcpy(thread_slot(thread)->sample, change, sizeof *change);
-    struct reply reply = channel_ask(thread, (struct request){.kind = REQUEST_VIEW});
+    struct guest_reply reply = channel_ask(thread, (struct guest_request){.kind = REQUEST_VIEW});
     if (makes_view && reply.kind == REPLY_DONE)
         views_note_range(change->address, reply.address);
     else if (change->kind == VIEW_UNMAP)
@@ -94,7 +94,7 @@ static void note_protection(struct thread *thread)
 
 void views_before_syscall(struct thread *thread, uint32_t number)
 {
-    if (orders.tracks_memory && frees_range(number))
+    if (config.tracks_memory && frees_range(number))
         report_call(thread, number, 0);
     if (range_count && (number == SYS_mprotect || number == SYS_pkey_mprotect) &&
         (syscall_argument(thread, 2) & PROT_WRITE))
@@ -103,6 +103,6 @@ void views_before_syscall(struct thread *thread, uint32_t number)
 
 void views_after_syscall(struct thread *thread, uint32_t number, long result)
 {
-    if (orders.tracks_memory && !frees_range(number))
+    if (config.tracks_memory && !frees_range(number))
         report_call(thread, number, result);
 }

@@ -19,11 +19,11 @@ enum stage { STAGE_SKIP, STAGE_WARMUP, STAGE_RUN, STAGE_REST, STAGE_LINGER, STAG
 #define ENDLESS (UINT64_C(1) << (54 - COUNT_SHIFT)) /* The safe point compares 56 bits. */
 #define ONE_OPENING ((UINT64_C(1) << 32) + 1)
 
-struct orders orders;
+struct runtime_config config;
 
 static uint64_t stage_length(enum stage stage)
 {
-    const struct schedule *schedule = &orders.schedule;
+    const struct schedule *schedule = &config.schedule;
     switch (stage) {
     case STAGE_SKIP:
         return schedule->skip;
@@ -51,7 +51,7 @@ static void pass_finished_stages(struct course *course)
             course->window++;
             enter_stage(course, STAGE_WARMUP);
         } else {
-            bool last = course->stage == STAGE_RUN && course->window + UINT64_C(1) == orders.schedule.repeat;
+            bool last = course->stage == STAGE_RUN && course->window + UINT64_C(1) == config.schedule.repeat;
             enter_stage(course, last ? STAGE_LINGER : course->stage + 1);
         }
     }
@@ -59,7 +59,7 @@ static void pass_finished_stages(struct course *course)
 
 static bool is_open(const struct course *course)
 {
-    return !course->stopped && (!orders.schedule.uses_markers || course->marker_depth > 0);
+    return !course->stopped && (!config.schedule.uses_markers || course->marker_depth > 0);
 }
 
 /* With the lock. */
@@ -73,16 +73,16 @@ static void announce_change(struct thread *thread)
 
 static void restart(struct course *course)
 {
-    bool is_spent = orders.schedule.starts_spent || (orders.schedule.linger && course->stage >= STAGE_LINGER);
+    bool is_spent = config.schedule.starts_spent || (config.schedule.linger && course->stage >= STAGE_LINGER);
     *course = (struct course){.changes = 1, .stopped = course->stopped, .marker_depth = course->marker_depth};
     enter_stage(course, is_spent ? STAGE_LINGER : STAGE_SKIP);
     pass_finished_stages(course);
-    course->next_window = is_open(course) && !orders.schedule.uses_inside;
+    course->next_window = is_open(course) && !config.schedule.uses_inside;
 }
 
 void window_start_program(struct process *process)
 {
-    process->course.stopped = orders.schedule.uses_start;
+    process->course.stopped = config.schedule.uses_start;
     restart(&process->course);
 }
 
@@ -141,9 +141,9 @@ static uint64_t next_grant(const struct process *process)
 
 void window_restate(struct thread *thread)
 {
-    if (thread->phase != PHASE_GAP && schedule_has_windows(&orders.schedule))
+    if (thread->phase != PHASE_GAP && schedule_has_windows(&config.schedule))
         log_event(thread, EVENT_WINDOW, (uint64_t[]){thread->window, thread->phase}, 2);
-    if (thread->logs && orders.keeps_frames)
+    if (thread->logs && config.keeps_frames)
         frames_log(thread);
 }
 
@@ -164,10 +164,10 @@ static void enter_phase(struct thread *thread, enum phase phase, uint32_t window
     if (phase == PHASE_RUN)
         thread_slot(thread)->runs = window + 1;
     thread->phase = phase;
-    thread->logs = phase != PHASE_GAP && orders.logs;
-    if (schedule_has_windows(&orders.schedule))
+    thread->logs = phase != PHASE_GAP && config.logs;
+    if (schedule_has_windows(&config.schedule))
         log_event(thread, EVENT_WINDOW, (uint64_t[]){thread->window, phase}, 2);
-    if (thread->logs && orders.keeps_frames && !goes_on) {
+    if (thread->logs && config.keeps_frames && !goes_on) {
         log_state(thread);
         frames_log(thread);
     }
@@ -189,7 +189,7 @@ void window_leave_syscall(struct thread *thread)
 static bool catch_up(struct thread *thread)
 {
     struct course *course = &thread->process->course;
-    const struct schedule *schedule = &orders.schedule;
+    const struct schedule *schedule = &config.schedule;
     settle(thread);
     bool open = is_open(course) && (!schedule->uses_inside || thread->inside);
     bool over = course->stage == STAGE_OVER;
@@ -212,13 +212,13 @@ static bool catch_up(struct thread *thread)
 
 static void finish(struct thread *thread)
 {
-    if (!orders.schedule.then_exit) {
+    if (!config.schedule.then_exit) {
         native_request(thread, NATIVE_ASKED);
         return;
     }
     log_publish(thread);
     halt_others(thread);
-    channel_set_farewell(thread, FAREWELL_EXIT, 0);
+    channel_set_exit_reason(thread, EXIT_REASON_EXIT, 0);
     LINUX(SYS_exit_group, 0);
 }
 
@@ -226,7 +226,7 @@ bool window_follow(struct thread *thread)
 {
     bool is_due =
         thread->counting && (thread->count >= thread->grant / 2 || thread->count + MARGIN > thread->grant);
-    if (orders.selected &&
+    if (config.selected &&
         (is_due || thread->has_news || thread->seen_changes != thread->process->course.changes)) {
         space_lock(thread);
         if (catch_up(thread)) {
@@ -268,12 +268,12 @@ bool window_pass_gate(struct thread *thread, unsigned gates)
     space_lock(thread);
     settle(thread);
     bool was_open = is_open(course);
-    if (gates & (course->stopped ? GATE_START : GATE_STOP))
+    if (gates & (course->stopped ? TRIGGER_START : TRIGGER_STOP))
         course->stopped = !course->stopped;
-    course->marker_depth += (gates & GATE_BEGIN) != 0;
-    course->marker_depth -= (gates & GATE_END) && course->marker_depth > 0;
+    course->marker_depth += (gates & TRIGGER_BEGIN) != 0;
+    course->marker_depth -= (gates & TRIGGER_END) && course->marker_depth > 0;
     bool changed = is_open(course) != was_open;
-    if (changed && !was_open && !orders.schedule.unit && !orders.schedule.uses_inside)
+    if (changed && !was_open && !config.schedule.unit && !config.schedule.uses_inside)
         course->window = course->next_window++;
     if (changed)
         announce_change(thread);

@@ -20,17 +20,18 @@ static void arena_free(void *arena)
     g_free(arena);
 }
 
-static struct style style_of(const struct orders *orders, const struct triggers *triggers, unsigned mode)
+static struct style style_of(const struct runtime_config *config, const struct triggers *triggers,
+                             unsigned mode)
 {
-    bool awaits_for_user = orders->selected && (triggers->inside || triggers->captures);
+    bool awaits_for_user = config->selected && (triggers->inside || triggers->captures);
     bool may_await_resolver =
-        orders->selected && (triggers->start_at || triggers->stop_at || triggers_have_probes(triggers));
-    return (struct style){.unit = orders->schedule.unit,
-                          .silent = (mode & MODE_GAP) || !orders->logs,
+        config->selected && (triggers->start_at || triggers->stop_at || triggers_have_probes(triggers));
+    return (struct style){.unit = config->schedule.unit,
+                          .silent = (mode & MODE_GAP) || !config->logs,
                           .steps = mode & MODE_STEP,
-                          .keeps_frames = orders->keeps_frames,
-                          .checks_returns = orders->tracks_memory || awaits_for_user || may_await_resolver,
-                          .stops_at_switch = orders->keeps_frames || awaits_for_user};
+                          .keeps_frames = config->keeps_frames,
+                          .checks_returns = config->tracks_memory || awaits_for_user || may_await_resolver,
+                          .stops_at_switch = config->keeps_frames || awaits_for_user};
 }
 
 static struct code_cache *code_cache_new(struct recorder *recorder, const char *lineage)
@@ -52,7 +53,7 @@ static struct code_cache *code_cache_new(struct recorder *recorder, const char *
 
 struct code_cache *code_cache_open(struct recorder *recorder, const char *lineage,
                                    const struct shared_file *file, uint64_t runtime_address,
-                                   const struct orders *orders)
+                                   const struct runtime_config *config)
 {
     struct code_cache *cache = lineage ? spares_take(recorder->spares, lineage) : NULL;
     if (cache && !legacy_inherit(cache, file))
@@ -61,9 +62,9 @@ struct code_cache *code_cache_open(struct recorder *recorder, const char *lineag
         cache = code_cache_new(recorder, lineage);
     cache->file = file;
     cache->runtime_address = runtime_address;
-    cache->selected = orders->selected;
+    cache->selected = config->selected;
     for (unsigned mode = 0; mode < MODES; mode++)
-        cache->styles[mode] = style_of(orders, &recorder->options->triggers, mode);
+        cache->styles[mode] = style_of(config, &recorder->options->triggers, mode);
     return cache;
 }
 
@@ -130,7 +131,7 @@ void code_cache_retire(struct code_cache *cache, uint32_t arena_index)
         ((struct arena *)cache->arenas->pdata[arena_index])->retired = true;
 }
 
-static void set_code(struct reply *reply, const struct cached_block *block, bool is_entry)
+static void set_code(struct guest_reply *reply, const struct cached_block *block, bool is_entry)
 {
     reply->kind = REPLY_CODE;
     reply->index = block->arena->index;
@@ -140,7 +141,7 @@ static void set_code(struct reply *reply, const struct cached_block *block, bool
 }
 
 static enum translate_status find_fixed(struct code_cache *cache, struct source *source, uint64_t guest_pc,
-                                        bool direct, struct reply *reply)
+                                        bool direct, struct guest_reply *reply)
 {
     struct region *region = source->setting.region;
     struct target *target = region_target(region, guest_pc, source->setting.mode);
@@ -163,7 +164,7 @@ static enum translate_status find_fixed(struct code_cache *cache, struct source 
 }
 
 static enum translate_status find_changeable(struct code_cache *cache, struct source *source,
-                                             uint64_t guest_pc, struct reply *reply)
+                                             uint64_t guest_pc, struct guest_reply *reply)
 {
     void *key = GSIZE_TO_POINTER(target_key(guest_pc, source->setting.mode));
     struct versions *versions = g_hash_table_lookup(cache->versions, key);
@@ -188,20 +189,20 @@ static enum translate_status find_changeable(struct code_cache *cache, struct so
     return TRANSLATE_OK;
 }
 
-struct reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc, unsigned mode,
-                             bool direct)
+struct guest_reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc,
+                                   unsigned mode, bool direct)
 {
-    struct reply reply;
+    struct guest_reply reply;
     struct region *region = space_region(space, guest_pc, &reply);
     if (!region)
         return reply;
     if (!region->arena)
         region = legacy_wake(cache, space, region, guest_pc);
     struct source source = {.space = space, .setting = {cache, region, mode}};
-    reply = (struct reply){.kind = REPLY_REFUSED,
-                           .region_start = region->start,
-                           .region_end = region->fetch_end,
-                           .has_links = !region->changeable};
+    reply = (struct guest_reply){.kind = REPLY_REFUSED,
+                                 .region_start = region->start,
+                                 .region_end = region->fetch_end,
+                                 .has_links = !region->changeable};
     if (!region->arena || (region->arena->retired && region->changeable))
         region->arena = choose_arena(cache, space, region);
     if (!region->arena || cache->next_log_id == LOG_BLOCK_LIMIT)
@@ -214,7 +215,7 @@ struct reply code_cache_find(struct code_cache *cache, struct space *space, uint
                                                       : find_fixed(cache, &source, guest_pc, direct, &reply);
     if (status == TRANSLATE_TRUNCATED) {
         uint8_t bytes[INSTRUCTION_MAX_BYTES];
-        struct reply fault =
+        struct guest_reply fault =
             space_explain_gap(space, region, guest_pc + source_read_instruction(&source, guest_pc, bytes));
         reply.kind = fault.kind;
         reply.address = fault.address;

@@ -9,17 +9,17 @@
 struct code_cache;
 
 /* `file` is borrowed. A family may get the code of an earlier one that had the same `lineage`, which must
- * tell different orders apart. With NULL it neither gets nor leaves any. */
+ * tell different configurations apart. With NULL it neither gets nor leaves any. */
 struct code_cache *code_cache_open(struct recorder *recorder, const char *lineage,
                                    const struct shared_file *file, uint64_t runtime_address,
-                                   const struct orders *orders);
+                                   const struct runtime_config *config);
 /* Once the encoder has done with it: keeps it as a spare, or frees it. */
 void code_cache_close(struct code_cache *cache);
 void code_cache_free(struct code_cache *cache);
 
 /* Answers REQUEST_TRANSLATE, and aims the links that were waiting for this block. */
-struct reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc, unsigned mode,
-                             bool direct);
+struct guest_reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc,
+                                   unsigned mode, bool direct);
 void code_cache_retire(struct code_cache *cache, uint32_t arena_index);
 
 /* Translates anew where one exit has turned out hot. False if there is none. */

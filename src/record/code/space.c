@@ -214,7 +214,7 @@ static struct used_region region_from_area(struct space *space, uint64_t guest_p
     return used;
 }
 
-static struct region *discover(struct space *space, uint64_t guest_pc, struct reply *problem)
+static struct region *discover(struct space *space, uint64_t guest_pc, struct guest_reply *problem)
 {
     struct areas areas;
     struct used_region used = {0};
@@ -222,12 +222,12 @@ static struct region *discover(struct space *space, uint64_t guest_pc, struct re
         if (space->has_sample)
             used.region = changeable_region(guest_pc, 0, UINT64_MAX, UINT64_MAX,
                                             (struct placed_module){.id = NO_MODULE});
-        *problem = (struct reply){.kind = REPLY_SAMPLE, .address = guest_pc};
+        *problem = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
     } else {
         const struct area *area = procfs_find_area(&areas, guest_pc, guest_pc + 1);
         if (area && area->executable)
             used = region_from_area(space, guest_pc, &areas, area);
-        *problem = (struct reply){.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = guest_pc};
+        *problem = (struct guest_reply){.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = guest_pc};
     }
     procfs_clear_areas(&areas);
     if (used.region)
@@ -270,7 +270,7 @@ uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode
     return count;
 }
 
-struct region *space_region(struct space *space, uint64_t guest_pc, struct reply *problem)
+struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *problem)
 {
     if (space->has_sample)
         space->window_start = guest_pc;
@@ -278,7 +278,7 @@ struct region *space_region(struct space *space, uint64_t guest_pc, struct reply
     if (!region)
         region = discover(space, guest_pc, problem);
     if (region && space->memory_fd < 0 && !space->has_sample) {
-        *problem = (struct reply){.kind = REPLY_SAMPLE, .address = guest_pc};
+        *problem = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
         return NULL;
     }
     return region;
@@ -286,12 +286,12 @@ struct region *space_region(struct space *space, uint64_t guest_pc, struct reply
 
 /* A page that is executable can still be out of our reach: it lies beyond its file's end, or is a guard page,
  * or the program supplies it through userfaultfd. Only the program's own access tells which. */
-struct reply space_explain_gap(struct space *space, const struct region *region, uint64_t address)
+struct guest_reply space_explain_gap(struct space *space, const struct region *region, uint64_t address)
 {
     struct areas areas;
     bool is_known = space_read_areas(space, &areas) && space->memory_fd >= 0;
     const struct area *area = procfs_find_area(&areas, address, address + 1);
-    struct reply reply = {.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = address};
+    struct guest_reply reply = {.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = address};
     if (!is_known || (area && area->executable)) /* What follows a region may have become executable since. */
         reply.kind = address < region->fetch_end ? REPLY_SAMPLE : REPLY_FORGET;
     procfs_clear_areas(&areas);

@@ -27,14 +27,14 @@ void space_remove_image(struct space *space, uint32_t image);
 void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes);
 
 /* The region that holds `guest_pc`, or NULL with the reason in *problem. */
-struct region *space_region(struct space *space, uint64_t guest_pc, struct reply *problem);
+struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *problem);
 struct region *space_known_region(const struct space *space, uint64_t guest_pc); /* Or NULL. */
 /* These two need a known region at `guest_pc`. */
 void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region); /* Shares it. */
 /* Stores up to MAX_OFFERS that the runtime has not had yet, and returns how many. */
 uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers);
 /* The reply for an instruction of the region whose byte at `address` cannot be read. */
-struct reply space_explain_gap(struct space *space, const struct region *region, uint64_t address);
+struct guest_reply space_explain_gap(struct space *space, const struct region *region, uint64_t address);
 void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping);
 /* A stale region stays in use until the runtime has forgotten it. The first returns whether any is stale. */
 bool space_mark_changed(struct space *space, const struct code_change *change);

@@ -33,9 +33,10 @@ struct hooks *hooks_new(const struct record_options *options, struct writer *wri
 {
     const struct triggers *triggers = &options->triggers;
     GArray *wishes = g_array_new(false, false, sizeof(struct wish));
-    add_wishes(wishes, "--inside", triggers->inside, (struct hook){.detail = GATE_INSIDE, .awaited = true});
-    add_wishes(wishes, "--start-at", triggers->start_at, (struct hook){.detail = GATE_START});
-    add_wishes(wishes, "--stop-at", triggers->stop_at, (struct hook){.detail = GATE_STOP});
+    add_wishes(wishes, "--inside", triggers->inside,
+               (struct hook){.detail = TRIGGER_INSIDE, .awaited = true});
+    add_wishes(wishes, "--start-at", triggers->start_at, (struct hook){.detail = TRIGGER_START});
+    add_wishes(wishes, "--stop-at", triggers->stop_at, (struct hook){.detail = TRIGGER_STOP});
     add_wishes(wishes, "--capture", triggers->captures, (struct hook){.kind = HOOK_CAPTURE, .awaited = true});
     for (unsigned i = 0; triggers->probes && i < triggers->probes->len; i++)
         add_probe_wish(wishes, &g_array_index(triggers->probes, struct probe, i), (uint16_t)i);
@@ -114,7 +115,7 @@ static void place(struct hooks *hooks, struct module_hooks *module, const struct
         return;
     if (like) /* Two wishes share one capture, and both have to learn that it was reached. */
         placed.hook.site = like->hook.site;
-    else if (placed.wish && placed.hook.kind != HOOK_GATE)
+    else if (placed.wish && placed.hook.kind != HOOK_TRIGGER)
         placed.hook.site = add_site(hooks, module, symbol, &placed);
     if (symbol->is_ifunc) {
         struct placed_hook resolver = {
@@ -214,8 +215,8 @@ static struct hook marker_hook(struct hooks *hooks, struct code_address address,
         return (struct hook){
             .kind = HOOK_VALUE, .counter = counter_of(hooks, address), .period = triggers->sample_period};
     default: {
-        enum gate gate = instruction->marker == MARKER_BEGIN ? GATE_BEGIN : GATE_END;
-        return (struct hook){.kind = HOOK_GATE, .detail = triggers->schedule.uses_markers ? gate : 0};
+        enum trigger trigger = instruction->marker == MARKER_BEGIN ? TRIGGER_BEGIN : TRIGGER_END;
+        return (struct hook){.kind = HOOK_TRIGGER, .detail = triggers->schedule.uses_markers ? trigger : 0};
     }
     }
 }
@@ -224,8 +225,8 @@ static struct hook marker_hook(struct hooks *hooks, struct code_address address,
 static bool is_needed(const struct hooks *hooks, const struct hook *hook, bool in_gap)
 {
     switch (hook->kind) {
-    case HOOK_GATE:
-        return hook->detail & ~(in_gap ? 0 : GATE_INSIDE);
+    case HOOK_TRIGGER:
+        return hook->detail & ~(in_gap ? 0 : TRIGGER_INSIDE);
     case HOOK_RESOLVER:
     case HOOK_HEAP:
         return true;
@@ -248,7 +249,7 @@ static unsigned add_found(const struct hooks *hooks, const struct hook *hook, un
     for (unsigned i = 0; hook->kind == HOOK_CAPTURE && i < count; i++)
         if (found[i].kind == HOOK_CAPTURE && found[i].site == hook->site)
             return count;
-    if (hook->kind != HOOK_GATE || count == 0 || found[0].kind != HOOK_GATE) {
+    if (hook->kind != HOOK_TRIGGER || count == 0 || found[0].kind != HOOK_TRIGGER) {
         found[count] = *hook;
         return count + 1;
     }
@@ -262,7 +263,7 @@ unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, stru
 {
     unsigned count = 0;
     struct hook marker = instruction->marker ? marker_hook(hooks, address, instruction) : (struct hook){0};
-    if (marker.kind == HOOK_GATE)
+    if (marker.kind == HOOK_TRIGGER)
         count = add_found(hooks, &marker, mode, found, count);
     const GArray *list = module ? module->placed : NULL;
     const struct placed_hook *all = list ? (const struct placed_hook *)list->data : NULL;
@@ -279,7 +280,7 @@ unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, stru
         if (all[i].wish && is_needed(hooks, &all[i].hook, mode & MODE_GAP))
             all[i].wish->reached = true;
     }
-    return marker.kind == HOOK_GATE ? count : add_found(hooks, &marker, mode, found, count);
+    return marker.kind == HOOK_TRIGGER ? count : add_found(hooks, &marker, mode, found, count);
 }
 
 bool hooks_name_marker(struct hooks *hooks, uint32_t kind, struct code_address address, const char *name,

@@ -58,7 +58,7 @@ struct job {
 
 struct stream {
     struct drain *drain;
-    struct slot *slot;
+    struct thread_slot *slot;
     struct code_cache *cache;
     GAsyncQueue *drained;
     uint32_t index, trace_thread;
@@ -77,13 +77,13 @@ struct stream {
     bool closed;
 };
 
-void slot_kick(struct slot *slot, enum attention attention)
+void slot_kick(struct thread_slot *slot, enum attention attention)
 {
     slot->attention |= attention;
     slot->limit = 0;
 }
 
-void slot_signal(struct slot *slot, _Atomic uint32_t *word, uint32_t value)
+void slot_signal(struct thread_slot *slot, _Atomic uint32_t *word, uint32_t value)
 {
     *word = value;
     if (slot->thread_asleep)
@@ -254,7 +254,7 @@ bool drain_is_crowded(const struct drain *drain)
  * reads matters: it has not opened the next buffer, so the call that it was in just before is that one. */
 static bool sleeps_without_buffer(const struct stream *stream, uint32_t queued)
 {
-    const struct slot *slot = stream->slot;
+    const struct thread_slot *slot = stream->slot;
     if (!slot->in_syscall)
         return false;
     uint64_t place = (slot->published - slot->ring_address) / BUFFER_STRIDE;
@@ -301,8 +301,8 @@ void drain_settle(struct drain *drain)
     }
 }
 
-struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index, struct code_cache *cache,
-                          GAsyncQueue *drained)
+struct stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
+                          struct code_cache *cache, GAsyncQueue *drained)
 {
     struct stream *stream = g_new(struct stream, 1);
     *stream = (struct stream){.drain = drain,
@@ -353,7 +353,7 @@ static void queue_next(struct stream *stream, uint32_t used_bytes)
 
 void stream_collect(struct stream *stream)
 {
-    struct slot *slot = stream->slot;
+    struct thread_slot *slot = stream->slot;
     for (unsigned i = 0; i < BUFFER_COUNT && (slot->progress & ~1U) != 2 * stream->queued; i++)
         if (next_is_with_thread(stream))
             queue_next(stream, slot->buffers[stream->queued % BUFFER_COUNT].used_bytes);
@@ -361,7 +361,7 @@ void stream_collect(struct stream *stream)
 
 void stream_flush(struct stream *stream)
 {
-    struct slot *slot = stream->slot;
+    struct thread_slot *slot = stream->slot;
     uint32_t in_syscall = 2 * stream->queued + 1;
     /* A thread that hands over buffers by itself needs no urging, and its chunks stay large. */
     if (stream->queued == stream->queued_at_flush && next_is_with_thread(stream) &&

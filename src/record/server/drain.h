@@ -24,8 +24,8 @@ void drain_settle(struct drain *drain);
 
 /* Takes over the mapping of `slot`. Once the stream is closed and all of it written, index + 1 is pushed on
  * `drained`; `cache` must last until then. */
-struct stream *stream_new(struct drain *drain, struct slot *slot, uint32_t index, struct code_cache *cache,
-                          GAsyncQueue *drained);
+struct stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
+                          struct code_cache *cache, GAsyncQueue *drained);
 void stream_begin(struct stream *stream, uint32_t trace_thread);
 /* The thread goes on in another stream, and `written` is posted when that may start. Returns its number. */
 uint32_t stream_hand_on(struct stream *stream, sem_t *written);
@@ -36,7 +36,7 @@ void stream_disown(struct stream *stream);
 void stream_close(struct stream *stream); /* Takes what the thread has published. */
 
 /* Thread safe. */
-void slot_kick(struct slot *slot, enum attention attention);
-void slot_signal(struct slot *slot, _Atomic uint32_t *word, uint32_t value); /* Sets a futex in it. */
+void slot_kick(struct thread_slot *slot, enum attention attention);
+void slot_signal(struct thread_slot *slot, _Atomic uint32_t *word, uint32_t value); /* Sets a futex in it. */
 
 #endif

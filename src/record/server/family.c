@@ -39,16 +39,16 @@ static void announce_server(struct family *family)
 }
 
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct orders *orders, const char *lineage)
+                          const struct runtime_config *config, const char *lineage)
 {
     struct family *family = g_new(struct family, 1);
     *family = (struct family){.recorder = recorder,
                               .memory = *memory,
-                              .control = (struct control *)memory->data.start,
+                              .control = (struct control_block *)memory->data.start,
                               .threads = g_ptr_array_new(),
                               .drained_slots = g_async_queue_new(),
                               .mail = g_async_queue_new_full(g_free)};
-    family->cache = code_cache_open(recorder, lineage, &family->memory.code, memory->runtime_address, orders);
+    family->cache = code_cache_open(recorder, lineage, &family->memory.code, memory->runtime_address, config);
     announce_server(family);
     code_watch_join(recorder->code_watch, family);
     return family;
@@ -105,7 +105,7 @@ static bool serve_callers(struct family *family)
 {
     bool served = false;
     for (unsigned word = 0; word < calling_words(family); word++) {
-        _Atomic uint64_t *calling = &family->control->calling[word];
+        _Atomic uint64_t *calling = &family->control->ready_slots[word];
         for (uint64_t bits = *calling ? atomic_exchange(calling, 0) : 0; bits; bits &= bits - 1) {
             unsigned index = word * 64 + (unsigned)__builtin_ctzll(bits);
             struct thread *thread = index < family->threads->len ? family->threads->pdata[index] : NULL;
@@ -121,7 +121,7 @@ static bool is_called(const struct family *family)
 {
     bool called = family->has_mail;
     for (unsigned word = 0; word < calling_words(family); word++)
-        called |= family->control->calling[word] != 0;
+        called |= family->control->ready_slots[word] != 0;
     return called;
 }
 
@@ -134,7 +134,7 @@ static void pause_until_called(const struct family *family)
 
 static void sleep_until_called(struct family *family, uint64_t most_ns)
 {
-    struct control *control = family->control;
+    struct control_block *control = family->control;
     control->server_asleep = 1;
     if (!is_called(family))
         syscall(SYS_futex, &control->server_asleep, FUTEX_WAIT, 1, &(struct timespec){0, (long)most_ns});
@@ -192,7 +192,7 @@ static uint64_t tick(struct family *family, uint64_t now_ns)
 static bool judge_crowding(struct family *family, uint64_t now_ns)
 {
     static _Atomic uint64_t busy_until_ns;
-    struct control *control = family->control;
+    struct control_block *control = family->control;
     if (control->slow_yield && atomic_exchange(&control->slow_yield, false))
         busy_until_ns = now_ns + BUSY_NS;
     bool crowded = now_ns < busy_until_ns || drain_is_crowded(family->recorder->drain);

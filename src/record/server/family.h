@@ -47,14 +47,14 @@ struct thread {
     uint32_t trace_thread;
     struct thread_start start; /* Its creator and stack are filled in before it begins. */
     uint64_t reserved_ns;
-    struct slot *slot;
+    struct thread_slot *slot;
     struct stream *stream; /* Owns the slot's mapping. */
 };
 
 struct family {
     struct recorder *recorder;
     struct family_memory memory;
-    struct control *control;
+    struct control_block *control;
     struct code_cache *cache;
     GQueue processes;
     GPtrArray *threads;         /* By slot index; NULL where there is none. */
@@ -69,7 +69,7 @@ struct family {
 
 /* family.c. The thread that creates a family must serve it, which returns when it has ended, and frees it. */
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct orders *orders, const char *lineage);
+                          const struct runtime_config *config, const char *lineage);
 void family_serve(struct family *family);
 void family_post(struct family *family, uint32_t watch, enum mail_kind kind);
 void family_wake(struct family *family);

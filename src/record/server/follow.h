@@ -25,7 +25,7 @@ void follow_move(struct process *process);
 /* Returns once the process is being recorded, or why it cannot be; the caller frees that. */
 char *follow_attach(struct recorder *recorder, pid_t pid);
 
-/* Wakes threads that are blocked in the runtime's gate, so that they restart their calls natively. Takes over
+/* Wakes threads that are blocked in a system call, so that they restart their calls natively. Takes over
  * `tids`, an array of pid_t, and returns at once. Those that cannot be woken leave when their calls return.
  */
 void follow_wake_blocked(GArray *tids, uint64_t runtime_address);

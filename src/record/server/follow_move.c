@@ -26,7 +26,7 @@ static bool seize_threads(struct move *move, struct process *process)
     g_autoptr(GPtrArray) seized = g_ptr_array_new();
     for (GList *link = process->threads.head; link; link = link->next) {
         struct thread *thread = link->data;
-        thread->slot->is_wanted = true;
+        thread->slot->move_is_due = true;
         if (remote_seize(thread->tid))
             g_ptr_array_add(seized, thread);
         else if (!strchr("ZX", procfs_state(thread->tid)))

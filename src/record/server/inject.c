@@ -120,13 +120,13 @@ static void find_stack(const struct remote *remote, const struct areas *areas, s
         start->stack_start = MIN(area->start, area->end - MIN(limit.rlim_cur, MAX_STACK_BYTES));
 }
 
-static void aim_thread(struct remote *remote, const struct family_memory *memory, const struct orders *orders,
-                       struct thread *thread, bool attached)
+static void aim_thread(struct remote *remote, const struct family_memory *memory,
+                       const struct runtime_config *config, struct thread *thread, bool attached)
 {
     thread->slot->origin = remote_origin(remote);
     thread->slot->origin.space_limit_bytes = limit_bytes(remote->tid, RLIMIT_AS);
     thread->slot->origin.data_limit_bytes = limit_bytes(remote->tid, RLIMIT_DATA);
-    thread->slot->origin.orders = *orders;
+    thread->slot->origin.config = *config;
     thread->slot->origin.ordered = attached;
     struct user_regs_struct registers = remote->registers;
     registers.rip = memory->runtime_address;
@@ -172,12 +172,12 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
             remote_give_back(&threads[i]);
         return NULL;
     }
-    struct orders orders = outcome_orders(recorder->outcome, image);
+    struct runtime_config config = outcome_runtime_config(recorder->outcome, image);
     /* A family can read all that it inherits, and a process that moves is about to change its user. */
     g_autofree char *lineage = sequel ? NULL
-                                      : g_strdup_printf("%d %ld %s", orders.selected,
+                                      : g_strdup_printf("%d %ld %s", config.selected,
                                                         procfs_status_number(image->pid, "Uid"), image->exe);
-    struct family *family = family_new(recorder, &memory, &orders, lineage);
+    struct family *family = family_new(recorder, &memory, &config, lineage);
     if (image->origin == ORIGIN_ATTACH) /* Any file may be mapped already. */
         memset(&family->control->shared_files, UINT8_MAX, sizeof family->control->shared_files);
     struct process *process = process_start(family, image, sequel, threads[0].tid);
@@ -193,10 +193,10 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
             thread_begin(started[i], threads[i].tid);
     }
     for (unsigned i = 0; i < count; i++) {
-        aim_thread(&threads[i], &memory, &orders, started[i], image->origin == ORIGIN_ATTACH);
+        aim_thread(&threads[i], &memory, &config, started[i], image->origin == ORIGIN_ATTACH);
         shared_views_cover(&areas, &started[i]->slot->origin);
     }
-    if (!sequel && orders.tracks_memory)
+    if (!sequel && config.tracks_memory)
         shared_views_list(process, &areas);
     procfs_clear_areas(&areas);
     if (image->origin == ORIGIN_ATTACH)

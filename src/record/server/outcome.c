@@ -57,22 +57,22 @@ static bool choose(struct outcome *outcome, const struct image_start *image)
     return selected;
 }
 
-struct orders outcome_orders(struct outcome *outcome, const struct image_start *image)
+struct runtime_config outcome_runtime_config(struct outcome *outcome, const struct image_start *image)
 {
     const struct record_options *options = outcome->options;
     const struct schedule *schedule = &options->triggers.schedule;
     if (!choose(outcome, image))
-        return (struct orders){.schedule.no_children = schedule->no_children};
+        return (struct runtime_config){.schedule.no_children = schedule->no_children};
     bool logs = options->detail != DETAIL_EVENTS;
     struct schedule adapted = *schedule;
     wrappers_adapt(outcome->wrappers, image, &adapted);
-    return (struct orders){.schedule = adapted,
-                           .selected = true,
-                           .logs = logs,
-                           .tracks_memory = options->detail == DETAIL_FULL,
-                           .may_be_dropped = options->keep_last_bytes,
-                           .keeps_frames =
-                               logs && (schedule_has_windows(schedule) || options->keep_last_bytes)};
+    return (struct runtime_config){.schedule = adapted,
+                                   .selected = true,
+                                   .logs = logs,
+                                   .tracks_memory = options->detail == DETAIL_FULL,
+                                   .may_be_dropped = options->keep_last_bytes,
+                                   .keeps_frames =
+                                       logs && (schedule_has_windows(schedule) || options->keep_last_bytes)};
 }
 
 bool outcome_admit_late(struct outcome *outcome, const struct image_start *image)
@@ -80,7 +80,7 @@ bool outcome_admit_late(struct outcome *outcome, const struct image_start *image
     return wrappers_admit(outcome->wrappers, image);
 }
 
-void outcome_note_thread(struct outcome *outcome, const char *exe, const struct slot *slot)
+void outcome_note_thread(struct outcome *outcome, const char *exe, const struct thread_slot *slot)
 {
     wrappers_note_thread(outcome->wrappers, exe, slot);
     uint64_t counted = slot->counted;

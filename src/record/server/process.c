@@ -140,21 +140,32 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
                   reasons[cause], pc, bytes->str);
 }
 
-static void take_farewell(struct thread *thread)
+static void warn_of_assertion(struct process *process, const struct thread_slot *slot)
+{
+    g_autofree char *text = g_strndup((const char *)slot->sample, CODE_SAMPLE_BYTES);
+    g_autofree char *printable = g_strescape(text, NULL);
+    recorder_warn(process->family->recorder, NOTE_REMARK, process->image,
+                  "%s (pid %d) is ended by a bug in furrow, near 0x%" PRIx64 ": %s", process->exe,
+                  process->pid, slot->exit_pc, printable);
+}
+
+static void take_exit_reason(struct thread *thread)
 {
     struct process *process = thread->process;
-    uint32_t farewell = thread->slot->farewell;
-    int32_t code = thread->slot->farewell_code;
-    if (farewell == FAREWELL_NATIVE) {
-        warn_native(process, (uint32_t)code, thread->slot->farewell_pc);
+    uint32_t exit_reason = thread->slot->exit_reason;
+    int32_t code = thread->slot->exit_code;
+    if (exit_reason == EXIT_REASON_ASSERTION)
+        warn_of_assertion(process, thread->slot);
+    if (exit_reason == EXIT_REASON_NATIVE) {
+        warn_native(process, (uint32_t)code, thread->slot->exit_pc);
         process->end = (struct image_end){.ending = ENDING_NATIVE};
         process_release(process);
     } else if (process->end.ending != ENDING_UNKNOWN) {
         return;
-    } else if (farewell == FAREWELL_SIGNAL) {
+    } else if (exit_reason == EXIT_REASON_SIGNAL || exit_reason == EXIT_REASON_ASSERTION) {
         process->end = (struct image_end){.ending = ENDING_SIGNAL, .code = (uint8_t)code};
-    } else if (farewell == FAREWELL_EXIT ||
-               (farewell == FAREWELL_THREAD_EXIT && process->threads.length == 1)) {
+    } else if (exit_reason == EXIT_REASON_EXIT ||
+               (exit_reason == EXIT_REASON_THREAD_EXIT && process->threads.length == 1)) {
         process->end = (struct image_end){.ending = ENDING_EXIT, .code = (uint8_t)code};
     }
 }
@@ -162,7 +173,7 @@ static void take_farewell(struct thread *thread)
 static void drop_thread(struct thread *thread)
 {
     struct process *process = thread->process;
-    take_farewell(thread);
+    take_exit_reason(thread);
     outcome_note_thread(process->family->recorder->outcome, process->exe, thread->slot);
     stream_close(thread->stream);
     process->family->threads->pdata[thread->slot_index] = NULL;
@@ -204,7 +215,7 @@ static void disown_threads(struct process *process)
 {
     for (GList *link = process->threads.head; link; link = link->next) {
         struct thread *thread = link->data;
-        thread->slot->disowned = true;
+        thread->slot->is_abandoned = true;
         slot_kick(thread->slot, ATTENTION_LEAVE);
         stream_disown(thread->stream);
     }
@@ -287,8 +298,8 @@ struct thread *thread_reserve(struct process *process)
     uint32_t index;
     if (!take_slot(family, &index))
         return NULL;
-    struct slot *slot =
-        (struct slot *)shared_file_map(&family->memory.data, slot_file_offset(index), SLOT_BYTES);
+    struct thread_slot *slot =
+        (struct thread_slot *)shared_file_map(&family->memory.data, slot_file_offset(index), SLOT_BYTES);
     if (!slot)
         return NULL;
     struct thread *thread = g_new(struct thread, 1);

@@ -17,28 +17,28 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-static const struct reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED},
-                          later = {.kind = REPLY_LATER};
+static const struct guest_reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED},
+                                later = {.kind = REPLY_LATER};
 
-static struct reply serve_translate(struct thread *thread, const struct request *request)
+static struct guest_reply serve_translate(struct thread *thread, const struct guest_request *request)
 {
     struct space *space = thread->process->space;
     unsigned mode = request->index % MODES;
     space_set_reader(space, thread->tid, thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
-    struct reply reply =
+    struct guest_reply reply =
         code_cache_find(thread->process->family->cache, space, request->address, mode, request->flag);
     if (reply.kind == REPLY_CODE)
         reply.offer_count = space_take_offers(space, request->address, mode, thread->slot->offers);
     return reply;
 }
 
-static struct reply serve_refuse_arena(struct thread *thread, const struct request *request)
+static struct guest_reply serve_refuse_arena(struct thread *thread, const struct guest_request *request)
 {
     code_cache_retire(thread->process->family->cache, request->index);
     return done;
 }
 
-static struct reply serve_forget(struct thread *thread, const struct request *request)
+static struct guest_reply serve_forget(struct thread *thread, const struct guest_request *request)
 {
     space_forget(thread->process->space, request->address, request->end, request->flag);
     if (!request->flag) /* The program may be about to patch what other threads are running. */
@@ -46,7 +46,7 @@ static struct reply serve_forget(struct thread *thread, const struct request *re
     return done;
 }
 
-static struct reply serve_reserve(struct thread *thread, const struct request *request)
+static struct guest_reply serve_reserve(struct thread *thread, const struct guest_request *request)
 {
     struct process *process = thread->process;
     if (process->leaving_since_ns)
@@ -67,7 +67,7 @@ static struct reply serve_reserve(struct thread *thread, const struct request *r
                                          .stack_start = request->end ? MIN(request->address, request->end)
                                                                      : thread->start.stack_start,
                                          .stack_end = request->end ? request->end : thread->start.stack_end};
-    return (struct reply){.kind = REPLY_DONE, .index = child->slot_index, .serial = child->serial};
+    return (struct guest_reply){.kind = REPLY_DONE, .index = child->slot_index, .serial = child->serial};
 }
 
 /* A program could name a stranger as its child, and so have root read and trace that. Only the family's own
@@ -87,7 +87,7 @@ static bool is_relative(const struct process *process, pid_t id)
 }
 
 /* From either the child or its creator, which is still inside its call. */
-static struct reply serve_born(struct thread *thread, const struct request *request)
+static struct guest_reply serve_born(struct thread *thread, const struct guest_request *request)
 {
     GPtrArray *threads = thread->process->family->threads;
     struct thread *child = request->index < threads->len ? threads->pdata[request->index] : NULL;
@@ -108,7 +108,7 @@ static struct reply serve_born(struct thread *thread, const struct request *requ
     return done;
 }
 
-static struct reply serve_judge_exec(struct thread *thread, const struct request *request)
+static struct guest_reply serve_judge_exec(struct thread *thread, const struct guest_request *request)
 {
     g_autofree char *name = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES),
                     *interpreter = NULL;
@@ -116,12 +116,12 @@ static struct reply serve_judge_exec(struct thread *thread, const struct request
         request->id < 0 ? NULL : g_strdup_printf("/proc/%d/fd/%d", thread->tid, request->id);
     enum exec_verdict verdict = privilege_judge(thread->tid, name, path, &interpreter);
     if (verdict != EXEC_INTERPRETED)
-        return (struct reply){.kind = REPLY_DONE, .index = verdict};
+        return (struct guest_reply){.kind = REPLY_DONE, .index = verdict};
     g_strlcpy((char *)thread->slot->sample, interpreter, CODE_SAMPLE_BYTES);
-    return (struct reply){.kind = REPLY_SAMPLE};
+    return (struct guest_reply){.kind = REPLY_SAMPLE};
 }
 
-static struct reply serve_exec(struct thread *thread, const struct request *request)
+static struct guest_reply serve_exec(struct thread *thread, const struct guest_request *request)
 {
     struct process *process = thread->process;
     struct exec_origin origin = {thread->tid,    process->pid,   process->ppid,
@@ -139,14 +139,14 @@ static struct reply serve_exec(struct thread *thread, const struct request *requ
     return refused;
 }
 
-static struct reply serve_exec_failed(struct thread *thread, const struct request *request)
+static struct guest_reply serve_exec_failed(struct thread *thread, const struct guest_request *request)
 {
     (void)request;
     g_clear_pointer(&thread->process->native_exec, g_free);
     return done;
 }
 
-static struct reply serve_isolate(struct thread *thread, const struct request *request)
+static struct guest_reply serve_isolate(struct thread *thread, const struct guest_request *request)
 {
     (void)request;
     struct process *process = thread->process;
@@ -160,7 +160,7 @@ static struct reply serve_isolate(struct thread *thread, const struct request *r
     return refused;
 }
 
-static struct reply serve_weigh(struct thread *thread, const struct request *request)
+static struct guest_reply serve_check_lock_limit(struct thread *thread, const struct guest_request *request)
 {
     uint64_t size_bytes = ((uint64_t)procfs_status_number(thread->tid, "VmSize") << 10) - request->address;
     struct rlimit limit;
@@ -174,12 +174,12 @@ static struct placed_module module_at(const struct thread *thread, uint64_t gues
     return region ? region->module : (struct placed_module){.id = NO_MODULE};
 }
 
-static struct reply serve_site(struct thread *thread, const struct request *request)
+static struct guest_reply serve_site(struct thread *thread, const struct guest_request *request)
 {
     g_autofree char *name =
         g_strndup((const char *)thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
     struct placed_module module = module_at(thread, request->address);
-    struct reply reply = done;
+    struct guest_reply reply = done;
     return hooks_name_marker(thread->process->family->recorder->hooks, request->flag,
                              (struct code_address){module.id, request->address - module.bias}, name,
                              &reply.index)
@@ -188,7 +188,7 @@ static struct reply serve_site(struct thread *thread, const struct request *requ
 }
 
 /* A resolver's result lies in its own module, but for a few that choose the vDSO. */
-static struct reply serve_resolved(struct thread *thread, const struct request *request)
+static struct guest_reply serve_resolved(struct thread *thread, const struct guest_request *request)
 {
     struct placed_module module = module_at(thread, request->address);
     if (module.hooks && module_hooks_may_change(module.hooks))
@@ -199,22 +199,23 @@ static struct reply serve_resolved(struct thread *thread, const struct request *
 
 void request_serve(struct thread *thread)
 {
-    static struct reply (*const servers[REQUEST_KINDS])(struct thread *, const struct request *) = {
+    static struct guest_reply (*const servers[REQUEST_KINDS])(struct thread *,
+                                                              const struct guest_request *) = {
         [REQUEST_TRANSLATE] = serve_translate, [REQUEST_REFUSE_ARENA] = serve_refuse_arena,
         [REQUEST_FORGET] = serve_forget,       [REQUEST_IDENTIFY] = serve_identify,
         [REQUEST_CHANGE] = serve_change,       [REQUEST_AWAIT_CHANGE] = serve_await_change,
         [REQUEST_REVIEW] = serve_review,       [REQUEST_RESERVE] = serve_reserve,
         [REQUEST_BORN] = serve_born,           [REQUEST_JUDGE_EXEC] = serve_judge_exec,
         [REQUEST_EXEC] = serve_exec,           [REQUEST_EXEC_FAILED] = serve_exec_failed,
-        [REQUEST_ISOLATE] = serve_isolate,     [REQUEST_WEIGH] = serve_weigh,
+        [REQUEST_ISOLATE] = serve_isolate,     [REQUEST_CHECK_LOCK_LIMIT] = serve_check_lock_limit,
         [REQUEST_SITE] = serve_site,           [REQUEST_RESOLVED] = serve_resolved,
         [REQUEST_VIEW] = shared_views_serve,
     };
-    struct slot *slot = thread->slot;
+    struct thread_slot *slot = thread->slot;
     stream_collect(thread->stream);
-    if (!slot->asking)
+    if (!slot->has_request)
         return;
-    struct request request;
+    struct guest_request request;
     memcpy(&request, &slot->request, sizeof request);
     atomic_signal_fence(memory_order_seq_cst); /* From here on, only the copy. */
     if (request.kind == REQUEST_END) {
@@ -223,5 +224,5 @@ void request_serve(struct thread *thread)
     }
     bool valid = request.kind < REQUEST_KINDS && (thread->tid || request.kind == REQUEST_BORN);
     slot->reply = valid ? servers[request.kind](thread, &request) : refused;
-    slot_signal(slot, &slot->asking, false);
+    slot_signal(slot, &slot->has_request, false);
 }

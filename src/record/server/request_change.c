@@ -12,15 +12,15 @@
 
 enum { NAP_US = 20 };
 
-struct reply serve_identify(struct thread *thread, const struct request *request)
+struct guest_reply serve_identify(struct thread *thread, const struct guest_request *request)
 {
     struct stat status;
     bool known = procfs_stat_descriptor(thread->tid, request->id, &status);
-    return (struct reply){.kind = REPLY_DONE, .address = known ? file_key(&status) : FILE_IRREGULAR};
+    return (struct guest_reply){.kind = REPLY_DONE, .address = known ? file_key(&status) : FILE_IRREGULAR};
 }
 
 /* False if it can have changed no code. */
-static bool describe_change(const struct thread *thread, const struct request *request,
+static bool describe_change(const struct thread *thread, const struct guest_request *request,
                             struct code_change *change)
 {
     struct code_watch *watch = thread->process->family->recorder->code_watch;
@@ -40,24 +40,24 @@ static bool describe_change(const struct thread *thread, const struct request *r
            (request->flag == CHANGE_FILE || procfs_descriptor_may_write(thread->tid, request->id));
 }
 
-struct reply serve_change(struct thread *thread, const struct request *request)
+struct guest_reply serve_change(struct thread *thread, const struct guest_request *request)
 {
     struct code_change change;
     if (!describe_change(thread, request, &change))
-        return (struct reply){.kind = REPLY_DONE};
-    return (struct reply){.kind = REPLY_LATER,
-                          .address =
-                              code_watch_announce(thread->process->family->recorder->code_watch, change)};
+        return (struct guest_reply){.kind = REPLY_DONE};
+    return (struct guest_reply){
+        .kind = REPLY_LATER,
+        .address = code_watch_announce(thread->process->family->recorder->code_watch, change)};
 }
 
 /* The server cannot wait itself: another may be waiting for it. */
-struct reply serve_await_change(struct thread *thread, const struct request *request)
+struct guest_reply serve_await_change(struct thread *thread, const struct guest_request *request)
 {
     bool applied = code_watch_is_applied(thread->process->family->recorder->code_watch, request->address);
-    return (struct reply){.kind = applied ? REPLY_DONE : REPLY_LATER, .address = request->address};
+    return (struct guest_reply){.kind = applied ? REPLY_DONE : REPLY_LATER, .address = request->address};
 }
 
-struct reply serve_review(struct thread *thread, const struct request *request)
+struct guest_reply serve_review(struct thread *thread, const struct guest_request *request)
 {
     struct space *space = thread->process->space;
     if (request->flag) {
@@ -65,15 +65,16 @@ struct reply serve_review(struct thread *thread, const struct request *request)
         space_mark_lost_in_fork(space);
     }
     const struct region *stale = space_stale_region(space);
-    return stale
-               ? (struct reply){.kind = REPLY_FORGET, .region_start = stale->start, .region_end = stale->end}
-               : (struct reply){.kind = REPLY_DONE};
+    return stale ? (struct guest_reply){.kind = REPLY_FORGET,
+                                        .region_start = stale->start,
+                                        .region_end = stale->end}
+                 : (struct guest_reply){.kind = REPLY_DONE};
 }
 
 static bool may_run_translated(const struct thread *thread, enum attention attention)
 {
-    const struct slot *slot = thread->slot;
-    return thread->tid > 0 && (slot->attention & attention) && !slot->in_syscall && !slot->asking &&
+    const struct thread_slot *slot = thread->slot;
+    return thread->tid > 0 && (slot->attention & attention) && !slot->in_syscall && !slot->has_request &&
            procfs_state(thread->tid) == 'R';
 }
 

@@ -6,10 +6,10 @@
 #include "record/server/code_watch.h"
 #include "record/server/family.h"
 
-struct reply serve_identify(struct thread *thread, const struct request *request);
-struct reply serve_change(struct thread *thread, const struct request *request);
-struct reply serve_await_change(struct thread *thread, const struct request *request);
-struct reply serve_review(struct thread *thread, const struct request *request);
+struct guest_reply serve_identify(struct thread *thread, const struct guest_request *request);
+struct guest_reply serve_change(struct thread *thread, const struct guest_request *request);
+struct guest_reply serve_await_change(struct thread *thread, const struct guest_request *request);
+struct guest_reply serve_review(struct thread *thread, const struct guest_request *request);
 
 void family_apply_change(struct family *family, const struct code_change *change);
 /* Returns once no thread that has been kicked with `attention` is still running translated code. */

@@ -77,16 +77,17 @@ static void write_change(const struct process *process, struct view_change chang
     writer_add_view_change(process->family->recorder->writer, &change);
 }
 
-struct reply shared_views_serve(struct thread *thread, G_GNUC_UNUSED const struct request *request)
+struct guest_reply shared_views_serve(struct thread *thread,
+                                      G_GNUC_UNUSED const struct guest_request *request)
 {
     struct view_change change;
     memcpy(&change, thread->slot->sample, sizeof change);
     atomic_signal_fence(memory_order_seq_cst); /* From here on, only the copy. */
     if (change.kind >= VIEW_FORK || (change.kind == VIEW_MAP && !complete(thread, &change)) ||
         change.size > UINT64_MAX - change.address)
-        return (struct reply){.kind = REPLY_REFUSED};
+        return (struct guest_reply){.kind = REPLY_REFUSED};
     write_change(thread->process, change);
-    return (struct reply){.kind = REPLY_DONE, .address = change.address + change.size};
+    return (struct guest_reply){.kind = REPLY_DONE, .address = change.address + change.size};
 }
 
 void shared_views_list(const struct process *process, const struct areas *areas)

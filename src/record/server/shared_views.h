@@ -6,7 +6,7 @@
 #include "record/server/family.h"
 
 /* Answers REQUEST_VIEW. */
-struct reply shared_views_serve(struct thread *thread, const struct request *request);
+struct guest_reply shared_views_serve(struct thread *thread, const struct guest_request *request);
 
 /* For a process that had these areas before the runtime came. The first writes its views, and the second
  * tells the runtime where they lie. */

@@ -97,10 +97,11 @@ void wrappers_adapt(struct wrappers *wrappers, const struct image_start *image, 
                                       .no_children = schedule->no_children};
 }
 
-void wrappers_note_thread(struct wrappers *wrappers, const char *exe, const struct slot *slot)
+void wrappers_note_thread(struct wrappers *wrappers, const char *exe, const struct thread_slot *slot)
 {
     bool has_recorded = slot->has_recorded, is_spent = has_recorded && slot->is_spent;
-    bool was_let_go = slot->farewell == FAREWELL_NATIVE || wrappers->options->triggers.schedule.then_exit;
+    bool was_let_go =
+        slot->exit_reason == EXIT_REASON_NATIVE || wrappers->options->triggers.schedule.then_exit;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&wrappers->lock);
     program_at(wrappers, exe)->facts |= (has_recorded ? FACT_RECORDED : 0) | (is_spent ? FACT_SPENT : 0) |
                                         (is_spent && was_let_go ? FACT_LET_GO : 0);

@@ -18,7 +18,7 @@ bool wrappers_admit(struct wrappers *wrappers, const struct image_start *image);
 /* Adapts the schedule of a selected program that is about to start. */
 void wrappers_adapt(struct wrappers *wrappers, const struct image_start *image, struct schedule *schedule);
 void wrappers_note_thread(struct wrappers *wrappers, const char *exe,
-                          const struct slot *slot); /* As it ends. */
+                          const struct thread_slot *slot); /* As it ends. */
 
 void wrappers_report(const struct wrappers *wrappers, struct recorder *recorder); /* When all have ended. */
 

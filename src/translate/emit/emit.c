@@ -45,7 +45,7 @@ static bool counts_partial(const struct superblock *superblock, const struct dec
 
 /* After a fault in a rep or a gather, the runtime resumes here to log and count how far the instruction got.
  */
-static void emit_tail(struct emitter *emitter, struct point *fault)
+static void emit_tail(struct emitter *emitter, struct restore_point *fault)
 {
     unsigned next_capture = emitter->next_capture;
     fault->tail_offset = (uint16_t)emitter->cold.size;
@@ -56,7 +56,7 @@ static void emit_tail(struct emitter *emitter, struct point *fault)
 static void emit_trap(struct emitter *emitter)
 {
     emit_copy(emitter);
-    struct point *behind = emit_fault_point(emitter);
+    struct restore_point *behind = emit_fault_point(emitter);
     behind->instruction++;
     behind->is_hooked = false;
     behind->pc_offset += emit_current(emitter)->length;
@@ -99,7 +99,7 @@ static void emit_straight(struct emitter *emitter)
         remember_base(emitter, THREAD_FS_BASE);
         break;
     default: {
-        struct point *fault = emit_copy(emitter);
+        struct restore_point *fault = emit_copy(emitter);
         if (plan_is_partial(&emitter->superblock->plan, instruction) ||
             counts_partial(emitter->superblock, instruction))
             emit_tail(emitter, fault);
@@ -170,7 +170,8 @@ static void start(struct emitter *emitter, const struct translate_request *reque
 static void finish(struct emitter *emitter)
 {
     emit_detours_and_literals(emitter);
-    for (struct point *point = emitter->points; point < emitter->points + emitter->point_count; point++)
+    for (struct restore_point *point = emitter->points; point < emitter->points + emitter->point_count;
+         point++)
         point->units = (int16_t)(point->units + emitter->superblock->units_before[point->instruction]);
     asm_align(&emitter->cold, COLD_ALIGNMENT);
     struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,

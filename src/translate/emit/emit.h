@@ -1,8 +1,9 @@
 /* emit.h: what the files of the code emitter share.
  *
  * The emitter follows where the program's state is as it goes, so that any place in the code can be turned
- * into a `struct point`. r11 is the log's cursor. When an instruction needs the register that holds the
- * cursor, the cursor moves to the register that is needed last, so no instruction has to be encoded anew. */
+ * into a `struct restore_point`. r11 is the log's cursor. When an instruction needs the register that holds
+ * the cursor, the cursor moves to the register that is needed last, so no instruction has to be encoded anew.
+ */
 #ifndef FURROW_TRANSLATE_EMIT_EMIT_H
 #define FURROW_TRANSLATE_EMIT_EMIT_H
 
@@ -66,7 +67,7 @@ struct emitter {
     unsigned table_exit_count;
     uint32_t entry_offset, body_offset, hooks_end;
     struct section hot, cold;
-    struct point points[EMIT_MAX_POINTS];
+    struct restore_point points[EMIT_MAX_POINTS];
     struct relocation relocations[EMIT_MAX_RELOCATIONS];
     struct link links[BLOCK_MAX_EXITS];
     struct block_exit exits[BLOCK_MAX_EXITS];
@@ -126,7 +127,7 @@ void emit_free_registers(struct emitter *emitter); /* Those that the current ins
 void emit_relocation(struct emitter *emitter, struct section *code, uint32_t offset,
                      enum relocation_kind kind);
 void emit_guest_address(struct emitter *emitter, struct section *code, uint8_t target, int64_t pc_offset);
-struct point *emit_fault_point(struct emitter *emitter); /* For the next hot instruction. */
+struct restore_point *emit_fault_point(struct emitter *emitter); /* For the next hot instruction. */
 unsigned emit_stop_point(struct emitter *emitter);
 uint32_t emit_stop(struct emitter *emitter, struct stop stop); /* Returns its offset in the cold part. */
 void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_site, uint32_t cold_offset);
@@ -135,7 +136,7 @@ void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_site); /* At the hot
 /* emit_operand.c */
 void emit_offset(struct emitter *emitter, uint8_t target, const struct memory *memory);
 void emit_load(struct emitter *emitter, uint8_t target, const struct memory *memory);
-struct point *emit_copy(struct emitter *emitter); /* NULL for a harmless instruction. */
+struct restore_point *emit_copy(struct emitter *emitter); /* NULL for a harmless instruction. */
 
 /* emit_capture.c: logs the current instruction's next captures; returns the block's value count so far. */
 unsigned emit_captures(struct emitter *emitter, struct section *code, bool after);

@@ -76,19 +76,19 @@ static void copy_range(struct emitter *emitter, unsigned start, unsigned end)
     asm_bytes(&emitter->hot, emit_current(emitter)->bytes + start, end - start);
 }
 
-static struct point *point_unless_harmless(struct emitter *emitter)
+static struct restore_point *point_unless_harmless(struct emitter *emitter)
 {
     return emit_current(emitter)->harmless ? NULL : emit_fault_point(emitter);
 }
 
 /* Keeps the operand's 32-bit displacement, which becomes absolute or counts from the code cache. */
-static struct point *copy_with_displacement(struct emitter *emitter, enum relocation_kind kind,
-                                            int64_t target)
+static struct restore_point *copy_with_displacement(struct emitter *emitter, enum relocation_kind kind,
+                                                    int64_t target)
 {
     const struct decoded *instruction = emit_current(emitter);
     const struct encoding *encoding = &instruction->encoding;
     struct section *hot = &emitter->hot;
-    struct point *point = point_unless_harmless(emitter);
+    struct restore_point *point = point_unless_harmless(emitter);
     if (kind == RELOCATE_LOW) {
         copy_range(emitter, 0, encoding->modrm_offset);
         asm_number(hot, (instruction->bytes[encoding->modrm_offset] & MODRM_REG_MASK) | MODRM_SIB, 1);
@@ -137,7 +137,7 @@ static void copy_prefixes(struct emitter *emitter, const struct memory *memory)
 }
 
 /*     mov gs:[scratch], scratch ; scratch = address ; INSTRUCTION [scratch] ; mov scratch, gs:[scratch] */
-static struct point *copy_with_scratch(struct emitter *emitter, const struct memory *memory)
+static struct restore_point *copy_with_scratch(struct emitter *emitter, const struct memory *memory)
 {
     const struct decoded *instruction = emit_current(emitter);
     const struct encoding *encoding = &instruction->encoding;
@@ -145,7 +145,7 @@ static struct point *copy_with_scratch(struct emitter *emitter, const struct mem
     uint8_t scratch = pick_scratch(emitter);
     emit_spill(emitter, hot, scratch);
     emit_address(emitter, scratch, memory);
-    struct point *point = point_unless_harmless(emitter);
+    struct restore_point *point = point_unless_harmless(emitter);
     copy_prefixes(emitter, memory);
     if (encoding->modrm_offset) {
         copy_range(emitter, encoding->prefix_bytes, encoding->modrm_offset);
@@ -170,11 +170,11 @@ static void set_fs_base(struct emitter *emitter, int32_t thread_offset)
 }
 
 /*     fs base = the program's gs base ; INSTRUCTION fs:[...] ; fs base = the program's fs base */
-static struct point *copy_through_fs(struct emitter *emitter)
+static struct restore_point *copy_through_fs(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
     set_fs_base(emitter, THREAD_GS_BASE);
-    struct point *point = emit_fault_point(emitter);
+    struct restore_point *point = emit_fault_point(emitter);
     point->fs_borrowed = true;
     for (unsigned i = 0; i < instruction->encoding.prefix_bytes; i++)
         asm_number(&emitter->hot, instruction->bytes[i] == PREFIX_GS ? PREFIX_FS : instruction->bytes[i], 1);
@@ -183,13 +183,13 @@ static struct point *copy_through_fs(struct emitter *emitter)
     return point;
 }
 
-struct point *emit_copy(struct emitter *emitter)
+struct restore_point *emit_copy(struct emitter *emitter)
 {
     const struct decoded *instruction = emit_current(emitter);
     if (instruction->borrows_fs)
         return copy_through_fs(emitter);
     if (instruction->rewritten < 0) {
-        struct point *point = point_unless_harmless(emitter);
+        struct restore_point *point = point_unless_harmless(emitter);
         copy_range(emitter, 0, instruction->length);
         return point;
     }

@@ -72,22 +72,22 @@ unsigned emit_stop_point(struct emitter *emitter)
     assert(emitter->point_count < EMIT_MAX_POINTS);
     const struct emit_state *state = &emitter->state;
     emitter->points[emitter->point_count] =
-        (struct point){.pc_offset = emit_pc_offset(emitter),
-                       .code_offset = NO_CODE_OFFSET,
-                       .spilled = state->spilled,
-                       .instruction = state->instruction,
-                       .cursor = state->cursor,
-                       .bias = state->bias,
-                       .value_count = state->value_count,
-                       .flags_in_rax = state->flags_in_rax,
-                       .is_hooked = emitter->hooks_end && state->instruction == 0,
-                       .units = (int16_t)-state->counted};
+        (struct restore_point){.pc_offset = emit_pc_offset(emitter),
+                               .code_offset = NO_CODE_OFFSET,
+                               .spilled = state->spilled,
+                               .instruction = state->instruction,
+                               .cursor = state->cursor,
+                               .bias = state->bias,
+                               .value_count = state->value_count,
+                               .flags_in_rax = state->flags_in_rax,
+                               .is_hooked = emitter->hooks_end && state->instruction == 0,
+                               .units = (int16_t)-state->counted};
     return emitter->point_count++;
 }
 
-struct point *emit_fault_point(struct emitter *emitter)
+struct restore_point *emit_fault_point(struct emitter *emitter)
 {
-    struct point *point = &emitter->points[emit_stop_point(emitter)];
+    struct restore_point *point = &emitter->points[emit_stop_point(emitter)];
     point->code_offset = (uint16_t)emitter->hot.size;
     return point;
 }
