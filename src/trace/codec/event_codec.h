@@ -6,7 +6,8 @@
 #define FURROW_TRACE_CODEC_EVENT_CODEC_H
 
 #include "base/bytes.h"
-#include "trace/read/decoder.h"
+#include "model/log.h"
+#include "model/model.h"
 
 enum {
     EVENT_PLACE_BYTES = 8,

@@ -17,14 +17,6 @@
 /* Each depth includes those before it, and takes longer. */
 enum decode_depth { DECODE_EVENTS, DECODE_FLOW, DECODE_ACCESSES };
 
-struct event {
-    uint32_t type;        /* enum event_type, or one that this reader does not know. */
-    uint32_t value_count; /* The time stamp is not among them. */
-    uint64_t instr;       /* The thread's instructions before it. */
-    uint64_t ticks, time_ns;
-    uint64_t values[EVENT_MAX_VALUES - 1]; /* As log.h lists them; 0 past value_count. */
-};
-
 /* One run of a block, from its first instruction. The block lives until the next chunk is loaded. */
 struct step {
     const struct block *block;

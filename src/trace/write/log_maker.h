@@ -3,13 +3,8 @@
 #define FURROW_TRACE_WRITE_LOG_MAKER_H
 
 #include "base/bytes.h"
-#include "trace/read/decoder.h"
+#include "model/log.h"
 #include "trace/write/encoder.h"
-
-/* A frame as EVENT_FRAMES has it. */
-struct return_slot {
-    uint64_t slot, pc;
-};
 
 struct slot_stack {
     const struct return_slot *frames; /* Outermost first. */
