@@ -6,7 +6,7 @@
 #ifndef FURROW_EXPORT_EXPORT_H
 #define FURROW_EXPORT_EXPORT_H
 
-#include "analysis/cache/config.h"
+#include "analysis/cache/common/config.h"
 #include "select/selection.h"
 
 /* Each format takes only some of the options. */

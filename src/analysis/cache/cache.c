@@ -1,5 +1,5 @@
 /* cache.c: gives each piece its core and its rows, and adds the rows up. */
-#include "analysis/cache/probes.h"
+#include "analysis/cache/fast/compiled.h"
 
 struct cache_model {
     struct trace *trace; /* Or NULL. */

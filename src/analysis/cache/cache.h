@@ -8,7 +8,7 @@
 #ifndef FURROW_ANALYSIS_CACHE_CACHE_H
 #define FURROW_ANALYSIS_CACHE_CACHE_H
 
-#include "analysis/cache/config.h"
+#include "analysis/cache/common/config.h"
 #include "scan/scan.h"
 
 enum miss_class { MISS_COLD, MISS_CAPACITY, MISS_CONFLICT, MISS_COHERENCE, MISS_CLASSES };

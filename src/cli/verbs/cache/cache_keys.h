@@ -3,7 +3,7 @@
 #ifndef FURROW_CLI_VERBS_CACHE_CACHE_KEYS_H
 #define FURROW_CLI_VERBS_CACHE_CACHE_KEYS_H
 
-#include "analysis/cache/config.h"
+#include "analysis/cache/common/config.h"
 
 /* A hierarchy while it is being described. A size becomes lines only once the line is known. */
 struct cache_draft {

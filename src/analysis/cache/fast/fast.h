@@ -1,12 +1,12 @@
-/* quick.h: plays a piece as two streams, and leaves the hierarchy as hierarchy_access would. Private to this
+/* fast.h: plays a piece as two streams, and leaves the hierarchy as hierarchy_access would. Private to this
  * folder.
  *
  * Fetches run ahead, a line at a time, for as long as they hit (fetches.c). Data accesses catch up before one
  * misses, so the lower levels see both in program order. */
-#ifndef FURROW_ANALYSIS_CACHE_QUICK_H
-#define FURROW_ANALYSIS_CACHE_QUICK_H
+#ifndef FURROW_ANALYSIS_CACHE_FAST_FAST_H
+#define FURROW_ANALYSIS_CACHE_FAST_FAST_H
 
-#include "analysis/cache/usual.h"
+#include "analysis/cache/fast/first_level.h"
 
 /* Who is charged for what does not simply hit. */
 struct charges {

@@ -1,5 +1,5 @@
 /* hints.c: the accesses that steer the caches: prefetches, flushes and non-temporal stores. */
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 enum { COMBINED_BYTES = 64 };
 

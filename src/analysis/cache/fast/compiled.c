@@ -1,4 +1,4 @@
-#include "analysis/cache/probes.h"
+#include "analysis/cache/fast/compiled.h"
 
 #include "trace/replay/player.h"
 

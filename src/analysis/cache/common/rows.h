@@ -1,6 +1,6 @@
 /* rows.h: finds the row of the result that an access is charged to. Private to this folder. */
-#ifndef FURROW_ANALYSIS_CACHE_ROWS_H
-#define FURROW_ANALYSIS_CACHE_ROWS_H
+#ifndef FURROW_ANALYSIS_CACHE_COMMON_ROWS_H
+#define FURROW_ANALYSIS_CACHE_COMMON_ROWS_H
 
 #include "analysis/cache/cache.h"
 #include "analysis/support/references.h"

@@ -1,13 +1,13 @@
-/* miss.h: the way down through an *ordinary* hierarchy: one with both first levels, one length of line, and
- * the default policies but for replacement. It does what hierarchy.c does, less the questions. Private to
+/* miss_queue.h: the way down through an *ordinary* hierarchy: one with both first levels, one length of line,
+ * and the default policies but for replacement. It does what hierarchy.c does, less the questions. Private to
  * this folder.
  *
  * The lower levels cannot change the first, so what it asks of them waits in a queue. Played together, those
  * demands overlap their own misses in the host's caches. */
-#ifndef FURROW_ANALYSIS_CACHE_MISS_H
-#define FURROW_ANALYSIS_CACHE_MISS_H
+#ifndef FURROW_ANALYSIS_CACHE_FAST_MISS_QUEUE_H
+#define FURROW_ANALYSIS_CACHE_FAST_MISS_QUEUE_H
 
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 /* Plays the queue. Call it before anything else looks below the first level, and before the warm-up or the
  * second level changes. */

@@ -1,4 +1,4 @@
-#include "analysis/cache/miss.h"
+#include "analysis/cache/fast/miss_queue.h"
 
 enum { PREFETCH_DEMANDS = 16 };
 

@@ -1,6 +1,6 @@
 /* coherence.c: MESI by snooping. The unit is the longest private line, and only cores that have run the
  * address space are asked, so a process with one thread comes here only for memory that it shares. */
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 bool coherence_recall(struct hierarchy *hierarchy, uint64_t start, uint64_t size_bytes, enum recall how)
 {

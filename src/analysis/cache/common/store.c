@@ -1,4 +1,4 @@
-#include "analysis/cache/store.h"
+#include "analysis/cache/common/store.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "analysis/cache/rows.h"
+#include "analysis/cache/common/rows.h"
 
 #include "analysis/support/places.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/cache/usual.h"
+#include "analysis/cache/fast/first_level.h"
 
 static bool has_usual_sets(const struct level_config *config)
 {

@@ -1,6 +1,6 @@
 /* config.h: describes a memory hierarchy. A TLB is a cache whose lines are pages. Thread safe. */
-#ifndef FURROW_ANALYSIS_CACHE_CONFIG_H
-#define FURROW_ANALYSIS_CACHE_CONFIG_H
+#ifndef FURROW_ANALYSIS_CACHE_COMMON_CONFIG_H
+#define FURROW_ANALYSIS_CACHE_COMMON_CONFIG_H
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* classes.c: a miss is cold if the cache never held the line, of coherence if another core's write took it
  * away, of conflict if a fully associative LRU cache of the same size would have hit, and else of capacity.
  */
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 enum history { NEVER_HELD, HELD, LOST_TO_WRITER };
 

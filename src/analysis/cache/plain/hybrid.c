@@ -1,6 +1,6 @@
 /* hybrid.c: a last level whose sets have SRAM ways first and non-volatile ways after them. Writing to the
  * latter is slow and wears them out, so a placement tries to keep lines that get written in the former. */
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 #include <string.h>
 

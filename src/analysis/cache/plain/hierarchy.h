@@ -3,11 +3,11 @@
  *
  * An access first settles with the other cores (coherence.c). It then goes down through the levels until one
  * has its line, and the line is put into each on the way back (hierarchy.c). */
-#ifndef FURROW_ANALYSIS_CACHE_HIERARCHY_H
-#define FURROW_ANALYSIS_CACHE_HIERARCHY_H
+#ifndef FURROW_ANALYSIS_CACHE_PLAIN_HIERARCHY_H
+#define FURROW_ANALYSIS_CACHE_PLAIN_HIERARCHY_H
 
-#include "analysis/cache/rows.h"
-#include "analysis/cache/store.h"
+#include "analysis/cache/common/rows.h"
+#include "analysis/cache/common/store.h"
 #include "analysis/support/ended_spaces.h"
 
 struct cache {

@@ -1,4 +1,4 @@
-#include "analysis/cache/config.h"
+#include "analysis/cache/common/config.h"
 
 #include <inttypes.h>
 

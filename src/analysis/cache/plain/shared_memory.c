@@ -1,7 +1,7 @@
-/* common.c: lines of memory that processes share. The caches know them by their common addresses, and the
- * TLBs by each process's own. So such an access never passes a gate, and the other accesses pay nothing for
- * it. */
-#include "analysis/cache/hierarchy.h"
+/* shared_memory.c: lines of memory that processes share. The caches know them by their common addresses, and
+ * the TLBs by each process's own. So such an access never passes a gate, and the other accesses pay nothing
+ * for it. */
+#include "analysis/cache/plain/hierarchy.h"
 
 /* A gate may still lead to a line of the private memory that lay there before. */
 static void close_gates(const struct hierarchy *hierarchy, const struct cache *cache)

@@ -1,8 +1,8 @@
-/* probes_write.c: a routine tries the gates as gate_hit does, in program order, and leaves out what cannot
+/* compiler.c: a routine tries the gates as gate_hit does, in program order, and leaves out what cannot
  * matter under LRU: fetches in the line or the page of the one before, and all but the two ends of data
  * accesses that lie within a line's length of each other. Neighbouring lines are of different sets, so their
  * order is free. What a failed probe needs lies behind the routine's end. */
-#include "analysis/cache/probes.h"
+#include "analysis/cache/fast/compiled.h"
 
 #include "trace/replay/jit/coder.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/cache/quick.h"
+#include "analysis/cache/fast/fast.h"
 
 #include <string.h>
 

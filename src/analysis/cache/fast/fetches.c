@@ -1,6 +1,6 @@
 /* fetches.c: lists the lines that a piece's instructions enter, and then tries them. Either loop is nearly
  * free of the branches that the program's own would make unpredictable. */
-#include "analysis/cache/quick.h"
+#include "analysis/cache/fast/fast.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
-/* gate.h: hits in the first level, which are nearly all accesses. Private to this folder. */
-#ifndef FURROW_ANALYSIS_CACHE_GATE_H
-#define FURROW_ANALYSIS_CACHE_GATE_H
+/* hits.h: hits in the first level, which are nearly all accesses. Private to this folder. */
+#ifndef FURROW_ANALYSIS_CACHE_FAST_HITS_H
+#define FURROW_ANALYSIS_CACHE_FAST_HITS_H
 
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 enum { USUAL_LINE_SHIFT = 6, USUAL_PAGE_SHIFT = 12 };
 

@@ -1,5 +1,5 @@
 /* prefetch.c: the hardware prefetchers. Each sees only the demands that reach its cache. */
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 enum { STRIDE_ENTRIES = 256 };
 

@@ -1,12 +1,13 @@
-/* usual.h: what miss.c does for a first level, for a *usual* one: a gated cache with LRU, lines of 64 bytes
- * and two or more narrow sets, a power of two. A miss follows a mispredicted branch, so the host waits for
- * every load that depends on another; hence all that it needs is gathered beforehand. Private to this folder.
+/* first_level.h: what miss.c does for a first level, for a *usual* one: a gated cache with LRU, lines of 64
+ * bytes and two or more narrow sets, a power of two. A miss follows a mispredicted branch, so the host waits
+ * for every load that depends on another; hence all that it needs is gathered beforehand. Private to this
+ * folder.
  */
-#ifndef FURROW_ANALYSIS_CACHE_USUAL_H
-#define FURROW_ANALYSIS_CACHE_USUAL_H
+#ifndef FURROW_ANALYSIS_CACHE_FAST_FIRST_LEVEL_H
+#define FURROW_ANALYSIS_CACHE_FAST_FIRST_LEVEL_H
 
-#include "analysis/cache/gate.h"
-#include "analysis/cache/miss.h"
+#include "analysis/cache/fast/hits.h"
+#include "analysis/cache/fast/miss_queue.h"
 
 enum { USUAL_WAYS = 8, GLANCED_RIVALS = 6 };
 

@@ -1,5 +1,5 @@
 /* hierarchy.c: how lines move between the levels. */
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 /* What a level is asked for. */
 enum {

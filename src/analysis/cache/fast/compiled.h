@@ -1,10 +1,10 @@
-/* probes.h: plays records with routines that try the gates themselves, so that a hit costs about eight
+/* compiled.h: plays records with routines that try the gates themselves, so that a hit costs about eight
  * instructions, and no column is written. Both sides must be usual, and one row takes all. Private to this
  * folder. */
-#ifndef FURROW_ANALYSIS_CACHE_PROBES_H
-#define FURROW_ANALYSIS_CACHE_PROBES_H
+#ifndef FURROW_ANALYSIS_CACHE_FAST_COMPILED_H
+#define FURROW_ANALYSIS_CACHE_FAST_COMPILED_H
 
-#include "analysis/cache/quick.h"
+#include "analysis/cache/fast/fast.h"
 #include "trace/replay/jit/routine_store.h"
 
 /* NULL if the hierarchy does not allow them. */

@@ -1,5 +1,5 @@
 /* machine.c: the caches of processor 0 as the kernel lists them, and its TLBs for 4 KiB pages from CPUID. */
-#include "analysis/cache/config.h"
+#include "analysis/cache/common/config.h"
 
 #if defined(__x86_64__)
 #include <cpuid.h>

@@ -6,10 +6,10 @@
  * The exception is LRU below the first level, where hits are rare and the ways lie in the host's memory.
  *
  * A set's ways are not searched. An index of one byte a way tells where a line may be. */
-#ifndef FURROW_ANALYSIS_CACHE_STORE_H
-#define FURROW_ANALYSIS_CACHE_STORE_H
+#ifndef FURROW_ANALYSIS_CACHE_COMMON_STORE_H
+#define FURROW_ANALYSIS_CACHE_COMMON_STORE_H
 
-#include "analysis/cache/config.h"
+#include "analysis/cache/common/config.h"
 #include "base/cpu.h"
 
 #if defined(__SSE2__)

@@ -1,5 +1,5 @@
 /* cores.c: builds the hierarchy, and moves it from thread to thread. */
-#include "analysis/cache/hierarchy.h"
+#include "analysis/cache/plain/hierarchy.h"
 
 static struct cache *cache_new(const struct cache_job *job, enum level level, struct core *core)
 {
