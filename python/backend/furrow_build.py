@@ -31,7 +31,7 @@ def metadata() -> bytes:
     for extra, needs in project["optional-dependencies"].items():
         lines.append(f"Provides-Extra: {extra}")
         lines += [f'Requires-Dist: {need}; extra == "{extra}"' for need in needs]
-    lines += ["Description-Content-Type: text/markdown", "", (ROOT / "docs" / "python.md").read_text()]
+    lines += ["Description-Content-Type: text/markdown", "", (ROOT / "docs/reference/python.md").read_text()]
     return "\n".join(lines).encode()
 
 

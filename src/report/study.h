@@ -1,5 +1,5 @@
-/* study.h: runs every analysis of a report that the trace allows, side by side. docs/report.md says what a
- * budget samples. Strings in the results come from the traced program. */
+/* study.h: runs every analysis of a report that the trace allows, side by side. docs/reference/report.md says
+ * what a budget samples. Strings in the results come from the traced program. */
 #ifndef FURROW_REPORT_STUDY_H
 #define FURROW_REPORT_STUDY_H
 

@@ -1,5 +1,5 @@
-/* database.h: a selection of a trace file as SQLite tables; docs/sql.md lists them. Use a database from one
- * thread at a time. The selection must outlive it. */
+/* database.h: a selection of a trace file as SQLite tables; docs/reference/sql.md lists them. Use a database
+ * from one thread at a time. The selection must outlive it. */
 #ifndef FURROW_SQL_DATABASE_H
 #define FURROW_SQL_DATABASE_H
 

@@ -1,4 +1,4 @@
-"""The operations of a recipe, as the section "Recipes" of docs/format.md defines them."""
+"""The operations of a recipe, as the section "Recipes" of docs/internals/format.md defines them."""
 import re
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""Prints a trace as `furrow dump --format csv` does, slowly, by following docs/format.md section by section.
+"""Prints a trace as `furrow dump --format csv` does, slowly, by following docs/internals/format.md.
 
     /usr/bin/python3 reference_decoder.py TRACE
 

@@ -1,4 +1,4 @@
-"""furrow and a decoder that was written from docs/format.md read the same rows."""
+"""furrow and a decoder that was written from docs/internals/format.md read the same rows."""
 import pytest
 
 import reference_decoder

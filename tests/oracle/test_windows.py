@@ -7,7 +7,7 @@ import pytest
 import random_program
 
 FIXED_LAYOUT = ["setarch", "-R"]
-LATENESS = 16384  # What docs/recording.md allows an edge for each other thread.
+LATENESS = 16384  # What docs/reference/record.md allows an edge for each other thread.
 
 
 def instructions_of(rows):

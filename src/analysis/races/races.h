@@ -1,4 +1,4 @@
-/* races.h: finds the data races in a selection, by happens-before. docs/races.md gives the model.
+/* races.h: finds the data races in a selection, by happens-before. docs/reference/races.md gives the model.
  * Use it from one thread at a time. Strings in the results come from the traced program. */
 #ifndef FURROW_ANALYSIS_RACES_RACES_H
 #define FURROW_ANALYSIS_RACES_RACES_H

@@ -1,5 +1,5 @@
-/* reuse.h: reuse distances, and what follows from them. docs/reuse.md gives the rules. Use it from one thread
- * at a time; it is fed like a model of cache.h. */
+/* reuse.h: reuse distances, and what follows from them. docs/reference/reuse.md gives the rules. Use it from
+ * one thread at a time; it is fed like a model of cache.h. */
 #ifndef FURROW_ANALYSIS_REUSE_REUSE_H
 #define FURROW_ANALYSIS_REUSE_REUSE_H
 

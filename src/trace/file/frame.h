@@ -1,4 +1,5 @@
-/* frame.h: the container. A file is a header and then frames, end to end; docs/format.md has the layout.
+/* frame.h: the container. A file is a header and then frames, end to end; docs/internals/format.md has the
+ * layout.
  *
  * A frame has a small head, which the index repeats, and a bulky body, which is read only when it is needed.
  * The frame's header, its head and its body each have a checksum. */

@@ -2,7 +2,8 @@
  *
  * An anchor gives a position a time. Positions and times never decrease from one anchor to the next. An
  * instruction is dated between the last anchor at or before it and the one after that, in proportion. The
- * anchors are placed so that a merge by time agrees with the program's locks: see "Time" in docs/format.md.
+ * anchors are placed so that a merge by time agrees with the program's locks: see "Time" in
+ * docs/internals/format.md.
  */
 #ifndef FURROW_TRACE_REPLAY_TIMELINE_H
 #define FURROW_TRACE_REPLAY_TIMELINE_H

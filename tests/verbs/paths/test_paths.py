@@ -29,7 +29,7 @@ def expected_counts(threads):
 
 
 def expand(result):
-    """Each thread's pcs by instruction number, as docs/paths.md says."""
+    """Each thread's pcs by instruction number, as docs/reference/paths.md says."""
     pcs = {path["id"]: [pc for block in path["blocks"]
                         for pc in itertools.accumulate(block["sizes"][:-1], initial=int(block["pc"], 16))]
            for path in result["paths"]}
