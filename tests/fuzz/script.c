@@ -1,10 +1,10 @@
 /* script.c: the real server loop runs, and the program takes a step whenever the server sleeps. */
 #include "script.h"
 
-#include "record/code/modules.h"
 #include "record/code/retired_caches.h"
+#include "record/code/space/modules.h"
+#include "record/drain/drain.h"
 #include "record/os/machine.h"
-#include "record/server/drain.h"
 #include "record/server/family.h"
 #include "stand_ins.h"
 

@@ -1,8 +1,8 @@
 #include "stand_ins.h"
 
+#include "record/follow/follow.h"
 #include "record/os/privilege.h"
 #include "record/os/procfs.h"
-#include "record/server/follow.h"
 #include "script.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef FURROW_RECORD_CODE_CODE_CACHE_H
 #define FURROW_RECORD_CODE_CODE_CACHE_H
 
-#include "record/code/space.h"
+#include "record/code/space/space.h"
 #include "record/os/shared_file.h"
 
 struct code_cache;

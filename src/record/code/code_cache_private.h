@@ -5,8 +5,8 @@
 #include "base/pool.h"
 #include "guest/abi/abi.h"
 #include "model/log.h"
-#include "record/code/arena.h"
 #include "record/code/code_cache.h"
+#include "record/code/store/arena.h"
 #include "translate/translator.h"
 
 enum { BLOCKS_A_PAGE = 1024, NEAR_TALLIES = 5 };

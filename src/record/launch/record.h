@@ -7,7 +7,7 @@
 #define FURROW_RECORD_LAUNCH_RECORD_H
 
 #include "model/model.h"
-#include "record/hooks/triggers.h"
+#include "record/options/triggers.h"
 #include "translate/plan/plan.h"
 
 #include <sys/types.h>

@@ -1,13 +1,13 @@
 #include "record/launch/supervisor.h"
 
+#include "record/drain/drain.h"
+#include "record/drain/live_sender.h"
+#include "record/follow/follow.h"
 #include "record/launch/output_file.h"
 #include "record/os/machine.h"
 #include "record/os/procfs.h"
-#include "record/server/drain.h"
+#include "record/programs/program_choice.h"
 #include "record/server/family.h"
-#include "record/server/follow.h"
-#include "record/server/live_sender.h"
-#include "record/server/outcome.h"
 
 #include <signal.h>
 #include <sys/epoll.h>

@@ -2,9 +2,9 @@
 #include "record/server/family.h"
 
 #include "record/code/code_cache.h"
+#include "record/drain/drain.h"
+#include "record/follow/follow.h"
 #include "record/os/machine.h"
-#include "record/server/drain.h"
-#include "record/server/follow.h"
 #include "record/server/request_change.h"
 
 #include <sched.h>

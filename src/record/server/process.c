@@ -1,10 +1,10 @@
 /* process.c: the lives of processes and threads, and what the trace and the user are told about them. */
-#include "record/code/space.h"
+#include "record/code/space/space.h"
+#include "record/drain/drain.h"
 #include "record/os/machine.h"
 #include "record/os/procfs.h"
-#include "record/server/drain.h"
+#include "record/programs/program_choice.h"
 #include "record/server/family.h"
-#include "record/server/outcome.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,14 +1,14 @@
 #include "record/server/recorder.h"
 
-#include "record/code/modules.h"
 #include "record/code/retired_caches.h"
+#include "record/code/space/modules.h"
+#include "record/drain/drain.h"
+#include "record/drain/live_sender.h"
 #include "record/os/machine.h"
 #include "record/os/procfs.h"
-#include "record/server/code_watch.h"
-#include "record/server/drain.h"
+#include "record/programs/program_choice.h"
 #include "record/server/family.h"
-#include "record/server/live_sender.h"
-#include "record/server/outcome.h"
+#include "record/watch/code_watch.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

@@ -1,13 +1,13 @@
 /* request.c: answers one thread's call. What it reads from the slot is untrusted. */
 #include "guest/abi/abi.h"
 #include "record/code/code_cache.h"
-#include "record/code/space.h"
+#include "record/code/space/space.h"
+#include "record/drain/drain.h"
+#include "record/follow/follow.h"
 #include "record/os/machine.h"
 #include "record/os/privilege.h"
 #include "record/os/procfs.h"
-#include "record/server/drain.h"
 #include "record/server/family.h"
-#include "record/server/follow.h"
 #include "record/server/request_change.h"
 #include "record/server/shared_views.h"
 

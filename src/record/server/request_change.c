@@ -2,9 +2,9 @@
  * translated again. */
 #include "record/server/request_change.h"
 
-#include "record/code/space.h"
+#include "record/code/space/space.h"
+#include "record/drain/drain.h"
 #include "record/os/machine.h"
-#include "record/server/drain.h"
 
 #include <unistd.h>
 

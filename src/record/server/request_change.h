@@ -3,8 +3,8 @@
 #ifndef FURROW_RECORD_SERVER_REQUEST_CHANGE_H
 #define FURROW_RECORD_SERVER_REQUEST_CHANGE_H
 
-#include "record/server/code_watch.h"
 #include "record/server/family.h"
+#include "record/watch/code_watch.h"
 
 struct guest_reply serve_identify(struct thread *thread, const struct guest_request *request);
 struct guest_reply serve_change(struct thread *thread, const struct guest_request *request);

@@ -2,7 +2,7 @@
  * supervisor looks these up, so that the program makes no system call that its sandbox may forbid. */
 #include "record/server/shared_views.h"
 
-#include "record/code/space.h"
+#include "record/code/space/space.h"
 #include "record/os/machine.h"
 
 #include <fcntl.h>

@@ -1,0 +1,432 @@
+/* space.c: code in a private, unwritable mapping of an ELF file changes only by a system call that the
+ * runtime sees, unless the file is also mapped shared. So does private memory that can only be executed. All
+ * other code is changeable, and is cut into small regions so that a JIT's change of protection forgets
+ * little.
+ */
+#include "record/code/space/space.h"
+
+#include "record/os/machine.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { CHANGEABLE_REGION_BYTES = 256 << 10, WINDOW_BYTES = 1024, VSYSCALL_SPACING = 1024 };
+
+#define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
+
+struct loaded_module {
+    uint32_t id;
+    uint64_t bias, code_address;
+};
+
+struct used_region {
+    struct region *region;
+    uint32_t offered[MODES]; /* How many of its offers the runtime has had. */
+    struct code_file *file;  /* Unless it is changeable, or has none. */
+    bool is_stale;
+};
+
+struct space {
+    unsigned references;
+    struct recorder *recorder;
+    GArray *regions, *modules, *images;
+    /* Opened early, since a program that turns itself non-dumpable keeps only these readable. */
+    int memory_fd, maps_fd;
+    bool opened;
+    pid_t tid;
+    /* The changeable code read for the current request. */
+    uint64_t window_start;
+    size_t window_bytes;
+    bool has_sample;
+    uint8_t window[WINDOW_BYTES];
+};
+
+static void stop_using(void *used)
+{
+    region_release(((struct used_region *)used)->region);
+    code_file_release(((struct used_region *)used)->file);
+}
+
+static struct used_region *used_at(const struct space *space, unsigned index)
+{
+    return &g_array_index(space->regions, struct used_region, index);
+}
+
+static struct space *allocate(struct recorder *recorder)
+{
+    struct space *space = g_new0(struct space, 1);
+    space->references = 1;
+    space->recorder = recorder;
+    space->regions = g_array_new(false, false, sizeof(struct used_region));
+    g_array_set_clear_func(space->regions, stop_using);
+    space->modules = g_array_new(false, false, sizeof(struct loaded_module));
+    space->images = g_array_new(false, false, sizeof(uint32_t));
+    space->memory_fd = space->maps_fd = -1;
+    return space;
+}
+
+static void open_files(struct space *space)
+{
+    space->memory_fd = procfs_open(space->tid, "mem", O_RDONLY);
+    space->maps_fd = procfs_open(space->tid, "maps", O_RDONLY);
+    space->opened = true;
+}
+
+struct space *space_new(struct recorder *recorder, pid_t tid)
+{
+    struct space *space = allocate(recorder);
+    space_set_reader(space, tid, NULL, 0);
+    return space;
+}
+
+struct space *space_fork(const struct space *parent)
+{
+    struct space *space = allocate(parent->recorder);
+    g_array_append_vals(space->regions, parent->regions->data, parent->regions->len);
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        region_share(used_at(space, i)->region);
+        code_file_share(used_at(space, i)->file);
+    }
+    g_array_append_vals(space->modules, parent->modules->data, parent->modules->len);
+    return space;
+}
+
+struct space *space_share(struct space *space)
+{
+    space->references++;
+    return space;
+}
+
+void space_release(struct space *space)
+{
+    if (--space->references > 0)
+        return;
+    if (space->memory_fd >= 0)
+        close(space->memory_fd);
+    if (space->maps_fd >= 0)
+        close(space->maps_fd);
+    g_array_free(space->regions, true);
+    g_array_free(space->modules, true);
+    g_array_free(space->images, true);
+    g_free(space);
+}
+
+static void write_mapping(struct space *space, uint32_t image, const struct loaded_module *module,
+                          bool loaded)
+{
+    writer_add_mapping(space->recorder->writer,
+                       &(struct mapping){image, module->id, module->bias, machine_ticks(), loaded});
+}
+
+static void write_mappings(struct space *space, const struct loaded_module *module, bool loaded)
+{
+    for (unsigned i = 0; i < space->images->len; i++)
+        write_mapping(space, g_array_index(space->images, uint32_t, i), module, loaded);
+}
+
+void space_add_image(struct space *space, uint32_t image)
+{
+    g_array_append_val(space->images, image);
+    for (unsigned i = 0; i < space->modules->len; i++)
+        write_mapping(space, image, &g_array_index(space->modules, struct loaded_module, i), true);
+}
+
+void space_remove_image(struct space *space, uint32_t image)
+{
+    for (unsigned i = space->images->len; i-- > 0;)
+        if (g_array_index(space->images, uint32_t, i) == image)
+            g_array_remove_index_fast(space->images, i);
+}
+
+static void note_module(struct space *space, struct placed_module placed, uint64_t code_address)
+{
+    for (unsigned i = 0; i < space->modules->len; i++) {
+        const struct loaded_module *known = &g_array_index(space->modules, struct loaded_module, i);
+        if (known->id == placed.id && known->bias == placed.bias)
+            return;
+    }
+    struct loaded_module module = {placed.id, placed.bias, code_address};
+    g_array_append_val(space->modules, module);
+    write_mappings(space, &module, true);
+}
+
+void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes)
+{
+    space->tid = tid;
+    if (!space->opened)
+        open_files(space);
+    space->has_sample = sample_bytes > 0;
+    space->window_bytes = sample_bytes;
+    if (space->has_sample)
+        memcpy(space->window, sample, sample_bytes);
+}
+
+/* The file stops working when the thread that it was opened for ends. */
+bool space_read_areas(struct space *space, struct areas *areas)
+{
+    if (procfs_read_areas(space->maps_fd, areas))
+        return true;
+    procfs_clear_areas(areas);
+    if (space->maps_fd >= 0)
+        close(space->maps_fd);
+    space->maps_fd = procfs_open(space->tid, "maps", O_RDONLY);
+    return procfs_read_areas(space->maps_fd, areas);
+}
+
+static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint64_t end, uint64_t fetch_end,
+                                        struct placed_module module)
+{
+    uint64_t piece = guest_pc & -(uint64_t)CHANGEABLE_REGION_BYTES;
+    end = end - piece < CHANGEABLE_REGION_BYTES ? end : piece + CHANGEABLE_REGION_BYTES;
+    module.segment = module.stock = NULL;
+    return region_new(MAX(start, piece), end, MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
+}
+
+/* Returns whether all changes to the file will be reported, and then holds it. */
+static bool watch_file(struct space *space, const struct area *area, uint64_t file_key,
+                       struct code_file **file)
+{
+    if (file_key == FILE_UNKNOWN)
+        return true;
+    *file = code_watch_hold(space->recorder->code_watch, file_key);
+    if (code_watch_is_aliased(space->recorder->code_watch, file_key, area))
+        code_file_release(g_steal_pointer(file));
+    return *file;
+}
+
+static struct used_region region_from_area(struct space *space, uint64_t guest_pc, const struct areas *areas,
+                                           const struct area *area)
+{
+    const struct area *next = procfs_find_area(areas, area->end, area->end + 1);
+    uint64_t fetch_end = area->end + (next && next->executable ? INSTRUCTION_MAX_BYTES - 1 : 0);
+    struct placed_module module = {.id = NO_MODULE};
+    bool in_module = modules_identify(space->recorder->modules, space->tid, area, &module);
+    if (in_module)
+        note_module(space, module, area->start);
+    struct used_region used = {0};
+    bool is_fixed = !area->writable && !area->shared &&
+                    (in_module ? watch_file(space, area, module.file_key, &used.file)
+                               : area->start == VSYSCALL_PAGE || (!area->readable && !area->inode));
+    used.region = is_fixed ? region_new(area->start, area->end, fetch_end, false, module)
+                           : changeable_region(guest_pc, area->start, area->end, fetch_end, module);
+    return used;
+}
+
+static struct region *discover(struct space *space, uint64_t guest_pc, struct guest_reply *problem)
+{
+    struct areas areas;
+    struct used_region used = {0};
+    if (!space_read_areas(space, &areas) || space->memory_fd < 0) {
+        if (space->has_sample)
+            used.region = changeable_region(guest_pc, 0, UINT64_MAX, UINT64_MAX,
+                                            (struct placed_module){.id = NO_MODULE});
+        *problem = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
+    } else {
+        const struct area *area = procfs_find_area(&areas, guest_pc, guest_pc + 1);
+        if (area && area->executable)
+            used = region_from_area(space, guest_pc, &areas, area);
+        *problem = (struct guest_reply){.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = guest_pc};
+    }
+    procfs_clear_areas(&areas);
+    if (used.region)
+        g_array_append_val(space->regions, used);
+    return used.region;
+}
+
+static struct used_region *find_used(const struct space *space, uint64_t guest_pc)
+{
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct used_region *used = used_at(space, i);
+        if (guest_pc >= used->region->start && guest_pc < used->region->end)
+            return used;
+    }
+    return NULL;
+}
+
+struct region *space_known_region(const struct space *space, uint64_t guest_pc)
+{
+    const struct used_region *used = find_used(space, guest_pc);
+    return used ? used->region : NULL;
+}
+
+void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region)
+{
+    struct used_region *used = find_used(space, guest_pc);
+    region_release(used->region);
+    *used =
+        (struct used_region){.region = region_share(region), .file = used->file, .is_stale = used->is_stale};
+}
+
+uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers)
+{
+    struct used_region *used = find_used(space, guest_pc);
+    const struct buffer *all = &used->region->offers[mode];
+    uint32_t count = MIN(all->size / sizeof *offers - used->offered[mode], MAX_OFFERS);
+    if (count)
+        memcpy(offers, (const struct offer *)all->bytes + used->offered[mode], count * sizeof *offers);
+    used->offered[mode] += count;
+    return count;
+}
+
+struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *problem)
+{
+    if (space->has_sample)
+        space->window_start = guest_pc;
+    struct region *region = space_known_region(space, guest_pc);
+    if (!region)
+        region = discover(space, guest_pc, problem);
+    if (region && space->memory_fd < 0 && !space->has_sample) {
+        *problem = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
+        return NULL;
+    }
+    return region;
+}
+
+/* A page that is executable can still be out of our reach: it lies beyond its file's end, or is a guard page,
+ * or the program supplies it through userfaultfd. Only the program's own access tells which. */
+struct guest_reply space_explain_gap(struct space *space, const struct region *region, uint64_t address)
+{
+    struct areas areas;
+    bool is_known = space_read_areas(space, &areas) && space->memory_fd >= 0;
+    const struct area *area = procfs_find_area(&areas, address, address + 1);
+    struct guest_reply reply = {.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = address};
+    if (!is_known || (area && area->executable)) /* What follows a region may have become executable since. */
+        reply.kind = address < region->fetch_end ? REPLY_SAMPLE : REPLY_FORGET;
+    procfs_clear_areas(&areas);
+    return reply;
+}
+
+void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping)
+{
+    for (unsigned i = space->regions->len; i-- > 0;) {
+        const struct region *region = used_at(space, i)->region;
+        if (region->start < end && region->fetch_end > start)
+            g_array_remove_index(space->regions, i);
+    }
+    for (unsigned i = space->modules->len; unmapping && i-- > 0;) {
+        const struct loaded_module *module = &g_array_index(space->modules, struct loaded_module, i);
+        if (module->code_address >= start && module->code_address < end) {
+            write_mappings(space, module, false);
+            g_array_remove_index(space->modules, i);
+        }
+    }
+}
+
+bool space_mark_changed(struct space *space, const struct code_change *change)
+{
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct used_region *used = used_at(space, i);
+        const struct region *region = used->region;
+        bool is_hit = change->file_key == FILE_UNKNOWN
+                          ? region->start < change->end && region->fetch_end > change->start
+                          : region->module.file_key == change->file_key;
+        used->is_stale |= is_hit && !region->changeable;
+    }
+    return space_stale_region(space);
+}
+
+static bool is_all_mapped(const struct areas *areas, uint64_t start, uint64_t end)
+{
+    for (const struct area *area; start < end && (area = procfs_find_area(areas, start, start + 1));)
+        start = area->end;
+    return start >= end;
+}
+
+/* MADV_DONTFORK leaves a hole, and MADV_WIPEONFORK zeroes memory that has no file. */
+void space_mark_lost_in_fork(struct space *space)
+{
+    struct areas areas;
+    space_read_areas(space, &areas);
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct used_region *used = used_at(space, i);
+        const struct region *region = used->region;
+        used->is_stale |= !is_all_mapped(&areas, region->start, region->fetch_end) ||
+                          (!region->changeable && region->module.id == NO_MODULE);
+    }
+    procfs_clear_areas(&areas);
+}
+
+const struct region *space_stale_region(const struct space *space)
+{
+    for (unsigned i = 0; i < space->regions->len; i++)
+        if (used_at(space, i)->is_stale)
+            return used_at(space, i)->region;
+    return NULL;
+}
+
+bool space_is_free(struct space *space, uint64_t start, uint64_t end)
+{
+    struct areas areas;
+    space_read_areas(space, &areas);
+    bool is_free = !procfs_find_area(&areas, start, end);
+    procfs_clear_areas(&areas);
+    return is_free;
+}
+
+/* The kernel only pretends to have code there. This is what it stands for: mov eax, NUMBER ; syscall ; ret */
+static size_t read_vsyscall_page(uint8_t *page)
+{
+    static const uint16_t calls[] = {SYS_gettimeofday, SYS_time, SYS_getcpu};
+    memset(page, 0xf4, PAGE_BYTES); /* hlt */
+    for (size_t i = 0; i < G_N_ELEMENTS(calls); i++) {
+        const uint8_t code[] = {0xb8, calls[i] & 0xff, calls[i] >> 8, 0, 0, 0x0f, 0x05, 0xc3};
+        memcpy(page + i * VSYSCALL_SPACING, code, sizeof code);
+    }
+    return PAGE_BYTES;
+}
+
+size_t space_read_live(struct space *space, uint64_t address, uint8_t *bytes, size_t size)
+{
+    ssize_t got = pread(space->memory_fd, bytes, size, (off_t)address);
+    return got < 0 ? 0 : (size_t)got;
+}
+
+/* Reading a page that the program has never touched would fill it in, where a userfaultfd handler may be
+ * meant to. So the window ends with the page of the last byte that is wanted. */
+static size_t read_window(struct space *space, uint64_t address, uint8_t *bytes, size_t size)
+{
+    uint64_t offset = address - space->window_start;
+    if (!space->has_sample && (offset > space->window_bytes || offset + size > space->window_bytes)) {
+        space->window_start = address;
+        space->window_bytes = space_read_live(space, address, space->window,
+                                              MIN(WINDOW_BYTES, page_end(address + size - 1) - address));
+        offset = 0;
+    }
+    if (offset >= space->window_bytes)
+        return 0;
+    size = MIN(size, space->window_bytes - offset);
+    memcpy(bytes, space->window + offset, size);
+    return size;
+}
+
+static const uint8_t *cached_page(struct space *space, struct region *region, uint64_t address)
+{
+    uint8_t **page = &region->pages[(address - region->start) / PAGE_BYTES];
+    if (*page)
+        return *page;
+    address &= -(uint64_t)PAGE_BYTES;
+    *page = g_malloc(PAGE_BYTES);
+    if ((address == VSYSCALL_PAGE ? read_vsyscall_page(*page)
+                                  : space_read_live(space, address, *page, PAGE_BYTES)) != PAGE_BYTES)
+        g_clear_pointer(page, g_free);
+    return *page;
+}
+
+size_t space_read_code(struct space *space, struct region *region, uint64_t address, uint8_t *bytes,
+                       size_t size)
+{
+    size =
+        address >= region->start && address < region->fetch_end ? MIN(size, region->fetch_end - address) : 0;
+    region->was_sampled |= space->has_sample;
+    if (region->changeable || space->has_sample)
+        return read_window(space, address, bytes, size);
+    size_t done = 0;
+    for (const uint8_t *page; done < size && (page = cached_page(space, region, address + done));) {
+        size_t offset = (address + done) % PAGE_BYTES, piece = MIN(size - done, PAGE_BYTES - offset);
+        memcpy(bytes + done, page + offset, piece);
+        done += piece;
+    }
+    return done;
+}

@@ -1,0 +1,137 @@
+/* arena.c: the index, then the hot parts end to end so that running code is dense, then the cold parts. */
+#include "record/code/store/arena.h"
+
+#include "guest/abi/abi.h"
+#include "guest/abi/protocol.h"
+
+#include <sys/mman.h>
+
+enum {
+    HOT_START = 4 << 20,
+    COLD_START = HOT_START + (ARENA_BYTES - HOT_START) / 8 * 3,
+    MAX_BLOCKS = (HOT_START - sizeof(struct arena_index)) / sizeof(struct arena_entry),
+    LARGEST_PART_BYTES = UINT16_MAX,
+};
+
+/* A number in the code that depends on where the program or the arena lies. */
+struct fixup {
+    uint32_t offset : 28, kind : 4;
+};
+
+_Static_assert(ARENA_BYTES <= 1 << 28, "a fixup's offset");
+
+static void note_fixups(struct buffer *fixups, const struct translation *translation, uint32_t hot,
+                        uint32_t cold)
+{
+    struct fixup *start =
+        (struct fixup *)buffer_reserve(fixups, translation->relocation_count * sizeof *start);
+    struct fixup *end = start;
+    for (unsigned i = 0; i < translation->relocation_count; i++) {
+        struct relocation relocation = translation->relocations[i];
+        *end = (struct fixup){(relocation.cold ? cold : hot) + relocation.offset, relocation.kind};
+        end += relocation_can_move(relocation.kind);
+    }
+    fixups->size += (size_t)(end - start) * sizeof *start;
+}
+
+void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t address)
+{
+    *arena = (struct arena){
+        .memory = memory, .address = address, .index = index, .hot_end = HOT_START, .cold_end = COLD_START};
+}
+
+/* A fault for each page costs several times as much, here and in the program. */
+static void populate_ahead(const struct arena *arena, uint32_t start, uint32_t end)
+{
+    enum { STEP_BYTES = 64 << 10 };
+    if (start / STEP_BYTES != end / STEP_BYTES)
+        madvise(arena->memory + (end & -STEP_BYTES), STEP_BYTES, MADV_POPULATE_WRITE);
+}
+
+uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
+                       uint32_t log_id, struct buffer *fixups)
+{
+    uint32_t hot = arena->hot_end, cold = arena->cold_end;
+    struct placement placement = {guest_pc,
+                                  log_id,
+                                  arena->address + hot,
+                                  arena->address + cold,
+                                  arena->memory + hot,
+                                  arena->memory + cold};
+    if (!translation_install(translation, &placement))
+        return 0;
+    if (fixups)
+        note_fixups(fixups, translation, hot, cold);
+    struct arena_index *index = (struct arena_index *)arena->memory;
+    index->entries[arena->block_count++] = (struct arena_entry){hot, cold};
+    atomic_store_explicit(&index->count, arena->block_count, memory_order_release);
+
+    arena->hot_end += (translation->hot_bytes + HOT_ALIGNMENT - 1U) & -HOT_ALIGNMENT;
+    arena->cold_end += translation->cold_bytes;
+    populate_ahead(arena, hot, arena->hot_end);
+    populate_ahead(arena, cold, arena->cold_end);
+    arena->retired = arena->block_count == MAX_BLOCKS || arena->hot_end > COLD_START - LARGEST_PART_BYTES ||
+                     arena->cold_end > ARENA_BYTES - LARGEST_PART_BYTES;
+    return hot;
+}
+
+static size_t index_bytes(const struct arena *arena)
+{
+    return sizeof(struct arena_index) + arena->block_count * sizeof(struct arena_entry);
+}
+
+size_t arena_used_bytes(const struct arena *arena)
+{
+    return index_bytes(arena) + (arena->hot_end - HOT_START) + (arena->cold_end - COLD_START);
+}
+
+static void copy_part(uint8_t *to, const uint8_t *from, size_t start, size_t end)
+{
+    madvise(to + start, end - start, MADV_POPULATE_WRITE);
+    memcpy(to + start, from + start, end - start);
+}
+
+void arena_inherit(struct arena *arena, uint8_t *memory)
+{
+    copy_part(memory, arena->memory, 0, index_bytes(arena));
+    copy_part(memory, arena->memory, HOT_START, arena->hot_end);
+    copy_part(memory, arena->memory, COLD_START, arena->cold_end);
+    munmap(arena->memory, ARENA_BYTES);
+    arena->memory = memory;
+    arena->address = 0;
+}
+
+/* An entry starts with the number that it compares the pc with, unless it has been retired. */
+static bool is_overwritten(const struct arena *arena, struct fixup fixup, uint64_t stale_word)
+{
+    return fixup.kind == RELOCATE_MINUS_PC &&
+           load_u64(arena->memory + (fixup.offset & -ENTRY_ALIGNMENT)) == stale_word;
+}
+
+bool arena_move(struct arena *arena, const struct buffer *fixups, struct move move)
+{
+    const struct fixup *fixup = (const struct fixup *)fixups->bytes;
+    uint64_t stale_word = stale_entry_word();
+    for (const struct fixup *end = fixup + fixups->size / sizeof *fixup; fixup < end; fixup++)
+        if ((move.guest_bytes || fixup->kind == RELOCATE_NEAR) &&
+            !is_overwritten(arena, *fixup, stale_word) &&
+            !relocation_move(arena->memory + fixup->offset, fixup->kind, &move))
+            return false;
+    return true;
+}
+
+void arena_retire_entry(struct arena *arena, uint32_t entry_offset)
+{
+    atomic_store_explicit((_Atomic uint64_t *)(arena->memory + entry_offset), stale_entry_word(),
+                          memory_order_release);
+}
+
+/* The displacement lies within one aligned word, which processors fetch whole. */
+void arena_link(struct arena *arena, uint32_t site_offset, uint32_t target_offset)
+{
+    _Atomic uint64_t *word = (_Atomic uint64_t *)(arena->memory + (site_offset & ~7U));
+    unsigned shift = 8 * (site_offset & 7);
+    uint64_t displacement = target_offset - (site_offset + 4);
+    atomic_store_explicit(word, (*word & ~((uint64_t)UINT32_MAX << shift)) | displacement << shift,
+                          memory_order_release);
+}

@@ -1,0 +1,393 @@
+/* drain.c: buffers start small. One that comes back full grows, while a budget for all threads lasts, and one
+ * that comes back nearly empty shrinks again. So memory follows the threads that are busy. */
+#include "record/drain/drain.h"
+
+#include "base/workers.h"
+#include "model/log.h"
+#include "record/code/code_cache.h"
+#include "record/drain/live_sender.h"
+#include "record/os/machine.h"
+#include "trace/write/encoded_chunk.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    SMALLEST_CAPACITY = 32 << 10,
+    USUAL_FIRST_CAPACITY = 1 << 20,
+    LIVE_CAPACITY = 4 << 20, /* A live reader holds a dozen chunks. */
+    CAPACITY_GROWTH = 4,
+    LEAST_BUDGET_BYTES = 128 << 20,
+    MAX_CLOSING_STREAMS = 64,
+    OVERDUE_BYTES = 32 << 20,
+};
+
+#define OVERDUE_NS (1000 * NS_A_MILLISECOND)
+
+struct drain {
+    struct recorder *recorder;
+    GThreadPool *workers;
+    GAsyncQueue *encoders; /* Idle ones. */
+    unsigned core_count;
+    _Atomic unsigned job_count;
+    _Atomic int64_t budget_bytes; /* What is left of it. */
+
+    GMutex lock;
+    GQueue streams;
+    unsigned closing_count; /* Of streams that are closed, and not yet written. */
+    GCond stream_freed;
+    _Atomic uint64_t written_ticks; /* When the latest chunk was written. */
+    uint64_t settled_ticks;
+    bool was_overdue; /* The reader has been told to go on without some thread's records. */
+};
+
+/* None of a stream's chunks that are still to come starts before `ticks`. That was learnt at `since_ns`, when
+ * the trace had `since_bytes`. */
+struct bound {
+    uint64_t ticks, since_ns, since_bytes;
+};
+
+struct job {
+    struct stream *stream;
+    uint32_t number, used_bytes;
+    bool done;
+    struct encoded_chunk *chunk;
+};
+
+struct stream {
+    struct drain *drain;
+    struct thread_slot *slot;
+    struct code_cache *cache;
+    GAsyncQueue *drained;
+    uint32_t index, trace_thread;
+    _Atomic uint32_t queued, finished; /* Counts of buffers. */
+    uint32_t queued_at_flush;
+    _Atomic uint32_t free_for[BUFFER_COUNT]; /* Our own copies of what the slot says. */
+    uint32_t capacity_bytes[BUFFER_COUNT];
+    _Atomic bool damaged;
+    sem_t *written;
+    GList link;                     /* In the drain. */
+    _Atomic uint64_t written_ticks; /* The end of its latest chunk, or when it was made. */
+    struct bound bound;
+
+    GMutex lock;
+    GQueue jobs; /* In order, until they are written. */
+    bool closed;
+};
+
+void slot_kick(struct thread_slot *slot, enum attention attention)
+{
+    slot->attention |= attention;
+    slot->limit = 0;
+}
+
+void slot_signal(struct thread_slot *slot, _Atomic uint32_t *word, uint32_t value)
+{
+    *word = value;
+    if (slot->thread_asleep)
+        syscall(SYS_futex, word, FUTEX_WAKE, 1);
+}
+
+static uint8_t *buffer_of(const struct stream *stream, uint32_t number)
+{
+    return (uint8_t *)stream->slot + PAGE_BYTES + (size_t)(number % BUFFER_COUNT) * BUFFER_STRIDE;
+}
+
+static void set_capacity(struct stream *stream, unsigned place, uint32_t capacity_bytes)
+{
+    stream->drain->budget_bytes += (int64_t)stream->capacity_bytes[place] - capacity_bytes;
+    stream->capacity_bytes[place] = capacity_bytes;
+    stream->slot->buffers[place].capacity_bytes = capacity_bytes;
+}
+
+static void give_back_buffer(struct stream *stream, const struct job *job)
+{
+    unsigned place = job->number % BUFFER_COUNT;
+    uint32_t capacity = stream->capacity_bytes[place];
+    uint32_t larger = MIN(capacity * CAPACITY_GROWTH,
+                          stream->drain->recorder->outlet ? LIVE_CAPACITY : BUFFER_MAX_CAPACITY);
+    if (job->used_bytes > capacity &&
+        (stream->drain->budget_bytes > larger || larger <= CAPACITY_GROWTH * SMALLEST_CAPACITY)) {
+        set_capacity(stream, place, larger);
+    } else if (job->used_bytes < SMALLEST_CAPACITY && stream->drain->budget_bytes < LEAST_BUDGET_BYTES / 2) {
+        madvise(buffer_of(stream, place), BUFFER_STRIDE, MADV_REMOVE);
+        set_capacity(stream, place, SMALLEST_CAPACITY);
+    }
+    stream->free_for[place] = job->number + BUFFER_COUNT;
+    slot_signal(stream->slot, &stream->slot->buffers[place].free_for, job->number + BUFFER_COUNT);
+}
+
+static void enlist(struct drain *drain, struct stream *stream)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
+    /* A thread that ends before its buffers are full never waits for the reader, so its successor must. */
+    while (drain->recorder->outlet && drain->closing_count > MAX_CLOSING_STREAMS)
+        g_cond_wait(&drain->stream_freed, &drain->lock);
+    stream->written_ticks = machine_ticks();
+    stream->link.data = stream;
+    g_queue_push_tail_link(&drain->streams, &stream->link);
+}
+
+static void delist(struct drain *drain, struct stream *stream)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
+    g_queue_unlink(&drain->streams, &stream->link);
+    if (--drain->closing_count == MAX_CLOSING_STREAMS)
+        g_cond_broadcast(&drain->stream_freed);
+}
+
+static void stream_free(struct stream *stream)
+{
+    if (stream->written)
+        sem_post(stream->written);
+    else if (stream->trace_thread != NO_THREAD)
+        writer_end_thread(stream->drain->recorder->writer, stream->trace_thread, machine_ticks());
+    delist(stream->drain, stream);
+    for (unsigned place = 0; place < BUFFER_COUNT; place++)
+        stream->drain->budget_bytes += stream->capacity_bytes[place];
+    if (stream->index < MAX_SLOTS)
+        madvise(stream->slot, SLOT_BYTES, MADV_REMOVE);
+    munmap(stream->slot, SLOT_BYTES);
+    GAsyncQueue *drained = g_async_queue_ref(stream->drained);
+    g_async_queue_push(drained, GUINT_TO_POINTER(stream->index + 1));
+    g_async_queue_unref(drained);
+    g_mutex_clear(&stream->lock);
+    g_free(stream);
+}
+
+static void write_chunk(struct stream *stream, const struct encoded_chunk *chunk)
+{
+    struct recorder *recorder = stream->drain->recorder;
+    writer_add_chunk(recorder->writer, stream->trace_thread, chunk);
+    if (writer_error(recorder->writer))
+        recorder_wake(recorder);
+    else
+        recorder->instructions += encoded_chunk_instructions(chunk);
+    uint64_t now_ticks = machine_ticks();
+    stream->drain->written_ticks = now_ticks;
+    stream->written_ticks = MIN(chunk->end_ticks, now_ticks);
+}
+
+/* Writes the chunks that are next in order. Unlocks the stream, and frees it if that was all. */
+static void write_finished_and_unlock(struct stream *stream)
+{
+    while (stream->jobs.head && ((struct job *)stream->jobs.head->data)->done) {
+        g_autofree struct job *job = g_queue_pop_head(&stream->jobs);
+        if (job->chunk)
+            write_chunk(stream, job->chunk);
+        encoded_chunk_free(job->chunk);
+        stream->finished++;
+    }
+    bool finished = stream->closed && !stream->jobs.length;
+    g_mutex_unlock(&stream->lock);
+    if (finished)
+        stream_free(stream);
+}
+
+static void report_damage(struct stream *stream)
+{
+    if (!atomic_exchange(&stream->damaged, true))
+        recorder_warn(
+            stream->drain->recorder, NOTE_OVERWRITTEN, NO_IMAGE,
+            "the program has overwritten furrow's log, so some of its records are missing or wrong");
+}
+
+static void encode(void *job_pointer, void *drain_pointer)
+{
+    struct job *job = job_pointer;
+    struct drain *drain = drain_pointer;
+    struct stream *stream = job->stream;
+    outlet_wait(drain->recorder->outlet);
+    struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
+    if (!encoder) {
+        const struct record_options *options = drain->recorder->options;
+        encoder = encoder_new(options->is_live ? COMPRESSION_NONE : options->compression);
+        encoder_lend(encoder, options->loans);
+    }
+    if (!encoder_scan(encoder, buffer_of(stream, job->number), job->used_bytes, code_cache_block,
+                      stream->cache))
+        report_damage(stream);
+    give_back_buffer(stream, job);
+    encoder_profile(encoder, &code_cache_profiler, stream->cache);
+    encoder_hurry(encoder, drain->job_count >= drain->core_count);
+    struct encoded_chunk *chunk = encoder_finish(encoder);
+    g_async_queue_push_front(drain->encoders, encoder);
+    drain->job_count--;
+
+    g_mutex_lock(&stream->lock);
+    job->chunk = chunk;
+    job->done = true;
+    write_finished_and_unlock(stream);
+}
+
+struct drain *drain_new(struct recorder *recorder)
+{
+    struct drain *drain = g_new0(struct drain, 1);
+    drain->recorder = recorder;
+    g_mutex_init(&drain->lock);
+    g_cond_init(&drain->stream_freed);
+    drain->core_count = g_get_num_processors();
+    drain->workers = workers_new(encode, drain, drain->core_count);
+    drain->encoders = g_async_queue_new_full((GDestroyNotify)encoder_free);
+    drain->budget_bytes =
+        MAX(LEAST_BUDGET_BYTES, (int64_t)drain->core_count * BUFFER_COUNT * BUFFER_MAX_CAPACITY);
+    return drain;
+}
+
+void drain_free(struct drain *drain)
+{
+    g_thread_pool_free(drain->workers, false, true);
+    g_async_queue_unref(drain->encoders);
+    g_cond_clear(&drain->stream_freed);
+    g_mutex_clear(&drain->lock);
+    g_free(drain);
+}
+
+bool drain_is_crowded(const struct drain *drain)
+{
+    return drain->job_count + 2 > drain->core_count;
+}
+
+/* Whether the thread is still in the system call during which its last buffer was taken. The order of the
+ * reads matters: it has not opened the next buffer, so the call that it was in just before is that one. */
+static bool sleeps_without_buffer(const struct stream *stream, uint32_t queued)
+{
+    const struct thread_slot *slot = stream->slot;
+    if (!slot->in_syscall)
+        return false;
+    uint64_t place = (slot->published - slot->ring_address) / BUFFER_STRIDE;
+    return place == (queued - 1) % BUFFER_COUNT && slot->progress == 2 * queued;
+}
+
+/* A thread that is stopped cannot hand over its buffer. The reader must not hold all that the others log
+ * meanwhile, so in the end that buffer is dated as if it had been logged late. */
+static uint64_t update_bound(struct stream *stream, struct bound now)
+{
+    uint32_t queued = stream->queued;
+    bool all_written = stream->finished == queued;
+    uint64_t ticks = all_written && sleeps_without_buffer(stream, queued) ? now.ticks : stream->written_ticks;
+    struct bound *bound = &stream->bound;
+    if (ticks > bound->ticks || !all_written)
+        *bound = (struct bound){MAX(ticks, bound->ticks), now.since_ns, now.since_bytes};
+    bool is_overdue =
+        now.since_ns > bound->since_ns + OVERDUE_NS && now.since_bytes > bound->since_bytes + OVERDUE_BYTES;
+    stream->drain->was_overdue |= is_overdue;
+    return is_overdue ? now.ticks : bound->ticks;
+}
+
+void drain_settle(struct drain *drain)
+{
+    if (drain->settled_ticks >= drain->written_ticks)
+        return;
+    struct bound now = {machine_ticks(), machine_ns(), writer_size_bytes(drain->recorder->writer)};
+    uint64_t ticks = now.ticks;
+    bool has_warned = drain->was_overdue;
+    g_mutex_lock(&drain->lock);
+    for (GList *link = drain->streams.head; link; link = link->next) {
+        uint64_t bound_ticks = update_bound(link->data, now);
+        ticks = MIN(ticks, bound_ticks);
+    }
+    g_mutex_unlock(&drain->lock);
+    if (drain->was_overdue && !has_warned)
+        recorder_warn(
+            drain->recorder, NOTE_REMARK, NO_IMAGE,
+            "a thread has been stopped for long, so its last records will be dated too late; if their "
+            "order among threads matters, record to a file");
+    if (ticks > drain->settled_ticks) {
+        drain->settled_ticks = ticks;
+        writer_add_settled(drain->recorder->writer, ticks);
+    }
+}
+
+struct stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
+                          struct code_cache *cache, GAsyncQueue *drained)
+{
+    struct stream *stream = g_new(struct stream, 1);
+    *stream = (struct stream){.drain = drain,
+                              .slot = slot,
+                              .cache = cache,
+                              .drained = drained,
+                              .index = index,
+                              .trace_thread = NO_THREAD};
+    g_mutex_init(&stream->lock);
+    bool plenty = drain->budget_bytes > LEAST_BUDGET_BYTES / 2;
+    for (unsigned place = 0; place < BUFFER_COUNT; place++) {
+        set_capacity(stream, place, plenty ? USUAL_FIRST_CAPACITY : SMALLEST_CAPACITY);
+        slot->buffers[place].free_for = stream->free_for[place] = place;
+    }
+    enlist(drain, stream);
+    return stream;
+}
+
+void stream_begin(struct stream *stream, uint32_t trace_thread)
+{
+    stream->trace_thread = trace_thread;
+}
+
+uint32_t stream_hand_on(struct stream *stream, sem_t *written)
+{
+    stream->written = written;
+    return stream->trace_thread;
+}
+
+static bool next_is_with_thread(const struct stream *stream)
+{
+    return stream->trace_thread != NO_THREAD &&
+           stream->free_for[stream->queued % BUFFER_COUNT] == stream->queued;
+}
+
+static void queue_next(struct stream *stream, uint32_t used_bytes)
+{
+    struct job *job = g_new(struct job, 1);
+    *job = (struct job){.stream = stream,
+                        .number = stream->queued++,
+                        .used_bytes = MIN(used_bytes, BUFFER_STRIDE - LOG_READ_SLACK)};
+    g_mutex_lock(&stream->lock);
+    g_queue_push_tail(&stream->jobs, job);
+    g_mutex_unlock(&stream->lock);
+    stream->drain->job_count++;
+    g_thread_pool_push(stream->drain->workers, job, NULL);
+}
+
+void stream_collect(struct stream *stream)
+{
+    struct thread_slot *slot = stream->slot;
+    for (unsigned i = 0; i < BUFFER_COUNT && (slot->progress & ~1U) != 2 * stream->queued; i++)
+        if (next_is_with_thread(stream))
+            queue_next(stream, slot->buffers[stream->queued % BUFFER_COUNT].used_bytes);
+}
+
+void stream_flush(struct stream *stream)
+{
+    struct thread_slot *slot = stream->slot;
+    uint32_t in_syscall = 2 * stream->queued + 1;
+    /* A thread that hands over buffers by itself needs no urging, and its chunks stay large. */
+    if (stream->queued == stream->queued_at_flush && next_is_with_thread(stream) &&
+        !atomic_compare_exchange_strong(&slot->progress, &in_syscall, in_syscall + 1) && !slot->in_syscall)
+        slot_kick(slot, ATTENTION_SUBMIT);
+    stream_collect(stream);
+    stream->queued_at_flush = stream->queued;
+}
+
+void stream_disown(struct stream *stream)
+{
+    stream->index = MAX_SLOTS;
+}
+
+void stream_close(struct stream *stream)
+{
+    stream_collect(stream);
+    uint64_t buffer_address =
+        stream->slot->ring_address + (uint64_t)(stream->queued % BUFFER_COUNT) * BUFFER_STRIDE;
+    uint64_t published_bytes = stream->slot->published - buffer_address;
+    if (published_bytes > 0 && published_bytes < BUFFER_STRIDE && next_is_with_thread(stream))
+        queue_next(stream, (uint32_t)published_bytes);
+    g_mutex_lock(&stream->drain->lock);
+    stream->drain->closing_count++;
+    g_mutex_unlock(&stream->drain->lock);
+    g_mutex_lock(&stream->lock);
+    stream->closed = true;
+    write_finished_and_unlock(stream);
+}

@@ -1,0 +1,42 @@
+/* drain.h: takes threads' full buffers, encodes them on every core, and appends the chunks in order.
+ *
+ * A stream is one thread's ring of buffers. Only the thread that serves its family calls stream_ functions.
+ */
+#ifndef FURROW_RECORD_DRAIN_DRAIN_H
+#define FURROW_RECORD_DRAIN_DRAIN_H
+
+#include "guest/abi/protocol.h"
+#include "record/server/recorder.h"
+
+#include <semaphore.h>
+
+struct code_cache;
+struct drain;
+struct stream;
+
+struct drain *drain_new(struct recorder *recorder);
+void drain_free(struct drain *drain); /* All streams must have drained. */
+/* No core is left for a thread and its server to spin on. Thread safe. */
+bool drain_is_crowded(const struct drain *drain);
+
+/* Tells the reader of a live trace up to which time it has all chunks. Only the main thread calls this. */
+void drain_settle(struct drain *drain);
+
+/* Takes over the mapping of `slot`. Once the stream is closed and all of it written, index + 1 is pushed on
+ * `drained`; `cache` must last until then. */
+struct stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
+                          struct code_cache *cache, GAsyncQueue *drained);
+void stream_begin(struct stream *stream, uint32_t trace_thread);
+/* The thread goes on in another stream, and `written` is posted when that may start. Returns its number. */
+uint32_t stream_hand_on(struct stream *stream, sem_t *written);
+void stream_collect(struct stream *stream); /* Queues the buffers that were handed over. */
+void stream_flush(struct stream *stream);   /* Gets what is in the current buffer, now or soon. */
+/* The thread may still be writing, so its slot is neither cleared nor used again: MAX_SLOTS is its index. */
+void stream_disown(struct stream *stream);
+void stream_close(struct stream *stream); /* Takes what the thread has published. */
+
+/* Thread safe. */
+void slot_kick(struct thread_slot *slot, enum attention attention);
+void slot_signal(struct thread_slot *slot, _Atomic uint32_t *word, uint32_t value); /* Sets a futex in it. */
+
+#endif

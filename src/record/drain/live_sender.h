@@ -1,0 +1,28 @@
+/* live_sender.h: passes a live trace to its reader, over a socket. Everything here is thread safe.
+ *
+ * Writing never waits, so a reader that stalls cannot keep the supervisor from acting. Those who make the
+ * bulk of the trace call outlet_wait first, and that is what holds the program back. The backlog is counted
+ * in chunks, since a few hundred bytes can be seconds of the reader's work: it sends a byte for each it
+ * takes. */
+#ifndef FURROW_RECORD_DRAIN_LIVE_SENDER_H
+#define FURROW_RECORD_DRAIN_LIVE_SENDER_H
+
+#include "trace/write/writer.h"
+
+struct outlet;
+
+struct outlet *outlet_new(int fd); /* Takes over `fd`. */
+/* Waits until the reader has everything, or has gone. Accepts NULL. */
+void outlet_free(struct outlet *outlet);
+
+/* For writer_open_live, with an outlet as `context`. It fails with EPIPE once the reader has gone. */
+int outlet_write(void *context, const struct iovec *parts, int count, bool is_chunk);
+
+/* These accept NULL. */
+void outlet_wait(struct outlet *outlet);
+/* Lets a burst through, so that threads which wait for their buffers get as far as a signal. */
+void outlet_yield(struct outlet *outlet);
+/* The recording is ending, so what is still to come is bounded: nobody waits any more. */
+void outlet_open_wide(struct outlet *outlet);
+
+#endif

@@ -1,0 +1,204 @@
+/* follow_attach.c: takes over a running process, and wakes its blocked threads when it is let go. */
+#include "record/follow/follow.h"
+
+#include "guest/abi/filter.h"
+#include "record/follow/inject.h"
+#include "record/os/machine.h"
+#include "record/os/procfs.h"
+#include "symbols/elf/elf_file.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <unistd.h>
+
+struct errand {
+    pid_t pid;
+    char *problem;
+};
+
+struct sleepers {
+    GArray *tids;
+    uint64_t runtime_address;
+};
+
+static _Atomic unsigned waker_count;
+
+/* Stops every thread, also those that start meanwhile. False if a live one cannot be seized. */
+static bool stop_all(pid_t pid, GArray *stopped)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (bool found_new = true; found_new;) {
+        found_new = false;
+        g_autoptr(GArray) tids = procfs_threads(pid);
+        for (unsigned i = 0; i < tids->len; i++) {
+            pid_t tid = g_array_index(tids, pid_t, i);
+            if (!g_hash_table_add(seen, GINT_TO_POINTER(tid)))
+                continue;
+            found_new = true;
+            struct remote remote;
+            if (!remote_seize(tid)) {
+                if (!strchr("ZX", procfs_state(tid)))
+                    return false;
+            } else if (remote_wait(&tid, PTRACE_CONT) == REMOTE_INTERRUPTED && remote_take(&remote, tid)) {
+                g_array_append_val(stopped, remote);
+            }
+        }
+    }
+    return stopped->len > 0;
+}
+
+/* A thread that is being recorded has its GS base just below a slot, which is shared memory. */
+static bool is_being_recorded(const GArray *threads, const struct areas *areas)
+{
+    for (unsigned i = 0; i < threads->len; i++) {
+        uint64_t slot = g_array_index(threads, struct remote, i).registers.gs_base + PAGE_BYTES;
+        const struct area *area = procfs_find_area(areas, slot, slot + 1);
+        if (area && area->shared && area->start == slot && area->end == slot + SLOT_BYTES)
+            return true;
+    }
+    return false;
+}
+
+/* The kernel would never restart them in translated code. By convention a section of this name lists them. */
+static bool has_restartable_sequences(pid_t tid, const struct areas *areas)
+{
+    bool found = false;
+    for (unsigned i = 0; i < areas->list->len && !found; i++) {
+        const struct area *area = &g_array_index(areas->list, struct area, i);
+        if (!area->executable || area->name[0] != '/')
+            continue;
+        g_autofree char *path = g_strconcat("root", area->name, NULL);
+        int fd = procfs_open(tid, path, O_RDONLY | O_NONBLOCK);
+        struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd, area->name);
+        found = file && elf_file_has_section(file, "__rseq_cs");
+        elf_file_close(file);
+    }
+    return found;
+}
+
+/* Only root may read filters. Those that we have ourselves come from the container that we are both in. */
+static const char *check_sandbox(pid_t tid)
+{
+    static const char *const forbids = "its seccomp filter forbids system calls that furrow needs";
+    long mode = procfs_status_number(tid, "Seccomp");
+    if (mode != SECCOMP_MODE_FILTER)
+        return mode == SECCOMP_MODE_STRICT ? forbids : NULL;
+    struct sock_filter steps[BPF_MAXINSNS];
+    for (long i = 0, count; (count = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, i, steps)) >= 0; i++)
+        if (filter_judge(steps, (size_t)count) != FILTER_HARMLESS)
+            return forbids;
+    if (errno == ENOENT ||
+        procfs_status_number(tid, "Seccomp_filters") <= procfs_status_number(getpid(), "Seccomp_filters"))
+        return NULL;
+    return "it has a seccomp filter that could kill it for furrow's system calls; run furrow as root, which "
+           "may read the filter, or start the program under furrow";
+}
+
+/* The kernel would answer our system calls with SIGSYS. It tells of that since Linux 6.4. */
+static const char *check_dispatch(pid_t tid)
+{
+    enum { GET_DISPATCH_CONFIGURATION = 0x4211 };
+    struct {
+        uint64_t mode, selector, offset, size;
+    } dispatch = {0};
+    ptrace((enum __ptrace_request)GET_DISPATCH_CONFIGURATION, tid, sizeof dispatch, &dispatch);
+    return dispatch.mode ? "it handles its own system calls (system call user dispatch), as Wine does" : NULL;
+}
+
+static const char *find_obstacle(const GArray *threads)
+{
+    const struct remote *first = &g_array_index(threads, struct remote, 0);
+    struct areas areas;
+    procfs_load_areas(first->tid, &areas);
+    const char *obstacle = NULL;
+    if (is_being_recorded(threads, &areas))
+        obstacle = "it is already traced by another furrow, or has a thread that has been blocked since one "
+                   "was killed; end that recording first";
+    else if (remote_may_have_rseq(first) && has_restartable_sequences(first->tid, &areas))
+        obstacle = "it relies on restartable sequences (rseq); start it under furrow, where it does without";
+    procfs_clear_areas(&areas);
+    for (unsigned i = 0; i < threads->len && !obstacle; i++)
+        obstacle = check_sandbox(first[i].tid);
+    for (unsigned i = 0; i < threads->len && !obstacle; i++)
+        obstacle = check_dispatch(first[i].tid);
+    return obstacle;
+}
+
+static struct family *attach(struct recorder *recorder, pid_t pid, char **problem)
+{
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct remote));
+    bool stopped = stop_all(pid, threads);
+    const char *obstacle = stopped ? find_obstacle(threads) : NULL;
+    if (!stopped || obstacle) {
+        for (unsigned i = 0; i < threads->len; i++)
+            remote_give_back(&g_array_index(threads, struct remote, i));
+        *problem = stopped ? g_strdup(obstacle) : remote_explain_refusal(pid);
+        return NULL;
+    }
+    struct remote *first = &g_array_index(threads, struct remote, 0);
+    g_autofree char *exe = procfs_exe(first->tid);
+    g_auto(GStrv) argv = procfs_argv(first->tid);
+    struct image_start image = {NO_IMAGE,
+                                ORIGIN_ATTACH,
+                                pid,
+                                (pid_t)procfs_status_number(pid, "PPid"),
+                                machine_ticks(),
+                                exe,
+                                (const char *const *)argv};
+    struct family *family = inject(recorder, first, threads->len, &image, NULL, problem);
+    if (!family && !*problem)
+        *problem = g_strdup("it has ended");
+    return family;
+}
+
+static struct family *run_errand(struct recorder *recorder, void *argument, sem_t *answered)
+{
+    struct errand *errand = argument;
+    struct family *family = attach(recorder, errand->pid, &errand->problem);
+    sem_post(answered);
+    return family;
+}
+
+char *follow_attach(struct recorder *recorder, pid_t pid)
+{
+    struct errand errand = {.pid = pid};
+    follow_start(recorder, run_errand, &errand);
+    return errand.problem;
+}
+
+static void *wake_sleepers(void *argument)
+{
+    g_autofree struct sleepers *sleepers = argument;
+    g_autoptr(GArray) tids = sleepers->tids;
+    unsigned seized = 0;
+    for (unsigned i = 0; i < tids->len; i++)
+        seized += remote_seize(g_array_index(tids, pid_t, i));
+    for (; seized > 0; seized--) {
+        pid_t tid = -1;
+        if (remote_wait(&tid, PTRACE_CONT) == REMOTE_GONE)
+            continue;
+        remote_hand_restart_to_runtime(tid, sleepers->runtime_address);
+        ptrace(PTRACE_DETACH, tid, 0, 0);
+    }
+    waker_count--;
+    return NULL;
+}
+
+void follow_wake_blocked(GArray *tids, uint64_t runtime_address)
+{
+    struct sleepers *sleepers = g_new(struct sleepers, 1);
+    *sleepers = (struct sleepers){tids, runtime_address};
+    waker_count++;
+    g_thread_unref(g_thread_new("waker", wake_sleepers, sleepers));
+}
+
+/* A thread in a wait that cannot be interrupted may keep its waker for ever. */
+void follow_await_wakers(void)
+{
+    enum { NAP_US = 200, PATIENCE_MS = 2000 };
+    for (uint64_t end_ns = machine_ns() + PATIENCE_MS * NS_A_MILLISECOND;
+         waker_count && machine_ns() < end_ns;)
+        g_usleep(NAP_US);
+}

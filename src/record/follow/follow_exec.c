@@ -1,0 +1,87 @@
+/* follow_exec.c: stays with a thread through its exec, and injects the runtime before the new program's first
+ * instruction. */
+#include "record/follow/follow.h"
+
+#include "record/follow/inject.h"
+#include "record/os/machine.h"
+#include "record/os/procfs.h"
+#include "record/programs/program_choice.h"
+
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+struct errand {
+    struct exec_origin origin;
+    bool seized;
+};
+
+static bool exec_has_failed(pid_t tid)
+{
+    struct user_regs_struct registers;
+    /* At a call's entry rax is -ENOSYS. */
+    return ptrace(PTRACE_GETREGS, tid, 0, &registers) == 0 && (long)registers.rax != -ENOSYS &&
+           (registers.orig_rax == SYS_execve || registers.orig_rax == SYS_execveat);
+}
+
+/* True if the exec has happened, with the thread stopped on its way out of the call. */
+static bool run_through_exec(const struct exec_origin *origin, pid_t *tid)
+{
+    int resume = origin->image == NO_IMAGE ? PTRACE_CONT : PTRACE_SYSCALL;
+    for (bool execed = false;;) {
+        ptrace(resume, *tid, 0, 0);
+        *tid = -1; /* An exec gives the thread its process's id. */
+        enum remote_event stop = remote_wait(tid, resume);
+        if (stop == REMOTE_GONE || (stop == REMOTE_SYSCALL && execed))
+            return stop != REMOTE_GONE;
+        if (stop == REMOTE_EXEC) {
+            execed = true;
+            resume = PTRACE_SYSCALL;
+        } else if (stop == REMOTE_SYSCALL && exec_has_failed(*tid)) {
+            ptrace(PTRACE_DETACH, *tid, 0, 0);
+            return false;
+        }
+    }
+}
+
+static struct family *take_over(struct recorder *recorder, const struct exec_origin *origin, pid_t pid)
+{
+    struct remote remote;
+    recorder_post(recorder, origin->watch, MAIL_EXECED);
+    if (!remote_take(&remote, pid))
+        return NULL;
+    if (recorder->releasing) {
+        remote_give_back(&remote);
+        return NULL;
+    }
+    g_autofree char *exe = procfs_exe(pid), *problem = NULL;
+    g_auto(GStrv) argv = procfs_argv(pid);
+    struct image_start image = {
+        origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
+    if (origin->is_spent && !outcome_admit_late(recorder->outcome, &image)) {
+        writer_end_image(recorder->writer, writer_add_image(recorder->writer, &image),
+                         &(struct image_end){ENDING_NATIVE, 0, image.ticks});
+        remote_give_back(&remote);
+        return NULL;
+    }
+    struct family *family = inject(recorder, &remote, 1, &image, NULL, &problem);
+    if (problem)
+        process_note_unrecorded(recorder, &image, problem);
+    return family;
+}
+
+static struct family *follow(struct recorder *recorder, void *argument, sem_t *answered)
+{
+    struct errand *errand = argument;
+    struct exec_origin origin = errand->origin;
+    pid_t tid = origin.tid;
+    bool seized = errand->seized = remote_stop(tid);
+    sem_post(answered);
+    return seized && run_through_exec(&origin, &tid) ? take_over(recorder, &origin, tid) : NULL;
+}
+
+bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
+{
+    struct errand errand = {.origin = *origin};
+    follow_start(recorder, follow, &errand);
+    return errand.seized;
+}

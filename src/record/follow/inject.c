@@ -1,0 +1,206 @@
+#include "record/follow/inject.h"
+
+#include "record/os/procfs.h"
+#include "record/programs/program_choice.h"
+#include "record/server/shared_views.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+enum {
+    CODE_SEGMENT_64 = 0x33,
+    BOOT_ROOM_BYTES = 64 << 20,
+    THREAD_DATA_BYTES = 2 << 20,
+    MAX_STACK_BYTES = 1 << 30
+};
+
+/* The kernel hands out addresses downwards from about the vDSO. This is far enough below. */
+#define RUNTIME_DISTANCE (UINT64_C(1) << 37)
+
+extern const uint8_t runtime_image[], runtime_image_end[];
+
+static uint64_t limit_bytes(pid_t pid, int resource)
+{
+    struct rlimit limit;
+    return prlimit(pid, resource, NULL, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
+static bool is_within(pid_t pid, int resource, const char *used_key, uint64_t more_bytes)
+{
+    uint64_t most_bytes = limit_bytes(pid, resource);
+    return most_bytes == RLIM_INFINITY ||
+           ((uint64_t)procfs_status_number(pid, used_key) << 10) + more_bytes < most_bytes;
+}
+
+/* The runtime cannot back out if it fails to map a thread's first memory. That counts as data until most of
+ * it has been replaced by the slot. */
+static bool has_room(pid_t pid, unsigned thread_count)
+{
+    return is_within(pid, RLIMIT_AS, "VmSize", BOOT_ROOM_BYTES + UINT64_C(3) * thread_count * SLOT_BYTES) &&
+           is_within(pid, RLIMIT_DATA, "VmData",
+                     SLOT_BYTES + (thread_count + UINT64_C(1)) * THREAD_DATA_BYTES);
+}
+
+static void take_back(struct remote *remote, struct family_memory *memory)
+{
+    struct shared_file *files[] = {&memory->code, &memory->data};
+    for (unsigned i = 0; i < G_N_ELEMENTS(files); i++) {
+        if (files[i]->guest_fd >= 0)
+            REMOTE_CALL(remote, SYS_close, (uint64_t)files[i]->guest_fd);
+        shared_file_close(files[i]);
+    }
+    REMOTE_CALL(remote, SYS_munmap, memory->runtime_address, RUNTIME_BYTES);
+}
+
+static bool map_runtime(struct remote *remote, struct family_memory *memory)
+{
+    uint64_t hint = (remote->stub_address - RUNTIME_DISTANCE) & -(uint64_t)ARENA_BYTES;
+    long address = -1;
+    /* An earlier attachment has left its runtime behind. */
+    for (unsigned tries = 0; address == -1 && tries < 64; tries++, hint -= RUNTIME_DISTANCE)
+        address = REMOTE_CALL(remote, SYS_mmap, hint, RUNTIME_BYTES, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX);
+    if (address == -1)
+        return false;
+    *memory = (struct family_memory){.runtime_address = (uint64_t)address, .data.guest_fd = -1};
+    if (shared_file_create(&memory->code, remote, arena_file_offset(MAX_ARENAS), RUNTIME_CODE_BYTES,
+                           memory->runtime_address, true) &&
+        shared_file_create(&memory->data, remote, slot_file_offset(MAX_SLOTS), CONTROL_BYTES,
+                           memory->runtime_address + RUNTIME_BYTES - CONTROL_BYTES, false)) {
+        memcpy(memory->code.start, runtime_image, (size_t)(runtime_image_end - runtime_image));
+        return true;
+    }
+    int error = errno;
+    take_back(remote, memory);
+    errno = error;
+    return false;
+}
+
+/* A process that is stopped stays there when the furrow that was injecting it dies. */
+static bool is_in_stub(const struct remote *threads, unsigned count, const struct areas *areas)
+{
+    uint64_t stub_address = remote_stub_address(areas);
+    for (unsigned i = 0; i < count; i++)
+        if (threads[i].registers.rip - stub_address < sizeof(struct remote_stub))
+            return true;
+    return false;
+}
+
+static char *prepare(struct remote *threads, unsigned count, const struct areas *areas,
+                     struct family_memory *memory)
+{
+    if (threads[0].registers.cs != CODE_SEGMENT_64)
+        return g_strdup("it is a 32-bit program, and furrow records only x86-64 programs");
+    if (count > MAX_SLOTS)
+        return g_strdup_printf("it has more than %d threads", MAX_SLOTS);
+    if (!has_room(threads[0].tid, count))
+        return g_strdup("its limit on memory (ulimit -v or -d) leaves no room for furrow");
+    if (is_in_stub(threads, count, areas))
+        return g_strdup("it has not run since another furrow was killed; let it continue first");
+    if (!remote_start_calls(&threads[0], areas))
+        return g_strdup("its memory cannot be read, or it has no vDSO");
+    if (!map_runtime(&threads[0], memory))
+        return g_strdup_printf("memory cannot be shared with it (%s)", g_strerror(errno));
+    return NULL;
+}
+
+/* The main thread's stack grows down to its limit. */
+static void find_stack(const struct remote *remote, const struct areas *areas, struct thread_start *start)
+{
+    const struct area *area = procfs_find_area(areas, remote->registers.rsp, remote->registers.rsp + 1);
+    struct rlimit limit;
+    if (!area)
+        return;
+    start->stack_start = area->start;
+    start->stack_end = area->end;
+    if (strcmp(area->name, "[stack]") == 0 && prlimit(remote->tid, RLIMIT_STACK, NULL, &limit) == 0)
+        start->stack_start = MIN(area->start, area->end - MIN(limit.rlim_cur, MAX_STACK_BYTES));
+}
+
+static void aim_thread(struct remote *remote, const struct family_memory *memory,
+                       const struct runtime_config *config, struct thread *thread, bool attached)
+{
+    thread->slot->origin = remote_origin(remote);
+    thread->slot->origin.space_limit_bytes = limit_bytes(remote->tid, RLIMIT_AS);
+    thread->slot->origin.data_limit_bytes = limit_bytes(remote->tid, RLIMIT_DATA);
+    thread->slot->origin.config = *config;
+    thread->slot->origin.ordered = attached;
+    struct user_regs_struct registers = remote->registers;
+    registers.rip = memory->runtime_address;
+    registers.r12 = thread->slot_index;
+    registers.r13 = (uint64_t)memory->data.guest_fd;
+    registers.r14 = (uint64_t)memory->code.guest_fd;
+    registers.r15 = thread->process->threads.length;
+    remote_divert(remote, &registers);
+}
+
+/* A thread that has just been created has yet to register, and may be the first to run. */
+static void note_rseq(const struct remote *threads, struct thread **started, unsigned count)
+{
+    bool has_rseq = false;
+    for (unsigned i = 0; i < count && !has_rseq; i++)
+        has_rseq = remote_may_have_rseq(&threads[i]);
+    for (unsigned i = 0; i < count; i++)
+        started[i]->slot->origin.has_rseq = has_rseq;
+}
+
+/* One store decides for all threads. If the supervisor dies before it, those that it has aimed at the runtime
+ * turn back there, and leave the signal handlers alone, which the others still use. */
+static void start_threads(struct family *family, struct remote *threads, unsigned count)
+{
+    remote_end_calls(&threads[0]);
+    family->control->is_injected = true;
+    for (unsigned i = 0; i < count; i++)
+        ptrace(PTRACE_DETACH, threads[i].tid, 0, 0);
+}
+
+struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
+                      const struct image_start *image, const struct sequel *sequel, char **problem)
+{
+    struct family_memory memory = {0};
+    struct areas areas;
+    procfs_load_areas(threads[0].tid, &areas);
+    *problem = prepare(threads, count, &areas, &memory);
+    if (*problem) {
+        procfs_clear_areas(&areas);
+        if (!remote_is_alive(&threads[0]))
+            g_clear_pointer(problem, g_free);
+        for (unsigned i = 0; i < count; i++)
+            remote_give_back(&threads[i]);
+        return NULL;
+    }
+    struct runtime_config config = outcome_runtime_config(recorder->outcome, image);
+    /* A family can read all that it inherits, and a process that moves is about to change its user. */
+    g_autofree char *lineage = sequel ? NULL
+                                      : g_strdup_printf("%d %ld %s", config.selected,
+                                                        procfs_status_number(image->pid, "Uid"), image->exe);
+    struct family *family = family_new(recorder, &memory, &config, lineage);
+    if (image->origin == ORIGIN_ATTACH) /* Any file may be mapped already. */
+        memset(&family->control->shared_files, UINT8_MAX, sizeof family->control->shared_files);
+    struct process *process = process_start(family, image, sequel, threads[0].tid);
+    g_autofree struct thread **started = g_new0(struct thread *, count);
+    for (unsigned i = 0; i < count; i++) {
+        started[i] = thread_reserve(process);
+        if (!started[i])
+            g_error("cannot map a thread's buffers: %s", g_strerror(errno));
+        find_stack(&threads[i], &areas, &started[i]->start);
+        if (sequel)
+            thread_continue(started[i], threads[i].tid, sequel->trace_threads[i]);
+        else
+            thread_begin(started[i], threads[i].tid);
+    }
+    for (unsigned i = 0; i < count; i++) {
+        aim_thread(&threads[i], &memory, &config, started[i], image->origin == ORIGIN_ATTACH);
+        shared_views_cover(&areas, &started[i]->slot->origin);
+    }
+    if (!sequel && config.tracks_memory)
+        shared_views_list(process, &areas);
+    procfs_clear_areas(&areas);
+    if (image->origin == ORIGIN_ATTACH)
+        note_rseq(threads, started, count);
+    start_threads(family, threads, count);
+    return family;
+}

@@ -1,0 +1,46 @@
+/* code_watch.h: code that is translated once can still be changed from outside its mapping: through its file,
+ * through /proc/PID/mem or with ptrace, by any process of the recording. The watch knows which files hold
+ * such code, and carries word of each change to every family. Thread safe. */
+#ifndef FURROW_RECORD_WATCH_CODE_WATCH_H
+#define FURROW_RECORD_WATCH_CODE_WATCH_H
+
+#include "record/os/procfs.h"
+
+struct code_watch;
+struct code_file;
+struct family;
+struct recorder;
+
+/* To the file with this key, or else to these addresses in any process. */
+struct code_change {
+    uint64_t file_key, start, end;
+};
+
+struct code_watch *code_watch_new(struct recorder *recorder);
+void code_watch_free(struct code_watch *watch);
+
+/* Writes to a file are reported for as long as someone holds it. The last two accept NULL. */
+struct code_file *code_watch_hold(struct code_watch *watch, uint64_t file_key);
+struct code_file *code_file_share(struct code_file *file);
+void code_file_release(struct code_file *file);
+
+bool code_watch_is_held(struct code_watch *watch, uint64_t file_key);
+/* Whether some process can write to the area's file unseen: through a shared mapping, or with io_uring. Hold
+ * the file first, so that a later mapping is reported. */
+bool code_watch_is_aliased(struct code_watch *watch, uint64_t file_key, const struct area *area);
+/* The family uses io_uring. Returns whether the thread has a descriptor open with which that can change code.
+ */
+bool code_watch_note_ring(struct code_watch *watch, const struct family *family, pid_t tid);
+
+/* Wakes every family, and returns the number of the change. */
+uint64_t code_watch_announce(struct code_watch *watch, struct code_change change);
+bool code_watch_is_applied(struct code_watch *watch, uint64_t number); /* By every family. */
+
+/* These three are for the thread that serves the family. */
+void code_watch_join(struct code_watch *watch, struct family *family);
+void code_watch_leave(struct code_watch *watch, struct family *family);
+/* Calls `apply` for each change that the family has not had yet. */
+void code_watch_deliver(struct code_watch *watch, struct family *family,
+                        void (*apply)(struct family *family, const struct code_change *change));
+
+#endif
