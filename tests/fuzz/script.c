@@ -21,12 +21,13 @@ static void scribble(void *memory, size_t memory_bytes, const struct script_step
     memcpy((uint8_t *)memory + offset, data, MIN(step->size, memory_bytes - offset));
 }
 
-static void call_server(const struct thread *thread)
+static void call_server(const struct served_thread *thread)
 {
     family->control->ready_slots[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
 }
 
-static void take_thread_step(struct thread *thread, const struct script_step *step, const uint8_t *data)
+static void take_thread_step(struct served_thread *thread, const struct script_step *step,
+                             const uint8_t *data)
 {
     struct thread_slot *slot = thread->slot;
     unsigned place = slot->progress / 2 % BUFFER_COUNT;
@@ -72,7 +73,7 @@ static void take_thread_step(struct thread *thread, const struct script_step *st
 
 static void take_step(const struct script_step *step, const uint8_t *data)
 {
-    struct thread *thread = family->threads->pdata[step->slot_index % family->threads->len];
+    struct served_thread *thread = family->threads->pdata[step->slot_index % family->threads->len];
     switch (step->kind % STEP_KINDS) {
     case STEP_SCRIBBLE_CONTROL:
         scribble(family->control, CONTROL_BYTES, step, data);
@@ -98,7 +99,7 @@ static void take_next_step(void)
 {
     struct script_step step;
     if ((size_t)(script_end - script) < sizeof step) {
-        struct process *process = family->processes.head->data;
+        struct served_process *process = family->processes.head->data;
         (process->pid ? process_died : process_abandon)(process);
         return;
     }
@@ -153,7 +154,7 @@ static struct recorder *prepare_recorder(unsigned settings, struct writer *write
     if (recorder.options) {
         recorder.hooks = hooks_new(&options, writer);
         recorder.modules = modules_new(writer, recorder.hooks);
-        recorder.spares = spares_new();
+        recorder.retired = retired_caches_new();
     } else {
         recorder_init(&recorder, &options, writer);
     }
@@ -172,7 +173,7 @@ void script_play(const uint8_t *bytes, size_t size_bytes, struct writer *writer)
     start_family(recorder);
     family_serve(family);
     g_assert(g_hash_table_size(recorder->watches) == 0);
-    spares_free(g_steal_pointer(&recorder->spares));
+    retired_caches_free(g_steal_pointer(&recorder->retired));
     modules_free(g_steal_pointer(&recorder->modules));
     hooks_free(g_steal_pointer(&recorder->hooks));
     program_end();

@@ -191,7 +191,7 @@ bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
     return program.settings & SETTING_SEIZABLE;
 }
 
-void follow_move(struct process *process)
+void follow_move(struct served_process *process)
 {
 }
 

@@ -34,11 +34,11 @@ static struct style style_of(const struct runtime_config *config, const struct t
                           .stops_at_switch = config->keeps_frames || awaits_for_user};
 }
 
-static struct code_cache *code_cache_new(struct recorder *recorder, const char *lineage)
+static struct code_cache *code_cache_new(struct recorder *recorder, const char *key)
 {
     struct code_cache *cache = g_new0(struct code_cache, 1);
     cache->recorder = recorder;
-    cache->lineage = g_strdup(lineage);
+    cache->key = g_strdup(key);
     cache->translator = translator_new(recorder->options->detail, recorder->options->address_mode);
     cache->versions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     cache->arenas = g_ptr_array_new_with_free_func(arena_free);
@@ -51,15 +51,14 @@ static struct code_cache *code_cache_new(struct recorder *recorder, const char *
     return cache;
 }
 
-struct code_cache *code_cache_open(struct recorder *recorder, const char *lineage,
-                                   const struct shared_file *file, uint64_t runtime_address,
-                                   const struct runtime_config *config)
+struct code_cache *code_cache_open(struct recorder *recorder, const char *key, const struct shared_file *file,
+                                   uint64_t runtime_address, const struct runtime_config *config)
 {
-    struct code_cache *cache = lineage ? spares_take(recorder->spares, lineage) : NULL;
+    struct code_cache *cache = key ? retired_caches_take(recorder->retired, key) : NULL;
     if (cache && !legacy_inherit(cache, file))
         code_cache_free(g_steal_pointer(&cache));
     if (!cache)
-        cache = code_cache_new(recorder, lineage);
+        cache = code_cache_new(recorder, key);
     cache->file = file;
     cache->runtime_address = runtime_address;
     cache->selected = config->selected;
@@ -71,9 +70,9 @@ struct code_cache *code_cache_open(struct recorder *recorder, const char *lineag
 void code_cache_close(struct code_cache *cache)
 {
     writer_flush_blocks(cache->recorder->writer);
-    size_t size_bytes = cache->lineage ? legacy_prepare(cache) : 0;
+    size_t size_bytes = cache->key ? legacy_prepare(cache) : 0;
     if (size_bytes)
-        spares_put(cache->recorder->spares, cache->lineage, cache, size_bytes);
+        retired_caches_put(cache->recorder->retired, cache->key, cache, size_bytes);
     else
         code_cache_free(cache);
 }
@@ -91,7 +90,7 @@ void code_cache_free(struct code_cache *cache)
     g_hash_table_destroy(cache->dormant);
     g_ptr_array_free(cache->regions, true);
     g_mutex_clear(&cache->id_lock);
-    g_free(cache->lineage);
+    g_free(cache->key);
     pool_clear(&cache->pool);
     g_async_queue_unref(cache->hot_exits);
     g_free(cache);
@@ -215,8 +214,8 @@ struct guest_reply code_cache_find(struct code_cache *cache, struct space *space
                                                       : find_fixed(cache, &source, guest_pc, direct, &reply);
     if (status == TRANSLATE_TRUNCATED) {
         uint8_t bytes[INSTRUCTION_MAX_BYTES];
-        struct guest_reply fault =
-            space_explain_gap(space, region, guest_pc + source_read_instruction(&source, guest_pc, bytes));
+        struct guest_reply fault = space_explain_unreadable(
+            space, region, guest_pc + source_read_instruction(&source, guest_pc, bytes));
         reply.kind = fault.kind;
         reply.address = fault.address;
     } else if (status != TRANSLATE_OK) {

@@ -8,11 +8,10 @@
 
 struct code_cache;
 
-/* `file` is borrowed. A family may get the code of an earlier one that had the same `lineage`, which must
+/* `file` is borrowed. A family may get the code of an earlier one that had the same `key`, which must
  * tell different configurations apart. With NULL it neither gets nor leaves any. */
-struct code_cache *code_cache_open(struct recorder *recorder, const char *lineage,
-                                   const struct shared_file *file, uint64_t runtime_address,
-                                   const struct runtime_config *config);
+struct code_cache *code_cache_open(struct recorder *recorder, const char *key, const struct shared_file *file,
+                                   uint64_t runtime_address, const struct runtime_config *config);
 /* Once the encoder has done with it: keeps it as a spare, or frees it. */
 void code_cache_close(struct code_cache *cache);
 void code_cache_free(struct code_cache *cache);

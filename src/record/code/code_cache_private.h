@@ -13,7 +13,7 @@ enum { BLOCKS_A_PAGE = 1024, NEAR_TALLIES = 5 };
 
 struct cached_exit {
     int64_t target_offset;
-    uint32_t site_offset; /* Of its link, in the arena; 0 if it has none. */
+    uint32_t patch_offset; /* Of its link, in the arena; 0 if it has none. */
     uint16_t known;
     uint8_t features;
     _Atomic bool settled;  /* Its running hot can change nothing more. */
@@ -44,7 +44,7 @@ _Static_assert(sizeof(struct cached_block) == 192, "a cached block takes three c
 
 struct code_cache {
     struct recorder *recorder;
-    char *lineage;
+    char *key;
     const struct shared_file *file;
     uint64_t runtime_address;
     bool selected;

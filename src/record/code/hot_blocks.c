@@ -142,7 +142,7 @@ static bool follow_block(struct path *path, const struct code_cache *cache, stru
     const struct instruction *last = &block->instructions[count - 1];
     path->jumped_back = (last->transfer == TRANSFER_BRANCH || last->transfer == TRANSFER_JUMP) &&
                         cached->exits[exit].target_offset <= last->pc_offset;
-    if (cached->exits[exit].site_offset)
+    if (cached->exits[exit].patch_offset)
         *guest_pc += (uint64_t)cached->exits[exit].target_offset;
     else if (last->transfer == TRANSFER_RETURN && path->depth > 0)
         *guest_pc = path->return_pcs[--path->depth];
@@ -218,7 +218,7 @@ static void improve_link(struct code_cache *cache, const struct cached_block *bl
         best = add_version(cache, block->region, target_pc, 0, has_room ? exit->known : 0);
     if (!best)
         return;
-    arena_link(block->arena, exit->site_offset, best->body_offset);
+    arena_link(block->arena, exit->patch_offset, best->body_offset);
     exit->settled = true;
 }
 
@@ -241,7 +241,7 @@ bool code_cache_improve(struct code_cache *cache)
         buffer_put(&block->region->legacy.deferred, &header, sizeof header);
     else if (usable && !block->is_hot && (block->features & FEATURE_ENTRY))
         improve_entry(cache, block);
-    else if (usable && exit->site_offset && !exit->settled)
+    else if (usable && exit->patch_offset && !exit->settled)
         improve_link(cache, block, exit);
     else
         exit->settled = true;

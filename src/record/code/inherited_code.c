@@ -54,8 +54,8 @@ static void move_blocks(struct code_cache *cache, const struct region *region, u
 
 static bool move_region(struct code_cache *cache, struct region *region, const struct region *fresh)
 {
-    struct move move = {.guest_bytes = fresh->start - region->start,
-                        .code_bytes = region->arena->address - region->legacy.arena_address};
+    struct code_move move = {.guest_bytes = fresh->start - region->start,
+                             .code_bytes = region->arena->address - region->legacy.arena_address};
     if (!arena_move(region->arena, &region->legacy.fixups, move))
         return false;
     if (move.guest_bytes)

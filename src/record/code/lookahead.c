@@ -40,7 +40,7 @@ static void guess_behind(struct guessing *guessing, const struct cached_block *c
     unsigned last = block->exit_count - 1U,
              branches = guessing->branches[cached->log_id - guessing->first_id] + last;
     for (unsigned i = 0; i <= last; i++)
-        if (cached->exits[i].site_offset)
+        if (cached->exits[i].patch_offset)
             guess(guessing, block->pc + (uint64_t)cached->exits[i].target_offset, 0,
                   i == last ? branches : UNLIKELY);
     const struct instruction *end = &block->instructions[block->instruction_count - 1];

@@ -7,66 +7,67 @@
 #include <sys/resource.h>
 
 /* Each job of a build leaves a large compiler's code, and that of a dozen small programs. */
-enum { SPARES_A_CORE = 16, MIB_A_CORE = 384, LEAST_CORES = 2, PARTS_OF_MEMORY = 8 };
+enum { CACHES_A_CORE = 16, MIB_A_CORE = 384, LEAST_CORES = 2, PARTS_OF_MEMORY = 8 };
 
-struct spare {
-    const char *lineage;
+struct retired_cache {
+    const char *key;
     struct code_cache *cache;
     size_t size_bytes;
 };
 
-struct spares {
+struct retired_caches {
     GMutex lock;
     GQueue queue; /* The latest first. */
     size_t size_bytes, budget_bytes, max_count;
 };
 
-struct spares *spares_new(void)
+struct retired_caches *retired_caches_new(void)
 {
-    struct spares *spares = g_new0(struct spares, 1);
-    g_mutex_init(&spares->lock);
+    struct retired_caches *retired = g_new0(struct retired_caches, 1);
+    g_mutex_init(&retired->lock);
     size_t cores = MAX(g_get_num_processors(), LEAST_CORES);
-    spares->budget_bytes = MIN(cores * MIB_A_CORE << 20, machine_memory_bytes() / PARTS_OF_MEMORY);
-    struct rlimit space; /* A spare keeps its arenas mapped, and running programs need the room. */
+    retired->budget_bytes = MIN(cores * MIB_A_CORE << 20, machine_memory_bytes() / PARTS_OF_MEMORY);
+    struct rlimit space; /* A retired cache keeps its arenas mapped, and running programs need the room. */
     getrlimit(RLIMIT_AS, &space);
-    spares->max_count = space.rlim_cur == RLIM_INFINITY ? cores * SPARES_A_CORE : 0;
-    return spares;
+    retired->max_count = space.rlim_cur == RLIM_INFINITY ? cores * CACHES_A_CORE : 0;
+    return retired;
 }
 
-static struct code_cache *unlink_spare(struct spares *spares, GList *link)
+static struct code_cache *unlink_entry(struct retired_caches *retired, GList *link)
 {
-    g_autofree struct spare *spare = link->data;
-    g_queue_delete_link(&spares->queue, link);
-    spares->size_bytes -= spare->size_bytes;
-    return spare->cache;
+    g_autofree struct retired_cache *entry = link->data;
+    g_queue_delete_link(&retired->queue, link);
+    retired->size_bytes -= entry->size_bytes;
+    return entry->cache;
 }
 
-void spares_free(struct spares *spares)
+void retired_caches_free(struct retired_caches *retired)
 {
-    while (spares->queue.tail)
-        code_cache_free(unlink_spare(spares, spares->queue.tail));
-    g_mutex_clear(&spares->lock);
-    g_free(spares);
+    while (retired->queue.tail)
+        code_cache_free(unlink_entry(retired, retired->queue.tail));
+    g_mutex_clear(&retired->lock);
+    g_free(retired);
 }
 
-void spares_put(struct spares *spares, const char *lineage, struct code_cache *cache, size_t size_bytes)
+void retired_caches_put(struct retired_caches *retired, const char *key, struct code_cache *cache,
+                        size_t size_bytes)
 {
     GSList *dropped = NULL;
-    g_mutex_lock(&spares->lock);
-    g_queue_push_head(&spares->queue,
-                      g_memdup2(&(struct spare){lineage, cache, size_bytes}, sizeof(struct spare)));
-    spares->size_bytes += size_bytes;
-    while (spares->size_bytes > spares->budget_bytes || spares->queue.length > spares->max_count)
-        dropped = g_slist_prepend(dropped, unlink_spare(spares, spares->queue.tail));
-    g_mutex_unlock(&spares->lock);
+    g_mutex_lock(&retired->lock);
+    g_queue_push_head(&retired->queue, g_memdup2(&(struct retired_cache){key, cache, size_bytes},
+                                                 sizeof(struct retired_cache)));
+    retired->size_bytes += size_bytes;
+    while (retired->size_bytes > retired->budget_bytes || retired->queue.length > retired->max_count)
+        dropped = g_slist_prepend(dropped, unlink_entry(retired, retired->queue.tail));
+    g_mutex_unlock(&retired->lock);
     g_slist_free_full(dropped, (GDestroyNotify)code_cache_free);
 }
 
-struct code_cache *spares_take(struct spares *spares, const char *lineage)
+struct code_cache *retired_caches_take(struct retired_caches *retired, const char *key)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&spares->lock);
-    for (GList *link = spares->queue.head; link; link = link->next)
-        if (strcmp(((const struct spare *)link->data)->lineage, lineage) == 0)
-            return unlink_spare(spares, link);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&retired->lock);
+    for (GList *link = retired->queue.head; link; link = link->next)
+        if (strcmp(((const struct retired_cache *)link->data)->key, key) == 0)
+            return unlink_entry(retired, link);
     return NULL;
 }

@@ -6,13 +6,15 @@
 #include <stddef.h>
 
 struct code_cache;
-struct spares;
+struct retired_caches;
 
-struct spares *spares_new(void);
-void spares_free(struct spares *spares); /* Before the modules, whose stocks the caches point into. */
+struct retired_caches *retired_caches_new(void);
+void retired_caches_free(
+    struct retired_caches *retired); /* Before the modules, whose stocks the caches point into. */
 
-/* Takes the cache over. `lineage` must last as long as it does. */
-void spares_put(struct spares *spares, const char *lineage, struct code_cache *cache, size_t size_bytes);
-struct code_cache *spares_take(struct spares *spares, const char *lineage); /* Or NULL. */
+/* Takes the cache over. `key` must last as long as it does. */
+void retired_caches_put(struct retired_caches *retired, const char *key, struct code_cache *cache,
+                        size_t size_bytes);
+struct code_cache *retired_caches_take(struct retired_caches *retired, const char *key); /* Or NULL. */
 
 #endif

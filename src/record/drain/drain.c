@@ -107,7 +107,7 @@ static void give_back_buffer(struct stream *stream, const struct job *job)
     unsigned place = job->number % BUFFER_COUNT;
     uint32_t capacity = stream->capacity_bytes[place];
     uint32_t larger = MIN(capacity * CAPACITY_GROWTH,
-                          stream->drain->recorder->outlet ? LIVE_CAPACITY : BUFFER_MAX_CAPACITY);
+                          stream->drain->recorder->sender ? LIVE_CAPACITY : BUFFER_MAX_CAPACITY);
     if (job->used_bytes > capacity &&
         (stream->drain->budget_bytes > larger || larger <= CAPACITY_GROWTH * SMALLEST_CAPACITY)) {
         set_capacity(stream, place, larger);
@@ -123,7 +123,7 @@ static void enlist(struct drain *drain, struct stream *stream)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
     /* A thread that ends before its buffers are full never waits for the reader, so its successor must. */
-    while (drain->recorder->outlet && drain->closing_count > MAX_CLOSING_STREAMS)
+    while (drain->recorder->sender && drain->closing_count > MAX_CLOSING_STREAMS)
         g_cond_wait(&drain->stream_freed, &drain->lock);
     stream->written_ticks = machine_ticks();
     stream->link.data = stream;
@@ -199,7 +199,7 @@ static void encode(void *job_pointer, void *drain_pointer)
     struct job *job = job_pointer;
     struct drain *drain = drain_pointer;
     struct stream *stream = job->stream;
-    outlet_wait(drain->recorder->outlet);
+    live_sender_wait(drain->recorder->sender);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
     if (!encoder) {
         const struct record_options *options = drain->recorder->options;

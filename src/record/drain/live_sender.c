@@ -9,33 +9,33 @@ enum { MAX_QUEUED_CHUNKS = 4, MAX_UNANSWERED_CHUNKS = 4 };
 
 #define BURST_US (200 * G_TIME_SPAN_MILLISECOND)
 
-struct parcel {
+struct queued_write {
     GByteArray *bytes;
     bool is_chunk;
 };
 
-struct outlet {
+struct live_sender {
     int fd;
-    GThread *sender;
+    GThread *thread;
     GMutex lock;
-    GCond has_parcel, has_room;
-    GQueue parcels;
+    GCond has_queued, has_room;
+    GQueue queue;
     unsigned queued_chunks;
     int64_t open_until_us;
     bool closing, reader_gone;
 };
 
-static bool send_parcel(int fd, const struct parcel *parcel, unsigned *unanswered)
+static bool send_queued(int fd, const struct queued_write *queued, unsigned *unanswered)
 {
-    if (parcel->is_chunk && ++*unanswered > MAX_UNANSWERED_CHUNKS) {
+    if (queued->is_chunk && ++*unanswered > MAX_UNANSWERED_CHUNKS) {
         char answers[MAX_UNANSWERED_CHUNKS];
         ssize_t count = recv(fd, answers, sizeof answers, 0);
         if (count <= 0)
             return false;
         *unanswered -= (unsigned)count;
     }
-    for (size_t sent = 0; sent < parcel->bytes->len;) {
-        ssize_t count = send(fd, parcel->bytes->data + sent, parcel->bytes->len - sent, MSG_NOSIGNAL);
+    for (size_t sent = 0; sent < queued->bytes->len;) {
+        ssize_t count = send(fd, queued->bytes->data + sent, queued->bytes->len - sent, MSG_NOSIGNAL);
         if (count < 0)
             return false;
         sent += (size_t)count;
@@ -44,95 +44,95 @@ static bool send_parcel(int fd, const struct parcel *parcel, unsigned *unanswere
 }
 
 /* NULL follows the last. */
-static struct parcel *next_parcel(struct outlet *outlet, bool reader_gone)
+static struct queued_write *next_queued(struct live_sender *sender, bool reader_gone)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outlet->lock);
-    outlet->reader_gone = reader_gone;
-    while (!outlet->parcels.length && !outlet->closing)
-        g_cond_wait(&outlet->has_parcel, &outlet->lock);
-    struct parcel *parcel = g_queue_pop_head(&outlet->parcels);
-    if (parcel && parcel->is_chunk && outlet->queued_chunks-- == MAX_QUEUED_CHUNKS)
-        g_cond_broadcast(&outlet->has_room);
-    return parcel;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+    sender->reader_gone = reader_gone;
+    while (!sender->queue.length && !sender->closing)
+        g_cond_wait(&sender->has_queued, &sender->lock);
+    struct queued_write *queued = g_queue_pop_head(&sender->queue);
+    if (queued && queued->is_chunk && sender->queued_chunks-- == MAX_QUEUED_CHUNKS)
+        g_cond_broadcast(&sender->has_room);
+    return queued;
 }
 
 static void *send_all(void *pointer)
 {
-    struct outlet *outlet = pointer;
+    struct live_sender *sender = pointer;
     unsigned unanswered = 0;
     bool reader_gone = false;
-    for (struct parcel *parcel; (parcel = next_parcel(outlet, reader_gone)); g_free(parcel)) {
-        reader_gone = reader_gone || !send_parcel(outlet->fd, parcel, &unanswered);
-        g_byte_array_unref(parcel->bytes);
+    for (struct queued_write *queued; (queued = next_queued(sender, reader_gone)); g_free(queued)) {
+        reader_gone = reader_gone || !send_queued(sender->fd, queued, &unanswered);
+        g_byte_array_unref(queued->bytes);
     }
     return NULL;
 }
 
-struct outlet *outlet_new(int fd)
+struct live_sender *live_sender_new(int fd)
 {
-    struct outlet *outlet = g_new0(struct outlet, 1);
-    outlet->fd = fd;
-    g_mutex_init(&outlet->lock);
-    g_cond_init(&outlet->has_parcel);
-    g_cond_init(&outlet->has_room);
-    outlet->sender = g_thread_new("outlet", send_all, outlet);
-    return outlet;
+    struct live_sender *sender = g_new0(struct live_sender, 1);
+    sender->fd = fd;
+    g_mutex_init(&sender->lock);
+    g_cond_init(&sender->has_queued);
+    g_cond_init(&sender->has_room);
+    sender->thread = g_thread_new("sender", send_all, sender);
+    return sender;
 }
 
-void outlet_free(struct outlet *outlet)
+void live_sender_free(struct live_sender *sender)
 {
-    if (!outlet)
+    if (!sender)
         return;
-    g_mutex_lock(&outlet->lock);
-    outlet->closing = true;
-    g_cond_signal(&outlet->has_parcel);
-    g_mutex_unlock(&outlet->lock);
-    g_thread_join(outlet->sender);
-    close(outlet->fd);
-    g_cond_clear(&outlet->has_parcel);
-    g_cond_clear(&outlet->has_room);
-    g_mutex_clear(&outlet->lock);
-    g_free(outlet);
+    g_mutex_lock(&sender->lock);
+    sender->closing = true;
+    g_cond_signal(&sender->has_queued);
+    g_mutex_unlock(&sender->lock);
+    g_thread_join(sender->thread);
+    close(sender->fd);
+    g_cond_clear(&sender->has_queued);
+    g_cond_clear(&sender->has_room);
+    g_mutex_clear(&sender->lock);
+    g_free(sender);
 }
 
-int outlet_write(void *context, const struct iovec *parts, int count, bool is_chunk)
+int live_sender_write(void *context, const struct iovec *parts, int count, bool is_chunk)
 {
-    struct outlet *outlet = context;
-    struct parcel *parcel = g_new(struct parcel, 1);
-    *parcel = (struct parcel){g_byte_array_new(), is_chunk};
+    struct live_sender *sender = context;
+    struct queued_write *queued = g_new(struct queued_write, 1);
+    *queued = (struct queued_write){g_byte_array_new(), is_chunk};
     for (int i = 0; i < count; i++)
-        g_byte_array_append(parcel->bytes, parts[i].iov_base, (guint)parts[i].iov_len);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outlet->lock);
-    g_queue_push_tail(&outlet->parcels, parcel);
-    outlet->queued_chunks += is_chunk;
-    g_cond_signal(&outlet->has_parcel);
-    return outlet->reader_gone ? EPIPE : 0;
+        g_byte_array_append(queued->bytes, parts[i].iov_base, (guint)parts[i].iov_len);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+    g_queue_push_tail(&sender->queue, queued);
+    sender->queued_chunks += is_chunk;
+    g_cond_signal(&sender->has_queued);
+    return sender->reader_gone ? EPIPE : 0;
 }
 
-void outlet_wait(struct outlet *outlet)
+void live_sender_wait(struct live_sender *sender)
 {
-    if (!outlet)
+    if (!sender)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outlet->lock);
-    while (outlet->queued_chunks >= MAX_QUEUED_CHUNKS && g_get_monotonic_time() >= outlet->open_until_us)
-        g_cond_wait(&outlet->has_room, &outlet->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+    while (sender->queued_chunks >= MAX_QUEUED_CHUNKS && g_get_monotonic_time() >= sender->open_until_us)
+        g_cond_wait(&sender->has_room, &sender->lock);
 }
 
-static void open_until(struct outlet *outlet, int64_t time_us)
+static void open_until(struct live_sender *sender, int64_t time_us)
 {
-    if (!outlet)
+    if (!sender)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outlet->lock);
-    outlet->open_until_us = MAX(outlet->open_until_us, time_us);
-    g_cond_broadcast(&outlet->has_room);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&sender->lock);
+    sender->open_until_us = MAX(sender->open_until_us, time_us);
+    g_cond_broadcast(&sender->has_room);
 }
 
-void outlet_yield(struct outlet *outlet)
+void live_sender_allow_burst(struct live_sender *sender)
 {
-    open_until(outlet, g_get_monotonic_time() + BURST_US);
+    open_until(sender, g_get_monotonic_time() + BURST_US);
 }
 
-void outlet_open_wide(struct outlet *outlet)
+void live_sender_stop_waiting(struct live_sender *sender)
 {
-    open_until(outlet, INT64_MAX);
+    open_until(sender, INT64_MAX);
 }

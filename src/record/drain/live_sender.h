@@ -1,28 +1,28 @@
 /* live_sender.h: passes a live trace to its reader, over a socket. Everything here is thread safe.
  *
  * Writing never waits, so a reader that stalls cannot keep the supervisor from acting. Those who make the
- * bulk of the trace call outlet_wait first, and that is what holds the program back. The backlog is counted
- * in chunks, since a few hundred bytes can be seconds of the reader's work: it sends a byte for each it
- * takes. */
+ * bulk of the trace call live_sender_wait first, and that is what holds the program back. The backlog is
+ * counted in chunks, since a few hundred bytes can be seconds of the reader's work: it sends a byte for each
+ * it takes. */
 #ifndef FURROW_RECORD_DRAIN_LIVE_SENDER_H
 #define FURROW_RECORD_DRAIN_LIVE_SENDER_H
 
 #include "trace/write/writer.h"
 
-struct outlet;
+struct live_sender;
 
-struct outlet *outlet_new(int fd); /* Takes over `fd`. */
+struct live_sender *live_sender_new(int fd); /* Takes over `fd`. */
 /* Waits until the reader has everything, or has gone. Accepts NULL. */
-void outlet_free(struct outlet *outlet);
+void live_sender_free(struct live_sender *sender);
 
-/* For writer_open_live, with an outlet as `context`. It fails with EPIPE once the reader has gone. */
-int outlet_write(void *context, const struct iovec *parts, int count, bool is_chunk);
+/* For writer_open_live, with a sender as `context`. It fails with EPIPE once the reader has gone. */
+int live_sender_write(void *context, const struct iovec *parts, int count, bool is_chunk);
 
 /* These accept NULL. */
-void outlet_wait(struct outlet *outlet);
+void live_sender_wait(struct live_sender *sender);
 /* Lets a burst through, so that threads which wait for their buffers get as far as a signal. */
-void outlet_yield(struct outlet *outlet);
+void live_sender_allow_burst(struct live_sender *sender);
 /* The recording is ending, so what is still to come is bounded: nobody waits any more. */
-void outlet_open_wide(struct outlet *outlet);
+void live_sender_stop_waiting(struct live_sender *sender);
 
 #endif

@@ -1,29 +1,29 @@
 #include "record/follow/follow.h"
 
-struct follower {
+struct server_start {
     struct recorder *recorder;
-    follow_taker *take;
-    void *errand;
+    follow_function *take;
+    void *context;
     sem_t answered;
 };
 
 static void *take_and_serve(void *argument)
 {
-    struct follower *follower = argument;
-    struct recorder *recorder = follower->recorder;
-    struct family *family = follower->take(recorder, follower->errand, &follower->answered);
+    struct server_start *start = argument;
+    struct recorder *recorder = start->recorder;
+    struct family *family = start->take(recorder, start->context, &start->answered);
     if (family)
         family_serve(family);
     recorder_let_go(recorder);
     return NULL;
 }
 
-void follow_start(struct recorder *recorder, follow_taker *take, void *errand)
+void follow_start(struct recorder *recorder, follow_function *take, void *context)
 {
-    struct follower follower = {.recorder = recorder, .take = take, .errand = errand};
-    sem_init(&follower.answered, 0, 0);
+    struct server_start start = {.recorder = recorder, .take = take, .context = context};
+    sem_init(&start.answered, 0, 0);
     recorder_hold(recorder);
-    g_thread_unref(g_thread_new("server", take_and_serve, &follower));
-    while (sem_wait(&follower.answered) != 0)
+    g_thread_unref(g_thread_new("server", take_and_serve, &start));
+    while (sem_wait(&start.answered) != 0)
         continue;
 }

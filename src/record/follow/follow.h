@@ -20,7 +20,7 @@ bool follow_exec(struct recorder *recorder, const struct exec_origin *origin);
 
 /* Moves a process into a family of its own, with nothing missed. Returns once its threads are seized and
  * asked to leave. If they cannot be, the process is left alone and `is_moving` stays false. */
-void follow_move(struct process *process);
+void follow_move(struct served_process *process);
 
 /* Returns once the process is being recorded, or why it cannot be; the caller frees that. */
 char *follow_attach(struct recorder *recorder, pid_t pid);
@@ -34,8 +34,8 @@ void follow_wake_blocked(GArray *tids, uint64_t runtime_address);
 void follow_await_wakers(void);
 
 /* Runs `take` on a new thread, which then serves the family that it returns, if any. The caller waits until
- * `take` posts `answered`; after that, `take` must not touch `errand`. */
-typedef struct family *follow_taker(struct recorder *recorder, void *errand, sem_t *answered);
-void follow_start(struct recorder *recorder, follow_taker *take, void *errand);
+ * `take` posts `answered`; after that, `take` must not touch `context`. */
+typedef struct family *follow_function(struct recorder *recorder, void *context, sem_t *answered);
+void follow_start(struct recorder *recorder, follow_function *take, void *context);
 
 #endif

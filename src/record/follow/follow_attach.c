@@ -13,7 +13,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
-struct errand {
+struct attach_call {
     pid_t pid;
     char *problem;
 };
@@ -153,19 +153,19 @@ static struct family *attach(struct recorder *recorder, pid_t pid, char **proble
     return family;
 }
 
-static struct family *run_errand(struct recorder *recorder, void *argument, sem_t *answered)
+static struct family *attach_and_answer(struct recorder *recorder, void *argument, sem_t *answered)
 {
-    struct errand *errand = argument;
-    struct family *family = attach(recorder, errand->pid, &errand->problem);
+    struct attach_call *call = argument;
+    struct family *family = attach(recorder, call->pid, &call->problem);
     sem_post(answered);
     return family;
 }
 
 char *follow_attach(struct recorder *recorder, pid_t pid)
 {
-    struct errand errand = {.pid = pid};
-    follow_start(recorder, run_errand, &errand);
-    return errand.problem;
+    struct attach_call call = {.pid = pid};
+    follow_start(recorder, attach_and_answer, &call);
+    return call.problem;
 }
 
 static void *wake_sleepers(void *argument)

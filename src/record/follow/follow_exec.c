@@ -10,7 +10,7 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-struct errand {
+struct exec_call {
     struct exec_origin origin;
     bool seized;
 };
@@ -57,7 +57,7 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
     g_auto(GStrv) argv = procfs_argv(pid);
     struct image_start image = {
         origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
-    if (origin->is_spent && !outcome_admit_late(recorder->outcome, &image)) {
+    if (origin->is_spent && !program_choice_admit_late(recorder->choice, &image)) {
         writer_end_image(recorder->writer, writer_add_image(recorder->writer, &image),
                          &(struct image_end){ENDING_NATIVE, 0, image.ticks});
         remote_give_back(&remote);
@@ -71,17 +71,17 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
 
 static struct family *follow(struct recorder *recorder, void *argument, sem_t *answered)
 {
-    struct errand *errand = argument;
-    struct exec_origin origin = errand->origin;
+    struct exec_call *call = argument;
+    struct exec_origin origin = call->origin;
     pid_t tid = origin.tid;
-    bool seized = errand->seized = remote_stop(tid);
+    bool seized = call->seized = remote_stop(tid);
     sem_post(answered);
     return seized && run_through_exec(&origin, &tid) ? take_over(recorder, &origin, tid) : NULL;
 }
 
 bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
 {
-    struct errand errand = {.origin = *origin};
-    follow_start(recorder, follow, &errand);
-    return errand.seized;
+    struct exec_call call = {.origin = *origin};
+    follow_start(recorder, follow, &call);
+    return call.seized;
 }

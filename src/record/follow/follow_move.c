@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-struct move {
+struct process_move {
     uint64_t runtime_address; /* The old one. */
     GHashTable *leaving;      /* The number in the trace of each thread that is not caught yet, by tid. */
     GArray *caught;           /* Of struct remote. */
@@ -21,11 +21,11 @@ struct move {
     sem_t written;
 };
 
-static bool seize_threads(struct move *move, struct process *process)
+static bool seize_threads(struct process_move *move, struct served_process *process)
 {
     g_autoptr(GPtrArray) seized = g_ptr_array_new();
     for (GList *link = process->threads.head; link; link = link->next) {
-        struct thread *thread = link->data;
+        struct served_thread *thread = link->data;
         thread->slot->move_is_due = true;
         if (remote_seize(thread->tid))
             g_ptr_array_add(seized, thread);
@@ -33,7 +33,7 @@ static bool seize_threads(struct move *move, struct process *process)
             return false; /* The others are let go as this thread ends. */
     }
     for (unsigned i = 0; i < seized->len; i++) {
-        struct thread *thread = seized->pdata[i];
+        struct served_thread *thread = seized->pdata[i];
         g_hash_table_insert(move->leaving, GINT_TO_POINTER(thread->tid),
                             GUINT_TO_POINTER(stream_hand_on(thread->stream, &move->written)));
     }
@@ -42,7 +42,7 @@ static bool seize_threads(struct move *move, struct process *process)
     return true;
 }
 
-static void catch_thread(struct move *move, pid_t tid, uint64_t origin_address)
+static void catch_thread(struct process_move *move, pid_t tid, uint64_t origin_address)
 {
     struct thread_origin origin;
     struct remote remote;
@@ -59,7 +59,7 @@ static void catch_thread(struct move *move, pid_t tid, uint64_t origin_address)
 }
 
 /* Lets a stopped thread go on its way out, and keeps it from blocking. Returns whether it will stop again. */
-static bool usher(struct move *move, pid_t tid, enum remote_event stop)
+static bool step_towards_exit(struct process_move *move, pid_t tid, enum remote_event stop)
 {
     struct user_regs_struct registers;
     if (ptrace(PTRACE_GETREGS, tid, 0, &registers) != 0)
@@ -81,13 +81,13 @@ static bool usher(struct move *move, pid_t tid, enum remote_event stop)
     return true;
 }
 
-static void catch_threads(struct move *move)
+static void catch_threads(struct process_move *move)
 {
     unsigned count = g_hash_table_size(move->leaving);
     for (unsigned running = count; running > 0;) {
         pid_t tid = -1;
         enum remote_event stop = remote_wait(&tid, PTRACE_SYSCALL);
-        running -= stop == REMOTE_GONE || !usher(move, tid, stop);
+        running -= stop == REMOTE_GONE || !step_towards_exit(move, tid, stop);
     }
     while (count > 0)
         count -= sem_wait(&move->written) == 0;
@@ -99,19 +99,19 @@ static void end_trace_thread(void *tid, void *trace_thread, void *writer)
     writer_end_thread(writer, GPOINTER_TO_UINT(trace_thread), machine_ticks());
 }
 
-static struct family *settle(struct recorder *recorder, struct move *move, const struct image_start *image,
-                             uint32_t image_number)
+static struct family *start_new_family(struct recorder *recorder, struct process_move *move,
+                                       const struct image_start *image, uint32_t image_number)
 {
     g_hash_table_foreach(move->leaving, end_trace_thread, recorder->writer);
-    struct sequel sequel = {image_number, (const uint32_t *)move->trace_threads->data};
+    struct trace_identity identity = {image_number, (const uint32_t *)move->trace_threads->data};
     g_autofree char *problem = NULL;
     struct family *family = move->caught->len ? inject(recorder, (struct remote *)move->caught->data,
-                                                       move->caught->len, image, &sequel, &problem)
+                                                       move->caught->len, image, &identity, &problem)
                                               : NULL;
     if (family)
         return family;
     for (unsigned i = 0; i < move->caught->len; i++)
-        writer_end_thread(recorder->writer, sequel.trace_threads[i], machine_ticks());
+        writer_end_thread(recorder->writer, identity.trace_threads[i], machine_ticks());
     writer_end_image(recorder->writer, image_number,
                      &(struct image_end){problem ? ENDING_NATIVE : ENDING_UNKNOWN, 0, machine_ticks()});
     if (problem)
@@ -120,9 +120,9 @@ static struct family *settle(struct recorder *recorder, struct move *move, const
     return NULL;
 }
 
-static struct family *run_errand(struct recorder *recorder, void *argument, sem_t *answered)
+static struct family *move_process(struct recorder *recorder, void *argument, sem_t *answered)
 {
-    struct process *old = argument;
+    struct served_process *old = argument;
     g_autofree char *exe = g_strdup(old->exe);
     g_auto(GStrv) argv = g_strdupv(old->argv);
     struct image_start image = {.origin = ORIGIN_ATTACH,
@@ -134,20 +134,20 @@ static struct family *run_errand(struct recorder *recorder, void *argument, sem_
     g_autoptr(GHashTable) leaving = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) caught = g_array_new(false, false, sizeof(struct remote));
     g_autoptr(GArray) trace_threads = g_array_new(false, false, sizeof(uint32_t));
-    struct move move = {.runtime_address = old->family->memory.runtime_address,
-                        .leaving = leaving,
-                        .caught = caught,
-                        .trace_threads = trace_threads};
+    struct process_move move = {.runtime_address = old->family->memory.runtime_address,
+                                .leaving = leaving,
+                                .caught = caught,
+                                .trace_threads = trace_threads};
     sem_init(&move.written, 0, 0);
     bool seized = seize_threads(&move, old);
     sem_post(answered);
     if (!seized)
         return NULL;
     catch_threads(&move);
-    return settle(recorder, &move, &image, image_number);
+    return start_new_family(recorder, &move, &image, image_number);
 }
 
-void follow_move(struct process *process)
+void follow_move(struct served_process *process)
 {
-    follow_start(process->family->recorder, run_errand, process);
+    follow_start(process->family->recorder, move_process, process);
 }

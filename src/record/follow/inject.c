@@ -44,7 +44,7 @@ static bool has_room(pid_t pid, unsigned thread_count)
                      SLOT_BYTES + (thread_count + UINT64_C(1)) * THREAD_DATA_BYTES);
 }
 
-static void take_back(struct remote *remote, struct family_memory *memory)
+static void unmap_runtime(struct remote *remote, struct family_memory *memory)
 {
     struct shared_file *files[] = {&memory->code, &memory->data};
     for (unsigned i = 0; i < G_N_ELEMENTS(files); i++) {
@@ -74,7 +74,7 @@ static bool map_runtime(struct remote *remote, struct family_memory *memory)
         return true;
     }
     int error = errno;
-    take_back(remote, memory);
+    unmap_runtime(remote, memory);
     errno = error;
     return false;
 }
@@ -121,7 +121,7 @@ static void find_stack(const struct remote *remote, const struct areas *areas, s
 }
 
 static void aim_thread(struct remote *remote, const struct family_memory *memory,
-                       const struct runtime_config *config, struct thread *thread, bool attached)
+                       const struct runtime_config *config, struct served_thread *thread, bool attached)
 {
     thread->slot->origin = remote_origin(remote);
     thread->slot->origin.space_limit_bytes = limit_bytes(remote->tid, RLIMIT_AS);
@@ -138,7 +138,7 @@ static void aim_thread(struct remote *remote, const struct family_memory *memory
 }
 
 /* A thread that has just been created has yet to register, and may be the first to run. */
-static void note_rseq(const struct remote *threads, struct thread **started, unsigned count)
+static void note_rseq(const struct remote *threads, struct served_thread **started, unsigned count)
 {
     bool has_rseq = false;
     for (unsigned i = 0; i < count && !has_rseq; i++)
@@ -158,7 +158,7 @@ static void start_threads(struct family *family, struct remote *threads, unsigne
 }
 
 struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
-                      const struct image_start *image, const struct sequel *sequel, char **problem)
+                      const struct image_start *image, const struct trace_identity *identity, char **problem)
 {
     struct family_memory memory = {0};
     struct areas areas;
@@ -172,23 +172,23 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
             remote_give_back(&threads[i]);
         return NULL;
     }
-    struct runtime_config config = outcome_runtime_config(recorder->outcome, image);
+    struct runtime_config config = program_choice_runtime_config(recorder->choice, image);
     /* A family can read all that it inherits, and a process that moves is about to change its user. */
-    g_autofree char *lineage = sequel ? NULL
-                                      : g_strdup_printf("%d %ld %s", config.selected,
-                                                        procfs_status_number(image->pid, "Uid"), image->exe);
-    struct family *family = family_new(recorder, &memory, &config, lineage);
+    g_autofree char *key = identity ? NULL
+                                    : g_strdup_printf("%d %ld %s", config.selected,
+                                                      procfs_status_number(image->pid, "Uid"), image->exe);
+    struct family *family = family_new(recorder, &memory, &config, key);
     if (image->origin == ORIGIN_ATTACH) /* Any file may be mapped already. */
         memset(&family->control->shared_files, UINT8_MAX, sizeof family->control->shared_files);
-    struct process *process = process_start(family, image, sequel, threads[0].tid);
-    g_autofree struct thread **started = g_new0(struct thread *, count);
+    struct served_process *process = process_start(family, image, identity, threads[0].tid);
+    g_autofree struct served_thread **started = g_new0(struct served_thread *, count);
     for (unsigned i = 0; i < count; i++) {
         started[i] = thread_reserve(process);
         if (!started[i])
             g_error("cannot map a thread's buffers: %s", g_strerror(errno));
         find_stack(&threads[i], &areas, &started[i]->start);
-        if (sequel)
-            thread_continue(started[i], threads[i].tid, sequel->trace_threads[i]);
+        if (identity)
+            thread_continue(started[i], threads[i].tid, identity->trace_threads[i]);
         else
             thread_begin(started[i], threads[i].tid);
     }
@@ -196,7 +196,7 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
         aim_thread(&threads[i], &memory, &config, started[i], image->origin == ORIGIN_ATTACH);
         shared_views_cover(&areas, &started[i]->slot->origin);
     }
-    if (!sequel && config.tracks_memory)
+    if (!identity && config.tracks_memory)
         shared_views_list(process, &areas);
     procfs_clear_areas(&areas);
     if (image->origin == ORIGIN_ATTACH)

@@ -6,61 +6,62 @@
 
 enum { MAX_MARKER_SITES = 1 << 20 };
 
-static void add_wishes(GArray *wishes, const char *option, char **names, struct hook hook)
+static void add_requests(GArray *requests, const char *option, char **names, struct hook hook)
 {
     for (char **name = names; name && *name; name++) {
-        struct wish wish = {
+        struct hook_request request = {
             .option = option, .name = *name, .pattern = name_pattern_new(*name), .hook = hook};
-        g_array_append_val(wishes, wish);
+        g_array_append_val(requests, request);
     }
 }
 
-static void add_probe_wish(GArray *wishes, const struct probe *probe, uint16_t counter)
+static void add_probe_request(GArray *requests, const struct probe *probe, uint16_t counter)
 {
-    struct wish wish = {.option = "--probe",
-                        .name = probe->symbol,
-                        .probe = probe,
-                        .pattern = name_pattern_new(probe->symbol),
-                        .hook = {.kind = HOOK_PROBE,
-                                 .detail = probe->number,
-                                 .bytes = probe->bytes,
-                                 .counter = counter,
-                                 .period = probe->period}};
-    g_array_append_val(wishes, wish);
+    struct hook_request request = {.option = "--probe",
+                                   .name = probe->symbol,
+                                   .probe = probe,
+                                   .pattern = name_pattern_new(probe->symbol),
+                                   .hook = {.kind = HOOK_PROBE,
+                                            .detail = probe->number,
+                                            .bytes = probe->bytes,
+                                            .counter = counter,
+                                            .period = probe->period}};
+    g_array_append_val(requests, request);
 }
 
 struct hooks *hooks_new(const struct record_options *options, struct writer *writer)
 {
     const struct triggers *triggers = &options->triggers;
-    GArray *wishes = g_array_new(false, false, sizeof(struct wish));
-    add_wishes(wishes, "--inside", triggers->inside,
-               (struct hook){.detail = TRIGGER_INSIDE, .awaited = true});
-    add_wishes(wishes, "--start-at", triggers->start_at, (struct hook){.detail = TRIGGER_START});
-    add_wishes(wishes, "--stop-at", triggers->stop_at, (struct hook){.detail = TRIGGER_STOP});
-    add_wishes(wishes, "--capture", triggers->captures, (struct hook){.kind = HOOK_CAPTURE, .awaited = true});
+    GArray *requests = g_array_new(false, false, sizeof(struct hook_request));
+    add_requests(requests, "--inside", triggers->inside,
+                 (struct hook){.detail = TRIGGER_INSIDE, .awaited = true});
+    add_requests(requests, "--start-at", triggers->start_at, (struct hook){.detail = TRIGGER_START});
+    add_requests(requests, "--stop-at", triggers->stop_at, (struct hook){.detail = TRIGGER_STOP});
+    add_requests(requests, "--capture", triggers->captures,
+                 (struct hook){.kind = HOOK_CAPTURE, .awaited = true});
     for (unsigned i = 0; triggers->probes && i < triggers->probes->len; i++)
-        add_probe_wish(wishes, &g_array_index(triggers->probes, struct probe, i), (uint16_t)i);
+        add_probe_request(requests, &g_array_index(triggers->probes, struct probe, i), (uint16_t)i);
 
     struct hooks *hooks = g_new(struct hooks, 1);
     *hooks = (struct hooks){.options = options,
                             .writer = writer,
-                            .wish_count = wishes->len,
+                            .request_count = requests->len,
                             .standard = standard_hooks_new(),
                             .modules = g_ptr_array_new_with_free_func(g_free),
                             .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
                             .deferred = g_array_new(false, false, sizeof(struct placed_hook)),
                             .marker_sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                             .counters = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    hooks->wishes = (struct wish *)g_array_free(wishes, false);
+    hooks->requests = (struct hook_request *)g_array_free(requests, false);
     g_mutex_init(&hooks->lock);
     return hooks;
 }
 
 void hooks_free(struct hooks *hooks)
 {
-    for (unsigned i = 0; i < hooks->wish_count; i++)
-        name_pattern_free(hooks->wishes[i].pattern);
-    g_free(hooks->wishes);
+    for (unsigned i = 0; i < hooks->request_count; i++)
+        name_pattern_free(hooks->requests[i].pattern);
+    g_free(hooks->requests);
     g_hash_table_destroy(hooks->standard);
     g_ptr_array_unref(hooks->modules);
     g_ptr_array_unref(hooks->lists);
@@ -90,7 +91,7 @@ static const struct placed_hook *find_like(const GArray *placed, const struct pl
     for (unsigned i = placed->len; i-- > 0 && i + 2 * MAX_HOOKS >= placed->len;) {
         const struct placed_hook *old = &g_array_index(placed, struct placed_hook, i);
         if (old->address == new->address && old->hook.kind == new->hook.kind &&
-            (new->hook.kind == HOOK_CAPTURE || !new->wish || old->wish == new->wish))
+            (new->hook.kind == HOOK_CAPTURE || !new->request || old->request == new->request))
             return old;
     }
     return NULL;
@@ -99,7 +100,7 @@ static const struct placed_hook *find_like(const GArray *placed, const struct pl
 static uint32_t add_site(const struct hooks *hooks, const struct module_hooks *module,
                          const struct symbol *symbol, const struct placed_hook *placed)
 {
-    const struct probe *probe = placed->wish->probe;
+    const struct probe *probe = placed->request->probe;
     return writer_add_site(hooks->writer, &(struct site){probe ? SITE_PROBE : SITE_CAPTURE,
                                                          probe ? probe->text : symbol->name, module->id,
                                                          placed->address, probe ? probe->period : 1});
@@ -111,11 +112,11 @@ static void place(struct hooks *hooks, struct module_hooks *module, const struct
 {
     GArray *target = symbol->is_ifunc ? hooks->deferred : list;
     const struct placed_hook *like = find_like(target, &placed);
-    if (like && like->wish == placed.wish)
+    if (like && like->request == placed.request)
         return;
-    if (like) /* Two wishes share one capture, and both have to learn that it was reached. */
+    if (like) /* Two requests share one capture, and both have to learn that it was reached. */
         placed.hook.site = like->hook.site;
-    else if (placed.wish && placed.hook.kind != HOOK_TRIGGER)
+    else if (placed.request && placed.hook.kind != HOOK_TRIGGER)
         placed.hook.site = add_site(hooks, module, symbol, &placed);
     if (symbol->is_ifunc) {
         struct placed_hook resolver = {
@@ -126,21 +127,22 @@ static void place(struct hooks *hooks, struct module_hooks *module, const struct
     g_array_append_val(target, placed);
 }
 
-static void try_wish(struct hooks *hooks, struct module_hooks *module, const struct symbol *symbol,
-                     struct wish *wish, GArray *list)
+static void try_request(struct hooks *hooks, struct module_hooks *module, const struct symbol *symbol,
+                        struct hook_request *request, GArray *list)
 {
-    if (!name_pattern_matches(wish->pattern, symbol->name))
+    if (!name_pattern_matches(request->pattern, symbol->name))
         return;
-    bool is_exact = strcmp(wish->name, symbol->name) == 0;
+    bool is_exact = strcmp(request->name, symbol->name) == 0;
     if (!is_exact && (name_is_fragment(symbol->name) || g_str_has_suffix(symbol->name, "@plt")))
         return;
-    uint64_t offset = wish->probe ? wish->probe->offset : 0;
+    uint64_t offset = request->probe ? request->probe->offset : 0;
     if (offset && offset >= symbol->size && !symbol->is_ifunc) {
-        wish->too_short_bytes = symbol->size;
+        request->too_short_bytes = symbol->size;
         return;
     }
-    wish->matched = true;
-    place(hooks, module, symbol, (struct placed_hook){symbol->address + offset, wish->hook, wish}, list);
+    request->matched = true;
+    place(hooks, module, symbol, (struct placed_hook){symbol->address + offset, request->hook, request},
+          list);
 }
 
 struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const struct module *module,
@@ -154,8 +156,8 @@ struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const st
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (!symbol->is_function)
             continue;
-        for (unsigned i = 0; i < hooks->wish_count; i++)
-            try_wish(hooks, added, symbol, &hooks->wishes[i], list);
+        for (unsigned i = 0; i < hooks->request_count; i++)
+            try_request(hooks, added, symbol, &hooks->requests[i], list);
         const struct hook *hook = hooks->options->detail == DETAIL_FULL
                                       ? standard_hook(hooks->standard, module, symbol->name)
                                       : NULL;
@@ -178,10 +180,10 @@ void hooks_resolve(struct hooks *hooks, uint32_t resolver, struct module_hooks *
     if (resolver >= hooks->deferred->len)
         return;
     struct placed_hook placed = g_array_index(hooks->deferred, struct placed_hook, resolver);
-    placed.address = address + (placed.wish && placed.wish->probe ? placed.wish->probe->offset : 0);
+    placed.address = address + (placed.request && placed.request->probe ? placed.request->probe->offset : 0);
     for (unsigned i = 0; i < module->placed->len; i++) {
         const struct placed_hook *old = &g_array_index(module->placed, struct placed_hook, i);
-        if (compare_placed(old, &placed) == 0 && old->wish == placed.wish)
+        if (compare_placed(old, &placed) == 0 && old->request == placed.request)
             return;
     }
     GArray *list = g_array_copy(module->placed);
@@ -196,7 +198,7 @@ static uint16_t counter_of(struct hooks *hooks, struct code_address site)
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
     unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(hooks->counters, key));
     if (!number)
-        number = MIN(hooks->wish_count + g_hash_table_size(hooks->counters) + 1, MAX_PASS_COUNTERS);
+        number = MIN(hooks->request_count + g_hash_table_size(hooks->counters) + 1, MAX_PASS_COUNTERS);
     g_hash_table_insert(hooks->counters, key, GUINT_TO_POINTER(number));
     return (uint16_t)(number - 1);
 }
@@ -277,8 +279,8 @@ unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, stru
     }
     for (size_t i = first; i < total && all[i].address == address.address; i++) {
         count = add_found(hooks, &all[i].hook, mode, found, count);
-        if (all[i].wish && is_needed(hooks, &all[i].hook, mode & MODE_GAP))
-            all[i].wish->reached = true;
+        if (all[i].request && is_needed(hooks, &all[i].hook, mode & MODE_GAP))
+            all[i].request->reached = true;
     }
     return marker.kind == HOOK_TRIGGER ? count : add_found(hooks, &marker, mode, found, count);
 }

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 /* A name that the user gave. */
-struct wish {
+struct hook_request {
     const char *option, *name;
     const struct probe *probe; /* Or NULL. */
     struct name_pattern *pattern;
@@ -21,7 +21,7 @@ struct wish {
 struct placed_hook {
     uint64_t address; /* As in the ELF file. */
     struct hook hook;
-    struct wish *wish; /* Or NULL. */
+    struct hook_request *request; /* Or NULL. */
 };
 
 struct module_hooks {
@@ -37,8 +37,8 @@ struct module_hooks {
 struct hooks {
     const struct record_options *options;
     struct writer *writer;
-    struct wish *wishes;
-    unsigned wish_count;
+    struct hook_request *requests;
+    unsigned request_count;
     GHashTable *standard; /* Of struct hook, by the function's name. */
 
     GMutex lock;

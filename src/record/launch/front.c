@@ -21,7 +21,7 @@ enum { RUNNING = -1, IMPATIENCE_US = 500000 };
 struct front {
     const struct record_options *options;
     struct command command;
-    struct witness witness;
+    struct group_signal_probe probe;
     pid_t supervisor;
     int supervisor_fd;
     int program_status, supervisor_status;
@@ -42,9 +42,10 @@ static int fail(const struct front *front, int exit_status, char *problem)
     return exit_status;
 }
 
-static void tell_supervisor(const struct front *front, enum word_kind kind, int value)
+static void tell_supervisor(const struct front *front, enum control_kind kind, int value)
 {
-    send(front->supervisor_fd, &(struct word){kind, value}, sizeof(struct word), MSG_NOSIGNAL);
+    send(front->supervisor_fd, &(struct control_message){kind, value}, sizeof(struct control_message),
+         MSG_NOSIGNAL);
 }
 
 /* Keeps our own descriptors off the standard ones. The program finds them closed again after its exec. */
@@ -98,23 +99,23 @@ static pid_t program_pid(const struct front *front)
 static bool start_supervisor(struct front *front, const struct destination *destination, int trace_fd)
 {
     int ends[2];
-    struct word word = {0};
+    struct control_message message = {0};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 || (front->supervisor = fork()) < 0)
         return !fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
     if (front->supervisor == 0) {
         keep_only(ends[1], trace_fd);
-        struct assignment assignment = {front->options, destination,        trace_fd,
-                                        ends[1],        program_pid(front), front->command.native_reason};
-        bool told = recv(ends[1], &word, sizeof word, 0) == sizeof word;
-        _exit(told ? supervisor_run(&assignment) : RECORD_FAILED);
+        struct supervisor_task task = {front->options, destination,        trace_fd,
+                                       ends[1],        program_pid(front), front->command.native_reason};
+        bool told = recv(ends[1], &message, sizeof message, 0) == sizeof message;
+        _exit(told ? supervisor_run(&task) : RECORD_FAILED);
     }
     close(ends[1]);
     front->supervisor_fd = ends[0];
     front->supervisor_status = RUNNING;
     if (front->options->command)
         command_allow_tracer(&front->command, front->supervisor);
-    tell_supervisor(front, WORD_READY, 0);
-    return recv(ends[0], &word, sizeof word, 0) == sizeof word;
+    tell_supervisor(front, CONTROL_READY, 0);
+    return recv(ends[0], &message, sizeof message, 0) == sizeof message;
 }
 
 static void take_default_action(int number)
@@ -130,9 +131,9 @@ static void take_default_action(int number)
 
 static void stop_like_program(const struct front *front, int number)
 {
-    tell_supervisor(front, WORD_STOPPED, true);
+    tell_supervisor(front, CONTROL_STOPPED, true);
     take_default_action(number);
-    tell_supervisor(front, WORD_STOPPED, false);
+    tell_supervisor(front, CONTROL_STOPPED, false);
 }
 
 static void reap(struct front *front)
@@ -144,7 +145,7 @@ static void reap(struct front *front)
             stop_like_program(front, WSTOPSIG(status));
         } else {
             front->program_status = status;
-            tell_supervisor(front, WORD_ENDED, status);
+            tell_supervisor(front, CONTROL_ENDED, status);
         }
     }
     if (front->supervisor_status != RUNNING || waitpid(front->supervisor, &status, WNOHANG) <= 0)
@@ -158,7 +159,7 @@ static void reap(struct front *front)
                  g_strsignal(WTERMSIG(status))));
 }
 
-/* The witness cannot answer for SIGCONT, since the next Ctrl-Z wipes it out. */
+/* The group signal probe cannot answer for SIGCONT, since the next Ctrl-Z wipes it out. */
 static bool program_was_continued(const struct front *front)
 {
     siginfo_t change = {0};
@@ -175,7 +176,7 @@ static bool asks_to_end(int number)
  * `timeout` sends its signal twice. */
 static void release_or_end(struct front *front, int number)
 {
-    tell_supervisor(front, WORD_RELEASE, true);
+    tell_supervisor(front, CONTROL_RELEASE, true);
     if (!front->released_us)
         front->released_us = g_get_monotonic_time();
     else if (front->options->is_live && g_get_monotonic_time() > front->released_us + IMPATIENCE_US)
@@ -208,14 +209,14 @@ static void take_signal(struct front *front, const struct signalfd_siginfo *sign
         else if (number == SIGTSTP)
             kill(getpid(), SIGSTOP);
     } else if ((pid_t)signal->ssi_pid != front->supervisor && (pid_t)signal->ssi_pid != getpid()) {
-        bool to_group = witness_saw(&front->witness, number);
+        bool to_group = group_signal_probe_saw(&front->probe, number);
         if (number == SIGCONT && program_was_continued(front))
             return;
         bool to_parent = !to_group && (pid_t)signal->ssi_pid == front->command.pid;
         if (!to_group || getpgid(front->command.pid) != getpgrp())
             pass_on(signal, to_parent ? getppid() : front->command.pid);
         if (asks_to_end(number) && !to_parent)
-            tell_supervisor(front, WORD_YIELD, 0);
+            tell_supervisor(front, CONTROL_HURRY, 0);
     }
 }
 
@@ -236,18 +237,15 @@ static void stand_in(struct front *front)
             take_signal(front, &signal);
     }
     close(sources[SIGNALS].fd);
-    witness_dismiss(&front->witness);
+    group_signal_probe_stop(&front->probe);
     if (front->ended_program && front->program_status == W_EXITCODE(0, SIGKILL))
         front->program_status = 0;
 }
 
 static void front_init(struct front *front, const struct record_options *options)
 {
-    *front = (struct front){.options = options,
-                            .command.socket_fd = -1,
-                            .witness = {-1, -1},
-                            .supervisor_fd = -1,
-                            .leave_fd = -1};
+    *front = (struct front){
+        .options = options, .command.socket_fd = -1, .probe = {-1, -1}, .supervisor_fd = -1, .leave_fd = -1};
     fill_closed_streams();
     sigset_t all;
     sigfillset(&all);
@@ -274,7 +272,7 @@ static int launch_command(struct front *front)
 {
     if (!front->options->command)
         return 0;
-    witness_start(&front->witness);
+    group_signal_probe_start(&front->probe);
     char *problem = NULL;
     int status = command_start(&front->command, &problem);
     return problem ? fail(front, status, problem) : status;
@@ -346,12 +344,12 @@ bool record_launch(struct front *front)
 
 void record_release(struct front *front)
 {
-    tell_supervisor(front, WORD_RELEASE, false);
+    tell_supervisor(front, CONTROL_RELEASE, false);
 }
 
 void record_kill(struct front *front)
 {
-    tell_supervisor(front, WORD_KILL, 0);
+    tell_supervisor(front, CONTROL_KILL, 0);
 }
 
 bool record_finish(struct front *front, bool with_program, int *status)

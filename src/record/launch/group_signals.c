@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static void testify(int socket_fd)
+static void answer_questions(int socket_fd)
 {
     dup2(socket_fd, STDIN_FILENO);
     closefrom(STDIN_FILENO + 1);
@@ -19,41 +19,41 @@ static void testify(int socket_fd)
     _exit(0);
 }
 
-void witness_start(struct witness *witness)
+void group_signal_probe_start(struct group_signal_probe *probe)
 {
     int ends[2] = {-1, -1};
-    witness->pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
-    if (witness->pid == 0)
-        testify(ends[1]);
+    probe->pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
+    if (probe->pid == 0)
+        answer_questions(ends[1]);
     close(ends[1]);
-    witness->socket_fd = ends[0];
+    probe->socket_fd = ends[0];
 }
 
-static bool ask(const struct witness *witness, int signal_number)
+static bool ask(const struct group_signal_probe *probe, int signal_number)
 {
     bool saw = false;
-    send(witness->socket_fd, &signal_number, sizeof signal_number, MSG_NOSIGNAL);
-    return recv(witness->socket_fd, &saw, sizeof saw, 0) == sizeof saw && saw;
+    send(probe->socket_fd, &signal_number, sizeof signal_number, MSG_NOSIGNAL);
+    return recv(probe->socket_fd, &saw, sizeof saw, 0) == sizeof saw && saw;
 }
 
-/* The kernel signals a group's newest members first, so the witness has the signal before the front does. */
-bool witness_saw(const struct witness *witness, int signal_number)
+/* The kernel signals a group's newest members first, so the group signal probe has the signal before the
+ * front does. */
+bool group_signal_probe_saw(const struct group_signal_probe *probe, int signal_number)
 {
     siginfo_t stop = {0};
-    if (witness->pid > 0 && waitid(P_PID, (id_t)witness->pid, &stop, WSTOPPED | WNOHANG) == 0 &&
-        stop.si_pid) {
+    if (probe->pid > 0 && waitid(P_PID, (id_t)probe->pid, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid) {
         /* The group got SIGSTOP, and only the front has been continued. */
-        kill(witness->pid, SIGCONT);
-        ask(witness, SIGCONT);
+        kill(probe->pid, SIGCONT);
+        ask(probe, SIGCONT);
         if (signal_number == SIGCONT)
             return false;
     }
-    return ask(witness, signal_number);
+    return ask(probe, signal_number);
 }
 
-void witness_dismiss(struct witness *witness)
+void group_signal_probe_stop(struct group_signal_probe *probe)
 {
-    close(witness->socket_fd);
-    if (witness->pid > 0 && kill(witness->pid, SIGKILL) == 0)
-        waitpid(witness->pid, NULL, 0);
+    close(probe->socket_fd);
+    if (probe->pid > 0 && kill(probe->pid, SIGKILL) == 0)
+        waitpid(probe->pid, NULL, 0);
 }

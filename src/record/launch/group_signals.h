@@ -7,13 +7,13 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct witness {
+struct group_signal_probe {
     pid_t pid;
     int socket_fd;
 };
 
-void witness_start(struct witness *witness); /* With all signals blocked. */
-bool witness_saw(const struct witness *witness, int signal_number);
-void witness_dismiss(struct witness *witness);
+void group_signal_probe_start(struct group_signal_probe *probe); /* With all signals blocked. */
+bool group_signal_probe_saw(const struct group_signal_probe *probe, int signal_number);
+void group_signal_probe_stop(struct group_signal_probe *probe);
 
 #endif

@@ -27,7 +27,7 @@ enum { TICK_MS = 100, SETTLE_MS = 4, CALIBRATION_US = 2000, EVENTS_AT_ONCE = 64,
 #define LINGER_NS (300 * NS_A_MILLISECOND) /* Before saying whom we are waiting for. */
 
 struct supervisor {
-    const struct assignment *assignment;
+    const struct supervisor_task *task;
     struct recorder recorder;
     int signal_fd;
     uint64_t start_ns, taken_ns, ended_ns;
@@ -37,7 +37,7 @@ struct supervisor {
 
 static void report_error(struct supervisor *supervisor, char *text)
 {
-    supervisor->assignment->options->listener.error(text);
+    supervisor->task->options->listener.error(text);
     supervisor->failed = true;
     g_free(text);
 }
@@ -73,24 +73,24 @@ static void write_clock(struct supervisor *supervisor)
 /* A live trace has only its first. */
 static void improve_clock(struct supervisor *supervisor)
 {
-    if (!supervisor->recorder.outlet)
+    if (!supervisor->recorder.sender)
         write_clock(supervisor);
 }
 
 static void take_program(struct supervisor *supervisor)
 {
-    const struct assignment *assignment = supervisor->assignment;
-    char *const *command = assignment->options->command;
+    const struct supervisor_task *task = supervisor->task;
+    char *const *command = task->options->command;
     struct recorder *recorder = &supervisor->recorder;
-    pid_t pid = assignment->pid;
+    pid_t pid = task->pid;
     if (!command) {
         g_autofree char *problem = follow_attach(recorder, pid);
         if (problem)
             report_error(supervisor, g_strdup_printf("cannot attach to pid %d: %s", pid, problem));
-    } else if (assignment->native_reason) {
+    } else if (task->native_reason) {
         struct image_start image = {
             NO_IMAGE, ORIGIN_EXEC, pid, getppid(), machine_ticks(), command[0], (const char *const *)command};
-        process_note_unrecorded(recorder, &image, assignment->native_reason);
+        process_note_unrecorded(recorder, &image, task->native_reason);
     } else if (!follow_exec(recorder, &(struct exec_origin){pid, pid, getppid(), NO_IMAGE, 0, false})) {
         g_autofree char *problem = remote_explain_refusal(pid);
         report_error(supervisor, g_strdup_printf("cannot trace %s: %s", command[0], problem));
@@ -101,32 +101,31 @@ static void take_program(struct supervisor *supervisor)
 static void kill_all(struct supervisor *supervisor)
 {
     recorder_kill(&supervisor->recorder);
-    if (supervisor->assignment->options->command && supervisor->status < 0 && !supervisor->front_gone)
-        kill(supervisor->assignment->pid, SIGKILL);
+    if (supervisor->task->options->command && supervisor->status < 0 && !supervisor->front_gone)
+        kill(supervisor->task->pid, SIGKILL);
 }
 
 static void hear_front(struct supervisor *supervisor)
 {
-    int front_fd = supervisor->assignment->front_fd;
-    struct word word;
-    if (recv(front_fd, &word, sizeof word, 0) != sizeof word) {
+    int front_fd = supervisor->task->front_fd;
+    struct control_message message;
+    if (recv(front_fd, &message, sizeof message, 0) != sizeof message) {
         supervisor->front_gone = true;
         epoll_ctl(supervisor->recorder.epoll_fd, EPOLL_CTL_DEL, front_fd, NULL);
         recorder_release(&supervisor->recorder);
-    } else if (word.kind == WORD_STOPPED) {
-        supervisor->front_stopped = word.value;
-    } else if (word.kind == WORD_ENDED) {
-        supervisor->status = word.value;
+    } else if (message.kind == CONTROL_STOPPED) {
+        supervisor->front_stopped = message.value;
+    } else if (message.kind == CONTROL_ENDED) {
+        supervisor->status = message.value;
         supervisor->ended_ns = machine_ns();
         supervisor->recorder.command_ended = true;
-    } else if (word.kind == WORD_KILL) {
+    } else if (message.kind == CONTROL_KILL) {
         kill_all(supervisor);
-    } else if (word.kind == WORD_YIELD) {
-        outlet_yield(supervisor->recorder.outlet);
+    } else if (message.kind == CONTROL_HURRY) {
+        live_sender_allow_burst(supervisor->recorder.sender);
     } else {
         g_autofree char *others = recorder_describe_watched(&supervisor->recorder);
-        if (others && word.value && supervisor->assignment->options->command &&
-            !supervisor->recorder.releasing)
+        if (others && message.value && supervisor->task->options->command && !supervisor->recorder.releasing)
             recorder_warn(&supervisor->recorder, NOTE_NATIVE, NO_IMAGE, "%s will go on natively", others);
         recorder_release(&supervisor->recorder);
     }
@@ -137,7 +136,7 @@ static void wait_for_events(struct supervisor *supervisor)
     struct recorder *recorder = &supervisor->recorder;
     struct epoll_event events[EVENTS_AT_ONCE];
     int count =
-        epoll_wait(recorder->epoll_fd, events, EVENTS_AT_ONCE, recorder->outlet ? SETTLE_MS : TICK_MS);
+        epoll_wait(recorder->epoll_fd, events, EVENTS_AT_ONCE, recorder->sender ? SETTLE_MS : TICK_MS);
     for (int i = 0; i < count; i++) {
         eventfd_t wakes;
         struct signalfd_siginfo signal;
@@ -155,29 +154,29 @@ static void wait_for_events(struct supervisor *supervisor)
 static struct record_figures figures(struct supervisor *supervisor, uint64_t size_bytes)
 {
     struct recorder *recorder = &supervisor->recorder;
-    return (struct record_figures){supervisor->assignment->destination->name,
+    return (struct record_figures){supervisor->task->destination->name,
                                    recorder->instructions,
                                    recorder->threads,
                                    recorder->processes,
                                    size_bytes,
                                    machine_ns() - supervisor->start_ns,
-                                   supervisor->assignment->options->keep_last_bytes};
+                                   supervisor->task->options->keep_last_bytes};
 }
 
 /* The reader of a live trace may leave when it has seen enough. */
-static void report_write_error(struct supervisor *supervisor, int error, const char *outcome)
+static void report_write_error(struct supervisor *supervisor, int error, const char *consequence)
 {
-    if (supervisor->assignment->options->is_live)
+    if (supervisor->task->options->is_live)
         return;
     report_error(supervisor,
                  g_strdup_printf("cannot write %s: %s; the trace is valid up to here%s",
-                                 supervisor->assignment->destination->name, g_strerror(error), outcome));
+                                 supervisor->task->destination->name, g_strerror(error), consequence));
 }
 
 /* The front is looked at first: it stops after the program, so a new stop of both cannot mislead. */
 static void wake_front_with_program(const struct supervisor *supervisor)
 {
-    if (procfs_state(getppid()) == 'T' && procfs_state(supervisor->assignment->pid) != 'T')
+    if (procfs_state(getppid()) == 'T' && procfs_state(supervisor->task->pid) != 'T')
         kill(getppid(), SIGCONT);
 }
 
@@ -186,7 +185,7 @@ static void end_duration(struct supervisor *supervisor)
     struct recorder *recorder = &supervisor->recorder;
     if (recorder->releasing || recorder->killing)
         return;
-    supervisor->ended_program = supervisor->assignment->options->triggers.schedule.then_exit;
+    supervisor->ended_program = supervisor->task->options->triggers.schedule.then_exit;
     if (supervisor->ended_program)
         kill_all(supervisor);
     else
@@ -195,8 +194,8 @@ static void end_duration(struct supervisor *supervisor)
 
 static void tick(struct supervisor *supervisor, uint64_t now_ns)
 {
-    const struct assignment *assignment = supervisor->assignment;
-    const struct record_options *options = assignment->options;
+    const struct supervisor_task *task = supervisor->task;
+    const struct record_options *options = task->options;
     struct recorder *recorder = &supervisor->recorder;
     if (options->duration_ns && now_ns - supervisor->taken_ns >= options->duration_ns)
         end_duration(supervisor);
@@ -215,11 +214,11 @@ static void tick(struct supervisor *supervisor, uint64_t now_ns)
     }
 }
 
-/* The front knows best how the program ended, so wait for its word. */
+/* The front knows best how the program ended, so wait for its message. */
 static bool is_over(const struct supervisor *supervisor)
 {
     return supervisor->recorder.holds == 0 &&
-           (supervisor->recorder.root_image == NO_IMAGE || !supervisor->assignment->options->command ||
+           (supervisor->recorder.root_image == NO_IMAGE || !supervisor->task->options->command ||
             supervisor->status >= 0 || supervisor->front_gone);
 }
 
@@ -230,7 +229,7 @@ static void supervise(struct supervisor *supervisor)
     bool write_failed = false;
     for (unsigned ticks = 0; !is_over(supervisor);) {
         wait_for_events(supervisor);
-        if (recorder->outlet)
+        if (recorder->sender)
             drain_settle(recorder->drain);
         if (writer_error(recorder->writer) && !write_failed) {
             write_failed = true;
@@ -258,70 +257,67 @@ static void finish(struct supervisor *supervisor)
     if (supervisor->front_gone)
         writer_add_note(recorder->writer, NO_IMAGE, machine_ticks(),
                         "furrow was killed, and the program went on natively");
-    bool names_matched = supervisor->failed || supervisor->front_gone || outcome_report(recorder);
+    bool names_matched = supervisor->failed || supervisor->front_gone || program_choice_report(recorder);
     improve_clock(supervisor);
     recorder_clear(recorder);
     uint64_t size_bytes = 0;
-    const struct assignment *assignment = supervisor->assignment;
-    int kept_fd =
-        assignment->destination->path ? dup(assignment->trace_fd) : -1; /* The writer closes its own. */
+    const struct supervisor_task *task = supervisor->task;
+    int kept_fd = task->destination->path ? dup(task->trace_fd) : -1; /* The writer closes its own. */
     int error = writer_close(recorder->writer, !supervisor->front_gone, &size_bytes);
-    outlet_free(g_steal_pointer(&recorder->outlet));
+    live_sender_free(g_steal_pointer(&recorder->sender));
     if (error && !supervisor->failed)
         report_write_error(supervisor, error, "");
     struct record_figures all = figures(supervisor, size_bytes);
     if (all.processes && kept_fd >= 0) {
-        all.path =
-            output_file_deliver(assignment->destination, kept_fd, size_bytes, &assignment->options->listener);
+        all.path = output_file_deliver(task->destination, kept_fd, size_bytes, &task->options->listener);
         supervisor->failed |= !all.path;
     }
     if (all.processes && !supervisor->front_gone && !supervisor->failed)
-        assignment->options->listener.summary(&all);
+        task->options->listener.summary(&all);
     supervisor->failed |= !names_matched;
 }
 
-static void open_trace(struct recorder *recorder, const struct assignment *assignment,
+static void open_trace(struct recorder *recorder, const struct supervisor_task *task,
                        const struct recording *recording)
 {
-    struct outlet *outlet = assignment->options->is_live ? outlet_new(assignment->trace_fd) : NULL;
-    recorder_init(recorder, assignment->options,
-                  outlet ? writer_open_live(outlet_write, outlet, recording)
-                         : writer_open(assignment->trace_fd, recording));
-    recorder->outlet = outlet;
-    if (assignment->options->keep_last_bytes)
-        writer_keep_last(recorder->writer, assignment->options->keep_last_bytes,
-                         assignment->options->compression);
+    struct live_sender *sender = task->options->is_live ? live_sender_new(task->trace_fd) : NULL;
+    recorder_init(recorder, task->options,
+                  sender ? writer_open_live(live_sender_write, sender, recording)
+                         : writer_open(task->trace_fd, recording));
+    recorder->sender = sender;
+    if (task->options->keep_last_bytes)
+        writer_keep_last(recorder->writer, task->options->keep_last_bytes, task->options->compression);
 }
 
-int supervisor_run(const struct assignment *assignment)
+int supervisor_run(const struct supervisor_task *task)
 {
     /* Threads that have let go of the recorder may still be on their way out when this returns. */
     static struct supervisor supervisor;
-    supervisor = (struct supervisor){.assignment = assignment, .signal_fd = prepare_process(), .status = -1};
-    struct recording recording = {.detail = assignment->options->detail,
+    supervisor = (struct supervisor){.task = task, .signal_fd = prepare_process(), .status = -1};
+    struct recording recording = {.detail = task->options->detail,
                                   .start_unix_ns = (uint64_t)g_get_real_time() * 1000,
-                                  .producer = assignment->options->producer,
-                                  .has_windows =
-                                      schedule_has_windows(&assignment->options->triggers.schedule)};
+                                  .producer = task->options->producer,
+                                  .has_windows = schedule_has_windows(&task->options->triggers.schedule)};
     machine_clocks(&recording.start_ticks, &supervisor.start_ns);
     if (!machine_describe(&recording)) {
         report_error(&supervisor, g_strdup("this processor lacks xsave, which furrow needs to record"));
         return RECORD_FAILED;
     }
     struct recorder *recorder = &supervisor.recorder;
-    open_trace(recorder, assignment, &recording);
-    recorder->root_pid = assignment->pid;
-    listen_to(&supervisor, assignment->front_fd, SOURCE_FRONT);
+    open_trace(recorder, task, &recording);
+    recorder->root_pid = task->pid;
+    listen_to(&supervisor, task->front_fd, SOURCE_FRONT);
     listen_to(&supervisor, recorder->wake_fd, SOURCE_WAKE);
     listen_to(&supervisor, supervisor.signal_fd, SOURCE_SIGNAL);
-    if (recorder->outlet)
+    if (recorder->sender)
         g_usleep(CALIBRATION_US);
     write_clock(&supervisor);
 
     take_program(&supervisor);
     supervisor.taken_ns = machine_ns();
     if (!supervisor.failed)
-        send(assignment->front_fd, &(struct word){WORD_READY, 0}, sizeof(struct word), MSG_NOSIGNAL);
+        send(task->front_fd, &(struct control_message){CONTROL_READY, 0}, sizeof(struct control_message),
+             MSG_NOSIGNAL);
     supervise(&supervisor);
     follow_await_wakers();
     finish(&supervisor);

@@ -6,21 +6,21 @@
 #include "output/destination.h"
 #include "record/launch/record.h"
 
-enum word_kind {
-    WORD_READY,   /* From the front: the program may be seized. Back: it has been. */
-    WORD_STOPPED, /* While `value`, the front stops with the program; wake it if that goes on alone. */
-    WORD_ENDED,   /* The program has, with the status `value`. */
-    WORD_RELEASE, /* Let every process go on natively; say which, if `value`. */
-    WORD_KILL,    /* End every process. */
-    WORD_YIELD,   /* The user wants the program to end, so it must not wait for a live trace's reader. */
+enum control_kind {
+    CONTROL_READY,   /* From the front: the program may be seized. Back: it has been. */
+    CONTROL_STOPPED, /* While `value`, the front stops with the program; wake it if that goes on alone. */
+    CONTROL_ENDED,   /* The program has, with the status `value`. */
+    CONTROL_RELEASE, /* Let every process go on natively; say which, if `value`. */
+    CONTROL_KILL,    /* End every process. */
+    CONTROL_HURRY,   /* The user wants the program to end, so it must not wait for a live trace's reader. */
 };
 
-struct word {
-    enum word_kind kind;
+struct control_message {
+    enum control_kind kind;
     int value;
 };
 
-struct assignment {
+struct supervisor_task {
     const struct record_options *options;
     const struct destination *destination;
     int trace_fd, front_fd;
@@ -32,6 +32,6 @@ struct assignment {
 enum { SUPERVISOR_ENDED_PROGRAM = 3 };
 
 /* Returns an exit status: 0, the one above, or RECORD_FAILED, when the user has been told why. */
-int supervisor_run(const struct assignment *assignment);
+int supervisor_run(const struct supervisor_task *task);
 
 #endif

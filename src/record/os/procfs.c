@@ -50,9 +50,9 @@ static struct area parse_area(char *line)
 bool procfs_read_areas(int maps_fd, struct areas *areas)
 {
     GString *text = g_string_new(NULL);
-    char piece[READ_BYTES];
-    for (ssize_t size; (size = pread(maps_fd, piece, sizeof piece, (off_t)text->len)) > 0;)
-        g_string_append_len(text, piece, size);
+    char part[READ_BYTES];
+    for (ssize_t size; (size = pread(maps_fd, part, sizeof part, (off_t)text->len)) > 0;)
+        g_string_append_len(text, part, size);
     *areas = (struct areas){g_array_new(false, false, sizeof(struct area)), g_string_free(text, false)};
     for (char *line = areas->text, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';

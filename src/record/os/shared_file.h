@@ -1,4 +1,4 @@
-/* shared_file.h: a sparse piece of memory that the supervisor shares with a family. Both sides keep its
+/* shared_file.h: sparse memory that the supervisor shares with a family. Both sides keep its
  * first page mapped, and map other parts from that, so neither holds a descriptor. Thread safe. */
 #ifndef FURROW_RECORD_OS_SHARED_FILE_H
 #define FURROW_RECORD_OS_SHARED_FILE_H

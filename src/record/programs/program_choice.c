@@ -9,7 +9,7 @@
 
 enum { MAX_LISTED_PROGRAMS = 12 };
 
-struct outcome {
+struct program_choice {
     const struct record_options *options;
     struct wrappers *wrappers;
     GMutex lock;
@@ -20,52 +20,53 @@ struct outcome {
     uint32_t most_runs;
 };
 
-struct outcome *outcome_new(const struct record_options *options)
+struct program_choice *program_choice_new(const struct record_options *options)
 {
-    struct outcome *outcome = g_new0(struct outcome, 1);
-    outcome->options = options;
-    outcome->wrappers = wrappers_new(options);
-    outcome->glob_matched =
+    struct program_choice *choice = g_new0(struct program_choice, 1);
+    choice->options = options;
+    choice->wrappers = wrappers_new(options);
+    choice->glob_matched =
         g_new0(bool, options->triggers.exe_globs ? g_strv_length(options->triggers.exe_globs) : 0);
-    outcome->programs = g_ptr_array_new_null_terminated(0, g_free, true);
-    g_mutex_init(&outcome->lock);
-    return outcome;
+    choice->programs = g_ptr_array_new_null_terminated(0, g_free, true);
+    g_mutex_init(&choice->lock);
+    return choice;
 }
 
-void outcome_free(struct outcome *outcome)
+void program_choice_free(struct program_choice *choice)
 {
-    wrappers_free(outcome->wrappers);
-    g_free(outcome->glob_matched);
-    g_ptr_array_unref(outcome->programs);
-    g_mutex_clear(&outcome->lock);
-    g_free(outcome);
+    wrappers_free(choice->wrappers);
+    g_free(choice->glob_matched);
+    g_ptr_array_unref(choice->programs);
+    g_mutex_clear(&choice->lock);
+    g_free(choice);
 }
 
-static bool choose(struct outcome *outcome, const struct image_start *image)
+static bool choose(struct program_choice *choice, const struct image_start *image)
 {
-    char **globs = outcome->options->triggers.exe_globs;
+    char **globs = choice->options->triggers.exe_globs;
     bool selected = !globs;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outcome->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&choice->lock);
     for (unsigned i = 0; globs && globs[i]; i++)
         if (image_matches(image, globs[i]))
-            selected = outcome->glob_matched[i] = true;
-    outcome->has_program |= selected;
+            selected = choice->glob_matched[i] = true;
+    choice->has_program |= selected;
     g_autofree char *name = g_path_get_basename(image->exe);
-    if (outcome->programs->len < MAX_LISTED_PROGRAMS &&
-        !g_ptr_array_find_with_equal_func(outcome->programs, name, g_str_equal, NULL))
-        g_ptr_array_add(outcome->programs, g_steal_pointer(&name));
+    if (choice->programs->len < MAX_LISTED_PROGRAMS &&
+        !g_ptr_array_find_with_equal_func(choice->programs, name, g_str_equal, NULL))
+        g_ptr_array_add(choice->programs, g_steal_pointer(&name));
     return selected;
 }
 
-struct runtime_config outcome_runtime_config(struct outcome *outcome, const struct image_start *image)
+struct runtime_config program_choice_runtime_config(struct program_choice *choice,
+                                                    const struct image_start *image)
 {
-    const struct record_options *options = outcome->options;
+    const struct record_options *options = choice->options;
     const struct schedule *schedule = &options->triggers.schedule;
-    if (!choose(outcome, image))
+    if (!choose(choice, image))
         return (struct runtime_config){.schedule.no_children = schedule->no_children};
     bool logs = options->detail != DETAIL_EVENTS;
     struct schedule adapted = *schedule;
-    wrappers_adapt(outcome->wrappers, image, &adapted);
+    wrappers_adapt(choice->wrappers, image, &adapted);
     return (struct runtime_config){.schedule = adapted,
                                    .selected = true,
                                    .logs = logs,
@@ -75,20 +76,21 @@ struct runtime_config outcome_runtime_config(struct outcome *outcome, const stru
                                        logs && (schedule_has_windows(schedule) || options->keep_last_bytes)};
 }
 
-bool outcome_admit_late(struct outcome *outcome, const struct image_start *image)
+bool program_choice_admit_late(struct program_choice *choice, const struct image_start *image)
 {
-    return wrappers_admit(outcome->wrappers, image);
+    return wrappers_admit(choice->wrappers, image);
 }
 
-void outcome_note_thread(struct outcome *outcome, const char *exe, const struct thread_slot *slot)
+void program_choice_note_thread(struct program_choice *choice, const char *exe,
+                                const struct thread_slot *slot)
 {
-    wrappers_note_thread(outcome->wrappers, exe, slot);
+    wrappers_note_thread(choice->wrappers, exe, slot);
     uint64_t counted = slot->counted;
     uint32_t runs = slot->runs;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outcome->lock);
-    outcome->has_recorded |= slot->has_recorded != 0;
-    outcome->most_counted = MAX(outcome->most_counted, counted);
-    outcome->most_runs = MAX(outcome->most_runs, runs);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&choice->lock);
+    choice->has_recorded |= slot->has_recorded != 0;
+    choice->most_counted = MAX(choice->most_counted, counted);
+    choice->most_runs = MAX(choice->most_runs, runs);
 }
 
 static const char *unit_name(const struct schedule *schedule)
@@ -96,24 +98,24 @@ static const char *unit_name(const struct schedule *schedule)
     return schedule->unit == UNIT_ACCESSES ? "accesses" : "instructions";
 }
 
-static char *explain_missing_windows(const struct outcome *outcome)
+static char *explain_missing_windows(const struct program_choice *choice)
 {
-    const struct schedule *schedule = &outcome->options->triggers.schedule;
-    g_autofree char *what = outcome->most_runs
+    const struct schedule *schedule = &choice->options->triggers.schedule;
+    g_autofree char *what = choice->most_runs
                                 ? g_strdup_printf("only %" PRIu32 " of %" PRIu64 " windows were reached",
-                                                  outcome->most_runs, schedule->repeat)
+                                                  choice->most_runs, schedule->repeat)
                                 : g_strdup("only warm-up was recorded");
     return g_strdup_printf("%s: the rest lies beyond the end; the longest process had %" PRIu64 " %s", what,
-                           outcome->most_counted, unit_name(schedule));
+                           choice->most_counted, unit_name(schedule));
 }
 
-static char *explain_no_window(const struct outcome *outcome)
+static char *explain_no_window(const struct program_choice *choice)
 {
-    const struct schedule *schedule = &outcome->options->triggers.schedule;
-    if (outcome->most_counted)
+    const struct schedule *schedule = &choice->options->triggers.schedule;
+    if (choice->most_counted)
         return g_strdup_printf("nothing was recorded: --skip %" PRIu64
                                " lies beyond the end; the longest process had %" PRIu64 " %s",
-                               schedule->skip, outcome->most_counted, unit_name(schedule));
+                               schedule->skip, choice->most_counted, unit_name(schedule));
     const char *cause = schedule->uses_markers + schedule->uses_start + schedule->uses_inside > 1
                             ? "no thread was in all the given kinds of region at once"
                         : schedule->uses_markers ? "--markers was given, and no FURROW_BEGIN() ran"
@@ -123,34 +125,34 @@ static char *explain_no_window(const struct outcome *outcome)
     return g_strconcat("nothing was recorded: ", cause, NULL);
 }
 
-static bool explain_globs(const struct outcome *outcome, GPtrArray *lines)
+static bool explain_globs(const struct program_choice *choice, GPtrArray *lines)
 {
-    char **globs = outcome->options->triggers.exe_globs;
-    g_autofree char *names = g_strjoinv(", ", (char **)outcome->programs->pdata);
+    char **globs = choice->options->triggers.exe_globs;
+    g_autofree char *names = g_strjoinv(", ", (char **)choice->programs->pdata);
     for (unsigned i = 0; globs && globs[i]; i++)
-        if (!outcome->glob_matched[i])
-            g_ptr_array_add(
-                lines,
-                g_strdup_printf("--exe %s: no such program was started; there were %s%s", globs[i], names,
-                                outcome->programs->len == MAX_LISTED_PROGRAMS ? " and more" : ""));
+        if (!choice->glob_matched[i])
+            g_ptr_array_add(lines,
+                            g_strdup_printf("--exe %s: no such program was started; there were %s%s",
+                                            globs[i], names,
+                                            choice->programs->len == MAX_LISTED_PROGRAMS ? " and more" : ""));
     return lines->len > 0;
 }
 
-bool outcome_report(struct recorder *recorder)
+bool program_choice_report(struct recorder *recorder)
 {
-    const struct outcome *outcome = recorder->outcome;
-    if (outcome->programs->len == 0)
+    const struct program_choice *choice = recorder->choice;
+    if (choice->programs->len == 0)
         return true;
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    bool has_unknown = explain_globs(outcome, lines);
-    has_unknown |= outcome->has_program && hooks_explain_misses(recorder->hooks, lines);
-    const struct schedule *schedule = &outcome->options->triggers.schedule;
-    if (!has_unknown && !outcome->has_recorded && schedule_has_windows(schedule))
-        g_ptr_array_add(lines, explain_no_window(outcome));
-    else if (!has_unknown && schedule->unit && outcome->most_runs < MAX(schedule->repeat, 1))
-        g_ptr_array_add(lines, explain_missing_windows(outcome));
+    bool has_unknown = explain_globs(choice, lines);
+    has_unknown |= choice->has_program && hooks_explain_misses(recorder->hooks, lines);
+    const struct schedule *schedule = &choice->options->triggers.schedule;
+    if (!has_unknown && !choice->has_recorded && schedule_has_windows(schedule))
+        g_ptr_array_add(lines, explain_no_window(choice));
+    else if (!has_unknown && schedule->unit && choice->most_runs < MAX(schedule->repeat, 1))
+        g_ptr_array_add(lines, explain_missing_windows(choice));
     for (unsigned i = 0; i < lines->len; i++)
         recorder_warn(recorder, NOTE_REMARK, NO_IMAGE, "%s", (const char *)lines->pdata[i]);
-    wrappers_report(outcome->wrappers, recorder);
+    wrappers_report(choice->wrappers, recorder);
     return !has_unknown;
 }

@@ -6,20 +6,21 @@
 #include "guest/abi/protocol.h"
 #include "record/launch/record.h"
 
-struct outcome;
+struct program_choice;
 struct recorder;
 
-struct outcome *outcome_new(const struct record_options *options);
-void outcome_free(struct outcome *outcome);
+struct program_choice *program_choice_new(const struct record_options *options);
+void program_choice_free(struct program_choice *choice);
 
 /* What the runtime is to do in a program that is about to start. */
-struct runtime_config outcome_runtime_config(struct outcome *outcome, const struct image_start *image);
+struct runtime_config program_choice_runtime_config(struct program_choice *choice,
+                                                    const struct image_start *image);
 /* Before that, if the program's process is spent; see wrappers.h. Returns whether it is to be followed. */
-bool outcome_admit_late(struct outcome *outcome, const struct image_start *image);
-void outcome_note_thread(struct outcome *outcome, const char *exe,
-                         const struct thread_slot *slot); /* As it ends. */
+bool program_choice_admit_late(struct program_choice *choice, const struct image_start *image);
+void program_choice_note_thread(struct program_choice *choice, const char *exe,
+                                const struct thread_slot *slot); /* As it ends. */
 
 /* Warns of each trigger that has had no effect. False if a name matched nothing. */
-bool outcome_report(struct recorder *recorder);
+bool program_choice_report(struct recorder *recorder);
 
 #endif

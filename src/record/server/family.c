@@ -39,7 +39,7 @@ static void announce_server(struct family *family)
 }
 
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct runtime_config *config, const char *lineage)
+                          const struct runtime_config *config, const char *key)
 {
     struct family *family = g_new(struct family, 1);
     *family = (struct family){.recorder = recorder,
@@ -48,7 +48,7 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
                               .threads = g_ptr_array_new(),
                               .drained_slots = g_async_queue_new(),
                               .mail = g_async_queue_new_full(g_free)};
-    family->cache = code_cache_open(recorder, lineage, &family->memory.code, memory->runtime_address, config);
+    family->cache = code_cache_open(recorder, key, &family->memory.code, memory->runtime_address, config);
     announce_server(family);
     code_watch_join(recorder->code_watch, family);
     return family;
@@ -87,7 +87,7 @@ static void read_mail(struct family *family)
 {
     for (struct mail *mail; (mail = g_async_queue_try_pop(family->mail)); g_free(mail)) {
         for (GList *link = family->processes.head; link; link = link->next) {
-            struct process *process = link->data;
+            struct served_process *process = link->data;
             if (process->watch == mail->watch) {
                 (mail->kind == MAIL_DIED ? process_died : process_execed)(process);
                 break;
@@ -108,7 +108,8 @@ static bool serve_callers(struct family *family)
         _Atomic uint64_t *calling = &family->control->ready_slots[word];
         for (uint64_t bits = *calling ? atomic_exchange(calling, 0) : 0; bits; bits &= bits - 1) {
             unsigned index = word * 64 + (unsigned)__builtin_ctzll(bits);
-            struct thread *thread = index < family->threads->len ? family->threads->pdata[index] : NULL;
+            struct served_thread *thread =
+                index < family->threads->len ? family->threads->pdata[index] : NULL;
             if (thread)
                 request_serve(thread);
             served = true;
@@ -142,11 +143,11 @@ static void sleep_until_called(struct family *family, uint64_t most_ns)
 }
 
 /* Returns whether the process is leaving. It may be freed. */
-static bool look_after(struct process *process, uint64_t now_ns, GArray *sleepers)
+static bool look_after(struct served_process *process, uint64_t now_ns, GArray *sleepers)
 {
     if (process_check_native_exec(process))
         return false;
-    const struct thread *first = process->threads.head->data;
+    const struct served_thread *first = process->threads.head->data;
     const struct recorder *recorder = process->family->recorder;
     if ((recorder->releasing || (recorder->command_ended && first->slot->is_spent)) && process->pid)
         process_release(process);
@@ -158,7 +159,7 @@ static bool look_after(struct process *process, uint64_t now_ns, GArray *sleeper
         return false;
     }
     for (GList *link = process->threads.head; link; link = link->next) {
-        struct thread *thread = link->data;
+        struct served_thread *thread = link->data;
         if (!process->leaving_since_ns)
             stream_flush(thread->stream);
         else if (thread->tid > 0 && thread->slot->in_syscall)
@@ -169,7 +170,7 @@ static bool look_after(struct process *process, uint64_t now_ns, GArray *sleeper
 
 static uint64_t flush_ns(const struct family *family)
 {
-    return family->recorder->outlet ? LIVE_FLUSH_NS : FLUSH_NS;
+    return family->recorder->sender ? LIVE_FLUSH_NS : FLUSH_NS;
 }
 
 /* Returns how long it is until the next one. */

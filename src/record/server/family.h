@@ -16,12 +16,12 @@ struct family_memory {
 };
 
 /* What a process that moves between families is called in the trace. */
-struct sequel {
+struct trace_identity {
     uint32_t image;
     const uint32_t *trace_threads; /* One for each thread. */
 };
 
-struct process {
+struct served_process {
     struct family *family;
     struct space *space;
     GQueue threads;
@@ -39,8 +39,8 @@ struct process {
     uint64_t native_exec_ns, leaving_since_ns;
 };
 
-struct thread {
-    struct process *process;
+struct served_thread {
+    struct served_process *process;
     GList link;             /* In the process. */
     pid_t tid, creator_tid; /* The tid is 0 until the thread is known to exist. */
     uint32_t slot_index, serial;
@@ -69,33 +69,33 @@ struct family {
 
 /* family.c. The thread that creates a family must serve it, which returns when it has ended, and frees it. */
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct runtime_config *config, const char *lineage);
+                          const struct runtime_config *config, const char *key);
 void family_serve(struct family *family);
 void family_post(struct family *family, uint32_t watch, enum mail_kind kind);
 void family_wake(struct family *family);
 
 /* request.c */
-void request_serve(struct thread *thread);
+void request_serve(struct served_thread *thread);
 
 /* process.c */
-struct process *process_start(struct family *family, const struct image_start *image,
-                              const struct sequel *sequel, pid_t tid);
-struct process *process_reserve(struct thread *creator, uint64_t clone_flags);
-void process_begin(struct process *process, pid_t pid);
-void process_died(struct process *process);
-void process_execed(struct process *process);
-void process_release(struct process *process); /* Asks its threads to leave. */
-void process_abandon(struct process *process); /* Ends its recording without waiting for them. */
+struct served_process *process_start(struct family *family, const struct image_start *image,
+                                     const struct trace_identity *identity, pid_t tid);
+struct served_process *process_reserve(struct served_thread *creator, uint64_t clone_flags);
+void process_begin(struct served_process *process, pid_t pid);
+void process_died(struct served_process *process);
+void process_execed(struct served_process *process);
+void process_release(struct served_process *process); /* Asks its threads to leave. */
+void process_abandon(struct served_process *process); /* Ends its recording without waiting for them. */
 /* Puts a program that runs natively from its start into the trace, and warns of it. */
 void process_note_unrecorded(struct recorder *recorder, const struct image_start *image, const char *reason);
 
 struct image_end image_end_from_status(int status); /* As wait gives it. */
 /* An exec that is not followed shows only in that the process has lost its runtime. It may be freed. */
-bool process_check_native_exec(struct process *process);
+bool process_check_native_exec(struct served_process *process);
 
-struct thread *thread_reserve(struct process *process); /* NULL if there is no slot. */
-void thread_begin(struct thread *thread, pid_t tid);
-void thread_continue(struct thread *thread, pid_t tid, uint32_t trace_thread);
-void thread_end(struct thread *thread); /* Its process ends with its last thread. */
+struct served_thread *thread_reserve(struct served_process *process); /* NULL if there is no slot. */
+void thread_begin(struct served_thread *thread, pid_t tid);
+void thread_continue(struct served_thread *thread, pid_t tid, uint32_t trace_thread);
+void thread_end(struct served_thread *thread); /* Its process ends with its last thread. */
 
 #endif

@@ -14,10 +14,10 @@
 
 #define EXEC_PATIENCE_NS (500 * NS_A_MILLISECOND)
 
-static struct process *process_new(struct family *family, struct space *space, const char *exe,
-                                   const char *const *argv)
+static struct served_process *process_new(struct family *family, struct space *space, const char *exe,
+                                          const char *const *argv)
 {
-    struct process *process = g_new0(struct process, 1);
+    struct served_process *process = g_new0(struct served_process, 1);
     process->family = family;
     process->space = space;
     process->exe = g_strdup(exe);
@@ -38,31 +38,33 @@ static uint32_t add_image(struct recorder *recorder, const struct image_start *i
     return writer_add_image(recorder->writer, image);
 }
 
-static void announce(struct process *process, const struct image_start *image, const struct sequel *sequel)
+static void announce(struct served_process *process, const struct image_start *image,
+                     const struct trace_identity *identity)
 {
     struct recorder *recorder = process->family->recorder;
     process->is_new = starts_process(image);
     process->pid = image->pid;
     process->ppid = image->ppid;
-    process->image = sequel ? sequel->image : add_image(recorder, image);
+    process->image = identity ? identity->image : add_image(recorder, image);
     process->watch = recorder_watch(recorder, process->family, image->pid, image->exe);
     space_add_image(process->space, process->image);
 }
 
-struct process *process_start(struct family *family, const struct image_start *image,
-                              const struct sequel *sequel, pid_t tid)
+struct served_process *process_start(struct family *family, const struct image_start *image,
+                                     const struct trace_identity *identity, pid_t tid)
 {
-    struct process *process = process_new(family, space_new(family->recorder, tid), image->exe, image->argv);
+    struct served_process *process =
+        process_new(family, space_new(family->recorder, tid), image->exe, image->argv);
     process->foreign = procfs_status_number(image->pid, "NSpid") != image->pid;
-    announce(process, image, sequel);
+    announce(process, image, identity);
     return process;
 }
 
-struct process *process_reserve(struct thread *creator, uint64_t clone_flags)
+struct served_process *process_reserve(struct served_thread *creator, uint64_t clone_flags)
 {
-    const struct process *parent = creator->process;
+    const struct served_process *parent = creator->process;
     struct space *space = clone_flags & CLONE_VM ? space_share(parent->space) : space_fork(parent->space);
-    struct process *process =
+    struct served_process *process =
         process_new(parent->family, space, parent->exe, (const char *const *)parent->argv);
     process->ppid = clone_flags & CLONE_PARENT ? parent->ppid : parent->pid;
     process->parent_image = parent->image;
@@ -71,7 +73,7 @@ struct process *process_reserve(struct thread *creator, uint64_t clone_flags)
     return process;
 }
 
-void process_begin(struct process *process, pid_t pid)
+void process_begin(struct served_process *process, pid_t pid)
 {
     announce(process,
              &(struct image_start){process->parent_image, ORIGIN_FORK, pid, process->ppid, machine_ticks(),
@@ -90,7 +92,7 @@ void process_note_unrecorded(struct recorder *recorder, const struct image_start
                   image->exe, image->pid, reason);
 }
 
-static void process_free(struct process *process)
+static void process_free(struct served_process *process)
 {
     struct recorder *recorder = process->family->recorder;
     if (process->pid) {
@@ -111,7 +113,7 @@ static void process_free(struct process *process)
     g_free(process);
 }
 
-static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
+static void warn_native(struct served_process *process, uint32_t cause, uint64_t pc)
 {
     static const char *const reasons[NATIVE_CAUSES] = {
         [NATIVE_UNKNOWN_INSTRUCTION] = "it ran an instruction that furrow does not know, just before",
@@ -140,7 +142,7 @@ static void warn_native(struct process *process, uint32_t cause, uint64_t pc)
                   reasons[cause], pc, bytes->str);
 }
 
-static void warn_of_assertion(struct process *process, const struct thread_slot *slot)
+static void warn_of_assertion(struct served_process *process, const struct thread_slot *slot)
 {
     g_autofree char *text = g_strndup((const char *)slot->sample, CODE_SAMPLE_BYTES);
     g_autofree char *printable = g_strescape(text, NULL);
@@ -149,9 +151,9 @@ static void warn_of_assertion(struct process *process, const struct thread_slot 
                   process->pid, slot->exit_pc, printable);
 }
 
-static void take_exit_reason(struct thread *thread)
+static void take_exit_reason(struct served_thread *thread)
 {
-    struct process *process = thread->process;
+    struct served_process *process = thread->process;
     uint32_t exit_reason = thread->slot->exit_reason;
     int32_t code = thread->slot->exit_code;
     if (exit_reason == EXIT_REASON_ASSERTION)
@@ -170,39 +172,39 @@ static void take_exit_reason(struct thread *thread)
     }
 }
 
-static void drop_thread(struct thread *thread)
+static void drop_thread(struct served_thread *thread)
 {
-    struct process *process = thread->process;
+    struct served_process *process = thread->process;
     take_exit_reason(thread);
-    outcome_note_thread(process->family->recorder->outcome, process->exe, thread->slot);
+    program_choice_note_thread(process->family->recorder->choice, process->exe, thread->slot);
     stream_close(thread->stream);
     process->family->threads->pdata[thread->slot_index] = NULL;
     g_queue_unlink(&process->threads, &thread->link);
     g_free(thread);
 }
 
-static void drop_threads(struct process *process)
+static void drop_threads(struct served_process *process)
 {
     while (process->threads.head)
         drop_thread(process->threads.head->data);
 }
 
-void thread_end(struct thread *thread)
+void thread_end(struct served_thread *thread)
 {
-    struct process *process = thread->process;
+    struct served_process *process = thread->process;
     drop_thread(thread);
     if (!process->threads.length)
         process_free(process);
 }
 
-void process_execed(struct process *process)
+void process_execed(struct served_process *process)
 {
     drop_threads(process);
     process->end.ending = ENDING_EXEC;
     process_free(process);
 }
 
-static void end_in_native_exec(struct process *process)
+static void end_in_native_exec(struct served_process *process)
 {
     const char *argv[] = {process->native_exec_path, NULL};
     struct image_start image = {process->image,  ORIGIN_EXEC, process->pid, process->ppid,
@@ -211,10 +213,10 @@ static void end_in_native_exec(struct process *process)
     process_execed(process);
 }
 
-static void disown_threads(struct process *process)
+static void disown_threads(struct served_process *process)
 {
     for (GList *link = process->threads.head; link; link = link->next) {
-        struct thread *thread = link->data;
+        struct served_thread *thread = link->data;
         thread->slot->is_abandoned = true;
         slot_kick(thread->slot, ATTENTION_LEAVE);
         stream_disown(thread->stream);
@@ -222,7 +224,7 @@ static void disown_threads(struct process *process)
 }
 
 /* Where we may not look, an exec that has not failed for a long while is taken to have happened. */
-bool process_check_native_exec(struct process *process)
+bool process_check_native_exec(struct served_process *process)
 {
     if (!process->native_exec)
         return false;
@@ -246,7 +248,7 @@ struct image_end image_end_from_status(int status)
                                : (struct image_end){ENDING_EXIT, WEXITSTATUS(status), machine_ticks()};
 }
 
-void process_died(struct process *process)
+void process_died(struct served_process *process)
 {
     if (process->native_exec) {
         end_in_native_exec(process);
@@ -259,16 +261,16 @@ void process_died(struct process *process)
     process_free(process);
 }
 
-void process_release(struct process *process)
+void process_release(struct served_process *process)
 {
     if (process->leaving_since_ns)
         return;
     process->leaving_since_ns = machine_ns();
     for (GList *link = process->threads.head; link; link = link->next)
-        slot_kick(((struct thread *)link->data)->slot, ATTENTION_LEAVE);
+        slot_kick(((struct served_thread *)link->data)->slot, ATTENTION_LEAVE);
 }
 
-void process_abandon(struct process *process)
+void process_abandon(struct served_process *process)
 {
     disown_threads(process);
     drop_threads(process);
@@ -292,7 +294,7 @@ static bool take_slot(struct family *family, uint32_t *index)
     return true;
 }
 
-struct thread *thread_reserve(struct process *process)
+struct served_thread *thread_reserve(struct served_process *process)
 {
     struct family *family = process->family;
     uint32_t index;
@@ -302,8 +304,8 @@ struct thread *thread_reserve(struct process *process)
         (struct thread_slot *)shared_file_map(&family->memory.data, slot_file_offset(index), SLOT_BYTES);
     if (!slot)
         return NULL;
-    struct thread *thread = g_new(struct thread, 1);
-    *thread = (struct thread){
+    struct served_thread *thread = g_new(struct served_thread, 1);
+    *thread = (struct served_thread){
         .process = process,
         .link.data = thread,
         .slot_index = index,
@@ -318,14 +320,14 @@ struct thread *thread_reserve(struct process *process)
     return thread;
 }
 
-void thread_continue(struct thread *thread, pid_t tid, uint32_t trace_thread)
+void thread_continue(struct served_thread *thread, pid_t tid, uint32_t trace_thread)
 {
     thread->tid = tid;
     thread->trace_thread = trace_thread;
     stream_begin(thread->stream, trace_thread);
 }
 
-void thread_begin(struct thread *thread, pid_t tid)
+void thread_begin(struct served_thread *thread, pid_t tid)
 {
     struct recorder *recorder = thread->process->family->recorder;
     thread->start.image = thread->process->image;

@@ -46,18 +46,18 @@ void recorder_init(struct recorder *recorder, const struct record_options *optio
     recorder->hooks = hooks_new(options, writer);
     recorder->modules = modules_new(writer, recorder->hooks);
     recorder->code_watch = code_watch_new(recorder);
-    recorder->spares = spares_new();
-    recorder->outcome = outcome_new(options);
+    recorder->retired = retired_caches_new();
+    recorder->choice = program_choice_new(options);
 }
 
 void recorder_clear(struct recorder *recorder)
 {
     drain_free(recorder->drain);
-    spares_free(recorder->spares);
+    retired_caches_free(recorder->retired);
     code_watch_free(recorder->code_watch);
     modules_free(recorder->modules);
     hooks_free(recorder->hooks);
-    outcome_free(recorder->outcome);
+    program_choice_free(recorder->choice);
     g_hash_table_destroy(recorder->watches);
     close(recorder->epoll_fd);
 }
@@ -82,7 +82,7 @@ void recorder_wake(struct recorder *recorder)
 void recorder_release(struct recorder *recorder)
 {
     recorder->releasing = true;
-    outlet_open_wide(recorder->outlet);
+    live_sender_stop_waiting(recorder->sender);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder->lock);
     GHashTableIter all;
     void *watch;
@@ -98,7 +98,7 @@ static void kill_watched(const struct watch *watch)
 
 void recorder_kill(struct recorder *recorder)
 {
-    outlet_open_wide(recorder->outlet);
+    live_sender_stop_waiting(recorder->sender);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&recorder->lock);
     recorder->killing = true;
     GHashTableIter all;

@@ -19,13 +19,13 @@ enum mail_kind { MAIL_DIED, MAIL_EXECED };
 struct recorder {
     const struct record_options *options;
     struct writer *writer;
-    struct outlet *outlet; /* Where the writer of a live trace writes; otherwise NULL. */
+    struct live_sender *sender; /* Where the writer of a live trace writes; otherwise NULL. */
     struct drain *drain;
     struct modules *modules;
     struct code_watch *code_watch;
-    struct spares *spares;
+    struct retired_caches *retired;
     struct hooks *hooks;
-    struct outcome *outcome;
+    struct program_choice *choice;
     int epoll_fd, wake_fd;
 
     _Atomic uint64_t instructions, threads, processes;

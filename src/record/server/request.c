@@ -20,7 +20,7 @@
 static const struct guest_reply done = {.kind = REPLY_DONE}, refused = {.kind = REPLY_REFUSED},
                                 later = {.kind = REPLY_LATER};
 
-static struct guest_reply serve_translate(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_translate(struct served_thread *thread, const struct guest_request *request)
 {
     struct space *space = thread->process->space;
     unsigned mode = request->index % MODES;
@@ -32,13 +32,14 @@ static struct guest_reply serve_translate(struct thread *thread, const struct gu
     return reply;
 }
 
-static struct guest_reply serve_refuse_arena(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_refuse_arena(struct served_thread *thread,
+                                             const struct guest_request *request)
 {
     code_cache_retire(thread->process->family->cache, request->index);
     return done;
 }
 
-static struct guest_reply serve_forget(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_forget(struct served_thread *thread, const struct guest_request *request)
 {
     space_forget(thread->process->space, request->address, request->end, request->flag);
     if (!request->flag) /* The program may be about to patch what other threads are running. */
@@ -46,14 +47,14 @@ static struct guest_reply serve_forget(struct thread *thread, const struct guest
     return done;
 }
 
-static struct guest_reply serve_reserve(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_reserve(struct served_thread *thread, const struct guest_request *request)
 {
-    struct process *process = thread->process;
+    struct served_process *process = thread->process;
     if (process->leaving_since_ns)
         return later;
     if (!(request->clone_flags & CLONE_THREAD))
         process = process_reserve(thread, request->clone_flags);
-    struct thread *child = thread_reserve(process);
+    struct served_thread *child = thread_reserve(process);
     if (!child) {
         if (process != thread->process)
             process_abandon(process);
@@ -72,7 +73,7 @@ static struct guest_reply serve_reserve(struct thread *thread, const struct gues
 
 /* A program could name a stranger as its child, and so have root read and trace that. Only the family's own
  * processes have its runtime. Any other user has no more rights than the program has. */
-static bool is_relative(const struct process *process, pid_t id)
+static bool is_relative(const struct served_process *process, pid_t id)
 {
     if (geteuid() != 0 || process->foreign)
         return true;
@@ -87,13 +88,13 @@ static bool is_relative(const struct process *process, pid_t id)
 }
 
 /* From either the child or its creator, which is still inside its call. */
-static struct guest_reply serve_born(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_born(struct served_thread *thread, const struct guest_request *request)
 {
     GPtrArray *threads = thread->process->family->threads;
-    struct thread *child = request->index < threads->len ? threads->pdata[request->index] : NULL;
+    struct served_thread *child = request->index < threads->len ? threads->pdata[request->index] : NULL;
     if (!child || child->serial != request->serial || child->tid)
         return done;
-    struct process *process = child->process;
+    struct served_process *process = child->process;
     bool exists = request->id > 0 && is_relative(process, request->id);
     if (!exists && child == thread)
         return refused;
@@ -108,7 +109,7 @@ static struct guest_reply serve_born(struct thread *thread, const struct guest_r
     return done;
 }
 
-static struct guest_reply serve_judge_exec(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_judge_exec(struct served_thread *thread, const struct guest_request *request)
 {
     g_autofree char *name = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES),
                     *interpreter = NULL;
@@ -121,9 +122,9 @@ static struct guest_reply serve_judge_exec(struct thread *thread, const struct g
     return (struct guest_reply){.kind = REPLY_SAMPLE};
 }
 
-static struct guest_reply serve_exec(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_exec(struct served_thread *thread, const struct guest_request *request)
 {
-    struct process *process = thread->process;
+    struct served_process *process = thread->process;
     struct exec_origin origin = {thread->tid,    process->pid,   process->ppid,
                                  process->image, process->watch, thread->slot->is_spent};
     if (process->leaving_since_ns)
@@ -139,28 +140,29 @@ static struct guest_reply serve_exec(struct thread *thread, const struct guest_r
     return refused;
 }
 
-static struct guest_reply serve_exec_failed(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_exec_failed(struct served_thread *thread, const struct guest_request *request)
 {
     (void)request;
     g_clear_pointer(&thread->process->native_exec, g_free);
     return done;
 }
 
-static struct guest_reply serve_isolate(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_isolate(struct served_thread *thread, const struct guest_request *request)
 {
     (void)request;
-    struct process *process = thread->process;
+    struct served_process *process = thread->process;
     if (process->family->processes.length == 1)
         return done;
     for (GList *link = process->threads.head; link; link = link->next)
-        if (!((struct thread *)link->data)->tid)
+        if (!((struct served_thread *)link->data)->tid)
             return later;
     if (!process->leaving_since_ns)
         follow_move(process);
     return refused;
 }
 
-static struct guest_reply serve_check_lock_limit(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_check_lock_limit(struct served_thread *thread,
+                                                 const struct guest_request *request)
 {
     uint64_t size_bytes = ((uint64_t)procfs_status_number(thread->tid, "VmSize") << 10) - request->address;
     struct rlimit limit;
@@ -168,13 +170,13 @@ static struct guest_reply serve_check_lock_limit(struct thread *thread, const st
                                                                                                   : done;
 }
 
-static struct placed_module module_at(const struct thread *thread, uint64_t guest_pc)
+static struct placed_module module_at(const struct served_thread *thread, uint64_t guest_pc)
 {
     const struct region *region = space_known_region(thread->process->space, guest_pc);
     return region ? region->module : (struct placed_module){.id = NO_MODULE};
 }
 
-static struct guest_reply serve_site(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_site(struct served_thread *thread, const struct guest_request *request)
 {
     g_autofree char *name =
         g_strndup((const char *)thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
@@ -188,7 +190,7 @@ static struct guest_reply serve_site(struct thread *thread, const struct guest_r
 }
 
 /* A resolver's result lies in its own module, but for a few that choose the vDSO. */
-static struct guest_reply serve_resolved(struct thread *thread, const struct guest_request *request)
+static struct guest_reply serve_resolved(struct served_thread *thread, const struct guest_request *request)
 {
     struct placed_module module = module_at(thread, request->address);
     if (module.hooks && module_hooks_may_change(module.hooks))
@@ -197,9 +199,9 @@ static struct guest_reply serve_resolved(struct thread *thread, const struct gue
     return done;
 }
 
-void request_serve(struct thread *thread)
+void request_serve(struct served_thread *thread)
 {
-    static struct guest_reply (*const servers[REQUEST_KINDS])(struct thread *,
+    static struct guest_reply (*const servers[REQUEST_KINDS])(struct served_thread *,
                                                               const struct guest_request *) = {
         [REQUEST_TRANSLATE] = serve_translate, [REQUEST_REFUSE_ARENA] = serve_refuse_arena,
         [REQUEST_FORGET] = serve_forget,       [REQUEST_IDENTIFY] = serve_identify,

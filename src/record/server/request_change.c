@@ -12,7 +12,7 @@
 
 enum { NAP_US = 20 };
 
-struct guest_reply serve_identify(struct thread *thread, const struct guest_request *request)
+struct guest_reply serve_identify(struct served_thread *thread, const struct guest_request *request)
 {
     struct stat status;
     bool known = procfs_stat_descriptor(thread->tid, request->id, &status);
@@ -20,7 +20,7 @@ struct guest_reply serve_identify(struct thread *thread, const struct guest_requ
 }
 
 /* False if it can have changed no code. */
-static bool describe_change(const struct thread *thread, const struct guest_request *request,
+static bool describe_change(const struct served_thread *thread, const struct guest_request *request,
                             struct code_change *change)
 {
     struct code_watch *watch = thread->process->family->recorder->code_watch;
@@ -40,7 +40,7 @@ static bool describe_change(const struct thread *thread, const struct guest_requ
            (request->flag == CHANGE_FILE || procfs_descriptor_may_write(thread->tid, request->id));
 }
 
-struct guest_reply serve_change(struct thread *thread, const struct guest_request *request)
+struct guest_reply serve_change(struct served_thread *thread, const struct guest_request *request)
 {
     struct code_change change;
     if (!describe_change(thread, request, &change))
@@ -51,13 +51,13 @@ struct guest_reply serve_change(struct thread *thread, const struct guest_reques
 }
 
 /* The server cannot wait itself: another may be waiting for it. */
-struct guest_reply serve_await_change(struct thread *thread, const struct guest_request *request)
+struct guest_reply serve_await_change(struct served_thread *thread, const struct guest_request *request)
 {
     bool applied = code_watch_is_applied(thread->process->family->recorder->code_watch, request->address);
     return (struct guest_reply){.kind = applied ? REPLY_DONE : REPLY_LATER, .address = request->address};
 }
 
-struct guest_reply serve_review(struct thread *thread, const struct guest_request *request)
+struct guest_reply serve_review(struct served_thread *thread, const struct guest_request *request)
 {
     struct space *space = thread->process->space;
     if (request->flag) {
@@ -71,7 +71,7 @@ struct guest_reply serve_review(struct thread *thread, const struct guest_reques
                  : (struct guest_reply){.kind = REPLY_DONE};
 }
 
-static bool may_run_translated(const struct thread *thread, enum attention attention)
+static bool may_run_translated(const struct served_thread *thread, enum attention attention)
 {
     const struct thread_slot *slot = thread->slot;
     return thread->tid > 0 && (slot->attention & attention) && !slot->in_syscall && !slot->has_request &&
@@ -80,7 +80,7 @@ static bool may_run_translated(const struct thread *thread, enum attention atten
 
 /* A thread that has lost its processor just behind a safe point could otherwise learn of the change from the
  * writer, and still run the old code. */
-void process_await_attention(const struct process *process, enum attention attention)
+void process_await_attention(const struct served_process *process, enum attention attention)
 {
     uint64_t end_ns = machine_ns() + PATIENCE_NS;
     for (const GList *link = process->threads.head; link; link = link->next)
@@ -91,11 +91,11 @@ void process_await_attention(const struct process *process, enum attention atten
 void family_apply_change(struct family *family, const struct code_change *change)
 {
     for (const GList *each = family->processes.head; each; each = each->next) {
-        const struct process *process = each->data;
+        const struct served_process *process = each->data;
         if (!space_mark_changed(process->space, change))
             continue;
         for (const GList *link = process->threads.head; link; link = link->next)
-            slot_kick(((struct thread *)link->data)->slot, ATTENTION_REVIEW);
+            slot_kick(((struct served_thread *)link->data)->slot, ATTENTION_REVIEW);
     }
     for (const GList *each = family->processes.head; each; each = each->next)
         process_await_attention(each->data, ATTENTION_REVIEW);

@@ -6,13 +6,13 @@
 #include "record/server/family.h"
 #include "record/watch/code_watch.h"
 
-struct guest_reply serve_identify(struct thread *thread, const struct guest_request *request);
-struct guest_reply serve_change(struct thread *thread, const struct guest_request *request);
-struct guest_reply serve_await_change(struct thread *thread, const struct guest_request *request);
-struct guest_reply serve_review(struct thread *thread, const struct guest_request *request);
+struct guest_reply serve_identify(struct served_thread *thread, const struct guest_request *request);
+struct guest_reply serve_change(struct served_thread *thread, const struct guest_request *request);
+struct guest_reply serve_await_change(struct served_thread *thread, const struct guest_request *request);
+struct guest_reply serve_review(struct served_thread *thread, const struct guest_request *request);
 
 void family_apply_change(struct family *family, const struct code_change *change);
 /* Returns once no thread that has been kicked with `attention` is still running translated code. */
-void process_await_attention(const struct process *process, enum attention attention);
+void process_await_attention(const struct served_process *process, enum attention attention);
 
 #endif

@@ -45,7 +45,7 @@ static struct object_identity identify_area(const struct area *area)
 }
 
 /* Completes a VIEW_MAP from the list of mappings, which a process that is not dumpable still shows. */
-static bool complete_from_area(const struct thread *thread, struct view_change *change)
+static bool complete_from_area(const struct served_thread *thread, struct view_change *change)
 {
     struct areas areas;
     space_set_reader(thread->process->space, thread->tid, NULL, 0);
@@ -59,7 +59,7 @@ static bool complete_from_area(const struct thread *thread, struct view_change *
     return area;
 }
 
-static bool complete(const struct thread *thread, struct view_change *change)
+static bool complete(const struct served_thread *thread, struct view_change *change)
 {
     if (change->object.device == DEVICE_ANONYMOUS) {
         change->object = new_anonymous_object();
@@ -70,14 +70,14 @@ static bool complete(const struct thread *thread, struct view_change *change)
            complete_from_area(thread, change);
 }
 
-static void write_change(const struct process *process, struct view_change change)
+static void write_change(const struct served_process *process, struct view_change change)
 {
     change.image = process->image;
     change.ticks = machine_ticks();
     writer_add_view_change(process->family->recorder->writer, &change);
 }
 
-struct guest_reply shared_views_serve(struct thread *thread,
+struct guest_reply shared_views_serve(struct served_thread *thread,
                                       G_GNUC_UNUSED const struct guest_request *request)
 {
     struct view_change change;
@@ -90,7 +90,7 @@ struct guest_reply shared_views_serve(struct thread *thread,
     return (struct guest_reply){.kind = REPLY_DONE, .address = change.address + change.size};
 }
 
-void shared_views_list(const struct process *process, const struct areas *areas)
+void shared_views_list(const struct served_process *process, const struct areas *areas)
 {
     for (unsigned i = 0; i < areas->list->len; i++) {
         const struct area *area = &g_array_index(areas->list, struct area, i);

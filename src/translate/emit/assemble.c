@@ -1,7 +1,7 @@
 /* assemble.c: encodings, as in volume 2 of Intel's manual. */
 #include "translate/emit/assemble.h"
 
-#include <assert.h>
+#include <glib.h>
 #include <string.h>
 
 enum {
@@ -19,14 +19,14 @@ enum implied_prefix { IMPLY_NONE, IMPLY_66, IMPLY_F3, IMPLY_F2 };
 
 void asm_bytes(struct section *code, const void *bytes, size_t size)
 {
-    assert(code->size + size <= SECTION_MAX_BYTES);
+    g_assert(code->size + size <= SECTION_MAX_BYTES);
     memcpy(code->bytes + code->size, bytes, size);
     code->size += size;
 }
 
 void asm_number(struct section *code, uint64_t number, size_t size)
 {
-    assert(code->size + sizeof number <= SECTION_MAX_BYTES);
+    g_assert(code->size + sizeof number <= SECTION_MAX_BYTES);
     memcpy(code->bytes + code->size, &number, sizeof number);
     code->size += size;
 }
@@ -265,17 +265,17 @@ uint32_t asm_jrcxz(struct section *code)
     return code->size - 1;
 }
 
-void asm_aim(struct section *code, uint32_t site, uint32_t target)
+void asm_aim(struct section *code, uint32_t patch_offset, uint32_t target)
 {
-    uint32_t displacement = target - (site + 4);
-    memcpy(code->bytes + site, &displacement, sizeof displacement);
+    uint32_t displacement = target - (patch_offset + 4);
+    memcpy(code->bytes + patch_offset, &displacement, sizeof displacement);
 }
 
-void asm_aim_short(struct section *code, uint32_t site, uint32_t target)
+void asm_aim_short(struct section *code, uint32_t patch_offset, uint32_t target)
 {
-    int32_t displacement = (int32_t)(target - (site + 1));
-    assert(displacement == (int8_t)displacement);
-    code->bytes[site] = (uint8_t)displacement;
+    int32_t displacement = (int32_t)(target - (patch_offset + 1));
+    g_assert(displacement == (int8_t)displacement);
+    code->bytes[patch_offset] = (uint8_t)displacement;
 }
 
 /* A three-byte VEX prefix for the 0F map, with no second source. */

@@ -68,9 +68,9 @@ uint32_t asm_xbegin(struct section *code);
 uint32_t asm_short_jump(struct section *code);
 uint32_t asm_jrcxz(struct section *code);
 
-/* Make the displacement at `site` lead to `target`. */
-void asm_aim(struct section *code, uint32_t site, uint32_t target);
-void asm_aim_short(struct section *code, uint32_t site, uint32_t target);
+/* Make the displacement at `patch_offset` lead to `target`. */
+void asm_aim(struct section *code, uint32_t patch_offset, uint32_t target);
+void asm_aim_short(struct section *code, uint32_t patch_offset, uint32_t target);
 
 /* ecx or rcx = the top bit of each lane of a register. */
 void asm_mmx_mask(struct section *code, uint8_t source);

@@ -26,7 +26,7 @@ static bool leads_to_check(const struct translate_request *request, const struct
     return is_indirect(&superblock->instructions[superblock->count - 1]);
 }
 
-/* Changeable code is compared in stretches, each just before it runs. A store may change what follows it,
+/* Changeable code is compared in ranges, each just before it runs. A store may change what follows it,
  * and what follows a branch may be data. */
 static unsigned stretch_length(const struct superblock *superblock, unsigned first)
 {

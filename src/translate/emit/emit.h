@@ -45,7 +45,7 @@ struct emit_state {
 
 /* A branch whose taken path has work to do before it leaves. It is emitted behind the block. */
 struct detour {
-    uint32_t site;
+    uint32_t patch_offset;
     struct emit_state state;
     int64_t target_offset;
     uint8_t exit;
@@ -54,7 +54,7 @@ struct detour {
 
 /* A return address that a push reads from behind the block. */
 struct literal {
-    uint32_t site;
+    uint32_t patch_offset;
     int64_t pc_offset;
 };
 
@@ -130,8 +130,8 @@ void emit_guest_address(struct emitter *emitter, struct section *code, uint8_t t
 struct restore_point *emit_fault_point(struct emitter *emitter); /* For the next hot instruction. */
 unsigned emit_stop_point(struct emitter *emitter);
 uint32_t emit_stop(struct emitter *emitter, struct stop stop); /* Returns its offset in the cold part. */
-void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_site, uint32_t cold_offset);
-void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_site); /* At the hot part's end. */
+void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_patch, uint32_t cold_offset);
+void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_patch); /* At the hot part's end. */
 
 /* emit_operand.c */
 void emit_offset(struct emitter *emitter, uint8_t target, const struct memory *memory);
@@ -159,12 +159,14 @@ void emit_note_variance(struct emitter *emitter);
 void emit_partial_stop(struct emitter *emitter, unsigned value_count);
 void emit_final_stop(struct emitter *emitter, enum stop_reason reason);
 void emit_push_frame(struct emitter *emitter, int32_t return_offset);
-void emit_pop_frame(struct emitter *emitter);        /* Clobbers rcx. */
-uint32_t emit_return_check(struct emitter *emitter); /* Likewise. Returns the site of its short jump. */
+void emit_pop_frame(struct emitter *emitter); /* Clobbers rcx. */
+uint32_t
+emit_return_check(struct emitter *emitter); /* Likewise. Returns the patch offset of its short jump. */
 void emit_hook(struct emitter *emitter, const struct hook *hook);
 
 /* emit_guard.c */
-uint32_t emit_match(struct emitter *emitter, int64_t pc_offset); /* Returns the site of its short jump. */
+uint32_t emit_match(struct emitter *emitter,
+                    int64_t pc_offset); /* Returns the patch offset of its short jump. */
 void emit_prologue(struct emitter *emitter, bool check_now);
 void emit_check(struct emitter *emitter); /* Clobbers the flags. */
 void emit_comparison(struct emitter *emitter, unsigned instruction_count);

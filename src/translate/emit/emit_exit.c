@@ -7,11 +7,11 @@
 #include "model/log.h"
 #include "translate/emit/emit.h"
 
-#include <assert.h>
+#include <glib.h>
 
 static unsigned add_exit(struct emitter *emitter, unsigned instruction_count, bool taken)
 {
-    assert(emitter->exit_count < BLOCK_MAX_EXITS);
+    g_assert(emitter->exit_count < BLOCK_MAX_EXITS);
     emitter->exits[emitter->exit_count] = (struct block_exit){(uint8_t)instruction_count, taken};
     return emitter->exit_count++;
 }
@@ -58,14 +58,14 @@ static bool needs_check(const struct emitter *emitter, int64_t target_offset)
     return is_bounded && (request->guest_pc + (uint64_t)target_offset) / span != request->guest_pc / span;
 }
 
-static void add_link(struct emitter *emitter, uint32_t site, unsigned exit, int64_t target_offset)
+static void add_link(struct emitter *emitter, uint32_t patch_offset, unsigned exit, int64_t target_offset)
 {
     uint16_t known = emitter->superblock->exported[emitter->state.instruction];
     emitter->links[emitter->link_count++] =
-        (struct link){target_offset, (uint16_t)site, known, (uint8_t)exit,
+        (struct link){target_offset, (uint16_t)patch_offset, known, (uint8_t)exit,
                       needs_check(emitter, target_offset) ? FEATURE_CHECK : 0};
     struct stop stop = {.reason = STOP_LINK, .target_offset = target_offset};
-    emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
+    emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
 }
 
 /* The return of a call that lies in the same block cannot be awaited, since a hook starts a block. */
@@ -145,9 +145,9 @@ static uint32_t widen_loop(struct emitter *emitter)
     asm_bytes(hot, emit_current(emitter)->bytes, emit_current(emitter)->length);
     uint32_t taken = hot->size - 1, next = asm_short_jump(hot);
     asm_aim_short(hot, taken, hot->size);
-    uint32_t site = asm_jump(hot, false);
+    uint32_t patch_offset = asm_jump(hot, false);
     asm_aim_short(hot, next, hot->size);
-    return site;
+    return patch_offset;
 }
 
 void emit_branch(struct emitter *emitter)
@@ -157,20 +157,20 @@ void emit_branch(struct emitter *emitter)
     int64_t target_offset =
         emit_pc_offset(emitter) + (inverted ? instruction->length : instruction->immediate);
     unsigned condition = instruction->condition ^ inverted, exit = emitter->exit_count - 1;
-    uint32_t site;
+    uint32_t patch_offset;
     if (instruction->treatment == TREAT_LOOP) {
-        site = widen_loop(emitter);
+        patch_offset = widen_loop(emitter);
     } else if (instruction->treatment == TREAT_XBEGIN) {
         emit_fault_point(emitter);
-        site = asm_xbegin(&emitter->hot);
+        patch_offset = asm_xbegin(&emitter->hot);
     } else if (emitter->state.cursor == CURSOR_HOME && can_link(emitter, target_offset)) {
         add_link(emitter, asm_branch(&emitter->hot, condition, true), exit, target_offset);
         return;
     } else {
-        site = asm_branch(&emitter->hot, condition, false);
+        patch_offset = asm_branch(&emitter->hot, condition, false);
     }
     emitter->detours[emitter->detour_count++] =
-        (struct detour){site, emitter->state, target_offset, exit, false};
+        (struct detour){patch_offset, emitter->state, target_offset, exit, false};
 }
 
 /* The program's stack holds original return addresses. */
@@ -233,7 +233,7 @@ void emit_expected_indirect(struct emitter *emitter, unsigned value_count)
     if (awaited)
         asm_aim_short(hot, awaited, hot->size);
     emitter->state.value_count = (uint8_t)value_count;
-    emitter->detours[emitter->detour_count++] = (struct detour){.site = asm_jump(hot, false),
+    emitter->detours[emitter->detour_count++] = (struct detour){.patch_offset = asm_jump(hot, false),
                                                                 .state = emitter->state,
                                                                 .exit = add_exit(emitter, done, true),
                                                                 .is_indirect = true};
@@ -249,8 +249,8 @@ void emit_syscall(struct emitter *emitter)
                         .point = (uint16_t)emit_stop_point(emitter),
                         .exit = (uint8_t)add_exit(emitter, emitter->state.instruction + 1, false),
                         .length = emit_current(emitter)->length};
-    uint32_t site = asm_jump(&emitter->hot, false);
-    emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
+    uint32_t patch_offset = asm_jump(&emitter->hot, false);
+    emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
 }
 
 void emit_detours_and_literals(struct emitter *emitter)
@@ -258,7 +258,7 @@ void emit_detours_and_literals(struct emitter *emitter)
     struct section *hot = &emitter->hot;
     for (unsigned i = 0; i < emitter->detour_count; i++) {
         const struct detour *detour = &emitter->detours[i];
-        asm_aim(hot, detour->site, hot->size);
+        asm_aim(hot, detour->patch_offset, hot->size);
         emitter->state = detour->state;
         if (detour->is_indirect) {
             write_record(emitter, detour->exit, detour->state.value_count);
@@ -270,7 +270,7 @@ void emit_detours_and_literals(struct emitter *emitter)
     }
     for (unsigned i = 0; i < emitter->literal_count; i++) {
         asm_align(hot, 8);
-        asm_aim(hot, emitter->literals[i].site, hot->size);
+        asm_aim(hot, emitter->literals[i].patch_offset, hot->size);
         emit_relocation(emitter, hot, hot->size, RELOCATE_PC);
         asm_number(hot, (uint64_t)emitter->literals[i].pc_offset, 8);
     }

@@ -12,9 +12,9 @@ static uint32_t add_stop(struct emitter *emitter, enum stop_reason reason)
 }
 
 /* The runtime may go on behind the stop, with a jump to the code that is emitted next. */
-static void add_resumable_stop(struct emitter *emitter, uint32_t site, enum stop_reason reason)
+static void add_resumable_stop(struct emitter *emitter, uint32_t patch_offset, enum stop_reason reason)
 {
-    emit_aim_at_cold(emitter, site, add_stop(emitter, reason));
+    emit_aim_at_cold(emitter, patch_offset, add_stop(emitter, reason));
     emit_aim_at_hot(emitter, asm_jump(&emitter->cold, false));
 }
 
@@ -52,7 +52,7 @@ static void publish_cursor(struct emitter *emitter)
  *     mov gs:[published], r11 ; mov rcx, gs:[limit] ; not rcx ; lea rcx, [rcx+r11]
  *     bswap rcx ; movzx ecx, cl ; jrcxz full
  * jrcxz has no long form, so `full` is a jump at the very start of the block's code. */
-static void check_without_flags(struct emitter *emitter, uint32_t full_site)
+static void check_without_flags(struct emitter *emitter, uint32_t full_patch)
 {
     struct section *hot = &emitter->hot;
     publish_cursor(emitter);
@@ -62,20 +62,20 @@ static void check_without_flags(struct emitter *emitter, uint32_t full_site)
     asm_lea(hot, 8, REGISTER_RCX, (struct location){0, REGISTER_RCX, CURSOR_HOME, 0, REGISTER_ZERO, false});
     asm_top_byte_of_rcx(hot);
     asm_aim_short(hot, asm_jrcxz(hot), 0);
-    add_resumable_stop(emitter, full_site, STOP_CHECK);
+    add_resumable_stop(emitter, full_patch, STOP_CHECK);
     emit_unspill(emitter, hot, REGISTER_RCX);
 }
 
 void emit_prologue(struct emitter *emitter, bool check_now)
 {
-    uint32_t full_site = check_now ? asm_jump(&emitter->hot, false) : 0;
+    uint32_t full_patch = check_now ? asm_jump(&emitter->hot, false) : 0;
     asm_align(&emitter->hot, ENTRY_ALIGNMENT);
     emitter->entry_offset = emitter->hot.size;
     if (emitter->request->features & FEATURE_ENTRY)
         match_entry(emitter);
     emitter->body_offset = emitter->hot.size;
     if (check_now)
-        check_without_flags(emitter, full_site);
+        check_without_flags(emitter, full_patch);
 }
 
 /*     mov gs:[published], r11 ; cmp r11, gs:[limit] ; ja stop */

@@ -79,8 +79,8 @@ void emit_final_stop(struct emitter *emitter, enum stop_reason reason)
 {
     emit_move_cursor(emitter, CURSOR_HOME);
     struct stop stop = {.reason = reason, .target_offset = emitter->superblock->next_offset};
-    uint32_t site = asm_jump(&emitter->hot, false);
-    emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
+    uint32_t patch_offset = asm_jump(&emitter->hot, false);
+    emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
     if (reason == STOP_VARYING) {
         struct variance variance = variance_of(emit_current(emitter));
         asm_bytes(&emitter->cold, &variance, sizeof variance);
@@ -142,8 +142,8 @@ uint32_t emit_return_check(struct emitter *emitter)
 static uint32_t emit_jump_to_hook(struct emitter *emitter, const struct hook *hook)
 {
     struct stop stop = {.reason = STOP_HOOK, .point = (uint16_t)emit_stop_point(emitter)};
-    uint32_t site = asm_jump(&emitter->hot, false);
-    emit_aim_at_cold(emitter, site, emit_stop(emitter, stop));
+    uint32_t patch_offset = asm_jump(&emitter->hot, false);
+    emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
     asm_bytes(&emitter->cold, hook, sizeof *hook);
     return asm_jump(&emitter->cold, false);
 }

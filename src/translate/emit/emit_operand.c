@@ -2,7 +2,7 @@
  * in the code cache both mean something else. */
 #include "translate/emit/emit.h"
 
-#include <assert.h>
+#include <glib.h>
 
 enum {
     MODRM_REG_MASK = 0x38,
@@ -112,7 +112,7 @@ static uint8_t pick_scratch(struct emitter *emitter)
     unsigned candidates = (instruction->encoding.high_base ? plain << 8 : plain) & ~instruction->used;
     if (!(candidates & ~emitter->state.spilled))
         emit_move_cursor(emitter, CURSOR_HOME);
-    assert(candidates & ~emitter->state.spilled);
+    g_assert(candidates & ~emitter->state.spilled);
     return __builtin_ctz(candidates & ~emitter->state.spilled);
 }
 

@@ -1,7 +1,7 @@
 /* emit_state.c: spills, the cursor, and the points and stops that let the runtime undo both. */
 #include "translate/emit/emit.h"
 
-#include <assert.h>
+#include <glib.h>
 
 static struct location spill_slot(uint8_t number)
 {
@@ -10,14 +10,14 @@ static struct location spill_slot(uint8_t number)
 
 void emit_spill(struct emitter *emitter, struct section *code, uint8_t number)
 {
-    assert(!(emitter->state.spilled & register_bit(number)));
+    g_assert(!(emitter->state.spilled & register_bit(number)));
     asm_store(code, 8, spill_slot(number), number);
     emitter->state.spilled |= register_bit(number);
 }
 
 void emit_unspill(struct emitter *emitter, struct section *code, uint8_t number)
 {
-    assert(emitter->state.spilled & register_bit(number));
+    g_assert(emitter->state.spilled & register_bit(number));
     asm_load(code, 8, number, spill_slot(number));
     emitter->state.spilled &= ~register_bit(number);
 }
@@ -56,7 +56,7 @@ void emit_free_registers(struct emitter *emitter)
 void emit_relocation(struct emitter *emitter, struct section *code, uint32_t offset,
                      enum relocation_kind kind)
 {
-    assert(emitter->relocation_count < EMIT_MAX_RELOCATIONS);
+    g_assert(emitter->relocation_count < EMIT_MAX_RELOCATIONS);
     emitter->relocations[emitter->relocation_count++] =
         (struct relocation){.offset = (uint16_t)offset, .kind = kind, .cold = code == &emitter->cold};
 }
@@ -69,7 +69,7 @@ void emit_guest_address(struct emitter *emitter, struct section *code, uint8_t t
 
 unsigned emit_stop_point(struct emitter *emitter)
 {
-    assert(emitter->point_count < EMIT_MAX_POINTS);
+    g_assert(emitter->point_count < EMIT_MAX_POINTS);
     const struct emit_state *state = &emitter->state;
     emitter->points[emitter->point_count] =
         (struct restore_point){.pc_offset = emit_pc_offset(emitter),
@@ -99,22 +99,22 @@ uint32_t emit_stop(struct emitter *emitter, struct stop stop)
     uint32_t start = cold->size;
     asm_store(cold, 8, at_thread(THREAD_REGISTERS + 8 * REGISTER_R10), REGISTER_R10);
     asm_lea(cold, 8, REGISTER_R10, at_register(REGISTER_PC, 0));
-    uint32_t site = cold->size - 4;
+    uint32_t patch_offset = cold->size - 4;
     asm_jump_through(cold, at_thread(THREAD_ENTER_STOP));
-    asm_aim(cold, site, cold->size);
+    asm_aim(cold, patch_offset, cold->size);
     stop.map_distance = (uint16_t)cold->size;
     asm_bytes(cold, &stop, sizeof stop);
     return start;
 }
 
-void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_site)
+void emit_aim_at_hot(struct emitter *emitter, uint32_t cold_patch)
 {
-    asm_aim(&emitter->cold, cold_site, emitter->hot.size);
-    emit_relocation(emitter, &emitter->cold, cold_site, RELOCATE_ACROSS);
+    asm_aim(&emitter->cold, cold_patch, emitter->hot.size);
+    emit_relocation(emitter, &emitter->cold, cold_patch, RELOCATE_ACROSS);
 }
 
-void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_site, uint32_t cold_offset)
+void emit_aim_at_cold(struct emitter *emitter, uint32_t hot_patch, uint32_t cold_offset)
 {
-    asm_aim(&emitter->hot, hot_site, cold_offset);
-    emit_relocation(emitter, &emitter->hot, hot_site, RELOCATE_ACROSS);
+    asm_aim(&emitter->hot, hot_patch, cold_offset);
+    emit_relocation(emitter, &emitter->hot, hot_patch, RELOCATE_ACROSS);
 }

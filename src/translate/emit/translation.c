@@ -7,60 +7,60 @@
 #include <glib.h>
 #include <string.h>
 
-static bool add_to_32(uint8_t *site, uint64_t amount)
+static bool add_to_32(uint8_t *place, uint64_t amount)
 {
     int32_t number;
-    memcpy(&number, site, sizeof number);
+    memcpy(&number, place, sizeof number);
     int64_t sum = (int64_t)((uint64_t)number + amount);
     number = (int32_t)sum;
-    memcpy(site, &number, sizeof number);
+    memcpy(place, &number, sizeof number);
     return number == sum;
 }
 
-static bool add_to_64(uint8_t *site, uint64_t amount)
+static bool add_to_64(uint8_t *place, uint64_t amount)
 {
     uint64_t number;
-    memcpy(&number, site, sizeof number);
+    memcpy(&number, place, sizeof number);
     number += amount;
-    memcpy(site, &number, sizeof number);
+    memcpy(place, &number, sizeof number);
     return true;
 }
 
-static bool add_to_half(uint8_t *site, uint32_t amount, bool *carry)
+static bool add_to_half(uint8_t *place, uint32_t amount, bool *carry)
 {
     uint32_t number;
-    memcpy(&number, site, sizeof number);
+    memcpy(&number, place, sizeof number);
     *carry = __builtin_add_overflow(number, amount, &number);
-    memcpy(site, &number, sizeof number);
+    memcpy(place, &number, sizeof number);
     return true;
 }
 
-bool relocation_move(uint8_t *site, enum relocation_kind kind, struct move *move)
+bool relocation_move(uint8_t *place, enum relocation_kind kind, struct code_move *move)
 {
     switch (kind) {
     case RELOCATE_NEAR:
-        return add_to_32(site, move->guest_bytes - move->code_bytes);
+        return add_to_32(place, move->guest_bytes - move->code_bytes);
     case RELOCATE_LOW:
-        return add_to_32(site, move->guest_bytes);
+        return add_to_32(place, move->guest_bytes);
     case RELOCATE_BOTTOM_HALF:
-        return add_to_half(site, (uint32_t)move->guest_bytes, &move->carry);
+        return add_to_half(place, (uint32_t)move->guest_bytes, &move->carry);
     case RELOCATE_TOP_HALF:
-        return add_to_half(site, (uint32_t)(move->guest_bytes >> 32) + move->carry, &move->carry);
+        return add_to_half(place, (uint32_t)(move->guest_bytes >> 32) + move->carry, &move->carry);
     default:
-        return add_to_64(site, kind == RELOCATE_PC ? move->guest_bytes : -move->guest_bytes);
+        return add_to_64(place, kind == RELOCATE_PC ? move->guest_bytes : -move->guest_bytes);
     }
 }
 
-static bool relocate(struct relocation relocation, const struct placement *placement, struct move *move)
+static bool relocate(struct relocation relocation, const struct placement *placement, struct code_move *move)
 {
-    uint8_t *site = (relocation.cold ? placement->cold : placement->hot) + relocation.offset;
+    uint8_t *place = (relocation.cold ? placement->cold : placement->hot) + relocation.offset;
     uint64_t other = relocation.cold ? placement->hot_address : placement->cold_address;
     move->code_bytes = relocation.cold ? placement->cold_address : placement->hot_address;
     if (relocation.kind == RELOCATE_ACROSS)
-        return add_to_32(site, other - move->code_bytes);
+        return add_to_32(place, other - move->code_bytes);
     if (relocation.kind == RELOCATE_HEADER)
-        return add_to_32(site, (uint64_t)(int32_t)log_block_header(placement->log_id, 0, 0));
-    return relocation_move(site, relocation.kind, move);
+        return add_to_32(place, (uint64_t)(int32_t)log_block_header(placement->log_id, 0, 0));
+    return relocation_move(place, relocation.kind, move);
 }
 
 bool translation_install(const struct translation *translation, const struct placement *placement)
@@ -68,7 +68,7 @@ bool translation_install(const struct translation *translation, const struct pla
     memcpy(placement->hot, translation->hot, translation->hot_bytes);
     memcpy(placement->cold, translation->cold, translation->cold_bytes);
     ((struct block_map *)placement->cold)->log_id = placement->log_id;
-    struct move move = {.guest_bytes = placement->guest_pc};
+    struct code_move move = {.guest_bytes = placement->guest_pc};
     for (unsigned i = 0; i < translation->relocation_count; i++)
         if (!relocate(translation->relocations[i], placement, &move))
             return false;

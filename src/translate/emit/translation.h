@@ -34,10 +34,11 @@ struct relocation {
     bool cold;
 };
 
-/* A direct exit. Its 32-bit displacement, at `site` in the hot part, may be aimed at a block's body. */
+/* A direct exit. Its 32-bit displacement, at `patch_offset` in the hot part, may be aimed at a block's body.
+ */
 struct link {
     int64_t target_offset; /* From the block's pc. */
-    uint16_t site;
+    uint16_t patch_offset;
     uint16_t known; /* The registers that a block there may assume. */
     uint8_t exit;
     uint8_t features; /* That it needs of its target. */
@@ -62,7 +63,7 @@ struct placement {
 };
 
 /* The distances that a block's guest pc and its installed code have moved. */
-struct move {
+struct code_move {
     uint64_t guest_bytes, code_bytes;
     bool carry; /* From a bottom half to the top half, which is the next relocation. */
 };
@@ -73,7 +74,7 @@ static inline bool relocation_can_move(enum relocation_kind kind)
 }
 
 /* Brings a number that was relocated up to date. False if it is out of reach now. */
-bool relocation_move(uint8_t *site, enum relocation_kind kind, struct move *move);
+bool relocation_move(uint8_t *place, enum relocation_kind kind, struct code_move *move);
 
 /* Copies the code and relocates it. False if an operand is out of reach from there. */
 bool translation_install(const struct translation *translation, const struct placement *placement);

@@ -1,7 +1,7 @@
 /* plan.c: follows which registers are known. plan_access.c turns them into accesses. */
 #include "translate/plan/plan_private.h"
 
-#include <assert.h>
+#include <glib.h>
 
 enum { MAX_OPS_AN_INSTRUCTION = 256 };
 
@@ -9,7 +9,7 @@ static void forget(struct plan *plan, unsigned number)
 {
     plan->known &= ~register_bit(number);
     plan->pointers &= ~register_bit(number);
-    plan->kin[number] = (struct kinship){.family = plan->family_count++};
+    plan->relations[number] = (struct register_relation){.group = plan->group_count++};
 }
 
 void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, uint16_t assumed)
@@ -17,7 +17,7 @@ void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, u
     plan->detail = detail;
     plan->mode = mode;
     plan->instruction_count = plan->op_count = plan->capture_count = plan->value_count = 0;
-    plan->family_count = 0;
+    plan->group_count = 0;
     for (unsigned number = 0; number <= REGISTER_R15; number++)
         forget(plan, number);
     plan->known = plan->pointers = assumed | register_bit(REGISTER_RSP);
@@ -25,7 +25,7 @@ void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, u
 
 struct op *plan_op(struct plan *plan, enum op_code code, uint8_t target, uint8_t base, int64_t constant)
 {
-    assert(plan->op_count < BLOCK_MAX_OPS);
+    g_assert(plan->op_count < BLOCK_MAX_OPS);
     struct op *op = &plan->ops[plan->op_count++];
     *op = (struct op){.code = code,
                       .instruction = (uint8_t)plan->instruction_count,
@@ -38,13 +38,13 @@ struct op *plan_op(struct plan *plan, enum op_code code, uint8_t target, uint8_t
 
 uint8_t plan_temp(struct plan *plan)
 {
-    assert(plan->next_temp < REGISTER_COUNT);
+    g_assert(plan->next_temp < REGISTER_COUNT);
     return plan->next_temp++;
 }
 
 static void add_capture(struct plan *plan, enum capture_kind kind, uint8_t operand, unsigned count)
 {
-    assert(plan->capture_count < sizeof plan->captures / sizeof *plan->captures);
+    g_assert(plan->capture_count < sizeof plan->captures / sizeof *plan->captures);
     plan->captures[plan->capture_count++] = (struct capture){.kind = kind,
                                                              .instruction = (uint8_t)plan->instruction_count,
                                                              .operand = operand,
@@ -76,11 +76,11 @@ void plan_require(struct plan *plan, uint8_t number)
     add_capture(plan, CAPTURE_REGISTER, number, 1);
     plan_op(plan, OP_LOAD, number, REGISTER_ZERO, 0);
     plan->known |= register_bit(number);
-    struct kinship logged = plan->kin[number];
+    struct register_relation logged = plan->relations[number];
     for (unsigned other = 0; other <= REGISTER_R15; other++) {
-        if (plan->kin[other].family != logged.family || is_known(plan, other))
+        if (plan->relations[other].group != logged.group || is_known(plan, other))
             continue;
-        plan_op(plan, OP_ADD, other, number, plan->kin[other].offset - logged.offset);
+        plan_op(plan, OP_ADD, other, number, plan->relations[other].offset - logged.offset);
         plan->known |= register_bit(other);
         plan->pointers |= register_bit(other);
     }
@@ -102,10 +102,10 @@ static void replay(struct plan *plan, const struct decoded *instruction)
         plan->pointers = (plan->pointers & ~register_bit(first->target)) |
                          (from_pointer ? register_bit(first->target) : 0);
     } else if (first->code == OP_ADD && first->index == REGISTER_ZERO && !first->narrow) {
-        struct kinship kin = plan->kin[first->base];
-        kin.offset += first->constant;
+        struct register_relation relation = plan->relations[first->base];
+        relation.offset += first->constant;
         forget(plan, first->target);
-        plan->kin[first->target] = kin;
+        plan->relations[first->target] = relation;
     } else {
         forget(plan, first->target);
     }
@@ -190,7 +190,7 @@ bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_o
     plan_register_changes(plan, instruction);
 
     if (plan->value_count > BLOCK_MAX_VALUES) {
-        assert(plan->instruction_count > 0);
+        g_assert(plan->instruction_count > 0);
         plan->op_count = op_count;
         plan->capture_count = capture_count;
         plan->value_count = value_count;

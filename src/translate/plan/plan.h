@@ -33,9 +33,9 @@ struct capture {
     bool after; /* The instruction has run. */
 };
 
-/* Unknown registers of one family differ by the difference of their offsets, so logging one gives all. */
-struct kinship {
-    uint32_t family;
+/* Unknown registers of one group differ by the difference of their offsets, so logging one gives all. */
+struct register_relation {
+    uint32_t group;
     int64_t offset;
 };
 
@@ -46,8 +46,8 @@ struct plan {
     uint16_t known;
     uint16_t pointers; /* Known registers that have been part of an address, or follow from such. */
     uint16_t pointers_after[BLOCK_MAX_INSTRUCTIONS];
-    struct kinship kin[16];
-    uint32_t family_count;
+    struct register_relation relations[16];
+    uint32_t group_count;
     int32_t pc_offset; /* Of the instruction being planned. */
     uint8_t next_temp;
     bool after; /* What is captured now is captured after the instruction. */

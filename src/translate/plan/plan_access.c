@@ -1,7 +1,7 @@
 /* plan_access.c: the recipe for each way of addressing memory. */
 #include "translate/plan/plan_private.h"
 
-#include <assert.h>
+#include <glib.h>
 
 /* base + (index << shift) + constant, in known registers. */
 struct sum {
@@ -273,6 +273,6 @@ void plan_accesses(struct plan *plan, const struct decoded *instruction)
         [ADDRESSING_XSAVE_COMPACT] = plan_xstate,
         [ADDRESSING_XRSTOR] = plan_xstate,
     };
-    assert(instruction->addressing < sizeof planners / sizeof *planners);
+    g_assert(instruction->addressing < sizeof planners / sizeof *planners);
     planners[instruction->addressing](plan, instruction);
 }

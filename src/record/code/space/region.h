@@ -1,4 +1,4 @@
-/* region.h: a stretch of executable memory, with the blocks translated from it. The processes of a family
+/* region.h: a range of executable memory, with the blocks translated from it. The processes of a family
  * share a region for as long as none of them changes that memory; one that does just stops using it. */
 #ifndef FURROW_RECORD_CODE_SPACE_REGION_H
 #define FURROW_RECORD_CODE_SPACE_REGION_H
@@ -17,7 +17,7 @@ struct target {
 };
 
 struct waiting_link {
-    uint32_t site_offset, next;
+    uint32_t patch_offset, next;
 };
 
 /* What a later program needs to use the region's blocks at another address. */

@@ -178,10 +178,10 @@ bool space_read_areas(struct space *space, struct areas *areas)
 static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint64_t end, uint64_t fetch_end,
                                         struct placed_module module)
 {
-    uint64_t piece = guest_pc & -(uint64_t)CHANGEABLE_REGION_BYTES;
-    end = end - piece < CHANGEABLE_REGION_BYTES ? end : piece + CHANGEABLE_REGION_BYTES;
+    uint64_t part = guest_pc & -(uint64_t)CHANGEABLE_REGION_BYTES;
+    end = end - part < CHANGEABLE_REGION_BYTES ? end : part + CHANGEABLE_REGION_BYTES;
     module.segment = module.stock = NULL;
-    return region_new(MAX(start, piece), end, MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
+    return region_new(MAX(start, part), end, MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
 }
 
 /* Returns whether all changes to the file will be reported, and then holds it. */
@@ -286,7 +286,8 @@ struct region *space_region(struct space *space, uint64_t guest_pc, struct guest
 
 /* A page that is executable can still be out of our reach: it lies beyond its file's end, or is a guard page,
  * or the program supplies it through userfaultfd. Only the program's own access tells which. */
-struct guest_reply space_explain_gap(struct space *space, const struct region *region, uint64_t address)
+struct guest_reply space_explain_unreadable(struct space *space, const struct region *region,
+                                            uint64_t address)
 {
     struct areas areas;
     bool is_known = space_read_areas(space, &areas) && space->memory_fd >= 0;
@@ -424,9 +425,9 @@ size_t space_read_code(struct space *space, struct region *region, uint64_t addr
         return read_window(space, address, bytes, size);
     size_t done = 0;
     for (const uint8_t *page; done < size && (page = cached_page(space, region, address + done));) {
-        size_t offset = (address + done) % PAGE_BYTES, piece = MIN(size - done, PAGE_BYTES - offset);
-        memcpy(bytes + done, page + offset, piece);
-        done += piece;
+        size_t offset = (address + done) % PAGE_BYTES, part = MIN(size - done, PAGE_BYTES - offset);
+        memcpy(bytes + done, page + offset, part);
+        done += part;
     }
     return done;
 }

@@ -34,7 +34,8 @@ void space_replace_region(struct space *space, uint64_t guest_pc, struct region 
 /* Stores up to MAX_OFFERS that the runtime has not had yet, and returns how many. */
 uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers);
 /* The reply for an instruction of the region whose byte at `address` cannot be read. */
-struct guest_reply space_explain_gap(struct space *space, const struct region *region, uint64_t address);
+struct guest_reply space_explain_unreadable(struct space *space, const struct region *region,
+                                            uint64_t address);
 void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping);
 /* A stale region stays in use until the runtime has forgotten it. The first returns whether any is stale. */
 bool space_mark_changed(struct space *space, const struct code_change *change);

@@ -108,7 +108,7 @@ static bool is_overwritten(const struct arena *arena, struct fixup fixup, uint64
            load_u64(arena->memory + (fixup.offset & -ENTRY_ALIGNMENT)) == stale_word;
 }
 
-bool arena_move(struct arena *arena, const struct buffer *fixups, struct move move)
+bool arena_move(struct arena *arena, const struct buffer *fixups, struct code_move move)
 {
     const struct fixup *fixup = (const struct fixup *)fixups->bytes;
     uint64_t stale_word = stale_entry_word();
@@ -127,11 +127,11 @@ void arena_retire_entry(struct arena *arena, uint32_t entry_offset)
 }
 
 /* The displacement lies within one aligned word, which processors fetch whole. */
-void arena_link(struct arena *arena, uint32_t site_offset, uint32_t target_offset)
+void arena_link(struct arena *arena, uint32_t patch_offset, uint32_t target_offset)
 {
-    _Atomic uint64_t *word = (_Atomic uint64_t *)(arena->memory + (site_offset & ~7U));
-    unsigned shift = 8 * (site_offset & 7);
-    uint64_t displacement = target_offset - (site_offset + 4);
+    _Atomic uint64_t *word = (_Atomic uint64_t *)(arena->memory + (patch_offset & ~7U));
+    unsigned shift = 8 * (patch_offset & 7);
+    uint64_t displacement = target_offset - (patch_offset + 4);
     atomic_store_explicit(word, (*word & ~((uint64_t)UINT32_MAX << shift)) | displacement << shift,
                           memory_order_release);
 }

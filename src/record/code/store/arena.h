@@ -1,4 +1,4 @@
-/* arena.h: one piece of a family's code cache. Code is only ever added to it; a full one is retired, and
+/* arena.h: one part of a family's code cache. Code is only ever added to it; a full one is retired, and
  * stays mapped for threads that are still inside. */
 #ifndef FURROW_RECORD_CODE_STORE_ARENA_H
 #define FURROW_RECORD_CODE_STORE_ARENA_H
@@ -25,12 +25,12 @@ uint32_t arena_install(struct arena *arena, const struct translation *translatio
 void arena_inherit(struct arena *arena, uint8_t *memory);
 size_t arena_used_bytes(const struct arena *arena);
 /* Relocates code that nobody runs. If that fails, some of it is spoilt. */
-bool arena_move(struct arena *arena, const struct buffer *fixups, struct move move);
+bool arena_move(struct arena *arena, const struct buffer *fixups, struct code_move move);
 
 /* Sends those who reach the block through a branch table to look it up again. */
 void arena_retire_entry(struct arena *arena, uint32_t entry_offset);
 
 /* Aims a link, while other threads may be running it. */
-void arena_link(struct arena *arena, uint32_t site_offset, uint32_t target_offset);
+void arena_link(struct arena *arena, uint32_t patch_offset, uint32_t target_offset);
 
 #endif

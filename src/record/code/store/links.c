@@ -34,7 +34,7 @@ static struct cached_exit *describe_exits(struct pool *pool, const struct transl
     for (unsigned i = 0; i < translation->link_count; i++) {
         const struct link *link = &translation->links[i];
         exits[link->exit].target_offset = link->target_offset;
-        exits[link->exit].site_offset = hot_offset + link->site;
+        exits[link->exit].patch_offset = hot_offset + link->patch_offset;
         exits[link->exit].known = link->known;
         exits[link->exit].features = link->features;
     }
@@ -114,16 +114,16 @@ void blocks_link(struct code_cache *cache, const struct cached_block *block)
     struct region *region = block->region;
     for (const struct cached_exit *exit = block->exits; exit < block->exits + block->block.exit_count;
          exit++) {
-        if (!exit->site_offset)
+        if (!exit->patch_offset)
             continue;
         uint64_t target_pc = block->block.pc + (uint64_t)exit->target_offset;
         struct target *target = region_target(region, target_pc, block->mode);
         const struct cached_block *best = blocks_best(cache, target, exit->features, exit->known);
         if (best) {
-            arena_link(region->arena, exit->site_offset, best->body_offset);
+            arena_link(region->arena, exit->patch_offset, best->body_offset);
             continue;
         }
-        struct waiting_link waiting = {exit->site_offset, target->waiting};
+        struct waiting_link waiting = {exit->patch_offset, target->waiting};
         target->waiting = region->waiting->len;
         target->wanted_features |= exit->features;
         g_array_append_val(region->waiting, waiting);
@@ -135,7 +135,7 @@ void blocks_aim_waiting(struct region *region, struct target *target, const stru
     while (target->waiting) {
         const struct waiting_link *link =
             &g_array_index(region->waiting, struct waiting_link, target->waiting);
-        arena_link(region->arena, link->site_offset, block->body_offset);
+        arena_link(region->arena, link->patch_offset, block->body_offset);
         target->waiting = link->next;
     }
 }
