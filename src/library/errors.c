@@ -24,18 +24,25 @@ enum furrow_status library_fail(enum furrow_status status, const char *format, .
 
 static enum furrow_status status_of(const GError *error)
 {
-    static const enum furrow_status of_trace[] = {
-        [TRACE_ERROR_FILE] = FURROW_ERROR_FILE,
-        [TRACE_ERROR_NOT_A_TRACE] = FURROW_ERROR_NOT_A_TRACE,
-        [TRACE_ERROR_VERSION] = FURROW_ERROR_VERSION,
-        [TRACE_ERROR_DAMAGED] = FURROW_ERROR_DAMAGED,
-    };
-    if (error->domain == TRACE_ERROR)
-        return of_trace[error->code];
-    if (g_error_matches(error, SELECTION_ERROR, SELECTION_ERROR_SYNTAX))
+    switch ((enum error_code)error->code) {
+    case ERROR_FILE:
+    case ERROR_SYSTEM:
+        return FURROW_ERROR_FILE;
+    case ERROR_WRONG_KIND:
+        return FURROW_ERROR_NOT_A_TRACE;
+    case ERROR_VERSION:
+    case ERROR_UNSUPPORTED:
+        return FURROW_ERROR_VERSION;
+    case ERROR_DAMAGED:
+        return FURROW_ERROR_DAMAGED;
+    case ERROR_ARGUMENT:
+    case ERROR_LIMIT:
         return FURROW_ERROR_ARGUMENT;
-    if (g_error_matches(error, SELECTION_ERROR, SELECTION_ERROR_NO_DETAIL))
+    case ERROR_NO_DETAIL:
         return FURROW_ERROR_NO_DETAIL;
+    case ERROR_NO_MATCH:
+        break;
+    }
     return FURROW_ERROR_NO_MATCH;
 }
 

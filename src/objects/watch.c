@@ -12,8 +12,7 @@ bool watch_fail(const struct watch *watch, GError **error, const char *format, .
     va_start(arguments, format);
     g_autofree char *cause = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_MATCH, "--watch %s: %s", watch->text, cause);
-    return false;
+    return error_set(error, ERROR_NO_MATCH, "--watch %s: %s", watch->text, cause);
 }
 
 static bool take(const char **at, const char *word)

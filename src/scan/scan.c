@@ -300,10 +300,10 @@ static void finish(struct scan *scan)
         return;
     if (selection->functions && !scan->has_met_function && (scan->loom.purpose.wants & SCAN_FLOW)) {
         g_autofree char *names = g_strjoinv(", --function ", selection->function_names);
-        g_set_error(&selection->failure, SELECTION_ERROR, SELECTION_ERROR_NO_MATCH,
-                    "--function %s: the function never ran in the selected part of the trace; where the "
-                    "compiler has inlined it, it is not entered",
-                    names);
+        error_set(&selection->failure, ERROR_NO_MATCH,
+                  "--function %s: the function never ran in the selected part of the trace; where the "
+                  "compiler has inlined it, it is not entered",
+                  names);
     }
 }
 

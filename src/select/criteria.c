@@ -23,15 +23,15 @@ static unsigned find(const char *const *names, const char *name)
 static bool refuse_name(const char *context, const char *name, const char *const *names, GError **error)
 {
     g_autofree char *list = g_strjoinv(", ", (char **)names);
-    return selection_refuse(error, SELECTION_ERROR_SYNTAX, "%s: '%s' is not one of %s", context, name, list);
+    return error_set(error, ERROR_ARGUMENT, "%s: '%s' is not one of %s", context, name, list);
 }
 
 static bool add_id(GArray **ids, const char *option, const char *text, GError **error)
 {
     guint64 id = 0;
     if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, &id, NULL))
-        return selection_refuse(error, SELECTION_ERROR_SYNTAX,
-                                "%s: '%s' is not a number; 'furrow info' lists them", option, text);
+        return error_set(error, ERROR_ARGUMENT, "%s: '%s' is not a number; 'furrow info' lists them", option,
+                         text);
     *ids = *ids ? *ids : g_array_new(false, false, sizeof(uint64_t));
     g_array_append_val(*ids, id);
     return true;
@@ -55,14 +55,12 @@ static bool add_kinds(unsigned *kinds, const char *list, GError **error)
             return refuse_name("--kind", *name, access_kind_names, error);
         *kinds |= KIND_BIT(kind);
     }
-    return *names || selection_refuse(error, SELECTION_ERROR_SYNTAX,
-                                      "--kind: the list is empty; write it like read,write");
+    return *names || error_set(error, ERROR_ARGUMENT, "--kind: the list is empty; write it like read,write");
 }
 
 static bool refuse_second(const char *option, GError **error)
 {
-    return selection_refuse(error, SELECTION_ERROR_SYNTAX, "%s is given twice, but takes one value; keep one",
-                            option);
+    return error_set(error, ERROR_ARGUMENT, "%s is given twice, but takes one value; keep one", option);
 }
 
 static bool add_value(struct criteria *criteria, const char *option, const char *value, GError **error)
@@ -90,12 +88,11 @@ static bool add_value(struct criteria *criteria, const char *option, const char 
         if (criteria->count)
             return refuse_second(option, error);
         return numbers_parse_count(option, value, &criteria->count, error) &&
-               (criteria->count ||
-                selection_refuse(error, SELECTION_ERROR_SYNTAX,
-                                 "--count 0 selects nothing; leave it out to read to the end"));
+               (criteria->count || error_set(error, ERROR_ARGUMENT,
+                                             "--count 0 selects nothing; leave it out to read to the end"));
     default:
         return *stripped ? add_word(&criteria->functions, stripped)
-                         : selection_refuse(error, SELECTION_ERROR_SYNTAX, "--function: the name is empty");
+                         : error_set(error, ERROR_ARGUMENT, "--function: the name is empty");
     }
 }
 
@@ -111,8 +108,7 @@ bool criteria_add(struct criteria *criteria, const char *option, const char *val
     if (known == OPTIONS)
         return refuse_name("selection", option, option_names, error);
     if (criteria_is_flag(option) != !value)
-        return selection_refuse(error, SELECTION_ERROR_SYNTAX, "%s %s value", option,
-                                value ? "takes no" : "needs a");
+        return error_set(error, ERROR_ARGUMENT, "%s %s value", option, value ? "takes no" : "needs a");
     criteria->no_stack |= known == NO_STACK;
     criteria->shared |= known == SHARED;
     return !value || add_value(criteria, option, value, error);

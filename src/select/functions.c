@@ -163,8 +163,8 @@ static void explain(struct functions *functions, guint name, const bool *loaded,
         g_string_append_printf(text, "; %s is stripped, so its own functions have no names", stripped);
     if (names)
         g_string_append_printf(text, "; the nearest names are: %s", names);
-    g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_MATCH, "--function %s matches no function%s",
-                functions->names[name], text->str);
+    error_set(error, ERROR_NO_MATCH, "--function %s matches no function%s", functions->names[name],
+              text->str);
 }
 
 bool functions_check(struct functions *functions, const uint32_t *threads, size_t thread_count,

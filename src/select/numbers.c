@@ -51,8 +51,7 @@ static bool store(const char *option, const char *text, unsigned __int128 number
                   GError **error)
 {
     if (number > UINT64_MAX)
-        return selection_refuse(error, SELECTION_ERROR_SYNTAX, "%s: '%s' does not fit in 64 bits", option,
-                                text);
+        return error_set(error, ERROR_ARGUMENT, "%s: '%s' does not fit in 64 bits", option, text);
     *value = (uint64_t)number;
     return true;
 }
@@ -78,15 +77,14 @@ bool numbers_parse_count(const char *option, const char *text, uint64_t *value, 
 {
     struct decimal number;
     if (!read_count(text, &number))
-        return selection_refuse(error, SELECTION_ERROR_SYNTAX,
-                                "%s: '%s' is not a count; write it like 1000000, 1_000_000, 20k, 2.5G or 1e6",
-                                option, text);
+        return error_set(error, ERROR_ARGUMENT,
+                         "%s: '%s' is not a count; write it like 1000000, 1_000_000, 20k, 2.5G or 1e6",
+                         option, text);
     for (; number.exponent > 0 && number.digits <= UINT64_MAX; number.exponent--)
         number.digits *= 10;
     for (; number.exponent < 0 && number.digits <= UINT64_MAX; number.exponent++) {
         if (number.digits % 10 != 0)
-            return selection_refuse(error, SELECTION_ERROR_SYNTAX, "%s: '%s' is not a whole number", option,
-                                    text);
+            return error_set(error, ERROR_ARGUMENT, "%s: '%s' is not a whole number", option, text);
         number.digits /= 10;
     }
     return store(option, text, number.digits, value, error);
@@ -100,9 +98,8 @@ bool numbers_parse_size(const char *option, const char *text, uint64_t *value, G
     int power = read_prefix(&rest);
     if (!is_number ||
         (*rest && g_ascii_strcasecmp(rest, "B") != 0 && (power == 0 || g_ascii_strcasecmp(rest, "iB") != 0)))
-        return selection_refuse(error, SELECTION_ERROR_SYNTAX,
-                                "%s: '%s' is not a size; write it like 4096, 32K, 32KB or 32KiB", option,
-                                text);
+        return error_set(error, ERROR_ARGUMENT,
+                         "%s: '%s' is not a size; write it like 4096, 32K, 32KB or 32KiB", option, text);
     if (number.digits <= UINT64_MAX) {
         number.digits <<= 10 * power;
         for (; number.exponent < 0; number.exponent++)

@@ -19,8 +19,6 @@ struct property {
     char *(*of)(const struct trace_info *info, const struct thread *thread);
 };
 
-G_DEFINE_QUARK(furrow_selection_error, selection_error)
-
 static char *pid_of(const struct trace_info *info, const struct thread *thread)
 {
     return g_strdup_printf("%" PRId32, info->images[thread->start.image].start.pid);
@@ -108,15 +106,6 @@ const uint32_t *selection_threads(const struct selection *selection, size_t *cou
     return (const uint32_t *)selection->threads->data;
 }
 
-bool selection_refuse(GError **error, enum selection_error code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_propagate_error(error, g_error_new_valist(SELECTION_ERROR, code, format, arguments));
-    va_end(arguments);
-    return false;
-}
-
 /* Each glob must match a thread that the earlier properties leave. */
 static bool check_property(const struct selection *selection, size_t number, GError **error)
 {
@@ -136,10 +125,10 @@ static bool check_property(const struct selection *selection, size_t number, GEr
                 passes(selection, thread, number) && matches(info, &info->threads[thread], number, *glob);
         g_autofree char *list = matched ? NULL : list_names(names);
         if (!matched)
-            return selection_refuse(error, SELECTION_ERROR_NO_MATCH, "%s %s matches no %s; the %s %s are: %s",
-                                    property->option, *glob, property->noun,
-                                    names->len < info->thread_count ? "selected" : "recorded",
-                                    property->plural, list);
+            return error_set(error, ERROR_NO_MATCH, "%s %s matches no %s; the %s %s are: %s",
+                             property->option, *glob, property->noun,
+                             names->len < info->thread_count ? "selected" : "recorded", property->plural,
+                             list);
     }
     return true;
 }
@@ -165,13 +154,13 @@ static bool check_stretch(const struct selection *selection, GError **error)
     if (selection->from < longest || (selection->from == 0 && may_be_empty))
         return true;
     if (longest == 0)
-        return selection_refuse(
-            error, SELECTION_ERROR_NO_MATCH,
+        return error_set(
+            error, ERROR_NO_MATCH,
             "no instruction of the selected threads was recorded; 'furrow info' shows which were");
-    return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
-                            "--from %" PRIu64 " is past the end: the longest selected thread has %" PRIu64
-                            " instructions, numbered from 0",
-                            selection->from, longest);
+    return error_set(error, ERROR_NO_MATCH,
+                     "--from %" PRIu64 " is past the end: the longest selected thread has %" PRIu64
+                     " instructions, numbered from 0",
+                     selection->from, longest);
 }
 
 static bool check_contents(const struct selection *selection, GError **error)
@@ -221,9 +210,9 @@ static bool choose_kinds(struct selection *selection, const struct criteria *cri
                 : criteria->count   ? "--count"
                                     : NULL;
     if (asker)
-        return selection_refuse(error, SELECTION_ERROR_NO_DETAIL,
-                                "%s: this trace was recorded with %s; record again with --detail full", asker,
-                                details[detail].lack);
+        return error_set(error, ERROR_NO_DETAIL,
+                         "%s: this trace was recorded with %s; record again with --detail full", asker,
+                         details[detail].lack);
 
     selection->kinds = criteria->kinds ? criteria->kinds : details[detail].kinds & ALL_KINDS;
     if (filter)
@@ -232,8 +221,8 @@ static bool choose_kinds(struct selection *selection, const struct criteria *cri
         selection->kinds |= KIND_BIT(ACCESS_KERNEL);
     selection->keeps_events = !criteria->kinds && !filter;
     if (filter && !selection->kinds)
-        return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
-                                "%s keeps only data accesses, so --kind fetch leaves nothing", filter);
+        return error_set(error, ERROR_NO_MATCH, "%s keeps only data accesses, so --kind fetch leaves nothing",
+                         filter);
     return true;
 }
 
@@ -244,10 +233,10 @@ static bool choose_windows(struct selection *selection, const GArray *windows, G
         selection->windows = windows_new(windows, selection->from, selection->end);
     for (guint i = 0; windows && !selection->windows && i < windows->len; i++) {
         if (g_array_index(windows, uint64_t, i) > 0)
-            return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
-                                    "--window %" PRIu64
-                                    " is past the end: this trace was recorded whole, and is all window 0",
-                                    g_array_index(windows, uint64_t, i));
+            return error_set(error, ERROR_NO_MATCH,
+                             "--window %" PRIu64
+                             " is past the end: this trace was recorded whole, and is all window 0",
+                             g_array_index(windows, uint64_t, i));
     }
     return true;
 }

@@ -12,15 +12,6 @@
 #include "objects/objects.h"
 #include "scan/row.h"
 
-#define SELECTION_ERROR (selection_error_quark())
-GQuark selection_error_quark(void);
-
-enum selection_error {
-    SELECTION_ERROR_NO_MATCH,  /* Nothing in the trace meets a criterion. */
-    SELECTION_ERROR_NO_DETAIL, /* The trace was recorded without what is asked for. */
-    SELECTION_ERROR_SYNTAX,    /* An option or its value cannot be read. */
-};
-
 /* Indexed by enum access_kind, and ends with NULL. */
 /* One more kind of row: what the kernel wrote during a system call. No recipe makes it, and nothing counts
  * it. */

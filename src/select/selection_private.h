@@ -44,8 +44,6 @@ void selection_judge(const struct selection *selection, bool selected);
 bool selection_has_thread(const struct selection *selection, uint32_t thread);
 /* A part that has read all of the whole's scope has found out what is wrong with that. */
 void selection_pass_on_failure(struct selection *part);
-/* Sets the error, and returns false. */
-bool selection_refuse(GError **error, enum selection_error code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 static inline bool selection_needs_objects(const struct selection *selection)
 {

@@ -65,19 +65,17 @@ bool windows_check(const struct windows *windows, GError **error)
     if (wanted == end)
         return true;
     if (wanted->first_instruction != UINT64_MAX)
-        return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
-                                "--window %" PRIu64
-                                " lies outside --from and --count, which number a thread's recorded "
-                                "instructions through all windows; it starts at %" PRIu64,
-                                wanted->number, wanted->first_instruction);
+        return error_set(error, ERROR_NO_MATCH,
+                         "--window %" PRIu64
+                         " lies outside --from and --count, which number a thread's recorded "
+                         "instructions through all windows; it starts at %" PRIu64,
+                         wanted->number, wanted->first_instruction);
     if (windows->lowest > windows->highest)
-        return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
-                                "--window %" PRIu64 ": the selected threads ran in no window",
-                                wanted->number);
-    return selection_refuse(error, SELECTION_ERROR_NO_MATCH,
-                            "--window %" PRIu64 " %s: the selected threads' first window is %" PRIu32
-                            ", and their last is %" PRIu32,
-                            wanted->number,
-                            wanted->number > windows->highest ? "is past the end" : "is not there",
-                            windows->lowest, windows->highest);
+        return error_set(error, ERROR_NO_MATCH, "--window %" PRIu64 ": the selected threads ran in no window",
+                         wanted->number);
+    return error_set(error, ERROR_NO_MATCH,
+                     "--window %" PRIu64 " %s: the selected threads' first window is %" PRIu32
+                     ", and their last is %" PRIu32,
+                     wanted->number, wanted->number > windows->highest ? "is past the end" : "is not there",
+                     windows->lowest, windows->highest);
 }

@@ -287,15 +287,15 @@ static int read_file(const char *path, struct buffer *file)
 static struct baseline *load(const struct buffer *file, const char *path, GError **error)
 {
     if (file->size < DIGEST_AT || memcmp(file->bytes, MAGIC, MAGIC_BYTES) != 0) {
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_NOT_A_TRACE,
-                    "%s is not a baseline; 'furrow baseline learn -o FILE TRACE' makes one", path);
+        error_set(error, ERROR_WRONG_KIND,
+                  "%s is not a baseline; 'furrow baseline learn -o FILE TRACE' makes one", path);
         return NULL;
     }
     uint32_t version = load_u32(file->bytes + MAGIC_BYTES);
     if (version != BASELINE_VERSION) {
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_VERSION,
-                    "%s is a baseline of version %u, and this furrow reads version %d; use a newer furrow",
-                    path, version, BASELINE_VERSION);
+        error_set(error, ERROR_VERSION,
+                  "%s is a baseline of version %u, and this furrow reads version %d; use a newer furrow",
+                  path, version, BASELINE_VERSION);
         return NULL;
     }
     uint8_t actual[DIGEST_BYTES];
@@ -307,8 +307,7 @@ static struct baseline *load(const struct buffer *file, const char *path, GError
             baseline = decode_body(body);
     }
     if (!baseline)
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED, "%s is damaged or cut short; learn it again",
-                    path);
+        error_set(error, ERROR_DAMAGED, "%s is damaged or cut short; learn it again", path);
     return baseline;
 }
 
@@ -317,8 +316,7 @@ struct baseline *baseline_load(const char *path, GError **error)
     struct buffer file = {0};
     int problem = read_file(path, &file);
     if (problem)
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_FILE, "cannot read the baseline %s: %s", path,
-                    g_strerror(problem));
+        error_set(error, ERROR_FILE, "cannot read the baseline %s: %s", path, g_strerror(problem));
     struct baseline *baseline = problem ? NULL : load(&file, path, error);
     buffer_free(&file);
     return baseline;

@@ -136,8 +136,7 @@ static void cover_binaries(struct coverage *coverage)
 
 static bool fail(GError **error, const char *message)
 {
-    g_set_error_literal(error, SELECTION_ERROR, SELECTION_ERROR_NO_MATCH, message);
-    return false;
+    return error_set(error, ERROR_NO_MATCH, "%s", message);
 }
 
 /* Frees `paths`. */

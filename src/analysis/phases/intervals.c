@@ -210,12 +210,12 @@ struct intervals *intervals_read(struct selection *selection, const struct inter
     intervals->storage = g_array_new(FALSE, FALSE, sizeof(struct interval));
     intervals->leaders = g_array_new(FALSE, FALSE, sizeof(struct leader));
     if (!find_intervals(intervals, selection, options)) {
-        g_set_error(error, INTERVALS_ERROR, INTERVALS_ERROR_TOO_MANY,
-                    "--interval %" PRIu64 " gives more than %d intervals; choose a longer one",
-                    options->length, MAX_INTERVALS);
+        error_set(error, ERROR_LIMIT,
+                  "--interval %" PRIu64 " gives more than %d intervals; choose a longer one", options->length,
+                  MAX_INTERVALS);
     } else if (intervals->count == 0) {
-        g_set_error(error, INTERVALS_ERROR, INTERVALS_ERROR_NONE_FOUND,
-                    "the selected part of the trace has no instructions, outside warm-up, to find phases in");
+        error_set(error, ERROR_NO_MATCH,
+                  "the selected part of the trace has no instructions, outside warm-up, to find phases in");
     } else {
         return intervals;
     }

@@ -11,9 +11,6 @@
 
 enum { MAX_INTERVALS = 1000000 };
 
-#define INTERVALS_ERROR g_quark_from_static_string("furrow-intervals-error")
-enum { INTERVALS_ERROR_NONE_FOUND, INTERVALS_ERROR_TOO_MANY /* The reading stopped there. */ };
-
 /* A function or path, and its share of an interval or a phase. */
 struct leader {
     uint32_t item;

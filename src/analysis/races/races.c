@@ -200,9 +200,8 @@ struct races *races_find(struct selection *selection, const struct race_settings
         races->report.has_shared_memory = views_link_processes(selection);
         return races;
     }
-    g_set_error(error, SELECTION_ERROR, SELECTION_ERROR_NO_DETAIL,
-                "a process has more than %d threads at once, which is the limit for finding races",
-                MAX_SLOTS);
+    error_set(error, ERROR_NO_DETAIL,
+              "a process has more than %d threads at once, which is the limit for finding races", MAX_SLOTS);
     races_free(races);
     return NULL;
 }

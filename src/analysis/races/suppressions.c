@@ -108,16 +108,13 @@ bool suppressions_read(struct suppressions *suppressions, const char *path, GErr
     const char *unreadable = NULL;
     g_autofree char *text = read_text(path, &unreadable);
     if (unreadable) {
-        g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot read suppressions from %s: %s", path,
-                    unreadable);
-        return false;
+        return error_set(error, ERROR_FILE, "cannot read suppressions from %s: %s", path, unreadable);
     }
     g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
     for (size_t i = 0; lines[i]; i++) {
         g_autofree char *problem = read_line(suppressions, lines[i]);
         if (problem) {
-            g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "%s:%zu: %s", path, i + 1, problem);
-            return false;
+            return error_set(error, ERROR_ARGUMENT, "%s:%zu: %s", path, i + 1, problem);
         }
     }
     return true;

@@ -167,8 +167,7 @@ bool decoder_load(struct decoder *decoder, const struct chunk *chunk, enum decod
     decoder->sound = !problem;
     if (problem) {
         const char *line = trace_damage_chunk(decoder->trace, chunk, problem);
-        g_set_error_literal(error, TRACE_ERROR, TRACE_ERROR_DAMAGED, line);
-        return false;
+        return error_set(error, ERROR_DAMAGED, "%s", line);
     }
     event_stream_start(&decoder->events, decoder->loaded.events);
     decoder->event_time_ns = chunk->start_ns;

@@ -128,9 +128,7 @@ static bool read_opening(struct trace *trace, const char *name, GError **error)
         continue;
     if (trace->catalog.has_recording && g_hash_table_size(live->chunks) == 0)
         return true;
-    g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED, "%s is cut short or damaged in its first frames",
-                name);
-    return false;
+    return error_set(error, ERROR_DAMAGED, "%s is cut short or damaged in its first frames", name);
 }
 
 struct trace *trace_follow(int fd, struct loans *loans, const char *name, GError **error)

@@ -12,27 +12,20 @@
 
 #define HOW_TO_GET_ONE "give a file that `furrow record` wrote"
 
-GQuark trace_error_quark(void)
-{
-    return g_quark_from_static_string("furrow-trace-error");
-}
-
 bool trace_check_header(struct cursor file, const char *name, GError **error)
 {
     size_t size_bytes = cursor_left(&file);
     if (size_bytes == 0 || memcmp(file.at, FILE_MAGIC, MIN(size_bytes, FILE_MAGIC_BYTES)) != 0) {
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_NOT_A_TRACE,
-                    "%s is %snot a furrow trace; " HOW_TO_GET_ONE, name, size_bytes ? "" : "empty, ");
-        return false;
+        return error_set(error, ERROR_WRONG_KIND, "%s is %snot a furrow trace; " HOW_TO_GET_ONE, name,
+                         size_bytes ? "" : "empty, ");
     }
     uint32_t version = size_bytes < FILE_HEADER_BYTES ? 0 : load_u32(file.at + FILE_MAGIC_BYTES);
     if (version == 0)
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
-                    "%s is cut short or damaged in its header; record it again", name);
+        error_set(error, ERROR_DAMAGED, "%s is cut short or damaged in its header; record it again", name);
     else if (version > TRACE_FORMAT_VERSION)
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_VERSION,
-                    "%s has format version %" PRIu32 ", and this furrow reads up to %d; use a newer furrow",
-                    name, version, TRACE_FORMAT_VERSION);
+        error_set(error, ERROR_VERSION,
+                  "%s has format version %" PRIu32 ", and this furrow reads up to %d; use a newer furrow",
+                  name, version, TRACE_FORMAT_VERSION);
     return version != 0 && version <= TRACE_FORMAT_VERSION;
 }
 
@@ -55,8 +48,7 @@ static struct trace *open_bytes(const void *bytes, size_t size_bytes, bool is_ma
     trace->catalog.info.format_version = load_u32((const uint8_t *)bytes + FILE_MAGIC_BYTES);
     if (trace->catalog.has_recording)
         return trace;
-    g_set_error(error, TRACE_ERROR, TRACE_ERROR_DAMAGED,
-                "%s is cut short or damaged in its first frame; record it again", name);
+    error_set(error, ERROR_DAMAGED, "%s is cut short or damaged in its first frame; record it again", name);
     trace_close(trace);
     return NULL;
 }
@@ -70,15 +62,14 @@ static GMappedFile *map_descriptor(int fd, const char *path, GError **error)
 {
     struct stat status;
     if (fstat(fd, &status) == 0 && !S_ISREG(status.st_mode)) {
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_NOT_A_TRACE,
-                    "%s is %s, not a furrow trace; " HOW_TO_GET_ONE, path,
-                    S_ISDIR(status.st_mode) ? "a directory" : "a pipe or device");
+        error_set(error, ERROR_WRONG_KIND, "%s is %s, not a furrow trace; " HOW_TO_GET_ONE, path,
+                  S_ISDIR(status.st_mode) ? "a directory" : "a pipe or device");
         return NULL;
     }
     GMappedFile *mapping = g_mapped_file_new_from_fd(fd, FALSE, NULL);
     if (!mapping)
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_FILE,
-                    "cannot map %s into memory; copy it to a local disk, or raise `ulimit -v`", path);
+        error_set(error, ERROR_FILE,
+                  "cannot map %s into memory; copy it to a local disk, or raise `ulimit -v`", path);
     return mapping;
 }
 
@@ -87,8 +78,8 @@ struct trace *trace_open(const char *path, GError **error)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* A pipe must not block us. */
     if (fd < 0) {
         int cause = errno;
-        g_set_error(error, TRACE_ERROR, TRACE_ERROR_FILE, "cannot open %s: %s; %s", path, g_strerror(cause),
-                    cause == EACCES ? "a trace is private to the user who recorded it" : HOW_TO_GET_ONE);
+        error_set(error, ERROR_FILE, "cannot open %s: %s; %s", path, g_strerror(cause),
+                  cause == EACCES ? "a trace is private to the user who recorded it" : HOW_TO_GET_ONE);
         return NULL;
     }
     GMappedFile *mapping = map_descriptor(fd, path, error);

@@ -8,22 +8,12 @@
 
 #include <glib.h>
 
+#include "base/error.h"
 #include "model/model.h"
 #include "model/view_change.h"
 #include "trace/read/block_store.h"
 
 enum { TRACE_FORMAT_VERSION = 2 };
-
-#define TRACE_ERROR (trace_error_quark())
-GQuark trace_error_quark(void);
-
-/* Messages are one line. Those of trace_open name the file, the cause and the remedy. */
-enum trace_error {
-    TRACE_ERROR_FILE,        /* It cannot be opened or mapped. */
-    TRACE_ERROR_NOT_A_TRACE, /* It is something else. */
-    TRACE_ERROR_VERSION,     /* It needs a newer reader. */
-    TRACE_ERROR_DAMAGED,
-};
 
 /* Prefetches and flushes are neither reads nor writes. */
 struct counts {

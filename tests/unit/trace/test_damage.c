@@ -168,17 +168,17 @@ TEST(other_files_are_refused_by_name)
     static const struct {
         const char *path, *bytes;
         size_t size_bytes;
-        enum trace_error code;
+        enum error_code code;
         const char *message;
     } cases[] = {
-        {"/", NULL, 0, TRACE_ERROR_NOT_A_TRACE, "a directory"},
-        {"/dev/null", NULL, 0, TRACE_ERROR_NOT_A_TRACE, "device"},
-        {"/no/such/file", NULL, 0, TRACE_ERROR_FILE, "No such file"},
-        {NULL, "", 0, TRACE_ERROR_NOT_A_TRACE, "empty"},
-        {NULL, "some text that is long enough\n", 30, TRACE_ERROR_NOT_A_TRACE, "not a furrow trace"},
-        {NULL, FILE_MAGIC, 5, TRACE_ERROR_DAMAGED, "cut short"},
-        {NULL, FILE_MAGIC "\1\0\0\0", 12, TRACE_ERROR_DAMAGED, "first frame"},
-        {NULL, FILE_MAGIC "\3\0\0\0", 12, TRACE_ERROR_VERSION, "version 3"},
+        {"/", NULL, 0, ERROR_WRONG_KIND, "a directory"},
+        {"/dev/null", NULL, 0, ERROR_WRONG_KIND, "device"},
+        {"/no/such/file", NULL, 0, ERROR_FILE, "No such file"},
+        {NULL, "", 0, ERROR_WRONG_KIND, "empty"},
+        {NULL, "some text that is long enough\n", 30, ERROR_WRONG_KIND, "not a furrow trace"},
+        {NULL, FILE_MAGIC, 5, ERROR_DAMAGED, "cut short"},
+        {NULL, FILE_MAGIC "\1\0\0\0", 12, ERROR_DAMAGED, "first frame"},
+        {NULL, FILE_MAGIC "\3\0\0\0", 12, ERROR_VERSION, "version 3"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;

@@ -245,7 +245,7 @@ static int find_phases(const struct request *request, char **operands)
     };
     g_autoptr(GError) error = NULL;
     struct intervals *intervals = intervals_read(input.selection, &options, &error);
-    bool stopped_early = g_error_matches(error, INTERVALS_ERROR, INTERVALS_ERROR_TOO_MANY);
+    bool stopped_early = g_error_matches(error, ERROR_DOMAIN, ERROR_LIMIT);
     bool finished = stopped_early || input_finish(&input);
     if (finished && error)
         message_error("%s", error->message);

@@ -49,7 +49,7 @@ static bool is_beyond_opening(const char *path, struct verification *result)
 {
     g_autoptr(GError) error = NULL;
     trace_close(trace_open(path, &error));
-    if (!g_error_matches(error, TRACE_ERROR, TRACE_ERROR_DAMAGED))
+    if (!g_error_matches(error, ERROR_DOMAIN, ERROR_DAMAGED))
         return false;
     *result = (struct verification){.problems = g_ptr_array_new_with_free_func(g_free)};
     g_ptr_array_add(result->problems, g_strdup(error->message));
