@@ -1,15 +1,17 @@
 # The commands of the README. CMake does the building.
 #
-#   make             build $(BUILD)/furrow; installs nothing
-#   make packages    install the Debian packages that building needs
-#   make package     build $(BUILD)/furrow_VERSION_ARCHITECTURE.deb
-#   make demo        record a real pipeline and show its trace
-#   make test        the tests; PYTEST_FLAGS='-k dump' narrows them
-#   make test-long   the slow tests
-#   make lint        formatting, static checks, and some of the tests under ASan and UBSan
-#   make fuzz        each libFuzzer target for FUZZ_SECONDS
-#   make bench       the figures of docs/performance.md; BENCH_FLAGS=--help lists the options
-#   make format      reformat the C sources
+#   make                 build $(BUILD)/furrow; installs nothing
+#   make packages        install the Debian packages that building needs
+#   make package         build $(BUILD)/furrow_VERSION_ARCHITECTURE.deb
+#   make demo            record a real pipeline and show its trace
+#   make test            the tests; PYTEST_FLAGS='-k dump' narrows them
+#   make test-runtimes   the tests that record node, Java and Go
+#   make test-delivery   install the .deb and the wheel, and load a report in a browser
+#   make test-long       the slow tests
+#   make lint            formatting, layers, static checks, other configurations, and the sanitizers
+#   make fuzz            each libFuzzer target for FUZZ_SECONDS
+#   make bench           the figures of docs/performance.md; BENCH_FLAGS=--help lists the options
+#   make format          reformat the C sources
 #
 # From package to bench, each first installs the Debian packages that it misses.
 
@@ -19,15 +21,20 @@ FUZZ_SECONDS ?= 600
 JOBS ?= $(or $(patsubst -j%,%,$(filter -j%,$(MAKEFLAGS))),$(shell nproc))
 
 C_FILES = $(shell find $(wildcard include src tests bench examples python) -name '*.[ch]' -o -name '*.cc')
-TEST_PACKAGES = scripts/packages/test.txt tests/packages.txt
+TEST_PACKAGES = scripts/packages/test.txt
 INSTALL_PACKAGES = scripts/install-packages scripts/packages/build.txt
 # The analyser gives up on a function after this many states. Its default, 225000, is too slow for CI.
 TIDY_NODES ?= 40000
 TIDY_FLAGS = $(addprefix --extra-arg=,-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES))
 # What CI has time to run a second time, under the sanitizers: the code that reads what it cannot trust.
 # `make lint-sanitize SANITIZED_TESTS=tests` runs all.
-SANITIZED_TESTS ?= tests/unit tests/verbs/dump tests/verbs/info tests/verbs/sql tests/oracle/test_format.py tests/record/test_hooks.py \
-	tests/record/test_live_stream.py tests/record/test_reruns.py tests/bindings
+SANITIZED_TESTS ?= tests/unit tests/oracle/test_format.py tests/record/test_hooks.py \
+	tests/record/test_live_stream.py tests/record/test_reruns.py tests/bindings tests/verbs/dump tests/verbs/info \
+	tests/verbs/sql/test_sql.py tests/verbs/test_conventions.py tests/verbs/test_losses.py \
+	tests/verbs/test_selection.py
+# For builds that are only checked, and never timed or shipped.
+QUICK_BUILD = -DFURROW_WERROR=ON -DCMAKE_BUILD_TYPE=None
+FUZZ_BUILD = -DCMAKE_C_COMPILER=clang -DFURROW_FUZZ=ON
 
 # $(call build,FOLDER,CMAKE OPTIONS,BUILD OPTIONS)
 define build
@@ -41,10 +48,11 @@ pytest = MAKEFLAGS= FURROW=$(abspath $(1))/furrow $(PYTHON) -m pytest -n $(JOBS)
 # $(call test,FOLDER)
 define test
 ctest --test-dir $(1) --output-on-failure --no-tests=error --parallel $(JOBS)
-$(call pytest,$(1),not long)
+$(call pytest,$(1),not (long or runtimes or delivery))
 endef
 
-.PHONY: all packages package demo test test-long lint lint-text lint-tidy lint-sanitize lint-build fuzz bench format clean
+.PHONY: all packages package demo test test-runtimes test-delivery test-long fuzz bench format clean
+.PHONY: lint lint-text lint-build lint-tidy lint-sanitize lint-threads lint-reader lint-fuzz
 .NOTPARALLEL:
 
 all:
@@ -67,20 +75,31 @@ test:
 	$(call build,$(BUILD),-DFURROW_TESTS=ON)
 	$(call test,$(BUILD))
 
+test-runtimes:
+	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) scripts/packages/test-runtimes.txt
+	$(call build,$(BUILD),-DFURROW_TESTS=ON)
+	$(call pytest,$(BUILD),runtimes and not long)
+
+test-delivery:
+	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) scripts/packages/test-delivery.txt scripts/packages/package.txt
+	$(call build,$(BUILD),-DFURROW_TESTS=ON)
+	$(call pytest,$(BUILD),delivery)
+
 test-long:
-	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) tests/packages-long.txt
+	@$(INSTALL_PACKAGES) scripts/packages/test*.txt
 	$(call build,$(BUILD),-DFURROW_TESTS=ON)
 	$(call pytest,$(BUILD),long)
 
-lint: lint-text lint-tidy lint-sanitize
+lint: lint-text lint-tidy lint-sanitize lint-threads lint-reader lint-fuzz
 
 lint-text:
 	@$(INSTALL_PACKAGES) scripts/packages/lint.txt
 	@clang-format --dry-run --Werror $(C_FILES)
 	shellcheck .ci/run scripts/demo scripts/fuzz scripts/install-packages examples/common.sh examples/*/run \
 		packaging/make-manual packaging/furrow.bash
-	$(PYTHON) -m flake8 bench tests python
-	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench python/furrow python/backend
+	$(PYTHON) scripts/check_layers.py
+	$(PYTHON) -m flake8 bench scripts tests python
+	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench scripts python/furrow python/backend
 
 lint-build:
 	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) scripts/packages/lint.txt
@@ -97,9 +116,32 @@ lint-sanitize: override PYTEST_FLAGS += $(SANITIZED_TESTS)
 lint-sanitize: lint-build
 	$(call test,$(BUILD)/lint)
 
+# GLib's slices would pass from thread to thread unseen. ThreadSanitizer cannot start under the wider address
+# randomisation of recent kernels.
+lint-threads: export G_SLICE = always-malloc
+lint-threads: override PYTEST_FLAGS += tests/threads
+lint-threads: PYTHON := setarch -R $(PYTHON)
+lint-threads:
+	@$(INSTALL_PACKAGES) $(TEST_PACKAGES)
+	$(call build,$(BUILD)/threads,$(QUICK_BUILD) -DCMAKE_C_FLAGS='-O1 -g1' -DFURROW_SANITIZE_THREADS=ON,--target furrow)
+	$(call pytest,$(BUILD)/threads,)
+
+# What other processors get: a furrow without the recorder. It must read the stored traces.
+lint-reader: override PYTEST_FLAGS += tests/oracle -k 'golden or stored'
+lint-reader:
+	@$(INSTALL_PACKAGES) $(TEST_PACKAGES)
+	$(call build,$(BUILD)/reader,$(QUICK_BUILD) -DFURROW_RECORDER=OFF,--target furrow)
+	$(call pytest,$(BUILD)/reader,)
+
+# The fuzz targets build, and get through their seeds.
+lint-fuzz:
+	@$(INSTALL_PACKAGES) scripts/packages/fuzz.txt
+	$(call build,$(BUILD)/lint-fuzz,-DCMAKE_BUILD_TYPE=None $(FUZZ_BUILD),--target fuzz_targets)
+	@scripts/fuzz $(BUILD)/lint-fuzz/tests/fuzz 1
+
 fuzz:
 	@$(INSTALL_PACKAGES) scripts/packages/fuzz.txt
-	$(call build,$(BUILD)/fuzz,-DCMAKE_C_COMPILER=clang -DFURROW_FUZZ=ON)
+	$(call build,$(BUILD)/fuzz,$(FUZZ_BUILD),--target fuzz_targets)
 	@scripts/fuzz $(BUILD)/fuzz/tests/fuzz $(FUZZ_SECONDS)
 
 bench:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.long
+from programs import GOLDEN, ROOT
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
 
 
 @pytest.fixture
@@ -17,36 +16,40 @@ def environment(package):
     return {**os.environ, "PYTHONPATH": str(Path(package.__file__).parents[1])}
 
 
-def test_pip_installs_from_git_and_from_a_wheel(run, tmp_path):
-    checkout = tmp_path / "checkout"
+@pytest.mark.parametrize("source", [pytest.param("wheel", marks=pytest.mark.delivery),
+                                    pytest.param("git", marks=pytest.mark.long)])
+def test_pip_installs(run, tmp_path, source):
+    checkout, python = tmp_path / "checkout", tmp_path / "venv" / "bin" / "python"
     shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".git", "build", "build-*", "__pycache__"))
     for words in (["init"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@t", "commit", "-m", "t"]):
         run(["git", *words], cwd=checkout)
-    for name in ("git", "wheel"):
-        run([sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path / name])
+    run([sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", tmp_path / "venv"])
 
-    def pip(name, verb, *words):
-        run([tmp_path / name / "bin/python", "-m", "pip", verb, "--no-index", "--no-cache-dir", *words],
-            cwd=tmp_path, timeout=900)
+    def pip(verb, *words):
+        run([python, "-m", "pip", verb, "--no-index", "--no-cache-dir", *words], cwd=tmp_path, timeout=900)
 
-    pip("git", "install", f"git+file://{checkout}")
-    pip("wheel", "wheel", "--no-deps", checkout)
+    if source == "git":
+        pip("install", f"git+file://{checkout}")
+    else:
+        pip("wheel", "--no-deps", checkout)
     shutil.rmtree(checkout)
-    pip("wheel", "install", *tmp_path.glob("furrow-*.whl"))
-    golden = HERE.parent / "golden" / "two_threads.furrow"
+    if source == "wheel":
+        pip("install", *tmp_path.glob("furrow-*.whl"))
+    golden = GOLDEN / "two_threads.furrow"
     script = f"import furrow; print(len(furrow.open({str(golden)!r}).read()['pc']), furrow.__file__)"
-    for name in ("git", "wheel"):
-        rows, file = run([tmp_path / name / "bin/python", "-c", script], cwd="/").stdout.split()
-        assert int(rows) == len(golden.with_suffix(".csv").read_text().splitlines()) - 1
-        assert Path(file).is_relative_to(tmp_path / name) and Path(file).with_name("py.typed").exists()
+    rows, file = run([python, "-c", script], cwd="/").stdout.split()
+    assert int(rows) == len(golden.with_suffix(".csv").read_text().splitlines()) - 1
+    assert Path(file).is_relative_to(tmp_path / "venv") and Path(file).with_name("py.typed").exists()
 
 
+@pytest.mark.long
 def test_dask_cluster(run, recording, environment, tmp_path):
     result = run([sys.executable, HERE / "on_a_cluster.py", recording(12_000)], env=environment, cwd=tmp_path,
                  timeout=600)
     assert result.stdout.splitlines() == ["whole", "selected", "survived"]
 
 
+@pytest.mark.long
 def test_arrow_consumers(run, recording, environment, tmp_path):
     if not shutil.which("micromamba"):
         pytest.skip("pyarrow, DuckDB and Polars come from conda-forge, through micromamba")

@@ -59,13 +59,16 @@ def test_completion(furrow_path, run, line, expected):
     assert set(result.stdout.split()) == set(expected)
 
 
-@pytest.mark.long
+@pytest.mark.delivery
 def test_the_package_of_a_fresh_clone(run, tmp_path):
     run(["git", "clone", ROOT.as_uri(), tmp_path / "clone"])
     run(["make", "-C", tmp_path / "clone", "package"], timeout=1200)
     package, = (tmp_path / "clone" / "build").glob("furrow_*.deb")
     assert "libzydis" in run(["dpkg-deb", "--field", package, "Depends"]).stdout
-    run(["dpkg-deb", "--extract", package, tmp_path / "root"])
+    (tmp_path / "root" / "var" / "lib" / "dpkg").mkdir(parents=True)
+    dpkg = ["dpkg", f"--root={tmp_path / 'root'}", f"--log={tmp_path / 'log'}", "--force-not-root,bad-path"]
+    run([*dpkg, "--force-depends", "--install", package])
+    assert "install ok installed" in run([*dpkg, "--status", "furrow"]).stdout
     run(["rm", "-rf", tmp_path / "clone"])
     usr = tmp_path / "root" / "usr"
     for path in ("share/man/man1/furrow.1.gz", "share/bash-completion/completions/furrow",

@@ -24,17 +24,20 @@ def as_native(request, furrow, run):
     return record
 
 
+@pytest.mark.runtimes
 def test_node(as_native):
     result = as_native("node", "--allow-natives-syntax", PROGRAMS / "runtime.js")
     assert "optimised" in result.stdout and "echo" in names(result.info)
 
 
+@pytest.mark.runtimes
 def test_java(as_native, run, tmp_path):
     run(["javac", "-d", tmp_path, PROGRAMS / "Churn.java"])
     result = as_native("java", "-Xmx64m", "-Xbatch", "-XX:-UsePerfData", "-cp", tmp_path, "Churn")
     assert len(result.info["processes"][0]["threads"]) > 5
 
 
+@pytest.mark.runtimes
 def test_go(as_native, run, tmp_path, tmp_path_factory):
     environment = {**os.environ, "GOCACHE": str(tmp_path_factory.getbasetemp() / "go"), "CGO_ENABLED": "0",
                    "GOPATH": str(tmp_path), "GOPROXY": "off"}

@@ -167,7 +167,7 @@ def page(spawn, tmp_path):
     return Page(spawn, tmp_path / "profile")
 
 
-@pytest.mark.long
+@pytest.mark.delivery
 def test_page_in_a_browser(furrow, trace, page, tmp_path):
     report(furrow, trace)
     page.open(tmp_path / "report.html")

@@ -1,0 +1,6 @@
+file(STRINGS glib_order.c wrapped REGEX "^WRAP\\(")
+list(TRANSFORM wrapped REPLACE "WRAP\\((.*)\\).*" "LINKER:--wrap=\\1")
+add_library(glib_order OBJECT glib_order.c)
+target_link_libraries(glib_order PRIVATE furrow_host)
+target_sources(furrow PRIVATE $<TARGET_OBJECTS:glib_order>)
+target_link_options(furrow PRIVATE ${wrapped})
