@@ -227,4 +227,10 @@ static inline uint32_t event_frame_count(const struct event *event)
     return event->value_count ? (event->value_count - 1) / 2 : 0;
 }
 
+static inline void event_push_frame(struct event *event, struct return_slot frame)
+{
+    event->frames.pushed[event_frame_count(event)] = frame;
+    event->value_count += 2;
+}
+
 #endif
