@@ -19,12 +19,12 @@ static void undo_release(struct object_thread *thread)
     thread->released->len = 0;
 }
 
-static void allocate(struct objects *objects, struct object_thread *thread, const uint64_t *values,
-                     const struct call_frame *stack)
+static void allocate(struct objects *objects, struct object_thread *thread,
+                     const struct allocation_event *allocation, const struct call_frame *stack)
 {
     struct object_space *space = thread->process->space;
-    struct object object = {values[0], values[1], NULL, stack, thread->number};
-    uint64_t allocator = values[2];
+    struct object object = {allocation->address, allocation->size, NULL, stack, thread->number};
+    uint64_t allocator = allocation->allocator;
     if (allocator == ALLOCATOR_UNDONE)
         undo_release(thread);
     if (allocator >= ALLOCATOR_UNDONE || object.size == 0)
@@ -34,7 +34,7 @@ static void allocate(struct objects *objects, struct object_thread *thread, cons
         layer = LAYER_MAPPED;
         object_space_erase(space, NAMED_LAYERS | STACK_LAYERS | BLOCK_LAYERS, object.address,
                            page_end(object_end(&object)));
-        if (loads_map(&thread->process->loads, space, values[3], object))
+        if (loads_map(&thread->process->loads, space, allocation->return_pc, object))
             return;
     }
     if (allocator == ALLOCATOR_STACK) {
@@ -120,24 +120,24 @@ static void name_range(struct objects *objects, struct object_space *space, enum
     object_space_add(space, layer, watched, object);
 }
 
-static void mark(struct objects *objects, struct object_thread *thread, const uint64_t *values)
+static void mark(struct objects *objects, struct object_thread *thread, const struct watch_event *range)
 {
-    const struct site_verdict *site = origins_event_site(objects->origins, values[0], SITE_WATCH);
+    const struct site_verdict *site = origins_event_site(objects->origins, range->site, SITE_WATCH);
     if (!site)
         return;
     for (guint i = 0; i < site->watches->len; i++)
-        ((struct watch *)site->watches->pdata[i])->stood |= values[2] > 0;
+        ((struct watch *)site->watches->pdata[i])->stood |= range->size > 0;
     name_range(objects, thread->process->space, LAYER_MARKS, site->watches->len > 0,
-               &(struct object){values[1], values[2], site->origin, NULL, thread->number});
+               &(struct object){range->address, range->size, site->origin, NULL, thread->number});
 }
 
-static void capture(struct objects *objects, struct object_thread *thread, const uint64_t *values)
+static void capture(struct objects *objects, struct object_thread *thread, const struct call_event *call)
 {
-    const struct site_verdict *site = origins_event_site(objects->origins, values[0], SITE_CAPTURE);
+    const struct site_verdict *site = origins_event_site(objects->origins, call->site, SITE_CAPTURE);
     for (guint i = 0; site && i < site->watches->len; i++) {
         struct watch *watch = site->watches->pdata[i];
         uint64_t start = 0, end = 0;
-        if (!watch_range(watch, values + 1, &start, &end))
+        if (!watch_range(watch, call->arguments, &start, &end))
             continue;
         watch->stood = true;
         name_range(objects, thread->process->space, LAYER_ARGUMENTS, true,
@@ -197,30 +197,30 @@ static void end_thread(struct objects *objects, struct object_thread *thread)
 void object_thread_apply(struct objects *objects, struct object_thread *thread, const struct event *event,
                          const struct call_frame *stack)
 {
-    const uint64_t *values = event->values;
     switch (event->type) {
     case EVENT_STATE:
-        set_fs_base(objects, thread, values[1]);
+        set_fs_base(objects, thread, event->state.thread_pointer);
         /* No return is seen in a gap. */
-        object_thread_unwind(thread, values[0] - (values[STATE_ENDS_FRAME] ? 0 : RED_ZONE_BYTES));
+        object_thread_unwind(thread,
+                             event->state.stack_pointer - (event->state.ends_frame ? 0 : RED_ZONE_BYTES));
         break;
     case EVENT_SIGNAL_STACK:
-        set_signal_stack(objects, thread, values[0], values[1]);
+        set_signal_stack(objects, thread, event->signal_stack.address, event->signal_stack.size);
         break;
     case EVENT_ALLOCATE:
-        allocate(objects, thread, values, stack);
+        allocate(objects, thread, &event->allocation, stack);
         break;
     case EVENT_RELEASE:
-        release(thread, values[0], values[1]);
+        release(thread, event->release.address, event->release.size);
         break;
     case EVENT_WATCH:
-        mark(objects, thread, values);
+        mark(objects, thread, &event->watch);
         break;
     case EVENT_CALL:
-        capture(objects, thread, values);
+        capture(objects, thread, &event->call);
         break;
     case EVENT_SYSCALL:
-        if (values[0] == CALL_EXIT)
+        if (event->syscall.number == CALL_EXIT)
             end_thread(objects, thread);
         break;
     default:

@@ -237,7 +237,7 @@ void objects_apply(struct objects *objects, uint32_t thread, const struct event 
     struct object_thread *state = thread_of(objects, thread);
     settle_modules(objects, state->process);
     if (event->type == EVENT_SPAWN)
-        spawn(objects, state, event->values[0], event->values[1]);
+        spawn(objects, state, event->spawn.serial, event->spawn.flags);
     else
         object_thread_apply(objects, state, event, stack);
     if (event->type == EVENT_ALLOCATE)

@@ -1,4 +1,5 @@
 /* cutter.c: turns a chunk's segments back into a raw log, which the encoder takes like any other. */
+#include "model/event_kinds.h"
 #include "pack/pack_private.h"
 #include "pack/slice.h"
 #include "trace/replay/timeline.h"
@@ -31,7 +32,7 @@ struct chunk_cutter {
     struct player player; /* Only while a chunk is cut up. */
     uint32_t played;      /* The instructions of the player's record that are behind it. */
     uint32_t events_passed, carried;
-    struct event window; /* The latest EVENT_WINDOW that was passed. */
+    struct event last_edge; /* The latest EVENT_WINDOW that was passed. */
 };
 
 struct chunk_cutter *chunk_cutter_new(const struct pack_plan *plan, struct pack_tables *tables,
@@ -129,11 +130,18 @@ static void put_slice(struct chunk_cutter *cutter, unsigned end)
     log_put_record(&cutter->log, log_block_header((uint32_t)*log_id, 0, slice->value_count), slice->values);
 }
 
-static void put_window(struct chunk_cutter *cutter, const struct segment *segment, struct event window)
+static struct event window_edge(enum phase phase)
+{
+    struct event edge = event_of_type(EVENT_WINDOW);
+    edge.window.phase = phase;
+    return edge;
+}
+
+static void put_window(struct chunk_cutter *cutter, const struct segment *segment, struct event edge)
 {
     if (cutter->plan->makes_regions)
-        window.values[0] = segment->region;
-    log_put_event(&cutter->log, &window);
+        edge.window.number = segment->region;
+    log_put_event(&cutter->log, &edge);
 }
 
 /* With a segment, the event is kept. */
@@ -141,7 +149,7 @@ static void pass_event(struct chunk_cutter *cutter, const struct segment *segmen
 {
     const struct event *event = &cutter->player.events.next.event;
     if (event->type == EVENT_WINDOW)
-        cutter->window = *event;
+        cutter->last_edge = *event;
     if (segment && event->type == EVENT_WINDOW)
         put_window(cutter, segment, *event);
     else if (segment)
@@ -184,8 +192,10 @@ static void put_gap(struct chunk_cutter *cutter, struct relic_list relics, uint6
         end_log(cutter);
     if (cutter->log.size == 0)
         log_put_state(&cutter->log, relics.count ? relic_ticks(relics.relics[0]) : ticks, NULL);
-    if (ends_kept_part)
-        log_put_event(&cutter->log, &(struct event){EVENT_WINDOW, 2, .values = {0, PHASE_GAP}});
+    if (ends_kept_part) {
+        struct event edge = window_edge(PHASE_GAP);
+        log_put_event(&cutter->log, &edge);
+    }
     for (size_t i = 0; i < relics.count; i++) {
         relic_log(relics.relics[i], &cutter->log);
         if (cutter->log.size > LONG_LOG_BYTES)
@@ -218,9 +228,10 @@ static void restate(struct chunk_cutter *cutter, const struct segment *segment)
     if (segment->relics.count || segment->follows_another)
         put_gap(cutter, segment->relics, ticks, segment->follows_another);
     log_put_state(&cutter->log, ticks, cutter->player.registers);
-    cutter->window.ticks = 0;
-    if (cutter->window.values[1] != PHASE_GAP && !(has_event && events->next.event.type == EVENT_WINDOW))
-        put_window(cutter, segment, cutter->window);
+    cutter->last_edge.ticks = 0;
+    if (cutter->last_edge.window.phase != PHASE_GAP &&
+        !(has_event && events->next.event.type == EVENT_WINDOW))
+        put_window(cutter, segment, cutter->last_edge);
     size_t size_bytes;
     const struct return_slot *frames = g_bytes_get_data(segment->stack, &size_bytes);
     log_put_stack(&cutter->log, (struct slot_stack){frames, size_bytes / sizeof *frames});
@@ -236,7 +247,7 @@ static void put_end(struct chunk_cutter *cutter, const struct segment *segment)
     log_put_event(&cutter->log, &(struct event){.type = EVENT_TIME,
                                                 .value_count = was_preempted,
                                                 .ticks = ticks_of(cutter, segment->end - 1),
-                                                .values[TIME_AFTER_PREEMPTION] = was_preempted});
+                                                .time.after_preemption = was_preempted});
 }
 
 static void cut_chunk(struct chunk_cutter *cutter, const GArray *segments)
@@ -248,7 +259,7 @@ static void cut_chunk(struct chunk_cutter *cutter, const GArray *segments)
     player_start(&cutter->player, loaded);
     cutter->played = cutter->events_passed = 0;
     cutter->carried = registers_carried(&loaded->records);
-    cutter->window = (struct event){EVENT_WINDOW, 2, .values = {0, is_one_region ? PHASE_RUN : PHASE_GAP}};
+    cutter->last_edge = window_edge(is_one_region ? PHASE_RUN : PHASE_GAP);
     for (guint i = 0; i < segments->len; i++) {
         const struct segment *segment = &g_array_index(segments, struct segment, i);
         play(cutter, segment->from, segment->first_event, NULL);

@@ -123,7 +123,7 @@ static void drop(struct planner *planner, struct planned_thread *thread, const s
     struct event event = *piece->event;
     if (!residue_wants(&event) || !planner->plan->kept_images[piece->image] ||
         (event.type == EVENT_SPAWN &&
-         !g_hash_table_contains(planner->spawns, spawn_key(piece->thread, event.values[0]))))
+         !g_hash_table_contains(planner->spawns, spawn_key(piece->thread, event.spawn.serial))))
         return;
     void **residue = &planner->plan->residues->pdata[piece->space];
     *residue = *residue ? *residue : residue_new();

@@ -69,16 +69,16 @@ static void add_range(void *ranges, uint64_t address, uint64_t size)
 
 static void take_event(struct kernel_pieces *pieces, struct open_call *open, const struct event *event)
 {
-    const uint64_t *values = event->values;
     if (event->type == EVENT_SYSCALL) {
-        open->call.number = values[0];
-        memcpy(open->call.arguments, values + 1, sizeof open->call.arguments);
+        open->call.number = event->syscall.number;
+        memcpy(open->call.arguments, event->syscall.arguments, sizeof open->call.arguments);
     } else if (event->type == EVENT_SYSCALL_RESULT) {
-        open->call.result = values[0];
+        open->call.result = event->syscall_result.value;
         kernel_writes_list(&open->call, (struct write_listener){add_range, pieces->ranges});
         pieces->met_pointers |= kernel_writes_hide(&open->call);
-    } else if (event->type == EVENT_KERNEL_WRITE && values[1] > 0 && values[1] <= INT32_MAX) {
-        add_range(pieces->ranges, values[0], values[1]);
+    } else if (event->type == EVENT_KERNEL_WRITE && event->kernel_write.size > 0 &&
+               event->kernel_write.size <= INT32_MAX) {
+        add_range(pieces->ranges, event->kernel_write.address, event->kernel_write.size);
     }
     pieces->writer = *open;
 }

@@ -182,11 +182,12 @@ static void end_range(struct shared_bytes *shared, struct space *space, uint64_t
 
 static void take_event(struct shared_bytes *shared, struct space *space, const struct event *event)
 {
-    enum { ADDRESS, SIZE, ALLOCATOR };
-    uint64_t address = event->values[ADDRESS], size = event->values[SIZE];
-    if (event->type == EVENT_RELEASE && size == 0)
+    bool releases = event->type == EVENT_RELEASE;
+    uint64_t address = releases ? event->release.address : event->allocation.address;
+    uint64_t size = releases ? event->release.size : event->allocation.size;
+    if (releases && size == 0)
         size = MAX(map64_get(&space->blocks, address), 1) - 1;
-    else if (event->type == EVENT_ALLOCATE && event->values[ALLOCATOR] < ALLOCATOR_MMAP)
+    else if (event->type == EVENT_ALLOCATE && event->allocation.allocator < ALLOCATOR_MMAP)
         *map64_at(&space->blocks, address) = MIN(size, UINT64_MAX - 1) + 1;
     end_range(shared, space, address, size);
 }

@@ -144,8 +144,8 @@ static inline struct piece *start_piece(struct strand *strand, uint64_t time_ns)
 
 static void take_window(struct strand *strand, const struct event *event)
 {
-    strand->window = (uint32_t)event->values[0];
-    strand->phase = event->values[1] <= PHASE_RUN ? (enum phase)event->values[1] : PHASE_GAP;
+    strand->window = (uint32_t)event->window.number;
+    strand->phase = event->window.phase <= PHASE_RUN ? (enum phase)event->window.phase : PHASE_GAP;
     if (strand->phase == PHASE_GAP) {
         strand->next_shown = NOTHING_SHOWN;
         lose_stack(strand);
@@ -170,7 +170,7 @@ static enum outcome next_event(struct strand *strand)
     reading->has_event = decoder_event(load->decoder, &reading->event);
 
     /* Both edges of a window belong to it. */
-    bool closes = event->type == EVENT_WINDOW && event->values[1] == PHASE_GAP;
+    bool closes = event->type == EVENT_WINDOW && event->window.phase == PHASE_GAP;
     if (event->type == EVENT_WINDOW && !closes)
         take_window(strand, event);
     bool shown = in_scope(strand);

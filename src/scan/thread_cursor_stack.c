@@ -172,9 +172,9 @@ static void restate(struct strand *strand, const struct event *event)
 {
     struct call_stack *stack = &strand->stack;
     struct functions *functions = strand->loom->selection->functions;
-    call_stack_cut(stack, event->values[0]);
-    for (uint32_t i = 1; i + 1 < event->value_count; i += 2) {
-        uint64_t slot = event->values[i], return_pc = event->values[i + 1];
+    call_stack_cut(stack, event->frames.depth);
+    for (uint32_t i = 0; i < event_frame_count(event); i++) {
+        uint64_t slot = event->frames.pushed[i].slot, return_pc = event->frames.pushed[i].pc;
         struct code_address call = locate(strand, event, return_pc - 1);
         if (functions && !stack->top->inside && functions_cover(functions, call))
             call_stack_mark(stack, NODE_ENTRY, stack->top->slot);
@@ -185,17 +185,16 @@ static void restate(struct strand *strand, const struct event *event)
 const struct call_frame *strand_take_event(struct strand *strand, const struct event *event,
                                            bool wants_frames)
 {
-    enum { INTERRUPTED_PC = 3, HANDLER = 4, RETURN_PC = 3 };
     struct call_stack *stack = &strand->stack;
-    const uint64_t *values = event->values;
     if (event->type == EVENT_SIGNAL) {
-        strand->is_signalled = values[HANDLER] != 0;
-        strand->interrupted_pc = values[INTERRUPTED_PC];
+        strand->is_signalled = event->signal.handler != 0;
+        strand->interrupted_pc = event->signal.interrupted_pc;
     } else if (event->type == EVENT_STATE) {
         if (strand->is_signalled)
-            call_stack_signal(stack, strand->rsp, values[0], locate(strand, event, strand->interrupted_pc));
+            call_stack_signal(stack, strand->rsp, event->state.stack_pointer,
+                              locate(strand, event, strand->interrupted_pc));
         strand->is_signalled = false;
-        strand->rsp = values[0];
+        strand->rsp = event->state.stack_pointer;
     } else if (event->type == EVENT_SIGNAL_RETURN) {
         call_stack_signal_return(stack);
     } else if (event->type == EVENT_FRAMES && strand->stack_is_stale) {
@@ -205,7 +204,8 @@ const struct call_frame *strand_take_event(struct strand *strand, const struct e
         return NULL;
     if (event->type != EVENT_ALLOCATE)
         return call_stack_frames(stack);
-    bool just_returned = !strand->stack_is_stale && values[RETURN_PC] == strand->returned_to;
+    uint64_t return_pc = event->allocation.return_pc;
+    bool just_returned = !strand->stack_is_stale && return_pc == strand->returned_to;
     return call_stack_frames_with(stack, just_returned ? strand->returned_from
-                                                       : locate(strand, event, values[RETURN_PC] - 1));
+                                                       : locate(strand, event, return_pc - 1));
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/map64.h"
+#include "model/event_kinds.h"
 #include "model/words.h"
 #include "scan/scan.h"
 #include "sql/parts.h"
@@ -59,31 +60,32 @@ static void identify_last(const struct reader *reader, const struct identity *id
 
 static void add_lifetime(const struct reader *reader, const struct piece *piece)
 {
-    const uint64_t *values = piece->event->values;
+    const struct allocation_event *allocation = &piece->event->allocation;
     const struct object *object =
-        reader->database->history ? objects_find(reader->objects, piece->thread, values[0]) : NULL;
-    struct lifetime lifetime = {.address = values[0],
-                                .size = values[1],
-                                .pc = values[3],
+        reader->database->history ? objects_find(reader->objects, piece->thread, allocation->address) : NULL;
+    struct lifetime lifetime = {.address = allocation->address,
+                                .size = allocation->size,
+                                .pc = allocation->return_pc,
                                 .instr = piece->instr,
                                 .from_ns = (int64_t)piece->event->time_ns,
                                 .until_ns = NEVER,
                                 .name = object ? g_intern_string(object->origin->name) : NULL,
                                 .thread = piece->thread,
-                                .allocator = (uint8_t)values[2]};
+                                .allocator = (uint8_t)allocation->allocator};
     g_array_append_val(reader->database->lifetimes, lifetime);
 }
 
 /* `allocation` is the event of the last lifetime, if that is still to be identified; or NULL. */
-static void follow_changes(const struct reader *reader, const struct event *allocation, int64_t time_ns)
+static void follow_changes(const struct reader *reader, const struct allocation_event *allocation,
+                           int64_t time_ns)
 {
     for (unsigned i = 0; i < reader->changes->len; i++) {
         const struct object_change *change = &g_array_index(reader->changes, struct object_change, i);
         struct identity identity = {change->object.address, change->object.size, change->space,
                                     change->layer};
         bool begins = change->kind == OBJECT_BEGINS;
-        if (begins && allocation && identity.address == allocation->values[0] &&
-            identity.size == allocation->values[1]) {
+        if (begins && allocation && identity.address == allocation->address &&
+            identity.size == allocation->size) {
             identify_last(reader, &identity);
             allocation = NULL;
         }
@@ -97,11 +99,11 @@ static void follow_changes(const struct reader *reader, const struct event *allo
 
 static void follow_empty_block(const struct reader *reader, const struct event *event, uint32_t space)
 {
-    struct identity identity = {event->values[0], 0, space, OBJECT_LAYERS};
+    struct identity identity = {event_subject(event), 0, space, OBJECT_LAYERS};
     struct lifetime *block = find(reader, &identity);
     if (event->type == EVENT_RELEASE && block && block->until_ns == NEVER)
         block->until_ns = (int64_t)event->time_ns;
-    else if (event->type == EVENT_ALLOCATE && event->values[2] == ALLOCATOR_UNDONE && block)
+    else if (event->type == EVENT_ALLOCATE && event->allocation.allocator == ALLOCATOR_UNDONE && block)
         block->until_ns = NEVER;
 }
 
@@ -110,14 +112,14 @@ static void take_piece(const struct reader *reader, const struct piece *piece, i
     const struct event *event = piece->event;
     uint32_t space = reader->database->spaces[piece->image] = objects_space(reader->objects, piece->thread);
     *map64_at(&reader->database->has_image, space) = true;
-    bool allocates = event && event->type == EVENT_ALLOCATE && event->values[2] < ALLOCATOR_UNDONE;
+    bool allocates = event && event->type == EVENT_ALLOCATE && event->allocation.allocator < ALLOCATOR_UNDONE;
     if (allocates)
         add_lifetime(reader, piece);
-    if (allocates && event->values[1] == 0)
-        identify_last(reader, &(struct identity){event->values[0], 0, space, OBJECT_LAYERS});
+    if (allocates && event->allocation.size == 0)
+        identify_last(reader, &(struct identity){event->allocation.address, 0, space, OBJECT_LAYERS});
     else if (event && reader->changes->len == 0)
         follow_empty_block(reader, event, space);
-    follow_changes(reader, allocates ? event : NULL, time_ns);
+    follow_changes(reader, allocates ? &event->allocation : NULL, time_ns);
     if (reader->database->history && reader->changes->len)
         history_add(reader->database->history, reader->changes, time_ns);
     g_array_set_size(reader->changes, 0);

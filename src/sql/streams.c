@@ -1,5 +1,6 @@
 /* streams.c: the tables that are decoded as they are read: accesses and events. */
 #include "arch/x86_64/syscall_names.h"
+#include "model/event_kinds.h"
 #include "model/words.h"
 #include "scan/scan.h"
 #include "sql/parts.h"
@@ -108,7 +109,7 @@ enum {
     EVENT_NAME,
     EVENT_NUMBER,
     EVENT_ARGUMENT,
-    EVENT_IMAGE = EVENT_ARGUMENT + 6
+    EVENT_IMAGE = EVENT_ARGUMENT + EVENT_ARGUMENTS
 };
 
 static void *open_events(struct database *database, const struct narrowing *narrowing,
@@ -127,40 +128,35 @@ static bool next_event(void *cursor)
     struct stream *stream = cursor;
     while ((stream->piece = scan_next(stream->scan))) {
         const struct event *event = stream->piece->event;
-        if (event && stream->piece->in_function && event->type != EVENT_FRAMES && event_word(event->type))
+        if (event && stream->piece->in_function && event->type != EVENT_FRAMES &&
+            event_kind_of(event->type)->word)
             return true;
     }
     return false;
 }
 
-static bool has_site(uint32_t type)
-{
-    return type == EVENT_WATCH || type == EVENT_VALUE || type == EVENT_CALL || type == EVENT_RETURN;
-}
-
 static void give_event_name(const struct database *database, const struct event *event,
                             sqlite3_context *result)
 {
-    const struct syscall_name *call = event->type == EVENT_SYSCALL ? syscall_name_of(event->values[0]) : NULL;
+    enum event_subject subject = event_kind_of(event->type)->subject;
+    const struct syscall_name *call =
+        subject == SUBJECT_SYSCALL ? syscall_name_of(event->syscall.number) : NULL;
     if (call)
         sqlite3_result_text(result, call->name, -1, SQLITE_STATIC);
-    else if (event->type == EVENT_SYNC || event->type == EVENT_SYNC_RETURN)
-        sqlite3_result_text(result, sync_call_word(event->values[0]), -1, SQLITE_STATIC);
-    else if (has_site(event->type) && event->values[0] < database->info->site_count)
+    else if (subject == SUBJECT_SYNC_CALL)
+        sqlite3_result_text(result, sync_call_word(event_subject(event)), -1, SQLITE_STATIC);
+    else if (subject == SUBJECT_SITE && event_subject(event) < database->info->site_count)
         sqlite3_result_text(
-            result, symbol_demangle(&(struct symbol){.name = database->info->sites[event->values[0]].name}),
-            -1, g_free);
+            result,
+            symbol_demangle(&(struct symbol){.name = database->info->sites[event_subject(event)].name}), -1,
+            g_free);
 }
 
-/* A call has arguments and no value. What only names the event is left out. */
-static void give_event_number(const struct event *event, unsigned place, sqlite3_context *result)
+static void give_event_number(const struct event *event, unsigned column, sqlite3_context *result)
 {
-    bool is_call = event->type == EVENT_CALL || event->type == EVENT_SYNC;
-    if (is_call && place == 0)
-        return;
-    place += !is_call && (has_site(event->type) || event->type == EVENT_SYNC_RETURN);
-    if (place < event->value_count)
-        sqlite3_result_int64(result, (int64_t)event->values[place]);
+    uint64_t number;
+    if (event_column(event, column, &number))
+        sqlite3_result_int64(result, (int64_t)number);
 }
 
 static void give_event(void *cursor, int column, sqlite3_context *result)
@@ -170,7 +166,7 @@ static void give_event(void *cursor, int column, sqlite3_context *result)
     if (column < POSITION_COLUMNS)
         give_position(stream->database, piece->thread, piece->instr, piece->time_ns, column, result);
     else if (column == EVENT_KIND)
-        sqlite3_result_text(result, event_word(piece->event->type), -1, SQLITE_STATIC);
+        sqlite3_result_text(result, event_kind_of(piece->event->type)->word, -1, SQLITE_STATIC);
     else if (column == EVENT_NAME)
         give_event_name(stream->database, piece->event, result);
     else if (column < EVENT_IMAGE)
@@ -184,7 +180,7 @@ static int64_t identify_event(void *cursor)
 {
     const struct piece *piece = ((const struct stream *)cursor)->piece;
     const struct event *event = piece->event;
-    uint64_t values = (uint64_t)mix(event->values, event->value_count);
+    uint64_t values = (uint64_t)mix(event_fields(event), event->value_count);
     return mix((uint64_t[]){piece->thread, piece->instr, piece->window, event->type, event->ticks, values},
                6);
 }

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "model/event_kinds.h"
 #include "scan/scan.h"
 #include "symbols/locator.h"
 
@@ -15,7 +16,7 @@ static void print_stacks(struct trace *trace, struct scan *scan)
     for (const struct piece *piece; (piece = scan_next(scan));) {
         if (piece->event->type != EVENT_VALUE)
             continue;
-        const struct site *site = &info->sites[piece->event->values[0]];
+        const struct site *site = &info->sites[event_subject(piece->event)];
         printf("%s|", site->name);
         for (const struct call_frame *frame = piece->stack; frame; frame = frame->caller) {
             const struct symbol *symbol = locator_address(locator, frame->call).symbol;

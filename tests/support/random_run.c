@@ -1,5 +1,6 @@
 #include "random_run.h"
 
+#include "model/event_kinds.h"
 #include "model/recipe.h"
 #include "trace/codec/event_codec.h"
 
@@ -218,7 +219,7 @@ static void log_event(struct runner *runner, struct event event)
     if (event.type <= EVENT_SIGNAL_RETURN || below(runner->random, 2))
         event.ticks = runner->ticks - (below(runner->random, 20) ? 0 : 300); /* Counters can disagree. */
     uint64_t values[EVENT_MAX_VALUES] = {event.ticks};
-    memcpy(values + 1, event.values, sizeof event.values);
+    memcpy(values + 1, event_fields(&event), event.value_count * sizeof *values);
     event_apply(&event, runner->registers);
     if (event.type != EVENT_VOID)
         g_array_append_val(runner->run->events[runner->thread], event);
@@ -232,13 +233,13 @@ static void run_event(struct runner *runner, uint32_t type)
     for (uint32_t i = 0; i < event.value_count; i++)
         event.values[i] = of_any_width(runner->random);
     if (type >= EVENT_WATCH && type <= EVENT_RETURN)
-        event.values[0] %= RUN_SITES;
+        event.watch.site %= RUN_SITES;
     if (type == EVENT_ALLOCATE)
-        event.values[2] %= ALLOCATORS;
+        event.allocation.allocator %= ALLOCATORS;
     if (type == EVENT_TIME)
-        event.values[TIME_AFTER_PREEMPTION] %= 2;
+        event.time.after_preemption %= 2;
     if (type == EVENT_FRAMES)
-        event.values[0] = 0;
+        event.frames.depth = 0;
     log_event(runner, event);
 }
 
@@ -246,7 +247,7 @@ static void state_window(struct runner *runner)
 {
     const struct stretch *stretch = last_stretch(runner);
     uint64_t phase = stretch->warmup ? PHASE_WARMUP : PHASE_RUN;
-    log_event(runner, (struct event){EVENT_WINDOW, 2, .values = {stretch->window, phase}});
+    log_event(runner, (struct event){EVENT_WINDOW, 2, .window = {stretch->window, phase}});
 }
 
 static void start_stretch(struct runner *runner)
@@ -257,7 +258,7 @@ static void start_stretch(struct runner *runner)
         next.window = last->window;
     } else {
         if (last)
-            log_event(runner, (struct event){EVENT_WINDOW, 2, .values = {last->window, PHASE_GAP}});
+            log_event(runner, (struct event){EVENT_WINDOW, 2, .window = {last->window, PHASE_GAP}});
         next.window = (last ? last->window + 1 : 0) + below(runner->random, 2);
         next.warmup = below(runner->random, 2);
     }

@@ -5,7 +5,6 @@
 #include "base/bytes.h"
 
 enum { BATCH_BLOCKS = 4096, SYSCALL_EXIT = 60, SYSCALL_EXIT_GROUP = 231 };
-enum { SIGNAL_INTERRUPTED_PC = 3, SIGNAL_HANDLER = 4 }; /* Among the values of EVENT_SIGNAL. */
 
 struct flow {
     struct track track;
@@ -194,21 +193,21 @@ static void leave_handler(struct tracks *tracks, struct thread_flows *flows, con
 
 static void add_event(struct tracks *tracks, struct thread_flows *flows, const struct piece *piece)
 {
-    const uint64_t *values = piece->event->values;
-    switch (piece->event->type) {
+    const struct event *event = piece->event;
+    switch (event->type) {
     case EVENT_SIGNAL:
-        if (values[SIGNAL_HANDLER])
-            enter_handler(tracks, flows, piece, values[SIGNAL_INTERRUPTED_PC]);
+        if (event->signal.handler)
+            enter_handler(tracks, flows, piece, event->signal.interrupted_pc);
         break;
     case EVENT_SIGNAL_RETURN:
-        leave_handler(tracks, flows, piece, values[0]);
+        leave_handler(tracks, flows, piece, event->signal_return.pc);
         break;
     case EVENT_SYSCALL:
-        if (values[0] == SYSCALL_EXIT || values[0] == SYSCALL_EXIT_GROUP)
+        if (event->syscall.number == SYSCALL_EXIT || event->syscall.number == SYSCALL_EXIT_GROUP)
             end_flows(tracks, flows);
         break;
     case EVENT_WINDOW:
-        if (values[1] == PHASE_GAP)
+        if (event->window.phase == PHASE_GAP)
             end_flows(tracks, flows);
         break;
     default:

@@ -171,12 +171,13 @@ static inline __attribute__((always_inline)) void take_accesses(struct finder *f
 static void take_heap_event(struct finder *finder, struct lines *lines)
 {
     const struct piece *piece = finder->piece;
-    const uint64_t *values = piece->event->values;
-    if (piece->event->type == EVENT_ALLOCATE)
-        lines_forget(lines, values[0], values[1]);
-    else if (piece->event->type == EVENT_RELEASE)
-        lines_forget(lines, values[0],
-                     values[1] ? values[1] : objects_released_bytes(finder->objects, piece->thread));
+    const struct event *event = piece->event;
+    if (event->type == EVENT_ALLOCATE)
+        lines_forget(lines, event->allocation.address, event->allocation.size);
+    else if (event->type == EVENT_RELEASE)
+        lines_forget(lines, event->release.address,
+                     event->release.size ? event->release.size
+                                         : objects_released_bytes(finder->objects, piece->thread));
 }
 
 static void take_system_call(struct finder *finder, uint64_t number)
@@ -232,7 +233,7 @@ static void take_piece(struct finder *finder)
         g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(piece->ended_space));
     struct lines *lines = lines_of(finder);
     if (piece->event && piece->event->type == EVENT_SYSCALL)
-        take_system_call(finder, piece->event->values[0]);
+        take_system_call(finder, piece->event->syscall.number);
     else if (piece->event && lines)
         take_heap_event(finder, lines);
     else if (piece->views)

@@ -3,10 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "model/event_kinds.h"
 #include "scan/scan.h"
 #include "symbols/locator.h"
 
-enum { ARGUMENTS = 6, PART_RESULT = ARGUMENTS, PART_WHOLE, PARTS };
+enum { PART_RESULT = EVENT_ARGUMENTS, PART_WHOLE, PARTS };
 
 struct profile {
     struct selection *selection;
@@ -64,7 +65,7 @@ static void make_room(struct profile *profile)
 
 static void sample(struct profile *profile, const struct piece *piece, unsigned part, uint64_t value)
 {
-    uint64_t number = piece->event->values[0];
+    uint64_t number = event_subject(piece->event);
     const struct trace_info *info = trace_info(profile->trace);
 
     uint64_t *place = map64_at(&profile->by_number, number * PARTS + part);
@@ -83,7 +84,7 @@ static bool is_selected(const struct profile *profile, const struct piece *piece
 {
     const struct trace_info *info = trace_info(profile->trace);
     uint32_t type = piece->event->type;
-    uint64_t number = piece->event->values[0];
+    uint64_t number = event_subject(piece->event);
     if ((type != EVENT_VALUE && type != EVENT_CALL && type != EVENT_RETURN) || number >= info->site_count ||
         piece->warmup)
         return false;
@@ -108,11 +109,13 @@ GPtrArray *values_profile(struct selection *selection)
         const struct event *event = piece->event;
         if (!event || !is_selected(&profile, piece))
             continue;
-        if (event->type == EVENT_VALUE || event->type == EVENT_RETURN)
-            sample(&profile, piece, event->type == EVENT_VALUE ? PART_WHOLE : PART_RESULT, event->values[1]);
-        for (unsigned i = 0; event->type == EVENT_CALL && !event->values[CALL_IS_RESTATED] && i < ARGUMENTS;
+        if (event->type == EVENT_VALUE)
+            sample(&profile, piece, PART_WHOLE, event->value.value);
+        if (event->type == EVENT_RETURN)
+            sample(&profile, piece, PART_RESULT, event->call_return.result);
+        for (unsigned i = 0; event->type == EVENT_CALL && !event->call.is_restated && i < EVENT_ARGUMENTS;
              i++)
-            sample(&profile, piece, i, event->values[1 + i]);
+            sample(&profile, piece, i, event->call.arguments[i]);
     }
     scan_free(scan);
     g_hash_table_destroy(profile.by_name);

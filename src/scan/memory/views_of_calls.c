@@ -39,13 +39,14 @@ static void complete_map(struct finder *finder, struct view_change *change)
 
 static void take_result(struct finder *finder, const struct piece *piece, const struct event *call)
 {
-    const uint64_t *arguments = call->values + 1, result = piece->event->values[0];
-    if (call->values[0] == CALL_SHMGET && result <= INT32_MAX && arguments[1] && arguments[1] <= INT64_MAX) {
+    const uint64_t *arguments = call->syscall.arguments, result = piece->event->syscall_result.value;
+    if (call->syscall.number == CALL_SHMGET && result <= INT32_MAX && arguments[1] &&
+        arguments[1] <= INT64_MAX) {
         uint64_t *size = map64_at(&finder->segment_sizes, result);
         *size = MAX(*size, arguments[1] + PAGE_BYTES - 1);
     }
     struct view_change changes[MAX_VIEW_CHANGES];
-    unsigned count = view_changes_of_call(call->values[0], arguments, result, changes);
+    unsigned count = view_changes_of_call(call->syscall.number, arguments, result, changes);
     for (struct view_change *change = changes; change < changes + count; change++) {
         change->image = piece->image;
         change->ticks = piece->event->ticks;
@@ -66,9 +67,9 @@ static void take_event(struct finder *finder, const struct piece *piece)
         if (call && call->instr == event->instr)
             take_result(finder, piece, call);
         g_hash_table_remove(finder->calls, thread);
-    } else if (event->type == EVENT_SPAWN && !(event->values[1] & SPAWN_THREAD)) {
-        uint64_t child = map64_get(&finder->children, spawn_key(piece->thread, event->values[0]));
-        struct view_change change = {(uint32_t)child - 1, view_change_of_clone(event->values[1]),
+    } else if (event->type == EVENT_SPAWN && !(event->spawn.flags & SPAWN_THREAD)) {
+        uint64_t child = map64_get(&finder->children, spawn_key(piece->thread, event->spawn.serial));
+        struct view_change change = {(uint32_t)child - 1, view_change_of_clone(event->spawn.flags),
                                      .ticks = event->ticks};
         if (child)
             g_array_append_val(finder->changes, change);

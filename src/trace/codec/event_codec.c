@@ -2,6 +2,7 @@
  * it. What varies more is kept apart from that: values, the addresses of heap blocks, and ticks. */
 #include "trace/codec/event_codec.h"
 
+#include "model/event_kinds.h"
 #include "trace/codec/records.h"
 #include "trace/file/section.h"
 
@@ -20,19 +21,8 @@ static const unsigned tags[EVENT_COLUMNS] = {SECTION_EVENTS, SECTION_EVENT_VALUE
 /* What changes are counted from. */
 struct history {
     uint64_t step, instr, ticks, address;
-    uint64_t values[CONTEXTS][EVENT_MAX_VALUES - 1];
+    uint64_t values[CONTEXTS][EVENT_MAX_FIELDS];
 };
-
-static bool starts_with_address(uint32_t type)
-{
-    return type == EVENT_ALLOCATE || type == EVENT_RELEASE;
-}
-
-/* A site or a call: the other values are like those that last came with it. */
-static bool starts_with_key(uint32_t type)
-{
-    return type == EVENT_SYSCALL || (type >= EVENT_WATCH && type <= EVENT_SYNC_RETURN);
-}
 
 static uint64_t *context_of(struct history *history, uint32_t type, uint64_t key)
 {
@@ -57,10 +47,11 @@ static void encode_event(uint8_t *out[EVENT_COLUMNS], struct history *history, c
     }
 
     size_t i = 0;
-    if (count && starts_with_key(type)) {
+    enum event_subject subject = event_kind_of(type)->subject;
+    if (count && subject_is_key(subject)) {
         key = load_u64(values + LOG_VALUE_BYTES * i++);
         outline = store_number(outline, key);
-    } else if (count && starts_with_address(type)) {
+    } else if (count && subject == SUBJECT_ADDRESS) {
         uint64_t address = load_u64(values + LOG_VALUE_BYTES * i++);
         out[COLUMN_ADDRESSES] = store_number(out[COLUMN_ADDRESSES], zigzag(address - history->address));
         history->address = address;
@@ -108,9 +99,10 @@ static bool decode_event(struct cursor in[EVENT_COLUMNS], struct history *histor
 
     size_t i = 0;
     uint64_t key = 0;
-    if (count && starts_with_key(type))
+    enum event_subject subject = event_kind_of(type)->subject;
+    if (count && subject_is_key(subject))
         store_u64(values + LOG_VALUE_BYTES * i++, key = cursor_number(outline));
-    else if (count && starts_with_address(type))
+    else if (count && subject == SUBJECT_ADDRESS)
         store_u64(values + LOG_VALUE_BYTES * i++, history->address += cursor_signed(&in[COLUMN_ADDRESSES]));
     for (uint64_t *context = context_of(history, type, key); i < count; i++)
         store_u64(values + LOG_VALUE_BYTES * i, context[i] += cursor_signed(&in[COLUMN_VALUES]));
@@ -172,7 +164,7 @@ void event_apply(const struct event *event, uint64_t *registers)
 {
     if (event->type != EVENT_STATE)
         return;
-    registers[REGISTER_RSP] = event->values[0];
-    registers[REGISTER_FS] = event->values[1];
-    registers[REGISTER_GS] = event->values[2];
+    registers[REGISTER_RSP] = event->state.stack_pointer;
+    registers[REGISTER_FS] = event->state.thread_pointer;
+    registers[REGISTER_GS] = event->state.segment_base;
 }

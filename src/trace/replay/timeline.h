@@ -22,7 +22,7 @@ struct atomic_use {
 
 static inline bool event_tells_of_preemption(const struct event *event)
 {
-    return event->type == EVENT_TIME && event->values[TIME_AFTER_PREEMPTION] == 1;
+    return event->type == EVENT_TIME && event->time.after_preemption == 1;
 }
 
 enum { HELD_LOCKS = 8 };

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
+#include "model/event_kinds.h"
 #include "trace/codec/stretch_codec.h"
 #include "trace/replay/player.h"
 
@@ -68,15 +69,16 @@ static void run_checks(struct worker *worker, const struct loaded_chunk *loaded)
 
 static const char *event_problem(const struct trace_info *info, const struct event *event)
 {
-    if (event->type >= EVENT_WATCH && event->type <= EVENT_RETURN && event->values[0] >= info->site_count)
+    if (event_kind_of(event->type)->subject == SUBJECT_SITE && event_subject(event) >= info->site_count)
         return "an event names a site that the trace lacks";
-    if (event->type == EVENT_ALLOCATE && event->values[2] >= ALLOCATORS)
+    if (event->type == EVENT_ALLOCATE && event->allocation.allocator >= ALLOCATORS)
         return "an allocation has an unknown allocator";
     if (event->type != EVENT_WINDOW)
         return NULL;
-    if (!info->recording.has_windows && event->values[1] != PHASE_GAP)
+    if (!info->recording.has_windows && event->window.phase != PHASE_GAP)
         return "it has a window, but the recording has none";
-    return event->values[0] > UINT32_MAX || event->values[1] > PHASE_RUN ? "a window is malformed" : NULL;
+    return event->window.number > UINT32_MAX || event->window.phase > PHASE_RUN ? "a window is malformed"
+                                                                                : NULL;
 }
 
 static bool head_lists(struct trace *trace, const struct chunk *chunk, const struct buffer *stretches)
@@ -100,8 +102,8 @@ static const char *events_problem(struct trace *trace, const struct loaded_chunk
     for (; events.valid && !(problem = event_problem(trace_info(trace), event));
          event_stream_advance(&events)) {
         if (event->type == EVENT_WINDOW)
-            stretch_encode_edge(&windows, event->instr, (uint32_t)event->values[0],
-                                (enum phase)event->values[1]);
+            stretch_encode_edge(&windows, event->instr, (uint32_t)event->window.number,
+                                (enum phase)event->window.phase);
     }
     stretch_encode_edge(&windows, loaded->chunk.counts.instructions, 0, PHASE_GAP);
     if (!problem && !head_lists(trace, &loaded->chunk, &windows.list))

@@ -4,6 +4,7 @@
 #include "trace/write/encoder.h"
 
 #include "base/cpu.h"
+#include "model/event_kinds.h"
 #include "trace/codec/event_codec.h"
 #include "trace/codec/flow_codec.h"
 #include "trace/codec/shared_values.h"
@@ -11,7 +12,7 @@
 #include "trace/codec/value_codec.h"
 #include "trace/write/encoded_chunk.h"
 
-enum { STATE_VALUES = 3, WINDOW_VALUES = 2, WORTH_LENDING_BYTES = 256 << 10 };
+enum { WORTH_LENDING_BYTES = 256 << 10 };
 
 struct encoder {
     enum compression compression;
@@ -152,13 +153,18 @@ HOT_FUNCTION(scan_common_records, (struct encoder * encoder, struct scan *scan),
 static bool take_structure(struct encoder *encoder, const struct scan *scan, uint32_t type, uint32_t count,
                            const uint64_t *values)
 {
-    if (type == EVENT_STATE)
-        return count > STATE_VALUES;
-    if (type != EVENT_WINDOW)
+    if (type != EVENT_STATE && type != EVENT_WINDOW)
         return type != 0;
-    if (count <= WINDOW_VALUES || values[1] > UINT32_MAX || values[2] > PHASE_RUN)
+    if (count <= event_kinds[type].field_count)
         return false;
-    stretch_encode_edge(&encoder->stretches, scan->instructions, (uint32_t)values[1], (enum phase)values[2]);
+    if (type == EVENT_STATE)
+        return true;
+    struct window_event window;
+    memcpy(&window, values + 1, sizeof window);
+    if (window.number > UINT32_MAX || window.phase > PHASE_RUN)
+        return false;
+    stretch_encode_edge(&encoder->stretches, scan->instructions, (uint32_t)window.number,
+                        (enum phase)window.phase);
     return true;
 }
 

@@ -93,9 +93,8 @@ void flight_end_thread(struct flight *flight, uint32_t number, uint64_t ticks)
 
 static void follow_frames(GArray *stack, const struct event *event)
 {
-    g_array_set_size(stack, (guint)MIN(stack->len, event->values[0]));
-    if (event->value_count)
-        g_array_append_vals(stack, event->values + 1, (event->value_count - 1) / 2);
+    g_array_set_size(stack, (guint)MIN(stack->len, event->frames.depth));
+    g_array_append_vals(stack, event->frames.pushed, event_frame_count(event));
 }
 
 static void keep_residue(struct flight *flight, const struct held_chunk *held)

@@ -1,5 +1,7 @@
 #include "trace/write/log_maker.h"
 
+#include "model/event_kinds.h"
+
 enum { MAX_FRAMES_STATED = 1 << 16 };
 
 void log_put_record(struct buffer *log, uint32_t header, const uint64_t *values)
@@ -14,7 +16,7 @@ void log_put_record(struct buffer *log, uint32_t header, const uint64_t *values)
 void log_put_event(struct buffer *log, const struct event *event)
 {
     uint64_t values[EVENT_MAX_VALUES] = {event->ticks};
-    memcpy(values + 1, event->values, sizeof event->values);
+    memcpy(values + 1, event_fields(event), event->value_count * sizeof *values);
     log_put_record(log, log_event_header(event->type, event->value_count + 1), values);
 }
 
@@ -22,22 +24,23 @@ void log_put_state(struct buffer *log, uint64_t ticks, const uint64_t *registers
 {
     static const uint64_t zeros[REGISTER_COUNT];
     registers = registers ? registers : zeros;
-    const uint64_t values[] = {ticks, registers[REGISTER_RSP], registers[REGISTER_FS],
-                               registers[REGISTER_GS]};
-    log_put_record(log, log_event_header(EVENT_STATE, G_N_ELEMENTS(values)), values);
+    struct event event = event_of_type(EVENT_STATE);
+    event.ticks = ticks;
+    event.state = (struct state_event){.stack_pointer = registers[REGISTER_RSP],
+                                       .thread_pointer = registers[REGISTER_FS],
+                                       .segment_base = registers[REGISTER_GS]};
+    log_put_event(log, &event);
 }
 
 void log_put_stack(struct buffer *log, struct slot_stack stack)
 {
     size_t first = stack.depth - MIN(stack.depth, MAX_FRAMES_STATED), next = first;
     do {
-        uint64_t values[2 + 2 * FRAMES_AN_EVENT] = {0, next - first};
-        uint32_t count = 2;
-        for (; next < stack.depth && count < G_N_ELEMENTS(values); next++) {
-            values[count++] = stack.frames[next].slot;
-            values[count++] = stack.frames[next].pc;
-        }
-        log_put_record(log, log_event_header(EVENT_FRAMES, count), values);
+        struct event event = event_of_type(EVENT_FRAMES);
+        event.frames.depth = next - first;
+        for (size_t i = 0; i < FRAMES_AN_EVENT && next < stack.depth; i++)
+            event_push_frame(&event, stack.frames[next++]);
+        log_put_event(log, &event);
     } while (next < stack.depth);
 }
 

@@ -7,7 +7,9 @@
  * silent, and gives way only to a later such pair of the same address and size. */
 #include "trace/write/retention.h"
 
-enum { RELIC_VALUES = 8, SYSCALL_EXIT = 60, SPAWNS_THREAD = 0x10000 };
+#include "model/event_kinds.h"
+
+enum { RELIC_VALUES = 8, SYSCALL_EXIT = 60 };
 
 /* Stacks share their outer frames. */
 struct stack_node {
@@ -25,7 +27,8 @@ struct relic {
     uint32_t thread;
     uint8_t type, value_count;
     bool silent;
-    uint64_t values[];
+    bool is_from_new;  /* An allocation with ALLOCATOR_NEW. */
+    uint64_t fields[]; /* Only as many as its type needs, since millions may be kept. */
 };
 
 struct residue {
@@ -39,7 +42,7 @@ struct residue {
 
 static unsigned telling_values(const struct relic *relic)
 {
-    return relic->type == EVENT_CALL ? CALL_IS_RESTATED : 2;
+    return relic->type == EVENT_CALL ? event_kinds[EVENT_CALL].field_count : 2;
 }
 
 static guint hash_relic(const void *key)
@@ -47,7 +50,7 @@ static guint hash_relic(const void *key)
     const struct relic *relic = key;
     uint64_t hash = relic->type;
     for (unsigned i = 0; i < telling_values(relic); i++)
-        hash = (hash ^ relic->values[i] ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = (hash ^ relic->fields[i] ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
     return (guint)(hash >> 32);
 }
 
@@ -55,7 +58,7 @@ static gboolean are_alike(const void *a, const void *b)
 {
     const struct relic *left = a, *right = b;
     return left->type == right->type && !left->release == !right->release &&
-           memcmp(left->values, right->values, telling_values(left) * sizeof *left->values) == 0;
+           memcmp(left->fields, right->fields, telling_values(left) * sizeof *left->fields) == 0;
 }
 
 static struct stack_node *stack_hold(struct stack_node *node)
@@ -130,26 +133,26 @@ void residue_free(struct residue *residue)
 bool residue_wants(const struct event *event)
 {
     return (event->type >= EVENT_SPAWN && event->type <= EVENT_WATCH) || event->type == EVENT_CALL ||
-           (event->type == EVENT_SYSCALL && event->values[0] == SYSCALL_EXIT); /* That ends a stack. */
+           (event->type == EVENT_SYSCALL && event->syscall.number == SYSCALL_EXIT); /* That ends a stack. */
 }
 
 static struct relic *append(struct residue *residue, uint32_t thread, const struct event *event)
 {
     uint8_t count =
         event->type == EVENT_CALL
-            ? CALL_IS_RESTATED + 1
+            ? sizeof event->call / sizeof(uint64_t)
             : (uint8_t)CLAMP(event->value_count, event->type == EVENT_ALLOCATE ? 3 : 2, RELIC_VALUES);
-    struct relic *relic = g_malloc(sizeof *relic + count * sizeof *relic->values);
+    struct relic *relic = g_malloc(sizeof *relic + count * sizeof *relic->fields);
     *relic = (struct relic){.previous = residue->last,
                             .ticks = event->ticks,
                             .instr = event->instr,
                             .namings = residue->namings,
                             .thread = thread,
                             .type = (uint8_t)event->type,
-                            .value_count = count};
-    memcpy(relic->values, event->values, count * sizeof *relic->values);
-    if (event->type == EVENT_CALL)
-        relic->values[CALL_IS_RESTATED] = true;
+                            .value_count = count,
+                            .is_from_new = event->type == EVENT_ALLOCATE &&
+                                           event->allocation.allocator == ALLOCATOR_NEW};
+    memcpy(relic->fields, event_fields(event), count * sizeof *relic->fields);
     *(residue->last ? &residue->last->next : &residue->first) = relic;
     return residue->last = relic;
 }
@@ -187,11 +190,11 @@ static bool is_later(const struct relic *known, const struct relic *arrival)
 }
 
 /* Another block takes the place of `old` in the table. */
-static void displace(struct residue *residue, struct relic *old, uint64_t allocator)
+static void displace(struct residue *residue, struct relic *old, bool by_new)
 {
     if (old->type == EVENT_RELEASE)
         return;
-    if (!old->release && allocator == ALLOCATOR_NEW && old->values[2] != ALLOCATOR_NEW)
+    if (!old->release && by_new && !old->is_from_new)
         return; /* The new one is carved out of it. */
     if (old->release && !old->silent)
         replace_its_like(residue, old);
@@ -205,7 +208,7 @@ static void cancel(struct residue *residue, struct relic *block, struct relic *r
     block->silent = release->silent = block->namings == residue->namings;
 }
 
-static void add_block(struct residue *residue, struct relic *block, struct relic *old)
+static void add_block(struct residue *residue, struct relic *block, struct relic *old, uint64_t address)
 {
     if (is_later(old, block) && old->type == EVENT_ALLOCATE) {
         remove_one(residue, block);
@@ -214,11 +217,11 @@ static void add_block(struct residue *residue, struct relic *block, struct relic
     if (is_later(old, block))
         cancel(residue, block, old);
     else if (old)
-        displace(residue, old, block->values[2]);
-    g_hash_table_insert(residue->blocks, GSIZE_TO_POINTER(block->values[0]), block);
+        displace(residue, old, block->is_from_new);
+    g_hash_table_insert(residue->blocks, GSIZE_TO_POINTER(address), block);
 }
 
-static void add_release(struct residue *residue, struct relic *release, struct relic *old)
+static void add_release(struct residue *residue, struct relic *release, struct relic *old, uint64_t address)
 {
     bool is_idle = old && old->type == EVENT_RELEASE && old->namings == residue->namings;
     if (is_idle || is_later(old, release)) {
@@ -227,8 +230,8 @@ static void add_release(struct residue *residue, struct relic *release, struct r
         cancel(residue, old, release);
     } else {
         if (old)
-            displace(residue, old, ALLOCATOR_MALLOC);
-        g_hash_table_insert(residue->blocks, GSIZE_TO_POINTER(release->values[0]), release);
+            displace(residue, old, false);
+        g_hash_table_insert(residue->blocks, GSIZE_TO_POINTER(address), release);
     }
 }
 
@@ -243,13 +246,14 @@ static void undo_release(struct residue *residue, struct relic *undoing, struct 
 
 static void add_heap_event(struct residue *residue, struct relic *relic, const struct event *event)
 {
-    struct relic *old = g_hash_table_lookup(residue->blocks, GSIZE_TO_POINTER(event->values[0]));
+    uint64_t address = event_subject(event);
+    struct relic *old = g_hash_table_lookup(residue->blocks, GSIZE_TO_POINTER(address));
     if (event->type == EVENT_RELEASE)
-        add_release(residue, relic, old);
-    else if (event->values[2] == ALLOCATOR_UNDONE)
+        add_release(residue, relic, old, address);
+    else if (event->allocation.allocator == ALLOCATOR_UNDONE)
         undo_release(residue, relic, old);
     else
-        add_block(residue, relic, old);
+        add_block(residue, relic, old, address);
 }
 
 void residue_add(struct residue *residue, uint32_t thread, const struct event *event, struct slot_stack stack)
@@ -263,12 +267,13 @@ void residue_add(struct residue *residue, uint32_t thread, const struct event *e
         replace_its_like(residue, relic);
         forget_old_calls(residue);
     } else if (allocates || event->type == EVENT_RELEASE) {
-        if (allocates ? event->values[2] == ALLOCATOR_MMAP || event->values[2] == ALLOCATOR_STACK
-                      : event->values[1] != 0)
+        if (allocates ? event->allocation.allocator == ALLOCATOR_MMAP ||
+                            event->allocation.allocator == ALLOCATOR_STACK
+                      : event->release.size != 0)
             replace_its_like(residue, relic);
         else
             add_heap_event(residue, relic, event);
-    } else if (event->type == EVENT_SPAWN && !(event->values[1] & SPAWNS_THREAD)) {
+    } else if (event->type == EVENT_SPAWN && !(event->spawn.flags & SPAWN_THREAD)) {
         residue_seal(residue);
     }
 }
@@ -349,7 +354,9 @@ void relic_log(const struct relic *relic, struct buffer *log)
         log_put_state(log, relic->ticks, NULL);
     if (relic->type == EVENT_ALLOCATE)
         log_stack(relic->stack, log);
-    struct event event = {.type = relic->type, .value_count = relic->value_count, .ticks = relic->ticks};
-    memcpy(event.values, relic->values, relic->value_count * sizeof *relic->values);
+    struct event event = {.type = relic->type, .ticks = relic->ticks};
+    event_set_fields(&event, relic->fields, relic->value_count);
+    if (event.type == EVENT_CALL)
+        event.call.is_restated = true;
     log_put_event(log, &event);
 }
