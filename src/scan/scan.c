@@ -149,11 +149,11 @@ static uint64_t spawn_key(uint32_t creator, uint64_t serial)
 
 static void bequeath(struct scan *scan, const struct strand *creator, const struct event *spawn)
 {
-    uint64_t flags = spawn->values[1];
+    uint64_t flags = spawn->spawn.flags;
     if (flags & SPAWN_THREAD)
         return;
     struct inheritance *inheritance = g_new(struct inheritance, 1);
-    inheritance->key = spawn_key(creator->thread, spawn->values[0]);
+    inheritance->key = spawn_key(creator->thread, spawn->spawn.serial);
     inheritance->space = flags & SPAWN_SHARES_MEMORY ? creator->space : NO_IMAGE;
     call_stack_init(&inheritance->stack, scan->loom.stacks, &creator->stack);
     g_hash_table_replace(scan->inheritances, &inheritance->key, inheritance);
@@ -250,7 +250,8 @@ static void take_event(struct scan *scan, const struct piece *piece)
     const struct selection *selection = scan->loom.selection;
     if (piece->event->type == EVENT_SPAWN)
         bequeath(scan, scan->running, piece->event);
-    if (scan->code_homes && piece->event->type == EVENT_ALLOCATE && piece->event->values[2] == ALLOCATOR_MMAP)
+    if (scan->code_homes && piece->event->type == EVENT_ALLOCATE &&
+        piece->event->allocation.allocator == ALLOCATOR_MMAP)
         code_homes_forget(scan->code_homes, piece->time_ns);
     if (scan->loom.objects)
         objects_apply(scan->loom.objects, piece->thread, piece->event, piece->stack);

@@ -315,10 +315,10 @@ void accesses_release(struct race_thread *thread, const struct piece *piece)
 {
     struct process *process = thread->process;
     struct races *races = process->races;
-    const uint64_t *values = piece->event->values;
+    const struct release_event *release = &piece->event->release;
     enum owner caller = piece->stack ? sites_caller_owner(races, piece->stack) : OWNER_LIBC;
-    if (values[1]) {
-        shadow_forget(&process->shadow, values[0], values[1], NULL, NULL);
+    if (release->size) {
+        shadow_forget(&process->shadow, release->address, release->size, NULL, NULL);
         if (caller == OWNER_RUNTIME)
             sites_forget_code(process);
         return;

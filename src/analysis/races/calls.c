@@ -82,10 +82,10 @@ static void begin_on_object(struct race_thread *thread, enum sync_call call, str
     }
 }
 
-void calls_begin(struct race_thread *thread, const uint64_t *values)
+void calls_begin(struct race_thread *thread, const struct sync_event *event)
 {
     struct process *process = thread->process;
-    uint64_t call = values[0], object = values[1];
+    uint64_t call = event->call, object = event->arguments[0];
     sites_set_modelled(process->races, process->races->piece->stack);
     if (call == SYNC_JOIN)
         threads_begin_join(thread, object);
@@ -94,9 +94,9 @@ void calls_begin(struct race_thread *thread, const uint64_t *values)
     else if (call == SYNC_GUARD_RELEASE)
         variable_release(thread, guard_at(process, object), thread->turn);
     else if (call >= SYNC_OMP_PARALLEL)
-        openmp_begin(thread, values);
+        openmp_begin(thread, event);
     else if (call != SYNC_MUTEX_LOCK)
-        begin_on_object(thread, (enum sync_call)call, sync_object(process, object), values + 1);
+        begin_on_object(thread, (enum sync_call)call, sync_object(process, object), event->arguments);
 }
 
 static void end_wait(struct race_thread *thread, uint64_t mutex, bool was_signalled)
@@ -142,14 +142,14 @@ static void end_on_object(struct race_thread *thread, enum sync_call call, struc
     sync->waiting += call == SYNC_READ_LOCK;
 }
 
-void calls_end(struct race_thread *thread, const uint64_t *values)
+void calls_end(struct race_thread *thread, const struct sync_return_event *event)
 {
-    uint64_t call = values[0], object = values[2];
-    int32_t result = (int32_t)values[1];
+    uint64_t call = event->call, object = event->arguments[0];
+    int32_t result = (int32_t)event->result;
     if (call == SYNC_JOIN) {
         threads_end_join(thread, object, result == 0);
     } else if (call == SYNC_CONDITION_WAIT) {
-        end_wait(thread, values[3], result == 0);
+        end_wait(thread, event->arguments[1], result == 0);
     } else if (call == SYNC_GUARD_ACQUIRE) {
         thread_acquire(thread, &guard_at(thread->process, object)->clock);
     } else if (call == SYNC_BARRIER_WAIT) {
@@ -159,7 +159,7 @@ void calls_end(struct race_thread *thread, const uint64_t *values)
                           thread->round);
         await(thread, NULL);
     } else if (call >= SYNC_OMP_PARALLEL) {
-        openmp_end(thread, values);
+        openmp_end(thread, event);
     } else {
         end_on_object(thread, (enum sync_call)call, sync_object(thread->process, object), result);
     }
@@ -202,13 +202,13 @@ static const uint8_t system_calls[] = {
 };
 // clang-format on
 
-void calls_begin_system(struct race_thread *thread, const uint64_t *values)
+void calls_begin_system(struct race_thread *thread, const struct syscall_event *call)
 {
     struct process *process = thread->process;
-    unsigned effects = values[0] < G_N_ELEMENTS(system_calls) ? system_calls[values[0]] : 0;
-    void *descriptor = GUINT_TO_POINTER((uint32_t)values[1]);
-    if (effects & ON_DESCRIPTOR &&
-        ((uint32_t)values[1] < FIRST_OWN_DESCRIPTOR || g_hash_table_contains(process->files, descriptor)))
+    unsigned effects = call->number < G_N_ELEMENTS(system_calls) ? system_calls[call->number] : 0;
+    void *descriptor = GUINT_TO_POINTER((uint32_t)call->arguments[0]);
+    if (effects & ON_DESCRIPTOR && ((uint32_t)call->arguments[0] < FIRST_OWN_DESCRIPTOR ||
+                                    g_hash_table_contains(process->files, descriptor)))
         effects &= ~(SENDS | RECEIVES);
     if (effects & CLOSES)
         g_hash_table_remove(process->files, descriptor);

@@ -251,17 +251,17 @@ void accesses_check(struct race_thread *thread, const struct piece *piece);
 void accesses_release(struct race_thread *thread, const struct piece *piece);
 
 /* calls.c */
-void calls_begin(struct race_thread *thread, const uint64_t *values);
-void calls_end(struct race_thread *thread, const uint64_t *values);
+void calls_begin(struct race_thread *thread, const struct sync_event *event);
+void calls_end(struct race_thread *thread, const struct sync_return_event *event);
 void calls_enter_code(struct race_thread *thread, uint64_t pc);
-void calls_begin_system(struct race_thread *thread, const uint64_t *values);
+void calls_begin_system(struct race_thread *thread, const struct syscall_event *call);
 void calls_end_system(struct race_thread *thread, uint64_t result);
 uint64_t barrier_arrive(struct race_thread *thread, struct sync *barrier);
 void barrier_leave(struct race_thread *thread, struct sync *barrier, uint64_t round);
 
 /* openmp.c */
-void openmp_begin(struct race_thread *thread, const uint64_t *values);
-void openmp_end(struct race_thread *thread, const uint64_t *values);
+void openmp_begin(struct race_thread *thread, const struct sync_event *event);
+void openmp_end(struct race_thread *thread, const struct sync_return_event *event);
 void openmp_call_back(struct race_thread *thread, uint64_t pc, uint32_t depth);
 void openmp_unwind(struct race_thread *thread, uint32_t depth);
 void openmp_watch_task(struct race_thread *thread, const struct piece *piece);

@@ -105,24 +105,24 @@ static struct clock *lock_of(struct race_thread *thread, uint64_t call)
     }
 }
 
-void openmp_begin(struct race_thread *thread, const uint64_t *values)
+void openmp_begin(struct race_thread *thread, const struct sync_event *event)
 {
     const struct call_frame *stack = thread->process->races->piece->stack;
     struct body *body = NULL;
-    switch (values[0]) {
+    switch (event->call) {
     case SYNC_OMP_PARALLEL:
-        body = body_at(thread->process, values[1]);
+        body = body_at(thread->process, event->arguments[0]);
         if (body->teams++ > 0)
             body->barrier->parties = 0;
         variable_release(thread, body->start, thread->turn);
         break;
     case SYNC_OMP_TASK:
     case SYNC_OMP_TASK_LOOP:
-        body = body_at(thread->process, values[1]);
+        body = body_at(thread->process, event->arguments[0]);
         body->is_task = true;
         thread_release(thread, &body->start->clock);
         thread->new_task = (struct new_task){body, stack ? stack->depth : 0,
-                                             values[0] == SYNC_OMP_TASK ? thread->return_slot : 0};
+                                             event->call == SYNC_OMP_TASK ? thread->return_slot : 0};
         break;
     case SYNC_OMP_BARRIER: {
         uint64_t round = barrier_arrive(thread, team_of(thread)->barrier);
@@ -134,20 +134,20 @@ void openmp_begin(struct race_thread *thread, const uint64_t *values)
     case SYNC_OMP_ATOMIC_END:
     case SYNC_OMP_ORDERED_END:
     case SYNC_OMP_COPY_END:
-        thread_release(thread, lock_of(thread, values[0]));
+        thread_release(thread, lock_of(thread, event->call));
         break;
     default:
         break;
     }
 }
 
-void openmp_end(struct race_thread *thread, const uint64_t *values)
+void openmp_end(struct race_thread *thread, const struct sync_return_event *event)
 {
     const struct clock *tasks_done = &openmp_of(thread->process)->tasks_done;
     struct body *body = NULL;
-    switch (values[0]) {
+    switch (event->call) {
     case SYNC_OMP_PARALLEL:
-        body = body_at(thread->process, values[2]);
+        body = body_at(thread->process, event->arguments[0]);
         body->teams -= body->teams > 0;
         thread_acquire(thread, &body->done);
         thread_acquire(thread, tasks_done);
@@ -168,7 +168,7 @@ void openmp_end(struct race_thread *thread, const uint64_t *values)
     case SYNC_OMP_ATOMIC_START:
     case SYNC_OMP_ORDERED_START:
     case SYNC_OMP_COPY_START:
-        thread_acquire(thread, lock_of(thread, values[0]));
+        thread_acquire(thread, lock_of(thread, event->call));
         break;
     default:
         break;

@@ -9,7 +9,6 @@ enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
 static void take_event(struct race_thread *thread, const struct piece *piece)
 {
     const struct event *event = piece->event;
-    const uint64_t *values = event->values;
     if (event->ticks) {
         thread->stamp_turn = thread->turn;
         thread->stamps++;
@@ -17,35 +16,36 @@ static void take_event(struct race_thread *thread, const struct piece *piece)
     }
     switch (event->type) {
     case EVENT_STATE:
-        threads_set_self(thread, values[1]);
+        threads_set_self(thread, event->state.thread_pointer);
         thread_split_epoch(thread);
         break;
     case EVENT_SYSCALL:
-        calls_begin_system(thread, values);
+        calls_begin_system(thread, &event->syscall);
         break;
     case EVENT_SYSCALL_RESULT:
-        calls_end_system(thread, values[0]);
+        calls_end_system(thread, event->syscall_result.value);
         break;
     case EVENT_SIGNAL:
         thread_acquire(thread, &thread->process->channels->clock);
         break;
     case EVENT_WINDOW:
-        thread_set_gap(thread, values[1] == PHASE_GAP);
+        thread_set_gap(thread, event->window.phase == PHASE_GAP);
         break;
     case EVENT_SPAWN:
-        threads_spawn(thread, values[0], values[1]);
+        threads_spawn(thread, event->spawn.serial, event->spawn.flags);
         break;
     case EVENT_ALLOCATE:
-        shadow_forget(&thread->process->shadow, values[0], values[1], NULL, NULL);
+        shadow_forget(&thread->process->shadow, event->allocation.address, event->allocation.size, NULL,
+                      NULL);
         break;
     case EVENT_RELEASE:
         accesses_release(thread, piece);
         break;
     case EVENT_SYNC:
-        calls_begin(thread, values);
+        calls_begin(thread, &event->sync);
         break;
     case EVENT_SYNC_RETURN:
-        calls_end(thread, values);
+        calls_end(thread, &event->sync_return);
         /* What the call acquired, it had acquired by now. */
         thread->stamps++;
         variables_settle(thread);
@@ -138,7 +138,7 @@ static bool take_piece(struct races *races, const struct piece *piece)
         thread->has_missed |= piece->instr > 0 || trace_info(races->trace)->recording.has_windows;
     if (piece->event) {
         take_event(thread, piece);
-        if (piece->event->type == EVENT_SYSCALL && piece->event->values[0] == CALL_EXIT)
+        if (piece->event->type == EVENT_SYSCALL && piece->event->syscall.number == CALL_EXIT)
             threads_exit(thread);
         else
             scan_hurry(races->scan, may_hurry(thread));
