@@ -25,8 +25,8 @@ static void note_read(const struct container *container, size_t size_bytes)
 bool container_fetch(const struct container *container, uint64_t offset, enum frame_kind kind,
                      struct frame *frame)
 {
-    struct cursor file = container->shelf ? shelf_get(container->shelf, offset) : container->file;
-    enum frame_state state = frame_read(&file, container->shelf ? 0 : offset, true, frame);
+    struct cursor file = container->frames ? frame_buffer_get(container->frames, offset) : container->file;
+    enum frame_state state = frame_read(&file, container->frames ? 0 : offset, true, frame);
     frame->offset = offset;
     note_read(container, state == FRAME_SOUND ? frame->size_bytes : 0);
     return state == FRAME_SOUND && frame->kind == kind;
@@ -84,12 +84,12 @@ void container_open(struct container *container, const void *bytes, size_t size_
 
 void container_open_live(struct container *container)
 {
-    *container = (struct container){.shelf = shelf_new(), .damage = damage_list_new()};
+    *container = (struct container){.frames = frame_buffer_new(), .damage = damage_list_new()};
 }
 
 void container_close(struct container *container)
 {
-    shelf_free(container->shelf);
+    frame_buffer_free(container->frames);
     g_free(container->touched_bytes);
     damage_list_free(container->damage);
     buffer_free(&container->index_storage);

@@ -10,7 +10,7 @@
 
 struct container {
     struct cursor file;
-    struct shelf *shelf; /* What a live trace has in place of a file; otherwise NULL. */
+    struct frame_buffer *frames; /* What a live trace has in place of a file; otherwise NULL. */
     struct damage_list *damage;
     struct buffer index_storage;
     struct cursor index;          /* Failed if there is no usable index. */

@@ -1,6 +1,6 @@
 #include "trace/file/frame_buffer.h"
 
-struct shelf {
+struct frame_buffer {
     GMutex lock;
     GHashTable *entries; /* A set. */
 };
@@ -16,38 +16,38 @@ static void entry_free(void *entry)
     g_free(entry);
 }
 
-struct shelf *shelf_new(void)
+struct frame_buffer *frame_buffer_new(void)
 {
-    struct shelf *shelf = g_new(struct shelf, 1);
-    g_mutex_init(&shelf->lock);
-    shelf->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, entry_free, NULL);
-    return shelf;
+    struct frame_buffer *frames = g_new(struct frame_buffer, 1);
+    g_mutex_init(&frames->lock);
+    frames->entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, entry_free, NULL);
+    return frames;
 }
 
-void shelf_free(struct shelf *shelf)
+void frame_buffer_free(struct frame_buffer *frames)
 {
-    if (!shelf)
+    if (!frames)
         return;
-    g_hash_table_destroy(shelf->entries);
-    g_mutex_clear(&shelf->lock);
-    g_free(shelf);
+    g_hash_table_destroy(frames->entries);
+    g_mutex_clear(&frames->lock);
+    g_free(frames);
 }
 
-void shelf_put(struct shelf *shelf, uint64_t offset, struct buffer frame)
+void frame_buffer_put(struct frame_buffer *frames, uint64_t offset, struct buffer frame)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shelf->lock);
-    g_hash_table_add(shelf->entries, g_memdup2(&(struct entry){offset, frame}, sizeof(struct entry)));
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&frames->lock);
+    g_hash_table_add(frames->entries, g_memdup2(&(struct entry){offset, frame}, sizeof(struct entry)));
 }
 
-struct cursor shelf_get(struct shelf *shelf, uint64_t offset)
+struct cursor frame_buffer_get(struct frame_buffer *frames, uint64_t offset)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shelf->lock);
-    const struct entry *entry = g_hash_table_lookup(shelf->entries, &offset);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&frames->lock);
+    const struct entry *entry = g_hash_table_lookup(frames->entries, &offset);
     return entry ? cursor_over(entry->frame.bytes, entry->frame.size) : cursor_over(NULL, 0);
 }
 
-void shelf_remove(struct shelf *shelf, uint64_t offset)
+void frame_buffer_remove(struct frame_buffer *frames, uint64_t offset)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shelf->lock);
-    g_hash_table_remove(shelf->entries, &offset);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&frames->lock);
+    g_hash_table_remove(frames->entries, &offset);
 }

@@ -5,14 +5,14 @@
 
 #include "base/bytes.h"
 
-struct shelf;
+struct frame_buffer;
 
-struct shelf *shelf_new(void);
-void shelf_free(struct shelf *shelf); /* Accepts NULL. */
+struct frame_buffer *frame_buffer_new(void);
+void frame_buffer_free(struct frame_buffer *frames); /* Accepts NULL. */
 
 /* Takes over the bytes of a whole frame. They stay where they are until they are removed. */
-void shelf_put(struct shelf *shelf, uint64_t offset, struct buffer frame);
-struct cursor shelf_get(struct shelf *shelf, uint64_t offset); /* Empty if there is none. */
-void shelf_remove(struct shelf *shelf, uint64_t offset);
+void frame_buffer_put(struct frame_buffer *frames, uint64_t offset, struct buffer frame);
+struct cursor frame_buffer_get(struct frame_buffer *frames, uint64_t offset); /* Empty if there is none. */
+void frame_buffer_remove(struct frame_buffer *frames, uint64_t offset);
 
 #endif

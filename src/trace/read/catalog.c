@@ -418,7 +418,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
 {
     *catalog = (struct catalog){
         .info.format_version = TRACE_FORMAT_VERSION,
-        .is_live = container->shelf,
+        .is_live = container->frames,
         .clock_ticks = 1,
         .clock_ns = 1,
         .blocks = block_store_new(container),

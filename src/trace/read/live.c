@@ -1,5 +1,5 @@
-/* live.c: reads frames as they come. Those that the catalog points into stay on the container's shelf for
- * good, and chunks until they are released. A stream is not searched for frames past a bad header. */
+/* live.c: reads frames as they come. Those that the catalog points into stay on the container's frame buffer
+ * for good, and chunks until they are released. A stream is not searched for frames past a bad header. */
 #include "trace/read/live.h"
 
 #include <poll.h>
@@ -109,7 +109,7 @@ static const struct chunk *take_next(struct trace *trace)
     if (state == FRAME_BAD_HEADER || state == FRAME_CUT_SHORT)
         end_stream(live);
     if (chunk || (state == FRAME_SOUND && is_needed_later(frame.kind)))
-        shelf_put(trace->container.shelf, frame.offset, bytes);
+        frame_buffer_put(trace->container.frames, frame.offset, bytes);
     else
         buffer_free(&bytes);
     catalog_publish(&trace->catalog, trace->container.complete, live->offset);
@@ -185,7 +185,7 @@ void trace_before_waiting(struct trace *trace, void (*call)(void *context), void
 
 void trace_release(struct trace *trace, const struct chunk *chunk)
 {
-    shelf_remove(trace->container.shelf, chunk->offset);
+    frame_buffer_remove(trace->container.frames, chunk->offset);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
     loans_give_back(trace->loans, g_hash_table_lookup(trace->live->chunks, chunk));
     g_hash_table_remove(trace->live->chunks, chunk);
