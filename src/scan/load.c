@@ -6,7 +6,7 @@ void load_more_moves(struct load *load)
 {
     load->moves.size = 0;
     load->has_more_moves =
-        load->has_moves && skim_moves(&load->mover, &load->plan, &load->moves, MOVES_AHEAD);
+        load->has_moves && fast_forward_moves(&load->mover, &load->plan, &load->moves, MOVES_AHEAD);
     *(struct move *)buffer_reserve(&load->moves, sizeof(struct move)) = (struct move){.order = UINT32_MAX};
 }
 

@@ -25,7 +25,7 @@ void access_reader_seek(struct access_reader *reader, uint32_t step, unsigned in
     if (player->next_step <= step) {
         if (!reader->plan->has_routines)
             access_plan_need(reader->plan);
-        skim_to_step(player, reader->plan, step);
+        fast_forward_to_step(player, reader->plan, step);
         player_next_record(player);
     }
     while (player->edge && player_next_op(player, instruction))

@@ -7,7 +7,7 @@ G_STATIC_ASSERT((uint64_t)CHUNK_MAX_RECORDS *BLOCK_MAX_INSTRUCTIONS *MOVE_KINDS 
 
 enum purpose { TO_SKIP, TO_FIND_ORDERING, TO_LIST_MOVES };
 
-struct skim {
+struct fast_forward {
     struct player *player;
     const struct access_plan *plan;
     uint32_t end_step;
@@ -27,16 +27,16 @@ void address_filter_add(struct address_filter *filter, uint64_t address)
     filter->latest[filter->count++ % LANES] = (uint32_t)address;
 }
 
-HOT_BODY bool may_write(const struct skim *skim, const struct edge_plan *edge, const uint64_t *cells)
+HOT_BODY bool may_write(const struct fast_forward *pass, const struct edge_plan *edge, const uint64_t *cells)
 {
     const struct access_group *group =
-        (const struct access_group *)skim->plan->groups.bytes + edge->first_group;
+        (const struct access_group *)pass->plan->groups.bytes + edge->first_group;
     uint64_t found = 0;
     for (size_t done = 0; done < edge->access_count; done += GROUP_ACCESSES, group++) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < GROUP_ACCESSES; i++) {
             unsigned bit = filter_bit(group_address(group, i, cells));
-            found |= skim->written->bits[bit / 64] >> bit % 64 & (group->kind[i] == ACCESS_WRITE);
+            found |= pass->written->bits[bit / 64] >> bit % 64 & (group->kind[i] == ACCESS_WRITE);
         }
     }
     return found;
@@ -47,30 +47,30 @@ HOT_BODY struct move make_move(const struct move_plan *planned, uint64_t rsp, ui
     return (struct move){rsp, (uint32_t)instr * MOVE_KINDS + planned->order, step, planned->instruction};
 }
 
-HOT_BODY void run_plans(struct skim *skim, enum purpose purpose)
+HOT_BODY void run_plans(struct fast_forward *pass, enum purpose purpose)
 {
-    struct player *player = skim->player;
-    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
-    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    struct player *player = pass->player;
+    const struct edge_plan *edges = (const struct edge_plan *)pass->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)pass->plan->moves.bytes;
     const uint32_t *steps = player->loaded->records.steps;
     const uint64_t *values = player->values;
     uint64_t cells[CELL_COUNT], instr = player->instr;
     memcpy(cells, player->registers, sizeof player->registers);
-    struct move *move = skim->move;
-    uint32_t step = player->next_step, end_step = MIN(skim->end_step, player_next_event_step(player));
+    struct move *move = pass->move;
+    uint32_t step = player->next_step, end_step = MIN(pass->end_step, player_next_event_step(player));
     for (; step < end_step; step++) {
         const struct edge_plan *edge = &edges[steps[step]];
         if (edge->access_count == NO_PLAN || (purpose == TO_FIND_ORDERING && edge->orders) ||
-            (purpose == TO_LIST_MOVES && move >= skim->last_move))
+            (purpose == TO_LIST_MOVES && move >= pass->last_move))
             break;
-        access_plan_enter(skim->plan, edge, cells, values);
-        if (purpose == TO_FIND_ORDERING && skim->written && may_write(skim, edge, cells))
+        access_plan_enter(pass->plan, edge, cells, values);
+        if (purpose == TO_FIND_ORDERING && pass->written && may_write(pass, edge, cells))
             break;
         for (uint32_t i = 0; purpose == TO_LIST_MOVES && i < edge->move_count; i++) {
             const struct move_plan *planned = &moves[edge->first_move + i];
             *move++ = make_move(planned, sum_value(&planned->rsp, cells), instr, step);
         }
-        access_plan_leave(skim->plan, edge, cells);
+        access_plan_leave(pass->plan, edge, cells);
         values += edge->value_count;
         instr += edge->instruction_count;
     }
@@ -78,10 +78,11 @@ HOT_BODY void run_plans(struct skim *skim, enum purpose purpose)
     player->instr = instr;
     player->values = values;
     player->next_step = step;
-    skim->move = move;
+    pass->move = move;
 }
 
-HOT_BODY bool has_written(const struct skim *skim, const struct routine *routine, const uint64_t *addresses)
+HOT_BODY bool has_written(const struct fast_forward *pass, const struct routine *routine,
+                          const uint64_t *addresses)
 {
     const uint64_t each_byte = UINT64_MAX / 255;
     G_STATIC_ASSERT(ACCESS_WRITE == 2 && ACCESS_KINDS <= 6 && FIXED_ACCESSES == 8);
@@ -90,7 +91,7 @@ HOT_BODY bool has_written(const struct skim *skim, const struct routine *routine
         uint64_t kinds = load_u64(routine_group(routine, done / FIXED_ACCESSES)->kind);
         for (uint64_t writes = kinds >> 1 & ~kinds & each_byte; writes; writes &= writes - 1) {
             unsigned bit = filter_bit(addresses[done + (unsigned)__builtin_ctzll(writes) / 8]);
-            found |= skim->written->bits[bit / 64] >> bit % 64;
+            found |= pass->written->bits[bit / 64] >> bit % 64;
         }
     }
     return found & 1;
@@ -115,11 +116,11 @@ HOT_BODY bool has_any(const struct address_filter *filter, const uint64_t *addre
 
 /* Passes records a few dozen at a time, for as long as they neither order nor touch the filter's addresses at
  * all. That takes no branch for each access. */
-HOT_BODY void pass_strangers(struct skim *skim, uint32_t end_step)
+HOT_BODY void pass_strangers(struct fast_forward *pass, uint32_t end_step)
 {
     enum { ADDRESSES_AT_ONCE = 256 };
-    struct player *player = skim->player;
-    const struct routine *routines = (const struct routine *)skim->plan->routines.by_edge.bytes;
+    struct player *player = pass->player;
+    const struct routine *routines = (const struct routine *)pass->plan->routines.by_edge.bytes;
     const uint32_t *steps = player->loaded->records.steps;
     uint64_t cells[CELL_COUNT], addresses[ADDRESSES_AT_ONCE + BLOCK_MAX_OPS + LANES],
         registers[REGISTER_COUNT];
@@ -138,7 +139,7 @@ HOT_BODY void pass_strangers(struct skim *skim, uint32_t end_step)
             instr += routine->instruction_count;
         }
         memset(addresses + count, 0, LANES * sizeof *addresses);
-        if (has_any(skim->written, addresses, count))
+        if (has_any(pass->written, addresses, count))
             return;
         memcpy(player->registers, registers, sizeof registers);
         player->instr = instr;
@@ -149,21 +150,21 @@ HOT_BODY void pass_strangers(struct skim *skim, uint32_t end_step)
 
 /* The same as run_plans, with routines. One of those has changed the registers by the time that its addresses
  * are known, so a record that may write a lock is taken back by playing again from an earlier state. */
-HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
+HOT_BODY void run_routines(struct fast_forward *pass, enum purpose purpose)
 {
     enum { STEPS_BETWEEN_STATES = 32 };
-    struct player *player = skim->player;
-    const struct routine *routines = (const struct routine *)skim->plan->routines.by_edge.bytes;
-    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
-    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    struct player *player = pass->player;
+    const struct routine *routines = (const struct routine *)pass->plan->routines.by_edge.bytes;
+    const struct edge_plan *edges = (const struct edge_plan *)pass->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)pass->plan->moves.bytes;
     const uint32_t *steps = player->loaded->records.steps;
     uint64_t cells[CELL_COUNT], addresses[BLOCK_MAX_OPS], registers[REGISTER_COUNT];
-    struct move *move = skim->move;
-    uint32_t end_step = MIN(skim->end_step, player_next_event_step(player));
-    bool watches = purpose == TO_FIND_ORDERING && skim->written;
+    struct move *move = pass->move;
+    uint32_t end_step = MIN(pass->end_step, player_next_event_step(player));
+    bool watches = purpose == TO_FIND_ORDERING && pass->written;
     for (bool is_far = false; player->next_step < end_step; is_far = true) {
-        if (watches && is_far && skim->written->count <= LANES)
-            pass_strangers(skim, end_step);
+        if (watches && is_far && pass->written->count <= LANES)
+            pass_strangers(pass, end_step);
         const uint64_t *values = player->values;
         uint64_t instr = player->instr;
         uint32_t step = player->next_step,
@@ -173,14 +174,14 @@ HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
         for (; step < stop; step++) {
             const struct routine *routine = &routines[steps[step]];
             if (routine->access_count == NO_PLAN || (purpose == TO_FIND_ORDERING && routine->orders) ||
-                (purpose == TO_LIST_MOVES && (move >= skim->last_move || edges[steps[step]].has_far_moves)))
+                (purpose == TO_LIST_MOVES && (move >= pass->last_move || edges[steps[step]].has_far_moves)))
                 break;
             for (uint32_t i = 0; purpose == TO_LIST_MOVES && i < edges[steps[step]].move_count; i++) {
                 const struct move_plan *planned = &moves[edges[steps[step]].first_move + i];
                 *move++ = make_move(planned, registers[REGISTER_RSP] + planned->rsp.constant, instr, step);
             }
             routine_run(routine, registers, values, addresses, cells);
-            has_overrun = watches && has_written(skim, routine, addresses);
+            has_overrun = watches && has_written(pass, routine, addresses);
             if (has_overrun)
                 break;
             values += routine->value_count;
@@ -197,20 +198,20 @@ HOT_BODY void run_routines(struct skim *skim, enum purpose purpose)
         player->next_step = step;
         end_step = step < stop ? step : end_step;
     }
-    skim->move = move;
+    pass->move = move;
 }
 
 /* Lists moves, and keeps no register right but rsp. */
-HOT_BODY void follow_rsp(struct skim *skim)
+HOT_BODY void follow_rsp(struct fast_forward *pass)
 {
-    struct player *player = skim->player;
-    const struct edge_plan *edges = (const struct edge_plan *)skim->plan->edges.bytes;
-    const struct move_plan *moves = (const struct move_plan *)skim->plan->moves.bytes;
+    struct player *player = pass->player;
+    const struct edge_plan *edges = (const struct edge_plan *)pass->plan->edges.bytes;
+    const struct move_plan *moves = (const struct move_plan *)pass->plan->moves.bytes;
     const uint32_t *steps = player->loaded->records.steps;
     const uint64_t *values = player->values;
     uint64_t rsp = player->registers[REGISTER_RSP], instr = player->instr;
-    struct move *move = skim->move, *last_move = skim->last_move;
-    uint32_t step = player->next_step, end_step = MIN(skim->end_step, player_next_event_step(player));
+    struct move *move = pass->move, *last_move = pass->last_move;
+    uint32_t step = player->next_step, end_step = MIN(pass->end_step, player_next_event_step(player));
     for (; step < end_step && move < last_move; step++) {
         const struct edge_plan *edge = &edges[steps[step]];
         if (edge->has_far_moves || edge->rsp_base != REGISTER_RSP)
@@ -226,84 +227,85 @@ HOT_BODY void follow_rsp(struct skim *skim)
     player->instr = instr;
     player->values = values;
     player->next_step = step;
-    skim->move = move;
+    pass->move = move;
 }
 
-HOT_BODY void run(struct skim *skim, enum purpose purpose)
+HOT_BODY void run(struct fast_forward *pass, enum purpose purpose)
 {
-    if (purpose == TO_LIST_MOVES && skim->plan->rsp_stands_alone)
-        follow_rsp(skim);
-    else if (skim->plan->has_routines)
-        run_routines(skim, purpose);
+    if (purpose == TO_LIST_MOVES && pass->plan->rsp_stands_alone)
+        follow_rsp(pass);
+    else if (pass->plan->has_routines)
+        run_routines(pass, purpose);
     else
-        run_plans(skim, purpose);
+        run_plans(pass, purpose);
 }
 
-HOT_BODY void run_for_body(struct skim *skim, enum purpose purpose)
+HOT_BODY void run_for_body(struct fast_forward *pass, enum purpose purpose)
 {
     if (purpose == TO_SKIP)
-        run(skim, TO_SKIP);
+        run(pass, TO_SKIP);
     else if (purpose == TO_FIND_ORDERING)
-        run(skim, TO_FIND_ORDERING);
+        run(pass, TO_FIND_ORDERING);
     else
-        run(skim, TO_LIST_MOVES);
+        run(pass, TO_LIST_MOVES);
 }
-HOT_FUNCTION(run_for, (struct skim * skim, enum purpose purpose), (skim, purpose))
+HOT_FUNCTION(run_for, (struct fast_forward * pass, enum purpose purpose), (pass, purpose))
 
-void skim_to_step(struct player *player, const struct access_plan *plan, uint32_t step)
+void fast_forward_to_step(struct player *player, const struct access_plan *plan, uint32_t step)
 {
-    struct skim skim = {.player = player, .plan = plan, .end_step = step};
+    struct fast_forward pass = {.player = player, .plan = plan, .end_step = step};
     do {
         player_leave_record(player);
-        run_for(&skim, TO_SKIP);
+        run_for(&pass, TO_SKIP);
     } while (player->next_step < step && player_next_record(player));
 }
 
-void skim_to_ordering(struct player *player, const struct access_plan *plan,
-                      const struct address_filter *written)
+void fast_forward_to_ordering(struct player *player, const struct access_plan *plan,
+                              const struct address_filter *written)
 {
-    struct skim skim = {.player = player, .plan = plan, .end_step = UINT32_MAX, .written = written};
+    struct fast_forward pass = {.player = player, .plan = plan, .end_step = UINT32_MAX, .written = written};
     do {
         player_leave_record(player);
-        run_for(&skim, TO_FIND_ORDERING);
+        run_for(&pass, TO_FIND_ORDERING);
     } while (player->events.valid && player->events.next.step == player->next_step);
 }
 
-static void play_moves(struct skim *skim)
+static void play_moves(struct fast_forward *pass)
 {
-    struct player *player = skim->player;
+    struct player *player = pass->player;
     uint32_t step = player->next_step - 1;
     const struct edge_plan *edge =
-        (const struct edge_plan *)skim->plan->edges.bytes + player->loaded->records.steps[step];
+        (const struct edge_plan *)pass->plan->edges.bytes + player->loaded->records.steps[step];
     for (uint32_t i = 0; i < edge->move_count; i++) {
         const struct move_plan *planned =
-            (const struct move_plan *)skim->plan->moves.bytes + edge->first_move + i;
+            (const struct move_plan *)pass->plan->moves.bytes + edge->first_move + i;
         while (player_next_op(player, planned->order / MOVE_KINDS))
             continue;
-        *skim->move++ = make_move(planned, player->registers[REGISTER_RSP], player->instr, step);
+        *pass->move++ = make_move(planned, player->registers[REGISTER_RSP], player->instr, step);
     }
     player_finish_record(player);
 }
 
-bool skim_moves(struct player *player, const struct access_plan *plan, struct buffer *moves, size_t enough)
+bool fast_forward_moves(struct player *player, const struct access_plan *plan, struct buffer *moves,
+                        size_t enough)
 {
     enum { MOVES_AT_ONCE = 256 };
-    struct skim skim = {.player = player, .plan = plan, .end_step = UINT32_MAX};
+    struct fast_forward pass = {.player = player, .plan = plan, .end_step = UINT32_MAX};
     while (moves->size <= enough * sizeof(struct move)) {
-        skim.move =
+        pass.move =
             (struct move *)buffer_reserve(moves, (MOVES_AT_ONCE + MOVES_A_RECORD) * sizeof(struct move));
-        skim.last_move = skim.move + MOVES_AT_ONCE;
+        pass.last_move = pass.move + MOVES_AT_ONCE;
         bool at_event = player->events.valid && player->events.next.step == player->next_step;
         if (at_event && player->next_step)
-            *skim.move++ = (struct move){.rsp = player->registers[REGISTER_RSP],
+            *pass.move++ = (struct move){.rsp = player->registers[REGISTER_RSP],
                                          .order = (uint32_t)player->instr * MOVE_KINDS + MOVE_PAUSE,
                                          .step = player->next_step};
         player_leave_record(player);
-        run_for(&skim, TO_LIST_MOVES);
-        if (skim.move < skim.last_move && player->next_step < player_next_event_step(player) &&
+        run_for(&pass, TO_LIST_MOVES);
+        if (pass.move < pass.last_move && player->next_step < player_next_event_step(player) &&
             player_next_record(player))
-            play_moves(&skim);
-        moves->size = (size_t)((uint8_t *)skim.move - moves->bytes);
+            play_moves(&pass);
+        moves->size = (size_t)((uint8_t *)pass.move - moves->bytes);
         if (player->next_step == player->loaded->records.step_count && !player->events.valid)
             return false;
     }

@@ -7,7 +7,7 @@
 #include "trace/replay/player.h"
 
 /* Leaves the player just before that record. */
-void skim_to_step(struct player *player, const struct access_plan *plan, uint32_t step);
+void fast_forward_to_step(struct player *player, const struct access_plan *plan, uint32_t step);
 
 /* A Bloom filter. All zeros is empty. */
 struct address_filter {
@@ -19,8 +19,8 @@ void address_filter_add(struct address_filter *filter, uint64_t address);
 
 /* Leaves the player before the next record that may have an OP_STAMP, an OP_ATOMIC, or a write at an address
  * in `written`, which may be NULL; or at the end. */
-void skim_to_ordering(struct player *player, const struct access_plan *plan,
-                      const struct address_filter *written);
+void fast_forward_to_ordering(struct player *player, const struct access_plan *plan,
+                              const struct address_filter *written);
 
 struct move {
     uint64_t rsp;
@@ -31,6 +31,7 @@ struct move {
 enum { MOVES_A_RECORD = 2 * BLOCK_MAX_INSTRUCTIONS + 1 };
 
 /* Appends the next records' moves to `moves`, until it has more than `enough`. False at the chunk's end. */
-bool skim_moves(struct player *player, const struct access_plan *plan, struct buffer *moves, size_t enough);
+bool fast_forward_moves(struct player *player, const struct access_plan *plan, struct buffer *moves,
+                        size_t enough);
 
 #endif

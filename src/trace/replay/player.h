@@ -1,5 +1,5 @@
 /* player.h: runs a loaded chunk's recipes one operation at a time. This is the plain way, which checks are
- * built on; access_reader.h and skim.h are the fast ones, and fall back on it. */
+ * built on; access_reader.h and fast_forward.h are the fast ones, and fall back on it. */
 #ifndef FURROW_TRACE_REPLAY_PLAYER_H
 #define FURROW_TRACE_REPLAY_PLAYER_H
 

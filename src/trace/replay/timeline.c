@@ -105,7 +105,7 @@ static bool next_ordering(struct player *player, const struct access_plan *plan,
 {
     const struct op *op;
     while (!player->edge || !(op = player_next_op(player, BLOCK_MAX_INSTRUCTIONS))) {
-        skim_to_ordering(player, plan, written);
+        fast_forward_to_ordering(player, plan, written);
         if (!player_next_record(player))
             return false;
     }
@@ -115,7 +115,7 @@ static bool next_ordering(struct player *player, const struct access_plan *plan,
     return true;
 }
 
-static const struct access_plan *for_skimming(struct access_plan *plan)
+static const struct access_plan *for_fast_forward(struct access_plan *plan)
 {
     return plan->has_routines ? plan : access_plan_need(plan);
 }
@@ -169,7 +169,7 @@ static bool find_locks(struct timeline *timeline, const struct loaded_chunk *loa
         return stamped;
     struct player player;
     struct ordering ordering;
-    for (player_start(&player, loaded); next_ordering(&player, for_skimming(plan), NULL, &ordering);)
+    for (player_start(&player, loaded); next_ordering(&player, for_fast_forward(plan), NULL, &ordering);)
         note_lock(timeline, &ordering, &stamped);
     return stamped;
 }
@@ -266,7 +266,7 @@ void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded
     timeline->carried = *carried;
     for (unsigned i = 0; plan && i < carried->count; i++)
         *map64_at(&timeline->locks, carried->addresses[i]) = LOCK_UNTOUCHED;
-    place_anchors(timeline, loaded, plan && (stamped || carried->count) ? for_skimming(plan) : NULL);
+    place_anchors(timeline, loaded, plan && (stamped || carried->count) ? for_fast_forward(plan) : NULL);
 }
 
 /* Whether the anchors are those that `held` would have given. */

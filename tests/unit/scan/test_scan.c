@@ -217,7 +217,7 @@ static void check_moves(const struct loaded_chunk *loaded)
     struct player player;
     access_plan_build(&plan, &loaded->records, &(struct move_request){.find_entries = enter_every_third});
     player_start(&player, loaded);
-    while (skim_moves(&player, &plan, &moves, moves.size / sizeof(struct move)))
+    while (fast_forward_moves(&player, &plan, &moves, moves.size / sizeof(struct move)))
         continue;
     buffer_put(&moves, &(struct move){0}, sizeof(struct move));
     const struct move *move = (const struct move *)moves.bytes;

@@ -175,25 +175,25 @@ static uint64_t check_ordering(struct subject *subject)
     uint64_t watched = some_written_address(subject), passed = 0, stops_for_writes = 0, needless_stops = 0;
     struct address_filter filter = {0};
     address_filter_add(&filter, watched);
-    struct player skimmer, plain;
-    player_start(&skimmer, subject->loaded);
+    struct player fast_forwarder, plain;
+    player_start(&fast_forwarder, subject->loaded);
     player_start(&plain, subject->loaded);
-    skim_to_ordering(&skimmer, &subject->plan, &filter);
+    fast_forward_to_ordering(&fast_forwarder, &subject->plan, &filter);
     while (player_next_record(&plain)) {
         bool orders = false;
         uint64_t hash = play_record(&plain, watched, &orders);
-        if (plain.next_step <= skimmer.next_step) {
+        if (plain.next_step <= fast_forwarder.next_step) {
             assert_false(orders);
             passed++;
             continue;
         }
-        if (is_quick(subject, skimmer.next_step)) {
+        if (is_quick(subject, fast_forwarder.next_step)) {
             stops_for_writes += orders && !(plain.edge->traits & TRAIT_STAMPS);
             needless_stops += !orders;
         }
-        assert_true(player_next_record(&skimmer));
-        assert_int_equal(play_record(&skimmer, watched, &orders), hash);
-        skim_to_ordering(&skimmer, &subject->plan, &filter);
+        assert_true(player_next_record(&fast_forwarder));
+        assert_int_equal(play_record(&fast_forwarder, watched, &orders), hash);
+        fast_forward_to_ordering(&fast_forwarder, &subject->plan, &filter);
     }
     assert_true(needless_stops <= passed / 10); /* The filter errs now and then. */
     return stops_for_writes;
@@ -204,7 +204,7 @@ static void list_moves(struct subject *subject, struct buffer *moves)
     plan_chunk(subject, &(struct move_request){0});
     struct player player;
     player_start(&player, subject->loaded);
-    assert_false(skim_moves(&player, &subject->plan, moves, UINT32_MAX));
+    assert_false(fast_forward_moves(&player, &subject->plan, moves, UINT32_MAX));
 }
 
 /* test_scan.c holds the plans' moves against the player. */
@@ -305,7 +305,7 @@ TEST(skipped_records_leave_the_registers_that_later_ones_need)
     check_every_way(check_seeking);
 }
 
-TEST(skimming_stops_before_each_stamp_and_watched_write)
+TEST(fast_forward_stops_before_each_stamp_and_watched_write)
 {
     check_every_way(check_ordering);
 }
@@ -330,7 +330,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batches_hold_the_accesses_of_the_player),
         cmocka_unit_test(skipped_records_leave_the_registers_that_later_ones_need),
-        cmocka_unit_test(skimming_stops_before_each_stamp_and_watched_write),
+        cmocka_unit_test(fast_forward_stops_before_each_stamp_and_watched_write),
         cmocka_unit_test(moves_are_the_same),
         cmocka_unit_test(times_are_the_same),
         cmocka_unit_test(every_lock_is_found),
