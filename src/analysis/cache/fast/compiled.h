@@ -12,7 +12,7 @@ struct routine_store *probes_store_new(const struct quick *quick);
 /* Plays `count` instructions of the running piece, from `instr` on, and adds to the row's `references`. */
 void probes_play(struct quick *quick, uint64_t instr, uint64_t count, uint64_t references[DEMAND_KINDS]);
 
-/* The rest is what probes_write.c and probes.c have in common. A routine takes these besides a coder's. */
+/* The rest is what probes_write.c and probes.c have in common. A routine takes these besides a codegen's. */
 enum {
     PROBE_TABLES = REGISTER_RBX, /* The core's gates. */
     PROBE_NOW = REGISTER_R12,

@@ -28,7 +28,7 @@ struct probe {
 };
 
 struct writer {
-    struct coder coder;
+    struct codegen codegen;
     const struct cache_job *job;
     const struct block *block;
     GArray *probes;
@@ -63,21 +63,21 @@ static void start_probe(struct writer *writer)
 
 static void fail_if(struct writer *writer, uint8_t condition)
 {
-    buffer_put(writer->coder.out, (uint8_t[]){0x0f, condition, 0, 0, 0, 0}, 6);
-    writer->probe->jumps[writer->probe->jump_count++] = writer->coder.out->size;
+    buffer_put(writer->codegen.out, (uint8_t[]){0x0f, condition, 0, 0, 0, 0}, 6);
+    writer->probe->jumps[writer->probe->jump_count++] = writer->codegen.out->size;
 }
 
 static void fail(struct writer *writer)
 {
-    buffer_put(writer->coder.out, (uint8_t[]){0xe9, 0, 0, 0, 0}, PROBE_JUMP_BYTES); /* jmp */
-    writer->probe->jumps[writer->probe->jump_count++] = writer->coder.out->size;
+    buffer_put(writer->codegen.out, (uint8_t[]){0xe9, 0, 0, 0, 0}, PROBE_JUMP_BYTES); /* jmp */
+    writer->probe->jumps[writer->probe->jump_count++] = writer->codegen.out->size;
 }
 
 /* Makes the time later than any in that level. */
 static void tick(struct writer *writer, enum level level)
 {
     if (writer->dated >> level & 1) {
-        coder_with_register(&writer->coder, X86_STEP_OR_CALL, DIGIT_INCREMENT, PROBE_NOW);
+        codegen_with_register(&writer->codegen, X86_STEP_OR_CALL, DIGIT_INCREMENT, PROBE_NOW);
         writer->dated = 0;
     }
     writer->dated |= 1U << level;
@@ -85,25 +85,25 @@ static void tick(struct writer *writer, enum level level)
 
 static void note_time(struct writer *writer, enum level level)
 {
-    coder_with_memory(&writer->coder, X86_STORE, PROBE_NOW,
-                      in_table(level, offsetof(struct gate_table, used), PROBE_PLACE, 2));
+    codegen_with_memory(&writer->codegen, X86_STORE, PROBE_NOW,
+                        in_table(level, offsetof(struct gate_table, used), PROBE_PLACE, 2));
 }
 
 /* Of each line or page that the instruction enters. Their tags are always read-only. */
 static void try_code(struct writer *writer, enum level level, unsigned shift, uint64_t pc, uint64_t last,
                      bool is_first)
 {
-    struct coder *coder = &writer->coder;
+    struct codegen *codegen = &writer->codegen;
     for (unsigned i = 0; i < 1U + (pc >> shift != last >> shift); i++) {
         uint64_t number = (i ? last : pc) >> shift;
         if (i == 0 && !is_first && number == writer->fetched >> shift)
             continue;
         tick(writer, level);
-        coder_with_memory(coder, X86_ZERO_EXTEND_16, PROBE_PLACE,
-                          in_table(level, number % GATE_BUCKETS * sizeof(uint16_t), OPERAND_ABSENT, 0));
-        coder_constant(coder, PROBE_TAG, number << shift | TAG_PRESENT | TAG_READ_ONLY);
-        coder_with_register(coder, X86_XOR, PROBE_TAG, PROBE_SPACE);
-        coder_with_memory(coder, X86_COMPARE, PROBE_TAG, tag_of_place(level));
+        codegen_with_memory(codegen, X86_ZERO_EXTEND_16, PROBE_PLACE,
+                            in_table(level, number % GATE_BUCKETS * sizeof(uint16_t), OPERAND_ABSENT, 0));
+        codegen_constant(codegen, PROBE_TAG, number << shift | TAG_PRESENT | TAG_READ_ONLY);
+        codegen_with_register(codegen, X86_XOR, PROBE_TAG, PROBE_SPACE);
+        codegen_with_memory(codegen, X86_COMPARE, PROBE_TAG, tag_of_place(level));
         fail_if(writer, IF_NOT_EQUAL);
         note_time(writer, level);
     }
@@ -130,7 +130,7 @@ static void probe_fetch(struct writer *writer, const struct block *block, unsign
         probe->pc = pc;
         probe->members[probe->count++] =
             (struct probed_access){0, ACCESS_FETCH, block->instructions[index].length};
-        probe->end = writer->coder.out->size;
+        probe->end = writer->codegen.out->size;
     }
     writer->fetched = last;
 }
@@ -139,30 +139,31 @@ static void probe_fetch(struct writer *writer, const struct block *block, unsign
  * program's addresses have none of the space's bits, so adding those is as good as XOR. */
 static void try_data(struct writer *writer, enum level level, int32_t first, int32_t last, bool writes)
 {
-    struct coder *coder = &writer->coder;
+    struct codegen *codegen = &writer->codegen;
     unsigned source = writer->probe->address;
-    coder_with_memory(coder, X86_LEA, PROBE_TAG, (struct operand){source, PROBE_SPACE, 0, last});
+    codegen_with_memory(codegen, X86_LEA, PROBE_TAG, (struct operand){source, PROBE_SPACE, 0, last});
     source = first ? PROBE_TAG : source;
     uint8_t extension = source < REGISTER_R8 ? 0xe0 : 0xc0, registers = 0xc0 | PROBE_PLACE << 3 | source % 8;
     if (level == LEVEL_L1D) { /* bextr edx, source, r14d */
-        buffer_put(coder->out, (uint8_t[]){0xc4, extension | 2, 0x08, 0xf7, registers}, 5);
+        buffer_put(codegen->out, (uint8_t[]){0xc4, extension | 2, 0x08, 0xf7, registers}, 5);
     } else { /* rorx edx, source, shift */
-        buffer_put(coder->out, (uint8_t[]){0xc4, extension | 3, 0x7b, 0xf0, registers, USUAL_PAGE_SHIFT}, 6);
-        coder_with_register(coder, X86_ZERO_EXTEND_16, PROBE_PLACE, PROBE_PLACE);
+        buffer_put(codegen->out, (uint8_t[]){0xc4, extension | 3, 0x7b, 0xf0, registers, USUAL_PAGE_SHIFT},
+                   6);
+        codegen_with_register(codegen, X86_ZERO_EXTEND_16, PROBE_PLACE, PROBE_PLACE);
     }
-    coder_with_memory(coder, X86_ZERO_EXTEND_16, PROBE_PLACE, in_table(level, 0, PROBE_PLACE, 1));
-    coder_with_memory(coder, X86_XOR, PROBE_TAG, tag_of_place(level));
+    codegen_with_memory(codegen, X86_ZERO_EXTEND_16, PROBE_PLACE, in_table(level, 0, PROBE_PLACE, 1));
+    codegen_with_memory(codegen, X86_XOR, PROBE_TAG, tag_of_place(level));
     if (level == LEVEL_L1D) {
-        coder_with_register(coder, X86_WITH_BYTE, DIGIT_COMPARE, PROBE_TAG);
-        buffer_put_byte(coder->out, LINE_BYTES);
+        codegen_with_register(codegen, X86_WITH_BYTE, DIGIT_COMPARE, PROBE_TAG);
+        buffer_put_byte(codegen->out, LINE_BYTES);
     } else {
-        coder_with_register(coder, X86_WITH_DOUBLE_WORD, DIGIT_COMPARE, PROBE_TAG);
-        buffer_put(coder->out, &(int32_t){PAGE_BYTES}, sizeof(int32_t));
+        codegen_with_register(codegen, X86_WITH_DOUBLE_WORD, DIGIT_COMPARE, PROBE_TAG);
+        buffer_put(codegen->out, &(int32_t){PAGE_BYTES}, sizeof(int32_t));
     }
     fail_if(writer, IF_NOT_BELOW);
     if (writes) {
-        coder_with_memory(coder, X86_TEST_BYTE, DIGIT_TEST, tag_of_place(level));
-        buffer_put_byte(coder->out, TAG_READ_ONLY);
+        codegen_with_memory(codegen, X86_TEST_BYTE, DIGIT_TEST, tag_of_place(level));
+        buffer_put_byte(codegen->out, TAG_READ_ONLY);
         fail_if(writer, IF_NOT_EQUAL);
     }
     note_time(writer, level);
@@ -249,12 +250,12 @@ static unsigned probe_data(struct writer *writer, const struct access_group *gro
             (struct probed_access){(uint8_t)(member.address.constant - first.address.constant),
                                    (uint8_t)variant_of(writer, &member), (uint16_t)member.size_bytes};
     }
-    probe->address = coder_sum(&writer->coder, first.address);
+    probe->address = codegen_sum(&writer->codegen, first.address);
     if (variant == ACCESS_WRITE || passes_as_read(writer->job, variant))
         try_cluster(writer, &cluster);
     else
         fail(writer);
-    probe->end = writer->coder.out->size;
+    probe->end = writer->codegen.out->size;
     return cluster.count;
 }
 
@@ -277,16 +278,16 @@ static void probe_all(struct writer *writer, const struct access_group *groups, 
     }
 }
 
-static void put_fall_back(struct coder *coder, const struct probe *probe)
+static void put_fall_back(struct codegen *codegen, const struct probe *probe)
 {
-    struct buffer *out = coder->out;
+    struct buffer *out = codegen->out;
     for (unsigned i = 0; i < probe->jump_count; i++)
         store_u32(out->bytes + probe->jumps[i] - sizeof(uint32_t), (uint32_t)(out->size - probe->jumps[i]));
     if (probe->address == OPERAND_ABSENT)
-        coder_constant(coder, REGISTER_RAX, probe->pc);
+        codegen_constant(codegen, REGISTER_RAX, probe->pc);
     else if (probe->address != REGISTER_RAX)
-        coder_with_register(coder, X86_LOAD, REGISTER_RAX, probe->address);
-    coder_with_memory(coder, X86_STEP_OR_CALL, DIGIT_CALL, in_prober(offsetof(struct prober, fall_back)));
+        codegen_with_register(codegen, X86_LOAD, REGISTER_RAX, probe->address);
+    codegen_with_memory(codegen, X86_STEP_OR_CALL, DIGIT_CALL, in_prober(offsetof(struct prober, fall_back)));
     uint8_t jump[PROBE_JUMP_BYTES + 1] = {0xe9, [PROBE_JUMP_BYTES] = probe->count};
     store_u32(jump + 1, (uint32_t)(probe->end - out->size - PROBE_JUMP_BYTES));
     buffer_put(out, jump, sizeof jump);
@@ -307,18 +308,18 @@ static size_t write_routine(const void *job, struct buffer *out, const struct ac
     size_t entry = out->size;
     g_autoptr(GArray) probes =
         g_array_sized_new(false, false, sizeof(struct probe), count + edge->instruction_count);
-    struct writer writer = {coder_start(out, plan), job, edge->block, probes, .dated = UINT_MAX};
+    struct writer writer = {codegen_start(out, plan), job, edge->block, probes, .dated = UINT_MAX};
     probe_all(&writer, groups, count, edge);
     for (unsigned kind = 0; kind < ACCESS_KINDS; kind++) {
         if (counts[kind]) {
-            coder_with_memory(&writer.coder, X86_WITH_DOUBLE_WORD, DIGIT_ADD,
-                              in_prober(offsetof(struct prober, counts) + kind * sizeof(uint64_t)));
+            codegen_with_memory(&writer.codegen, X86_WITH_DOUBLE_WORD, DIGIT_ADD,
+                                in_prober(offsetof(struct prober, counts) + kind * sizeof(uint64_t)));
             buffer_put(out, &counts[kind], sizeof *counts);
         }
     }
-    coder_finish(&writer.coder, plan);
+    codegen_finish(&writer.codegen, plan);
     for (unsigned i = 0; i < probes->len; i++)
-        put_fall_back(&writer.coder, &g_array_index(probes, struct probe, i));
+        put_fall_back(&writer.codegen, &g_array_index(probes, struct probe, i));
     return entry;
 }
 

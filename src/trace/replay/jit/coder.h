@@ -8,7 +8,7 @@
 #include "trace/replay/access_plan.h"
 
 enum {
-    CODER_HOLDERS = 4,
+    CODEGEN_HOLDERS = 4,
     OPERAND_ABSENT = REGISTER_RSP, /* As a base or an index. */
 };
 
@@ -42,26 +42,27 @@ struct operand {
     int32_t displacement;
 };
 
-struct coder {
+struct codegen {
     struct buffer *out;
-    int held[CODER_HOLDERS];
-    unsigned used[CODER_HOLDERS], clock;
+    int held[CODEGEN_HOLDERS];
+    unsigned used[CODEGEN_HOLDERS], clock;
 };
 
 /* Of a plan of one edge. */
-bool coder_can_write(const struct access_plan *plan);
+bool codegen_can_write(const struct access_plan *plan);
 /* Appends the plan's calculations; and then, its write-backs and a return. */
-struct coder coder_start(struct buffer *out, const struct access_plan *plan);
-void coder_finish(struct coder *coder, const struct access_plan *plan);
+struct codegen codegen_start(struct buffer *out, const struct access_plan *plan);
+void codegen_finish(struct codegen *codegen, const struct access_plan *plan);
 
 /* Returns the register that has the sum, which must not be changed unless it is rax. */
-unsigned coder_sum(struct coder *coder, struct sum sum);
+unsigned codegen_sum(struct codegen *codegen, struct sum sum);
 
-void coder_with_register(struct coder *coder, enum opcode opcode, unsigned target, unsigned source);
-void coder_with_memory(struct coder *coder, enum opcode opcode, unsigned target, struct operand operand);
-void coder_constant(struct coder *coder, unsigned target, uint64_t constant);
+void codegen_with_register(struct codegen *codegen, enum opcode opcode, unsigned target, unsigned source);
+void codegen_with_memory(struct codegen *codegen, enum opcode opcode, unsigned target,
+                         struct operand operand);
+void codegen_constant(struct codegen *codegen, unsigned target, uint64_t constant);
 
-static inline struct operand coder_element(unsigned array, unsigned number)
+static inline struct operand codegen_element(unsigned array, unsigned number)
 {
     return (struct operand){array, OPERAND_ABSENT, 0, (int32_t)(number * sizeof(uint64_t))};
 }

@@ -25,11 +25,11 @@ static size_t write_routine(G_GNUC_UNUSED const void *context, struct buffer *ou
     unsigned count = ((const struct edge_plan *)plan->edges.bytes)->access_count;
     put_groups(out, groups, count, edge->block->pc);
     size_t entry = out->size;
-    struct coder coder = coder_start(out, plan);
+    struct codegen codegen = codegen_start(out, plan);
     for (unsigned i = 0; i < count; i++)
-        coder_with_memory(&coder, X86_STORE, coder_sum(&coder, planned_address(groups, i)),
-                          coder_element(REGISTER_RDX, i));
-    coder_finish(&coder, plan);
+        codegen_with_memory(&codegen, X86_STORE, codegen_sum(&codegen, planned_address(groups, i)),
+                            codegen_element(REGISTER_RDX, i));
+    codegen_finish(&codegen, plan);
     return entry;
 }
 

@@ -27,7 +27,7 @@ static inline size_t routine_group_count(size_t access_count)
 
 /* How a kind of routine is made. */
 struct routine_maker {
-    /* Appends one for a plan that a coder can write, and returns where it is entered. If it makes none, it
+    /* Appends one for a plan that codegen.h can write, and returns where it is entered. If it makes none, it
      * appends nothing and returns NO_ENTRY. */
     size_t (*write)(const void *context, struct buffer *out, const struct access_plan *plan,
                     const struct edge *edge);

@@ -122,7 +122,7 @@ static uint64_t compile(struct routine_store *store, const struct edge *edge)
     memset(buffer_reserve(fresh, padding), 0, padding);
     fresh->size += padding;
     access_plan_build_edge(&store->plan, edge, store->maker.is_by_shape);
-    size_t entry = coder_can_write(&store->plan)
+    size_t entry = codegen_can_write(&store->plan)
                        ? store->maker.write(store->maker.context, fresh, &store->plan, edge)
                        : NO_ENTRY;
     if (entry == NO_ENTRY)
