@@ -185,19 +185,19 @@ static void play(struct chunk_cutter *cutter, uint32_t end, uint32_t end_event, 
     }
 }
 
-static void put_gap(struct chunk_cutter *cutter, struct relic_list relics, uint64_t ticks,
+static void put_gap(struct chunk_cutter *cutter, struct retained_list retained, uint64_t ticks,
                     bool ends_kept_part)
 {
     if (cutter->log.size > LONG_LOG_BYTES)
         end_log(cutter);
     if (cutter->log.size == 0)
-        log_put_state(&cutter->log, relics.count ? relic_ticks(relics.relics[0]) : ticks, NULL);
+        log_put_state(&cutter->log, retained.count ? retained_ticks(retained.retained[0]) : ticks, NULL);
     if (ends_kept_part) {
         struct event edge = window_edge(PHASE_GAP);
         log_put_event(&cutter->log, &edge);
     }
-    for (size_t i = 0; i < relics.count; i++) {
-        relic_log(relics.relics[i], &cutter->log);
+    for (size_t i = 0; i < retained.count; i++) {
+        retained_log(retained.retained[i], &cutter->log);
         if (cutter->log.size > LONG_LOG_BYTES)
             end_log(cutter);
     }
@@ -225,8 +225,8 @@ static void restate(struct chunk_cutter *cutter, const struct segment *segment)
     const struct event_stream *events = &cutter->player.events;
     bool has_event = segment->first_event < segment->end_event && events->next.event.instr == segment->from;
     uint64_t ticks = start_ticks(cutter, segment, has_event ? &events->next.event : NULL);
-    if (segment->relics.count || segment->follows_another)
-        put_gap(cutter, segment->relics, ticks, segment->follows_another);
+    if (segment->retained.count || segment->follows_another)
+        put_gap(cutter, segment->retained, ticks, segment->follows_another);
     log_put_state(&cutter->log, ticks, cutter->player.registers);
     cutter->last_edge.ticks = 0;
     if (cutter->last_edge.window.phase != PHASE_GAP &&
@@ -301,7 +301,7 @@ const char *chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job 
     cutter->chunks = chunks;
     if (!job->chunk) {
         const struct thread *thread = &trace_info(cutter->plan->trace)->threads[job->thread];
-        put_gap(cutter, job->last_relics, pack_ticks_at(cutter->plan->trace, thread->chunks[0].start_ns),
+        put_gap(cutter, job->last_retained, pack_ticks_at(cutter->plan->trace, thread->chunks[0].start_ns),
                 job->follows_segments);
     } else if (load(cutter, job->chunk)) {
         const struct segment *first = job->segments ? (const struct segment *)job->segments->data : NULL;

@@ -1,5 +1,5 @@
 /* pack.h: writes a selection as a trace of its own. What lives in the dropped parts and matters to the kept
- * ones is restated: call stacks, and the objects of residue.h. */
+ * ones is restated: call stacks, and the objects of retention.h. */
 #ifndef FURROW_PACK_PACK_H
 #define FURROW_PACK_PACK_H
 

@@ -7,8 +7,8 @@
 #include "trace/write/retention.h"
 #include "trace/write/writer.h"
 
-struct relic_list {
-    void *const *relics;
+struct retained_list {
+    void *const *retained;
     size_t count;
 };
 
@@ -19,14 +19,14 @@ struct segment {
     bool after_gap, follows_another; /* The latter: its thread kept something before that gap. */
     uint32_t region;                 /* Under --function. */
     GBytes *stack; /* Of struct return_slot, at its start; NULL if the chunk's own events will do. */
-    struct relic_list relics; /* They come before it. */
+    struct retained_list retained; /* They come before it. */
 };
 
 struct pack_job {
     uint32_t thread;
-    const struct chunk *chunk; /* NULL for a job with only `last_relics`. */
+    const struct chunk *chunk; /* NULL for a job with only `last_retained`. */
     GArray *segments;          /* NULL for all of the chunk. */
-    struct relic_list last_relics;
+    struct retained_list last_retained;
     bool follows_segments;
     uint64_t lost_before; /* Instructions that damage took since the thread's job before. */
 };
@@ -38,7 +38,7 @@ struct pack_plan {
     bool makes_regions; /* Each stay in a selected function is a window. */
     bool *kept_images;
     GArray *jobs; /* Each thread's are in order. */
-    GPtrArray *residues, *relics;
+    GPtrArray *retentions, *retained;
     GHashTable *stacks;
 };
 

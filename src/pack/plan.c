@@ -11,7 +11,7 @@ struct planned_thread {
     uint64_t lost; /* Instructions in damaged chunks since then. */
     bool has_segments;
     uint32_t region;
-    size_t next_relic, end_relic;
+    size_t next_retained, end_retained;
 };
 
 struct planner {
@@ -112,8 +112,8 @@ static void keep(struct planner *planner, struct planned_thread *thread, const s
     struct segment *segment = &g_array_index(thread->segments, struct segment, thread->segments->len - 1);
     segment->end = (uint32_t)(thread->kept_end - thread->chunk->first_instruction);
     segment->end_event = thread->events_seen + (piece->event != NULL);
-    if (planner->plan->residues->pdata[piece->space])
-        residue_seal(planner->plan->residues->pdata[piece->space]);
+    if (planner->plan->retentions->pdata[piece->space])
+        retention_seal(planner->plan->retentions->pdata[piece->space]);
 }
 
 static void drop(struct planner *planner, struct planned_thread *thread, const struct piece *piece)
@@ -121,15 +121,15 @@ static void drop(struct planner *planner, struct planned_thread *thread, const s
     /* A chunk's first event comes before it says what window it is in. */
     thread->is_keeping &= thread->events_seen == 0;
     struct event event = *piece->event;
-    if (!residue_wants(&event) || !planner->plan->kept_images[piece->image] ||
+    if (!retention_wants(&event) || !planner->plan->kept_images[piece->image] ||
         (event.type == EVENT_SPAWN &&
          !g_hash_table_contains(planner->spawns, spawn_key(piece->thread, event.spawn.serial))))
         return;
-    void **residue = &planner->plan->residues->pdata[piece->space];
-    *residue = *residue ? *residue : residue_new();
+    void **retention = &planner->plan->retentions->pdata[piece->space];
+    *retention = *retention ? *retention : retention_new();
     event.ticks = event.ticks ? event.ticks : pack_ticks_at(planner->plan->trace, event.time_ns);
-    residue_add(*residue, piece->thread, &event,
-                event.type == EVENT_ALLOCATE ? scan_slots(planner->scan) : (struct slot_stack){0});
+    retention_add(*retention, piece->thread, &event,
+                  event.type == EVENT_ALLOCATE ? scan_slots(planner->scan) : (struct slot_stack){0});
 }
 
 static uint64_t instructions_between(const struct chunk *earlier, const struct chunk *later)
@@ -159,46 +159,47 @@ static void find_segments(struct planner *planner, struct selection *selection)
     scan_free(planner->scan);
 }
 
-static struct relic_list take_relics(const struct planner *planner, struct planned_thread *thread,
-                                     uint64_t up_to)
+static struct retained_list take_retained(const struct planner *planner, struct planned_thread *thread,
+                                          uint64_t up_to)
 {
-    void **relics = planner->plan->relics->pdata;
-    size_t first = thread->next_relic;
-    while (thread->next_relic < thread->end_relic && relic_instr(relics[thread->next_relic]) <= up_to)
-        thread->next_relic++;
-    return (struct relic_list){relics + first, thread->next_relic - first};
+    void **retained = planner->plan->retained->pdata;
+    size_t first = thread->next_retained;
+    while (thread->next_retained < thread->end_retained &&
+           retained_instr(retained[thread->next_retained]) <= up_to)
+        thread->next_retained++;
+    return (struct retained_list){retained + first, thread->next_retained - first};
 }
 
-static void place_relics(struct planner *planner)
+static void place_retained(struct planner *planner)
 {
     struct pack_plan *plan = planner->plan;
-    for (guint i = 0; i < plan->residues->len; i++) {
-        if (plan->residues->pdata[i])
-            residue_list_sealed(plan->residues->pdata[i], plan->relics);
+    for (guint i = 0; i < plan->retentions->len; i++) {
+        if (plan->retentions->pdata[i])
+            retention_list_sealed(plan->retentions->pdata[i], plan->retained);
     }
-    relics_sort_by_thread(plan->relics);
-    for (guint i = 0; i < plan->relics->len; i++) {
-        struct planned_thread *thread = &planner->threads[relic_thread(plan->relics->pdata[i])];
-        thread->next_relic = thread->end_relic ? thread->next_relic : i;
-        thread->end_relic = i + 1;
+    retained_sort_by_thread(plan->retained);
+    for (guint i = 0; i < plan->retained->len; i++) {
+        struct planned_thread *thread = &planner->threads[retained_thread(plan->retained->pdata[i])];
+        thread->next_retained = thread->end_retained ? thread->next_retained : i;
+        thread->end_retained = i + 1;
     }
     for (guint i = 0; i < plan->jobs->len; i++) {
         const struct pack_job *job = &g_array_index(plan->jobs, struct pack_job, i);
         for (guint k = 0; k < job->segments->len; k++) {
             struct segment *segment = &g_array_index(job->segments, struct segment, k);
             if (segment->after_gap)
-                segment->relics = take_relics(planner, &planner->threads[job->thread],
-                                              job->chunk->first_instruction + segment->from);
+                segment->retained = take_retained(planner, &planner->threads[job->thread],
+                                                  job->chunk->first_instruction + segment->from);
         }
     }
     /* A thread that ran gets a chunk in any case, for readers to know its stack. */
     for (uint32_t i = 0; i < planner->info->thread_count; i++) {
         struct planned_thread *thread = &planner->threads[i];
         struct pack_job job = {.thread = i,
-                               .last_relics = take_relics(planner, thread, UINT64_MAX),
+                               .last_retained = take_retained(planner, thread, UINT64_MAX),
                                .follows_segments = thread->has_segments};
-        if (job.last_relics.count || (thread->chunk && !thread->has_segments &&
-                                      plan->kept_images[planner->info->threads[i].start.image]))
+        if (job.last_retained.count || (thread->chunk && !thread->has_segments &&
+                                        plan->kept_images[planner->info->threads[i].start.image]))
             g_array_append_val(plan->jobs, job);
     }
 }
@@ -240,12 +241,12 @@ struct pack_plan *pack_plan_new(struct selection *selection, const struct criter
         .makes_regions = criteria->functions,
         .kept_images = g_new0(bool, info->image_count + 1),
         .jobs = g_array_new(FALSE, FALSE, sizeof(struct pack_job)),
-        .residues = g_ptr_array_new_with_free_func((GDestroyNotify)residue_free),
-        .relics = g_ptr_array_sized_new(1),
+        .retentions = g_ptr_array_new_with_free_func((GDestroyNotify)retention_free),
+        .retained = g_ptr_array_sized_new(1),
         .stacks = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL),
     };
     g_array_set_clear_func(plan->jobs, clear_job);
-    g_ptr_array_set_size(plan->residues, (int)info->image_count);
+    g_ptr_array_set_size(plan->retentions, (int)info->image_count);
 
     g_autofree bool *selected = g_new0(bool, info->thread_count + 1);
     g_autofree struct planned_thread *threads = g_new0(struct planned_thread, info->thread_count + 1);
@@ -255,7 +256,7 @@ struct pack_plan *pack_plan_new(struct selection *selection, const struct criter
     plan->is_cut |= choose_images(&planner, selection);
     if (plan->is_cut) {
         find_segments(&planner, selection);
-        place_relics(&planner);
+        place_retained(&planner);
     } else {
         plan_whole_chunks(&planner);
     }
@@ -266,8 +267,8 @@ void pack_plan_free(struct pack_plan *plan)
 {
     g_free(plan->kept_images);
     g_array_unref(plan->jobs);
-    g_ptr_array_unref(plan->residues);
-    g_ptr_array_unref(plan->relics);
+    g_ptr_array_unref(plan->retentions);
+    g_ptr_array_unref(plan->retained);
     g_hash_table_unref(plan->stacks);
     g_free(plan);
 }

@@ -14,8 +14,8 @@ struct held_chunk {
 };
 
 struct flight_image {
-    struct residue *residue; /* NULL while it is empty, and once it is not needed. */
-    uint32_t forked_from;    /* Or NO_IMAGE. */
+    struct retention *retention; /* NULL while it is empty, and once it is not needed. */
+    uint32_t forked_from;        /* Or NO_IMAGE. */
     /* Its running threads, held chunks and needed children. */
     uint64_t needs;
 };
@@ -70,7 +70,7 @@ static void let_go(struct flight *flight, uint32_t number)
 {
     while (number != NO_IMAGE && --image_at(flight, number)->needs == 0) {
         struct flight_image *image = image_at(flight, number);
-        g_clear_pointer(&image->residue, residue_free);
+        g_clear_pointer(&image->retention, retention_free);
         number = image->forked_from;
         image->forked_from = NO_IMAGE;
     }
@@ -97,7 +97,7 @@ static void follow_frames(GArray *stack, const struct event *event)
     g_array_append_vals(stack, event->frames.pushed, event_frame_count(event));
 }
 
-static void keep_residue(struct flight *flight, const struct held_chunk *held)
+static void retain_events(struct flight *flight, const struct held_chunk *held)
 {
     struct flight_image *image = image_at(flight, thread_at(flight, held->thread)->image);
     struct cursor body = cursor_over(held->chunk.body.bytes, held->chunk.body.size);
@@ -109,12 +109,13 @@ static void keep_residue(struct flight *flight, const struct held_chunk *held)
         event->ticks = ticks = MAX(ticks, event->ticks);
         if (event->type == EVENT_FRAMES)
             follow_frames(flight->stack, event);
-        if (!residue_wants(event))
+        if (!retention_wants(event))
             continue;
-        if (!image->residue)
-            image->residue = residue_new();
-        residue_add(image->residue, held->thread, event,
-                    (struct slot_stack){(const struct return_slot *)flight->stack->data, flight->stack->len});
+        if (!image->retention)
+            image->retention = retention_new();
+        retention_add(
+            image->retention, held->thread, event,
+            (struct slot_stack){(const struct return_slot *)flight->stack->data, flight->stack->len});
     }
 }
 
@@ -139,7 +140,7 @@ static void drop_oldest(struct flight *flight)
     flight->dropped_until_ticks = MAX(flight->dropped_until_ticks, held->chunk.end_ticks);
     if (!thread->first_dropped_ticks)
         thread->first_dropped_ticks = held->chunk.start_ticks;
-    keep_residue(flight, held);
+    retain_events(flight, held);
     held_chunk_free(held);
     let_go(flight, thread->image);
 }
@@ -177,17 +178,17 @@ static void write_log(struct writer *writer, uint32_t thread, struct buffer *log
 }
 
 /* A thread that still runs needs a chunk, for readers to know its stack. */
-static void restate_residue(struct flight *flight, struct writer *writer)
+static void restate_retained(struct flight *flight, struct writer *writer)
 {
     uint64_t since_ticks = UINT64_MAX;
     for (const GList *link = flight->chunks.head; link; link = link->next)
         since_ticks = MIN(since_ticks, ((const struct held_chunk *)link->data)->chunk.start_ticks);
-    g_autoptr(GPtrArray) relics = g_ptr_array_new();
+    g_autoptr(GPtrArray) retained = g_ptr_array_new();
     for (uint32_t image = 0; image < flight->images->len; image++) {
-        if (image_at(flight, image)->residue)
-            residue_list(image_at(flight, image)->residue, since_ticks, relics);
+        if (image_at(flight, image)->retention)
+            retention_list(image_at(flight, image)->retention, since_ticks, retained);
     }
-    relics_sort_by_thread(relics);
+    retained_sort_by_thread(retained);
 
     struct encoder *encoder = encoder_new(flight->compression);
     struct buffer log = {0};
@@ -195,10 +196,10 @@ static void restate_residue(struct flight *flight, struct writer *writer)
         const struct flight_thread *thread = thread_at(flight, number);
         if (thread->first_dropped_ticks && image_at(flight, thread->image)->needs)
             log_put_state(&log, thread->first_dropped_ticks, NULL);
-        for (; next < relics->len && relic_thread(relics->pdata[next]) == number; next++) {
+        for (; next < retained->len && retained_thread(retained->pdata[next]) == number; next++) {
             if (log.size > RESTATING_LOG_BYTES)
                 write_log(writer, number, &log, encoder);
-            relic_log(relics->pdata[next], &log);
+            retained_log(retained->pdata[next], &log);
         }
         write_log(writer, number, &log, encoder);
     }
@@ -206,14 +207,14 @@ static void restate_residue(struct flight *flight, struct writer *writer)
     encoder_free(encoder);
 }
 
-void flight_land(struct flight *flight, struct writer *writer)
+void flight_finish(struct flight *flight, struct writer *writer)
 {
     if (flight->dropped_until_ticks) {
         g_autofree char *note = g_strdup_printf(
             "--keep-last dropped the %" PRIu64 " instructions before this", flight->dropped_instructions);
         writer_add_any_note(writer,
                             &(struct note){NO_IMAGE, flight->dropped_until_ticks, note, NOTE_DROPPED});
-        restate_residue(flight, writer);
+        restate_retained(flight, writer);
     }
     for (struct held_chunk *held; (held = g_queue_pop_head(&flight->chunks)); held_chunk_free(held))
         writer_add_chunk(writer, held->thread, &held->chunk);
@@ -222,7 +223,7 @@ void flight_land(struct flight *flight, struct writer *writer)
             writer_end_thread(writer, number, thread_at(flight, number)->end_ticks);
     }
     for (uint32_t image = 0; image < flight->images->len; image++)
-        residue_free(image_at(flight, image)->residue);
+        retention_free(image_at(flight, image)->retention);
     g_array_unref(flight->images);
     g_array_unref(flight->threads);
     g_array_unref(flight->stack);

@@ -1,5 +1,5 @@
 /* flight.h: a flight recorder. It holds the newest chunks in memory, and of those that it drops, the objects
- * that are still live (see residue.h). Each chunk must start with the call stack, and state it before each
+ * that are still live (see retention.h). Each chunk must start with the call stack, and state it before each
  * allocation. Use it from one thread at a time. */
 #ifndef FURROW_TRACE_WRITE_FLIGHT_H
 #define FURROW_TRACE_WRITE_FLIGHT_H
@@ -21,6 +21,6 @@ struct writer;
 
 /* Gives all that is left to a writer that no longer passes it back, with a note on what was dropped. Frees
  * the flight recorder. */
-void flight_land(struct flight *flight, struct writer *writer);
+void flight_finish(struct flight *flight, struct writer *writer);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "model/event_kinds.h"
 
-enum { RELIC_VALUES = 8, SYSCALL_EXIT = 60 };
+enum { RETAINED_MAX_FIELDS = 8, SYSCALL_EXIT = 60 };
 
 /* Stacks share their outer frames. */
 struct stack_node {
@@ -18,10 +18,10 @@ struct stack_node {
     size_t references;
 };
 
-struct relic {
-    struct relic *previous, *next;
-    struct relic *release;    /* Of a heap block, once it has one. */
-    struct stack_node *stack; /* Of an allocation. */
+struct retained_event {
+    struct retained_event *previous, *next;
+    struct retained_event *release; /* Of a heap block, once it has one. */
+    struct stack_node *stack;       /* Of an allocation. */
     uint64_t ticks, instr;
     uint64_t namings; /* Those before it. */
     uint32_t thread;
@@ -31,32 +31,32 @@ struct relic {
     uint64_t fields[]; /* Only as many as its type needs, since millions may be kept. */
 };
 
-struct residue {
-    struct relic *first, *last, *last_sealed;
+struct retention {
+    struct retained_event *first, *last, *last_sealed;
     GHashTable *blocks; /* The latest heap block at each address, or a release that lacks one. */
-    GHashTable *latest; /* A set of the relics that give way to their like. */
+    GHashTable *latest; /* A set of the events that give way to their like. */
     uint64_t namings;
     size_t call_count;     /* In `latest`. */
     GPtrArray *last_stack; /* Of struct stack_node, outermost first. */
 };
 
-static unsigned telling_values(const struct relic *relic)
+static unsigned telling_values(const struct retained_event *kept)
 {
-    return relic->type == EVENT_CALL ? event_kinds[EVENT_CALL].field_count : 2;
+    return kept->type == EVENT_CALL ? event_kinds[EVENT_CALL].field_count : 2;
 }
 
-static guint hash_relic(const void *key)
+static guint hash_retained(const void *key)
 {
-    const struct relic *relic = key;
-    uint64_t hash = relic->type;
-    for (unsigned i = 0; i < telling_values(relic); i++)
-        hash = (hash ^ relic->fields[i] ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    const struct retained_event *kept = key;
+    uint64_t hash = kept->type;
+    for (unsigned i = 0; i < telling_values(kept); i++)
+        hash = (hash ^ kept->fields[i] ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
     return (guint)(hash >> 32);
 }
 
 static gboolean are_alike(const void *a, const void *b)
 {
-    const struct relic *left = a, *right = b;
+    const struct retained_event *left = a, *right = b;
     return left->type == right->type && !left->release == !right->release &&
            memcmp(left->fields, right->fields, telling_values(left) * sizeof *left->fields) == 0;
 }
@@ -91,249 +91,255 @@ static struct stack_node *stack_store(GPtrArray *last, struct slot_stack stack)
     return stack_hold(node);
 }
 
-struct residue *residue_new(void)
+struct retention *retention_new(void)
 {
-    struct residue *residue = g_new0(struct residue, 1);
-    residue->blocks = g_hash_table_new(NULL, NULL);
-    residue->latest = g_hash_table_new(hash_relic, are_alike);
-    residue->last_stack = g_ptr_array_new_with_free_func(stack_drop);
-    return residue;
+    struct retention *retention = g_new0(struct retention, 1);
+    retention->blocks = g_hash_table_new(NULL, NULL);
+    retention->latest = g_hash_table_new(hash_retained, are_alike);
+    retention->last_stack = g_ptr_array_new_with_free_func(stack_drop);
+    return retention;
 }
 
-static void remove_one(struct residue *residue, struct relic *relic)
+static void remove_one(struct retention *retention, struct retained_event *kept)
 {
-    *(relic->previous ? &relic->previous->next : &residue->first) = relic->next;
-    *(relic->next ? &relic->next->previous : &residue->last) = relic->previous;
-    stack_drop(relic->stack);
-    g_free(relic);
+    *(kept->previous ? &kept->previous->next : &retention->first) = kept->next;
+    *(kept->next ? &kept->next->previous : &retention->last) = kept->previous;
+    stack_drop(kept->stack);
+    g_free(kept);
 }
 
-static void remove_with_release(struct residue *residue, struct relic *relic)
+static void remove_with_release(struct retention *retention, struct retained_event *kept)
 {
-    if (relic->release)
-        remove_one(residue, relic->release);
-    remove_one(residue, relic);
+    if (kept->release)
+        remove_one(retention, kept->release);
+    remove_one(retention, kept);
 }
 
-void residue_free(struct residue *residue)
+void retention_free(struct retention *retention)
 {
-    if (!residue)
+    if (!retention)
         return;
-    for (struct relic *relic = residue->first, *next; relic; relic = next) {
-        next = relic->next;
-        stack_drop(relic->stack);
-        g_free(relic);
+    for (struct retained_event *kept = retention->first, *next; kept; kept = next) {
+        next = kept->next;
+        stack_drop(kept->stack);
+        g_free(kept);
     }
-    g_hash_table_unref(residue->blocks);
-    g_hash_table_unref(residue->latest);
-    g_ptr_array_unref(residue->last_stack);
-    g_free(residue);
+    g_hash_table_unref(retention->blocks);
+    g_hash_table_unref(retention->latest);
+    g_ptr_array_unref(retention->last_stack);
+    g_free(retention);
 }
 
-bool residue_wants(const struct event *event)
+bool retention_wants(const struct event *event)
 {
     return (event->type >= EVENT_SPAWN && event->type <= EVENT_WATCH) || event->type == EVENT_CALL ||
            (event->type == EVENT_SYSCALL && event->syscall.number == SYSCALL_EXIT); /* That ends a stack. */
 }
 
-static struct relic *append(struct residue *residue, uint32_t thread, const struct event *event)
+static struct retained_event *append(struct retention *retention, uint32_t thread, const struct event *event)
 {
     uint8_t count =
         event->type == EVENT_CALL
             ? sizeof event->call / sizeof(uint64_t)
-            : (uint8_t)CLAMP(event->value_count, event->type == EVENT_ALLOCATE ? 3 : 2, RELIC_VALUES);
-    struct relic *relic = g_malloc(sizeof *relic + count * sizeof *relic->fields);
-    *relic = (struct relic){.previous = residue->last,
-                            .ticks = event->ticks,
-                            .instr = event->instr,
-                            .namings = residue->namings,
-                            .thread = thread,
-                            .type = (uint8_t)event->type,
-                            .value_count = count,
-                            .is_from_new = event->type == EVENT_ALLOCATE &&
-                                           event->allocation.allocator == ALLOCATOR_NEW};
-    memcpy(relic->fields, event_fields(event), count * sizeof *relic->fields);
-    *(residue->last ? &residue->last->next : &residue->first) = relic;
-    return residue->last = relic;
+            : (uint8_t)CLAMP(event->value_count, event->type == EVENT_ALLOCATE ? 3 : 2, RETAINED_MAX_FIELDS);
+    struct retained_event *kept = g_malloc(sizeof *kept + count * sizeof *kept->fields);
+    *kept = (struct retained_event){.previous = retention->last,
+                                    .ticks = event->ticks,
+                                    .instr = event->instr,
+                                    .namings = retention->namings,
+                                    .thread = thread,
+                                    .type = (uint8_t)event->type,
+                                    .value_count = count,
+                                    .is_from_new = event->type == EVENT_ALLOCATE &&
+                                                   event->allocation.allocator == ALLOCATOR_NEW};
+    memcpy(kept->fields, event_fields(event), count * sizeof *kept->fields);
+    *(retention->last ? &retention->last->next : &retention->first) = kept;
+    return retention->last = kept;
 }
 
-static void replace_its_like(struct residue *residue, struct relic *relic)
+static void replace_its_like(struct retention *retention, struct retained_event *kept)
 {
-    struct relic *earlier = g_hash_table_lookup(residue->latest, relic);
-    g_hash_table_add(residue->latest, relic);
+    struct retained_event *earlier = g_hash_table_lookup(retention->latest, kept);
+    g_hash_table_add(retention->latest, kept);
     if (earlier)
-        remove_with_release(residue, earlier);
+        remove_with_release(retention, earlier);
     else
-        residue->call_count += relic->type == EVENT_CALL;
+        retention->call_count += kept->type == EVENT_CALL;
 }
 
 /* In batches, since it goes over the whole list. */
-static void forget_old_calls(struct residue *residue)
+static void forget_old_calls(struct retention *retention)
 {
-    if (residue->call_count < 2 * (size_t)RESIDUE_MAX_CALLS)
+    if (retention->call_count < 2 * (size_t)RETENTION_MAX_CALLS)
         return;
     size_t newer = 0;
-    for (struct relic *relic = residue->last, *previous; residue->call_count > RESIDUE_MAX_CALLS;
-         relic = previous) {
-        previous = relic->previous;
-        if (relic->type == EVENT_CALL && ++newer > RESIDUE_MAX_CALLS) {
-            g_hash_table_remove(residue->latest, relic);
-            remove_one(residue, relic);
-            residue->call_count--;
+    for (struct retained_event *kept = retention->last, *previous;
+         retention->call_count > RETENTION_MAX_CALLS; kept = previous) {
+        previous = kept->previous;
+        if (kept->type == EVENT_CALL && ++newer > RETENTION_MAX_CALLS) {
+            g_hash_table_remove(retention->latest, kept);
+            remove_one(retention, kept);
+            retention->call_count--;
         }
     }
 }
 
-static bool is_later(const struct relic *known, const struct relic *arrival)
+static bool is_later(const struct retained_event *known, const struct retained_event *arrival)
 {
     return known && known->thread != arrival->thread && known->ticks > arrival->ticks;
 }
 
 /* Another block takes the place of `old` in the table. */
-static void displace(struct residue *residue, struct relic *old, bool by_new)
+static void displace(struct retention *retention, struct retained_event *old, bool by_new)
 {
     if (old->type == EVENT_RELEASE)
         return;
     if (!old->release && by_new && !old->is_from_new)
         return; /* The new one is carved out of it. */
     if (old->release && !old->silent)
-        replace_its_like(residue, old);
+        replace_its_like(retention, old);
     else
-        remove_with_release(residue, old);
+        remove_with_release(retention, old);
 }
 
-static void cancel(struct residue *residue, struct relic *block, struct relic *release)
+static void cancel(struct retention *retention, struct retained_event *block, struct retained_event *release)
 {
     block->release = release;
-    block->silent = release->silent = block->namings == residue->namings;
+    block->silent = release->silent = block->namings == retention->namings;
 }
 
-static void add_block(struct residue *residue, struct relic *block, struct relic *old, uint64_t address)
+static void add_block(struct retention *retention, struct retained_event *block, struct retained_event *old,
+                      uint64_t address)
 {
     if (is_later(old, block) && old->type == EVENT_ALLOCATE) {
-        remove_one(residue, block);
+        remove_one(retention, block);
         return;
     }
     if (is_later(old, block))
-        cancel(residue, block, old);
+        cancel(retention, block, old);
     else if (old)
-        displace(residue, old, block->is_from_new);
-    g_hash_table_insert(residue->blocks, GSIZE_TO_POINTER(address), block);
+        displace(retention, old, block->is_from_new);
+    g_hash_table_insert(retention->blocks, GSIZE_TO_POINTER(address), block);
 }
 
-static void add_release(struct residue *residue, struct relic *release, struct relic *old, uint64_t address)
+static void add_release(struct retention *retention, struct retained_event *release,
+                        struct retained_event *old, uint64_t address)
 {
-    bool is_idle = old && old->type == EVENT_RELEASE && old->namings == residue->namings;
+    bool is_idle = old && old->type == EVENT_RELEASE && old->namings == retention->namings;
     if (is_idle || is_later(old, release)) {
-        remove_one(residue, release);
+        remove_one(retention, release);
     } else if (old && old->type == EVENT_ALLOCATE && !old->release) {
-        cancel(residue, old, release);
+        cancel(retention, old, release);
     } else {
         if (old)
-            displace(residue, old, false);
-        g_hash_table_insert(residue->blocks, GSIZE_TO_POINTER(address), release);
+            displace(retention, old, false);
+        g_hash_table_insert(retention->blocks, GSIZE_TO_POINTER(address), release);
     }
 }
 
-static void undo_release(struct residue *residue, struct relic *undoing, struct relic *old)
+static void undo_release(struct retention *retention, struct retained_event *undoing,
+                         struct retained_event *old)
 {
     if (!old || !old->release)
         return;
-    remove_one(residue, g_steal_pointer(&old->release));
+    remove_one(retention, g_steal_pointer(&old->release));
     old->silent = false;
-    remove_one(residue, undoing);
+    remove_one(retention, undoing);
 }
 
-static void add_heap_event(struct residue *residue, struct relic *relic, const struct event *event)
+static void add_heap_event(struct retention *retention, struct retained_event *kept,
+                           const struct event *event)
 {
     uint64_t address = event_subject(event);
-    struct relic *old = g_hash_table_lookup(residue->blocks, GSIZE_TO_POINTER(address));
+    struct retained_event *old = g_hash_table_lookup(retention->blocks, GSIZE_TO_POINTER(address));
     if (event->type == EVENT_RELEASE)
-        add_release(residue, relic, old, address);
+        add_release(retention, kept, old, address);
     else if (event->allocation.allocator == ALLOCATOR_UNDONE)
-        undo_release(residue, relic, old);
+        undo_release(retention, kept, old);
     else
-        add_block(residue, relic, old, address);
+        add_block(retention, kept, old, address);
 }
 
-void residue_add(struct residue *residue, uint32_t thread, const struct event *event, struct slot_stack stack)
+void retention_add(struct retention *retention, uint32_t thread, const struct event *event,
+                   struct slot_stack stack)
 {
-    struct relic *relic = append(residue, thread, event);
+    struct retained_event *kept = append(retention, thread, event);
     bool allocates = event->type == EVENT_ALLOCATE;
     if (allocates)
-        relic->stack = stack_store(residue->last_stack, stack);
+        kept->stack = stack_store(retention->last_stack, stack);
     if (event->type == EVENT_WATCH || event->type == EVENT_CALL) {
-        residue->namings++;
-        replace_its_like(residue, relic);
-        forget_old_calls(residue);
+        retention->namings++;
+        replace_its_like(retention, kept);
+        forget_old_calls(retention);
     } else if (allocates || event->type == EVENT_RELEASE) {
         if (allocates ? event->allocation.allocator == ALLOCATOR_MMAP ||
                             event->allocation.allocator == ALLOCATOR_STACK
                       : event->release.size != 0)
-            replace_its_like(residue, relic);
+            replace_its_like(retention, kept);
         else
-            add_heap_event(residue, relic, event);
+            add_heap_event(retention, kept, event);
     } else if (event->type == EVENT_SPAWN && !(event->spawn.flags & SPAWN_THREAD)) {
-        residue_seal(residue);
+        retention_seal(retention);
     }
 }
 
-void residue_seal(struct residue *residue)
+void retention_seal(struct retention *retention)
 {
-    if (residue->last == residue->last_sealed)
+    if (retention->last == retention->last_sealed)
         return;
     GHashTableIter all;
-    g_hash_table_iter_init(&all, residue->blocks);
+    g_hash_table_iter_init(&all, retention->blocks);
     for (void *block; g_hash_table_iter_next(&all, NULL, &block);) {
-        if (((struct relic *)block)->silent)
-            remove_with_release(residue, block);
+        if (((struct retained_event *)block)->silent)
+            remove_with_release(retention, block);
     }
-    g_hash_table_remove_all(residue->blocks);
-    g_hash_table_remove_all(residue->latest);
-    residue->call_count = 0;
-    residue->last_sealed = residue->last;
+    g_hash_table_remove_all(retention->blocks);
+    g_hash_table_remove_all(retention->latest);
+    retention->call_count = 0;
+    retention->last_sealed = retention->last;
 }
 
-void residue_list(const struct residue *residue, uint64_t since_ticks, GPtrArray *relics)
+void retention_list(const struct retention *retention, uint64_t since_ticks, GPtrArray *retained)
 {
-    for (struct relic *relic = residue->first; relic; relic = relic->next) {
-        if (!relic->silent || (relic->release ? relic->release : relic)->ticks > since_ticks)
-            g_ptr_array_add(relics, relic);
+    for (struct retained_event *kept = retention->first; kept; kept = kept->next) {
+        if (!kept->silent || (kept->release ? kept->release : kept)->ticks > since_ticks)
+            g_ptr_array_add(retained, kept);
     }
 }
 
-void residue_list_sealed(const struct residue *residue, GPtrArray *relics)
+void retention_list_sealed(const struct retention *retention, GPtrArray *retained)
 {
-    const struct relic *end = residue->last_sealed ? residue->last_sealed->next : residue->first;
-    for (struct relic *relic = residue->first; relic != end; relic = relic->next)
-        g_ptr_array_add(relics, relic);
+    const struct retained_event *end =
+        retention->last_sealed ? retention->last_sealed->next : retention->first;
+    for (struct retained_event *kept = retention->first; kept != end; kept = kept->next)
+        g_ptr_array_add(retained, kept);
 }
 
 static int compare_threads(const void *a, const void *b)
 {
-    uint32_t left = (*(const struct relic *const *)a)->thread,
-             right = (*(const struct relic *const *)b)->thread;
+    uint32_t left = (*(const struct retained_event *const *)a)->thread,
+             right = (*(const struct retained_event *const *)b)->thread;
     return (left > right) - (left < right);
 }
 
-void relics_sort_by_thread(GPtrArray *relics)
+void retained_sort_by_thread(GPtrArray *retained)
 {
-    g_ptr_array_sort(relics, compare_threads);
+    g_ptr_array_sort(retained, compare_threads);
 }
 
-uint32_t relic_thread(const struct relic *relic)
+uint32_t retained_thread(const struct retained_event *kept)
 {
-    return relic->thread;
+    return kept->thread;
 }
 
-uint64_t relic_ticks(const struct relic *relic)
+uint64_t retained_ticks(const struct retained_event *kept)
 {
-    return relic->ticks;
+    return kept->ticks;
 }
 
-uint64_t relic_instr(const struct relic *relic)
+uint64_t retained_instr(const struct retained_event *kept)
 {
-    return relic->instr;
+    return kept->instr;
 }
 
 static void log_stack(const struct stack_node *top, struct buffer *log)
@@ -348,14 +354,14 @@ static void log_stack(const struct stack_node *top, struct buffer *log)
     log_put_stack(log, (struct slot_stack){frames, depth});
 }
 
-void relic_log(const struct relic *relic, struct buffer *log)
+void retained_log(const struct retained_event *kept, struct buffer *log)
 {
     if (log->size == 0)
-        log_put_state(log, relic->ticks, NULL);
-    if (relic->type == EVENT_ALLOCATE)
-        log_stack(relic->stack, log);
-    struct event event = {.type = relic->type, .ticks = relic->ticks};
-    event_set_fields(&event, relic->fields, relic->value_count);
+        log_put_state(log, kept->ticks, NULL);
+    if (kept->type == EVENT_ALLOCATE)
+        log_stack(kept->stack, log);
+    struct event event = {.type = kept->type, .ticks = kept->ticks};
+    event_set_fields(&event, kept->fields, kept->value_count);
     if (event.type == EVENT_CALL)
         event.call.is_restated = true;
     log_put_event(log, &event);

@@ -425,7 +425,7 @@ static void write_index(struct writer *writer, bool complete)
 int writer_close(struct writer *writer, bool complete, uint64_t *size_bytes)
 {
     if (writer->flight)
-        flight_land(g_steal_pointer(&writer->flight), writer);
+        flight_finish(g_steal_pointer(&writer->flight), writer);
     write_queued_blocks(writer);
     write_index(writer, complete);
     if (!writer->sink && close(writer->fd) != 0 && errno != EINTR && !writer->error)

@@ -1,4 +1,4 @@
-/* Replaying only the residue of a run's events leaves the same blocks and marks as replaying them all. */
+/* Replaying only the retention of a run's events leaves the same blocks and marks as replaying them all. */
 #include "trace/write/retention.h"
 #include "unit.h"
 
@@ -27,14 +27,14 @@ static void replay(struct heap *heap, uint32_t type, const uint64_t *values)
     }
 }
 
-/* Returns how many relics there were. A block's tag is also the pc of the top of its stack. */
-static size_t replay_residue(struct heap *heap, const struct residue *residue)
+/* Returns how many retained there were. A block's tag is also the pc of the top of its stack. */
+static size_t replay_retention(struct heap *heap, const struct retention *retention)
 {
-    g_autoptr(GPtrArray) relics = g_ptr_array_new();
-    residue_list(residue, UINT64_MAX, relics);
+    g_autoptr(GPtrArray) retained = g_ptr_array_new();
+    retention_list(retention, UINT64_MAX, retained);
     struct buffer log = {0};
-    for (guint i = 0; i < relics->len; i++)
-        relic_log(relics->pdata[i], &log);
+    for (guint i = 0; i < retained->len; i++)
+        retained_log(retained->pdata[i], &log);
     uint64_t top_pc = 0;
     for (size_t at = 0; at < log.size;) {
         uint64_t values[EVENT_MAX_VALUES] = {0};
@@ -48,83 +48,85 @@ static size_t replay_residue(struct heap *heap, const struct residue *residue)
         replay(heap, type, values + 1);
     }
     buffer_free(&log);
-    return relics->len;
+    return retained->len;
 }
 
-static void happen(struct residue *residue, struct heap *heap, uint32_t thread, struct event event)
+static void happen(struct retention *retention, struct heap *heap, uint32_t thread, struct event event)
 {
     const struct return_slot frames[] = {{0x7000, 1}, {0x6000, event.values[3]}};
-    residue_add(residue, thread, &event, (struct slot_stack){frames, G_N_ELEMENTS(frames)});
+    retention_add(retention, thread, &event, (struct slot_stack){frames, G_N_ELEMENTS(frames)});
     replay(heap, event.type, event.values);
 }
 
-static void happen_at_random(struct residue *residue, struct heap *heap, GRand *random, uint64_t ticks)
+static void happen_at_random(struct retention *retention, struct heap *heap, GRand *random, uint64_t ticks)
 {
     uint64_t place = g_rand_int(random) % PLACES, address = BASE + place * SPACING,
              size = 16 + 16 * (ticks % 3);
     uint32_t choice = g_rand_int(random) % 16, thread = g_rand_int(random) % 2;
     if (!heap->blocks[place]) {
-        happen(residue, heap, thread,
+        happen(retention, heap, thread,
                (struct event){EVENT_ALLOCATE, 4, .ticks = ticks, .values = {address, size, 0, ticks}});
     } else if (choice == 0) {
-        happen(residue, heap, thread,
+        happen(retention, heap, thread,
                (struct event){EVENT_WATCH, 3, .ticks = ticks, .values = {0, address, size / 4}});
     } else {
-        happen(residue, heap, thread, (struct event){EVENT_RELEASE, 2, .ticks = ticks, .values = {address}});
+        happen(retention, heap, thread,
+               (struct event){EVENT_RELEASE, 2, .ticks = ticks, .values = {address}});
         if (choice == 1)
             happen(
-                residue, heap, thread,
+                retention, heap, thread,
                 (struct event){EVENT_ALLOCATE, 4, .ticks = ticks, .values = {address, 0, ALLOCATOR_UNDONE}});
     }
 }
 
-TEST(the_residue_is_small_and_leaves_the_same_objects)
+TEST(what_is_retained_is_small_and_leaves_the_same_objects)
 {
     for (uint32_t seed = 0; seed < 40; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-        struct residue *residue = residue_new();
+        struct retention *retention = retention_new();
         struct heap whole = {0}, replayed = {0};
         for (uint64_t ticks = 1; ticks <= EVENTS; ticks++) {
-            happen_at_random(residue, &whole, random, ticks);
+            happen_at_random(retention, &whole, random, ticks);
             if (seed % 2 && ticks == EVENTS - seed)
-                residue_seal(residue);
+                retention_seal(retention);
         }
-        assert_in_range(replay_residue(&replayed, residue), 1, 20 * PLACES);
+        assert_in_range(replay_retention(&replayed, retention), 1, 20 * PLACES);
         assert_memory_equal(&replayed, &whole, offsetof(struct heap, released_block));
-        residue_free(residue);
+        retention_free(retention);
     }
 }
 
 TEST(a_release_may_arrive_before_its_allocation)
 {
-    struct residue *residue = residue_new();
+    struct retention *retention = retention_new();
     struct heap ignored = {0};
-    happen(residue, &ignored, 1, (struct event){EVENT_RELEASE, 2, .ticks = 20, .values = {BASE}});
-    happen(residue, &ignored, 0, (struct event){EVENT_ALLOCATE, 4, .ticks = 10, .values = {BASE, 16, 0, 7}});
-    assert_int_equal(replay_residue(&ignored, residue), 0);
-    g_autoptr(GPtrArray) relics = g_ptr_array_new();
-    residue_list(residue, 15, relics);
-    assert_int_equal(relics->len, 2);
-    residue_free(residue);
+    happen(retention, &ignored, 1, (struct event){EVENT_RELEASE, 2, .ticks = 20, .values = {BASE}});
+    happen(retention, &ignored, 0,
+           (struct event){EVENT_ALLOCATE, 4, .ticks = 10, .values = {BASE, 16, 0, 7}});
+    assert_int_equal(replay_retention(&ignored, retention), 0);
+    g_autoptr(GPtrArray) retained = g_ptr_array_new();
+    retention_list(retention, 15, retained);
+    assert_int_equal(retained->len, 2);
+    retention_free(retention);
 }
 
 TEST(only_the_newest_calls_are_kept)
 {
-    struct residue *residue = residue_new();
-    for (uint64_t i = 1; i <= 2 * (uint64_t)RESIDUE_MAX_CALLS; i++)
-        residue_add(residue, 0, &(struct event){EVENT_CALL, 7, .ticks = i, .values = {0, i}},
-                    (struct slot_stack){0});
-    g_autoptr(GPtrArray) relics = g_ptr_array_new();
-    residue_list(residue, UINT64_MAX, relics);
-    assert_int_equal(relics->len, RESIDUE_MAX_CALLS);
-    assert_int_equal(relic_ticks(relics->pdata[0]), RESIDUE_MAX_CALLS + 1);
-    residue_free(residue);
+    struct retention *retention = retention_new();
+    for (uint64_t i = 1; i <= 2 * (uint64_t)RETENTION_MAX_CALLS; i++)
+        retention_add(retention, 0, &(struct event){EVENT_CALL, 7, .ticks = i, .values = {0, i}},
+                      (struct slot_stack){0});
+    g_autoptr(GPtrArray) retained = g_ptr_array_new();
+    retention_list(retention, UINT64_MAX, retained);
+    assert_int_equal(retained->len, RETENTION_MAX_CALLS);
+    assert_int_equal(retained_ticks(retained->pdata[0]), RETENTION_MAX_CALLS + 1);
+    retention_free(retention);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_residue_is_small_and_leaves_the_same_objects),
+        cmocka_unit_test(what_is_retained_is_small_and_leaves_the_same_objects),
         cmocka_unit_test(a_release_may_arrive_before_its_allocation),
         cmocka_unit_test(only_the_newest_calls_are_kept),
     };
