@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-#include "trace/read/decoder.h"
+#include "trace/replay/decoder.h"
 
 enum { STEP_BATCH = 512, MAX_THREADS = 256 };
 

@@ -4,7 +4,7 @@
 #define FURROW_OBJECTS_OBJECTS_H
 
 #include "stacks/frames.h"
-#include "trace/read/decoder.h"
+#include "trace/replay/decoder.h"
 
 /* Where several cover an address, the one that is earliest here names it. */
 enum object_kind { OBJECT_MARK, OBJECT_ARGUMENTS, OBJECT_RANGE, OBJECT_GLOBAL, OBJECT_STACK, OBJECT_HEAP };

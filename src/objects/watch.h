@@ -4,7 +4,7 @@
 
 #include "symbols/elf/names.h"
 #include "symbols/sources.h"
-#include "trace/read/decoder.h"
+#include "trace/replay/decoder.h"
 
 enum watch_form {
     WATCH_GLOBAL,

@@ -2,7 +2,7 @@
 #ifndef FURROW_SCAN_ROW_H
 #define FURROW_SCAN_ROW_H
 
-#include "trace/read/decoder.h"
+#include "trace/replay/decoder.h"
 
 struct row {
     uint32_t thread; /* Indexes trace_info.threads. */

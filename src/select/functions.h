@@ -3,7 +3,7 @@
 #define FURROW_SELECT_FUNCTIONS_H
 
 #include "trace/read/trace.h"
-#include "trace/replay/access_plan.h"
+#include "trace/replay/plan/access_plan.h"
 
 struct functions;
 

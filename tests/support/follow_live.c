@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "record/launch/record.h"
-#include "trace/read/decoder.h"
 #include "trace/read/live.h"
+#include "trace/replay/decoder.h"
 
 struct findings {
     uint64_t chunks, late_chunks, held_bytes, most_held_bytes, all_bytes;

@@ -4,7 +4,7 @@
 
 #include "trace/codec/records.h"
 #include "trace/read/catalog.h"
-#include "trace/read/decoder.h"
+#include "trace/replay/decoder.h"
 
 struct trace {
     GMappedFile *mapping; /* NULL for a trace in memory. */

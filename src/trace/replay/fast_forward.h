@@ -3,7 +3,7 @@
 #ifndef FURROW_TRACE_REPLAY_FAST_FORWARD_H
 #define FURROW_TRACE_REPLAY_FAST_FORWARD_H
 
-#include "trace/replay/access_plan.h"
+#include "trace/replay/plan/access_plan.h"
 #include "trace/replay/player.h"
 
 /* Leaves the player just before that record. */

@@ -10,7 +10,7 @@
 
 #include "base/map64.h"
 #include "trace/read/trace_private.h"
-#include "trace/replay/access_plan.h"
+#include "trace/replay/plan/access_plan.h"
 
 /* An atomic instruction with stamps. It took effect between them. */
 struct atomic_use {

@@ -9,7 +9,7 @@
 #include "trace/codec/flow_codec.h"
 #include "trace/codec/shared_values.h"
 #include "trace/codec/stretch_codec.h"
-#include "trace/codec/value_codec.h"
+#include "trace/codec/values/value_codec.h"
 #include "trace/write/encoded_chunk.h"
 
 enum { WORTH_LENDING_BYTES = 256 << 10 };

@@ -1,7 +1,7 @@
 /* Both packers give the bytes that differences.h describes, and both unpackers refuse any others. Arrays have
  * just the promised slack, so that the sanitizers see a step past it. */
 #include "base/cpu.h"
-#include "trace/codec/differences.h"
+#include "trace/codec/values/differences.h"
 #include "unit.h"
 
 enum { MAX_GAPS = 40 };

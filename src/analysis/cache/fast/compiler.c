@@ -4,7 +4,7 @@
  * order is free. What a failed probe needs lies behind the routine's end. */
 #include "analysis/cache/fast/compiled.h"
 
-#include "trace/replay/jit/coder.h"
+#include "trace/replay/jit/codegen.h"
 
 enum {
     LINE_BYTES = 1 << USUAL_LINE_SHIFT,

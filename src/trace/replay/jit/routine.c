@@ -1,6 +1,6 @@
 #include "trace/replay/jit/routine.h"
 
-#include "trace/replay/jit/coder.h"
+#include "trace/replay/jit/codegen.h"
 
 static void put_groups(struct buffer *out, const struct access_group *groups, unsigned count,
                        uint64_t block_pc)

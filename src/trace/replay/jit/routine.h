@@ -5,7 +5,7 @@
 #ifndef FURROW_TRACE_REPLAY_JIT_ROUTINE_H
 #define FURROW_TRACE_REPLAY_JIT_ROUTINE_H
 
-#include "trace/replay/access_plan.h"
+#include "trace/replay/plan/access_plan.h"
 
 enum { FIXED_ACCESSES = 8 };
 

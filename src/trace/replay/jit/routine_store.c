@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 
 #include "base/map64.h"
-#include "trace/replay/jit/coder.h"
+#include "trace/replay/jit/codegen.h"
 
 enum {
     ARENA_BYTES = 256 << 20,

@@ -1,4 +1,4 @@
-#include "trace/codec/value_columns.h"
+#include "trace/codec/values/value_columns.h"
 
 #define EIGHT(word) word, word, word, word, word, word, word, word
 

@@ -1,4 +1,4 @@
-#include "trace/replay/access_plan.h"
+#include "trace/replay/plan/access_plan.h"
 
 /* No operation needs more new cells than this, and nor does the write-back of rsp. */
 enum { CELLS_AN_OP = 3 };

@@ -8,8 +8,8 @@
  *                     touch(batch->address[i], batch->size[i]);
  *
  * Events, steps and accesses each have a position of their own in the loaded chunk. */
-#ifndef FURROW_TRACE_READ_DECODER_H
-#define FURROW_TRACE_READ_DECODER_H
+#ifndef FURROW_TRACE_REPLAY_DECODER_H
+#define FURROW_TRACE_REPLAY_DECODER_H
 
 #include "model/log.h"
 #include "trace/read/trace.h"

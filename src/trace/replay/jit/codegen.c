@@ -1,4 +1,4 @@
-#include "trace/replay/jit/coder.h"
+#include "trace/replay/jit/codegen.h"
 
 enum { FIRST_HOLDER = REGISTER_R8, NO_CELL = -1 };
 enum { SHIFT_LEFT = 4, UNARY_NEGATE = 3 };

@@ -3,8 +3,8 @@
  * Within a column, differences repeat whatever path the program takes between them. A column may follow the
  * value logged a fixed distance before each of its own, as a second pointer follows the first; it then holds
  * how the gap between the two changes. Many columns never change, and cost a few bytes. */
-#ifndef FURROW_TRACE_CODEC_VALUE_CODEC_H
-#define FURROW_TRACE_CODEC_VALUE_CODEC_H
+#ifndef FURROW_TRACE_CODEC_VALUES_VALUE_CODEC_H
+#define FURROW_TRACE_CODEC_VALUES_VALUE_CODEC_H
 
 #include "trace/codec/records.h"
 

@@ -1,7 +1,7 @@
 /* value_decode.c: unpacks each column's gaps, and gathers them into the order of the records. A constant
  * column has just one. */
-#include "trace/codec/differences.h"
-#include "trace/codec/value_columns.h"
+#include "trace/codec/values/differences.h"
+#include "trace/codec/values/value_columns.h"
 #include "trace/file/section.h"
 
 struct sections {

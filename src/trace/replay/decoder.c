@@ -1,10 +1,10 @@
 /* decoder.c: loading does all the checking, so that nothing of a chunk is handed out unless all of it is
  * sound. */
-#include "trace/read/decoder.h"
+#include "trace/replay/decoder.h"
 
 #include "trace/codec/flow_codec.h"
 #include "trace/codec/shared_values.h"
-#include "trace/codec/value_codec.h"
+#include "trace/codec/values/value_codec.h"
 #include "trace/file/section.h"
 #include "trace/replay/access_reader.h"
 

@@ -7,8 +7,8 @@
  *     becomes    value0+8, rsp-8, rsp-16; and afterwards rsp = rsp-8
  *
  * A register is written back only if some block of the chunk reads it before writing it. */
-#ifndef FURROW_TRACE_REPLAY_ACCESS_PLAN_H
-#define FURROW_TRACE_REPLAY_ACCESS_PLAN_H
+#ifndef FURROW_TRACE_REPLAY_PLAN_ACCESS_PLAN_H
+#define FURROW_TRACE_REPLAY_PLAN_ACCESS_PLAN_H
 
 #include "trace/codec/records.h"
 

@@ -3,10 +3,10 @@
  * The gaps of all columns lie end to end in one array. A site's *place* says where in it the site's next
  * value belongs, and what that value follows. The places of a block's sites are one or two vectors, so a
  * record takes all of its own at once, and no loop over values has to wait for the value before. */
-#ifndef FURROW_TRACE_CODEC_VALUE_COLUMNS_H
-#define FURROW_TRACE_CODEC_VALUE_COLUMNS_H
+#ifndef FURROW_TRACE_CODEC_VALUES_VALUE_COLUMNS_H
+#define FURROW_TRACE_CODEC_VALUES_VALUE_COLUMNS_H
 
-#include "trace/codec/value_codec.h"
+#include "trace/codec/values/value_codec.h"
 
 enum {
     FORM_CONSTANT = 64, /* In place of a shift. */

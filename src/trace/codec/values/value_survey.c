@@ -1,6 +1,6 @@
 /* value_survey.c: samples each column, and chooses from the samples what it follows. That seldom
  * changes, so most chunks take the choices of an earlier one. */
-#include "trace/codec/value_columns.h"
+#include "trace/codec/values/value_columns.h"
 
 struct effort {
     uint32_t sampled_batches; /* One in this many. */

@@ -3,8 +3,8 @@
  * A difference is packed as its zigzag, after the column's shift, in 1 to 8 bytes: the lowest set bit of the
  * first byte gives their number, and the bits above it the value. One that does not fit is a zero byte and
  * then the plain 8 bytes. */
-#ifndef FURROW_TRACE_CODEC_DIFFERENCES_H
-#define FURROW_TRACE_CODEC_DIFFERENCES_H
+#ifndef FURROW_TRACE_CODEC_VALUES_DIFFERENCES_H
+#define FURROW_TRACE_CODEC_VALUES_DIFFERENCES_H
 
 #include "base/bytes.h"
 

@@ -1,11 +1,11 @@
-/* coder.h: writes an edge's plan as x86-64 code, for routines. The code needs BMI2.
+/* codegen.h: writes an edge's plan as x86-64 code, for routines. The code needs BMI2.
  *
  * It takes the registers at rdi, the record's values at rsi, and scratch cells at rcx. Each result is made in
  * rax, and r8 to r11 hold the cells that were used last. All other registers are the caller's. */
-#ifndef FURROW_TRACE_REPLAY_JIT_CODER_H
-#define FURROW_TRACE_REPLAY_JIT_CODER_H
+#ifndef FURROW_TRACE_REPLAY_JIT_CODEGEN_H
+#define FURROW_TRACE_REPLAY_JIT_CODEGEN_H
 
-#include "trace/replay/access_plan.h"
+#include "trace/replay/plan/access_plan.h"
 
 enum {
     CODEGEN_HOLDERS = 4,

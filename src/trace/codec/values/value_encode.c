@@ -1,6 +1,6 @@
 /* value_encode.c: sorts the values into columns of gaps, and packs each. */
-#include "trace/codec/differences.h"
-#include "trace/codec/value_columns.h"
+#include "trace/codec/values/differences.h"
+#include "trace/codec/values/value_columns.h"
 #include "trace/file/section.h"
 
 enum { HURRIED_LEVEL = -12 }; /* Of zstd. */

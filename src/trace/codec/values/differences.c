@@ -1,4 +1,4 @@
-#include "trace/codec/differences.h"
+#include "trace/codec/values/differences.h"
 
 #include "base/cpu.h"
 
