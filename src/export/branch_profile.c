@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "analysis/paths/tracks.h"
+#include "analysis/flow/tracks.h"
 
 #define AFTER_RETURN (UINT64_C(1) << 63)
 

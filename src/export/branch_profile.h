@@ -3,7 +3,7 @@
 #ifndef FURROW_EXPORT_BRANCH_PROFILE_H
 #define FURROW_EXPORT_BRANCH_PROFILE_H
 
-#include "export/export.h"
+#include "export/job/job.h"
 
 #define OUTSIDE_FILE UINT64_MAX
 

@@ -5,7 +5,7 @@
 #ifndef FURROW_ANALYSIS_BASELINE_BASELINE_H
 #define FURROW_ANALYSIS_BASELINE_BASELINE_H
 
-#include "analysis/paths/cutter.h"
+#include "analysis/flow/cutter.h"
 #include "base/bytes.h"
 #include "trace/read/trace.h"
 

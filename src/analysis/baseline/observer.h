@@ -7,7 +7,7 @@
 #define FURROW_ANALYSIS_BASELINE_OBSERVER_H
 
 #include "analysis/baseline/baseline.h"
-#include "analysis/paths/tracks.h"
+#include "analysis/flow/tracks.h"
 
 /* A check stops following paths after this many new ones, so that it can go on for ever. */
 enum { CHECK_MAX_NEW_PATHS = 100000 };

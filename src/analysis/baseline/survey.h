@@ -4,7 +4,7 @@
 #define FURROW_ANALYSIS_BASELINE_SURVEY_H
 
 #include "analysis/baseline/baseline.h"
-#include "analysis/paths/basic_blocks.h"
+#include "analysis/flow/basic_blocks.h"
 
 struct surveyed_block {
     struct code_address start, last; /* With the baseline's module. */

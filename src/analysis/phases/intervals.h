@@ -4,7 +4,7 @@
 #ifndef FURROW_ANALYSIS_PHASES_INTERVALS_H
 #define FURROW_ANALYSIS_PHASES_INTERVALS_H
 
-#include "analysis/paths/paths.h"
+#include "analysis/flow/path_profile.h"
 #include "analysis/phases/clustering.h"
 #include "analysis/phases/tally.h"
 #include "analysis/support/places.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "cli/input/input.h"
-#include "cli/memory.h"
+#include "cli/memory/memory.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "output/given_files.h"

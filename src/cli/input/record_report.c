@@ -1,8 +1,8 @@
 #include "cli/input/record_report.h"
 
 #include "cli/print/message.h"
-#include "cli/print/text.h"
-#include "cli/print/units.h"
+#include "text/text.h"
+#include "text/units.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 
 #include "cli/input/options.h"
 #include "cli/print/message.h"
-#include "cli/print/units.h"
+#include "text/units.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
  * escaped here. */
 #include "cli/print/json.h"
 
-#include "cli/print/text.h"
+#include "text/text.h"
 
 static char *serialise(json_object *object, int style)
 {

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "cli/print/text.h"
+#include "text/text.h"
 
 static bool is_quiet;
 static _Atomic bool has_errors;

@@ -1,7 +1,7 @@
 #include "cli/print/modelling.h"
 
 #include "cli/print/message.h"
-#include "cli/print/units.h"
+#include "text/units.h"
 
 bool modelling_has_counts(uint64_t accesses, uint64_t instructions, uint64_t warmup_instructions,
                           const char *condition)

@@ -8,7 +8,7 @@
 
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/print/text.h"
+#include "text/text.h"
 
 static bool reader_has_gone;
 static struct output *latest;

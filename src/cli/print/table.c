@@ -1,7 +1,7 @@
 #include "cli/print/table.h"
 
-#include "cli/print/text.h"
-#include "cli/print/units.h"
+#include "text/text.h"
+#include "text/units.h"
 
 enum { COLUMN_GAP = 2 };
 

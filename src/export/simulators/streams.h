@@ -4,7 +4,7 @@
 #ifndef FURROW_EXPORT_SIMULATORS_STREAMS_H
 #define FURROW_EXPORT_SIMULATORS_STREAMS_H
 
-#include "export/sink.h"
+#include "export/simulators/sink.h"
 #include "scan/scan.h"
 
 /* What one file can hold. */

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "analysis/paths/strata.h"
+#include "analysis/flow/strata.h"
 
 enum { BLOCK_INSTRUCTIONS = 3, BLOCK_SPACING = 16, THREADS = 3 };
 

@@ -8,8 +8,8 @@
 #include <cmocka.h>
 
 #include "base/digits.h"
-#include "cli/print/text.h"
-#include "cli/print/units.h"
+#include "text/text.h"
+#include "text/units.h"
 
 struct reading {
     const char *text;

@@ -10,9 +10,9 @@
 #include "cli/input/reading.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
 #include "cli/verbs/baseline/baseline.h"
+#include "text/units.h"
 #include "trace/read/loss.h"
 
 struct check {

@@ -10,11 +10,11 @@
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "cli/print/table.h"
-#include "cli/print/text.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
 #include "cli/verbs/baseline/baseline.h"
 #include "symbols/elf/names.h"
+#include "text/text.h"
+#include "text/units.h"
 #include "trace/read/loss.h"
 
 struct request {

@@ -7,11 +7,11 @@
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
 #include "cli/verbs/baseline/baseline.h"
 #include "model/words.h"
 #include "symbols/locator.h"
+#include "text/units.h"
 
 struct range {
     uint64_t start, end;

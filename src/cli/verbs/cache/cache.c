@@ -7,8 +7,8 @@
 #include "cli/input/reading.h"
 #include "cli/print/message.h"
 #include "cli/print/modelling.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
+#include "text/units.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CALLGRIND };
 enum { USUAL_TOP = 20 };

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stddef.h>
 
-#include "cli/print/text.h"
+#include "text/text.h"
 
 struct cost {
     char *name;

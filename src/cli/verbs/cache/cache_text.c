@@ -5,7 +5,7 @@
 
 #include "cli/print/modelling.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
+#include "text/units.h"
 
 /* As exact as it was given: "48 KiB", "1280 KiB". */
 static void append_size(GString *text, uint64_t size_bytes)

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "cli/print/message.h"
-#include "cli/print/units.h"
 #include "cli/verbs/coverage/coverage.h"
+#include "text/units.h"
 
 enum { TAB_COLUMNS = 8, MAX_SOURCE_BYTES = 256 << 20 };
 

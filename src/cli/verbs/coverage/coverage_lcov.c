@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/print/text.h"
 #include "cli/verbs/coverage/coverage.h"
+#include "text/text.h"
 
 const struct covered_branch *coverage_branches_of(const struct covered_file *file, uint32_t line, guint *next,
                                                   size_t *count)

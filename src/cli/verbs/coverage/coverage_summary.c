@@ -4,9 +4,9 @@
 
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
 #include "cli/verbs/coverage/coverage.h"
 #include "symbols/locator.h"
+#include "text/units.h"
 
 char *coverage_function_name(const struct covered_function *function)
 {

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 
 #include "arch/x86_64/syscall_names.h"
-#include "cli/print/text.h"
 #include "model/sync_calls.h"
 #include "model/words.h"
 #include "symbols/locator.h"
+#include "text/text.h"
 
 enum { CALL_ARGUMENTS = 6, MAX_ERRNO = 4095, MAX_SHOWN_IN_DECIMAL = 65535 };
 

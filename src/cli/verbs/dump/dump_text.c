@@ -11,9 +11,9 @@
 #include "arch/x86_64/kernel_writes.h"
 #include "arch/x86_64/syscall_names.h"
 #include "base/digits.h"
-#include "cli/print/text.h"
 #include "cli/verbs/dump/dump.h"
 #include "cli/verbs/dump/dump_events.h"
+#include "text/text.h"
 
 enum { TID_COLUMNS = 9, INSTR_COLUMNS = 12, KIND_COLUMNS = 9, ADDRESS_COLUMNS = 16, SIZE_COLUMNS = 5 };
 

@@ -1,5 +1,5 @@
 /* export.c: `furrow export`. The formats are in src/export. */
-#include "export/export.h"
+#include "export/job/job.h"
 
 #include <stdlib.h>
 
@@ -8,12 +8,12 @@
 #include "cli/print/message.h"
 #include "cli/print/output.h"
 #include "cli/print/results.h"
-#include "cli/print/text.h"
 #include "cli/verbs.h"
 #include "cli/verbs/cache/cache.h"
 #include "cli/verbs/export/export_names.h"
 #include "cli/verbs/export/export_simulators.h"
 #include "cli/verbs/phases/phases.h"
+#include "text/text.h"
 
 static bool end_reading(void *input)
 {

@@ -2,8 +2,8 @@
 
 #include "cli/print/message.h"
 #include "cli/print/modelling.h"
-#include "cli/print/units.h"
 #include "cli/verbs/cache/cache.h"
+#include "text/units.h"
 
 static struct {
     gboolean simpoints;

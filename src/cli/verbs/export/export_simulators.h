@@ -2,7 +2,7 @@
 #ifndef FURROW_CLI_VERBS_EXPORT_EXPORT_SIMULATORS_H
 #define FURROW_CLI_VERBS_EXPORT_EXPORT_SIMULATORS_H
 
-#include "export/export.h"
+#include "export/job/job.h"
 
 extern const GOptionEntry export_simulator_options[];
 /* Reads them, and those of the caches. Prints an error and returns false for a bad or useless one. */

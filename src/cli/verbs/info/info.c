@@ -9,13 +9,13 @@
 #include "cli/input/reading.h"
 #include "cli/print/json.h"
 #include "cli/print/table.h"
-#include "cli/print/text.h"
-#include "cli/print/units.h"
 #include "cli/verb_json.h"
 #include "cli/verbs.h"
 #include "cli/verbs/info/info_windows.h"
 #include "model/words.h"
 #include "scan/scan.h"
+#include "text/text.h"
+#include "text/units.h"
 #include "trace/read/loss.h"
 
 enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };

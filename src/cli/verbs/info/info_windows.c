@@ -4,7 +4,7 @@
 
 #include "analysis/info/describe.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
+#include "text/units.h"
 
 enum { MAX_WINDOWS_SHOWN = 10 };
 

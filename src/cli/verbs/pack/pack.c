@@ -9,8 +9,8 @@
 #include "cli/input/options.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
+#include "text/units.h"
 
 static bool write_trace(const struct pack_plan *plan, const char *name, enum compression compression,
                         uint64_t old_bytes)

@@ -1,13 +1,13 @@
 /* paths.c: `furrow paths`. A sequence is printed as it comes, so no view keeps more than counts. */
 #include <stdlib.h>
 
-#include "analysis/paths/strata.h"
+#include "analysis/flow/strata.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
 #include "cli/print/message.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
 #include "cli/verbs/paths/paths_print.h"
+#include "text/units.h"
 
 enum { DEFAULT_TOP = 10 };
 

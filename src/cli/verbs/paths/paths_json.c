@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/paths/strata.h"
+#include "analysis/flow/strata.h"
 #include "base/digits.h"
 #include "cli/print/json.h"
-#include "cli/print/listing.h"
 #include "cli/verbs/paths/paths_print.h"
+#include "listing/listing.h"
 
 void paths_json_pass(struct paths_result *result, const struct path_pass *pass)
 {

@@ -2,7 +2,7 @@
 #ifndef FURROW_CLI_VERBS_PATHS_PATHS_PRINT_H
 #define FURROW_CLI_VERBS_PATHS_PATHS_PRINT_H
 
-#include "analysis/paths/paths.h"
+#include "analysis/flow/path_profile.h"
 #include "analysis/support/places.h"
 #include "cli/input/input.h"
 #include "cli/print/output.h"

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/paths/strata.h"
+#include "analysis/flow/strata.h"
 #include "base/digits.h"
-#include "cli/print/listing.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
 #include "cli/verbs/paths/paths_print.h"
+#include "listing/listing.h"
+#include "text/units.h"
 
 enum { TID_COLUMNS = 9, INSTR_COLUMNS = 14, PATH_COLUMNS = 9, LABEL_COLUMNS = 13, LINE_COLUMNS = 100 };
 

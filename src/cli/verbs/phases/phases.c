@@ -11,10 +11,10 @@
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "cli/print/table.h"
-#include "cli/print/text.h"
-#include "cli/print/units.h"
 #include "cli/verb_json.h"
 #include "cli/verbs.h"
+#include "text/text.h"
+#include "text/units.h"
 
 enum { FUNCTIONS_SHOWN = 3, FUNCTIONS_LISTED = 8, NAME_CHARACTERS = 40 };
 

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "cli/print/text.h"
-#include "cli/print/units.h"
 #include "cli/verbs/phases/phases.h"
+#include "text/text.h"
+#include "text/units.h"
 
 enum {
     LEFT = 70,

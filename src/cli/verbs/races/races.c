@@ -9,9 +9,9 @@
 #include "cli/input/reading.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
-#include "cli/print/units.h"
 #include "cli/verb_json.h"
 #include "cli/verbs.h"
+#include "text/units.h"
 #include "trace/read/loss.h"
 
 static void print_stack(struct output *output, const struct race_stack *stack)

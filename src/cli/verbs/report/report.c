@@ -7,10 +7,10 @@
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/print/text.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
 #include "cli/verbs/cache/cache.h"
+#include "text/text.h"
+#include "text/units.h"
 
 static bool read_budget(const char *text, uint64_t *budget)
 {

@@ -9,8 +9,8 @@
 #include "cli/input/reading.h"
 #include "cli/print/message.h"
 #include "cli/print/modelling.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
+#include "text/units.h"
 
 enum { USUAL_LINE_BYTES = 64, MAX_LINE_BYTES = 1 << 30, MAX_SAMPLE = 1000000 };
 enum { STEPS_AN_OCTAVE = 4, LEAST_SAMPLED_LINES = 8 };

@@ -7,7 +7,7 @@
 #include "cli/print/json.h"
 #include "cli/print/modelling.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
+#include "text/units.h"
 
 static uint64_t size_at(const struct reuse_report *report, unsigned index)
 {

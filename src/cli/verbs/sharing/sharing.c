@@ -12,10 +12,10 @@
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
 #include "cli/verb_json.h"
 #include "cli/verbs.h"
 #include "symbols/locator.h"
+#include "text/units.h"
 
 enum { DEFAULT_TOP = 20, MAX_USERS_SHOWN = 12, MAX_SCOPES = 64 };
 

@@ -11,9 +11,9 @@
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/print/text.h"
 #include "cli/verbs.h"
 #include "sql/database.h"
+#include "text/text.h"
 
 enum format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
 enum { ROWS_A_TABLE = 10000 };

@@ -11,9 +11,9 @@
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
 #include "symbols/locator.h"
+#include "text/units.h"
 
 enum { DEFAULT_TOP = 10, BAR_WIDTH = 40, SMALL_NEGATIVES = 1 << 24 };
 

@@ -7,8 +7,8 @@
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
 #include "cli/print/json.h"
-#include "cli/print/units.h"
 #include "cli/verbs.h"
+#include "text/units.h"
 
 static void print_json(struct output *output, const struct input *input, const struct verification *result)
 {

@@ -1,0 +1,91 @@
+/* job.h: writes a selection in the formats of other tools. A format is one file here, and one row of
+ * export_formats. Use a job from one thread at a time.
+ *
+ * A format reads job->selection and calls export_end_reading. It gets a name for each stream that it has, and
+ * opens, writes and closes a file of that name; one that can wait opens nothing before it has a result. */
+#ifndef FURROW_EXPORT_JOB_JOB_H
+#define FURROW_EXPORT_JOB_JOB_H
+
+#include "analysis/cache/common/config.h"
+#include "select/selection.h"
+
+/* Each format takes only some of the options. */
+enum export_option {
+    EXPORT_MODULES = 1,
+    EXPORT_PHASES = 2,
+    EXPORT_SIMPOINTS = 4,
+    EXPORT_CACHES = 8,
+    EXPORT_CLOCK = 16
+};
+
+struct export_options {
+    char **module_globs;
+    uint64_t interval; /* This and the next are 0 for the usual. */
+    unsigned max_phases;
+    uint64_t ipc; /* Instructions in a memory clock; 0 for the usual. */
+    bool simpoints, has_simpoint_warmup;
+    uint64_t simpoint_warmup, warm_first;
+    struct cache_config hierarchy;
+};
+
+/* What the caller does for a format. It reports its own failures. */
+struct export_host {
+    bool (*end_reading)(void *context);
+    void *(*open)(void *context, const char *name); /* "-" is standard output. NULL on failure. */
+    bool (*write)(void *file, const void *bytes, size_t size_bytes); /* False once there is no use in more. */
+    bool (*close)(void *file);
+    void (*error)(const char *format, ...) G_GNUC_PRINTF(1, 2);
+    void (*warning)(const char *format, ...) G_GNUC_PRINTF(1, 2);
+    void (*note)(const char *format, ...) G_GNUC_PRINTF(1, 2);
+    void *context;
+    char *(*shell_word)(const char *word); /* Quoted if need be. The caller frees it. */
+};
+
+struct export_job {
+    struct selection *selection;
+    const struct criteria *criteria;
+    const char *pattern; /* Of -o. */
+    struct export_options options;
+    const struct export_host *host;
+    const struct export_format *format;
+};
+
+struct export_format {
+    const char *name, *summary;
+    /* False if it failed, and the host has been told why. */
+    bool (*write)(const struct export_job *job);
+    enum detail detail;                /* What it needs of a trace. */
+    unsigned options;                  /* Of enum export_option. */
+    bool needs_file;                   /* It reads twice, so a live trace will not do. */
+    const struct simulator *simulator; /* For export_simulator. */
+};
+
+extern const struct export_format export_formats[]; /* Ends with a NULL name. */
+
+/* False if the reading turns out to have failed; then there is no result. */
+static inline bool export_end_reading(const struct export_job *job)
+{
+    return job->host->end_reading(job->host->context);
+}
+
+struct export_stream {
+    uint32_t thread, window;
+    const char *program; /* A path to take for %e instead of the thread's program; or NULL. */
+};
+
+/* The first % in `pattern` that is not one of %p, %e, %t, %w and %%; NULL if there is none. */
+const char *export_pattern_flaw(const char *pattern);
+/* The caller frees it. Streams may get one name: a format then merges them, or refuses. */
+char *export_name(const struct export_job *job, struct export_stream stream);
+/* That of one of --format simpoint's files, from what export_name gave. The caller frees it. */
+char *export_simpoint_name(const char *name, const char *ending);
+/* Writes a whole file. */
+bool export_save(const struct export_job *job, const char *name, const GString *contents);
+
+bool export_simulator(const struct export_job *job);
+bool export_bolt(const struct export_job *job);
+bool export_llvm_profgen(const struct export_job *job);
+bool export_simpoint(const struct export_job *job);
+bool export_sqlite(const struct export_job *job);
+
+#endif

@@ -1,0 +1,183 @@
+/* listing.c: Intel syntax by Zydis. A place is MODULE!SYMBOL+OFFSET, or without a symbol MODULE+ADDRESS,
+ * where the address is the one that objdump and addr2line use. */
+#include "listing/listing.h"
+
+#include <Zydis/Zydis.h>
+
+#include "base/digits.h"
+#include "symbols/locator.h"
+#include "text/text.h"
+
+enum {
+    PLACE_COLUMNS = 44,
+    MAX_CACHED_BLOCKS = 1 << 15, /* Past this the cache starts afresh, so that memory stays bounded. */
+};
+
+struct block_texts {
+    uint32_t block_id, count;
+    GString *instructions[]; /* NULL until asked for. */
+};
+
+struct listing {
+    struct trace *trace;
+    struct locator *locator;
+    ZydisDecoder decoder;
+    ZydisFormatter formatter;
+    GHashTable *names;          /* A symbol or a module to its text. */
+    GHashTable *blocks;         /* A block's id to its block_texts. */
+    struct block_texts *latest; /* Or NULL. */
+    GString *address;
+};
+
+static void block_texts_free(gpointer pointer)
+{
+    struct block_texts *texts = pointer;
+    for (size_t i = 0; i < texts->count; i++) {
+        if (texts->instructions[i])
+            g_string_free(texts->instructions[i], true);
+    }
+    g_free(texts);
+}
+
+struct listing *listing_new(struct trace *trace)
+{
+    static const struct {
+        ZydisFormatterProperty property;
+        ZyanUPointer value;
+    } style[] = {
+        {ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE},
+        {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED},
+        {ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED},
+    };
+    struct listing *listing = g_new0(struct listing, 1);
+    listing->trace = trace;
+    listing->locator = locator_new(trace);
+    ZydisDecoderInit(&listing->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisFormatterInit(&listing->formatter, ZYDIS_FORMATTER_STYLE_INTEL);
+    for (size_t i = 0; i < G_N_ELEMENTS(style); i++)
+        ZydisFormatterSetProperty(&listing->formatter, style[i].property, style[i].value);
+    listing->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    listing->blocks = g_hash_table_new_full(NULL, NULL, NULL, block_texts_free);
+    listing->address = g_string_new(NULL);
+    return listing;
+}
+
+void listing_free(struct listing *listing)
+{
+    g_string_free(listing->address, true);
+    g_hash_table_unref(listing->blocks);
+    g_hash_table_unref(listing->names);
+    locator_free(listing->locator);
+    g_free(listing);
+}
+
+static const char *place_name(struct listing *listing, const struct place *place)
+{
+    gpointer key = place->symbol ? (gpointer)place->symbol : (gpointer)place->module;
+    char *name = g_hash_table_lookup(listing->names, key);
+    if (!name) {
+        g_autofree char *module = g_path_get_basename(place->module->path);
+        g_autofree char *symbol = place->symbol ? symbol_demangle(place->symbol) : NULL;
+        g_autofree char *both = g_strjoin("!", module, symbol, NULL);
+        name = text_safe(both);
+        g_hash_table_insert(listing->names, key, name);
+    }
+    return name;
+}
+
+static void append_place(struct listing *listing, GString *text, const struct place *place)
+{
+    g_string_append(text, place_name(listing, place));
+    if (place->offset || !place->symbol) {
+        char offset[40] = "+";
+        g_string_append_len(text, offset, put_address(offset + 1, place->offset) - offset);
+    }
+}
+
+/* Names the target of a direct call or jump, if that is the start of a symbol. */
+static void append_target(struct listing *listing, GString *text, const struct row *row,
+                          const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operand)
+{
+    ZyanU64 target = 0;
+    if (decoded->operand_count_visible == 0 || operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+        !ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(decoded, operand, row->pc, &target)))
+        return;
+    struct place place = locator_code(listing->locator, row->block, target);
+    if (place.symbol && place.offset == 0)
+        g_string_append_printf(text, " <%s>", place_name(listing, &place));
+}
+
+static void append_disassembly(struct listing *listing, GString *text, const struct row *row)
+{
+    const uint8_t *code = row->block->code + row->instruction->code_offset;
+    ZydisDecodedInstruction decoded;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    char buffer[256];
+    if (ZYAN_SUCCESS(
+            ZydisDecoderDecodeFull(&listing->decoder, code, row->instruction->length, &decoded, operands)) &&
+        ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&listing->formatter, &decoded, operands,
+                                                     decoded.operand_count_visible, buffer, sizeof buffer,
+                                                     row->pc, NULL))) {
+        g_string_append(text, buffer);
+        append_target(listing, text, row, &decoded, &operands[0]);
+        return;
+    }
+    for (size_t i = 0; i < row->instruction->length; i++)
+        g_string_append_printf(text, "%s0x%02x", i ? ", " : ".byte ", code[i]);
+}
+
+static GString *describe(struct listing *listing, const struct row *row)
+{
+    GString *text = g_string_new(NULL);
+    struct place place = locator_code(listing->locator, row->block, row->pc);
+    if (place.module)
+        append_place(listing, text, &place);
+    else
+        g_string_append(text, "[generated]");
+    g_string_append_printf(text, "%*s  ", PLACE_COLUMNS - (int)MIN(text->len, PLACE_COLUMNS), "");
+    append_disassembly(listing, text, row);
+    return text;
+}
+
+char *listing_code(struct listing *listing, struct code_address at, uint64_t pc, const uint8_t *code,
+                   uint8_t length)
+{
+    const struct block block = {.module = at.module, .pc = pc, .bias = pc - at.address, .code = code};
+    const struct row row = {
+        .pc = pc, .block = &block, .instruction = &(struct instruction){.length = length}};
+    return g_string_free(describe(listing, &row), false);
+}
+
+static struct block_texts *texts_of(struct listing *listing, const struct block *block)
+{
+    struct block_texts *texts = g_hash_table_lookup(listing->blocks, GUINT_TO_POINTER(block->id));
+    if (!texts) {
+        if (g_hash_table_size(listing->blocks) == MAX_CACHED_BLOCKS)
+            g_hash_table_remove_all(listing->blocks);
+        texts = g_malloc0(sizeof *texts + block->instruction_count * sizeof(GString *));
+        *texts = (struct block_texts){block->id, block->instruction_count};
+        g_hash_table_insert(listing->blocks, GUINT_TO_POINTER(block->id), texts);
+    }
+    return texts;
+}
+
+const GString *listing_instruction(struct listing *listing, const struct row *row)
+{
+    if (!listing->latest || listing->latest->block_id != row->block->id)
+        listing->latest = texts_of(listing, row->block);
+    GString **text = &listing->latest->instructions[row->instruction - row->block->instructions];
+    if (!*text)
+        *text = describe(listing, row);
+    return *text;
+}
+
+const GString *listing_address(struct listing *listing, const struct row *row, uint64_t address)
+{
+    uint32_t image = trace_info(listing->trace)->threads[row->thread].start.image;
+    struct place place = locator_data(listing->locator, image, row->time_ns, address);
+    g_string_truncate(listing->address, 0);
+    if (place.module)
+        append_place(listing, listing->address, &place);
+    return listing->address;
+}
