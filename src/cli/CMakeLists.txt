@@ -8,11 +8,7 @@ if(FURROW_SANITIZE OR FURROW_SANITIZE_THREADS OR FURROW_FUZZ)
     list(FILTER sources EXCLUDE REGEX "/memory_allocator\\.c$")
 endif()
 
-file(GLOB page_files CONFIGURE_DEPENDS verbs/report/page/*)
-set_source_files_properties(verbs/report/report_files.S PROPERTIES
-    OBJECT_DEPENDS "${page_files}" COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/verbs/report/page")
-
-add_executable(furrow ${sources} verbs/report/report_files.S)
+add_executable(furrow ${sources})
 set_target_properties(furrow PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_link_libraries(furrow PRIVATE furrow_export furrow_output ${CMAKE_DL_LIBS})
 if(TARGET furrow_record)

@@ -4,35 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/verbs.h"
 #include "output/cleaner.h"
 
-static const struct verb {
-    const char *name;
-    int (*run)(int argc, char **argv);
-    const char *summary;
-} verbs[] = {
+extern const struct verb record_verb, info_verb, dump_verb, verify_verb, values_verb, pack_verb, cache_verb,
+    reuse_verb, sharing_verb, races_verb, coverage_verb, paths_verb, baseline_verb, phases_verb, sql_verb,
+    export_verb, report_verb;
+
+static const struct verb *const verbs[] = {
 #ifdef FURROW_CAN_RECORD
-    {"record", verb_record, "Run a program and record its instructions and memory accesses"},
+    &record_verb,
 #endif
-    {"info", verb_info, "Show what a trace holds: processes, threads, counts and modules"},
-    {"dump", verb_dump, "Print a trace's records, as text, CSV or Valgrind lackey lines"},
-    {"verify", verb_verify, "Check every byte of a trace, and decode all of it"},
-    {"values", verb_values, "Show the values of markers, probes and captured calls"},
-    {"pack", verb_pack, "Cut a selection out into a new trace, and compress it anew"},
-    {"cache", verb_cache, "Count the misses of caches and TLBs, by function, line, object or process"},
-    {"reuse", verb_reuse, "Show reuse distances, the miss ratio of every cache size, and the footprint"},
-    {"sharing", verb_sharing, "Find the cache lines that move between threads: true and false sharing"},
-    {"races", verb_races, "Find data races between threads"},
-    {"coverage", verb_coverage, "Show which lines, branches and functions ran, or write them for lcov"},
-    {"paths", verb_paths, "Rank the paths that a program took, or list them in order"},
-    {"baseline", verb_baseline, "Learn the control flow of good runs, and find deviations from it"},
-    {"phases", verb_phases, "Find the phases of a run, and an interval that stands for each"},
-    {"sql", verb_sql, "Ask a trace any question, in SQL"},
-    {"export", verb_export, "Write a trace in the format of a compiler or a simulator"},
-    {"report", verb_report, "Write one HTML page with the processes, hot code, memory, caches and races"},
+    &info_verb,   &dump_verb,    &verify_verb, &values_verb,   &pack_verb,  &cache_verb,
+    &reuse_verb,  &sharing_verb, &races_verb,  &coverage_verb, &paths_verb, &baseline_verb,
+    &phases_verb, &sql_verb,     &export_verb, &report_verb,
 };
 
 static void print_help(FILE *stream)
@@ -42,7 +29,7 @@ static void print_help(FILE *stream)
           "Verbs:\n",
           stream);
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++)
-        fprintf(stream, "  %-8s %s\n", verbs[i].name, verbs[i].summary);
+        fprintf(stream, "  %-8s %s\n", verbs[i]->name, verbs[i]->summary);
     fputs("\nExamples:\n"
           "  furrow record -- ls -l\n"
           "  furrow info trace.furrow\n"
@@ -64,8 +51,8 @@ static int conclude(int status)
 static int run_verb(int argc, char **argv)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(verbs); i++) {
-        if (strcmp(argv[0], verbs[i].name) == 0)
-            return conclude(verbs[i].run(argc, argv));
+        if (strcmp(argv[0], verbs[i]->name) == 0)
+            return conclude(verbs[i]->run(argc, argv));
     }
     if (strcmp(argv[0], "record") == 0)
         message_error("recording needs an x86-64 processor; this build only reads traces");

@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "export/branch_profile.h"
+#include "export/formats.h"
 
 static void append_address(GString *text, uint64_t address)
 {

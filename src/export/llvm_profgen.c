@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "export/branch_profile.h"
+#include "export/formats.h"
 
 static void append_table(GString *text, const GArray *pairs, const char *between)
 {

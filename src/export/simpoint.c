@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "analysis/phases/phases.h"
-#include "export/job/job.h"
+#include "export/formats.h"
 
 enum { SIMPOINT_LINE_BYTES = 1048575 }; /* It cannot read a line of this length. */
 

@@ -1,6 +1,6 @@
 /* sqlite.c: the tables of `furrow sql`, as a database that needs no furrow. SQLite wants a file that it can
  * seek in, so it is made in a temporary one, which has a name only until SQLite has opened it. */
-#include "export/job/job.h"
+#include "export/formats.h"
 #include "sql/database.h"
 
 #include <errno.h>

@@ -3,29 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cli/print/message.h"
-#include "select/numbers.h"
-
-static bool parse(bool (*parser)(const char *, const char *, uint64_t *, GError **), const char *option,
-                  const char *text, uint64_t *value)
-{
-    g_autoptr(GError) error = NULL;
-    if (!text || parser(option, text, value, &error))
-        return true;
-    message_error("%s", error->message);
-    return false;
-}
-
-bool units_parse_count(const char *option, const char *text, uint64_t *value)
-{
-    return parse(numbers_parse_count, option, text, value);
-}
-
-bool units_parse_size(const char *option, const char *text, uint64_t *value)
-{
-    return parse(numbers_parse_size, option, text, value);
-}
-
 struct units_text units_exact(uint64_t count)
 {
     char digits[24];

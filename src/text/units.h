@@ -1,15 +1,8 @@
-/* units.h: counts and sizes, as people write and read them. Thread safe. */
+/* units.h: counts and sizes, as people read them. Thread safe. */
 #ifndef FURROW_TEXT_UNITS_H
 #define FURROW_TEXT_UNITS_H
 
-#include <stdbool.h>
 #include <stdint.h>
-
-/* These read the value `text` of `option`. If `text` is NULL, because the option was not given, they succeed
- * and leave *value alone. On bad input they print an error that names the option, and return false.
- * select/numbers.h has the forms. */
-bool units_parse_count(const char *option, const char *text, uint64_t *value);
-bool units_parse_size(const char *option, const char *text, uint64_t *value);
 
 /* Returned by value, so `units_count(n).text` can be an argument of printf; it lives until that returns. */
 struct units_text {

@@ -10,10 +10,10 @@
 #include "cli/input/job.h"
 #include "cli/input/reading.h"
 #include "cli/input/select_options.h"
+#include "cli/print/exit_status.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/verbs.h"
 #include "output/path.h"
 #include "trace/read/live.h"
 

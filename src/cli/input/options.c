@@ -7,11 +7,14 @@
 
 #include "cli/input/input.h"
 #include "cli/memory/memory.h"
+#include "cli/print/exit_status.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "output/given_files.h"
 
 enum { NAME_COLUMNS = 24 };
+
+static const char usual_usage[] = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)";
 
 /* The entry that `word` names, as "-o", "-o=FILE" or "--output". */
 static const GOptionEntry *find_entry(const GArray *groups, const char *word)
@@ -48,7 +51,7 @@ static void print_entries(const GArray *groups, const GOptionEntry *entries)
 
 static void print_help(const char *verb, const struct verb_syntax *syntax, const GArray *groups)
 {
-    printf("Usage: furrow %s %s\n\n%s\n", verb, syntax->usage, syntax->about);
+    printf("Usage: furrow %s %s\n\n%s\n", verb, syntax->usage ? syntax->usage : usual_usage, syntax->about);
     for (unsigned i = 0; i < groups->len; i++) {
         const struct option_group *group = &g_array_index(groups, struct option_group, i);
         if (group->title && group->entries->long_name)
@@ -217,7 +220,8 @@ static bool declare_files(const struct verb_syntax *syntax, const GArray *groups
 char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
 {
     g_assert(argc > 0 && !argv[argc]);
-    memory_watch(syntax->error_status);
+    int error_status = syntax->error_status ? syntax->error_status : EXIT_ERROR;
+    memory_watch(error_status);
     gboolean quiet = false;
     gboolean help = false;
     const GOptionEntry common[] = {
@@ -231,7 +235,7 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
     g_strv_builder_add(options, argv[0]);
     char **command = split_words(syntax, groups, argv + 1, options, operands);
     if (!store_values(groups, options, argv[0]))
-        exit(syntax->error_status);
+        exit(error_status);
     if (help) {
         print_help(argv[0], syntax, groups);
         exit(EXIT_SUCCESS);
@@ -242,7 +246,7 @@ char **options_parse(const struct verb_syntax *syntax, int argc, char **argv)
     if (declare_files(syntax, groups, words, command))
         return words;
     g_strfreev(words);
-    exit(syntax->error_status);
+    exit(error_status);
 }
 
 bool options_choose(const char *option, const char *text, const char *const *names, int *index)

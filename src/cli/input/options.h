@@ -8,25 +8,25 @@
 #include "output/kind.h"
 
 /* Use G_OPTION_ARG_NONE (a gboolean), G_OPTION_ARG_FILENAME (a string that the verb frees, with its bytes
- * untouched by the locale) or G_OPTION_ARG_FILENAME_ARRAY, and convert numbers with units.h. Only the last
- * may be given several values. A value that is described as FILE is one that the verb reads, unless it is
- * -o's. */
+ * untouched by the locale) or G_OPTION_ARG_FILENAME_ARRAY, and convert numbers with option_numbers.h. Only
+ * the last may be given several values. A value that is described as FILE is one that the verb reads, unless
+ * it is -o's. */
 struct option_group {
     const char *title;           /* "Options" */
     const GOptionEntry *entries; /* Ends with G_OPTION_ENTRY_NULL. */
 };
 
 struct verb_syntax {
-    const char *usage;             /* What follows "furrow VERB ". */
-    const char *about;             /* A paragraph, already broken into lines. */
-    const char *example;           /* Command lines, one a line. */
+    const char *usage;   /* What follows "furrow VERB "; NULL for a selection of one trace or command. */
+    const char *about;   /* A paragraph, already broken into lines. */
+    const char *example; /* Command lines, one a line. */
     struct option_group groups[4]; /* Those in use come first. --help and -q are added to the last. */
     bool takes_command;            /* The first operand ends the options, as `--` does. */
     bool takes_input;              /* It has the options of input.h, and a command may follow `--`. */
     enum file_kind result;    /* What -o names. It is declared to results.h, unless `has_name_pattern`. */
     bool has_name_pattern;    /* The value of -o is not yet the name of a file. */
     const char *usual_output; /* In place of a missing -o; NULL for standard output. */
-    int error_status;         /* For a bad command line. */
+    int error_status;         /* For a bad command line; 0 for EXIT_ERROR. */
 };
 
 /* argv[0] is the verb. Returns the operands, without `--` and, under `takes_input`, without what follows it;

@@ -3,9 +3,9 @@
 
 #include <stdlib.h>
 
+#include "cli/print/exit_status.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/verbs.h"
 #include "trace/read/loss.h"
 
 enum { MAX_DAMAGE_SHOWN = 10, MAX_LOSSES_SHOWN = 3 };

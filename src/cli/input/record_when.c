@@ -1,8 +1,8 @@
 #include "cli/input/record_when.h"
 
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/print/message.h"
-#include "text/units.h"
 
 #include <string.h>
 
@@ -80,11 +80,11 @@ static bool read_schedule(struct schedule *schedule, bool has_duration)
                                   .uses_markers = given.markers,
                                   .no_children = given.no_children};
     int unit = 0, then = 0;
-    if (!units_parse_count("--skip", given.skip, &schedule->skip) ||
-        !units_parse_count("--warmup", given.warmup, &schedule->warmup) ||
-        !units_parse_count("--run", given.run, &schedule->run) ||
-        !units_parse_count("--rest", given.rest, &schedule->rest) ||
-        !units_parse_count("--repeat", given.repeat, &schedule->repeat) ||
+    if (!option_parse_count("--skip", given.skip, &schedule->skip) ||
+        !option_parse_count("--warmup", given.warmup, &schedule->warmup) ||
+        !option_parse_count("--run", given.run, &schedule->run) ||
+        !option_parse_count("--rest", given.rest, &schedule->rest) ||
+        !option_parse_count("--repeat", given.repeat, &schedule->repeat) ||
         !options_choose("--unit", given.unit, units, &unit) ||
         !options_choose("--then", given.then, ends, &then))
         return false;
@@ -96,7 +96,7 @@ static bool read_schedule(struct schedule *schedule, bool has_duration)
 static bool read_period(const char *option, const char *text, uint32_t *period)
 {
     uint64_t count = 1;
-    if (!units_parse_count(option, text, &count))
+    if (!option_parse_count(option, text, &count))
         return false;
     *period = (uint32_t)count;
     if (count > 0 && count <= INT32_MAX)
@@ -177,7 +177,7 @@ static bool read_probes(void)
 
 static bool read_keep_last(uint64_t *size_bytes)
 {
-    if (!units_parse_size("--keep-last", given.keep_last, size_bytes))
+    if (!option_parse_size("--keep-last", given.keep_last, size_bytes))
         return false;
     return !given.keep_last || *size_bytes >= LEAST_KEPT_BYTES ||
            refuse("--keep-last takes a size of 4K or more, such as 100M");

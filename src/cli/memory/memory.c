@@ -12,7 +12,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "cli/verbs.h"
+#include "cli/print/exit_status.h"
 #include "output/cleaner.h"
 
 enum { LINE_BYTES = 1024, STACK_BYTES = 512 << 10, LIMIT_FOR_AN_ARENA_BYTES = 1 << 30 };

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/print/message.h"
-#include "text/units.h"
 
 // clang-format off
 enum key {
@@ -110,7 +110,7 @@ static bool parse_value(const char *where, enum key key, const char *text, uint6
     if (strcmp(lower, key == KEY_WAYS ? "full" : "none") == 0 && key <= KEY_WAYS)
         return true;
     bool is_size = key == KEY_SIZE || key == KEY_LINE || key == KEY_PAGE;
-    if (!(is_size ? units_parse_size : units_parse_count)(where, text, number))
+    if (!(is_size ? option_parse_size : option_parse_count)(where, text, number))
         return false;
     if (*number == 0 && key != KEY_NVM_WAYS)
         message_error("%s: %s cannot be 0%s", where, keys[key].name,

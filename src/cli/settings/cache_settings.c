@@ -1,5 +1,5 @@
 /* cache_settings.c: each of these options stands for keys of the key file. */
-#include "cli/verbs/cache/cache.h"
+#include "cli/settings/cache_settings.h"
 
 #include <string.h>
 

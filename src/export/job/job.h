@@ -1,5 +1,5 @@
-/* job.h: writes a selection in the formats of other tools. A format is one file here, and one row of
- * export_formats. Use a job from one thread at a time.
+/* job.h: what an export format is given, and how it names and writes its files. Use a job from one thread at
+ * a time.
  *
  * A format reads job->selection and calls export_end_reading. It gets a name for each stream that it has, and
  * opens, writes and closes a file of that name; one that can wait opens nothing before it has a result. */
@@ -38,7 +38,6 @@ struct export_host {
     void (*warning)(const char *format, ...) G_GNUC_PRINTF(1, 2);
     void (*note)(const char *format, ...) G_GNUC_PRINTF(1, 2);
     void *context;
-    char *(*shell_word)(const char *word); /* Quoted if need be. The caller frees it. */
 };
 
 struct export_job {
@@ -60,8 +59,6 @@ struct export_format {
     const struct simulator *simulator; /* For export_simulator. */
 };
 
-extern const struct export_format export_formats[]; /* Ends with a NULL name. */
-
 /* False if the reading turns out to have failed; then there is no result. */
 static inline bool export_end_reading(const struct export_job *job)
 {
@@ -81,11 +78,5 @@ char *export_name(const struct export_job *job, struct export_stream stream);
 char *export_simpoint_name(const char *name, const char *ending);
 /* Writes a whole file. */
 bool export_save(const struct export_job *job, const char *name, const GString *contents);
-
-bool export_simulator(const struct export_job *job);
-bool export_bolt(const struct export_job *job);
-bool export_llvm_profgen(const struct export_job *job);
-bool export_simpoint(const struct export_job *job);
-bool export_sqlite(const struct export_job *job);
 
 #endif

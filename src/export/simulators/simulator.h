@@ -63,6 +63,9 @@ static inline bool reference_take_line(struct reference *rest, struct reference 
 extern const struct simulator champsim, dinero_extended, dinero_din, hybrid_cache, ramulator2_memory,
     ramulator2_processor, ramulator1_memory, ramulator1_processor, ramulator1_cached, dramsim3;
 
+/* Writes the format whose `simulator` the job has. */
+bool export_simulator(const struct export_job *job);
+
 void simulation_begin(struct simulation *simulation);
 void simulation_take(struct simulation *simulation, const struct piece *piece);
 void simulation_end(struct simulation *simulation); /* Closes the files so far. */

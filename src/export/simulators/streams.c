@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "export/simulators/simulator.h"
+#include "text/text.h"
 #include "trace/read/live.h"
 
 enum { BUFFER_BYTES = 1 << 16, MANY_OPEN = 64, MAX_FILES_LISTED = 100 };
@@ -190,7 +191,7 @@ char *stream_word(const struct stream *stream, bool unpacked)
     g_autofree char *name = g_strconcat(stream->name[0] == '-' ? "./" : "", stream->name, NULL);
     if (unpacked && stream->packing != PACKING_NONE)
         name[without_extension(name, strlen(name))] = '\0';
-    return stream->streams->job->host->shell_word(name);
+    return text_shell_word(name);
 }
 
 static void describe(struct streams *streams, const struct stream *stream)

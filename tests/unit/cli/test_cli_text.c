@@ -8,6 +8,7 @@
 #include <cmocka.h>
 
 #include "base/digits.h"
+#include "cli/input/option_numbers.h"
 #include "text/text.h"
 #include "text/units.h"
 
@@ -66,7 +67,7 @@ static void reads_counts(G_GNUC_UNUSED void **state)
                                       "18446744073709551616",
                                       "0.1000000000000000000000000000000000000001",
                                       NULL};
-    check_parser(units_parse_count, good, bad);
+    check_parser(option_parse_count, good, bad);
 }
 
 static void reads_sizes(G_GNUC_UNUSED void **state)
@@ -81,7 +82,7 @@ static void reads_sizes(G_GNUC_UNUSED void **state)
                                           {"0.1K", 102},
                                           {NULL, 0}};
     static const char *const bad[] = {"", "K", "-1K", "32iB", "32KBs", "32 K", "16777216T", NULL};
-    check_parser(units_parse_size, good, bad);
+    check_parser(option_parse_size, good, bad);
 }
 
 static void shows_amounts(G_GNUC_UNUSED void **state)

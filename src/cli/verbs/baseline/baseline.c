@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
-#include "cli/verbs.h"
 
 static const struct action {
     const char *name;
@@ -42,7 +42,7 @@ static void print_help(void)
          "'furrow baseline ACTION --help' lists an action's options.");
 }
 
-int verb_baseline(int argc, char **argv)
+static int baseline_main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "";
     if (g_str_equal(name, "--help") || g_str_equal(name, "-h")) {
@@ -59,3 +59,6 @@ int verb_baseline(int argc, char **argv)
     message_error("baseline needs learn, check or list as its first word; see 'furrow baseline --help'");
     return EXIT_ERROR;
 }
+
+const struct verb baseline_verb = {"baseline", baseline_main,
+                                   "Learn the control flow of good runs, and find deviations from it"};

@@ -8,9 +8,9 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/print/exit_status.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
-#include "cli/verbs.h"
 #include "cli/verbs/baseline/baseline.h"
 #include "text/units.h"
 #include "trace/read/loss.h"
@@ -262,7 +262,6 @@ int baseline_check(int argc, char **argv)
                    "furrow baseline check --kill app.baseline -- ./app input",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     if (check.kill && !input_is_command()) {

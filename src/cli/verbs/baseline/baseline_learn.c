@@ -6,11 +6,11 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/print/exit_status.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "cli/print/table.h"
-#include "cli/verbs.h"
 #include "cli/verbs/baseline/baseline.h"
 #include "symbols/elf/names.h"
 #include "text/text.h"
@@ -225,7 +225,6 @@ int baseline_learn(int argc, char **argv)
         .groups = {{"Options", entries}},
         .takes_input = true,
         .result = FILE_BASELINE,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     request.path = path;

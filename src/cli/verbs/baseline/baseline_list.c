@@ -4,10 +4,10 @@
 
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/print/exit_status.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/verbs.h"
 #include "cli/verbs/baseline/baseline.h"
 #include "model/words.h"
 #include "symbols/locator.h"
@@ -233,7 +233,6 @@ int baseline_list(int argc, char **argv)
                  "each module.",
         .example = "furrow baseline list app.baseline",
         .groups = {{"Options", entries}},
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     if (operands[0] && operands[1]) {

@@ -3,12 +3,13 @@
 
 #include <stdlib.h>
 
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
 #include "cli/print/modelling.h"
-#include "cli/verbs.h"
-#include "text/units.h"
+#include "cli/settings/cache_settings.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CALLGRIND };
 enum { USUAL_TOP = 20 };
@@ -71,8 +72,8 @@ static bool read_request(struct request *request)
     if (request->format == FORMAT_CALLGRIND)
         request->job.by = BY_PLACE;
     request->top = request->format == FORMAT_TEXT ? USUAL_TOP : 0;
-    return !conflict && units_parse_count("--top", given.top, &request->top) &&
-           units_parse_count("--warm-first", given.warm_first, &request->job.warm_first);
+    return !conflict && option_parse_count("--top", given.top, &request->top) &&
+           option_parse_count("--warm-first", given.warm_first, &request->job.warm_first);
 }
 
 static bool has_result(const struct cache_job *job, const struct cache_result *result)
@@ -122,10 +123,9 @@ static int run(char **operands)
     return input_close(&input, printed ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
-int verb_cache(int argc, char **argv)
+static int cache_main(int argc, char **argv)
 {
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Plays every access through a model of caches and TLBs, by default this machine's, and counts\n"
             "reads, writes, misses and write-backs. A policy's value may name its level: --prefetch "
@@ -137,8 +137,10 @@ int verb_cache(int argc, char **argv)
                    "furrow cache --format callgrind -o callgrind.out trace.furrow",
         .groups = {{"The hierarchy", cache_settings_options()}, {"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     return run(operands);
 }
+
+const struct verb cache_verb = {"cache", cache_main,
+                                "Count the misses of caches and TLBs, by function, line, object or process"};

@@ -6,14 +6,6 @@
 #include "cli/input/input.h"
 #include "cli/print/output.h"
 
-/* cache_settings.c: the options that describe the hierarchy. */
-const GOptionEntry *cache_settings_options(void);
-/* The name of one that was given, or NULL. Ask before cache_settings_read. */
-const char *cache_settings_given(void);
-/* Call it once, after options_parse: this machine, then the key file, then the options. Prints an error and
- * returns false if the result cannot be modelled. */
-bool cache_settings_read(struct cache_config *config);
-
 struct cache_report {
     const struct input *input;
     const struct cache_job *job;

@@ -6,8 +6,8 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
-#include "cli/verbs.h"
 
 enum { FORMAT_SUMMARY, FORMAT_ANNOTATED, FORMAT_NEVER_RUN, FORMAT_LCOV, FORMATS };
 
@@ -100,7 +100,7 @@ static bool choose_format(struct request *request, const char *name)
     return options_choose("--format", name, format_names, &request->format);
 }
 
-int verb_coverage(int argc, char **argv)
+static int coverage_main(int argc, char **argv)
 {
     struct request request = {0};
     struct coverage_choice *choice = &request.choice;
@@ -130,7 +130,6 @@ int verb_coverage(int argc, char **argv)
                    "furrow coverage --format lcov -o tests.info -- make check",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     request.traces = options_parse(&syntax, argc, argv);
     choice->all = all;
@@ -144,3 +143,6 @@ int verb_coverage(int argc, char **argv)
     g_free(request.output_path);
     return status;
 }
+
+const struct verb coverage_verb = {"coverage", coverage_main,
+                                   "Show which lines, branches and functions ran, or write them for lcov"};

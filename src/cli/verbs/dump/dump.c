@@ -7,8 +7,8 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
-#include "cli/verbs.h"
 
 enum { FORMAT_TEXT, FORMAT_CSV, FORMAT_LACKEY, FORMATS };
 
@@ -92,7 +92,7 @@ static bool write_rows(struct input *input, const struct format *format, const c
     return is_empty || input_finish(input);
 }
 
-int verb_dump(int argc, char **argv)
+static int dump_main(int argc, char **argv)
 {
     g_autofree char *format_name = NULL;
     g_autofree char *output_path = NULL;
@@ -102,7 +102,6 @@ int verb_dump(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Prints each instruction and then its memory accesses, with threads merged in time order.\n"
             "The text format adds symbols, disassembly, and events such as system calls and allocations.",
@@ -111,7 +110,6 @@ int verb_dump(int argc, char **argv)
                    "furrow dump --function solve --watch heap:make_grid -o grid.txt -- ./solver",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     static const struct question question = {
@@ -125,3 +123,6 @@ int verb_dump(int argc, char **argv)
                   write_rows(&input, &formats[format], output_path);
     return input_close(&input, dumped ? EXIT_SUCCESS : EXIT_ERROR);
 }
+
+const struct verb dump_verb = {"dump", dump_main,
+                               "Print a trace's records, as text, CSV or Valgrind lackey lines"};

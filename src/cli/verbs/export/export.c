@@ -1,19 +1,18 @@
 /* export.c: `furrow export`. The formats are in src/export. */
-#include "export/job/job.h"
+#include "export/formats.h"
 
 #include <stdlib.h>
 
 #include "cli/input/input.h"
 #include "cli/input/options.h"
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
 #include "cli/print/output.h"
 #include "cli/print/results.h"
-#include "cli/verbs.h"
-#include "cli/verbs/cache/cache.h"
+#include "cli/settings/cache_settings.h"
+#include "cli/settings/phases_options.h"
 #include "cli/verbs/export/export_names.h"
 #include "cli/verbs/export/export_simulators.h"
-#include "cli/verbs/phases/phases.h"
-#include "text/text.h"
 
 static bool end_reading(void *input)
 {
@@ -88,8 +87,8 @@ static int export(struct export_job job, const struct export_format *format, cha
     if (!job_suits(&job, format) || !export_declare_names(&job, format) ||
         !input_open(&input, &question, operands))
         return EXIT_ERROR;
-    const struct export_host host = {end_reading,     open_file,    write_file, close_file,     message_error,
-                                     message_warning, message_note, &input,     text_shell_word};
+    const struct export_host host = {end_reading,   open_file,       write_file,   close_file,
+                                     message_error, message_warning, message_note, &input};
     job.selection = input.selection;
     job.criteria = input.criteria;
     job.host = &host;
@@ -108,7 +107,7 @@ static char *describe_formats(void)
     return g_string_free(text, false);
 }
 
-int verb_export(int argc, char **argv)
+static int export_main(int argc, char **argv)
 {
     g_autofree char *format_name = NULL;
     g_autofree char *pattern = NULL;
@@ -135,7 +134,6 @@ int verb_export(int argc, char **argv)
                    {"Options", entries}},
         .takes_input = true,
         .has_name_pattern = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     const struct export_format *format = choose_format(format_name);
@@ -145,3 +143,6 @@ int verb_export(int argc, char **argv)
     return format && export_simulator_options_read(format, &job.options) ? export(job, format, operands)
                                                                          : EXIT_ERROR;
 }
+
+const struct verb export_verb = {"export", export_main,
+                                 "Write a trace in the format of a compiler or a simulator"};

@@ -2,7 +2,7 @@
 #ifndef FURROW_CLI_VERBS_EXPORT_EXPORT_NAMES_H
 #define FURROW_CLI_VERBS_EXPORT_EXPORT_NAMES_H
 
-#include "export/job/job.h"
+#include "export/formats.h"
 
 /* Prints an error and returns false if one of them cannot or may not be written. */
 bool export_declare_names(const struct export_job *job, const struct export_format *format);

@@ -1,9 +1,9 @@
 #include "cli/verbs/export/export_simulators.h"
 
+#include "cli/input/option_numbers.h"
 #include "cli/print/message.h"
 #include "cli/print/modelling.h"
-#include "cli/verbs/cache/cache.h"
-#include "text/units.h"
+#include "cli/settings/cache_settings.h"
 
 static struct {
     gboolean simpoints;
@@ -50,9 +50,9 @@ bool export_simulator_options_read(const struct export_format *format, struct ex
     options->simpoints = given.simpoints;
     options->has_simpoint_warmup = given.simpoint_warmup;
     if (!suit(format) ||
-        !units_parse_count("--simpoint-warmup", given.simpoint_warmup, &options->simpoint_warmup) ||
-        !units_parse_count("--warm-first", given.warm_first, &options->warm_first) ||
-        !units_parse_count("--ipc", given.ipc, &options->ipc))
+        !option_parse_count("--simpoint-warmup", given.simpoint_warmup, &options->simpoint_warmup) ||
+        !option_parse_count("--warm-first", given.warm_first, &options->warm_first) ||
+        !option_parse_count("--ipc", given.ipc, &options->ipc))
         return false;
     if (given.ipc && options->ipc == 0) {
         message_error("--ipc %s: give at least 1", given.ipc);

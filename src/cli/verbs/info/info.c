@@ -7,10 +7,10 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
 #include "cli/print/table.h"
 #include "cli/verb_json.h"
-#include "cli/verbs.h"
 #include "cli/verbs/info/info_windows.h"
 #include "model/words.h"
 #include "scan/scan.h"
@@ -204,18 +204,16 @@ static void print_text(struct output *output, const struct input *input, const s
     }
 }
 
-int verb_info(int argc, char **argv)
+static int info_main(int argc, char **argv)
 {
     g_auto(result_options) wanted = {0};
     const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about = "Shows what a trace holds: its counts, windows, sites, modules and notes, and the tree of\n"
                  "programs that ran, with a line for each fork and each exec.",
         .example = "furrow info trace.furrow\nfurrow info --json -- ls -l",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     const struct question question = {.verb = argv[0], .needs_file = true, .takes_less = true};
@@ -231,3 +229,6 @@ int verb_info(int argc, char **argv)
         print_text(output, &input, selects ? &selected : NULL);
     return input_close(&input, output && output_close(output) ? EXIT_SUCCESS : EXIT_ERROR);
 }
+
+const struct verb info_verb = {"info", info_main,
+                               "Show what a trace holds: processes, threads, counts and modules"};

@@ -7,9 +7,9 @@
 
 #include "cli/input/input.h"
 #include "cli/input/options.h"
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/verbs.h"
 #include "text/units.h"
 
 static bool write_trace(const struct pack_plan *plan, const char *name, enum compression compression,
@@ -50,7 +50,7 @@ static bool pack(struct input *input, const char *output_path, enum compression 
     return packed;
 }
 
-int verb_pack(int argc, char **argv)
+static int pack_main(int argc, char **argv)
 {
     static const char *const compressions[] = {
         [COMPRESSION_FAST] = "fast", [COMPRESSION_SMALL] = "small", NULL};
@@ -71,7 +71,6 @@ int verb_pack(int argc, char **argv)
         .groups = {{"Options", entries}},
         .takes_input = true,
         .result = FILE_PACKED_TRACE,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     int compression = COMPRESSION_SMALL;
@@ -89,3 +88,6 @@ int verb_pack(int argc, char **argv)
     return input_close(&input,
                        pack(&input, output_path, (enum compression)compression) ? EXIT_SUCCESS : EXIT_ERROR);
 }
+
+const struct verb pack_verb = {"pack", pack_main,
+                               "Cut a selection out into a new trace, and compress it anew"};

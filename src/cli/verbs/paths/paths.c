@@ -2,12 +2,12 @@
 #include <stdlib.h>
 
 #include "analysis/flow/strata.h"
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
-#include "cli/verbs.h"
 #include "cli/verbs/paths/paths_print.h"
-#include "text/units.h"
 
 enum { DEFAULT_TOP = 10 };
 
@@ -133,7 +133,7 @@ static int profile_input(struct request request, char **operands)
     return input_close(&input, sound && written ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
-int verb_paths(int argc, char **argv)
+static int paths_main(int argc, char **argv)
 {
     struct request request = {0};
     g_autofree char *top = NULL;
@@ -151,7 +151,6 @@ int verb_paths(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Ranks paths by the instructions that they executed. A path is a run of one thread's blocks,\n"
             "across functions and libraries, that ends just before a block would repeat.",
@@ -159,7 +158,6 @@ int verb_paths(int argc, char **argv)
                    "furrow paths --sequence --from 1M --count 10k trace.furrow",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     if (sequence + isometric + strata > 1) {
@@ -173,5 +171,8 @@ int verb_paths(int argc, char **argv)
     request.result.disassemble = disassemble;
     request.output_path = output_path;
     request.top = sequence ? 0 : DEFAULT_TOP;
-    return units_parse_count("--top", top, &request.top) ? profile_input(request, operands) : EXIT_ERROR;
+    return option_parse_count("--top", top, &request.top) ? profile_input(request, operands) : EXIT_ERROR;
 }
+
+const struct verb paths_verb = {"paths", paths_main,
+                                "Rank the paths that a program took, or list them in order"};

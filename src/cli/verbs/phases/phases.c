@@ -7,42 +7,17 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "cli/print/table.h"
+#include "cli/settings/phases_options.h"
 #include "cli/verb_json.h"
-#include "cli/verbs.h"
 #include "text/text.h"
 #include "text/units.h"
 
 enum { FUNCTIONS_SHOWN = 3, FUNCTIONS_LISTED = 8, NAME_CHARACTERS = 40 };
-
-static char *interval_text, *max_phases_text;
-
-const GOptionEntry phases_options[] = {
-    {"interval", 0, 0, G_OPTION_ARG_FILENAME, &interval_text,
-     "Instructions in an interval (default 10M, or less for a short trace)", "N"},
-    {"max-phases", 0, 0, G_OPTION_ARG_FILENAME, &max_phases_text,
-     "Find at most N phases (default 30, up to 100)", "N"},
-    G_OPTION_ENTRY_NULL,
-};
-
-bool phases_options_read(uint64_t *interval, unsigned *max_phases)
-{
-    uint64_t most = *interval = 0;
-    if (!units_parse_count("--interval", interval_text, interval) ||
-        !units_parse_count("--max-phases", max_phases_text, &most))
-        return false;
-    *max_phases = (unsigned)most;
-    if (interval_text && *interval == 0)
-        message_error("--interval %s: an interval needs at least 1 instruction", interval_text);
-    else if (max_phases_text && (most == 0 || most > MAX_CLUSTERS))
-        message_error("--max-phases %s: give a number from 1 to %d", max_phases_text, MAX_CLUSTERS);
-    else
-        return true;
-    return false;
-}
 
 static void add_word(GString *command, const char *option, const char *word)
 {
@@ -254,7 +229,7 @@ static int find_phases(const struct request *request, char **operands)
     return input_close(&input, reported ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
-int verb_phases(int argc, char **argv)
+static int phases_main(int argc, char **argv)
 {
     struct request request = {0};
     const GOptionEntry entries[] = {
@@ -265,7 +240,6 @@ int verb_phases(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Cuts the run into intervals, groups those that run the same code into phases, and picks one\n"
             "interval to stand for each phase, as SimPoint does.",
@@ -273,7 +247,6 @@ int verb_phases(int argc, char **argv)
             "furrow phases trace.furrow\nfurrow phases --interval 1M --plot phases.svg -- bzip2 -k big.txt",
         .groups = {{"Phases", phases_options}, {"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     bool is_ready = phases_options_read(&request.interval, &request.max_phases) &&
@@ -283,3 +256,6 @@ int verb_phases(int argc, char **argv)
     g_free(request.plot_path);
     return status;
 }
+
+const struct verb phases_verb = {"phases", phases_main,
+                                 "Find the phases of a run, and an interval that stands for each"};

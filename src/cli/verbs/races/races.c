@@ -7,10 +7,10 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/verb_json.h"
-#include "cli/verbs.h"
 #include "text/units.h"
 #include "trace/read/loss.h"
 
@@ -171,7 +171,7 @@ static bool read_suppressions(struct suppressions *suppressions, char **paths)
     return !error;
 }
 
-int verb_races(int argc, char **argv)
+static int races_main(int argc, char **argv)
 {
     g_auto(GStrv) suppression_paths = NULL;
     g_auto(result_options) wanted = {0};
@@ -185,7 +185,6 @@ int verb_races(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Finds data races: two threads touch the same byte, at least one of them writes, and nothing\n"
             "orders the two accesses. Exits with 1 if there are any. Each line of a suppression file is\n"
@@ -194,7 +193,6 @@ int verb_races(int argc, char **argv)
                    "furrow races --suppressions known.txt --json -o races.json trace.furrow",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct suppressions *suppressions = suppression_paths ? suppressions_new() : NULL;
@@ -204,3 +202,5 @@ int verb_races(int argc, char **argv)
     suppressions_free(suppressions);
     return status;
 }
+
+const struct verb races_verb = {"races", races_main, "Find data races between threads"};

@@ -3,7 +3,7 @@
 #include "cli/input/options.h"
 #include "cli/input/record_options.h"
 #include "cli/input/record_when.h"
-#include "cli/verbs.h"
+#include "cli/input/verb.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -52,7 +52,7 @@ static int end_like_program(int status)
     return SIGNAL_EXIT_BASE + WTERMSIG(status);
 }
 
-int verb_record(int argc, char **argv)
+static int record_main(int argc, char **argv)
 {
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     static struct record_options options = {.detail = DETAIL_FULL};
@@ -61,3 +61,6 @@ int verb_record(int argc, char **argv)
     options.output = output;
     return end_like_program(record_run(&options));
 }
+
+const struct verb record_verb = {"record", record_main,
+                                 "Run a program and record its instructions and memory accesses"};

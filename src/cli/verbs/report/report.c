@@ -3,19 +3,20 @@
 
 #include <stdlib.h>
 
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
-#include "cli/verbs.h"
-#include "cli/verbs/cache/cache.h"
+#include "cli/settings/cache_settings.h"
 #include "text/text.h"
 #include "text/units.h"
 
 static bool read_budget(const char *text, uint64_t *budget)
 {
     *budget = 0;
-    if (!units_parse_count("--budget", text, budget))
+    if (!option_parse_count("--budget", text, budget))
         return false;
     *budget = *budget ? *budget : UINT64_MAX;
     if (*budget < STUDY_LEAST_BUDGET)
@@ -54,7 +55,7 @@ static int make_report(struct study_job *job, char **operands, const char *comma
     return input_close(&input, written ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
-int verb_report(int argc, char **argv)
+static int report_main(int argc, char **argv)
 {
     g_autofree char *budget = NULL;
     g_autofree char *path = NULL;
@@ -67,7 +68,6 @@ int verb_report(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Writes one HTML page that needs no other file and no network: processes, hot functions and\n"
             "paths, phases, a heat map of memory, the miss-ratio curve, cache misses, races and sharing.",
@@ -77,7 +77,6 @@ int verb_report(int argc, char **argv)
         .takes_input = true,
         .result = FILE_PAGE,
         .usual_output = "report.html",
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct study_job job = {0};
@@ -85,3 +84,6 @@ int verb_report(int argc, char **argv)
         return EXIT_ERROR;
     return make_report(&job, operands, command, path);
 }
+
+const struct verb report_verb = {
+    "report", report_main, "Write one HTML page with the processes, hot code, memory, caches and races"};

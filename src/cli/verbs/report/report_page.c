@@ -6,7 +6,7 @@
 
 #include "cli/print/json.h"
 
-extern const char report_html[], report_style[], report_script[]; /* In report_files.S. */
+extern const char report_html[], report_style[], report_script[]; /* In page_files.S. */
 
 /* With the page's own files, this stays under 5 MB. */
 enum { MAX_DATA_BYTES = 4500000, USUAL_ENTRIES = 2048, USUAL_CHARACTERS = 1024, LEAST_CHARACTERS = 32 };

@@ -5,11 +5,12 @@
 #include <stdlib.h>
 
 #include "analysis/support/relay.h"
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/message.h"
 #include "cli/print/modelling.h"
-#include "cli/verbs.h"
 #include "text/units.h"
 
 enum { USUAL_LINE_BYTES = 64, MAX_LINE_BYTES = 1 << 30, MAX_SAMPLE = 1000000 };
@@ -56,11 +57,11 @@ static bool read_job(struct reuse_job *job)
 {
     int stream = STREAM_DATA;
     *job = (struct reuse_job){.line_bytes = USUAL_LINE_BYTES, .sample = 1};
-    if (!units_parse_size("--line", given.line, &job->line_bytes) ||
+    if (!option_parse_size("--line", given.line, &job->line_bytes) ||
         !options_choose("--stream", given.stream, reuse_stream_names, &stream) ||
-        !units_parse_count("--interval", given.interval, &job->interval) ||
-        !units_parse_count("--sample", given.sample, &job->sample) ||
-        !units_parse_count("--warm-first", given.warm_first, &job->warm_first))
+        !option_parse_count("--interval", given.interval, &job->interval) ||
+        !option_parse_count("--sample", given.sample, &job->sample) ||
+        !option_parse_count("--warm-first", given.warm_first, &job->warm_first))
         return false;
     job->stream = (enum reuse_stream)stream;
     const char *problem = problem_in(job);
@@ -87,7 +88,7 @@ static bool read_sizes(const struct reuse_job *job, GArray *sizes)
     g_auto(GStrv) words = g_strsplit(*given.sizes ? given.sizes : " ", ",", 0);
     for (char **word = words; *word; word++) {
         uint64_t size_bytes = 0;
-        if (!units_parse_size("--sizes", g_strstrip(*word), &size_bytes))
+        if (!option_parse_size("--sizes", g_strstrip(*word), &size_bytes))
             return false;
         uint64_t lines = size_bytes / job->line_bytes;
         if (size_bytes % job->line_bytes || lines < job->sample) {
@@ -180,10 +181,9 @@ static int run(char **operands)
     return input_close(&input, printed ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
-int verb_reuse(int argc, char **argv)
+static int reuse_main(int argc, char **argv)
 {
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about = "Finds how many other lines are used between two uses of a line. From that follow the miss "
                  "ratio\n"
                  "of a fully associative LRU cache of any size, and the footprint over time.\n"
@@ -194,8 +194,10 @@ int verb_reuse(int argc, char **argv)
                    "furrow reuse --sample 100 trace.furrow",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     return run(operands);
 }
+
+const struct verb reuse_verb = {
+    "reuse", reuse_main, "Show reuse distances, the miss ratio of every cache size, and the footprint"};

@@ -7,13 +7,14 @@
 
 #include "analysis/support/places.h"
 #include "cli/input/input.h"
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
 #include "cli/verb_json.h"
-#include "cli/verbs.h"
 #include "symbols/locator.h"
 #include "text/units.h"
 
@@ -284,7 +285,7 @@ static bool print_report(struct report *report, const result_options *wanted)
     return output_close(report->output);
 }
 
-int verb_sharing(int argc, char **argv)
+static int sharing_main(int argc, char **argv)
 {
     g_autofree char *top = NULL;
     g_auto(result_options) wanted = {0};
@@ -295,7 +296,6 @@ int verb_sharing(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about =
             "Shows the cache lines that move between threads, most first. Sharing is true if the threads\n"
             "use the same bytes, and false if their bytes only lie in the same line.",
@@ -303,12 +303,11 @@ int verb_sharing(int argc, char **argv)
                    "furrow sharing --watch counters --json trace.furrow",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct input input;
     struct report report = {.input = &input, .top = DEFAULT_TOP};
-    if (!units_parse_count("--top", top, &report.top) ||
+    if (!option_parse_count("--top", top, &report.top) ||
         !input_open(&input, &(struct question){.verb = "sharing", .detail = DETAIL_FULL}, operands))
         return EXIT_ERROR;
     sharing_find(&report.sharing, input.selection);
@@ -316,3 +315,6 @@ int verb_sharing(int argc, char **argv)
     sharing_clear(&report.sharing);
     return input_close(&input, printed ? EXIT_SUCCESS : EXIT_ERROR);
 }
+
+const struct verb sharing_verb = {"sharing", sharing_main,
+                                  "Find the cache lines that move between threads: true and false sharing"};

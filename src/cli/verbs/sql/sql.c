@@ -8,10 +8,10 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/verbs.h"
 #include "sql/database.h"
 #include "text/text.h"
 
@@ -189,7 +189,7 @@ static bool run_query(struct printer *printer, struct input *input, const char *
     return sound && input_finish(input);
 }
 
-int verb_sql(int argc, char **argv)
+static int sql_main(int argc, char **argv)
 {
     static const char *const format_names[] = {"table", "csv", "json", NULL};
     g_autofree char *format_name = NULL;
@@ -222,7 +222,6 @@ int verb_sql(int argc, char **argv)
             "BY 1\"",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     file_kind_allow_titles(syntax.about);
     for (char **word = argv; *word && !g_str_equal(*word, "--"); word++)
@@ -250,3 +249,5 @@ int verb_sql(int argc, char **argv)
     struct printer printer = {.input = &input, .format = format, .path = output_path};
     return input_close(&input, run_query(&printer, &input, query) ? EXIT_SUCCESS : EXIT_ERROR);
 }
+
+const struct verb sql_verb = {"sql", sql_main, "Ask a trace any question, in SQL"};

@@ -6,12 +6,13 @@
 #include <stdlib.h>
 
 #include "cli/input/input.h"
+#include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
-#include "cli/verbs.h"
 #include "symbols/locator.h"
 #include "text/units.h"
 
@@ -210,7 +211,7 @@ static bool print_report(struct report *report, const result_options *wanted)
     return output_close(report->output);
 }
 
-int verb_values(int argc, char **argv)
+static int values_main(int argc, char **argv)
 {
     g_autofree char *top = NULL;
     g_auto(result_options) wanted = {0};
@@ -221,19 +222,17 @@ int verb_values(int argc, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
-        .usage = "[SELECTION] [OPTIONS] (TRACE | -- COMMAND [ARG...] | --attach PID)",
         .about = "Shows the values of each marker, probe, and captured argument or result: the commonest\n"
                  "with their shares, the range and a histogram.",
         .example = "furrow values --capture malloc -- ls -l\n"
                    "furrow values --top 3 --json trace.furrow",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct input input;
     struct report report = {.input = &input, .top = DEFAULT_TOP};
-    if (!units_parse_count("--top", top, &report.top) ||
+    if (!option_parse_count("--top", top, &report.top) ||
         !input_open(&input,
                     &(struct question){.verb = "values", .detail = DETAIL_EVENTS, .only_instructions = true},
                     operands))
@@ -243,3 +242,6 @@ int verb_values(int argc, char **argv)
     bool printed = input_finish(&input) && print_report(&report, &wanted);
     return input_close(&input, printed ? EXIT_SUCCESS : EXIT_ERROR);
 }
+
+const struct verb values_verb = {"values", values_main,
+                                 "Show the values of markers, probes and captured calls"};

@@ -6,8 +6,8 @@
 #include "cli/input/input.h"
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
+#include "cli/input/verb.h"
 #include "cli/print/json.h"
-#include "cli/verbs.h"
 #include "text/units.h"
 
 static void print_json(struct output *output, const struct input *input, const struct verification *result)
@@ -68,7 +68,7 @@ static int report(struct verification *result, const struct input *input, const 
     return output && output_close(output) ? status : EXIT_ERROR;
 }
 
-int verb_verify(int argc, char **argv)
+static int verify_main(int argc, char **argv)
 {
     g_auto(result_options) wanted = {0};
     const GOptionEntry entries[] = {READING_RESULT_OPTIONS(&wanted), G_OPTION_ENTRY_NULL};
@@ -80,7 +80,6 @@ int verb_verify(int argc, char **argv)
         .example = "furrow verify trace.furrow",
         .groups = {{"Options", entries}},
         .takes_input = true,
-        .error_status = EXIT_ERROR,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct verification result;
@@ -95,3 +94,5 @@ int verb_verify(int argc, char **argv)
     trace_verify(input.trace, 0, &result);
     return input_close(&input, report(&result, &input, &wanted));
 }
+
+const struct verb verify_verb = {"verify", verify_main, "Check every byte of a trace, and decode all of it"};

@@ -1,0 +1,9 @@
+/* exit_status.h: the exit statuses of every verb but `record`, which passes on the program's. */
+#ifndef FURROW_CLI_PRINT_EXIT_STATUS_H
+#define FURROW_CLI_PRINT_EXIT_STATUS_H
+
+#include <stdlib.h>
+
+enum { EXIT_FINDINGS = 1, EXIT_ERROR = 2 };
+
+#endif
