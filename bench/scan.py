@@ -5,8 +5,9 @@ from . import process, workloads
 from .context import Bench
 from .table import Column
 
-# Sums of enum scan_want.
-SCANS = {"flow": 1, "accesses": 2, "with stacks": 2 + 8, "with objects, in time order": 2 + 4 + 8 + 16}
+# Fields of struct scan_request.
+SCANS = {"flow": ["flow"], "accesses": ["accesses"], "with stacks": ["accesses", "stacks"],
+         "with objects, in time order": ["accesses", "events", "stacks", "objects"]}
 DECODER_INSTRUCTIONS = 500_000_000
 
 
@@ -22,8 +23,8 @@ def scanning(bench: Bench, name: str) -> list[float]:
     rounds = []
     for _ in range(bench.repeats):
         bare = speed(process.output_of(folder / "read_speed", recorder.trace, "1", str(DECODER_INSTRUCTIONS)))
-        scans = {title: speed(process.output_of(folder / "scan_speed", recorder.trace, str(wants)))
-                 for title, wants in SCANS.items()}
+        scans = {title: speed(process.output_of(folder / "scan_speed", recorder.trace, *needs))
+                 for title, needs in SCANS.items()}
         rounds.append([*scans.values(), scans["with stacks"] / bare])
     return [median(column) for column in zip(*rounds)]
 

@@ -1,9 +1,9 @@
 /* scan_speed.c: times a scan as an analysis would use it.
  *
- *     scan_speed TRACE WANTS
+ *     scan_speed TRACE NEED...
  *
- * WANTS is a sum of enum scan_want. It prints the instructions read, the seconds taken from before the trace
- * was opened, and a sum of all that it saw. */
+ * Each NEED is a field of struct scan_request: flow, accesses, events, stacks or objects. It prints the
+ * instructions read, the seconds taken from before the trace was opened, and a sum of all that it saw. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -11,9 +11,8 @@
 
 int main(int argc, char **argv)
 {
-    guint64 wants = 0;
-    if (argc != 3 || !g_ascii_string_to_unsigned(argv[2], 10, 1, UINT8_MAX, &wants, NULL)) {
-        fputs("usage: scan_speed TRACE WANTS\n", stderr);
+    if (argc < 3) {
+        fputs("usage: scan_speed TRACE NEED...\n", stderr);
         return 2;
     }
     gint64 start_us = g_get_monotonic_time();
@@ -26,14 +25,22 @@ int main(int argc, char **argv)
         return 2;
     }
     uint64_t instructions = 0, sum = 0;
-    struct scan *scan = scan_new(selection, (unsigned)wants);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        instructions += piece->instruction_count;
-        sum += piece->stack ? piece->stack->depth : 0;
-        for (size_t i = 0; i < piece->run_count; i++)
-            sum += piece->runs[i].block->pc;
-        for (size_t i = 0; i < piece->access_count; i++)
-            sum += piece->address[i];
+    const char *const *needs = (const char *const *)argv + 2;
+    struct scan *scan =
+        scan_new(selection, (struct scan_request){.flow = g_strv_contains(needs, "flow"),
+                                                  .accesses = g_strv_contains(needs, "accesses"),
+                                                  .events = g_strv_contains(needs, "events"),
+                                                  .stacks = g_strv_contains(needs, "stacks"),
+                                                  .objects = g_strv_contains(needs, "objects")});
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        instructions += batch->instruction_count;
+        sum += batch->stack ? batch->stack->depth : 0;
+        if (batch->type != BATCH_INSTRUCTIONS)
+            continue;
+        for (size_t i = 0; i < batch->flow.run_count; i++)
+            sum += batch->flow.runs[i].block->pc;
+        for (size_t i = 0; i < batch->accesses.count; i++)
+            sum += batch->accesses.address[i];
     }
     printf("%" PRIu64 " %.6f %" PRIu64 "\n", instructions, (double)(g_get_monotonic_time() - start_us) / 1e6,
            sum);

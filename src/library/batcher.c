@@ -2,10 +2,10 @@
  * is first written as the fetch of its instruction, and then the accesses are written over theirs. */
 #include "library/batcher.h"
 
-#include "scan/thread_cursor.h"
+#include "scan/rows.h"
 
 enum {
-    MAX_INSTRUCTIONS = PIECE_MAX_RUNS * BLOCK_MAX_INSTRUCTIONS,
+    MAX_INSTRUCTIONS = BATCH_MAX_RUNS * BLOCK_MAX_INSTRUCTIONS,
     MAX_ROWS = MAX_INSTRUCTIONS + ACCESS_BATCH_CAPACITY,
 };
 
@@ -15,8 +15,8 @@ struct batcher {
     struct scan *scan;
     uint64_t from;
 
-    const struct piece *piece;
-    struct piece_constants constants;
+    struct batch_rows source;
+    struct batch_constants constants;
     uint64_t first; /* The first instruction that its rows can be of. */
     size_t instructions, rows, accesses;
     size_t next_row, next_access;
@@ -26,18 +26,16 @@ struct batcher {
     uint8_t is_fetch[MAX_ROWS];
     uint64_t pc[MAX_INSTRUCTIONS], time_ns[MAX_INSTRUCTIONS];
     uint8_t length[MAX_INSTRUCTIONS];
-    /* For each access that is kept: where the piece has it, and its row. */
+    /* For each access that is kept: where the batch has it, and its row. */
     uint32_t access_index[ACCESS_BATCH_CAPACITY], access_row[ACCESS_BATCH_CAPACITY];
 };
 
-struct batcher *batcher_new(struct selection *selection, unsigned wants, uint64_t from)
+struct batcher *batcher_new(struct selection *selection, enum scan_order order, uint64_t from)
 {
-    wants |= SCAN_FLOW | SCAN_STRICTLY_BY_TIME | SCAN_ALL_KEPT_ONLY | SCAN_KERNEL_WRITES;
-    wants |= selection_kinds(selection) & ~KIND_BIT(ACCESS_FETCH) ? SCAN_ACCESSES : 0;
     struct batcher *batcher = g_new(struct batcher, 1);
     memset(batcher, 0, offsetof(struct batcher, owner));
     batcher->info = trace_info(selection_trace(selection));
-    batcher->scan = scan_new(selection, wants);
+    batcher->scan = scan_new(selection, rows_request(selection, order));
     batcher->from = from;
     return batcher;
 }
@@ -49,10 +47,10 @@ void batcher_free(struct batcher *batcher)
     g_free(batcher);
 }
 
-static size_t list_kept(const struct piece *piece, uint32_t *restrict indexes)
+static size_t list_kept(const struct access_columns *accesses, uint32_t *restrict indexes)
 {
-    size_t count = 0, total = piece->access_count;
-    const bool *kept = piece->kept;
+    size_t count = 0, total = accesses->count;
+    const bool *kept = accesses->kept;
     if (!kept) {
         for (uint32_t i = 0; i < total; i++)
             indexes[i] = i;
@@ -67,7 +65,7 @@ static size_t list_kept(const struct piece *piece, uint32_t *restrict indexes)
 
 static void place_among_fetches(struct batcher *restrict batcher)
 {
-    const uint64_t *instr = batcher->piece->access_instr;
+    const uint64_t *instr = batcher->source.accesses.instr;
     size_t rows = batcher->rows = batcher->instructions + batcher->accesses;
     memset(batcher->is_fetch, 1, rows);
     for (size_t i = 0; i < batcher->accesses; i++) {
@@ -82,7 +80,7 @@ static void place_among_fetches(struct batcher *restrict batcher)
 
 static void place_alone(struct batcher *restrict batcher)
 {
-    const uint64_t *instr = batcher->piece->access_instr;
+    const uint64_t *instr = batcher->source.accesses.instr;
     batcher->rows = batcher->accesses;
     for (size_t i = 0; i < batcher->accesses; i++) {
         batcher->access_row[i] = (uint32_t)i;
@@ -90,23 +88,23 @@ static void place_alone(struct batcher *restrict batcher)
     }
 }
 
-static void begin_piece(struct batcher *batcher, const struct piece *piece)
+static void begin_batch(struct batcher *batcher, const struct batch *batch)
 {
-    batcher->piece = piece;
-    batcher->constants = (struct piece_constants){
-        .pid = batcher->info->images[piece->image].start.pid,
-        .tid = batcher->info->threads[piece->thread].start.tid,
-        .thread = piece->thread,
-        .image = piece->image,
-        .window = piece->window,
-        .warmup = piece->warmup,
+    batcher->source = batch_rows(batch);
+    batcher->constants = (struct batch_constants){
+        .pid = batcher->info->images[batch->image].start.pid,
+        .tid = batcher->info->threads[batch->thread].start.tid,
+        .thread = batch->thread,
+        .image = batch->image,
+        .window = batch->window,
+        .warmup = batch->warmup,
     };
-    /* A piece without instructions goes on with the accesses of the one before it. */
-    batcher->first = piece->instr - !piece->instruction_count;
-    batcher->instructions = MAX(piece->instruction_count, 1);
-    batcher->has_fetches = piece->fetch_kept && piece->instruction_count;
+    /* A batch without instructions goes on with the accesses of the one before it. */
+    batcher->first = batch->instr - !batch->instruction_count;
+    batcher->instructions = MAX(batch->instruction_count, 1);
+    batcher->has_fetches = batcher->source.flow.kept && batch->instruction_count;
     batcher->knows_code = batcher->knows_times = false;
-    batcher->accesses = list_kept(piece, batcher->access_index);
+    batcher->accesses = list_kept(&batcher->source.accesses, batcher->access_index);
     batcher->next_row = batcher->next_access = 0;
     if (batcher->has_fetches)
         place_among_fetches(batcher);
@@ -122,12 +120,12 @@ static void begin_piece(struct batcher *batcher, const struct piece *piece)
 
 size_t batcher_ready(struct batcher *batcher)
 {
-    for (const struct piece *piece; batcher->next_row == batcher->rows && (piece = scan_next(batcher->scan));)
-        begin_piece(batcher, piece);
+    for (const struct batch *batch; batcher->next_row == batcher->rows && (batch = scan_next(batcher->scan));)
+        begin_batch(batcher, batch);
     return batcher->rows - batcher->next_row;
 }
 
-const struct piece_constants *batcher_constants(const struct batcher *batcher)
+const struct batch_constants *batcher_constants(const struct batcher *batcher)
 {
     return &batcher->constants;
 }
@@ -141,8 +139,8 @@ static void list_code(struct batcher *batcher)
 {
     uint64_t *restrict pc = batcher->pc;
     uint8_t *restrict length = batcher->length;
-    const struct run *end = batcher->piece->runs + batcher->piece->run_count;
-    for (const struct run *run = batcher->piece->runs; run < end; run++) {
+    const struct run *end = batcher->source.flow.runs + batcher->source.flow.run_count;
+    for (const struct run *run = batcher->source.flow.runs; run < end; run++) {
         const struct instruction *instruction = run->block->instructions + run->first;
         uint64_t block_pc = run->block->pc;
         for (unsigned left = run->count; left; left--, instruction++) {
@@ -161,10 +159,10 @@ static void list_code(struct batcher *batcher)
             to[at + i] = (value);                                                                            \
     } while (0)
 
-void piece_constants_store(const struct piece_constants *constants, const struct furrow_columns *columns,
+void batch_constants_store(const struct batch_constants *constants, const struct furrow_columns *columns,
                            size_t at, size_t count)
 {
-    const struct piece_constants own = *constants;
+    const struct batch_constants own = *constants;
 #define FILL_CONSTANT(type, name) FILL(name, own.name);
     EACH_CONSTANT_COLUMN(FILL_CONSTANT)
 }
@@ -197,27 +195,27 @@ static void store_fetches(struct batcher *batcher, const struct furrow_columns *
 static void store_accesses(struct batcher *batcher, const struct furrow_columns *columns, size_t at,
                            size_t count)
 {
-    const struct piece piece = *batcher->piece;
+    const struct access_columns accesses = batcher->source.accesses;
     const struct furrow_columns to = *columns;
     uint64_t *pc = batcher->has_fetches ? NULL : to.pc;
     size_t i = batcher->next_access, end = batcher->accesses, first_row = batcher->next_row;
     for (; i < end && batcher->access_row[i] - first_row < count; i++) {
         size_t place = at + batcher->access_row[i] - first_row, index = batcher->access_index[i];
         if (to.kind)
-            to.kind[place] = piece.kind[index];
+            to.kind[place] = accesses.kind[index];
         if (to.address)
-            to.address[place] = piece.address[index];
+            to.address[place] = accesses.address[index];
         if (to.size)
-            to.size[place] = piece.size[index];
+            to.size[place] = accesses.size[index];
         if (pc)
-            pc[place] = piece.pc[index];
+            pc[place] = accesses.pc[index];
     }
     batcher->next_access = i;
 }
 
 void batcher_take(struct batcher *batcher, const struct furrow_columns *columns, size_t at, size_t count)
 {
-    piece_constants_store(&batcher->constants, columns, at, count);
+    batch_constants_store(&batcher->constants, columns, at, count);
     store_moments(batcher, columns, at, count);
     if (batcher->has_fetches)
         store_fetches(batcher, columns, at, count);

@@ -1,4 +1,4 @@
-/* batcher.h: turns a scan's pieces into rows, as columns. It does in bulk what select/rows.c does a row at a
+/* batcher.h: turns a scan's batches into rows, as columns. It does in bulk what scan/rows.c does a row at a
  * time. Use a batcher from one thread at a time. */
 #ifndef FURROW_LIBRARY_BATCHER_H
 #define FURROW_LIBRARY_BATCHER_H
@@ -18,28 +18,28 @@
 #define EACH_CONSTANT_COLUMN(X)                                                                              \
     X(int32_t, pid) X(int32_t, tid) X(uint32_t, image) X(uint32_t, window) X(uint8_t, warmup)
 
-/* What all rows of a piece have in common. */
-struct piece_constants {
+/* What all rows of a batch have in common. */
+struct batch_constants {
     int32_t pid, tid;
     uint32_t thread, image, window;
     uint8_t warmup;
 };
 
 /* Fills `count` rows of those columns, from index `at` on. */
-void piece_constants_store(const struct piece_constants *constants, const struct furrow_columns *columns,
+void batch_constants_store(const struct batch_constants *constants, const struct furrow_columns *columns,
                            size_t at, size_t count);
 
 struct batcher;
 
-/* `wants` adds to those of the scan. Rows of instructions before `from` are left out. */
-struct batcher *batcher_new(struct selection *selection, unsigned wants, uint64_t from);
+/*  Rows of instructions before `from` are left out. */
+struct batcher *batcher_new(struct selection *selection, enum scan_order order, uint64_t from);
 void batcher_free(struct batcher *batcher); /* Accepts NULL. */
 
-/* Moves on to the next piece with rows if none are left, and returns how many are; 0 at the end. */
+/* Moves on to the next batch with rows if none are left, and returns how many are; 0 at the end. */
 size_t batcher_ready(struct batcher *batcher);
 /* Of those rows. */
-const struct piece_constants *batcher_constants(const struct batcher *batcher);
-/* When their piece starts. */
+const struct batch_constants *batcher_constants(const struct batcher *batcher);
+/* When their batch starts. */
 uint64_t batcher_start_ns(const struct batcher *batcher);
 /* Stores `count` of them, from index `at` of each column on. */
 void batcher_take(struct batcher *batcher, const struct furrow_columns *columns, size_t at, size_t count);

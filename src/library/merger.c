@@ -1,6 +1,7 @@
 /* merger.c: threads that ran at once alternate every few instructions, which is too often for a scan to take
- * turns quickly. So the scan yields whole pieces in the order of their starts, and each waits here in a lane.
- * A round gives out the rows of all lanes that come before the next piece, and then takes that piece in. */
+ * turns quickly. So the scan yields whole batches in the order of their starts, and each waits here in a
+ * lane. A round gives out the rows of all lanes that come before the next batch, and then takes that batch
+ * in. */
 #include "library/merger.h"
 
 #define EACH_VARYING_COLUMN(X)                                                                               \
@@ -9,7 +10,7 @@
 
 /* A thread has at most one. */
 struct lane {
-    struct piece_constants constants;
+    struct batch_constants constants;
     struct furrow_columns columns; /* The varying ones. */
     size_t capacity, count;
     size_t next, settled;  /* The rows that this round has yet to give out. */
@@ -32,7 +33,8 @@ struct merger *merger_new(struct selection *selection, uint64_t from)
     selection_threads(selection, &count);
     struct merger *merger = g_new0(struct merger, 1);
     merger->has_one_thread = count <= 1;
-    merger->batcher = batcher_new(selection, merger->has_one_thread ? 0 : SCAN_WHOLE_PIECES, from);
+    merger->batcher =
+        batcher_new(selection, merger->has_one_thread ? SCAN_EXACT_TIME_ORDER : SCAN_START_TIME_ORDER, from);
     merger->lanes = g_array_new(false, true, sizeof(struct lane));
     return merger;
 }
@@ -96,7 +98,7 @@ static void add_lane(struct merger *merger, size_t count)
         swap_lanes(lane - 1, lane);
 }
 
-/* Settles the rows that come before a piece of that thread and time. Returns how many they are. */
+/* Settles the rows that come before a batch of that thread and time. Returns how many they are. */
 static size_t settle(struct lane *lane, uint64_t time_ns, uint32_t thread)
 {
     bool wins_ties = lane->constants.thread <= thread;
@@ -219,8 +221,8 @@ static void scatter(const struct lane *original, const struct furrow_columns *co
 /* Columns are filled with the first lane's constants, and only those that differ are scattered. */
 static void give_rows(struct merger *merger, const struct furrow_columns *columns, size_t at, size_t count)
 {
-    const struct piece_constants *usual = &lanes_of(merger)->constants;
-    piece_constants_store(usual, columns, at, count);
+    const struct batch_constants *usual = &lanes_of(merger)->constants;
+    batch_constants_store(usual, columns, at, count);
     size_t end = merger->given + count;
     for (struct lane *lane = lanes_of(merger); lane < lanes_of(merger) + merger->busy; lane++) {
         size_t rows = lane->settled - lane->next;

@@ -1,9 +1,10 @@
 /* plan.c: one scan in time order finds the segments that are kept, and sorts out the events of the rest. */
 #include "pack/pack_private.h"
+#include "scan/cutting.h"
 #include "scan/scan.h"
 
 struct planned_thread {
-    const struct chunk *chunk; /* Of its latest piece. */
+    const struct chunk *chunk; /* Of its latest batch. */
     uint32_t events_seen;      /* In that chunk. */
     GArray *segments;          /* Of that chunk, or NULL. */
     bool is_keeping;           /* Nothing has been dropped since its latest segment, which ends at... */
@@ -64,7 +65,7 @@ static bool choose_images(struct planner *planner, struct selection *selection)
 
 static GBytes *keep_stack(struct planner *planner)
 {
-    struct slot_stack stack = scan_slots(planner->scan);
+    struct slot_stack stack = scan_return_slots(planner->scan);
     GBytes *bytes = g_bytes_new(stack.frames, stack.depth * sizeof *stack.frames);
     GBytes *known = g_hash_table_lookup(planner->plan->stacks, bytes);
     if (known)
@@ -74,12 +75,12 @@ static GBytes *keep_stack(struct planner *planner)
     return known ? known : bytes;
 }
 
-static void start_segment(struct planner *planner, struct planned_thread *thread, const struct piece *piece,
+static void start_segment(struct planner *planner, struct planned_thread *thread, const struct batch *batch,
                           bool after_gap)
 {
     if (!thread->segments) {
         thread->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
-        struct pack_job job = {.thread = piece->thread,
+        struct pack_job job = {.thread = batch->thread,
                                .chunk = thread->chunk,
                                .segments = thread->segments,
                                .lost_before = thread->lost};
@@ -87,10 +88,10 @@ static void start_segment(struct planner *planner, struct planned_thread *thread
         g_array_append_val(planner->plan->jobs, job);
     }
     if (after_gap)
-        thread->region = planner->region_counts[piece->image]++;
+        thread->region = planner->region_counts[batch->image]++;
     bool restates = after_gap || planner->plan->makes_regions;
     struct segment segment = {
-        .from = (uint32_t)(piece->instr - thread->chunk->first_instruction),
+        .from = (uint32_t)(batch->instr - thread->chunk->first_instruction),
         /* The state that starts a chunk is restated with the rest, or else copied. */
         .first_event = restates ? MAX(thread->events_seen, 1) : 0,
         .after_gap = after_gap,
@@ -102,34 +103,34 @@ static void start_segment(struct planner *planner, struct planned_thread *thread
     thread->has_segments = true;
 }
 
-static void keep(struct planner *planner, struct planned_thread *thread, const struct piece *piece)
+static void keep(struct planner *planner, struct planned_thread *thread, const struct batch *batch)
 {
-    bool after_gap = !thread->is_keeping || piece->instr != thread->kept_end;
+    bool after_gap = !thread->is_keeping || batch->instr != thread->kept_end;
     if (after_gap || !thread->segments)
-        start_segment(planner, thread, piece, after_gap);
+        start_segment(planner, thread, batch, after_gap);
     thread->is_keeping = true;
-    thread->kept_end = piece->instr + piece->instruction_count;
+    thread->kept_end = batch->instr + batch->instruction_count;
     struct segment *segment = &g_array_index(thread->segments, struct segment, thread->segments->len - 1);
     segment->end = (uint32_t)(thread->kept_end - thread->chunk->first_instruction);
-    segment->end_event = thread->events_seen + (piece->event != NULL);
-    if (planner->plan->retentions->pdata[piece->space])
-        retention_seal(planner->plan->retentions->pdata[piece->space]);
+    segment->end_event = thread->events_seen + (batch->type == BATCH_EVENT);
+    if (planner->plan->retentions->pdata[batch->space])
+        retention_seal(planner->plan->retentions->pdata[batch->space]);
 }
 
-static void drop(struct planner *planner, struct planned_thread *thread, const struct piece *piece)
+static void drop(struct planner *planner, struct planned_thread *thread, const struct batch *batch)
 {
     /* A chunk's first event comes before it says what window it is in. */
     thread->is_keeping &= thread->events_seen == 0;
-    struct event event = *piece->event;
-    if (!retention_wants(&event) || !planner->plan->kept_images[piece->image] ||
+    struct event event = *batch->event;
+    if (!retention_wants(&event) || !planner->plan->kept_images[batch->image] ||
         (event.type == EVENT_SPAWN &&
-         !g_hash_table_contains(planner->spawns, spawn_key(piece->thread, event.spawn.serial))))
+         !g_hash_table_contains(planner->spawns, spawn_key(batch->thread, event.spawn.serial))))
         return;
-    void **retention = &planner->plan->retentions->pdata[piece->space];
+    void **retention = &planner->plan->retentions->pdata[batch->space];
     *retention = *retention ? *retention : retention_new();
     event.ticks = event.ticks ? event.ticks : pack_ticks_at(planner->plan->trace, event.time_ns);
-    retention_add(*retention, piece->thread, &event,
-                  event.type == EVENT_ALLOCATE ? scan_slots(planner->scan) : (struct slot_stack){0});
+    retention_add(*retention, batch->thread, &event,
+                  event.type == EVENT_ALLOCATE ? scan_return_slots(planner->scan) : (struct slot_stack){0});
 }
 
 static uint64_t instructions_between(const struct chunk *earlier, const struct chunk *later)
@@ -140,9 +141,9 @@ static uint64_t instructions_between(const struct chunk *earlier, const struct c
 
 static void find_segments(struct planner *planner, struct selection *selection)
 {
-    planner->scan = scan_new(selection, SCAN_FLOW | SCAN_EVENTS | SCAN_ALL_KEPT_ONLY | SCAN_FOR_CUTTING);
-    for (const struct piece *piece; (piece = scan_next(planner->scan));) {
-        struct planned_thread *thread = &planner->threads[piece->thread];
+    planner->scan = scan_new_for_cutting(selection);
+    for (const struct batch *batch; (batch = scan_next(planner->scan));) {
+        struct planned_thread *thread = &planner->threads[batch->thread];
         if (thread->chunk != scan_chunk(planner->scan)) {
             if (thread->has_segments)
                 thread->lost += instructions_between(thread->chunk, scan_chunk(planner->scan));
@@ -150,11 +151,11 @@ static void find_segments(struct planner *planner, struct selection *selection)
             thread->events_seen = 0;
             thread->segments = NULL;
         }
-        if (piece->in_function && !piece->is_background)
-            keep(planner, thread, piece);
-        else if (piece->event)
-            drop(planner, thread, piece);
-        thread->events_seen += piece->event != NULL;
+        if (batch->in_function && scan_is_in_scope(planner->scan))
+            keep(planner, thread, batch);
+        else if (batch->type == BATCH_EVENT)
+            drop(planner, thread, batch);
+        thread->events_seen += batch->type == BATCH_EVENT;
     }
     scan_free(planner->scan);
 }

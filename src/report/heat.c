@@ -64,25 +64,25 @@ static uint64_t next_stride(struct heat *heat)
                              : 1 + (uint64_t)(g_rand_double(heat->random) * (double)(2 * heat->period - 1));
 }
 
-static bool is_shown(const struct piece *piece, size_t access)
+static bool is_shown(const struct batch *batch, size_t access)
 {
-    return piece->kind[access] <= ACCESS_WRITE && (!piece->kept || piece->kept[access]);
+    return batch->accesses.kind[access] <= ACCESS_WRITE && access_is_kept(&batch->accesses, access);
 }
 
-static uint64_t flat_address(const struct piece *piece, size_t access)
+static uint64_t flat_address(const struct batch *batch, size_t access)
 {
-    return piece->address[access] ^ piece_space_bits(piece);
+    return batch->accesses.address[access] ^ batch_space_bits(batch);
 }
 
-void heat_survey(struct heat *heat, const struct piece *piece)
+void heat_survey(struct heat *heat, const struct batch *batch)
 {
     uint64_t i = heat->skip;
-    for (; i < piece->access_count; i += next_stride(heat)) {
-        uint64_t address = flat_address(piece, i);
-        if (is_shown(piece, i) && g_array_append_val(heat->samples, address)->len == MAX_SAMPLES)
+    for (; i < batch->accesses.count; i += next_stride(heat)) {
+        uint64_t address = flat_address(batch, i);
+        if (is_shown(batch, i) && g_array_append_val(heat->samples, address)->len == MAX_SAMPLES)
             thin_out(heat);
     }
-    heat->skip = i - piece->access_count;
+    heat->skip = i - batch->accesses.count;
 }
 
 static int by_address(const void *one, const void *other)
@@ -155,38 +155,38 @@ static size_t row_of(struct heat *heat, uint64_t address)
     return row;
 }
 
-/* A column has the time of its first instruction, wherever the scan has cut its pieces. */
-static void date_columns(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position)
+/* A column has the time of its first instruction, wherever the scan has cut its batches. */
+static void date_columns(struct heat *heat, struct scan *scan, const struct batch *batch, uint64_t position)
 {
     for (; heat->columns_dated < heat->columns; heat->columns_dated++) {
         uint64_t offset = heat->columns_dated * heat->instructions / heat->columns - position;
-        if (offset >= piece->instruction_count)
+        if (offset >= batch->instruction_count)
             return;
-        heat->column_ns[heat->columns_dated] = scan_time_ns(scan, piece->instr + offset);
+        heat->column_ns[heat->columns_dated] = scan_time_ns(scan, batch->instr + offset);
     }
 }
 
-void heat_add(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position)
+void heat_add(struct heat *heat, struct scan *scan, const struct batch *batch, uint64_t position)
 {
     struct objects *objects = scan_objects(scan);
-    date_columns(heat, scan, piece, position);
-    unsigned first = column_of(heat, position), last = column_of(heat, position + piece->instruction_count);
+    date_columns(heat, scan, batch, position);
+    unsigned first = column_of(heat, position), last = column_of(heat, position + batch->instruction_count);
     uint64_t i = heat->skip;
-    for (; i < piece->access_count; i += next_stride(heat)) {
-        if (!is_shown(piece, i))
+    for (; i < batch->accesses.count; i += next_stride(heat)) {
+        if (!is_shown(batch, i))
             continue;
-        uint64_t address = flat_address(piece, i), number = row_of(heat, address);
-        uint64_t name = name_of(heat, objects_find(objects, piece->thread, piece->address[i]));
-        uint64_t offset = MAX(piece->access_instr[i], piece->instr) - piece->instr;
+        uint64_t address = flat_address(batch, i), number = row_of(heat, address);
+        uint64_t name = name_of(heat, objects_find(objects, batch->thread, batch->accesses.address[i]));
+        uint64_t offset = MAX(batch->accesses.instr[i], batch->instr) - batch->instr;
         struct heat_row *row = &g_array_index(heat->rows, struct heat_row, number);
         row->first = MIN(row->first, address);
         row->last = MAX(row->last, address);
         row->cells[first == last ? first : column_of(heat, position + offset)]++;
         row->samples++;
-        row->writes += piece->kind[i] == ACCESS_WRITE;
+        row->writes += batch->accesses.kind[i] == ACCESS_WRITE;
         ++*map64_at(&heat->tally, name << 32 | number);
     }
-    heat->skip = i - piece->access_count;
+    heat->skip = i - batch->accesses.count;
 }
 
 static void offer_object(struct heat_row *row, struct heat_object object)

@@ -46,11 +46,11 @@ struct heat {
 void heat_init(struct heat *heat, uint64_t instructions);
 void heat_clear(struct heat *heat);
 
-void heat_survey(struct heat *heat, const struct piece *piece);
+void heat_survey(struct heat *heat, const struct batch *batch);
 /* Between the scans. Unless `is_exact`, the second is sampled like the first. */
 void heat_choose_rows(struct heat *heat, bool is_exact);
-/* `position` is the number of instructions before the scan's latest piece. */
-void heat_add(struct heat *heat, struct scan *scan, const struct piece *piece, uint64_t position);
+/* `position` is the number of instructions before the scan's latest batch. */
+void heat_add(struct heat *heat, struct scan *scan, const struct batch *batch, uint64_t position);
 void heat_finish(struct heat *heat);
 
 #endif

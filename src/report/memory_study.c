@@ -20,47 +20,47 @@ static uint64_t reuse_sample(uint64_t instructions, uint64_t budget)
 }
 
 static void feed_cache(const struct memory_study *study, enum study_model model, struct scan *scan,
-                       const struct piece *piece)
+                       const struct batch *batch)
 {
     const struct stretch_plan *plan = &study->plan;
-    struct piece warming;
+    struct batch warming;
     if (plan->period) {
         /* It wraps round before the stretch. */
         uint64_t offset = study->instructions % plan->period - (plan->period - plan->length) / 2;
         if (offset >= plan->length)
             return;
         if (offset < plan->warm) {
-            warming = *piece;
+            warming = *batch;
             warming.warmup = true;
-            piece = &warming;
+            batch = &warming;
         }
     }
-    cache_model_feed(study->models[model], scan, piece);
+    cache_model_feed(study->models[model], scan, batch);
 }
 
 static void feed_reuse_and_survey(struct memory_study *study, G_GNUC_UNUSED struct scan *scan,
-                                  const struct piece *piece)
+                                  const struct batch *batch)
 {
-    reuse_feed(study->reuse, piece);
-    if (!piece->warmup)
-        heat_survey(&study->heat, piece);
+    reuse_feed(study->reuse, batch);
+    if (!batch->warmup)
+        heat_survey(&study->heat, batch);
 }
 
-static void feed_heat(struct memory_study *study, struct scan *scan, const struct piece *piece)
+static void feed_heat(struct memory_study *study, struct scan *scan, const struct batch *batch)
 {
-    if (!piece->warmup)
-        heat_add(&study->heat, scan, piece, study->instructions);
+    if (!batch->warmup)
+        heat_add(&study->heat, scan, batch, study->instructions);
 }
 
 static void read_selection(struct memory_study *study, struct selection *selection, enum study_model model,
-                           void (*feed_too)(struct memory_study *, struct scan *, const struct piece *))
+                           void (*feed_too)(struct memory_study *, struct scan *, const struct batch *))
 {
-    struct scan *scan = scan_new(selection, cache_model_wants(study->models[model]) | REUSE_WANTS);
+    struct scan *scan = scan_new(selection, cache_model_request(study->models[model]));
     study->instructions = 0;
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        feed_cache(study, model, scan, piece);
-        feed_too(study, scan, piece);
-        study->instructions += piece->warmup ? 0 : piece->instruction_count;
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        feed_cache(study, model, scan, batch);
+        feed_too(study, scan, batch);
+        study->instructions += batch->warmup ? 0 : batch->instruction_count;
     }
     scan_free(scan);
 }

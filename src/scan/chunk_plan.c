@@ -28,7 +28,7 @@ static bool is_in_time(const struct itinerary *itinerary, const struct chunk *ch
     return !itinerary->selection->whole ||
            ((int64_t)chunk->start_ns <= times.high &&
             ((int64_t)chunk->end_ns >= times.low || itinerary->purpose->stacks ||
-             (itinerary->purpose->wants & SCAN_KERNEL_WRITES)));
+             itinerary->purpose->request.kernel_writes));
 }
 
 /* Raises the thread's chunks that touch those instructions. */
@@ -82,7 +82,7 @@ static uint64_t stack_start(const struct itinerary *itinerary, const struct thre
 static void add_lead_in(struct itinerary *itinerary, const struct thread *thread)
 {
     const struct selection *selection = itinerary->selection;
-    if (!selection->whole || !(itinerary->purpose->wants & SCAN_STRICTLY_BY_TIME) ||
+    if (!selection->whole || !is_exact_order(itinerary->purpose->request.order) ||
         itinerary->info->thread_count == 1)
         return;
     size_t first = 0;
@@ -107,7 +107,7 @@ static void add_scope(struct itinerary *itinerary, uint32_t thread)
             raise_range(itinerary, thread, from, end, NEED_SCOPE);
     }
     /* The result of the last instruction's system call may start the next chunk. */
-    if ((itinerary->purpose->wants & SCAN_KERNEL_WRITES) && selection->end < UINT64_MAX)
+    if (itinerary->purpose->request.kernel_writes && selection->end < UINT64_MAX)
         raise_range(itinerary, thread, selection->end, selection->end + 1, NEED_EVENTS);
     add_lead_in(itinerary, owner);
     uint64_t start = stack_start(itinerary, owner);

@@ -15,12 +15,18 @@ enum need {
 
 /* What a scan does, given what was wanted of it and what its selection needs. */
 struct purpose {
-    unsigned wants;
+    struct scan_request request;
+    bool for_cutting;
     bool stacks;                    /* It follows the stacks of the threads in scope. */
     bool history;                   /* It takes in all earlier events of the selected processes. */
     bool allocation_stacks;         /* And their stacks. */
     struct routine_store *routines; /* Of a reader that plays the records itself; or NULL. */
 };
+
+static inline bool is_exact_order(enum scan_order order)
+{
+    return order == SCAN_EXACT_TIME_ORDER || order == SCAN_START_TIME_ORDER;
+}
 
 /* For each of a file's trace_info.chunks, an enum need. Free it with g_free. */
 uint8_t *itinerary_of_file(struct selection *selection, const struct purpose *purpose);

@@ -1,20 +1,29 @@
-/* kernel_batches.h: makes a piece for each range that the kernel wrote in a system call whose instruction was
- * in scope. It has one access, of ACCESS_KERNEL, that belongs to that instruction. */
+/* kernel_batches.h: makes a batch for each range that the kernel wrote in a system call whose instruction was
+ * in scope.  */
 #ifndef FURROW_SCAN_KERNEL_BATCHES_H
 #define FURROW_SCAN_KERNEL_BATCHES_H
 
 #include "scan/scan.h"
 
-struct kernel_pieces;
+struct kernel_batches;
 
-struct kernel_pieces *kernel_pieces_new(void);
-void kernel_pieces_free(struct kernel_pieces *pieces); /* Accepts NULL. */
+struct kernel_batches *kernel_batches_new(void);
+void kernel_batches_free(struct kernel_batches *batches); /* Accepts NULL. */
 
-/* Takes each piece of a scan, and the events that are out of scope too. */
-void kernel_pieces_take(struct kernel_pieces *pieces, const struct piece *piece);
-/* Turns the latest piece into the next that follows from it. False if there is none. */
-bool kernel_pieces_next(struct kernel_pieces *pieces, struct piece *piece);
+/* Takes each batch of a scan, and the events that are out of scope too. */
+void kernel_batches_take(struct kernel_batches *batches, const struct batch *batch);
+/* Turns the latest batch into the next that follows from it. False if there is none. */
+bool kernel_batches_next(struct kernel_batches *batches, struct batch *batch);
 /* Whether any of those calls wrote behind pointers, which a trace of version 1 does not follow. */
-bool kernel_pieces_met_pointers(const struct kernel_pieces *pieces);
+bool kernel_batches_met_pointers(const struct kernel_batches *batches);
+
+/* The write as one access of ACCESS_KERNEL. The columns point into it, and must not be read past their end.
+ */
+static inline struct access_columns kernel_write_as_columns(const struct kernel_write *write)
+{
+    static const uint8_t kind = ACCESS_KERNEL;
+    return (struct access_columns){1,   &write->address, &write->pc, &write->instr, &write->size, &kind, NULL,
+                                   NULL};
+}
 
 #endif

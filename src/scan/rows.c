@@ -1,9 +1,11 @@
-/* rows.c: takes a scan's pieces apart into rows. */
+/* rows.c: takes a scan's batches apart into rows. */
+#include "scan/rows.h"
+
 #include "select/selection_private.h"
 
 struct rows {
     struct scan *scan;
-    const struct piece *piece; /* Or NULL. */
+    const struct batch *batch; /* Or NULL. */
     size_t next_access, end_access;
     uint64_t next_fetch, end_fetch;
     const struct run *run;
@@ -19,15 +21,23 @@ void rows_free(struct rows *rows)
     g_free(rows);
 }
 
+struct scan_request rows_request(const struct selection *selection, enum scan_order order)
+{
+    return (struct scan_request){.flow = true,
+                                 .accesses = selection_kinds(selection) & ~KIND_BIT(ACCESS_FETCH),
+                                 .kernel_writes = true,
+                                 .order = order,
+                                 .only_in_function = true};
+}
+
 void selection_start(struct selection *selection, bool events)
 {
     rows_free(selection->rows);
-    unsigned wants = SCAN_FLOW | SCAN_ALL_KEPT_ONLY | SCAN_KERNEL_WRITES;
-    wants |= selection->narrowing.any_order ? SCAN_IN_TIME_ORDER : SCAN_STRICTLY_BY_TIME;
-    wants |= selection->kinds & ~KIND_BIT(ACCESS_FETCH) ? SCAN_ACCESSES : 0;
-    wants |= events && selection->keeps_events ? SCAN_EVENTS : 0;
+    struct scan_request request =
+        rows_request(selection, selection->narrowing.any_order ? SCAN_TIME_ORDER : SCAN_EXACT_TIME_ORDER);
+    request.events = events && selection->keeps_events;
     selection->rows = g_new0(struct rows, 1);
-    selection->rows->scan = scan_new(selection, wants);
+    selection->rows->scan = scan_new(selection, request);
 }
 
 static void place_row(struct rows *rows, uint64_t instr)
@@ -49,21 +59,21 @@ static bool is_at(const struct rows *rows, uint64_t instr)
     return rows->is_placed && rows->row.instr == instr;
 }
 
-/* False when the piece has no more. */
+/* False when the batch has no more. */
 static bool make_row(struct rows *rows)
 {
-    const struct piece *piece = rows->piece;
+    const struct batch *batch = rows->batch;
     struct row *row = &rows->row;
     size_t i = rows->next_access;
-    while (piece->kept && i < rows->end_access && !piece->kept[i])
+    while (batch->accesses.kept && i < rows->end_access && !batch->accesses.kept[i])
         i++;
     rows->next_access = i;
-    if (i < rows->end_access && piece->access_instr[i] < rows->next_fetch) {
-        if (!is_at(rows, piece->access_instr[i]))
-            place_row(rows, piece->access_instr[i]);
-        row->kind = piece->kind[i];
-        row->address = piece->address[i];
-        row->size = piece->size[i];
+    if (i < rows->end_access && batch->accesses.instr[i] < rows->next_fetch) {
+        if (!is_at(rows, batch->accesses.instr[i]))
+            place_row(rows, batch->accesses.instr[i]);
+        row->kind = batch->accesses.kind[i];
+        row->address = batch->accesses.address[i];
+        row->size = batch->accesses.size[i];
         rows->next_access++;
         return true;
     }
@@ -74,43 +84,51 @@ static bool make_row(struct rows *rows)
         row->size = row->instruction->length;
         return true;
     }
-    /* The next piece may have more accesses of the last instruction. */
-    if (piece->instruction_count && !is_at(rows, rows->end_fetch - 1))
+    /* The next batch may have more accesses of the last instruction. */
+    if (batch->instruction_count && !is_at(rows, rows->end_fetch - 1))
         place_row(rows, rows->end_fetch - 1);
     return false;
 }
 
-static void begin_piece(struct rows *rows, const struct piece *piece)
+/* Returns true if the batch is one row, which is then complete. */
+static bool begin_batch(struct rows *rows, const struct batch *batch)
 {
     struct row *row = &rows->row;
-    row->thread = piece->thread;
-    row->window = piece->window;
-    row->warmup = piece->warmup;
-    row->event = piece->event;
-    rows->piece = piece->event ? NULL : piece;
-    rows->next_access = 0;
-    rows->end_access = piece->access_count;
-    rows->end_fetch = piece->instr + piece->instruction_count;
-    rows->next_fetch = piece->fetch_kept ? piece->instr : rows->end_fetch;
-    rows->run = piece->runs;
-    rows->run_instr = piece->instr;
-    rows->is_placed &= !piece->instruction_count;
-    if (piece->event) {
-        row->instr = piece->instr;
-        row->time_ns = piece->time_ns;
+    row->thread = batch->thread;
+    row->window = batch->window;
+    row->warmup = batch->warmup;
+    row->event = NULL;
+    row->kernel_call = NULL;
+    if (batch->type == BATCH_INSTRUCTIONS) {
+        rows->batch = batch;
+        rows->next_access = 0;
+        rows->end_access = batch->accesses.count;
+        rows->end_fetch = batch->instr + batch->instruction_count;
+        rows->next_fetch = batch->flow.kept ? batch->instr : rows->end_fetch;
+        rows->run = batch->flow.runs;
+        rows->run_instr = batch->instr;
+        rows->is_placed &= !batch->instruction_count;
+        return false;
     }
-    row->kernel_call = piece->kernel_call;
-    if (piece->kernel_call) {
-        row->instr = piece->access_instr[0];
-        row->time_ns = piece->time_ns;
-        row->pc = piece->pc[0];
-        rows->is_placed = true;
+    row->time_ns = batch->time_ns;
+    if (batch->type == BATCH_EVENT) {
+        row->event = batch->event;
+        row->instr = batch->instr;
+        return batch->in_function;
     }
+    const struct kernel_write *write = &batch->kernel_write;
+    row->kernel_call = write->call;
+    row->instr = write->instr;
+    row->kind = ACCESS_KERNEL;
+    row->address = write->address;
+    row->size = write->size;
+    row->pc = write->pc;
+    return true;
 }
 
-static bool fetches_within(const struct piece *piece, uint64_t low, uint64_t span)
+static bool fetches_within(const struct batch *batch, uint64_t low, uint64_t span)
 {
-    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
+    for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count; run++) {
         bool is_near = run->block->pc - (low - INT32_MAX - 1) <= span + UINT32_MAX || span > INT64_MAX;
         for (unsigned i = run->first; is_near && i < run->first + run->count; i++) {
             if (instruction_pc(run->block, i) - low <= span)
@@ -121,31 +139,30 @@ static bool fetches_within(const struct piece *piece, uint64_t low, uint64_t spa
 }
 
 /* Leaves out the rows that a part's addresses rule out, as far as that is quick. */
-static void narrow_piece(struct rows *rows, struct bounds addresses)
+static void narrow_batch(struct rows *rows, struct bounds addresses)
 {
-    const struct piece *piece = rows->piece;
+    const struct batch *batch = rows->batch;
     uint64_t low = (uint64_t)addresses.low, span = (uint64_t)addresses.high - low;
-    if (rows->next_fetch < rows->end_fetch && !fetches_within(piece, low, span))
+    if (rows->next_fetch < rows->end_fetch && !fetches_within(batch, low, span))
         rows->next_fetch = rows->end_fetch;
-    while (rows->end_access > 0 && piece->address[rows->end_access - 1] - low > span)
+    while (rows->end_access > 0 && batch->accesses.address[rows->end_access - 1] - low > span)
         rows->end_access--;
-    while (rows->next_access < rows->end_access && piece->address[rows->next_access] - low > span)
+    while (rows->next_access < rows->end_access && batch->accesses.address[rows->next_access] - low > span)
         rows->next_access++;
 }
 
 const struct row *selection_next(struct selection *selection)
 {
     struct rows *rows = selection->rows;
-    while (!rows->piece || !make_row(rows)) {
-        rows->piece = NULL;
-        const struct piece *piece = scan_next(rows->scan);
-        if (!piece)
+    while (!rows->batch || !make_row(rows)) {
+        rows->batch = NULL;
+        const struct batch *batch = scan_next(rows->scan);
+        if (!batch)
             return NULL;
-        begin_piece(rows, piece);
-        if (selection->whole && rows->piece)
-            narrow_piece(rows, selection->narrowing.address);
-        if (piece->event && piece->in_function)
+        if (begin_batch(rows, batch))
             break;
+        if (selection->whole && rows->batch)
+            narrow_batch(rows, selection->narrowing.address);
     }
     return &rows->row;
 }

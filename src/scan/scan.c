@@ -2,11 +2,13 @@
  * those yield. Out of time order a strand keeps its turn for a whole chunk. */
 #include "scan/scan.h"
 
+#include "scan/cutting.h"
 #include "scan/endings.h"
 #include "scan/feed.h"
 #include "scan/kernel_batches.h"
 #include "scan/memory/code_homes.h"
 #include "scan/shared_bytes.h"
+#include "scan/skipping.h"
 #include "scan/turns.h"
 #include "scan/variants.h"
 #include "trace/read/live.h"
@@ -29,10 +31,11 @@ struct scan {
     GHashTable *inheritances;
     struct endings endings;
     bool is_ordered, has_ended, has_met_function;
+    bool is_in_scope; /* The latest batch. */
     uint64_t now_ns;
 
     /* Each is NULL unless it is needed. */
-    struct kernel_pieces *kernel_pieces;
+    struct kernel_batches *kernel_batches;
     struct view_tracker *views;
     struct code_homes *code_homes;
     struct variants *variants;
@@ -48,37 +51,40 @@ static void inheritance_free(gpointer pointer)
     g_free(inheritance);
 }
 
-static struct purpose choose_purpose(const struct scan *scan, unsigned wants)
+static struct purpose choose_purpose(const struct scan *scan, struct scan_request request, bool for_cutting)
 {
     const struct selection *selection = scan->loom.selection;
-    if (!(selection->kinds & KIND_BIT(ACCESS_KERNEL)))
-        wants &= ~(unsigned)SCAN_KERNEL_WRITES;
-    struct purpose purpose = {.wants = wants, .history = scan->loom.objects || selection->shared};
-    purpose.history |= (wants & SCAN_FOR_CUTTING) != 0;
-    if (wants & SCAN_ACCESSES)
-        purpose.wants |= SCAN_FLOW;
-    if (purpose.history || (wants & (SCAN_STRICTLY_BY_TIME | SCAN_FOR_MODEL)))
-        purpose.wants |= SCAN_IN_TIME_ORDER;
-    purpose.allocation_stacks = (wants & (SCAN_OBJECTS | SCAN_FOR_CUTTING)) ||
-                                (scan->loom.objects && objects_need_stacks(scan->loom.objects));
-    purpose.stacks = (wants & SCAN_STACKS) || selection->functions || purpose.allocation_stacks;
+    struct objects *objects = scan->loom.objects;
+    struct purpose purpose = {.request = request, .for_cutting = for_cutting};
+    purpose.history = objects || selection->shared || for_cutting;
+    purpose.allocation_stacks = request.objects || for_cutting || (objects && objects_need_stacks(objects));
+    purpose.stacks = request.stacks || selection->functions || purpose.allocation_stacks;
+    purpose.request.flow |= request.accesses;
+    purpose.request.kernel_writes &= (selection->kinds & KIND_BIT(ACCESS_KERNEL)) != 0;
+    if (request.order == SCAN_THREAD_ORDER && (purpose.history || request.memory))
+        purpose.request.order = SCAN_TIME_ORDER;
+    if (request.order == SCAN_START_TIME_ORDER && purpose.history)
+        purpose.request.order = SCAN_EXACT_TIME_ORDER;
     return purpose;
 }
 
-static void prepare_for_model(struct scan *scan)
+static void add_annotators(struct scan *scan)
 {
-    struct trace *trace = scan->loom.selection->trace;
-    scan->variants = g_new0(struct variants, 1);
-    if (trace_is_live(trace) || trace_info(trace)->image_count > 1)
-        scan->code_homes = scan->loom.piece.code_homes = code_homes_new(trace, scan->loom.locator);
+    struct selection *selection = scan->loom.selection;
+    const struct scan_request *request = &scan->loom.purpose.request;
+    if (request->kernel_writes)
+        scan->kernel_batches = kernel_batches_new();
+    if (request->variants)
+        scan->variants = g_new0(struct variants, 1);
+    if (request->memory || selection->shared)
+        scan->views = view_tracker_new(selection);
+    if (request->memory && (trace_is_live(selection->trace) || trace_info(selection->trace)->image_count > 1))
+        scan->code_homes = scan->loom.batch.memory.code_homes =
+            code_homes_new(selection->trace, scan->loom.locator);
 }
 
-struct scan *scan_new(struct selection *selection, unsigned wants)
-{
-    return scan_new_playing(selection, wants, NULL);
-}
-
-struct scan *scan_new_playing(struct selection *selection, unsigned wants, struct routine_store *routines)
+static struct scan *start(struct selection *selection, struct scan_request request, bool for_cutting,
+                          struct routine_store *routines)
 {
     struct scan *scan = g_new0(struct scan, 1);
     struct loom *loom = &scan->loom;
@@ -87,32 +93,44 @@ struct scan *scan_new_playing(struct selection *selection, unsigned wants, struc
         selection->shared_bytes = shared_bytes_find(selection);
     if (selection->shared)
         shared_bytes_rewind(selection->shared_bytes);
-    if ((wants & SCAN_OBJECTS) || selection_needs_objects(selection)) {
+    if (request.objects || selection_needs_objects(selection)) {
         scan->loom.objects = objects_new(selection->trace, (const char *const *)selection->watches, NULL);
         g_assert(scan->loom.objects); /* selection_new has tried it. */
     }
-    loom->purpose = choose_purpose(scan, wants);
+    loom->purpose = choose_purpose(scan, request, for_cutting);
     loom->stacks = stack_pool_new();
     loom->locator = locator_new(selection->trace);
-    loom->piece.runs = loom->runs;
-    scan->is_ordered = loom->purpose.wants & SCAN_IN_TIME_ORDER;
-    loom->stops_at_atomics = scan->is_ordered && !(wants & SCAN_STRICTLY_BY_TIME);
-    loom->has_whole_pieces = (wants & SCAN_WHOLE_PIECES) && !loom->purpose.history;
+    enum scan_order order = loom->purpose.request.order;
+    scan->is_ordered = order != SCAN_THREAD_ORDER;
+    loom->stops_at_atomics = order == SCAN_TIME_ORDER;
+    loom->has_whole_batches = order == SCAN_START_TIME_ORDER;
     loom->slack_ns = loom->stops_at_atomics ? SLACK_NS : 0;
     scan->filters_accesses = (selection->kinds | KIND_BIT(ACCESS_FETCH)) != ALL_KINDS ||
                              selection_needs_objects(selection) || selection->shared;
     if (selection->kinds == ALL_KINDS && !scan->filters_accesses && !loom->purpose.stacks)
         loom->purpose.routines = routines;
-    if (loom->purpose.wants & SCAN_KERNEL_WRITES)
-        scan->kernel_pieces = kernel_pieces_new();
-    if ((wants & SCAN_FOR_MODEL) || selection->shared)
-        scan->views = view_tracker_new(selection);
-    if (wants & SCAN_FOR_MODEL)
-        prepare_for_model(scan);
+    add_annotators(scan);
     scan->strands = g_ptr_array_new();
     scan->inheritances = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, inheritance_free);
     scan->feed = feed_new(selection, &loom->purpose);
     return scan;
+}
+
+struct scan *scan_new(struct selection *selection, struct scan_request request)
+{
+    return start(selection, request, false, NULL);
+}
+
+struct scan *scan_new_for_playback(struct selection *selection, struct scan_request request,
+                                   struct routine_store *routines)
+{
+    return start(selection, request, false, routines);
+}
+
+struct scan *scan_new_for_cutting(struct selection *selection)
+{
+    return start(selection, (struct scan_request){.flow = true, .events = true, .only_in_function = true},
+                 true, NULL);
 }
 
 void scan_free(struct scan *scan)
@@ -131,7 +149,7 @@ void scan_free(struct scan *scan)
     g_hash_table_unref(scan->inheritances);
     endings_clear(&scan->endings);
     turns_free(&scan->turns);
-    kernel_pieces_free(scan->kernel_pieces);
+    kernel_batches_free(scan->kernel_batches);
     view_tracker_free(scan->views);
     code_homes_free(scan->code_homes);
     g_free(scan->variants);
@@ -173,7 +191,7 @@ static struct strand *add_strand(struct scan *scan, uint32_t thread)
     if (inheritance && inheritance->space != NO_IMAGE)
         strand->space = inheritance->space;
     g_hash_table_remove(scan->inheritances, &key);
-    if (scan->loom.purpose.wants & SCAN_FOR_MODEL)
+    if (scan->loom.purpose.request.memory)
         endings_add(&scan->endings, scan->loom.selection->trace, strand->image, strand->space, scan->now_ns);
     if (thread >= scan->strands->len)
         g_ptr_array_set_size(scan->strands, (int)thread + 1);
@@ -245,42 +263,45 @@ static bool start_turn(struct scan *scan)
     return true;
 }
 
-static void take_event(struct scan *scan, const struct piece *piece)
+static void take_event(struct scan *scan, const struct batch *batch)
 {
     const struct selection *selection = scan->loom.selection;
-    if (piece->event->type == EVENT_SPAWN)
-        bequeath(scan, scan->running, piece->event);
-    if (scan->code_homes && piece->event->type == EVENT_ALLOCATE &&
-        piece->event->allocation.allocator == ALLOCATOR_MMAP)
-        code_homes_forget(scan->code_homes, piece->time_ns);
+    if (batch->event->type == EVENT_SPAWN)
+        bequeath(scan, scan->running, batch->event);
+    if (scan->code_homes && batch->event->type == EVENT_ALLOCATE &&
+        batch->event->allocation.allocator == ALLOCATOR_MMAP)
+        code_homes_forget(scan->code_homes, batch->time_ns);
     if (scan->loom.objects)
-        objects_apply(scan->loom.objects, piece->thread, piece->event, piece->stack);
+        objects_apply(scan->loom.objects, batch->thread, batch->event, batch->stack);
     scan->loom.reports_unwinding = scan->loom.purpose.allocation_stacks && scan->loom.objects &&
                                    objects_need_unwinding(scan->loom.objects);
     if (selection->shared)
-        shared_bytes_pass_event(selection->shared_bytes, piece);
+        shared_bytes_pass_event(selection->shared_bytes, batch);
 }
 
-static void filter_accesses(struct scan *scan, struct piece *piece)
+/* Returns the `kept` column. */
+static const bool *filter_accesses(struct scan *scan, const struct batch *batch,
+                                   const struct access_columns *accesses)
 {
     const struct selection *selection = scan->loom.selection;
-    size_t count = piece->access_count;
+    size_t count = accesses->count;
     bool *kept = scan->kept;
-    piece->kept = kept;
-    if (!piece->in_function) {
+    if (!batch->in_function) {
         memset(kept, false, count);
-        return;
+        return kept;
     }
     unsigned kinds = selection->kinds;
-    const uint8_t *kind = piece->kind;
+    const uint8_t *kind = accesses->kind;
     for (size_t i = 0; i < count; i++)
         kept[i] = kinds >> kind[i] & 1;
     if (selection->watches)
-        objects_keep_watched(scan->loom.objects, piece->thread, piece->address, piece->size, count, kept);
+        objects_keep_watched(scan->loom.objects, batch->thread, accesses->address, accesses->size, count,
+                             kept);
     if (selection->no_stack)
-        objects_drop_stack(scan->loom.objects, piece->thread, piece->address, count, kept);
+        objects_drop_stack(scan->loom.objects, batch->thread, accesses->address, count, kept);
     if (selection->shared)
-        shared_bytes_keep(selection->shared_bytes, piece, kept);
+        shared_bytes_keep(selection->shared_bytes, batch, accesses, kept);
+    return kept;
 }
 
 static void finish(struct scan *scan)
@@ -291,7 +312,7 @@ static void finish(struct scan *scan)
     scan->has_ended = true;
     selection->was_read = true;
     g_clear_error(&selection->failure);
-    if (scan->kernel_pieces && kernel_pieces_met_pointers(scan->kernel_pieces) &&
+    if (scan->kernel_batches && kernel_batches_met_pointers(scan->kernel_batches) &&
         trace_info(selection->trace)->format_version == 1)
         (selection->whole ? selection->whole : selection)->caveat =
             "a trace of version 1 does not say what the kernel wrote behind pointers, as for readv, recvmsg "
@@ -299,7 +320,7 @@ static void finish(struct scan *scan)
             "clone3, so those writes are not shown; record again to see them";
     if (selection->watches && !objects_check_watches(scan->loom.objects, &selection->failure))
         return;
-    if (selection->functions && !scan->has_met_function && (scan->loom.purpose.wants & SCAN_FLOW)) {
+    if (selection->functions && !scan->has_met_function && scan->loom.purpose.request.flow) {
         g_autofree char *names = g_strjoinv(", --function ", selection->function_names);
         error_set(&selection->failure, ERROR_NO_MATCH,
                   "--function %s: the function never ran in the selected part of the trace; where the "
@@ -308,51 +329,67 @@ static void finish(struct scan *scan)
     }
 }
 
-static void name_ended_space(struct scan *scan, struct piece *piece)
+static void name_ended_space(struct scan *scan, struct batch *batch)
 {
-    piece->ended_space = endings_take(&scan->endings);
-    piece->has_ended_space = !code_homes_lie_in(scan->code_homes, piece->ended_space);
+    batch->memory.ended_space = endings_take(&scan->endings);
+    batch->memory.has_ended_space = !code_homes_lie_in(scan->code_homes, batch->memory.ended_space);
 }
 
-/* False if nobody wants the piece. */
-static inline bool take(struct scan *scan, struct piece *piece, enum outcome outcome)
+static inline void take_instructions(struct scan *scan, struct batch *batch)
+{
+    struct access_columns *accesses = &batch->accesses;
+    batch->flow.kept = batch->in_function && (scan->loom.selection->kinds & KIND_BIT(ACCESS_FETCH));
+    accesses->variant =
+        scan->running->has_variants && accesses->count ? variants_of_batch(scan->variants, batch) : NULL;
+    accesses->kept = accesses->count && (scan->filters_accesses || !batch->in_function)
+                         ? filter_accesses(scan, batch, accesses)
+                         : NULL;
+}
+
+/* Completes the batch that a cursor has made. False if the reader does not want it. */
+static inline bool take(struct scan *scan, struct batch *batch, enum outcome outcome)
 {
     if (scan->is_ordered)
-        piece->time_ns = scan->now_ns = MAX(scan->now_ns, piece->time_ns);
-    piece->fetch_kept = piece->in_function && (scan->loom.selection->kinds & KIND_BIT(ACCESS_FETCH));
-    piece->is_background = outcome == OUTCOME_BACKGROUND;
+        batch->time_ns = scan->now_ns = MAX(scan->now_ns, batch->time_ns);
+    scan->is_in_scope = outcome == OUTCOME_BATCH;
     if (scan->views)
-        piece->views = view_tracker_at(scan->views, piece->image, piece->time_ns);
-    piece->variant =
-        scan->running->has_variants && piece->access_count ? variants_of_piece(scan->variants, piece) : NULL;
-    piece->kernel_call = NULL;
-    piece->has_ended_space = false;
-    if (G_UNLIKELY(scan->kernel_pieces))
-        kernel_pieces_take(scan->kernel_pieces, piece);
-    if (piece->event) {
-        take_event(scan, piece);
-        return scan->loom.purpose.wants & (piece->is_background ? SCAN_FOR_CUTTING : SCAN_EVENTS);
+        batch->memory.views = view_tracker_at(scan->views, batch->image, batch->time_ns);
+    batch->memory.has_ended_space = false;
+    if (G_UNLIKELY(scan->kernel_batches))
+        kernel_batches_take(scan->kernel_batches, batch);
+    if (batch->type == BATCH_EVENT) {
+        take_event(scan, batch);
+        return scan->is_in_scope ? scan->loom.purpose.request.events : scan->loom.purpose.for_cutting;
     }
     if (G_UNLIKELY(scan->endings.ended.size))
-        name_ended_space(scan, piece);
-    scan->has_met_function |= piece->in_function;
-    if (piece->access_count && (scan->filters_accesses || !piece->in_function))
-        filter_accesses(scan, piece);
+        name_ended_space(scan, batch);
+    scan->has_met_function |= batch->in_function;
+    if (batch->type == BATCH_INSTRUCTIONS)
+        take_instructions(scan, batch);
     return true;
 }
 
-const struct piece *scan_next(struct scan *scan)
+/* Turns the latest batch into the next kernel write that follows from it and that the filters keep. */
+static bool next_kernel_write(struct scan *scan, struct batch *batch)
+{
+    while (kernel_batches_next(scan->kernel_batches, batch)) {
+        struct access_columns access = kernel_write_as_columns(&batch->kernel_write);
+        if (filter_accesses(scan, batch, &access)[0])
+            return true;
+    }
+    return false;
+}
+
+const struct batch *scan_next(struct scan *scan)
 {
     while (scan->running || start_turn(scan)) {
-        if (G_UNLIKELY(scan->kernel_pieces) && kernel_pieces_next(scan->kernel_pieces, &scan->loom.piece)) {
-            filter_accesses(scan, &scan->loom.piece);
-            return &scan->loom.piece;
-        }
+        if (G_UNLIKELY(scan->kernel_batches) && next_kernel_write(scan, &scan->loom.batch))
+            return &scan->loom.batch;
         struct strand *strand = scan->running;
         enum outcome outcome = strand_next(strand);
         if (outcome <= OUTCOME_BACKGROUND) {
-            if (take(scan, &scan->loom.piece, outcome))
-                return &scan->loom.piece;
+            if (take(scan, &scan->loom.batch, outcome))
+                return &scan->loom.batch;
             continue;
         }
         scan->running = NULL;
@@ -369,8 +406,8 @@ const struct piece *scan_next(struct scan *scan)
 
 uint64_t scan_time_ns(struct scan *scan, uint64_t instr)
 {
-    if (scan->loom.piece.kernel_call) /* Its instruction may lie in an earlier chunk. */
-        return scan->loom.piece.time_ns;
+    if (scan->loom.batch.type == BATCH_KERNEL_WRITE) /* Its instruction may lie in an earlier chunk. */
+        return scan->loom.batch.time_ns;
     struct reading *reading = scan->running->reading;
     g_assert(instr - reading->first < reading->length);
     return timeline_time_ns(&reading->load->timeline, instr - reading->first);
@@ -378,8 +415,8 @@ uint64_t scan_time_ns(struct scan *scan, uint64_t instr)
 
 void scan_times_ns(struct scan *scan, uint64_t instr, size_t count, uint64_t *times_ns)
 {
-    if (scan->loom.piece.kernel_call) {
-        *times_ns = scan->loom.piece.time_ns;
+    if (scan->loom.batch.type == BATCH_KERNEL_WRITE) {
+        *times_ns = scan->loom.batch.time_ns;
         return;
     }
     struct reading *reading = scan->running->reading;
@@ -387,23 +424,28 @@ void scan_times_ns(struct scan *scan, uint64_t instr, size_t count, uint64_t *ti
     timeline_times_ns(&reading->load->timeline, instr - reading->first, count, times_ns);
 }
 
+bool scan_is_in_scope(const struct scan *scan)
+{
+    return scan->is_in_scope;
+}
+
 const struct chunk *scan_chunk(const struct scan *scan)
 {
     return scan->running->reading->load->chunk;
 }
 
-struct slot_stack scan_slots(struct scan *scan)
+struct slot_stack scan_return_slots(struct scan *scan)
 {
     const struct buffer *slots = &scan->loom.slots;
-    if (scan->loom.piece.event || !scan->loom.piece.after_gap)
+    if (scan->loom.batch.type == BATCH_EVENT || !scan->loom.batch.after_gap)
         strand_list_slots(scan->running);
     return (struct slot_stack){(const struct return_slot *)slots->bytes,
                                slots->size / sizeof(struct return_slot)};
 }
 
-void scan_hurry(struct scan *scan, bool hurries)
+void scan_skip_plain_instructions(struct scan *scan, bool skips)
 {
-    scan->running->hurries = hurries;
+    scan->running->hurries = skips;
 }
 
 struct objects *scan_objects(struct scan *scan)
@@ -413,7 +455,7 @@ struct objects *scan_objects(struct scan *scan)
 
 struct code_address scan_code_address(struct scan *scan, uint32_t image, uint64_t pc)
 {
-    struct code_address found = loom_code_address(&scan->loom, image, scan->loom.piece.time_ns, pc);
+    struct code_address found = loom_code_address(&scan->loom, image, scan->loom.batch.time_ns, pc);
     if (found.module != NO_MODULE || !scan->running)
         return found;
     return loom_code_address(&scan->loom, image, scan->running->reading->load->chunk->end_ns, pc);

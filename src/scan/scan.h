@@ -1,125 +1,190 @@
-/* scan.h: how analyses read a selection, of a file or of a live trace: in pieces, each a batch of one
- * thread's instructions, or one event. Other cores decode ahead. Use a scan from one thread at a time.
+/* scan.h: how an analysis reads a selection, of a file or of a live trace.
  *
- *     for (const struct piece *piece; (piece = scan_next(scan));)
- *         for (size_t i = 0; i < piece->access_count; i++)
- *             touch(piece->address[i], piece->size[i], piece->kept && !piece->kept[i]);
+ * An analysis says what it needs in a `struct scan_request`, and then takes *batches* until there are no
+ * more. A batch is some consecutive instructions of one thread with their data accesses, or one event. This
+ * counts the bytes written to each object:
  *
- * A scan yields all that is in the selection's scope. Filters only mark what they keep, so that a model can
- * see everything and report a part. */
+ *     struct scan *scan = scan_new(selection, (struct scan_request){.accesses = true, .objects = true});
+ *     for (const struct batch *batch; (batch = scan_next(scan));) {
+ *         if (batch->type != BATCH_INSTRUCTIONS || batch->warmup)
+ *             continue;
+ *         const struct access_columns *accesses = &batch->accesses;
+ *         for (size_t i = 0; i < accesses->count; i++) {
+ *             if (accesses->kind[i] != ACCESS_WRITE || !access_is_kept(accesses, i))
+ *                 continue;
+ *             const struct object *object = objects_find(scan_objects(scan), batch->thread,
+ *                                                        accesses->address[i]);
+ *             add(object ? object->origin->name : "(unknown)", accesses->size[i]);
+ *         }
+ *     }
+ *     scan_free(scan);
+ *     return selection_finish(selection, error);
+ *
+ * A scan yields everything in the selection's *scope*: the chosen threads, windows and instruction range. The
+ * *filters* (--function, --kind, --watch, --no-stack, --shared) only mark what they keep, so that a cache
+ * model can see every access and report on some. The scan adds whatever the filters need to the request by
+ * itself.
+ *
+ * Other cores decode ahead. Use a scan from one thread at a time. */
 #ifndef FURROW_SCAN_SCAN_H
 #define FURROW_SCAN_SCAN_H
 
 #include "objects/objects.h"
 #include "select/selection.h"
-#include "trace/write/log_maker.h"
 
-/* Each costs time. What the selection's filters need is added unasked. */
-enum scan_want {
-    SCAN_FLOW = 1,     /* Pieces of instructions, with their `runs`. */
-    SCAN_ACCESSES = 2, /* Those pieces, with their accesses too. */
-    SCAN_EVENTS = 4,
-    SCAN_STACKS = 8, /* A piece ends with each call and return, and has its `stack`. */
-    SCAN_OBJECTS =
-        16, /* scan_objects follows the scan, with the stacks of allocations. It implies the next. */
-    /* Threads are merged in an order that agrees with their locks, atomics and events, and take turns within
-     * a microsecond or so where they ran at once. Otherwise only each thread's own order is kept. */
-    SCAN_IN_TIME_ORDER = 32,
-    SCAN_ALL_KEPT_ONLY = 64, /* Pieces that --function drops may be left out. */
-    /* The order of rows: threads take turns exactly by scan_time_ns, which is slow where they ran at once. */
-    SCAN_STRICTLY_BY_TIME = 128,
-    /* With that: only the start of each piece waits for its turn, which is much quicker; unless a filter
-     * depends on what other threads do. */
-    SCAN_WHOLE_PIECES = 1 << 14,
-    /* Also the events that are out of scope but that objects would take in, in time order; and scan_slots. */
-    SCAN_FOR_CUTTING = 1 << 15,
-    /* With SCAN_ACCESSES: also pieces of ACCESS_KERNEL, if the selection has that kind; see kernel_pieces.h.
-     */
-    SCAN_KERNEL_WRITES = 1 << 16,
-    /* What a model of memory needs besides: `views`, `code_homes` and `variant`. */
-    SCAN_FOR_MODEL = 1 << 17,
+/* ---- What to read ---- */
+
+/* How the batches of different threads are interleaved. Each thread's own order is always kept. */
+enum scan_order {
+    /* In no particular way. This is the fastest. */
+    SCAN_THREAD_ORDER,
+    /* In an order that agrees with the threads' locks, atomic instructions and events. Threads that ran at
+     * once alternate about every microsecond. */
+    SCAN_TIME_ORDER,
+    /* Every instruction comes in the order of scan_time_ns. Where threads ran at once, batches are tiny and
+     * reading is slow. */
+    SCAN_EXACT_TIME_ORDER,
+    /* Batches stay large and come in the order of their first instruction's time, for a reader that merges
+     * them itself. Where objects or a filter depend on other threads, this is SCAN_EXACT_TIME_ORDER. */
+    SCAN_START_TIME_ORDER,
 };
 
-/* Instructions `first` up to `first + count` of a block. Only the edge of a stretch, or of a piece, cuts one.
- */
+/* Everything costs time, so ask only for what you use. */
+struct scan_request {
+    /* The records. */
+    bool flow;          /* BATCH_INSTRUCTIONS, with `flow`. */
+    bool accesses;      /* BATCH_INSTRUCTIONS, with `flow` and `accesses`. */
+    bool events;        /* BATCH_EVENT. */
+    bool kernel_writes; /* BATCH_KERNEL_WRITE, if the selection has that kind. It needs `accesses`. */
+
+    enum scan_order order;
+
+    /* What is known along with them. `objects` and `memory` raise the order to SCAN_TIME_ORDER. */
+    bool stacks;   /* A batch has its `stack`, and so ends at each call and return. */
+    bool objects;  /* scan_objects says what lives at each address, and which stack allocated it. */
+    bool memory;   /* A batch has its `memory`. */
+    bool variants; /* Accesses have their `variant`. */
+
+    /* The reader ignores instructions outside --function, so the scan may leave their batches out. */
+    bool only_in_function;
+};
+
+/* ---- What comes back ---- */
+
+/* Instructions `first` up to `first + count` of a block. A run goes from the block's entry to one of its
+ * exits, unless the batch starts or ends in between. */
 struct run {
     const struct block *block;
     uint8_t first, count;
     bool taken; /* The last of them transferred control. */
 };
 
-enum { PIECE_MAX_RUNS = 1024 };
+enum { BATCH_MAX_RUNS = 1024 };
 
-/* Valid until the next call. The fields down to `stack` hold for all of it. */
-struct piece {
-    uint32_t thread, image; /* They index trace_info. */
-    uint32_t space;         /* The image whose memory this is: another one for a vfork child. */
-    uint64_t instr;         /* Of its first instruction; for an event, of the thread's next. */
-    uint64_t time_ns;
-    uint32_t window;
-    bool warmup;
-    bool after_gap;     /* The thread's instructions before these, if any, are not in the scan. */
-    bool in_function;   /* --function keeps it, or was not given. */
-    bool fetch_kept;    /* All filters keep its instructions. */
-    bool is_background; /* An event that is out of scope. */
-    const struct call_frame *stack;
-    /* With SCAN_FOR_MODEL, some pieces of instructions name another space, whose flat addresses will never be
-     * used again. */
-    bool has_ended_space;
-    uint32_t ended_space;
-    const struct views *views;     /* Of its address space; NULL if no other process has any of that. */
-    struct code_homes *code_homes; /* NULL if the trace has only one program. */
-
-    const struct event
-        *event; /* If not NULL, the fields below are empty. Objects have taken it in already. */
-
-    uint32_t instruction_count;
+/* The instructions of a batch, in the order in which they ran. */
+struct control_flow {
     size_t run_count;
     const struct run *runs;
-
-    /* Data accesses in program order, as columns. Those of one instruction with a string or a mask may go on
-     * in the very next pieces, which have no instructions, and whose `instr` is that of the one after. Seven
-     * more may be read past the end of a column. */
-    size_t access_count;
-    const uint64_t *address, *pc, *access_instr;
-    const uint32_t *size;
-    const uint8_t *kind;    /* enum access_kind */
-    const uint8_t *variant; /* enum access_variant; NULL if each is the kind. */
-    const bool *kept;       /* NULL if the filters keep them all. */
-
-    const struct system_call *kernel_call; /* That made the access, if that is of ACCESS_KERNEL; or NULL. */
-
-    /* Unless NULL, there are no runs or accesses; see scan_new_playing. */
-    struct player *player;
-    const struct routine *routines; /* By edge. */
+    bool kept; /* The filters keep the fetches of these instructions. */
 };
 
-struct scan;
-struct routine_store;
+/* The data accesses of a batch in program order, as parallel arrays of at most ACCESS_BATCH_CAPACITY entries.
+ * Vector code may read seven entries past the end of each.
+ *
+ * One string instruction can make more accesses than fit. The rest then come in the very next batches, which
+ * have no instructions, and whose `instr` is that of the following instruction. */
+struct access_columns {
+    size_t count;
+    const uint64_t *address;
+    const uint64_t *pc, *instr; /* Of the instruction that made the access. */
+    const uint32_t *size;
+    const uint8_t *kind; /* enum access_kind */
+    const uint8_t
+        *variant;     /* enum access_variant, such as a streaming write; NULL if each equals its kind. */
+    const bool *kept; /* Whether the filters keep the access; NULL if they keep all. */
+};
 
-/* `wants` is of enum scan_want. The selection must outlive the scan. A live trace allows only one. */
-struct scan *scan_new(struct selection *selection, unsigned wants);
-/* The same, for a reader that has routines of its own. Where nothing is filtered and they can run, a piece
- * comes with a player that stands at its start, and that the reader must bring to its end. */
-struct scan *scan_new_playing(struct selection *selection, unsigned wants, struct routine_store *routines);
+static inline bool access_is_kept(const struct access_columns *accesses, size_t index)
+{
+    return !accesses->kept || accesses->kept[index];
+}
+
+/* A range of memory that the kernel wrote during a system call. It comes only if the filters keep it. */
+struct kernel_write {
+    uint64_t address;
+    uint64_t pc, instr; /* Of the system call instruction. */
+    uint32_t size;
+    const struct system_call *call;
+};
+
+/* How a batch's addresses relate to those of other processes, for a model of the whole machine's memory.
+ * analysis/support/references.h turns this into one address for each byte. */
+struct memory_layout {
+    const struct views *views;     /* The shared mappings of its address space; NULL if it has none. */
+    struct code_homes *code_homes; /* NULL if the trace has only one image. */
+    /* Now and then a batch of instructions names another address space that will never be used again, so that
+     * a model can drop what it knows of that. */
+    bool has_ended_space;
+    uint32_t ended_space;
+};
+
+enum batch_type {
+    BATCH_INSTRUCTIONS,
+    BATCH_EVENT,
+    BATCH_KERNEL_WRITE,
+    BATCH_PLAYBACK, /* Only from a scan that playback.h started. */
+};
+
+/* A batch and all that it points to are valid until the next call of scan_next. Stacks last longer. */
+struct batch {
+    enum batch_type type;
+    uint32_t thread, image; /* They index trace_info. */
+    uint32_t space;         /* The image whose memory the thread uses: its own, except in a vfork child. */
+
+    /* It covers the thread's instructions `instr` up to `instr + instruction_count`, numbered from 0. An
+     * event or a kernel write covers none, and comes just before instruction `instr`. */
+    uint64_t instr;
+    uint32_t instruction_count;
+    uint32_t window;
+    uint64_t time_ns; /* Of its start. */
+
+    bool warmup;      /* It lies in a window's warm-up: models take it in, and results leave it out. */
+    bool after_gap;   /* The scan did not yield the thread's previous instruction, or there was none. */
+    bool in_function; /* --function keeps it, or was not given. */
+
+    const struct call_frame *stack; /* With `stacks`: the innermost call that has not returned, or NULL. */
+    struct memory_layout memory;    /* With `memory`. */
+
+    union {
+        struct { /* BATCH_INSTRUCTIONS */
+            struct control_flow flow;
+            struct access_columns accesses;
+        };
+        const struct event *event;        /* BATCH_EVENT. scan_objects has taken it in already. */
+        struct kernel_write kernel_write; /* BATCH_KERNEL_WRITE */
+        const struct playback *playback;  /* BATCH_PLAYBACK */
+    };
+};
+
+/* ---- Reading ---- */
+
+struct scan;
+
+/* The selection must outlive the scan. A file allows any number of scans, and a live trace only one. */
+struct scan *scan_new(struct selection *selection, struct scan_request request);
 void scan_free(struct scan *scan); /* Accepts NULL. */
 
-/* NULL follows the last. Damaged chunks are passed over, and join the trace's list of damage. */
-const struct piece *scan_next(struct scan *scan);
+/* NULL follows the last batch. Damaged chunks are passed over, and join the trace's list of damage. */
+const struct batch *scan_next(struct scan *scan);
 
-/* The time of an instruction of the latest piece. Out of time order it goes by events alone. */
+/* The time of an instruction of the latest batch. SCAN_THREAD_ORDER estimates it from events alone; the other
+ * orders also use the time stamps of atomic instructions. */
 uint64_t scan_time_ns(struct scan *scan, uint64_t instr);
-/* Those of `count` instructions from `instr` on. */
+/* Stores the times of `count` instructions of the latest batch, from `instr` on. */
 void scan_times_ns(struct scan *scan, uint64_t instr, size_t count, uint64_t *times_ns);
-const struct chunk *scan_chunk(const struct scan *scan); /* That holds the latest piece. */
-/* The call stack at the latest piece, if that is an event or `after_gap`. Valid until the next call. */
-struct slot_stack scan_slots(struct scan *scan);
-/* From now on, or no longer: of the latest piece's thread only events and atomic instructions are wanted.
- * Other instructions may be left out, without `after_gap`. */
-void scan_hurry(struct scan *scan, bool hurries);
-/* As of the latest piece. Only with SCAN_OBJECTS. */
+/* With `objects`: what lives where, as of the latest batch. */
 struct objects *scan_objects(struct scan *scan);
-/* Where a pc of that image lies now. */
+/* The module that a pc of that image lies in as of the latest batch, and its address there. */
 struct code_address scan_code_address(struct scan *scan, uint32_t image, uint64_t pc);
 
 #endif

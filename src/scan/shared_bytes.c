@@ -100,34 +100,34 @@ static inline void touch(struct shared_bytes *shared, struct word *word, uint32_
     word->written |= writes ? bytes : 0;
 }
 
-/* The space that holds the piece's word, and the word's number there. */
-static inline struct space *locate(const struct shared_bytes *shared, const struct piece *piece,
+/* The space that holds the batch's word, and the word's number there. */
+static inline struct space *locate(const struct shared_bytes *shared, const struct batch *batch,
                                    uint64_t *word)
 {
-    uint64_t shift = piece->views ? views_shift(piece->views, *word * WORD_BYTES) : 0;
+    uint64_t shift = batch->memory.views ? views_shift(batch->memory.views, *word * WORD_BYTES) : 0;
     if (G_LIKELY(!shift))
-        return &shared->spaces[piece->space];
+        return &shared->spaces[batch->space];
     *word = (*word * WORD_BYTES + shift) / WORD_BYTES;
     return shared->common;
 }
 
-static void take_accesses(struct shared_bytes *shared, const struct piece *piece)
+static void take_accesses(struct shared_bytes *shared, const struct batch *batch)
 {
-    bool has_company = shared->has_company[piece->image];
-    for (size_t i = 0; (has_company || piece->views) && i < piece->access_count; i++) {
-        if (piece->kind[i] > ACCESS_WRITE)
+    bool has_company = shared->has_company[batch->image];
+    for (size_t i = 0; (has_company || batch->memory.views) && i < batch->accesses.count; i++) {
+        if (batch->accesses.kind[i] > ACCESS_WRITE)
             continue;
-        uint64_t first = piece->address[i], last = last_byte(first, piece->size[i]);
+        uint64_t first = batch->accesses.address[i], last = last_byte(first, batch->accesses.size[i]);
         for (uint64_t word = first / WORD_BYTES; word <= last / WORD_BYTES; word++) {
             uint64_t number = word;
-            struct space *space = locate(shared, piece, &number);
+            struct space *space = locate(shared, batch, &number);
             if (!has_company && space != shared->common)
                 continue;
             uint64_t *page = map64_at(&space->pages, number / PAGE_WORDS);
             if (!*page)
                 *page = GPOINTER_TO_SIZE(g_new0(struct page, 1));
-            touch(shared, &page_of(*page)->words[word % PAGE_WORDS], piece->thread,
-                  bytes_within(word, first, last), piece->kind[i] == ACCESS_WRITE);
+            touch(shared, &page_of(*page)->words[word % PAGE_WORDS], batch->thread,
+                  bytes_within(word, first, last), batch->accesses.kind[i] == ACCESS_WRITE);
         }
     }
 }
@@ -202,21 +202,21 @@ static void take_stack(struct shared_bytes *shared, struct space *space, const s
         end_range(shared, space, low, start->stack_end - low);
 }
 
-void shared_bytes_pass_event(struct shared_bytes *shared, const struct piece *piece)
+void shared_bytes_pass_event(struct shared_bytes *shared, const struct batch *batch)
 {
-    struct space *space = &shared->spaces[piece->space];
-    if (piece->image != piece->space)
+    struct space *space = &shared->spaces[batch->space];
+    if (batch->image != batch->space)
         return; /* The second pass may leave a vfork child out. */
-    if (!shared->has_begun[piece->thread]) {
-        shared->has_begun[piece->thread] = true;
+    if (!shared->has_begun[batch->thread]) {
+        shared->has_begun[batch->thread] = true;
         space->era++;
         if (!shared->is_complete)
-            take_stack(shared, space, &trace_info(shared->trace)->threads[piece->thread].start);
+            take_stack(shared, space, &trace_info(shared->trace)->threads[batch->thread].start);
     }
-    if (piece->event->type == EVENT_ALLOCATE || piece->event->type == EVENT_RELEASE) {
+    if (batch->event->type == EVENT_ALLOCATE || batch->event->type == EVENT_RELEASE) {
         space->era++;
         if (!shared->is_complete)
-            take_event(shared, space, piece->event);
+            take_event(shared, space, batch->event);
     }
 }
 
@@ -295,14 +295,15 @@ struct shared_bytes *shared_bytes_find(struct selection *selection)
 
     struct selection *whole = selection_of_everything(selection->trace);
     choose_threads(selection, whole, shared->has_company);
-    struct scan *scan = scan_new(whole, SCAN_ACCESSES | SCAN_EVENTS | SCAN_FOR_MODEL);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        if (piece->has_ended_space)
-            complete(shared, &shared->spaces[piece->ended_space]);
-        if (piece->event)
-            shared_bytes_pass_event(shared, piece);
+    struct scan *scan =
+        scan_new(whole, (struct scan_request){.accesses = true, .events = true, .memory = true});
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        if (batch->memory.has_ended_space)
+            complete(shared, &shared->spaces[batch->memory.ended_space]);
+        if (batch->type == BATCH_EVENT)
+            shared_bytes_pass_event(shared, batch);
         else
-            take_accesses(shared, piece);
+            take_accesses(shared, batch);
     }
     scan_free(scan);
     selection_free(whole);
@@ -353,14 +354,15 @@ static uint8_t shared_now(const struct shared_bytes *shared, struct word *word, 
     return era >= spell->from && era < spell->end ? spell->bytes : 0;
 }
 
-void shared_bytes_keep(struct shared_bytes *shared, const struct piece *piece, bool *kept)
+void shared_bytes_keep(struct shared_bytes *shared, const struct batch *batch,
+                       const struct access_columns *accesses, bool *kept)
 {
-    for (size_t i = 0; i < piece->access_count; i++) {
-        uint64_t first = piece->address[i], last = last_byte(first, piece->size[i]);
+    for (size_t i = 0; i < accesses->count; i++) {
+        uint64_t first = accesses->address[i], last = last_byte(first, accesses->size[i]);
         bool found = false;
         for (uint64_t word = first / WORD_BYTES; kept[i] && !found && word <= last / WORD_BYTES; word++) {
             uint64_t number = word;
-            const struct space *space = locate(shared, piece, &number);
+            const struct space *space = locate(shared, batch, &number);
             struct page *page = page_of(map64_get(&space->pages, number / PAGE_WORDS));
             found = page && (shared_now(shared, &page->words[word % PAGE_WORDS], space->era) &
                              bytes_within(word, first, last));

@@ -15,8 +15,9 @@ struct shared_bytes *shared_bytes_find(struct selection *selection);
 void shared_bytes_free(struct shared_bytes *shared); /* Accepts NULL. */
 
 void shared_bytes_rewind(struct shared_bytes *shared);
-void shared_bytes_pass_event(struct shared_bytes *shared, const struct piece *piece);
-/* Clears kept[i] unless the piece's access i touches a shared byte. */
-void shared_bytes_keep(struct shared_bytes *shared, const struct piece *piece, bool *kept);
+void shared_bytes_pass_event(struct shared_bytes *shared, const struct batch *batch);
+/* Clears kept[i] unless access i, which is the batch's, touches a shared byte. */
+void shared_bytes_keep(struct shared_bytes *shared, const struct batch *batch,
+                       const struct access_columns *accesses, bool *kept);
 
 #endif

@@ -1,4 +1,4 @@
-/* thread_cursor.c: flow, accesses, moves and events each have a position of their own in the chunk. A piece
+/* thread_cursor.c: flow, accesses, moves and events each have a position of their own in the chunk. A batch
  * ends at the nearest point where any of them, the scope or the turn has to stop. */
 #include "scan/thread_cursor.h"
 
@@ -49,7 +49,7 @@ void strand_begin(struct strand *strand, struct load *load)
         reading->atomic = (const struct atomic_use *)load->timeline.atomics.bytes;
         reading->atomics_end = reading->atomic + load->timeline.atomics.size / sizeof *reading->atomic;
     }
-    if (load->need == NEED_SCOPE && (strand->loom->purpose.wants & SCAN_ACCESSES)) {
+    if (load->need == NEED_SCOPE && strand->loom->purpose.request.accesses) {
         load->batch = load->batch ? load->batch : g_new(struct access_batch, 1);
         load->batch->count = 0;
     }
@@ -118,28 +118,25 @@ static uint64_t next_edge(const struct strand *strand)
     return edge - reading->first;
 }
 
-static inline struct piece *start_piece(struct strand *strand, uint64_t time_ns)
+static inline struct batch *start_batch(struct strand *strand, enum batch_type type, uint64_t time_ns)
 {
-    struct piece *piece = &strand->loom->piece;
+    struct batch *batch = &strand->loom->batch;
     if (G_UNLIKELY(strand->unwound_to)) {
         objects_unwind(strand->loom->objects, strand->thread, strand->unwound_to);
         strand->unwound_to = 0;
     }
-    piece->thread = strand->thread;
-    piece->image = strand->image;
-    piece->space = strand->space;
-    piece->instr = strand->reading->first + strand->reading->position;
-    piece->time_ns = time_ns;
-    piece->window = strand->window;
-    piece->warmup = strand->phase == PHASE_WARMUP;
-    piece->after_gap = piece->instr != strand->next_shown;
-    piece->in_function = !strand->loom->selection->functions || strand->stack.top->inside;
-    piece->event = NULL;
-    piece->instruction_count = 0;
-    piece->run_count = piece->access_count = 0;
-    piece->kept = NULL;
-    piece->player = NULL;
-    return piece;
+    batch->type = type;
+    batch->thread = strand->thread;
+    batch->image = strand->image;
+    batch->space = strand->space;
+    batch->instr = strand->reading->first + strand->reading->position;
+    batch->time_ns = time_ns;
+    batch->window = strand->window;
+    batch->warmup = strand->phase == PHASE_WARMUP;
+    batch->after_gap = batch->instr != strand->next_shown;
+    batch->in_function = !strand->loom->selection->functions || strand->stack.top->inside;
+    batch->instruction_count = 0;
+    return batch;
 }
 
 static void take_window(struct strand *strand, const struct event *event)
@@ -174,15 +171,15 @@ static enum outcome next_event(struct strand *strand)
     if (event->type == EVENT_WINDOW && !closes)
         take_window(strand, event);
     bool shown = in_scope(strand);
-    bool wants_frames = (shown && (loom->purpose.wants & SCAN_STACKS)) ||
+    bool wants_frames = (shown && loom->purpose.request.stacks) ||
                         (event->type == EVENT_ALLOCATE && loom->purpose.allocation_stacks && loom->objects);
     const struct call_frame *frames = load->has_moves ? strand_take_event(strand, event, wants_frames) : NULL;
-    struct piece *piece = start_piece(strand, time_ns);
-    piece->event = event;
-    piece->stack = frames;
+    struct batch *batch = start_batch(strand, BATCH_EVENT, time_ns);
+    batch->event = event;
+    batch->stack = frames;
     if (closes)
         take_window(strand, event);
-    return shown ? OUTCOME_PIECE : OUTCOME_BACKGROUND;
+    return shown ? OUTCOME_BATCH : OUTCOME_BACKGROUND;
 }
 
 static void seek_flow(struct reading *reading)
@@ -199,7 +196,7 @@ static void seek_flow(struct reading *reading)
 }
 
 /* Lists the runs up to `end`, or as many as fit. */
-static inline void list_runs(struct reading *reading, uint64_t end, struct piece *piece, struct run *runs)
+static inline void list_runs(struct reading *reading, uint64_t end, struct batch *batch, struct run *runs)
 {
     const struct edge *edges = reading->records->edges;
     const uint32_t *step = reading->records->steps + reading->step;
@@ -220,9 +217,10 @@ static inline void list_runs(struct reading *reading, uint64_t end, struct piece
         left -= count;
         offset = 0;
         step++;
-    } while (left && run < runs + PIECE_MAX_RUNS);
-    piece->run_count = (size_t)(run - runs);
-    piece->instruction_count = (uint32_t)(end - left - reading->position);
+    } while (left && run < runs + BATCH_MAX_RUNS);
+    batch->flow.runs = runs;
+    batch->flow.run_count = (size_t)(run - runs);
+    batch->instruction_count = (uint32_t)(end - left - reading->position);
     reading->step = (uint32_t)(step - reading->records->steps);
     reading->offset = offset;
     reading->position = reading->flow_position = end - left;
@@ -234,81 +232,85 @@ static void fill_batch(struct reading *reading)
     reading->next_access = 0;
 }
 
-/* Makes the batch reach past the position. */
+/* Makes the decoded reach past the position. */
 static void seek_accesses(struct reading *reading)
 {
-    const struct access_batch *batch = reading->load->batch;
+    const struct access_batch *decoded = reading->load->batch;
     if (reading->position >= reading->batch_reach) {
         if (reading->access_position != reading->position)
             access_reader_seek(&reading->load->accesses, reading->step, reading->offset);
         fill_batch(reading);
     }
-    reading->next_access =
-        accesses_before(batch->instr, reading->next_access, batch->count, reading->first + reading->position);
+    reading->next_access = accesses_before(decoded->instr, reading->next_access, decoded->count,
+                                           reading->first + reading->position);
 }
 
-/* Gives the piece the batch's accesses up to the position. */
-static inline void list_accesses(struct reading *reading, struct piece *piece)
+/* Gives the batch the decoded's accesses up to the position. */
+static inline void list_accesses(struct reading *reading, struct batch *batch)
 {
-    const struct access_batch *batch = reading->load->batch;
+    const struct access_batch *decoded = reading->load->batch;
     size_t first = reading->next_access;
-    size_t end = reading->position >= reading->batch_reach
-                     ? batch->count
-                     : accesses_before(batch->instr, first, batch->count, reading->first + reading->position);
-    piece->access_count = end - first;
-    piece->address = batch->address + first;
-    piece->pc = batch->pc + first;
-    piece->access_instr = batch->instr + first;
-    piece->size = batch->size + first;
-    piece->kind = batch->kind + first;
+    size_t end =
+        reading->position >= reading->batch_reach
+            ? decoded->count
+            : accesses_before(decoded->instr, first, decoded->count, reading->first + reading->position);
+    batch->accesses.count = end - first;
+    batch->accesses.address = decoded->address + first;
+    batch->accesses.pc = decoded->pc + first;
+    batch->accesses.instr = decoded->instr + first;
+    batch->accesses.size = decoded->size + first;
+    batch->accesses.kind = decoded->kind + first;
     reading->next_access = end;
     reading->access_position = reading->position;
     reading->may_go_on = end == ACCESS_BATCH_CAPACITY;
 }
 
-/* Makes a piece of what is left of the previous one's last instruction, if anything is. */
+/* Makes a batch of what is left of the previous one's last instruction, if anything is. */
 static bool go_on(struct strand *strand)
 {
     struct reading *reading = strand->reading;
-    struct piece *piece = &strand->loom->piece;
+    struct batch *batch = &strand->loom->batch;
     fill_batch(reading);
-    list_accesses(reading, piece);
-    piece->instr = reading->first + reading->position;
-    piece->after_gap = false;
-    piece->instruction_count = 0;
-    piece->run_count = 0;
-    piece->kept = NULL;
-    return piece->access_count > 0;
+    list_accesses(reading, batch);
+    batch->instr = reading->first + reading->position;
+    batch->after_gap = false;
+    batch->instruction_count = 0;
+    batch->flow.run_count = 0;
+    return batch->accesses.count > 0;
 }
 
-static inline void make_piece(struct strand *strand, uint64_t end)
+static inline void make_batch(struct strand *strand, uint64_t end)
 {
     struct loom *loom = strand->loom;
     struct reading *reading = strand->reading;
-    bool has_accesses = loom->purpose.wants & SCAN_ACCESSES;
+    bool has_accesses = loom->purpose.request.accesses;
     if (reading->flow_position != reading->position)
         seek_flow(reading);
     if (has_accesses &&
         (reading->access_position != reading->position || reading->position >= reading->batch_reach))
         seek_accesses(reading);
     end = MIN(end, has_accesses ? reading->batch_reach : end);
-    /* An instruction that goes on in the next batch may have any number of accesses, so it waits its turn. */
-    if (loom->has_whole_pieces && has_accesses && reading->load->batch->count == ACCESS_BATCH_CAPACITY)
+    /* An instruction that goes on in the next decoded may have any number of accesses, so it waits its turn.
+     */
+    if (loom->has_whole_batches && has_accesses && reading->load->batch->count == ACCESS_BATCH_CAPACITY)
         end = MIN(end, MAX(reading->batch_reach - 1, reading->position + 1));
 
-    struct piece *piece = start_piece(strand, timeline_time_ns(&reading->load->timeline, reading->position));
-    piece->stack = loom->purpose.wants & SCAN_STACKS ? call_stack_frames(&strand->stack) : NULL;
-    if (piece->after_gap && (loom->purpose.wants & SCAN_FOR_CUTTING))
+    struct batch *batch = start_batch(strand, BATCH_INSTRUCTIONS,
+                                      timeline_time_ns(&reading->load->timeline, reading->position));
+    batch->stack = loom->purpose.request.stacks ? call_stack_frames(&strand->stack) : NULL;
+    if (batch->after_gap && loom->purpose.for_cutting)
         strand_list_slots(strand);
     if (reading->load->has_moves)
-        end = strand_move_within(strand, end, reading->step + PIECE_MAX_RUNS);
-    list_runs(reading, end, piece, loom->runs);
+        end = strand_move_within(strand, end, reading->step + BATCH_MAX_RUNS);
+    list_runs(reading, end, batch, loom->runs);
     if (has_accesses)
-        list_accesses(reading, piece);
+        list_accesses(reading, batch);
+    else
+        batch->accesses.count = 0;
     strand->next_shown = reading->first + reading->position;
 }
 
-static void make_played_piece(struct strand *strand, uint64_t end)
+static void make_played_batch(struct strand *strand, uint64_t end)
 {
     struct reading *reading = strand->reading;
     struct load *load = reading->load;
@@ -316,11 +318,13 @@ static void make_played_piece(struct strand *strand, uint64_t end)
         seek_flow(reading);
         access_reader_seek(&load->accesses, reading->step, reading->offset);
     }
-    struct piece *piece = start_piece(strand, timeline_time_ns(&load->timeline, reading->position));
-    piece->stack = NULL;
-    piece->player = &load->accesses.player;
-    piece->routines = (const struct routine *)load->routines.by_edge.bytes;
-    piece->instruction_count = (uint32_t)(end - reading->position);
+    struct batch *batch =
+        start_batch(strand, BATCH_PLAYBACK, timeline_time_ns(&load->timeline, reading->position));
+    batch->stack = NULL;
+    strand->loom->playback =
+        (struct playback){&load->accesses.player, (const struct routine *)load->routines.by_edge.bytes};
+    batch->playback = &strand->loom->playback;
+    batch->instruction_count = (uint32_t)(end - reading->position);
     reading->position = reading->access_position = end;
     strand->next_shown = reading->first + end;
 }
@@ -342,9 +346,9 @@ static void enter(struct strand *strand)
 enum outcome strand_next(struct strand *strand)
 {
     struct reading *reading = strand->reading;
-    unsigned wants = strand->loom->purpose.wants;
+    const struct scan_request *request = &strand->loom->purpose.request;
     if (reading->may_go_on && go_on(strand))
-        return OUTCOME_PIECE;
+        return OUTCOME_BATCH;
     for (;;) {
         uint64_t order = reading->position * MOVE_KINDS;
         if (reading->move->order < order + MOVE_ENTER)
@@ -358,8 +362,8 @@ enum outcome strand_next(struct strand *strand)
 
         uint64_t end = next_edge(strand);
         bool is_dropped =
-            (wants & SCAN_ALL_KEPT_ONLY) && strand->loom->selection->functions && !strand->stack.top->inside;
-        if (!(wants & SCAN_FLOW) || is_dropped || !in_scope(strand)) {
+            request->only_in_function && strand->loom->selection->functions && !strand->stack.top->inside;
+        if (!request->flow || is_dropped || !in_scope(strand)) {
             reading->position = strand_move_within(strand, end, UINT32_MAX);
             continue;
         }
@@ -370,11 +374,11 @@ enum outcome strand_next(struct strand *strand)
         }
         if (reading->position >= reading->stop && !extend_turn(strand))
             return OUTCOME_WAITING;
-        end = strand->loom->has_whole_pieces ? end : MIN(end, reading->stop);
+        end = strand->loom->has_whole_batches ? end : MIN(end, reading->stop);
         if (reading->load->is_played)
-            make_played_piece(strand, end);
+            make_played_batch(strand, end);
         else
-            make_piece(strand, end);
-        return OUTCOME_PIECE;
+            make_batch(strand, end);
+        return OUTCOME_BATCH;
     }
 }

@@ -1,9 +1,10 @@
-/* thread_cursor.h: one thread's way through a scan. It cuts the thread's chunks into pieces, and follows its
+/* thread_cursor.h: one thread's way through a scan. It cuts the thread's chunks into batches, and follows its
  * stack and its windows. It runs in turns, each up to a time. */
 #ifndef FURROW_SCAN_THREAD_CURSOR_H
 #define FURROW_SCAN_THREAD_CURSOR_H
 
 #include "scan/load.h"
+#include "scan/playback.h"
 #include "stacks/call_stack.h"
 #include "symbols/locator.h"
 
@@ -16,12 +17,13 @@ struct loom {
     struct objects *objects; /* Or NULL. */
     bool reports_unwinding;  /* To them: some may lie on a stack. */
     uint64_t slack_ns;
-    bool stops_at_atomics, has_whole_pieces;
+    bool stops_at_atomics, has_whole_batches;
 
-    struct piece piece; /* The latest. */
+    struct batch batch; /* The latest. */
     struct event event;
+    struct playback playback;
     struct buffer slots; /* Of struct return_slot. */
-    struct run runs[PIECE_MAX_RUNS];
+    struct run runs[BATCH_MAX_RUNS];
 };
 
 /* Where a strand is in its chunk. Positions count from the chunk's start. */
@@ -43,7 +45,7 @@ struct reading {
 
     size_t next_access;
     uint64_t batch_reach, access_position; /* The next access is of the latter, or later. */
-    bool may_go_on;                        /* The latest piece's last instruction may have more. */
+    bool may_go_on;                        /* The latest batch's last instruction may have more. */
 };
 
 struct strand {
@@ -77,7 +79,7 @@ struct strand {
 };
 
 enum outcome {
-    OUTCOME_PIECE,      /* It is in the loom. */
+    OUTCOME_BATCH,      /* It is in the loom. */
     OUTCOME_BACKGROUND, /* So is this one: an event that is out of scope. */
     OUTCOME_WAITING,    /* The turn is over. */
     OUTCOME_CHUNK_END,
@@ -100,7 +102,7 @@ struct code_address loom_code_address(struct loom *loom, uint32_t image, uint64_
 
 /* Applies the moves whose `order` is below that. */
 void strand_apply_moves(struct strand *strand, uint64_t order);
-/* Applies those before `end`, up to the first that a piece would show, and returns the position there. */
+/* Applies those before `end`, up to the first that a batch would show, and returns the position there. */
 uint64_t strand_move_within(struct strand *strand, uint64_t end, uint32_t end_step);
 /* For `must_look`: that instruction is the next. */
 void strand_look(struct strand *strand, const struct block *block, unsigned instruction);

@@ -107,7 +107,7 @@ void strand_apply_moves(struct strand *strand, uint64_t order)
 uint64_t strand_move_within(struct strand *strand, uint64_t end, uint32_t end_step)
 {
     struct reading *reading = strand->reading;
-    bool shows_frames = strand->loom->purpose.wants & SCAN_STACKS, inside = strand->stack.top->inside;
+    bool shows_frames = strand->loom->purpose.request.stacks, inside = strand->stack.top->inside;
     uint64_t unwound_to = strand->unwound_to;
     while (reading->move->order < end * MOVE_KINDS && reading->move->step < end_step) {
         const struct stack_node *top = strand->stack.top;

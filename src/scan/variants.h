@@ -1,4 +1,4 @@
-/* variants.h: gives the accesses of a piece their enum access_variant. */
+/* variants.h: gives the accesses of a batch their enum access_variant. */
 #ifndef FURROW_SCAN_VARIANTS_H
 #define FURROW_SCAN_VARIANTS_H
 
@@ -10,7 +10,7 @@ struct variants {
     uint8_t of_last[ACCESS_KINDS]; /* By kind, for the latest instruction; 0 where it is the kind. */
 };
 
-/* The column for the piece, or NULL if each variant is the kind. It is valid until the next call. */
-const uint8_t *variants_of_piece(struct variants *variants, const struct piece *piece);
+/* The column for the batch, or NULL if each variant is the kind. It is valid until the next call. */
+const uint8_t *variants_of_batch(struct variants *variants, const struct batch *batch);
 
 #endif

@@ -31,7 +31,7 @@ struct identity {
 struct reader {
     struct database *database;
     struct objects *objects;
-    GArray *changes;    /* Those that the latest piece brought. */
+    GArray *changes;    /* Those that the latest batch brought. */
     GHashTable *latest; /* By identity: the place of a lifetime, plus 1. */
 };
 
@@ -58,19 +58,19 @@ static void identify_last(const struct reader *reader, const struct identity *id
                          GUINT_TO_POINTER(reader->database->lifetimes->len));
 }
 
-static void add_lifetime(const struct reader *reader, const struct piece *piece)
+static void add_lifetime(const struct reader *reader, const struct batch *batch)
 {
-    const struct allocation_event *allocation = &piece->event->allocation;
+    const struct allocation_event *allocation = &batch->event->allocation;
     const struct object *object =
-        reader->database->history ? objects_find(reader->objects, piece->thread, allocation->address) : NULL;
+        reader->database->history ? objects_find(reader->objects, batch->thread, allocation->address) : NULL;
     struct lifetime lifetime = {.address = allocation->address,
                                 .size = allocation->size,
                                 .pc = allocation->return_pc,
-                                .instr = piece->instr,
-                                .from_ns = (int64_t)piece->event->time_ns,
+                                .instr = batch->instr,
+                                .from_ns = (int64_t)batch->event->time_ns,
                                 .until_ns = NEVER,
                                 .name = object ? g_intern_string(object->origin->name) : NULL,
-                                .thread = piece->thread,
+                                .thread = batch->thread,
                                 .allocator = (uint8_t)allocation->allocator};
     g_array_append_val(reader->database->lifetimes, lifetime);
 }
@@ -107,14 +107,14 @@ static void follow_empty_block(const struct reader *reader, const struct event *
         block->until_ns = NEVER;
 }
 
-static void take_piece(const struct reader *reader, const struct piece *piece, int64_t time_ns)
+static void take_batch(const struct reader *reader, const struct batch *batch, int64_t time_ns)
 {
-    const struct event *event = piece->event;
-    uint32_t space = reader->database->spaces[piece->image] = objects_space(reader->objects, piece->thread);
+    const struct event *event = batch->type == BATCH_EVENT ? batch->event : NULL;
+    uint32_t space = reader->database->spaces[batch->image] = objects_space(reader->objects, batch->thread);
     *map64_at(&reader->database->has_image, space) = true;
     bool allocates = event && event->type == EVENT_ALLOCATE && event->allocation.allocator < ALLOCATOR_UNDONE;
     if (allocates)
-        add_lifetime(reader, piece);
+        add_lifetime(reader, batch);
     if (allocates && event->allocation.size == 0)
         identify_last(reader, &(struct identity){event->allocation.address, 0, space, OBJECT_LAYERS});
     else if (event && reader->changes->len == 0)
@@ -125,11 +125,11 @@ static void take_piece(const struct reader *reader, const struct piece *piece, i
     g_array_set_size(reader->changes, 0);
 }
 
-/* Without SCAN_OBJECTS blocks have no names, which saves following call stacks. Returns false, and stops
- * early, if it lacks SCAN_FLOW to tell when a range on a stack ends. */
-static bool read_all(struct database *database, unsigned wants)
+/* Without `objects` blocks have no names, which saves following call stacks. Returns false, and stops
+ * early, if it lacks `flow` to tell when a range on a stack ends. */
+static bool read_all(struct database *database, struct scan_request request)
 {
-    bool with_names = wants & SCAN_OBJECTS;
+    bool with_names = request.objects;
     lifetimes_free(database);
     database->lifetimes = g_array_new(false, false, sizeof(struct lifetime));
     database->history = with_names ? history_new() : NULL;
@@ -138,18 +138,19 @@ static bool read_all(struct database *database, unsigned wants)
         database->spaces[i] = NO_SPACE;
 
     struct selection *processes = selection_widen(database->selection);
-    struct scan *scan = scan_new(processes, wants | SCAN_EVENTS | SCAN_IN_TIME_ORDER);
+    struct scan *scan = scan_new(processes, request);
     struct reader reader = {database,
                             with_names ? scan_objects(scan) : objects_new(database->trace, NULL, NULL),
                             g_array_new(false, false, sizeof(struct object_change)),
                             g_hash_table_new_full(hash_identity, identities_equal, g_free, NULL)};
     objects_report_changes(reader.objects, reader.changes);
     bool suffices = true;
-    for (const struct piece *piece; suffices && (piece = scan_next(scan));) {
+    for (const struct batch *batch; suffices && (batch = scan_next(scan));) {
         if (!with_names)
-            objects_apply(reader.objects, piece->thread, piece->event, NULL);
-        take_piece(&reader, piece, (int64_t)(piece->event ? piece->event->time_ns : piece->time_ns));
-        suffices = !with_names || (wants & SCAN_FLOW) || !objects_need_unwinding(reader.objects);
+            objects_apply(reader.objects, batch->thread, batch->event, NULL);
+        take_batch(&reader, batch,
+                   (int64_t)(batch->type == BATCH_EVENT ? batch->event->time_ns : batch->time_ns));
+        suffices = !with_names || request.flow || !objects_need_unwinding(reader.objects);
     }
     if (!with_names)
         objects_free(reader.objects);
@@ -164,8 +165,11 @@ static void lifetimes_read(struct database *database, bool with_names)
 {
     if (with_names ? database->history != NULL : database->lifetimes != NULL)
         return;
-    if (!read_all(database, with_names ? SCAN_OBJECTS : 0))
-        read_all(database, SCAN_OBJECTS | SCAN_FLOW);
+    struct scan_request request = {.events = true, .order = SCAN_TIME_ORDER, .objects = with_names};
+    if (read_all(database, request))
+        return;
+    request.flow = true;
+    read_all(database, request);
 }
 
 void lifetimes_name(struct database *database, uint32_t image, struct bounds times, uint64_t address,

@@ -10,7 +10,7 @@ struct stream {
     struct selection *part;
     const struct row *row;
     struct scan *scan; /* Of events. */
-    const struct piece *piece;
+    const struct batch *batch;
 };
 
 static struct stream *open_stream(struct database *database, const struct narrowing *narrowing,
@@ -119,16 +119,17 @@ static void *open_events(struct database *database, const struct narrowing *narr
     around.time_ns = UNBOUNDED; /* An undated event takes its time from those before it in the scan. */
     struct stream *stream = open_stream(database, &around, problem);
     if (stream)
-        stream->scan = scan_new(stream->part, SCAN_EVENTS | SCAN_IN_TIME_ORDER);
+        stream->scan =
+            scan_new(stream->part, (struct scan_request){.events = true, .order = SCAN_TIME_ORDER});
     return stream;
 }
 
 static bool next_event(void *cursor)
 {
     struct stream *stream = cursor;
-    while ((stream->piece = scan_next(stream->scan))) {
-        const struct event *event = stream->piece->event;
-        if (event && stream->piece->in_function && event->type != EVENT_FRAMES &&
+    while ((stream->batch = scan_next(stream->scan))) {
+        const struct event *event = stream->batch->event;
+        if (event && stream->batch->in_function && event->type != EVENT_FRAMES &&
             event_kind_of(event->type)->word)
             return true;
     }
@@ -162,26 +163,26 @@ static void give_event_number(const struct event *event, unsigned column, sqlite
 static void give_event(void *cursor, int column, sqlite3_context *result)
 {
     const struct stream *stream = cursor;
-    const struct piece *piece = stream->piece;
+    const struct batch *batch = stream->batch;
     if (column < POSITION_COLUMNS)
-        give_position(stream->database, piece->thread, piece->instr, piece->time_ns, column, result);
+        give_position(stream->database, batch->thread, batch->instr, batch->time_ns, column, result);
     else if (column == EVENT_KIND)
-        sqlite3_result_text(result, event_kind_of(piece->event->type)->word, -1, SQLITE_STATIC);
+        sqlite3_result_text(result, event_kind_of(batch->event->type)->word, -1, SQLITE_STATIC);
     else if (column == EVENT_NAME)
-        give_event_name(stream->database, piece->event, result);
+        give_event_name(stream->database, batch->event, result);
     else if (column < EVENT_IMAGE)
-        give_event_number(piece->event, (unsigned)(column - EVENT_NUMBER), result);
+        give_event_number(batch->event, (unsigned)(column - EVENT_NUMBER), result);
     else
         sqlite3_result_int64(
-            result, ((uint32_t[]){piece->image, piece->window, piece->warmup})[column - EVENT_IMAGE]);
+            result, ((uint32_t[]){batch->image, batch->window, batch->warmup})[column - EVENT_IMAGE]);
 }
 
 static int64_t identify_event(void *cursor)
 {
-    const struct piece *piece = ((const struct stream *)cursor)->piece;
-    const struct event *event = piece->event;
+    const struct batch *batch = ((const struct stream *)cursor)->batch;
+    const struct event *event = batch->event;
     uint64_t values = (uint64_t)mix(event_fields(event), event->value_count);
-    return mix((uint64_t[]){piece->thread, piece->instr, piece->window, event->type, event->ticks, values},
+    return mix((uint64_t[]){batch->thread, batch->instr, batch->window, event->type, event->ticks, values},
                6);
 }
 

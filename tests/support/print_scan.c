@@ -13,12 +13,12 @@ static void print_stacks(struct trace *trace, struct scan *scan)
 {
     const struct trace_info *info = trace_info(trace);
     struct locator *locator = locator_new(trace);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        if (piece->event->type != EVENT_VALUE)
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        if (batch->event->type != EVENT_VALUE)
             continue;
-        const struct site *site = &info->sites[event_subject(piece->event)];
+        const struct site *site = &info->sites[event_subject(batch->event)];
         printf("%s|", site->name);
-        for (const struct call_frame *frame = piece->stack; frame; frame = frame->caller) {
+        for (const struct call_frame *frame = batch->stack; frame; frame = frame->caller) {
             const struct symbol *symbol = locator_address(locator, frame->call).symbol;
             if (frame->call.module == site->module && symbol && symbol->name[0] != '_')
                 printf(" %.*s", (int)strcspn(symbol->name, "."), symbol->name);
@@ -30,10 +30,10 @@ static void print_stacks(struct trace *trace, struct scan *scan)
 
 static void print_writes(struct scan *scan)
 {
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        for (size_t i = 0; i < piece->access_count; i++) {
-            if (piece->kept[i] && piece->kind[i] == ACCESS_WRITE)
-                printf("%" PRIu32 " %" PRIu64 "\n", piece->thread, piece->address[i]);
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        for (size_t i = 0; i < batch->accesses.count; i++) {
+            if (batch->accesses.kept[i] && batch->accesses.kind[i] == ACCESS_WRITE)
+                printf("%" PRIu32 " %" PRIu64 "\n", batch->thread, batch->accesses.address[i]);
         }
     }
 }
@@ -49,7 +49,8 @@ int main(int argc, char **argv)
     struct selection *selection = selection_new(trace, &criteria, NULL);
     g_assert(selection);
     struct scan *scan =
-        scan_new(selection, stacks ? SCAN_EVENTS | SCAN_STACKS : SCAN_ACCESSES | SCAN_IN_TIME_ORDER);
+        scan_new(selection, stacks ? (struct scan_request){.events = true, .stacks = true}
+                                   : (struct scan_request){.accesses = true, .order = SCAN_TIME_ORDER});
     if (stacks)
         print_stacks(trace, scan);
     else

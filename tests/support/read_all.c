@@ -69,10 +69,12 @@ static void read_merged(struct trace *trace)
 static void scan_all(struct trace *trace)
 {
     struct selection *selection = selection_new(trace, &(struct criteria){0}, NULL);
-    struct scan *scan = scan_new(selection, SCAN_ACCESSES | SCAN_STACKS | SCAN_OBJECTS);
-    const struct piece *piece;
-    for (uint64_t count = 0; count < MAX_ROWS && (piece = scan_next(scan)); count += 1 + piece->access_count)
-        g_assert(piece->instruction_count || piece->access_count);
+    struct scan *scan =
+        scan_new(selection, (struct scan_request){.accesses = true, .stacks = true, .objects = true});
+    const struct batch *batch;
+    for (uint64_t count = 0; count < MAX_ROWS && (batch = scan_next(scan));
+         count += 1 + batch->accesses.count)
+        g_assert(batch->instruction_count || batch->accesses.count);
     scan_free(scan);
     selection_free(selection);
 }

@@ -266,9 +266,9 @@ struct observer *observer_new(struct baseline *baseline, struct trace *trace,
     return observer;
 }
 
-void observer_add(struct observer *observer, const struct piece *piece)
+void observer_add(struct observer *observer, const struct batch *batch)
 {
-    tracks_add(observer->tracks, piece);
+    tracks_add(observer->tracks, batch);
     tracks_flush(observer->tracks);
 }
 

@@ -33,9 +33,9 @@ struct observer;
 
 struct observer *observer_new(struct baseline *baseline, struct trace *trace,
                               const struct observer_options *options);
-/* The scan needs TRACKS_SCAN_WANTS. All new code and edges in the piece are reported before this returns; a
+/* The scan needs TRACKS_SCAN_REQUEST. All new code and edges in the batch are reported before this returns; a
  * path is when it ends. */
-void observer_add(struct observer *observer, const struct piece *piece);
+void observer_add(struct observer *observer, const struct batch *batch);
 /* Frees the observer. The lesson has no name. */
 struct lesson observer_finish(struct observer *observer);
 

@@ -1,5 +1,7 @@
-/* cache.c: gives each piece its core and its rows, and adds the rows up. */
+/* cache.c: gives each batch its core and its rows, and adds the rows up. */
 #include "analysis/cache/fast/compiled.h"
+
+#include "scan/playback.h"
 
 struct cache_model {
     struct trace *trace; /* Or NULL. */
@@ -11,7 +13,7 @@ struct cache_model {
     struct ended_spaces ended;
     struct map64 cores; /* By thread: one more than its core. */
     uint32_t thread, dealt_count;
-    uint64_t views_version; /* Of the latest piece that had views. */
+    uint64_t views_version; /* Of the latest batch that had views. */
     struct cache_result result;
     GPtrArray *reported;
 };
@@ -43,16 +45,17 @@ void cache_model_free(struct cache_model *model)
     g_free(model);
 }
 
-unsigned cache_model_wants(const struct cache_model *model)
+struct scan_request cache_model_request(const struct cache_model *model)
 {
-    return SCAN_FLOW | SCAN_ACCESSES | SCAN_FOR_MODEL | (model->rows.by == BY_OBJECT ? SCAN_OBJECTS : 0);
+    return (struct scan_request){
+        .accesses = true, .objects = model->rows.by == BY_OBJECT, .memory = true, .variants = true};
 }
 
 struct scan *cache_model_scan(struct cache_model *model, struct selection *selection)
 {
     if (!model->probes && (model->rows.by == BY_NOTHING || model->rows.by == BY_PROCESS))
         model->probes = probes_store_new(&model->quick);
-    return scan_new_playing(selection, cache_model_wants(model), model->probes);
+    return scan_new_for_playback(selection, cache_model_request(model), model->probes);
 }
 
 static void charge(struct hierarchy *hierarchy, uint32_t row, bool is_warmup)
@@ -64,13 +67,13 @@ static void charge(struct hierarchy *hierarchy, uint32_t row, bool is_warmup)
 
 /* Returns one more than the core. A process keeps its core through an exec, and any other thread gets the
  * next. */
-static uint64_t deal_core(struct cache_model *model, const struct piece *piece)
+static uint64_t deal_core(struct cache_model *model, const struct batch *batch)
 {
     const struct trace_info *info = model->trace ? trace_info(model->trace) : NULL;
-    const struct image *image = info ? &info->images[piece->image] : NULL;
+    const struct image *image = info ? &info->images[batch->image] : NULL;
     model->result.thread_count++;
     if (image && image->start.origin == ORIGIN_EXEC && image->start.parent != NO_IMAGE &&
-        image->threads[0] == piece->thread && info->images[image->start.parent].thread_count) {
+        image->threads[0] == batch->thread && info->images[image->start.parent].thread_count) {
         uint64_t core = map64_get(&model->cores, info->images[image->start.parent].threads[0]);
         if (core)
             return core;
@@ -78,31 +81,31 @@ static uint64_t deal_core(struct cache_model *model, const struct piece *piece)
     return 1 + model->dealt_count++ % model->hierarchy.job.config.cores;
 }
 
-static void enter_thread(struct cache_model *model, const struct piece *piece)
+static void enter_thread(struct cache_model *model, const struct batch *batch)
 {
-    model->thread = piece->thread;
+    model->thread = batch->thread;
     if (model->hierarchy.job.config.levels[LEVEL_L2].lines)
         miss_settle(&model->hierarchy);
-    uint64_t core = map64_get(&model->cores, piece->thread);
+    uint64_t core = map64_get(&model->cores, batch->thread);
     if (!core) {
-        core = deal_core(model, piece);
-        *map64_at(&model->cores, piece->thread) = core;
+        core = deal_core(model, batch);
+        *map64_at(&model->cores, batch->thread) = core;
     }
-    hierarchy_enter(&model->hierarchy, piece, (uint32_t)core - 1);
+    hierarchy_enter(&model->hierarchy, batch, (uint32_t)core - 1);
     quick_enter(&model->quick);
 }
 
-static void enter(struct cache_model *model, const struct piece *piece)
+static void enter(struct cache_model *model, const struct batch *batch)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
-    bool is_new = piece->thread != model->thread;
-    hierarchy->piece = piece;
-    hierarchy->views = piece->views;
-    hierarchy->code_homes = piece->code_homes;
+    bool is_new = batch->thread != model->thread;
+    hierarchy->batch = batch;
+    hierarchy->views = batch->memory.views;
+    hierarchy->code_homes = batch->memory.code_homes;
     if (is_new)
-        enter_thread(model, piece);
-    if (piece->views && (is_new || piece->views->version != model->views_version)) {
-        model->views_version = piece->views->version;
+        enter_thread(model, batch);
+    if (batch->memory.views && (is_new || batch->memory.views->version != model->views_version)) {
+        model->views_version = batch->memory.views->version;
         common_enter(hierarchy);
     }
 }
@@ -111,29 +114,29 @@ static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
                                    const struct references *walk, uint64_t pc)
 {
     if (!walk->block)
-        return cache_rows_of_code(&model->rows, scan_code_address(scan, walk->piece->image, pc));
+        return cache_rows_of_code(&model->rows, scan_code_address(scan, walk->batch->image, pc));
     return cache_rows_of_block(&model->rows, walk->block)[walk->index].row;
 }
 
 static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t warm_end)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
-    const struct piece *piece = hierarchy->piece;
+    const struct batch *batch = hierarchy->batch;
     enum cache_by by = model->rows.by;
-    uint32_t piece_row = cache_rows_of_piece(&model->rows, piece);
-    struct references walk = {.piece = piece};
+    uint32_t batch_row = cache_rows_of_batch(&model->rows, batch);
+    struct references walk = {.batch = batch};
     for (struct reference next; references_next(&walk, &next);) {
-        uint32_t row = piece_row;
+        uint32_t row = batch_row;
         if (!next.kept)
             row = ROW_UNREPORTED;
         else if (is_by_code(by))
             row = row_of_code(model, scan, &walk, next.pc);
         else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
-            row = cache_rows_of_data(&model->rows, scan_objects(scan), piece->thread, next.address);
+            row = cache_rows_of_data(&model->rows, scan_objects(scan), batch->thread, next.address);
         charge(hierarchy, row, next.instr < warm_end);
         if (next.kind <= ACCESS_WRITE && !hierarchy->is_warmup)
             cache_rows_at(&model->rows, row)->references[next.kind]++;
-        next.address ^= piece_space_bits(piece);
+        next.address ^= batch_space_bits(batch);
         if (!gate_hit(model->quick.sides[side_of(next.kind)].gates, next.address, next.size,
                       MAX(next.variant, (unsigned)next.kind), ++hierarchy->clock))
             miss_access(hierarchy, &next);
@@ -160,26 +163,26 @@ static uint64_t count_writes(const uint8_t *kinds, size_t count)
 static void play_at_once(struct cache_model *model, struct scan *scan, bool is_warmup)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
-    const struct piece *piece = hierarchy->piece;
+    const struct batch *batch = hierarchy->batch;
     enum cache_by by = model->rows.by;
-    struct charges charges = {.fetch_row = piece->fetch_kept ? cache_rows_of_piece(&model->rows, piece)
-                                                             : ROW_UNREPORTED};
+    struct charges charges = {.fetch_row = batch->flow.kept ? cache_rows_of_batch(&model->rows, batch)
+                                                            : ROW_UNREPORTED};
     charge(hierarchy, charges.fetch_row, is_warmup);
-    if ((by != BY_NOTHING && by != BY_PROCESS) || piece->kept || !piece->fetch_kept) {
+    if ((by != BY_NOTHING && by != BY_PROCESS) || batch->accesses.kept || !batch->flow.kept) {
         uint32_t access_rows[ACCESS_BATCH_CAPACITY];
-        g_assert(piece->access_count <= ACCESS_BATCH_CAPACITY);
-        cache_rows_charge(&model->rows, scan, piece, is_warmup, access_rows);
+        g_assert(batch->accesses.count <= ACCESS_BATCH_CAPACITY);
+        cache_rows_charge(&model->rows, scan, batch, is_warmup, access_rows);
         charges.access_rows = access_rows;
-        charges.code_rows = is_by_code(by) && piece->fetch_kept ? &model->rows : NULL;
+        charges.code_rows = is_by_code(by) && batch->flow.kept ? &model->rows : NULL;
         quick_play(&model->quick, &charges);
         return;
     }
     size_t others = quick_play(&model->quick, &charges);
     uint64_t *references =
         cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : charges.fetch_row)->references;
-    uint64_t writes = count_writes(piece->kind, piece->access_count);
-    references[ACCESS_FETCH] += piece->instruction_count;
-    references[ACCESS_READ] += piece->access_count - others - writes;
+    uint64_t writes = count_writes(batch->accesses.kind, batch->accesses.count);
+    references[ACCESS_FETCH] += batch->instruction_count;
+    references[ACCESS_READ] += batch->accesses.count - others - writes;
     references[ACCESS_WRITE] += writes;
 }
 
@@ -187,7 +190,7 @@ static void play_records(struct cache_model *model, uint64_t instr, uint64_t cou
 {
     if (count == 0)
         return;
-    uint32_t row = cache_rows_of_piece(&model->rows, model->hierarchy.piece);
+    uint32_t row = cache_rows_of_batch(&model->rows, model->hierarchy.batch);
     charge(&model->hierarchy, row, is_warmup);
     probes_play(&model->quick, instr, count,
                 cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : row)->references);
@@ -207,22 +210,22 @@ static void forget_ended(const struct cache_model *model)
     }
 }
 
-void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece)
+void cache_model_feed(struct cache_model *model, struct scan *scan, const struct batch *batch)
 {
-    if (piece->event)
+    if (batch->type == BATCH_EVENT)
         return;
-    if (ended_spaces_note(&model->ended, piece) && model->hierarchy.job.classify)
+    if (ended_spaces_note(&model->ended, batch) && model->hierarchy.job.classify)
         forget_ended(model);
-    enter(model, piece);
-    uint64_t warm_end = warming_end(&model->warming, piece),
-             warm = piece_warmup_instructions(piece, warm_end);
+    enter(model, batch);
+    uint64_t warm_end = warming_end(&model->warming, batch),
+             warm = batch_warmup_instructions(batch, warm_end);
     model->result.warmup_instructions += warm;
-    model->result.instructions += piece->instruction_count - warm;
-    bool warmup_ends = warm_end && warm < piece->instruction_count;
-    if (piece->player) {
-        play_records(model, piece->instr, warm, true);
-        play_records(model, piece->instr + warm, piece->instruction_count - warm, false);
-    } else if (!warmup_ends && quick_can_play(&model->quick, piece)) {
+    model->result.instructions += batch->instruction_count - warm;
+    bool warmup_ends = warm_end && warm < batch->instruction_count;
+    if (batch->type == BATCH_PLAYBACK) {
+        play_records(model, batch->instr, warm, true);
+        play_records(model, batch->instr + warm, batch->instruction_count - warm, false);
+    } else if (!warmup_ends && quick_can_play(&model->quick, batch)) {
         play_at_once(model, scan, warm_end != 0);
     } else {
         play_in_turn(model, scan, warm_end);
@@ -231,8 +234,8 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
 
 void cache_model_feed_all(struct cache_model *model, struct scan *scan)
 {
-    for (const struct piece *piece; (piece = scan_next(scan));)
-        cache_model_feed(model, scan, piece);
+    for (const struct batch *batch; (batch = scan_next(scan));)
+        cache_model_feed(model, scan, batch);
 }
 
 /* Every reference reaches the first cache and the first TLB of its side. */

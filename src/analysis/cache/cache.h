@@ -68,9 +68,9 @@ struct cache_result {
 /* What leaves the last level: a line that is fetched or written back, or a write that goes through or past
  * the caches. */
 struct memory_request {
-    const struct piece *piece;
+    const struct batch *batch;
     uint64_t instr;   /* Of the access that caused it. */
-    uint64_t address; /* As piece_locate gives it. */
+    uint64_t address; /* As batch_locate gives it. */
     uint32_t size_bytes;
     bool is_write, is_warmup;
     bool is_kept; /* The filters keep that access; for a write-back, the one that made the line dirty. */
@@ -92,12 +92,13 @@ struct cache_model;
 struct cache_model *cache_model_new(struct trace *trace, const struct cache_job *job);
 void cache_model_free(struct cache_model *model); /* Accepts NULL. */
 
-/* A scan whose pieces only this model may read. Free it before the model. */
+/* A scan whose batches only this model may read. Free it before the model. */
 struct scan *cache_model_scan(struct cache_model *model, struct selection *selection);
-unsigned cache_model_wants(const struct cache_model *model); /* For a scan that others read too. */
-void cache_model_feed(struct cache_model *model, struct scan *scan, const struct piece *piece);
+struct scan_request
+cache_model_request(const struct cache_model *model); /* For a scan that others read too. */
+void cache_model_feed(struct cache_model *model, struct scan *scan, const struct batch *batch);
 void cache_model_feed_all(struct cache_model *model, struct scan *scan);
-/* Of all pieces so far. It belongs to the model, and is valid until the next call. */
+/* Of all batches so far. It belongs to the model, and is valid until the next call. */
 const struct cache_result *cache_model_result(struct cache_model *model);
 /* The lines that writes which the filters keep have made dirty, and that have not reached memory. */
 uint64_t cache_model_dirty_lines(struct cache_model *model);

@@ -52,32 +52,32 @@ static void keep_outline(GPtrArray *outlines, const struct block *block)
 }
 
 /* The keys come first, in a loop of their own, so that the host loads many blocks and entries at once. */
-static void count_runs(struct run_counts *counts, const struct piece *piece)
+static void count_runs(struct run_counts *counts, const struct batch *batch)
 {
     enum { AHEAD = 16 };
-    uint64_t keys[PIECE_MAX_RUNS];
-    size_t count = piece->run_count;
+    uint64_t keys[BATCH_MAX_RUNS];
+    size_t count = batch->flow.run_count;
     for (size_t i = 0; i < count; i++)
-        keys[i] = key_of(&piece->runs[i]);
+        keys[i] = key_of(&batch->flow.runs[i]);
     for (size_t i = 0; i < count; i++) {
         if (i + AHEAD < count)
             __builtin_prefetch(map64_home(&counts->runs, keys[i + AHEAD]));
         if (G_UNLIKELY((*map64_at(&counts->runs, keys[i]))++ == 0))
-            keep_outline(counts->outlines, piece->runs[i].block);
+            keep_outline(counts->outlines, batch->flow.runs[i].block);
     }
 }
 
-static void count_accessors(struct run_counts *counts, struct scan *scan, const struct piece *piece)
+static void count_accessors(struct run_counts *counts, struct scan *scan, const struct batch *batch)
 {
-    for (size_t i = 0; i < piece->access_count; i++) {
-        if (piece->kept && !piece->kept[i])
+    for (size_t i = 0; i < batch->accesses.count; i++) {
+        if (!access_is_kept(&batch->accesses, i))
             continue;
-        *map64_at(&counts->images, piece->image) = true;
-        uint64_t *last = map64_at(&counts->last_accessor, piece->thread);
-        if (*last == piece->access_instr[i] + 1)
+        *map64_at(&counts->images, batch->image) = true;
+        uint64_t *last = map64_at(&counts->last_accessor, batch->thread);
+        if (*last == batch->accesses.instr[i] + 1)
             continue;
-        *last = piece->access_instr[i] + 1;
-        struct code_address at = scan_code_address(scan, piece->image, piece->pc[i]);
+        *last = batch->accesses.instr[i] + 1;
+        struct code_address at = scan_code_address(scan, batch->image, batch->accesses.pc[i]);
         if (at.module == NO_MODULE)
             continue;
         if (at.module >= counts->accessors->len)
@@ -95,16 +95,16 @@ struct run_counts *run_counts_read(struct selection *selection, bool by_accesses
     counts->accessors = g_array_new(false, true, sizeof(struct map64));
     g_array_set_clear_func(counts->accessors, (GDestroyNotify)map64_clear);
 
-    struct scan *scan =
-        scan_new(selection, SCAN_FLOW | SCAN_ALL_KEPT_ONLY | (by_accesses ? SCAN_ACCESSES : 0));
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        if (piece->event || piece->warmup)
+    struct scan *scan = scan_new(
+        selection, (struct scan_request){.flow = true, .accesses = by_accesses, .only_in_function = true});
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        if (batch->type == BATCH_EVENT || batch->warmup)
             continue;
         if (by_accesses) {
-            count_accessors(counts, scan, piece);
-        } else if (piece->fetch_kept && piece->run_count > 0) {
-            *map64_at(&counts->images, piece->image) = true;
-            count_runs(counts, piece);
+            count_accessors(counts, scan, batch);
+        } else if (batch->flow.kept && batch->flow.run_count > 0) {
+            *map64_at(&counts->images, batch->image) = true;
+            count_runs(counts, batch);
         }
     }
     scan_free(scan);

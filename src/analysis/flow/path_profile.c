@@ -72,11 +72,11 @@ static struct open_path *open_path_of(struct track *track, uint64_t instr)
     return track->state;
 }
 
-static bool take_runs(void *context, struct track *track, GArray *parts, const struct piece *piece)
+static bool take_runs(void *context, struct track *track, GArray *parts, const struct batch *batch)
 {
     struct path_profile *profile = context;
-    return shortcuts_take(profile->reader->shortcuts, open_path_of(track, 0)->blocks, parts, piece->runs,
-                          piece->run_count);
+    return shortcuts_take(profile->reader->shortcuts, open_path_of(track, 0)->blocks, parts, batch->flow.runs,
+                          batch->flow.run_count);
 }
 
 static void take_blocks(void *context, struct track *track, const uint32_t *ids, size_t count, uint64_t instr)
@@ -125,9 +125,9 @@ struct path_profile *path_profile_new(const struct path_options *options)
     return profile;
 }
 
-void path_profile_add(struct path_profile *profile, const struct piece *piece)
+void path_profile_add(struct path_profile *profile, const struct batch *batch)
 {
-    tracks_add(profile->reader->tracks, piece);
+    tracks_add(profile->reader->tracks, batch);
 }
 
 void path_profile_finish(struct path_profile *profile)

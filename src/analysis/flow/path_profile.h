@@ -3,8 +3,8 @@
  * from one thread at a time.
  *
  *     struct path_profile *profile = path_profile_new(&(struct path_options){0});
- *     for (const struct piece *piece; (piece = scan_next(scan));)       with PATHS_SCAN_WANTS
- *         path_profile_add(profile, piece);
+ *     for (const struct batch *batch; (batch = scan_next(scan));)       with PATHS_SCAN_REQUEST
+ *         path_profile_add(profile, batch);
  *     path_profile_finish(profile);
  *     GArray *hottest = path_profile_rank(profile, 10); */
 #ifndef FURROW_ANALYSIS_FLOW_PATH_PROFILE_H
@@ -12,7 +12,7 @@
 
 #include "analysis/flow/tracks.h"
 
-enum { PATHS_SCAN_WANTS = TRACKS_SCAN_WANTS };
+#define PATHS_SCAN_REQUEST TRACKS_SCAN_REQUEST
 
 /* A path that ran `repeats` times in a row. The next pass may be of the same path. */
 struct path_pass {
@@ -43,7 +43,7 @@ struct path_profile {
 struct path_profile *path_profile_new(const struct path_options *options);
 void path_profile_free(struct path_profile *profile); /* Accepts NULL. */
 
-void path_profile_add(struct path_profile *profile, const struct piece *piece);
+void path_profile_add(struct path_profile *profile, const struct batch *batch);
 /* Ends the open paths. Nothing can be added after it. */
 void path_profile_finish(struct path_profile *profile);
 

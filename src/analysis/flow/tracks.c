@@ -25,7 +25,7 @@ struct tracks {
     struct track_sink sink;
     GArray *threads; /* Of struct thread_flows. */
 
-    struct buffer splits, starts; /* Of the current piece. */
+    struct buffer splits, starts; /* Of the current batch. */
 
     struct flow *batch_flow;
     uint64_t batch_instr;
@@ -110,15 +110,15 @@ static size_t add_plain_runs(struct tracks *tracks, const struct run_split *spli
     return i;
 }
 
-static void add_runs(struct tracks *tracks, struct flow *flow, const struct piece *piece)
+static void add_runs(struct tracks *tracks, struct flow *flow, const struct batch *batch)
 {
-    size_t count = piece->run_count;
+    size_t count = batch->flow.run_count;
     struct run_split *splits = buffer_as_array(&tracks->splits, count, sizeof *splits);
     uint32_t *starts = buffer_as_array(&tracks->starts, count + 1, sizeof *starts);
-    basic_blocks_split(tracks->blocks, piece->runs, count, splits, starts);
+    basic_blocks_split(tracks->blocks, batch->flow.runs, count, splits, starts);
     switch_to(tracks, flow);
     for (size_t i = 0; i < count;) {
-        add_run(tracks, flow, &piece->runs[i], piece->instr + starts[i + 1]);
+        add_run(tracks, flow, &batch->flow.runs[i], batch->instr + starts[i + 1]);
         i++;
         if (flow->parts->len == 0 && tracks->batch_count)
             i += add_plain_runs(tracks, splits + i, count - i);
@@ -127,10 +127,10 @@ static void add_runs(struct tracks *tracks, struct flow *flow, const struct piec
     }
 }
 
-static void start_flow(struct thread_flows *flows, const struct piece *piece, bool by_signal)
+static void start_flow(struct thread_flows *flows, const struct batch *batch, bool by_signal)
 {
     struct flow *flow = g_new(struct flow, 1);
-    *flow = (struct flow){.track = {piece->thread, piece->window, by_signal, NULL},
+    *flow = (struct flow){.track = {batch->thread, batch->window, by_signal, NULL},
                           .interrupted = flows->running,
                           .parts = g_array_new(false, false, sizeof(uint32_t))};
     flows->running = flow;
@@ -157,14 +157,14 @@ static void end_flows(struct tracks *tracks, struct thread_flows *flows)
         end_flow(tracks, &flows->running);
 }
 
-static void enter_handler(struct tracks *tracks, struct thread_flows *flows, const struct piece *piece,
+static void enter_handler(struct tracks *tracks, struct thread_flows *flows, const struct batch *batch,
                           uint64_t pc)
 {
     if (flows->running) {
         flows->running->resume_pc = pc;
         flows->running->parts_interrupted = true;
     }
-    start_flow(flows, piece, true);
+    start_flow(flows, batch, true);
     struct flow **link = &flows->running->interrupted;
     for (unsigned waiting = 0; *link && waiting < TRACKS_MAX_WAITING; waiting++)
         link = &(*link)->interrupted;
@@ -172,7 +172,7 @@ static void enter_handler(struct tracks *tracks, struct thread_flows *flows, con
         end_flow(tracks, link);
 }
 
-static void leave_handler(struct tracks *tracks, struct thread_flows *flows, const struct piece *piece,
+static void leave_handler(struct tracks *tracks, struct thread_flows *flows, const struct batch *batch,
                           uint64_t pc)
 {
     if (flows->running)
@@ -187,20 +187,20 @@ static void leave_handler(struct tracks *tracks, struct thread_flows *flows, con
             end_flow(tracks, &flows->running);
     } else {
         end_flow(tracks, &flows->running);
-        start_flow(flows, piece, true);
+        start_flow(flows, batch, true);
     }
 }
 
-static void add_event(struct tracks *tracks, struct thread_flows *flows, const struct piece *piece)
+static void add_event(struct tracks *tracks, struct thread_flows *flows, const struct batch *batch)
 {
-    const struct event *event = piece->event;
+    const struct event *event = batch->event;
     switch (event->type) {
     case EVENT_SIGNAL:
         if (event->signal.handler)
-            enter_handler(tracks, flows, piece, event->signal.interrupted_pc);
+            enter_handler(tracks, flows, batch, event->signal.interrupted_pc);
         break;
     case EVENT_SIGNAL_RETURN:
-        leave_handler(tracks, flows, piece, event->signal_return.pc);
+        leave_handler(tracks, flows, batch, event->signal_return.pc);
         break;
     case EVENT_SYSCALL:
         if (event->syscall.number == SYSCALL_EXIT || event->syscall.number == SYSCALL_EXIT_GROUP)
@@ -215,32 +215,32 @@ static void add_event(struct tracks *tracks, struct thread_flows *flows, const s
     }
 }
 
-void tracks_add(struct tracks *tracks, const struct piece *piece)
+void tracks_add(struct tracks *tracks, const struct batch *batch)
 {
-    if (piece->thread >= tracks->threads->len)
-        g_array_set_size(tracks->threads, piece->thread + 1);
-    struct thread_flows *flows = &g_array_index(tracks->threads, struct thread_flows, piece->thread);
-    if (piece->after_gap || piece->instr != flows->next_instr || !piece->in_function ||
-        (flows->running && flows->running->track.window != piece->window))
+    if (batch->thread >= tracks->threads->len)
+        g_array_set_size(tracks->threads, batch->thread + 1);
+    struct thread_flows *flows = &g_array_index(tracks->threads, struct thread_flows, batch->thread);
+    if (batch->after_gap || batch->instr != flows->next_instr || !batch->in_function ||
+        (flows->running && flows->running->track.window != batch->window))
         end_flows(tracks, flows);
-    flows->next_instr = piece->instr + piece->instruction_count;
-    if (!piece->in_function)
+    flows->next_instr = batch->instr + batch->instruction_count;
+    if (!batch->in_function)
         return;
-    if (piece->event) {
-        add_event(tracks, flows, piece);
+    if (batch->type == BATCH_EVENT) {
+        add_event(tracks, flows, batch);
         return;
     }
-    if (piece->run_count == 0)
+    if (batch->flow.run_count == 0)
         return;
     if (!flows->running)
-        start_flow(flows, piece, false);
+        start_flow(flows, batch, false);
     struct flow *flow = flows->running;
     if (tracks->sink.take_runs) {
         tracks_flush(tracks);
-        if (tracks->sink.take_runs(tracks->sink.context, &flow->track, flow->parts, piece))
+        if (tracks->sink.take_runs(tracks->sink.context, &flow->track, flow->parts, batch))
             return;
     }
-    add_runs(tracks, flow, piece);
+    add_runs(tracks, flow, batch);
 }
 
 void tracks_finish(struct tracks *tracks)
@@ -256,9 +256,9 @@ void tracks_finish(struct tracks *tracks)
 void tracks_read(struct selection *selection, struct basic_blocks *blocks, const struct track_sink *sink)
 {
     struct tracks *tracks = tracks_new(blocks, sink);
-    struct scan *scan = scan_new(selection, TRACKS_SCAN_WANTS);
-    for (const struct piece *piece; (piece = scan_next(scan));)
-        tracks_add(tracks, piece);
+    struct scan *scan = scan_new(selection, TRACKS_SCAN_REQUEST);
+    for (const struct batch *batch; (batch = scan_next(scan));)
+        tracks_add(tracks, batch);
     tracks_finish(tracks);
     scan_free(scan);
 }

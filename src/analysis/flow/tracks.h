@@ -1,4 +1,4 @@
-/* tracks.h: turns a scan's pieces into tracks of basic blocks. Use it from one thread at a time.
+/* tracks.h: turns a scan's batches into tracks of basic blocks. Use it from one thread at a time.
  *
  * A track is unbroken control flow of one thread. It ends with the thread or the window, at a gap, and where
  * --function stops keeping. A signal handler is a track of its own; the one that it interrupted waits, even
@@ -8,8 +8,9 @@
 
 #include "analysis/flow/basic_blocks.h"
 
+#define TRACKS_SCAN_REQUEST ((struct scan_request){.flow = true, .events = true, .only_in_function = true})
+
 enum {
-    TRACKS_SCAN_WANTS = SCAN_FLOW | SCAN_EVENTS | SCAN_ALL_KEPT_ONLY,
     /* A handler that leaves by longjmp never returns. Beyond this many waiting tracks, the oldest ends. */
     TRACKS_MAX_WAITING = 16,
 };
@@ -27,16 +28,16 @@ struct track_sink {
     /* Only for a track that has `state`, which this frees. */
     void (*end)(void *context, struct track *track);
     void *context;
-    /* If not NULL, it may take a whole piece instead, with `parts` as in basic_blocks_complete, and say so.
+    /* If not NULL, it may take a whole batch instead, with `parts` as in basic_blocks_complete, and say so.
      * Then `instr` means nothing. */
-    bool (*take_runs)(void *context, struct track *track, GArray *parts, const struct piece *piece);
+    bool (*take_runs)(void *context, struct track *track, GArray *parts, const struct batch *batch);
 };
 
 struct tracks;
 
 /* `blocks` is borrowed, and grows. */
 struct tracks *tracks_new(struct basic_blocks *blocks, const struct track_sink *sink);
-void tracks_add(struct tracks *tracks, const struct piece *piece);
+void tracks_add(struct tracks *tracks, const struct batch *batch);
 /* Hands over the whole blocks that are being held back to make a batch. */
 void tracks_flush(struct tracks *tracks);
 /* Ends every track, and frees `tracks`. */

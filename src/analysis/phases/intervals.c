@@ -139,13 +139,13 @@ static void read_intervals(struct finder *finder, struct selection *selection)
     struct path_profile *profile = finder->intervals->profile;
     struct tracks *tracks =
         tracks_new(&finder->blocks, &(struct track_sink){.take = take_blocks, .context = finder});
-    struct scan *scan = scan_new(selection, TRACKS_SCAN_WANTS);
-    for (const struct piece *piece; !finder->overflowed && (piece = scan_next(scan));) {
-        if (piece->warmup)
+    struct scan *scan = scan_new(selection, TRACKS_SCAN_REQUEST);
+    for (const struct batch *batch; !finder->overflowed && (batch = scan_next(scan));) {
+        if (batch->warmup)
             continue;
-        tracks_add(tracks, piece);
+        tracks_add(tracks, batch);
         if (profile)
-            path_profile_add(profile, piece);
+            path_profile_add(profile, batch);
     }
     tracks_finish(tracks);
     if (profile)

@@ -32,17 +32,17 @@ static inline struct mark mark_of(struct touch touch)
 G_GNUC_NO_INLINE static unsigned meet_variables(struct race_thread *thread, struct word *word,
                                                 unsigned touched, size_t index)
 {
-    const struct piece *piece = thread->process->races->piece;
+    const struct batch *batch = thread->process->races->batch;
     unsigned bytes = 0;
     for (uint32_t i = 0; i < word->count; i++) {
         struct mark mark = word_marks(word)[i];
         if (mark.kind != MARK_VARIABLE || !(mark.bytes & touched))
             continue;
         bytes |= mark.bytes;
-        if (site_of(thread, piece, index)->owner != OWNER_PROGRAM)
+        if (site_of(thread, batch, index)->owner != OWNER_PROGRAM)
             continue;
-        if (piece->kind[index] == ACCESS_READ)
-            variable_acquire(thread, mark_sync(mark), piece->access_instr[index] + 1);
+        if (batch->accesses.kind[index] == ACCESS_READ)
+            variable_acquire(thread, mark_sync(mark), batch->accesses.instr[index] + 1);
         else
             variable_release(thread, mark_sync(mark), thread->stamp_turn);
     }
@@ -93,15 +93,15 @@ HOT_BODY unsigned check_word(struct race_thread *thread, struct word *word, uint
     return covered;
 }
 
-HOT_BODY void check_access(struct race_thread *thread, const struct piece *piece, size_t index, uint64_t size)
+HOT_BODY void check_access(struct race_thread *thread, const struct batch *batch, size_t index, uint64_t size)
 {
-    const struct recent_site *site = site_of(thread, piece, index);
+    const struct recent_site *site = site_of(thread, batch, index);
     if (site->extent == EXTENT_NONE)
         return;
     struct touch access = {.site = site->site,
-                           .kind = piece->kind[index] == ACCESS_WRITE,
-                           .kept = !piece->kept || piece->kept[index]};
-    uint64_t address = piece->address[index];
+                           .kind = batch->accesses.kind[index] == ACCESS_WRITE,
+                           .kept = access_is_kept(&batch->accesses, index)};
+    uint64_t address = batch->accesses.address[index];
     for (uint64_t left = site->extent == EXTENT_ALL ? size : 1; left > 0;) {
         struct page *page = shadow_page(&thread->process->shadow, address);
         struct word *word = &page->words[word_index(address)];
@@ -141,13 +141,14 @@ static inline bool is_repeat(struct shadow *shadow, uint64_t tag, uint64_t addre
 }
 
 /* The bits of a summary that make each access a repeat. */
-HOT_BODY void list_needs(const struct piece *piece, size_t first, size_t end, uint32_t *needs)
+HOT_BODY void list_needs(const struct batch *batch, size_t first, size_t end, uint32_t *needs)
 {
     for (size_t i = first; i < end; i += LANES, needs += LANES) {
-        const lanes *addresses = (const lanes *)(piece->address + i);
-        lanes sizes = *(const lanes *)(piece->size + i);
-        lanes kinds = {piece->kind[i],     piece->kind[i + 1], piece->kind[i + 2], piece->kind[i + 3],
-                       piece->kind[i + 4], piece->kind[i + 5], piece->kind[i + 6], piece->kind[i + 7]};
+        const lanes *addresses = (const lanes *)(batch->accesses.address + i);
+        lanes sizes = *(const lanes *)(batch->accesses.size + i);
+        lanes kinds = {batch->accesses.kind[i],     batch->accesses.kind[i + 1], batch->accesses.kind[i + 2],
+                       batch->accesses.kind[i + 3], batch->accesses.kind[i + 4], batch->accesses.kind[i + 5],
+                       batch->accesses.kind[i + 6], batch->accesses.kind[i + 7]};
         lanes offsets =
             __builtin_shufflevector(addresses[0], addresses[1], 0, 2, 4, 6, 8, 10, 12, 14) % WORD_BYTES;
         lanes bytes = ((((lanes){0} + 1) << sizes % 16) - 1) << offsets;
@@ -159,12 +160,12 @@ HOT_BODY void list_needs(const struct piece *piece, size_t first, size_t end, ui
 
 /* Lists the accesses that may not be repeats. It has no branch that depends on a summary, so the processor
  * loads many of them at once. */
-HOT_BODY size_t sift(struct shadow *shadow, const struct piece *piece, size_t first, size_t end, uint64_t tag,
+HOT_BODY size_t sift(struct shadow *shadow, const struct batch *batch, size_t first, size_t end, uint64_t tag,
                      uint16_t *restrict sifted)
 {
     int32_t needs[SIFTED_AT_ONCE]; /* Their signs extend over the tag. */
-    list_needs(piece, first, end, (uint32_t *)needs);
-    const uint64_t *addresses = piece->address;
+    list_needs(batch, first, end, (uint32_t *)needs);
+    const uint64_t *addresses = batch->accesses.address;
     uint64_t full = tag | SUMMARY_BYTES;
     size_t count = 0;
 #pragma GCC unroll 4
@@ -178,24 +179,25 @@ HOT_BODY size_t sift(struct shadow *shadow, const struct piece *piece, size_t fi
 
 /* A repeated string instruction has an access for each element, often a byte. Checks those from `first` on as
  * one range for each operand, and returns the next access; or `first` if they are no such thing. */
-static size_t check_string(struct race_thread *thread, const struct piece *piece, size_t first, size_t end)
+static size_t check_string(struct race_thread *thread, const struct batch *batch, size_t first, size_t end)
 {
-    const uint64_t *addresses = piece->address;
-    uint32_t size = piece->size[first];
-    size_t operands = piece->kind[first] == piece->kind[first + 1] ? 1 : 2, next = first + operands;
-    while (next < end && piece->access_instr[next] == piece->access_instr[first] &&
-           piece->size[next] == size && addresses[next] == addresses[next - operands] + size &&
-           (!piece->kept || piece->kept[next] == piece->kept[next - operands]))
+    const uint64_t *addresses = batch->accesses.address;
+    uint32_t size = batch->accesses.size[first];
+    size_t operands = batch->accesses.kind[first] == batch->accesses.kind[first + 1] ? 1 : 2,
+           next = first + operands;
+    while (next < end && batch->accesses.instr[next] == batch->accesses.instr[first] &&
+           batch->accesses.size[next] == size && addresses[next] == addresses[next - operands] + size &&
+           (!batch->accesses.kept || batch->accesses.kept[next] == batch->accesses.kept[next - operands]))
         next++;
     size_t elements = (next - first) / operands;
     if (elements < 2)
         return first;
     for (size_t i = 0; i < operands; i++)
-        check_access(thread, piece, first + i, elements * size);
+        check_access(thread, batch, first + i, elements * size);
     return first + elements * operands;
 }
 
-HOT_BODY void check_range_body(struct race_thread *thread, const struct piece *piece, size_t first,
+HOT_BODY void check_range_body(struct race_thread *thread, const struct batch *batch, size_t first,
                                size_t end)
 {
     struct shadow *shadow = &thread->process->shadow;
@@ -203,24 +205,24 @@ HOT_BODY void check_range_body(struct race_thread *thread, const struct piece *p
         uint64_t epoch = thread->epoch;
         uint16_t sifted[SIFTED_AT_ONCE];
         size_t next = MIN(end, first + SIFTED_AT_ONCE);
-        size_t count = sift(shadow, piece, first, next, summary_tag(thread, true), sifted);
+        size_t count = sift(shadow, batch, first, next, summary_tag(thread, true), sifted);
         // NOLINTBEGIN(clang-analyzer-core.uninitialized.*): sift has stored `count`.
         for (const uint16_t *at = sifted; at < sifted + count; at++)
-            __builtin_prefetch(
-                &shadow_page(shadow, piece->address[*at])->words[word_index(piece->address[*at])]);
+            __builtin_prefetch(&shadow_page(shadow, batch->accesses.address[*at])
+                                    ->words[word_index(batch->accesses.address[*at])]);
         for (const uint16_t *at = sifted; at < sifted + count; at++) {
             size_t index = *at;
             // NOLINTEND(clang-analyzer-core.uninitialized.*)
-            unsigned shift = (piece->kind[index] - ACCESS_READ) * SUMMARY_WRITTEN;
-            uint64_t tag = summary_tag(thread, !piece->kept || piece->kept[index]);
+            unsigned shift = (batch->accesses.kind[index] - ACCESS_READ) * SUMMARY_WRITTEN;
+            uint64_t tag = summary_tag(thread, access_is_kept(&batch->accesses, index));
             if (shift > SUMMARY_WRITTEN ||
-                is_repeat(shadow, tag, piece->address[index], piece->size[index], shift))
+                is_repeat(shadow, tag, batch->accesses.address[index], batch->accesses.size[index], shift))
                 continue;
             bool may_be_string =
-                index + 3 < end && piece->access_instr[index + 3] == piece->access_instr[index];
-            size_t after = G_UNLIKELY(may_be_string) ? check_string(thread, piece, index, end) : index;
+                index + 3 < end && batch->accesses.instr[index + 3] == batch->accesses.instr[index];
+            size_t after = G_UNLIKELY(may_be_string) ? check_string(thread, batch, index, end) : index;
             if (after == index)
-                check_access(thread, piece, index, piece->size[index]);
+                check_access(thread, batch, index, batch->accesses.size[index]);
             if (G_UNLIKELY(after > index || thread->epoch != epoch)) {
                 next = MAX(after, index + 1);
                 break;
@@ -229,15 +231,16 @@ HOT_BODY void check_range_body(struct race_thread *thread, const struct piece *p
         first = next;
     }
 }
-HOT_FUNCTION(check_range, (struct race_thread * thread, const struct piece *piece, size_t first, size_t end),
-             (thread, piece, first, end))
+HOT_FUNCTION(check_range, (struct race_thread * thread, const struct batch *batch, size_t first, size_t end),
+             (thread, batch, first, end))
 
-static void run_atomic(struct race_thread *thread, const struct piece *piece, size_t index)
+static void run_atomic(struct race_thread *thread, const struct batch *batch, size_t index)
 {
     struct process *process = thread->process;
     thread->stamp_turn = thread->previous_turn;
-    uint64_t address = piece->address[index];
-    uint64_t left = sites_pc_owner(process, piece->pc[index]) == OWNER_PROGRAM ? piece->size[index] : 0;
+    uint64_t address = batch->accesses.address[index];
+    uint64_t left =
+        sites_pc_owner(process, batch->accesses.pc[index]) == OWNER_PROGRAM ? batch->accesses.size[index] : 0;
     while (left > 0) {
         struct sync *variable =
             sync_variable(process, address - address % WORD_BYTES, word_bytes(address, left));
@@ -268,34 +271,35 @@ static bool has_atomics(struct races *races, const struct block *block)
 }
 
 /* Checks from access `next` through those of the atomic instruction `instr`, and returns the next after. */
-static size_t check_through(struct race_thread *thread, const struct piece *piece, size_t next,
+static size_t check_through(struct race_thread *thread, const struct batch *batch, size_t next,
                             uint64_t instr)
 {
     size_t first = next;
-    while (next < piece->access_count && piece->access_instr[next] < instr)
+    while (next < batch->accesses.count && batch->accesses.instr[next] < instr)
         next++;
-    check_range(thread, piece, first, next);
-    if (next < piece->access_count && piece->access_instr[next] == instr)
-        run_atomic(thread, piece, next);
-    while (next < piece->access_count && piece->access_instr[next] == instr)
+    check_range(thread, batch, first, next);
+    if (next < batch->accesses.count && batch->accesses.instr[next] == instr)
+        run_atomic(thread, batch, next);
+    while (next < batch->accesses.count && batch->accesses.instr[next] == instr)
         next++;
     return next;
 }
 
-void accesses_check(struct race_thread *thread, const struct piece *piece)
+void accesses_check(struct race_thread *thread, const struct batch *batch)
 {
     size_t next = 0;
-    uint64_t instr = piece->instr;
-    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; instr += run++->count) {
+    uint64_t instr = batch->instr;
+    for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count;
+         instr += run++->count) {
         if (G_LIKELY(!has_atomics(thread->process->races, run->block)))
             continue;
         for (const struct op *op = run->block->ops; op < run->block->ops + run->block->op_count; op++) {
             unsigned offset = (unsigned)op->instruction - run->first;
             if (op->code == OP_ATOMIC && offset < run->count)
-                next = check_through(thread, piece, next, instr + offset);
+                next = check_through(thread, batch, next, instr + offset);
         }
     }
-    check_range(thread, piece, next, piece->access_count);
+    check_range(thread, batch, next, batch->accesses.count);
 }
 
 struct freeing {
@@ -311,12 +315,12 @@ static void check_freed(void *context, uint64_t word_address, struct mark mark)
         findings_add(freeing->thread, word_address, mark, freeing->access, freeing->block);
 }
 
-void accesses_release(struct race_thread *thread, const struct piece *piece)
+void accesses_release(struct race_thread *thread, const struct batch *batch)
 {
     struct process *process = thread->process;
     struct races *races = process->races;
-    const struct release_event *release = &piece->event->release;
-    enum owner caller = piece->stack ? sites_caller_owner(races, piece->stack) : OWNER_LIBC;
+    const struct release_event *release = &batch->event->release;
+    enum owner caller = batch->stack ? sites_caller_owner(races, batch->stack) : OWNER_LIBC;
     if (release->size) {
         shadow_forget(&process->shadow, release->address, release->size, NULL, NULL);
         if (caller == OWNER_RUNTIME)
@@ -329,8 +333,8 @@ void accesses_release(struct race_thread *thread, const struct piece *piece)
     struct freeing freeing = {thread, block, {thread->epoch, UINT8_MAX, .kind = MARK_WRITE}};
     bool is_checked = caller == OWNER_PROGRAM && !process->is_alone;
     if (is_checked) {
-        freeing.access.site = sites_release(races, piece->stack);
-        freeing.access.kept = piece->in_function && !races->has_data_filters;
+        freeing.access.site = sites_release(races, batch->stack);
+        freeing.access.kept = batch->in_function && !races->has_data_filters;
     }
     shadow_forget(&process->shadow, block->address, block->size, is_checked ? check_freed : NULL, &freeing);
 }

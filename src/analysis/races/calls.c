@@ -86,7 +86,7 @@ void calls_begin(struct race_thread *thread, const struct sync_event *event)
 {
     struct process *process = thread->process;
     uint64_t call = event->call, object = event->arguments[0];
-    sites_set_modelled(process->races, process->races->piece->stack);
+    sites_set_modelled(process->races, process->races->batch->stack);
     if (call == SYNC_JOIN)
         threads_begin_join(thread, object);
     else if (call == SYNC_GUARD_ACQUIRE)

@@ -1,6 +1,6 @@
 /* detector.h: what the parts of the race detector share.
  *
- *     races.c       reads the scan, piece by piece
+ *     races.c       reads the scan, batch by batch
  *     accesses.c    checks accesses against the shadow memory
  *     sites.c       numbers the places that accesses come from
  *     threads.c     processes, threads, their clocks, and what gaps in a trace may hide
@@ -10,7 +10,7 @@
  *     findings.c    the races seen so far, which later records may yet excuse
  *     report.c      names them
  *
- * A *turn* is the number of a piece in the merged order. */
+ * A *turn* is the number of a batch in the merged order. */
 #ifndef FURROW_ANALYSIS_RACES_DETECTOR_H
 #define FURROW_ANALYSIS_RACES_DETECTOR_H
 
@@ -66,7 +66,7 @@ struct race_thread {
     uint64_t self;                 /* Its pthread_t. */
     uint64_t spawn_turn, turn, previous_turn;
     uint64_t return_slot; /* Where its last call left the return address. */
-    uint8_t transfer;     /* That ended its last piece. */
+    uint8_t transfer;     /* That ended its last batch. */
     struct trail trail;
     bool has_library_stack;
 
@@ -159,7 +159,7 @@ struct races {
     struct race_settings settings;
     struct library *library;
     struct places *places;
-    const struct piece *piece;
+    const struct batch *batch;
     uint64_t turn, excuses;
     bool is_cut; /* The selection leaves out threads, or stretches of them. */
     bool has_data_filters;
@@ -192,14 +192,14 @@ static inline struct race_site *site_at(const struct races *races, uint32_t numb
     return &g_array_index(races->sites, struct race_site, number);
 }
 
-static inline const struct recent_site *site_of(struct race_thread *thread, const struct piece *piece,
+static inline const struct recent_site *site_of(struct race_thread *thread, const struct batch *batch,
                                                 size_t access)
 {
     /* The read and the write of one instruction may differ in extent. */
-    uint64_t pc = piece->pc[access] * 2 + (piece->kind[access] == ACCESS_WRITE);
-    uintptr_t hash = (pc ^ (uintptr_t)piece->stack >> 3) % RECENT_SITES;
+    uint64_t pc = batch->accesses.pc[access] * 2 + (batch->accesses.kind[access] == ACCESS_WRITE);
+    uintptr_t hash = (pc ^ (uintptr_t)batch->stack >> 3) % RECENT_SITES;
     struct recent_site *recent = &thread->process->recent[hash];
-    if (G_UNLIKELY(recent->pc != pc || recent->stack != piece->stack)) {
+    if (G_UNLIKELY(recent->pc != pc || recent->stack != batch->stack)) {
         sites_load(thread, access, recent);
         recent->pc = pc;
     }
@@ -208,7 +208,7 @@ static inline const struct recent_site *site_of(struct race_thread *thread, cons
 
 /* threads.c */
 struct race_thread *threads_start(struct races *races,
-                                  const struct piece *piece); /* NULL if there is no slot. */
+                                  const struct batch *batch); /* NULL if there is no slot. */
 void threads_spawn(struct race_thread *thread, uint64_t serial, uint64_t flags);
 void threads_set_self(struct race_thread *thread, uint64_t self);
 void threads_exit(struct race_thread *thread);
@@ -225,7 +225,7 @@ void thread_acquire(struct race_thread *thread, const struct clock *from);
 /* Orders it after all that other threads have released; with `even_unreleased`, after all that they did. */
 void thread_acquire_all(struct race_thread *thread, bool even_unreleased);
 void thread_set_gap(struct race_thread *thread, bool in_gap);
-void thread_resume(struct race_thread *thread, const struct piece *piece);
+void thread_resume(struct race_thread *thread, const struct batch *batch);
 
 static inline struct slot *slot_at(const struct process *process, uint32_t slot)
 {
@@ -247,8 +247,8 @@ void variable_release(struct race_thread *thread, struct sync *variable, uint64_
 void variables_settle(struct race_thread *thread);
 
 /* accesses.c */
-void accesses_check(struct race_thread *thread, const struct piece *piece);
-void accesses_release(struct race_thread *thread, const struct piece *piece);
+void accesses_check(struct race_thread *thread, const struct batch *batch);
+void accesses_release(struct race_thread *thread, const struct batch *batch);
 
 /* calls.c */
 void calls_begin(struct race_thread *thread, const struct sync_event *event);
@@ -264,7 +264,7 @@ void openmp_begin(struct race_thread *thread, const struct sync_event *event);
 void openmp_end(struct race_thread *thread, const struct sync_return_event *event);
 void openmp_call_back(struct race_thread *thread, uint64_t pc, uint32_t depth);
 void openmp_unwind(struct race_thread *thread, uint32_t depth);
-void openmp_watch_task(struct race_thread *thread, const struct piece *piece);
+void openmp_watch_task(struct race_thread *thread, const struct batch *batch);
 void openmp_free(struct openmp *openmp); /* Accepts NULL. */
 
 /* findings.c. `freed` is the block that the second access releases, or NULL. */

@@ -50,7 +50,7 @@ static bool is_internal(struct races *races, const struct race_site *first, cons
     unsigned in_library = (first->owner != OWNER_PROGRAM) + (second->owner != OWNER_PROGRAM);
     if (in_library == 0 && (!object || object->origin->kind != OBJECT_GLOBAL))
         return false;
-    switch (library_memory(races->library, races->piece, object, address)) {
+    switch (library_memory(races->library, races->batch, object, address)) {
     case MEMORY_UNSURE:
         return in_library == 2 && !first->works_for_caller && !second->works_for_caller;
     case MEMORY_LIBRARY:
@@ -107,7 +107,7 @@ void findings_add(struct race_thread *thread, uint64_t word_address, struct mark
     bool is_suppressed =
         one->is_suppressed || other->is_suppressed ||
         (list && object && suppressions_match(list, SUPPRESS_OBJECT, object->origin->name, 0));
-    bool is_selected = (first.kept || second.kept) && !races->piece->warmup;
+    bool is_selected = (first.kept || second.kept) && !races->batch->warmup;
     enum verdict verdict = !is_selected    ? VERDICT_UNSELECTED
                            : is_suppressed ? VERDICT_SUPPRESSED
                                            : VERDICT_SHOWN;

@@ -173,7 +173,7 @@ static enum memory_owner heap_owner(struct library *library, const struct call_f
     return is_copy ? MEMORY_PROGRAM : MEMORY_LIBRARY;
 }
 
-enum memory_owner library_memory(struct library *library, const struct piece *piece,
+enum memory_owner library_memory(struct library *library, const struct batch *batch,
                                  const struct object *object, uint64_t address)
 {
     if (!object)
@@ -185,7 +185,7 @@ enum memory_owner library_memory(struct library *library, const struct piece *pi
     if (matches_any(object->origin->name, streams))
         return MEMORY_STREAM;
     const struct module *module =
-        locator_data(library->locator, piece->space, piece->time_ns, address).module;
+        locator_data(library->locator, batch->space, batch->time_ns, address).module;
     if (!module) /* Thread-local variables share their mapping with the library's record of the thread. */
         return MEMORY_UNSURE;
     const struct layout *layout =
@@ -275,19 +275,19 @@ static bool reads_argument(struct trace *trace, const struct trail *trail)
     return arguments;
 }
 
-enum extent library_read_extent(struct trace *trace, const struct piece *piece, size_t access,
+enum extent library_read_extent(struct trace *trace, const struct batch *batch, size_t access,
                                 const struct trail *trail)
 {
-    if (piece->size[access] < sizeof(uint64_t) || piece->access_instr[access] < piece->instr)
+    if (batch->accesses.size[access] < sizeof(uint64_t) || batch->accesses.instr[access] < batch->instr)
         return EXTENT_ALL;
-    uint64_t before = piece->access_instr[access] - piece->instr;
-    const struct run *own = piece->runs;
+    uint64_t before = batch->accesses.instr[access] - batch->instr;
+    const struct run *own = batch->flow.runs;
     while (before >= own->count)
         before -= own++->count;
     if (!is_search(own->block, own->first + (unsigned)before))
         return EXTENT_ALL;
     struct trail whole = *trail;
-    trail_append(&whole, piece->runs, (size_t)(own - piece->runs) + 1);
+    trail_append(&whole, batch->flow.runs, (size_t)(own - batch->flow.runs) + 1);
     whole.runs[whole.count - 1].count = (uint8_t)(before + 1);
     return reads_argument(trace, &whole) ? EXTENT_FIRST_BYTE : EXTENT_NONE;
 }

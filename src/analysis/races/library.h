@@ -39,7 +39,7 @@ enum memory_owner {
 };
 
 /* `object` may be NULL. */
-enum memory_owner library_memory(struct library *library, const struct piece *piece,
+enum memory_owner library_memory(struct library *library, const struct batch *batch,
                                  const struct object *object, uint64_t address);
 /* Whether a function of the C library works on its caller's memory only. */
 bool library_works_for_caller(struct library *library, struct code_address address);
@@ -47,7 +47,7 @@ bool library_works_for_caller(struct library *library, struct code_address addre
 enum { TRAIL_RUNS = 8 };
 
 /* A thread's last runs, since its last call or return. Threads take turns so often that even the first few
- * instructions of a function can lie in several pieces. */
+ * instructions of a function can lie in several batches. */
 struct trail {
     struct trail_run {
         uint32_t block_id; /* The block may be of an earlier chunk. */
@@ -59,11 +59,11 @@ struct trail {
 
 void trail_append(struct trail *trail, const struct run *runs, size_t count);
 
-/* `transfer` ends the piece. */
-static inline void trail_extend(struct trail *trail, const struct piece *piece, enum transfer transfer)
+/* `transfer` ends the batch. */
+static inline void trail_extend(struct trail *trail, const struct batch *batch, enum transfer transfer)
 {
     if (transfer < TRANSFER_CALL) {
-        trail_append(trail, piece->runs, piece->run_count);
+        trail_append(trail, batch->flow.runs, batch->flow.run_count);
         return;
     }
     trail->count = 0;
@@ -71,7 +71,7 @@ static inline void trail_extend(struct trail *trail, const struct piece *piece, 
 }
 
 /* The C library's string functions read whole vectors, past the bytes that matter. */
-enum extent library_read_extent(struct trace *trace, const struct piece *piece, size_t access,
+enum extent library_read_extent(struct trace *trace, const struct batch *batch, size_t access,
                                 const struct trail *trail);
 
 #endif

@@ -107,7 +107,7 @@ static struct clock *lock_of(struct race_thread *thread, uint64_t call)
 
 void openmp_begin(struct race_thread *thread, const struct sync_event *event)
 {
-    const struct call_frame *stack = thread->process->races->piece->stack;
+    const struct call_frame *stack = thread->process->races->batch->stack;
     struct body *body = NULL;
     switch (event->call) {
     case SYNC_OMP_PARALLEL:
@@ -204,13 +204,13 @@ void openmp_unwind(struct race_thread *thread, uint32_t depth)
 
 /* A task's dependences are past the arguments that a trace has. But their list lies in the caller's frames,
  * and is all that the runtime itself reads there. */
-void openmp_watch_task(struct race_thread *thread, const struct piece *piece)
+void openmp_watch_task(struct race_thread *thread, const struct batch *batch)
 {
     const struct callback *caller = last_callback(thread);
     uint64_t first = thread->new_task.return_slot + TASK_ARGUMENT_BYTES;
-    for (size_t i = 0; caller && i < piece->access_count; i++) {
-        if (piece->address[i] >= first && piece->address[i] < caller->return_slot &&
-            sites_pc_owner(thread->process, piece->pc[i]) == OWNER_OPENMP)
+    for (size_t i = 0; caller && i < batch->accesses.count; i++) {
+        if (batch->accesses.address[i] >= first && batch->accesses.address[i] < caller->return_slot &&
+            sites_pc_owner(thread->process, batch->accesses.pc[i]) == OWNER_OPENMP)
             thread->new_task.body->has_dependences = true;
     }
 }

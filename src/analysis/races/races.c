@@ -1,14 +1,15 @@
-/* races.c: hands each piece of the scan to the part that it concerns. */
+/* races.c: hands each batch of the scan to the part that it concerns. */
 #include "analysis/races/detector.h"
 
 #include "scan/memory/views.h"
+#include "scan/skipping.h"
 #include "trace/read/live.h"
 
 enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
 
-static void take_event(struct race_thread *thread, const struct piece *piece)
+static void take_event(struct race_thread *thread, const struct batch *batch)
 {
-    const struct event *event = piece->event;
+    const struct event *event = batch->event;
     if (event->ticks) {
         thread->stamp_turn = thread->turn;
         thread->stamps++;
@@ -39,7 +40,7 @@ static void take_event(struct race_thread *thread, const struct piece *piece)
                       NULL);
         break;
     case EVENT_RELEASE:
-        accesses_release(thread, piece);
+        accesses_release(thread, batch);
         break;
     case EVENT_SYNC:
         calls_begin(thread, &event->sync);
@@ -62,16 +63,16 @@ static uint64_t pc_of(const struct run *run, unsigned index)
     return run->block->pc + (uint64_t)(int64_t)run->block->instructions[run->first + index].pc_offset;
 }
 
-static void enter_code(struct race_thread *thread, const struct piece *piece, uint32_t depth)
+static void enter_code(struct race_thread *thread, const struct batch *batch, uint32_t depth)
 {
     if (G_UNLIKELY(thread->callbacks->len || thread->new_task.body))
         openmp_unwind(thread, depth);
     if (G_UNLIKELY(thread->awaited))
-        calls_enter_code(thread, pc_of(piece->runs, 0));
-    if (thread->transfer == TRANSFER_INDIRECT_CALL && piece->stack &&
-        sites_caller_owner(thread->process->races, piece->stack) == OWNER_OPENMP &&
-        sites_pc_owner(thread->process, pc_of(piece->runs, 0)) == OWNER_PROGRAM)
-        openmp_call_back(thread, pc_of(piece->runs, 0), depth);
+        calls_enter_code(thread, pc_of(batch->flow.runs, 0));
+    if (thread->transfer == TRANSFER_INDIRECT_CALL && batch->stack &&
+        sites_caller_owner(thread->process->races, batch->stack) == OWNER_OPENMP &&
+        sites_pc_owner(thread->process, pc_of(batch->flow.runs, 0)) == OWNER_PROGRAM)
+        openmp_call_back(thread, pc_of(batch->flow.runs, 0), depth);
 }
 
 /* A call that began before the thread was recorded has no events, and may have acquired anything. OpenMP's
@@ -88,22 +89,22 @@ static void leave_unseen_call(struct race_thread *thread, uint64_t pc, uint32_t 
     }
 }
 
-static void take_instructions(struct race_thread *thread, const struct piece *piece)
+static void take_instructions(struct race_thread *thread, const struct batch *batch)
 {
-    uint32_t depth = piece->stack ? piece->stack->depth : 0;
+    uint32_t depth = batch->stack ? batch->stack->depth : 0;
     if (G_UNLIKELY(thread->stamps != thread->settled_stamps))
         variables_settle(thread);
-    if (piece->run_count)
-        enter_code(thread, piece, depth);
+    if (batch->flow.run_count)
+        enter_code(thread, batch, depth);
     if (G_UNLIKELY(thread->new_task.return_slot))
-        openmp_watch_task(thread, piece);
-    accesses_check(thread, piece);
-    if (!piece->run_count)
+        openmp_watch_task(thread, batch);
+    accesses_check(thread, batch);
+    if (!batch->flow.run_count)
         return;
-    const struct run *last = &piece->runs[piece->run_count - 1];
+    const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
     thread->transfer = last->block->instructions[last->first + last->count - 1].transfer;
-    trail_extend(&thread->trail, piece, thread->transfer);
-    thread->return_slot = piece->access_count ? piece->address[piece->access_count - 1] : 0;
+    trail_extend(&thread->trail, batch, thread->transfer);
+    thread->return_slot = batch->accesses.count ? batch->accesses.address[batch->accesses.count - 1] : 0;
     if (G_UNLIKELY(depth <= thread->unseen_depth) && thread->transfer == TRANSFER_RETURN)
         leave_unseen_call(thread, pc_of(last, last->count - 1U), depth);
 }
@@ -118,35 +119,35 @@ static bool may_hurry(const struct race_thread *thread)
            info->images[thread->process->image].start.origin != ORIGIN_ATTACH;
 }
 
-static bool take_piece(struct races *races, const struct piece *piece)
+static bool take_batch(struct races *races, const struct batch *batch)
 {
-    races->piece = piece;
+    races->batch = batch;
     races->turn++;
     struct race_thread *thread =
-        piece->thread < races->threads->len ? races->threads->pdata[piece->thread] : NULL;
+        batch->thread < races->threads->len ? races->threads->pdata[batch->thread] : NULL;
     if (G_UNLIKELY(!thread)) {
         /* A vfork child runs while its parent waits. A thread's last events follow its exit. */
-        if (piece->space != piece->image || (piece->event && piece->event->type == EVENT_TIME))
+        if (batch->space != batch->image || (batch->type == BATCH_EVENT && batch->event->type == EVENT_TIME))
             return true;
-        thread = threads_start(races, piece);
+        thread = threads_start(races, batch);
         if (!thread)
             return false;
     }
     thread->previous_turn = thread->turn;
     thread->turn = races->turn;
-    if (G_UNLIKELY(piece->after_gap))
-        thread->has_missed |= piece->instr > 0 || trace_info(races->trace)->recording.has_windows;
-    if (piece->event) {
-        take_event(thread, piece);
-        if (piece->event->type == EVENT_SYSCALL && piece->event->syscall.number == CALL_EXIT)
+    if (G_UNLIKELY(batch->after_gap))
+        thread->has_missed |= batch->instr > 0 || trace_info(races->trace)->recording.has_windows;
+    if (batch->type == BATCH_EVENT) {
+        take_event(thread, batch);
+        if (batch->event->type == EVENT_SYSCALL && batch->event->syscall.number == CALL_EXIT)
             threads_exit(thread);
         else
-            scan_hurry(races->scan, may_hurry(thread));
+            scan_skip_plain_instructions(races->scan, may_hurry(thread));
         return true;
     }
     if (G_UNLIKELY(thread->has_missed))
-        thread_resume(thread, piece);
-    take_instructions(thread, piece);
+        thread_resume(thread, batch);
+    take_instructions(thread, batch);
     return true;
 }
 
@@ -174,7 +175,9 @@ struct races *races_find(struct selection *selection, const struct race_settings
     struct races *races = g_new(struct races, 1);
     *races = (struct races){
         .trace = trace,
-        .scan = scan_new(selection, SCAN_ACCESSES | SCAN_EVENTS | SCAN_STACKS | SCAN_OBJECTS),
+        .scan = scan_new(
+            selection,
+            (struct scan_request){.accesses = true, .events = true, .stacks = true, .objects = true}),
         .settings = *settings,
         .library = library_new(trace),
         .places = places_new(trace),
@@ -191,8 +194,8 @@ struct races *races_find(struct selection *selection, const struct race_settings
     bool has_room = true;
     /* Only reading can tell that a filter matches nothing. */
     if (may_have_threads(trace) || criteria->watches || criteria->functions) {
-        for (const struct piece *piece; has_room && (piece = scan_next(races->scan));)
-            has_room = take_piece(races, piece);
+        for (const struct batch *batch; has_room && (batch = scan_next(races->scan));)
+            has_room = take_batch(races, batch);
     }
     threads_finish(races);
     if (has_room) {

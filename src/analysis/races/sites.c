@@ -109,31 +109,32 @@ static uint64_t *site_number(struct races *races, uint32_t code, const struct ca
 static struct race_site new_site(struct race_thread *thread, uint32_t code_number, size_t access)
 {
     struct races *races = thread->process->races;
-    const struct piece *piece = races->piece;
+    const struct batch *batch = races->batch;
     struct code code = code_at(races, code_number);
-    struct race_site site = {code.address, piece->stack, code_number, piece->size[access],
+    struct race_site site = {code.address, batch->stack, code_number, batch->accesses.size[access],
                              .owner = code.owner};
     if (code.owner == OWNER_PROGRAM)
         return site;
-    if (code.owner != OWNER_LIBC || !trace_to_program(races, &site, piece->kind[access] == ACCESS_WRITE))
+    if (code.owner != OWNER_LIBC ||
+        !trace_to_program(races, &site, batch->accesses.kind[access] == ACCESS_WRITE))
         site.extent = EXTENT_NONE;
-    else if (piece->kind[access] == ACCESS_READ)
-        site.extent = library_read_extent(races->trace, piece, access, &thread->trail);
+    else if (batch->accesses.kind[access] == ACCESS_READ)
+        site.extent = library_read_extent(races->trace, batch, access, &thread->trail);
     return site;
 }
 
 void sites_load(struct race_thread *thread, size_t access, struct recent_site *recent)
 {
     struct races *races = thread->process->races;
-    const struct piece *piece = races->piece;
-    uint32_t code = code_of_pc(thread->process, piece->pc[access]);
-    uint64_t *number = site_number(races, code, piece->stack, piece->kind[access] == ACCESS_WRITE);
+    const struct batch *batch = races->batch;
+    uint32_t code = code_of_pc(thread->process, batch->accesses.pc[access]);
+    uint64_t *number = site_number(races, code, batch->stack, batch->accesses.kind[access] == ACCESS_WRITE);
     if (!*number) {
         struct race_site site = new_site(thread, code, access);
         *number = g_array_append_val(races->sites, site)->len;
     }
     const struct race_site *site = site_at(races, (uint32_t)*number - 1);
-    *recent = (struct recent_site){0, piece->stack, (uint32_t)*number - 1, site->extent, site->owner};
+    *recent = (struct recent_site){0, batch->stack, (uint32_t)*number - 1, site->extent, site->owner};
 }
 
 uint32_t sites_release(struct races *races, const struct call_frame *call)

@@ -1,4 +1,4 @@
-/* threads.c: processes and threads, from their first piece to their last, and the operations on their clocks.
+/* threads.c: processes and threads, from their first batch to their last, and the operations on their clocks.
  */
 #include "analysis/races/detector.h"
 
@@ -83,7 +83,7 @@ void thread_acquire(struct race_thread *thread, const struct clock *from)
     const struct process *process = thread->process;
     const struct races *races = process->races;
     clock_join(thread->clock, from);
-    if (G_UNLIKELY(races->is_cut || process->unseen || races->piece->time_ns < process->unseen_until_ns))
+    if (G_UNLIKELY(races->is_cut || process->unseen || races->batch->time_ns < process->unseen_until_ns))
         thread_acquire_all(thread, races->is_cut);
 }
 
@@ -97,19 +97,19 @@ void thread_set_gap(struct race_thread *thread, bool in_gap)
     thread_tick(thread);
 }
 
-void thread_resume(struct race_thread *thread, const struct piece *piece)
+void thread_resume(struct race_thread *thread, const struct batch *batch)
 {
     struct races *races = thread->process->races;
     g_array_set_size(thread->callbacks, 0);
     thread->in_gap = thread->has_missed = false;
     thread->transfer = TRANSFER_NONE;
-    if (trace_info(races->trace)->recording.has_windows && piece->instr == 0 &&
-        piece->window + 1 == thread->spawn_window)
+    if (trace_info(races->trace)->recording.has_windows && batch->instr == 0 &&
+        batch->window + 1 == thread->spawn_window)
         return;
     if (races->settings.trust_gaps && trace_info(races->trace)->recording.has_windows)
         return;
     thread->process->has_gaps = true;
-    thread->unseen_depth = piece->stack ? piece->stack->depth : 0;
+    thread->unseen_depth = batch->stack ? batch->stack->depth : 0;
     thread_acquire_all(thread, races->is_cut);
 }
 
@@ -301,32 +301,32 @@ static struct race_thread *new_thread(struct process *process, uint32_t number, 
     return thread;
 }
 
-struct race_thread *threads_start(struct races *races, const struct piece *piece)
+struct race_thread *threads_start(struct races *races, const struct batch *batch)
 {
-    if (!*place_in(races->processes, piece->image)) {
-        close_images(races, piece->time_ns);
-        races->processes->pdata[piece->image] = new_process(races, piece->image);
+    if (!*place_in(races->processes, batch->image)) {
+        close_images(races, batch->time_ns);
+        races->processes->pdata[batch->image] = new_process(races, batch->image);
     }
-    struct process *process = races->processes->pdata[piece->image];
+    struct process *process = races->processes->pdata[batch->image];
     const struct trace_info *info = trace_info(races->trace);
-    const struct thread_start *start = &info->threads[piece->thread].start;
+    const struct thread_start *start = &info->threads[batch->thread].start;
     uint64_t key = (uint64_t)start->creator << 32 | start->serial;
     struct legacy *spawn = legacy_at(process->spawns, key);
-    struct race_thread *thread = new_thread(process, piece->thread, spawn);
+    struct race_thread *thread = new_thread(process, batch->thread, spawn);
     if (thread)
         thread->has_missed =
             races->is_cut || trace_time_ns(races->trace, start->ticks) < process->unseen_until_ns;
     if (thread && !spawn->turn) {
         thread_acquire_all(thread, true);
-        if (info->images[piece->image].start.origin == ORIGIN_ATTACH)
-            thread->unseen_depth = piece->stack ? piece->stack->depth : 0;
+        if (info->images[batch->image].start.origin == ORIGIN_ATTACH)
+            thread->unseen_depth = batch->stack ? batch->stack->depth : 0;
     }
     if (thread && process->started > 1 && start->stack_end) {
         const struct object *stack =
-            objects_find(scan_objects(races->scan), piece->thread, start->stack_end - 1);
+            objects_find(scan_objects(races->scan), batch->thread, start->stack_end - 1);
         uint64_t first = start->stack_start ? start->stack_start : stack ? stack->address : start->stack_end;
         /* A thread from before the trace's start has its stack already. */
-        if (first < start->stack_end && (start->creator != NO_THREAD || piece->instr == 0))
+        if (first < start->stack_end && (start->creator != NO_THREAD || batch->instr == 0))
             shadow_forget(&process->shadow, first, start->stack_end - first, NULL, NULL);
     }
     g_hash_table_remove(process->spawns, &key);
@@ -339,12 +339,12 @@ void threads_spawn(struct race_thread *thread, uint64_t serial, uint64_t flags)
     if (!(flags & SPAWN_SHARES_MEMORY) || !(flags & SPAWN_THREAD))
         return;
     struct legacy *spawn = legacy_at(process->spawns, (uint64_t)thread->number << 32 | (uint32_t)serial);
-    const struct call_frame *stack = process->races->piece->stack;
+    const struct call_frame *stack = process->races->batch->stack;
     spawn->turn = process->races->turn;
     spawn->by_library = thread->in_gap || thread->has_missed || !stack ||
                         sites_caller_owner(process->races, stack) == OWNER_LIBC;
     process->races->report.unknown_threads |= !spawn->by_library;
-    spawn->window = thread->in_gap ? 0 : process->races->piece->window + 1;
+    spawn->window = thread->in_gap ? 0 : process->races->batch->window + 1;
     thread_release(thread, &spawn->clock);
     process->is_alone = false;
 }

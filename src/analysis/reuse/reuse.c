@@ -96,14 +96,14 @@ static inline void count_distance(struct reuse *reuse, uint64_t distance)
     g_array_index(reuse->counts, uint64_t, distance)++;
 }
 
-/* What holds for a whole piece. */
+/* What holds for a whole batch. */
 struct setting {
     uint64_t space, warm_end;
-    const struct piece *piece;            /* NULL if all its lines are those of its flat addresses. */
+    const struct batch *batch;            /* NULL if all its lines are those of its flat addresses. */
     uint64_t first_instr, first_position; /* Of its first instruction that counts. */
 };
 
-/* Accesses left over from an earlier piece belong to the instruction before. */
+/* Accesses left over from an earlier batch belong to the instruction before. */
 static inline uint64_t position_of(const struct setting *setting, uint64_t instr)
 {
     return instr >= setting->first_instr ? setting->first_position + (instr - setting->first_instr)
@@ -114,12 +114,12 @@ static inline uint64_t position_of(const struct setting *setting, uint64_t instr
 static inline uint64_t line_of(const struct reuse *reuse, const struct setting *setting,
                                const struct reference *next, uint64_t i)
 {
-    if (G_LIKELY(!setting->piece))
+    if (G_LIKELY(!setting->batch))
         return ((next->address ^ setting->space) >> reuse->line_shift) + i;
     uint64_t address = i ? ((next->address >> reuse->line_shift) + i) << reuse->line_shift : next->address;
-    address = piece_locate(setting->piece, address);
+    address = batch_locate(setting->batch, address);
     if (next->kind == ACCESS_FETCH)
-        address = code_at_home(setting->piece->code_homes, address);
+        address = code_at_home(setting->batch->memory.code_homes, address);
     return address >> reuse->line_shift;
 }
 
@@ -156,43 +156,44 @@ static inline void refer(struct reuse *reuse, const struct setting *setting, con
 }
 
 /* A sample follows few accesses, so those that it may follow are picked out first, without a branch. */
-static void refer_sampled_data(struct reuse *reuse, const struct setting *setting, const struct piece *piece)
+static void refer_sampled_data(struct reuse *reuse, const struct setting *setting, const struct batch *batch)
 {
     uint32_t picked[ACCESS_BATCH_CAPACITY];
-    g_assert(piece->access_count <= ACCESS_BATCH_CAPACITY);
+    g_assert(batch->accesses.count <= ACCESS_BATCH_CAPACITY);
     size_t count = 0;
-    for (size_t i = 0; i < piece->access_count; i++) {
-        uint64_t address = piece->address[i] ^ setting->space, line = address >> reuse->line_shift;
+    for (size_t i = 0; i < batch->accesses.count; i++) {
+        uint64_t address = batch->accesses.address[i] ^ setting->space, line = address >> reuse->line_shift;
         picked[count] = (uint32_t)i;
         count += (sampling_hash(line) <= reuse->highest_hash) |
-                 ((address ^ (address + piece->size[i] - 1)) >= reuse->job.line_bytes) |
-                 (piece->kind[i] > ACCESS_WRITE);
+                 ((address ^ (address + batch->accesses.size[i] - 1)) >= reuse->job.line_bytes) |
+                 (batch->accesses.kind[i] > ACCESS_WRITE);
     }
-    reuse->result.accesses += piece->access_count - count;
+    reuse->result.accesses += batch->accesses.count - count;
     for (size_t i = 0; i < count; i++) {
-        struct reference next = piece_access(piece, picked[i]);
+        struct reference next = batch_access(batch, picked[i]);
         refer(reuse, setting, &next);
     }
 }
 
 /* Every access counts, and has its flat address and no variant. Most then use one line and no more. */
-static void refer_plain_data(struct reuse *reuse, const struct setting *setting, const struct piece *piece)
+static void refer_plain_data(struct reuse *reuse, const struct setting *setting, const struct batch *batch)
 {
     const unsigned shift = reuse->line_shift;
     const uint64_t space = setting->space;
-    for (size_t i = 0, count = piece->access_count; i < count; i++) {
-        uint64_t address = piece->address[i] ^ space, line = address >> shift;
+    for (size_t i = 0, count = batch->accesses.count; i < count; i++) {
+        uint64_t address = batch->accesses.address[i] ^ space, line = address >> shift;
         if (i + LOOK_AHEAD < count && reuse->stack.lines.count)
             __builtin_prefetch(
-                map64_home(&reuse->stack.lines, (piece->address[i + LOOK_AHEAD] ^ space) >> shift));
-        if (G_UNLIKELY((address + piece->size[i] - 1) >> shift != line || piece->kind[i] > ACCESS_WRITE)) {
-            struct reference next = piece_access(piece, i);
+                map64_home(&reuse->stack.lines, (batch->accesses.address[i + LOOK_AHEAD] ^ space) >> shift));
+        if (G_UNLIKELY((address + batch->accesses.size[i] - 1) >> shift != line ||
+                       batch->accesses.kind[i] > ACCESS_WRITE)) {
+            struct reference next = batch_access(batch, i);
             refer(reuse, setting, &next);
             continue;
         }
         reuse->result.accesses++;
         count_distance(reuse,
-                       use_line(reuse, line, false, true, position_of(setting, piece->access_instr[i])));
+                       use_line(reuse, line, false, true, position_of(setting, batch->accesses.instr[i])));
     }
 }
 
@@ -202,38 +203,38 @@ static bool is_gone(const void *context, uint64_t line)
     return ended_spaces_hold(&reuse->ended, line << reuse->line_shift);
 }
 
-void reuse_feed(struct reuse *reuse, const struct piece *piece)
+void reuse_feed(struct reuse *reuse, const struct batch *batch)
 {
-    if (piece->event)
+    if (batch->type == BATCH_EVENT)
         return;
-    if (ended_spaces_note(&reuse->ended, piece) &&
+    if (ended_spaces_note(&reuse->ended, batch) &&
         is_worth_dropping(&reuse->stack.lines, reuse->left_count)) {
         lru_stack_retire(&reuse->stack, is_gone, reuse);
         reuse->left_count = reuse->stack.lines.count;
     }
-    uint64_t warm_end = warming_end(&reuse->warming, piece),
-             warm = piece_warmup_instructions(piece, warm_end);
-    bool is_flat = !piece->views && (!piece->code_homes || reuse->job.stream == STREAM_DATA);
-    const struct setting setting = {piece_space_bits(piece), warm_end, is_flat ? NULL : piece,
-                                    piece->instr + warm, reuse->result.instructions};
+    uint64_t warm_end = warming_end(&reuse->warming, batch),
+             warm = batch_warmup_instructions(batch, warm_end);
+    bool is_flat = !batch->memory.views && (!batch->memory.code_homes || reuse->job.stream == STREAM_DATA);
+    const struct setting setting = {batch_space_bits(batch), warm_end, is_flat ? NULL : batch,
+                                    batch->instr + warm, reuse->result.instructions};
     reuse->result.warmup_instructions += warm;
-    reuse->result.instructions += piece->instruction_count - warm;
-    bool all_count = reuse->job.stream == STREAM_DATA && !piece->kept && !warm_end && is_flat;
+    reuse->result.instructions += batch->instruction_count - warm;
+    bool all_count = reuse->job.stream == STREAM_DATA && !batch->accesses.kept && !warm_end && is_flat;
     if (all_count && reuse->job.sample > 1) {
-        refer_sampled_data(reuse, &setting, piece);
-    } else if (all_count && !piece->variant) {
-        refer_plain_data(reuse, &setting, piece);
+        refer_sampled_data(reuse, &setting, batch);
+    } else if (all_count && !batch->accesses.variant) {
+        refer_plain_data(reuse, &setting, batch);
     } else if (reuse->job.stream == STREAM_DATA) {
-        for (size_t i = 0; i < piece->access_count; i++) {
-            if (i + LOOK_AHEAD < piece->access_count && reuse->job.sample == 1 && reuse->stack.lines.count)
-                __builtin_prefetch(
-                    map64_home(&reuse->stack.lines,
-                               (piece->address[i + LOOK_AHEAD] ^ setting.space) >> reuse->line_shift));
-            struct reference next = piece_access(piece, i);
+        for (size_t i = 0; i < batch->accesses.count; i++) {
+            if (i + LOOK_AHEAD < batch->accesses.count && reuse->job.sample == 1 && reuse->stack.lines.count)
+                __builtin_prefetch(map64_home(&reuse->stack.lines,
+                                              (batch->accesses.address[i + LOOK_AHEAD] ^ setting.space) >>
+                                                  reuse->line_shift));
+            struct reference next = batch_access(batch, i);
             refer(reuse, &setting, &next);
         }
     } else {
-        struct references walk = {.piece = piece};
+        struct references walk = {.batch = batch};
         for (struct reference next; references_next(&walk, &next);)
             refer(reuse, &setting, &next);
     }

@@ -40,10 +40,10 @@ struct reuse;
 struct reuse *reuse_new(const struct reuse_job *job);
 void reuse_free(struct reuse *reuse); /* Accepts NULL. */
 
-enum { REUSE_WANTS = SCAN_FLOW | SCAN_ACCESSES | SCAN_FOR_MODEL };
-void reuse_feed(struct reuse *reuse, const struct piece *piece);
+#define REUSE_SCAN_REQUEST ((struct scan_request){.accesses = true, .memory = true, .variants = true})
+void reuse_feed(struct reuse *reuse, const struct batch *batch);
 
-/* Call it once, after the last piece. The result belongs to `reuse`. */
+/* Call it once, after the last batch. The result belongs to `reuse`. */
 const struct reuse_result *reuse_finish(struct reuse *reuse);
 /* After that: the misses of a fully associative LRU cache, which are the accesses that are cold or have a
  * distance of at least `lines`. */

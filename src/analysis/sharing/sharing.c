@@ -19,7 +19,7 @@ struct finder {
     /* From a 64-bit hash of what tells them apart: to one more than a line's index, and to a party's index.
      */
     struct map64 line_places, party_places;
-    const struct piece *piece;
+    const struct batch *batch;
 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -47,7 +47,7 @@ static struct shared_line *line_at(const struct finder *finder, uint32_t report)
 static struct party party_of(struct finder *finder, uint64_t line_address, const struct touch *touch)
 {
     uint32_t image = trace_info(finder->trace)->threads[touch->thread].start.image;
-    uint32_t thread = image == finder->piece->image ? finder->piece->thread : touch->thread;
+    uint32_t thread = image == finder->batch->image ? finder->batch->thread : touch->thread;
     const struct object *object = objects_find(finder->objects, thread, line_address + touch->offset);
     return (struct party){
         .thread = touch->thread,
@@ -64,7 +64,7 @@ static struct party party_of(struct finder *finder, uint64_t line_address, const
 
 static uint32_t find_report(struct finder *finder, uint64_t line_address, const struct party *first)
 {
-    struct shared_line line = {.address = line_address, .image = finder->piece->space};
+    struct shared_line line = {.address = line_address, .image = finder->batch->space};
     uint64_t *place =
         map64_at(&finder->line_places, mix_object(mix(mix(1, line.image), line_address), first));
     if (*place == 0)
@@ -127,10 +127,10 @@ static void tally(struct finder *finder, struct lines *lines, uint64_t line_addr
 }
 
 /* A non-temporal store takes the line from the others, but does not fetch it. */
-static bool counts(const struct piece *piece, size_t access)
+static bool counts(const struct batch *batch, size_t access)
 {
-    return !piece->warmup && (!piece->kept || piece->kept[access]) &&
-           !(piece->variant && variant_bypasses(piece->variant[access]));
+    return !batch->warmup && access_is_kept(&batch->accesses, access) &&
+           !(batch->accesses.variant && variant_bypasses(batch->accesses.variant[access]));
 }
 
 static void touch_common(struct finder *finder, uint64_t line_address, uint64_t shift, struct touch touch,
@@ -149,51 +149,51 @@ static void touch_common(struct finder *finder, uint64_t line_address, uint64_t 
 static inline __attribute__((always_inline)) void take_accesses(struct finder *finder, struct lines *lines,
                                                                 const struct views *views)
 {
-    const struct piece piece = *finder->piece;
-    for (size_t i = 0; i < piece.access_count; i++) {
-        if (piece.kind[i] != ACCESS_READ && piece.kind[i] != ACCESS_WRITE)
+    const struct batch batch = *finder->batch;
+    for (size_t i = 0; i < batch.accesses.count; i++) {
+        if (batch.accesses.kind[i] != ACCESS_READ && batch.accesses.kind[i] != ACCESS_WRITE)
             continue;
-        struct touch touch = {piece.time_ns, piece.pc[i], piece.thread,
-                              .writes = piece.kind[i] == ACCESS_WRITE};
-        uint64_t address = piece.address[i];
-        for (uint32_t left = piece.size[i]; left > 0; left -= touch.size, address += touch.size) {
+        struct touch touch = {batch.time_ns, batch.accesses.pc[i], batch.thread,
+                              .writes = batch.accesses.kind[i] == ACCESS_WRITE};
+        uint64_t address = batch.accesses.address[i];
+        for (uint32_t left = batch.accesses.size[i]; left > 0; left -= touch.size, address += touch.size) {
             touch.offset = address % LINE_BYTES;
             touch.size = (uint8_t)MIN(left, (uint32_t)LINE_BYTES - touch.offset);
             uint64_t shift = views ? views_shift(views, address) : 0;
             if (shift)
-                touch_common(finder, address - touch.offset, shift, touch, counts(&piece, i));
+                touch_common(finder, address - touch.offset, shift, touch, counts(&batch, i));
             else if (lines && G_UNLIKELY(!line_touch_alone(lines_at(lines, address), touch)))
-                tally(finder, lines, address - touch.offset, 0, touch, counts(&piece, i));
+                tally(finder, lines, address - touch.offset, 0, touch, counts(&batch, i));
         }
     }
 }
 
 static void take_heap_event(struct finder *finder, struct lines *lines)
 {
-    const struct piece *piece = finder->piece;
-    const struct event *event = piece->event;
+    const struct batch *batch = finder->batch;
+    const struct event *event = batch->event;
     if (event->type == EVENT_ALLOCATE)
         lines_forget(lines, event->allocation.address, event->allocation.size);
     else if (event->type == EVENT_RELEASE)
         lines_forget(lines, event->release.address,
                      event->release.size ? event->release.size
-                                         : objects_released_bytes(finder->objects, piece->thread));
+                                         : objects_released_bytes(finder->objects, batch->thread));
 }
 
 static void take_system_call(struct finder *finder, uint64_t number)
 {
-    const struct piece *piece = finder->piece;
-    const struct image *image = &trace_info(finder->trace)->images[piece->image];
+    const struct batch *batch = finder->batch;
+    const struct image *image = &trace_info(finder->trace)->images[batch->image];
     if (number == CALL_EXIT)
-        lives_end(&finder->lives, piece->thread);
+        lives_end(&finder->lives, batch->thread);
     if (number != CALL_EXIT_GROUP)
         return;
     for (size_t i = 0; i < image->thread_count; i++) {
         if (!life_of(&finder->lives, image->threads[i])->end_order)
             lives_end(&finder->lives, image->threads[i]);
     }
-    if (piece->space == piece->image)
-        g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(piece->space));
+    if (batch->space == batch->image)
+        g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(batch->space));
 }
 
 static void add_lives(struct finder *finder)
@@ -210,34 +210,36 @@ static void add_lives(struct finder *finder)
 static struct lines *lines_of(struct finder *finder)
 {
     const struct trace_info *info = trace_info(finder->trace);
-    const struct piece *piece = finder->piece;
-    const struct image *image = &info->images[piece->image];
-    bool is_joined = piece->views && piece->views->is_joined;
+    const struct batch *batch = finder->batch;
+    const struct image *image = &info->images[batch->image];
+    bool is_joined = batch->memory.views && batch->memory.views->is_joined;
     if (!is_joined &&
-        (image->thread_count < 2 || (piece->thread == image->threads[0] &&
-                                     piece->time_ns < life_of(&finder->lives, image->threads[1])->start_ns)))
+        (image->thread_count < 2 || (batch->thread == image->threads[0] &&
+                                     batch->time_ns < life_of(&finder->lives, image->threads[1])->start_ns)))
         return NULL;
-    struct lines *lines = g_hash_table_lookup(finder->spaces, GUINT_TO_POINTER(piece->space));
+    struct lines *lines = g_hash_table_lookup(finder->spaces, GUINT_TO_POINTER(batch->space));
     if (!lines)
-        g_hash_table_insert(finder->spaces, GUINT_TO_POINTER(piece->space),
+        g_hash_table_insert(finder->spaces, GUINT_TO_POINTER(batch->space),
                             lines = lines_new(&finder->lives));
-    finder->sharing->saw_threads |= piece->thread != image->threads[0] || piece->image != piece->space;
+    finder->sharing->saw_threads |= batch->thread != image->threads[0] || batch->image != batch->space;
     return lines;
 }
 
-static void take_piece(struct finder *finder)
+static void take_batch(struct finder *finder)
 {
-    const struct piece *piece = finder->piece;
+    const struct batch *batch = finder->batch;
     add_lives(finder);
-    if (G_UNLIKELY(piece->has_ended_space))
-        g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(piece->ended_space));
+    if (G_UNLIKELY(batch->memory.has_ended_space))
+        g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(batch->memory.ended_space));
     struct lines *lines = lines_of(finder);
-    if (piece->event && piece->event->type == EVENT_SYSCALL)
-        take_system_call(finder, piece->event->syscall.number);
-    else if (piece->event && lines)
+    if (batch->type == BATCH_EVENT && batch->event->type == EVENT_SYSCALL)
+        take_system_call(finder, batch->event->syscall.number);
+    else if (batch->type == BATCH_EVENT && lines)
         take_heap_event(finder, lines);
-    else if (piece->views)
-        take_accesses(finder, lines, piece->views);
+    else if (batch->type == BATCH_EVENT)
+        return;
+    else if (batch->memory.views)
+        take_accesses(finder, lines, batch->memory.views);
     else if (lines)
         take_accesses(finder, lines, NULL);
 }
@@ -255,7 +257,10 @@ void sharing_find(struct sharing *sharing, struct selection *selection)
     *sharing = (struct sharing){
         .lines = g_array_new(false, false, sizeof(struct shared_line)),
         .parties = g_array_set_size(g_array_new(false, true, sizeof(struct party)), 1),
-        .scan = scan_new(selection, SCAN_ACCESSES | SCAN_EVENTS | SCAN_OBJECTS | SCAN_FOR_MODEL),
+        .scan = scan_new(
+            selection,
+            (struct scan_request){
+                .accesses = true, .events = true, .objects = true, .memory = true, .variants = true}),
     };
     struct finder finder = {
         .sharing = sharing,
@@ -266,8 +271,8 @@ void sharing_find(struct sharing *sharing, struct selection *selection)
         .lives.threads = g_array_new(false, false, sizeof(struct life)),
     };
     finder.common = lines_new(&finder.lives);
-    while ((finder.piece = scan_next(sharing->scan)))
-        take_piece(&finder);
+    while ((finder.batch = scan_next(sharing->scan)))
+        take_batch(&finder);
     lines_free(finder.common);
     map64_clear(&finder.own_pages);
     g_hash_table_destroy(finder.spaces);

@@ -12,12 +12,12 @@ struct ended_spaces {
     uint64_t bits[PLAIN_SPACES / 64];
 };
 
-/* Returns whether the piece had news. */
-static inline bool ended_spaces_note(struct ended_spaces *ended, const struct piece *piece)
+/* Returns whether the batch had news. */
+static inline bool ended_spaces_note(struct ended_spaces *ended, const struct batch *batch)
 {
-    if (G_LIKELY(!piece->has_ended_space) || piece->ended_space >= PLAIN_SPACES)
+    if (G_LIKELY(!batch->memory.has_ended_space) || batch->memory.ended_space >= PLAIN_SPACES)
         return false;
-    ended->bits[piece->ended_space / 64] |= UINT64_C(1) << piece->ended_space % 64;
+    ended->bits[batch->memory.ended_space / 64] |= UINT64_C(1) << batch->memory.ended_space % 64;
     return true;
 }
 

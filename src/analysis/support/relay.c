@@ -5,26 +5,26 @@
 /* Large enough that the threads seldom wake each other, and small enough to stay in the caches. */
 enum { PARCELS = 6, PARCEL_BYTES = 256 << 10, ALIGNMENT = 8 };
 
-/* Pieces, with their columns in `bytes`. One with no pieces ends the relay. */
+/* Batches, with their columns in `bytes`. One with no batches ends the relay. */
 struct parcel {
-    GArray *pieces;
+    GArray *batches;
     char *bytes;
     size_t used;
 };
 
 struct relay {
     GAsyncQueue *full, *empty;
-    void (*feed)(void *model, const struct piece *piece);
+    void (*feed)(void *model, const struct batch *batch);
     void *model;
 };
 
 static void *receive(void *data)
 {
     struct relay *relay = data;
-    for (struct parcel *parcel; (parcel = g_async_queue_pop(relay->full))->pieces->len;) {
-        for (unsigned i = 0; i < parcel->pieces->len; i++)
-            relay->feed(relay->model, &g_array_index(parcel->pieces, struct piece, i));
-        g_array_set_size(parcel->pieces, 0);
+    for (struct parcel *parcel; (parcel = g_async_queue_pop(relay->full))->batches->len;) {
+        for (unsigned i = 0; i < parcel->batches->len; i++)
+            relay->feed(relay->model, &g_array_index(parcel->batches, struct batch, i));
+        g_array_set_size(parcel->batches, 0);
         parcel->used = 0;
         g_async_queue_push(relay->empty, parcel);
     }
@@ -40,38 +40,39 @@ static const void *copy_column(struct parcel *parcel, const void *column, size_t
     return copy;
 }
 
-#define COPY_COLUMN(column, count)                                                                           \
-    (piece.column = copy_column(parcel, piece.column, (count) * sizeof *piece.column))
+#define COPY_COLUMN(column)                                                                                  \
+    (batch.accesses.column =                                                                                 \
+         copy_column(parcel, batch.accesses.column, batch.accesses.count * sizeof *batch.accesses.column))
 
-static void pack(struct parcel *parcel, struct piece piece)
+static void pack(struct parcel *parcel, struct batch batch)
 {
-    piece.pc = NULL;
-    piece.runs = NULL;
-    piece.run_count = 0;
-    COPY_COLUMN(address, piece.access_count);
-    COPY_COLUMN(access_instr, piece.access_count);
-    COPY_COLUMN(size, piece.access_count);
-    COPY_COLUMN(kind, piece.access_count);
-    COPY_COLUMN(variant, piece.access_count);
-    COPY_COLUMN(kept, piece.access_count);
-    g_array_append_val(parcel->pieces, piece);
+    batch.accesses.pc = NULL;
+    batch.flow.runs = NULL;
+    batch.flow.run_count = 0;
+    COPY_COLUMN(address);
+    COPY_COLUMN(instr);
+    COPY_COLUMN(size);
+    COPY_COLUMN(kind);
+    COPY_COLUMN(variant);
+    COPY_COLUMN(kept);
+    g_array_append_val(parcel->batches, batch);
 }
 
-/* With room to spare for alignment and for the piece itself. */
-static size_t most_bytes(const struct piece *piece)
+/* With room to spare for alignment and for the batch itself. */
+static size_t most_bytes(const struct batch *batch)
 {
-    return sizeof *piece + piece->access_count * 4 * sizeof(uint64_t);
+    return sizeof *batch + batch->accesses.count * 4 * sizeof(uint64_t);
 }
 
 static struct parcel *send(struct relay *relay, struct parcel *parcel)
 {
-    if (!parcel->pieces->len)
+    if (!parcel->batches->len)
         return parcel;
     g_async_queue_push(relay->full, parcel);
     return g_async_queue_pop(relay->empty);
 }
 
-/* The caller has one parcel, so all pieces have been fed once the others are back. */
+/* The caller has one parcel, so all batches have been fed once the others are back. */
 static void await_model(struct relay *relay)
 {
     struct parcel *others[PARCELS - 1];
@@ -84,47 +85,47 @@ static void await_model(struct relay *relay)
 /* Returns an empty parcel. */
 static struct parcel *send_all(struct relay *relay, struct scan *scan, bool reads_code)
 {
-    enum { DIRECT_PIECES = 1000 }; /* That follow one without a copy, so that waits are rare. */
+    enum { DIRECT_BATCHES = 1000 }; /* That follow one without a copy, so that waits are rare. */
     struct parcel *parcel = g_async_queue_pop(relay->empty);
     unsigned direct = 0;
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        if (piece->event)
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        if (batch->type == BATCH_EVENT)
             continue;
-        if (piece->views || reads_code) {
+        if (batch->memory.views || reads_code) {
             if (!direct) {
                 parcel = send(relay, parcel);
                 await_model(relay);
             }
-            direct = DIRECT_PIECES;
+            direct = DIRECT_BATCHES;
         }
         if (direct) {
             direct--;
-            relay->feed(relay->model, piece);
+            relay->feed(relay->model, batch);
             continue;
         }
-        if (parcel->used + most_bytes(piece) > PARCEL_BYTES)
+        if (parcel->used + most_bytes(batch) > PARCEL_BYTES)
             parcel = send(relay, parcel);
-        g_assert(most_bytes(piece) <= PARCEL_BYTES);
-        pack(parcel, *piece);
+        g_assert(most_bytes(batch) <= PARCEL_BYTES);
+        pack(parcel, *batch);
     }
     return send(relay, parcel);
 }
 
-void relay_scan(struct scan *scan, bool reads_code, void (*feed)(void *model, const struct piece *piece),
+void relay_scan(struct scan *scan, bool reads_code, void (*feed)(void *model, const struct batch *batch),
                 void *model)
 {
     struct relay relay = {g_async_queue_new(), g_async_queue_new(), feed, model};
     struct parcel parcels[PARCELS];
     for (size_t i = 0; i < PARCELS; i++) {
         parcels[i] =
-            (struct parcel){g_array_new(false, false, sizeof(struct piece)), g_malloc(PARCEL_BYTES), 0};
+            (struct parcel){g_array_new(false, false, sizeof(struct batch)), g_malloc(PARCEL_BYTES), 0};
         g_async_queue_push(relay.empty, &parcels[i]);
     }
     GThread *receiver = g_thread_new("model", receive, &relay);
     g_async_queue_push(relay.full, send_all(&relay, scan, reads_code));
     g_thread_join(receiver);
     for (size_t i = 0; i < PARCELS; i++) {
-        g_array_unref(parcels[i].pieces);
+        g_array_unref(parcels[i].batches);
         g_free(parcels[i].bytes);
     }
     g_async_queue_unref(relay.full);

@@ -1,14 +1,14 @@
-/* relay.h: hands copies of pieces to a model on a thread of its own, so that the scan decodes meanwhile. The
- * model gets them in order, and must look at nothing but the piece. */
+/* relay.h: hands copies of batches to a model on a thread of its own, so that the scan decodes meanwhile. The
+ * model gets them in order, and must look at nothing but the batch. */
 #ifndef FURROW_ANALYSIS_SUPPORT_RELAY_H
 #define FURROW_ANALYSIS_SUPPORT_RELAY_H
 
 #include "scan/scan.h"
 
-/* Runs the scan to its end, and returns when `feed` has had every piece but the events. Copies have
+/* Runs the scan to its end, and returns when `feed` has had every batch but the events. Copies have
  * neither runs nor a `pc` column. Blocks and views cannot be copied, so the scan waits while the model has a
- * piece with views, and for every piece if the model `reads_code`. */
-void relay_scan(struct scan *scan, bool reads_code, void (*feed)(void *model, const struct piece *piece),
+ * batch with views, and for every batch if the model `reads_code`. */
+void relay_scan(struct scan *scan, bool reads_code, void (*feed)(void *model, const struct batch *batch),
                 void *model);
 
 #endif

@@ -63,33 +63,33 @@ static void make_room(struct profile *profile)
     profile->distinct -= frequent_prune(&largest->frequent);
 }
 
-static void sample(struct profile *profile, const struct piece *piece, unsigned part, uint64_t value)
+static void sample(struct profile *profile, const struct batch *batch, unsigned part, uint64_t value)
 {
-    uint64_t number = event_subject(piece->event);
+    uint64_t number = event_subject(batch->event);
     const struct trace_info *info = trace_info(profile->trace);
 
     uint64_t *place = map64_at(&profile->by_number, number * PARTS + part);
     if (*place == 0)
-        *place = place_by_name(profile, &info->sites[number], part, piece->image);
+        *place = place_by_name(profile, &info->sites[number], part, batch->image);
     struct value_site *site = profile->sites->pdata[*place - 1];
-    site->image = site->image == piece->image ? site->image : NO_IMAGE;
-    site->last_ns = piece->time_ns;
+    site->image = site->image == batch->image ? site->image : NO_IMAGE;
+    site->last_ns = batch->time_ns;
     histogram_add(&site->histogram, (int64_t)value);
     if (frequent_add(&site->frequent, (int64_t)value) && ++profile->distinct > VALUES_EXACT_LIMIT)
         make_room(profile);
 }
 
 /* A function's own arguments and result are recorded just outside it. */
-static bool is_selected(const struct profile *profile, const struct piece *piece)
+static bool is_selected(const struct profile *profile, const struct batch *batch)
 {
     const struct trace_info *info = trace_info(profile->trace);
-    uint32_t type = piece->event->type;
-    uint64_t number = event_subject(piece->event);
+    uint32_t type = batch->event->type;
+    uint64_t number = event_subject(batch->event);
     if ((type != EVENT_VALUE && type != EVENT_CALL && type != EVENT_RETURN) || number >= info->site_count ||
-        piece->warmup)
+        batch->warmup)
         return false;
     const struct site *site = &info->sites[number];
-    return piece->in_function ||
+    return batch->in_function ||
            selection_names_code(profile->selection, (struct code_address){site->module, site->address});
 }
 
@@ -104,18 +104,18 @@ GPtrArray *values_profile(struct selection *selection)
                               .trace = selection_trace(selection),
                               .sites = g_ptr_array_new_with_free_func(free_site),
                               .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    struct scan *scan = scan_new(selection, SCAN_EVENTS);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        const struct event *event = piece->event;
-        if (!event || !is_selected(&profile, piece))
+    struct scan *scan = scan_new(selection, (struct scan_request){.events = true});
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        const struct event *event = batch->event;
+        if (!event || !is_selected(&profile, batch))
             continue;
         if (event->type == EVENT_VALUE)
-            sample(&profile, piece, PART_WHOLE, event->value.value);
+            sample(&profile, batch, PART_WHOLE, event->value.value);
         if (event->type == EVENT_RETURN)
-            sample(&profile, piece, PART_RESULT, event->call_return.result);
+            sample(&profile, batch, PART_RESULT, event->call_return.result);
         for (unsigned i = 0; event->type == EVENT_CALL && !event->call.is_restated && i < EVENT_ARGUMENTS;
              i++)
-            sample(&profile, piece, i, event->call.arguments[i]);
+            sample(&profile, batch, i, event->call.arguments[i]);
     }
     scan_free(scan);
     g_hash_table_destroy(profile.by_name);

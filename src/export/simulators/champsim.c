@@ -32,11 +32,11 @@ struct position {
     bool string_goes_on; /* It has more than one record. */
 };
 
-/* The accesses of a piece, as they are placed. */
+/* The accesses of a batch, as they are placed. */
 struct placing {
     struct simulation *simulation;
     struct stream *stream;
-    const struct piece *piece;
+    const struct batch *batch;
     size_t next;
 };
 
@@ -121,11 +121,11 @@ G_GNUC_NO_INLINE static void place_element(const struct placing *placing, struct
 /* Places the accesses of the latest record's instruction, which is the one before `next_instr`. */
 static inline void place_accesses(struct placing *placing, uint64_t next_instr)
 {
-    const struct piece *piece = placing->piece;
+    const struct batch *batch = placing->batch;
     const struct position *position = placing->stream->state;
-    for (; placing->next < piece->access_count && piece->access_instr[placing->next] < next_instr;
+    for (; placing->next < batch->accesses.count && batch->accesses.instr[placing->next] < next_instr;
          placing->next++) {
-        struct reference access = piece_access(piece, placing->next), part;
+        struct reference access = batch_access(batch, placing->next), part;
         if (position->string_end == next_instr) {
             place_element(placing, access);
         } else if (access.kind > ACCESS_WRITE) {
@@ -157,7 +157,7 @@ static inline bool place_usual(struct record *record, struct reference access)
 static inline unsigned write_usual(struct placing *placing, const struct champsim_instruction *instructions,
                                    uint64_t bias, unsigned count, uint64_t instr)
 {
-    const struct piece *piece = placing->piece;
+    const struct batch *batch = placing->batch;
     struct record *records = (struct record *)stream_room(placing->stream);
     count = MIN(count, instructions->up_to_string);
     for (unsigned i = 0; i < count; i++) {
@@ -166,10 +166,10 @@ static inline unsigned write_usual(struct placing *placing, const struct champsi
     }
     uint64_t end = instr + count - (instructions[count - 1].string_operands != 0);
     size_t next = placing->next;
-    for (; next < piece->access_count && piece->access_instr[next] < end; next++) {
+    for (; next < batch->accesses.count && batch->accesses.instr[next] < end; next++) {
         if (G_UNLIKELY(
-                !place_usual(&records[piece->access_instr[next] - instr], piece_access(piece, next)))) {
-            count = (unsigned)(piece->access_instr[next] - instr) + 1;
+                !place_usual(&records[batch->accesses.instr[next] - instr], batch_access(batch, next)))) {
+            count = (unsigned)(batch->accesses.instr[next] - instr) + 1;
             break;
         }
     }
@@ -201,23 +201,24 @@ static void write_run(struct placing *placing, const struct run *run, uint64_t i
     last->is_taken = end[-1].is_conditional ? run->taken : last->is_taken;
 }
 
-static void feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+static void feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
                  G_GNUC_UNUSED uint64_t warm)
 {
     struct position *position = stream->state;
-    if (!piece->in_function)
+    if (!batch->in_function)
         return;
-    struct placing placing = {simulation, stream, piece, 0};
-    bool follows_on = stream->records && position->next_instr == piece->instr;
-    if (piece->run_count == 0) {
+    struct placing placing = {simulation, stream, batch, 0};
+    bool follows_on = stream->records && position->next_instr == batch->instr;
+    if (batch->flow.run_count == 0) {
         if (follows_on)
-            place_accesses(&placing, piece->instr);
+            place_accesses(&placing, batch->instr);
         return;
     }
-    if (stream->records && (!follows_on || piece->after_gap || position->met_signal))
+    if (stream->records && (!follows_on || batch->after_gap || position->met_signal))
         simulation->losses[FALSE_TARGETS] += latest_record(stream)->head.is_taken;
-    uint64_t instr = piece->instr;
-    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; instr += run++->count)
+    uint64_t instr = batch->instr;
+    for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count;
+         instr += run++->count)
         write_run(&placing, run, instr);
     position->next_instr = instr;
     position->met_signal = false;
@@ -240,7 +241,7 @@ static char *command(G_GNUC_UNUSED const struct simulation *simulation, const st
 const struct simulator champsim = {
     .ending = ".champsim.xz",
     .parting = ONE_THREAD_AND_WINDOW,
-    .wants = SCAN_EVENTS,
+    .request = {.events = true},
     .unreadable = 1 << PACKING_ZSTD,
     .losses = {"further records of one instruction, which ChampSim counts as instructions",
                "prefetches and flushes left out",

@@ -53,11 +53,11 @@ static void write_din(struct simulation *simulation, struct stream *stream, stru
         write_part(stream, DIN, &part);
 }
 
-static void feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+static void feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
                  G_GNUC_UNUSED uint64_t warm)
 {
     unsigned variant = simulation->simulator->variant;
-    struct references walk = {.piece = piece};
+    struct references walk = {.batch = batch};
     for (struct reference next; references_next(&walk, &next);) {
         if (!next.kept || next.size == 0) /* To Dinero, no bytes are the whole cache. */
             continue;
@@ -82,7 +82,7 @@ static char *command(const struct simulation *simulation, const struct stream *s
 const struct simulator dinero_extended = {
     .ending = ".xdin",
     .parting = ONE_ADDRESS_SPACE,
-    .wants = SCAN_IN_TIME_ORDER,
+    .request = {.order = SCAN_TIME_ORDER},
     .variant = EXTENDED,
     .warmup_flaw = WARMUP_IS_COUNTED,
     .feed = feed,
@@ -92,7 +92,7 @@ const struct simulator dinero_extended = {
 const struct simulator dinero_din = {
     .ending = ".din",
     .parting = ONE_ADDRESS_SPACE,
-    .wants = SCAN_IN_TIME_ORDER,
+    .request = {.order = SCAN_TIME_ORDER},
     .variant = DIN,
     .warmup_flaw = WARMUP_IS_COUNTED,
     .losses = {"records that reach past the aligned 4 bytes that this format takes them for, which matters "

@@ -9,9 +9,9 @@ struct dram {
     dram_writer *write;
     struct cache_model *model; /* Or NULL. */
     uint64_t line_bytes;
-    struct map64 frames; /* From a page, as piece_locate places it, to one more than its number. */
+    struct map64 frames; /* From a page, as batch_locate places it, to one more than its number. */
 
-    /* Of the piece that is being played. */
+    /* Of the batch that is being played. */
     struct stream *stream;
     uint64_t first_counted;
 };
@@ -30,7 +30,7 @@ static void take_request(void *context, const struct memory_request *request)
     if (request->is_warmup || !request->is_kept)
         return;
     struct dram_request out = {.instructions = dram->stream->instructions, .is_write = request->is_write};
-    if (request->piece->in_function)
+    if (request->batch->in_function)
         out.instructions += request->instr + 1 - dram->first_counted;
     /* A write that goes through the caches is not a line. */
     uint64_t offset = request->address % dram->line_bytes;
@@ -58,33 +58,33 @@ void dram_begin(struct simulation *simulation, const struct cache_config *hierar
                                                       .context = dram});
 }
 
-static void write_accesses(struct dram *dram, const struct piece *piece)
+static void write_accesses(struct dram *dram, const struct batch *batch)
 {
     uint64_t before = dram->stream->instructions + dram->stream->warmup_instructions;
-    for (size_t i = 0; i < piece->access_count; i++) {
-        struct reference rest = piece_access(piece, i), access;
+    for (size_t i = 0; i < batch->accesses.count; i++) {
+        struct reference rest = batch_access(batch, i), access;
         if (rest.kind > ACCESS_WRITE) {
             dram->simulation->losses[DRAM_LOST_HINTS] += rest.kept;
             continue;
         }
         while (rest.kept && reference_take_line(&rest, &access))
             dram->write(dram->simulation, dram->stream,
-                        &(struct dram_request){physical(dram, piece_locate(piece, access.address)),
-                                               before + access.instr + 1 - piece->instr,
+                        &(struct dram_request){physical(dram, batch_locate(batch, access.address)),
+                                               before + access.instr + 1 - batch->instr,
                                                access.kind == ACCESS_WRITE});
     }
 }
 
-void dram_feed(struct simulation *simulation, struct stream *stream, const struct piece *piece, uint64_t warm)
+void dram_feed(struct simulation *simulation, struct stream *stream, const struct batch *batch, uint64_t warm)
 {
     struct dram *dram = simulation->state;
     dram->stream = stream;
-    dram->first_counted = piece->instr + warm;
-    simulation->losses[DRAM_COLD_STARTS] += piece->after_gap && piece->instr > 0 && warm == 0;
+    dram->first_counted = batch->instr + warm;
+    simulation->losses[DRAM_COLD_STARTS] += batch->after_gap && batch->instr > 0 && warm == 0;
     if (dram->model)
-        cache_model_feed(dram->model, NULL, piece);
+        cache_model_feed(dram->model, NULL, batch);
     else
-        write_accesses(dram, piece);
+        write_accesses(dram, batch);
 }
 
 void dram_end(struct simulation *simulation)

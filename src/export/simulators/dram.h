@@ -17,7 +17,7 @@ typedef void dram_writer(struct simulation *simulation, struct stream *stream,
 
 /* For a simulator's `begin`. Without a hierarchy, each line of every read and write is a request. */
 void dram_begin(struct simulation *simulation, const struct cache_config *hierarchy, dram_writer *write);
-void dram_feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+void dram_feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
                uint64_t warm);
 void dram_end(struct simulation *simulation);
 

@@ -89,7 +89,7 @@ static char *command(const struct simulation *simulation, const struct stream *s
 const struct simulator dramsim3 = {
     .ending = ".dramsim3",
     .parting = WHOLE_MACHINE,
-    .wants = SCAN_FOR_MODEL,
+    .request = {.memory = true},
     .models_caches = true,
     .losses = {DRAM_LOSS_NAMES, "cycles that -c adds for the queues to drain, any of which may be idle and "
                                 "lower DRAMsim3's average bandwidth and power"},

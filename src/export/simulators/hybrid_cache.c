@@ -47,13 +47,13 @@ static void write_record(struct simulation *simulation, struct stream *stream, c
     }
 }
 
-static void feed(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+static void feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
                  G_GNUC_UNUSED uint64_t warm)
 {
     const char *pattern = simulation->job->pattern;
     bool is_text = g_str_has_suffix(pattern, ".txt") || strcmp(pattern, "-") == 0;
-    uint64_t thread = number_thread(stream->state, piece->thread);
-    struct references walk = {.piece = piece};
+    uint64_t thread = number_thread(stream->state, batch->thread);
+    struct references walk = {.batch = batch};
     for (struct reference next, part; references_next(&walk, &next);) {
         if (next.kind > ACCESS_WRITE) {
             simulation->losses[LOST_HINTS] += next.kept;
@@ -79,7 +79,7 @@ static char *command(G_GNUC_UNUSED const struct simulation *simulation, const st
 const struct simulator hybrid_cache = {
     .ending = ".out",
     .parting = ONE_ADDRESS_SPACE,
-    .wants = SCAN_IN_TIME_ORDER,
+    .request = {.order = SCAN_TIME_ORDER},
     .unreadable = 1 << PACKING_XZ | 1 << PACKING_ZSTD,
     .gzip_ending = ".out",
     .losses = {"prefetches and flushes left out",

@@ -35,7 +35,7 @@ static char *command(const struct simulation *simulation, const struct stream *s
 
 #define RAMULATOR(which)                                                                                     \
     {                                                                                                        \
-        .ending = ".ramulator", .parting = WHOLE_MACHINE, .variant = (which), .wants = SCAN_FOR_MODEL,       \
+        .ending = ".ramulator", .parting = WHOLE_MACHINE, .variant = (which), .request = {.memory = true},   \
         .models_caches = true, .losses = {DRAM_LOSS_NAMES}, .begin = begin, .end = dram_end,                 \
         .feed = dram_feed, .command = command,                                                               \
     }

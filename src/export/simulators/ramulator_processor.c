@@ -187,7 +187,7 @@ static char *command(const struct simulation *simulation, const struct stream *s
 #define RAMULATOR(which, flaw)                                                                               \
     {                                                                                                        \
         .ending = ".ramulator", .parting = ONE_THREAD_AND_WINDOW, .variant = (which),                        \
-        .wants = SCAN_FOR_MODEL, .models_caches = (which) != CACHED_1, .warmup_flaw = (flaw),                \
+        .request = {.memory = true}, .models_caches = (which) != CACHED_1, .warmup_flaw = (flaw),            \
         .losses =                                                                                            \
             {DRAM_LOSS_NAMES,                                                                                \
              "writes left out, for want of a read to share a line with (--format ramulator1 holds them)",    \

@@ -1,5 +1,5 @@
 /* representatives.c: finds the phases as `furrow phases` does, and then seeks to the interval that stands for
- * each. Its warm-up and the interval itself are two scans, so that no piece has to be cut. */
+ * each. Its warm-up and the interval itself are two scans, so that no batch has to be cut. */
 #include <inttypes.h>
 
 #include "analysis/phases/phases.h"
@@ -20,17 +20,17 @@ static bool has_window(const struct criteria *criteria, uint32_t window)
     return !criteria->windows;
 }
 
-static void take_piece(struct simulation *simulation, const struct stretch_of_phase *stretch,
-                       struct piece piece)
+static void take_batch(struct simulation *simulation, const struct stretch_of_phase *stretch,
+                       struct batch batch)
 {
     /* A window's warm-up is no part of an interval that spans it. An exec keeps the tid. */
-    bool is_between = piece.warmup && !stretch->is_warmup && !simulation->simulator->models_caches;
-    if (is_between || piece.thread != stretch->thread || !has_window(simulation->job->criteria, piece.window))
+    bool is_between = batch.warmup && !stretch->is_warmup && !simulation->simulator->models_caches;
+    if (is_between || batch.thread != stretch->thread || !has_window(simulation->job->criteria, batch.window))
         return;
-    piece.window = stretch->phase;
-    piece.after_gap &= piece.instr != stretch->from; /* The warm-up leads up to it. */
-    piece.warmup |= stretch->is_warmup;
-    simulation_take(simulation, &piece);
+    batch.window = stretch->phase;
+    batch.after_gap &= batch.instr != stretch->from; /* The warm-up leads up to it. */
+    batch.warmup |= stretch->is_warmup;
+    simulation_take(simulation, &batch);
 }
 
 static bool export_stretch(struct simulation *simulation, const struct stretch_of_phase *stretch)
@@ -54,9 +54,9 @@ static bool export_stretch(struct simulation *simulation, const struct stretch_o
         job->host->error("phase %" PRIu32 ": %s", stretch->phase, error->message);
         return false;
     }
-    struct scan *scan = scan_new(selection, SCAN_ACCESSES | simulation->simulator->wants);
-    for (const struct piece *piece; streams_want_more(simulation->streams) && (piece = scan_next(scan));)
-        take_piece(simulation, stretch, *piece);
+    struct scan *scan = scan_new(selection, simulation_request(simulation));
+    for (const struct batch *batch; streams_want_more(simulation->streams) && (batch = scan_next(scan));)
+        take_batch(simulation, stretch, *batch);
     scan_free(scan);
     selection_free(selection);
     return true;

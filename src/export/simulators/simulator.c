@@ -9,41 +9,44 @@ void simulation_begin(struct simulation *simulation)
         simulation->simulator->begin(simulation);
 }
 
-static void feed_with_variants(struct simulation *simulation, struct stream *stream, struct piece piece,
-                               uint64_t warm)
+struct scan_request simulation_request(const struct simulation *simulation)
 {
-    piece.variant = variants_of_piece(&simulation->variants, &piece);
-    for (size_t i = 0; piece.variant && i < piece.access_count; i++) {
-        struct reference access = piece_access(&piece, i);
+    struct scan_request request = simulation->simulator->request;
+    request.accesses = request.variants = true;
+    return request;
+}
+
+static void count_bypassing_writes(struct simulation *simulation, const struct batch *batch)
+{
+    for (size_t i = 0; batch->accesses.variant && i < batch->accesses.count; i++) {
+        struct reference access = batch_access(batch, i);
         simulation->bypassing_writes += access.kept && (access.variant == VARIANT_STREAMING_WRITE ||
                                                         access.variant == VARIANT_DIRECT_WRITE);
     }
-    simulation->simulator->feed(simulation, stream, &piece, warm);
 }
 
-void simulation_take(struct simulation *simulation, const struct piece *piece)
+void simulation_take(struct simulation *simulation, const struct batch *batch)
 {
     const struct simulator *simulator = simulation->simulator;
-    if (piece->event) {
-        struct stream *stream = streams_latest(simulation->streams, piece->thread);
+    if (batch->type == BATCH_EVENT) {
+        struct stream *stream = streams_latest(simulation->streams, batch->thread);
         if (stream && simulator->event)
-            simulator->event(stream, piece->event);
+            simulator->event(stream, batch->event);
         return;
     }
-    struct stream *stream = streams_route(simulation->streams, piece);
-    uint64_t warm = piece_warmup_instructions(piece, warming_end(&simulation->warming, piece));
+    struct stream *stream = streams_route(simulation->streams, batch);
+    uint64_t warm = batch_warmup_instructions(batch, warming_end(&simulation->warming, batch));
     uint64_t extra_before = stream->extra_instructions;
-    if (simulator->models_caches)
-        simulator->feed(simulation, stream, piece, warm);
-    else
-        feed_with_variants(simulation, stream, *piece, warm);
-    if (piece->warmup) {
+    if (!simulator->models_caches)
+        count_bypassing_writes(simulation, batch);
+    simulator->feed(simulation, stream, batch, warm);
+    if (batch->warmup) {
         stream->extra_warmup_instructions += stream->extra_instructions - extra_before;
         stream->extra_instructions = extra_before;
     }
-    if (piece->in_function) {
+    if (batch->in_function) {
         stream->warmup_instructions += warm;
-        stream->instructions += piece->instruction_count - warm;
+        stream->instructions += batch->instruction_count - warm;
         simulation->warmup_instructions += warm;
     }
 }
@@ -59,9 +62,9 @@ void simulation_end(struct simulation *simulation)
 static bool export_selection(struct simulation *simulation)
 {
     simulation_begin(simulation);
-    struct scan *scan = scan_new(simulation->job->selection, SCAN_ACCESSES | simulation->simulator->wants);
-    for (const struct piece *piece; streams_want_more(simulation->streams) && (piece = scan_next(scan));)
-        simulation_take(simulation, piece);
+    struct scan *scan = scan_new(simulation->job->selection, simulation_request(simulation));
+    for (const struct batch *batch; streams_want_more(simulation->streams) && (batch = scan_next(scan));)
+        simulation_take(simulation, batch);
     simulation_end(simulation);
     scan_free(scan);
     return !streams_failed(simulation->streams) && export_end_reading(simulation->job);

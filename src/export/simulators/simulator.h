@@ -1,12 +1,11 @@
 /* simulator.h: the formats that are streams of records. simulator.c scans the selection, streams.c finds each
- * piece its file, and a `struct simulator` turns the piece into records. Use these from one thread at a time.
+ * batch its file, and a `struct simulator` turns the batch into records. Use these from one thread at a time.
  */
 #ifndef FURROW_EXPORT_SIMULATORS_SIMULATOR_H
 #define FURROW_EXPORT_SIMULATORS_SIMULATOR_H
 
 #include "analysis/support/references.h"
 #include "export/simulators/streams.h"
-#include "scan/variants.h"
 
 enum { MAX_LOSSES = 10, SIMULATED_LINE_BYTES = 64 };
 
@@ -18,14 +17,13 @@ struct simulation {
     uint64_t losses[MAX_LOSSES]; /* What the format cannot hold. */
     struct warming warming;
     uint64_t warmup_instructions;
-    struct variants variants;  /* For a simulator with caches of its own. */
     uint64_t bypassing_writes; /* Which it takes for ordinary ones. */
 };
 
 struct simulator {
     const char *ending; /* For a file in the folder that -o names. */
     enum parting parting;
-    unsigned wants;                 /* Of enum scan_want, besides the accesses. */
+    struct scan_request request;    /* Besides the accesses and their variants. */
     unsigned variant;               /* For formats that share their code. */
     bool models_caches;             /* So warm-up is played, and not written. */
     const char *warmup_flaw;        /* How warm-up skews the consumer's figures; NULL if it does not. */
@@ -40,8 +38,8 @@ struct simulator {
     void (*finish)(struct simulation *simulation, struct stream *stream); /* Before it is closed. */
     void (*event)(struct stream *stream, const struct event *event);
 
-    /* The piece's first `warm` instructions are warm-up. The stream's counts do not include it yet. */
-    void (*feed)(struct simulation *simulation, struct stream *stream, const struct piece *piece,
+    /* The batch's first `warm` instructions are warm-up. The stream's counts do not include it yet. */
+    void (*feed)(struct simulation *simulation, struct stream *stream, const struct batch *batch,
                  uint64_t warm);
     /* The command that runs the consumer on a finished stream. The caller frees it. */
     char *(*command)(const struct simulation *simulation, const struct stream *stream);
@@ -67,7 +65,8 @@ extern const struct simulator champsim, dinero_extended, dinero_din, hybrid_cach
 bool export_simulator(const struct export_job *job);
 
 void simulation_begin(struct simulation *simulation);
-void simulation_take(struct simulation *simulation, const struct piece *piece);
+struct scan_request simulation_request(const struct simulation *simulation);
+void simulation_take(struct simulation *simulation, const struct batch *batch);
 void simulation_end(struct simulation *simulation); /* Closes the files so far. */
 
 /* representatives.c: --simpoints. It ends the reading too. False if the host has been told of a failure. */

@@ -281,14 +281,14 @@ static void close_unused(struct streams *streams)
     }
 }
 
-static struct stream *find_stream(struct streams *streams, const struct piece *piece)
+static struct stream *find_stream(struct streams *streams, const struct batch *batch)
 {
     const struct simulator *simulator = streams->simulation->simulator;
-    struct export_stream of = {.thread = piece->thread, .window = piece->window};
+    struct export_stream of = {.thread = batch->thread, .window = batch->window};
     g_autofree char *name = expand(streams, streams->stem, streams->ending, of);
     uint64_t owner = simulator->parting == ONE_THREAD_AND_WINDOW
-                         ? (uint64_t)piece->thread << 32 | piece->window
-                     : simulator->parting == ONE_ADDRESS_SPACE ? piece->space
+                         ? (uint64_t)batch->thread << 32 | batch->window
+                     : simulator->parting == ONE_ADDRESS_SPACE ? batch->space
                                                                : 0;
     g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", owner, name);
     struct stream *stream = g_hash_table_lookup(streams->by_key, key);
@@ -305,23 +305,23 @@ static struct stream *find_stream(struct streams *streams, const struct piece *p
     return stream;
 }
 
-struct stream *streams_route(struct streams *streams, const struct piece *piece)
+struct stream *streams_route(struct streams *streams, const struct batch *batch)
 {
-    if (piece->thread >= streams->routes->len)
-        g_array_set_size(streams->routes, piece->thread + 1);
-    struct route *route = route_of(streams, piece->thread);
-    if (!route->stream || route->window != piece->window) {
-        struct stream *stream = find_stream(streams, piece);
+    if (batch->thread >= streams->routes->len)
+        g_array_set_size(streams->routes, batch->thread + 1);
+    struct route *route = route_of(streams, batch->thread);
+    if (!route->stream || route->window != batch->window) {
+        struct stream *stream = find_stream(streams, batch);
         stream->users++;
         if (route->stream)
             route->stream->users--;
-        *route = (struct route){route->stream ? stream : NULL, piece->window, piece->instr};
+        *route = (struct route){route->stream ? stream : NULL, batch->window, batch->instr};
         close_unused(streams);
         if (!route->stream)
-            g_array_append_val(streams->running, piece->thread);
+            g_array_append_val(streams->running, batch->thread);
         route->stream = stream;
     }
-    route->next_instr = piece->instr + piece->instruction_count;
+    route->next_instr = batch->instr + batch->instruction_count;
     return route->stream;
 }
 

@@ -1,4 +1,4 @@
-/* streams.h: finds each piece its file, and buffers records. A file is opened with its first record. Pieces
+/* streams.h: finds each batch its file, and buffers records. A file is opened with its first record. Batches
  * share a file if -o gives them one name and the consumer can take them together; otherwise the later file
  * gets a number. Use these from one thread at a time. */
 #ifndef FURROW_EXPORT_SIMULATORS_STREAMS_H
@@ -21,7 +21,7 @@ struct stream {
     void *state; /* The simulator's; all zeros at first. */
     char *name;  /* NULL before the first record. */
     enum packing packing;
-    struct export_stream first; /* The piece that it was made for. */
+    struct export_stream first; /* The batch that it was made for. */
 
     struct streams *streams;
     struct sink *sink;
@@ -47,8 +47,8 @@ struct simulation;
 struct streams *streams_new(struct simulation *simulation);
 void streams_free(struct streams *streams);
 
-struct stream *streams_route(struct streams *streams, const struct piece *piece);
-/* Where the thread's latest piece went; or NULL. */
+struct stream *streams_route(struct streams *streams, const struct batch *batch);
+/* Where the thread's latest batch went; or NULL. */
 struct stream *streams_latest(const struct streams *streams, uint32_t thread);
 void streams_close_all(struct streams *streams);
 

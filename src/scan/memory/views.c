@@ -189,7 +189,7 @@ static void copy_view(struct views *views, const struct view_change *change)
          view && change->kind == VIEW_COPY ? source - view->address : change->offset);
 }
 
-/* mprotect and munmap may have cut the segment's view into pieces. */
+/* mprotect and munmap may have cut the segment's view into batches. */
 static void detach(struct views *views, uint64_t address)
 {
     for (struct span span = {.end = address}; span.end != UINT64_MAX;) {

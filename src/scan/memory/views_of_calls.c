@@ -37,9 +37,9 @@ static void complete_map(struct finder *finder, struct view_change *change)
     change->object = (struct object_identity){DEVICE_ANONYMOUS, finder->changes->len, 0};
 }
 
-static void take_result(struct finder *finder, const struct piece *piece, const struct event *call)
+static void take_result(struct finder *finder, const struct batch *batch, const struct event *call)
 {
-    const uint64_t *arguments = call->syscall.arguments, result = piece->event->syscall_result.value;
+    const uint64_t *arguments = call->syscall.arguments, result = batch->event->syscall_result.value;
     if (call->syscall.number == CALL_SHMGET && result <= INT32_MAX && arguments[1] &&
         arguments[1] <= INT64_MAX) {
         uint64_t *size = map64_at(&finder->segment_sizes, result);
@@ -48,27 +48,27 @@ static void take_result(struct finder *finder, const struct piece *piece, const 
     struct view_change changes[MAX_VIEW_CHANGES];
     unsigned count = view_changes_of_call(call->syscall.number, arguments, result, changes);
     for (struct view_change *change = changes; change < changes + count; change++) {
-        change->image = piece->image;
-        change->ticks = piece->event->ticks;
+        change->image = batch->image;
+        change->ticks = batch->event->ticks;
         if (change->kind == VIEW_MAP)
             complete_map(finder, change);
         g_array_append_val(finder->changes, *change);
     }
 }
 
-static void take_event(struct finder *finder, const struct piece *piece)
+static void take_event(struct finder *finder, const struct batch *batch)
 {
-    const struct event *event = piece->event;
-    void *thread = GUINT_TO_POINTER(piece->thread);
+    const struct event *event = batch->event;
+    void *thread = GUINT_TO_POINTER(batch->thread);
     if (event->type == EVENT_SYSCALL) {
         g_hash_table_replace(finder->calls, thread, g_memdup2(event, sizeof *event));
     } else if (event->type == EVENT_SYSCALL_RESULT) {
         const struct event *call = g_hash_table_lookup(finder->calls, thread);
         if (call && call->instr == event->instr)
-            take_result(finder, piece, call);
+            take_result(finder, batch, call);
         g_hash_table_remove(finder->calls, thread);
     } else if (event->type == EVENT_SPAWN && !(event->spawn.flags & SPAWN_THREAD)) {
-        uint64_t child = map64_get(&finder->children, spawn_key(piece->thread, event->spawn.serial));
+        uint64_t child = map64_get(&finder->children, spawn_key(batch->thread, event->spawn.serial));
         struct view_change change = {(uint32_t)child - 1, view_change_of_clone(event->spawn.flags),
                                      .ticks = event->ticks};
         if (child)
@@ -79,9 +79,9 @@ static void take_event(struct finder *finder, const struct piece *piece)
 static void read_events(struct finder *finder, struct trace *trace)
 {
     struct selection *whole = selection_of_everything(trace);
-    struct scan *scan = scan_new(whole, SCAN_EVENTS | SCAN_IN_TIME_ORDER);
-    for (const struct piece *piece; (piece = scan_next(scan));)
-        take_event(finder, piece);
+    struct scan *scan = scan_new(whole, (struct scan_request){.events = true, .order = SCAN_TIME_ORDER});
+    for (const struct batch *batch; (batch = scan_next(scan));)
+        take_event(finder, batch);
     scan_free(scan);
     selection_free(whole);
 }

@@ -169,11 +169,11 @@ static void play(struct cache_model *model, char *word)
 {
     static const char kinds[] = "irwpflsdtTnoObe";
     static uint32_t block_id;
-    struct piece piece = {.instr = 1, .warmup = *word == '~', .fetch_kept = true};
-    word += piece.warmup;
+    struct batch batch = {.instr = 1, .warmup = *word == '~', .flow.kept = true};
+    word += batch.warmup;
     if (g_ascii_isdigit(*word)) {
-        piece.thread = (uint32_t)strtoul(word, &word, 10);
-        piece.space = piece.thread >= 10;
+        batch.thread = (uint32_t)strtoul(word, &word, 10);
+        batch.space = batch.thread >= 10;
         word++;
     }
     uint8_t variant = (uint8_t)(strchr(kinds, *word) - kinds), kind = (uint8_t)variant_kind(variant);
@@ -185,16 +185,16 @@ static void play(struct cache_model *model, char *word)
                           .pc = address,
                           .instruction_count = 1,
                           .instructions = &(struct instruction){.length = (uint8_t)size}};
-    piece.runs = &(struct run){&block, .count = 1};
-    piece.run_count = piece.instruction_count = kind == ACCESS_FETCH;
-    piece.access_count = kind != ACCESS_FETCH;
-    piece.address = &address;
-    piece.pc = &pc;
-    piece.access_instr = &instr;
-    piece.size = &size;
-    piece.kind = &kind;
-    piece.variant = &variant;
-    cache_model_feed(model, NULL, &piece);
+    batch.flow.runs = &(struct run){&block, .count = 1};
+    batch.flow.run_count = batch.instruction_count = kind == ACCESS_FETCH;
+    batch.accesses.count = kind != ACCESS_FETCH;
+    batch.accesses.address = &address;
+    batch.accesses.pc = &pc;
+    batch.accesses.instr = &instr;
+    batch.accesses.size = &size;
+    batch.accesses.kind = &kind;
+    batch.accesses.variant = &variant;
+    cache_model_feed(model, NULL, &batch);
 }
 
 static char outcome_of(const struct cache_result *before, const struct cache_result *after)

@@ -1,4 +1,4 @@
-/* Seeded random pieces, through the cache model with its short cuts and without, and through `reuse` and a
+/* Seeded random batches, through the cache model with its short cuts and without, and through `reuse` and a
  * list that is searched from the top. */
 #include "unit.h"
 
@@ -21,7 +21,7 @@ struct maker {
     uint64_t address[ACCESSES], pc[ACCESSES], instr[ACCESSES];
     uint32_t size[ACCESSES];
     uint8_t kind[ACCESSES], variant[ACCESSES];
-    struct piece piece;
+    struct batch batch;
 };
 
 static unsigned below(struct maker *maker, unsigned limit)
@@ -55,7 +55,7 @@ static void maker_free(struct maker *maker)
 /* Data overlaps the code, so that writes and flushes reach the instruction caches. */
 static void add_access(struct maker *maker, uint64_t pc, uint64_t instr)
 {
-    size_t i = maker->piece.access_count++;
+    size_t i = maker->batch.accesses.count++;
     maker->walk = below(maker, 4) ? maker->walk + 8 : below(maker, below(maker, 2) ? maker->data_bytes : 512);
     maker->address[i] = maker->walk;
     maker->pc[i] = pc;
@@ -65,40 +65,40 @@ static void add_access(struct maker *maker, uint64_t pc, uint64_t instr)
     unsigned variant = is_hint ? ACCESS_PREFETCH + below(maker, ACCESS_VARIANTS - ACCESS_PREFETCH)
                                : ACCESS_READ + !below(maker, 3);
     if (variant_kind(variant) == ACCESS_FLUSH &&
-        below(maker, 4)) /* A flush keeps its piece off the short cuts. */
+        below(maker, 4)) /* A flush keeps its batch off the short cuts. */
         variant = ACCESS_PREFETCH;
     maker->variant[i] = (uint8_t)variant;
     maker->kind[i] = (uint8_t)variant_kind(variant);
     maker->size[i] = maker->kind[i] > ACCESS_WRITE ? 1 : maker->size[i];
 }
 
-static const struct piece *next_piece(struct maker *maker)
+static const struct batch *next_batch(struct maker *maker)
 {
     uint32_t thread = below(maker, THREADS);
-    struct piece *piece = &maker->piece;
-    *piece = (struct piece){thread,
+    struct batch *batch = &maker->batch;
+    *batch = (struct batch){.thread = thread,
                             .space = thread == THREADS - 1,
                             .instr = maker->next_instr[thread],
-                            .fetch_kept = true,
-                            .run_count = 1 + below(maker, RUNS),
-                            .runs = maker->runs,
-                            .address = maker->address,
-                            .pc = maker->pc,
-                            .access_instr = maker->instr,
-                            .size = maker->size,
-                            .kind = maker->kind,
-                            .variant = maker->with_hints ? maker->variant : NULL};
-    for (struct run *run = maker->runs; run < maker->runs + piece->run_count; run++) {
+                            .flow.kept = true,
+                            .flow.run_count = 1 + below(maker, RUNS),
+                            .flow.runs = maker->runs,
+                            .accesses.address = maker->address,
+                            .accesses.pc = maker->pc,
+                            .accesses.instr = maker->instr,
+                            .accesses.size = maker->size,
+                            .accesses.kind = maker->kind,
+                            .accesses.variant = maker->with_hints ? maker->variant : NULL};
+    for (struct run *run = maker->runs; run < maker->runs + batch->flow.run_count; run++) {
         run->block = &maker->blocks[below(maker, below(maker, 4) ? 3 : BLOCKS)];
         run->first = below(maker, 20) ? 0 : 5;
         run->count = (uint8_t)(1 + below(maker, BLOCK_LENGTH - run->first));
-        for (unsigned i = 0; i < run->count; i++, piece->instruction_count++) {
+        for (unsigned i = 0; i < run->count; i++, batch->instruction_count++) {
             if (below(maker, 2))
-                add_access(maker, run->block->pc, piece->instr + piece->instruction_count);
+                add_access(maker, run->block->pc, batch->instr + batch->instruction_count);
         }
     }
-    maker->next_instr[thread] += piece->instruction_count;
-    return piece;
+    maker->next_instr[thread] += batch->instruction_count;
+    return batch;
 }
 
 static struct level_config random_level(struct maker *maker, enum level level, bool is_ordinary)
@@ -152,8 +152,8 @@ TEST(short_cuts_change_nothing)
         job.plain = true;
         struct cache_model *plain = cache_model_new(NULL, &job);
         for (int i = 0; i < 40; i++) {
-            cache_model_feed(quick, NULL, next_piece(maker));
-            cache_model_feed(plain, NULL, &maker->piece);
+            cache_model_feed(quick, NULL, next_batch(maker));
+            cache_model_feed(plain, NULL, &maker->batch);
         }
         const struct cache_result *ours = cache_model_result(quick), *theirs = cache_model_result(plain);
         assert_true(ours->instructions > 0);
@@ -183,10 +183,10 @@ TEST(reuse_agrees_with_a_fully_associative_cache)
         job.config.levels[LEVEL_LLC] = (struct level_config){sizes[i], sizes[i], .line_bytes = 64};
         models[i] = cache_model_new(NULL, &job);
     }
-    for (int piece = 0; piece < 600; piece++) {
-        reuse_feed(reuse, next_piece(maker));
+    for (int batch = 0; batch < 600; batch++) {
+        reuse_feed(reuse, next_batch(maker));
         for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
-            cache_model_feed(models[i], NULL, &maker->piece);
+            cache_model_feed(models[i], NULL, &maker->batch);
     }
     const struct reuse_result *result = reuse_finish(reuse);
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
@@ -247,12 +247,12 @@ TEST(every_distance_and_footprint_is_exact)
     struct reuse *reuse = reuse_new(&(struct reuse_job){64, STREAM_DATA, .sample = 1});
     static struct list_model list;
     g_autoptr(GArray) touches = list.touches = g_array_new(false, false, sizeof(uint64_t));
-    for (uint64_t position = 0; position < 600000; position += maker->piece.instruction_count) {
-        const struct piece *piece = next_piece(maker);
-        reuse_feed(reuse, piece);
-        for (size_t i = 0; i < piece->access_count; i++)
-            list_access(&list, piece->address[i] ^ piece_space_bits(piece), piece->size[i],
-                        position + piece->access_instr[i] - piece->instr);
+    for (uint64_t position = 0; position < 600000; position += maker->batch.instruction_count) {
+        const struct batch *batch = next_batch(maker);
+        reuse_feed(reuse, batch);
+        for (size_t i = 0; i < batch->accesses.count; i++)
+            list_access(&list, batch->accesses.address[i] ^ batch_space_bits(batch), batch->accesses.size[i],
+                        position + batch->accesses.instr[i] - batch->instr);
     }
     const struct reuse_result *result = reuse_finish(reuse);
     assert_int_equal(result->cold_accesses, list.at_distance[LIST_LINES]);

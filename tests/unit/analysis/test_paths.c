@@ -1,5 +1,5 @@
 /* test_paths.c: the path profile against a plain cut. A program is a string with a letter for each block, and
- * is fed in superblocks and pieces of random sizes. */
+ * is fed in superblocks and batches of random sizes. */
 #include "unit.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@ enum { BLOCK_INSTRUCTIONS = 3, BLOCK_SPACING = 16, THREADS = 3 };
 
 struct feeder {
     struct path_profile *profile;
-    struct path_profile *counts; /* Of the same pieces, without their order. */
+    struct path_profile *counts; /* Of the same batches, without their order. */
     GRand *random;
     GHashTable *superblocks;
     GString *passes[THREADS]; /* "ABC@0 ABC@9 " */
@@ -104,10 +104,10 @@ static struct run make_run(struct feeder *feeder, const char *letters, size_t fr
     return (struct run){.block = block, .count = (uint8_t)count};
 }
 
-static void feed_piece(struct feeder *feeder, const struct piece *piece)
+static void feed_batch(struct feeder *feeder, const struct batch *batch)
 {
-    path_profile_add(feeder->profile, piece);
-    path_profile_add(feeder->counts, piece);
+    path_profile_add(feeder->profile, batch);
+    path_profile_add(feeder->counts, batch);
 }
 
 /* Instructions `from` up to `end` of the program. */
@@ -115,18 +115,18 @@ static void feed(struct feeder *feeder, uint32_t thread, const char *letters, si
 {
     while (from < end) {
         struct run runs[8];
-        struct piece piece = {
-            .thread = thread, .instr = feeder->instr[thread], .in_function = true, .runs = runs};
+        struct batch batch = {
+            .thread = thread, .instr = feeder->instr[thread], .in_function = true, .flow.runs = runs};
         size_t run_count = g_rand_int_range(feeder->random, 1, G_N_ELEMENTS(runs) + 1);
-        while (piece.run_count < run_count && from < end) {
+        while (batch.flow.run_count < run_count && from < end) {
             size_t count = g_rand_int_range(feeder->random, 1, g_rand_boolean(feeder->random) ? 5 : 80);
             count = MIN(count, end - from);
-            runs[piece.run_count++] = make_run(feeder, letters, from, count);
-            piece.instruction_count += count;
+            runs[batch.flow.run_count++] = make_run(feeder, letters, from, count);
+            batch.instruction_count += count;
             from += count;
         }
-        feeder->instr[thread] += piece.instruction_count;
-        feed_piece(feeder, &piece);
+        feeder->instr[thread] += batch.instruction_count;
+        feed_batch(feeder, &batch);
     }
 }
 
@@ -137,7 +137,9 @@ static void feed_all(struct feeder *feeder, const char *letters)
 
 static void feed_event(struct feeder *feeder, struct event event)
 {
-    feed_piece(feeder, &(struct piece){.instr = feeder->instr[0], .in_function = true, .event = &event});
+    feed_batch(feeder,
+               &(struct batch){
+                   .instr = feeder->instr[0], .in_function = true, .type = BATCH_EVENT, .event = &event});
 }
 
 static void feed_signal(struct feeder *feeder, uint64_t pc)
@@ -283,7 +285,7 @@ TEST(random_threads_agree_with_the_plain_cut)
 
 TEST(counts_survive_when_shortcuts_rest_and_start_afresh)
 {
-    enum { LETTERS = 26, PIECES = 2400, RUNS = 1000 };
+    enum { LETTERS = 26, BATCHES = 2400, RUNS = 1000 };
     struct feeder feeder;
     feeder_start(&feeder, 1);
     path_profile_free(feeder.profile);
@@ -291,22 +293,22 @@ TEST(counts_survive_when_shortcuts_rest_and_start_afresh)
     struct run choices[LETTERS], runs[RUNS];
     for (int i = 0; i < LETTERS; i++)
         choices[i] = make_run(&feeder, (char[]){(char)('A' + i), 0}, 0, BLOCK_INSTRUCTIONS);
-    for (uint64_t piece = 0; piece < PIECES; piece++) {
+    for (uint64_t batch = 0; batch < BATCHES; batch++) {
         /* Rare surprises fill the table while it still pays; then they make it lose. */
-        int surprises = piece < PIECES * 3 / 4 ? 16 : RUNS / 4;
+        int surprises = batch < BATCHES * 3 / 4 ? 16 : RUNS / 4;
         for (int i = 0; i < RUNS; i++)
             runs[i] = choices[i % 12];
         for (int i = 0; i < surprises; i++)
             runs[g_rand_int_range(feeder.random, 0, RUNS)] =
                 choices[g_rand_int_range(feeder.random, 0, LETTERS)];
-        feed_piece(&feeder, &(struct piece){.instr = piece * RUNS * BLOCK_INSTRUCTIONS,
+        feed_batch(&feeder, &(struct batch){.instr = batch * RUNS * BLOCK_INSTRUCTIONS,
                                             .in_function = true,
                                             .instruction_count = RUNS * BLOCK_INSTRUCTIONS,
-                                            .run_count = RUNS,
-                                            .runs = runs});
+                                            .flow.run_count = RUNS,
+                                            .flow.runs = runs});
     }
     path_profile_finish(feeder.profile);
-    assert_int_equal(feeder.profile->instructions, PIECES * RUNS * BLOCK_INSTRUCTIONS);
+    assert_int_equal(feeder.profile->instructions, BATCHES * RUNS * BLOCK_INSTRUCTIONS);
     feeder_free(&feeder);
 }
 

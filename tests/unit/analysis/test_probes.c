@@ -127,9 +127,9 @@ static struct cache_result result_of(struct trace *trace, const struct cache_job
     assert_non_null(selection);
     struct cache_model *model = cache_model_new(trace, job);
     struct scan *scan = cache_model_scan(model, selection);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        assert_int_equal(piece->player != NULL, !job->plain && cpu_has_extensions() && CPU_IS_X86_64);
-        cache_model_feed(model, scan, piece);
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        assert_int_equal(batch->type == BATCH_PLAYBACK, !job->plain && cpu_has_extensions() && CPU_IS_X86_64);
+        cache_model_feed(model, scan, batch);
     }
     struct cache_result result = *cache_model_result(model);
     scan_free(scan);

@@ -89,36 +89,37 @@ TEST(modules_are_found_as_in_a_list_of_all_loads)
 
 enum { CHILDREN = 120, ACCESSES = 2000 };
 
-/* Space 0 lives throughout, and comes back to its lines between two children. Each child has a few pieces. */
-static void play_processes(bool names_ends, void (*feed)(void *model, const struct piece *piece), void *model)
+/* Space 0 lives throughout, and comes back to its lines between two children. Each child has a few batches.
+ */
+static void play_processes(bool names_ends, void (*feed)(void *model, const struct batch *batch), void *model)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     uint64_t address[ACCESSES], instr[ACCESSES] = {0};
     uint32_t size[ACCESSES];
     uint8_t kind[ACCESSES], variant[ACCESSES];
-    struct piece piece = {.instr = 1,
-                          .address = address,
-                          .access_instr = instr,
-                          .size = size,
-                          .kind = kind,
-                          .variant = variant};
+    struct batch batch = {.instr = 1,
+                          .accesses.address = address,
+                          .accesses.instr = instr,
+                          .accesses.size = size,
+                          .accesses.kind = kind,
+                          .accesses.variant = variant};
     for (uint32_t turn = 0; turn < 3 * CHILDREN; turn++) {
-        piece.thread = piece.image = piece.space = turn % 3 ? turn / 3 + 1 : 0;
-        piece.has_ended_space = names_ends && piece.space > 1 && turn % 3 == 2;
-        piece.ended_space = piece.space - 1;
-        piece.access_count = piece.space ? ACCESSES : ACCESSES / 20;
-        for (size_t i = 0; i < piece.access_count; i++) {
+        batch.thread = batch.image = batch.space = turn % 3 ? turn / 3 + 1 : 0;
+        batch.memory.has_ended_space = names_ends && batch.space > 1 && turn % 3 == 2;
+        batch.memory.ended_space = batch.space - 1;
+        batch.accesses.count = batch.space ? ACCESSES : ACCESSES / 20;
+        for (size_t i = 0; i < batch.accesses.count; i++) {
             address[i] = 64 * (uint64_t)below(random, 3000);
             size[i] = 8;
             kind[i] = variant[i] = below(random, 100) ? ACCESS_READ + below(random, 2) : ACCESS_FLUSH;
         }
-        feed(model, &piece);
+        feed(model, &batch);
     }
 }
 
-static void feed_reuse(void *reuse, const struct piece *piece)
+static void feed_reuse(void *reuse, const struct batch *batch)
 {
-    reuse_feed(reuse, piece);
+    reuse_feed(reuse, batch);
 }
 
 TEST(reuse_distances_are_the_same_without_the_lines_of_ended_processes)
@@ -139,9 +140,9 @@ TEST(reuse_distances_are_the_same_without_the_lines_of_ended_processes)
     reuse_free(both[1]);
 }
 
-static void feed_cache(void *model, const struct piece *piece)
+static void feed_cache(void *model, const struct batch *batch)
 {
-    cache_model_feed(model, NULL, piece);
+    cache_model_feed(model, NULL, batch);
 }
 
 TEST(classes_of_misses_are_the_same_without_the_lines_of_ended_processes)

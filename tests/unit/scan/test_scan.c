@@ -49,42 +49,43 @@ static const struct row *take(const GArray *rows, guint *next)
     return &g_array_index(rows, struct row, (*next)++);
 }
 
-static void check_window(const struct thread *thread, const struct piece *piece)
+static void check_window(const struct thread *thread, const struct batch *batch)
 {
     const struct stretch *stretch = thread->stretches;
-    if (!thread->stretch_count || !piece->instruction_count)
+    if (!thread->stretch_count || !batch->instruction_count)
         return;
-    while (stretch->first_instruction + stretch->instructions <= piece->instr)
+    while (stretch->first_instruction + stretch->instructions <= batch->instr)
         stretch++;
-    assert_true(piece->instr + piece->instruction_count <=
+    assert_true(batch->instr + batch->instruction_count <=
                 stretch->first_instruction + stretch->instructions);
-    assert_int_equal(piece->window, stretch->window);
-    assert_int_equal(piece->warmup, stretch->warmup);
+    assert_int_equal(batch->window, stretch->window);
+    assert_int_equal(batch->warmup, stretch->warmup);
 }
 
-static void check_instructions(struct expectation *expected, const struct piece *piece, unsigned wants)
+static void check_instructions(struct expectation *expected, const struct batch *batch,
+                               struct scan_request request)
 {
-    uint64_t instr = piece->instr;
-    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; run++) {
+    uint64_t instr = batch->instr;
+    for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count; run++) {
         for (unsigned i = run->first; i < run->first + run->count; i++) {
             const struct row *row = take(expected->fetches, &expected->next_fetch);
             assert_true(row->instr == instr++ && row->instruction == &run->block->instructions[i]);
             unsigned transfer = row->instruction->transfer;
-            if ((wants & SCAN_STACKS) && transfer >= TRANSFER_CALL && transfer <= TRANSFER_RETURN)
-                assert_int_equal(instr, piece->instr + piece->instruction_count);
+            if (request.stacks && transfer >= TRANSFER_CALL && transfer <= TRANSFER_RETURN)
+                assert_int_equal(instr, batch->instr + batch->instruction_count);
         }
     }
-    assert_int_equal(instr, piece->instr + piece->instruction_count);
-    for (size_t i = 0; i < piece->access_count; i++) {
+    assert_int_equal(instr, batch->instr + batch->instruction_count);
+    for (size_t i = 0; i < batch->accesses.count; i++) {
         const struct row *row = take(expected->accesses, &expected->next_access);
-        assert_true(row->instr == piece->access_instr[i] && row->pc == piece->pc[i]);
-        assert_true(row->address == piece->address[i] && row->size == piece->size[i] &&
-                    row->kind == piece->kind[i]);
-        assert_true(row->instr < instr && row->instr + !piece->instruction_count >= piece->instr);
+        assert_true(row->instr == batch->accesses.instr[i] && row->pc == batch->accesses.pc[i]);
+        assert_true(row->address == batch->accesses.address[i] && row->size == batch->accesses.size[i] &&
+                    row->kind == batch->accesses.kind[i]);
+        assert_true(row->instr < instr && row->instr + !batch->instruction_count >= batch->instr);
     }
 }
 
-static void check_event(const GArray *events, struct expectation *expected, const struct piece *piece,
+static void check_event(const GArray *events, struct expectation *expected, const struct batch *batch,
                         uint64_t from)
 {
     const struct event *event;
@@ -92,11 +93,12 @@ static void check_event(const GArray *events, struct expectation *expected, cons
         assert_true(expected->next_event < events->len);
         event = &g_array_index(events, struct event, expected->next_event++);
     } while (event->instr < from);
-    assert_true(event->instr == piece->instr && event->type == piece->event->type);
-    assert_memory_equal(event->values, piece->event->values, sizeof event->values);
+    assert_true(event->instr == batch->instr && event->type == batch->event->type);
+    assert_memory_equal(event->values, batch->event->values, sizeof event->values);
 }
 
-static void check_scan(const struct random_run *run, unsigned wants, uint64_t from, uint64_t count)
+static void check_scan(const struct random_run *run, struct scan_request request, uint64_t from,
+                       uint64_t count)
 {
     struct trace *trace = run->sample->trace;
     struct selection *selection =
@@ -107,19 +109,19 @@ static void check_scan(const struct random_run *run, unsigned wants, uint64_t fr
         expected[i].fetches = read_plainly(trace, i, from, count ? from + count : UINT64_MAX, true);
         expected[i].accesses = read_plainly(trace, i, from, count ? from + count : UINT64_MAX, false);
     }
-    struct scan *scan = scan_new(selection, wants);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        check_window(&trace_info(trace)->threads[piece->thread], piece);
-        if (piece->event)
-            check_event(run->events[piece->thread], &expected[piece->thread], piece, from);
+    struct scan *scan = scan_new(selection, request);
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        check_window(&trace_info(trace)->threads[batch->thread], batch);
+        if (batch->type == BATCH_EVENT)
+            check_event(run->events[batch->thread], &expected[batch->thread], batch, from);
         else
-            check_instructions(&expected[piece->thread], piece, wants);
+            check_instructions(&expected[batch->thread], batch, request);
     }
     for (uint32_t i = 0; i < THREADS; i++) {
         assert_int_equal(expected[i].next_fetch,
-                         wants & (SCAN_FLOW | SCAN_ACCESSES) ? expected[i].fetches->len : 0);
-        assert_int_equal(expected[i].next_access, wants & SCAN_ACCESSES ? expected[i].accesses->len : 0);
-        if ((wants & SCAN_EVENTS) && !from && !count)
+                         request.flow || request.accesses ? expected[i].fetches->len : 0);
+        assert_int_equal(expected[i].next_access, request.accesses ? expected[i].accesses->len : 0);
+        if (request.events && !from && !count)
             assert_int_equal(expected[i].next_event, run->events[i]->len);
         g_array_unref(expected[i].fetches);
         g_array_unref(expected[i].accesses);
@@ -136,25 +138,25 @@ static uint64_t longest_thread(const struct trace *trace)
     return longest;
 }
 
-TEST(pieces_hold_the_plain_rows)
+TEST(batches_hold_the_plain_rows)
 {
-    static const unsigned wants[] = {
-        SCAN_FLOW,
-        SCAN_EVENTS,
-        SCAN_ACCESSES,
-        SCAN_FLOW | SCAN_STACKS | SCAN_EVENTS,
-        SCAN_ACCESSES | SCAN_IN_TIME_ORDER,
-        SCAN_ACCESSES | SCAN_STACKS | SCAN_EVENTS | SCAN_OBJECTS,
-        SCAN_ACCESSES | SCAN_EVENTS | SCAN_STRICTLY_BY_TIME,
+    static const struct scan_request requests[] = {
+        {.flow = true},
+        {.events = true},
+        {.accesses = true},
+        {.flow = true, .stacks = true, .events = true},
+        {.accesses = true, .order = SCAN_TIME_ORDER},
+        {.accesses = true, .stacks = true, .events = true, .objects = true},
+        {.accesses = true, .events = true, .order = SCAN_EXACT_TIME_ORDER},
     };
     for (uint32_t seed = 1; seed <= SEEDS; seed++) {
         struct random_run run;
         make_run(&run, seed);
         cpu_allow_extensions(seed % 4 != 0);
         uint64_t longest = longest_thread(run.sample->trace);
-        for (size_t i = 0; i < G_N_ELEMENTS(wants); i++) {
-            check_scan(&run, wants[i], 0, 0);
-            check_scan(&run, wants[i], longest * (i + 1) / 9, seed % 3 ? longest / 7 + 1 : 0);
+        for (size_t i = 0; i < G_N_ELEMENTS(requests); i++) {
+            check_scan(&run, requests[i], 0, 0);
+            check_scan(&run, requests[i], longest * (i + 1) / 9, seed % 3 ? longest / 7 + 1 : 0);
         }
         random_run_free(&run);
     }
@@ -164,13 +166,15 @@ TEST(pieces_hold_the_plain_rows)
 static uint64_t hash_stacks(struct trace *trace, uint64_t start, uint64_t from)
 {
     struct selection *selection = selection_new(trace, &(struct criteria){.from = start}, NULL);
-    struct scan *scan = scan_new(selection, SCAN_FLOW | SCAN_STACKS | (start ? SCAN_IN_TIME_ORDER : 0));
+    struct scan *scan = scan_new(
+        selection, (struct scan_request){
+                       .flow = true, .stacks = true, .order = start ? SCAN_TIME_ORDER : SCAN_THREAD_ORDER});
     uint64_t sum = 0;
-    for (const struct piece *piece; (piece = scan_next(scan));) {
+    for (const struct batch *batch; (batch = scan_next(scan));) {
         uint64_t hash = 0;
-        for (const struct call_frame *frame = piece->stack; frame; frame = frame->caller)
+        for (const struct call_frame *frame = batch->stack; frame; frame = frame->caller)
             hash = hash * 1000003 + frame->call.address;
-        for (uint64_t instr = MAX(from, piece->instr); instr < piece->instr + piece->instruction_count;
+        for (uint64_t instr = MAX(from, batch->instr); instr < batch->instr + batch->instruction_count;
              instr++)
             sum += hash * (2 * instr + 1);
     }
@@ -271,7 +275,7 @@ TEST(endless_recursion_is_folded_but_loses_no_call)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(pieces_hold_the_plain_rows),
+        cmocka_unit_test(batches_hold_the_plain_rows),
         cmocka_unit_test(stacks_do_not_depend_on_where_a_scan_starts),
         cmocka_unit_test(endless_recursion_is_folded_but_loses_no_call),
         cmocka_unit_test(moves_have_the_stack_pointer_of_the_plain_player),

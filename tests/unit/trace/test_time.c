@@ -222,11 +222,12 @@ TEST(contended_atomics_are_scanned_in_the_order_of_their_values)
         end_at(&program, i, 1000);
     }
     struct selection *selection = selection_new(sample_finish(program.sample), &(struct criteria){0}, NULL);
-    struct scan *scan = scan_new(selection, SCAN_ACCESSES | SCAN_IN_TIME_ORDER);
+    struct scan *scan =
+        scan_new(selection, (struct scan_request){.accesses = true, .order = SCAN_TIME_ORDER});
     uint64_t value = 0;
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        if (piece->access_count)
-            assert_int_equal(uses[piece->thread].read, value++);
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        if (batch->accesses.count)
+            assert_int_equal(uses[batch->thread].read, value++);
     }
     assert_int_equal(value, G_N_ELEMENTS(uses));
     scan_free(scan);

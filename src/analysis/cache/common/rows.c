@@ -92,13 +92,13 @@ uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, ui
     return (uint32_t)*number;
 }
 
-uint32_t cache_rows_of_piece(struct cache_rows *rows, const struct piece *piece)
+uint32_t cache_rows_of_batch(struct cache_rows *rows, const struct batch *batch)
 {
     if (rows->by != BY_PROCESS)
         return ROW_REST;
-    uint64_t *number = map64_at(&rows->by_id, piece->image);
+    uint64_t *number = map64_at(&rows->by_id, batch->image);
     if (!*number) {
-        const struct image_start *start = &trace_info(rows->trace)->images[piece->image].start;
+        const struct image_start *start = &trace_info(rows->trace)->images[batch->image].start;
         g_autofree char *program = g_path_get_basename(start->exe);
         g_autofree char *name = g_strdup_printf("%s (%d)", program, start->pid);
         *number = row_named(rows, &(struct cache_row){.name = name, .pid = start->pid});
@@ -106,44 +106,46 @@ uint32_t cache_rows_of_piece(struct cache_rows *rows, const struct piece *piece)
     return (uint32_t)*number;
 }
 
-static void charge_by_code(struct cache_rows *rows, struct scan *scan, const struct piece *piece,
+static void charge_by_code(struct cache_rows *rows, struct scan *scan, const struct batch *batch,
                            bool counts_runs, uint32_t *access_rows)
 {
     size_t i = 0;
-    uint64_t instr = piece->instr;
-    if (piece->access_count && piece->access_instr[0] < instr) {
-        uint32_t row = cache_rows_of_code(rows, scan_code_address(scan, piece->image, piece->pc[0]));
-        for (; i < piece->access_count && piece->access_instr[i] < instr; i++)
+    uint64_t instr = batch->instr;
+    if (batch->accesses.count && batch->accesses.instr[0] < instr) {
+        uint32_t row = cache_rows_of_code(rows, scan_code_address(scan, batch->image, batch->accesses.pc[0]));
+        for (; i < batch->accesses.count && batch->accesses.instr[i] < instr; i++)
             access_rows[i] = row;
     }
-    for (const struct run *run = piece->runs; run < piece->runs + piece->run_count; instr += run++->count) {
+    for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count;
+         instr += run++->count) {
         struct charged_instruction *first = cache_rows_of_block(rows, run->block) + run->first;
         first[run->count - 1].runs_ended += counts_runs;
         if (run->first)
             first[-1].runs_ended -= counts_runs;
-        for (; i < piece->access_count && piece->access_instr[i] - instr < run->count; i++)
-            access_rows[i] = first[piece->access_instr[i] - instr].row;
+        for (; i < batch->accesses.count && batch->accesses.instr[i] - instr < run->count; i++)
+            access_rows[i] = first[batch->accesses.instr[i] - instr].row;
     }
 }
 
-void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct piece *piece, bool is_warmup,
+void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct batch *batch, bool is_warmup,
                        uint32_t *access_rows)
 {
-    uint32_t piece_row = cache_rows_of_piece(rows, piece);
-    bool counts_fetches = piece->fetch_kept && !is_warmup, by_code = is_by_code(rows->by);
+    uint32_t batch_row = cache_rows_of_batch(rows, batch);
+    bool counts_fetches = batch->flow.kept && !is_warmup, by_code = is_by_code(rows->by);
     if (by_code)
-        charge_by_code(rows, scan, piece, counts_fetches, access_rows);
+        charge_by_code(rows, scan, batch, counts_fetches, access_rows);
     else if (counts_fetches)
-        cache_rows_at(rows, piece_row)->references[ACCESS_FETCH] += piece->instruction_count;
-    for (size_t i = 0; i < piece->access_count; i++) {
-        if (piece->kept && !piece->kept[i])
+        cache_rows_at(rows, batch_row)->references[ACCESS_FETCH] += batch->instruction_count;
+    for (size_t i = 0; i < batch->accesses.count; i++) {
+        if (!access_is_kept(&batch->accesses, i))
             access_rows[i] = ROW_UNREPORTED;
         else if (rows->by == BY_OBJECT)
-            access_rows[i] = cache_rows_of_data(rows, scan_objects(scan), piece->thread, piece->address[i]);
+            access_rows[i] =
+                cache_rows_of_data(rows, scan_objects(scan), batch->thread, batch->accesses.address[i]);
         else if (!by_code)
-            access_rows[i] = piece_row;
-        if (!is_warmup && piece->kind[i] <= ACCESS_WRITE)
-            cache_rows_at(rows, access_rows[i])->references[piece->kind[i]]++;
+            access_rows[i] = batch_row;
+        if (!is_warmup && batch->accesses.kind[i] <= ACCESS_WRITE)
+            cache_rows_at(rows, access_rows[i])->references[batch->accesses.kind[i]]++;
     }
 }
 

@@ -48,17 +48,17 @@ static inline struct charged_instruction *cache_rows_of_block(struct cache_rows 
 /* By object. */
 uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, uint32_t thread,
                             uint64_t address);
-/* The row for all of a piece by process or by nothing, and for its fetches by object. */
-uint32_t cache_rows_of_piece(struct cache_rows *rows, const struct piece *piece);
+/* The row for all of a batch by process or by nothing, and for its fetches by object. */
+uint32_t cache_rows_of_batch(struct cache_rows *rows, const struct batch *batch);
 
 static inline struct cache_row *cache_rows_at(const struct cache_rows *rows, uint32_t number)
 {
     return rows->all->pdata[number];
 }
 
-/* Counts a whole piece's references, which must not straddle the end of a warm-up. Stores the row of each
+/* Counts a whole batch's references, which must not straddle the end of a warm-up. Stores the row of each
  * access. */
-void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct piece *piece, bool is_warmup,
+void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct batch *batch, bool is_warmup,
                        uint32_t *access_rows);
 /* Brings every row's `references` up to date. */
 void cache_rows_settle(struct cache_rows *rows);

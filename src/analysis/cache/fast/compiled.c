@@ -1,5 +1,6 @@
 #include "analysis/cache/fast/compiled.h"
 
+#include "scan/playback.h"
 #include "trace/replay/player.h"
 
 WITH_EXTENSIONS __attribute__((noinline)) static void miss(struct quick *quick, uint64_t address,
@@ -56,7 +57,7 @@ WITH_EXTENSIONS static void run_routines(struct prober *prober, struct player *p
 {
     enum { PREFETCH_STEPS = 4, PREFETCH_LINES = 4, MANY_EDGES = 4096, BUCKET_BITS = 16 };
     struct hierarchy *hierarchy = prober->quick->hierarchy;
-    const struct routine *routines = hierarchy->piece->routines;
+    const struct routine *routines = hierarchy->batch->playback->routines;
     const uint32_t *steps = player->loaded->records.steps, *step = steps + player->next_step;
     const uint32_t *end = steps + player_next_event_step(player);
     bool prefetches =
@@ -165,10 +166,10 @@ WITH_EXTENSIONS static void play_record(struct prober *prober, struct player *pl
 void probes_play(struct quick *quick, uint64_t instr, uint64_t count, uint64_t references[DEMAND_KINDS])
 {
     struct hierarchy *hierarchy = quick->hierarchy;
-    struct player *player = hierarchy->piece->player;
+    struct player *player = hierarchy->batch->playback->player;
     struct prober prober;
     prober.quick = quick;
-    prober.space = piece_space_bits(hierarchy->piece);
+    prober.space = batch_space_bits(hierarchy->batch);
     memset(prober.counts, 0, sizeof prober.counts);
     uint64_t position = instr - player->loaded->chunk.first_instruction, end = position + count;
     while (position < end) {

@@ -9,7 +9,7 @@
 
 /* NULL if the hierarchy does not allow them. */
 struct routine_store *probes_store_new(const struct quick *quick);
-/* Plays `count` instructions of the running piece, from `instr` on, and adds to the row's `references`. */
+/* Plays `count` instructions of the running batch, from `instr` on, and adds to the row's `references`. */
 void probes_play(struct quick *quick, uint64_t instr, uint64_t count, uint64_t references[DEMAND_KINDS]);
 
 /* The rest is what probes_write.c and probes.c have in common. A routine takes these besides a codegen's. */

@@ -58,22 +58,22 @@ void quick_enter(struct quick *quick)
 HOT_BODY void play_slowly_body(struct quick *quick, size_t index)
 {
     struct hierarchy *hierarchy = quick->hierarchy;
-    const struct piece *piece = hierarchy->piece;
-    uint64_t address = piece->address[index] ^ piece_space_bits(piece);
+    const struct batch *batch = hierarchy->batch;
+    uint64_t address = batch->accesses.address[index] ^ batch_space_bits(batch);
     if (quick->charges.access_rows)
         hierarchy_charge(hierarchy, quick->charges.access_rows[index], hierarchy->is_warmup);
-    unsigned variant = (piece->variant ? piece->variant : piece->kind)[index];
+    unsigned variant = (batch->accesses.variant ? batch->accesses.variant : batch->accesses.kind)[index];
     if (G_UNLIKELY(variant > ACCESS_WRITE)) {
-        quick->others += piece->kind[index] > ACCESS_WRITE;
-        if (piece->kind[index] == ACCESS_PREFETCH && passes_as_read(&hierarchy->job, variant) &&
+        quick->others += batch->accesses.kind[index] > ACCESS_WRITE;
+        if (batch->accesses.kind[index] == ACCESS_PREFETCH && passes_as_read(&hierarchy->job, variant) &&
             gate_hit(quick->sides[SIDE_DATA].gates, address, 1, ACCESS_READ, ++hierarchy->clock))
             return;
     }
     if (quick->is_usual[SIDE_DATA]) {
-        usual_miss(hierarchy, &quick->sides[SIDE_DATA], address, piece->size[index], variant);
+        usual_miss(hierarchy, &quick->sides[SIDE_DATA], address, batch->accesses.size[index], variant);
         return;
     }
-    struct reference access = piece_access(piece, index);
+    struct reference access = batch_access(batch, index);
     access.address = address;
     miss_access(hierarchy, &access);
 }
@@ -82,10 +82,11 @@ HOT_FUNCTION(play_slowly, (struct quick * quick, size_t index), (quick, index))
 HOT_BODY void play_range(struct quick *quick, size_t end, const struct gates gates)
 {
     struct hierarchy *hierarchy = quick->hierarchy;
-    const struct piece *piece = hierarchy->piece;
-    uint64_t space = piece_space_bits(piece);
-    for (size_t i = quick->next_access;
-         (i = gate_pass_hits(gates, piece->address, piece, space, &hierarchy->clock, i, end)) < end; i++)
+    const struct batch *batch = hierarchy->batch;
+    uint64_t space = batch_space_bits(batch);
+    for (size_t i = quick->next_access; (i = gate_pass_hits(gates, batch->accesses.address, &batch->accesses,
+                                                            space, &hierarchy->clock, i, end)) < end;
+         i++)
         play_slowly(quick, i);
     quick->next_access = end;
 }
@@ -104,15 +105,16 @@ HOT_FUNCTION(play_data, (struct quick * quick, size_t end), (quick, end))
 
 void quick_catch_up(struct quick *quick, uint64_t instr)
 {
-    const struct piece *piece = quick->hierarchy->piece;
-    size_t end = accesses_before(piece->access_instr, quick->next_access, piece->access_count, instr);
+    const struct batch *batch = quick->hierarchy->batch;
+    size_t end = accesses_before(batch->accesses.instr, quick->next_access, batch->accesses.count, instr);
     if (end > quick->next_access)
         play_data(quick, end);
 }
 
-bool quick_can_play(const struct quick *quick, const struct piece *piece)
+bool quick_can_play(const struct quick *quick, const struct batch *batch)
 {
-    return quick->splits && !(piece->access_count && memchr(piece->kind, ACCESS_FLUSH, piece->access_count));
+    return quick->splits &&
+           !(batch->accesses.count && memchr(batch->accesses.kind, ACCESS_FLUSH, batch->accesses.count));
 }
 
 size_t quick_play(struct quick *quick, const struct charges *charges)
@@ -120,6 +122,6 @@ size_t quick_play(struct quick *quick, const struct charges *charges)
     quick->charges = *charges;
     quick->next_access = quick->others = 0;
     fetches_play(quick);
-    play_data(quick, quick->hierarchy->piece->access_count);
+    play_data(quick, quick->hierarchy->batch->accesses.count);
     return quick->others;
 }

@@ -1,4 +1,4 @@
-/* fast.h: plays a piece as two streams, and leaves the hierarchy as hierarchy_access would. Private to this
+/* fast.h: plays a batch as two streams, and leaves the hierarchy as hierarchy_access would. Private to this
  * folder.
  *
  * Fetches run ahead, a line at a time, for as long as they hit (fetches.c). Data accesses catch up before one
@@ -27,7 +27,7 @@ struct quick {
     GPtrArray *slabs; /* That hold them. */
     size_t slab_used;
 
-    /* Of the running piece. */
+    /* Of the running batch. */
     struct charges charges;
     size_t next_access;
     size_t others; /* The accesses so far that neither read nor write. */
@@ -38,9 +38,9 @@ void quick_clear(struct quick *quick);
 /* Call it when the running core changes. */
 void quick_enter(struct quick *quick);
 
-/* False if the piece must be played an access at a time. */
-bool quick_can_play(const struct quick *quick, const struct piece *piece);
-/* Plays the running piece, and returns how many of its accesses neither read nor write. */
+/* False if the batch must be played an access at a time. */
+bool quick_can_play(const struct quick *quick, const struct batch *batch);
+/* Plays the running batch, and returns how many of its accesses neither read nor write. */
 size_t quick_play(struct quick *quick, const struct charges *charges);
 
 /* For fetches.c: plays the data accesses of the instructions before that one. */

@@ -1,4 +1,4 @@
-/* fetches.c: lists the lines that a piece's instructions enter, and then tries them. Either loop is nearly
+/* fetches.c: lists the lines that a batch's instructions enter, and then tries them. Either loop is nearly
  * free of the branches that the program's own would make unpredictable. */
 #include "analysis/cache/fast/fast.h"
 
@@ -25,7 +25,7 @@ struct line_list {
     uint64_t line[LIST_ROOM];
     uint16_t run[LIST_ROOM];
     uint8_t instruction[LIST_ROOM];
-    uint32_t run_starts[PIECE_MAX_RUNS]; /* In instructions, from the piece's start. */
+    uint32_t run_starts[BATCH_MAX_RUNS]; /* In instructions, from the batch's start. */
 };
 
 /* Of the lines or the pages, whichever are shorter. */
@@ -83,14 +83,14 @@ static const struct line_group *make_plan(struct quick *quick, const struct bloc
 }
 
 /* In a loop of its own, the host loads many blocks and plans at once. */
-HOT_BODY void find_plans(struct quick *quick, const struct piece *piece, const struct line_group **plans)
+HOT_BODY void find_plans(struct quick *quick, const struct batch *batch, const struct line_group **plans)
 {
     if (G_UNLIKELY(quick->slabs->len > MAX_SLABS)) {
         g_ptr_array_set_size(quick->slabs, 0);
         g_ptr_array_set_size(quick->plans, 0);
     }
-    for (size_t i = 0, count = piece->run_count; i < count; i++) {
-        const struct block *block = piece->runs[i].block;
+    for (size_t i = 0, count = batch->flow.run_count; i < count; i++) {
+        const struct block *block = batch->flow.runs[i].block;
         const struct line_group *plan =
             block->shape < quick->plans->len ? quick->plans->pdata[block->shape] : NULL;
         __builtin_prefetch(plans[i] = G_LIKELY(plan) ? plan : make_plan(quick, block));
@@ -128,15 +128,15 @@ static __attribute__((noinline)) size_t fetch_slowly(struct quick *quick, const 
                                                      size_t i)
 {
     struct hierarchy *hierarchy = quick->hierarchy;
-    const struct piece *piece = hierarchy->piece;
+    const struct batch *batch = hierarchy->batch;
     uint16_t number = list->run[i];
-    const struct run *run = &piece->runs[number];
+    const struct run *run = &batch->flow.runs[number];
     unsigned index = list->instruction[i];
     for (; index < run->first + run->count; index++) {
         const struct instruction *instruction = &run->block->instructions[index];
         uint64_t pc = run->block->pc + (uint64_t)instruction->pc_offset;
-        struct reference fetch = {pc ^ piece_space_bits(piece), pc,
-                                  piece->instr + list->run_starts[number] + index - run->first,
+        struct reference fetch = {pc ^ batch_space_bits(batch), pc,
+                                  batch->instr + list->run_starts[number] + index - run->first,
                                   instruction->length, .kind = ACCESS_FETCH};
         if (gate_hit(quick->sides[SIDE_FETCH].gates, fetch.address, fetch.size, ACCESS_FETCH,
                      ++hierarchy->clock))
@@ -157,7 +157,7 @@ static __attribute__((noinline)) size_t fetch_slowly(struct quick *quick, const 
 HOT_BODY void try_lines(struct quick *quick, const struct line_list *list, const struct gates gates)
 {
     struct hierarchy *hierarchy = quick->hierarchy;
-    uint64_t space = piece_space_bits(hierarchy->piece);
+    uint64_t space = batch_space_bits(hierarchy->batch);
     for (size_t i = 0, end = list->count;
          (i = gate_pass_hits(gates, list->line, NULL, space, &hierarchy->clock, i, end)) < end;)
         i = fetch_slowly(quick, list, i);
@@ -175,15 +175,15 @@ HOT_BODY void try_list_body(struct quick *quick, const struct line_list *list)
 }
 HOT_FUNCTION(try_list, (struct quick * quick, const struct line_list *list), (quick, list))
 
-HOT_BODY void play_body(struct quick *quick, const struct piece *piece)
+HOT_BODY void play_body(struct quick *quick, const struct batch *batch)
 {
-    const struct line_group *plans[PIECE_MAX_RUNS];
+    const struct line_group *plans[BATCH_MAX_RUNS];
     struct line_list list;
-    find_plans(quick, piece, plans);
-    const struct run *runs = piece->runs;
+    find_plans(quick, batch, plans);
+    const struct run *runs = batch->flow.runs;
     uint64_t within_line = ~fetch_mask(quick);
     uint32_t start = 0;
-    for (size_t i = 0, end = piece->run_count; i < end;) {
+    for (size_t i = 0, end = batch->flow.run_count; i < end;) {
         size_t count = 0;
         for (; i < end && count < LISTED_LINES; start += runs[i++].count) {
             list.run_starts[i] = start;
@@ -201,11 +201,11 @@ HOT_BODY void play_body(struct quick *quick, const struct piece *piece)
         try_list(quick, &list);
     }
 }
-HOT_FUNCTION(play, (struct quick * quick, const struct piece *piece), (quick, piece))
+HOT_FUNCTION(play, (struct quick * quick, const struct batch *batch), (quick, batch))
 
 void fetches_play(struct quick *quick)
 {
     const struct gates *gates = &quick->sides[SIDE_FETCH].gates;
     if (gates->cache.line_mask || gates->tlb.line_mask)
-        play(quick, quick->hierarchy->piece);
+        play(quick, quick->hierarchy->batch);
 }

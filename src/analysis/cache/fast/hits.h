@@ -69,8 +69,9 @@ HOT_BODY bool gate_hit(const struct gates gates, uint64_t address, uint32_t size
 
 /* Tries accesses from `i` to `end` for as long as they are plain hits, and returns where it stopped. Without
  * `data`, which has their sizes and kinds, they are fetches of a byte. */
-HOT_BODY size_t gate_pass_hits(const struct gates gates, const uint64_t *address, const struct piece *data,
-                               uint64_t space, uint64_t *clock, size_t i, size_t end)
+HOT_BODY size_t gate_pass_hits(const struct gates gates, const uint64_t *address,
+                               const struct access_columns *data, uint64_t space, uint64_t *clock, size_t i,
+                               size_t end)
 {
     const uint32_t *size = data ? data->size : NULL;
     const uint8_t *kind = !data ? NULL : data->variant ? data->variant : data->kind;

@@ -102,16 +102,16 @@ void hierarchy_clear(struct hierarchy *hierarchy)
     cache_free(hierarchy->shared);
 }
 
-void hierarchy_enter(struct hierarchy *hierarchy, const struct piece *piece, uint32_t core)
+void hierarchy_enter(struct hierarchy *hierarchy, const struct batch *batch, uint32_t core)
 {
     if (core == hierarchy->cores->len)
         g_ptr_array_add(hierarchy->cores, core_new(hierarchy));
-    hierarchy->piece = piece;
+    hierarchy->batch = batch;
     hierarchy->core = hierarchy->cores->pdata[core];
-    hierarchy->peers = g_hash_table_lookup(hierarchy->cores_by_space, GUINT_TO_POINTER(piece->space));
+    hierarchy->peers = g_hash_table_lookup(hierarchy->cores_by_space, GUINT_TO_POINTER(batch->space));
     if (!hierarchy->peers) {
         hierarchy->peers = g_ptr_array_new();
-        g_hash_table_insert(hierarchy->cores_by_space, GUINT_TO_POINTER(piece->space), hierarchy->peers);
+        g_hash_table_insert(hierarchy->cores_by_space, GUINT_TO_POINTER(batch->space), hierarchy->peers);
     }
     if (!g_ptr_array_find(hierarchy->peers, hierarchy->core, NULL))
         g_ptr_array_add(hierarchy->peers, hierarchy->core);

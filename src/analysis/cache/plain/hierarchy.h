@@ -82,11 +82,11 @@ struct hierarchy {
     struct cache_totals totals, unreported_totals;
 
     /* Who is running: see hierarchy_enter. */
-    const struct piece *piece;
+    const struct batch *batch;
     struct core *core;
     GPtrArray *peers;          /* The cores that have run this address space, this one among them. */
     GPtrArray *rivals;         /* The private caches of the others, each core's from the top down. */
-    const struct views *views; /* The piece's. */
+    const struct views *views; /* The batch's. */
     struct code_homes *code_homes;
     GPtrArray *all_rivals; /* With views: the same of all other cores. */
 
@@ -110,7 +110,7 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
 void hierarchy_clear(struct hierarchy *hierarchy);
 
 /* Cores are first used in order. */
-void hierarchy_enter(struct hierarchy *hierarchy, const struct piece *piece, uint32_t core);
+void hierarchy_enter(struct hierarchy *hierarchy, const struct batch *batch, uint32_t core);
 
 static inline struct level_counts *hierarchy_counts(const struct hierarchy *hierarchy, uint32_t row)
 {
@@ -132,7 +132,7 @@ static inline void hierarchy_charge(struct hierarchy *hierarchy, uint32_t row, b
 /* The address by which the caches know a flat one of the running process. Any other is left as it is. */
 static inline uint64_t hierarchy_locate(const struct hierarchy *hierarchy, uint64_t address)
 {
-    return hierarchy->views ? piece_locate(hierarchy->piece, address ^ piece_space_bits(hierarchy->piece))
+    return hierarchy->views ? batch_locate(hierarchy->batch, address ^ batch_space_bits(hierarchy->batch))
                             : address;
 }
 
@@ -182,7 +182,7 @@ static inline void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t 
     totals->memory_writes += is_write;
     if (G_UNLIKELY(hierarchy->job.on_memory))
         hierarchy->job.on_memory(hierarchy->job.context,
-                                 &(struct memory_request){hierarchy->piece, hierarchy->access.instr, address,
+                                 &(struct memory_request){hierarchy->batch, hierarchy->access.instr, address,
                                                           (uint32_t)size_bytes, is_write,
                                                           hierarchy->is_warmup, row != ROW_UNREPORTED});
 }
@@ -213,7 +213,7 @@ bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_
 /* hierarchy_recall for the private caches of all other cores. */
 bool coherence_recall(struct hierarchy *hierarchy, uint64_t start, uint64_t size_bytes, enum recall how);
 
-/* common.c: call it when the running piece has views, and they or the core have changed. */
+/* common.c: call it when the running batch has views, and they or the core have changed. */
 void common_enter(struct hierarchy *hierarchy);
 
 /* hints.c: play the access in progress: a prefetch or a flush, and a non-temporal store. */

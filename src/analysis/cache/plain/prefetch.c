@@ -34,7 +34,7 @@ static void run_ahead(struct hierarchy *hierarchy, struct cache *cache, uint64_t
 static void follow_stride(struct hierarchy *hierarchy, struct cache *cache)
 {
     const struct reference *access = &hierarchy->access;
-    uint64_t pc = access->pc ^ piece_space_bits(hierarchy->piece);
+    uint64_t pc = access->pc ^ batch_space_bits(hierarchy->batch);
     struct stride_entry *entry = &cache->strides[pc % STRIDE_ENTRIES];
     int64_t stride = entry->pc == pc ? (int64_t)(access->address - entry->address) : 0;
     if (entry->pc == pc && stride == 0)

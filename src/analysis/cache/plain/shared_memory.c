@@ -29,7 +29,7 @@ static void list_all_rivals(struct hierarchy *hierarchy)
 void common_enter(struct hierarchy *hierarchy)
 {
     struct core *core = hierarchy->core;
-    uint64_t *seen = &core->views_seen[hierarchy->piece->space % G_N_ELEMENTS(core->views_seen)];
+    uint64_t *seen = &core->views_seen[hierarchy->batch->space % G_N_ELEMENTS(core->views_seen)];
     list_all_rivals(hierarchy);
     if (*seen == hierarchy->views->version)
         return;

@@ -83,17 +83,17 @@ static struct lesson watch(struct check *check)
 {
     struct observer *observer =
         observer_new(check->baseline, check->input.trace, &(struct observer_options){note_deviation, check});
-    struct scan *scan = scan_new(check->input.selection, TRACKS_SCAN_WANTS);
+    struct scan *scan = scan_new(check->input.selection, TRACKS_SCAN_REQUEST);
     bool killed = false;
-    for (const struct piece *piece; !check->cannot_write && (piece = scan_next(scan));) {
+    for (const struct batch *batch; !check->cannot_write && (batch = scan_next(scan));) {
         if (!killed)
-            observer_add(observer, piece);
+            observer_add(observer, batch);
         if (!killed && check->kill && check->deviations->len) {
             input_kill(&check->input);
             killed = true;
         }
-        if (killed && piece->thread == g_array_index(check->deviations, struct deviation, 0).thread)
-            check->thread_end = piece->instr + piece->instruction_count;
+        if (killed && batch->thread == g_array_index(check->deviations, struct deviation, 0).thread)
+            check->thread_end = batch->instr + batch->instruction_count;
         print_news(check);
     }
     struct lesson lesson = observer_finish(observer);

@@ -27,9 +27,9 @@ struct request {
 static bool learn_from(struct baseline *baseline, struct input *input)
 {
     struct observer *observer = observer_new(baseline, input->trace, &(struct observer_options){0});
-    struct scan *scan = scan_new(input->selection, TRACKS_SCAN_WANTS);
-    for (const struct piece *piece; (piece = scan_next(scan));)
-        observer_add(observer, piece);
+    struct scan *scan = scan_new(input->selection, TRACKS_SCAN_REQUEST);
+    for (const struct batch *batch; (batch = scan_next(scan));)
+        observer_add(observer, batch);
     struct lesson lesson = observer_finish(observer);
     scan_free(scan);
     if (!input_finish(input))

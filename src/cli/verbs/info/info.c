@@ -32,13 +32,14 @@ static struct counts count_selection(const struct input *input)
     struct counts counts = {0};
     bool has_accesses = trace_info(input->trace)->recording.detail == DETAIL_FULL;
     struct scan *scan =
-        scan_new(input->selection, (has_accesses ? SCAN_ACCESSES : SCAN_FLOW) | SCAN_ALL_KEPT_ONLY);
-    for (const struct piece *piece; (piece = scan_next(scan));) {
-        counts.instructions += piece->fetch_kept ? piece->instruction_count : 0;
-        for (size_t i = 0; i < piece->access_count; i++) {
-            bool kept = !piece->kept || piece->kept[i];
-            counts.reads += kept && piece->kind[i] == ACCESS_READ;
-            counts.writes += kept && piece->kind[i] == ACCESS_WRITE;
+        scan_new(input->selection,
+                 (struct scan_request){.flow = true, .accesses = has_accesses, .only_in_function = true});
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        counts.instructions += batch->flow.kept ? batch->instruction_count : 0;
+        for (size_t i = 0; i < batch->accesses.count; i++) {
+            bool kept = access_is_kept(&batch->accesses, i);
+            counts.reads += kept && batch->accesses.kind[i] == ACCESS_READ;
+            counts.writes += kept && batch->accesses.kind[i] == ACCESS_WRITE;
         }
     }
     scan_free(scan);

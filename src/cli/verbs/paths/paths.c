@@ -53,10 +53,10 @@ static void hold_pass(void *context, const struct path_pass *pass)
 static bool read_paths(struct request *request, struct path_profile *profile)
 {
     const struct paths_result *result = &request->result;
-    struct scan *scan = scan_new(result->input->selection, PATHS_SCAN_WANTS);
+    struct scan *scan = scan_new(result->input->selection, PATHS_SCAN_REQUEST);
     bool stopped = false;
-    for (const struct piece *piece; !stopped && (piece = scan_next(scan));) {
-        path_profile_add(profile, piece);
+    for (const struct batch *batch; !stopped && (batch = scan_next(scan));) {
+        path_profile_add(profile, batch);
         stopped = request->cannot_write || (result->output && result->output->error);
     }
     path_profile_finish(profile);

@@ -152,10 +152,10 @@ static bool print_result(struct reuse_report *report, GArray *sizes)
     return output_close(output);
 }
 
-static void feed_each(void *list, const struct piece *piece)
+static void feed_each(void *list, const struct batch *batch)
 {
     for (struct reuse **reuse = list; *reuse; reuse++)
-        reuse_feed(*reuse, piece);
+        reuse_feed(*reuse, batch);
 }
 
 static int run(char **operands)
@@ -169,7 +169,7 @@ static int run(char **operands)
     struct reuse_job exact_job = job;
     exact_job.sample = 1;
     struct reuse *reuse = reuse_new(&job), *exact = given.measure_error ? reuse_new(&exact_job) : NULL;
-    struct scan *scan = scan_new(input.selection, REUSE_WANTS);
+    struct scan *scan = scan_new(input.selection, REUSE_SCAN_REQUEST);
     relay_scan(scan, job.stream != STREAM_DATA, feed_each, (struct reuse *[]){reuse, exact, NULL});
     if (exact)
         reuse_finish(exact);

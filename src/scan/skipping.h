@@ -1,0 +1,11 @@
+/* skipping.h: lets a reader pass quickly over a thread of which it needs only the synchronisation. */
+#ifndef FURROW_SCAN_SKIPPING_H
+#define FURROW_SCAN_SKIPPING_H
+
+#include "scan/scan.h"
+
+/* While this is on for the latest batch's thread, the scan may leave out any of its instructions but the
+ * atomic ones, without setting `after_gap`. Its events still come, and its stack is still followed. */
+void scan_skip_plain_instructions(struct scan *scan, bool skips);
+
+#endif
