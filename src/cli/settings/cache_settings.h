@@ -2,7 +2,7 @@
 #ifndef FURROW_CLI_SETTINGS_CACHE_SETTINGS_H
 #define FURROW_CLI_SETTINGS_CACHE_SETTINGS_H
 
-#include "analysis/cache/config.h"
+#include "analysis/cache/common/config.h"
 
 const GOptionEntry *cache_settings_options(void);
 /* The name of one that was given, or NULL. Ask before cache_settings_read. */
