@@ -62,6 +62,7 @@ foreach(folder ${folders})
 endforeach()
 
 install(DIRECTORY include/furrow TYPE INCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE TYPE DOC)
+# The docs link to the headers and the examples include them, by the same paths as in a checkout.
+install(DIRECTORY docs examples include TYPE DOC
     PATTERN run PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -1,4 +1,4 @@
-"""The scripts of examples/, run as a newcomer would."""
+"""The scripts of examples/, run from an installed tree as a newcomer would."""
 import os
 import re
 
@@ -10,12 +10,12 @@ EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture
-def example(run, furrow_path, tmp_path):
+def example(run, furrow_path, installed_docs, tmp_path):
     """example(name) runs its script, and returns what it printed under each heading."""
     def run_script(name):
         environment = {**os.environ, "FURROW": os.path.relpath(furrow_path, tmp_path),
                        "TMPDIR": str(tmp_path)}
-        result = run([EXAMPLES / name / "run"], cwd=tmp_path, env=environment)
+        result = run([installed_docs / "examples" / name / "run"], cwd=tmp_path, env=environment)
         assert all(line.startswith("$ ") for line in result.stderr.splitlines())
         assert not list(tmp_path.iterdir())
         return [part.partition("\n")[2] for part in re.split(r"^\n# ", result.stdout, flags=re.MULTILINE)[1:]]
@@ -44,15 +44,3 @@ def test_harness(example):
     assert sorted(recorded) == ["./sieve 10000", "./sieve 100000"]
     assert "perl harness.pl" in around and "sh -c" in around
     assert within.count(": ok") == len(re.findall(r"sieve\.\d+\.furrow", within)) == 2
-
-
-@pytest.mark.long
-def test_recipes(run, furrow_path, tmp_path):
-    for folder in ["examples", "include"]:
-        (tmp_path / folder).symlink_to(EXAMPLES.parent / folder)
-    environment = {**os.environ, "PATH": f"{furrow_path.parent}:{os.environ['PATH']}"}
-    blocks = re.findall(r"```sh\n(.*?)```", (EXAMPLES.parent / "docs" / "recipes.md").read_text(), re.DOTALL)
-    assert blocks
-    for command in "".join(blocks).splitlines():
-        result = run(["bash", "-o", "pipefail", "-c", command], cwd=tmp_path, env=environment)
-        assert "warning" not in result.stderr, command

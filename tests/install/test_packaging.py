@@ -8,22 +8,6 @@ import pytest
 from programs import ROOT
 
 
-def listed(heading, text):
-    section = re.search(rf"^{heading}:\n(.*?)\n\n", text, re.M | re.S)
-    return re.findall(r"^  (\S+)", section[1], re.M) if section else []
-
-
-@pytest.fixture
-def helps(furrow):
-    """The help of each verb, and of each action of a verb that has some."""
-    found = {}
-    for verb in listed("Verbs", furrow("--help").stdout):
-        found[verb] = furrow(verb, "--help").stdout
-        for action in listed("Actions", found[verb]):
-            found[f"{verb} {action}"] = furrow(verb, action, "--help").stdout
-    return found
-
-
 def test_every_help_has_an_example(helps):
     assert len(helps) > 15
     for name, text in helps.items():
