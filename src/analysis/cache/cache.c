@@ -1,13 +1,16 @@
 /* cache.c: gives each batch its core and its rows, and adds the rows up. */
-#include "analysis/cache/fast/compiled.h"
+#include "analysis/cache/cache.h"
 
+#include "analysis/cache/fast/compiled.h"
+#include "analysis/cache/fast/split.h"
 #include "scan/playback.h"
 
 struct cache_model {
     struct trace *trace; /* Or NULL. */
     struct hierarchy hierarchy;
-    struct quick quick;
-    struct routine_store *probes; /* Or NULL. */
+    struct fast_model *fast; /* This and the next are NULL in a plain job. */
+    struct split_player *split;
+    struct routine_store *routines; /* Or NULL. */
     struct cache_rows rows;
     struct warming warming;
     struct ended_spaces ended;
@@ -24,7 +27,10 @@ struct cache_model *cache_model_new(struct trace *trace, const struct cache_job 
     model->trace = trace;
     cache_rows_init(&model->rows, trace, job->by);
     hierarchy_init(&model->hierarchy, job, model->rows.all);
-    quick_init(&model->quick, &model->hierarchy);
+    if (!job->plain) {
+        model->fast = fast_model_new(&model->hierarchy);
+        model->split = split_new(model->fast);
+    }
     model->warming.instructions = job->warm_first;
     model->thread = NO_THREAD;
     model->reported = g_ptr_array_new();
@@ -36,8 +42,9 @@ void cache_model_free(struct cache_model *model)
     if (!model)
         return;
     hierarchy_clear(&model->hierarchy);
-    g_clear_pointer(&model->probes, routine_store_free);
-    quick_clear(&model->quick);
+    g_clear_pointer(&model->routines, routine_store_free);
+    split_free(model->split);
+    fast_model_free(model->fast);
     cache_rows_clear(&model->rows);
     map64_clear(&model->warming.seen);
     map64_clear(&model->cores);
@@ -53,16 +60,23 @@ struct scan_request cache_model_request(const struct cache_model *model)
 
 struct scan *cache_model_scan(struct cache_model *model, struct selection *selection)
 {
-    if (!model->probes && (model->rows.by == BY_NOTHING || model->rows.by == BY_PROCESS))
-        model->probes = probes_store_new(&model->quick);
-    return scan_new_for_playback(selection, cache_model_request(model), model->probes);
+    if (model->fast && !model->routines && (model->rows.by == BY_NOTHING || model->rows.by == BY_PROCESS))
+        model->routines = compiled_routines_new(model->fast);
+    return scan_new_for_playback(selection, cache_model_request(model), model->routines);
 }
 
-static void charge(struct hierarchy *hierarchy, uint32_t row, bool is_warmup)
+/* Brings the lower levels and the counts up to date. */
+static void drain_misses(struct cache_model *model)
 {
-    if (hierarchy->is_warmup != is_warmup)
-        miss_settle(hierarchy);
-    hierarchy_charge(hierarchy, row, is_warmup);
+    if (model->fast)
+        miss_queue_drain(&model->fast->queue, &model->hierarchy);
+}
+
+static inline void charge(struct cache_model *model, uint32_t row, bool is_warmup)
+{
+    if (model->hierarchy.is_warmup != is_warmup)
+        drain_misses(model);
+    hierarchy_charge(&model->hierarchy, row, is_warmup);
 }
 
 /* Returns one more than the core. A process keeps its core through an exec, and any other thread gets the
@@ -85,14 +99,15 @@ static void enter_thread(struct cache_model *model, const struct batch *batch)
 {
     model->thread = batch->thread;
     if (model->hierarchy.job.config.levels[LEVEL_L2].lines)
-        miss_settle(&model->hierarchy);
+        drain_misses(model);
     uint64_t core = map64_get(&model->cores, batch->thread);
     if (!core) {
         core = deal_core(model, batch);
         *map64_at(&model->cores, batch->thread) = core;
     }
     hierarchy_enter(&model->hierarchy, batch, (uint32_t)core - 1);
-    quick_enter(&model->quick);
+    if (model->fast)
+        fast_model_enter(model->fast);
 }
 
 static void enter(struct cache_model *model, const struct batch *batch)
@@ -106,7 +121,9 @@ static void enter(struct cache_model *model, const struct batch *batch)
         enter_thread(model, batch);
     if (batch->memory.views && (is_new || batch->memory.views->version != model->views_version)) {
         model->views_version = batch->memory.views->version;
-        common_enter(hierarchy);
+        hierarchy_enter_views(hierarchy);
+        if (model->fast)
+            fast_model_enter_views(model->fast);
     }
 }
 
@@ -118,7 +135,7 @@ static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
     return cache_rows_of_block(&model->rows, walk->block)[walk->index].row;
 }
 
-static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t warm_end)
+static void play_each_access(struct cache_model *model, struct scan *scan, uint64_t warm_end)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
     const struct batch *batch = hierarchy->batch;
@@ -133,67 +150,46 @@ static void play_in_turn(struct cache_model *model, struct scan *scan, uint64_t 
             row = row_of_code(model, scan, &walk, next.pc);
         else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
             row = cache_rows_of_data(&model->rows, scan_objects(scan), batch->thread, next.address);
-        charge(hierarchy, row, next.instr < warm_end);
+        charge(model, row, next.instr < warm_end);
         if (next.kind <= ACCESS_WRITE && !hierarchy->is_warmup)
             cache_rows_at(&model->rows, row)->references[next.kind]++;
         next.address ^= batch_space_bits(batch);
-        if (!gate_hit(model->quick.sides[side_of(next.kind)].gates, next.address, next.size,
-                      MAX(next.variant, (unsigned)next.kind), ++hierarchy->clock))
-            miss_access(hierarchy, &next);
+        if (model->fast)
+            fast_model_access(model->fast, &next);
+        else
+            hierarchy_access(hierarchy, &next);
     }
 }
 
-static uint64_t count_writes(const uint8_t *kinds, size_t count)
-{
-    enum { BYTES = 16, ROUNDS = 31 }; /* So that eight sums fit in a byte. */
-    typedef uint8_t bytes __attribute__((vector_size(BYTES), aligned(1), may_alias));
-    typedef uint64_t words __attribute__((vector_size(BYTES)));
-    uint64_t writes = 0;
-    while (count >= BYTES) {
-        bytes sums = {0};
-        for (unsigned i = 0; i < ROUNDS && count >= BYTES; i++, kinds += BYTES, count -= BYTES)
-            sums -= (bytes)(*(const bytes *)kinds == ACCESS_WRITE);
-        writes += (((words)sums)[0] * EACH_BYTE >> 56) + (((words)sums)[1] * EACH_BYTE >> 56);
-    }
-    while (count)
-        writes += kinds[--count] == ACCESS_WRITE;
-    return writes;
-}
-
-static void play_at_once(struct cache_model *model, struct scan *scan, bool is_warmup)
+static void play_split(struct cache_model *model, struct scan *scan, bool is_warmup)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
     const struct batch *batch = hierarchy->batch;
     enum cache_by by = model->rows.by;
     struct charges charges = {.fetch_row = batch->flow.kept ? cache_rows_of_batch(&model->rows, batch)
                                                             : ROW_UNREPORTED};
-    charge(hierarchy, charges.fetch_row, is_warmup);
+    charge(model, charges.fetch_row, is_warmup);
     if ((by != BY_NOTHING && by != BY_PROCESS) || batch->accesses.kept || !batch->flow.kept) {
         uint32_t access_rows[ACCESS_BATCH_CAPACITY];
         g_assert(batch->accesses.count <= ACCESS_BATCH_CAPACITY);
         cache_rows_charge(&model->rows, scan, batch, is_warmup, access_rows);
         charges.access_rows = access_rows;
         charges.code_rows = is_by_code(by) && batch->flow.kept ? &model->rows : NULL;
-        quick_play(&model->quick, &charges);
+        split_play(model->split, &charges, NULL);
         return;
     }
-    size_t others = quick_play(&model->quick, &charges);
-    uint64_t *references =
-        cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : charges.fetch_row)->references;
-    uint64_t writes = count_writes(batch->accesses.kind, batch->accesses.count);
-    references[ACCESS_FETCH] += batch->instruction_count;
-    references[ACCESS_READ] += batch->accesses.count - others - writes;
-    references[ACCESS_WRITE] += writes;
+    split_play(model->split, &charges,
+               cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : charges.fetch_row)->references);
 }
 
-static void play_records(struct cache_model *model, uint64_t instr, uint64_t count, bool is_warmup)
+static void play_compiled(struct cache_model *model, uint64_t instr, uint64_t count, bool is_warmup)
 {
     if (count == 0)
         return;
     uint32_t row = cache_rows_of_batch(&model->rows, model->hierarchy.batch);
-    charge(&model->hierarchy, row, is_warmup);
-    probes_play(&model->quick, instr, count,
-                cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : row)->references);
+    charge(model, row, is_warmup);
+    compiled_play(model->fast, instr, count,
+                  cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : row)->references);
 }
 
 static void forget_ended(const struct cache_model *model)
@@ -223,12 +219,12 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
     model->result.instructions += batch->instruction_count - warm;
     bool warmup_ends = warm_end && warm < batch->instruction_count;
     if (batch->type == BATCH_PLAYBACK) {
-        play_records(model, batch->instr, warm, true);
-        play_records(model, batch->instr + warm, batch->instruction_count - warm, false);
-    } else if (!warmup_ends && quick_can_play(&model->quick, batch)) {
-        play_at_once(model, scan, warm_end != 0);
+        play_compiled(model, batch->instr, warm, true);
+        play_compiled(model, batch->instr + warm, batch->instruction_count - warm, false);
+    } else if (!warmup_ends && model->split && split_can_play(model->split)) {
+        play_split(model, scan, warm_end != 0);
     } else {
-        play_in_turn(model, scan, warm_end);
+        play_each_access(model, scan, warm_end);
     }
 }
 
@@ -290,7 +286,7 @@ const struct cache_result *cache_model_result(struct cache_model *model)
     for (enum level level = 0; level < LEVELS; level++)
         result->levels[level] = (struct level_counts){0};
     g_ptr_array_set_size(model->reported, 0);
-    miss_settle(&model->hierarchy);
+    drain_misses(model);
     cache_rows_settle(&model->rows);
     for (unsigned i = ROW_REST; i < model->rows.all->len; i++) {
         struct cache_row *row = model->rows.all->pdata[i];
@@ -321,7 +317,7 @@ uint64_t cache_model_dirty_lines(struct cache_model *model)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
     struct map64 lines = {0};
-    miss_settle(hierarchy);
+    drain_misses(model);
     collect_dirty_lines(hierarchy->shared, &lines);
     for (guint i = 0; i < hierarchy->cores->len; i++) {
         const struct core *core = hierarchy->cores->pdata[i];

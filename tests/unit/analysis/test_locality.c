@@ -148,14 +148,14 @@ TEST(short_cuts_change_nothing)
     for (uint32_t seed = 0; seed < 500; seed++) {
         struct maker *maker = maker_new(seed, 20000, true);
         struct cache_job job = random_job(maker);
-        struct cache_model *quick = cache_model_new(NULL, &job);
+        struct cache_model *fast = cache_model_new(NULL, &job);
         job.plain = true;
         struct cache_model *plain = cache_model_new(NULL, &job);
         for (int i = 0; i < 40; i++) {
-            cache_model_feed(quick, NULL, next_batch(maker));
+            cache_model_feed(fast, NULL, next_batch(maker));
             cache_model_feed(plain, NULL, &maker->batch);
         }
-        const struct cache_result *ours = cache_model_result(quick), *theirs = cache_model_result(plain);
+        const struct cache_result *ours = cache_model_result(fast), *theirs = cache_model_result(plain);
         assert_true(ours->instructions > 0);
         if (memcmp(ours->levels, theirs->levels, sizeof ours->levels) != 0 ||
             memcmp(&ours->totals, &theirs->totals, sizeof ours->totals) != 0)
@@ -165,7 +165,7 @@ TEST(short_cuts_change_nothing)
             assert_int_equal(classes[0] + classes[1] + classes[2] + classes[3],
                              sum_of_kinds(ours->levels[level].misses));
         }
-        cache_model_free(quick);
+        cache_model_free(fast);
         cache_model_free(plain);
         maker_free(maker);
     }

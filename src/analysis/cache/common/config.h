@@ -45,7 +45,7 @@ struct cache_config {
     bool software_prefetch; /* Prefetch instructions load their line, as they do on a machine. */
 };
 
-/* This machine's cores, caches and TLBs. Usual values stand in for what it does not tell. */
+/* This machine's cores, caches and TLBs. Typical values stand in for what the machine does not tell. */
 void cache_config_of_machine(struct cache_config *config);
 
 /* NULL if it can be modelled; otherwise one line that names the level and the cause. The caller frees it. */

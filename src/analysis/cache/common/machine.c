@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct level_config usual[LEVELS] = {
+static const struct level_config typical[LEVELS] = {
     [LEVEL_L1I] = {512, 8, 64, .source = GEOMETRY_ASSUMED},
     [LEVEL_L1D] = {512, 8, 64, .source = GEOMETRY_ASSUMED},
     [LEVEL_L2] = {8192, 8, 64, .source = GEOMETRY_ASSUMED},
@@ -98,7 +98,7 @@ void cache_config_of_machine(struct cache_config *config)
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     *config =
         (struct cache_config){.cores = (uint64_t)CLAMP(cores, 1, CACHE_MAX_CORES), .software_prefetch = true};
-    memcpy(config->levels, usual, sizeof usual);
+    memcpy(config->levels, typical, sizeof typical);
     read_caches(config);
 #if defined(__x86_64__)
     read_amd_tlbs(config);

@@ -1,11 +1,13 @@
-/* rows.h: finds the row of the result that an access is charged to. Private to this folder. */
+/* rows.h: finds the row of the result that an access is charged to. */
 #ifndef FURROW_ANALYSIS_CACHE_COMMON_ROWS_H
 #define FURROW_ANALYSIS_CACHE_COMMON_ROWS_H
 
-#include "analysis/cache/cache.h"
+#include "analysis/cache/common/counts.h"
+#include "analysis/cache/common/job.h"
 #include "analysis/support/references.h"
 
-/* The first row takes what is not reported. The second takes what has no row of its own. */
+/* ROW_UNREPORTED takes the warm-up and what the filters leave out. ROW_REST takes what has no row of its
+ * own. */
 enum { ROW_UNREPORTED, ROW_REST };
 
 static inline bool is_by_code(enum cache_by by)
@@ -13,7 +15,8 @@ static inline bool is_by_code(enum cache_by by)
     return by == BY_FUNCTION || by == BY_LINE || by == BY_PLACE;
 }
 
-/* A run counts once, at its last instruction, and cache_rows_settle passes that on to those before. */
+/* Fetches are counted by run, at the run's last instruction. cache_rows_settle passes each count on to the
+ * instructions before. */
 struct charged_instruction {
     uint32_t row;
     int64_t runs_ended; /* Less those that started right after it. */

@@ -48,7 +48,7 @@ static void *new_table(struct store *store, size_t count, size_t size_bytes)
 static uint64_t first_order(const struct store *store, size_t set)
 {
     uint64_t order = UINT64_C(0xfedcba9876543210), ways = UINT64_MAX >> (64 - 4 * store->way_count);
-    unsigned turn = 4 * (unsigned)(mark_of(set) % store->way_count);
+    unsigned turn = 4 * (unsigned)(partial_tag_of(set) % store->way_count);
     return turn ? (order & ~ways) | (((order & ways) >> turn | order << (4 * store->way_count - turn)) & ways)
                 : order;
 }
@@ -68,20 +68,20 @@ static void make_index(struct store *store, const struct level_config *config, b
         store->index[set * store->index_words] = first_order(store, set);
 }
 
-static void make_ways(struct store *store, size_t lines, struct gate_table *gate)
+static void make_ways(struct store *store, size_t lines, struct way_predictor *predictor)
 {
-    if (gate && lines <= GATED_LINES) {
-        store->gate = gate;
-        store->gate->ways[0].tag = NO_LINE_TAG;
-        store->ways = store->gate->ways + GATE_LEAD;
-        store->used = store->gate->used + GATE_LEAD;
+    if (predictor && lines <= PREDICTOR_MAX_LINES) {
+        store->predictor = predictor;
+        store->predictor->ways[0].tag = NO_LINE_TAG;
+        store->ways = store->predictor->ways + PREDICTOR_FIRST_WAY;
+        store->used = store->predictor->used + PREDICTOR_FIRST_WAY;
         return;
     }
     store->ways = new_table(store, lines, sizeof *store->ways);
     store->used = store->is_ordered ? NULL : new_table(store, lines, sizeof *store->used);
 }
 
-void store_init(struct store *store, const struct level_config *config, struct gate_table *gate,
+void store_init(struct store *store, const struct level_config *config, struct way_predictor *predictor,
                 bool may_order)
 {
     uint32_t sets = (uint32_t)(config->lines / config->ways);
@@ -97,7 +97,7 @@ void store_init(struct store *store, const struct level_config *config, struct g
     if (config->replacement == REPLACE_RANDOM)
         store->random = g_rand_new_with_seed(RANDOM_SEED);
     make_index(store, config, may_order);
-    make_ways(store, config->lines, gate);
+    make_ways(store, config->lines, predictor);
     bool scans = config->replacement == REPLACE_PLRU || config->replacement == REPLACE_SRRIP;
     if (config->ways > NARROW_WAYS && !scans && !config->nvm_ways) {
         store->wide_sets = g_new(struct wide_set, sets);
@@ -116,6 +116,13 @@ void store_clear(struct store *store)
     g_clear_pointer(&store->random, g_rand_free);
     g_free(store->wide_sets);
     g_ptr_array_unref(store->memory);
+}
+
+bool has_standard_sets(const struct level_config *config)
+{
+    uint64_t sets = config->lines / config->ways;
+    return config->ways <= ORDERED_WAYS && config->line_bytes == 1 << STANDARD_LINE_SHIFT &&
+           (sets & (sets - 1)) == 0;
 }
 
 static uint64_t latest_use(const uint64_t *used, uint32_t count)
@@ -182,7 +189,7 @@ WITH_EXTENSIONS static size_t least_recent_of_eights(const uint64_t *used, uint3
 #define least_recent_of_eights least_recent
 #endif
 
-struct way *store_victim_among(struct store *store, struct way *first, uint32_t count)
+struct way *store_victim_among(const struct store *store, struct way *first, uint32_t count)
 {
     const uint64_t *used = &store->used[first - store->ways];
     struct way *oldest = first + (count % 8 == 0 && cpu_has_extensions() ? least_recent_of_eights(used, count)
@@ -217,7 +224,7 @@ static struct wide_set *wide_set_of(const struct store *store, const struct way 
     return &store->wide_sets[(size_t)(way - store->ways) / store->way_count];
 }
 
-static struct way *wide_victim(struct store *store, struct way *first)
+static struct way *wide_victim(const struct store *store, struct way *first)
 {
     struct wide_set *set = wide_set_of(store, first);
     if (set->emptied->len)
@@ -241,7 +248,7 @@ static struct way *wide_victim(struct store *store, struct way *first)
     }
 }
 
-struct way *store_victim_slowly(struct store *store, struct way *set)
+struct way *store_victim_in_set(const struct store *store, struct way *set)
 {
     return store->wide_sets ? wide_victim(store, set) : store_victim_among(store, set, store->way_count);
 }
@@ -259,7 +266,7 @@ struct way *store_find_chained(const struct store *store, uint64_t line)
     return way;
 }
 
-static void unchain(struct store *store, const struct way *way)
+static void unchain(const struct store *store, const struct way *way)
 {
     struct way **link = chain_of(store, way->tag);
     while (*link != way)
@@ -267,56 +274,55 @@ static void unchain(struct store *store, const struct way *way)
     *link = store->next[way - store->ways];
 }
 
-static void chain(struct store *store, struct way *way, uint64_t line)
+static void chain(const struct store *store, struct way *way, uint64_t line)
 {
     store->next[way - store->ways] = *chain_of(store, line);
     *chain_of(store, line) = way;
 }
 
-void store_rechain(struct store *store, struct way *way, uint64_t line)
+void store_rechain(const struct store *store, struct way *way, uint64_t line)
 {
     if (way->tag)
         unchain(store, way);
     chain(store, way, line);
 }
 
-/* Makes the way's line unknown to whatever finds lines. */
-static void delist(struct store *store, const struct way *way)
+/* Takes the way's line out of the index, the chains and the way predictor. */
+static void unindex_way(struct store *store, const struct way *way)
 {
-    struct spot spot = store_spot(store, way_line(way));
+    struct lookup lookup = store_lookup(store, FORM_ANY, way_line(way));
     if (!store->chains)
-        ((uint8_t *)(spot.index + 1))[way - spot.ways] = 0;
+        ((uint8_t *)(lookup.index + 1))[way - lookup.ways] = 0;
     else
         unchain(store, way);
-    if (store->gate)
-        *store_gate(store, spot.line) = 0;
+    store_forget_prediction(store, lookup.line);
 }
 
-static void enlist(struct store *store, struct way *way)
+static void index_way(struct store *store, struct way *way)
 {
-    struct spot spot = store_spot(store, way_line(way));
+    struct lookup lookup = store_lookup(store, FORM_ANY, way_line(way));
     if (!store->chains)
-        spot_mark(spot, way);
+        lookup_set_partial_tag(lookup, way);
     else
-        chain(store, way, spot.line);
+        chain(store, way, lookup.line);
 }
 
-/* What lies past the set's last way stays where it is. */
-static void put_last(const struct store *store, struct spot spot, const struct way *way)
+/* Makes the way the oldest of an ordered set. The bits past the set's last way stay where they are. */
+static void put_last(const struct store *store, struct lookup lookup, const struct way *way)
 {
-    uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways),
+    uint64_t order = lookup.index[0], number = (uint64_t)(way - lookup.ways),
              before = order_before(order, number);
     unsigned last = 4 * (store->way_count - 1);
     uint64_t ahead = (UINT64_C(1) << last) - 1;
-    spot.index[0] =
+    lookup.index[0] =
         (order & before) | (order >> 4 & ahead & ~before) | number << last | (order & ~ahead << 4);
 }
 
 void store_remove(struct store *store, struct way *way)
 {
-    delist(store, way);
+    unindex_way(store, way);
     if (store->is_ordered)
-        put_last(store, store_spot(store, way_line(way)), way);
+        put_last(store, store_lookup(store, FORM_ANY, way_line(way)), way);
     else
         store->used[way - store->ways] = 0;
     *way = (struct way){0};
@@ -336,12 +342,12 @@ void store_swap(struct store *store, struct way *one, struct way *other)
     struct way *pair[2] = {one, other}, ways[2] = {*one, *other};
     for (int i = 0; i < 2; i++) {
         if (pair[i]->tag)
-            delist(store, pair[i]);
+            unindex_way(store, pair[i]);
     }
     for (int i = 0; i < 2; i++) {
         *pair[i] = ways[!i];
         if (pair[i]->tag)
-            enlist(store, pair[i]);
+            index_way(store, pair[i]);
     }
     swap_numbers(store->used, one - store->ways, other - store->ways);
     if (store->ranks)

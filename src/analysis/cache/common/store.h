@@ -1,11 +1,12 @@
-/* store.h: the sets and ways of one cache: where a line is, and which line goes next.
+/* store.h: the tag store of one cache: which way holds a line, and which line is evicted next.
  *
  * A hit does the same under every replacement policy: it notes the time for the way. A policy works its own
- * state out from those times when it must choose, which is far rarer. Times only grow, and start above 0.
+ * state out from those times when it must choose a victim, which is far rarer. Times only grow, and start
+ * above 0. A lookup does not read every tag of a set, but compares partial tags of one byte, 16 at a time.
  *
- * The exception is LRU below the first level, where hits are rare and the ways lie in the host's memory.
- *
- * A set's ways are not searched. An index of one byte a way tells where a line may be. */
+ * The fast model adds one of two things to a store. A first level gets a *way predictor*, with which a hit
+ * needs no lookup. A lower level with LRU is *ordered*: each set lists its ways by age, and keeps no times.
+ */
 #ifndef FURROW_ANALYSIS_CACHE_COMMON_STORE_H
 #define FURROW_ANALYSIS_CACHE_COMMON_STORE_H
 
@@ -24,7 +25,7 @@ enum {
     TAG_FLAGS = 7,
 };
 
-/* Of the way that an empty bucket leads to. No program has such an address. */
+/* The tag of the way that an empty bucket leads to. No program has such an address. */
 #define NO_LINE_TAG (UINT64_C(0xa5a5a5a5a5a50000) | TAG_UNUSED)
 
 /* What else is known of a line. MESI's Modified is `dirty`, Shared is `shared`, and Exclusive is neither. */
@@ -47,20 +48,21 @@ struct way {
 };
 
 enum {
-    GATE_BUCKETS = 1 << 16,
-    GATE_LEAD = 8,
-    GATED_LINES = 32768 - GATE_LEAD,
+    PREDICTOR_BUCKETS = 1 << 16,
+    PREDICTOR_FIRST_WAY = 8,
+    PREDICTOR_MAX_LINES = 32768 - PREDICTOR_FIRST_WAY,
     ORDERED_WAYS = 16,
     HOST_LINE_BYTES = 64
 };
 
-/* All that a hit in a first level needs, at fixed distances. Only the pages that are used take memory. */
-struct gate_table {
+/* Holds all that a hit in a first level needs, at fixed offsets. Only the pages that are used take memory. */
+struct way_predictor {
     /* By the low bits of a line's number: twice the place in `ways` where such a line was found last; or 0,
      * where no line matches. */
-    uint16_t buckets[GATE_BUCKETS];
-    struct way ways[GATE_LEAD + GATED_LINES];
-    uint64_t used[GATE_LEAD + GATED_LINES];
+    uint16_t buckets[PREDICTOR_BUCKETS];
+    struct way ways[PREDICTOR_FIRST_WAY + PREDICTOR_MAX_LINES];
+    uint64_t used[PREDICTOR_FIRST_WAY + PREDICTOR_MAX_LINES];
+    uint64_t views_seen[16]; /* By address space: the version of its views that the buckets agree with. */
 };
 
 #define EACH_BYTE (UINT64_MAX / 255)
@@ -71,10 +73,10 @@ struct store {
     struct way *ways; /* Set by set. */
     uint64_t *used;   /* By way: the time of its last use. NULL if the store is ordered. */
     /* For each narrow set, `index_words`: a word for its order, and a byte for each way. That byte is the
-     * mark of its line, or 0. Wide sets have no words. */
+     * partial tag of its line, or 0. Wide sets have no words. */
     uint64_t *index;
-    struct gate_table *gate; /* Or NULL. It holds `ways` and `used`. */
-    uint64_t line_mask;      /* Clears the offset in a line. */
+    struct way_predictor *predictor; /* Or NULL. It holds `ways` and `used`. */
+    uint64_t line_mask;              /* Clears the offset in a line. */
     unsigned line_shift, index_words;
     uint32_t set_count, way_count;
     bool sets_are_masked; /* Their number is a power of two. */
@@ -89,8 +91,9 @@ struct store {
     struct wide_set *wide_sets; /* Only where sets are too wide to go over on each miss. */
 };
 
-/* A first level may bring a zeroed `gate`, which must outlive the store. A lower one `may_order`. */
-void store_init(struct store *store, const struct level_config *config, struct gate_table *gate,
+/* A first level may bring a zeroed `predictor`, which must outlive the store. A lower level `may_order`. The
+ * structure's own fields never change afterwards, so a copy of it is the same store. */
+void store_init(struct store *store, const struct level_config *config, struct way_predictor *predictor,
                 bool may_order);
 void store_clear(struct store *store);
 
@@ -104,92 +107,123 @@ static inline unsigned index_words_for(uint32_t way_count)
     return 1 + (way_count + 15) / 16 * 2;
 }
 
-/* Where a line belongs. */
-struct spot {
-    uint64_t line;
-    struct way *ways; /* Of its set. */
-    uint64_t *index;  /* Likewise. */
-    uint64_t mark;
+enum { STANDARD_LINE_SHIFT = 6, STANDARD_PAGE_SHIFT = 12 };
+
+/* What a caller knows of a store. Every form gives the same result. Given as a constant, a form lets the
+ * compiler drop the cases that cannot arise. */
+enum store_form {
+    FORM_ANY,
+    FORM_ORDERED,
+    FORM_PREDICTED_LRU, /* It has a way predictor, LRU, and standard sets. */
 };
 
-/* Of a line's number. It is never 0. */
-HOT_BODY uint64_t mark_of(uint64_t number)
+/* Lines of 64 bytes, at most ORDERED_WAYS ways, and a number of sets that is a power of two. */
+bool has_standard_sets(const struct level_config *config);
+
+/* A line, and the set of a store where it belongs. */
+struct lookup {
+    const struct store *store;
+    enum store_form form;
+    uint64_t line;
+    struct way *ways; /* Of the set. */
+    uint64_t *index;  /* Likewise. */
+    uint64_t partial_tag;
+};
+
+/* `number` is a line's address over its size. The result is never 0. */
+HOT_BODY uint64_t partial_tag_of(uint64_t number)
 {
     return MAX(number * UINT64_C(0x9e3779b97f4a7c15) >> 56, 1);
 }
 
-HOT_BODY uint64_t set_of(const struct store *store, uint64_t number)
+HOT_BODY unsigned store_line_shift(const struct store *store, enum store_form form)
 {
-    return G_LIKELY(store->sets_are_masked) ? number & (store->set_count - 1) : number % store->set_count;
+    return form == FORM_PREDICTED_LRU ? STANDARD_LINE_SHIFT : store->line_shift;
 }
 
 /* `line` is a line's address. */
-HOT_BODY struct spot store_spot(const struct store *store, uint64_t line)
+HOT_BODY struct lookup store_lookup(const struct store *store, enum store_form form, uint64_t line)
 {
-    uint64_t number = line >> store->line_shift, set = set_of(store, number);
-    return (struct spot){line, &store->ways[set * store->way_count], &store->index[set * store->index_words],
-                         mark_of(number)};
+    uint64_t number = line >> store_line_shift(store, form);
+    uint64_t set = form == FORM_PREDICTED_LRU || G_LIKELY(store->sets_are_masked)
+                       ? number & (store->set_count - 1)
+                       : number % store->set_count;
+    unsigned index_words = form == FORM_ANY ? store->index_words : index_words_for(ORDERED_WAYS);
+    return (struct lookup){store,
+                           form,
+                           line,
+                           &store->ways[set * store->way_count],
+                           &store->index[set * index_words],
+                           partial_tag_of(number)};
 }
 
-/* The first way of the line's set. */
-static inline struct way *store_set(const struct store *store, uint64_t line)
+HOT_BODY bool lookup_is_ordered(struct lookup lookup)
 {
-    return store_spot(store, line).ways;
+    return lookup.form == FORM_ANY ? lookup.store->is_ordered : lookup.form == FORM_ORDERED;
 }
 
-HOT_BODY uint16_t *store_gate(const struct store *store, uint64_t line)
+HOT_BODY bool lookup_is_predicted(struct lookup lookup)
 {
-    return &store->gate->buckets[line >> store->line_shift & (GATE_BUCKETS - 1)];
+    return lookup.form == FORM_ANY ? lookup.store->predictor != NULL : lookup.form == FORM_PREDICTED_LRU;
 }
 
-HOT_BODY void spot_mark(struct spot spot, const struct way *way)
+HOT_BODY bool lookup_is_chained(struct lookup lookup)
 {
-    ((uint8_t *)(spot.index + 1))[way - spot.ways] = (uint8_t)spot.mark;
+    return lookup.form == FORM_ANY && G_UNLIKELY(lookup.store->chains);
 }
 
-struct way *store_find_chained(const struct store *store, uint64_t line);
+/* The bucket of the way predictor that an address falls into. */
+HOT_BODY uint16_t *store_bucket(const struct store *store, enum store_form form, uint64_t address)
+{
+    return &store->predictor->buckets[address >> store_line_shift(store, form) & (PREDICTOR_BUCKETS - 1)];
+}
 
-/* A bit for each of 16 ways, from that word of the index on, that has the mark. */
-HOT_BODY unsigned spot_candidates(struct spot spot, size_t word)
+/* Makes the next access to the line take a lookup. */
+static inline void store_forget_prediction(const struct store *store, uint64_t line)
+{
+    if (store->predictor)
+        *store_bucket(store, FORM_ANY, line) = 0;
+}
+
+HOT_BODY void lookup_set_partial_tag(struct lookup lookup, const struct way *way)
+{
+    ((uint8_t *)(lookup.index + 1))[way - lookup.ways] = (uint8_t)lookup.partial_tag;
+}
+
+/* A bit for each of 16 ways, from that word of the index on, whose partial tag matches. */
+HOT_BODY unsigned lookup_candidates(struct lookup lookup, size_t word)
 {
 #if defined(__SSE2__)
-    __m128i marks = _mm_loadu_si128((const __m128i *)(spot.index + word));
-    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(marks, _mm_set1_epi8((char)spot.mark)));
+    __m128i tags = _mm_loadu_si128((const __m128i *)(lookup.index + word));
+    return (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8((char)lookup.partial_tag)));
 #else
     unsigned found = 0;
     for (unsigned i = 0; i < 16; i++)
-        found |= (unsigned)(((const uint8_t *)(spot.index + word))[i] == spot.mark) << i;
+        found |= (unsigned)(((const uint8_t *)(lookup.index + word))[i] == lookup.partial_tag) << i;
     return found;
 #endif
 }
 
-/* Among those ways. NULL if the line is absent. */
-HOT_BODY struct way *spot_find(struct spot spot, size_t word)
+struct way *store_find_chained(const struct store *store, uint64_t line);
+
+/* NULL if the line is absent. */
+HOT_BODY struct way *lookup_find(struct lookup lookup)
 {
-    for (unsigned found = spot_candidates(spot, word); found; found &= found - 1) {
-        struct way *way = &spot.ways[(word - 1) * 8 + (unsigned)__builtin_ctz(found)];
-        if (G_LIKELY(way_line(way) == spot.line))
-            return way;
-    }
+    if (lookup_is_chained(lookup))
+        return store_find_chained(lookup.store, lookup.line);
+    size_t word = 1;
+    do {
+        for (unsigned found = lookup_candidates(lookup, word); found; found &= found - 1) {
+            struct way *way = &lookup.ways[(word - 1) * 8 + (unsigned)__builtin_ctz(found)];
+            if (G_LIKELY(way_line(way) == lookup.line))
+                return way;
+        }
+        word += 2;
+    } while (lookup.form == FORM_ANY && word < lookup.store->index_words);
     return NULL;
 }
 
-HOT_BODY struct way *store_find_at(const struct store *store, struct spot spot)
-{
-    if (G_UNLIKELY(store->chains))
-        return store_find_chained(store, spot.line);
-    struct way *way = NULL;
-    for (size_t word = 1; !way && word < store->index_words; word += 2)
-        way = spot_find(spot, word);
-    return way;
-}
-
-HOT_BODY struct way *store_find(const struct store *store, uint64_t line)
-{
-    return store_find_at(store, store_spot(store, line));
-}
-
-/* The bits of a set's order that lie before the way's own. */
+/* The bits of a set's order that lie before those of the way with this number. */
 HOT_BODY uint64_t order_before(uint64_t order, uint64_t number)
 {
     uint64_t others = order ^ number * EACH_NIBBLE;
@@ -197,108 +231,108 @@ HOT_BODY uint64_t order_before(uint64_t order, uint64_t number)
     return ((found & -found) >> 3) - 1;
 }
 
-/* These are for an ordered store alone, and do as their general forms do. */
-HOT_BODY struct spot ordered_spot(const struct store *store, uint64_t line)
+/* Notes a hit. `clock` is the time of the last use, and goes forward if the store keeps times. */
+HOT_BODY void lookup_use(struct lookup lookup, const struct way *way, uint64_t *clock)
 {
-    uint64_t number = line >> store->line_shift, set = set_of(store, number);
-    return (struct spot){line, &store->ways[set * store->way_count],
-                         &store->index[set * index_words_for(ORDERED_WAYS)], mark_of(number)};
-}
-
-HOT_BODY struct way *ordered_victim(const struct store *store, struct spot spot)
-{
-    return &spot.ways[spot.index[0] >> 4 * (store->way_count - 1) & 15];
-}
-
-HOT_BODY void ordered_use(struct spot spot, const struct way *way)
-{
-    uint64_t order = spot.index[0], number = (uint64_t)(way - spot.ways),
-             before = order_before(order, number);
-    spot.index[0] = (order & ~before << 4) | (order & before) << 4 | number;
-}
-
-HOT_BODY void ordered_put(struct spot spot, struct way *way)
-{
-    *way = (struct way){.tag = spot.line | TAG_PRESENT | TAG_READ_ONLY};
-    ordered_use(spot, way);
-    spot_mark(spot, way);
-}
-
-/* Has the host load the way that the line will need: its own, or the victim. */
-HOT_BODY void ordered_prefetch(const struct store *store, uint64_t line)
-{
-    struct spot spot = ordered_spot(store, line);
-    unsigned victim = (unsigned)(ordered_victim(store, spot) - spot.ways);
-    __builtin_prefetch(spot.ways +
-                       __builtin_ctz(spot_candidates(spot, 1) | 1U << ORDERED_WAYS << victim) % ORDERED_WAYS);
-}
-
-/* Notes a hit. */
-HOT_BODY void store_use_at(const struct store *store, struct spot spot, struct way *way, uint64_t now)
-{
-    if (store->is_ordered) {
-        ordered_use(spot, way);
-        return;
+    const struct store *store = lookup.store;
+    if (lookup_is_ordered(lookup)) {
+        uint64_t order = lookup.index[0], number = (uint64_t)(way - lookup.ways);
+        uint64_t before = order_before(order, number);
+        lookup.index[0] = (order & ~before << 4) | (order & before) << 4 | number;
+    } else if (lookup_is_predicted(lookup)) {
+        ptrdiff_t place = way - store->predictor->ways;
+        store->predictor->used[place] = ++*clock;
+        *store_bucket(store, lookup.form, lookup.line) = (uint16_t)(2 * place);
+    } else {
+        store->used[way - store->ways] = ++*clock;
     }
-    store->used[way - store->ways] = now;
-    if (store->gate)
-        *store_gate(store, spot.line) = (uint16_t)(2 * (way - store->gate->ways));
 }
 
-HOT_BODY void store_use(const struct store *store, struct way *way, uint64_t now)
-{
-    store_use_at(store, store_spot(store, way_line(way)), way, now);
-}
-
-/* Of at most 256 ways. An empty one is the least recent of all. */
+/* Among at most 256 ways. An empty way is the least recent of all. */
 HOT_BODY size_t least_recent(const uint64_t *used, uint32_t count)
 {
+    enum { COMMON_WAYS = 8 };
+    if (count == COMMON_WAYS) {
+        uint64_t pairs[COMMON_WAYS / 2];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < COMMON_WAYS; i += 2) {
+            pairs[i / 2] = MIN(used[i] * COMMON_WAYS + i, used[i + 1] * COMMON_WAYS + i + 1);
+            __asm__("" : "+r"(pairs[i / 2])); /* Or the compiler would make one long chain of the tree. */
+        }
+        return MIN(MIN(pairs[0], pairs[1]), MIN(pairs[2], pairs[3])) % COMMON_WAYS;
+    }
     uint64_t least = UINT64_MAX;
     for (uint32_t i = 0; i < count; i++)
         least = MIN(least, used[i] << 8 | i);
     return (uint8_t)least;
 }
 
-struct way *store_victim_slowly(struct store *store, struct way *set);
+/* The policy's choice among all ways of a set, or among `count` neighbouring ways of one. An empty way comes
+ * first. The store must keep times. */
+struct way *store_victim_in_set(const struct store *store, struct way *set);
+struct way *store_victim_among(const struct store *store, struct way *first, uint32_t count);
 
-/* The way that the line should take: an empty one, or else the policy's choice. store_put must follow. */
-HOT_BODY struct way *store_victim_at(struct store *store, struct spot spot)
+/* The way that the line should take. lookup_put must follow. */
+HOT_BODY struct way *lookup_victim(struct lookup lookup)
 {
-    return store->is_ordered ? ordered_victim(store, spot) : store_victim_slowly(store, spot.ways);
+    const struct store *store = lookup.store;
+    if (lookup_is_ordered(lookup))
+        return &lookup.ways[lookup.index[0] >> 4 * (store->way_count - 1) & 15];
+    if (lookup.form == FORM_PREDICTED_LRU)
+        return &lookup.ways[least_recent(&store->used[lookup.ways - store->ways], store->way_count)];
+    return store_victim_in_set(store, lookup.ways);
 }
 
-static inline struct way *store_victim(struct store *store, uint64_t line)
+/* For an ordered store: has the host load the way that the line will need, its own or the victim. */
+HOT_BODY void lookup_prefetch(struct lookup lookup)
 {
-    return store_victim_at(store, store_spot(store, line));
+    unsigned victim = (unsigned)(lookup_victim(lookup) - lookup.ways);
+    __builtin_prefetch(lookup.ways +
+                       __builtin_ctz(lookup_candidates(lookup, 1) | 1U << ORDERED_WAYS << victim) %
+                           ORDERED_WAYS);
 }
-
-/* The same among `count` neighbouring ways of one set. */
-struct way *store_victim_among(struct store *store, struct way *first, uint32_t count);
 
 /* Takes the way's line out of the chains of wide sets, if it has one, and puts `line` in. */
-void store_rechain(struct store *store, struct way *way, uint64_t line);
+void store_rechain(const struct store *store, struct way *way, uint64_t line);
 
 enum { SRRIP_BITS = 2, SRRIP_DISTANT = 3, SRRIP_NEW = 2 };
 
-/* The line starts read-only, with a state of all zeros. */
-HOT_BODY void store_put_at(struct store *store, struct spot spot, struct way *way, uint64_t now)
+/* Puts the line into the way, as the most recently used. Unless `is_writable`, it has TAG_READ_ONLY. */
+HOT_BODY void lookup_put(struct lookup lookup, struct way *way, struct line_state state, bool is_writable,
+                         uint64_t *clock)
 {
-    if (G_LIKELY(!store->chains))
-        spot_mark(spot, way);
-    else
-        store_rechain(store, way, spot.line);
-    if (store->gate)
-        *store_gate(store, way->tag) = 0;
-    way->tag = spot.line | TAG_PRESENT | TAG_READ_ONLY;
-    way->state = (struct line_state){0};
-    store_use_at(store, spot, way, now);
-    if (G_UNLIKELY(store->ranks))
-        store->ranks[way - store->ways] = now << SRRIP_BITS | SRRIP_NEW;
+    const struct store *store = lookup.store;
+    if (lookup_is_chained(lookup))
+        store_rechain(store, way, lookup.line);
+    if (lookup_is_predicted(lookup))
+        *store_bucket(store, lookup.form, way->tag) = 0;
+    *way = (struct way){lookup.line | TAG_PRESENT | (is_writable ? 0 : TAG_READ_ONLY), state};
+    lookup_use(lookup, way, clock);
+    if (lookup.form == FORM_ANY && G_UNLIKELY(store->ranks))
+        store->ranks[way - store->ways] = *clock << SRRIP_BITS | SRRIP_NEW;
+    if (!lookup_is_chained(lookup))
+        lookup_set_partial_tag(lookup, way);
 }
 
-static inline void store_put(struct store *store, struct way *way, uint64_t line, uint64_t now)
+/* The same operations, each with a lookup of its own. */
+HOT_BODY struct way *store_find(const struct store *store, uint64_t line)
 {
-    store_put_at(store, store_spot(store, line), way, now);
+    return lookup_find(store_lookup(store, FORM_ANY, line));
+}
+
+HOT_BODY void store_use(const struct store *store, const struct way *way, uint64_t *clock)
+{
+    lookup_use(store_lookup(store, FORM_ANY, way_line(way)), way, clock);
+}
+
+static inline struct way *store_victim(const struct store *store, uint64_t line)
+{
+    return lookup_victim(store_lookup(store, FORM_ANY, line));
+}
+
+static inline void store_put(const struct store *store, struct way *way, uint64_t line, uint64_t *clock)
+{
+    lookup_put(store_lookup(store, FORM_ANY, line), way, (struct line_state){0}, false, clock);
 }
 
 void store_remove(struct store *store, struct way *way);

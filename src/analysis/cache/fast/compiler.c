@@ -1,14 +1,14 @@
-/* compiler.c: a routine tries the gates as gate_hit does, in program order, and leaves out what cannot
- * matter under LRU: fetches in the line or the page of the one before, and all but the two ends of data
- * accesses that lie within a line's length of each other. Neighbouring lines are of different sets, so their
- * order is free. What a failed probe needs lies behind the routine's end. */
-#include "analysis/cache/fast/compiled.h"
+/* compiler.c: writes the routines of compiled.h. A routine makes the hit tests as try_hit does, in program
+ * order, and leaves out what cannot matter under LRU: fetches in the line or the page of the one before, and
+ * all but the two ends of data accesses that lie within a line's length of each other. Neighbouring lines are
+ * of different sets, so their order is free. What a failed check needs lies behind the routine's end. */
+#include "analysis/cache/fast/compiled_private.h"
 
 #include "trace/replay/jit/codegen.h"
 
 enum {
-    LINE_BYTES = 1 << USUAL_LINE_SHIFT,
-    PAGE_BYTES = 1 << USUAL_PAGE_SHIFT,
+    LINE_BYTES = 1 << STANDARD_LINE_SHIFT,
+    PAGE_BYTES = 1 << STANDARD_PAGE_SHIFT,
     SELDOM_STRADDLES_BYTES = 8,
     MAX_MEMBERS = 32,
     MAX_JUMPS = 5,
@@ -18,66 +18,66 @@ enum {
 enum { IF_NOT_BELOW = 0x83, IF_NOT_EQUAL = 0x85 };
 enum { DIGIT_ADD = 0, DIGIT_INCREMENT = 0, DIGIT_TEST = 0, DIGIT_CALL = 2, DIGIT_COMPARE = 7 };
 
-struct probe {
-    size_t jumps[MAX_JUMPS], end; /* Offsets in the output: of each jump's end, and of the probe's. */
+struct check {
+    size_t jumps[MAX_JUMPS], end; /* Offsets in the output: of each jump's end, and of the check's. */
     unsigned jump_count;
     unsigned address; /* The register that has it; or OPERAND_ABSENT for `pc`. */
     uint64_t pc;
     uint8_t count;
-    struct probed_access members[MAX_MEMBERS];
+    struct checked_access members[MAX_MEMBERS];
 };
 
 struct writer {
     struct codegen codegen;
     const struct cache_job *job;
     const struct block *block;
-    GArray *probes;
-    struct probe *probe; /* The latest. */
+    GArray *checks;
+    struct check *check; /* The latest. */
     unsigned dated;      /* A bit for each level that may have a way with the present time. */
     uint64_t fetched;    /* The last byte of the latest instruction. */
 };
 
-static struct operand in_table(enum level level, size_t offset, unsigned index, unsigned shift)
+static struct operand in_predictor(enum level level, size_t offset, unsigned index, unsigned shift)
 {
-    return (struct operand){PROBE_TABLES, index, shift,
-                            (int32_t)(gate_number(level) * sizeof(struct gate_table) + offset)};
+    return (struct operand){CHECK_PREDICTORS, index, shift,
+                            (int32_t)(predictor_number(level) * sizeof(struct way_predictor) + offset)};
 }
 
 static struct operand tag_of_place(enum level level)
 {
-    return in_table(level, offsetof(struct gate_table, ways), PROBE_PLACE, 3);
+    return in_predictor(level, offsetof(struct way_predictor, ways), CHECK_PLACE, 3);
 }
 
-static struct operand in_prober(size_t offset)
+static struct operand in_context(size_t offset)
 {
     return (struct operand){REGISTER_RCX, OPERAND_ABSENT, 0,
-                            (int32_t)offset - (int32_t)offsetof(struct prober, cells)};
+                            (int32_t)offset - (int32_t)offsetof(struct routine_context, cells)};
 }
 
-static void start_probe(struct writer *writer)
+static void start_check(struct writer *writer)
 {
-    g_array_set_size(writer->probes, writer->probes->len + 1);
-    writer->probe = &g_array_index(writer->probes, struct probe, writer->probes->len - 1);
-    writer->probe->jump_count = writer->probe->count = 0;
+    g_array_set_size(writer->checks, writer->checks->len + 1);
+    writer->check = &g_array_index(writer->checks, struct check, writer->checks->len - 1);
+    writer->check->jump_count = writer->check->count = 0;
 }
 
 static void fail_if(struct writer *writer, uint8_t condition)
 {
     buffer_put(writer->codegen.out, (uint8_t[]){0x0f, condition, 0, 0, 0, 0}, 6);
-    writer->probe->jumps[writer->probe->jump_count++] = writer->codegen.out->size;
+    writer->check->jumps[writer->check->jump_count++] = writer->codegen.out->size;
 }
 
 static void fail(struct writer *writer)
 {
-    buffer_put(writer->codegen.out, (uint8_t[]){0xe9, 0, 0, 0, 0}, PROBE_JUMP_BYTES); /* jmp */
-    writer->probe->jumps[writer->probe->jump_count++] = writer->codegen.out->size;
+    buffer_put(writer->codegen.out, (uint8_t[]){0xe9, 0, 0, 0, 0}, JUMP_BYTES); /* jmp */
+    writer->check->jumps[writer->check->jump_count++] = writer->codegen.out->size;
 }
 
 /* Makes the time later than any in that level. */
 static void tick(struct writer *writer, enum level level)
 {
     if (writer->dated >> level & 1) {
-        codegen_with_register(&writer->codegen, X86_STEP_OR_CALL, DIGIT_INCREMENT, PROBE_NOW);
+        codegen_with_register(&writer->codegen, X86_STEP_OR_CALL, DIGIT_INCREMENT, CHECK_NOW);
         writer->dated = 0;
     }
     writer->dated |= 1U << level;
@@ -85,11 +85,11 @@ static void tick(struct writer *writer, enum level level)
 
 static void note_time(struct writer *writer, enum level level)
 {
-    codegen_with_memory(&writer->codegen, X86_STORE, PROBE_NOW,
-                        in_table(level, offsetof(struct gate_table, used), PROBE_PLACE, 2));
+    codegen_with_memory(&writer->codegen, X86_STORE, CHECK_NOW,
+                        in_predictor(level, offsetof(struct way_predictor, used), CHECK_PLACE, 2));
 }
 
-/* Of each line or page that the instruction enters. Their tags are always read-only. */
+/* Tests each line or page that the instruction enters. Their tags are always read-only. */
 static void try_code(struct writer *writer, enum level level, unsigned shift, uint64_t pc, uint64_t last,
                      bool is_first)
 {
@@ -99,17 +99,18 @@ static void try_code(struct writer *writer, enum level level, unsigned shift, ui
         if (i == 0 && !is_first && number == writer->fetched >> shift)
             continue;
         tick(writer, level);
-        codegen_with_memory(codegen, X86_ZERO_EXTEND_16, PROBE_PLACE,
-                            in_table(level, number % GATE_BUCKETS * sizeof(uint16_t), OPERAND_ABSENT, 0));
-        codegen_constant(codegen, PROBE_TAG, number << shift | TAG_PRESENT | TAG_READ_ONLY);
-        codegen_with_register(codegen, X86_XOR, PROBE_TAG, PROBE_SPACE);
-        codegen_with_memory(codegen, X86_COMPARE, PROBE_TAG, tag_of_place(level));
+        codegen_with_memory(
+            codegen, X86_ZERO_EXTEND_16, CHECK_PLACE,
+            in_predictor(level, number % PREDICTOR_BUCKETS * sizeof(uint16_t), OPERAND_ABSENT, 0));
+        codegen_constant(codegen, CHECK_TAG, number << shift | TAG_PRESENT | TAG_READ_ONLY);
+        codegen_with_register(codegen, X86_XOR, CHECK_TAG, CHECK_SPACE);
+        codegen_with_memory(codegen, X86_COMPARE, CHECK_TAG, tag_of_place(level));
         fail_if(writer, IF_NOT_EQUAL);
         note_time(writer, level);
     }
 }
 
-/* Whether the instruction, which is not the first, has any but the line of the one before. */
+/* Whether the instruction, which is not the first, leaves the line where the one before ends. */
 static bool enters_line(const struct block *block, unsigned index)
 {
     uint64_t before = instruction_pc(block, index - 1) + block->instructions[index - 1].length - 1;
@@ -117,20 +118,20 @@ static bool enters_line(const struct block *block, unsigned index)
     return ((before ^ pc) | (before ^ last)) >= LINE_BYTES;
 }
 
-static void probe_fetch(struct writer *writer, const struct block *block, unsigned index)
+static void check_fetch(struct writer *writer, const struct block *block, unsigned index)
 {
     uint64_t pc = instruction_pc(block, index), last = pc + block->instructions[index].length - 1;
     if (index == 0 || enters_line(block, index)) {
-        start_probe(writer);
-        struct probe *probe = writer->probe;
-        try_code(writer, LEVEL_L1I, USUAL_LINE_SHIFT, pc, last, index == 0);
+        start_check(writer);
+        struct check *check = writer->check;
+        try_code(writer, LEVEL_L1I, STANDARD_LINE_SHIFT, pc, last, index == 0);
         if (writer->job->config.levels[LEVEL_ITLB].lines)
-            try_code(writer, LEVEL_ITLB, USUAL_PAGE_SHIFT, pc, last, index == 0);
-        probe->address = OPERAND_ABSENT;
-        probe->pc = pc;
-        probe->members[probe->count++] =
-            (struct probed_access){0, ACCESS_FETCH, block->instructions[index].length};
-        probe->end = writer->codegen.out->size;
+            try_code(writer, LEVEL_ITLB, STANDARD_PAGE_SHIFT, pc, last, index == 0);
+        check->address = OPERAND_ABSENT;
+        check->pc = pc;
+        check->members[check->count++] =
+            (struct checked_access){0, ACCESS_FETCH, block->instructions[index].length};
+        check->end = writer->codegen.out->size;
     }
     writer->fetched = last;
 }
@@ -140,24 +141,24 @@ static void probe_fetch(struct writer *writer, const struct block *block, unsign
 static void try_data(struct writer *writer, enum level level, int32_t first, int32_t last, bool writes)
 {
     struct codegen *codegen = &writer->codegen;
-    unsigned source = writer->probe->address;
-    codegen_with_memory(codegen, X86_LEA, PROBE_TAG, (struct operand){source, PROBE_SPACE, 0, last});
-    source = first ? PROBE_TAG : source;
-    uint8_t extension = source < REGISTER_R8 ? 0xe0 : 0xc0, registers = 0xc0 | PROBE_PLACE << 3 | source % 8;
+    unsigned source = writer->check->address;
+    codegen_with_memory(codegen, X86_LEA, CHECK_TAG, (struct operand){source, CHECK_SPACE, 0, last});
+    source = first ? CHECK_TAG : source;
+    uint8_t extension = source < REGISTER_R8 ? 0xe0 : 0xc0, registers = 0xc0 | CHECK_PLACE << 3 | source % 8;
     if (level == LEVEL_L1D) { /* bextr edx, source, r14d */
         buffer_put(codegen->out, (uint8_t[]){0xc4, extension | 2, 0x08, 0xf7, registers}, 5);
     } else { /* rorx edx, source, shift */
-        buffer_put(codegen->out, (uint8_t[]){0xc4, extension | 3, 0x7b, 0xf0, registers, USUAL_PAGE_SHIFT},
+        buffer_put(codegen->out, (uint8_t[]){0xc4, extension | 3, 0x7b, 0xf0, registers, STANDARD_PAGE_SHIFT},
                    6);
-        codegen_with_register(codegen, X86_ZERO_EXTEND_16, PROBE_PLACE, PROBE_PLACE);
+        codegen_with_register(codegen, X86_ZERO_EXTEND_16, CHECK_PLACE, CHECK_PLACE);
     }
-    codegen_with_memory(codegen, X86_ZERO_EXTEND_16, PROBE_PLACE, in_table(level, 0, PROBE_PLACE, 1));
-    codegen_with_memory(codegen, X86_XOR, PROBE_TAG, tag_of_place(level));
+    codegen_with_memory(codegen, X86_ZERO_EXTEND_16, CHECK_PLACE, in_predictor(level, 0, CHECK_PLACE, 1));
+    codegen_with_memory(codegen, X86_XOR, CHECK_TAG, tag_of_place(level));
     if (level == LEVEL_L1D) {
-        codegen_with_register(codegen, X86_WITH_BYTE, DIGIT_COMPARE, PROBE_TAG);
+        codegen_with_register(codegen, X86_WITH_BYTE, DIGIT_COMPARE, CHECK_TAG);
         buffer_put_byte(codegen->out, LINE_BYTES);
     } else {
-        codegen_with_register(codegen, X86_WITH_DOUBLE_WORD, DIGIT_COMPARE, PROBE_TAG);
+        codegen_with_register(codegen, X86_WITH_DOUBLE_WORD, DIGIT_COMPARE, CHECK_TAG);
         buffer_put(codegen->out, &(int32_t){PAGE_BYTES}, sizeof(int32_t));
     }
     fail_if(writer, IF_NOT_BELOW);
@@ -189,14 +190,14 @@ static unsigned variant_of(const struct writer *writer, const struct planned *ac
     return access_variant_of(writer->block, access->instruction, access->kind);
 }
 
-/* Accesses that one probe can stand for. Offsets count from the first one's address. */
+/* Accesses that one check can stand for. Offsets count from the first one's address. */
 struct cluster {
     unsigned count;
     int64_t low, high;
     bool writes;
 };
 
-/* A cluster that writes must write every line that it touches, or its probe might fail each time. */
+/* A cluster that writes must write every line that it touches, or its check might fail each time. */
 static bool join(struct cluster *cluster, const struct planned *first, const struct planned *next)
 {
     int64_t low = (int64_t)(next->address.constant - first->address.constant);
@@ -230,8 +231,8 @@ static void try_cluster(struct writer *writer, const struct cluster *cluster)
     }
 }
 
-/* Of the accesses from `number` on, as many as one probe can take before `end`. Returns how many. */
-static unsigned probe_data(struct writer *writer, const struct access_group *groups, unsigned number,
+/* Writes one check, for as many accesses from `number` up to `end` as it can take. Returns how many. */
+static unsigned check_data(struct writer *writer, const struct access_group *groups, unsigned number,
                            unsigned end)
 {
     struct planned first = planned_at(groups, number);
@@ -242,30 +243,30 @@ static unsigned probe_data(struct writer *writer, const struct access_group *gro
         joins = variant_of(writer, &next) <= ACCESS_WRITE && join(&cluster, &first, &next);
     }
     first.address.constant += (uint64_t)cluster.low;
-    start_probe(writer);
-    struct probe *probe = writer->probe;
-    for (; probe->count < cluster.count; probe->count++) {
-        struct planned member = planned_at(groups, number + probe->count);
-        probe->members[probe->count] =
-            (struct probed_access){(uint8_t)(member.address.constant - first.address.constant),
-                                   (uint8_t)variant_of(writer, &member), (uint16_t)member.size_bytes};
+    start_check(writer);
+    struct check *check = writer->check;
+    for (; check->count < cluster.count; check->count++) {
+        struct planned member = planned_at(groups, number + check->count);
+        check->members[check->count] =
+            (struct checked_access){(uint8_t)(member.address.constant - first.address.constant),
+                                    (uint8_t)variant_of(writer, &member), (uint16_t)member.size_bytes};
     }
-    probe->address = codegen_sum(&writer->codegen, first.address);
+    check->address = codegen_sum(&writer->codegen, first.address);
     if (variant == ACCESS_WRITE || passes_as_read(writer->job, variant))
         try_cluster(writer, &cluster);
     else
         fail(writer);
-    probe->end = writer->codegen.out->size;
+    check->end = writer->codegen.out->size;
     return cluster.count;
 }
 
-static void probe_all(struct writer *writer, const struct access_group *groups, unsigned count,
+static void check_all(struct writer *writer, const struct access_group *groups, unsigned count,
                       const struct edge *edge)
 {
     unsigned number = 0;
     for (unsigned index = 0; index < edge->instruction_count;) {
         do
-            probe_fetch(writer, edge->block, index++);
+            check_fetch(writer, edge->block, index++);
         while (index < edge->instruction_count && !enters_line(edge->block, index));
         unsigned end = number;
         while (end < count && planned_at(groups, end).instruction < index)
@@ -274,24 +275,25 @@ static void probe_all(struct writer *writer, const struct access_group *groups, 
             number +=
                 planned_at(groups, number).kind == ACCESS_PREFETCH && !writer->job->config.software_prefetch
                     ? 1
-                    : probe_data(writer, groups, number, end);
+                    : check_data(writer, groups, number, end);
     }
 }
 
-static void put_fall_back(struct codegen *codegen, const struct probe *probe)
+static void put_fall_back(struct codegen *codegen, const struct check *check)
 {
     struct buffer *out = codegen->out;
-    for (unsigned i = 0; i < probe->jump_count; i++)
-        store_u32(out->bytes + probe->jumps[i] - sizeof(uint32_t), (uint32_t)(out->size - probe->jumps[i]));
-    if (probe->address == OPERAND_ABSENT)
-        codegen_constant(codegen, REGISTER_RAX, probe->pc);
-    else if (probe->address != REGISTER_RAX)
-        codegen_with_register(codegen, X86_LOAD, REGISTER_RAX, probe->address);
-    codegen_with_memory(codegen, X86_STEP_OR_CALL, DIGIT_CALL, in_prober(offsetof(struct prober, fall_back)));
-    uint8_t jump[PROBE_JUMP_BYTES + 1] = {0xe9, [PROBE_JUMP_BYTES] = probe->count};
-    store_u32(jump + 1, (uint32_t)(probe->end - out->size - PROBE_JUMP_BYTES));
+    for (unsigned i = 0; i < check->jump_count; i++)
+        store_u32(out->bytes + check->jumps[i] - sizeof(uint32_t), (uint32_t)(out->size - check->jumps[i]));
+    if (check->address == OPERAND_ABSENT)
+        codegen_constant(codegen, REGISTER_RAX, check->pc);
+    else if (check->address != REGISTER_RAX)
+        codegen_with_register(codegen, X86_LOAD, REGISTER_RAX, check->address);
+    codegen_with_memory(codegen, X86_STEP_OR_CALL, DIGIT_CALL,
+                        in_context(offsetof(struct routine_context, fall_back)));
+    uint8_t jump[JUMP_BYTES + 1] = {0xe9, [JUMP_BYTES] = check->count};
+    store_u32(jump + 1, (uint32_t)(check->end - out->size - JUMP_BYTES));
     buffer_put(out, jump, sizeof jump);
-    buffer_put(out, probe->members, probe->count * sizeof *probe->members);
+    buffer_put(out, check->members, check->count * sizeof *check->members);
 }
 
 static size_t write_routine(const void *job, struct buffer *out, const struct access_plan *plan,
@@ -306,25 +308,29 @@ static size_t write_routine(const void *job, struct buffer *out, const struct ac
         return NO_ENTRY;
 
     size_t entry = out->size;
-    g_autoptr(GArray) probes =
-        g_array_sized_new(false, false, sizeof(struct probe), count + edge->instruction_count);
-    struct writer writer = {codegen_start(out, plan), job, edge->block, probes, .dated = UINT_MAX};
-    probe_all(&writer, groups, count, edge);
+    g_autoptr(GArray) checks =
+        g_array_sized_new(false, false, sizeof(struct check), count + edge->instruction_count);
+    struct writer writer = {codegen_start(out, plan), job, edge->block, checks, .dated = UINT_MAX};
+    check_all(&writer, groups, count, edge);
     for (unsigned kind = 0; kind < ACCESS_KINDS; kind++) {
         if (counts[kind]) {
-            codegen_with_memory(&writer.codegen, X86_WITH_DOUBLE_WORD, DIGIT_ADD,
-                                in_prober(offsetof(struct prober, counts) + kind * sizeof(uint64_t)));
+            codegen_with_memory(
+                &writer.codegen, X86_WITH_DOUBLE_WORD, DIGIT_ADD,
+                in_context(offsetof(struct routine_context, counts) + kind * sizeof(uint64_t)));
             buffer_put(out, &counts[kind], sizeof *counts);
         }
     }
     codegen_finish(&writer.codegen, plan);
-    for (unsigned i = 0; i < probes->len; i++)
-        put_fall_back(&writer.codegen, &g_array_index(probes, struct probe, i));
+    for (unsigned i = 0; i < checks->len; i++)
+        put_fall_back(&writer.codegen, &g_array_index(checks, struct check, i));
     return entry;
 }
 
-struct routine_store *probes_store_new(const struct quick *quick)
+struct routine_store *compiled_routines_new(const struct fast_model *fast)
 {
-    struct routine_maker maker = {write_routine, &quick->hierarchy->job, WORTHWHILE_RUNS, false};
-    return quick->is_usual[SIDE_FETCH] && quick->is_usual[SIDE_DATA] ? routine_store_new(&maker) : NULL;
+    struct routine_maker maker = {write_routine, &fast->hierarchy->job, WORTHWHILE_RUNS, false};
+    return fast->sides[SIDE_FETCH].form == FORM_PREDICTED_LRU &&
+                   fast->sides[SIDE_DATA].form == FORM_PREDICTED_LRU
+               ? routine_store_new(&maker)
+               : NULL;
 }

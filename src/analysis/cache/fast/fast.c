@@ -1,127 +1,119 @@
 #include "analysis/cache/fast/fast.h"
 
-#include <string.h>
-
-static struct gate_table *new_stand_in(uint64_t tag)
+static bool has_default_policies(const struct cache_job *job)
 {
-    struct gate_table *table = g_new0(struct gate_table, 1);
-    table->ways[0].tag = tag;
-    return table;
+    const struct level_config *levels = job->config.levels;
+    for (const struct level_config *it = levels; it < levels + CACHE_LEVELS; it++) {
+        if (it->lines &&
+            (it->line_bytes != levels[LEVEL_L1D].line_bytes || it->write_policy != WRITE_BACK ||
+             it->no_write_allocate || it->inclusion != NON_INCLUSIVE || it->prefetcher || it->nvm_ways))
+            return false;
+    }
+    return levels[LEVEL_L1I].lines && levels[LEVEL_L1D].lines && !job->classify;
 }
 
-void quick_init(struct quick *quick, struct hierarchy *hierarchy)
+static struct way_predictor *new_stand_in(uint64_t tag)
 {
-    const struct level_config *levels = hierarchy->job.config.levels;
-    *quick = (struct quick){
-        .hierarchy = hierarchy,
-        .splits = !hierarchy->job.plain && levels[LEVEL_L2].inclusion != INCLUSIVE &&
-                  levels[LEVEL_LLC].inclusion != INCLUSIVE,
-        .always = new_stand_in(TAG_PRESENT),
-        .never = new_stand_in(TAG_UNUSED),
-        .plans = g_ptr_array_new(),
-        .slabs = g_ptr_array_new_with_free_func(g_aligned_free),
-    };
+    struct way_predictor *predictor = g_new0(struct way_predictor, 1);
+    predictor->ways[0].tag = tag;
+    return predictor;
+}
+
+struct fast_model *fast_model_new(struct hierarchy *hierarchy)
+{
+    const struct cache_job *job = &hierarchy->job;
+    g_assert(!job->plain);
+    struct fast_model *fast = g_new0(struct fast_model, 1);
+    fast->hierarchy = hierarchy;
+    fast->has_default_policies = has_default_policies(job);
+    fast->always_hits = new_stand_in(TAG_PRESENT);
+    fast->never_hits = new_stand_in(TAG_UNUSED);
+    fast->queue.limit =
+        job->on_memory ? 1 : MISS_QUEUE_CAPACITY; /* A listener hears of the access in progress. */
     for (enum side side = 0; side < SIDES; side++)
-        quick->is_usual[side] = hierarchy->is_ordinary && usual_suits(&hierarchy->job, side);
+        fast->sides[side].form = fast->has_default_policies ? first_level_form(job, side) : FORM_ANY;
+    return fast;
 }
 
-void quick_clear(struct quick *quick)
+void fast_model_free(struct fast_model *fast)
 {
-    g_free(quick->always);
-    g_free(quick->never);
-    g_ptr_array_unref(quick->plans);
-    g_ptr_array_unref(quick->slabs);
+    if (!fast)
+        return;
+    g_free(fast->always_hits);
+    g_free(fast->never_hits);
+    g_free(fast);
 }
 
-static struct gate gate_of(const struct quick *quick, const struct cache *cache)
+static struct hit_test hit_test_of(const struct fast_model *fast, const struct cache *cache)
 {
-    if (!cache || !cache->store.gate || cache->classifier || cache->strides)
-        return (struct gate){cache ? quick->never : quick->always, 0, 0};
-    return (struct gate){cache->store.gate, cache->store.line_mask, cache->store.line_shift};
+    if (!cache || !cache->store.predictor || cache->classifier || cache->strides)
+        return (struct hit_test){cache ? fast->never_hits : fast->always_hits, 0, 0};
+    return (struct hit_test){cache->store.predictor, cache->store.line_mask, cache->store.line_shift};
 }
 
-void quick_enter(struct quick *quick)
+void fast_model_enter(struct fast_model *fast)
 {
-    const struct core *core = quick->hierarchy->core;
+    const struct core *core = fast->hierarchy->core;
     for (enum side side = 0; side < SIDES; side++) {
         const struct cache *tlb = core->first_tlb[side];
-        quick->sides[side].gates =
-            (struct gates){gate_of(quick, core->first[side]), gate_of(quick, tlb), tlb != NULL};
-        if (quick->is_usual[side])
-            usual_enter(&quick->sides[side], quick->hierarchy, side);
+        fast->sides[side].tests =
+            (struct hit_tests){hit_test_of(fast, core->first[side]), hit_test_of(fast, tlb), tlb != NULL};
+        if (fast->has_default_policies)
+            first_level_enter(&fast->sides[side], fast->hierarchy, side);
     }
-    const struct gates *fetch = &quick->sides[SIDE_FETCH].gates;
-    quick->splits &= fetch->cache.table != quick->never && fetch->tlb.table != quick->never;
 }
 
-/* Of a data access that is no plain hit. */
-HOT_BODY void play_slowly_body(struct quick *quick, size_t index)
+/* The caches know shared memory by its common address, so an access to it never passes a hit test, and other
+ * accesses pay nothing for it. But a bucket may still lead to the private memory that lay there before. */
+static void forget_covered_lines(const struct hierarchy *hierarchy, const struct cache *cache)
 {
-    struct hierarchy *hierarchy = quick->hierarchy;
-    const struct batch *batch = hierarchy->batch;
-    uint64_t address = batch->accesses.address[index] ^ batch_space_bits(batch);
-    if (quick->charges.access_rows)
-        hierarchy_charge(hierarchy, quick->charges.access_rows[index], hierarchy->is_warmup);
-    unsigned variant = (batch->accesses.variant ? batch->accesses.variant : batch->accesses.kind)[index];
-    if (G_UNLIKELY(variant > ACCESS_WRITE)) {
-        quick->others += batch->accesses.kind[index] > ACCESS_WRITE;
-        if (batch->accesses.kind[index] == ACCESS_PREFETCH && passes_as_read(&hierarchy->job, variant) &&
-            gate_hit(quick->sides[SIDE_DATA].gates, address, 1, ACCESS_READ, ++hierarchy->clock))
-            return;
+    struct way_predictor *predictor = cache ? cache->store.predictor : NULL;
+    if (!predictor)
+        return;
+    uint64_t *seen = &predictor->views_seen[hierarchy->batch->space % G_N_ELEMENTS(predictor->views_seen)];
+    if (*seen == hierarchy->views->version)
+        return;
+    *seen = hierarchy->views->version;
+    for (size_t i = 0; i < cache->config.lines; i++) {
+        uint64_t line = way_line(&cache->store.ways[i]);
+        if (hierarchy_locate(hierarchy, line) != line)
+            store_forget_prediction(&cache->store, line);
     }
-    if (quick->is_usual[SIDE_DATA]) {
-        usual_miss(hierarchy, &quick->sides[SIDE_DATA], address, batch->accesses.size[index], variant);
+}
+
+void fast_model_enter_views(struct fast_model *fast)
+{
+    for (enum side side = 0; side < SIDES; side++)
+        forget_covered_lines(fast->hierarchy, fast->hierarchy->core->levels[LEVEL_L1I + side]);
+}
+
+HOT_BODY void miss_any_body(struct fast_model *fast, const struct reference *access)
+{
+    fast->hierarchy->access.instr = access->instr;
+    first_level_access(&fast->sides[side_of(access->kind)], FORM_ANY, fast->hierarchy, &fast->queue,
+                       access->address, access->size, access->kind);
+}
+HOT_FUNCTION(miss_any, (struct fast_model * fast, const struct reference *access), (fast, access))
+
+void fast_model_miss(struct fast_model *fast, const struct reference *access)
+{
+    if (fast->has_default_policies && access->kind <= ACCESS_WRITE && access->variant <= ACCESS_WRITE) {
+        miss_any(fast, access);
         return;
     }
-    struct reference access = batch_access(batch, index);
-    access.address = address;
-    miss_access(hierarchy, &access);
-}
-HOT_FUNCTION(play_slowly, (struct quick * quick, size_t index), (quick, index))
-
-HOT_BODY void play_range(struct quick *quick, size_t end, const struct gates gates)
-{
-    struct hierarchy *hierarchy = quick->hierarchy;
-    const struct batch *batch = hierarchy->batch;
-    uint64_t space = batch_space_bits(batch);
-    for (size_t i = quick->next_access; (i = gate_pass_hits(gates, batch->accesses.address, &batch->accesses,
-                                                            space, &hierarchy->clock, i, end)) < end;
-         i++)
-        play_slowly(quick, i);
-    quick->next_access = end;
+    if (fast->queue.count)
+        miss_queue_drain(&fast->queue, fast->hierarchy);
+    hierarchy_access(fast->hierarchy, access);
 }
 
-HOT_BODY void play_data_body(struct quick *quick, size_t end)
+bool fast_model_miss_special(struct fast_model *fast, uint64_t address, uint32_t size_bytes, unsigned variant)
 {
-    const struct gates *gates = &quick->sides[SIDE_DATA].gates;
-    if (!has_usual_lengths(gates))
-        play_range(quick, end, *gates);
-    else if (gates->has_tlb)
-        play_range(quick, end, as_usual_gates(gates, true));
-    else
-        play_range(quick, end, as_usual_gates(gates, false));
-}
-HOT_FUNCTION(play_data, (struct quick * quick, size_t end), (quick, end))
-
-void quick_catch_up(struct quick *quick, uint64_t instr)
-{
-    const struct batch *batch = quick->hierarchy->batch;
-    size_t end = accesses_before(batch->accesses.instr, quick->next_access, batch->accesses.count, instr);
-    if (end > quick->next_access)
-        play_data(quick, end);
-}
-
-bool quick_can_play(const struct quick *quick, const struct batch *batch)
-{
-    return quick->splits &&
-           !(batch->accesses.count && memchr(batch->accesses.kind, ACCESS_FLUSH, batch->accesses.count));
-}
-
-size_t quick_play(struct quick *quick, const struct charges *charges)
-{
-    quick->charges = *charges;
-    quick->next_access = quick->others = 0;
-    fetches_play(quick);
-    play_data(quick, quick->hierarchy->batch->accesses.count);
-    return quick->others;
+    const struct hierarchy *hierarchy = fast->hierarchy;
+    uint64_t last = address + size_bytes - 1;
+    if (variant <= ACCESS_WRITE && size_bytes <= VIEW_PAGE_BYTES &&
+        hierarchy_locate(hierarchy, address) == address && hierarchy_locate(hierarchy, last) == last)
+        return false;
+    fast_model_miss(fast, &(struct reference){address, .size = size_bytes, .kind = variant_kind(variant),
+                                              .variant = (uint8_t)variant});
+    return true;
 }

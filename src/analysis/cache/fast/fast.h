@@ -1,50 +1,58 @@
-/* fast.h: plays a batch as two streams, and leaves the hierarchy as hierarchy_access would. Private to this
- * folder.
+/* fast.h: the fast model. It works on the plain model's hierarchy, and leaves it as hierarchy_access would.
  *
- * Fetches run ahead, a line at a time, for as long as they hit (fetches.c). Data accesses catch up before one
- * misses, so the lower levels see both in program order. */
+ * Every access first takes a hit test (hits.h). One that fails takes the miss path (first_level.h, then
+ * miss_queue.h), which knows *default policies* only: both first levels are there, all lines have one size,
+ * and every cache is write-back, write-allocate and non-inclusive, with any replacement but no prefetcher.
+ * Other hierarchies, and hints, leave that access to the plain model.
+ *
+ * Three loops bring the accesses: fast_model_access, split.h and compiled.h. */
 #ifndef FURROW_ANALYSIS_CACHE_FAST_FAST_H
 #define FURROW_ANALYSIS_CACHE_FAST_FAST_H
 
 #include "analysis/cache/fast/first_level.h"
 
-/* Who is charged for what does not simply hit. */
-struct charges {
-    const uint32_t *access_rows; /* NULL if all is for the row that is being charged. */
-    uint32_t fetch_row;
-    struct cache_rows *code_rows; /* Unless NULL, it gives the rows of fetches. */
-};
-
-struct quick {
+struct fast_model {
     struct hierarchy *hierarchy;
-    struct usual sides[SIDES]; /* Just their gates, unless they are usual. */
-    bool splits; /* Nothing that data accesses do can change what a fetch finds in the first level. */
-    bool is_usual[SIDES];
-    /* Stand-ins, for a side that is not modelled and for one whose hits take work. */
-    struct gate_table *always, *never;
-
-    GPtrArray *plans; /* By shape: the lines that its instructions lie in, with a bias of 0. */
-    GPtrArray *slabs; /* That hold them. */
-    size_t slab_used;
-
-    /* Of the running batch. */
-    struct charges charges;
-    size_t next_access;
-    size_t others; /* The accesses so far that neither read nor write. */
+    struct first_level sides[SIDES]; /* Only their tests, without default policies. */
+    bool has_default_policies;
+    /* Stand-in predictors: for a side that is not modelled, and for one where a hit does more than note the
+     * time. */
+    struct way_predictor *always_hits, *never_hits;
+    struct miss_queue queue;
 };
 
-void quick_init(struct quick *quick, struct hierarchy *hierarchy);
-void quick_clear(struct quick *quick);
-/* Call it when the running core changes. */
-void quick_enter(struct quick *quick);
+/* `hierarchy` must outlive the model, and its job must not be a plain one. */
+struct fast_model *fast_model_new(struct hierarchy *hierarchy);
+void fast_model_free(struct fast_model *fast); /* Accepts NULL. */
 
-/* False if the batch must be played an access at a time. */
-bool quick_can_play(const struct quick *quick, const struct batch *batch);
-/* Plays the running batch, and returns how many of its accesses neither read nor write. */
-size_t quick_play(struct quick *quick, const struct charges *charges);
+/* Call these after hierarchy_enter and after hierarchy_enter_views. */
+void fast_model_enter(struct fast_model *fast);
+void fast_model_enter_views(struct fast_model *fast);
 
-/* For fetches.c: plays the data accesses of the instructions before that one. */
-void quick_catch_up(struct quick *quick, uint64_t instr);
-void fetches_play(struct quick *quick);
+/* Plays an access whose hit test has failed, in any hierarchy. */
+void fast_model_miss(struct fast_model *fast, const struct reference *access);
+
+/* Does what hierarchy_access does, but misses may stay in the queue. */
+HOT_BODY void fast_model_access(struct fast_model *fast, const struct reference *access)
+{
+    if (!try_hit(fast->sides[side_of(access->kind)].tests, access->address, access->size,
+                 MAX(access->variant, (unsigned)access->kind), ++fast->hierarchy->clock))
+        fast_model_miss(fast, access);
+}
+
+/* Plays the access and returns true if it has a variant, or lies in memory that processes share. */
+bool fast_model_miss_special(struct fast_model *fast, uint64_t address, uint32_t size_bytes,
+                             unsigned variant);
+
+/* fast_model_miss in line, for a side that has FORM_PREDICTED_LRU. */
+HOT_BODY void fast_model_miss_lru(struct fast_model *fast, uint64_t address, uint32_t size_bytes,
+                                  unsigned variant)
+{
+    if (G_UNLIKELY(variant > ACCESS_WRITE || fast->hierarchy->views) &&
+        fast_model_miss_special(fast, address, size_bytes, variant))
+        return;
+    first_level_access(&fast->sides[side_of(variant)], FORM_PREDICTED_LRU, fast->hierarchy, &fast->queue,
+                       address, size_bytes, (enum access_kind)variant);
+}
 
 #endif

@@ -1,69 +1,61 @@
 #include "analysis/cache/fast/first_level.h"
 
-static bool has_usual_sets(const struct level_config *config)
+static bool is_predicted_lru(const struct level_config *config)
 {
-    uint64_t sets = config->lines / config->ways;
-    return config->ways <= ORDERED_WAYS && config->line_bytes == 1 << USUAL_LINE_SHIFT &&
-           (sets & (sets - 1)) == 0;
+    return config->lines <= PREDICTOR_MAX_LINES && config->replacement == REPLACE_LRU;
 }
 
-static bool is_gated_lru(const struct level_config *config)
-{
-    return config->lines <= GATED_LINES && config->replacement == REPLACE_LRU;
-}
-
-bool usual_suits(const struct cache_job *job, enum side side)
+/* A job that listens to memory must be told each access's instruction, which only FORM_ANY's callers know. */
+enum store_form first_level_form(const struct cache_job *job, enum side side)
 {
     const struct level_config *levels = job->config.levels;
     const struct level_config *cache = &levels[LEVEL_L1I + side], *tlb = &levels[LEVEL_ITLB + side];
-    return !job->on_memory && is_gated_lru(cache) && has_usual_sets(cache) && cache->lines > cache->ways &&
-           (tlb->lines ? is_gated_lru(tlb) && tlb->line_bytes == 1 << USUAL_PAGE_SHIFT
-                       : !levels[LEVEL_STLB].lines);
+    bool cache_suits = is_predicted_lru(cache) && has_standard_sets(cache) && cache->lines > cache->ways;
+    bool tlb_suits = tlb->lines ? is_predicted_lru(tlb) && tlb->line_bytes == 1 << STANDARD_PAGE_SHIFT
+                                : !levels[LEVEL_STLB].lines;
+    return cache_suits && tlb_suits && !job->on_memory ? FORM_PREDICTED_LRU : FORM_ANY;
 }
 
-static struct set_marks marks_of(const struct cache *cache)
+static void list_remote_indexes(struct first_level *level, const struct hierarchy *hierarchy)
 {
-    return (struct set_marks){cache->store.index, cache->store.set_count - 1};
-}
-
-void usual_enter(struct usual *usual, const struct hierarchy *hierarchy, enum side side)
-{
-    struct cache *cache = usual->cache = hierarchy->core->first[side];
-    const GPtrArray *rivals = hierarchy->rivals;
-    usual->own = marks_of(cache);
-    usual->way_count = cache->store.way_count;
-    /* A second level remembers sharing. */
-    usual->may_hide_sharing =
-        rivals->len > GLANCED_RIVALS || (rivals->len && hierarchy->core->levels[LEVEL_L2]);
-    for (unsigned i = 0; !usual->may_hide_sharing && i < rivals->len; i++) {
-        const struct cache *rival = rivals->pdata[i];
-        usual->rivals[i] = marks_of(rival);
-        usual->may_hide_sharing = !has_usual_sets(&rival->config);
+    const GPtrArray *remotes = hierarchy->remote_caches;
+    /* The core's own second level can have a line as shared that no remote cache has any more. */
+    level->may_hide_sharing =
+        remotes->len > MAX_REMOTE_INDEXES || (remotes->len && hierarchy->core->levels[LEVEL_L2]);
+    for (unsigned i = 0; !level->may_hide_sharing && i < remotes->len; i++) {
+        const struct cache *remote = remotes->pdata[i];
+        level->remotes[i] = (struct remote_index){remote->store.index, remote->store.set_count - 1};
+        level->may_hide_sharing = !has_standard_sets(&remote->config);
     }
-    usual->rival_count = usual->may_hide_sharing ? 0 : rivals->len;
+    level->remote_count = level->may_hide_sharing ? 0 : remotes->len;
 }
 
-HOT_BODY void use_lines_body(struct hierarchy *hierarchy, const struct usual *usual, uint64_t address,
-                             uint64_t last, enum access_kind kind)
+void first_level_enter(struct first_level *level, const struct hierarchy *hierarchy, enum side side)
 {
-    const uint64_t line_mask = UINT64_MAX << USUAL_LINE_SHIFT;
-    bool has_missed = false;
-    for (uint64_t line = address & line_mask;; line -= line_mask) {
-        has_missed |= usual_use_line(hierarchy, usual, line, kind, has_missed, usual->way_count);
-        if (line == (last & line_mask))
-            return;
+    level->cache = hierarchy->core->first[side];
+    level->store = level->cache->store;
+    if (level->form != FORM_ANY)
+        list_remote_indexes(level, hierarchy);
+}
+
+void first_level_translate(struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes,
+                           enum access_kind kind)
+{
+    hierarchy->access.kind = kind;
+    hierarchy->reached = hierarchy->missed = 0;
+    hierarchy_translate(hierarchy, address, size_bytes);
+}
+
+/* The first level lacks the line. */
+bool first_level_may_be_shared(const struct first_level *level, const struct hierarchy *hierarchy,
+                               uint64_t line)
+{
+    const GPtrArray *remotes = hierarchy_remote_caches(hierarchy, line);
+    for (unsigned i = 0; i < remotes->len; i++) {
+        if (store_find(&((const struct cache *)remotes->pdata[i])->store, line))
+            return true;
     }
-}
-HOT_FUNCTION(use_lines,
-             (struct hierarchy * hierarchy, const struct usual *usual, uint64_t address, uint64_t last,
-              enum access_kind kind),
-             (hierarchy, usual, address, last, kind))
-
-void usual_access(struct hierarchy *hierarchy, const struct usual *usual, uint64_t address,
-                  uint32_t size_bytes, enum access_kind kind)
-{
-    uint64_t last = address + size_bytes - 1;
-    if (!gate_translate(usual->gates, address, last, ++hierarchy->clock))
-        miss_translate(hierarchy, address, size_bytes, kind);
-    use_lines(hierarchy, usual, address, last, kind);
+    const struct cache *below = level->cache->below;
+    const struct way *way = below && below->core ? store_find(&below->store, line) : NULL;
+    return way && way->state.shared;
 }

@@ -1,50 +1,44 @@
-/* miss_queue.h: the way down through an *ordinary* hierarchy: one with both first levels, one length of line,
- * and the default policies but for replacement. It does what hierarchy.c does, less the questions. Private to
- * this folder.
+/* miss_queue.h: the second half of the miss path: from a first level down to memory.
  *
- * The lower levels cannot change the first, so what it asks of them waits in a queue. Played together, those
- * demands overlap their own misses in the host's caches. */
+ * With default policies the lower levels cannot change the first, so its misses wait in a queue. Played
+ * together, they overlap their own misses in the host's caches. */
 #ifndef FURROW_ANALYSIS_CACHE_FAST_MISS_QUEUE_H
 #define FURROW_ANALYSIS_CACHE_FAST_MISS_QUEUE_H
 
 #include "analysis/cache/plain/hierarchy.h"
 
-/* Plays the queue. Call it before anything else looks below the first level, and before the warm-up or the
- * second level changes. */
-void miss_settle(struct hierarchy *hierarchy);
-/* Whether another core still holds the line. */
-bool miss_acquire(struct hierarchy *hierarchy, struct cache *first, uint64_t line, bool writes);
+enum { MISS_QUEUE_CAPACITY = 256 };
 
-/* What the lower levels call the first level's line. */
-HOT_BODY uint64_t miss_line(const struct hierarchy *hierarchy, uint64_t line, enum access_kind kind)
+/* A line that a first level has taken in, and the one that it evicted. */
+struct queued_miss {
+    uint64_t line; /* As the lower levels know it. */
+    struct way evicted;
+    uint32_t row;
+    uint8_t kind;
+    bool continues; /* The miss before is of the same access. */
+    bool is_shared;
+};
+
+struct miss_queue {
+    size_t count, limit;
+    unsigned reached, missed; /* Of the last access that was played: a bit for each level below the first. */
+    struct queued_miss misses[MISS_QUEUE_CAPACITY];
+};
+
+/* Plays the queue. Call it before anything else looks below the first level or at the counts, and before the
+ * warm-up or the second level changes. */
+void miss_queue_drain(struct miss_queue *queue, struct hierarchy *hierarchy);
+
+/* Fill the entry in, and then call miss_queue_push. */
+HOT_BODY struct queued_miss *miss_queue_next(struct miss_queue *queue)
 {
-    return G_UNLIKELY(hierarchy->code_homes) && kind == ACCESS_FETCH
-               ? code_at_home(hierarchy->code_homes, line)
-               : line;
+    return &queue->misses[queue->count];
 }
 
-/* Fill it in, and then queue it. */
-HOT_BODY struct demand *miss_next_demand(struct hierarchy *hierarchy)
+HOT_BODY void miss_queue_push(struct miss_queue *queue, struct hierarchy *hierarchy)
 {
-    return &hierarchy->demands[hierarchy->demand_count];
+    if (G_UNLIKELY(++queue->count >= queue->limit))
+        miss_queue_drain(queue, hierarchy);
 }
-
-HOT_BODY void miss_queue(struct hierarchy *hierarchy)
-{
-    if (G_UNLIKELY(++hierarchy->demand_count >= hierarchy->demand_limit))
-        miss_settle(hierarchy);
-}
-
-/* Of a line that the first level lacks: false if there is no need to acquire it. */
-bool miss_may_be_shared(const struct hierarchy *hierarchy, const struct cache *first, uint64_t line);
-/* The part of an access that concerns the TLBs, of which there must be one. */
-void miss_translate(struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes,
-                    enum access_kind kind);
-
-/* Plays an access that is more than a plain one of private memory, and returns false for any other. */
-bool miss_unusual(struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes, unsigned variant);
-
-/* Does what hierarchy_access does, in any hierarchy. */
-void miss_access(struct hierarchy *hierarchy, const struct reference *access);
 
 #endif

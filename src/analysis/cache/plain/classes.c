@@ -34,10 +34,10 @@ void classifier_use(struct classifier *classifier, uint64_t line)
 {
     struct way *way = store_find(&classifier->ideal, line);
     if (way) {
-        store_use(&classifier->ideal, way, ++classifier->clock);
+        store_use(&classifier->ideal, way, &classifier->clock);
         return;
     }
-    store_put(&classifier->ideal, store_victim(&classifier->ideal, line), line, ++classifier->clock);
+    store_put(&classifier->ideal, store_victim(&classifier->ideal, line), line, &classifier->clock);
     *map64_at(&classifier->history, line) = HELD;
 }
 

@@ -4,10 +4,10 @@
 
 bool coherence_recall(struct hierarchy *hierarchy, uint64_t start, uint64_t size_bytes, enum recall how)
 {
-    const GPtrArray *rivals = hierarchy_rivals(hierarchy, start);
+    const GPtrArray *remote_caches = hierarchy_remote_caches(hierarchy, start);
     bool held = false;
-    for (unsigned i = 0; i < rivals->len; i++)
-        held |= hierarchy_recall(hierarchy, rivals->pdata[i], start, size_bytes, how);
+    for (unsigned i = 0; i < remote_caches->len; i++)
+        held |= hierarchy_recall(hierarchy, remote_caches->pdata[i], start, size_bytes, how);
     return held;
 }
 

@@ -9,14 +9,15 @@ static struct cache *cache_new(const struct cache_job *job, enum level level, st
     struct cache *cache = g_new(struct cache, 1);
     *cache = (struct cache){.level = level, .config = *config, .core = core};
     bool is_first = level != LEVEL_L2 && level != LEVEL_LLC && level != LEVEL_STLB;
-    store_init(&cache->store, config, is_first && !job->plain ? &core->gates[gate_number(level)] : NULL,
+    store_init(&cache->store, config,
+               is_first && !job->plain ? &core->predictors[predictor_number(level)] : NULL,
                !is_first && !job->plain);
     if (job->classify && level < LEVEL_ITLB)
         cache->classifier = classifier_new(config);
     if (config->prefetcher == PREFETCH_STRIDE)
         cache->strides = prefetch_new_strides();
     if (config->placement == PLACE_PREDICTED)
-        cache->predictions = hybrid_new_predictions();
+        cache->write_predictions = hybrid_new_predictions();
     return cache;
 }
 
@@ -27,15 +28,18 @@ static void cache_free(struct cache *cache)
     store_clear(&cache->store);
     classifier_free(cache->classifier);
     g_free(cache->strides);
-    g_free(cache->predictions);
+    g_free(cache->write_predictions);
     g_free(cache);
 }
 
 static struct core *core_new(const struct hierarchy *hierarchy)
 {
     struct core *core = g_new0(struct core, 1);
-    core->memory = g_malloc0(CORE_GATES * sizeof *core->gates + HOST_LINE_BYTES);
-    core->gates = (struct gate_table *)(core->memory + -(uintptr_t)core->memory % HOST_LINE_BYTES);
+    if (!hierarchy->job.plain) {
+        char *memory = core->predictor_memory =
+            g_malloc0(CORE_PREDICTORS * sizeof *core->predictors + HOST_LINE_BYTES);
+        core->predictors = (struct way_predictor *)(memory + -(uintptr_t)memory % HOST_LINE_BYTES);
+    }
     struct cache *all[LEVELS + 1] = {[LEVEL_LLC] = hierarchy->shared}, *entries[LEVELS];
     for (enum level level = LEVELS; level-- > 0;) {
         struct cache *below = all[cache_config_below(&hierarchy->job.config, level)];
@@ -57,20 +61,8 @@ static void core_free(void *data)
     struct core *core = data;
     for (enum level level = 0; level < LEVELS; level++)
         cache_free(core->levels[level]);
-    g_free(core->memory);
+    g_free(core->predictor_memory);
     g_free(core);
-}
-
-static bool is_ordinary(const struct cache_job *job)
-{
-    const struct level_config *levels = job->config.levels;
-    for (const struct level_config *it = levels; it < levels + CACHE_LEVELS; it++) {
-        if (it->lines &&
-            (it->line_bytes != levels[LEVEL_L1D].line_bytes || it->write_policy != WRITE_BACK ||
-             it->no_write_allocate || it->inclusion != NON_INCLUSIVE || it->prefetcher || it->nvm_ways))
-            return false;
-    }
-    return levels[LEVEL_L1I].lines && levels[LEVEL_L1D].lines && !job->plain && !job->classify;
 }
 
 void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GPtrArray *rows)
@@ -80,11 +72,11 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
         .cores = g_ptr_array_new_with_free_func(core_free),
         .shared = cache_new(job, LEVEL_LLC, NULL),
         .cores_by_space = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref),
-        .is_ordinary = is_ordinary(job),
-        .rivals = g_ptr_array_new(),
-        .all_rivals = g_ptr_array_new(),
+
+        .remote_caches = g_ptr_array_new(),
+        .all_remote_caches = g_ptr_array_new(),
         .rows = rows,
-        .demand_limit = job->on_memory ? 1 : MAX_DEMANDS, /* A listener is told of the access in progress. */
+
     };
     for (enum level level = 0; level < LEVEL_LLC; level++) {
         const struct level_config *config = &job->config.levels[level];
@@ -96,10 +88,23 @@ void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GP
 void hierarchy_clear(struct hierarchy *hierarchy)
 {
     g_ptr_array_unref(hierarchy->cores);
-    g_ptr_array_unref(hierarchy->rivals);
-    g_ptr_array_unref(hierarchy->all_rivals);
+    g_ptr_array_unref(hierarchy->remote_caches);
+    g_ptr_array_unref(hierarchy->all_remote_caches);
     g_hash_table_destroy(hierarchy->cores_by_space);
     cache_free(hierarchy->shared);
+}
+
+/* Lists the private caches of those cores, but for the running one's. */
+static void list_remote_caches(const struct hierarchy *hierarchy, const GPtrArray *cores, GPtrArray *caches)
+{
+    g_ptr_array_set_size(caches, 0);
+    for (unsigned i = 0; i < cores->len; i++) {
+        const struct core *core = cores->pdata[i];
+        for (enum level level = 0; core != hierarchy->core && level < LEVEL_LLC; level++) {
+            if (core->levels[level])
+                g_ptr_array_add(caches, core->levels[level]);
+        }
+    }
 }
 
 void hierarchy_enter(struct hierarchy *hierarchy, const struct batch *batch, uint32_t core)
@@ -115,12 +120,10 @@ void hierarchy_enter(struct hierarchy *hierarchy, const struct batch *batch, uin
     }
     if (!g_ptr_array_find(hierarchy->peers, hierarchy->core, NULL))
         g_ptr_array_add(hierarchy->peers, hierarchy->core);
-    g_ptr_array_set_size(hierarchy->rivals, 0);
-    for (unsigned i = 0; i < hierarchy->peers->len; i++) {
-        const struct core *peer = hierarchy->peers->pdata[i];
-        for (enum level level = 0; peer != hierarchy->core && level < LEVEL_LLC; level++) {
-            if (peer->levels[level])
-                g_ptr_array_add(hierarchy->rivals, peer->levels[level]);
-        }
-    }
+    list_remote_caches(hierarchy, hierarchy->peers, hierarchy->remote_caches);
+}
+
+void hierarchy_enter_views(struct hierarchy *hierarchy)
+{
+    list_remote_caches(hierarchy, hierarchy->cores, hierarchy->all_remote_caches);
 }

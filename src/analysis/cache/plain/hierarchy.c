@@ -1,21 +1,21 @@
 /* hierarchy.c: how lines move between the levels. */
 #include "analysis/cache/plain/hierarchy.h"
 
-/* What a level is asked for. */
+/* The flags of a request to a level. */
 enum {
-    ASK_DEMAND = 1,    /* The program waits for it; otherwise it is a prefetch. */
-    ASK_STORE = 2,     /* It brings data. */
-    ASK_TO_KEEP = 4,   /* The level above will hold the line. */
-    ASK_FOR_WRITE = 8, /* It will be written, here or above. */
-    ASK_LONE = 16,     /* Only the level that asked first should keep it. */
+    REQUEST_DEMAND = 1,    /* The program waits for it; otherwise it is a prefetch. */
+    REQUEST_STORE = 2,     /* It brings data. */
+    REQUEST_TO_KEEP = 4,   /* The level above will hold the line. */
+    REQUEST_FOR_WRITE = 8, /* It will be written, here or above. */
+    REQUEST_BYPASS = 16,   /* Only the level that asked first should keep it. */
 };
 
 static const struct line_state clean;
 
-static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
-                             uint64_t size_bytes, unsigned asks);
+static struct line_state request(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
+                                 uint64_t size_bytes, unsigned flags);
 
-/* What the level below calls one of the cache's lines. */
+/* The address by which the level below knows one of the cache's lines. */
 static uint64_t line_below(const struct hierarchy *hierarchy, const struct cache *cache, uint64_t line)
 {
     return cache->level == LEVEL_L1I ? code_at_home(hierarchy->code_homes, line) : line;
@@ -136,7 +136,7 @@ static struct way *install(struct hierarchy *hierarchy, struct cache *cache, uin
                                              : store_victim(&cache->store, line);
     if (way->tag)
         evict(hierarchy, cache, way);
-    store_put(&cache->store, way, line, ++hierarchy->clock);
+    store_put(&cache->store, way, line, &hierarchy->clock);
     way->state = (struct line_state){.dirty = state.dirty, .writer = state.writer, .shared = state.shared};
     hierarchy->counts[cache->level].fills++;
     if (cache->config.nvm_ways)
@@ -146,12 +146,12 @@ static struct way *install(struct hierarchy *hierarchy, struct cache *cache, uin
     return way;
 }
 
-static struct way *fill(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, unsigned asks)
+static struct way *fill(struct hierarchy *hierarchy, struct cache *cache, uint64_t line, unsigned flags)
 {
-    struct line_state state = ask(hierarchy, cache->below, line_below(hierarchy, cache, line),
-                                  cache->config.line_bytes, (asks & ~ASK_STORE) | ASK_TO_KEEP);
+    struct line_state state = request(hierarchy, cache->below, line_below(hierarchy, cache, line),
+                                      cache->config.line_bytes, (flags & ~REQUEST_STORE) | REQUEST_TO_KEEP);
     state.shared = hierarchy->is_shared;
-    return install(hierarchy, cache, line, asks & ASK_FOR_WRITE, state);
+    return install(hierarchy, cache, line, flags & REQUEST_FOR_WRITE, state);
 }
 
 /* An exclusive level gives a line up to the one above, dirty if it is. */
@@ -168,31 +168,32 @@ static struct line_state hand_up(struct hierarchy *hierarchy, struct cache *cach
 
 void hierarchy_refresh(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
 {
-    store_use(&cache->store, way, ++hierarchy->clock);
+    store_use(&cache->store, way, &hierarchy->clock);
     if (cache->classifier)
         classifier_use(cache->classifier, way_line(way));
 }
 
-static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct way *way, unsigned asks)
+static void note_hit(struct hierarchy *hierarchy, struct cache *cache, struct way *way, unsigned flags)
 {
     hierarchy_refresh(hierarchy, cache, way);
-    if (asks & ASK_DEMAND)
+    if (flags & REQUEST_DEMAND)
         way_note_demand(way, &hierarchy->counts[cache->level]);
-    if (cache->config.nvm_ways && !(asks & ASK_STORE))
+    if (cache->config.nvm_ways && !(flags & REQUEST_STORE))
         hybrid_read(hierarchy, cache, way, hierarchy->row);
 }
 
-static bool allocates(const struct cache *cache, unsigned asks)
+static bool allocates(const struct cache *cache, unsigned flags)
 {
-    bool must_include = cache->config.inclusion == INCLUSIVE && asks & ASK_TO_KEEP;
-    return !(asks & ASK_LONE || (asks & ASK_FOR_WRITE && cache->config.no_write_allocate)) || must_include;
+    bool must_include = cache->config.inclusion == INCLUSIVE && flags & REQUEST_TO_KEEP;
+    return !(flags & REQUEST_BYPASS || (flags & REQUEST_FOR_WRITE && cache->config.no_write_allocate)) ||
+           must_include;
 }
 
-static struct way *look_up(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, unsigned asks)
+static struct way *look_up(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, unsigned flags)
 {
     uint64_t line = address & cache->store.line_mask;
     struct way *way = store_find(&cache->store, line);
-    if (asks & ASK_DEMAND) {
+    if (flags & REQUEST_DEMAND) {
         hierarchy_note_reached(hierarchy, cache);
         if (!way && hierarchy_note_miss(hierarchy, cache) && cache->classifier)
             hierarchy->counts[cache->level].classes[classifier_judge(cache->classifier, line)]++;
@@ -200,29 +201,30 @@ static struct way *look_up(struct hierarchy *hierarchy, struct cache *cache, uin
             prefetch_notice(hierarchy, cache, line, !way || way->tag & TAG_UNUSED);
     }
     if (way)
-        note_hit(hierarchy, cache, way, asks);
+        note_hit(hierarchy, cache, way, flags);
     return way;
 }
 
 /* The range lies within one of the cache's lines. Returns the state in which the level above gets it. */
-static struct line_state ask_line(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
-                                  uint64_t size_bytes, unsigned asks)
+static struct line_state request_line(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
+                                      uint64_t size_bytes, unsigned flags)
 {
-    struct way *way = look_up(hierarchy, cache, start, asks);
-    bool excludes = cache->config.inclusion == EXCLUSIVE &&
-                    (asks & ASK_TO_KEEP || cache != hierarchy->core->first[side_of(hierarchy->access.kind)]);
+    struct way *way = look_up(hierarchy, cache, start, flags);
+    bool excludes =
+        cache->config.inclusion == EXCLUSIVE &&
+        (flags & REQUEST_TO_KEEP || cache != hierarchy->core->first[side_of(hierarchy->access.kind)]);
     if (!way) {
-        if (excludes || !allocates(cache, asks))
-            return ask(hierarchy, cache->below, start, size_bytes, asks);
-        way = fill(hierarchy, cache, start & cache->store.line_mask, asks);
-        asks &= ~ASK_DEMAND; /* The levels below have counted it. */
+        if (excludes || !allocates(cache, flags))
+            return request(hierarchy, cache->below, start, size_bytes, flags);
+        way = fill(hierarchy, cache, start & cache->store.line_mask, flags);
+        flags &= ~REQUEST_DEMAND; /* The levels below have counted it. */
     }
-    if (!(asks & ASK_STORE)) {
-        bool moves_up = excludes && asks & ASK_TO_KEEP && size_bytes == cache->config.line_bytes;
+    if (!(flags & REQUEST_STORE)) {
+        bool moves_up = excludes && flags & REQUEST_TO_KEEP && size_bytes == cache->config.line_bytes;
         return moves_up ? hand_up(hierarchy, cache, way) : clean;
     }
     if (!take_data(hierarchy, cache, way, hierarchy->row))
-        ask(hierarchy, cache->below, start, size_bytes, asks);
+        request(hierarchy, cache->below, start, size_bytes, flags);
     else if (cache->level == LEVEL_L1D)
         way->tag &= ~(uint64_t)TAG_READ_ONLY;
     return clean;
@@ -234,16 +236,16 @@ static uint64_t first_part(const struct cache *cache, uint64_t start, uint64_t s
     return MIN(size_bytes, cache->config.line_bytes - (start & ~cache->store.line_mask));
 }
 
-static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
-                             uint64_t size_bytes, unsigned asks)
+static struct line_state request(struct hierarchy *hierarchy, struct cache *cache, uint64_t start,
+                                 uint64_t size_bytes, unsigned flags)
 {
     if (!cache) {
-        hierarchy_reach_memory(hierarchy, start, size_bytes, asks & ASK_STORE, hierarchy->row);
+        hierarchy_reach_memory(hierarchy, start, size_bytes, flags & REQUEST_STORE, hierarchy->row);
         return clean;
     }
     for (uint64_t part;; start += part, size_bytes -= part) {
         part = first_part(cache, start, size_bytes);
-        struct line_state state = ask_line(hierarchy, cache, start, part, asks);
+        struct line_state state = request_line(hierarchy, cache, start, part, flags);
         if (part == size_bytes)
             return state;
     }
@@ -251,14 +253,14 @@ static struct line_state ask(struct hierarchy *hierarchy, struct cache *cache, u
 
 void hierarchy_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes)
 {
-    hierarchy->is_shared = hierarchy_rivals(hierarchy, address)->len && cache->core &&
+    hierarchy->is_shared = hierarchy_remote_caches(hierarchy, address)->len && cache->core &&
                            coherence_acquire(hierarchy, cache, address, writes);
 }
 
 struct way *hierarchy_load_ahead(struct hierarchy *hierarchy, struct cache *cache, uint64_t address,
-                                 bool lone)
+                                 bool bypasses)
 {
-    struct way *way = fill(hierarchy, cache, address & cache->store.line_mask, lone ? ASK_LONE : 0);
+    struct way *way = fill(hierarchy, cache, address & cache->store.line_mask, bypasses ? REQUEST_BYPASS : 0);
     way->tag |= TAG_UNUSED;
     hierarchy->counts[cache->level].prefetches++;
     return way;
@@ -288,13 +290,13 @@ static void translate(struct hierarchy *hierarchy, struct cache *tlb, uint64_t s
         struct way *way = store_find(&tlb->store, page);
         hierarchy_note_reached(hierarchy, tlb);
         if (way) {
-            store_use(&tlb->store, way, ++hierarchy->clock);
+            store_use(&tlb->store, way, &hierarchy->clock);
             continue;
         }
         hierarchy_note_miss(hierarchy, tlb);
         if (tlb->below)
             translate(hierarchy, tlb->below, start, part);
-        store_put(&tlb->store, store_victim(&tlb->store, page), page, ++hierarchy->clock);
+        store_put(&tlb->store, store_victim(&tlb->store, page), page, &hierarchy->clock);
         hierarchy->counts[tlb->level].fills++;
     }
 }
@@ -306,7 +308,7 @@ void hierarchy_translate(struct hierarchy *hierarchy, uint64_t address, uint64_t
     translate(hierarchy, tlb, address, size_bytes);
 }
 
-/* An atomic instruction that lacks its line asks for it once, to own it. */
+/* An atomic instruction that lacks its line flags for it once, to own it. */
 static bool wants_ownership(const struct hierarchy *hierarchy, const struct cache *first, uint64_t address)
 {
     return hierarchy->access.kind == ACCESS_WRITE ||
@@ -324,7 +326,8 @@ static void demand(struct hierarchy *hierarchy, struct cache *first)
         if (hierarchy->access.kind == ACCESS_FETCH && first->level != LEVEL_L1I)
             address = code_at_home(hierarchy->code_homes, address);
         hierarchy_acquire(hierarchy, first, address, wants_ownership(hierarchy, first, address));
-        ask_line(hierarchy, first, address, part, ASK_DEMAND | (writes ? ASK_STORE | ASK_FOR_WRITE : 0));
+        request_line(hierarchy, first, address, part,
+                     REQUEST_DEMAND | (writes ? REQUEST_STORE | REQUEST_FOR_WRITE : 0));
     }
     if (hierarchy->prefetching)
         prefetch_follow(hierarchy, first);
@@ -337,7 +340,7 @@ void hierarchy_access(struct hierarchy *hierarchy, const struct reference *acces
     hierarchy->reached = first ? 1U << first->level : 0;
     hierarchy->missed = 0;
     if (access->kind > ACCESS_WRITE) {
-        hints_steer(hierarchy);
+        hints_prefetch_or_flush(hierarchy);
         return;
     }
     if (hierarchy->core->first_tlb[side_of(access->kind)])

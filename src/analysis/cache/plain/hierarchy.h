@@ -1,8 +1,12 @@
-/* hierarchy.h: the caches of all cores, an access at a time. Private to this folder. Accesses come with flat
- * addresses, and lines have those of hierarchy_locate. Below the first level, code lies at its module's home.
+/* hierarchy.h: the plain model: the caches and TLBs of all cores, and what one access does to them.
  *
- * An access first settles with the other cores (coherence.c). It then goes down through the levels until one
- * has its line, and the line is put into each on the way back (hierarchy.c). */
+ * An access is first translated by the TLBs. It then gets the right to read or write from the other cores
+ * (coherence.c), and goes down through the levels until one has its line. The line is put into each level on
+ * the way back (hierarchy.c). Last, the prefetchers act (prefetch.c).
+ *
+ * An access comes with a flat address, which has its address space in the top bits. The caches know a line by
+ * the address that hierarchy_locate gives. Below the first level, code lies at its module's home, so that
+ * processes share it. */
 #ifndef FURROW_ANALYSIS_CACHE_PLAIN_HIERARCHY_H
 #define FURROW_ANALYSIS_CACHE_PLAIN_HIERARCHY_H
 
@@ -18,8 +22,8 @@ struct cache {
     struct core *core;   /* NULL for the shared level. */
     struct classifier *classifier;
     struct stride_entry *strides;
-    uint8_t *predictions;
-    bool is_evicting; /* Its lines must stay in their ways meanwhile. */
+    uint8_t *write_predictions; /* See hybrid.c. */
+    bool is_evicting;           /* Its lines must stay in their ways meanwhile. */
     /* For its prefetcher: the access in progress missed this line, or was the first to use it. */
     bool has_new_line;
     uint64_t new_line;
@@ -27,16 +31,16 @@ struct cache {
 
 enum side { SIDE_FETCH, SIDE_DATA, SIDES };
 
-/* Of a kind or a variant. */
+/* `kind` is an enum access_kind or an enum access_variant. */
 static inline enum side side_of(unsigned kind)
 {
     return kind == ACCESS_FETCH ? SIDE_FETCH : SIDE_DATA;
 }
 
-enum { CORE_GATES = 2 * SIDES };
+enum { CORE_PREDICTORS = 2 * SIDES };
 
-/* Of a first cache or TLB. */
-static inline unsigned gate_number(enum level level)
+/* `level` is a first cache or a first TLB. */
+static inline unsigned predictor_number(enum level level)
 {
     return level < LEVEL_ITLB ? level - LEVEL_L1I : SIDES + level - LEVEL_ITLB;
 }
@@ -49,25 +53,12 @@ struct write_buffer {
 };
 
 struct core {
-    char *memory;
-    struct gate_table *gates;                      /* In that memory, by their number. */
-    struct cache *levels[LEVELS];                  /* Its own; NULL where there is none. */
+    char *predictor_memory;
+    struct way_predictor *predictors; /* In that memory, by predictor_number. NULL in a plain job. */
+    struct cache *levels[LEVELS];     /* Its own; NULL where there is none. */
     struct cache *first[SIDES], *first_tlb[SIDES]; /* Where an access starts; NULL if nothing models it. */
     struct write_buffer write_buffers[WRITE_BUFFERS];
     uint64_t buffers_opened;
-    uint64_t views_seen[16]; /* For common.c: by address space, the version that its gates agree with. */
-};
-
-enum { MAX_DEMANDS = 256 };
-
-/* A line that the first level has taken in, and the one that it gave up for it; see miss.h. */
-struct demand {
-    uint64_t line;
-    struct way evicted;
-    uint32_t row;
-    uint8_t kind;
-    bool goes_on; /* The demand before is of the same access. */
-    bool is_shared;
 };
 
 struct hierarchy {
@@ -76,7 +67,7 @@ struct hierarchy {
     struct cache *shared;
     GHashTable *cores_by_space;
     uint64_t coherence_bytes; /* The longest line of a private cache. */
-    bool is_ordinary;         /* See miss.h. */
+
     uint64_t clock;
     GPtrArray *rows; /* Of struct cache_row; borrowed. */
     struct cache_totals totals, unreported_totals;
@@ -85,10 +76,10 @@ struct hierarchy {
     const struct batch *batch;
     struct core *core;
     GPtrArray *peers;          /* The cores that have run this address space, this one among them. */
-    GPtrArray *rivals;         /* The private caches of the others, each core's from the top down. */
+    GPtrArray *remote_caches;  /* The private caches of the others, each core's from the top down. */
     const struct views *views; /* The batch's. */
     struct code_homes *code_homes;
-    GPtrArray *all_rivals; /* With views: the same of all other cores. */
+    GPtrArray *all_remote_caches; /* With views: the same of all other cores. */
 
     /* Who is charged: see hierarchy_charge. */
     uint32_t row;
@@ -99,18 +90,15 @@ struct hierarchy {
     struct reference access;
     unsigned reached, missed, prefetching; /* A bit for each level. */
     bool is_shared;                        /* Another core holds the line. */
-
-    /* For miss.h. */
-    size_t demand_count, demand_limit;
-    unsigned lower_reached, lower_missed;
-    struct demand demands[MAX_DEMANDS];
 };
 
 void hierarchy_init(struct hierarchy *hierarchy, const struct cache_job *job, GPtrArray *rows);
 void hierarchy_clear(struct hierarchy *hierarchy);
 
-/* Cores are first used in order. */
+/* Makes `core` the running one. Cores are first used in order. */
 void hierarchy_enter(struct hierarchy *hierarchy, const struct batch *batch, uint32_t core);
+/* Call it when the running batch has views of shared memory, and they or the core have changed. */
+void hierarchy_enter_views(struct hierarchy *hierarchy);
 
 static inline struct level_counts *hierarchy_counts(const struct hierarchy *hierarchy, uint32_t row)
 {
@@ -137,9 +125,10 @@ static inline uint64_t hierarchy_locate(const struct hierarchy *hierarchy, uint6
 }
 
 /* The caches of other cores that may hold the line. */
-static inline const GPtrArray *hierarchy_rivals(const struct hierarchy *hierarchy, uint64_t line)
+static inline const GPtrArray *hierarchy_remote_caches(const struct hierarchy *hierarchy, uint64_t line)
 {
-    return hierarchy->views && is_common_address(line) ? hierarchy->all_rivals : hierarchy->rivals;
+    return hierarchy->views && is_common_address(line) ? hierarchy->all_remote_caches
+                                                       : hierarchy->remote_caches;
 }
 
 /* The first use of a prefetched line shows that the prefetch was useful. */
@@ -159,7 +148,7 @@ static inline void hierarchy_note_reached(struct hierarchy *hierarchy, const str
     hierarchy->reached |= 1U << cache->level;
 }
 
-/* And as one miss. Returns whether this is the one. */
+/* Each level counts it as one miss at most. Returns whether this call counted it. */
 static inline bool hierarchy_note_miss(struct hierarchy *hierarchy, const struct cache *cache)
 {
     bool is_first = !(hierarchy->missed >> cache->level & 1);
@@ -171,7 +160,7 @@ static inline bool hierarchy_note_miss(struct hierarchy *hierarchy, const struct
 /* Counts all but the access itself in the first cache and the first TLB, which are its row's `references`. */
 void hierarchy_access(struct hierarchy *hierarchy, const struct reference *access);
 
-/* The part of it that concerns the TLBs, of which there must be one. */
+/* The part of an access that concerns the TLBs. Its side must have one. */
 void hierarchy_translate(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes);
 /* Counts a line that is read from memory or written to it, and tells the job. */
 static inline void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t address, uint64_t size_bytes,
@@ -190,11 +179,11 @@ static inline void hierarchy_reach_memory(struct hierarchy *hierarchy, uint64_t 
 /* Loads the line, unless it is there. It counts as no access. */
 void hierarchy_prefetch(struct hierarchy *hierarchy, struct cache *cache, uint64_t address);
 
-/* Its steps: settle with the other cores, and load a line that is absent. A `lone` one stays out of the
- * levels below, unless they are inclusive. */
+/* The two steps of a prefetch: get the right to the line from the other cores, and load the absent line. If
+ * it `bypasses` the levels below, only the inclusive ones among them keep it. */
 void hierarchy_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_t address, bool writes);
 struct way *hierarchy_load_ahead(struct hierarchy *hierarchy, struct cache *cache, uint64_t address,
-                                 bool lone);
+                                 bool bypasses);
 /* Makes a line that is there the most recently used. */
 void hierarchy_refresh(struct hierarchy *hierarchy, struct cache *cache, struct way *way);
 /* Gives the cache a clean copy of a line that a level above holds, unless it has one. */
@@ -213,11 +202,8 @@ bool coherence_acquire(struct hierarchy *hierarchy, struct cache *cache, uint64_
 /* hierarchy_recall for the private caches of all other cores. */
 bool coherence_recall(struct hierarchy *hierarchy, uint64_t start, uint64_t size_bytes, enum recall how);
 
-/* common.c: call it when the running batch has views, and they or the core have changed. */
-void common_enter(struct hierarchy *hierarchy);
-
-/* hints.c: play the access in progress: a prefetch or a flush, and a non-temporal store. */
-void hints_steer(struct hierarchy *hierarchy);
+/* hints.c: each plays the access in progress. hints_bypass is for a non-temporal store. */
+void hints_prefetch_or_flush(struct hierarchy *hierarchy);
 void hints_bypass(struct hierarchy *hierarchy);
 
 /* prefetch.c: a prefetcher notices each demand for a line of its cache, and acts once the access is over. */

@@ -1,4 +1,4 @@
-/* hints.c: the accesses that steer the caches: prefetches, flushes and non-temporal stores. */
+/* hints.c: the accesses that control the caches: prefetches, flushes and non-temporal stores. */
 #include "analysis/cache/plain/hierarchy.h"
 
 enum { COMBINED_BYTES = 64 };
@@ -37,7 +37,7 @@ static enum level level_of_prefetch(unsigned variant)
                                                                                           : LEVEL_L1D;
 }
 
-/* A line that is at its level or nearer stays there, and counts as just used. */
+/* A line that is already in the target level or nearer stays there, and counts as just used. */
 static void prefetch(struct hierarchy *hierarchy, uint64_t address, unsigned variant)
 {
     struct cache *first = hierarchy->core->first[SIDE_DATA], *cache = first;
@@ -53,8 +53,8 @@ static void prefetch(struct hierarchy *hierarchy, uint64_t address, unsigned var
         hierarchy_refresh(hierarchy, cache, way);
     else
         way = hierarchy_load_ahead(hierarchy, cache, address, variant == VARIANT_PREFETCH_ONCE);
-    if (cache->store.gate && way->tag & TAG_UNUSED) /* Compiled probes do not test that flag. */
-        *store_gate(&cache->store, way_line(way)) = 0;
+    if (way->tag & TAG_UNUSED) /* The fast model's compiled checks do not test that flag. */
+        store_forget_prediction(&cache->store, way_line(way));
 }
 
 /* Whether the bytes join a write that has been counted. A byte that is written again starts another. */
@@ -96,7 +96,7 @@ void hints_bypass(struct hierarchy *hierarchy)
     }
 }
 
-void hints_steer(struct hierarchy *hierarchy)
+void hints_prefetch_or_flush(struct hierarchy *hierarchy)
 {
     struct reference *access = &hierarchy->access;
     bool prefetches = access->kind == ACCESS_PREFETCH;
@@ -104,7 +104,7 @@ void hints_steer(struct hierarchy *hierarchy)
         hierarchy_totals(hierarchy, hierarchy->row)->ignored_prefetches++;
         return;
     }
-    /* It finds its way as a read does, but no level counts it. */
+    /* The hint is translated and routed as a read is, but no level counts it as an access. */
     access->kind = ACCESS_READ;
     hierarchy->reached = hierarchy->missed = UINT_MAX;
     if (hierarchy->core->first_tlb[SIDE_DATA])

@@ -31,7 +31,7 @@ static enum hybrid_part part_of(const struct cache *cache, const struct way *way
 
 static struct way *victim_in(struct cache *cache, uint64_t line, enum hybrid_part part)
 {
-    struct way *set = store_set(&cache->store, line);
+    struct way *set = store_lookup(&cache->store, FORM_ANY, line).ways;
     if (part == PART_SRAM)
         return store_victim_among(&cache->store, set, sram_ways(cache));
     return store_victim_among(&cache->store, set + sram_ways(cache), (uint32_t)cache->config.nvm_ways);
@@ -41,16 +41,16 @@ struct way *hybrid_victim(struct hierarchy *hierarchy, struct cache *cache, uint
 {
     if (cache->config.placement == PLACE_LRU)
         return store_victim(&cache->store, line);
-    if (cache->predictions)
-        for_write = cache->predictions[signature_of(hierarchy->access.pc)] >= PREDICTION_WRITTEN;
+    if (cache->write_predictions)
+        for_write = cache->write_predictions[signature_of(hierarchy->access.pc)] >= PREDICTION_WRITTEN;
     return victim_in(cache, line, for_write ? PART_SRAM : PART_NVM);
 }
 
 void hybrid_evicted(struct cache *cache, const struct way *way)
 {
     const struct line_state *state = &way->state;
-    if (cache->predictions && !state->was_written && cache->predictions[state->signature] > 0)
-        cache->predictions[state->signature]--;
+    if (cache->write_predictions && !state->was_written && cache->write_predictions[state->signature] > 0)
+        cache->write_predictions[state->signature]--;
 }
 
 void hybrid_filled(struct hierarchy *hierarchy, struct cache *cache, struct way *way)
@@ -89,8 +89,9 @@ void hybrid_write(struct hierarchy *hierarchy, struct cache *cache, struct way *
 {
     struct part_counts *parts = hierarchy_totals(hierarchy, row)->parts;
     struct line_state *state = &way->state;
-    if (cache->predictions && !state->was_written && cache->predictions[state->signature] < PREDICTION_MOST)
-        cache->predictions[state->signature]++;
+    if (cache->write_predictions && !state->was_written &&
+        cache->write_predictions[state->signature] < PREDICTION_MOST)
+        cache->write_predictions[state->signature]++;
     state->was_written = true;
     bool may_move = cache->config.placement != PLACE_LRU && !cache->is_evicting;
     if (may_move && part_of(cache, way) == PART_NVM && ++state->nvm_writes == MIGRATE_AT_WRITES)

@@ -1,4 +1,4 @@
-/* The cache model's compiled probes, held against its plain way on seeded random traces. */
+/* The fast cache model's compiled routines, held against the plain model on seeded random traces. */
 #include "analysis/cache/cache.h"
 #include "base/cpu.h"
 #include "random_run.h"
@@ -11,7 +11,7 @@ static unsigned below(GRand *random, unsigned limit)
     return (unsigned)g_rand_int_range(random, 0, (int32_t)limit);
 }
 
-/* Mostly near the one before, so that probes stand for several. */
+/* Mostly near the one before, so that checks stand for several. */
 static struct op near_access(GRand *random, uint8_t at, const struct op *before)
 {
     static const uint16_t sizes[] = {1, 2, 4, 8, 8, 8, 16, 32, 64, 160};
@@ -152,7 +152,7 @@ static void compare(struct trace *trace, GRand *random, uint32_t seed)
         fail_msg("seed %u", seed);
 }
 
-TEST(probes_of_neighbours_change_nothing)
+TEST(checks_of_neighbours_change_nothing)
 {
     for (uint32_t seed = 0; seed < 20; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -163,7 +163,7 @@ TEST(probes_of_neighbours_change_nothing)
     }
 }
 
-TEST(probes_of_any_recipe_change_nothing)
+TEST(checks_of_any_recipe_change_nothing)
 {
     for (uint32_t seed = 0; seed < 12; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -177,7 +177,7 @@ TEST(probes_of_any_recipe_change_nothing)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(probes_of_neighbours_change_nothing),
-                                       cmocka_unit_test(probes_of_any_recipe_change_nothing)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(checks_of_neighbours_change_nothing),
+                                       cmocka_unit_test(checks_of_any_recipe_change_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
