@@ -1,6 +1,8 @@
 /* translator.c: chooses a superblock's instructions. Most code runs a few times, so a first translation is
  * short and cheap: it ends at a jump or a call, or after a few branches. Code that turns out hot is
  * translated again along the path that it takes, since every record saved is work saved for the encoder. */
+#include "translate/translator.h"
+
 #include "translate/decode/decode_memo.h"
 #include "translate/emit/emit.h"
 #include "translate/plan/roots.h"

@@ -5,7 +5,8 @@
 #include "record/code/space/modules.h"
 #include "record/drain/drain.h"
 #include "record/os/machine.h"
-#include "record/server/family.h"
+#include "record/server/process.h"
+#include "record/watch/process_watch.h"
 #include "stand_ins.h"
 
 #include <string.h>
@@ -64,16 +65,17 @@ static void take_thread_step(struct served_thread *thread, const struct script_s
         thread_end(thread);
         break;
     case STEP_DIE:
-        recorder_post(family->recorder, thread->process->watch, MAIL_DIED);
+        process_watch_post(family->recorder->process_watch, thread->process->watch, MAIL_DIED);
         break;
     default:
-        recorder_post(family->recorder, thread->process->watch, MAIL_EXECED);
+        process_watch_post(family->recorder->process_watch, thread->process->watch, MAIL_EXECED);
     }
 }
 
 static void take_step(const struct script_step *step, const uint8_t *data)
 {
-    struct served_thread *thread = family->threads->pdata[step->slot_index % family->threads->len];
+    struct served_thread *thread =
+        slot_table_thread(&family->slots, step->slot_index % slot_table_end(&family->slots));
     switch (step->kind % STEP_KINDS) {
     case STEP_SCRIBBLE_CONTROL:
         scribble(family->control, CONTROL_BYTES, step, data);
@@ -156,9 +158,9 @@ static struct recorder *prepare_recorder(unsigned settings, struct writer *write
         recorder.modules = modules_new(writer, recorder.hooks);
         recorder.retired = retired_caches_new();
     } else {
-        recorder_init(&recorder, &options, writer);
+        recorder_init(&recorder, &options, &stand_in_follower, writer, NULL);
     }
-    recorder.writer = writer;
+    recorder.sink.writer = writer;
     recorder.releasing = false;
     return &recorder;
 }
@@ -172,7 +174,7 @@ void script_play(const uint8_t *bytes, size_t size_bytes, struct writer *writer)
     struct recorder *recorder = prepare_recorder(settings, writer);
     start_family(recorder);
     family_serve(family);
-    g_assert(g_hash_table_size(recorder->watches) == 0);
+    g_assert(!process_watch_describe(recorder->process_watch));
     retired_caches_free(g_steal_pointer(&recorder->retired));
     modules_free(g_steal_pointer(&recorder->modules));
     hooks_free(g_steal_pointer(&recorder->hooks));

@@ -1,8 +1,8 @@
 #include "stand_ins.h"
 
-#include "record/follow/follow.h"
 #include "record/os/privilege.h"
 #include "record/os/procfs.h"
+#include "record/server/follower.h"
 #include "script.h"
 
 #include <string.h>
@@ -186,18 +186,20 @@ enum exec_verdict privilege_judge(pid_t tid, const char *name, const char *path,
     return path ? EXEC_INTERPRETED : EXEC_UNREADABLE;
 }
 
-bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
+static bool follow_exec(struct recorder *recorder, const struct exec_origin *origin)
 {
     return program.settings & SETTING_SEIZABLE;
 }
 
-void follow_move(struct served_process *process)
+static void follow_move(struct served_process *process)
 {
 }
 
-void follow_wake_blocked(GArray *tids, uint64_t runtime_address)
+static void follow_wake_blocked(GArray *tids, uint64_t runtime_address)
 {
     g_array_free(tids, true);
 }
+
+const struct follower stand_in_follower = {follow_exec, follow_move, follow_wake_blocked};
 
 // NOLINTEND(misc-unused-parameters)

@@ -1,18 +1,65 @@
-/* block_maker.c: makes a short block of the program's code, or takes it from the stock. */
-#include "record/code/code_cache_private.h"
+#include "record/code/block_maker.h"
 
 #include <string.h>
 
-size_t source_read_instruction(void *context, uint64_t guest_pc, uint8_t *bytes)
+struct block_maker {
+    struct block_table *table;
+    struct hooks *hooks; /* NULL if the program is not selected for recording. */
+    struct translator *translator;
+    struct style styles[MODES];
+};
+
+/* The context of the translator's callbacks. */
+struct code_reading {
+    const struct block_maker *maker;
+    struct code_source source;
+    uint64_t end;                /* If not 0, no byte from here on is read. */
+    const struct hot_path *path; /* Or NULL. */
+    unsigned next_in_path;
+};
+
+unsigned block_maker_silent_modes(const struct runtime_config *config)
 {
-    const struct source *source = context;
-    size_t size =
-        source->read_end ? MIN(INSTRUCTION_MAX_BYTES, source->read_end - guest_pc) : INSTRUCTION_MAX_BYTES;
-    return space_read_code(source->space, source->setting.region, guest_pc, bytes, size);
+    unsigned modes = 0;
+    for (unsigned mode = 0; mode < MODES; mode++)
+        modes |= (unsigned)((mode & MODE_GAP) || !config->logs) << mode;
+    return modes;
+}
+
+static struct style style_of(const struct runtime_config *config, const struct triggers *triggers,
+                             unsigned mode)
+{
+    bool awaits_for_user = config->selected && (triggers->inside || triggers->captures);
+    bool may_await_resolver =
+        config->selected && (triggers->start_at || triggers->stop_at || triggers_have_probes(triggers));
+    return (struct style){.unit = config->schedule.unit,
+                          .silent = block_maker_silent_modes(config) >> mode & 1,
+                          .steps = mode & MODE_STEP,
+                          .keeps_frames = config->keeps_frames,
+                          .checks_returns = config->tracks_memory || awaits_for_user || may_await_resolver,
+                          .stops_at_switch = config->keeps_frames || awaits_for_user};
+}
+
+struct block_maker *block_maker_new(struct block_table *table, const struct record_options *options,
+                                    struct hooks *hooks, const struct runtime_config *config)
+{
+    struct block_maker *maker = g_new(struct block_maker, 1);
+    *maker = (struct block_maker){.table = table,
+                                  .hooks = config->selected ? hooks : NULL,
+                                  .translator = translator_new(options->detail, options->address_mode)};
+    for (unsigned mode = 0; mode < MODES; mode++)
+        maker->styles[mode] = style_of(config, &options->triggers, mode);
+    return maker;
+}
+
+void block_maker_free(struct block_maker *maker)
+{
+    translator_free(maker->translator);
+    g_free(maker);
 }
 
 /* Compares a run of adjacent instructions at a time. */
-bool source_is_still_there(const struct source *source, const struct block *block, uint64_t guest_pc)
+bool code_source_holds(const struct code_source *source, const struct block *block, uint64_t guest_pc)
 {
     uint8_t bytes[256];
     for (unsigned i = 0; i < block->instruction_count;) {
@@ -22,62 +69,127 @@ bool source_is_still_there(const struct source *source, const struct block *bloc
                block->instructions[i].pc_offset == first->pc_offset + (int32_t)size;
              i++)
             size += block->instructions[i].length;
-        if (space_read_code(source->space, source->setting.region, guest_pc + (uint64_t)first->pc_offset,
-                            bytes, size) != size ||
+        if (space_read_code(source->space, source->region, guest_pc + (uint64_t)first->pc_offset, bytes,
+                            size) != size ||
             memcmp(bytes, block->code + first->code_offset, size) != 0)
             return false;
     }
     return true;
 }
 
-static unsigned stock_variant(const struct setting *setting, unsigned features)
+static size_t read_program(void *context, uint64_t guest_pc, uint8_t *bytes)
 {
-    return (features * MODES + setting->mode) * 2 + setting->cache->selected;
+    const struct code_reading *reading = context;
+    size_t size = reading->end ? MIN(INSTRUCTION_MAX_BYTES, reading->end - guest_pc) : INSTRUCTION_MAX_BYTES;
+    return space_read_code(reading->source.space, reading->source.region, guest_pc, bytes, size);
 }
 
-struct cached_block *source_install_stocked(const struct source *source, uint64_t guest_pc, unsigned features)
+/* The translator reads a path's instructions in order. */
+static size_t read_path(void *context, uint64_t guest_pc, uint8_t *bytes)
 {
-    struct region *region = source->setting.region;
-    const struct translation *translation = region->module.stock
-                                                ? stock_find(region->module.stock, guest_pc - region->start,
-                                                             stock_variant(&source->setting, features))
-                                                : NULL;
-    if (!translation || !source_is_still_there(source, &translation->block, guest_pc))
+    struct code_reading *reading = context;
+    const struct hot_path *path = reading->path;
+    unsigned index = reading->next_in_path++;
+    g_assert(index < path->length && guest_pc == path->start_pc + (uint64_t)path->offsets[index]);
+    memcpy(bytes, path->code[index].bytes, path->code[index].length);
+    return path->code[index].length;
+}
+
+static unsigned find_hooks(void *context, uint64_t guest_pc, const struct decoded *instruction,
+                           struct hook *hooks)
+{
+    const struct code_reading *reading = context;
+    const struct placed_module *module = &reading->source.region->module;
+    return hooks_find(reading->maker->hooks, module->hooks,
+                      (struct code_address){module->id, guest_pc - module->bias}, instruction,
+                      reading->source.mode, hooks);
+}
+
+static struct translate_request request_for(struct code_reading *reading, uint64_t guest_pc,
+                                            unsigned features)
+{
+    const struct region *region = reading->source.region;
+    return (struct translate_request){.guest_pc = guest_pc,
+                                      .features = features,
+                                      .style = reading->maker->styles[reading->source.mode],
+                                      .read = reading->path ? read_path : read_program,
+                                      .context = reading,
+                                      .find_hooks = reading->maker->hooks ? find_hooks : NULL,
+                                      .hook_context = reading,
+                                      .region_start = region->start,
+                                      .region_end = region->end,
+                                      .changeable = region->changeable,
+                                      .arena_start = region->arena->address,
+                                      .arena_end = region->arena->address + ARENA_BYTES};
+}
+
+static unsigned variant_of(const struct block_maker *maker, unsigned mode, unsigned features)
+{
+    return (features * MODES + mode) * 2 + (maker->hooks != NULL);
+}
+
+struct cached_block *block_maker_reuse(struct block_maker *maker, const struct code_source *source,
+                                       uint64_t guest_pc, unsigned features)
+{
+    struct region *region = source->region;
+    if (!region->module.translations)
         return NULL;
-    return blocks_install(&source->setting, translation, guest_pc, true);
+    const struct translation *translation = file_translations_find(
+        region->module.translations, guest_pc - region->start, variant_of(maker, source->mode, features));
+    if (!translation || !code_source_holds(source, &translation->block, guest_pc))
+        return NULL;
+    return block_table_add(maker->table, region, source->mode, translation, guest_pc, true);
 }
 
 /* A block of changeable code keeps to one page, so that neither translating nor comparing it touches a page
  * before the program would. An instruction that reaches into the next page is a block by itself. */
-static enum translate_status translate_in_page(struct source *source, struct translate_request *request,
+static enum translate_status translate_in_page(struct code_reading *reading,
+                                               struct translate_request *request,
                                                const struct translation **out)
 {
-    source->read_end = page_end(request->guest_pc);
-    request->region_end = MIN(request->region_end, source->read_end);
-    enum translate_status status = translate(source->setting.cache->translator, request, out);
-    source->read_end = 0;
-    return status == TRANSLATE_TRUNCATED ? translate(source->setting.cache->translator, request, out)
-                                         : status;
+    reading->end = page_end(request->guest_pc);
+    request->region_end = MIN(request->region_end, reading->end);
+    enum translate_status status = translate(reading->maker->translator, request, out);
+    reading->end = 0;
+    return status == TRANSLATE_TRUNCATED ? translate(reading->maker->translator, request, out) : status;
 }
 
-enum translate_status source_translate(struct source *source, uint64_t guest_pc, unsigned features,
-                                       struct cached_block **out)
+enum translate_status block_maker_translate(struct block_maker *maker, const struct code_source *source,
+                                            uint64_t guest_pc, unsigned features, struct cached_block **out)
 {
-    struct region *region = source->setting.region;
-    struct translate_request request = blocks_request(&source->setting, guest_pc, features);
-    request.read = source_read_instruction;
-    request.context = source;
+    struct region *region = source->region;
+    struct code_reading reading = {.maker = maker, .source = *source};
+    struct translate_request request = request_for(&reading, guest_pc, features);
     const struct translation *translation = NULL;
-    enum translate_status status = region->changeable
-                                       ? translate_in_page(source, &request, &translation)
-                                       : translate(source->setting.cache->translator, &request, &translation);
+    enum translate_status status = region->changeable ? translate_in_page(&reading, &request, &translation)
+                                                      : translate(maker->translator, &request, &translation);
     if (status != TRANSLATE_OK)
         return status;
-    const struct translation *stocked =
-        region->module.stock ? stock_add(region->module.stock, guest_pc - region->start,
-                                         stock_variant(&source->setting, features), translation)
-                             : NULL;
-    *out = blocks_install(&source->setting, stocked ? stocked : translation, guest_pc, stocked);
-    g_assert(*out);
+    const struct translation *kept = NULL;
+    if (region->module.translations)
+        kept = file_translations_add(region->module.translations, guest_pc - region->start,
+                                     variant_of(maker, source->mode, features), translation);
+    *out = block_table_add(maker->table, region, source->mode, kept ? kept : translation, guest_pc, kept);
+    g_assert(*out); /* It was translated for this arena. */
     return TRANSLATE_OK;
+}
+
+struct cached_block *block_maker_translate_path(struct block_maker *maker, struct region *region,
+                                                const struct hot_path *path, unsigned features,
+                                                uint16_t assumed)
+{
+    struct code_reading reading = {.maker = maker, .source.region = region, .path = path};
+    struct translate_request request = request_for(&reading, path->start_pc, features);
+    request.path = path->offsets;
+    request.path_length = path->length;
+    request.is_loop = path->is_loop;
+    request.assumed = assumed;
+    const struct translation *translation = NULL;
+    if (path->length == 0 || translate(maker->translator, &request, &translation) != TRANSLATE_OK)
+        return NULL;
+    struct cached_block *block = block_table_add(maker->table, region, 0, translation, path->start_pc, false);
+    g_assert(block); /* It was translated for this arena. */
+    block->is_hot = true;
+    block->assumed = assumed;
+    return block;
 }

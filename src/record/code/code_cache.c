@@ -1,78 +1,68 @@
-/* code_cache.c: finds or makes the block that a thread asks for. */
-#include "record/code/code_cache_private.h"
+/* code_cache.c: puts the parts of the cache together, and finds or makes the block that a thread asks for. */
+#include "record/code/code_cache.h"
 
+#include "record/code/changeable_blocks.h"
+#include "record/code/hot_blocks.h"
+#include "record/code/inherited_code.h"
+#include "record/code/lookahead.h"
 #include "record/code/retired_caches.h"
+#include "record/code/store/links.h"
 
 #include <malloc.h>
-#include <sys/mman.h>
 
-enum { KEPT_VERSIONS = 4 };
-
-/* The latest translations of changeable code at one pc. A JIT often goes back to an earlier one. */
-struct versions {
-    unsigned count;
-    const struct cached_block *kept[KEPT_VERSIONS];
+struct code_cache {
+    struct code_services services;
+    char *key;
+    bool looks_ahead;
+    struct arena_set *arenas;
+    struct block_table *table;
+    struct profile *profile;
+    struct block_maker *maker;
+    struct changeable_blocks *changeable;
+    struct inherited_code *inherited;
 };
 
-static void arena_free(void *arena)
+static struct code_cache *code_cache_new(const struct code_services *services, const char *key,
+                                         const struct runtime_config *config)
 {
-    munmap(((struct arena *)arena)->memory, ARENA_BYTES);
-    g_free(arena);
-}
-
-static struct style style_of(const struct runtime_config *config, const struct triggers *triggers,
-                             unsigned mode)
-{
-    bool awaits_for_user = config->selected && (triggers->inside || triggers->captures);
-    bool may_await_resolver =
-        config->selected && (triggers->start_at || triggers->stop_at || triggers_have_probes(triggers));
-    return (struct style){.unit = config->schedule.unit,
-                          .silent = (mode & MODE_GAP) || !config->logs,
-                          .steps = mode & MODE_STEP,
-                          .keeps_frames = config->keeps_frames,
-                          .checks_returns = config->tracks_memory || awaits_for_user || may_await_resolver,
-                          .stops_at_switch = config->keeps_frames || awaits_for_user};
-}
-
-static struct code_cache *code_cache_new(struct recorder *recorder, const char *key)
-{
-    struct code_cache *cache = g_new0(struct code_cache, 1);
-    cache->recorder = recorder;
+    const struct record_options *options = services->options;
+    struct code_cache *cache = g_new(struct code_cache, 1);
+    cache->services = *services;
     cache->key = g_strdup(key);
-    cache->translator = translator_new(recorder->options->detail, recorder->options->address_mode);
-    cache->versions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    cache->arenas = g_ptr_array_new_with_free_func(arena_free);
-    cache->regions = g_ptr_array_new_with_free_func(g_free);
-    cache->latest = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)region_release);
-    cache->dormant = g_hash_table_new_similar(cache->latest);
-    g_mutex_init(&cache->id_lock);
-    cache->hot_exits = g_async_queue_new();
-    cache->next_log_id = LOG_FIRST_BLOCK;
+    /* A capture or probe counts as reached once it is translated. */
+    cache->looks_ahead = !options->triggers.captures && !triggers_have_probes(&options->triggers);
+    cache->arenas = arena_set_new();
+    cache->table = block_table_new(services->writer, block_maker_silent_modes(config));
+    /* Plain mode keeps to short blocks, so that hot blocks can be tested against it. */
+    cache->profile = profile_new(options->address_mode != ADDRESSES_PLAIN);
+    cache->maker = block_maker_new(cache->table, options, services->hooks, config);
+    cache->changeable = changeable_blocks_new(cache->maker);
+    cache->inherited = inherited_code_new(cache->table, cache->arenas, cache->profile);
     return cache;
 }
 
-struct code_cache *code_cache_open(struct recorder *recorder, const char *key, const struct shared_file *file,
-                                   uint64_t runtime_address, const struct runtime_config *config)
+struct code_cache *code_cache_open(const struct code_services *services, const char *key,
+                                   const struct shared_file *file, uint64_t runtime_address,
+                                   const struct runtime_config *config)
 {
-    struct code_cache *cache = key ? retired_caches_take(recorder->retired, key) : NULL;
-    if (cache && !legacy_inherit(cache, file))
-        code_cache_free(g_steal_pointer(&cache));
-    if (!cache)
-        cache = code_cache_new(recorder, key);
-    cache->file = file;
-    cache->runtime_address = runtime_address;
-    cache->selected = config->selected;
-    for (unsigned mode = 0; mode < MODES; mode++)
-        cache->styles[mode] = style_of(config, &recorder->options->triggers, mode);
+    struct code_cache *cache = key ? retired_caches_take(services->retired, key) : NULL;
+    if (cache && arena_set_move_to(cache->arenas, file, runtime_address))
+        return cache;
+    if (cache)
+        code_cache_free(cache);
+    cache = code_cache_new(services, key, config);
+    arena_set_move_to(cache->arenas, file, runtime_address);
     return cache;
 }
 
+/* The next family can read all that it inherits, and generated code may hold secrets. */
 void code_cache_close(struct code_cache *cache)
 {
-    writer_flush_blocks(cache->recorder->writer);
-    size_t size_bytes = cache->key ? legacy_prepare(cache) : 0;
+    writer_flush_blocks(cache->services.writer);
+    bool may_be_kept = cache->key && !changeable_blocks_were_used(cache->changeable);
+    size_t size_bytes = may_be_kept ? inherited_code_put_to_sleep(cache->inherited) : 0;
     if (size_bytes)
-        retired_caches_put(cache->recorder->retired, cache->key, cache, size_bytes);
+        retired_caches_put(cache->services.retired, cache->key, cache, size_bytes);
     else
         code_cache_free(cache);
 }
@@ -80,54 +70,46 @@ void code_cache_close(struct code_cache *cache)
 void code_cache_free(struct code_cache *cache)
 {
     enum { MANY_BLOCKS = 1 << 15 };
-    bool was_large = cache->next_log_id > MANY_BLOCKS;
-    for (size_t i = 0; i < G_N_ELEMENTS(cache->blocks) && cache->blocks[i]; i++)
-        g_aligned_free(cache->blocks[i]);
-    translator_free(cache->translator);
-    g_hash_table_destroy(cache->versions);
-    g_ptr_array_free(cache->arenas, true);
-    g_hash_table_destroy(cache->latest);
-    g_hash_table_destroy(cache->dormant);
-    g_ptr_array_free(cache->regions, true);
-    g_mutex_clear(&cache->id_lock);
+    bool was_large = block_table_next_id(cache->table) > MANY_BLOCKS;
+    inherited_code_free(cache->inherited);
+    changeable_blocks_free(cache->changeable);
+    block_maker_free(cache->maker);
+    profile_free(cache->profile);
+    block_table_free(cache->table);
+    arena_set_free(cache->arenas);
     g_free(cache->key);
-    pool_clear(&cache->pool);
-    g_async_queue_unref(cache->hot_exits);
     g_free(cache);
     if (was_large) /* Or each of malloc's arenas would keep the most that it ever held. */
         malloc_trim(0);
 }
 
-/* Only blocks that have run and logged get into the trace. */
-static bool give_id(struct code_cache *cache, struct cached_block *cached)
+void code_cache_retire_arena(struct code_cache *cache, uint32_t index)
 {
-    if (cache->styles[cached->mode].silent)
-        return false;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cache->id_lock);
-    if (!cached->has_id)
-        cached->block.id = writer_add_block(cache->recorder->writer, &cached->block);
-    atomic_store_explicit(&cached->has_id, true, memory_order_release);
-    return true;
+    arena_set_retire(cache->arenas, index);
 }
 
-const struct block *code_cache_block(void *cache_pointer, uint32_t log_id)
+static enum translate_status find_fixed(struct code_cache *cache, const struct code_source *source,
+                                        uint64_t guest_pc, bool direct, struct cached_block **out)
 {
-    struct code_cache *cache = cache_pointer;
-    if (log_id < LOG_FIRST_BLOCK || log_id >= cache->next_log_id)
-        return NULL;
-    struct cached_block *cached = blocks_at(cache, log_id);
-    /* Blocks are numbered much in the order in which they run. */
-    for (size_t ahead = 1; ahead <= 2; ahead++) {
-        __builtin_prefetch((const void *)((uintptr_t)cached + ahead * sizeof *cached));
-        __builtin_prefetch((const void *)((uintptr_t)cached->near_tallies + ahead * sizeof *cached));
+    struct target *target = region_target(source->region, guest_pc, source->mode);
+    unsigned features = target->wanted_features | (direct ? 0 : FEATURE_CHECK | FEATURE_ENTRY);
+    *out = links_best_block(cache->table, target, features, 0);
+    if (*out) {
+        links_aim_waiting(target, *out);
+        return TRANSLATE_OK;
     }
-    return cached->has_id || give_id(cache, cached) ? &cached->block : NULL;
-}
-
-void code_cache_retire(struct code_cache *cache, uint32_t arena_index)
-{
-    if (arena_index < cache->arenas->len)
-        ((struct arena *)cache->arenas->pdata[arena_index])->retired = true;
+    features |= target->block ? block_table_at(cache->table, target->block)->features : 0;
+    *out = block_maker_reuse(cache->maker, source, guest_pc, features);
+    enum translate_status status =
+        *out ? TRANSLATE_OK : block_maker_translate(cache->maker, source, guest_pc, features, out);
+    if (status != TRANSLATE_OK)
+        return status;
+    if (region_block_count(source->region) == 1)
+        inherited_code_keep(cache->inherited, source->region);
+    links_add_short_block(cache->table, *out);
+    if (cache->looks_ahead)
+        lookahead_run(cache->maker, cache->table, source, *out);
+    return TRANSLATE_OK;
 }
 
 static void set_code(struct guest_reply *reply, const struct cached_block *block, bool is_entry)
@@ -139,53 +121,29 @@ static void set_code(struct guest_reply *reply, const struct cached_block *block
     reply->is_entry = is_entry;
 }
 
-static enum translate_status find_fixed(struct code_cache *cache, struct source *source, uint64_t guest_pc,
-                                        bool direct, struct guest_reply *reply)
+static void set_fault(struct guest_reply *reply, const struct code_source *source, uint64_t guest_pc)
 {
-    struct region *region = source->setting.region;
-    struct target *target = region_target(region, guest_pc, source->setting.mode);
-    unsigned features = target->wanted_features | (direct ? 0 : FEATURE_CHECK | FEATURE_ENTRY);
-    struct cached_block *block = blocks_best(cache, target, features, 0);
-    if (block) {
-        blocks_aim_waiting(region, target, block);
-    } else {
-        features |= target->block ? blocks_at(cache, target->block)->features : 0;
-        block = source_install_stocked(source, guest_pc, features);
-        enum translate_status status =
-            block ? TRANSLATE_OK : source_translate(source, guest_pc, features, &block);
-        if (status != TRANSLATE_OK)
-            return status;
-        blocks_adopt(cache, region, block);
-        guess_successors(source, block);
-    }
-    set_code(reply, block, !direct);
-    return TRANSLATE_OK;
+    uint8_t bytes[INSTRUCTION_MAX_BYTES];
+    size_t readable = space_read_code(source->space, source->region, guest_pc, bytes, sizeof bytes);
+    struct guest_reply fault = space_explain_unreadable(source->space, source->region, guest_pc + readable);
+    reply->kind = fault.kind;
+    reply->address = fault.address;
 }
 
-static enum translate_status find_changeable(struct code_cache *cache, struct source *source,
-                                             uint64_t guest_pc, struct guest_reply *reply)
+static void find_block(struct code_cache *cache, const struct code_source *source, uint64_t guest_pc,
+                       bool direct, struct guest_reply *reply)
 {
-    void *key = GSIZE_TO_POINTER(target_key(guest_pc, source->setting.mode));
-    struct versions *versions = g_hash_table_lookup(cache->versions, key);
-    if (!versions) {
-        versions = g_new0(struct versions, 1);
-        g_hash_table_insert(cache->versions, key, versions);
-    }
-    for (unsigned i = 0; i < MIN(versions->count, KEPT_VERSIONS); i++) {
-        const struct cached_block *kept = versions->kept[i];
-        if (!kept->arena->retired && kept->block.module == source->setting.region->module.id &&
-            source_is_still_there(source, &kept->block, guest_pc)) {
-            set_code(reply, kept, true);
-            return TRANSLATE_OK;
-        }
-    }
+    bool changeable = source->region->changeable;
     struct cached_block *block = NULL;
-    enum translate_status status = source_translate(source, guest_pc, FEATURE_CHECK | FEATURE_ENTRY, &block);
-    if (status != TRANSLATE_OK)
-        return status;
-    versions->kept[versions->count++ % KEPT_VERSIONS] = block;
-    set_code(reply, block, true);
-    return TRANSLATE_OK;
+    enum translate_status status = changeable
+                                       ? changeable_blocks_find(cache->changeable, source, guest_pc, &block)
+                                       : find_fixed(cache, source, guest_pc, direct, &block);
+    if (status == TRANSLATE_OK)
+        set_code(reply, block, changeable || !direct);
+    else if (status == TRANSLATE_TRUNCATED)
+        set_fault(reply, source, guest_pc);
+    else
+        reply->kind = status == TRANSLATE_UNKNOWN ? REPLY_UNKNOWN : REPLY_UNSUPPORTED;
 }
 
 struct guest_reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc,
@@ -196,30 +154,43 @@ struct guest_reply code_cache_find(struct code_cache *cache, struct space *space
     if (!region)
         return reply;
     if (!region->arena)
-        region = legacy_wake(cache, space, region, guest_pc);
-    struct source source = {.space = space, .setting = {cache, region, mode}};
+        region = inherited_code_wake(cache->inherited, space, region, guest_pc);
+    g_assert(!region->dormancy.is_dormant);
     reply = (struct guest_reply){.kind = REPLY_REFUSED,
                                  .region_start = region->start,
                                  .region_end = region->fetch_end,
                                  .has_links = !region->changeable};
     if (!region->arena || (region->arena->retired && region->changeable))
-        region->arena = choose_arena(cache, space, region);
-    if (!region->arena || cache->next_log_id == LOG_BLOCK_LIMIT)
+        region->arena = arena_set_choose(cache->arenas, space, region);
+    if (!region->arena || block_table_next_id(cache->table) == LOG_BLOCK_LIMIT)
         return reply;
-    if (region->arena->retired) { /* Links stay within an arena, so the region starts afresh in another. */
+    if (region->arena->retired) /* Links stay within an arena, so the region starts afresh in another. */
         reply.kind = REPLY_FORGET;
-        return reply;
-    }
-    enum translate_status status = region->changeable ? find_changeable(cache, &source, guest_pc, &reply)
-                                                      : find_fixed(cache, &source, guest_pc, direct, &reply);
-    if (status == TRANSLATE_TRUNCATED) {
-        uint8_t bytes[INSTRUCTION_MAX_BYTES];
-        struct guest_reply fault = space_explain_unreadable(
-            space, region, guest_pc + source_read_instruction(&source, guest_pc, bytes));
-        reply.kind = fault.kind;
-        reply.address = fault.address;
-    } else if (status != TRANSLATE_OK) {
-        reply.kind = status == TRANSLATE_UNKNOWN ? REPLY_UNKNOWN : REPLY_UNSUPPORTED;
-    }
+    else
+        find_block(cache, &(struct code_source){space, region, mode}, guest_pc, direct, &reply);
     return reply;
+}
+
+bool code_cache_can_improve(const struct code_cache *cache)
+{
+    return profile_has_hot_exit(cache->profile);
+}
+
+bool code_cache_improve(struct code_cache *cache)
+{
+    if (!code_cache_can_improve(cache))
+        return false;
+    hot_blocks_improve(cache->maker, cache->table, profile_take_hot_exit(cache->profile));
+    return true;
+}
+
+bool code_cache_scan_log(struct code_cache *cache, struct encoder *encoder, const uint8_t *log,
+                         size_t size_bytes)
+{
+    return encoder_scan(encoder, log, size_bytes, block_table_lookup, cache->table);
+}
+
+void code_cache_add_profile(struct code_cache *cache, struct encoder *encoder)
+{
+    encoder_profile(encoder, &profile_counter, cache->profile);
 }

@@ -1,27 +1,41 @@
-/* inherited_code.c: hands a family's code, with its links, its hot blocks and its profile, to a later family.
- *
- * That family gets a copy of the arenas, in which every region is dormant. One wakes when the program first
- * runs the same part of the same file, and if every page that its blocks were made from is unchanged. Then
- * its code is relocated to where the file lies now. A region that a whole family leaves asleep is dead.
- *
- * Within a family, a library that is loaded again at the same address gets its former region back. */
-#include "record/code/code_cache_private.h"
+#include "record/code/inherited_code.h"
 
 #include <string.h>
 
 enum { MAX_INHERITED_ARENAS = 8, MAX_INHERITED_BLOCKS = LOG_BLOCK_LIMIT / 8 };
 
-void legacy_note_block(struct code_cache *cache, const struct cached_block *block)
+struct inherited_code {
+    struct block_table *table;
+    struct arena_set *arenas;
+    struct profile *profile;
+    /* By segment, its latest region in this family and in the one before. Both hold a reference. */
+    GHashTable *latest, *dormant;
+};
+
+static GHashTable *region_table_new(void)
 {
-    struct region *region = block->region;
-    if (region->legacy.log_ids.size == 0)
-        g_hash_table_insert(cache->latest, (void *)region->module.segment, region_share(region));
-    buffer_put(&region->legacy.log_ids, &block->log_id, sizeof block->log_id);
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)region_release);
 }
 
-static size_t block_count(const struct region *region)
+struct inherited_code *inherited_code_new(struct block_table *table, struct arena_set *arenas,
+                                          struct profile *profile)
 {
-    return region->legacy.log_ids.size / sizeof(uint32_t);
+    struct inherited_code *code = g_new(struct inherited_code, 1);
+    *code = (struct inherited_code){table, arenas, profile, region_table_new(), region_table_new()};
+    return code;
+}
+
+void inherited_code_free(struct inherited_code *code)
+{
+    g_hash_table_destroy(code->latest);
+    g_hash_table_destroy(code->dormant);
+    g_free(code);
+}
+
+void inherited_code_keep(struct inherited_code *code, struct region *region)
+{
+    if (region->module.segment)
+        g_hash_table_insert(code->latest, (void *)region->module.segment, region_share(region));
 }
 
 static bool has_same_code(const struct region *old, struct space *space, const struct region *fresh)
@@ -37,29 +51,14 @@ static bool has_same_code(const struct region *old, struct space *space, const s
     return true;
 }
 
-static void move_blocks(struct code_cache *cache, const struct region *region, uint64_t distance_bytes)
-{
-    const uint32_t *log_ids = (const uint32_t *)region->legacy.log_ids.bytes;
-    g_autoptr(GMutexLocker) locker =
-        g_mutex_locker_new(&cache->id_lock); /* An overwritten log may name them. */
-    for (size_t i = 0; i < block_count(region); i++) {
-        struct cached_block *cached = blocks_at(cache, log_ids[i]);
-        cached->block.pc += distance_bytes;
-        cached->block.bias += distance_bytes;
-        atomic_store_explicit(&cached->favourite_pc, cached->favourite_pc + distance_bytes,
-                              memory_order_relaxed);
-        atomic_store_explicit(&cached->has_id, false, memory_order_relaxed);
-    }
-}
-
-static bool move_region(struct code_cache *cache, struct region *region, const struct region *fresh)
+static bool move_region(struct inherited_code *code, struct region *region, const struct region *fresh)
 {
     struct code_move move = {.guest_bytes = fresh->start - region->start,
-                             .code_bytes = region->arena->address - region->legacy.arena_address};
-    if (!arena_move(region->arena, &region->legacy.fixups, move))
+                             .code_bytes = region->arena->address - region->dormancy.arena_address};
+    if (!arena_move(region->arena, &region->fixups, move))
         return false;
     if (move.guest_bytes)
-        move_blocks(cache, region, move.guest_bytes);
+        block_table_move(code->table, region, move.guest_bytes);
     region->start = fresh->start;
     region->end = fresh->end;
     region->fetch_end = fresh->fetch_end;
@@ -67,20 +66,20 @@ static bool move_region(struct code_cache *cache, struct region *region, const s
     return true;
 }
 
-static void end_dormancy(struct code_cache *cache, struct legacy *legacy)
+static void end_dormancy(struct inherited_code *code, struct dormancy *dormancy)
 {
-    legacy->is_dormant = false;
-    for (size_t i = 0; i < legacy->deferred.size / sizeof(uint32_t); i++)
-        hot_queue_exit(cache, ((const uint32_t *)legacy->deferred.bytes)[i]);
-    legacy->deferred.size = 0;
+    dormancy->is_dormant = false;
+    for (size_t i = 0; i < dormancy->hot_exits.size / sizeof(uint32_t); i++)
+        profile_queue_hot_exit(code->profile, ((const uint32_t *)dormancy->hot_exits.bytes)[i]);
+    dormancy->hot_exits.size = 0;
 }
 
-/* With one reference, only the cache still has the former region. */
-static struct region *take_back(struct code_cache *cache, struct space *space, struct region *fresh,
-                                uint64_t guest_pc)
+/* With one reference, no address space uses the former region any more. */
+static struct region *reuse_former(struct inherited_code *code, struct space *space, struct region *fresh,
+                                   uint64_t guest_pc)
 {
     struct region *old =
-        fresh->module.segment ? g_hash_table_lookup(cache->latest, fresh->module.segment) : NULL;
+        fresh->module.segment ? g_hash_table_lookup(code->latest, fresh->module.segment) : NULL;
     if (!old || old->references > 1 || old->was_sampled || old->arena->retired ||
         old->start != fresh->start || old->end != fresh->end || old->module.id != fresh->module.id ||
         old->module.bias != fresh->module.bias || !has_same_code(old, space, fresh))
@@ -90,73 +89,52 @@ static struct region *take_back(struct code_cache *cache, struct space *space, s
     return old;
 }
 
-struct region *legacy_wake(struct code_cache *cache, struct space *space, struct region *fresh,
-                           uint64_t guest_pc)
+struct region *inherited_code_wake(struct inherited_code *code, struct space *space, struct region *fresh,
+                                   uint64_t guest_pc)
 {
     void *segment = (void *)fresh->module.segment;
-    struct region *old = g_hash_table_lookup(cache->dormant, segment);
+    struct region *old = g_hash_table_lookup(code->dormant, segment);
     if (!old)
-        return take_back(cache, space, fresh, guest_pc);
+        return reuse_former(code, space, fresh, guest_pc);
     bool wakes = !old->arena->retired && has_same_code(old, space, fresh) &&
-                 place_arena(cache, space, old->arena, fresh) && move_region(cache, old, fresh);
+                 arena_set_place(code->arenas, space, old->arena, fresh) && move_region(code, old, fresh);
     if (wakes) {
-        end_dormancy(cache, &old->legacy);
-        g_hash_table_insert(cache->latest, segment, region_share(old));
+        end_dormancy(code, &old->dormancy);
+        inherited_code_keep(code, old);
         space_replace_region(space, guest_pc, old);
     }
-    g_hash_table_remove(cache->dormant, segment);
+    g_hash_table_remove(code->dormant, segment);
     return wakes ? old : fresh;
 }
 
-static void put_to_sleep(struct code_cache *cache, struct region *region)
+static void put_to_sleep(struct inherited_code *code, struct region *region)
 {
-    region->legacy.is_dormant = true;
-    region->legacy.arena_address = region->arena->address;
-    g_hash_table_insert(cache->dormant, (void *)region->module.segment, region_share(region));
-}
-
-/* Generated code may hold secrets. */
-static bool can_be_inherited(const struct code_cache *cache)
-{
-    bool can = cache->next_log_id <= MAX_INHERITED_BLOCKS && cache->arenas->len <= MAX_INHERITED_ARENAS &&
-               g_hash_table_size(cache->versions) == 0;
-    for (unsigned i = 0; i < cache->arenas->len; i++)
-        can &= !((const struct arena *)cache->arenas->pdata[i])->retired;
-    return can;
+    region->dormancy.is_dormant = true;
+    region->dormancy.arena_address = region->arena->address;
+    g_hash_table_insert(code->dormant, (void *)region->module.segment, region_share(region));
 }
 
 /* Dead blocks are copied with the rest, so a cache that is half dead is not worth keeping. */
-size_t legacy_prepare(struct code_cache *cache)
+size_t inherited_code_put_to_sleep(struct inherited_code *code)
 {
     enum { TABLE_BYTES_A_BYTE_OF_CODE = 3, FIXED_BYTES = 1 << 20 };
-    if (!can_be_inherited(cache))
+    struct arena_usage arenas = arena_set_usage(code->arenas);
+    uint32_t next_id = block_table_next_id(code->table);
+    if (next_id > MAX_INHERITED_BLOCKS || arenas.count > MAX_INHERITED_ARENAS || arenas.has_retired)
         return 0;
-    size_t live_count = 0, size_bytes = FIXED_BYTES;
-    g_hash_table_remove_all(cache->dormant);
+    size_t live_count = 0, size_bytes = FIXED_BYTES + (1 + TABLE_BYTES_A_BYTE_OF_CODE) * arenas.used_bytes;
+    g_hash_table_remove_all(code->dormant);
     GHashTableIter all;
     void *value;
-    for (g_hash_table_iter_init(&all, cache->latest); g_hash_table_iter_next(&all, NULL, &value);) {
+    for (g_hash_table_iter_init(&all, code->latest); g_hash_table_iter_next(&all, NULL, &value);) {
         struct region *region = value;
         if (region->was_sampled)
             continue;
-        put_to_sleep(cache, region);
-        live_count += block_count(region);
+        put_to_sleep(code, region);
+        live_count += region_block_count(region);
         for (size_t i = 0; i < region_page_count(region); i++)
             size_bytes += region->pages[i] ? PAGE_BYTES : 0;
     }
-    g_hash_table_remove_all(cache->latest);
-    for (unsigned i = 0; i < cache->arenas->len; i++)
-        size_bytes += (1 + TABLE_BYTES_A_BYTE_OF_CODE) * arena_used_bytes(cache->arenas->pdata[i]);
-    return 2 * live_count > cache->next_log_id - LOG_FIRST_BLOCK ? size_bytes : 0;
-}
-
-bool legacy_inherit(struct code_cache *cache, const struct shared_file *file)
-{
-    for (unsigned i = 0; i < cache->arenas->len; i++) {
-        uint8_t *memory = shared_file_map(file, arena_file_offset(i), ARENA_BYTES);
-        if (!memory)
-            return false;
-        arena_inherit(cache->arenas->pdata[i], memory);
-    }
-    return true;
+    g_hash_table_remove_all(code->latest);
+    return 2 * live_count > next_id - LOG_FIRST_BLOCK ? size_bytes : 0;
 }

@@ -10,7 +10,7 @@ struct retired_caches;
 
 struct retired_caches *retired_caches_new(void);
 void retired_caches_free(
-    struct retired_caches *retired); /* Before the modules, whose stocks the caches point into. */
+    struct retired_caches *retired); /* Before the modules, since the caches point into their translations. */
 
 /* Takes the cache over. `key` must last as long as it does. */
 void retired_caches_put(struct retired_caches *retired, const char *key, struct code_cache *cache,

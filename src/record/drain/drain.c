@@ -5,14 +5,12 @@
 #include "base/workers.h"
 #include "model/log.h"
 #include "record/code/code_cache.h"
-#include "record/drain/live_sender.h"
+#include "record/drain/slot_signals.h"
 #include "record/os/machine.h"
 #include "trace/write/encoded_chunk.h"
 
-#include <linux/futex.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
     SMALLEST_CAPACITY = 32 << 10,
@@ -27,7 +25,10 @@ enum {
 #define OVERDUE_NS (1000 * NS_A_MILLISECOND)
 
 struct drain {
-    struct recorder *recorder;
+    const struct record_options *options;
+    struct record_sink *sink;
+    struct live_sender *sender;
+    int wake_fd;
     GThreadPool *workers;
     GAsyncQueue *encoders; /* Idle ones. */
     unsigned core_count;
@@ -45,11 +46,11 @@ struct drain {
 
 /* None of a stream's chunks that are still to come starts before `ticks`. That was learnt at `since_ns`, when
  * the trace had `since_bytes`. */
-struct bound {
+struct time_bound {
     uint64_t ticks, since_ns, since_bytes;
 };
 
-struct job {
+struct encode_job {
     struct stream *stream;
     uint32_t number, used_bytes;
     bool done;
@@ -70,25 +71,12 @@ struct stream {
     sem_t *written;
     GList link;                     /* In the drain. */
     _Atomic uint64_t written_ticks; /* The end of its latest chunk, or when it was made. */
-    struct bound bound;
+    struct time_bound bound;
 
     GMutex lock;
     GQueue jobs; /* In order, until they are written. */
     bool closed;
 };
-
-void slot_kick(struct thread_slot *slot, enum attention attention)
-{
-    slot->attention |= attention;
-    slot->limit = 0;
-}
-
-void slot_signal(struct thread_slot *slot, _Atomic uint32_t *word, uint32_t value)
-{
-    *word = value;
-    if (slot->thread_asleep)
-        syscall(SYS_futex, word, FUTEX_WAKE, 1);
-}
 
 static uint8_t *buffer_of(const struct stream *stream, uint32_t number)
 {
@@ -102,12 +90,12 @@ static void set_capacity(struct stream *stream, unsigned place, uint32_t capacit
     stream->slot->buffers[place].capacity_bytes = capacity_bytes;
 }
 
-static void give_back_buffer(struct stream *stream, const struct job *job)
+static void give_back_buffer(struct stream *stream, const struct encode_job *job)
 {
     unsigned place = job->number % BUFFER_COUNT;
     uint32_t capacity = stream->capacity_bytes[place];
-    uint32_t larger = MIN(capacity * CAPACITY_GROWTH,
-                          stream->drain->recorder->sender ? LIVE_CAPACITY : BUFFER_MAX_CAPACITY);
+    uint32_t larger =
+        MIN(capacity * CAPACITY_GROWTH, stream->drain->sender ? LIVE_CAPACITY : BUFFER_MAX_CAPACITY);
     if (job->used_bytes > capacity &&
         (stream->drain->budget_bytes > larger || larger <= CAPACITY_GROWTH * SMALLEST_CAPACITY)) {
         set_capacity(stream, place, larger);
@@ -123,7 +111,7 @@ static void enlist(struct drain *drain, struct stream *stream)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
     /* A thread that ends before its buffers are full never waits for the reader, so its successor must. */
-    while (drain->recorder->sender && drain->closing_count > MAX_CLOSING_STREAMS)
+    while (drain->sender && drain->closing_count > MAX_CLOSING_STREAMS)
         g_cond_wait(&drain->stream_freed, &drain->lock);
     stream->written_ticks = machine_ticks();
     stream->link.data = stream;
@@ -140,10 +128,11 @@ static void delist(struct drain *drain, struct stream *stream)
 
 static void stream_free(struct stream *stream)
 {
+    g_assert(stream->finished == stream->queued);
     if (stream->written)
         sem_post(stream->written);
     else if (stream->trace_thread != NO_THREAD)
-        writer_end_thread(stream->drain->recorder->writer, stream->trace_thread, machine_ticks());
+        writer_end_thread(stream->drain->sink->writer, stream->trace_thread, machine_ticks());
     delist(stream->drain, stream);
     for (unsigned place = 0; place < BUFFER_COUNT; place++)
         stream->drain->budget_bytes += stream->capacity_bytes[place];
@@ -159,12 +148,12 @@ static void stream_free(struct stream *stream)
 
 static void write_chunk(struct stream *stream, const struct encoded_chunk *chunk)
 {
-    struct recorder *recorder = stream->drain->recorder;
-    writer_add_chunk(recorder->writer, stream->trace_thread, chunk);
-    if (writer_error(recorder->writer))
-        recorder_wake(recorder);
+    struct record_sink *sink = stream->drain->sink;
+    writer_add_chunk(sink->writer, stream->trace_thread, chunk);
+    if (writer_error(sink->writer))
+        eventfd_write(stream->drain->wake_fd, 1);
     else
-        recorder->instructions += encoded_chunk_instructions(chunk);
+        sink->instructions += encoded_chunk_instructions(chunk);
     uint64_t now_ticks = machine_ticks();
     stream->drain->written_ticks = now_ticks;
     stream->written_ticks = MIN(chunk->end_ticks, now_ticks);
@@ -173,8 +162,8 @@ static void write_chunk(struct stream *stream, const struct encoded_chunk *chunk
 /* Writes the chunks that are next in order. Unlocks the stream, and frees it if that was all. */
 static void write_finished_and_unlock(struct stream *stream)
 {
-    while (stream->jobs.head && ((struct job *)stream->jobs.head->data)->done) {
-        g_autofree struct job *job = g_queue_pop_head(&stream->jobs);
+    while (stream->jobs.head && ((struct encode_job *)stream->jobs.head->data)->done) {
+        g_autofree struct encode_job *job = g_queue_pop_head(&stream->jobs);
         if (job->chunk)
             write_chunk(stream, job->chunk);
         encoded_chunk_free(job->chunk);
@@ -189,28 +178,26 @@ static void write_finished_and_unlock(struct stream *stream)
 static void report_damage(struct stream *stream)
 {
     if (!atomic_exchange(&stream->damaged, true))
-        recorder_warn(
-            stream->drain->recorder, NOTE_OVERWRITTEN, NO_IMAGE,
-            "the program has overwritten furrow's log, so some of its records are missing or wrong");
+        sink_warn(stream->drain->sink, NOTE_OVERWRITTEN, NO_IMAGE,
+                  "the program has overwritten furrow's log, so some of its records are missing or wrong");
 }
 
 static void encode(void *job_pointer, void *drain_pointer)
 {
-    struct job *job = job_pointer;
+    struct encode_job *job = job_pointer;
     struct drain *drain = drain_pointer;
     struct stream *stream = job->stream;
-    live_sender_wait(drain->recorder->sender);
+    live_sender_wait(drain->sender);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
     if (!encoder) {
-        const struct record_options *options = drain->recorder->options;
+        const struct record_options *options = drain->options;
         encoder = encoder_new(options->is_live ? COMPRESSION_NONE : options->compression);
         encoder_lend(encoder, options->loans);
     }
-    if (!encoder_scan(encoder, buffer_of(stream, job->number), job->used_bytes, code_cache_block,
-                      stream->cache))
+    if (!code_cache_scan_log(stream->cache, encoder, buffer_of(stream, job->number), job->used_bytes))
         report_damage(stream);
     give_back_buffer(stream, job);
-    encoder_profile(encoder, &code_cache_profiler, stream->cache);
+    code_cache_add_profile(stream->cache, encoder);
     encoder_hurry(encoder, drain->job_count >= drain->core_count);
     struct encoded_chunk *chunk = encoder_finish(encoder);
     g_async_queue_push_front(drain->encoders, encoder);
@@ -222,10 +209,14 @@ static void encode(void *job_pointer, void *drain_pointer)
     write_finished_and_unlock(stream);
 }
 
-struct drain *drain_new(struct recorder *recorder)
+struct drain *drain_new(const struct record_options *options, struct record_sink *sink,
+                        struct live_sender *sender, int wake_fd)
 {
     struct drain *drain = g_new0(struct drain, 1);
-    drain->recorder = recorder;
+    drain->options = options;
+    drain->sink = sink;
+    drain->sender = sender;
+    drain->wake_fd = wake_fd;
     g_mutex_init(&drain->lock);
     g_cond_init(&drain->stream_freed);
     drain->core_count = g_get_num_processors();
@@ -239,6 +230,7 @@ struct drain *drain_new(struct recorder *recorder)
 void drain_free(struct drain *drain)
 {
     g_thread_pool_free(drain->workers, false, true);
+    g_assert(drain->streams.length == 0 && drain->job_count == 0);
     g_async_queue_unref(drain->encoders);
     g_cond_clear(&drain->stream_freed);
     g_mutex_clear(&drain->lock);
@@ -263,14 +255,14 @@ static bool sleeps_without_buffer(const struct stream *stream, uint32_t queued)
 
 /* A thread that is stopped cannot hand over its buffer. The reader must not hold all that the others log
  * meanwhile, so in the end that buffer is dated as if it had been logged late. */
-static uint64_t update_bound(struct stream *stream, struct bound now)
+static uint64_t update_bound(struct stream *stream, struct time_bound now)
 {
     uint32_t queued = stream->queued;
     bool all_written = stream->finished == queued;
     uint64_t ticks = all_written && sleeps_without_buffer(stream, queued) ? now.ticks : stream->written_ticks;
-    struct bound *bound = &stream->bound;
+    struct time_bound *bound = &stream->bound;
     if (ticks > bound->ticks || !all_written)
-        *bound = (struct bound){MAX(ticks, bound->ticks), now.since_ns, now.since_bytes};
+        *bound = (struct time_bound){MAX(ticks, bound->ticks), now.since_ns, now.since_bytes};
     bool is_overdue =
         now.since_ns > bound->since_ns + OVERDUE_NS && now.since_bytes > bound->since_bytes + OVERDUE_BYTES;
     stream->drain->was_overdue |= is_overdue;
@@ -281,7 +273,7 @@ void drain_settle(struct drain *drain)
 {
     if (drain->settled_ticks >= drain->written_ticks)
         return;
-    struct bound now = {machine_ticks(), machine_ns(), writer_size_bytes(drain->recorder->writer)};
+    struct time_bound now = {machine_ticks(), machine_ns(), writer_size_bytes(drain->sink->writer)};
     uint64_t ticks = now.ticks;
     bool has_warned = drain->was_overdue;
     g_mutex_lock(&drain->lock);
@@ -291,13 +283,12 @@ void drain_settle(struct drain *drain)
     }
     g_mutex_unlock(&drain->lock);
     if (drain->was_overdue && !has_warned)
-        recorder_warn(
-            drain->recorder, NOTE_REMARK, NO_IMAGE,
-            "a thread has been stopped for long, so its last records will be dated too late; if their "
-            "order among threads matters, record to a file");
+        sink_warn(drain->sink, NOTE_REMARK, NO_IMAGE,
+                  "a thread has been stopped for long, so its last records will be dated too late; if their "
+                  "order among threads matters, record to a file");
     if (ticks > drain->settled_ticks) {
         drain->settled_ticks = ticks;
-        writer_add_settled(drain->recorder->writer, ticks);
+        writer_add_settled(drain->sink->writer, ticks);
     }
 }
 
@@ -340,10 +331,10 @@ static bool next_is_with_thread(const struct stream *stream)
 
 static void queue_next(struct stream *stream, uint32_t used_bytes)
 {
-    struct job *job = g_new(struct job, 1);
-    *job = (struct job){.stream = stream,
-                        .number = stream->queued++,
-                        .used_bytes = MIN(used_bytes, BUFFER_STRIDE - LOG_READ_SLACK)};
+    struct encode_job *job = g_new(struct encode_job, 1);
+    *job = (struct encode_job){.stream = stream,
+                               .number = stream->queued++,
+                               .used_bytes = MIN(used_bytes, BUFFER_STRIDE - LOG_READ_SLACK)};
     g_mutex_lock(&stream->lock);
     g_queue_push_tail(&stream->jobs, job);
     g_mutex_unlock(&stream->lock);

@@ -6,7 +6,8 @@
 #define FURROW_RECORD_DRAIN_DRAIN_H
 
 #include "guest/abi/protocol.h"
-#include "record/server/recorder.h"
+#include "record/drain/live_sender.h"
+#include "record/options/sink.h"
 
 #include <semaphore.h>
 
@@ -14,7 +15,10 @@ struct code_cache;
 struct drain;
 struct stream;
 
-struct drain *drain_new(struct recorder *recorder);
+/* `sender` is NULL unless the trace is live. The eventfd `wake_fd` is written to when the writer has failed.
+ */
+struct drain *drain_new(const struct record_options *options, struct record_sink *sink,
+                        struct live_sender *sender, int wake_fd);
 void drain_free(struct drain *drain); /* All streams must have drained. */
 /* No core is left for a thread and its server to spin on. Thread safe. */
 bool drain_is_crowded(const struct drain *drain);
@@ -34,9 +38,5 @@ void stream_flush(struct stream *stream);   /* Gets what is in the current buffe
 /* The thread may still be writing, so its slot is neither cleared nor used again: MAX_SLOTS is its index. */
 void stream_disown(struct stream *stream);
 void stream_close(struct stream *stream); /* Takes what the thread has published. */
-
-/* Thread safe. */
-void slot_kick(struct thread_slot *slot, enum attention attention);
-void slot_signal(struct thread_slot *slot, _Atomic uint32_t *word, uint32_t value); /* Sets a futex in it. */
 
 #endif

@@ -1,5 +1,7 @@
 #include "record/follow/follow.h"
 
+const struct follower ptrace_follower = {follow_exec, follow_move, follow_wake_blocked};
+
 struct server_start {
     struct recorder *recorder;
     follow_function *take;

@@ -6,6 +6,7 @@
 #include "record/os/machine.h"
 #include "record/os/procfs.h"
 #include "record/programs/program_choice.h"
+#include "record/watch/process_watch.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -46,7 +47,7 @@ static bool run_through_exec(const struct exec_origin *origin, pid_t *tid)
 static struct family *take_over(struct recorder *recorder, const struct exec_origin *origin, pid_t pid)
 {
     struct remote remote;
-    recorder_post(recorder, origin->watch, MAIL_EXECED);
+    process_watch_post(recorder->process_watch, origin->watch, MAIL_EXECED);
     if (!remote_take(&remote, pid))
         return NULL;
     if (recorder->releasing) {
@@ -58,7 +59,7 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
     struct image_start image = {
         origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
     if (origin->is_spent && !program_choice_admit_late(recorder->choice, &image)) {
-        writer_end_image(recorder->writer, writer_add_image(recorder->writer, &image),
+        writer_end_image(recorder->sink.writer, writer_add_image(recorder->sink.writer, &image),
                          &(struct image_end){ENDING_NATIVE, 0, image.ticks});
         remote_give_back(&remote);
         return NULL;

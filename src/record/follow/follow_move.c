@@ -102,7 +102,7 @@ static void end_trace_thread(void *tid, void *trace_thread, void *writer)
 static struct family *start_new_family(struct recorder *recorder, struct process_move *move,
                                        const struct image_start *image, uint32_t image_number)
 {
-    g_hash_table_foreach(move->leaving, end_trace_thread, recorder->writer);
+    g_hash_table_foreach(move->leaving, end_trace_thread, recorder->sink.writer);
     struct trace_identity identity = {image_number, (const uint32_t *)move->trace_threads->data};
     g_autofree char *problem = NULL;
     struct family *family = move->caught->len ? inject(recorder, (struct remote *)move->caught->data,
@@ -111,12 +111,12 @@ static struct family *start_new_family(struct recorder *recorder, struct process
     if (family)
         return family;
     for (unsigned i = 0; i < move->caught->len; i++)
-        writer_end_thread(recorder->writer, identity.trace_threads[i], machine_ticks());
-    writer_end_image(recorder->writer, image_number,
+        writer_end_thread(recorder->sink.writer, identity.trace_threads[i], machine_ticks());
+    writer_end_image(recorder->sink.writer, image_number,
                      &(struct image_end){problem ? ENDING_NATIVE : ENDING_UNKNOWN, 0, machine_ticks()});
     if (problem)
-        recorder_warn(recorder, NOTE_NATIVE, image_number, "%s (pid %d) goes on natively: %s", image->exe,
-                      image->pid, problem);
+        sink_warn(&recorder->sink, NOTE_NATIVE, image_number, "%s (pid %d) goes on natively: %s", image->exe,
+                  image->pid, problem);
     return NULL;
 }
 

@@ -2,7 +2,7 @@
 #ifndef FURROW_RECORD_FOLLOW_INJECT_H
 #define FURROW_RECORD_FOLLOW_INJECT_H
 
-#include "record/server/family.h"
+#include "record/server/process.h"
 
 /* `threads` are all of the process's, and have been taken. They are detached in either case, and on failure
  * go on natively; *problem then says why, unless the process has died, and the caller frees it. The caller

@@ -4,7 +4,7 @@
 #define FURROW_RECORD_HOOKS_HOOKS_H
 
 #include "guest/abi/hook.h"
-#include "record/launch/record.h"
+#include "record/options/options.h"
 #include "trace/write/writer.h"
 #include "translate/decode/decode.h"
 

@@ -6,46 +6,9 @@
 #ifndef FURROW_RECORD_LAUNCH_RECORD_H
 #define FURROW_RECORD_LAUNCH_RECORD_H
 
-#include "model/model.h"
-#include "record/options/triggers.h"
-#include "translate/plan/plan.h"
-
-#include <sys/types.h>
+#include "record/options/options.h"
 
 enum { RECORD_FAILED = 125, RECORD_CANNOT_RUN = 126, RECORD_NOT_FOUND = 127 };
-
-struct record_figures {
-    const char *path;
-    uint64_t instructions, threads, processes, size_bytes, elapsed_ns;
-    bool keeps_last; /* So the size is not that of all the instructions. */
-};
-
-/* But for errors before the start, these are called in the supervisor, from any thread. Texts are single
- * lines, and may quote the traced program. */
-struct record_listener {
-    void (*error)(const char *text);
-    void (*warning)(const char *text);
-    void (*notice)(const char *text);
-    void (*progress)(const struct record_figures *figures);
-    void (*summary)(const struct record_figures *figures);
-};
-
-struct record_options {
-    char *const *command; /* Or NULL, to attach. */
-    pid_t attach_pid;
-    const char *output; /* %p is the pid, %e the program's name, and %% a percent sign. */
-    const char *producer;
-    enum detail detail;
-    enum compression compression;
-    enum address_mode address_mode;
-    struct triggers triggers;
-    bool is_live;             /* The trace goes to a socket, for trace/live.h. */
-    struct loans *loans;      /* That its reader has too; or NULL. */
-    uint64_t duration_ns;     /* 0 for no limit. */
-    uint64_t keep_last_bytes; /* 0 to keep all. */
-    bool *was_interrupted;    /* Set if a signal asks furrow to end; or NULL. Read it after record_finish. */
-    struct record_listener listener;
-};
 
 /* Returns a status as wait gives it: the program's own, or an exit with one of the codes above. Standard
  * input and output have been closed by then. */

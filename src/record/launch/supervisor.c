@@ -7,7 +7,7 @@
 #include "record/os/machine.h"
 #include "record/os/procfs.h"
 #include "record/programs/program_choice.h"
-#include "record/server/family.h"
+#include "record/watch/process_watch.h"
 
 #include <signal.h>
 #include <sys/epoll.h>
@@ -67,7 +67,7 @@ static void write_clock(struct supervisor *supervisor)
 {
     uint64_t ticks, ns;
     machine_clocks(&ticks, &ns);
-    writer_add_clock(supervisor->recorder.writer, ticks, ns - supervisor->start_ns);
+    writer_add_clock(supervisor->recorder.sink.writer, ticks, ns - supervisor->start_ns);
 }
 
 /* A live trace has only its first. */
@@ -124,9 +124,9 @@ static void hear_front(struct supervisor *supervisor)
     } else if (message.kind == CONTROL_HURRY) {
         live_sender_allow_burst(supervisor->recorder.sender);
     } else {
-        g_autofree char *others = recorder_describe_watched(&supervisor->recorder);
+        g_autofree char *others = process_watch_describe(supervisor->recorder.process_watch);
         if (others && message.value && supervisor->task->options->command && !supervisor->recorder.releasing)
-            recorder_warn(&supervisor->recorder, NOTE_NATIVE, NO_IMAGE, "%s will go on natively", others);
+            sink_warn(&supervisor->recorder.sink, NOTE_NATIVE, NO_IMAGE, "%s will go on natively", others);
         recorder_release(&supervisor->recorder);
     }
 }
@@ -145,7 +145,7 @@ static void wait_for_events(struct supervisor *supervisor)
         else if (events[i].data.u32 == SOURCE_WAKE)
             eventfd_read(recorder->wake_fd, &wakes);
         else if (events[i].data.u32 != SOURCE_SIGNAL)
-            recorder_post(recorder, events[i].data.u32, MAIL_DIED);
+            process_watch_post(recorder->process_watch, events[i].data.u32, MAIL_DIED);
         else if (read(supervisor->signal_fd, &signal, sizeof signal) > 0)
             recorder_release(recorder);
     }
@@ -155,9 +155,9 @@ static struct record_figures figures(struct supervisor *supervisor, uint64_t siz
 {
     struct recorder *recorder = &supervisor->recorder;
     return (struct record_figures){supervisor->task->destination->name,
-                                   recorder->instructions,
-                                   recorder->threads,
-                                   recorder->processes,
+                                   recorder->sink.instructions,
+                                   recorder->sink.threads,
+                                   recorder->sink.processes,
                                    size_bytes,
                                    machine_ns() - supervisor->start_ns,
                                    supervisor->task->options->keep_last_bytes};
@@ -202,14 +202,14 @@ static void tick(struct supervisor *supervisor, uint64_t now_ns)
     if (supervisor->front_stopped && !supervisor->front_gone)
         wake_front_with_program(supervisor);
     if (supervisor->status >= 0 && now_ns > supervisor->ended_ns + LINGER_NS && !supervisor->said_waiting) {
-        g_autofree char *others = recorder_describe_watched(recorder);
+        g_autofree char *others = process_watch_describe(recorder->process_watch);
         g_autofree char *text = g_strdup_printf("waiting for %s; Ctrl-C lets them go", others);
         if (others)
             options->listener.notice(text);
         supervisor->said_waiting = others;
     }
     if (!supervisor->front_stopped && !supervisor->front_gone) {
-        struct record_figures so_far = figures(supervisor, writer_size_bytes(recorder->writer));
+        struct record_figures so_far = figures(supervisor, writer_size_bytes(recorder->sink.writer));
         options->listener.progress(&so_far);
     }
 }
@@ -231,9 +231,9 @@ static void supervise(struct supervisor *supervisor)
         wait_for_events(supervisor);
         if (recorder->sender)
             drain_settle(recorder->drain);
-        if (writer_error(recorder->writer) && !write_failed) {
+        if (writer_error(recorder->sink.writer) && !write_failed) {
             write_failed = true;
-            report_write_error(supervisor, writer_error(recorder->writer),
+            report_write_error(supervisor, writer_error(recorder->sink.writer),
                                ", and the program goes on natively");
             recorder_release(recorder);
         }
@@ -252,18 +252,20 @@ static void finish(struct supervisor *supervisor)
     struct recorder *recorder = &supervisor->recorder;
     if (recorder->root_image != NO_IMAGE && supervisor->status >= 0) {
         struct image_end end = image_end_from_status(supervisor->status);
-        writer_end_image(recorder->writer, recorder->root_image, &end);
+        writer_end_image(recorder->sink.writer, recorder->root_image, &end);
     }
     if (supervisor->front_gone)
-        writer_add_note(recorder->writer, NO_IMAGE, machine_ticks(),
+        writer_add_note(recorder->sink.writer, NO_IMAGE, machine_ticks(),
                         "furrow was killed, and the program went on natively");
-    bool names_matched = supervisor->failed || supervisor->front_gone || program_choice_report(recorder);
+    bool names_matched = supervisor->failed || supervisor->front_gone ||
+                         program_choice_report(recorder->choice, recorder->hooks, &recorder->sink,
+                                               recorder->releasing || recorder->killing);
     improve_clock(supervisor);
     recorder_clear(recorder);
     uint64_t size_bytes = 0;
     const struct supervisor_task *task = supervisor->task;
     int kept_fd = task->destination->path ? dup(task->trace_fd) : -1; /* The writer closes its own. */
-    int error = writer_close(recorder->writer, !supervisor->front_gone, &size_bytes);
+    int error = writer_close(recorder->sink.writer, !supervisor->front_gone, &size_bytes);
     live_sender_free(g_steal_pointer(&recorder->sender));
     if (error && !supervisor->failed)
         report_write_error(supervisor, error, "");
@@ -281,12 +283,12 @@ static void open_trace(struct recorder *recorder, const struct supervisor_task *
                        const struct recording *recording)
 {
     struct live_sender *sender = task->options->is_live ? live_sender_new(task->trace_fd) : NULL;
-    recorder_init(recorder, task->options,
+    recorder_init(recorder, task->options, &ptrace_follower,
                   sender ? writer_open_live(live_sender_write, sender, recording)
-                         : writer_open(task->trace_fd, recording));
-    recorder->sender = sender;
+                         : writer_open(task->trace_fd, recording),
+                  sender);
     if (task->options->keep_last_bytes)
-        writer_keep_last(recorder->writer, task->options->keep_last_bytes, task->options->compression);
+        writer_keep_last(recorder->sink.writer, task->options->keep_last_bytes, task->options->compression);
 }
 
 int supervisor_run(const struct supervisor_task *task)

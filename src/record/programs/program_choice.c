@@ -3,7 +3,6 @@
 #include "model/image_match.h"
 #include "record/hooks/hooks.h"
 #include "record/programs/wrappers.h"
-#include "record/server/recorder.h"
 
 #include <inttypes.h>
 
@@ -138,21 +137,21 @@ static bool explain_globs(const struct program_choice *choice, GPtrArray *lines)
     return lines->len > 0;
 }
 
-bool program_choice_report(struct recorder *recorder)
+bool program_choice_report(const struct program_choice *choice, struct hooks *hooks, struct record_sink *sink,
+                           bool was_stopped)
 {
-    const struct program_choice *choice = recorder->choice;
     if (choice->programs->len == 0)
         return true;
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     bool has_unknown = explain_globs(choice, lines);
-    has_unknown |= choice->has_program && hooks_explain_misses(recorder->hooks, lines);
+    has_unknown |= choice->has_program && hooks_explain_misses(hooks, lines);
     const struct schedule *schedule = &choice->options->triggers.schedule;
     if (!has_unknown && !choice->has_recorded && schedule_has_windows(schedule))
         g_ptr_array_add(lines, explain_no_window(choice));
     else if (!has_unknown && schedule->unit && choice->most_runs < MAX(schedule->repeat, 1))
         g_ptr_array_add(lines, explain_missing_windows(choice));
     for (unsigned i = 0; i < lines->len; i++)
-        recorder_warn(recorder, NOTE_REMARK, NO_IMAGE, "%s", (const char *)lines->pdata[i]);
-    wrappers_report(choice->wrappers, recorder);
+        sink_warn(sink, NOTE_REMARK, NO_IMAGE, "%s", (const char *)lines->pdata[i]);
+    wrappers_report(choice->wrappers, sink, was_stopped);
     return !has_unknown;
 }

@@ -4,10 +4,10 @@
 #define FURROW_RECORD_PROGRAMS_PROGRAM_CHOICE_H
 
 #include "guest/abi/protocol.h"
-#include "record/launch/record.h"
+#include "record/options/sink.h"
 
+struct hooks;
 struct program_choice;
-struct recorder;
 
 struct program_choice *program_choice_new(const struct record_options *options);
 void program_choice_free(struct program_choice *choice);
@@ -20,7 +20,9 @@ bool program_choice_admit_late(struct program_choice *choice, const struct image
 void program_choice_note_thread(struct program_choice *choice, const char *exe,
                                 const struct thread_slot *slot); /* As it ends. */
 
-/* Warns of each trigger that has had no effect. False if a name matched nothing. */
-bool program_choice_report(struct recorder *recorder);
+/* Warns of each trigger that has had no effect. False if a name matched nothing. `was_stopped` says that the
+ * recording was ended before the programs did. */
+bool program_choice_report(const struct program_choice *choice, struct hooks *hooks, struct record_sink *sink,
+                           bool was_stopped);
 
 #endif

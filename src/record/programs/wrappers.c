@@ -164,23 +164,22 @@ static char *advise(const GPtrArray *programs)
     return g_string_free(text, false);
 }
 
-static bool report_late(const struct wrappers *wrappers, struct recorder *recorder, const GPtrArray *recorded)
+static bool report_late(const struct wrappers *wrappers, struct record_sink *sink, const GPtrArray *recorded)
 {
     g_autoptr(GPtrArray) late = find(wrappers, FACT_LATE, FACT_LATE);
     if (best_role(late) < CLAMP(best_role(recorded), ROLE_UTILITY, ROLE_INSTALLED))
         return false;
     g_autoptr(GPtrArray) spent = keep_wrappers(find(wrappers, FACT_SPENT, FACT_SPENT));
     g_autofree char *spent_names = list_names(spent), *late_names = list_names(late), *advice = advise(late);
-    recorder_warn(
-        recorder, NOTE_WRAPPER, NO_IMAGE,
+    sink_warn(
+        sink, NOTE_WRAPPER, NO_IMAGE,
         "%s used up the windows, so what ran afterwards was not recorded: %s; to record the program and not "
         "its wrapper, add %s",
         spent_names, late_names, advice);
     return true;
 }
 
-static bool report_short(const struct wrappers *wrappers, struct recorder *recorder,
-                         const GPtrArray *recorded)
+static bool report_short(const struct wrappers *wrappers, struct record_sink *sink, const GPtrArray *recorded)
 {
     g_autoptr(GPtrArray) missed = find(wrappers, FACT_RECORDED | FACT_LATE, 0);
     bool is_sure = best_role(recorded) < ROLE_INTERPRETER;
@@ -189,19 +188,17 @@ static bool report_short(const struct wrappers *wrappers, struct recorder *recor
         return false;
     g_autofree char *recorded_names = list_names(recorded), *missed_names = list_names(missed),
                     *advice = advise(missed);
-    recorder_warn(
-        recorder, is_sure ? NOTE_WRAPPER : NOTE_REMARK, NO_IMAGE,
-        "the trace holds only %s; what it ran reached no window: %s; to leave the wrapper out, add %s",
-        recorded_names, missed_names, advice);
+    sink_warn(sink, is_sure ? NOTE_WRAPPER : NOTE_REMARK, NO_IMAGE,
+              "the trace holds only %s; what it ran reached no window: %s; to leave the wrapper out, add %s",
+              recorded_names, missed_names, advice);
     return true;
 }
 
 /* What the wrapper would have started is not known, so this is no loss. */
-static void report_cut_off(const struct wrappers *wrappers, struct recorder *recorder,
-                           const GPtrArray *recorded)
+static void report_cut_off(const struct wrappers *wrappers, struct record_sink *sink,
+                           const GPtrArray *recorded, bool was_stopped)
 {
     g_autoptr(GPtrArray) let_go = find(wrappers, FACT_LET_GO, FACT_LET_GO);
-    bool was_stopped = recorder->releasing || recorder->killing;
     keep_wrappers(let_go);
     if (was_stopped ? !wrappers->options->duration_ns || !role_may_wrap(at(wrappers->programs, 0)->role)
                     : let_go->len == 0)
@@ -210,17 +207,16 @@ static void report_cut_off(const struct wrappers *wrappers, struct recorder *rec
     g_autofree char *text = g_strdup_printf(
         "the trace holds only %s, and nothing that started later; if it is a wrapper, %s", names,
         was_stopped ? "give a longer --duration, or --exe with --run" : "name the program with --exe");
-    writer_add_note(recorder->writer, NO_IMAGE, machine_ticks(), text);
-    const struct record_listener *listener = &wrappers->options->listener;
-    (best_role(recorded) < ROLE_INTERPRETER ? listener->warning : listener->notice)(text);
+    writer_add_note(sink->writer, NO_IMAGE, machine_ticks(), text);
+    (best_role(recorded) < ROLE_INTERPRETER ? sink->listener->warning : sink->listener->notice)(text);
 }
 
-void wrappers_report(const struct wrappers *wrappers, struct recorder *recorder)
+void wrappers_report(const struct wrappers *wrappers, struct record_sink *sink, bool was_stopped)
 {
     g_autoptr(GPtrArray) recorded = find(wrappers, FACT_RECORDED, FACT_RECORDED);
     if (!wrappers->options->command || wrappers->options->triggers.exe_globs || recorded->len == 0)
         return;
-    if (!report_late(wrappers, recorder, recorded) && best_role(recorded) <= ROLE_INTERPRETER &&
-        !report_short(wrappers, recorder, recorded))
-        report_cut_off(wrappers, recorder, recorded);
+    if (!report_late(wrappers, sink, recorded) && best_role(recorded) <= ROLE_INTERPRETER &&
+        !report_short(wrappers, sink, recorded))
+        report_cut_off(wrappers, sink, recorded, was_stopped);
 }

@@ -8,7 +8,7 @@
 #define FURROW_RECORD_PROGRAMS_WRAPPERS_H
 
 #include "guest/abi/protocol.h"
-#include "record/server/recorder.h"
+#include "record/options/sink.h"
 
 struct wrappers *wrappers_new(const struct record_options *options);
 void wrappers_free(struct wrappers *wrappers);
@@ -20,6 +20,7 @@ void wrappers_adapt(struct wrappers *wrappers, const struct image_start *image, 
 void wrappers_note_thread(struct wrappers *wrappers, const char *exe,
                           const struct thread_slot *slot); /* As it ends. */
 
-void wrappers_report(const struct wrappers *wrappers, struct recorder *recorder); /* When all have ended. */
+/* When all programs have ended, or the recording `was_stopped` before that. */
+void wrappers_report(const struct wrappers *wrappers, struct record_sink *sink, bool was_stopped);
 
 #endif

@@ -3,8 +3,9 @@
 
 #include "record/code/code_cache.h"
 #include "record/drain/drain.h"
-#include "record/follow/follow.h"
 #include "record/os/machine.h"
+#include "record/server/follower.h"
+#include "record/server/request.h"
 #include "record/server/request_change.h"
 
 #include <sched.h>
@@ -20,11 +21,6 @@
 
 enum { PAUSING_TICKS = 1 << 14 };
 
-struct mail {
-    uint32_t watch;
-    enum mail_kind kind;
-};
-
 /* If this thread dies, the kernel clears the id in `control->server`. The list is in private memory, since
  * the kernel follows its pointers. It takes the place of the C library's, which furrow has no use for. */
 static void announce_server(struct family *family)
@@ -39,57 +35,42 @@ static void announce_server(struct family *family)
 }
 
 struct family *family_new(struct recorder *recorder, const struct family_memory *memory,
-                          const struct runtime_config *config, const char *key)
+                          const struct runtime_config *config, const char *cache_key)
 {
     struct family *family = g_new(struct family, 1);
-    *family = (struct family){.recorder = recorder,
-                              .memory = *memory,
-                              .control = (struct control_block *)memory->data.start,
-                              .threads = g_ptr_array_new(),
-                              .drained_slots = g_async_queue_new(),
-                              .mail = g_async_queue_new_full(g_free)};
-    family->cache = code_cache_open(recorder, key, &family->memory.code, memory->runtime_address, config);
+    *family = (struct family){
+        .recorder = recorder, .memory = *memory, .control = (struct control_block *)memory->data.start};
+    slot_table_init(&family->slots);
+    mailbox_init(&family->mailbox, &family->control->server_asleep);
+    struct code_services services = {recorder->options, recorder->sink.writer, recorder->hooks,
+                                     recorder->retired};
+    family->cache =
+        code_cache_open(&services, cache_key, &family->memory.code, memory->runtime_address, config);
     announce_server(family);
-    code_watch_join(recorder->code_watch, family);
+    family->code_watch = code_watch_join(recorder->code_watch, &family->mailbox, family->control);
     return family;
 }
 
 static void family_free(struct family *family)
 {
-    code_watch_leave(family->recorder->code_watch, family);
+    code_watch_leave(family->code_watch);
     family->control->server = 0;
     syscall(SYS_set_robust_list, NULL, sizeof family->robust_head);
-    for (; family->stream_count > 0; family->stream_count--)
-        g_async_queue_pop(family->drained_slots); /* The workers need the blocks until then. */
+    slot_table_clear(&family->slots); /* The workers need the blocks until then. */
     code_cache_close(family->cache);
     shared_file_close(&family->memory.code);
     shared_file_close(&family->memory.data);
-    g_ptr_array_free(family->threads, true);
-    g_async_queue_unref(family->drained_slots);
-    g_async_queue_unref(family->mail);
+    mailbox_clear(&family->mailbox);
     g_free(family);
-}
-
-void family_wake(struct family *family)
-{
-    family->has_mail = true;
-    family->control->server_asleep = 0;
-    syscall(SYS_futex, &family->control->server_asleep, FUTEX_WAKE, 1);
-}
-
-void family_post(struct family *family, uint32_t watch, enum mail_kind kind)
-{
-    g_async_queue_push(family->mail, g_memdup2(&(struct mail){watch, kind}, sizeof(struct mail)));
-    family_wake(family);
 }
 
 static void read_mail(struct family *family)
 {
-    for (struct mail *mail; (mail = g_async_queue_try_pop(family->mail)); g_free(mail)) {
+    for (struct mail mail; mailbox_take(&family->mailbox, &mail);) {
         for (GList *link = family->processes.head; link; link = link->next) {
             struct served_process *process = link->data;
-            if (process->watch == mail->watch) {
-                (mail->kind == MAIL_DIED ? process_died : process_execed)(process);
+            if (process->watch == mail.watch) {
+                (mail.kind == MAIL_DIED ? process_died : process_execed)(process);
                 break;
             }
         }
@@ -98,7 +79,7 @@ static void read_mail(struct family *family)
 
 static unsigned calling_words(const struct family *family)
 {
-    return (family->threads->len + 63) / 64;
+    return (slot_table_end(&family->slots) + 63) / 64;
 }
 
 static bool serve_callers(struct family *family)
@@ -108,8 +89,7 @@ static bool serve_callers(struct family *family)
         _Atomic uint64_t *calling = &family->control->ready_slots[word];
         for (uint64_t bits = *calling ? atomic_exchange(calling, 0) : 0; bits; bits &= bits - 1) {
             unsigned index = word * 64 + (unsigned)__builtin_ctzll(bits);
-            struct served_thread *thread =
-                index < family->threads->len ? family->threads->pdata[index] : NULL;
+            struct served_thread *thread = slot_table_thread(&family->slots, index);
             if (thread)
                 request_serve(thread);
             served = true;
@@ -120,7 +100,7 @@ static bool serve_callers(struct family *family)
 
 static bool is_called(const struct family *family)
 {
-    bool called = family->has_mail;
+    bool called = family->mailbox.was_woken;
     for (unsigned word = 0; word < calling_words(family); word++)
         called |= family->control->ready_slots[word] != 0;
     return called;
@@ -173,7 +153,7 @@ static uint64_t flush_ns(const struct family *family)
     return family->recorder->sender ? LIVE_FLUSH_NS : FLUSH_NS;
 }
 
-/* Returns how long it is until the next one. */
+/* Looks after every process. Returns how long it is until the next tick. */
 static uint64_t tick(struct family *family, uint64_t now_ns)
 {
     bool leaving = false;
@@ -183,7 +163,7 @@ static uint64_t tick(struct family *family, uint64_t now_ns)
         leaving |= look_after(link->data, now_ns, sleepers);
     }
     if (sleepers->len)
-        follow_wake_blocked(sleepers, family->memory.runtime_address);
+        family->recorder->follower->wake_blocked(sleepers, family->memory.runtime_address);
     else
         g_array_free(sleepers, true);
     return leaving ? LEAVING_TICK_NS : flush_ns(family);
@@ -219,10 +199,10 @@ void family_serve(struct family *family)
         uint64_t now_ns = machine_ns();
         if (served && !crowded && !code_cache_can_improve(family->cache))
             pause_until_called(family);
-        if (family->has_mail) {
-            family->has_mail = false;
+        if (family->mailbox.was_woken) {
+            family->mailbox.was_woken = false;
             read_mail(family);
-            code_watch_deliver(family->recorder->code_watch, family, family_apply_change);
+            code_watch_deliver(family->code_watch, family_apply_change, family);
             if (family->recorder->releasing)
                 tick_ns = now_ns;
         }

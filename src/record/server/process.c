@@ -1,10 +1,11 @@
-/* process.c: the lives of processes and threads, and what the trace and the user are told about them. */
+#include "record/server/process.h"
+
 #include "record/code/space/space.h"
 #include "record/drain/drain.h"
+#include "record/drain/slot_signals.h"
 #include "record/os/machine.h"
 #include "record/os/procfs.h"
 #include "record/programs/program_choice.h"
-#include "record/server/family.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -34,8 +35,8 @@ static bool starts_process(const struct image_start *image)
 
 static uint32_t add_image(struct recorder *recorder, const struct image_start *image)
 {
-    recorder->processes += starts_process(image);
-    return writer_add_image(recorder->writer, image);
+    recorder->sink.processes += starts_process(image);
+    return writer_add_image(recorder->sink.writer, image);
 }
 
 static void announce(struct served_process *process, const struct image_start *image,
@@ -46,15 +47,17 @@ static void announce(struct served_process *process, const struct image_start *i
     process->pid = image->pid;
     process->ppid = image->ppid;
     process->image = identity ? identity->image : add_image(recorder, image);
-    process->watch = recorder_watch(recorder, process->family, image->pid, image->exe);
+    process->watch =
+        process_watch_add(recorder->process_watch, &process->family->mailbox, image->pid, image->exe);
     space_add_image(process->space, process->image);
 }
 
 struct served_process *process_start(struct family *family, const struct image_start *image,
                                      const struct trace_identity *identity, pid_t tid)
 {
-    struct served_process *process =
-        process_new(family, space_new(family->recorder, tid), image->exe, image->argv);
+    const struct recorder *recorder = family->recorder;
+    struct space_services services = {recorder->sink.writer, recorder->modules, recorder->code_watch};
+    struct served_process *process = process_new(family, space_new(&services, tid), image->exe, image->argv);
     process->foreign = procfs_status_number(image->pid, "NSpid") != image->pid;
     announce(process, image, identity);
     return process;
@@ -79,7 +82,7 @@ void process_begin(struct served_process *process, pid_t pid)
              &(struct image_start){process->parent_image, ORIGIN_FORK, pid, process->ppid, machine_ticks(),
                                    process->exe, (const char *const *)process->argv},
              NULL);
-    writer_add_view_change(process->family->recorder->writer,
+    writer_add_view_change(process->family->recorder->sink.writer,
                            &(struct view_change){process->image, view_change_of_clone(process->clone_flags),
                                                  .ticks = machine_ticks()});
 }
@@ -87,21 +90,22 @@ void process_begin(struct served_process *process, pid_t pid)
 void process_note_unrecorded(struct recorder *recorder, const struct image_start *image, const char *reason)
 {
     uint32_t number = add_image(recorder, image);
-    writer_end_image(recorder->writer, number, &(struct image_end){ENDING_NATIVE, 0, image->ticks});
-    recorder_warn(recorder, NOTE_NATIVE, number, "%s (pid %d) runs natively and is not recorded: %s",
-                  image->exe, image->pid, reason);
+    writer_end_image(recorder->sink.writer, number, &(struct image_end){ENDING_NATIVE, 0, image->ticks});
+    sink_warn(&recorder->sink, NOTE_NATIVE, number, "%s (pid %d) runs natively and is not recorded: %s",
+              image->exe, image->pid, reason);
 }
 
 static void process_free(struct served_process *process)
 {
     struct recorder *recorder = process->family->recorder;
+    g_assert(process->threads.length == 0);
     if (process->pid) {
         process->end.ticks = machine_ticks();
         if (!process->is_moving)
-            writer_end_image(recorder->writer, process->image, &process->end);
+            writer_end_image(recorder->sink.writer, process->image, &process->end);
         if (process->pid == recorder->root_pid && process->end.ending < ENDING_EXEC)
             recorder->root_image = process->image;
-        recorder_unwatch(recorder, process->watch);
+        process_watch_remove(recorder->process_watch, process->watch);
         space_remove_image(process->space, process->image);
     }
     g_queue_unlink(&process->family->processes, &process->link);
@@ -137,18 +141,18 @@ static void warn_native(struct served_process *process, uint32_t cause, uint64_t
         cause <= NATIVE_UNSUPPORTED_INSTRUCTION ? space_read_live(process->space, pc, code, sizeof code) : 0;
     for (size_t i = 0; i < size; i++)
         g_string_append_printf(bytes, "%s %02x%s", i ? "" : " (bytes", code[i], i + 1 < size ? "" : ")");
-    recorder_warn(process->family->recorder, NOTE_NATIVE, process->image,
-                  "%s (pid %d) goes on natively: %s 0x%" PRIx64 "%s", process->exe, process->pid,
-                  reasons[cause], pc, bytes->str);
+    sink_warn(&process->family->recorder->sink, NOTE_NATIVE, process->image,
+              "%s (pid %d) goes on natively: %s 0x%" PRIx64 "%s", process->exe, process->pid, reasons[cause],
+              pc, bytes->str);
 }
 
 static void warn_of_assertion(struct served_process *process, const struct thread_slot *slot)
 {
     g_autofree char *text = g_strndup((const char *)slot->sample, CODE_SAMPLE_BYTES);
     g_autofree char *printable = g_strescape(text, NULL);
-    recorder_warn(process->family->recorder, NOTE_REMARK, process->image,
-                  "%s (pid %d) is ended by a bug in furrow, near 0x%" PRIx64 ": %s", process->exe,
-                  process->pid, slot->exit_pc, printable);
+    sink_warn(&process->family->recorder->sink, NOTE_REMARK, process->image,
+              "%s (pid %d) is ended by a bug in furrow, near 0x%" PRIx64 ": %s", process->exe, process->pid,
+              slot->exit_pc, printable);
 }
 
 static void take_exit_reason(struct served_thread *thread)
@@ -178,7 +182,7 @@ static void drop_thread(struct served_thread *thread)
     take_exit_reason(thread);
     program_choice_note_thread(process->family->recorder->choice, process->exe, thread->slot);
     stream_close(thread->stream);
-    process->family->threads->pdata[thread->slot_index] = NULL;
+    slot_table_vacate(&process->family->slots, thread->slot_index);
     g_queue_unlink(&process->threads, &thread->link);
     g_free(thread);
 }
@@ -255,7 +259,7 @@ void process_died(struct served_process *process)
         return;
     }
     drop_threads(process);
-    int status = recorder_watched_status(process->family->recorder, process->watch);
+    int status = process_watch_exit_status(process->family->recorder->process_watch, process->watch);
     if (status >= 0 && process->end.ending == ENDING_UNKNOWN)
         process->end = image_end_from_status(status);
     process_free(process);
@@ -278,27 +282,11 @@ void process_abandon(struct served_process *process)
     process_free(process);
 }
 
-static bool take_slot(struct family *family, uint32_t *index)
-{
-    void *drained = g_async_queue_try_pop(family->drained_slots);
-    if (drained) {
-        family->stream_count--;
-        *index = GPOINTER_TO_UINT(drained) - 1;
-        if (*index < MAX_SLOTS)
-            return true;
-    }
-    if (family->threads->len == MAX_SLOTS)
-        return false;
-    *index = family->threads->len;
-    g_ptr_array_add(family->threads, NULL);
-    return true;
-}
-
 struct served_thread *thread_reserve(struct served_process *process)
 {
     struct family *family = process->family;
     uint32_t index;
-    if (!take_slot(family, &index))
+    if (!slot_table_find_free(&family->slots, &index))
         return NULL;
     struct thread_slot *slot =
         (struct thread_slot *)shared_file_map(&family->memory.data, slot_file_offset(index), SLOT_BYTES);
@@ -309,13 +297,11 @@ struct served_thread *thread_reserve(struct served_process *process)
         .process = process,
         .link.data = thread,
         .slot_index = index,
-        .serial = ++family->serial,
+        .serial = slot_table_occupy(&family->slots, index, thread),
         .start.creator = NO_THREAD,
         .reserved_ns = machine_ns(),
         .slot = slot,
-        .stream = stream_new(family->recorder->drain, slot, index, family->cache, family->drained_slots)};
-    family->stream_count++;
-    family->threads->pdata[index] = thread;
+        .stream = stream_new(family->recorder->drain, slot, index, family->cache, family->slots.drained)};
     g_queue_push_tail_link(&process->threads, &thread->link);
     return thread;
 }
@@ -333,6 +319,6 @@ void thread_begin(struct served_thread *thread, pid_t tid)
     thread->start.image = thread->process->image;
     thread->start.tid = tid;
     thread->start.ticks = machine_ticks();
-    recorder->threads += thread->process->threads.length > 1 || thread->process->is_new;
-    thread_continue(thread, tid, writer_add_thread(recorder->writer, &thread->start));
+    recorder->sink.threads += thread->process->threads.length > 1 || thread->process->is_new;
+    thread_continue(thread, tid, writer_add_thread(recorder->sink.writer, &thread->start));
 }

@@ -1,13 +1,15 @@
-/* request.c: answers one thread's call. What it reads from the slot is untrusted. */
+/* request.c: all that is read from a slot is untrusted. */
+#include "record/server/request.h"
+
 #include "guest/abi/abi.h"
 #include "record/code/code_cache.h"
 #include "record/code/space/space.h"
 #include "record/drain/drain.h"
-#include "record/follow/follow.h"
+#include "record/drain/slot_signals.h"
 #include "record/os/machine.h"
 #include "record/os/privilege.h"
 #include "record/os/procfs.h"
-#include "record/server/family.h"
+#include "record/server/follower.h"
 #include "record/server/request_change.h"
 #include "record/server/shared_views.h"
 
@@ -35,7 +37,7 @@ static struct guest_reply serve_translate(struct served_thread *thread, const st
 static struct guest_reply serve_refuse_arena(struct served_thread *thread,
                                              const struct guest_request *request)
 {
-    code_cache_retire(thread->process->family->cache, request->index);
+    code_cache_retire_arena(thread->process->family->cache, request->index);
     return done;
 }
 
@@ -90,8 +92,7 @@ static bool is_relative(const struct served_process *process, pid_t id)
 /* From either the child or its creator, which is still inside its call. */
 static struct guest_reply serve_born(struct served_thread *thread, const struct guest_request *request)
 {
-    GPtrArray *threads = thread->process->family->threads;
-    struct served_thread *child = request->index < threads->len ? threads->pdata[request->index] : NULL;
+    struct served_thread *child = slot_table_thread(&thread->process->family->slots, request->index);
     if (!child || child->serial != request->serial || child->tid)
         return done;
     struct served_process *process = child->process;
@@ -129,7 +130,8 @@ static struct guest_reply serve_exec(struct served_thread *thread, const struct 
                                  process->image, process->watch, thread->slot->is_spent};
     if (process->leaving_since_ns)
         return later;
-    if (!request->flag && follow_exec(process->family->recorder, &origin))
+    struct recorder *recorder = process->family->recorder;
+    if (!request->flag && recorder->follower->exec(recorder, &origin))
         return done;
     process->native_exec_ns = machine_ns();
     g_free(process->native_exec);
@@ -157,7 +159,7 @@ static struct guest_reply serve_isolate(struct served_thread *thread, const stru
         if (!((struct served_thread *)link->data)->tid)
             return later;
     if (!process->leaving_since_ns)
-        follow_move(process);
+        process->family->recorder->follower->move(process);
     return refused;
 }
 

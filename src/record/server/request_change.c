@@ -1,9 +1,9 @@
-/* request_change.c: see the header. What it reads from a request is untrusted, and at worst makes code be
+/* request_change.c: what is read from a request is untrusted, and at worst makes code be
  * translated again. */
 #include "record/server/request_change.h"
 
 #include "record/code/space/space.h"
-#include "record/drain/drain.h"
+#include "record/drain/slot_signals.h"
 #include "record/os/machine.h"
 
 #include <unistd.h>
@@ -28,7 +28,7 @@ static bool describe_change(const struct served_thread *thread, const struct gue
     if (request->flag == CHANGE_MEMORY)
         return true;
     if (request->flag == CHANGE_RING)
-        return code_watch_note_ring(watch, thread->process->family, thread->tid);
+        return code_watch_note_ring(thread->process->family->code_watch, thread->tid);
     if (request->flag == CHANGE_MEMORY_AT_POSITION) {
         long position = procfs_descriptor_position(thread->tid, request->id);
         change->start = position < (long)request->end ? 0 : (uint64_t)position - request->end;
@@ -88,8 +88,9 @@ void process_await_attention(const struct served_process *process, enum attentio
             usleep(NAP_US);
 }
 
-void family_apply_change(struct family *family, const struct code_change *change)
+void family_apply_change(void *context, const struct code_change *change)
 {
+    const struct family *family = context;
     for (const GList *each = family->processes.head; each; each = each->next) {
         const struct served_process *process = each->data;
         if (!space_mark_changed(process->space, change))

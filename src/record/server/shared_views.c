@@ -74,7 +74,7 @@ static void write_change(const struct served_process *process, struct view_chang
 {
     change.image = process->image;
     change.ticks = machine_ticks();
-    writer_add_view_change(process->family->recorder->writer, &change);
+    writer_add_view_change(process->family->recorder->sink.writer, &change);
 }
 
 struct guest_reply shared_views_serve(struct served_thread *thread,

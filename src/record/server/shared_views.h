@@ -3,7 +3,7 @@
 #define FURROW_RECORD_SERVER_SHARED_VIEWS_H
 
 #include "record/os/procfs.h"
-#include "record/server/family.h"
+#include "record/server/process.h"
 
 /* Answers REQUEST_VIEW. */
 struct guest_reply shared_views_serve(struct served_thread *thread, const struct guest_request *request);

@@ -3,60 +3,53 @@
  */
 #include "record/watch/code_watch.h"
 
-#include "record/server/family.h"
-
 struct code_file {
     struct code_watch *watch;
     uint64_t key;
     unsigned holders;
 };
 
-struct member {
-    struct family *family;
+struct code_watch_member {
+    struct code_watch *watch;
+    struct mailbox *mailbox;
+    struct control_block *control;
     GArray *changes;  /* That it has not had yet. */
-    uint64_t applied; /* The number of the last one that it is done with. */
+    uint64_t applied; /* The number of the last change that it is done with. */
     bool uses_rings;
 };
 
 struct code_watch {
-    struct recorder *recorder;
+    struct process_watch *processes;
     GMutex lock;
     GHashTable *files; /* By key. */
-    GArray *members;
+    GPtrArray *members;
     uint64_t announced;
     struct file_filter held;
     uint32_t bit_counts[FILE_FILTER_BITS];
 };
 
-struct code_watch *code_watch_new(struct recorder *recorder)
+struct code_watch *code_watch_new(struct process_watch *processes)
 {
     struct code_watch *watch = g_new0(struct code_watch, 1);
-    watch->recorder = recorder;
+    watch->processes = processes;
     g_mutex_init(&watch->lock);
     watch->files = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    watch->members = g_array_new(false, false, sizeof(struct member));
+    watch->members = g_ptr_array_new();
     return watch;
 }
 
 void code_watch_free(struct code_watch *watch)
 {
+    g_assert(watch->members->len == 0 && g_hash_table_size(watch->files) == 0);
     g_hash_table_destroy(watch->files);
-    g_array_free(watch->members, true);
+    g_ptr_array_free(watch->members, true);
     g_mutex_clear(&watch->lock);
     g_free(watch);
 }
 
-static struct member *member_at(const struct code_watch *watch, unsigned index)
+static struct code_watch_member *member_at(const struct code_watch *watch, unsigned index)
 {
-    return &g_array_index(watch->members, struct member, index);
-}
-
-static unsigned member_index(const struct code_watch *watch, const struct family *family)
-{
-    unsigned index = 0;
-    while (member_at(watch, index)->family != family)
-        index++;
-    return index;
+    return watch->members->pdata[index];
 }
 
 static void count_in_filters(struct code_watch *watch, uint64_t key, int step)
@@ -68,7 +61,7 @@ static void count_in_filters(struct code_watch *watch, uint64_t key, int step)
         word = watch->bit_counts[bit] ? word | mask : word & ~mask;
         watch->held.words[bit / 64] = word;
         for (unsigned i = 0; i < watch->members->len; i++)
-            member_at(watch, i)->family->control->code_files.words[bit / 64] = word;
+            member_at(watch, i)->control->code_files.words[bit / 64] = word;
     }
 }
 
@@ -97,6 +90,7 @@ void code_file_release(struct code_file *file)
         return;
     struct code_watch *watch = file->watch;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    g_assert(file->holders > 0);
     if (--file->holders > 0)
         return;
     count_in_filters(watch, file->key, -1);
@@ -114,11 +108,11 @@ static void find_suspects(struct code_watch *watch, uint64_t file_key, GArray *s
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
     for (unsigned i = 0; i < watch->members->len; i++) {
-        const struct member *member = member_at(watch, i);
-        if (file_filter_may_hold(&member->family->control->shared_files, file_key))
-            recorder_list_watched(watch->recorder, member->family, sharers);
+        const struct code_watch_member *member = member_at(watch, i);
+        if (file_filter_may_hold(&member->control->shared_files, file_key))
+            process_watch_list(watch->processes, member->mailbox, sharers);
         if (member->uses_rings)
-            recorder_list_watched(watch->recorder, member->family, ring_users);
+            process_watch_list(watch->processes, member->mailbox, ring_users);
     }
 }
 
@@ -151,12 +145,12 @@ bool code_watch_is_aliased(struct code_watch *watch, uint64_t file_key, const st
     return found;
 }
 
-bool code_watch_note_ring(struct code_watch *watch, const struct family *family, pid_t tid)
+bool code_watch_note_ring(struct code_watch_member *member, pid_t tid)
 {
-    g_mutex_lock(&watch->lock);
-    member_at(watch, member_index(watch, family))->uses_rings = true;
-    g_mutex_unlock(&watch->lock);
-    return has_open_for_writing(watch, tid, FILE_UNKNOWN);
+    g_mutex_lock(&member->watch->lock);
+    member->uses_rings = true;
+    g_mutex_unlock(&member->watch->lock);
+    return has_open_for_writing(member->watch, tid, FILE_UNKNOWN);
 }
 
 uint64_t code_watch_announce(struct code_watch *watch, struct code_change change)
@@ -164,7 +158,7 @@ uint64_t code_watch_announce(struct code_watch *watch, struct code_change change
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
     for (unsigned i = 0; i < watch->members->len; i++) {
         g_array_append_val(member_at(watch, i)->changes, change);
-        family_wake(member_at(watch, i)->family);
+        mailbox_wake(member_at(watch, i)->mailbox);
     }
     return ++watch->announced;
 }
@@ -178,35 +172,41 @@ bool code_watch_is_applied(struct code_watch *watch, uint64_t number)
     return true;
 }
 
-void code_watch_join(struct code_watch *watch, struct family *family)
+struct code_watch_member *code_watch_join(struct code_watch *watch, struct mailbox *mailbox,
+                                          struct control_block *control)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
-    struct member member = {family, g_array_new(false, false, sizeof(struct code_change)), watch->announced,
-                            false};
-    g_array_append_val(watch->members, member);
-    family->control->code_files = watch->held;
+    struct code_watch_member *member = g_new(struct code_watch_member, 1);
+    *member = (struct code_watch_member){.watch = watch,
+                                         .mailbox = mailbox,
+                                         .control = control,
+                                         .changes = g_array_new(false, false, sizeof(struct code_change)),
+                                         .applied = watch->announced};
+    g_ptr_array_add(watch->members, member);
+    control->code_files = watch->held;
+    return member;
 }
 
-void code_watch_leave(struct code_watch *watch, struct family *family)
+void code_watch_leave(struct code_watch_member *member)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
-    unsigned index = member_index(watch, family);
-    g_array_free(member_at(watch, index)->changes, true);
-    g_array_remove_index_fast(watch->members, index);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&member->watch->lock);
+    g_ptr_array_remove_fast(member->watch->members, member);
+    g_array_free(member->changes, true);
+    g_free(member);
 }
 
-void code_watch_deliver(struct code_watch *watch, struct family *family,
-                        void (*apply)(struct family *family, const struct code_change *change))
+void code_watch_deliver(struct code_watch_member *member,
+                        void (*apply)(void *context, const struct code_change *change), void *context)
 {
+    struct code_watch *watch = member->watch;
     g_mutex_lock(&watch->lock);
-    struct member *member = member_at(watch, member_index(watch, family));
     g_autoptr(GArray) changes = member->changes;
     member->changes = g_array_new(false, false, sizeof(struct code_change));
     uint64_t last = watch->announced;
     g_mutex_unlock(&watch->lock);
 
     for (unsigned i = 0; i < changes->len; i++)
-        apply(family, &g_array_index(changes, struct code_change, i));
+        apply(context, &g_array_index(changes, struct code_change, i));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
-    member_at(watch, member_index(watch, family))->applied = last;
+    member->applied = last;
 }

@@ -4,19 +4,20 @@
 #ifndef FURROW_RECORD_WATCH_CODE_WATCH_H
 #define FURROW_RECORD_WATCH_CODE_WATCH_H
 
+#include "guest/abi/protocol.h"
 #include "record/os/procfs.h"
+#include "record/watch/process_watch.h"
 
 struct code_watch;
 struct code_file;
-struct family;
-struct recorder;
+struct code_watch_member;
 
-/* To the file with this key, or else to these addresses in any process. */
+/* A change to the file with this key; or, with FILE_UNKNOWN, to these addresses in any process. */
 struct code_change {
     uint64_t file_key, start, end;
 };
 
-struct code_watch *code_watch_new(struct recorder *recorder);
+struct code_watch *code_watch_new(struct process_watch *processes);
 void code_watch_free(struct code_watch *watch);
 
 /* Writes to a file are reported for as long as someone holds it. The last two accept NULL. */
@@ -28,19 +29,21 @@ bool code_watch_is_held(struct code_watch *watch, uint64_t file_key);
 /* Whether some process can write to the area's file unseen: through a shared mapping, or with io_uring. Hold
  * the file first, so that a later mapping is reported. */
 bool code_watch_is_aliased(struct code_watch *watch, uint64_t file_key, const struct area *area);
-/* The family uses io_uring. Returns whether the thread has a descriptor open with which that can change code.
- */
-bool code_watch_note_ring(struct code_watch *watch, const struct family *family, pid_t tid);
 
 /* Wakes every family, and returns the number of the change. */
 uint64_t code_watch_announce(struct code_watch *watch, struct code_change change);
 bool code_watch_is_applied(struct code_watch *watch, uint64_t number); /* By every family. */
 
-/* These three are for the thread that serves the family. */
-void code_watch_join(struct code_watch *watch, struct family *family);
-void code_watch_leave(struct code_watch *watch, struct family *family);
+/* The rest are for the thread that serves a family. The watch keeps the family's filter of code files up to
+ * date, and wakes its mailbox for each change. */
+struct code_watch_member *code_watch_join(struct code_watch *watch, struct mailbox *mailbox,
+                                          struct control_block *control);
+void code_watch_leave(struct code_watch_member *member);
+/* Notes that the family uses io_uring. Returns whether the thread has a descriptor open through which a ring
+ * can change code. */
+bool code_watch_note_ring(struct code_watch_member *member, pid_t tid);
 /* Calls `apply` for each change that the family has not had yet. */
-void code_watch_deliver(struct code_watch *watch, struct family *family,
-                        void (*apply)(struct family *family, const struct code_change *change));
+void code_watch_deliver(struct code_watch_member *member,
+                        void (*apply)(void *context, const struct code_change *change), void *context);
 
 #endif

@@ -9,7 +9,9 @@
 
 #include "guest/abi/abi.h"
 #include "translate/emit/assemble.h"
-#include "translate/translator.h"
+#include "translate/emit/translation.h"
+#include "translate/plan/plan.h"
+#include "translate/plan/request.h"
 
 enum {
     EMIT_MAX_POINTS = 16 * SUPERBLOCK_MAX_INSTRUCTIONS,

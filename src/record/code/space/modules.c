@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STOCK_BUDGET_BYTES = 192 << 20 };
+enum { TRANSLATIONS_BUDGET_BYTES = 192 << 20 };
 
 struct known_file {
     struct elf_file *elf; /* NULL if it is not one. */
@@ -22,16 +22,10 @@ struct known_file {
 struct modules {
     struct writer *writer;
     struct hooks *hooks;
-    _Atomic int64_t stock_budget_bytes;
+    _Atomic int64_t budget_bytes; /* What is left for the translations of all files. */
     GMutex lock;
-    GHashTable *files;  /* Of struct known_file, by device, inode and time. */
-    GHashTable *stocks; /* By module and range. */
-};
-
-struct stock {
-    struct modules *modules;
-    GMutex lock;
-    GHashTable *translations; /* By offset and features. */
+    GHashTable *files;    /* Of struct known_file, by device, inode and time. */
+    GHashTable *segments; /* Of struct file_translations, by module and range. */
 };
 
 static void known_file_free(void *pointer)
@@ -40,22 +34,15 @@ static void known_file_free(void *pointer)
     g_free(pointer);
 }
 
-static void stock_free(void *pointer)
-{
-    struct stock *stock = pointer;
-    g_hash_table_destroy(stock->translations);
-    g_mutex_clear(&stock->lock);
-    g_free(stock);
-}
-
 struct modules *modules_new(struct writer *writer, struct hooks *hooks)
 {
     struct modules *modules = g_new0(struct modules, 1);
     modules->writer = writer;
     modules->hooks = hooks;
-    modules->stock_budget_bytes = STOCK_BUDGET_BYTES;
+    modules->budget_bytes = TRANSLATIONS_BUDGET_BYTES;
     modules->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_file_free);
-    modules->stocks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, stock_free);
+    modules->segments =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)file_translations_free);
     g_mutex_init(&modules->lock);
     return modules;
 }
@@ -63,7 +50,7 @@ struct modules *modules_new(struct writer *writer, struct hooks *hooks)
 void modules_free(struct modules *modules)
 {
     g_hash_table_destroy(modules->files);
-    g_hash_table_destroy(modules->stocks);
+    g_hash_table_destroy(modules->segments);
     g_mutex_clear(&modules->lock);
     g_free(modules);
 }
@@ -127,21 +114,16 @@ static const struct known_file *look_up_file(struct modules *modules, pid_t tid,
     return fd < 0 ? file : add_file(modules, key, elf_file_open(fd, area->name));
 }
 
-static void look_up_stock(struct modules *modules, const struct area *area, struct placed_module *module)
+static void look_up_segment(struct modules *modules, const struct area *area, struct placed_module *module)
 {
-    char *key =
+    g_autofree char *key =
         g_strdup_printf("%x %" PRIx64 " %" PRIx64, module->id, area->file_offset, area->end - area->start);
-    module->segment = module->stock = g_hash_table_lookup(modules->stocks, key);
-    if (module->stock) {
-        g_free(key);
+    module->segment = module->translations = g_hash_table_lookup(modules->segments, key);
+    if (module->segment)
         return;
-    }
-    struct stock *stock = g_new0(struct stock, 1);
-    stock->modules = modules;
-    stock->translations = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    g_mutex_init(&stock->lock);
-    g_hash_table_insert(modules->stocks, key, stock);
-    module->segment = stock;
+    struct file_translations *added = file_translations_new(&modules->budget_bytes);
+    g_hash_table_insert(modules->segments, g_steal_pointer(&key), added);
+    module->segment = added;
 }
 
 bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out)
@@ -153,30 +135,6 @@ bool modules_identify(struct modules *modules, pid_t tid, const struct area *are
         return false;
     *out = (struct placed_module){.id = file->id, .bias = out->bias, .file_key = key, .hooks = file->hooks};
     if (!module_hooks_may_change(file->hooks))
-        look_up_stock(modules, area, out);
+        look_up_segment(modules, area, out);
     return true;
-}
-
-static void *stock_key(uint64_t offset, unsigned variant)
-{
-    return GSIZE_TO_POINTER(offset * STOCK_VARIANTS + variant);
-}
-
-const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned variant)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stock->lock);
-    return g_hash_table_lookup(stock->translations, stock_key(offset, variant));
-}
-
-const struct translation *stock_add(struct stock *stock, uint64_t offset, unsigned variant,
-                                    const struct translation *translation)
-{
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&stock->lock);
-    void *key = stock_key(offset, variant);
-    if (stock->modules->stock_budget_bytes < 0 || g_hash_table_contains(stock->translations, key))
-        return NULL;
-    struct translation *copy = translation_clone(translation);
-    stock->modules->stock_budget_bytes -= (int64_t)translation_size_bytes(translation);
-    g_hash_table_insert(stock->translations, key, copy);
-    return copy;
 }

@@ -3,15 +3,12 @@
 #ifndef FURROW_RECORD_CODE_SPACE_MODULES_H
 #define FURROW_RECORD_CODE_SPACE_MODULES_H
 
+#include "record/code/space/file_translations.h"
 #include "record/hooks/hooks.h"
 #include "record/os/procfs.h"
 #include "trace/write/writer.h"
-#include "translate/emit/translation.h"
 
 struct modules;
-
-/* Translations of one executable segment, wherever it is mapped. They last as long as the modules do. */
-struct stock;
 
 struct placed_module {
     uint32_t id; /* In the trace. */
@@ -20,7 +17,9 @@ struct placed_module {
     struct module_hooks *hooks;
     /* The same wherever this part of the file is mapped; NULL if its hooks may change. */
     const void *segment;
-    struct stock *stock; /* NULL the first time that the segment is seen: most are never seen again. */
+    /* They last as long as the modules do. NULL the first time that the segment is seen, because most are
+     * never seen again. */
+    struct file_translations *translations;
 };
 
 struct modules *modules_new(struct writer *writer, struct hooks *hooks);
@@ -28,13 +27,5 @@ void modules_free(struct modules *modules);
 
 /* False if the executable area, in the thread's process, is not part of an ELF file. */
 bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out);
-
-/* `offset` counts from the segment's start. `variant`, below STOCK_VARIANTS, tells the translations of one
- * offset apart. The caller must compare the bytes: a process can change them. */
-enum { STOCK_VARIANTS = 32 };
-const struct translation *stock_find(struct stock *stock, uint64_t offset, unsigned variant);
-/* Keeps a copy and returns it, unless there is one already. */
-const struct translation *stock_add(struct stock *stock, uint64_t offset, unsigned variant,
-                                    const struct translation *translation);
 
 #endif

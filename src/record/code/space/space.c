@@ -30,7 +30,7 @@ struct used_region {
 
 struct space {
     unsigned references;
-    struct recorder *recorder;
+    struct space_services services;
     GArray *regions, *modules, *images;
     /* Opened early, since a program that turns itself non-dumpable keeps only these readable. */
     int memory_fd, maps_fd;
@@ -54,11 +54,11 @@ static struct used_region *used_at(const struct space *space, unsigned index)
     return &g_array_index(space->regions, struct used_region, index);
 }
 
-static struct space *allocate(struct recorder *recorder)
+static struct space *allocate(const struct space_services *services)
 {
     struct space *space = g_new0(struct space, 1);
     space->references = 1;
-    space->recorder = recorder;
+    space->services = *services;
     space->regions = g_array_new(false, false, sizeof(struct used_region));
     g_array_set_clear_func(space->regions, stop_using);
     space->modules = g_array_new(false, false, sizeof(struct loaded_module));
@@ -74,16 +74,16 @@ static void open_files(struct space *space)
     space->opened = true;
 }
 
-struct space *space_new(struct recorder *recorder, pid_t tid)
+struct space *space_new(const struct space_services *services, pid_t tid)
 {
-    struct space *space = allocate(recorder);
+    struct space *space = allocate(services);
     space_set_reader(space, tid, NULL, 0);
     return space;
 }
 
 struct space *space_fork(const struct space *parent)
 {
-    struct space *space = allocate(parent->recorder);
+    struct space *space = allocate(&parent->services);
     g_array_append_vals(space->regions, parent->regions->data, parent->regions->len);
     for (unsigned i = 0; i < space->regions->len; i++) {
         region_share(used_at(space, i)->region);
@@ -101,6 +101,7 @@ struct space *space_share(struct space *space)
 
 void space_release(struct space *space)
 {
+    g_assert(space->references > 0);
     if (--space->references > 0)
         return;
     if (space->memory_fd >= 0)
@@ -116,7 +117,7 @@ void space_release(struct space *space)
 static void write_mapping(struct space *space, uint32_t image, const struct loaded_module *module,
                           bool loaded)
 {
-    writer_add_mapping(space->recorder->writer,
+    writer_add_mapping(space->services.writer,
                        &(struct mapping){image, module->id, module->bias, machine_ticks(), loaded});
 }
 
@@ -157,6 +158,7 @@ void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, siz
     space->tid = tid;
     if (!space->opened)
         open_files(space);
+    g_assert(sample_bytes <= sizeof space->window);
     space->has_sample = sample_bytes > 0;
     space->window_bytes = sample_bytes;
     if (space->has_sample)
@@ -180,7 +182,7 @@ static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint6
 {
     uint64_t part = guest_pc & -(uint64_t)CHANGEABLE_REGION_BYTES;
     end = end - part < CHANGEABLE_REGION_BYTES ? end : part + CHANGEABLE_REGION_BYTES;
-    module.segment = module.stock = NULL;
+    module.segment = module.translations = NULL;
     return region_new(MAX(start, part), end, MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
 }
 
@@ -190,8 +192,8 @@ static bool watch_file(struct space *space, const struct area *area, uint64_t fi
 {
     if (file_key == FILE_UNKNOWN)
         return true;
-    *file = code_watch_hold(space->recorder->code_watch, file_key);
-    if (code_watch_is_aliased(space->recorder->code_watch, file_key, area))
+    *file = code_watch_hold(space->services.code_watch, file_key);
+    if (code_watch_is_aliased(space->services.code_watch, file_key, area))
         code_file_release(g_steal_pointer(file));
     return *file;
 }
@@ -202,7 +204,7 @@ static struct used_region region_from_area(struct space *space, uint64_t guest_p
     const struct area *next = procfs_find_area(areas, area->end, area->end + 1);
     uint64_t fetch_end = area->end + (next && next->executable ? INSTRUCTION_MAX_BYTES - 1 : 0);
     struct placed_module module = {.id = NO_MODULE};
-    bool in_module = modules_identify(space->recorder->modules, space->tid, area, &module);
+    bool in_module = modules_identify(space->services.modules, space->tid, area, &module);
     if (in_module)
         note_module(space, module, area->start);
     struct used_region used = {0};
@@ -214,7 +216,7 @@ static struct used_region region_from_area(struct space *space, uint64_t guest_p
     return used;
 }
 
-static struct region *discover(struct space *space, uint64_t guest_pc, struct guest_reply *problem)
+static struct region *discover(struct space *space, uint64_t guest_pc, struct guest_reply *refusal)
 {
     struct areas areas;
     struct used_region used = {0};
@@ -222,12 +224,12 @@ static struct region *discover(struct space *space, uint64_t guest_pc, struct gu
         if (space->has_sample)
             used.region = changeable_region(guest_pc, 0, UINT64_MAX, UINT64_MAX,
                                             (struct placed_module){.id = NO_MODULE});
-        *problem = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
+        *refusal = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
     } else {
         const struct area *area = procfs_find_area(&areas, guest_pc, guest_pc + 1);
         if (area && area->executable)
             used = region_from_area(space, guest_pc, &areas, area);
-        *problem = (struct guest_reply){.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = guest_pc};
+        *refusal = (struct guest_reply){.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = guest_pc};
     }
     procfs_clear_areas(&areas);
     if (used.region)
@@ -254,6 +256,7 @@ struct region *space_known_region(const struct space *space, uint64_t guest_pc)
 void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region)
 {
     struct used_region *used = find_used(space, guest_pc);
+    g_assert(used);
     region_release(used->region);
     *used =
         (struct used_region){.region = region_share(region), .file = used->file, .is_stale = used->is_stale};
@@ -262,6 +265,7 @@ void space_replace_region(struct space *space, uint64_t guest_pc, struct region 
 uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers)
 {
     struct used_region *used = find_used(space, guest_pc);
+    g_assert(used && mode < MODES);
     const struct buffer *all = &used->region->offers[mode];
     uint32_t count = MIN(all->size / sizeof *offers - used->offered[mode], MAX_OFFERS);
     if (count)
@@ -270,15 +274,15 @@ uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode
     return count;
 }
 
-struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *problem)
+struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *refusal)
 {
     if (space->has_sample)
         space->window_start = guest_pc;
     struct region *region = space_known_region(space, guest_pc);
     if (!region)
-        region = discover(space, guest_pc, problem);
+        region = discover(space, guest_pc, refusal);
     if (region && space->memory_fd < 0 && !space->has_sample) {
-        *problem = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
+        *refusal = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
         return NULL;
     }
     return region;

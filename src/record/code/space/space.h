@@ -8,13 +8,20 @@
 #include "guest/abi/protocol.h"
 #include "record/code/space/region.h"
 #include "record/os/procfs.h"
-#include "record/server/recorder.h"
+
 #include "record/watch/code_watch.h"
 
 struct space;
 
+/* What the address spaces of a recording share. It must outlive them. */
+struct space_services {
+    struct writer *writer;
+    struct modules *modules;
+    struct code_watch *code_watch;
+};
+
 /* Each of these three needs its own space_release. */
-struct space *space_new(struct recorder *recorder, pid_t tid);
+struct space *space_new(const struct space_services *services, pid_t tid);
 struct space *space_fork(const struct space *parent);
 struct space *space_share(struct space *space);
 void space_release(struct space *space);
@@ -26,8 +33,8 @@ void space_remove_image(struct space *space, uint32_t image);
 /* Names the thread that is asking, and the sample of code that it sent, if any. */
 void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes);
 
-/* The region that holds `guest_pc`, or NULL with the reason in *problem. */
-struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *problem);
+/* The region that holds `guest_pc`, or NULL with the reply to give in *refusal. */
+struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *refusal);
 struct region *space_known_region(const struct space *space, uint64_t guest_pc); /* Or NULL. */
 /* These two need a known region at `guest_pc`. */
 void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region); /* Shares it. */

@@ -51,6 +51,7 @@ static void populate_ahead(const struct arena *arena, uint32_t start, uint32_t e
 uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
                        uint32_t log_id, struct buffer *fixups)
 {
+    g_assert(arena->address && !arena->retired);
     uint32_t hot = arena->hot_end, cold = arena->cold_end;
     struct placement placement = {guest_pc,
                                   log_id,
@@ -129,6 +130,8 @@ void arena_retire_entry(struct arena *arena, uint32_t entry_offset)
 /* The displacement lies within one aligned word, which processors fetch whole. */
 void arena_link(struct arena *arena, uint32_t patch_offset, uint32_t target_offset)
 {
+    g_assert(patch_offset >= HOT_START && patch_offset < arena->hot_end && patch_offset % 8 <= 4);
+    g_assert(target_offset >= HOT_START && target_offset < arena->hot_end);
     _Atomic uint64_t *word = (_Atomic uint64_t *)(arena->memory + (patch_offset & ~7U));
     unsigned shift = 8 * (patch_offset & 7);
     uint64_t displacement = target_offset - (patch_offset + 4);

@@ -1,5 +1,6 @@
-/* arena_set.c: which arena a region's code goes to, and where new arenas lie. */
-#include "record/code/code_cache_private.h"
+#include "record/code/store/arena_set.h"
+
+#include <sys/mman.h>
 
 enum { ARENA_ALIGNMENT = 2 << 20, NEAR_PLACES = 6 };
 
@@ -8,16 +9,54 @@ enum { ARENA_ALIGNMENT = 2 << 20, NEAR_PLACES = 6 };
 /* This leaves a rip-relative operand room to reach the module's data. */
 #define NEAR_DISTANCE (GIB + 3 * GIB / 4)
 
+struct arena_set {
+    const struct shared_file *file;
+    uint64_t runtime_address;
+    GPtrArray *arenas; /* By index. */
+};
+
+static void arena_free(void *arena)
+{
+    munmap(((struct arena *)arena)->memory, ARENA_BYTES);
+    g_free(arena);
+}
+
+struct arena_set *arena_set_new(void)
+{
+    struct arena_set *set = g_new0(struct arena_set, 1);
+    set->arenas = g_ptr_array_new_with_free_func(arena_free);
+    return set;
+}
+
+void arena_set_free(struct arena_set *set)
+{
+    g_ptr_array_free(set->arenas, true);
+    g_free(set);
+}
+
+bool arena_set_move_to(struct arena_set *set, const struct shared_file *file, uint64_t runtime_address)
+{
+    set->file = file;
+    set->runtime_address = runtime_address;
+    for (unsigned i = 0; i < set->arenas->len; i++) {
+        uint8_t *memory = shared_file_map(file, arena_file_offset(i), ARENA_BYTES);
+        if (!memory)
+            return false;
+        arena_inherit(set->arenas->pdata[i], memory);
+    }
+    return true;
+}
+
 /* Low addresses are within reach of an absolute operand from anywhere. */
 static bool needs_near_arena(const struct region *region)
 {
     return !region->changeable && region->start > 2 * GIB && (int64_t)region->start > 0;
 }
 
-static bool is_vacant(const struct code_cache *cache, struct space *space, uint64_t address)
+static bool is_vacant(const struct arena_set *set, struct space *space, uint64_t address)
 {
-    for (unsigned i = 0; i < cache->arenas->len; i++) {
-        uint64_t taken = ((const struct arena *)cache->arenas->pdata[i])->address;
+    for (unsigned i = 0; i < set->arenas->len; i++) {
+        uint64_t taken = ((const struct arena *)set->arenas->pdata[i])->address;
         if (taken && address < taken + ARENA_BYTES && address + ARENA_BYTES > taken)
             return false;
     }
@@ -31,66 +70,82 @@ static bool is_near(uint64_t arena_address, const struct region *region)
 
 /* A gigabyte below the code, the arena is in the way of neither the heap nor the next mappings. 0 if no place
  * is vacant. */
-static uint64_t find_near_place(const struct code_cache *cache, struct space *space,
-                                const struct region *region)
+static uint64_t find_near_place(const struct arena_set *set, struct space *space, const struct region *region)
 {
     for (uint64_t i = 0; needs_near_arena(region) && i < NEAR_PLACES; i++) {
         uint64_t address = (region->start - GIB - i * ARENA_BYTES) & -(uint64_t)ARENA_ALIGNMENT;
-        if (is_vacant(cache, space, address))
+        if (is_vacant(set, space, address))
             return address;
     }
     return 0;
 }
 
-static uint64_t find_far_place(const struct code_cache *cache, struct space *space)
+static uint64_t find_far_place(const struct arena_set *set, struct space *space)
 {
     for (uint64_t i = 0; i < MAX_ARENAS; i++) {
-        uint64_t address = cache->runtime_address + FAR_ARENA_DISTANCE + i * ARENA_BYTES;
-        if (is_vacant(cache, space, address))
+        uint64_t address = set->runtime_address + FAR_ARENA_DISTANCE + i * ARENA_BYTES;
+        if (is_vacant(set, space, address))
             return address;
     }
     return 0;
 }
 
-static struct arena *add_arena(struct code_cache *cache, uint64_t address)
+static struct arena *add_arena(struct arena_set *set, uint64_t address)
 {
-    uint32_t index = cache->arenas->len;
-    uint8_t *memory = address ? shared_file_map(cache->file, arena_file_offset(index), ARENA_BYTES) : NULL;
+    uint32_t index = set->arenas->len;
+    uint8_t *memory = address ? shared_file_map(set->file, arena_file_offset(index), ARENA_BYTES) : NULL;
     if (!memory)
         return NULL;
     struct arena *arena = g_new(struct arena, 1);
     arena_init(arena, index, memory, address);
-    g_ptr_array_add(cache->arenas, arena);
+    g_ptr_array_add(set->arenas, arena);
     return arena;
 }
 
-static struct arena *find_arena(const struct code_cache *cache, const struct region *near)
+static struct arena *find_arena(const struct arena_set *set, const struct region *near)
 {
-    for (unsigned i = 0; i < cache->arenas->len; i++) {
-        struct arena *arena = cache->arenas->pdata[i];
+    for (unsigned i = 0; i < set->arenas->len; i++) {
+        struct arena *arena = set->arenas->pdata[i];
         if (arena->address && !arena->retired && (!near || is_near(arena->address, near)))
             return arena;
     }
     return NULL;
 }
 
-struct arena *choose_arena(struct code_cache *cache, struct space *space, const struct region *region)
+struct arena *arena_set_choose(struct arena_set *set, struct space *space, const struct region *region)
 {
-    bool can_add = cache->arenas->len < MAX_ARENAS;
-    struct arena *arena = find_arena(cache, region);
+    bool can_add = set->arenas->len < MAX_ARENAS;
+    struct arena *arena = find_arena(set, region);
     if (!arena && can_add)
-        arena = add_arena(cache, find_near_place(cache, space, region));
+        arena = add_arena(set, find_near_place(set, space, region));
     if (!arena)
-        arena = find_arena(cache, NULL);
-    return !arena && can_add ? add_arena(cache, find_far_place(cache, space)) : arena;
+        arena = find_arena(set, NULL);
+    return !arena && can_add ? add_arena(set, find_far_place(set, space)) : arena;
 }
 
-bool place_arena(struct code_cache *cache, struct space *space, struct arena *arena,
-                 const struct region *region)
+bool arena_set_place(struct arena_set *set, struct space *space, struct arena *arena,
+                     const struct region *region)
 {
     if (!arena->address)
-        arena->address = find_near_place(cache, space, region);
+        arena->address = find_near_place(set, space, region);
     if (!arena->address)
-        arena->address = find_far_place(cache, space);
+        arena->address = find_far_place(set, space);
     return arena->address;
+}
+
+void arena_set_retire(struct arena_set *set, uint32_t index)
+{
+    if (index < set->arenas->len)
+        ((struct arena *)set->arenas->pdata[index])->retired = true;
+}
+
+struct arena_usage arena_set_usage(const struct arena_set *set)
+{
+    struct arena_usage usage = {.count = set->arenas->len};
+    for (unsigned i = 0; i < usage.count; i++) {
+        const struct arena *arena = set->arenas->pdata[i];
+        usage.has_retired |= arena->retired;
+        usage.used_bytes += arena_used_bytes(arena);
+    }
+    return usage;
 }

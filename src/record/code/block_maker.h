@@ -1,0 +1,53 @@
+/* block_maker.h: the source of a family's blocks. It translates the program's code, or takes a translation
+ * that another program has left with the file, and installs the result. It makes no links. */
+#ifndef FURROW_RECORD_CODE_BLOCK_MAKER_H
+#define FURROW_RECORD_CODE_BLOCK_MAKER_H
+
+#include "record/code/space/space.h"
+#include "record/code/store/block_table.h"
+#include "translate/translator.h"
+
+struct block_maker;
+
+/* Where code is read from, and for which of the runtime's modes. The region's arena must have room. */
+struct code_source {
+    struct space *space;
+    struct region *region;
+    unsigned mode;
+};
+
+/* The instructions of a hot block, in the order in which they are expected to run. */
+struct hot_path {
+    uint64_t start_pc;
+    unsigned length;
+    bool is_loop;
+    int64_t offsets[SUPERBLOCK_MAX_INSTRUCTIONS]; /* From `start_pc`. */
+    struct {
+        const uint8_t *bytes;
+        uint8_t length;
+    } code[SUPERBLOCK_MAX_INSTRUCTIONS];
+};
+
+/* A bit for each mode in which a program with this configuration logs nothing. */
+unsigned block_maker_silent_modes(const struct runtime_config *config);
+
+/* Only `config` is copied. */
+struct block_maker *block_maker_new(struct block_table *table, const struct record_options *options,
+                                    struct hooks *hooks, const struct runtime_config *config);
+void block_maker_free(struct block_maker *maker);
+
+/* Installs a short block from the file's translations. NULL if they have none that fits. */
+struct cached_block *block_maker_reuse(struct block_maker *maker, const struct code_source *source,
+                                       uint64_t guest_pc, unsigned features);
+/* Translates a short block, and adds it to the file's translations. */
+enum translate_status block_maker_translate(struct block_maker *maker, const struct code_source *source,
+                                            uint64_t guest_pc, unsigned features, struct cached_block **out);
+/* Translates a hot block that takes the `assumed` registers as known. NULL if that cannot be done. */
+struct cached_block *block_maker_translate_path(struct block_maker *maker, struct region *region,
+                                                const struct hot_path *path, unsigned features,
+                                                uint16_t assumed);
+
+/* Whether the program has the block's instructions at `guest_pc`. */
+bool code_source_holds(const struct code_source *source, const struct block *block, uint64_t guest_pc);
+
+#endif

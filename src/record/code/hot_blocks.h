@@ -1,0 +1,14 @@
+/* hot_blocks.h: translates hot code a second time, so that it logs fewer records and fewer values.
+ *
+ * When an exit turns hot, its target gets a block that follows the likeliest path through the short blocks,
+ * and that assumes the registers known at that exit. The exit's link is aimed there. The new block's own
+ * exits turn hot in their turn, so a loop settles on versions in which its pointers stay known. */
+#ifndef FURROW_RECORD_CODE_HOT_BLOCKS_H
+#define FURROW_RECORD_CODE_HOT_BLOCKS_H
+
+#include "record/code/block_maker.h"
+
+/* Acts on a hot exit of the profile. One in a dormant region is kept until the region wakes. */
+void hot_blocks_improve(struct block_maker *maker, const struct block_table *table, uint32_t header);
+
+#endif

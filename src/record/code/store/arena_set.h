@@ -1,0 +1,33 @@
+/* arena_set.h: a family's arenas: which one a region's code goes to, and where new ones lie in the program.
+ */
+#ifndef FURROW_RECORD_CODE_STORE_ARENA_SET_H
+#define FURROW_RECORD_CODE_STORE_ARENA_SET_H
+
+#include "record/code/space/space.h"
+#include "record/code/store/arena.h"
+#include "record/os/shared_file.h"
+
+struct arena_set;
+
+struct arena_set *arena_set_new(void);
+void arena_set_free(struct arena_set *set);
+/* Comes before any other use, and again for each family that inherits the arenas: they are copied into its
+ * `file`, which is borrowed, and have no addresses until they are placed. After a failure, free the set. */
+bool arena_set_move_to(struct arena_set *set, const struct shared_file *file, uint64_t runtime_address);
+
+/* An arena with room, near the region if possible. NULL if none can be had. */
+struct arena *arena_set_choose(struct arena_set *set, struct space *space, const struct region *region);
+/* Gives an inherited arena an address that suits the region, if it has none. */
+bool arena_set_place(struct arena_set *set, struct space *space, struct arena *arena,
+                     const struct region *region);
+void arena_set_retire(struct arena_set *set, uint32_t index); /* `index` is untrusted. */
+
+struct arena_usage {
+    unsigned count;
+    bool has_retired;
+    size_t used_bytes;
+};
+
+struct arena_usage arena_set_usage(const struct arena_set *set);
+
+#endif

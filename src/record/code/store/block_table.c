@@ -1,0 +1,146 @@
+#include "record/code/store/block_table.h"
+
+#include "guest/abi/protocol.h"
+
+#include <string.h>
+
+struct block_table *block_table_new(struct writer *writer, unsigned silent_modes)
+{
+    struct block_table *table = g_new0(struct block_table, 1);
+    table->writer = writer;
+    table->silent_modes = silent_modes;
+    table->regions = g_ptr_array_new_with_free_func(g_free);
+    g_mutex_init(&table->id_lock);
+    table->next_log_id = LOG_FIRST_BLOCK;
+    return table;
+}
+
+void block_table_free(struct block_table *table)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(table->pages) && table->pages[i]; i++)
+        g_aligned_free(table->pages[i]);
+    for (unsigned i = 0; i < table->regions->len; i++)
+        g_assert(((const struct region *)table->regions->pdata[i])->references == 0);
+    g_ptr_array_free(table->regions, true);
+    g_mutex_clear(&table->id_lock);
+    pool_clear(&table->pool);
+    g_free(table);
+}
+
+static struct cached_exit *describe_exits(struct pool *pool, const struct translation *translation,
+                                          uint32_t hot_offset)
+{
+    size_t size_bytes = translation->block.exit_count * sizeof(struct cached_exit);
+    struct cached_exit *exits = memset(pool_take(pool, size_bytes), 0, size_bytes);
+    for (unsigned i = 0; i < translation->link_count; i++) {
+        const struct link *link = &translation->links[i];
+        exits[link->exit].target_offset = link->target_offset;
+        exits[link->exit].patch_offset = hot_offset + link->patch_offset;
+        exits[link->exit].known = link->known;
+        exits[link->exit].features = link->features;
+    }
+    return exits;
+}
+
+static struct cached_block *make_room(struct block_table *table, uint32_t log_id)
+{
+    struct cached_block **page = &table->pages[log_id / BLOCKS_A_PAGE];
+    if (!*page)
+        *page = g_aligned_alloc(BLOCKS_A_PAGE, sizeof(struct cached_block), _Alignof(struct cached_block));
+    return block_table_at(table, log_id);
+}
+
+static void add_tallies(struct pool *pool, struct cached_block *cached)
+{
+    unsigned count = cached->block.exit_count;
+    struct tally *tallies =
+        count <= NEAR_TALLIES ? cached->near_tallies : pool_take(pool, count * sizeof *tallies);
+    block_tally(&cached->block, tallies);
+    cached->block.tallies = tallies;
+}
+
+static void add_to_region(struct block_table *table, struct region *region, const struct cached_block *cached)
+{
+    if (!region->has_blocks) {
+        region->has_blocks = true;
+        g_ptr_array_add(table->regions, region);
+    }
+    if (region->module.segment)
+        buffer_put(&region->log_ids, &cached->log_id, sizeof cached->log_id);
+    uint64_t pc_offset = cached->block.pc - region->start;
+    if ((cached->features & FEATURE_ENTRY) && pc_offset <= UINT32_MAX)
+        buffer_put(&region->offers[cached->mode], &(struct offer){(uint32_t)pc_offset, cached->entry_offset},
+                   sizeof(struct offer));
+}
+
+struct cached_block *block_table_add(struct block_table *table, struct region *region, unsigned mode,
+                                     const struct translation *translation, uint64_t guest_pc, bool outlives)
+{
+    uint32_t log_id = table->next_log_id;
+    g_assert(log_id < LOG_BLOCK_LIMIT && mode < MODES && region->references > 0);
+    uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id,
+                                        region->module.segment ? &region->fixups : NULL);
+    if (!hot_offset)
+        return NULL;
+    struct cached_block *cached = make_room(table, log_id);
+    *cached = (struct cached_block){.block = translation->block,
+                                    .exits = describe_exits(&table->pool, translation, hot_offset),
+                                    .region = region->changeable ? NULL : region,
+                                    .arena = region->arena,
+                                    .log_id = log_id,
+                                    .entry_offset = hot_offset + translation->entry_offset,
+                                    .body_offset = hot_offset + translation->body_offset,
+                                    .features = translation->features,
+                                    .mode = (uint8_t)mode};
+    if (!outlives)
+        block_move_arrays(&cached->block, pool_take(&table->pool, block_array_bytes(&cached->block)));
+    add_tallies(&table->pool, cached);
+    cached->block.pc = guest_pc;
+    cached->block.module = region->module.id;
+    cached->block.bias = region->module.bias;
+    if (!region->changeable)
+        add_to_region(table, region, cached);
+    atomic_store_explicit(&table->next_log_id, log_id + 1, memory_order_release);
+    return cached;
+}
+
+void block_table_move(struct block_table *table, const struct region *region, uint64_t distance_bytes)
+{
+    const uint32_t *log_ids = (const uint32_t *)region->log_ids.bytes;
+    /* The encoder may be giving one an id, if the program has overwritten its log. */
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->id_lock);
+    for (size_t i = 0; i < region_block_count(region); i++) {
+        struct cached_block *cached = block_table_at(table, log_ids[i]);
+        cached->block.pc += distance_bytes;
+        cached->block.bias += distance_bytes;
+        atomic_store_explicit(&cached->favourite_pc, cached->favourite_pc + distance_bytes,
+                              memory_order_relaxed);
+        atomic_store_explicit(&cached->has_id, false, memory_order_relaxed);
+    }
+}
+
+/* Only blocks that have run and logged get into the trace. */
+static bool give_id(struct block_table *table, struct cached_block *cached)
+{
+    if (table->silent_modes >> cached->mode & 1)
+        return false;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->id_lock);
+    if (!cached->has_id)
+        cached->block.id = writer_add_block(table->writer, &cached->block);
+    atomic_store_explicit(&cached->has_id, true, memory_order_release);
+    return true;
+}
+
+const struct block *block_table_lookup(void *table_pointer, uint32_t log_id)
+{
+    struct block_table *table = table_pointer;
+    if (log_id < LOG_FIRST_BLOCK || log_id >= table->next_log_id)
+        return NULL;
+    struct cached_block *cached = block_table_at(table, log_id);
+    /* Blocks are numbered much in the order in which they run. */
+    for (size_t ahead = 1; ahead <= 2; ahead++) {
+        __builtin_prefetch((const void *)((uintptr_t)cached + ahead * sizeof *cached));
+        __builtin_prefetch((const void *)((uintptr_t)cached->near_tallies + ahead * sizeof *cached));
+    }
+    return cached->has_id || give_id(table, cached) ? &cached->block : NULL;
+}
