@@ -152,6 +152,7 @@ struct block {
     /* In a reader, a small number that blocks share if they differ only in `id`, `pc` and `bias`. Tables by
      * shape grow with the distinct code, and tables by id with every process. */
     uint32_t shape;
+    uint8_t architecture; /* enum architecture: that of its trace. */
     const struct instruction *instructions;
     const struct block_exit *exits;
     const struct tally *tallies; /* For each exit, from block_tally; or NULL. They save going over the ops. */

@@ -108,8 +108,9 @@ struct spawn_event {
     uint64_t flags;  /* Those of clone. */
 };
 
-/* Among the flags of EVENT_SPAWN. */
-enum { SPAWN_SHARES_MEMORY = 0x100, SPAWN_THREAD = 0x10000 };
+/* Among the flags of EVENT_SPAWN: CLONE_VM, CLONE_VFORK and CLONE_THREAD, which every architecture numbers
+ * alike. */
+enum { SPAWN_SHARES_MEMORY = 0x100, SPAWN_CREATOR_WAITS = 0x4000, SPAWN_THREAD = 0x10000 };
 
 enum allocator {
     ALLOCATOR_MALLOC,

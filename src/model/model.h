@@ -11,6 +11,9 @@
 #define NO_IMAGE UINT32_MAX
 #define NO_THREAD UINT32_MAX
 
+/* A trace stores the name that arch/ gives each. */
+enum architecture { ARCHITECTURE_X86_64, ARCHITECTURES };
+
 enum detail { DETAIL_FULL, DETAIL_FLOW, DETAIL_EVENTS };
 /* The last is for chunks that are read as soon as they are made. */
 enum compression { COMPRESSION_FAST, COMPRESSION_SMALL, COMPRESSION_NONE, COMPRESSIONS };
@@ -24,6 +27,7 @@ struct xstate_layout {
 };
 
 struct recording {
+    enum architecture architecture;
     enum detail detail;
     uint64_t start_ticks;   /* Time 0 of the trace. */
     uint64_t start_unix_ns; /* The same moment by the wall clock. */

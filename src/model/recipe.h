@@ -17,6 +17,11 @@ static inline uint64_t instruction_pc(const struct block *block, unsigned index)
     return block->pc + (uint64_t)(int64_t)block->instructions[index].pc_offset;
 }
 
+static inline const uint8_t *instruction_code(const struct block *block, unsigned index)
+{
+    return block->code + block->instructions[index].code_offset;
+}
+
 /* Whether an instruction that is not the last of its record transferred control. */
 static inline bool block_transfers(const struct block *block, unsigned index)
 {

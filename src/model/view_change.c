@@ -1,35 +1,21 @@
-/* view_change.c: the system calls that make, move and end views. */
-#include "model/view_change.h"
+#include "arch/x86_64/view_calls.h"
 
-/* Of Linux on x86-64, wherever the trace is read. */
-enum {
-    CALL_MMAP = 9,
-    CALL_MUNMAP = 11,
-    CALL_MREMAP = 25,
-    CALL_MADVISE = 28,
-    CALL_SHMAT = 30,
-    CALL_SHMDT = 67,
-    CALL_REMAP_FILE_PAGES = 216,
-};
+#include "arch/address_space.h"
+#include "arch/system_call.h"
+#include "arch/x86_64/syscall_numbers_private.h"
+
 enum { MAPS_SHARED = 1, MAPS_VALIDATED = 3, MAPS_TYPE = 15 };
 enum { MAPS_FIXED = 0x10, MAPS_ANONYMOUS = 0x20, REMAP_KEEPS_OLD = 4 };
 enum { PROTECTION_WRITE = 2, ATTACH_READ_ONLY = 010000 };
 enum { ADVICE_DONT_FORK = 10, ADVICE_DO_FORK = 11 };
-enum { CLONES_MEMORY = 0x100, CLONES_WAITING = 0x4000 };
-enum { PAGE_BYTES = 4096, MAX_ERRNO = 4095 };
-
-static uint64_t whole_pages(uint64_t size)
-{
-    return (size + PAGE_BYTES - 1) & -(uint64_t)PAGE_BYTES;
-}
 
 /* Returns 1, or 0 if the range is one that the kernel refuses. */
 static unsigned put_range(struct view_change *change, enum view_change_kind kind, uint64_t address,
                           uint64_t size, uint64_t offset)
 {
-    *change =
-        (struct view_change){.kind = kind, .address = address, .size = whole_pages(size), .offset = offset};
-    return address % PAGE_BYTES == 0 && address + change->size > address;
+    *change = (struct view_change){
+        .kind = kind, .address = address, .size = round_up_to_page(size), .offset = offset};
+    return address % KERNEL_PAGE_BYTES == 0 && address + change->size > address;
 }
 
 static unsigned changes_of_mmap(const uint64_t *arguments, uint64_t address, struct view_change *change)
@@ -51,8 +37,8 @@ static unsigned changes_of_mmap(const uint64_t *arguments, uint64_t address, str
 static unsigned changes_of_mremap(const uint64_t *arguments, uint64_t address, struct view_change *changes)
 {
     enum { OLD_ADDRESS, OLD_SIZE, SIZE, FLAGS };
-    uint64_t old = arguments[OLD_ADDRESS], old_size = whole_pages(arguments[OLD_SIZE]);
-    uint64_t size = whole_pages(arguments[SIZE]), staying = address == old ? size : 0;
+    uint64_t old = arguments[OLD_ADDRESS], old_size = round_up_to_page(arguments[OLD_SIZE]);
+    uint64_t size = round_up_to_page(arguments[SIZE]), staying = address == old ? size : 0;
     unsigned count = put_range(changes, VIEW_COPY, address, size, old);
     if (old_size > staying && !(arguments[FLAGS] & REMAP_KEEPS_OLD))
         count += put_range(changes + count, VIEW_UNMAP, old + staying, old_size - staying, 0);
@@ -62,7 +48,7 @@ static unsigned changes_of_mremap(const uint64_t *arguments, uint64_t address, s
 unsigned view_changes_of_call(uint64_t number, const uint64_t *arguments, uint64_t result,
                               struct view_change changes[MAX_VIEW_CHANGES])
 {
-    if (result >= -(uint64_t)MAX_ERRNO)
+    if (system_call_error(result))
         return 0;
     uint32_t advice = (uint32_t)arguments[2];
     switch ((uint32_t)number) {
@@ -83,16 +69,11 @@ unsigned view_changes_of_call(uint64_t number, const uint64_t *arguments, uint64
                                         .is_writable = !(arguments[2] & ATTACH_READ_ONLY)};
         return 1;
     case CALL_SHMDT:
-        return put_range(changes, VIEW_DETACH, arguments[0], PAGE_BYTES, 0);
+        return put_range(changes, VIEW_DETACH, arguments[0], KERNEL_PAGE_BYTES, 0);
     case CALL_REMAP_FILE_PAGES:
-        return put_range(changes, VIEW_SHIFT, arguments[0] & -(uint64_t)PAGE_BYTES,
-                         arguments[1] & -(uint64_t)PAGE_BYTES, arguments[3] * PAGE_BYTES);
+        return put_range(changes, VIEW_SHIFT, round_down_to_page(arguments[0]),
+                         round_down_to_page(arguments[1]), arguments[3] * KERNEL_PAGE_BYTES);
     default:
         return 0;
     }
-}
-
-enum view_change_kind view_change_of_clone(uint64_t flags)
-{
-    return !(flags & CLONES_MEMORY) ? VIEW_FORK : flags & CLONES_WAITING ? VIEW_BORROW : VIEW_JOIN;
 }

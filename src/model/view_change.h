@@ -1,12 +1,13 @@
 /* view_change.h: how the memory that processes share comes and goes. A *view* is a mapping that shows part of
  * a shared *object*: a file, a System V segment, or anonymous memory that a fork passes on.
  *
- * The guest runtime is built with this module too, so it needs no C library. */
+ * The guest runtime includes this file, so it needs no C library. */
 #ifndef FURROW_MODEL_VIEW_CHANGE_H
 #define FURROW_MODEL_VIEW_CHANGE_H
 
+#include "model/event.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
 /* "The range" is `size` bytes at `address`. */
 enum view_change_kind {
@@ -42,15 +43,15 @@ struct view_change {
     uint32_t is_writable; /* 1 if it was mapped so. */
 };
 
-enum { MAX_VIEW_CHANGES = 2 };
+enum { MAX_VIEW_CHANGES = 2 }; /* That one system call makes. */
 
-/* What a system call with that number, six arguments and result does to views. Returns how many changes it
- * stored, without image and ticks. The caller must complete a VIEW_MAP: that of a segment lacks its size,
- * anonymous memory its inode, and a file has the device 0 and its descriptor for an inode. */
 unsigned view_changes_of_call(uint64_t number, const uint64_t *arguments, uint64_t result,
                               struct view_change changes[MAX_VIEW_CHANGES]);
 
-/* How a process that was made with those clone flags starts. */
-enum view_change_kind view_change_of_clone(uint64_t flags);
+/* How a process starts whose EVENT_SPAWN has those flags. */
+static inline enum view_change_kind view_change_of_clone(uint64_t flags)
+{
+    return !(flags & SPAWN_SHARES_MEMORY) ? VIEW_FORK : flags & SPAWN_CREATOR_WAITS ? VIEW_BORROW : VIEW_JOIN;
+}
 
 #endif

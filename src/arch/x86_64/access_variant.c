@@ -1,8 +1,8 @@
 /* access_variant.c: reads an instruction as far as its ModRM byte. The bytes come from a trace, and may be
  * anything. The kind tells instructions with one opcode apart, such as clwb from xsaveopt. */
-#include "arch/x86_64/access_variant.h"
+#include "arch/access_variant.h"
 
-#include <stddef.h>
+#include "arch/x86_64/x86_64_private.h"
 
 enum opcode_map { MAP_ONE_BYTE, MAP_0F, MAP_0F38 };
 enum { ANY = 8, XCHG = 0x86 };
@@ -66,11 +66,10 @@ static struct opcode read_opcode(const uint8_t *at, const uint8_t *end)
     return opcode;
 }
 
-unsigned access_variant_of(const struct block *block, unsigned index, enum access_kind kind)
+unsigned x86_access_variant(const struct block *block, unsigned index, enum access_kind kind)
 {
-    const struct instruction *instruction = &block->instructions[index];
-    const uint8_t *code = block->code + instruction->code_offset;
-    struct opcode opcode = read_opcode(code, code + instruction->length);
+    const uint8_t *code = instruction_code(block, index);
+    struct opcode opcode = read_opcode(code, code + block->instructions[index].length);
     if (kind == ACCESS_READ)
         return opcode.is_locked || (opcode.map == MAP_ONE_BYTE && (opcode.byte & ~1) == XCHG)
                    ? VARIANT_LOCKED_READ

@@ -1,10 +1,10 @@
 /* kernel_writes.c: applies the rules of kernel_writes_table.c to a call. */
 #include "arch/x86_64/kernel_writes.h"
 
+#include "arch/address_space.h"
 #include "arch/x86_64/kernel_writes_table.h"
 
-/* Of Linux on x86-64, wherever the trace is read. */
-enum { ERROR_INTERRUPTED = 4, MAX_ERRNO = 4095, PAGE_BYTES = 4096, MAX_VECTORS = 1024, MAX_POLLED = 1 << 20 };
+enum { ERROR_INTERRUPTED = 4, MAX_VECTORS = 1024, MAX_POLLED = 1 << 20 };
 enum { MAX_ADDRESS_BYTES = 128, MAX_WRITE_BYTES = INT32_MAX };
 enum { POLL_BYTES = 8, POLL_EVENTS_AT = 6, VECTOR_BYTES = 16 };
 enum {
@@ -44,7 +44,7 @@ static bool is_rule_of(const struct write_rule *rule, uint64_t number)
 static bool holds(const struct write_rule *rule, const struct system_call *call)
 {
     unsigned result = call->result == 0                              ? IF_ZERO
-                      : call->result < -(uint64_t)MAX_ERRNO          ? IF_POSITIVE
+                      : !system_call_error(call->result)             ? IF_POSITIVE
                       : call->result == -(uint64_t)ERROR_INTERRUPTED ? IF_INTERRUPTED
                                                                      : 0;
     return (rule->results & result) && call->arguments[rule->pointer] &&
@@ -76,7 +76,7 @@ static uint64_t size_of_range(const struct write_rule *rule, uint64_t count, uin
     case EXTENT_BITS:
         return ((uint64_t)(uint32_t)count + 63 - rule->size) / 64 * 8;
     case EXTENT_PAGES:
-        return (count + PAGE_BYTES - 1) / PAGE_BYTES;
+        return (count + KERNEL_PAGE_BYTES - 1) / KERNEL_PAGE_BYTES;
     case EXTENT_TYPED_MESSAGE:
         return sizeof(uint64_t) + result;
     case EXTENT_ENCODED:

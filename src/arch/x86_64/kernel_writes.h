@@ -6,17 +6,7 @@
 #ifndef FURROW_ARCH_X86_64_KERNEL_WRITES_H
 #define FURROW_ARCH_X86_64_KERNEL_WRITES_H
 
-#include <stdbool.h>
-#include <stdint.h>
-
-struct system_call {
-    uint64_t number, arguments[6], result;
-};
-
-struct write_listener {
-    void (*take)(void *context, uint64_t address, uint64_t size); /* No range is empty. */
-    void *context;
-};
+#include "arch/system_call.h"
 
 /* Tells of the ranges that need no look at the program's memory. */
 void kernel_writes_list(const struct system_call *call, struct write_listener listener);

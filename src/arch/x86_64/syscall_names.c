@@ -1,5 +1,5 @@
-/* syscall_names.c: the x86-64 numbering, spelled out because traces are also read on other processors. */
-#include "arch/x86_64/syscall_names.h"
+/* syscall_names.c: the name of each system call, and how many arguments it takes. */
+#include "arch/x86_64/x86_64_private.h"
 
 #include <glib.h>
 
@@ -86,7 +86,7 @@ static const struct syscall_name common_calls[] = {
 };
 // clang-format on
 
-const struct syscall_name *syscall_name_of(uint64_t number)
+const struct syscall_name *x86_syscall_name(uint64_t number)
 {
     if (number < G_N_ELEMENTS(own_calls))
         return &own_calls[number];
