@@ -21,11 +21,11 @@ function(add_part name)
     set_target_properties(furrow_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 endfunction()
 
-add_part(trace FOLDERS base model arch trace USES PkgConfig::ZSTD PkgConfig::XXHASH)
+add_part(trace FOLDERS base model arch trace USES PkgConfig::ZSTD PkgConfig::XXHASH ${ZYDIS_LIBRARY})
 add_part(output FOLDERS output USES furrow_trace PkgConfig::LZMA PkgConfig::ZLIB)
 add_part(symbols FOLDERS symbols USES furrow_trace PkgConfig::LIBDW PkgConfig::LIBELF PkgConfig::ZLIB iberty)
 add_part(scan FOLDERS stacks objects select scan USES furrow_symbols)
-add_part(analysis FOLDERS text json listing analysis pack report USES furrow_scan PkgConfig::JSON ${ZYDIS_LIBRARY} m)
+add_part(analysis FOLDERS text json listing analysis pack report USES furrow_scan PkgConfig::JSON m)
 file(GLOB page_files CONFIGURE_DEPENDS report/page/*)
 set_source_files_properties(report/page_files.S PROPERTIES
     OBJECT_DEPENDS "${page_files}" COMPILE_OPTIONS "-Wa,-I${CMAKE_CURRENT_SOURCE_DIR}/report/page")

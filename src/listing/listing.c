@@ -1,9 +1,8 @@
-/* listing.c: Intel syntax by Zydis. A place is MODULE!SYMBOL+OFFSET, or without a symbol MODULE+ADDRESS,
+/* listing.c: a place is MODULE!SYMBOL+OFFSET, or without a symbol MODULE+ADDRESS,
  * where the address is the one that objdump and addr2line use. */
 #include "listing/listing.h"
 
-#include <Zydis/Zydis.h>
-
+#include "arch/disassembler.h"
 #include "base/digits.h"
 #include "symbols/locator.h"
 #include "text/text.h"
@@ -21,8 +20,6 @@ struct block_texts {
 struct listing {
     struct trace *trace;
     struct locator *locator;
-    ZydisDecoder decoder;
-    ZydisFormatter formatter;
     GHashTable *names;          /* A symbol or a module to its text. */
     GHashTable *blocks;         /* A block's id to its block_texts. */
     struct block_texts *latest; /* Or NULL. */
@@ -41,22 +38,9 @@ static void block_texts_free(gpointer pointer)
 
 struct listing *listing_new(struct trace *trace)
 {
-    static const struct {
-        ZydisFormatterProperty property;
-        ZyanUPointer value;
-    } style[] = {
-        {ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE},
-        {ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE, ZYDIS_PADDING_DISABLED},
-        {ZYDIS_FORMATTER_PROP_DISP_PADDING, ZYDIS_PADDING_DISABLED},
-        {ZYDIS_FORMATTER_PROP_IMM_PADDING, ZYDIS_PADDING_DISABLED},
-    };
     struct listing *listing = g_new0(struct listing, 1);
     listing->trace = trace;
     listing->locator = locator_new(trace);
-    ZydisDecoderInit(&listing->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisFormatterInit(&listing->formatter, ZYDIS_FORMATTER_STYLE_INTEL);
-    for (size_t i = 0; i < G_N_ELEMENTS(style); i++)
-        ZydisFormatterSetProperty(&listing->formatter, style[i].property, style[i].value);
     listing->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     listing->blocks = g_hash_table_new_full(NULL, NULL, NULL, block_texts_free);
     listing->address = g_string_new(NULL);
@@ -96,13 +80,8 @@ static void append_place(struct listing *listing, GString *text, const struct pl
 }
 
 /* Names the target of a direct call or jump, if that is the start of a symbol. */
-static void append_target(struct listing *listing, GString *text, const struct row *row,
-                          const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *operand)
+static void append_target(struct listing *listing, GString *text, const struct row *row, uint64_t target)
 {
-    ZyanU64 target = 0;
-    if (decoded->operand_count_visible == 0 || operand->type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
-        !ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(decoded, operand, row->pc, &target)))
-        return;
     struct place place = locator_code(listing->locator, row->block, target);
     if (place.symbol && place.offset == 0)
         g_string_append_printf(text, " <%s>", place_name(listing, &place));
@@ -111,16 +90,12 @@ static void append_target(struct listing *listing, GString *text, const struct r
 static void append_disassembly(struct listing *listing, GString *text, const struct row *row)
 {
     const uint8_t *code = row->block->code + row->instruction->code_offset;
-    ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    char buffer[256];
-    if (ZYAN_SUCCESS(
-            ZydisDecoderDecodeFull(&listing->decoder, code, row->instruction->length, &decoded, operands)) &&
-        ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&listing->formatter, &decoded, operands,
-                                                     decoded.operand_count_visible, buffer, sizeof buffer,
-                                                     row->pc, NULL))) {
-        g_string_append(text, buffer);
-        append_target(listing, text, row, &decoded, &operands[0]);
+    struct instruction_text formatted;
+    if (disassembler_of(arch_of_block(row->block))
+            ->format(code, row->instruction->length, row->pc, &formatted)) {
+        g_string_append(text, formatted.text);
+        if (formatted.has_target)
+            append_target(listing, text, row, formatted.target);
         return;
     }
     for (size_t i = 0; i < row->instruction->length; i++)

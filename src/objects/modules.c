@@ -12,7 +12,7 @@ static const struct mapping *mapping_at(const struct loads *loads, const GList *
 static struct object whole_module(struct loads *loads, const struct mapping *mapping)
 {
     const struct module *module = &trace_info(loads->trace)->modules[mapping->module];
-    uint64_t start = (module->start + mapping->bias) & -(uint64_t)PAGE_SIZE_BYTES;
+    uint64_t start = round_down_to_page(module->start + mapping->bias);
     return (struct object){start, page_end(module->end + mapping->bias) - start,
                            origins_module(loads->origins, mapping->module), NULL, NO_THREAD};
 }

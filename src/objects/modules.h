@@ -5,6 +5,7 @@
 #ifndef FURROW_OBJECTS_MODULES_H
 #define FURROW_OBJECTS_MODULES_H
 
+#include "arch/address_space.h"
 #include "objects/origins.h"
 #include "objects/space.h"
 
@@ -23,11 +24,9 @@ void loads_settle(struct loads *loads, struct object_space *space, uint64_t now_
 bool loads_map(struct loads *loads, struct object_space *space, uint64_t pc, struct object mapped);
 void loads_unmap(struct loads *loads, struct object_space *space, uint64_t start, uint64_t end);
 
-enum { PAGE_SIZE_BYTES = 4096 };
-
 static inline uint64_t page_end(uint64_t address)
 {
-    return MAX(address, (address + PAGE_SIZE_BYTES - 1) & -(uint64_t)PAGE_SIZE_BYTES);
+    return MAX(address, round_up_to_page(address));
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "arch/address_space.h"
 #include "base/bytes.h"
 #include "output/file_head.h"
 #include "trace/file/frame.h"
@@ -113,7 +114,8 @@ static bool is_champsim(const struct file_head *head)
     for (size_t at = 0; at + CHAMPSIM_RECORD_BYTES <= head->size_bytes; at += CHAMPSIM_RECORD_BYTES) {
         const uint8_t *record = head->bytes + at;
         uint64_t pc = load_u64(record);
-        if (pc >> 12 == 0 || pc >> 47 != 0 || record[8] > 1 || record[9] > record[8])
+        if (pc < KERNEL_PAGE_BYTES || pc >> PROGRAM_ADDRESS_BITS != 0 || record[8] > 1 ||
+            record[9] > record[8])
             return false;
     }
     return head->size_bytes > 0 && head->size_bytes % CHAMPSIM_RECORD_BYTES == 0;

@@ -107,6 +107,7 @@ bool slice_make(struct slice *slice, const struct player *player, unsigned first
         .module = whole->module,
         .pc = instruction_pc(whole, first),
         .bias = whole->bias,
+        .architecture = whole->architecture,
         .instruction_count = (uint16_t)(end - first),
         .exit_count = 1,
         .instructions = slice->instructions,

@@ -158,7 +158,8 @@ static struct stack_node *find_resumed(const struct call_stack *stack, uint64_t 
                                        bool is_return)
 {
     struct stack_node *node =
-        stack->parked ? g_hash_table_lookup(stack->parked, GSIZE_TO_POINTER(rsp - sizeof rsp)) : NULL;
+        stack->parked ? g_hash_table_lookup(stack->parked, GSIZE_TO_POINTER(rsp - RETURN_ADDRESS_BYTES))
+                      : NULL;
     while (node && node->kind > NODE_SIGNAL)
         node = node->below;
     bool fits = node && node->kind == NODE_CALL && (target ? node->resume == target : is_return);
@@ -222,7 +223,7 @@ void call_stack_signal(struct call_stack *stack, uint64_t interrupted_rsp, uint6
                        struct code_address interrupted)
 {
     /* The frame outlasts the handler's return, until sigreturn. */
-    struct stack_node *node = push(stack, NODE_SIGNAL, handler_rsp + sizeof handler_rsp);
+    struct stack_node *node = push(stack, NODE_SIGNAL, handler_rsp + RETURN_ADDRESS_BYTES);
     node->resume = interrupted_rsp;
     node->call = interrupted;
     node->raised |= handler_rsp > interrupted_rsp;

@@ -8,6 +8,7 @@
 
 #include <glib.h>
 
+#include "arch/address_space.h"
 #include "stacks/frames.h"
 
 enum node_kind {
@@ -54,7 +55,7 @@ void call_stack_leap(struct call_stack *stack, uint64_t rsp, uint64_t target, bo
 /* Whether a return or a jump is ordinary, so that it needs no call_stack_leap. */
 static inline bool call_stack_expects_return(const struct call_stack *stack, uint64_t rsp)
 {
-    return stack->top->slot == rsp - sizeof rsp;
+    return stack->top->slot == rsp - RETURN_ADDRESS_BYTES;
 }
 
 static inline bool call_stack_ignores_jump(const struct call_stack *stack, uint64_t rsp)

@@ -167,7 +167,11 @@ struct module_file *module_file_open(const struct module *module, bool is_curren
     file->problem = open_main(file, module, is_current);
     if (!has_dwarf(file->main.elf))
         file->debug = open_elf(debug_file_open(file->main.elf, module));
-    list_code(file->main.elf ? file->main.elf : file->debug.elf, file->code);
+    Elf *elf = file->main.elf ? file->main.elf : file->debug.elf;
+    const Elf64_Ehdr *header = elf64_getehdr(elf);
+    file->arch = header ? arch_of_elf_machine(header->e_machine) : NULL;
+    if (file->arch)
+        list_code(elf, file->code);
 
     const struct opened_elf *source = file->debug.elf ? &file->debug : &file->main;
     if (has_dwarf(source->elf))
@@ -218,7 +222,7 @@ const uint8_t *module_file_code(const struct module_file *file, uint64_t address
     return (const uint8_t *)data->d_buf + (address - code->span.start);
 }
 
-/* On x86-64 an entry starts with the 32-bit distance from there to its function. */
+/* As compilers write it, an entry starts with the 32-bit distance from there to its function. */
 void module_file_unwind_starts(const struct module_file *file, GArray *addresses)
 {
     Elf_Scn *section = find_section(file->main.elf, ".eh_frame");

@@ -3,6 +3,7 @@
 #ifndef FURROW_SYMBOLS_MODULE_FILE_H
 #define FURROW_SYMBOLS_MODULE_FILE_H
 
+#include "arch/arch.h"
 #include "symbols/spans.h"
 #include "trace/read/trace.h"
 
@@ -17,7 +18,8 @@ struct module_file {
     const char *problem; /* As "it was built without -g"; static. */
     int64_t built_unix_s;
 
-    GArray *code; /* Of struct code_section: the executable ones. */
+    const struct arch *arch; /* NULL if the file is not at hand, and then it has no code. */
+    GArray *code;            /* Of struct code_section: the executable ones. */
 
     /* The rest is private. */
     struct Dwarf *alternate;

@@ -2,25 +2,14 @@
  * the very start of a function. */
 #include "symbols/tail_calls.h"
 
-#include <string.h>
-
 #include "symbols/module_file.h"
 
-enum { CALL = 0xe8, JUMP = 0xe9, SHORT_JUMP = 0xeb, NEAR_BYTES = 5, SHORT_BYTES = 2 };
 enum { MAX_FUNCTIONS = 16, MAX_FUNCTION_BYTES = 1 << 16 };
 
-static const struct symbol *target_of(const struct tail_search *search, struct code_address at,
-                                      const uint8_t *code, size_t size_bytes)
+static const struct symbol *function_at(const struct tail_search *search, struct code_address at,
+                                        int64_t distance)
 {
-    int32_t distance = 0;
-    if (code[0] == SHORT_JUMP && size_bytes >= SHORT_BYTES) {
-        at.address += (uint64_t)(SHORT_BYTES + (int8_t)code[1]);
-    } else if (size_bytes >= NEAR_BYTES) {
-        memcpy(&distance, code + 1, sizeof distance);
-        at.address += (uint64_t)(NEAR_BYTES + (int64_t)GINT32_FROM_LE(distance));
-    } else {
-        return NULL;
-    }
+    at.address += (uint64_t)distance;
     struct place place = locator_address(search->locator, at);
     return place.symbol && place.symbol->is_function && place.offset == 0 ? place.symbol : NULL;
 }
@@ -34,14 +23,16 @@ static bool leads_to_goal(const struct tail_search *search, uint32_t module, con
     if (g_str_has_suffix(function->name, "@plt") || --*budget < 0)
         return false;
     size_t size_bytes = 0;
-    const uint8_t *code =
-        module_file_code(sources_file(search->sources, module), function->address, &size_bytes);
+    const struct module_file *file = sources_file(search->sources, module);
+    const uint8_t *code = module_file_code(file, function->address, &size_bytes);
     size_bytes = MIN(size_bytes, MIN(function->size, MAX_FUNCTION_BYTES));
     bool found = false;
     for (size_t i = 0; i < size_bytes; i++) {
         struct code_address at = {module, function->address + i};
-        const struct symbol *next =
-            code[i] == JUMP || code[i] == SHORT_JUMP ? target_of(search, at, code + i, size_bytes - i) : NULL;
+        int64_t distance = 0;
+        if (!file->arch->is_direct_jump(code + i, size_bytes - i, &distance))
+            continue;
+        const struct symbol *next = function_at(search, at, distance);
         if (next && next != function && leads_to_goal(search, module, next, budget)) {
             g_array_append_val(search->jumps, at);
             found = true;
@@ -54,11 +45,16 @@ const struct symbol *tail_calls_find(const struct tail_search *search, struct co
 {
     if (call.module == NO_MODULE)
         return NULL;
-    call.address -= NEAR_BYTES - 1;
+    const struct module_file *file = sources_file(search->sources, call.module);
+    if (!file->arch)
+        return NULL;
+    call.address -= file->arch->direct_call_bytes - 1;
     size_t size_bytes = 0;
-    const uint8_t *code =
-        module_file_code(sources_file(search->sources, call.module), call.address, &size_bytes);
-    const struct symbol *callee = code && code[0] == CALL ? target_of(search, call, code, size_bytes) : NULL;
+    const uint8_t *code = module_file_code(file, call.address, &size_bytes);
+    int64_t distance = 0;
+    if (!code || !file->arch->is_direct_call(code, size_bytes, &distance))
+        return NULL;
+    const struct symbol *callee = function_at(search, call, distance);
     int budget = MAX_FUNCTIONS;
     if (callee)
         leads_to_goal(search, call.module, callee, &budget);

@@ -1,7 +1,5 @@
 #include "analysis/coverage/binary.h"
 
-#include <Zydis/Zydis.h>
-
 #include "base/radix_sort.h"
 
 struct binary *binary_new(void)
@@ -115,7 +113,7 @@ const char *binary_function_at(const struct binary *binary, uint64_t address)
 
 struct code_step code_step_before(const struct module_file *file, uint64_t start, uint64_t end)
 {
-    struct code_step step = {.next = start, .end = start};
+    struct code_step step = {.next = start, .arch = file->arch, .end = start};
     step.code = module_file_code(file, start, &step.code_bytes);
     step.end += MIN(end - start, step.code_bytes);
     return step;
@@ -125,27 +123,10 @@ bool code_step_next(struct code_step *step)
 {
     if (step->next >= step->end)
         return false;
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction decoded;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, true);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, step->code, step->code_bytes, &decoded)))
-        decoded = (ZydisDecodedInstruction){.mnemonic = ZYDIS_MNEMONIC_NOP, .length = 1};
-    step->code += decoded.length;
-    step->code_bytes -= decoded.length;
     step->address = step->next;
-    step->target = 0;
-
-    ZydisInstructionCategory category = decoded.meta.category;
-    ZydisMnemonic mnemonic = decoded.mnemonic;
-    step->next = step->address + decoded.length;
-    step->operation = (uint16_t)mnemonic;
-    step->is_branch = category == ZYDIS_CATEGORY_COND_BR && decoded.raw.imm[0].is_relative &&
-                      mnemonic != ZYDIS_MNEMONIC_XBEGIN;
-    if (step->is_branch || (mnemonic == ZYDIS_MNEMONIC_JMP && decoded.raw.imm[0].is_relative))
-        step->target = step->next + (uint64_t)decoded.raw.imm[0].value.s;
-    step->ends_block = step->is_branch || category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_RET ||
-                       mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_UD2;
-    step->is_padding = mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3;
+    step->outline = disassembler_of(step->arch)->outline(step->code, step->code_bytes, step->address);
+    step->next += step->outline.length;
+    step->code += step->outline.length;
+    step->code_bytes -= step->outline.length;
     return true;
 }

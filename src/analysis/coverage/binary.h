@@ -2,6 +2,7 @@
 #ifndef FURROW_ANALYSIS_COVERAGE_BINARY_H
 #define FURROW_ANALYSIS_COVERAGE_BINARY_H
 
+#include "arch/disassembler.h"
 #include "base/map64.h"
 #include "symbols/module_file.h"
 
@@ -21,11 +22,9 @@ struct binary {
 /* An instruction, on a walk through a range of code. */
 struct code_step {
     uint64_t address, next;
-    uint64_t target;    /* Of a direct jump or branch; otherwise 0. */
-    uint16_t operation; /* Tells a `jle` from a `jg`. */
-    bool is_branch;     /* It is conditional. */
-    bool ends_block, is_padding;
+    struct instruction_outline outline;
 
+    const struct arch *arch;
     uint64_t end;
     const uint8_t *code; /* At `next`. */
     size_t code_bytes;

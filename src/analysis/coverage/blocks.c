@@ -72,14 +72,14 @@ static void find_blocks(const struct binary *binary, struct function_span *funct
     bool is_between = true;
     struct code_step step = function->code;
     while (code_step_next(&step)) {
-        if (is_between && step.is_padding)
+        if (is_between && step.outline.is_padding)
             continue;
         if (is_between)
             add_start(starts, step.address);
-        is_between = step.ends_block;
-        if (step.target)
-            add_start(starts, step.target);
-        if (step.target == function->span.start)
+        is_between = step.outline.ends_block;
+        if (step.outline.target)
+            add_start(starts, step.outline.target);
+        if (step.outline.target == function->span.start)
             function->loops_to_entry += binary_execution(binary, step.address).taken;
     }
 }

@@ -87,15 +87,15 @@ static void read_code(struct line_reader *reader, const struct line_span *span, 
 {
     struct code_step step = code_step_before(reader->file, span->span.start, span->span.end);
     while (code_step_next(&step)) {
-        if (!step.target)
+        if (!step.outline.target)
             continue;
         struct execution ran = binary_execution(reader->binary, step.address);
-        if (function && step.target == function->entry && ran.taken)
+        if (function && step.outline.target == function->entry && ran.taken)
             *map64_at(&reader->loops_to_entry, function->entry) += ran.taken;
-        if (!step.is_branch)
+        if (!step.outline.is_branch)
             continue;
         struct branch_site site = {
-            part.file, {part.line, ran.taken, ran.count - ran.taken}, function, step.operation};
+            part.file, {part.line, ran.taken, ran.count - ran.taken}, function, step.outline.operation};
         g_array_append_val(reader->branches, site);
         part.count = ran.count;
         g_array_append_val(reader->parts, part);

@@ -2,10 +2,10 @@
  * that its kind must have, and of its own only those that cannot make it pass for another. */
 #include "export/simulators/champsim_head.h"
 
-#include <Zydis/Zydis.h>
 #include <glib.h>
 #include <string.h>
 
+#include "arch/disassembler.h"
 #include "model/recipe.h"
 
 /* Every id in use ties up one of ChampSim's 128 physical registers, so all sizes of a register share one, and
@@ -16,34 +16,23 @@ enum { ID_SP = 6, ID_FLAGS = 25, ID_IP = 26, ID_VECTOR = 32, ID_MASK = 64, ID_X8
 static const uint8_t general_ids[16] = {10, 9, 8, 7, ID_SP, 5, 4, 3, 11, 12, 13, 14, 15, 16, 17, 18};
 
 struct ids {
-    uint8_t all[2 * ZYDIS_MAX_OPERAND_COUNT + 3];
+    uint8_t all[MAX_LISTED_REGISTERS];
     unsigned count;
 };
 
-/* 0 for rip, and for segment and control registers. */
-static uint8_t id_of(ZydisRegister name)
+static uint8_t id_of(struct listed_register listed)
 {
-    switch (ZydisRegisterGetClass(name)) {
-    case ZYDIS_REGCLASS_GPR8:
-    case ZYDIS_REGCLASS_GPR16:
-    case ZYDIS_REGCLASS_GPR32:
-    case ZYDIS_REGCLASS_GPR64:
-        return general_ids[ZydisRegisterGetId(
-                               ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name)) &
-                           15];
-    case ZYDIS_REGCLASS_XMM:
-    case ZYDIS_REGCLASS_YMM:
-    case ZYDIS_REGCLASS_ZMM:
-        return (uint8_t)(ID_VECTOR + ZydisRegisterGetId(name));
-    case ZYDIS_REGCLASS_MASK:
-        return (uint8_t)(ID_MASK + ZydisRegisterGetId(name));
-    case ZYDIS_REGCLASS_X87:
-    case ZYDIS_REGCLASS_MMX:
+    switch (listed.class) {
+    case CLASS_GENERAL:
+        return general_ids[listed.number % G_N_ELEMENTS(general_ids)];
+    case CLASS_VECTOR:
+        return ID_VECTOR + listed.number;
+    case CLASS_MASK:
+        return ID_MASK + listed.number;
+    case CLASS_FLOAT_STACK:
         return ID_X87;
-    case ZYDIS_REGCLASS_FLAGS:
-        return ID_FLAGS;
     default:
-        return 0;
+        return ID_FLAGS;
     }
 }
 
@@ -53,30 +42,12 @@ static void add(struct ids *ids, uint8_t id)
         ids->all[ids->count++] = id;
 }
 
-static void decode(const uint8_t *code, size_t length, struct ids *written, struct ids *read)
+static struct ids ids_of(const struct register_list *list)
 {
-    ZydisDecoder decoder;
-    ZydisDecodedInstruction decoded;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, length, &decoded, operands)) ||
-        decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
-        return;
-    for (const ZydisDecodedOperand *operand = operands; operand < operands + decoded.operand_count;
-         operand++) {
-        bool is_unused_mask =
-            operand->encoding == ZYDIS_OPERAND_ENCODING_MASK && operand->reg.value == ZYDIS_REGISTER_K0;
-        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
-            add(read, id_of(operand->mem.base));
-            add(read, id_of(operand->mem.index));
-        } else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && !is_unused_mask) {
-            /* What may be left as it was depends on its old value. */
-            if (operand->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE))
-                add(read, id_of(operand->reg.value));
-            if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-                add(written, id_of(operand->reg.value));
-        }
-    }
+    struct ids ids = {0};
+    for (unsigned i = 0; i < list->count; i++)
+        add(&ids, id_of(list->all[i]));
+    return ids;
 }
 
 /* In the order in which they get slots. Few instructions wait for rsp, or for flags that come with two
@@ -141,8 +112,10 @@ static struct champsim_instruction describe_one(const struct block *block, unsig
 {
     const struct instruction *instruction = &block->instructions[index];
     enum transfer transfer = instruction->transfer;
-    struct ids written = {0}, read = {0};
-    decode(block->code + instruction->code_offset, instruction->length, &written, &read);
+    struct register_list outputs, inputs;
+    disassembler_of(arch_of_block(block))
+        ->list_registers(instruction_code(block, index), instruction->length, &outputs, &inputs);
+    struct ids written = ids_of(&outputs), read = ids_of(&inputs);
     struct champsim_head head = {.pc = instruction_pc(block, index) - block->bias,
                                  .is_branch = transfer != TRANSFER_NONE && transfer != TRANSFER_SYSCALL};
     head.is_taken = index + 1 < block->instruction_count ? block_transfers(block, index) : head.is_branch;

@@ -6,13 +6,14 @@
 #ifndef FURROW_SCAN_MEMORY_VIEWS_H
 #define FURROW_SCAN_MEMORY_VIEWS_H
 
+#include "arch/address_space.h"
 #include "objects/object_map.h"
 
 /* Programs' addresses lie below this bit. With the number of its address space above that, an address is
  * *flat*: no other process has it. */
-enum { SPACE_SHIFT = 47 };
+enum { SPACE_SHIFT = PROGRAM_ADDRESS_BITS };
 
-enum { VIEW_PAGE_BYTES = 4096, RECENT_VIEW_PAGES = 1024 };
+enum { VIEW_PAGE_BYTES = KERNEL_PAGE_BYTES, RECENT_VIEW_PAGES = 1024 };
 
 struct recent_view_page {
     uint64_t version, page, shift;

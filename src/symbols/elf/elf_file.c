@@ -6,10 +6,9 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/elf_symbols.h"
-
-enum { PAGE_BYTES = 4096 };
 
 struct elf_file {
     struct module module;
@@ -40,7 +39,7 @@ static void release_descriptor(Elf *elf, int *fd)
 static bool read_headers(struct elf_file *file)
 {
     const Elf64_Ehdr *header = elf64_getehdr(file->elf);
-    if (!header || header->e_machine != EM_X86_64)
+    if (!header || !arch_of_elf_machine(header->e_machine))
         return false;
     file->module.start = UINT64_MAX;
     GElf_Phdr segment;
@@ -121,7 +120,7 @@ bool elf_file_bias(const struct elf_file *file, uint64_t file_offset, uint64_t a
     const GElf_Phdr *found = NULL;
     for (guint i = 0; i < file->segments->len && !(found && (found->p_flags & PF_X)); i++) {
         const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
-        uint64_t first_page = segment->p_offset & ~(uint64_t)(PAGE_BYTES - 1);
+        uint64_t first_page = round_down_to_page(segment->p_offset);
         if (file_offset >= first_page && file_offset < segment->p_offset + segment->p_filesz)
             found = segment;
     }

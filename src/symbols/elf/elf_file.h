@@ -6,8 +6,9 @@
 
 struct elf_file;
 
-/* These read only the headers, and return NULL for anything but a 64-bit x86 ELF file. The first takes over
- * `fd` in either case; the second copies `bytes`. `path` is only the name that the module goes by. */
+/* These read only the headers, and return NULL for anything but a 64-bit ELF file of a known architecture.
+ * The first takes over `fd` in either case; the second copies `bytes`. `path` is only the name that the
+ * module goes by. */
 struct elf_file *elf_file_open(int fd, const char *path);
 struct elf_file *elf_file_open_memory(const void *bytes, size_t size_bytes, const char *path);
 void elf_file_close(struct elf_file *file); /* Accepts NULL. */

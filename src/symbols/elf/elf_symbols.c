@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "base/radix_sort.h"
 #include "symbols/elf/debug_file.h"
 
@@ -165,48 +166,34 @@ static const char *name_at(const GArray *sorted, uint64_t address)
 }
 
 /* Maps the address of each GOT slot to the name of the function it will hold. */
-static void name_slots(Elf *elf, Elf_Scn *section, uint32_t link, const GArray *sorted, GHashTable *slots)
+static void name_slots(const struct arch *arch, Elf *elf, Elf_Scn *section, uint32_t link,
+                       const GArray *sorted, GHashTable *slots)
 {
     struct symbol_table table = table_open(elf, elf_getscn(elf, link));
     size_t count = 0;
     const Elf64_Rela *relocations = section_items(section, sizeof *relocations, &count);
     for (size_t i = 0; i < count; i++) {
-        uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
+        enum relocation_kind kind = arch->relocation_kind(ELF64_R_TYPE(relocations[i].r_info));
         const char *name = NULL;
-        if (type == R_X86_64_IRELATIVE)
+        if (kind == RELOCATION_RESOLVED)
             name = name_at(sorted, (uint64_t)relocations[i].r_addend);
-        else if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+        else if (kind == RELOCATION_SYMBOL)
             name = table_name(&table, ELF64_R_SYM(relocations[i].r_info));
         if (name)
             g_hash_table_insert(slots, (gpointer)&relocations[i].r_offset, (gpointer)name);
     }
 }
 
-/* A PLT entry starts with [endbr64] [bnd] jmp *slot(%rip). Returns the slot's address, or 0. */
-static uint64_t plt_entry_slot(const uint8_t *code, size_t size_bytes, uint64_t address)
+static void add_plt(const struct arch *arch, Elf_Scn *section, const Elf64_Shdr *header, GHashTable *slots,
+                    GStringChunk *names, GArray *candidates)
 {
-    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    static const uint8_t jump_through_rip[] = {0xff, 0x25};
-    enum { BND_PREFIX = 0xf2, JUMP_BYTES = 6 };
-
-    size_t at =
-        size_bytes > sizeof endbr64 && memcmp(code, endbr64, sizeof endbr64) == 0 ? sizeof endbr64 : 0;
-    at += code[at] == BND_PREFIX;
-    if (size_bytes < at + JUMP_BYTES || memcmp(code + at, jump_through_rip, sizeof jump_through_rip) != 0)
-        return 0;
-    int32_t displacement;
-    memcpy(&displacement, code + at + sizeof jump_through_rip, sizeof displacement);
-    return address + at + JUMP_BYTES + (uint64_t)(int64_t)GINT32_FROM_LE(displacement);
-}
-
-static void add_plt(Elf_Scn *section, const Elf64_Shdr *header, GHashTable *slots, GStringChunk *names,
-                    GArray *candidates)
-{
-    enum { ENTRY_ALIGNMENT = 8 };
     size_t size_bytes = 0;
     const uint8_t *code = section_items(section, 1, &size_bytes);
-    for (size_t at = 0; at < size_bytes; at += ENTRY_ALIGNMENT) {
-        uint64_t slot = plt_entry_slot(code + at, size_bytes - at, header->sh_addr + at);
+    for (size_t at = 0; at < size_bytes; at += arch->plt_entry_alignment) {
+        int64_t distance = 0;
+        if (!arch->is_plt_entry(code + at, size_bytes - at, &distance))
+            continue;
+        uint64_t slot = header->sh_addr + at + (uint64_t)distance;
         const char *function = slot ? g_hash_table_lookup(slots, &slot) : NULL;
         if (!function)
             continue;
@@ -224,12 +211,16 @@ static void add_plt(Elf_Scn *section, const Elf64_Shdr *header, GHashTable *slot
 static GArray *read_plt_entries(Elf *elf, const GArray *sorted, GStringChunk *names)
 {
     GArray *entries = g_array_new(false, false, sizeof(struct candidate));
+    const Elf64_Ehdr *file_header = elf64_getehdr(elf);
+    const struct arch *arch = file_header ? arch_of_elf_machine(file_header->e_machine) : NULL;
+    if (!arch)
+        return entries;
     g_autoptr(GHashTable) slots = g_hash_table_new(g_int64_hash, g_int64_equal);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
         if (header && header->sh_type == SHT_RELA &&
             (header->sh_flags & (SHF_ALLOC | SHF_COMPRESSED)) == SHF_ALLOC)
-            name_slots(elf, section, header->sh_link, sorted, slots);
+            name_slots(arch, elf, section, header->sh_link, sorted, slots);
     }
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
@@ -237,7 +228,7 @@ static GArray *read_plt_entries(Elf *elf, const GArray *sorted, GStringChunk *na
             continue;
         const char *name = elf_section_name(elf, header);
         if (g_str_has_prefix(name, ".plt") || strcmp(name, ".iplt") == 0)
-            add_plt(section, header, slots, names, entries);
+            add_plt(arch, section, header, slots, names, entries);
     }
     g_array_sort(entries, compare_candidates);
     return entries;

@@ -2,23 +2,25 @@
 
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "symbols/elf/debug_file.h"
 
-/* A program's block ends as near below the fs base as its alignment allows. 0 if there is none. */
-static uint64_t block_distance(Elf *elf)
+/* Where the program's block starts, counted from the thread pointer. 0 if there is none. */
+static int64_t block_offset(Elf *elf)
 {
+    const Elf64_Ehdr *header = elf64_getehdr(elf);
+    const struct arch *arch = header ? arch_of_elf_machine(header->e_machine) : NULL;
     size_t count = 0;
-    const Elf64_Phdr *segments = elf_getphdrnum(elf, &count) == 0 ? elf64_getphdr(elf) : NULL;
+    const Elf64_Phdr *segments = arch && elf_getphdrnum(elf, &count) == 0 ? elf64_getphdr(elf) : NULL;
     for (size_t i = 0; segments && i < count; i++) {
         const Elf64_Phdr *segment = &segments[i];
         if (segment->p_type == PT_TLS)
-            return segment->p_memsz +
-                   (-(segment->p_vaddr + segment->p_memsz) & (MAX(segment->p_align, 1) - 1));
+            return arch->thread_locals_offset(segment->p_vaddr, segment->p_memsz, segment->p_align);
     }
     return 0;
 }
 
-static void add_symbols(Elf *elf, uint64_t distance, GStringChunk *names, GArray *locals)
+static void add_symbols(Elf *elf, int64_t offset, GStringChunk *names, GArray *locals)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const Elf64_Shdr *header = elf64_getshdr(section);
@@ -31,7 +33,7 @@ static void add_symbols(Elf *elf, uint64_t distance, GStringChunk *names, GArray
             const char *name = is_local ? elf_strptr(elf, header->sh_link, symbol->st_name) : NULL;
             if (!name)
                 continue;
-            struct symbol local = {.address = symbol->st_value - distance,
+            struct symbol local = {.address = symbol->st_value + (uint64_t)offset,
                                    .size = symbol->st_size,
                                    .name = g_string_chunk_insert(names, name)};
             g_array_append_val(locals, local);
@@ -47,9 +49,9 @@ GArray *thread_locals_read(const struct module *module, GStringChunk *names)
     if (fd < 0)
         return locals;
     Elf *elf = debug_file_has_build_id(fd, module) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
-    uint64_t distance = elf ? block_distance(elf) : 0;
-    if (distance)
-        add_symbols(elf, distance, names, locals);
+    int64_t offset = elf ? block_offset(elf) : 0;
+    if (offset)
+        add_symbols(elf, offset, names, locals);
     elf_end(elf);
     close(fd);
     return locals;

@@ -1,6 +1,6 @@
 #include "trace/codec/records.h"
 
-#include "arch/x86_64/access_variant.h"
+#include "arch/access_variant.h"
 
 void records_reset(struct records *records, size_t step_capacity)
 {

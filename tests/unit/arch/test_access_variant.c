@@ -1,5 +1,5 @@
 /* The variant of an access, from instructions as the assembler encodes them. */
-#include "arch/x86_64/access_variant.h"
+#include "arch/access_variant.h"
 #include "unit.h"
 
 #include <glib.h>

@@ -1,21 +1,22 @@
-/* dump_events.c: what the text format says of each event. The type's values are listed in trace/log.h. */
+/* dump_events.c: what the text format says of each event. */
 #include "cli/verbs/dump/dump_events.h"
 
 #include <inttypes.h>
 
 #include "arch/x86_64/syscall_names.h"
+#include "model/event_kinds.h"
 #include "model/sync_calls.h"
 #include "model/words.h"
 #include "symbols/locator.h"
 #include "text/text.h"
 
-enum { CALL_ARGUMENTS = 6, MAX_ERRNO = 4095, MAX_SHOWN_IN_DECIMAL = 65535 };
+enum { MAX_ERRNO = 4095, MAX_SHOWN_IN_DECIMAL = 65535 };
 
 struct line {
     const struct trace_info *info;
     struct listing *listing;
     const struct row *row;
-    const uint64_t *values;
+    const struct event *event;
     GString *text;
 };
 
@@ -28,11 +29,11 @@ static void add_value(const struct line *line, const char *before, uint64_t valu
         g_string_append_printf(line->text, "%s0x%" PRIx64, before, value);
 }
 
-static void add_arguments(const struct line *line, int count)
+static void add_arguments(const struct line *line, const uint64_t *arguments, int count)
 {
     g_string_append_c(line->text, '(');
     for (int i = 0; i < count; i++)
-        add_value(line, i ? ", " : "", line->values[1 + i]);
+        add_value(line, i ? ", " : "", arguments[i]);
     g_string_append_c(line->text, ')');
 }
 
@@ -46,11 +47,11 @@ static void add_pointer(const struct line *line, const char *before, uint64_t ad
 
 static void add_site(const struct line *line)
 {
-    if (line->values[0] >= line->info->site_count) {
+    if (event_subject(line->event) >= line->info->site_count) {
         g_string_append_c(line->text, '?');
         return;
     }
-    const struct site *site = &line->info->sites[line->values[0]];
+    const struct site *site = &line->info->sites[event_subject(line->event)];
     g_autofree char *demangled =
         site->kind == SITE_CAPTURE ? symbol_demangle(&(struct symbol){.name = site->name}) : NULL;
     text_append_safe(line->text, demangled ? demangled : site->name);
@@ -58,17 +59,17 @@ static void add_site(const struct line *line)
 
 static void describe_syscall(const struct line *line)
 {
-    const struct syscall_name *call = syscall_name_of(line->values[0]);
+    const struct syscall_name *call = syscall_name_of(line->event->syscall.number);
     if (call)
         g_string_append(line->text, call->name);
     else
-        g_string_append_printf(line->text, "syscall_%" PRIu64, line->values[0]);
-    add_arguments(line, call ? call->argument_count : CALL_ARGUMENTS);
+        g_string_append_printf(line->text, "syscall_%" PRIu64, line->event->syscall.number);
+    add_arguments(line, line->event->syscall.arguments, call ? call->argument_count : EVENT_ARGUMENTS);
 }
 
 static void describe_result(const struct line *line)
 {
-    uint64_t result = line->values[0];
+    uint64_t result = line->event->syscall_result.value;
     add_value(line, "", result);
     const char *error = result && -result <= MAX_ERRNO ? strerrorname_np((int)-result) : NULL;
     if (error)
@@ -77,28 +78,27 @@ static void describe_result(const struct line *line)
 
 static void describe_signal(const struct line *line)
 {
-    enum { NUMBER, CODE, FAULT_ADDRESS, INTERRUPTED_PC, HANDLER };
-    const uint64_t *values = line->values;
-    g_autofree char *name = text_signal((int)values[NUMBER]);
-    g_string_append_printf(line->text, "%s (code %d)", name, (int)values[CODE]);
-    add_pointer(line, " at ", values[INTERRUPTED_PC]);
-    if (values[FAULT_ADDRESS])
-        add_pointer(line, ", address ", values[FAULT_ADDRESS]);
-    if (values[HANDLER])
-        add_pointer(line, ", handler ", values[HANDLER]);
+    const struct signal_event *signal = &line->event->signal;
+    g_autofree char *name = text_signal((int)signal->number);
+    g_string_append_printf(line->text, "%s (code %d)", name, (int)signal->code);
+    add_pointer(line, " at ", signal->interrupted_pc);
+    if (signal->fault_address)
+        add_pointer(line, ", address ", signal->fault_address);
+    if (signal->handler)
+        add_pointer(line, ", handler ", signal->handler);
     else
         g_string_append(line->text, ", fatal");
 }
 
 static void describe_resumption(const struct line *line)
 {
-    add_pointer(line, "at ", line->values[0]);
+    add_pointer(line, "at ", line->event->signal_return.pc);
 }
 
 static void describe_window(const struct line *line)
 {
-    uint64_t phase = line->values[1];
-    g_string_append_printf(line->text, "%" PRIu64 " %s", line->values[0],
+    uint64_t phase = line->event->window.phase;
+    g_string_append_printf(line->text, "%" PRIu64 " %s", line->event->window.number,
                            phase == PHASE_WARMUP ? "warm-up"
                            : phase == PHASE_RUN  ? "run"
                                                  : "end");
@@ -106,16 +106,17 @@ static void describe_window(const struct line *line)
 
 static void describe_frames(const struct line *line)
 {
-    g_string_append_printf(line->text, "from depth %" PRIu64 ":", line->values[0]);
-    for (uint32_t i = 2; i < line->row->event->value_count; i += 2)
-        add_pointer(line, i > 2 ? ", " : " ", line->values[i]);
-    if (line->row->event->value_count <= 2)
+    g_string_append_printf(line->text, "from depth %" PRIu64 ":", line->event->frames.depth);
+    uint32_t count = event_frame_count(line->event);
+    for (uint32_t i = 0; i < count; i++)
+        add_pointer(line, i ? ", " : " ", line->event->frames.pushed[i].pc);
+    if (count == 0)
         g_string_append(line->text, " none");
 }
 
 static void describe_spawn(const struct line *line)
 {
-    uint64_t flags = line->values[1];
+    uint64_t flags = line->event->spawn.flags;
     g_string_append(line->text, flags & SPAWN_THREAD          ? "thread"
                                 : flags & SPAWN_SHARES_MEMORY ? "process that shares memory"
                                                               : "process");
@@ -123,56 +124,75 @@ static void describe_spawn(const struct line *line)
 
 static void describe_allocation(const struct line *line)
 {
-    enum { ADDRESS, SIZE, ALLOCATOR, RETURN_PC };
-    const uint64_t *values = line->values;
-    g_string_append_printf(line->text, "0x%" PRIx64 ", ", values[ADDRESS]);
-    if (values[ALLOCATOR] != ALLOCATOR_UNDONE)
-        g_string_append_printf(line->text, "%" PRIu64 " bytes, ", values[SIZE]);
-    g_string_append(line->text, allocator_word(values[ALLOCATOR]));
-    add_pointer(line, " for ", values[RETURN_PC]);
+    const struct allocation_event *allocation = &line->event->allocation;
+    g_string_append_printf(line->text, "0x%" PRIx64 ", ", allocation->address);
+    if (allocation->allocator != ALLOCATOR_UNDONE)
+        g_string_append_printf(line->text, "%" PRIu64 " bytes, ", allocation->size);
+    g_string_append(line->text, allocator_word(allocation->allocator));
+    add_pointer(line, " for ", allocation->return_pc);
+}
+
+static void add_range(const struct line *line, uint64_t address, uint64_t size)
+{
+    g_string_append_printf(line->text, "0x%" PRIx64, address);
+    if (size)
+        g_string_append_printf(line->text, ", %" PRIu64 " bytes", size);
 }
 
 static void describe_release(const struct line *line)
 {
-    g_string_append_printf(line->text, "0x%" PRIx64, line->values[0]);
-    if (line->values[1])
-        g_string_append_printf(line->text, ", %" PRIu64 " bytes", line->values[1]);
+    add_range(line, line->event->release.address, line->event->release.size);
+}
+
+static void describe_signal_stack(const struct line *line)
+{
+    add_range(line, line->event->signal_stack.address, line->event->signal_stack.size);
 }
 
 static void describe_watch(const struct line *line)
 {
     add_site(line);
-    add_pointer(line, " = ", line->values[1]);
-    g_string_append_printf(line->text, ", %" PRIu64 " bytes", line->values[2]);
+    add_pointer(line, " = ", line->event->watch.address);
+    g_string_append_printf(line->text, ", %" PRIu64 " bytes", line->event->watch.size);
 }
 
 static void describe_value(const struct line *line)
 {
     add_site(line);
-    add_value(line, " = ", line->values[1]);
+    add_value(line, " = ", line->event->value.value);
+}
+
+static void describe_return(const struct line *line)
+{
+    add_site(line);
+    add_value(line, " = ", line->event->call_return.result);
 }
 
 static void describe_call(const struct line *line)
 {
     add_site(line);
-    add_arguments(line, CALL_ARGUMENTS);
-    if (line->values[CALL_IS_RESTATED])
+    add_arguments(line, line->event->call.arguments, EVENT_ARGUMENTS);
+    if (line->event->call.is_restated)
         g_string_append(line->text, ", restated");
+}
+
+static void add_sync_call(const struct line *line, uint64_t call, uint64_t object)
+{
+    g_string_append(line->text, sync_call_word(call));
+    if (call < SYNC_OMP_TASK_WAIT)
+        add_pointer(line, " ", object);
 }
 
 static void describe_sync(const struct line *line)
 {
-    g_string_append(line->text, sync_call_word(line->values[0]));
-    if (line->values[0] < SYNC_OMP_TASK_WAIT)
-        add_pointer(line, " ", line->values[1]);
+    add_sync_call(line, line->event->sync.call, line->event->sync.arguments[0]);
 }
 
 static void describe_sync_return(const struct line *line)
 {
-    g_string_append(line->text, sync_call_word(line->values[0]));
-    if (line->values[0] < SYNC_OMP_TASK_WAIT)
-        add_pointer(line, " ", line->values[2]);
-    g_string_append_printf(line->text, " = %d", (int)line->values[1]);
+    const struct sync_return_event *returned = &line->event->sync_return;
+    add_sync_call(line, returned->call, returned->arguments[0]);
+    g_string_append_printf(line->text, " = %d", (int)returned->result);
 }
 
 const char *dump_describe_event(const struct trace_info *info, struct listing *listing, const struct row *row,
@@ -191,14 +211,14 @@ const char *dump_describe_event(const struct trace_info *info, struct listing *l
         [EVENT_WATCH] = describe_watch,
         [EVENT_VALUE] = describe_value,
         [EVENT_CALL] = describe_call,
-        [EVENT_RETURN] = describe_value,
+        [EVENT_RETURN] = describe_return,
         [EVENT_SYNC] = describe_sync,
         [EVENT_SYNC_RETURN] = describe_sync_return,
-        [EVENT_SIGNAL_STACK] = describe_release,
+        [EVENT_SIGNAL_STACK] = describe_signal_stack,
     };
     uint32_t type = row->event->type;
     if (type >= G_N_ELEMENTS(describers) || !describers[type])
         return NULL;
-    describers[type](&(struct line){info, listing, row, row->event->values, g_string_truncate(text, 0)});
-    return event_word(type);
+    describers[type](&(struct line){info, listing, row, row->event, g_string_truncate(text, 0)});
+    return event_kind_of(type)->word;
 }

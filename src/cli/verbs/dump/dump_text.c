@@ -104,14 +104,14 @@ static void print_access(struct printer *printer, const struct row *row)
 static bool repeats(struct printer *printer, const struct row *row)
 {
     struct shown_thread *shown = &g_array_index(printer->threads, struct shown_thread, row->thread);
-    const uint64_t *values = row->event->values;
+    const struct window_event *window = &row->event->window;
     if (row->event->type == EVENT_FRAMES)
         return shown->phase == PHASE_GAP || row->instr != shown->edge_instr;
     if (row->event->type != EVENT_WINDOW)
         return false;
-    if (shown->window == values[0] && shown->phase == values[1])
+    if (shown->window == window->number && shown->phase == window->phase)
         return true;
-    *shown = (struct shown_thread){true, values[0], values[1], row->instr};
+    *shown = (struct shown_thread){true, window->number, window->phase, row->instr};
     return false;
 }
 
