@@ -1,6 +1,8 @@
 /* thread_cursor_stack.c: brings a chunk's moves and events to bear on its thread's call stack. */
 #include "scan/thread_cursor.h"
 
+#include "arch/arch.h"
+
 struct code_address loom_code_address(struct loom *loom, uint32_t image, uint64_t time_ns, uint64_t pc)
 {
     struct place place = locator_data(loom->locator, image, time_ns, pc);
@@ -39,11 +41,9 @@ static uint64_t target_of(const struct reading *reading, const struct move *move
 /* The unwinder of exceptions sets rsp to the slot of the last frame that it leaves, and then pops that. */
 static bool pops_next(const struct reading *reading, const struct move *move)
 {
-    enum { POP_REGISTER = 0x58, REGISTER_BITS = 7 };
     const struct block *block = edge_of(reading, move->step)->block;
     return move->instruction + 1 < block->instruction_count &&
-           (block->code[block->instructions[move->instruction + 1].code_offset] & ~REGISTER_BITS) ==
-               POP_REGISTER;
+           arch_of_block(block)->pops_register(block, move->instruction + 1U);
 }
 
 static inline void note_unwinding(struct strand *strand, uint64_t rsp)
@@ -82,7 +82,7 @@ static inline void apply(struct strand *strand, const struct move *move)
             leap(strand, move, false);
         strand->must_look |= stack->top->kind == NODE_STUB && stack->top->slot == move->rsp;
     } else if (kind == MOVE_SWITCH) {
-        call_stack_switch(stack, move->rsp + (pops_next(strand->reading, move) ? sizeof(uint64_t) : 0));
+        call_stack_switch(stack, move->rsp + (pops_next(strand->reading, move) ? RETURN_ADDRESS_BYTES : 0));
     } else if (kind == MOVE_PAUSE) {
         strand->rsp = move->rsp;
     } else if (!stack->top->inside) {
@@ -121,26 +121,13 @@ uint64_t strand_move_within(struct strand *strand, uint64_t end, uint32_t end_st
     return end;
 }
 
-/* Until its function is bound, a stub leads on to [endbr64] push number; jmp resolver. */
-static bool is_lazy_binding(const struct block *block, unsigned instruction)
-{
-    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    enum { PUSH_NUMBER = 0x68 };
-    const struct instruction *next = &block->instructions[instruction];
-    if (next->length == sizeof endbr64 &&
-        memcmp(block->code + next->code_offset, endbr64, sizeof endbr64) == 0 &&
-        instruction + 1 < block->instruction_count)
-        next++;
-    return block->code[next->code_offset] == PUSH_NUMBER;
-}
-
 void strand_look(struct strand *strand, const struct block *block, unsigned instruction)
 {
     const struct stack_node *top = strand->stack.top;
     if (top->inside)
         return;
     if (top->kind == NODE_STUB
-            ? !is_lazy_binding(block, instruction)
+            ? !arch_of_block(block)->starts_lazy_binding(block, instruction)
             : functions_cover(strand->loom->selection->functions,
                               block_code_address(block, instruction_pc(block, instruction))))
         call_stack_mark(&strand->stack, NODE_ENTRY, top->slot);

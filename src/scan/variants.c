@@ -1,7 +1,7 @@
 /* variants.c: few blocks have an instruction with a variant, and their tallies say which. */
 #include "scan/variants.h"
 
-#include "arch/x86_64/access_variant.h"
+#include "arch/access_variant.h"
 #include "trace/codec/records.h"
 
 static bool may_have_variants(const struct block *block)

@@ -1,8 +1,8 @@
 #include "analysis/races/library.h"
 
-#include <Zydis/Zydis.h>
 #include <string.h>
 
+#include "arch/disassembler.h"
 #include "symbols/locator.h"
 
 // clang-format off
@@ -36,9 +36,6 @@ static const char *const caching_functions[] = {
 static const char *const streams[] = {
     "std::cin*", "std::cout*", "std::cerr*", "std::clog*", "std::wcin*", "std::wcout*", "std::wcerr*",
     "std::wclog*", "__gnu_internal::buf_*", NULL,
-};
-static const char *const scanning_mnemonics[] = {
-    "*pcmp*", "*pmin*", "*ptest*", "*pmovmskb", "*pshufb", "*palignr", NULL,
 };
 // clang-format on
 
@@ -195,26 +192,12 @@ enum memory_owner library_memory(struct library *library, const struct batch *ba
                                           : MEMORY_PROGRAM;
 }
 
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool decode(const struct block *block, unsigned index, struct decoded *out)
-{
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    const struct instruction *instruction = &block->instructions[index];
-    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, block->code + instruction->code_offset,
-                                               instruction->length, &out->instruction, out->operands));
-}
-
 /* A copy stores what it has loaded; a search compares it before its next branch. */
 static bool is_search(const struct block *block, unsigned index)
 {
-    for (struct decoded decoded; index < block->instruction_count && decode(block, index, &decoded);
-         index++) {
-        if (matches_any(ZydisMnemonicGetString(decoded.instruction.mnemonic), scanning_mnemonics))
+    const struct disassembler *disassembler = disassembler_of(arch_of_block(block));
+    for (; index < block->instruction_count; index++) {
+        if (disassembler->may_search(instruction_code(block, index), block->instructions[index].length))
             return true;
         if (block->instructions[index].transfer != TRANSFER_NONE)
             return false;
@@ -222,27 +205,15 @@ static bool is_search(const struct block *block, unsigned index)
     return true;
 }
 
-static unsigned argument_bit(ZydisRegister name)
-{
-    name = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-    return (name == ZYDIS_REGISTER_RDI) | (name == ZYDIS_REGISTER_RSI) << 1;
-}
-
 /* Returns the pointer arguments that the instruction reads through as they are, and adds those that it
  * changes to *changed. */
 static unsigned follow_arguments(const struct block *block, unsigned index, unsigned *changed)
 {
-    struct decoded decoded;
-    unsigned used = 0;
-    for (unsigned i = decode(block, index, &decoded) ? decoded.instruction.operand_count : 0; i-- > 0;) {
-        const ZydisDecodedOperand *operand = &decoded.operands[i];
-        if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-            operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-            *changed |= argument_bit(operand->reg.value);
-        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && !operand->mem.disp.value && !operand->mem.index)
-            used |= argument_bit(operand->mem.base);
-    }
-    return used & ~*changed;
+    struct argument_use use =
+        disassembler_of(arch_of_block(block))
+            ->argument_use(instruction_code(block, index), block->instructions[index].length);
+    *changed |= use.changed;
+    return use.dereferenced & ~*changed;
 }
 
 void trail_append(struct trail *trail, const struct run *runs, size_t count)

@@ -3,7 +3,7 @@
 #ifndef FURROW_ANALYSIS_SUPPORT_REFERENCES_H
 #define FURROW_ANALYSIS_SUPPORT_REFERENCES_H
 
-#include "arch/x86_64/access_variant.h"
+#include "arch/access_variant.h"
 #include "base/map64.h"
 #include "scan/memory/code_homes.h"
 #include "scan/scan.h"

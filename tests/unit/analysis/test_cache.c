@@ -8,7 +8,7 @@
 #include "unit.h"
 
 #include "analysis/cache/cache.h"
-#include "arch/x86_64/access_variant.h"
+#include "arch/access_variant.h"
 
 #include <stdio.h>
 #include <stdlib.h>

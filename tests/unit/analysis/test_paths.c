@@ -144,12 +144,13 @@ static void feed_event(struct feeder *feeder, struct event event)
 
 static void feed_signal(struct feeder *feeder, uint64_t pc)
 {
-    feed_event(feeder, (struct event){.type = EVENT_SIGNAL, .values = {10, 0, 0, pc, 1}});
+    feed_event(feeder, (struct event){.type = EVENT_SIGNAL,
+                                      .signal = {.number = 10, .interrupted_pc = pc, .handler = 1}});
 }
 
 static void feed_return(struct feeder *feeder, uint64_t pc)
 {
-    feed_event(feeder, (struct event){.type = EVENT_SIGNAL_RETURN, .values = {pc}});
+    feed_event(feeder, (struct event){.type = EVENT_SIGNAL_RETURN, .signal_return.pc = pc});
 }
 
 static void expect_passes(struct feeder *feeder, const char *expected)
@@ -223,7 +224,7 @@ TEST(a_gap_ends_a_path)
     struct feeder feeder;
     feeder_start(&feeder, 1);
     feed_all(&feeder, "AB");
-    feed_event(&feeder, (struct event){.type = EVENT_WINDOW, .values = {0, PHASE_GAP}});
+    feed_event(&feeder, (struct event){.type = EVENT_WINDOW, .window.phase = PHASE_GAP});
     feed_all(&feeder, "CD");
     expect_passes(&feeder, "AB@0 CD@6 ");
 }

@@ -3,7 +3,7 @@
 #include "analysis/cache/cache.h"
 #include "analysis/races/clock.h"
 #include "analysis/reuse/reuse.h"
-#include "arch/x86_64/access_variant.h"
+#include "arch/access_variant.h"
 #include "sample.h"
 #include "symbols/residences.h"
 #include "unit.h"
