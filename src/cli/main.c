@@ -4,23 +4,48 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/table/analyses.h"
 #include "cli/input/verb.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "output/cleaner.h"
 
-extern const struct verb record_verb, info_verb, dump_verb, verify_verb, values_verb, pack_verb, cache_verb,
-    reuse_verb, sharing_verb, races_verb, coverage_verb, paths_verb, baseline_verb, phases_verb, sql_verb,
-    export_verb, report_verb;
+#define DECLARE(name) extern const struct verb name##_verb;
+FOR_EACH_ANALYSIS(DECLARE)
+extern const struct verb record_verb, dump_verb, pack_verb, sql_verb, export_verb, report_verb;
 
-static const struct verb *const verbs[] = {
+#define ADDRESS(name) &name##_verb,
+static const struct verb *const analysis_verbs[] = {FOR_EACH_ANALYSIS(ADDRESS)};
+
+/* The verbs that are no analysis. */
+static const struct {
+    const struct verb *verb;
+    const struct verb *listed_before; /* In the help; NULL for its end. */
+} other_verbs[] = {
 #ifdef FURROW_CAN_RECORD
-    &record_verb,
+    {&record_verb, &info_verb},
 #endif
-    &info_verb,   &dump_verb,    &verify_verb, &values_verb,   &pack_verb,  &cache_verb,
-    &reuse_verb,  &sharing_verb, &races_verb,  &coverage_verb, &paths_verb, &baseline_verb,
-    &phases_verb, &sql_verb,     &export_verb, &report_verb,
+    {&dump_verb, &verify_verb}, {&pack_verb, &cache_verb}, {&sql_verb, NULL},
+    {&export_verb, NULL},       {&report_verb, NULL},
 };
+
+enum { VERB_COUNT = G_N_ELEMENTS(analysis_verbs) + G_N_ELEMENTS(other_verbs) };
+
+static const struct verb *verbs[VERB_COUNT]; /* In the order of the help. */
+
+static void list_verbs(void)
+{
+    const struct verb **next = verbs;
+    for (size_t i = 0; i <= G_N_ELEMENTS(analysis_verbs); i++) {
+        const struct verb *verb = i < G_N_ELEMENTS(analysis_verbs) ? analysis_verbs[i] : NULL;
+        for (size_t j = 0; j < G_N_ELEMENTS(other_verbs); j++) {
+            if (other_verbs[j].listed_before == verb)
+                *next++ = other_verbs[j].verb;
+        }
+        if (verb)
+            *next++ = verb;
+    }
+}
 
 static void print_help(FILE *stream)
 {
@@ -63,6 +88,7 @@ static int run_verb(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    list_verbs();
     if (argc < 2) {
         print_help(stderr);
         return EXIT_ERROR;

@@ -57,6 +57,13 @@ json_object *json_add_array(json_object *object, const char *key)
     return array;
 }
 
+json_object *json_add_object(json_object *object, const char *key)
+{
+    json_object *member = json_object_new_object();
+    json_object_object_add(object, key, member);
+    return member;
+}
+
 json_object *json_append_object(json_object *array)
 {
     json_object *object = json_object_new_object();

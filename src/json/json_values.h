@@ -21,6 +21,7 @@ void json_add_source(json_object *object, const char *file, uint32_t line);
 void json_add_counts(json_object *object, const struct counts *counts);
 /* These return the new, empty container, which belongs to its parent. */
 json_object *json_add_array(json_object *object, const char *key);
+json_object *json_add_object(json_object *object, const char *key);
 json_object *json_append_object(json_object *array);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+enum { TOP_SHARED_LINES = 50 };
+
 static bool has_window(const GArray *windows, uint32_t window)
 {
     for (guint i = 0; windows && i < windows->len; i++) {
@@ -54,20 +56,20 @@ static uint64_t scope_length(const struct selection *selection, const struct cri
 /* Happens-before cannot be followed over gaps, so a long run is cut short and not sampled. */
 static uint64_t find_thread_limit(const struct study_job *job)
 {
-    struct criteria cut = *job->criteria;
+    struct criteria cut = *job->input.criteria;
     uint64_t fitting = 1, too_many = cut.count ? cut.count : UINT64_MAX;
-    if (scope_length(job->selection, &cut, true) <= job->budget)
+    if (scope_length(job->input.selection, &cut, true) <= job->budget)
         return 0;
     while (too_many - fitting > 1) {
         cut.count = fitting + (too_many - fitting) / 2;
-        *(scope_length(job->selection, &cut, true) <= job->budget ? &fitting : &too_many) = cut.count;
+        *(scope_length(job->input.selection, &cut, true) <= job->budget ? &fitting : &too_many) = cut.count;
     }
     return fitting;
 }
 
 static struct criteria criteria_of(const struct study *study, enum study_part part)
 {
-    struct criteria criteria = *study->job->criteria;
+    struct criteria criteria = *study->job->input.criteria;
     if (part == STUDY_FLOW) {
         criteria.watches = NULL;
         criteria.kinds = 0;
@@ -139,7 +141,7 @@ static struct path_profile *read_all_paths(struct selection *selection)
 
 static void study_flow(struct study *study, struct selection *selection, GError **error)
 {
-    struct interval_options options = {intervals_usual_length(selection, study->job->criteria),
+    struct interval_options options = {intervals_usual_length(selection, study->job->input.criteria),
                                        .with_paths = true};
     while (study->instructions / options.length > MAX_INTERVALS)
         options.length *= 10;
@@ -158,7 +160,7 @@ static void run_part(void *place, void *context)
     enum study_part part = (enum study_part)((struct selection **)place - study->selections);
     const struct criteria criteria = criteria_of(study, part);
     g_autoptr(GError) error = NULL;
-    struct selection *selection = job->selection;
+    struct selection *selection = job->input.selection;
     if (part !=
         (trace_info(selection_trace(selection))->recording.detail == DETAIL_FULL ? STUDY_MEMORY : STUDY_FLOW))
         selection = study->selections[part] = selection_new(selection_trace(selection), &criteria, &error);
@@ -169,7 +171,8 @@ static void run_part(void *place, void *context)
     else if (selection && part == STUDY_RACES)
         study->races = races_find(selection, &(struct race_settings){.criteria = &criteria}, &error);
     else if (selection)
-        sharing_find(study->sharing = g_new(struct sharing, 1), selection);
+        study->sharing = sharing_analysis.run(&(struct analysis_input){selection, &criteria, NULL},
+                                              &(struct sharing_settings){TOP_SHARED_LINES}, &error);
     if (error)
         study->absent[part] = g_strdup(error->message);
 }
@@ -177,14 +180,14 @@ static void run_part(void *place, void *context)
 static const char *obstacle_to(const struct study *study, enum study_part part)
 {
     const struct study_job *job = study->job;
-    enum detail detail = trace_info(selection_trace(job->selection))->recording.detail;
+    enum detail detail = trace_info(selection_trace(job->input.selection))->recording.detail;
     if (detail == DETAIL_EVENTS)
         return "the trace was recorded with --detail events, which keeps no instructions or addresses";
     if (study->instructions == 0)
         return "the selected part of the trace has no instructions outside warm-up";
     size_t thread_count = 0;
-    selection_threads(job->selection, &thread_count);
-    bool lacks_threads = !scope_length(job->selection, job->criteria, true);
+    selection_threads(job->input.selection, &thread_count);
+    bool lacks_threads = !scope_length(job->input.selection, job->input.criteria, true);
     if (lacks_threads && (part == STUDY_RACES || (part == STUDY_SHARING && thread_count < 2)))
         return "no selected process ran a second thread";
     if (detail == DETAIL_FLOW && part != STUDY_FLOW)
@@ -195,7 +198,7 @@ static const char *obstacle_to(const struct study *study, enum study_part part)
 struct study *study_run(const struct study_job *job)
 {
     struct study *study = g_new(struct study, 1);
-    *study = (struct study){job, scope_length(job->selection, job->criteria, false),
+    *study = (struct study){job, scope_length(job->input.selection, job->input.criteria, false),
                             .thread_limit = find_thread_limit(job)};
     for (enum study_part part = 0; part < STUDY_PARTS; part++)
         study->absent[part] = g_strdup(obstacle_to(study, part));
@@ -217,8 +220,7 @@ void study_free(struct study *study)
     memory_study_free(study->memory);
     races_free(study->races);
     if (study->sharing)
-        sharing_clear(study->sharing);
-    g_free(study->sharing);
+        sharing_analysis.free(study->sharing);
     for (enum study_part part = 0; part < STUDY_PARTS; part++) {
         selection_free(study->selections[part]);
         g_free(study->absent[part]);

@@ -5,7 +5,7 @@
 
 #include "analysis/phases/phases.h"
 #include "analysis/races/races.h"
-#include "analysis/sharing/sharing.h"
+#include "analysis/sharing/sharing_analysis.h"
 #include "report/memory_study.h"
 
 enum study_part { STUDY_MEMORY, STUDY_RACES, STUDY_FLOW, STUDY_SHARING, STUDY_PARTS };
@@ -13,8 +13,7 @@ enum study_part { STUDY_MEMORY, STUDY_RACES, STUDY_FLOW, STUDY_SHARING, STUDY_PA
 enum { STUDY_LEAST_BUDGET = 1000000 };
 
 struct study_job {
-    struct selection *selection;     /* Of a file. One of the parts reads it to its end. */
-    const struct criteria *criteria; /* Those of the selection. */
+    struct analysis_input input; /* Of a file. One of the parts reads its selection to the end. */
     struct cache_config config;
     uint64_t
         budget; /* The instructions that a slow model may see; at least STUDY_LEAST_BUDGET, or UINT64_MAX. */
@@ -38,7 +37,7 @@ struct study {
     GArray *functions;                      /* Of struct hot_function, most instructions first. */
     struct memory_study *memory;
     struct races *races;
-    struct sharing *sharing;
+    struct sharing_answer *sharing;
 };
 
 /* The job must outlive the result. */

@@ -17,6 +17,7 @@ foreach(source ${sources})
     add_test(NAME ${name} COMMAND ${program})
 endforeach()
 
+target_compile_definitions(test_analyses PRIVATE GOLDEN_FOLDER="${PROJECT_SOURCE_DIR}/tests/golden")
 set(cli ${PROJECT_SOURCE_DIR}/src/cli)
 target_sources(test_cli_text PRIVATE ${cli}/print/message.c ${cli}/input/option_numbers.c)
 if(FURROW_CAN_RECORD)

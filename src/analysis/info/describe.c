@@ -2,7 +2,7 @@
 
 #include "base/map64.h"
 #include "model/words.h"
-#include "trace/read/loss.h"
+#include "json/document.h"
 
 const char *const detail_names[] = {
     [DETAIL_FULL] = "full", [DETAIL_FLOW] = "flow", [DETAIL_EVENTS] = "events"};
@@ -106,30 +106,12 @@ static void add_lists(json_object *root, const struct trace *trace)
     }
 }
 
-void describe_losses(json_object *losses, const struct trace *trace)
-{
-    struct loss loss;
-    for (size_t i = 0; trace_loss(trace, i, &loss); i++) {
-        json_object *entry = json_append_object(losses);
-        json_add_text(entry, "kind", loss_word(loss.kind));
-        json_add_text(entry, "text", loss.text);
-    }
-}
-
-void describe_completeness(json_object *object, json_object *losses)
-{
-    json_add_flag(object, "complete", json_object_array_length(losses) == 0);
-    json_object_object_add(object, "losses", losses);
-}
-
 json_object *describe_trace(const struct trace *trace)
 {
     const struct trace_info *info = trace_info(trace);
     json_object *root = json_object_new_object();
     json_add_count(root, "format_version", info->format_version);
-    json_object *losses = json_object_new_array();
-    describe_losses(losses, trace);
-    describe_completeness(root, losses);
+    json_add_provenance(root, &(struct json_provenance){trace, .command_status = -1});
     json_add_text(root, "detail", detail_names[info->recording.detail]);
     json_add_count(root, "bytes", info->size_bytes);
     json_add_counts(root, &info->counts);

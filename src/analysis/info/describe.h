@@ -17,11 +17,6 @@ double describe_bits_an_instruction(const struct trace_info *info); /* Of a trac
 /* Of struct window_sum, over all processes, in order. The caller frees it. */
 GArray *describe_windows(const struct trace_info *info);
 
-/* Appends each loss that is known so far to an array, with its "kind" and "text". */
-void describe_losses(json_object *losses, const struct trace *trace);
-/* Adds "losses", which it takes over, and "complete". */
-void describe_completeness(json_object *object, json_object *losses);
-
 /* The object of `furrow info --json`, but for its "windows", of which there may be millions. */
 json_object *describe_trace(const struct trace *trace);
 /* One of those, from the data of describe_windows. */

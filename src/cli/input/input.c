@@ -6,12 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analysis/info/describe.h"
 #include "cli/input/job.h"
 #include "cli/input/reading.h"
 #include "cli/input/select_options.h"
 #include "cli/print/exit_status.h"
-#include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "output/path.h"
@@ -262,24 +260,15 @@ bool input_finish(struct input *input)
     return false;
 }
 
-void input_add_json(const struct input *input, json_object *object)
+struct json_provenance input_provenance(const struct input *input)
 {
-    json_object *losses = json_object_new_array();
-    for (size_t i = 0; earlier_losses && i < json_object_array_length(earlier_losses); i++)
-        json_object_array_add(losses, json_object_get(json_object_array_get_idx(earlier_losses, i)));
-    if (input->trace)
-        describe_losses(losses, input->trace);
-    describe_completeness(object, losses);
-    if (input->command_status != NO_STATUS)
-        json_add_integer(object, "command_status", input->command_status);
+    return (struct json_provenance){input->trace, earlier_losses, input->command_status};
 }
 
-void input_end_json(const struct input *input, struct output *output)
+void input_print_json(const struct input *input, struct json_document document, struct output *output)
 {
-    json_object *tail = json_object_new_object();
-    input_add_json(input, tail);
-    g_autofree char *text = json_compact(tail);
-    output_printf(output, ",%s\n", text + strlen("{"));
+    const struct json_provenance provenance = input_provenance(input);
+    json_document_write(document, &provenance, output_write, output);
 }
 
 void input_kill(struct input *input)
@@ -295,7 +284,7 @@ int input_close(struct input *input, int status)
     selection_free(g_steal_pointer(&input->selection));
     if (input->trace) {
         earlier_losses = earlier_losses ? earlier_losses : json_object_new_array();
-        describe_losses(earlier_losses, input->trace);
+        json_append_losses(earlier_losses, input->trace);
         reading_close(g_steal_pointer(&input->trace));
     }
     loans_free(g_steal_pointer(&input->loans));

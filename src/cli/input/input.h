@@ -10,10 +10,9 @@
 #ifndef FURROW_CLI_INPUT_INPUT_H
 #define FURROW_CLI_INPUT_INPUT_H
 
-#include <json-c/json_object.h>
-
 #include "cli/print/output.h"
 #include "select/selection.h"
+#include "json/document.h"
 
 struct question {
     const char *verb;
@@ -46,11 +45,10 @@ bool input_is_command(void);
 /* After the last record: waits for the command, and says if it failed. False if the selection turns out to
  * have matched nothing, or the recording failed; the verb then prints no result. */
 bool input_finish(struct input *input);
-/* Adds `complete` and `losses`, for this input and all that the verb has closed; and `command_status`, if a
- * command was run. Reading finds damage, so call this last. */
-void input_add_json(const struct input *input, json_object *object);
-/* The same for an object that is being printed: writes those members and the closing brace. */
-void input_end_json(const struct input *input, struct output *output);
+/* It covers this input, and all that the verb has closed. */
+struct json_provenance input_provenance(const struct input *input);
+/* Prints the document with that provenance. */
+void input_print_json(const struct input *input, struct json_document document, struct output *output);
 /* Ends the command and all its processes now. Does nothing for a file. */
 void input_kill(struct input *input);
 

@@ -42,6 +42,12 @@ void message_error(const char *format, ...)
     va_end(arguments);
 }
 
+bool message_fail(const GError *error)
+{
+    message_error("%s", error->message);
+    return false;
+}
+
 void message_warning(const char *format, ...)
 {
     va_list arguments;

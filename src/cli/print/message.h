@@ -18,4 +18,7 @@ void message_error(const char *format, ...) G_GNUC_PRINTF(1, 2);   /* "furrow: e
 void message_warning(const char *format, ...) G_GNUC_PRINTF(1, 2); /* "furrow: warning: ..." */
 void message_note(const char *format, ...) G_GNUC_PRINTF(1, 2);    /* "furrow: ..." */
 
+/* Prints the error and returns false, for `return step(&error) || message_fail(error)`. */
+bool message_fail(const GError *error);
+
 #endif

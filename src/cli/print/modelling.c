@@ -1,22 +1,6 @@
 #include "cli/print/modelling.h"
 
-#include "cli/print/message.h"
 #include "text/units.h"
-
-bool modelling_has_counts(uint64_t accesses, uint64_t instructions, uint64_t warmup_instructions,
-                          const char *condition)
-{
-    if (accesses)
-        return true;
-    if (instructions)
-        message_error("nothing to count: no access that the selection keeps %s", condition);
-    else if (warmup_instructions)
-        message_error("nothing to count: all %s selected instructions are warm-up",
-                      units_exact(warmup_instructions).text);
-    else
-        message_error("nothing to count: the selected part of the trace has no instructions");
-    return false;
-}
 
 void modelling_print_forks(struct output *output, const struct selection *selection)
 {

@@ -14,10 +14,6 @@
             "Model each thread's first N selected instructions, but do not count them", "N"                  \
     }
 
-/* If there are no accesses, prints an error that says why. `condition` is what else an access must do to be
- * counted, besides passing the selection. */
-bool modelling_has_counts(uint64_t accesses, uint64_t instructions, uint64_t warmup_instructions,
-                          const char *condition);
 /* "1,234 instructions, after 56 of warm-up" */
 void modelling_print_length(struct output *output, uint64_t instructions, uint64_t warmup_instructions);
 /* A line on how the private memory of forked processes counts, if the selection has any that ran no new

@@ -30,20 +30,9 @@ struct output *output_open(const char *path)
     return output_from_descriptor(results_open(path), path);
 }
 
-struct output *output_open_memory(GString *memory)
-{
-    struct output *output = g_new0(struct output, 1);
-    output->at = output->buffer;
-    output->memory = memory;
-    return output;
-}
-
 void output_flush(struct output *output)
 {
-    if (output->memory) {
-        g_string_append_len(output->memory, output->buffer, output->at - output->buffer);
-        output->at = output->buffer;
-    }
+
     for (const char *next = output->buffer; next < output->at && !output->error;) {
         ssize_t written = write(output->fd, next, (size_t)(output->at - next));
         if (written >= 0)
@@ -71,7 +60,7 @@ bool output_reader_has_gone(void)
 bool output_close(struct output *output)
 {
     output_flush(output);
-    if (!output->memory && close(output->fd) != 0 && !output->error)
+    if (close(output->fd) != 0 && !output->error)
         output->error = errno;
     bool failed = output->error && output->error != EPIPE;
     if (failed)
@@ -90,6 +79,12 @@ void output_bytes(struct output *output, const char *bytes, size_t size_bytes)
         bytes += part;
         size_bytes -= part;
     }
+}
+
+bool output_write(void *output, const char *bytes, size_t size_bytes)
+{
+    output_bytes(output, bytes, size_bytes);
+    return !((struct output *)output)->error;
 }
 
 void output_printf(struct output *output, const char *format, ...)

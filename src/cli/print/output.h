@@ -15,7 +15,6 @@ struct output {
     int error; /* The errno of the first failed write, or 0. A long result should stop then. */
     int fd;
     const char *name;
-    GString *memory; /* If not NULL, it takes the place of the file. */
     char buffer[OUTPUT_BUFFER_BYTES + OUTPUT_ROOM_BYTES];
 };
 
@@ -23,8 +22,6 @@ struct output {
 struct output *output_open(const char *path);
 /* Takes over `fd`, which results.h gave for `path`. Returns NULL if it is -1. */
 struct output *output_from_descriptor(int fd, const char *path);
-/* Appends to `memory`, which is borrowed, and whole once the output is closed. */
-struct output *output_open_memory(GString *memory);
 /* Prints an error and returns false if a write failed. */
 bool output_close(struct output *output);
 
@@ -33,6 +30,8 @@ bool output_reader_has_gone(void); /* That of any output so far. */
 void output_flush(struct output *output);
 void output_flush_latest(void); /* The one that was opened last, unless it is closed. */
 void output_bytes(struct output *output, const char *bytes, size_t size_bytes);
+/* The same as a callback. False once a write has failed. */
+bool output_write(void *output, const char *bytes, size_t size_bytes);
 void output_printf(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The formatted text as text_safe makes it, and a newline. */
 void output_line(struct output *output, const char *format, ...) G_GNUC_PRINTF(2, 3);

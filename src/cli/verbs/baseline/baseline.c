@@ -12,9 +12,9 @@ static const struct action {
     int (*run)(int argc, char **argv);
     const char *summary;
 } actions[] = {
-    {"learn", baseline_learn, "Collect the code, edges and paths of known-good runs"},
-    {"check", baseline_check, "Report what a run does that they did not"},
-    {"list", baseline_list, "Print the allow-list: address ranges, functions and lines"},
+    {"learn", baseline_learn_main, "Collect the code, edges and paths of known-good runs"},
+    {"check", baseline_check_main, "Report what a run does that they did not"},
+    {"list", baseline_list_main, "Print the allow-list: address ranges, functions and lines"},
 };
 
 struct baseline *baseline_open(const char *verb, const char *path)

@@ -4,9 +4,9 @@
 
 #include "analysis/baseline/baseline.h"
 
-int baseline_learn(int argc, char **argv);
-int baseline_check(int argc, char **argv);
-int baseline_list(int argc, char **argv);
+int baseline_learn_main(int argc, char **argv);
+int baseline_check_main(int argc, char **argv);
+int baseline_list_main(int argc, char **argv);
 
 /* Prints an error and returns NULL on failure, as it does if `path` is NULL. */
 struct baseline *baseline_open(const char *verb, const char *path);

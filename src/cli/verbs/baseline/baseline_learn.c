@@ -1,21 +1,13 @@
 /* baseline_learn.c: `furrow baseline learn`. The file is replaced only once all runs have been read. */
-#include <stdlib.h>
 #include <sys/stat.h>
 
-#include "analysis/baseline/observer.h"
-#include "cli/input/input.h"
-#include "cli/input/options.h"
-#include "cli/input/reading.h"
+#include "analysis/baseline/baseline_analysis.h"
+#include "cli/input/analysis_call.h"
 #include "cli/print/exit_status.h"
-#include "cli/print/json.h"
-#include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "cli/print/table.h"
 #include "cli/verbs/baseline/baseline.h"
-#include "symbols/elf/names.h"
-#include "text/text.h"
 #include "text/units.h"
-#include "trace/read/loss.h"
 
 struct request {
     const char *path;
@@ -26,52 +18,19 @@ struct request {
 
 static bool learn_from(struct baseline *baseline, struct input *input)
 {
-    struct observer *observer = observer_new(baseline, input->trace, &(struct observer_options){0});
-    struct scan *scan = scan_new(input->selection, TRACKS_SCAN_REQUEST);
-    for (const struct batch *batch; (batch = scan_next(scan));)
-        observer_add(observer, batch);
-    struct lesson lesson = observer_finish(observer);
-    scan_free(scan);
-    if (!input_finish(input))
-        return false;
-    if (lesson.instructions == 0) {
-        message_error("the selected part of %s has no instructions", input->path ? input->path : "the run");
-        return false;
-    }
-    g_autofree char *command = text_command(trace_info(input->trace)->images[0].start.argv);
-    lesson.name = input->path ? input->path : command;
-    lesson.is_incomplete = !trace_is_complete(input->trace);
-    baseline_add_lesson(baseline, lesson);
-    return true;
-}
-
-static bool names_known_code(const struct baseline *baseline, const char *name)
-{
-    struct name_pattern *pattern = name_pattern_new(name);
-    struct nearest_names *nearest = nearest_names_new(name);
-    bool found = false;
-    for (guint i = GENERATED_MODULE + 1; i < baseline->modules->len && !found; i++) {
-        const struct known_module *module = baseline->modules->pdata[i];
-        found = baseline_name_fits_module(name, module->identity.path);
-        for (guint j = 0; j < module->functions->len && !found; j++) {
-            const char *function = g_array_index(module->functions, struct symbol, j).name;
-            found = name_pattern_matches(pattern, function);
-            nearest_names_offer(nearest, function);
-        }
-    }
-    name_pattern_free(pattern);
-    g_autofree char *list = nearest_names_finish(nearest);
-    if (!found)
-        message_error("--trust %s: no such module or function ran%s%s", name,
-                      list ? "; the nearest are " : "", list ? list : "");
-    return found;
+    struct lesson lesson = baseline_read_run(baseline, input->selection);
+    const struct analysis_input selected = analysis_input_of(input);
+    g_autoptr(GError) error = NULL;
+    return input_finish(input) &&
+           (baseline_add_run(baseline, lesson, &selected, &error) || message_fail(error));
 }
 
 static bool save(const struct request *request)
 {
+    g_autoptr(GError) error = NULL;
     for (char **name = request->trusted; name && *name; name++) {
-        if (!names_known_code(request->baseline, *name))
-            return false;
+        if (!baseline_knows_name(request->baseline, *name, &error))
+            return message_fail(error);
     }
     struct buffer file = {0};
     bool fits = baseline_encode(request->baseline, &file);
@@ -83,28 +42,6 @@ static bool save(const struct request *request)
         output_bytes(output, (const char *)file.bytes, file.size);
     buffer_free(&file);
     return output && output_close(output) && results_commit();
-}
-
-static void print_json(struct output *output, const struct baseline *baseline, const struct input *input)
-{
-    json_object *root = json_object_new_object(), *runs = json_add_array(root, "runs");
-    uint64_t known[NOVELTIES] = {0};
-    for (guint i = 0; i < baseline->lessons->len; i++) {
-        const struct lesson *lesson = &g_array_index(baseline->lessons, struct lesson, i);
-        json_object *run = json_append_object(runs);
-        json_add_text(run, "name", lesson->name);
-        json_add_count(run, "instructions", lesson->instructions);
-        json_add_flag(run, "complete", !lesson->is_incomplete);
-        for (int level = 0; level < NOVELTIES; level++) {
-            json_object *growth = json_object_new_object();
-            json_add_count(growth, "new", lesson->added[level]);
-            json_add_count(growth, "known", known[level] += lesson->added[level]);
-            json_add_count(growth, "last_new_at", lesson->last_news[level]);
-            json_object_object_add(run, novelty_names[level], growth);
-        }
-    }
-    input_add_json(input, root);
-    json_print(output, root);
 }
 
 static void print_text(struct output *output, const struct baseline *baseline)
@@ -146,7 +83,7 @@ static bool conclude(const struct request *request, const struct input *input)
 {
     struct output *output = save(request) ? output_open(NULL) : NULL;
     if (output && request->json)
-        print_json(output, request->baseline, input);
+        input_print_json(input, baseline_json(request->baseline), output);
     else if (output)
         print_text(output, request->baseline);
     return output && output_close(output);
@@ -154,7 +91,8 @@ static bool conclude(const struct request *request, const struct input *input)
 
 static int learn_all(const struct request *request, char **operands)
 {
-    static const struct question question = {"baseline learn", DETAIL_FLOW, .only_instructions = true};
+    struct question question = analysis_question("baseline");
+    question.verb = "baseline learn";
     for (;; operands++) {
         struct input input;
         if (!input_open(&input, &question, (char *[]){operands[0], NULL}))
@@ -199,7 +137,7 @@ static struct baseline *start_baseline(const struct request *request)
     return baseline;
 }
 
-int baseline_learn(int argc, char **argv)
+int baseline_learn_main(int argc, char **argv)
 {
     struct request request = {0};
     g_autofree char *path = NULL;

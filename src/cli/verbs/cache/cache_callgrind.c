@@ -83,38 +83,40 @@ static void print_name(struct output *output, const char *key, GHashTable *numbe
     output_line(output, "%s=(%u) %s", key, number, name);
 }
 
-static void print_header(struct output *output, const struct cache_report *report, const GArray *events)
+static void print_header(struct output *output, const struct input *input, const struct cache_answer *answer,
+                         const GArray *events)
 {
     output_printf(output, "# callgrind format\nversion: 1\ncreator: furrow " FURROW_VERSION "\n");
     size_t count = 0;
-    const uint32_t *threads = selection_threads(report->input->selection, &count);
-    const struct trace_info *info = trace_info(report->input->trace);
+    const uint32_t *threads = selection_threads(input->selection, &count);
+    const struct trace_info *info = trace_info(input->trace);
     const struct image_start *image = &info->images[count ? info->threads[threads[0]].start.image : 0].start;
     g_autofree char *command = text_command(image->argv);
     output_line(output, "pid: %d", image->pid);
     output_line(output, "cmd: %s", command);
     for (enum level level = 0; level < LEVELS; level++) {
-        if (!report->job->config.levels[level].lines)
+        if (!answer->job->config.levels[level].lines)
             continue;
-        g_autofree char *description = cache_describe_level(&report->job->config, level);
+        g_autofree char *description = cache_describe_level(&answer->job->config, level);
         output_line(output, "desc: %s: %s", level_names[level], description);
     }
     output_printf(output, "positions: line\nevents:");
     for (unsigned i = 0; i < events->len; i++)
         output_printf(output, " %s", g_array_index(events, struct cost, i).name);
     output_printf(output, "\nsummary:");
-    print_costs(output, events, report->result->levels);
+    print_costs(output, events, answer->result->levels);
 }
 
-void cache_print_callgrind(struct output *output, const struct cache_report *report)
+void cache_print_callgrind(struct output *output, const struct input *input, void *pointer)
 {
-    g_autoptr(GArray) events = list_events(report->job);
+    const struct cache_answer *answer = pointer;
+    g_autoptr(GArray) events = list_events(answer->job);
     g_autoptr(GHashTable) modules = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) files = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) functions = g_hash_table_new(g_str_hash, g_str_equal);
-    print_header(output, report, events);
-    for (size_t i = 0; i < report->row_count; i++) {
-        const struct cache_row *row = report->result->rows[i];
+    print_header(output, input, answer, events);
+    for (size_t i = 0; i < answer->row_count; i++) {
+        const struct cache_row *row = answer->result->rows[i];
         output_printf(output, "\n");
         print_name(output, "ob", modules, row->module);
         print_name(output, "fl", files, row->file ? row->file : "???");
@@ -123,5 +125,5 @@ void cache_print_callgrind(struct output *output, const struct cache_report *rep
         print_costs(output, events, row->levels);
     }
     output_printf(output, "\ntotals:");
-    print_costs(output, events, report->result->levels);
+    print_costs(output, events, answer->result->levels);
 }

@@ -88,15 +88,15 @@ static void prefetch_cells(struct table *table, const struct level_counts *count
 }
 
 /* A row for each present level before `end`. */
-static void print_levels(struct output *output, const struct cache_report *report, enum level end,
+static void print_levels(struct output *output, const struct cache_answer *answer, enum level end,
                          const char *const *titles,
                          void (*cells)(struct table *, const struct level_counts *))
 {
     struct table *table = table_new(titles);
     for (enum level level = 0; level < end; level++) {
-        if (report->job->config.levels[level].lines) {
+        if (answer->job->config.levels[level].lines) {
             table_cell(table, "%s", level_names[level]);
-            cells(table, &report->result->levels[level]);
+            cells(table, &answer->result->levels[level]);
         }
     }
     output_printf(output, "\n");
@@ -118,25 +118,25 @@ static void print_parts(struct output *output, const struct part_counts *parts)
     table_print(table, output);
 }
 
-static void print_extras(struct output *output, const struct cache_report *report)
+static void print_extras(struct output *output, const struct cache_answer *answer)
 {
     uint64_t sharing = 0, prefetches = 0;
     for (enum level level = 0; level < LEVELS; level++) {
-        sharing += report->result->levels[level].invalidations + report->result->levels[level].upgrades;
-        prefetches += report->result->levels[level].prefetches;
+        sharing += answer->result->levels[level].invalidations + answer->result->levels[level].upgrades;
+        prefetches += answer->result->levels[level].prefetches;
     }
-    if (report->job->classify)
-        print_levels(output, report, LEVEL_ITLB,
+    if (answer->job->classify)
+        print_levels(output, answer, LEVEL_ITLB,
                      (const char *[]){"misses", ">cold", ">capacity", ">conflict", ">coherence", NULL},
                      class_cells);
     if (sharing)
-        print_levels(output, report, LEVEL_LLC, (const char *[]){"MESI", ">invalidations", ">upgrades", NULL},
+        print_levels(output, answer, LEVEL_LLC, (const char *[]){"MESI", ">invalidations", ">upgrades", NULL},
                      coherence_cells);
     if (prefetches)
-        print_levels(output, report, LEVEL_ITLB,
+        print_levels(output, answer, LEVEL_ITLB,
                      (const char *[]){"prefetch", ">lines", ">used", ">share", NULL}, prefetch_cells);
-    if (report->job->config.levels[LEVEL_LLC].nvm_ways)
-        print_parts(output, report->result->totals.parts);
+    if (answer->job->config.levels[LEVEL_LLC].nvm_ways)
+        print_parts(output, answer->result->totals.parts);
 }
 
 static enum level data_level(const struct cache_config *config)
@@ -164,12 +164,12 @@ static struct table *rows_table(const struct cache_job *job)
     return table_new((const char *const *)titles);
 }
 
-static void print_rows(struct output *output, const struct cache_report *report)
+static void print_rows(struct output *output, const struct cache_answer *answer)
 {
-    const struct cache_config *config = &report->job->config;
-    struct table *table = rows_table(report->job);
-    for (size_t i = 0; i < report->row_count; i++) {
-        const struct cache_row *row = report->result->rows[i];
+    const struct cache_config *config = &answer->job->config;
+    struct table *table = rows_table(answer->job);
+    for (size_t i = 0; i < answer->row_count; i++) {
+        const struct cache_row *row = answer->result->rows[i];
         const struct level_counts *data = &row->levels[data_level(config)];
         table_count(table, data->accesses[ACCESS_READ]);
         table_count(table, data->accesses[ACCESS_WRITE]);
@@ -178,41 +178,42 @@ static void print_rows(struct output *output, const struct cache_report *report)
                 table_count(table, sum_of_kinds(row->levels[level].misses));
         }
         table_count(table, data->writebacks);
-        if (report->job->classify)
+        if (answer->job->classify)
             class_cells(table, data);
         table_cell(table, "%s", row->name);
     }
     output_printf(output, "\n");
     table_print(table, output);
-    if (report->row_count < report->result->row_count)
+    if (answer->row_count < answer->result->row_count)
         output_printf(output, "%s more; --top 0 shows all.\n",
-                      units_exact(report->result->row_count - report->row_count).text);
+                      units_exact(answer->result->row_count - answer->row_count).text);
 }
 
-void cache_print_text(struct output *output, const struct cache_report *report)
+void cache_print_text(struct output *output, const struct input *input, void *pointer)
 {
-    const struct cache_result *result = report->result;
+    const struct cache_answer *answer = pointer;
+    const struct cache_result *result = answer->result;
     const struct cache_totals *totals = &result->totals;
-    uint64_t cores = report->job->config.cores;
+    uint64_t cores = answer->job->config.cores;
     modelling_print_length(output, result->instructions, result->warmup_instructions);
     output_printf(output, "; %u thread%s on %" PRIu64 " core%s.\n\n", result->thread_count,
                   units_plural(result->thread_count), cores, units_plural(cores));
-    print_model(output, &report->job->config);
-    print_levels(output, report, LEVELS,
+    print_model(output, &answer->job->config);
+    print_levels(output, answer, LEVELS,
                  (const char *[]){"level", ">reads", ">writes", ">read misses", ">write misses",
                                   ">miss ratio", ">write-backs", NULL},
                  usual_cells);
     output_printf(output, "\nMemory: %s read%s and %s write%s.\n", units_exact(totals->memory_reads).text,
                   units_plural(totals->memory_reads), units_exact(totals->memory_writes).text,
                   units_plural(totals->memory_writes));
-    modelling_print_forks(output, report->input->selection);
+    modelling_print_forks(output, input->selection);
     if (totals->non_temporal_writes)
         output_printf(output, "Non-temporal stores: %s; they pass the caches by, and miss in none.\n",
                       units_exact(totals->non_temporal_writes).text);
     if (totals->ignored_prefetches)
         output_printf(output, "Prefetch instructions ignored: %s; --software-prefetch yes models them.\n",
                       units_exact(totals->ignored_prefetches).text);
-    print_extras(output, report);
-    if (report->job->by != BY_NOTHING)
-        print_rows(output, report);
+    print_extras(output, answer);
+    if (answer->job->by != BY_NOTHING)
+        print_rows(output, answer);
 }

@@ -1,13 +1,6 @@
 /* coverage.c: `furrow coverage`. Traces are read one after another, and only the last stays open. */
 #include "cli/verbs/coverage/coverage.h"
-
-#include <stdlib.h>
-
-#include "cli/input/input.h"
-#include "cli/input/options.h"
-#include "cli/input/reading.h"
-#include "cli/input/verb.h"
-#include "cli/print/message.h"
+#include "cli/input/analysis_call.h"
 
 enum { FORMAT_SUMMARY, FORMAT_ANNOTATED, FORMAT_NEVER_RUN, FORMAT_LCOV, FORMATS };
 
@@ -64,20 +57,16 @@ static bool print_result(struct coverage *coverage, const struct request *reques
         report && explain_missing_lines(report, request->format) ? output_open(request->output_path) : NULL;
     if (!output)
         return false;
-    if (request->json) {
-        json_object *object = json_object_new_object();
-        coverage_add_json(object, report);
-        input_add_json(input, object);
-        json_print(output, object);
-    } else {
+    if (request->json)
+        input_print_json(input, coverage_json(&(struct coverage_answer){coverage, report}), output);
+    else
         formats[request->format].print(output, report);
-    }
     return output_close(output);
 }
 
 static int cover(struct coverage *coverage, const struct request *request)
 {
-    static const struct question question = {.verb = "coverage", .detail = DETAIL_FLOW};
+    const struct question question = analysis_question("coverage");
     for (char **trace = request->traces;; trace++) {
         struct input input;
         if (!input_open(&input, &question, (char *[]){*trace, NULL}))

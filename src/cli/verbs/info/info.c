@@ -1,62 +1,16 @@
-/* info.c: `furrow info`. All but the counts of a selection comes from the index. */
+/* info.c: `furrow info`. */
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "analysis/info/describe.h"
-#include "cli/input/input.h"
-#include "cli/input/options.h"
-#include "cli/input/reading.h"
-#include "cli/input/verb.h"
-#include "cli/print/json.h"
+#include "analysis/info/info_analysis.h"
+#include "cli/input/analysis_call.h"
 #include "cli/print/table.h"
-#include "cli/verb_json.h"
-#include "cli/verbs/info/info_windows.h"
 #include "model/words.h"
-#include "scan/scan.h"
 #include "text/text.h"
 #include "text/units.h"
 #include "trace/read/loss.h"
 
-enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_INDENT_LEVELS = 16 };
-
-static bool is_selective(const struct criteria *criteria)
-{
-    return criteria->pids || criteria->tids || criteria->exe_globs || criteria->from || criteria->count ||
-           criteria->kinds || criteria->windows || criteria->functions || criteria->watches ||
-           criteria->no_stack || criteria->shared;
-}
-
-static struct counts count_selection(const struct input *input)
-{
-    struct counts counts = {0};
-    bool has_accesses = trace_info(input->trace)->recording.detail == DETAIL_FULL;
-    struct scan *scan =
-        scan_new(input->selection,
-                 (struct scan_request){.flow = true, .accesses = has_accesses, .only_in_function = true});
-    for (const struct batch *batch; (batch = scan_next(scan));) {
-        counts.instructions += batch->flow.kept ? batch->instruction_count : 0;
-        for (size_t i = 0; i < batch->accesses.count; i++) {
-            bool kept = access_is_kept(&batch->accesses, i);
-            counts.reads += kept && batch->accesses.kind[i] == ACCESS_READ;
-            counts.writes += kept && batch->accesses.kind[i] == ACCESS_WRITE;
-        }
-    }
-    scan_free(scan);
-    return counts;
-}
-
-void info_print_json(struct output *output, const struct input *input, const struct counts *selected)
-{
-    json_object *root = describe_trace(input->trace);
-    if (selected) {
-        json_object *counts = json_object_new_object();
-        json_add_counts(counts, selected);
-        json_object_object_add(root, "selected", counts);
-    }
-    input_add_json(input, root);
-    info_print_json_with_windows(output, root, trace_info(input->trace));
-}
+enum { MAX_THREADS_SHOWN = 32, MAX_SITES_SHOWN = 32, MAX_WINDOWS_SHOWN = 10, MAX_INDENT_LEVELS = 16 };
 
 static void print_summary(struct output *output, const char *path, const struct trace *trace)
 {
@@ -176,17 +130,49 @@ static void print_sites(struct output *output, const struct trace_info *info)
         output_line(output, "and %zu more sites, which --json lists", info->site_count - MAX_SITES_SHOWN);
 }
 
-static void print_text(struct output *output, const struct input *input, const struct counts *selected)
+static void print_windows(struct output *output, const struct trace_info *info, const GArray *windows)
 {
+    if (!info->recording.has_windows)
+        return;
+
+    output_printf(output, "\n%s window%s\n", units_exact(windows->len).text, units_plural(windows->len));
+    if (windows->len == 0)
+        return;
+    struct table *table =
+        table_new((const char *[]){">window", ">warm-up instructions", ">run instructions", NULL});
+    struct window_sum others = {0};
+    for (guint i = 0; i < windows->len; i++) {
+        const struct window_sum *window = &g_array_index(windows, struct window_sum, i);
+        if (i >= MAX_WINDOWS_SHOWN) {
+            others.warmup_instructions += window->warmup_instructions;
+            others.run_instructions += window->run_instructions;
+            continue;
+        }
+        table_cell(table, "%" PRIu32, window->number);
+        table_count(table, window->warmup_instructions);
+        table_count(table, window->run_instructions);
+    }
+    if (windows->len > MAX_WINDOWS_SHOWN) {
+        table_cell(table, "%s more", units_exact(windows->len - MAX_WINDOWS_SHOWN).text);
+        table_count(table, others.warmup_instructions);
+        table_count(table, others.run_instructions);
+    }
+    table_print(table, output);
+}
+
+static void print_text(struct output *output, const struct input *input, void *pointer)
+{
+    const struct info_answer *answer = pointer;
+    const struct counts *selected = &answer->selected;
     const struct trace *trace = input->trace;
     const struct trace_info *info = trace_info(trace);
     print_summary(output, input->path ? input->path : "not kept", trace);
-    if (selected)
+    if (answer->has_selection)
         output_line(output, "Selected      %s instructions, %s reads, %s writes",
                     units_exact(selected->instructions).text, units_exact(selected->reads).text,
                     units_exact(selected->writes).text);
     print_tree(output, info);
-    info_print_windows(output, info);
+    print_windows(output, info, answer->windows);
     print_sites(output, info);
     if (info->module_count)
         output_printf(output, "\nModules, with their build ids\n");
@@ -217,18 +203,8 @@ static int info_main(int argc, char **argv)
         .takes_input = true,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
-    const struct question question = {.verb = argv[0], .needs_file = true, .takes_less = true};
-    struct input input;
-    if (!input_open(&input, &question, operands))
-        return EXIT_ERROR;
-    bool selects = is_selective(input.criteria);
-    struct counts selected = selects ? count_selection(&input) : (struct counts){0};
-    struct output *output = input_finish(&input) ? output_open(wanted.path) : NULL;
-    if (output && wanted.json)
-        info_print_json(output, &input, selects ? &selected : NULL);
-    else if (output)
-        print_text(output, &input, selects ? &selected : NULL);
-    return input_close(&input, output && output_close(output) ? EXIT_SUCCESS : EXIT_ERROR);
+    return analysis_call_run(&(struct analysis_call){"info", .wanted = &wanted, .print = print_text},
+                             operands);
 }
 
 const struct verb info_verb = {"info", info_main,

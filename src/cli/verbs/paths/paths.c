@@ -1,143 +1,80 @@
 /* paths.c: `furrow paths`. A sequence is printed as it comes, so no view keeps more than counts. */
-#include <stdlib.h>
 
-#include "analysis/flow/strata.h"
+#include "cli/input/analysis_call.h"
 #include "cli/input/option_numbers.h"
-#include "cli/input/options.h"
-#include "cli/input/reading.h"
-#include "cli/input/verb.h"
-#include "cli/print/message.h"
-#include "cli/verbs/paths/paths_print.h"
+#include "cli/verbs/paths/paths_text.h"
 
-enum { DEFAULT_TOP = 10 };
-
-struct request {
-    struct paths_result result;
-    uint64_t top;
-    gboolean json;
-    const char *output_path;
-    bool cannot_write;
-    GArray *held; /* For each thread, a struct path_pass that the next may repeat. */
+struct printer {
+    const result_options *wanted;
+    struct input input;
+    struct output *output; /* Opened with the first thing to print. */
+    bool cannot_write, has_passes;
 };
 
-static bool open_output(struct request *request)
+static bool open_output(struct printer *printer)
 {
-    struct paths_result *result = &request->result;
-    if (!result->output && !request->cannot_write)
-        result->output = output_open(request->output_path);
-    request->cannot_write = !result->output;
-    return result->output;
+    if (!printer->output && !printer->cannot_write)
+        printer->output = output_open(printer->wanted->path);
+    printer->cannot_write = !printer->output;
+    return printer->output;
 }
 
-static void print_pass(struct request *request, const struct path_pass *pass)
+static void print_pass(void *context, const struct path_pass *pass)
 {
-    if (pass->path && open_output(request))
-        (request->json ? paths_json_pass : paths_text_pass)(&request->result, pass);
+    struct printer *printer = context;
+    if (!open_output(printer))
+        return;
+    struct output *output = printer->output;
+    if (printer->wanted->json)
+        output_advance(output, paths_json_pass(output->at, printer->input.trace, pass, !printer->has_passes));
+    else
+        paths_text_pass(output, printer->input.trace, pass, !printer->has_passes);
+    printer->has_passes = true;
 }
 
-static void hold_pass(void *context, const struct path_pass *pass)
+static bool wants_more(void *context)
 {
-    struct request *request = context;
-    if (pass->thread >= request->held->len)
-        g_array_set_size(request->held, pass->thread + 1);
-    struct path_pass *held = &g_array_index(request->held, struct path_pass, pass->thread);
-    if (held->path == pass->path && held->instr + held->repeats * held->path->instructions == pass->instr) {
-        held->repeats += pass->repeats;
-    } else {
-        print_pass(request, held);
-        *held = *pass;
-    }
+    const struct printer *printer = context;
+    return !printer->cannot_write && !(printer->output && printer->output->error);
 }
 
-/* False if the output stopped first. */
-static bool read_paths(struct request *request, struct path_profile *profile)
+static bool print_answer(struct printer *printer, struct paths_answer *answer)
 {
-    const struct paths_result *result = &request->result;
-    struct scan *scan = scan_new(result->input->selection, PATHS_SCAN_REQUEST);
-    bool stopped = false;
-    for (const struct batch *batch; !stopped && (batch = scan_next(scan));) {
-        path_profile_add(profile, batch);
-        stopped = request->cannot_write || (result->output && result->output->error);
-    }
-    path_profile_finish(profile);
-    scan_free(scan);
-    for (guint i = 0; i < request->held->len; i++)
-        print_pass(request, &g_array_index(request->held, struct path_pass, i));
-    return !stopped;
-}
-
-/* Keeps the paths that the shown strata consist of. */
-static void keep_members(GArray *paths, const GArray *strata)
-{
-    g_autofree bool *is_member = g_new0(bool, paths->len);
-    for (guint i = 0; i < strata->len; i++) {
-        const struct path *stratum = g_array_index(strata, struct ranked_path, i).path;
-        for (uint32_t j = 0; j < stratum->length; j++)
-            is_member[stratum->items[j]] = true;
-    }
-    struct ranked_path *entries = (struct ranked_path *)paths->data;
-    guint kept = 0;
-    for (guint i = 0; i < paths->len; i++) {
-        if (is_member[entries[i].path->id])
-            entries[kept++] = entries[i];
-    }
-    g_array_set_size(paths, kept);
-}
-
-static bool print_result(struct request *request)
-{
-    struct paths_result *result = &request->result;
-    const struct path_profile *profile = result->profile;
-    if (profile->instructions == 0)
-        message_error("the selected part of the trace has no instructions");
-    if (profile->instructions == 0 || !open_output(request))
+    if (!input_finish(&printer->input) || !open_output(printer))
         return false;
-    result->distinct = profile->paths.paths->len;
-    result->paths = result->view == VIEW_ISOMETRIC
-                        ? path_profile_rank_cycles(profile, request->top, &result->distinct)
-                        : path_profile_rank(profile, profile->strata ? 0 : request->top);
-    result->strata = profile->strata ? strata_rank(profile, request->top) : NULL;
-    if (result->strata)
-        keep_members(result->paths, result->strata);
-    result->places = places_new(result->input->trace);
-    result->blocks = g_ptr_array_new_with_free_func(block_note_free);
-    (request->json ? paths_json : paths_text)(result);
-    g_ptr_array_unref(result->blocks);
-    places_free(result->places);
-    g_clear_pointer(&result->strata, g_array_unref);
-    g_array_unref(result->paths);
+    if (printer->wanted->json)
+        input_print_json(&printer->input, paths_json(answer), printer->output);
+    else
+        paths_text(printer->output, answer);
     return true;
 }
 
-static int profile_input(struct request request, char **operands)
+static int profile_input(struct paths_settings settings, const result_options *wanted, char **operands)
 {
-    bool in_sequence = request.result.view == VIEW_SEQUENCE;
-    const struct question question = {"paths", DETAIL_FLOW, .only_instructions = true,
-                                      .prints_as_it_reads = in_sequence};
-    struct input input;
-    if (!input_open(&input, &question, operands))
+    struct question question = analysis_question("paths");
+    question.prints_as_it_reads = settings.view == VIEW_SEQUENCE;
+    struct printer printer = {.wanted = wanted};
+    if (!input_open(&printer.input, &question, operands))
         return EXIT_ERROR;
-    struct path_profile *profile = path_profile_new(&(struct path_options){
-        .by_pc = in_sequence,
-        .strata = request.result.view == VIEW_STRATA,
-        .on_pass = in_sequence ? hold_pass : NULL,
-        .context = &request,
-    });
-    request.result.input = &input;
-    request.result.profile = profile;
-    request.held = g_array_new(false, true, sizeof(struct path_pass));
-    bool sound = !read_paths(&request, profile) || (input_finish(&input) && print_result(&request));
-    bool written = request.result.output && output_close(request.result.output);
-    g_array_unref(request.held);
-    path_profile_free(profile);
-    return input_close(&input, sound && written ? EXIT_SUCCESS : EXIT_ERROR);
+    settings.sink = (struct pass_sink){print_pass, wants_more, &printer};
+    const struct analysis_input selected = analysis_input_of(&printer.input);
+    g_autoptr(GError) error = NULL;
+    struct paths_answer *answer = paths_analysis.run(&selected, &settings, &error);
+    if (!answer) {
+        analysis_report_failure(&printer.input, error);
+        return input_close(&printer.input, EXIT_ERROR);
+    }
+    bool sound = answer->was_stopped || print_answer(&printer, answer);
+    bool written = printer.output && output_close(printer.output);
+    paths_analysis.free(answer);
+    return input_close(&printer.input, sound && written ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
 static int paths_main(int argc, char **argv)
 {
-    struct request request = {0};
+    g_auto(result_options) wanted = {0};
     g_autofree char *top = NULL;
-    g_autofree char *output_path = NULL;
+
     gboolean sequence = false, isometric = false, strata = false, disassemble = false;
     const GOptionEntry entries[] = {
         {"top", 0, 0, G_OPTION_ARG_FILENAME, &top, "Show the N hottest; 0 for all (default 10)", "N"},
@@ -146,8 +83,7 @@ static int paths_main(int argc, char **argv)
          NULL},
         {"isometric", 0, 0, G_OPTION_ARG_NONE, &isometric, "Count rotations of one cycle together", NULL},
         {"strata", 0, 0, G_OPTION_ARG_NONE, &strata, "Cut the sequence of paths too, for outer loops", NULL},
-        READING_JSON_OPTION(&request.json),
-        READING_OUTPUT_OPTION(&output_path),
+        READING_RESULT_OPTIONS(&wanted),
         G_OPTION_ENTRY_NULL,
     };
     const struct verb_syntax syntax = {
@@ -164,14 +100,16 @@ static int paths_main(int argc, char **argv)
         message_error("--sequence, --isometric and --strata are different views; give one of them");
         return EXIT_ERROR;
     }
-    request.result.view = sequence    ? VIEW_SEQUENCE
-                          : isometric ? VIEW_ISOMETRIC
-                          : strata    ? VIEW_STRATA
-                                      : VIEW_PROFILE;
-    request.result.disassemble = disassemble;
-    request.output_path = output_path;
-    request.top = sequence ? 0 : DEFAULT_TOP;
-    return option_parse_count("--top", top, &request.top) ? profile_input(request, operands) : EXIT_ERROR;
+    struct paths_settings settings = {
+        .view = sequence    ? VIEW_SEQUENCE
+                : isometric ? VIEW_ISOMETRIC
+                : strata    ? VIEW_STRATA
+                            : VIEW_PROFILE,
+        .top = sequence ? 0 : PATHS_USUAL_TOP,
+        .disassemble = disassemble,
+    };
+    return option_parse_count("--top", top, &settings.top) ? profile_input(settings, &wanted, operands)
+                                                           : EXIT_ERROR;
 }
 
 const struct verb paths_verb = {"paths", paths_main,

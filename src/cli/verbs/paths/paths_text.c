@@ -3,22 +3,24 @@
 #include <string.h>
 
 #include "analysis/flow/strata.h"
+#include "analysis/paths/names.h"
 #include "base/digits.h"
 #include "cli/print/table.h"
-#include "cli/verbs/paths/paths_print.h"
+#include "cli/verbs/paths/paths_text.h"
 #include "listing/listing.h"
 #include "text/units.h"
 
 enum { TID_COLUMNS = 9, INSTR_COLUMNS = 14, PATH_COLUMNS = 9, LABEL_COLUMNS = 13, LINE_COLUMNS = 100 };
 
-void paths_text_pass(struct paths_result *result, const struct path_pass *pass)
+void paths_text_pass(struct output *output, const struct trace *trace, const struct path_pass *pass,
+                     bool is_first)
 {
-    struct output *output = result->output;
-    if (result->passes_printed++ == 0)
+
+    if (is_first)
         output_printf(output, "%-*s%-*s%-*srepeats\n", TID_COLUMNS, "# tid", INSTR_COLUMNS, "instr",
                       PATH_COLUMNS, "path");
     char *at = output->at;
-    uint32_t tid = (uint32_t)trace_info(result->input->trace)->threads[pass->thread].start.tid;
+    uint32_t tid = (uint32_t)trace_info(trace)->threads[pass->thread].start.tid;
     at = put_padding(put_decimal(at, tid), at + TID_COLUMNS);
     at = put_padding(put_decimal(at, pass->instr), at + INSTR_COLUMNS);
     at = put_padding(put_decimal(at, pass->path->id), at + PATH_COLUMNS);
@@ -68,27 +70,26 @@ static GPtrArray *line_words(GArray *array)
     return words;
 }
 
-static void print_code(struct paths_result *result, struct listing *listing, const struct basic_block *block)
+static void print_code(struct output *output, struct paths_answer *answer, const struct basic_block *block)
 {
     struct source_line shown = {0};
-    output_line(result->output, "%s", "");
+    output_line(output, "%s", "");
     for (uint32_t i = 0, offset = 0; i < block->instruction_count; offset += block->lengths[i++]) {
         struct code_address at = {block->at.module, block->at.address + offset};
         g_autofree char *text =
-            listing_code(listing, at, block->pc + offset, block->code + offset, block->lengths[i]);
-        struct source_line line = sources_line(places_sources(result->places), at);
+            listing_code(answer->listing, at, block->pc + offset, block->code + offset, block->lengths[i]);
+        struct source_line line = sources_line(places_sources(answer->places), at);
         if (line.file && (line.file != shown.file || line.line != shown.line))
-            output_line(result->output, "    %s:%u", line.file, line.line);
+            output_line(output, "    %s:%u", line.file, line.line);
         shown = line;
-        output_line(result->output, "    0x%-14" PRIx64 "%s", block->pc + offset, text);
+        output_line(output, "    0x%-14" PRIx64 "%s", block->pc + offset, text);
     }
 }
 
-static void print_details(struct paths_result *result, struct listing *listing,
-                          const struct ranked_path *entry)
+static void print_details(struct output *output, struct paths_answer *answer, const struct ranked_path *entry)
 {
     const struct path *path = entry->path;
-    struct crossings crossings = paths_crossings(result, path);
+    struct crossings crossings = paths_crossings(answer, path);
     g_autoptr(GPtrArray) lines = line_words(crossings.lines);
     g_autoptr(GPtrArray) rotations = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(g_free);
@@ -97,30 +98,31 @@ static void print_details(struct paths_result *result, struct listing *listing,
         g_ptr_array_add(rotations,
                         g_strdup_printf("path %u x %s", rotation->id, units_exact(rotation->count).text));
     }
-    for (uint32_t i = 0; result->view == VIEW_SEQUENCE && i < path->length; i++) {
-        const struct basic_block *block = basic_block(&result->profile->blocks, path->items[i]);
+    for (uint32_t i = 0; answer->view == VIEW_SEQUENCE && i < path->length; i++) {
+        const struct basic_block *block = basic_block(&answer->profile->blocks, path->items[i]);
         g_ptr_array_add(blocks, g_strdup_printf("0x%" PRIx64 "+%u", block->pc, block->size_bytes));
     }
-    output_printf(result->output, "\nPath %u\n", path->id);
-    print_list(result->output, "rotations", rotations);
-    print_list(result->output, "functions", crossings.functions);
-    print_list(result->output, "modules", crossings.modules);
-    print_list(result->output, "lines", lines);
-    print_list(result->output, "blocks", blocks);
-    for (uint32_t i = 0; result->disassemble && i < path->length; i++)
-        print_code(result, listing, basic_block(&result->profile->blocks, path->items[i]));
+    output_printf(output, "\nPath %u\n", path->id);
+    print_list(output, "rotations", rotations);
+    print_list(output, "functions", crossings.functions);
+    print_list(output, "modules", crossings.modules);
+    print_list(output, "lines", lines);
+    print_list(output, "blocks", blocks);
+    for (uint32_t i = 0; answer->disassemble && i < path->length; i++)
+        print_code(output, answer, basic_block(&answer->profile->blocks, path->items[i]));
     crossings_clear(&crossings);
 }
 
-static void add_start(struct table *table, struct paths_result *result, const struct path *path)
+static void add_start(struct table *table, struct paths_answer *answer, const struct path *path)
 {
-    const struct code_name *name = &paths_block_note(result, path->items[0])->name;
+    const struct code_name *name = &paths_block_note(answer, path->items[0])->name;
     table_cell(table, "%s+0x%" PRIx64, name->function, name->offset);
 }
 
-static void print_ranking(struct paths_result *result, const GArray *ranking, bool of_strata)
+static void print_ranking(struct output *output, struct paths_answer *answer, const GArray *ranking,
+                          bool of_strata)
 {
-    const struct path_profile *profile = result->profile;
+    const struct path_profile *profile = answer->profile;
     struct table *table = table_new(
         (const char *const[]){of_strata ? ">stratum" : ">path", ">instructions", ">share", ">cumulative",
                               ">count", ">length", of_strata ? ">paths" : ">blocks", "starts at", NULL});
@@ -135,46 +137,45 @@ static void print_ranking(struct paths_result *result, const GArray *ranking, bo
         table_count(table, entry->count);
         table_count(table, entry->instructions / entry->count);
         table_count(table, entry->path->length);
-        add_start(table, result, of_strata ? path_profile_path(profile, entry->path->items[0]) : entry->path);
+        add_start(table, answer, of_strata ? path_profile_path(profile, entry->path->items[0]) : entry->path);
     }
-    output_line(result->output, "%s", "");
-    table_print(table, result->output);
+    output_line(output, "%s", "");
+    table_print(table, output);
 }
 
-static void print_stratum(struct paths_result *result, const struct ranked_path *entry)
+static void print_stratum(struct output *output, struct paths_answer *answer, const struct ranked_path *entry)
 {
-    const uint64_t *repeats = strata_repeats(result->profile->strata, entry->path);
+    const uint64_t *repeats = strata_repeats(answer->profile->strata, entry->path);
     struct table *table = table_new((const char *const[]){">    path", ">mean repeats", "starts at", NULL});
     for (uint32_t i = 0; i < entry->path->length; i++) {
         table_cell(table, "%u", entry->path->items[i]);
         table_cell(table, "%.1f", (double)repeats[i] / (double)entry->count);
-        add_start(table, result, path_profile_path(result->profile, entry->path->items[i]));
+        add_start(table, answer, path_profile_path(answer->profile, entry->path->items[i]));
     }
-    output_printf(result->output, "\nStratum %u\n", entry->path->id);
-    table_print(table, result->output);
+    output_printf(output, "\nStratum %u\n", entry->path->id);
+    table_print(table, output);
 }
 
-void paths_text(struct paths_result *result)
+void paths_text(struct output *output, struct paths_answer *answer)
 {
-    const struct path_profile *profile = result->profile;
-    struct output *output = result->output;
+    const struct path_profile *profile = answer->profile;
+
     guint distinct = profile->paths.paths->len;
     output_printf(output, "%s%s instruction%s in %s pass%s of %s distinct path%s",
-                  result->passes_printed ? "\n" : "", units_exact(profile->instructions).text,
+                  answer->view == VIEW_SEQUENCE ? "\n" : "", units_exact(profile->instructions).text,
                   units_plural(profile->instructions), units_exact(profile->passes).text,
                   profile->passes == 1 ? "" : "es", units_exact(distinct).text, units_plural(distinct));
-    if (result->view == VIEW_ISOMETRIC)
-        output_printf(output, "; %s without their rotations", units_exact(result->distinct).text);
-    if (result->strata)
+    if (answer->view == VIEW_ISOMETRIC)
+        output_printf(output, "; %s without their rotations", units_exact(answer->distinct).text);
+    if (answer->strata)
         output_printf(output, "; distinct strata: %s", units_exact(strata_count(profile->strata)).text);
     output_printf(output, ".\n");
-    print_ranking(result, result->strata ? result->strata : result->paths, result->strata);
-    for (guint i = 0; result->strata && i < result->strata->len && !output->error; i++)
-        print_stratum(result, &g_array_index(result->strata, struct ranked_path, i));
-    if (result->strata && !result->disassemble)
+    print_ranking(output, answer, answer->strata ? answer->strata : answer->paths, answer->strata);
+    for (guint i = 0; answer->strata && i < answer->strata->len && !output->error; i++)
+        print_stratum(output, answer, &g_array_index(answer->strata, struct ranked_path, i));
+    if (answer->strata && !answer->disassemble)
         return;
-    struct listing *listing = listing_new(result->input->trace);
-    for (guint i = 0; i < result->paths->len && !output->error; i++)
-        print_details(result, listing, &g_array_index(result->paths, struct ranked_path, i));
-    listing_free(listing);
+
+    for (guint i = 0; i < answer->paths->len && !output->error; i++)
+        print_details(output, answer, &g_array_index(answer->paths, struct ranked_path, i));
 }

@@ -1,18 +1,10 @@
 /* races.c: `furrow races`. */
-#include "analysis/races/races.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "cli/input/input.h"
-#include "cli/input/options.h"
-#include "cli/input/reading.h"
-#include "cli/input/verb.h"
-#include "cli/print/json.h"
-#include "cli/print/message.h"
-#include "cli/verb_json.h"
+#include "analysis/races/races_analysis.h"
+#include "cli/input/analysis_call.h"
 #include "text/units.h"
-#include "trace/read/loss.h"
 
 static void print_stack(struct output *output, const struct race_stack *stack)
 {
@@ -52,8 +44,9 @@ static void print_race(struct output *output, size_t number, const struct race *
     output_printf(output, "\n");
 }
 
-static void print_text(struct output *output, const struct race_report *report, const char *scope)
+static void print_text(struct output *output, const struct input *input, void *answer)
 {
+    const struct race_report *report = races_report(answer);
     for (size_t i = 0; i < report->count && !output->error; i++)
         print_race(output, i + 1, &report->races[i]);
     if (report->count)
@@ -62,7 +55,7 @@ static void print_text(struct output *output, const struct race_report *report, 
         output_printf(output, "No data races");
     if (report->threads)
         output_printf(output, " among %zu threads", report->threads);
-    output_printf(output, "%s", scope);
+    output_printf(output, "%s", reading_scope(input->trace));
     if (!report->threads)
         output_printf(output, ": no selected process ran a second thread");
     if (report->suppressed)
@@ -70,61 +63,9 @@ static void print_text(struct output *output, const struct race_report *report, 
     output_printf(output, ".\n");
 }
 
-static void add_frame(json_object *object, const struct race_frame *frame)
+static void warn(G_GNUC_UNUSED const struct input *input, void *answer)
 {
-    json_add_text(object, "function", frame->function);
-    json_add_source(object, frame->source.file, frame->source.line);
-    json_add_text(object, "module", frame->module);
-    json_add_address(object, "address", frame->address);
-}
-
-static json_object *add_place(json_object *race, const char *key, int32_t tid, const struct race_stack *stack)
-{
-    json_object *object = json_object_new_object();
-    json_object_object_add(race, key, object);
-    json_add_integer(object, "tid", tid);
-    add_frame(object, &stack->frames[stack->place]);
-    json_object *frames = json_add_array(object, "stack");
-    for (size_t i = 0; i < stack->count; i++)
-        add_frame(json_append_object(frames), &stack->frames[i]);
-    return object;
-}
-
-static void add_access(json_object *race, const char *key, const struct race_access *access)
-{
-    json_object *object = add_place(race, key, access->tid, &access->stack);
-    json_add_text(object, "kind", access->writes ? "write" : "read");
-    json_add_count(object, "size", access->size);
-    json_add_flag(object, "frees", access->frees);
-}
-
-void races_print_json(struct output *output, const struct input *input, const struct race_report *report)
-{
-    json_object *result = json_object_new_object(), *races = json_add_array(result, "races");
-    for (const struct race *race = report->races; race < report->races + report->count; race++) {
-        json_object *object = json_append_object(races);
-        json_add_integer(object, "pid", race->pid);
-        json_add_address(object, "address", race->address);
-        json_add_text_or_null(object, "object", race->object);
-        json_object_object_add(object, "offset", race->object ? json_object_new_uint64(race->offset) : NULL);
-        json_object_object_add(object, "object_size",
-                               race->object ? json_object_new_uint64(race->object_size) : NULL);
-        add_access(object, "first", &race->first);
-        add_access(object, "second", &race->second);
-        if (race->allocation.count)
-            add_place(object, "allocation", race->object_tid, &race->allocation);
-    }
-    json_add_count(result, "suppressed", report->suppressed);
-    json_add_count(result, "thread_count", report->threads);
-    json_add_flag(result, "gaps", report->has_gaps);
-    json_add_flag(result, "shared_memory", report->has_shared_memory);
-    input_add_json(input, result);
-    json_print(output, result);
-}
-
-static int print_report(struct input *input, const struct race_report *report, const result_options *wanted)
-{
-    trace_find_damage(input->trace);
+    const struct race_report *report = races_report(answer);
     if (report->unknown_threads)
         message_warning("threads were made without a C library that has symbols, as in a stripped static "
                         "program; its locks and joins are not known, so reports may be false");
@@ -135,30 +76,11 @@ static int print_report(struct input *input, const struct race_report *report, c
     if (report->has_gaps)
         message_warning("only part of the run was seen, and the rest may have ordered its threads; races "
                         "across the gaps are not reported");
-    struct output *output = output_open(wanted->path);
-    if (!output)
-        return EXIT_ERROR;
-    if (wanted->json)
-        races_print_json(output, input, report);
-    else
-        print_text(output, report, reading_scope(input->trace));
-    return output_close(output) ? reading_verdict(input->trace, report->count, "races") : EXIT_ERROR;
 }
 
-static int find_races(char **operands, struct race_settings *settings, const result_options *wanted)
+static int conclude(const struct input *input, void *answer)
 {
-    struct input input;
-    if (!input_open(&input, &(struct question){.verb = "races", .detail = DETAIL_FULL}, operands))
-        return EXIT_ERROR;
-    settings->criteria = input.criteria;
-    g_autoptr(GError) error = NULL;
-    struct races *races = races_find(input.selection, settings, &error);
-    if (!races)
-        message_error("%s", error->message);
-    int status =
-        races && input_finish(&input) ? print_report(&input, races_report(races), wanted) : EXIT_ERROR;
-    races_free(races);
-    return input_close(&input, status);
+    return reading_verdict(input->trace, races_report(answer)->count, "races");
 }
 
 static bool read_suppressions(struct suppressions *suppressions, char **paths)
@@ -197,8 +119,10 @@ static int races_main(int argc, char **argv)
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct suppressions *suppressions = suppression_paths ? suppressions_new() : NULL;
     struct race_settings settings = {.suppressions = suppressions, .trust_gaps = trust_gaps};
-    int status = read_suppressions(suppressions, suppression_paths) ? find_races(operands, &settings, &wanted)
-                                                                    : EXIT_ERROR;
+    const struct analysis_call call = {"races",    &settings,    &wanted,
+                                       print_text, .warn = warn, .conclude = conclude};
+    int status =
+        read_suppressions(suppressions, suppression_paths) ? analysis_call_run(&call, operands) : EXIT_ERROR;
     suppressions_free(suppressions);
     return status;
 }

@@ -1,15 +1,11 @@
 /* report.c: `furrow report`. */
-#include "cli/verbs/report/report.h"
 
-#include <stdlib.h>
-
+#include "cli/input/analysis_call.h"
 #include "cli/input/option_numbers.h"
-#include "cli/input/options.h"
-#include "cli/input/verb.h"
-#include "cli/print/json.h"
-#include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "cli/settings/cache_settings.h"
+#include "report/data.h"
+#include "report/page.h"
 #include "text/text.h"
 #include "text/units.h"
 
@@ -27,7 +23,8 @@ static bool read_budget(const char *text, uint64_t *budget)
 static bool write_page(const struct input *input, const struct study *study, const char *command,
                        const char *path)
 {
-    json_object *data = report_data(input, study);
+    const struct json_provenance provenance = input_provenance(input);
+    json_object *data = report_data(study, &provenance);
     json_add_text(data, "command", command);
     g_autoptr(GString) page = report_page(data);
     struct output *output = output_open(path);
@@ -47,8 +44,7 @@ static int make_report(struct study_job *job, char **operands, const char *comma
     struct input input;
     if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
-    job->selection = input.selection;
-    job->criteria = input.criteria;
+    job->input = analysis_input_of(&input);
     struct study *study = study_run(job);
     bool written = input_finish(&input) && write_page(&input, study, command, path);
     study_free(study);

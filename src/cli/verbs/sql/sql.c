@@ -9,11 +9,11 @@
 #include "cli/input/options.h"
 #include "cli/input/reading.h"
 #include "cli/input/verb.h"
-#include "cli/print/json.h"
 #include "cli/print/message.h"
 #include "cli/print/table.h"
 #include "sql/database.h"
 #include "text/text.h"
+#include "json/document.h"
 
 enum format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
 enum { ROWS_A_TABLE = 10000 };
@@ -139,7 +139,9 @@ static int print_rows(struct printer *printer, int status)
         table_print(printer->table, printer->output);
     if (printer->format == FORMAT_JSON) {
         output_printf(printer->output, "\n]");
-        input_end_json(printer->input, printer->output);
+        const struct json_provenance provenance = input_provenance(printer->input);
+        g_autofree char *ending = json_compact_ending(&provenance);
+        output_bytes(printer->output, ending, strlen(ending));
     }
     return status;
 }

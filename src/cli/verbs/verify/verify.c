@@ -1,33 +1,13 @@
 /* verify.c: `furrow verify`. Damage is a finding; only a file that is no trace of ours is an error. */
-#include "trace/replay/verify.h"
 
-#include <stdlib.h>
-
-#include "cli/input/input.h"
-#include "cli/input/options.h"
-#include "cli/input/reading.h"
-#include "cli/input/verb.h"
-#include "cli/print/json.h"
+#include "analysis/verify/verify_analysis.h"
+#include "cli/input/analysis_call.h"
 #include "text/units.h"
 
-static void print_json(struct output *output, const struct input *input, const struct verification *result)
+static void print_text(struct output *output, const struct input *input, void *answer)
 {
-    json_object *root = json_object_new_object();
-    json_add_flag(root, "ok", result->problems->len == 0);
-    json_object *problems = json_add_array(root, "problems");
-    for (guint i = 0; i < result->problems->len; i++)
-        json_object_array_add(problems, json_text(result->problems->pdata[i]));
-    json_add_count(root, "chunks", result->chunks);
-    json_add_counts(root, &result->counts);
-    json_add_count(root, "checked_addresses", result->checked_addresses);
-    json_add_count(root, "wrong_addresses", result->wrong_addresses);
-    input_add_json(input, root);
-    json_add_flag(root, "complete", result->complete && result->problems->len == 0);
-    json_print(output, root);
-}
-
-static void print_text(struct output *output, const char *path, const struct verification *result)
-{
+    const struct verification *result = answer;
+    const char *path = input->path ? input->path : "the recording";
     guint count = result->problems->len;
     if (count == 0)
         output_line(output, "%s: ok%s", path, result->complete ? "" : ", but incomplete");
@@ -56,16 +36,9 @@ static bool is_beyond_opening(const char *path, struct verification *result)
     return true;
 }
 
-static int report(struct verification *result, const struct input *input, const result_options *wanted)
+static int conclude(G_GNUC_UNUSED const struct input *input, void *answer)
 {
-    int status = result->problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
-    struct output *output = output_open(wanted->path);
-    if (output && wanted->json)
-        print_json(output, input, result);
-    else if (output)
-        print_text(output, input->path ? input->path : "the recording", result);
-    verification_clear(result);
-    return output && output_close(output) ? status : EXIT_ERROR;
+    return ((struct verification *)answer)->problems->len ? EXIT_FINDINGS : EXIT_SUCCESS;
 }
 
 static int verify_main(int argc, char **argv)
@@ -82,17 +55,15 @@ static int verify_main(int argc, char **argv)
         .takes_input = true,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
+    const struct analysis_call call = {"verify", .wanted = &wanted, .print = print_text,
+                                       .conclude = conclude};
     struct verification result;
-    struct input input = {.path = operands[0], .command_status = -1};
-    if (g_strv_length(operands) == 1 && !input_is_command() && is_beyond_opening(input.path, &result))
-        return report(&result, &input, &wanted);
-    const struct question question = {.verb = argv[0], .needs_file = true, .takes_less = true};
-    if (!input_open(&input, &question, operands))
-        return EXIT_ERROR;
-    if (!input_finish(&input))
-        return input_close(&input, EXIT_ERROR);
-    trace_verify(input.trace, 0, &result);
-    return input_close(&input, report(&result, &input, &wanted));
+    if (g_strv_length(operands) != 1 || input_is_command() || !is_beyond_opening(operands[0], &result))
+        return analysis_call_run(&call, operands);
+    int status =
+        analysis_call_print(&call, &(struct input){.path = operands[0], .command_status = -1}, &result);
+    verification_clear(&result);
+    return status;
 }
 
 const struct verb verify_verb = {"verify", verify_main, "Check every byte of a trace, and decode all of it"};

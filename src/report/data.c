@@ -1,44 +1,26 @@
-/* report_data.c: a section that has a verb holds what that verb prints under --json. One that has no result
- * holds only "absent", with the reason. */
-#include "cli/verbs/report/report.h"
+#include "report/data.h"
 
-#include <json-c/json_tokener.h>
-
+#include "analysis/cache/cache_analysis.h"
+#include "analysis/info/info_analysis.h"
+#include "analysis/paths/paths_analysis.h"
+#include "analysis/phases/phases_analysis.h"
+#include "analysis/phases/plot.h"
+#include "analysis/races/races_analysis.h"
+#include "analysis/reuse/reuse_analysis.h"
 #include "analysis/support/references.h"
-#include "cli/print/json.h"
-#include "cli/verb_json.h"
-#include "cli/verbs/cache/cache.h"
-#include "cli/verbs/paths/paths_print.h"
-#include "cli/verbs/phases/phases.h"
-#include "cli/verbs/reuse/reuse.h"
 #include "trace/read/loss.h"
 
-enum { TOP_FUNCTIONS = 200, TOP_PATHS = 25, TOP_MISSES = 200, TOP_LINES = 50, MAX_PLOT_BYTES = 1 << 20 };
+enum { TOP_FUNCTIONS = 200, TOP_PATHS = 25, TOP_MISSES = 200, MAX_PLOT_BYTES = 1 << 20 };
 enum { LEAST_CURVE_LINES = 16, STEPS_AN_OCTAVE = 4 };
 
 struct source {
-    const struct input *input;
     const struct study *study;
+    const struct json_provenance *provenance;
 };
 
-static struct output *begin_capture(void)
+static json_object *section_of(const struct source *source, const struct analysis *analysis, void *answer)
 {
-    return output_open_memory(g_string_new(NULL));
-}
-
-static char *end_capture(struct output *output)
-{
-    GString *text = output->memory;
-    output_close(output);
-    return g_string_free(text, false);
-}
-
-static json_object *end_json(struct output *output)
-{
-    g_autofree char *text = end_capture(output);
-    json_object *object = json_tokener_parse(text);
-    g_assert(object);
-    return object;
+    return json_document_object(analysis->to_json(answer), source->provenance);
 }
 
 static json_object *absence(const char *reason)
@@ -66,28 +48,21 @@ static json_object *functions_data(const struct source *source)
 
 static json_object *paths_data(const struct source *source)
 {
-    const struct intervals *intervals = source->study->intervals;
-    struct path_profile *with_warmup = source->study->paths_with_warmup;
-    struct path_profile *profile = with_warmup ? with_warmup : intervals->profile;
-    g_autoptr(GArray) paths = path_profile_rank(profile, TOP_PATHS);
-    g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func(block_note_free);
-    struct paths_result result = {.disassemble = true,
-                                  .input = source->input,
-                                  .profile = profile,
-                                  .places = intervals->places,
-                                  .output = begin_capture(),
-                                  .distinct = profile->paths.paths->len,
-                                  .paths = paths,
-                                  .blocks = blocks};
-    paths_json(&result);
-    return end_json(result.output);
+    const struct study *study = source->study;
+    struct paths_answer answer;
+    paths_answer_init(&answer, selection_trace(study->job->input.selection),
+                      study->paths_with_warmup ? study->paths_with_warmup : study->intervals->profile,
+                      &(struct paths_settings){.top = TOP_PATHS, .disassemble = true});
+    json_object *object = section_of(source, &paths_analysis, &answer);
+    paths_answer_clear(&answer);
+    return object;
 }
 
 static json_object *phases_data(const struct source *source)
 {
-    struct output *output = begin_capture();
-    phases_print_json(output, source->input, source->study->phases);
-    json_object *object = end_json(output);
+    const struct study *study = source->study;
+    struct phases_answer answer = {study->job->input, study->intervals, study->phases};
+    json_object *object = section_of(source, &phases_analysis, &answer);
     json_object_object_del(object, "labels");
     json_object_object_del(object, "threads");
     return object;
@@ -95,9 +70,7 @@ static json_object *phases_data(const struct source *source)
 
 static json_object *timeline_data(const struct source *source)
 {
-    struct output *output = begin_capture();
-    phases_plot(output, source->study->phases, "");
-    g_autofree char *svg = end_capture(output);
+    g_autofree char *svg = phases_plot(source->study->phases, "");
     if (strlen(svg) > MAX_PLOT_BYTES)
         return absence("the picture is too large for this page; furrow phases --plot draws it");
     json_object *object = json_object_new_object();
@@ -117,8 +90,8 @@ static void add_heat_end(json_object *row, const char *key, const struct trace_i
 
 static void describe_heat_row(json_object *object, const struct source *source, const struct heat_row *row)
 {
-    add_heat_end(object, "first", trace_info(source->input->trace), row->first);
-    add_heat_end(object, "last", trace_info(source->input->trace), row->last);
+    add_heat_end(object, "first", trace_info(source->provenance->trace), row->first);
+    add_heat_end(object, "last", trace_info(source->provenance->trace), row->last);
     json_add_flag(object, "after_gap", row->after_gap);
     json_add_count(object, "samples", row->samples);
     json_add_count(object, "writes", row->writes);
@@ -163,10 +136,8 @@ static json_object *reuse_data(const struct source *source)
         octave = lines == 2 * octave ? lines : octave;
         g_array_append_val(sizes, lines);
     }
-    struct output *output = begin_capture();
-    reuse_print_json(output, &(struct reuse_report){source->input, &memory->reuse_job, memory->reuse, result,
-                                                    .sizes = sizes});
-    return end_json(output);
+    struct reuse_answer answer = {memory->reuse_job, memory->reuse, result, .sizes = sizes};
+    return section_of(source, &reuse_analysis, &answer);
 }
 
 static json_object *misses_data(const struct source *source, enum study_model model)
@@ -176,10 +147,8 @@ static json_object *misses_data(const struct source *source, enum study_model mo
     if (result->row_count == 0)
         return absence(memory->plan.period ? "the sampled stretches have no selected access; try --budget 0"
                                            : "no access that the selection keeps reaches these caches");
-    struct output *output = begin_capture();
-    cache_print_json(output, &(struct cache_report){source->input, &memory->cache_jobs[model], result,
-                                                    MIN(result->row_count, TOP_MISSES)});
-    json_object *object = end_json(output);
+    struct cache_answer answer = {&memory->cache_jobs[model], result, MIN(result->row_count, TOP_MISSES)};
+    json_object *object = section_of(source, &cache_analysis, &answer);
     json_add_count(object, "distinct", result->row_count);
     json_add_count(object, "whole_instructions", memory->instructions);
     json_add_count(object, "stretches", memory->plan.period ? STUDY_STRETCHES : 0);
@@ -199,18 +168,14 @@ static json_object *object_misses_data(const struct source *source)
 static json_object *races_data(const struct source *source)
 {
     const struct race_report *report = races_report(source->study->races);
-    struct output *output = begin_capture();
-    races_print_json(output, source->input, report);
-    json_object *object = end_json(output);
+    json_object *object = section_of(source, &races_analysis, source->study->races);
     json_add_flag(object, "unknown_threads", report->unknown_threads);
     return object;
 }
 
 static json_object *sharing_data(const struct source *source)
 {
-    struct output *output = begin_capture();
-    sharing_print_json(output, source->input, source->study->sharing, TOP_LINES);
-    return end_json(output);
+    return section_of(source, &sharing_analysis, source->study->sharing);
 }
 
 static const struct section {
@@ -230,19 +195,28 @@ static const struct section {
     {"sharing", STUDY_SHARING, sharing_data},
 };
 
-json_object *report_data(const struct input *input, const struct study *study)
+/* The page describes the whole trace, whatever is selected. */
+static json_object *info_data(const struct source *source)
 {
+    struct analysis_input whole = source->study->job->input;
+    whole.criteria = &(struct criteria){0};
+    void *answer = info_analysis.run(&whole, NULL, NULL);
+    json_object *object = section_of(source, &info_analysis, answer);
+    info_analysis.free(answer);
+    return object;
+}
+
+json_object *report_data(const struct study *study, const struct json_provenance *provenance)
+{
+    const struct source source = {study, provenance};
     json_object *data = json_object_new_object();
     for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
         const char *reason = study->absent[section->part];
-        json_object_object_add(data, section->key,
-                               reason ? absence(reason) : section->describe(&(struct source){input, study}));
+        json_object_object_add(data, section->key, reason ? absence(reason) : section->describe(&source));
     }
     json_add_count(data, "instructions", study->instructions);
     json_add_count(data, "thread_limit", study->thread_limit);
-    json_add_flag(data, "excerpt", trace_is_excerpt(input->trace));
-    struct output *output = begin_capture(); /* Last, when all damage has been met. */
-    info_print_json(output, input, NULL);
-    json_object_object_add(data, "info", end_json(output));
+    json_add_flag(data, "excerpt", trace_is_excerpt(provenance->trace));
+    json_object_object_add(data, "info", info_data(&source)); /* Last, when all damage has been met. */
     return data;
 }

@@ -1,9 +1,9 @@
-/* phases_plot.c: three panels over one axis of instructions: a row for each phase, and then the shares of the
+/* plot.c: three panels over one axis of instructions: a row for each phase, and then the shares of the
  * hottest functions and paths, stacked. Threads lie end to end. */
 #include <inttypes.h>
 #include <math.h>
 
-#include "cli/verbs/phases/phases.h"
+#include "analysis/phases/plot.h"
 #include "text/text.h"
 #include "text/units.h"
 
@@ -14,7 +14,7 @@ enum {
     TOP = 70,
     ROW_HEIGHT = 14,
     STACK_HEIGHT = 180,
-    PANEL_GAP = 50,
+    PANEL_SPACING = 50,
     LEGEND_LEFT = LEFT + PLOT_WIDTH + 16,
     LEGEND_CHARACTERS = 48,
     COLUMN_WIDTH = 2,
@@ -26,7 +26,7 @@ static const char *const colours[SERIES] = {"#3b6fb6", "#e8892b", "#3f9e59", "#c
                                             "#8a5a44", "#df7fbd", "#b9b332", "#35b3c4", "#1f3552"};
 
 struct plot {
-    struct output *output;
+    GString *svg;
     const struct phases *phases;
     const double *edges; /* Where each interval starts, from 0 to PLOT_WIDTH; and then the end. */
     int top;             /* Of the next panel. */
@@ -41,13 +41,15 @@ static void put_text(struct plot *plot, double x, double y, const char *style, c
     va_end(arguments);
     g_autofree char *safe = text_safe(text);
     g_autofree char *escaped = g_markup_escape_text(safe, -1);
-    output_printf(plot->output, "<text x=\"%.1f\" y=\"%.1f\" class=\"%s\">%s</text>\n", x, y, style, escaped);
+    g_string_append_printf(plot->svg, "<text x=\"%.1f\" y=\"%.1f\" class=\"%s\">%s</text>\n", x, y, style,
+                           escaped);
 }
 
 static void put_box(struct plot *plot, double x, double y, double width, double height, const char *colour)
 {
-    output_printf(plot->output, "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" fill=\"%s\"/>\n",
-                  x, y, width, height, colour);
+    g_string_append_printf(plot->svg,
+                           "<rect x=\"%.2f\" y=\"%.2f\" width=\"%.2f\" height=\"%.2f\" fill=\"%s\"/>\n", x, y,
+                           width, height, colour);
 }
 
 static void put_legend(struct plot *plot, double y, double share, const char *name)
@@ -62,12 +64,13 @@ static void begin_group(struct plot *plot, double share, const char *name)
 {
     g_autofree char *safe = text_safe(name);
     g_autofree char *escaped = g_markup_escape_text(safe, -1);
-    output_printf(plot->output, "<g><title>%s: %.1f%% of the instructions</title>\n", escaped, 100 * share);
+    g_string_append_printf(plot->svg, "<g><title>%s: %.1f%% of the instructions</title>\n", escaped,
+                           100 * share);
 }
 
 static void end_group(struct plot *plot)
 {
-    output_printf(plot->output, "</g>\n");
+    g_string_append_printf(plot->svg, "</g>\n");
 }
 
 static void put_phase_row(struct plot *plot, uint32_t id)
@@ -81,7 +84,7 @@ static void put_phase_row(struct plot *plot, uint32_t id)
         bool is_last = i == phases->interval_count;
         if (!is_last && phases->labels[i] != id)
             continue;
-        if (is_last || plot->edges[i] > end + 0.5) { /* Gaps that cannot be seen are closed. */
+        if (is_last || plot->edges[i] > end + 0.5) { /* Boxes that almost touch are drawn as one. */
             if (start >= 0)
                 put_box(plot, LEFT + start, y, fmax(end - start, 0.5), ROW_HEIGHT - 2, "#6b8cb8");
             start = plot->edges[i];
@@ -89,8 +92,8 @@ static void put_phase_row(struct plot *plot, uint32_t id)
         end = plot->edges[MIN(i + 1, phases->interval_count)];
     }
     const double *edges = &plot->edges[phases->all[id].representative];
-    output_printf(plot->output, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3.5\" stroke=\"white\"/>\n",
-                  LEFT + (edges[0] + edges[1]) / 2, y + ROW_HEIGHT / 2.0 - 1);
+    g_string_append_printf(plot->svg, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3.5\" stroke=\"white\"/>\n",
+                           LEFT + (edges[0] + edges[1]) / 2, y + ROW_HEIGHT / 2.0 - 1);
     g_autoptr(GArray) ranking = phases_rank(phases, id, false, 1);
     put_text(plot, LEFT - 6, y + 10, "end", "%" PRIu32, id);
     put_legend(plot, y + 10, phase_weight(phases, id),
@@ -127,10 +130,10 @@ static void stack_series(const struct plot *plot, uint32_t item, bool paths, dou
 static void put_area(struct plot *plot, const double *heights, const char *colour)
 {
     int bottom = plot->top + STACK_HEIGHT;
-    output_printf(plot->output, "<path fill=\"%s\" d=\"M%d %d", colour, LEFT, bottom);
+    g_string_append_printf(plot->svg, "<path fill=\"%s\" d=\"M%d %d", colour, LEFT, bottom);
     for (int column = 0; column < COLUMNS; column++)
-        output_printf(plot->output, "V%.1fh%d", bottom - heights[column] * STACK_HEIGHT, COLUMN_WIDTH);
-    output_printf(plot->output, "V%dz\"/>\n", bottom);
+        g_string_append_printf(plot->svg, "V%.1fh%d", bottom - heights[column] * STACK_HEIGHT, COLUMN_WIDTH);
+    g_string_append_printf(plot->svg, "V%dz\"/>\n", bottom);
 }
 
 static void put_stack(struct plot *plot, const char *title, bool paths)
@@ -156,13 +159,13 @@ static void put_stack(struct plot *plot, const char *title, bool paths)
         put_legend(plot, y + 10, leader->share, name);
         end_group(plot);
     }
-    plot->top += STACK_HEIGHT + PANEL_GAP;
+    plot->top += STACK_HEIGHT + PANEL_SPACING;
 }
 
 static void put_axis(struct plot *plot)
 {
     const struct phases *phases = plot->phases;
-    int y = plot->top - PANEL_GAP;
+    int y = plot->top - PANEL_SPACING;
     uint64_t step = 1;
     for (unsigned i = 0; phases->instructions / step >= 8; i++)
         step = i % 3 == 1 ? step / 2 * 5 : step * 2;
@@ -183,21 +186,22 @@ static void put_axis(struct plot *plot)
              last_line >= 0 ? ", thread after thread" : "");
 }
 
-void phases_plot(struct output *output, const struct phases *phases, const char *title)
+char *phases_plot(const struct phases *phases, const char *title)
 {
     g_autofree double *edges = g_new0(double, phases->interval_count + 1);
     for (size_t i = 0; i < phases->interval_count; i++)
         edges[i + 1] =
             edges[i] + PLOT_WIDTH * (double)phases->intervals[i].instructions / (double)phases->instructions;
-    struct plot plot = {output, phases, edges, TOP};
+    struct plot plot = {g_string_new(NULL), phases, edges, TOP};
     int rows_height = (int)phases->count * ROW_HEIGHT,
-        height = TOP + rows_height + 2 * STACK_HEIGHT + 3 * PANEL_GAP;
-    output_printf(output,
-                  "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
-                  "%d\" font-family=\"sans-serif\" font-size=\"11\">\n"
-                  "<style>.end{text-anchor:end}.middle{text-anchor:middle}.title{font-weight:bold;font-size:"
-                  "13px}</style>\n",
-                  WIDTH, height, WIDTH, height);
+        height = TOP + rows_height + 2 * STACK_HEIGHT + 3 * PANEL_SPACING;
+    g_string_append_printf(
+        plot.svg,
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
+        "%d\" font-family=\"sans-serif\" font-size=\"11\">\n"
+        "<style>.end{text-anchor:end}.middle{text-anchor:middle}.title{font-weight:bold;font-size:"
+        "13px}</style>\n",
+        WIDTH, height, WIDTH, height);
     put_box(&plot, 0, 0, WIDTH, height, "white");
     put_text(&plot, LEFT, 26, "title", "%.140s", title);
     put_text(&plot, LEFT, TOP - 8, "title",
@@ -205,9 +209,9 @@ void phases_plot(struct output *output, const struct phases *phases, const char 
              units_count(phases->source->length).text);
     for (uint32_t id = 0; id < phases->count; id++)
         put_phase_row(&plot, id);
-    plot.top += rows_height + PANEL_GAP;
+    plot.top += rows_height + PANEL_SPACING;
     put_stack(&plot, "Hot functions", false);
     put_stack(&plot, "Hot paths", true);
     put_axis(&plot);
-    output_printf(output, "</svg>\n");
+    return g_string_free(g_string_append(plot.svg, "</svg>\n"), false);
 }

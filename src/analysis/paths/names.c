@@ -1,5 +1,4 @@
-/* paths_print.c: the names and lines that both forms of output show. */
-#include "cli/verbs/paths/paths_print.h"
+#include "analysis/paths/names.h"
 
 static bool first_time(struct map64 *seen, uint64_t key)
 {
@@ -14,20 +13,20 @@ static void add_line(GArray *lines, struct map64 *files, struct map64 *seen, str
         g_array_append_val(lines, line);
 }
 
-struct block_note *paths_block_note(struct paths_result *result, uint32_t id)
+struct block_note *paths_block_note(struct paths_answer *answer, uint32_t id)
 {
-    if (id >= result->blocks->len)
-        g_ptr_array_set_size(result->blocks, (gint)id + 1);
-    if (result->blocks->pdata[id])
-        return result->blocks->pdata[id];
-    const struct basic_block *block = basic_block(&result->profile->blocks, id);
-    struct block_note *note = result->blocks->pdata[id] = g_new(struct block_note, 1);
-    *note = (struct block_note){.name = places_name(result->places, block->at),
+    if (id >= answer->blocks->len)
+        g_ptr_array_set_size(answer->blocks, (gint)id + 1);
+    if (answer->blocks->pdata[id])
+        return answer->blocks->pdata[id];
+    const struct basic_block *block = basic_block(&answer->profile->blocks, id);
+    struct block_note *note = answer->blocks->pdata[id] = g_new(struct block_note, 1);
+    *note = (struct block_note){.name = places_name(answer->places, block->at),
                                 .lines = g_array_new(false, false, sizeof(struct source_line))};
     struct map64 files = {0}, seen = {0};
     struct code_address at = block->at;
     for (uint32_t i = 0; i < block->instruction_count; at.address += block->lengths[i++]) {
-        struct source_line line = sources_line(places_sources(result->places), at);
+        struct source_line line = sources_line(places_sources(answer->places), at);
         if (line.file)
             add_line(note->lines, &files, &seen, line);
     }
@@ -46,13 +45,13 @@ void block_note_free(gpointer pointer)
     g_free(note);
 }
 
-struct crossings paths_crossings(struct paths_result *result, const struct path *path)
+struct crossings paths_crossings(struct paths_answer *answer, const struct path *path)
 {
     struct crossings crossings = {g_ptr_array_new(), g_ptr_array_new(),
                                   g_array_new(false, false, sizeof(struct source_line))};
     struct map64 functions = {0}, modules = {0}, files = {0}, lines = {0};
     for (uint32_t i = 0; i < path->length; i++) {
-        const struct block_note *note = paths_block_note(result, path->items[i]);
+        const struct block_note *note = paths_block_note(answer, path->items[i]);
         if (first_time(&functions, (uintptr_t)note->name.function))
             g_ptr_array_add(crossings.functions, (gpointer)note->name.function);
         if (first_time(&modules, (uintptr_t)note->name.module))

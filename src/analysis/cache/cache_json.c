@@ -1,7 +1,5 @@
-/* cache_json.c: the result of `furrow cache --json`. */
-#include "cli/verbs/cache/cache.h"
-
-#include "cli/print/json.h"
+/* cache_json.c: the answer of the cache analysis as JSON. */
+#include "analysis/cache/cache_analysis.h"
 
 static void add_counts(json_object *object, const struct level_counts *counts)
 {
@@ -84,35 +82,35 @@ static void add_levels(json_object *object, const struct cache_job *job, const s
     }
 }
 
-static json_object *row_at(const void *context, size_t index)
+static json_object *row_at(void *context, size_t index)
 {
-    const struct cache_report *report = context;
-    const struct cache_row *row = report->result->rows[index];
+    const struct cache_answer *answer = context;
+    const struct cache_row *row = answer->result->rows[index];
     json_object *object = json_object_new_object();
     json_add_text(object, "name", row->name);
     if (row->module)
         json_add_text(object, "module", row->module);
-    if (report->job->by == BY_LINE)
+    if (answer->job->by == BY_LINE)
         json_add_source(object, row->file, row->line);
-    if (report->job->by == BY_PROCESS)
+    if (answer->job->by == BY_PROCESS)
         json_add_integer(object, "pid", row->pid);
-    add_levels(object, report->job, row->levels, NULL);
+    add_levels(object, answer->job, row->levels, NULL);
     return object;
 }
 
-void cache_print_json(struct output *output, const struct cache_report *report)
+struct json_document cache_json(void *answer)
 {
-    const struct cache_result *result = report->result;
+    const struct cache_answer *cache = answer;
+    const struct cache_result *result = cache->result;
     json_object *object = json_object_new_object();
     json_add_count(object, "instructions", result->instructions);
     json_add_count(object, "warmup_instructions", result->warmup_instructions);
     json_add_count(object, "thread_count", result->thread_count);
-    json_add_count(object, "cores", report->job->config.cores);
+    json_add_count(object, "cores", cache->job->config.cores);
     json_add_count(object, "memory_reads", result->totals.memory_reads);
     json_add_count(object, "memory_writes", result->totals.memory_writes);
     json_add_count(object, "ignored_prefetches", result->totals.ignored_prefetches);
     json_add_count(object, "non_temporal_writes", result->totals.non_temporal_writes);
-    add_levels(object, report->job, result->levels, &result->totals);
-    input_add_json(report->input, object);
-    json_print_with_lists(output, object, &(struct json_list){"by", report->row_count, row_at}, 1, report);
+    add_levels(object, cache->job, result->levels, &result->totals);
+    return (struct json_document){object, {{"by", cache->row_count, .entry = row_at}}, .context = answer};
 }

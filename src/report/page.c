@@ -1,10 +1,10 @@
-/* report_page.c: puts the data into the files of page/. Names reach the page only as JSON, in which no '<' is
+/* page.c: puts the data into the files of page/. Names reach the page only as JSON, in which no '<' is
  * left, and the page's policy lets only its own script run. */
-#include "cli/verbs/report/report.h"
+#include "report/page.h"
 
 #include <json-c/linkhash.h>
 
-#include "cli/print/json.h"
+#include "json/document.h"
 
 extern const char report_html[], report_style[], report_script[]; /* In page_files.S. */
 

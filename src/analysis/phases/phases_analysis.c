@@ -1,0 +1,93 @@
+#include "analysis/phases/phases_analysis.h"
+
+#include <inttypes.h>
+
+#include "text/text.h"
+
+static void add_word(GString *command, const char *option, const char *word)
+{
+    g_autofree char *quoted = text_shell_word(word);
+    g_string_append_printf(command, "%s %s", option, quoted);
+}
+
+/* Adds --tid if the trace has other threads, and --exe too if an exec has left two with one tid. */
+static void add_thread(GString *command, const struct trace_info *info, const struct thread *thread)
+{
+    bool has_others = false, shares_tid = false;
+    for (const struct thread *other = info->threads; other < info->threads + info->thread_count; other++) {
+        bool counts = other != thread && other->counts.instructions;
+        has_others |= counts;
+        shares_tid |= counts && other->start.tid == thread->start.tid;
+    }
+    if (has_others)
+        g_string_append_printf(command, " --tid %" PRId32, thread->start.tid);
+    if (!shares_tid)
+        return;
+    g_autoptr(GString) glob = g_string_new(NULL);
+    for (const char *at = info->images[thread->start.image].start.exe; *at; at++)
+        g_string_append_printf(glob, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    add_word(command, " --exe", glob->str);
+}
+
+char *phases_cutting_command(const struct phases_answer *answer, uint32_t phase)
+{
+    const struct analysis_input *input = &answer->input;
+    const struct interval *interval = &answer->phases->intervals[answer->phases->all[phase].representative];
+    const struct trace_info *info = trace_info(selection_trace(input->selection));
+    const struct criteria *criteria = input->criteria;
+    uint64_t count = interval->end - interval->from;
+    if (!input->path) {
+        if (info->thread_count > 1 || info->recording.has_windows || info->note_count ||
+            criteria->functions || info->images[0].start.origin == ORIGIN_ATTACH)
+            return NULL;
+        g_autofree char *words = text_command(info->images[0].start.argv);
+        return g_strdup_printf("furrow record --skip %" PRIu64 " --run %" PRIu64 " -o phase%" PRIu32
+                               ".furrow -- %s",
+                               interval->from, count, phase, words);
+    }
+    GString *command = g_string_new("furrow pack");
+    add_thread(command, info, &info->threads[interval->thread]);
+    for (guint i = 0; criteria->windows && i < criteria->windows->len; i++)
+        g_string_append_printf(command, " --window %" PRIu64, g_array_index(criteria->windows, uint64_t, i));
+    for (char **name = criteria->functions; name && *name; name++)
+        add_word(command, " --function", *name);
+    g_string_append_printf(command, " --from %" PRIu64 " --count %" PRIu64 " -o phase%" PRIu32 ".furrow",
+                           interval->from, count, phase);
+    add_word(command, "", input->path);
+    return g_string_free(command, false);
+}
+
+static void *run(const struct analysis_input *input, const void *given, GError **error)
+{
+    const struct phases_settings *settings = given ? given : &(struct phases_settings){0};
+    const struct interval_options options = {
+        .length = settings->interval ? settings->interval
+                                     : intervals_usual_length(input->selection, input->criteria),
+        .with_paths = settings->with_paths,
+    };
+    struct intervals *intervals = intervals_read(input->selection, &options, error);
+    if (!intervals)
+        return NULL;
+    unsigned most = settings->max_phases ? settings->max_phases : USUAL_MAX_PHASES;
+    struct phases_answer *answer = g_new(struct phases_answer, 1);
+    *answer = (struct phases_answer){*input, intervals, phases_find(intervals, 0, intervals->count, most)};
+    return answer;
+}
+
+static void free_answer(void *pointer)
+{
+    struct phases_answer *answer = pointer;
+    g_free(answer->phases);
+    intervals_free(answer->intervals);
+    g_free(answer);
+}
+
+const struct analysis phases_analysis = {
+    .name = "phases",
+    .detail = DETAIL_FLOW,
+    .needs_file = true,
+    .only_instructions = true,
+    .run = run,
+    .to_json = phases_json,
+    .free = free_answer,
+};

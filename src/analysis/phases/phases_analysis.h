@@ -1,0 +1,30 @@
+/* phases_analysis.h: the phases of a run as an analysis. */
+#ifndef FURROW_ANALYSIS_PHASES_PHASES_ANALYSIS_H
+#define FURROW_ANALYSIS_PHASES_PHASES_ANALYSIS_H
+
+#include "analysis/interface/analysis.h"
+#include "analysis/phases/phases.h"
+
+/* All zeros are the defaults. */
+struct phases_settings {
+    uint64_t interval; /* In instructions. The default goes by the length of the run, so it needs a file. */
+    unsigned max_phases;
+    bool with_paths; /* Count the paths too, as plot.h needs. */
+};
+
+struct phases_answer {
+    struct analysis_input input;
+    struct intervals *intervals;
+    struct phases *phases;
+};
+
+/* A `furrow pack` command that cuts the phase's representative out of the trace. If the trace was not kept,
+ * it is a `furrow record` command that runs the program again; or NULL, if the run is not simple enough for
+ * that. The caller frees it. */
+char *phases_cutting_command(const struct phases_answer *answer, uint32_t phase);
+
+extern const struct analysis phases_analysis;
+
+struct json_document phases_json(void *answer);
+
+#endif

@@ -1,0 +1,129 @@
+#include "analysis/sharing/sharing_analysis.h"
+
+#include <string.h>
+
+#include "symbols/locator.h"
+
+enum { MAX_SCOPES = 64 };
+
+/* For an atomic or a container that was inlined, the code that used it says more. The function is NULL unless
+ * that was inlined too. */
+static struct source_scope own_scope(const struct sharing_answer *answer, struct code_address code)
+{
+    struct source_scope scopes[MAX_SCOPES] = {0};
+    size_t count = sources_scopes(places_sources(answer->places), code, scopes, MAX_SCOPES), own = 0;
+    while (own + 1 < count &&
+           (!scopes[own].place.file || g_str_has_prefix(scopes[own].place.file, "/usr/include/")))
+        own++;
+    return (struct source_scope){own + 1 < count ? scopes[own].function : NULL, scopes[own].place};
+}
+
+static struct line_user user_of(const struct sharing_answer *answer, const struct party *party)
+{
+    struct source_scope scope = own_scope(answer, party->code);
+    g_autofree char *inlined =
+        scope.function ? symbol_demangle(&(struct symbol){.name = scope.function}) : NULL;
+    return (struct line_user){
+        *party, trace_info(answer->trace)->threads[party->thread].start.tid,
+        inlined ? g_intern_string(inlined) : places_name(answer->places, party->code).function, scope.place};
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct line_user *a = left, *b = right;
+    const uint64_t keys[][2] = {
+        {a->party.thread, b->party.thread},
+        {a->party.object_address, b->party.object_address},
+        {a->party.origin ? a->party.origin->id + 1 : 0, b->party.origin ? b->party.origin->id + 1 : 0},
+        {a->place.line, b->place.line},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (keys[i][0] != keys[i][1])
+            return keys[i][0] < keys[i][1] ? -1 : 1;
+    }
+    int order = g_strcmp0(a->place.file, b->place.file);
+    return order ? order : strcmp(a->function, b->function);
+}
+
+static int compare_transfers(const void *left, const void *right)
+{
+    uint64_t a = ((const struct line_user *)left)->party.transfers,
+             b = ((const struct line_user *)right)->party.transfers;
+    return (a < b) - (a > b);
+}
+
+GArray *sharing_users(const struct sharing_answer *answer, const struct shared_line *line)
+{
+    GArray *users = g_array_new(false, false, sizeof(struct line_user));
+    for (uint32_t index = line->first_party; index;) {
+        struct line_user user = user_of(answer, &g_array_index(answer->sharing.parties, struct party, index));
+        g_array_append_val(users, user);
+        index = user.party.next;
+    }
+    g_array_sort(users, compare_places);
+    struct line_user *all = (struct line_user *)users->data, *kept = all;
+    for (const struct line_user *user = all + 1; user < all + users->len; user++) {
+        if (compare_places(kept, user) == 0)
+            party_merge(&kept->party, &user->party);
+        else
+            *++kept = *user;
+    }
+    g_array_set_size(users, (guint)(kept + 1 - all));
+    g_array_sort(users, compare_transfers);
+    return users;
+}
+
+const struct party *sharing_main_party(const GArray *users)
+{
+    guint i = 0;
+    while (i + 1 < users->len && !g_array_index(users, struct line_user, i).party.origin)
+        i++;
+    return &g_array_index(users, struct line_user, i).party;
+}
+
+uint64_t party_object_offset(const struct party *party)
+{
+    return party->line_address + party->start - party->object_address;
+}
+
+int32_t sharing_pid(const struct sharing_answer *answer, const struct shared_line *line)
+{
+    return trace_info(answer->trace)->images[line->image].start.pid;
+}
+
+struct source_line sharing_allocation_line(const struct sharing_answer *answer, const struct party *party)
+{
+    return party->allocation ? own_scope(answer, party->allocation->call).place : (struct source_line){0};
+}
+
+guint sharing_shown_count(const struct sharing_answer *answer)
+{
+    return answer->top ? (guint)MIN(answer->top, answer->sharing.lines->len) : answer->sharing.lines->len;
+}
+
+static void *run(const struct analysis_input *input, const void *settings, G_GNUC_UNUSED GError **error)
+{
+    struct trace *trace = selection_trace(input->selection);
+    struct sharing_answer *answer = g_new(struct sharing_answer, 1);
+    answer->trace = trace;
+    answer->top = settings ? ((const struct sharing_settings *)settings)->top : SHARING_USUAL_TOP;
+    sharing_find(&answer->sharing, input->selection);
+    answer->places = places_new(trace);
+    return answer;
+}
+
+static void free_answer(void *pointer)
+{
+    struct sharing_answer *answer = pointer;
+    places_free(answer->places);
+    sharing_clear(&answer->sharing);
+    g_free(answer);
+}
+
+const struct analysis sharing_analysis = {
+    .name = "sharing",
+    .detail = DETAIL_FULL,
+    .run = run,
+    .to_json = sharing_json,
+    .free = free_answer,
+};

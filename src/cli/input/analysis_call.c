@@ -1,0 +1,61 @@
+#include "cli/input/analysis_call.h"
+
+#include "analysis/table/analyses.h"
+
+struct question analysis_question(const char *name)
+{
+    const struct analysis *analysis = analysis_named(name);
+    return (struct question){.verb = name,
+                             .detail = analysis->detail,
+                             .needs_file = analysis->needs_file,
+                             .takes_less = analysis->takes_less,
+                             .only_instructions = analysis->only_instructions};
+}
+
+struct analysis_input analysis_input_of(const struct input *input)
+{
+    return (struct analysis_input){input->selection, input->criteria, input->path};
+}
+
+/* After any other error the analysis has stopped reading, so the command must not be waited for. */
+void analysis_report_failure(struct input *input, const GError *error)
+{
+    if (error->code != ERROR_NO_MATCH || input_finish(input))
+        message_error("%s", error->message);
+}
+
+int analysis_call_print(const struct analysis_call *call, const struct input *input, void *answer)
+{
+    if (call->warn)
+        call->warn(input, answer);
+    struct output *output = output_open(call->wanted->path);
+    if (!output)
+        return EXIT_ERROR;
+    if (call->wanted->json)
+        input_print_json(input, analysis_named(call->name)->to_json(answer), output);
+    else
+        call->print(output, input, answer);
+    if (!output_close(output))
+        return EXIT_ERROR;
+    return call->conclude ? call->conclude(input, answer) : EXIT_SUCCESS;
+}
+
+int analysis_call_run(const struct analysis_call *call, char **operands)
+{
+    const struct analysis *analysis = analysis_named(call->name);
+    struct question question = analysis_question(call->name);
+    question.needs_file &= !call->reads_once;
+    struct input input;
+    if (!input_open(&input, &question, operands))
+        return EXIT_ERROR;
+    const struct analysis_input selected = analysis_input_of(&input);
+    g_autoptr(GError) error = NULL;
+    void *answer = analysis->run(&selected, call->settings, &error);
+    if (!answer) {
+        analysis_report_failure(&input, error);
+        return input_close(&input, EXIT_ERROR);
+    }
+    int status = input_finish(&input) ? analysis_call_print(call, &input, answer) : EXIT_ERROR;
+    analysis->free(answer);
+    return input_close(&input, status);
+}
