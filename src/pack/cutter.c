@@ -2,6 +2,7 @@
 #include "model/event_kinds.h"
 #include "pack/pack_private.h"
 #include "pack/slice.h"
+#include "trace/replay/decoder.h"
 #include "trace/replay/timeline.h"
 
 /* A log is ended at a gap if it is this long. The rest of a recorded chunk then still fits. */
@@ -205,7 +206,7 @@ static void put_gap(struct chunk_cutter *cutter, struct retained_list retained, 
 
 static uint64_t ticks_of(struct chunk_cutter *cutter, uint32_t instr)
 {
-    return pack_ticks_at(cutter->plan->trace, timeline_time_ns(&cutter->timeline, instr));
+    return trace_ticks_at(cutter->plan->trace, timeline_time_ns(&cutter->timeline, instr));
 }
 
 /* An event may be long before the instruction that follows it. */
@@ -217,7 +218,7 @@ static uint64_t start_ticks(struct chunk_cutter *cutter, const struct segment *s
     if (first->ticks)
         return first->ticks;
     return segment->from ? ticks_of(cutter, segment->from - 1)
-                         : pack_ticks_at(cutter->plan->trace, cutter->loaded->chunk.start_ns);
+                         : trace_ticks_at(cutter->plan->trace, cutter->loaded->chunk.start_ns);
 }
 
 static void restate(struct chunk_cutter *cutter, const struct segment *segment)
@@ -301,7 +302,7 @@ const char *chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job 
     cutter->chunks = chunks;
     if (!job->chunk) {
         const struct thread *thread = &trace_info(cutter->plan->trace)->threads[job->thread];
-        put_gap(cutter, job->last_retained, pack_ticks_at(cutter->plan->trace, thread->chunks[0].start_ns),
+        put_gap(cutter, job->last_retained, trace_ticks_at(cutter->plan->trace, thread->chunks[0].start_ns),
                 job->follows_segments);
     } else if (load(cutter, job->chunk)) {
         const struct segment *first = job->segments ? (const struct segment *)job->segments->data : NULL;

@@ -3,7 +3,6 @@
 #define FURROW_PACK_PACK_PRIVATE_H
 
 #include "pack/pack.h"
-#include "trace/read/trace_private.h"
 #include "trace/write/retention.h"
 #include "trace/write/writer.h"
 
@@ -41,8 +40,6 @@ struct pack_plan {
     GPtrArray *retentions, *retained;
     GHashTable *stacks;
 };
-
-uint64_t pack_ticks_at(const struct trace *trace, uint64_t time_ns);
 
 /* The new trace's tables, which gain a block or a module when it is first used. Thread safe. */
 struct pack_tables;

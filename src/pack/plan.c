@@ -25,14 +25,6 @@ struct planner {
     GHashTable *spawns;      /* Those that make a kept thread. */
 };
 
-uint64_t pack_ticks_at(const struct trace *trace, uint64_t time_ns)
-{
-    const struct catalog *catalog = &trace->catalog;
-    uint64_t clock_ns = MAX(catalog->clock_ns, 1);
-    __uint128_t ticks = ((__uint128_t)time_ns * catalog->clock_ticks + clock_ns - 1) / clock_ns;
-    return MAX(catalog->info.recording.start_ticks + (uint64_t)ticks, 1);
-}
-
 static void *spawn_key(uint32_t creator, uint64_t serial)
 {
     return GSIZE_TO_POINTER((uint64_t)creator << 32 | (uint32_t)serial);
@@ -128,7 +120,7 @@ static void drop(struct planner *planner, struct planned_thread *thread, const s
         return;
     void **retention = &planner->plan->retentions->pdata[batch->space];
     *retention = *retention ? *retention : retention_new();
-    event.ticks = event.ticks ? event.ticks : pack_ticks_at(planner->plan->trace, event.time_ns);
+    event.ticks = event.ticks ? event.ticks : trace_ticks_at(planner->plan->trace, event.time_ns);
     retention_add(*retention, batch->thread, &event,
                   event.type == EVENT_ALLOCATE ? scan_return_slots(planner->scan) : (struct slot_stack){0});
 }

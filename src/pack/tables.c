@@ -122,8 +122,8 @@ struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd)
         .allocations = g_ptr_array_new_with_free_func(g_free),
     };
     g_mutex_init(&tables->lock);
-    writer_add_clock(tables->writer, recording.start_ticks + plan->trace->catalog.clock_ticks,
-                     plan->trace->catalog.clock_ns);
+    struct trace_clock clock = trace_clock(plan->trace);
+    writer_add_clock(tables->writer, recording.start_ticks + clock.ticks, clock.ns);
     copy_processes(tables);
     copy_descriptions(tables);
     copy_notes(tables);

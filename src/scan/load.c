@@ -33,7 +33,7 @@ void load_prepare(struct load *load, const struct selection *selection, const st
     load->is_played = purpose->routines && request.accesses &&
                       routine_store_list(purpose->routines, &loaded->records, &load->routines);
     if (has_values && (!load->is_played || load->has_atomics || load->locks.count))
-        routine_store_link(loaded->trace->routines, &loaded->records, &load->plan);
+        routine_store_link(trace_routines(loaded->trace), &loaded->records, &load->plan);
     if (request.accesses && !load->is_played && !load->plan.has_routines)
         access_plan_need(&load->plan);
     if (request.accesses)

@@ -5,7 +5,7 @@
 
 #include "base/bytes.h"
 #include "model/log.h"
-#include "trace/read/trace.h"
+#include "model/stretch.h"
 
 /* All zeros is in a gap at the start of a chunk. */
 struct stretch_encoder {

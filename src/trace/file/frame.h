@@ -1,5 +1,4 @@
-/* frame.h: the container. A file is a header and then frames, end to end; docs/internals/format.md has the
- * layout.
+/* frame.h: a file is a header and then frames, end to end. docs/internals/format.md has the layout.
  *
  * A frame has a small head, which the index repeats, and a bulky body, which is read only when it is needed.
  * The frame's header, its head and its body each have a checksum. */
@@ -11,6 +10,7 @@
 #define FILE_MAGIC "\x89\x46URROW\n"
 
 enum {
+    TRACE_FORMAT_VERSION = 2,
     FILE_MAGIC_BYTES = 8,
     FILE_HEADER_BYTES = 12, /* The magic and the version. */
     FRAME_HEADER_BYTES = 32,
@@ -38,9 +38,8 @@ enum frame_kind {
     FRAME_KINDS,
 };
 
-/* The one section of an index, and those of a table of symbols. */
+/* The one section of an index. */
 enum { SECTION_INDEX_ENTRIES = 1 };
-enum { SECTION_SYMBOL_EXTENTS = 1, SECTION_SYMBOL_NAMES, SYMBOLS_MAX_SECTION_BYTES = 256 << 20 };
 
 struct frame {
     uint32_t kind;

@@ -8,6 +8,8 @@
 
 enum { SECTION_SLACK_BYTES = 32 }; /* This much may be read past the contents of one. */
 
+enum { SECTION_TABLES_LEVEL = 3 }; /* For the index and for symbols. */
+
 /* For the sections of a chunk. */
 static inline int section_level(enum compression compression)
 {

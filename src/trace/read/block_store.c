@@ -159,8 +159,8 @@ static enum lease_outcome fill(struct block_store *store, const uint32_t *ids, s
     return outcome == LEASE_GRANTED ? place_blocks(store, ids, count, shapes, blocks) : outcome;
 }
 
-enum lease_outcome block_store_lend(struct block_store *store, const uint32_t *ids, size_t count,
-                                    struct block_lease *lease)
+enum lease_outcome block_store_lease(struct block_store *store, const uint32_t *ids, size_t count,
+                                     struct block_lease *lease)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
     if (!lease->store) {

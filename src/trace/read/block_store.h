@@ -36,8 +36,8 @@ void block_store_set_module_count(struct block_store *store, size_t module_count
 
 /* Replaces the lease's blocks by those with the ids, or by none. This and the check name the damage that
  * they meet. */
-enum lease_outcome block_store_lend(struct block_store *store, const uint32_t *ids, size_t count,
-                                    struct block_lease *lease);
+enum lease_outcome block_store_lease(struct block_store *store, const uint32_t *ids, size_t count,
+                                     struct block_lease *lease);
 void block_lease_clear(struct block_lease *lease);
 
 void block_store_check(struct block_store *store);

@@ -2,11 +2,9 @@
 
 #include <inttypes.h>
 
-#include "trace/codec/records.h"
+#include "trace/codec/head_codec.h"
 #include "trace/codec/stretch_codec.h"
 #include "trace/read/loss.h"
-
-enum { XSTATE_MAX_BYTES = 1 << 20 };
 
 static const char lost_name[] = "?";
 
@@ -22,18 +20,6 @@ static uint32_t read_new_number(struct cursor *in, const struct frame *frame, co
     return (uint32_t)number;
 }
 
-static uint32_t read_known_number(struct cursor *in, const GArray *known)
-{
-    uint64_t number = cursor_number(in);
-    in->failed |= number >= known->len;
-    return (uint32_t)number;
-}
-
-static int32_t read_int32(struct cursor *in)
-{
-    return (int32_t)(uint32_t)cursor_at_most(in, UINT32_MAX);
-}
-
 static struct thread *find_thread(struct catalog *catalog, uint64_t number)
 {
     if (number >= catalog->thread_numbers->len)
@@ -45,21 +31,7 @@ static struct thread *find_thread(struct catalog *catalog, uint64_t number)
 static bool take_recording(struct catalog *catalog, struct cursor *in,
                            G_GNUC_UNUSED const struct frame *frame)
 {
-    struct recording recording = {.detail = (enum detail)cursor_at_most(in, DETAIL_EVENTS)};
-    recording.start_ticks = cursor_number(in);
-    recording.start_unix_ns = cursor_number(in);
-    recording.producer = cursor_string(in);
-    recording.processor = cursor_string(in);
-    recording.xstate.enabled = cursor_number(in);
-    recording.xstate.aligned = cursor_number(in);
-    for (unsigned i = 0; i < G_N_ELEMENTS(recording.xstate.size); i++) {
-        if (recording.xstate.enabled >> i & 1) {
-            recording.xstate.offset[i] = (uint32_t)cursor_at_most(in, XSTATE_MAX_BYTES);
-            recording.xstate.size[i] = (uint32_t)cursor_at_most(in, XSTATE_MAX_BYTES);
-        }
-    }
-    recording.has_windows = cursor_at_most(in, 1);
-    recording.is_packed = in->at < in->end && cursor_at_most(in, 1);
+    struct recording recording = head_read_recording(in);
     if (in->failed || catalog->has_recording)
         return false;
     catalog->info.recording = recording;
@@ -71,20 +43,10 @@ static bool take_clock(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED
 {
     uint64_t ticks = cursor_number(in), elapsed_ns = cursor_number(in);
     if (!in->failed && ticks > catalog->info.recording.start_ticks) {
-        catalog->clock_ticks = ticks - catalog->info.recording.start_ticks;
-        catalog->clock_ns = elapsed_ns;
+        catalog->clock.ticks = ticks - catalog->info.recording.start_ticks;
+        catalog->clock.ns = elapsed_ns;
     }
     return !in->failed;
-}
-
-static const char *const *read_arguments(struct catalog *catalog, struct cursor *in)
-{
-    size_t count = cursor_at_most(in, cursor_left(in));
-    const char **arguments = g_new0(const char *, count + 1);
-    g_ptr_array_add(catalog->allocations, (void *)arguments);
-    for (size_t i = 0; i < count && !in->failed; i++)
-        arguments[i] = cursor_string(in);
-    return arguments;
 }
 
 static bool take_image(struct catalog *catalog, struct cursor *in, const struct frame *frame)
@@ -92,13 +54,8 @@ static bool take_image(struct catalog *catalog, struct cursor *in, const struct 
     static const char *const no_arguments[] = {NULL};
     static const struct image lost = {.start = {.parent = NO_IMAGE, .exe = lost_name, .argv = no_arguments}};
     uint32_t number = read_new_number(in, frame, catalog->images);
-    struct image image = {.start.parent = (uint32_t)(cursor_at_most(in, number) - 1)};
-    image.start.origin = (enum image_origin)cursor_at_most(in, ORIGIN_ATTACH);
-    image.start.pid = read_int32(in);
-    image.start.ppid = read_int32(in);
-    image.start.ticks = cursor_number(in);
-    image.start.exe = cursor_string(in);
-    image.start.argv = read_arguments(catalog, in);
+    struct image image = {.start = head_read_image(in, number)};
+    g_ptr_array_add(catalog->allocations, (void *)image.start.argv);
     if (in->failed)
         return false;
     while (catalog->images->len < number)
@@ -110,13 +67,12 @@ static bool take_image(struct catalog *catalog, struct cursor *in, const struct 
 static bool take_image_end(struct catalog *catalog, struct cursor *in,
                            G_GNUC_UNUSED const struct frame *frame)
 {
-    uint32_t image = read_known_number(in, catalog->images);
-    struct image_end end = {.ending = (enum ending)cursor_at_most(in, ENDING_NATIVE)};
-    end.code = read_int32(in);
-    end.ticks = cursor_number(in);
-    if (!in->failed)
-        g_array_index(catalog->images, struct image, image).end = end;
-    return !in->failed;
+    uint32_t image;
+    struct image_end end = head_read_image_end(in, &image);
+    if (in->failed || image >= catalog->images->len)
+        return false;
+    g_array_index(catalog->images, struct image, image).end = end;
+    return true;
 }
 
 static void give_image_its_thread(struct catalog *catalog, uint32_t number, uint32_t thread)
@@ -132,17 +88,13 @@ static void give_image_its_thread(struct catalog *catalog, uint32_t number, uint
 static bool take_thread(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
     uint32_t number = read_new_number(in, frame, catalog->thread_numbers);
-    struct thread thread = {.start.image = read_known_number(in, catalog->images)};
-    thread.start.tid = read_int32(in);
-    thread.start.ticks = cursor_number(in);
-    const struct thread *creator = find_thread(catalog, cursor_at_most(in, number) - 1);
+    struct thread thread = {.start = head_read_thread(in, number)};
+    if (in->failed || thread.start.image >= catalog->images->len ||
+        g_array_index(catalog->images, struct image, thread.start.image).start.exe == lost_name)
+        return false;
+    const struct thread *creator = find_thread(catalog, thread.start.creator);
     thread.start.creator =
         creator ? (uint32_t)(creator - (struct thread *)catalog->threads->data) : NO_THREAD;
-    thread.start.serial = (uint32_t)cursor_at_most(in, UINT32_MAX);
-    thread.start.stack_start = cursor_number(in);
-    thread.start.stack_end = cursor_number(in);
-    if (in->failed || g_array_index(catalog->images, struct image, thread.start.image).start.exe == lost_name)
-        return false;
     give_image_its_thread(catalog, thread.start.image, catalog->threads->len);
     g_array_append_val(catalog->threads, thread);
     g_ptr_array_add(catalog->stretches, g_array_new(FALSE, FALSE, sizeof(struct stretch)));
@@ -168,12 +120,7 @@ static bool take_module(struct catalog *catalog, struct cursor *in, const struct
 {
     static const struct module lost = {.path = lost_name};
     uint32_t number = read_new_number(in, frame, catalog->modules);
-    struct module module = {.path = cursor_string(in)};
-    struct cursor build_id = cursor_take(in, cursor_at_most(in, sizeof module.build_id));
-    module.build_id_bytes = (uint32_t)cursor_left(&build_id);
-    memcpy(module.build_id, build_id.at, module.build_id_bytes);
-    module.start = cursor_number(in);
-    module.end = cursor_number(in);
+    struct module module = head_read_module(in);
     if (in->failed)
         return false;
     while (catalog->modules->len < number)
@@ -186,9 +133,10 @@ static bool take_module(struct catalog *catalog, struct cursor *in, const struct
 
 static bool take_symbols(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
-    uint32_t module = read_known_number(in, catalog->modules);
+    uint64_t module = cursor_number(in);
     struct symbol_table table = {.offset = frame->offset, .count = cursor_number(in)};
-    if (in->failed || g_array_index(catalog->symbol_tables, struct symbol_table, module).offset)
+    if (in->failed || module >= catalog->modules->len ||
+        g_array_index(catalog->symbol_tables, struct symbol_table, module).offset)
         return false;
     g_array_index(catalog->symbol_tables, struct symbol_table, module) = table;
     return true;
@@ -196,44 +144,27 @@ static bool take_symbols(struct catalog *catalog, struct cursor *in, const struc
 
 static bool take_mapping(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
 {
-    struct mapping mapping = {.image = read_known_number(in, catalog->images)};
-    mapping.module = read_known_number(in, catalog->modules);
-    mapping.bias = cursor_number(in);
-    mapping.ticks = cursor_number(in);
-    mapping.loaded = cursor_at_most(in, 1);
-    if (!in->failed)
-        g_array_append_val(catalog->mappings, mapping);
-    return !in->failed;
+    struct mapping mapping = head_read_mapping(in);
+    if (in->failed || mapping.image >= catalog->images->len || mapping.module >= catalog->modules->len)
+        return false;
+    g_array_append_val(catalog->mappings, mapping);
+    return true;
 }
 
 static bool take_view_change(struct catalog *catalog, struct cursor *in,
                              G_GNUC_UNUSED const struct frame *frame)
 {
-    struct view_change change = {.image = read_known_number(in, catalog->images)};
-    change.ticks = cursor_number(in);
-    change.kind = (uint32_t)cursor_at_most(in, VIEW_CHANGE_KINDS - 1);
-    change.address = cursor_number(in);
-    change.size = cursor_at_most(in, UINT64_MAX - change.address);
-    change.offset = cursor_number(in);
-    change.object.device = cursor_number(in);
-    change.object.inode = cursor_number(in);
-    change.object.birth_ns = cursor_number(in);
-    change.is_writable = (uint32_t)cursor_at_most(in, 1);
-    if (!in->failed)
-        g_array_append_val(catalog->view_changes, change);
-    return !in->failed;
+    struct view_change change = head_read_view_change(in);
+    if (in->failed || change.image >= catalog->images->len)
+        return false;
+    g_array_append_val(catalog->view_changes, change);
+    return true;
 }
 
 static bool take_note(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
-    struct note note = {.image = (uint32_t)(cursor_at_most(in, catalog->images->len) - 1)};
-    note.ticks = cursor_number(in);
-    note.text = cursor_string(in);
-    if (in->failed)
-        return false;
-    note.kind =
-        cursor_left(in) ? (enum note_kind)cursor_at_most(in, NOTE_KINDS - 1) : note_kind_from_text(note.text);
-    if (in->failed)
+    struct note note = head_read_note(in);
+    if (in->failed || (note.image != NO_IMAGE && note.image >= catalog->images->len))
         return false;
     g_array_append_val(catalog->notes, note);
     if (note.kind == NOTE_DAMAGED)
@@ -247,12 +178,8 @@ static bool take_site(struct catalog *catalog, struct cursor *in, const struct f
 {
     static const struct site lost = {.kind = SITE_EVENT, .name = lost_name, .module = NO_MODULE, .period = 1};
     uint32_t number = read_new_number(in, frame, catalog->sites);
-    struct site site = {.kind = (enum site_kind)cursor_at_most(in, SITE_KINDS - 1)};
-    site.name = cursor_string(in);
-    site.module = (uint32_t)(cursor_at_most(in, catalog->modules->len) - 1);
-    site.address = cursor_number(in);
-    site.period = cursor_number(in);
-    if (in->failed)
+    struct site site = head_read_site(in);
+    if (in->failed || (site.module != NO_MODULE && site.module >= catalog->modules->len))
         return false;
     while (catalog->sites->len < number)
         g_array_append_val(catalog->sites, lost);
@@ -263,23 +190,6 @@ static bool take_site(struct catalog *catalog, struct cursor *in, const struct f
 static bool take_blocks(struct catalog *catalog, G_GNUC_UNUSED struct cursor *in, const struct frame *frame)
 {
     return block_store_add(catalog->blocks, frame);
-}
-
-bool chunk_head_read(struct cursor *in, struct chunk_head *head)
-{
-    head->thread = cursor_number(in);
-    head->codec = (uint32_t)cursor_at_most(in, UINT32_MAX);
-    head->first_instruction = cursor_at_most(in, INT64_MAX);
-    head->counts.instructions = cursor_at_most(in, (uint64_t)CHUNK_MAX_RECORDS * BLOCK_MAX_INSTRUCTIONS);
-    head->counts.reads = cursor_number(in);
-    head->counts.writes = cursor_number(in);
-    head->start_ticks = cursor_number(in);
-    head->end_ticks = head->start_ticks + cursor_at_most(in, UINT64_MAX - head->start_ticks);
-    head->step_count = (uint32_t)cursor_at_most(in, MIN(CHUNK_MAX_RECORDS, head->counts.instructions));
-    struct cursor list = head->stretches = cursor_take(in, cursor_number(in));
-    for (struct stretch stretch = {0}; stretch_decode(&list, head->counts.instructions, &stretch);)
-        continue;
-    return !in->failed && !list.failed;
 }
 
 static void add_stretches(struct thread *thread, GArray *stretches, struct chunk_head head)
@@ -301,8 +211,8 @@ static void add_stretches(struct thread *thread, GArray *stretches, struct chunk
 
 static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
-    struct chunk_head head;
-    struct thread *thread = chunk_head_read(in, &head) ? find_thread(catalog, head.thread) : NULL;
+    struct chunk_head head = head_read_chunk(in);
+    struct thread *thread = in->failed ? NULL : find_thread(catalog, head.thread);
     if (!thread)
         return false;
     /* The times stay in ticks until the last clock is known. */
@@ -354,7 +264,7 @@ uint64_t catalog_time_ns(const struct catalog *catalog, uint64_t ticks)
     uint64_t start_ticks = catalog->info.recording.start_ticks;
     if (ticks <= start_ticks)
         return 0;
-    __uint128_t time_ns = (__uint128_t)(ticks - start_ticks) * catalog->clock_ns / catalog->clock_ticks;
+    __uint128_t time_ns = (__uint128_t)(ticks - start_ticks) * catalog->clock.ns / catalog->clock.ticks;
     return (uint64_t)MIN(time_ns, INT64_MAX);
 }
 
@@ -419,8 +329,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
     *catalog = (struct catalog){
         .info.format_version = TRACE_FORMAT_VERSION,
         .is_live = container->frames,
-        .clock_ticks = 1,
-        .clock_ns = 1,
+        .clock = {1, 1},
         .blocks = block_store_new(container),
         .symbol_tables = new_array(sizeof(struct symbol_table)),
         .damage = container->damage,

@@ -15,19 +15,10 @@ struct symbol_table {
     struct buffer names;
 };
 
-struct chunk_head {
-    uint64_t thread; /* As the file numbers them. */
-    uint32_t codec, step_count;
-    uint64_t first_instruction;
-    struct counts counts;
-    uint64_t start_ticks, end_ticks;
-    struct cursor stretches; /* As in stretch_codec.h, and sound. */
-};
-
 struct catalog {
     struct trace_info info;
     bool has_recording, is_live;
-    uint64_t clock_ticks, clock_ns; /* Both since the start. */
+    struct trace_clock clock;
     struct block_store *blocks;
     GArray *symbol_tables; /* One for each module. */
 
@@ -52,7 +43,5 @@ void catalog_publish(struct catalog *catalog, bool complete, uint64_t size_bytes
 bool catalog_pop_chunk(struct catalog *catalog, uint64_t earliest_ns, struct chunk *chunk);
 
 uint64_t catalog_time_ns(const struct catalog *catalog, uint64_t ticks);
-
-bool chunk_head_read(struct cursor *in, struct chunk_head *head);
 
 #endif

@@ -59,24 +59,3 @@ const char *loss_word(enum note_kind kind)
                                                   [NOTE_WRAPPER] = "wrapper"};
     return words[kind];
 }
-
-enum note_kind note_kind_from_text(const char *text)
-{
-    static const struct {
-        const char *pattern;
-        enum note_kind kind;
-    } notes_of_version_1[] = {
-        {"--keep-last dropped *", NOTE_DROPPED},
-        {"pack kept only part *", NOTE_CUT},
-        {"* (pid *) runs natively and is not recorded: *", NOTE_NATIVE},
-        {"* (pid *) goes on natively: *", NOTE_NATIVE},
-        {"* (pid *)* will go on natively", NOTE_NATIVE},
-        {"the program has overwritten furrow's log*", NOTE_OVERWRITTEN},
-    };
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    for (size_t i = 0; i < G_N_ELEMENTS(notes_of_version_1); i++) {
-        if (g_pattern_match_simple(notes_of_version_1[i].pattern, valid))
-            return notes_of_version_1[i].kind;
-    }
-    return NOTE_REMARK;
-}

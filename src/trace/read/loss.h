@@ -24,7 +24,4 @@ void trace_find_damage(const struct trace *trace);
 
 const char *loss_word(enum note_kind kind);
 
-/* For the catalog: the kind of a note from before notes stated theirs. */
-enum note_kind note_kind_from_text(const char *text);
-
 #endif

@@ -6,9 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/file/section.h"
+#include "trace/codec/symbol_codec.h"
 #include "trace/read/trace_private.h"
-#include "trace/replay/jit/routine_store.h"
 
 #define HOW_TO_GET_ONE "give a file that `furrow record` wrote"
 
@@ -33,7 +32,7 @@ struct trace *trace_new(void)
 {
     struct trace *trace = g_new0(struct trace, 1);
     g_mutex_init(&trace->lock);
-    trace->routines = routine_store_new(&address_routines);
+    g_mutex_init(&trace->replay_lock);
     return trace;
 }
 
@@ -100,10 +99,12 @@ void trace_close(struct trace *trace)
     if (!trace)
         return;
     live_free(trace->live);
-    routine_store_free(trace->routines);
+    if (trace->replay_cache)
+        trace->free_replay_cache(trace->replay_cache);
     catalog_free(&trace->catalog);
     container_close(&trace->container);
     g_mutex_clear(&trace->lock);
+    g_mutex_clear(&trace->replay_lock);
     if (trace->mapping)
         g_mapped_file_unref(trace->mapping);
     g_free(trace);
@@ -117,6 +118,19 @@ const struct trace_info *trace_info(const struct trace *trace)
 uint64_t trace_time_ns(const struct trace *trace, uint64_t ticks)
 {
     return catalog_time_ns(&trace->catalog, ticks);
+}
+
+uint64_t trace_ticks_at(const struct trace *trace, uint64_t time_ns)
+{
+    const struct catalog *catalog = &trace->catalog;
+    uint64_t clock_ns = MAX(catalog->clock.ns, 1);
+    __uint128_t ticks = ((__uint128_t)time_ns * catalog->clock.ticks + clock_ns - 1) / clock_ns;
+    return MAX(catalog->info.recording.start_ticks + (uint64_t)ticks, 1);
+}
+
+struct trace_clock trace_clock(const struct trace *trace)
+{
+    return trace->catalog.clock;
 }
 
 const struct chunk *trace_find_chunk(const struct trace *trace, uint32_t thread, uint64_t instruction)
@@ -135,38 +149,12 @@ const struct chunk *trace_find_chunk(const struct trace *trace, uint32_t thread,
     return low < owner->chunk_count ? &owner->chunks[low] : NULL;
 }
 
-static struct symbol *decode_symbols(struct cursor extents, struct cursor names, uint64_t count)
-{
-    if (count > cursor_left(&extents) / 3 || count > cursor_left(&names))
-        return NULL;
-    struct symbol *symbols = g_new(struct symbol, count + 1);
-    for (uint64_t i = 0, address = 0; i < count; i++) {
-        symbols[i].address = address += cursor_at_most(&extents, UINT64_MAX - address);
-        symbols[i].size = cursor_number(&extents);
-        uint64_t kind = cursor_at_most(&extents, 2);
-        symbols[i].is_function = kind > 0;
-        symbols[i].is_ifunc = kind == 2;
-        symbols[i].name = cursor_string(&names);
-        if (names.failed)
-            break;
-    }
-    if (!cursor_finished(&extents) || !cursor_finished(&names))
-        g_clear_pointer(&symbols, g_free);
-    return symbols;
-}
-
 static void load_symbols(const struct container *container, struct symbol_table *table)
 {
     struct frame frame;
     bool fetched = container_fetch(container, table->offset, FRAME_SYMBOLS, &frame);
-    if (fetched) {
-        struct buffer extents = {0};
-        table->symbols = decode_symbols(
-            section_get(frame.body, SECTION_SYMBOL_EXTENTS, SYMBOLS_MAX_SECTION_BYTES, &extents),
-            section_get(frame.body, SECTION_SYMBOL_NAMES, SYMBOLS_MAX_SECTION_BYTES, &table->names),
-            table->count);
-        buffer_free(&extents);
-    }
+    if (fetched)
+        table->symbols = symbols_decode(frame.body, table->count, &table->names);
     if (!table->symbols) {
         buffer_free(&table->names);
         damage_add(container->damage, frame_kind_name(FRAME_SYMBOLS), table->offset, "%s",
@@ -190,7 +178,7 @@ const struct symbol *trace_symbols(struct trace *trace, uint32_t module, size_t 
 const struct block *trace_borrow_blocks(struct trace *trace, const uint32_t *ids, size_t count,
                                         struct block_lease *lease)
 {
-    bool is_granted = block_store_lend(trace->catalog.blocks, ids, count, lease) == LEASE_GRANTED;
+    bool is_granted = block_store_lease(trace->catalog.blocks, ids, count, lease) == LEASE_GRANTED;
     return is_granted ? (const struct block *)lease->blocks.bytes : NULL;
 }
 
@@ -211,4 +199,23 @@ const char *trace_damage_chunk(struct trace *trace, const struct chunk *chunk, c
                       "%s (thread %" PRId32 ", %" PRIu64 " instructions from %" PRIu64 ")", cause,
                       trace->catalog.info.threads[chunk->thread].start.tid, chunk->counts.instructions,
                       chunk->first_instruction);
+}
+
+void trace_check_tables(struct trace *trace, GPtrArray *damage)
+{
+    block_store_check(trace->catalog.blocks);
+    for (uint32_t module = 0; module < trace->catalog.info.module_count; module++)
+        trace_symbols(trace, module, &(size_t){0});
+    container_check(&trace->container);
+    damage_copy_lines(trace->container.damage, damage);
+}
+
+void *trace_replay_cache(struct trace *trace, void *(*make)(void), GDestroyNotify free_cache)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->replay_lock);
+    if (!trace->replay_cache) {
+        trace->replay_cache = make();
+        trace->free_replay_cache = free_cache;
+    }
+    return trace->replay_cache;
 }

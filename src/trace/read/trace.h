@@ -2,32 +2,20 @@
  *
  * Opening reads only the index, or the frame headers if the index is missing or damaged. Everything returned
  * belongs to the trace and lives until it is closed. Any thread may call any function but trace_close.
- * Records come from decoder.h, a chunk at a time; select/scan.h reads many. */
+ * Records come from trace/replay/decoder.h, a chunk at a time; scan/scan.h reads many. */
 #ifndef FURROW_TRACE_READ_TRACE_H
 #define FURROW_TRACE_READ_TRACE_H
 
 #include <glib.h>
 
 #include "base/error.h"
+#include "model/counts.h"
 #include "model/model.h"
+#include "model/stretch.h"
 #include "model/view_change.h"
 #include "trace/read/block_store.h"
 
-enum { TRACE_FORMAT_VERSION = 2 };
-
-/* Prefetches and flushes are neither reads nor writes. */
-struct counts {
-    uint64_t instructions, reads, writes;
-};
-
-static inline void counts_add(struct counts *sum, const struct counts *part)
-{
-    sum->instructions += part->instructions;
-    sum->reads += part->reads;
-    sum->writes += part->writes;
-}
-
-/* A stretch of one thread that decodes on its own: the unit of seeking and of parallel reading. */
+/* A part of one thread that decodes on its own: the unit of seeking and of parallel reading. */
 struct chunk {
     uint32_t thread;            /* Indexes trace_info.threads. */
     uint32_t codec;             /* How its records are stored. */
@@ -37,19 +25,12 @@ struct chunk {
     uint64_t offset, size_bytes; /* Of its frame in the file. */
 };
 
-/* A thread's part of one phase of one window. Each process numbers its own windows, from 0. */
-struct stretch {
-    uint64_t first_instruction, instructions;
-    uint32_t window;
-    bool warmup;
-};
-
 struct thread {
     struct thread_start start;
     bool ended;
     uint64_t end_ticks;
     struct counts counts;
-    const struct chunk *chunks; /* In order. Instruction numbers have a gap where a chunk was lost. */
+    const struct chunk *chunks; /* In order. Instruction numbers jump where a chunk was lost. */
     size_t chunk_count;
     const struct stretch *stretches; /* In order; none unless the recording has windows. */
     size_t stretch_count;
@@ -83,6 +64,14 @@ struct trace_info {
     size_t view_change_count;
 };
 
+/* How much of a chunk is decoded. Each depth includes those before it, and takes longer. */
+enum decode_depth { DECODE_EVENTS, DECODE_FLOW, DECODE_ACCESSES };
+
+/* The rate of the time stamp counter: so many ticks passed in so many nanoseconds. */
+struct trace_clock {
+    uint64_t ticks, ns;
+};
+
 struct trace;
 
 /* Succeeds for an incomplete or damaged trace too, if anything in it can be used. */
@@ -95,6 +84,9 @@ const struct trace_info *trace_info(const struct trace *trace);
 
 /* Nanoseconds since the start of the recording; 0 for anything earlier. */
 uint64_t trace_time_ns(const struct trace *trace, uint64_t ticks);
+/* The other way: the first time stamp that has that time. It is never 0, which means "undated". */
+uint64_t trace_ticks_at(const struct trace *trace, uint64_t time_ns);
+struct trace_clock trace_clock(const struct trace *trace);
 
 /* The thread's first chunk that holds `instruction` or lies after it; NULL if there is none. Chunks with
  * only events count as holding the instruction that follows them. */
@@ -112,5 +104,14 @@ const struct block *trace_borrow_blocks(struct trace *trace, const uint32_t *ids
  * symbols are read, so look at it last. A file that merely lacks its end is incomplete, not damaged. */
 size_t trace_damage_count(struct trace *trace);
 const char *trace_damage(struct trace *trace, size_t index);
+/* Adds a chunk to that list, with the thread and the instructions that it costs. Returns the line. */
+const char *trace_damage_chunk(struct trace *trace, const struct chunk *chunk, const char *cause);
+/* Checks all of a file but the insides of its chunks. Then it appends a copy of each line of damage, in the
+ * order of the file. */
+void trace_check_tables(struct trace *trace, GPtrArray *damage);
+
+/* What trace/replay shares between all readers of the trace. The first call makes it, and trace_close frees
+ * it. */
+void *trace_replay_cache(struct trace *trace, void *(*make)(void), GDestroyNotify free_cache);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef FURROW_TRACE_REPLAY_ACCESS_READER_H
 #define FURROW_TRACE_REPLAY_ACCESS_READER_H
 
+#include "trace/replay/access_batch.h"
 #include "trace/replay/jit/routine_store.h"
 #include "trace/replay/player.h"
 

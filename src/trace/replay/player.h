@@ -4,7 +4,7 @@
 #define FURROW_TRACE_REPLAY_PLAYER_H
 
 #include "trace/codec/event_codec.h"
-#include "trace/read/trace_private.h"
+#include "trace/read/loaded_chunk.h"
 
 struct player {
     const struct loaded_chunk *loaded;

@@ -9,7 +9,7 @@
 #define FURROW_TRACE_REPLAY_TIMELINE_H
 
 #include "base/map64.h"
-#include "trace/read/trace_private.h"
+#include "trace/read/loaded_chunk.h"
 #include "trace/replay/plan/access_plan.h"
 
 /* An atomic instruction with stamps. It took effect between them. */

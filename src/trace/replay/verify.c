@@ -1,11 +1,12 @@
 #include "trace/replay/verify.h"
-#include "trace/read/loss.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 
 #include "model/event_kinds.h"
 #include "trace/codec/stretch_codec.h"
+#include "trace/read/loss.h"
+#include "trace/replay/decoder.h"
 #include "trace/replay/player.h"
 
 /* Loading has counted a chunk's accesses. Listing them too is pointless for strings of gigabytes. */
@@ -67,49 +68,47 @@ static void run_checks(struct worker *worker, const struct loaded_chunk *loaded)
     worker->result.wrong_addresses += wrong;
 }
 
-static const char *event_problem(const struct trace_info *info, const struct event *event)
+static bool check_event(const struct trace_info *info, const struct event *event, GError **error)
 {
     if (event_kind_of(event->type)->subject == SUBJECT_SITE && event_subject(event) >= info->site_count)
-        return "an event names a site that the trace lacks";
+        return error_set(error, ERROR_DAMAGED, "an event names a site that the trace lacks");
     if (event->type == EVENT_ALLOCATE && event->allocation.allocator >= ALLOCATORS)
-        return "an allocation has an unknown allocator";
+        return error_set(error, ERROR_DAMAGED, "an allocation has an unknown allocator");
     if (event->type != EVENT_WINDOW)
-        return NULL;
+        return true;
     if (!info->recording.has_windows && event->window.phase != PHASE_GAP)
-        return "it has a window, but the recording has none";
-    return event->window.number > UINT32_MAX || event->window.phase > PHASE_RUN ? "a window is malformed"
-                                                                                : NULL;
+        return error_set(error, ERROR_DAMAGED, "it has a window, but the recording has none");
+    if (event->window.number > UINT32_MAX || event->window.phase > PHASE_RUN)
+        return error_set(error, ERROR_DAMAGED, "a window is malformed");
+    return true;
 }
 
-static bool head_lists(struct trace *trace, const struct chunk *chunk, const struct buffer *stretches)
+static bool head_lists(const struct loaded_chunk *loaded, const struct buffer *stretches)
 {
-    struct chunk_head head;
-    struct frame frame;
-    return frame_read(&trace->container.file, chunk->offset, false, &frame) == FRAME_SOUND &&
-           chunk_head_read(&frame.head, &head) && cursor_left(&head.stretches) == stretches->size &&
-           (stretches->size == 0 || memcmp(head.stretches.at, stretches->bytes, stretches->size) == 0);
+    return cursor_left(&loaded->stretches) == stretches->size &&
+           (stretches->size == 0 || memcmp(loaded->stretches.at, stretches->bytes, stretches->size) == 0);
 }
 
-static const char *events_problem(struct trace *trace, const struct loaded_chunk *loaded)
+static bool check_events(const struct loaded_chunk *loaded, GError **error)
 {
     struct event_stream events;
     const struct event *event = &events.next.event;
     event_stream_start(&events, loaded->events);
     if (!events.valid || event->type != EVENT_STATE || events.next.step != 0)
-        return "it does not start with the thread's state";
+        return error_set(error, ERROR_DAMAGED, "it does not start with the thread's state");
     struct stretch_encoder windows = {0};
-    const char *problem = NULL;
-    for (; events.valid && !(problem = event_problem(trace_info(trace), event));
+    for (; events.valid && check_event(trace_info(loaded->trace), event, error);
          event_stream_advance(&events)) {
         if (event->type == EVENT_WINDOW)
             stretch_encode_edge(&windows, event->instr, (uint32_t)event->window.number,
                                 (enum phase)event->window.phase);
     }
     stretch_encode_edge(&windows, loaded->chunk.counts.instructions, 0, PHASE_GAP);
-    if (!problem && !head_lists(trace, &loaded->chunk, &windows.list))
-        problem = "its head and its events give different windows";
+    bool is_sound = !events.valid; /* Else the loop stopped at a bad event. */
+    if (is_sound && !head_lists(loaded, &windows.list))
+        is_sound = error_set(error, ERROR_DAMAGED, "its head and its events give different windows");
     buffer_free(&windows.list);
-    return problem;
+    return is_sound;
 }
 
 static void check_windows_cover(const struct trace *trace, GPtrArray *problems)
@@ -139,9 +138,9 @@ static void *verify_chunks(void *context)
             continue;
         if (!accesses_match_counts(decoder, &chunk->counts, batch))
             trace_damage_chunk(worker->trace, chunk, "its accesses differ from its counts");
-        const char *problem = events_problem(worker->trace, decoder_loaded(decoder));
-        if (problem)
-            trace_damage_chunk(worker->trace, chunk, problem);
+        g_autoptr(GError) error = NULL;
+        if (!check_events(decoder_loaded(decoder), &error))
+            trace_damage_chunk(worker->trace, chunk, error->message);
         if (records_count_trait(&decoder_loaded(decoder)->records, TRAIT_CHECKS))
             run_checks(worker, decoder_loaded(decoder));
         worker->result.chunks++;
@@ -175,15 +174,9 @@ static void verify_all_chunks(struct trace *trace, unsigned worker_count, struct
 
 void trace_verify(struct trace *trace, unsigned worker_count, struct verification *result)
 {
-    const struct trace_info *info = trace_info(trace);
     *result = (struct verification){.problems = g_ptr_array_new_with_free_func(g_free)};
     verify_all_chunks(trace, worker_count ? worker_count : g_get_num_processors(), result);
-    block_store_check(trace->catalog.blocks);
-    for (uint32_t module = 0; module < info->module_count; module++)
-        trace_symbols(trace, module, &(size_t){0});
-    container_check(&trace->container);
-
-    damage_copy_lines(trace->container.damage, result->problems);
+    trace_check_tables(trace, result->problems);
     check_windows_cover(trace, result->problems);
     result->complete = trace_is_complete(trace);
 }

@@ -3,7 +3,7 @@
 #define FURROW_TRACE_WRITE_ENCODED_CHUNK_H
 
 #include "base/bytes.h"
-#include "trace/read/trace.h"
+#include "model/counts.h"
 
 struct encoded_chunk {
     struct counts counts;

@@ -4,6 +4,7 @@
 #ifndef FURROW_TRACE_WRITE_FLIGHT_H
 #define FURROW_TRACE_WRITE_FLIGHT_H
 
+#include "model/model.h"
 #include "trace/write/encoded_chunk.h"
 
 struct flight;

@@ -9,18 +9,16 @@
 #include "model/block.h"
 #include "model/model.h"
 #include "model/view_change.h"
+#include "trace/file/frame_writer.h"
 #include "trace/write/encoder.h"
-
-#include <sys/uio.h>
 
 struct writer;
 
 /* Takes over `fd`. */
 struct writer *writer_open(int fd, const struct recording *recording);
 
-/* For a reader that follows the trace: each frame goes to `sink`, which returns 0 or an errno. There is no
+/* For a reader that follows the trace: each frame goes to `sink`. There is no
  * index, so the writer does not grow. */
-typedef int frame_sink(void *context, const struct iovec *parts, int count, bool is_chunk);
 struct writer *writer_open_live(frame_sink *sink, void *context, const struct recording *recording);
 /* Promises that no later chunk starts before `ticks`. */
 void writer_add_settled(struct writer *writer, uint64_t ticks);
@@ -62,7 +60,7 @@ void writer_flush_blocks(struct writer *writer);
 
 /* Appends the thread's next chunk. */
 void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encoded_chunk *chunk);
-/* Leaves a gap in the thread's instruction numbers, which readers take for damage. */
+/* Skips some of the thread's instruction numbers, which readers take for damage. */
 void writer_add_lost(struct writer *writer, uint32_t thread, uint64_t instructions);
 
 uint64_t writer_size_bytes(struct writer *writer);

@@ -1,5 +1,6 @@
 /* What a reader keeps of blocks and routines follows the distinct code, and stays within its limits. */
 #include "sample.h"
+#include "trace/read/loaded_chunk.h"
 #include "trace/read/trace_private.h"
 #include "trace/replay/jit/routine_store.h"
 #include "unit.h"
@@ -57,9 +58,9 @@ TEST(blocks_that_repeat_code_share_their_shapes_and_routines)
         load(decoder, sample->trace, chunk);
         check_accesses(decoder, chunk, 1);
         assert_in_range(decoder_loaded(decoder)->records.edges[0].block->shape, 0, BLOCKS_A_CHUNK);
-        routine_bytes = chunk ? routine_bytes : routine_store_bytes(sample->trace->routines);
+        routine_bytes = chunk ? routine_bytes : routine_store_bytes(trace_routines(sample->trace));
     }
-    assert_int_equal(routine_store_bytes(sample->trace->routines), routine_bytes);
+    assert_int_equal(routine_store_bytes(trace_routines(sample->trace)), routine_bytes);
     decoder_free(decoder);
     sample_free(sample);
 }

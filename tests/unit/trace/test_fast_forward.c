@@ -54,7 +54,7 @@ static void plan_chunk(struct subject *subject, const struct move_request *moves
     else
         access_plan_defer(&subject->plan, records);
     if (subject->way == ROUTINES)
-        routine_store_link(subject->loaded->trace->routines, records, &subject->plan);
+        routine_store_link(trace_routines(subject->loaded->trace), records, &subject->plan);
     else
         access_plan_need(&subject->plan);
     assert_int_equal(subject->plan.has_routines, subject->way == ROUTINES);

@@ -15,7 +15,7 @@
 
 enum {
     ARENA_BYTES = 256 << 20,
-    SPARE_BYTES = 1 << 20, /* No routine is as long. */
+    MARGIN_BYTES = 1 << 20, /* No routine is as long. */
     SMALL_STORE_BYTES = 4 << 20,
     PAGE_BYTES = 4096,
     PREFETCH_EDGES = 8,
@@ -24,12 +24,6 @@ enum {
 /* An edge's state is its runs so far, while they are not worthwhile; or this; or
  * offset of its code << 32 | whether it orders << 16 | number of accesses. */
 #define STATE_IMPOSSIBLE ((uint64_t)NO_PLAN)
-
-struct routine_arena {
-    uint8_t *bytes;
-    size_t size_bytes;
-    int references;
-};
 
 struct routine_store {
     struct routine_maker maker;
@@ -46,30 +40,6 @@ struct routine_store {
     struct buffer fresh; /* What will lie at `used_bytes`. */
 };
 
-static struct routine_arena *new_arena(void)
-{
-    void *bytes = mmap(NULL, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (bytes == MAP_FAILED)
-        return NULL;
-    struct routine_arena *arena = g_new(struct routine_arena, 1);
-    *arena = (struct routine_arena){bytes, ARENA_BYTES, 1};
-    return arena;
-}
-
-static void release_arena(struct routine_arena *arena)
-{
-    if (!g_atomic_int_dec_and_test(&arena->references))
-        return;
-    munmap(arena->bytes, arena->size_bytes);
-    g_free(arena);
-}
-
-void routine_list_free(struct routine_list *list)
-{
-    buffer_free(&list->by_edge);
-    g_clear_pointer(&list->arena, release_arena);
-}
-
 struct routine_store *routine_store_new(const struct routine_maker *maker)
 {
     struct routine_store *store = g_new0(struct routine_store, 1);
@@ -80,7 +50,7 @@ struct routine_store *routine_store_new(const struct routine_maker *maker)
 
 void routine_store_free(struct routine_store *store)
 {
-    g_clear_pointer(&store->arena, release_arena);
+    g_clear_pointer(&store->arena, routine_arena_release);
     map64_clear(&store->states);
     map64_clear(&store->shapes);
     map64_clear(&store->blocks);
@@ -89,6 +59,16 @@ void routine_store_free(struct routine_store *store)
     buffer_free(&store->fresh);
     g_mutex_clear(&store->lock);
     g_free(store);
+}
+
+static void *new_address_store(void)
+{
+    return routine_store_new(&address_routines);
+}
+
+struct routine_store *trace_routines(struct trace *trace)
+{
+    return trace_replay_cache(trace, new_address_store, (GDestroyNotify)routine_store_free);
 }
 
 static uint64_t key_of(const struct routine_store *store, const struct edge *edge)
@@ -116,7 +96,7 @@ static void count_block(struct routine_store *store, const struct block *block)
 static uint64_t compile(struct routine_store *store, const struct edge *edge)
 {
     struct buffer *fresh = &store->fresh;
-    if (store->used_bytes + fresh->size > ARENA_BYTES - SPARE_BYTES)
+    if (store->used_bytes + fresh->size > ARENA_BYTES - MARGIN_BYTES)
         return STATE_IMPOSSIBLE;
     size_t padding = -fresh->size % sizeof(struct fixed_group);
     memset(buffer_reserve(fresh, padding), 0, padding);
@@ -182,7 +162,7 @@ static size_t store_bytes(const struct routine_store *store)
 
 static bool should_start_afresh(const struct routine_store *store)
 {
-    return store_bytes(store) > ARENA_BYTES - 2 * SPARE_BYTES ||
+    return store_bytes(store) > ARENA_BYTES - 2 * MARGIN_BYTES ||
            (store_bytes(store) > SMALL_STORE_BYTES &&
             store->block_count > 2 * MAX(store->shape_count, store->returned_count));
 }
@@ -192,20 +172,20 @@ static void start_afresh(struct routine_store *store)
     if (store->arena) { /* It may live long, and address space may be limited. */
         munmap(store->arena->bytes + store->used_bytes, ARENA_BYTES - store->used_bytes);
         store->arena->size_bytes = store->used_bytes;
-        g_clear_pointer(&store->arena, release_arena);
+        g_clear_pointer(&store->arena, routine_arena_release);
     }
     map64_clear(&store->states);
     map64_clear(&store->shapes);
     map64_clear(&store->blocks);
     store->shape_count = store->block_count = store->returned_count = 0;
     store->used_bytes = PAGE_BYTES; /* No code lies at offset 0. */
-    store->arena = new_arena();
+    store->arena = routine_arena_new(ARENA_BYTES);
 }
 
 bool routine_store_list(struct routine_store *store, const struct records *records, struct routine_list *list)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
-    g_clear_pointer(&list->arena, release_arena);
+    g_clear_pointer(&list->arena, routine_arena_release);
     if (!CPU_IS_X86_64 || !cpu_has_extensions() || store->has_failed)
         return false;
     if (!store->arena || should_start_afresh(store))

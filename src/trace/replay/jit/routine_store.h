@@ -3,6 +3,7 @@
 #ifndef FURROW_TRACE_REPLAY_JIT_ROUTINE_STORE_H
 #define FURROW_TRACE_REPLAY_JIT_ROUTINE_STORE_H
 
+#include "trace/read/trace.h"
 #include "trace/replay/jit/routine.h"
 
 /* For one edge of a chunk. */
@@ -32,6 +33,8 @@ struct routine_store;
 
 struct routine_store *routine_store_new(const struct routine_maker *maker);
 void routine_store_free(struct routine_store *store);
+/* The store of `address_routines` that all readers of the trace share. The trace owns it. */
+struct routine_store *trace_routines(struct trace *trace);
 
 /* Lists a struct routine for each edge. False if the processor or the system does not allow routines. */
 bool routine_store_list(struct routine_store *store, const struct records *records,

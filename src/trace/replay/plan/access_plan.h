@@ -11,6 +11,7 @@
 #define FURROW_TRACE_REPLAY_PLAN_ACCESS_PLAN_H
 
 #include "trace/codec/records.h"
+#include "trace/replay/plan/routine_list.h"
 
 enum {
     CELL_FIRST_VALUE = REGISTER_COUNT,
@@ -73,14 +74,6 @@ struct edge_plan {
 };
 
 enum { NO_PLAN = UINT16_MAX };
-
-/* The routines of one chunk. All zeros is empty. */
-struct routine_list {
-    struct buffer by_edge;       /* Of struct routine. */
-    struct routine_arena *arena; /* A reference, which keeps their code. */
-};
-
-void routine_list_free(struct routine_list *list);
 
 /* All zeros is ready to be built. */
 struct access_plan {
