@@ -1,5 +1,5 @@
-/* Reading and skimming a chunk give what the plain player gives: with portable plans, with plans compiled for
- * the extensions, and with routines. */
+/* Reading and fast-forwarding a chunk give what the plain player gives: with portable plans, with plans
+ * compiled for the extensions, and with routines. */
 #include "plain_rows.h"
 #include "random_run.h"
 #include "trace/replay/access_reader.h"
@@ -64,10 +64,11 @@ static uint64_t check_chunks(struct trace *trace, enum way way, chunk_check *che
 {
     cpu_allow_extensions(way != PORTABLE_PLANS);
     struct decoder *decoder = decoder_new(trace);
-    struct subject subject = {decoder, decoder_loaded(decoder), .way = way};
+    struct subject subject = {decoder, .way = way};
     uint64_t cases = 0;
     for (size_t i = 0; i < trace_info(trace)->chunk_count; i++) {
         assert_true(decoder_load(decoder, &trace_info(trace)->chunks[i], DECODE_ACCESSES, NULL));
+        subject.loaded = decoder_loaded(decoder);
         plan_chunk(&subject, NULL);
         cases += check(&subject);
     }
