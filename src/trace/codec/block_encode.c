@@ -1,3 +1,4 @@
+/* block_encode.c: packs blocks into frames. A shape that was written lately is referred to by its number. */
 #include <xxhash.h>
 
 #include "trace/codec/block_columns.h"

@@ -5,7 +5,7 @@
 void records_reset(struct records *records, size_t step_capacity)
 {
     records->edge_count = records->step_count = records->value_count = 0;
-    records->slot_count = records->site_count = 0;
+    records->slot_count = records->load_slot_count = 0;
     records->slots.size = 0;
     records->edges = buffer_as_array(&records->edge_memory, 0, sizeof(struct edge));
     records->steps = buffer_as_array(&records->step_memory, step_capacity, sizeof(uint32_t));
@@ -95,7 +95,7 @@ uint32_t records_add_block(struct records *records, const struct block *block)
         set_extent(&edges[i], &tallies[i]);
         edges[i].block = block;
         edges[i].slot = records->slot_count;
-        edges[i].first_site = records->site_count;
+        edges[i].first_load_slot = records->load_slot_count;
         edges[i].exit = (uint8_t)i;
     }
     *(struct slot_summary *)buffer_reserve(&records->slots, sizeof(struct slot_summary)) =
@@ -103,7 +103,7 @@ uint32_t records_add_block(struct records *records, const struct block *block)
     records->slots.size += sizeof(struct slot_summary);
     records->slot_count++;
     unsigned value_count = block->exit_count ? tallies[block->exit_count - 1].values : 0;
-    records->site_count += (value_count + VALUES_AT_ONCE - 1) / VALUES_AT_ONCE * VALUES_AT_ONCE;
+    records->load_slot_count += (value_count + VALUES_AT_ONCE - 1) / VALUES_AT_ONCE * VALUES_AT_ONCE;
     return records->edge_count - block->exit_count;
 }
 

@@ -1,8 +1,9 @@
 /* records.h: a chunk's block records in memory, as the encoder collects them and the decoder restores them.
  *
- * An edge is a block with one way to leave it; a record is the number of its edge, and its values. A site is
- * one OP_LOAD of one block. Both are numbered in the order that the chunk first touches their blocks, so the
- * tables that the hot loops use are dense. A block's first site is a multiple of VALUES_AT_ONCE. */
+ * An edge is a block with one way to leave it; a record is the number of its edge, and its values. A load
+ * slot is one OP_LOAD of one block. Both are numbered in the order that the chunk first touches their blocks,
+ * so the tables that the hot loops use are dense. A block's first load slot is a multiple of VALUES_AT_ONCE.
+ */
 #ifndef FURROW_TRACE_CODEC_RECORDS_H
 #define FURROW_TRACE_CODEC_RECORDS_H
 
@@ -27,7 +28,7 @@ enum chunk_section {
     SECTION_BLOCK_IDS,
     SECTION_FLOW,
     SECTION_COLUMN_FORMS,
-    SECTION_FIRST_GAPS,
+    SECTION_FIRST_RESIDUALS,
     SECTION_DIFFERENCES,
     SECTION_EVENT_VALUES,
     SECTION_EVENT_ADDRESSES,
@@ -42,8 +43,8 @@ enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4, TRAIT_VARIANTS = 8 
 struct edge {
     const struct block *block;
     uint32_t runs; /* The records that take it. */
-    uint32_t slot; /* Its block's number in the chunk. */
-    uint32_t first_site;
+    uint32_t slot; /* Its block's number in the chunk: a block slot. */
+    uint32_t first_load_slot;
     uint16_t op_count;
     uint16_t reads, writes; /* Those that do not vary. */
     uint8_t instruction_count, value_count;
@@ -63,7 +64,7 @@ struct records {
     struct edge *edges; /* A block's exits lie together, in order. Each cut has an edge of its own. */
     uint32_t *steps;    /* Each record's edge. */
     uint64_t *values;   /* Record by record. */
-    uint32_t edge_count, step_count, value_count, slot_count, site_count;
+    uint32_t edge_count, step_count, value_count, slot_count, load_slot_count;
     struct buffer edge_memory, step_memory, value_memory;
     struct buffer slots; /* Of struct slot_summary. */
 };

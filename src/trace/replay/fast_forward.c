@@ -116,7 +116,7 @@ HOT_BODY bool has_any(const struct address_filter *filter, const uint64_t *addre
 
 /* Passes records a few dozen at a time, for as long as they neither order nor touch the filter's addresses at
  * all. That takes no branch for each access. */
-HOT_BODY void pass_strangers(struct fast_forward *pass, uint32_t end_step)
+HOT_BODY void pass_unrelated(struct fast_forward *pass, uint32_t end_step)
 {
     enum { ADDRESSES_AT_ONCE = 256 };
     struct player *player = pass->player;
@@ -164,7 +164,7 @@ HOT_BODY void run_routines(struct fast_forward *pass, enum purpose purpose)
     bool watches = purpose == TO_FIND_ORDERING && pass->written;
     for (bool is_far = false; player->next_step < end_step; is_far = true) {
         if (watches && is_far && pass->written->count <= LANES)
-            pass_strangers(pass, end_step);
+            pass_unrelated(pass, end_step);
         const uint64_t *values = player->values;
         uint64_t instr = player->instr;
         uint32_t step = player->next_step,

@@ -36,7 +36,7 @@ struct encoder {
     struct value_codec value_codec;
 };
 
-struct scan {
+struct log_cursor {
     const uint8_t *at, *end;
     block_lookup *lookup;
     void *context;
@@ -105,15 +105,15 @@ static uint32_t read_header(const uint8_t *at)
 }
 
 /* The hot loop: takes ordinary records of known blocks, and stops at any other. */
-HOT_BODY void scan_records(struct encoder *encoder, struct scan *scan, bool is_sparse)
+HOT_BODY void scan_records(struct encoder *encoder, struct log_cursor *in, bool is_sparse)
 {
     struct records *records = &encoder->records;
     const uint32_t *known_blocks = encoder->known_blocks;
     struct edge *edges = records->edges;
     uint32_t *step = records->steps + records->step_count;
-    uint64_t *values = records->values, instructions = scan->instructions;
+    uint64_t *values = records->values, instructions = in->instructions;
     size_t position = records->value_count;
-    const uint8_t *at = scan->at, *end = scan->end;
+    const uint8_t *at = in->at, *end = in->end;
     while (at < end) {
         uint32_t header = read_header(at);
         uint32_t known = known_blocks[header >> 8], exit = header >> 4 & 15;
@@ -136,22 +136,22 @@ HOT_BODY void scan_records(struct encoder *encoder, struct scan *scan, bool is_s
     }
     records->step_count = (uint32_t)(step - records->steps);
     records->value_count = (uint32_t)position;
-    scan->instructions = instructions;
-    scan->at = at;
+    in->instructions = instructions;
+    in->at = at;
 }
 
-HOT_BODY void scan_common_records_body(struct encoder *encoder, struct scan *scan)
+HOT_BODY void scan_common_records_body(struct encoder *encoder, struct log_cursor *in)
 {
     if (encoder->was_sparse)
-        scan_records(encoder, scan, true);
+        scan_records(encoder, in, true);
     else
-        scan_records(encoder, scan, false);
+        scan_records(encoder, in, false);
 }
-HOT_FUNCTION(scan_common_records, (struct encoder * encoder, struct scan *scan), (encoder, scan))
+HOT_FUNCTION(scan_common_records, (struct encoder * encoder, struct log_cursor *in), (encoder, in))
 
 /* Most events are of the later types, which need no checks. */
-static bool take_structure(struct encoder *encoder, const struct scan *scan, uint32_t type, uint32_t count,
-                           const uint64_t *values)
+static bool take_structure(struct encoder *encoder, const struct log_cursor *in, uint32_t type,
+                           uint32_t count, const uint64_t *values)
 {
     if (type != EVENT_STATE && type != EVENT_WINDOW)
         return type != 0;
@@ -163,12 +163,12 @@ static bool take_structure(struct encoder *encoder, const struct scan *scan, uin
     memcpy(&window, values + 1, sizeof window);
     if (window.number > UINT32_MAX || window.phase > PHASE_RUN)
         return false;
-    stretch_encode_edge(&encoder->stretches, scan->instructions, (uint32_t)window.number,
+    stretch_encode_edge(&encoder->stretches, in->instructions, (uint32_t)window.number,
                         (enum phase)window.phase);
     return true;
 }
 
-static bool take_event(struct encoder *encoder, const struct scan *scan, uint32_t header,
+static bool take_event(struct encoder *encoder, const struct log_cursor *in, uint32_t header,
                        const uint64_t *values)
 {
     const struct records *records = &encoder->records;
@@ -179,9 +179,9 @@ static bool take_event(struct encoder *encoder, const struct scan *scan, uint32_
     if (type == EVENT_VOID)
         return true;
     if ((is_first && type != EVENT_STATE) ||
-        (type <= EVENT_WINDOW && !take_structure(encoder, scan, type, count, values)))
+        (type <= EVENT_WINDOW && !take_structure(encoder, in, type, count, values)))
         return false;
-    event_list_append(&encoder->events, records->step_count, (uint32_t)scan->instructions, header, values);
+    event_list_append(&encoder->events, records->step_count, (uint32_t)in->instructions, header, values);
     if (is_first)
         encoder->start_ticks = encoder->end_ticks = values[0];
     if (is_first || values[0]) {
@@ -192,9 +192,9 @@ static bool take_event(struct encoder *encoder, const struct scan *scan, uint32_
     return true;
 }
 
-static bool learn_block(struct encoder *encoder, const struct scan *scan, uint32_t log_id)
+static bool learn_block(struct encoder *encoder, const struct log_cursor *in, uint32_t log_id)
 {
-    const struct block *block = scan->lookup(scan->context, log_id);
+    const struct block *block = in->lookup(in->context, log_id);
     if (!block || encoder->records.slot_count == CHUNK_MAX_BLOCKS)
         return false;
     encoder->known_blocks[log_id] = records_add_block(&encoder->records, block) << 4 | block->exit_count;
@@ -202,11 +202,12 @@ static bool learn_block(struct encoder *encoder, const struct scan *scan, uint32
     return true;
 }
 
-static bool take_block(struct encoder *encoder, struct scan *scan, uint32_t header, const uint64_t *values)
+static bool take_block(struct encoder *encoder, struct log_cursor *in, uint32_t header,
+                       const uint64_t *values)
 {
     struct records *records = &encoder->records;
     uint32_t log_id = header >> 8, exit = header >> 4 & 15, count = header & 15;
-    if (encoder->events.size == 0 || (!encoder->known_blocks[log_id] && !learn_block(encoder, scan, log_id)))
+    if (encoder->events.size == 0 || (!encoder->known_blocks[log_id] && !learn_block(encoder, in, log_id)))
         return false;
     uint32_t index = encoder->known_blocks[log_id] >> 4;
     const struct block *block = records->edges[index].block;
@@ -224,32 +225,32 @@ static bool take_block(struct encoder *encoder, struct scan *scan, uint32_t head
     records->steps[records->step_count++] = index;
     records->value_count += count;
     edge->runs++;
-    scan->instructions += edge->instruction_count;
+    in->instructions += edge->instruction_count;
     return true;
 }
 
-static bool scan_any_record(struct encoder *encoder, struct scan *scan)
+static bool scan_any_record(struct encoder *encoder, struct log_cursor *in)
 {
-    uint32_t header = read_header(scan->at);
+    uint32_t header = read_header(in->at);
     size_t value_bytes = (size_t)(header & 15) * LOG_VALUE_BYTES;
     uint64_t *values = encoder->records.values + encoder->records.value_count;
-    copy_record_values(values, scan->at + LOG_HEADER_BYTES, header & 15);
+    copy_record_values(values, in->at + LOG_HEADER_BYTES, header & 15);
     __asm__("" ::: "memory"); /* From here on only the copy is read. */
-    scan->at += LOG_HEADER_BYTES + value_bytes;
-    return header >> 8 < LOG_FIRST_BLOCK ? take_event(encoder, scan, header, values)
-                                         : take_block(encoder, scan, header, values);
+    in->at += LOG_HEADER_BYTES + value_bytes;
+    return header >> 8 < LOG_FIRST_BLOCK ? take_event(encoder, in, header, values)
+                                         : take_block(encoder, in, header, values);
 }
 
 bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes, block_lookup *lookup,
                   void *context)
 {
     size_t usable_bytes = MIN(size_bytes, LOG_MAX_BYTES);
-    struct scan scan = {.at = log, .end = log + usable_bytes, .lookup = lookup, .context = context};
+    struct log_cursor in = {.at = log, .end = log + usable_bytes, .lookup = lookup, .context = context};
     start_chunk(encoder, usable_bytes);
-    while (scan.at < scan.end) {
-        if (!scan_any_record(encoder, &scan))
+    while (in.at < in.end) {
+        if (!scan_any_record(encoder, &in))
             return false;
-        scan_common_records(encoder, &scan);
+        scan_common_records(encoder, &in);
     }
     return usable_bytes == size_bytes;
 }

@@ -8,29 +8,31 @@
 
 enum { GROUP = 8 };
 
-HOT_BODY void find_bits_body(const uint64_t *gaps, size_t count, uint64_t *bits)
+HOT_BODY void find_bits_body(const uint64_t *residuals, size_t count, uint64_t *bits)
 {
-    typedef uint64_t four_gaps __attribute__((vector_size(32), aligned(8), may_alias));
+    typedef uint64_t four_residuals __attribute__((vector_size(32), aligned(8), may_alias));
     static const uint64_t masks[] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, 0, 0, 0, 0};
-    four_gaps first = (four_gaps){0} + gaps[0], found = {0};
-    for (; count > 4; gaps += 4, count -= 4)
-        found |= *(const four_gaps *)gaps ^ first;
-    found |= (*(const four_gaps *)gaps ^ first) & *(const four_gaps *)(masks + 4 - count);
+    four_residuals first = (four_residuals){0} + residuals[0], found = {0};
+    for (; count > 4; residuals += 4, count -= 4)
+        found |= *(const four_residuals *)residuals ^ first;
+    found |= (*(const four_residuals *)residuals ^ first) & *(const four_residuals *)(masks + 4 - count);
     *bits = found[0] | found[1] | found[2] | found[3];
 }
-HOT_FUNCTION(find_bits, (const uint64_t *gaps, size_t count, uint64_t *bits), (gaps, count, bits))
+HOT_FUNCTION(find_bits, (const uint64_t *residuals, size_t count, uint64_t *bits), (residuals, count, bits))
 
-uint64_t differences_bits(const uint64_t *gaps, size_t count)
+uint64_t differences_bits(const uint64_t *residuals, size_t count)
 {
     uint64_t bits = 0;
-    find_bits(gaps, count, &bits);
+    find_bits(residuals, count, &bits);
     return bits;
 }
 
-HOT_BODY uint8_t *pack_plainly(const uint64_t *gaps, size_t difference_count, unsigned shift, uint8_t *out)
+HOT_BODY uint8_t *pack_plainly(const uint64_t *residuals, size_t difference_count, unsigned shift,
+                               uint8_t *out)
 {
-    for (const uint64_t *end = gaps + difference_count; gaps < end; gaps++) {
-        uint64_t difference = gaps[1] - gaps[0], packed = zigzag((uint64_t)((int64_t)difference >> shift));
+    for (const uint64_t *end = residuals + difference_count; residuals < end; residuals++) {
+        uint64_t difference = residuals[1] - residuals[0],
+                 packed = zigzag((uint64_t)((int64_t)difference >> shift));
         if (G_UNLIKELY(packed >> 56)) {
             out[0] = 0;
             store_u64(out + 1, difference);
@@ -69,10 +71,10 @@ WITH_EXTENSIONS static inline uint8_t *close_up(__m128i words, unsigned index, u
     return out + closing.sizes[index];
 }
 
-WITH_EXTENSIONS static inline __m256i four_differences(const uint64_t *gaps)
+WITH_EXTENSIONS static inline __m256i four_differences(const uint64_t *residuals)
 {
-    return _mm256_sub_epi64(_mm256_loadu_si256((const __m256i *)(gaps + 1)),
-                            _mm256_loadu_si256((const __m256i *)gaps));
+    return _mm256_sub_epi64(_mm256_loadu_si256((const __m256i *)(residuals + 1)),
+                            _mm256_loadu_si256((const __m256i *)residuals));
 }
 
 /* Packs a group, or returns NULL if one of it needs more than 4 bytes. The shift is at most 32. */
@@ -95,28 +97,28 @@ WITH_EXTENSIONS static inline uint8_t *pack_group(__m256i low, __m256i high, uns
     return close_up(_mm256_extracti128_si256(words, 1), ones >> 4 | (twos & 0xf0), out);
 }
 
-WITH_EXTENSIONS static uint8_t *pack_in_groups(const uint64_t *gaps, size_t left, unsigned shift,
+WITH_EXTENSIONS static uint8_t *pack_in_groups(const uint64_t *residuals, size_t left, unsigned shift,
                                                uint8_t *out)
 {
-    for (; left > GROUP; gaps += GROUP, left -= GROUP) {
-        uint8_t *end = pack_group(four_differences(gaps), four_differences(gaps + 4), shift, out);
-        out = G_LIKELY(end) ? end : pack_plainly(gaps, GROUP, shift, out);
+    for (; left > GROUP; residuals += GROUP, left -= GROUP) {
+        uint8_t *end = pack_group(four_differences(residuals), four_differences(residuals + 4), shift, out);
+        out = G_LIKELY(end) ? end : pack_plainly(residuals, GROUP, shift, out);
     }
     /* The last group is filled up with zeros, which take a byte each. */
     __m256i count = _mm256_set1_epi64x((int64_t)left);
-    uint8_t *end = pack_group(four_differences(gaps) & (count > (__m256i){0, 1, 2, 3}),
-                              four_differences(gaps + 4) & (count > (__m256i){4, 5, 6, 7}), shift, out);
-    return end ? end - (GROUP - left) : pack_plainly(gaps, left, shift, out);
+    uint8_t *end = pack_group(four_differences(residuals) & (count > (__m256i){0, 1, 2, 3}),
+                              four_differences(residuals + 4) & (count > (__m256i){4, 5, 6, 7}), shift, out);
+    return end ? end - (GROUP - left) : pack_plainly(residuals, left, shift, out);
 }
 #endif
 
-uint8_t *differences_pack(const uint64_t *gaps, size_t count, unsigned shift, uint8_t *out)
+uint8_t *differences_pack(const uint64_t *residuals, size_t count, unsigned shift, uint8_t *out)
 {
 #if defined(__x86_64__)
     if (shift <= 32 && cpu_has_extensions())
-        return pack_in_groups(gaps, count - 1, shift, out);
+        return pack_in_groups(residuals, count - 1, shift, out);
 #endif
-    return pack_plainly(gaps, count - 1, shift, out);
+    return pack_plainly(residuals, count - 1, shift, out);
 }
 
 HOT_BODY uint64_t unpack(const uint8_t **in, unsigned shift)
@@ -132,25 +134,25 @@ HOT_BODY uint64_t unpack(const uint8_t **in, unsigned shift)
     return unzigzag((word >> extra_bytes >> 1) & ((UINT64_C(128) << 7 * extra_bytes) - 1)) << shift;
 }
 
-HOT_BODY void unpack_column_body(uint64_t *gaps, size_t count, unsigned shift, struct cursor *in)
+HOT_BODY void unpack_column_body(uint64_t *residuals, size_t count, unsigned shift, struct cursor *in)
 {
     const uint8_t *at = in->at, *end = in->end;
-    uint64_t gap = *gaps++, *last = gaps + count - 1;
+    uint64_t residual = *residuals++, *last = residuals + count - 1;
     if ((size_t)(end - at) == count - 1) { /* A byte each, so none has to wait for the size of another. */
         unsigned marks = 1;
-        for (; gaps < last; marks &= *at++)
-            *gaps++ = gap += unzigzag(*at >> 1) << shift;
+        for (; residuals < last; marks &= *at++)
+            *residuals++ = residual += unzigzag(*at >> 1) << shift;
         in->failed |= !marks;
     }
-    while (gaps < last && at < end)
-        *gaps++ = gap += unpack(&at, shift);
-    in->failed |= gaps != last || at != end;
+    while (residuals < last && at < end)
+        *residuals++ = residual += unpack(&at, shift);
+    in->failed |= residuals != last || at != end;
 }
-HOT_FUNCTION(unpack_column, (uint64_t * gaps, size_t count, unsigned shift, struct cursor *in),
-             (gaps, count, shift, in))
+HOT_FUNCTION(unpack_column, (uint64_t * residuals, size_t count, unsigned shift, struct cursor *in),
+             (residuals, count, shift, in))
 
-bool differences_unpack(uint64_t *gaps, size_t count, unsigned shift, struct cursor in)
+bool differences_unpack(uint64_t *residuals, size_t count, unsigned shift, struct cursor in)
 {
-    unpack_column(gaps, count, shift, &in);
+    unpack_column(residuals, count, shift, &in);
     return !in.failed;
 }

@@ -1,4 +1,4 @@
-/* differences.h: packs the differences between a column's gaps.
+/* differences.h: packs the differences between a column's residuals.
  *
  * A difference is packed as its zigzag, after the column's shift, in 1 to 8 bytes: the lowest set bit of the
  * first byte gives their number, and the bits above it the value. One that does not fit is a zero byte and
@@ -11,16 +11,16 @@
 enum {
     PACKED_MAX_BYTES = 9,
     PACKED_SLACK_BYTES = 32, /* This much may be touched past the last packed byte. */
-    GAPS_SLACK = 8,          /* Likewise, past the last gap. */
+    RESIDUALS_SLACK = 8,     /* Likewise, past the last residual. */
 };
 
-/* The bits in which the gaps are not all alike. */
-uint64_t differences_bits(const uint64_t *gaps, size_t count);
+/* The bits in which the residuals are not all alike. */
+uint64_t differences_bits(const uint64_t *residuals, size_t count);
 
-/* Packs the differences between `count` gaps, which the shift must not cut. Returns the end. */
-uint8_t *differences_pack(const uint64_t *gaps, size_t count, unsigned shift, uint8_t *out);
+/* Packs the differences between `count` residuals, which the shift must not cut. Returns the end. */
+uint8_t *differences_pack(const uint64_t *residuals, size_t count, unsigned shift, uint8_t *out);
 
-/* Fills in the gaps after the first. False unless that takes just the bytes of `in`. */
-bool differences_unpack(uint64_t *gaps, size_t count, unsigned shift, struct cursor in);
+/* Fills in the residuals after the first. False unless that takes just the bytes of `in`. */
+bool differences_unpack(uint64_t *residuals, size_t count, unsigned shift, struct cursor in);
 
 #endif

@@ -1,8 +1,9 @@
-/* value_codec.h: stores a chunk's values as columns, one for each site.
+/* value_codec.h: stores a chunk's values as columns, one for each load slot.
  *
  * Within a column, differences repeat whatever path the program takes between them. A column may follow the
  * value logged a fixed distance before each of its own, as a second pointer follows the first; it then holds
- * how the gap between the two changes. Many columns never change, and cost a few bytes. */
+ * how the *residual*, its own value less the one that it follows, changes. A column that follows nothing has
+ * its values as residuals. Many columns never change, and cost a few bytes. */
 #ifndef FURROW_TRACE_CODEC_VALUES_VALUE_CODEC_H
 #define FURROW_TRACE_CODEC_VALUES_VALUE_CODEC_H
 
@@ -10,8 +11,8 @@
 
 /* Working memory that is kept between chunks. All zeros is ready for use. */
 struct value_codec {
-    struct buffer spans, places, columns, surveys, samples, gaps;
-    struct buffer forms, first_gaps, differences;
+    struct buffer spans, places, columns, surveys, samples, residuals;
+    struct buffer forms, first_residuals, differences;
     bool hurries;
     struct hint *hints;
     uint32_t hinted_chunks; /* Since the latest survey. */

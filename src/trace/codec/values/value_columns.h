@@ -1,8 +1,9 @@
 /* value_columns.h: what the two halves of the value codec share.
  *
- * The gaps of all columns lie end to end in one array. A site's *place* says where in it the site's next
- * value belongs, and what that value follows. The places of a block's sites are one or two vectors, so a
- * record takes all of its own at once, and no loop over values has to wait for the value before. */
+ * The residuals of all columns lie end to end in one array. A load slot's *place* says where in it the load
+ * slot's next value belongs, and what that value follows. The places of a block's load slots are one or two
+ * vectors, so a record takes all of its own at once, and no loop over values has to wait for the value
+ * before. */
 #ifndef FURROW_TRACE_CODEC_VALUES_VALUE_COLUMNS_H
 #define FURROW_TRACE_CODEC_VALUES_VALUE_COLUMNS_H
 
@@ -11,7 +12,7 @@
 enum {
     FORM_CONSTANT = 64, /* In place of a shift. */
     FORM_FOLLOWS = 128, /* Added if a distance follows. */
-    RECENT_FIRSTS = 16, /* A column's first gap is stored relative to one of this many earlier ones. */
+    RECENT_FIRSTS = 16, /* A column's first residual is stored relative to one of this many earlier ones. */
     NEAR_FIRST = 128,
 
     /* A place is index << PLACE_SHIFT | PLACE_MOVES | distance. Without the flag its index stays. */
@@ -22,16 +23,16 @@ enum {
 };
 
 struct column {
-    uint32_t site, count;
+    uint32_t load_slot, count;
 };
 
-/* The sites that have values. The arrays lie in the codec. */
+/* The load slots that have values. The arrays lie in the codec. */
 struct layout {
     const struct column *columns;
     uint32_t column_count;
     uint64_t value_count;
-    const uint32_t *spans; /* By edge: its first site * 2 + its number of values. */
-    uint32_t *places;      /* By site. They start as the counts, and are for the caller to set. */
+    const uint32_t *spans; /* By edge: its first load slot * 2 + its number of values. */
+    uint32_t *places;      /* By load slot. They start as the counts, and are for the caller to set. */
 };
 
 struct layout values_lay_out(struct value_codec *codec, const struct records *records);
@@ -73,22 +74,22 @@ HOT_BODY size_t list_places(const struct layout layout, const struct records *re
                : list_places_by(layout, records, first_step, out, false);
 }
 
-/* The values of a batch of records: where each one's gap lies, and the value that it follows. */
-struct batch {
+/* The values of a batch of records: where each one's residual lies, and the value that it follows. */
+struct value_batch {
     size_t count;
-    uint32_t gaps[BATCH_PLACES];
+    uint32_t residuals[BATCH_PLACES];
     int32_t followed[BATCH_PLACES]; /* Zeros lie before the chunk's first value. */
 };
 
 /* `position` is that of the batch's first value. */
 HOT_BODY void list_batch(const struct layout layout, const struct records *records, uint32_t first_step,
-                         size_t position, struct batch *batch)
+                         size_t position, struct value_batch *batch)
 {
-    size_t count = batch->count = list_places(layout, records, first_step, batch->gaps);
+    size_t count = batch->count = list_places(layout, records, first_step, batch->residuals);
     lanes positions = (lanes){0, 1, 2, 3, 4, 5, 6, 7} + (uint32_t)position;
     for (size_t i = 0; i < count; i += VALUES_AT_ONCE, positions += VALUES_AT_ONCE) {
-        lanes places = *(lanes *)(batch->gaps + i), distances = places & UINT8_MAX;
-        *(lanes *)(batch->gaps + i) = places >> PLACE_SHIFT;
+        lanes places = *(lanes *)(batch->residuals + i), distances = places & UINT8_MAX;
+        *(lanes *)(batch->residuals + i) = places >> PLACE_SHIFT;
         *(lanes *)(batch->followed + i) = (positions - distances) | (lanes)(distances == 0);
     }
 }

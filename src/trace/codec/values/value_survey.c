@@ -43,7 +43,7 @@ struct survey {
     uint16_t kept; /* A distance, or UNHINTED. */
 };
 
-struct census {
+struct sampling {
     struct layout layout; /* A place holds the number of its column. */
     const struct records *records;
     struct effort effort;
@@ -54,40 +54,42 @@ struct census {
 typedef int32_t signed_lanes __attribute__((vector_size(sizeof(lanes))));
 typedef float float_lanes __attribute__((vector_size(sizeof(lanes))));
 
-static void start_surveys(struct value_codec *codec, struct census *census)
+static void start_surveys(struct value_codec *codec, struct sampling *sampling)
 {
-    const struct layout *layout = &census->layout;
-    uint32_t total = 0, enough = census->effort.sampled_batches * census->effort.samples;
-    census->surveys = buffer_as_array(&codec->surveys, layout->column_count, sizeof(struct survey));
+    const struct layout *layout = &sampling->layout;
+    uint32_t total = 0, enough = sampling->effort.sampled_batches * sampling->effort.samples;
+    sampling->surveys = buffer_as_array(&codec->surveys, layout->column_count, sizeof(struct survey));
     for (uint32_t i = 0; i < layout->column_count; i++) {
         struct column column = layout->columns[i];
         uint8_t thinning = (uint8_t)(g_bit_storage(column.count / enough * 2 + 1) - 1);
-        uint16_t kept =
-            column.count <= census->effort.hinted_values ? (uint16_t)layout->places[column.site] : UNHINTED;
-        uint8_t last_sample = kept == UNHINTED ? (uint8_t)MIN(column.count, census->effort.samples) : 0;
-        census->surveys[i] = (struct survey){0, (1U << thinning) - 1, total, last_sample, thinning, kept};
-        layout->places[column.site] = i << PLACE_SHIFT;
+        uint16_t kept = column.count <= sampling->effort.hinted_values
+                            ? (uint16_t)layout->places[column.load_slot]
+                            : UNHINTED;
+        uint8_t last_sample = kept == UNHINTED ? (uint8_t)MIN(column.count, sampling->effort.samples) : 0;
+        sampling->surveys[i] = (struct survey){0, (1U << thinning) - 1, total, last_sample, thinning, kept};
+        layout->places[column.load_slot] = i << PLACE_SHIFT;
         total += last_sample + 1U;
     }
-    census->samples = buffer_as_array(&codec->samples, total, sizeof(struct sample));
+    sampling->samples = buffer_as_array(&codec->samples, total, sizeof(struct sample));
 }
 
-HOT_BODY void take_samples(const struct census census)
+HOT_BODY void take_samples(const struct sampling sampling)
 {
-    const struct records *records = census.records;
+    const struct records *records = sampling.records;
     uint32_t places[BATCH_PLACES], position = 0;
     for (uint32_t step = 0; step < records->step_count;) {
-        const uint32_t *end = places + list_places(census.layout, records, step, places);
+        const uint32_t *end = places + list_places(sampling.layout, records, step, places);
         for (const uint32_t *place = places; place < end; place++, position++) {
-            struct survey *survey = &census.surveys[*place >> PLACE_SHIFT];
+            struct survey *survey = &sampling.surveys[*place >> PLACE_SHIFT];
             uint32_t number = survey->ticket++ >> survey->thinning;
-            struct sample *sample = &census.samples[survey->first_sample + MIN(number, survey->last_sample)];
+            struct sample *sample =
+                &sampling.samples[survey->first_sample + MIN(number, survey->last_sample)];
             sample->earlier = survey->latest;
             sample->later = survey->latest = position;
         }
-        uint32_t next = MIN(step + census.effort.sampled_batches * BATCH_STEPS, records->step_count);
+        uint32_t next = MIN(step + sampling.effort.sampled_batches * BATCH_STEPS, records->step_count);
         for (step += BATCH_STEPS; step < next; step++)
-            position += census.layout.spans[records->steps[step]] & 15;
+            position += sampling.layout.spans[records->steps[step]] & 15;
     }
 }
 
@@ -115,33 +117,34 @@ HOT_BODY void price(const uint64_t *values, const struct sample *samples, uint32
     *(lanes *)costs = total;
 }
 
-HOT_BODY uint32_t choose_distance(const struct census *census, const struct survey *survey)
+HOT_BODY uint32_t choose_distance(const struct sampling *sampling, const struct survey *survey)
 {
     enum { HANDICAP_BITS = 8, DISTANCE_BITS = 8 }; /* Few samples can favour a distance by chance. */
-    const struct sample *samples = census->samples + survey->first_sample + 1;
+    const struct sample *samples = sampling->samples + survey->first_sample + 1;
     uint32_t count = survey->ticket ? MIN((survey->ticket - 1) >> survey->thinning, survey->last_sample) : 0;
     if (count == 0)
         return survey->kept;
     uint32_t costs[VALUES_AT_ONCE];
-    price(census->records->values, samples, count, 0, costs);
+    price(sampling->records->values, samples, count, 0, costs);
     uint32_t best = costs[0] * 3 / 4 << DISTANCE_BITS;
     for (uint32_t farthest = VALUES_AT_ONCE;
-         farthest <= census->effort.max_distance && best >> DISTANCE_BITS > HANDICAP_BITS;
+         farthest <= sampling->effort.max_distance && best >> DISTANCE_BITS > HANDICAP_BITS;
          farthest += VALUES_AT_ONCE) {
-        price(census->records->values, samples, count, farthest, costs);
+        price(sampling->records->values, samples, count, farthest, costs);
         for (uint32_t lane = 0; lane < VALUES_AT_ONCE; lane++)
             best = MIN(best, (costs[lane] + HANDICAP_BITS) << DISTANCE_BITS | (farthest - lane));
     }
     return (uint8_t)best;
 }
 
-HOT_BODY void run_census_body(const struct census *census)
+HOT_BODY void run_sampling_body(const struct sampling *sampling)
 {
-    take_samples(*census);
-    for (uint32_t i = 0; i < census->layout.column_count; i++)
-        census->layout.places[census->layout.columns[i].site] = choose_distance(census, &census->surveys[i]);
+    take_samples(*sampling);
+    for (uint32_t i = 0; i < sampling->layout.column_count; i++)
+        sampling->layout.places[sampling->layout.columns[i].load_slot] =
+            choose_distance(sampling, &sampling->surveys[i]);
 }
-HOT_FUNCTION(run_census, (const struct census *census), (census))
+HOT_FUNCTION(run_sampling, (const struct sampling *sampling), (sampling))
 
 static uint16_t tag_of(const struct slot_summary *slot)
 {
@@ -156,13 +159,13 @@ static void leave_hints(struct hint *hints, const struct layout *layout, const s
         struct hint *hint = &hints[slot->id % HINTS];
         if (hint->tag != tag_of(slot))
             *hint = (struct hint){.tag = tag_of(slot)};
-        const uint32_t *places = layout->places + edge->first_site;
+        const uint32_t *places = layout->places + edge->first_load_slot;
         for (unsigned k = 0; k < edge->value_count; k++)
             hint->distances[k] = places[k] == UNHINTED ? hint->distances[k] : (uint8_t)(places[k] + 1);
     }
 }
 
-/* False if too many values have no hint. The places hold their sites' counts so far. */
+/* False if too many values have no hint. The places hold their load slots' counts so far. */
 static bool take_hints(const struct hint *hints, const struct layout *layout, const struct records *records)
 {
     enum { UNHINTED_ONE_IN = 8, PREFETCH_SLOTS = 8 };
@@ -175,7 +178,7 @@ static bool take_hints(const struct hint *hints, const struct layout *layout, co
         const struct edge *edge = &records->edges[slot->last_edge];
         const struct hint *hint =
             hints[slot->id % HINTS].tag == tag_of(slot) ? &hints[slot->id % HINTS] : &none;
-        uint32_t *places = layout->places + edge->first_site;
+        uint32_t *places = layout->places + edge->first_load_slot;
         for (unsigned k = 0; k < edge->value_count; k++) {
             uint32_t distance = hint->distances[k] - 1U;
             unhinted += places[k] & -(uint32_t)(distance > UNHINTED);
@@ -191,15 +194,15 @@ void values_survey(struct value_codec *codec, const struct layout *layout, const
 {
     if (compression == COMPRESSION_NONE) {
         for (uint32_t i = 0; i < layout->column_count; i++)
-            layout->places[layout->columns[i].site] = 0;
+            layout->places[layout->columns[i].load_slot] = 0;
         return;
     }
-    struct census census = {.layout = *layout, .records = records, .effort = efforts[compression]};
+    struct sampling sampling = {.layout = *layout, .records = records, .effort = efforts[compression]};
     codec->hints = codec->hints ? codec->hints : g_new0(struct hint, HINTS);
-    if (take_hints(codec->hints, layout, records) && codec->hinted_chunks++ < census.effort.hinted_chunks)
+    if (take_hints(codec->hints, layout, records) && codec->hinted_chunks++ < sampling.effort.hinted_chunks)
         return;
-    start_surveys(codec, &census);
-    run_census(&census);
+    start_surveys(codec, &sampling);
+    run_sampling(&sampling);
     codec->hinted_chunks = 0;
     leave_hints(codec->hints, layout, records);
 }
