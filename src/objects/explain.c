@@ -186,10 +186,10 @@ static bool explain_line(const struct watch *watch, struct trace *trace, struct 
     if (lines->len > 0)
         return fail_other_lines(watch, lines, error);
     for (uint32_t module = 0; module < info->module_count; module++) {
-        const char *problem = is_program(info, module) ? sources_problem(sources, module) : NULL;
-        if (problem)
+        g_autoptr(GError) cause = NULL;
+        if (is_program(info, module) && !sources_have_lines(sources, module, &cause))
             return watch_fail(watch, error, "%s has no line information: %s; heap:FUNCTION needs none",
-                              info->modules[module].path, problem);
+                              info->modules[module].path, cause->message);
     }
     return watch_fail(watch, error, "no call in a file of that name allocated anything%s%s",
                       nearest ? "; the nearest files that did are: " : "", nearest ? nearest : "");

@@ -269,7 +269,7 @@ static struct call_verdict judge_call(struct origins *origins, struct code_addre
     if (verdict.origin || in_runtime || (symbol && is_runtime_function(symbol->name)))
         return verdict;
     /* Where the rest of a program has lines, code without them was linked in from a library. */
-    if (count > 0 || call.module == NO_MODULE || sources_problem(origins->sources, call.module))
+    if (count > 0 || call.module == NO_MODULE || !sources_have_lines(origins->sources, call.module, NULL))
         verdict.origin = heap_origin(origins, symbol ? symbol->name : NULL, call.module);
     return verdict;
 }

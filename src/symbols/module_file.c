@@ -78,21 +78,23 @@ bool module_file_is_current(struct trace *trace, uint32_t module)
 }
 
 /* Returns what is wrong, or NULL. */
-static const char *open_main(struct module_file *file, const struct module *module, bool is_current)
+static bool open_main(struct module_file *file, const struct module *module, bool is_current, GError **error)
 {
     if (module->path[0] != '/')
-        return "it is not a file";
+        return error_set(error, ERROR_NO_DETAIL, "it is not a file");
     file->main = open_elf(debug_file_open_regular(module->path));
     if (file->main.fd < 0)
-        return "its file is gone, or cannot be read";
+        return error_set(error, ERROR_FILE, "its file is gone, or cannot be read");
     struct stat status;
     if (is_current && debug_file_has_build_id(file->main.fd, module) && fstat(file->main.fd, &status) == 0) {
         file->built_unix_s = status.st_mtime;
-        return NULL;
+        return true;
     }
     close_elf(&file->main);
-    return module->build_id_bytes ? "its file has changed since the recording"
-                                  : "its file has no build id, and may have changed since the recording";
+    return error_set(error, ERROR_WRONG_KIND,
+                     module->build_id_bytes
+                         ? "its file has changed since the recording"
+                         : "its file has no build id, and may have changed since the recording");
 }
 
 static Elf_Scn *find_section(Elf *elf, const char *name)
@@ -126,13 +128,13 @@ static void list_code(Elf *elf, GArray *code)
 
 /* dwz moves what several files have in common to another. libdw would open that without checking its build.
  */
-static const char *open_alternate(struct module_file *file, int owner_fd)
+static bool open_alternate(struct module_file *file, int owner_fd, GError **error)
 {
     struct module wanted = {0};
     const void *build_id = NULL;
     ssize_t size_bytes = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &wanted.path, &build_id);
     if (size_bytes == 0)
-        return NULL;
+        return true;
     if (size_bytes > 0 && (size_t)size_bytes <= sizeof wanted.build_id) {
         wanted.build_id_bytes = (uint32_t)size_bytes;
         memcpy(wanted.build_id, build_id, wanted.build_id_bytes);
@@ -140,22 +142,28 @@ static const char *open_alternate(struct module_file *file, int owner_fd)
         file->alternate = dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL);
     }
     if (!file->shared.elf)
-        return "the file with the shared part of its debug information (.gnu_debugaltlink) is missing";
+        return error_set(
+            error, ERROR_FILE,
+            "the file with the shared part of its debug information (.gnu_debugaltlink) is missing");
     dwarf_setalt(file->dwarf, file->alternate); /* libdw refuses one with only strings; lines do without. */
-    return NULL;
+    return true;
 }
 
-static const char *open_dwarf(struct module_file *file, const struct opened_elf *source)
+static bool open_dwarf(struct module_file *file, const struct opened_elf *source, GError **error)
 {
     file->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
     Dwarf_CU *unit = NULL;
-    const char *problem =
-        !file->dwarf || dwarf_get_units(file->dwarf, NULL, &unit, NULL, NULL, NULL, NULL) != 0
-            ? "its debug information is damaged, or in a form that libdw cannot read"
-            : open_alternate(file, source->fd);
-    if (problem)
-        g_clear_pointer(&file->dwarf, dwarf_end);
-    return problem;
+    if (!file->dwarf || dwarf_get_units(file->dwarf, NULL, &unit, NULL, NULL, NULL, NULL) != 0)
+        return error_set(error, ERROR_DAMAGED,
+                         "its debug information is damaged, or in a form that libdw cannot read");
+    return open_alternate(file, source->fd, error);
+}
+
+static const char *why_no_dwarf(const struct module_file *file, const struct opened_elf *source)
+{
+    if (!file->debug.elf && find_section(file->main.elf, ".gnu_debuglink"))
+        return "its separate debug file is not installed, or is from another build";
+    return find_section(source->elf, ".symtab") ? "it was built without -g" : "it is stripped";
 }
 
 struct module_file *module_file_open(const struct module *module, bool is_current)
@@ -164,7 +172,7 @@ struct module_file *module_file_open(const struct module *module, bool is_curren
     struct module_file *file = g_new0(struct module_file, 1);
     file->main = file->debug = file->shared = open_elf(-1);
     file->code = g_array_new(false, false, sizeof(struct code_section));
-    file->problem = open_main(file, module, is_current);
+    bool has_main = open_main(file, module, is_current, &file->dwarf_error);
     if (!has_dwarf(file->main.elf))
         file->debug = open_elf(debug_file_open(file->main.elf, module));
     Elf *elf = file->main.elf ? file->main.elf : file->debug.elf;
@@ -174,12 +182,13 @@ struct module_file *module_file_open(const struct module *module, bool is_curren
         list_code(elf, file->code);
 
     const struct opened_elf *source = file->debug.elf ? &file->debug : &file->main;
-    if (has_dwarf(source->elf))
-        file->problem = open_dwarf(file, source);
-    else if (!file->problem && !file->debug.elf && find_section(file->main.elf, ".gnu_debuglink"))
-        file->problem = "its separate debug file is not installed, or is from another build";
-    else if (!file->problem)
-        file->problem = find_section(source->elf, ".symtab") ? "it was built without -g" : "it is stripped";
+    if (has_dwarf(source->elf)) {
+        g_clear_error(&file->dwarf_error); /* A separate debug file does without the main one. */
+        if (!open_dwarf(file, source, &file->dwarf_error))
+            g_clear_pointer(&file->dwarf, dwarf_end);
+    } else if (has_main) {
+        error_set(&file->dwarf_error, ERROR_NO_DETAIL, "%s", why_no_dwarf(file, source));
+    }
     return file;
 }
 
@@ -187,6 +196,7 @@ void module_file_close(struct module_file *file)
 {
     if (!file)
         return;
+    g_clear_error(&file->dwarf_error);
     dwarf_end(file->dwarf);
     dwarf_end(file->alternate);
     close_elf(&file->main);

@@ -14,8 +14,8 @@ struct code_section {
 };
 
 struct module_file {
-    struct Dwarf *dwarf; /* NULL if `problem` is not. */
-    const char *problem; /* As "it was built without -g"; static. */
+    struct Dwarf *dwarf; /* Or NULL; then `dwarf_error` says why. */
+    GError *dwarf_error; /* As "it was built without -g". */
     int64_t built_unix_s;
 
     const struct arch *arch; /* NULL if the file is not at hand, and then it has no code. */

@@ -112,12 +112,14 @@ const struct module_file *sources_file(struct sources *sources, uint32_t module)
     return module_of(sources, module)->file;
 }
 
-const char *sources_problem(struct sources *sources, uint32_t module)
+bool sources_have_lines(struct sources *sources, uint32_t module, GError **error)
 {
     if (module == NO_MODULE)
-        return "it is generated code";
+        return error_set(error, ERROR_NO_DETAIL, "it is generated code");
     const struct module_sources *found = module_of(sources, module);
-    if (found->file->problem)
-        return found->file->problem;
-    return dwarf_units_count(found->units) ? NULL : "its debug information covers no code";
+    const GError *cause = found->file->dwarf_error;
+    if (cause)
+        return error_set(error, (enum error_code)cause->code, "%s", cause->message);
+    return dwarf_units_count(found->units) ||
+           error_set(error, ERROR_NO_DETAIL, "its debug information covers no code");
 }

@@ -34,7 +34,7 @@ uint64_t sources_line_count(struct sources *sources, uint32_t module);
 
 const struct module_file *sources_file(struct sources *sources, uint32_t module);
 
-/* Why the module has no lines, as "it was built without -g"; NULL if it has them. */
-const char *sources_problem(struct sources *sources, uint32_t module);
+/* The message says only why not, as "it was built without -g". */
+bool sources_have_lines(struct sources *sources, uint32_t module, GError **error);
 
 #endif

@@ -17,8 +17,8 @@ int main(int argc, char **argv)
         if (g_str_equal(trace_info(trace)->modules[i].path, argv[2]))
             module = i;
     struct sources *sources = sources_new(trace);
-    const char *problem = sources_problem(sources, module);
-    puts(problem ? problem : "ok");
+    g_autoptr(GError) error = NULL;
+    puts(sources_have_lines(sources, module, &error) ? "ok" : error->message);
     for (char text[32]; fgets(text, sizeof text, stdin); putchar('\n')) {
         struct source_scope scopes[64];
         struct code_address address = {module, strtoull(text, NULL, 16)};

@@ -112,7 +112,8 @@ static void cover_binary(struct coverage *coverage, struct binary *binary)
     enum lines_found found = lines_cover(binary, file, coverage->report.has_branches, coverage->files);
     module->main_lacks_lines = found == LINES_BUT_FOR_MAIN;
     if (found == LINES_NONE) {
-        module->problem = file->problem ? file->problem : "its debug information covers no code";
+        module->problem = file->dwarf_error ? g_intern_string(file->dwarf_error->message)
+                                            : "its debug information covers no code";
         blocks_cover(binary, file, module);
     }
     module_file_close(file);
