@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "symbols/residences.h"
+#include "symbols/load_ranges.h"
 
 struct locator {
     struct trace *trace;

@@ -5,7 +5,7 @@
 #include "analysis/reuse/reuse.h"
 #include "arch/access_variant.h"
 #include "sample.h"
-#include "symbols/residences.h"
+#include "symbols/load_ranges.h"
 #include "unit.h"
 
 static uint32_t below(GRand *random, uint32_t limit)

@@ -1,7 +1,7 @@
-/* residences.h: where and when each image had each module loaded. A search takes about the same time however
+/* load_ranges.h: where and when each image had each module loaded. A search takes about the same time however
  * many were loaded. Use it from one thread at a time. */
-#ifndef FURROW_SYMBOLS_RESIDENCES_H
-#define FURROW_SYMBOLS_RESIDENCES_H
+#ifndef FURROW_SYMBOLS_LOAD_RANGES_H
+#define FURROW_SYMBOLS_LOAD_RANGES_H
 
 #include "trace/read/trace.h"
 

@@ -1,7 +1,7 @@
-/* residences.c: addresses are divided into cells, once for each power of 4. A residence is listed in the one
+/* load_ranges.c: addresses are divided into cells, once for each power of 4. A residence is listed in the one
  * or two cells that it touches, of the smallest size that holds it. So a cell has few at any one time, and
  * keeps them in as many lists, each of residences that followed one another. */
-#include "symbols/residences.h"
+#include "symbols/load_ranges.h"
 
 #include "base/map64.h"
 
