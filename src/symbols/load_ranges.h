@@ -5,23 +5,23 @@
 
 #include "trace/read/trace.h"
 
-struct residence {
+struct load_range {
     uint64_t start, size_bytes;
     uint64_t from_ns, until_ns; /* Both included. */
     uint64_t bias;
     uint32_t image, module;
 };
 
-struct residences;
+struct load_ranges;
 
-struct residences *residences_new(const struct trace *trace);
-void residences_free(struct residences *residences);
+struct load_ranges *load_ranges_new(const struct trace *trace);
+void load_ranges_free(struct load_ranges *ranges);
 
 /* These return NULL if there is none, and otherwise what is valid until the next call. The first gives the
  * last that was loaded of those that held the address then; the second the first that did then or later. */
-const struct residence *residences_at(struct residences *residences, uint32_t image, uint64_t time_ns,
-                                      uint64_t address);
-const struct residence *residences_from(struct residences *residences, uint32_t image, uint64_t time_ns,
+const struct load_range *load_ranges_at(struct load_ranges *ranges, uint32_t image, uint64_t time_ns,
                                         uint64_t address);
+const struct load_range *load_ranges_from(struct load_ranges *ranges, uint32_t image, uint64_t time_ns,
+                                          uint64_t address);
 
 #endif

@@ -10,14 +10,14 @@
 
 struct locator {
     struct trace *trace;
-    struct residences *residences;
+    struct load_ranges *ranges;
 };
 
 struct locator *locator_new(struct trace *trace)
 {
     struct locator *locator = g_new0(struct locator, 1);
     locator->trace = trace;
-    locator->residences = residences_new(trace);
+    locator->ranges = load_ranges_new(trace);
     return locator;
 }
 
@@ -25,7 +25,7 @@ void locator_free(struct locator *locator)
 {
     if (!locator)
         return;
-    residences_free(locator->residences);
+    load_ranges_free(locator->ranges);
     g_free(locator);
 }
 
@@ -69,21 +69,19 @@ struct place locator_code(struct locator *locator, const struct block *block, ui
     return locator_address(locator, block_code_address(block, pc));
 }
 
-static struct place place_of(const struct locator *locator, const struct residence *residence,
-                             uint64_t address)
+static struct place place_of(const struct locator *locator, const struct load_range *range, uint64_t address)
 {
-    return residence ? place_in(locator->trace, residence->module, address - residence->bias)
-                     : (struct place){0};
+    return range ? place_in(locator->trace, range->module, address - range->bias) : (struct place){0};
 }
 
 struct place locator_data(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address)
 {
-    return place_of(locator, residences_at(locator->residences, image, time_ns, address), address);
+    return place_of(locator, load_ranges_at(locator->ranges, image, time_ns, address), address);
 }
 
 struct place locator_data_from(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address)
 {
-    return place_of(locator, residences_from(locator->residences, image, time_ns, address), address);
+    return place_of(locator, load_ranges_from(locator->ranges, image, time_ns, address), address);
 }
 
 char *symbol_demangle(const struct symbol *symbol)
