@@ -175,9 +175,9 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
     g_error("no thread is seized");
 }
 
-char *remote_explain_refusal(pid_t pid)
+bool remote_explain_refusal(pid_t pid, GError **error)
 {
-    return g_strdup("it is made up");
+    return error_set(error, ERROR_SYSTEM, "it is made up");
 }
 
 enum exec_verdict privilege_judge(pid_t tid, const char *name, const char *path, char **interpreter)

@@ -20,6 +20,11 @@ static void say(const char *text)
     (void)fprintf(stderr, "%s\n", text);
 }
 
+static void say_error(const GError *error)
+{
+    say(error->message);
+}
+
 static void ignore(G_GNUC_UNUSED const struct record_figures *figures)
 {
 }
@@ -68,7 +73,7 @@ int main(int argc, char **argv)
     struct record_options options = {.command = argv + 2,
                                      .producer = "test",
                                      .is_live = true,
-                                     .listener = {say, say, say, ignore, ignore}};
+                                     .listener = {say_error, say, say, ignore, ignore}};
     int ends[2], status = 0;
     if (argc < 3 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return EXIT_FAILURE;

@@ -24,10 +24,10 @@ static void erase_progress(void)
     progress_is_shown = false;
 }
 
-static void show_error(const char *text)
+static void show_error(const GError *error)
 {
     erase_progress();
-    message_error("%s", text);
+    message_error("%s", error->message);
 }
 
 static void show_warning(const char *text)

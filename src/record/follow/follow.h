@@ -13,8 +13,8 @@ void follow_move(struct served_process *process);
 void follow_wake_blocked(GArray *tids, uint64_t runtime_address);
 extern const struct follower ptrace_follower;
 
-/* Returns once the process is being recorded, or why it cannot be; the caller frees that. */
-char *follow_attach(struct recorder *recorder, pid_t pid);
+/* Returns once the process is being recorded. */
+bool follow_attach(struct recorder *recorder, pid_t pid, GError **error);
 
 /* Waits for follow_wake_blocked to finish, before the supervisor ends. A thread may have left by the time it
  * is woken, and its call must still be restarted. */

@@ -15,7 +15,8 @@
 
 struct attach_call {
     pid_t pid;
-    char *problem;
+    GError **error;
+    bool attached;
 };
 
 /* Stops every thread, also those that start meanwhile. False if a live one cannot be seized. */
@@ -119,7 +120,7 @@ static const char *find_obstacle(const GArray *threads)
     return obstacle;
 }
 
-static struct family *attach(struct recorder *recorder, pid_t pid, char **problem)
+static struct family *attach(struct recorder *recorder, pid_t pid, GError **error)
 {
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct remote));
     bool stopped = stop_all(pid, threads);
@@ -127,7 +128,10 @@ static struct family *attach(struct recorder *recorder, pid_t pid, char **proble
     if (!stopped || obstacle) {
         for (unsigned i = 0; i < threads->len; i++)
             remote_give_back(&g_array_index(threads, struct remote, i));
-        *problem = stopped ? g_strdup(obstacle) : remote_explain_refusal(pid);
+        if (obstacle)
+            error_set(error, ERROR_UNSUPPORTED, "%s", obstacle);
+        else
+            remote_explain_refusal(pid, error);
         return NULL;
     }
     struct remote *first = &g_array_index(threads, struct remote, 0);
@@ -140,23 +144,28 @@ static struct family *attach(struct recorder *recorder, pid_t pid, char **proble
                                 machine_ticks(),
                                 exe,
                                 (const char *const *)argv};
-    struct family *family = inject(recorder, first, threads->len, &image, NULL, problem);
-    if (!family && !*problem)
-        *problem = g_strdup("it has ended");
+    struct family *family = inject(recorder, first, threads->len, &image, NULL, error);
+    if (first->has_died) {
+        g_clear_error(error);
+        error_set(error, ERROR_SYSTEM, "it has ended");
+    }
     return family;
 }
 
 static struct family *attach_and_answer(struct recorder *recorder, void *argument, sem_t *answered)
 {
     struct attach_call *call = argument;
-    struct family *family = attach(recorder, call->pid, &call->problem);
+    struct family *family = attach(recorder, call->pid, call->error);
+    call->attached = family;
     sem_post(answered);
     return family;
 }
 
-char *follow_attach(struct recorder *recorder, pid_t pid)
+bool follow_attach(struct recorder *recorder, pid_t pid, GError **error)
 {
-    struct attach_call call = {.pid = pid};
+    struct attach_call call = {.pid = pid, .error = error};
     follow_start(recorder, attach_and_answer, &call);
-    return call.problem;
+    if (!call.attached)
+        g_prefix_error(error, "cannot attach to pid %d: ", pid);
+    return call.attached;
 }

@@ -54,7 +54,7 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
         remote_give_back(&remote);
         return NULL;
     }
-    g_autofree char *exe = procfs_exe(pid), *problem = NULL;
+    g_autofree char *exe = procfs_exe(pid);
     g_auto(GStrv) argv = procfs_argv(pid);
     struct image_start image = {
         origin->image, ORIGIN_EXEC, pid, origin->ppid, machine_ticks(), exe, (const char *const *)argv};
@@ -64,9 +64,10 @@ static struct family *take_over(struct recorder *recorder, const struct exec_ori
         remote_give_back(&remote);
         return NULL;
     }
-    struct family *family = inject(recorder, &remote, 1, &image, NULL, &problem);
-    if (problem)
-        process_note_unrecorded(recorder, &image, problem);
+    g_autoptr(GError) error = NULL;
+    struct family *family = inject(recorder, &remote, 1, &image, NULL, &error);
+    if (!family && !remote.has_died)
+        process_note_unrecorded(recorder, &image, error->message);
     return family;
 }
 

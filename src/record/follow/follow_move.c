@@ -104,19 +104,20 @@ static struct family *start_new_family(struct recorder *recorder, struct process
 {
     g_hash_table_foreach(move->leaving, end_trace_thread, recorder->sink.writer);
     struct trace_identity identity = {image_number, (const uint32_t *)move->trace_threads->data};
-    g_autofree char *problem = NULL;
-    struct family *family = move->caught->len ? inject(recorder, (struct remote *)move->caught->data,
-                                                       move->caught->len, image, &identity, &problem)
-                                              : NULL;
+    struct remote *threads = (struct remote *)move->caught->data;
+    g_autoptr(GError) error = NULL;
+    struct family *family =
+        move->caught->len ? inject(recorder, threads, move->caught->len, image, &identity, &error) : NULL;
     if (family)
         return family;
     for (unsigned i = 0; i < move->caught->len; i++)
         writer_end_thread(recorder->sink.writer, identity.trace_threads[i], machine_ticks());
+    bool is_native = error && !threads[0].has_died;
     writer_end_image(recorder->sink.writer, image_number,
-                     &(struct image_end){problem ? ENDING_NATIVE : ENDING_UNKNOWN, 0, machine_ticks()});
-    if (problem)
+                     &(struct image_end){is_native ? ENDING_NATIVE : ENDING_UNKNOWN, 0, machine_ticks()});
+    if (is_native)
         sink_warn(&recorder->sink, NOTE_NATIVE, image_number, "%s (pid %d) goes on natively: %s", image->exe,
-                  image->pid, problem);
+                  image->pid, error->message);
     return NULL;
 }
 

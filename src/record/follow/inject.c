@@ -55,7 +55,7 @@ static void unmap_runtime(struct remote *remote, struct family_memory *memory)
     REMOTE_CALL(remote, SYS_munmap, memory->runtime_address, RUNTIME_BYTES);
 }
 
-static bool map_runtime(struct remote *remote, struct family_memory *memory)
+static bool map_runtime(struct remote *remote, struct family_memory *memory, GError **error)
 {
     uint64_t hint = (remote->stub_address - RUNTIME_DISTANCE) & -(uint64_t)ARENA_BYTES;
     long address = -1;
@@ -64,18 +64,16 @@ static bool map_runtime(struct remote *remote, struct family_memory *memory)
         address = REMOTE_CALL(remote, SYS_mmap, hint, RUNTIME_BYTES, PROT_READ | PROT_WRITE,
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX);
     if (address == -1)
-        return false;
+        return error_set(error, ERROR_SYSTEM, "%s", g_strerror(errno));
     *memory = (struct family_memory){.runtime_address = (uint64_t)address, .data.guest_fd = -1};
     if (shared_file_create(&memory->code, remote, arena_file_offset(MAX_ARENAS), RUNTIME_CODE_BYTES,
-                           memory->runtime_address, true) &&
+                           memory->runtime_address, true, error) &&
         shared_file_create(&memory->data, remote, slot_file_offset(MAX_SLOTS), CONTROL_BYTES,
-                           memory->runtime_address + RUNTIME_BYTES - CONTROL_BYTES, false)) {
+                           memory->runtime_address + RUNTIME_BYTES - CONTROL_BYTES, false, error)) {
         memcpy(memory->code.start, runtime_image, (size_t)(runtime_image_end - runtime_image));
         return true;
     }
-    int error = errno;
     unmap_runtime(remote, memory);
-    errno = error;
     return false;
 }
 
@@ -89,22 +87,25 @@ static bool is_in_stub(const struct remote *threads, unsigned count, const struc
     return false;
 }
 
-static char *prepare(struct remote *threads, unsigned count, const struct areas *areas,
-                     struct family_memory *memory)
+static bool prepare(struct remote *threads, unsigned count, const struct areas *areas,
+                    struct family_memory *memory, GError **error)
 {
     if (threads[0].registers.cs != CODE_SEGMENT_64)
-        return g_strdup("it is a 32-bit program, and furrow records only x86-64 programs");
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "it is a 32-bit program, and furrow records only x86-64 programs");
     if (count > MAX_SLOTS)
-        return g_strdup_printf("it has more than %d threads", MAX_SLOTS);
+        return error_set(error, ERROR_UNSUPPORTED, "it has more than %d threads", MAX_SLOTS);
     if (!has_room(threads[0].tid, count))
-        return g_strdup("its limit on memory (ulimit -v or -d) leaves no room for furrow");
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "its limit on memory (ulimit -v or -d) leaves no room for furrow");
     if (is_in_stub(threads, count, areas))
-        return g_strdup("it has not run since another furrow was killed; let it continue first");
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "it has not run since another furrow was killed; let it continue first");
     if (!remote_start_calls(&threads[0], areas))
-        return g_strdup("its memory cannot be read, or it has no vDSO");
-    if (!map_runtime(&threads[0], memory))
-        return g_strdup_printf("memory cannot be shared with it (%s)", g_strerror(errno));
-    return NULL;
+        return error_set(error, ERROR_UNSUPPORTED, "its memory cannot be read, or it has no vDSO");
+    g_autoptr(GError) cause = NULL;
+    return map_runtime(&threads[0], memory, &cause) ||
+           error_set(error, ERROR_SYSTEM, "memory cannot be shared with it (%s)", cause->message);
 }
 
 /* The main thread's stack grows down to its limit. */
@@ -157,50 +158,65 @@ static void start_threads(struct family *family, struct remote *threads, unsigne
         ptrace(PTRACE_DETACH, threads[i].tid, 0, 0);
 }
 
-struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
-                      const struct image_start *image, const struct trace_identity *identity, char **problem)
+static struct family *start_family(struct recorder *recorder, const struct family_memory *memory,
+                                   const struct runtime_config *config, const struct image_start *image,
+                                   const struct trace_identity *identity)
 {
-    struct family_memory memory = {0};
-    struct areas areas;
-    procfs_load_areas(threads[0].tid, &areas);
-    *problem = prepare(threads, count, &areas, &memory);
-    if (*problem) {
-        procfs_clear_areas(&areas);
-        if (!remote_is_alive(&threads[0]))
-            g_clear_pointer(problem, g_free);
-        for (unsigned i = 0; i < count; i++)
-            remote_give_back(&threads[i]);
-        return NULL;
-    }
-    struct runtime_config config = program_choice_runtime_config(recorder->choice, image);
     /* A family can read all that it inherits, and a process that moves is about to change its user. */
     g_autofree char *key = identity ? NULL
-                                    : g_strdup_printf("%d %ld %s", config.selected,
+                                    : g_strdup_printf("%d %ld %s", config->selected,
                                                       procfs_status_number(image->pid, "Uid"), image->exe);
-    struct family *family = family_new(recorder, &memory, &config, key);
+    struct family *family = family_new(recorder, memory, config, key);
     if (image->origin == ORIGIN_ATTACH) /* Any file may be mapped already. */
         memset(&family->control->shared_files, UINT8_MAX, sizeof family->control->shared_files);
+    return family;
+}
+
+/* Gives each thread a slot, and aims it at the runtime. */
+static void add_threads(struct family *family, struct remote *threads, unsigned count,
+                        const struct areas *areas, const struct runtime_config *config,
+                        const struct image_start *image, const struct trace_identity *identity)
+{
     struct served_process *process = process_start(family, image, identity, threads[0].tid);
     g_autofree struct served_thread **started = g_new0(struct served_thread *, count);
     for (unsigned i = 0; i < count; i++) {
         started[i] = thread_reserve(process);
         if (!started[i])
             g_error("cannot map a thread's buffers: %s", g_strerror(errno));
-        find_stack(&threads[i], &areas, &started[i]->start);
+        find_stack(&threads[i], areas, &started[i]->start);
         if (identity)
             thread_continue(started[i], threads[i].tid, identity->trace_threads[i]);
         else
             thread_begin(started[i], threads[i].tid);
     }
     for (unsigned i = 0; i < count; i++) {
-        aim_thread(&threads[i], &memory, &config, started[i], image->origin == ORIGIN_ATTACH);
-        shared_views_cover(&areas, &started[i]->slot->origin);
+        aim_thread(&threads[i], &family->memory, config, started[i], image->origin == ORIGIN_ATTACH);
+        shared_views_cover(areas, &started[i]->slot->origin);
     }
-    if (!identity && config.tracks_memory)
-        shared_views_list(process, &areas);
-    procfs_clear_areas(&areas);
+    if (!identity && config->tracks_memory)
+        shared_views_list(process, areas);
     if (image->origin == ORIGIN_ATTACH)
         note_rseq(threads, started, count);
-    start_threads(family, threads, count);
+}
+
+struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
+                      const struct image_start *image, const struct trace_identity *identity, GError **error)
+{
+    g_assert(count > 0);
+    struct family_memory memory = {0};
+    struct family *family = NULL;
+    struct areas areas;
+    procfs_load_areas(threads[0].tid, &areas);
+    if (prepare(threads, count, &areas, &memory, error)) {
+        struct runtime_config config = program_choice_config(recorder->choice, image);
+        family = start_family(recorder, &memory, &config, image, identity);
+        add_threads(family, threads, count, &areas, &config, image, identity);
+        start_threads(family, threads, count);
+    } else {
+        threads[0].has_died = !remote_is_alive(&threads[0]);
+        for (unsigned i = 0; i < count; i++)
+            remote_give_back(&threads[i]);
+    }
+    procfs_clear_areas(&areas);
     return family;
 }

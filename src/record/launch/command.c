@@ -12,49 +12,52 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int explain_exec_error(const char *name, int error, char **problem)
+static bool explain_exec_error(struct command *command, const char *name, int cause, GError **error)
 {
-    const char *remedy = error == EACCES   ? "; it must be a file that you may execute (chmod +x)"
-                         : error == ENOENT ? "; the interpreter or loader that it names is missing"
+    const char *remedy = cause == EACCES   ? "; it must be a file that you may execute (chmod +x)"
+                         : cause == ENOENT ? "; the interpreter or loader that it names is missing"
                                            : "";
-    *problem = g_strdup_printf("cannot run %s: %s%s", name, g_strerror(error), remedy);
-    return error == ENOENT ? RECORD_NOT_FOUND : RECORD_CANNOT_RUN;
+    command->failure_status = cause == ENOENT ? RECORD_NOT_FOUND : RECORD_CANNOT_RUN;
+    return error_set(error, ERROR_FILE, "cannot run %s: %s%s", name, g_strerror(cause), remedy);
 }
 
-static int check_machine(const char *path, char **problem)
+static bool check_machine(struct command *command, GError **error)
 {
     Elf32_Ehdr header; /* The fields that matter lie at the same place in both classes. */
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(command->path, O_RDONLY | O_CLOEXEC);
     bool is_elf =
         read(fd, &header, sizeof header) == sizeof header && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
     close(fd);
     if (!is_elf || (header.e_machine == EM_X86_64 && header.e_ident[EI_CLASS] == ELFCLASS64))
-        return 0;
+        return true;
     bool is_32_bit = header.e_machine == EM_386 || header.e_machine == EM_X86_64;
-    *problem = g_strdup_printf(
-        "cannot record %s: it is %s, and furrow records only x86-64 programs; use a 64-bit "
-        "x86 build of it",
-        path, is_32_bit ? "a 32-bit program" : "a program for another processor architecture");
-    return RECORD_CANNOT_RUN;
+    command->failure_status = RECORD_CANNOT_RUN;
+    return error_set(error, ERROR_UNSUPPORTED,
+                     "cannot record %s: it is %s, and furrow records only x86-64 programs; use a 64-bit "
+                     "x86 build of it",
+                     command->path,
+                     is_32_bit ? "a 32-bit program" : "a program for another processor architecture");
 }
 
-int command_find(struct command *command, const char *name, char **problem)
+bool command_find(struct command *command, const char *name, GError **error)
 {
-    *command = (struct command){.path = strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name)};
+    *command = (struct command){.path = strchr(name, '/') ? g_strdup(name) : g_find_program_in_path(name),
+                                .socket_fd = -1,
+                                .failure_status = RECORD_FAILED};
     struct stat status;
     if (!command->path || stat(command->path, &status) != 0) {
         bool missing = !command->path || errno == ENOENT;
         if (!missing)
-            return explain_exec_error(name, errno, problem);
-        *problem = g_strdup_printf("cannot run %s: command not found; check its name and PATH%s", name,
-                                   g_file_test(name, G_FILE_TEST_IS_REGULAR) ? ", or put ./ in front" : "");
-        return RECORD_NOT_FOUND;
+            return explain_exec_error(command, name, errno, error);
+        command->failure_status = RECORD_NOT_FOUND;
+        return error_set(error, ERROR_FILE, "cannot run %s: command not found; check its name and PATH%s",
+                         name, g_file_test(name, G_FILE_TEST_IS_REGULAR) ? ", or put ./ in front" : "");
     }
     if (!S_ISREG(status.st_mode) || access(command->path, X_OK) != 0)
-        return explain_exec_error(name, EACCES, problem);
+        return explain_exec_error(command, name, EACCES, error);
     enum exec_verdict verdict = privilege_judge_command(command->path);
     command->native_reason = verdict == EXEC_HARMLESS ? NULL : exec_verdict_reason(verdict);
-    return check_machine(command->path, problem);
+    return check_machine(command, error);
 }
 
 static bool receive(int fd, int *number)
@@ -67,13 +70,20 @@ static void tell(int fd, int number)
     send(fd, &number, sizeof number, MSG_NOSIGNAL);
 }
 
+bool explain_fork_error(GError **error)
+{
+    return error_set(error, ERROR_SYSTEM, "cannot start a process: %s", g_strerror(errno));
+}
+
 bool command_fork(struct command *command, char *const *argv, const sigset_t *signal_mask,
-                  bool ignore_children)
+                  bool ignore_children, GError **error)
 {
     int ends[2], number = 0;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
-        return false;
+        return explain_fork_error(error);
     command->pid = fork();
+    if (command->pid < 0)
+        explain_fork_error(error);
     command->socket_fd = ends[command->pid == 0];
     close(ends[command->pid != 0]);
     if (command->pid != 0)
@@ -100,9 +110,9 @@ void command_allow_tracer(struct command *command, pid_t supervisor)
     receive(command->socket_fd, &unused);
 }
 
-int command_start(struct command *command, char **problem)
+bool command_start(struct command *command, GError **error)
 {
-    int error = 0;
+    int cause = 0;
     tell(command->socket_fd, 0);
-    return receive(command->socket_fd, &error) ? explain_exec_error(command->path, error, problem) : 0;
+    return !receive(command->socket_fd, &cause) || explain_exec_error(command, command->path, cause, error);
 }

@@ -35,10 +35,11 @@ struct front {
     int leave_fd; /* Readable once the program is no longer to be waited for. */
 };
 
-static int fail(const struct front *front, int exit_status, char *problem)
+/* Tells the listener of the error, frees it, and returns the exit status. */
+static int fail(const struct front *front, int exit_status, GError *error)
 {
-    front->options->listener.error(problem);
-    g_free(problem);
+    front->options->listener.error(error);
+    g_error_free(error);
     return exit_status;
 }
 
@@ -100,8 +101,13 @@ static bool start_supervisor(struct front *front, const struct destination *dest
 {
     int ends[2];
     struct control_message message = {0};
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 || (front->supervisor = fork()) < 0)
-        return !fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0 ||
+        (front->supervisor = fork()) < 0) {
+        GError *error = NULL;
+        explain_fork_error(&error);
+        fail(front, RECORD_FAILED, error);
+        return false;
+    }
     if (front->supervisor == 0) {
         keep_only(ends[1], trace_fd);
         struct supervisor_task task = {front->options, destination,        trace_fd,
@@ -154,9 +160,9 @@ static void reap(struct front *front)
     front->supervisor_status = front->ended_program ? 0 : status;
     if (WIFSIGNALED(status))
         fail(front, 0,
-             g_strdup_printf(
-                 "the supervisor died (%s), so the trace is incomplete; the program goes on natively",
-                 g_strsignal(WTERMSIG(status))));
+             g_error_new(ERROR_DOMAIN, ERROR_SYSTEM,
+                         "the supervisor died (%s), so the trace is incomplete; the program goes on natively",
+                         g_strsignal(WTERMSIG(status))));
 }
 
 /* The group signal probe cannot answer for SIGCONT, since the next Ctrl-Z wipes it out. */
@@ -256,14 +262,12 @@ static void front_init(struct front *front, const struct record_options *options
 static int fork_command(struct front *front)
 {
     char *const *command = front->options->command;
-    char *problem = NULL;
-    int status = command ? command_find(&front->command, command[0], &problem) : 0;
-    front->command.socket_fd = -1;
-    if (status)
-        return fail(front, status, problem);
+    GError *error = NULL;
+    if (command && !command_find(&front->command, command[0], &error))
+        return fail(front, front->command.failure_status, error);
     bool ignored_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-    if (command && !command_fork(&front->command, command, &front->inherited_mask, ignored_children))
-        return fail(front, RECORD_FAILED, g_strdup_printf("cannot start a process: %s", g_strerror(errno)));
+    if (command && !command_fork(&front->command, command, &front->inherited_mask, ignored_children, &error))
+        return fail(front, front->command.failure_status, error);
     front->program_status = command ? RUNNING : 0;
     return 0;
 }
@@ -273,18 +277,17 @@ static int launch_command(struct front *front)
     if (!front->options->command)
         return 0;
     group_signal_probe_start(&front->probe);
-    char *problem = NULL;
-    int status = command_start(&front->command, &problem);
-    return problem ? fail(front, status, problem) : status;
+    GError *error = NULL;
+    return command_start(&front->command, &error) ? 0 : fail(front, front->command.failure_status, error);
 }
 
 static int start_into_file(struct front *front, struct output_file *output)
 {
     const struct record_options *options = front->options;
     g_autofree char *exe = options->command ? g_strdup(front->command.path) : procfs_exe(options->attach_pid);
-    char *problem = NULL;
-    if (!output_file_create(output, options->output, program_pid(front), exe, &problem))
-        return fail(front, RECORD_FAILED, problem);
+    GError *error = NULL;
+    if (!output_file_create(output, options->output, program_pid(front), exe, &error))
+        return fail(front, RECORD_FAILED, error);
     drop_inherited();
     int status =
         start_supervisor(front, &output->destination, output->fd) ? launch_command(front) : RECORD_FAILED;

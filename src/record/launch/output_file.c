@@ -78,18 +78,18 @@ static char *open_stream(struct output_file *file)
 }
 
 bool output_file_create(struct output_file *file, const char *pattern, pid_t pid, const char *exe,
-                        char **problem)
+                        GError **error)
 {
     *file = (struct output_file){.fd = -1, .displaced_fd = -1};
     g_autofree char *name = expand(pattern, pid, exe);
-    *problem = destination_init(&file->destination, name, FILE_TRACE);
-    if (!*problem)
-        *problem = file->destination.path ? create_regular(file) : open_stream(file);
-    if (!*problem)
+    g_autofree char *problem = destination_init(&file->destination, name, FILE_TRACE);
+    if (!problem)
+        problem = file->destination.path ? create_regular(file) : open_stream(file);
+    if (!problem)
         return true;
     output_file_settle(file, false);
     destination_clear(&file->destination);
-    return false;
+    return error_set(error, ERROR_FILE, "%s", problem);
 }
 
 static void undo_creation(const struct output_file *file)
@@ -121,7 +121,7 @@ static bool is_intact(int fd, uint64_t size_bytes)
 }
 
 /* For a trace that cannot have its name again, because of the errno `cause`. */
-static char *save_elsewhere(const struct destination *destination, int fd, int cause)
+static void save_elsewhere(const struct destination *destination, int fd, int cause, GError **error)
 {
     g_autofree char *last_resort = g_build_filename(g_get_tmp_dir(), "trace.furrow", NULL);
     g_autofree char *path = path_of_file(fd);
@@ -129,32 +129,29 @@ static char *save_elsewhere(const struct destination *destination, int fd, int c
         path = path_give_numbered(fd, destination->path);
     if (!path)
         path = path_give_numbered(fd, last_resort);
-    return g_strdup_printf("%s was removed or moved while it was being recorded, and %s; the trace is %s%s",
-                           destination->name,
-                           cause == EEXIST ? "another file has its name" : "cannot be put back there",
-                           path ? "in " : "lost", path ? path : "");
-}
-
-static const char *fail(const struct record_listener *listener, char *problem)
-{
-    listener->error(problem);
-    g_free(problem);
-    return NULL;
+    error_set(error, ERROR_FILE,
+              "%s was removed or moved while it was being recorded, and %s; the trace is %s%s",
+              destination->name, cause == EEXIST ? "another file has its name" : "cannot be put back there",
+              path ? "in " : "lost", path ? path : "");
 }
 
 const char *output_file_deliver(const struct destination *destination, int fd, uint64_t size_bytes,
-                                const struct record_listener *listener)
+                                const struct record_listener *listener, GError **error)
 {
     const char *name = destination->name;
-    if (!is_intact(fd, size_bytes))
-        return fail(listener,
-                    g_strdup_printf("%s was truncated or written to while it was being recorded, so "
-                                    "the trace is ruined; give -o a file that the program leaves alone",
-                                    name));
+    if (!is_intact(fd, size_bytes)) {
+        error_set(error, ERROR_DAMAGED,
+                  "%s was truncated or written to while it was being recorded, so "
+                  "the trace is ruined; give -o a file that the program leaves alone",
+                  name);
+        return NULL;
+    }
     if (path_names_file(name, fd))
         return name;
-    if (!path_names_file(destination->path, fd) && !path_give(fd, destination->path))
-        return fail(listener, save_elsewhere(destination, fd, errno));
+    if (!path_names_file(destination->path, fd) && !path_give(fd, destination->path)) {
+        save_elsewhere(destination, fd, errno, error);
+        return NULL;
+    }
     g_autofree char *text =
         g_strdup_printf("%s was removed or moved while it was being recorded; the whole trace is in %s", name,
                         destination->path);

@@ -15,18 +15,17 @@ struct output_file {
     int displaced_fd; /* The file that was there, or the empty one that had the trace's name; or -1. */
 };
 
-/* `pattern` is as in record_options. On failure *problem is a line that the caller frees. Otherwise the
- * caller closes `fd` and clears the destination. */
+/* `pattern` is as in record_options. On success the caller closes `fd` and clears the destination. */
 bool output_file_create(struct output_file *file, const char *pattern, pid_t pid, const char *exe,
-                        char **problem);
+                        GError **error);
 
 /* The recording has started, and the earlier trace stays FILE.old; or it has not, and all is as it was. */
 void output_file_settle(struct output_file *file, bool started);
 
 /* Once `size_bytes` have been written to the regular file that `fd` has open, sees to it that it has its
- * name, whatever the program has done. Returns the name to give the user; or NULL, after an error. */
+ * name, whatever the program has done. Returns the name to give the user. */
 const char *output_file_deliver(const struct destination *destination, int fd, uint64_t size_bytes,
-                                const struct record_listener *listener);
+                                const struct record_listener *listener, GError **error);
 /* For when the program has ended, which may be long after. By then the user may have removed the trace on
  * purpose. */
 void output_file_warn_if_gone(const struct destination *destination, const struct record_listener *listener);

@@ -35,11 +35,12 @@ struct supervisor {
     bool front_gone, front_stopped, failed, said_waiting, ended_program;
 };
 
-static void report_error(struct supervisor *supervisor, char *text)
+/* Frees the error. */
+static void report_error(struct supervisor *supervisor, GError *error)
 {
-    supervisor->task->options->listener.error(text);
+    supervisor->task->options->listener.error(error);
     supervisor->failed = true;
-    g_free(text);
+    g_error_free(error);
 }
 
 static void listen_to(struct supervisor *supervisor, int fd, uint32_t source)
@@ -77,24 +78,25 @@ static void improve_clock(struct supervisor *supervisor)
         write_clock(supervisor);
 }
 
-static void take_program(struct supervisor *supervisor)
+static bool take_program(struct supervisor *supervisor, GError **error)
 {
     const struct supervisor_task *task = supervisor->task;
     char *const *command = task->options->command;
     struct recorder *recorder = &supervisor->recorder;
     pid_t pid = task->pid;
-    if (!command) {
-        g_autofree char *problem = follow_attach(recorder, pid);
-        if (problem)
-            report_error(supervisor, g_strdup_printf("cannot attach to pid %d: %s", pid, problem));
-    } else if (task->native_reason) {
+    if (!command)
+        return follow_attach(recorder, pid, error);
+    if (task->native_reason) {
         struct image_start image = {
             NO_IMAGE, ORIGIN_EXEC, pid, getppid(), machine_ticks(), command[0], (const char *const *)command};
         process_note_unrecorded(recorder, &image, task->native_reason);
-    } else if (!follow_exec(recorder, &(struct exec_origin){pid, pid, getppid(), NO_IMAGE, 0, false})) {
-        g_autofree char *problem = remote_explain_refusal(pid);
-        report_error(supervisor, g_strdup_printf("cannot trace %s: %s", command[0], problem));
+        return true;
     }
+    if (follow_exec(recorder, &(struct exec_origin){pid, pid, getppid(), NO_IMAGE, 0, false}))
+        return true;
+    remote_explain_refusal(pid, error);
+    g_prefix_error(error, "cannot trace %s: ", command[0]);
+    return false;
 }
 
 /* The program itself may be running natively. */
@@ -169,8 +171,8 @@ static void report_write_error(struct supervisor *supervisor, int error, const c
     if (supervisor->task->options->is_live)
         return;
     report_error(supervisor,
-                 g_strdup_printf("cannot write %s: %s; the trace is valid up to here%s",
-                                 supervisor->task->destination->name, g_strerror(error), consequence));
+                 g_error_new(ERROR_DOMAIN, ERROR_FILE, "cannot write %s: %s; the trace is valid up to here%s",
+                             supervisor->task->destination->name, g_strerror(error), consequence));
 }
 
 /* The front is looked at first: it stops after the program, so a new stop of both cannot mislead. */
@@ -271,8 +273,11 @@ static void finish(struct supervisor *supervisor)
         report_write_error(supervisor, error, "");
     struct record_figures all = figures(supervisor, size_bytes);
     if (all.processes && kept_fd >= 0) {
-        all.path = output_file_deliver(task->destination, kept_fd, size_bytes, &task->options->listener);
-        supervisor->failed |= !all.path;
+        GError *undelivered = NULL;
+        all.path = output_file_deliver(task->destination, kept_fd, size_bytes, &task->options->listener,
+                                       &undelivered);
+        if (!all.path)
+            report_error(supervisor, undelivered);
     }
     if (all.processes && !supervisor->front_gone && !supervisor->failed)
         task->options->listener.summary(&all);
@@ -301,8 +306,9 @@ int supervisor_run(const struct supervisor_task *task)
                                   .producer = task->options->producer,
                                   .has_windows = schedule_has_windows(&task->options->triggers.schedule)};
     machine_clocks(&recording.start_ticks, &supervisor.start_ns);
-    if (!machine_describe(&recording)) {
-        report_error(&supervisor, g_strdup("this processor lacks xsave, which furrow needs to record"));
+    GError *error = NULL;
+    if (!machine_describe(&recording, &error)) {
+        report_error(&supervisor, error);
         return RECORD_FAILED;
     }
     struct recorder *recorder = &supervisor.recorder;
@@ -315,7 +321,8 @@ int supervisor_run(const struct supervisor_task *task)
         g_usleep(CALIBRATION_US);
     write_clock(&supervisor);
 
-    take_program(&supervisor);
+    if (!take_program(&supervisor, &error))
+        report_error(&supervisor, error);
     supervisor.taken_ns = machine_ns();
     if (!supervisor.failed)
         send(task->front_fd, &(struct control_message){CONTROL_READY, 0}, sizeof(struct control_message),

@@ -2,6 +2,7 @@
 #ifndef FURROW_RECORD_OPTIONS_OPTIONS_H
 #define FURROW_RECORD_OPTIONS_OPTIONS_H
 
+#include "base/error.h"
 #include "model/model.h"
 #include "record/options/triggers.h"
 #include "translate/plan/plan.h"
@@ -14,10 +15,11 @@ struct record_figures {
     bool keeps_last; /* So the size is not that of all the instructions. */
 };
 
-/* But for errors before the start, these are called in the supervisor, from any thread. Texts are single
- * lines, and may quote the traced program. */
+/* A recording runs in another process, and the program goes on after an error, so errors come to the listener
+ * and not as results. Those before the start come in the caller's process. All other calls come in the
+ * supervisor, from any thread. Texts are single lines, and may quote the traced program. */
 struct record_listener {
-    void (*error)(const char *text);
+    void (*error)(const GError *error);
     void (*warning)(const char *text);
     void (*notice)(const char *text);
     void (*progress)(const struct record_figures *figures);

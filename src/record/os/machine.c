@@ -59,12 +59,13 @@ static void describe_xstate(struct xstate_layout *layout)
     }
 }
 
-bool machine_describe(struct recording *recording)
+bool machine_describe(struct recording *recording, GError **error)
 {
     unsigned version = 0, unused = 0, features = 0, old_features = 0;
     __cpuid(1, version, unused, features, old_features);
     if (!(features & bit_OSXSAVE))
-        return false;
+        return error_set(error, ERROR_UNSUPPORTED,
+                         "this processor lacks xsave, which furrow needs to record");
     describe_xstate(&recording->xstate);
 
     static unsigned brand[13];

@@ -143,27 +143,28 @@ bool remote_may_have_rseq(const struct remote *remote)
            rseq.rseq_abi_pointer;
 }
 
-char *remote_explain_refusal(pid_t pid)
+bool remote_explain_refusal(pid_t pid, GError **error)
 {
     long tracer = procfs_status_number(pid, "TracerPid"), owner = procfs_status_number(pid, "Uid");
     if (tracer < 0)
-        return g_strdup("there is no such process; check the pid");
+        return error_set(error, ERROR_SYSTEM, "there is no such process; check the pid");
     if (tracer > 0)
-        return g_strdup_printf("it is already traced, by pid %ld; detach that debugger or tracer first",
-                               tracer);
+        return error_set(error, ERROR_SYSTEM,
+                         "it is already traced, by pid %ld; detach that debugger or tracer first", tracer);
     if (procfs_state(pid) == 'Z')
-        return g_strdup("it has ended");
+        return error_set(error, ERROR_SYSTEM, "it has ended");
     if (geteuid() != 0 && owner != (long)geteuid())
-        return g_strdup_printf("it belongs to another user (uid %ld); run furrow as that user or as root",
-                               owner);
+        return error_set(error, ERROR_SYSTEM,
+                         "it belongs to another user (uid %ld); run furrow as that user or as root", owner);
     g_autofree char *scope = NULL;
     g_file_get_contents("/proc/sys/kernel/yama/ptrace_scope", &scope, NULL, NULL);
     if (scope && scope[0] != '0' && (geteuid() != 0 || scope[0] == '3'))
-        return g_strdup_printf(
-            "Yama forbids ptrace (kernel.yama.ptrace_scope is %c); lower that setting, or run "
-            "furrow as root",
-            scope[0]);
-    return g_strdup(
+        return error_set(error, ERROR_SYSTEM,
+                         "Yama forbids ptrace (kernel.yama.ptrace_scope is %c); lower that setting, or run "
+                         "furrow as root",
+                         scope[0]);
+    return error_set(
+        error, ERROR_SYSTEM,
         "ptrace is forbidden, by a seccomp filter or a security policy, or because the program is "
         "not dumpable; in a container, allow it with --cap-add=SYS_PTRACE");
 }

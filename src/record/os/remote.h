@@ -5,6 +5,7 @@
 #ifndef FURROW_RECORD_OS_REMOTE_H
 #define FURROW_RECORD_OS_REMOTE_H
 
+#include "base/error.h"
 #include "guest/abi/protocol.h"
 #include "record/os/procfs.h"
 
@@ -29,6 +30,7 @@ struct remote {
     uint64_t previous_state; /* As in a thread_origin. */
     int16_t broken_call;     /* As in struct thread_origin. */
     bool is_diverted;
+    bool has_died; /* Set by an injection that has failed for that reason. */
     /* Set by remote_start_calls. */
     uint64_t stub_address, empty_string;
     int descriptors[2]; /* That the calls have opened. */
@@ -37,7 +39,7 @@ struct remote {
 
 enum remote_event { REMOTE_GONE, REMOTE_INTERRUPTED, REMOTE_SYSCALL, REMOTE_EXEC };
 
-bool remote_seize(pid_t tid); /* And asks it to stop. On failure errno says why. */
+bool remote_seize(pid_t tid); /* And asks it to stop. */
 
 bool remote_stop(pid_t tid); /* Seizes it, and waits until it has. */
 
@@ -69,12 +71,12 @@ uint64_t remote_stub_address(const struct areas *areas); /* 0 if the process has
 bool remote_start_calls(struct remote *remote, const struct areas *areas);
 /* Takes the stub out again, once the thread has been diverted elsewhere. */
 void remote_end_calls(struct remote *remote);
-/* Makes the thread run a system call. Returns -1 and sets errno on failure. Only memfd_create may open a
+/* Makes the thread run a system call, and returns as syscall(2) does. Only memfd_create may open a
  * descriptor, and only two at a time. */
 long remote_call(struct remote *remote, long number, const uint64_t arguments[6]);
 #define REMOTE_CALL(remote, number, ...) remote_call(remote, number, (const uint64_t[6]){__VA_ARGS__})
 
-/* Why the kernel refuses to let us trace the process, with the remedy. The caller frees it. */
-char *remote_explain_refusal(pid_t pid);
+/* Sets *error to why the kernel refuses to let us trace the process, with the remedy. Returns false. */
+bool remote_explain_refusal(pid_t pid, GError **error);
 
 #endif

@@ -64,13 +64,15 @@ static bool create_segment(struct shared_file *file, struct remote *remote, uint
 }
 
 bool shared_file_create(struct shared_file *file, struct remote *remote, uint64_t size_bytes,
-                        size_t start_bytes, uint64_t guest_address, bool is_code)
+                        size_t start_bytes, uint64_t guest_address, bool is_code, GError **error)
 {
     *file = (struct shared_file){.start_bytes = start_bytes, .guest_fd = -1};
     struct rlimit limit;
     getrlimit(RLIMIT_FSIZE, &limit);
-    return (limit.rlim_cur < size_bytes ? create_segment : create_memfd)(file, remote, size_bytes,
-                                                                         guest_address, is_code);
+    if ((limit.rlim_cur < size_bytes ? create_segment : create_memfd)(file, remote, size_bytes, guest_address,
+                                                                      is_code))
+        return true;
+    return error_set(error, ERROR_SYSTEM, "%s", g_strerror(errno));
 }
 
 void shared_file_close(struct shared_file *file)

@@ -12,9 +12,9 @@ struct shared_file {
 };
 
 /* Creates the file, and maps its first `start_bytes` both here and at `guest_address`. If `is_code`, the
- * program can run it but never write it. On failure errno says why. */
+ * program can run it but never write it. Close the file after a failure too. */
 bool shared_file_create(struct shared_file *file, struct remote *remote, uint64_t size_bytes,
-                        size_t start_bytes, uint64_t guest_address, bool is_code);
+                        size_t start_bytes, uint64_t guest_address, bool is_code, GError **error);
 void shared_file_close(struct shared_file *file);
 
 uint8_t *shared_file_map(const struct shared_file *file, uint64_t offset, size_t size_bytes); /* Or NULL. */

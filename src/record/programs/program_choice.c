@@ -56,8 +56,7 @@ static bool choose(struct program_choice *choice, const struct image_start *imag
     return selected;
 }
 
-struct runtime_config program_choice_runtime_config(struct program_choice *choice,
-                                                    const struct image_start *image)
+struct runtime_config program_choice_config(struct program_choice *choice, const struct image_start *image)
 {
     const struct record_options *options = choice->options;
     const struct schedule *schedule = &options->triggers.schedule;

@@ -112,7 +112,7 @@ static void process_free(struct served_process *process)
     space_release(process->space);
     g_free(process->exe);
     g_strfreev(process->argv);
-    g_free(process->native_exec);
+    g_clear_error(&process->native_exec);
     g_free(process->native_exec_path);
     g_free(process);
 }
@@ -213,7 +213,7 @@ static void end_in_native_exec(struct served_process *process)
     const char *argv[] = {process->native_exec_path, NULL};
     struct image_start image = {process->image,  ORIGIN_EXEC, process->pid, process->ppid,
                                 machine_ticks(), argv[0],     argv};
-    process_note_unrecorded(process->family->recorder, &image, process->native_exec);
+    process_note_unrecorded(process->family->recorder, &image, process->native_exec->message);
     process_execed(process);
 }
 

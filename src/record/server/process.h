@@ -26,7 +26,8 @@ struct served_process {
     bool is_moving; /* Its recording goes on in another family. */
     struct image_end end;
     /* While it tries an exec that will not be followed: why not, and the path. */
-    char *native_exec, *native_exec_path;
+    GError *native_exec;
+    char *native_exec_path;
     uint64_t native_exec_ns, leaving_since_ns;
 };
 

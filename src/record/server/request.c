@@ -134,18 +134,20 @@ static struct guest_reply serve_exec(struct served_thread *thread, const struct 
     if (!request->flag && recorder->follower->exec(recorder, &origin))
         return done;
     process->native_exec_ns = machine_ns();
-    g_free(process->native_exec);
+    g_clear_error(&process->native_exec);
     g_free(process->native_exec_path);
     process->native_exec_path = g_strndup((const char *)thread->slot->sample, CODE_SAMPLE_BYTES);
-    process->native_exec =
-        request->flag ? g_strdup(exec_verdict_reason(request->flag)) : remote_explain_refusal(thread->tid);
+    if (request->flag)
+        error_set(&process->native_exec, ERROR_UNSUPPORTED, "%s", exec_verdict_reason(request->flag));
+    else
+        remote_explain_refusal(thread->tid, &process->native_exec);
     return refused;
 }
 
 static struct guest_reply serve_exec_failed(struct served_thread *thread, const struct guest_request *request)
 {
     (void)request;
-    g_clear_pointer(&thread->process->native_exec, g_free);
+    g_clear_error(&thread->process->native_exec);
     return done;
 }
 
