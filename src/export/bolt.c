@@ -36,7 +36,7 @@ static void format_bolt(const struct branch_profile *profile, GString *text)
     }
 }
 
-bool export_bolt(const struct export_job *job)
+bool export_bolt(const struct export_job *job, GError **error)
 {
-    return branch_profile_export(job, format_bolt);
+    return branch_profile_export(job, format_bolt, error);
 }

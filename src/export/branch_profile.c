@@ -123,7 +123,8 @@ static bool same_build(const struct module *a, const struct module *b)
 }
 
 /* NULL if another ELF file has that name already. */
-static struct output_file *file_for(struct counter *counter, struct export_stream stream, uint32_t module)
+static struct output_file *file_for(struct counter *counter, struct export_stream stream, uint32_t module,
+                                    GError **error)
 {
     const struct module *modules = trace_info(counter->trace)->modules;
     stream.program = modules[module].path;
@@ -139,10 +140,11 @@ static struct output_file *file_for(struct counter *counter, struct export_strea
     }
     if (same_build(&modules[file->module], &modules[module]))
         return file;
-    counter->job->host->error(
-        "a profile is of one ELF file, but %s and %s both ran; choose one with --module "
-        "or --pid, or put %s in the name after -o",
-        modules[file->module].path, modules[module].path, strstr(counter->job->pattern, "%e") ? "%p" : "%e");
+    error_set(error, ERROR_ARGUMENT,
+              "a profile is of one ELF file, but %s and %s both ran; choose one with --module "
+              "or --pid, or put %s in the name after -o",
+              modules[file->module].path, modules[module].path,
+              strstr(counter->job->pattern, "%e") ? "%p" : "%e");
     return NULL;
 }
 
@@ -180,7 +182,7 @@ static void share_out_branches(struct counter *counter, const struct map64 *map,
     }
 }
 
-static bool share_out(struct counter *counter, const struct tally_of_name *tally)
+static bool share_out(struct counter *counter, const struct tally_of_name *tally, GError **error)
 {
     const struct trace_info *info = trace_info(counter->trace);
     g_autofree struct output_file **files = g_new0(struct output_file *, info->module_count + 1);
@@ -193,7 +195,7 @@ static bool share_out(struct counter *counter, const struct tally_of_name *tally
             (!files[at.module] && !is_wanted(counter, info->modules[at.module].path)))
             continue;
         if (!files[at.module])
-            files[at.module] = file_for(counter, tally->stream, at.module);
+            files[at.module] = file_for(counter, tally->stream, at.module, error);
         if (!files[at.module])
             return false;
         struct address_pair range = {at.address, basic_block_last(second_of(counter, entry)).address,
@@ -228,7 +230,7 @@ static void sort_and_merge(GArray *array)
     g_array_set_size(array, kept);
 }
 
-static bool all_wanted_ran(const struct counter *counter)
+static bool all_wanted_ran(const struct counter *counter, GError **error)
 {
     const struct module *modules = trace_info(counter->trace)->modules;
     for (char **glob = counter->job->options.module_globs; glob && *glob; glob++) {
@@ -236,29 +238,29 @@ static bool all_wanted_ran(const struct counter *counter)
         while (node &&
                !glob_matches(*glob, modules[((struct output_file *)g_tree_node_value(node))->module].path))
             node = g_tree_node_next(node);
-        if (!node) {
-            counter->job->host->error("--module %s: no code of such a file ran in the selected part of the "
-                                      "trace; 'furrow info' lists the modules",
-                                      *glob);
-            return false;
-        }
+        if (!node)
+            return error_set(error, ERROR_NO_MATCH,
+                             "--module %s: no code of such a file ran in the selected part of the "
+                             "trace; 'furrow info' lists the modules",
+                             *glob);
     }
     if (g_tree_nnodes(counter->files) == 0)
-        counter->job->host->error(
-            "none of the program's own code ran in the selected part of the trace; name "
-            "a library with --module");
+        error_set(error, ERROR_NO_MATCH,
+                  "none of the program's own code ran in the selected part of the trace; name "
+                  "a library with --module");
     return g_tree_nnodes(counter->files) > 0;
 }
 
-static bool save_files(struct counter *counter, void (*format)(const struct branch_profile *, GString *))
+static bool save_files(struct counter *counter, void (*format)(const struct branch_profile *, GString *),
+                       GError **error)
 {
     GHashTableIter tallies;
     g_hash_table_iter_init(&tallies, counter->tallies);
     for (gpointer tally; g_hash_table_iter_next(&tallies, NULL, &tally);) {
-        if (!share_out(counter, tally))
+        if (!share_out(counter, tally, error))
             return false;
     }
-    if (!all_wanted_ran(counter))
+    if (!all_wanted_ran(counter, error))
         return false;
     for (GTreeNode *node = g_tree_node_first(counter->files); node; node = g_tree_node_next(node)) {
         struct output_file *file = g_tree_node_value(node);
@@ -266,7 +268,7 @@ static bool save_files(struct counter *counter, void (*format)(const struct bran
         sort_and_merge(file->profile.ranges);
         g_autoptr(GString) text = g_string_new(NULL);
         format(&file->profile, text);
-        if (!export_save(counter->job, file->name, text))
+        if (!export_save(counter->job, file->name, text, error))
             return false;
         counter->job->host->note("wrote the profile of %s to %s",
                                  trace_info(counter->trace)->modules[file->module].path,
@@ -281,7 +283,8 @@ static gint by_name(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointer con
 }
 
 bool branch_profile_export(const struct export_job *job,
-                           void (*format)(const struct branch_profile *profile, GString *text))
+                           void (*format)(const struct branch_profile *profile, GString *text),
+                           GError **error)
 {
     struct counter counter = {
         .job = job,
@@ -293,7 +296,7 @@ bool branch_profile_export(const struct export_job *job,
     basic_blocks_init(&counter.blocks, false);
     tracks_read(job->selection, &counter.blocks,
                 &(struct track_sink){take_blocks, end_track, &counter, NULL});
-    bool saved = export_end_reading(job) && save_files(&counter, format);
+    bool saved = export_end_reading(job, error) && save_files(&counter, format, error);
     g_tree_unref(counter.files);
     g_hash_table_unref(counter.programs);
     g_hash_table_unref(counter.tallies);

@@ -22,6 +22,7 @@ struct branch_profile {
 
 /* Reads the selection, and saves a file for each program, or for each module that the options name. */
 bool branch_profile_export(const struct export_job *job,
-                           void (*format)(const struct branch_profile *profile, GString *text));
+                           void (*format)(const struct branch_profile *profile, GString *text),
+                           GError **error);
 
 #endif

@@ -6,9 +6,9 @@
 
 extern const struct export_format export_formats[]; /* Ends with a NULL name. */
 
-bool export_bolt(const struct export_job *job);
-bool export_llvm_profgen(const struct export_job *job);
-bool export_simpoint(const struct export_job *job);
-bool export_sqlite(const struct export_job *job);
+bool export_bolt(const struct export_job *job, GError **error);
+bool export_llvm_profgen(const struct export_job *job, GError **error);
+bool export_simpoint(const struct export_job *job, GError **error);
+bool export_sqlite(const struct export_job *job, GError **error);
 
 #endif

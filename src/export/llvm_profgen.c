@@ -31,7 +31,7 @@ static void format_llvm_profgen(const struct branch_profile *profile, GString *t
     append_table(text, profile->branches, "->");
 }
 
-bool export_llvm_profgen(const struct export_job *job)
+bool export_llvm_profgen(const struct export_job *job, GError **error)
 {
-    return branch_profile_export(job, format_llvm_profgen);
+    return branch_profile_export(job, format_llvm_profgen, error);
 }

@@ -11,7 +11,8 @@ struct vector_files {
     const struct export_job *job;
     GHashTable *open; /* By thread. */
     GString *line;
-    bool failed, has_long_line;
+    bool has_long_line;
+    GError *error; /* The first, of any of the files. */
 };
 
 static char *file_name(const struct export_job *job, uint32_t thread, const char *ending)
@@ -20,24 +21,22 @@ static char *file_name(const struct export_job *job, uint32_t thread, const char
     return export_simpoint_name(stem, ending);
 }
 
-static bool names_are_distinct(const struct export_job *job)
+static bool names_are_distinct(const struct export_job *job, GError **error)
 {
-    if (strcmp(job->pattern, "-") == 0) {
-        job->host->error("--format simpoint writes NAME.bb, NAME.simpoints and NAME.weights; give -o NAME");
-        return false;
-    }
+    if (strcmp(job->pattern, "-") == 0)
+        return error_set(error, ERROR_ARGUMENT,
+                         "--format simpoint writes NAME.bb, NAME.simpoints and NAME.weights; give -o NAME");
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     size_t count;
     const uint32_t *threads = selection_threads(job->selection, &count);
     for (size_t i = 0; i < count; i++) {
         if (trace_info(selection_trace(job->selection))->threads[threads[i]].counts.instructions &&
-            !g_hash_table_add(names, file_name(job, threads[i], ""))) {
-            job->host->error(
+            !g_hash_table_add(names, file_name(job, threads[i], "")))
+            return error_set(
+                error, ERROR_ARGUMENT,
                 "-o %s: SimPoint's files are of one thread, and several are selected; choose one with "
                 "--tid or --exe, or put %%e and %%t in the name",
                 job->pattern);
-            return false;
-        }
     }
     return true;
 }
@@ -47,11 +46,10 @@ static void write_vector(void *context, const struct item_vector *vector)
     struct vector_files *files = context;
     const struct export_host *host = files->job->host;
     void *key = GUINT_TO_POINTER(vector->thread), *file = g_hash_table_lookup(files->open, key);
-    if (!file && !files->failed) {
+    if (!file && !files->error) {
         char *name = file_name(files->job, vector->thread, ".bb");
-        file = host->open(host->context, g_intern_string(name)); /* The file borrows its name. */
+        file = export_open(host, g_intern_string(name), &files->error); /* The file borrows its name. */
         g_free(name);
-        files->failed = !file;
     }
     if (!file)
         return;
@@ -71,12 +69,12 @@ static void write_vector(void *context, const struct item_vector *vector)
 static gboolean close_vectors(G_GNUC_UNUSED void *thread, void *file, void *context)
 {
     struct vector_files *files = context;
-    files->failed |= !files->job->host->close(file);
+    export_close(files->job->host, file, export_first_error(&files->error));
     return true;
 }
 
 static bool save_phases(const struct export_job *job, const struct intervals *intervals, size_t first,
-                        size_t count)
+                        size_t count, GError **error)
 {
     g_autofree struct phases *phases = phases_find(
         intervals, first, count, job->options.max_phases ? job->options.max_phases : USUAL_MAX_PHASES);
@@ -88,12 +86,12 @@ static bool save_phases(const struct export_job *job, const struct intervals *in
     }
     g_autofree char *points_name = file_name(job, phases->intervals[0].thread, ".simpoints");
     g_autofree char *weights_name = file_name(job, phases->intervals[0].thread, ".weights");
-    return export_save(job, points_name, points) && export_save(job, weights_name, weights);
+    return export_save(job, points_name, points, error) && export_save(job, weights_name, weights, error);
 }
 
-bool export_simpoint(const struct export_job *job)
+bool export_simpoint(const struct export_job *job, GError **error)
 {
-    if (!names_are_distinct(job))
+    if (!names_are_distinct(job, error))
         return false;
     g_autoptr(GHashTable) open = g_hash_table_new(NULL, NULL);
     g_autoptr(GString) line = g_string_new(NULL);
@@ -101,18 +99,17 @@ bool export_simpoint(const struct export_job *job)
     struct interval_options options = {job->options.interval, .on_vector = write_vector, .context = &files};
     if (!options.length)
         options.length = intervals_usual_length(job->selection, job->criteria);
-    g_autoptr(GError) error = NULL;
-    struct intervals *intervals = intervals_read(job->selection, &options, &error);
+    g_autoptr(GError) read_error = NULL;
+    struct intervals *intervals = intervals_read(job->selection, &options, &read_error);
     g_hash_table_foreach_remove(open, close_vectors, &files);
-    bool saved = export_end_reading(job) && !files.failed;
-    if (saved && error) {
-        job->host->error("%s", error->message);
-        saved = false;
-    }
+    g_autoptr(GError) write_error = files.error;
+    const GError *failure = write_error ? write_error : read_error;
+    bool saved = export_end_reading(job, error) &&
+                 (!failure || error_set(error, failure->code, "%s", failure->message));
     for (size_t first = 0, end = 0; saved && first < intervals->count; first = end) {
         while (end < intervals->count && intervals->all[end].thread == intervals->all[first].thread)
             end++;
-        saved = save_phases(job, intervals, first, end - first);
+        saved = save_phases(job, intervals, first, end - first, error);
     }
     if (saved && files.has_long_line)
         job->host->warning(

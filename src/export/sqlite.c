@@ -31,14 +31,14 @@ static const char copy_allocations[] = "CREATE TABLE out.allocations AS SELECT *
 static const char copy_losses[] = "CREATE TABLE out.losses AS SELECT * FROM main.losses; COMMIT;";
 
 /* Returns a descriptor of the file, or -1. No signal is taken while the file has a name. */
-static int attach_temporary(const struct export_job *job, sqlite3 *connection)
+static int attach_temporary(sqlite3 *connection, GError **error)
 {
     sigset_t all, signal_mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &signal_mask);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) cause = NULL;
     g_autofree char *path = NULL;
-    int fd = g_file_open_tmp("furrow-XXXXXX", &path, &error);
+    int fd = g_file_open_tmp("furrow-XXXXXX", &path, &cause);
     if (fd >= 0) {
         char *statement = sqlite3_mprintf("ATTACH %Q AS out", path);
         sqlite3_exec(connection, statement, NULL, NULL, NULL); /* If it fails, so does what follows. */
@@ -46,12 +46,12 @@ static int attach_temporary(const struct export_job *job, sqlite3 *connection)
         unlink(path);
     }
     pthread_sigmask(SIG_SETMASK, &signal_mask, NULL);
-    if (error)
-        job->host->error("%s", error->message);
+    if (cause)
+        error_set(error, ERROR_FILE, "%s", cause->message);
     return fd;
 }
 
-static bool fill(const struct export_job *job, sqlite3 *connection)
+static bool fill(const struct export_job *job, sqlite3 *connection, GError **error)
 {
     g_autofree char *script = g_strconcat(copy_common, copy_accesses, copy_allocations, NULL);
     bool filled = sqlite3_exec(connection, script, NULL, NULL, NULL) == SQLITE_OK;
@@ -59,14 +59,14 @@ static bool fill(const struct export_job *job, sqlite3 *connection)
         database_add_losses(connection, selection_trace(job->selection));
     filled = filled && sqlite3_exec(connection, copy_losses, NULL, NULL, NULL) == SQLITE_OK;
     if (!filled)
-        job->host->error(
-            "cannot make the database in %s: %s; select less, or set TMPDIR to a folder with room",
-            g_get_tmp_dir(), sqlite3_errmsg(connection));
+        error_set(error, ERROR_FILE,
+                  "cannot make the database in %s: %s; select less, or set TMPDIR to a folder with room",
+                  g_get_tmp_dir(), sqlite3_errmsg(connection));
     return filled;
 }
 
 /* NULL if the name would promise less than the database holds. */
-static char *choose_name(const struct export_job *job)
+static char *choose_name(const struct export_job *job, GError **error)
 {
     size_t count = 0;
     const uint32_t *threads = selection_threads(job->selection, &count);
@@ -75,19 +75,19 @@ static char *choose_name(const struct export_job *job)
     for (size_t i = 1; i < count; i++) {
         g_autofree char *other = export_name(job, (struct export_stream){.thread = threads[i]});
         if (!g_str_equal(name, other)) {
-            job->host->error(
-                "-o %s: a database is one file, but the name stands for %s and %s; give a plain name, "
-                "or choose with --exe, --pid and --tid",
-                job->pattern, name, other);
+            error_set(error, ERROR_ARGUMENT,
+                      "-o %s: a database is one file, but the name stands for %s and %s; give a plain name, "
+                      "or choose with --exe, --pid and --tid",
+                      job->pattern, name, other);
             return NULL;
         }
     }
     return g_steal_pointer(&name);
 }
 
-static bool copy_out(const struct export_job *job, int fd, const char *name)
+static bool copy_out(const struct export_job *job, int fd, const char *name, GError **error)
 {
-    void *file = job->host->open(job->host->context, name);
+    void *file = export_open(job->host, name, error);
     if (!file)
         return false;
     g_autofree char *buffer = g_malloc(COPY_BYTES);
@@ -96,20 +96,21 @@ static bool copy_out(const struct export_job *job, int fd, const char *name)
            job->host->write(file, buffer, (size_t)size_bytes))
         continue;
     if (size_bytes < 0)
-        job->host->error("cannot read the database in %s: %s", g_get_tmp_dir(), g_strerror(errno));
-    return job->host->close(file) && size_bytes >= 0;
+        error_set(error, ERROR_FILE, "cannot read the database in %s: %s", g_get_tmp_dir(),
+                  g_strerror(errno));
+    return export_close(job->host, file, size_bytes < 0 ? NULL : error) && size_bytes >= 0;
 }
 
-bool export_sqlite(const struct export_job *job)
+bool export_sqlite(const struct export_job *job, GError **error)
 {
-    g_autofree char *name = choose_name(job);
+    g_autofree char *name = choose_name(job, error);
     if (!name)
         return false;
     sqlite3 *connection = database_open(job->selection);
-    int fd = attach_temporary(job, connection);
-    bool filled = fd >= 0 && fill(job, connection);
+    int fd = attach_temporary(connection, error);
+    bool filled = fd >= 0 && fill(job, connection, error);
     sqlite3_close(connection);
-    bool saved = filled && export_end_reading(job) && copy_out(job, fd, name);
+    bool saved = filled && export_end_reading(job, error) && copy_out(job, fd, name, error);
     if (fd >= 0)
         close(fd);
     return saved;

@@ -46,11 +46,30 @@ char *export_simpoint_name(const char *name, const char *ending)
     return g_strconcat(stem, g_file_test(stem, G_FILE_TEST_IS_DIR) ? "/simpoint" : "", ending, NULL);
 }
 
-bool export_save(const struct export_job *job, const char *name, const GString *contents)
+bool export_end_reading(const struct export_job *job, GError **error)
 {
-    void *file = job->host->open(job->host->context, name);
+    return job->host->end_reading(job->host->context) ||
+           error_set(error, ERROR_NO_MATCH, "reading gave no result to export");
+}
+
+void *export_open(const struct export_host *host, const char *name, GError **error)
+{
+    void *file = host->open(host->context, name);
+    if (!file)
+        error_set(error, ERROR_FILE, "cannot create %s", name);
+    return file;
+}
+
+bool export_close(const struct export_host *host, void *file, GError **error)
+{
+    return host->close(file) || error_set(error, ERROR_FILE, "cannot write a file of the export");
+}
+
+bool export_save(const struct export_job *job, const char *name, const GString *contents, GError **error)
+{
+    void *file = export_open(job->host, name, error);
     if (!file)
         return false;
     job->host->write(file, contents->str, contents->len);
-    return job->host->close(file);
+    return export_close(job->host, file, error);
 }

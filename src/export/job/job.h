@@ -7,6 +7,7 @@
 #define FURROW_EXPORT_JOB_JOB_H
 
 #include "analysis/cache/common/config.h"
+#include "base/error.h"
 #include "select/selection.h"
 
 /* Each format takes only some of the options. */
@@ -28,13 +29,14 @@ struct export_options {
     struct cache_config hierarchy;
 };
 
-/* What the caller does for a format. It reports its own failures. */
+/* What the caller does for a format. Only the host knows why one of its functions failed, so the error that a
+ * format returns then names only the step. */
 struct export_host {
     bool (*end_reading)(void *context);
     void *(*open)(void *context, const char *name); /* "-" is standard output. NULL on failure. */
-    bool (*write)(void *file, const void *bytes, size_t size_bytes); /* False once there is no use in more. */
+    bool (*write)(void *file, const char *bytes, size_t size_bytes); /* False once there is no use in more. */
     bool (*close)(void *file);
-    void (*error)(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
     void (*warning)(const char *format, ...) G_GNUC_PRINTF(1, 2);
     void (*note)(const char *format, ...) G_GNUC_PRINTF(1, 2);
     void *context;
@@ -51,19 +53,12 @@ struct export_job {
 
 struct export_format {
     const char *name, *summary;
-    /* False if it failed, and the host has been told why. */
-    bool (*write)(const struct export_job *job);
+    bool (*write)(const struct export_job *job, GError **error);
     enum detail detail;                /* What it needs of a trace. */
     unsigned options;                  /* Of enum export_option. */
     bool needs_file;                   /* It reads twice, so a live trace will not do. */
     const struct simulator *simulator; /* For export_simulator. */
 };
-
-/* False if the reading turns out to have failed; then there is no result. */
-static inline bool export_end_reading(const struct export_job *job)
-{
-    return job->host->end_reading(job->host->context);
-}
 
 struct export_stream {
     uint32_t thread, window;
@@ -76,7 +71,20 @@ const char *export_pattern_flaw(const char *pattern);
 char *export_name(const struct export_job *job, struct export_stream stream);
 /* That of one of --format simpoint's files, from what export_name gave. The caller frees it. */
 char *export_simpoint_name(const char *name, const char *ending);
+
+/* Fails if the recording or the selection turns out to have failed; then there is no result. */
+bool export_end_reading(const struct export_job *job, GError **error);
+/* `name` must outlive the file. */
+void *export_open(const struct export_host *host, const char *name, GError **error);
+bool export_close(const struct export_host *host, void *file, GError **error);
 /* Writes a whole file. */
-bool export_save(const struct export_job *job, const char *name, const GString *contents);
+bool export_save(const struct export_job *job, const char *name, const GString *contents, GError **error);
+
+/* For work that goes on after a failure, such as closing files: where to put an error so that the first
+ * stays. */
+static inline GError **export_first_error(GError **first)
+{
+    return *first ? NULL : first;
+}
 
 #endif

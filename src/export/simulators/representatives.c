@@ -5,7 +5,7 @@
 #include "analysis/phases/phases.h"
 #include "export/simulators/simulator.h"
 
-struct stretch_of_phase {
+struct phase_range {
     uint32_t phase, thread;
     uint64_t from, end;
     bool is_warmup;
@@ -20,43 +20,40 @@ static bool has_window(const struct criteria *criteria, uint32_t window)
     return !criteria->windows;
 }
 
-static void take_batch(struct simulation *simulation, const struct stretch_of_phase *stretch,
-                       struct batch batch)
+static void take_batch(struct simulation *simulation, const struct phase_range *range, struct batch batch)
 {
     /* A window's warm-up is no part of an interval that spans it. An exec keeps the tid. */
-    bool is_between = batch.warmup && !stretch->is_warmup && !simulation->simulator->models_caches;
-    if (is_between || batch.thread != stretch->thread || !has_window(simulation->job->criteria, batch.window))
+    bool is_between = batch.warmup && !range->is_warmup && !simulation->simulator->models_caches;
+    if (is_between || batch.thread != range->thread || !has_window(simulation->job->criteria, batch.window))
         return;
-    batch.window = stretch->phase;
-    batch.after_gap &= batch.instr != stretch->from; /* The warm-up leads up to it. */
-    batch.warmup |= stretch->is_warmup;
+    batch.window = range->phase;
+    batch.after_gap &= batch.instr != range->from; /* The warm-up leads up to it. */
+    batch.warmup |= range->is_warmup;
     simulation_take(simulation, &batch);
 }
 
-static bool export_stretch(struct simulation *simulation, const struct stretch_of_phase *stretch)
+static bool export_range(struct simulation *simulation, const struct phase_range *range, GError **error)
 {
-    if (stretch->from == stretch->end)
+    if (range->from == range->end)
         return true;
     const struct export_job *job = simulation->job;
     struct trace *trace = selection_trace(job->selection);
     g_autoptr(GArray) tids = g_array_new(false, false, sizeof(uint64_t));
-    g_array_append_vals(tids, &(uint64_t){(uint64_t)trace_info(trace)->threads[stretch->thread].start.tid},
-                        1);
+    g_array_append_vals(tids, &(uint64_t){(uint64_t)trace_info(trace)->threads[range->thread].start.tid}, 1);
     struct criteria criteria = *job->criteria;
     criteria.pids = criteria.windows = NULL;
     criteria.exe_globs = NULL;
     criteria.tids = tids;
-    criteria.from = stretch->from;
-    criteria.count = stretch->end - stretch->from;
-    g_autoptr(GError) error = NULL;
-    struct selection *selection = selection_new(trace, &criteria, &error);
+    criteria.from = range->from;
+    criteria.count = range->end - range->from;
+    struct selection *selection = selection_new(trace, &criteria, error);
     if (!selection) {
-        job->host->error("phase %" PRIu32 ": %s", stretch->phase, error->message);
+        g_prefix_error(error, "phase %" PRIu32 ": ", range->phase);
         return false;
     }
     struct scan *scan = scan_new(selection, simulation_request(simulation));
     for (const struct batch *batch; streams_want_more(simulation->streams) && (batch = scan_next(scan));)
-        take_batch(simulation, stretch, *batch);
+        take_batch(simulation, range, *batch);
     scan_free(scan);
     selection_free(selection);
     return true;
@@ -80,7 +77,7 @@ static void append_row(GString *table, const struct simulation *simulation, cons
         interval->instructions + (stream ? stream->extra_instructions : 0), quote, file->str, quote);
 }
 
-static bool export_phases(struct simulation *simulation, const struct phases *phases)
+static bool export_phases(struct simulation *simulation, const struct phases *phases, GError **error)
 {
     const struct export_job *job = simulation->job;
     uint64_t warmup =
@@ -92,12 +89,12 @@ static bool export_phases(struct simulation *simulation, const struct phases *ph
         uint64_t from = interval->from, start = from - MIN(warmup, from - job->criteria->from);
         simulation_begin(simulation);
         bool exported =
-            export_stretch(simulation, &(struct stretch_of_phase){id, interval->thread, start, from, true}) &&
-            export_stretch(simulation,
-                           &(struct stretch_of_phase){id, interval->thread, from, interval->end, false});
+            export_range(simulation, &(struct phase_range){id, interval->thread, start, from, true}, error) &&
+            export_range(simulation, &(struct phase_range){id, interval->thread, from, interval->end, false},
+                         error);
         append_row(table, simulation, phases, id);
         simulation_end(simulation);
-        if (!exported || streams_failed(simulation->streams))
+        if (!exported || !streams_check(simulation->streams, error))
             return false;
         g_string_append_printf(weights, "%.10g %" PRIu32 "\n", phase_weight(phases, id), id);
     }
@@ -106,29 +103,29 @@ static bool export_phases(struct simulation *simulation, const struct phases *ph
     uint32_t thread = phases->intervals[0].thread;
     g_autofree char *weights_name = streams_summary_name(simulation->streams, thread, ".weights");
     g_autofree char *table_name = streams_summary_name(simulation->streams, thread, ".simpoints.csv");
-    if (!export_save(job, weights_name, weights) || !export_save(job, table_name, table))
+    if (!export_save(job, weights_name, weights, error) || !export_save(job, table_name, table, error))
         return false;
     job->host->note("phases in %zu intervals of %" PRIu64 " instructions: %u; their weights are in %s and %s",
                     phases->interval_count, phases->source->length, phases->count, weights_name, table_name);
     return true;
 }
 
-bool representatives_export(struct simulation *simulation)
+bool representatives_export(struct simulation *simulation, GError **error)
 {
     const struct export_job *job = simulation->job;
     struct interval_options options = {.length = job->options.interval};
     if (!options.length)
         options.length = intervals_usual_length(job->selection, job->criteria);
-    g_autoptr(GError) error = NULL;
-    struct intervals *intervals = intervals_read(job->selection, &options, &error);
-    bool exported = export_end_reading(job);
-    if (exported && error)
-        job->host->error("%s", error->message);
+    g_autoptr(GError) read_error = NULL;
+    struct intervals *intervals = intervals_read(job->selection, &options, &read_error);
+    bool exported = export_end_reading(job, error);
+    if (exported && read_error)
+        g_propagate_error(error, g_steal_pointer(&read_error));
     exported = exported && intervals;
     if (exported) {
         unsigned most = job->options.max_phases ? job->options.max_phases : USUAL_MAX_PHASES;
         g_autofree struct phases *phases = phases_find(intervals, 0, intervals->count, most);
-        exported = export_phases(simulation, phases);
+        exported = export_phases(simulation, phases, error);
     }
     intervals_free(intervals);
     return exported;

@@ -59,7 +59,7 @@ void simulation_end(struct simulation *simulation)
     map64_clear(&simulation->warming.seen);
 }
 
-static bool export_selection(struct simulation *simulation)
+static bool export_selection(struct simulation *simulation, GError **error)
 {
     simulation_begin(simulation);
     struct scan *scan = scan_new(simulation->job->selection, simulation_request(simulation));
@@ -67,10 +67,10 @@ static bool export_selection(struct simulation *simulation)
         simulation_take(simulation, batch);
     simulation_end(simulation);
     scan_free(scan);
-    return !streams_failed(simulation->streams) && export_end_reading(simulation->job);
+    return streams_check(simulation->streams, error) && export_end_reading(simulation->job, error);
 }
 
-static bool report(const struct simulation *simulation)
+static bool report(const struct simulation *simulation, GError **error)
 {
     const struct simulator *simulator = simulation->simulator;
     const struct export_host *host = simulation->job->host;
@@ -80,13 +80,11 @@ static bool report(const struct simulation *simulation)
         if (simulation->losses[i])
             host->note("%s: %" PRIu64, simulator->losses[i], simulation->losses[i]);
     }
-    if (streams_written(simulation->streams) == 0) {
-        host->error("nothing to export: %s",
-                    simulator->models_caches
-                        ? "outside warm-up, nothing that the selection keeps reaches memory"
-                        : "the selection keeps no record that this format holds");
-        return false;
-    }
+    if (streams_written(simulation->streams) == 0)
+        return error_set(error, ERROR_NO_MATCH, "nothing to export: %s",
+                         simulator->models_caches
+                             ? "outside warm-up, nothing that the selection keeps reaches memory"
+                             : "the selection keeps no record that this format holds");
     if (simulation->bypassing_writes)
         host->note("non-temporal stores, which this simulator caches like any other: %" PRIu64,
                    simulation->bypassing_writes);
@@ -96,14 +94,15 @@ static bool report(const struct simulation *simulation)
     return true;
 }
 
-bool export_simulator(const struct export_job *job)
+bool export_simulator(const struct export_job *job, GError **error)
 {
     struct simulation simulation = {.job = job, .simulator = job->format->simulator};
-    simulation.streams = streams_new(&simulation);
+    simulation.streams = streams_new(&simulation, error);
     if (!simulation.streams)
         return false;
-    bool exported = (job->options.simpoints ? representatives_export : export_selection)(&simulation) &&
-                    report(&simulation);
+    bool exported =
+        (job->options.simpoints ? representatives_export : export_selection)(&simulation, error) &&
+        report(&simulation, error);
     streams_free(simulation.streams);
     return exported;
 }

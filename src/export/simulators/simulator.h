@@ -62,14 +62,14 @@ extern const struct simulator champsim, dinero_extended, dinero_din, hybrid_cach
     ramulator2_processor, ramulator1_memory, ramulator1_processor, ramulator1_cached, dramsim3;
 
 /* Writes the format whose `simulator` the job has. */
-bool export_simulator(const struct export_job *job);
+bool export_simulator(const struct export_job *job, GError **error);
 
 void simulation_begin(struct simulation *simulation);
 struct scan_request simulation_request(const struct simulation *simulation);
 void simulation_take(struct simulation *simulation, const struct batch *batch);
 void simulation_end(struct simulation *simulation); /* Closes the files so far. */
 
-/* representatives.c: --simpoints. It ends the reading too. False if the host has been told of a failure. */
-bool representatives_export(struct simulation *simulation);
+/* representatives.c: --simpoints. It ends the reading too.  */
+bool representatives_export(struct simulation *simulation, GError **error);
 
 #endif

@@ -38,10 +38,10 @@ static void require(bool success)
         g_error("no memory left for compressing");
 }
 
-struct sink *sink_open(const struct export_host *host, const char *name, enum packing packing)
+struct sink *sink_open(const struct export_host *host, const char *name, enum packing packing, GError **error)
 {
     g_assert(packing != PACKING_BZIP2);
-    void *file = host->open(host->context, name);
+    void *file = export_open(host, name, error);
     if (!file)
         return NULL;
     struct sink *sink = g_new(struct sink, 1);
@@ -94,7 +94,7 @@ static bool write_packed(struct sink *sink, ZSTD_inBuffer in, bool is_last)
     for (bool has_ended = false; is_last ? !has_ended : in.pos < in.size;) {
         ZSTD_outBuffer out = {packed, sizeof packed, 0};
         has_ended = pack(sink, &in, &out, is_last);
-        if (!sink->host->write(sink->file, packed, out.pos))
+        if (!sink->host->write(sink->file, (const char *)packed, out.pos))
             return false;
     }
     return true;
@@ -107,14 +107,14 @@ bool sink_write(struct sink *sink, const void *bytes, size_t size_bytes)
     return write_packed(sink, (ZSTD_inBuffer){bytes, size_bytes, 0}, false);
 }
 
-bool sink_close(struct sink *sink)
+bool sink_close(struct sink *sink, GError **error)
 {
     if (sink->packing != PACKING_NONE)
         write_packed(sink, (ZSTD_inBuffer){"", 0, 0}, true);
     deflateEnd(&sink->gzip);
     lzma_end(&sink->xz);
     ZSTD_freeCCtx(sink->zstd);
-    bool closed = sink->host->close(sink->file);
+    bool closed = export_close(sink->host, sink->file, error);
     g_free(sink);
     return closed;
 }

@@ -17,10 +17,11 @@ enum packing packing_of_name(const char *name);
 
 struct sink;
 
-/* `name` is borrowed. NULL on failure, which the host has reported. */
-struct sink *sink_open(const struct export_host *host, const char *name, enum packing packing);
+/* `name` is borrowed.  */
+struct sink *sink_open(const struct export_host *host, const char *name, enum packing packing,
+                       GError **error);
 /* False once there is no use in more. */
 bool sink_write(struct sink *sink, const void *bytes, size_t size_bytes);
-bool sink_close(struct sink *sink);
+bool sink_close(struct sink *sink, GError **error);
 
 #endif

@@ -27,7 +27,8 @@ struct streams {
     GHashTable *names;  /* From a name that was taken to the last number that it was given. */
     GPtrArray *report;
     size_t written, numbered;
-    bool failed, has_stopped;
+    GError *error; /* The first, of any of the files. */
+    bool has_stopped;
 };
 
 static bool pattern_has(const char *pattern, char letter)
@@ -57,7 +58,7 @@ static void split_pattern(struct streams *streams, const char *pattern)
     streams->ending = g_strdup(pattern + length);
 }
 
-struct streams *streams_new(struct simulation *simulation)
+struct streams *streams_new(struct simulation *simulation, GError **error)
 {
     const struct export_job *job = simulation->job;
     const struct simulator *simulator = simulation->simulator;
@@ -67,14 +68,15 @@ struct streams *streams_new(struct simulation *simulation)
                                    : g_strdup(job->pattern);
     enum packing packing = packing_of_name(pattern);
     if (packing == PACKING_BZIP2 || (simulator->unreadable >> packing & 1)) {
-        job->host->error("-o %s: %s %s; end the name with .gz", pattern,
-                         packing == PACKING_BZIP2 ? "furrow does not write" : "this simulator cannot read",
-                         packers[packing].program);
+        error_set(error, ERROR_ARGUMENT, "-o %s: %s %s; end the name with .gz", pattern,
+                  packing == PACKING_BZIP2 ? "furrow does not write" : "this simulator cannot read",
+                  packers[packing].program);
         return NULL;
     }
     if (job->options.simpoints && strcmp(pattern, "-") == 0) {
-        job->host->error("--simpoints writes a file for each phase; give -o a name, such as app%s",
-                         simulator->ending);
+        error_set(error, ERROR_ARGUMENT,
+                  "--simpoints writes a file for each phase; give -o a name, such as app%s",
+                  simulator->ending);
         return NULL;
     }
     if (simulator->gzip_ending && g_str_has_suffix(pattern, simulator->gzip_ending))
@@ -96,6 +98,7 @@ struct streams *streams_new(struct simulation *simulation)
 void streams_free(struct streams *streams)
 {
     g_assert(streams->open->len == 0);
+    g_clear_error(&streams->error);
     g_free(streams->stem);
     g_free(streams->ending);
     g_array_unref(streams->routes);
@@ -166,13 +169,12 @@ static void open_stream(struct stream *stream)
         return;
     stream->name = take_name(streams, stream->first);
     if (stream->name)
-        stream->sink = sink_open(streams->job->host, stream->name, stream->packing);
+        stream->sink = sink_open(streams->job->host, stream->name, stream->packing, &streams->error);
     else
-        streams->job->host->error(
-            "a file of this format holds %s, and there are more, which one pipe cannot take; "
-            "give -o a file, or choose with --exe, --tid and --window",
-            what_a_file_holds(streams));
-    streams->failed |= !stream->sink;
+        error_set(&streams->error, ERROR_ARGUMENT,
+                  "a file of this format holds %s, and there are more, which one pipe cannot take; "
+                  "give -o a file, or choose with --exe, --tid and --window",
+                  what_a_file_holds(streams));
 }
 
 void stream_make_room(struct stream *stream)
@@ -227,7 +229,7 @@ static void close_stream(struct streams *streams, struct stream *stream)
     stream_finish(stream);
     if (stream->sink) {
         stream_make_room(stream);
-        streams->failed |= !sink_close(stream->sink);
+        sink_close(stream->sink, export_first_error(&streams->error));
         if (streams->written++ < MAX_FILES_LISTED)
             describe(streams, stream);
     }
@@ -340,12 +342,12 @@ void streams_close_all(struct streams *streams)
 
 bool streams_want_more(const struct streams *streams)
 {
-    return !streams->failed && !streams->has_stopped;
+    return !streams->error && !streams->has_stopped;
 }
 
-bool streams_failed(const struct streams *streams)
+bool streams_check(const struct streams *streams, GError **error)
 {
-    return streams->failed;
+    return !streams->error || error_set(error, streams->error->code, "%s", streams->error->message);
 }
 
 size_t streams_written(const struct streams *streams)

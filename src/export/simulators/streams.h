@@ -43,8 +43,8 @@ static inline uint64_t stream_simulated_warmup(const struct stream *stream)
 
 struct simulation;
 
-/* NULL if the consumer could not read such files; the host has been told. */
-struct streams *streams_new(struct simulation *simulation);
+/* Fails if the consumer could not read such files. */
+struct streams *streams_new(struct simulation *simulation, GError **error);
 void streams_free(struct streams *streams);
 
 struct stream *streams_route(struct streams *streams, const struct batch *batch);
@@ -53,7 +53,8 @@ struct stream *streams_latest(const struct streams *streams, uint32_t thread);
 void streams_close_all(struct streams *streams);
 
 bool streams_want_more(const struct streams *streams);
-bool streams_failed(const struct streams *streams);
+/* Fails if a file could not be opened or written. */
+bool streams_check(const struct streams *streams, GError **error);
 /* Says what files were written, and how to use them. */
 void streams_report(const struct streams *streams);
 size_t streams_written(const struct streams *streams);

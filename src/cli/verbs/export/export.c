@@ -24,13 +24,6 @@ static void *open_file(G_GNUC_UNUSED void *input, const char *name)
     return output_from_descriptor(results_open_as(name, FILE_EXPORT), name);
 }
 
-static bool write_file(void *file, const void *bytes, size_t size_bytes)
-{
-    struct output *output = file;
-    output_bytes(output, bytes, size_bytes);
-    return !output->error;
-}
-
 static bool close_file(void *file)
 {
     return output_close(file);
@@ -87,13 +80,16 @@ static int export(struct export_job job, const struct export_format *format, cha
     if (!job_suits(&job, format) || !export_declare_names(&job, format) ||
         !input_open(&input, &question, operands))
         return EXIT_ERROR;
-    const struct export_host host = {end_reading,   open_file,       write_file,   close_file,
-                                     message_error, message_warning, message_note, &input};
+    const struct export_host host = {end_reading,     open_file,    output_write, close_file,
+                                     message_warning, message_note, &input};
     job.selection = input.selection;
     job.criteria = input.criteria;
     job.host = &host;
     job.format = format;
-    bool written = format->write(&job);
+    g_autoptr(GError) error = NULL;
+    bool written = format->write(&job, &error);
+    if (!written && !message_has_errors()) /* The host's functions have said more of their own failures. */
+        message_fail(error);
     if (output_reader_has_gone()) /* That has cut the other files short too. */
         results_discard();
     return input_close(&input, written ? EXIT_SUCCESS : EXIT_ERROR);
