@@ -1,6 +1,6 @@
 /* boot.c: takes over a thread that the supervisor has pointed at the runtime. */
-#include "guest/runtime/code_change.h"
-#include "guest/runtime/views.h"
+#include "guest/runtime/syscalls/code_change.h"
+#include "guest/runtime/syscalls/views.h"
 
 static struct process first_process;
 static bool is_injected;

@@ -1,8 +1,8 @@
 /* dispatch.c: every way out of translated code comes here, and every way back starts here. In between, the
  * thread's `registers` are exactly the program's, and its log ends with a whole record. */
 #include "guest/runtime/branch_fault.h"
-#include "guest/runtime/code_change.h"
 #include "guest/runtime/runtime.h"
+#include "guest/runtime/syscalls/code_change.h"
 
 static void restore_arithmetic_flags(struct registers *registers)
 {

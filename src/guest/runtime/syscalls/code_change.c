@@ -3,7 +3,7 @@
  *
  * The file behind a descriptor is looked up at the first write, and remembered until the descriptor is
  * closed. So it does not matter how the program came by it. */
-#include "guest/runtime/code_change.h"
+#include "guest/runtime/syscalls/code_change.h"
 
 #include <asm/ioctl.h>
 #include <fcntl.h>

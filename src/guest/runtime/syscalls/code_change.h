@@ -1,7 +1,7 @@
 /* code_change.h: what the runtime does about code that changes other than by a mapping call of its own
  * address space. */
-#ifndef FURROW_GUEST_RUNTIME_CODE_CHANGE_H
-#define FURROW_GUEST_RUNTIME_CODE_CHANGE_H
+#ifndef FURROW_GUEST_RUNTIME_SYSCALLS_CODE_CHANGE_H
+#define FURROW_GUEST_RUNTIME_SYSCALLS_CODE_CHANGE_H
 
 #include "guest/runtime/runtime.h"
 

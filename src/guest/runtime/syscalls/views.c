@@ -1,6 +1,6 @@
 /* views.c: a few ranges cover all views of the address space, and may cover more. A call that makes no view
  * and touches none of them costs no request. */
-#include "guest/runtime/views.h"
+#include "guest/runtime/syscalls/views.h"
 
 #include "model/view_change.h"
 

@@ -1,6 +1,6 @@
-/* buffers.h: logs where a system call wrote, if its arguments only point to that. */
-#ifndef FURROW_GUEST_RUNTIME_BUFFERS_H
-#define FURROW_GUEST_RUNTIME_BUFFERS_H
+/* hidden_writes.h: logs where a system call wrote, if its arguments only point to that. */
+#ifndef FURROW_GUEST_RUNTIME_SYSCALLS_HIDDEN_WRITES_H
+#define FURROW_GUEST_RUNTIME_SYSCALLS_HIDDEN_WRITES_H
 
 #include "arch/x86_64/kernel_writes.h"
 #include "guest/runtime/runtime.h"

@@ -1,6 +1,6 @@
-/* signal_mask.c: keeps the kernel's signal mask in step with the program's. A signal may arrive between any
+/* mask.c: keeps the kernel's signal mask in step with the program's. A signal may arrive between any
  * two statements here; `mask_in_transit` has the mask for one that arrives half way through a change. */
-#include "guest/runtime/signal_mask.h"
+#include "guest/runtime/signals/mask.h"
 
 #include "guest/runtime/runtime.h"
 

@@ -1,6 +1,6 @@
 /* halt.c: both sides give up after a while, since a thread may be stuck in a page fault that a halted one
  * would serve, and so may an exec. */
-#include "guest/runtime/halt.h"
+#include "guest/runtime/signals/halt.h"
 
 #include "guest/runtime/runtime.h"
 

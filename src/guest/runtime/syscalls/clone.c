@@ -1,6 +1,6 @@
-/* syscall_process.c: clone, exec, a change of user, and exit. */
-#include "guest/runtime/code_change.h"
+/* clone.c: clone, exec, a change of user, and exit. */
 #include "guest/runtime/runtime.h"
+#include "guest/runtime/syscalls/code_change.h"
 
 #include <fcntl.h>
 #include <linux/prctl.h>

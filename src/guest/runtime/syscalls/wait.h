@@ -1,6 +1,6 @@
-/* signal_wait.h: system calls that wait under a signal mask of their own, or wait for signals. */
-#ifndef FURROW_GUEST_RUNTIME_SIGNAL_WAIT_H
-#define FURROW_GUEST_RUNTIME_SIGNAL_WAIT_H
+/* wait.h: system calls that wait under a signal mask of their own, or wait for signals. */
+#ifndef FURROW_GUEST_RUNTIME_SYSCALLS_WAIT_H
+#define FURROW_GUEST_RUNTIME_SYSCALLS_WAIT_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
-/* signal_wait.c: a handler that interrupts a call such as ppoll starts from the mask that the call was given,
+/* wait.c: a handler that interrupts a call such as ppoll starts from the mask that the call was given,
  * and returns to the thread's own. The kernel shows the runtime only the second, so the first is read from
  * the call's arguments. */
-#include "guest/runtime/signal_wait.h"
+#include "guest/runtime/syscalls/wait.h"
 
 #include "guest/runtime/runtime.h"
 

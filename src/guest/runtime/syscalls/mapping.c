@@ -1,5 +1,5 @@
-/* syscall_memory.c: calls that change mappings, and so may take away or change code that was translated. */
-#include "guest/runtime/code_change.h"
+/* mapping.c: calls that change mappings, and so may take away or change code that was translated. */
+#include "guest/runtime/syscalls/code_change.h"
 
 #include <sys/resource.h>
 #include <sys/shm.h>

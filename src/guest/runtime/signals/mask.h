@@ -1,11 +1,11 @@
-/* signal_mask.h: the program's signal mask, and how the kernel's differs from it.
+/* mask.h: the program's signal mask, and how the kernel's differs from it.
  *
  * The kernel kills a thread that faults with the signal blocked, and runs no handler first. So the signals of
  * faults stay open while translated code runs, and are blocked only for the program's system calls. One that
  * is sent while the program blocks it is deferred: the runtime keeps it, and gives it back to the kernel when
  * the program unblocks it or could ask for it. */
-#ifndef FURROW_GUEST_RUNTIME_SIGNAL_MASK_H
-#define FURROW_GUEST_RUNTIME_SIGNAL_MASK_H
+#ifndef FURROW_GUEST_RUNTIME_SIGNALS_MASK_H
+#define FURROW_GUEST_RUNTIME_SIGNALS_MASK_H
 
 #include "guest/abi/linux.h"
 

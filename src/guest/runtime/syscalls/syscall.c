@@ -1,8 +1,8 @@
 /* syscall.c: every system call of the program. Most pass through the gate untouched. */
-#include "guest/runtime/buffers.h"
-#include "guest/runtime/code_change.h"
 #include "guest/runtime/runtime.h"
-#include "guest/runtime/views.h"
+#include "guest/runtime/syscalls/code_change.h"
+#include "guest/runtime/syscalls/hidden_writes.h"
+#include "guest/runtime/syscalls/views.h"
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>

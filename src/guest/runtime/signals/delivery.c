@@ -1,4 +1,4 @@
-/* signal_frame.c: builds on the program's stack the frame that the kernel would have built, and takes it
+/* delivery.c: builds on the program's stack the frame that the kernel would have built, and takes it
  * down again. The program's vector registers are still in the processor, so they are saved here. */
 #include "guest/runtime/runtime.h"
 

@@ -1,4 +1,4 @@
-/* signal_action.c: the program's handlers and signal stack, which the kernel does not get to see.
+/* action.c: the program's handlers and signal stack, which the kernel does not get to see.
  *
  * The runtime catches every signal that the program handles, and every one that would kill it, so that the
  * trace is whole and says how it ended. */

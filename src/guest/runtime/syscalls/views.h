@@ -1,6 +1,6 @@
 /* views.h: tells the supervisor of the system calls that change the program's views of shared memory. */
-#ifndef FURROW_GUEST_RUNTIME_VIEWS_H
-#define FURROW_GUEST_RUNTIME_VIEWS_H
+#ifndef FURROW_GUEST_RUNTIME_SYSCALLS_VIEWS_H
+#define FURROW_GUEST_RUNTIME_SYSCALLS_VIEWS_H
 
 #include "guest/runtime/runtime.h"
 

@@ -1,7 +1,7 @@
 /* halt.h: stops a process's other threads before it ends or execs. The kernel would kill them wherever they
  * are, and what they had done since their last safe point would be missing from the trace. */
-#ifndef FURROW_GUEST_RUNTIME_HALT_H
-#define FURROW_GUEST_RUNTIME_HALT_H
+#ifndef FURROW_GUEST_RUNTIME_SIGNALS_HALT_H
+#define FURROW_GUEST_RUNTIME_SIGNALS_HALT_H
 
 #pragma GCC visibility push(hidden)
 

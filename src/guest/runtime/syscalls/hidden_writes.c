@@ -1,5 +1,5 @@
-/* buffers.c: the program's pointers may be bad, so they are followed with peek_guest. */
-#include "guest/runtime/buffers.h"
+/* hidden_writes.c: the program's pointers may be bad, so they are followed with peek_guest. */
+#include "guest/runtime/syscalls/hidden_writes.h"
 
 /* Whole aligned words, since the page after the value may be absent. */
 static uint64_t read_program(uint64_t address, unsigned size)

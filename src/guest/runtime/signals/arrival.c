@@ -1,4 +1,4 @@
-/* signal.c: receives signals from the kernel, on the thread's own signal stack.
+/* arrival.c: receives signals from the kernel, on the thread's own signal stack.
  *
  * A fault in translated code is turned into the program's exact state at once. Any other signal is noted,
  * and holds the rest back until the thread reaches a safe point or a system call and delivers it. */

@@ -1,8 +1,8 @@
-/* code.c: gets translations from the supervisor, and keeps track of what they were made from.
+/* region.c: gets translations from the supervisor, and keeps track of what they were made from.
  *
  * A region is a stretch of the program's code whose blocks may link to each other. Nothing links across
  * regions, so forgetting one only takes its entries out of the branch table. */
-#include "guest/runtime/code_change.h"
+#include "guest/runtime/syscalls/code_change.h"
 
 enum { MAX_REGIONS = 4096 };
 

@@ -4,8 +4,8 @@
  * A logging thread reads the clock at a safe point after every few kilobytes of log. The stamp goes into the
  * log as a void event, and becomes a real one only if the interval before or after it was slow. After a slow
  * interval the kernel's count of context switches tells a preemption from slow code. */
-#ifndef FURROW_GUEST_RUNTIME_PREEMPTION_H
-#define FURROW_GUEST_RUNTIME_PREEMPTION_H
+#ifndef FURROW_GUEST_RUNTIME_LOG_PREEMPTION_H
+#define FURROW_GUEST_RUNTIME_LOG_PREEMPTION_H
 
 #include <stdbool.h>
 #include <stdint.h>
