@@ -4,7 +4,8 @@ add_executable(furrow_runtime ${sources}
     ../arch/x86_64/kernel_writes.c ../arch/x86_64/kernel_writes_table.c ../model/view_change.c)
 target_compile_options(furrow_runtime PRIVATE
     -O2 -fPIE -ffreestanding -fno-stack-protector -fcf-protection=none -fno-asynchronous-unwind-tables
-    -fno-strict-aliasing -fno-sanitize=all -mgeneral-regs-only -U_FORTIFY_SOURCE)
+    -fno-strict-aliasing -fno-sanitize=all -mgeneral-regs-only -U_FORTIFY_SOURCE
+    "$<$<COMPILE_LANGUAGE:C>:SHELL:-include guest/runtime/core/hidden.h>")
 target_link_options(furrow_runtime PRIVATE
     -nostdlib -static -no-pie -fno-sanitize=all -Wl,--build-id=none -T ${CMAKE_CURRENT_SOURCE_DIR}/runtime/runtime.ld)
 set_target_properties(furrow_runtime PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/runtime/runtime.ld)

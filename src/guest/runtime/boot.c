@@ -1,13 +1,25 @@
-/* boot.c: takes over a thread that the supervisor has pointed at the runtime. */
-#include "guest/runtime/syscalls/code_change.h"
+/* boot.c: where threads start: those that the supervisor has pointed at the runtime, and the children that
+ * they make. */
+#include "guest/runtime/code/region.h"
+#include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/core/entry.h"
+#include "guest/runtime/core/lock.h"
+#include "guest/runtime/core/memory.h"
+#include "guest/runtime/log/ring.h"
+#include "guest/runtime/signals/action.h"
+#include "guest/runtime/signals/mask.h"
+#include "guest/runtime/syscalls/clone.h"
 #include "guest/runtime/syscalls/views.h"
+#include "guest/runtime/windows/awaited.h"
+#include "guest/runtime/windows/hook.h"
+#include "guest/runtime/windows/window.h"
 
-static struct process first_process;
+static struct guest_process first_process;
 static bool is_injected;
 
-static struct thread *find_thread(uint32_t slot_index)
+static struct guest_thread *find_thread(uint32_t slot_index)
 {
-    struct thread *thread = threads;
+    struct guest_thread *thread = threads;
     while (thread->slot_index != slot_index)
         thread = thread->next;
     return thread;
@@ -27,14 +39,14 @@ static bool boot_process(uint32_t own_index, uint32_t thread_count)
     if (origin->views_end)
         views_note_range(origin->views_start, origin->views_end);
     if (origin->previous_state)
-        window_resume_process(&first_process, ((const struct thread *)origin->previous_state)->process);
+        window_resume_process(&first_process, ((const struct guest_thread *)origin->previous_state)->process);
     else
         window_start_program(&first_process);
     return true;
 }
 
 /* Threads come here one at a time. The supervisor has made sure that the address space has room. */
-struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32_t thread_count)
+struct guest_thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32_t thread_count)
 {
     bool is_first = !control;
     if (is_first) {
@@ -47,13 +59,13 @@ struct thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, uint32
                     : !thread_create(slot_index, &first_process))
         __builtin_trap();
     space_lock(NULL);
-    struct thread *thread = find_thread(slot_index);
+    struct guest_thread *thread = find_thread(slot_index);
     space_unlock();
     return thread;
 }
 
 /* The supervisor died before it had aimed every thread here. */
-static noreturn void turn_back(struct thread *thread)
+static noreturn void turn_back(struct guest_thread *thread)
 {
     struct thread_origin origin = thread_slot(thread)->origin;
     thread_unmap_slot(thread);
@@ -61,20 +73,15 @@ static noreturn void turn_back(struct thread *thread)
 }
 
 /* A process that gives up root moves to a new runtime. The old one is still mapped. */
-static void resume_moved_thread(struct thread *thread, struct thread *previous)
+static void resume_moved_thread(struct guest_thread *thread, struct guest_thread *previous)
 {
     window_resume_thread(thread, previous);
-    frames_inherit(thread, previous);
-    hooks_inherit(thread, previous);
-    for (unsigned i = 0; i < MAX_PASS_COUNTERS; i++)
-        if (thread_extras(previous)->passes[i]) /* Most of their pages stay untouched. */
-            thread_extras(thread)->passes[i] = thread_extras(previous)->passes[i];
-    thread->spawn_count = previous->spawn_count;
-    thread->hooked_pc = previous->hooked_pc;
-    thread->passed_gate_pc = previous->passed_gate_pc;
+    calls_inherit(thread, previous);
+    hooks_resume_thread(thread, previous);
+    clone_resume_thread(thread, previous);
 }
 
-noreturn void thread_begin(struct thread *thread)
+noreturn void thread_begin(struct guest_thread *thread)
 {
     if (!is_injected)
         turn_back(thread);
@@ -86,15 +93,23 @@ noreturn void thread_begin(struct thread *thread)
     thread->process->space_limit_bytes = origin->space_limit_bytes;
     thread->process->data_limit_bytes = origin->data_limit_bytes;
     if (origin->ordered) /* It was attached. */
-        code_doubt_forks();
+        regions_doubt_forks();
     if (origin->has_rseq)
         thread->process->has_rseq = true;
-    thread->mask = origin->signal_mask;
+    mask_start(thread, origin->signal_mask);
     thread->broken_call = origin->broken_call;
-    LINUX(SYS_sigaltstack, NULL, &thread->signal_stack);
+    struct kernel_stack stack = {.flags = SS_DISABLE};
+    LINUX(SYS_sigaltstack, NULL, &stack);
+    alt_stack_put(thread, stack);
     thread_install(thread);
     if (origin->previous_state)
-        resume_moved_thread(thread, (struct thread *)origin->previous_state);
-    log_open(thread);
+        resume_moved_thread(thread, (struct guest_thread *)origin->previous_state);
+    ring_open_buffer(thread);
+    thread_run(thread);
+}
+
+noreturn void child_begin(struct guest_thread *thread, uint64_t stack_pointer)
+{
+    clone_start_child(thread, stack_pointer);
     thread_run(thread);
 }

@@ -4,16 +4,10 @@
 #ifndef FURROW_GUEST_RUNTIME_BRANCH_FAULT_H
 #define FURROW_GUEST_RUNTIME_BRANCH_FAULT_H
 
-#include <stdbool.h>
-
-#pragma GCC visibility push(hidden)
-
-struct thread;
+#include "guest/runtime/core/thread.h"
 
 /* For a thread that has just come from the branch table, and has not published its cursor since. If its pc is
  * not canonical, this puts it back before the branch with the fault pending, and returns true. */
-bool branch_fault_take(struct thread *thread);
-
-#pragma GCC visibility pop
+bool branch_fault_take(struct guest_thread *thread);
 
 #endif

@@ -1,4 +1,4 @@
-/* table.c: finds the translation of an indirect branch's target, in two levels that threads read unlocked.
+/* table.c: a branch table has two levels, which threads read without the lock.
  *
  * The first is indexed by the pc's low 16 bits and holds only an entry address; the entry itself tests
  * whether it was meant. The second is a complete hash table, which enter_miss in entry.S also probes. Keys
@@ -6,7 +6,10 @@
  *
  * Both belong to the address space, so a family can share its translations however its processes' mappings
  * come to differ. Each mode gets a pair of them when a thread first needs it. */
-#include "guest/runtime/runtime.h"
+#include "guest/runtime/code/table.h"
+#include "guest/runtime/core/entry.h"
+#include "guest/runtime/core/lock.h"
+#include "guest/runtime/core/memory.h"
 
 enum {
     FIRST_LEVEL_ENTRIES = 1 << 16,
@@ -15,51 +18,52 @@ enum {
     GROWTH = 4,
 };
 
-struct pair {
+struct table_pair {
     _Atomic uint64_t guest_pc, entry;
 };
 
-struct map {
+struct table_map {
     uint64_t offset_mask; /* Keeps a byte offset on a pair. */
     uint64_t used;
-    struct pair pairs[];
+    struct table_pair pairs[];
 };
 
-struct table {
-    struct map *_Atomic map; /* entry.S finds it here. */
+struct branch_table {
+    struct table_map *_Atomic map; /* entry.S finds it here. */
     _Atomic uint64_t *first_level;
 };
 
-static struct table tables[MODES];
+static struct branch_table tables[MODES];
 
-static uint64_t capacity_of(const struct map *map)
+static uint64_t capacity_of(const struct table_map *map)
 {
-    return map->offset_mask / sizeof(struct pair) + 1;
+    return map->offset_mask / sizeof(struct table_pair) + 1;
 }
 
-static struct map *map_create(uint64_t capacity)
+static struct table_map *map_create(uint64_t capacity)
 {
-    struct map *map = memory_allocate(capacity * sizeof(struct pair) + PAGE_BYTES);
+    struct table_map *map = memory_allocate(capacity * sizeof(struct table_pair) + PAGE_BYTES);
     if (map)
-        map->offset_mask = (capacity - 1) * sizeof(struct pair);
+        map->offset_mask = (capacity - 1) * sizeof(struct table_pair);
     return map;
 }
 
 /* The pair with this key, or the empty one where it would go. */
-static struct pair *probe(struct map *map, uint64_t guest_pc)
+static struct table_pair *probe(struct table_map *map, uint64_t guest_pc)
 {
-    for (uint64_t offset = guest_pc * TABLE_HASH_FACTOR >> TABLE_HASH_SHIFT;; offset += sizeof(struct pair)) {
-        struct pair *pair = &map->pairs[(offset & map->offset_mask) / sizeof *pair];
+    for (uint64_t offset = guest_pc * TABLE_HASH_FACTOR >> TABLE_HASH_SHIFT;;
+         offset += sizeof(struct table_pair)) {
+        struct table_pair *pair = &map->pairs[(offset & map->offset_mask) / sizeof *pair];
         uint64_t key = pair->guest_pc;
         if (key == guest_pc || key == 0)
             return pair;
     }
 }
 
-static bool table_create(struct table *table)
+static bool table_create(struct branch_table *table)
 {
     uint64_t memory = (uint64_t)memory_allocate(2 * (size_t)FIRST_LEVEL_BYTES);
-    struct map *map = map_create(FIRST_CAPACITY);
+    struct table_map *map = map_create(FIRST_CAPACITY);
     if (!memory || !map)
         return false;
     _Atomic uint64_t *first_level =
@@ -72,9 +76,9 @@ static bool table_create(struct table *table)
     return true;
 }
 
-bool table_select(struct thread *thread, unsigned mode)
+bool table_select(struct guest_thread *thread, unsigned mode)
 {
-    struct table *table = &tables[mode];
+    struct branch_table *table = &tables[mode];
     if (!table->map) {
         space_lock(thread);
         bool exists = table->map || table_create(table);
@@ -82,43 +86,43 @@ bool table_select(struct thread *thread, unsigned mode)
         if (!exists)
             return false;
     }
-    thread->mode = (uint8_t)mode;
+    table_choice_of(thread)->mode = (uint8_t)mode;
     thread->table_state = table;
     thread->table = (uint64_t)table->first_level / sizeof(uint64_t);
     return true;
 }
 
-uint64_t table_find(const struct thread *thread, uint64_t guest_pc)
+uint64_t table_find(const struct guest_thread *thread, uint64_t guest_pc)
 {
-    struct pair *pair = probe(thread->table_state->map, guest_pc);
+    struct table_pair *pair = probe(thread->table_state->map, guest_pc);
     return pair->guest_pc == guest_pc ? pair->entry : 0;
 }
 
-static void put(struct map *map, uint64_t guest_pc, uint64_t entry)
+static void put(struct table_map *map, uint64_t guest_pc, uint64_t entry)
 {
-    struct pair *pair = probe(map, guest_pc);
+    struct table_pair *pair = probe(map, guest_pc);
     map->used += pair->guest_pc == 0;
     atomic_store_explicit(&pair->guest_pc, guest_pc, memory_order_release);
     atomic_store_explicit(&pair->entry, entry, memory_order_release);
 }
 
 /* Other threads may still be probing the old map. It stays mapped, but is emptied. */
-static bool grow(struct table *table)
+static bool grow(struct branch_table *table)
 {
-    struct map *old = table->map, *new = map_create(GROWTH * capacity_of(old));
+    struct table_map *old = table->map, *new = map_create(GROWTH * capacity_of(old));
     if (!new)
         return false;
     for (uint64_t i = 0; i < capacity_of(old); i++)
         if (old->pairs[i].entry)
             put(new, old->pairs[i].guest_pc, old->pairs[i].entry);
     table->map = new;
-    LINUX(SYS_madvise, old, capacity_of(old) * sizeof(struct pair) + PAGE_BYTES, MADV_DONTNEED);
+    LINUX(SYS_madvise, old, capacity_of(old) * sizeof(struct table_pair) + PAGE_BYTES, MADV_DONTNEED);
     return true;
 }
 
-bool table_insert(const struct thread *thread, uint64_t guest_pc, uint64_t entry)
+bool table_insert(const struct guest_thread *thread, uint64_t guest_pc, uint64_t entry)
 {
-    struct table *table = &tables[thread->mode];
+    struct branch_table *table = &tables[table_mode(thread)];
     if (guest_pc == 0)
         return true; /* That is the empty key; code at address 0 is asked for each time. */
     if (2 * table->map->used >= capacity_of(table->map) && !grow(table))
@@ -128,7 +132,7 @@ bool table_insert(const struct thread *thread, uint64_t guest_pc, uint64_t entry
     return true;
 }
 
-static void remove_pair(const struct table *table, struct pair *pair)
+static void remove_pair(const struct branch_table *table, struct table_pair *pair)
 {
     if (!pair->entry)
         return;
@@ -136,9 +140,9 @@ static void remove_pair(const struct table *table, struct pair *pair)
     table->first_level[pair->guest_pc % FIRST_LEVEL_ENTRIES] = (uint64_t)enter_miss;
 }
 
-static void remove_range(const struct table *table, uint64_t start, uint64_t end)
+static void remove_range(const struct branch_table *table, uint64_t start, uint64_t end)
 {
-    struct map *map = table->map;
+    struct table_map *map = table->map;
     if (end - start < capacity_of(map) / 4) {
         for (uint64_t guest_pc = start; guest_pc < end; guest_pc++)
             remove_pair(table, probe(map, guest_pc));

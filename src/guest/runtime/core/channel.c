@@ -1,5 +1,5 @@
-/* channel.c: calls to the supervisor. Every wait also watches for its death. */
-#include "guest/runtime/runtime.h"
+#include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/memory.h"
 
 #include <linux/futex.h>
 #include <time.h>
@@ -13,7 +13,12 @@ enum {
     LIFE_CHECK_NS = 100 * 1000 * 1000
 };
 
-void channel_ring(struct thread *thread)
+struct channel_state {
+    bool is_broken;
+};
+THREAD_STATE(channel_of, channel_state, channel)
+
+void channel_notify(struct guest_thread *thread)
 {
     control->ready_slots[thread->slot_index / 64] |= UINT64_C(1) << thread->slot_index % 64;
     if (control->server_asleep && atomic_exchange(&control->server_asleep, 0))
@@ -28,16 +33,16 @@ static void yield(void)
         control->slow_yield = control->crowded = true;
 }
 
-bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
+bool channel_wait(struct guest_thread *thread, _Atomic uint32_t *word, uint32_t busy)
 {
     struct thread_slot *slot = thread_slot(thread);
     for (uint64_t start = __builtin_ia32_rdtsc();
          *word == busy && !control->crowded && __builtin_ia32_rdtsc() - start < PAUSING_TICKS;)
         __builtin_ia32_pause();
     for (unsigned spins = 0; *word == busy; spins++) {
-        if (thread->unserved || slot->is_abandoned || !(control->server & FUTEX_TID_MASK)) {
-            thread->unserved = true;
-            thread_kick(thread, ATTENTION_LEAVE);
+        if (channel_of(thread)->is_broken || slot->is_abandoned || !(control->server & FUTEX_TID_MASK)) {
+            channel_of(thread)->is_broken = true;
+            thread_request_attention(thread, ATTENTION_LEAVE);
             return false;
         }
         if (spins < WAIT_SPINS && !control->crowded) {
@@ -52,14 +57,14 @@ bool channel_wait(struct thread *thread, _Atomic uint32_t *word, uint32_t busy)
     return true;
 }
 
-static void post(struct thread *thread, const struct guest_request *request)
+static void post(struct guest_thread *thread, const struct guest_request *request)
 {
     thread_slot(thread)->request = *request;
     thread_slot(thread)->has_request = true;
-    channel_ring(thread);
+    channel_notify(thread);
 }
 
-struct guest_reply channel_ask(struct thread *thread, struct guest_request request)
+struct guest_reply channel_ask(struct guest_thread *thread, struct guest_request request)
 {
     post(thread, &request);
     if (!channel_wait(thread, &thread_slot(thread)->has_request, true))
@@ -67,15 +72,27 @@ struct guest_reply channel_ask(struct thread *thread, struct guest_request reque
     return thread_slot(thread)->reply;
 }
 
-void channel_set_exit_reason(struct thread *thread, enum exit_reason exit_reason, int32_t code)
+bool channel_is_broken(const struct guest_thread *thread)
+{
+    return channel_of(thread)->is_broken;
+}
+
+void channel_set_exit_reason(struct guest_thread *thread, enum exit_reason reason, int32_t code)
 {
     struct thread_slot *slot = thread_slot(thread);
     slot->exit_code = code;
     slot->exit_pc = thread->registers.pc;
-    slot->exit_reason = exit_reason;
+    slot->exit_reason = reason;
 }
 
-void channel_close(struct thread *thread)
+void channel_request_native(struct guest_thread *thread, enum native_cause cause)
+{
+    if (thread_slot(thread)->exit_reason != EXIT_REASON_NATIVE)
+        channel_set_exit_reason(thread, EXIT_REASON_NATIVE, cause);
+    thread_request_attention(thread, ATTENTION_LEAVE);
+}
+
+void channel_close(struct guest_thread *thread)
 {
     thread->closed = true;
     post(thread, &(struct guest_request){.kind = REQUEST_END});

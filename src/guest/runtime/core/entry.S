@@ -1,4 +1,4 @@
-/* entry.S: the passages between translated code, the runtime's C and the kernel. runtime.h declares them. */
+/* entry.S: the passages between translated code, the runtime's C and the kernel. entry.h declares them. */
 #include "guest/abi/abi.h"
 
 #include <sys/syscall.h>
@@ -177,23 +177,23 @@ export enter_stale
     mov rcx, gs:[SPILL(1)]
     jmp enter_stop
 
-/* A signal that arrives from gate_test up to the syscall sends the thread to gate_refuse instead, or it
+/* A signal that arrives from call_kernel_test up to the syscall sends the thread to call_kernel_refuse instead, or it
  * would block with the signal undelivered. The kernel also steps back to the syscall to restart it; rcx, which
  * the instruction overwrites, tells the two apart. */
-export gate_call
+export call_kernel
     load_syscall
     xor ecx, ecx
-export gate_test
+export call_kernel_test
     cmp qword ptr gs:[THREAD_PENDING], 0
-    jne gate_refuse
-export gate_syscall
+    jne call_kernel_refuse
+export call_kernel_syscall
     syscall
-    xor edx, edx /* GATE_DONE */
+    xor edx, edx /* CALL_DONE */
     ret
-export gate_refuse
-    mov edx, 2 /* GATE_NOT_STARTED */
+export call_kernel_refuse
+    mov edx, 2 /* CALL_NOT_STARTED */
     jrcxz 1f
-    mov edx, 1 /* GATE_INTERRUPTED */
+    mov edx, 1 /* CALL_INTERRUPTED */
 1:  ret
 
 /* The child must not touch the stack, which is either its parent's or the program's. It tells child_begin
@@ -282,30 +282,30 @@ export signal_forwarder
     jmp r11
 1:  ret
 
-/* A fault at copy_guest_access goes on at copy_guest_done. */
-export copy_guest
+/* A fault at try_copy_access goes on at try_copy_done. */
+export try_copy
     mov rcx, rdx
-export copy_guest_access
+export try_copy_access
     rep movsb
-export copy_guest_done
+export try_copy_done
     mov rax, rcx
     ret
 
-/* Likewise, from peek_guest_access to peek_guest_done. */
-export peek_guest
+/* Likewise, from try_load_access to try_load_done. */
+export try_load
     xor eax, eax
-export peek_guest_access
+export try_load_access
     mov rax, [rdi]
-export peek_guest_done
+export try_load_done
     ret
 
-/* Any signal from here to touch_guest_access goes on at touch_guest_done. */
-export touch_guest
+/* Any signal from here to try_fetch_access goes on at try_fetch_done. */
+export try_fetch
     cmp qword ptr gs:[THREAD_PENDING], 0
-    jne touch_guest_done
-export touch_guest_access
+    jne try_fetch_done
+export try_fetch_access
     mov al, [rdi]
-export touch_guest_done
+export try_fetch_done
     ret
 
 export memmove

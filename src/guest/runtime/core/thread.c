@@ -1,30 +1,39 @@
-/* thread.c: each thread's piece of the address space:
- *
- *     struct extras | signal stack | runtime stack | struct thread | struct thread_slot | ring of buffers
- *     <-------------------------- private ----------------------->   <--------- shared -------->  */
-#include "guest/runtime/runtime.h"
+#include "guest/runtime/core/thread.h"
+#include "guest/runtime/core/entry.h"
+#include "guest/runtime/core/memory.h"
 
 #include <asm/prctl.h>
 #include <linux/sched.h>
 
 enum {
-    PRIVATE_BYTES = THREAD_SLOT - EXTRAS_OFFSET,
+    PRIVATE_BYTES = THREAD_SLOT - ARRAYS_OFFSET,
     AREA_BYTES = PRIVATE_BYTES + SLOT_BYTES,
 };
 
-struct thread *threads;
-static uint64_t span_bytes;
+_Static_assert(ARRAYS_OFFSET % PAGE_BYTES == 0, "a thread starts a page");
+_Static_assert(sizeof(struct guest_thread) <= THREAD_SLOT, "a thread outgrew its page");
+_Static_assert(ARRAYS_OFFSET + (int)offsetof(struct thread_arrays, frames) == THREAD_FRAMES, "abi.h");
+_Static_assert(ARRAYS_OFFSET + (int)offsetof(struct thread_arrays, passes) == THREAD_PASSES, "abi.h");
+_Static_assert(offsetof(struct guest_thread, table) == THREAD_TABLE, "abi.h");
+_Static_assert(offsetof(struct guest_thread, self) == THREAD_SELF, "abi.h");
+_Static_assert(offsetof(struct guest_thread, pending_count) == THREAD_PENDING, "abi.h");
+_Static_assert(offsetof(struct guest_thread, registers.pc) == THREAD_PC, "abi.h");
+_Static_assert(offsetof(struct guest_thread, enter_stale) == THREAD_ENTER_STALE, "abi.h");
+_Static_assert(offsetof(struct guest_thread, scratch) == THREAD_SCRATCH, "abi.h");
 
-static uint64_t area_start(const struct thread *thread)
+struct guest_thread *threads;
+static uint64_t span_bytes; /* How far below the runtime threads have been put. */
+
+static uint64_t area_start(const struct guest_thread *thread)
 {
-    return (uint64_t)thread + EXTRAS_OFFSET;
+    return (uint64_t)thread + ARRAYS_OFFSET;
 }
 
 /* A process that only shared this address space leaves its threads behind when it ends. The supervisor hands
  * out a slot again once its thread has gone. A vfork parent frees its own child. */
-static bool reap_previous_user(uint32_t slot_index, const struct process *process)
+static bool reap_previous_user(uint32_t slot_index, const struct guest_process *process)
 {
-    for (struct thread *thread = threads; thread && !process->leaving; thread = thread->next) {
+    for (struct guest_thread *thread = threads; thread && !process->leaving; thread = thread->next) {
         if (thread->slot_index == slot_index && !thread->closed && !(thread->clone_flags & CLONE_VFORK)) {
             process_discard(thread->process);
             thread_destroy(thread);
@@ -40,7 +49,7 @@ static long map_area(uint64_t hint)
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
-struct thread *thread_create(uint32_t slot_index, struct process *process)
+struct guest_thread *thread_create(uint32_t slot_index, struct guest_process *process)
 {
     uint64_t depth = (uint64_t)(slot_index + 1) * AREA_BYTES, hint = (uint64_t)runtime_start - depth;
     long area = map_area(hint);
@@ -50,14 +59,14 @@ struct thread *thread_create(uint32_t slot_index, struct process *process)
     }
     if (linux_failed(area))
         return NULL;
-    struct thread *thread = (struct thread *)(area - EXTRAS_OFFSET);
+    struct guest_thread *thread = (struct guest_thread *)(area - ARRAYS_OFFSET);
     if (!memory_map_view(control, slot_file_offset(slot_index), SLOT_BYTES, (uint64_t)thread_slot(thread))) {
         LINUX(SYS_munmap, area, AREA_BYTES);
         return NULL;
     }
     if (process->locks_memory) {
-        LINUX(SYS_munlock, area, sizeof(struct extras));
-        LINUX(SYS_madvise, area, sizeof(struct extras), MADV_DONTNEED);
+        LINUX(SYS_munlock, area, sizeof(struct thread_arrays));
+        LINUX(SYS_madvise, area, sizeof(struct thread_arrays), MADV_DONTNEED);
     }
     span_bytes = depth > span_bytes ? depth : span_bytes;
     thread->enter_stop = (uint64_t)enter_stop;
@@ -68,12 +77,10 @@ struct thread *thread_create(uint32_t slot_index, struct process *process)
     thread->stack = (uint64_t)thread;
     thread->slot_index = slot_index;
     thread->area_bytes = AREA_BYTES;
-    thread->held = true;
-    thread->signal_stack.flags = SS_DISABLE;
     thread->process = process;
     process->thread_count++;
     if (process->leaving)
-        thread_kick(thread, ATTENTION_LEAVE);
+        thread_request_attention(thread, ATTENTION_LEAVE);
 
     thread->next = threads;
     if (threads)
@@ -82,7 +89,7 @@ struct thread *thread_create(uint32_t slot_index, struct process *process)
     return thread;
 }
 
-void thread_unlink(struct thread *thread)
+void thread_unlink(struct guest_thread *thread)
 {
     if (thread->next)
         thread->next->previous = thread->previous;
@@ -92,29 +99,42 @@ void thread_unlink(struct thread *thread)
         threads = thread->next;
 }
 
-void thread_destroy(struct thread *thread)
+void thread_destroy(struct guest_thread *thread)
 {
     thread_unlink(thread);
     LINUX(SYS_munmap, area_start(thread), thread->area_bytes);
 }
 
-void thread_unmap_slot(struct thread *thread)
+void thread_unmap_slot(struct guest_thread *thread)
 {
     LINUX(SYS_munmap, thread_slot(thread), SLOT_BYTES);
     thread->area_bytes = PRIVATE_BYTES;
 }
 
-bool thread_overlaps(const struct thread *thread, uint64_t start, uint64_t end)
+bool threads_overlap(uint64_t start, uint64_t end)
 {
-    return start < area_start(thread) + thread->area_bytes && end > area_start(thread);
+    if (start >= (uint64_t)runtime_start || end <= (uint64_t)runtime_start - span_bytes)
+        return false;
+    for (const struct guest_thread *thread = threads; thread; thread = thread->next)
+        if (start < area_start(thread) + thread->area_bytes && end > area_start(thread))
+            return true;
+    return false;
 }
 
-uint64_t thread_span_bytes(void)
+uint64_t threads_own_bytes(void)
 {
-    return span_bytes;
+    uint64_t size_bytes = 0;
+    for (const struct guest_thread *thread = threads; thread; thread = thread->next)
+        size_bytes += thread->area_bytes;
+    return size_bytes;
 }
 
-void thread_kick(struct thread *thread, enum attention attention)
+bool thread_is_vfork_child(const struct guest_thread *thread)
+{
+    return (thread->clone_flags & CLONE_VM) && (thread->clone_flags & CLONE_VFORK);
+}
+
+void thread_request_attention(struct guest_thread *thread, enum attention attention)
 {
     if (thread->closed)
         return;
@@ -122,13 +142,13 @@ void thread_kick(struct thread *thread, enum attention attention)
     thread_slot(thread)->limit = 0;
 }
 
-struct kernel_stack thread_signal_stack(const struct thread *thread)
+struct kernel_stack thread_signal_stack(const struct guest_thread *thread)
 {
-    return (struct kernel_stack){.start = area_start(thread) + sizeof(struct extras),
+    return (struct kernel_stack){.start = area_start(thread) + sizeof(struct thread_arrays),
                                  .size = SIGNAL_STACK_BYTES};
 }
 
-void thread_install(struct thread *thread)
+void thread_install(struct guest_thread *thread)
 {
     struct kernel_stack stack = thread_signal_stack(thread);
     thread->tid = (int32_t)LINUX(SYS_gettid);
@@ -136,18 +156,17 @@ void thread_install(struct thread *thread)
     LINUX(SYS_sigaltstack, &stack, NULL);
 }
 
-noreturn void thread_exit(struct thread *thread, uint64_t status)
+struct guest_thread *thread_find_self(void)
 {
-    signals_block_all();
-    mask_give_back(thread, FAULT_SIGNALS);
-    space_lock(thread);
-    /* A vfork parent frees its child's area. While threads leave, signal handlers read the list unlocked. */
-    bool keep_area = thread->is_borrower || thread->process->leaving;
-    if (--thread->process->thread_count == 0 && thread->process->leaving)
-        actions_hand_back(thread->process);
-    if (!keep_area)
-        thread_unlink(thread);
-    channel_close(thread);
-    space_unlock();
-    unmap_and_exit(area_start(thread), keep_area ? 0 : AREA_BYTES, status);
+    uint64_t base = 0;
+    LINUX(SYS_arch_prctl, ARCH_GET_GS, &base);
+    struct guest_thread *thread = threads;
+    while (thread && (uint64_t)thread != base)
+        thread = thread->next;
+    return thread;
+}
+
+noreturn void thread_exit(struct guest_thread *thread, bool keeps_area, uint64_t status)
+{
+    unmap_and_exit(area_start(thread), keeps_area ? 0 : AREA_BYTES, status);
 }

@@ -7,31 +7,16 @@
 #ifndef FURROW_GUEST_RUNTIME_LOG_PREEMPTION_H
 #define FURROW_GUEST_RUNTIME_LOG_PREEMPTION_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "guest/runtime/core/thread.h"
 
-struct thread;
-
-/* The time since a thread's latest stamp. */
-struct interval {
-    uint64_t start_ticks;
-    uint64_t switches;   /* The kernel's count, when it was last asked. */
-    uint8_t *start;      /* In the log, right behind the stamp. */
-    uint8_t *void_stamp; /* The stamp's event, while it is void; or NULL. */
-    bool logs;           /* The thread logged instructions at the start. */
-};
-
+/* Of an interval, which is the time since the thread's latest stamp. */
 enum pace { PACE_QUICK, PACE_SLOW, PACE_PREEMPTED };
 
-#pragma GCC visibility push(hidden)
-
-/* Call these before and after a stamp is written. */
-enum pace interval_end(struct thread *thread, uint64_t ticks);
-void interval_begin(struct thread *thread, uint64_t ticks, uint8_t *void_stamp);
+/* Call these before and after a stamp is written. `void_stamp` is its event if that is void, or else NULL. */
+enum pace interval_end(struct guest_thread *thread, uint64_t ticks);
+void interval_begin(struct guest_thread *thread, uint64_t ticks, uint8_t *void_stamp);
 
 /* The place in the log beyond which the next stamp is due. */
-uint64_t interval_limit(const struct thread *thread);
-
-#pragma GCC visibility pop
+uint64_t interval_limit(const struct guest_thread *thread);
 
 #endif

@@ -1,8 +1,11 @@
-/* arrival.c: receives signals from the kernel, on the thread's own signal stack.
- *
- * A fault in translated code is turned into the program's exact state at once. Any other signal is noted,
- * and holds the rest back until the thread reaches a safe point or a system call and delivers it. */
-#include "guest/runtime/runtime.h"
+#include "guest/runtime/signals/arrival.h"
+#include "guest/runtime/code/arena.h"
+#include "guest/runtime/code/restore.h"
+#include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/entry.h"
+#include "guest/runtime/log/log.h"
+#include "guest/runtime/signals/action.h"
+#include "guest/runtime/signals/mask.h"
 
 #include <asm/prctl.h>
 
@@ -36,40 +39,59 @@ void registers_to_context(mcontext_t *machine, const struct registers *registers
 }
 
 /* Beyond 48 bits the processor is asked: a load faults in another way if the address is not canonical. */
-bool address_is_canonical(struct thread *thread, uint64_t address)
+bool address_is_canonical(struct guest_thread *thread, uint64_t address)
 {
     if (is_always_canonical(address))
         return true;
     signals_hold(thread);
-    thread->peek_trap = 0;
-    peek_guest(address & -sizeof address);
-    return thread->peek_trap != TRAP_GENERAL_PROTECTION;
+    arrival_of(thread)->access_trap = 0;
+    try_load(address & -sizeof address);
+    return arrival_of(thread)->access_trap != TRAP_GENERAL_PROTECTION;
 }
 
-bool signal_fault_is_pending(const struct thread *thread)
+const struct pending_signal *pending_at(const struct guest_thread *thread, unsigned index)
+{
+    return &arrival_of(thread)->pending[index];
+}
+
+/* Faults go first, as in the kernel; the handlers of the others then interrupt theirs. */
+struct pending_signal pending_take(struct guest_thread *thread)
+{
+    unsigned last = thread->pending_count - 1, chosen = 0;
+    for (unsigned i = 0; i <= last; i++)
+        if (arrival_of(thread)->pending[i].is_fault)
+            chosen = i;
+    struct pending_signal pending = arrival_of(thread)->pending[chosen];
+    for (unsigned i = chosen; i < last; i++)
+        arrival_of(thread)->pending[i] = arrival_of(thread)->pending[i + 1];
+    thread->pending_count--;
+    return pending;
+}
+
+bool pending_has_fault(const struct guest_thread *thread)
 {
     for (unsigned i = 0; i < thread->pending_count; i++)
-        if (thread->pending[i].is_fault)
+        if (arrival_of(thread)->pending[i].is_fault)
             return true;
     return false;
 }
 
 /* Going through the kernel supplies the format of its frames. The signal must not be deferred on its way. */
-void signal_raise_fault(struct thread *thread, int code, uint64_t address)
+void signal_raise_fault(struct guest_thread *thread, int code, uint64_t address)
 {
     bool page_fault = code != SI_KERNEL && address_is_canonical(thread, address);
     siginfo_t info = {.si_signo = SIGSEGV, .si_code = page_fault ? code : SI_KERNEL};
     info.si_addr = page_fault ? (void *)address : NULL;
     signals_hold(thread);
-    uint64_t mask = thread->mask, count = thread->pending_count;
-    thread->mask = mask & ~signal_bit(SIGSEGV);
+    uint64_t mask = mask_get(thread), count = thread->pending_count;
+    mask_set(thread, mask & ~signal_bit(SIGSEGV));
     signal_queue(thread, &info);
-    thread->mask = mask;
+    mask_set(thread, mask);
     if (thread->pending_count == count) { /* An exec by a sharer of the handlers has left it ignored. */
         actions_after_failed_exec(thread->process);
         return;
     }
-    struct pending *pending = &thread->pending[thread->pending_count - 1];
+    struct pending_signal *pending = &arrival_of(thread)->pending[thread->pending_count - 1];
     pending->info = info;
     pending->is_fault = true;
     pending->trap = page_fault ? TRAP_PAGE_FAULT : TRAP_GENERAL_PROTECTION;
@@ -78,18 +100,18 @@ void signal_raise_fault(struct thread *thread, int code, uint64_t address)
         pending->fault_address = address;
 }
 
-static struct pending *add_pending(struct thread *thread, const siginfo_t *info,
-                                   struct kernel_ucontext *context)
+static struct pending_signal *add_pending(struct guest_thread *thread, const siginfo_t *info,
+                                          struct kernel_ucontext *context)
 {
     const greg_t *saved = context->machine.gregs;
     unsigned place = thread->pending_count < MAX_PENDING ? thread->pending_count++ : MAX_PENDING - 1;
-    struct pending *pending = &thread->pending[place];
-    *pending = (struct pending){.info = *info,
-                                .context_flags = context->flags,
-                                .segments = (uint64_t)saved[REG_CSGSFS],
-                                .error = (uint64_t)saved[REG_ERR],
-                                .trap = (uint64_t)saved[REG_TRAPNO],
-                                .fault_address = (uint64_t)saved[REG_CR2]};
+    struct pending_signal *pending = &arrival_of(thread)->pending[place];
+    *pending = (struct pending_signal){.info = *info,
+                                       .context_flags = context->flags,
+                                       .segments = (uint64_t)saved[REG_CSGSFS],
+                                       .error = (uint64_t)saved[REG_ERR],
+                                       .trap = (uint64_t)saved[REG_TRAPNO],
+                                       .fault_address = (uint64_t)saved[REG_CR2]};
     memcpy(&pending->format, (const uint8_t *)context->machine.fpregs + FRAME_FORMAT_OFFSET,
            sizeof pending->format);
     if (pending->format.features & FEATURE_PROTECTION_KEYS)
@@ -101,14 +123,14 @@ static struct pending *add_pending(struct thread *thread, const siginfo_t *info,
 }
 
 /* Returning from the handler restores the program's vector registers. */
-void signal_aim_at_runtime(struct thread *thread, mcontext_t *machine)
+void signal_aim_at_runtime(struct guest_thread *thread, mcontext_t *machine)
 {
     machine->gregs[REG_RIP] = (greg_t)enter_anew;
     machine->gregs[REG_RSP] = (greg_t)thread->stack;
     machine->gregs[REG_EFL] &= ~(greg_t)(FLAG_TRAP | FLAG_DIRECTION | FLAG_ALIGNMENT_CHECK);
 }
 
-static void take_fault(struct thread *thread, struct pending *pending, mcontext_t *machine,
+static void take_fault(struct guest_thread *thread, struct pending_signal *pending, mcontext_t *machine,
                        const struct block_map *map, const struct restore_point *point)
 {
     pending->is_fault = true;
@@ -121,17 +143,26 @@ static void take_fault(struct thread *thread, struct pending *pending, mcontext_
         return;
     }
     registers_from_context(&thread->registers, machine);
-    thread_rewind(thread, map, point);
+    restore_at_point(thread, map, point);
     log_cut(thread, map, point);
     signal_aim_at_runtime(thread, machine);
 }
 
-/* The instruction that the decoder does not know has faulted, or has run and trapped. */
-static void end_probe(struct thread *thread, const siginfo_t *info, struct kernel_ucontext *context)
+noreturn void signal_probe_instruction(struct guest_thread *thread)
 {
-    thread->probing = false;
+    struct registers stepping = thread->registers;
+    stepping.flags |= FLAG_TRAP;
+    signals_hold(thread);
+    arrival_of(thread)->probing = true;
+    resume_natively(&stepping, NULL);
+}
+
+/* The instruction that the decoder does not know has faulted, or has run and trapped. */
+static void end_probe(struct guest_thread *thread, const siginfo_t *info, struct kernel_ucontext *context)
+{
+    arrival_of(thread)->probing = false;
     if (info->si_signo == SIGTRAP)
-        native_request(thread, NATIVE_UNKNOWN_INSTRUCTION);
+        channel_request_native(thread, NATIVE_UNKNOWN_INSTRUCTION);
     else
         add_pending(thread, info, context)->is_fault = true;
     registers_from_context(&thread->registers, &context->machine);
@@ -141,13 +172,13 @@ static void end_probe(struct thread *thread, const siginfo_t *info, struct kerne
 
 /* Under the program's alignment checks, our own unaligned accesses are single-stepped without them. Those
  * are the ones with no point, and the comparisons of code. Returns whether the signal was part of that. */
-static bool step_over_own_access(struct thread *thread, const siginfo_t *info, mcontext_t *machine,
+static bool step_over_own_access(struct guest_thread *thread, const siginfo_t *info, mcontext_t *machine,
                                  const struct restore_point *point)
 {
     bool starts = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN && (!point || point->flags_in_rax);
-    if (!starts && !thread->stepping)
+    if (!starts && !arrival_of(thread)->stepping)
         return false;
-    thread->stepping = starts;
+    arrival_of(thread)->stepping = starts;
     machine->gregs[REG_EFL] ^= FLAG_TRAP | FLAG_ALIGNMENT_CHECK;
     return starts || info->si_signo == SIGTRAP;
 }
@@ -167,23 +198,23 @@ static bool is_forced(const siginfo_t *info, const mcontext_t *machine)
 }
 
 /* Keeps the thread from sleeping on the signal, and notes one that may have cut a call short. */
-static void interrupt_gate(struct thread *thread, int number, greg_t *pc)
+static void interrupt_call(struct guest_thread *thread, int number, greg_t *pc)
 {
-    if (*pc >= (greg_t)gate_test && *pc <= (greg_t)gate_syscall)
-        *pc = (greg_t)gate_refuse;
-    else if (*pc == (greg_t)gate_syscall + SYSCALL_BYTES && !thread->call_ending_signal)
-        thread->call_ending_signal = (uint8_t)number;
+    if (*pc >= (greg_t)call_kernel_test && *pc <= (greg_t)call_kernel_syscall)
+        *pc = (greg_t)call_kernel_refuse;
+    else if (*pc == (greg_t)call_kernel_syscall + SYSCALL_BYTES && !arrival_of(thread)->call_ending_signal)
+        arrival_of(thread)->call_ending_signal = (uint8_t)number;
 }
 
 /* Drops the fault that has just come, so that its instruction runs again. */
-static void retry_natively(struct thread *thread, enum native_cause cause)
+static void retry_natively(struct guest_thread *thread, enum native_cause cause)
 {
     thread->pending_count--;
-    native_request(thread, cause);
+    channel_request_native(thread, cause);
 }
 
 /* The runtime's reads of code stand in for fetches, which a protection key does not stop. */
-static void treat_as_fetch(struct thread *thread, struct pending *pending)
+static void treat_as_fetch(struct guest_thread *thread, struct pending_signal *pending)
 {
     pending->is_fault = true;
     pending->error |= FETCH_FROM_USER_MODE;
@@ -192,7 +223,7 @@ static void treat_as_fetch(struct thread *thread, struct pending *pending)
 }
 
 /* The stack cannot grow once the address space is used up, and most of that may be the runtime's. */
-static bool stack_may_grow_natively(const struct thread *thread, const siginfo_t *info)
+static bool stack_may_grow_natively(const struct guest_thread *thread, const siginfo_t *info)
 {
     enum { NEAR_STACK_BYTES = 64 << 10, GROWTH_BYTES = 64 << 20 };
     uint64_t distance = (uint64_t)info->si_addr - thread->registers.general[REGISTER_RSP];
@@ -207,37 +238,36 @@ static bool stack_may_grow_natively(const struct thread *thread, const siginfo_t
 
 void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
 {
-    struct thread *thread;
-    __asm__("mov %%gs:%c1, %0" : "=r"(thread) : "i"(THREAD_SELF));
+    struct guest_thread *thread = thread_self();
     greg_t *pc = &context->machine.gregs[REG_RIP];
     bool forced = is_forced(info, &context->machine), from_processor = forced && number != SIGSYS;
-    interrupt_gate(thread, number, pc);
+    interrupt_call(thread, number, pc);
     if (!forced && mask_defer(thread, info))
         return;
 
-    bool in_copy = *pc == (greg_t)copy_guest_access;
-    if (from_processor && (in_copy || *pc == (greg_t)peek_guest_access)) {
-        thread->peek_trap = (uint8_t)context->machine.gregs[REG_TRAPNO];
-        *pc = in_copy ? (greg_t)copy_guest_done : (greg_t)peek_guest_done;
+    bool in_copy = *pc == (greg_t)try_copy_access;
+    if (from_processor && (in_copy || *pc == (greg_t)try_load_access)) {
+        arrival_of(thread)->access_trap = (uint8_t)context->machine.gregs[REG_TRAPNO];
+        *pc = in_copy ? (greg_t)try_copy_done : (greg_t)try_load_done;
         return;
     }
-    if (from_processor && thread->probing) {
+    if (from_processor && arrival_of(thread)->probing) {
         end_probe(thread, info, context);
         return;
     }
     const struct block_map *map = NULL;
-    const struct restore_point *point = from_processor ? code_find_point((uint64_t)*pc, &map) : NULL;
+    const struct restore_point *point = from_processor ? arena_find_point((uint64_t)*pc, &map) : NULL;
     if (from_processor && step_over_own_access(thread, info, &context->machine, point))
         return;
-    struct pending *pending = add_pending(thread, info, context);
+    struct pending_signal *pending = add_pending(thread, info, context);
     if (point) {
         take_fault(thread, pending, &context->machine, map, point);
         if (point->flags_in_rax)
             treat_as_fetch(thread, pending);
         else if (!point->tail_offset && stack_may_grow_natively(thread, info))
             retry_natively(thread, NATIVE_SPACE_LIMIT);
-    } else if (*pc >= (greg_t)touch_guest && *pc <= (greg_t)touch_guest_access) {
-        *pc = (greg_t)touch_guest_done;
+    } else if (*pc >= (greg_t)try_fetch && *pc <= (greg_t)try_fetch_access) {
+        *pc = (greg_t)try_fetch_done;
         if (from_processor)
             treat_as_fetch(thread, pending);
     } else if (forced && !from_processor) {

@@ -1,6 +1,15 @@
-/* delivery.c: builds on the program's stack the frame that the kernel would have built, and takes it
- * down again. The program's vector registers are still in the processor, so they are saved here. */
-#include "guest/runtime/runtime.h"
+/* delivery.c: the program's vector registers are still in the processor, so they are saved here. */
+#include "guest/runtime/signals/delivery.h"
+#include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/entry.h"
+#include "guest/runtime/log/frames.h"
+#include "guest/runtime/log/log.h"
+#include "guest/runtime/signals/access.h"
+#include "guest/runtime/signals/action.h"
+#include "guest/runtime/signals/arrival.h"
+#include "guest/runtime/signals/halt.h"
+#include "guest/runtime/signals/mask.h"
 
 #include <asm/prctl.h>
 
@@ -16,7 +25,7 @@ enum {
     FLAGS_RESTORED = FLAGS_LAHF | FLAG_TRAP | FLAG_DIRECTION | FLAG_OVERFLOW | FLAG_ALIGNMENT_CHECK,
 };
 
-struct frame {
+struct signal_frame {
     uint64_t return_address;
     struct kernel_ucontext context;
     siginfo_t info;
@@ -24,7 +33,7 @@ struct frame {
 
 /* Words of a frame's mcontext_t that the kernel leaves unwritten. They keep what the hooks of the interrupted
  * instruction have done, however handlers nest and whichever thread returns from them. */
-enum { SAVED_HOOKED_PC, SAVED_PASSED_GATE_PC };
+enum { SAVED_HOOKED_PC, SAVED_TRIGGERED_PC };
 
 struct vector_state {
     _Alignas(64) uint8_t bytes[VECTOR_STATE_MAX_BYTES];
@@ -40,7 +49,7 @@ static void save_vectors(struct vector_state *state, const struct frame_format *
     memcpy(state->bytes + format->xsave_bytes, &end_magic, sizeof end_magic);
 }
 
-static void reset_vectors(struct vector_state *scratch, const struct pending *pending)
+static void reset_vectors(struct vector_state *scratch, const struct pending_signal *pending)
 {
     uint64_t features = pending->format.features & ~(uint64_t)FEATURE_PROTECTION_KEYS;
     uint32_t mxcsr = INITIAL_MXCSR;
@@ -51,76 +60,79 @@ static void reset_vectors(struct vector_state *scratch, const struct pending *pe
         __asm__ volatile("wrpkru" : : "a"(pending->protection_keys), "c"(0), "d"(0) : "memory");
 }
 
-static struct kernel_ucontext describe_thread(const struct thread *thread, const struct pending *pending,
-                                              uint64_t vector_state)
+static struct kernel_ucontext describe_thread(const struct guest_thread *thread,
+                                              const struct pending_signal *pending, uint64_t vector_state)
 {
     struct kernel_ucontext context = {
-        .flags = pending->context_flags, .stack = thread->signal_stack, .mask = thread->mask};
+        .flags = pending->context_flags, .stack = alt_stack_get(thread), .mask = mask_get(thread)};
     greg_t *saved = context.machine.gregs;
     registers_to_context(&context.machine, &thread->registers);
     saved[REG_CSGSFS] = (greg_t)pending->segments;
     saved[REG_ERR] = (greg_t)pending->error;
     saved[REG_TRAPNO] = (greg_t)pending->trap;
-    saved[REG_OLDMASK] = (greg_t)thread->mask;
+    saved[REG_OLDMASK] = (greg_t)mask_get(thread);
     saved[REG_CR2] = (greg_t)pending->fault_address;
     context.machine.fpregs = (fpregset_t)vector_state;
     context.machine.__reserved1[SAVED_HOOKED_PC] =
-        thread->hooked_pc == thread->registers.pc ? thread->hooked_pc : 0;
-    context.machine.__reserved1[SAVED_PASSED_GATE_PC] = thread->passed_gate_pc;
+        thread->hook_progress.hooked_pc == thread->registers.pc ? thread->hook_progress.hooked_pc : 0;
+    context.machine.__reserved1[SAVED_TRIGGERED_PC] = thread->hook_progress.triggered_pc;
     return context;
 }
 
 /* Returns false if the frame does not fit, and then has changed no register. */
-static bool enter_handler(struct thread *thread, const struct pending *pending,
+static bool enter_handler(struct guest_thread *thread, const struct pending_signal *pending,
                           const struct kernel_sigaction *action)
 {
     struct registers *registers = &thread->registers;
-    const struct kernel_stack *stack = &thread->signal_stack;
+    struct kernel_stack stack = alt_stack_get(thread);
     uint64_t top = registers->general[REGISTER_RSP] - RED_ZONE_BYTES;
-    bool on_signal_stack = signal_stack_holds(thread, registers->general[REGISTER_RSP]);
-    if ((action->flags & SA_ONSTACK) && stack->size && !signal_stack_holds(thread, top)) {
-        top = stack->start + stack->size;
+    bool on_signal_stack = alt_stack_holds(thread, registers->general[REGISTER_RSP]);
+    if ((action->flags & SA_ONSTACK) && stack.size && !alt_stack_holds(thread, top)) {
+        top = stack.start + stack.size;
         on_signal_stack = true;
     }
     uint64_t vector_address = (top - pending->format.total_bytes) & -UINT64_C(64);
-    uint64_t frame_address = ((vector_address - sizeof(struct frame)) & -UINT64_C(16)) - 8;
-    if (!(action->flags & KERNEL_SA_RESTORER) || (on_signal_stack && frame_address <= stack->start))
+    uint64_t frame_address = ((vector_address - sizeof(struct signal_frame)) & -UINT64_C(16)) - 8;
+    if (!(action->flags & KERNEL_SA_RESTORER) || (on_signal_stack && frame_address <= stack.start))
         return false;
 
     struct vector_state vectors;
-    struct frame frame = {action->restorer, describe_thread(thread, pending, vector_address), pending->info};
+    struct signal_frame frame = {action->restorer, describe_thread(thread, pending, vector_address),
+                                 pending->info};
     save_vectors(&vectors, &pending->format);
-    if (copy_guest((void *)vector_address, &vectors, pending->format.total_bytes) ||
-        copy_guest((void *)frame_address, &frame, sizeof frame))
+    if (guest_copy(thread, (void *)vector_address, &vectors, pending->format.total_bytes) ||
+        guest_copy(thread, (void *)frame_address, &frame, sizeof frame))
         return false;
     reset_vectors(&vectors, pending);
-    if (stack->flags & KERNEL_SS_AUTODISARM)
-        thread->signal_stack = (struct kernel_stack){.flags = SS_DISABLE};
+    if (stack.flags & KERNEL_SS_AUTODISARM)
+        alt_stack_put(thread, (struct kernel_stack){.flags = SS_DISABLE});
 
     frames_push(thread, registers->general[REGISTER_RSP] - sizeof(uint64_t), registers->pc + 1);
     frames_push(thread, frame_address, action->restorer);
     registers->general[REGISTER_RAX] = 0;
     registers->general[REGISTER_RDI] = (uint64_t)pending->info.si_signo;
-    registers->general[REGISTER_RSI] = frame_address + offsetof(struct frame, info);
-    registers->general[REGISTER_RDX] = frame_address + offsetof(struct frame, context);
+    registers->general[REGISTER_RSI] = frame_address + offsetof(struct signal_frame, info);
+    registers->general[REGISTER_RDX] = frame_address + offsetof(struct signal_frame, context);
     registers->general[REGISTER_RSP] = frame_address;
     registers->flags &= ~(uint64_t)(FLAG_DIRECTION | FLAG_TRAP | FLAG_RESUME);
     registers->pc = action->handler;
-    thread->hooked_pc = thread->passed_gate_pc = 0;
+    thread->hook_progress = (struct hook_progress){0};
     return true;
 }
 
-static void log_signal(struct thread *thread, const struct pending *pending, uint64_t pc, uint64_t handler)
+static void log_signal(struct guest_thread *thread, const struct pending_signal *pending, uint64_t pc,
+                       uint64_t handler)
 {
     const siginfo_t *info = &pending->info;
-    uint64_t values[] = {(uint64_t)info->si_signo, (uint64_t)info->si_code,
-                         pending->is_fault ? (uint64_t)info->si_addr : 0, pc, handler};
-    if (thread->logs)
-        log_event(thread, EVENT_SIGNAL, values, 5);
+    if (logs_instructions(thread))
+        log_event(thread, EVENT_SIGNAL,
+                  FIELDS(signal_event, .number = (uint64_t)info->si_signo, .code = (uint64_t)info->si_code,
+                         .fault_address = pending->is_fault ? (uint64_t)info->si_addr : 0,
+                         .interrupted_pc = pc, .handler = handler));
 }
 
 /* Dies of the signal with the program's own registers, so that a core dump is that of a native run. */
-static noreturn void die(struct thread *thread, const struct pending *pending)
+static noreturn void die(struct guest_thread *thread, const struct pending_signal *pending)
 {
     int number = pending->info.si_signo;
     signals_block_all();
@@ -141,21 +153,9 @@ static noreturn void die(struct thread *thread, const struct pending *pending)
     return_from_signal(&context);
 }
 
-static struct kernel_sigaction take_action(struct thread *thread, int number, bool blocked)
-{
-    space_lock(thread);
-    struct kernel_sigaction *stored = &thread->process->handlers->actions[number], action = *stored;
-    if (!blocked && action_has_handler(&action) && (action.flags & SA_RESETHAND)) {
-        stored->handler = (uint64_t)SIG_DFL;
-        action_install(thread->process, number);
-    }
-    space_unlock();
-    return action;
-}
-
 /* To the program, a call that the supervisor has broken off is still under way. So a handler ends it by the
  * kernel's rules. */
-static void interrupt_broken_call(struct thread *thread, const struct kernel_sigaction *action)
+static void interrupt_broken_call(struct guest_thread *thread, const struct kernel_sigaction *action)
 {
     if (thread->broken_call <= RESTART_UNLESS_HANDLED ||
         (thread->broken_call == RESTART_CALL && !(action->flags & SA_RESTART))) {
@@ -167,12 +167,12 @@ static void interrupt_broken_call(struct thread *thread, const struct kernel_sig
 
 /* Returns false if the signal is the kernel's business after all: it is blocked by now, or stops the process.
  */
-static bool deliver(struct thread *thread, struct pending *pending)
+static bool deliver(struct guest_thread *thread, struct pending_signal *pending)
 {
     int number = pending->info.si_signo;
-    uint64_t mask = thread->was_waiting ? thread->waiting_mask : thread->mask;
+    uint64_t mask = mask_for_handler(thread);
     bool blocked = mask & signal_bit(number);
-    struct kernel_sigaction action = take_action(thread, number, blocked);
+    struct kernel_sigaction action = action_take(thread, number, blocked);
     if (blocked || !action_has_handler(&action)) {
         if (pending->is_fault)
             die(thread, pending);
@@ -193,74 +193,61 @@ static bool deliver(struct thread *thread, struct pending *pending)
             die(thread, pending);
         return deliver(thread, pending);
     }
-    thread->was_waiting = false;
-    thread->mask = mask | action.mask | (action.flags & SA_NODEFER ? 0 : signal_bit(number));
+    mask_drop_call_mask(thread);
+    mask_set(thread, mask | action.mask | (action.flags & SA_NODEFER ? 0 : signal_bit(number)));
     log_signal(thread, pending, pc, action.handler);
-    if (thread->logs)
-        log_state(thread);
+    if (logs_instructions(thread))
+        log_state_event(thread);
     return true;
 }
 
-/* Faults go first, as in the kernel; the handlers of the others then interrupt theirs. */
-static struct pending take_pending(struct thread *thread)
-{
-    unsigned last = thread->pending_count - 1, chosen = 0;
-    for (unsigned i = 0; i <= last; i++)
-        if (thread->pending[i].is_fault)
-            chosen = i;
-    struct pending pending = thread->pending[chosen];
-    for (unsigned i = chosen; i < last; i++)
-        thread->pending[i] = thread->pending[i + 1];
-    thread->pending_count--;
-    return pending;
-}
-
-void signals_deliver(struct thread *thread)
+void signals_deliver(struct guest_thread *thread)
 {
     siginfo_t returned[MAX_PENDING];
     unsigned returned_count = 0;
     while (thread->pending_count && returned_count < MAX_PENDING) {
-        struct pending pending = take_pending(thread);
+        struct pending_signal pending = pending_take(thread);
         if (!deliver(thread, &pending))
             returned[returned_count++] = pending.info;
     }
-    thread->was_waiting = false;
+    mask_drop_call_mask(thread);
     if (returned_count)
         signals_block_all();
     for (unsigned i = 0; i < returned_count; i++)
         signal_queue(thread, &returned[i]);
 }
 
-/* The kernel restores the vector registers from the program's frame; the rest is done here. */
-noreturn void signal_return(struct thread *thread)
+bool signal_frame_read(struct guest_thread *thread, struct kernel_ucontext *context)
 {
     struct registers *registers = &thread->registers;
-    struct kernel_ucontext context;
     signals_hold(thread);
-    if (copy_guest(&context, (const void *)registers->general[REGISTER_RSP], sizeof context)) {
+    if (guest_copy(thread, context, (const void *)registers->general[REGISTER_RSP], sizeof *context)) {
         signal_raise_fault(thread, SI_KERNEL, 0);
-        thread_run(thread);
+        return false;
     }
     uint64_t flags = registers->flags;
-    registers_from_context(registers, &context.machine);
+    registers_from_context(registers, &context->machine);
     registers->flags = (flags & ~(uint64_t)FLAGS_RESTORED) | (registers->flags & FLAGS_RESTORED);
-    thread->mask = context.mask & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP));
-    signal_stack_set(thread, context.stack);
-    thread->hooked_pc = context.machine.__reserved1[SAVED_HOOKED_PC];
-    thread->passed_gate_pc =
-        context.machine.__reserved1[SAVED_PASSED_GATE_PC] == registers->pc ? registers->pc : 0;
-    if (thread->logs) {
-        log_event(thread, EVENT_SIGNAL_RETURN, &registers->pc, 1);
-        log_state(thread);
+    mask_set(thread, context->mask & ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP)));
+    alt_stack_change(thread, context->stack);
+    thread->hook_progress.hooked_pc = context->machine.__reserved1[SAVED_HOOKED_PC];
+    thread->hook_progress.triggered_pc =
+        context->machine.__reserved1[SAVED_TRIGGERED_PC] == registers->pc ? registers->pc : 0;
+    if (logs_instructions(thread)) {
+        log_event(thread, EVENT_SIGNAL_RETURN, FIELDS(signal_return_event, .pc = registers->pc));
+        log_state_event(thread);
     }
-    thread_unwind(thread);
+    return true;
+}
 
+noreturn void signal_frame_resume(struct guest_thread *thread, struct kernel_ucontext *context)
+{
     uint16_t code_segment;
     __asm__("mov %%cs, %0" : "=r"(code_segment));
-    context.machine.gregs[REG_CSGSFS] =
-        (context.machine.gregs[REG_CSGSFS] & ~(greg_t)UINT16_MAX) | code_segment;
-    context.stack = thread_signal_stack(thread);
-    context.mask = ~FAULT_SIGNALS;
-    signal_aim_at_runtime(thread, &context.machine);
-    return_from_signal(&context);
+    context->machine.gregs[REG_CSGSFS] =
+        (context->machine.gregs[REG_CSGSFS] & ~(greg_t)UINT16_MAX) | code_segment;
+    context->stack = thread_signal_stack(thread);
+    context->mask = ~FAULT_SIGNALS;
+    signal_aim_at_runtime(thread, &context->machine);
+    return_from_signal(context);
 }

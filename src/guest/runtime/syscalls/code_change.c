@@ -1,9 +1,9 @@
-/* code_change.c: finds the system calls that write to a file that holds translated code, or into a process's
- * memory whatever its protection, and reports them.
- *
- * The file behind a descriptor is looked up at the first write, and remembered until the descriptor is
- * closed. So it does not matter how the program came by it. */
 #include "guest/runtime/syscalls/code_change.h"
+#include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/memory.h"
+#include "guest/runtime/signals/access.h"
+#include "guest/runtime/syscalls/descriptors.h"
+#include "guest/runtime/syscalls/sandbox.h"
 
 #include <asm/ioctl.h>
 #include <fcntl.h>
@@ -12,8 +12,7 @@
 #include <linux/sched.h>
 
 enum {
-    KNOWN_DESCRIPTORS = 1024,
-    TAG_BITS = 64 - FILE_KEY_BITS,
+
     CLONE_RANGE_ARGUMENT_BYTES = 32,
     RANGE_UNSHARE = 2
 };
@@ -22,42 +21,10 @@ enum {
 #define IOCTL_CLONE_RANGE _IOC(_IOC_WRITE, 0x94, 13, CLONE_RANGE_ARGUMENT_BYTES)
 #define AT_POSITION UINT64_MAX
 
-/* A file's key, and below it the bits of the descriptor that its place does not give. */
-static _Atomic uint64_t known[KNOWN_DESCRIPTORS];
+static bool uses_rings; /* Of io_uring, whose writes cannot be seen. */
 
-static bool tables_differ; /* A thread has taken a table of descriptors for itself. */
-static bool uses_rings;    /* Of io_uring, whose writes cannot be seen. */
-
-static void forget_descriptors(uint32_t first, uint32_t last)
-{
-    for (uint64_t fd = first; fd <= last && fd - first < KNOWN_DESCRIPTORS; fd++)
-        atomic_store_explicit(&known[fd % KNOWN_DESCRIPTORS], FILE_UNKNOWN, memory_order_relaxed);
-}
-
-/* A sandbox may forbid looking at files. */
-static uint64_t look_up(struct thread *thread, uint32_t fd)
-{
-    struct stat status = {0};
-    if (sandbox_forbids_injection())
-        return channel_ask(thread, (struct guest_request){.kind = REQUEST_IDENTIFY, .id = (int32_t)fd})
-            .address;
-    return LINUX(SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH) == 0 ? file_key(&status) : FILE_UNKNOWN;
-}
-
-/* What is remembered belongs to the address space, which need not go with one table of descriptors. */
-static uint64_t key_of(struct thread *thread, uint32_t fd)
-{
-    if (tables_differ || !(thread->clone_flags & CLONE_VM) != !(thread->clone_flags & CLONE_FILES))
-        return look_up(thread, fd);
-    uint64_t entry = known[fd % KNOWN_DESCRIPTORS], key = entry >> TAG_BITS, tag = fd / KNOWN_DESCRIPTORS;
-    if (key != FILE_UNKNOWN && entry - (key << TAG_BITS) == tag)
-        return key;
-    key = look_up(thread, fd);
-    known[fd % KNOWN_DESCRIPTORS] = key << TAG_BITS | tag;
-    return key;
-}
-
-static void report(struct thread *thread, enum change_kind kind, uint32_t fd, uint64_t address, uint64_t end)
+static void report(struct guest_thread *thread, enum change_kind kind, uint32_t fd, uint64_t address,
+                   uint64_t end)
 {
     struct guest_reply reply = channel_ask(
         thread, (struct guest_request){
@@ -67,21 +34,21 @@ static void report(struct thread *thread, enum change_kind kind, uint32_t fd, ui
                             (struct guest_request){.kind = REQUEST_AWAIT_CHANGE, .address = reply.address});
 }
 
-static void report_if_code(struct thread *thread, enum change_kind kind, uint32_t fd, uint64_t key)
+static void report_if_code(struct guest_thread *thread, enum change_kind kind, uint32_t fd, uint64_t key)
 {
     if (key >= FILE_FIRST_KEY && file_filter_may_hold(&control->code_files, key))
         report(thread, kind, fd, key, 0);
 }
 
-static void changed_file(struct thread *thread, uint64_t fd)
+static void changed_file(struct guest_thread *thread, uint64_t fd)
 {
-    report_if_code(thread, CHANGE_FILE, (uint32_t)fd, key_of(thread, (uint32_t)fd));
+    report_if_code(thread, CHANGE_FILE, (uint32_t)fd, descriptor_key(thread, (uint32_t)fd));
 }
 
-static void wrote(struct thread *thread, uint64_t argument, uint64_t offset, uint64_t size)
+static void wrote(struct guest_thread *thread, uint64_t argument, uint64_t offset, uint64_t size)
 {
     uint32_t fd = (uint32_t)argument;
-    uint64_t key = key_of(thread, fd);
+    uint64_t key = descriptor_key(thread, fd);
     if (key != FILE_PROCESS_MEMORY)
         report_if_code(thread, CHANGE_FILE, fd, key);
     else if (offset == AT_POSITION)
@@ -91,26 +58,26 @@ static void wrote(struct thread *thread, uint64_t argument, uint64_t offset, uin
 }
 
 /* The call has moved its offset on, if it has one. */
-static void copied(struct thread *thread, uint64_t fd, uint64_t offset_address, uint64_t size)
+static void copied(struct guest_thread *thread, uint64_t fd, uint64_t offset_address, uint64_t size)
 {
-    wrote(thread, fd, offset_address ? peek_guest(offset_address) - size : AT_POSITION, size);
+    wrote(thread, fd, offset_address ? guest_peek(thread, offset_address) - size : AT_POSITION, size);
 }
 
-static void opened(struct thread *thread, long fd, uint64_t flags)
+static void opened(struct guest_thread *thread, long fd, uint64_t flags)
 {
-    forget_descriptors((uint32_t)fd, (uint32_t)fd);
+    descriptors_forget((uint32_t)fd, (uint32_t)fd);
     if (flags & O_TRUNC)
         changed_file(thread, (uint64_t)fd);
     if (!uses_rings || (flags & O_ACCMODE) == O_RDONLY)
         return;
-    uint64_t key = key_of(thread, (uint32_t)fd);
+    uint64_t key = descriptor_key(thread, (uint32_t)fd);
     if (key == FILE_PROCESS_MEMORY)
         report(thread, CHANGE_MEMORY, 0, 0, UINT64_MAX);
     else
         report_if_code(thread, CHANGE_SHARING, (uint32_t)fd, key);
 }
 
-static void used_ring(struct thread *thread)
+static void used_ring(struct guest_thread *thread)
 {
     if (uses_rings)
         return;
@@ -118,7 +85,7 @@ static void used_ring(struct thread *thread)
     report(thread, CHANGE_RING, 0, 0, UINT64_MAX);
 }
 
-static void truncated(struct thread *thread, uint64_t path)
+static void truncated(struct guest_thread *thread, uint64_t path)
 {
     struct stat status = {0};
     if (sandbox_forbids_injection())
@@ -128,25 +95,26 @@ static void truncated(struct thread *thread, uint64_t path)
 }
 
 /* The mapping can be made writable later. */
-static void mapped_shared(struct thread *thread, uint32_t fd)
+static void mapped_shared(struct guest_thread *thread, uint32_t fd)
 {
-    uint64_t key = key_of(thread, fd);
+    uint64_t key = descriptor_key(thread, fd);
     file_filter_add(&control->shared_files, key);
     report_if_code(thread, CHANGE_SHARING, fd, key);
 }
 
 /* Writes through the page cache are complete when io_submit returns. */
-static void submitted(struct thread *thread, uint64_t list, long count)
+static void submitted(struct guest_thread *thread, uint64_t list, long count)
 {
     for (long i = 0; i < count; i++) {
-        uint64_t block = peek_guest(list + (uint64_t)i * sizeof block);
-        uint64_t word = peek_guest(block + offsetof(struct iocb, aio_lio_opcode)); /* Ends with aio_fildes. */
+        uint64_t block = guest_peek(thread, list + (uint64_t)i * sizeof block);
+        uint64_t word =
+            guest_peek(thread, block + offsetof(struct iocb, aio_lio_opcode)); /* Ends with aio_fildes. */
         if ((uint16_t)word == IOCB_CMD_PWRITE || (uint16_t)word == IOCB_CMD_PWRITEV)
             changed_file(thread, word >> 32);
     }
 }
 
-static void notice_success(struct thread *thread, uint32_t number, long result)
+static void notice_success(struct guest_thread *thread, uint32_t number, long result)
 {
     const uint64_t *general = thread->registers.general;
     uint64_t first = general[REGISTER_RDI], second = general[REGISTER_RSI], third = general[REGISTER_RDX],
@@ -184,18 +152,20 @@ static void notice_success(struct thread *thread, uint32_t number, long result)
     case SYS_openat:
     case SYS_open_by_handle_at:
     case SYS_openat2:
-        opened(thread, result, number == SYS_openat2 ? peek_guest(third) : third);
+        opened(thread, result, number == SYS_openat2 ? guest_peek(thread, third) : third);
         break;
     case SYS_dup2:
     case SYS_dup3:
         opened(thread, result, 0);
         break;
     case SYS_close_range:
-        forget_descriptors((uint32_t)first, (uint32_t)second);
-        tables_differ |= third & RANGE_UNSHARE;
+        descriptors_forget((uint32_t)first, (uint32_t)second);
+        if (third & RANGE_UNSHARE)
+            descriptors_note_unsharing();
         break;
     case SYS_unshare:
-        tables_differ |= first & CLONE_FILES;
+        if (first & CLONE_FILES)
+            descriptors_note_unsharing();
         break;
     case SYS_mmap:
         if ((fourth & MAP_SHARED) && !(fourth & MAP_ANONYMOUS))
@@ -217,11 +187,11 @@ static void notice_success(struct thread *thread, uint32_t number, long result)
     }
 }
 
-void code_notice_call(struct thread *thread, uint32_t number, long result)
+void code_change_notice_call(struct guest_thread *thread, uint32_t number, long result)
 {
     uint32_t fd = (uint32_t)syscall_argument(thread, 0);
     if (number == SYS_close) /* It frees the descriptor even if it fails. */
-        forget_descriptors(fd, fd);
+        descriptors_forget(fd, fd);
     else if (!linux_failed(result))
         notice_success(thread, number, result);
 }

@@ -1,38 +1,40 @@
-/* hidden_writes.c: the program's pointers may be bad, so they are followed with peek_guest. */
 #include "guest/runtime/syscalls/hidden_writes.h"
+#include "guest/runtime/log/log.h"
+#include "guest/runtime/log/ring.h"
+#include "guest/runtime/signals/access.h"
 
 /* Whole aligned words, since the page after the value may be absent. */
 static uint64_t read_program(uint64_t address, unsigned size)
 {
-    uint64_t offset = address % 8, value = peek_guest(address - offset) >> 8 * offset;
+    uint64_t offset = address % 8, value = guest_peek(thread_self(), address - offset) >> 8 * offset;
     if (offset + size > 8)
-        value |= peek_guest(address - offset + 8) << 8 * (8 - offset);
+        value |= guest_peek(thread_self(), address - offset + 8) << 8 * (8 - offset);
     return value & UINT64_MAX >> 8 * (8 - size);
 }
 
-void buffers_before_syscall(struct thread *thread, struct call_buffers *buffers)
+void hidden_writes_before_syscall(struct guest_thread *thread, struct hidden_writes *writes)
 {
-    buffers->are_logged = thread->logs && config.tracks_memory;
-    if (!buffers->are_logged)
+    writes->are_logged = logs_instructions(thread) && config.tracks_memory;
+    if (!writes->are_logged)
         return;
-    buffers->call.number = thread->registers.general[REGISTER_RAX];
+    writes->call.number = thread->registers.general[REGISTER_RAX];
     for (unsigned i = 0; i < 6; i++)
-        buffers->call.arguments[i] = syscall_argument(thread, i);
-    if (kernel_writes_need_rooms(&buffers->call))
-        kernel_writes_read_rooms(&buffers->call, read_program, &buffers->rooms);
+        writes->call.arguments[i] = syscall_argument(thread, i);
+    if (kernel_writes_need_rooms(&writes->call))
+        kernel_writes_read_rooms(&writes->call, read_program, &writes->rooms);
 }
 
 static void log_write(void *thread, uint64_t address, uint64_t size)
 {
-    log_make_room(thread);
-    log_undated(thread, EVENT_KERNEL_WRITE, (uint64_t[]){address, size}, 2);
+    ring_make_room(thread);
+    log_undated(thread, EVENT_KERNEL_WRITE, FIELDS(kernel_write_event, .address = address, .size = size));
 }
 
-void buffers_after_syscall(struct thread *thread, struct call_buffers *buffers, long result)
+void hidden_writes_after_syscall(struct guest_thread *thread, struct hidden_writes *writes, long result)
 {
-    buffers->call.result = (uint64_t)result;
-    if (!buffers->are_logged || !thread->logs || !kernel_writes_hide(&buffers->call))
+    writes->call.result = (uint64_t)result;
+    if (!writes->are_logged || !logs_instructions(thread) || !kernel_writes_hide(&writes->call))
         return;
-    kernel_writes_list_hidden(&buffers->call, read_program, &buffers->rooms,
+    kernel_writes_list_hidden(&writes->call, read_program, &writes->rooms,
                               (struct write_listener){log_write, thread});
 }

@@ -3,20 +3,16 @@
 #define FURROW_GUEST_RUNTIME_SYSCALLS_HIDDEN_WRITES_H
 
 #include "arch/x86_64/kernel_writes.h"
-#include "guest/runtime/runtime.h"
-
-#pragma GCC visibility push(hidden)
+#include "guest/runtime/core/thread.h"
 
 /* The caller's, from before the call until after it. */
-struct call_buffers {
+struct hidden_writes {
     bool are_logged;
     struct system_call call;
     struct address_rooms rooms;
 };
 
-void buffers_before_syscall(struct thread *thread, struct call_buffers *buffers);
-void buffers_after_syscall(struct thread *thread, struct call_buffers *buffers, long result);
-
-#pragma GCC visibility pop
+void hidden_writes_before_syscall(struct guest_thread *thread, struct hidden_writes *writes);
+void hidden_writes_after_syscall(struct guest_thread *thread, struct hidden_writes *writes, long result);
 
 #endif

@@ -1,8 +1,26 @@
-/* syscall.c: every system call of the program. Most pass through the gate untouched. */
-#include "guest/runtime/runtime.h"
+#include "guest/runtime/syscalls/syscall.h"
+#include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/core/entry.h"
+#include "guest/runtime/log/log.h"
+#include "guest/runtime/log/ring.h"
+#include "guest/runtime/signals/access.h"
+#include "guest/runtime/signals/action.h"
+#include "guest/runtime/signals/arrival.h"
+#include "guest/runtime/signals/delivery.h"
+#include "guest/runtime/signals/mask.h"
+#include "guest/runtime/syscalls/call_mask.h"
+#include "guest/runtime/syscalls/clone.h"
 #include "guest/runtime/syscalls/code_change.h"
+#include "guest/runtime/syscalls/exec.h"
 #include "guest/runtime/syscalls/hidden_writes.h"
+#include "guest/runtime/syscalls/mapping.h"
+#include "guest/runtime/syscalls/result.h"
+#include "guest/runtime/syscalls/sandbox.h"
 #include "guest/runtime/syscalls/views.h"
+#include "guest/runtime/syscalls/wait.h"
+#include "guest/runtime/windows/awaited.h"
+#include "guest/runtime/windows/heap.h"
+#include "guest/runtime/windows/window.h"
 
 #include <asm/prctl.h>
 #include <linux/prctl.h>
@@ -12,27 +30,14 @@ enum {
     ARCH_ENABLE_SHADOW_STACK = 0x5001,
 };
 
-uint64_t syscall_argument(const struct thread *thread, unsigned number)
-{
-    static const uint8_t places[] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
-                                     REGISTER_R10, REGISTER_R8,  REGISTER_R9};
-    return thread->registers.general[places[number]];
-}
-
-struct gate_result syscall_decline(struct thread *thread, enum native_cause cause)
-{
-    native_request(thread, cause);
-    return syscall_postpone(thread);
-}
-
-static struct gate_result call_arch_prctl(struct thread *thread)
+static struct call_result call_arch_prctl(struct guest_thread *thread)
 {
     uint64_t argument = syscall_argument(thread, 1);
-    struct gate_result result;
+    struct call_result result;
     switch ((int)syscall_argument(thread, 0)) {
     case ARCH_SET_FS:
-        result = gate_call(&thread->registers);
-        if (result.outcome == GATE_DONE && result.value == 0)
+        result = call_kernel(&thread->registers);
+        if (result.outcome == CALL_DONE && result.value == 0)
             thread->fs_base = argument;
         return result;
     case ARCH_SET_GS:
@@ -42,15 +47,16 @@ static struct gate_result call_arch_prctl(struct thread *thread)
         return syscall_done(0);
     case ARCH_GET_GS:
         signals_hold(thread);
-        return syscall_done(copy_guest((void *)argument, &thread->gs_base, sizeof(uint64_t)) ? -EFAULT : 0);
+        return syscall_done(guest_copy(thread, (void *)argument, &thread->gs_base, sizeof(uint64_t)) ? -EFAULT
+                                                                                                     : 0);
     case ARCH_ENABLE_SHADOW_STACK: /* Translated calls are pushes, which a shadow stack does not see. */
         return syscall_done(-EOPNOTSUPP);
     default:
-        return gate_call(&thread->registers);
+        return call_kernel(&thread->registers);
     }
 }
 
-static struct gate_result call_prctl(struct thread *thread)
+static struct call_result call_prctl(struct guest_thread *thread)
 {
     int option = (int)syscall_argument(thread, 0);
     uint64_t value = syscall_argument(thread, 1);
@@ -59,21 +65,35 @@ static struct gate_result call_prctl(struct thread *thread)
     if ((option == PR_SET_TSC && value == PR_TSC_SIGSEGV) ||
         (option == PR_SET_SYSCALL_USER_DISPATCH && value != PR_SYS_DISPATCH_OFF))
         return syscall_decline(thread, NATIVE_SYSCALL);
-    struct gate_result result = gate_call(&thread->registers);
-    if (option == PR_SET_PTRACER && result.outcome == GATE_DONE && result.value == 0)
+    struct call_result result = call_kernel(&thread->registers);
+    if (option == PR_SET_PTRACER && result.outcome == CALL_DONE && result.value == 0)
         thread->process->ptracer = value;
     return result;
 }
 
 /* The kernel would look for critical sections at the wrong addresses, so registering fails as on an old
  * kernel. But glibc aborts if it fails in one thread after it has worked in another. */
-static struct gate_result call_rseq(struct thread *thread)
+static struct call_result call_rseq(struct guest_thread *thread)
 {
     bool registers = syscall_argument(thread, 2) == 0;
-    return registers && !thread->process->has_rseq ? syscall_done(-ENOSYS) : gate_call(&thread->registers);
+    return registers && !thread->process->has_rseq ? syscall_done(-ENOSYS) : call_kernel(&thread->registers);
 }
 
-static struct gate_result perform(struct thread *thread, uint32_t number)
+static long call_sigaltstack(struct guest_thread *thread)
+{
+    const void *new_address = (const void *)syscall_argument(thread, 0);
+    void *old_address = (void *)syscall_argument(thread, 1);
+    struct kernel_stack new, old = alt_stack_get(thread);
+    bool on_it = alt_stack_holds(thread, thread->registers.general[REGISTER_RSP]);
+    old.flags = (old.flags & KERNEL_SS_AUTODISARM) | (!old.size ? SS_DISABLE : on_it ? SS_ONSTACK : 0);
+    signals_hold(thread);
+    if (new_address && guest_copy(thread, &new, new_address, sizeof new))
+        return -EFAULT;
+    long result = new_address ? alt_stack_change(thread, new) : 0;
+    return result == 0 && old_address && guest_copy(thread, old_address, &old, sizeof old) ? -EFAULT : result;
+}
+
+static struct call_result perform(struct guest_thread *thread, uint32_t number)
 {
     switch (number) {
     case SYS_rt_sigaction:
@@ -127,13 +147,13 @@ static struct gate_result perform(struct thread *thread, uint32_t number)
             return syscall_decline(thread, NATIVE_PTRACE);
         /* fall through */
     default:
-        return gate_call(&thread->registers);
+        return call_kernel(&thread->registers);
     }
 }
 
 /* The supervisor wakes a blocked thread to let it go, and leaves the kernel's restart code as the result. If
  * it dies before that, calls such as epoll_wait have failed, though no signal has come. */
-static struct gate_result restart_if_woken(struct thread *thread, uint32_t number, long result)
+static struct call_result restart_if_woken(struct guest_thread *thread, uint32_t number, long result)
 {
     if (result == -EINTR && number != SYS_close)
         result = RESTART_UNLESS_HANDLED;
@@ -142,38 +162,48 @@ static struct gate_result restart_if_woken(struct thread *thread, uint32_t numbe
     if (thread->pending_count && result <= RESTART_UNLESS_HANDLED)
         return syscall_done(-EINTR);
     thread->broken_call = (int16_t)result;
-    return (struct gate_result){result == RESTART_FROM_BLOCK ? SYS_restart_syscall : number,
-                                GATE_INTERRUPTED};
+    return (struct call_result){result == RESTART_FROM_BLOCK ? SYS_restart_syscall : number,
+                                CALL_INTERRUPTED};
 }
 
-static void log_call(struct thread *thread, uint32_t number)
+static void log_call(struct guest_thread *thread, uint32_t number)
 {
-    uint64_t values[7] = {thread->registers.general[REGISTER_RAX]};
-    for (unsigned i = 0; i < 6; i++)
-        values[i + 1] = syscall_argument(thread, i);
-    if (thread->logs)
-        log_event(thread, EVENT_SYSCALL, values, 7);
+    struct syscall_event call = {.number = thread->registers.general[REGISTER_RAX]};
+    for (unsigned i = 0; i < EVENT_ARGUMENTS; i++)
+        call.arguments[i] = syscall_argument(thread, i);
+    if (logs_instructions(thread))
+        log_event(thread, EVENT_SYSCALL, &call, sizeof call);
     if (number == SYS_clone || number == SYS_clone3 || number == SYS_fork || number == SYS_vfork)
-        log_spawn(thread);
+        clone_log_spawn(thread);
     heap_before_syscall(thread, number);
 }
 
-static void log_result(struct thread *thread, uint32_t number, long result)
+static void log_result(struct guest_thread *thread, uint32_t number, long result)
 {
-    if (thread->logs)
-        log_event(thread, EVENT_SYSCALL_RESULT, &(uint64_t){(uint64_t)result}, 1);
+    if (logs_instructions(thread))
+        log_event(thread, EVENT_SYSCALL_RESULT, FIELDS(syscall_result_event, .value = (uint64_t)result));
     if (number == SYS_arch_prctl)
-        log_state(thread);
+        log_state_event(thread);
     heap_after_syscall(thread, number, result);
 }
 
-noreturn void syscall_run(struct thread *thread, const struct block_map *map,
-                          const struct restore_point *point, const struct stop *stop)
+/* It returns only if the handler's frame cannot be read. */
+static void call_sigreturn(struct guest_thread *thread)
+{
+    struct kernel_ucontext context;
+    if (!signal_frame_read(thread, &context))
+        return;
+    calls_unwind(thread);
+    signal_frame_resume(thread, &context);
+}
+
+void syscall_run(struct guest_thread *thread, const struct block_map *map, const struct restore_point *point,
+                 const struct stop *stop)
 {
     struct registers *registers = &thread->registers;
     uint32_t number = (uint32_t)registers->general[REGISTER_RAX];
     uint64_t rcx = registers->general[REGISTER_RCX], r11 = registers->general[REGISTER_R11];
-    uint8_t *record = thread->cursor;
+    uint8_t *record = log_cursor(thread);
     log_exit(thread, map, point, stop->exit);
     log_call(thread, number);
     window_settle(thread);
@@ -181,45 +211,46 @@ noreturn void syscall_run(struct thread *thread, const struct block_map *map,
     registers->pc += stop->length;
     registers->general[REGISTER_RCX] = registers->pc;
     registers->general[REGISTER_R11] = registers->flags;
-    if (number == SYS_rt_sigreturn)
-        signal_return(thread);
+    if (number == SYS_rt_sigreturn) {
+        call_sigreturn(thread);
+        return;
+    }
 
-    struct call_buffers buffers;
-    buffers_before_syscall(thread, &buffers);
+    struct hidden_writes writes;
+    hidden_writes_before_syscall(thread, &writes);
     views_before_syscall(thread, number);
-    log_enter_syscall(thread);
+    ring_enter_syscall(thread);
     window_enter_syscall(thread);
-    thread->call_ending_signal = 0;
-    mask_enter_call(thread, number);
-    struct gate_result result = perform(thread, number);
+    call_ending_signal_clear(thread);
+    call_mask_enter(thread, number);
+    struct call_result result = perform(thread, number);
     mask_leave_call(thread);
-    if (result.outcome == GATE_DONE)
-        code_notice_call(thread, number, result.value);
+    if (result.outcome == CALL_DONE)
+        code_change_notice_call(thread, number, result.value);
     window_leave_syscall(thread);
-    bool same_buffer = log_leave_syscall(thread);
+    bool same_buffer = ring_leave_syscall(thread);
 
     const struct thread_slot *slot = thread_slot(thread);
-    if (result.outcome != GATE_NOT_STARTED)
+    if (result.outcome != CALL_NOT_STARTED)
         thread->broken_call = 0;
-    if (result.outcome == GATE_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->move_is_due))
+    if (result.outcome == CALL_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->move_is_due))
         result = restart_if_woken(thread, number, result.value);
-    if (result.outcome == GATE_DONE && !wait_finish_call(thread, number, result.value))
-        result = (struct gate_result){number, GATE_INTERRUPTED};
+    if (result.outcome == CALL_DONE && !wait_finish_call(thread, number, result.value))
+        result = (struct call_result){number, CALL_INTERRUPTED};
     registers->general[REGISTER_RAX] = (uint64_t)result.value;
-    if (result.outcome == GATE_DONE) {
+    if (result.outcome == CALL_DONE) {
         views_after_syscall(thread, number, result.value);
         log_result(thread, number, result.value);
-        buffers_after_syscall(thread, &buffers, result.value);
-    } else if (result.outcome == GATE_NOT_STARTED && same_buffer) {
+        hidden_writes_after_syscall(thread, &writes, result.value);
+    } else if (result.outcome == CALL_NOT_STARTED && same_buffer) {
         registers->pc -= stop->length;
         registers->general[REGISTER_RCX] = rcx;
         registers->general[REGISTER_R11] = r11;
-        thread->cursor = record;
+        log_set_cursor(thread, record);
         thread->count--;
         log_publish(thread);
         log_cut(thread, map, point);
     } else {
         registers->pc -= SYSCALL_BYTES;
     }
-    thread_run(thread);
 }

@@ -1,30 +1,32 @@
 /* views.c: a few ranges cover all views of the address space, and may cover more. A call that makes no view
  * and touches none of them costs no request. */
 #include "guest/runtime/syscalls/views.h"
+#include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/lock.h"
 
 #include "model/view_change.h"
 
 enum { MAX_RANGES = 256 };
 
-static struct range {
+static struct view_range {
     uint64_t start, end;
 } ranges[MAX_RANGES];
 static _Atomic unsigned range_count;
 
-static uint64_t distance(const struct range *range, uint64_t start, uint64_t end)
+static uint64_t distance(const struct view_range *range, uint64_t start, uint64_t end)
 {
     return start > range->end ? start - range->end : range->start > end ? range->start - end : 0;
 }
 
 void views_note_range(uint64_t start, uint64_t end)
 {
-    struct range *nearest = ranges;
-    for (struct range *range = ranges; range < ranges + range_count; range++) {
+    struct view_range *nearest = ranges;
+    for (struct view_range *range = ranges; range < ranges + range_count; range++) {
         if (distance(range, start, end) < distance(nearest, start, end))
             nearest = range;
     }
     if (range_count == 0 || (range_count < MAX_RANGES && distance(nearest, start, end))) {
-        ranges[range_count++] = (struct range){start, end};
+        ranges[range_count++] = (struct view_range){start, end};
         return;
     }
     nearest->start = start < nearest->start ? start : nearest->start;
@@ -41,7 +43,7 @@ static void forget_range(uint64_t start, uint64_t end)
 
 static bool may_hold_views(uint64_t start, uint64_t size)
 {
-    for (const struct range *range = ranges; range < ranges + range_count; range++) {
+    for (const struct view_range *range = ranges; range < ranges + range_count; range++) {
         if (range->start < start + size && range->end > start)
             return true;
     }
@@ -49,7 +51,7 @@ static bool may_hold_views(uint64_t start, uint64_t size)
 }
 
 /* With the lock, so that a fork by another thread comes before or after both the trace and the ranges. */
-static void report(struct thread *thread, const struct view_change *change)
+static void report(struct guest_thread *thread, const struct view_change *change)
 {
     bool makes_view =
         change->kind == VIEW_MAP || (change->kind == VIEW_COPY && may_hold_views(change->offset, 1));
@@ -63,7 +65,7 @@ static void report(struct thread *thread, const struct view_change *change)
         forget_range(change->address, change->address + change->size);
 }
 
-static void report_call(struct thread *thread, uint32_t number, long result)
+static void report_call(struct guest_thread *thread, uint32_t number, long result)
 {
     uint64_t arguments[6];
     for (unsigned i = 0; i < 6; i++)
@@ -85,14 +87,14 @@ static bool frees_range(uint32_t number)
 }
 
 /* Atomic instructions in memory that is shared and writable need their time stamps. */
-static void note_protection(struct thread *thread)
+static void note_protection(struct guest_thread *thread)
 {
     space_lock(thread);
     thread->ordered |= may_hold_views(syscall_argument(thread, 0), syscall_argument(thread, 1));
     space_unlock();
 }
 
-void views_before_syscall(struct thread *thread, uint32_t number)
+void views_before_syscall(struct guest_thread *thread, uint32_t number)
 {
     if (config.tracks_memory && frees_range(number))
         report_call(thread, number, 0);
@@ -101,7 +103,7 @@ void views_before_syscall(struct thread *thread, uint32_t number)
         note_protection(thread);
 }
 
-void views_after_syscall(struct thread *thread, uint32_t number, long result)
+void views_after_syscall(struct guest_thread *thread, uint32_t number, long result)
 {
     if (config.tracks_memory && !frees_range(number))
         report_call(thread, number, result);

@@ -2,8 +2,11 @@
  * and returns to the thread's own. The kernel shows the runtime only the second, so the first is read from
  * the call's arguments. */
 #include "guest/runtime/syscalls/wait.h"
-
-#include "guest/runtime/runtime.h"
+#include "guest/runtime/core/lock.h"
+#include "guest/runtime/signals/access.h"
+#include "guest/runtime/signals/action.h"
+#include "guest/runtime/signals/arrival.h"
+#include "guest/runtime/signals/mask.h"
 
 /* From linux/io_uring.h of Linux 6.13. */
 enum {
@@ -38,7 +41,7 @@ static const struct waiting_call {
     {SYS_io_uring_enter, 4, false, true},
 };
 
-static const struct waiting_call *find_call(const struct thread *thread, uint32_t number)
+static const struct waiting_call *find_call(const struct guest_thread *thread, uint32_t number)
 {
     if (number == SYS_io_uring_enter &&
         !((syscall_argument(thread, 3) & URING_ENTER_WAITS) && (uint32_t)syscall_argument(thread, 2)))
@@ -49,36 +52,36 @@ static const struct waiting_call *find_call(const struct thread *thread, uint32_
     return NULL;
 }
 
-bool wait_may_replace_mask(const struct thread *thread, uint32_t number)
+bool wait_may_replace_mask(const struct guest_thread *thread, uint32_t number)
 {
     return find_call(thread, number);
 }
 
 /* With signals held. 0 if it cannot be read. */
-static uint64_t read_word(uint64_t address)
+static uint64_t read_word(struct guest_thread *thread, uint64_t address)
 {
-    return address ? peek_guest(address) : 0;
+    return address ? guest_peek(thread, address) : 0;
 }
 
-static void add_region(const struct thread *thread, uint64_t fd, uint64_t address)
+static void add_region(const struct guest_thread *thread, uint64_t fd, uint64_t address)
 {
     wait_regions[wait_region_count++ % MAX_WAIT_REGIONS] =
         (struct wait_region){address, (int32_t)fd, thread->tid};
 }
 
 /* The program either brings the region's memory, or maps the kernel's afterwards. */
-static void note_registration(struct thread *thread)
+static void note_registration(struct guest_thread *thread)
 {
     uint64_t request = syscall_argument(thread, 2);
     bool by_index = (int32_t)syscall_argument(thread, 1) < 0;
     signals_hold(thread);
-    uint64_t address = read_word(read_word(request));
-    if (address && (read_word(request + sizeof(uint64_t)) & URING_REGION_IS_FOR_WAITS))
+    uint64_t address = read_word(thread, read_word(thread, request));
+    if (address && (read_word(thread, request + sizeof(uint64_t)) & URING_REGION_IS_FOR_WAITS))
         add_region(thread, by_index ? (uint64_t)NO_FD : syscall_argument(thread, 0), address);
 }
 
 /* A ring that goes by another descriptor or by an index is taken to be the thread's latest, or the latest. */
-static uint64_t find_region(const struct thread *thread)
+static uint64_t find_region(const struct guest_thread *thread)
 {
     bool by_index = syscall_argument(thread, 3) & URING_ENTER_BY_INDEX;
     uint64_t own = 0, any = 0;
@@ -92,83 +95,82 @@ static uint64_t find_region(const struct thread *thread)
     return own ? own : any;
 }
 
-static uint64_t find_mask(const struct thread *thread, const struct waiting_call *call)
+static uint64_t find_mask(struct guest_thread *thread, const struct waiting_call *call)
 {
     uint64_t argument = syscall_argument(thread, call->argument);
     uint64_t flags = call->number == SYS_io_uring_enter ? syscall_argument(thread, 3) : 0;
     if (!(flags & URING_ENTER_EXTENDED))
-        return call->is_indirect ? read_word(argument) : argument;
+        return call->is_indirect ? read_word(thread, argument) : argument;
     if (!(flags & URING_ENTER_IN_REGION))
-        return read_word(argument);
+        return read_word(thread, argument);
     uint64_t region = find_region(thread);
-    return region ? read_word(region + argument + URING_WAIT_MASK_OFFSET) : 0;
+    return region ? read_word(thread, region + argument + URING_WAIT_MASK_OFFSET) : 0;
 }
 
 /* A signal that the thread's own mask blocks can only have come under the call's, even if that is not found.
  */
-static void note_waiting_mask(struct thread *thread, const struct waiting_call *call, long result, int signal)
+static void note_waiting_mask(struct guest_thread *thread, const struct waiting_call *call, long result,
+                              int signal)
 {
     uint64_t address = find_mask(thread, call), bit = signal_bit(signal), mask = 0;
-    bool is_known = address && !copy_guest(&mask, (const void *)address, sizeof mask) && !(mask & bit);
-    thread->was_waiting = (thread->mask & bit) || (is_known && (result == -EINTR || call->hides_signals));
-    thread->waiting_mask = is_known ? mask : thread->mask & ~bit;
+    bool is_known =
+        address && !guest_copy(thread, &mask, (const void *)address, sizeof mask) && !(mask & bit);
+    if ((mask_get(thread) & bit) || (is_known && (result == -EINTR || call->hides_signals)))
+        mask_note_call_mask(thread, is_known ? mask : mask_get(thread) & ~bit);
 }
 
-static bool is_ignored(const struct thread *thread, int signal)
+static bool is_ignored(const struct guest_thread *thread, int signal)
 {
-    const struct process *process = thread->process;
-    uint64_t handler = process->handlers->actions[signal].handler;
+    const struct guest_process *process = thread->process;
+    uint64_t handler = action_get(process, signal)->handler;
     return handler == (uint64_t)SIG_IGN || (handler == (uint64_t)SIG_DFL && process->is_init);
 }
 
-static bool all_pending_are_ignored(const struct thread *thread)
+static bool all_pending_are_ignored(const struct guest_thread *thread)
 {
     for (unsigned i = 0; i < thread->pending_count; i++)
-        if (thread->pending[i].is_fault || !is_ignored(thread, thread->pending[i].info.si_signo))
+        if (pending_at(thread, i)->is_fault || !is_ignored(thread, pending_at(thread, i)->info.si_signo))
             return false;
     return true;
 }
 
 /* Unless it is blocked, such a signal kills as it is sent, so no call can take it. But the runtime catches
  * it. */
-static bool kills_when_sent(const struct thread *thread, int signal)
+static bool kills_when_sent(const struct guest_thread *thread, int signal)
 {
     uint64_t dumping =
         FAULT_SIGNALS | signal_bit(SIGQUIT) | signal_bit(SIGABRT) | signal_bit(SIGXCPU) | signal_bit(SIGXFSZ);
-    return thread->process->handlers->actions[signal].handler == (uint64_t)SIG_DFL &&
+    return action_get(thread->process, signal)->handler == (uint64_t)SIG_DFL &&
            action_is_fatal_by_default(signal) && !(dumping & signal_bit(signal));
 }
 
-static bool finish_sigtimedwait(struct thread *thread, int signal)
+static bool finish_sigtimedwait(struct guest_thread *thread, int signal)
 {
     if (!kills_when_sent(thread, signal) && !is_ignored(thread, signal))
         return true;
     signals_hold(thread);
-    if (thread->mask & signal_bit(signal))
+    if (mask_get(thread) & signal_bit(signal))
         return true;
     siginfo_t info = {.si_signo = signal};
     if (syscall_argument(thread, 1))
-        copy_guest(&info, (const void *)syscall_argument(thread, 1), sizeof info);
+        guest_copy(thread, &info, (const void *)syscall_argument(thread, 1), sizeof info);
     signal_queue(thread, &info);
     return false;
 }
 
 /* Reading the descriptor looks like any other read, so the kernel has to do the killing. */
-static void finish_signalfd(struct thread *thread)
+static void finish_signalfd(struct guest_thread *thread)
 {
     signals_hold(thread);
-    uint64_t unblocked = read_word(syscall_argument(thread, 1)) & ~thread->mask;
+    uint64_t unblocked = read_word(thread, syscall_argument(thread, 1)) & ~mask_get(thread);
     space_lock(thread);
-    for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
-        if ((unblocked & signal_bit(signal)) && kills_when_sent(thread, signal)) {
-            thread->process->handlers->uncaught |= signal_bit(signal);
-            action_install(thread->process, signal);
-        }
-    }
+    for (int signal = 1; signal <= LAST_SIGNAL; signal++)
+        if ((unblocked & signal_bit(signal)) && kills_when_sent(thread, signal))
+            action_leave_to_kernel(thread->process, signal);
     space_unlock();
 }
 
-static bool finish_success(struct thread *thread, uint32_t number, long result)
+static bool finish_success(struct guest_thread *thread, uint32_t number, long result)
 {
     if (number == SYS_rt_sigtimedwait && result > 0 && result <= LAST_SIGNAL)
         return finish_sigtimedwait(thread, (int)result);
@@ -182,17 +184,17 @@ static bool finish_success(struct thread *thread, uint32_t number, long result)
 }
 
 /* The signal that woke the thread may be with another that blocks it, and is about to pass it on. */
-static bool lost_race_for_signal(struct thread *thread, uint32_t number)
+static bool lost_race_for_signal(struct guest_thread *thread, uint32_t number)
 {
     if (number != SYS_rt_sigtimedwait || thread->process->thread_count == 1)
         return false;
     signals_hold(thread);
-    return read_word(syscall_argument(thread, 0)) & FAULT_SIGNALS;
+    return read_word(thread, syscall_argument(thread, 0)) & FAULT_SIGNALS;
 }
 
-bool wait_finish_call(struct thread *thread, uint32_t number, long result)
+bool wait_finish_call(struct guest_thread *thread, uint32_t number, long result)
 {
-    int signal = thread->call_ending_signal;
+    int signal = call_ending_signal(thread);
     const struct waiting_call *call = signal && thread->pending_count ? find_call(thread, number) : NULL;
     if (call)
         note_waiting_mask(thread, call, result, signal);

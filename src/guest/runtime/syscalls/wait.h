@@ -2,19 +2,12 @@
 #ifndef FURROW_GUEST_RUNTIME_SYSCALLS_WAIT_H
 #define FURROW_GUEST_RUNTIME_SYSCALLS_WAIT_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "guest/runtime/core/thread.h"
 
-#pragma GCC visibility push(hidden)
-
-struct thread;
-
-bool wait_may_replace_mask(const struct thread *thread, uint32_t number);
+bool wait_may_replace_mask(const struct guest_thread *thread, uint32_t number);
 
 /* Follows every call that has returned. Returns false if the call has to start again, since the kernel would
  * not have woken the program for the signal that ended it. */
-bool wait_finish_call(struct thread *thread, uint32_t number, long result);
-
-#pragma GCC visibility pop
+bool wait_finish_call(struct guest_thread *thread, uint32_t number, long result);
 
 #endif

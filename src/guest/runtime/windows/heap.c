@@ -1,86 +1,105 @@
-/* heap.c: logs allocations and releases, in the gaps too, since a window needs the blocks that live in it.
- *
- * A gap may last for hours, and most blocks die young. So one that is released from the buffer that logged it
- * is withdrawn, if no thread was recorded meanwhile. */
-#include "guest/runtime/runtime.h"
+/* heap.c: a gap may last for hours, and most blocks are soon released. So an allocation is withdrawn from the
+ * log if its block is released while the same buffer is current, and no thread was recorded meanwhile. */
+#include "guest/runtime/windows/heap.h"
+#include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/log/frames.h"
+#include "guest/runtime/log/log.h"
+#include "guest/runtime/log/ring.h"
+#include "guest/runtime/signals/access.h"
+#include "guest/runtime/windows/window.h"
 
-static struct young_block *young_place(struct thread *thread, uint64_t address)
+enum { RECENT_ALLOCATIONS = 4096 };
+
+/* A cache, by address, of the allocations that can still be withdrawn. */
+struct recent_allocations {
+    struct recent_allocation {
+        uint64_t address, openings;
+        uint32_t buffer_number, start, end; /* Of its events. */
+        uint32_t release;                   /* Where a reallocation that is under way has logged one, or 0. */
+    } places[RECENT_ALLOCATIONS];
+};
+THREAD_ARRAY(recent_of, recent_allocations, recent_allocations)
+
+static struct recent_allocation *recent_place(struct guest_thread *thread, uint64_t address)
 {
-    return &thread_extras(thread)->young[(address * TABLE_HASH_FACTOR >> 24) % YOUNG_BLOCKS];
+    return &recent_of(thread)->places[(address * TABLE_HASH_FACTOR >> 24) % RECENT_ALLOCATIONS];
 }
 
-void heap_keep_logged(struct thread *thread)
+void heap_keep_logged(struct guest_thread *thread)
 {
-    thread->process->course.openings += UINT64_C(1) << 32;
+    window_count_opening(thread);
 }
 
-static void log_heap_event(struct thread *thread, enum event_type type, const uint64_t *values,
-                           unsigned count)
+static void log_heap_event(struct guest_thread *thread, enum event_type type, const void *fields, size_t size)
 {
-    (thread->ordered ? log_event : log_undated)(thread, type, values, count);
+    (thread->ordered ? log_event : log_undated)(thread, type, fields, size);
 }
 
-static void log_allocation(struct thread *thread, uint64_t address, uint64_t size, enum allocator allocator)
+static void log_allocation(struct guest_thread *thread, uint64_t address, uint64_t size,
+                           enum allocator allocator)
 {
-    uint64_t openings = thread->process->course.openings;
-    uint8_t *start = thread->cursor;
-    if (!thread->logs || config.may_be_dropped)
+    uint64_t openings = window_openings(thread);
+    uint8_t *start = log_cursor(thread);
+    if (!logs_instructions(thread) || config.may_be_dropped)
         frames_log(thread);
-    log_heap_event(thread, EVENT_ALLOCATE, (uint64_t[]){address, size, allocator, thread->registers.pc}, 4);
+    log_heap_event(thread, EVENT_ALLOCATE,
+                   FIELDS(allocation_event, .address = address, .size = size, .allocator = allocator,
+                          .return_pc = thread->registers.pc));
     if (allocator == ALLOCATOR_UNDONE) /* It takes more than its first events to withdraw it now. */
-        young_place(thread, address)->address = 0;
+        recent_place(thread, address)->address = 0;
     else if ((uint32_t)openings == 0 && allocator < ALLOCATOR_MMAP)
-        *young_place(thread, address) = (struct young_block){address,
-                                                             openings,
-                                                             thread->buffer_number,
-                                                             (uint32_t)(start - thread->buffer),
-                                                             (uint32_t)(thread->cursor - thread->buffer),
-                                                             0};
+        *recent_place(thread, address) =
+            (struct recent_allocation){address,
+                                       openings,
+                                       ring_buffer_number(thread),
+                                       (uint32_t)(start - log_start(thread)),
+                                       (uint32_t)(log_cursor(thread) - log_start(thread)),
+                                       0};
 }
 
-static struct young_block *find_young(struct thread *thread, uint64_t address)
+static struct recent_allocation *find_recent(struct guest_thread *thread, uint64_t address)
 {
-    struct young_block *young = thread->logs ? NULL : young_place(thread, address);
-    return young && young->address == address && young->buffer_number == thread->buffer_number &&
-                   young->openings == thread->process->course.openings
-               ? young
+    struct recent_allocation *recent = logs_instructions(thread) ? NULL : recent_place(thread, address);
+    return recent && recent->address == address && recent->buffer_number == ring_buffer_number(thread) &&
+                   recent->openings == window_openings(thread)
+               ? recent
                : NULL;
 }
 
-static void withdraw(struct thread *thread, struct young_block *young)
+static void withdraw(struct guest_thread *thread, struct recent_allocation *recent)
 {
-    log_withdraw(thread, thread->buffer + young->start, thread->buffer + young->end);
-    young->address = 0;
+    log_withdraw(thread, log_start(thread) + recent->start, log_start(thread) + recent->end);
+    recent->address = 0;
 }
 
-/* Another thread may have released a young block and got the address anew, so with threads the release is
+/* Another thread may have released a recent block and got the address anew, so with threads the release is
  * logged all the same. */
-static void log_free(struct thread *thread, uint64_t address)
+static void log_free(struct guest_thread *thread, uint64_t address)
 {
-    struct young_block *young = find_young(thread, address);
-    if (young)
-        withdraw(thread, young);
-    if (!young || thread->ordered)
-        log_heap_event(thread, EVENT_RELEASE, (uint64_t[]){address, 0}, 2);
+    struct recent_allocation *recent = find_recent(thread, address);
+    if (recent)
+        withdraw(thread, recent);
+    if (!recent || thread->ordered)
+        log_heap_event(thread, EVENT_RELEASE, FIELDS(release_event, .address = address));
 }
 
 /* The call may fail, so nothing is withdrawn before its result is known. */
-static void begin_reallocation(struct thread *thread, uint64_t address)
+static void begin_reallocation(struct guest_thread *thread, uint64_t address)
 {
-    struct young_block *young = find_young(thread, address);
-    if (young)
-        young->release = (uint32_t)(thread->cursor - thread->buffer);
-    log_heap_event(thread, EVENT_RELEASE, (uint64_t[]){address, 0}, 2);
+    struct recent_allocation *recent = find_recent(thread, address);
+    if (recent)
+        recent->release = (uint32_t)(log_cursor(thread) - log_start(thread));
+    log_heap_event(thread, EVENT_RELEASE, FIELDS(release_event, .address = address));
 }
 
-static void end_reallocation(struct thread *thread, uint64_t address)
+static void end_reallocation(struct guest_thread *thread, uint64_t address)
 {
-    struct young_block *young = find_young(thread, address);
-    if (young && young->release && !thread->ordered)
-        log_withdraw(thread, thread->buffer + young->release,
-                     thread->buffer + young->release + LOG_HEADER_BYTES);
-    if (young && young->release)
-        withdraw(thread, young);
+    struct recent_allocation *recent = find_recent(thread, address);
+    if (recent && recent->release && !thread->ordered)
+        log_withdraw(thread, log_start(thread) + recent->release,
+                     log_start(thread) + recent->release + LOG_HEADER_BYTES);
+    if (recent && recent->release)
+        withdraw(thread, recent);
 }
 
 static uint64_t product(uint64_t left, uint64_t right)
@@ -89,20 +108,20 @@ static uint64_t product(uint64_t left, uint64_t right)
     return __builtin_mul_overflow(left, right, &result) ? UINT64_MAX : result;
 }
 
-static uint64_t requested_bytes(const struct thread *thread, enum heap_function function)
+static uint64_t requested_bytes(const struct guest_thread *thread, enum heap_function function)
 {
     switch (function) {
     case HEAP_CALLOC:
-        return product(hook_argument(thread, 0), hook_argument(thread, 1));
+        return product(function_argument(thread, 0), function_argument(thread, 1));
     case HEAP_REALLOCARRAY:
-        return product(hook_argument(thread, 1), hook_argument(thread, 2));
+        return product(function_argument(thread, 1), function_argument(thread, 2));
     case HEAP_REALLOC:
     case HEAP_MEMALIGN:
-        return hook_argument(thread, 1);
+        return function_argument(thread, 1);
     case HEAP_POSIX_MEMALIGN:
-        return hook_argument(thread, 2);
+        return function_argument(thread, 2);
     default:
-        return hook_argument(thread, 0);
+        return function_argument(thread, 0);
     }
 }
 
@@ -111,21 +130,21 @@ static bool reallocates(enum heap_function function)
     return function == HEAP_REALLOC || function == HEAP_REALLOCARRAY;
 }
 
-void heap_enter(struct thread *thread, const struct hook *hook)
+void heap_enter(struct guest_thread *thread, const struct hook *hook)
 {
-    uint64_t first = hook_argument(thread, 0);
-    if (hooks_in_allocator(thread) || thread_slot(thread)->is_spent)
+    uint64_t first = function_argument(thread, 0);
+    if (awaited_in_allocator(thread) || thread_slot(thread)->is_spent)
         return;
     if (first && hook->detail == HEAP_FREE)
         log_free(thread, first);
     if (first && reallocates(hook->detail))
         begin_reallocation(thread, first);
-    struct awaited *call = hook->awaited ? hook_await(thread, hook) : NULL;
+    struct awaited_call *call = hook->awaited ? awaited_add(thread, hook) : NULL;
     if (call)
         call->arguments[1] = requested_bytes(thread, hook->detail);
 }
 
-void heap_leave(struct thread *thread, const struct awaited *call)
+void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
 {
     static const uint8_t allocators[] = {
         [HEAP_MALLOC] = ALLOCATOR_MALLOC,    [HEAP_CALLOC] = ALLOCATOR_CALLOC,
@@ -135,7 +154,7 @@ void heap_leave(struct thread *thread, const struct awaited *call)
     };
     uint64_t address = thread->registers.general[REGISTER_RAX], size = call->arguments[1];
     if (call->detail == HEAP_POSIX_MEMALIGN)
-        address = (uint32_t)address == 0 ? peek_guest(call->arguments[0]) : 0;
+        address = (uint32_t)address == 0 ? guest_peek(thread, call->arguments[0]) : 0;
     uint64_t old = reallocates(call->detail) ? call->arguments[0] : 0;
     if (old && (address || !size))
         end_reallocation(thread, old);
@@ -145,31 +164,33 @@ void heap_leave(struct thread *thread, const struct awaited *call)
         log_allocation(thread, old, 0, ALLOCATOR_UNDONE);
 }
 
-static void log_unmapping(struct thread *thread)
+static void log_unmapping(struct guest_thread *thread)
 {
     uint64_t address = syscall_argument(thread, 0), size = syscall_argument(thread, 1);
     if (size && address % PAGE_BYTES == 0)
         log_heap_event(thread, EVENT_RELEASE,
-                       (uint64_t[]){address, (size + PAGE_BYTES - 1) & -(uint64_t)PAGE_BYTES}, 2);
+                       FIELDS(release_event, .address = address,
+                              .size = (size + PAGE_BYTES - 1) & -(uint64_t)PAGE_BYTES));
 }
 
-void heap_before_syscall(struct thread *thread, uint32_t number)
+void heap_before_syscall(struct guest_thread *thread, uint32_t number)
 {
-    if (config.tracks_memory && number == SYS_munmap && !hooks_in_allocator(thread))
+    if (config.tracks_memory && number == SYS_munmap && !awaited_in_allocator(thread))
         log_unmapping(thread);
 }
 
-void heap_after_syscall(struct thread *thread, uint32_t number, long result)
+void heap_after_syscall(struct guest_thread *thread, uint32_t number, long result)
 {
     if (config.tracks_memory && number == SYS_sigaltstack && result == 0 && syscall_argument(thread, 0)) {
-        log_make_room(thread);
+        ring_make_room(thread);
+        struct kernel_stack stack = alt_stack_get(thread);
         log_heap_event(thread, EVENT_SIGNAL_STACK,
-                       (uint64_t[]){thread->signal_stack.start, thread->signal_stack.size}, 2);
+                       FIELDS(signal_stack_event, .address = stack.start, .size = stack.size));
     }
     if (!config.tracks_memory || (number != SYS_mmap && number != SYS_mremap) || linux_failed(result) ||
-        hooks_in_allocator(thread))
+        awaited_in_allocator(thread))
         return;
-    log_make_room(thread);
+    ring_make_room(thread);
     if (number == SYS_mremap)
         log_unmapping(thread);
     bool is_stack = number == SYS_mmap && (syscall_argument(thread, 3) & (MAP_STACK | MAP_GROWSDOWN));

@@ -1,9 +1,15 @@
-/* window.c: follows the schedule, and puts each thread in the mode that it calls for.
- *
- * A thread is granted a number of units, and counts them by itself; then it settles with its process.
- * Translated code can stop only between blocks, so the last MARGIN units before an edge run in blocks of one
- * instruction. */
-#include "guest/runtime/runtime.h"
+/* window.c: a thread is granted a number of units, and counts them by itself; then it settles with its
+ * process. Translated code can stop only between blocks, so the last MARGIN units before an edge run in
+ * blocks of one instruction. */
+#include "guest/runtime/windows/window.h"
+#include "guest/runtime/code/table.h"
+#include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/lock.h"
+#include "guest/runtime/log/frames.h"
+#include "guest/runtime/log/log.h"
+#include "guest/runtime/log/ring.h"
+#include "guest/runtime/signals/halt.h"
+#include "guest/runtime/signals/mask.h"
 
 enum {
     /* From a safe point: a chain of unchecked links, the block that ends it, one without links, and the start
@@ -14,14 +20,29 @@ enum {
     QUANTA_A_STAGE = 1024,
 };
 
-enum stage { STAGE_SKIP, STAGE_WARMUP, STAGE_RUN, STAGE_REST, STAGE_LINGER, STAGE_OVER };
+enum schedule_stage { STAGE_SKIP, STAGE_WARMUP, STAGE_RUN, STAGE_REST, STAGE_LINGER, STAGE_OVER };
 
 #define ENDLESS (UINT64_C(1) << (54 - COUNT_SHIFT)) /* The safe point compares 56 bits. */
-#define ONE_OPENING ((UINT64_C(1) << 32) + 1)
+#define ONE_OPENING (UINT64_C(1) << 32)
 
-struct runtime_config config;
+/* How far a process has come in the schedule. It changes with the lock. */
+struct schedule_progress {
+    _Atomic uint64_t changes; /* Counts the changes that its threads have to follow. */
+    uint64_t counted, left;   /* Units in all, and up to the end of the stage. */
+    uint32_t stage, window, next_window;
+    uint32_t marker_depth;
+    bool stopped;
+};
+PROCESS_STATE(progress_of, schedule_progress, progress)
 
-static uint64_t stage_length(enum stage stage)
+struct window_state {
+    uint64_t grant, seen_changes;
+    bool counting; /* Units, up to `grant`. */
+    bool inside, inside_has_changed;
+};
+THREAD_STATE(window_of, window_state, window)
+
+static uint64_t stage_length(enum schedule_stage stage)
 {
     const struct schedule *schedule = &config.schedule;
     switch (stage) {
@@ -38,182 +59,194 @@ static uint64_t stage_length(enum stage stage)
     }
 }
 
-static void enter_stage(struct course *course, enum stage stage)
+static void enter_stage(struct schedule_progress *progress, enum schedule_stage stage)
 {
-    course->stage = stage;
-    course->left = stage_length(stage);
+    progress->stage = stage;
+    progress->left = stage_length(stage);
 }
 
-static void pass_finished_stages(struct course *course)
+static void pass_finished_stages(struct schedule_progress *progress)
 {
-    while (course->left == 0) {
-        if (course->stage == STAGE_REST) {
-            course->window++;
-            enter_stage(course, STAGE_WARMUP);
+    while (progress->left == 0) {
+        if (progress->stage == STAGE_REST) {
+            progress->window++;
+            enter_stage(progress, STAGE_WARMUP);
         } else {
-            bool last = course->stage == STAGE_RUN && course->window + UINT64_C(1) == config.schedule.repeat;
-            enter_stage(course, last ? STAGE_LINGER : course->stage + 1);
+            bool last =
+                progress->stage == STAGE_RUN && progress->window + UINT64_C(1) == config.schedule.repeat;
+            enter_stage(progress, last ? STAGE_LINGER : progress->stage + 1);
         }
     }
 }
 
-static bool is_open(const struct course *course)
+static bool is_enabled(const struct schedule_progress *progress)
 {
-    return !course->stopped && (!config.schedule.uses_markers || course->marker_depth > 0);
+    return !progress->stopped && (!config.schedule.uses_markers || progress->marker_depth > 0);
 }
 
 /* With the lock. */
-static void announce_change(struct thread *thread)
+static void announce_change(struct guest_thread *thread)
 {
-    thread->process->course.changes++;
-    for (struct thread *other = threads; other; other = other->next)
+    progress_of(thread->process)->changes++;
+    for (struct guest_thread *other = threads; other; other = other->next)
         if (other->process == thread->process && other != thread)
-            thread_kick(other, ATTENTION_LOOK_UP);
+            thread_request_attention(other, ATTENTION_LOOK_UP);
 }
 
-static void restart(struct course *course)
+static void restart(struct schedule_progress *progress)
 {
-    bool is_spent = config.schedule.starts_spent || (config.schedule.linger && course->stage >= STAGE_LINGER);
-    *course = (struct course){.changes = 1, .stopped = course->stopped, .marker_depth = course->marker_depth};
-    enter_stage(course, is_spent ? STAGE_LINGER : STAGE_SKIP);
-    pass_finished_stages(course);
-    course->next_window = is_open(course) && !config.schedule.uses_inside;
+    bool is_spent =
+        config.schedule.starts_spent || (config.schedule.linger && progress->stage >= STAGE_LINGER);
+    *progress = (struct schedule_progress){
+        .changes = 1, .stopped = progress->stopped, .marker_depth = progress->marker_depth};
+    enter_stage(progress, is_spent ? STAGE_LINGER : STAGE_SKIP);
+    pass_finished_stages(progress);
+    progress->next_window = is_enabled(progress) && !config.schedule.uses_inside;
 }
 
-void window_start_program(struct process *process)
+void window_start_program(struct guest_process *process)
 {
-    process->course.stopped = config.schedule.uses_start;
-    restart(&process->course);
+    progress_of(process)->stopped = config.schedule.uses_start;
+    restart(progress_of(process));
 }
 
-void window_start_child(struct process *process)
+void window_start_child(struct guest_process *process)
 {
-    restart(&process->course);
+    restart(progress_of(process));
+    openings_of(process)->counts = 0;
 }
 
-void window_resume_process(struct process *process, const struct process *previous)
+void window_inherit(struct guest_thread *child, const struct guest_thread *parent)
 {
-    process->course = previous->course;
-    process->course.openings = 0;
+    window_of(child)->inside = window_of(parent)->inside;
 }
 
-void window_resume_thread(struct thread *thread, const struct thread *previous)
+void window_resume_process(struct guest_process *process, const struct guest_process *previous)
 {
-    thread->phase = previous->phase;
-    thread->window = previous->window;
-    thread->logs = previous->logs;
-    if (thread->phase != PHASE_GAP)
-        thread->process->course.openings += ONE_OPENING;
+    *progress_of(process) = *progress_of(previous);
 }
 
-/* With the lock. Units that ran before the thread heard of an edge belong to the stage that is over. */
-static void settle(struct thread *thread)
+/* The thread begins or ceases to be recorded. */
+static void add_recorded(struct guest_thread *thread)
 {
-    struct course *course = &thread->process->course;
-    if (thread->counting && thread->seen_changes == course->changes) {
-        course->counted += thread->count;
-        course->left -= thread->count < course->left ? thread->count : course->left;
-        thread_slot(thread)->counted = course->counted;
+    openings_of(thread->process)->counts += ONE_OPENING + 1;
+}
+
+static void remove_recorded(struct guest_thread *thread)
+{
+    openings_of(thread->process)->counts--;
+}
+
+void window_count_opening(struct guest_thread *thread)
+{
+    openings_of(thread->process)->counts += ONE_OPENING;
+}
+
+void window_resume_thread(struct guest_thread *thread, const struct guest_thread *previous)
+{
+    log_set_phase(thread, log_phase(previous), log_window(previous));
+    if (log_phase(thread) != PHASE_GAP)
+        add_recorded(thread);
+}
+
+/* With the lock. Units that ran before the thread learnt of an edge belong to the stage that is over. */
+static void settle(struct guest_thread *thread)
+{
+    struct window_state *state = window_of(thread);
+    struct schedule_progress *progress = progress_of(thread->process);
+    if (state->counting && state->seen_changes == progress->changes) {
+        progress->counted += thread->count;
+        progress->left -= thread->count < progress->left ? thread->count : progress->left;
+        thread_slot(thread)->counted = progress->counted;
     }
-    thread->count = thread->grant = 0;
-    if (course->left == 0) {
-        pass_finished_stages(course);
+    thread->count = state->grant = 0;
+    if (progress->left == 0) {
+        pass_finished_stages(progress);
         announce_change(thread);
     }
 }
 
-void window_settle(struct thread *thread)
+void window_settle(struct guest_thread *thread)
 {
-    if (!thread->counting)
+    if (!window_of(thread)->counting)
         return;
     space_lock(thread);
     settle(thread);
     space_unlock();
 }
 
-static uint64_t next_grant(const struct process *process)
+static uint64_t next_grant(const struct guest_process *process)
 {
     uint64_t quantum =
-        process->thread_count == 1 ? ENDLESS : stage_length(process->course.stage) / QUANTA_A_STAGE;
+        process->thread_count == 1 ? ENDLESS : stage_length(progress_of(process)->stage) / QUANTA_A_STAGE;
     quantum = quantum < LEAST_QUANTUM ? LEAST_QUANTUM : quantum < ENDLESS ? quantum : ENDLESS;
-    return quantum < process->course.left ? quantum : process->course.left;
+    return quantum < progress_of(process)->left ? quantum : progress_of(process)->left;
 }
 
-void window_restate(struct thread *thread)
+static void enter_phase(struct guest_thread *thread, enum phase phase, uint32_t window)
 {
-    if (thread->phase != PHASE_GAP && schedule_has_windows(&config.schedule))
-        log_event(thread, EVENT_WINDOW, (uint64_t[]){thread->window, thread->phase}, 2);
-    if (thread->logs && config.keeps_frames)
-        frames_log(thread);
-}
-
-static void enter_phase(struct thread *thread, enum phase phase, uint32_t window)
-{
-    bool was_in_gap = thread->phase == PHASE_GAP, goes_on = !was_in_gap && window == thread->window;
-    if (phase == thread->phase && (was_in_gap || goes_on))
+    bool was_in_gap = log_phase(thread) == PHASE_GAP, goes_on = !was_in_gap && window == log_window(thread);
+    if (phase == log_phase(thread) && (was_in_gap || goes_on))
         return;
-    log_make_room(thread);
+    ring_make_room(thread);
     if (was_in_gap)
-        thread->process->course.openings += ONE_OPENING;
-    if (phase == PHASE_GAP) {
-        thread->process->course.openings--;
-    } else {
-        thread->window = window;
+        add_recorded(thread);
+    if (phase == PHASE_GAP)
+        remove_recorded(thread);
+    else
         thread_slot(thread)->has_recorded = true;
-    }
     if (phase == PHASE_RUN)
         thread_slot(thread)->runs = window + 1;
-    thread->phase = phase;
-    thread->logs = phase != PHASE_GAP && config.logs;
-    if (schedule_has_windows(&config.schedule))
-        log_event(thread, EVENT_WINDOW, (uint64_t[]){thread->window, phase}, 2);
-    if (thread->logs && config.keeps_frames && !goes_on) {
-        log_state(thread);
+    log_set_phase(thread, phase, phase == PHASE_GAP ? log_window(thread) : window);
+    log_window_event(thread);
+    if (logs_instructions(thread) && config.keeps_frames && !goes_on) {
+        log_state_event(thread);
         frames_log(thread);
     }
 }
 
-void window_enter_syscall(struct thread *thread)
+void window_enter_syscall(struct guest_thread *thread)
 {
-    if (thread->phase != PHASE_GAP)
-        thread->process->course.openings--;
+    if (log_phase(thread) != PHASE_GAP)
+        remove_recorded(thread);
 }
 
-void window_leave_syscall(struct thread *thread)
+void window_leave_syscall(struct guest_thread *thread)
 {
-    if (thread->phase != PHASE_GAP)
-        thread->process->course.openings += ONE_OPENING;
+    if (log_phase(thread) != PHASE_GAP)
+        add_recorded(thread);
 }
 
 /* With the lock, which it gives up. Returns whether the last window is over. */
-static bool catch_up(struct thread *thread)
+static bool catch_up(struct guest_thread *thread)
 {
-    struct course *course = &thread->process->course;
+    struct window_state *state = window_of(thread);
+    struct schedule_progress *progress = progress_of(thread->process);
     const struct schedule *schedule = &config.schedule;
     settle(thread);
-    bool open = is_open(course) && (!schedule->uses_inside || thread->inside);
-    bool over = course->stage == STAGE_OVER;
-    enum phase phase = !open                           ? PHASE_GAP
-                       : course->stage == STAGE_RUN    ? PHASE_RUN
-                       : course->stage == STAGE_WARMUP ? PHASE_WARMUP
-                                                       : PHASE_GAP;
-    uint32_t window = course->window;
+    bool enabled = is_enabled(progress) && (!schedule->uses_inside || state->inside);
+    bool over = progress->stage == STAGE_OVER;
+    enum phase phase = !enabled                          ? PHASE_GAP
+                       : progress->stage == STAGE_RUN    ? PHASE_RUN
+                       : progress->stage == STAGE_WARMUP ? PHASE_WARMUP
+                                                         : PHASE_GAP;
+    uint32_t window = progress->window;
     if (schedule->uses_inside && !schedule->unit)
-        window = open && thread->phase == PHASE_GAP ? course->next_window++ : thread->window;
-    thread_slot(thread)->is_spent = course->stage >= STAGE_LINGER;
-    thread->seen_changes = course->changes;
-    thread->has_news = false;
-    thread->counting = open && schedule->unit;
-    thread->grant = thread->counting ? next_grant(thread->process) : 0;
+        window = enabled && log_phase(thread) == PHASE_GAP ? progress->next_window++ : log_window(thread);
+    thread_slot(thread)->is_spent = progress->stage >= STAGE_LINGER;
+    state->seen_changes = progress->changes;
+    state->inside_has_changed = false;
+    state->counting = enabled && schedule->unit;
+    state->grant = state->counting ? next_grant(thread->process) : 0;
     space_unlock();
     enter_phase(thread, phase, window);
     return over;
 }
 
-static void finish(struct thread *thread)
+static void finish(struct guest_thread *thread)
 {
     if (!config.schedule.then_exit) {
-        native_request(thread, NATIVE_ASKED);
+        channel_request_native(thread, NATIVE_ASKED);
         return;
     }
     log_publish(thread);
@@ -222,59 +255,72 @@ static void finish(struct thread *thread)
     LINUX(SYS_exit_group, 0);
 }
 
-bool window_follow(struct thread *thread)
+bool window_follow(struct guest_thread *thread)
 {
+    const struct window_state *state = window_of(thread);
     bool is_due =
-        thread->counting && (thread->count >= thread->grant / 2 || thread->count + MARGIN > thread->grant);
-    if (config.selected &&
-        (is_due || thread->has_news || thread->seen_changes != thread->process->course.changes)) {
+        state->counting && (thread->count >= state->grant / 2 || thread->count + MARGIN > state->grant);
+    if (config.selected && (is_due || state->inside_has_changed ||
+                            state->seen_changes != progress_of(thread->process)->changes)) {
         space_lock(thread);
         if (catch_up(thread)) {
             finish(thread);
             return false;
         }
     }
-    if (!thread->counting)
+    if (!state->counting)
         thread->count = 0;
     /* A fault with a parked signal kills at once, so every instruction then has to pass a safe point. */
-    bool steps = (thread->counting && thread->grant < MARGIN) || (thread->faults.parked && thread->logs);
-    unsigned mode = (thread->phase == PHASE_GAP ? MODE_GAP : 0) | (steps ? MODE_STEP : 0);
-    if (thread->table_state && mode == thread->mode)
+    bool steps =
+        (state->counting && state->grant < MARGIN) || (mask_parked(thread) && logs_instructions(thread));
+    unsigned mode = (log_phase(thread) == PHASE_GAP ? MODE_GAP : 0) | (steps ? MODE_STEP : 0);
+    if (table_is_selected(thread, mode))
         return true;
     if (!table_select(thread, mode))
-        native_request(thread, NATIVE_RESOURCES);
+        channel_request_native(thread, NATIVE_RESOURCES);
     return false;
 }
 
 /* In code that logs, the limit can only bound the number of records. */
-uint64_t window_limit(const struct thread *thread)
+uint64_t window_limit(const struct guest_thread *thread)
 {
-    uint64_t room = thread->grant > thread->count + MARGIN ? thread->grant - thread->count - MARGIN : 0;
-    if (!thread->logs)
-        return (thread->counting ? COUNT_BASE + thread->count + room : ENDLESS) << COUNT_SHIFT | UINT16_MAX;
-    uint64_t limit = (uint64_t)thread->cursor + room / BLOCK_MAX_UNITS * LOG_HEADER_BYTES;
-    return thread->counting && limit < (uint64_t)thread->limit ? limit : (uint64_t)thread->limit;
+    const struct window_state *state = window_of(thread);
+    uint64_t room = state->grant > thread->count + MARGIN ? state->grant - thread->count - MARGIN : 0;
+    if (!logs_instructions(thread))
+        return (state->counting ? COUNT_BASE + thread->count + room : ENDLESS) << COUNT_SHIFT | UINT16_MAX;
+    uint64_t limit = (uint64_t)log_cursor(thread) + room / BLOCK_MAX_UNITS * LOG_HEADER_BYTES;
+    return state->counting && limit < (uint64_t)ring_limit(thread) ? limit : (uint64_t)ring_limit(thread);
 }
 
-void window_set_inside(struct thread *thread, bool inside)
+bool window_is_counting(const struct guest_thread *thread)
 {
-    thread->inside = inside;
-    thread->has_news = true;
+    return window_of(thread)->counting;
 }
 
-bool window_pass_gate(struct thread *thread, unsigned gates)
+bool window_is_inside(const struct guest_thread *thread)
 {
-    struct course *course = &thread->process->course;
+    return window_of(thread)->inside;
+}
+
+void window_set_inside(struct guest_thread *thread, bool inside)
+{
+    window_of(thread)->inside = inside;
+    window_of(thread)->inside_has_changed = true;
+}
+
+bool window_apply_triggers(struct guest_thread *thread, unsigned triggers)
+{
+    struct schedule_progress *progress = progress_of(thread->process);
     space_lock(thread);
     settle(thread);
-    bool was_open = is_open(course);
-    if (gates & (course->stopped ? TRIGGER_START : TRIGGER_STOP))
-        course->stopped = !course->stopped;
-    course->marker_depth += (gates & TRIGGER_BEGIN) != 0;
-    course->marker_depth -= (gates & TRIGGER_END) && course->marker_depth > 0;
-    bool changed = is_open(course) != was_open;
-    if (changed && !was_open && !config.schedule.unit && !config.schedule.uses_inside)
-        course->window = course->next_window++;
+    bool was_enabled = is_enabled(progress);
+    if (triggers & (progress->stopped ? TRIGGER_START : TRIGGER_STOP))
+        progress->stopped = !progress->stopped;
+    progress->marker_depth += (triggers & TRIGGER_BEGIN) != 0;
+    progress->marker_depth -= (triggers & TRIGGER_END) && progress->marker_depth > 0;
+    bool changed = is_enabled(progress) != was_enabled;
+    if (changed && !was_enabled && !config.schedule.unit && !config.schedule.uses_inside)
+        progress->window = progress->next_window++;
     if (changed)
         announce_change(thread);
     space_unlock();
@@ -290,7 +336,7 @@ static unsigned count_bits(uint64_t bits)
 }
 
 /* As the recipes of plan_access.c do. */
-uint64_t window_varying_units(const struct thread *thread, const struct variance *variance)
+uint64_t window_varying_units(const struct guest_thread *thread, const struct variance *variance)
 {
     uint64_t noted = thread->noted;
     if (variance->kind == VARIANCE_REPEAT)

@@ -1,0 +1,23 @@
+/* access.h: reads and writes the program's memory through pointers that may be bad. The runtime's handler
+ * absorbs the fault, which it can do only while the kernel does not block SIGSEGV and SIGBUS. */
+#ifndef FURROW_GUEST_RUNTIME_SIGNALS_ACCESS_H
+#define FURROW_GUEST_RUNTIME_SIGNALS_ACCESS_H
+
+#include "guest/runtime/core/entry.h"
+#include "guest/runtime/signals/mask.h"
+
+/* With signals held. Returns how many bytes it could not copy. */
+static inline size_t guest_copy(struct guest_thread *thread, void *target, const void *source, size_t size)
+{
+    (void)thread;
+    return try_copy(target, source, size);
+}
+
+/* A word, or 0 if it cannot be read. Between mask_enter_call and mask_leave_call, signals must be held. */
+static inline uint64_t guest_peek(struct guest_thread *thread, uint64_t address)
+{
+    (void)thread;
+    return try_load(address);
+}
+
+#endif

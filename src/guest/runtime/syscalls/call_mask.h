@@ -1,0 +1,10 @@
+/* call_mask.h: chooses the kernel's signal mask for a system call of the program; see signals/mask.h. */
+#ifndef FURROW_GUEST_RUNTIME_SYSCALLS_CALL_MASK_H
+#define FURROW_GUEST_RUNTIME_SYSCALLS_CALL_MASK_H
+
+#include "guest/runtime/core/thread.h"
+
+void call_mask_enter(struct guest_thread *thread,
+                     uint32_t number); /* mask_leave_call must follow the call. */
+
+#endif
