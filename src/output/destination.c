@@ -11,39 +11,40 @@
 #include "output/given_files.h"
 #include "output/path.h"
 
-char *destination_failure(const struct destination *destination, int error)
+bool destination_fail(const struct destination *destination, GError **error)
 {
-    return g_strdup_printf("cannot write %s: %s; choose another file with -o", destination->name,
-                           g_strerror(error));
+    return error_set(error, ERROR_FILE, "cannot write %s: %s; choose another file with -o", destination->name,
+                     g_strerror(errno));
 }
 
-/* Returns an errno, or 0. */
-static int locate(struct destination *destination)
+/* Sets errno as a write would. */
+static bool check_writable(int descriptor)
 {
-    g_autofree char *path = path_resolve(destination->name, &destination->descriptor);
-    if (!path)
-        return errno;
-    if (destination->descriptor >= 0) {
-        int flags = fcntl(destination->descriptor, F_GETFL);
-        return flags < 0 || (flags & O_ACCMODE) == O_RDONLY ? EBADF : 0;
-    }
-    struct stat status = {.st_mode = S_IFREG};
-    if (stat(destination->name, &status) != 0 && (errno != ENOENT || !*destination->name))
-        return errno;
-    if (S_ISDIR(status.st_mode))
-        return EISDIR;
-    if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
-        return access(destination->name, W_OK) == 0 ? 0 : errno;
-    g_autofree char *folder = g_path_get_dirname(path);
-    destination->path = g_steal_pointer(&path);
-    return access(folder, W_OK | X_OK) == 0 ? 0 : errno;
+    int flags = fcntl(descriptor, F_GETFL);
+    errno = EBADF;
+    return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
 }
 
-char *destination_init(struct destination *destination, const char *name, enum file_kind kind)
+bool destination_init(struct destination *destination, const char *name, enum file_kind kind, GError **error)
 {
     *destination = (struct destination){g_strdup(name), NULL, -1, kind};
-    int error = locate(destination);
-    return error ? destination_failure(destination, error) : NULL;
+    g_autofree char *path = path_resolve(name, &destination->descriptor);
+    if (!path)
+        return destination_fail(destination, error);
+    if (destination->descriptor >= 0)
+        return check_writable(destination->descriptor) || destination_fail(destination, error);
+    struct stat status = {.st_mode = S_IFREG};
+    if (stat(name, &status) != 0 && (errno != ENOENT || !*name))
+        return destination_fail(destination, error);
+    if (S_ISDIR(status.st_mode)) {
+        errno = EISDIR;
+        return destination_fail(destination, error);
+    }
+    if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode))
+        return access(name, W_OK) == 0 || destination_fail(destination, error);
+    g_autofree char *folder = g_path_get_dirname(path);
+    destination->path = g_steal_pointer(&path);
+    return access(folder, W_OK | X_OK) == 0 || destination_fail(destination, error);
 }
 
 void destination_clear(struct destination *destination)
@@ -53,8 +54,8 @@ void destination_clear(struct destination *destination)
 }
 
 /* A name without an extension, such as `out`, promises no kind, so any result that a trace can give again
- * makes way there. */
-static bool makes_way(enum file_kind found, const struct destination *destination)
+ * may be replaced there. */
+static bool is_replaceable(enum file_kind found, const struct destination *destination)
 {
     if (found == FILE_EMPTY || found == destination->kind)
         return true;
@@ -66,30 +67,34 @@ static bool makes_way(enum file_kind found, const struct destination *destinatio
     return is_derived && !strchr(strrchr(destination->path, '/'), '.');
 }
 
-char *destination_refusal(const struct destination *destination)
+bool destination_may_replace(const struct destination *destination, GError **error)
 {
     if (!destination->path)
-        return NULL;
+        return true;
     const char *role = given_files_role(destination->path);
     if (role)
-        return g_strdup_printf("%s is %s; give the output another name", destination->name, role);
+        return error_set(error, ERROR_ARGUMENT, "%s is %s; give the output another name", destination->name,
+                         role);
     struct stat status;
     if (lstat(destination->path, &status) != 0)
-        return NULL;
+        return true;
     /* An earlier trace is only moved, so it may be read-only. */
     if (S_ISREG(status.st_mode) &&
         access(destination->path, destination->kind == FILE_TRACE ? R_OK : R_OK | W_OK) != 0)
-        return destination_failure(destination, errno);
+        return destination_fail(destination, error);
     enum file_kind found = S_ISREG(status.st_mode) ? file_kind_of(destination->path) : FILE_FOREIGN;
-    if (makes_way(found, destination))
-        return NULL;
-    return g_strdup_printf(
-        "%s is %s, so it is not replaced by %s; remove it, or give the output another name",
-        destination->name, file_kind_noun(found), file_kind_noun(destination->kind));
+    if (is_replaceable(found, destination))
+        return true;
+    return error_set(error, ERROR_ARGUMENT,
+                     "%s is %s, so it is not replaced by %s; remove it, or give the output another name",
+                     destination->name, file_kind_noun(found), file_kind_noun(destination->kind));
 }
 
-int destination_open_stream(const struct destination *destination)
+int destination_open_stream(const struct destination *destination, GError **error)
 {
-    return destination->descriptor >= 0 ? fcntl(destination->descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
-                                        : open(destination->name, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    int fd = destination->descriptor >= 0 ? fcntl(destination->descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                                          : open(destination->name, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        destination_fail(destination, error);
+    return fd;
 }

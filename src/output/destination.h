@@ -6,8 +6,7 @@
 #ifndef FURROW_OUTPUT_DESTINATION_H
 #define FURROW_OUTPUT_DESTINATION_H
 
-#include <stdbool.h>
-
+#include "base/error.h"
 #include "output/kind.h"
 
 struct destination {
@@ -17,18 +16,18 @@ struct destination {
     enum file_kind kind;
 };
 
-/* Returns NULL, or the reason why `name` cannot be written. The caller frees that, and clears the destination
- * either way. It creates nothing, and does not look into the file. */
-char *destination_init(struct destination *destination, const char *name, enum file_kind kind);
+/* Fails if `name` cannot be written. The caller clears the destination either way. It creates nothing, and
+ * does not look into the file. */
+bool destination_init(struct destination *destination, const char *name, enum file_kind kind, GError **error);
 void destination_clear(struct destination *destination);
 
-/* NULL if what the destination holds now may be replaced; otherwise a line that the caller frees. */
-char *destination_refusal(const struct destination *destination);
+/* Fails if what the destination holds now must stay. */
+bool destination_may_replace(const struct destination *destination, GError **error);
 
-/* A new descriptor, or -1 and errno. */
-int destination_open_stream(const struct destination *destination);
+/* A new descriptor, or -1. */
+int destination_open_stream(const struct destination *destination, GError **error);
 
-/* "cannot write NAME: ...", for an errno. The caller frees it. */
-char *destination_failure(const struct destination *destination, int error);
+/* Sets "cannot write NAME: ..." from errno, after a system call that failed. Returns false. */
+bool destination_fail(const struct destination *destination, GError **error);
 
 #endif

@@ -34,7 +34,7 @@ static int create(struct draft *draft, bool stays_open)
     return open(draft->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
-int drafts_add(const struct destination *destination)
+int drafts_add(const struct destination *destination, GError **error)
 {
     sigset_t signal_mask;
     cleaner_lock(&signal_mask);
@@ -49,47 +49,48 @@ int drafts_add(const struct destination *destination)
         draft->fd = fd;
         fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     }
-    int error = errno;
+    if (fd < 0)
+        destination_fail(destination, error);
     cleaner_unlock(&signal_mask);
-    errno = error;
     return fd;
 }
 
 /* A crash of the machine must not leave an empty file in place of an earlier result. */
-static char *check(const struct draft *draft, enum draft_origin origin)
+static bool check(const struct draft *draft, enum draft_origin origin, GError **error)
 {
     const struct destination *destination = draft->destination;
     struct stat earlier;
     bool exists = stat(destination->path, &earlier) == 0;
     if (exists && draft->fd >= 0 && fdatasync(draft->fd) != 0 && errno != EINVAL)
-        return destination_failure(destination, errno);
-    char *refusal = destination_refusal(destination);
-    if (!refusal && exists && earlier.st_size > 0 && origin == DRAFTS_OF_INTERRUPTED_RUN)
-        return g_strdup_printf("the command was interrupted, so %s keeps the earlier result",
-                               destination->name);
-    return refusal;
+        return destination_fail(destination, error);
+    if (!destination_may_replace(destination, error))
+        return false;
+    if (exists && earlier.st_size > 0 && origin == DRAFTS_OF_INTERRUPTED_RUN)
+        return error_set(error, ERROR_ARGUMENT, "the command was interrupted, so %s keeps the earlier result",
+                         destination->name);
+    return true;
 }
 
 /* The traced program may have removed a temporary name. */
-static char *give_temporary_name(struct draft *draft)
+static bool give_temporary_name(struct draft *draft, GError **error)
 {
     const struct destination *destination = draft->destination;
     if (draft->fd >= 0 && !(draft->temporary && path_names_file(draft->temporary, draft->fd))) {
         g_free(draft->temporary);
         draft->temporary = cleaner_new_name(destination->path);
         if (!path_give(draft->fd, draft->temporary))
-            return destination_failure(destination, errno);
+            return destination_fail(destination, error);
     }
     if (access(draft->temporary, F_OK) != 0)
-        return destination_failure(destination, errno);
+        return destination_fail(destination, error);
     file_kind_label(draft->temporary, destination->kind);
-    return NULL;
+    return true;
 }
 
-static char *place(struct draft *draft)
+static bool place(struct draft *draft, GError **error)
 {
     draft->is_placed = rename(draft->temporary, draft->destination->path) == 0;
-    return draft->is_placed ? NULL : destination_failure(draft->destination, errno);
+    return draft->is_placed || destination_fail(draft->destination, error);
 }
 
 /* The usual case needs no temporary name at all. */
@@ -103,16 +104,16 @@ static bool link_only_draft(void)
     return linkat(AT_FDCWD, link, AT_FDCWD, draft->destination->path, AT_SYMLINK_FOLLOW) == 0;
 }
 
-static char *place_all(void)
+static bool place_all(GError **error)
 {
     if (link_only_draft())
-        return NULL;
-    char *problem = NULL;
-    for (GList *link = drafts.head; link && !problem; link = link->next)
-        problem = give_temporary_name(link->data);
-    for (GList *link = drafts.head; link && !problem; link = link->next)
-        problem = place(link->data);
-    return problem;
+        return true;
+    bool ok = true;
+    for (GList *link = drafts.head; link && ok; link = link->next)
+        ok = give_temporary_name(link->data, error);
+    for (GList *link = drafts.head; link && ok; link = link->next)
+        ok = place(link->data, error);
+    return ok;
 }
 
 static char *keep_under_other_name(const struct draft *draft)
@@ -124,11 +125,10 @@ static char *keep_under_other_name(const struct draft *draft)
     return path;
 }
 
-/* Takes `problem`, and returns it with the names. */
-static char *keep_under_other_names(char *problem)
+/* Sets the error to `cause`, followed by the names. */
+static void keep_under_other_names(const GError *cause, GError **error)
 {
-    GString *text = g_string_new(problem);
-    g_free(problem);
+    g_autoptr(GString) text = g_string_new(cause->message);
     const char *lead = ". The new result is in ";
     for (GList *link = drafts.head; link; link = link->next) {
         const struct draft *draft = link->data;
@@ -138,23 +138,25 @@ static char *keep_under_other_names(char *problem)
             lead = ", ";
         }
     }
-    return g_string_free(text, false);
+    error_set(error, (enum error_code)cause->code, "%s", text->str);
 }
 
-char *drafts_commit(enum draft_origin origin)
+bool drafts_commit(enum draft_origin origin, GError **error)
 {
-    char *problem = NULL;
-    for (GList *link = drafts.head; link && !problem; link = link->next)
-        problem = check(link->data, origin);
+    g_autoptr(GError) cause = NULL;
+    bool ok = true;
+    for (GList *link = drafts.head; link && ok; link = link->next)
+        ok = check(link->data, origin, &cause);
     sigset_t signal_mask;
     cleaner_lock(&signal_mask);
-    if (!problem)
-        problem = place_all();
-    if (problem && origin != DRAFTS_OF_TRACE)
-        problem = keep_under_other_names(problem);
+    ok = ok && place_all(&cause);
+    if (!ok && origin != DRAFTS_OF_TRACE)
+        keep_under_other_names(cause, error);
+    else if (!ok)
+        g_propagate_error(error, g_steal_pointer(&cause));
     cleaner_unlock(&signal_mask);
     drafts_discard();
-    return problem;
+    return ok;
 }
 
 void drafts_discard(void)

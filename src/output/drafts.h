@@ -8,9 +8,9 @@
 
 #include "output/destination.h"
 
-/* Returns a descriptor that the caller writes to and closes, or -1 and errno. `destination` is no stream, and
+/* Returns a descriptor that the caller writes to and closes, or -1. `destination` is no stream, and
  * is borrowed until the drafts are committed or discarded. */
-int drafts_add(const struct destination *destination);
+int drafts_add(const struct destination *destination, GError **error);
 
 enum draft_origin {
     DRAFTS_OF_TRACE,
@@ -18,9 +18,9 @@ enum draft_origin {
     DRAFTS_OF_INTERRUPTED_RUN, /* The same, and they replace no earlier result. */
 };
 
-/* Returns NULL, or a line that the caller frees. Every destination is checked again, and if one is refused
+/* Every destination is checked again, and if one is refused
  * none is replaced. */
-char *drafts_commit(enum draft_origin origin);
+bool drafts_commit(enum draft_origin origin, GError **error);
 void drafts_discard(void);
 
 #endif

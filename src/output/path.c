@@ -48,7 +48,7 @@ char *path_resolve(const char *name, int *descriptor)
     return NULL;
 }
 
-int path_open_temporary(void)
+int path_open_temporary(GError **error)
 {
     sigset_t all, signal_mask;
     sigfillset(&all);
@@ -57,6 +57,10 @@ int path_open_temporary(void)
     int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd >= 0)
         unlink(path);
+    else
+        error_set(error, ERROR_FILE,
+                  "cannot create a temporary file in %s: %s; set TMPDIR to a folder with room",
+                  g_get_tmp_dir(), g_strerror(errno));
     pthread_sigmask(SIG_SETMASK, &signal_mask, NULL);
     return fd;
 }

@@ -1,16 +1,17 @@
-/* path.h: names of files, and giving an open file a name. */
+/* path.h: names of files, and giving an open file a name. path_resolve and path_give stand in for realpath
+ * and link, and like them set only errno: their callers know what the failure means. */
 #ifndef FURROW_OUTPUT_PATH_H
 #define FURROW_OUTPUT_PATH_H
 
-#include <stdbool.h>
+#include "base/error.h"
 
 /* The absolute path that writing to `name` would reach, without symbolic links. The file need not exist. The
  * caller frees it. NULL, with errno, if the folder does not exist. *descriptor, unless NULL, becomes N for a
  * name like /dev/fd/N or /dev/stdout, and otherwise -1. */
 char *path_resolve(const char *name, int *descriptor);
 
-/* A file without a name in $TMPDIR; -1 and errno on failure. Call it before any thread has started. */
-int path_open_temporary(void);
+/* A file without a name in $TMPDIR, or -1. Call it before any thread has started. */
+int path_open_temporary(GError **error);
 
 bool path_names_file(const char *path, int fd);
 /* What a file that is open is called now; NULL if it has lost its name. The caller frees it. */

@@ -79,10 +79,10 @@ static bool open_file(struct input *input, const struct question *question, char
 
 static int create_temporary(void)
 {
-    int fd = path_open_temporary();
+    g_autoptr(GError) error = NULL;
+    int fd = path_open_temporary(&error);
     if (fd < 0)
-        message_error("cannot create a temporary file in %s: %s; set TMPDIR to a folder with room",
-                      g_get_tmp_dir(), g_strerror(errno));
+        message_error("%s", error->message);
     return fd;
 }
 

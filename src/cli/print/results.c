@@ -60,34 +60,34 @@ static bool is_standard_output(const char *name)
     return !name || g_str_equal(name, "-");
 }
 
-/* Takes `problem`, and returns whether there is none. */
-static bool report(char *problem)
+/* Returns false. */
+static bool report(const GError *error)
 {
-    if (problem)
-        message_error("%s", problem);
-    g_free(problem);
-    return !problem;
+    message_error("%s", error->message);
+    return false;
 }
 
-static char *name_twice(const char *name)
+static bool report_name_twice(const char *name)
 {
-    return g_strdup_printf("two outputs would both be written to %s; give each a name of its own", name);
+    message_error("two outputs would both be written to %s; give each a name of its own", name);
+    return false;
 }
 
 static bool add_result(const char *name, enum file_kind kind, bool looks_inside)
 {
     struct result *result = g_hash_table_lookup(by_name, name);
     if (result)
-        return !result->destination.path || report(name_twice(name));
+        return !result->destination.path || report_name_twice(name);
     result = g_new0(struct result, 1);
     struct destination *destination = &result->destination;
-    char *problem = destination_init(destination, name, kind);
-    if (!problem && destination->path && !g_hash_table_add(by_path, destination->path))
-        problem = name_twice(name);
-    if (!problem && looks_inside)
-        problem = destination_refusal(destination);
+    g_autoptr(GError) error = NULL;
+    bool is_writable = destination_init(destination, name, kind, &error);
     g_hash_table_insert(by_name, destination->name, result);
-    return report(problem);
+    if (!is_writable)
+        return report(error);
+    if (destination->path && !g_hash_table_add(by_path, destination->path))
+        return report_name_twice(name);
+    return !looks_inside || destination_may_replace(destination, &error) || report(error);
 }
 
 bool results_declare(const char *name, enum file_kind kind)
@@ -108,13 +108,15 @@ int results_open(const char *name)
     g_assert(result);
     const struct destination *destination = &result->destination;
     if (destination->path && result->was_opened) {
-        report(name_twice(name));
+        report_name_twice(name);
         return -1;
     }
     result->was_opened = true;
-    int fd = destination->path ? drafts_add(destination) : destination_open_stream(destination);
+    g_autoptr(GError) error = NULL;
+    int fd =
+        destination->path ? drafts_add(destination, &error) : destination_open_stream(destination, &error);
     if (fd < 0)
-        report(destination_failure(destination, errno));
+        report(error);
     return fd;
 }
 
@@ -132,7 +134,8 @@ void results_keep_earlier(void)
 
 bool results_commit(void)
 {
-    return report(drafts_commit(origin));
+    g_autoptr(GError) error = NULL;
+    return drafts_commit(origin, &error) || report(error);
 }
 
 void results_discard(void)

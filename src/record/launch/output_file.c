@@ -33,48 +33,46 @@ static void displace(struct output_file *file, const char *path)
     unlink(path);
 }
 
-/* This and the next two return NULL, or the problem. */
-static char *move_to_old(struct output_file *file)
+static bool move_to_old(struct output_file *file, GError **error)
 {
     g_autofree char *path = g_strconcat(file->destination.path, ".old", NULL);
-    g_autofree char *refusal = destination_refusal(&(struct destination){path, path, -1, FILE_TRACE});
-    if (refusal)
-        return g_strdup_printf("cannot move the earlier %s out of the way: %s", file->destination.name,
-                               refusal);
+    if (!destination_may_replace(&(struct destination){path, path, -1, FILE_TRACE}, error)) {
+        g_prefix_error(error, "cannot move the earlier %s out of the way: ", file->destination.name);
+        return false;
+    }
     file->old_path = g_steal_pointer(&path);
     displace(file, file->old_path);
-    return rename(file->destination.path, file->old_path) == 0
-               ? NULL
-               : destination_failure(&file->destination, errno);
+    return rename(file->destination.path, file->old_path) == 0 || destination_fail(&file->destination, error);
 }
 
-static char *create_regular(struct output_file *file)
+static bool create_regular(struct output_file *file, GError **error)
 {
     const char *path = file->destination.path;
-    char *problem = destination_refusal(&file->destination);
+    if (!destination_may_replace(&file->destination, error))
+        return false;
     struct stat earlier;
-    if (!problem && stat(path, &earlier) == 0) {
-        if (earlier.st_size > 0)
-            problem = move_to_old(file);
-        else
+    if (stat(path, &earlier) == 0) {
+        if (earlier.st_size == 0)
             displace(file, path);
+        else if (!move_to_old(file, error))
+            return false;
     }
-    if (problem)
-        return problem;
     file->fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    return file->fd >= 0 ? NULL : destination_failure(&file->destination, errno);
+    return file->fd >= 0 || destination_fail(&file->destination, error);
 }
 
 /* A shell may have made a file for `-o /dev/fd/3`. */
-static char *open_stream(struct output_file *file)
+static bool open_stream(struct output_file *file, GError **error)
 {
-    file->fd = destination_open_stream(&file->destination);
+    file->fd = destination_open_stream(&file->destination, error);
+    if (file->fd < 0)
+        return false;
     struct stat status;
-    if (file->fd < 0 || fstat(file->fd, &status) != 0)
-        return destination_failure(&file->destination, errno);
+    if (fstat(file->fd, &status) != 0)
+        return destination_fail(&file->destination, error);
     if (S_ISREG(status.st_mode))
         fchmod(file->fd, S_IRUSR | S_IWUSR);
-    return NULL;
+    return true;
 }
 
 bool output_file_create(struct output_file *file, const char *pattern, pid_t pid, const char *exe,
@@ -82,14 +80,12 @@ bool output_file_create(struct output_file *file, const char *pattern, pid_t pid
 {
     *file = (struct output_file){.fd = -1, .displaced_fd = -1};
     g_autofree char *name = expand(pattern, pid, exe);
-    g_autofree char *problem = destination_init(&file->destination, name, FILE_TRACE);
-    if (!problem)
-        problem = file->destination.path ? create_regular(file) : open_stream(file);
-    if (!problem)
+    if (destination_init(&file->destination, name, FILE_TRACE, error) &&
+        (file->destination.path ? create_regular(file, error) : open_stream(file, error)))
         return true;
     output_file_settle(file, false);
     destination_clear(&file->destination);
-    return error_set(error, ERROR_FILE, "%s", problem);
+    return false;
 }
 
 static void undo_creation(const struct output_file *file)
