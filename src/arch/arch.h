@@ -17,10 +17,10 @@
 #include "model/view_change.h"
 
 /* What a relocation makes the loader put into a slot of the global offset table. */
-enum relocation_kind {
-    RELOCATION_OTHER,
-    RELOCATION_SYMBOL,   /* The address of its symbol. */
-    RELOCATION_RESOLVED, /* What the function at its addend returns: an ifunc. */
+enum got_content {
+    GOT_OTHER,
+    GOT_SYMBOL,   /* The address of its symbol. */
+    GOT_RESOLVED, /* What the function at its addend returns: an ifunc. */
 };
 
 struct arch {
@@ -66,7 +66,7 @@ struct arch {
 
     /* ELF files. */
     uint16_t elf_machine;
-    enum relocation_kind (*relocation_kind)(uint32_t type);
+    enum got_content (*got_content)(uint32_t type);
     /* Where a program's thread-local variables start, counted from the thread pointer, given its PT_TLS. */
     int64_t (*thread_locals_offset)(uint64_t address, uint64_t size_bytes, uint64_t alignment);
 };
@@ -101,6 +101,16 @@ static inline unsigned arch_call_stack_bytes(const struct arch *arch, unsigned a
     unsigned spilled =
         argument_count > arch->argument_registers ? argument_count - arch->argument_registers : 0;
     return RETURN_ADDRESS_BYTES + spilled * (unsigned)sizeof(uint64_t);
+}
+
+/* Like expansion_start, but for any operation that makes accesses. */
+static inline void arch_start_expansion(const struct arch *arch, struct expansion *expansion,
+                                        const struct op *op, const uint64_t *registers,
+                                        const struct xstate_layout *xstate)
+{
+    expansion_start(expansion, op, registers);
+    if (op->code == OP_XSTATE)
+        expansion->size = arch->saved_state_bytes(xstate, registers[op->target], registers[op->index]);
 }
 
 #endif

@@ -1,9 +1,5 @@
 #include "model/recipe.h"
 
-#include <glib.h>
-
-enum { XSTATE_MIN_BYTES = 576, XSTATE_FIRST_EXTENDED = 2, XSTATE_COMPACTED_BIT = 63, XSTATE_ALIGNMENT = 64 };
-
 static bool string_runs_backwards(const struct op *op, const uint64_t *registers)
 {
     return registers[op->target] >> 63;
@@ -37,27 +33,7 @@ bool op_count_accesses(const struct op *op, const uint64_t *registers, uint64_t 
     return true;
 }
 
-static uint32_t xstate_bytes(const struct xstate_layout *layout, uint64_t wanted, uint64_t present)
-{
-    bool compacted = present >> XSTATE_COMPACTED_BIT;
-    uint64_t held = compacted ? present & layout->enabled : layout->enabled;
-    uint32_t position = XSTATE_MIN_BYTES, end = XSTATE_MIN_BYTES;
-    for (unsigned i = XSTATE_FIRST_EXTENDED; i < XSTATE_COMPACTED_BIT; i++) {
-        if (!(held >> i & 1))
-            continue;
-        if (!compacted)
-            position = layout->offset[i];
-        else if (layout->aligned >> i & 1)
-            position = (position + XSTATE_ALIGNMENT - 1) / XSTATE_ALIGNMENT * XSTATE_ALIGNMENT;
-        position += layout->size[i];
-        if (wanted >> i & 1)
-            end = MAX(end, position);
-    }
-    return end;
-}
-
-void expansion_start(struct expansion *expansion, const struct op *op, const uint64_t *registers,
-                     const struct xstate_layout *xstate)
+void expansion_start(struct expansion *expansion, const struct op *op, const uint64_t *registers)
 {
     *expansion = (struct expansion){.op = op, .left = 1, .size = op->size};
     expansion->address[0] = op_address(op, registers);
@@ -70,7 +46,6 @@ void expansion_start(struct expansion *expansion, const struct op *op, const uin
         expansion->left = enabled_lanes(op, registers);
     } else if (op->code == OP_XSTATE) {
         expansion->address[0] = registers[op->base];
-        expansion->size = xstate_bytes(xstate, registers[op->target], registers[op->index]);
     }
 }
 

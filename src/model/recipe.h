@@ -145,8 +145,8 @@ struct expansion {
     bool second; /* The next is a string element's second. */
 };
 
-void expansion_start(struct expansion *expansion, const struct op *op, const uint64_t *registers,
-                     const struct xstate_layout *xstate);
+/* The size of an OP_XSTATE depends on the architecture, and is left to arch_start_expansion. */
+void expansion_start(struct expansion *expansion, const struct op *op, const uint64_t *registers);
 bool expansion_next(struct expansion *expansion, struct access *access);
 
 #endif

@@ -1,8 +1,7 @@
 /* events.c: turns one thread's events into changes of its space. */
 #include "objects/objects_private.h"
 
-/* Of Linux on x86-64, wherever the trace is read. */
-enum { CALL_EXIT = 60, RED_ZONE_BYTES = 128 };
+#include "arch/arch.h"
 
 enum {
     NAMED_LAYERS = LAYER_BIT(LAYER_MARKS) | LAYER_BIT(LAYER_ARGUMENTS),
@@ -197,12 +196,13 @@ static void end_thread(struct objects *objects, struct object_thread *thread)
 void object_thread_apply(struct objects *objects, struct object_thread *thread, const struct event *event,
                          const struct call_frame *stack)
 {
+    const struct arch *arch = trace_info(objects->trace)->arch;
     switch (event->type) {
     case EVENT_STATE:
         set_fs_base(objects, thread, event->state.thread_pointer);
         /* No return is seen in a gap. */
-        object_thread_unwind(thread,
-                             event->state.stack_pointer - (event->state.ends_frame ? 0 : RED_ZONE_BYTES));
+        object_thread_unwind(thread, event->state.stack_pointer -
+                                         (event->state.ends_frame ? 0 : arch->red_zone_bytes));
         break;
     case EVENT_SIGNAL_STACK:
         set_signal_stack(objects, thread, event->signal_stack.address, event->signal_stack.size);
@@ -220,7 +220,7 @@ void object_thread_apply(struct objects *objects, struct object_thread *thread, 
         capture(objects, thread, &event->call);
         break;
     case EVENT_SYSCALL:
-        if (event->syscall.number == CALL_EXIT)
+        if (arch_event_ends_thread(arch, event))
             end_thread(objects, thread);
         break;
     default:

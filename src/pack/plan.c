@@ -114,7 +114,8 @@ static void drop(struct planner *planner, struct planned_thread *thread, const s
     /* A chunk's first event comes before it says what window it is in. */
     thread->is_keeping &= thread->events_seen == 0;
     struct event event = *batch->event;
-    if (!retention_wants(&event) || !planner->plan->kept_images[batch->image] ||
+    if (!retention_wants(trace_info(planner->plan->trace)->arch, &event) ||
+        !planner->plan->kept_images[batch->image] ||
         (event.type == EVENT_SPAWN &&
          !g_hash_table_contains(planner->spawns, spawn_key(batch->thread, event.spawn.serial))))
         return;

@@ -130,7 +130,8 @@ static bool has_warmup(const struct trace_info *info)
 
 static struct path_profile *read_all_paths(struct selection *selection)
 {
-    struct path_profile *profile = path_profile_new(&(struct path_options){0});
+    struct path_profile *profile =
+        path_profile_new(trace_info(selection_trace(selection))->arch, &(struct path_options){0});
     struct scan *scan = scan_new(selection, PATHS_SCAN_REQUEST);
     for (const struct batch *batch; (batch = scan_next(scan));)
         path_profile_add(profile, batch);

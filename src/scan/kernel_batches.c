@@ -1,8 +1,6 @@
 /* kernel_batches.c: pairs each thread's system call instruction with the events that follow it. */
 #include "scan/kernel_batches.h"
 
-#include "arch/x86_64/kernel_writes.h"
-
 /* A thread's latest, until it runs another instruction. */
 struct open_call {
     uint64_t instr, pc;
@@ -17,6 +15,7 @@ struct range {
 };
 
 struct kernel_batches {
+    const struct arch *arch;
     GHashTable *calls; /* By thread. */
     bool met_pointers;
 
@@ -25,9 +24,10 @@ struct kernel_batches {
     guint next_range;
 };
 
-struct kernel_batches *kernel_batches_new(void)
+struct kernel_batches *kernel_batches_new(const struct arch *arch)
 {
     struct kernel_batches *batches = g_new0(struct kernel_batches, 1);
+    batches->arch = arch;
     batches->calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     batches->ranges = g_array_new(false, false, sizeof(struct range));
     return batches;
@@ -71,8 +71,8 @@ static void take_event(struct kernel_batches *batches, struct open_call *open, c
         memcpy(open->call.arguments, event->syscall.arguments, sizeof open->call.arguments);
     } else if (event->type == EVENT_SYSCALL_RESULT) {
         open->call.result = event->syscall_result.value;
-        kernel_writes_list(&open->call, (struct write_listener){add_range, batches->ranges});
-        batches->met_pointers |= kernel_writes_hide(&open->call);
+        batches->arch->list_kernel_writes(&open->call, (struct write_listener){add_range, batches->ranges});
+        batches->met_pointers |= batches->arch->hides_kernel_writes(&open->call);
     } else if (event->type == EVENT_KERNEL_WRITE && event->kernel_write.size > 0 &&
                event->kernel_write.size <= INT32_MAX) {
         add_range(batches->ranges, event->kernel_write.address, event->kernel_write.size);

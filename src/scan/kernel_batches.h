@@ -3,11 +3,12 @@
 #ifndef FURROW_SCAN_KERNEL_BATCHES_H
 #define FURROW_SCAN_KERNEL_BATCHES_H
 
+#include "arch/arch.h"
 #include "scan/scan.h"
 
 struct kernel_batches;
 
-struct kernel_batches *kernel_batches_new(void);
+struct kernel_batches *kernel_batches_new(const struct arch *arch);
 void kernel_batches_free(struct kernel_batches *batches); /* Accepts NULL. */
 
 /* Takes each batch of a scan, and the events that are out of scope too. */

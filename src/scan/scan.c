@@ -73,7 +73,7 @@ static void add_annotators(struct scan *scan)
     struct selection *selection = scan->loom.selection;
     const struct scan_request *request = &scan->loom.purpose.request;
     if (request->kernel_writes)
-        scan->kernel_batches = kernel_batches_new();
+        scan->kernel_batches = kernel_batches_new(trace_info(selection_trace(selection))->arch);
     if (request->variants)
         scan->variants = g_new0(struct variants, 1);
     if (request->memory || selection->shared)

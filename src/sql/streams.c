@@ -1,5 +1,5 @@
 /* streams.c: the tables that are decoded as they are read: accesses and events. */
-#include "arch/x86_64/syscall_names.h"
+#include "arch/arch.h"
 #include "model/event_kinds.h"
 #include "model/words.h"
 #include "scan/scan.h"
@@ -141,7 +141,7 @@ static void give_event_name(const struct database *database, const struct event 
 {
     enum event_subject subject = event_kind_of(event->type)->subject;
     const struct syscall_name *call =
-        subject == SUBJECT_SYSCALL ? syscall_name_of(event->syscall.number) : NULL;
+        subject == SUBJECT_SYSCALL ? database->info->arch->syscall_name(event->syscall.number) : NULL;
     if (call)
         sqlite3_result_text(result, call->name, -1, SQLITE_STATIC);
     else if (subject == SUBJECT_SYNC_CALL)

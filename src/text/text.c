@@ -69,8 +69,8 @@ char *text_command(const char *const *argv)
     return g_string_free(out, false);
 }
 
-char *text_signal(int number)
+char *text_signal(const struct arch *arch, int number)
 {
-    const char *name = sigabbrev_np(number);
-    return name ? g_strconcat("SIG", name, NULL) : g_strdup_printf("signal %d", number);
+    const char *name = arch->signal_name(number);
+    return name ? g_strdup(name) : g_strdup_printf("signal %d", number);
 }

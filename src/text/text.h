@@ -5,6 +5,8 @@
 
 #include <glib.h>
 
+#include "arch/arch.h"
+
 /* The length of the printable character at `text`, or 0 if there is none. */
 size_t text_printable_bytes(const char *text);
 
@@ -19,6 +21,6 @@ char *text_shell_word(const char *word);
 char *text_command(const char *const *argv);
 
 /* "SIGSEGV", or "signal 40" for one that has no name. */
-char *text_signal(int number);
+char *text_signal(const struct arch *arch, int number);
 
 #endif

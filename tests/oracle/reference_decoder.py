@@ -311,6 +311,11 @@ def read_recording(head, trace):
         head.at = head.data.index(0, head.at) + 1
     enabled, aligned = head.numbers(2)
     trace.xstate = recipes.Xstate(aligned, {bit: head.numbers(2) for bit in range(64) if enabled >> bit & 1})
+    for _ in ("has windows", "is packed"):
+        if head:
+            head.number()
+    architecture = head.take(head.data.index(0, head.at) - head.at) if head else b"x86-64"
+    assert architecture == b"x86-64", f"unknown architecture {architecture!r}"
 
 
 def read_trace(data):

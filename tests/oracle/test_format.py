@@ -49,3 +49,11 @@ def test_blocks_serve_every_run_of_a_program_that_stays_in_place(furrow):
         return len(reference_decoder.read_trace(trace.read_bytes()).blocks)
 
     assert block_count(20) < 10 * block_count(1)
+
+
+def test_recorded_and_packed_traces_name_their_architecture(furrow):
+    recorded, packed = furrow.record("/bin/true").trace, furrow.folder / "packed.furrow"
+    furrow("pack", "-o", packed, GOLDEN / "family.furrow")
+    for trace in (recorded, packed):
+        kind, head, _ = next(reference_decoder.frames(trace.read_bytes()))
+        assert kind == reference_decoder.RECORDING and head.data.endswith(b"x86-64\0")

@@ -1,5 +1,6 @@
 #include "random_run.h"
 
+#include "arch/arch.h"
 #include "model/event_kinds.h"
 #include "model/recipe.h"
 #include "trace/codec/event_codec.h"
@@ -160,7 +161,7 @@ static uint64_t random_value(struct runner *runner, const struct op *load, unsig
 static void expect_accesses(struct runner *runner, const struct op *op, struct expected_row row)
 {
     struct expansion expansion;
-    expansion_start(&expansion, op, runner->registers, &sample_xstate);
+    arch_start_expansion(&arch_x86_64, &expansion, op, runner->registers, &sample_xstate);
     for (struct access access; expansion_next(&expansion, &access);) {
         row = (struct expected_row){row.instr, access.address, row.pc, access.size, access.kind};
         g_array_append_val(runner->run->rows[runner->thread], row);

@@ -109,7 +109,7 @@ static void end_track(void *context, struct track *track)
     g_free(open);
 }
 
-struct path_profile *path_profile_new(const struct path_options *options)
+struct path_profile *path_profile_new(const struct arch *arch, const struct path_options *options)
 {
     struct path_profile *profile = g_new0(struct path_profile, 1);
     basic_blocks_init(&profile->blocks, options->by_pc);
@@ -120,8 +120,9 @@ struct path_profile *path_profile_new(const struct path_options *options)
     reader->cutter = cutter_new(&profile->paths);
     if (!options->strata && !options->on_pass)
         reader->shortcuts = shortcuts_new(&profile->blocks, reader->cutter, count_path, profile);
-    reader->tracks = tracks_new(&profile->blocks, &(struct track_sink){take_blocks, end_track, profile,
-                                                                       reader->shortcuts ? take_runs : NULL});
+    reader->tracks = tracks_new(
+        arch, &profile->blocks,
+        &(struct track_sink){take_blocks, end_track, profile, reader->shortcuts ? take_runs : NULL});
     return profile;
 }
 

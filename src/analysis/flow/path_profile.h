@@ -2,7 +2,7 @@
  * repeat. Every instruction is in exactly one. Memory follows the number of distinct paths. Use a profile
  * from one thread at a time.
  *
- *     struct path_profile *profile = path_profile_new(&(struct path_options){0});
+ *     struct path_profile *profile = path_profile_new(arch, &(struct path_options){0});
  *     for (const struct batch *batch; (batch = scan_next(scan));)       with PATHS_SCAN_REQUEST
  *         path_profile_add(profile, batch);
  *     path_profile_finish(profile);
@@ -40,7 +40,7 @@ struct path_profile {
     struct path_reader *reader;
 };
 
-struct path_profile *path_profile_new(const struct path_options *options);
+struct path_profile *path_profile_new(const struct arch *arch, const struct path_options *options);
 void path_profile_free(struct path_profile *profile); /* Accepts NULL. */
 
 void path_profile_add(struct path_profile *profile, const struct batch *batch);

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-enum { BATCH_BLOCKS = 4096, SYSCALL_EXIT = 60, SYSCALL_EXIT_GROUP = 231 };
+enum { BATCH_BLOCKS = 4096 };
 
 struct flow {
     struct track track;
@@ -21,6 +21,7 @@ struct thread_flows {
 };
 
 struct tracks {
+    const struct arch *arch;
     struct basic_blocks *blocks;
     struct track_sink sink;
     GArray *threads; /* Of struct thread_flows. */
@@ -33,9 +34,10 @@ struct tracks {
     uint32_t batch[BATCH_BLOCKS + COMPLETED_MAX_BLOCKS + SPLIT_READ_SLACK];
 };
 
-struct tracks *tracks_new(struct basic_blocks *blocks, const struct track_sink *sink)
+struct tracks *tracks_new(const struct arch *arch, struct basic_blocks *blocks, const struct track_sink *sink)
 {
     struct tracks *tracks = g_new0(struct tracks, 1);
+    tracks->arch = arch;
     tracks->blocks = blocks;
     tracks->sink = *sink;
     tracks->threads = g_array_new(false, true, sizeof(struct thread_flows));
@@ -203,7 +205,7 @@ static void add_event(struct tracks *tracks, struct thread_flows *flows, const s
         leave_handler(tracks, flows, batch, event->signal_return.pc);
         break;
     case EVENT_SYSCALL:
-        if (event->syscall.number == SYSCALL_EXIT || event->syscall.number == SYSCALL_EXIT_GROUP)
+        if (arch_event_has_effect(tracks->arch, event, SYSCALL_ENDS_THREAD | SYSCALL_ENDS_PROCESS))
             end_flows(tracks, flows);
         break;
     case EVENT_WINDOW:
@@ -255,7 +257,7 @@ void tracks_finish(struct tracks *tracks)
 
 void tracks_read(struct selection *selection, struct basic_blocks *blocks, const struct track_sink *sink)
 {
-    struct tracks *tracks = tracks_new(blocks, sink);
+    struct tracks *tracks = tracks_new(trace_info(selection_trace(selection))->arch, blocks, sink);
     struct scan *scan = scan_new(selection, TRACKS_SCAN_REQUEST);
     for (const struct batch *batch; (batch = scan_next(scan));)
         tracks_add(tracks, batch);

@@ -7,6 +7,7 @@
 #define FURROW_ANALYSIS_FLOW_TRACKS_H
 
 #include "analysis/flow/basic_blocks.h"
+#include "arch/arch.h"
 
 #define TRACKS_SCAN_REQUEST ((struct scan_request){.flow = true, .events = true, .only_in_function = true})
 
@@ -36,7 +37,8 @@ struct track_sink {
 struct tracks;
 
 /* `blocks` is borrowed, and grows. */
-struct tracks *tracks_new(struct basic_blocks *blocks, const struct track_sink *sink);
+struct tracks *tracks_new(const struct arch *arch, struct basic_blocks *blocks,
+                          const struct track_sink *sink);
 void tracks_add(struct tracks *tracks, const struct batch *batch);
 /* Hands over the whole blocks that are being held back to make a batch. */
 void tracks_flush(struct tracks *tracks);

@@ -99,12 +99,13 @@ static void *run(const struct analysis_input *input, const void *given, GError *
     bool in_sequence = settings->view == VIEW_SEQUENCE;
     g_autoptr(GArray) held = g_array_new(false, true, sizeof(struct path_pass));
     struct sequence sequence = {in_sequence ? &settings->sink : NULL, held};
-    struct path_profile *profile = path_profile_new(&(struct path_options){
-        .by_pc = in_sequence,
-        .strata = settings->view == VIEW_STRATA,
-        .on_pass = in_sequence ? hold_pass : NULL,
-        .context = &sequence,
-    });
+    struct path_profile *profile = path_profile_new(trace_info(selection_trace(input->selection))->arch,
+                                                    &(struct path_options){
+                                                        .by_pc = in_sequence,
+                                                        .strata = settings->view == VIEW_STRATA,
+                                                        .on_pass = in_sequence ? hold_pass : NULL,
+                                                        .context = &sequence,
+                                                    });
     bool is_whole = read_paths(input->selection, profile, &sequence);
     if (profile->instructions == 0) {
         path_profile_free(profile);

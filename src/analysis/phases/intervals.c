@@ -137,8 +137,8 @@ static void take_pass(void *context, const struct path_pass *pass)
 static void read_intervals(struct finder *finder, struct selection *selection)
 {
     struct path_profile *profile = finder->intervals->profile;
-    struct tracks *tracks =
-        tracks_new(&finder->blocks, &(struct track_sink){.take = take_blocks, .context = finder});
+    struct tracks *tracks = tracks_new(trace_info(selection_trace(selection))->arch, &finder->blocks,
+                                       &(struct track_sink){.take = take_blocks, .context = finder});
     struct scan *scan = scan_new(selection, TRACKS_SCAN_REQUEST);
     for (const struct batch *batch; !finder->overflowed && (batch = scan_next(scan));) {
         if (batch->warmup)
@@ -190,7 +190,8 @@ static bool find_intervals(struct intervals *intervals, struct selection *select
     finder.path_tally = tally_new(options->length, take_path_vector, &finder);
     if (options->with_paths)
         intervals->profile =
-            path_profile_new(&(struct path_options){.on_pass = take_pass, .context = &finder});
+            path_profile_new(trace_info(selection_trace(selection))->arch,
+                             &(struct path_options){.on_pass = take_pass, .context = &finder});
     read_intervals(&finder, selection);
     tally_finish(finder.block_tally);
     tally_finish(finder.path_tally);

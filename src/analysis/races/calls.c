@@ -1,9 +1,10 @@
 /* calls.c: what each call orders. A release counts from the call's start, and an acquire from its return. */
 #include "analysis/races/detector.h"
 
+#include "arch/arch.h"
 #include "model/sync_calls.h"
 
-enum { OWNER_DIED = 130, SERIAL_THREAD = -1, FIRST_OWN_DESCRIPTOR = 3 }; /* Of Linux, wherever this runs. */
+enum { SERIAL_THREAD = -1, FIRST_OWN_DESCRIPTOR = 3 }; /* The same on every architecture. */
 
 static void await(struct race_thread *thread, struct sync *sync)
 {
@@ -130,7 +131,8 @@ static void end_on_object(struct race_thread *thread, enum sync_call call, struc
         end_once(thread, sync);
         return;
     }
-    if (call == SYNC_MUTEX_LOCK && result == OWNER_DIED)
+    if (call == SYNC_MUTEX_LOCK &&
+        result == trace_info(thread->process->races->trace)->arch->owner_died_error)
         thread_acquire_all(thread, false);
     if (call != SYNC_LOCK && (result == 0) == (call == SYNC_OMP_TEST_LOCK))
         return;
@@ -180,41 +182,20 @@ void calls_enter_code(struct race_thread *thread, uint64_t pc)
     }
 }
 
-enum { SENDS = 1, RECEIVES = 2, ON_DESCRIPTOR = 4, OPENS = 8, CLOSES = 16 };
-
 /* A trace does not say which descriptors are the two ends of a pipe, so all channels count as one. */
-// clang-format off
-static const uint8_t system_calls[] = {
-    [1]   = SENDS | ON_DESCRIPTOR,    /* write */
-    [20]  = SENDS | ON_DESCRIPTOR,    /* writev */
-    [44]  = SENDS, [46] = SENDS, [307] = SENDS,                /* sendto, sendmsg, sendmmsg */
-    [62]  = SENDS, [234] = SENDS, [297] = SENDS,               /* kill, tgkill, rt_tgsigqueueinfo */
-    [233] = SENDS, [242] = SENDS,                              /* epoll_ctl, mq_timedsend */
-    [0]   = RECEIVES | ON_DESCRIPTOR, /* read */
-    [19]  = RECEIVES | ON_DESCRIPTOR, /* readv */
-    [45]  = RECEIVES, [47] = RECEIVES, [299] = RECEIVES,       /* recvfrom, recvmsg, recvmmsg */
-    [7]   = RECEIVES, [271] = RECEIVES,                        /* poll, ppoll */
-    [23]  = RECEIVES, [270] = RECEIVES,                        /* select, pselect6 */
-    [232] = RECEIVES, [281] = RECEIVES, [441] = RECEIVES,      /* epoll_wait, epoll_pwait, epoll_pwait2 */
-    [128] = RECEIVES, [243] = RECEIVES,                        /* rt_sigtimedwait, mq_timedreceive */
-    [2]   = OPENS, [85] = OPENS, [257] = OPENS, [437] = OPENS, /* open, creat, openat, openat2 */
-    [3]   = SENDS | ON_DESCRIPTOR | CLOSES,
-};
-// clang-format on
-
 void calls_begin_system(struct race_thread *thread, const struct syscall_event *call)
 {
     struct process *process = thread->process;
-    unsigned effects = call->number < G_N_ELEMENTS(system_calls) ? system_calls[call->number] : 0;
+    unsigned effects = trace_info(process->races->trace)->arch->syscall_effects(call->number);
     void *descriptor = GUINT_TO_POINTER((uint32_t)call->arguments[0]);
-    if (effects & ON_DESCRIPTOR && ((uint32_t)call->arguments[0] < FIRST_OWN_DESCRIPTOR ||
-                                    g_hash_table_contains(process->files, descriptor)))
-        effects &= ~(SENDS | RECEIVES);
-    if (effects & CLOSES)
+    if (effects & SYSCALL_ON_DESCRIPTOR && ((uint32_t)call->arguments[0] < FIRST_OWN_DESCRIPTOR ||
+                                            g_hash_table_contains(process->files, descriptor)))
+        effects &= ~(SYSCALL_SENDS | SYSCALL_RECEIVES);
+    if (effects & SYSCALL_CLOSES)
         g_hash_table_remove(process->files, descriptor);
     thread->system_effects = effects;
     thread->is_in_kernel = true;
-    if (effects & SENDS)
+    if (effects & SYSCALL_SENDS)
         thread_release(thread, &process->channels->clock);
     else
         thread_tick(thread); /* So that a load of the current epoch is a recent one. */
@@ -227,8 +208,8 @@ void calls_end_system(struct race_thread *thread, uint64_t result)
     thread->is_in_kernel = false;
     if ((int64_t)result < 0)
         return;
-    if (effects & OPENS)
+    if (effects & SYSCALL_OPENS)
         g_hash_table_add(thread->process->files, GUINT_TO_POINTER((uint32_t)result));
-    if (effects & RECEIVES && (result > 0 || effects & ON_DESCRIPTOR))
+    if (effects & SYSCALL_RECEIVES && (result > 0 || effects & SYSCALL_ON_DESCRIPTOR))
         thread_acquire(thread, &thread->process->channels->clock);
 }

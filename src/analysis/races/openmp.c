@@ -3,9 +3,10 @@
  * body that overlap in time share their clocks. */
 #include "analysis/races/detector.h"
 
+#include "arch/arch.h"
 #include "model/sync_calls.h"
 
-enum { TASK_ARGUMENT_BYTES = 40 }; /* GOMP_task's return address and stack arguments. */
+enum { TASK_ARGUMENTS = 10 }; /* Of GOMP_task. */
 
 struct body {
     uint64_t pc;
@@ -207,7 +208,8 @@ void openmp_unwind(struct race_thread *thread, uint32_t depth)
 void openmp_watch_task(struct race_thread *thread, const struct batch *batch)
 {
     const struct callback *caller = last_callback(thread);
-    uint64_t first = thread->new_task.return_slot + TASK_ARGUMENT_BYTES;
+    const struct arch *arch = trace_info(thread->process->races->trace)->arch;
+    uint64_t first = thread->new_task.return_slot + arch_call_stack_bytes(arch, TASK_ARGUMENTS);
     for (size_t i = 0; caller && i < batch->accesses.count; i++) {
         if (batch->accesses.address[i] >= first && batch->accesses.address[i] < caller->return_slot &&
             sites_pc_owner(thread->process, batch->accesses.pc[i]) == OWNER_OPENMP)

@@ -1,11 +1,10 @@
 /* races.c: hands each batch of the scan to the part that it concerns. */
 #include "analysis/races/detector.h"
 
+#include "arch/arch.h"
 #include "scan/memory/views.h"
 #include "scan/skipping.h"
 #include "trace/read/live.h"
-
-enum { CALL_EXIT = 60 }; /* Of Linux on x86-64. */
 
 static void take_event(struct race_thread *thread, const struct batch *batch)
 {
@@ -139,7 +138,7 @@ static bool take_batch(struct races *races, const struct batch *batch)
         thread->has_missed |= batch->instr > 0 || trace_info(races->trace)->recording.has_windows;
     if (batch->type == BATCH_EVENT) {
         take_event(thread, batch);
-        if (batch->event->type == EVENT_SYSCALL && batch->event->syscall.number == CALL_EXIT)
+        if (arch_event_ends_thread(trace_info(races->trace)->arch, batch->event))
             threads_exit(thread);
         else
             scan_skip_plain_instructions(races->scan, may_hurry(thread));

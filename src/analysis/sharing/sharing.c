@@ -3,9 +3,7 @@
 
 #include "analysis/sharing/lines.h"
 #include "analysis/support/references.h"
-
-/* Of Linux on x86-64, wherever the trace is read. */
-enum { CALL_EXIT = 60, CALL_EXIT_GROUP = 231 };
+#include "arch/arch.h"
 
 struct finder {
     struct sharing *sharing;
@@ -184,9 +182,10 @@ static void take_system_call(struct finder *finder, uint64_t number)
 {
     const struct batch *batch = finder->batch;
     const struct image *image = &trace_info(finder->trace)->images[batch->image];
-    if (number == CALL_EXIT)
+    unsigned effects = trace_info(finder->trace)->arch->syscall_effects(number);
+    if (effects & SYSCALL_ENDS_THREAD)
         lives_end(&finder->lives, batch->thread);
-    if (number != CALL_EXIT_GROUP)
+    if (!(effects & SYSCALL_ENDS_PROCESS))
         return;
     for (size_t i = 0; i < image->thread_count; i++) {
         if (!life_of(&finder->lives, image->threads[i])->end_order)

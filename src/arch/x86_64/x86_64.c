@@ -6,11 +6,11 @@
 #include "arch/x86_64/kernel_writes.h"
 #include "arch/x86_64/view_calls.h"
 
-static enum relocation_kind relocation_kind(uint32_t type)
+static enum got_content got_content(uint32_t type)
 {
     if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
-        return RELOCATION_SYMBOL;
-    return type == R_X86_64_IRELATIVE ? RELOCATION_RESOLVED : RELOCATION_OTHER;
+        return GOT_SYMBOL;
+    return type == R_X86_64_IRELATIVE ? GOT_RESOLVED : GOT_OTHER;
 }
 
 /* A program's block ends as near below the fs base as its alignment allows. */
@@ -48,6 +48,6 @@ const struct arch arch_x86_64 = {
     .plt_entry_alignment = 8,
 
     .elf_machine = EM_X86_64,
-    .relocation_kind = relocation_kind,
+    .got_content = got_content,
     .thread_locals_offset = thread_locals_offset,
 };

@@ -1,13 +1,12 @@
 /* views_of_calls.c: one scan of all events, in time order. */
 #include "scan/memory/views_of_calls.h"
 
+#include "arch/arch.h"
 #include "base/map64.h"
 #include "select/selection_private.h"
 
-/* Of Linux on x86-64, wherever the trace is read. */
-enum { CALL_SHMGET = 29, PAGE_BYTES = 4096 };
-
 struct finder {
+    const struct arch *arch;
     GArray *changes;
     GHashTable *calls;          /* By thread: its EVENT_SYSCALL that has no result yet. */
     struct map64 children;      /* By creator and serial: the image that a spawn starts, plus 1. */
@@ -25,7 +24,7 @@ static void complete_map(struct finder *finder, struct view_change *change)
 {
     if (change->object.device == DEVICE_SEGMENTS) {
         uint64_t size = map64_get(&finder->segment_sizes, change->object.inode);
-        change->size = MIN(size, UINT64_MAX - change->address) & -(uint64_t)PAGE_BYTES;
+        change->size = round_down_to_page(MIN(size, UINT64_MAX - change->address));
         finder->lacks_size |= size == 0;
         return;
     }
@@ -40,13 +39,13 @@ static void complete_map(struct finder *finder, struct view_change *change)
 static void take_result(struct finder *finder, const struct batch *batch, const struct event *call)
 {
     const uint64_t *arguments = call->syscall.arguments, result = batch->event->syscall_result.value;
-    if (call->syscall.number == CALL_SHMGET && result <= INT32_MAX && arguments[1] &&
-        arguments[1] <= INT64_MAX) {
+    if (arch_event_has_effect(finder->arch, call, SYSCALL_GETS_SEGMENT) && result <= INT32_MAX &&
+        arguments[1] && arguments[1] <= INT64_MAX) {
         uint64_t *size = map64_at(&finder->segment_sizes, result);
-        *size = MAX(*size, arguments[1] + PAGE_BYTES - 1);
+        *size = MAX(*size, arguments[1] + KERNEL_PAGE_BYTES - 1);
     }
     struct view_change changes[MAX_VIEW_CHANGES];
-    unsigned count = view_changes_of_call(call->syscall.number, arguments, result, changes);
+    unsigned count = finder->arch->view_changes(call->syscall.number, arguments, result, changes);
     for (struct view_change *change = changes; change < changes + count; change++) {
         change->image = batch->image;
         change->ticks = batch->event->ticks;
@@ -101,7 +100,7 @@ GArray *views_of_calls(struct trace *trace, bool *may_miss)
 {
     const struct trace_info *info = trace_info(trace);
     g_autoptr(GHashTable) calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct finder finder = {g_array_new(false, false, sizeof(struct view_change)), calls,
+    struct finder finder = {info->arch, g_array_new(false, false, sizeof(struct view_change)), calls,
                             .file_mapper = NO_IMAGE};
     for (size_t i = 0; i < info->image_count; i++) {
         if (info->images[i].start.origin != ORIGIN_FORK || info->images[i].thread_count == 0)

@@ -173,11 +173,11 @@ static void name_slots(const struct arch *arch, Elf *elf, Elf_Scn *section, uint
     size_t count = 0;
     const Elf64_Rela *relocations = section_items(section, sizeof *relocations, &count);
     for (size_t i = 0; i < count; i++) {
-        enum relocation_kind kind = arch->relocation_kind(ELF64_R_TYPE(relocations[i].r_info));
+        enum got_content kind = arch->got_content(ELF64_R_TYPE(relocations[i].r_info));
         const char *name = NULL;
-        if (kind == RELOCATION_RESOLVED)
+        if (kind == GOT_RESOLVED)
             name = name_at(sorted, (uint64_t)relocations[i].r_addend);
-        else if (kind == RELOCATION_SYMBOL)
+        else if (kind == GOT_SYMBOL)
             name = table_name(&table, ELF64_R_SYM(relocations[i].r_info));
         if (name)
             g_hash_table_insert(slots, (gpointer)&relocations[i].r_offset, (gpointer)name);

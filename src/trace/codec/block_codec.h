@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "model/block.h"
+#include "model/model.h"
 
 enum { FRAME_MAX_BLOCKS = 1024 };
 
@@ -37,7 +38,8 @@ struct shape_table *shape_table_open(struct cursor body, const struct block_span
 void shape_table_free(struct shape_table *table); /* Accepts NULL. */
 size_t shape_table_bytes(const struct shape_table *table);
 /* The shape as a block with a bias of 0, to be freed with g_free. NULL if it is malformed. */
-struct block *shape_table_build(const struct shape_table *table, uint32_t index);
+struct block *shape_table_build(const struct shape_table *table, uint32_t index,
+                                enum architecture architecture);
 size_t shape_table_shape_bytes(const struct shape_table *table, uint32_t index); /* What that will take. */
 
 static inline size_t shape_bytes(const struct block *shape)

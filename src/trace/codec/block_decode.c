@@ -168,7 +168,8 @@ static bool read_instructions(struct cursor *columns, struct block *shape, struc
 }
 
 /* One allocation. Opening has shown that every column is long enough. */
-struct block *shape_table_build(const struct shape_table *table, uint32_t index)
+struct block *shape_table_build(const struct shape_table *table, uint32_t index,
+                                enum architecture architecture)
 {
     g_assert(index < table->count);
     const struct shape_entry *entry = &table->entries[index];
@@ -177,7 +178,8 @@ struct block *shape_table_build(const struct shape_table *table, uint32_t index)
         columns[i] = cursor_over(table->columns[i].bytes, table->columns[i].size);
         cursor_take(&columns[i], entry->starts[i]);
     }
-    struct block counts = {.pc = entry->address, .code = columns[COLUMN_CODE].at};
+    struct block counts = {
+        .pc = entry->address, .architecture = architecture, .code = columns[COLUMN_CODE].at};
     struct block_exit exits[BLOCK_MAX_EXITS];
     read_counts(&columns[COLUMN_COUNTS], table->module_count, &counts, exits);
 

@@ -1,5 +1,6 @@
 #include "trace/codec/head_codec.h"
 
+#include "arch/arch.h"
 #include "trace/codec/records.h"
 #include "trace/codec/stretch_codec.h"
 
@@ -27,9 +28,10 @@ void head_put_recording(struct buffer *head, const struct recording *recording)
     }
     buffer_put_number(head, recording->has_windows);
     buffer_put_number(head, recording->is_packed);
+    buffer_put_string(head, architectures[recording->architecture]->name);
 }
 
-struct recording head_read_recording(struct cursor *in)
+struct recording head_read_recording(struct cursor *in, const char **architecture_name)
 {
     struct recording recording = {.detail = (enum detail)cursor_at_most(in, DETAIL_EVENTS)};
     recording.start_ticks = cursor_number(in);
@@ -46,6 +48,9 @@ struct recording head_read_recording(struct cursor *in)
     }
     recording.has_windows = cursor_at_most(in, 1);
     recording.is_packed = in->at < in->end && cursor_at_most(in, 1);
+    *architecture_name = in->at < in->end ? cursor_string(in) : arch_x86_64.name;
+    const struct arch *arch = arch_named(*architecture_name);
+    recording.architecture = arch ? arch->id : ARCHITECTURES;
     return recording;
 }
 

@@ -22,7 +22,8 @@ struct chunk_head {
 };
 
 void head_put_recording(struct buffer *head, const struct recording *recording);
-struct recording head_read_recording(struct cursor *in);
+/* An architecture that this reader does not know is returned as ARCHITECTURES. */
+struct recording head_read_recording(struct cursor *in, const char **architecture_name);
 
 void head_put_image(struct buffer *head, const struct image_start *image);
 /* The caller frees the array `argv` with g_free, even on failure. */

@@ -193,7 +193,8 @@ struct block *block_frames_build(struct block_frames *frames, uint32_t number)
     struct block_frame *frame = frame_with_table(frames, number);
     if (!frame)
         return NULL;
-    struct block *shape = shape_table_build(frame->table, number - frame->span.first_shape);
+    struct block *shape =
+        shape_table_build(frame->table, number - frame->span.first_shape, frames->architecture);
     if (!shape) {
         name_damage(frames, frame, "a block is malformed");
         return NULL;

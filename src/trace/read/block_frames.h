@@ -3,12 +3,14 @@
 #ifndef FURROW_TRACE_READ_BLOCK_FRAMES_H
 #define FURROW_TRACE_READ_BLOCK_FRAMES_H
 
+#include "model/model.h"
 #include "trace/codec/block_codec.h"
 #include "trace/file/container.h"
 
 struct block_frames {
     const struct container *container;
     size_t module_count;
+    enum architecture architecture;
     GArray *all;                          /* In order of both blocks and shapes. */
     guint latest[2];                      /* The last that was found, for a block and for a shape. */
     uint32_t index_count;                 /* Shapes get dense indexes as their frames are first opened. */

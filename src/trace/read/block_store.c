@@ -47,6 +47,12 @@ bool block_store_add(struct block_store *store, const struct frame *frame)
     return block_frames_add(&store->frames, frame);
 }
 
+void block_store_set_architecture(struct block_store *store, enum architecture architecture)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    store->frames.architecture = architecture;
+}
+
 void block_store_set_module_count(struct block_store *store, size_t module_count)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);

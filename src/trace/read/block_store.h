@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "model/block.h"
+#include "model/model.h"
 
 struct container;
 struct frame;
@@ -32,6 +33,7 @@ void block_store_set_limits(struct block_store *store, struct block_limits limit
 
 /* Takes note of a frame of blocks. False if its head is malformed or out of order. */
 bool block_store_add(struct block_store *store, const struct frame *frame);
+void block_store_set_architecture(struct block_store *store, enum architecture architecture);
 void block_store_set_module_count(struct block_store *store, size_t module_count);
 
 /* Replaces the lease's blocks by those with the ids, or by none. This and the check name the damage that

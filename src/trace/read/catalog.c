@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/error.h"
 #include "trace/codec/head_codec.h"
 #include "trace/codec/stretch_codec.h"
 #include "trace/read/loss.h"
@@ -31,12 +32,30 @@ static struct thread *find_thread(struct catalog *catalog, uint64_t number)
 static bool take_recording(struct catalog *catalog, struct cursor *in,
                            G_GNUC_UNUSED const struct frame *frame)
 {
-    struct recording recording = head_read_recording(in);
+    const char *architecture_name;
+    struct recording recording = head_read_recording(in, &architecture_name);
     if (in->failed || catalog->has_recording)
         return false;
+    if (recording.architecture == ARCHITECTURES) {
+        catalog->unknown_architecture = architecture_name;
+        return false;
+    }
+    block_store_set_architecture(catalog->blocks, recording.architecture);
+    catalog->info.arch = architectures[recording.architecture];
     catalog->info.recording = recording;
     catalog->has_recording = true;
     return true;
+}
+
+bool catalog_check_architecture(const struct catalog *catalog, const char *name, GError **error)
+{
+    if (!catalog->unknown_architecture)
+        return true;
+    g_autofree char *escaped = g_strescape(catalog->unknown_architecture, NULL);
+    return error_set(
+        error, ERROR_VERSION,
+        "%s was recorded on the architecture '%.40s', which this furrow cannot read; use a newer furrow",
+        name, escaped);
 }
 
 static bool take_clock(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)

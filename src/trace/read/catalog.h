@@ -18,6 +18,7 @@ struct symbol_table {
 struct catalog {
     struct trace_info info;
     bool has_recording, is_live;
+    const char *unknown_architecture; /* The name in a recording frame that was refused for it, or NULL. */
     struct trace_clock clock;
     struct block_store *blocks;
     GArray *symbol_tables; /* One for each module. */
@@ -33,6 +34,9 @@ struct catalog {
 };
 
 void catalog_build(struct catalog *catalog, struct container *container);
+/* False if the recording is of an architecture that this reader does not know. `name` is for the message. */
+bool catalog_check_architecture(const struct catalog *catalog, const char *name, GError **error);
+
 void catalog_free(struct catalog *catalog);
 
 /* For a live trace: these start an empty catalog, add a frame, and bring `info` up to date. */

@@ -128,6 +128,8 @@ static bool read_opening(struct trace *trace, const char *name, GError **error)
         continue;
     if (trace->catalog.has_recording && g_hash_table_size(live->chunks) == 0)
         return true;
+    if (!catalog_check_architecture(&trace->catalog, name, error))
+        return false;
     return error_set(error, ERROR_DAMAGED, "%s is cut short or damaged in its first frames", name);
 }
 

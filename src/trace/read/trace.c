@@ -47,7 +47,9 @@ static struct trace *open_bytes(const void *bytes, size_t size_bytes, bool is_ma
     trace->catalog.info.format_version = load_u32((const uint8_t *)bytes + FILE_MAGIC_BYTES);
     if (trace->catalog.has_recording)
         return trace;
-    error_set(error, ERROR_DAMAGED, "%s is cut short or damaged in its first frame; record it again", name);
+    if (catalog_check_architecture(&trace->catalog, name, error))
+        error_set(error, ERROR_DAMAGED, "%s is cut short or damaged in its first frame; record it again",
+                  name);
     trace_close(trace);
     return NULL;
 }

@@ -8,6 +8,7 @@
 
 #include <glib.h>
 
+#include "arch/arch.h"
 #include "base/error.h"
 #include "model/counts.h"
 #include "model/model.h"
@@ -51,6 +52,7 @@ struct trace_info {
     bool finished; /* The recorder finished the file, and its end is there. See also loss.h. */
     uint64_t size_bytes;
     struct recording recording;
+    const struct arch *arch; /* That of the recording. */
     struct counts counts;
     const struct image *images;
     const struct thread *threads;

@@ -58,9 +58,10 @@ static inline bool player_next_access(struct player *player, unsigned instructio
             *access = (struct access){op_address(op, player->registers), op->size, op->kind};
             return true;
         }
-        if (op_makes_accesses(op))
-            expansion_start(expansion, op, player->registers,
-                            &trace_info(player->loaded->trace)->recording.xstate);
+        if (op_makes_accesses(op)) {
+            const struct trace_info *info = trace_info(player->loaded->trace);
+            arch_start_expansion(info->arch, expansion, op, player->registers, &info->recording.xstate);
+        }
     }
     return true;
 }

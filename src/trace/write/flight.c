@@ -28,6 +28,7 @@ struct flight_thread {
 };
 
 struct flight {
+    const struct arch *arch;
     uint64_t limit_bytes, held_bytes;
     enum compression compression;
     GQueue chunks; /* Of struct held_chunk, oldest first. */
@@ -37,9 +38,10 @@ struct flight {
     GArray *stack; /* Of struct return_slot. */
 };
 
-struct flight *flight_new(uint64_t limit_bytes, enum compression compression)
+struct flight *flight_new(const struct arch *arch, uint64_t limit_bytes, enum compression compression)
 {
     struct flight *flight = g_new0(struct flight, 1);
+    flight->arch = arch;
     flight->limit_bytes = limit_bytes;
     flight->compression = compression;
     flight->images = g_array_new(FALSE, FALSE, sizeof(struct flight_image));
@@ -109,7 +111,7 @@ static void retain_events(struct flight *flight, const struct held_chunk *held)
         event->ticks = ticks = MAX(ticks, event->ticks);
         if (event->type == EVENT_FRAMES)
             follow_frames(flight->stack, event);
-        if (!retention_wants(event))
+        if (!retention_wants(flight->arch, event))
             continue;
         if (!image->retention)
             image->retention = retention_new();

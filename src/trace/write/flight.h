@@ -4,12 +4,13 @@
 #ifndef FURROW_TRACE_WRITE_FLIGHT_H
 #define FURROW_TRACE_WRITE_FLIGHT_H
 
+#include "arch/arch.h"
 #include "model/model.h"
 #include "trace/write/encoded_chunk.h"
 
 struct flight;
 
-struct flight *flight_new(uint64_t limit_bytes, enum compression compression);
+struct flight *flight_new(const struct arch *arch, uint64_t limit_bytes, enum compression compression);
 
 /* Images and threads are numbered as the writer does. */
 void flight_add_image(struct flight *flight, const struct image_start *start);

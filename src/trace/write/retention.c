@@ -9,7 +9,7 @@
 
 #include "model/event_kinds.h"
 
-enum { RETAINED_MAX_FIELDS = 8, SYSCALL_EXIT = 60 };
+enum { RETAINED_MAX_FIELDS = 8 };
 
 /* Stacks share their outer frames. */
 struct stack_node {
@@ -130,10 +130,10 @@ void retention_free(struct retention *retention)
     g_free(retention);
 }
 
-bool retention_wants(const struct event *event)
+bool retention_wants(const struct arch *arch, const struct event *event)
 {
     return (event->type >= EVENT_SPAWN && event->type <= EVENT_WATCH) || event->type == EVENT_CALL ||
-           (event->type == EVENT_SYSCALL && event->syscall.number == SYSCALL_EXIT); /* That ends a stack. */
+           arch_event_ends_thread(arch, event); /* That ends a stack. */
 }
 
 static struct retained_event *append(struct retention *retention, uint32_t thread, const struct event *event)

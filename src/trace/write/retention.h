@@ -5,6 +5,7 @@
 #ifndef FURROW_TRACE_WRITE_RETENTION_H
 #define FURROW_TRACE_WRITE_RETENTION_H
 
+#include "arch/arch.h"
 #include "trace/write/log_maker.h"
 
 /* Any argument of a captured call may start a range, so no call is known to be dead. The newest are kept. */
@@ -15,7 +16,7 @@ struct retention;
 struct retention *retention_new(void);
 void retention_free(struct retention *retention); /* Accepts NULL. */
 
-bool retention_wants(const struct event *event);
+bool retention_wants(const struct arch *arch, const struct event *event);
 /* Takes an event that it wants, which must be dated. Each thread's come in order; those of different threads
  * may be out of order. `stack` matters only for an allocation. */
 void retention_add(struct retention *retention, uint32_t thread, const struct event *event,

@@ -2,6 +2,7 @@
  * `queue_lock` guards only the queue of blocks, and is never held for longer than an append. */
 #include "trace/write/writer.h"
 
+#include "arch/arch.h"
 #include "trace/codec/block_codec.h"
 #include "trace/codec/head_codec.h"
 #include "trace/codec/records.h"
@@ -10,6 +11,7 @@
 #include "trace/write/flight.h"
 
 struct writer {
+    const struct arch *arch;
     GMutex file_lock;
     struct frame_writer frames;
     struct block_packer *packer;
@@ -48,6 +50,7 @@ static struct writer *writer_new(int fd, frame_sink *sink, void *context, const 
     writer->queue = g_ptr_array_new();
 
     frame_writer_start(&writer->frames);
+    writer->arch = architectures[recording->architecture];
     head_put_recording(begin_frame(writer), recording);
     end_frame(writer, FRAME_RECORDING, NULL);
     return writer;
@@ -82,7 +85,7 @@ void writer_add_clock(struct writer *writer, uint64_t ticks, uint64_t elapsed_ns
 void writer_keep_last(struct writer *writer, uint64_t size_bytes, enum compression compression)
 {
     g_assert(writer->image_count == 0);
-    writer->flight = flight_new(size_bytes, compression);
+    writer->flight = flight_new(writer->arch, size_bytes, compression);
 }
 
 uint32_t writer_add_image(struct writer *writer, const struct image_start *image)

@@ -40,9 +40,9 @@ static void note_pass(void *context, const struct path_pass *pass)
 static void feeder_start(struct feeder *feeder, uint32_t seed)
 {
     *feeder = (struct feeder){
-        .profile =
-            path_profile_new(&(struct path_options){.strata = true, .on_pass = note_pass, .context = feeder}),
-        .counts = path_profile_new(&(struct path_options){0}),
+        .profile = path_profile_new(
+            &arch_x86_64, &(struct path_options){.strata = true, .on_pass = note_pass, .context = feeder}),
+        .counts = path_profile_new(&arch_x86_64, &(struct path_options){0}),
         .random = g_rand_new_with_seed(seed),
         .superblocks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
     };
@@ -290,7 +290,7 @@ TEST(counts_survive_when_shortcuts_rest_and_start_afresh)
     struct feeder feeder;
     feeder_start(&feeder, 1);
     path_profile_free(feeder.profile);
-    feeder.profile = path_profile_new(&(struct path_options){.strata = true});
+    feeder.profile = path_profile_new(&arch_x86_64, &(struct path_options){.strata = true});
     struct run choices[LETTERS], runs[RUNS];
     for (int i = 0; i < LETTERS; i++)
         choices[i] = make_run(&feeder, (char[]){(char)('A' + i), 0}, 0, BLOCK_INSTRUCTIONS);

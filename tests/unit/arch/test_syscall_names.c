@@ -1,5 +1,5 @@
 /* The table of names is indexed by position, so one entry too few would shift all that follow it. */
-#include "arch/x86_64/syscall_names.h"
+#include "arch/arch.h"
 #include "unit.h"
 
 TEST(numbers_are_those_of_the_kernel)
@@ -23,7 +23,7 @@ TEST(numbers_are_those_of_the_kernel)
         {472, "fchroot", 2},
     };
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
-        const struct syscall_name *call = syscall_name_of(calls[i].number);
+        const struct syscall_name *call = arch_x86_64.syscall_name(calls[i].number);
         assert_non_null(call);
         assert_string_equal(call->name, calls[i].name);
         assert_int_equal(call->argument_count, calls[i].argument_count);
@@ -33,9 +33,9 @@ TEST(numbers_are_those_of_the_kernel)
 TEST(unused_numbers_have_no_name)
 {
     for (unsigned number = 337; number < 424; number++)
-        assert_null(syscall_name_of(number));
-    assert_null(syscall_name_of(1000));
-    assert_null(syscall_name_of(UINT64_MAX));
+        assert_null(arch_x86_64.syscall_name(number));
+    assert_null(arch_x86_64.syscall_name(1000));
+    assert_null(arch_x86_64.syscall_name(UINT64_MAX));
 }
 
 int main(void)

@@ -1,6 +1,7 @@
 /* What each operation means, against values worked out from block.h. */
 #include <inttypes.h>
 
+#include "arch/arch.h"
 #include "model/recipe.h"
 #include "sample.h"
 #include "trace/replay/verify.h"
@@ -95,7 +96,7 @@ TEST(operations_expand_into_as_many_accesses_as_they_count)
         uint64_t listed[ACCESS_KINDS] = {0}, counted[ACCESS_KINDS] = {0};
         g_autoptr(GString) text = g_string_new(NULL);
         struct expansion expansion;
-        expansion_start(&expansion, &expansions[i].op, registers, &sample_xstate);
+        arch_start_expansion(&arch_x86_64, &expansion, &expansions[i].op, registers, &sample_xstate);
         for (struct access access; expansion_next(&expansion, &access); listed[access.kind]++)
             g_string_append_printf(text, "%c%" PRIx64 "+%u ", "IRWPF"[access.kind], access.address,
                                    access.size);

@@ -1,5 +1,6 @@
 #include "dry_run.h"
 
+#include "arch/arch.h"
 #include "guest/abi/abi.h"
 #include "model/log.h"
 #include "model/recipe.h"
@@ -182,7 +183,7 @@ static char *run_recipe(const struct block *block, const struct model *model, co
         if (op->code == OP_CHECK)
             g_assert_cmphex(registers[op->base], ==, access.address);
         if (op_makes_accesses(op))
-            expansion_start(&expansion, op, registers, model->xstate);
+            arch_start_expansion(&arch_x86_64, &expansion, op, registers, model->xstate);
         while (expansion_next(&expansion, &access))
             g_string_append_printf(text, "%s%c %" PRIx64 " %" PRIu32, text->len ? ", " : "",
                                    "xrwpf"[access.kind], access.address, access.size);

@@ -3,14 +3,14 @@
 
 #include <inttypes.h>
 
-#include "arch/x86_64/syscall_names.h"
+#include "arch/arch.h"
 #include "model/event_kinds.h"
 #include "model/sync_calls.h"
 #include "model/words.h"
 #include "symbols/locator.h"
 #include "text/text.h"
 
-enum { MAX_ERRNO = 4095, MAX_SHOWN_IN_DECIMAL = 65535 };
+enum { MAX_SHOWN_IN_DECIMAL = 65535 };
 
 struct line {
     const struct trace_info *info;
@@ -23,7 +23,7 @@ struct line {
 /* Nothing says which values are pointers, so small ones are taken for numbers. */
 static void add_value(const struct line *line, const char *before, uint64_t value)
 {
-    if (value <= MAX_SHOWN_IN_DECIMAL || -value <= MAX_ERRNO)
+    if (value <= MAX_SHOWN_IN_DECIMAL || system_call_error(value))
         g_string_append_printf(line->text, "%s%" PRId64, before, (int64_t)value);
     else
         g_string_append_printf(line->text, "%s0x%" PRIx64, before, value);
@@ -59,7 +59,7 @@ static void add_site(const struct line *line)
 
 static void describe_syscall(const struct line *line)
 {
-    const struct syscall_name *call = syscall_name_of(line->event->syscall.number);
+    const struct syscall_name *call = line->info->arch->syscall_name(line->event->syscall.number);
     if (call)
         g_string_append(line->text, call->name);
     else
@@ -71,7 +71,7 @@ static void describe_result(const struct line *line)
 {
     uint64_t result = line->event->syscall_result.value;
     add_value(line, "", result);
-    const char *error = result && -result <= MAX_ERRNO ? strerrorname_np((int)-result) : NULL;
+    const char *error = line->info->arch->error_name(system_call_error(result));
     if (error)
         g_string_append_printf(line->text, " (%s)", error);
 }
@@ -79,7 +79,7 @@ static void describe_result(const struct line *line)
 static void describe_signal(const struct line *line)
 {
     const struct signal_event *signal = &line->event->signal;
-    g_autofree char *name = text_signal((int)signal->number);
+    g_autofree char *name = text_signal(line->info->arch, (int)signal->number);
     g_string_append_printf(line->text, "%s (code %d)", name, (int)signal->code);
     add_pointer(line, " at ", signal->interrupted_pc);
     if (signal->fault_address)

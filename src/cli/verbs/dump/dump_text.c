@@ -8,8 +8,7 @@
  * instruction instead. */
 #include <inttypes.h>
 
-#include "arch/x86_64/kernel_writes.h"
-#include "arch/x86_64/syscall_names.h"
+#include "arch/arch.h"
 #include "base/digits.h"
 #include "cli/verbs/dump/dump.h"
 #include "cli/verbs/dump/dump_events.h"
@@ -72,7 +71,8 @@ static const GString *name_data(struct printer *printer, const struct row *row)
 /* "read() at libc.so.6!read+0xb" */
 static const GString *name_system_call(struct printer *printer, const struct row *row)
 {
-    const struct syscall_name *call = syscall_name_of((uint32_t)row->kernel_call->number);
+    const struct syscall_name *call =
+        trace_info(printer->dump->trace)->arch->syscall_name((uint32_t)row->kernel_call->number);
     const GString *place = listing_address(printer->listing, row, row->pc);
     g_string_printf(printer->text, "%s() at ", call ? call->name : "syscall");
     if (!place->len)

@@ -36,10 +36,10 @@ static void print_summary(struct output *output, const char *path, const struct 
     output_printf(output, "\n");
 }
 
-static char *ending_text(const struct image_end *end)
+static char *ending_text(const struct arch *arch, const struct image_end *end)
 {
     if (end->ending == ENDING_SIGNAL)
-        return text_signal(end->code);
+        return text_signal(arch, end->code);
     if (end->ending == ENDING_EXIT)
         return g_strdup_printf("exit %" PRId32, end->code);
     return g_strdup(ending_word(end->ending));
@@ -63,7 +63,7 @@ static void print_image(struct output *output, const struct trace_info *info, co
 {
     int indent = 2 * (int)MIN(depth, MAX_INDENT_LEVELS);
     g_autofree char *pid = g_strdup_printf("%" PRId32, image->start.pid);
-    g_autofree char *ending = ending_text(&image->end);
+    g_autofree char *ending = ending_text(info->arch, &image->end);
     g_autofree char *command = text_command(image->start.argv);
     print_columns(output, info, pid, &image->counts);
     output_line(output, "  %7zu  %-8s  %*s%s %s: %s", image->thread_count, ending, indent, "",

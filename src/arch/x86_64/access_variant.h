@@ -1,1 +1,0 @@
-#include "arch/access_variant.h"
