@@ -22,7 +22,7 @@ void map64_grow(struct map64 *map)
     *map = larger;
 }
 
-/* Each later entry of the run moves into the hole, if its search would pass there. */
+/* Each later entry of the probe sequence moves into the hole, if its search would pass there. */
 void map64_remove(struct map64 *map, uint64_t key)
 {
     if (map64_get(map, key) == 0)

@@ -1,4 +1,5 @@
-/* cleaner.c: after the usual signals this process waits for the cleaner, so the files are gone when it is. */
+/* cleaner.c: when one of the usual signals ends furrow, furrow first waits for the cleaner. So the temporary
+ * files are gone by the time that furrow has exited. */
 #include "output/cleaner.h"
 
 #include <errno.h>

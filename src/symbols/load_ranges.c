@@ -137,14 +137,14 @@ static void catch_up(struct load_ranges *ranges)
     }
 }
 
-struct search {
+struct range_search {
     uint32_t image;
     uint64_t time_ns, address;
     bool takes_later;
 };
 
 static const struct load_range *search_list(const struct load_ranges *ranges, const struct list *list,
-                                            const struct search *search)
+                                            const struct range_search *search)
 {
     uint32_t place = 0;
     for (uint32_t high = list->count; place < high;) {
@@ -164,7 +164,7 @@ static const struct load_range *search_list(const struct load_ranges *ranges, co
     return NULL;
 }
 
-static const struct load_range *find(struct load_ranges *ranges, const struct search *search)
+static const struct load_range *find(struct load_ranges *ranges, const struct range_search *search)
 {
     catch_up(ranges);
     const struct load_range *best = NULL;
@@ -183,11 +183,11 @@ static const struct load_range *find(struct load_ranges *ranges, const struct se
 const struct load_range *load_ranges_at(struct load_ranges *ranges, uint32_t image, uint64_t time_ns,
                                         uint64_t address)
 {
-    return find(ranges, &(struct search){image, time_ns, address, false});
+    return find(ranges, &(struct range_search){image, time_ns, address, false});
 }
 
 const struct load_range *load_ranges_from(struct load_ranges *ranges, uint32_t image, uint64_t time_ns,
                                           uint64_t address)
 {
-    return find(ranges, &(struct search){image, time_ns, address, true});
+    return find(ranges, &(struct range_search){image, time_ns, address, true});
 }

@@ -17,8 +17,9 @@ struct load_ranges;
 struct load_ranges *load_ranges_new(const struct trace *trace);
 void load_ranges_free(struct load_ranges *ranges);
 
-/* These return NULL if there is none, and otherwise what is valid until the next call. The first gives the
- * last that was loaded of those that held the address then; the second the first that did then or later. */
+/* These return NULL if there is none, and otherwise what is valid until the next call. Of the ranges that
+ * held the address at that time, load_ranges_at gives the one that was loaded last. load_ranges_from gives
+ * the first range that held the address at that time or later. */
 const struct load_range *load_ranges_at(struct load_ranges *ranges, uint32_t image, uint64_t time_ns,
                                         uint64_t address);
 const struct load_range *load_ranges_from(struct load_ranges *ranges, uint32_t image, uint64_t time_ns,

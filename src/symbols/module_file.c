@@ -77,7 +77,6 @@ bool module_file_is_current(struct trace *trace, uint32_t module)
     return is_current;
 }
 
-/* Returns what is wrong, or NULL. */
 static bool open_main(struct module_file *file, const struct module *module, bool is_current, GError **error)
 {
     if (module->path[0] != '/')

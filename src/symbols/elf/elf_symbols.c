@@ -19,7 +19,7 @@ enum {
     RANK_WEAK = 1 << 0,       /* bcmp, for memcmp */
 };
 
-struct candidate {
+struct symbol_candidate {
     uint64_t address, size;
     const char *name;
     uint32_t room_bytes; /* To the end of its section. */
@@ -27,7 +27,7 @@ struct candidate {
     bool is_function, is_ifunc;
 };
 
-struct symbol_table {
+struct elf_table {
     const Elf64_Sym *symbols;
     size_t count;
     char *strings;
@@ -42,9 +42,9 @@ static void *section_items(Elf_Scn *section, size_t item_bytes, size_t *count)
 }
 
 /* Empty unless `section` is a symbol table. */
-static struct symbol_table table_open(Elf *elf, Elf_Scn *section)
+static struct elf_table table_open(Elf *elf, Elf_Scn *section)
 {
-    struct symbol_table table = {0};
+    struct elf_table table = {0};
     const Elf64_Shdr *header = elf64_getshdr(section);
     if (!header || (header->sh_type != SHT_SYMTAB && header->sh_type != SHT_DYNSYM) ||
         (header->sh_flags & SHF_COMPRESSED))
@@ -56,7 +56,7 @@ static struct symbol_table table_open(Elf *elf, Elf_Scn *section)
 }
 
 /* Turns "memcpy@@GLIBC_2.14" into "memcpy", in libelf's copy. */
-static void cut_versions(const struct symbol_table *table)
+static void cut_versions(const struct elf_table *table)
 {
     const char *end = table->strings + table->string_bytes;
     for (char *at = table->strings; (at = memchr(at, '@', (size_t)(end - at)));)
@@ -64,7 +64,7 @@ static void cut_versions(const struct symbol_table *table)
 }
 
 /* NULL if there is none. */
-static const char *table_name(const struct symbol_table *table, size_t index)
+static const char *table_name(const struct elf_table *table, size_t index)
 {
     if (index >= table->count || table->symbols[index].st_name >= table->string_bytes)
         return NULL;
@@ -81,7 +81,7 @@ static uint8_t rank_of(const Elf64_Sym *symbol, const char *name)
                      (binding == STB_WEAK ? RANK_WEAK : 0));
 }
 
-static void add_table(Elf *elf, const struct symbol_table *table, GArray *candidates)
+static void add_table(Elf *elf, const struct elf_table *table, GArray *candidates)
 {
     guint count = candidates->len;
     g_array_set_size(candidates, count + (guint)table->count);
@@ -99,7 +99,7 @@ static void add_table(Elf *elf, const struct symbol_table *table, GArray *candid
         const char *name = table_name(table, i);
         if (!name)
             continue;
-        g_array_index(candidates, struct candidate, count++) = (struct candidate){
+        g_array_index(candidates, struct symbol_candidate, count++) = (struct symbol_candidate){
             .address = symbol->st_value,
             .size = symbol->st_size,
             .name = name,
@@ -115,7 +115,7 @@ static void add_table(Elf *elf, const struct symbol_table *table, GArray *candid
 static void add_tables(Elf *elf, GArray *candidates)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        struct symbol_table table = table_open(elf, section);
+        struct elf_table table = table_open(elf, section);
         if (table.count == 0)
             continue;
         cut_versions(&table);
@@ -125,8 +125,8 @@ static void add_tables(Elf *elf, GArray *candidates)
 
 static int compare_candidates(const void *left, const void *right)
 {
-    const struct candidate *a = left;
-    const struct candidate *b = right;
+    const struct symbol_candidate *a = left;
+    const struct symbol_candidate *b = right;
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
     if (a->rank != b->rank)
@@ -140,7 +140,7 @@ static int compare_candidates(const void *left, const void *right)
 
 static void sort_candidates(GArray *candidates)
 {
-    struct candidate *all = (struct candidate *)candidates->data;
+    struct symbol_candidate *all = (struct symbol_candidate *)candidates->data;
     radix_sort(all, candidates->len, sizeof *all);
     for (size_t first = 0, next = 0; first < candidates->len; first = next) {
         while (next < candidates->len && all[next].address == all[first].address)
@@ -153,7 +153,7 @@ static void sort_candidates(GArray *candidates)
 /* The best name at exactly `address` among sorted candidates, or NULL. */
 static const char *name_at(const GArray *sorted, uint64_t address)
 {
-    const struct candidate *all = (const struct candidate *)sorted->data;
+    const struct symbol_candidate *all = (const struct symbol_candidate *)sorted->data;
     size_t low = 0;
     for (size_t high = sorted->len; low < high;) {
         size_t middle = low + (high - low) / 2;
@@ -169,7 +169,7 @@ static const char *name_at(const GArray *sorted, uint64_t address)
 static void name_slots(const struct arch *arch, Elf *elf, Elf_Scn *section, uint32_t link,
                        const GArray *sorted, GHashTable *slots)
 {
-    struct symbol_table table = table_open(elf, elf_getscn(elf, link));
+    struct elf_table table = table_open(elf, elf_getscn(elf, link));
     size_t count = 0;
     const Elf64_Rela *relocations = section_items(section, sizeof *relocations, &count);
     for (size_t i = 0; i < count; i++) {
@@ -198,7 +198,7 @@ static void add_plt(const struct arch *arch, Elf_Scn *section, const Elf64_Shdr 
         if (!function)
             continue;
         g_autofree char *name = g_strconcat(function, "@plt", NULL);
-        struct candidate entry = {
+        struct symbol_candidate entry = {
             .address = header->sh_addr + at,
             .name = g_string_chunk_insert(names, name),
             .room_bytes = (uint32_t)(size_bytes - at),
@@ -210,7 +210,7 @@ static void add_plt(const struct arch *arch, Elf_Scn *section, const Elf64_Shdr 
 
 static GArray *read_plt_entries(Elf *elf, const GArray *sorted, GStringChunk *names)
 {
-    GArray *entries = g_array_new(false, false, sizeof(struct candidate));
+    GArray *entries = g_array_new(false, false, sizeof(struct symbol_candidate));
     const Elf64_Ehdr *file_header = elf64_getehdr(elf);
     const struct arch *arch = file_header ? arch_of_elf_machine(file_header->e_machine) : NULL;
     if (!arch)
@@ -240,10 +240,10 @@ static void merge_sorted(GArray *into, const GArray *more)
     size_t left = into->len;
     size_t right = more->len;
     g_array_set_size(into, into->len + more->len);
-    struct candidate *all = (struct candidate *)into->data;
+    struct symbol_candidate *all = (struct symbol_candidate *)into->data;
     while (right > 0) {
-        const struct candidate *next = &g_array_index(more, struct candidate, right - 1);
-        struct candidate *place = &all[left + right - 1];
+        const struct symbol_candidate *next = &g_array_index(more, struct symbol_candidate, right - 1);
+        struct symbol_candidate *place = &all[left + right - 1];
         if (left > 0 && compare_candidates(&all[left - 1], next) > 0) {
             *place = all[--left];
         } else {
@@ -254,7 +254,8 @@ static void merge_sorted(GArray *into, const GArray *more)
 }
 
 /* Adds the aliases at one address. Those without a size reach to `next_address` or their section's end. */
-static void add_aliases(const struct candidate *aliases, size_t count, uint64_t next_address, GArray *symbols)
+static void add_aliases(const struct symbol_candidate *aliases, size_t count, uint64_t next_address,
+                        GArray *symbols)
 {
     uint64_t size = 0;
     for (size_t i = 0; i < count && size == 0; i++)
@@ -262,7 +263,7 @@ static void add_aliases(const struct candidate *aliases, size_t count, uint64_t 
     if (size == 0)
         size = MIN(next_address - aliases->address, aliases->room_bytes);
     for (size_t i = 0; i < count; i++) {
-        const struct candidate *alias = &aliases[i];
+        const struct symbol_candidate *alias = &aliases[i];
         if (i > 0 && compare_candidates(alias - 1, alias) == 0)
             continue; /* Both the static and the dynamic table have it. */
         struct symbol symbol = {alias->address, alias->size ? alias->size : size, alias->name,
@@ -273,7 +274,7 @@ static void add_aliases(const struct candidate *aliases, size_t count, uint64_t 
 
 GArray *elf_symbols_read(Elf *elf, Elf *debug, GStringChunk *names)
 {
-    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
+    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct symbol_candidate));
     add_tables(elf, candidates);
     if (debug)
         add_tables(debug, candidates);
@@ -282,7 +283,7 @@ GArray *elf_symbols_read(Elf *elf, Elf *debug, GStringChunk *names)
     merge_sorted(candidates, plt_entries);
 
     GArray *symbols = g_array_sized_new(false, false, sizeof(struct symbol), candidates->len);
-    const struct candidate *all = (const struct candidate *)candidates->data;
+    const struct symbol_candidate *all = (const struct symbol_candidate *)candidates->data;
     uint64_t covered_to = 0;
     for (size_t first = 0, next = 0; first < candidates->len; first = next) {
         while (next < candidates->len && all[next].address == all[first].address)

@@ -40,7 +40,8 @@ size_t shape_table_bytes(const struct shape_table *table);
 /* The shape as a block with a bias of 0, to be freed with g_free. NULL if it is malformed. */
 struct block *shape_table_build(const struct shape_table *table, uint32_t index,
                                 enum architecture architecture);
-size_t shape_table_shape_bytes(const struct shape_table *table, uint32_t index); /* What that will take. */
+size_t shape_table_shape_bytes(const struct shape_table *table,
+                               uint32_t index); /* Of the block that shape_table_build makes. */
 
 static inline size_t shape_bytes(const struct block *shape)
 {

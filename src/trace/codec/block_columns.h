@@ -19,7 +19,7 @@ enum column {
 };
 
 enum {
-    COLUMN_FULL_BYTES = 512 << 10, /* No one block takes as much again. */
+    COLUMN_FULL_BYTES = 512 << 10, /* A single block adds less than this. */
     COLUMN_MAX_BYTES = 1 << 20,
     BLOCKS_LEVEL = 1,
     INSTRUCTION_JUMPED = 0x80, /* It does not lie right behind the one before. */

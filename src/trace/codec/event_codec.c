@@ -19,17 +19,17 @@ static const unsigned tags[EVENT_COLUMNS] = {SECTION_EVENTS, SECTION_EVENT_VALUE
                                              SECTION_EVENT_TICKS};
 
 /* What changes are counted from. */
-struct history {
+struct event_history {
     uint64_t step, instr, ticks, address;
     uint64_t values[CONTEXTS][EVENT_MAX_FIELDS];
 };
 
-static uint64_t *context_of(struct history *history, uint32_t type, uint64_t key)
+static uint64_t *context_of(struct event_history *history, uint32_t type, uint64_t key)
 {
     return history->values[(type + 19 * key) % CONTEXTS];
 }
 
-static void encode_event(uint8_t *out[EVENT_COLUMNS], struct history *history, const uint8_t *entry)
+static void encode_event(uint8_t *out[EVENT_COLUMNS], struct event_history *history, const uint8_t *entry)
 {
     uint32_t step = load_u32(entry), instr = load_u32(entry + sizeof step);
     uint32_t header = load_u32(entry + EVENT_PLACE_BYTES), type = header >> 8, count = (header & 15) - 1;
@@ -67,7 +67,7 @@ static void encode_event(uint8_t *out[EVENT_COLUMNS], struct history *history, c
 void events_encode(struct event_codec *codec, struct cursor list, enum compression compression,
                    struct buffer *body)
 {
-    struct history history = {0};
+    struct event_history history = {0};
     uint8_t *out[EVENT_COLUMNS];
     for (unsigned i = 0; i < EVENT_COLUMNS; i++) /* A number is at most a quarter longer than a value. */
         out[i] = buffer_as_array(&codec->columns[i], cursor_left(&list) / 4, 5);
@@ -81,7 +81,7 @@ void events_encode(struct event_codec *codec, struct cursor list, enum compressi
     }
 }
 
-static bool decode_event(struct cursor in[EVENT_COLUMNS], struct history *history, struct buffer *list)
+static bool decode_event(struct cursor in[EVENT_COLUMNS], struct event_history *history, struct buffer *list)
 {
     struct cursor *outline = &in[COLUMN_OUTLINE];
     uint32_t type = cursor_byte(outline), form = cursor_byte(outline), count = form & ~(uint32_t)FORM_DATED;
@@ -112,7 +112,7 @@ static bool decode_event(struct cursor in[EVENT_COLUMNS], struct history *histor
 struct cursor events_decode(struct cursor body, struct buffer *storage)
 {
     struct event_codec codec = {0};
-    struct history history = {0};
+    struct event_history history = {0};
     struct cursor in[EVENT_COLUMNS];
     for (unsigned i = 0; i < EVENT_COLUMNS; i++)
         in[i] = section_get(body, tags[i], CHUNK_MAX_SECTION_BYTES, &codec.columns[i]);

@@ -43,7 +43,7 @@ static uint8_t *put_place(uint8_t *out, const struct edge *edge, struct block_li
 
 /* Both are places. A cut has an edge of its own, which therefore predicts nothing, and which no place equals.
  */
-struct link {
+struct flow_link {
     uint32_t place, prediction;
 };
 
@@ -51,20 +51,20 @@ void flow_encode(struct flow_codec *codec, const struct records *records, enum c
                  struct buffer *body)
 {
     const struct edge *edges = records->edges;
-    struct link *links = buffer_as_array(&codec->predictions, records->edge_count + 1, sizeof *links);
+    struct flow_link *links = buffer_as_array(&codec->predictions, records->edge_count + 1, sizeof *links);
     for (uint32_t i = 0; i < records->edge_count; i++) {
         uint32_t place =
             edges[i].exit == LOG_EXIT_CUT ? UINT32_MAX : (edges[i].slot + 1) << 4 | edges[i].exit;
-        links[i] = (struct link){place, NO_PREDICTION};
+        links[i] = (struct flow_link){place, NO_PREDICTION};
     }
-    struct link *previous = &links[records->edge_count];
+    struct flow_link *previous = &links[records->edge_count];
     previous->prediction = NO_PREDICTION;
     uint8_t *out = buffer_as_array(&codec->tokens, records->step_count, TOKEN_MAX_BYTES);
     struct block_list used = {(const struct slot_summary *)records->slots.bytes, .ids = &codec->block_ids};
     codec->block_ids.size = 0;
     uint32_t run = 0; /* As a token has it. */
     for (const uint32_t *step = records->steps, *end = step + records->step_count; step < end; step++) {
-        struct link *link = &links[*step];
+        struct flow_link *link = &links[*step];
         uint32_t place = link->place, surprise = place ^ previous->prediction;
         if (surprise > 15) {
             if (previous->prediction == NO_PREDICTION && place != UINT32_MAX)

@@ -5,14 +5,14 @@ struct frame_buffer {
     GHashTable *entries; /* A set. */
 };
 
-struct entry {
+struct buffered_frame {
     uint64_t offset; /* First, since it is the key. */
     struct buffer frame;
 };
 
 static void entry_free(void *entry)
 {
-    buffer_free(&((struct entry *)entry)->frame);
+    buffer_free(&((struct buffered_frame *)entry)->frame);
     g_free(entry);
 }
 
@@ -36,13 +36,14 @@ void frame_buffer_free(struct frame_buffer *frames)
 void frame_buffer_put(struct frame_buffer *frames, uint64_t offset, struct buffer frame)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&frames->lock);
-    g_hash_table_add(frames->entries, g_memdup2(&(struct entry){offset, frame}, sizeof(struct entry)));
+    g_hash_table_add(frames->entries,
+                     g_memdup2(&(struct buffered_frame){offset, frame}, sizeof(struct buffered_frame)));
 }
 
 struct cursor frame_buffer_get(struct frame_buffer *frames, uint64_t offset)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&frames->lock);
-    const struct entry *entry = g_hash_table_lookup(frames->entries, &offset);
+    const struct buffered_frame *entry = g_hash_table_lookup(frames->entries, &offset);
     return entry ? cursor_over(entry->frame.bytes, entry->frame.size) : cursor_over(NULL, 0);
 }
 

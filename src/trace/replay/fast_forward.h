@@ -12,7 +12,7 @@ void fast_forward_to_step(struct player *player, const struct access_plan *plan,
 /* A Bloom filter. All zeros is empty. */
 struct address_filter {
     uint64_t bits[512];
-    uint32_t count, latest[LANES]; /* The low halves of so many. */
+    uint32_t count, latest[LANES]; /* How many were added, and the low halves of the latest. */
 };
 
 void address_filter_add(struct address_filter *filter, uint64_t address);

@@ -19,7 +19,8 @@ struct player {
 
 void player_start(struct player *player, const struct loaded_chunk *loaded);
 
-/* Runs what is left of the current record, if any. The second also applies the events that follow it. */
+/* Both run what is left of the current record, if any. player_leave_record also applies the events that
+ * follow it. */
 void player_finish_record(struct player *player);
 void player_leave_record(struct player *player);
 /* Leaves the current record for the next. False at the end of the chunk. */

@@ -128,8 +128,8 @@ static void note_lock(struct timeline *timeline, const struct ordering *ordering
 }
 
 /* Goes by one record alone. False if a stamp depends on earlier ones, or a lock's address that matters. */
-static bool glance_at_record(struct timeline *timeline, const struct edge *edge, const uint64_t *values,
-                             bool *stamped, bool *misses_locks)
+static bool inspect_record(struct timeline *timeline, const struct edge *edge, const uint64_t *values,
+                           bool *stamped, bool *misses_locks)
 {
     uint64_t registers[REGISTER_COUNT] = {[REGISTER_PC] = edge->block->pc};
     uint32_t evident = SELF_EVIDENT;
@@ -161,7 +161,7 @@ static bool find_locks(struct timeline *timeline, const struct loaded_chunk *loa
     const uint64_t *values = records->values;
     for (const uint32_t *step = records->steps; left; values += records->edges[*step++].value_count) {
         const struct edge *edge = &records->edges[*step];
-        if (edge->traits & TRAIT_STAMPS && !glance_at_record(timeline, edge, values, &stamped, &misses_locks))
+        if (edge->traits & TRAIT_STAMPS && !inspect_record(timeline, edge, values, &stamped, &misses_locks))
             break;
         left -= (edge->traits & TRAIT_STAMPS) != 0;
     }
@@ -270,7 +270,7 @@ void timeline_build(struct timeline *timeline, const struct loaded_chunk *loaded
 }
 
 /* Whether the anchors are those that `held` would have given. */
-static bool suits(const struct timeline *timeline, const struct held_locks *held)
+static bool agrees_with_locks(const struct timeline *timeline, const struct held_locks *held)
 {
     struct held_locks needless = timeline->carried;
     for (unsigned i = 0; i < held->count; i++) {
@@ -288,7 +288,7 @@ static bool suits(const struct timeline *timeline, const struct held_locks *held
 void timeline_carry_locks(struct timeline *timeline, const struct loaded_chunk *loaded,
                           struct access_plan *plan, struct held_locks *held)
 {
-    if (!suits(timeline, held))
+    if (!agrees_with_locks(timeline, held))
         timeline_build(timeline, loaded, plan, held);
     struct held_locks before = *held;
     held->count = 0;
@@ -354,7 +354,8 @@ uint64_t timeline_reach(const struct timeline *timeline, uint64_t time_ns, uint6
         return last->instr;
     if (time_ns < from->time_ns)
         return from->instr;
-    /* A turn may span thousands of atomics, and is asked for again at each. So this gallops. */
+    /* A thread's turn in a merge may span thousands of anchors, and is asked for again at each. So this is an
+     * exponential search. */
     for (ptrdiff_t step = 1; from[1].time_ns <= time_ns; step *= 2) {
         while (step >= last - from || from[step].time_ns > time_ns)
             step /= 2;

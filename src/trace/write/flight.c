@@ -17,7 +17,7 @@ struct flight_image {
     struct retention *retention; /* NULL while it is empty, and once it is not needed. */
     uint32_t forked_from;        /* Or NO_IMAGE. */
     /* Its running threads, held chunks and needed children. */
-    uint64_t needs;
+    uint64_t references;
 };
 
 struct flight_thread {
@@ -64,13 +64,13 @@ void flight_add_image(struct flight *flight, const struct image_start *start)
 {
     struct flight_image image = {.forked_from = start->origin == ORIGIN_FORK ? start->parent : NO_IMAGE};
     if (image.forked_from != NO_IMAGE)
-        image_at(flight, image.forked_from)->needs++;
+        image_at(flight, image.forked_from)->references++;
     g_array_append_val(flight->images, image);
 }
 
-static void let_go(struct flight *flight, uint32_t number)
+static void release_image(struct flight *flight, uint32_t number)
 {
-    while (number != NO_IMAGE && --image_at(flight, number)->needs == 0) {
+    while (number != NO_IMAGE && --image_at(flight, number)->references == 0) {
         struct flight_image *image = image_at(flight, number);
         g_clear_pointer(&image->retention, retention_free);
         number = image->forked_from;
@@ -81,14 +81,14 @@ static void let_go(struct flight *flight, uint32_t number)
 void flight_add_thread(struct flight *flight, const struct thread_start *thread)
 {
     g_array_append_vals(flight->threads, &(struct flight_thread){.image = thread->image}, 1);
-    image_at(flight, thread->image)->needs++;
+    image_at(flight, thread->image)->references++;
 }
 
 void flight_end_thread(struct flight *flight, uint32_t number, uint64_t ticks)
 {
     struct flight_thread *thread = thread_at(flight, number);
     if (!thread->ended)
-        let_go(flight, thread->image);
+        release_image(flight, thread->image);
     thread->ended = true;
     thread->end_ticks = ticks;
 }
@@ -144,7 +144,7 @@ static void drop_oldest(struct flight *flight)
         thread->first_dropped_ticks = held->chunk.start_ticks;
     retain_events(flight, held);
     held_chunk_free(held);
-    let_go(flight, thread->image);
+    release_image(flight, thread->image);
 }
 
 static struct buffer copy_buffer(const struct buffer *buffer)
@@ -159,7 +159,7 @@ void flight_add_chunk(struct flight *flight, uint32_t thread, const struct encod
     held->chunk.body = copy_buffer(&chunk->body);
     g_queue_push_tail(&flight->chunks, held);
     flight->held_bytes += held_bytes(held);
-    image_at(flight, thread_at(flight, thread)->image)->needs++;
+    image_at(flight, thread_at(flight, thread)->image)->references++;
     /* A small limit must not leave only the few instructions of a last, short chunk. */
     while (flight->held_bytes > flight->limit_bytes &&
            flight->held_bytes - held_bytes(flight->chunks.head->data) > flight->limit_bytes / 2)
@@ -179,7 +179,7 @@ static void write_log(struct writer *writer, uint32_t thread, struct buffer *log
     encoded_chunk_free(chunk);
 }
 
-/* A thread that still runs needs a chunk, for readers to know its stack. */
+/* A thread that still runs references a chunk, for readers to know its stack. */
 static void restate_retained(struct flight *flight, struct writer *writer)
 {
     uint64_t since_ticks = UINT64_MAX;
@@ -196,7 +196,7 @@ static void restate_retained(struct flight *flight, struct writer *writer)
     struct buffer log = {0};
     for (uint32_t number = 0, next = 0; number < flight->threads->len; number++) {
         const struct flight_thread *thread = thread_at(flight, number);
-        if (thread->first_dropped_ticks && image_at(flight, thread->image)->needs)
+        if (thread->first_dropped_ticks && image_at(flight, thread->image)->references)
             log_put_state(&log, thread->first_dropped_ticks, NULL);
         for (; next < retained->len && retained_thread(retained->pdata[next]) == number; next++) {
             if (log.size > RESTATING_LOG_BYTES)

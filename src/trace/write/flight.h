@@ -21,8 +21,8 @@ void flight_end_thread(struct flight *flight, uint32_t number, uint64_t ticks);
 
 struct writer;
 
-/* Gives all that is left to a writer that no longer passes it back, with a note on what was dropped. Frees
- * the flight recorder. */
+/* Writes the held chunks, the retained events and a note on what was dropped. The writer must have stopped
+ * sending its chunks here. Frees the flight recorder. */
 void flight_finish(struct flight *flight, struct writer *writer);
 
 #endif

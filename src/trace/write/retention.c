@@ -1,10 +1,11 @@
-/* retention.c: events only ever leave the list, and only where a later one makes them idle:
+/* retention.c: the retained events are a list in order of arrival. An event leaves the list only when a later
+ * one makes it redundant:
  *
- * - A mapping, unmapping, mark or call gives way to a later one that is the same.
- * - A heap block and its release cancel each other. They stay, silent, until the address is used again, since
- * a realloc may fail and another thread's events may come late.
- * - If something was named while the block lived, its release may have ended that. So this pair is not
- * silent, and gives way only to a later such pair of the same address and size. */
+ * - A mapping, unmapping, mark or call is replaced by a later one that has the same fields.
+ * - A heap block and its release cancel each other. Both stay in the list, marked `silent`, until the address
+ *   is used again, since a realloc may fail and another thread's events may come late.
+ * - If a mark or a call named memory while the block lived, the release may have ended that name. Such a pair
+ *   is not silent, and is replaced only by a later such pair of the same address and size. */
 #include "trace/write/retention.h"
 
 #include "model/event_kinds.h"
@@ -12,8 +13,8 @@
 enum { RETAINED_MAX_FIELDS = 8 };
 
 /* Stacks share their outer frames. */
-struct stack_node {
-    struct stack_node *caller;
+struct retained_frame {
+    struct retained_frame *caller;
     struct return_slot frame;
     size_t references;
 };
@@ -21,9 +22,9 @@ struct stack_node {
 struct retained_event {
     struct retained_event *previous, *next;
     struct retained_event *release; /* Of a heap block, once it has one. */
-    struct stack_node *stack;       /* Of an allocation. */
+    struct retained_frame *stack;   /* Of an allocation. */
     uint64_t ticks, instr;
-    uint64_t namings; /* Those before it. */
+    uint64_t namings; /* How many marks and calls came before it. */
     uint32_t thread;
     uint8_t type, value_count;
     bool silent;
@@ -34,23 +35,23 @@ struct retained_event {
 struct retention {
     struct retained_event *first, *last, *last_sealed;
     GHashTable *blocks; /* The latest heap block at each address, or a release that lacks one. */
-    GHashTable *latest; /* A set of the events that give way to their like. */
+    GHashTable *latest; /* A set of the events that an equal one replaces. */
     uint64_t namings;
     size_t call_count;     /* In `latest`. */
-    GPtrArray *last_stack; /* Of struct stack_node, outermost first. */
+    GPtrArray *last_stack; /* Of struct retained_frame, outermost first. */
 };
 
-static unsigned telling_values(const struct retained_event *kept)
+static unsigned key_field_count(const struct retained_event *entry)
 {
-    return kept->type == EVENT_CALL ? event_kinds[EVENT_CALL].field_count : 2;
+    return entry->type == EVENT_CALL ? event_kinds[EVENT_CALL].field_count : 2;
 }
 
 static guint hash_retained(const void *key)
 {
-    const struct retained_event *kept = key;
-    uint64_t hash = kept->type;
-    for (unsigned i = 0; i < telling_values(kept); i++)
-        hash = (hash ^ kept->fields[i] ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
+    const struct retained_event *entry = key;
+    uint64_t hash = entry->type;
+    for (unsigned i = 0; i < key_field_count(entry); i++)
+        hash = (hash ^ entry->fields[i] ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
     return (guint)(hash >> 32);
 }
 
@@ -58,10 +59,10 @@ static gboolean are_alike(const void *a, const void *b)
 {
     const struct retained_event *left = a, *right = b;
     return left->type == right->type && !left->release == !right->release &&
-           memcmp(left->fields, right->fields, telling_values(left) * sizeof *left->fields) == 0;
+           memcmp(left->fields, right->fields, key_field_count(left) * sizeof *left->fields) == 0;
 }
 
-static struct stack_node *stack_hold(struct stack_node *node)
+static struct retained_frame *stack_hold(struct retained_frame *node)
 {
     if (node)
         node->references++;
@@ -70,22 +71,23 @@ static struct stack_node *stack_hold(struct stack_node *node)
 
 static void stack_drop(void *pointer)
 {
-    for (struct stack_node *node = pointer, *caller; node && --node->references == 0; node = caller) {
+    for (struct retained_frame *node = pointer, *caller; node && --node->references == 0; node = caller) {
         caller = node->caller;
         g_free(node);
     }
 }
 
-static struct stack_node *stack_store(GPtrArray *last, struct slot_stack stack)
+static struct retained_frame *stack_store(GPtrArray *last, struct slot_stack stack)
 {
     size_t depth = 0;
-    while (depth < MIN(last->len, stack.depth) && memcmp(&((struct stack_node *)last->pdata[depth])->frame,
-                                                         &stack.frames[depth], sizeof *stack.frames) == 0)
+    while (depth < MIN(last->len, stack.depth) &&
+           memcmp(&((struct retained_frame *)last->pdata[depth])->frame, &stack.frames[depth],
+                  sizeof *stack.frames) == 0)
         depth++;
     g_ptr_array_set_size(last, (int)depth);
-    struct stack_node *node = depth ? last->pdata[depth - 1] : NULL;
+    struct retained_frame *node = depth ? last->pdata[depth - 1] : NULL;
     for (; depth < stack.depth; depth++) {
-        node = g_memdup2(&(struct stack_node){stack_hold(node), stack.frames[depth], 1}, sizeof *node);
+        node = g_memdup2(&(struct retained_frame){stack_hold(node), stack.frames[depth], 1}, sizeof *node);
         g_ptr_array_add(last, node);
     }
     return stack_hold(node);
@@ -100,29 +102,29 @@ struct retention *retention_new(void)
     return retention;
 }
 
-static void remove_one(struct retention *retention, struct retained_event *kept)
+static void remove_one(struct retention *retention, struct retained_event *entry)
 {
-    *(kept->previous ? &kept->previous->next : &retention->first) = kept->next;
-    *(kept->next ? &kept->next->previous : &retention->last) = kept->previous;
-    stack_drop(kept->stack);
-    g_free(kept);
+    *(entry->previous ? &entry->previous->next : &retention->first) = entry->next;
+    *(entry->next ? &entry->next->previous : &retention->last) = entry->previous;
+    stack_drop(entry->stack);
+    g_free(entry);
 }
 
-static void remove_with_release(struct retention *retention, struct retained_event *kept)
+static void remove_with_release(struct retention *retention, struct retained_event *entry)
 {
-    if (kept->release)
-        remove_one(retention, kept->release);
-    remove_one(retention, kept);
+    if (entry->release)
+        remove_one(retention, entry->release);
+    remove_one(retention, entry);
 }
 
 void retention_free(struct retention *retention)
 {
     if (!retention)
         return;
-    for (struct retained_event *kept = retention->first, *next; kept; kept = next) {
-        next = kept->next;
-        stack_drop(kept->stack);
-        g_free(kept);
+    for (struct retained_event *entry = retention->first, *next; entry; entry = next) {
+        next = entry->next;
+        stack_drop(entry->stack);
+        g_free(entry);
     }
     g_hash_table_unref(retention->blocks);
     g_hash_table_unref(retention->latest);
@@ -142,29 +144,29 @@ static struct retained_event *append(struct retention *retention, uint32_t threa
         event->type == EVENT_CALL
             ? sizeof event->call / sizeof(uint64_t)
             : (uint8_t)CLAMP(event->value_count, event->type == EVENT_ALLOCATE ? 3 : 2, RETAINED_MAX_FIELDS);
-    struct retained_event *kept = g_malloc(sizeof *kept + count * sizeof *kept->fields);
-    *kept = (struct retained_event){.previous = retention->last,
-                                    .ticks = event->ticks,
-                                    .instr = event->instr,
-                                    .namings = retention->namings,
-                                    .thread = thread,
-                                    .type = (uint8_t)event->type,
-                                    .value_count = count,
-                                    .is_from_new = event->type == EVENT_ALLOCATE &&
-                                                   event->allocation.allocator == ALLOCATOR_NEW};
-    memcpy(kept->fields, event_fields(event), count * sizeof *kept->fields);
-    *(retention->last ? &retention->last->next : &retention->first) = kept;
-    return retention->last = kept;
+    struct retained_event *entry = g_malloc(sizeof *entry + count * sizeof *entry->fields);
+    *entry = (struct retained_event){.previous = retention->last,
+                                     .ticks = event->ticks,
+                                     .instr = event->instr,
+                                     .namings = retention->namings,
+                                     .thread = thread,
+                                     .type = (uint8_t)event->type,
+                                     .value_count = count,
+                                     .is_from_new = event->type == EVENT_ALLOCATE &&
+                                                    event->allocation.allocator == ALLOCATOR_NEW};
+    memcpy(entry->fields, event_fields(event), count * sizeof *entry->fields);
+    *(retention->last ? &retention->last->next : &retention->first) = entry;
+    return retention->last = entry;
 }
 
-static void replace_its_like(struct retention *retention, struct retained_event *kept)
+static void replace_equal(struct retention *retention, struct retained_event *entry)
 {
-    struct retained_event *earlier = g_hash_table_lookup(retention->latest, kept);
-    g_hash_table_add(retention->latest, kept);
+    struct retained_event *earlier = g_hash_table_lookup(retention->latest, entry);
+    g_hash_table_add(retention->latest, entry);
     if (earlier)
         remove_with_release(retention, earlier);
     else
-        retention->call_count += kept->type == EVENT_CALL;
+        retention->call_count += entry->type == EVENT_CALL;
 }
 
 /* In batches, since it goes over the whole list. */
@@ -173,12 +175,12 @@ static void forget_old_calls(struct retention *retention)
     if (retention->call_count < 2 * (size_t)RETENTION_MAX_CALLS)
         return;
     size_t newer = 0;
-    for (struct retained_event *kept = retention->last, *previous;
-         retention->call_count > RETENTION_MAX_CALLS; kept = previous) {
-        previous = kept->previous;
-        if (kept->type == EVENT_CALL && ++newer > RETENTION_MAX_CALLS) {
-            g_hash_table_remove(retention->latest, kept);
-            remove_one(retention, kept);
+    for (struct retained_event *entry = retention->last, *previous;
+         retention->call_count > RETENTION_MAX_CALLS; entry = previous) {
+        previous = entry->previous;
+        if (entry->type == EVENT_CALL && ++newer > RETENTION_MAX_CALLS) {
+            g_hash_table_remove(retention->latest, entry);
+            remove_one(retention, entry);
             retention->call_count--;
         }
     }
@@ -197,7 +199,7 @@ static void displace(struct retention *retention, struct retained_event *old, bo
     if (!old->release && by_new && !old->is_from_new)
         return; /* The new one is carved out of it. */
     if (old->release && !old->silent)
-        replace_its_like(retention, old);
+        replace_equal(retention, old);
     else
         remove_with_release(retention, old);
 }
@@ -247,37 +249,37 @@ static void undo_release(struct retention *retention, struct retained_event *und
     remove_one(retention, undoing);
 }
 
-static void add_heap_event(struct retention *retention, struct retained_event *kept,
+static void add_heap_event(struct retention *retention, struct retained_event *entry,
                            const struct event *event)
 {
     uint64_t address = event_subject(event);
     struct retained_event *old = g_hash_table_lookup(retention->blocks, GSIZE_TO_POINTER(address));
     if (event->type == EVENT_RELEASE)
-        add_release(retention, kept, old, address);
+        add_release(retention, entry, old, address);
     else if (event->allocation.allocator == ALLOCATOR_UNDONE)
-        undo_release(retention, kept, old);
+        undo_release(retention, entry, old);
     else
-        add_block(retention, kept, old, address);
+        add_block(retention, entry, old, address);
 }
 
 void retention_add(struct retention *retention, uint32_t thread, const struct event *event,
                    struct slot_stack stack)
 {
-    struct retained_event *kept = append(retention, thread, event);
+    struct retained_event *entry = append(retention, thread, event);
     bool allocates = event->type == EVENT_ALLOCATE;
     if (allocates)
-        kept->stack = stack_store(retention->last_stack, stack);
+        entry->stack = stack_store(retention->last_stack, stack);
     if (event->type == EVENT_WATCH || event->type == EVENT_CALL) {
         retention->namings++;
-        replace_its_like(retention, kept);
+        replace_equal(retention, entry);
         forget_old_calls(retention);
     } else if (allocates || event->type == EVENT_RELEASE) {
         if (allocates ? event->allocation.allocator == ALLOCATOR_MMAP ||
                             event->allocation.allocator == ALLOCATOR_STACK
                       : event->release.size != 0)
-            replace_its_like(retention, kept);
+            replace_equal(retention, entry);
         else
-            add_heap_event(retention, kept, event);
+            add_heap_event(retention, entry, event);
     } else if (event->type == EVENT_SPAWN && !(event->spawn.flags & SPAWN_THREAD)) {
         retention_seal(retention);
     }
@@ -301,9 +303,9 @@ void retention_seal(struct retention *retention)
 
 void retention_list(const struct retention *retention, uint64_t since_ticks, GPtrArray *retained)
 {
-    for (struct retained_event *kept = retention->first; kept; kept = kept->next) {
-        if (!kept->silent || (kept->release ? kept->release : kept)->ticks > since_ticks)
-            g_ptr_array_add(retained, kept);
+    for (struct retained_event *entry = retention->first; entry; entry = entry->next) {
+        if (!entry->silent || (entry->release ? entry->release : entry)->ticks > since_ticks)
+            g_ptr_array_add(retained, entry);
     }
 }
 
@@ -311,8 +313,8 @@ void retention_list_sealed(const struct retention *retention, GPtrArray *retaine
 {
     const struct retained_event *end =
         retention->last_sealed ? retention->last_sealed->next : retention->first;
-    for (struct retained_event *kept = retention->first; kept != end; kept = kept->next)
-        g_ptr_array_add(retained, kept);
+    for (struct retained_event *entry = retention->first; entry != end; entry = entry->next)
+        g_ptr_array_add(retained, entry);
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -327,41 +329,41 @@ void retained_sort_by_thread(GPtrArray *retained)
     g_ptr_array_sort(retained, compare_threads);
 }
 
-uint32_t retained_thread(const struct retained_event *kept)
+uint32_t retained_thread(const struct retained_event *entry)
 {
-    return kept->thread;
+    return entry->thread;
 }
 
-uint64_t retained_ticks(const struct retained_event *kept)
+uint64_t retained_ticks(const struct retained_event *entry)
 {
-    return kept->ticks;
+    return entry->ticks;
 }
 
-uint64_t retained_instr(const struct retained_event *kept)
+uint64_t retained_instr(const struct retained_event *entry)
 {
-    return kept->instr;
+    return entry->instr;
 }
 
-static void log_stack(const struct stack_node *top, struct buffer *log)
+static void log_stack(const struct retained_frame *top, struct buffer *log)
 {
     size_t depth = 0;
-    for (const struct stack_node *node = top; node; node = node->caller)
+    for (const struct retained_frame *node = top; node; node = node->caller)
         depth++;
     g_autofree struct return_slot *frames = g_new(struct return_slot, depth + 1);
     struct return_slot *frame = frames + depth;
-    for (const struct stack_node *node = top; node; node = node->caller)
+    for (const struct retained_frame *node = top; node; node = node->caller)
         *--frame = node->frame;
     log_put_stack(log, (struct slot_stack){frames, depth});
 }
 
-void retained_log(const struct retained_event *kept, struct buffer *log)
+void retained_log(const struct retained_event *entry, struct buffer *log)
 {
     if (log->size == 0)
-        log_put_state(log, kept->ticks, NULL);
-    if (kept->type == EVENT_ALLOCATE)
-        log_stack(kept->stack, log);
-    struct event event = {.type = kept->type, .ticks = kept->ticks};
-    event_set_fields(&event, kept->fields, kept->value_count);
+        log_put_state(log, entry->ticks, NULL);
+    if (entry->type == EVENT_ALLOCATE)
+        log_stack(entry->stack, log);
+    struct event event = {.type = entry->type, .ticks = entry->ticks};
+    event_set_fields(&event, entry->fields, entry->value_count);
     if (event.type == EVENT_CALL)
         event.call.is_restated = true;
     log_put_event(log, &event);

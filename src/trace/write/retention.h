@@ -21,7 +21,8 @@ bool retention_wants(const struct arch *arch, const struct event *event);
  * may be out of order. `stack` matters only for an allocation. */
 void retention_add(struct retention *retention, uint32_t thread, const struct event *event,
                    struct slot_stack stack);
-/* Something that is kept, such as an instruction or a forked child, sees the objects as they are now. */
+/* Fixes the events so far: no later event removes one of them. Call it where something that stays in the
+ * trace, such as an instruction or a forked child, must see the objects as they are now. */
 void retention_seal(struct retention *retention);
 
 struct retained_event;
@@ -36,10 +37,10 @@ void retention_list(const struct retention *retention, uint64_t since_ticks, GPt
 void retention_list_sealed(const struct retention *retention, GPtrArray *retained);
 
 void retained_sort_by_thread(GPtrArray *retained); /* Each thread's stay in order. */
-uint32_t retained_thread(const struct retained_event *kept);
-uint64_t retained_ticks(const struct retained_event *kept);
-uint64_t retained_instr(const struct retained_event *kept);
+uint32_t retained_thread(const struct retained_event *entry);
+uint64_t retained_ticks(const struct retained_event *entry);
+uint64_t retained_instr(const struct retained_event *entry);
 /* Starts the log if it is empty. Any thread may call this. */
-void retained_log(const struct retained_event *kept, struct buffer *log);
+void retained_log(const struct retained_event *entry, struct buffer *log);
 
 #endif

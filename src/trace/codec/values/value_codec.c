@@ -18,7 +18,7 @@ HOT_BODY void count_values_body(const struct records *records, uint32_t *spans, 
 HOT_FUNCTION(count_values, (const struct records *records, uint32_t *spans, uint32_t *counts),
              (records, spans, counts))
 
-struct layout values_lay_out(struct value_codec *codec, const struct records *records)
+struct column_layout values_lay_out(struct value_codec *codec, const struct records *records)
 {
     /* A block without values points at the next one's load slots, or past the last. */
     size_t load_slot_count = records->load_slot_count + VALUES_AT_ONCE;
@@ -28,11 +28,11 @@ struct layout values_lay_out(struct value_codec *codec, const struct records *re
     memset(counts, 0, load_slot_count * sizeof *counts);
     count_values(records, spans, counts);
 
-    struct column *columns = buffer_as_array(&codec->columns, load_slot_count, sizeof *columns);
-    struct layout layout = {.columns = columns, .spans = spans, .places = counts};
+    struct value_column *columns = buffer_as_array(&codec->columns, load_slot_count, sizeof *columns);
+    struct column_layout layout = {.columns = columns, .spans = spans, .places = counts};
     for (uint32_t load_slot = 0; load_slot < load_slot_count; load_slot++) {
         uint32_t count = counts[load_slot];
-        columns[layout.column_count] = (struct column){load_slot, count};
+        columns[layout.column_count] = (struct value_column){load_slot, count};
         layout.column_count += count != 0;
         layout.value_count += count;
     }

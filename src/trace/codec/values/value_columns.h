@@ -22,28 +22,28 @@ enum {
     BATCH_PLACES = BATCH_STEPS * BLOCK_MAX_VALUES + VALUES_SLACK,
 };
 
-struct column {
+struct value_column {
     uint32_t load_slot, count;
 };
 
 /* The load slots that have values. The arrays lie in the codec. */
-struct layout {
-    const struct column *columns;
+struct column_layout {
+    const struct value_column *columns;
     uint32_t column_count;
     uint64_t value_count;
     const uint32_t *spans; /* By edge: its first load slot * 2 + its number of values. */
     uint32_t *places;      /* By load slot. They start as the counts, and are for the caller to set. */
 };
 
-struct layout values_lay_out(struct value_codec *codec, const struct records *records);
+struct column_layout values_lay_out(struct value_codec *codec, const struct records *records);
 
 /* `bits` in each of the first `count` lanes of the group, which counts from 0. */
 #define FIRST_LANES(bits, count, group)                                                                      \
     (*(const lanes *)(lane_masks + VALUES_SLACK + (size_t)(group)*VALUES_AT_ONCE - (count)) & (bits))
 extern const uint32_t lane_masks[2 * VALUES_SLACK];
 
-HOT_BODY size_t list_places_by(const struct layout layout, const struct records *records, uint32_t first_step,
-                               uint32_t *out, bool is_sparse)
+HOT_BODY size_t list_places_by(const struct column_layout layout, const struct records *records,
+                               uint32_t first_step, uint32_t *out, bool is_sparse)
 {
     const uint32_t *end = records->steps + MIN(first_step + BATCH_STEPS, records->step_count);
     size_t total = 0;
@@ -66,8 +66,8 @@ HOT_BODY size_t list_places_by(const struct layout layout, const struct records 
 }
 
 /* Lists the place of each value in a batch of records, and returns their number. */
-HOT_BODY size_t list_places(const struct layout layout, const struct records *records, uint32_t first_step,
-                            uint32_t *out)
+HOT_BODY size_t list_places(const struct column_layout layout, const struct records *records,
+                            uint32_t first_step, uint32_t *out)
 {
     return records_are_sparse(layout.value_count, records->step_count)
                ? list_places_by(layout, records, first_step, out, true)
@@ -82,8 +82,8 @@ struct value_batch {
 };
 
 /* `position` is that of the batch's first value. */
-HOT_BODY void list_batch(const struct layout layout, const struct records *records, uint32_t first_step,
-                         size_t position, struct value_batch *batch)
+HOT_BODY void list_batch(const struct column_layout layout, const struct records *records,
+                         uint32_t first_step, size_t position, struct value_batch *batch)
 {
     size_t count = batch->count = list_places(layout, records, first_step, batch->residuals);
     lanes positions = (lanes){0, 1, 2, 3, 4, 5, 6, 7} + (uint32_t)position;
@@ -103,7 +103,7 @@ static inline void remember_first(uint64_t recent[RECENT_FIRSTS], unsigned base,
 }
 
 /* value_survey.c: gives each column's place the distance that seems best, and perhaps PLACE_MOVES. */
-void values_survey(struct value_codec *codec, const struct layout *layout, const struct records *records,
-                   enum compression compression);
+void values_survey(struct value_codec *codec, const struct column_layout *layout,
+                   const struct records *records, enum compression compression);
 
 #endif

@@ -27,7 +27,7 @@ static uint32_t read_column(struct sections *in, uint32_t count, uint64_t recent
     return distance | PLACE_MOVES;
 }
 
-static bool read_columns(struct value_codec *codec, struct cursor body, const struct layout *layout,
+static bool read_columns(struct value_codec *codec, struct cursor body, const struct column_layout *layout,
                          uint64_t *residuals)
 {
     struct sections in = {
@@ -37,7 +37,7 @@ static bool read_columns(struct value_codec *codec, struct cursor body, const st
     };
     uint64_t recent[RECENT_FIRSTS] = {0};
     for (uint32_t i = 0, index = 0; i < layout->column_count; i++) {
-        struct column column = layout->columns[i];
+        struct value_column column = layout->columns[i];
         uint32_t place = read_column(&in, column.count, recent, residuals + index);
         layout->places[column.load_slot] = place | index << PLACE_SHIFT;
         index += place & PLACE_MOVES ? column.count : 1;
@@ -47,7 +47,8 @@ static bool read_columns(struct value_codec *codec, struct cursor body, const st
 }
 
 /* The hot loop. */
-HOT_BODY void gather_body(const struct layout *layout, struct records *records, const uint64_t *residuals)
+HOT_BODY void gather_body(const struct column_layout *layout, struct records *records,
+                          const uint64_t *residuals)
 {
     struct value_batch batch;
     uint64_t *values = records->values, *value = values;
@@ -62,12 +63,12 @@ HOT_BODY void gather_body(const struct layout *layout, struct records *records, 
         value += count;
     }
 }
-HOT_FUNCTION(gather, (const struct layout *layout, struct records *records, const uint64_t *residuals),
+HOT_FUNCTION(gather, (const struct column_layout *layout, struct records *records, const uint64_t *residuals),
              (layout, records, residuals))
 
 bool values_decode(struct value_codec *codec, struct cursor body, struct records *records)
 {
-    struct layout layout = values_lay_out(codec, records);
+    struct column_layout layout = values_lay_out(codec, records);
     if (layout.value_count > CHUNK_MAX_VALUES)
         return false;
     uint64_t *residuals =

@@ -6,7 +6,8 @@
 enum { HURRIED_LEVEL = -12 }; /* Of zstd. */
 
 /* The hot loop. */
-HOT_BODY void scatter_body(const struct layout *layout, const struct records *records, uint64_t *residuals)
+HOT_BODY void scatter_body(const struct column_layout *layout, const struct records *records,
+                           uint64_t *residuals)
 {
     struct value_batch batch;
     const uint64_t *values = records->values, *value = values;
@@ -21,7 +22,8 @@ HOT_BODY void scatter_body(const struct layout *layout, const struct records *re
         value += count;
     }
 }
-HOT_FUNCTION(scatter, (const struct layout *layout, const struct records *records, uint64_t *residuals),
+HOT_FUNCTION(scatter,
+             (const struct column_layout *layout, const struct records *records, uint64_t *residuals),
              (layout, records, residuals))
 
 static void put_first_residual(struct buffer *out, uint64_t recent[RECENT_FIRSTS], uint64_t first)
@@ -57,18 +59,18 @@ static void put_column(struct value_codec *codec, const uint64_t *residuals, uin
 void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,
                    struct buffer *body)
 {
-    struct layout layout = values_lay_out(codec, records);
-    const struct column *end = layout.columns + layout.column_count;
+    struct column_layout layout = values_lay_out(codec, records);
+    const struct value_column *end = layout.columns + layout.column_count;
     values_survey(codec, &layout, records, compression);
     uint32_t index = 0;
-    for (const struct column *column = layout.columns; column < end; index += column++->count)
+    for (const struct value_column *column = layout.columns; column < end; index += column++->count)
         layout.places[column->load_slot] |= index << PLACE_SHIFT | PLACE_MOVES;
     uint64_t *residuals = buffer_as_array(&codec->residuals, index + RESIDUALS_SLACK, sizeof *residuals);
     scatter(&layout, records, residuals);
 
     uint64_t recent[RECENT_FIRSTS] = {0};
     codec->forms.size = codec->first_residuals.size = codec->differences.size = 0;
-    for (const struct column *column = layout.columns; column < end; residuals += column++->count) {
+    for (const struct value_column *column = layout.columns; column < end; residuals += column++->count) {
         put_first_residual(&codec->first_residuals, recent, residuals[0]);
         if (column->count > 1)
             put_column(codec, residuals, column->count, (uint8_t)layout.places[column->load_slot]);

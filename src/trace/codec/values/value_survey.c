@@ -34,7 +34,7 @@ struct sample {
 
 /* The nth value seen, from 0, goes to sample ceil(n / 2^thinning), where the last to come stays. Sample 0 is
  * the first value, which has none before it. */
-struct survey {
+struct column_survey {
     uint32_t latest; /* The position of the latest value seen. */
     uint32_t ticket; /* n + 2^thinning - 1 for the next. */
     uint32_t first_sample;
@@ -44,10 +44,10 @@ struct survey {
 };
 
 struct sampling {
-    struct layout layout; /* A place holds the number of its column. */
+    struct column_layout layout; /* A place holds the number of its column. */
     const struct records *records;
     struct effort effort;
-    struct survey *surveys;
+    struct column_survey *surveys;
     struct sample *samples;
 };
 
@@ -56,17 +56,18 @@ typedef float float_lanes __attribute__((vector_size(sizeof(lanes))));
 
 static void start_surveys(struct value_codec *codec, struct sampling *sampling)
 {
-    const struct layout *layout = &sampling->layout;
+    const struct column_layout *layout = &sampling->layout;
     uint32_t total = 0, enough = sampling->effort.sampled_batches * sampling->effort.samples;
-    sampling->surveys = buffer_as_array(&codec->surveys, layout->column_count, sizeof(struct survey));
+    sampling->surveys = buffer_as_array(&codec->surveys, layout->column_count, sizeof(struct column_survey));
     for (uint32_t i = 0; i < layout->column_count; i++) {
-        struct column column = layout->columns[i];
+        struct value_column column = layout->columns[i];
         uint8_t thinning = (uint8_t)(g_bit_storage(column.count / enough * 2 + 1) - 1);
         uint16_t kept = column.count <= sampling->effort.hinted_values
                             ? (uint16_t)layout->places[column.load_slot]
                             : UNHINTED;
         uint8_t last_sample = kept == UNHINTED ? (uint8_t)MIN(column.count, sampling->effort.samples) : 0;
-        sampling->surveys[i] = (struct survey){0, (1U << thinning) - 1, total, last_sample, thinning, kept};
+        sampling->surveys[i] =
+            (struct column_survey){0, (1U << thinning) - 1, total, last_sample, thinning, kept};
         layout->places[column.load_slot] = i << PLACE_SHIFT;
         total += last_sample + 1U;
     }
@@ -80,7 +81,7 @@ HOT_BODY void take_samples(const struct sampling sampling)
     for (uint32_t step = 0; step < records->step_count;) {
         const uint32_t *end = places + list_places(sampling.layout, records, step, places);
         for (const uint32_t *place = places; place < end; place++, position++) {
-            struct survey *survey = &sampling.surveys[*place >> PLACE_SHIFT];
+            struct column_survey *survey = &sampling.surveys[*place >> PLACE_SHIFT];
             uint32_t number = survey->ticket++ >> survey->thinning;
             struct sample *sample =
                 &sampling.samples[survey->first_sample + MIN(number, survey->last_sample)];
@@ -117,7 +118,7 @@ HOT_BODY void price(const uint64_t *values, const struct sample *samples, uint32
     *(lanes *)costs = total;
 }
 
-HOT_BODY uint32_t choose_distance(const struct sampling *sampling, const struct survey *survey)
+HOT_BODY uint32_t choose_distance(const struct sampling *sampling, const struct column_survey *survey)
 {
     enum { HANDICAP_BITS = 8, DISTANCE_BITS = 8 }; /* Few samples can favour a distance by chance. */
     const struct sample *samples = sampling->samples + survey->first_sample + 1;
@@ -151,7 +152,7 @@ static uint16_t tag_of(const struct slot_summary *slot)
     return (uint16_t)(slot->id / HINTS + 1);
 }
 
-static void leave_hints(struct hint *hints, const struct layout *layout, const struct records *records)
+static void leave_hints(struct hint *hints, const struct column_layout *layout, const struct records *records)
 {
     const struct slot_summary *slot = (const struct slot_summary *)records->slots.bytes;
     for (const struct slot_summary *end = slot + records->slot_count; slot < end; slot++) {
@@ -166,7 +167,8 @@ static void leave_hints(struct hint *hints, const struct layout *layout, const s
 }
 
 /* False if too many values have no hint. The places hold their load slots' counts so far. */
-static bool take_hints(const struct hint *hints, const struct layout *layout, const struct records *records)
+static bool take_hints(const struct hint *hints, const struct column_layout *layout,
+                       const struct records *records)
 {
     enum { UNHINTED_ONE_IN = 8, PREFETCH_SLOTS = 8 };
     static const struct hint none;
@@ -189,8 +191,8 @@ static bool take_hints(const struct hint *hints, const struct layout *layout, co
     return unhinted * UNHINTED_ONE_IN <= layout->value_count;
 }
 
-void values_survey(struct value_codec *codec, const struct layout *layout, const struct records *records,
-                   enum compression compression)
+void values_survey(struct value_codec *codec, const struct column_layout *layout,
+                   const struct records *records, enum compression compression)
 {
     if (compression == COMPRESSION_NONE) {
         for (uint32_t i = 0; i < layout->column_count; i++)

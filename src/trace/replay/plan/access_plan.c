@@ -5,7 +5,7 @@ enum { CELLS_AN_OP = 3 };
 enum { PREFETCH_EDGES = 16 };
 
 /* Works through one block's recipe. */
-struct planner {
+struct recipe_planner {
     struct access_plan *plan;
     const struct block *block;
     struct edge_plan so_far;
@@ -23,7 +23,7 @@ static struct sum sum_of_cell(unsigned cell)
     return (struct sum){.base = (uint8_t)cell, .index = REGISTER_ZERO};
 }
 
-static struct sum contents_of(const struct planner *planner, unsigned number)
+static struct sum contents_of(const struct recipe_planner *planner, unsigned number)
 {
     if (planner->written >> number & 1)
         return planner->contents[number];
@@ -32,7 +32,7 @@ static struct sum contents_of(const struct planner *planner, unsigned number)
     return sum_of_cell(number);
 }
 
-static struct sum calculate(struct planner *planner, struct op op)
+static struct sum calculate(struct recipe_planner *planner, struct op op)
 {
     op.target = (uint8_t)(CELL_FIRST_RESULT + planner->so_far.calculation_count++);
     buffer_put(&planner->plan->calculations, &op, sizeof op);
@@ -49,13 +49,13 @@ static struct op addition(struct sum sum)
 }
 
 /* The same value as one cell plus a constant. */
-static struct sum without_index(struct planner *planner, struct sum sum)
+static struct sum without_index(struct recipe_planner *planner, struct sum sum)
 {
     return sum.index == REGISTER_ZERO ? sum : calculate(planner, addition(sum));
 }
 
 /* base + (index << shift) + constant of `op`, with `base` in place of its own. */
-static struct sum add_operand(struct planner *planner, struct sum base, const struct op *op)
+static struct sum add_operand(struct recipe_planner *planner, struct sum base, const struct op *op)
 {
     if (op->index != REGISTER_ZERO) {
         struct sum index = without_index(planner, contents_of(planner, op->index));
@@ -68,7 +68,7 @@ static struct sum add_operand(struct planner *planner, struct sum base, const st
     return base;
 }
 
-static struct sum result_of(struct planner *planner, const struct op *op)
+static struct sum result_of(struct recipe_planner *planner, const struct op *op)
 {
     struct sum base = contents_of(planner, op->base);
     struct op calculation;
@@ -95,7 +95,7 @@ static void add_empty_group(struct buffer *groups)
     groups->size += sizeof(struct access_group);
 }
 
-static void plan_access(struct planner *planner, const struct op *op)
+static void plan_access(struct recipe_planner *planner, const struct op *op)
 {
     struct buffer *groups = &planner->plan->groups;
     unsigned i = planner->so_far.access_count++ % GROUP_ACCESSES;
@@ -114,7 +114,7 @@ static void plan_access(struct planner *planner, const struct op *op)
 }
 
 /* Those of the instructions below that index. False at an operation that cannot be planned. */
-static bool plan_ops(struct planner *planner, unsigned instruction_limit)
+static bool plan_ops(struct recipe_planner *planner, unsigned instruction_limit)
 {
     for (; planner->so_far.calculation_count <= CELL_COUNT - CELL_FIRST_RESULT - CELLS_AN_OP;
          planner->next_op++) {
@@ -137,7 +137,7 @@ static bool plan_ops(struct planner *planner, unsigned instruction_limit)
 }
 
 /* Where the operations before it cannot be planned, nor can the edge, and the sum goes unused. */
-static void plan_move(struct planner *planner, enum move_kind kind, unsigned instruction)
+static void plan_move(struct recipe_planner *planner, enum move_kind kind, unsigned instruction)
 {
     unsigned position = instruction + (kind < MOVE_ENTER);
     plan_ops(planner, position);
@@ -149,7 +149,7 @@ static void plan_move(struct planner *planner, enum move_kind kind, unsigned ins
 }
 
 /* Operations may be asked about only in the order of their instructions. */
-static bool sets_rsp_afresh(struct planner *planner, unsigned instruction)
+static bool sets_rsp_afresh(struct recipe_planner *planner, unsigned instruction)
 {
     const struct block *block = planner->block;
     bool sets = false;
@@ -163,7 +163,7 @@ static bool sets_rsp_afresh(struct planner *planner, unsigned instruction)
     return sets;
 }
 
-static void plan_moves(struct planner *planner, unsigned instruction_limit)
+static void plan_moves(struct recipe_planner *planner, unsigned instruction_limit)
 {
     for (; planner->next_instruction < instruction_limit; planner->next_instruction++) {
         unsigned i = planner->next_instruction, transfer = planner->block->instructions[i].transfer;
@@ -180,7 +180,7 @@ static void plan_moves(struct planner *planner, unsigned instruction_limit)
     }
 }
 
-static struct edge_plan plan_exit(struct planner *planner, const struct edge *edge, uint32_t carried)
+static struct edge_plan plan_exit(struct recipe_planner *planner, const struct edge *edge, uint32_t carried)
 {
     struct buffer *write_backs = &planner->plan->write_backs;
     struct sum rsp = without_index(planner, contents_of(planner, REGISTER_RSP));
@@ -199,7 +199,7 @@ static struct edge_plan plan_exit(struct planner *planner, const struct edge *ed
     return plan;
 }
 
-static void start_block(struct planner *planner, const struct block *block)
+static void start_block(struct recipe_planner *planner, const struct block *block)
 {
     planner->block = block;
     planner->next_op = planner->next_value = planner->written = planner->next_instruction =
@@ -271,7 +271,7 @@ static void build(struct access_plan *plan, const struct records *records, const
     struct edge_plan *plans = buffer_as_array(&plan->edges, records->edge_count, sizeof *plans);
     plan->groups.size = plan->calculations.size = plan->write_backs.size = plan->moves.size = 0;
     buffer_reserve(&plan->moves, 0); /* Readers point into it even if it is empty. */
-    struct planner planner = {.plan = plan, .moves = moves};
+    struct recipe_planner planner = {.plan = plan, .moves = moves};
     for (uint32_t i = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
         prefetch_later_block(records, i);

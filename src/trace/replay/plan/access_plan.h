@@ -69,7 +69,7 @@ struct edge_plan {
     uint8_t calculation_count, write_back_count;
     uint8_t rsp_base;
     uint8_t instruction_count, value_count;
-    bool has_far_moves; /* rsp at one of them does not follow from rsp at its entry alone. */
+    bool has_far_moves; /* rsp at one of its moves does not follow from rsp at its entry alone. */
     bool orders;        /* It has an OP_STAMP or an OP_ATOMIC. */
 };
 
@@ -79,8 +79,8 @@ enum { NO_PLAN = UINT16_MAX };
 struct access_plan {
     const struct records *deferred; /* What it is to be built from when it is needed, or NULL. */
     bool rsp_stands_alone; /* With moves: no other register carries into it from an earlier record. */
-    bool has_routines;     /* They stand in for all but the moves; see routine_store.h. */
-    bool reads_pc;
+    bool has_routines;     /* `routines` replace all of the plan but its moves. */
+    bool reads_pc;         /* As in access_plan_build_edge. */
     struct routine_list routines;
     struct buffer edges;        /* Of struct edge_plan. */
     struct buffer groups;       /* Of struct access_group; never empty. */
@@ -92,8 +92,8 @@ struct access_plan {
 /* With NULL for `moves`, none are planned. */
 void access_plan_build(struct access_plan *plan, const struct records *records,
                        const struct move_request *moves);
-/* Many chunks need no plan, since their records have routines and no stamps. The first of these puts the
- * building off, without moves, until the second. */
+/* Many chunks need no plan, since their records have routines and no stamps. access_plan_defer only remembers
+ * the records, and access_plan_need then builds their plan, without moves. */
 void access_plan_defer(struct access_plan *plan, const struct records *records);
 const struct access_plan *access_plan_need(struct access_plan *plan);
 /* A plan of just this edge, which holds in any chunk. With `reads_pc`, it takes the pc from its register. */
