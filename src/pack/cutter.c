@@ -8,7 +8,7 @@
 /* A log is ended at a gap if it is this long. The rest of a recorded chunk then still fits. */
 enum { LONG_LOG_BYTES = LOG_MAX_BYTES / 4 };
 
-struct slot {
+struct block_slot {
     const struct block *old;
     struct block new; /* Without instructions until it is needed. */
 };
@@ -20,7 +20,7 @@ struct chunk_cutter {
     struct encoder *encoder;
     struct access_plan access_plan;
     struct timeline timeline;
-    struct slice slice;
+    struct block_slice slice;
 
     struct buffer log;
     GPtrArray *slices; /* In a log, their ids follow those of the chunk's slots. */
@@ -45,7 +45,7 @@ struct chunk_cutter *chunk_cutter_new(const struct pack_plan *plan, struct pack_
     cutter->decoder = decoder_new(plan->trace);
     cutter->encoder = encoder_new(compression);
     cutter->slices = g_ptr_array_new();
-    cutter->slots = g_array_new(false, false, sizeof(struct slot));
+    cutter->slots = g_array_new(false, false, sizeof(struct block_slot));
     return cutter;
 }
 
@@ -68,7 +68,7 @@ static const struct block *find_block(void *context, uint32_t log_id)
     uint32_t number = log_id - LOG_FIRST_BLOCK;
     if (number >= cutter->slots->len)
         return cutter->slices->pdata[number - cutter->slots->len];
-    struct slot *slot = &g_array_index(cutter->slots, struct slot, number);
+    struct block_slot *slot = &g_array_index(cutter->slots, struct block_slot, number);
     if (!slot->new.instruction_count)
         pack_tables_block(cutter->tables, slot->old, &slot->new);
     return &slot->new;
@@ -117,7 +117,7 @@ static void copy_chunk(struct chunk_cutter *cutter)
 
 static void put_slice(struct chunk_cutter *cutter, unsigned end)
 {
-    struct slice *slice = &cutter->slice;
+    struct block_slice *slice = &cutter->slice;
     if (!slice_make(slice, &cutter->player, cutter->played, end, cutter->carried)) {
         cutter->problem = "a block's recipe is too large to be split";
         return;
@@ -192,13 +192,13 @@ static void put_gap(struct chunk_cutter *cutter, struct retained_list retained, 
     if (cutter->log.size > LONG_LOG_BYTES)
         end_log(cutter);
     if (cutter->log.size == 0)
-        log_put_state(&cutter->log, retained.count ? retained_ticks(retained.retained[0]) : ticks, NULL);
+        log_put_state(&cutter->log, retained.count ? retained_ticks(retained.events[0]) : ticks, NULL);
     if (ends_kept_part) {
         struct event edge = window_edge(PHASE_GAP);
         log_put_event(&cutter->log, &edge);
     }
     for (size_t i = 0; i < retained.count; i++) {
-        retained_log(retained.retained[i], &cutter->log);
+        retained_log(retained.events[i], &cutter->log);
         if (cutter->log.size > LONG_LOG_BYTES)
             end_log(cutter);
     }
@@ -281,8 +281,8 @@ static bool load(struct chunk_cutter *cutter, const struct chunk *chunk)
     const struct records *records = &cutter->loaded->records;
     g_array_set_size(cutter->slots, records->slot_count);
     for (uint32_t i = 0; i < records->edge_count; i++)
-        g_array_index(cutter->slots, struct slot, records->edges[i].slot) =
-            (struct slot){.old = records->edges[i].block};
+        g_array_index(cutter->slots, struct block_slot, records->edges[i].slot) =
+            (struct block_slot){.old = records->edges[i].block};
     g_ptr_array_set_size(cutter->slices, 0);
     map64_clear(&cutter->slice_ids);
     return true;

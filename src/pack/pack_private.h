@@ -7,7 +7,7 @@
 #include "trace/write/writer.h"
 
 struct retained_list {
-    void *const *retained;
+    void *const *events;
     size_t count;
 };
 

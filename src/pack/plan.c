@@ -15,7 +15,7 @@ struct planned_thread {
     size_t next_retained, end_retained;
 };
 
-struct planner {
+struct pack_planner {
     struct pack_plan *plan;
     const struct trace_info *info;
     struct scan *scan;
@@ -32,7 +32,7 @@ static void *spawn_key(uint32_t creator, uint64_t serial)
 
 /* A forked process has its parent's objects. Returns whether a kept image has a thread that is not selected.
  */
-static bool choose_images(struct planner *planner, struct selection *selection)
+static bool choose_images(struct pack_planner *planner, struct selection *selection)
 {
     const struct trace_info *info = planner->info;
     bool *kept = planner->plan->kept_images, has_others = false;
@@ -55,7 +55,7 @@ static bool choose_images(struct planner *planner, struct selection *selection)
     return has_others;
 }
 
-static GBytes *keep_stack(struct planner *planner)
+static GBytes *keep_stack(struct pack_planner *planner)
 {
     struct slot_stack stack = scan_return_slots(planner->scan);
     GBytes *bytes = g_bytes_new(stack.frames, stack.depth * sizeof *stack.frames);
@@ -67,8 +67,8 @@ static GBytes *keep_stack(struct planner *planner)
     return known ? known : bytes;
 }
 
-static void start_segment(struct planner *planner, struct planned_thread *thread, const struct batch *batch,
-                          bool after_gap)
+static void start_segment(struct pack_planner *planner, struct planned_thread *thread,
+                          const struct batch *batch, bool after_gap)
 {
     if (!thread->segments) {
         thread->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
@@ -95,7 +95,7 @@ static void start_segment(struct planner *planner, struct planned_thread *thread
     thread->has_segments = true;
 }
 
-static void keep(struct planner *planner, struct planned_thread *thread, const struct batch *batch)
+static void keep(struct pack_planner *planner, struct planned_thread *thread, const struct batch *batch)
 {
     bool after_gap = !thread->is_keeping || batch->instr != thread->kept_end;
     if (after_gap || !thread->segments)
@@ -109,7 +109,7 @@ static void keep(struct planner *planner, struct planned_thread *thread, const s
         retention_seal(planner->plan->retentions->pdata[batch->space]);
 }
 
-static void drop(struct planner *planner, struct planned_thread *thread, const struct batch *batch)
+static void drop(struct pack_planner *planner, struct planned_thread *thread, const struct batch *batch)
 {
     /* A chunk's first event comes before it says what window it is in. */
     thread->is_keeping &= thread->events_seen == 0;
@@ -132,7 +132,7 @@ static uint64_t instructions_between(const struct chunk *earlier, const struct c
            (earlier ? earlier->first_instruction + earlier->counts.instructions : 0);
 }
 
-static void find_segments(struct planner *planner, struct selection *selection)
+static void find_segments(struct pack_planner *planner, struct selection *selection)
 {
     planner->scan = scan_new_for_cutting(selection);
     for (const struct batch *batch; (batch = scan_next(planner->scan));) {
@@ -153,7 +153,7 @@ static void find_segments(struct planner *planner, struct selection *selection)
     scan_free(planner->scan);
 }
 
-static struct retained_list take_retained(const struct planner *planner, struct planned_thread *thread,
+static struct retained_list take_retained(const struct pack_planner *planner, struct planned_thread *thread,
                                           uint64_t up_to)
 {
     void **retained = planner->plan->retained->pdata;
@@ -164,7 +164,7 @@ static struct retained_list take_retained(const struct planner *planner, struct 
     return (struct retained_list){retained + first, thread->next_retained - first};
 }
 
-static void place_retained(struct planner *planner)
+static void place_retained(struct pack_planner *planner)
 {
     struct pack_plan *plan = planner->plan;
     for (guint i = 0; i < plan->retentions->len; i++) {
@@ -205,7 +205,7 @@ static int compare_jobs(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static void plan_whole_chunks(const struct planner *planner)
+static void plan_whole_chunks(const struct pack_planner *planner)
 {
     for (const struct chunk *chunk = planner->info->chunks;
          chunk < planner->info->chunks + planner->info->chunk_count; chunk++) {
@@ -246,7 +246,7 @@ struct pack_plan *pack_plan_new(struct selection *selection, const struct criter
     g_autofree struct planned_thread *threads = g_new0(struct planned_thread, info->thread_count + 1);
     g_autofree uint32_t *region_counts = g_new0(uint32_t, info->image_count + 1);
     g_autoptr(GHashTable) spawns = g_hash_table_new(NULL, NULL);
-    struct planner planner = {plan, info, NULL, selected, threads, region_counts, spawns};
+    struct pack_planner planner = {plan, info, NULL, selected, threads, region_counts, spawns};
     plan->is_cut |= choose_images(&planner, selection);
     if (plan->is_cut) {
         find_segments(&planner, selection);

@@ -33,7 +33,8 @@ uint32_t registers_carried(const struct records *records)
     return carried & ~STATED_REGISTERS;
 }
 
-static void add_op(struct slice *slice, enum op_code code, unsigned target, unsigned base, uint64_t constant)
+static void add_op(struct block_slice *slice, enum op_code code, unsigned target, unsigned base,
+                   uint64_t constant)
 {
     slice->ops[slice->block.op_count++] = (struct op){.code = (uint8_t)code,
                                                       .target = (uint8_t)target,
@@ -43,7 +44,7 @@ static void add_op(struct slice *slice, enum op_code code, unsigned target, unsi
 }
 
 /* A loaded value lets one block serve every cut at this place. */
-static void set_registers(struct slice *slice, const uint64_t *registers, uint32_t wanted,
+static void set_registers(struct block_slice *slice, const uint64_t *registers, uint32_t wanted,
                           uint32_t other_loads)
 {
     for (unsigned i = 0; i < REGISTER_COUNT; i++) {
@@ -61,7 +62,7 @@ static uint8_t replace(uint8_t number, int stand_in)
     return number == REGISTER_PC ? (uint8_t)stand_in : number;
 }
 
-static bool copy_recipe(struct slice *slice, const struct player *player, unsigned first, unsigned end,
+static bool copy_recipe(struct block_slice *slice, const struct player *player, unsigned first, unsigned end,
                         uint32_t carried)
 {
     const struct block *whole = player->edge->block;
@@ -93,7 +94,7 @@ static bool copy_recipe(struct slice *slice, const struct player *player, unsign
     return true;
 }
 
-bool slice_make(struct slice *slice, const struct player *player, unsigned first, unsigned end,
+bool slice_make(struct block_slice *slice, const struct player *player, unsigned first, unsigned end,
                 uint32_t carried)
 {
     const struct block *whole = player->edge->block;

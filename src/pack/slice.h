@@ -5,7 +5,7 @@
 #include "trace/replay/player.h"
 
 /* It points into itself, and at the other block's code. */
-struct slice {
+struct block_slice {
     struct block block;
     uint64_t values[BLOCK_MAX_VALUES]; /* Of its one record. */
     uint32_t value_count;
@@ -20,7 +20,7 @@ uint32_t registers_carried(const struct records *records);
 
 /* Takes instructions `first` up to `end` of the player's record, which it has played up to `first`. The slice
  * starts by setting the registers that it reads, and those in `carried`. False if it has no room for that. */
-bool slice_make(struct slice *slice, const struct player *player, unsigned first, unsigned end,
+bool slice_make(struct block_slice *slice, const struct player *player, unsigned first, unsigned end,
                 uint32_t carried);
 
 #endif
