@@ -151,8 +151,8 @@ static bool open_live(struct input *input, const struct question *question)
         message_error("cannot make a socket for the trace: %s", g_strerror(errno));
         return false;
     }
-    input->loans = loans_new();
-    input->job = job_prepare(question, &given.criteria, given.command, ends[1], true, input->loans);
+    input->shared_values = shared_values_new();
+    input->job = job_prepare(question, &given.criteria, given.command, ends[1], true, input->shared_values);
     close(ends[1]);
     if (!input->job) {
         close(ends[0]);
@@ -162,7 +162,7 @@ static bool open_live(struct input *input, const struct question *question)
         job_launch(input->job);
     g_autoptr(GError) error = NULL;
     input->socket_fd = ends[0];
-    input->trace = trace_follow(ends[0], input->loans, "the recording", &error);
+    input->trace = trace_follow(ends[0], input->shared_values, "the recording", &error);
     if (input->trace)
         trace_before_waiting(input->trace, before_waiting, input);
     else
@@ -287,7 +287,7 @@ int input_close(struct input *input, int status)
         json_append_losses(earlier_losses, input->trace);
         reading_close(g_steal_pointer(&input->trace));
     }
-    loans_free(g_steal_pointer(&input->loans));
+    shared_values_free(g_steal_pointer(&input->shared_values));
     return given.pass_status && input->command_status > 0 && !input->was_killed ? input->command_status
                                                                                 : status;
 }

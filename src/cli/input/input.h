@@ -29,9 +29,9 @@ struct input {
     const char *path; /* NULL for a command. */
     const struct criteria *criteria;
     struct recording_job *job;
-    int socket_fd;       /* Of a live trace, which owns it. */
-    struct loans *loans; /* Of a live trace, or NULL. */
-    int command_status;  /* As a shell gives it; below 0 while there is none. */
+    int socket_fd;                       /* Of a live trace, which owns it. */
+    struct shared_values *shared_values; /* Of a live trace, or NULL. */
+    int command_status;                  /* As a shell gives it; below 0 while there is none. */
     bool was_killed;
 };
 

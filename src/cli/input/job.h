@@ -18,10 +18,11 @@ struct job_outcome {
 };
 
 /* Gets ready to record what `question` and `criteria` need into `trace_fd`, which stays open: a socket if
- * `is_live`, whose reader has the `loans`, and otherwise a temporary file. `command` is empty for --attach.
- * Returns NULL on failure. */
+ * `is_live`, whose reader has the `shared_values`, and otherwise a temporary file. `command` is empty for
+ * --attach. Returns NULL on failure. */
 struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
-                                  char **command, int trace_fd, bool is_live, struct loans *loans);
+                                  char **command, int trace_fd, bool is_live,
+                                  struct shared_values *shared_values);
 /* Only now does the command run. Later calls only repeat the answer. */
 bool job_launch(struct recording_job *job);
 /* Lets every process go on natively. */

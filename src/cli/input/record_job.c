@@ -62,14 +62,15 @@ static bool read_options(struct record_options *options, const struct question *
 }
 
 struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
-                                  char **command, int trace_fd, bool is_live, struct loans *loans)
+                                  char **command, int trace_fd, bool is_live,
+                                  struct shared_values *shared_values)
 {
     /* There is one command line, so there is one job, and what its options point to is never freed. */
     static struct recording_job job;
     if (!read_options(&job.options, question, criteria, command))
         return NULL;
     job.options.is_live = is_live;
-    job.options.loans = loans;
+    job.options.shared_values = shared_values;
     job.options.was_interrupted = &job.was_interrupted;
     job.options.output = g_strconcat("a temporary file in ", g_get_tmp_dir(), NULL);
     bool prints_meanwhile = is_live && question->prints_as_it_reads && isatty(STDOUT_FILENO);

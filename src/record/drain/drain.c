@@ -192,7 +192,7 @@ static void encode(void *job_pointer, void *drain_pointer)
     if (!encoder) {
         const struct record_options *options = drain->options;
         encoder = encoder_new(options->is_live ? COMPRESSION_NONE : options->compression);
-        encoder_lend(encoder, options->loans);
+        encoder_share_values(encoder, options->shared_values);
     }
     if (!code_cache_scan_log(stream->cache, encoder, buffer_of(stream, job->number), job->used_bytes))
         report_damage(stream);

@@ -35,11 +35,11 @@ struct record_options {
     enum compression compression;
     enum address_mode address_mode;
     struct triggers triggers;
-    bool is_live;             /* The trace goes to a socket, for trace/live.h. */
-    struct loans *loans;      /* That its reader has too; or NULL. */
-    uint64_t duration_ns;     /* 0 for no limit. */
-    uint64_t keep_last_bytes; /* 0 to keep all. */
-    bool *was_interrupted;    /* Set if a signal asks furrow to end; or NULL. Read it after record_finish. */
+    bool is_live;                        /* The trace goes to a socket, for trace/live.h. */
+    struct shared_values *shared_values; /* That its reader has too; or NULL. */
+    uint64_t duration_ns;                /* 0 for no limit. */
+    uint64_t keep_last_bytes;            /* 0 to keep all. */
+    bool *was_interrupted; /* Set if a signal asks furrow to end; or NULL. Read it after record_finish. */
     struct record_listener listener;
 };
 

@@ -33,7 +33,7 @@ enum chunk_section {
     SECTION_EVENT_VALUES,
     SECTION_EVENT_ADDRESSES,
     SECTION_EVENT_TICKS,
-    SECTION_LOAN = 127, /* See loans.h. */
+    SECTION_SHARED_VALUES = 127, /* See shared_values.h. */
 };
 
 /* An edge runs an operation whose accesses vary, an OP_STAMP or OP_ATOMIC, an OP_CHECK, or an access

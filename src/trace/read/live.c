@@ -87,7 +87,7 @@ static struct chunk *take_frame(struct trace *trace, const struct frame *frame)
     if (!catalog_pop_chunk(catalog, live->settled_ns, &chunk))
         return NULL;
     struct chunk *held = g_memdup2(&chunk, sizeof chunk);
-    g_hash_table_insert(live->chunks, held, loans_find(trace->loans, frame->body));
+    g_hash_table_insert(live->chunks, held, shared_values_find(trace->shared_values, frame->body));
     return held;
 }
 
@@ -133,10 +133,10 @@ static bool read_opening(struct trace *trace, const char *name, GError **error)
     return error_set(error, ERROR_DAMAGED, "%s is cut short or damaged in its first frames", name);
 }
 
-struct trace *trace_follow(int fd, struct loans *loans, const char *name, GError **error)
+struct trace *trace_follow(int fd, struct shared_values *shared_values, const char *name, GError **error)
 {
     struct trace *trace = trace_new();
-    trace->loans = loans;
+    trace->shared_values = shared_values;
     container_open_live(&trace->container);
     catalog_init(&trace->catalog, &trace->container);
     trace->live = g_new(struct live, 1);
@@ -189,7 +189,7 @@ void trace_release(struct trace *trace, const struct chunk *chunk)
 {
     frame_buffer_remove(trace->container.frames, chunk->offset);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
-    loans_give_back(trace->loans, g_hash_table_lookup(trace->live->chunks, chunk));
+    shared_values_release(trace->shared_values, g_hash_table_lookup(trace->live->chunks, chunk));
     g_hash_table_remove(trace->live->chunks, chunk);
 }
 

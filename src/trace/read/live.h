@@ -10,9 +10,9 @@
 #include "trace/codec/shared_values.h"
 #include "trace/read/trace.h"
 
-/* Takes over `fd`, and waits for the first frames. `loans` are the recorder's, or NULL, and must outlive the
- * trace. `name` is for messages. Close it with trace_close. */
-struct trace *trace_follow(int fd, struct loans *loans, const char *name, GError **error);
+/* Takes over `fd`, and waits for the first frames. `shared_values` are the recorder's, or NULL, and must
+ * outlive the trace. `name` is for messages. Close it with trace_close. */
+struct trace *trace_follow(int fd, struct shared_values *shared_values, const char *name, GError **error);
 bool trace_is_live(const struct trace *trace);
 
 /* Waits for news, and returns false when there can be no more. *chunk is a thread's next chunk, or NULL if

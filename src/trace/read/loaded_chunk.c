@@ -82,7 +82,7 @@ static bool count_varying(const struct records *records, uint64_t counts[ACCESS_
 static bool load_values(struct chunk_loader *loader, struct cursor body)
 {
     struct records *records = &loader->loaded.records;
-    records->values = loans_find(loader->loaded.trace->loans, body);
+    records->values = shared_values_find(loader->loaded.trace->shared_values, body);
     if (!records->values)
         return values_decode(&loader->value_codec, body, records);
     uint64_t count = 0;

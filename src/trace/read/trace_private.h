@@ -8,9 +8,9 @@ struct trace {
     GMappedFile *mapping; /* NULL for a trace in memory. */
     struct container container;
     struct catalog catalog;
-    struct live *live;   /* NULL for a file. */
-    struct loans *loans; /* Likewise. */
-    GMutex lock;         /* Guards the tables of symbols, and a live trace's catalog while it grows. */
+    struct live *live;                   /* NULL for a file. */
+    struct shared_values *shared_values; /* Likewise. */
+    GMutex lock; /* Guards the tables of symbols, and a live trace's catalog while it grows. */
 
     GMutex replay_lock;
     void *replay_cache; /* Or NULL. */

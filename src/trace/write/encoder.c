@@ -12,7 +12,7 @@
 #include "trace/codec/values/value_codec.h"
 #include "trace/write/encoded_chunk.h"
 
-enum { WORTH_LENDING_BYTES = 256 << 10 };
+enum { WORTH_SHARING_BYTES = 256 << 10 };
 
 struct encoder {
     enum compression compression;
@@ -21,7 +21,7 @@ struct encoder {
     GArray *known_ids; /* Those that are not 0. */
 
     struct records records;
-    struct loans *loans;
+    struct shared_values *shared_values;
     uint64_t *loan; /* The values of the records, if they lie in one. */
     uint64_t varying[ACCESS_KINDS];
     struct buffer events;
@@ -52,9 +52,9 @@ struct encoder *encoder_new(enum compression compression)
     return encoder;
 }
 
-void encoder_lend(struct encoder *encoder, struct loans *loans)
+void encoder_share_values(struct encoder *encoder, struct shared_values *shared_values)
 {
-    encoder->loans = loans;
+    encoder->shared_values = shared_values;
 }
 
 void encoder_hurry(struct encoder *encoder, bool hurries)
@@ -66,7 +66,7 @@ void encoder_free(struct encoder *encoder)
 {
     if (!encoder)
         return;
-    loans_give_back(encoder->loans, encoder->loan);
+    shared_values_release(encoder->shared_values, encoder->loan);
     g_free(encoder->known_blocks);
     g_array_unref(encoder->known_ids);
     records_free(&encoder->records);
@@ -85,8 +85,8 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     g_array_set_size(encoder->known_ids, 0);
     encoder->was_sparse = records_are_sparse(encoder->records.value_count, encoder->records.step_count);
     records_reset(&encoder->records, size_bytes / LOG_HEADER_BYTES + 1);
-    if (!encoder->loan && size_bytes >= WORTH_LENDING_BYTES)
-        encoder->loan = loans_take(encoder->loans);
+    if (!encoder->loan && size_bytes >= WORTH_SHARING_BYTES)
+        encoder->loan = shared_values_take(encoder->shared_values);
     if (encoder->loan)
         encoder->records.values = encoder->loan;
     else
@@ -307,7 +307,7 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
                   encoder->compression, &chunk->body);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
     if (encoder->records.value_count && encoder->loan)
-        loans_put_section(encoder->loans, g_steal_pointer(&encoder->loan), &chunk->body);
+        shared_values_put_section(encoder->shared_values, g_steal_pointer(&encoder->loan), &chunk->body);
     else if (encoder->records.value_count)
         values_encode(&encoder->value_codec, &encoder->records, encoder->compression, &chunk->body);
     encoder->events.size = 0;

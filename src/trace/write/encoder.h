@@ -7,7 +7,7 @@
 
 struct encoder;
 struct encoded_chunk;
-struct loans;
+struct shared_values;
 
 /* The block that a log calls `log_id`, or NULL if there is none. Asked once a chunk for each block. */
 typedef const struct block *block_lookup(void *context, uint32_t log_id);
@@ -15,8 +15,8 @@ typedef const struct block *block_lookup(void *context, uint32_t log_id);
 struct encoder *encoder_new(enum compression compression);
 void encoder_free(struct encoder *encoder); /* Accepts NULL. */
 
-/* From now on it may lend values, and its chunks are only for the reader that shares those loans. */
-void encoder_lend(struct encoder *encoder, struct loans *loans);
+/* From now on it may lend values, and its chunks are only for the reader that shares those shared_values. */
+void encoder_share_values(struct encoder *encoder, struct shared_values *shared_values);
 
 /* For when the program waits for the encoder: COMPRESSION_FAST then trades some bytes for time. */
 void encoder_hurry(struct encoder *encoder, bool hurries);

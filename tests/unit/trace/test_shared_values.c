@@ -9,11 +9,11 @@
 
 enum { CHUNKS = 20, RECORDS = 30000 };
 
-static unsigned count_free(struct loans *loans)
+static unsigned count_free(struct shared_values *shared_values)
 {
-    uint64_t *values = loans_take(loans);
-    unsigned count = values ? 1 + count_free(loans) : 0;
-    loans_give_back(loans, values);
+    uint64_t *values = shared_values_take(shared_values);
+    unsigned count = values ? 1 + count_free(shared_values) : 0;
+    shared_values_release(shared_values, values);
     return count;
 }
 
@@ -22,11 +22,11 @@ static uint64_t address_of(uint64_t instr)
     return instr * instr;
 }
 
-static struct sample *record(struct loans *loans)
+static struct sample *record(struct shared_values *shared_values)
 {
     struct sample *sample = sample_new(COMPRESSION_NONE, 1);
     sample->encoder = encoder_new(COMPRESSION_NONE);
-    encoder_lend(sample->encoder, loans);
+    encoder_share_values(sample->encoder, shared_values);
     uint32_t id = sample_add_straight_block(sample, 0x1000, 1, OPS(LOAD(0, RAX), ACCESS(0, READ, RAX, 8)));
     for (uint64_t chunk = 0; chunk < CHUNKS; chunk++) {
         sample_log_state(sample, chunk + 1);
@@ -39,11 +39,11 @@ static struct sample *record(struct loans *loans)
 }
 
 /* Returns the number of accesses in the chunks that can be read. */
-static uint64_t follow(const struct sample *sample, struct loans *loans)
+static uint64_t follow(const struct sample *sample, struct shared_values *shared_values)
 {
     int fd = memfd_create("stream", MFD_CLOEXEC);
     assert_int_equal(pwrite(fd, sample->bytes, sample->size_bytes, 0), sample->size_bytes);
-    struct trace *trace = trace_follow(fd, loans, "input", NULL);
+    struct trace *trace = trace_follow(fd, shared_values, "input", NULL);
     struct decoder *decoder = decoder_new(trace);
     g_autofree struct access_batch *batch = g_new(struct access_batch, 1);
     uint64_t count = 0;
@@ -62,22 +62,23 @@ static uint64_t follow(const struct sample *sample, struct loans *loans)
     return count;
 }
 
-TEST(chunks_are_lent_while_there_is_room_and_then_coded)
+TEST(values_are_shared_while_there_is_room_and_then_coded)
 {
-    struct loans *loans = loans_new();
-    unsigned all = count_free(loans);
+    struct shared_values *shared_values = shared_values_new();
+    unsigned all = count_free(shared_values);
     assert_in_range(all, 1, CHUNKS - 1);
-    struct sample *sample = record(loans);
-    assert_int_equal(count_free(loans), 0);
+    struct sample *sample = record(shared_values);
+    assert_int_equal(count_free(shared_values), 0);
     assert_int_equal(follow(sample, NULL), (CHUNKS - all) * RECORDS);
-    assert_int_equal(follow(sample, loans), CHUNKS * RECORDS);
-    assert_int_equal(count_free(loans), all);
+    assert_int_equal(follow(sample, shared_values), CHUNKS * RECORDS);
+    assert_int_equal(count_free(shared_values), all);
     sample_free(sample);
-    loans_free(loans);
+    shared_values_free(shared_values);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(chunks_are_lent_while_there_is_room_and_then_coded)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(values_are_shared_while_there_is_room_and_then_coded)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
