@@ -1,7 +1,10 @@
 """A program that runs again inherits the translations of an earlier run. Its records must not show that."""
+import itertools
 import shutil
 
 import pytest
+
+import reference_decoder
 
 RUNS = 8
 PAUSE = "sleep 0.05"  # A run hands its code on once its records are written.
@@ -25,13 +28,34 @@ def without_layout(rows):
             for row in rows]
 
 
+def ran_a_hot_block(trace, runs):
+    """A short block ends at a jump, so only a hot block has instructions that are not adjacent. One run of
+    rerun.c is too short to turn hot, so its hot blocks come from the profile that earlier runs have left."""
+    pcs = {row.pc for rows in runs for row in rows}
+    return any(offset + length != following
+               for block in reference_decoder.read_trace(trace.read_bytes()).blocks if block.pc in pcs
+               for (offset, length), (following, _) in itertools.pairwise(block.instructions))
+
+
 @pytest.mark.parametrize("linking", ["-static", "-static-pie"])
 def test_every_run_has_the_records_of_the_first(furrow, build, run, linking):
     program = build("rerun.c", "-nostdlib", linking)
     result = furrow.record_whole(*script(*[program] * RUNS), text=False)
     assert result.stdout == run([program], text=False).stdout * RUNS
-    first, *later = map(without_layout, runs_of(furrow, result.trace))
+    runs = runs_of(furrow, result.trace)
+    assert ran_a_hot_block(result.trace, runs), "no run inherited code"
+    first, *later = map(without_layout, runs)
     assert later == [first] * (RUNS - 1)
+
+
+def test_a_copy_of_the_program_inherits_nothing(furrow, build, tmp_path):
+    folders = [tmp_path / str(number) for number in range(RUNS)]
+    for folder in folders:
+        folder.mkdir()
+        shutil.copy(build("rerun.c", "-nostdlib", "-static"), folder)
+    trace = furrow.record_whole(*script(*(folder / "rerun" for folder in folders)), text=False).trace
+    runs = runs_of(furrow, trace)
+    assert len(runs) == RUNS and not ran_a_hot_block(trace, runs)
 
 
 def test_call_stacks_after_a_gap(furrow, build):
