@@ -1,5 +1,6 @@
 """Captures, probes and markers record the right values, and a gap keeps what a window needs."""
 import re
+import shutil
 
 import pytest
 
@@ -54,6 +55,14 @@ def test_probes(events):
 def test_an_indirect_function(events, linking):
     assert "strlen = 1234" in events("indirect_function", "--detail events --capture strlen", "return",
                                      linking=linking)
+
+
+def test_an_indirect_function_at_the_same_address_of_two_files(furrow, build, tmp_path):
+    program = build("hooked.c", "-O2", "-fno-builtin", INCLUDE, "-static")
+    copy = shutil.copy(program, tmp_path)
+    result = furrow.record_whole("sh", "-c", f"{program} indirect_function; {copy} indirect_function",
+                                 flags=["--detail", "events", "--capture", "strlen"])
+    assert furrow("dump", result.trace).stdout.count("strlen = 1234") == 2
 
 
 @pytest.mark.parametrize("flags, threads", [("--detail events", 2), ("", 2), ("--markers", 1),

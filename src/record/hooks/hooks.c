@@ -85,10 +85,12 @@ static void publish(struct hooks *hooks, struct module_hooks *module, GArray *pl
     module->placed = placed;
 }
 
-/* Aliases come one after another. A function is hooked once for each reason, however many names it has. */
-static const struct placed_hook *find_like(const GArray *placed, const struct placed_hook *new)
+/* Aliases come one after another. A function is hooked once for each reason, however many names it has. The
+ * entries before `first` are those of other modules, where the same address is another function. */
+static const struct placed_hook *find_like(const GArray *placed, unsigned first,
+                                           const struct placed_hook *new)
 {
-    for (unsigned i = placed->len; i-- > 0 && i + 2 * MAX_HOOKS >= placed->len;) {
+    for (unsigned i = placed->len; i-- > first && i + 2 * MAX_HOOKS >= placed->len;) {
         const struct placed_hook *old = &g_array_index(placed, struct placed_hook, i);
         if (old->address == new->address && old->hook.kind == new->hook.kind &&
             (new->hook.kind == HOOK_CAPTURE || !new->request || old->request == new->request))
@@ -111,7 +113,8 @@ static void place(struct hooks *hooks, struct module_hooks *module, const struct
                   struct placed_hook placed, GArray *list)
 {
     GArray *target = symbol->is_ifunc ? hooks->deferred : list;
-    const struct placed_hook *like = find_like(target, &placed);
+    const struct placed_hook *like =
+        find_like(target, symbol->is_ifunc ? module->first_deferred : 0, &placed);
     if (like && like->request == placed.request)
         return;
     if (like) /* Two requests share one capture, and both have to learn that it was reached. */
@@ -153,6 +156,7 @@ struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const st
         .id = id, .module = module, .symbols = symbols, .symbol_count = count, .is_stripped = is_stripped};
     GArray *list = g_array_new(false, false, sizeof(struct placed_hook));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
+    added->first_deferred = hooks->deferred->len;
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (!symbol->is_function)
             continue;

@@ -30,6 +30,7 @@ struct module_hooks {
     const struct symbol *symbols;
     size_t symbol_count;
     bool is_stripped, has_resolvers;
+    unsigned first_deferred; /* Where its entries start among the deferred hooks. */
     /* Of struct placed_hook, by address and kind. Readers take no lock, so a change makes a new one. */
     GArray *_Atomic placed;
 };
