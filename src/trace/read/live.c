@@ -1,4 +1,4 @@
-/* live.c: reads frames as they come. Those that the catalog points into stay on the container's frame buffer
+/* live.c: reads frames as they come. Those that the catalog points into stay in the container's frame buffer
  * for good, and chunks until they are released. A stream is not searched for frames past a bad header. */
 #include "trace/read/live.h"
 
@@ -18,7 +18,8 @@ struct live {
     bool has_clock, ended;
     void (*before_waiting)(void *context);
     void *context;
-    GHashTable *chunks; /* Those that are not released, each with its loan or NULL; under the trace's lock. */
+    GHashTable *chunks; /* Those that are not released, each with its shared values or NULL; under the trace's
+                           lock. */
 };
 
 /* Memory follows what has arrived, and not what a header claims. */
@@ -97,7 +98,7 @@ static const struct chunk *take_next(struct trace *trace)
     struct buffer bytes = {0};
     struct frame frame = {0};
     enum frame_state state = read_frame(live, &bytes, &frame);
-    if (frame.kind == FRAME_CHUNK) /* See record/outlet.h. A pipe or a file refuses this. */
+    if (frame.kind == FRAME_CHUNK) /* See record/drain/live_sender.h. A pipe or a file refuses this. */
         send(fileno(live->stream), "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);

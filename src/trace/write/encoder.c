@@ -22,7 +22,7 @@ struct encoder {
 
     struct records records;
     struct shared_values *shared_values;
-    uint64_t *loan; /* The values of the records, if they lie in one. */
+    uint64_t *shared_area; /* The values of the records, if they lie in shared memory. */
     uint64_t varying[ACCESS_KINDS];
     struct buffer events;
     struct stretch_encoder stretches;
@@ -66,7 +66,7 @@ void encoder_free(struct encoder *encoder)
 {
     if (!encoder)
         return;
-    shared_values_release(encoder->shared_values, encoder->loan);
+    shared_values_release(encoder->shared_values, encoder->shared_area);
     g_free(encoder->known_blocks);
     g_array_unref(encoder->known_ids);
     records_free(&encoder->records);
@@ -85,10 +85,10 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
     g_array_set_size(encoder->known_ids, 0);
     encoder->was_sparse = records_are_sparse(encoder->records.value_count, encoder->records.step_count);
     records_reset(&encoder->records, size_bytes / LOG_HEADER_BYTES + 1);
-    if (!encoder->loan && size_bytes >= WORTH_SHARING_BYTES)
-        encoder->loan = shared_values_take(encoder->shared_values);
-    if (encoder->loan)
-        encoder->records.values = encoder->loan;
+    if (!encoder->shared_area && size_bytes >= WORTH_SHARING_BYTES)
+        encoder->shared_area = shared_values_take(encoder->shared_values);
+    if (encoder->shared_area)
+        encoder->records.values = encoder->shared_area;
     else
         records_reserve_values(&encoder->records, size_bytes / LOG_VALUE_BYTES);
     memset(encoder->varying, 0, sizeof encoder->varying);
@@ -306,8 +306,9 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
     events_encode(&encoder->event_codec, cursor_over(encoder->events.bytes, encoder->events.size),
                   encoder->compression, &chunk->body);
     flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
-    if (encoder->records.value_count && encoder->loan)
-        shared_values_put_section(encoder->shared_values, g_steal_pointer(&encoder->loan), &chunk->body);
+    if (encoder->records.value_count && encoder->shared_area)
+        shared_values_put_section(encoder->shared_values, g_steal_pointer(&encoder->shared_area),
+                                  &chunk->body);
     else if (encoder->records.value_count)
         values_encode(&encoder->value_codec, &encoder->records, encoder->compression, &chunk->body);
     encoder->events.size = 0;

@@ -15,7 +15,7 @@ typedef const struct block *block_lookup(void *context, uint32_t log_id);
 struct encoder *encoder_new(enum compression compression);
 void encoder_free(struct encoder *encoder); /* Accepts NULL. */
 
-/* From now on it may lend values, and its chunks are only for the reader that shares those shared_values. */
+/* From now on values may go through shared memory, so the chunks are only for the reader that has it too. */
 void encoder_share_values(struct encoder *encoder, struct shared_values *shared_values);
 
 /* For when the program waits for the encoder: COMPRESSION_FAST then trades some bytes for time. */

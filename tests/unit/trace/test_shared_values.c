@@ -1,4 +1,4 @@
-/* Values that a recorder lends to a live reader. */
+/* Values that a recorder passes to a live reader through shared memory. */
 #include "sample.h"
 #include "trace/read/live.h"
 #include "trace/write/encoder.h"
