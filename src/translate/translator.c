@@ -43,7 +43,7 @@ void translator_free(struct translator *translator)
 }
 
 static enum translate_status fetch(struct decode_memo *memo, const struct translate_request *request,
-                                   int64_t offset, struct decoded *out)
+                                   int64_t offset, struct decoded_instruction *out)
 {
     uint8_t bytes[INSTRUCTION_MAX_BYTES];
     size_t size = request->read(request->context, request->guest_pc + (uint64_t)offset, bytes);
@@ -62,7 +62,7 @@ static enum translate_status fetch(struct decode_memo *memo, const struct transl
 /* Where the last instruction leads, unless it branches. */
 static int64_t next_offset(const struct superblock *superblock)
 {
-    const struct decoded *last = &superblock->instructions[superblock->count - 1];
+    const struct decoded_instruction *last = &superblock->instructions[superblock->count - 1];
     bool jumps = last->treatment == TREAT_JUMP || last->treatment == TREAT_CALL;
     return superblock->places[superblock->count - 1].pc_offset + (jumps ? last->immediate : last->length);
 }
@@ -71,7 +71,7 @@ static int64_t next_offset(const struct superblock *superblock)
 static bool find_next(const struct superblock *superblock, const struct translate_request *request,
                       int64_t *offset)
 {
-    const struct decoded *last = &superblock->instructions[superblock->count - 1];
+    const struct decoded_instruction *last = &superblock->instructions[superblock->count - 1];
     *offset = next_offset(superblock);
     if (last->treatment == TREAT_SYSCALL || last->treatment == TREAT_TRAP || request->style.steps ||
         stops_behind(request->style, last))
@@ -115,7 +115,7 @@ static void export_registers(struct translator *translator, const struct transla
 static bool admit(struct translator *translator, const struct translate_request *request, int64_t offset)
 {
     struct superblock *superblock = &translator->superblock;
-    const struct decoded *instruction = &superblock->instructions[superblock->count];
+    const struct decoded_instruction *instruction = &superblock->instructions[superblock->count];
     struct hook later_hooks[MAX_HOOKS];
     unsigned hook_count =
         request->find_hooks
@@ -142,7 +142,7 @@ static enum translate_status decode_block(struct translator *translator,
     unsigned exit_count = 0;
     int64_t offset = 0;
     do {
-        struct decoded *instruction = &superblock->instructions[superblock->count];
+        struct decoded_instruction *instruction = &superblock->instructions[superblock->count];
         enum translate_status status = fetch(translator->memo, request, offset, instruction);
         if (status != TRANSLATE_OK)
             return superblock->count ? TRANSLATE_OK : status;
@@ -167,7 +167,7 @@ static void plan_block(struct translator *translator, const struct translate_req
     translator->code_bytes = 0;
     unsigned count = 0;
     for (; count < superblock->count; count++) {
-        const struct decoded *instruction = &superblock->instructions[count];
+        const struct decoded_instruction *instruction = &superblock->instructions[count];
         if (!plan_add(&superblock->plan, instruction, superblock->places[count].pc_offset, early[count]))
             break;
         superblock->places[count].code_offset = translator->code_bytes;

@@ -200,6 +200,6 @@ static void follow_wake_blocked(GArray *tids, uint64_t runtime_address)
     g_array_free(tids, true);
 }
 
-const struct follower stand_in_follower = {follow_exec, follow_move, follow_wake_blocked};
+const struct process_follower stand_in_follower = {follow_exec, follow_move, follow_wake_blocked};
 
 // NOLINTEND(misc-unused-parameters)

@@ -17,6 +17,6 @@ void program_end(void);
 void program_write(uint64_t guest_address, const uint8_t *bytes, size_t size_bytes);
 void program_wait(uint64_t duration_ns); /* Time passes only by this. */
 
-extern const struct follower stand_in_follower;
+extern const struct process_follower stand_in_follower;
 
 #endif

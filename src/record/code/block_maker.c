@@ -95,7 +95,7 @@ static size_t read_path(void *context, uint64_t guest_pc, uint8_t *bytes)
     return path->code[index].length;
 }
 
-static unsigned find_hooks(void *context, uint64_t guest_pc, const struct decoded *instruction,
+static unsigned find_hooks(void *context, uint64_t guest_pc, const struct decoded_instruction *instruction,
                            struct hook *hooks)
 {
     const struct code_reading *reading = context;

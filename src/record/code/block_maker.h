@@ -11,7 +11,7 @@ struct block_maker;
 
 /* Where code is read from, and for which of the runtime's modes. The region's arena must have room. */
 struct code_source {
-    struct space *space;
+    struct code_space *space;
     struct region *region;
     unsigned mode;
 };

@@ -16,7 +16,7 @@ struct code_cache {
     bool looks_ahead;
     struct arena_set *arenas;
     struct block_table *table;
-    struct profile *profile;
+    struct exit_profile *profile;
     struct block_maker *maker;
     struct changeable_blocks *changeable;
     struct inherited_code *inherited;
@@ -146,7 +146,7 @@ static void find_block(struct code_cache *cache, const struct code_source *sourc
         reply->kind = status == TRANSLATE_UNKNOWN ? REPLY_UNKNOWN : REPLY_UNSUPPORTED;
 }
 
-struct guest_reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc,
+struct guest_reply code_cache_find(struct code_cache *cache, struct code_space *space, uint64_t guest_pc,
                                    unsigned mode, bool direct)
 {
     struct guest_reply reply;

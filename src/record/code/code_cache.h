@@ -27,7 +27,7 @@ void code_cache_close(struct code_cache *cache);
 void code_cache_free(struct code_cache *cache);
 
 /* Answers REQUEST_TRANSLATE, and aims the links that were waiting for this block. */
-struct guest_reply code_cache_find(struct code_cache *cache, struct space *space, uint64_t guest_pc,
+struct guest_reply code_cache_find(struct code_cache *cache, struct code_space *space, uint64_t guest_pc,
                                    unsigned mode, bool direct);
 void code_cache_retire_arena(struct code_cache *cache, uint32_t index);
 

@@ -7,7 +7,7 @@ enum { MAX_INHERITED_ARENAS = 8, MAX_INHERITED_BLOCKS = LOG_BLOCK_LIMIT / 8 };
 struct inherited_code {
     struct block_table *table;
     struct arena_set *arenas;
-    struct profile *profile;
+    struct exit_profile *profile;
     /* By segment, its latest region in this family and in the one before. Both hold a reference. */
     GHashTable *latest, *dormant;
 };
@@ -18,7 +18,7 @@ static GHashTable *region_table_new(void)
 }
 
 struct inherited_code *inherited_code_new(struct block_table *table, struct arena_set *arenas,
-                                          struct profile *profile)
+                                          struct exit_profile *profile)
 {
     struct inherited_code *code = g_new(struct inherited_code, 1);
     *code = (struct inherited_code){table, arenas, profile, region_table_new(), region_table_new()};
@@ -38,7 +38,7 @@ void inherited_code_keep(struct inherited_code *code, struct region *region)
         g_hash_table_insert(code->latest, (void *)region->module.segment, region_share(region));
 }
 
-static bool has_same_code(const struct region *old, struct space *space, const struct region *fresh)
+static bool has_same_code(const struct region *old, struct code_space *space, const struct region *fresh)
 {
     if (old->fetch_end - old->end != fresh->fetch_end - fresh->end)
         return false;
@@ -75,8 +75,8 @@ static void end_dormancy(struct inherited_code *code, struct dormancy *dormancy)
 }
 
 /* With one reference, no address space uses the former region any more. */
-static struct region *reuse_former(struct inherited_code *code, struct space *space, struct region *fresh,
-                                   uint64_t guest_pc)
+static struct region *reuse_former(struct inherited_code *code, struct code_space *space,
+                                   struct region *fresh, uint64_t guest_pc)
 {
     struct region *old =
         fresh->module.segment ? g_hash_table_lookup(code->latest, fresh->module.segment) : NULL;
@@ -89,8 +89,8 @@ static struct region *reuse_former(struct inherited_code *code, struct space *sp
     return old;
 }
 
-struct region *inherited_code_wake(struct inherited_code *code, struct space *space, struct region *fresh,
-                                   uint64_t guest_pc)
+struct region *inherited_code_wake(struct inherited_code *code, struct code_space *space,
+                                   struct region *fresh, uint64_t guest_pc)
 {
     void *segment = (void *)fresh->module.segment;
     struct region *old = g_hash_table_lookup(code->dormant, segment);

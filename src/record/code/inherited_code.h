@@ -16,15 +16,15 @@
 struct inherited_code;
 
 struct inherited_code *inherited_code_new(struct block_table *table, struct arena_set *arenas,
-                                          struct profile *profile);
+                                          struct exit_profile *profile);
 void inherited_code_free(struct inherited_code *code);
 
 /* Keeps a region that has just got its first block, if it is part of a file. */
 void inherited_code_keep(struct inherited_code *code, struct region *region);
 /* `fresh` is the space's new region at `guest_pc`. Replaces it with a dormant or former region that has the
  * same code, if there is one, and returns the region that is in use. */
-struct region *inherited_code_wake(struct inherited_code *code, struct space *space, struct region *fresh,
-                                   uint64_t guest_pc);
+struct region *inherited_code_wake(struct inherited_code *code, struct code_space *space,
+                                   struct region *fresh, uint64_t guest_pc);
 /* Makes the regions dormant, when their family has ended. Returns the memory that the code cache takes, or 0
  * if it is not worth keeping. */
 size_t inherited_code_put_to_sleep(struct inherited_code *code);

@@ -51,13 +51,13 @@ struct time_bound {
 };
 
 struct encode_job {
-    struct stream *stream;
+    struct buffer_stream *stream;
     uint32_t number, used_bytes;
     bool done;
     struct encoded_chunk *chunk;
 };
 
-struct stream {
+struct buffer_stream {
     struct drain *drain;
     struct thread_slot *slot;
     struct code_cache *cache;
@@ -78,19 +78,19 @@ struct stream {
     bool closed;
 };
 
-static uint8_t *buffer_of(const struct stream *stream, uint32_t number)
+static uint8_t *buffer_of(const struct buffer_stream *stream, uint32_t number)
 {
     return (uint8_t *)stream->slot + PAGE_BYTES + (size_t)(number % BUFFER_COUNT) * BUFFER_STRIDE;
 }
 
-static void set_capacity(struct stream *stream, unsigned place, uint32_t capacity_bytes)
+static void set_capacity(struct buffer_stream *stream, unsigned place, uint32_t capacity_bytes)
 {
     stream->drain->budget_bytes += (int64_t)stream->capacity_bytes[place] - capacity_bytes;
     stream->capacity_bytes[place] = capacity_bytes;
     stream->slot->buffers[place].capacity_bytes = capacity_bytes;
 }
 
-static void give_back_buffer(struct stream *stream, const struct encode_job *job)
+static void give_back_buffer(struct buffer_stream *stream, const struct encode_job *job)
 {
     unsigned place = job->number % BUFFER_COUNT;
     uint32_t capacity = stream->capacity_bytes[place];
@@ -107,7 +107,7 @@ static void give_back_buffer(struct stream *stream, const struct encode_job *job
     slot_signal(stream->slot, &stream->slot->buffers[place].free_for, job->number + BUFFER_COUNT);
 }
 
-static void enlist(struct drain *drain, struct stream *stream)
+static void enlist(struct drain *drain, struct buffer_stream *stream)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
     /* A thread that ends before its buffers are full never waits for the reader, so its successor must. */
@@ -118,7 +118,7 @@ static void enlist(struct drain *drain, struct stream *stream)
     g_queue_push_tail_link(&drain->streams, &stream->link);
 }
 
-static void delist(struct drain *drain, struct stream *stream)
+static void delist(struct drain *drain, struct buffer_stream *stream)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&drain->lock);
     g_queue_unlink(&drain->streams, &stream->link);
@@ -126,7 +126,7 @@ static void delist(struct drain *drain, struct stream *stream)
         g_cond_broadcast(&drain->stream_freed);
 }
 
-static void stream_free(struct stream *stream)
+static void stream_free(struct buffer_stream *stream)
 {
     g_assert(stream->finished == stream->queued);
     if (stream->written)
@@ -146,7 +146,7 @@ static void stream_free(struct stream *stream)
     g_free(stream);
 }
 
-static void write_chunk(struct stream *stream, const struct encoded_chunk *chunk)
+static void write_chunk(struct buffer_stream *stream, const struct encoded_chunk *chunk)
 {
     struct record_sink *sink = stream->drain->sink;
     writer_add_chunk(sink->writer, stream->trace_thread, chunk);
@@ -160,7 +160,7 @@ static void write_chunk(struct stream *stream, const struct encoded_chunk *chunk
 }
 
 /* Writes the chunks that are next in order. Unlocks the stream, and frees it if that was all. */
-static void write_finished_and_unlock(struct stream *stream)
+static void write_finished_and_unlock(struct buffer_stream *stream)
 {
     while (stream->jobs.head && ((struct encode_job *)stream->jobs.head->data)->done) {
         g_autofree struct encode_job *job = g_queue_pop_head(&stream->jobs);
@@ -175,7 +175,7 @@ static void write_finished_and_unlock(struct stream *stream)
         stream_free(stream);
 }
 
-static void report_damage(struct stream *stream)
+static void report_damage(struct buffer_stream *stream)
 {
     if (!atomic_exchange(&stream->damaged, true))
         sink_warn(stream->drain->sink, NOTE_OVERWRITTEN, NO_IMAGE,
@@ -186,7 +186,7 @@ static void encode(void *job_pointer, void *drain_pointer)
 {
     struct encode_job *job = job_pointer;
     struct drain *drain = drain_pointer;
-    struct stream *stream = job->stream;
+    struct buffer_stream *stream = job->stream;
     live_sender_wait(drain->sender);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
     if (!encoder) {
@@ -244,7 +244,7 @@ bool drain_is_crowded(const struct drain *drain)
 
 /* Whether the thread is still in the system call during which its last buffer was taken. The order of the
  * reads matters: it has not opened the next buffer, so the call that it was in just before is that one. */
-static bool sleeps_without_buffer(const struct stream *stream, uint32_t queued)
+static bool sleeps_without_buffer(const struct buffer_stream *stream, uint32_t queued)
 {
     const struct thread_slot *slot = stream->slot;
     if (!slot->in_syscall)
@@ -255,7 +255,7 @@ static bool sleeps_without_buffer(const struct stream *stream, uint32_t queued)
 
 /* A thread that is stopped cannot hand over its buffer. The reader must not hold all that the others log
  * meanwhile, so in the end that buffer is dated as if it had been logged late. */
-static uint64_t update_bound(struct stream *stream, struct time_bound now)
+static uint64_t update_bound(struct buffer_stream *stream, struct time_bound now)
 {
     uint32_t queued = stream->queued;
     bool all_written = stream->finished == queued;
@@ -292,16 +292,16 @@ void drain_settle(struct drain *drain)
     }
 }
 
-struct stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
-                          struct code_cache *cache, GAsyncQueue *drained)
+struct buffer_stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
+                                 struct code_cache *cache, GAsyncQueue *drained)
 {
-    struct stream *stream = g_new(struct stream, 1);
-    *stream = (struct stream){.drain = drain,
-                              .slot = slot,
-                              .cache = cache,
-                              .drained = drained,
-                              .index = index,
-                              .trace_thread = NO_THREAD};
+    struct buffer_stream *stream = g_new(struct buffer_stream, 1);
+    *stream = (struct buffer_stream){.drain = drain,
+                                     .slot = slot,
+                                     .cache = cache,
+                                     .drained = drained,
+                                     .index = index,
+                                     .trace_thread = NO_THREAD};
     g_mutex_init(&stream->lock);
     bool plenty = drain->budget_bytes > LEAST_BUDGET_BYTES / 2;
     for (unsigned place = 0; place < BUFFER_COUNT; place++) {
@@ -312,24 +312,24 @@ struct stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_
     return stream;
 }
 
-void stream_begin(struct stream *stream, uint32_t trace_thread)
+void stream_begin(struct buffer_stream *stream, uint32_t trace_thread)
 {
     stream->trace_thread = trace_thread;
 }
 
-uint32_t stream_hand_on(struct stream *stream, sem_t *written)
+uint32_t stream_hand_on(struct buffer_stream *stream, sem_t *written)
 {
     stream->written = written;
     return stream->trace_thread;
 }
 
-static bool next_is_with_thread(const struct stream *stream)
+static bool next_is_with_thread(const struct buffer_stream *stream)
 {
     return stream->trace_thread != NO_THREAD &&
            stream->free_for[stream->queued % BUFFER_COUNT] == stream->queued;
 }
 
-static void queue_next(struct stream *stream, uint32_t used_bytes)
+static void queue_next(struct buffer_stream *stream, uint32_t used_bytes)
 {
     struct encode_job *job = g_new(struct encode_job, 1);
     *job = (struct encode_job){.stream = stream,
@@ -342,7 +342,7 @@ static void queue_next(struct stream *stream, uint32_t used_bytes)
     g_thread_pool_push(stream->drain->workers, job, NULL);
 }
 
-void stream_collect(struct stream *stream)
+void stream_collect(struct buffer_stream *stream)
 {
     struct thread_slot *slot = stream->slot;
     for (unsigned i = 0; i < BUFFER_COUNT && (slot->progress & ~1U) != 2 * stream->queued; i++)
@@ -350,7 +350,7 @@ void stream_collect(struct stream *stream)
             queue_next(stream, slot->buffers[stream->queued % BUFFER_COUNT].used_bytes);
 }
 
-void stream_flush(struct stream *stream)
+void stream_flush(struct buffer_stream *stream)
 {
     struct thread_slot *slot = stream->slot;
     uint32_t in_syscall = 2 * stream->queued + 1;
@@ -362,12 +362,12 @@ void stream_flush(struct stream *stream)
     stream->queued_at_flush = stream->queued;
 }
 
-void stream_disown(struct stream *stream)
+void stream_disown(struct buffer_stream *stream)
 {
     stream->index = MAX_SLOTS;
 }
 
-void stream_close(struct stream *stream)
+void stream_close(struct buffer_stream *stream)
 {
     stream_collect(stream);
     uint64_t buffer_address =

@@ -13,7 +13,7 @@
 
 struct code_cache;
 struct drain;
-struct stream;
+struct buffer_stream;
 
 /* `sender` is NULL unless the trace is live. The eventfd `wake_fd` is written to when the writer has failed.
  */
@@ -28,15 +28,15 @@ void drain_settle(struct drain *drain);
 
 /* Takes over the mapping of `slot`. Once the stream is closed and all of it written, index + 1 is pushed on
  * `drained`; `cache` must last until then. */
-struct stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
-                          struct code_cache *cache, GAsyncQueue *drained);
-void stream_begin(struct stream *stream, uint32_t trace_thread);
+struct buffer_stream *stream_new(struct drain *drain, struct thread_slot *slot, uint32_t index,
+                                 struct code_cache *cache, GAsyncQueue *drained);
+void stream_begin(struct buffer_stream *stream, uint32_t trace_thread);
 /* The thread goes on in another stream, and `written` is posted when that may start. Returns its number. */
-uint32_t stream_hand_on(struct stream *stream, sem_t *written);
-void stream_collect(struct stream *stream); /* Queues the buffers that were handed over. */
-void stream_flush(struct stream *stream);   /* Gets what is in the current buffer, now or soon. */
+uint32_t stream_hand_on(struct buffer_stream *stream, sem_t *written);
+void stream_collect(struct buffer_stream *stream); /* Queues the buffers that were handed over. */
+void stream_flush(struct buffer_stream *stream);   /* Gets what is in the current buffer, now or soon. */
 /* The thread may still be writing, so its slot is neither cleared nor used again: MAX_SLOTS is its index. */
-void stream_disown(struct stream *stream);
-void stream_close(struct stream *stream); /* Takes what the thread has published. */
+void stream_disown(struct buffer_stream *stream);
+void stream_close(struct buffer_stream *stream); /* Takes what the thread has published. */
 
 #endif

@@ -1,6 +1,6 @@
 #include "record/follow/follow.h"
 
-const struct follower ptrace_follower = {follow_exec, follow_move, follow_wake_blocked};
+const struct process_follower ptrace_follower = {follow_exec, follow_move, follow_wake_blocked};
 
 struct server_start {
     struct recorder *recorder;

@@ -7,11 +7,11 @@
 
 #include <semaphore.h>
 
-/* These three are described in struct follower. */
+/* These three are described in struct process_follower. */
 bool follow_exec(struct recorder *recorder, const struct exec_origin *origin);
 void follow_move(struct served_process *process);
 void follow_wake_blocked(GArray *tids, uint64_t runtime_address);
-extern const struct follower ptrace_follower;
+extern const struct process_follower ptrace_follower;
 
 /* Returns once the process is being recorded. */
 bool follow_attach(struct recorder *recorder, pid_t pid, GError **error);

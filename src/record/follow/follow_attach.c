@@ -55,7 +55,8 @@ static bool is_being_recorded(const GArray *threads, const struct areas *areas)
     return false;
 }
 
-/* The kernel would never restart them in translated code. By convention a section of this name lists them. */
+/* The kernel would never restart a restartable sequence in translated code. By convention the section
+ * __rseq_cs lists them. */
 static bool has_restartable_sequences(pid_t tid, const struct areas *areas)
 {
     bool found = false;

@@ -208,7 +208,7 @@ static uint16_t counter_of(struct hooks *hooks, struct code_address site)
 }
 
 static struct hook marker_hook(struct hooks *hooks, struct code_address address,
-                               const struct decoded *instruction)
+                               const struct decoded_instruction *instruction)
 {
     const struct triggers *triggers = &hooks->options->triggers;
     switch (instruction->marker) {
@@ -265,7 +265,7 @@ static unsigned add_found(const struct hooks *hooks, const struct hook *hook, un
 }
 
 unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct code_address address,
-                    const struct decoded *instruction, unsigned mode, struct hook *found)
+                    const struct decoded_instruction *instruction, unsigned mode, struct hook *found)
 {
     unsigned count = 0;
     struct hook marker = instruction->marker ? marker_hook(hooks, address, instruction) : (struct hook){0};

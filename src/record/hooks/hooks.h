@@ -22,7 +22,7 @@ bool module_hooks_may_change(const struct module_hooks *module);
 
 /* Stores up to MAX_HOOKS for code of that enum mode. `module` is NULL for generated code. */
 unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct code_address address,
-                    const struct decoded *instruction, unsigned mode, struct hook *found);
+                    const struct decoded_instruction *instruction, unsigned mode, struct hook *found);
 
 /* The resolver whose hook has that site has chosen the function at `address` of `module`. */
 void hooks_resolve(struct hooks *hooks, uint32_t resolver, struct module_hooks *module, uint64_t address);

@@ -281,7 +281,7 @@ static int launch_command(struct front *front)
     return command_start(&front->command, &error) ? 0 : fail(front, front->command.failure_status, error);
 }
 
-static int start_into_file(struct front *front, struct output_file *output)
+static int start_into_file(struct front *front, struct trace_output *output)
 {
     const struct record_options *options = front->options;
     g_autofree char *exe = options->command ? g_strdup(front->command.path) : procfs_exe(options->attach_pid);
@@ -301,7 +301,7 @@ int record_run(const struct record_options *options)
     struct front front;
     front_init(&front, options);
     int status = fork_command(&front);
-    struct output_file output = {0};
+    struct trace_output output = {0};
     if (status == 0)
         status = start_into_file(&front, &output);
     stand_in(&front);

@@ -27,13 +27,13 @@ static char *expand(const char *pattern, pid_t pid, const char *exe)
     return g_string_free(path, false);
 }
 
-static void displace(struct output_file *file, const char *path)
+static void displace(struct trace_output *file, const char *path)
 {
     file->displaced_fd = open(path, O_RDONLY | O_CLOEXEC);
     unlink(path);
 }
 
-static bool move_to_old(struct output_file *file, GError **error)
+static bool move_to_old(struct trace_output *file, GError **error)
 {
     g_autofree char *path = g_strconcat(file->destination.path, ".old", NULL);
     if (!destination_may_replace(&(struct destination){path, path, -1, FILE_TRACE}, error)) {
@@ -45,7 +45,7 @@ static bool move_to_old(struct output_file *file, GError **error)
     return rename(file->destination.path, file->old_path) == 0 || destination_fail(&file->destination, error);
 }
 
-static bool create_regular(struct output_file *file, GError **error)
+static bool create_regular(struct trace_output *file, GError **error)
 {
     const char *path = file->destination.path;
     if (!destination_may_replace(&file->destination, error))
@@ -62,7 +62,7 @@ static bool create_regular(struct output_file *file, GError **error)
 }
 
 /* A shell may have made a file for `-o /dev/fd/3`. */
-static bool open_stream(struct output_file *file, GError **error)
+static bool open_stream(struct trace_output *file, GError **error)
 {
     file->fd = destination_open_stream(&file->destination, error);
     if (file->fd < 0)
@@ -75,10 +75,10 @@ static bool open_stream(struct output_file *file, GError **error)
     return true;
 }
 
-bool output_file_create(struct output_file *file, const char *pattern, pid_t pid, const char *exe,
+bool output_file_create(struct trace_output *file, const char *pattern, pid_t pid, const char *exe,
                         GError **error)
 {
-    *file = (struct output_file){.fd = -1, .displaced_fd = -1};
+    *file = (struct trace_output){.fd = -1, .displaced_fd = -1};
     g_autofree char *name = expand(pattern, pid, exe);
     if (destination_init(&file->destination, name, FILE_TRACE, error) &&
         (file->destination.path ? create_regular(file, error) : open_stream(file, error)))
@@ -88,7 +88,7 @@ bool output_file_create(struct output_file *file, const char *pattern, pid_t pid
     return false;
 }
 
-static void undo_creation(const struct output_file *file)
+static void undo_creation(const struct trace_output *file)
 {
     const char *path = file->destination.path;
     if (path_names_file(path, file->fd))
@@ -99,7 +99,7 @@ static void undo_creation(const struct output_file *file)
         path_give(file->displaced_fd, file->old_path ? file->old_path : path);
 }
 
-void output_file_settle(struct output_file *file, bool started)
+void output_file_settle(struct trace_output *file, bool started)
 {
     if (!started && file->destination.path)
         undo_creation(file);

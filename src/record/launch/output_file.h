@@ -6,7 +6,7 @@
 #include "output/destination.h"
 #include "record/launch/record.h"
 
-struct output_file {
+struct trace_output {
     struct destination destination;
     int fd;
 
@@ -16,11 +16,11 @@ struct output_file {
 };
 
 /* `pattern` is as in record_options. On success the caller closes `fd` and clears the destination. */
-bool output_file_create(struct output_file *file, const char *pattern, pid_t pid, const char *exe,
+bool output_file_create(struct trace_output *file, const char *pattern, pid_t pid, const char *exe,
                         GError **error);
 
 /* The recording has started, and the earlier trace stays FILE.old; or it has not, and all is as it was. */
-void output_file_settle(struct output_file *file, bool started);
+void output_file_settle(struct trace_output *file, bool started);
 
 /* Once `size_bytes` have been written to the regular file that `fd` has open, sees to it that it has its
  * name, whatever the program has done. Returns the name to give the user. */

@@ -14,7 +14,8 @@ void program_choice_free(struct program_choice *choice);
 
 /* What the runtime is to do in a program that is about to start. */
 struct runtime_config program_choice_config(struct program_choice *choice, const struct image_start *image);
-/* Before that, if the program's process is spent; see wrappers.h. Returns whether it is to be followed. */
+/* Comes first if the program's process is spent (see wrappers.h). Returns whether the program is to be
+ * followed. */
 bool program_choice_admit_late(struct program_choice *choice, const struct image_start *image);
 void program_choice_note_thread(struct program_choice *choice, const char *exe,
                                 const struct thread_slot *slot); /* As it ends. */

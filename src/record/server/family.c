@@ -122,7 +122,7 @@ static void sleep_until_called(struct family *family, uint64_t most_ns)
     control->server_asleep = 0;
 }
 
-/* Returns whether the process is leaving. It may be freed. */
+/* Does what is due for a process at a tick, which may free it. Returns whether it is leaving. */
 static bool look_after(struct served_process *process, uint64_t now_ns, GArray *sleepers)
 {
     if (process_check_native_exec(process))

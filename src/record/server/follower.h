@@ -13,7 +13,7 @@ struct exec_origin {
     bool is_spent;  /* Its last window is over. */
 };
 
-struct follower {
+struct process_follower {
     /* Follows a thread through its exec. Returns once the thread is seized, or false if it cannot be. */
     bool (*exec)(struct recorder *recorder, const struct exec_origin *origin);
     /* Moves a process into a family of its own, with nothing missed. Returns once its threads are seized and

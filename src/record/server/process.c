@@ -15,7 +15,7 @@
 
 #define EXEC_PATIENCE_NS (500 * NS_A_MILLISECOND)
 
-static struct served_process *process_new(struct family *family, struct space *space, const char *exe,
+static struct served_process *process_new(struct family *family, struct code_space *space, const char *exe,
                                           const char *const *argv)
 {
     struct served_process *process = g_new0(struct served_process, 1);
@@ -66,7 +66,8 @@ struct served_process *process_start(struct family *family, const struct image_s
 struct served_process *process_reserve(struct served_thread *creator, uint64_t clone_flags)
 {
     const struct served_process *parent = creator->process;
-    struct space *space = clone_flags & CLONE_VM ? space_share(parent->space) : space_fork(parent->space);
+    struct code_space *space =
+        clone_flags & CLONE_VM ? space_share(parent->space) : space_fork(parent->space);
     struct served_process *process =
         process_new(parent->family, space, parent->exe, (const char *const *)parent->argv);
     process->ppid = clone_flags & CLONE_PARENT ? parent->ppid : parent->pid;

@@ -13,7 +13,7 @@ struct trace_identity {
 
 struct served_process {
     struct family *family;
-    struct space *space;
+    struct code_space *space;
     GQueue threads;
     GList link;      /* In the family. */
     pid_t pid, ppid; /* The pid is 0 until the process is known to exist. */
@@ -40,7 +40,7 @@ struct served_thread {
     struct thread_start start; /* Its creator and stack are filled in before it begins. */
     uint64_t reserved_ns;
     struct thread_slot *slot;
-    struct stream *stream; /* Owns the slot's mapping. */
+    struct buffer_stream *stream; /* Owns the slot's mapping. */
 };
 
 /* The first process of a family, whose thread `tid` is stopped. `identity` is NULL unless it has moved. */

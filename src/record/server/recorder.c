@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 void recorder_init(struct recorder *recorder, const struct record_options *options,
-                   const struct follower *follower, struct writer *writer, struct live_sender *sender)
+                   const struct process_follower *follower, struct writer *writer, struct live_sender *sender)
 {
     *recorder = (struct recorder){.options = options,
                                   .follower = follower,

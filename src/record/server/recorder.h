@@ -9,7 +9,7 @@
 
 struct recorder {
     const struct record_options *options;
-    const struct follower *follower;
+    const struct process_follower *follower;
     struct record_sink sink;
     struct live_sender *sender; /* Where the writer of a live trace writes; otherwise NULL. */
     int epoll_fd, wake_fd;      /* The main thread waits on the first, and the second wakes it. */
@@ -32,7 +32,8 @@ struct recorder {
 
 /* All arguments are borrowed. */
 void recorder_init(struct recorder *recorder, const struct record_options *options,
-                   const struct follower *follower, struct writer *writer, struct live_sender *sender);
+                   const struct process_follower *follower, struct writer *writer,
+                   struct live_sender *sender);
 void recorder_clear(struct recorder *recorder); /* Waits for the workers. The sink stays as it is. */
 
 void recorder_hold(struct recorder *recorder);

@@ -24,7 +24,7 @@ static const struct guest_reply done = {.kind = REPLY_DONE}, refused = {.kind = 
 
 static struct guest_reply serve_translate(struct served_thread *thread, const struct guest_request *request)
 {
-    struct space *space = thread->process->space;
+    struct code_space *space = thread->process->space;
     unsigned mode = request->index % MODES;
     space_set_reader(space, thread->tid, thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
     struct guest_reply reply =
@@ -89,7 +89,8 @@ static bool is_relative(const struct served_process *process, pid_t id)
     return has_runtime || unreadable;
 }
 
-/* From either the child or its creator, which is still inside its call. */
+/* Both the child and its creator report a birth, and the first report counts. The creator is still inside its
+ * call then. */
 static struct guest_reply serve_born(struct served_thread *thread, const struct guest_request *request)
 {
     struct served_thread *child = slot_table_thread(&thread->process->family->slots, request->index);

@@ -19,7 +19,7 @@ struct guest_reply serve_identify(struct served_thread *thread, const struct gue
     return (struct guest_reply){.kind = REPLY_DONE, .address = known ? file_key(&status) : FILE_IRREGULAR};
 }
 
-/* False if it can have changed no code. */
+/* False if what the thread reports cannot have changed any code. */
 static bool describe_change(const struct served_thread *thread, const struct guest_request *request,
                             struct code_change *change)
 {
@@ -50,7 +50,8 @@ struct guest_reply serve_change(struct served_thread *thread, const struct guest
         .address = code_watch_announce(thread->process->family->recorder->code_watch, change)};
 }
 
-/* The server cannot wait itself: another may be waiting for it. */
+/* The thread asks again until all families have applied the change. The server must not wait for that,
+ * because another server may be waiting for this one. */
 struct guest_reply serve_await_change(struct served_thread *thread, const struct guest_request *request)
 {
     bool applied = code_watch_is_applied(thread->process->family->recorder->code_watch, request->address);
@@ -59,7 +60,7 @@ struct guest_reply serve_await_change(struct served_thread *thread, const struct
 
 struct guest_reply serve_review(struct served_thread *thread, const struct guest_request *request)
 {
-    struct space *space = thread->process->space;
+    struct code_space *space = thread->process->space;
     if (request->flag) {
         space_set_reader(space, thread->tid, NULL, 0);
         space_mark_lost_in_fork(space);

@@ -5,7 +5,7 @@
 
 enum { OPERAND_SIZE_PREFIX = 0x66, SYSCALL_GATE_32 = 0x80 };
 
-static void decode_registers(const struct raw_instruction *raw, struct decoded *out)
+static void decode_registers(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     for (unsigned i = 0; i < raw->info.operand_count; i++) {
         const ZydisDecodedOperand *operand = &raw->operands[i];
@@ -28,7 +28,7 @@ static void decode_registers(const struct raw_instruction *raw, struct decoded *
 }
 
 /* Takes rsp out of `written` where it changes by a constant. */
-static void decode_stack(const struct raw_instruction *raw, struct decoded *out)
+static void decode_stack(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     const ZydisDecodedOperand *first = &raw->operands[0];
     int32_t width = raw->info.operand_width / 8;
@@ -53,7 +53,7 @@ static void decode_stack(const struct raw_instruction *raw, struct decoded *out)
     out->written &= ~register_bit(REGISTER_RSP);
 }
 
-static void decode_flags(const struct raw_instruction *raw, struct decoded *out)
+static void decode_flags(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     bool compares = false, fuses = false, sets_all = false;
     switch (raw->info.mnemonic) {
@@ -85,7 +85,7 @@ static void decode_flags(const struct raw_instruction *raw, struct decoded *out)
     out->fuses = compares || (fuses && !out->stores && !(out->written & register_bit(REGISTER_RSP)));
 }
 
-static void decode_atomic(const struct raw_instruction *raw, struct decoded *out)
+static void decode_atomic(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     ZydisMnemonic mnemonic = raw->info.mnemonic;
     if (!(raw->info.attributes & ZYDIS_ATTRIB_HAS_LOCK) &&
@@ -118,7 +118,7 @@ static bool is_plain_transfer(const struct raw_instruction *raw)
 }
 
 static void set_transfer(const struct raw_instruction *raw, enum treatment treatment, enum transfer transfer,
-                         struct decoded *out)
+                         struct decoded_instruction *out)
 {
     const ZydisDecodedOperand *target = &raw->operands[0];
     out->treatment = is_plain_transfer(raw) ? treatment : TREAT_UNSUPPORTED;
@@ -129,14 +129,15 @@ static void set_transfer(const struct raw_instruction *raw, enum treatment treat
         out->source = general_register(target->reg.value);
 }
 
-static void set_base_access(const struct raw_instruction *raw, enum treatment treatment, struct decoded *out)
+static void set_base_access(const struct raw_instruction *raw, enum treatment treatment,
+                            struct decoded_instruction *out)
 {
     out->treatment = treatment;
     out->source = general_register(raw->operands[0].reg.value);
     out->immediate = raw->operands[0].size;
 }
 
-static void decode_treatment(const struct raw_instruction *raw, struct decoded *out)
+static void decode_treatment(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     bool direct = raw->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
     switch (raw->info.mnemonic) {
@@ -208,7 +209,7 @@ static void decode_treatment(const struct raw_instruction *raw, struct decoded *
 }
 
 /* nop qword [rip + displacement], with the marker in the idle bits of REX. */
-static void decode_marker(const struct raw_instruction *raw, struct decoded *out)
+static void decode_marker(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     enum { REX_W = 0x48, MARKER_BYTES = 8 };
     static const uint8_t nop_at_rip[] = {0x0f, 0x1f, 0x05};
@@ -220,7 +221,7 @@ static void decode_marker(const struct raw_instruction *raw, struct decoded *out
     out->immediate = raw->info.raw.disp.value + MARKER_BYTES;
 }
 
-bool decoded_switches_stack(const struct decoded *instruction)
+bool decoded_switches_stack(const struct decoded_instruction *instruction)
 {
     if (!(instruction->written & register_bit(REGISTER_RSP)) ||
         (instruction->written & register_bit(REGISTER_RBP)))
@@ -229,7 +230,8 @@ bool decoded_switches_stack(const struct decoded *instruction)
     return source != REGISTER_RSP && source != REGISTER_RBP;
 }
 
-enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes, struct decoded *out)
+enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes,
+                                      struct decoded_instruction *out)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -247,7 +249,7 @@ enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes, s
                                       &decoder, &context, &raw.info, raw.operands, raw.info.operand_count)))
         return DECODE_UNKNOWN;
 
-    *out = (struct decoded){
+    *out = (struct decoded_instruction){
         .length = raw.info.length, .atomic = NO_ATOMIC, .source = REGISTER_ZERO, .rewritten = -1};
     memcpy(out->bytes, bytes, raw.info.length);
     if (raw.info.mnemonic == ZYDIS_MNEMONIC_NOP) {

@@ -71,17 +71,17 @@ struct encoding {
 };
 
 /* As <furrow/markers.h> numbers them. The displacement of MARKER_VALUE, in `immediate`, leads to its site. */
-enum marker { MARKER_NONE, MARKER_BEGIN, MARKER_END, MARKER_WATCH, MARKER_EVENT, MARKER_VALUE };
+enum marker_kind { MARKER_NONE, MARKER_BEGIN, MARKER_END, MARKER_WATCH, MARKER_EVENT, MARKER_VALUE };
 
 enum { NO_ATOMIC = ATOMIC_FORMS };
 
-struct decoded {
+struct decoded_instruction {
     uint8_t bytes[INSTRUCTION_MAX_BYTES];
     uint8_t length;
     uint8_t treatment, addressing, transfer, condition;
     uint8_t atomic; /* enum atomic_form, with `source` as its operand; or NO_ATOMIC. */
     uint8_t source;
-    uint8_t marker;         /* enum marker */
+    uint8_t marker;         /* enum marker_kind */
     uint16_t used, written; /* A bit for each general register; `used` includes `written`. */
     bool harmless;          /* It cannot raise a signal. */
     bool sets_all_flags;    /* It is harmless, and overwrites the arithmetic flags without reading them. */
@@ -100,10 +100,11 @@ struct decoded {
 
 enum decode_status { DECODE_OK, DECODE_TRUNCATED, DECODE_UNKNOWN };
 
-enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes, struct decoded *out);
+enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes,
+                                      struct decoded_instruction *out);
 
 /* It sets the stack pointer from other than the running function's own frame, as longjmp and unwinders do. */
-bool decoded_switches_stack(const struct decoded *instruction);
+bool decoded_switches_stack(const struct decoded_instruction *instruction);
 
 static inline uint16_t register_bit(unsigned number)
 {

@@ -9,7 +9,7 @@ static bool is_whole_register(const ZydisDecodedOperand *operand)
 }
 
 static struct op *add_effect(const struct raw_instruction *raw, enum op_code code, uint8_t base,
-                             int64_t constant, struct decoded *out)
+                             int64_t constant, struct decoded_instruction *out)
 {
     struct op *op = &out->effect[out->effect_count++];
     *op = (struct op){.code = code,
@@ -23,7 +23,7 @@ static struct op *add_effect(const struct raw_instruction *raw, enum op_code cod
 
 /* target = base `code` source, where the source is a register or an immediate. */
 static void add_binary(const struct raw_instruction *raw, enum op_code code, uint8_t base,
-                       const ZydisDecodedOperand *source, struct decoded *out)
+                       const ZydisDecodedOperand *source, struct decoded_instruction *out)
 {
     if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
         add_effect(raw, code, base, source->imm.value.s, out);
@@ -31,7 +31,7 @@ static void add_binary(const struct raw_instruction *raw, enum op_code code, uin
         add_effect(raw, code, base, 0, out)->index = general_register(source->reg.value);
 }
 
-static void add_extension(const struct raw_instruction *raw, bool is_signed, struct decoded *out)
+static void add_extension(const struct raw_instruction *raw, bool is_signed, struct decoded_instruction *out)
 {
     const ZydisDecodedOperand *source = &raw->operands[1];
     if (source->type != ZYDIS_OPERAND_TYPE_REGISTER || is_high_byte(source->reg.value))
@@ -43,7 +43,7 @@ static void add_extension(const struct raw_instruction *raw, bool is_signed, str
         add_effect(raw, OP_AND, base, (INT64_C(1) << source->size) - 1, out);
 }
 
-static void add_shift(const struct raw_instruction *raw, uint8_t target, struct decoded *out)
+static void add_shift(const struct raw_instruction *raw, uint8_t target, struct decoded_instruction *out)
 {
     if (raw->operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
         return;
@@ -67,7 +67,7 @@ static void add_shift(const struct raw_instruction *raw, uint8_t target, struct 
     }
 }
 
-static void add_lea(const struct raw_instruction *raw, struct decoded *out)
+static void add_lea(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     struct memory address = decode_address(raw, &raw->operands[1]);
     struct op *op = add_effect(raw, OP_ADD, address.base, address.displacement, out);
@@ -76,7 +76,7 @@ static void add_lea(const struct raw_instruction *raw, struct decoded *out)
     op->narrow |= address.narrow;
 }
 
-void decode_effect(const struct raw_instruction *raw, struct decoded *out)
+void decode_effect(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     if (!is_whole_register(&raw->operands[0]))
         return;

@@ -14,10 +14,10 @@ struct decode_memo {
         uint16_t entry, check; /* More bits of the hash, which spare a look at the wrong entry. */
     } places[1 << PLACE_BITS];
     unsigned next_entry;
-    struct decoded entries[MAX_ENTRIES];
+    struct decoded_instruction entries[MAX_ENTRIES];
 };
 
-struct key {
+struct memo_key {
     uint64_t low, high;
 };
 
@@ -35,39 +35,40 @@ void decode_memo_free(struct decode_memo *memo)
 }
 
 /* Reads INSTRUCTION_MAX_BYTES. */
-static struct key key_at(const uint8_t *bytes)
+static struct memo_key key_at(const uint8_t *bytes)
 {
-    return (struct key){load_u64(bytes), load_u64(bytes + INSTRUCTION_MAX_BYTES - 8) >> 8};
+    return (struct memo_key){load_u64(bytes), load_u64(bytes + INSTRUCTION_MAX_BYTES - 8) >> 8};
 }
 
-static struct key cut(struct key key, unsigned length)
+static struct memo_key cut(struct memo_key key, unsigned length)
 {
-    return length < 8 ? (struct key){key.low & ((UINT64_C(1) << 8 * length) - 1), 0}
-                      : (struct key){key.low, key.high & ((UINT64_C(1) << 8 * (length - 8)) - 1)};
+    return length < 8 ? (struct memo_key){key.low & ((UINT64_C(1) << 8 * length) - 1), 0}
+                      : (struct memo_key){key.low, key.high & ((UINT64_C(1) << 8 * (length - 8)) - 1)};
 }
 
-static size_t hash(struct key key, unsigned bits)
+static size_t hash(struct memo_key key, unsigned bits)
 {
     return (key.low + key.high * 31) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-static inline const struct decoded *find(const struct decode_memo *memo, struct key key, unsigned length)
+static inline const struct decoded_instruction *find(const struct decode_memo *memo, struct memo_key key,
+                                                     unsigned length)
 {
     key = cut(key, length);
     size_t bits = hash(key, PLACE_BITS + CHECK_BITS);
     struct place place = memo->places[bits >> CHECK_BITS];
     if (place.check != (uint16_t)bits || length == 0)
         return NULL;
-    const struct decoded *entry = &memo->entries[place.entry];
-    struct key held = cut(key_at(entry->bytes), length);
+    const struct decoded_instruction *entry = &memo->entries[place.entry];
+    struct memo_key held = cut(key_at(entry->bytes), length);
     return entry->length == length && held.low == key.low && held.high == key.high ? entry : NULL;
 }
 
-static enum decode_status recall(struct decode_memo *memo, struct key key, size_t size_bytes,
-                                 struct decoded *out)
+static enum decode_status recall(struct decode_memo *memo, struct memo_key key, size_t size_bytes,
+                                 struct decoded_instruction *out)
 {
     uint8_t *guess = &memo->guesses[hash(cut(key, GUESSING_BYTES), GUESS_BITS)];
-    const struct decoded *entry = find(memo, key, *guess & 15);
+    const struct decoded_instruction *entry = find(memo, key, *guess & 15);
     entry = entry ? entry : find(memo, key, *guess >> 4);
     for (unsigned length = 1; !entry && length < GUESSING_BYTES; length++)
         entry = find(memo, key, length);
@@ -88,7 +89,7 @@ static enum decode_status recall(struct decode_memo *memo, struct key key, size_
 }
 
 /* Of a call, jump or conditional branch without prefixes; or 0. */
-static unsigned displacement_bytes(struct key key, unsigned *offset)
+static unsigned displacement_bytes(struct memo_key key, unsigned *offset)
 {
     uint8_t first = (uint8_t)key.low, second = (uint8_t)(key.low >> 8);
     *offset = first == 0x0f ? 2 : 1;
@@ -98,9 +99,9 @@ static unsigned displacement_bytes(struct key key, unsigned *offset)
 }
 
 enum decode_status decode_recalling(struct decode_memo *memo, const uint8_t *bytes, size_t size_bytes,
-                                    struct decoded *out)
+                                    struct decoded_instruction *out)
 {
-    struct key key = {0};
+    struct memo_key key = {0};
     if (size_bytes >= INSTRUCTION_MAX_BYTES)
         key = key_at(bytes);
     else

@@ -12,6 +12,6 @@ void decode_memo_free(struct decode_memo *memo);
 
 /* Gives what decode_instruction gives. */
 enum decode_status decode_recalling(struct decode_memo *memo, const uint8_t *bytes, size_t size_bytes,
-                                    struct decoded *out);
+                                    struct decoded_instruction *out);
 
 #endif

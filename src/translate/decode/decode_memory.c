@@ -85,7 +85,7 @@ static struct encoding operand_encoding(const struct raw_instruction *raw)
 }
 
 static void add_operand(const struct raw_instruction *raw, const ZydisDecodedOperand *operand,
-                        struct decoded *out)
+                        struct decoded_instruction *out)
 {
     struct memory memory = decode_address(raw, operand);
     memory.kinds = access_kinds(raw, operand);
@@ -118,13 +118,13 @@ static void add_operand(const struct raw_instruction *raw, const ZydisDecodedOpe
     decode_vector(raw, operand, out);
 }
 
-static void set_xstate(enum addressing addressing, enum access_kind kind, struct decoded *out)
+static void set_xstate(enum addressing addressing, enum access_kind kind, struct decoded_instruction *out)
 {
     out->addressing = addressing;
     out->memory[0].kinds = 1 << kind;
 }
 
-static void decode_addressing(const struct raw_instruction *raw, struct decoded *out)
+static void decode_addressing(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     switch (raw->info.mnemonic) {
     case ZYDIS_MNEMONIC_BT:
@@ -174,7 +174,7 @@ static void decode_addressing(const struct raw_instruction *raw, struct decoded 
     }
 }
 
-void decode_memory(const struct raw_instruction *raw, struct decoded *out)
+void decode_memory(const struct raw_instruction *raw, struct decoded_instruction *out)
 {
     for (unsigned i = 0; i < raw->info.operand_count; i++)
         if (raw->operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY)

@@ -32,9 +32,9 @@ static inline bool is_high_byte(ZydisRegister name)
 struct memory decode_address(const struct raw_instruction *raw, const ZydisDecodedOperand *operand);
 
 /* Each fills in its part of *out. */
-void decode_memory(const struct raw_instruction *raw, struct decoded *out);
+void decode_memory(const struct raw_instruction *raw, struct decoded_instruction *out);
 void decode_vector(const struct raw_instruction *raw, const ZydisDecodedOperand *operand,
-                   struct decoded *out);
-void decode_effect(const struct raw_instruction *raw, struct decoded *out);
+                   struct decoded_instruction *out);
+void decode_effect(const struct raw_instruction *raw, struct decoded_instruction *out);
 
 #endif

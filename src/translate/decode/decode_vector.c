@@ -44,11 +44,11 @@ static uint8_t broadcast_lanes(ZydisBroadcastMode mode)
 
 static bool has_quadword_indices(const struct raw_instruction *raw)
 {
-    return raw->info.opcode & 1; /* So throughout the gathers, the scatters and their prefetches. */
+    return raw->info.opcode & 1; /* This holds for all gathers, scatters and their prefetches. */
 }
 
 static void decode_gather(const struct raw_instruction *raw, const ZydisDecodedOperand *operand,
-                          struct decoded *out)
+                          struct decoded_instruction *out)
 {
     struct vector *vector = &out->vector;
     bool evex = raw->info.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
@@ -63,7 +63,7 @@ static void decode_gather(const struct raw_instruction *raw, const ZydisDecodedO
 }
 
 static void set_masked(const ZydisDecodedOperand *operand, enum mask_home home, ZydisRegister mask,
-                       unsigned lane_bytes, struct decoded *out)
+                       unsigned lane_bytes, struct decoded_instruction *out)
 {
     out->addressing = ADDRESSING_MASKED;
     out->vector.mask_home = home;
@@ -73,7 +73,7 @@ static void set_masked(const ZydisDecodedOperand *operand, enum mask_home home, 
 }
 
 static void decode_opmask(const struct raw_instruction *raw, const ZydisDecodedOperand *operand,
-                          struct decoded *out)
+                          struct decoded_instruction *out)
 {
     bool stores = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
     if (!stores && loads_masked_lanes(&raw->info))
@@ -96,7 +96,8 @@ static void decode_opmask(const struct raw_instruction *raw, const ZydisDecodedO
                          raw->info.meta.category == ZYDIS_CATEGORY_EXPAND;
 }
 
-void decode_vector(const struct raw_instruction *raw, const ZydisDecodedOperand *operand, struct decoded *out)
+void decode_vector(const struct raw_instruction *raw, const ZydisDecodedOperand *operand,
+                   struct decoded_instruction *out)
 {
     if (operand->mem.type == ZYDIS_MEMOP_TYPE_VSIB) {
         decode_gather(raw, operand, out);

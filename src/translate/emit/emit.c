@@ -37,7 +37,7 @@ static unsigned stretch_length(const struct superblock *superblock, unsigned fir
     return last - first + 1;
 }
 
-static bool counts_partial(const struct superblock *superblock, const struct decoded *instruction)
+static bool counts_partial(const struct superblock *superblock, const struct decoded_instruction *instruction)
 {
     return superblock->counts_partial && plan_varies(instruction) &&
            instruction->addressing != ADDRESSING_MASKED;
@@ -64,16 +64,16 @@ static void emit_trap(struct emitter *emitter)
 
 static void remember_base(struct emitter *emitter, int32_t offset)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     asm_store(&emitter->hot, 8, at_thread(offset), instruction->source);
     if (instruction->immediate == 32)
         asm_store_immediate(&emitter->hot, 4, at_thread(offset + 4), 0);
 }
 
-/* Anything but a conditional or indirect branch or a system call. */
+/* Emits any instruction but a conditional or indirect branch or a system call. */
 static void emit_straight(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     switch (instruction->treatment) {
     case TREAT_JUMP:
         break;
@@ -110,7 +110,7 @@ static void emit_straight(struct emitter *emitter)
 /* Returns whether control can go on behind the instruction. */
 static bool emit_instruction(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     unsigned done = emitter->state.instruction + 1;
     unsigned value_count = emit_captures(emitter, &emitter->hot, false);
     if (is_indirect(instruction) && done < emitter->superblock->count) {
@@ -145,7 +145,7 @@ static bool emit_instruction(struct emitter *emitter)
 static void emit_last_exit(struct emitter *emitter)
 {
     const struct superblock *superblock = emitter->superblock;
-    const struct decoded *last = emit_current(emitter);
+    const struct decoded_instruction *last = emit_current(emitter);
     struct style style = emitter->request->style;
     bool taken = last->transfer == TRANSFER_JUMP || last->transfer == TRANSFER_CALL;
     emit_record(emitter, superblock->count, superblock->plan.value_count, taken);

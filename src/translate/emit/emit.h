@@ -24,7 +24,7 @@ enum {
  */
 struct superblock {
     unsigned count;
-    struct decoded instructions[SUPERBLOCK_MAX_INSTRUCTIONS];
+    struct decoded_instruction instructions[SUPERBLOCK_MAX_INSTRUCTIONS];
     struct instruction places[SUPERBLOCK_MAX_INSTRUCTIONS];
     uint16_t exported[SUPERBLOCK_MAX_INSTRUCTIONS]; /* Known to the block that an exit there leads to. */
     int64_t next_offset; /* Where control goes after the last one, unless that is indirect. */
@@ -78,7 +78,7 @@ struct emitter {
     struct literal literals[SUPERBLOCK_MAX_INSTRUCTIONS];
 };
 
-static inline const struct decoded *emit_current(const struct emitter *emitter)
+static inline const struct decoded_instruction *emit_current(const struct emitter *emitter)
 {
     return &emitter->superblock->instructions[emitter->state.instruction];
 }
@@ -88,12 +88,12 @@ static inline int32_t emit_pc_offset(const struct emitter *emitter)
     return emitter->superblock->places[emitter->state.instruction].pc_offset;
 }
 
-static inline bool is_indirect(const struct decoded *instruction)
+static inline bool is_indirect(const struct decoded_instruction *instruction)
 {
     return instruction->treatment == TREAT_INDIRECT || instruction->treatment == TREAT_RETURN;
 }
 
-static inline bool may_leave(const struct decoded *instruction)
+static inline bool may_leave(const struct decoded_instruction *instruction)
 {
     return instruction->transfer == TRANSFER_BRANCH || is_indirect(instruction);
 }
@@ -105,13 +105,13 @@ static inline bool is_inverted(const struct superblock *superblock, unsigned ind
     return index + 1 < superblock->count && place[1].pc_offset != place->pc_offset + place->length;
 }
 
-static inline bool counts_variance(struct style style, const struct decoded *instruction)
+static inline bool counts_variance(struct style style, const struct decoded_instruction *instruction)
 {
     return style.unit == UNIT_ACCESSES && plan_varies(instruction);
 }
 
 /* Such an instruction ends its block, and the runtime takes over behind it. */
-static inline bool stops_behind(struct style style, const struct decoded *instruction)
+static inline bool stops_behind(struct style style, const struct decoded_instruction *instruction)
 {
     return counts_variance(style, instruction) ||
            (style.stops_at_switch && decoded_switches_stack(instruction));

@@ -49,7 +49,7 @@ static void capture_stamp(struct emitter *emitter, struct section *code, struct 
 
 static void capture_through_rcx(struct emitter *emitter, struct section *code, const struct capture *capture)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     struct location slot = value_slot(emitter, capture);
     if (capture->kind == CAPTURE_STAMP) {
         capture_stamp(emitter, code, slot, capture->after);

@@ -152,7 +152,7 @@ static uint32_t widen_loop(struct emitter *emitter)
 
 void emit_branch(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     bool inverted = is_inverted(emitter->superblock, emitter->state.instruction);
     int64_t target_offset =
         emit_pc_offset(emitter) + (inverted ? instruction->length : instruction->immediate);
@@ -193,7 +193,7 @@ void emit_push_return(struct emitter *emitter)
 /* Does all that the instruction does but jump: the target is left in r10, which is spilled, as is rcx. */
 static void fetch_target(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     struct section *hot = &emitter->hot;
     emit_spill(emitter, hot, TARGET_REGISTER);
     if (instruction->treatment == TREAT_RETURN) {

@@ -107,7 +107,7 @@ void emit_comparison(struct emitter *emitter, unsigned instruction_count)
     uint8_t bytes[SUPERBLOCK_MAX_INSTRUCTIONS * INSTRUCTION_MAX_BYTES];
     unsigned size = 0;
     for (unsigned i = 0; i < instruction_count; i++) {
-        const struct decoded *instruction = emit_current(emitter) + i;
+        const struct decoded_instruction *instruction = emit_current(emitter) + i;
         memcpy(bytes + size, instruction->bytes, instruction->length);
         size += instruction->length;
     }
@@ -124,8 +124,8 @@ void emit_comparison(struct emitter *emitter, unsigned instruction_count)
     emit_unspill(emitter, hot, REGISTER_RAX);
 }
 
-/* Either flag would act on the emitted instructions too. popf overwrites what this does to the others.
- *     test dword [rsp], TF | AC ; jnz stop */
+/* The trap and alignment flags would act on emitted code too. popf overwrites the flags that this test
+ * changes. test dword [rsp], TF | AC ; jnz stop */
 void emit_popf_guard(struct emitter *emitter)
 {
     unsigned bytes = emit_current(emitter)->memory[0].size == 2 ? 2 : 4;

@@ -38,7 +38,7 @@ void emit_count(struct emitter *emitter, unsigned instruction_count)
 
 void emit_note_variance(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     park_rcx(&emitter->hot);
     if (instruction->addressing != ADDRESSING_REPEAT)
         emit_read_mask(&emitter->hot, &instruction->vector);
@@ -46,7 +46,7 @@ void emit_note_variance(struct emitter *emitter)
     fetch_rcx(&emitter->hot);
 }
 
-static struct variance variance_of(const struct decoded *instruction)
+static struct variance variance_of(const struct decoded_instruction *instruction)
 {
     const struct vector *vector = &instruction->vector;
     if (instruction->addressing == ADDRESSING_REPEAT)
@@ -60,7 +60,7 @@ static struct variance variance_of(const struct decoded *instruction)
 
 void emit_partial_stop(struct emitter *emitter, unsigned value_count)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     struct emit_state state = emitter->state;
     if (emitter->superblock->counts_partial && instruction->addressing == ADDRESSING_GATHER) {
         emit_spill(emitter, &emitter->cold, REGISTER_RCX);

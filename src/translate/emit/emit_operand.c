@@ -85,7 +85,7 @@ static struct restore_point *point_unless_harmless(struct emitter *emitter)
 static struct restore_point *copy_with_displacement(struct emitter *emitter, enum relocation_kind kind,
                                                     int64_t target)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     const struct encoding *encoding = &instruction->encoding;
     struct section *hot = &emitter->hot;
     struct restore_point *point = point_unless_harmless(emitter);
@@ -107,7 +107,7 @@ static struct restore_point *copy_with_displacement(struct emitter *emitter, enu
  * cmpxchg8b with a base and an index may leave only rbp, and the cursor may lie there. */
 static uint8_t pick_scratch(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     unsigned plain = 0xff & ~register_bit(REGISTER_RSP);
     unsigned candidates = (instruction->encoding.high_base ? plain << 8 : plain) & ~instruction->used;
     if (!(candidates & ~emitter->state.spilled))
@@ -126,7 +126,7 @@ static void put_modrm(struct section *code, uint8_t reg_bits, uint8_t base)
 
 static void copy_prefixes(struct emitter *emitter, const struct memory *memory)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     for (unsigned i = 0; i < instruction->encoding.prefix_bytes; i++) {
         uint8_t prefix = instruction->bytes[i];
         bool address_size = prefix == PREFIX_ADDRESS_SIZE, gs = prefix == PREFIX_GS, fs = prefix == PREFIX_FS;
@@ -139,7 +139,7 @@ static void copy_prefixes(struct emitter *emitter, const struct memory *memory)
 /*     mov gs:[scratch], scratch ; scratch = address ; INSTRUCTION [scratch] ; mov scratch, gs:[scratch] */
 static struct restore_point *copy_with_scratch(struct emitter *emitter, const struct memory *memory)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     const struct encoding *encoding = &instruction->encoding;
     struct section *hot = &emitter->hot;
     uint8_t scratch = pick_scratch(emitter);
@@ -172,7 +172,7 @@ static void set_fs_base(struct emitter *emitter, int32_t thread_offset)
 /*     fs base = the program's gs base ; INSTRUCTION fs:[...] ; fs base = the program's fs base */
 static struct restore_point *copy_through_fs(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     set_fs_base(emitter, THREAD_GS_BASE);
     struct restore_point *point = emit_fault_point(emitter);
     point->fs_borrowed = true;
@@ -185,7 +185,7 @@ static struct restore_point *copy_through_fs(struct emitter *emitter)
 
 struct restore_point *emit_copy(struct emitter *emitter)
 {
-    const struct decoded *instruction = emit_current(emitter);
+    const struct decoded_instruction *instruction = emit_current(emitter);
     if (instruction->borrows_fs)
         return copy_through_fs(emitter);
     if (instruction->rewritten < 0) {

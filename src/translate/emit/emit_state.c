@@ -38,7 +38,7 @@ void emit_free_registers(struct emitter *emitter)
 {
     if (!(emit_current(emitter)->used & register_bit(emitter->state.cursor)))
         return;
-    /* The emitter's own sequences need the others. */
+    /* The cursor may move only to these registers, because the emitter's own sequences need the others. */
     unsigned candidates =
         UINT16_MAX & ~(register_bit(REGISTER_RAX) | register_bit(REGISTER_RCX) | register_bit(REGISTER_RDX) |
                        register_bit(REGISTER_RSP) | register_bit(TARGET_REGISTER));

@@ -51,7 +51,8 @@ bool relocation_move(uint8_t *place, enum relocation_kind kind, struct code_move
     }
 }
 
-static bool relocate(struct relocation relocation, const struct placement *placement, struct code_move *move)
+static bool relocate(struct relocation relocation, const struct code_placement *placement,
+                     struct code_move *move)
 {
     uint8_t *place = (relocation.cold ? placement->cold : placement->hot) + relocation.offset;
     uint64_t other = relocation.cold ? placement->hot_address : placement->cold_address;
@@ -63,7 +64,7 @@ static bool relocate(struct relocation relocation, const struct placement *place
     return relocation_move(place, relocation.kind, move);
 }
 
-bool translation_install(const struct translation *translation, const struct placement *placement)
+bool translation_install(const struct translation *translation, const struct code_placement *placement)
 {
     memcpy(placement->hot, translation->hot, translation->hot_bytes);
     memcpy(placement->cold, translation->cold, translation->cold_bytes);

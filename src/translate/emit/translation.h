@@ -55,7 +55,7 @@ struct translation {
 };
 
 /* Where a translation goes: each part's address in the guest, and the memory behind it. */
-struct placement {
+struct code_placement {
     uint64_t guest_pc;
     uint32_t log_id;
     uint64_t hot_address, cold_address;
@@ -77,7 +77,7 @@ static inline bool relocation_can_move(enum relocation_kind kind)
 bool relocation_move(uint8_t *place, enum relocation_kind kind, struct code_move *move);
 
 /* Copies the code and relocates it. False if an operand is out of reach from there. */
-bool translation_install(const struct translation *translation, const struct placement *placement);
+bool translation_install(const struct translation *translation, const struct code_placement *placement);
 
 /* What replaces the first aligned word of a block's entry, so that branch tables look the block up anew. */
 uint64_t stale_entry_word(void);

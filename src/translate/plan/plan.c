@@ -86,7 +86,7 @@ void plan_require(struct plan *plan, uint8_t number)
     }
 }
 
-static void replay(struct plan *plan, const struct decoded *instruction)
+static void replay(struct plan *plan, const struct decoded_instruction *instruction)
 {
     const struct op *first = &instruction->effect[0];
     if (is_known(plan, first->base) && is_known(plan, first->index)) {
@@ -111,7 +111,7 @@ static void replay(struct plan *plan, const struct decoded *instruction)
     }
 }
 
-static void plan_register_changes(struct plan *plan, const struct decoded *instruction)
+static void plan_register_changes(struct plan *plan, const struct decoded_instruction *instruction)
 {
     if (instruction->effect_count) {
         replay(plan, instruction);
@@ -133,7 +133,7 @@ static void plan_register_changes(struct plan *plan, const struct decoded *instr
     plan_require(plan, REGISTER_RSP);
 }
 
-static void plan_segment_base(struct plan *plan, const struct decoded *instruction)
+static void plan_segment_base(struct plan *plan, const struct decoded_instruction *instruction)
 {
     plan_require(plan, instruction->source);
     uint8_t target = instruction->treatment == TREAT_WRITE_FS ? REGISTER_FS : REGISTER_GS;
@@ -146,7 +146,7 @@ static void plan_stamp(struct plan *plan, enum stamp_side side)
     plan_op(plan, OP_STAMP, REGISTER_ZERO, ticks, 0)->kind = side;
 }
 
-static void plan_atomic(struct plan *plan, const struct decoded *instruction)
+static void plan_atomic(struct plan *plan, const struct decoded_instruction *instruction)
 {
     uint8_t operand = REGISTER_ZERO, expected = REGISTER_ZERO, read = REGISTER_ZERO;
     bool compares = instruction->atomic == ATOMIC_COMPARE;
@@ -165,7 +165,8 @@ static void plan_atomic(struct plan *plan, const struct decoded *instruction)
     op->size = instruction->memory[0].size;
 }
 
-bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_offset, uint16_t early)
+bool plan_add(struct plan *plan, const struct decoded_instruction *instruction, int32_t pc_offset,
+              uint16_t early)
 {
     unsigned op_count = plan->op_count, capture_count = plan->capture_count, value_count = plan->value_count;
     if (op_count + MAX_OPS_AN_INSTRUCTION > BLOCK_MAX_OPS ||
@@ -200,7 +201,7 @@ bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_o
     return true;
 }
 
-unsigned plan_count_accesses(struct plan *scratch, const struct decoded *instruction)
+unsigned plan_count_accesses(struct plan *scratch, const struct decoded_instruction *instruction)
 {
     unsigned count = 1;
     plan_start(scratch, DETAIL_FULL, ADDRESSES_DERIVED, 0);

@@ -60,17 +60,18 @@ void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, u
 
 /* Adds the block's next instruction, after making those of its registers known that are in `early`. Returns
  * false if the block has no room for it, and then takes no more; the first always fits. */
-bool plan_add(struct plan *plan, const struct decoded *instruction, int32_t pc_offset, uint16_t early);
+bool plan_add(struct plan *plan, const struct decoded_instruction *instruction, int32_t pc_offset,
+              uint16_t early);
 
 /* Drops the operations whose results nothing needs. `exported` has, for each instruction, the registers that
  * must be known behind it for the sake of another block. */
 void plan_finish(struct plan *plan, const uint16_t *exported);
 
 /* Its fetch, reads and writes, but for those whose number varies. Uses `scratch`. */
-unsigned plan_count_accesses(struct plan *scratch, const struct decoded *instruction);
+unsigned plan_count_accesses(struct plan *scratch, const struct decoded_instruction *instruction);
 
 /* Whether the number of its reads and writes varies. */
-static inline bool plan_varies(const struct decoded *instruction)
+static inline bool plan_varies(const struct decoded_instruction *instruction)
 {
     return (instruction->addressing == ADDRESSING_REPEAT || instruction->addressing == ADDRESSING_MASKED ||
             instruction->addressing == ADDRESSING_GATHER) &&
@@ -79,7 +80,7 @@ static inline bool plan_varies(const struct decoded *instruction)
 
 /* A fault can break this instruction off half done. Its last two values, one captured before it and one
  * after, are equal if it has done nothing. */
-static inline bool plan_is_partial(const struct plan *plan, const struct decoded *instruction)
+static inline bool plan_is_partial(const struct plan *plan, const struct decoded_instruction *instruction)
 {
     return plan->detail == DETAIL_FULL &&
            (instruction->addressing == ADDRESSING_REPEAT || instruction->addressing == ADDRESSING_GATHER);

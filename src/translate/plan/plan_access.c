@@ -4,12 +4,12 @@
 #include <glib.h>
 
 /* base + (index << shift) + constant, in known registers. */
-struct sum {
+struct address_sum {
     uint8_t base, index, shift;
     int64_t constant;
 };
 
-static struct op *sum_op(struct plan *plan, enum op_code code, uint8_t target, struct sum sum)
+static struct op *sum_op(struct plan *plan, enum op_code code, uint8_t target, struct address_sum sum)
 {
     struct op *op = plan_op(plan, code, target, sum.base, sum.constant);
     op->index = sum.index;
@@ -17,19 +17,19 @@ static struct op *sum_op(struct plan *plan, enum op_code code, uint8_t target, s
     return op;
 }
 
-static struct sum only(uint8_t number)
+static struct address_sum only(uint8_t number)
 {
-    return (struct sum){.base = number, .index = REGISTER_ZERO};
+    return (struct address_sum){.base = number, .index = REGISTER_ZERO};
 }
 
-static uint8_t evaluate(struct plan *plan, struct sum sum, bool narrow)
+static uint8_t evaluate(struct plan *plan, struct address_sum sum, bool narrow)
 {
     uint8_t temp = plan_temp(plan);
     sum_op(plan, OP_ADD, temp, sum)->narrow = narrow;
     return temp;
 }
 
-static struct sum plus(struct plan *plan, struct sum sum, uint8_t number, uint8_t shift)
+static struct address_sum plus(struct plan *plan, struct address_sum sum, uint8_t number, uint8_t shift)
 {
     if (sum.index != REGISTER_ZERO)
         sum = only(evaluate(plan, sum, false));
@@ -38,27 +38,28 @@ static struct sum plus(struct plan *plan, struct sum sum, uint8_t number, uint8_
     return sum;
 }
 
-static struct sum derived_offset(struct plan *plan, const struct memory *memory)
+static struct address_sum derived_offset(struct plan *plan, const struct memory *memory)
 {
     plan_require(plan, memory->base);
     plan_require(plan, memory->index);
     int64_t constant = memory->displacement + (memory->base == REGISTER_PC ? plan->pc_offset : 0);
-    return (struct sum){memory->base, memory->index, memory->shift, constant};
+    return (struct address_sum){memory->base, memory->index, memory->shift, constant};
 }
 
-static struct sum logged_offset(struct plan *plan, unsigned operand)
+static struct address_sum logged_offset(struct plan *plan, unsigned operand)
 {
     return only(plan_capture(plan, CAPTURE_ADDRESS, operand, 1));
 }
 
-static struct sum offset_of(struct plan *plan, const struct decoded *instruction, unsigned operand)
+static struct address_sum offset_of(struct plan *plan, const struct decoded_instruction *instruction,
+                                    unsigned operand)
 {
     return plan->mode == ADDRESSES_PLAIN ? logged_offset(plan, operand)
                                          : derived_offset(plan, &instruction->memory[operand]);
 }
 
 /* From an offset in the operand's segment to an address. */
-static struct sum linear(struct plan *plan, struct sum offset, const struct memory *memory)
+static struct address_sum linear(struct plan *plan, struct address_sum offset, const struct memory *memory)
 {
     if (memory->narrow)
         offset = only(evaluate(plan, offset, true));
@@ -70,14 +71,14 @@ static struct sum linear(struct plan *plan, struct sum offset, const struct memo
     return offset;
 }
 
-static void add_access(struct plan *plan, struct sum address, unsigned kind, uint16_t size)
+static void add_access(struct plan *plan, struct address_sum address, unsigned kind, uint16_t size)
 {
     struct op *op = sum_op(plan, OP_ACCESS, REGISTER_ZERO, address);
     op->kind = kind;
     op->size = size;
 }
 
-static void add_accesses(struct plan *plan, struct sum address, const struct memory *memory)
+static void add_accesses(struct plan *plan, struct address_sum address, const struct memory *memory)
 {
     for (unsigned kinds = memory->kinds; kinds; kinds &= kinds - 1)
         add_access(plan, address, __builtin_ctz(kinds), memory->size);
@@ -89,12 +90,12 @@ static unsigned first_kind(const struct memory *memory)
 }
 
 /* Of two operands one is read, and comes first. */
-static unsigned first_operand(const struct decoded *instruction)
+static unsigned first_operand(const struct decoded_instruction *instruction)
 {
     return instruction->memory_count == 2 && !(instruction->memory[0].kinds & 1 << ACCESS_READ);
 }
 
-static void plan_plain(struct plan *plan, const struct decoded *instruction)
+static void plan_plain(struct plan *plan, const struct decoded_instruction *instruction)
 {
     for (unsigned i = 0; i < instruction->memory_count; i++) {
         unsigned operand = i ^ first_operand(instruction);
@@ -103,7 +104,7 @@ static void plan_plain(struct plan *plan, const struct decoded *instruction)
             continue;
         add_accesses(plan, linear(plan, offset_of(plan, instruction, operand), memory), memory);
         if (plan->mode == ADDRESSES_BOTH) {
-            struct sum logged = plus(plan, logged_offset(plan, operand), memory->segment, 0);
+            struct address_sum logged = plus(plan, logged_offset(plan, operand), memory->segment, 0);
             uint8_t address = memory->segment == REGISTER_ZERO ? logged.base : evaluate(plan, logged, false);
             plan_op(plan, OP_CHECK, REGISTER_ZERO, address, 0);
         }
@@ -111,7 +112,7 @@ static void plan_plain(struct plan *plan, const struct decoded *instruction)
 }
 
 /* How far the first pointer moved gives both the count and the direction. */
-static void plan_repeat(struct plan *plan, const struct decoded *instruction)
+static void plan_repeat(struct plan *plan, const struct decoded_instruction *instruction)
 {
     unsigned operand = first_operand(instruction);
     const struct memory *first = &instruction->memory[operand], *second = &instruction->memory[operand ^ 1];
@@ -134,10 +135,10 @@ static void plan_repeat(struct plan *plan, const struct decoded *instruction)
 }
 
 /* The operand is the word that holds the bit: floor(bit / bits a word) words from the address. */
-static void plan_bit_offset(struct plan *plan, const struct decoded *instruction)
+static void plan_bit_offset(struct plan *plan, const struct decoded_instruction *instruction)
 {
     const struct memory *memory = &instruction->memory[0];
-    struct sum offset = offset_of(plan, instruction, 0);
+    struct address_sum offset = offset_of(plan, instruction, 0);
     plan_require(plan, instruction->source);
     uint8_t bit = instruction->source, bytes = plan_temp(plan);
     if (memory->size < 8) {
@@ -152,17 +153,17 @@ static void plan_bit_offset(struct plan *plan, const struct decoded *instruction
     add_accesses(plan, linear(plan, plus(plan, offset, bytes, 0), memory), memory);
 }
 
-static void plan_table(struct plan *plan, const struct decoded *instruction)
+static void plan_table(struct plan *plan, const struct decoded_instruction *instruction)
 {
     const struct memory *memory = &instruction->memory[0];
-    struct sum offset = offset_of(plan, instruction, 0);
+    struct address_sum offset = offset_of(plan, instruction, 0);
     plan_require(plan, REGISTER_RAX);
     uint8_t entry = plan_temp(plan);
     plan_op(plan, OP_AND, entry, REGISTER_RAX, UINT8_MAX);
     add_accesses(plan, linear(plan, plus(plan, offset, entry, 0), memory), memory);
 }
 
-static void plan_line(struct plan *plan, const struct decoded *instruction)
+static void plan_line(struct plan *plan, const struct decoded_instruction *instruction)
 {
     const struct memory *memory = &instruction->memory[0];
     uint8_t line = evaluate(plan, offset_of(plan, instruction, 0), memory->narrow);
@@ -171,20 +172,20 @@ static void plan_line(struct plan *plan, const struct decoded *instruction)
 }
 
 /* Pushes rbp, copies level - 1 frame pointers from below rbp, and pushes the new one. */
-static void plan_enter(struct plan *plan, const struct decoded *instruction)
+static void plan_enter(struct plan *plan, const struct decoded_instruction *instruction)
 {
     int64_t level = instruction->immediate;
     uint16_t size = instruction->memory[0].size;
     if (level > 1)
         plan_require(plan, REGISTER_RBP);
     for (int64_t i = 1; i < level; i++)
-        add_access(plan, (struct sum){REGISTER_RBP, REGISTER_ZERO, 0, -i * size}, ACCESS_READ, size);
+        add_access(plan, (struct address_sum){REGISTER_RBP, REGISTER_ZERO, 0, -i * size}, ACCESS_READ, size);
     for (int64_t i = 1; i <= level + 1; i++)
-        add_access(plan, (struct sum){REGISTER_RSP, REGISTER_ZERO, 0, -i * size}, ACCESS_WRITE, size);
+        add_access(plan, (struct address_sum){REGISTER_RSP, REGISTER_ZERO, 0, -i * size}, ACCESS_WRITE, size);
 }
 
-static struct op *add_masked(struct plan *plan, const struct decoded *instruction, uint8_t mask,
-                             struct sum address)
+static struct op *add_masked(struct plan *plan, const struct decoded_instruction *instruction, uint8_t mask,
+                             struct address_sum address)
 {
     struct op *op = sum_op(plan, OP_MASKED, mask, address);
     op->kind = first_kind(&instruction->memory[0]);
@@ -193,10 +194,10 @@ static struct op *add_masked(struct plan *plan, const struct decoded *instructio
     return op;
 }
 
-static void plan_masked(struct plan *plan, const struct decoded *instruction)
+static void plan_masked(struct plan *plan, const struct decoded_instruction *instruction)
 {
     const struct vector *vector = &instruction->vector;
-    struct sum address = linear(plan, offset_of(plan, instruction, 0), &instruction->memory[0]);
+    struct address_sum address = linear(plan, offset_of(plan, instruction, 0), &instruction->memory[0]);
     uint8_t mask = plan_capture(plan, CAPTURE_MASK, 0, 1), upper = plan_temp(plan);
     if (vector->mask_bits < 64)
         plan_op(plan, OP_AND, mask, mask, (int64_t)((UINT64_C(1) << vector->mask_bits) - 1));
@@ -211,11 +212,11 @@ static void plan_masked(struct plan *plan, const struct decoded *instruction)
 }
 
 /* The instruction clears the mask bit of each lane that it has done, unless it only prefetches. */
-static void plan_gather(struct plan *plan, const struct decoded *instruction)
+static void plan_gather(struct plan *plan, const struct decoded_instruction *instruction)
 {
     const struct vector *vector = &instruction->vector;
     const struct memory *memory = &instruction->memory[0];
-    struct sum offset = derived_offset(plan, memory);
+    struct address_sum offset = derived_offset(plan, memory);
     unsigned index_bytes = vector->lane_count * vector->index_bytes;
     uint8_t indices = plan_capture(plan, CAPTURE_INDICES, 0, index_bytes / 8);
     uint8_t done = plan_capture(plan, CAPTURE_MASK, 0, 1);
@@ -238,14 +239,14 @@ static void plan_gather(struct plan *plan, const struct decoded *instruction)
     }
 }
 
-static void plan_xstate(struct plan *plan, const struct decoded *instruction)
+static void plan_xstate(struct plan *plan, const struct decoded_instruction *instruction)
 {
     const struct memory *memory = &instruction->memory[0];
     uint8_t area = evaluate(plan, linear(plan, offset_of(plan, instruction, 0), memory), false);
     plan_require(plan, REGISTER_RAX);
     plan_require(plan, REGISTER_RDX);
     uint8_t low = evaluate(plan, only(REGISTER_RAX), true);
-    uint8_t mask = evaluate(plan, (struct sum){low, REGISTER_RDX, 32, 0}, false);
+    uint8_t mask = evaluate(plan, (struct address_sum){low, REGISTER_RDX, 32, 0}, false);
     uint8_t layout = REGISTER_ZERO;
     if (instruction->addressing == ADDRESSING_XRSTOR) {
         layout = plan_capture(plan, CAPTURE_LAYOUT, 0, 1);
@@ -258,9 +259,9 @@ static void plan_xstate(struct plan *plan, const struct decoded *instruction)
     op->kind = first_kind(memory);
 }
 
-void plan_accesses(struct plan *plan, const struct decoded *instruction)
+void plan_accesses(struct plan *plan, const struct decoded_instruction *instruction)
 {
-    static void (*const planners[])(struct plan *, const struct decoded *) = {
+    static void (*const planners[])(struct plan *, const struct decoded_instruction *) = {
         [ADDRESSING_PLAIN] = plan_plain,
         [ADDRESSING_REPEAT] = plan_repeat,
         [ADDRESSING_BIT_OFFSET] = plan_bit_offset,

@@ -17,6 +17,6 @@ uint8_t plan_capture(struct plan *plan, enum capture_kind kind, uint8_t operand,
 void plan_require(struct plan *plan, uint8_t number);
 
 /* Plans the instruction's accesses. */
-void plan_accesses(struct plan *plan, const struct decoded *instruction);
+void plan_accesses(struct plan *plan, const struct decoded_instruction *instruction);
 
 #endif

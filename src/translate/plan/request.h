@@ -12,7 +12,7 @@ enum { SUPERBLOCK_MAX_INSTRUCTIONS = 128 };
 typedef size_t code_reader(void *context, uint64_t guest_pc, uint8_t *bytes);
 
 /* Stores up to MAX_HOOKS hooks of the instruction at `guest_pc`, and returns how many. */
-typedef unsigned hook_finder(void *context, uint64_t guest_pc, const struct decoded *instruction,
+typedef unsigned hook_finder(void *context, uint64_t guest_pc, const struct decoded_instruction *instruction,
                              struct hook *hooks);
 
 struct translate_request {

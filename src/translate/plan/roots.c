@@ -60,14 +60,14 @@ static void demand(struct search *search, uint8_t number)
 }
 
 /* The result has fewer bits that vary than its operand, so it compresses better. */
-static bool discards_bits(const struct decoded *instruction)
+static bool discards_bits(const struct decoded_instruction *instruction)
 {
     const struct op *last = &instruction->effect[instruction->effect_count - 1];
     return last->code == OP_AND || last->code == OP_SHIFT_RIGHT ||
            (last->code == OP_SIGN_EXTEND && last->size < 4);
 }
 
-static void follow(struct search *search, const struct decoded *instruction)
+static void follow(struct search *search, const struct decoded_instruction *instruction)
 {
     for (unsigned i = 0; i < instruction->memory_count; i++) {
         if (instruction->memory[i].kinds) {
@@ -87,12 +87,12 @@ static void follow(struct search *search, const struct decoded *instruction)
 }
 
 /* The registers whose value at the end follows from the entry values of such registers alone. */
-static uint16_t carried_round(const struct decoded *instructions, unsigned count)
+static uint16_t carried_round(const struct decoded_instruction *instructions, unsigned count)
 {
     uint16_t carried = UINT16_MAX;
     for (uint16_t before = 0; carried != before;) {
         uint16_t known = before = carried;
-        for (const struct decoded *instruction = instructions; instruction < instructions + count;
+        for (const struct decoded_instruction *instruction = instructions; instruction < instructions + count;
              instruction++) {
             const struct op *effect = &instruction->effect[0];
             bool replayed = instruction->effect_count &&
@@ -104,8 +104,8 @@ static uint16_t carried_round(const struct decoded *instructions, unsigned count
     return carried;
 }
 
-void roots_choose(const struct decoded *instructions, unsigned count, uint16_t assumed, bool is_loop,
-                  uint16_t *early)
+void roots_choose(const struct decoded_instruction *instructions, unsigned count, uint16_t assumed,
+                  bool is_loop, uint16_t *early)
 {
     enum { MOST_NEW_ROOTS = 10 }; /* In one instruction. */
     struct search search = {.opaque = (uint16_t)~assumed,

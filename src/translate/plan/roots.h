@@ -12,7 +12,7 @@
 
 /* Stores, for each instruction, the registers to log before it. `assumed` are known at the entry. If the
  * instructions are a loop, those that it only ever replays will be known from its second round on. */
-void roots_choose(const struct decoded *instructions, unsigned count, uint16_t assumed, bool is_loop,
-                  uint16_t *early);
+void roots_choose(const struct decoded_instruction *instructions, unsigned count, uint16_t assumed,
+                  bool is_loop, uint16_t *early);
 
 #endif

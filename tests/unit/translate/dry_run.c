@@ -149,12 +149,12 @@ static uint32_t record_header(const uint8_t *record)
 static void run_code(struct run *run, const struct translation *translation)
 {
     g_autofree uint8_t *hot = g_malloc(translation->hot_bytes), *cold = g_malloc(translation->cold_bytes);
-    struct placement placement = {.guest_pc = DRY_RUN_PC,
-                                  .log_id = LOG_FIRST_BLOCK,
-                                  .hot_address = CODE_ADDRESS,
-                                  .cold_address = CODE_ADDRESS + UINT16_MAX + 1,
-                                  .hot = hot,
-                                  .cold = cold};
+    struct code_placement placement = {.guest_pc = DRY_RUN_PC,
+                                       .log_id = LOG_FIRST_BLOCK,
+                                       .hot_address = CODE_ADDRESS,
+                                       .cold_address = CODE_ADDRESS + UINT16_MAX + 1,
+                                       .hot = hot,
+                                       .cold = cold};
     g_assert_true(translation_install(translation, &placement));
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);

@@ -12,7 +12,8 @@ typeof(decode_instruction) __real_decode_instruction, __wrap_decode_instruction;
 
 static unsigned decodings;
 
-enum decode_status __wrap_decode_instruction(const uint8_t *bytes, size_t size_bytes, struct decoded *out)
+enum decode_status __wrap_decode_instruction(const uint8_t *bytes, size_t size_bytes,
+                                             struct decoded_instruction *out)
 {
     decodings++;
     return __real_decode_instruction(bytes, size_bytes, out);
@@ -23,7 +24,8 @@ enum decode_status __wrap_decode_instruction(const uint8_t *bytes, size_t size_b
     assert_memory_equal(&(got)->first, &(expected)->first,                                                   \
                         (size_t)((const char *)(&(got)->last + 1) - (const char *)&(got)->first))
 
-static void assert_same_instruction(const struct decoded *got, const struct decoded *expected)
+static void assert_same_instruction(const struct decoded_instruction *got,
+                                    const struct decoded_instruction *expected)
 {
     ASSERT_SAME(got, expected, bytes, marker);
     ASSERT_SAME(got, expected, used, memory);
@@ -37,7 +39,7 @@ static unsigned check(struct decode_memo *memo, const uint8_t *bytes, size_t siz
 {
     g_autofree uint8_t *memory = g_malloc(size_bytes + 1);
     const uint8_t *copy = memcpy(memory + 1, bytes, size_bytes);
-    struct decoded got, expected;
+    struct decoded_instruction got, expected;
     memset(&got, 0xa5, sizeof got);
     enum decode_status status = __real_decode_instruction(copy, size_bytes, &expected);
     assert_int_equal(decode_recalling(memo, copy, size_bytes, &got), status);

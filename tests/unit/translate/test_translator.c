@@ -48,7 +48,7 @@ static void draw_instruction(GRand *random, uint8_t *bytes)
 static void draw_code(GRand *random, struct code *code)
 {
     unsigned repeat_percent = g_rand_boolean(random) ? 0 : 98;
-    struct decoded decoded = {0};
+    struct decoded_instruction decoded = {0};
     for (size_t size = 0; size < CODE_BYTES; size += decoded.length) {
         uint8_t bytes[INSTRUCTION_MAX_BYTES];
         if (size == 0 || g_rand_int(random) % 100 >= repeat_percent)
@@ -64,7 +64,7 @@ static void draw_path(GRand *random, struct code *code, struct translate_request
 {
     for (int64_t offset = 0; request->path_length < SUPERBLOCK_MAX_INSTRUCTIONS;) {
         uint8_t bytes[INSTRUCTION_MAX_BYTES];
-        struct decoded decoded;
+        struct decoded_instruction decoded;
         code->path[request->path_length++] = offset;
         size_t size = read_code(code, request->guest_pc + (uint64_t)offset, bytes);
         if (decode_instruction(bytes, size, &decoded) != DECODE_OK)
@@ -112,12 +112,12 @@ static const char *translation_problem(const struct translation *translation,
             return "it does not hold the program's bytes";
     }
     g_autofree uint8_t *hot = g_malloc(translation->hot_bytes), *cold = g_malloc(translation->cold_bytes);
-    struct placement placement = {.guest_pc = request->guest_pc,
-                                  .log_id = LOG_FIRST_BLOCK,
-                                  .hot_address = request->arena_start,
-                                  .cold_address = request->arena_end - UINT16_MAX - 1,
-                                  .hot = hot,
-                                  .cold = cold};
+    struct code_placement placement = {.guest_pc = request->guest_pc,
+                                       .log_id = LOG_FIRST_BLOCK,
+                                       .hot_address = request->arena_start,
+                                       .cold_address = request->arena_end - UINT16_MAX - 1,
+                                       .hot = hot,
+                                       .cold = cold};
     return translation_install(translation, &placement) ? block_problem(block) : "it cannot be installed";
 }
 

@@ -55,8 +55,8 @@ void modules_free(struct modules *modules)
     g_free(modules);
 }
 
-/* A path that leads to the mapped file, also if it has been deleted or lies in a container. The first kind
- * needs privileges. */
+/* A path that leads to the mapped file, also if it has been deleted or lies in a container. The path in
+ * map_files needs privileges. */
 static char *find_file(pid_t tid, const struct area *area, struct stat *status)
 {
     g_autofree char *exe = procfs_exe(tid);
@@ -95,7 +95,7 @@ static const struct known_file *look_up_file(struct modules *modules, pid_t tid,
                                              uint64_t *key_of_file)
 {
     const struct known_file *file;
-    if (strcmp(area->name, "[vdso]") == 0) { /* Ours is the same. */
+    if (strcmp(area->name, "[vdso]") == 0) { /* The supervisor's own is the same. */
         file = g_hash_table_lookup(modules->files, area->name);
         return file ? file
                     : add_file(modules, area->name,

@@ -28,7 +28,7 @@ struct used_region {
     bool is_stale;
 };
 
-struct space {
+struct code_space {
     unsigned references;
     struct space_services services;
     GArray *regions, *modules, *images;
@@ -49,14 +49,14 @@ static void stop_using(void *used)
     code_file_release(((struct used_region *)used)->file);
 }
 
-static struct used_region *used_at(const struct space *space, unsigned index)
+static struct used_region *used_at(const struct code_space *space, unsigned index)
 {
     return &g_array_index(space->regions, struct used_region, index);
 }
 
-static struct space *allocate(const struct space_services *services)
+static struct code_space *allocate(const struct space_services *services)
 {
-    struct space *space = g_new0(struct space, 1);
+    struct code_space *space = g_new0(struct code_space, 1);
     space->references = 1;
     space->services = *services;
     space->regions = g_array_new(false, false, sizeof(struct used_region));
@@ -67,23 +67,23 @@ static struct space *allocate(const struct space_services *services)
     return space;
 }
 
-static void open_files(struct space *space)
+static void open_files(struct code_space *space)
 {
     space->memory_fd = procfs_open(space->tid, "mem", O_RDONLY);
     space->maps_fd = procfs_open(space->tid, "maps", O_RDONLY);
     space->opened = true;
 }
 
-struct space *space_new(const struct space_services *services, pid_t tid)
+struct code_space *space_new(const struct space_services *services, pid_t tid)
 {
-    struct space *space = allocate(services);
+    struct code_space *space = allocate(services);
     space_set_reader(space, tid, NULL, 0);
     return space;
 }
 
-struct space *space_fork(const struct space *parent)
+struct code_space *space_fork(const struct code_space *parent)
 {
-    struct space *space = allocate(&parent->services);
+    struct code_space *space = allocate(&parent->services);
     g_array_append_vals(space->regions, parent->regions->data, parent->regions->len);
     for (unsigned i = 0; i < space->regions->len; i++) {
         region_share(used_at(space, i)->region);
@@ -93,13 +93,13 @@ struct space *space_fork(const struct space *parent)
     return space;
 }
 
-struct space *space_share(struct space *space)
+struct code_space *space_share(struct code_space *space)
 {
     space->references++;
     return space;
 }
 
-void space_release(struct space *space)
+void space_release(struct code_space *space)
 {
     g_assert(space->references > 0);
     if (--space->references > 0)
@@ -114,34 +114,34 @@ void space_release(struct space *space)
     g_free(space);
 }
 
-static void write_mapping(struct space *space, uint32_t image, const struct loaded_module *module,
+static void write_mapping(struct code_space *space, uint32_t image, const struct loaded_module *module,
                           bool loaded)
 {
     writer_add_mapping(space->services.writer,
                        &(struct mapping){image, module->id, module->bias, machine_ticks(), loaded});
 }
 
-static void write_mappings(struct space *space, const struct loaded_module *module, bool loaded)
+static void write_mappings(struct code_space *space, const struct loaded_module *module, bool loaded)
 {
     for (unsigned i = 0; i < space->images->len; i++)
         write_mapping(space, g_array_index(space->images, uint32_t, i), module, loaded);
 }
 
-void space_add_image(struct space *space, uint32_t image)
+void space_add_image(struct code_space *space, uint32_t image)
 {
     g_array_append_val(space->images, image);
     for (unsigned i = 0; i < space->modules->len; i++)
         write_mapping(space, image, &g_array_index(space->modules, struct loaded_module, i), true);
 }
 
-void space_remove_image(struct space *space, uint32_t image)
+void space_remove_image(struct code_space *space, uint32_t image)
 {
     for (unsigned i = space->images->len; i-- > 0;)
         if (g_array_index(space->images, uint32_t, i) == image)
             g_array_remove_index_fast(space->images, i);
 }
 
-static void note_module(struct space *space, struct placed_module placed, uint64_t code_address)
+static void note_module(struct code_space *space, struct placed_module placed, uint64_t code_address)
 {
     for (unsigned i = 0; i < space->modules->len; i++) {
         const struct loaded_module *known = &g_array_index(space->modules, struct loaded_module, i);
@@ -153,7 +153,7 @@ static void note_module(struct space *space, struct placed_module placed, uint64
     write_mappings(space, &module, true);
 }
 
-void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes)
+void space_set_reader(struct code_space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes)
 {
     space->tid = tid;
     if (!space->opened)
@@ -165,8 +165,8 @@ void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, siz
         memcpy(space->window, sample, sample_bytes);
 }
 
-/* The file stops working when the thread that it was opened for ends. */
-bool space_read_areas(struct space *space, struct areas *areas)
+/* An open /proc/TID/maps stops working when its thread ends, and is then opened again. */
+bool space_read_areas(struct code_space *space, struct areas *areas)
 {
     if (procfs_read_areas(space->maps_fd, areas))
         return true;
@@ -187,7 +187,7 @@ static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint6
 }
 
 /* Returns whether all changes to the file will be reported, and then holds it. */
-static bool watch_file(struct space *space, const struct area *area, uint64_t file_key,
+static bool watch_file(struct code_space *space, const struct area *area, uint64_t file_key,
                        struct code_file **file)
 {
     if (file_key == FILE_UNKNOWN)
@@ -198,8 +198,8 @@ static bool watch_file(struct space *space, const struct area *area, uint64_t fi
     return *file;
 }
 
-static struct used_region region_from_area(struct space *space, uint64_t guest_pc, const struct areas *areas,
-                                           const struct area *area)
+static struct used_region region_from_area(struct code_space *space, uint64_t guest_pc,
+                                           const struct areas *areas, const struct area *area)
 {
     const struct area *next = procfs_find_area(areas, area->end, area->end + 1);
     uint64_t fetch_end = area->end + (next && next->executable ? INSTRUCTION_MAX_BYTES - 1 : 0);
@@ -216,7 +216,7 @@ static struct used_region region_from_area(struct space *space, uint64_t guest_p
     return used;
 }
 
-static struct region *discover(struct space *space, uint64_t guest_pc, struct guest_reply *refusal)
+static struct region *discover(struct code_space *space, uint64_t guest_pc, struct guest_reply *refusal)
 {
     struct areas areas;
     struct used_region used = {0};
@@ -237,7 +237,7 @@ static struct region *discover(struct space *space, uint64_t guest_pc, struct gu
     return used.region;
 }
 
-static struct used_region *find_used(const struct space *space, uint64_t guest_pc)
+static struct used_region *find_used(const struct code_space *space, uint64_t guest_pc)
 {
     for (unsigned i = 0; i < space->regions->len; i++) {
         struct used_region *used = used_at(space, i);
@@ -247,13 +247,13 @@ static struct used_region *find_used(const struct space *space, uint64_t guest_p
     return NULL;
 }
 
-struct region *space_known_region(const struct space *space, uint64_t guest_pc)
+struct region *space_known_region(const struct code_space *space, uint64_t guest_pc)
 {
     const struct used_region *used = find_used(space, guest_pc);
     return used ? used->region : NULL;
 }
 
-void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region)
+void space_replace_region(struct code_space *space, uint64_t guest_pc, struct region *region)
 {
     struct used_region *used = find_used(space, guest_pc);
     g_assert(used);
@@ -262,7 +262,7 @@ void space_replace_region(struct space *space, uint64_t guest_pc, struct region 
         (struct used_region){.region = region_share(region), .file = used->file, .is_stale = used->is_stale};
 }
 
-uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers)
+uint32_t space_take_offers(struct code_space *space, uint64_t guest_pc, unsigned mode, struct offer *offers)
 {
     struct used_region *used = find_used(space, guest_pc);
     g_assert(used && mode < MODES);
@@ -274,7 +274,7 @@ uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode
     return count;
 }
 
-struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *refusal)
+struct region *space_region(struct code_space *space, uint64_t guest_pc, struct guest_reply *refusal)
 {
     if (space->has_sample)
         space->window_start = guest_pc;
@@ -290,7 +290,7 @@ struct region *space_region(struct space *space, uint64_t guest_pc, struct guest
 
 /* A page that is executable can still be out of our reach: it lies beyond its file's end, or is a guard page,
  * or the program supplies it through userfaultfd. Only the program's own access tells which. */
-struct guest_reply space_explain_unreadable(struct space *space, const struct region *region,
+struct guest_reply space_explain_unreadable(struct code_space *space, const struct region *region,
                                             uint64_t address)
 {
     struct areas areas;
@@ -303,7 +303,7 @@ struct guest_reply space_explain_unreadable(struct space *space, const struct re
     return reply;
 }
 
-void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping)
+void space_forget(struct code_space *space, uint64_t start, uint64_t end, bool unmapping)
 {
     for (unsigned i = space->regions->len; i-- > 0;) {
         const struct region *region = used_at(space, i)->region;
@@ -319,7 +319,7 @@ void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapp
     }
 }
 
-bool space_mark_changed(struct space *space, const struct code_change *change)
+bool space_mark_changed(struct code_space *space, const struct code_change *change)
 {
     for (unsigned i = 0; i < space->regions->len; i++) {
         struct used_region *used = used_at(space, i);
@@ -340,7 +340,7 @@ static bool is_all_mapped(const struct areas *areas, uint64_t start, uint64_t en
 }
 
 /* MADV_DONTFORK leaves a hole, and MADV_WIPEONFORK zeroes memory that has no file. */
-void space_mark_lost_in_fork(struct space *space)
+void space_mark_lost_in_fork(struct code_space *space)
 {
     struct areas areas;
     space_read_areas(space, &areas);
@@ -353,7 +353,7 @@ void space_mark_lost_in_fork(struct space *space)
     procfs_clear_areas(&areas);
 }
 
-const struct region *space_stale_region(const struct space *space)
+const struct region *space_stale_region(const struct code_space *space)
 {
     for (unsigned i = 0; i < space->regions->len; i++)
         if (used_at(space, i)->is_stale)
@@ -361,7 +361,7 @@ const struct region *space_stale_region(const struct space *space)
     return NULL;
 }
 
-bool space_is_free(struct space *space, uint64_t start, uint64_t end)
+bool space_is_free(struct code_space *space, uint64_t start, uint64_t end)
 {
     struct areas areas;
     space_read_areas(space, &areas);
@@ -370,7 +370,8 @@ bool space_is_free(struct space *space, uint64_t start, uint64_t end)
     return is_free;
 }
 
-/* The kernel only pretends to have code there. This is what it stands for: mov eax, NUMBER ; syscall ; ret */
+/* The kernel emulates the vsyscall page, which holds no real code. Each entry stands for: mov eax, NUMBER ;
+ * syscall ; ret */
 static size_t read_vsyscall_page(uint8_t *page)
 {
     static const uint16_t calls[] = {SYS_gettimeofday, SYS_time, SYS_getcpu};
@@ -382,7 +383,7 @@ static size_t read_vsyscall_page(uint8_t *page)
     return PAGE_BYTES;
 }
 
-size_t space_read_live(struct space *space, uint64_t address, uint8_t *bytes, size_t size)
+size_t space_read_live(struct code_space *space, uint64_t address, uint8_t *bytes, size_t size)
 {
     ssize_t got = pread(space->memory_fd, bytes, size, (off_t)address);
     return got < 0 ? 0 : (size_t)got;
@@ -390,7 +391,7 @@ size_t space_read_live(struct space *space, uint64_t address, uint8_t *bytes, si
 
 /* Reading a page that the program has never touched would fill it in, where a userfaultfd handler may be
  * meant to. So the window ends with the page of the last byte that is wanted. */
-static size_t read_window(struct space *space, uint64_t address, uint8_t *bytes, size_t size)
+static size_t read_window(struct code_space *space, uint64_t address, uint8_t *bytes, size_t size)
 {
     uint64_t offset = address - space->window_start;
     if (!space->has_sample && (offset > space->window_bytes || offset + size > space->window_bytes)) {
@@ -406,7 +407,7 @@ static size_t read_window(struct space *space, uint64_t address, uint8_t *bytes,
     return size;
 }
 
-static const uint8_t *cached_page(struct space *space, struct region *region, uint64_t address)
+static const uint8_t *cached_page(struct code_space *space, struct region *region, uint64_t address)
 {
     uint8_t **page = &region->pages[(address - region->start) / PAGE_BYTES];
     if (*page)
@@ -419,7 +420,7 @@ static const uint8_t *cached_page(struct space *space, struct region *region, ui
     return *page;
 }
 
-size_t space_read_code(struct space *space, struct region *region, uint64_t address, uint8_t *bytes,
+size_t space_read_code(struct code_space *space, struct region *region, uint64_t address, uint8_t *bytes,
                        size_t size)
 {
     size =

@@ -11,7 +11,7 @@
 
 #include "record/watch/code_watch.h"
 
-struct space;
+struct code_space;
 
 /* What the address spaces of a recording share. It must outlive them. */
 struct space_services {
@@ -20,41 +20,43 @@ struct space_services {
     struct code_watch *code_watch;
 };
 
-/* Each of these three needs its own space_release. */
-struct space *space_new(const struct space_services *services, pid_t tid);
-struct space *space_fork(const struct space *parent);
-struct space *space_share(struct space *space);
-void space_release(struct space *space);
+/* Each call of the first three needs its own space_release. */
+struct code_space *space_new(const struct space_services *services, pid_t tid);
+struct code_space *space_fork(const struct code_space *parent);
+struct code_space *space_share(struct code_space *space);
+void space_release(struct code_space *space);
 
 /* The images that live in the space are told of its modules in the trace. */
-void space_add_image(struct space *space, uint32_t image);
-void space_remove_image(struct space *space, uint32_t image);
+void space_add_image(struct code_space *space, uint32_t image);
+void space_remove_image(struct code_space *space, uint32_t image);
 
 /* Names the thread that is asking, and the sample of code that it sent, if any. */
-void space_set_reader(struct space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes);
+void space_set_reader(struct code_space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes);
 
 /* The region that holds `guest_pc`, or NULL with the reply to give in *refusal. */
-struct region *space_region(struct space *space, uint64_t guest_pc, struct guest_reply *refusal);
-struct region *space_known_region(const struct space *space, uint64_t guest_pc); /* Or NULL. */
+struct region *space_region(struct code_space *space, uint64_t guest_pc, struct guest_reply *refusal);
+struct region *space_known_region(const struct code_space *space, uint64_t guest_pc); /* Or NULL. */
 /* These two need a known region at `guest_pc`. */
-void space_replace_region(struct space *space, uint64_t guest_pc, struct region *region); /* Shares it. */
+void space_replace_region(struct code_space *space, uint64_t guest_pc,
+                          struct region *region); /* Shares it. */
 /* Stores up to MAX_OFFERS that the runtime has not had yet, and returns how many. */
-uint32_t space_take_offers(struct space *space, uint64_t guest_pc, unsigned mode, struct offer *offers);
+uint32_t space_take_offers(struct code_space *space, uint64_t guest_pc, unsigned mode, struct offer *offers);
 /* The reply for an instruction of the region whose byte at `address` cannot be read. */
-struct guest_reply space_explain_unreadable(struct space *space, const struct region *region,
+struct guest_reply space_explain_unreadable(struct code_space *space, const struct region *region,
                                             uint64_t address);
-void space_forget(struct space *space, uint64_t start, uint64_t end, bool unmapping);
-/* A stale region stays in use until the runtime has forgotten it. The first returns whether any is stale. */
-bool space_mark_changed(struct space *space, const struct code_change *change);
-void space_mark_lost_in_fork(struct space *space);
-const struct region *space_stale_region(const struct space *space); /* Or NULL. */
+void space_forget(struct code_space *space, uint64_t start, uint64_t end, bool unmapping);
+/* A stale region stays in use until the runtime has forgotten it. space_mark_changed returns whether any is
+ * stale. */
+bool space_mark_changed(struct code_space *space, const struct code_change *change);
+void space_mark_lost_in_fork(struct code_space *space);
+const struct region *space_stale_region(const struct code_space *space); /* Or NULL. */
 /* Like procfs_read_areas, for the thread that is asking. */
-bool space_read_areas(struct space *space, struct areas *areas);
-bool space_is_free(struct space *space, uint64_t start, uint64_t end);
+bool space_read_areas(struct code_space *space, struct areas *areas);
+bool space_is_free(struct code_space *space, uint64_t start, uint64_t end);
 
 /* These return how many bytes they got. */
-size_t space_read_code(struct space *space, struct region *region, uint64_t address, uint8_t *bytes,
+size_t space_read_code(struct code_space *space, struct region *region, uint64_t address, uint8_t *bytes,
                        size_t size);
-size_t space_read_live(struct space *space, uint64_t address, uint8_t *bytes, size_t size);
+size_t space_read_live(struct code_space *space, uint64_t address, uint8_t *bytes, size_t size);
 
 #endif

@@ -1,4 +1,5 @@
-/* arena.c: the index, then the hot parts end to end so that running code is dense, then the cold parts. */
+/* arena.c: an arena holds an index of its blocks, then their hot parts, end to end so that running code is
+ * dense, and then their cold parts. */
 #include "record/code/store/arena.h"
 
 #include "guest/abi/abi.h"
@@ -40,7 +41,8 @@ void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t a
         .memory = memory, .address = address, .index = index, .hot_end = HOT_START, .cold_end = COLD_START};
 }
 
-/* A fault for each page costs several times as much, here and in the program. */
+/* Allocates pages in advance. A page fault for each would cost several times as much, here and in the
+ * program. */
 static void populate_ahead(const struct arena *arena, uint32_t start, uint32_t end)
 {
     enum { STEP_BYTES = 64 << 10 };
@@ -53,12 +55,12 @@ uint32_t arena_install(struct arena *arena, const struct translation *translatio
 {
     g_assert(arena->address && !arena->retired);
     uint32_t hot = arena->hot_end, cold = arena->cold_end;
-    struct placement placement = {guest_pc,
-                                  log_id,
-                                  arena->address + hot,
-                                  arena->address + cold,
-                                  arena->memory + hot,
-                                  arena->memory + cold};
+    struct code_placement placement = {guest_pc,
+                                       log_id,
+                                       arena->address + hot,
+                                       arena->address + cold,
+                                       arena->memory + hot,
+                                       arena->memory + cold};
     if (!translation_install(translation, &placement))
         return 0;
     if (fixups)
@@ -102,7 +104,8 @@ void arena_inherit(struct arena *arena, uint8_t *memory)
     arena->address = 0;
 }
 
-/* An entry starts with the number that it compares the pc with, unless it has been retired. */
+/* A block's entry starts with the number that it compares the pc with. Retiring the entry overwrites that
+ * number, which must then not be relocated. */
 static bool is_overwritten(const struct arena *arena, struct fixup fixup, uint64_t stale_word)
 {
     return fixup.kind == RELOCATE_MINUS_PC &&

@@ -53,7 +53,7 @@ static bool needs_near_arena(const struct region *region)
     return !region->changeable && region->start > 2 * GIB && (int64_t)region->start > 0;
 }
 
-static bool is_vacant(const struct arena_set *set, struct space *space, uint64_t address)
+static bool is_vacant(const struct arena_set *set, struct code_space *space, uint64_t address)
 {
     for (unsigned i = 0; i < set->arenas->len; i++) {
         uint64_t taken = ((const struct arena *)set->arenas->pdata[i])->address;
@@ -70,7 +70,8 @@ static bool is_near(uint64_t arena_address, const struct region *region)
 
 /* A gigabyte below the code, the arena is in the way of neither the heap nor the next mappings. 0 if no place
  * is vacant. */
-static uint64_t find_near_place(const struct arena_set *set, struct space *space, const struct region *region)
+static uint64_t find_near_place(const struct arena_set *set, struct code_space *space,
+                                const struct region *region)
 {
     for (uint64_t i = 0; needs_near_arena(region) && i < NEAR_PLACES; i++) {
         uint64_t address = (region->start - GIB - i * ARENA_BYTES) & -(uint64_t)ARENA_ALIGNMENT;
@@ -80,7 +81,7 @@ static uint64_t find_near_place(const struct arena_set *set, struct space *space
     return 0;
 }
 
-static uint64_t find_far_place(const struct arena_set *set, struct space *space)
+static uint64_t find_far_place(const struct arena_set *set, struct code_space *space)
 {
     for (uint64_t i = 0; i < MAX_ARENAS; i++) {
         uint64_t address = set->runtime_address + FAR_ARENA_DISTANCE + i * ARENA_BYTES;
@@ -112,7 +113,7 @@ static struct arena *find_arena(const struct arena_set *set, const struct region
     return NULL;
 }
 
-struct arena *arena_set_choose(struct arena_set *set, struct space *space, const struct region *region)
+struct arena *arena_set_choose(struct arena_set *set, struct code_space *space, const struct region *region)
 {
     bool can_add = set->arenas->len < MAX_ARENAS;
     struct arena *arena = find_arena(set, region);
@@ -123,7 +124,7 @@ struct arena *arena_set_choose(struct arena_set *set, struct space *space, const
     return !arena && can_add ? add_arena(set, find_far_place(set, space)) : arena;
 }
 
-bool arena_set_place(struct arena_set *set, struct space *space, struct arena *arena,
+bool arena_set_place(struct arena_set *set, struct code_space *space, struct arena *arena,
                      const struct region *region)
 {
     if (!arena->address)

@@ -16,9 +16,9 @@ void arena_set_free(struct arena_set *set);
 bool arena_set_move_to(struct arena_set *set, const struct shared_file *file, uint64_t runtime_address);
 
 /* An arena with room, near the region if possible. NULL if none can be had. */
-struct arena *arena_set_choose(struct arena_set *set, struct space *space, const struct region *region);
+struct arena *arena_set_choose(struct arena_set *set, struct code_space *space, const struct region *region);
 /* Gives an inherited arena an address that suits the region, if it has none. */
-bool arena_set_place(struct arena_set *set, struct space *space, struct arena *arena,
+bool arena_set_place(struct arena_set *set, struct code_space *space, struct arena *arena,
                      const struct region *region);
 void arena_set_retire(struct arena_set *set, uint32_t index); /* `index` is untrusted. */
 

@@ -6,37 +6,37 @@ enum {
     ENOUGH_VOTES = 1024,
 };
 
-struct profile {
+struct exit_profile {
     bool finds_hot_exits;
     GAsyncQueue *hot_exits;
     _Atomic unsigned hot_exit_count; /* Unlike the queue's length, it can be read without a lock. */
 };
 
-struct profile *profile_new(bool finds_hot_exits)
+struct exit_profile *profile_new(bool finds_hot_exits)
 {
-    struct profile *profile = g_new(struct profile, 1);
-    *profile = (struct profile){.finds_hot_exits = finds_hot_exits, .hot_exits = g_async_queue_new()};
+    struct exit_profile *profile = g_new(struct exit_profile, 1);
+    *profile = (struct exit_profile){.finds_hot_exits = finds_hot_exits, .hot_exits = g_async_queue_new()};
     return profile;
 }
 
-void profile_free(struct profile *profile)
+void profile_free(struct exit_profile *profile)
 {
     g_async_queue_unref(profile->hot_exits);
     g_free(profile);
 }
 
-void profile_queue_hot_exit(struct profile *profile, uint32_t header)
+void profile_queue_hot_exit(struct exit_profile *profile, uint32_t header)
 {
     g_async_queue_push(profile->hot_exits, GUINT_TO_POINTER(header));
     profile->hot_exit_count++;
 }
 
-bool profile_has_hot_exit(const struct profile *profile)
+bool profile_has_hot_exit(const struct exit_profile *profile)
 {
     return profile->hot_exit_count > 0;
 }
 
-uint32_t profile_take_hot_exit(struct profile *profile)
+uint32_t profile_take_hot_exit(struct exit_profile *profile)
 {
     g_assert(profile_has_hot_exit(profile));
     profile->hot_exit_count--;
@@ -45,7 +45,7 @@ uint32_t profile_take_hot_exit(struct profile *profile)
 
 static void count_exit(void *context, const struct block *block, unsigned number, uint32_t runs)
 {
-    struct profile *profile = context;
+    struct exit_profile *profile = context;
     const struct cached_block *cached = (const struct cached_block *)block;
     struct cached_exit *exit = &cached->exits[number];
     uint32_t before = atomic_load_explicit(&exit->runs, memory_order_relaxed);

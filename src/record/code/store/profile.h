@@ -7,18 +7,18 @@
 #include "record/code/store/block_table.h"
 #include "trace/write/encoder.h"
 
-struct profile;
+struct exit_profile;
 
-struct profile *profile_new(bool finds_hot_exits);
-void profile_free(struct profile *profile);
+struct exit_profile *profile_new(bool finds_hot_exits);
+void profile_free(struct exit_profile *profile);
 
 /* For encoder_profile, with the profile as its context. The blocks must be those of a block table. */
 extern const struct profile_listener profile_counter;
 
 /* An exit goes by the header that it logs. */
-void profile_queue_hot_exit(struct profile *profile, uint32_t header);
-bool profile_has_hot_exit(const struct profile *profile);
-uint32_t profile_take_hot_exit(struct profile *profile); /* There must be one. */
+void profile_queue_hot_exit(struct exit_profile *profile, uint32_t header);
+bool profile_has_hot_exit(const struct exit_profile *profile);
+uint32_t profile_take_hot_exit(struct exit_profile *profile); /* There must be one. */
 
 /* The first exit at which the block is more likely to be left than not, or -1 if the block has hardly run.
  * Multiplies *likelihood by that exit's share of the runs. */
