@@ -35,6 +35,7 @@ enum recipe_register {
     REGISTER_PC,               /* The running block's `pc`; never written. */
     REGISTER_TEMP,             /* The first of twelve with no meaning of their own. */
     REGISTER_COUNT = 32,
+    REGISTER_SP = 4, REGISTER_THREAD_POINTER = 16, REGISTER_SEGMENT_BASE = 17,
 };
 // clang-format on
 

@@ -198,8 +198,7 @@ struct event {
     uint64_t ticks;       /* 0 if it is undated. */
     uint64_t time_ns;
     union {
-        uint64_t
-            values[EVENT_MAX_FIELDS]; /* The fields of any type, for code that stores or copies events. */
+        uint64_t raw[EVENT_MAX_FIELDS]; /* Only for the codec and event_kinds.h. */
         struct time_event time;
         struct state_event state;
         struct syscall_event syscall;

@@ -29,7 +29,7 @@ const struct event_kind event_kinds[EVENT_KINDS] = {
 };
 // clang-format on
 
-_Static_assert(sizeof(struct event) == offsetof(struct event, values) + sizeof(uint64_t[EVENT_MAX_FIELDS]),
+_Static_assert(sizeof(struct event) == offsetof(struct event, raw) + sizeof(uint64_t[EVENT_MAX_FIELDS]),
                "a type has more fields than a log can hold");
 
 bool event_column(const struct event *event, unsigned column, uint64_t *number)
@@ -39,6 +39,6 @@ bool event_column(const struct event *event, unsigned column, uint64_t *number)
     unsigned field = column + (is_named && !kind->is_call);
     if ((kind->is_call && column == 0) || field >= event->value_count)
         return false;
-    *number = event->values[field];
+    *number = event->raw[field];
     return true;
 }

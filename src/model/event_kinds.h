@@ -43,7 +43,7 @@ static inline bool subject_is_key(enum event_subject subject)
 /* The address, system call, site or library call of an event whose kind has a subject. */
 static inline uint64_t event_subject(const struct event *event)
 {
-    return event->values[0];
+    return event->raw[0];
 }
 
 /* An undated event with all fields but the optional ones, for the caller to fill. */
@@ -55,13 +55,13 @@ static inline struct event event_of_type(enum event_type type)
 /* The fields that the event stores, as `value_count` numbers: for copies, hashes and comparisons. */
 static inline const uint64_t *event_fields(const struct event *event)
 {
-    return event->values;
+    return event->raw;
 }
 
 static inline void event_set_fields(struct event *event, const uint64_t *fields, uint32_t count)
 {
     event->value_count = count;
-    memcpy(event->values, fields, count * sizeof *fields);
+    memcpy(event->raw, fields, count * sizeof *fields);
 }
 
 /* Shows any event as a value, in column 0, and arguments. A site or library call is left out, since results

@@ -28,9 +28,6 @@ enum {
     EVENT_MAX_VALUES = 1 + EVENT_MAX_FIELDS,
 };
 
-/* These index the values after the time stamp. */
-enum { CALL_IS_RESTATED = 7, STATE_ENDS_FRAME = 3, TIME_AFTER_PREEMPTION = 0 };
-
 static inline uint32_t log_block_header(uint32_t id, uint32_t exit, uint32_t value_count)
 {
     return id << 8 | exit << 4 | value_count;

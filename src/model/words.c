@@ -1,24 +1,9 @@
 #include "model/words.h"
 
-#include "model/log.h"
+#include "model/event.h"
 #include "model/sync_calls.h"
 
 #include <glib.h>
-
-const char *event_word(uint32_t type)
-{
-    static const char *const words[] = {
-        [EVENT_SYSCALL] = "syscall",    [EVENT_SYSCALL_RESULT] = "result",
-        [EVENT_SIGNAL] = "signal",      [EVENT_SIGNAL_RETURN] = "resume",
-        [EVENT_WINDOW] = "window",      [EVENT_FRAMES] = "stack",
-        [EVENT_SPAWN] = "spawn",        [EVENT_ALLOCATE] = "allocate",
-        [EVENT_RELEASE] = "release",    [EVENT_WATCH] = "mark",
-        [EVENT_VALUE] = "value",        [EVENT_CALL] = "call",
-        [EVENT_RETURN] = "return",      [EVENT_SYNC] = "sync",
-        [EVENT_SYNC_RETURN] = "synced", [EVENT_SIGNAL_STACK] = "sigstack",
-    };
-    return type < G_N_ELEMENTS(words) ? words[type] : NULL;
-}
 
 const char *allocator_word(uint64_t allocator)
 {

@@ -4,7 +4,6 @@
 
 #include "model/model.h"
 
-const char *event_word(uint32_t type); /* NULL for a type that is not shown. */
 const char *allocator_word(uint64_t allocator);
 const char *sync_call_word(uint64_t call);
 const char *ending_word(enum ending ending);

@@ -232,7 +232,7 @@ static void run_event(struct runner *runner, uint32_t type)
     struct event event = {.type = type};
     event.value_count = type == EVENT_STATE ? 3 : below(runner->random, EVENT_MAX_VALUES);
     for (uint32_t i = 0; i < event.value_count; i++)
-        event.values[i] = of_any_width(runner->random);
+        event.raw[i] = of_any_width(runner->random);
     if (type >= EVENT_WATCH && type <= EVENT_RETURN)
         event.watch.site %= RUN_SITES;
     if (type == EVENT_ALLOCATE)

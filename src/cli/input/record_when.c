@@ -1,5 +1,6 @@
 #include "cli/input/record_when.h"
 
+#include "arch/x86_64/registers.h"
 #include "cli/input/option_numbers.h"
 #include "cli/input/options.h"
 #include "cli/print/message.h"
@@ -107,23 +108,8 @@ static bool read_period(const char *option, const char *text, uint32_t *period)
 
 static bool read_register(const char *text, struct probe *probe)
 {
-    static const char *const names[][4] = {
-        {"rax", "eax", "ax", "al"},      {"rcx", "ecx", "cx", "cl"},      {"rdx", "edx", "dx", "dl"},
-        {"rbx", "ebx", "bx", "bl"},      {"rsp", "esp", "sp", "spl"},     {"rbp", "ebp", "bp", "bpl"},
-        {"rsi", "esi", "si", "sil"},     {"rdi", "edi", "di", "dil"},     {"r8", "r8d", "r8w", "r8b"},
-        {"r9", "r9d", "r9w", "r9b"},     {"r10", "r10d", "r10w", "r10b"}, {"r11", "r11d", "r11w", "r11b"},
-        {"r12", "r12d", "r12w", "r12b"}, {"r13", "r13d", "r13w", "r13b"}, {"r14", "r14d", "r14w", "r14b"},
-        {"r15", "r15d", "r15w", "r15b"},
-    };
     text += text[0] == '%' || text[0] == '$';
-    for (probe->number = 0; probe->number < G_N_ELEMENTS(names); probe->number++) {
-        for (unsigned width = 0; width < G_N_ELEMENTS(*names); width++) {
-            probe->bytes = 8 >> width;
-            if (g_ascii_strcasecmp(text, names[probe->number][width]) == 0)
-                return true;
-        }
-    }
-    return false;
+    return x86_register_named(text, &probe->number, &probe->bytes);
 }
 
 /* Cuts `text` at its last `separator`, and returns what followed; NULL if there is none. */

@@ -155,8 +155,8 @@ void event_stream_advance(struct event_stream *stream)
     at += LOG_VALUE_BYTES;
     /* Every entry was given room for all values, and a loop of fixed length does not mispredict. */
 #pragma GCC unroll 16
-    for (size_t i = 0; i < G_N_ELEMENTS(event->values); i++)
-        event->values[i] = load_u64(at + i * LOG_VALUE_BYTES) & (0 - (uint64_t)(i < count));
+    for (size_t i = 0; i < G_N_ELEMENTS(event->raw); i++)
+        event->raw[i] = load_u64(at + i * LOG_VALUE_BYTES) & (0 - (uint64_t)(i < count));
     stream->in.at = at + (size_t)count * LOG_VALUE_BYTES;
 }
 

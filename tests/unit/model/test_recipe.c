@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "arch/arch.h"
+#include "arch/x86_64/registers.h"
 #include "model/recipe.h"
 #include "sample.h"
 #include "trace/replay/verify.h"

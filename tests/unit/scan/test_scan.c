@@ -94,7 +94,7 @@ static void check_event(const GArray *events, struct expectation *expected, cons
         event = &g_array_index(events, struct event, expected->next_event++);
     } while (event->instr < from);
     assert_true(event->instr == batch->instr && event->type == batch->event->type);
-    assert_memory_equal(event->values, batch->event->values, sizeof event->values);
+    assert_memory_equal(event->raw, batch->event->raw, sizeof event->raw);
 }
 
 static void check_scan(const struct random_run *run, struct scan_request request, uint64_t from,

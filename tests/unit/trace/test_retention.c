@@ -1,4 +1,5 @@
 /* Replaying only the retention of a run's events leaves the same blocks and marks as replaying them all. */
+#include "model/event_kinds.h"
 #include "trace/write/retention.h"
 #include "unit.h"
 
@@ -10,20 +11,21 @@ struct heap {
     uint64_t released_block, released_mark;
 };
 
-static void replay(struct heap *heap, uint32_t type, const uint64_t *values)
+static void replay(struct heap *heap, const struct event *event)
 {
-    size_t place = (values[type == EVENT_WATCH] - BASE) / SPACING;
-    if (type == EVENT_WATCH) {
-        heap->marks[place] = values[2];
-    } else if (type == EVENT_RELEASE) {
+    uint64_t address = event->type == EVENT_WATCH ? event->watch.address : event_subject(event);
+    size_t place = (address - BASE) / SPACING;
+    if (event->type == EVENT_WATCH) {
+        heap->marks[place] = event->watch.size;
+    } else if (event->type == EVENT_RELEASE) {
         heap->released_block = heap->blocks[place];
         heap->released_mark = heap->marks[place];
         heap->blocks[place] = heap->marks[place] = 0;
-    } else if (type == EVENT_ALLOCATE && values[2] == ALLOCATOR_UNDONE) {
+    } else if (event->type == EVENT_ALLOCATE && event->allocation.allocator == ALLOCATOR_UNDONE) {
         heap->blocks[place] = heap->released_block;
         heap->marks[place] = heap->released_mark;
-    } else if (type == EVENT_ALLOCATE) {
-        heap->blocks[place] = values[3];
+    } else if (event->type == EVENT_ALLOCATE) {
+        heap->blocks[place] = event->allocation.return_pc;
     }
 }
 
@@ -42,10 +44,13 @@ static size_t replay_retention(struct heap *heap, const struct retention *retent
         size_t count = header & 15;
         memcpy(values, log.bytes + at + LOG_HEADER_BYTES, count * LOG_VALUE_BYTES);
         at += LOG_HEADER_BYTES + count * LOG_VALUE_BYTES;
-        top_pc = type == EVENT_FRAMES ? values[count - 1] : top_pc;
+        struct event event = {.type = type};
+        event_set_fields(&event, values + 1, (uint32_t)count - 1);
+        if (type == EVENT_FRAMES)
+            top_pc = event.frames.pushed[event_frame_count(&event) - 1].pc;
         if (type == EVENT_ALLOCATE)
-            assert_int_equal(top_pc, values[4]);
-        replay(heap, type, values + 1);
+            assert_int_equal(top_pc, event.allocation.return_pc);
+        replay(heap, &event);
     }
     buffer_free(&log);
     return retained->len;
@@ -53,9 +58,9 @@ static size_t replay_retention(struct heap *heap, const struct retention *retent
 
 static void happen(struct retention *retention, struct heap *heap, uint32_t thread, struct event event)
 {
-    const struct return_slot frames[] = {{0x7000, 1}, {0x6000, event.values[3]}};
+    const struct return_slot frames[] = {{0x7000, 1}, {0x6000, event.allocation.return_pc}};
     retention_add(retention, thread, &event, (struct slot_stack){frames, G_N_ELEMENTS(frames)});
-    replay(heap, event.type, event.values);
+    replay(heap, &event);
 }
 
 static void happen_at_random(struct retention *retention, struct heap *heap, GRand *random, uint64_t ticks)
@@ -65,17 +70,17 @@ static void happen_at_random(struct retention *retention, struct heap *heap, GRa
     uint32_t choice = g_rand_int(random) % 16, thread = g_rand_int(random) % 2;
     if (!heap->blocks[place]) {
         happen(retention, heap, thread,
-               (struct event){EVENT_ALLOCATE, 4, .ticks = ticks, .values = {address, size, 0, ticks}});
+               (struct event){EVENT_ALLOCATE, 4, .ticks = ticks, .allocation = {address, size, 0, ticks}});
     } else if (choice == 0) {
         happen(retention, heap, thread,
-               (struct event){EVENT_WATCH, 3, .ticks = ticks, .values = {0, address, size / 4}});
+               (struct event){EVENT_WATCH, 3, .ticks = ticks, .watch = {0, address, size / 4}});
     } else {
         happen(retention, heap, thread,
-               (struct event){EVENT_RELEASE, 2, .ticks = ticks, .values = {address}});
+               (struct event){EVENT_RELEASE, 2, .ticks = ticks, .release.address = address});
         if (choice == 1)
-            happen(
-                retention, heap, thread,
-                (struct event){EVENT_ALLOCATE, 4, .ticks = ticks, .values = {address, 0, ALLOCATOR_UNDONE}});
+            happen(retention, heap, thread,
+                   (struct event){EVENT_ALLOCATE, 4, .ticks = ticks,
+                                  .allocation = {address, 0, ALLOCATOR_UNDONE}});
     }
 }
 
@@ -100,9 +105,9 @@ TEST(a_release_may_arrive_before_its_allocation)
 {
     struct retention *retention = retention_new();
     struct heap ignored = {0};
-    happen(retention, &ignored, 1, (struct event){EVENT_RELEASE, 2, .ticks = 20, .values = {BASE}});
+    happen(retention, &ignored, 1, (struct event){EVENT_RELEASE, 2, .ticks = 20, .release.address = BASE});
     happen(retention, &ignored, 0,
-           (struct event){EVENT_ALLOCATE, 4, .ticks = 10, .values = {BASE, 16, 0, 7}});
+           (struct event){EVENT_ALLOCATE, 4, .ticks = 10, .allocation = {BASE, 16, 0, 7}});
     assert_int_equal(replay_retention(&ignored, retention), 0);
     g_autoptr(GPtrArray) retained = g_ptr_array_new();
     retention_list(retention, 15, retained);
@@ -114,7 +119,7 @@ TEST(only_the_newest_calls_are_kept)
 {
     struct retention *retention = retention_new();
     for (uint64_t i = 1; i <= 2 * (uint64_t)RETENTION_MAX_CALLS; i++)
-        retention_add(retention, 0, &(struct event){EVENT_CALL, 7, .ticks = i, .values = {0, i}},
+        retention_add(retention, 0, &(struct event){EVENT_CALL, 7, .ticks = i, .call.arguments = {i}},
                       (struct slot_stack){0});
     g_autoptr(GPtrArray) retained = g_ptr_array_new();
     retention_list(retention, UINT64_MAX, retained);

@@ -5,6 +5,7 @@
 #ifndef FURROW_TRACE_REPLAY_JIT_CODEGEN_H
 #define FURROW_TRACE_REPLAY_JIT_CODEGEN_H
 
+#include "arch/x86_64/registers.h"
 #include "trace/replay/plan/access_plan.h"
 
 enum {
