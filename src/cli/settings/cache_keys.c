@@ -272,8 +272,6 @@ bool cache_draft_finish(struct cache_draft *draft)
         if (!finish_level(draft, level))
             return false;
     }
-    g_autofree char *problem = cache_config_problem(&draft->config);
-    if (problem)
-        message_error("%s", problem);
-    return !problem;
+    g_autoptr(GError) error = NULL;
+    return cache_config_check(&draft->config, &error) || message_fail(error);
 }

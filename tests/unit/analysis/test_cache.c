@@ -217,7 +217,7 @@ static unsigned failures_of(const struct cache_case *test, bool plain, bool clas
                             .classify = classify,
                             .plain = plain};
     memcpy(job.config.levels, test->levels, sizeof test->levels);
-    assert_null(cache_config_problem(&job.config));
+    assert_true(cache_config_check(&job.config, NULL));
     struct cache_model *model = cache_model_new(NULL, &job);
     g_auto(GStrv) words = g_strsplit(test->script, " ", 0);
     g_autoptr(GString) outcome = g_string_new(NULL);

@@ -116,7 +116,7 @@ static struct cache_job random_job(GRand *random)
                     ? (struct level_config){ways << (1 + below(random, 5)), ways, .line_bytes = 64}
                     : (struct level_config){ways, ways, .line_bytes = 4096};
     }
-    assert_null(cache_config_problem(&job.config));
+    assert_true(cache_config_check(&job.config, NULL));
     return job;
 }
 

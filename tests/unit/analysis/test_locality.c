@@ -101,21 +101,21 @@ static const struct batch *next_batch(struct maker *maker)
     return batch;
 }
 
-static struct level_config random_level(struct maker *maker, enum level level, bool is_ordinary)
+static struct level_config random_level(struct maker *maker, enum level level, bool has_default_policies)
 {
     struct level_config config = {.ways = 1 + below(maker, 8), .replacement = below(maker, 5)};
     config.lines = config.ways * (1 + below(maker, level == LEVEL_LLC ? 32 : level < LEVEL_ITLB ? 8 : 2));
-    config.line_bytes = level >= LEVEL_ITLB              ? 4096
-                        : is_ordinary || below(maker, 6) ? 64
-                                                         : 16U << below(maker, 4);
-    if (is_ordinary && below(maker, 2)) { /* The shapes that have loops of their own. */
+    config.line_bytes = level >= LEVEL_ITLB                       ? 4096
+                        : has_default_policies || below(maker, 6) ? 64
+                                                                  : 16U << below(maker, 4);
+    if (has_default_policies && below(maker, 2)) { /* The shapes that have loops of their own. */
         config.replacement = REPLACE_LRU;
         config.ways = below(maker, 2) ? 8 : 1 + below(maker, 16);
         config.lines = config.ways << below(maker, level == LEVEL_LLC ? 5 : 2);
     }
     if (below(maker, 8) == 0)
         return (struct level_config){0};
-    if (level >= LEVEL_ITLB || is_ordinary)
+    if (level >= LEVEL_ITLB || has_default_policies)
         return config;
     config.prefetcher = below(maker, 3) ? PREFETCH_NONE : below(maker, 3);
     config.write_policy = level != LEVEL_L1I && !below(maker, 5);
@@ -128,7 +128,7 @@ static struct level_config random_level(struct maker *maker, enum level level, b
 
 static struct cache_job random_job(struct maker *maker)
 {
-    bool is_ordinary = below(maker, 2);
+    bool has_default_policies = below(maker, 2);
     for (;;) {
         struct cache_job job = {
             .config = {.cores = 1 + below(maker, 3), .software_prefetch = below(maker, 4)},
@@ -136,9 +136,8 @@ static struct cache_job random_job(struct maker *maker)
             .classify = !below(maker, 6),
             .warm_first = below(maker, 2) ? below(maker, 1000) : 0};
         for (enum level level = 0; level < LEVELS; level++)
-            job.config.levels[level] = random_level(maker, level, is_ordinary);
-        g_autofree char *problem = cache_config_problem(&job.config);
-        if (!problem)
+            job.config.levels[level] = random_level(maker, level, has_default_policies);
+        if (cache_config_check(&job.config, NULL))
             return job;
     }
 }

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/error.h"
+
 const char *const level_names[] = {"L1I", "L1D", "L2", "LLC", "ITLB", "DTLB", "STLB", NULL};
 const char *const replacement_names[] = {"lru", "plru", "fifo", "random", "srrip", NULL};
 const char *const write_policy_names[] = {"back", "through", NULL};
@@ -39,52 +41,52 @@ enum level cache_config_first(const struct cache_config *config, bool of_fetches
     return level == LEVELS ? first_from(config, of_fetches ? LEVEL_ITLB : LEVEL_DTLB) : level;
 }
 
-static char *geometry_problem(const struct level_config *config, bool is_tlb)
+static bool check_geometry(const struct level_config *config, bool is_tlb, GError **error)
 {
     uint64_t least = is_tlb ? MIN_PAGE_BYTES : MIN_LINE_BYTES,
              most = is_tlb ? MAX_PAGE_BYTES : MAX_LINE_BYTES;
     uint64_t bytes = config->line_bytes;
     const char *things = is_tlb ? "entries" : "lines";
     if (bytes < least || bytes > most || bytes & (bytes - 1))
-        return g_strdup_printf("a %s of %" PRIu64 " bytes is not a power of two from %" PRIu64 " to %" PRIu64,
-                               is_tlb ? "page" : "line", bytes, least, most);
+        return error_set(error, ERROR_ARGUMENT,
+                         "a %s of %" PRIu64 " bytes is not a power of two from %" PRIu64 " to %" PRIu64,
+                         is_tlb ? "page" : "line", bytes, least, most);
     if (config->lines > MAX_LINES)
-        return g_strdup_printf("%" PRIu64 " %s are more than the limit of %d", config->lines, things,
-                               MAX_LINES);
+        return error_set(error, ERROR_ARGUMENT, "%" PRIu64 " %s are more than the limit of %d", config->lines,
+                         things, MAX_LINES);
     if (!config->ways || config->lines % config->ways)
-        return g_strdup_printf("%" PRIu64 " %s do not make whole sets of %" PRIu64 " ways", config->lines,
-                               things, config->ways);
-    return NULL;
+        return error_set(error, ERROR_ARGUMENT, "%" PRIu64 " %s do not make whole sets of %" PRIu64 " ways",
+                         config->lines, things, config->ways);
+    return true;
 }
 
-static char *policy_problem(const struct level_config *config)
+static bool check_policies(const struct level_config *config, GError **error)
 {
     bool scans = config->replacement == REPLACE_PLRU || config->replacement == REPLACE_SRRIP;
     if ((scans || config->nvm_ways) && config->ways > MAX_SCANNED_WAYS)
-        return g_strdup_printf("%s takes at most %d ways, not %" PRIu64,
-                               scans ? replacement_names[config->replacement] : "a hybrid cache",
-                               MAX_SCANNED_WAYS, config->ways);
+        return error_set(error, ERROR_ARGUMENT, "%s takes at most %d ways, not %" PRIu64,
+                         scans ? replacement_names[config->replacement] : "a hybrid cache", MAX_SCANNED_WAYS,
+                         config->ways);
     if (config->nvm_ways > config->ways)
-        return g_strdup_printf("nvm-ways is %" PRIu64 ", but it has only %" PRIu64 " ways", config->nvm_ways,
-                               config->ways);
+        return error_set(error, ERROR_ARGUMENT, "nvm-ways is %" PRIu64 ", but it has only %" PRIu64 " ways",
+                         config->nvm_ways, config->ways);
     if (config->placement != PLACE_LRU && (config->nvm_ways == 0 || config->nvm_ways == config->ways))
-        return g_strdup_printf(
-            "%s placement needs ways of both sorts; set nvm-ways above 0 and below %" PRIu64,
-            placement_names[config->placement], config->ways);
+        return error_set(error, ERROR_ARGUMENT,
+                         "%s placement needs ways of both sorts; set nvm-ways above 0 and below %" PRIu64,
+                         placement_names[config->placement], config->ways);
     if (config->prefetch_degree > CACHE_MAX_PREFETCH_DEGREE)
-        return g_strdup_printf("prefetch-degree is at most %d", CACHE_MAX_PREFETCH_DEGREE);
+        return error_set(error, ERROR_ARGUMENT, "prefetch-degree is at most %d", CACHE_MAX_PREFETCH_DEGREE);
     if (config->prefetch_degree && config->prefetcher == PREFETCH_NONE)
-        return g_strdup("it has a prefetch-degree but no prefetcher");
-    return NULL;
+        return error_set(error, ERROR_ARGUMENT, "it has a prefetch-degree but no prefetcher");
+    return true;
 }
 
-char *level_config_problem(const struct level_config *config, enum level level)
+bool level_config_check(const struct level_config *config, enum level level, GError **error)
 {
-    char *problem = geometry_problem(config, level >= LEVEL_ITLB);
-    return problem ? problem : policy_problem(config);
+    return check_geometry(config, level >= LEVEL_ITLB, error) && check_policies(config, error);
 }
 
-static char *inclusion_problem(const struct cache_config *config, enum level level)
+static bool check_inclusion(const struct cache_config *config, enum level level, GError **error)
 {
     const struct level_config *lower = &config->levels[level];
     for (enum level above = 0; lower->inclusion != NON_INCLUSIVE && above < level; above++) {
@@ -93,28 +95,31 @@ static char *inclusion_problem(const struct cache_config *config, enum level lev
                                                   : upper->line_bytes == lower->line_bytes ||
                                                         cache_config_below(config, above) != level;
         if (upper->lines && !fits)
-            return g_strdup_printf("with lines of %" PRIu64 " bytes it cannot be %s of %s, whose lines have "
-                                   "%" PRIu64,
-                                   lower->line_bytes, inclusion_names[lower->inclusion], level_names[above],
-                                   upper->line_bytes);
+            return error_set(error, ERROR_ARGUMENT,
+                             "with lines of %" PRIu64 " bytes it cannot be %s of %s, whose lines have "
+                             "%" PRIu64,
+                             lower->line_bytes, inclusion_names[lower->inclusion], level_names[above],
+                             upper->line_bytes);
     }
-    return NULL;
+    return true;
 }
 
-char *cache_config_problem(const struct cache_config *config)
+bool cache_config_check(const struct cache_config *config, GError **error)
 {
     if (config->cores < 1 || config->cores > CACHE_MAX_CORES)
-        return g_strdup_printf("cores must be from 1 to %d, not %" PRIu64, CACHE_MAX_CORES, config->cores);
+        return error_set(error, ERROR_ARGUMENT, "cores must be from 1 to %d, not %" PRIu64, CACHE_MAX_CORES,
+                         config->cores);
     bool has_level = false;
     for (enum level level = 0; level < LEVELS; level++) {
         if (!config->levels[level].lines)
             continue;
         has_level = true;
-        g_autofree char *problem = level_config_problem(&config->levels[level], level);
-        if (!problem)
-            problem = inclusion_problem(config, level);
-        if (problem)
-            return g_strdup_printf("%s: %s", level_names[level], problem);
+        if (!level_config_check(&config->levels[level], level, error) ||
+            !check_inclusion(config, level, error)) {
+            g_prefix_error(error, "%s: ", level_names[level]);
+            return false;
+        }
     }
-    return has_level ? NULL : g_strdup("every cache and TLB is 'none', so there is nothing to model");
+    return has_level ||
+           error_set(error, ERROR_ARGUMENT, "every cache and TLB is 'none', so there is nothing to model");
 }

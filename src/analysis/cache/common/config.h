@@ -48,9 +48,10 @@ struct cache_config {
 /* This machine's cores, caches and TLBs. Typical values stand in for what the machine does not tell. */
 void cache_config_of_machine(struct cache_config *config);
 
-/* NULL if it can be modelled; otherwise one line that names the level and the cause. The caller frees it. */
-char *cache_config_problem(const struct cache_config *config);
-char *level_config_problem(const struct level_config *config, enum level level);
+/* Whether the hierarchy can be modelled. The error names the level and the cause. */
+bool cache_config_check(const struct cache_config *config, GError **error);
+/* The same for one level alone. The error does not name it. */
+bool level_config_check(const struct level_config *config, enum level level, GError **error);
 
 /* The present level that a miss in `level` goes to, or LEVELS for memory. */
 enum level cache_config_below(const struct cache_config *config, enum level level);

@@ -20,7 +20,7 @@ struct memory_request {
 };
 
 struct cache_job {
-    struct cache_config config; /* One without a problem. */
+    struct cache_config config; /* One that passes cache_config_check. */
     enum cache_by by;
     bool classify;       /* Count misses by class. */
     uint64_t warm_first; /* So many instructions of each thread are warm-up too. */

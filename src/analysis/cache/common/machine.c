@@ -22,8 +22,7 @@ static void offer(struct cache_config *config, enum level level, uint64_t lines,
                   uint64_t line_bytes)
 {
     struct level_config told = {lines, ways, line_bytes, .source = GEOMETRY_MACHINE};
-    g_autofree char *problem = level_config_problem(&told, level);
-    if (lines && !problem)
+    if (lines && level_config_check(&told, level, NULL))
         config->levels[level] = told;
 }
 

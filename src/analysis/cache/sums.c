@@ -1,0 +1,90 @@
+#include "analysis/cache/sums.h"
+
+/* Every reference reaches the first cache and the first TLB of its side. */
+static void count_first_levels(const struct core *core, struct cache_row *row)
+{
+    for (enum access_kind kind = 0; core && kind <= ACCESS_WRITE; kind++) {
+        const struct cache *cache = core->first[side_of(kind)], *tlb = core->first_tlb[side_of(kind)];
+        if (cache)
+            row->levels[cache->level].accesses[kind] = row->references[kind];
+        if (tlb)
+            row->levels[tlb->level].accesses[kind] = row->references[kind];
+    }
+}
+
+/* Returns whether there was anything to add. */
+static bool add_counts(struct level_counts *sum, const struct level_counts *part)
+{
+    for (unsigned kind = 0; kind < DEMAND_KINDS; kind++) {
+        sum->accesses[kind] += part->accesses[kind];
+        sum->misses[kind] += part->misses[kind];
+    }
+    for (unsigned class = 0; class < MISS_CLASSES; class ++)
+        sum->classes[class] += part->classes[class];
+    sum->fills += part->fills;
+    sum->writebacks += part->writebacks;
+    sum->prefetches += part->prefetches;
+    sum->useful_prefetches += part->useful_prefetches;
+    sum->invalidations += part->invalidations;
+    sum->upgrades += part->upgrades;
+    return sum_of_kinds(part->accesses) || part->writebacks || part->fills;
+}
+
+static uint64_t weight_of(const struct cache_row *row, bool by_misses)
+{
+    uint64_t weight = 0;
+    for (enum level level = 0; level < LEVEL_ITLB; level++)
+        weight += sum_of_kinds(by_misses ? row->levels[level].misses : row->levels[level].accesses);
+    return weight;
+}
+
+static int most_misses_first(const void *one, const void *other)
+{
+    const struct cache_row *a = *(struct cache_row *const *)one, *b = *(struct cache_row *const *)other;
+    bool by_misses = weight_of(a, true) != weight_of(b, true);
+    uint64_t first = weight_of(a, by_misses), second = weight_of(b, by_misses);
+    return first == second ? g_strcmp0(a->name, b->name) : first > second ? -1 : 1;
+}
+
+void sums_fill_result(const struct hierarchy *hierarchy, GPtrArray *reported, struct cache_result *result)
+{
+    for (enum level level = 0; level < LEVELS; level++)
+        result->levels[level] = (struct level_counts){0};
+    g_ptr_array_set_size(reported, 0);
+    for (unsigned i = ROW_REST; i < hierarchy->rows->len; i++) {
+        struct cache_row *row = hierarchy->rows->pdata[i];
+        count_first_levels(hierarchy->core, row);
+        bool has_counts = false;
+        for (enum level level = 0; level < LEVELS; level++)
+            has_counts |= add_counts(&result->levels[level], &row->levels[level]);
+        if (has_counts && hierarchy->job.by != BY_NOTHING)
+            g_ptr_array_add(reported, row);
+    }
+    g_ptr_array_sort(reported, most_misses_first);
+    result->totals = hierarchy->totals;
+    result->rows = (const struct cache_row *const *)reported->pdata;
+    result->row_count = reported->len;
+}
+
+static void collect_dirty_lines(const struct cache *cache, struct map64 *lines)
+{
+    for (size_t i = 0; cache && i < (size_t)cache->store.set_count * cache->store.way_count; i++) {
+        const struct way *way = &cache->store.ways[i];
+        if (way->state.dirty && way->state.writer != ROW_UNREPORTED)
+            *map64_at(lines, way_line(way)) = true;
+    }
+}
+
+uint64_t sums_dirty_lines(const struct hierarchy *hierarchy)
+{
+    struct map64 lines = {0};
+    collect_dirty_lines(hierarchy->shared, &lines);
+    for (guint i = 0; i < hierarchy->cores->len; i++) {
+        const struct core *core = hierarchy->cores->pdata[i];
+        for (enum level level = 0; level < LEVEL_ITLB; level++)
+            collect_dirty_lines(core->levels[level], &lines);
+    }
+    uint64_t count = lines.count;
+    map64_clear(&lines);
+    return count;
+}

@@ -1,0 +1,13 @@
+/* sums.h: adds up what a model has counted. The fast model's queue must be empty. */
+#ifndef FURROW_ANALYSIS_CACHE_SUMS_H
+#define FURROW_ANALYSIS_CACHE_SUMS_H
+
+#include "analysis/cache/cache.h"
+#include "analysis/cache/plain/hierarchy.h"
+
+/* Sets the result's levels, totals and rows. `reported` holds the list of rows. */
+void sums_fill_result(const struct hierarchy *hierarchy, GPtrArray *reported, struct cache_result *result);
+/* See cache_model_dirty_lines. */
+uint64_t sums_dirty_lines(const struct hierarchy *hierarchy);
+
+#endif
