@@ -14,10 +14,10 @@
 #ifndef FURROW_ANALYSIS_RACES_DETECTOR_H
 #define FURROW_ANALYSIS_RACES_DETECTOR_H
 
-#include "analysis/races/clock.h"
-#include "analysis/races/library.h"
+#include "analysis/races/code/library.h"
+#include "analysis/races/detector/clock.h"
+#include "analysis/races/detector/shadow.h"
 #include "analysis/races/races.h"
-#include "analysis/races/shadow.h"
 #include "analysis/support/places.h"
 
 enum { RECENT_SITES = 4096, RECENT_VARIABLES = 256, MAX_SIGHTINGS = 8 };

@@ -3,7 +3,7 @@
 #ifndef FURROW_ANALYSIS_RACES_RACES_H
 #define FURROW_ANALYSIS_RACES_RACES_H
 
-#include "analysis/races/suppressions.h"
+#include "analysis/races/code/suppressions.h"
 #include "objects/objects.h"
 #include "select/selection.h"
 

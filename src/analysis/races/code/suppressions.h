@@ -1,7 +1,7 @@
 /* suppressions.h: the user's lists of races that are not to be reported. A line of such a file is `KEY:NAME`,
  * and `#` starts a comment. Thread safe once read. */
-#ifndef FURROW_ANALYSIS_RACES_SUPPRESSIONS_H
-#define FURROW_ANALYSIS_RACES_SUPPRESSIONS_H
+#ifndef FURROW_ANALYSIS_RACES_CODE_SUPPRESSIONS_H
+#define FURROW_ANALYSIS_RACES_CODE_SUPPRESSIONS_H
 
 #include <glib.h>
 

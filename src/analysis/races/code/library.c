@@ -1,4 +1,4 @@
-#include "analysis/races/library.h"
+#include "analysis/races/code/library.h"
 
 #include <string.h>
 

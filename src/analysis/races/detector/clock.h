@@ -3,8 +3,8 @@
  *
  * A clock keeps its first slots in an array of its own, and the rest in pages that it shares with other
  * clocks until it changes them. Thousands of threads therefore do not cost thousands of times each. */
-#ifndef FURROW_ANALYSIS_RACES_CLOCK_H
-#define FURROW_ANALYSIS_RACES_CLOCK_H
+#ifndef FURROW_ANALYSIS_RACES_DETECTOR_CLOCK_H
+#define FURROW_ANALYSIS_RACES_DETECTOR_CLOCK_H
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-/* sites.c: numbers code and sites, and settles once for each how its accesses are checked. */
+/* access_points.c: numbers code and sites, and settles once for each how its accesses are checked. */
 #include "analysis/races/detector.h"
 
 struct code {

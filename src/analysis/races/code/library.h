@@ -1,7 +1,7 @@
 /* library.h: tells the C library and the runtimes from the program, and holds the built-in suppressions. Use
  * it from one thread at a time. */
-#ifndef FURROW_ANALYSIS_RACES_LIBRARY_H
-#define FURROW_ANALYSIS_RACES_LIBRARY_H
+#ifndef FURROW_ANALYSIS_RACES_CODE_LIBRARY_H
+#define FURROW_ANALYSIS_RACES_CODE_LIBRARY_H
 
 #include "scan/scan.h"
 

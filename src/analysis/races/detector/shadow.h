@@ -4,8 +4,8 @@
  * synchronisation objects there. It also has a summary, which lets an access that repeats an earlier one of
  * the same epoch be passed over with one load. Summaries lie apart from the lists, so that they stay cached.
  */
-#ifndef FURROW_ANALYSIS_RACES_SHADOW_H
-#define FURROW_ANALYSIS_RACES_SHADOW_H
+#ifndef FURROW_ANALYSIS_RACES_DETECTOR_SHADOW_H
+#define FURROW_ANALYSIS_RACES_DETECTOR_SHADOW_H
 
 #include <glib.h>
 #include <stdbool.h>

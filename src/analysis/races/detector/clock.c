@@ -1,4 +1,4 @@
-#include "analysis/races/clock.h"
+#include "analysis/races/detector/clock.h"
 
 static void release_page(struct clock_page *page)
 {

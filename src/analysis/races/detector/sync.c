@@ -1,4 +1,4 @@
-/* variables.c: synchronisation objects, and ordering through variables.
+/* sync.c: synchronisation objects, and ordering through variables.
  *
  * Only time stamps order threads in a trace, and a plain load or store has none. A load may have run as late
  * as its thread's next stamp, and a store as early as the one before; an atomic lies between two. So the

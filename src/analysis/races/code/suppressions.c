@@ -1,4 +1,4 @@
-#include "analysis/races/suppressions.h"
+#include "analysis/races/code/suppressions.h"
 
 #include <errno.h>
 #include <stdio.h>

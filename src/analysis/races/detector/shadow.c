@@ -1,4 +1,4 @@
-#include "analysis/races/shadow.h"
+#include "analysis/races/detector/shadow.h"
 
 #include <string.h>
 #include <sys/mman.h>
