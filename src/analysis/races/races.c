@@ -1,60 +1,101 @@
 /* races.c: hands each batch of the scan to the part that it concerns. */
-#include "analysis/races/detector.h"
+#include "analysis/races/races.h"
+
+#include "analysis/races/processes.h"
+#include "analysis/races/report.h"
 
 #include "arch/arch.h"
+#include "model/sync_calls.h"
 #include "scan/memory/views.h"
 #include "scan/skipping.h"
 #include "trace/read/live.h"
 
-static void take_event(struct race_thread *thread, const struct batch *batch)
+struct races {
+    struct race_context context;
+    struct library *library;
+    struct places *places;
+    struct triage triage;
+    struct detector_processes processes;
+    bool has_function_filter;
+    GPtrArray *memory; /* Of the report. */
+    struct race_report report;
+};
+
+static void take_spawn(struct races *races, struct detector_thread *self, const struct batch *batch)
+{
+    uint64_t flags = batch->event->spawn.flags;
+    if (!(flags & SPAWN_SHARES_MEMORY) || !(flags & SPAWN_THREAD))
+        return;
+    bool by_library = self->thread.in_gap || self->has_missed || !batch->stack ||
+                      access_points_caller(races->context.points, batch->stack) == OWNER_LIBC;
+    races->report.unknown_threads |= !by_library;
+    race_thread_spawn(&self->thread, batch->event->spawn.serial, by_library);
+}
+
+static void begin_call(struct races *races, struct detector_thread *self, const struct batch *batch)
+{
+    access_points_set_modelled(races->context.points, batch->stack);
+    if (batch->event->sync.call >= SYNC_OMP_PARALLEL)
+        openmp_begin(&self->openmp, &batch->event->sync, self->return_slot);
+    else
+        calls_begin(&self->calls, &batch->event->sync);
+}
+
+static void end_call(struct detector_thread *self, const struct sync_return_event *event)
+{
+    if (event->call >= SYNC_OMP_PARALLEL)
+        openmp_end(&self->openmp, event);
+    else
+        calls_end(&self->calls, event);
+    sync_stamp(&self->sync); /* What the call acquired, it had acquired by now. */
+}
+
+static void take_event(struct races *races, struct detector_thread *self, const struct batch *batch)
 {
     const struct event *event = batch->event;
+    struct detector_process *process = self->process;
+    struct race_thread *thread = &self->thread;
     if (event->ticks) {
-        thread->stamp_turn = thread->turn;
-        thread->stamps++;
-        variables_settle(thread);
+        self->sync.stamp_turn = thread->turn;
+        sync_stamp(&self->sync);
     }
     switch (event->type) {
     case EVENT_STATE:
-        threads_set_self(thread, event->state.thread_pointer);
-        thread_split_epoch(thread);
+        processes_set_thread_pointer(self, event->state.thread_pointer);
+        race_thread_split_epoch(thread);
         break;
     case EVENT_SYSCALL:
-        calls_begin_system(thread, &event->syscall);
+        channels_begin_call(&process->channels, thread, &self->system_call, &event->syscall);
         break;
     case EVENT_SYSCALL_RESULT:
-        calls_end_system(thread, event->syscall_result.value);
+        channels_end_call(&process->channels, thread, &self->system_call, event->syscall_result.value);
         break;
     case EVENT_SIGNAL:
-        thread_acquire(thread, &thread->process->channels->clock);
+        channels_take_signal(&process->channels, thread);
         break;
     case EVENT_WINDOW:
-        thread_set_gap(thread, event->window.phase == PHASE_GAP);
+        race_thread_set_gap(thread, event->window.phase == PHASE_GAP);
         break;
     case EVENT_SPAWN:
-        threads_spawn(thread, event->spawn.serial, event->spawn.flags);
+        take_spawn(races, self, batch);
         break;
     case EVENT_ALLOCATE:
-        shadow_forget(&thread->process->shadow, event->allocation.address, event->allocation.size, NULL,
-                      NULL);
+        shadow_forget(&process->shadow, event->allocation.address, event->allocation.size, NULL, NULL);
         break;
     case EVENT_RELEASE:
-        accesses_release(thread, batch);
+        accesses_release(&self->checker, batch);
         break;
     case EVENT_SYNC:
-        calls_begin(thread, &event->sync);
+        begin_call(races, self, batch);
         break;
     case EVENT_SYNC_RETURN:
-        calls_end(thread, &event->sync_return);
-        /* What the call acquired, it had acquired by now. */
-        thread->stamps++;
-        variables_settle(thread);
+        end_call(self, &event->sync_return);
         break;
     default:
         break;
     }
     if (event->ticks)
-        thread->stamp_epoch = thread->epoch;
+        self->sync.stamp_epoch = thread->epoch;
 }
 
 static uint64_t pc_of(const struct run *run, unsigned index)
@@ -62,91 +103,100 @@ static uint64_t pc_of(const struct run *run, unsigned index)
     return run->block->pc + (uint64_t)(int64_t)run->block->instructions[run->first + index].pc_offset;
 }
 
-static void enter_code(struct race_thread *thread, const struct batch *batch, uint32_t depth)
+static void enter_code(struct detector_thread *self, const struct batch *batch, uint32_t depth)
 {
-    if (G_UNLIKELY(thread->callbacks->len || thread->new_task.body))
-        openmp_unwind(thread, depth);
-    if (G_UNLIKELY(thread->awaited))
-        calls_enter_code(thread, pc_of(batch->flow.runs, 0));
-    if (thread->transfer == TRANSFER_INDIRECT_CALL && batch->stack &&
-        sites_caller_owner(thread->process->races, batch->stack) == OWNER_OPENMP &&
-        sites_pc_owner(thread->process, pc_of(batch->flow.runs, 0)) == OWNER_PROGRAM)
-        openmp_call_back(thread, pc_of(batch->flow.runs, 0), depth);
+    struct point_cache *points = &self->process->points;
+    if (G_UNLIKELY(openmp_is_active(&self->openmp)))
+        openmp_unwind(&self->openmp, depth);
+    if (G_UNLIKELY(self->calls.awaited))
+        calls_enter_code(&self->calls, points, pc_of(batch->flow.runs, 0));
+    if (self->transfer == TRANSFER_INDIRECT_CALL && batch->stack &&
+        access_points_caller(points->points, batch->stack) == OWNER_OPENMP &&
+        point_cache_owner(points, pc_of(batch->flow.runs, 0)) == OWNER_PROGRAM)
+        openmp_call_back(&self->openmp, pc_of(batch->flow.runs, 0), depth, self->return_slot);
 }
 
 /* A call that began before the thread was recorded has no events, and may have acquired anything. OpenMP's
- * poll, so that they may even seem to return before what they waited for. */
-static void leave_unseen_call(struct race_thread *thread, uint64_t pc, uint32_t depth)
+ * calls poll, so they may even seem to return before what they waited for. */
+static void leave_unseen_call(struct detector_thread *self, uint64_t pc, uint32_t depth)
 {
-    enum owner owner = sites_pc_owner(thread->process, pc);
-    thread->unseen_depth = depth - (depth > 0);
+    enum owner owner = point_cache_owner(&self->process->points, pc);
+    self->unseen_depth = depth - (depth > 0);
     if (owner != OWNER_PROGRAM)
-        thread_acquire_all(thread, true);
-    if (owner == OWNER_OPENMP && !thread->unsure_epoch) {
-        thread_tick(thread);
-        thread->unsure_epoch = thread->epoch;
-    }
+        race_thread_acquire_all(&self->thread, true);
+    if (owner == OWNER_OPENMP)
+        sync_doubt(&self->sync);
 }
 
-static void take_instructions(struct race_thread *thread, const struct batch *batch)
+/* The thread's instructions go on, at this depth of the stack, after some that were not seen. */
+static void resume(struct detector_thread *self, uint32_t depth)
+{
+    openmp_forget_callbacks(&self->openmp);
+    self->has_missed = false;
+    self->transfer = TRANSFER_NONE;
+    if (race_thread_resume(&self->thread))
+        self->unseen_depth = depth;
+}
+
+static void take_instructions(struct detector_thread *self, const struct batch *batch)
 {
     uint32_t depth = batch->stack ? batch->stack->depth : 0;
-    if (G_UNLIKELY(thread->stamps != thread->settled_stamps))
-        variables_settle(thread);
+    if (G_UNLIKELY(self->has_missed))
+        resume(self, depth);
+    if (G_UNLIKELY(self->sync.stamps != self->sync.settled_stamps))
+        sync_settle(&self->sync);
     if (batch->flow.run_count)
-        enter_code(thread, batch, depth);
-    if (G_UNLIKELY(thread->new_task.return_slot))
-        openmp_watch_task(thread, batch);
-    accesses_check(thread, batch);
+        enter_code(self, batch, depth);
+    if (G_UNLIKELY(self->openmp.new_task.return_slot))
+        openmp_watch_task(&self->openmp, &self->process->points, batch);
+    accesses_check(&self->checker, batch);
     if (!batch->flow.run_count)
         return;
     const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
-    thread->transfer = last->block->instructions[last->first + last->count - 1].transfer;
-    trail_extend(&thread->trail, batch, thread->transfer);
-    thread->return_slot = batch->accesses.count ? batch->accesses.address[batch->accesses.count - 1] : 0;
-    if (G_UNLIKELY(depth <= thread->unseen_depth) && thread->transfer == TRANSFER_RETURN)
-        leave_unseen_call(thread, pc_of(last, last->count - 1U), depth);
+    self->transfer = last->block->instructions[last->first + last->count - 1].transfer;
+    run_history_extend(&self->checker.history, batch, self->transfer);
+    self->return_slot = batch->accesses.count ? batch->accesses.address[batch->accesses.count - 1] : 0;
+    if (G_UNLIKELY(depth <= self->unseen_depth) && self->transfer == TRANSFER_RETURN)
+        leave_unseen_call(self, pc_of(last, last->count - 1U), depth);
 }
 
-/* Without a spawn in the trace, another thread can turn up at any time. The scan must see for itself that
- * --function has run. */
-static bool may_hurry(const struct race_thread *thread)
+/* Whether the scan may leave out the process's plain instructions, which cannot race while it has one thread.
+ * Where the trace may lack a spawn, another thread can turn up at any time. The scan must also see for itself
+ * that --function has run. */
+static bool may_skip(const struct races *races, const struct detector_process *process)
 {
-    const struct races *races = thread->process->races;
-    const struct trace_info *info = trace_info(races->trace);
-    return thread->process->is_alone && !races->settings.criteria->functions && !thread->process->has_gaps &&
-           info->images[thread->process->image].start.origin != ORIGIN_ATTACH;
+    const struct trace_info *info = trace_info(races->context.trace);
+    return process->threads.is_alone && !races->has_function_filter && !process->threads.has_gaps &&
+           info->images[process->image].start.origin != ORIGIN_ATTACH;
 }
 
+/* False if the batch's thread finds no slot. */
 static bool take_batch(struct races *races, const struct batch *batch)
 {
-    races->batch = batch;
-    races->turn++;
-    struct race_thread *thread =
-        batch->thread < races->threads->len ? races->threads->pdata[batch->thread] : NULL;
-    if (G_UNLIKELY(!thread)) {
+    races->context.batch = batch;
+    races->context.turn++;
+    struct detector_thread *self = processes_thread(&races->processes, batch->thread);
+    if (G_UNLIKELY(!self)) {
         /* A vfork child runs while its parent waits. A thread's last events follow its exit. */
         if (batch->space != batch->image || (batch->type == BATCH_EVENT && batch->event->type == EVENT_TIME))
             return true;
-        thread = threads_start(races, batch);
-        if (!thread)
+        self = processes_start_thread(&races->processes, batch);
+        if (!self)
             return false;
     }
-    thread->previous_turn = thread->turn;
-    thread->turn = races->turn;
+    self->thread.previous_turn = self->thread.turn;
+    self->thread.turn = races->context.turn;
     if (G_UNLIKELY(batch->after_gap))
-        thread->has_missed |= batch->instr > 0 || trace_info(races->trace)->recording.has_windows;
+        self->has_missed |= batch->instr > 0 || trace_info(races->context.trace)->recording.has_windows;
     if (batch->type == BATCH_EVENT) {
-        take_event(thread, batch);
-        if (arch_event_ends_thread(trace_info(races->trace)->arch, batch->event))
-            threads_exit(thread);
+        take_event(races, self, batch);
+        if (arch_event_ends_thread(trace_info(races->context.trace)->arch, batch->event))
+            processes_exit_thread(&races->processes, self);
         else
-            scan_skip_plain_instructions(races->scan, may_hurry(thread));
+            scan_skip_plain_instructions(races->context.scan, may_skip(races, self->process));
         return true;
     }
-    if (G_UNLIKELY(thread->has_missed))
-        thread_resume(thread, batch);
-    take_instructions(thread, batch);
+    take_instructions(self, batch);
     return true;
 }
 
@@ -167,38 +217,50 @@ static bool was_cut(const struct trace_info *info)
     return found;
 }
 
+static struct races *races_new(struct selection *selection, const struct race_settings *settings)
+{
+    const struct criteria *criteria = settings->criteria;
+    struct trace *trace = selection_trace(selection);
+    struct scan *scan = scan_new(
+        selection, (struct scan_request){.accesses = true, .events = true, .stacks = true, .objects = true});
+    struct library *library = library_new(trace);
+    struct places *places = places_new(trace);
+    struct access_points *points = access_points_new(trace, scan, library);
+    struct races *races = g_new(struct races, 1);
+    *races = (struct races){
+        .context = {trace, scan, points, &races->triage,
+                    .is_cut =
+                        criteria->from || criteria->count || criteria->tids || was_cut(trace_info(trace)),
+                    .has_data_filters = criteria->watches || criteria->kinds || criteria->shared,
+                    .trust_gaps = settings->trust_gaps},
+        .library = library,
+        .places = places,
+        .triage = {trace, library, places, points, .suppressions = settings->suppressions},
+        .has_function_filter = criteria->functions != NULL,
+        .memory = g_ptr_array_new_with_free_func(g_free),
+    };
+    processes_init(&races->processes, &races->context);
+    return races;
+}
+
 struct races *races_find(struct selection *selection, const struct race_settings *settings, GError **error)
 {
     const struct criteria *criteria = settings->criteria;
     struct trace *trace = selection_trace(selection);
-    struct races *races = g_new(struct races, 1);
-    *races = (struct races){
-        .trace = trace,
-        .scan = scan_new(
-            selection,
-            (struct scan_request){.accesses = true, .events = true, .stacks = true, .objects = true}),
-        .settings = *settings,
-        .library = library_new(trace),
-        .places = places_new(trace),
-        .is_cut = criteria->from || criteria->count || criteria->tids || was_cut(trace_info(trace)),
-        .has_data_filters = criteria->watches || criteria->kinds || criteria->shared,
-        .processes = g_ptr_array_new(),
-        .threads = g_ptr_array_new(),
-        .open_images = g_array_new(false, false, sizeof(uint32_t)),
-        .block_atomics = g_array_new(false, true, sizeof(uint8_t)),
-        .findings = g_ptr_array_new_with_free_func(g_free),
-        .memory = g_ptr_array_new_with_free_func(g_free),
-    };
-    sites_start(races);
+    struct races *races = races_new(selection, settings);
     bool has_room = true;
     /* Only reading can tell that a filter matches nothing. */
     if (may_have_threads(trace) || criteria->watches || criteria->functions) {
-        for (const struct batch *batch; has_room && (batch = scan_next(races->scan));)
+        for (const struct batch *batch; has_room && (batch = scan_next(races->context.scan));)
             has_room = take_batch(races, batch);
     }
-    threads_finish(races);
+    processes_end_all(&races->processes);
     if (has_room) {
-        report_build(races);
+        struct race_namer namer = {trace, races->library, races->places, races->context.points,
+                                   races->memory};
+        report_build(&namer, races->processes.findings, &races->report);
+        races->report.threads = races->processes.thread_count;
+        races->report.has_gaps = races->processes.has_gaps;
         races->report.has_shared_memory = views_link_processes(selection);
         return races;
     }
@@ -217,15 +279,12 @@ void races_free(struct races *races)
 {
     if (!races)
         return;
-    sites_finish(races);
-    scan_free(races->scan);
+    processes_clear(&races->processes);
+    triage_clear(&races->triage);
+    access_points_free(races->context.points);
+    scan_free(races->context.scan);
     library_free(races->library);
     places_free(races->places);
-    g_ptr_array_unref(races->processes);
-    g_ptr_array_unref(races->threads);
-    g_array_unref(races->open_images);
-    g_array_unref(races->block_atomics);
-    g_ptr_array_unref(races->findings);
     g_ptr_array_unref(races->memory);
     g_free(races);
 }

@@ -1,72 +1,73 @@
-/* report.c: names the findings that stand, and merges those whose places are the same lines of source. */
-#include "analysis/races/detector.h"
+#include "analysis/races/report.h"
 
 #include "symbols/locator.h"
 
 enum { MAX_SCOPES = 32, MAX_FRAMES = 64 };
 
-static void *keep(struct races *races, void *memory)
+static void *keep(const struct race_namer *namer, void *memory)
 {
-    g_ptr_array_add(races->memory, memory);
+    g_ptr_array_add(namer->memory, memory);
     return memory;
 }
 
-static void add_frames(struct races *races, GArray *frames, struct code_address code, enum owner owner)
+static void add_frames(const struct race_namer *namer, GArray *frames, struct code_address code,
+                       enum owner owner)
 {
-    struct code_name name = places_name(races->places, code);
+    struct code_name name = places_name(namer->places, code);
     struct source_scope scopes[MAX_SCOPES] = {0};
     /* The library's own lines say little, and its debug file takes long to read. */
     size_t count = code.module == NO_MODULE || owner != OWNER_PROGRAM
                        ? 0
-                       : sources_scopes(places_sources(races->places), code, scopes, MAX_SCOPES);
+                       : sources_scopes(places_sources(namer->places), code, scopes, MAX_SCOPES);
     for (size_t i = 0; i < MAX(count, 1); i++) {
         struct race_frame frame = {name.function, name.module, scopes[i].place, code.address};
         if (scopes[i].function && (i + 1 < count || !name.has_symbol))
-            frame.function = keep(races, symbol_demangle(&(struct symbol){.name = scopes[i].function}));
+            frame.function = keep(namer, symbol_demangle(&(struct symbol){.name = scopes[i].function}));
         g_array_append_val(frames, frame);
     }
 }
 
-static struct race_stack name_stack(struct races *races, struct code_address code,
+static struct race_stack name_stack(const struct race_namer *namer, struct code_address code,
                                     const struct call_frame *callers)
 {
     GArray *frames = g_array_new(false, false, sizeof(struct race_frame));
     struct race_stack stack = {0};
     for (bool has_place = false;; code = callers->call, callers = callers->caller) {
-        enum owner owner = library_owner(races->library, code);
+        enum owner owner = library_owner(namer->library, code);
         if (owner == OWNER_PROGRAM && !has_place)
             stack.place = frames->len;
         has_place |= owner == OWNER_PROGRAM;
-        add_frames(races, frames, code, owner);
+        add_frames(namer, frames, code, owner);
         if (!callers || frames->len >= MAX_FRAMES)
             break;
     }
     stack.count = frames->len;
-    stack.frames = keep(races, g_array_free(frames, false));
+    stack.frames = keep(namer, g_array_free(frames, false));
     return stack;
 }
 
-static struct race_access name_access(struct races *races, const struct sighting *sighting, size_t side)
+static struct race_access name_access(const struct race_namer *namer, const struct occurrence *occurrence,
+                                      size_t side)
 {
-    const struct race_site *site = site_at(races, sighting->marks[side].site);
+    const struct access_point *point = access_points_at(namer->points, occurrence->cells[side].point);
     return (struct race_access){
-        .tid = trace_info(races->trace)->threads[sighting->threads[side]].start.tid,
-        .size = site->frees ? sighting->object.size : site->size,
-        .writes = sighting->marks[side].kind == MARK_WRITE,
-        .frees = site->frees,
-        .stack = name_stack(races, site->code, site->stack),
+        .tid = trace_info(namer->trace)->threads[occurrence->threads[side]].start.tid,
+        .size = point->frees ? occurrence->object.size : point->size,
+        .writes = occurrence->cells[side].kind == CELL_WRITE,
+        .frees = point->frees,
+        .stack = name_stack(namer, point->code, point->stack),
     };
 }
 
-static struct race name_race(struct races *races, const struct sighting *sighting)
+static struct race name_race(const struct race_namer *namer, const struct occurrence *occurrence)
 {
-    const struct trace_info *info = trace_info(races->trace);
-    const struct object *object = &sighting->object;
+    const struct trace_info *info = trace_info(namer->trace);
+    const struct object *object = &occurrence->object;
     struct race race = {
-        .pid = info->images[info->threads[sighting->threads[1]].start.image].start.pid,
-        .address = sighting->word_address + (unsigned)__builtin_ctz(sighting->marks[0].bytes),
-        .first = name_access(races, sighting, 0),
-        .second = name_access(races, sighting, 1),
+        .pid = info->images[info->threads[occurrence->threads[1]].start.image].start.pid,
+        .address = occurrence->word_address + (unsigned)__builtin_ctz(occurrence->cells[0].bytes),
+        .first = name_access(namer, occurrence, 0),
+        .second = name_access(namer, occurrence, 1),
     };
     if (!object->origin)
         return race;
@@ -76,7 +77,7 @@ static struct race name_race(struct races *races, const struct sighting *sightin
     race.object_size = object->size;
     race.object_tid = object->thread == NO_THREAD ? 0 : info->threads[object->thread].start.tid;
     if (object->stack && race.object_kind == OBJECT_HEAP)
-        race.allocation = name_stack(races, object->stack->call, object->stack->caller);
+        race.allocation = name_stack(namer, object->stack->call, object->stack->caller);
     return race;
 }
 
@@ -100,35 +101,37 @@ static char *pair_key(const struct race *race)
     return g_strjoin("\n", is_sorted ? first : second, is_sorted ? second : first, NULL);
 }
 
-static const struct sighting *first_standing(const struct finding *finding)
+static const struct occurrence *first_standing(const struct finding *finding)
 {
-    const struct sighting *first = NULL;
-    for (const struct sighting *one = finding->sightings; one < finding->sightings + finding->count; one++) {
-        if (!one->excuse && (!first || one->turn < first->turn))
+    const struct occurrence *first = NULL;
+    for (const struct occurrence *one = finding->occurrences; one < finding->occurrences + finding->count;
+         one++) {
+        if (!one->dismissal && (!first || one->turn < first->turn))
             first = one;
     }
     return first;
 }
 
-void report_build(struct races *races)
+void report_build(const struct race_namer *namer, const GPtrArray *findings, struct race_report *report)
 {
     g_autoptr(GHashTable) pairs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     GArray *shown = g_array_new(false, false, sizeof(struct race));
     for (enum verdict verdict = VERDICT_SHOWN; verdict <= VERDICT_SUPPRESSED; verdict++) {
-        for (guint i = 0; i < races->findings->len; i++) {
-            const struct finding *finding = races->findings->pdata[i];
-            const struct sighting *sighting = finding->verdict == verdict ? first_standing(finding) : NULL;
-            if (!sighting)
+        for (guint i = 0; i < findings->len; i++) {
+            const struct finding *finding = findings->pdata[i];
+            const struct occurrence *occurrence =
+                finding->verdict == verdict ? first_standing(finding) : NULL;
+            if (!occurrence)
                 continue;
-            struct race race = name_race(races, sighting);
+            struct race race = name_race(namer, occurrence);
             if (!g_hash_table_add(pairs, pair_key(&race)))
                 continue;
             if (verdict == VERDICT_SHOWN)
                 g_array_append_val(shown, race);
             else
-                races->report.suppressed++;
+                report->suppressed++;
         }
     }
-    races->report.count = shown->len;
-    races->report.races = keep(races, g_array_free(shown, false));
+    report->count = shown->len;
+    report->races = keep(namer, g_array_free(shown, false));
 }

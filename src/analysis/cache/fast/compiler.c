@@ -18,7 +18,7 @@ enum {
 enum { IF_NOT_BELOW = 0x83, IF_NOT_EQUAL = 0x85 };
 enum { DIGIT_ADD = 0, DIGIT_INCREMENT = 0, DIGIT_TEST = 0, DIGIT_CALL = 2, DIGIT_COMPARE = 7 };
 
-struct check {
+struct compiled_check {
     size_t jumps[MAX_JUMPS], end; /* Offsets in the output: of each jump's end, and of the check's. */
     unsigned jump_count;
     unsigned address; /* The register that has it; or OPERAND_ABSENT for `pc`. */
@@ -27,14 +27,14 @@ struct check {
     struct checked_access members[MAX_MEMBERS];
 };
 
-struct writer {
+struct check_writer {
     struct codegen codegen;
     const struct cache_job *job;
     const struct block *block;
     GArray *checks;
-    struct check *check; /* The latest. */
-    unsigned dated;      /* A bit for each level that may have a way with the present time. */
-    uint64_t fetched;    /* The last byte of the latest instruction. */
+    struct compiled_check *check; /* The latest. */
+    unsigned dated;               /* A bit for each level that may have a way with the present time. */
+    uint64_t fetched;             /* The last byte of the latest instruction. */
 };
 
 static struct operand in_predictor(enum level level, size_t offset, unsigned index, unsigned shift)
@@ -54,27 +54,27 @@ static struct operand in_context(size_t offset)
                             (int32_t)offset - (int32_t)offsetof(struct routine_context, cells)};
 }
 
-static void start_check(struct writer *writer)
+static void start_check(struct check_writer *writer)
 {
     g_array_set_size(writer->checks, writer->checks->len + 1);
-    writer->check = &g_array_index(writer->checks, struct check, writer->checks->len - 1);
+    writer->check = &g_array_index(writer->checks, struct compiled_check, writer->checks->len - 1);
     writer->check->jump_count = writer->check->count = 0;
 }
 
-static void fail_if(struct writer *writer, uint8_t condition)
+static void fail_if(struct check_writer *writer, uint8_t condition)
 {
     buffer_put(writer->codegen.out, (uint8_t[]){0x0f, condition, 0, 0, 0, 0}, 6);
     writer->check->jumps[writer->check->jump_count++] = writer->codegen.out->size;
 }
 
-static void fail(struct writer *writer)
+static void fail(struct check_writer *writer)
 {
     buffer_put(writer->codegen.out, (uint8_t[]){0xe9, 0, 0, 0, 0}, JUMP_BYTES); /* jmp */
     writer->check->jumps[writer->check->jump_count++] = writer->codegen.out->size;
 }
 
 /* Makes the time later than any in that level. */
-static void tick(struct writer *writer, enum level level)
+static void tick(struct check_writer *writer, enum level level)
 {
     if (writer->dated >> level & 1) {
         codegen_with_register(&writer->codegen, X86_STEP_OR_CALL, DIGIT_INCREMENT, CHECK_NOW);
@@ -83,15 +83,15 @@ static void tick(struct writer *writer, enum level level)
     writer->dated |= 1U << level;
 }
 
-static void note_time(struct writer *writer, enum level level)
+static void note_time(struct check_writer *writer, enum level level)
 {
     codegen_with_memory(&writer->codegen, X86_STORE, CHECK_NOW,
                         in_predictor(level, offsetof(struct way_predictor, used), CHECK_PLACE, 2));
 }
 
 /* Tests each line or page that the instruction enters. Their tags are always read-only. */
-static void try_code(struct writer *writer, enum level level, unsigned shift, uint64_t pc, uint64_t last,
-                     bool is_first)
+static void try_code(struct check_writer *writer, enum level level, unsigned shift, uint64_t pc,
+                     uint64_t last, bool is_first)
 {
     struct codegen *codegen = &writer->codegen;
     for (unsigned i = 0; i < 1U + (pc >> shift != last >> shift); i++) {
@@ -118,12 +118,12 @@ static bool enters_line(const struct block *block, unsigned index)
     return ((before ^ pc) | (before ^ last)) >= LINE_BYTES;
 }
 
-static void check_fetch(struct writer *writer, const struct block *block, unsigned index)
+static void check_fetch(struct check_writer *writer, const struct block *block, unsigned index)
 {
     uint64_t pc = instruction_pc(block, index), last = pc + block->instructions[index].length - 1;
     if (index == 0 || enters_line(block, index)) {
         start_check(writer);
-        struct check *check = writer->check;
+        struct compiled_check *check = writer->check;
         try_code(writer, LEVEL_L1I, STANDARD_LINE_SHIFT, pc, last, index == 0);
         if (writer->job->config.levels[LEVEL_ITLB].lines)
             try_code(writer, LEVEL_ITLB, STANDARD_PAGE_SHIFT, pc, last, index == 0);
@@ -138,7 +138,7 @@ static void check_fetch(struct writer *writer, const struct block *block, unsign
 
 /* The bucket is for the byte at `first` from the address, and the tag is held against that at `last`. A
  * program's addresses have none of the space's bits, so adding those is as good as XOR. */
-static void try_data(struct writer *writer, enum level level, int32_t first, int32_t last, bool writes)
+static void try_data(struct check_writer *writer, enum level level, int32_t first, int32_t last, bool writes)
 {
     struct codegen *codegen = &writer->codegen;
     unsigned source = writer->check->address;
@@ -170,35 +170,36 @@ static void try_data(struct writer *writer, enum level level, int32_t first, int
     note_time(writer, level);
 }
 
-struct planned {
+struct planned_access {
     struct sum address;
     uint32_t size_bytes;
     unsigned instruction;
     enum access_kind kind;
 };
 
-static struct planned planned_at(const struct access_group *groups, unsigned number)
+static struct planned_access planned_at(const struct access_group *groups, unsigned number)
 {
     const struct access_group *group = &groups[number / GROUP_ACCESSES];
     unsigned i = number % GROUP_ACCESSES;
-    return (struct planned){planned_address(groups, number), group->size[i], (unsigned)group->instruction[i],
-                            group->kind[i]};
+    return (struct planned_access){planned_address(groups, number), group->size[i],
+                                   (unsigned)group->instruction[i], group->kind[i]};
 }
 
-static unsigned variant_of(const struct writer *writer, const struct planned *access)
+static unsigned variant_of(const struct check_writer *writer, const struct planned_access *access)
 {
     return access_variant_of(writer->block, access->instruction, access->kind);
 }
 
 /* Accesses that one check can stand for. Offsets count from the first one's address. */
-struct cluster {
+struct access_cluster {
     unsigned count;
     int64_t low, high;
     bool writes;
 };
 
 /* A cluster that writes must write every line that it touches, or its check might fail each time. */
-static bool join(struct cluster *cluster, const struct planned *first, const struct planned *next)
+static bool join(struct access_cluster *cluster, const struct planned_access *first,
+                 const struct planned_access *next)
 {
     int64_t low = (int64_t)(next->address.constant - first->address.constant);
     if (next->address.base != first->address.base || next->address.index != first->address.index ||
@@ -213,11 +214,11 @@ static bool join(struct cluster *cluster, const struct planned *first, const str
     high = MAX(high, cluster->high);
     if (!fits || high - low > LINE_BYTES)
         return false;
-    *cluster = (struct cluster){cluster->count + 1, low, high, writes || cluster->writes};
+    *cluster = (struct access_cluster){cluster->count + 1, low, high, writes || cluster->writes};
     return true;
 }
 
-static void try_cluster(struct writer *writer, const struct cluster *cluster)
+static void try_cluster(struct check_writer *writer, const struct access_cluster *cluster)
 {
     int32_t last = (int32_t)(cluster->high - cluster->low - 1);
     bool has_two_ends = last >= SELDOM_STRADDLES_BYTES && last < LINE_BYTES;
@@ -232,21 +233,21 @@ static void try_cluster(struct writer *writer, const struct cluster *cluster)
 }
 
 /* Writes one check, for as many accesses from `number` up to `end` as it can take. Returns how many. */
-static unsigned check_data(struct writer *writer, const struct access_group *groups, unsigned number,
+static unsigned check_data(struct check_writer *writer, const struct access_group *groups, unsigned number,
                            unsigned end)
 {
-    struct planned first = planned_at(groups, number);
-    struct cluster cluster = {1, 0, first.size_bytes, first.kind == ACCESS_WRITE};
+    struct planned_access first = planned_at(groups, number);
+    struct access_cluster cluster = {1, 0, first.size_bytes, first.kind == ACCESS_WRITE};
     unsigned variant = variant_of(writer, &first);
     for (bool joins = variant <= ACCESS_WRITE; joins && number + cluster.count < end;) {
-        struct planned next = planned_at(groups, number + cluster.count);
+        struct planned_access next = planned_at(groups, number + cluster.count);
         joins = variant_of(writer, &next) <= ACCESS_WRITE && join(&cluster, &first, &next);
     }
     first.address.constant += (uint64_t)cluster.low;
     start_check(writer);
-    struct check *check = writer->check;
+    struct compiled_check *check = writer->check;
     for (; check->count < cluster.count; check->count++) {
-        struct planned member = planned_at(groups, number + check->count);
+        struct planned_access member = planned_at(groups, number + check->count);
         check->members[check->count] =
             (struct checked_access){(uint8_t)(member.address.constant - first.address.constant),
                                     (uint8_t)variant_of(writer, &member), (uint16_t)member.size_bytes};
@@ -260,7 +261,7 @@ static unsigned check_data(struct writer *writer, const struct access_group *gro
     return cluster.count;
 }
 
-static void check_all(struct writer *writer, const struct access_group *groups, unsigned count,
+static void check_all(struct check_writer *writer, const struct access_group *groups, unsigned count,
                       const struct edge *edge)
 {
     unsigned number = 0;
@@ -279,7 +280,7 @@ static void check_all(struct writer *writer, const struct access_group *groups, 
     }
 }
 
-static void put_fall_back(struct codegen *codegen, const struct check *check)
+static void put_fall_back(struct codegen *codegen, const struct compiled_check *check)
 {
     struct buffer *out = codegen->out;
     for (unsigned i = 0; i < check->jump_count; i++)
@@ -309,8 +310,8 @@ static size_t write_routine(const void *job, struct buffer *out, const struct ac
 
     size_t entry = out->size;
     g_autoptr(GArray) checks =
-        g_array_sized_new(false, false, sizeof(struct check), count + edge->instruction_count);
-    struct writer writer = {codegen_start(out, plan), job, edge->block, checks, .dated = UINT_MAX};
+        g_array_sized_new(false, false, sizeof(struct compiled_check), count + edge->instruction_count);
+    struct check_writer writer = {codegen_start(out, plan), job, edge->block, checks, .dated = UINT_MAX};
     check_all(&writer, groups, count, edge);
     for (unsigned kind = 0; kind < ACCESS_KINDS; kind++) {
         if (counts[kind]) {
@@ -322,7 +323,7 @@ static size_t write_routine(const void *job, struct buffer *out, const struct ac
     }
     codegen_finish(&writer.codegen, plan);
     for (unsigned i = 0; i < checks->len; i++)
-        put_fall_back(&writer.codegen, &g_array_index(checks, struct check, i));
+        put_fall_back(&writer.codegen, &g_array_index(checks, struct compiled_check, i));
     return entry;
 }
 

@@ -1,149 +1,170 @@
-/* access_points.c: numbers code and sites, and settles once for each how its accesses are checked. */
-#include "analysis/races/detector.h"
+#include "analysis/races/code/access_points.h"
 
-struct code {
+#include <string.h>
+
+struct numbered_code {
     struct code_address address;
     enum owner owner;
 };
 
-struct frame {
+struct numbered_frame {
     uint32_t code; /* Of the call, counted from 1; 0 until it is needed. */
     bool is_modelled;
 };
 
-void sites_start(struct races *races)
+struct access_points {
+    struct trace *trace;
+    struct scan *scan;
+    struct library *library;
+    GArray *all, *codes, *frames;             /* The frames are by id. */
+    struct map64 point_numbers, code_numbers; /* They count from 1. */
+};
+
+struct access_points *access_points_new(struct trace *trace, struct scan *scan, struct library *library)
 {
-    races->sites = g_array_new(false, false, sizeof(struct race_site));
-    races->codes = g_array_new(false, false, sizeof(struct code));
-    races->frames = g_array_new(false, true, sizeof(struct frame));
+    struct access_points *points = g_new(struct access_points, 1);
+    *points = (struct access_points){trace,
+                                     scan,
+                                     library,
+                                     .all = g_array_new(false, false, sizeof(struct access_point)),
+                                     .codes = g_array_new(false, false, sizeof(struct numbered_code)),
+                                     .frames = g_array_new(false, true, sizeof(struct numbered_frame))};
+    return points;
 }
 
-void sites_finish(struct races *races)
+void access_points_free(struct access_points *points)
 {
-    g_array_unref(races->sites);
-    g_array_unref(races->codes);
-    g_array_unref(races->frames);
-    map64_clear(&races->site_numbers);
-    map64_clear(&races->code_numbers);
+    g_array_unref(points->all);
+    g_array_unref(points->codes);
+    g_array_unref(points->frames);
+    map64_clear(&points->point_numbers);
+    map64_clear(&points->code_numbers);
+    g_free(points);
 }
 
-static struct code code_at(const struct races *races, uint32_t number)
+const struct access_point *access_points_at(const struct access_points *points, uint32_t number)
 {
-    return g_array_index(races->codes, struct code, number - 1);
+    return &g_array_index(points->all, struct access_point, number);
 }
 
-static uint32_t number_code(struct races *races, struct code_address address)
+static struct numbered_code code_at(const struct access_points *points, uint32_t number)
 {
-    uint64_t *number = map64_at(&races->code_numbers, address.address ^ (uint64_t)address.module << 47);
+    return g_array_index(points->codes, struct numbered_code, number - 1);
+}
+
+static uint32_t number_code(struct access_points *points, struct code_address address)
+{
+    uint64_t *number = map64_at(&points->code_numbers, address.address ^ (uint64_t)address.module << 47);
     if (!*number) {
-        struct code code = {address, library_owner(races->library, address)};
-        *number = g_array_append_val(races->codes, code)->len;
+        struct numbered_code code = {address, library_owner(points->library, address)};
+        *number = g_array_append_val(points->codes, code)->len;
     }
     return (uint32_t)*number;
 }
 
-static uint32_t code_of_pc(struct process *process, uint64_t pc)
+static uint32_t code_of_pc(struct point_cache *cache, uint64_t pc)
 {
-    uint64_t *number = map64_at(&process->codes, pc);
+    uint64_t *number = map64_at(&cache->codes, pc);
     if (!*number)
-        *number = number_code(process->races, scan_code_address(process->races->scan, process->image, pc));
+        *number = number_code(cache->points, scan_code_address(cache->points->scan, cache->image, pc));
     return (uint32_t)*number;
 }
 
-static struct frame *frame_of(struct races *races, const struct call_frame *call)
+static struct numbered_frame *frame_of(struct access_points *points, const struct call_frame *call)
 {
-    if (call->id >= races->frames->len)
-        g_array_set_size(races->frames, call->id + 1);
-    struct frame *frame = &g_array_index(races->frames, struct frame, call->id);
+    if (call->id >= points->frames->len)
+        g_array_set_size(points->frames, call->id + 1);
+    struct numbered_frame *frame = &g_array_index(points->frames, struct numbered_frame, call->id);
     if (!frame->code)
-        frame->code = number_code(races, call->call);
+        frame->code = number_code(points, call->call);
     return frame;
 }
 
-enum owner sites_pc_owner(struct process *process, uint64_t pc)
+enum owner point_cache_owner(struct point_cache *cache, uint64_t pc)
 {
-    return code_at(process->races, code_of_pc(process, pc)).owner;
+    return code_at(cache->points, code_of_pc(cache, pc)).owner;
 }
 
-enum owner sites_caller_owner(struct races *races, const struct call_frame *frame)
+enum owner access_points_caller(struct access_points *points, const struct call_frame *frame)
 {
-    return code_at(races, frame_of(races, frame)->code).owner;
+    return code_at(points, frame_of(points, frame)->code).owner;
 }
 
-void sites_set_modelled(struct races *races, const struct call_frame *frame)
+void access_points_set_modelled(struct access_points *points, const struct call_frame *frame)
 {
     if (frame)
-        frame_of(races, frame)->is_modelled = true;
+        frame_of(points, frame)->is_modelled = true;
 }
 
-void sites_forget_code(struct process *process)
+void point_cache_clear(struct point_cache *cache)
 {
-    map64_clear(&process->codes);
-    memset(process->recent, 0, sizeof process->recent);
+    map64_clear(&cache->codes);
+    memset(cache->recent, 0, sizeof cache->recent);
 }
 
 /* Follows an access of the C library out to the program's call. False if the library made it for itself. */
-static bool trace_to_program(struct races *races, struct race_site *site, bool writes)
+static bool trace_to_program(struct access_points *points, struct access_point *point, bool writes)
 {
-    struct code_address inner = site->code;
-    for (const struct call_frame *call = site->stack; call; inner = call->call, call = call->caller) {
-        const struct frame *frame = frame_of(races, call);
-        enum owner caller = code_at(races, frame->code).owner;
-        if (frame->is_modelled || caller > OWNER_LIBC || library_keeps_to_itself(races->library, inner))
+    struct code_address inner = point->code;
+    for (const struct call_frame *call = point->stack; call; inner = call->call, call = call->caller) {
+        const struct numbered_frame *frame = frame_of(points, call);
+        enum owner caller = code_at(points, frame->code).owner;
+        if (frame->is_modelled || caller > OWNER_LIBC || library_is_self_contained(points->library, inner))
             return false;
         if (caller == OWNER_PROGRAM) {
-            site->place = frame->code;
-            site->works_for_caller = library_works_for_caller(races->library, inner);
-            return !writes || !library_writes_to_stream(races->library, inner);
+            point->place = frame->code;
+            point->works_for_caller = library_works_for_caller(points->library, inner);
+            return !writes || !library_writes_to_stream(points->library, inner);
         }
     }
     return false;
 }
 
-static uint64_t *site_number(struct races *races, uint32_t code, const struct call_frame *stack, bool writes)
+static uint64_t *point_number(struct access_points *points, uint32_t code, const struct call_frame *stack,
+                              bool writes)
 {
-    return map64_at(&races->site_numbers,
+    return map64_at(&points->point_numbers,
                     (uint64_t)code << 33 | (uint64_t)writes << 32 | (stack ? stack->id : 0));
 }
 
-static struct race_site new_site(struct race_thread *thread, uint32_t code_number, size_t access)
+static struct access_point new_point(struct access_points *points, uint32_t code_number,
+                                     const struct batch *batch, size_t access,
+                                     const struct run_history *history)
 {
-    struct races *races = thread->process->races;
-    const struct batch *batch = races->batch;
-    struct code code = code_at(races, code_number);
-    struct race_site site = {code.address, batch->stack, code_number, batch->accesses.size[access],
-                             .owner = code.owner};
+    struct numbered_code code = code_at(points, code_number);
+    struct access_point point = {code.address, batch->stack, code_number, batch->accesses.size[access],
+                                 .owner = code.owner};
     if (code.owner == OWNER_PROGRAM)
-        return site;
+        return point;
     if (code.owner != OWNER_LIBC ||
-        !trace_to_program(races, &site, batch->accesses.kind[access] == ACCESS_WRITE))
-        site.extent = EXTENT_NONE;
+        !trace_to_program(points, &point, batch->accesses.kind[access] == ACCESS_WRITE))
+        point.extent = EXTENT_NONE;
     else if (batch->accesses.kind[access] == ACCESS_READ)
-        site.extent = library_read_extent(races->trace, batch, access, &thread->trail);
-    return site;
+        point.extent = string_read_extent(points->trace, batch, access, history);
+    return point;
 }
 
-void sites_load(struct race_thread *thread, size_t access, struct recent_site *recent)
+void point_cache_load(struct point_cache *cache, const struct batch *batch, size_t access,
+                      const struct run_history *history, struct recent_point *recent)
 {
-    struct races *races = thread->process->races;
-    const struct batch *batch = races->batch;
-    uint32_t code = code_of_pc(thread->process, batch->accesses.pc[access]);
-    uint64_t *number = site_number(races, code, batch->stack, batch->accesses.kind[access] == ACCESS_WRITE);
+    struct access_points *points = cache->points;
+    uint32_t code = code_of_pc(cache, batch->accesses.pc[access]);
+    uint64_t *number = point_number(points, code, batch->stack, batch->accesses.kind[access] == ACCESS_WRITE);
     if (!*number) {
-        struct race_site site = new_site(thread, code, access);
-        *number = g_array_append_val(races->sites, site)->len;
+        struct access_point point = new_point(points, code, batch, access, history);
+        *number = g_array_append_val(points->all, point)->len;
     }
-    const struct race_site *site = site_at(races, (uint32_t)*number - 1);
-    *recent = (struct recent_site){0, batch->stack, (uint32_t)*number - 1, site->extent, site->owner};
+    const struct access_point *point = access_points_at(points, (uint32_t)*number - 1);
+    *recent = (struct recent_point){0, batch->stack, (uint32_t)*number - 1, point->extent, point->owner};
 }
 
-uint32_t sites_release(struct races *races, const struct call_frame *call)
+uint32_t access_points_of_free(struct access_points *points, const struct call_frame *call)
 {
-    uint32_t code = frame_of(races, call)->code;
-    uint64_t *number = site_number(races, code, call->caller, true);
+    uint32_t code = frame_of(points, call)->code;
+    uint64_t *number = point_number(points, code, call->caller, true);
     if (!*number) {
-        struct race_site site = {call->call, call->caller, code, .frees = true};
-        *number = g_array_append_val(races->sites, site)->len;
+        struct access_point point = {call->call, call->caller, code, .frees = true};
+        *number = g_array_append_val(points->all, point)->len;
     }
     return (uint32_t)*number - 1;
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "arch/disassembler.h"
 #include "symbols/locator.h"
 
 // clang-format off
@@ -40,7 +39,7 @@ static const char *const streams[] = {
 // clang-format on
 
 /* A static program has its own code first, then OpenMP's, then the C library's: the order of the link. */
-struct layout {
+struct module_layout {
     bool is_known, is_static;
     enum owner owner; /* Of what lies below these two. */
     uint64_t openmp_start, libc_start;
@@ -62,7 +61,8 @@ static bool matches_any(const char *name, const char *const *globs)
 struct library *library_new(struct trace *trace)
 {
     struct library *library = g_new(struct library, 1);
-    *library = (struct library){trace, locator_new(trace), g_array_new(false, true, sizeof(struct layout))};
+    *library =
+        (struct library){trace, locator_new(trace), g_array_new(false, true, sizeof(struct module_layout))};
     return library;
 }
 
@@ -73,10 +73,10 @@ void library_free(struct library *library)
     g_free(library);
 }
 
-static struct layout read_layout(struct trace *trace, uint32_t module)
+static struct module_layout read_layout(struct trace *trace, uint32_t module)
 {
     g_autofree char *name = g_path_get_basename(trace_info(trace)->modules[module].path);
-    struct layout layout = {.is_known = true, .openmp_start = UINT64_MAX, .libc_start = UINT64_MAX};
+    struct module_layout layout = {.is_known = true, .openmp_start = UINT64_MAX, .libc_start = UINT64_MAX};
     layout.owner = matches_any(name, libc_modules)     ? OWNER_LIBC
                    : matches_any(name, loader_modules) ? OWNER_RUNTIME
                    : g_str_has_prefix(name, "libgomp") ? OWNER_OPENMP
@@ -99,11 +99,11 @@ static struct layout read_layout(struct trace *trace, uint32_t module)
     return layout;
 }
 
-static const struct layout *layout_of(struct library *library, uint32_t module)
+static const struct module_layout *layout_of(struct library *library, uint32_t module)
 {
     if (module >= library->layouts->len)
         g_array_set_size(library->layouts, module + 1);
-    struct layout *layout = &g_array_index(library->layouts, struct layout, module);
+    struct module_layout *layout = &g_array_index(library->layouts, struct module_layout, module);
     if (!layout->is_known)
         *layout = read_layout(library->trace, module);
     return layout;
@@ -119,7 +119,7 @@ enum owner library_owner(struct library *library, struct code_address address)
 {
     if (address.module == NO_MODULE)
         return OWNER_PROGRAM;
-    const struct layout *layout = layout_of(library, address.module);
+    const struct module_layout *layout = layout_of(library, address.module);
     if (matches_any(library_symbol(library, address), runtime_functions))
         return OWNER_RUNTIME;
     return address.address >= layout->libc_start     ? OWNER_LIBC
@@ -140,7 +140,7 @@ static const char *plain_name(const char *name)
     return name;
 }
 
-bool library_keeps_to_itself(struct library *library, struct code_address address)
+bool library_is_self_contained(struct library *library, struct code_address address)
 {
     return matches_any(plain_name(library_symbol(library, address)), private_functions);
 }
@@ -185,80 +185,9 @@ enum memory_owner library_memory(struct library *library, const struct batch *ba
         locator_data(library->locator, batch->space, batch->time_ns, address).module;
     if (!module) /* Thread-local variables share their mapping with the library's record of the thread. */
         return MEMORY_UNSURE;
-    const struct layout *layout =
+    const struct module_layout *layout =
         layout_of(library, (uint32_t)(module - trace_info(library->trace)->modules));
     return layout->owner != OWNER_PROGRAM ? MEMORY_LIBRARY
            : layout->is_static            ? MEMORY_UNSURE
                                           : MEMORY_PROGRAM;
-}
-
-/* A copy stores what it has loaded; a search compares it before its next branch. */
-static bool is_search(const struct block *block, unsigned index)
-{
-    const struct disassembler *disassembler = disassembler_of(arch_of_block(block));
-    for (; index < block->instruction_count; index++) {
-        if (disassembler->may_search(instruction_code(block, index), block->instructions[index].length))
-            return true;
-        if (block->instructions[index].transfer != TRANSFER_NONE)
-            return false;
-    }
-    return true;
-}
-
-/* Returns the pointer arguments that the instruction reads through as they are, and adds those that it
- * changes to *changed. */
-static unsigned follow_arguments(const struct block *block, unsigned index, unsigned *changed)
-{
-    struct argument_use use =
-        disassembler_of(arch_of_block(block))
-            ->argument_use(instruction_code(block, index), block->instructions[index].length);
-    *changed |= use.changed;
-    return use.dereferenced & ~*changed;
-}
-
-void trail_append(struct trail *trail, const struct run *runs, size_t count)
-{
-    size_t added = MIN(count, TRAIL_RUNS), kept = MIN(trail->count, TRAIL_RUNS - added);
-    trail->starts_function &= trail->count + count <= TRAIL_RUNS;
-    memmove(trail->runs, trail->runs + trail->count - kept, kept * sizeof *trail->runs);
-    trail->count = (unsigned)kept;
-    for (const struct run *run = runs + count - added; run < runs + count; run++)
-        trail->runs[trail->count++] = (struct trail_run){run->block->id, run->first, run->count};
-}
-
-/* Whether the trail's last instruction reads through an argument of its function. A change of module leads
- * from a stub, or from the loader, to a function's start. */
-static bool reads_argument(struct trace *trace, const struct trail *trail)
-{
-    uint32_t ids[TRAIL_RUNS];
-    for (unsigned i = 0; i < trail->count; i++)
-        ids[i] = trail->runs[i].block_id;
-    struct block_lease lease = {0};
-    const struct block *blocks = trace_borrow_blocks(trace, ids, trail->count, &lease);
-    unsigned changed = trail->starts_function ? 0 : ~0U, arguments = 0;
-    for (unsigned i = 0; blocks && i < trail->count; i++) {
-        if (i > 0 && blocks[i].module != blocks[i - 1].module)
-            changed = 0;
-        for (unsigned k = 0; k < trail->runs[i].count; k++)
-            arguments = follow_arguments(&blocks[i], trail->runs[i].first + k, &changed);
-    }
-    block_lease_clear(&lease);
-    return arguments;
-}
-
-enum extent library_read_extent(struct trace *trace, const struct batch *batch, size_t access,
-                                const struct trail *trail)
-{
-    if (batch->accesses.size[access] < sizeof(uint64_t) || batch->accesses.instr[access] < batch->instr)
-        return EXTENT_ALL;
-    uint64_t before = batch->accesses.instr[access] - batch->instr;
-    const struct run *own = batch->flow.runs;
-    while (before >= own->count)
-        before -= own++->count;
-    if (!is_search(own->block, own->first + (unsigned)before))
-        return EXTENT_ALL;
-    struct trail whole = *trail;
-    trail_append(&whole, batch->flow.runs, (size_t)(own - batch->flow.runs) + 1);
-    whole.runs[whole.count - 1].count = (uint8_t)(before + 1);
-    return reads_argument(trace, &whole) ? EXTENT_FIRST_BYTE : EXTENT_NONE;
 }

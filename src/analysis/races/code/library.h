@@ -5,15 +5,13 @@
 
 #include "scan/scan.h"
 
+/* Whose code it is. */
 enum owner {
     OWNER_PROGRAM, /* And every library that is not named here. */
     OWNER_LIBC,
     OWNER_RUNTIME, /* The loader, and the guards of C++ statics. */
     OWNER_OPENMP,
 };
-
-/* How much of an access is checked. */
-enum extent { EXTENT_ALL, EXTENT_FIRST_BYTE, EXTENT_NONE };
 
 struct library;
 
@@ -25,12 +23,13 @@ enum owner library_owner(struct library *library, struct code_address address);
 const char *library_symbol(struct library *library, struct code_address address);
 
 /* Whether a function of the C library touches only its own state, under locks of its own. */
-bool library_keeps_to_itself(struct library *library, struct code_address address);
+bool library_is_self_contained(struct library *library, struct code_address address);
 /* Whether all that it writes is a stream's, under the stream's lock. */
 bool library_writes_to_stream(struct library *library, struct code_address address);
 /* Whether a function of the C++ runtime fills a cache that its threads share without a lock, by design. */
 bool library_races_by_design(const char *mangled);
 
+/* Whose memory it is. */
 enum memory_owner {
     MEMORY_PROGRAM,
     MEMORY_UNSURE,  /* A global of a static program. */
@@ -43,35 +42,5 @@ enum memory_owner library_memory(struct library *library, const struct batch *ba
                                  const struct object *object, uint64_t address);
 /* Whether a function of the C library works on its caller's memory only. */
 bool library_works_for_caller(struct library *library, struct code_address address);
-
-enum { TRAIL_RUNS = 8 };
-
-/* A thread's last runs, since its last call or return. Threads take turns so often that even the first few
- * instructions of a function can lie in several batches. */
-struct trail {
-    struct trail_run {
-        uint32_t block_id; /* The block may be of an earlier chunk. */
-        uint8_t first, count;
-    } runs[TRAIL_RUNS];
-    unsigned count;
-    bool starts_function;
-};
-
-void trail_append(struct trail *trail, const struct run *runs, size_t count);
-
-/* `transfer` ends the batch. */
-static inline void trail_extend(struct trail *trail, const struct batch *batch, enum transfer transfer)
-{
-    if (transfer < TRANSFER_CALL) {
-        trail_append(trail, batch->flow.runs, batch->flow.run_count);
-        return;
-    }
-    trail->count = 0;
-    trail->starts_function = transfer < TRANSFER_RETURN;
-}
-
-/* The C library's string functions read whole vectors, past the bytes that matter. */
-enum extent library_read_extent(struct trace *trace, const struct batch *batch, size_t access,
-                                const struct trail *trail);
 
 #endif

@@ -54,8 +54,7 @@ static void add(struct suppressions *suppressions, enum suppression_key key, con
     g_array_append_val(suppressions->all, suppression);
 }
 
-/* Returns what is wrong with the line, which the caller frees, or NULL. */
-static char *read_line(struct suppressions *suppressions, char *line)
+static bool read_line(struct suppressions *suppressions, char *line, GError **error)
 {
     /* A lambda's name has a # of its own, but no space before it. */
     for (char *at = strchr(line, '#'); at; at = strchr(at + 1, '#')) {
@@ -65,37 +64,44 @@ static char *read_line(struct suppressions *suppressions, char *line)
         }
     }
     if (!*g_strstrip(line))
-        return NULL;
+        return true;
     if (*line == '{')
-        return g_strdup("this is Valgrind's format; write a line such as 'function:NAME' for each block");
+        return error_set(error, ERROR_ARGUMENT,
+                         "this is Valgrind's format; write a line such as 'function:NAME' for each block");
     char *colon = strchr(line, ':');
     if (!colon)
-        return g_strdup_printf("'%s' has no key; write 'race:%s'", line, line);
+        return error_set(error, ERROR_ARGUMENT, "'%s' has no key; write 'race:%s'", line, line);
     *colon = '\0';
     const char *key = g_strchomp(line), *name = g_strchug(colon + 1);
     for (size_t i = 0; i < G_N_ELEMENTS(key_names); i++) {
         if (g_ascii_strcasecmp(key, key_names[i]) != 0)
             continue;
         if (!*name)
-            return g_strdup_printf("'%s:' needs a name after it", key);
+            return error_set(error, ERROR_ARGUMENT, "'%s:' needs a name after it", key);
         add(suppressions, (enum suppression_key)i, name);
-        return NULL;
+        return true;
     }
-    return g_strdup_printf("unknown key '%s'; the keys are race, function, file, module and object", key);
+    return error_set(error, ERROR_ARGUMENT,
+                     "unknown key '%s'; the keys are race, function, file, module and object", key);
 }
 
-/* With plain spaces, and without byte order marks: files that were joined have several. */
-static char *read_text(const char *path, const char **problem)
+/* Makes spaces plain, and takes out byte order marks, of which joined files have several. */
+static char *read_text(const char *path, GError **error)
 {
     g_autofree char *bytes = g_malloc0(MAX_FILE_BYTES + 2);
     FILE *file = fopen(path, "rbe");
     size_t size_bytes = file ? fread(bytes, 1, MAX_FILE_BYTES + 1, file) : 0;
-    *problem = !file || ferror(file)         ? g_strerror(errno)
-               : size_bytes > MAX_FILE_BYTES ? "it is larger than 1 MiB"
-               : strlen(bytes) < size_bytes  ? "it holds NUL bytes; if it is UTF-16, save it as UTF-8"
-                                             : NULL;
+    const char *problem = !file || ferror(file)         ? g_strerror(errno)
+                          : size_bytes > MAX_FILE_BYTES ? "it is larger than 1 MiB"
+                          : strlen(bytes) < size_bytes
+                              ? "it holds NUL bytes; if it is UTF-16, save it as UTF-8"
+                              : NULL;
     if (file)
         fclose(file);
+    if (problem) {
+        error_set(error, ERROR_FILE, "cannot read suppressions from %s: %s", path, problem);
+        return NULL;
+    }
     GString *text = g_string_new(bytes);
     g_string_replace(text, "\xef\xbb\xbf", "", 0);
     g_string_replace(text, "\xc2\xa0", " ", 0);
@@ -105,16 +111,14 @@ static char *read_text(const char *path, const char **problem)
 
 bool suppressions_read(struct suppressions *suppressions, const char *path, GError **error)
 {
-    const char *unreadable = NULL;
-    g_autofree char *text = read_text(path, &unreadable);
-    if (unreadable) {
-        return error_set(error, ERROR_FILE, "cannot read suppressions from %s: %s", path, unreadable);
-    }
+    g_autofree char *text = read_text(path, error);
+    if (!text)
+        return false;
     g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
     for (size_t i = 0; lines[i]; i++) {
-        g_autofree char *problem = read_line(suppressions, lines[i]);
-        if (problem) {
-            return error_set(error, ERROR_ARGUMENT, "%s:%zu: %s", path, i + 1, problem);
+        if (!read_line(suppressions, lines[i], error)) {
+            g_prefix_error(error, "%s:%zu: ", path, i + 1);
+            return false;
         }
     }
     return true;

@@ -1,41 +1,29 @@
-/* sync.c: synchronisation objects, and ordering through variables.
- *
- * Only time stamps order threads in a trace, and a plain load or store has none. A load may have run as late
- * as its thread's next stamp, and a store as early as the one before; an atomic lies between two. So the
- * merged order can show a reader going ahead before the release that let it:
- *
- *     reader   stamp ... load flag, read data ......................... stamp
- *     writer                                  write data, store flag
- *
- * A variable therefore remembers until when each thread's last acquire may have taken place. A release that
- * may have come before that orders the reader after the fact, and excuses the races that were seen meanwhile.
- */
-#include "analysis/races/detector.h"
+#include "analysis/races/detector/sync.h"
 
 #define STILL_OPEN UINT64_MAX
 
 enum { GROUP_READERS = 64 };
 
 /* A thread's acquires of one variable between two of its stamps. */
-struct reader {
+struct variable_reader {
     uint64_t epoch; /* That began with the first. */
     uint64_t since_turn, until_turn;
     uint64_t earlier_until_turn; /* Of those before. */
     uint64_t stamps;
     uint64_t instr, period; /* Of the last load, and from the one before. */
-    uint64_t excuse;
+    uint64_t dismissal;
     uint64_t group_until_turn; /* In the first of each group: no `until_turn` of the group is later. */
     bool is_uneven;
 };
 
-struct sync *sync_new(void)
+struct sync_object *sync_new(void)
 {
-    return g_rc_box_new0(struct sync);
+    return g_rc_box_new0(struct sync_object);
 }
 
 static void clear_sync(void *data)
 {
-    struct sync *sync = data;
+    struct sync_object *sync = data;
     clock_clear(&sync->clock);
     clock_clear(&sync->second);
     g_free(sync->readers);
@@ -47,198 +35,268 @@ void sync_drop(void *sync)
         g_rc_box_release_full(sync, clear_sync);
 }
 
-struct sync *sync_object(struct process *process, uint64_t address)
+struct sync_object *sync_object_at(struct sync_table *table, uint64_t address)
 {
-    struct word *word = &shadow_page(&process->shadow, address)->words[word_index(address)];
-    const struct mark *marks = word_marks(word);
+    struct shadow_word *word = &shadow_page(table->shadow, address)->words[word_index(address)];
+    const struct shadow_cell *cells = word_cells(word);
     for (uint32_t i = 0; i < word->count; i++) {
-        if (marks[i].kind == MARK_OBJECT && marks[i].bytes == word_bytes(address, 1))
-            return mark_sync(marks[i]);
+        if (cells[i].kind == CELL_OBJECT && cells[i].bytes == word_bytes(address, 1))
+            return cell_sync(cells[i]);
     }
-    struct sync *sync = sync_new();
-    word_add(word, (struct mark){(uintptr_t)sync, word_bytes(address, 1), .kind = MARK_OBJECT});
+    struct sync_object *sync = sync_new();
+    word_add(word, (struct shadow_cell){(uintptr_t)sync, word_bytes(address, 1), .kind = CELL_OBJECT});
     return sync;
 }
 
-static struct freed_variable *freed_place(struct process *process, uint64_t word_address)
+static struct freed_variable *freed_place(struct sync_table *table, uint64_t word_address)
 {
-    return &process->freed[word_address / WORD_BYTES % RECENT_VARIABLES];
+    return &table->freed[word_address / WORD_BYTES % RECENT_VARIABLES];
 }
 
 /* The last decrement of a reference count, and the free, may be merged before the other decrement. */
-void sync_forget(void *process, uint64_t word_address, struct mark mark)
+static void sync_forget(void *table, uint64_t word_address, struct shadow_cell cell)
 {
-    struct sync *sync = mark_sync(mark);
-    if (mark.kind == MARK_VARIABLE) {
-        struct freed_variable *freed = freed_place(process, word_address);
+    struct sync_object *sync = cell_sync(cell);
+    if (cell.kind == CELL_VARIABLE) {
+        struct freed_variable *freed = freed_place(table, word_address);
         clock_clear(&sync->clock);
         sync->is_one_way = false;
         sync = freed->sync;
-        *freed = (struct freed_variable){word_address, mark_sync(mark)};
+        *freed = (struct freed_variable){word_address, cell_sync(cell)};
     }
     sync_drop(sync);
 }
 
-static struct reader *reader_of(struct sync *variable, uint32_t slot)
+void sync_table_init(struct sync_table *table, struct thread_table *threads, struct shadow *shadow,
+                     struct findings *findings)
+{
+    *table = (struct sync_table){threads, shadow, findings, .by_slot = g_ptr_array_new()};
+    shadow->drop = sync_forget;
+    shadow->context = table;
+}
+
+void sync_table_clear(struct sync_table *table)
+{
+    for (size_t i = 0; i < RECENT_VARIABLES; i++)
+        sync_drop(table->freed[i].sync);
+    g_ptr_array_unref(table->by_slot);
+}
+
+void sync_thread_init(struct sync_thread *self, struct sync_table *table, struct race_thread *thread)
+{
+    *self = (struct sync_thread){thread, table, .stamp_turn = thread->turn,
+                                 .reading = g_ptr_array_new_with_free_func(sync_drop)};
+    if (thread->slot >= table->by_slot->len)
+        g_ptr_array_set_size(table->by_slot, (int)thread->slot + 1);
+    table->by_slot->pdata[thread->slot] = self;
+}
+
+void sync_thread_clear(struct sync_thread *self)
+{
+    self->unsure_epoch = 0;
+    sync_stamp(self);
+    self->table->by_slot->pdata[self->thread->slot] = NULL;
+    g_ptr_array_unref(self->reading);
+}
+
+static struct variable_reader *reader_of(struct sync_object *variable, uint32_t slot)
 {
     if (slot >= variable->reader_count) {
-        variable->readers = g_renew(struct reader, variable->readers, slot + 1);
+        variable->readers = g_renew(struct variable_reader, variable->readers, slot + 1);
         while (variable->reader_count <= slot)
-            variable->readers[variable->reader_count++] = (struct reader){0};
+            variable->readers[variable->reader_count++] = (struct variable_reader){0};
     }
     return &variable->readers[slot];
 }
 
-static void open_reader(struct race_thread *thread, struct sync *variable, uint64_t epoch,
+static void open_reader(struct sync_thread *self, struct sync_object *variable, uint64_t epoch,
                         uint64_t since_turn)
 {
-    struct reader *reader = reader_of(variable, thread->slot);
+    struct variable_reader *reader = reader_of(variable, self->thread->slot);
     if (reader->until_turn == STILL_OPEN)
         return;
-    *reader = (struct reader){epoch, since_turn, STILL_OPEN, reader->until_turn, .stamps = thread->stamps};
-    variable->readers[thread->slot - thread->slot % GROUP_READERS].group_until_turn = STILL_OPEN;
-    g_ptr_array_add(thread->reading, g_rc_box_acquire(variable));
+    *reader =
+        (struct variable_reader){epoch, since_turn, STILL_OPEN, reader->until_turn, .stamps = self->stamps};
+    variable->readers[self->thread->slot - self->thread->slot % GROUP_READERS].group_until_turn = STILL_OPEN;
+    g_ptr_array_add(self->reading, g_rc_box_acquire(variable));
 }
 
-/* An access from before the first atomic released or acquired too. */
-static void adopt(struct process *process, struct sync *variable, struct mark access)
+/* The bytes have just become a variable. This earlier access to them released or acquired too. */
+static void adopt(struct sync_table *table, struct sync_object *variable, struct shadow_cell access)
 {
-    struct slot *slot = slot_at(process, epoch_slot(access.value));
-    struct race_thread *thread = slot->thread;
-    bool is_current = thread && access.value >= thread->first_unshared_epoch;
-    /* The mark of a write stands for reads too. */
-    if (is_current || (thread && access.value >= thread->stamp_epoch))
-        open_reader(thread, variable, MAX(access.value, thread->stamp_epoch), thread->stamp_turn);
-    if (access.kind == MARK_READ)
+    struct thread_slot *slot = slot_at(table->threads, epoch_slot(access.value));
+    struct sync_thread *self = table->by_slot->pdata[epoch_slot(access.value)];
+    bool is_current = self && access.value >= self->thread->first_unshared_epoch;
+    /* The cell of a write stands for reads too. */
+    if (is_current || (self && access.value >= self->stamp_epoch))
+        open_reader(self, variable, MAX(access.value, self->stamp_epoch), self->stamp_turn);
+    if (access.kind == CELL_READ)
         return;
-    uint64_t known = MAX(epoch_time(is_current ? thread->epoch : access.value),
+    uint64_t known = MAX(epoch_time(is_current ? self->thread->epoch : access.value),
                          clock_time(&variable->clock, epoch_slot(access.value)));
     clock_join(&variable->clock, &slot->clock);
     clock_set(&variable->clock, epoch_slot(access.value), known);
     if (is_current)
-        thread_tick(thread);
+        race_thread_tick(self->thread);
 }
 
-static struct mark *add_variable(struct process *process, struct word *word, uint64_t word_address)
+static struct shadow_cell *add_variable(struct sync_table *table, struct shadow_word *word,
+                                        uint64_t word_address)
 {
-    struct freed_variable *freed = freed_place(process, word_address);
-    struct sync *variable =
+    struct freed_variable *freed = freed_place(table, word_address);
+    struct sync_object *variable =
         freed->sync && freed->address == word_address ? g_steal_pointer(&freed->sync) : sync_new();
-    word_add(word, (struct mark){(uintptr_t)variable, .kind = MARK_VARIABLE});
+    word_add(word, (struct shadow_cell){(uintptr_t)variable, .kind = CELL_VARIABLE});
     word->has_variables = true;
-    return &word_marks(word)[word->count - 1];
+    return &word_cells(word)[word->count - 1];
 }
 
-struct sync *sync_variable(struct process *process, uint64_t word_address, unsigned bytes)
+struct sync_object *sync_variable_at(struct sync_table *table, uint64_t word_address, unsigned bytes)
 {
-    struct page *page = shadow_page(&process->shadow, word_address);
-    struct word *word = &page->words[word_index(word_address)];
-    struct mark *own = NULL;
-    for (struct mark *mark = word_marks(word); !own && mark < word_marks(word) + word->count; mark++)
-        own = mark->kind == MARK_VARIABLE && mark->bytes & bytes ? mark : NULL;
-    own = own ? own : add_variable(process, word, word_address);
-    struct sync *variable = mark_sync(*own);
+    struct shadow_page *page = shadow_page(table->shadow, word_address);
+    struct shadow_word *word = &page->words[word_index(word_address)];
+    struct shadow_cell *own = NULL;
+    for (struct shadow_cell *cell = word_cells(word); !own && cell < word_cells(word) + word->count; cell++)
+        own = cell->kind == CELL_VARIABLE && cell->bytes & bytes ? cell : NULL;
+    own = own ? own : add_variable(table, word, word_address);
+    struct sync_object *variable = cell_sync(*own);
     if ((own->bytes & bytes) == bytes)
         return variable;
 
     own->bytes |= bytes;
     page->summaries[word_index(word_address)] = 0;
-    struct mark *marks = word_marks(word);
+    struct shadow_cell *cells = word_cells(word);
     for (uint32_t i = word->count; i-- > 0;) {
-        if (marks[i].kind > MARK_WRITE || !(marks[i].bytes & bytes))
+        if (cells[i].kind > CELL_WRITE || !(cells[i].bytes & bytes))
             continue;
-        adopt(process, variable, marks[i]);
-        marks[i].bytes &= ~bytes;
-        if (!marks[i].bytes)
-            marks[i] = marks[--word->count];
+        adopt(table, variable, cells[i]);
+        cells[i].bytes &= ~bytes;
+        if (!cells[i].bytes)
+            cells[i] = cells[--word->count];
     }
     if (word->has_raced)
-        findings_explain(process, word_address, bytes);
+        findings_note_variable(table->findings, word_address, bytes);
     return variable;
 }
 
 /* A thread that goes round the same loop and loads again had not seen the release: a loop that works until it
  * is told to stop is not ordered after that from its start. */
-static void load_again(struct race_thread *thread, struct reader *reader, uint64_t instr)
+static void load_again(struct sync_thread *self, struct variable_reader *reader, uint64_t instr)
 {
     uint64_t period = reader->instr ? instr - reader->instr : 0;
     reader->is_uneven |= reader->period && period != reader->period;
     reader->period = period;
-    if (reader->excuse && !reader->is_uneven && reader->epoch >= thread->first_unshared_epoch) {
-        findings_withdraw_excuse(thread->process, reader->excuse);
-        reader->excuse = 0;
+    if (reader->dismissal && !reader->is_uneven && reader->epoch >= self->thread->first_unshared_epoch) {
+        findings_reinstate(self->table->findings, reader->dismissal);
+        reader->dismissal = 0;
     }
 }
 
-void variable_acquire(struct race_thread *thread, struct sync *variable, uint64_t instr)
+void sync_acquire_variable(struct sync_thread *self, struct sync_object *variable, uint64_t instr)
 {
-    struct reader *reader = reader_of(variable, thread->slot);
+    struct variable_reader *reader = reader_of(variable, self->thread->slot);
     if (reader->until_turn != STILL_OPEN) {
-        thread_split_epoch(thread);
-        open_reader(thread, variable, thread->epoch, thread->turn);
+        race_thread_split_epoch(self->thread);
+        open_reader(self, variable, self->thread->epoch, self->thread->turn);
     } else if (instr && !variable->is_one_way) {
-        load_again(thread, reader, instr);
+        load_again(self, reader, instr);
     }
-    thread_acquire(thread, &variable->clock);
-    reader->stamps = thread->stamps;
+    race_thread_acquire(self->thread, &variable->clock);
+    reader->stamps = self->stamps;
     reader->instr = instr;
 }
 
-/* Whoever has heard from the reader since is ordered too. */
-static void order_late(struct race_thread *writer, struct reader *reader, uint64_t since_turn)
+/* Orders the reader after the writer's release, and with it every thread that has acquired from the reader
+ * since. */
+static void order_late(struct sync_thread *self, struct variable_reader *reader, uint64_t since_turn)
 {
-    struct process *process = writer->process;
+    struct sync_table *table = self->table;
+    const struct race_thread *writer = self->thread;
     uint32_t own = epoch_slot(reader->epoch);
     uint64_t found_since = MIN(since_turn, reader->since_turn);
-    if (!reader->excuse)
-        reader->excuse = ++process->races->excuses;
-    for (uint32_t i = 0; i < process->slots->len; i++) {
-        struct clock *clock = &slot_at(process, i)->clock;
+    if (!reader->dismissal)
+        reader->dismissal = findings_new_dismissal(table->findings);
+    for (uint32_t i = 0; i < table->threads->slots->len; i++) {
+        struct clock *clock = &slot_at(table->threads, i)->clock;
         if (i == writer->slot || !clock_knows(clock, reader->epoch))
             continue;
         bool from_start = i != own || reader->earlier_until_turn >= since_turn;
         clock_join(clock, writer->clock);
-        findings_excuse(process, writer->clock, from_start ? epoch_of(i, 0) : reader->epoch, found_since,
-                        reader->excuse);
+        findings_dismiss(table->findings, writer->clock, from_start ? epoch_of(i, 0) : reader->epoch,
+                         found_since, reader->dismissal);
     }
 }
 
-static void order_group(struct race_thread *thread, struct sync *variable, uint32_t first,
+static void order_group(struct sync_thread *self, struct sync_object *variable, uint32_t first,
                         uint64_t since_turn)
 {
     uint64_t until_turn = 0;
     for (uint32_t slot = first; slot < MIN(first + GROUP_READERS, variable->reader_count); slot++) {
-        struct reader *reader = &variable->readers[slot];
-        if (slot != thread->slot && reader->epoch && reader->until_turn >= since_turn)
-            order_late(thread, reader, since_turn);
+        struct variable_reader *reader = &variable->readers[slot];
+        if (slot != self->thread->slot && reader->epoch && reader->until_turn >= since_turn)
+            order_late(self, reader, since_turn);
         until_turn = MAX(until_turn, reader->until_turn);
     }
     variable->readers[first].group_until_turn = until_turn;
 }
 
-void variable_release(struct race_thread *thread, struct sync *variable, uint64_t since_turn)
+void sync_release_variable(struct sync_thread *self, struct sync_object *variable, uint64_t since_turn)
 {
     for (uint32_t first = 0; first < variable->reader_count; first += GROUP_READERS) {
         if (variable->readers[first].group_until_turn >= since_turn)
-            order_group(thread, variable, first, since_turn);
+            order_group(self, variable, first, since_turn);
     }
-    thread_release(thread, &variable->clock);
+    race_thread_release(self->thread, &variable->clock);
 }
 
-void variables_settle(struct race_thread *thread)
+void sync_settle(struct sync_thread *self)
 {
-    thread->settled_stamps = thread->stamps;
-    for (guint i = thread->reading->len; i-- > 0;) {
-        struct reader *reader = reader_of(thread->reading->pdata[i], thread->slot);
-        if (reader->stamps < thread->stamps) {
-            reader->until_turn = thread->turn;
-            g_ptr_array_remove_index_fast(thread->reading, i);
+    self->settled_stamps = self->stamps;
+    for (guint i = self->reading->len; i-- > 0;) {
+        struct variable_reader *reader = reader_of(self->reading->pdata[i], self->thread->slot);
+        if (reader->stamps < self->stamps) {
+            reader->until_turn = self->thread->turn;
+            g_ptr_array_remove_index_fast(self->reading, i);
         }
     }
-    if (thread->unsure_epoch) {
-        thread_acquire_all(thread, true);
-        findings_excuse(thread->process, thread->clock, thread->unsure_epoch, 0,
-                        ++thread->process->races->excuses);
-        thread->unsure_epoch = 0;
+    if (self->unsure_epoch) {
+        race_thread_acquire_all(self->thread, true);
+        findings_dismiss(self->table->findings, self->thread->clock, self->unsure_epoch, 0,
+                         findings_new_dismissal(self->table->findings));
+        self->unsure_epoch = 0;
     }
+}
+
+void sync_stamp(struct sync_thread *self)
+{
+    self->stamps++;
+    sync_settle(self);
+}
+
+void sync_doubt(struct sync_thread *self)
+{
+    if (self->unsure_epoch)
+        return;
+    race_thread_tick(self->thread);
+    self->unsure_epoch = self->thread->epoch;
+}
+
+uint64_t barrier_arrive(struct race_thread *thread, struct sync_object *barrier)
+{
+    race_thread_release(thread, &barrier->clock);
+    if (++barrier->waiting > barrier->parties)
+        barrier->parties = 0;
+    return barrier->round;
+}
+
+/* The first to leave ends the round, so that a slow thread does not learn what a quick one did after it. With
+ * more threads than parties, who met whom is not known. */
+void barrier_leave(struct race_thread *thread, struct sync_object *barrier, uint64_t round)
+{
+    if (round == barrier->round) {
+        clock_join(&barrier->second, &barrier->clock);
+        barrier->round++;
+        barrier->waiting = 0;
+    }
+    race_thread_acquire(thread, barrier->parties ? &barrier->second : &barrier->clock);
 }

@@ -1,0 +1,76 @@
+#include "analysis/races/code/string_reads.h"
+
+#include <string.h>
+
+#include "arch/disassembler.h"
+
+/* A copy stores what it has loaded; a search compares it before its next branch. */
+static bool is_search(const struct block *block, unsigned index)
+{
+    const struct disassembler *disassembler = disassembler_of(arch_of_block(block));
+    for (; index < block->instruction_count; index++) {
+        if (disassembler->may_search(instruction_code(block, index), block->instructions[index].length))
+            return true;
+        if (block->instructions[index].transfer != TRANSFER_NONE)
+            return false;
+    }
+    return true;
+}
+
+/* Returns the pointer arguments that the instruction reads through as they are, and adds those that it
+ * changes to *changed. */
+static unsigned follow_arguments(const struct block *block, unsigned index, unsigned *changed)
+{
+    struct argument_use use =
+        disassembler_of(arch_of_block(block))
+            ->argument_use(instruction_code(block, index), block->instructions[index].length);
+    *changed |= use.changed;
+    return use.dereferenced & ~*changed;
+}
+
+void run_history_append(struct run_history *history, const struct run *runs, size_t count)
+{
+    size_t added = MIN(count, HISTORY_RUNS), kept = MIN(history->count, HISTORY_RUNS - added);
+    history->starts_function &= history->count + count <= HISTORY_RUNS;
+    memmove(history->runs, history->runs + history->count - kept, kept * sizeof *history->runs);
+    history->count = (unsigned)kept;
+    for (const struct run *run = runs + count - added; run < runs + count; run++)
+        history->runs[history->count++] = (struct past_run){run->block->id, run->first, run->count};
+}
+
+/* Whether the history's last instruction reads through an argument of its function. A change of module leads
+ * from a stub, or from the loader, to a function's start. */
+static bool reads_argument(struct trace *trace, const struct run_history *history)
+{
+    uint32_t ids[HISTORY_RUNS];
+    for (unsigned i = 0; i < history->count; i++)
+        ids[i] = history->runs[i].block_id;
+    struct block_lease lease = {0};
+    const struct block *blocks = trace_borrow_blocks(trace, ids, history->count, &lease);
+    unsigned changed = history->starts_function ? 0 : ~0U, arguments = 0;
+    for (unsigned i = 0; blocks && i < history->count; i++) {
+        if (i > 0 && blocks[i].module != blocks[i - 1].module)
+            changed = 0;
+        for (unsigned k = 0; k < history->runs[i].count; k++)
+            arguments = follow_arguments(&blocks[i], history->runs[i].first + k, &changed);
+    }
+    block_lease_clear(&lease);
+    return arguments;
+}
+
+enum extent string_read_extent(struct trace *trace, const struct batch *batch, size_t access,
+                               const struct run_history *history)
+{
+    if (batch->accesses.size[access] < sizeof(uint64_t) || batch->accesses.instr[access] < batch->instr)
+        return EXTENT_ALL;
+    uint64_t before = batch->accesses.instr[access] - batch->instr;
+    const struct run *own = batch->flow.runs;
+    while (before >= own->count)
+        before -= own++->count;
+    if (!is_search(own->block, own->first + (unsigned)before))
+        return EXTENT_ALL;
+    struct run_history whole = *history;
+    run_history_append(&whole, batch->flow.runs, (size_t)(own - batch->flow.runs) + 1);
+    whole.runs[whole.count - 1].count = (uint8_t)(before + 1);
+    return reads_argument(trace, &whole) ? EXTENT_FIRST_BYTE : EXTENT_NONE;
+}

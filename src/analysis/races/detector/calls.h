@@ -1,0 +1,25 @@
+/* calls.h: the orders that library calls make: locks, conditions, semaphores, barriers, joins, once routines
+ * and the guards of C++ statics. A release counts from the call's start, and an acquire from its return. */
+#ifndef FURROW_ANALYSIS_RACES_DETECTOR_CALLS_H
+#define FURROW_ANALYSIS_RACES_DETECTOR_CALLS_H
+
+#include "analysis/races/detector/sync.h"
+
+/* The call that a thread is waiting in. All zeros is none, once the first two fields are set. */
+struct call_state {
+    struct race_thread *thread;
+    struct sync_thread *sync;
+    struct sync_object
+        *awaited; /* The barrier or condition, or the once whose routine may be next; or NULL. */
+    uint64_t round, routine, mutex;
+};
+
+void calls_clear(struct call_state *self);
+
+/* These take the calls below SYNC_OMP_PARALLEL. */
+void calls_begin(struct call_state *self, const struct sync_event *event);
+void calls_end(struct call_state *self, const struct sync_return_event *event);
+/* Call it with the first pc of each batch, while something is awaited. */
+void calls_enter_code(struct call_state *self, struct point_cache *points, uint64_t pc);
+
+#endif

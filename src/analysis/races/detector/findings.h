@@ -1,0 +1,66 @@
+/* findings.h: the races of one process that have been seen so far, gathered by pair of places.
+ *
+ * The scan's order is only rough (see sync.h), so a later record can show that two accesses were ordered
+ * after all. That *dismisses* the occurrence. Each pair of places therefore keeps a few, of different epochs.
+ */
+#ifndef FURROW_ANALYSIS_RACES_DETECTOR_FINDINGS_H
+#define FURROW_ANALYSIS_RACES_DETECTOR_FINDINGS_H
+
+#include "analysis/races/detector/shadow.h"
+#include "analysis/races/detector/threads.h"
+
+enum { MAX_OCCURRENCES = 8 };
+
+/* Two accesses that nothing ordered. */
+struct occurrence {
+    struct shadow_cell cells[2]; /* With the bytes that both new_cell. */
+    uint32_t threads[2];
+    uint64_t word_address, turn;
+    uint64_t dismissal; /* 0 while it stands. */
+    struct object object;
+};
+
+enum verdict { VERDICT_SHOWN, VERDICT_SUPPRESSED, VERDICT_UNSELECTED };
+
+/* The first few occurrences of a pair of places. */
+struct finding {
+    uint64_t key;
+    enum verdict verdict;
+    uint32_t count;
+    struct occurrence occurrences[MAX_OCCURRENCES];
+};
+
+struct findings {
+    struct thread_table *threads;
+    struct shadow *shadow;
+    GPtrArray *all; /* Of every process, in the order found. It owns them, and outlives this structure. */
+    GHashTable *by_key;
+    uint64_t found_turn; /* Of the latest occurrence. */
+    uint64_t dismissals;
+};
+
+void findings_init(struct findings *findings, struct thread_table *threads, struct shadow *shadow,
+                   GPtrArray *all);
+void findings_clear(struct findings *findings);
+
+/* The second access is `thread`'s. `freed` is the block that it frees, or NULL. */
+void findings_add(struct findings *findings, const struct race_thread *thread, uint64_t word_address,
+                  struct shadow_cell first, struct shadow_cell second, const struct object *freed);
+
+/* A number for one reason to dismiss occurrences. */
+static inline uint64_t findings_new_dismissal(struct findings *findings)
+{
+    return ++findings->dismissals;
+}
+
+/* The slot of `from_epoch`, from that epoch on, turns out to be ordered after `clock`. Dismisses the
+ * occurrences since that turn which this explains. */
+void findings_dismiss(struct findings *findings, const struct clock *clock, uint64_t from_epoch,
+                      uint64_t since_turn, uint64_t dismissal);
+/* Takes a dismissal back. */
+void findings_reinstate(struct findings *findings, uint64_t dismissal);
+/* These bytes turn out to be a synchronisation variable. Dismisses the races on them, and those that their
+ * writes and reads order. */
+void findings_note_variable(struct findings *findings, uint64_t word_address, unsigned bytes);
+
+#endif
