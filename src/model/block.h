@@ -139,7 +139,7 @@ struct tally {
     uint16_t ops;
     uint16_t reads, writes; /* Those whose number does not vary. */
     uint8_t values;
-    uint8_t traits; /* As in records.h. */
+    uint8_t traits; /* As in trace/codec/records.h, which makes tallies. */
     struct block_exit exit;
 };
 
@@ -156,12 +156,10 @@ struct block {
     uint8_t architecture; /* enum architecture: that of its trace. */
     const struct instruction *instructions;
     const struct block_exit *exits;
-    const struct tally *tallies; /* For each exit, from block_tally; or NULL. They save going over the ops. */
+    const struct tally *tallies; /* For each exit; or NULL. They save going over the ops. */
     const struct op *ops;
     const uint8_t *code; /* The instructions' bytes, end to end. */
 };
-
-void block_tally(const struct block *block, struct tally *tallies);
 
 #define NO_MODULE UINT32_MAX
 

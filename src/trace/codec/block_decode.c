@@ -2,6 +2,7 @@
  * starts, and a shape is built when it is asked for. */
 #include "model/recipe.h"
 #include "trace/codec/block_columns.h"
+#include "trace/codec/records.h"
 #include "trace/file/section.h"
 
 struct shape_entry {

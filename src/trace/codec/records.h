@@ -40,6 +40,9 @@ enum chunk_section {
  * with a variant (see access_variant.h). */
 enum { TRAIT_VARIES = 1, TRAIT_STAMPS = 2, TRAIT_CHECKS = 4, TRAIT_VARIANTS = 8 };
 
+/* Fills one tally for each exit. */
+void block_tally(const struct block *block, struct tally *tallies);
+
 struct edge {
     const struct block *block;
     uint32_t runs; /* The records that take it. */

@@ -3,6 +3,7 @@
 #ifndef FURROW_TRANSLATE_DECODE_DECODE_H
 #define FURROW_TRANSLATE_DECODE_DECODE_H
 
+#include "arch/x86_64/registers.h"
 #include "model/block.h"
 
 #include <stddef.h>

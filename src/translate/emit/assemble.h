@@ -3,6 +3,7 @@
 #ifndef FURROW_TRANSLATE_EMIT_ASSEMBLE_H
 #define FURROW_TRANSLATE_EMIT_ASSEMBLE_H
 
+#include "arch/x86_64/registers.h"
 #include "model/block.h"
 
 #include <stddef.h>

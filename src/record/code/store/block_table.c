@@ -1,6 +1,7 @@
 #include "record/code/store/block_table.h"
 
 #include "guest/abi/protocol.h"
+#include "trace/codec/records.h"
 
 #include <string.h>
 
