@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-#include "library/batcher.h"
+#include "library/row_columns.h"
 
 #define FORMAT_OF(type) _Generic((type)0, int32_t : "i", uint8_t : "C", uint32_t : "I", uint64_t : "L")
 #define DESCRIBE(type, name) {#name, FORMAT_OF(type), sizeof(type), offsetof(struct furrow_columns, name)},

@@ -2,7 +2,7 @@
 #ifndef FURROW_LIBRARY_MERGER_H
 #define FURROW_LIBRARY_MERGER_H
 
-#include "library/batcher.h"
+#include "library/row_columns.h"
 
 struct merger;
 

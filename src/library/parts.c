@@ -1,6 +1,6 @@
 #include "library/parts.h"
 
-#include "scan/chunk_plan.h"
+#include "scan/chunks/chunk_plan.h"
 
 /* Adds a part for each full group of the thread's chunks. Returns the instructions after the last of them,
  * which start at *from. */

@@ -3,7 +3,7 @@
 #ifndef FURROW_LISTING_LISTING_H
 #define FURROW_LISTING_LISTING_H
 
-#include "scan/row.h"
+#include "scan/rows/row.h"
 
 struct listing;
 

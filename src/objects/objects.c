@@ -2,7 +2,7 @@
 #include "objects/objects.h"
 
 #include "objects/objects_private.h"
-#include "scan/endings.h"
+#include "scan/memory/space_ends.h"
 #include "trace/read/live.h"
 
 enum {

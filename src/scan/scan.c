@@ -2,14 +2,14 @@
  * those yield. Out of time order a strand keeps its turn for a whole chunk. */
 #include "scan/scan.h"
 
+#include "scan/chunks/chunk_queue.h"
 #include "scan/cutting.h"
-#include "scan/endings.h"
-#include "scan/feed.h"
-#include "scan/kernel_batches.h"
-#include "scan/memory/code_homes.h"
+#include "scan/kernel_writes.h"
+#include "scan/memory/canonical_code.h"
+#include "scan/memory/space_ends.h"
+#include "scan/scheduler.h"
 #include "scan/shared_bytes.h"
 #include "scan/skipping.h"
-#include "scan/turns.h"
 #include "scan/variants.h"
 #include "trace/read/live.h"
 

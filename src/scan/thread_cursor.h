@@ -3,7 +3,7 @@
 #ifndef FURROW_SCAN_THREAD_CURSOR_H
 #define FURROW_SCAN_THREAD_CURSOR_H
 
-#include "scan/load.h"
+#include "scan/chunks/prepared_chunk.h"
 #include "scan/playback.h"
 #include "stacks/call_stack.h"
 #include "symbols/locator.h"

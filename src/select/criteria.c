@@ -2,7 +2,7 @@
  */
 #include <string.h>
 
-#include "select/numbers.h"
+#include "base/numbers.h"
 #include "select/selection_private.h"
 
 enum option { PID, TID, EXE, WINDOW, FROM, COUNT, FUNCTION, KIND, WATCH, NO_STACK, SHARED, OPTIONS };

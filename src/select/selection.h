@@ -10,7 +10,7 @@
 #define FURROW_SELECT_SELECTION_H
 
 #include "objects/objects.h"
-#include "scan/row.h"
+#include "scan/rows/row.h"
 
 /* Indexed by enum access_kind, and ends with NULL. */
 /* One more kind of row: what the kernel wrote during a system call. No recipe makes it, and nothing counts

@@ -1,6 +1,6 @@
 /* database.c: the tables that come from the trace's index are small, and so are ordinary ones. */
 #include "model/words.h"
-#include "sql/parts.h"
+#include "sql/database_private.h"
 #include "trace/read/loss.h"
 
 static void run(sqlite3 *connection, const char *format, ...)

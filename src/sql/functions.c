@@ -1,7 +1,7 @@
 /* functions.c: the SQL functions. SQLite may call one long after the row that gave its arguments, so each
  * depends on those alone: f(address [, image [, time_ns]]). What is left out stands for any, and if the
  * answers then differ, they are all given. */
-#include "sql/parts.h"
+#include "sql/database_private.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #include "model/event_kinds.h"
 #include "model/words.h"
 #include "scan/scan.h"
-#include "sql/parts.h"
+#include "sql/database_private.h"
 
 #define NEVER INT64_MAX
 #define NO_SPACE UINT32_MAX

@@ -3,7 +3,7 @@
 #include "model/event_kinds.h"
 #include "model/words.h"
 #include "scan/scan.h"
-#include "sql/parts.h"
+#include "sql/database_private.h"
 
 struct stream {
     struct database *database;

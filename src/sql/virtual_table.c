@@ -1,6 +1,6 @@
 /* virtual_table.c: turns a query's conditions into a narrowing. SQLite tests them all again, so a narrowing
  * need only not lose a row. */
-#include "sql/parts.h"
+#include "sql/database_private.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef FURROW_TESTS_PLAIN_ROWS_H
 #define FURROW_TESTS_PLAIN_ROWS_H
 
-#include "scan/row.h"
+#include "scan/rows/row.h"
 #include "trace/replay/player.h"
 
 struct plain_rows {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "analysis/support/relay.h"
+#include "analysis/support/model_thread.h"
 
 enum { STEPS_AN_OCTAVE = 4, LEAST_SAMPLED_LINES = 8 };
 

@@ -5,7 +5,7 @@
 
 #include "arch/access_variant.h"
 #include "base/map64.h"
-#include "scan/memory/code_homes.h"
+#include "scan/memory/canonical_code.h"
 #include "scan/scan.h"
 
 /* An address of the batch, XOR this, is a *flat* address: one that no other process has. */

@@ -1,7 +1,7 @@
 #include "cli/input/option_numbers.h"
 
+#include "base/numbers.h"
 #include "cli/print/message.h"
-#include "select/numbers.h"
 
 static bool parse(bool (*parser)(const char *, const char *, uint64_t *, GError **), const char *option,
                   const char *text, uint64_t *value)

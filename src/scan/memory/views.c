@@ -2,7 +2,7 @@
 #include "scan/memory/views.h"
 
 #include "base/map64.h"
-#include "scan/memory/views_of_calls.h"
+#include "scan/inferred_views.h"
 #include "select/selection_private.h"
 #include "trace/read/live.h"
 

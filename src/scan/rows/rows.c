@@ -1,5 +1,5 @@
 /* rows.c: takes a scan's batches apart into rows. */
-#include "scan/rows.h"
+#include "scan/rows/rows.h"
 
 #include "select/selection_private.h"
 

@@ -1,6 +1,6 @@
-/* turns.h: decides which thread of a scan goes next, and for how long. */
-#ifndef FURROW_SCAN_TURNS_H
-#define FURROW_SCAN_TURNS_H
+/* scheduler.h: decides which thread of a scan goes next, and for how long. */
+#ifndef FURROW_SCAN_SCHEDULER_H
+#define FURROW_SCAN_SCHEDULER_H
 
 #include "scan/thread_cursor.h"
 

@@ -1,6 +1,6 @@
-/* feed.c: workers prepare the first few tasks of a queue. The reader does so too, rather than wait. Only the
- * reader changes the queue; it does so under the lock, and may look at it without. */
-#include "scan/feed.h"
+/* chunk_queue.c: workers prepare the first few tasks of a queue. The reader does so too, rather than wait.
+ * Only the reader changes the queue; it does so under the lock, and may look at it without. */
+#include "scan/chunks/chunk_queue.h"
 
 #include "trace/read/live.h"
 

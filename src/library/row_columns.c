@@ -1,8 +1,8 @@
-/* batcher.c: whether the next row is a fetch cannot be predicted, so no loop here branches on it. Every row
- * is first written as the fetch of its instruction, and then the accesses are written over theirs. */
-#include "library/batcher.h"
+/* row_columns.c: whether the next row is a fetch cannot be predicted, so no loop here branches on it. Every
+ * row is first written as the fetch of its instruction, and then the accesses are written over theirs. */
+#include "library/row_columns.h"
 
-#include "scan/rows.h"
+#include "scan/rows/rows.h"
 
 enum {
     MAX_INSTRUCTIONS = BATCH_MAX_RUNS * BLOCK_MAX_INSTRUCTIONS,

@@ -1,8 +1,8 @@
 /* rows.h: what all readers of rows have in common, whether they take one row at a time or whole columns. */
-#ifndef FURROW_SCAN_ROWS_H
-#define FURROW_SCAN_ROWS_H
+#ifndef FURROW_SCAN_ROWS_ROWS_H
+#define FURROW_SCAN_ROWS_ROWS_H
 
-#include "scan/kernel_batches.h"
+#include "scan/kernel_writes.h"
 
 /* For all fetches and accesses that the selection keeps. */
 struct scan_request rows_request(const struct selection *selection, enum scan_order order);

@@ -1,6 +1,6 @@
 /* numbers.h: counts and sizes, as people write them. Thread safe. */
-#ifndef FURROW_SELECT_NUMBERS_H
-#define FURROW_SELECT_NUMBERS_H
+#ifndef FURROW_BASE_NUMBERS_H
+#define FURROW_BASE_NUMBERS_H
 
 #include <glib.h>
 #include <stdbool.h>

@@ -1,8 +1,8 @@
-/* views_of_calls.h: the view changes of a trace of version 1, which has none, as far as its system calls tell
+/* inferred_views.h: the view changes of a trace of version 1, which has none, as far as its system calls tell
  * them. They do not tell which file a descriptor stands for, so each mapping of a file is an object of its
  * own, which only a fork shares. */
-#ifndef FURROW_SCAN_MEMORY_VIEWS_OF_CALLS_H
-#define FURROW_SCAN_MEMORY_VIEWS_OF_CALLS_H
+#ifndef FURROW_SCAN_INFERRED_VIEWS_H
+#define FURROW_SCAN_INFERRED_VIEWS_H
 
 #include "trace/read/trace.h"
 

@@ -1,7 +1,7 @@
-/* endings.h: finds the address spaces that no process runs in any more, as a scan passes through the trace in
- * time order. No event says so. Use it from one thread at a time. All zeros is empty. */
-#ifndef FURROW_SCAN_ENDINGS_H
-#define FURROW_SCAN_ENDINGS_H
+/* space_ends.h: finds the address spaces that no process runs in any more, as a scan passes through the trace
+ * in time order. No event says so. Use it from one thread at a time. All zeros is empty. */
+#ifndef FURROW_SCAN_MEMORY_SPACE_ENDS_H
+#define FURROW_SCAN_MEMORY_SPACE_ENDS_H
 
 #include "base/map64.h"
 #include "trace/read/trace.h"

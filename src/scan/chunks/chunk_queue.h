@@ -1,9 +1,9 @@
-/* feed.h: the chunks that a scan needs, in order of their start, prepared ahead on other cores. Use a feed
- * from one thread at a time. */
-#ifndef FURROW_SCAN_FEED_H
-#define FURROW_SCAN_FEED_H
+/* chunk_queue.h: the chunks that a scan needs, in order of their start, prepared ahead on other cores. Use a
+ * feed from one thread at a time. */
+#ifndef FURROW_SCAN_CHUNKS_CHUNK_QUEUE_H
+#define FURROW_SCAN_CHUNKS_CHUNK_QUEUE_H
 
-#include "scan/load.h"
+#include "scan/chunks/prepared_chunk.h"
 
 struct feed;
 

@@ -1,8 +1,8 @@
-/* load.h: a chunk, with all that can be worked out from it alone. Any core may prepare one. */
-#ifndef FURROW_SCAN_LOAD_H
-#define FURROW_SCAN_LOAD_H
+/* prepared_chunk.h: a chunk, with all that can be worked out from it alone. Any core may prepare one. */
+#ifndef FURROW_SCAN_CHUNKS_PREPARED_CHUNK_H
+#define FURROW_SCAN_CHUNKS_PREPARED_CHUNK_H
 
-#include "scan/chunk_plan.h"
+#include "scan/chunks/chunk_plan.h"
 #include "trace/replay/access_reader.h"
 #include "trace/replay/fast_forward.h"
 #include "trace/replay/timeline.h"

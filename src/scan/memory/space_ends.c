@@ -1,4 +1,4 @@
-#include "scan/endings.h"
+#include "scan/memory/space_ends.h"
 
 enum {
     SLACK_NS = 100000000, /* Far more than the times of two threads can be out of order. */

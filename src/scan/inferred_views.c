@@ -1,5 +1,5 @@
-/* views_of_calls.c: one scan of all events, in time order. */
-#include "scan/memory/views_of_calls.h"
+/* inferred_views.c: one scan of all events, in time order. */
+#include "scan/inferred_views.h"
 
 #include "arch/arch.h"
 #include "base/map64.h"

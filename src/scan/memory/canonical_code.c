@@ -1,5 +1,5 @@
-/* code_homes.c: finds a page's module by the trace's mappings. */
-#include "scan/memory/code_homes.h"
+/* canonical_code.c: finds a page's module by the trace's mappings. */
+#include "scan/memory/canonical_code.h"
 
 struct code_homes *code_homes_new(struct trace *trace, struct locator *locator)
 {

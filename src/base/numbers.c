@@ -1,5 +1,5 @@
 /* numbers.c: numbers are parsed in integers, so that 2.5G and 18446744073709551615 are both exact. */
-#include "select/numbers.h"
+#include "base/numbers.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-/* kernel_batches.h: makes a batch for each range that the kernel wrote in a system call whose instruction was
+/* kernel_writes.h: makes a batch for each range that the kernel wrote in a system call whose instruction was
  * in scope.  */
-#ifndef FURROW_SCAN_KERNEL_BATCHES_H
-#define FURROW_SCAN_KERNEL_BATCHES_H
+#ifndef FURROW_SCAN_KERNEL_WRITES_H
+#define FURROW_SCAN_KERNEL_WRITES_H
 
 #include "arch/arch.h"
 #include "scan/scan.h"

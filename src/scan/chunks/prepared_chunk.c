@@ -1,4 +1,4 @@
-#include "scan/load.h"
+#include "scan/chunks/prepared_chunk.h"
 
 enum { MOVES_AHEAD = 1 << 19 };
 

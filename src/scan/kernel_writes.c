@@ -1,5 +1,5 @@
-/* kernel_batches.c: pairs each thread's system call instruction with the events that follow it. */
-#include "scan/kernel_batches.h"
+/* kernel_writes.c: pairs each thread's system call instruction with the events that follow it. */
+#include "scan/kernel_writes.h"
 
 /* A thread's latest, until it runs another instruction. */
 struct open_call {

@@ -1,7 +1,7 @@
-/* batcher.h: turns a scan's batches into rows, as columns. It does in bulk what scan/rows.c does a row at a
- * time. Use a batcher from one thread at a time. */
-#ifndef FURROW_LIBRARY_BATCHER_H
-#define FURROW_LIBRARY_BATCHER_H
+/* row_columns.h: turns a scan's batches into rows, as columns. It does in bulk what scan/rows.c does a row at
+ * a time. Use a batcher from one thread at a time. */
+#ifndef FURROW_LIBRARY_ROW_COLUMNS_H
+#define FURROW_LIBRARY_ROW_COLUMNS_H
 
 #include <furrow/furrow.h>
 

@@ -1,6 +1,6 @@
 /* row.h: one record with its time. An instruction is its fetch row, then a row for each data access. */
-#ifndef FURROW_SCAN_ROW_H
-#define FURROW_SCAN_ROW_H
+#ifndef FURROW_SCAN_ROWS_ROW_H
+#define FURROW_SCAN_ROWS_ROW_H
 
 #include "trace/replay/decoder.h"
 

@@ -1,6 +1,6 @@
 /* chunk_plan.h: which chunks a scan must read, and how thoroughly. */
-#ifndef FURROW_SCAN_CHUNK_PLAN_H
-#define FURROW_SCAN_CHUNK_PLAN_H
+#ifndef FURROW_SCAN_CHUNKS_CHUNK_PLAN_H
+#define FURROW_SCAN_CHUNKS_CHUNK_PLAN_H
 
 #include "select/selection_private.h"
 

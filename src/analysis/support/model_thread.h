@@ -1,7 +1,7 @@
-/* relay.h: hands copies of batches to a model on a thread of its own, so that the scan decodes meanwhile. The
- * model gets them in order, and must look at nothing but the batch. */
-#ifndef FURROW_ANALYSIS_SUPPORT_RELAY_H
-#define FURROW_ANALYSIS_SUPPORT_RELAY_H
+/* model_thread.h: hands copies of batches to a model on a thread of its own, so that the scan decodes
+ * meanwhile. The model gets them in order, and must look at nothing but the batch. */
+#ifndef FURROW_ANALYSIS_SUPPORT_MODEL_THREAD_H
+#define FURROW_ANALYSIS_SUPPORT_MODEL_THREAD_H
 
 #include "scan/scan.h"
 

@@ -1,11 +1,11 @@
-/* turns.c: a heap by time, but for atomic instructions. One of those took effect somewhere between its two
- * stamps, so those that overlap are put in order by their values: each follows the one that wrote what it
+/* scheduler.c: a heap by time, but for atomic instructions. One of those took effect somewhere between its
+ * two stamps, so those that overlap are put in order by their values: each follows the one that wrote what it
  * read.
  *
  *     A  stamps 10-50, read 1, wrote 2      The word holds 0 at 10, so A is put off until 50.
  *     B  stamps 20-60, read 0, wrote 1      It looks like an acquire, and is dated 60. At 50 A calls for it.
  */
-#include "scan/turns.h"
+#include "scan/scheduler.h"
 
 static struct strand **strands_of(const struct buffer *list, size_t *count)
 {

@@ -1,8 +1,9 @@
-/* code_homes.h: all processes that run a program or a library fetch its code from the same pages of memory. A
- * module's *home* is where it lies in the first process that is asked about. Use it from the scan's thread.
+/* canonical_code.h: all processes that run a program or a library fetch its code from the same pages of
+ * memory. A module's *home* is where it lies in the first process that is asked about. Use it from the scan's
+ * thread.
  */
-#ifndef FURROW_SCAN_MEMORY_CODE_HOMES_H
-#define FURROW_SCAN_MEMORY_CODE_HOMES_H
+#ifndef FURROW_SCAN_MEMORY_CANONICAL_CODE_H
+#define FURROW_SCAN_MEMORY_CANONICAL_CODE_H
 
 #include "base/map64.h"
 #include "scan/memory/views.h"

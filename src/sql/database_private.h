@@ -1,6 +1,6 @@
-/* parts.h: what the files of the database share. */
-#ifndef FURROW_SQL_PARTS_H
-#define FURROW_SQL_PARTS_H
+/* database_private.h: what the files of the database share. */
+#ifndef FURROW_SQL_DATABASE_PRIVATE_H
+#define FURROW_SQL_DATABASE_PRIVATE_H
 
 #include "analysis/support/places.h"
 #include "base/map64.h"

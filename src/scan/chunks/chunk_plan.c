@@ -1,5 +1,5 @@
 /* chunk_plan.c: starts from the chunks in scope, and adds the past that they depend on. */
-#include "scan/chunk_plan.h"
+#include "scan/chunks/chunk_plan.h"
 
 #include "scan/scan.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/support/relay.h"
+#include "analysis/support/model_thread.h"
 
 #include <string.h>
 
