@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "select/selection_private.h"
+#include "base/error.h"
 
 /* digits * 10^exponent */
 struct decimal {

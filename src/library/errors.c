@@ -1,5 +1,6 @@
+/* errors.c: turns a GError into the status and the per-thread message of the C interface. */
+#include "base/error.h"
 #include "library/library.h"
-#include "select/selection.h"
 
 static _Thread_local char message[4096];
 

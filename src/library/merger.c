@@ -18,7 +18,7 @@ struct lane {
 };
 
 struct merger {
-    struct batcher *batcher;
+    struct row_columns *source;
     bool has_one_thread;
 
     GArray *lanes; /* The first `busy` have rows, and are in the order of their threads. */
@@ -27,14 +27,14 @@ struct merger {
     struct buffer keys, places, edges;
 };
 
-struct merger *merger_new(struct selection *selection, uint64_t from)
+struct merger *merger_new(struct selection *selection)
 {
     size_t count = 0;
     selection_threads(selection, &count);
     struct merger *merger = g_new0(struct merger, 1);
     merger->has_one_thread = count <= 1;
-    merger->batcher =
-        batcher_new(selection, merger->has_one_thread ? SCAN_EXACT_TIME_ORDER : SCAN_START_TIME_ORDER, from);
+    merger->source =
+        row_columns_new(selection, merger->has_one_thread ? SCAN_EXACT_TIME_ORDER : SCAN_START_TIME_ORDER);
     merger->lanes = g_array_new(false, true, sizeof(struct lane));
     return merger;
 }
@@ -55,7 +55,7 @@ void merger_free(struct merger *merger)
 {
     if (!merger)
         return;
-    batcher_free(merger->batcher);
+    row_columns_free(merger->source);
     for (guint i = 0; i < merger->lanes->len; i++)
         lane_resize(&lanes_of(merger)[i], 0);
     g_array_unref(merger->lanes);
@@ -90,10 +90,10 @@ static void add_lane(struct merger *merger, size_t count)
     struct lane *lanes = lanes_of(merger), *lane = &lanes[merger->busy++];
     if (count > lane->capacity)
         lane_resize(lane, count);
-    lane->constants = *batcher_constants(merger->batcher);
+    lane->constants = *row_columns_constants(merger->source);
     lane->count = count;
     lane->next = lane->settled = 0;
-    batcher_take(merger->batcher, &lane->columns, 0, count);
+    row_columns_take(merger->source, &lane->columns, 0, count);
     for (; lane > lanes && lane[-1].constants.thread > lane->constants.thread; lane--)
         swap_lanes(lane - 1, lane);
 }
@@ -171,9 +171,10 @@ static bool next_round(struct merger *merger)
     retire_empty_lanes(merger);
     merger->given = merger->total = 0;
     for (;;) {
-        size_t ready = batcher_ready(merger->batcher);
-        uint64_t time_ns = ready ? batcher_start_ns(merger->batcher) : UINT64_MAX, earliest_ns = UINT64_MAX;
-        uint32_t thread = ready ? batcher_constants(merger->batcher)->thread : NO_THREAD;
+        size_t ready = row_columns_ready(merger->source);
+        uint64_t time_ns = ready ? row_columns_start_ns(merger->source) : UINT64_MAX,
+                 earliest_ns = UINT64_MAX;
+        uint32_t thread = ready ? row_columns_constants(merger->source)->thread : NO_THREAD;
         struct lane *lanes = lanes_of(merger);
         for (size_t i = 0; i < merger->busy; i++)
             earliest_ns = MIN(earliest_ns, lanes[i].columns.time_ns[lanes[i].next]);
@@ -248,11 +249,11 @@ size_t merger_read(struct merger *merger, const struct furrow_columns *columns, 
     size_t at = 0;
     for (size_t count; at < capacity; at += count) {
         if (merger->has_one_thread) {
-            size_t ready = batcher_ready(merger->batcher);
+            size_t ready = row_columns_ready(merger->source);
             if (!ready)
                 break;
             count = MIN(ready, capacity - at);
-            batcher_take(merger->batcher, columns, at, count);
+            row_columns_take(merger->source, columns, at, count);
         } else {
             if (merger->given == merger->total && !next_round(merger))
                 break;

@@ -6,8 +6,8 @@
 
 struct merger;
 
-/* The selection must outlive it. Rows of instructions before `from` are left out. */
-struct merger *merger_new(struct selection *selection, uint64_t from);
+/* The selection must outlive it. */
+struct merger *merger_new(struct selection *selection);
 void merger_free(struct merger *merger); /* Accepts NULL. */
 
 /* Returns how many rows it stored: fewer than `capacity` only at the end. */

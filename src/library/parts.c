@@ -2,9 +2,17 @@
 
 #include "scan/chunks/chunk_plan.h"
 
+static void add_part(GArray *parts, uint32_t thread, uint64_t from, int64_t last)
+{
+    struct narrowing part = NO_NARROWING;
+    part.thread = (struct bounds){thread, thread};
+    part.instr = (struct bounds){(int64_t)from, last};
+    g_array_append_val(parts, part);
+}
+
 /* Adds a part for each full group of the thread's chunks. Returns the instructions after the last of them,
  * which start at *from. */
-static uint64_t cut_thread(GArray *parts, size_t place, const struct thread *thread, const uint8_t *needs,
+static uint64_t cut_thread(GArray *parts, uint32_t number, const struct thread *thread, const uint8_t *needs,
                            uint64_t instructions, uint64_t *from)
 {
     uint64_t sum = 0;
@@ -13,7 +21,7 @@ static uint64_t cut_thread(GArray *parts, size_t place, const struct thread *thr
         if (needs[i] != NEED_SCOPE || !chunk->counts.instructions)
             continue;
         if (sum >= instructions) {
-            g_array_append_vals(parts, &(struct part){place, 1, *from, chunk->first_instruction}, 1);
+            add_part(parts, number, *from, (int64_t)chunk->first_instruction - 1);
             *from = chunk->first_instruction;
             sum = 0;
         }
@@ -24,9 +32,9 @@ static uint64_t cut_thread(GArray *parts, size_t place, const struct thread *thr
 
 GArray *parts_split(struct selection *selection, uint64_t instructions)
 {
-    const struct trace_info *info = trace_info(selection->trace);
-    g_autofree uint8_t *needs = itinerary_of_file(selection, &(struct purpose){0});
-    GArray *parts = g_array_new(false, false, sizeof(struct part));
+    const struct trace_info *info = trace_info(selection_trace(selection));
+    g_autofree uint8_t *needs = chunk_plan_of_file(selection, &(struct decode_request){0});
+    GArray *parts = g_array_new(false, false, sizeof(struct narrowing));
     instructions = MAX(instructions, 1);
     size_t count = 0;
     const uint32_t *threads = selection_threads(selection, &count);
@@ -36,45 +44,15 @@ GArray *parts_split(struct selection *selection, uint64_t instructions)
         if (!thread->chunk_count)
             continue;
         uint64_t from = 0;
-        uint64_t rest =
-            cut_thread(parts, place, thread, needs + (thread->chunks - info->chunks), instructions, &from);
+        uint64_t rest = cut_thread(parts, threads[place], thread, needs + (thread->chunks - info->chunks),
+                                   instructions, &from);
         if (rest && !from && rest <= room) {
-            struct part *latest = &g_array_index(parts, struct part, parts->len - 1);
-            latest->thread_count = place + 1 - latest->first_thread;
+            g_array_index(parts, struct narrowing, parts->len - 1).thread.high = threads[place];
             room -= rest;
         } else if (rest) {
-            g_array_append_vals(parts, &(struct part){place, 1, from, UINT64_MAX}, 1);
+            add_part(parts, threads[place], from, INT64_MAX);
             room = from ? 0 : instructions - MIN(rest, instructions);
         }
     }
     return parts;
-}
-
-/* Times depend on the locks that a thread holds, so reading starts at the end of the chunk before. */
-static uint64_t lead_in(const struct selection *selection, uint64_t from)
-{
-    uint64_t start = from;
-    for (guint i = 0; i < selection->threads->len; i++) {
-        const struct chunk *chunk =
-            trace_find_chunk(selection->trace, g_array_index(selection->threads, uint32_t, i), from);
-        if (chunk)
-            start = MIN(start, chunk->first_instruction - (chunk->first_instruction > 0));
-    }
-    return start;
-}
-
-bool parts_narrow(struct selection *selection, struct part part)
-{
-    GArray *threads = selection->threads;
-    g_array_set_size(threads, (guint)(part.first_thread + part.thread_count));
-    if (part.first_thread)
-        g_array_remove_range(threads, 0, (guint)part.first_thread);
-    for (guint thread = 0; thread < selection->verdicts->len; thread++)
-        selection->verdicts->data[thread] = false;
-    for (guint i = 0; i < threads->len; i++)
-        selection->verdicts->data[g_array_index(threads, uint32_t, i)] = true;
-    uint64_t start = lead_in(selection, part.from);
-    selection->from = MAX(selection->from, start);
-    selection->end = MIN(selection->end, part.end);
-    return MAX(selection->from, part.from) < selection->end;
 }

@@ -9,14 +9,11 @@ G_STATIC_ASSERT((int)FURROW_FETCH == ACCESS_FETCH && (int)FURROW_READ == ACCESS_
 
 struct furrow_reader {
     struct furrow_trace *trace;
-    struct criteria criteria;
     struct selection *whole;
-    GArray *parts; /* Or NULL. */
+    GArray *parts; /* Of struct narrowing; or NULL. */
 
     struct selection *narrowed; /* By a seek; or NULL. */
-    uint64_t from;
-    bool is_empty;
-    struct merger *merger; /* Or NULL. */
+    struct merger *merger;      /* Or NULL. */
 };
 
 static bool read_words(struct criteria *criteria, const char *const *words, GError **error)
@@ -44,8 +41,10 @@ enum furrow_status furrow_select(struct furrow_trace *trace, const char *const *
     struct furrow_reader *made = g_new0(struct furrow_reader, 1);
     made->trace = g_atomic_rc_box_acquire(trace);
     GError *error = NULL;
-    if (read_words(&made->criteria, words, &error))
-        made->whole = selection_new(trace->trace, &made->criteria, &error);
+    struct criteria criteria = {0};
+    if (read_words(&criteria, words, &error))
+        made->whole = selection_new(trace->trace, &criteria, &error);
+    criteria_clear(&criteria);
     if (!made->whole) {
         furrow_reader_close(made);
         return library_fail_with(error);
@@ -66,7 +65,6 @@ void furrow_reader_close(struct furrow_reader *reader)
         return;
     stop_reading(reader);
     selection_free(reader->whole);
-    criteria_clear(&reader->criteria);
     g_clear_pointer(&reader->parts, g_array_unref);
     furrow_close(reader->trace);
     g_free(reader);
@@ -99,10 +97,8 @@ enum furrow_status furrow_read(struct furrow_reader *reader, const struct furrow
         return status;
     if (capacity == 0)
         return library_fail(FURROW_ERROR_ARGUMENT, "furrow_read: the capacity is 0");
-    if (reader->is_empty)
-        return FURROW_END;
     if (!reader->merger)
-        reader->merger = merger_new(reader->narrowed ? reader->narrowed : reader->whole, reader->from);
+        reader->merger = merger_new(reader->narrowed ? reader->narrowed : reader->whole);
     *count = merger_read(reader->merger, &own, capacity);
     if (*count)
         return FURROW_OK;
@@ -111,19 +107,17 @@ enum furrow_status furrow_read(struct furrow_reader *reader, const struct furrow
                                                                        : library_fail_with(error);
 }
 
-static void go_to(struct furrow_reader *reader, struct part part)
+static void go_to(struct furrow_reader *reader, const struct narrowing *part)
 {
     stop_reading(reader);
-    reader->narrowed = selection_new(reader->trace->trace, &reader->criteria, NULL);
-    reader->is_empty = !reader->narrowed || !parts_narrow(reader->narrowed, part);
-    reader->from = part.from;
+    reader->narrowed = selection_narrow(reader->whole, part);
 }
 
 void furrow_seek(struct furrow_reader *reader, uint64_t instr)
 {
-    struct part rest = {.from = instr, .end = UINT64_MAX};
-    selection_threads(reader->whole, &rest.thread_count);
-    go_to(reader, rest);
+    struct narrowing rest = NO_NARROWING;
+    rest.instr.low = (int64_t)MIN(instr, INT64_MAX);
+    go_to(reader, &rest);
 }
 
 size_t furrow_split(struct furrow_reader *reader, uint64_t instructions)
@@ -139,6 +133,6 @@ enum furrow_status furrow_seek_part(struct furrow_reader *reader, size_t part)
     if (part >= count)
         return library_fail(FURROW_ERROR_ARGUMENT,
                             "there is no part %zu: furrow_split has made %u, numbered from 0", part, count);
-    go_to(reader, g_array_index(reader->parts, struct part, part));
+    go_to(reader, &g_array_index(reader->parts, struct narrowing, part));
     return FURROW_OK;
 }

@@ -1,5 +1,5 @@
-/* row_columns.h: turns a scan's batches into rows, as columns. It does in bulk what scan/rows.c does a row at
- * a time. Use a batcher from one thread at a time. */
+/* row_columns.h: stores the rows of a scan's batches in the caller's columns. Use it from one thread at a
+ * time. */
 #ifndef FURROW_LIBRARY_ROW_COLUMNS_H
 #define FURROW_LIBRARY_ROW_COLUMNS_H
 
@@ -29,19 +29,19 @@ struct batch_constants {
 void batch_constants_store(const struct batch_constants *constants, const struct furrow_columns *columns,
                            size_t at, size_t count);
 
-struct batcher;
+struct row_columns;
 
-/*  Rows of instructions before `from` are left out. */
-struct batcher *batcher_new(struct selection *selection, enum scan_order order, uint64_t from);
-void batcher_free(struct batcher *batcher); /* Accepts NULL. */
+struct row_columns *row_columns_new(struct selection *selection, enum scan_order order);
+void row_columns_free(struct row_columns *source); /* Accepts NULL. */
 
 /* Moves on to the next batch with rows if none are left, and returns how many are; 0 at the end. */
-size_t batcher_ready(struct batcher *batcher);
+size_t row_columns_ready(struct row_columns *source);
 /* Of those rows. */
-const struct batch_constants *batcher_constants(const struct batcher *batcher);
+const struct batch_constants *row_columns_constants(const struct row_columns *source);
 /* When their batch starts. */
-uint64_t batcher_start_ns(const struct batcher *batcher);
+uint64_t row_columns_start_ns(const struct row_columns *source);
 /* Stores `count` of them, from index `at` of each column on. */
-void batcher_take(struct batcher *batcher, const struct furrow_columns *columns, size_t at, size_t count);
+void row_columns_take(struct row_columns *source, const struct furrow_columns *columns, size_t at,
+                      size_t count);
 
 #endif

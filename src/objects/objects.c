@@ -1,8 +1,8 @@
 /* objects.c: follows processes and threads, and answers questions about their spaces. */
 #include "objects/objects.h"
 
+#include "objects/image_end.h"
 #include "objects/objects_private.h"
-#include "scan/memory/space_ends.h"
 #include "trace/read/live.h"
 
 enum {
@@ -273,7 +273,7 @@ const struct object *objects_find(struct objects *objects, uint32_t thread, uint
     return object ? object : object_space_ask(space, QUERY_HEAP, address)->object;
 }
 
-const struct call_frame *objects_site(struct objects *objects, const struct object *object)
+const struct call_frame *objects_allocation_point(struct objects *objects, const struct object *object)
 {
     return object->origin->kind == OBJECT_HEAP ? origins_site(objects->origins, object->stack) : NULL;
 }

@@ -50,7 +50,7 @@ const struct object *objects_find(struct objects *objects, uint32_t thread, uint
 const struct object *objects_released(struct objects *objects, uint32_t thread);
 
 /* The frame of a heap block's stack that its origin is named after; NULL if there is none. */
-const struct call_frame *objects_site(struct objects *objects, const struct object *object);
+const struct call_frame *objects_allocation_point(struct objects *objects, const struct object *object);
 /* The size of the heap block that the thread released last; 0 if that is not known. */
 uint64_t objects_released_bytes(struct objects *objects, uint32_t thread);
 

@@ -4,8 +4,6 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "select/selection.h"
-
 bool watch_fail(const struct watch *watch, GError **error, const char *format, ...)
 {
     va_list arguments;

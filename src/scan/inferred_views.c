@@ -1,9 +1,9 @@
-/* inferred_views.c: one scan of all events, in time order. */
 #include "scan/inferred_views.h"
 
 #include "arch/arch.h"
 #include "base/map64.h"
-#include "select/selection_private.h"
+#include "scan/scan.h"
+#include "select/reading.h"
 
 struct finder {
     const struct arch *arch;
@@ -77,7 +77,7 @@ static void take_event(struct finder *finder, const struct batch *batch)
 
 static void read_events(struct finder *finder, struct trace *trace)
 {
-    struct selection *whole = selection_of_everything(trace);
+    struct selection *whole = selection_unfiltered(trace, NULL, 0, UINT64_MAX);
     struct scan *scan = scan_new(whole, (struct scan_request){.events = true, .order = SCAN_TIME_ORDER});
     for (const struct batch *batch; (batch = scan_next(scan));)
         take_event(finder, batch);
@@ -96,7 +96,8 @@ static bool lacks_calls(const struct trace_info *info)
     return lacks;
 }
 
-GArray *views_of_calls(struct trace *trace, bool *may_miss)
+/* Returns an array of struct view_change. */
+static GArray *infer_changes(struct trace *trace, bool *may_miss)
 {
     const struct trace_info *info = trace_info(trace);
     g_autoptr(GHashTable) calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -115,4 +116,25 @@ GArray *views_of_calls(struct trace *trace, bool *may_miss)
     map64_clear(&finder.children);
     map64_clear(&finder.segment_sizes);
     return finder.changes;
+}
+
+struct view_tracker *view_tracker_of_selection(struct selection *selection)
+{
+    struct trace *trace = selection_trace(selection);
+    bool may_miss = false;
+    GArray *inferred = trace_info(trace)->format_version == 1 ? infer_changes(trace, &may_miss) : NULL;
+    if (may_miss)
+        selection_set_caveat(selection,
+                             "this trace is of version 1, which does not say which files processes map, nor "
+                             "what they mapped while they were not recorded; such memory counts as each "
+                             "one's own, so record again if they share it");
+    return view_tracker_new(trace, inferred);
+}
+
+bool views_link_processes(struct selection *selection)
+{
+    struct view_tracker *tracker = view_tracker_of_selection(selection);
+    bool links = view_tracker_links_processes(tracker);
+    view_tracker_free(tracker);
+    return links;
 }

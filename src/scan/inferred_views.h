@@ -1,13 +1,16 @@
-/* inferred_views.h: the view changes of a trace of version 1, which has none, as far as its system calls tell
- * them. They do not tell which file a descriptor stands for, so each mapping of a file is an object of its
- * own, which only a fork shares. */
+/* inferred_views.h: starts a view tracker for a selection. A trace of version 1 has no view changes, so they
+ * are inferred from its system calls, in a scan of all events. The calls do not tell which file a descriptor
+ * stands for, so each mapping of a file counts as an object of its own, which only a fork shares. */
 #ifndef FURROW_SCAN_INFERRED_VIEWS_H
 #define FURROW_SCAN_INFERRED_VIEWS_H
 
-#include "trace/read/trace.h"
+#include "scan/memory/views.h"
+#include "select/selection.h"
 
-/* An array of struct view_change, for the caller to free. *may_miss says whether processes may have written
- * to memory that they share in ways that it does not show. */
-GArray *views_of_calls(struct trace *trace, bool *may_miss);
+/* It gives the selection a caveat if processes may have shared memory in ways that the calls do not show. */
+struct view_tracker *view_tracker_of_selection(struct selection *selection);
+
+/* After reading: whether one process of the trace could write to memory that another had. */
+bool views_link_processes(struct selection *selection);
 
 #endif

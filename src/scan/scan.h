@@ -120,8 +120,8 @@ struct kernel_write {
 /* How a batch's addresses relate to those of other processes, for a model of the whole machine's memory.
  * analysis/support/references.h turns this into one address for each byte. */
 struct memory_layout {
-    const struct views *views;     /* The shared mappings of its address space; NULL if it has none. */
-    struct code_homes *code_homes; /* NULL if the trace has only one image. */
+    const struct views *views; /* The shared mappings of its address space; NULL if it has none. */
+    struct canonical_code *canonical_code; /* NULL if the trace has only one image. */
     /* Now and then a batch of instructions names another address space that will never be used again, so that
      * a model can drop what it knows of that. */
     bool has_ended_space;
@@ -149,7 +149,7 @@ struct batch {
     uint64_t time_ns; /* Of its start. */
 
     bool warmup;      /* It lies in a window's warm-up: models take it in, and results leave it out. */
-    bool after_gap;   /* The scan did not yield the thread's previous instruction, or there was none. */
+    bool after_break; /* The scan did not yield the thread's previous instruction, or there was none. */
     bool in_function; /* --function keeps it, or was not given. */
 
     const struct call_frame *stack; /* With `stacks`: the innermost call that has not returned, or NULL. */

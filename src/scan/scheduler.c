@@ -7,90 +7,90 @@
  */
 #include "scan/scheduler.h"
 
-static struct strand **strands_of(const struct buffer *list, size_t *count)
+static struct thread_cursor **cursors_of(const struct buffer *list, size_t *count)
 {
-    *count = list->size / sizeof(struct strand *);
-    return (struct strand **)list->bytes;
+    *count = list->size / sizeof(struct thread_cursor *);
+    return (struct thread_cursor **)list->bytes;
 }
 
-void turns_free(struct turns *turns)
+void scheduler_free(struct scheduler *scheduler)
 {
-    buffer_free(&turns->heap);
-    buffer_free(&turns->at_atomics);
+    buffer_free(&scheduler->heap);
+    buffer_free(&scheduler->at_atomics);
 }
 
-static bool precedes(const struct strand *a, const struct strand *b)
+static bool precedes(const struct thread_cursor *a, const struct thread_cursor *b)
 {
     return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->thread < b->thread;
 }
 
-static void put(struct strand **heap, size_t place, struct strand *strand)
+static void put(struct thread_cursor **heap, size_t place, struct thread_cursor *cursor)
 {
-    heap[place] = strand;
-    strand->heap_place = place;
+    heap[place] = cursor;
+    cursor->heap_place = place;
 }
 
-static void settle(struct turns *turns, size_t place, struct strand *strand)
+static void settle(struct scheduler *scheduler, size_t place, struct thread_cursor *cursor)
 {
     size_t count;
-    struct strand **heap = strands_of(&turns->heap, &count);
-    for (; place > 0 && precedes(strand, heap[(place - 1) / 2]); place = (place - 1) / 2)
+    struct thread_cursor **heap = cursors_of(&scheduler->heap, &count);
+    for (; place > 0 && precedes(cursor, heap[(place - 1) / 2]); place = (place - 1) / 2)
         put(heap, place, heap[(place - 1) / 2]);
     for (size_t child; (child = 2 * place + 1) < count; place = child) {
         child += child + 1 < count && precedes(heap[child + 1], heap[child]);
-        if (!precedes(heap[child], strand))
+        if (!precedes(heap[child], cursor))
             break;
         put(heap, place, heap[child]);
     }
-    put(heap, place, strand);
+    put(heap, place, cursor);
 }
 
-void turns_add(struct turns *turns, struct strand *strand)
+void scheduler_add(struct scheduler *scheduler, struct thread_cursor *cursor)
 {
-    buffer_put(&turns->heap, (const void *)&strand, sizeof(struct strand *));
-    settle(turns, turns->heap.size / sizeof(struct strand *) - 1, strand);
+    buffer_put(&scheduler->heap, (const void *)&cursor, sizeof(struct thread_cursor *));
+    settle(scheduler, scheduler->heap.size / sizeof(struct thread_cursor *) - 1, cursor);
 }
 
-void turns_remove(struct turns *turns, struct strand *strand)
+void scheduler_remove(struct scheduler *scheduler, struct thread_cursor *cursor)
 {
     size_t count;
-    turns->heap.size -= sizeof(struct strand *);
-    struct strand **heap = strands_of(&turns->heap, &count);
-    if (strand->heap_place < count)
-        settle(turns, strand->heap_place, heap[count]);
+    scheduler->heap.size -= sizeof(struct thread_cursor *);
+    struct thread_cursor **heap = cursors_of(&scheduler->heap, &count);
+    if (cursor->heap_place < count)
+        settle(scheduler, cursor->heap_place, heap[count]);
 }
 
-void turns_wait(struct turns *turns, struct strand *strand)
+void scheduler_wait(struct scheduler *scheduler, struct thread_cursor *cursor)
 {
-    settle(turns, strand->heap_place, strand);
-    if (strand->atomic)
-        buffer_put(&turns->at_atomics, (const void *)&strand, sizeof(struct strand *));
+    settle(scheduler, cursor->heap_place, cursor);
+    if (cursor->atomic)
+        buffer_put(&scheduler->at_atomics, (const void *)&cursor, sizeof(struct thread_cursor *));
 }
 
-struct strand *turns_earliest(const struct turns *turns)
+struct thread_cursor *scheduler_earliest(const struct scheduler *scheduler)
 {
-    return turns->heap.size ? *(struct strand **)turns->heap.bytes : NULL;
+    return scheduler->heap.size ? *(struct thread_cursor **)scheduler->heap.bytes : NULL;
 }
 
-static struct known_word *word_of(struct turns *turns, const struct strand *strand)
+static struct known_word *word_of(struct scheduler *scheduler, const struct thread_cursor *cursor)
 {
-    return &turns->words[(strand->atomic->address * UINT64_C(0x9e3779b97f4a7c15) >> 32) % KNOWN_WORDS];
+    return &scheduler->words[(cursor->atomic->address * UINT64_C(0x9e3779b97f4a7c15) >> 32) % KNOWN_WORDS];
 }
 
-static bool reads_the_known_value(struct turns *turns, const struct strand *strand)
+static bool reads_the_known_value(struct scheduler *scheduler, const struct thread_cursor *cursor)
 {
-    const struct known_word *word = word_of(turns, strand);
-    return word->address == strand->atomic->address && word->space == strand->space &&
-           word->value == strand->atomic->read;
+    const struct known_word *word = word_of(scheduler, cursor);
+    return word->address == cursor->atomic->address && word->space == cursor->space &&
+           word->value == cursor->atomic->read;
 }
 
 /* Of the waiting ones from `first` on, the place of the earliest to end that can have written what `reader`
  * read; or their count. Processes may share a word, and a needless choice does no harm. */
-static size_t find_writer(const struct turns *turns, size_t first, const struct atomic_use *reader,
+static size_t find_writer(const struct scheduler *scheduler, size_t first, const struct atomic_use *reader,
                           uint64_t now_ns)
 {
     size_t count;
-    struct strand **waiting = strands_of(&turns->at_atomics, &count);
+    struct thread_cursor **waiting = cursors_of(&scheduler->at_atomics, &count);
     size_t found = count;
     for (size_t i = first; i < count; i++) {
         const struct atomic_use *use = waiting[i]->atomic;
@@ -101,51 +101,52 @@ static size_t find_writer(const struct turns *turns, size_t first, const struct 
     return found;
 }
 
-static void swap(struct strand **list, size_t a, size_t b)
+static void swap(struct thread_cursor **list, size_t a, size_t b)
 {
-    struct strand *held = list[a];
+    struct thread_cursor *held = list[a];
     list[a] = list[b];
     list[b] = held;
 }
 
-/* Follows the chain of writers back, and takes the one at its start off the list. NULL to put `strand` off.
+/* Follows the chain of writers back, and takes the one at its start off the list. NULL to put `cursor` off.
  */
-static struct strand *choose_atomic(struct turns *turns, struct strand *strand)
+static struct thread_cursor *choose_atomic(struct scheduler *scheduler, struct thread_cursor *cursor)
 {
     size_t count, place = 0, chain = 0;
-    struct strand **waiting = strands_of(&turns->at_atomics, &count);
-    bool can_wait = strand->time_ns < strand->atomic->after_ns && strand->atomic->has_values;
-    if (can_wait && !reads_the_known_value(turns, strand))
+    struct thread_cursor **waiting = cursors_of(&scheduler->at_atomics, &count);
+    bool can_wait = cursor->time_ns < cursor->atomic->after_ns && cursor->atomic->has_values;
+    if (can_wait && !reads_the_known_value(scheduler, cursor))
         return NULL;
-    while (waiting[place] != strand)
+    while (waiting[place] != cursor)
         place++;
     for (; place < count; chain++) {
         swap(waiting, chain, place);
         const struct atomic_use *use = waiting[chain]->atomic;
-        bool is_first = !use->has_values || reads_the_known_value(turns, waiting[chain]);
-        place = is_first ? count : find_writer(turns, chain + 1, use, strand->time_ns);
+        bool is_first = !use->has_values || reads_the_known_value(scheduler, waiting[chain]);
+        place = is_first ? count : find_writer(scheduler, chain + 1, use, cursor->time_ns);
     }
-    struct strand *chosen = waiting[chain - 1];
+    struct thread_cursor *chosen = waiting[chain - 1];
     waiting[chain - 1] = waiting[count - 1];
-    turns->at_atomics.size -= sizeof(struct strand *);
+    scheduler->at_atomics.size -= sizeof(struct thread_cursor *);
     const struct atomic_use *use = chosen->atomic;
-    *word_of(turns, chosen) =
+    *word_of(scheduler, chosen) =
         (struct known_word){use->has_values ? use->address : 0, use->written, chosen->space};
     return chosen;
 }
 
-struct strand *turns_start(struct turns *turns, uint64_t until_ns)
+struct thread_cursor *scheduler_start(struct scheduler *scheduler, uint64_t until_ns)
 {
     size_t count;
-    struct strand **heap = strands_of(&turns->heap, &count);
-    struct strand *earliest = heap[0], *chosen = earliest->atomic ? choose_atomic(turns, earliest) : earliest;
+    struct thread_cursor **heap = cursors_of(&scheduler->heap, &count);
+    struct thread_cursor *earliest = heap[0],
+                         *chosen = earliest->atomic ? choose_atomic(scheduler, earliest) : earliest;
     if (!chosen) {
         earliest->time_ns = earliest->atomic->after_ns;
-        settle(turns, 0, earliest);
+        settle(scheduler, 0, earliest);
         return NULL;
     }
     for (size_t i = 1; i < MIN(count, 3); i++)
-        until_ns = MIN(until_ns, turns_limit(chosen->thread, heap[i]->time_ns, heap[i]->thread));
-    strand_start_turn(chosen, chosen == earliest ? until_ns : 0);
+        until_ns = MIN(until_ns, scheduler_limit(chosen->thread, heap[i]->time_ns, heap[i]->thread));
+    thread_cursor_start_slice(chosen, chosen == earliest ? until_ns : 0);
     return chosen;
 }

@@ -7,8 +7,8 @@
 enum { KNOWN_WORDS = 1024 };
 
 /* All zeros is empty. */
-struct turns {
-    struct buffer heap;       /* Of the strands that have a chunk; the earliest first. */
+struct scheduler {
+    struct buffer heap;       /* Of the cursors that have a chunk; the earliest first. */
     struct buffer at_atomics; /* Of those that wait at an atomic instruction. */
     struct known_word {
         uint64_t address, value; /* As the latest atomic instruction left it. */
@@ -16,21 +16,21 @@ struct turns {
     } words[KNOWN_WORDS];
 };
 
-void turns_free(struct turns *turns);
+void scheduler_free(struct scheduler *scheduler);
 
-void turns_add(struct turns *turns, struct strand *strand);
-void turns_remove(struct turns *turns, struct strand *strand);
+void scheduler_add(struct scheduler *scheduler, struct thread_cursor *cursor);
+void scheduler_remove(struct scheduler *scheduler, struct thread_cursor *cursor);
 /* After a turn that ended in OUTCOME_WAITING. */
-void turns_wait(struct turns *turns, struct strand *strand);
+void scheduler_wait(struct scheduler *scheduler, struct thread_cursor *cursor);
 
 /* At equal times the thread with the lower number comes first. NULL if there is none. */
-struct strand *turns_earliest(const struct turns *turns);
-/* Starts a turn that ends by `until_ns`, of the earliest strand or of one that it has to follow. Returns NULL
+struct thread_cursor *scheduler_earliest(const struct scheduler *scheduler);
+/* Starts a turn that ends by `until_ns`, of the earliest cursor or of one that it has to follow. Returns NULL
  * if the earliest was put off instead. */
-struct strand *turns_start(struct turns *turns, uint64_t until_ns);
+struct thread_cursor *scheduler_start(struct scheduler *scheduler, uint64_t until_ns);
 
 /* The latest time at which `thread` still comes before the other. */
-static inline uint64_t turns_limit(uint32_t thread, uint64_t other_ns, uint32_t other_thread)
+static inline uint64_t scheduler_limit(uint32_t thread, uint64_t other_ns, uint32_t other_thread)
 {
     return other_ns - (other_thread < thread && other_ns > 0);
 }

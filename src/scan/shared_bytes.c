@@ -1,31 +1,31 @@
 /* shared_bytes.c: a shadow for each 8-byte word that was touched. When a word's lifetime ends with shared
- * bytes, they join its list of spells; the second pass reads only those. An *era* counts the ends of
+ * bytes, they join its list of periods; the second pass reads only those. An *epoch* counts the ends of
  * lifetimes in one address space. The memory that processes share is one more space, with a single lifetime.
  */
 #include "scan/shared_bytes.h"
 
 #include "base/map64.h"
-#include "scan/memory/views.h"
-#include "select/selection_private.h"
+#include "scan/inferred_views.h"
+#include "select/reading.h"
 
 enum { WORD_BYTES = 8, PAGE_WORDS = 64, PAGE_BYTES = WORD_BYTES * PAGE_WORDS };
 
 struct word {
-    uint32_t owner; /* The first thread to touch it; if `is_mixed`, the place of one for each byte. */
-    uint32_t spell; /* Its latest, or 0. The second pass keeps the one that it has reached in `owner`. */
-    uint64_t born;  /* The era in which this lifetime began. */
+    uint32_t owner;  /* The first thread to touch it; if `is_mixed`, the place of one for each byte. */
+    uint32_t period; /* Its latest, or 0. The second pass keeps the one that it has reached in `owner`. */
+    uint64_t born;   /* The epoch in which this lifetime began. */
     uint8_t touched, written, contested; /* A bit for each byte. */
     bool is_mixed;
-    bool spell_is_over; /* A lifetime that it does not describe has come since. */
+    bool period_is_over; /* A lifetime that it does not describe has come since. */
 };
 
 struct page {
     struct word words[PAGE_WORDS];
 };
 
-struct spell {
-    uint64_t from, end; /* Eras. */
-    uint32_t next;      /* The word's spells form a ring, in order. */
+struct period {
+    uint64_t from, end; /* Epochs. */
+    uint32_t next;      /* The word's periods form a ring, in order. */
     uint8_t bytes;
 };
 
@@ -36,16 +36,16 @@ struct byte_owners {
 struct space {
     struct map64 pages;  /* By number. */
     struct map64 blocks; /* The size of the latest heap block at an address, plus 1. */
-    uint64_t era;
+    uint64_t epoch;
 };
 
 struct shared_bytes {
     struct trace *trace;
     struct space *spaces; /* By image, and then `common`. */
     struct space *common;
-    bool *has_company; /* By image, in the first pass: another thread may have its private memory. */
-    bool *has_begun;   /* By thread. */
-    GArray *spells;    /* The first is unused. */
+    bool *has_other_threads; /* By image, in the first pass: another thread may have its private memory. */
+    bool *has_begun;         /* By thread. */
+    GArray *periods;         /* The first is unused. */
     GArray *owners;
     bool is_complete;
 };
@@ -113,15 +113,15 @@ static inline struct space *locate(const struct shared_bytes *shared, const stru
 
 static void take_accesses(struct shared_bytes *shared, const struct batch *batch)
 {
-    bool has_company = shared->has_company[batch->image];
-    for (size_t i = 0; (has_company || batch->memory.views) && i < batch->accesses.count; i++) {
+    bool has_other_threads = shared->has_other_threads[batch->image];
+    for (size_t i = 0; (has_other_threads || batch->memory.views) && i < batch->accesses.count; i++) {
         if (batch->accesses.kind[i] > ACCESS_WRITE)
             continue;
         uint64_t first = batch->accesses.address[i], last = last_byte(first, batch->accesses.size[i]);
         for (uint64_t word = first / WORD_BYTES; word <= last / WORD_BYTES; word++) {
             uint64_t number = word;
             struct space *space = locate(shared, batch, &number);
-            if (!has_company && space != shared->common)
+            if (!has_other_threads && space != shared->common)
                 continue;
             uint64_t *page = map64_at(&space->pages, number / PAGE_WORDS);
             if (!*page)
@@ -132,38 +132,38 @@ static void take_accesses(struct shared_bytes *shared, const struct batch *batch
     }
 }
 
-static struct spell *spell_at(const struct shared_bytes *shared, uint32_t place)
+static struct period *period_at(const struct shared_bytes *shared, uint32_t place)
 {
-    return &g_array_index(shared->spells, struct spell, place);
+    return &g_array_index(shared->periods, struct period, place);
 }
 
-static void end_lifetime(struct shared_bytes *shared, struct word *word, uint64_t era)
+static void end_lifetime(struct shared_bytes *shared, struct word *word, uint64_t epoch)
 {
     uint8_t bytes = word->contested & word->written;
-    if (bytes && word->spell && !word->spell_is_over && spell_at(shared, word->spell)->bytes == bytes) {
-        spell_at(shared, word->spell)->end = era;
+    if (bytes && word->period && !word->period_is_over && period_at(shared, word->period)->bytes == bytes) {
+        period_at(shared, word->period)->end = epoch;
     } else if (bytes) {
-        uint32_t place = shared->spells->len;
-        struct spell spell = {word->born, era, word->spell ? spell_at(shared, word->spell)->next : place,
-                              bytes};
-        if (word->spell)
-            spell_at(shared, word->spell)->next = place;
-        g_array_append_val(shared->spells, spell);
-        word->spell = place;
+        uint32_t place = shared->periods->len;
+        struct period period = {word->born, epoch,
+                                word->period ? period_at(shared, word->period)->next : place, bytes};
+        if (word->period)
+            period_at(shared, word->period)->next = place;
+        g_array_append_val(shared->periods, period);
+        word->period = place;
     }
     if (word->touched)
-        word->spell_is_over = !bytes;
-    word->born = era;
+        word->period_is_over = !bytes;
+    word->born = epoch;
     word->touched = word->written = word->contested = 0;
 }
 
 static void end_in_page(struct shared_bytes *shared, const struct map64_entry *page, uint64_t first_word,
-                        uint64_t last_word, uint64_t era)
+                        uint64_t last_word, uint64_t epoch)
 {
     uint64_t base = page->key * PAGE_WORDS;
     for (uint64_t word = MAX(first_word, base); page->value && word <= MIN(last_word, base + PAGE_WORDS - 1);
          word++)
-        end_lifetime(shared, &page_of(page->value)->words[word - base], era);
+        end_lifetime(shared, &page_of(page->value)->words[word - base], epoch);
 }
 
 static void end_range(struct shared_bytes *shared, struct space *space, uint64_t address, uint64_t size)
@@ -173,11 +173,11 @@ static void end_range(struct shared_bytes *shared, struct space *space, uint64_t
     uint64_t first_word = address / WORD_BYTES, last_word = last_byte(address, size) / WORD_BYTES;
     if (size / PAGE_BYTES > space->pages.capacity) {
         for (size_t i = 0; i < space->pages.capacity; i++)
-            end_in_page(shared, &space->pages.entries[i], first_word, last_word, space->era);
+            end_in_page(shared, &space->pages.entries[i], first_word, last_word, space->epoch);
         return;
     }
     for (uint64_t page = first_word / PAGE_WORDS; page <= last_word / PAGE_WORDS; page++)
-        end_in_page(shared, map64_probe(&space->pages, page), first_word, last_word, space->era);
+        end_in_page(shared, map64_probe(&space->pages, page), first_word, last_word, space->epoch);
 }
 
 static void take_event(struct shared_bytes *shared, struct space *space, const struct event *event)
@@ -209,28 +209,28 @@ void shared_bytes_pass_event(struct shared_bytes *shared, const struct batch *ba
         return; /* The second pass may leave a vfork child out. */
     if (!shared->has_begun[batch->thread]) {
         shared->has_begun[batch->thread] = true;
-        space->era++;
+        space->epoch++;
         if (!shared->is_complete)
             take_stack(shared, space, &trace_info(shared->trace)->threads[batch->thread].start);
     }
     if (batch->event->type == EVENT_ALLOCATE || batch->event->type == EVENT_RELEASE) {
-        space->era++;
+        space->epoch++;
         if (!shared->is_complete)
             take_event(shared, space, batch->event);
     }
 }
 
-/* Ends all lifetimes, and drops the pages that have no spell. */
+/* Ends all lifetimes, and drops the pages that have no period. */
 static void complete(struct shared_bytes *shared, struct space *space)
 {
     struct map64 kept = {0};
     for (size_t i = 0; i < space->pages.capacity; i++) {
         const struct map64_entry *entry = &space->pages.entries[i];
         end_in_page(shared, entry, 0, UINT64_MAX, UINT64_MAX);
-        bool has_spell = false;
+        bool has_period = false;
         for (size_t k = 0; entry->value && k < PAGE_WORDS; k++)
-            has_spell |= page_of(entry->value)->words[k].spell != 0;
-        if (has_spell)
+            has_period |= page_of(entry->value)->words[k].period != 0;
+        if (has_period)
             *map64_at(&kept, entry->key) = entry->value;
         else
             g_free(page_of(entry->value));
@@ -244,7 +244,7 @@ static void complete(struct shared_bytes *shared, struct space *space)
 static bool *find_mappers(struct selection *selection, const uint32_t *root, size_t count)
 {
     bool *maps = g_new0(bool, count);
-    struct view_tracker *tracker = view_tracker_new(selection);
+    struct view_tracker *tracker = view_tracker_of_selection(selection);
     view_tracker_list_mappers(tracker, maps);
     view_tracker_free(tracker);
     for (size_t i = 0; i < count; i++)
@@ -254,9 +254,9 @@ static bool *find_mappers(struct selection *selection, const uint32_t *root, siz
 
 /* All threads that may have the memory of a selected one, unless they are alone with it. A forked process may
  * be a vfork child. */
-static void choose_threads(struct selection *selection, struct selection *whole, bool *has_company)
+static struct selection *choose_threads(struct selection *selection, bool *has_other_threads)
 {
-    const struct trace_info *info = trace_info(selection->trace);
+    const struct trace_info *info = trace_info(selection_trace(selection));
     g_autofree uint32_t *root = g_new0(uint32_t, info->image_count);
     g_autofree size_t *thread_counts = g_new0(size_t, info->image_count);
     g_autofree bool *selected = g_new0(bool, info->image_count);
@@ -274,27 +274,29 @@ static void choose_threads(struct selection *selection, struct selection *whole,
         selected[family] = true;
         any_maps |= maps[family];
     }
+    g_autofree bool *chosen = g_new0(bool, info->thread_count + 1);
     for (uint32_t thread = 0; thread < info->thread_count; thread++) {
         uint32_t image = info->threads[thread].start.image, family = root[image];
-        has_company[image] = selected[family] && thread_counts[family] > 1;
-        selection_judge(whole, has_company[image] || (any_maps && maps[family]));
+        has_other_threads[image] = selected[family] && thread_counts[family] > 1;
+        chosen[thread] = has_other_threads[image] || (any_maps && maps[family]);
     }
+    return selection_unfiltered(selection_trace(selection), chosen, 0, UINT64_MAX);
 }
 
-struct shared_bytes *shared_bytes_find(struct selection *selection)
+/* Reads all of the selection's processes, whatever else it selects. */
+static struct shared_bytes *run_first_pass(struct selection *selection)
 {
-    const struct trace_info *info = trace_info(selection->trace);
+    const struct trace_info *info = trace_info(selection_trace(selection));
     struct shared_bytes *shared = g_new0(struct shared_bytes, 1);
-    shared->trace = selection->trace;
+    shared->trace = selection_trace(selection);
     shared->spaces = g_new0(struct space, info->image_count + 1);
     shared->common = shared->spaces + info->image_count;
-    shared->has_company = g_new0(bool, info->image_count);
+    shared->has_other_threads = g_new0(bool, info->image_count);
     shared->has_begun = g_new0(bool, info->thread_count);
-    shared->spells = g_array_set_size(g_array_new(false, true, sizeof(struct spell)), 1);
+    shared->periods = g_array_set_size(g_array_new(false, true, sizeof(struct period)), 1);
     shared->owners = g_array_new(false, false, sizeof(struct byte_owners));
 
-    struct selection *whole = selection_of_everything(selection->trace);
-    choose_threads(selection, whole, shared->has_company);
+    struct selection *whole = choose_threads(selection, shared->has_other_threads);
     struct scan *scan =
         scan_new(whole, (struct scan_request){.accesses = true, .events = true, .memory = true});
     for (const struct batch *batch; (batch = scan_next(scan));) {
@@ -309,49 +311,57 @@ struct shared_bytes *shared_bytes_find(struct selection *selection)
     selection_free(whole);
     for (struct space *space = shared->spaces; space <= shared->common; space++)
         complete(shared, space);
-    g_clear_pointer(&shared->has_company, g_free);
+    g_clear_pointer(&shared->has_other_threads, g_free);
     g_clear_pointer(&shared->owners, g_array_unref);
     shared->is_complete = true;
     return shared;
 }
 
-void shared_bytes_free(struct shared_bytes *shared)
+static void free_shared_bytes(void *result)
 {
-    if (!shared)
-        return;
+    struct shared_bytes *shared = result;
     for (size_t i = 0; i <= trace_info(shared->trace)->image_count; i++) {
         struct map64 *pages = &shared->spaces[i].pages;
         for (size_t k = 0; k < pages->capacity; k++)
             g_free(page_of(pages->entries[k].value));
         map64_clear(pages);
     }
-    g_array_unref(shared->spells);
+    g_array_unref(shared->periods);
     g_free(shared->spaces);
     g_free(shared->has_begun);
     g_free(shared);
 }
 
-void shared_bytes_rewind(struct shared_bytes *shared)
+static void start_second_pass(struct shared_bytes *shared)
 {
     const struct trace_info *info = trace_info(shared->trace);
     for (size_t i = 0; i < info->thread_count; i++)
         shared->has_begun[i] = false;
     for (struct space *space = shared->spaces; space <= shared->common; space++) {
-        space->era = 0;
+        space->epoch = 0;
         for (size_t i = 0; i < space->pages.capacity; i++) {
             struct page *page = page_of(space->pages.entries[i].value);
             for (size_t k = 0; page && k < PAGE_WORDS; k++)
-                page->words[k].owner = spell_at(shared, page->words[k].spell)->next;
+                page->words[k].owner = period_at(shared, page->words[k].period)->next;
         }
     }
 }
 
-static uint8_t shared_now(const struct shared_bytes *shared, struct word *word, uint64_t era)
+struct shared_bytes *shared_bytes_start(struct selection *selection)
 {
-    while (word->owner != word->spell && spell_at(shared, word->owner)->end <= era)
-        word->owner = spell_at(shared, word->owner)->next;
-    const struct spell *spell = spell_at(shared, word->owner);
-    return era >= spell->from && era < spell->end ? spell->bytes : 0;
+    struct first_pass *pass = selection_first_pass(selection);
+    if (!pass->result)
+        *pass = (struct first_pass){run_first_pass(selection_whole(selection)), free_shared_bytes};
+    start_second_pass(pass->result);
+    return pass->result;
+}
+
+static uint8_t shared_now(const struct shared_bytes *shared, struct word *word, uint64_t epoch)
+{
+    while (word->owner != word->period && period_at(shared, word->owner)->end <= epoch)
+        word->owner = period_at(shared, word->owner)->next;
+    const struct period *period = period_at(shared, word->owner);
+    return epoch >= period->from && epoch < period->end ? period->bytes : 0;
 }
 
 void shared_bytes_keep(struct shared_bytes *shared, const struct batch *batch,
@@ -364,7 +374,7 @@ void shared_bytes_keep(struct shared_bytes *shared, const struct batch *batch,
             uint64_t number = word;
             const struct space *space = locate(shared, batch, &number);
             struct page *page = page_of(map64_get(&space->pages, number / PAGE_WORDS));
-            found = page && (shared_now(shared, &page->words[word % PAGE_WORDS], space->era) &
+            found = page && (shared_now(shared, &page->words[word % PAGE_WORDS], space->epoch) &
                              bytes_within(word, first, last));
         }
         kept[i] = found;

@@ -10,11 +10,9 @@
 
 struct shared_bytes;
 
-/* Reads all of the selection's processes, whatever else it selects. */
-struct shared_bytes *shared_bytes_find(struct selection *selection);
-void shared_bytes_free(struct shared_bytes *shared); /* Accepts NULL. */
-
-void shared_bytes_rewind(struct shared_bytes *shared);
+/* Starts a second pass, after running the first unless an earlier scan has. The result belongs to the
+ * selection. */
+struct shared_bytes *shared_bytes_start(struct selection *selection);
 void shared_bytes_pass_event(struct shared_bytes *shared, const struct batch *batch);
 /* Clears kept[i] unless access i, which is the batch's, touches a shared byte. */
 void shared_bytes_keep(struct shared_bytes *shared, const struct batch *batch,

@@ -5,7 +5,7 @@
 #include "scan/scan.h"
 
 /* While this is on for the latest batch's thread, the scan may leave out any of its instructions but the
- * atomic ones, without setting `after_gap`. Its events still come, and its stack is still followed. */
+ * atomic ones, without setting `after_break`. Its events still come, and its stack is still followed. */
 void scan_skip_plain_instructions(struct scan *scan, bool skips);
 
 #endif

@@ -4,185 +4,190 @@
 
 #define NOTHING_SHOWN UINT64_MAX
 
-struct strand *strand_new(struct loom *loom, uint32_t thread, const struct call_stack *model)
+enum { SLACK_NS = 1000 }; /* How far a thread may run ahead of the others in SCAN_TIME_ORDER. */
+
+struct thread_cursor *thread_cursor_new(struct scan_context *context, uint32_t thread,
+                                        const struct call_stack *model)
 {
-    const struct trace_info *info = trace_info(loom->selection->trace);
-    struct strand *strand = g_new0(struct strand, 1);
-    strand->loom = loom;
-    strand->thread = thread;
-    strand->image = strand->space = info->threads[thread].start.image;
-    strand->phase = info->recording.has_windows ? PHASE_GAP : PHASE_RUN;
-    strand->next_shown = NOTHING_SHOWN;
-    strand->stack_is_stale = true;
-    call_stack_init(&strand->stack, loom->stacks, model);
-    return strand;
+    const struct trace_info *info = trace_info(context->trace);
+    struct thread_cursor *cursor = g_new0(struct thread_cursor, 1);
+    cursor->context = context;
+    cursor->thread = thread;
+    cursor->image = cursor->space = info->threads[thread].start.image;
+    cursor->phase = info->recording.has_windows ? PHASE_GAP : PHASE_RUN;
+    cursor->next_shown = NOTHING_SHOWN;
+    cursor->stack_is_stale = true;
+    call_stack_init(&cursor->stack, context->stacks, model);
+    return cursor;
 }
 
-void strand_free(struct strand *strand)
+void thread_cursor_free(struct thread_cursor *cursor)
 {
-    call_stack_clear(&strand->stack);
-    g_free(strand);
+    call_stack_clear(&cursor->stack);
+    g_free(cursor);
 }
 
-static void lose_stack(struct strand *strand)
+static void lose_stack(struct thread_cursor *cursor)
 {
-    call_stack_clear(&strand->stack);
-    strand->stack_is_stale = true;
+    call_stack_clear(&cursor->stack);
+    cursor->stack_is_stale = true;
 }
 
-void strand_begin(struct strand *strand, struct load *load)
+void thread_cursor_begin(struct thread_cursor *cursor, struct prepared_chunk *prepared)
 {
-    const struct loaded_chunk *loaded = decoder_loaded(load->decoder);
-    struct reading *reading = strand->reading = g_new0(struct reading, 1);
-    reading->load = load;
+    const struct loaded_chunk *loaded = decoder_loaded(prepared->decoder);
+    struct chunk_position *reading = cursor->reading = g_new0(struct chunk_position, 1);
+    reading->prepared = prepared;
     reading->records = &loaded->records;
-    reading->first = load->chunk->first_instruction;
-    reading->length = load->chunk->counts.instructions;
-    reading->has_event = decoder_event(load->decoder, &reading->event);
-    reading->move = (const struct move *)load->moves.bytes;
-    strand->time_ns = load->chunk->start_ns;
+    reading->first = prepared->chunk->first_instruction;
+    reading->length = prepared->chunk->counts.instructions;
+    reading->has_event = decoder_event(prepared->decoder, &reading->event);
+    reading->move = (const struct move *)prepared->moves.bytes;
+    cursor->time_ns = prepared->chunk->start_ns;
 
-    if (load->has_stamps)
-        timeline_carry_locks(&load->timeline, loaded, &load->plan, &strand->held);
-    load->locks = strand->held;
-    if (strand->loom->stops_at_atomics && load->timeline.atomics.size) {
-        reading->atomic = (const struct atomic_use *)load->timeline.atomics.bytes;
-        reading->atomics_end = reading->atomic + load->timeline.atomics.size / sizeof *reading->atomic;
+    if (prepared->has_stamps)
+        timeline_carry_locks(&prepared->timeline, loaded, &prepared->plan, &cursor->held);
+    prepared->locks = cursor->held;
+    if (cursor->context->request.order == SCAN_TIME_ORDER && prepared->timeline.atomics.size) {
+        reading->atomic = (const struct atomic_use *)prepared->timeline.atomics.bytes;
+        reading->atomics_end = reading->atomic + prepared->timeline.atomics.size / sizeof *reading->atomic;
     }
-    if (load->need == NEED_SCOPE && strand->loom->purpose.request.accesses) {
-        load->batch = load->batch ? load->batch : g_new(struct access_batch, 1);
-        load->batch->count = 0;
+    if (prepared->need == NEED_SCOPE && cursor->context->request.accesses) {
+        prepared->batch = prepared->batch ? prepared->batch : g_new(struct access_batch, 1);
+        prepared->batch->count = 0;
     }
-    if (!load->has_moves || strand->stack_instr != reading->first)
-        lose_stack(strand);
-    strand->stack_instr = load->has_moves ? reading->first + reading->length : UINT64_MAX;
-    if (trace_info(strand->loom->selection->trace)->recording.has_windows)
-        strand->phase = PHASE_GAP; /* A chunk within a window says so. */
+    if (!prepared->has_moves || cursor->stack_instr != reading->first)
+        lose_stack(cursor);
+    cursor->stack_instr = prepared->has_moves ? reading->first + reading->length : UINT64_MAX;
+    if (trace_info(cursor->context->trace)->recording.has_windows)
+        cursor->phase = PHASE_GAP; /* A chunk within a window says so. */
 }
 
-struct load *strand_end(struct strand *strand)
+struct prepared_chunk *thread_cursor_end(struct thread_cursor *cursor)
 {
-    struct load *load = strand->reading->load;
-    g_clear_pointer(&strand->reading, g_free);
-    return load;
+    struct prepared_chunk *prepared = cursor->reading->prepared;
+    g_clear_pointer(&cursor->reading, g_free);
+    return prepared;
 }
 
-void strand_start_turn(struct strand *strand, uint64_t until_ns)
+void thread_cursor_start_slice(struct thread_cursor *cursor, uint64_t until_ns)
 {
-    strand->until_ns = until_ns;
-    strand->reading->stop = 0;
+    cursor->until_ns = until_ns;
+    cursor->reading->stop = 0;
 }
 
 /* False if the next instruction has to wait. */
-static bool extend_turn(struct strand *strand)
+static bool extend_slice(struct thread_cursor *cursor)
 {
-    struct reading *reading = strand->reading;
-    struct timeline *timeline = &reading->load->timeline;
+    struct chunk_position *reading = cursor->reading;
+    struct timeline *timeline = &reading->prepared->timeline;
     uint64_t position = reading->position, time_ns = timeline_time_ns(timeline, position);
     while (reading->atomic != reading->atomics_end && reading->atomic->instr < position)
         reading->atomic++;
     bool at_atomic = reading->atomic != reading->atomics_end && reading->atomic->instr == position;
-    if (strand->atomic) {
-        strand->atomic = NULL;
+    if (cursor->atomic) {
+        cursor->atomic = NULL;
         reading->atomic++;
-    } else if (at_atomic || time_ns > strand->until_ns) {
-        strand->atomic = at_atomic ? reading->atomic : NULL;
-        strand->time_ns = time_ns;
+    } else if (at_atomic || time_ns > cursor->until_ns) {
+        cursor->atomic = at_atomic ? reading->atomic : NULL;
+        cursor->time_ns = time_ns;
         return false;
     }
-    uint64_t slack_ns = time_ns > strand->until_ns ? 0 : strand->loom->slack_ns;
-    reading->stop = MAX(position + 1, timeline_reach(timeline, strand->until_ns, slack_ns));
+    uint64_t slack_ns =
+        cursor->context->request.order == SCAN_TIME_ORDER && time_ns <= cursor->until_ns ? SLACK_NS : 0;
+    reading->stop = MAX(position + 1, timeline_reach(timeline, cursor->until_ns, slack_ns));
     if (reading->atomic != reading->atomics_end)
         reading->stop = MIN(reading->stop, reading->atomic->instr);
     return true;
 }
 
-static bool in_scope(const struct strand *strand)
+static bool in_scope(const struct thread_cursor *cursor)
 {
-    const struct selection *selection = strand->loom->selection;
-    uint64_t instr = strand->reading->first + strand->reading->position;
-    return strand->reading->load->need == NEED_SCOPE && instr >= selection->from && instr < selection->end &&
-           (!selection->windows ||
-            (strand->phase != PHASE_GAP && windows_have(selection->windows, strand->window)));
+    const struct scope *scope = &cursor->context->scope;
+    uint64_t instr = cursor->reading->first + cursor->reading->position;
+    return cursor->reading->prepared->need == NEED_SCOPE && instr >= scope->from && instr < scope->end &&
+           (!scope->windows || (cursor->phase != PHASE_GAP && windows_have(scope->windows, cursor->window)));
 }
 
 /* The position up to which the scope stays as it is, and no event comes. */
-static uint64_t next_edge(const struct strand *strand)
+static uint64_t next_edge(const struct thread_cursor *cursor)
 {
-    const struct selection *selection = strand->loom->selection;
-    const struct reading *reading = strand->reading;
+    const struct scope *scope = &cursor->context->scope;
+    const struct chunk_position *reading = cursor->reading;
     uint64_t instr = reading->first + reading->position;
     uint64_t edge = reading->has_event ? reading->event.instr : reading->first + reading->length;
-    if (instr < selection->end)
-        edge = MIN(edge, instr < selection->from ? selection->from : selection->end);
+    if (instr < scope->end)
+        edge = MIN(edge, instr < scope->from ? scope->from : scope->end);
     return edge - reading->first;
 }
 
-static inline struct batch *start_batch(struct strand *strand, enum batch_type type, uint64_t time_ns)
+static inline struct batch *start_batch(struct thread_cursor *cursor, enum batch_type type, uint64_t time_ns)
 {
-    struct batch *batch = &strand->loom->batch;
-    if (G_UNLIKELY(strand->unwound_to)) {
-        objects_unwind(strand->loom->objects, strand->thread, strand->unwound_to);
-        strand->unwound_to = 0;
+    struct batch *batch = &cursor->context->batch;
+    if (G_UNLIKELY(cursor->unwound_to)) {
+        objects_unwind(cursor->context->objects, cursor->thread, cursor->unwound_to);
+        cursor->unwound_to = 0;
     }
     batch->type = type;
-    batch->thread = strand->thread;
-    batch->image = strand->image;
-    batch->space = strand->space;
-    batch->instr = strand->reading->first + strand->reading->position;
+    batch->thread = cursor->thread;
+    batch->image = cursor->image;
+    batch->space = cursor->space;
+    batch->instr = cursor->reading->first + cursor->reading->position;
     batch->time_ns = time_ns;
-    batch->window = strand->window;
-    batch->warmup = strand->phase == PHASE_WARMUP;
-    batch->after_gap = batch->instr != strand->next_shown;
-    batch->in_function = !strand->loom->selection->functions || strand->stack.top->inside;
+    batch->window = cursor->window;
+    batch->warmup = cursor->phase == PHASE_WARMUP;
+    batch->after_break = batch->instr != cursor->next_shown;
+    batch->in_function = !cursor->context->filters.functions || cursor->stack.top->inside;
     batch->instruction_count = 0;
     return batch;
 }
 
-static void take_window(struct strand *strand, const struct event *event)
+static void take_window(struct thread_cursor *cursor, const struct event *event)
 {
-    strand->window = (uint32_t)event->window.number;
-    strand->phase = event->window.phase <= PHASE_RUN ? (enum phase)event->window.phase : PHASE_GAP;
-    if (strand->phase == PHASE_GAP) {
-        strand->next_shown = NOTHING_SHOWN;
-        lose_stack(strand);
+    cursor->window = (uint32_t)event->window.number;
+    cursor->phase = event->window.phase <= PHASE_RUN ? (enum phase)event->window.phase : PHASE_GAP;
+    if (cursor->phase == PHASE_GAP) {
+        cursor->next_shown = NOTHING_SHOWN;
+        lose_stack(cursor);
     }
 }
 
-static enum outcome next_event(struct strand *strand)
+static enum outcome next_event(struct thread_cursor *cursor)
 {
-    struct loom *loom = strand->loom;
-    struct reading *reading = strand->reading;
-    struct load *load = reading->load;
+    struct scan_context *context = cursor->context;
+    struct chunk_position *reading = cursor->reading;
+    struct prepared_chunk *prepared = reading->prepared;
     uint64_t time_ns = reading->event.time_ns;
     if (reading->position > 0)
-        time_ns = MAX(time_ns, timeline_time_ns(&load->timeline, reading->position - 1));
-    if (time_ns > strand->until_ns) {
-        strand->time_ns = time_ns;
+        time_ns = MAX(time_ns, timeline_time_ns(&prepared->timeline, reading->position - 1));
+    if (time_ns > cursor->until_ns) {
+        cursor->time_ns = time_ns;
         return OUTCOME_WAITING;
     }
-    struct event *event = &loom->event;
+    struct event *event = &context->event;
     *event = reading->event;
     event->time_ns = time_ns;
-    reading->has_event = decoder_event(load->decoder, &reading->event);
+    reading->has_event = decoder_event(prepared->decoder, &reading->event);
 
     /* Both edges of a window belong to it. */
     bool closes = event->type == EVENT_WINDOW && event->window.phase == PHASE_GAP;
     if (event->type == EVENT_WINDOW && !closes)
-        take_window(strand, event);
-    bool shown = in_scope(strand);
-    bool wants_frames = (shown && loom->purpose.request.stacks) ||
-                        (event->type == EVENT_ALLOCATE && loom->purpose.allocation_stacks && loom->objects);
-    const struct call_frame *frames = load->has_moves ? strand_take_event(strand, event, wants_frames) : NULL;
-    struct batch *batch = start_batch(strand, BATCH_EVENT, time_ns);
+        take_window(cursor, event);
+    bool shown = in_scope(cursor);
+    bool wants_frames =
+        (shown && context->request.stacks) ||
+        (event->type == EVENT_ALLOCATE && context->decoding.allocation_stacks && context->objects);
+    const struct call_frame *frames =
+        prepared->has_moves ? thread_cursor_take_event(cursor, event, wants_frames) : NULL;
+    struct batch *batch = start_batch(cursor, BATCH_EVENT, time_ns);
     batch->event = event;
     batch->stack = frames;
     if (closes)
-        take_window(strand, event);
-    return shown ? OUTCOME_BATCH : OUTCOME_BACKGROUND;
+        take_window(cursor, event);
+    return shown ? OUTCOME_BATCH : OUTCOME_OUT_OF_SCOPE;
 }
 
-static void seek_flow(struct reading *reading)
+static void seek_flow(struct chunk_position *reading)
 {
     const struct edge *edges = reading->records->edges;
     const uint32_t *steps = reading->records->steps;
@@ -196,7 +201,8 @@ static void seek_flow(struct reading *reading)
 }
 
 /* Lists the runs up to `end`, or as many as fit. */
-static inline void list_runs(struct reading *reading, uint64_t end, struct batch *batch, struct run *runs)
+static inline void list_runs(struct chunk_position *reading, uint64_t end, struct batch *batch,
+                             struct run *runs)
 {
     const struct edge *edges = reading->records->edges;
     const uint32_t *step = reading->records->steps + reading->step;
@@ -226,19 +232,19 @@ static inline void list_runs(struct reading *reading, uint64_t end, struct batch
     reading->position = reading->flow_position = end - left;
 }
 
-static void fill_batch(struct reading *reading)
+static void fill_batch(struct chunk_position *reading)
 {
-    reading->batch_reach = access_reader_fill(&reading->load->accesses, reading->load->batch);
+    reading->batch_reach = access_reader_fill(&reading->prepared->accesses, reading->prepared->batch);
     reading->next_access = 0;
 }
 
 /* Makes the decoded reach past the position. */
-static void seek_accesses(struct reading *reading)
+static void seek_accesses(struct chunk_position *reading)
 {
-    const struct access_batch *decoded = reading->load->batch;
+    const struct access_batch *decoded = reading->prepared->batch;
     if (reading->position >= reading->batch_reach) {
         if (reading->access_position != reading->position)
-            access_reader_seek(&reading->load->accesses, reading->step, reading->offset);
+            access_reader_seek(&reading->prepared->accesses, reading->step, reading->offset);
         fill_batch(reading);
     }
     reading->next_access = accesses_before(decoded->instr, reading->next_access, decoded->count,
@@ -246,9 +252,9 @@ static void seek_accesses(struct reading *reading)
 }
 
 /* Gives the batch the decoded's accesses up to the position. */
-static inline void list_accesses(struct reading *reading, struct batch *batch)
+static inline void list_accesses(struct chunk_position *reading, struct batch *batch)
 {
-    const struct access_batch *decoded = reading->load->batch;
+    const struct access_batch *decoded = reading->prepared->batch;
     size_t first = reading->next_access;
     size_t end =
         reading->position >= reading->batch_reach
@@ -262,28 +268,28 @@ static inline void list_accesses(struct reading *reading, struct batch *batch)
     batch->accesses.kind = decoded->kind + first;
     reading->next_access = end;
     reading->access_position = reading->position;
-    reading->may_go_on = end == ACCESS_BATCH_CAPACITY;
+    reading->may_continue = end == ACCESS_BATCH_CAPACITY;
 }
 
 /* Makes a batch of what is left of the previous one's last instruction, if anything is. */
-static bool go_on(struct strand *strand)
+static bool continue_instruction(struct thread_cursor *cursor)
 {
-    struct reading *reading = strand->reading;
-    struct batch *batch = &strand->loom->batch;
+    struct chunk_position *reading = cursor->reading;
+    struct batch *batch = &cursor->context->batch;
     fill_batch(reading);
     list_accesses(reading, batch);
     batch->instr = reading->first + reading->position;
-    batch->after_gap = false;
+    batch->after_break = false;
     batch->instruction_count = 0;
     batch->flow.run_count = 0;
     return batch->accesses.count > 0;
 }
 
-static inline void make_batch(struct strand *strand, uint64_t end)
+static inline void make_batch(struct thread_cursor *cursor, uint64_t end)
 {
-    struct loom *loom = strand->loom;
-    struct reading *reading = strand->reading;
-    bool has_accesses = loom->purpose.request.accesses;
+    struct scan_context *context = cursor->context;
+    struct chunk_position *reading = cursor->reading;
+    bool has_accesses = context->request.accesses;
     if (reading->flow_position != reading->position)
         seek_flow(reading);
     if (has_accesses &&
@@ -292,93 +298,94 @@ static inline void make_batch(struct strand *strand, uint64_t end)
     end = MIN(end, has_accesses ? reading->batch_reach : end);
     /* An instruction that goes on in the next decoded may have any number of accesses, so it waits its turn.
      */
-    if (loom->has_whole_batches && has_accesses && reading->load->batch->count == ACCESS_BATCH_CAPACITY)
+    if (context->request.order == SCAN_START_TIME_ORDER && has_accesses &&
+        reading->prepared->batch->count == ACCESS_BATCH_CAPACITY)
         end = MIN(end, MAX(reading->batch_reach - 1, reading->position + 1));
 
-    struct batch *batch = start_batch(strand, BATCH_INSTRUCTIONS,
-                                      timeline_time_ns(&reading->load->timeline, reading->position));
-    batch->stack = loom->purpose.request.stacks ? call_stack_frames(&strand->stack) : NULL;
-    if (batch->after_gap && loom->purpose.for_cutting)
-        strand_list_slots(strand);
-    if (reading->load->has_moves)
-        end = strand_move_within(strand, end, reading->step + BATCH_MAX_RUNS);
-    list_runs(reading, end, batch, loom->runs);
+    struct batch *batch = start_batch(cursor, BATCH_INSTRUCTIONS,
+                                      timeline_time_ns(&reading->prepared->timeline, reading->position));
+    batch->stack = context->request.stacks ? call_stack_frames(&cursor->stack) : NULL;
+    if (batch->after_break && context->for_cutting)
+        thread_cursor_list_slots(cursor);
+    if (reading->prepared->has_moves)
+        end = thread_cursor_move_within(cursor, end, reading->step + BATCH_MAX_RUNS);
+    list_runs(reading, end, batch, context->runs);
     if (has_accesses)
         list_accesses(reading, batch);
     else
         batch->accesses.count = 0;
-    strand->next_shown = reading->first + reading->position;
+    cursor->next_shown = reading->first + reading->position;
 }
 
-static void make_played_batch(struct strand *strand, uint64_t end)
+static void make_played_batch(struct thread_cursor *cursor, uint64_t end)
 {
-    struct reading *reading = strand->reading;
-    struct load *load = reading->load;
+    struct chunk_position *reading = cursor->reading;
+    struct prepared_chunk *prepared = reading->prepared;
     if (reading->access_position != reading->position) {
         seek_flow(reading);
-        access_reader_seek(&load->accesses, reading->step, reading->offset);
+        access_reader_seek(&prepared->accesses, reading->step, reading->offset);
     }
     struct batch *batch =
-        start_batch(strand, BATCH_PLAYBACK, timeline_time_ns(&load->timeline, reading->position));
+        start_batch(cursor, BATCH_PLAYBACK, timeline_time_ns(&prepared->timeline, reading->position));
     batch->stack = NULL;
-    strand->loom->playback =
-        (struct playback){&load->accesses.player, (const struct routine *)load->routines.by_edge.bytes};
-    batch->playback = &strand->loom->playback;
+    cursor->context->playback = (struct playback){&prepared->accesses.player,
+                                                  (const struct routine *)prepared->routines.by_edge.bytes};
+    batch->playback = &cursor->context->playback;
     batch->instruction_count = (uint32_t)(end - reading->position);
     reading->position = reading->access_position = end;
-    strand->next_shown = reading->first + end;
+    cursor->next_shown = reading->first + end;
 }
 
 /* Settles whether the next instruction is inside a selected function. */
-static void enter(struct strand *strand)
+static void enter(struct thread_cursor *cursor)
 {
-    struct reading *reading = strand->reading;
-    if ((strand->must_look || strand->stack_is_stale) && strand->loom->selection->functions &&
-        reading->load->has_moves) {
+    struct chunk_position *reading = cursor->reading;
+    if ((cursor->must_look || cursor->stack_is_stale) && cursor->context->filters.functions &&
+        reading->prepared->has_moves) {
         seek_flow(reading);
-        strand_look(strand, reading->records->edges[reading->records->steps[reading->step]].block,
-                    reading->offset);
+        thread_cursor_look(cursor, reading->records->edges[reading->records->steps[reading->step]].block,
+                           reading->offset);
     }
-    strand->must_look = strand->stack_is_stale = false;
-    strand_apply_moves(strand, (reading->position + 1) * MOVE_KINDS);
+    cursor->must_look = cursor->stack_is_stale = false;
+    thread_cursor_apply_moves(cursor, (reading->position + 1) * MOVE_KINDS);
 }
 
-enum outcome strand_next(struct strand *strand)
+enum outcome thread_cursor_next(struct thread_cursor *cursor)
 {
-    struct reading *reading = strand->reading;
-    const struct scan_request *request = &strand->loom->purpose.request;
-    if (reading->may_go_on && go_on(strand))
+    struct chunk_position *reading = cursor->reading;
+    const struct scan_request *request = &cursor->context->request;
+    if (reading->may_continue && continue_instruction(cursor))
         return OUTCOME_BATCH;
     for (;;) {
         uint64_t order = reading->position * MOVE_KINDS;
         if (reading->move->order < order + MOVE_ENTER)
-            strand_apply_moves(strand, order + MOVE_ENTER);
+            thread_cursor_apply_moves(cursor, order + MOVE_ENTER);
         if (reading->has_event && reading->event.instr == reading->first + reading->position)
-            return next_event(strand);
+            return next_event(cursor);
         if (reading->position == reading->length)
             return OUTCOME_CHUNK_END;
-        if (strand->must_look || strand->stack_is_stale || reading->move->order < order + MOVE_KINDS)
-            enter(strand);
+        if (cursor->must_look || cursor->stack_is_stale || reading->move->order < order + MOVE_KINDS)
+            enter(cursor);
 
-        uint64_t end = next_edge(strand);
+        uint64_t end = next_edge(cursor);
         bool is_dropped =
-            request->only_in_function && strand->loom->selection->functions && !strand->stack.top->inside;
-        if (!request->flow || is_dropped || !in_scope(strand)) {
-            reading->position = strand_move_within(strand, end, UINT32_MAX);
+            request->only_in_function && cursor->context->filters.functions && !cursor->stack.top->inside;
+        if (!request->flow || is_dropped || !in_scope(cursor)) {
+            reading->position = thread_cursor_move_within(cursor, end, UINT32_MAX);
             continue;
         }
-        if (strand->hurries && !reading->load->has_atomics && strand->next_shown != NOTHING_SHOWN) {
-            reading->position = strand_move_within(strand, end, UINT32_MAX);
-            strand->next_shown = reading->first + reading->position;
+        if (cursor->skips_plain && !reading->prepared->has_atomics && cursor->next_shown != NOTHING_SHOWN) {
+            reading->position = thread_cursor_move_within(cursor, end, UINT32_MAX);
+            cursor->next_shown = reading->first + reading->position;
             continue;
         }
-        if (reading->position >= reading->stop && !extend_turn(strand))
+        if (reading->position >= reading->stop && !extend_slice(cursor))
             return OUTCOME_WAITING;
-        end = strand->loom->has_whole_batches ? end : MIN(end, reading->stop);
-        if (reading->load->is_played)
-            make_played_batch(strand, end);
+        end = request->order == SCAN_START_TIME_ORDER ? end : MIN(end, reading->stop);
+        if (reading->prepared->is_played)
+            make_played_batch(cursor, end);
         else
-            make_batch(strand, end);
+            make_batch(cursor, end);
         return OUTCOME_BATCH;
     }
 }

@@ -8,16 +8,18 @@
 #include "stacks/call_stack.h"
 #include "symbols/locator.h"
 
-/* What the strands of a scan have in common. */
-struct loom {
-    struct selection *selection;
-    struct purpose purpose;
+/* What the cursors of a scan have in common. */
+struct scan_context {
+    struct trace *trace;
+    struct scope scope;
+    struct filters filters;
+    struct scan_request request; /* With what its other fields and the filters imply. */
+    bool for_cutting;
+    struct decode_request decoding;
     struct stack_pool *stacks;
     struct locator *locator;
     struct objects *objects; /* Or NULL. */
     bool reports_unwinding;  /* To them: some may lie on a stack. */
-    uint64_t slack_ns;
-    bool stops_at_atomics, has_whole_batches;
 
     struct batch batch; /* The latest. */
     struct event event;
@@ -26,9 +28,9 @@ struct loom {
     struct run runs[BATCH_MAX_RUNS];
 };
 
-/* Where a strand is in its chunk. Positions count from the chunk's start. */
-struct reading {
-    struct load *load;
+/* Where a cursor is in its chunk. Positions count from the chunk's start. */
+struct chunk_position {
+    struct prepared_chunk *prepared;
     const struct records *records;
     uint64_t first, length;
     uint64_t position;
@@ -45,13 +47,13 @@ struct reading {
 
     size_t next_access;
     uint64_t batch_reach, access_position; /* The next access is of the latter, or later. */
-    bool may_go_on;                        /* The latest batch's last instruction may have more. */
+    bool may_continue;                     /* The latest batch's last instruction may have more. */
 };
 
-struct strand {
-    struct loom *loom;
+struct thread_cursor {
+    struct scan_context *context;
     uint32_t thread, image, space;
-    struct reading *reading; /* NULL between chunks. */
+    struct chunk_position *reading; /* NULL between chunks. */
 
     uint64_t time_ns;                /* Of what it waits to do. */
     const struct atomic_use *atomic; /* If that is an atomic instruction. */
@@ -62,7 +64,7 @@ struct strand {
     enum phase phase;
     uint64_t next_shown; /* The instruction that would follow without a gap; or UINT64_MAX. */
     struct held_locks held;
-    bool hurries;
+    bool skips_plain;
     bool has_variants; /* In its chunk, if the scan wants them. */
 
     struct call_stack stack;
@@ -79,36 +81,38 @@ struct strand {
 };
 
 enum outcome {
-    OUTCOME_BATCH,      /* It is in the loom. */
-    OUTCOME_BACKGROUND, /* So is this one: an event that is out of scope. */
-    OUTCOME_WAITING,    /* The turn is over. */
+    OUTCOME_BATCH,        /* It is in the context. */
+    OUTCOME_OUT_OF_SCOPE, /* So is this one: an event that is out of scope. */
+    OUTCOME_WAITING,      /* The turn is over. */
     OUTCOME_CHUNK_END,
 };
 
 /* `model` is the stack that the thread starts with, or NULL. */
-struct strand *strand_new(struct loom *loom, uint32_t thread, const struct call_stack *model);
-void strand_free(struct strand *strand); /* Between chunks. */
+struct thread_cursor *thread_cursor_new(struct scan_context *context, uint32_t thread,
+                                        const struct call_stack *model);
+void thread_cursor_free(struct thread_cursor *cursor); /* Between chunks. */
 
-void strand_begin(struct strand *strand, struct load *load);
-struct load *strand_end(struct strand *strand);
+void thread_cursor_begin(struct thread_cursor *cursor, struct prepared_chunk *prepared);
+struct prepared_chunk *thread_cursor_end(struct thread_cursor *cursor);
 
 /* An atomic instruction that it waits for runs first, whatever the time. */
-void strand_start_turn(struct strand *strand, uint64_t until_ns);
-enum outcome strand_next(struct strand *strand);
+void thread_cursor_start_slice(struct thread_cursor *cursor, uint64_t until_ns);
+enum outcome thread_cursor_next(struct thread_cursor *cursor);
 
-struct code_address loom_code_address(struct loom *loom, uint32_t image, uint64_t time_ns, uint64_t pc);
+struct code_address context_code_address(struct scan_context *context, uint32_t image, uint64_t time_ns,
+                                         uint64_t pc);
 
-/* The part that follows the stack, in strand_stack.c. */
+/* The part that follows the stack, in thread_cursor_stack.c. */
 
 /* Applies the moves whose `order` is below that. */
-void strand_apply_moves(struct strand *strand, uint64_t order);
+void thread_cursor_apply_moves(struct thread_cursor *cursor, uint64_t order);
 /* Applies those before `end`, up to the first that a batch would show, and returns the position there. */
-uint64_t strand_move_within(struct strand *strand, uint64_t end, uint32_t end_step);
+uint64_t thread_cursor_move_within(struct thread_cursor *cursor, uint64_t end, uint32_t end_step);
 /* For `must_look`: that instruction is the next. */
-void strand_look(struct strand *strand, const struct block *block, unsigned instruction);
-void strand_list_slots(struct strand *strand); /* Into the loom. */
+void thread_cursor_look(struct thread_cursor *cursor, const struct block *block, unsigned instruction);
+void thread_cursor_list_slots(struct thread_cursor *cursor); /* Into the context. */
 /* Returns the frames that go with the event, if `wants_frames`. */
-const struct call_frame *strand_take_event(struct strand *strand, const struct event *event,
-                                           bool wants_frames);
+const struct call_frame *thread_cursor_take_event(struct thread_cursor *cursor, const struct event *event,
+                                                  bool wants_frames);
 
 #endif

@@ -9,7 +9,7 @@ static bool may_have_variants(const struct block *block)
     return !block->tallies || (block->tallies[block->exit_count - 1].traits & TRAIT_VARIANTS);
 }
 
-static const uint8_t *go_on(struct variants *variants, const struct batch *batch)
+static const uint8_t *continue_instruction(struct variants *variants, const struct batch *batch)
 {
     for (size_t i = 0; i < batch->accesses.count; i++)
         variants->column[i] = MAX(variants->of_last[batch->accesses.kind[i]], batch->accesses.kind[i]);
@@ -19,7 +19,7 @@ static const uint8_t *go_on(struct variants *variants, const struct batch *batch
 const uint8_t *variants_of_batch(struct variants *variants, const struct batch *batch)
 {
     if (batch->flow.run_count == 0)
-        return go_on(variants, batch);
+        return continue_instruction(variants, batch);
     memset(variants->of_last, 0, sizeof variants->of_last);
     uint8_t *column = NULL;
     uint64_t start = batch->instr, last = start + batch->instruction_count - 1;

@@ -1,4 +1,6 @@
-/* narrowing.h: a part of a selection of a file, for one of many questions that are put to it. */
+/* narrowing.h: a *part* of a selection of a file, for one of many questions that are put to it: an SQL query,
+ * or a seek of the library. A part is a selection too, and its records have the same times as in the whole.
+ */
 #ifndef FURROW_SELECT_NARROWING_H
 #define FURROW_SELECT_NARROWING_H
 
@@ -16,17 +18,25 @@ static inline bool bounds_hold(struct bounds bounds, int64_t value)
     return value >= bounds.low && value <= bounds.high;
 }
 
-/* These only save work: rows outside the times and addresses may come too. */
 struct narrowing {
-    struct bounds pid, tid, image, instr, time_ns, address;
-    unsigned kinds; /* Of KIND_BIT. */
-    bool any_order; /* Rows need only agree with locks and events, and their times do not matter. */
+    struct bounds pid, tid, thread, image, instr; /* `thread` and `image` index trace_info. */
+    struct bounds time_ns, address; /* These only save work: records outside them may come too. */
+    unsigned kinds;                 /* Of KIND_BIT. */
 };
+
+#define NO_NARROWING                                                                                         \
+    ((struct narrowing){UNBOUNDED, UNBOUNDED, UNBOUNDED, UNBOUNDED, UNBOUNDED, UNBOUNDED, UNBOUNDED,         \
+                        UINT_MAX})
 
 /* `whole` must outlive the part, which selection_free frees. Under --shared, read only one at a time. */
 struct selection *selection_narrow(struct selection *whole, const struct narrowing *narrowing);
+/* What made the part; NULL if the selection is no part. */
+const struct narrowing *selection_narrowing(const struct selection *selection);
+/* What the part was made of; the selection itself if it is no part. */
+struct selection *selection_whole(struct selection *selection);
+
 bool selection_is_shared(const struct selection *selection);
-/* All of each process that has a selected thread, and of those that it was forked from. */
+/* A new selection: all of each process that has a selected thread, and of those that it was forked from. */
 struct selection *selection_widen(const struct selection *selection);
 
 #endif

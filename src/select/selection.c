@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "model/image_match.h"
-#include "scan/shared_bytes.h"
 #include "select/selection_private.h"
 #include "trace/read/live.h"
 
@@ -142,7 +141,7 @@ static uint64_t thread_length(const struct thread *thread)
     return last->first_instruction + last->counts.instructions;
 }
 
-static bool check_stretch(const struct selection *selection, GError **error)
+static bool check_range(const struct selection *selection, GError **error)
 {
     const struct trace_info *info = trace_info(selection->trace);
     size_t count = 0;
@@ -151,7 +150,7 @@ static bool check_stretch(const struct selection *selection, GError **error)
     for (size_t i = 0; i < count; i++)
         longest = MAX(longest, thread_length(&info->threads[threads[i]]));
     bool may_be_empty = count == info->thread_count || info->recording.detail == DETAIL_EVENTS;
-    if (selection->from < longest || (selection->from == 0 && may_be_empty))
+    if (selection->scope.from < longest || (selection->scope.from == 0 && may_be_empty))
         return true;
     if (longest == 0)
         return error_set(
@@ -160,7 +159,7 @@ static bool check_stretch(const struct selection *selection, GError **error)
     return error_set(error, ERROR_NO_MATCH,
                      "--from %" PRIu64 " is past the end: the longest selected thread has %" PRIu64
                      " instructions, numbered from 0",
-                     selection->from, longest);
+                     selection->scope.from, longest);
 }
 
 static bool check_contents(const struct selection *selection, GError **error)
@@ -169,15 +168,16 @@ static bool check_contents(const struct selection *selection, GError **error)
         if (!check_property(selection, i, error))
             return false;
     }
-    if (!check_stretch(selection, error))
+    if (!check_range(selection, error))
         return false;
     size_t count = 0;
     const uint32_t *threads = selection_threads(selection, &count);
-    for (size_t i = 0; selection->windows && i < count; i++)
-        windows_note(selection->windows, &trace_info(selection->trace)->threads[threads[i]]);
-    if (selection->windows && !windows_check(selection->windows, error))
+    for (size_t i = 0; selection->scope.windows && i < count; i++)
+        windows_note(selection->scope.windows, &trace_info(selection->trace)->threads[threads[i]]);
+    if (selection->scope.windows && !windows_check(selection->scope.windows, error))
         return false;
-    return !selection->functions || functions_check(selection->functions, threads, count, error);
+    return !selection->filters.functions ||
+           functions_check(selection->filters.functions, threads, count, error);
 }
 
 static const char *access_filter(const struct criteria *criteria)
@@ -214,13 +214,13 @@ static bool choose_kinds(struct selection *selection, const struct criteria *cri
                          "%s: this trace was recorded with %s; record again with --detail full", asker,
                          details[detail].lack);
 
-    selection->kinds = criteria->kinds ? criteria->kinds : details[detail].kinds & ALL_KINDS;
+    selection->filters.kinds = criteria->kinds ? criteria->kinds : details[detail].kinds & ALL_KINDS;
     if (filter)
-        selection->kinds &= ~KIND_BIT(ACCESS_FETCH);
-    if (criteria->watches && (selection->kinds & KIND_BIT(ACCESS_WRITE)))
-        selection->kinds |= KIND_BIT(ACCESS_KERNEL);
-    selection->keeps_events = !criteria->kinds && !filter;
-    if (filter && !selection->kinds)
+        selection->filters.kinds &= ~KIND_BIT(ACCESS_FETCH);
+    if (criteria->watches && (selection->filters.kinds & KIND_BIT(ACCESS_WRITE)))
+        selection->filters.kinds |= KIND_BIT(ACCESS_KERNEL);
+    selection->filters.keeps_events = !criteria->kinds && !filter;
+    if (filter && !selection->filters.kinds)
         return error_set(error, ERROR_NO_MATCH, "%s keeps only data accesses, so --kind fetch leaves nothing",
                          filter);
     return true;
@@ -230,8 +230,8 @@ static bool choose_kinds(struct selection *selection, const struct criteria *cri
 static bool choose_windows(struct selection *selection, const GArray *windows, GError **error)
 {
     if (windows && trace_info(selection->trace)->recording.has_windows)
-        selection->windows = windows_new(windows, selection->from, selection->end);
-    for (guint i = 0; windows && !selection->windows && i < windows->len; i++) {
+        selection->scope.windows = windows_new(windows, selection->scope.from, selection->scope.end);
+    for (guint i = 0; windows && !selection->scope.windows && i < windows->len; i++) {
         if (g_array_index(windows, uint64_t, i) > 0)
             return error_set(error, ERROR_NO_MATCH,
                              "--window %" PRIu64
@@ -243,9 +243,10 @@ static bool choose_windows(struct selection *selection, const GArray *windows, G
 
 static bool check_watches(const struct selection *selection, GError **error)
 {
-    if (!selection->watches)
+    if (!selection->filters.watches)
         return true;
-    struct objects *objects = objects_new(selection->trace, (const char *const *)selection->watches, error);
+    struct objects *objects =
+        objects_new(selection->trace, (const char *const *)selection->filters.watches, error);
     bool is_sound = objects != NULL;
     objects_free(objects);
     return is_sound;
@@ -259,14 +260,25 @@ static char **numbers_as_text(const GArray *numbers)
     return texts;
 }
 
-struct selection *selection_of_everything(struct trace *trace)
+/* It has judged no thread yet. */
+static struct selection *selection_of_everything(struct trace *trace)
 {
     struct selection *selection = g_new0(struct selection, 1);
     selection->trace = trace;
     selection->threads = g_array_new(false, false, sizeof(uint32_t));
     selection->verdicts = g_byte_array_new();
-    selection->end = UINT64_MAX;
-    selection->kinds = ALL_KINDS;
+    selection->scope.end = UINT64_MAX;
+    selection->filters.kinds = ALL_KINDS;
+    return selection;
+}
+
+struct selection *selection_unfiltered(struct trace *trace, const bool *threads, uint64_t from, uint64_t end)
+{
+    struct selection *selection = selection_of_everything(trace);
+    selection->scope = (struct scope){from, end, NULL};
+    selection->filters.keeps_events = true;
+    for (uint32_t thread = 0; threads && thread < trace_info(trace)->thread_count; thread++)
+        selection_judge(selection, threads[thread]);
     return selection;
 }
 
@@ -277,15 +289,15 @@ struct selection *selection_new(struct trace *trace, const struct criteria *crit
     selection->globs[BY_EXE] = g_strdupv(criteria->exe_globs);
     selection->globs[BY_PID] = numbers_as_text(criteria->pids);
     selection->globs[BY_TID] = numbers_as_text(criteria->tids);
-    selection->from = criteria->from;
+    selection->scope.from = criteria->from;
     if (criteria->count)
-        selection->end = criteria->from + MIN(criteria->count, UINT64_MAX - criteria->from);
+        selection->scope.end = criteria->from + MIN(criteria->count, UINT64_MAX - criteria->from);
     selection->function_names = g_strdupv(criteria->functions);
     if (criteria->functions)
-        selection->functions = functions_new(trace, selection->function_names);
-    selection->watches = g_strdupv(criteria->watches);
-    selection->no_stack = criteria->no_stack;
-    selection->shared = criteria->shared;
+        selection->filters.functions = functions_new(trace, selection->function_names);
+    selection->filters.watches = g_strdupv(criteria->watches);
+    selection->filters.no_stack = criteria->no_stack;
+    selection->filters.shared = criteria->shared;
 
     if (choose_kinds(selection, criteria, error) && choose_windows(selection, criteria->windows, error) &&
         (trace_is_live(trace) || check_contents(selection, error)) && check_watches(selection, error))
@@ -296,20 +308,21 @@ struct selection *selection_new(struct trace *trace, const struct criteria *crit
 
 static void free_criteria(struct selection *selection)
 {
-    shared_bytes_free(selection->shared_bytes);
-    functions_free(selection->functions);
+    if (selection->first_pass.result)
+        selection->first_pass.free(selection->first_pass.result);
+    functions_free(selection->filters.functions);
     for (size_t i = 0; i < PROPERTIES; i++)
         g_strfreev(selection->globs[i]);
     g_strfreev(selection->function_names);
-    g_strfreev(selection->watches);
-    windows_free(selection->windows);
+    g_strfreev(selection->filters.watches);
+    windows_free(selection->scope.windows);
 }
 
 void selection_free(struct selection *selection)
 {
     if (!selection)
         return;
-    rows_free(selection->rows);
+
     if (selection->whole)
         selection_pass_on_failure(selection);
     g_array_unref(selection->threads);
@@ -341,10 +354,10 @@ const char *selection_caveat(const struct selection *selection)
 
 bool selection_names_code(const struct selection *selection, struct code_address address)
 {
-    return selection->functions && functions_cover(selection->functions, address);
+    return selection->filters.functions && functions_cover(selection->filters.functions, address);
 }
 
 unsigned selection_kinds(const struct selection *selection)
 {
-    return selection->kinds;
+    return selection->filters.kinds;
 }

@@ -1,23 +1,21 @@
 /* selection.h: which records of a trace a question is about. Every verb selects through this file.
  *
- * Criteria are of two sorts. The *scope* (threads, and a stretch of each) is settled from the index, and what
- * lies outside it is decoded only for the sake of stacks and objects. *Filters* then judge the rows in scope
- * one by one. Analyses read it in batches, through scan.h. The rows at the end of this file are made from
- * those.
+ * Criteria are of two sorts. The *scope* (threads, windows and a range of each thread's instructions) is
+ * settled from the index, and what lies outside it is decoded only for the sake of stacks and objects.
+ * *Filters* then judge the records in scope one by one. A selection only describes; scan/scan.h reads it.
  *
  * Use a selection from one thread at a time. */
 #ifndef FURROW_SELECT_SELECTION_H
 #define FURROW_SELECT_SELECTION_H
 
 #include "objects/objects.h"
-#include "scan/rows/row.h"
 
-/* Indexed by enum access_kind, and ends with NULL. */
 /* One more kind of row: what the kernel wrote during a system call. No recipe makes it, and nothing counts
  * it. */
 #define ACCESS_KERNEL ACCESS_KINDS
 enum { ROW_KINDS = ACCESS_KERNEL + 1 };
 
+/* Indexed by enum access_kind, and ends with NULL. */
 extern const char *const access_kind_names[ROW_KINDS + 1];
 
 #define KIND_BIT(kind) (1U << (kind))
@@ -26,7 +24,7 @@ extern const char *const access_kind_names[ROW_KINDS + 1];
 struct criteria {
     GArray *pids, *tids;  /* Of uint64_t. */
     char **exe_globs;     /* Each is tried on a program's path and on its base name. */
-    uint64_t from, count; /* A stretch of each thread, in instructions. A count of 0 has no end. */
+    uint64_t from, count; /* A range of each thread, in instructions. A count of 0 has no end. */
     unsigned kinds;       /* Of KIND_BIT. */
     GArray *windows;      /* Of uint64_t. */
     char **functions, **watches;
@@ -64,12 +62,5 @@ const uint32_t *selection_threads(const struct selection *selection, size_t *cou
 unsigned selection_kinds(const struct selection *selection);
 /* Whether --function was given, and names the function that holds this code. */
 bool selection_names_code(const struct selection *selection, struct code_address address);
-
-/* Starts reading, or starts again. `events` asks for event rows too, which filters on accesses drop. */
-void selection_start(struct selection *selection, bool events);
-/* The next row that is in scope and kept, in time order; valid until the next call. NULL follows the last. */
-const struct row *selection_next(struct selection *selection);
-/* The first watched object that the latest row touches, which may start after it; or NULL. */
-const struct object *selection_watched_object(struct selection *selection, const struct row *row);
 
 #endif

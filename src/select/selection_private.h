@@ -2,12 +2,7 @@
 #ifndef FURROW_SELECT_SELECTION_PRIVATE_H
 #define FURROW_SELECT_SELECTION_PRIVATE_H
 
-#include "scan/scan.h"
-#include "select/functions.h"
-#include "select/narrowing.h"
-#include "select/windows.h"
-
-enum { ALL_KINDS = KIND_BIT(ACCESS_KINDS) - 1 };
+#include "select/reading.h"
 
 /* What threads are picked by. */
 enum { BY_EXE, BY_PID, BY_TID, PROPERTIES };
@@ -17,39 +12,23 @@ struct selection {
     char **globs[PROPERTIES]; /* NULL for any. */
     GArray *threads;          /* Of uint32_t: the selected ones among those that `verdicts` has. */
     GByteArray *verdicts;     /* By thread: whether it is selected. */
-    uint64_t from, end;
-    struct windows *windows; /* Or NULL for all. */
+    struct scope scope;
+    struct filters filters;
+    char **function_names;
 
-    unsigned kinds;
-    bool keeps_events;
-    char **function_names, **watches;
-    struct functions *functions; /* Or NULL. */
-    bool no_stack, shared;
-
-    struct shared_bytes *shared_bytes; /* Made by the first scan that needs them. */
-    bool was_read;                     /* A scan has reached its end. */
-    GError *failure;                   /* What a scan found out at its end. */
+    struct first_pass first_pass;
+    bool was_read;   /* A scan has reached its end. */
+    GError *failure; /* What a scan found out at its end. */
     const char *caveat;
-    struct rows *rows;
 
-    /* Of a part: what it borrows all but its threads, failure and rows from. Otherwise NULL. */
+    /* A part owns only its threads and its failure, and borrows the rest from `whole`. Otherwise NULL. */
     struct selection *whole;
     struct narrowing narrowing;
 };
 
-/* It has judged no thread yet. */
-struct selection *selection_of_everything(struct trace *trace);
 /* Says whether the next thread is selected, in place of the criteria. */
 void selection_judge(const struct selection *selection, bool selected);
-bool selection_has_thread(const struct selection *selection, uint32_t thread);
-/* A part that has read all of the whole's scope has found out what is wrong with that. */
+/* If the part has read all of its whole's scope, its failure becomes that of the whole. */
 void selection_pass_on_failure(struct selection *part);
-
-static inline bool selection_needs_objects(const struct selection *selection)
-{
-    return selection->watches || selection->no_stack;
-}
-
-void rows_free(struct rows *rows); /* Accepts NULL. */
 
 #endif

@@ -2,12 +2,13 @@
 #include "arch/arch.h"
 #include "model/event_kinds.h"
 #include "model/words.h"
-#include "scan/scan.h"
+#include "scan/rows/rows.h"
 #include "sql/database_private.h"
 
 struct stream {
     struct database *database;
     struct selection *part;
+    struct rows *rows; /* Of accesses. */
     const struct row *row;
     struct scan *scan; /* Of events. */
     const struct batch *batch;
@@ -30,6 +31,7 @@ static void close_stream(void *cursor)
 {
     struct stream *stream = cursor;
     stream->database->open_scans--;
+    rows_free(stream->rows);
     scan_free(stream->scan);
     selection_free(stream->part);
     g_free(stream);
@@ -47,8 +49,8 @@ static int64_t mix(const uint64_t *values, size_t count)
 
 enum { ACCESS_KIND = POSITION_COLUMNS, ACCESS_ADDRESS };
 
-static void *open_accesses(struct database *database, const struct narrowing *narrowing,
-                           G_GNUC_UNUSED uint64_t used, const char **problem)
+static void *open_accesses(struct database *database, const struct narrowing *narrowing, uint64_t used,
+                           const char **problem)
 {
     enum detail detail = database->info->recording.detail;
     if (detail == DETAIL_EVENTS ||
@@ -60,14 +62,15 @@ static void *open_accesses(struct database *database, const struct narrowing *na
     }
     struct stream *stream = open_stream(database, narrowing, problem);
     if (stream)
-        selection_start(stream->part, false);
+        stream->rows =
+            rows_new(stream->part, used & 1U << COLUMN_TIME ? SCAN_EXACT_TIME_ORDER : SCAN_TIME_ORDER, false);
     return stream;
 }
 
 static bool next_access(void *cursor)
 {
     struct stream *stream = cursor;
-    stream->row = selection_next(stream->part);
+    stream->row = rows_next(stream->rows);
     return stream->row;
 }
 

@@ -187,13 +187,11 @@ static int start(sqlite3_vtab_cursor *base, G_GNUC_UNUSED int number, const char
                  sqlite3_value **values)
 {
     struct table_cursor *cursor = (struct table_cursor *)base;
-    struct narrowing narrowing = {UNBOUNDED, UNBOUNDED, UNBOUNDED,        UNBOUNDED,
-                                  UNBOUNDED, UNBOUNDED, .kinds = UINT_MAX};
+    struct narrowing narrowing = NO_NARROWING;
     char *steps = NULL;
     uint64_t used = g_ascii_strtoull(plan, &steps, 10);
     for (int i = 0; i < count; i++)
         narrow(&narrowing, steps[1 + 2 * i] - 'A', steps[2 + 2 * i], values[i]);
-    narrowing.any_order = !(used & 1U << COLUMN_TIME);
     g_clear_pointer(&cursor->cursor, cursor->source->close);
     const char *problem = NULL;
     cursor->cursor =

@@ -56,14 +56,14 @@ static void compare_batches_with_rows(struct decoder *decoder, const struct chun
 static void read_merged(struct trace *trace)
 {
     const struct trace_info *info = trace_info(trace);
-    struct selection *merge = select_rows(trace, NO_THREAD, &(struct row_range){3, UINT64_MAX, true});
+    struct row_reader merge = select_rows(trace, NO_THREAD, &(struct row_range){3, UINT64_MAX, true});
     const struct row *row;
-    for (uint64_t count = 0, time_ns = 0; count < MAX_ROWS && (row = selection_next(merge)); count++) {
+    for (uint64_t count = 0, time_ns = 0; count < MAX_ROWS && (row = rows_next(merge.rows)); count++) {
         g_assert(row->time_ns >= time_ns && row->instr >= 3);
         g_assert(row->event || row->block->module == NO_MODULE || row->block->module < info->module_count);
         time_ns = row->time_ns;
     }
-    selection_free(merge);
+    row_reader_close(merge);
 }
 
 static void scan_all(struct trace *trace)

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "model/recipe.h"
-#include "select/selection_private.h"
+#include "select/reading.h"
 
 const struct xstate_layout sample_xstate = {
     .enabled = 0x227,
@@ -162,24 +162,28 @@ void append_row(GString *text, const struct row *row)
                                row -> size);
 }
 
-struct selection *select_rows(struct trace *trace, uint32_t thread, const struct row_range *range)
+struct row_reader select_rows(struct trace *trace, uint32_t thread, const struct row_range *range)
 {
-    struct selection *selection = selection_of_everything(trace);
+    g_autofree bool *threads = g_new0(bool, trace_info(trace)->thread_count + 1);
     for (uint32_t i = 0; i < trace_info(trace)->thread_count; i++)
-        selection_judge(selection, thread == i || thread == NO_THREAD);
-    selection->from = range->from;
-    selection->end = range->from + MIN(range->count, UINT64_MAX - range->from);
-    selection->keeps_events = true;
-    selection_start(selection, range->events);
-    return selection;
+        threads[i] = thread == i || thread == NO_THREAD;
+    struct selection *selection = selection_unfiltered(
+        trace, threads, range->from, range->from + MIN(range->count, UINT64_MAX - range->from));
+    return (struct row_reader){selection, rows_new(selection, SCAN_EXACT_TIME_ORDER, range->events)};
+}
+
+void row_reader_close(struct row_reader reader)
+{
+    rows_free(reader.rows);
+    selection_free(reader.selection);
 }
 
 char *rows_as_text(struct trace *trace, const struct row_range *range)
 {
     GString *text = g_string_new(NULL);
-    struct selection *selection = select_rows(trace, NO_THREAD, range);
-    for (const struct row *row; (row = selection_next(selection));)
+    struct row_reader reader = select_rows(trace, NO_THREAD, range);
+    for (const struct row *row; (row = rows_next(reader.rows));)
         append_row(text, row);
-    selection_free(selection);
+    row_reader_close(reader);
     return g_string_free(text, FALSE);
 }

@@ -2,8 +2,9 @@
 #ifndef FURROW_TESTS_SAMPLE_H
 #define FURROW_TESTS_SAMPLE_H
 
+#include "arch/x86_64/registers.h"
 #include "base/bytes.h"
-#include "select/selection.h"
+#include "scan/rows/rows.h"
 #include "trace/write/writer.h"
 
 enum { SAMPLE_PID = 100, SAMPLE_RSP = 0x7000, SAMPLE_INSTRUCTION_BYTES = 2 };
@@ -73,8 +74,14 @@ struct row_range {
     bool events;
 };
 
+struct row_reader {
+    struct selection *selection;
+    struct rows *rows;
+};
+
 /* Started, and unchecked, so it may be empty. NO_THREAD selects all threads. */
-struct selection *select_rows(struct trace *trace, uint32_t thread, const struct row_range *range);
+struct row_reader select_rows(struct trace *trace, uint32_t thread, const struct row_range *range);
+void row_reader_close(struct row_reader reader);
 
 /* All threads' rows, merged, one a line. The caller frees the text. */
 char *rows_as_text(struct trace *trace, const struct row_range *range);

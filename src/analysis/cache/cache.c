@@ -117,7 +117,7 @@ static void enter(struct cache_model *model, const struct batch *batch)
     bool is_new = batch->thread != model->thread;
     hierarchy->batch = batch;
     hierarchy->views = batch->memory.views;
-    hierarchy->code_homes = batch->memory.code_homes;
+    hierarchy->canonical_code = batch->memory.canonical_code;
     if (is_new)
         enter_thread(model, batch);
     if (batch->memory.views && (is_new || batch->memory.views->version != model->views_version)) {

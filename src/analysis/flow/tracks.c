@@ -222,7 +222,7 @@ void tracks_add(struct tracks *tracks, const struct batch *batch)
     if (batch->thread >= tracks->threads->len)
         g_array_set_size(tracks->threads, batch->thread + 1);
     struct thread_flows *flows = &g_array_index(tracks->threads, struct thread_flows, batch->thread);
-    if (batch->after_gap || batch->instr != flows->next_instr || !batch->in_function ||
+    if (batch->after_break || batch->instr != flows->next_instr || !batch->in_function ||
         (flows->running && flows->running->track.window != batch->window))
         end_flows(tracks, flows);
     flows->next_instr = batch->instr + batch->instruction_count;

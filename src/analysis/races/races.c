@@ -6,7 +6,7 @@
 
 #include "arch/arch.h"
 #include "model/sync_calls.h"
-#include "scan/memory/views.h"
+#include "scan/inferred_views.h"
 #include "scan/skipping.h"
 #include "trace/read/live.h"
 
@@ -186,7 +186,7 @@ static bool take_batch(struct races *races, const struct batch *batch)
     }
     self->thread.previous_turn = self->thread.turn;
     self->thread.turn = races->context.turn;
-    if (G_UNLIKELY(batch->after_gap))
+    if (G_UNLIKELY(batch->after_break))
         self->has_missed |= batch->instr > 0 || trace_info(races->context.trace)->recording.has_windows;
     if (batch->type == BATCH_EVENT) {
         take_event(races, self, batch);

@@ -119,7 +119,7 @@ static inline uint64_t line_of(const struct reuse *reuse, const struct setting *
     uint64_t address = i ? ((next->address >> reuse->line_shift) + i) << reuse->line_shift : next->address;
     address = batch_locate(setting->batch, address);
     if (next->kind == ACCESS_FETCH)
-        address = code_at_home(setting->batch->memory.code_homes, address);
+        address = canonical_code_address(setting->batch->memory.canonical_code, address);
     return address >> reuse->line_shift;
 }
 
@@ -214,7 +214,8 @@ void reuse_feed(struct reuse *reuse, const struct batch *batch)
     }
     uint64_t warm_end = warming_end(&reuse->warming, batch),
              warm = batch_warmup_instructions(batch, warm_end);
-    bool is_flat = !batch->memory.views && (!batch->memory.code_homes || reuse->job.stream == STREAM_DATA);
+    bool is_flat =
+        !batch->memory.views && (!batch->memory.canonical_code || reuse->job.stream == STREAM_DATA);
     const struct setting setting = {batch_space_bits(batch), warm_end, is_flat ? NULL : batch,
                                     batch->instr + warm, reuse->result.instructions};
     reuse->result.warmup_instructions += warm;

@@ -71,8 +71,8 @@ static void feed_each(void *list, const struct batch *batch)
 static void read_selection(struct reuse_answer *answer, struct selection *selection)
 {
     struct scan *scan = scan_new(selection, REUSE_SCAN_REQUEST);
-    relay_scan(scan, answer->job.stream != STREAM_DATA, feed_each,
-               (struct reuse *[]){answer->reuse, answer->exact, NULL});
+    model_thread_run(scan, answer->job.stream != STREAM_DATA, feed_each,
+                     (struct reuse *[]){answer->reuse, answer->exact, NULL});
     if (answer->exact)
         reuse_finish(answer->exact);
     answer->result = reuse_finish(answer->reuse);

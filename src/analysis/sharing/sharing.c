@@ -54,7 +54,7 @@ static struct party party_of(struct finder *finder, uint64_t line_address, const
         .writes = touch->writes,
         .code = scan_code_address(finder->sharing->scan, image, touch->pc),
         .origin = object ? object->origin : NULL,
-        .allocation = object ? objects_site(finder->objects, object) : NULL,
+        .allocation = object ? objects_allocation_point(finder->objects, object) : NULL,
         .line_address = line_address,
         .object_address = object ? object->address : line_address,
     };

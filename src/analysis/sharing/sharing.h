@@ -12,7 +12,7 @@ struct party {
     bool writes;
     struct code_address code;
     const struct origin *origin;           /* NULL if no object is known there. */
-    const struct call_frame *allocation;   /* As objects_site gives it. */
+    const struct call_frame *allocation;   /* As objects_allocation_point gives it. */
     uint64_t line_address, object_address; /* In its own process. */
     uint64_t transfers;                    /* That it caused; 0 if it only lost the line. */
 };

@@ -111,8 +111,8 @@ static struct parcel *send_all(struct relay *relay, struct scan *scan, bool read
     return send(relay, parcel);
 }
 
-void relay_scan(struct scan *scan, bool reads_code, void (*feed)(void *model, const struct batch *batch),
-                void *model)
+void model_thread_run(struct scan *scan, bool reads_code,
+                      void (*feed)(void *model, const struct batch *batch), void *model)
 {
     struct relay relay = {g_async_queue_new(), g_async_queue_new(), feed, model};
     struct parcel parcels[PARCELS];

@@ -8,7 +8,7 @@
 /* Runs the scan to its end, and returns when `feed` has had every batch but the events. Copies have
  * neither runs nor a `pc` column. Blocks and views cannot be copied, so the scan waits while the model has a
  * batch with views, and for every batch if the model `reads_code`. */
-void relay_scan(struct scan *scan, bool reads_code, void (*feed)(void *model, const struct batch *batch),
-                void *model);
+void model_thread_run(struct scan *scan, bool reads_code,
+                      void (*feed)(void *model, const struct batch *batch), void *model);
 
 #endif

@@ -214,7 +214,7 @@ static void feed(struct simulation *simulation, struct stream *stream, const str
             place_accesses(&placing, batch->instr);
         return;
     }
-    if (stream->records && (!follows_on || batch->after_gap || position->met_signal))
+    if (stream->records && (!follows_on || batch->after_break || position->met_signal))
         simulation->losses[FALSE_TARGETS] += latest_record(stream)->head.is_taken;
     uint64_t instr = batch->instr;
     for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count;

@@ -80,7 +80,7 @@ void dram_feed(struct simulation *simulation, struct stream *stream, const struc
     struct dram *dram = simulation->state;
     dram->stream = stream;
     dram->first_counted = batch->instr + warm;
-    simulation->losses[DRAM_COLD_STARTS] += batch->after_gap && batch->instr > 0 && warm == 0;
+    simulation->losses[DRAM_COLD_STARTS] += batch->after_break && batch->instr > 0 && warm == 0;
     if (dram->model)
         cache_model_feed(dram->model, NULL, batch);
     else

@@ -27,7 +27,7 @@ static void take_batch(struct simulation *simulation, const struct phase_range *
     if (is_between || batch.thread != range->thread || !has_window(simulation->job->criteria, batch.window))
         return;
     batch.window = range->phase;
-    batch.after_gap &= batch.instr != range->from; /* The warm-up leads up to it. */
+    batch.after_break &= batch.instr != range->from; /* The warm-up leads up to it. */
     batch.warmup |= range->is_warmup;
     simulation_take(simulation, &batch);
 }

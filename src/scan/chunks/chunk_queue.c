@@ -6,7 +6,7 @@
 
 enum {
     MAX_WORKERS = 4,
-    MANY_LOADS = 8, /* With more in use, memory counts for more than speed. */
+    MANY_CHUNKS = 8, /* With more in use, memory counts for more than speed. */
     SMALL_CHUNK =
         1 << 15, /* Instructions. Such a chunk may be held for long, and is not worth large buffers. */
 };
@@ -15,22 +15,22 @@ struct task {
     GList link;
     const struct chunk *chunk;
     enum need need;
-    struct load *load; /* Once somebody has begun. */
+    struct prepared_chunk *prepared; /* Once somebody has begun. */
     bool is_done;
 };
 
-struct feed {
+struct chunk_queue {
     struct selection *selection;
-    const struct purpose *purpose;
+    const struct decode_request *request;
     bool is_live;
     uint64_t settled_ns;
 
     GMutex lock;
     GCond has_work, has_result;
     GQueue tasks;
-    GPtrArray *spare_loads;
-    GArray *locks; /* By thread, of struct held_locks: as of its latest load. */
-    unsigned loads_ahead, max_ahead, loads_in_use;
+    GPtrArray *reusable;
+    GArray *locks; /* By thread, of struct held_locks: as of its latest prepared. */
+    unsigned chunks_ahead, max_ahead, chunks_in_use;
     bool is_closing;
     GPtrArray *workers;
 };
@@ -54,46 +54,46 @@ static GList *new_task(const struct chunk *chunk, enum need need)
     return &task->link;
 }
 
-static bool keeps_buffers(const struct feed *feed, const struct chunk *chunk)
+static bool keeps_buffers(const struct chunk_queue *queue, const struct chunk *chunk)
 {
-    return chunk->counts.instructions >= SMALL_CHUNK && feed->loads_in_use <= MANY_LOADS;
+    return chunk->counts.instructions >= SMALL_CHUNK && queue->chunks_in_use <= MANY_CHUNKS;
 }
 
 /* This and the next two are called with the lock held. */
-static struct held_locks *locks_of(struct feed *feed, uint32_t thread)
+static struct held_locks *locks_of(struct chunk_queue *queue, uint32_t thread)
 {
-    if (thread >= feed->locks->len)
-        g_array_set_size(feed->locks, thread + 1);
-    return &g_array_index(feed->locks, struct held_locks, thread);
+    if (thread >= queue->locks->len)
+        g_array_set_size(queue->locks, thread + 1);
+    return &g_array_index(queue->locks, struct held_locks, thread);
 }
 
-static void prepare(struct feed *feed, struct task *task)
+static void prepare(struct chunk_queue *queue, struct task *task)
 {
-    GPtrArray *spare = feed->spare_loads;
-    bool trims = feed->loads_in_use > MANY_LOADS;
-    struct load *load = spare->len && keeps_buffers(feed, task->chunk)
-                            ? g_ptr_array_steal_index_fast(spare, spare->len - 1)
-                            : g_new0(struct load, 1);
-    load->chunk = task->chunk;
-    load->need = task->need;
-    load->locks = *locks_of(feed, task->chunk->thread);
-    task->load = load;
-    feed->loads_ahead++;
-    g_mutex_unlock(&feed->lock);
-    load_prepare(load, feed->selection, feed->purpose);
+    GPtrArray *reusable = queue->reusable;
+    bool trims = queue->chunks_in_use > MANY_CHUNKS;
+    struct prepared_chunk *prepared = reusable->len && keeps_buffers(queue, task->chunk)
+                                          ? g_ptr_array_steal_index_fast(reusable, reusable->len - 1)
+                                          : g_new0(struct prepared_chunk, 1);
+    prepared->chunk = task->chunk;
+    prepared->need = task->need;
+    prepared->locks = *locks_of(queue, task->chunk->thread);
+    task->prepared = prepared;
+    queue->chunks_ahead++;
+    g_mutex_unlock(&queue->lock);
+    prepared_chunk_fill(prepared, queue->selection, queue->request);
     if (trims)
-        decoder_trim(load->decoder);
-    g_mutex_lock(&feed->lock);
+        decoder_trim(prepared->decoder);
+    g_mutex_lock(&queue->lock);
     task->is_done = true;
-    g_cond_signal(&feed->has_result);
+    g_cond_signal(&queue->has_result);
 }
 
-static bool prepare_any(struct feed *feed)
+static bool prepare_any(struct chunk_queue *queue)
 {
-    for (GList *link = feed->tasks.head; link && feed->loads_ahead < feed->max_ahead; link = link->next) {
+    for (GList *link = queue->tasks.head; link && queue->chunks_ahead < queue->max_ahead; link = link->next) {
         struct task *task = link->data;
-        if (!task->load) {
-            prepare(feed, task);
+        if (!task->prepared) {
+            prepare(queue, task);
             return true;
         }
     }
@@ -102,140 +102,142 @@ static bool prepare_any(struct feed *feed)
 
 static gpointer work(gpointer argument)
 {
-    struct feed *feed = argument;
-    g_mutex_lock(&feed->lock);
-    while (!feed->is_closing) {
-        if (!prepare_any(feed))
-            g_cond_wait(&feed->has_work, &feed->lock);
+    struct chunk_queue *queue = argument;
+    g_mutex_lock(&queue->lock);
+    while (!queue->is_closing) {
+        if (!prepare_any(queue))
+            g_cond_wait(&queue->has_work, &queue->lock);
     }
-    g_mutex_unlock(&feed->lock);
+    g_mutex_unlock(&queue->lock);
     return NULL;
 }
 
-struct feed *feed_new(struct selection *selection, const struct purpose *purpose)
+struct chunk_queue *chunk_queue_new(struct selection *selection, const struct decode_request *request)
 {
-    struct feed *feed = g_new0(struct feed, 1);
-    feed->selection = selection;
-    feed->purpose = purpose;
-    feed->is_live = trace_is_live(selection->trace);
-    feed->settled_ns = feed->is_live ? 0 : UINT64_MAX;
-    g_mutex_init(&feed->lock);
-    g_cond_init(&feed->has_work);
-    g_cond_init(&feed->has_result);
-    feed->spare_loads = g_ptr_array_new_with_free_func((GDestroyNotify)load_free);
-    feed->locks = g_array_new(false, true, sizeof(struct held_locks));
-    feed->workers = g_ptr_array_new();
+    struct chunk_queue *queue = g_new0(struct chunk_queue, 1);
+    queue->selection = selection;
+    queue->request = request;
+    queue->is_live = trace_is_live(selection_trace(selection));
+    queue->settled_ns = queue->is_live ? 0 : UINT64_MAX;
+    g_mutex_init(&queue->lock);
+    g_cond_init(&queue->has_work);
+    g_cond_init(&queue->has_result);
+    queue->reusable = g_ptr_array_new_with_free_func((GDestroyNotify)prepared_chunk_free);
+    queue->locks = g_array_new(false, true, sizeof(struct held_locks));
+    queue->workers = g_ptr_array_new();
 
     unsigned workers = MIN(g_get_num_processors() - 1, MAX_WORKERS);
-    if (!feed->is_live) {
-        const struct trace_info *info = trace_info(selection->trace);
-        g_autofree uint8_t *needs = itinerary_of_file(selection, purpose);
+    if (!queue->is_live) {
+        const struct trace_info *info = trace_info(selection_trace(selection));
+        g_autofree uint8_t *needs = chunk_plan_of_file(selection, request);
         uint64_t instructions = 0;
         for (size_t i = 0; i < info->chunk_count; i++) {
             if (needs[i] != NEED_NOTHING) {
-                g_queue_push_tail_link(&feed->tasks, new_task(&info->chunks[i], needs[i]));
+                g_queue_push_tail_link(&queue->tasks, new_task(&info->chunks[i], needs[i]));
                 instructions += info->chunks[i].counts.instructions;
             }
         }
-        g_queue_sort(&feed->tasks, compare_tasks, NULL);
-        workers = feed->tasks.length > 1 && instructions >= SMALL_CHUNK ? workers : 0;
+        g_queue_sort(&queue->tasks, compare_tasks, NULL);
+        workers = queue->tasks.length > 1 && instructions >= SMALL_CHUNK ? workers : 0;
     }
-    feed->max_ahead = workers + 2;
-    for (GThread *worker; workers-- && (worker = g_thread_try_new("decode", work, feed, NULL));)
-        g_ptr_array_add(feed->workers, worker);
-    return feed;
+    queue->max_ahead = workers + 2;
+    for (GThread *worker; workers-- && (worker = g_thread_try_new("decode", work, queue, NULL));)
+        g_ptr_array_add(queue->workers, worker);
+    return queue;
 }
 
-void feed_free(struct feed *feed)
+void chunk_queue_free(struct chunk_queue *queue)
 {
-    g_mutex_lock(&feed->lock);
-    feed->is_closing = true;
-    g_cond_broadcast(&feed->has_work);
-    g_mutex_unlock(&feed->lock);
-    for (guint i = 0; i < feed->workers->len; i++)
-        g_thread_join(feed->workers->pdata[i]);
-    for (GList *link; (link = g_queue_pop_head_link(&feed->tasks));) {
+    g_mutex_lock(&queue->lock);
+    queue->is_closing = true;
+    g_cond_broadcast(&queue->has_work);
+    g_mutex_unlock(&queue->lock);
+    for (guint i = 0; i < queue->workers->len; i++)
+        g_thread_join(queue->workers->pdata[i]);
+    for (GList *link; (link = g_queue_pop_head_link(&queue->tasks));) {
         struct task *task = link->data;
-        if (task->load)
-            load_free(task->load);
-        if (feed->is_live)
-            trace_release(feed->selection->trace, task->chunk);
+        if (task->prepared)
+            prepared_chunk_free(task->prepared);
+        if (queue->is_live)
+            trace_release(selection_trace(queue->selection), task->chunk);
         g_free(task);
     }
-    g_ptr_array_unref(feed->workers);
-    g_ptr_array_unref(feed->spare_loads);
-    g_array_unref(feed->locks);
-    g_cond_clear(&feed->has_work);
-    g_cond_clear(&feed->has_result);
-    g_mutex_clear(&feed->lock);
-    g_free(feed);
+    g_ptr_array_unref(queue->workers);
+    g_ptr_array_unref(queue->reusable);
+    g_array_unref(queue->locks);
+    g_cond_clear(&queue->has_work);
+    g_cond_clear(&queue->has_result);
+    g_mutex_clear(&queue->lock);
+    g_free(queue);
 }
 
-const struct chunk *feed_peek(const struct feed *feed)
+const struct chunk *chunk_queue_peek(const struct chunk_queue *queue)
 {
-    return feed->tasks.head ? ((const struct task *)feed->tasks.head->data)->chunk : NULL;
+    return queue->tasks.head ? ((const struct task *)queue->tasks.head->data)->chunk : NULL;
 }
 
-struct load *feed_take(struct feed *feed)
+struct prepared_chunk *chunk_queue_take(struct chunk_queue *queue)
 {
-    g_autofree struct task *task = feed->tasks.head->data;
-    g_mutex_lock(&feed->lock);
-    if (!task->load)
-        prepare(feed, task);
+    g_autofree struct task *task = queue->tasks.head->data;
+    g_mutex_lock(&queue->lock);
+    if (!task->prepared)
+        prepare(queue, task);
     while (!task->is_done) {
-        if (!prepare_any(feed))
-            g_cond_wait(&feed->has_result, &feed->lock);
+        if (!prepare_any(queue))
+            g_cond_wait(&queue->has_result, &queue->lock);
     }
-    g_queue_pop_head_link(&feed->tasks);
-    feed->loads_ahead--;
-    feed->loads_in_use++;
-    g_cond_signal(&feed->has_work);
-    g_mutex_unlock(&feed->lock);
-    return task->load;
+    g_queue_pop_head_link(&queue->tasks);
+    queue->chunks_ahead--;
+    queue->chunks_in_use++;
+    g_cond_signal(&queue->has_work);
+    g_mutex_unlock(&queue->lock);
+    return task->prepared;
 }
 
-void feed_give_back(struct feed *feed, struct load *load)
+void chunk_queue_give_back(struct chunk_queue *queue, struct prepared_chunk *prepared)
 {
-    const struct chunk *chunk = load->chunk;
-    g_mutex_lock(&feed->lock);
-    feed->loads_in_use--;
-    *locks_of(feed, chunk->thread) = load->locks;
-    if (keeps_buffers(feed, chunk) && feed->spare_loads->len < feed->max_ahead)
-        g_ptr_array_add(feed->spare_loads, g_steal_pointer(&load));
-    g_mutex_unlock(&feed->lock);
-    if (load)
-        load_free(load);
-    if (feed->is_live)
-        trace_release(feed->selection->trace, chunk);
+    const struct chunk *chunk = prepared->chunk;
+    g_mutex_lock(&queue->lock);
+    queue->chunks_in_use--;
+    *locks_of(queue, chunk->thread) = prepared->locks;
+    if (keeps_buffers(queue, chunk) && queue->reusable->len < queue->max_ahead)
+        g_ptr_array_add(queue->reusable, g_steal_pointer(&prepared));
+    g_mutex_unlock(&queue->lock);
+    if (prepared)
+        prepared_chunk_free(prepared);
+    if (queue->is_live)
+        trace_release(selection_trace(queue->selection), chunk);
 }
 
-uint64_t feed_settled_ns(const struct feed *feed)
+uint64_t chunk_queue_settled_ns(const struct chunk_queue *queue)
 {
-    return feed->settled_ns;
+    return queue->settled_ns;
 }
 
-void feed_wait(struct feed *feed)
+void chunk_queue_wait(struct chunk_queue *queue)
 {
     const struct chunk *chunk = NULL;
-    bool goes_on = trace_advance(feed->selection->trace, &chunk);
-    feed->settled_ns = goes_on ? MIN(trace_settled_ns(feed->selection->trace), UINT64_MAX - 1) : UINT64_MAX;
+    bool goes_on = trace_advance(selection_trace(queue->selection), &chunk);
+    queue->settled_ns =
+        goes_on ? MIN(trace_settled_ns(selection_trace(queue->selection)), UINT64_MAX - 1) : UINT64_MAX;
     if (!goes_on || !chunk)
         return;
-    GList *before = feed->tasks.tail;
+    GList *before = queue->tasks.tail;
     for (; before; before = before->prev) {
         const struct chunk *queued = ((const struct task *)before->data)->chunk;
         if (queued->thread == chunk->thread || compare_chunks(queued, chunk) < 0)
             break;
     }
-    GList *link = new_task(chunk, itinerary_of_live_chunk(feed->selection, feed->purpose, chunk));
-    g_mutex_lock(&feed->lock);
-    g_queue_insert_after_link(&feed->tasks, before, link);
-    g_cond_signal(&feed->has_work);
-    g_mutex_unlock(&feed->lock);
+    GList *link = new_task(chunk, chunk_plan_of_live_chunk(queue->selection, queue->request, chunk));
+    g_mutex_lock(&queue->lock);
+    g_queue_insert_after_link(&queue->tasks, before, link);
+    g_cond_signal(&queue->has_work);
+    g_mutex_unlock(&queue->lock);
 }
 
-void feed_look_ahead(struct feed *feed)
+void chunk_queue_look_ahead(struct chunk_queue *queue)
 {
-    while (feed->is_live && feed->tasks.length < feed->max_ahead && trace_has_news(feed->selection->trace))
-        feed_wait(feed);
+    while (queue->is_live && queue->tasks.length < queue->max_ahead &&
+           trace_has_news(selection_trace(queue->selection)))
+        chunk_queue_wait(queue);
 }

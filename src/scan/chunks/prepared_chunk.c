@@ -2,54 +2,59 @@
 
 enum { MOVES_AHEAD = 1 << 19 };
 
-void load_more_moves(struct load *load)
+void prepared_chunk_more_moves(struct prepared_chunk *prepared)
 {
-    load->moves.size = 0;
-    load->has_more_moves =
-        load->has_moves && fast_forward_moves(&load->mover, &load->plan, &load->moves, MOVES_AHEAD);
-    *(struct move *)buffer_reserve(&load->moves, sizeof(struct move)) = (struct move){.order = UINT32_MAX};
+    prepared->moves.size = 0;
+    prepared->has_more_moves =
+        prepared->has_moves &&
+        fast_forward_moves(&prepared->move_player, &prepared->plan, &prepared->moves, MOVES_AHEAD);
+    *(struct move *)buffer_reserve(&prepared->moves, sizeof(struct move)) =
+        (struct move){.order = UINT32_MAX};
 }
 
-void load_prepare(struct load *load, const struct selection *selection, const struct purpose *purpose)
+void prepared_chunk_fill(struct prepared_chunk *prepared, const struct selection *selection,
+                         const struct decode_request *request)
 {
-    struct scan_request request = load->need == NEED_SCOPE ? purpose->request : (struct scan_request){0};
-    load->has_moves = purpose->stacks && load->need >= NEED_STACK;
-    load->has_stamps = request.flow && request.order != SCAN_THREAD_ORDER;
-    bool has_values = load->has_moves || load->has_stamps || request.accesses;
-    enum decode_depth depth = has_values ? DECODE_ACCESSES : request.flow ? DECODE_FLOW : DECODE_EVENTS;
-    if (!load->decoder)
-        load->decoder = decoder_new(selection->trace);
-    load->sound = decoder_load(load->decoder, load->chunk, depth, NULL);
-    if (!load->sound)
+    bool flow = prepared->need == NEED_SCOPE && request->flow, accesses = flow && request->accesses;
+    struct functions *functions = selection_filters(selection)->functions;
+    prepared->has_moves = request->stacks && prepared->need >= NEED_STACK;
+    prepared->has_stamps = flow && request->stamps;
+    bool has_values = prepared->has_moves || prepared->has_stamps || accesses;
+    enum decode_depth depth = has_values ? DECODE_ACCESSES : flow ? DECODE_FLOW : DECODE_EVENTS;
+    if (!prepared->decoder)
+        prepared->decoder = decoder_new(selection_trace(selection));
+    prepared->sound = decoder_load(prepared->decoder, prepared->chunk, depth, NULL);
+    if (!prepared->sound)
         return;
 
-    const struct loaded_chunk *loaded = decoder_loaded(load->decoder);
-    load->has_atomics = load->has_stamps && records_count_trait(&loaded->records, TRAIT_STAMPS) > 0;
-    struct move_request moves = {selection->functions ? functions_find_entries : NULL, selection->functions};
-    if (load->has_moves)
-        access_plan_build(&load->plan, &loaded->records, &moves);
+    const struct loaded_chunk *loaded = decoder_loaded(prepared->decoder);
+    prepared->has_atomics = prepared->has_stamps && records_count_trait(&loaded->records, TRAIT_STAMPS) > 0;
+    struct move_request moves = {functions ? functions_find_entries : NULL, functions};
+    if (prepared->has_moves)
+        access_plan_build(&prepared->plan, &loaded->records, &moves);
     else
-        access_plan_defer(&load->plan, &loaded->records);
-    load->is_played = purpose->routines && request.accesses &&
-                      routine_store_list(purpose->routines, &loaded->records, &load->routines);
-    if (has_values && (!load->is_played || load->has_atomics || load->locks.count))
-        routine_store_link(trace_routines(loaded->trace), &loaded->records, &load->plan);
-    if (request.accesses && !load->is_played && !load->plan.has_routines)
-        access_plan_need(&load->plan);
-    if (request.accesses)
-        access_reader_start(&load->accesses, loaded, &load->plan);
-    timeline_build(&load->timeline, loaded, load->has_stamps ? &load->plan : NULL, &load->locks);
-    player_start(&load->mover, loaded);
-    load_more_moves(load);
+        access_plan_defer(&prepared->plan, &loaded->records);
+    prepared->is_played = request->routines && accesses &&
+                          routine_store_list(request->routines, &loaded->records, &prepared->routines);
+    if (has_values && (!prepared->is_played || prepared->has_atomics || prepared->locks.count))
+        routine_store_link(trace_routines(loaded->trace), &loaded->records, &prepared->plan);
+    if (accesses && !prepared->is_played && !prepared->plan.has_routines)
+        access_plan_need(&prepared->plan);
+    if (accesses)
+        access_reader_start(&prepared->accesses, loaded, &prepared->plan);
+    timeline_build(&prepared->timeline, loaded, prepared->has_stamps ? &prepared->plan : NULL,
+                   &prepared->locks);
+    player_start(&prepared->move_player, loaded);
+    prepared_chunk_more_moves(prepared);
 }
 
-void load_free(struct load *load)
+void prepared_chunk_free(struct prepared_chunk *prepared)
 {
-    decoder_free(load->decoder);
-    access_plan_free(&load->plan);
-    timeline_free(&load->timeline);
-    routine_list_free(&load->routines);
-    buffer_free(&load->moves);
-    g_free(load->batch);
-    g_free(load);
+    decoder_free(prepared->decoder);
+    access_plan_free(&prepared->plan);
+    timeline_free(&prepared->timeline);
+    routine_list_free(&prepared->routines);
+    buffer_free(&prepared->moves);
+    g_free(prepared->batch);
+    g_free(prepared);
 }

@@ -8,7 +8,7 @@
 #include "trace/replay/timeline.h"
 
 /* All zeros is ready to be prepared. Its memory is kept from chunk to chunk. */
-struct load {
+struct prepared_chunk {
     const struct chunk *chunk;
     enum need need;
     struct held_locks locks; /* A guess at what its thread holds; the reader puts the next guess here. */
@@ -24,14 +24,15 @@ struct load {
     /* Of struct move, in order, with an `order` of UINT32_MAX behind them. */
     struct buffer moves;
     bool has_more_moves;
-    struct player mover;
+    struct player move_player;
 
     struct access_batch *batch; /* For the reader's use; or NULL. */
 };
 
-void load_prepare(struct load *load, const struct selection *selection, const struct purpose *purpose);
+void prepared_chunk_fill(struct prepared_chunk *prepared, const struct selection *selection,
+                         const struct decode_request *request);
 /* Replaces the moves by the next ones. */
-void load_more_moves(struct load *load);
-void load_free(struct load *load);
+void prepared_chunk_more_moves(struct prepared_chunk *prepared);
+void prepared_chunk_free(struct prepared_chunk *prepared);
 
 #endif

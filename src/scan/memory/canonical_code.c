@@ -1,15 +1,15 @@
 /* canonical_code.c: finds a page's module by the trace's mappings. */
 #include "scan/memory/canonical_code.h"
 
-struct code_homes *code_homes_new(struct trace *trace, struct locator *locator)
+struct canonical_code *canonical_code_new(struct trace *trace, struct locator *locator)
 {
-    struct code_homes *homes = g_new0(struct code_homes, 1);
+    struct canonical_code *homes = g_new0(struct canonical_code, 1);
     homes->trace = trace;
     homes->locator = locator;
     return homes;
 }
 
-void code_homes_free(struct code_homes *homes)
+void canonical_code_free(struct canonical_code *homes)
 {
     if (!homes)
         return;
@@ -18,7 +18,7 @@ void code_homes_free(struct code_homes *homes)
     g_free(homes);
 }
 
-static uint64_t shift_of(struct code_homes *homes, uint64_t flat_address)
+static uint64_t shift_of(struct canonical_code *homes, uint64_t flat_address)
 {
     const struct trace_info *info = trace_info(homes->trace);
     uint64_t image = flat_address >> SPACE_SHIFT, address = flat_address ^ image << SPACE_SHIFT;
@@ -36,7 +36,7 @@ static uint64_t shift_of(struct code_homes *homes, uint64_t flat_address)
     return *home - 1 - origin;
 }
 
-uint64_t code_homes_search(struct code_homes *homes, uint64_t flat_address)
+uint64_t canonical_code_search(struct canonical_code *homes, uint64_t flat_address)
 {
     uint64_t page = flat_address / VIEW_PAGE_BYTES, shift = shift_of(homes, flat_address);
     homes->recent[page % RECENT_VIEW_PAGES] = (struct recent_view_page){homes->version, page, shift};

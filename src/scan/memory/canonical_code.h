@@ -9,7 +9,7 @@
 #include "scan/memory/views.h"
 #include "symbols/locator.h"
 
-struct code_homes {
+struct canonical_code {
     struct trace *trace;
     struct locator *locator;
     uint64_t time_ns;
@@ -19,27 +19,27 @@ struct code_homes {
     struct recent_view_page recent[RECENT_VIEW_PAGES];
 };
 
-struct code_homes *code_homes_new(struct trace *trace, struct locator *locator); /* Borrows both. */
-void code_homes_free(struct code_homes *homes);                                  /* Accepts NULL. */
+struct canonical_code *canonical_code_new(struct trace *trace, struct locator *locator); /* Borrows both. */
+void canonical_code_free(struct canonical_code *homes);                                  /* Accepts NULL. */
 
 /* Call it when a module may have taken another's place. */
-static inline void code_homes_forget(struct code_homes *homes, uint64_t time_ns)
+static inline void canonical_code_forget(struct canonical_code *homes, uint64_t time_ns)
 {
     homes->time_ns = time_ns;
     homes->version++;
 }
 
 /* Whether any module's home is in that address space. `homes` may be NULL. */
-static inline bool code_homes_lie_in(const struct code_homes *homes, uint32_t space)
+static inline bool canonical_code_lies_in(const struct canonical_code *homes, uint32_t space)
 {
     return homes && map64_get(&homes->spaces, space);
 }
 
-uint64_t code_homes_search(struct code_homes *homes, uint64_t flat_address);
+uint64_t canonical_code_search(struct canonical_code *homes, uint64_t flat_address);
 
 /* The flat address of that code at its module's home; the same address if it is of no module. `homes` may be
  * NULL. */
-static inline uint64_t code_at_home(struct code_homes *homes, uint64_t flat_address)
+static inline uint64_t canonical_code_address(struct canonical_code *homes, uint64_t flat_address)
 {
     if (!homes)
         return flat_address;
@@ -47,7 +47,7 @@ static inline uint64_t code_at_home(struct code_homes *homes, uint64_t flat_addr
     const struct recent_view_page *recent = &homes->recent[page % RECENT_VIEW_PAGES];
     return flat_address + (G_LIKELY(recent->page == page && recent->version == homes->version)
                                ? recent->shift
-                               : code_homes_search(homes, flat_address));
+                               : canonical_code_search(homes, flat_address));
 }
 
 #endif

@@ -2,8 +2,6 @@
 #include "scan/memory/views.h"
 
 #include "base/map64.h"
-#include "scan/inferred_views.h"
-#include "select/selection_private.h"
 #include "trace/read/live.h"
 
 struct shared_object {
@@ -11,13 +9,13 @@ struct shared_object {
     struct object_identity identity;
     uint64_t common_address; /* Of its first byte; 0 before its first view. */
     uint32_t map_count;      /* Of a file: in the whole trace. */
-    uint32_t mapper;         /* For views_link_processes: the latest image to map it, plus 1. */
+    uint32_t mapper;         /* For view_tracker_links_processes: the latest image to map it, plus 1. */
     bool is_writable;
 };
 
 struct view_tracker {
     struct trace *trace;
-    GArray *derived; /* Of struct view_change, for a trace of version 1; otherwise NULL. */
+    GArray *inferred; /* Of struct view_change, for a trace of version 1; otherwise NULL. */
     size_t next_change;
     uint64_t due_ns;        /* Of the next change, or 0 if that has not been looked at. */
     GPtrArray *spaces;      /* Of struct views in counted boxes, by image; NULL while there are none. */
@@ -31,8 +29,8 @@ struct view_tracker {
 static const struct view_change *changes_of(const struct view_tracker *tracker, size_t *count)
 {
     const struct trace_info *info = trace_info(tracker->trace);
-    *count = tracker->derived ? tracker->derived->len : info->view_change_count;
-    return tracker->derived ? (const struct view_change *)tracker->derived->data : info->view_changes;
+    *count = tracker->inferred ? tracker->inferred->len : info->view_change_count;
+    return tracker->inferred ? (const struct view_change *)tracker->inferred->data : info->view_changes;
 }
 
 static guint hash_identity(const void *key)
@@ -99,23 +97,14 @@ static void release_views(void *box)
         g_rc_box_release_full(box, clear_views);
 }
 
-struct view_tracker *view_tracker_new(struct selection *selection)
+struct view_tracker *view_tracker_new(struct trace *trace, GArray *inferred)
 {
     struct view_tracker *tracker = g_new0(struct view_tracker, 1);
-    tracker->trace = selection->trace;
+    tracker->trace = trace;
+    tracker->inferred = inferred;
     tracker->spaces = g_ptr_array_new_with_free_func(release_views);
     tracker->objects = g_hash_table_new(hash_identity, have_one_inode);
     tracker->all_objects = g_ptr_array_new_with_free_func(g_free);
-    if (trace_info(tracker->trace)->format_version == 1) {
-        bool may_miss = false;
-        tracker->derived = views_of_calls(tracker->trace, &may_miss);
-        if (may_miss)
-            (selection->whole ? selection->whole : selection)->caveat =
-                "this trace is of version 1, which does not say which files processes map, nor what they "
-                "mapped "
-                "while they were not recorded; such memory counts as each one's own, so record again if they "
-                "share it";
-    }
     if (!trace_is_live(tracker->trace))
         survey(tracker);
     return tracker;
@@ -125,7 +114,7 @@ void view_tracker_free(struct view_tracker *tracker)
 {
     if (!tracker)
         return;
-    g_clear_pointer(&tracker->derived, g_array_unref);
+    g_clear_pointer(&tracker->inferred, g_array_unref);
     g_ptr_array_unref(tracker->spaces);
     g_hash_table_unref(tracker->objects);
     g_ptr_array_unref(tracker->all_objects);
@@ -189,7 +178,7 @@ static void copy_view(struct views *views, const struct view_change *change)
          view && change->kind == VIEW_COPY ? source - view->address : change->offset);
 }
 
-/* mprotect and munmap may have cut the segment's view into batches. */
+/* mprotect and munmap may have cut the segment's view into parts. */
 static void detach(struct views *views, uint64_t address)
 {
     for (struct span span = {.end = address}; span.end != UINT64_MAX;) {
@@ -286,9 +275,8 @@ uint64_t views_search(const struct views *views, uint64_t address)
     return shift;
 }
 
-bool views_link_processes(struct selection *selection)
+bool view_tracker_links_processes(struct view_tracker *tracker)
 {
-    struct view_tracker *tracker = view_tracker_new(selection);
     g_autofree bool *writes = g_new0(bool, trace_info(tracker->trace)->image_count);
     bool links = false;
     size_t count = 0;
@@ -304,7 +292,6 @@ bool views_link_processes(struct selection *selection)
         object->mapper = change->image + 1;
         writes[change->image] |= change->is_writable;
     }
-    view_tracker_free(tracker);
     return links;
 }
 

@@ -44,11 +44,12 @@ static inline bool is_common_address(uint64_t address)
     return address >> 62 == 2;
 }
 
-struct selection;
+struct trace;
 struct view_tracker;
 
-/* The selection must outlive it. For a trace of version 1 it reads all events first. */
-struct view_tracker *view_tracker_new(struct selection *selection);
+/* It borrows the trace. `inferred` is NULL, or an array of struct view_change that it takes over and uses in
+ * place of the trace's own. */
+struct view_tracker *view_tracker_new(struct trace *trace, GArray *inferred);
 void view_tracker_free(struct view_tracker *tracker); /* Accepts NULL. */
 
 /* The views of an image's address space at that time, which must not go back. NULL if no other process can
@@ -58,7 +59,7 @@ const struct views *view_tracker_at(struct view_tracker *tracker, uint32_t image
 /* Of a file: sets maps[image] for each image that maps an object which may have a second view. */
 void view_tracker_list_mappers(const struct view_tracker *tracker, bool *maps);
 
-/* After reading: whether one process of the trace could write to memory that another had. */
-bool views_link_processes(struct selection *selection);
+/* Of a new tracker: whether one process of the trace could write to memory that another had. */
+bool view_tracker_links_processes(struct view_tracker *tracker);
 
 #endif

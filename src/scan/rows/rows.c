@@ -1,18 +1,36 @@
-/* rows.c: takes a scan's batches apart into rows. */
+/* rows.c: goes through each batch's layout, and finds each row's instruction among the batch's runs. */
 #include "scan/rows/rows.h"
 
-#include "select/selection_private.h"
+#include "model/recipe.h"
+#include "scan/rows/row_layout.h"
+#include "select/reading.h"
 
 struct rows {
     struct scan *scan;
-    const struct batch *batch; /* Or NULL. */
-    size_t next_access, end_access;
-    uint64_t next_fetch, end_fetch;
-    const struct run *run;
-    uint64_t run_instr; /* Of its first instruction. */
-    bool is_placed;     /* The row has the time and the code of its `instr`. */
+    const struct bounds *addresses; /* Or NULL. */
+    bool has_watches;
+
+    size_t next_row, row_count, next_access; /* In the layout. */
+    const struct run *run;                   /* That holds the row's instruction, or an earlier one. */
+    uint64_t run_instr;                      /* Of its first instruction. */
+    bool is_placed;                          /* The row has the time and the code of its `instr`. */
+    bool may_continue; /* The next batch may have more accesses of the last instruction. */
     struct row row;
+    struct row_layout layout;
 };
+
+struct rows *rows_new(struct selection *selection, enum scan_order order, bool events)
+{
+    struct scan_request request = row_layout_request(selection, order);
+    request.events = events && selection_filters(selection)->keeps_events;
+    const struct narrowing *narrowing = selection_narrowing(selection);
+    struct rows *rows = g_new(struct rows, 1);
+    memset(rows, 0, offsetof(struct rows, layout));
+    rows->scan = scan_new(selection, request);
+    rows->addresses = narrowing ? &narrowing->address : NULL;
+    rows->has_watches = selection_filters(selection)->watches;
+    return rows;
+}
 
 void rows_free(struct rows *rows)
 {
@@ -21,28 +39,11 @@ void rows_free(struct rows *rows)
     g_free(rows);
 }
 
-struct scan_request rows_request(const struct selection *selection, enum scan_order order)
-{
-    return (struct scan_request){.flow = true,
-                                 .accesses = selection_kinds(selection) & ~KIND_BIT(ACCESS_FETCH),
-                                 .kernel_writes = true,
-                                 .order = order,
-                                 .only_in_function = true};
-}
-
-void selection_start(struct selection *selection, bool events)
-{
-    rows_free(selection->rows);
-    struct scan_request request =
-        rows_request(selection, selection->narrowing.any_order ? SCAN_TIME_ORDER : SCAN_EXACT_TIME_ORDER);
-    request.events = events && selection->keeps_events;
-    selection->rows = g_new0(struct rows, 1);
-    selection->rows->scan = scan_new(selection, request);
-}
-
-static void place_row(struct rows *rows, uint64_t instr)
+static inline void place_row(struct rows *rows, uint64_t instr)
 {
     struct row *row = &rows->row;
+    if (rows->is_placed && row->instr == instr)
+        return;
     for (; instr - rows->run_instr >= rows->run->count; rows->run++)
         rows->run_instr += rows->run->count;
     unsigned index = rows->run->first + (unsigned)(instr - rows->run_instr);
@@ -54,124 +55,76 @@ static void place_row(struct rows *rows, uint64_t instr)
     rows->is_placed = true;
 }
 
-static bool is_at(const struct rows *rows, uint64_t instr)
+static void make_row(struct rows *rows)
 {
-    return rows->is_placed && rows->row.instr == instr;
-}
-
-/* False when the batch has no more. */
-static bool make_row(struct rows *rows)
-{
-    const struct batch *batch = rows->batch;
+    const struct row_layout *layout = &rows->layout;
     struct row *row = &rows->row;
-    size_t i = rows->next_access;
-    while (batch->accesses.kept && i < rows->end_access && !batch->accesses.kept[i])
-        i++;
-    rows->next_access = i;
-    if (i < rows->end_access && batch->accesses.instr[i] < rows->next_fetch) {
-        if (!is_at(rows, batch->accesses.instr[i]))
-            place_row(rows, batch->accesses.instr[i]);
-        row->kind = batch->accesses.kind[i];
-        row->address = batch->accesses.address[i];
-        row->size = batch->accesses.size[i];
-        rows->next_access++;
-        return true;
-    }
-    if (rows->next_fetch < rows->end_fetch) {
-        place_row(rows, rows->next_fetch++);
+    size_t number = rows->next_row++;
+    place_row(rows, layout->first_instr + layout->instruction_of_row[number]);
+    if (layout->flow.kept && layout->is_fetch[number]) {
         row->kind = ACCESS_FETCH;
         row->address = row->pc;
         row->size = row->instruction->length;
-        return true;
+        return;
     }
-    /* The next batch may have more accesses of the last instruction. */
-    if (batch->instruction_count && !is_at(rows, rows->end_fetch - 1))
-        place_row(rows, rows->end_fetch - 1);
-    return false;
+    size_t index = layout->index_of_access[rows->next_access++];
+    row->kind = layout->accesses.kind[index];
+    row->address = layout->accesses.address[index];
+    row->size = layout->accesses.size[index];
 }
 
-/* Returns true if the batch is one row, which is then complete. */
-static bool begin_batch(struct rows *rows, const struct batch *batch)
+static void begin_batch(struct rows *rows, const struct batch *batch)
 {
     struct row *row = &rows->row;
     row->thread = batch->thread;
     row->window = batch->window;
     row->warmup = batch->warmup;
-    row->event = NULL;
-    row->kernel_call = NULL;
-    if (batch->type == BATCH_INSTRUCTIONS) {
-        rows->batch = batch;
-        rows->next_access = 0;
-        rows->end_access = batch->accesses.count;
-        rows->end_fetch = batch->instr + batch->instruction_count;
-        rows->next_fetch = batch->flow.kept ? batch->instr : rows->end_fetch;
+    row->event = batch->type == BATCH_EVENT ? batch->event : NULL;
+    row->kernel_call = batch->type == BATCH_KERNEL_WRITE ? batch->kernel_write.call : NULL;
+    rows->next_row = rows->row_count = rows->next_access = 0;
+    rows->may_continue = batch->instruction_count > 0;
+    if (row->event) {
+        row->instr = batch->instr;
+        row->time_ns = batch->time_ns;
+        return;
+    }
+    if (row->kernel_call) {
+        row->instr = batch->kernel_write.instr;
+        row->time_ns = batch->time_ns;
+        row->pc = batch->kernel_write.pc;
+        rows->is_placed = true;
+    } else if (batch->instruction_count) {
         rows->run = batch->flow.runs;
         rows->run_instr = batch->instr;
-        rows->is_placed &= !batch->instruction_count;
-        return false;
+        rows->is_placed = false;
     }
-    row->time_ns = batch->time_ns;
-    if (batch->type == BATCH_EVENT) {
-        row->event = batch->event;
-        row->instr = batch->instr;
-        return batch->in_function;
-    }
-    const struct kernel_write *write = &batch->kernel_write;
-    row->kernel_call = write->call;
-    row->instr = write->instr;
-    row->kind = ACCESS_KERNEL;
-    row->address = write->address;
-    row->size = write->size;
-    row->pc = write->pc;
-    return true;
+    row_layout_build(&rows->layout, batch, rows->addresses);
+    rows->row_count = rows->layout.row_count;
 }
 
-static bool fetches_within(const struct batch *batch, uint64_t low, uint64_t span)
+const struct row *rows_next(struct rows *rows)
 {
-    for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count; run++) {
-        bool is_near = run->block->pc - (low - INT32_MAX - 1) <= span + UINT32_MAX || span > INT64_MAX;
-        for (unsigned i = run->first; is_near && i < run->first + run->count; i++) {
-            if (instruction_pc(run->block, i) - low <= span)
-                return true;
-        }
-    }
-    return false;
-}
-
-/* Leaves out the rows that a part's addresses rule out, as far as that is quick. */
-static void narrow_batch(struct rows *rows, struct bounds addresses)
-{
-    const struct batch *batch = rows->batch;
-    uint64_t low = (uint64_t)addresses.low, span = (uint64_t)addresses.high - low;
-    if (rows->next_fetch < rows->end_fetch && !fetches_within(batch, low, span))
-        rows->next_fetch = rows->end_fetch;
-    while (rows->end_access > 0 && batch->accesses.address[rows->end_access - 1] - low > span)
-        rows->end_access--;
-    while (rows->next_access < rows->end_access && batch->accesses.address[rows->next_access] - low > span)
-        rows->next_access++;
-}
-
-const struct row *selection_next(struct selection *selection)
-{
-    struct rows *rows = selection->rows;
-    while (!rows->batch || !make_row(rows)) {
-        rows->batch = NULL;
+    while (rows->next_row == rows->row_count) {
+        if (rows->may_continue)
+            place_row(rows, rows->layout.first_instr + rows->layout.instruction_count - 1);
+        rows->may_continue = false;
         const struct batch *batch = scan_next(rows->scan);
         if (!batch)
             return NULL;
-        if (begin_batch(rows, batch))
-            break;
-        if (selection->whole && rows->batch)
-            narrow_batch(rows, selection->narrowing.address);
+        begin_batch(rows, batch);
+        if (batch->type == BATCH_EVENT && batch->in_function)
+            return &rows->row;
     }
+    make_row(rows);
     return &rows->row;
 }
 
-const struct object *selection_watched_object(struct selection *selection, const struct row *row)
+const struct object *rows_watched_object(struct rows *rows)
 {
-    if (!selection->watches)
+    if (!rows->has_watches)
         return NULL;
-    struct objects *objects = scan_objects(selection->rows->scan);
+    const struct row *row = &rows->row;
+    struct objects *objects = scan_objects(rows->scan);
     uint32_t unwatched = 0; /* Bytes, from the row's start. */
     for (uint32_t most = row->size - 1, size = 1; unwatched < most; size = most - (most - unwatched) / 2) {
         bool is_watched = true;

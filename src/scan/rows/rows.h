@@ -1,23 +1,21 @@
-/* rows.h: what all readers of rows have in common, whether they take one row at a time or whole columns. */
+/* rows.h: reads what a selection keeps one row at a time, for listings and SQL. Analyses take batches
+ * instead, which is much faster. Use it from one thread at a time. */
 #ifndef FURROW_SCAN_ROWS_ROWS_H
 #define FURROW_SCAN_ROWS_ROWS_H
 
-#include "scan/kernel_writes.h"
+#include "scan/rows/row.h"
+#include "scan/scan.h"
 
-/* For all fetches and accesses that the selection keeps. */
-struct scan_request rows_request(const struct selection *selection, enum scan_order order);
+struct rows;
 
-/* The fetches and accesses of a batch that is no event. */
-struct batch_rows {
-    struct control_flow flow;
-    struct access_columns accesses;
-};
+/* The selection must outlive the result. `events` asks for event rows too, unless a filter on accesses drops
+ * them. */
+struct rows *rows_new(struct selection *selection, enum scan_order order, bool events);
+void rows_free(struct rows *rows); /* Accepts NULL. */
 
-static inline struct batch_rows batch_rows(const struct batch *batch)
-{
-    if (batch->type == BATCH_KERNEL_WRITE)
-        return (struct batch_rows){.accesses = kernel_write_as_columns(&batch->kernel_write)};
-    return (struct batch_rows){batch->flow, batch->accesses};
-}
+/* Valid until the next call. NULL follows the last. */
+const struct row *rows_next(struct rows *rows);
+/* The first watched object that the latest row touches, which may start after it; or NULL. */
+const struct object *rows_watched_object(struct rows *rows);
 
 #endif

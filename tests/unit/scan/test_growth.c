@@ -1,7 +1,7 @@
 /* The structures that keep cost in step with processes, threads and library loads, each held against a plain
  * one. */
 #include "analysis/cache/cache.h"
-#include "analysis/races/clock.h"
+#include "analysis/races/detector/clock.h"
 #include "analysis/reuse/reuse.h"
 #include "arch/access_variant.h"
 #include "sample.h"
@@ -43,15 +43,15 @@ TEST(clocks_that_share_pages_agree_with_arrays)
 
 enum { LOADS = 400, LOAD_SPAN_BYTES = 1 << 22 };
 
-static void write_loads(struct writer *writer, GRand *random, struct residence *loads)
+static void write_loads(struct writer *writer, GRand *random, struct load_range *loads)
 {
     for (uint32_t i = 0; i < LOADS; i++) {
         uint64_t size_bytes = 1 + below(random, 1U << (8 + i % 13)), bias = below(random, LOAD_SPAN_BYTES);
         uint32_t module =
             writer_add_module(writer, &(struct module){"/lib", .start = 16, .end = 16 + size_bytes});
-        loads[i] = (struct residence){bias + 16, size_bytes, 2 * (uint64_t)i, UINT64_MAX, bias, 0, module};
+        loads[i] = (struct load_range){bias + 16, size_bytes, 2 * (uint64_t)i, UINT64_MAX, bias, 0, module};
         writer_add_mapping(writer, &(struct mapping){0, module, bias, loads[i].from_ns, true});
-        struct residence *gone = &loads[i - below(random, MIN(i, 4) + 1)];
+        struct load_range *gone = &loads[i - below(random, MIN(i, 4) + 1)];
         if (gone->until_ns != UINT64_MAX)
             continue;
         gone->until_ns = loads[i].from_ns + below(random, 3);
@@ -59,31 +59,31 @@ static void write_loads(struct writer *writer, GRand *random, struct residence *
     }
 }
 
-static uint32_t module_of(const struct residence *residence)
+static uint32_t module_of(const struct load_range *load_range)
 {
-    return residence ? residence->module : NO_MODULE;
+    return load_range ? load_range->module : NO_MODULE;
 }
 
 TEST(modules_are_found_as_in_a_list_of_all_loads)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     struct sample *sample = sample_new(COMPRESSION_FAST, 0);
-    struct residence loads[LOADS];
+    struct load_range loads[LOADS];
     write_loads(sample->writer, random, loads);
-    struct residences *residences = residences_new(sample_finish(sample));
+    struct load_ranges *load_ranges = load_ranges_new(sample_finish(sample));
     for (int question = 0; question < 20000; question++) {
-        const struct residence *near = &loads[below(random, LOADS)], *latest = NULL, *first = NULL;
+        const struct load_range *near = &loads[below(random, LOADS)], *latest = NULL, *first = NULL;
         uint64_t address = near->start - 1 + below(random, 2) * near->size_bytes + below(random, 2);
         uint64_t time_ns = near->from_ns - MIN(near->from_ns, 4) + below(random, 20);
-        for (const struct residence *load = loads; load < loads + LOADS; load++) {
+        for (const struct load_range *load = loads; load < loads + LOADS; load++) {
             bool holds = address - load->start < load->size_bytes && time_ns <= load->until_ns;
             latest = holds && time_ns >= load->from_ns ? load : latest;
             first = holds && !first ? load : first;
         }
-        assert_int_equal(module_of(residences_at(residences, 0, time_ns, address)), module_of(latest));
-        assert_int_equal(module_of(residences_from(residences, 0, time_ns, address)), module_of(first));
+        assert_int_equal(module_of(load_ranges_at(load_ranges, 0, time_ns, address)), module_of(latest));
+        assert_int_equal(module_of(load_ranges_from(load_ranges, 0, time_ns, address)), module_of(first));
     }
-    residences_free(residences);
+    load_ranges_free(load_ranges);
     sample_free(sample);
 }
 

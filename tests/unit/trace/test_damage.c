@@ -12,16 +12,16 @@ static void assert_rows_are_true(const struct random_run *run, struct trace *dam
 {
     for (uint32_t thread = 0; thread < trace_info(damaged)->thread_count; thread++) {
         const GArray *rows = run->rows[trace_info(damaged)->threads[thread].start.tid - SAMPLE_PID];
-        struct selection *reader = select_rows(damaged, thread, &everything);
+        struct row_reader reader = select_rows(damaged, thread, &everything);
         guint next = 0;
-        for (const struct row *row; (row = selection_next(reader)); next++) {
+        for (const struct row *row; (row = rows_next(reader.rows)); next++) {
             while (next < rows->len && g_array_index(rows, struct expected_row, next).instr < row->instr)
                 next++;
             struct expected_row got = {row->instr, row->address, row->pc, row->size, row->kind};
             assert_true(next < rows->len);
             assert_memory_equal(&got, &g_array_index(rows, struct expected_row, next), sizeof got);
         }
-        selection_free(reader);
+        row_reader_close(reader);
     }
 }
 

@@ -29,19 +29,19 @@ static void check_many_runs(thread_check *check)
 
 static void check_rows(const struct random_run *run, uint32_t thread)
 {
-    struct selection *reader = select_rows(run->sample->trace, thread, &everything);
+    struct row_reader reader = select_rows(run->sample->trace, thread, &everything);
     uint64_t time_ns = 0;
     for (guint i = 0; i < run->rows[thread]->len; i++) {
-        const struct row *row = selection_next(reader);
+        const struct row *row = rows_next(reader.rows);
         assert_non_null(row);
         struct expected_row got = {row->instr, row->address, row->pc, row->size, row->kind};
         assert_memory_equal(&got, &g_array_index(run->rows[thread], struct expected_row, i), sizeof got);
         assert_true(row->time_ns >= time_ns);
         time_ns = row->time_ns;
     }
-    assert_null(selection_next(reader));
-    assert_null(selection_next(reader));
-    selection_free(reader);
+    assert_null(rows_next(reader.rows));
+    assert_null(rows_next(reader.rows));
+    row_reader_close(reader);
 }
 
 static void check_accesses(const struct random_run *run, uint32_t thread)
@@ -141,14 +141,14 @@ static char *rows_within(struct trace *trace, uint32_t thread, const struct row_
                          const struct row_range *kept)
 {
     GString *text = g_string_new(NULL);
-    struct selection *reader = select_rows(trace, thread, read);
+    struct row_reader reader = select_rows(trace, thread, read);
     uint64_t time_ns = 0;
-    for (const struct row *row; (row = selection_next(reader)); time_ns = row->time_ns) {
+    for (const struct row *row; (row = rows_next(reader.rows)); time_ns = row->time_ns) {
         assert_true(row->time_ns >= time_ns);
         if (row->instr >= kept->from && row->instr - kept->from < kept->count)
             append_row(text, row);
     }
-    selection_free(reader);
+    row_reader_close(reader);
     return g_string_free(text, FALSE);
 }
 
@@ -296,12 +296,12 @@ TEST(a_hint_from_an_earlier_chunk_suits_any_column)
     const struct chunk *chunks = trace_info(sample_finish(sample))->chunks;
     for (size_t i = 0; i < 2; i++) /* A random pointer takes up to 5 bytes. */
         assert_in_range(chunks[i].size_bytes, 4 * rounds[i], 6 * rounds[i]);
-    struct selection *reader = select_rows(sample->trace, 0, &everything);
+    struct row_reader reader = select_rows(sample->trace, 0, &everything);
     for (guint i = 0; i < addresses->len; i++) {
-        assert_int_equal(selection_next(reader)->kind, ACCESS_FETCH);
-        assert_int_equal(selection_next(reader)->address, g_array_index(addresses, uint64_t, i));
+        assert_int_equal(rows_next(reader.rows)->kind, ACCESS_FETCH);
+        assert_int_equal(rows_next(reader.rows)->address, g_array_index(addresses, uint64_t, i));
     }
-    selection_free(reader);
+    row_reader_close(reader);
     sample_free(sample);
 }
 
@@ -357,10 +357,10 @@ TEST(a_chunk_may_touch_more_than_65536_blocks)
     for (uint32_t i = BLOCKS; i-- > 0;)
         sample_log_block(sample, LOG_FIRST_BLOCK + i, NO_VALUES);
     assert_true(sample_end_chunk(sample, 0));
-    struct selection *reader = select_rows(sample_finish(sample), 0, &everything);
+    struct row_reader reader = select_rows(sample_finish(sample), 0, &everything);
     for (uint32_t i = 0; i < 2 * BLOCKS; i++)
-        assert_int_equal(selection_next(reader)->pc, i < BLOCKS ? i : 2 * BLOCKS - 1 - i);
-    selection_free(reader);
+        assert_int_equal(rows_next(reader.rows)->pc, i < BLOCKS ? i : 2 * BLOCKS - 1 - i);
+    row_reader_close(reader);
     sample_free(sample);
 }
 

@@ -48,15 +48,15 @@ static void end_at(const struct program *program, uint32_t thread, uint64_t tick
 static void expect_times(const struct program *program, const char *expected)
 {
     struct trace *trace = sample_finish(program->sample);
-    struct selection *merge = select_rows(trace, NO_THREAD, &(struct row_range){.count = UINT64_MAX});
+    struct row_reader merge = select_rows(trace, NO_THREAD, &(struct row_range){.count = UINT64_MAX});
     g_autoptr(GString) text = g_string_new(NULL);
-    for (const struct row *row; (row = selection_next(merge));) {
+    for (const struct row *row; (row = rows_next(merge.rows));) {
         if (row->kind == ACCESS_FETCH)
             g_string_append_printf(text, "%s%c%" PRIu64, text->len ? " " : "", "ab"[row->thread],
                                    row -> time_ns);
     }
     assert_string_equal(text->str, expected);
-    selection_free(merge);
+    row_reader_close(merge);
     sample_free(program->sample);
 }
 
@@ -245,15 +245,15 @@ TEST(ten_thousand_threads_merge_in_order)
         run_nothing(&program, 3);
         end_at(&program, thread, start + 90);
     }
-    struct selection *merge =
+    struct row_reader merge =
         select_rows(sample_finish(program.sample), NO_THREAD, &(struct row_range){.count = UINT64_MAX});
     struct row last = {0};
     unsigned count = 0;
-    for (const struct row *row; (row = selection_next(merge)); last = *row, count++)
+    for (const struct row *row; (row = rows_next(merge.rows)); last = *row, count++)
         assert_true(row->time_ns > last.time_ns ||
                     (row->time_ns == last.time_ns && row->thread >= last.thread));
     assert_int_equal(count, 3 * THREADS);
-    selection_free(merge);
+    row_reader_close(merge);
     sample_free(program.sample);
 }
 

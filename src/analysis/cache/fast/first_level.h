@@ -84,8 +84,8 @@ HOT_BODY bool first_level_use_line(const struct first_level *level, struct hiera
         return false;
     }
     way = lookup_victim(lookup);
-    uint64_t line_below = G_UNLIKELY(hierarchy->code_homes) && kind == ACCESS_FETCH
-                              ? code_at_home(hierarchy->code_homes, lookup.line)
+    uint64_t line_below = G_UNLIKELY(hierarchy->canonical_code) && kind == ACCESS_FETCH
+                              ? canonical_code_address(hierarchy->canonical_code, lookup.line)
                               : lookup.line;
     *miss_queue_next(queue) =
         (struct queued_miss){line_below, *way, hierarchy->row, kind, continues, is_shared};

@@ -18,7 +18,7 @@ static struct line_state request(struct hierarchy *hierarchy, struct cache *cach
 /* The address by which the level below knows one of the cache's lines. */
 static uint64_t line_below(const struct hierarchy *hierarchy, const struct cache *cache, uint64_t line)
 {
-    return cache->level == LEVEL_L1I ? code_at_home(hierarchy->code_homes, line) : line;
+    return cache->level == LEVEL_L1I ? canonical_code_address(hierarchy->canonical_code, line) : line;
 }
 
 /* Returns whether the data stays here. The line may move to another way. */
@@ -324,7 +324,7 @@ static void demand(struct hierarchy *hierarchy, struct cache *first)
         part = first_part(first, start, left);
         uint64_t address = hierarchy_locate(hierarchy, start);
         if (hierarchy->access.kind == ACCESS_FETCH && first->level != LEVEL_L1I)
-            address = code_at_home(hierarchy->code_homes, address);
+            address = canonical_code_address(hierarchy->canonical_code, address);
         hierarchy_acquire(hierarchy, first, address, wants_ownership(hierarchy, first, address));
         request_line(hierarchy, first, address, part,
                      REQUEST_DEMAND | (writes ? REQUEST_STORE | REQUEST_FOR_WRITE : 0));

@@ -78,7 +78,7 @@ struct hierarchy {
     GPtrArray *peers;          /* The cores that have run this address space, this one among them. */
     GPtrArray *remote_caches;  /* The private caches of the others, each core's from the top down. */
     const struct views *views; /* The batch's. */
-    struct code_homes *code_homes;
+    struct canonical_code *canonical_code;
     GPtrArray *all_remote_caches; /* With views: the same of all other cores. */
 
     /* Who is charged: see hierarchy_charge. */

@@ -72,11 +72,11 @@ static void warn_of_nothing(const struct criteria *criteria)
                                          : "instructions");
 }
 
-static bool write_rows(struct input *input, const struct format *format, const char *output_path)
+static bool write_rows(struct input *input, struct rows *rows, const struct format *format,
+                       const char *output_path)
 {
-    struct dump dump = {.trace = input->trace, .selection = input->selection};
-    selection_start(dump.selection, format->shows_events);
-    dump.first = selection_next(dump.selection);
+    struct dump dump = {.trace = input->trace, .selection = input->selection, .rows = rows};
+    dump.first = rows_next(rows);
     bool is_empty = !dump.first;
     if ((is_empty && !input_finish(input)) || !(dump.output = output_open(output_path)))
         return false;
@@ -90,6 +90,14 @@ static bool write_rows(struct input *input, const struct format *format, const c
     if (is_empty)
         warn_of_nothing(input->criteria);
     return is_empty || input_finish(input);
+}
+
+static bool dump_selection(struct input *input, const struct format *format, const char *output_path)
+{
+    struct rows *rows = rows_new(input->selection, SCAN_EXACT_TIME_ORDER, format->shows_events);
+    bool done = write_rows(input, rows, format, output_path);
+    rows_free(rows);
+    return done;
 }
 
 static int dump_main(int argc, char **argv)
@@ -120,7 +128,7 @@ static int dump_main(int argc, char **argv)
         !input_open(&input, &question, operands))
         return EXIT_ERROR;
     bool dumped = format_holds(format, input.criteria->kinds) && suits_detail(&input, format) &&
-                  write_rows(&input, &formats[format], output_path);
+                  dump_selection(&input, &formats[format], output_path);
     return input_close(&input, dumped ? EXIT_SUCCESS : EXIT_ERROR);
 }
 

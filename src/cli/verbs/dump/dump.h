@@ -3,11 +3,12 @@
 #define FURROW_CLI_VERBS_DUMP_DUMP_H
 
 #include "cli/print/output.h"
-#include "select/selection.h"
+#include "scan/rows/rows.h"
 
 struct dump {
     struct trace *trace;
-    struct selection *selection; /* Already started. */
+    struct selection *selection;
+    struct rows *rows;
     struct output *output;
     const struct row *first; /* Read before the output was opened, and not yet written. */
 };
@@ -16,7 +17,7 @@ static inline const struct row *dump_next(struct dump *dump)
 {
     if (dump->first)
         return g_steal_pointer(&dump->first);
-    return dump->output->error ? NULL : selection_next(dump->selection);
+    return dump->output->error ? NULL : rows_next(dump->rows);
 }
 
 void dump_text(struct dump *dump);

@@ -57,7 +57,7 @@ static char *put_head(const struct printer *printer, const struct row *row, cons
 
 static const GString *name_data(struct printer *printer, const struct row *row)
 {
-    const struct object *object = selection_watched_object(printer->dump->selection, row);
+    const struct object *object = rows_watched_object(printer->dump->rows);
     if (!object)
         return listing_address(printer->listing, row, row->address);
     bool is_before = row->address < object->address;

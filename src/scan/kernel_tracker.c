@@ -1,5 +1,5 @@
-/* kernel_writes.c: pairs each thread's system call instruction with the events that follow it. */
-#include "scan/kernel_writes.h"
+/* kernel_tracker.c: pairs each thread's system call instruction with the events that follow it. */
+#include "scan/kernel_tracker.h"
 
 /* A thread's latest, until it runs another instruction. */
 struct open_call {
@@ -14,7 +14,7 @@ struct range {
     uint32_t size;
 };
 
-struct kernel_batches {
+struct kernel_tracker {
     const struct arch *arch;
     GHashTable *calls; /* By thread. */
     bool met_pointers;
@@ -24,30 +24,30 @@ struct kernel_batches {
     guint next_range;
 };
 
-struct kernel_batches *kernel_batches_new(const struct arch *arch)
+struct kernel_tracker *kernel_tracker_new(const struct arch *arch)
 {
-    struct kernel_batches *batches = g_new0(struct kernel_batches, 1);
-    batches->arch = arch;
-    batches->calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    batches->ranges = g_array_new(false, false, sizeof(struct range));
-    return batches;
+    struct kernel_tracker *tracker = g_new0(struct kernel_tracker, 1);
+    tracker->arch = arch;
+    tracker->calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    tracker->ranges = g_array_new(false, false, sizeof(struct range));
+    return tracker;
 }
 
-void kernel_batches_free(struct kernel_batches *batches)
+void kernel_tracker_free(struct kernel_tracker *tracker)
 {
-    if (!batches)
+    if (!tracker)
         return;
-    g_hash_table_unref(batches->calls);
-    g_array_unref(batches->ranges);
-    g_free(batches);
+    g_hash_table_unref(tracker->calls);
+    g_array_unref(tracker->ranges);
+    g_free(tracker);
 }
 
-static void take_instructions(struct kernel_batches *batches, const struct batch *batch)
+static void take_instructions(struct kernel_tracker *tracker, const struct batch *batch)
 {
     const struct run *run = &batch->flow.runs[batch->flow.run_count - 1];
     unsigned last = run->first + run->count - 1U;
     if (run->block->instructions[last].transfer != TRANSFER_SYSCALL) {
-        g_hash_table_remove(batches->calls, GUINT_TO_POINTER(batch->thread));
+        g_hash_table_remove(tracker->calls, GUINT_TO_POINTER(batch->thread));
         return;
     }
     struct open_call call = {batch->instr + batch->instruction_count - 1,
@@ -56,7 +56,7 @@ static void take_instructions(struct kernel_batches *batches, const struct batch
                              batch->warmup,
                              batch->in_function,
                              .call.number = UINT32_MAX};
-    g_hash_table_replace(batches->calls, GUINT_TO_POINTER(batch->thread), g_memdup2(&call, sizeof call));
+    g_hash_table_replace(tracker->calls, GUINT_TO_POINTER(batch->thread), g_memdup2(&call, sizeof call));
 }
 
 static void add_range(void *ranges, uint64_t address, uint64_t size)
@@ -64,51 +64,51 @@ static void add_range(void *ranges, uint64_t address, uint64_t size)
     g_array_append_vals(ranges, &(struct range){address, (uint32_t)size}, 1);
 }
 
-static void take_event(struct kernel_batches *batches, struct open_call *open, const struct event *event)
+static void take_event(struct kernel_tracker *tracker, struct open_call *open, const struct event *event)
 {
     if (event->type == EVENT_SYSCALL) {
         open->call.number = event->syscall.number;
         memcpy(open->call.arguments, event->syscall.arguments, sizeof open->call.arguments);
     } else if (event->type == EVENT_SYSCALL_RESULT) {
         open->call.result = event->syscall_result.value;
-        batches->arch->list_kernel_writes(&open->call, (struct write_listener){add_range, batches->ranges});
-        batches->met_pointers |= batches->arch->hides_kernel_writes(&open->call);
+        tracker->arch->list_kernel_writes(&open->call, (struct write_listener){add_range, tracker->ranges});
+        tracker->met_pointers |= tracker->arch->hides_kernel_writes(&open->call);
     } else if (event->type == EVENT_KERNEL_WRITE && event->kernel_write.size > 0 &&
                event->kernel_write.size <= INT32_MAX) {
-        add_range(batches->ranges, event->kernel_write.address, event->kernel_write.size);
+        add_range(tracker->ranges, event->kernel_write.address, event->kernel_write.size);
     }
-    batches->writer = *open;
+    tracker->writer = *open;
 }
 
-void kernel_batches_take(struct kernel_batches *batches, const struct batch *batch)
+void kernel_tracker_take(struct kernel_tracker *tracker, const struct batch *batch)
 {
-    batches->ranges->len = batches->next_range = 0;
+    tracker->ranges->len = tracker->next_range = 0;
     if (batch->type == BATCH_INSTRUCTIONS && batch->flow.run_count)
-        take_instructions(batches, batch);
+        take_instructions(tracker, batch);
     struct open_call *open = batch->type == BATCH_EVENT
-                                 ? g_hash_table_lookup(batches->calls, GUINT_TO_POINTER(batch->thread))
+                                 ? g_hash_table_lookup(tracker->calls, GUINT_TO_POINTER(batch->thread))
                                  : NULL;
     if (open && open->instr + 1 == batch->instr)
-        take_event(batches, open, batch->event);
+        take_event(tracker, open, batch->event);
 }
 
-bool kernel_batches_next(struct kernel_batches *batches, struct batch *batch)
+bool kernel_tracker_next(struct kernel_tracker *tracker, struct batch *batch)
 {
-    if (batches->next_range == batches->ranges->len)
+    if (tracker->next_range == tracker->ranges->len)
         return false;
-    const struct range *range = &g_array_index(batches->ranges, struct range, batches->next_range++);
-    const struct open_call *writer = &batches->writer;
+    const struct range *range = &g_array_index(tracker->ranges, struct range, tracker->next_range++);
+    const struct open_call *writer = &tracker->writer;
     batch->type = BATCH_KERNEL_WRITE;
     batch->kernel_write =
         (struct kernel_write){range->address, writer->pc, writer->instr, range->size, &writer->call};
     batch->window = writer->window;
     batch->warmup = writer->warmup;
     batch->in_function = writer->in_function;
-    batch->after_gap = false;
+    batch->after_break = false;
     return true;
 }
 
-bool kernel_batches_met_pointers(const struct kernel_batches *batches)
+bool kernel_tracker_met_pointers(const struct kernel_tracker *tracker)
 {
-    return batches->met_pointers;
+    return tracker->met_pointers;
 }

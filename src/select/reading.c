@@ -1,0 +1,39 @@
+#include "select/reading.h"
+
+#include "base/error.h"
+#include "select/selection_private.h"
+
+const struct scope *selection_scope(const struct selection *selection)
+{
+    return &selection->scope;
+}
+
+const struct filters *selection_filters(const struct selection *selection)
+{
+    return &selection->filters;
+}
+
+struct first_pass *selection_first_pass(struct selection *selection)
+{
+    return &selection_whole(selection)->first_pass;
+}
+
+void selection_set_caveat(struct selection *selection, const char *caveat)
+{
+    selection_whole(selection)->caveat = caveat;
+}
+
+void selection_end_scan(struct selection *selection, struct objects *objects, bool ran_outside_functions)
+{
+    selection->was_read = true;
+    g_clear_error(&selection->failure);
+    if (selection->filters.watches && !objects_check_watches(objects, &selection->failure))
+        return;
+    if (selection->filters.functions && ran_outside_functions) {
+        g_autofree char *names = g_strjoinv(", --function ", selection->function_names);
+        error_set(&selection->failure, ERROR_NO_MATCH,
+                  "--function %s: the function never ran in the selected part of the trace; where the "
+                  "compiler has inlined it, it is not entered",
+                  names);
+    }
+}
