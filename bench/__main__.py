@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from . import (batches, caches, coverage, growth, live, objects, paths, phases, process, queries, races,
-               recording, report, scan, simulators, tools, workloads)
+               recording, report, scan, simulators, tools, verbs, workloads)
 from .context import Bench
 
 # Each takes its measurements and returns Markdown.
@@ -20,9 +20,13 @@ SECTIONS = {"record": recording.record_section, "held-out": recording.held_out_s
             "objects": objects.section, "caches": caches.section, "races": races.section,
             "race-scores": races.scores_section, "paths": paths.section, "coverage": coverage.section,
             "phases": phases.section, "simulators": simulators.section, "sql": queries.section,
-            "python": batches.section, "report": report.section, "growth": growth.section}
+            "python": batches.section, "report": report.section, "verbs": verbs.section,
+            "growth": growth.section}
 QUICK = {"sections": ["record", "read", "seek"], "workloads": ["perl", "bzip2", "cc1", "pigz-2threads"],
          "tools": ["full", "flow"], "repeats": 1}
+SUMMARY = {"sections": ["record", "others", "read", "verbs", "growth"],
+           "workloads": [name for name in [*workloads.ALL, *growth.AXES] if name != "build"],
+           "tools": ["full", "flow", "events", "skip"], "repeats": 1}
 
 
 def list_of(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -53,10 +57,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=positive, default=3, metavar="N", help="rounds to run (default: 3)")
     parser.add_argument("--percent", type=positive, default=100, metavar="N", help="scales the workloads")
     parser.add_argument("--quick", action="store_true", help="one round of four workloads, under furrow only")
+    parser.add_argument("--summary", action="store_true", help="the figures of docs/performance.md")
     usual_tools = [name for name in tools.NAMES if name != "drmemtrace" or os.environ.get("DRRUN")]
     parser.set_defaults(sections=list(SECTIONS), tools=usual_tools)
     if parser.parse_args().quick:
         parser.set_defaults(**QUICK)
+    if parser.parse_args().summary:
+        parser.set_defaults(**SUMMARY)
     return parser.parse_args()
 
 

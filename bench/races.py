@@ -13,6 +13,7 @@ TIME_WORKLOADS = ["xz-2threads", "pigz-2threads"]
 MEMORY_WORKLOADS = ["pigz-2threads", "locks", "short-threads"]
 LABELLED = workloads.BENCH.parent / "tests" / "programs" / "races"
 LABELLED_SOURCES = ["locks.c", "memory.c", "atomics.c", "cpp.cc", "omp.c"]
+HELGRIND = ["valgrind", "-q", "--tool=helgrind"]
 PEER_SECONDS = 120
 
 
@@ -24,8 +25,7 @@ def wrapper(bench: Bench) -> list[str]:
 def races_time(bench: Bench, name: str) -> list[float]:
     """At half the usual length: Helgrind takes over a minute for the whole."""
     workload = bench.workload(name, 0.5)
-    helgrind = ["valgrind", "-q", "--tool=helgrind"]
-    pairs = [(process.run(workload, wrapper(bench)), process.run(workload, helgrind))
+    pairs = [(process.run(workload, wrapper(bench)), process.run(workload, HELGRIND))
              for _ in range(bench.repeats)]
     return [process.run(workload, []), median(ours for ours, _ in pairs), median(peer for _, peer in pairs),
             median(ours / peer for ours, peer in pairs)]
