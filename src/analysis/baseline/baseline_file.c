@@ -1,5 +1,5 @@
-/* baseline_file.c: the file, as docs/baseline.md specifies it. It is untrusted. Every item of a list takes at
- * least a byte, so a count is checked against what is left. */
+/* baseline_file.c: the file, as docs/internals/baseline-format.md specifies it. It is untrusted. Every item
+ * of a list takes at least a byte, so a count is checked against what is left. */
 #include "analysis/baseline/baseline.h"
 
 #include <errno.h>
