@@ -14,6 +14,7 @@ GQuark error_quark(void);
 
 enum error_code {
     ERROR_FILE,        /* A file cannot be opened, read or written. */
+    ERROR_BROKEN_PIPE, /* The reader of a pipe or socket has gone, which may be no fault. */
     ERROR_WRONG_KIND,  /* A file is not what it should be: not a trace, not a baseline, not ELF. */
     ERROR_VERSION,     /* A file needs a newer reader. */
     ERROR_DAMAGED,     /* A file is of the right kind, but cut short or damaged. */

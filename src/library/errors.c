@@ -27,6 +27,7 @@ static enum furrow_status status_of(const GError *error)
 {
     switch ((enum error_code)error->code) {
     case ERROR_FILE:
+    case ERROR_BROKEN_PIPE:
     case ERROR_SYSTEM:
         return FURROW_ERROR_FILE;
     case ERROR_WRONG_KIND:

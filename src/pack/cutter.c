@@ -27,7 +27,7 @@ struct chunk_cutter {
     struct map64 slice_ids;
     GArray *slots;
     GPtrArray *chunks;
-    const char *problem;
+    GError *error; /* Of the current job. */
 
     const struct loaded_chunk *loaded;
     struct player player; /* Only while a chunk is cut up. */
@@ -74,6 +74,12 @@ static const struct block *find_block(void *context, uint32_t log_id)
     return &slot->new;
 }
 
+static void refuse_cut(struct chunk_cutter *cutter, const char *cause)
+{
+    if (!cutter->error)
+        error_set(&cutter->error, ERROR_LIMIT, "cannot cut the trace there: %s", cause);
+}
+
 static void end_log(struct chunk_cutter *cutter)
 {
     if (cutter->log.size == 0)
@@ -82,7 +88,7 @@ static void end_log(struct chunk_cutter *cutter)
     if (chunk)
         g_ptr_array_add(cutter->chunks, chunk);
     else
-        cutter->problem = "a chunk is too large, or its events are impossible";
+        refuse_cut(cutter, "a chunk is too large, or its events are impossible");
 }
 
 static void put_record(struct chunk_cutter *cutter, const struct edge *edge, const uint64_t *values)
@@ -119,7 +125,7 @@ static void put_slice(struct chunk_cutter *cutter, unsigned end)
 {
     struct block_slice *slice = &cutter->slice;
     if (!slice_make(slice, &cutter->player, cutter->played, end, cutter->carried)) {
-        cutter->problem = "a block's recipe is too large to be split";
+        refuse_cut(cutter, "a block's recipe is too large to be split");
         return;
     }
     const struct block *block = pack_tables_slice(cutter->tables, &slice->block);
@@ -297,7 +303,8 @@ static uint32_t count_events(const struct loaded_chunk *loaded)
     return count;
 }
 
-const char *chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job *job, GPtrArray *chunks)
+bool chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job *job, GPtrArray *chunks,
+                      GError **error)
 {
     cutter->chunks = chunks;
     if (!job->chunk) {
@@ -314,5 +321,8 @@ const char *chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job 
     }
     end_log(cutter);
     pack_tables_flush(cutter->tables);
-    return cutter->problem;
+    if (!cutter->error)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&cutter->error));
+    return false;
 }

@@ -15,11 +15,11 @@ bool pack_plan_is_empty(const struct pack_plan *plan);
 
 struct pack_result {
     uint64_t instructions, size_bytes;
-    int write_error;     /* An errno, or 0. */
-    const char *problem; /* Why the trace cannot be cut there, or NULL. */
 };
 
-/* Works on every core. Takes over `fd`. */
-struct pack_result pack_write(const struct pack_plan *plan, int fd, enum compression compression);
+/* Works on every core. Takes over `fd`. It fails with ERROR_LIMIT if the trace cannot be cut there, and
+ * otherwise as writer_close does. */
+bool pack_write(const struct pack_plan *plan, int fd, enum compression compression,
+                struct pack_result *result, GError **error);
 
 #endif

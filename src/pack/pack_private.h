@@ -47,7 +47,7 @@ struct pack_tables;
 /* Writes all but the chunks and the ends of threads. */
 struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd);
 /* Writes the rest. */
-void pack_tables_close(struct pack_tables *tables, struct pack_result *result);
+bool pack_tables_close(struct pack_tables *tables, struct pack_result *result, GError **error);
 void pack_tables_add_chunk(struct pack_tables *tables, uint32_t thread, const struct encoded_chunk *chunk);
 void pack_tables_add_lost(struct pack_tables *tables, uint32_t thread, uint64_t instructions);
 bool pack_tables_failed(struct pack_tables *tables);
@@ -64,8 +64,8 @@ struct chunk_cutter;
 struct chunk_cutter *chunk_cutter_new(const struct pack_plan *plan, struct pack_tables *tables,
                                       enum compression compression);
 void chunk_cutter_free(struct chunk_cutter *cutter);
-/* Appends the new chunks to `chunks`. Returns what stood in the way, or NULL; a damaged chunk is passed over.
- */
-const char *chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job *job, GPtrArray *chunks);
+/* Appends the new chunks to `chunks`. A damaged chunk is passed over, and is no error. */
+bool chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job *job, GPtrArray *chunks,
+                      GError **error);
 
 #endif

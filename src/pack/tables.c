@@ -130,7 +130,7 @@ struct pack_tables *pack_tables_new(const struct pack_plan *plan, int fd)
     return tables;
 }
 
-void pack_tables_close(struct pack_tables *tables, struct pack_result *result)
+bool pack_tables_close(struct pack_tables *tables, struct pack_result *result, GError **error)
 {
     const struct trace_info *info = tables->info;
     for (size_t i = 0; i < info->thread_count; i++) {
@@ -139,7 +139,7 @@ void pack_tables_close(struct pack_tables *tables, struct pack_result *result)
     }
     note_damage(tables);
     result->instructions = tables->instructions;
-    result->write_error = writer_close(tables->writer, info->finished, &result->size_bytes);
+    bool is_written = writer_close(tables->writer, info->finished, &result->size_bytes, error);
     g_mutex_clear(&tables->lock);
     g_free(tables->images);
     g_free(tables->threads);
@@ -148,6 +148,7 @@ void pack_tables_close(struct pack_tables *tables, struct pack_result *result)
     g_hash_table_unref(tables->slices);
     g_ptr_array_unref(tables->allocations);
     g_free(tables);
+    return is_written;
 }
 
 void pack_tables_add_chunk(struct pack_tables *tables, uint32_t thread, const struct encoded_chunk *chunk)
@@ -164,7 +165,7 @@ void pack_tables_add_lost(struct pack_tables *tables, uint32_t thread, uint64_t 
 
 bool pack_tables_failed(struct pack_tables *tables)
 {
-    return writer_error(tables->writer);
+    return !writer_check(tables->writer, NULL);
 }
 
 static void *keep_copy(struct pack_tables *tables, const void *bytes, size_t size_bytes)

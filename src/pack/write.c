@@ -9,7 +9,7 @@ struct packing {
     GMutex lock;
     guint next_job, next_written;
     GPtrArray **results; /* By job: its chunks, while they wait. */
-    const char *problem;
+    GError *error;       /* Of the first job that failed. */
 };
 
 static void write_finished(struct packing *packing)
@@ -33,15 +33,18 @@ static void *work(void *context)
     struct packing *packing = context;
     struct chunk_cutter *cutter = chunk_cutter_new(packing->plan, packing->tables, packing->compression);
     g_mutex_lock(&packing->lock);
-    while (packing->next_job < packing->plan->jobs->len && !packing->problem &&
+    while (packing->next_job < packing->plan->jobs->len && !packing->error &&
            !pack_tables_failed(packing->tables)) {
         guint number = packing->next_job++;
         g_mutex_unlock(&packing->lock);
         GPtrArray *chunks = g_ptr_array_new_with_free_func((GDestroyNotify)encoded_chunk_free);
-        const char *problem =
-            chunk_cutter_run(cutter, &g_array_index(packing->plan->jobs, struct pack_job, number), chunks);
+        g_autoptr(GError) error = NULL;
+
+        chunk_cutter_run(cutter, &g_array_index(packing->plan->jobs, struct pack_job, number), chunks,
+                         &error);
         g_mutex_lock(&packing->lock);
-        packing->problem = problem ? problem : packing->problem;
+        if (!packing->error)
+            packing->error = g_steal_pointer(&error);
         packing->results[number] = chunks;
         write_finished(packing);
     }
@@ -50,7 +53,8 @@ static void *work(void *context)
     return NULL;
 }
 
-struct pack_result pack_write(const struct pack_plan *plan, int fd, enum compression compression)
+bool pack_write(const struct pack_plan *plan, int fd, enum compression compression,
+                struct pack_result *result, GError **error)
 {
     g_autofree GPtrArray **results = g_new0(GPtrArray *, plan->jobs->len + 1);
     struct packing packing = {
@@ -66,7 +70,9 @@ struct pack_result pack_write(const struct pack_plan *plan, int fd, enum compres
             g_thread_join(helpers[i]);
     }
     g_mutex_clear(&packing.lock);
-    struct pack_result result = {.problem = packing.problem};
-    pack_tables_close(packing.tables, &result);
-    return result;
+    if (!packing.error)
+        return pack_tables_close(packing.tables, result, error);
+    pack_tables_close(packing.tables, result, NULL);
+    g_propagate_error(error, packing.error);
+    return false;
 }

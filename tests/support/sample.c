@@ -142,11 +142,11 @@ bool sample_end_chunk(struct sample *sample, uint32_t thread)
 struct trace *sample_finish(struct sample *sample)
 {
     uint64_t size_bytes;
-    int error = writer_close(g_steal_pointer(&sample->writer), true, &size_bytes);
+    bool is_written = writer_close(g_steal_pointer(&sample->writer), true, &size_bytes, NULL);
     sample->size_bytes = size_bytes;
     sample->bytes = g_malloc(size_bytes);
     ssize_t read_bytes = pread(sample->fd, sample->bytes, size_bytes, 0);
-    g_assert(error == 0 && read_bytes == (ssize_t)size_bytes);
+    g_assert(is_written && read_bytes == (ssize_t)size_bytes);
     sample->trace = trace_open_memory(sample->bytes, size_bytes, "sample", NULL);
     g_assert(sample->trace);
     return sample->trace;

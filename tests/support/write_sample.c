@@ -201,5 +201,5 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "empty") != 0)
         write_run();
     uint64_t size_bytes = 0;
-    return writer_close(writer, strcmp(argv[1], "incomplete") != 0, &size_bytes);
+    return writer_close(writer, strcmp(argv[1], "incomplete") != 0, &size_bytes, NULL) ? 0 : 1;
 }

@@ -150,7 +150,7 @@ static void write_chunk(struct buffer_stream *stream, const struct encoded_chunk
 {
     struct record_sink *sink = stream->drain->sink;
     writer_add_chunk(sink->writer, stream->trace_thread, chunk);
-    if (writer_error(sink->writer))
+    if (!writer_check(sink->writer, NULL))
         eventfd_write(stream->drain->wake_fd, 1);
     else
         sink->instructions += encoded_chunk_instructions(chunk);

@@ -1,6 +1,5 @@
 #include "record/drain/live_sender.h"
 
-#include <errno.h>
 #include <glib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -95,7 +94,7 @@ void live_sender_free(struct live_sender *sender)
     g_free(sender);
 }
 
-int live_sender_write(void *context, const struct iovec *parts, int count, bool is_chunk)
+bool live_sender_write(void *context, const struct iovec *parts, int count, bool is_chunk)
 {
     struct live_sender *sender = context;
     struct queued_write *queued = g_new(struct queued_write, 1);
@@ -106,7 +105,7 @@ int live_sender_write(void *context, const struct iovec *parts, int count, bool 
     g_queue_push_tail(&sender->queue, queued);
     sender->queued_chunks += is_chunk;
     g_cond_signal(&sender->has_queued);
-    return sender->reader_gone ? EPIPE : 0;
+    return !sender->reader_gone;
 }
 
 void live_sender_wait(struct live_sender *sender)

@@ -15,8 +15,8 @@ struct live_sender *live_sender_new(int fd); /* Takes over `fd`. */
 /* Waits until the reader has everything, or has gone. Accepts NULL. */
 void live_sender_free(struct live_sender *sender);
 
-/* For writer_open_live, with a sender as `context`. It fails with EPIPE once the reader has gone. */
-int live_sender_write(void *context, const struct iovec *parts, int count, bool is_chunk);
+/* For writer_open_live, with a sender as `context`. False once the reader has gone. */
+bool live_sender_write(void *context, const struct iovec *parts, int count, bool is_chunk);
 
 /* These accept NULL. */
 void live_sender_wait(struct live_sender *sender);

@@ -166,13 +166,13 @@ static struct record_figures figures(struct supervisor *supervisor, uint64_t siz
 }
 
 /* The reader of a live trace may leave when it has seen enough. */
-static void report_write_error(struct supervisor *supervisor, int error, const char *consequence)
+static void report_write_error(struct supervisor *supervisor, const GError *cause, const char *consequence)
 {
     if (supervisor->task->options->is_live)
         return;
     report_error(supervisor,
                  g_error_new(ERROR_DOMAIN, ERROR_FILE, "cannot write %s: %s; the trace is valid up to here%s",
-                             supervisor->task->destination->name, g_strerror(error), consequence));
+                             supervisor->task->destination->name, cause->message, consequence));
 }
 
 /* The front is looked at first: it stops after the program, so a new stop of both cannot mislead. */
@@ -233,10 +233,10 @@ static void supervise(struct supervisor *supervisor)
         wait_for_events(supervisor);
         if (recorder->sender)
             drain_settle(recorder->drain);
-        if (writer_error(recorder->sink.writer) && !write_failed) {
+        g_autoptr(GError) error = NULL;
+        if (!write_failed && !writer_check(recorder->sink.writer, &error)) {
             write_failed = true;
-            report_write_error(supervisor, writer_error(recorder->sink.writer),
-                               ", and the program goes on natively");
+            report_write_error(supervisor, error, ", and the program goes on natively");
             recorder_release(recorder);
         }
         uint64_t now_ns = machine_ns();
@@ -267,9 +267,10 @@ static void finish(struct supervisor *supervisor)
     uint64_t size_bytes = 0;
     const struct supervisor_task *task = supervisor->task;
     int kept_fd = task->destination->path ? dup(task->trace_fd) : -1; /* The writer closes its own. */
-    int error = writer_close(recorder->sink.writer, !supervisor->front_gone, &size_bytes);
+    g_autoptr(GError) error = NULL;
+    bool is_written = writer_close(recorder->sink.writer, !supervisor->front_gone, &size_bytes, &error);
     live_sender_free(g_steal_pointer(&recorder->sender));
-    if (error && !supervisor->failed)
+    if (!is_written && !supervisor->failed)
         report_write_error(supervisor, error, "");
     struct record_figures all = figures(supervisor, size_bytes);
     if (all.processes && kept_fd >= 0) {

@@ -7,11 +7,11 @@
 
 static void write_parts(struct frame_writer *writer, struct iovec *parts, int count)
 {
-    while (count > 0 && !writer->error) {
+    while (count > 0 && !writer->failure) {
         ssize_t written = writev(writer->fd, parts, count);
         if (written <= 0) {
             if (written == 0 || errno != EINTR)
-                writer->error = written == 0 ? EIO : errno;
+                writer->failure = written == 0 ? EIO : errno;
             continue;
         }
         writer->size_bytes += (uint64_t)written;
@@ -24,8 +24,8 @@ static void write_parts(struct frame_writer *writer, struct iovec *parts, int co
 
 static void pass_parts(struct frame_writer *writer, const struct iovec *parts, int count, bool is_chunk)
 {
-    if (!writer->error)
-        writer->error = writer->sink(writer->sink_context, parts, count, is_chunk);
+    if (!writer->failure && !writer->sink(writer->sink_context, parts, count, is_chunk))
+        writer->failure = EPIPE;
     for (int i = 0; i < count; i++)
         writer->size_bytes += parts[i].iov_len;
 }
@@ -56,7 +56,7 @@ void frame_writer_put(struct frame_writer *writer, enum frame_kind kind, const s
     }
     uint64_t start = writer->size_bytes;
     write_parts(writer, parts, G_N_ELEMENTS(parts));
-    if (!writer->error)
+    if (!writer->failure)
         frame_put_entry(&writer->index, kind, &writer->head, body->size);
     else if (writer->size_bytes > start && ftruncate(writer->fd, (off_t)start) == 0)
         writer->size_bytes = start; /* A full disk leaves whole frames. */
@@ -73,8 +73,15 @@ void frame_writer_finish(struct frame_writer *writer, bool complete)
     buffer_free(&body);
     buffer_put(&writer->head, end, sizeof end);
     frame_writer_put(writer, FRAME_END, NULL);
-    if (!writer->sink && close(writer->fd) != 0 && errno != EINTR && !writer->error)
-        writer->error = errno;
+    if (!writer->sink && close(writer->fd) != 0 && errno != EINTR && !writer->failure)
+        writer->failure = errno;
     buffer_free(&writer->head);
     buffer_free(&writer->index);
+}
+
+bool frame_writer_check(const struct frame_writer *writer, GError **error)
+{
+    int cause = writer->failure;
+    return !cause ||
+           error_set(error, cause == EPIPE ? ERROR_BROKEN_PIPE : ERROR_FILE, "%s", g_strerror(cause));
 }

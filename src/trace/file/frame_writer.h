@@ -7,10 +7,11 @@
 #include <stdatomic.h>
 #include <sys/uio.h>
 
+#include "base/error.h"
 #include "trace/file/frame.h"
 
-/* Takes a frame, or the file's header, in place of a file. Returns 0 or an errno. */
-typedef int frame_sink(void *context, const struct iovec *parts, int count, bool is_chunk);
+/* Takes a frame, or the file's header, in place of a file. False once its reader has gone. */
+typedef bool frame_sink(void *context, const struct iovec *parts, int count, bool is_chunk);
 
 struct frame_writer {
     int fd;           /* It need not be seekable. */
@@ -18,9 +19,8 @@ struct frame_writer {
     void *sink_context;
     struct buffer head; /* Of the next frame; the caller fills it. */
     struct buffer index;
-    /* Any thread may read these. */
-    atomic_int error;
-    atomic_uint_least64_t size_bytes;
+    atomic_int failure;               /* The errno of the first failed write, or 0. */
+    atomic_uint_least64_t size_bytes; /* Any thread may read it. */
 };
 
 /* The caller has set `fd`, or `sink` and its context, and cleared the rest. */
@@ -29,5 +29,9 @@ void frame_writer_start(struct frame_writer *writer);
 void frame_writer_put(struct frame_writer *writer, enum frame_kind kind, const struct buffer *body);
 /* Writes the index and the end, closes the file, and frees the buffers. */
 void frame_writer_finish(struct frame_writer *writer, bool complete);
+
+/* Fails once a write has failed. The message is only the cause, as the file has no name here. Any thread may
+ * call it. */
+bool frame_writer_check(const struct frame_writer *writer, GError **error);
 
 #endif

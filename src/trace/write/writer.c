@@ -260,18 +260,18 @@ uint64_t writer_size_bytes(struct writer *writer)
     return writer->frames.size_bytes;
 }
 
-int writer_error(struct writer *writer)
+bool writer_check(struct writer *writer, GError **error)
 {
-    return writer->frames.error;
+    return frame_writer_check(&writer->frames, error);
 }
 
-int writer_close(struct writer *writer, bool complete, uint64_t *size_bytes)
+bool writer_close(struct writer *writer, bool complete, uint64_t *size_bytes, GError **error)
 {
     if (writer->flight)
         flight_finish(g_steal_pointer(&writer->flight), writer);
     write_queued_blocks(writer);
     frame_writer_finish(&writer->frames, complete);
-    int error = writer->frames.error;
+    bool is_written = writer_check(writer, error);
     *size_bytes = writer->frames.size_bytes;
 
     g_mutex_clear(&writer->file_lock);
@@ -280,5 +280,5 @@ int writer_close(struct writer *writer, bool complete, uint64_t *size_bytes)
     g_array_unref(writer->thread_instructions);
     g_ptr_array_unref(writer->queue);
     g_free(writer);
-    return error;
+    return is_written;
 }

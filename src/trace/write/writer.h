@@ -64,10 +64,11 @@ void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encod
 void writer_add_lost(struct writer *writer, uint32_t thread, uint64_t instructions);
 
 uint64_t writer_size_bytes(struct writer *writer);
-int writer_error(struct writer *writer); /* The errno of the first failed write, or 0. */
+/* Fails once a write has failed. The message is only the cause, for the caller to add the file's name. */
+bool writer_check(struct writer *writer, GError **error);
 
 /* Writes the index, closes the file and frees the writer. Unless `complete`, the trace is marked as lacking
- * its end. Stores the file's size, and returns what writer_error would. */
-int writer_close(struct writer *writer, bool complete, uint64_t *size_bytes);
+ * its end. Stores the file's size, and fails as writer_check would. */
+bool writer_close(struct writer *writer, bool complete, uint64_t *size_bytes, GError **error);
 
 #endif

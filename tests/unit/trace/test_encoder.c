@@ -120,9 +120,14 @@ TEST(the_writer_remembers_a_full_disk)
     assert_true(fd >= 0);
     struct writer *writer = writer_open(fd, &(struct recording){.producer = "sample"});
     writer_add_note(writer, NO_IMAGE, 0, "lost");
-    assert_int_equal(writer_error(writer), ENOSPC);
+    g_autoptr(GError) early = NULL;
+    g_autoptr(GError) late = NULL;
+    assert_false(writer_check(writer, &early));
+    assert_string_equal(early->message, g_strerror(ENOSPC));
     uint64_t size_bytes;
-    assert_int_equal(writer_close(writer, true, &size_bytes), ENOSPC);
+    assert_false(writer_close(writer, true, &size_bytes, &late));
+    assert_true(g_error_matches(late, ERROR_DOMAIN, ERROR_FILE));
+    assert_string_equal(late->message, g_strerror(ENOSPC));
     assert_int_equal(size_bytes, 0);
 }
 

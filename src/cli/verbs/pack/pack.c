@@ -1,7 +1,6 @@
 /* pack.c: `furrow pack`. */
 #include "pack/pack.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,16 +17,14 @@ static bool write_trace(const struct pack_plan *plan, const char *name, enum com
     int fd = results_open(name);
     if (fd < 0)
         return false;
-    struct pack_result result = pack_write(plan, fd, compression);
-    if (result.problem) {
-        message_error("cannot cut the trace there: %s", result.problem);
-        return false;
-    }
-    if (result.write_error) {
-        if (result.write_error != EPIPE)
-            message_error("cannot write %s: %s; choose another file with -o", name,
-                          g_strerror(result.write_error));
-        return result.write_error == EPIPE;
+    struct pack_result result;
+    g_autoptr(GError) error = NULL;
+    if (!pack_write(plan, fd, compression, &result, &error)) {
+        if (error->code == ERROR_FILE)
+            message_error("cannot write %s: %s; choose another file with -o", name, error->message);
+        else if (error->code != ERROR_BROKEN_PIPE)
+            message_error("%s", error->message);
+        return error->code == ERROR_BROKEN_PIPE;
     }
     if (!results_commit())
         return false;
