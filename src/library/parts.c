@@ -12,8 +12,8 @@ static void add_part(GArray *parts, uint32_t thread, uint64_t from, int64_t last
 
 /* Adds a part for each full group of the thread's chunks. Returns the instructions after the last of them,
  * which start at *from. */
-static uint64_t cut_thread(GArray *parts, uint32_t number, const struct thread *thread, const uint8_t *needs,
-                           uint64_t instructions, uint64_t *from)
+static uint64_t cut_thread(GArray *parts, uint32_t number, const struct trace_thread *thread,
+                           const uint8_t *needs, uint64_t instructions, uint64_t *from)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < thread->chunk_count; i++) {
@@ -40,7 +40,7 @@ GArray *parts_split(struct selection *selection, uint64_t instructions)
     const uint32_t *threads = selection_threads(selection, &count);
     uint64_t room = 0; /* In the latest part, if that is of whole threads. */
     for (size_t place = 0; place < count; place++) {
-        const struct thread *thread = &info->threads[threads[place]];
+        const struct trace_thread *thread = &info->threads[threads[place]];
         if (!thread->chunk_count)
             continue;
         uint64_t from = 0;

@@ -308,7 +308,7 @@ bool chunk_cutter_run(struct chunk_cutter *cutter, const struct pack_job *job, G
 {
     cutter->chunks = chunks;
     if (!job->chunk) {
-        const struct thread *thread = &trace_info(cutter->plan->trace)->threads[job->thread];
+        const struct trace_thread *thread = &trace_info(cutter->plan->trace)->threads[job->thread];
         put_gap(cutter, job->last_retained, trace_ticks_at(cutter->plan->trace, thread->chunks[0].start_ns),
                 job->follows_segments);
     } else if (load(cutter, job->chunk)) {

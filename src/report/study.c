@@ -23,7 +23,7 @@ static uint64_t overlap(const struct criteria *criteria, uint64_t first, uint64_
     return end - MIN(start, end);
 }
 
-static uint64_t thread_length(const struct thread *thread, const struct criteria *criteria)
+static uint64_t thread_length(const struct trace_thread *thread, const struct criteria *criteria)
 {
     uint64_t length = 0;
     for (size_t i = 0; i < thread->stretch_count; i++) {
@@ -46,7 +46,7 @@ static uint64_t scope_length(const struct selection *selection, const struct cri
     const uint32_t *threads = selection_threads(selection, &count);
     uint64_t length = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct thread *thread = &info->threads[threads[i]];
+        const struct trace_thread *thread = &info->threads[threads[i]];
         if (!threaded || info->images[thread->start.image].thread_count > 1)
             length += thread_length(thread, criteria);
     }
@@ -121,7 +121,8 @@ static GArray *rank_functions(const struct path_profile *profile, struct places 
 static bool has_warmup(const struct trace_info *info)
 {
     bool found = false;
-    for (const struct thread *thread = info->threads; thread < info->threads + info->thread_count; thread++) {
+    for (const struct trace_thread *thread = info->threads; thread < info->threads + info->thread_count;
+         thread++) {
         for (size_t i = 0; i < thread->stretch_count; i++)
             found |= thread->stretches[i].warmup;
     }

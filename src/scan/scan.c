@@ -239,7 +239,7 @@ static bool depends_on_others(const struct scan *scan, const struct chunk *chunk
 {
     if (scan->is_ordered || known_cursor(scan, chunk->thread))
         return scan->is_ordered;
-    const struct thread *threads = trace_info(scan->context.trace)->threads;
+    const struct trace_thread *threads = trace_info(scan->context.trace)->threads;
     const struct thread_start *start = &threads[chunk->thread].start;
     return start->creator != NO_THREAD && threads[start->creator].start.image != start->image;
 }

@@ -15,20 +15,20 @@ const char *const access_kind_names[ROW_KINDS + 1] = {"fetch", "read",   "write"
 /* Something that a thread can be picked by, as text. */
 struct property {
     const char *option, *noun, *plural;
-    char *(*of)(const struct trace_info *info, const struct thread *thread);
+    char *(*of)(const struct trace_info *info, const struct trace_thread *thread);
 };
 
-static char *pid_of(const struct trace_info *info, const struct thread *thread)
+static char *pid_of(const struct trace_info *info, const struct trace_thread *thread)
 {
     return g_strdup_printf("%" PRId32, info->images[thread->start.image].start.pid);
 }
 
-static char *tid_of(G_GNUC_UNUSED const struct trace_info *info, const struct thread *thread)
+static char *tid_of(G_GNUC_UNUSED const struct trace_info *info, const struct trace_thread *thread)
 {
     return g_strdup_printf("%" PRId32, thread->start.tid);
 }
 
-static char *exe_of(const struct trace_info *info, const struct thread *thread)
+static char *exe_of(const struct trace_info *info, const struct trace_thread *thread)
 {
     return g_strdup(info->images[thread->start.image].start.exe);
 }
@@ -39,7 +39,7 @@ static const struct property properties[PROPERTIES] = {
     [BY_TID] = {"--tid", "thread", "threads", tid_of},
 };
 
-static bool matches(const struct trace_info *info, const struct thread *thread, size_t property,
+static bool matches(const struct trace_info *info, const struct trace_thread *thread, size_t property,
                     const char *wanted)
 {
     if (property == BY_EXE)
@@ -133,7 +133,7 @@ static bool check_property(const struct selection *selection, size_t number, GEr
 }
 
 /* Counts lost chunks too, as instruction numbers do. */
-static uint64_t thread_length(const struct thread *thread)
+static uint64_t thread_length(const struct trace_thread *thread)
 {
     if (thread->chunk_count == 0)
         return thread->counts.instructions;

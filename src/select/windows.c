@@ -40,7 +40,7 @@ bool windows_have(const struct windows *windows, uint64_t number)
     return false;
 }
 
-void windows_note(struct windows *windows, const struct thread *thread)
+void windows_note(struct windows *windows, const struct trace_thread *thread)
 {
     for (size_t i = 0; i < thread->stretch_count; i++) {
         const struct stretch *stretch = &thread->stretches[i];

@@ -13,7 +13,7 @@ void windows_free(struct windows *windows); /* Accepts NULL. */
 bool windows_have(const struct windows *windows, uint64_t number);
 
 /* Takes in the stretches of a selected thread. A live trace has only those of the latest chunk. */
-void windows_note(struct windows *windows, const struct thread *thread);
+void windows_note(struct windows *windows, const struct trace_thread *thread);
 /* Fails unless each window has some of the selected instructions in what was noted. */
 bool windows_check(const struct windows *windows, GError **error);
 

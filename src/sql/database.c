@@ -40,7 +40,7 @@ static void add_threads(sqlite3 *connection, const struct database *database)
         "CREATE TABLE threads(pid INTEGER, tid INTEGER, image INTEGER, instructions INTEGER, reads INTEGER, "
         "writes INTEGER, start_ns INTEGER, end_ns INTEGER)");
     for (size_t i = 0; i < database->info->thread_count; i++) {
-        const struct thread *thread = &database->info->threads[i];
+        const struct trace_thread *thread = &database->info->threads[i];
         run(connection, "INSERT INTO threads VALUES(%d, %d, %u, %lld, %lld, %lld, %lld, iif(%d, %lld, NULL))",
             database->info->images[thread->start.image].start.pid, thread->start.tid, thread->start.image,
             thread->counts.instructions, thread->counts.reads, thread->counts.writes,

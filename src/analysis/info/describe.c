@@ -58,7 +58,7 @@ static void describe_image(json_object *object, const struct trace *trace, const
 
     json_object *threads = json_add_array(object, "threads");
     for (size_t i = 0; i < image->thread_count; i++) {
-        const struct thread *thread = &trace_info(trace)->threads[image->threads[i]];
+        const struct trace_thread *thread = &trace_info(trace)->threads[image->threads[i]];
         json_object *entry = json_append_object(threads);
         json_add_integer(entry, "tid", thread->start.tid);
         json_add_counts(entry, &thread->counts);
@@ -137,7 +137,8 @@ GArray *describe_windows(const struct trace_info *info)
 {
     GArray *windows = g_array_new(FALSE, FALSE, sizeof(struct window_sum));
     struct map64 places = {0};
-    for (const struct thread *thread = info->threads; thread < info->threads + info->thread_count; thread++) {
+    for (const struct trace_thread *thread = info->threads; thread < info->threads + info->thread_count;
+         thread++) {
         for (size_t i = 0; i < thread->stretch_count; i++) {
             const struct stretch *stretch = &thread->stretches[i];
             uint64_t *place = map64_at(&places, stretch->window);

@@ -11,10 +11,11 @@ static void add_word(GString *command, const char *option, const char *word)
 }
 
 /* Adds --tid if the trace has other threads, and --exe too if an exec has left two with one tid. */
-static void add_thread(GString *command, const struct trace_info *info, const struct thread *thread)
+static void add_thread(GString *command, const struct trace_info *info, const struct trace_thread *thread)
 {
     bool has_others = false, shares_tid = false;
-    for (const struct thread *other = info->threads; other < info->threads + info->thread_count; other++) {
+    for (const struct trace_thread *other = info->threads; other < info->threads + info->thread_count;
+         other++) {
         bool counts = other != thread && other->counts.instructions;
         has_others |= counts;
         shares_tid |= counts && other->start.tid == thread->start.tid;

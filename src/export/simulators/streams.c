@@ -251,7 +251,7 @@ static struct route *route_of(const struct streams *streams, uint32_t thread)
 static bool has_finished(const struct streams *streams, uint32_t number)
 {
     const struct trace *trace = selection_trace(streams->job->selection);
-    const struct thread *thread = &trace_info(trace)->threads[number];
+    const struct trace_thread *thread = &trace_info(trace)->threads[number];
     const struct criteria *criteria = streams->job->criteria;
     uint64_t next = route_of(streams, number)->next_instr;
     if (criteria->count && next - criteria->from >= criteria->count)

@@ -34,7 +34,7 @@ static bool is_in_time(const struct chunk_plan *plan, const struct chunk *chunk)
 /* Raises the thread's chunks that touch those instructions. */
 static void raise_range(struct chunk_plan *plan, uint32_t thread, uint64_t from, uint64_t end, enum need need)
 {
-    const struct thread *owner = &plan->info->threads[thread];
+    const struct trace_thread *owner = &plan->info->threads[thread];
     const struct chunk *chunk = trace_find_chunk(selection_trace(plan->selection), thread, from - (from > 0));
     for (; chunk && chunk < owner->chunks + owner->chunk_count && chunk->first_instruction < end; chunk++) {
         if (touches(chunk, from, end) && is_in_time(plan, chunk))
@@ -45,14 +45,14 @@ static void raise_range(struct chunk_plan *plan, uint32_t thread, uint64_t from,
 /* Raises those that start by then. */
 static void raise_past(struct chunk_plan *plan, uint32_t thread, uint64_t time_ns, enum need need)
 {
-    const struct thread *owner = &plan->info->threads[thread];
+    const struct trace_thread *owner = &plan->info->threads[thread];
     for (size_t i = 0; i < owner->chunk_count && owner->chunks[i].start_ns <= time_ns; i++)
         *need_of(plan, &owner->chunks[i]) = MAX(*need_of(plan, &owner->chunks[i]), need);
 }
 
 static const struct chunk *last_needed(const struct chunk_plan *plan, uint32_t thread, enum need need)
 {
-    const struct thread *owner = &plan->info->threads[thread];
+    const struct trace_thread *owner = &plan->info->threads[thread];
     for (size_t i = owner->chunk_count; i-- > 0;) {
         if (*need_of(plan, &owner->chunks[i]) >= need)
             return &owner->chunks[i];
@@ -62,7 +62,7 @@ static const struct chunk *last_needed(const struct chunk_plan *plan, uint32_t t
 
 /* A trace with windows restates the stack in every chunk. That does not show a function that has made a tail
  * call, so --function goes back to the start of the window. */
-static uint64_t stack_start(const struct chunk_plan *plan, const struct thread *thread)
+static uint64_t stack_start(const struct chunk_plan *plan, const struct trace_thread *thread)
 {
     uint64_t start = plan->scope->from;
     if (!plan->info->recording.has_windows)
@@ -79,7 +79,7 @@ static uint64_t stack_start(const struct chunk_plan *plan, const struct thread *
 
 /* Times depend on the locks that a thread holds, and a narrowing must not change them. So a part also reads
  * the chunk before its first instruction. */
-static void add_lead_in(struct chunk_plan *plan, const struct thread *thread)
+static void add_lead_in(struct chunk_plan *plan, const struct trace_thread *thread)
 {
     if (!plan->narrowing || !plan->request->exact_times || plan->info->thread_count == 1)
         return;
@@ -99,7 +99,7 @@ static void add_lead_in(struct chunk_plan *plan, const struct thread *thread)
 static void add_scope(struct chunk_plan *plan, uint32_t thread)
 {
     const struct scope *scope = plan->scope;
-    const struct thread *owner = &plan->info->threads[thread];
+    const struct trace_thread *owner = &plan->info->threads[thread];
     if (!scope->windows)
         raise_range(plan, thread, scope->from, scope->end, NEED_SCOPE);
     for (size_t i = 0; scope->windows && i < owner->stretch_count; i++) {
@@ -149,7 +149,7 @@ static void add_creators(struct chunk_plan *plan)
     bool inherits = plan->request->stacks && !info->recording.has_windows;
     g_autofree uint64_t *until_ns = g_new0(uint64_t, info->thread_count);
     for (uint32_t thread = (uint32_t)info->thread_count; thread-- > 0;) {
-        const struct thread *child = &info->threads[thread];
+        const struct trace_thread *child = &info->threads[thread];
         if (until_ns[thread])
             raise_past(plan, thread, until_ns[thread], inherits ? NEED_STACK : NEED_EVENTS);
         uint32_t creator = child->start.creator;

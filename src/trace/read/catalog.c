@@ -21,12 +21,12 @@ static uint32_t read_new_number(struct cursor *in, const struct frame *frame, co
     return (uint32_t)number;
 }
 
-static struct thread *find_thread(struct catalog *catalog, uint64_t number)
+static struct trace_thread *find_thread(struct catalog *catalog, uint64_t number)
 {
     if (number >= catalog->thread_numbers->len)
         return NULL;
     uint32_t index = g_array_index(catalog->thread_numbers, uint32_t, number);
-    return index ? &g_array_index(catalog->threads, struct thread, index - 1) : NULL;
+    return index ? &g_array_index(catalog->threads, struct trace_thread, index - 1) : NULL;
 }
 
 static bool take_recording(struct catalog *catalog, struct cursor *in,
@@ -107,13 +107,13 @@ static void give_image_its_thread(struct catalog *catalog, uint32_t number, uint
 static bool take_thread(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
     uint32_t number = read_new_number(in, frame, catalog->thread_numbers);
-    struct thread thread = {.start = head_read_thread(in, number)};
+    struct trace_thread thread = {.start = head_read_thread(in, number)};
     if (in->failed || thread.start.image >= catalog->images->len ||
         g_array_index(catalog->images, struct image, thread.start.image).start.exe == lost_name)
         return false;
-    const struct thread *creator = find_thread(catalog, thread.start.creator);
+    const struct trace_thread *creator = find_thread(catalog, thread.start.creator);
     thread.start.creator =
-        creator ? (uint32_t)(creator - (struct thread *)catalog->threads->data) : NO_THREAD;
+        creator ? (uint32_t)(creator - (struct trace_thread *)catalog->threads->data) : NO_THREAD;
     give_image_its_thread(catalog, thread.start.image, catalog->threads->len);
     g_array_append_val(catalog->threads, thread);
     g_ptr_array_add(catalog->stretches, g_array_new(FALSE, FALSE, sizeof(struct stretch)));
@@ -126,7 +126,7 @@ static bool take_thread(struct catalog *catalog, struct cursor *in, const struct
 static bool take_thread_end(struct catalog *catalog, struct cursor *in,
                             G_GNUC_UNUSED const struct frame *frame)
 {
-    struct thread *thread = find_thread(catalog, cursor_number(in));
+    struct trace_thread *thread = find_thread(catalog, cursor_number(in));
     uint64_t ticks = cursor_number(in);
     if (in->failed || !thread)
         return false;
@@ -211,7 +211,7 @@ static bool take_blocks(struct catalog *catalog, G_GNUC_UNUSED struct cursor *in
     return block_store_add(catalog->blocks, frame);
 }
 
-static void add_stretches(struct thread *thread, GArray *stretches, struct chunk_head head)
+static void add_stretches(struct trace_thread *thread, GArray *stretches, struct chunk_head head)
 {
     for (struct stretch part = {0}; stretch_decode(&head.stretches, head.counts.instructions, &part);) {
         struct stretch next = part;
@@ -231,7 +231,7 @@ static void add_stretches(struct thread *thread, GArray *stretches, struct chunk
 static bool take_chunk(struct catalog *catalog, struct cursor *in, const struct frame *frame)
 {
     struct chunk_head head = head_read_chunk(in);
-    struct thread *thread = in->failed ? NULL : find_thread(catalog, head.thread);
+    struct trace_thread *thread = in->failed ? NULL : find_thread(catalog, head.thread);
     if (!thread)
         return false;
     /* The times stay in ticks until the last clock is known. */
@@ -304,7 +304,7 @@ static void date_and_count(struct catalog *catalog, struct chunk *chunk, uint64_
     chunk->start_ns = MAX(earliest_ns, start_ns);
     chunk->end_ns = *time_ns = MAX(earliest_ns, end_ns);
 
-    struct thread *thread = &g_array_index(catalog->threads, struct thread, chunk->thread);
+    struct trace_thread *thread = &g_array_index(catalog->threads, struct trace_thread, chunk->thread);
     counts_add(&thread->counts, &chunk->counts);
     counts_add(&g_array_index(catalog->images, struct image, thread->start.image).counts, &chunk->counts);
     counts_add(&catalog->info.counts, &chunk->counts);
@@ -315,7 +315,7 @@ static void give_threads_their_chunks(struct catalog *catalog)
     g_array_sort(catalog->chunks, compare_chunks);
     for (guint i = 0; i < catalog->chunks->len; i++) {
         struct chunk *chunk = &g_array_index(catalog->chunks, struct chunk, i);
-        struct thread *thread = &g_array_index(catalog->threads, struct thread, chunk->thread);
+        struct trace_thread *thread = &g_array_index(catalog->threads, struct trace_thread, chunk->thread);
         if (thread->chunk_count++ == 0)
             thread->chunks = chunk;
         date_and_count(catalog, chunk, 0);
@@ -353,7 +353,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
         .symbol_tables = new_array(sizeof(struct symbol_table)),
         .damage = container->damage,
         .images = new_array(sizeof(struct image)),
-        .threads = new_array(sizeof(struct thread)),
+        .threads = new_array(sizeof(struct trace_thread)),
         .modules = new_array(sizeof(struct module)),
         .mappings = new_array(sizeof(struct mapping)),
         .view_changes = new_array(sizeof(struct view_change)),

@@ -138,7 +138,7 @@ struct trace_clock trace_clock(const struct trace *trace)
 const struct chunk *trace_find_chunk(const struct trace *trace, uint32_t thread, uint64_t instruction)
 {
     g_assert(thread < trace->catalog.info.thread_count);
-    const struct thread *owner = &trace->catalog.info.threads[thread];
+    const struct trace_thread *owner = &trace->catalog.info.threads[thread];
     size_t low = 0, high = owner->chunk_count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;

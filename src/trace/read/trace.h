@@ -26,7 +26,7 @@ struct chunk {
     uint64_t offset, size_bytes; /* Of its frame in the file. */
 };
 
-struct thread {
+struct trace_thread {
     struct thread_start start;
     bool ended;
     uint64_t end_ticks;
@@ -55,7 +55,7 @@ struct trace_info {
     const struct arch *arch; /* That of the recording. */
     struct counts counts;
     const struct image *images;
-    const struct thread *threads;
+    const struct trace_thread *threads;
     const struct module *modules;
     const struct mapping *mappings;         /* In the order recorded. */
     const struct view_change *view_changes; /* Likewise. */

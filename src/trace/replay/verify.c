@@ -115,7 +115,7 @@ static void check_windows_cover(const struct trace *trace, GPtrArray *problems)
 {
     const struct trace_info *info = trace_info(trace);
     for (size_t i = 0; info->recording.has_windows && i < info->thread_count; i++) {
-        const struct thread *thread = &info->threads[i];
+        const struct trace_thread *thread = &info->threads[i];
         uint64_t outside = thread->counts.instructions;
         for (size_t k = 0; k < thread->stretch_count; k++)
             outside -= thread->stretches[k].instructions;

@@ -22,7 +22,7 @@ static void make_run(struct random_run *run, uint32_t seed)
 static GArray *read_plainly(struct trace *trace, uint32_t thread, uint64_t from, uint64_t end, bool fetches)
 {
     GArray *list = g_array_new(false, false, sizeof(struct row));
-    const struct thread *owner = &trace_info(trace)->threads[thread];
+    const struct trace_thread *owner = &trace_info(trace)->threads[thread];
     struct decoder *decoder = decoder_new(trace);
     for (size_t i = 0; i < owner->chunk_count; i++) {
         struct plain_rows rows;
@@ -49,7 +49,7 @@ static const struct row *take(const GArray *rows, guint *next)
     return &g_array_index(rows, struct row, (*next)++);
 }
 
-static void check_window(const struct thread *thread, const struct batch *batch)
+static void check_window(const struct trace_thread *thread, const struct batch *batch)
 {
     const struct stretch *stretch = thread->stretches;
     if (!thread->stretch_count || !batch->instruction_count)

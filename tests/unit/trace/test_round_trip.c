@@ -46,7 +46,7 @@ static void check_rows(const struct random_run *run, uint32_t thread)
 
 static void check_accesses(const struct random_run *run, uint32_t thread)
 {
-    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    const struct trace_thread *owner = &trace_info(run->sample->trace)->threads[thread];
     g_autoptr(GArray) expected = g_array_new(FALSE, FALSE, sizeof(struct expected_row));
     uint64_t counts[ACCESS_KINDS] = {0};
     for (guint i = 0; i < run->rows[thread]->len; i++) {
@@ -88,7 +88,7 @@ static void assert_same_block(const struct block *got, const struct block *expec
 
 static void check_steps(const struct random_run *run, uint32_t thread)
 {
-    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    const struct trace_thread *owner = &trace_info(run->sample->trace)->threads[thread];
     struct decoder *decoder = decoder_new(run->sample->trace);
     guint next = 0;
     for (size_t chunk = 0; chunk < owner->chunk_count; chunk++) {
@@ -110,7 +110,7 @@ static void check_steps(const struct random_run *run, uint32_t thread)
 
 static void check_events(const struct random_run *run, uint32_t thread)
 {
-    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    const struct trace_thread *owner = &trace_info(run->sample->trace)->threads[thread];
     struct decoder *decoder = decoder_new(run->sample->trace);
     guint next = 0;
     for (size_t chunk = 0; chunk < owner->chunk_count; chunk++) {
@@ -129,7 +129,7 @@ static void check_events(const struct random_run *run, uint32_t thread)
 
 static void check_stretches(const struct random_run *run, uint32_t thread)
 {
-    const struct thread *owner = &trace_info(run->sample->trace)->threads[thread];
+    const struct trace_thread *owner = &trace_info(run->sample->trace)->threads[thread];
     assert_int_equal(owner->stretch_count, run->stretches[thread]->len);
     for (size_t i = 0; i < owner->stretch_count; i++)
         assert_memory_equal(&owner->stretches[i], &g_array_index(run->stretches[thread], struct stretch, i),
@@ -155,7 +155,7 @@ static char *rows_within(struct trace *trace, uint32_t thread, const struct row_
 static void check_seeking(const struct random_run *run, uint32_t thread)
 {
     struct trace *trace = run->sample->trace;
-    const struct thread *owner = &trace_info(trace)->threads[thread];
+    const struct trace_thread *owner = &trace_info(trace)->threads[thread];
     for (size_t i = 0; i < owner->chunk_count * 3; i++) {
         const struct chunk *chunk = &owner->chunks[i / 3];
         uint64_t from = chunk->first_instruction + chunk->counts.instructions * (i % 3) / 2;
@@ -391,7 +391,7 @@ TEST(a_thread_knows_its_creator_and_its_stack)
     struct sample *sample = sample_new(COMPRESSION_FAST, 2);
     struct thread_start start = {.tid = 7, .creator = 1, .serial = 9, .stack_start = 16, .stack_end = 4096};
     writer_add_thread(sample->writer, &start);
-    const struct thread *threads = trace_info(sample_finish(sample))->threads;
+    const struct trace_thread *threads = trace_info(sample_finish(sample))->threads;
     assert_int_equal(threads[1].start.creator, NO_THREAD);
     assert_memory_equal(&threads[2].start, &start, sizeof start);
     sample_free(sample);

@@ -123,7 +123,7 @@ static uint64_t whole_from_ns(const struct trace *trace, const struct image *ima
             from_ns = trace_time_ns(trace, note->ticks) + 1;
     }
     for (size_t i = 0; i < image->thread_count; i++) {
-        const struct thread *thread = &info->threads[image->threads[i]];
+        const struct trace_thread *thread = &info->threads[image->threads[i]];
         uint64_t next = 0;
         for (const struct chunk *chunk = thread->chunks; chunk < thread->chunks + thread->chunk_count;
              chunk++) {

@@ -37,7 +37,7 @@ static bool format_holds(int format, unsigned kinds)
 
 static bool spans_images(const struct dump *dump)
 {
-    const struct thread *all = trace_info(dump->trace)->threads;
+    const struct trace_thread *all = trace_info(dump->trace)->threads;
     size_t count = 0;
     const uint32_t *threads = selection_threads(dump->selection, &count);
     for (size_t i = 1; i < count; i++) {

@@ -70,7 +70,7 @@ static void print_image(struct output *output, const struct trace_info *info, co
                 origin_names[image->start.origin], image->start.exe, command);
 
     for (size_t i = 0; image->thread_count > 1 && i < MIN(image->thread_count, MAX_THREADS_SHOWN); i++) {
-        const struct thread *thread = &info->threads[image->threads[i]];
+        const struct trace_thread *thread = &info->threads[image->threads[i]];
         print_columns(output, info, "", &thread->counts);
         output_line(output, "  %7s  %-8s  %*s  thread %" PRId32, "", "", indent, "", thread->start.tid);
     }
