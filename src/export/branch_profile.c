@@ -20,7 +20,7 @@ struct open_range {
     const struct basic_block *latest;
 };
 
-struct output_file {
+struct profile_file {
     char *name;
     uint32_t module;
     struct branch_profile profile;
@@ -109,7 +109,7 @@ static bool is_wanted(const struct counter *counter, const char *path)
 
 static void free_file(gpointer pointer)
 {
-    struct output_file *file = pointer;
+    struct profile_file *file = pointer;
     g_array_unref(file->profile.branches);
     g_array_unref(file->profile.ranges);
     g_free(file->name);
@@ -123,19 +123,19 @@ static bool same_build(const struct module *a, const struct module *b)
 }
 
 /* NULL if another ELF file has that name already. */
-static struct output_file *file_for(struct counter *counter, struct export_stream stream, uint32_t module,
-                                    GError **error)
+static struct profile_file *file_for(struct counter *counter, struct export_stream stream, uint32_t module,
+                                     GError **error)
 {
     const struct module *modules = trace_info(counter->trace)->modules;
     stream.program = modules[module].path;
     g_autofree char *name = export_name(counter->job, stream);
-    struct output_file *file = g_tree_lookup(counter->files, name);
+    struct profile_file *file = g_tree_lookup(counter->files, name);
     if (!file) {
-        file = g_new(struct output_file, 1);
-        *file = (struct output_file){g_steal_pointer(&name),
-                                     module,
-                                     {g_array_new(false, false, sizeof(struct address_pair)),
-                                      g_array_new(false, false, sizeof(struct address_pair))}};
+        file = g_new(struct profile_file, 1);
+        *file = (struct profile_file){g_steal_pointer(&name),
+                                      module,
+                                      {g_array_new(false, false, sizeof(struct address_pair)),
+                                       g_array_new(false, false, sizeof(struct address_pair))}};
         g_tree_insert(counter->files, file->name, file);
     }
     if (same_build(&modules[file->module], &modules[module]))
@@ -148,7 +148,7 @@ static struct output_file *file_for(struct counter *counter, struct export_strea
     return NULL;
 }
 
-static struct output_file *file_at(struct output_file **files, struct code_address at)
+static struct profile_file *file_at(struct profile_file **files, struct code_address at)
 {
     return at.module == NO_MODULE ? NULL : files[at.module];
 }
@@ -163,7 +163,7 @@ static const struct basic_block *second_of(const struct counter *counter, const 
     return basic_block(&counter->blocks, (uint32_t)entry->key);
 }
 
-static void share_out_branches(struct counter *counter, const struct map64 *map, struct output_file **files)
+static void share_out_branches(struct counter *counter, const struct map64 *map, struct profile_file **files)
 {
     for (size_t i = 0; i < map->capacity; i++) {
         const struct map64_entry *entry = &map->entries[i];
@@ -171,7 +171,7 @@ static void share_out_branches(struct counter *counter, const struct map64 *map,
             continue;
         struct code_address from = basic_block_last(first_of(counter, entry));
         struct code_address to = second_of(counter, entry)->at;
-        struct output_file *source = file_at(files, from), *target = file_at(files, to);
+        struct profile_file *source = file_at(files, from), *target = file_at(files, to);
         struct address_pair leaving = {from.address, source == target ? to.address : OUTSIDE_FILE, false,
                                        entry->value};
         struct address_pair entering = {OUTSIDE_FILE, to.address, false, entry->value};
@@ -185,7 +185,7 @@ static void share_out_branches(struct counter *counter, const struct map64 *map,
 static bool share_out(struct counter *counter, const struct tally_of_name *tally, GError **error)
 {
     const struct trace_info *info = trace_info(counter->trace);
-    g_autofree struct output_file **files = g_new0(struct output_file *, info->module_count + 1);
+    g_autofree struct profile_file **files = g_new0(struct profile_file *, info->module_count + 1);
     for (size_t i = 0; i < tally->ranges.capacity; i++) {
         const struct map64_entry *entry = &tally->ranges.entries[i];
         if (!entry->value)
@@ -236,7 +236,7 @@ static bool all_wanted_ran(const struct counter *counter, GError **error)
     for (char **glob = counter->job->options.module_globs; glob && *glob; glob++) {
         GTreeNode *node = g_tree_node_first(counter->files);
         while (node &&
-               !glob_matches(*glob, modules[((struct output_file *)g_tree_node_value(node))->module].path))
+               !glob_matches(*glob, modules[((struct profile_file *)g_tree_node_value(node))->module].path))
             node = g_tree_node_next(node);
         if (!node)
             return error_set(error, ERROR_NO_MATCH,
@@ -263,7 +263,7 @@ static bool save_files(struct counter *counter, void (*format)(const struct bran
     if (!all_wanted_ran(counter, error))
         return false;
     for (GTreeNode *node = g_tree_node_first(counter->files); node; node = g_tree_node_next(node)) {
-        struct output_file *file = g_tree_node_value(node);
+        struct profile_file *file = g_tree_node_value(node);
         sort_and_merge(file->profile.branches);
         sort_and_merge(file->profile.ranges);
         g_autoptr(GString) text = g_string_new(NULL);

@@ -29,10 +29,10 @@ struct json_provenance {
     int command_status;          /* Of the recorded command, as a shell gives it; below 0 if there is none. */
 };
 
-/* Returns false once there is no use in more. */
+/* Returns false if no more can be written. */
 typedef bool json_sink(void *context, const char *bytes, size_t size_bytes);
 
-/* Both of these use the document up. `provenance` may be NULL. The caller owns the object. */
+/* Both of these take over the head of the document. `provenance` may be NULL. The caller owns the object. */
 void json_document_write(struct json_document document, const struct json_provenance *provenance,
                          json_sink *sink, void *sink_context);
 json_object *json_document_object(struct json_document document, const struct json_provenance *provenance);

@@ -13,12 +13,13 @@
 enum { TOP_FUNCTIONS = 200, TOP_PATHS = 25, TOP_MISSES = 200, MAX_PLOT_BYTES = 1 << 20 };
 enum { LEAST_CURVE_LINES = 16, STEPS_AN_OCTAVE = 4 };
 
-struct source {
+struct section_source {
     const struct study *study;
     const struct json_provenance *provenance;
 };
 
-static json_object *section_of(const struct source *source, const struct analysis *analysis, void *answer)
+static json_object *section_of(const struct section_source *source, const struct analysis *analysis,
+                               void *answer)
 {
     return json_document_object(analysis->to_json(answer), source->provenance);
 }
@@ -30,7 +31,7 @@ static json_object *absence(const char *reason)
     return object;
 }
 
-static json_object *functions_data(const struct source *source)
+static json_object *functions_data(const struct section_source *source)
 {
     const GArray *functions = source->study->functions;
     json_object *object = json_object_new_object(), *rows = json_add_array(object, "rows");
@@ -46,7 +47,7 @@ static json_object *functions_data(const struct source *source)
     return object;
 }
 
-static json_object *paths_data(const struct source *source)
+static json_object *paths_data(const struct section_source *source)
 {
     const struct study *study = source->study;
     struct paths_answer answer;
@@ -58,7 +59,7 @@ static json_object *paths_data(const struct source *source)
     return object;
 }
 
-static json_object *phases_data(const struct source *source)
+static json_object *phases_data(const struct section_source *source)
 {
     const struct study *study = source->study;
     struct phases_answer answer = {study->job->input, study->intervals, study->phases};
@@ -68,7 +69,7 @@ static json_object *phases_data(const struct source *source)
     return object;
 }
 
-static json_object *timeline_data(const struct source *source)
+static json_object *timeline_data(const struct section_source *source)
 {
     g_autofree char *svg = phases_plot(source->study->phases, "");
     if (strlen(svg) > MAX_PLOT_BYTES)
@@ -88,11 +89,12 @@ static void add_heat_end(json_object *row, const char *key, const struct trace_i
     json_object_object_add(row, key, end);
 }
 
-static void describe_heat_row(json_object *object, const struct source *source, const struct heat_row *row)
+static void describe_heat_row(json_object *object, const struct section_source *source,
+                              const struct heat_row *row)
 {
     add_heat_end(object, "first", trace_info(source->provenance->trace), row->first);
     add_heat_end(object, "last", trace_info(source->provenance->trace), row->last);
-    json_add_flag(object, "after_gap", row->after_gap);
+    json_add_flag(object, "after_gap", row->after_hole);
     json_add_count(object, "samples", row->samples);
     json_add_count(object, "writes", row->writes);
     json_object *objects = json_add_array(object, "objects"), *cells = json_add_array(object, "cells");
@@ -105,7 +107,7 @@ static void describe_heat_row(json_object *object, const struct source *source, 
         json_object_array_add(cells, json_object_new_uint64(row->cells[i]));
 }
 
-static json_object *heat_data(const struct source *source)
+static json_object *heat_data(const struct section_source *source)
 {
     const struct heat *heat = &source->study->memory->heat;
     if (heat->rows->len == 0)
@@ -121,7 +123,7 @@ static json_object *heat_data(const struct source *source)
     return object;
 }
 
-static json_object *reuse_data(const struct source *source)
+static json_object *reuse_data(const struct section_source *source)
 {
     const struct memory_study *memory = source->study->memory;
     const struct reuse_result *result = memory->reuse_result;
@@ -140,7 +142,7 @@ static json_object *reuse_data(const struct source *source)
     return section_of(source, &reuse_analysis, &answer);
 }
 
-static json_object *misses_data(const struct source *source, enum study_model model)
+static json_object *misses_data(const struct section_source *source, enum study_model model)
 {
     const struct memory_study *memory = source->study->memory;
     const struct cache_result *result = cache_model_result(memory->models[model]);
@@ -151,21 +153,21 @@ static json_object *misses_data(const struct source *source, enum study_model mo
     json_object *object = section_of(source, &cache_analysis, &answer);
     json_add_count(object, "distinct", result->row_count);
     json_add_count(object, "whole_instructions", memory->instructions);
-    json_add_count(object, "stretches", memory->plan.period ? STUDY_STRETCHES : 0);
+    json_add_count(object, "stretches", memory->plan.period ? STUDY_SPANS : 0);
     return object;
 }
 
-static json_object *function_misses_data(const struct source *source)
+static json_object *function_misses_data(const struct section_source *source)
 {
     return misses_data(source, MODEL_BY_FUNCTION);
 }
 
-static json_object *object_misses_data(const struct source *source)
+static json_object *object_misses_data(const struct section_source *source)
 {
     return misses_data(source, MODEL_BY_OBJECT);
 }
 
-static json_object *races_data(const struct source *source)
+static json_object *races_data(const struct section_source *source)
 {
     const struct race_report *report = races_report(source->study->races);
     json_object *object = section_of(source, &races_analysis, source->study->races);
@@ -173,7 +175,7 @@ static json_object *races_data(const struct source *source)
     return object;
 }
 
-static json_object *sharing_data(const struct source *source)
+static json_object *sharing_data(const struct section_source *source)
 {
     return section_of(source, &sharing_analysis, source->study->sharing);
 }
@@ -181,7 +183,7 @@ static json_object *sharing_data(const struct source *source)
 static const struct section {
     const char *key;
     enum study_part part;
-    json_object *(*describe)(const struct source *source);
+    json_object *(*describe)(const struct section_source *source);
 } sections[] = {
     {"functions", STUDY_FLOW, functions_data},
     {"paths", STUDY_FLOW, paths_data},
@@ -196,7 +198,7 @@ static const struct section {
 };
 
 /* The page describes the whole trace, whatever is selected. */
-static json_object *info_data(const struct source *source)
+static json_object *info_data(const struct section_source *source)
 {
     struct analysis_input whole = source->study->job->input;
     whole.criteria = &(struct criteria){0};
@@ -208,7 +210,7 @@ static json_object *info_data(const struct source *source)
 
 json_object *report_data(const struct study *study, const struct json_provenance *provenance)
 {
-    const struct source source = {study, provenance};
+    const struct section_source source = {study, provenance};
     json_object *data = json_object_new_object();
     for (const struct section *section = sections; section < sections + G_N_ELEMENTS(sections); section++) {
         const char *reason = study->absent[section->part];

@@ -2,7 +2,7 @@
 
 #include "analysis/support/references.h"
 
-enum { MAX_SAMPLES = 1 << 21, LINE_SHIFT = 6, USUAL_ROWS = 180, MAX_GAPS = 60, GAP_BYTES = 16 << 20 };
+enum { MAX_SAMPLES = 1 << 21, LINE_SHIFT = 6, USUAL_ROWS = 180, MAX_HOLES = 60, HOLE_BYTES = 16 << 20 };
 
 /* So much of the height goes by accesses, and the rest by the lines touched. */
 static const double share_by_accesses = 0.35;
@@ -47,7 +47,8 @@ static uint32_t name_of(struct heat *heat, const struct object *object)
     return name;
 }
 
-/* Here and between samples chance decides, since a fixed stride would keep to one access of a loop. */
+/* Halves the sample. This choice and the stride between samples are random, since a fixed stride would always
+ * hit the same access of a loop. */
 static void thin_out(struct heat *heat)
 {
     uint64_t *samples = (uint64_t *)heat->samples->data;
@@ -97,22 +98,22 @@ static bool starts_line(const uint64_t *sample)
     return sample[0] >> LINE_SHIFT != sample[-1] >> LINE_SHIFT;
 }
 
-static bool follows_gap(const uint64_t *sample)
+static bool follows_hole(const uint64_t *sample)
 {
-    return sample[0] - sample[-1] >= GAP_BYTES;
+    return sample[0] - sample[-1] >= HOLE_BYTES;
 }
 
-/* What the sample missed belongs to the nearer row. */
+/* A row starts halfway between two samples, so addresses that were not sampled go to the nearer row. */
 static uint64_t row_start(const uint64_t *sample)
 {
     uint64_t line = sample[0] >> LINE_SHIFT;
     return (line - (line - (sample[-1] >> LINE_SHIFT)) / 2) << LINE_SHIFT;
 }
 
-static void add_row(struct heat *heat, uint64_t start, bool after_gap)
+static void add_row(struct heat *heat, uint64_t start, bool after_hole)
 {
     g_array_append_val(heat->starts, start);
-    g_array_append_vals(heat->rows, &(struct heat_row){.first = UINT64_MAX, .after_gap = after_gap}, 1);
+    g_array_append_vals(heat->rows, &(struct heat_row){.first = UINT64_MAX, .after_hole = after_hole}, 1);
 }
 
 void heat_choose_rows(struct heat *heat, bool is_exact)
@@ -122,18 +123,18 @@ void heat_choose_rows(struct heat *heat, bool is_exact)
     add_row(heat, 0, false);
     g_array_sort(heat->samples, by_address);
     const uint64_t *samples = (const uint64_t *)heat->samples->data;
-    size_t count = heat->samples->len, lines = 1, gaps = 0;
+    size_t count = heat->samples->len, lines = 1, holes = 0;
     for (size_t i = 1; i < count; i++) {
         lines += starts_line(&samples[i]);
-        gaps += follows_gap(&samples[i]);
+        holes += follows_hole(&samples[i]);
     }
     double line_height = USUAL_ROWS * (1 - share_by_accesses) / (double)lines, height = line_height;
     for (size_t i = 1; i < count; i++) {
         height += USUAL_ROWS * share_by_accesses / (double)count;
         if (!starts_line(&samples[i]))
             continue;
-        if (height >= 1 || (gaps <= MAX_GAPS && follows_gap(&samples[i]))) {
-            add_row(heat, row_start(&samples[i]), follows_gap(&samples[i]));
+        if (height >= 1 || (holes <= MAX_HOLES && follows_hole(&samples[i]))) {
+            add_row(heat, row_start(&samples[i]), follows_hole(&samples[i]));
             height = 0;
         }
         height += line_height;

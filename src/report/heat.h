@@ -18,7 +18,7 @@ struct heat_object {
 /* A band of addresses. Memory that was not touched takes no room, and busy memory takes more than idle. */
 struct heat_row {
     uint64_t first, last; /* Flat addresses, as in references.h. */
-    bool after_gap;       /* It lies far from the row before, or in another process. */
+    bool after_hole;      /* It lies far from the row before, or in another process. */
     uint64_t samples, writes;
     struct heat_object objects[HEAT_ROW_OBJECTS]; /* Most samples first. */
     uint64_t cells[HEAT_COLUMNS];

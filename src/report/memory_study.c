@@ -3,12 +3,12 @@
 /* Exact reuse distances get a quarter of the budget. Beyond the largest sample, decoding is all the cost. */
 enum { LINE_BYTES = 64, REUSE_BUDGET_PARTS = 4, MAX_REUSE_SAMPLE = 32 };
 
-static struct stretch_plan plan_stretches(uint64_t instructions, uint64_t budget)
+static struct sampling_plan plan_sampling(uint64_t instructions, uint64_t budget)
 {
     if (instructions <= budget)
-        return (struct stretch_plan){0};
-    uint64_t length = budget / 2 / STUDY_STRETCHES; /* The other half pays for decoding the rest. */
-    return (struct stretch_plan){instructions / STUDY_STRETCHES, length, length / 2};
+        return (struct sampling_plan){0};
+    uint64_t length = budget / 2 / STUDY_SPANS; /* The other half pays for decoding the rest. */
+    return (struct sampling_plan){instructions / STUDY_SPANS, length, length / 2};
 }
 
 static uint64_t reuse_sample(uint64_t instructions, uint64_t budget)
@@ -22,10 +22,10 @@ static uint64_t reuse_sample(uint64_t instructions, uint64_t budget)
 static void feed_cache(const struct memory_study *study, enum study_model model, struct scan *scan,
                        const struct batch *batch)
 {
-    const struct stretch_plan *plan = &study->plan;
+    const struct sampling_plan *plan = &study->plan;
     struct batch warming;
     if (plan->period) {
-        /* It wraps round before the stretch. */
+        /* It wraps round before the span. */
         uint64_t offset = study->instructions % plan->period - (plan->period - plan->length) / 2;
         if (offset >= plan->length)
             return;
@@ -70,7 +70,7 @@ struct memory_study *memory_study_run(struct selection *selection, const struct 
 {
     struct memory_study *study = g_new(struct memory_study, 1);
     *study = (struct memory_study){
-        .plan = plan_stretches(instructions, budget),
+        .plan = plan_sampling(instructions, budget),
         .reuse_job = {LINE_BYTES, STREAM_DATA, .sample = reuse_sample(instructions, budget)},
         .cache_jobs = {{*config, .by = BY_FUNCTION}, {*config, .by = BY_OBJECT}},
     };

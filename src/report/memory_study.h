@@ -1,6 +1,6 @@
 /* memory_study.h: the heat map, the reuse distances and two cache models. Each model gets the kind of scan
  * that its verb makes, since that decides how threads take turns. If the selection is longer than the budget,
- * the heat map and the distances are sampled, and the caches see evenly spread stretches. */
+ * the heat map and the distances are sampled, and the caches see evenly spread spans. */
 #ifndef FURROW_REPORT_MEMORY_STUDY_H
 #define FURROW_REPORT_MEMORY_STUDY_H
 
@@ -8,17 +8,17 @@
 #include "analysis/reuse/reuse.h"
 #include "report/heat.h"
 
-enum { STUDY_STRETCHES = 30 };
+enum { STUDY_SPANS = 30 };
 enum study_model { MODEL_BY_FUNCTION, MODEL_BY_OBJECT, STUDY_MODELS };
 
-/* In instructions of all threads, less recorded warm-up. A stretch lies in the middle of each period, and
+/* In instructions of all threads, less recorded warm-up. A span lies in the middle of each period, and
  * its first `warm` instructions are not counted. All zeros: everything is modelled. */
-struct stretch_plan {
+struct sampling_plan {
     uint64_t period, length, warm;
 };
 
 struct memory_study {
-    struct stretch_plan plan;
+    struct sampling_plan plan;
     uint64_t instructions; /* Seen, less recorded warm-up. */
     struct heat heat;
     struct reuse_job reuse_job;

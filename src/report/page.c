@@ -11,7 +11,7 @@ extern const char report_html[], report_style[], report_script[]; /* In page_fil
 /* With the page's own files, this stays under 5 MB. */
 enum { MAX_DATA_BYTES = 4500000, USUAL_ENTRIES = 2048, USUAL_CHARACTERS = 1024, LEAST_CHARACTERS = 32 };
 
-struct limits {
+struct clip_limits {
     size_t entries; /* Of a list of objects or strings. Lists of numbers are bounded already. */
     glong characters;
 };
@@ -49,7 +49,7 @@ static const char *find_long_list(json_object *object, size_t entries)
 }
 
 /* Inner lists get less room than outer ones. The depth is that of our own JSON. */
-static void clip(json_object *value, struct limits limits) /* NOLINT(misc-no-recursion) */
+static void clip(json_object *value, struct clip_limits limits) /* NOLINT(misc-no-recursion) */
 {
     if (json_object_is_type(value, json_type_string)) {
         clip_text(value, limits.characters);
@@ -88,17 +88,17 @@ static size_t embedded_bytes(json_object *value)
 /* Pictures keep their shape: the heat map all its rows, and the timeline all its text. */
 static void fit_section(const char *key, json_object *section, size_t room_bytes)
 {
-    struct limits limits = {USUAL_ENTRIES, USUAL_CHARACTERS};
+    struct clip_limits limits = {USUAL_ENTRIES, USUAL_CHARACTERS};
     while (!g_str_equal(key, "timeline")) {
         clip(section,
-             (struct limits){g_str_equal(key, "heat") ? SIZE_MAX : limits.entries, limits.characters});
+             (struct clip_limits){g_str_equal(key, "heat") ? SIZE_MAX : limits.entries, limits.characters});
         if (limits.entries == 1 || embedded_bytes(section) <= room_bytes)
             return;
-        limits = (struct limits){limits.entries / 2, MAX(limits.characters / 2, LEAST_CHARACTERS)};
+        limits = (struct clip_limits){limits.entries / 2, MAX(limits.characters / 2, LEAST_CHARACTERS)};
     }
 }
 
-/* The largest sections give way first. */
+/* Halves the limit on a section until all fit, so the largest sections are clipped first. */
 static void fit(json_object *data)
 {
     size_t room_bytes = MAX_DATA_BYTES;

@@ -123,7 +123,7 @@ struct json_document allow_list_json(const struct baseline *baseline, const GArr
 {
     json_object *root = json_object_new_object();
     json_add_count(root, "format_version", BASELINE_VERSION);
-    json_add_count(root, "run_count", baseline->lessons->len);
+    json_add_count(root, "run_count", baseline->summaries->len);
     json_add_count(root, "incomplete_run_count", baseline_count_incomplete(baseline));
     json_add_flag(root, "complete", baseline_count_incomplete(baseline) == 0);
     json_add_count(root, "edge_count", baseline->edges.count);

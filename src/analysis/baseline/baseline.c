@@ -20,7 +20,7 @@ struct baseline *baseline_new(void)
     struct baseline *baseline = g_new(struct baseline, 1);
     *baseline = (struct baseline){
         .trusted = g_ptr_array_new(),
-        .lessons = g_array_new(false, false, sizeof(struct lesson)),
+        .summaries = g_array_new(false, false, sizeof(struct run_summary)),
         .modules = g_ptr_array_new_with_free_func(free_module),
         .files = g_ptr_array_new(),
         .points = g_array_set_size(g_array_new(false, true, sizeof(struct code_address)), FIRST_REAL_POINT),
@@ -37,7 +37,7 @@ void baseline_free(struct baseline *baseline)
     if (!baseline)
         return;
     g_ptr_array_unref(baseline->trusted);
-    g_array_unref(baseline->lessons);
+    g_array_unref(baseline->summaries);
     g_ptr_array_unref(baseline->modules);
     g_ptr_array_unref(baseline->files);
     g_array_unref(baseline->points);
@@ -141,10 +141,10 @@ void baseline_add_function(struct baseline *baseline, struct known_module *modul
     g_array_append_val(module->functions, symbol);
 }
 
-void baseline_add_lesson(struct baseline *baseline, struct lesson lesson)
+void baseline_add_summary(struct baseline *baseline, struct run_summary summary)
 {
-    lesson.name = g_string_chunk_insert(baseline->strings, lesson.name);
-    g_array_append_val(baseline->lessons, lesson);
+    summary.name = g_string_chunk_insert(baseline->strings, summary.name);
+    g_array_append_val(baseline->summaries, summary);
 }
 
 static size_t common_prefix(const struct path *path, const uint32_t *items, size_t length)
@@ -163,7 +163,7 @@ int baseline_compare_paths(const struct path *path, const uint32_t *items, size_
     return path->items[common] < items[common] ? -1 : 1;
 }
 
-/* The best match is a neighbour in the order. */
+/* In sorted order, the path with the longest common prefix is a neighbour. */
 size_t baseline_known_prefix(const struct baseline *baseline, const uint32_t *items, size_t length)
 {
     struct path **paths = (struct path **)baseline->paths.paths->pdata;
@@ -200,8 +200,8 @@ GArray *baseline_sorted(const struct map64 *map)
 unsigned baseline_count_incomplete(const struct baseline *baseline)
 {
     unsigned count = 0;
-    for (guint i = 0; i < baseline->lessons->len; i++)
-        count += g_array_index(baseline->lessons, struct lesson, i).is_incomplete;
+    for (guint i = 0; i < baseline->summaries->len; i++)
+        count += g_array_index(baseline->summaries, struct run_summary, i).is_incomplete;
     return count;
 }
 

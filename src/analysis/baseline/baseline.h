@@ -11,7 +11,7 @@
 
 enum { BASELINE_VERSION = 1, BASELINE_MAX_BYTES = 1 << 30 };
 
-/* Each includes those before it. */
+/* The levels at which a run can deviate. A check at one level counts those before it too. */
 enum novelty { NEW_CODE, NEW_EDGE, NEW_PATH, NOVELTIES };
 extern const char *const novelty_names[NOVELTIES + 1]; /* Ends with NULL. */
 
@@ -31,18 +31,18 @@ struct known_module {
     struct map64 function_index, point_index; /* By address. */
 };
 
-/* What one trace added. */
-struct lesson {
+/* What one learned run added. */
+struct run_summary {
     const char *name;
     uint64_t instructions;
-    uint64_t added[NOVELTIES];     /* Instructions, edges and paths. */
-    uint64_t last_news[NOVELTIES]; /* How many instructions had been read when the last of them came. */
-    bool is_incomplete;            /* Its trace had a loss. */
+    uint64_t added[NOVELTIES];       /* Instructions, edges and paths. */
+    uint64_t last_new_at[NOVELTIES]; /* How many instructions had been read when the last of them came. */
+    bool is_incomplete;              /* Its trace had a loss. */
 };
 
 struct baseline {
     GPtrArray *trusted; /* Names of the modules and functions whose inner flow is not compared. */
-    GArray *lessons;
+    GArray *summaries;
     GPtrArray *modules;
     GPtrArray *files;      /* Of source lines. */
     GArray *points;        /* Of struct code_address, whose module indexes `modules`. */
@@ -62,7 +62,7 @@ void baseline_trust_runtime(struct baseline *baseline);
 void baseline_trust(struct baseline *baseline, const char *name);
 bool baseline_trusts_module(const struct baseline *baseline, const char *path);
 bool baseline_counts_lines(const struct baseline *baseline); /* Whether any module has a line count. */
-unsigned baseline_count_incomplete(const struct baseline *baseline); /* Of its lessons. */
+unsigned baseline_count_incomplete(const struct baseline *baseline); /* Of its summaries. */
 bool baseline_name_fits_module(const char *name, const char *path);
 
 /* These add what is absent, and return its index. */
@@ -72,7 +72,7 @@ uint32_t baseline_file(struct baseline *baseline, const char *path);
 
 uint32_t baseline_append_module(struct baseline *baseline, const struct module *identity);
 void baseline_add_function(struct baseline *baseline, struct known_module *module, struct symbol symbol);
-void baseline_add_lesson(struct baseline *baseline, struct lesson lesson);
+void baseline_add_summary(struct baseline *baseline, struct run_summary summary);
 
 int baseline_compare_paths(const struct path *path, const uint32_t *items, size_t length);
 /* The most items that any of the sorted paths has in common with the start of this one. */

@@ -5,29 +5,29 @@
 #include "text/text.h"
 #include "trace/read/loss.h"
 
-struct lesson baseline_read_run(struct baseline *baseline, struct selection *selection)
+struct run_summary baseline_read_run(struct baseline *baseline, struct selection *selection)
 {
     struct observer *observer =
         observer_new(baseline, selection_trace(selection), &(struct observer_options){0});
     struct scan *scan = scan_new(selection, TRACKS_SCAN_REQUEST);
     for (const struct batch *batch; (batch = scan_next(scan));)
         observer_add(observer, batch);
-    struct lesson lesson = observer_finish(observer);
+    struct run_summary summary = observer_finish(observer);
     scan_free(scan);
-    return lesson;
+    return summary;
 }
 
-bool baseline_add_run(struct baseline *baseline, struct lesson lesson, const struct analysis_input *input,
-                      GError **error)
+bool baseline_add_run(struct baseline *baseline, struct run_summary summary,
+                      const struct analysis_input *input, GError **error)
 {
-    if (lesson.instructions == 0)
+    if (summary.instructions == 0)
         return error_set(error, ERROR_NO_MATCH, "the selected part of %s has no instructions",
                          input->path ? input->path : "the run");
     const struct trace *trace = selection_trace(input->selection);
     g_autofree char *command = text_command(trace_info(trace)->images[0].start.argv);
-    lesson.name = input->path ? input->path : command;
-    lesson.is_incomplete = !trace_is_complete(trace);
-    baseline_add_lesson(baseline, lesson);
+    summary.name = input->path ? input->path : command;
+    summary.is_incomplete = !trace_is_complete(trace);
+    baseline_add_summary(baseline, summary);
     return true;
 }
 
@@ -56,17 +56,17 @@ struct json_document baseline_json(void *answer)
     const struct baseline *baseline = answer;
     json_object *root = json_object_new_object(), *runs = json_add_array(root, "runs");
     uint64_t known[NOVELTIES] = {0};
-    for (guint i = 0; i < baseline->lessons->len; i++) {
-        const struct lesson *lesson = &g_array_index(baseline->lessons, struct lesson, i);
+    for (guint i = 0; i < baseline->summaries->len; i++) {
+        const struct run_summary *summary = &g_array_index(baseline->summaries, struct run_summary, i);
         json_object *run = json_append_object(runs);
-        json_add_text(run, "name", lesson->name);
-        json_add_count(run, "instructions", lesson->instructions);
-        json_add_flag(run, "complete", !lesson->is_incomplete);
+        json_add_text(run, "name", summary->name);
+        json_add_count(run, "instructions", summary->instructions);
+        json_add_flag(run, "complete", !summary->is_incomplete);
         for (int level = 0; level < NOVELTIES; level++) {
             json_object *growth = json_object_new_object();
-            json_add_count(growth, "new", lesson->added[level]);
-            json_add_count(growth, "known", known[level] += lesson->added[level]);
-            json_add_count(growth, "last_new_at", lesson->last_news[level]);
+            json_add_count(growth, "new", summary->added[level]);
+            json_add_count(growth, "known", known[level] += summary->added[level]);
+            json_add_count(growth, "last_new_at", summary->last_new_at[level]);
             json_object_object_add(run, novelty_names[level], growth);
         }
     }

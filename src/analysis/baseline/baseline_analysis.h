@@ -8,9 +8,9 @@
 
 /* The two steps of learning from one more run: read it, and then list it among the baseline's runs. The
  * second fails if the run had no instructions. */
-struct lesson baseline_read_run(struct baseline *baseline, struct selection *selection);
-bool baseline_add_run(struct baseline *baseline, struct lesson lesson, const struct analysis_input *input,
-                      GError **error);
+struct run_summary baseline_read_run(struct baseline *baseline, struct selection *selection);
+bool baseline_add_run(struct baseline *baseline, struct run_summary summary,
+                      const struct analysis_input *input, GError **error);
 
 /* Fails unless `name` is that of a module or function that has run. */
 bool baseline_knows_name(const struct baseline *baseline, const char *name, GError **error);

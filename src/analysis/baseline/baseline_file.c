@@ -64,25 +64,25 @@ static void put_module(struct buffer *out, const struct known_module *module)
     }
 }
 
-static void put_lessons(struct buffer *out, const GArray *lessons)
+static void put_summaries(struct buffer *out, const GArray *summaries)
 {
-    buffer_put_number(out, lessons->len);
-    for (guint i = 0; i < lessons->len; i++) {
-        const struct lesson *lesson = &g_array_index(lessons, struct lesson, i);
-        buffer_put_string(out, lesson->name);
-        buffer_put_number(out, lesson->instructions);
+    buffer_put_number(out, summaries->len);
+    for (guint i = 0; i < summaries->len; i++) {
+        const struct run_summary *summary = &g_array_index(summaries, struct run_summary, i);
+        buffer_put_string(out, summary->name);
+        buffer_put_number(out, summary->instructions);
         for (int level = 0; level < NOVELTIES; level++) {
-            buffer_put_number(out, lesson->added[level]);
-            buffer_put_number(out, lesson->last_news[level]);
+            buffer_put_number(out, summary->added[level]);
+            buffer_put_number(out, summary->last_new_at[level]);
         }
     }
 }
 
-static void put_incomplete_runs(struct buffer *file, const GArray *lessons)
+static void put_incomplete_runs(struct buffer *file, const GArray *summaries)
 {
     struct buffer numbers = {0};
-    for (guint i = 0; i < lessons->len; i++) {
-        if (g_array_index(lessons, struct lesson, i).is_incomplete)
+    for (guint i = 0; i < summaries->len; i++) {
+        if (g_array_index(summaries, struct run_summary, i).is_incomplete)
             buffer_put_number(&numbers, i);
     }
     section_put(file, SECTION_INCOMPLETE_RUNS, &numbers, ZSTD_LEVEL);
@@ -113,7 +113,7 @@ bool baseline_encode(const struct baseline *baseline, struct buffer *file)
 {
     struct buffer out = {0};
     put_strings(&out, baseline->trusted);
-    put_lessons(&out, baseline->lessons);
+    put_summaries(&out, baseline->summaries);
     put_strings(&out, baseline->files);
     buffer_put_byte(&out, ((struct known_module *)baseline->modules->pdata[0])->instructions.count > 0);
     buffer_put_number(&out, baseline->modules->len - 1);
@@ -134,7 +134,7 @@ bool baseline_encode(const struct baseline *baseline, struct buffer *file)
         store_u32(header + MAGIC_BYTES, BASELINE_VERSION);
         buffer_put(file, header, sizeof header);
         section_put(file, SECTION_MAIN, &out, ZSTD_LEVEL);
-        put_incomplete_runs(file, baseline->lessons);
+        put_incomplete_runs(file, baseline->summaries);
         digest(file, file->bytes + DIGEST_AT);
     }
     buffer_free(&out);
@@ -182,15 +182,15 @@ static void get_module(struct cursor *in, struct baseline *baseline)
     }
 }
 
-static void get_lesson(struct cursor *in, struct baseline *baseline)
+static void get_summary(struct cursor *in, struct baseline *baseline)
 {
-    struct lesson lesson = {.name = cursor_string(in)};
-    lesson.instructions = cursor_number(in);
+    struct run_summary summary = {.name = cursor_string(in)};
+    summary.instructions = cursor_number(in);
     for (int level = 0; level < NOVELTIES; level++) {
-        lesson.added[level] = cursor_number(in);
-        lesson.last_news[level] = cursor_number(in);
+        summary.added[level] = cursor_number(in);
+        summary.last_new_at[level] = cursor_number(in);
     }
-    baseline_add_lesson(baseline, lesson);
+    baseline_add_summary(baseline, summary);
 }
 
 static void get_points(struct cursor *in, struct baseline *baseline)
@@ -229,7 +229,7 @@ static struct baseline *decode(struct cursor in)
     for (uint64_t left = get_count(&in); left && !in.failed; left--)
         baseline_trust(baseline, cursor_string(&in));
     for (uint64_t left = get_count(&in); left && !in.failed; left--)
-        get_lesson(&in, baseline);
+        get_summary(&in, baseline);
     for (uint64_t left = get_count(&in); left && !in.failed; left--)
         baseline_file(baseline, cursor_string(&in));
     if (cursor_byte(&in))
@@ -244,13 +244,13 @@ static struct baseline *decode(struct cursor in)
     return baseline;
 }
 
-static bool mark_incomplete_runs(struct cursor in, GArray *lessons)
+static bool mark_incomplete_runs(struct cursor in, GArray *summaries)
 {
     while (cursor_left(&in) && !in.failed) {
         uint64_t number = cursor_number(&in);
-        if (number >= lessons->len)
+        if (number >= summaries->len)
             return false;
-        g_array_index(lessons, struct lesson, number).is_incomplete = true;
+        g_array_index(summaries, struct run_summary, number).is_incomplete = true;
     }
     return !in.failed;
 }
@@ -261,27 +261,32 @@ static struct baseline *decode_body(struct cursor body)
     struct baseline *baseline = decode(section_get(body, SECTION_MAIN, BASELINE_MAX_BYTES, &storage));
     if (baseline &&
         !mark_incomplete_runs(section_get(body, SECTION_INCOMPLETE_RUNS, BASELINE_MAX_BYTES, &storage),
-                              baseline->lessons))
+                              baseline->summaries))
         g_clear_pointer(&baseline, baseline_free);
     buffer_free(&storage);
     return baseline;
 }
 
-/* Stops early at what is no baseline, such as a large trace. Returns an errno, or 0. */
-static int read_file(const char *path, struct buffer *file)
+static bool fail_to_read(const char *path, GError **error)
+{
+    return error_set(error, ERROR_FILE, "cannot read the baseline %s: %s", path, g_strerror(errno));
+}
+
+/* Stops early at what is no baseline, such as a large trace.  */
+static bool read_file(const char *path, struct buffer *file, GError **error)
 {
     FILE *stream = fopen(path, "rbe");
     if (!stream)
-        return errno;
+        return fail_to_read(path, error);
     size_t got = 0;
     do {
         got = fread(buffer_reserve(file, BUFSIZ), 1, BUFSIZ, stream);
         file->size += got;
     } while (got == BUFSIZ && file->size <= BASELINE_MAX_BYTES + BUFSIZ &&
              memcmp(file->bytes, MAGIC, MAGIC_BYTES) == 0);
-    int problem = ferror(stream) ? errno : 0;
+    bool is_read = !ferror(stream) || fail_to_read(path, error);
     fclose(stream);
-    return problem;
+    return is_read;
 }
 
 static struct baseline *load(const struct buffer *file, const char *path, GError **error)
@@ -314,10 +319,7 @@ static struct baseline *load(const struct buffer *file, const char *path, GError
 struct baseline *baseline_load(const char *path, GError **error)
 {
     struct buffer file = {0};
-    int problem = read_file(path, &file);
-    if (problem)
-        error_set(error, ERROR_FILE, "cannot read the baseline %s: %s", path, g_strerror(problem));
-    struct baseline *baseline = problem ? NULL : load(&file, path, error);
+    struct baseline *baseline = read_file(path, &file, error) ? load(&file, path, error) : NULL;
     buffer_free(&file);
     return baseline;
 }

@@ -35,7 +35,7 @@ void check_run(struct check *check, struct baseline *baseline, struct selection 
             check->thread_end = batch->instr + batch->instruction_count;
         goes_on = settings->progress(settings->context, check);
     }
-    check->lesson = observer_finish(observer);
+    check->summary = observer_finish(observer);
     scan_free(scan);
     settings->progress(settings->context, check);
 }
@@ -79,7 +79,7 @@ struct json_document check_json(const struct check *check, bool was_killed)
     const struct trace_info *info = trace_info(check->trace);
     json_object *root = json_object_new_object(), *found = json_object_new_object();
     json_add_text(root, "level", novelty_names[check->settings.level]);
-    json_add_count(root, "instructions", check->lesson.instructions);
+    json_add_count(root, "instructions", check->summary.instructions);
     json_object *deviations = json_add_array(root, "deviations");
     for (guint i = 0; i < check->deviations->len; i++) {
         const struct deviation *deviation = &g_array_index(check->deviations, struct deviation, i);

@@ -28,7 +28,7 @@ struct check {
 
     GArray *deviations;        /* Of struct deviation: those that count. */
     uint64_t found[NOVELTIES]; /* Whether they count or not. */
-    struct lesson lesson;
+    struct run_summary summary;
     uint64_t thread_end; /* After a kill: how far the thread that deviated first had got. Otherwise 0. */
 };
 

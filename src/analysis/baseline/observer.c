@@ -4,7 +4,7 @@
 
 #define NO_BLOCK UINT32_MAX
 
-struct block_note {
+struct observed_block {
     uint32_t start, exit; /* Points; `start` is 0 until the block has run. */
     uint32_t instruction_count;
     uint32_t followers[2]; /* Blocks plus 1. */
@@ -19,7 +19,7 @@ struct mark {
 };
 
 /* A track's state. */
-struct trail {
+struct track_history {
     uint32_t latest, latest_untrusted; /* Blocks. */
     GArray *points, *marks;            /* Of the open path. */
 };
@@ -27,25 +27,25 @@ struct trail {
 struct observer {
     struct baseline *baseline;
     struct observer_options options;
-    struct survey *survey;
+    struct block_survey *survey;
     struct basic_blocks blocks;
     struct tracks *tracks;
     struct cutter *cutter;
     GArray *notes; /* By block. */
     struct buffer batch;
     uint32_t judged_paths; /* Those with lower ids are not new. */
-    struct lesson lesson;
+    struct run_summary summary;
 };
 
-static struct block_note *note_of(struct observer *observer, uint32_t block)
+static struct observed_block *note_of(struct observer *observer, uint32_t block)
 {
-    return &g_array_index(observer->notes, struct block_note, block);
+    return &g_array_index(observer->notes, struct observed_block, block);
 }
 
 static void count_news(struct observer *observer, enum novelty level, uint64_t count, uint64_t read)
 {
-    observer->lesson.added[level] += count;
-    observer->lesson.last_news[level] = read;
+    observer->summary.added[level] += count;
+    observer->summary.last_new_at[level] = read;
 }
 
 static void report(struct observer *observer, struct deviation deviation, uint32_t from)
@@ -57,9 +57,10 @@ static void report(struct observer *observer, struct deviation deviation, uint32
         observer->options.on_deviation(observer->options.context, &deviation);
 }
 
-static bool goes_on_in_new_code(struct observer *observer, const struct trail *trail, struct code_address at)
+static bool goes_on_in_new_code(struct observer *observer, const struct track_history *history,
+                                struct code_address at)
 {
-    uint32_t previous = trail->latest_untrusted;
+    uint32_t previous = history->latest_untrusted;
     return previous != NO_BLOCK && note_of(observer, previous)->is_new &&
            survey_same_function(observer->survey, basic_block(&observer->blocks, previous)->at, at);
 }
@@ -70,7 +71,7 @@ static struct surveyed_block meet_block(struct observer *observer, uint32_t id, 
     const struct basic_block *block = basic_block(&observer->blocks, id);
     struct surveyed_block found = survey_block(observer->survey, block);
     bool is_boxed = found.trusted && block->transfer != TRANSFER_INDIRECT_CALL;
-    *note_of(observer, id) = (struct block_note){
+    *note_of(observer, id) = (struct observed_block){
         .start = baseline_point(observer->baseline, found.start),
         .exit = is_boxed ? POINT_TRUSTED : baseline_point(observer->baseline, found.last),
         .instruction_count = block->instruction_count,
@@ -84,23 +85,23 @@ static struct surveyed_block meet_block(struct observer *observer, uint32_t id, 
 }
 
 /* The point that a track's next edge comes from. The start of a thread or a window is no edge. */
-static bool edge_origin(struct observer *observer, const struct track *track, const struct block_note *to,
+static bool edge_origin(struct observer *observer, const struct track *track, const struct observed_block *to,
                         uint32_t *origin)
 {
-    const struct trail *trail = track->state;
-    if (trail->latest == NO_BLOCK) {
+    const struct track_history *history = track->state;
+    if (history->latest == NO_BLOCK) {
         *origin = POINT_SIGNAL;
         return track->by_signal;
     }
-    *origin = note_of(observer, trail->latest)->exit;
+    *origin = note_of(observer, history->latest)->exit;
     return *origin != POINT_TRUSTED || !to->trusted;
 }
 
 /* `read` counts the instructions of all threads. */
 static void judge_step(struct observer *observer, const struct track *track, struct mark mark, uint64_t read)
 {
-    const struct trail *trail = track->state;
-    struct block_note *note = note_of(observer, mark.block);
+    const struct track_history *history = track->state;
+    struct observed_block *note = note_of(observer, mark.block);
     struct surveyed_block found =
         note->start ? (struct surveyed_block){0} : meet_block(observer, mark.block, read);
     uint32_t origin = 0;
@@ -113,8 +114,8 @@ static void judge_step(struct observer *observer, const struct track *track, str
         return;
 
     note->deviated = true;
-    if (note->trusted && trail->latest_untrusted != NO_BLOCK)
-        note_of(observer, trail->latest_untrusted)->deviated = true;
+    if (note->trusted && history->latest_untrusted != NO_BLOCK)
+        note_of(observer, history->latest_untrusted)->deviated = true;
     struct deviation deviation = {is_new_code ? NEW_CODE : NEW_EDGE, track->thread, mark.instr,
                                   basic_block(&observer->blocks, mark.block)->at,
                                   .by_signal = origin == POINT_SIGNAL && track->by_signal};
@@ -122,10 +123,10 @@ static void judge_step(struct observer *observer, const struct track *track, str
         deviation.instr += found.first_new;
         deviation.at.address += found.first_new_offset;
     }
-    bool follows = is_new_code ? goes_on_in_new_code(observer, trail, deviation.at)
-                               : trail->latest != NO_BLOCK && note_of(observer, trail->latest)->is_new;
+    bool follows = is_new_code ? goes_on_in_new_code(observer, history, deviation.at)
+                               : history->latest != NO_BLOCK && note_of(observer, history->latest)->is_new;
     if (!follows)
-        report(observer, deviation, trail->latest);
+        report(observer, deviation, history->latest);
 }
 
 static void judge_path(struct observer *observer, const struct track *track, const struct path *path,
@@ -134,7 +135,7 @@ static void judge_path(struct observer *observer, const struct track *track, con
     if (path->id < observer->judged_paths)
         return;
     observer->judged_paths = path->id + 1;
-    count_news(observer, NEW_PATH, 1, observer->lesson.instructions);
+    count_news(observer, NEW_PATH, 1, observer->summary.instructions);
     if (!observer->options.on_deviation)
         return;
     for (uint32_t i = 0; i < path->length; i++) {
@@ -151,23 +152,23 @@ static void judge_path(struct observer *observer, const struct track *track, con
 
 static bool follows_paths(const struct observer *observer)
 {
-    return !observer->options.on_deviation || observer->lesson.added[NEW_PATH] < CHECK_MAX_NEW_PATHS;
+    return !observer->options.on_deviation || observer->summary.added[NEW_PATH] < CHECK_MAX_NEW_PATHS;
 }
 
 static void cut_paths(struct observer *observer, const struct track *track, const uint32_t *points,
                       size_t count)
 {
-    struct trail *trail = track->state;
+    struct track_history *history = track->state;
     size_t cut_count = 0, used = 0;
     const struct cut *cuts = follows_paths(observer)
-                                 ? cutter_cut(observer->cutter, trail->points, points, count,
+                                 ? cutter_cut(observer->cutter, history->points, points, count,
                                               observer->baseline->points->len, &cut_count)
                                  : NULL;
     for (size_t i = 0; i < cut_count; i++) {
-        judge_path(observer, track, cuts[i].path, &g_array_index(trail->marks, struct mark, used));
+        judge_path(observer, track, cuts[i].path, &g_array_index(history->marks, struct mark, used));
         used += (size_t)cuts[i].repeats * cuts[i].path->length;
     }
-    g_array_set_size(g_array_remove_range(trail->marks, 0, (guint)used), trail->points->len);
+    g_array_set_size(g_array_remove_range(history->marks, 0, (guint)used), history->points->len);
 }
 
 /* A signal can make a system call start again. */
@@ -179,16 +180,17 @@ static bool is_restart(struct observer *observer, uint32_t from, uint32_t to)
            first->at.module == second->at.module && basic_block_last(first).address == second->at.address;
 }
 
-/* For a block that is not one of the two latest to follow the one before. False if it is to be passed over.
+/* For a block that is not one of the two latest to follow the one before. Returns false if the block is to be
+ * skipped.
  */
 static bool take_step(struct observer *observer, const struct track *track, struct mark mark, uint64_t read)
 {
-    const struct trail *trail = track->state;
-    if (trail->latest != NO_BLOCK && is_restart(observer, trail->latest, mark.block))
+    const struct track_history *history = track->state;
+    if (history->latest != NO_BLOCK && is_restart(observer, history->latest, mark.block))
         return false;
     judge_step(observer, track, mark, read);
-    if (trail->latest != NO_BLOCK) {
-        uint32_t *followers = note_of(observer, trail->latest)->followers;
+    if (history->latest != NO_BLOCK) {
+        uint32_t *followers = note_of(observer, history->latest)->followers;
         followers[1] = followers[0];
         followers[0] = mark.block + 1;
     }
@@ -197,21 +199,22 @@ static bool take_step(struct observer *observer, const struct track *track, stru
 
 static void take_blocks(void *context, struct track *track, const uint32_t *ids, size_t count, uint64_t instr)
 {
-    static const struct block_note nothing;
+    static const struct observed_block nothing;
     struct observer *observer = context;
-    struct trail *trail = track->state;
-    if (!trail) {
-        trail = track->state = g_new(struct trail, 1);
-        *trail = (struct trail){NO_BLOCK, NO_BLOCK, g_array_new(false, false, sizeof(uint32_t)),
-                                g_array_new(false, false, sizeof(struct mark))};
+    struct track_history *history = track->state;
+    if (!history) {
+        history = track->state = g_new(struct track_history, 1);
+        *history = (struct track_history){NO_BLOCK, NO_BLOCK, g_array_new(false, false, sizeof(uint32_t)),
+                                          g_array_new(false, false, sizeof(struct mark))};
     }
-    const struct block_note *notes =
+    const struct observed_block *notes =
         (void *)g_array_set_size(observer->notes, observer->blocks.all->len)->data;
-    const struct block_note *latest = trail->latest == NO_BLOCK ? &nothing : &notes[trail->latest];
-    guint marked = trail->marks->len;
-    struct mark *marks = &g_array_index(g_array_set_size(trail->marks, marked + count), struct mark, marked);
+    const struct observed_block *latest = history->latest == NO_BLOCK ? &nothing : &notes[history->latest];
+    guint marked = history->marks->len;
+    struct mark *marks =
+        &g_array_index(g_array_set_size(history->marks, marked + count), struct mark, marked);
     uint32_t *points = buffer_as_array(&observer->batch, count, sizeof *points);
-    uint64_t read_before = observer->lesson.instructions - instr;
+    uint64_t read_before = observer->summary.instructions - instr;
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         struct mark mark = {instr, ids[i]};
@@ -222,15 +225,15 @@ static void take_blocks(void *context, struct track *track, const uint32_t *ids,
         }
         latest = &notes[mark.block];
         instr += latest->instruction_count;
-        trail->latest = mark.block;
+        history->latest = mark.block;
         if (!latest->trusted)
-            trail->latest_untrusted = mark.block;
+            history->latest_untrusted = mark.block;
         if (latest->on_paths) {
             points[kept] = latest->start;
             marks[kept++] = mark;
         }
     }
-    observer->lesson.instructions = read_before + instr;
+    observer->summary.instructions = read_before + instr;
     cut_paths(observer, track, points, kept);
 }
 
@@ -238,15 +241,15 @@ static void take_blocks(void *context, struct track *track, const uint32_t *ids,
 static void end_track(void *context, struct track *track)
 {
     struct observer *observer = context;
-    struct trail *trail = track->state;
-    const uint32_t *points = (uint32_t *)trail->points->data;
-    size_t length = trail->points->len;
+    struct track_history *history = track->state;
+    const uint32_t *points = (uint32_t *)history->points->data;
+    size_t length = history->points->len;
     if (follows_paths(observer) && baseline_known_prefix(observer->baseline, points, length) < length)
         judge_path(observer, track, path_set_intern(&observer->baseline->paths, points, length),
-                   (struct mark *)trail->marks->data);
-    g_array_unref(trail->points);
-    g_array_unref(trail->marks);
-    g_free(trail);
+                   (struct mark *)history->marks->data);
+    g_array_unref(history->points);
+    g_array_unref(history->marks);
+    g_free(history);
 }
 
 struct observer *observer_new(struct baseline *baseline, struct trace *trace,
@@ -260,7 +263,7 @@ struct observer *observer_new(struct baseline *baseline, struct trace *trace,
         .tracks = tracks_new(trace_info(trace)->arch, &observer->blocks,
                              &(struct track_sink){take_blocks, end_track, observer, NULL}),
         .cutter = cutter_new(&baseline->paths),
-        .notes = g_array_new(false, true, sizeof(struct block_note)),
+        .notes = g_array_new(false, true, sizeof(struct observed_block)),
         .judged_paths = baseline->paths.paths->len,
     };
     basic_blocks_init(&observer->blocks, false);
@@ -273,15 +276,15 @@ void observer_add(struct observer *observer, const struct batch *batch)
     tracks_flush(observer->tracks);
 }
 
-struct lesson observer_finish(struct observer *observer)
+struct run_summary observer_finish(struct observer *observer)
 {
     tracks_finish(observer->tracks);
-    struct lesson lesson = observer->lesson;
+    struct run_summary summary = observer->summary;
     cutter_free(observer->cutter);
     survey_free(observer->survey);
     basic_blocks_clear(&observer->blocks);
     g_array_unref(observer->notes);
     buffer_free(&observer->batch);
     g_free(observer);
-    return lesson;
+    return summary;
 }

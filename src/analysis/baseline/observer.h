@@ -1,8 +1,9 @@
-/* observer.h: holds a run against a baseline, and adds what is new; so each thing is new once. Learning and
- * checking differ only in what the caller does about it. Use an observer from one thread at a time.
+/* observer.h: compares a run with a baseline, and adds what is new to the baseline, so that it is reported
+ * only once. Learning and checking differ only in what the caller does about it. Use an observer from one
+ * thread at a time.
  *
- * Trusted code is a box: the edges into it and out of it are compared, and its indirect calls, but not the
- * rest of its flow. Paths leave out its blocks, and those of generated code. */
+ * Trusted code is a black box: the edges into it and out of it are compared, and its indirect calls, but not
+ * the rest of its flow. Paths leave out its blocks, and those of generated code. */
 #ifndef FURROW_ANALYSIS_BASELINE_OBSERVER_H
 #define FURROW_ANALYSIS_BASELINE_OBSERVER_H
 
@@ -12,8 +13,8 @@
 /* A check stops following paths after this many new ones, so that it can go on for ever. */
 enum { CHECK_MAX_NEW_PATHS = 100000 };
 
-/* What follows from an earlier one is left out: the rest of a function's new code, the edges into and out of
- * new code, and a path through any new code or edge. Modules are the trace's. */
+/* A deviation that follows from an earlier one is left out: the rest of a function's new code, the edges into
+ * and out of new code, and a path through any new code or edge. Modules are the trace's. */
 struct deviation {
     enum novelty level;
     uint32_t thread;
@@ -36,7 +37,7 @@ struct observer *observer_new(struct baseline *baseline, struct trace *trace,
 /* The scan needs TRACKS_SCAN_REQUEST. All new code and edges in the batch are reported before this returns; a
  * path is when it ends. */
 void observer_add(struct observer *observer, const struct batch *batch);
-/* Frees the observer. The lesson has no name. */
-struct lesson observer_finish(struct observer *observer);
+/* Frees the observer. The summary has no name. */
+struct run_summary observer_finish(struct observer *observer);
 
 #endif

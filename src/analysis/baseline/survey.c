@@ -12,7 +12,7 @@ struct module_note {
     enum trust trust;
 };
 
-struct survey {
+struct block_survey {
     struct baseline *baseline;
     struct trace *trace;
     struct locator *locator;
@@ -27,10 +27,10 @@ static void free_pattern(gpointer pattern)
     name_pattern_free(pattern);
 }
 
-struct survey *survey_new(struct baseline *baseline, struct trace *trace, bool describes)
+struct block_survey *survey_new(struct baseline *baseline, struct trace *trace, bool describes)
 {
-    struct survey *survey = g_new(struct survey, 1);
-    *survey = (struct survey){
+    struct block_survey *survey = g_new(struct block_survey, 1);
+    *survey = (struct block_survey){
         .baseline = baseline,
         .trace = trace,
         .locator = locator_new(trace),
@@ -43,7 +43,7 @@ struct survey *survey_new(struct baseline *baseline, struct trace *trace, bool d
     return survey;
 }
 
-void survey_free(struct survey *survey)
+void survey_free(struct block_survey *survey)
 {
     locator_free(survey->locator);
     sources_free(survey->sources);
@@ -53,7 +53,7 @@ void survey_free(struct survey *survey)
     g_free(survey);
 }
 
-static void measure_module(struct survey *survey, uint32_t module, struct known_module *known)
+static void measure_module(struct block_survey *survey, uint32_t module, struct known_module *known)
 {
     struct module_file *file = module_file_open(&trace_info(survey->trace)->modules[module],
                                                 module_file_is_current(survey->trace, module));
@@ -70,7 +70,7 @@ static void measure_module(struct survey *survey, uint32_t module, struct known_
     }
 }
 
-static struct module_note note_module(struct survey *survey, uint32_t module)
+static struct module_note note_module(struct block_survey *survey, uint32_t module)
 {
     if (module == NO_MODULE)
         return (struct module_note){GENERATED_MODULE, TRUST_NO};
@@ -91,7 +91,7 @@ static struct module_note note_module(struct survey *survey, uint32_t module)
     return *note;
 }
 
-static bool trusts_symbol(struct survey *survey, const struct symbol *symbol)
+static bool trusts_symbol(struct block_survey *survey, const struct symbol *symbol)
 {
     uint64_t *trust = map64_at(&survey->symbol_trust, (uintptr_t)symbol);
     for (guint i = 0; *trust == TRUST_UNKNOWN && i < survey->patterns->len; i++) {
@@ -102,7 +102,7 @@ static bool trusts_symbol(struct survey *survey, const struct symbol *symbol)
     return *trust == TRUST_YES;
 }
 
-static void describe(struct survey *survey, struct known_module *known, struct code_address at)
+static void describe(struct block_survey *survey, struct known_module *known, struct code_address at)
 {
     const struct symbol *symbol = locator_address(survey->locator, at).symbol;
     if (symbol && symbol->is_function)
@@ -112,7 +112,7 @@ static void describe(struct survey *survey, struct known_module *known, struct c
         *map64_at(&known->lines, (uint64_t)baseline_file(survey->baseline, line.file) << 32 | line.line) = 1;
 }
 
-struct surveyed_block survey_block(struct survey *survey, const struct basic_block *block)
+struct surveyed_block survey_block(struct block_survey *survey, const struct basic_block *block)
 {
     struct module_note note = note_module(survey, block->at.module);
     struct known_module *known = survey->baseline->modules->pdata[note.known];
@@ -140,7 +140,7 @@ struct surveyed_block survey_block(struct survey *survey, const struct basic_blo
     return found;
 }
 
-bool survey_same_function(struct survey *survey, struct code_address first, struct code_address second)
+bool survey_same_function(struct block_survey *survey, struct code_address first, struct code_address second)
 {
     return first.module == second.module &&
            locator_address(survey->locator, first).symbol == locator_address(survey->locator, second).symbol;

@@ -13,14 +13,14 @@ struct surveyed_block {
     uint32_t first_new, first_new_offset; /* In instructions and in bytes. */
 };
 
-struct survey;
+struct block_survey;
 
 /* With `describes`, new code's functions and lines are entered too. */
-struct survey *survey_new(struct baseline *baseline, struct trace *trace, bool describes);
-void survey_free(struct survey *survey);
+struct block_survey *survey_new(struct baseline *baseline, struct trace *trace, bool describes);
+void survey_free(struct block_survey *survey);
 
-struct surveyed_block survey_block(struct survey *survey, const struct basic_block *block);
+struct surveyed_block survey_block(struct block_survey *survey, const struct basic_block *block);
 /* Code without symbols counts as one function a module. */
-bool survey_same_function(struct survey *survey, struct code_address first, struct code_address second);
+bool survey_same_function(struct block_survey *survey, struct code_address first, struct code_address second);
 
 #endif

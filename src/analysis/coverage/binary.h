@@ -37,7 +37,7 @@ void binary_free(struct binary *binary);
 void binary_describe(struct binary *binary, struct trace *trace, uint32_t module, GStringChunk *names);
 void binary_count(struct binary *binary, struct execution execution);
 
-/* Ends the counting. The rest are for after it. */
+/* Ends the counting. Call the functions below only after this. */
 void binary_settle(struct binary *binary);
 struct execution binary_execution(const struct binary *binary, uint64_t address);
 /* The highest count of an instruction that starts in the range. */

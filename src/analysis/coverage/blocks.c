@@ -1,4 +1,4 @@
-/* blocks.c: functions come from symbols and, where those leave a gap, from the unwind table. Each is
+/* blocks.c: functions come from symbols and, for code that no symbol covers, from the unwind table. Each is
  * disassembled from start to end. A block starts at a function, at the target of a direct jump, and after a
  * control transfer. */
 #include "analysis/coverage/blocks.h"
@@ -15,7 +15,7 @@ struct function_span {
 };
 
 /* Disassembly takes as long as reading a short trace, so all cores share it. */
-struct slice {
+struct function_slice {
     struct function_span *functions;
     size_t count;
     GArray *starts;
@@ -86,7 +86,7 @@ static void find_blocks(const struct binary *binary, struct function_span *funct
 
 static void disassemble_slice(void *pointer, void *binary)
 {
-    struct slice *slice = pointer;
+    struct function_slice *slice = pointer;
     for (size_t i = 0; i < slice->count; i++)
         find_blocks(binary, &slice->functions[i], slice->starts);
 }
@@ -98,12 +98,13 @@ static GArray *find_all_blocks(const struct binary *binary, const struct module_
     struct function_span *all = (struct function_span *)functions->data;
     for (guint i = 0; i < functions->len; i++)
         all[i].code = code_step_before(file, all[i].span.start, all[i].span.end);
-    g_autofree struct slice *slices = g_new(struct slice, functions->len / SLICE_FUNCTIONS + 1);
+    g_autofree struct function_slice *slices =
+        g_new(struct function_slice, functions->len / SLICE_FUNCTIONS + 1);
     size_t count = 0;
     GThreadPool *pool = workers_new(disassemble_slice, (void *)binary, g_get_num_processors());
     for (size_t first = 0; first < functions->len; first += SLICE_FUNCTIONS) {
-        slices[count] = (struct slice){&all[first], MIN(SLICE_FUNCTIONS, functions->len - first),
-                                       g_array_new(false, false, sizeof(uint64_t))};
+        slices[count] = (struct function_slice){&all[first], MIN(SLICE_FUNCTIONS, functions->len - first),
+                                                g_array_new(false, false, sizeof(uint64_t))};
         g_thread_pool_push(pool, &slices[count++], NULL);
     }
     g_thread_pool_free(pool, false, true);

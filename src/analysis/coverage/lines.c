@@ -14,10 +14,10 @@ struct line_part {
     uint64_t count;
 };
 
-struct branch_site {
+struct branch_point {
     struct source_file *file;
     struct covered_branch counts;
-    const struct scope *function; /* The real one. */
+    const struct scope *function; /* The function that holds the code, not an inlined one. */
     uint16_t operation;
 };
 
@@ -94,9 +94,9 @@ static void read_code(struct line_reader *reader, const struct line_span *span, 
             *map64_at(&reader->loops_to_entry, function->entry) += ran.taken;
         if (!step.outline.is_branch)
             continue;
-        struct branch_site site = {
+        struct branch_point point = {
             part.file, {part.line, ran.taken, ran.count - ran.taken}, function, step.outline.operation};
-        g_array_append_val(reader->branches, site);
+        g_array_append_val(reader->branches, point);
         part.count = ran.count;
         g_array_append_val(reader->parts, part);
     }
@@ -148,16 +148,16 @@ static void add_lines(GArray *parts)
              next++)
             if (all[next].copy && (next == first || all[next].copy != all[next - 1].copy))
                 copies += all[next].count;
-        /* Code outside any copy sorts first. It may be a stray piece of one, so it is not added. */
+        /* Code outside any copy sorts first. It may be a stray part of one, so it is not added. */
         source_file_add_line(all[first].file,
                              (struct covered_line){all[first].line, MAX(copies, all[first].count)});
     }
 }
 
-static int compare_sites(const void *left, const void *right)
+static int compare_points(const void *left, const void *right)
 {
-    const struct branch_site *a = left;
-    const struct branch_site *b = right;
+    const struct branch_point *a = left;
+    const struct branch_point *b = right;
     if (a->file != b->file)
         return COMPARE(a->file, b->file);
     if (a->counts.line != b->counts.line)
@@ -175,15 +175,15 @@ static uint64_t mix(uint64_t key, uint64_t value)
 
 /* Branches of different binaries are the same if their line has the same row of branch instructions, in a
  * function of the same name. Otherwise "taken" might mean the opposite. */
-static void add_branches(GArray *sites)
+static void add_branches(GArray *points)
 {
-    g_array_sort(sites, compare_sites);
-    const struct branch_site *all = (const struct branch_site *)sites->data;
-    for (size_t first = 0, next = 0; first < sites->len; first = next) {
+    g_array_sort(points, compare_points);
+    const struct branch_point *all = (const struct branch_point *)points->data;
+    for (size_t first = 0, next = 0; first < points->len; first = next) {
         const struct scope *function = all[first].function;
         uint64_t key = mix(0, (uint64_t)all[first].counts.line << 32 |
                                   g_quark_from_string(function ? function->name : NULL));
-        for (; next < sites->len && compare_sites(&all[first], &all[next]) == 0; next++)
+        for (; next < points->len && compare_points(&all[first], &all[next]) == 0; next++)
             key = mix(key, all[next].operation);
         for (size_t i = first; i < next; i++)
             source_file_add_branch(all[i].file, mix(key, i - first), all[i].counts);
@@ -255,7 +255,7 @@ enum lines_found lines_cover(const struct binary *binary, const struct module_fi
                              struct source_files *out)
 {
     g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct line_part));
-    g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch_site));
+    g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch_point));
     struct line_reader reader = {binary,        file,           dwarf_units_new(file), out,
                                  with_branches, .parts = parts, .branches = branches};
     bool has_lines = false;

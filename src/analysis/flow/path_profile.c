@@ -7,7 +7,7 @@ struct path_reader {
     struct path_options options;
     struct tracks *tracks;
     struct cutter *cutter;
-    struct shortcuts *shortcuts; /* NULL where the order matters. */
+    struct shortcuts *shortcuts; /* NULL if the order of passes is needed. */
 };
 
 /* A track's state. */

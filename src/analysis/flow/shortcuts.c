@@ -16,8 +16,8 @@ enum {
     MAX_OPEN_BLOCKS = 1 << 12, /* A longer path would be searched for each run. */
 };
 
-/* A search and a new step cost as much as that many runs save. A trial is given up when it has lost so much,
- * and each in a row that fails makes the rest longer. */
+/* Costs are counted in the time that one hit saves. Once the shortcuts have lost more than the limit, they
+ * pause and leave the runs to the cutter; each failed trial in a row makes the pause longer. */
 enum {
     SEARCH_COST = 6,
     STEP_COST = 16,

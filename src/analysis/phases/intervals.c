@@ -4,19 +4,20 @@
 
 enum { USUAL_INTERVAL = 10000000, LEAST_USUAL_INTERVAL = 1000, ENOUGH_INTERVALS = 100 };
 
-static const double least_share = 0.0005; /* No share that is shown is too low by more than this. */
+static const double least_share = 0.0005; /* Smaller shares of an interval are dropped, so a share that is
+                                             shown is too low by at most this. */
 
 struct block_facts {
     int8_t direction[POINT_DIMENSIONS]; /* Its row of the projection, in 128ths. */
     uint32_t function;
 };
 
-struct path_leaders {
+struct path_shares {
     uint32_t thread;
-    struct leader_range paths;
+    struct share_range paths;
 };
 
-struct finder {
+struct interval_reader {
     struct intervals *intervals;
     const struct interval_options *options;
     struct basic_blocks blocks;
@@ -24,7 +25,7 @@ struct finder {
     struct map64 function_items; /* A name's address to its item, plus 1. */
     GArray *function_counts;     /* Of uint64_t, by item; all 0 between intervals. */
     struct interval_tally *block_tally, *path_tally;
-    GArray *path_leaders;
+    GArray *path_shares;
     bool overflowed;
 };
 
@@ -53,42 +54,42 @@ static uint64_t scramble(uint64_t bits)
 }
 
 /* A block's direction follows from its place, so it is the same in every run. */
-static void learn_block(struct finder *finder, const struct basic_block *block)
+static void learn_block(struct interval_reader *reader, const struct basic_block *block)
 {
-    struct code_name name = places_name(finder->intervals->places, block->at);
-    uint64_t *item = map64_at(&finder->function_items, (uintptr_t)name.function);
+    struct code_name name = places_name(reader->intervals->places, block->at);
+    uint64_t *item = map64_at(&reader->function_items, (uintptr_t)name.function);
     if (!*item) {
-        g_ptr_array_add(finder->intervals->function_names, (void *)name.function);
-        *item = g_array_set_size(finder->function_counts, finder->intervals->function_names->len)->len;
+        g_ptr_array_add(reader->intervals->function_names, (void *)name.function);
+        *item = g_array_set_size(reader->function_counts, reader->intervals->function_names->len)->len;
     }
     struct block_facts facts = {.function = (uint32_t)*item - 1};
     uint64_t bits = block->at.address + scramble(g_str_hash(name.module));
     for (unsigned i = 0; i < POINT_DIMENSIONS; i++)
         facts.direction[i] = (int8_t)((bits = scramble(bits + 1)) >> 56);
-    g_array_append_val(finder->facts, facts);
-    g_array_append_val(finder->lengths, block->instruction_count);
+    g_array_append_val(reader->facts, facts);
+    g_array_append_val(reader->lengths, block->instruction_count);
 }
 
 /* `range` must be the newest. */
-static void offer_leader(GArray *leaders, struct leader_range *range, uint32_t item, uint64_t instructions,
-                         uint64_t total)
+static void offer_main_item(GArray *shares, struct share_range *range, uint32_t item, uint64_t instructions,
+                            uint64_t total)
 {
-    struct leader leader = {item, (float)((double)instructions / (double)total)};
-    if (leader.share < least_share)
+    struct item_share main_item = {item, (float)((double)instructions / (double)total)};
+    if (main_item.share < least_share)
         return;
-    range->first = g_array_append_val(leaders, leader)->len - ++range->count;
+    range->first = g_array_append_val(shares, main_item)->len - ++range->count;
 }
 
 static void take_block_vector(void *context, const struct item_vector *vector)
 {
-    struct finder *finder = context;
-    finder->overflowed |= finder->intervals->storage->len == MAX_INTERVALS;
-    if (finder->overflowed)
+    struct interval_reader *reader = context;
+    reader->overflowed |= reader->intervals->storage->len == MAX_INTERVALS;
+    if (reader->overflowed)
         return;
     struct interval interval = {vector->thread, vector->from, vector->end, vector->instructions,
                                 .point.weight = (double)vector->instructions};
-    const struct block_facts *facts = (const struct block_facts *)finder->facts->data;
-    uint64_t *function_counts = (uint64_t *)finder->function_counts->data;
+    const struct block_facts *facts = (const struct block_facts *)reader->facts->data;
+    uint64_t *function_counts = (uint64_t *)reader->function_counts->data;
     for (const struct item_count *count = vector->counts; count < vector->counts + vector->count; count++) {
         double scale = (double)count->instructions / interval.point.weight / 128;
         for (unsigned i = 0; i < POINT_DIMENSIONS; i++)
@@ -97,50 +98,50 @@ static void take_block_vector(void *context, const struct item_vector *vector)
     }
     for (size_t i = 0; i < vector->count; i++) {
         uint32_t function = facts[vector->counts[i].item].function;
-        offer_leader(finder->intervals->leaders, &interval.functions, function, function_counts[function],
-                     vector->instructions);
+        offer_main_item(reader->intervals->shares, &interval.functions, function, function_counts[function],
+                        vector->instructions);
         function_counts[function] = 0;
     }
-    g_array_append_val(finder->intervals->storage, interval);
-    if (finder->options->on_vector)
-        finder->options->on_vector(finder->options->context, vector);
+    g_array_append_val(reader->intervals->storage, interval);
+    if (reader->options->on_vector)
+        reader->options->on_vector(reader->options->context, vector);
 }
 
 static void take_blocks(void *context, struct track *track, const uint32_t *ids, size_t count, uint64_t instr)
 {
-    struct finder *finder = context;
-    while (finder->lengths->len < finder->blocks.all->len)
-        learn_block(finder, basic_block(&finder->blocks, finder->lengths->len));
-    tally_add_items(finder->block_tally, track->thread, instr, ids, count,
-                    (const uint32_t *)finder->lengths->data, finder->lengths->len);
+    struct interval_reader *reader = context;
+    while (reader->lengths->len < reader->blocks.all->len)
+        learn_block(reader, basic_block(&reader->blocks, reader->lengths->len));
+    tally_add_items(reader->block_tally, track->thread, instr, ids, count,
+                    (const uint32_t *)reader->lengths->data, reader->lengths->len);
 }
 
 static void take_path_vector(void *context, const struct item_vector *vector)
 {
-    struct finder *finder = context;
-    if (finder->path_leaders->len == MAX_INTERVALS)
+    struct interval_reader *reader = context;
+    if (reader->path_shares->len == MAX_INTERVALS)
         return;
-    struct path_leaders leaders = {.thread = vector->thread};
+    struct path_shares shares = {.thread = vector->thread};
     for (size_t i = 0; i < vector->count; i++)
-        offer_leader(finder->intervals->leaders, &leaders.paths, vector->counts[i].item,
-                     vector->counts[i].instructions, vector->instructions);
-    g_array_append_val(finder->path_leaders, leaders);
+        offer_main_item(reader->intervals->shares, &shares.paths, vector->counts[i].item,
+                        vector->counts[i].instructions, vector->instructions);
+    g_array_append_val(reader->path_shares, shares);
 }
 
 static void take_pass(void *context, const struct path_pass *pass)
 {
-    struct finder *finder = context;
-    tally_add(finder->path_tally, pass->thread, pass->instr, pass->path->id,
+    struct interval_reader *reader = context;
+    tally_add(reader->path_tally, pass->thread, pass->instr, pass->path->id,
               pass->path->instructions * pass->repeats);
 }
 
-static void read_intervals(struct finder *finder, struct selection *selection)
+static void read_intervals(struct interval_reader *reader, struct selection *selection)
 {
-    struct path_profile *profile = finder->intervals->profile;
-    struct tracks *tracks = tracks_new(trace_info(selection_trace(selection))->arch, &finder->blocks,
-                                       &(struct track_sink){.take = take_blocks, .context = finder});
+    struct path_profile *profile = reader->intervals->profile;
+    struct tracks *tracks = tracks_new(trace_info(selection_trace(selection))->arch, &reader->blocks,
+                                       &(struct track_sink){.take = take_blocks, .context = reader});
     struct scan *scan = scan_new(selection, TRACKS_SCAN_REQUEST);
-    for (const struct batch *batch; !finder->overflowed && (batch = scan_next(scan));) {
+    for (const struct batch *batch; !reader->overflowed && (batch = scan_next(scan));) {
         if (batch->warmup)
             continue;
         tracks_add(tracks, batch);
@@ -160,16 +161,16 @@ static int compare_threads(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-static void order_intervals(struct finder *finder)
+static void order_intervals(struct interval_reader *reader)
 {
-    GArray *storage = finder->intervals->storage;
+    GArray *storage = reader->intervals->storage;
     g_array_sort(storage, compare_threads);
-    g_array_sort(finder->path_leaders, compare_threads);
-    for (guint i = 0; i < MIN(storage->len, finder->path_leaders->len); i++)
+    g_array_sort(reader->path_shares, compare_threads);
+    for (guint i = 0; i < MIN(storage->len, reader->path_shares->len); i++)
         g_array_index(storage, struct interval, i).paths =
-            g_array_index(finder->path_leaders, struct path_leaders, i).paths;
-    finder->intervals->all = (const struct interval *)storage->data;
-    finder->intervals->count = storage->len;
+            g_array_index(reader->path_shares, struct path_shares, i).paths;
+    reader->intervals->all = (const struct interval *)storage->data;
+    reader->intervals->count = storage->len;
 }
 
 static bool find_intervals(struct intervals *intervals, struct selection *selection,
@@ -178,27 +179,27 @@ static bool find_intervals(struct intervals *intervals, struct selection *select
     g_autoptr(GArray) lengths = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(GArray) facts = g_array_new(FALSE, FALSE, sizeof(struct block_facts));
     g_autoptr(GArray) function_counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    g_autoptr(GArray) path_leaders = g_array_new(FALSE, FALSE, sizeof(struct path_leaders));
-    struct finder finder = {.intervals = intervals,
-                            .options = options,
-                            .lengths = lengths,
-                            .facts = facts,
-                            .function_counts = function_counts,
-                            .path_leaders = path_leaders};
-    basic_blocks_init(&finder.blocks, false);
-    finder.block_tally = tally_new(options->length, take_block_vector, &finder);
-    finder.path_tally = tally_new(options->length, take_path_vector, &finder);
+    g_autoptr(GArray) path_shares = g_array_new(FALSE, FALSE, sizeof(struct path_shares));
+    struct interval_reader reader = {.intervals = intervals,
+                                     .options = options,
+                                     .lengths = lengths,
+                                     .facts = facts,
+                                     .function_counts = function_counts,
+                                     .path_shares = path_shares};
+    basic_blocks_init(&reader.blocks, false);
+    reader.block_tally = tally_new(options->length, take_block_vector, &reader);
+    reader.path_tally = tally_new(options->length, take_path_vector, &reader);
     if (options->with_paths)
         intervals->profile =
             path_profile_new(trace_info(selection_trace(selection))->arch,
-                             &(struct path_options){.on_pass = take_pass, .context = &finder});
-    read_intervals(&finder, selection);
-    tally_finish(finder.block_tally);
-    tally_finish(finder.path_tally);
-    order_intervals(&finder);
-    basic_blocks_clear(&finder.blocks);
-    map64_clear(&finder.function_items);
-    return !finder.overflowed;
+                             &(struct path_options){.on_pass = take_pass, .context = &reader});
+    read_intervals(&reader, selection);
+    tally_finish(reader.block_tally);
+    tally_finish(reader.path_tally);
+    order_intervals(&reader);
+    basic_blocks_clear(&reader.blocks);
+    map64_clear(&reader.function_items);
+    return !reader.overflowed;
 }
 
 struct intervals *intervals_read(struct selection *selection, const struct interval_options *options,
@@ -209,7 +210,7 @@ struct intervals *intervals_read(struct selection *selection, const struct inter
     intervals->function_names = g_ptr_array_new();
     intervals->places = places_new(selection_trace(selection));
     intervals->storage = g_array_new(FALSE, FALSE, sizeof(struct interval));
-    intervals->leaders = g_array_new(FALSE, FALSE, sizeof(struct leader));
+    intervals->shares = g_array_new(FALSE, FALSE, sizeof(struct item_share));
     if (!find_intervals(intervals, selection, options)) {
         error_set(error, ERROR_LIMIT,
                   "--interval %" PRIu64 " gives more than %d intervals; choose a longer one", options->length,
@@ -232,6 +233,6 @@ void intervals_free(struct intervals *intervals)
     path_profile_free(intervals->profile);
     places_free(intervals->places);
     g_array_unref(intervals->storage);
-    g_array_unref(intervals->leaders);
+    g_array_unref(intervals->shares);
     g_free(intervals);
 }

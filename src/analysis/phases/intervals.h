@@ -12,13 +12,13 @@
 enum { MAX_INTERVALS = 1000000 };
 
 /* A function or path, and its share of an interval or a phase. */
-struct leader {
+struct item_share {
     uint32_t item;
     float share;
 };
 
-/* A range of intervals.leaders: all that ran at least 0.05% of one interval. */
-struct leader_range {
+/* A range of intervals.shares: all that ran at least 0.05% of one interval. */
+struct share_range {
     guint first, count;
 };
 
@@ -26,7 +26,7 @@ struct interval {
     uint32_t thread;
     uint64_t from, end, instructions; /* As in struct item_vector. */
     struct point point;
-    struct leader_range functions, paths;
+    struct share_range functions, paths;
 };
 
 struct interval_options {
@@ -43,16 +43,16 @@ struct intervals {
     GPtrArray *function_names;    /* By item. */
     struct path_profile *profile; /* Its paths are the items; NULL without `with_paths`. */
     struct places *places;
-    GArray *storage, *leaders;
+    GArray *storage, *shares;
 };
 
-static inline const struct leader *intervals_leader(const struct intervals *intervals,
-                                                    struct leader_range range, guint index)
+static inline const struct item_share *intervals_share(const struct intervals *intervals,
+                                                       struct share_range range, guint index)
 {
-    return &g_array_index(intervals->leaders, struct leader, range.first + index);
+    return &g_array_index(intervals->shares, struct item_share, range.first + index);
 }
 
-/* SimPoint's 10 million or, if a file's selected stretch is short, a power of ten that gives 100 intervals.
+/* SimPoint's 10 million or, if a file's selected range is short, a power of ten that gives 100 intervals.
  */
 uint64_t intervals_usual_length(const struct selection *selection, const struct criteria *criteria);
 

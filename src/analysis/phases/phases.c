@@ -35,9 +35,9 @@ struct phases *phases_find(const struct intervals *source, size_t first, size_t 
     return phases;
 }
 
-static int compare_leaders(const void *a, const void *b)
+static int compare_shares(const void *a, const void *b)
 {
-    const struct leader *left = a, *right = b;
+    const struct item_share *left = a, *right = b;
     return (left->share < right->share) - (left->share > right->share);
 }
 
@@ -48,18 +48,18 @@ GArray *phases_rank(const struct phases *phases, uint32_t phase, bool paths, siz
     g_autofree double *sums = g_new0(double, item_count + 1);
     for (size_t i = 0; i < phases->interval_count; i++) {
         const struct interval *interval = &phases->intervals[i];
-        struct leader_range range = paths ? interval->paths : interval->functions;
+        struct share_range range = paths ? interval->paths : interval->functions;
         for (guint k = 0; k < range.count && (phase == ALL_PHASES || phase == phases->labels[i]); k++) {
-            const struct leader *leader = intervals_leader(phases->source, range, k);
-            sums[leader->item] += leader->share * (double)interval->instructions;
+            const struct item_share *main_item = intervals_share(phases->source, range, k);
+            sums[main_item->item] += main_item->share * (double)interval->instructions;
         }
     }
     double total = (double)(phase == ALL_PHASES ? phases->instructions : phases->all[phase].instructions);
-    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct leader));
+    GArray *ranking = g_array_new(FALSE, FALSE, sizeof(struct item_share));
     for (uint32_t item = 0; item < item_count; item++) {
         if (sums[item] > 0)
-            g_array_append_vals(ranking, &(struct leader){item, (float)(sums[item] / total)}, 1);
+            g_array_append_vals(ranking, &(struct item_share){item, (float)(sums[item] / total)}, 1);
     }
-    g_array_sort(ranking, compare_leaders);
+    g_array_sort(ranking, compare_shares);
     return g_array_set_size(ranking, (guint)MIN(ranking->len, top));
 }

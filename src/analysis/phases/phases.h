@@ -32,8 +32,8 @@ static inline double phase_weight(const struct phases *phases, uint32_t phase)
 
 #define ALL_PHASES UINT32_MAX
 
-/* The first `top` functions or paths of a phase, as struct leader, by their share of it. The caller frees the
- * array. */
+/* The first `top` functions or paths of a phase, as struct item_share, by their share of it. The caller frees
+ * the array. */
 GArray *phases_rank(const struct phases *phases, uint32_t phase, bool paths, size_t top);
 
 #endif

@@ -31,10 +31,10 @@ static void describe_phase(json_object *object, const struct phases_answer *answ
     json_object *functions = json_add_array(object, "functions");
     g_autoptr(GArray) ranking = phases_rank(phases, id, false, FUNCTIONS_LISTED);
     for (guint i = 0; i < ranking->len; i++) {
-        const struct leader *leader = &g_array_index(ranking, struct leader, i);
+        const struct item_share *main_item = &g_array_index(ranking, struct item_share, i);
         json_object *entry = json_append_object(functions);
-        json_add_text(entry, "name", phases->source->function_names->pdata[leader->item]);
-        json_object_object_add(entry, "share", json_object_new_double(leader->share));
+        json_add_text(entry, "name", phases->source->function_names->pdata[main_item->item]);
+        json_object_object_add(entry, "share", json_object_new_double(main_item->share));
     }
 }
 

@@ -97,7 +97,7 @@ static void put_phase_row(struct plot *plot, uint32_t id)
     g_autoptr(GArray) ranking = phases_rank(phases, id, false, 1);
     put_text(plot, LEFT - 6, y + 10, "end", "%" PRIu32, id);
     put_legend(plot, y + 10, phase_weight(phases, id),
-               phases->source->function_names->pdata[g_array_index(ranking, struct leader, 0).item]);
+               phases->source->function_names->pdata[g_array_index(ranking, struct item_share, 0).item]);
     end_group(plot);
 }
 
@@ -116,11 +116,11 @@ static void stack_series(const struct plot *plot, uint32_t item, bool paths, dou
 {
     for (size_t i = 0; i < plot->phases->interval_count; i++) {
         const struct interval *interval = &plot->phases->intervals[i];
-        struct leader_range range = paths ? interval->paths : interval->functions;
+        struct share_range range = paths ? interval->paths : interval->functions;
         double share = 0, start = plot->edges[i] / COLUMN_WIDTH, end = plot->edges[i + 1] / COLUMN_WIDTH;
         for (guint k = 0; k < range.count; k++) {
-            const struct leader *leader = intervals_leader(plot->phases->source, range, k);
-            share += leader->item == item ? leader->share : 0;
+            const struct item_share *main_item = intervals_share(plot->phases->source, range, k);
+            share += main_item->item == item ? main_item->share : 0;
         }
         for (int column = (int)start; column < end && column < COLUMNS; column++)
             heights[column] += share * (fmin(end, column + 1) - fmax(start, column));
@@ -147,16 +147,16 @@ static void put_stack(struct plot *plot, const char *title, bool paths)
     double heights[SERIES + 1][COLUMNS] = {0};
     for (guint i = 0; i < ranking->len; i++) {
         memcpy(heights[i + 1], heights[i], sizeof heights[i]);
-        stack_series(plot, g_array_index(ranking, struct leader, i).item, paths, heights[i + 1]);
+        stack_series(plot, g_array_index(ranking, struct item_share, i).item, paths, heights[i + 1]);
     }
     for (guint i = ranking->len; i-- > 0;) {
-        const struct leader *leader = &g_array_index(ranking, struct leader, i);
-        g_autofree char *name = series_name(plot->phases->source, leader->item, paths);
+        const struct item_share *main_item = &g_array_index(ranking, struct item_share, i);
+        g_autofree char *name = series_name(plot->phases->source, main_item->item, paths);
         double y = plot->top + (double)i * STACK_HEIGHT / SERIES;
-        begin_group(plot, leader->share, name);
+        begin_group(plot, main_item->share, name);
         put_area(plot, heights[i + 1], colours[i]);
         put_box(plot, LEGEND_LEFT, y + 1, 10, 10, colours[i]);
-        put_legend(plot, y + 10, leader->share, name);
+        put_legend(plot, y + 10, main_item->share, name);
         end_group(plot);
     }
     plot->top += STACK_HEIGHT + PANEL_SPACING;

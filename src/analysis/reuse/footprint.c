@@ -2,7 +2,7 @@
 
 enum { FIRST_INTERVAL = 1000, USUAL_INTERVALS = 128, NUMBER_BITS = 16 };
 
-struct interval {
+struct footprint_interval {
     uint64_t new_lines;
     uint64_t returning[NUMBER_BITS]; /* By the highest differing bit. */
 };
@@ -21,7 +21,7 @@ void footprint_init(struct footprint *footprint, uint64_t interval)
     G_STATIC_ASSERT(REUSE_MAX_INTERVALS == 1 << NUMBER_BITS);
     *footprint = (struct footprint){.interval = interval ? interval : FIRST_INTERVAL,
                                     .most_intervals = interval ? REUSE_MAX_INTERVALS : USUAL_INTERVALS,
-                                    .intervals = g_array_new(false, true, sizeof(struct interval)),
+                                    .intervals = g_array_new(false, true, sizeof(struct footprint_interval)),
                                     .numbers = g_array_new(false, true, sizeof(uint32_t))};
     g_array_set_size(footprint->numbers, 1);
     open_interval(footprint);
@@ -35,9 +35,9 @@ void footprint_clear(struct footprint *footprint)
 
 static void merge_pairs(struct footprint *footprint)
 {
-    struct interval *all = (struct interval *)footprint->intervals->data;
+    struct footprint_interval *all = (struct footprint_interval *)footprint->intervals->data;
     for (size_t i = 0; i < footprint->intervals->len / 2; i++) {
-        struct interval merged = {.new_lines = all[2 * i].new_lines + all[2 * i + 1].new_lines};
+        struct footprint_interval merged = {.new_lines = all[2 * i].new_lines + all[2 * i + 1].new_lines};
         for (size_t bit = 1; bit < NUMBER_BITS; bit++)
             merged.returning[bit - 1] = all[2 * i].returning[bit] + all[2 * i + 1].returning[bit];
         all[i] = merged;
@@ -60,7 +60,8 @@ void footprint_advance(struct footprint *footprint, uint64_t instruction)
 void footprint_touch(struct footprint *footprint, uint32_t last_mark)
 {
     uint32_t number = footprint->intervals->len - 1;
-    struct interval *interval = &g_array_index(footprint->intervals, struct interval, number);
+    struct footprint_interval *interval =
+        &g_array_index(footprint->intervals, struct footprint_interval, number);
     if (last_mark)
         interval
             ->returning[g_bit_storage(number ^ g_array_index(footprint->numbers, uint32_t, last_mark)) - 1]++;
@@ -74,7 +75,8 @@ GArray *footprint_points(struct footprint *footprint, uint64_t instructions, uin
     footprint_advance(footprint, MAX(instructions, 1) - 1);
     uint64_t all_lines = 0;
     for (unsigned i = 0; i < footprint->intervals->len; i++) {
-        const struct interval *interval = &g_array_index(footprint->intervals, struct interval, i);
+        const struct footprint_interval *interval =
+            &g_array_index(footprint->intervals, struct footprint_interval, i);
         uint64_t lines = interval->new_lines;
         all_lines += lines;
         for (size_t bit = 0; bit < NUMBER_BITS; bit++)

@@ -52,7 +52,8 @@ static uint64_t place_by_name(struct profile *profile, const struct site *record
     return profile->sites->len;
 }
 
-/* The site with the most values pays, so that one wild pointer does not spoil the counts of the others. */
+/* Prunes the site with the most distinct values, so that one site with many does not make the counts of the
+ * others inexact. */
 static void make_room(struct profile *profile)
 {
     struct value_site *largest = profile->sites->pdata[0];

@@ -109,7 +109,7 @@ static bool end_job(struct input *input, bool with_command)
     return recorded;
 }
 
-/* The recorder has said why, but perhaps only in a warning. */
+/* If the recording failed, the recorder may have given the cause only as a warning, so this adds an error. */
 static bool await_command(struct input *input)
 {
     bool launched = job_launch(input->job);
@@ -235,7 +235,7 @@ bool input_open(struct input *input, const struct question *question, char **ope
     return false;
 }
 
-/* The recorder has warned of the cause. */
+/* Fails for a recording without instructions. The recorder has warned of the cause. */
 static bool has_records(const struct input *input)
 {
     const struct trace_info *info = trace_info(input->trace);

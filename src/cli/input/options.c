@@ -95,7 +95,7 @@ static GArray *gather_groups(const struct verb_syntax *syntax, const GOptionEntr
     return groups;
 }
 
-/* Parts the options from the operands, so that GLib never sees a command's words, and respells "-o=FILE",
+/* Separates the options from the operands, so that GLib never sees a command's words, and respells "-o=FILE",
  * which it does not know. Returns the words that are left: a command for input.h. */
 static char **split_words(const struct verb_syntax *syntax, const GArray *groups, char **words,
                           GStrvBuilder *options, GStrvBuilder *operands)

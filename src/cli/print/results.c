@@ -120,7 +120,8 @@ int results_open(const char *name)
     return fd;
 }
 
-/* Once a command has run, it is better to write its result and find another name for it at the end. */
+/* Once a command has run, its result is written even if the name holds a file that must stay; it then gets
+ * another name at the end. */
 int results_open_as(const char *name, enum file_kind kind)
 {
     bool is_known = is_standard_output(name) || g_hash_table_contains(by_name, name);

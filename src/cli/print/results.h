@@ -9,8 +9,8 @@
 
 #include "output/kind.h"
 
-/* Notes what the verb reads, which its results must neither replace nor lay open. `command` is empty if there
- * is none. options_parse calls it. */
+/* Notes what the verb reads, which its results must neither overwrite nor make readable by more users.
+ * `command` is empty if there is none. options_parse calls it. */
 void results_set_inputs(char **operands, char **command, bool records);
 
 /* The file of the program that the command runs; NULL if there is none. The caller frees it. */

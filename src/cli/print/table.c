@@ -3,7 +3,7 @@
 #include "text/text.h"
 #include "text/units.h"
 
-enum { COLUMN_GAP = 2 };
+enum { COLUMN_SPACING = 2 };
 
 struct table {
     unsigned column_count;
@@ -58,7 +58,7 @@ void table_print(struct table *table, struct output *output)
         const char *cell = table->cells->pdata[i];
         int room = table->widths[column] - (int)g_utf8_strlen(cell, -1);
         int before = table->to_the_right[column] ? room : 0;
-        g_string_append_printf(line, "%*s%s%*s", before, "", cell, room - before + COLUMN_GAP, "");
+        g_string_append_printf(line, "%*s%s%*s", before, "", cell, room - before + COLUMN_SPACING, "");
         if (column + 1 == table->column_count) {
             output_line(output, "%s", g_strchomp(line->str));
             g_string_truncate(line, 0);

@@ -34,7 +34,7 @@ struct export_options {
 struct export_host {
     bool (*end_reading)(void *context);
     void *(*open)(void *context, const char *name); /* "-" is standard output. NULL on failure. */
-    bool (*write)(void *file, const char *bytes, size_t size_bytes); /* False once there is no use in more. */
+    bool (*write)(void *file, const char *bytes, size_t size_bytes); /* False if no more can be written. */
     bool (*close)(void *file);
 
     void (*warning)(const char *format, ...) G_GNUC_PRINTF(1, 2);

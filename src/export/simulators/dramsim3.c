@@ -23,13 +23,13 @@ struct bank {
     uint64_t row, served_cycle;
 };
 
-struct clock {
+struct memory_clock {
     uint64_t next_cycle, bus_cycle;
     bool was_write;
     struct bank banks[BANKS];
 };
 
-static void serve(struct clock *clock, const struct dram_request *request, uint64_t cycle)
+static void serve(struct memory_clock *clock, const struct dram_request *request, uint64_t cycle)
 {
     uint64_t row = request->address >> ROW_SHIFT;
     struct bank *bank = &clock->banks[row % BANKS];
@@ -49,7 +49,7 @@ static uint64_t cycles_of(const struct simulation *simulation, uint64_t instruct
 static void write_request(struct simulation *simulation, struct stream *stream,
                           const struct dram_request *request)
 {
-    struct clock *clock = stream->state;
+    struct memory_clock *clock = stream->state;
     uint64_t cycle = MAX(clock->next_cycle, cycles_of(simulation, request->instructions));
     clock->next_cycle = cycle + 1;
     serve(clock, request, cycle);
@@ -64,7 +64,7 @@ static void begin(struct simulation *simulation)
 
 static uint64_t cycles_to_run(const struct simulation *simulation, const struct stream *stream)
 {
-    const struct clock *clock = stream->state;
+    const struct memory_clock *clock = stream->state;
     return MAX(clock->bus_cycle + DRAINING_CYCLES, cycles_of(simulation, stream->instructions));
 }
 
@@ -94,7 +94,7 @@ const struct simulator dramsim3 = {
     .losses = {DRAM_LOSS_NAMES, "cycles that -c adds for the queues to drain, any of which may be idle and "
                                 "lower DRAMsim3's average bandwidth and power"},
     .finish = finish,
-    .stream_state_bytes = sizeof(struct clock),
+    .stream_state_bytes = sizeof(struct memory_clock),
     .begin = begin,
     .end = dram_end,
     .feed = dram_feed,

@@ -23,7 +23,7 @@ static char *put_record(char *at, const struct reference *reference, uint64_t th
 {
     at = put_address(stpcpy(at, "#!"), reference->address);
     *at++ = ' ';
-    *at++ = (char)('0' + reference->kind); /* Its numbers are ours. */
+    *at++ = (char)('0' + reference->kind); /* The simulator numbers the kinds of access as furrow does. */
     *at++ = ' ';
     at = put_decimal(at, reference->size);
     *at++ = ' ';

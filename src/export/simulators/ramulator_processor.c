@@ -24,7 +24,7 @@ enum { MAX_COUNT = INT32_MAX }; /* Both read a limit as an int, and Ramulator 2 
 enum { TICK_INSTRUCTIONS = 5 }; /* Ramulator 1 starts at most so many in a cycle. */
 
 struct processor {
-    uint64_t instructions; /* The stream's that the lines so far hold. */
+    uint64_t instructions; /* How many of the stream's instructions the lines so far account for. */
     uint64_t latest_address;
     bool takes_write; /* The latest line is a read alone. */
     /* Ramulator 1 has no line for a write alone, so it waits for a read. */
@@ -132,21 +132,21 @@ static void write_last_instructions(struct simulation *simulation, struct stream
     simulation->losses[CLOSING_READS]++;
 }
 
-/* What the consumer is told to run. */
-struct limits {
+/* The instruction counts for the command line of the simulator. */
+struct run_limits {
     uint64_t warmup, counted;
 };
 
 /* Ramulator 1 looks for its limit during the warm-up too, and ends if it meets it there. So the warm-up that
  * it is told of must be shorter than the rest. */
-static struct limits limits_of(const struct simulation *simulation, const struct stream *stream)
+static struct run_limits limits_of(const struct simulation *simulation, const struct stream *stream)
 {
     if (simulation->simulator->variant != CACHED_1)
-        return (struct limits){0, stream_simulated(stream)};
+        return (struct run_limits){0, stream_simulated(stream)};
     uint64_t all = stream_simulated_warmup(stream) + stream_simulated(stream);
     uint64_t longest = (MIN(all, 2 * (uint64_t)MAX_COUNT) - MIN(all, TICK_INSTRUCTIONS)) / 2;
     uint64_t warmup = MIN(stream_simulated_warmup(stream), longest);
-    return (struct limits){warmup, all - warmup};
+    return (struct run_limits){warmup, all - warmup};
 }
 
 static void finish(struct simulation *simulation, struct stream *stream)
@@ -155,7 +155,7 @@ static void finish(struct simulation *simulation, struct stream *stream)
     unsigned variant = simulation->simulator->variant;
     write_last_instructions(simulation, stream);
     simulation->losses[LOST_WRITES] += processor->waiting_end - processor->waiting_first;
-    struct limits limits = limits_of(simulation, stream);
+    struct run_limits limits = limits_of(simulation, stream);
     simulation->losses[COUNTED_WARMUP] += limits.counted - stream_simulated(stream);
     if (variant != PROCESSOR_1)
         simulation->losses[BEYOND_LIMIT] += limits.counted - MIN(limits.counted, MAX_COUNT);
@@ -169,7 +169,7 @@ static char *command(const struct simulation *simulation, const struct stream *s
         return dram_command(
             stream, "grep -v expected_limit_insts configs/DDR4-config.cfg | ramulator /dev/stdin --mode=cpu ",
             "");
-    struct limits limits = limits_of(simulation, stream);
+    struct run_limits limits = limits_of(simulation, stream);
     uint64_t limit = MIN(limits.counted, MAX_COUNT);
     if (simulation->simulator->variant == SIMPLE_O3) {
         g_autofree char *end = g_strdup_printf(" -p Frontend.num_expected_insts=%" PRIu64, limit);

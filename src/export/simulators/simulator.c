@@ -74,7 +74,7 @@ static bool report(const struct simulation *simulation, GError **error)
 {
     const struct simulator *simulator = simulation->simulator;
     const struct export_host *host = simulation->job->host;
-    if (!streams_want_more(simulation->streams)) /* The reader has gone. */
+    if (!streams_want_more(simulation->streams)) /* The output was a pipe, and its reader has closed it. */
         return true;
     for (size_t i = 0; i < MAX_LOSSES; i++) {
         if (simulation->losses[i])

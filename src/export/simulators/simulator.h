@@ -32,7 +32,7 @@ struct simulator {
     const char *losses[MAX_LOSSES]; /* What each count is of. */
     size_t stream_state_bytes;
 
-    /* These may be NULL. The first two surround a stretch of the run that has nothing to do with others. */
+    /* These may be NULL. The first two surround a part of the run that is simulated on its own. */
     void (*begin)(struct simulation *simulation);
     void (*end)(struct simulation *simulation);
     void (*finish)(struct simulation *simulation, struct stream *stream); /* Before it is closed. */

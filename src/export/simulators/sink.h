@@ -20,7 +20,7 @@ struct sink;
 /* `name` is borrowed.  */
 struct sink *sink_open(const struct export_host *host, const char *name, enum packing packing,
                        GError **error);
-/* False once there is no use in more. */
+/* False once a write has failed, or the reader of a pipe has gone. */
 bool sink_write(struct sink *sink, const void *bytes, size_t size_bytes);
 bool sink_close(struct sink *sink, GError **error);
 

@@ -9,7 +9,7 @@
 #include "text/units.h"
 #include "trace/read/loss.h"
 
-struct request {
+struct check_request {
     int level;
     gboolean kill;
     result_options wanted;
@@ -20,7 +20,7 @@ struct request {
     guint printed; /* Deviations. */
 };
 
-static bool open_output(struct request *request)
+static bool open_output(struct check_request *request)
 {
     if (!request->output && !request->cannot_write)
         request->output = output_open(request->wanted.path);
@@ -41,7 +41,7 @@ static void append_place(GString *text, struct places *places, struct code_addre
 
 static bool print_new_deviations(void *context, const struct check *check)
 {
-    struct request *request = context;
+    struct check_request *request = context;
     if (request->wanted.json || request->printed == check->deviations->len || !open_output(request))
         return !request->cannot_write;
     for (; request->printed < check->deviations->len; request->printed++) {
@@ -62,15 +62,15 @@ static bool print_new_deviations(void *context, const struct check *check)
 
 static void kill_program(void *request)
 {
-    input_kill(&((struct request *)request)->input);
+    input_kill(&((struct check_request *)request)->input);
 }
 
-static void print_summary(const struct request *request, const struct check *check)
+static void print_summary(const struct check_request *request, const struct check *check)
 {
     guint count = check->deviations->len;
     output_line(request->output, "%s deviation%s at level %s in %s instructions%s.",
                 count ? units_exact(count).text : "No", units_plural(count), novelty_names[request->level],
-                units_exact(check->lesson.instructions).text, reading_scope(check->trace));
+                units_exact(check->summary.instructions).text, reading_scope(check->trace));
     for (int level = request->level + 1; level < NOVELTIES; level++) {
         if (check->found[level])
             output_line(request->output, "Not counted at this level: %s new %s%s.",
@@ -84,7 +84,7 @@ static void print_summary(const struct request *request, const struct check *che
                     units_exact(check_instructions_until_killed(check)).text);
 }
 
-static void warn_of_other_builds(const struct request *request, const struct check *check)
+static void warn_of_other_builds(const struct check_request *request, const struct check *check)
 {
     const GPtrArray *modules = check->baseline->modules;
     for (guint i = check->learned_modules; i < modules->len; i++) {
@@ -96,7 +96,7 @@ static void warn_of_other_builds(const struct request *request, const struct che
 }
 
 /* Silence about a part that was not seen must not pass for a clean result. */
-static void warn_of_blind_spots(const struct request *request, const struct check *check)
+static void warn_of_blind_spots(const struct check_request *request, const struct check *check)
 {
     const struct trace_info *info = trace_info(check->trace);
     for (size_t i = 0; i < info->image_count && !info->recording.has_windows; i++) {
@@ -108,18 +108,18 @@ static void warn_of_blind_spots(const struct request *request, const struct chec
         message_warning(
             "%s was learned from an incomplete trace, so a deviation may be only what that one lost",
             request->baseline_path);
-    if (check->lesson.added[NEW_PATH] >= CHECK_MAX_NEW_PATHS)
+    if (check->summary.added[NEW_PATH] >= CHECK_MAX_NEW_PATHS)
         message_warning("after %s new paths, only code and edges were compared",
                         units_exact(CHECK_MAX_NEW_PATHS).text);
 }
 
-static bool print_result(struct request *request, const struct check *check)
+static bool print_result(struct check_request *request, const struct check *check)
 {
     if (request->cannot_write || !input_finish(&request->input))
         return false;
-    if (check->lesson.instructions == 0)
+    if (check->summary.instructions == 0)
         message_error("the selected part of the trace has no instructions");
-    if (check->lesson.instructions == 0 || !open_output(request))
+    if (check->summary.instructions == 0 || !open_output(request))
         return false;
     trace_find_damage(check->trace);
     warn_of_other_builds(request, check);
@@ -131,7 +131,7 @@ static bool print_result(struct request *request, const struct check *check)
     return true;
 }
 
-static int check_input(struct request *request, struct baseline *baseline, char **operands)
+static int check_input(struct check_request *request, struct baseline *baseline, char **operands)
 {
     struct question question = analysis_question("baseline");
     question.verb = "baseline check";
@@ -152,7 +152,7 @@ static int check_input(struct request *request, struct baseline *baseline, char 
 
 int baseline_check_main(int argc, char **argv)
 {
-    struct request request = {.level = NEW_EDGE};
+    struct check_request request = {.level = NEW_EDGE};
     g_autofree char *level = NULL;
 
     const GOptionEntry entries[] = {

@@ -9,7 +9,7 @@
 #include "cli/verbs/baseline/baseline.h"
 #include "text/units.h"
 
-struct request {
+struct learn_request {
     const char *path;
     char **trusted;
     gboolean add, strict, json;
@@ -18,14 +18,14 @@ struct request {
 
 static bool learn_from(struct baseline *baseline, struct input *input)
 {
-    struct lesson lesson = baseline_read_run(baseline, input->selection);
+    struct run_summary summary = baseline_read_run(baseline, input->selection);
     const struct analysis_input selected = analysis_input_of(input);
     g_autoptr(GError) error = NULL;
     return input_finish(input) &&
-           (baseline_add_run(baseline, lesson, &selected, &error) || message_fail(error));
+           (baseline_add_run(baseline, summary, &selected, &error) || message_fail(error));
 }
 
-static bool save(const struct request *request)
+static bool save(const struct learn_request *request)
 {
     g_autoptr(GError) error = NULL;
     for (char **name = request->trusted; name && *name; name++) {
@@ -49,21 +49,21 @@ static void print_text(struct output *output, const struct baseline *baseline)
     static const char *const nouns[NOVELTIES] = {"instructions", "edges", "paths"};
     struct table *runs = table_new((const char *const[]){">run", ">instructions", ">new code", ">new edges",
                                                          ">new paths", "from", NULL});
-    uint64_t known[NOVELTIES] = {0}, since_news[NOVELTIES] = {0}, runs_since[NOVELTIES] = {0},
+    uint64_t known[NOVELTIES] = {0}, since_new[NOVELTIES] = {0}, runs_since[NOVELTIES] = {0},
              instructions = 0;
-    for (guint i = 0; i < baseline->lessons->len; i++) {
-        const struct lesson *lesson = &g_array_index(baseline->lessons, struct lesson, i);
+    for (guint i = 0; i < baseline->summaries->len; i++) {
+        const struct run_summary *summary = &g_array_index(baseline->summaries, struct run_summary, i);
         table_count(runs, i + 1);
-        table_count(runs, lesson->instructions);
-        instructions += lesson->instructions;
+        table_count(runs, summary->instructions);
+        instructions += summary->instructions;
         for (int level = 0; level < NOVELTIES; level++) {
-            table_count(runs, lesson->added[level]);
-            known[level] += lesson->added[level];
-            runs_since[level] = lesson->added[level] ? 0 : runs_since[level] + 1;
-            since_news[level] = lesson->instructions +
-                                (lesson->added[level] ? 0 - lesson->last_news[level] : since_news[level]);
+            table_count(runs, summary->added[level]);
+            known[level] += summary->added[level];
+            runs_since[level] = summary->added[level] ? 0 : runs_since[level] + 1;
+            since_new[level] = summary->instructions +
+                               (summary->added[level] ? 0 - summary->last_new_at[level] : since_new[level]);
         }
-        table_cell(runs, "%s%s", lesson->name, lesson->is_incomplete ? " (incomplete)" : "");
+        table_cell(runs, "%s%s", summary->name, summary->is_incomplete ? " (incomplete)" : "");
     }
     table_print(runs, output);
     struct table *levels = table_new((const char *const[]){
@@ -73,13 +73,13 @@ static void print_text(struct output *output, const struct baseline *baseline)
         table_count(levels, known[level]);
         table_cell(levels, "%s", nouns[level]);
         table_count(levels, runs_since[level]);
-        table_share(levels, since_news[level], instructions);
+        table_share(levels, since_new[level], instructions);
     }
     output_printf(output, "\n");
     table_print(levels, output);
 }
 
-static bool conclude(const struct request *request, const struct input *input)
+static bool conclude(const struct learn_request *request, const struct input *input)
 {
     struct output *output = save(request) ? output_open(NULL) : NULL;
     if (output && request->json)
@@ -89,7 +89,7 @@ static bool conclude(const struct request *request, const struct input *input)
     return output && output_close(output);
 }
 
-static int learn_all(const struct request *request, char **operands)
+static int learn_all(const struct learn_request *request, char **operands)
 {
     struct question question = analysis_question("baseline");
     question.verb = "baseline learn";
@@ -114,7 +114,7 @@ static bool is_ordinary_file(const char *path)
     return false;
 }
 
-static struct baseline *start_baseline(const struct request *request)
+static struct baseline *start_baseline(const struct learn_request *request)
 {
     if (!request->path) {
         message_error("baseline learn needs -o and a name for the baseline");
@@ -139,7 +139,7 @@ static struct baseline *start_baseline(const struct request *request)
 
 int baseline_learn_main(int argc, char **argv)
 {
-    struct request request = {0};
+    struct learn_request request = {0};
     g_autofree char *path = NULL;
     g_auto(GStrv) trusted = NULL;
     const GOptionEntry entries[] = {

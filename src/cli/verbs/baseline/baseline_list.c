@@ -43,8 +43,8 @@ static void print_module(struct output *output, const struct baseline *baseline,
 static void print_text(struct output *output, const struct baseline *baseline, const GArray *all)
 {
     output_line(output, "%s edges and %s paths from %u run%s.%s", units_exact(baseline->edges.count).text,
-                units_exact(baseline->paths.paths->len).text, baseline->lessons->len,
-                units_plural(baseline->lessons->len),
+                units_exact(baseline->paths.paths->len).text, baseline->summaries->len,
+                units_plural(baseline->summaries->len),
                 baseline_allows_generated(baseline) ? " Any generated code is allowed." : "");
     if (baseline_count_incomplete(baseline))
         output_line(output, "Incomplete runs among them: %u.", baseline_count_incomplete(baseline));

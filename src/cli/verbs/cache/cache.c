@@ -30,41 +30,44 @@ static const GOptionEntry entries[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-struct request {
+struct cache_request {
     struct cache_settings settings;
     int format;
 };
 
-static const char *conflict_in(const struct request *request)
+static bool options_agree(const struct cache_request *request, GError **error)
 {
     if (given.json && request->format != FORMAT_JSON)
-        return "give --json or --format, not both";
+        return error_set(error, ERROR_ARGUMENT, "give --json or --format, not both");
     if (request->format == FORMAT_CALLGRIND && request->settings.job.by > BY_LINE && given.by)
-        return "the Callgrind format is by function and line; leave out --by";
+        return error_set(error, ERROR_ARGUMENT,
+                         "the Callgrind format is by function and line; leave out --by");
     if (request->format == FORMAT_CALLGRIND && given.top)
-        return "the Callgrind format holds every line; leave out --top";
-    return given.top && !given.by ? "--top limits the rows of --by; give that too" : NULL;
+        return error_set(error, ERROR_ARGUMENT, "the Callgrind format holds every line; leave out --top");
+    if (given.top && !given.by)
+        return error_set(error, ERROR_ARGUMENT, "--top limits the rows of --by; give that too");
+    return true;
 }
 
-static bool read_request(struct request *request)
+static bool read_request(struct cache_request *request)
 {
     static const char *const by_names[] = {"function", "line", "object", "process", NULL};
     static const char *const format_names[] = {"text", "json", "callgrind", NULL};
     int by = BY_NOTHING;
-    *request = (struct request){.settings.job = {.classify = given.classify, .plain = given.plain},
-                                .format = given.json ? FORMAT_JSON : FORMAT_TEXT};
+    *request = (struct cache_request){.settings.job = {.classify = given.classify, .plain = given.plain},
+                                      .format = given.json ? FORMAT_JSON : FORMAT_TEXT};
     if (!cache_settings_read(&request->settings.job.config) ||
         !options_choose("--by", given.by, by_names, &by) ||
         !options_choose("--format", given.format, format_names, &request->format))
         return false;
     request->settings.job.by = (enum cache_by)by;
-    const char *conflict = conflict_in(request);
-    if (conflict)
-        message_error("%s", conflict);
+    g_autoptr(GError) error = NULL;
+    if (!options_agree(request, &error))
+        return message_fail(error);
     if (request->format == FORMAT_CALLGRIND)
         request->settings.job.by = BY_PLACE;
     request->settings.top = request->format == FORMAT_TEXT ? USUAL_TOP : 0;
-    return !conflict && option_parse_count("--top", given.top, &request->settings.top) &&
+    return option_parse_count("--top", given.top, &request->settings.top) &&
            option_parse_count("--warm-first", given.warm_first, &request->settings.job.warm_first);
 }
 
@@ -95,7 +98,7 @@ static int cache_main(int argc, char **argv)
         .takes_input = true,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
-    struct request request;
+    struct cache_request request;
     if (!read_request(&request))
         return EXIT_ERROR;
     const result_options wanted = {given.output, request.format == FORMAT_JSON};

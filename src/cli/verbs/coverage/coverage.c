@@ -16,7 +16,7 @@ static const struct {
     [FORMAT_LCOV] = {coverage_print_lcov, true},
 };
 
-struct request {
+struct coverage_request {
     struct coverage_choice choice;
     int format;
     gboolean json;
@@ -47,7 +47,8 @@ static bool explain_missing_lines(const struct coverage_report *report, int form
     return true;
 }
 
-static bool print_result(struct coverage *coverage, const struct request *request, const struct input *input)
+static bool print_result(struct coverage *coverage, const struct coverage_request *request,
+                         const struct input *input)
 {
     g_autoptr(GError) error = NULL;
     const struct coverage_report *report = coverage_finish(coverage, &error);
@@ -64,7 +65,7 @@ static bool print_result(struct coverage *coverage, const struct request *reques
     return output_close(output);
 }
 
-static int cover(struct coverage *coverage, const struct request *request)
+static int cover(struct coverage *coverage, const struct coverage_request *request)
 {
     const struct question question = analysis_question("coverage");
     for (char **trace = request->traces;; trace++) {
@@ -80,7 +81,7 @@ static int cover(struct coverage *coverage, const struct request *request)
     }
 }
 
-static bool choose_format(struct request *request, const char *name)
+static bool choose_format(struct coverage_request *request, const char *name)
 {
     if (name && request->json) {
         message_error("give either --json or --format, not both");
@@ -91,7 +92,7 @@ static bool choose_format(struct request *request, const char *name)
 
 static int coverage_main(int argc, char **argv)
 {
-    struct request request = {0};
+    struct coverage_request request = {0};
     struct coverage_choice *choice = &request.choice;
     g_autofree char *format_name = NULL;
     gboolean all = false;

@@ -90,7 +90,8 @@ static int export(struct export_job job, const struct export_format *format, cha
     bool written = format->write(&job, &error);
     if (!written && !message_has_errors()) /* The host's functions have said more of their own failures. */
         message_fail(error);
-    if (output_reader_has_gone()) /* That has cut the other files short too. */
+    if (output_reader_has_gone()) /* A closed pipe stopped the export, so the other files are incomplete too.
+                                   */
         results_discard();
     return input_close(&input, written ? EXIT_SUCCESS : EXIT_ERROR);
 }

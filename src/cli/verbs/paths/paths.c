@@ -4,14 +4,14 @@
 #include "cli/input/option_numbers.h"
 #include "cli/verbs/paths/paths_text.h"
 
-struct printer {
+struct paths_printer {
     const result_options *wanted;
     struct input input;
     struct output *output; /* Opened with the first thing to print. */
     bool cannot_write, has_passes;
 };
 
-static bool open_output(struct printer *printer)
+static bool open_output(struct paths_printer *printer)
 {
     if (!printer->output && !printer->cannot_write)
         printer->output = output_open(printer->wanted->path);
@@ -21,7 +21,7 @@ static bool open_output(struct printer *printer)
 
 static void print_pass(void *context, const struct path_pass *pass)
 {
-    struct printer *printer = context;
+    struct paths_printer *printer = context;
     if (!open_output(printer))
         return;
     struct output *output = printer->output;
@@ -34,11 +34,11 @@ static void print_pass(void *context, const struct path_pass *pass)
 
 static bool wants_more(void *context)
 {
-    const struct printer *printer = context;
+    const struct paths_printer *printer = context;
     return !printer->cannot_write && !(printer->output && printer->output->error);
 }
 
-static bool print_answer(struct printer *printer, struct paths_answer *answer)
+static bool print_answer(struct paths_printer *printer, struct paths_answer *answer)
 {
     if (!input_finish(&printer->input) || !open_output(printer))
         return false;
@@ -53,7 +53,7 @@ static int profile_input(struct paths_settings settings, const result_options *w
 {
     struct question question = analysis_question("paths");
     question.prints_as_it_reads = settings.view == VIEW_SEQUENCE;
-    struct printer printer = {.wanted = wanted};
+    struct paths_printer printer = {.wanted = wanted};
     if (!input_open(&printer.input, &question, operands))
         return EXIT_ERROR;
     settings.sink = (struct pass_sink){print_pass, wants_more, &printer};

@@ -20,11 +20,11 @@ static void put_functions(struct table *table, const struct phases *phases, uint
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GArray) ranking = phases_rank(phases, id, false, FUNCTIONS_SHOWN);
     for (guint i = 0; i < ranking->len; i++) {
-        const struct leader *leader = &g_array_index(ranking, struct leader, i);
-        const char *name = phases->source->function_names->pdata[leader->item];
-        if (i == 0 || leader->share >= 0.01)
+        const struct item_share *main_item = &g_array_index(ranking, struct item_share, i);
+        const char *name = phases->source->function_names->pdata[main_item->item];
+        if (i == 0 || main_item->share >= 0.01)
             g_string_append_printf(text, "%s%.*s%s %.0f%%", i ? ", " : "", NAME_CHARACTERS, name,
-                                   strlen(name) > NAME_CHARACTERS ? "..." : "", 100.0 * leader->share);
+                                   strlen(name) > NAME_CHARACTERS ? "..." : "", 100.0 * main_item->share);
     }
     table_cell(table, "%s", text->str);
 }

@@ -33,16 +33,18 @@ static const GOptionEntry entries[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static const char *problem_in(const struct reuse_job *job)
+static bool check_job(const struct reuse_job *job, GError **error)
 {
     if (!job->line_bytes || job->line_bytes & (job->line_bytes - 1) || job->line_bytes > MAX_LINE_BYTES)
-        return "--line must be a power of two from 1 to 1G";
+        return error_set(error, ERROR_ARGUMENT, "--line must be a power of two from 1 to 1G");
     if (!job->sample || job->sample > MAX_SAMPLE)
-        return "--sample must be from 1 to 1M; 100 follows one line in a hundred";
+        return error_set(error, ERROR_ARGUMENT,
+                         "--sample must be from 1 to 1M; 100 follows one line in a hundred");
     if (given.interval && !job->interval)
-        return "--interval cannot be 0";
-    return given.measure_error && !given.sample ? "--measure-error is the error of --sample; give that too"
-                                                : NULL;
+        return error_set(error, ERROR_ARGUMENT, "--interval cannot be 0");
+    if (given.measure_error && !given.sample)
+        return error_set(error, ERROR_ARGUMENT, "--measure-error is the error of --sample; give that too");
+    return true;
 }
 
 static bool read_job(struct reuse_job *job)
@@ -56,10 +58,8 @@ static bool read_job(struct reuse_job *job)
         !option_parse_count("--warm-first", given.warm_first, &job->warm_first))
         return false;
     job->stream = (enum reuse_stream)stream;
-    const char *problem = problem_in(job);
-    if (problem)
-        message_error("%s", problem);
-    return !problem;
+    g_autoptr(GError) error = NULL;
+    return check_job(job, &error) || message_fail(error);
 }
 
 static bool wants_every_size(void)

@@ -18,7 +18,7 @@
 enum format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
 enum { ROWS_A_TABLE = 10000 };
 
-struct printer {
+struct sql_printer {
     const struct input *input;
     enum format format;
     const char *path;
@@ -35,7 +35,7 @@ static const char *cell_text(sqlite3_stmt *statement, int column)
 }
 
 /* The first row, if there is one, tells which columns are numbers. */
-static void start_table(struct printer *printer, bool has_row)
+static void start_table(struct sql_printer *printer, bool has_row)
 {
     g_autoptr(GPtrArray) titles = g_ptr_array_new_null_terminated(0, g_free, true);
     for (int i = 0; i < sqlite3_column_count(printer->statement); i++) {
@@ -46,7 +46,7 @@ static void start_table(struct printer *printer, bool has_row)
     printer->table = table_new((const char *const *)titles->pdata);
 }
 
-static void add_table_row(struct printer *printer)
+static void add_table_row(struct sql_printer *printer)
 {
     if (printer->row_count && printer->row_count % ROWS_A_TABLE == 0) {
         table_print(printer->table, printer->output);
@@ -71,7 +71,7 @@ static void append_csv_text(GString *line, const char *text)
     g_string_append_printf(line, "%s%s%s", quote, field->str, quote);
 }
 
-static void print_csv_row(const struct printer *printer, bool titles)
+static void print_csv_row(const struct sql_printer *printer, bool titles)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     for (int i = 0; i < sqlite3_column_count(printer->statement); i++) {
@@ -98,7 +98,7 @@ static json_object *json_cell(sqlite3_stmt *statement, int column)
     return type == SQLITE_NULL ? NULL : json_text(cell_text(statement, column));
 }
 
-static void print_json_row(const struct printer *printer)
+static void print_json_row(const struct sql_printer *printer)
 {
     json_object *row = json_object_new_object();
     for (int i = 0; i < sqlite3_column_count(printer->statement); i++)
@@ -108,7 +108,7 @@ static void print_json_row(const struct printer *printer)
     output_printf(printer->output, "%s\n  %s", printer->row_count ? "," : "", text);
 }
 
-static void start_json(const struct printer *printer)
+static void start_json(const struct sql_printer *printer)
 {
     json_object *head = json_object_new_object(), *columns = json_add_array(head, "columns");
     for (int i = 0; i < sqlite3_column_count(printer->statement); i++)
@@ -118,7 +118,7 @@ static void start_json(const struct printer *printer)
 }
 
 /* Returns SQLite's status. */
-static int print_rows(struct printer *printer, int status)
+static int print_rows(struct sql_printer *printer, int status)
 {
     if (printer->format == FORMAT_TABLE)
         start_table(printer, status == SQLITE_ROW);
@@ -154,7 +154,7 @@ static bool report_failure(sqlite3 *connection)
     return false;
 }
 
-static bool run_statement(struct printer *printer, sqlite3 *connection, struct input *input)
+static bool run_statement(struct sql_printer *printer, sqlite3 *connection, struct input *input)
 {
     int column_count = sqlite3_column_count(printer->statement);
     if (column_count && printer->output && printer->format != FORMAT_TABLE) {
@@ -176,7 +176,7 @@ static bool run_statement(struct printer *printer, sqlite3 *connection, struct i
     return status == SQLITE_ROW || status == SQLITE_DONE || report_failure(connection);
 }
 
-static bool run_query(struct printer *printer, struct input *input, const char *query)
+static bool run_query(struct sql_printer *printer, struct input *input, const char *query)
 {
     sqlite3 *connection = database_open(input->selection);
     bool sound = true;
@@ -248,7 +248,7 @@ static int sql_main(int argc, char **argv)
     if (!input_open(&input, &question, operands))
         return EXIT_ERROR;
     umask(S_IRWXG | S_IRWXO); /* For a database that the query attaches. */
-    struct printer printer = {.input = &input, .format = format, .path = output_path};
+    struct sql_printer printer = {.input = &input, .format = format, .path = output_path};
     return input_close(&input, run_query(&printer, &input, query) ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
