@@ -4,6 +4,7 @@
 #include "guest/runtime/code/region.h"
 #include "guest/runtime/code/restore.h"
 #include "guest/runtime/code/table.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/core/lock.h"
@@ -27,6 +28,7 @@ static void exchange_with_spill(struct guest_thread *thread, unsigned number, ui
 
 static noreturn void resume(struct guest_thread *thread, struct code_target code)
 {
+    ASSERT(!thread->pending_count || signals_are_held(thread));
     if (thread->hook_progress.hooked_pc == thread->registers.pc)
         code = lookup_behind_hooks(code);
     thread->hook_progress.hooked_pc = 0;

@@ -1,6 +1,7 @@
 #include "guest/runtime/native.h"
 #include "guest/runtime/code/arena.h"
 #include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/core/lock.h"
@@ -52,6 +53,7 @@ noreturn void native_leave(struct guest_thread *thread)
     space_lock(thread);
     if (!process->leaving)
         start_leaving(process, thread_slot(thread)->exit_code == NATIVE_ASKED);
+    ASSERT(process->thread_count > 0);
     if (--process->thread_count == 0)
         actions_hand_back(process);
     channel_close(thread);

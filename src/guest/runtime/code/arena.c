@@ -1,5 +1,7 @@
 #include "guest/runtime/code/arena.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/entry.h"
+#include "guest/runtime/core/lock.h"
 #include "guest/runtime/core/memory.h"
 
 static uint64_t arenas[MAX_ARENAS]; /* Addresses, in the order of mapping. */
@@ -7,6 +9,7 @@ static _Atomic unsigned arena_count;
 
 bool arena_map(uint32_t index, uint64_t address)
 {
+    ASSERT(space_is_locked());
     for (unsigned i = 0; i < arena_count; i++)
         if (arenas[i] == address)
             return true;
@@ -25,6 +28,7 @@ bool arena_map(uint32_t index, uint64_t address)
 
 void arenas_unmap(void)
 {
+    ASSERT(space_is_locked());
     while (arena_count > 0)
         LINUX(SYS_munmap, arenas[--arena_count], ARENA_BYTES);
 }

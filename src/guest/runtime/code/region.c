@@ -1,5 +1,6 @@
 #include "guest/runtime/code/region.h"
 #include "guest/runtime/code/table.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/lock.h"
 
@@ -17,6 +18,7 @@ static bool doubts_forks;
 
 static void forget_regions(struct guest_thread *thread, uint64_t start, uint64_t end, bool unmapping)
 {
+    ASSERT(space_is_locked());
     bool had_links = false;
     for (unsigned i = 0; i < region_count;) {
         if (regions[i].start >= end || regions[i].end <= start) {
@@ -36,6 +38,7 @@ static void forget_regions(struct guest_thread *thread, uint64_t start, uint64_t
 
 void regions_forget(struct guest_thread *thread, uint64_t start, uint64_t end, bool unmapping)
 {
+    ASSERT(space_is_locked());
     for (unsigned i = 0; i < region_count; i++) {
         if (regions[i].start < end && regions[i].end > start) {
             forget_regions(thread, start, end, unmapping);
@@ -95,6 +98,7 @@ void regions_review_after_fork(struct guest_thread *thread)
 
 void regions_note(const struct guest_reply *reply)
 {
+    ASSERT(space_is_locked() && region_count < MAX_REGIONS);
     for (unsigned i = region_count; i-- > 0;)
         if (regions[i].start == reply->region_start && regions[i].end == reply->region_end)
             return;

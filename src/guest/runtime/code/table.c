@@ -7,6 +7,7 @@
  * Both belong to the address space, so a family can share its translations however its processes' mappings
  * come to differ. Each mode gets a pair of them when a thread first needs it. */
 #include "guest/runtime/code/table.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/core/lock.h"
 #include "guest/runtime/core/memory.h"
@@ -122,6 +123,7 @@ static bool grow(struct branch_table *table)
 
 bool table_insert(const struct guest_thread *thread, uint64_t guest_pc, uint64_t entry)
 {
+    ASSERT(space_is_locked());
     struct branch_table *table = &tables[table_mode(thread)];
     if (guest_pc == 0)
         return true; /* That is the empty key; code at address 0 is asked for each time. */
@@ -155,6 +157,7 @@ static void remove_range(const struct branch_table *table, uint64_t start, uint6
 
 void table_remove(uint64_t start, uint64_t end)
 {
+    ASSERT(space_is_locked());
     for (unsigned mode = 0; mode < MODES; mode++)
         if (tables[mode].map)
             remove_range(&tables[mode], start, end);

@@ -1,4 +1,6 @@
 #include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/assertion.h"
+#include "guest/runtime/core/lock.h"
 #include "guest/runtime/core/memory.h"
 
 #include <linux/futex.h>
@@ -66,6 +68,7 @@ static void post(struct guest_thread *thread, const struct guest_request *reques
 
 struct guest_reply channel_ask(struct guest_thread *thread, struct guest_request request)
 {
+    ASSERT(!thread->closed);
     post(thread, &request);
     if (!channel_wait(thread, &thread_slot(thread)->has_request, true))
         return (struct guest_reply){.kind = REPLY_REFUSED};
@@ -94,6 +97,7 @@ void channel_request_native(struct guest_thread *thread, enum native_cause cause
 
 void channel_close(struct guest_thread *thread)
 {
+    ASSERT(space_is_locked() && !thread->closed);
     thread->closed = true;
     post(thread, &(struct guest_request){.kind = REQUEST_END});
 }

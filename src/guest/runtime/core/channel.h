@@ -15,6 +15,6 @@ bool channel_is_broken(const struct guest_thread *thread); /* A wait has found t
 void channel_set_exit_reason(struct guest_thread *thread, enum exit_reason reason, int32_t code);
 /* The process goes on natively once the thread is back in thread_run. The first cause is the one reported. */
 void channel_request_native(struct guest_thread *thread, enum native_cause cause);
-void channel_close(struct guest_thread *thread); /* The slot must not be touched afterwards. */
+void channel_close(struct guest_thread *thread); /* With the lock. The slot must not be touched afterwards. */
 
 #endif

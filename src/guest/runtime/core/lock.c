@@ -7,6 +7,7 @@
 enum { LOCK_SPINS = 50, LOCK_PATIENCE_NS = 200 * 1000 * 1000, OFFER_UNCONFIRMED = 1 << 30 };
 
 static _Atomic uint32_t lock_word; /* The owner's tid, and FUTEX_WAITERS. */
+static bool was_broken; /* It has been taken from an owner that seemed dead, and may not have been. */
 
 /* Whoever ends an offer that the child has confirmed gives up the lock in the parent's place. */
 static bool end_offer(uint32_t offer)
@@ -36,8 +37,10 @@ void space_lock(struct guest_thread *thread)
         struct timespec patience = {.tv_nsec = LOCK_PATIENCE_NS};
         /* The owner can die alone if it is in another process with this address space. */
         if (LINUX(SYS_futex, &lock_word, FUTEX_WAIT_PRIVATE, seen, &patience) == -ETIMEDOUT &&
-            LINUX(SYS_tkill, seen & FUTEX_TID_MASK, 0) == -ESRCH)
+            LINUX(SYS_tkill, seen & FUTEX_TID_MASK, 0) == -ESRCH) {
+            was_broken = true;
             atomic_compare_exchange_strong(&lock_word, &seen, 0);
+        }
     }
 }
 
@@ -45,6 +48,11 @@ void space_unlock(void)
 {
     if (atomic_exchange(&lock_word, 0) & FUTEX_WAITERS)
         LINUX(SYS_futex, &lock_word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+bool space_is_locked(void)
+{
+    return lock_word || was_broken;
 }
 
 void space_unlock_for(const struct guest_thread *dead)

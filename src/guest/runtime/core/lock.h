@@ -7,6 +7,7 @@
 
 void space_lock(struct guest_thread *thread); /* NULL for a thread that has not been installed. */
 void space_unlock(void);
+bool space_is_locked(void); /* By any thread. It is for assertions. */
 void space_unlock_for(const struct guest_thread *dead);
 
 /* For a fork that waits for its child, as vfork does: once the child has its copy of the memory, any thread

@@ -1,5 +1,7 @@
 #include "guest/runtime/core/thread.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/entry.h"
+#include "guest/runtime/core/lock.h"
 #include "guest/runtime/core/memory.h"
 
 #include <asm/prctl.h>
@@ -91,6 +93,7 @@ struct guest_thread *thread_create(uint32_t slot_index, struct guest_process *pr
 
 void thread_unlink(struct guest_thread *thread)
 {
+    ASSERT(space_is_locked());
     if (thread->next)
         thread->next->previous = thread->previous;
     if (thread->previous)
@@ -113,6 +116,7 @@ void thread_unmap_slot(struct guest_thread *thread)
 
 bool threads_overlap(uint64_t start, uint64_t end)
 {
+    ASSERT(space_is_locked());
     if (start >= (uint64_t)runtime_start || end <= (uint64_t)runtime_start - span_bytes)
         return false;
     for (const struct guest_thread *thread = threads; thread; thread = thread->next)

@@ -1,4 +1,5 @@
 #include "guest/runtime/log/log.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/log/preemption.h"
 
 static uint8_t *put(uint8_t *at, uint64_t number, size_t size)
@@ -60,6 +61,7 @@ void log_undated(struct guest_thread *thread, enum event_type type, const void *
 
 void log_withdraw(struct guest_thread *thread, uint8_t *start, const uint8_t *end)
 {
+    ASSERT(log_start(thread) <= start && start < end && end <= log_cursor(thread));
     if (end == log_of(thread)->cursor) {
         log_of(thread)->cursor = start;
         log_publish(thread);

@@ -1,4 +1,5 @@
 #include "guest/runtime/log/ring.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/log/frames.h"
 #include "guest/runtime/log/preemption.h"
@@ -74,6 +75,7 @@ void ring_open_buffer(struct guest_thread *thread)
     if (has_filled_one)
         populate(thread, state->capacity_bytes);
     restate(thread);
+    ASSERT(log_cursor(thread) - log_start(thread) < BUFFER_SLACK_BYTES);
     if (ring_of(thread)->limit <
         log_cursor(thread) + PAGE_BYTES) /* A deep stack has filled a small buffer. */
         ring_of(thread)->limit = log_cursor(thread) + PAGE_BYTES;
@@ -82,8 +84,9 @@ void ring_open_buffer(struct guest_thread *thread)
 
 static void note_length(struct guest_thread *thread)
 {
-    atomic_store_explicit(&current_buffer(thread)->used_bytes,
-                          (uint32_t)(log_cursor(thread) - log_start(thread)), memory_order_release);
+    ptrdiff_t used_bytes = log_cursor(thread) - log_start(thread);
+    ASSERT(used_bytes > 0 && used_bytes % LOG_HEADER_BYTES == 0); /* Records are whole. */
+    atomic_store_explicit(&current_buffer(thread)->used_bytes, (uint32_t)used_bytes, memory_order_release);
     log_publish(thread);
 }
 

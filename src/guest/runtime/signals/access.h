@@ -3,13 +3,14 @@
 #ifndef FURROW_GUEST_RUNTIME_SIGNALS_ACCESS_H
 #define FURROW_GUEST_RUNTIME_SIGNALS_ACCESS_H
 
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/signals/mask.h"
 
 /* With signals held. Returns how many bytes it could not copy. */
 static inline size_t guest_copy(struct guest_thread *thread, void *target, const void *source, size_t size)
 {
-    (void)thread;
+    ASSERT(signals_are_held(thread));
     return try_copy(target, source, size);
 }
 

@@ -1,4 +1,5 @@
 #include "guest/runtime/signals/action.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/core/lock.h"
 #include "guest/runtime/signals/access.h"
@@ -93,12 +94,14 @@ struct kernel_sigaction action_take(struct guest_thread *thread, int number, boo
 
 void action_leave_to_kernel(const struct guest_process *process, int number)
 {
+    ASSERT(space_is_locked());
     table_of(process)->uncaught |= signal_bit(number);
     action_install(process, number);
 }
 
 void actions_start_forwarding(const struct guest_process *process)
 {
+    ASSERT(space_is_locked());
     for (int number = 1; number <= LAST_SIGNAL; number++)
         if (action_has_handler(action_get(process, number)) || action_is_fatal_by_default(number))
             action_install(process, number);
@@ -146,6 +149,7 @@ void actions_set_init(struct guest_process *process, bool is_init)
 
 void actions_hand_back(const struct guest_process *process)
 {
+    ASSERT(space_is_locked());
     for (const struct guest_thread *other = threads; other; other = other->next)
         if (!other->closed && other->process != process && actions_are_shared(other->process, process) &&
             !halt_is_due(other->process) && !other->is_spawning)

@@ -1,6 +1,7 @@
 #include "guest/runtime/signals/arrival.h"
 #include "guest/runtime/code/arena.h"
 #include "guest/runtime/code/restore.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/log/log.h"
@@ -51,12 +52,14 @@ bool address_is_canonical(struct guest_thread *thread, uint64_t address)
 
 const struct pending_signal *pending_at(const struct guest_thread *thread, unsigned index)
 {
+    ASSERT(index < thread->pending_count);
     return &arrival_of(thread)->pending[index];
 }
 
 /* Faults go first, as in the kernel; the handlers of the others then interrupt theirs. */
 struct pending_signal pending_take(struct guest_thread *thread)
 {
+    ASSERT(signals_are_held(thread) && thread->pending_count > 0);
     unsigned last = thread->pending_count - 1, chosen = 0;
     for (unsigned i = 0; i <= last; i++)
         if (arrival_of(thread)->pending[i].is_fault)

@@ -1,6 +1,7 @@
 /* delivery.c: the program's vector registers are still in the processor, so they are saved here. */
 #include "guest/runtime/signals/delivery.h"
 #include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/log/frames.h"
@@ -41,6 +42,7 @@ struct vector_state {
 
 static void save_vectors(struct vector_state *state, const struct frame_format *format)
 {
+    ASSERT(format->total_bytes <= sizeof *state);
     uint32_t end_magic = FRAME_END_MAGIC;
     memset(state, 0, format->total_bytes);
     __asm__ volatile("xsave64 %0" : "+m"(*state) : "a"(format->features), "d"(format->features >> 32));
@@ -203,6 +205,7 @@ static bool deliver(struct guest_thread *thread, struct pending_signal *pending)
 
 void signals_deliver(struct guest_thread *thread)
 {
+    ASSERT(signals_are_held(thread));
     siginfo_t returned[MAX_PENDING];
     unsigned returned_count = 0;
     while (thread->pending_count && returned_count < MAX_PENDING) {

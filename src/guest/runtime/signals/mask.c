@@ -1,6 +1,7 @@
 /* mask.c: keeps the kernel's signal mask in step with the program's. A signal may arrive between any
  * two statements here; `mask_in_transit` has the mask for one that arrives half way through a change. */
 #include "guest/runtime/signals/mask.h"
+#include "guest/runtime/core/assertion.h"
 
 #define NO_MASK UINT64_MAX /* No real mask blocks SIGKILL. */
 
@@ -39,6 +40,7 @@ void mask_hold_on_return(struct guest_thread *thread, struct kernel_ucontext *co
 
 void signals_release(struct guest_thread *thread)
 {
+    ASSERT(signals_are_held(thread));
     struct mask_state *state = mask_of(thread);
     uint64_t mask = state->mask & ~signal_bit(SIGKILL);
     state->parked = thread->process->thread_count > 1 ? state->deferred[TO_PROCESS] & mask : 0;
@@ -66,11 +68,13 @@ void mask_start(struct guest_thread *thread, uint64_t mask)
 
 uint64_t mask_get(const struct guest_thread *thread)
 {
+    ASSERT(signals_are_held(thread));
     return mask_of(thread)->mask;
 }
 
 void mask_set(struct guest_thread *thread, uint64_t mask)
 {
+    ASSERT(signals_are_held(thread));
     mask_of(thread)->mask = mask;
 }
 

@@ -1,6 +1,7 @@
 #include "guest/runtime/syscalls/clone.h"
 #include "guest/runtime/code/region.h"
 #include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/core/lock.h"
@@ -233,6 +234,7 @@ static noreturn void end_thread(struct guest_thread *thread, uint64_t status)
     space_lock(thread);
     /* A vfork parent frees its child's area. While threads leave, signal handlers read the list unlocked. */
     bool keeps_area = thread_is_vfork_child(thread) || thread->process->leaving;
+    ASSERT(thread->process->thread_count > 0);
     if (--thread->process->thread_count == 0 && thread->process->leaving)
         actions_hand_back(thread->process);
     if (!keeps_area)

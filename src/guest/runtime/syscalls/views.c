@@ -1,6 +1,7 @@
 /* views.c: a few ranges cover all views of the address space, and may cover more. A call that makes no view
  * and touches none of them costs no request. */
 #include "guest/runtime/syscalls/views.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/lock.h"
 
@@ -53,6 +54,7 @@ static bool may_hold_views(uint64_t start, uint64_t size)
 /* With the lock, so that a fork by another thread comes before or after both the trace and the ranges. */
 static void report(struct guest_thread *thread, const struct view_change *change)
 {
+    ASSERT(space_is_locked());
     bool makes_view =
         change->kind == VIEW_MAP || (change->kind == VIEW_COPY && may_hold_views(change->offset, 1));
     if (!makes_view && !may_hold_views(change->address, change->size))

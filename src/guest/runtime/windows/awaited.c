@@ -1,5 +1,6 @@
 #include "guest/runtime/windows/awaited.h"
 #include "guest/runtime/core/alt_stack.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/log/frames.h"
 #include "guest/runtime/log/log.h"
 #include "guest/runtime/log/ring.h"
@@ -36,6 +37,7 @@ static void set_awaited_count(struct guest_thread *thread, uint32_t count)
 
 void awaited_drop_innermost(struct guest_thread *thread)
 {
+    ASSERT(awaited_of(thread)->count > 0);
     if (awaited_innermost(thread)->kind == HOOK_TRIGGER)
         window_set_inside(thread, false);
     if (awaited_innermost(thread)->kind == HOOK_WATCH && log_phase(thread) == PHASE_GAP) {

@@ -3,6 +3,7 @@
  * blocks of one instruction. */
 #include "guest/runtime/windows/window.h"
 #include "guest/runtime/code/table.h"
+#include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/lock.h"
 #include "guest/runtime/log/frames.h"
@@ -87,6 +88,7 @@ static bool is_enabled(const struct schedule_progress *progress)
 /* With the lock. */
 static void announce_change(struct guest_thread *thread)
 {
+    ASSERT(space_is_locked());
     progress_of(thread->process)->changes++;
     for (struct guest_thread *other = threads; other; other = other->next)
         if (other->process == thread->process && other != thread)
@@ -152,6 +154,7 @@ void window_resume_thread(struct guest_thread *thread, const struct guest_thread
 /* With the lock. Units that ran before the thread learnt of an edge belong to the stage that is over. */
 static void settle(struct guest_thread *thread)
 {
+    ASSERT(space_is_locked());
     struct window_state *state = window_of(thread);
     struct schedule_progress *progress = progress_of(thread->process);
     if (state->counting && state->seen_changes == progress->changes) {
