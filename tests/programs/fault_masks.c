@@ -2,6 +2,7 @@
 #include "restrictions.h"
 
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
 static volatile int handled;
@@ -151,6 +152,26 @@ static void sent_to_a_process_with_threads(void)
     CHECK(handled == 0);
 }
 
+/* The recorder follows these pointers itself, to learn where the kernel may write. */
+static void bad_pointers_while_one_is_pending(void)
+{
+    int ends[2];
+    struct sockaddr address;
+    CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    change_mask(SIG_BLOCK, SIGSEGV);
+    pthread_t thread = start_thread(spin, NULL);
+    while (!spinning)
+        usleep(100);
+    CHECK(kill(getpid(), SIGSEGV) == 0);
+    for (int i = 0; i < 10; i++) {
+        CHECK(recvmsg(ends[0], (struct msghdr *)FIXED, MSG_DONTWAIT) == -1 && errno == EFAULT);
+        CHECK(getsockname(ends[0], &address, (socklen_t *)FIXED) == -1 && errno == EFAULT);
+    }
+    spinning = 0;
+    join(thread);
+    CHECK(is_pending(SIGSEGV));
+}
+
 static void *send_then_wake(void *number)
 {
     wait_until_in_call(getpid(), (long)number);
@@ -256,4 +277,4 @@ CASES(CASE(seen_by_handlers_threads_and_children), CASE(kept_across_exec), CASE(
       CASE(taken_by_waiting), CASE(queued_by_its_own_handler), CASE(sent_to_a_process_with_threads),
       CASE(blocked_or_ignored_ones_wake_nobody), CASE(sent_while_the_mask_changes),
       CASE(discarded_when_ignored), CASE(pending_at_the_end), CASE(kept_when_going_native),
-      CASE(fork_is_trapped))
+      CASE(fork_is_trapped), CASE(bad_pointers_while_one_is_pending))

@@ -14,11 +14,13 @@ static inline size_t guest_copy(struct guest_thread *thread, void *target, const
     return try_copy(target, source, size);
 }
 
+uint64_t guest_peek_with_parked_signals(struct guest_thread *thread, uint64_t address);
+
 /* A word, or 0 if it cannot be read. Between mask_enter_call and mask_leave_call, signals must be held. */
 static inline uint64_t guest_peek(struct guest_thread *thread, uint64_t address)
 {
-    (void)thread;
-    return try_load(address);
+    return mask_parked(thread) && !signals_are_held(thread) ? guest_peek_with_parked_signals(thread, address)
+                                                            : try_load(address);
 }
 
 #endif
