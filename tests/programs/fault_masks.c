@@ -172,6 +172,29 @@ static void bad_pointers_while_one_is_pending(void)
     CHECK(is_pending(SIGSEGV));
 }
 
+static void *sleep_for_ever(void *tid)
+{
+    *(atomic_int *)tid = gettid();
+    pause();
+    return NULL;
+}
+
+/* The other thread sleeps, so the signal comes back to this one whenever the recorder holds signals. */
+static void handlers_run_while_one_is_pending(void)
+{
+    static atomic_int tid;
+    handle(SIGUSR1, remember, 0);
+    change_mask(SIG_BLOCK, SIGSEGV);
+    start_thread(sleep_for_ever, &tid);
+    while (!tid)
+        usleep(100);
+    wait_until_in_call(tid, SYS_pause);
+    CHECK(kill(getpid(), SIGSEGV) == 0 && raise(SIGUSR1) == 0);
+    for (volatile int i = 0; i < 200000; i++) /* It fills a buffer. */
+        continue;
+    CHECK(handled == 1 && is_pending(SIGSEGV));
+}
+
 static void *send_then_wake(void *number)
 {
     wait_until_in_call(getpid(), (long)number);
@@ -277,4 +300,4 @@ CASES(CASE(seen_by_handlers_threads_and_children), CASE(kept_across_exec), CASE(
       CASE(taken_by_waiting), CASE(queued_by_its_own_handler), CASE(sent_to_a_process_with_threads),
       CASE(blocked_or_ignored_ones_wake_nobody), CASE(sent_while_the_mask_changes),
       CASE(discarded_when_ignored), CASE(pending_at_the_end), CASE(kept_when_going_native),
-      CASE(fork_is_trapped), CASE(bad_pointers_while_one_is_pending))
+      CASE(fork_is_trapped), CASE(bad_pointers_while_one_is_pending), CASE(handlers_run_while_one_is_pending))

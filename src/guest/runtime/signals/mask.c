@@ -43,6 +43,7 @@ void signals_release(struct guest_thread *thread)
     ASSERT(signals_are_held(thread));
     struct mask_state *state = mask_of(thread);
     uint64_t mask = state->mask & ~signal_bit(SIGKILL);
+    state->parked = 0; /* From here on, mask_defer asks for attention. */
     state->parked = thread->process->thread_count > 1 ? state->deferred[TO_PROCESS] & mask : 0;
     state->opened = state->in_call ? 0 : mask & FAULT_SIGNALS & ~state->parked;
     state->closed = 0;
@@ -132,7 +133,10 @@ bool mask_defer(struct guest_thread *thread, const siginfo_t *info)
     if (!(state->deferred[addressee] & bit))
         memcpy(deferred_info(thread, addressee, info->si_signo), info, KERNEL_SIGINFO_BYTES);
     state->deferred[addressee] |= bit;
-    thread_request_attention(thread, ATTENTION_LOOK_UP);
+    /* Holding signals brings a parked one back, and releasing them parks it again. Attention for that would
+     * never end. */
+    if (!(state->parked & bit))
+        thread_request_attention(thread, ATTENTION_LOOK_UP);
     return true;
 }
 
@@ -176,8 +180,9 @@ void mask_leave_call(struct guest_thread *thread)
     state->in_call = false;
     if (!state->must_reopen)
         return;
+    state->parked = 0;
     change_real_mask(SIG_UNBLOCK, FAULT_SIGNALS, &state->mask_in_transit);
     state->opened = program_mask(thread, 0) & FAULT_SIGNALS;
-    state->closed = state->parked = 0;
+    state->closed = 0;
     state->mask_in_transit = NO_MASK;
 }

@@ -28,8 +28,8 @@ struct mask_state {
     /* The remaining sets hold signals of faults only. Unless signals are held, the program's mask is the
      * kernel's with `opened` and without `closed`. */
     volatile uint64_t opened, closed;
-    uint64_t
-        parked; /* The kernel blocks these after all: they are pending, and another thread may take them. */
+    /* The kernel blocks these after all: they are pending, and another thread may take them. */
+    volatile uint64_t parked;
     _Atomic uint64_t deferred[ADDRESSEES];
     uint8_t infos[ADDRESSEES][FAULT_SIGNAL_COUNT][KERNEL_SIGINFO_BYTES];
 };
