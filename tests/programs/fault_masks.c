@@ -1,6 +1,8 @@
 /* The signals of faults, blocked, ignored and sent like any others. */
 #include "restrictions.h"
 
+#include <linux/futex.h>
+#include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 
@@ -217,6 +219,117 @@ static void blocked_or_ignored_ones_wake_nobody(void)
     }
 }
 
+static int pipe_ends[2];
+static atomic_int futex_word;
+static bool interrupts;
+
+/* The handled signal follows the blocked one at once, so that it may come before the call has started again.
+ */
+static void *send_then_end_call(void *number)
+{
+    wait_until_in_call(getpid(), (long)number);
+    CHECK(tgkill(getpid(), getpid(), SIGSEGV) == 0 && tgkill(getpid(), getpid(), SIGUSR1) == 0);
+    while (!handled)
+        usleep(100);
+    if (!interrupts) {
+        wait_until_in_call(getpid(), (long)number);
+        CHECK(write(pipe_ends[1], "x", 1) == 1);
+        futex_word = 1;
+        CHECK(syscall(SYS_futex, &futex_word, FUTEX_WAKE, 1) >= 0);
+    }
+    return NULL;
+}
+
+static long sleep_in(long number)
+{
+    char bytes[64];
+    if (number == SYS_poll)
+        return syscall(SYS_poll, &(struct pollfd){.fd = pipe_ends[0], .events = POLLIN}, 1, -1);
+    return number == SYS_read ? read(pipe_ends[0], bytes, sizeof bytes)
+                              : syscall(SYS_futex, &futex_word, FUTEX_WAIT, 0, NULL);
+}
+
+/* The recorder lets these calls sleep with SIGSEGV open. Only the handler of the other signal may decide how
+ * they end. */
+static void sent_to_calls_that_can_restart(void)
+{
+    static const long numbers[] = {SYS_read, SYS_futex, SYS_poll};
+    sigset_t set = only(SIGSEGV);
+    change_mask(SIG_BLOCK, SIGSEGV);
+    for (unsigned i = 0; i < 20 * COUNT(numbers); i++) {
+        long number = numbers[i % COUNT(numbers)];
+        handle(SIGUSR1, remember, i % 2 ? SA_RESTART : 0);
+        interrupts = i % 2 == 0 || number == SYS_poll;
+        futex_word = handled = 0;
+        CHECK(pipe(pipe_ends) == 0);
+        pthread_t thread = start_thread(send_then_end_call, (void *)number);
+        CHECK((sleep_in(number) == -1 && errno == EINTR) == interrupts);
+        join(thread);
+        CHECK(handled == 1 && sigwaitinfo(&set, NULL) == SIGSEGV);
+        CHECK(close(pipe_ends[0]) == 0 && close(pipe_ends[1]) == 0);
+    }
+}
+
+enum { LONG_WRITE_BYTES = 1 << 18 };
+
+static void *send_then_drain(void *number)
+{
+    static char bytes[LONG_WRITE_BYTES];
+    wait_until_in_call(getpid(), (long)number);
+    CHECK(tgkill(getpid(), getpid(), SIGSEGV) == 0 && usleep(5000) == 0);
+    if ((long)number != SYS_write)
+        CHECK(write(pipe_ends[1], "x", 1) == 1);
+    while ((long)number == SYS_write && read(pipe_ends[0], bytes, sizeof bytes) > 0)
+        continue;
+    return NULL;
+}
+
+static void blocked_ones_cut_no_call_short(void)
+{
+    static char bytes[LONG_WRITE_BYTES];
+    static const long numbers[] = {SYS_read, SYS_poll, SYS_write};
+    sigset_t set = only(SIGSEGV);
+    handle(SIGSEGV, remember, 0);
+    change_mask(SIG_BLOCK, SIGSEGV);
+    for (const long *number = numbers; number < numbers + COUNT(numbers); number++) {
+        CHECK(pipe(pipe_ends) == 0);
+        pthread_t thread = start_thread(send_then_drain, (void *)*number);
+        CHECK(*number == SYS_write ? write(pipe_ends[1], bytes, sizeof bytes) == sizeof bytes
+                                   : sleep_in(*number) == 1);
+        CHECK(close(pipe_ends[1]) == 0);
+        join(thread);
+        CHECK(handled == 0 && sigwaitinfo(&set, NULL) == SIGSEGV);
+    }
+}
+
+static void *take_and_answer(void *unused)
+{
+    sigset_t set = only(SIGSEGV);
+    while (sigwaitinfo(&set, NULL) == SIGSEGV)
+        CHECK(write(pipe_ends[1], "x", 1) == 1);
+    return unused;
+}
+
+static void *send_for_ever(void *unused)
+{
+    for (int sent = 1; kill(getpid(), SIGSEGV) == 0; sent++)
+        while (handled < sent)
+            usleep(1);
+    return unused;
+}
+
+/* The kernel prefers the first thread, which must pass each signal on before it sleeps or goes on sleeping.
+ */
+static void passed_on_by_a_sleeping_thread(void)
+{
+    CHECK(pipe(pipe_ends) == 0);
+    change_mask(SIG_BLOCK, SIGSEGV);
+    start_thread(take_and_answer, NULL);
+    start_thread(send_for_ever, NULL);
+    for (; handled < 200; handled++)
+        CHECK(sleep_in(SYS_read) == 1);
+}
+
 static volatile bool blocks;
 
 HANDLER(expect_unblocked)
@@ -300,4 +413,6 @@ CASES(CASE(seen_by_handlers_threads_and_children), CASE(kept_across_exec), CASE(
       CASE(taken_by_waiting), CASE(queued_by_its_own_handler), CASE(sent_to_a_process_with_threads),
       CASE(blocked_or_ignored_ones_wake_nobody), CASE(sent_while_the_mask_changes),
       CASE(discarded_when_ignored), CASE(pending_at_the_end), CASE(kept_when_going_native),
-      CASE(fork_is_trapped), CASE(bad_pointers_while_one_is_pending), CASE(handlers_run_while_one_is_pending))
+      CASE(fork_is_trapped), CASE(bad_pointers_while_one_is_pending), CASE(handlers_run_while_one_is_pending),
+      CASE(sent_to_calls_that_can_restart), CASE(blocked_ones_cut_no_call_short),
+      CASE(passed_on_by_a_sleeping_thread))

@@ -9,7 +9,7 @@
 #ifndef FURROW_GUEST_ABI_ABI_H
 #define FURROW_GUEST_ABI_ABI_H
 
-/* Offsets from GS into `struct thread`, which is private to the process. */
+/* Offsets from GS into `struct guest_thread`, which is private to the process. */
 #define THREAD_SPILL 0
 #define THREAD_TABLE 128      /* The first-level branch table's address over 8; the low 16 bits are 0. */
 #define THREAD_ENTER_STOP 136 /* Takes r10 = a `struct stop`, with the old r10 in THREAD_REGISTERS. */
@@ -32,8 +32,9 @@
 #define THREAD_DEPTH 392        /* 16 bits: the top of the ring of frames, in steps of FRAME_DEPTH_STEP. */
 #define THREAD_NOTED 400        /* The count or mask of an instruction whose accesses vary; see table_exit. */
 #define THREAD_SCRATCH 408      /* For rcx, where nothing can fault. */
+#define THREAD_REFUSES_CALL 416 /* Like a pending signal, it keeps a system call from starting. */
 
-/* Offsets from GS to `struct extras`. */
+/* Offsets from GS to `struct thread_arrays`. */
 #define THREAD_FRAMES (-384 * 1024)
 #define THREAD_PASSES (-640 * 1024)
 

@@ -22,14 +22,18 @@ struct file_filter {
     _Atomic uint64_t words[FILE_FILTER_BITS / 64];
 };
 
+static inline bool file_is_of_procfs(const struct stat *status)
+{
+    bool has_no_device = !(status->st_dev >> 8 & 0xfff);
+    return has_no_device && status->st_size == 0 && status->st_blksize == PROCFS_BLOCK_BYTES;
+}
+
 /* A few other files of /proc look like /proc/PID/mem. Taking them for it only costs time. */
 static inline uint64_t file_key(const struct stat *status)
 {
     if (!S_ISREG(status->st_mode))
         return FILE_IRREGULAR;
-    bool has_no_device = !(status->st_dev >> 8 & 0xfff);
-    if (has_no_device && status->st_mode == (S_IFREG | S_IRUSR | S_IWUSR) && status->st_size == 0 &&
-        status->st_blksize == PROCFS_BLOCK_BYTES)
+    if (status->st_mode == (S_IFREG | S_IRUSR | S_IWUSR) && file_is_of_procfs(status))
         return FILE_PROCESS_MEMORY;
     uint64_t mixed = status->st_dev * UINT64_C(0xff51afd7ed558ccd) + status->st_ino;
     mixed = (mixed ^ mixed >> 29) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - FILE_KEY_BITS);

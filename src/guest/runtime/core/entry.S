@@ -186,6 +186,8 @@ export call_kernel
 export call_kernel_test
     cmp qword ptr gs:[THREAD_PENDING], 0
     jne call_kernel_refuse
+    cmp qword ptr gs:[THREAD_REFUSES_CALL], 0
+    jne call_kernel_refuse
 export call_kernel_syscall
     syscall
     xor edx, edx /* CALL_DONE */

@@ -37,7 +37,7 @@ struct call_result {
     long value;   /* After CALL_INTERRUPTED, the number of the call that goes on with it. */
     long outcome; /* enum call_outcome */
 };
-/* Makes the system call in `registers`, unless a signal is pending. */
+/* Makes the system call in `registers`, unless a signal is pending or the thread's `refuses_call` is set. */
 struct call_result call_kernel(const struct registers *registers);
 extern uint8_t call_kernel_test[], call_kernel_syscall[], call_kernel_refuse[];
 

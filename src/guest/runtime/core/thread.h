@@ -38,6 +38,7 @@ struct guest_thread {
     uint64_t enter_stale, enter_return;
     const struct branch_table *table_state;
     uint64_t awaited_return, count, depth, noted, scratch;
+    volatile uint64_t refuses_call;
 
     /* With the registers, these say where the program is. */
     struct hook_progress hook_progress;

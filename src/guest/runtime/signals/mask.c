@@ -133,6 +133,8 @@ bool mask_defer(struct guest_thread *thread, const siginfo_t *info)
     if (!(state->deferred[addressee] & bit))
         memcpy(deferred_info(thread, addressee, info->si_signo), info, KERNEL_SIGINFO_BYTES);
     state->deferred[addressee] |= bit;
+    if (state->stays_open) /* The thread must not sleep on a signal that another may be waiting for. */
+        thread->refuses_call = true;
     /* Holding signals brings a parked one back, and releasing them parks it again. Attention for that would
      * never end. */
     if (!(state->parked & bit))
@@ -162,6 +164,21 @@ void mask_discard(struct guest_thread *thread, int number)
         mask_of(thread)->deferred[addressee] &= ~signal_bit(number);
 }
 
+static void end_open_call(struct guest_thread *thread)
+{
+    mask_of(thread)->stays_open = false;
+    thread->refuses_call = false;
+}
+
+bool mask_enter_call_open(struct guest_thread *thread)
+{
+    mask_enter_call(thread, CALL_INDIFFERENT, false);
+    mask_of(thread)->stays_open = true;
+    if (mask_waiting(thread))
+        end_open_call(thread);
+    return mask_of(thread)->stays_open;
+}
+
 void mask_apply_for_call(struct guest_thread *thread, uint64_t also_blocked, uint64_t kept_open)
 {
     struct mask_state *state = mask_of(thread);
@@ -178,6 +195,7 @@ void mask_leave_call(struct guest_thread *thread)
 {
     struct mask_state *state = mask_of(thread);
     state->in_call = false;
+    end_open_call(thread);
     if (!state->must_reopen)
         return;
     state->parked = 0;

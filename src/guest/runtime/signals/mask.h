@@ -1,9 +1,9 @@
 /* mask.h: the program's signal mask, and how the kernel's differs from it.
  *
  * The kernel kills a thread that faults with the signal blocked, and runs no handler first. So the signals of
- * faults stay open while translated code runs, and are blocked only for the program's system calls. One that
- * is sent while the program blocks it is deferred: the runtime keeps it, and gives it back to the kernel when
- * the program unblocks it or could ask for it. */
+ * faults stay open while translated code runs, and are blocked only for those system calls that could tell.
+ * One that is sent while the program blocks it is deferred: the runtime keeps it, and gives it back to the
+ * kernel when the program unblocks it or could ask for it. */
 #ifndef FURROW_GUEST_RUNTIME_SIGNALS_MASK_H
 #define FURROW_GUEST_RUNTIME_SIGNALS_MASK_H
 
@@ -21,6 +21,7 @@ enum addressee { TO_THREAD, TO_PROCESS, ADDRESSEES };
 struct mask_state {
     volatile bool held;
     bool in_call, must_reopen;
+    volatile bool stays_open; /* For the call that is under way. */
     bool has_call_mask;
     volatile uint64_t mask, mask_in_transit;
     uint64_t call_mask; /* What an interrupted call, such as ppoll, had put in place of `mask`. */
@@ -96,6 +97,11 @@ static inline void mask_enter_call(struct guest_thread *thread, enum call_kind k
     mask_of(thread)->must_reopen = may_block_faults;
     mask_of(thread)->in_call = kind != CALL_INDIFFERENT;
 }
+
+/* In place of mask_enter_call, for a call that may sleep with the signals of faults open. One that is
+ * deferred meanwhile keeps the call from starting, or interrupts it. It returns false if one is waiting
+ * already. */
+bool mask_enter_call_open(struct guest_thread *thread);
 
 /* Gives the kernel the program's mask for the call, with `also_blocked` and without `kept_open`. */
 void mask_apply_for_call(struct guest_thread *thread, uint64_t also_blocked, uint64_t kept_open);

@@ -4,7 +4,9 @@
 
 #include "guest/runtime/core/thread.h"
 
-void call_mask_enter(struct guest_thread *thread,
-                     uint32_t number); /* mask_leave_call must follow the call. */
+/* mask_leave_call must follow the call. If a signal that the program blocks may interrupt the call, this
+ * returns the kernel's restart code for it, by which the caller must then start it again. Otherwise it
+ * returns 0. */
+int call_mask_enter(struct guest_thread *thread, uint32_t number);
 
 #endif

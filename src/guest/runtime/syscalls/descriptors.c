@@ -5,10 +5,13 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 
-enum { KNOWN_DESCRIPTORS = 1024, TAG_BITS = 64 - FILE_KEY_BITS };
+enum { KNOWN_DESCRIPTORS = 1024, TAG_BITS = 64 - FILE_KEY_BITS, KIND_BITS = 8 };
 
 /* A file's key, and below it the bits of the descriptor that its place does not give. */
 static _Atomic uint64_t known[KNOWN_DESCRIPTORS];
+
+/* One more than a descriptor, and below it its enum descriptor_kind; or 0. */
+static _Atomic uint64_t kinds[KNOWN_DESCRIPTORS];
 
 static bool tables_differ;
 
@@ -19,8 +22,10 @@ void descriptors_note_unsharing(void)
 
 void descriptors_forget(uint32_t first, uint32_t last)
 {
-    for (uint64_t fd = first; fd <= last && fd - first < KNOWN_DESCRIPTORS; fd++)
+    for (uint64_t fd = first; fd <= last && fd - first < KNOWN_DESCRIPTORS; fd++) {
         atomic_store_explicit(&known[fd % KNOWN_DESCRIPTORS], FILE_UNKNOWN, memory_order_relaxed);
+        atomic_store_explicit(&kinds[fd % KNOWN_DESCRIPTORS], 0, memory_order_relaxed);
+    }
 }
 
 /* A sandbox may forbid looking at files. */
@@ -34,9 +39,37 @@ static uint64_t look_up(struct guest_thread *thread, uint32_t fd)
 }
 
 /* What is remembered belongs to the address space, which need not go with one table of descriptors. */
+static bool can_remember(const struct guest_thread *thread)
+{
+    return !tables_differ && !(thread->clone_flags & CLONE_VM) == !(thread->clone_flags & CLONE_FILES);
+}
+
+static enum descriptor_kind kind_of(const struct stat *status)
+{
+    if (S_ISREG(status->st_mode))
+        return file_is_of_procfs(status) ? DESCRIPTOR_OTHER : DESCRIPTOR_FILE;
+    if (S_ISFIFO(status->st_mode) || !(status->st_mode & S_IFMT))
+        return DESCRIPTOR_PIPE;
+    return S_ISCHR(status->st_mode) ? DESCRIPTOR_DEVICE : DESCRIPTOR_OTHER;
+}
+
+enum descriptor_kind descriptor_kind(struct guest_thread *thread, uint32_t fd)
+{
+    if (!can_remember(thread))
+        return DESCRIPTOR_OTHER;
+    uint64_t entry = kinds[fd % KNOWN_DESCRIPTORS], tag = fd + UINT64_C(1);
+    if (entry >> KIND_BITS == tag)
+        return (uint8_t)entry;
+    struct stat status = {0};
+    if (sandbox_forbids_injection() || LINUX(SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH) != 0)
+        return DESCRIPTOR_OTHER;
+    kinds[fd % KNOWN_DESCRIPTORS] = tag << KIND_BITS | kind_of(&status);
+    return kind_of(&status);
+}
+
 uint64_t descriptor_key(struct guest_thread *thread, uint32_t fd)
 {
-    if (tables_differ || !(thread->clone_flags & CLONE_VM) != !(thread->clone_flags & CLONE_FILES))
+    if (!can_remember(thread))
         return look_up(thread, fd);
     uint64_t entry = known[fd % KNOWN_DESCRIPTORS], key = entry >> TAG_BITS, tag = fd / KNOWN_DESCRIPTORS;
     if (key != FILE_UNKNOWN && entry - (key << TAG_BITS) == tag)

@@ -166,6 +166,25 @@ static struct call_result restart_if_woken(struct guest_thread *thread, uint32_t
                                 CALL_INTERRUPTED};
 }
 
+/* Undoes an interruption that a native run would not have had. `restart_code` is that of call_mask_enter. */
+static struct call_result restart_if_due(struct guest_thread *thread, uint32_t number,
+                                         struct call_result result, int restart_code)
+{
+    const struct thread_slot *slot = thread_slot(thread);
+    if (result.outcome != CALL_NOT_STARTED)
+        thread->broken_call = 0;
+    if (result.outcome == CALL_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->move_is_due))
+        result = restart_if_woken(thread, number, result.value);
+    if (restart_code && mask_waiting(thread) &&
+        (result.outcome == CALL_INTERRUPTED || (result.outcome == CALL_DONE && result.value == -EINTR))) {
+        thread->broken_call = (int16_t)restart_code;
+        return (struct call_result){number, CALL_INTERRUPTED};
+    }
+    if (result.outcome == CALL_DONE && !wait_finish_call(thread, number, result.value))
+        result = (struct call_result){number, CALL_INTERRUPTED};
+    return result;
+}
+
 static void log_call(struct guest_thread *thread, uint32_t number)
 {
     struct syscall_event call = {.number = thread->registers.general[REGISTER_RAX]};
@@ -222,7 +241,7 @@ void syscall_run(struct guest_thread *thread, const struct block_map *map, const
     ring_enter_syscall(thread);
     window_enter_syscall(thread);
     call_ending_signal_clear(thread);
-    call_mask_enter(thread, number);
+    int restart_code = call_mask_enter(thread, number);
     struct call_result result = perform(thread, number);
     mask_leave_call(thread);
     if (result.outcome == CALL_DONE)
@@ -230,13 +249,7 @@ void syscall_run(struct guest_thread *thread, const struct block_map *map, const
     window_leave_syscall(thread);
     bool same_buffer = ring_leave_syscall(thread);
 
-    const struct thread_slot *slot = thread_slot(thread);
-    if (result.outcome != CALL_NOT_STARTED)
-        thread->broken_call = 0;
-    if (result.outcome == CALL_DONE && ((slot->attention & ATTENTION_LEAVE) || slot->move_is_due))
-        result = restart_if_woken(thread, number, result.value);
-    if (result.outcome == CALL_DONE && !wait_finish_call(thread, number, result.value))
-        result = (struct call_result){number, CALL_INTERRUPTED};
+    result = restart_if_due(thread, number, result, restart_code);
     registers->general[REGISTER_RAX] = (uint64_t)result.value;
     if (result.outcome == CALL_DONE) {
         views_after_syscall(thread, number, result.value);
