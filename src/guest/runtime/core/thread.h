@@ -7,10 +7,10 @@
 #ifndef FURROW_GUEST_RUNTIME_CORE_THREAD_H
 #define FURROW_GUEST_RUNTIME_CORE_THREAD_H
 
+#include "arch/x86_64/registers.h"
 #include "guest/abi/abi.h"
 #include "guest/abi/hook.h"
 #include "guest/runtime/core/process.h"
-#include "model/block.h"
 
 #include <stdnoreturn.h>
 

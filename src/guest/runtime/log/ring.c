@@ -3,6 +3,7 @@
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/log/frames.h"
 #include "guest/runtime/log/preemption.h"
+#include "model/block.h"
 
 static struct buffer_state *current_buffer(struct guest_thread *thread)
 {

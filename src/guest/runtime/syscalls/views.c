@@ -5,7 +5,7 @@
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/lock.h"
 
-#include "model/view_change.h"
+#include "arch/x86_64/view_calls.h"
 
 enum { MAX_RANGES = 256 };
 
