@@ -19,9 +19,10 @@ enum hook_kind {
     HOOK_HEAP, /* `detail` is the enum heap_function. */
 };
 
+/* What enables or disables recording: --inside, --start-at, --stop-at, and the two markers. */
 enum trigger { TRIGGER_INSIDE = 1, TRIGGER_START = 2, TRIGGER_STOP = 4, TRIGGER_BEGIN = 8, TRIGGER_END = 16 };
 
-/* By their arguments. */
+/* Allocators that take the same arguments count as one. */
 enum heap_function {
     HEAP_MALLOC,
     HEAP_CALLOC,

@@ -79,21 +79,21 @@ struct registers {
     uint64_t flags, pc;
 };
 
-/* What a family's runtime is to do. */
+/* What a family's runtime is to record. */
 struct runtime_config {
     struct schedule schedule;
     bool selected;      /* Otherwise the program is only followed, to reach what it starts. */
-    bool logs;          /* Instructions, in its windows. */
+    bool logs;          /* Its code logs instructions while it is in a window. */
     bool tracks_memory; /* It logs allocations. */
     bool keeps_frames;
-    bool may_be_dropped; /* What it logs; so each allocation states its stack, as in a gap. */
+    bool may_be_dropped; /* The flight recorder may drop chunks, so each allocation states its stack. */
 };
 
 /* How the supervisor found a thread. */
 struct thread_origin {
     struct registers registers;
     uint64_t fs_base, gs_base, signal_mask, space_limit_bytes, data_limit_bytes;
-    uint64_t previous_state; /* Of a thread that is moved: its `struct thread` in the runtime that it left. */
+    uint64_t previous_state; /* Of a thread that is moved: its guest_thread in the runtime that it left. */
     int16_t broken_call;     /* The restart code of the system call at the pc, if that was under way; or 0. */
     uint64_t views_start, views_end; /* All views of shared memory lie in between; 0 if there are none. */
     bool ordered, has_rseq;
@@ -111,20 +111,20 @@ enum request_kind {
     REQUEST_CHANGE,       /* flag: an enum change_kind. REPLY_LATER has an address for the next. */
     REQUEST_AWAIT_CHANGE, /* Gets REPLY_LATER until no process can run the old code. */
     REQUEST_REVIEW,       /* Gets REPLY_FORGET while a region is stale. flag: this is a fork's child. */
-    REQUEST_RESERVE, /* A slot for a child: clone_flags, serial of its EVENT_SPAWN; address, end: its stack.
-                      */
-    REQUEST_BORN,    /* index, serial, id: from child and parent, whichever is first. id < 0: failed. */
+    /* A slot for a child: clone_flags, serial of its EVENT_SPAWN; address, end: its stack. */
+    REQUEST_RESERVE,
+    REQUEST_BORN, /* index, serial, id: from child and parent, whichever is first. id < 0: failed. */
     /* id: a descriptor of the file that `sample` names, or -1. REPLY_SAMPLE puts its interpreter's name
      * there. Any other reply has a verdict as its index. */
     REQUEST_JUDGE_EXEC,
     REQUEST_EXEC, /* Of the path in `sample`; flag: the verdict on it. */
     REQUEST_EXEC_FAILED,
-    REQUEST_ISOLATE,          /* It is about to give up root. If refused, it has to leave first. */
-    REQUEST_CHECK_LOCK_LIMIT, /* address: the size of the runtime's mappings. Refused if the rest is too much
-                                 to lock. */
-    REQUEST_END,              /* The slot is given up. This alone gets no reply. */
-    REQUEST_SITE,             /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
-    REQUEST_RESOLVED,         /* The resolver whose hook has the site `index` has chosen `address`. */
+    REQUEST_ISOLATE, /* It is about to give up root. If refused, it has to leave first. */
+    /* address: the size of the runtime's mappings. Refused if the rest is too much to lock. */
+    REQUEST_CHECK_LOCK_LIMIT,
+    REQUEST_END,      /* The slot is given up. This alone gets no reply. */
+    REQUEST_SITE,     /* For the marker at `address`, named by `sample`; flag: its enum hook_kind. */
+    REQUEST_RESOLVED, /* The resolver whose hook has the site `index` has chosen `address`. */
     REQUEST_VIEW, /* `sample` holds a struct view_change. The reply's `address` is where its range ends. */
     REQUEST_KINDS,
 };
@@ -177,8 +177,8 @@ struct offer {
 enum attention {
     ATTENTION_SUBMIT = 1, /* Hand over the buffer, however little it holds. */
     ATTENTION_LEAVE = 2,  /* Go on natively. */
-    ATTENTION_LOOK_UP =
-        4,                /* Code was forgotten, or the mode may have changed: go back through the runtime. */
+    /* Code was forgotten, or the mode may have changed: go back through the runtime. */
+    ATTENTION_LOOK_UP = 4,
     ATTENTION_REVIEW = 8, /* Some of the process's translated code is stale. */
 };
 

@@ -1,7 +1,7 @@
 /* schedule.h: when a process is recorded. The supervisor hands this to the runtime, which follows it unaided.
  *
- * A thread's gate is open while each kind of region that is in use says so. Units are counted only behind an
- * open gate, and the thread is recorded there unless they fall in the skip or a rest. */
+ * Recording is enabled for a thread while each kind of trigger that is in use allows it. Units are counted
+ * only while it is enabled, and the thread is then recorded unless they fall in the skip or a rest. */
 #ifndef FURROW_GUEST_ABI_SCHEDULE_H
 #define FURROW_GUEST_ABI_SCHEDULE_H
 
