@@ -109,50 +109,50 @@ static bool op_is_well_formed(const struct op *op)
     }
 }
 
-static const char *recipe_problem(const struct block *block)
+static bool recipe_check(const struct block *block, GError **error)
 {
     uint32_t local = 1U << REGISTER_ZERO | 1U << REGISTER_PC; /* Registers that the record alone decides. */
     unsigned loads = 0, instruction = 0;
     for (const struct op *op = block->ops; op != block->ops + block->op_count; op++) {
         if (!op_is_well_formed(op))
-            return "an operation is malformed";
+            return error_set(error, ERROR_DAMAGED, "an operation is malformed");
         if (op->instruction < instruction || op->instruction >= block->instruction_count)
-            return "operations are out of order";
+            return error_set(error, ERROR_DAMAGED, "operations are out of order");
         instruction = op->instruction;
         loads += op->code == OP_LOAD;
         if (op_varies(op) && !(local >> op->target & 1))
-            return "a number of accesses depends on another block";
+            return error_set(error, ERROR_DAMAGED, "a number of accesses depends on another block");
         if (op_writes_register(op)) {
             uint32_t is_local = op->code == OP_LOAD || (local >> op->base & local >> op->index & 1);
             local = (local & ~(1U << op->target)) | is_local << op->target;
         }
     }
-    return loads > BLOCK_MAX_VALUES ? "it loads too many values" : NULL;
+    return loads <= BLOCK_MAX_VALUES || error_set(error, ERROR_DAMAGED, "a block loads too many values");
 }
 
-const char *block_problem(const struct block *block)
+bool block_check(const struct block *block, GError **error)
 {
     if (block->instruction_count == 0 || block->instruction_count > BLOCK_MAX_INSTRUCTIONS ||
         block->exit_count == 0 || block->exit_count > BLOCK_MAX_EXITS || block->op_count > BLOCK_MAX_OPS)
-        return "a count is out of range";
+        return error_set(error, ERROR_DAMAGED, "a count is out of range");
     if (block->instructions[0].pc_offset != 0)
-        return "it does not start at its pc";
+        return error_set(error, ERROR_DAMAGED, "a block does not start at its pc");
     unsigned code_bytes = 0;
     for (unsigned i = 0; i < block->instruction_count; code_bytes += block->instructions[i++].length) {
         const struct instruction *instruction = &block->instructions[i];
         if (instruction->length == 0 || instruction->length > INSTRUCTION_MAX_BYTES ||
             instruction->code_offset != code_bytes || instruction->transfer >= TRANSFER_KINDS)
-            return "an instruction is malformed";
+            return error_set(error, ERROR_DAMAGED, "an instruction is malformed");
     }
     if (code_bytes != block->code_bytes)
-        return "its code is not that of its instructions";
+        return error_set(error, ERROR_DAMAGED, "a block's code is not that of its instructions");
     unsigned covered = 1;
     for (unsigned i = 0; i < block->exit_count; i++) {
         if (block->exits[i].instruction_count < covered)
-            return "exits are out of order";
+            return error_set(error, ERROR_DAMAGED, "exits are out of order");
         covered = block->exits[i].instruction_count;
     }
     if (covered != block->instruction_count)
-        return "its last exit is not at its end";
-    return block->op_count ? recipe_problem(block) : NULL;
+        return error_set(error, ERROR_DAMAGED, "a block's last exit is not at its end");
+    return block->op_count == 0 || recipe_check(block, error);
 }

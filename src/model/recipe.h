@@ -2,15 +2,15 @@
 #ifndef FURROW_MODEL_RECIPE_H
 #define FURROW_MODEL_RECIPE_H
 
+#include "base/error.h"
 #include "model/block.h"
 #include "model/model.h"
 
 /* No OP_STRING moves further than this. */
 #define STRING_MAX_BYTES (UINT64_C(1) << 40)
 
-/* Why a reader would refuse the block, or NULL if it is well formed. The rest of this file takes only
- * operations of well-formed blocks. */
-const char *block_problem(const struct block *block);
+/* Whether the block is well formed. The rest of this file takes only operations of well-formed blocks. */
+bool block_check(const struct block *block, GError **error);
 
 static inline uint64_t instruction_pc(const struct block *block, unsigned index)
 {

@@ -145,24 +145,24 @@ static void capture(struct objects *objects, struct object_thread *thread, const
 }
 
 /* A base of 0 takes the thread's variables away. */
-static void set_fs_base(struct objects *objects, struct object_thread *thread, uint64_t base)
+static void set_thread_pointer(struct objects *objects, struct object_thread *thread, uint64_t base)
 {
     uint32_t program = thread->process->loads.program;
-    if (base == thread->fs_base || program == NO_MODULE)
+    if (base == thread->thread_pointer || program == NO_MODULE)
         return;
     const GArray *locals = origins_thread_locals(objects->origins, program);
     for (guint i = 0; i < locals->len; i++) {
         const struct global *local = &g_array_index(locals, struct global, i);
-        struct object object = {thread->fs_base + local->address, local->size, local->verdict.origin, NULL,
-                                thread->number};
-        if (thread->fs_base)
+        struct object object = {thread->thread_pointer + local->address, local->size, local->verdict.origin,
+                                NULL, thread->number};
+        if (thread->thread_pointer)
             object_space_erase(thread->process->space, NAMED_LAYERS | LAYER_BIT(LAYER_GLOBALS),
                                object.address, object_end(&object));
         object.address = base + local->address;
         if (base)
             object_space_add(thread->process->space, LAYER_GLOBALS, local->verdict.watched, &object);
     }
-    thread->fs_base = base;
+    thread->thread_pointer = base;
 }
 
 static void set_signal_stack(struct objects *objects, struct object_thread *thread, uint64_t address,
@@ -176,18 +176,18 @@ static void set_signal_stack(struct objects *objects, struct object_thread *thre
 }
 
 /* A signal stack may be a local variable of the ordinary one, so it is tried first. */
-void object_thread_unwind(const struct object_thread *thread, uint64_t rsp)
+void object_thread_unwind(const struct object_thread *thread, uint64_t sp)
 {
-    const struct object *stack = rsp - thread->signal_stack.address < thread->signal_stack.size
+    const struct object *stack = sp - thread->signal_stack.address < thread->signal_stack.size
                                      ? &thread->signal_stack
                                      : &thread->stack;
-    if (rsp - stack->address <= stack->size)
-        object_space_erase(thread->process->space, NAMED_LAYERS, stack->address, rsp);
+    if (sp - stack->address <= stack->size)
+        object_space_erase(thread->process->space, NAMED_LAYERS, stack->address, sp);
 }
 
 static void end_thread(struct objects *objects, struct object_thread *thread)
 {
-    set_fs_base(objects, thread, 0);
+    set_thread_pointer(objects, thread, 0);
     set_signal_stack(objects, thread, 0, 0);
     object_space_erase(thread->process->space, NAMED_LAYERS | LAYER_BIT(LAYER_THREAD_STACKS),
                        thread->stack.address, object_end(&thread->stack));
@@ -199,7 +199,7 @@ void object_thread_apply(struct objects *objects, struct object_thread *thread, 
     const struct arch *arch = trace_info(objects->trace)->arch;
     switch (event->type) {
     case EVENT_STATE:
-        set_fs_base(objects, thread, event->state.thread_pointer);
+        set_thread_pointer(objects, thread, event->state.thread_pointer);
         /* No return is seen in a gap. */
         object_thread_unwind(thread, event->state.stack_pointer -
                                          (event->state.ends_frame ? 0 : arch->red_zone_bytes));

@@ -244,9 +244,9 @@ void objects_apply(struct objects *objects, uint32_t thread, const struct event 
         settle_modules(objects, state->process);
 }
 
-void objects_unwind(struct objects *objects, uint32_t thread, uint64_t rsp)
+void objects_unwind(struct objects *objects, uint32_t thread, uint64_t sp)
 {
-    object_thread_unwind(thread_of(objects, thread), rsp);
+    object_thread_unwind(thread_of(objects, thread), sp);
 }
 
 bool objects_need_unwinding(const struct objects *objects)

@@ -39,7 +39,7 @@ void objects_apply(struct objects *objects, uint32_t thread, const struct event 
                    const struct call_frame *stack);
 /* The thread has left one or more frames, and this is its stack pointer: marked and captured ranges below it
  * have ended. */
-void objects_unwind(struct objects *objects, uint32_t thread, uint64_t rsp);
+void objects_unwind(struct objects *objects, uint32_t thread, uint64_t sp);
 bool objects_need_unwinding(const struct objects *objects); /* Whether such a range has lain on a stack. */
 /* Whether the watches need the stacks in objects_apply, and the calls of objects_unwind. */
 bool objects_need_stacks(const struct objects *objects);

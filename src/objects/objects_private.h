@@ -20,7 +20,7 @@ struct object_thread {
     uint32_t number;
     struct process *process;
     struct object stack, signal_stack;
-    uint64_t fs_base;
+    uint64_t thread_pointer;
     GArray *released; /* Of struct part: what its last release ended, in case that is undone. */
 };
 
@@ -41,6 +41,6 @@ struct objects {
 
 void object_thread_apply(struct objects *objects, struct object_thread *thread, const struct event *event,
                          const struct call_frame *stack);
-void object_thread_unwind(const struct object_thread *thread, uint64_t rsp);
+void object_thread_unwind(const struct object_thread *thread, uint64_t sp);
 
 #endif

@@ -2,7 +2,8 @@
 
 #define BIT(number) (UINT32_C(1) << (number))
 #define STATED_REGISTERS                                                                                     \
-    (BIT(REGISTER_RSP) | BIT(REGISTER_FS) | BIT(REGISTER_GS) | BIT(REGISTER_ZERO) | BIT(REGISTER_PC))
+    (BIT(REGISTER_SP) | BIT(REGISTER_THREAD_POINTER) | BIT(REGISTER_SEGMENT_BASE) | BIT(REGISTER_ZERO) |     \
+     BIT(REGISTER_PC))
 
 struct register_use {
     uint32_t incoming; /* Read before they are written. */
@@ -123,5 +124,5 @@ bool slice_make(struct block_slice *slice, const struct player *player, unsigned
         if (__builtin_sub_overflow(start[i].pc_offset, start->pc_offset, &slice->instructions[i].pc_offset))
             return false;
     }
-    return copy_recipe(slice, player, first, end, carried) && !block_problem(&slice->block);
+    return copy_recipe(slice, player, first, end, carried) && block_check(&slice->block, NULL);
 }

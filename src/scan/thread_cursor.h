@@ -69,9 +69,8 @@ struct thread_cursor {
 
     struct call_stack stack;
     uint64_t stack_instr; /* The stack was followed up to here. */
-    uint64_t rsp;
-    uint64_t
-        unwound_to; /* The highest rsp after a return or leap that the objects have not heard of; or 0. */
+    uint64_t sp;
+    uint64_t unwound_to; /* The highest sp after a return or leap that the objects have not heard of; or 0. */
     bool stack_is_stale; /* Nothing has run since it was lost, so EVENT_FRAMES counts. */
     bool must_look;      /* The next instruction may lie in a selected function that nobody saw entered. */
     bool is_signalled;   /* The next EVENT_STATE starts a handler. */

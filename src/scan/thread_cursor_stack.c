@@ -39,7 +39,7 @@ static uint64_t target_of(const struct chunk_position *reading, const struct mov
     return is_known ? edge_of(reading, move->step + 1U)->block->pc : 0;
 }
 
-/* The unwinder of exceptions sets rsp to the slot of the last frame that it leaves, and then pops that. */
+/* The unwinder of exceptions sets sp to the slot of the last frame that it leaves, and then pops that. */
 static bool pops_next(const struct chunk_position *reading, const struct move *move)
 {
     const struct block *block = edge_of(reading, move->step)->block;
@@ -47,16 +47,16 @@ static bool pops_next(const struct chunk_position *reading, const struct move *m
            arch_of_block(block)->pops_register(block, move->instruction + 1U);
 }
 
-static inline void note_unwinding(struct thread_cursor *cursor, uint64_t rsp)
+static inline void note_unwinding(struct thread_cursor *cursor, uint64_t sp)
 {
     if (cursor->context->reports_unwinding && !cursor->stack.top->raised)
-        cursor->unwound_to = MAX(cursor->unwound_to, rsp);
+        cursor->unwound_to = MAX(cursor->unwound_to, sp);
 }
 
 static void leap(struct thread_cursor *cursor, const struct move *move, bool is_return)
 {
-    call_stack_leap(&cursor->stack, move->rsp, target_of(cursor->reading, move), is_return);
-    note_unwinding(cursor, move->rsp);
+    call_stack_leap(&cursor->stack, move->sp, target_of(cursor->reading, move), is_return);
+    note_unwinding(cursor, move->sp);
     cursor->must_look |= is_return && cursor->stack.top->depth == 0;
 }
 
@@ -68,26 +68,26 @@ static inline void apply(struct thread_cursor *cursor, const struct move *move)
         const struct block *block = edge_of(cursor->reading, move->step)->block;
         uint64_t return_pc =
             instruction_pc(block, move->instruction) + block->instructions[move->instruction].length;
-        call_stack_call(stack, move->rsp, return_pc, block_code_address(block, return_pc - 1));
-    } else if (kind == MOVE_RETURN && call_stack_expects_return(stack, move->rsp)) {
+        call_stack_call(stack, move->sp, return_pc, block_code_address(block, return_pc - 1));
+    } else if (kind == MOVE_RETURN && call_stack_expects_return(stack, move->sp)) {
         if (stack->top->kind == NODE_CALL) {
             cursor->returned_to = stack->top->resume;
             cursor->returned_from = stack->top->call;
         }
-        call_stack_return(stack, move->rsp);
-        note_unwinding(cursor, move->rsp);
+        call_stack_return(stack, move->sp);
+        note_unwinding(cursor, move->sp);
     } else if (kind == MOVE_RETURN) {
         leap(cursor, move, true);
     } else if (kind == MOVE_JUMP) {
-        if (!call_stack_ignores_jump(stack, move->rsp))
+        if (!call_stack_ignores_jump(stack, move->sp))
             leap(cursor, move, false);
-        cursor->must_look |= stack->top->kind == NODE_STUB && stack->top->slot == move->rsp;
+        cursor->must_look |= stack->top->kind == NODE_STUB && stack->top->slot == move->sp;
     } else if (kind == MOVE_SWITCH) {
-        call_stack_switch(stack, move->rsp + (pops_next(cursor->reading, move) ? RETURN_ADDRESS_BYTES : 0));
+        call_stack_switch(stack, move->sp + (pops_next(cursor->reading, move) ? RETURN_ADDRESS_BYTES : 0));
     } else if (kind == MOVE_PAUSE) {
-        cursor->rsp = move->rsp;
+        cursor->sp = move->sp;
     } else if (!stack->top->inside) {
-        call_stack_mark(stack, kind == MOVE_ENTER ? NODE_ENTRY : NODE_STUB, move->rsp);
+        call_stack_mark(stack, kind == MOVE_ENTER ? NODE_ENTRY : NODE_STUB, move->sp);
     }
 }
 
@@ -179,10 +179,10 @@ const struct call_frame *thread_cursor_take_event(struct thread_cursor *cursor, 
         cursor->interrupted_pc = event->signal.interrupted_pc;
     } else if (event->type == EVENT_STATE) {
         if (cursor->is_signalled)
-            call_stack_signal(stack, cursor->rsp, event->state.stack_pointer,
+            call_stack_signal(stack, cursor->sp, event->state.stack_pointer,
                               locate(cursor, event, cursor->interrupted_pc));
         cursor->is_signalled = false;
-        cursor->rsp = event->state.stack_pointer;
+        cursor->sp = event->state.stack_pointer;
     } else if (event->type == EVENT_SIGNAL_RETURN) {
         call_stack_signal_return(stack);
     } else if (event->type == EVENT_FRAMES && cursor->stack_is_stale) {

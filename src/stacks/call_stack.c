@@ -7,7 +7,7 @@
 enum {
     NODES_A_SLAB = 256,
     MAX_PARKED = 1 << 18,
-    NEAR_BYTES = 512, /* Arguments on the stack keep rsp this near to a slot. Another stack is further. */
+    NEAR_BYTES = 512, /* Arguments on the stack keep sp this near to a slot. Another stack is further. */
 };
 
 struct stack_pool {
@@ -82,9 +82,9 @@ static inline struct stack_node *push(struct call_stack *stack, enum node_kind k
     return node;
 }
 
-static inline struct stack_node *first_alive(struct stack_node *node, uint64_t rsp)
+static inline struct stack_node *first_alive(struct stack_node *node, uint64_t sp)
 {
-    while (node->slot < rsp)
+    while (node->slot < sp)
         node = node->below;
     return node;
 }
@@ -139,78 +139,78 @@ static void leave_for(struct call_stack *stack, struct stack_node *node)
     node->references--;
 }
 
-void call_stack_call(struct call_stack *stack, uint64_t rsp, uint64_t return_pc, struct code_address call)
+void call_stack_call(struct call_stack *stack, uint64_t sp, uint64_t return_pc, struct code_address call)
 {
-    if (G_UNLIKELY(stack->top->slot <= rsp))
-        leave_for(stack, first_alive(stack->top, rsp + 1));
-    struct stack_node *node = push(stack, NODE_CALL, rsp);
+    if (G_UNLIKELY(stack->top->slot <= sp))
+        leave_for(stack, first_alive(stack->top, sp + 1));
+    struct stack_node *node = push(stack, NODE_CALL, sp);
     node->resume = return_pc;
     node->call = call;
 }
 
-void call_stack_return(struct call_stack *stack, uint64_t rsp)
+void call_stack_return(struct call_stack *stack, uint64_t sp)
 {
-    set_top(stack, first_alive(stack->top, rsp));
+    set_top(stack, first_alive(stack->top, sp));
 }
 
 /* What is left of the parked stack that this is a return to, if there is one. */
-static struct stack_node *find_resumed(const struct call_stack *stack, uint64_t rsp, uint64_t target,
+static struct stack_node *find_resumed(const struct call_stack *stack, uint64_t sp, uint64_t target,
                                        bool is_return)
 {
     struct stack_node *node =
-        stack->parked ? g_hash_table_lookup(stack->parked, GSIZE_TO_POINTER(rsp - RETURN_ADDRESS_BYTES))
+        stack->parked ? g_hash_table_lookup(stack->parked, GSIZE_TO_POINTER(sp - RETURN_ADDRESS_BYTES))
                       : NULL;
     while (node && node->kind > NODE_SIGNAL)
         node = node->below;
     bool fits = node && node->kind == NODE_CALL && (target ? node->resume == target : is_return);
-    return fits ? first_alive(node, rsp) : NULL;
+    return fits ? first_alive(node, sp) : NULL;
 }
 
-/* From a raised signal stack rsp falls, and passes no slot: it lands by one, or where it was interrupted. */
-static struct stack_node *find_below_handler(struct stack_node *node, uint64_t rsp)
+/* From a raised signal stack sp falls, and passes no slot: it lands by one, or where it was interrupted. */
+static struct stack_node *find_below_handler(struct stack_node *node, uint64_t sp)
 {
     for (bool passed = false; node->below; node = node->below) {
         bool is_signal = node->kind == NODE_SIGNAL;
         passed |= is_signal;
-        if (passed && rsp - (is_signal ? node->resume : node->slot + 1) < NEAR_BYTES)
-            return first_alive(node->below, rsp);
+        if (passed && sp - (is_signal ? node->resume : node->slot + 1) < NEAR_BYTES)
+            return first_alive(node->below, sp);
     }
     return NULL;
 }
 
-static struct stack_node *find_unwound(struct stack_node *top, uint64_t rsp)
+static struct stack_node *find_unwound(struct stack_node *top, uint64_t sp)
 {
     struct stack_node *node =
-        top->raised && top->slot - rsp >= NEAR_BYTES ? find_below_handler(top, rsp) : NULL;
-    return node ? node : first_alive(top, rsp);
+        top->raised && top->slot - sp >= NEAR_BYTES ? find_below_handler(top, sp) : NULL;
+    return node ? node : first_alive(top, sp);
 }
 
-static bool lands_near_a_slot(const struct stack_node *node, uint64_t rsp)
+static bool lands_near_a_slot(const struct stack_node *node, uint64_t sp)
 {
-    for (; node->slot < rsp; node = node->below) {
-        if (rsp - node->slot < NEAR_BYTES)
+    for (; node->slot < sp; node = node->below) {
+        if (sp - node->slot < NEAR_BYTES)
             return true;
     }
-    return node->slot - rsp < NEAR_BYTES;
+    return node->slot - sp < NEAR_BYTES;
 }
 
-void call_stack_leap(struct call_stack *stack, uint64_t rsp, uint64_t target, bool is_return)
+void call_stack_leap(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return)
 {
-    struct stack_node *top = stack->top, *next = find_resumed(stack, rsp, target, is_return);
+    struct stack_node *top = stack->top, *next = find_resumed(stack, sp, target, is_return);
     if (!next) {
-        next = find_unwound(top, rsp);
-        if (is_return && next->raised == top->raised && !lands_near_a_slot(top, rsp))
+        next = find_unwound(top, sp);
+        if (is_return && next->raised == top->raised && !lands_near_a_slot(top, sp))
             next = &stack->pool->bottom; /* A return to nowhere starts a coroutine. */
     }
     leave_for(stack, next);
 }
 
-void call_stack_switch(struct call_stack *stack, uint64_t rsp)
+void call_stack_switch(struct call_stack *stack, uint64_t sp)
 {
     if (stack->top->kind == NODE_EXIT)
         set_top(stack, stack->top->below);
     struct stack_node *top = stack->top;
-    if (top->inside && !find_unwound(top, rsp)->inside)
+    if (top->inside && !find_unwound(top, sp)->inside)
         push(stack, NODE_EXIT, top->slot)->inside = false;
 }
 
@@ -219,14 +219,14 @@ void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slo
     push(stack, kind, slot);
 }
 
-void call_stack_signal(struct call_stack *stack, uint64_t interrupted_rsp, uint64_t handler_rsp,
+void call_stack_signal(struct call_stack *stack, uint64_t interrupted_sp, uint64_t handler_sp,
                        struct code_address interrupted)
 {
     /* The frame outlasts the handler's return, until sigreturn. */
-    struct stack_node *node = push(stack, NODE_SIGNAL, handler_rsp + RETURN_ADDRESS_BYTES);
-    node->resume = interrupted_rsp;
+    struct stack_node *node = push(stack, NODE_SIGNAL, handler_sp + RETURN_ADDRESS_BYTES);
+    node->resume = interrupted_sp;
     node->call = interrupted;
-    node->raised |= handler_rsp > interrupted_rsp;
+    node->raised |= handler_sp > interrupted_sp;
 }
 
 void call_stack_signal_return(struct call_stack *stack)

@@ -1,5 +1,5 @@
-/* call_stack.h: follows one thread's calls and returns. A frame dies when rsp has passed the slot of its
- * return address at a return, a call or an indirect jump.
+/* call_stack.h: follows one thread's calls and returns. A frame dies when the stack pointer, sp, has passed
+ * the slot of its return address at a return, a call or an indirect jump.
  *
  * A stack is a list of counted nodes, so a forked child or a suspended coroutine shares it at no cost. Nodes
  * become `struct call_frame` only when somebody asks. Use all stacks of a pool from one thread at a time. */
@@ -16,13 +16,13 @@ enum node_kind {
     NODE_SIGNAL,
     NODE_ENTRY, /* A selected function was entered. From here on they are no frames. */
     NODE_STUB,  /* Its PLT stub was. */
-    NODE_EXIT,  /* rsp has left it, and the jump is still to come. */
+    NODE_EXIT,  /* sp has left it, and the jump is still to come. */
 };
 
 struct stack_node {
     struct stack_node *below;
     uint64_t slot;
-    uint64_t resume; /* The return address; for a signal, the interrupted rsp. */
+    uint64_t resume; /* The return address; for a signal, the interrupted sp. */
     struct code_address call;
     const struct call_frame *frame; /* If `is_named`. */
     uint32_t references, depth;
@@ -47,29 +47,29 @@ void stack_pool_free(struct stack_pool *pool); /* With all its nodes and frames.
 void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *model);
 void call_stack_clear(struct call_stack *stack); /* It stays usable. */
 
-/* `rsp` is as the instruction left it. `target` is the next pc, or 0 if that is not known. */
-void call_stack_call(struct call_stack *stack, uint64_t rsp, uint64_t return_pc, struct code_address call);
-void call_stack_return(struct call_stack *stack, uint64_t rsp);
-void call_stack_leap(struct call_stack *stack, uint64_t rsp, uint64_t target, bool is_return);
+/* `sp` is as the instruction left it. `target` is the next pc, or 0 if that is not known. */
+void call_stack_call(struct call_stack *stack, uint64_t sp, uint64_t return_pc, struct code_address call);
+void call_stack_return(struct call_stack *stack, uint64_t sp);
+void call_stack_leap(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return);
 
 /* Whether a return or a jump is ordinary, so that it needs no call_stack_leap. */
-static inline bool call_stack_expects_return(const struct call_stack *stack, uint64_t rsp)
+static inline bool call_stack_expects_return(const struct call_stack *stack, uint64_t sp)
 {
-    return stack->top->slot == rsp - RETURN_ADDRESS_BYTES;
+    return stack->top->slot == sp - RETURN_ADDRESS_BYTES;
 }
 
-static inline bool call_stack_ignores_jump(const struct call_stack *stack, uint64_t rsp)
+static inline bool call_stack_ignores_jump(const struct call_stack *stack, uint64_t sp)
 {
     enum { WITHIN_A_FRAME = 2048 };
     return !stack->top->raised &&
-           (stack->top->slot - rsp < WITHIN_A_FRAME || (rsp <= stack->top->slot && !stack->parked));
+           (stack->top->slot - sp < WITHIN_A_FRAME || (sp <= stack->top->slot && !stack->parked));
 }
 
-/* rsp was set afresh, as by longjmp. The frames stay until the jump, but a selected function ends here. */
-void call_stack_switch(struct call_stack *stack, uint64_t rsp);
+/* sp was set afresh, as by longjmp. The frames stay until the jump, but a selected function ends here. */
+void call_stack_switch(struct call_stack *stack, uint64_t sp);
 
 void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot);
-void call_stack_signal(struct call_stack *stack, uint64_t interrupted_rsp, uint64_t handler_rsp,
+void call_stack_signal(struct call_stack *stack, uint64_t interrupted_sp, uint64_t handler_sp,
                        struct code_address interrupted);
 void call_stack_signal_return(struct call_stack *stack);
 /* Keeps that many frames, and nothing above them. */

@@ -66,7 +66,9 @@ void *sample_keep(struct sample *sample, const void *bytes, size_t size_bytes)
 
 uint32_t sample_add_block(struct sample *sample, const struct block *block)
 {
-    g_assert_cmpstr(block_problem(block), ==, NULL);
+    GError *error = NULL;
+    block_check(block, &error);
+    g_assert_no_error(error);
     struct block *kept = sample_keep(sample, block, sizeof *block);
     kept->id = writer_add_block(sample->writer, kept);
     g_ptr_array_add(sample->blocks, kept);

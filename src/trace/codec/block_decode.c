@@ -196,7 +196,7 @@ struct block *shape_table_build(const struct shape_table *table, uint32_t index,
     for (unsigned i = 0, instruction = 0; i < counts.op_count; instruction = ops[i++].instruction)
         ops[i] = read_op(columns, instruction);
     if (!read_instructions(columns, shape, instructions) || columns[COLUMN_OPS].failed ||
-        columns[COLUMN_CONSTANTS].failed || block_problem(shape)) {
+        columns[COLUMN_CONSTANTS].failed || !block_check(shape, NULL)) {
         g_free(shape);
         return NULL;
     }

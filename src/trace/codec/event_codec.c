@@ -164,7 +164,7 @@ void event_apply(const struct event *event, uint64_t *registers)
 {
     if (event->type != EVENT_STATE)
         return;
-    registers[REGISTER_RSP] = event->state.stack_pointer;
-    registers[REGISTER_FS] = event->state.thread_pointer;
-    registers[REGISTER_GS] = event->state.segment_base;
+    registers[REGISTER_SP] = event->state.stack_pointer;
+    registers[REGISTER_THREAD_POINTER] = event->state.thread_pointer;
+    registers[REGISTER_SEGMENT_BASE] = event->state.segment_base;
 }

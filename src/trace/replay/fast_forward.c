@@ -42,9 +42,9 @@ HOT_BODY bool may_write(const struct fast_forward *pass, const struct edge_plan 
     return found;
 }
 
-HOT_BODY struct move make_move(const struct move_plan *planned, uint64_t rsp, uint64_t instr, uint32_t step)
+HOT_BODY struct move make_move(const struct move_plan *planned, uint64_t sp, uint64_t instr, uint32_t step)
 {
-    return (struct move){rsp, (uint32_t)instr * MOVE_KINDS + planned->order, step, planned->instruction};
+    return (struct move){sp, (uint32_t)instr * MOVE_KINDS + planned->order, step, planned->instruction};
 }
 
 HOT_BODY void run_plans(struct fast_forward *pass, enum purpose purpose)
@@ -68,7 +68,7 @@ HOT_BODY void run_plans(struct fast_forward *pass, enum purpose purpose)
             break;
         for (uint32_t i = 0; purpose == TO_LIST_MOVES && i < edge->move_count; i++) {
             const struct move_plan *planned = &moves[edge->first_move + i];
-            *move++ = make_move(planned, sum_value(&planned->rsp, cells), instr, step);
+            *move++ = make_move(planned, sum_value(&planned->sp, cells), instr, step);
         }
         access_plan_leave(pass->plan, edge, cells);
         values += edge->value_count;
@@ -178,7 +178,7 @@ HOT_BODY void run_routines(struct fast_forward *pass, enum purpose purpose)
                 break;
             for (uint32_t i = 0; purpose == TO_LIST_MOVES && i < edges[steps[step]].move_count; i++) {
                 const struct move_plan *planned = &moves[edges[steps[step]].first_move + i];
-                *move++ = make_move(planned, registers[REGISTER_RSP] + planned->rsp.constant, instr, step);
+                *move++ = make_move(planned, registers[REGISTER_SP] + planned->sp.constant, instr, step);
             }
             routine_run(routine, registers, values, addresses, cells);
             has_overrun = watches && has_written(pass, routine, addresses);
@@ -201,29 +201,29 @@ HOT_BODY void run_routines(struct fast_forward *pass, enum purpose purpose)
     pass->move = move;
 }
 
-/* Lists moves, and keeps no register right but rsp. */
-HOT_BODY void follow_rsp(struct fast_forward *pass)
+/* Lists moves, and keeps no register right but sp. */
+HOT_BODY void follow_sp(struct fast_forward *pass)
 {
     struct player *player = pass->player;
     const struct edge_plan *edges = (const struct edge_plan *)pass->plan->edges.bytes;
     const struct move_plan *moves = (const struct move_plan *)pass->plan->moves.bytes;
     const uint32_t *steps = player->loaded->records.steps;
     const uint64_t *values = player->values;
-    uint64_t rsp = player->registers[REGISTER_RSP], instr = player->instr;
+    uint64_t sp = player->registers[REGISTER_SP], instr = player->instr;
     struct move *move = pass->move, *last_move = pass->last_move;
     uint32_t step = player->next_step, end_step = MIN(pass->end_step, player_next_event_step(player));
     for (; step < end_step && move < last_move; step++) {
         const struct edge_plan *edge = &edges[steps[step]];
-        if (edge->has_far_moves || edge->rsp_base != REGISTER_RSP)
+        if (edge->has_far_moves || edge->sp_base != REGISTER_SP)
             break;
         for (const struct move_plan *at = moves + edge->first_move, *end = at + edge->move_count; at < end;
              at++)
-            *move++ = make_move(at, rsp + at->rsp.constant, instr, step);
-        rsp += edge->rsp_constant;
+            *move++ = make_move(at, sp + at->sp.constant, instr, step);
+        sp += edge->sp_constant;
         values += edge->value_count;
         instr += edge->instruction_count;
     }
-    player->registers[REGISTER_RSP] = rsp;
+    player->registers[REGISTER_SP] = sp;
     player->instr = instr;
     player->values = values;
     player->next_step = step;
@@ -232,8 +232,8 @@ HOT_BODY void follow_rsp(struct fast_forward *pass)
 
 HOT_BODY void run(struct fast_forward *pass, enum purpose purpose)
 {
-    if (purpose == TO_LIST_MOVES && pass->plan->rsp_stands_alone)
-        follow_rsp(pass);
+    if (purpose == TO_LIST_MOVES && pass->plan->sp_stands_alone)
+        follow_sp(pass);
     else if (pass->plan->has_routines)
         run_routines(pass, purpose);
     else
@@ -281,7 +281,7 @@ static void play_moves(struct fast_forward *pass)
             (const struct move_plan *)pass->plan->moves.bytes + edge->first_move + i;
         while (player_next_op(player, planned->order / MOVE_KINDS))
             continue;
-        *pass->move++ = make_move(planned, player->registers[REGISTER_RSP], player->instr, step);
+        *pass->move++ = make_move(planned, player->registers[REGISTER_SP], player->instr, step);
     }
     player_finish_record(player);
 }
@@ -297,7 +297,7 @@ bool fast_forward_moves(struct player *player, const struct access_plan *plan, s
         pass.last_move = pass.move + MOVES_AT_ONCE;
         bool at_event = player->events.valid && player->events.next.step == player->next_step;
         if (at_event && player->next_step)
-            *pass.move++ = (struct move){.rsp = player->registers[REGISTER_RSP],
+            *pass.move++ = (struct move){.sp = player->registers[REGISTER_SP],
                                          .order = (uint32_t)player->instr * MOVE_KINDS + MOVE_PAUSE,
                                          .step = player->next_step};
         player_leave_record(player);

@@ -1,5 +1,5 @@
 /* fast_forward.h: takes a player quickly over records whose accesses nobody wants, by a chunk's plan.
- * Afterwards only those of its registers are right that later records read, and rsp. */
+ * Afterwards only those of its registers are right that later records read, and sp. */
 #ifndef FURROW_TRACE_REPLAY_FAST_FORWARD_H
 #define FURROW_TRACE_REPLAY_FAST_FORWARD_H
 
@@ -23,7 +23,7 @@ void fast_forward_to_ordering(struct player *player, const struct access_plan *p
                               const struct address_filter *written);
 
 struct move {
-    uint64_t rsp;
+    uint64_t sp;
     uint32_t order; /* position * MOVE_KINDS + kind, from the chunk's start. */
     uint32_t step : 24, instruction : 8;
 };

@@ -26,9 +26,9 @@ void log_put_state(struct buffer *log, uint64_t ticks, const uint64_t *registers
     registers = registers ? registers : zeros;
     struct event event = event_of_type(EVENT_STATE);
     event.ticks = ticks;
-    event.state = (struct state_event){.stack_pointer = registers[REGISTER_RSP],
-                                       .thread_pointer = registers[REGISTER_FS],
-                                       .segment_base = registers[REGISTER_GS]};
+    event.state = (struct state_event){.stack_pointer = registers[REGISTER_SP],
+                                       .thread_pointer = registers[REGISTER_THREAD_POINTER],
+                                       .segment_base = registers[REGISTER_SEGMENT_BASE]};
     log_put_event(log, &event);
 }
 

@@ -119,8 +119,9 @@ TEST(bad_recipes_are_refused)
             .exits = &(struct block_exit){.instruction_count = 2},
             .ops = bad_recipes[i].ops,
         };
-        assert_non_null(block_problem(&block));
-        assert_non_null(strstr(block_problem(&block), bad_recipes[i].problem));
+        g_autoptr(GError) error = NULL;
+        assert_false(block_check(&block, &error));
+        assert_non_null(strstr(error->message, bad_recipes[i].problem));
     }
 }
 

@@ -209,7 +209,7 @@ static void expect_move(const struct move **move, const struct player *player, u
         ++*move;
     assert_int_equal((*move)->order,
                      (player->instr + instruction + (kind != MOVE_ENTER)) * MOVE_KINDS + kind);
-    assert_int_equal((*move)->rsp, player->registers[REGISTER_RSP]);
+    assert_int_equal((*move)->sp, player->registers[REGISTER_RSP]);
     assert_true((*move)->step + 1U == player->next_step && (*move)->instruction == instruction);
     ++*move;
 }

@@ -221,7 +221,7 @@ static uint64_t check_moves(struct subject *subject)
     assert_memory_equal(got.bytes, expected.bytes, got.size);
     uint64_t quick_moves = 0;
     for (const struct move *move = (struct move *)got.bytes; (uint8_t *)move < got.bytes + got.size; move++)
-        quick_moves += !subject->plan.rsp_stands_alone && move->order % MOVE_KINDS != MOVE_PAUSE &&
+        quick_moves += !subject->plan.sp_stands_alone && move->order % MOVE_KINDS != MOVE_PAUSE &&
                        is_quick(subject, move->step);
     buffer_free(&got);
     buffer_free(&expected);

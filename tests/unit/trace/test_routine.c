@@ -81,7 +81,7 @@ static void make_block(struct bench *bench, size_t op_count)
                                   .instructions = bench->instructions,
                                   .exits = bench->exits,
                                   .ops = bench->ops};
-    assert_null(block_problem(&bench->block));
+    assert_true(block_check(&bench->block, NULL));
     records_reset(&bench->records, 0);
     records_add_block(&bench->records, &bench->block);
 }

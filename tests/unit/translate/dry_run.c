@@ -215,7 +215,9 @@ char *dry_run(const uint8_t *code, const struct model *model, enum address_mode 
         translator_free(translator);
         return g_strdup("refused");
     }
-    g_assert_cmpstr(block_problem(&translation->block), ==, NULL);
+    GError *error = NULL;
+    block_check(&translation->block, &error);
+    g_assert_no_error(error);
 
     struct run run = {.model = *model};
     memcpy(run.thread + THREAD_SPILL + REGISTER_R11 * sizeof(uint64_t), &model->general[REGISTER_R11], 8);

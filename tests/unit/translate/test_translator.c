@@ -118,7 +118,10 @@ static const char *translation_problem(const struct translation *translation,
                                        .cold_address = request->arena_end - UINT16_MAX - 1,
                                        .hot = hot,
                                        .cold = cold};
-    return translation_install(translation, &placement) ? block_problem(block) : "it cannot be installed";
+    if (!translation_install(translation, &placement))
+        return "it cannot be installed";
+    g_autoptr(GError) error = NULL;
+    return block_check(block, &error) ? NULL : g_intern_string(error->message);
 }
 
 TEST(random_code_makes_sound_blocks_in_every_mode)

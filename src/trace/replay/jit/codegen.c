@@ -179,8 +179,8 @@ void codegen_finish(struct codegen *codegen, const struct access_plan *plan)
     unsigned count = 0;
     for (; count < edge->write_back_count; count++)
         sums[count] = ((const struct sum *)plan->write_backs.bytes)[count];
-    if (edge->rsp_base != REGISTER_RSP || edge->rsp_constant)
-        sums[count++] = (struct sum){edge->rsp_constant, edge->rsp_base, REGISTER_ZERO, 0, REGISTER_RSP};
+    if (edge->sp_base != REGISTER_SP || edge->sp_constant)
+        sums[count++] = (struct sum){edge->sp_constant, edge->sp_base, REGISTER_ZERO, 0, REGISTER_SP};
     put_write_backs(codegen, sums, count);
     buffer_put_byte(codegen->out, X86_RETURN);
 }

@@ -1,6 +1,6 @@
 #include "trace/replay/plan/access_plan.h"
 
-/* No operation needs more new cells than this, and nor does the write-back of rsp. */
+/* No operation needs more new cells than this, and nor does the write-back of sp. */
 enum { CELLS_AN_OP = 3 };
 enum { PREFETCH_EDGES = 16 };
 
@@ -14,7 +14,7 @@ struct recipe_planner {
     struct sum contents[REGISTER_COUNT];
     const struct move_request *moves;
     unsigned next_instruction; /* The first whose moves are not planned. */
-    unsigned next_asked;       /* The operation that sets_rsp_afresh has reached. */
+    unsigned next_asked;       /* The operation that sets_sp_afresh has reached. */
     uint8_t entries[BLOCK_MAX_INSTRUCTIONS];
 };
 
@@ -141,15 +141,15 @@ static void plan_move(struct recipe_planner *planner, enum move_kind kind, unsig
 {
     unsigned position = instruction + (kind < MOVE_ENTER);
     plan_ops(planner, position);
-    struct move_plan move = {contents_of(planner, REGISTER_RSP), (uint16_t)(position * MOVE_KINDS + kind),
+    struct move_plan move = {contents_of(planner, REGISTER_SP), (uint16_t)(position * MOVE_KINDS + kind),
                              (uint8_t)instruction};
     buffer_put(&planner->plan->moves, &move, sizeof move);
     planner->so_far.move_count++;
-    planner->so_far.has_far_moves |= move.rsp.base != REGISTER_RSP || move.rsp.index != REGISTER_ZERO;
+    planner->so_far.has_far_moves |= move.sp.base != REGISTER_SP || move.sp.index != REGISTER_ZERO;
 }
 
 /* Operations may be asked about only in the order of their instructions. */
-static bool sets_rsp_afresh(struct recipe_planner *planner, unsigned instruction)
+static bool sets_sp_afresh(struct recipe_planner *planner, unsigned instruction)
 {
     const struct block *block = planner->block;
     bool sets = false;
@@ -157,8 +157,8 @@ static bool sets_rsp_afresh(struct recipe_planner *planner, unsigned instruction
         const struct op *op = &block->ops[planner->next_asked];
         if (op->instruction > instruction)
             break;
-        sets |= op->instruction == instruction && op_writes_register(op) && op->target == REGISTER_RSP &&
-                (op->code == OP_LOAD || op->base != REGISTER_RSP);
+        sets |= op->instruction == instruction && op_writes_register(op) && op->target == REGISTER_SP &&
+                (op->code == OP_LOAD || op->base != REGISTER_SP);
     }
     return sets;
 }
@@ -175,7 +175,7 @@ static void plan_moves(struct recipe_planner *planner, unsigned instruction_limi
             plan_move(planner, MOVE_RETURN, i);
         else if (transfer == TRANSFER_INDIRECT_JUMP)
             plan_move(planner, MOVE_JUMP, i);
-        else if (planner->moves->find_entries && sets_rsp_afresh(planner, i))
+        else if (planner->moves->find_entries && sets_sp_afresh(planner, i))
             plan_move(planner, MOVE_SWITCH, i);
     }
 }
@@ -183,14 +183,14 @@ static void plan_moves(struct recipe_planner *planner, unsigned instruction_limi
 static struct edge_plan plan_exit(struct recipe_planner *planner, const struct edge *edge, uint32_t carried)
 {
     struct buffer *write_backs = &planner->plan->write_backs;
-    struct sum rsp = without_index(planner, contents_of(planner, REGISTER_RSP));
+    struct sum sp = without_index(planner, contents_of(planner, REGISTER_SP));
     struct edge_plan plan = planner->so_far;
-    plan.rsp_base = rsp.base;
-    plan.rsp_constant = rsp.constant;
+    plan.sp_base = sp.base;
+    plan.sp_constant = sp.constant;
     plan.instruction_count = edge->instruction_count;
     plan.value_count = edge->value_count;
     plan.first_write_back = (uint32_t)(write_backs->size / sizeof(struct sum));
-    for (uint32_t left = planner->written & carried & ~(1U << REGISTER_RSP); left; left &= left - 1) {
+    for (uint32_t left = planner->written & carried & ~(1U << REGISTER_SP); left; left &= left - 1) {
         struct sum sum = planner->contents[__builtin_ctz(left)];
         sum.target = (uint8_t)__builtin_ctz(left);
         buffer_put(write_backs, &sum, sizeof sum);
@@ -246,17 +246,17 @@ static uint32_t carried_registers(const struct records *records)
     return carried;
 }
 
-static bool rsp_stands_alone(const struct records *records)
+static bool sp_stands_alone(const struct records *records)
 {
     for (uint32_t i = 0, next_op = 0, evident = 0; i < records->edge_count; i++) {
         const struct edge *edge = &records->edges[i];
         if (edge->exit == 0 || edge->exit == LOG_EXIT_CUT) {
             next_op = 0;
-            evident = SELF_EVIDENT | 1U << REGISTER_RSP;
+            evident = SELF_EVIDENT | 1U << REGISTER_SP;
         }
         for (; edge->runs && next_op < edge->op_count; next_op++) {
             evident = op_keep_evident(&edge->block->ops[next_op], evident);
-            if (!(evident >> REGISTER_RSP & 1))
+            if (!(evident >> REGISTER_SP & 1))
                 return false;
         }
     }
@@ -267,7 +267,7 @@ static void build(struct access_plan *plan, const struct records *records, const
                   uint32_t carried)
 {
     plan->deferred = NULL;
-    plan->rsp_stands_alone = moves && rsp_stands_alone(records);
+    plan->sp_stands_alone = moves && sp_stands_alone(records);
     struct edge_plan *plans = buffer_as_array(&plan->edges, records->edge_count, sizeof *plans);
     plan->groups.size = plan->calculations.size = plan->write_backs.size = plan->moves.size = 0;
     buffer_reserve(&plan->moves, 0); /* Readers point into it even if it is empty. */

@@ -39,15 +39,15 @@ enum move_kind {
     MOVE_CALL,
     MOVE_RETURN,
     MOVE_JUMP,   /* An indirect one. */
-    MOVE_SWITCH, /* rsp was set afresh; only with `find_entries`. These four follow their instruction. */
-    MOVE_PAUSE,  /* Only tells rsp, since events follow. */
+    MOVE_SWITCH, /* sp was set afresh; only with `find_entries`. These four follow their instruction. */
+    MOVE_PAUSE,  /* Only tells sp, since events follow. */
     MOVE_ENTER,  /* Precedes the first instruction of a function of interest. */
     MOVE_STUB,   /* Precedes that of its PLT stub. */
     MOVE_KINDS = 8,
 };
 
 struct move_plan {
-    struct sum rsp;
+    struct sum sp;
     uint16_t order; /* position * MOVE_KINDS + kind, from the block's start. */
     uint8_t instruction;
 };
@@ -62,14 +62,14 @@ struct move_request {
 
 /* For one edge: its calculations, then its accesses and moves, then its write-backs. */
 struct edge_plan {
-    uint64_t rsp_constant; /* The commonest write-back is rsp = cells[rsp_base] + rsp_constant. */
+    uint64_t sp_constant; /* The commonest write-back is sp = cells[sp_base] + sp_constant. */
     uint32_t first_group, first_calculation, first_write_back, first_move;
     uint16_t access_count; /* NO_PLAN if the edge must be played operation by operation. */
     uint16_t move_count;
     uint8_t calculation_count, write_back_count;
-    uint8_t rsp_base;
+    uint8_t sp_base;
     uint8_t instruction_count, value_count;
-    bool has_far_moves; /* rsp at one of its moves does not follow from rsp at its entry alone. */
+    bool has_far_moves; /* sp at one of its moves does not follow from sp at its entry alone. */
     bool orders;        /* It has an OP_STAMP or an OP_ATOMIC. */
 };
 
@@ -78,9 +78,9 @@ enum { NO_PLAN = UINT16_MAX };
 /* All zeros is ready to be built. */
 struct access_plan {
     const struct records *deferred; /* What it is to be built from when it is needed, or NULL. */
-    bool rsp_stands_alone; /* With moves: no other register carries into it from an earlier record. */
-    bool has_routines;     /* `routines` replace all of the plan but its moves. */
-    bool reads_pc;         /* As in access_plan_build_edge. */
+    bool sp_stands_alone; /* With moves: no other register carries into it from an earlier record. */
+    bool has_routines;    /* `routines` replace all of the plan but its moves. */
+    bool reads_pc;        /* As in access_plan_build_edge. */
     struct routine_list routines;
     struct buffer edges;        /* Of struct edge_plan. */
     struct buffer groups;       /* Of struct access_group; never empty. */
@@ -130,10 +130,10 @@ HOT_BODY void access_plan_enter(const struct access_plan *plan, const struct edg
 
 HOT_BODY void access_plan_leave(const struct access_plan *plan, const struct edge_plan *edge, uint64_t *cells)
 {
-    uint64_t rsp = cells[edge->rsp_base] + edge->rsp_constant;
+    uint64_t sp = cells[edge->sp_base] + edge->sp_constant;
     if (edge->write_back_count)
         access_plan_write_back(plan, edge, cells);
-    cells[REGISTER_RSP] = rsp;
+    cells[REGISTER_SP] = sp;
 }
 
 HOT_BODY uint64_t group_address(const struct access_group *group, size_t i, const uint64_t *cells)
