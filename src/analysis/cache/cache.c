@@ -139,6 +139,7 @@ static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
 static void play_each_access(struct cache_model *model, struct scan *scan, uint64_t warm_end)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
+    struct fast_model *fast = model->fast;
     const struct batch *batch = hierarchy->batch;
     enum cache_by by = model->rows.by;
     uint32_t batch_row = cache_rows_of_batch(&model->rows, batch);
@@ -151,12 +152,15 @@ static void play_each_access(struct cache_model *model, struct scan *scan, uint6
             row = row_of_code(model, scan, &walk, next.pc);
         else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
             row = cache_rows_of_data(&model->rows, scan_objects(scan), batch->thread, next.address);
-        charge(model, row, next.instr < warm_end);
-        if (next.kind <= ACCESS_WRITE && !hierarchy->is_warmup)
+        bool is_warmup = next.instr < warm_end;
+        if (next.kind <= ACCESS_WRITE && !is_warmup)
             cache_rows_at(&model->rows, row)->references[next.kind]++;
         next.address ^= batch_space_bits(batch);
-        if (model->fast)
-            fast_model_access(model->fast, &next);
+        if (fast && fast_model_hits(fast, &next))
+            continue;
+        charge(model, row, is_warmup);
+        if (fast)
+            fast_model_miss(fast, &next);
         else
             hierarchy_access(hierarchy, &next);
     }

@@ -5,7 +5,7 @@
  * and every cache is write-back, write-allocate and non-inclusive, with any replacement but no prefetcher.
  * Other hierarchies, and hints, leave that access to the plain model.
  *
- * Three loops bring the accesses: fast_model_access, split.h and compiled.h. */
+ * A caller brings the accesses one at a time, or has split.h or compiled.h play a whole batch. */
 #ifndef FURROW_ANALYSIS_CACHE_FAST_FAST_H
 #define FURROW_ANALYSIS_CACHE_FAST_FAST_H
 
@@ -29,16 +29,15 @@ void fast_model_free(struct fast_model *fast); /* Accepts NULL. */
 void fast_model_enter(struct fast_model *fast);
 void fast_model_enter_views(struct fast_model *fast);
 
-/* Plays an access whose hit test has failed, in any hierarchy. */
-void fast_model_miss(struct fast_model *fast, const struct reference *access);
-
-/* Does what hierarchy_access does, but misses may stay in the queue. */
-HOT_BODY void fast_model_access(struct fast_model *fast, const struct reference *access)
+/* Makes the access's hit test. If that passes, the access has been played. */
+HOT_BODY bool fast_model_hits(struct fast_model *fast, const struct reference *access)
 {
-    if (!try_hit(fast->sides[side_of(access->kind)].tests, access->address, access->size,
-                 MAX(access->variant, (unsigned)access->kind), ++fast->hierarchy->clock))
-        fast_model_miss(fast, access);
+    return try_hit(fast->sides[side_of(access->kind)].tests, access->address, access->size,
+                   MAX(access->variant, (unsigned)access->kind), ++fast->hierarchy->clock);
 }
+
+/* Plays an access whose hit test has failed, in any hierarchy. Its misses may stay in the queue. */
+void fast_model_miss(struct fast_model *fast, const struct reference *access);
 
 /* Plays the access and returns true if it has a variant, or lies in memory that processes share. */
 bool fast_model_miss_special(struct fast_model *fast, uint64_t address, uint32_t size_bytes,
