@@ -5,7 +5,7 @@
 #include "analysis/support/ended_spaces.h"
 #include "base/radix_sort.h"
 
-enum { LOOK_AHEAD = 24 }; /* Accesses: about as long as the host's memory takes. */
+enum { LOOK_AHEAD = 24 }; /* How many accesses to prefetch ahead: about the latency of memory. */
 
 struct reuse {
     struct reuse_job job;
@@ -16,8 +16,9 @@ struct reuse {
     struct footprint footprint;
     /* Accesses by distance. Once finished, those of that distance or more, and the cold ones. */
     GArray *counts;
-    struct map64 far_counts; /* The same for distances that only retired lines make so long. */
-    GArray *far;             /* Once finished, of struct map64_entry: those, by distance. */
+    struct map64
+        far_counts; /* The same, for distances beyond that array, which arise only through retired lines. */
+    GArray *far;    /* Once finished, of struct map64_entry: those, by distance. */
     uint64_t cold;
     struct ended_spaces ended;
     size_t left_count; /* Of lines, when some were last retired. */
@@ -97,29 +98,29 @@ static inline void count_distance(struct reuse *reuse, uint64_t distance)
 }
 
 /* What holds for a whole batch. */
-struct setting {
+struct batch_context {
     uint64_t space, warm_end;
     const struct batch *batch;            /* NULL if all its lines are those of its flat addresses. */
     uint64_t first_instr, first_position; /* Of its first instruction that counts. */
 };
 
 /* Accesses left over from an earlier batch belong to the instruction before. */
-static inline uint64_t position_of(const struct setting *setting, uint64_t instr)
+static inline uint64_t position_of(const struct batch_context *context, uint64_t instr)
 {
-    return instr >= setting->first_instr ? setting->first_position + (instr - setting->first_instr)
-                                         : MAX(setting->first_position, 1) - 1;
+    return instr >= context->first_instr ? context->first_position + (instr - context->first_instr)
+                                         : MAX(context->first_position, 1) - 1;
 }
 
 /* Of the `i`th line that the access touches. */
-static inline uint64_t line_of(const struct reuse *reuse, const struct setting *setting,
+static inline uint64_t line_of(const struct reuse *reuse, const struct batch_context *context,
                                const struct reference *next, uint64_t i)
 {
-    if (G_LIKELY(!setting->batch))
-        return ((next->address ^ setting->space) >> reuse->line_shift) + i;
+    if (G_LIKELY(!context->batch))
+        return ((next->address ^ context->space) >> reuse->line_shift) + i;
     uint64_t address = i ? ((next->address >> reuse->line_shift) + i) << reuse->line_shift : next->address;
-    address = batch_locate(setting->batch, address);
+    address = batch_locate(context->batch, address);
     if (next->kind == ACCESS_FETCH)
-        address = canonical_code_address(setting->batch->memory.canonical_code, address);
+        address = canonical_code_address(context->batch->memory.canonical_code, address);
     return address >> reuse->line_shift;
 }
 
@@ -129,25 +130,26 @@ static bool models_caches(const struct reuse *reuse)
     return reuse->job.line_bytes < VIEW_PAGE_BYTES;
 }
 
-static inline void refer(struct reuse *reuse, const struct setting *setting, const struct reference *next)
+static inline void refer(struct reuse *reuse, const struct batch_context *context,
+                         const struct reference *next)
 {
     if (!(reuse->kinds & KIND_BIT(next->kind))) {
         if (next->kind == ACCESS_FLUSH && next->variant != VARIANT_WRITE_BACK &&
             next->variant != VARIANT_DEMOTE && models_caches(reuse))
-            lru_stack_remove(&reuse->stack, line_of(reuse, setting, next, 0), NULL);
+            lru_stack_remove(&reuse->stack, line_of(reuse, context, next, 0), NULL);
         return;
     }
     bool bypasses = variant_bypasses(next->variant) && models_caches(reuse);
-    bool counts = next->kept && next->instr >= setting->warm_end, is_followed = false;
+    bool counts = next->kept && next->instr >= context->warm_end, is_followed = false;
     reuse->result.accesses += counts;
     uint64_t distance = 0;
     uint64_t more_lines =
         ((next->address & (reuse->job.line_bytes - 1)) + next->size - 1) >> reuse->line_shift;
     for (uint64_t i = 0; i <= more_lines; i++) {
-        uint64_t line = line_of(reuse, setting, next, i);
+        uint64_t line = line_of(reuse, context, next, i);
         if (sampling_hash(line) > reuse->highest_hash)
             continue;
-        uint64_t depth = use_line(reuse, line, bypasses, counts, position_of(setting, next->instr));
+        uint64_t depth = use_line(reuse, line, bypasses, counts, position_of(context, next->instr));
         distance = MAX(distance, depth);
         is_followed = true;
     }
@@ -156,13 +158,14 @@ static inline void refer(struct reuse *reuse, const struct setting *setting, con
 }
 
 /* A sample follows few accesses, so those that it may follow are picked out first, without a branch. */
-static void refer_sampled_data(struct reuse *reuse, const struct setting *setting, const struct batch *batch)
+static void refer_sampled_data(struct reuse *reuse, const struct batch_context *context,
+                               const struct batch *batch)
 {
     uint32_t picked[ACCESS_BATCH_CAPACITY];
     g_assert(batch->accesses.count <= ACCESS_BATCH_CAPACITY);
     size_t count = 0;
     for (size_t i = 0; i < batch->accesses.count; i++) {
-        uint64_t address = batch->accesses.address[i] ^ setting->space, line = address >> reuse->line_shift;
+        uint64_t address = batch->accesses.address[i] ^ context->space, line = address >> reuse->line_shift;
         picked[count] = (uint32_t)i;
         count += (sampling_hash(line) <= reuse->highest_hash) |
                  ((address ^ (address + batch->accesses.size[i] - 1)) >= reuse->job.line_bytes) |
@@ -171,15 +174,16 @@ static void refer_sampled_data(struct reuse *reuse, const struct setting *settin
     reuse->result.accesses += batch->accesses.count - count;
     for (size_t i = 0; i < count; i++) {
         struct reference next = batch_access(batch, picked[i]);
-        refer(reuse, setting, &next);
+        refer(reuse, context, &next);
     }
 }
 
 /* Every access counts, and has its flat address and no variant. Most then use one line and no more. */
-static void refer_plain_data(struct reuse *reuse, const struct setting *setting, const struct batch *batch)
+static void refer_plain_data(struct reuse *reuse, const struct batch_context *context,
+                             const struct batch *batch)
 {
     const unsigned shift = reuse->line_shift;
-    const uint64_t space = setting->space;
+    const uint64_t space = context->space;
     for (size_t i = 0, count = batch->accesses.count; i < count; i++) {
         uint64_t address = batch->accesses.address[i] ^ space, line = address >> shift;
         if (i + LOOK_AHEAD < count && reuse->stack.lines.count)
@@ -188,12 +192,12 @@ static void refer_plain_data(struct reuse *reuse, const struct setting *setting,
         if (G_UNLIKELY((address + batch->accesses.size[i] - 1) >> shift != line ||
                        batch->accesses.kind[i] > ACCESS_WRITE)) {
             struct reference next = batch_access(batch, i);
-            refer(reuse, setting, &next);
+            refer(reuse, context, &next);
             continue;
         }
         reuse->result.accesses++;
         count_distance(reuse,
-                       use_line(reuse, line, false, true, position_of(setting, batch->accesses.instr[i])));
+                       use_line(reuse, line, false, true, position_of(context, batch->accesses.instr[i])));
     }
 }
 
@@ -216,28 +220,28 @@ void reuse_feed(struct reuse *reuse, const struct batch *batch)
              warm = batch_warmup_instructions(batch, warm_end);
     bool is_flat =
         !batch->memory.views && (!batch->memory.canonical_code || reuse->job.stream == STREAM_DATA);
-    const struct setting setting = {batch_space_bits(batch), warm_end, is_flat ? NULL : batch,
-                                    batch->instr + warm, reuse->result.instructions};
+    const struct batch_context context = {batch_space_bits(batch), warm_end, is_flat ? NULL : batch,
+                                          batch->instr + warm, reuse->result.instructions};
     reuse->result.warmup_instructions += warm;
     reuse->result.instructions += batch->instruction_count - warm;
     bool all_count = reuse->job.stream == STREAM_DATA && !batch->accesses.kept && !warm_end && is_flat;
     if (all_count && reuse->job.sample > 1) {
-        refer_sampled_data(reuse, &setting, batch);
+        refer_sampled_data(reuse, &context, batch);
     } else if (all_count && !batch->accesses.variant) {
-        refer_plain_data(reuse, &setting, batch);
+        refer_plain_data(reuse, &context, batch);
     } else if (reuse->job.stream == STREAM_DATA) {
         for (size_t i = 0; i < batch->accesses.count; i++) {
             if (i + LOOK_AHEAD < batch->accesses.count && reuse->job.sample == 1 && reuse->stack.lines.count)
                 __builtin_prefetch(map64_home(&reuse->stack.lines,
-                                              (batch->accesses.address[i + LOOK_AHEAD] ^ setting.space) >>
+                                              (batch->accesses.address[i + LOOK_AHEAD] ^ context.space) >>
                                                   reuse->line_shift));
             struct reference next = batch_access(batch, i);
-            refer(reuse, &setting, &next);
+            refer(reuse, &context, &next);
         }
     } else {
         struct references walk = {.batch = batch};
         for (struct reference next; references_next(&walk, &next);)
-            refer(reuse, &setting, &next);
+            refer(reuse, &context, &next);
     }
 }
 

@@ -9,16 +9,16 @@
 enum { LINE_BYTES = 64 };
 
 /* One access, within one line. */
-struct touch {
+struct line_touch {
     uint64_t time_ns, pc;
     uint32_t thread;
     uint8_t offset, size;
     bool writes;
 };
 
-/* One thread's dealings with a line. Masks have a bit for each byte. */
-struct copy {
-    struct touch last;
+/* One thread's cached copy of a line. Masks have a bit for each byte. */
+struct line_copy {
+    struct line_touch last;
     uint64_t used;    /* Since another thread last wrote them. */
     uint64_t written; /* Those of them whose value is this thread's. */
     bool exists, valid;
@@ -26,31 +26,31 @@ struct copy {
     bool charged;       /* It has had a transfer since another thread touched the line. */
 };
 
-struct life {
+struct thread_lifetime {
     uint64_t start_ns;
     uint32_t creator;
-    uint32_t end_order; /* 0 while the thread lives, and 1 for the first that has ended. */
+    uint32_t end_order; /* 0 while the thread lifetimes, and 1 for the first that has ended. */
 };
 
-struct lives {
-    GArray *threads; /* Of struct life. */
+struct thread_lifetimes {
+    GArray *threads; /* Of struct thread_lifetime. */
     uint32_t ended_count;
 };
 
-struct outcome {
+struct touch_outcome {
     bool moved;
-    bool depends;       /* On another thread's use of the same bytes. */
-    struct touch rival; /* If either, the last access of the thread that had the line or the bytes. */
+    bool depends;               /* On another thread's use of the same bytes. */
+    struct line_touch previous; /* If either, the last access of the thread that had the line or the bytes. */
 };
 
-static inline struct life *life_of(const struct lives *lives, uint32_t thread)
+static inline struct thread_lifetime *lifetime_of(const struct thread_lifetimes *lifetimes, uint32_t thread)
 {
-    return &g_array_index(lives->threads, struct life, thread);
+    return &g_array_index(lifetimes->threads, struct thread_lifetime, thread);
 }
 
-static inline void lives_end(struct lives *lives, uint32_t thread)
+static inline void lifetimes_end(struct thread_lifetimes *lifetimes, uint32_t thread)
 {
-    life_of(lives, thread)->end_order = ++lives->ended_count;
+    lifetime_of(lifetimes, thread)->end_order = ++lifetimes->ended_count;
 }
 
 static inline uint64_t byte_mask(unsigned offset, unsigned size)

@@ -2,21 +2,21 @@
 
 enum { PAGE_BYTES = LINE_BYTES * PAGE_LINES };
 
-struct lines *lines_new(const struct lives *lives)
+struct line_table *lines_new(const struct thread_lifetimes *lifetimes)
 {
-    struct lines *lines = g_new0(struct lines, 1);
-    lines->sharers = sharers_new(lives);
+    struct line_table *lines = g_new0(struct line_table, 1);
+    lines->sharers = sharers_new(lifetimes);
     for (size_t i = 0; i < RECENT_PAGES; i++)
         lines->recent[i].number = UINT64_MAX;
     return lines;
 }
 
-static struct line *page_of(uint64_t value)
+static struct line_state *page_of(uint64_t value)
 {
-    return (struct line *)(uintptr_t)value;
+    return (struct line_state *)(uintptr_t)value;
 }
 
-void lines_free(struct lines *lines)
+void lines_free(struct line_table *lines)
 {
     for (size_t i = 0; i < lines->pages.capacity; i++)
         g_free(page_of(lines->pages.entries[i].value));
@@ -25,17 +25,17 @@ void lines_free(struct lines *lines)
     g_free(lines);
 }
 
-struct line *lines_find_page(struct lines *lines, uint64_t number)
+struct line_state *lines_find_page(struct line_table *lines, uint64_t number)
 {
     uint64_t *page = map64_at(&lines->pages, number);
     if (*page == 0)
-        *page = (uintptr_t)g_new0(struct line, PAGE_LINES);
+        *page = (uintptr_t)g_new0(struct line_state, PAGE_LINES);
     return page_of(*page);
 }
 
-static void make_latest(struct lines *lines, struct line *line, uint32_t thread)
+static void make_latest(struct line_table *lines, struct line_state *line, uint32_t thread)
 {
-    struct copy own = {.last.thread = thread, .exists = true};
+    struct line_copy own = {.last.thread = thread, .exists = true};
     if (line->others)
         sharers_take(lines->sharers, line->others, thread, &own);
     own.charged = false;
@@ -45,13 +45,14 @@ static void make_latest(struct lines *lines, struct line *line, uint32_t thread)
     line->sole = 0;
 }
 
-struct outcome lines_touch(struct lines *lines, struct line *line, const struct touch *touch)
+struct touch_outcome lines_touch(struct line_table *lines, struct line_state *line,
+                                 const struct line_touch *touch)
 {
-    struct copy *own = &line->latest;
+    struct line_copy *own = &line->latest;
     if (!own->exists || own->last.thread != touch->thread)
         make_latest(lines, line, touch->thread);
     uint64_t mask = byte_mask(touch->offset, touch->size);
-    struct outcome outcome = {0};
+    struct touch_outcome outcome = {0};
     if (line->others)
         line->others = sharers_meet(lines->sharers, line->others, own, touch, &outcome);
     /* A read and then a write fetch the line once. */
@@ -65,7 +66,7 @@ struct outcome lines_touch(struct lines *lines, struct line *line, const struct 
     return outcome;
 }
 
-static void forget_bytes(struct lines *lines, struct line *line, uint64_t mask)
+static void forget_bytes(struct line_table *lines, struct line_state *line, uint64_t mask)
 {
     if (line->others)
         line->others = sharers_forget(lines->sharers, line->others, mask);
@@ -73,13 +74,13 @@ static void forget_bytes(struct lines *lines, struct line *line, uint64_t mask)
     line->latest.written &= ~mask;
     line->latest.used &= ~mask;
     if (!line->latest.used)
-        line->latest = (struct copy){0};
+        line->latest = (struct line_copy){0};
     line->sole = 0;
     line->report = 0;
 }
 
 /* From `first` to `last`, both included, as far as they lie in that page. */
-static void forget_in_page(struct lines *lines, struct map64_entry page, uint64_t first, uint64_t last)
+static void forget_in_page(struct line_table *lines, struct map64_entry page, uint64_t first, uint64_t last)
 {
     uint64_t base = page.key * PAGE_BYTES;
     if (page.value == 0 || last < base || first > base + PAGE_BYTES - 1)
@@ -91,7 +92,7 @@ static void forget_in_page(struct lines *lines, struct map64_entry page, uint64_
     }
 }
 
-void lines_forget(struct lines *lines, uint64_t address, uint64_t size)
+void lines_forget(struct line_table *lines, uint64_t address, uint64_t size)
 {
     if (size == 0)
         return;

@@ -8,28 +8,28 @@
 
 enum { PAGE_LINES = 64, RECENT_PAGES = 256 };
 
-struct line {
-    struct copy latest; /* Of the thread that touched it last. */
-    uint64_t sole;      /* What that thread has written since another touched the line. */
-    uint32_t others;    /* The group of the other copies. */
-    uint32_t report;    /* The caller's; it goes back to 0 when some of the line's memory is reused. */
+struct line_state {
+    struct line_copy latest; /* Of the thread that touched it last. */
+    uint64_t sole;           /* What that thread has written since another touched the line. */
+    uint32_t others;         /* The group of the other copies. */
+    uint32_t report;         /* The caller's; it goes back to 0 when some of the line's memory is reused. */
 };
 
-struct lines {
+struct line_table {
     struct map64 pages; /* To arrays of PAGE_LINES lines. */
     struct recent_page {
         uint64_t number;
-        struct line *lines;
+        struct line_state *lines;
     } recent[RECENT_PAGES];
     struct sharers *sharers;
 };
 
-struct lines *lines_new(const struct lives *lives); /* Borrows them. */
-void lines_free(struct lines *lines);
+struct line_table *lines_new(const struct thread_lifetimes *lifetimes); /* Borrows them. */
+void lines_free(struct line_table *lines);
 
-struct line *lines_find_page(struct lines *lines, uint64_t number);
+struct line_state *lines_find_page(struct line_table *lines, uint64_t number);
 
-static inline struct line *lines_at(struct lines *lines, uint64_t address)
+static inline struct line_state *lines_at(struct line_table *lines, uint64_t address)
 {
     uint64_t number = address / LINE_BYTES / PAGE_LINES;
     struct recent_page *recent = &lines->recent[number % RECENT_PAGES];
@@ -39,9 +39,9 @@ static inline struct line *lines_at(struct lines *lines, uint64_t address)
 }
 
 /* Takes the access in, and returns true, if it is of no concern to any other thread. */
-static inline bool line_touch_alone(struct line *line, struct touch touch)
+static inline bool line_touch_alone(struct line_state *line, struct line_touch touch)
 {
-    struct copy *copy = &line->latest;
+    struct line_copy *copy = &line->latest;
     uint64_t mask = byte_mask(touch.offset, touch.size);
     if (copy->last.thread != touch.thread || !copy->valid ||
         (line->others && (mask & ~(touch.writes ? line->sole : copy->used))))
@@ -53,8 +53,9 @@ static inline bool line_touch_alone(struct line *line, struct touch touch)
 }
 
 /* Afterwards `line->latest` is the thread's copy. */
-struct outcome lines_touch(struct lines *lines, struct line *line, const struct touch *touch);
-/* The memory is no longer what it was. */
-void lines_forget(struct lines *lines, uint64_t address, uint64_t size);
+struct touch_outcome lines_touch(struct line_table *lines, struct line_state *line,
+                                 const struct line_touch *touch);
+/* Drops all that is known of a range whose memory was freed or mapped anew. */
+void lines_forget(struct line_table *lines, uint64_t address, uint64_t size);
 
 #endif

@@ -15,13 +15,13 @@ enum { FEW_SHARERS = 8 };
 
 /* Links index `sharers.all`, or are 0. */
 struct sharer {
-    struct copy copy;
+    struct line_copy copy;
     uint64_t reach; /* Has every byte that this copy or an older one has used. */
     uint32_t newer, older, older_writer;
     bool is_writer; /* It is on that list: it holds written bytes, or no touch has looked at it since. */
 };
 
-struct group {
+struct sharer_group {
     uint32_t newest, newest_writer; /* In a free group, `newest` is the next free one. */
     uint32_t count, sweep_count;
     uint32_t ended_count; /* As of the line's last touch. */
@@ -29,18 +29,18 @@ struct group {
 };
 
 struct sharers {
-    const struct lives *lives;
+    const struct thread_lifetimes *lifetimes;
     GArray *all, *groups; /* The first of each is unused. */
     uint32_t free_sharer, free_group;
     struct map64 index; /* Of the large groups: from group and thread to the sharer. */
 };
 
-struct sharers *sharers_new(const struct lives *lives)
+struct sharers *sharers_new(const struct thread_lifetimes *lifetimes)
 {
     struct sharers *sharers = g_new0(struct sharers, 1);
-    sharers->lives = lives;
+    sharers->lifetimes = lifetimes;
     sharers->all = g_array_set_size(g_array_new(false, true, sizeof(struct sharer)), 1);
-    sharers->groups = g_array_set_size(g_array_new(false, true, sizeof(struct group)), 1);
+    sharers->groups = g_array_set_size(g_array_new(false, true, sizeof(struct sharer_group)), 1);
     return sharers;
 }
 
@@ -57,9 +57,9 @@ static struct sharer *sharer_at(const struct sharers *sharers, uint32_t place)
     return &g_array_index(sharers->all, struct sharer, place);
 }
 
-static struct group *group_at(const struct sharers *sharers, uint32_t number)
+static struct sharer_group *group_at(const struct sharers *sharers, uint32_t number)
 {
-    return &g_array_index(sharers->groups, struct group, number);
+    return &g_array_index(sharers->groups, struct sharer_group, number);
 }
 
 static uint64_t key_of(uint32_t number, uint32_t thread)
@@ -69,7 +69,7 @@ static uint64_t key_of(uint32_t number, uint32_t thread)
 
 static void drop(struct sharers *sharers, uint32_t number, uint32_t place)
 {
-    struct group *group = group_at(sharers, number);
+    struct sharer_group *group = group_at(sharers, number);
     struct sharer *sharer = sharer_at(sharers, place);
     if (sharer->is_writer) {
         uint32_t *link = &group->newest_writer;
@@ -89,14 +89,14 @@ static void drop(struct sharers *sharers, uint32_t number, uint32_t place)
 
 static bool has_expired(const struct sharers *sharers, uint32_t number, const struct sharer *sharer)
 {
-    uint32_t end_order = life_of(sharers->lives, sharer->copy.last.thread)->end_order;
+    uint32_t end_order = lifetime_of(sharers->lifetimes, sharer->copy.last.thread)->end_order;
     return !sharer->is_writer && end_order && end_order <= group_at(sharers, number)->ended_count;
 }
 
 /* Returns 0, and frees the group, if only expired copies were left. */
 static uint32_t trim(struct sharers *sharers, uint32_t number)
 {
-    struct group *group = group_at(sharers, number);
+    struct sharer_group *group = group_at(sharers, number);
     while (group->newest && has_expired(sharers, number, sharer_at(sharers, group->newest)))
         drop(sharers, number, group->newest);
     if (group->newest)
@@ -109,7 +109,7 @@ static uint32_t trim(struct sharers *sharers, uint32_t number)
 /* Drops what has expired from a group that has doubled, and indexes the rest. */
 static void sweep(struct sharers *sharers, uint32_t number)
 {
-    struct group *group = group_at(sharers, number);
+    struct sharer_group *group = group_at(sharers, number);
     for (uint32_t place = group->newest, older; place; place = older) {
         const struct sharer *sharer = sharer_at(sharers, place);
         older = sharer->older;
@@ -132,7 +132,7 @@ static uint32_t find(const struct sharers *sharers, uint32_t number, uint32_t th
     return place;
 }
 
-void sharers_take(struct sharers *sharers, uint32_t group, uint32_t thread, struct copy *copy)
+void sharers_take(struct sharers *sharers, uint32_t group, uint32_t thread, struct line_copy *copy)
 {
     uint32_t place = find(sharers, group, thread);
     if (!place)
@@ -147,11 +147,11 @@ static uint32_t new_group(struct sharers *sharers)
         sharers->free_group = g_array_set_size(sharers->groups, sharers->groups->len + 1)->len - 1;
     uint32_t number = sharers->free_group;
     sharers->free_group = group_at(sharers, number)->newest;
-    *group_at(sharers, number) = (struct group){.sweep_count = FEW_SHARERS};
+    *group_at(sharers, number) = (struct sharer_group){.sweep_count = FEW_SHARERS};
     return number;
 }
 
-uint32_t sharers_add(struct sharers *sharers, uint32_t group, const struct copy *copy)
+uint32_t sharers_add(struct sharers *sharers, uint32_t group, const struct line_copy *copy)
 {
     uint32_t number = group ? group : new_group(sharers);
     if (!sharers->free_sharer)
@@ -159,7 +159,7 @@ uint32_t sharers_add(struct sharers *sharers, uint32_t group, const struct copy 
     uint32_t place = sharers->free_sharer;
     sharers->free_sharer = sharer_at(sharers, place)->older;
 
-    struct group *list = group_at(sharers, number);
+    struct sharer_group *list = group_at(sharers, number);
     *sharer_at(sharers, place) = (struct sharer){
         .copy = *copy,
         .reach = copy->used | sharer_at(sharers, list->newest)->reach,
@@ -178,33 +178,34 @@ uint32_t sharers_add(struct sharers *sharers, uint32_t group, const struct copy 
 }
 
 /* Handing data to a new thread, and collecting it from one that has ended, happen once and are no sharing. */
-static bool is_rival(const struct lives *lives, const struct copy *other, uint32_t thread)
+static bool is_previous(const struct thread_lifetimes *lifetimes, const struct line_copy *other,
+                        uint32_t thread)
 {
-    const struct life *life = life_of(lives, other->last.thread);
-    return other->last.time_ns >= life_of(lives, thread)->start_ns &&
-           !(life->end_order && life->creator == thread);
+    const struct thread_lifetime *lifetime = lifetime_of(lifetimes, other->last.thread);
+    return other->last.time_ns >= lifetime_of(lifetimes, thread)->start_ns &&
+           !(lifetime->end_order && lifetime->creator == thread);
 }
 
-static void weigh(const struct copy *other, bool moves, bool depends, struct outcome *outcome)
+static void weigh(const struct line_copy *other, bool moves, bool depends, struct touch_outcome *outcome)
 {
     if (!outcome->depends && (depends || (moves && !outcome->moved)))
-        outcome->rival = other->last;
+        outcome->previous = other->last;
     outcome->moved |= moves;
     outcome->depends |= depends;
 }
 
 /* Takes the bytes from every copy: by a write, or without one if `write` is NULL. */
-static void take_bytes(struct sharers *sharers, uint32_t number, uint64_t mask, const struct touch *write,
-                       struct outcome *outcome)
+static void take_bytes(struct sharers *sharers, uint32_t number, uint64_t mask,
+                       const struct line_touch *write, struct touch_outcome *outcome)
 {
     for (uint32_t place = group_at(sharers, number)->newest, older; place; place = older) {
         struct sharer *sharer = sharer_at(sharers, place);
-        struct copy *other = &sharer->copy;
+        struct line_copy *other = &sharer->copy;
         if (!other->valid && !(sharer->reach & mask))
             break;
         older = sharer->older;
         bool is_expired = has_expired(sharers, number, sharer);
-        if (write && !is_expired && is_rival(sharers->lives, other, write->thread))
+        if (write && !is_expired && is_previous(sharers->lifetimes, other, write->thread))
             weigh(other, other->valid, mask & other->used, outcome);
         other->valid &= !write;
         other->thought_false = false;
@@ -216,25 +217,25 @@ static void take_bytes(struct sharers *sharers, uint32_t number, uint64_t mask, 
     }
 }
 
-uint32_t sharers_meet(struct sharers *sharers, uint32_t group, const struct copy *own,
-                      const struct touch *touch, struct outcome *outcome)
+uint32_t sharers_meet(struct sharers *sharers, uint32_t group, const struct line_copy *own,
+                      const struct line_touch *touch, struct touch_outcome *outcome)
 {
     uint64_t mask = byte_mask(touch->offset, touch->size);
     if (touch->writes)
         take_bytes(sharers, group, mask, touch, outcome);
     for (uint32_t *link = &group_at(sharers, group)->newest_writer; *link;) {
         struct sharer *sharer = sharer_at(sharers, *link);
-        const struct copy *other = &sharer->copy;
+        const struct line_copy *other = &sharer->copy;
         sharer->is_writer = other->written;
         if (!sharer->is_writer) {
             *link = sharer->older_writer;
             continue;
         }
-        if (!touch->writes && is_rival(sharers->lives, other, touch->thread))
+        if (!touch->writes && is_previous(sharers->lifetimes, other, touch->thread))
             weigh(other, !own->valid, mask & other->written & ~own->used, outcome);
         link = &sharer->older_writer;
     }
-    group_at(sharers, group)->ended_count = sharers->lives->ended_count;
+    group_at(sharers, group)->ended_count = sharers->lifetimes->ended_count;
     return trim(sharers, group);
 }
 

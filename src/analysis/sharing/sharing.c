@@ -5,18 +5,19 @@
 #include "analysis/support/references.h"
 #include "arch/arch.h"
 
-struct finder {
+struct sharing_finder {
     struct sharing *sharing;
     struct trace *trace;
     struct objects *objects;
-    GHashTable *spaces;     /* Of struct lines, by image. */
-    struct lines *common;   /* Of the memory that processes share. */
+    GHashTable *spaces;        /* Of struct line_table, by image. */
+    struct line_table *common; /* Of the memory that processes share. */
     struct map64 own_pages; /* From a hash of a thread and a common page: its own address for that, plus 1. */
     uint32_t viewer;        /* The first thread to touch such memory, or NO_THREAD. */
-    struct lives lives;
-    /* From a 64-bit hash of what tells them apart: to one more than a line's index, and to a party's index.
+    struct thread_lifetimes lifetimes;
+    /* From a 64-bit hash of what tells them apart: to one more than a line's index, and to an accessor's
+     * index.
      */
-    struct map64 line_places, party_places;
+    struct map64 line_places, accessor_places;
     const struct batch *batch;
 };
 
@@ -31,23 +32,24 @@ static uint64_t mix_code(uint64_t hash, struct code_address code)
     return mix(mix(hash, code.module), code.address);
 }
 
-static uint64_t mix_object(uint64_t hash, const struct party *party)
+static uint64_t mix_object(uint64_t hash, const struct line_accessor *accessor)
 {
-    hash = mix(hash, party->origin ? party->origin->id : UINT64_MAX);
-    return party->allocation ? mix_code(hash, party->allocation->call) : hash;
+    hash = mix(hash, accessor->origin ? accessor->origin->id : UINT64_MAX);
+    return accessor->allocation ? mix_code(hash, accessor->allocation->call) : hash;
 }
 
-static struct shared_line *line_at(const struct finder *finder, uint32_t report)
+static struct shared_line *line_at(const struct sharing_finder *finder, uint32_t report)
 {
     return &g_array_index(finder->sharing->lines, struct shared_line, report - 1);
 }
 
-static struct party party_of(struct finder *finder, uint64_t line_address, const struct touch *touch)
+static struct line_accessor accessor_of(struct sharing_finder *finder, uint64_t line_address,
+                                        const struct line_touch *touch)
 {
     uint32_t image = trace_info(finder->trace)->threads[touch->thread].start.image;
     uint32_t thread = image == finder->batch->image ? finder->batch->thread : touch->thread;
     const struct object *object = objects_find(finder->objects, thread, line_address + touch->offset);
-    return (struct party){
+    return (struct line_accessor){
         .thread = touch->thread,
         .start = touch->offset,
         .end = touch->offset + touch->size,
@@ -60,7 +62,8 @@ static struct party party_of(struct finder *finder, uint64_t line_address, const
     };
 }
 
-static uint32_t find_report(struct finder *finder, uint64_t line_address, const struct party *first)
+static uint32_t find_report(struct sharing_finder *finder, uint64_t line_address,
+                            const struct line_accessor *first)
 {
     struct shared_line line = {.address = line_address, .image = finder->batch->space};
     uint64_t *place =
@@ -70,17 +73,17 @@ static uint32_t find_report(struct finder *finder, uint64_t line_address, const 
     return (uint32_t)*place;
 }
 
-static void add_party(struct finder *finder, uint32_t report, struct party party)
+static void add_accessor(struct sharing_finder *finder, uint32_t report, struct line_accessor accessor)
 {
-    GArray *parties = finder->sharing->parties;
-    uint64_t key = mix_code(mix(mix(1, party.object_address), party.thread), party.code);
-    uint64_t *place = map64_at(&finder->party_places, mix_object(mix(key, report), &party));
+    GArray *accessors = finder->sharing->accessors;
+    uint64_t key = mix_code(mix(mix(1, accessor.object_address), accessor.thread), accessor.code);
+    uint64_t *place = map64_at(&finder->accessor_places, mix_object(mix(key, report), &accessor));
     if (*place) {
-        party_merge(&g_array_index(parties, struct party, *place), &party);
+        accessor_merge(&g_array_index(accessors, struct line_accessor, *place), &accessor);
         return;
     }
-    party.next = line_at(finder, report)->first_party;
-    *place = line_at(finder, report)->first_party = g_array_append_val(parties, party)->len - 1;
+    accessor.next = line_at(finder, report)->first_accessor;
+    *place = line_at(finder, report)->first_accessor = g_array_append_val(accessors, accessor)->len - 1;
 }
 
 static uint64_t page_key(uint32_t thread, uint64_t common_address)
@@ -89,33 +92,33 @@ static uint64_t page_key(uint32_t thread, uint64_t common_address)
 }
 
 /* The address at which that thread last used a line of the memory that processes share. */
-static uint64_t own_address(const struct finder *finder, uint32_t thread, uint64_t common_address)
+static uint64_t own_address(const struct sharing_finder *finder, uint32_t thread, uint64_t common_address)
 {
     return map64_get(&finder->own_pages, page_key(thread, common_address)) - 1 +
            common_address % VIEW_PAGE_BYTES;
 }
 
 /* A transfer is false sharing until the thread uses, before it loses the line, bytes that another did. */
-static void tally(struct finder *finder, struct lines *lines, uint64_t line_address, uint64_t shift,
-                  struct touch touch, bool counts)
+static void tally(struct sharing_finder *finder, struct line_table *lines, uint64_t line_address,
+                  uint64_t shift, struct line_touch touch, bool counts)
 {
-    struct line *line = lines_at(lines, line_address + shift);
-    struct outcome outcome = lines_touch(lines, line, &touch);
-    struct copy *own = &line->latest;
+    struct line_state *line = lines_at(lines, line_address + shift);
+    struct touch_outcome outcome = lines_touch(lines, line, &touch);
+    struct line_copy *own = &line->latest;
     if (outcome.moved)
         own->thought_false = counts;
     if (outcome.moved && counts) {
-        struct party party = party_of(finder, line_address, &touch);
-        party.transfers = 1;
-        line->report = line->report ? line->report : find_report(finder, line_address, &party);
+        struct line_accessor accessor = accessor_of(finder, line_address, &touch);
+        accessor.transfers = 1;
+        line->report = line->report ? line->report : find_report(finder, line_address, &accessor);
         line_at(finder, line->report)->transfers++;
         finder->sharing->transfers++;
-        add_party(finder, line->report, party);
+        add_accessor(finder, line->report, accessor);
         uint64_t rivals_address =
-            shift ? own_address(finder, outcome.rival.thread, line_address + shift) : line_address;
-        add_party(finder, line->report, party_of(finder, rivals_address, &outcome.rival));
+            shift ? own_address(finder, outcome.previous.thread, line_address + shift) : line_address;
+        add_accessor(finder, line->report, accessor_of(finder, rivals_address, &outcome.previous));
     } else if (own->charged && line->report && counts) {
-        add_party(finder, line->report, party_of(finder, line_address, &touch));
+        add_accessor(finder, line->report, accessor_of(finder, line_address, &touch));
     }
     if (outcome.depends && own->thought_false) {
         own->thought_false = false;
@@ -131,8 +134,8 @@ static bool counts(const struct batch *batch, size_t access)
            !(batch->accesses.variant && variant_bypasses(batch->accesses.variant[access]));
 }
 
-static void touch_common(struct finder *finder, uint64_t line_address, uint64_t shift, struct touch touch,
-                         bool counts)
+static void touch_common(struct sharing_finder *finder, uint64_t line_address, uint64_t shift,
+                         struct line_touch touch, bool counts)
 {
     if (line_touch_alone(lines_at(finder->common, line_address + shift), touch))
         return;
@@ -144,15 +147,15 @@ static void touch_common(struct finder *finder, uint64_t line_address, uint64_t 
 }
 
 /* `lines` is NULL if the private memory does not count. */
-static inline __attribute__((always_inline)) void take_accesses(struct finder *finder, struct lines *lines,
-                                                                const struct views *views)
+static inline __attribute__((always_inline)) void
+take_accesses(struct sharing_finder *finder, struct line_table *lines, const struct views *views)
 {
     const struct batch batch = *finder->batch;
     for (size_t i = 0; i < batch.accesses.count; i++) {
         if (batch.accesses.kind[i] != ACCESS_READ && batch.accesses.kind[i] != ACCESS_WRITE)
             continue;
-        struct touch touch = {batch.time_ns, batch.accesses.pc[i], batch.thread,
-                              .writes = batch.accesses.kind[i] == ACCESS_WRITE};
+        struct line_touch touch = {batch.time_ns, batch.accesses.pc[i], batch.thread,
+                                   .writes = batch.accesses.kind[i] == ACCESS_WRITE};
         uint64_t address = batch.accesses.address[i];
         for (uint32_t left = batch.accesses.size[i]; left > 0; left -= touch.size, address += touch.size) {
             touch.offset = address % LINE_BYTES;
@@ -166,7 +169,7 @@ static inline __attribute__((always_inline)) void take_accesses(struct finder *f
     }
 }
 
-static void take_heap_event(struct finder *finder, struct lines *lines)
+static void take_heap_event(struct sharing_finder *finder, struct line_table *lines)
 {
     const struct batch *batch = finder->batch;
     const struct event *event = batch->event;
@@ -178,59 +181,59 @@ static void take_heap_event(struct finder *finder, struct lines *lines)
                                          : objects_released_bytes(finder->objects, batch->thread));
 }
 
-static void take_system_call(struct finder *finder, uint64_t number)
+static void take_system_call(struct sharing_finder *finder, uint64_t number)
 {
     const struct batch *batch = finder->batch;
     const struct image *image = &trace_info(finder->trace)->images[batch->image];
     unsigned effects = trace_info(finder->trace)->arch->syscall_effects(number);
     if (effects & SYSCALL_ENDS_THREAD)
-        lives_end(&finder->lives, batch->thread);
+        lifetimes_end(&finder->lifetimes, batch->thread);
     if (!(effects & SYSCALL_ENDS_PROCESS))
         return;
     for (size_t i = 0; i < image->thread_count; i++) {
-        if (!life_of(&finder->lives, image->threads[i])->end_order)
-            lives_end(&finder->lives, image->threads[i]);
+        if (!lifetime_of(&finder->lifetimes, image->threads[i])->end_order)
+            lifetimes_end(&finder->lifetimes, image->threads[i]);
     }
     if (batch->space == batch->image)
         g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(batch->space));
 }
 
-static void add_lives(struct finder *finder)
+static void add_lives(struct sharing_finder *finder)
 {
     const struct trace_info *info = trace_info(finder->trace);
-    for (size_t i = finder->lives.threads->len; i < info->thread_count; i++) {
+    for (size_t i = finder->lifetimes.threads->len; i < info->thread_count; i++) {
         const struct thread_start *start = &info->threads[i].start;
-        struct life life = {trace_time_ns(finder->trace, start->ticks), start->creator, 0};
-        g_array_append_val(finder->lives.threads, life);
+        struct thread_lifetime lifetime = {trace_time_ns(finder->trace, start->ticks), start->creator, 0};
+        g_array_append_val(finder->lifetimes.threads, lifetime);
     }
 }
 
 /* NULL while the address space has one thread: nothing that it does to its private memory then counts. */
-static struct lines *lines_of(struct finder *finder)
+static struct line_table *lines_of(struct sharing_finder *finder)
 {
     const struct trace_info *info = trace_info(finder->trace);
     const struct batch *batch = finder->batch;
     const struct image *image = &info->images[batch->image];
     bool is_joined = batch->memory.views && batch->memory.views->is_joined;
-    if (!is_joined &&
-        (image->thread_count < 2 || (batch->thread == image->threads[0] &&
-                                     batch->time_ns < life_of(&finder->lives, image->threads[1])->start_ns)))
+    if (!is_joined && (image->thread_count < 2 ||
+                       (batch->thread == image->threads[0] &&
+                        batch->time_ns < lifetime_of(&finder->lifetimes, image->threads[1])->start_ns)))
         return NULL;
-    struct lines *lines = g_hash_table_lookup(finder->spaces, GUINT_TO_POINTER(batch->space));
+    struct line_table *lines = g_hash_table_lookup(finder->spaces, GUINT_TO_POINTER(batch->space));
     if (!lines)
         g_hash_table_insert(finder->spaces, GUINT_TO_POINTER(batch->space),
-                            lines = lines_new(&finder->lives));
+                            lines = lines_new(&finder->lifetimes));
     finder->sharing->saw_threads |= batch->thread != image->threads[0] || batch->image != batch->space;
     return lines;
 }
 
-static void take_batch(struct finder *finder)
+static void take_batch(struct sharing_finder *finder)
 {
     const struct batch *batch = finder->batch;
     add_lives(finder);
     if (G_UNLIKELY(batch->memory.has_ended_space))
         g_hash_table_remove(finder->spaces, GUINT_TO_POINTER(batch->memory.ended_space));
-    struct lines *lines = lines_of(finder);
+    struct line_table *lines = lines_of(finder);
     if (batch->type == BATCH_EVENT && batch->event->type == EVENT_SYSCALL)
         take_system_call(finder, batch->event->syscall.number);
     else if (batch->type == BATCH_EVENT && lines)
@@ -255,35 +258,35 @@ void sharing_find(struct sharing *sharing, struct selection *selection)
 {
     *sharing = (struct sharing){
         .lines = g_array_new(false, false, sizeof(struct shared_line)),
-        .parties = g_array_set_size(g_array_new(false, true, sizeof(struct party)), 1),
+        .accessors = g_array_set_size(g_array_new(false, true, sizeof(struct line_accessor)), 1),
         .scan = scan_new(
             selection,
             (struct scan_request){
                 .accesses = true, .events = true, .objects = true, .memory = true, .variants = true}),
     };
-    struct finder finder = {
+    struct sharing_finder finder = {
         .sharing = sharing,
         .trace = selection_trace(selection),
         .objects = scan_objects(sharing->scan),
         .spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)lines_free),
         .viewer = NO_THREAD,
-        .lives.threads = g_array_new(false, false, sizeof(struct life)),
+        .lifetimes.threads = g_array_new(false, false, sizeof(struct thread_lifetime)),
     };
-    finder.common = lines_new(&finder.lives);
+    finder.common = lines_new(&finder.lifetimes);
     while ((finder.batch = scan_next(sharing->scan)))
         take_batch(&finder);
     lines_free(finder.common);
     map64_clear(&finder.own_pages);
     g_hash_table_destroy(finder.spaces);
-    g_array_unref(finder.lives.threads);
+    g_array_unref(finder.lifetimes.threads);
     map64_clear(&finder.line_places);
-    map64_clear(&finder.party_places);
+    map64_clear(&finder.accessor_places);
     g_array_sort(sharing->lines, compare_lines);
 }
 
 void sharing_clear(struct sharing *sharing)
 {
     g_array_unref(sharing->lines);
-    g_array_unref(sharing->parties);
+    g_array_unref(sharing->accessors);
     scan_free(sharing->scan);
 }

@@ -5,8 +5,8 @@
 #include "scan/scan.h"
 
 /* What one instruction of one thread did to one object in the line. */
-struct party {
-    uint32_t next; /* Of the same line: indexes `parties`, or is 0. */
+struct line_accessor {
+    uint32_t next; /* Of the same line: indexes `accessors`, or is 0. */
     uint32_t thread;
     uint8_t start, end; /* Its bytes lie between these offsets in the line. */
     bool writes;
@@ -22,12 +22,12 @@ struct shared_line {
     uint64_t address; /* In `image`, where it first moved to. */
     uint64_t transfers, true_transfers;
     uint32_t image;
-    uint32_t first_party;
+    uint32_t first_accessor;
 };
 
 struct sharing {
-    GArray *lines;   /* Of struct shared_line, most transfers first. */
-    GArray *parties; /* Of struct party; the first is unused. */
+    GArray *lines;     /* Of struct shared_line, most transfers first. */
+    GArray *accessors; /* Of struct line_accessor; the first is unused. */
     uint64_t transfers, true_transfers;
     bool saw_threads;  /* Several that have memory in common. */
     struct scan *scan; /* It owns the origins and frames. */
@@ -36,12 +36,12 @@ struct sharing {
 void sharing_find(struct sharing *sharing, struct selection *selection);
 void sharing_clear(struct sharing *sharing);
 
-static inline void party_merge(struct party *into, const struct party *party)
+static inline void accessor_merge(struct line_accessor *into, const struct line_accessor *accessor)
 {
-    into->start = MIN(into->start, party->start);
-    into->end = MAX(into->end, party->end);
-    into->writes |= party->writes;
-    into->transfers += party->transfers;
+    into->start = MIN(into->start, accessor->start);
+    into->end = MAX(into->end, accessor->end);
+    into->writes |= accessor->writes;
+    into->transfers += accessor->transfers;
 }
 
 static inline bool shared_line_is_true(const struct shared_line *line)

@@ -18,23 +18,25 @@ static struct source_scope own_scope(const struct sharing_answer *answer, struct
     return (struct source_scope){own + 1 < count ? scopes[own].function : NULL, scopes[own].place};
 }
 
-static struct line_user user_of(const struct sharing_answer *answer, const struct party *party)
+static struct line_user user_of(const struct sharing_answer *answer, const struct line_accessor *accessor)
 {
-    struct source_scope scope = own_scope(answer, party->code);
+    struct source_scope scope = own_scope(answer, accessor->code);
     g_autofree char *inlined =
         scope.function ? symbol_demangle(&(struct symbol){.name = scope.function}) : NULL;
-    return (struct line_user){
-        *party, trace_info(answer->trace)->threads[party->thread].start.tid,
-        inlined ? g_intern_string(inlined) : places_name(answer->places, party->code).function, scope.place};
+    return (struct line_user){*accessor, trace_info(answer->trace)->threads[accessor->thread].start.tid,
+                              inlined ? g_intern_string(inlined)
+                                      : places_name(answer->places, accessor->code).function,
+                              scope.place};
 }
 
 static int compare_places(const void *left, const void *right)
 {
     const struct line_user *a = left, *b = right;
     const uint64_t keys[][2] = {
-        {a->party.thread, b->party.thread},
-        {a->party.object_address, b->party.object_address},
-        {a->party.origin ? a->party.origin->id + 1 : 0, b->party.origin ? b->party.origin->id + 1 : 0},
+        {a->accessor.thread, b->accessor.thread},
+        {a->accessor.object_address, b->accessor.object_address},
+        {a->accessor.origin ? a->accessor.origin->id + 1 : 0,
+         b->accessor.origin ? b->accessor.origin->id + 1 : 0},
         {a->place.line, b->place.line},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
@@ -47,24 +49,25 @@ static int compare_places(const void *left, const void *right)
 
 static int compare_transfers(const void *left, const void *right)
 {
-    uint64_t a = ((const struct line_user *)left)->party.transfers,
-             b = ((const struct line_user *)right)->party.transfers;
+    uint64_t a = ((const struct line_user *)left)->accessor.transfers,
+             b = ((const struct line_user *)right)->accessor.transfers;
     return (a < b) - (a > b);
 }
 
 GArray *sharing_users(const struct sharing_answer *answer, const struct shared_line *line)
 {
     GArray *users = g_array_new(false, false, sizeof(struct line_user));
-    for (uint32_t index = line->first_party; index;) {
-        struct line_user user = user_of(answer, &g_array_index(answer->sharing.parties, struct party, index));
+    for (uint32_t index = line->first_accessor; index;) {
+        struct line_user user =
+            user_of(answer, &g_array_index(answer->sharing.accessors, struct line_accessor, index));
         g_array_append_val(users, user);
-        index = user.party.next;
+        index = user.accessor.next;
     }
     g_array_sort(users, compare_places);
     struct line_user *all = (struct line_user *)users->data, *kept = all;
     for (const struct line_user *user = all + 1; user < all + users->len; user++) {
         if (compare_places(kept, user) == 0)
-            party_merge(&kept->party, &user->party);
+            accessor_merge(&kept->accessor, &user->accessor);
         else
             *++kept = *user;
     }
@@ -73,17 +76,17 @@ GArray *sharing_users(const struct sharing_answer *answer, const struct shared_l
     return users;
 }
 
-const struct party *sharing_main_party(const GArray *users)
+const struct line_accessor *sharing_main_accessor(const GArray *users)
 {
     guint i = 0;
-    while (i + 1 < users->len && !g_array_index(users, struct line_user, i).party.origin)
+    while (i + 1 < users->len && !g_array_index(users, struct line_user, i).accessor.origin)
         i++;
-    return &g_array_index(users, struct line_user, i).party;
+    return &g_array_index(users, struct line_user, i).accessor;
 }
 
-uint64_t party_object_offset(const struct party *party)
+uint64_t accessor_object_offset(const struct line_accessor *accessor)
 {
-    return party->line_address + party->start - party->object_address;
+    return accessor->line_address + accessor->start - accessor->object_address;
 }
 
 int32_t sharing_pid(const struct sharing_answer *answer, const struct shared_line *line)
@@ -91,9 +94,11 @@ int32_t sharing_pid(const struct sharing_answer *answer, const struct shared_lin
     return trace_info(answer->trace)->images[line->image].start.pid;
 }
 
-struct source_line sharing_allocation_line(const struct sharing_answer *answer, const struct party *party)
+struct source_line sharing_allocation_line(const struct sharing_answer *answer,
+                                           const struct line_accessor *accessor)
 {
-    return party->allocation ? own_scope(answer, party->allocation->call).place : (struct source_line){0};
+    return accessor->allocation ? own_scope(answer, accessor->allocation->call).place
+                                : (struct source_line){0};
 }
 
 guint sharing_shown_count(const struct sharing_answer *answer)

@@ -20,9 +20,9 @@ struct sharing_answer {
     struct places *places;
 };
 
-/* The parties of one thread on one source line. */
+/* The accessors of one thread on one source line. */
 struct line_user {
-    struct party party;
+    struct line_accessor accessor;
     int32_t tid;
     const char *function;
     struct source_line place;
@@ -31,11 +31,12 @@ struct line_user {
 /* Of struct line_user, most transfers first; never empty. The caller frees it. */
 GArray *sharing_users(const struct sharing_answer *answer, const struct shared_line *line);
 /* The busiest user that has an object, if any has. */
-const struct party *sharing_main_party(const GArray *users);
-uint64_t party_object_offset(const struct party *party);
+const struct line_accessor *sharing_main_accessor(const GArray *users);
+uint64_t accessor_object_offset(const struct line_accessor *accessor);
 int32_t sharing_pid(const struct sharing_answer *answer, const struct shared_line *line);
 /* Where a heap block was allocated, in the program's own code. */
-struct source_line sharing_allocation_line(const struct sharing_answer *answer, const struct party *party);
+struct source_line sharing_allocation_line(const struct sharing_answer *answer,
+                                           const struct line_accessor *accessor);
 guint sharing_shown_count(const struct sharing_answer *answer);
 
 extern const struct analysis sharing_analysis;

@@ -1,11 +1,11 @@
 /* sharing_json.c: the answer of the sharing analysis as JSON. */
 #include "analysis/sharing/sharing_analysis.h"
 
-static void add_object(json_object *object, const struct party *party)
+static void add_object(json_object *object, const struct line_accessor *accessor)
 {
-    json_add_text_or_null(object, "object", party->origin ? party->origin->name : NULL);
-    json_object_object_add(object, "offset",
-                           party->origin ? json_object_new_uint64(party_object_offset(party)) : NULL);
+    json_add_text_or_null(object, "object", accessor->origin ? accessor->origin->name : NULL);
+    json_object_object_add(
+        object, "offset", accessor->origin ? json_object_new_uint64(accessor_object_offset(accessor)) : NULL);
 }
 
 static void add_line(const struct sharing_answer *answer, const struct shared_line *line, json_object *object)
@@ -13,12 +13,12 @@ static void add_line(const struct sharing_answer *answer, const struct shared_li
     g_autoptr(GArray) users = sharing_users(answer, line);
     json_add_address(object, "address", line->address);
     json_add_integer(object, "pid", sharing_pid(answer, line));
-    add_object(object, sharing_main_party(users));
+    add_object(object, sharing_main_accessor(users));
     json_add_text(object, "kind", shared_line_is_true(line) ? "true-sharing" : "false-sharing");
     json_add_count(object, "transfers", line->transfers);
     json_add_count(object, "true_transfers", line->true_transfers);
     json_add_count(object, "false_transfers", line->transfers - line->true_transfers);
-    struct source_line allocated = sharing_allocation_line(answer, sharing_main_party(users));
+    struct source_line allocated = sharing_allocation_line(answer, sharing_main_accessor(users));
     if (allocated.file) {
         json_object *place = json_object_new_object();
         json_add_source(place, allocated.file, allocated.line);
@@ -29,13 +29,13 @@ static void add_line(const struct sharing_answer *answer, const struct shared_li
         const struct line_user *user = &g_array_index(users, struct line_user, i);
         json_object *access = json_append_object(uses);
         json_add_integer(access, "tid", user->tid);
-        json_add_text(access, "kind", user->party.writes ? "write" : "read");
-        json_add_address(access, "address", user->party.line_address + user->party.start);
-        json_add_integer(access, "size", user->party.end - user->party.start);
-        add_object(access, &user->party);
+        json_add_text(access, "kind", user->accessor.writes ? "write" : "read");
+        json_add_address(access, "address", user->accessor.line_address + user->accessor.start);
+        json_add_integer(access, "size", user->accessor.end - user->accessor.start);
+        add_object(access, &user->accessor);
         json_add_text(access, "function", user->function);
         json_add_source(access, user->place.file, user->place.line);
-        json_add_count(access, "transfers", user->party.transfers);
+        json_add_count(access, "transfers", user->accessor.transfers);
     }
 }
 

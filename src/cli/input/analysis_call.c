@@ -2,14 +2,14 @@
 
 #include "analysis/table/analyses.h"
 
-struct question analysis_question(const char *name)
+struct input_needs analysis_needs(const char *name)
 {
     const struct analysis *analysis = analysis_named(name);
-    return (struct question){.verb = name,
-                             .detail = analysis->detail,
-                             .needs_file = analysis->needs_file,
-                             .takes_less = analysis->takes_less,
-                             .only_instructions = analysis->only_instructions};
+    return (struct input_needs){.verb = name,
+                                .detail = analysis->detail,
+                                .needs_file = analysis->needs_file,
+                                .takes_less = analysis->takes_less,
+                                .only_instructions = analysis->only_instructions};
 }
 
 struct analysis_input analysis_input_of(const struct input *input)
@@ -21,7 +21,7 @@ struct analysis_input analysis_input_of(const struct input *input)
 void analysis_report_failure(struct input *input, const GError *error)
 {
     if (error->code != ERROR_NO_MATCH || input_finish(input))
-        message_error("%s", error->message);
+        message_fail(error);
 }
 
 int analysis_call_print(const struct analysis_call *call, const struct input *input, void *answer)
@@ -43,10 +43,10 @@ int analysis_call_print(const struct analysis_call *call, const struct input *in
 int analysis_call_run(const struct analysis_call *call, char **operands)
 {
     const struct analysis *analysis = analysis_named(call->name);
-    struct question question = analysis_question(call->name);
-    question.needs_file &= !call->reads_once;
+    struct input_needs needs = analysis_needs(call->name);
+    needs.needs_file &= !call->reads_once;
     struct input input;
-    if (!input_open(&input, &question, operands))
+    if (!input_open(&input, &needs, operands))
         return EXIT_ERROR;
     const struct analysis_input selected = analysis_input_of(&input);
     g_autoptr(GError) error = NULL;

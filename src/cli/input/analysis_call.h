@@ -26,7 +26,7 @@ struct analysis_call {
 int analysis_call_run(const struct analysis_call *call, char **operands);
 
 /* The steps of that, for a verb that reads several traces or prints as it reads. */
-struct question analysis_question(const char *name);
+struct input_needs analysis_needs(const char *name);
 struct analysis_input analysis_input_of(const struct input *input);
 /* Prints the error of a run that failed, unless the command or the selection turns out to be the cause. */
 void analysis_report_failure(struct input *input, const GError *error);

@@ -65,7 +65,7 @@ bool input_is_command(void)
     return *given.command || given_record_option("attach");
 }
 
-static bool open_file(struct input *input, const struct question *question, char **operands)
+static bool open_file(struct input *input, const struct input_needs *needs, char **operands)
 {
     const char *option = given_record_option(NULL);
     if (option) {
@@ -73,7 +73,7 @@ static bool open_file(struct input *input, const struct question *question, char
         return false;
     }
     input->path = operands[0];
-    input->trace = reading_open(question->verb, operands);
+    input->trace = reading_open(needs->verb, operands);
     return input->trace;
 }
 
@@ -82,7 +82,7 @@ static int create_temporary(void)
     g_autoptr(GError) error = NULL;
     int fd = path_open_temporary(&error);
     if (fd < 0)
-        message_error("%s", error->message);
+        message_fail(error);
     return fd;
 }
 
@@ -119,18 +119,18 @@ static bool await_command(struct input *input)
     return recorded;
 }
 
-static bool record_then_open(struct input *input, const struct question *question)
+static bool record_then_open(struct input *input, const struct input_needs *needs)
 {
     int fd = create_temporary();
     if (fd < 0)
         return false;
-    input->job = job_prepare(question, &given.criteria, given.command, fd, false, NULL);
+    input->job = job_prepare(needs, &given.criteria, given.command, fd, false, NULL);
     if (input->job && await_command(input)) {
         g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
         g_autoptr(GError) error = NULL;
         input->trace = trace_open(path, &error);
         if (!input->trace)
-            message_error("%s", error->message);
+            message_fail(error);
     }
     close(fd);
     return input->trace;
@@ -144,7 +144,7 @@ static void before_waiting(void *input)
     output_flush_latest();
 }
 
-static bool open_live(struct input *input, const struct question *question)
+static bool open_live(struct input *input, const struct input_needs *needs)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -152,7 +152,7 @@ static bool open_live(struct input *input, const struct question *question)
         return false;
     }
     input->shared_values = shared_values_new();
-    input->job = job_prepare(question, &given.criteria, given.command, ends[1], true, input->shared_values);
+    input->job = job_prepare(needs, &given.criteria, given.command, ends[1], true, input->shared_values);
     close(ends[1]);
     if (!input->job) {
         close(ends[0]);
@@ -166,33 +166,33 @@ static bool open_live(struct input *input, const struct question *question)
     if (input->trace)
         trace_before_waiting(input->trace, before_waiting, input);
     else
-        message_error("%s", error->message);
+        message_fail(error);
     return input->trace;
 }
 
-static bool open_command(struct input *input, const struct question *question, char **operands)
+static bool open_command(struct input *input, const struct input_needs *needs, char **operands)
 {
     if (operands[0]) {
-        message_error("give %s either the trace '%s' or %s, not both", question->verb, operands[0],
+        message_error("give %s either the trace '%s' or %s, not both", needs->verb, operands[0],
                       *given.command ? "a command" : "--attach");
         return false;
     }
     bool needs_file =
-        question->needs_file || criteria_need_file(&given.criteria) || given_record_option("keep-last");
-    return needs_file ? record_then_open(input, question) : open_live(input, question);
+        needs->needs_file || criteria_need_file(&given.criteria) || given_record_option("keep-last");
+    return needs_file ? record_then_open(input, needs) : open_live(input, needs);
 }
 
-static bool has_detail(const struct input *input, const struct question *question)
+static bool has_detail(const struct input *input, const struct input_needs *needs)
 {
     static const char *const lacks[] = {
         [DETAIL_FLOW] = "--detail flow, which keeps no data addresses",
         [DETAIL_EVENTS] = "--detail events, which keeps no instructions or addresses",
     };
     enum detail detail = trace_info(input->trace)->recording.detail;
-    if (detail <= question->detail || question->takes_less)
+    if (detail <= needs->detail || needs->takes_less)
         return true;
     message_error("%s was recorded with %s; for %s, record again with --detail %s", input->path,
-                  lacks[detail], question->verb, question->detail == DETAIL_FULL ? "full" : "flow");
+                  lacks[detail], needs->verb, needs->detail == DETAIL_FULL ? "full" : "flow");
     return false;
 }
 
@@ -201,35 +201,34 @@ static bool select_part(struct input *input)
     g_autoptr(GError) error = NULL;
     input->selection = selection_new(input->trace, &given.criteria, &error);
     if (!input->selection)
-        message_error("%s", error->message);
+        message_fail(error);
     return input->selection;
 }
 
-static bool criteria_suit(const struct criteria *criteria, const struct question *question)
+static bool criteria_suit(const struct criteria *criteria, const struct input_needs *needs)
 {
     const char *option = criteria->watches                             ? "--watch"
                          : criteria->no_stack                          ? "--no-stack"
                          : criteria->shared                            ? "--shared"
                          : (criteria->kinds & ~KIND_BIT(ACCESS_FETCH)) ? "--kind"
                                                                        : NULL;
-    if (!option || !question->only_instructions)
+    if (!option || !needs->only_instructions)
         return true;
-    message_error("%s selects data accesses, which %s does not look at; try --function", option,
-                  question->verb);
+    message_error("%s selects data accesses, which %s does not look at; try --function", option, needs->verb);
     return false;
 }
 
-bool input_open(struct input *input, const struct question *question, char **operands)
+bool input_open(struct input *input, const struct input_needs *needs, char **operands)
 {
     *input = (struct input){.criteria = &given.criteria, .command_status = NO_STATUS};
     if (!given.criteria_are_read && !select_options_read(&given.criteria))
         return false;
     given.criteria_are_read = true;
-    if (!criteria_suit(&given.criteria, question))
+    if (!criteria_suit(&given.criteria, needs))
         return false;
     bool opened =
-        input_is_command() ? open_command(input, question, operands) : open_file(input, question, operands);
-    if (opened && has_detail(input, question) && select_part(input))
+        input_is_command() ? open_command(input, needs, operands) : open_file(input, needs, operands);
+    if (opened && has_detail(input, needs) && select_part(input))
         return true;
     input_close(input, EXIT_ERROR);
     return false;
@@ -256,8 +255,7 @@ bool input_finish(struct input *input)
         message_warning("%s", selection_caveat(input->selection));
     if (selection_finish(input->selection, &error))
         return true;
-    message_error("%s", error->message);
-    return false;
+    return message_fail(error);
 }
 
 struct json_provenance input_provenance(const struct input *input)

@@ -3,7 +3,7 @@
  * input_open before any other thread has started. An input must stay where it is until it is closed.
  *
  *     struct input input;
- *     if (!input_open(&input, &question, operands))
+ *     if (!input_open(&input, &needs, operands))
  *         return EXIT_ERROR;
  *     analyse(input.selection);
  *     return input_close(&input, input_finish(&input) && print_result() ? EXIT_SUCCESS : EXIT_ERROR); */
@@ -14,7 +14,7 @@
 #include "select/selection.h"
 #include "json/document.h"
 
-struct question {
+struct input_needs {
     const char *verb;
     enum detail detail;     /* What it needs. A command is recorded so; a trace with less is refused. */
     bool needs_file;        /* It reads twice, or seeks: a command is recorded into a temporary file first. */
@@ -38,7 +38,7 @@ struct input {
 /* The verb's syntax must have `takes_input`, which adds the selection and the record options. `operands` are
  * what options_parse returned, less any that the verb takes first for itself; a command is not among them, so
  * with one the list is empty. A verb that takes several traces calls this for each, with a list of one. */
-bool input_open(struct input *input, const struct question *question, char **operands);
+bool input_open(struct input *input, const struct input_needs *needs, char **operands);
 /* Whether a command or --attach was given. */
 bool input_is_command(void);
 

@@ -17,10 +17,10 @@ struct job_outcome {
     bool was_interrupted; /* furrow got Ctrl-C, or the like. */
 };
 
-/* Gets ready to record what `question` and `criteria` need into `trace_fd`, which stays open: a socket if
+/* Gets ready to record enough for `needs` and `criteria` into `trace_fd`, which stays open: a socket if
  * `is_live`, whose reader has the `shared_values`, and otherwise a temporary file. `command` is empty for
  * --attach. Returns NULL on failure. */
-struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
+struct recording_job *job_prepare(const struct input_needs *needs, const struct criteria *criteria,
                                   char **command, int trace_fd, bool is_live,
                                   struct shared_values *shared_values);
 /* Only now does the command run. Later calls only repeat the answer. */

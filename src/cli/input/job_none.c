@@ -12,14 +12,14 @@ static const GOptionEntry entries[] = {
 
 const struct option_group job_option_groups[] = {{"Recording", entries}, {0}};
 
-struct recording_job *job_prepare(const struct question *question,
+struct recording_job *job_prepare(const struct input_needs *needs,
                                   G_GNUC_UNUSED const struct criteria *criteria, G_GNUC_UNUSED char **command,
                                   G_GNUC_UNUSED int trace_fd, G_GNUC_UNUSED bool is_live,
                                   G_GNUC_UNUSED struct shared_values *shared_values)
 {
     message_error(
         "recording needs an x86-64 processor, and this build only reads traces; try 'furrow %s TRACE'",
-        question->verb);
+        needs->verb);
     return NULL;
 }
 

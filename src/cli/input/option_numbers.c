@@ -9,8 +9,7 @@ static bool parse(bool (*parser)(const char *, const char *, uint64_t *, GError 
     g_autoptr(GError) error = NULL;
     if (!text || parser(option, text, value, &error))
         return true;
-    message_error("%s", error->message);
-    return false;
+    return message_fail(error);
 }
 
 bool option_parse_count(const char *option, const char *text, uint64_t *value)

@@ -40,7 +40,7 @@ struct trace *reading_open(const char *verb, char **operands)
     g_autoptr(GError) error = NULL;
     struct trace *trace = trace_open(path, &error);
     if (!trace)
-        message_error("%s", error->message);
+        message_fail(error);
     else
         warn_of_losses(trace, path);
     return trace;

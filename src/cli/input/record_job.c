@@ -17,13 +17,13 @@ struct recording_job {
 const struct option_group job_option_groups[] = {
     {"Recording a command", record_how_options}, {"When to record it", record_when_options}, {0}};
 
-static enum detail detail_needed(const struct question *question, const struct criteria *criteria)
+static enum detail detail_needed(const struct input_needs *needs, const struct criteria *criteria)
 {
     if (criteria->watches || criteria->no_stack || criteria->shared ||
         (criteria->kinds & ~KIND_BIT(ACCESS_FETCH)))
         return DETAIL_FULL;
     bool needs_instructions = criteria->functions || criteria->kinds || criteria->from || criteria->count;
-    return needs_instructions ? MIN(question->detail, DETAIL_FLOW) : question->detail;
+    return needs_instructions ? MIN(needs->detail, DETAIL_FLOW) : needs->detail;
 }
 
 /* The function's name may have colons, but the range that follows it has none. */
@@ -45,14 +45,14 @@ static void capture_watched_calls(struct triggers *triggers, char *const *watche
     }
 }
 
-static bool read_options(struct record_options *options, const struct question *question,
+static bool read_options(struct record_options *options, const struct input_needs *needs,
                          const struct criteria *criteria, char **command)
 {
-    options->detail = detail_needed(question, criteria);
+    options->detail = detail_needed(needs, criteria);
     if (!record_options_read(options, command))
         return false;
-    if (options->detail > question->detail && !question->takes_less) {
-        message_error("%s needs more than this --detail records; leave the option out", question->verb);
+    if (options->detail > needs->detail && !needs->takes_less) {
+        message_error("%s needs more than this --detail records; leave the option out", needs->verb);
         return false;
     }
     if (!options->triggers.exe_globs)
@@ -61,19 +61,19 @@ static bool read_options(struct record_options *options, const struct question *
     return true;
 }
 
-struct recording_job *job_prepare(const struct question *question, const struct criteria *criteria,
+struct recording_job *job_prepare(const struct input_needs *needs, const struct criteria *criteria,
                                   char **command, int trace_fd, bool is_live,
                                   struct shared_values *shared_values)
 {
     /* There is one command line, so there is one job, and what its options point to is never freed. */
     static struct recording_job job;
-    if (!read_options(&job.options, question, criteria, command))
+    if (!read_options(&job.options, needs, criteria, command))
         return NULL;
     job.options.is_live = is_live;
     job.options.shared_values = shared_values;
     job.options.was_interrupted = &job.was_interrupted;
     job.options.output = g_strconcat("a temporary file in ", g_get_tmp_dir(), NULL);
-    bool prints_meanwhile = is_live && question->prints_as_it_reads && isatty(STDOUT_FILENO);
+    bool prints_meanwhile = is_live && needs->prints_as_it_reads && isatty(STDOUT_FILENO);
     job.options.listener = record_report_brief_listener(!prints_meanwhile);
     job.front = record_prepare(&job.options, trace_fd);
     return job.front ? &job : NULL;

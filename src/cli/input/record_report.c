@@ -27,7 +27,7 @@ static void erase_progress(void)
 static void show_error(const GError *error)
 {
     erase_progress();
-    message_error("%s", error->message);
+    message_fail(error);
 }
 
 static void show_warning(const char *text)

@@ -53,10 +53,8 @@ bool select_options_read(struct criteria *criteria)
     *criteria = (struct criteria){0};
     g_autoptr(GError) error = NULL;
     for (const GOptionEntry *entry = select_options; entry->long_name; entry++) {
-        if (!add_given(criteria, entry, &error)) {
-            message_error("%s", error->message);
-            return false;
-        }
+        if (!add_given(criteria, entry, &error))
+            return message_fail(error);
     }
     return true;
 }

@@ -60,13 +60,6 @@ static bool is_standard_output(const char *name)
     return !name || g_str_equal(name, "-");
 }
 
-/* Returns false. */
-static bool report(const GError *error)
-{
-    message_error("%s", error->message);
-    return false;
-}
-
 static bool report_name_twice(const char *name)
 {
     message_error("two outputs would both be written to %s; give each a name of its own", name);
@@ -84,10 +77,10 @@ static bool add_result(const char *name, enum file_kind kind, bool looks_inside)
     bool is_writable = destination_init(destination, name, kind, &error);
     g_hash_table_insert(by_name, destination->name, result);
     if (!is_writable)
-        return report(error);
+        return message_fail(error);
     if (destination->path && !g_hash_table_add(by_path, destination->path))
         return report_name_twice(name);
-    return !looks_inside || destination_may_replace(destination, &error) || report(error);
+    return !looks_inside || destination_may_replace(destination, &error) || message_fail(error);
 }
 
 bool results_declare(const char *name, enum file_kind kind)
@@ -116,7 +109,7 @@ int results_open(const char *name)
     int fd =
         destination->path ? drafts_add(destination, &error) : destination_open_stream(destination, &error);
     if (fd < 0)
-        report(error);
+        message_fail(error);
     return fd;
 }
 
@@ -136,7 +129,7 @@ void results_keep_earlier(void)
 bool results_commit(void)
 {
     g_autoptr(GError) error = NULL;
-    return drafts_commit(origin, &error) || report(error);
+    return drafts_commit(origin, &error) || message_fail(error);
 }
 
 void results_discard(void)

@@ -18,7 +18,7 @@ struct record {
 
 G_STATIC_ASSERT(sizeof(struct record) == 64 && BLOCK_MAX_INSTRUCTIONS * 64 <= STREAM_ROOM_BYTES);
 
-struct lines {
+struct line_range {
     uint64_t first, end;
 };
 
@@ -27,7 +27,7 @@ struct position {
     bool met_signal;     /* Since that record. */
     /* The latest string instruction, as next_instr, and where the latest element of each operand lay. */
     uint64_t string_end, string_accesses;
-    struct lines string_lines[2];
+    struct line_range string_lines[2];
     unsigned string_operands;
     bool string_goes_on; /* It has more than one record. */
 };
@@ -35,7 +35,7 @@ struct position {
 /* The accesses of a batch, as they are placed. */
 struct placing {
     struct simulation *simulation;
-    struct stream *stream;
+    struct record_stream *stream;
     const struct batch *batch;
     size_t next;
 };
@@ -59,7 +59,7 @@ static const struct champsim_instruction *instructions_of(GPtrArray *by_shape, c
     return by_shape->pdata[block->shape] = champsim_describe(block);
 }
 
-static struct record *latest_record(const struct stream *stream)
+static struct record *latest_record(const struct record_stream *stream)
 {
     return (struct record *)stream->at - 1;
 }
@@ -105,12 +105,13 @@ static void place_string_line(const struct placing *placing, const struct refere
 G_GNUC_NO_INLINE static void place_element(const struct placing *placing, struct reference access)
 {
     struct position *position = placing->stream->state;
-    struct lines *latest = &position->string_lines[position->string_accesses++ % position->string_operands];
+    struct line_range *latest =
+        &position->string_lines[position->string_accesses++ % position->string_operands];
     if (!access.kept)
         return;
-    struct lines before = *latest;
-    *latest = (struct lines){access.address / SIMULATED_LINE_BYTES,
-                             (access.address + access.size - 1) / SIMULATED_LINE_BYTES + 1};
+    struct line_range before = *latest;
+    *latest = (struct line_range){access.address / SIMULATED_LINE_BYTES,
+                                  (access.address + access.size - 1) / SIMULATED_LINE_BYTES + 1};
     for (struct reference part; reference_take_line(&access, &part);) {
         uint64_t line = part.address / SIMULATED_LINE_BYTES;
         if (line < before.first || line >= before.end)
@@ -181,7 +182,7 @@ static inline unsigned write_usual(struct placing *placing, const struct champsi
 
 static void write_run(struct placing *placing, const struct run *run, uint64_t instr)
 {
-    struct stream *stream = placing->stream;
+    struct record_stream *stream = placing->stream;
     const struct champsim_instruction *next = instructions_of(placing->simulation->state, run->block) +
                                               run->first,
                                       *end = next + run->count;
@@ -201,7 +202,7 @@ static void write_run(struct placing *placing, const struct run *run, uint64_t i
     last->is_taken = end[-1].is_conditional ? run->taken : last->is_taken;
 }
 
-static void feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
+static void feed(struct simulation *simulation, struct record_stream *stream, const struct batch *batch,
                  G_GNUC_UNUSED uint64_t warm)
 {
     struct position *position = stream->state;
@@ -224,13 +225,13 @@ static void feed(struct simulation *simulation, struct stream *stream, const str
     position->met_signal = false;
 }
 
-static void notice_event(struct stream *stream, const struct event *event)
+static void notice_event(struct record_stream *stream, const struct event *event)
 {
     ((struct position *)stream->state)->met_signal |= event->type == EVENT_SIGNAL;
 }
 
 /* Unless it is given, the warm-up would be a fifth more. The last record only tells where a branch went. */
-static char *command(G_GNUC_UNUSED const struct simulation *simulation, const struct stream *stream)
+static char *command(G_GNUC_UNUSED const struct simulation *simulation, const struct record_stream *stream)
 {
     g_autofree char *word = stream_word(stream, false);
     return g_strdup_printf("champsim --warmup-instructions %" PRIu64 " --simulation-instructions %" PRIu64

@@ -14,7 +14,7 @@ enum { MAX_SIZE_BYTES = 0xffff, PART_BYTES = 0x8000, DIN_BYTES = 4 };
 enum { INVALIDATE = ACCESS_KINDS };
 static const char labels[][ACCESS_KINDS + 2] = {[EXTENDED] = "irwmcv", [DIN] = "201345"};
 
-static inline void write_line(struct stream *stream, unsigned variant, unsigned kind, uint64_t address,
+static inline void write_line(struct record_stream *stream, unsigned variant, unsigned kind, uint64_t address,
                               uint32_t size_bytes)
 {
     char *at = stream_room(stream);
@@ -31,14 +31,14 @@ static inline void write_line(struct stream *stream, unsigned variant, unsigned 
     stream_end_line(stream, at);
 }
 
-static inline void write_part(struct stream *stream, unsigned variant, const struct reference *part)
+static inline void write_part(struct record_stream *stream, unsigned variant, const struct reference *part)
 {
     write_line(stream, variant, part->kind, part->address, part->size);
     if (part->kind == ACCESS_FLUSH && part->variant != VARIANT_WRITE_BACK && part->variant != VARIANT_DEMOTE)
         write_line(stream, variant, INVALIDATE, part->address, part->size);
 }
 
-static void write_extended(struct stream *stream, struct reference rest)
+static void write_extended(struct record_stream *stream, struct reference rest)
 {
     for (; rest.size > MAX_SIZE_BYTES; rest.size -= PART_BYTES, rest.address += PART_BYTES)
         write_line(stream, EXTENDED, rest.kind, rest.address, PART_BYTES);
@@ -46,14 +46,14 @@ static void write_extended(struct stream *stream, struct reference rest)
 }
 
 /* Dinero splits an extended record at its blocks in the same way. */
-static void write_din(struct simulation *simulation, struct stream *stream, struct reference rest)
+static void write_din(struct simulation *simulation, struct record_stream *stream, struct reference rest)
 {
     simulation->losses[LOST_SIZES] += rest.address % DIN_BYTES + rest.size > DIN_BYTES;
     for (struct reference part; reference_take_line(&rest, &part);)
         write_part(stream, DIN, &part);
 }
 
-static void feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
+static void feed(struct simulation *simulation, struct record_stream *stream, const struct batch *batch,
                  G_GNUC_UNUSED uint64_t warm)
 {
     unsigned variant = simulation->simulator->variant;
@@ -68,7 +68,7 @@ static void feed(struct simulation *simulation, struct stream *stream, const str
     }
 }
 
-static char *command(const struct simulation *simulation, const struct stream *stream)
+static char *command(const struct simulation *simulation, const struct record_stream *stream)
 {
     g_autofree char *word = stream_word(stream, false);
     g_autofree char *dinero = g_strdup_printf("dineroIV -informat %c -l1-isize 32k -l1-ibsize 64 -l1-iassoc "

@@ -12,7 +12,7 @@ struct dram {
     struct map64 frames; /* From a page, as batch_locate places it, to one more than its number. */
 
     /* Of the batch that is being played. */
-    struct stream *stream;
+    struct record_stream *stream;
     uint64_t first_counted;
 };
 
@@ -75,7 +75,8 @@ static void write_accesses(struct dram *dram, const struct batch *batch)
     }
 }
 
-void dram_feed(struct simulation *simulation, struct stream *stream, const struct batch *batch, uint64_t warm)
+void dram_feed(struct simulation *simulation, struct record_stream *stream, const struct batch *batch,
+               uint64_t warm)
 {
     struct dram *dram = simulation->state;
     dram->stream = stream;
@@ -97,7 +98,7 @@ void dram_end(struct simulation *simulation)
     g_free(dram);
 }
 
-char *dram_command(const struct stream *stream, const char *before, const char *after)
+char *dram_command(const struct record_stream *stream, const char *before, const char *after)
 {
     g_autofree char *packed = stream_word(stream, false);
     g_autofree char *plain = stream_word(stream, true);

@@ -12,12 +12,12 @@ struct dram_request {
     bool is_write;
 };
 
-typedef void dram_writer(struct simulation *simulation, struct stream *stream,
+typedef void dram_writer(struct simulation *simulation, struct record_stream *stream,
                          const struct dram_request *request);
 
 /* For a simulator's `begin`. Without a hierarchy, each line of every read and write is a request. */
 void dram_begin(struct simulation *simulation, const struct cache_config *hierarchy, dram_writer *write);
-void dram_feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
+void dram_feed(struct simulation *simulation, struct record_stream *stream, const struct batch *batch,
                uint64_t warm);
 void dram_end(struct simulation *simulation);
 
@@ -30,6 +30,6 @@ enum { DRAM_LOST_HINTS, DRAM_DIRTY_LINES, DRAM_COLD_STARTS, DRAM_LOSSES };
 
 /* "BEFORE FILE AFTER" without the spaces, behind a command that unpacks the file: these simulators read only
  * plain text. The caller frees it. */
-char *dram_command(const struct stream *stream, const char *before, const char *after);
+char *dram_command(const struct record_stream *stream, const char *before, const char *after);
 
 #endif

@@ -46,7 +46,7 @@ static uint64_t cycles_of(const struct simulation *simulation, uint64_t instruct
     return instructions / (simulation->job->options.ipc ? simulation->job->options.ipc : USUAL_IPC);
 }
 
-static void write_request(struct simulation *simulation, struct stream *stream,
+static void write_request(struct simulation *simulation, struct record_stream *stream,
                           const struct dram_request *request)
 {
     struct memory_clock *clock = stream->state;
@@ -62,13 +62,13 @@ static void begin(struct simulation *simulation)
     dram_begin(simulation, &simulation->job->options.hierarchy, write_request);
 }
 
-static uint64_t cycles_to_run(const struct simulation *simulation, const struct stream *stream)
+static uint64_t cycles_to_run(const struct simulation *simulation, const struct record_stream *stream)
 {
     const struct memory_clock *clock = stream->state;
     return MAX(clock->bus_cycle + DRAINING_CYCLES, cycles_of(simulation, stream->instructions));
 }
 
-static void finish(struct simulation *simulation, struct stream *stream)
+static void finish(struct simulation *simulation, struct record_stream *stream)
 {
     if (stream->records)
         simulation->losses[SPARE_CYCLES] +=
@@ -77,7 +77,7 @@ static void finish(struct simulation *simulation, struct stream *stream)
 
 /* With separate queues it stalls for good once its write queue is full and the first write waits for a read
  * of the same line. */
-static char *command(const struct simulation *simulation, const struct stream *stream)
+static char *command(const struct simulation *simulation, const struct record_stream *stream)
 {
     g_autofree char *start =
         g_strdup_printf("printf '[system]\\nunified_queue = True\\n' | cat configs/DDR4_8Gb_x8_3200.ini - | "

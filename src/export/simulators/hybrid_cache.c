@@ -32,8 +32,8 @@ static char *put_record(char *at, const struct reference *reference, uint64_t th
     return put_address(at, reference->pc);
 }
 
-static void write_record(struct simulation *simulation, struct stream *stream, const struct reference *part,
-                         uint64_t thread, bool is_text)
+static void write_record(struct simulation *simulation, struct record_stream *stream,
+                         const struct reference *part, uint64_t thread, bool is_text)
 {
     char *start = stream_room(stream), *end = put_record(start, part, thread);
     if (is_text) {
@@ -47,7 +47,7 @@ static void write_record(struct simulation *simulation, struct stream *stream, c
     }
 }
 
-static void feed(struct simulation *simulation, struct stream *stream, const struct batch *batch,
+static void feed(struct simulation *simulation, struct record_stream *stream, const struct batch *batch,
                  G_GNUC_UNUSED uint64_t warm)
 {
     const char *pattern = simulation->job->pattern;
@@ -64,13 +64,13 @@ static void feed(struct simulation *simulation, struct stream *stream, const str
     }
 }
 
-static void finish(G_GNUC_UNUSED struct simulation *simulation, struct stream *stream)
+static void finish(G_GNUC_UNUSED struct simulation *simulation, struct record_stream *stream)
 {
     map64_clear(stream->state);
 }
 
 /* With more cores it aborts at the first line that two of them touch. */
-static char *command(G_GNUC_UNUSED const struct simulation *simulation, const struct stream *stream)
+static char *command(G_GNUC_UNUSED const struct simulation *simulation, const struct record_stream *stream)
 {
     g_autofree char *word = stream_word(stream, false);
     return g_strconcat("roeval -n 1 ", word, strcmp(stream->name, "-") == 0 ? ".txt" : "", NULL);

@@ -7,7 +7,7 @@
 
 enum { RAMULATOR_2, RAMULATOR_1 };
 
-static void write_request(struct simulation *simulation, struct stream *stream,
+static void write_request(struct simulation *simulation, struct record_stream *stream,
                           const struct dram_request *request)
 {
     char *at = stream_room(stream);
@@ -23,7 +23,7 @@ static void begin(struct simulation *simulation)
     dram_begin(simulation, &simulation->job->options.hierarchy, write_request);
 }
 
-static char *command(const struct simulation *simulation, const struct stream *stream)
+static char *command(const struct simulation *simulation, const struct record_stream *stream)
 {
     return dram_command(
         stream,

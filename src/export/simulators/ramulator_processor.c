@@ -33,7 +33,7 @@ struct processor {
 };
 
 /* Brings SimpleO3 up to that many instructions, in at least one line. */
-static void write_bubbles(struct stream *stream, uint64_t instructions)
+static void write_bubbles(struct record_stream *stream, uint64_t instructions)
 {
     struct processor *processor = stream->state;
     do {
@@ -44,7 +44,7 @@ static void write_bubbles(struct stream *stream, uint64_t instructions)
 }
 
 /* For a line that counts as an instruction itself. */
-static char *start_line(struct simulation *simulation, struct stream *stream,
+static char *start_line(struct simulation *simulation, struct record_stream *stream,
                         const struct dram_request *request)
 {
     struct processor *processor = stream->state;
@@ -61,7 +61,7 @@ static char *start_line(struct simulation *simulation, struct stream *stream,
 }
 
 /* Reopens the latest line. A line is far shorter than the room that it was given. */
-static void add_write(struct simulation *simulation, struct stream *stream, uint64_t address)
+static void add_write(struct simulation *simulation, struct record_stream *stream, uint64_t address)
 {
     stream->at[-1] = ' ';
     stream->at = put_decimal(stream->at, address);
@@ -70,7 +70,7 @@ static void add_write(struct simulation *simulation, struct stream *stream, uint
     simulation->losses[COUNTED_WRITES] += simulation->simulator->variant == PROCESSOR_1;
 }
 
-static void write_miss(struct simulation *simulation, struct stream *stream,
+static void write_miss(struct simulation *simulation, struct record_stream *stream,
                        const struct dram_request *request)
 {
     struct processor *processor = stream->state;
@@ -92,7 +92,7 @@ static void write_miss(struct simulation *simulation, struct stream *stream,
     }
 }
 
-static void write_access(struct simulation *simulation, struct stream *stream,
+static void write_access(struct simulation *simulation, struct record_stream *stream,
                          const struct dram_request *request)
 {
     char *at = put_address(start_line(simulation, stream, request), request->address);
@@ -115,7 +115,7 @@ static void begin(struct simulation *simulation)
 }
 
 /* Every line of Ramulator 1 has a request, so there the last instruction reads the latest address again. */
-static void write_last_instructions(struct simulation *simulation, struct stream *stream)
+static void write_last_instructions(struct simulation *simulation, struct record_stream *stream)
 {
     const struct processor *processor = stream->state;
     unsigned variant = simulation->simulator->variant;
@@ -139,7 +139,7 @@ struct run_limits {
 
 /* Ramulator 1 looks for its limit during the warm-up too, and ends if it meets it there. So the warm-up that
  * it is told of must be shorter than the rest. */
-static struct run_limits limits_of(const struct simulation *simulation, const struct stream *stream)
+static struct run_limits limits_of(const struct simulation *simulation, const struct record_stream *stream)
 {
     if (simulation->simulator->variant != CACHED_1)
         return (struct run_limits){0, stream_simulated(stream)};
@@ -149,7 +149,7 @@ static struct run_limits limits_of(const struct simulation *simulation, const st
     return (struct run_limits){warmup, all - warmup};
 }
 
-static void finish(struct simulation *simulation, struct stream *stream)
+static void finish(struct simulation *simulation, struct record_stream *stream)
 {
     const struct processor *processor = stream->state;
     unsigned variant = simulation->simulator->variant;
@@ -163,7 +163,7 @@ static void finish(struct simulation *simulation, struct stream *stream)
 
 /* They repeat a file until the limit is reached. Without caches, Ramulator 1 counts write-backs towards the
  * limit, but needs none to stop at the end of the file. A later line of its settings overrides an earlier. */
-static char *command(const struct simulation *simulation, const struct stream *stream)
+static char *command(const struct simulation *simulation, const struct record_stream *stream)
 {
     if (simulation->simulator->variant == PROCESSOR_1)
         return dram_command(

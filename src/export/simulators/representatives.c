@@ -64,7 +64,7 @@ static void append_row(GString *table, const struct simulation *simulation, cons
 {
     const struct interval *interval = &phases->intervals[phases->all[id].representative];
     const struct trace_info *info = trace_info(selection_trace(simulation->job->selection));
-    struct stream *stream = streams_latest(simulation->streams, interval->thread);
+    struct record_stream *stream = streams_latest(simulation->streams, interval->thread);
     if (stream)
         stream_finish(stream);
     g_autoptr(GString) file = g_string_new(stream ? stream->name : NULL);

@@ -29,12 +29,12 @@ void simulation_take(struct simulation *simulation, const struct batch *batch)
 {
     const struct simulator *simulator = simulation->simulator;
     if (batch->type == BATCH_EVENT) {
-        struct stream *stream = streams_latest(simulation->streams, batch->thread);
+        struct record_stream *stream = streams_latest(simulation->streams, batch->thread);
         if (stream && simulator->event)
             simulator->event(stream, batch->event);
         return;
     }
-    struct stream *stream = streams_route(simulation->streams, batch);
+    struct record_stream *stream = streams_route(simulation->streams, batch);
     uint64_t warm = batch_warmup_instructions(batch, warming_end(&simulation->warming, batch));
     uint64_t extra_before = stream->extra_instructions;
     if (!simulator->models_caches)

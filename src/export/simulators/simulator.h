@@ -35,14 +35,14 @@ struct simulator {
     /* These may be NULL. The first two surround a part of the run that is simulated on its own. */
     void (*begin)(struct simulation *simulation);
     void (*end)(struct simulation *simulation);
-    void (*finish)(struct simulation *simulation, struct stream *stream); /* Before it is closed. */
-    void (*event)(struct stream *stream, const struct event *event);
+    void (*finish)(struct simulation *simulation, struct record_stream *stream); /* Before it is closed. */
+    void (*event)(struct record_stream *stream, const struct event *event);
 
     /* The batch's first `warm` instructions are warm-up. The stream's counts do not include it yet. */
-    void (*feed)(struct simulation *simulation, struct stream *stream, const struct batch *batch,
+    void (*feed)(struct simulation *simulation, struct record_stream *stream, const struct batch *batch,
                  uint64_t warm);
     /* The command that runs the consumer on a finished stream. The caller frees it. */
-    char *(*command)(const struct simulation *simulation, const struct stream *stream);
+    char *(*command)(const struct simulation *simulation, const struct record_stream *stream);
 };
 
 #define WARMUP_IS_COUNTED "instructions of warm-up, which this simulator counts like any other"

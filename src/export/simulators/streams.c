@@ -10,7 +10,7 @@
 enum { BUFFER_BYTES = 1 << 16, MANY_OPEN = 64, MAX_FILES_LISTED = 100 };
 
 struct route {
-    struct stream *stream;
+    struct record_stream *stream;
     uint32_t window;
     uint64_t next_instr;
 };
@@ -160,7 +160,7 @@ static const char *what_a_file_holds(const struct streams *streams)
                                                                             : "one process's program";
 }
 
-static void open_stream(struct stream *stream)
+static void open_stream(struct record_stream *stream)
 {
     struct streams *streams = stream->streams;
     stream->buffer = g_malloc(BUFFER_BYTES + STREAM_ROOM_BYTES);
@@ -177,7 +177,7 @@ static void open_stream(struct stream *stream)
                   what_a_file_holds(streams));
 }
 
-void stream_make_room(struct stream *stream)
+void stream_make_room(struct record_stream *stream)
 {
     if (!stream->buffer)
         open_stream(stream);
@@ -186,7 +186,7 @@ void stream_make_room(struct stream *stream)
     stream->at = stream->buffer;
 }
 
-char *stream_word(const struct stream *stream, bool unpacked)
+char *stream_word(const struct record_stream *stream, bool unpacked)
 {
     if (strcmp(stream->name, "-") == 0)
         return g_strdup("FILE");
@@ -196,7 +196,7 @@ char *stream_word(const struct stream *stream, bool unpacked)
     return text_shell_word(name);
 }
 
-static void describe(struct streams *streams, const struct stream *stream)
+static void describe(struct streams *streams, const struct record_stream *stream)
 {
     const struct simulation *simulation = streams->simulation;
     const struct trace_info *info = trace_info(selection_trace(streams->job->selection));
@@ -216,7 +216,7 @@ static void describe(struct streams *streams, const struct stream *stream)
     g_ptr_array_add(streams->report, g_strconcat("run: ", command, NULL));
 }
 
-void stream_finish(struct stream *stream)
+void stream_finish(struct record_stream *stream)
 {
     struct simulation *simulation = stream->streams->simulation;
     if (simulation->simulator->finish && !stream->is_finished)
@@ -224,7 +224,7 @@ void stream_finish(struct stream *stream)
     stream->is_finished = true;
 }
 
-static void close_stream(struct streams *streams, struct stream *stream)
+static void close_stream(struct streams *streams, struct record_stream *stream)
 {
     stream_finish(stream);
     if (stream->sink) {
@@ -269,13 +269,13 @@ static void close_unused(struct streams *streams)
     for (guint i = streams->running->len; i-- > 0;) {
         uint32_t thread = g_array_index(streams->running, uint32_t, i);
         if (has_finished(streams, thread)) {
-            ((struct stream *)g_steal_pointer(&route_of(streams, thread)->stream))->users--;
+            ((struct record_stream *)g_steal_pointer(&route_of(streams, thread)->stream))->users--;
             g_array_remove_index_fast(streams->running, i);
         }
     }
     bool are_private = streams->simulation->simulator->parting == ONE_THREAD_AND_WINDOW;
     for (guint i = 0; i < streams->open->len && (are_private || streams->open->len > MANY_OPEN);) {
-        struct stream *stream = streams->open->pdata[i];
+        struct record_stream *stream = streams->open->pdata[i];
         if (stream->users)
             i++;
         else
@@ -283,7 +283,7 @@ static void close_unused(struct streams *streams)
     }
 }
 
-static struct stream *find_stream(struct streams *streams, const struct batch *batch)
+static struct record_stream *find_stream(struct streams *streams, const struct batch *batch)
 {
     const struct simulator *simulator = streams->simulation->simulator;
     struct export_stream of = {.thread = batch->thread, .window = batch->window};
@@ -293,27 +293,27 @@ static struct stream *find_stream(struct streams *streams, const struct batch *b
                      : simulator->parting == ONE_ADDRESS_SPACE ? batch->space
                                                                : 0;
     g_autofree char *key = g_strdup_printf("%" PRIu64 " %s", owner, name);
-    struct stream *stream = g_hash_table_lookup(streams->by_key, key);
+    struct record_stream *stream = g_hash_table_lookup(streams->by_key, key);
     if (stream)
         return stream;
-    stream = g_new(struct stream, 1);
-    *stream = (struct stream){.state = g_malloc0(simulator->stream_state_bytes),
-                              .packing = streams->packing,
-                              .first = of,
-                              .streams = streams,
-                              .key = g_steal_pointer(&key)};
+    stream = g_new(struct record_stream, 1);
+    *stream = (struct record_stream){.state = g_malloc0(simulator->stream_state_bytes),
+                                     .packing = streams->packing,
+                                     .first = of,
+                                     .streams = streams,
+                                     .key = g_steal_pointer(&key)};
     g_hash_table_insert(streams->by_key, stream->key, stream);
     g_ptr_array_add(streams->open, stream);
     return stream;
 }
 
-struct stream *streams_route(struct streams *streams, const struct batch *batch)
+struct record_stream *streams_route(struct streams *streams, const struct batch *batch)
 {
     if (batch->thread >= streams->routes->len)
         g_array_set_size(streams->routes, batch->thread + 1);
     struct route *route = route_of(streams, batch->thread);
     if (!route->stream || route->window != batch->window) {
-        struct stream *stream = find_stream(streams, batch);
+        struct record_stream *stream = find_stream(streams, batch);
         stream->users++;
         if (route->stream)
             route->stream->users--;
@@ -327,7 +327,7 @@ struct stream *streams_route(struct streams *streams, const struct batch *batch)
     return route->stream;
 }
 
-struct stream *streams_latest(const struct streams *streams, uint32_t thread)
+struct record_stream *streams_latest(const struct streams *streams, uint32_t thread)
 {
     return thread < streams->routes->len ? route_of(streams, thread)->stream : NULL;
 }

@@ -12,7 +12,7 @@ enum parting { ONE_THREAD_AND_WINDOW, ONE_ADDRESS_SPACE, WHOLE_MACHINE };
 
 enum { STREAM_ROOM_BYTES = 1 << 14 };
 
-struct stream {
+struct record_stream {
     char *at; /* The end of what is buffered. The latest record stays there until the next stream_room. */
     uint64_t records;
     uint64_t instructions, warmup_instructions; /* That --function keeps. */
@@ -31,12 +31,12 @@ struct stream {
 };
 
 /* The instructions after the warm-up, as the consumer counts them. */
-static inline uint64_t stream_simulated(const struct stream *stream)
+static inline uint64_t stream_simulated(const struct record_stream *stream)
 {
     return stream->instructions + stream->extra_instructions;
 }
 
-static inline uint64_t stream_simulated_warmup(const struct stream *stream)
+static inline uint64_t stream_simulated_warmup(const struct record_stream *stream)
 {
     return stream->warmup_instructions + stream->extra_warmup_instructions;
 }
@@ -47,9 +47,9 @@ struct simulation;
 struct streams *streams_new(struct simulation *simulation, GError **error);
 void streams_free(struct streams *streams);
 
-struct stream *streams_route(struct streams *streams, const struct batch *batch);
+struct record_stream *streams_route(struct streams *streams, const struct batch *batch);
 /* Where the thread's latest batch went; or NULL. */
-struct stream *streams_latest(const struct streams *streams, uint32_t thread);
+struct record_stream *streams_latest(const struct streams *streams, uint32_t thread);
 void streams_close_all(struct streams *streams);
 
 bool streams_want_more(const struct streams *streams);
@@ -62,11 +62,11 @@ size_t streams_written(const struct streams *streams);
 char *streams_summary_name(const struct streams *streams, uint32_t thread, const char *ending);
 
 /* Lets the simulator write its last records, if it has not yet. Closing does so too. */
-void stream_finish(struct stream *stream);
-void stream_make_room(struct stream *stream);
+void stream_finish(struct record_stream *stream);
+void stream_make_room(struct record_stream *stream);
 
 /* Write up to STREAM_ROOM_BYTES at the result, and then move stream->at. */
-static inline char *stream_room(struct stream *stream)
+static inline char *stream_room(struct record_stream *stream)
 {
     if (G_UNLIKELY(stream->at == NULL || stream->at >= stream->limit))
         stream_make_room(stream);
@@ -74,7 +74,7 @@ static inline char *stream_room(struct stream *stream)
 }
 
 /* Ends a record that is a line of text. */
-static inline void stream_end_line(struct stream *stream, char *end)
+static inline void stream_end_line(struct record_stream *stream, char *end)
 {
     *end = '\n';
     stream->at = end + 1;
@@ -82,6 +82,6 @@ static inline void stream_end_line(struct stream *stream, char *end)
 }
 
 /* Its name as a word of a command; with `unpacked`, the name that it has after that. The caller frees it. */
-char *stream_word(const struct stream *stream, bool unpacked);
+char *stream_word(const struct record_stream *stream, bool unpacked);
 
 #endif

@@ -8,7 +8,7 @@
 enum { MAX_THREADS = 400, LINES = 3, ROUNDS = 40, STEPS = 4000 };
 
 struct plain_line {
-    struct copy copies[MAX_THREADS]; /* Newest first. */
+    struct line_copy copies[MAX_THREADS]; /* Newest first. */
     unsigned count;
     bool has_latest;
 };
@@ -18,9 +18,9 @@ static void take_out(struct plain_line *line, unsigned place)
     memmove(&line->copies[place], &line->copies[place + 1], (--line->count - place) * sizeof *line->copies);
 }
 
-static struct copy *bring_forward(struct plain_line *line, uint32_t thread)
+static struct line_copy *bring_forward(struct plain_line *line, uint32_t thread)
 {
-    struct copy own = {0};
+    struct line_copy own = {0};
     for (unsigned i = 0; i < line->count; i++) {
         if (line->copies[i].last.thread != thread)
             continue;
@@ -34,32 +34,32 @@ static struct copy *bring_forward(struct plain_line *line, uint32_t thread)
     return line->copies;
 }
 
-static struct outcome plain_touch(struct plain_line *line, const struct touch *touch,
-                                  const struct lives *lives)
+static struct touch_outcome plain_touch(struct plain_line *line, const struct line_touch *touch,
+                                        const struct thread_lifetimes *lifetimes)
 {
-    struct copy *own = bring_forward(line, touch->thread);
+    struct line_copy *own = bring_forward(line, touch->thread);
     uint64_t mask = byte_mask(touch->offset, touch->size), taken = touch->writes ? mask : 0;
-    struct outcome outcome = {0};
+    struct touch_outcome outcome = {0};
     for (unsigned i = 1; i < line->count; i++) {
-        struct copy *other = &line->copies[i];
-        const struct life *life = life_of(lives, other->last.thread);
-        bool is_rival = other->last.time_ns >= life_of(lives, touch->thread)->start_ns &&
-                        !(life->end_order && life->creator == touch->thread);
-        bool moves = is_rival && (touch->writes ? other->valid : !own->valid && other->written);
-        bool depends = is_rival && (mask & (touch->writes ? other->used : other->written & ~own->used));
+        struct line_copy *other = &line->copies[i];
+        const struct thread_lifetime *lifetime = lifetime_of(lifetimes, other->last.thread);
+        bool is_previous = other->last.time_ns >= lifetime_of(lifetimes, touch->thread)->start_ns &&
+                           !(lifetime->end_order && lifetime->creator == touch->thread);
+        bool moves = is_previous && (touch->writes ? other->valid : !own->valid && other->written);
+        bool depends = is_previous && (mask & (touch->writes ? other->used : other->written & ~own->used));
         if (!outcome.depends && (depends || (moves && !outcome.moved)))
-            outcome.rival = other->last;
+            outcome.previous = other->last;
         outcome.moved |= moves;
         outcome.depends |= depends;
         other->valid &= !touch->writes;
         other->used &= ~taken;
         other->written &= ~taken;
-        if (!other->written && (!other->used || life->end_order))
+        if (!other->written && (!other->used || lifetime->end_order))
             take_out(line, i--);
     }
     outcome.moved &= !own->charged;
-    *own = (struct copy){*touch, own->used | mask, own->written | taken, .valid = true,
-                         .charged = own->charged || outcome.moved};
+    *own = (struct line_copy){*touch, own->used | mask, own->written | taken, .valid = true,
+                              .charged = own->charged || outcome.moved};
     return outcome;
 }
 
@@ -75,53 +75,53 @@ static void plain_forget(struct plain_line *line, uint64_t mask)
     }
 }
 
-static uint32_t start_thread(struct lives *lives, uint64_t time_ns, uint32_t creator)
+static uint32_t start_thread(struct thread_lifetimes *lifetimes, uint64_t time_ns, uint32_t creator)
 {
-    struct life life = {time_ns, creator, 0};
-    return g_array_append_val(lives->threads, life)->len - 1;
+    struct thread_lifetime lifetime = {time_ns, creator, 0};
+    return g_array_append_val(lifetimes->threads, lifetime)->len - 1;
 }
 
-static void touch_both(struct lines *lines, struct plain_line *plain, uint64_t address,
-                       const struct touch *touch, const struct lives *lives)
+static void touch_both(struct line_table *lines, struct plain_line *plain, uint64_t address,
+                       const struct line_touch *touch, const struct thread_lifetimes *lifetimes)
 {
-    struct outcome got = lines_touch(lines, lines_at(lines, address), touch);
-    struct outcome expected = plain_touch(plain, touch, lives);
+    struct touch_outcome got = lines_touch(lines, lines_at(lines, address), touch);
+    struct touch_outcome expected = plain_touch(plain, touch, lifetimes);
     assert_int_equal(got.moved, expected.moved);
     assert_int_equal(got.depends, expected.depends);
-    assert_int_equal(got.rival.time_ns, expected.rival.time_ns);
+    assert_int_equal(got.previous.time_ns, expected.previous.time_ns);
     assert_int_equal(lines_at(lines, address)->latest.used, plain->copies[0].used);
 }
 
 static void play_round(GRand *random)
 {
-    struct lives lives = {g_array_new(false, false, sizeof(struct life)), 0};
-    struct lines *lines = lines_new(&lives);
+    struct thread_lifetimes lifetimes = {g_array_new(false, false, sizeof(struct thread_lifetime)), 0};
+    struct line_table *lines = lines_new(&lifetimes);
     g_autofree struct plain_line *plain = g_new0(struct plain_line, LINES);
     uint32_t alive[MAX_THREADS];
     int alive_count = g_rand_int_range(random, 2, 60), writes_in_100 = g_rand_int_range(random, 1, 50);
     for (int i = 0; i < alive_count; i++)
-        alive[i] = start_thread(&lives, 0, 0);
+        alive[i] = start_thread(&lifetimes, 0, 0);
     for (uint64_t now = 1; now <= STEPS; now++) {
         int place = g_rand_int_range(random, 0, alive_count), choice = g_rand_int_range(random, 0, 100);
         uint64_t line = (uint64_t)g_rand_int_range(random, 0, LINES);
         uint8_t size = (uint8_t)(1 << g_rand_int_range(random, 0, 5));
         uint8_t offset = (uint8_t)g_rand_int_range(random, 0, LINE_BYTES - size + 1);
-        struct touch touch = {now,    0,    alive[place],
-                              offset, size, g_rand_int_range(random, 0, 100) < writes_in_100};
-        if (choice < 3 && place > 0 && lives.threads->len < MAX_THREADS) {
-            lives_end(&lives, alive[place]);
-            alive[place] = start_thread(&lives, now, alive[place / 4]);
+        struct line_touch touch = {now,    0,    alive[place],
+                                   offset, size, g_rand_int_range(random, 0, 100) < writes_in_100};
+        if (choice < 3 && place > 0 && lifetimes.threads->len < MAX_THREADS) {
+            lifetimes_end(&lifetimes, alive[place]);
+            alive[place] = start_thread(&lifetimes, now, alive[place / 4]);
         } else if (choice < 5) {
             lines_forget(lines, line * LINE_BYTES + offset, size);
             plain_forget(&plain[line], byte_mask(offset, size));
         } else {
-            touch_both(lines, &plain[line], line * LINE_BYTES, &touch, &lives);
+            touch_both(lines, &plain[line], line * LINE_BYTES, &touch, &lifetimes);
         }
         assert_int_equal(lines_at(lines, line * LINE_BYTES)->others != 0,
                          plain[line].count > plain[line].has_latest);
     }
     lines_free(lines);
-    g_array_unref(lives.threads);
+    g_array_unref(lifetimes.threads);
 }
 
 TEST(agrees_with_a_visit_to_every_copy)

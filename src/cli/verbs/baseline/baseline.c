@@ -26,7 +26,7 @@ struct baseline *baseline_open(const char *verb, const char *path)
     g_autoptr(GError) error = NULL;
     struct baseline *baseline = baseline_load(path, &error);
     if (!baseline)
-        message_error("%s", error->message);
+        message_fail(error);
     return baseline;
 }
 

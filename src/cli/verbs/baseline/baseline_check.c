@@ -133,10 +133,10 @@ static bool print_result(struct check_request *request, const struct check *chec
 
 static int check_input(struct check_request *request, struct baseline *baseline, char **operands)
 {
-    struct question question = analysis_question("baseline");
-    question.verb = "baseline check";
-    question.prints_as_it_reads = true;
-    if (!input_open(&request->input, &question, operands))
+    struct input_needs needs = analysis_needs("baseline");
+    needs.verb = "baseline check";
+    needs.prints_as_it_reads = true;
+    if (!input_open(&request->input, &needs, operands))
         return EXIT_ERROR;
     const struct check_settings settings = {(enum novelty)request->level, request->kill ? kill_program : NULL,
                                             print_new_deviations, request};

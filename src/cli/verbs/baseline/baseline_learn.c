@@ -91,11 +91,11 @@ static bool conclude(const struct learn_request *request, const struct input *in
 
 static int learn_all(const struct learn_request *request, char **operands)
 {
-    struct question question = analysis_question("baseline");
-    question.verb = "baseline learn";
+    struct input_needs needs = analysis_needs("baseline");
+    needs.verb = "baseline learn";
     for (;; operands++) {
         struct input input;
-        if (!input_open(&input, &question, (char *[]){operands[0], NULL}))
+        if (!input_open(&input, &needs, (char *[]){operands[0], NULL}))
             return EXIT_ERROR;
         bool is_last = !operands[0] || !operands[1];
         bool learned = learn_from(request->baseline, &input) && (!is_last || conclude(request, &input));

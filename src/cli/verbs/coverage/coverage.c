@@ -53,7 +53,7 @@ static bool print_result(struct coverage *coverage, const struct coverage_reques
     g_autoptr(GError) error = NULL;
     const struct coverage_report *report = coverage_finish(coverage, &error);
     if (!report)
-        message_error("%s", error->message);
+        message_fail(error);
     struct output *output =
         report && explain_missing_lines(report, request->format) ? output_open(request->output_path) : NULL;
     if (!output)
@@ -67,10 +67,10 @@ static bool print_result(struct coverage *coverage, const struct coverage_reques
 
 static int cover(struct coverage *coverage, const struct coverage_request *request)
 {
-    const struct question question = analysis_question("coverage");
+    const struct input_needs needs = analysis_needs("coverage");
     for (char **trace = request->traces;; trace++) {
         struct input input;
-        if (!input_open(&input, &question, (char *[]){*trace, NULL}))
+        if (!input_open(&input, &needs, (char *[]){*trace, NULL}))
             return EXIT_ERROR;
         coverage_add(coverage, input.selection, input.criteria);
         if (!input_finish(&input))

@@ -120,12 +120,12 @@ static int dump_main(int argc, char **argv)
         .takes_input = true,
     };
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
-    static const struct question question = {
+    static const struct input_needs needs = {
         .verb = "dump", .detail = DETAIL_FULL, .takes_less = true, .prints_as_it_reads = true};
     int format = FORMAT_TEXT;
     struct input input;
     if (!options_choose("--format", format_name, format_names, &format) ||
-        !input_open(&input, &question, operands))
+        !input_open(&input, &needs, operands))
         return EXIT_ERROR;
     bool dumped = format_holds(format, input.criteria->kinds) && suits_detail(&input, format) &&
                   dump_selection(&input, &formats[format], output_path);

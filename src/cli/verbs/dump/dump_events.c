@@ -12,7 +12,7 @@
 
 enum { MAX_SHOWN_IN_DECIMAL = 65535 };
 
-struct line {
+struct event_line {
     const struct trace_info *info;
     struct listing *listing;
     const struct row *row;
@@ -21,7 +21,7 @@ struct line {
 };
 
 /* Nothing says which values are pointers, so small ones are taken for numbers. */
-static void add_value(const struct line *line, const char *before, uint64_t value)
+static void add_value(const struct event_line *line, const char *before, uint64_t value)
 {
     if (value <= MAX_SHOWN_IN_DECIMAL || system_call_error(value))
         g_string_append_printf(line->text, "%s%" PRId64, before, (int64_t)value);
@@ -29,7 +29,7 @@ static void add_value(const struct line *line, const char *before, uint64_t valu
         g_string_append_printf(line->text, "%s0x%" PRIx64, before, value);
 }
 
-static void add_arguments(const struct line *line, const uint64_t *arguments, int count)
+static void add_arguments(const struct event_line *line, const uint64_t *arguments, int count)
 {
     g_string_append_c(line->text, '(');
     for (int i = 0; i < count; i++)
@@ -37,7 +37,7 @@ static void add_arguments(const struct line *line, const uint64_t *arguments, in
     g_string_append_c(line->text, ')');
 }
 
-static void add_pointer(const struct line *line, const char *before, uint64_t address)
+static void add_pointer(const struct event_line *line, const char *before, uint64_t address)
 {
     const GString *place = listing_address(line->listing, line->row, address);
     g_string_append_printf(line->text, "%s0x%" PRIx64, before, address);
@@ -45,7 +45,7 @@ static void add_pointer(const struct line *line, const char *before, uint64_t ad
         g_string_append_printf(line->text, " <%s>", place->str);
 }
 
-static void add_site(const struct line *line)
+static void add_site(const struct event_line *line)
 {
     if (event_subject(line->event) >= line->info->site_count) {
         g_string_append_c(line->text, '?');
@@ -57,7 +57,7 @@ static void add_site(const struct line *line)
     text_append_safe(line->text, demangled ? demangled : site->name);
 }
 
-static void describe_syscall(const struct line *line)
+static void describe_syscall(const struct event_line *line)
 {
     const struct syscall_name *call = line->info->arch->syscall_name(line->event->syscall.number);
     if (call)
@@ -67,7 +67,7 @@ static void describe_syscall(const struct line *line)
     add_arguments(line, line->event->syscall.arguments, call ? call->argument_count : EVENT_ARGUMENTS);
 }
 
-static void describe_result(const struct line *line)
+static void describe_result(const struct event_line *line)
 {
     uint64_t result = line->event->syscall_result.value;
     add_value(line, "", result);
@@ -76,7 +76,7 @@ static void describe_result(const struct line *line)
         g_string_append_printf(line->text, " (%s)", error);
 }
 
-static void describe_signal(const struct line *line)
+static void describe_signal(const struct event_line *line)
 {
     const struct signal_event *signal = &line->event->signal;
     g_autofree char *name = text_signal(line->info->arch, (int)signal->number);
@@ -90,12 +90,12 @@ static void describe_signal(const struct line *line)
         g_string_append(line->text, ", fatal");
 }
 
-static void describe_resumption(const struct line *line)
+static void describe_resumption(const struct event_line *line)
 {
     add_pointer(line, "at ", line->event->signal_return.pc);
 }
 
-static void describe_window(const struct line *line)
+static void describe_window(const struct event_line *line)
 {
     uint64_t phase = line->event->window.phase;
     g_string_append_printf(line->text, "%" PRIu64 " %s", line->event->window.number,
@@ -104,7 +104,7 @@ static void describe_window(const struct line *line)
                                                  : "end");
 }
 
-static void describe_frames(const struct line *line)
+static void describe_frames(const struct event_line *line)
 {
     g_string_append_printf(line->text, "from depth %" PRIu64 ":", line->event->frames.depth);
     uint32_t count = event_frame_count(line->event);
@@ -114,7 +114,7 @@ static void describe_frames(const struct line *line)
         g_string_append(line->text, " none");
 }
 
-static void describe_spawn(const struct line *line)
+static void describe_spawn(const struct event_line *line)
 {
     uint64_t flags = line->event->spawn.flags;
     g_string_append(line->text, flags & SPAWN_THREAD          ? "thread"
@@ -122,7 +122,7 @@ static void describe_spawn(const struct line *line)
                                                               : "process");
 }
 
-static void describe_allocation(const struct line *line)
+static void describe_allocation(const struct event_line *line)
 {
     const struct allocation_event *allocation = &line->event->allocation;
     g_string_append_printf(line->text, "0x%" PRIx64 ", ", allocation->address);
@@ -132,43 +132,43 @@ static void describe_allocation(const struct line *line)
     add_pointer(line, " for ", allocation->return_pc);
 }
 
-static void add_range(const struct line *line, uint64_t address, uint64_t size)
+static void add_range(const struct event_line *line, uint64_t address, uint64_t size)
 {
     g_string_append_printf(line->text, "0x%" PRIx64, address);
     if (size)
         g_string_append_printf(line->text, ", %" PRIu64 " bytes", size);
 }
 
-static void describe_release(const struct line *line)
+static void describe_release(const struct event_line *line)
 {
     add_range(line, line->event->release.address, line->event->release.size);
 }
 
-static void describe_signal_stack(const struct line *line)
+static void describe_signal_stack(const struct event_line *line)
 {
     add_range(line, line->event->signal_stack.address, line->event->signal_stack.size);
 }
 
-static void describe_watch(const struct line *line)
+static void describe_watch(const struct event_line *line)
 {
     add_site(line);
     add_pointer(line, " = ", line->event->watch.address);
     g_string_append_printf(line->text, ", %" PRIu64 " bytes", line->event->watch.size);
 }
 
-static void describe_value(const struct line *line)
+static void describe_value(const struct event_line *line)
 {
     add_site(line);
     add_value(line, " = ", line->event->value.value);
 }
 
-static void describe_return(const struct line *line)
+static void describe_return(const struct event_line *line)
 {
     add_site(line);
     add_value(line, " = ", line->event->call_return.result);
 }
 
-static void describe_call(const struct line *line)
+static void describe_call(const struct event_line *line)
 {
     add_site(line);
     add_arguments(line, line->event->call.arguments, EVENT_ARGUMENTS);
@@ -176,19 +176,19 @@ static void describe_call(const struct line *line)
         g_string_append(line->text, ", restated");
 }
 
-static void add_sync_call(const struct line *line, uint64_t call, uint64_t object)
+static void add_sync_call(const struct event_line *line, uint64_t call, uint64_t object)
 {
     g_string_append(line->text, sync_call_word(call));
     if (call < SYNC_OMP_TASK_WAIT)
         add_pointer(line, " ", object);
 }
 
-static void describe_sync(const struct line *line)
+static void describe_sync(const struct event_line *line)
 {
     add_sync_call(line, line->event->sync.call, line->event->sync.arguments[0]);
 }
 
-static void describe_sync_return(const struct line *line)
+static void describe_sync_return(const struct event_line *line)
 {
     const struct sync_return_event *returned = &line->event->sync_return;
     add_sync_call(line, returned->call, returned->arguments[0]);
@@ -198,7 +198,7 @@ static void describe_sync_return(const struct line *line)
 const char *dump_describe_event(const struct trace_info *info, struct listing *listing, const struct row *row,
                                 GString *text)
 {
-    static void (*const describers[])(const struct line *line) = {
+    static void (*const describers[])(const struct event_line *line) = {
         [EVENT_SYSCALL] = describe_syscall,
         [EVENT_SYSCALL_RESULT] = describe_result,
         [EVENT_SIGNAL] = describe_signal,
@@ -219,6 +219,6 @@ const char *dump_describe_event(const struct trace_info *info, struct listing *l
     uint32_t type = row->event->type;
     if (type >= G_N_ELEMENTS(describers) || !describers[type])
         return NULL;
-    describers[type](&(struct line){info, listing, row, row->event, g_string_truncate(text, 0)});
+    describers[type](&(struct event_line){info, listing, row, row->event, g_string_truncate(text, 0)});
     return event_kind_of(type)->word;
 }

@@ -21,7 +21,7 @@ struct shown_thread {
     uint64_t window, phase, edge_instr; /* Of the latest edge of a window. */
 };
 
-struct printer {
+struct row_printer {
     const struct dump *dump;
     struct output *output;
     struct listing *listing;
@@ -31,7 +31,7 @@ struct printer {
     GString *text;
 };
 
-static void turn_to(struct printer *printer, uint32_t thread)
+static void turn_to(struct row_printer *printer, uint32_t thread)
 {
     const struct trace_info *info = trace_info(printer->dump->trace);
     const struct thread_start *start = &info->threads[thread].start;
@@ -47,7 +47,7 @@ static void turn_to(struct printer *printer, uint32_t thread)
     shown->introduced = true;
 }
 
-static char *put_head(const struct printer *printer, const struct row *row, const char *kind)
+static char *put_head(const struct row_printer *printer, const struct row *row, const char *kind)
 {
     char *at = printer->output->at;
     at = put_padding(put_decimal(at, printer->tid), at + TID_COLUMNS);
@@ -55,7 +55,7 @@ static char *put_head(const struct printer *printer, const struct row *row, cons
     return put_padding(stpcpy(at, kind), at + KIND_COLUMNS);
 }
 
-static const GString *name_data(struct printer *printer, const struct row *row)
+static const GString *name_data(struct row_printer *printer, const struct row *row)
 {
     const struct object *object = rows_watched_object(printer->dump->rows);
     if (!object)
@@ -69,7 +69,7 @@ static const GString *name_data(struct printer *printer, const struct row *row)
 }
 
 /* "read() at libc.so.6!read+0xb" */
-static const GString *name_system_call(struct printer *printer, const struct row *row)
+static const GString *name_system_call(struct row_printer *printer, const struct row *row)
 {
     const struct syscall_name *call =
         trace_info(printer->dump->trace)->arch->syscall_name((uint32_t)row->kernel_call->number);
@@ -80,7 +80,7 @@ static const GString *name_system_call(struct printer *printer, const struct row
     return g_string_append(printer->text, place->str);
 }
 
-static void print_access(struct printer *printer, const struct row *row)
+static void print_access(struct row_printer *printer, const struct row *row)
 {
     struct output *output = printer->output;
     bool is_fetch = row->kind == ACCESS_FETCH, names_code = !printer->shows_fetches || row->kernel_call;
@@ -100,8 +100,8 @@ static void print_access(struct printer *printer, const struct row *row)
     output_advance(output, output->at + 1);
 }
 
-/* Every chunk restates its window and its stack, which is no news. */
-static bool repeats(struct printer *printer, const struct row *row)
+/* Every chunk restates its window and its stack, so those events are not shown. */
+static bool repeats(struct row_printer *printer, const struct row *row)
 {
     struct shown_thread *shown = &g_array_index(printer->threads, struct shown_thread, row->thread);
     const struct window_event *window = &row->event->window;
@@ -115,7 +115,7 @@ static bool repeats(struct printer *printer, const struct row *row)
     return false;
 }
 
-static void print_event(struct printer *printer, const struct row *row)
+static void print_event(struct row_printer *printer, const struct row *row)
 {
     GString *text = printer->text;
     const char *kind = repeats(printer, row) ? NULL
@@ -130,7 +130,7 @@ static void print_event(struct printer *printer, const struct row *row)
 
 void dump_text(struct dump *dump)
 {
-    struct printer printer = {
+    struct row_printer printer = {
         .dump = dump,
         .output = dump->output,
         .listing = listing_new(dump->trace),

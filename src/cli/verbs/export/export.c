@@ -73,12 +73,12 @@ static bool job_suits(const struct export_job *job, const struct export_format *
 static int export(struct export_job job, const struct export_format *format, char **operands)
 {
     struct input input;
-    const struct question question = {.verb = "export",
+    const struct input_needs needs = {.verb = "export",
                                       .detail = format->detail,
                                       .needs_file = format->needs_file || job.options.simpoints,
                                       .only_instructions = format->detail == DETAIL_FLOW};
     if (!job_suits(&job, format) || !export_declare_names(&job, format) ||
-        !input_open(&input, &question, operands))
+        !input_open(&input, &needs, operands))
         return EXIT_ERROR;
     const struct export_host host = {end_reading,     open_file,    output_write, close_file,
                                      message_warning, message_note, &input};

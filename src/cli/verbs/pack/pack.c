@@ -23,7 +23,7 @@ static bool write_trace(const struct pack_plan *plan, const char *name, enum com
         if (error->code == ERROR_FILE)
             message_error("cannot write %s: %s; choose another file with -o", name, error->message);
         else if (error->code != ERROR_BROKEN_PIPE)
-            message_error("%s", error->message);
+            message_fail(error);
         return error->code == ERROR_BROKEN_PIPE;
     }
     if (!results_commit())
@@ -77,10 +77,10 @@ static int pack_main(int argc, char **argv)
         message_error("name the new trace with -o, as in 'furrow pack trace.furrow -o small.furrow'");
         return EXIT_ERROR;
     }
-    const struct question question = {
+    const struct input_needs needs = {
         .verb = "pack", .needs_file = true, .takes_less = true, .only_instructions = true};
     struct input input;
-    if (!input_open(&input, &question, operands))
+    if (!input_open(&input, &needs, operands))
         return EXIT_ERROR;
     return input_close(&input,
                        pack(&input, output_path, (enum compression)compression) ? EXIT_SUCCESS : EXIT_ERROR);

@@ -51,10 +51,10 @@ static bool print_answer(struct paths_printer *printer, struct paths_answer *ans
 
 static int profile_input(struct paths_settings settings, const result_options *wanted, char **operands)
 {
-    struct question question = analysis_question("paths");
-    question.prints_as_it_reads = settings.view == VIEW_SEQUENCE;
+    struct input_needs needs = analysis_needs("paths");
+    needs.prints_as_it_reads = settings.view == VIEW_SEQUENCE;
     struct paths_printer printer = {.wanted = wanted};
-    if (!input_open(&printer.input, &question, operands))
+    if (!input_open(&printer.input, &needs, operands))
         return EXIT_ERROR;
     settings.sink = (struct pass_sink){print_pass, wants_more, &printer};
     const struct analysis_input selected = analysis_input_of(&printer.input);

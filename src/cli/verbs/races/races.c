@@ -89,7 +89,7 @@ static bool read_suppressions(struct suppressions *suppressions, char **paths)
     while (paths && *paths && suppressions_read(suppressions, *paths, &error))
         paths++;
     if (error)
-        message_error("%s", error->message);
+        message_fail(error);
     return !error;
 }
 

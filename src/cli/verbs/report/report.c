@@ -40,9 +40,9 @@ static bool write_page(const struct input *input, const struct study *study, con
 
 static int make_report(struct study_job *job, char **operands, const char *command, const char *path)
 {
-    const struct question question = {"report", DETAIL_FULL, .needs_file = true, .takes_less = true};
+    const struct input_needs needs = {"report", DETAIL_FULL, .needs_file = true, .takes_less = true};
     struct input input;
-    if (!input_open(&input, &question, operands))
+    if (!input_open(&input, &needs, operands))
         return EXIT_ERROR;
     job->input = analysis_input_of(&input);
     struct study *study = study_run(job);

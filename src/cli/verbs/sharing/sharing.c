@@ -26,16 +26,16 @@ static void print_users(struct output *output, const GArray *users)
                                                      ">bytes", "line", "function", NULL});
     for (guint i = 0; i < MIN(users->len, MAX_USERS_SHOWN); i++) {
         const struct line_user *user = &g_array_index(users, struct line_user, i);
-        const struct party *party = &user->party;
+        const struct line_accessor *accessor = &user->accessor;
         table_cell(table, "%s", "");
-        table_count(table, party->transfers);
+        table_count(table, accessor->transfers);
         table_cell(table, "%" PRId32, user->tid);
-        table_cell(table, "%s", party->writes ? "write" : "read");
-        if (party->origin)
-            table_cell(table, "%s+0x%" PRIx64, party->origin->name, party_object_offset(party));
+        table_cell(table, "%s", accessor->writes ? "write" : "read");
+        if (accessor->origin)
+            table_cell(table, "%s+0x%" PRIx64, accessor->origin->name, accessor_object_offset(accessor));
         else
-            table_cell(table, "0x%" PRIx64, party->line_address + party->start);
-        table_cell(table, "%d", party->end - party->start);
+            table_cell(table, "0x%" PRIx64, accessor->line_address + accessor->start);
+        table_cell(table, "%d", accessor->end - accessor->start);
         place_cell(table, user->place);
         table_cell(table, "%s", user->function);
     }
@@ -48,7 +48,7 @@ static void print_line(struct output *output, const struct sharing_answer *answe
                        const struct shared_line *line)
 {
     g_autoptr(GArray) users = sharing_users(answer, line);
-    const struct origin *origin = sharing_main_party(users)->origin;
+    const struct origin *origin = sharing_main_accessor(users)->origin;
     bool is_true = shared_line_is_true(line);
     uint64_t others = is_true ? line->transfers - line->true_transfers : line->true_transfers;
     g_autoptr(GString) title = g_string_new(NULL);
@@ -63,7 +63,7 @@ static void print_line(struct output *output, const struct sharing_answer *answe
                                is_true ? "false" : "true");
     output_printf(output, "\n");
     output_line(output, "%s", title->str);
-    struct source_line allocated = sharing_allocation_line(answer, sharing_main_party(users));
+    struct source_line allocated = sharing_allocation_line(answer, sharing_main_accessor(users));
     if (allocated.file)
         output_line(output, "  allocated at %s:%" PRIu32, allocated.file, allocated.line);
     print_users(output, users);

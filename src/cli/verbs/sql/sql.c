@@ -243,13 +243,13 @@ static int sql_main(int argc, char **argv)
     }
     g_autofree char *query = g_steal_pointer(&operands[count - 1]);
     struct input input;
-    const struct question question = {
+    const struct input_needs needs = {
         .verb = "sql", .detail = DETAIL_FULL, .needs_file = true, .takes_less = true};
-    if (!input_open(&input, &question, operands))
+    if (!input_open(&input, &needs, operands))
         return EXIT_ERROR;
     umask(S_IRWXG | S_IRWXO); /* For a database that the query attaches. */
     struct sql_printer printer = {.input = &input, .format = format, .path = output_path};
     return input_close(&input, run_query(&printer, &input, query) ? EXIT_SUCCESS : EXIT_ERROR);
 }
 
-const struct verb sql_verb = {"sql", sql_main, "Ask a trace any question, in SQL"};
+const struct verb sql_verb = {"sql", sql_main, "Ask a trace any needs, in SQL"};
