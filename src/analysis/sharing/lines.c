@@ -11,9 +11,9 @@ struct line_table *lines_new(const struct thread_lifetimes *lifetimes)
     return lines;
 }
 
-static struct line_state *page_of(uint64_t value)
+static struct line_holders *page_of(uint64_t value)
 {
-    return (struct line_state *)(uintptr_t)value;
+    return (struct line_holders *)(uintptr_t)value;
 }
 
 void lines_free(struct line_table *lines)
@@ -25,15 +25,15 @@ void lines_free(struct line_table *lines)
     g_free(lines);
 }
 
-struct line_state *lines_find_page(struct line_table *lines, uint64_t number)
+struct line_holders *lines_find_page(struct line_table *lines, uint64_t number)
 {
     uint64_t *page = map64_at(&lines->pages, number);
     if (*page == 0)
-        *page = (uintptr_t)g_new0(struct line_state, PAGE_LINES);
+        *page = (uintptr_t)g_new0(struct line_holders, PAGE_LINES);
     return page_of(*page);
 }
 
-static void make_latest(struct line_table *lines, struct line_state *line, uint32_t thread)
+static void make_latest(struct line_table *lines, struct line_holders *line, uint32_t thread)
 {
     struct line_copy own = {.last.thread = thread, .exists = true};
     if (line->others)
@@ -45,7 +45,7 @@ static void make_latest(struct line_table *lines, struct line_state *line, uint3
     line->sole = 0;
 }
 
-struct touch_outcome lines_touch(struct line_table *lines, struct line_state *line,
+struct touch_outcome lines_touch(struct line_table *lines, struct line_holders *line,
                                  const struct line_touch *touch)
 {
     struct line_copy *own = &line->latest;
@@ -66,7 +66,7 @@ struct touch_outcome lines_touch(struct line_table *lines, struct line_state *li
     return outcome;
 }
 
-static void forget_bytes(struct line_table *lines, struct line_state *line, uint64_t mask)
+static void forget_bytes(struct line_table *lines, struct line_holders *line, uint64_t mask)
 {
     if (line->others)
         line->others = sharers_forget(lines->sharers, line->others, mask);

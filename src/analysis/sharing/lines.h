@@ -8,7 +8,7 @@
 
 enum { PAGE_LINES = 64, RECENT_PAGES = 256 };
 
-struct line_state {
+struct line_holders {
     struct line_copy latest; /* Of the thread that touched it last. */
     uint64_t sole;           /* What that thread has written since another touched the line. */
     uint32_t others;         /* The group of the other copies. */
@@ -19,7 +19,7 @@ struct line_table {
     struct map64 pages; /* To arrays of PAGE_LINES lines. */
     struct recent_page {
         uint64_t number;
-        struct line_state *lines;
+        struct line_holders *lines;
     } recent[RECENT_PAGES];
     struct sharers *sharers;
 };
@@ -27,9 +27,9 @@ struct line_table {
 struct line_table *lines_new(const struct thread_lifetimes *lifetimes); /* Borrows them. */
 void lines_free(struct line_table *lines);
 
-struct line_state *lines_find_page(struct line_table *lines, uint64_t number);
+struct line_holders *lines_find_page(struct line_table *lines, uint64_t number);
 
-static inline struct line_state *lines_at(struct line_table *lines, uint64_t address)
+static inline struct line_holders *lines_at(struct line_table *lines, uint64_t address)
 {
     uint64_t number = address / LINE_BYTES / PAGE_LINES;
     struct recent_page *recent = &lines->recent[number % RECENT_PAGES];
@@ -39,7 +39,7 @@ static inline struct line_state *lines_at(struct line_table *lines, uint64_t add
 }
 
 /* Takes the access in, and returns true, if it is of no concern to any other thread. */
-static inline bool line_touch_alone(struct line_state *line, struct line_touch touch)
+static inline bool line_touch_alone(struct line_holders *line, struct line_touch touch)
 {
     struct line_copy *copy = &line->latest;
     uint64_t mask = byte_mask(touch.offset, touch.size);
@@ -53,7 +53,7 @@ static inline bool line_touch_alone(struct line_state *line, struct line_touch t
 }
 
 /* Afterwards `line->latest` is the thread's copy. */
-struct touch_outcome lines_touch(struct line_table *lines, struct line_state *line,
+struct touch_outcome lines_touch(struct line_table *lines, struct line_holders *line,
                                  const struct line_touch *touch);
 /* Drops all that is known of a range whose memory was freed or mapped anew. */
 void lines_forget(struct line_table *lines, uint64_t address, uint64_t size);

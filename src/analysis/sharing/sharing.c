@@ -102,7 +102,7 @@ static uint64_t own_address(const struct sharing_finder *finder, uint32_t thread
 static void tally(struct sharing_finder *finder, struct line_table *lines, uint64_t line_address,
                   uint64_t shift, struct line_touch touch, bool counts)
 {
-    struct line_state *line = lines_at(lines, line_address + shift);
+    struct line_holders *line = lines_at(lines, line_address + shift);
     struct touch_outcome outcome = lines_touch(lines, line, &touch);
     struct line_copy *own = &line->latest;
     if (outcome.moved)
