@@ -264,7 +264,7 @@ struct races *races_find(struct selection *selection, const struct race_settings
         races->report.has_shared_memory = views_link_processes(selection);
         return races;
     }
-    error_set(error, ERROR_NO_DETAIL,
+    error_set(error, ERROR_LIMIT,
               "a process has more than %d threads at once, which is the limit for finding races", MAX_SLOTS);
     races_free(races);
     return NULL;

@@ -13,7 +13,7 @@
 
 struct fast_model {
     struct hierarchy *hierarchy;
-    struct first_level sides[SIDES]; /* Only their tests, without default policies. */
+    struct first_level sides[SIDES]; /* Without default policies, only their tests are set. */
     bool has_default_policies;
     /* Stand-in predictors: for a side that is not modelled, and for one where a hit does more than note the
      * time. */

@@ -308,7 +308,7 @@ void hierarchy_translate(struct hierarchy *hierarchy, uint64_t address, uint64_t
     translate(hierarchy, tlb, address, size_bytes);
 }
 
-/* An atomic instruction that lacks its line flags for it once, to own it. */
+/* An atomic instruction that lacks its line asks for it once, to own it. */
 static bool wants_ownership(const struct hierarchy *hierarchy, const struct cache *first, uint64_t address)
 {
     return hierarchy->access.kind == ACCESS_WRITE ||

@@ -19,9 +19,9 @@ struct new_cell {
     unsigned bytes, kind, kept;
 };
 
-static inline struct shadow_cell cell_of(struct new_cell new_cell)
+static inline struct shadow_cell cell_of(struct new_cell cell)
 {
-    return (struct shadow_cell){new_cell.epoch, new_cell.bytes, new_cell.point, new_cell.kind, new_cell.kept};
+    return (struct shadow_cell){cell.epoch, cell.bytes, cell.point, cell.kind, cell.kept};
 }
 
 /* Returns the bytes of the word that belong to variables. The program's loads acquire them, and its stores

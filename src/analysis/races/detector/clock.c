@@ -60,7 +60,7 @@ static void join_times(uint64_t *times, const uint64_t *others, uint32_t count)
         times[i] = MAX(times[i], others[i]);
 }
 
-/* Times are heap_cells below 2^63, so the sign of a difference compares them. */
+/* Times are far below 2^63, so the sign of a difference compares them. */
 static bool knows_as_much(const struct clock_page *page, const struct clock_page *other)
 {
     uint64_t differences = 0;

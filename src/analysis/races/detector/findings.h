@@ -13,7 +13,7 @@ enum { MAX_OCCURRENCES = 8 };
 
 /* Two accesses that nothing ordered. */
 struct occurrence {
-    struct shadow_cell cells[2]; /* With the bytes that both new_cell. */
+    struct shadow_cell cells[2]; /* With the bytes that both touch. */
     uint32_t threads[2];
     uint64_t word_address, turn;
     uint64_t dismissal; /* 0 while it stands. */
