@@ -12,6 +12,7 @@ struct bench {
     struct access_plan plan;
     struct block block;
     struct instruction instructions[INSTRUCTIONS];
+    uint8_t code[INSTRUCTIONS]; /* Listing the edges reads the opcodes. */
     struct block_exit exits[2];
     struct op ops[BLOCK_MAX_OPS];
 };
@@ -79,6 +80,7 @@ static void make_block(struct bench *bench, size_t op_count)
                                   .op_count = (uint16_t)op_count,
                                   .code_bytes = INSTRUCTIONS,
                                   .instructions = bench->instructions,
+                                  .code = bench->code,
                                   .exits = bench->exits,
                                   .ops = bench->ops};
     assert_true(block_check(&bench->block, NULL));
