@@ -3,7 +3,7 @@
  * A block has one entry and several exits. Its recipe is a list of operations on 32 registers, in the order
  * of the instructions that they belong to. When the first n instructions of a block run, so do the
  * operations whose `instruction` is below n. Registers keep their contents from block to block; a chunk
- * starts with all of them 0. REGISTER_RSP is right after every instruction, at every level of detail.
+ * starts with all of them 0. REGISTER_SP is right after every instruction, at every level of detail.
  *
  *     mov  rax, [rbx+8]      LOAD rbx ; ACCESS read 8 at rbx+8
  *     push rax               ACCESS write 8 at rsp-8 ; ADD rsp = rsp-8
@@ -24,20 +24,17 @@ enum {
     INSTRUCTION_MAX_BYTES = 15,
 };
 
-// clang-format off
+/* Those below 16 are the processor's general registers. The first three here have their role on every
+ * architecture. */
 enum recipe_register {
-    REGISTER_RAX, REGISTER_RCX, REGISTER_RDX, REGISTER_RBX,
-    REGISTER_RSP, REGISTER_RBP, REGISTER_RSI, REGISTER_RDI,
-    REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11,
-    REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
-    REGISTER_FS,  REGISTER_GS, /* Segment bases. */
-    REGISTER_ZERO,             /* Always 0; never written. */
-    REGISTER_PC,               /* The running block's `pc`; never written. */
-    REGISTER_TEMP,             /* The first of twelve with no meaning of their own. */
+    REGISTER_SP = 4,              /* The stack pointer. */
+    REGISTER_THREAD_POINTER = 16, /* As in `struct state_event`, like the next. */
+    REGISTER_SEGMENT_BASE,
+    REGISTER_ZERO, /* Always 0; never written. */
+    REGISTER_PC,   /* The running block's `pc`; never written. */
+    REGISTER_TEMP, /* The first of twelve with no meaning of their own. */
     REGISTER_COUNT = 32,
-    REGISTER_SP = 4, REGISTER_THREAD_POINTER = 16, REGISTER_SEGMENT_BASE = 17,
 };
-// clang-format on
 
 enum access_kind { ACCESS_FETCH, ACCESS_READ, ACCESS_WRITE, ACCESS_PREFETCH, ACCESS_FLUSH, ACCESS_KINDS };
 

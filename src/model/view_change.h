@@ -45,9 +45,6 @@ struct view_change {
 
 enum { MAX_VIEW_CHANGES = 2 }; /* That one system call makes. */
 
-unsigned view_changes_of_call(uint64_t number, const uint64_t *arguments, uint64_t result,
-                              struct view_change changes[MAX_VIEW_CHANGES]);
-
 /* How a process starts whose EVENT_SPAWN has those flags. */
 static inline enum view_change_kind view_change_of_clone(uint64_t flags)
 {

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/x86_64/registers.h"
 #include "model/log.h"
 #include "trace/write/writer.h"
 

@@ -3,6 +3,7 @@
 #define FURROW_ANALYSIS_CACHE_FAST_COMPILED_PRIVATE_H
 
 #include "analysis/cache/fast/compiled.h"
+#include "arch/x86_64/registers.h"
 
 /* A routine takes these registers besides a codegen's. */
 enum {
