@@ -1,7 +1,7 @@
 /* merger.c: threads that ran at once alternate every few instructions, which is too often for a scan to take
- * turns quickly. So the scan yields whole batches in the order of their starts, and each waits here in a
- * lane. A round gives out the rows of all lanes that come before the next batch, and then takes that batch
- * in. */
+ * turns quickly. So the scan yields whole batches in the order of their starts, and each waits here in its
+ * thread's *lane*, a buffer of columns. A round gives out the rows of all lanes that come before the next
+ * batch, and then takes that batch in. */
 #include "library/merger.h"
 
 #define EACH_VARYING_COLUMN(X)                                                                               \

@@ -4,7 +4,7 @@
 
 #include "select/narrowing.h"
 
-/* Returns an array of struct narrowing. Long threads are cut between chunks, and short ones are put together.
+/* Of struct narrowing. Long threads are cut between chunks, and short ones are put together.
  */
 GArray *parts_split(struct selection *selection, uint64_t instructions);
 

@@ -5,7 +5,7 @@
 
 enum {
     NAMED_LAYERS = LAYER_BIT(LAYER_MARKS) | LAYER_BIT(LAYER_ARGUMENTS),
-    BLOCK_LAYERS = LAYER_BIT(LAYER_CARVED) | LAYER_BIT(LAYER_HEAP) | LAYER_BIT(LAYER_MAPPED),
+    BLOCK_LAYERS = LAYER_BIT(LAYER_CUSTOM_NEW) | LAYER_BIT(LAYER_HEAP) | LAYER_BIT(LAYER_MAPPED),
 };
 
 static void undo_release(struct object_thread *thread)
@@ -28,12 +28,12 @@ static void allocate(struct objects *objects, struct object_thread *thread,
         undo_release(thread);
     if (allocator >= ALLOCATOR_UNDONE || object.size == 0)
         return;
-    enum layer layer = allocator == ALLOCATOR_NEW ? LAYER_CARVED : LAYER_HEAP;
+    enum layer layer = allocator == ALLOCATOR_NEW ? LAYER_CUSTOM_NEW : LAYER_HEAP;
     if (allocator == ALLOCATOR_MMAP || allocator == ALLOCATOR_STACK) {
         layer = LAYER_MAPPED;
         object_space_erase(space, NAMED_LAYERS | STACK_LAYERS | BLOCK_LAYERS, object.address,
                            page_end(object_end(&object)));
-        if (loads_map(&thread->process->loads, space, allocation->return_pc, object))
+        if (pending_modules_map(&thread->process->modules, space, allocation->return_pc, object))
             return;
     }
     if (allocator == ALLOCATOR_STACK) {
@@ -41,8 +41,8 @@ static void allocate(struct objects *objects, struct object_thread *thread,
             space, LAYER_STACK_BLOCKS, false,
             &(struct object){object.address, object.size, objects->stack_origin, stack, NO_THREAD});
         /* On top is the system call, and below that the call of mmap. The C library's stacks are no heap. */
-        const struct call_frame *site = origins_site(objects->origins, stack);
-        if (!site || site->depth + 1 < stack->depth)
+        const struct call_frame *point = origins_allocation_point(objects->origins, stack);
+        if (!point || point->depth + 1 < stack->depth)
             return;
     }
     struct verdict verdict = origins_allocation(objects->origins, (enum allocator)allocator, stack);
@@ -56,7 +56,7 @@ static void take_out(struct object_thread *thread, enum layer layer, uint64_t st
     struct object_space *space = thread->process->space;
     for (uint64_t at = start; at < end;) {
         bool watched = false;
-        struct span span = object_space_find(space, layer, at, &watched);
+        struct object_span span = object_space_find(space, layer, at, &watched);
         if (span.object) {
             struct part part = {layer, watched, at, MIN(span.end, end), *span.object};
             g_array_append_val(thread->released, part);
@@ -69,7 +69,7 @@ static void take_out(struct object_thread *thread, enum layer layer, uint64_t st
 /* A block from before the recording has no known size, but a range that was named there has. */
 static void release_block(struct object_thread *thread, uint64_t address)
 {
-    static const enum layer layers[] = {LAYER_CARVED, LAYER_HEAP, LAYER_MARKS, LAYER_ARGUMENTS};
+    static const enum layer layers[] = {LAYER_CUSTOM_NEW, LAYER_HEAP, LAYER_MARKS, LAYER_ARGUMENTS};
     for (size_t i = 0; i < G_N_ELEMENTS(layers); i++) {
         const struct object *block =
             object_space_find(thread->process->space, layers[i], address, NULL).object;
@@ -81,7 +81,7 @@ static void release_block(struct object_thread *thread, uint64_t address)
         take_out(thread, LAYER_ARGUMENTS, address, end);
         take_out(thread, LAYER_SIGNAL_STACKS, address, end);
         if (layers[i] == LAYER_HEAP)
-            take_out(thread, LAYER_CARVED, address, end);
+            take_out(thread, LAYER_CUSTOM_NEW, address, end);
         return;
     }
 }
@@ -94,7 +94,7 @@ static void release(struct object_thread *thread, uint64_t address, uint64_t siz
         return;
     }
     uint64_t end = page_end(address + MIN(size, UINT64_MAX - address));
-    loads_unmap(&thread->process->loads, thread->process->space, address, end);
+    pending_modules_unmap(&thread->process->modules, thread->process->space, address, end);
     for (enum layer layer = 0; layer < LAYERS; layer++) {
         if (LAYER_BIT(layer) & (NAMED_LAYERS | STACK_LAYERS | BLOCK_LAYERS))
             take_out(thread, layer, address, end);
@@ -105,11 +105,11 @@ static void release(struct object_thread *thread, uint64_t address, uint64_t siz
 static void name_range(struct objects *objects, struct object_space *space, enum layer layer, bool watched,
                        const struct object *object)
 {
-    objects->named_a_stack |= object_space_ask(space, QUERY_STACK, object->address)->object != NULL;
+    objects->has_range_on_stack |= object_space_ask(space, QUERY_STACK, object->address)->object != NULL;
     const struct object *earlier = object_space_find(space, layer, object->address, NULL).object;
     if (earlier && earlier->address == object->address && earlier->origin == object->origin) {
         for (uint64_t at = object->address, end = object_end(earlier); at < end;) {
-            struct span span = object_space_find(space, layer, at, NULL);
+            struct object_span span = object_space_find(space, layer, at, NULL);
             if (span.object && span.object->address == object->address &&
                 span.object->origin == object->origin)
                 object_space_erase(space, LAYER_BIT(layer), span.start, span.end);
@@ -125,7 +125,7 @@ static void mark(struct objects *objects, struct object_thread *thread, const st
     if (!site)
         return;
     for (guint i = 0; i < site->watches->len; i++)
-        ((struct watch *)site->watches->pdata[i])->stood |= range->size > 0;
+        ((struct watch *)site->watches->pdata[i])->has_matched |= range->size > 0;
     name_range(objects, thread->process->space, LAYER_MARKS, site->watches->len > 0,
                &(struct object){range->address, range->size, site->origin, NULL, thread->number});
 }
@@ -138,7 +138,7 @@ static void capture(struct objects *objects, struct object_thread *thread, const
         uint64_t start = 0, end = 0;
         if (!watch_range(watch, call->arguments, &start, &end))
             continue;
-        watch->stood = true;
+        watch->has_matched = true;
         name_range(objects, thread->process->space, LAYER_ARGUMENTS, true,
                    &(struct object){start, end - start, watch->origin, NULL, thread->number});
     }
@@ -147,7 +147,7 @@ static void capture(struct objects *objects, struct object_thread *thread, const
 /* A base of 0 takes the thread's variables away. */
 static void set_thread_pointer(struct objects *objects, struct object_thread *thread, uint64_t base)
 {
-    uint32_t program = thread->process->loads.program;
+    uint32_t program = thread->process->modules.program;
     if (base == thread->thread_pointer || program == NO_MODULE)
         return;
     const GArray *locals = origins_thread_locals(objects->origins, program);

@@ -1,4 +1,4 @@
-/* explain.c: says why a watch stands for nothing, and what to do about it. Nothing here is fast. */
+/* explain.c: says why a watch matches nothing, and what to do about it. Nothing here is fast. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

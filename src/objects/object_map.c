@@ -200,11 +200,11 @@ void object_map_clear(struct object_map *map)
     map->root = NULL;
 }
 
-struct span object_map_find(const struct object_map *map, uint64_t address)
+struct object_span object_map_find(const struct object_map *map, uint64_t address)
 {
     const struct map_node *node = map->root;
     if (!node || address < node->starts[0])
-        return (struct span){0, node ? node->starts[0] : UINT64_MAX, NULL};
+        return (struct object_span){0, node ? node->starts[0] : UINT64_MAX, NULL};
     address = MIN(address, UINT64_MAX - 1);
     for (uint64_t next_start = UINT64_MAX;;) {
         unsigned place = place_of(node, address);
@@ -212,8 +212,9 @@ struct span object_map_find(const struct object_map *map, uint64_t address)
             next_start = node->starts[place + 1];
         if (node->is_leaf) {
             const struct range *range = &node->ranges[place];
-            return address < range->end ? (struct span){node->starts[place], range->end, &range->object}
-                                        : (struct span){range->end, next_start, NULL};
+            return address < range->end
+                       ? (struct object_span){node->starts[place], range->end, &range->object}
+                       : (struct object_span){range->end, next_start, NULL};
         }
         node = node->children[place];
     }
@@ -223,7 +224,7 @@ bool object_map_erase(struct object_map *map, uint64_t start, uint64_t end)
 {
     bool erased = false;
     for (uint64_t at = start; at < end;) {
-        struct span span = object_map_find(map, at);
+        struct object_span span = object_map_find(map, at);
         at = span.end;
         if (!span.object)
             continue;

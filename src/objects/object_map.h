@@ -11,7 +11,7 @@ struct object_map {
 };
 
 /* The addresses from `start` up to `end` are all of one object, or all of none. */
-struct span {
+struct object_span {
     uint64_t start, end;
     const struct object *object; /* Valid until the map changes. */
 };
@@ -19,8 +19,8 @@ struct span {
 struct object_map object_map_copy(const struct object_map *map);
 void object_map_clear(struct object_map *map);
 
-/* The range that holds the address, or the gap that does. The last gap ends at UINT64_MAX. */
-struct span object_map_find(const struct object_map *map, uint64_t address);
+/* The range that holds the address, or the hole that does. The last hole ends at UINT64_MAX. */
+struct object_span object_map_find(const struct object_map *map, uint64_t address);
 
 /* These cut the ranges that were there. The second returns whether there were any. */
 void object_map_put(struct object_map *map, uint64_t start, uint64_t end, const struct object *object);

@@ -19,11 +19,11 @@ struct fork {
 
 static void free_process(void *data)
 {
-    struct process *process = data;
+    struct object_process *process = data;
     if (!process)
         return;
     object_space_release(process->space);
-    g_queue_clear(&process->loads.pending);
+    g_queue_clear(&process->modules.pending);
     g_free(process);
 }
 
@@ -56,7 +56,7 @@ struct objects *objects_new(struct trace *trace, const char *const *watches, GEr
         if (!watch_parse(watch, *watches, error) ||
             (!trace_is_live(trace) && !watch_check_name(watch, trace, error)))
             return NULL;
-        watch->stood = watch->form == WATCH_RANGE;
+        watch->has_matched = watch->form == WATCH_RANGE;
     }
     struct objects *objects = g_new0(struct objects, 1);
     objects->trace = trace;
@@ -90,13 +90,13 @@ static void **place_in(GPtrArray *array, uint32_t index)
     return &array->pdata[index];
 }
 
-static struct process *process_of(struct objects *objects, uint32_t image)
+static struct object_process *process_of(struct objects *objects, uint32_t image)
 {
-    struct process **process = (struct process **)place_in(objects->processes, image);
+    struct object_process **process = (struct object_process **)place_in(objects->processes, image);
     if (!*process) {
-        *process = g_new0(struct process, 1);
-        (*process)->loads =
-            (struct loads){.trace = objects->trace, .origins = objects->origins, .program = NO_MODULE};
+        *process = g_new0(struct object_process, 1);
+        (*process)->modules = (struct pending_modules){
+            .trace = objects->trace, .origins = objects->origins, .program = NO_MODULE};
     }
     return *process;
 }
@@ -154,7 +154,7 @@ static struct object_space *first_space(struct objects *objects, const struct th
 static uint64_t guess_stack_start(const struct object_space *space, uint64_t end)
 {
     for (enum layer layer = LAYER_GLOBALS; layer < LAYERS; layer++) {
-        struct span span = object_space_find(space, layer, end - 1, NULL);
+        struct object_span span = object_space_find(space, layer, end - 1, NULL);
         if (span.object && layer != LAYER_MODULES)
             return span.start;
     }
@@ -173,7 +173,7 @@ static void start_stack(struct objects *objects, struct object_thread *thread,
     object_space_add(space, LAYER_THREAD_STACKS, false, &thread->stack);
 
     /* The C library keeps a thread's own variables above its stack, in the same mapping. */
-    struct span block = object_space_find(space, LAYER_STACK_BLOCKS, end - 1, NULL);
+    struct object_span block = object_space_find(space, LAYER_STACK_BLOCKS, end - 1, NULL);
     if (block.object && block.end > end) {
         const struct origin *origin = origins_named(objects->origins, OBJECT_GLOBAL, "(thread-local)");
         object_space_erase(space, LAYER_BIT(LAYER_STACK_BLOCKS), end, block.end);
@@ -185,7 +185,7 @@ static void start_stack(struct objects *objects, struct object_thread *thread,
 static struct object_thread *start_thread(struct objects *objects, uint32_t number)
 {
     const struct thread_start *start = &trace_info(objects->trace)->threads[number].start;
-    struct process *process = process_of(objects, start->image);
+    struct object_process *process = process_of(objects, start->image);
     if (!process->space) {
         process->space = first_space(objects, start);
         sweep(objects);
@@ -219,15 +219,15 @@ static void spawn(struct objects *objects, const struct object_thread *thread, u
     g_hash_table_replace(objects->forks, &fork->key, fork);
 }
 
-static void settle_modules(struct objects *objects, struct process *process)
+static void settle_modules(struct objects *objects, struct object_process *process)
 {
     const struct trace_info *info = trace_info(objects->trace);
     for (; objects->mappings_seen < info->mapping_count; objects->mappings_seen++) {
-        loads_expect(&process_of(objects, info->mappings[objects->mappings_seen].image)->loads,
-                     objects->mappings_seen);
+        pending_modules_expect(&process_of(objects, info->mappings[objects->mappings_seen].image)->modules,
+                               objects->mappings_seen);
     }
-    if (objects->now_ns >= process->loads.due_ns)
-        loads_settle(&process->loads, process->space, objects->now_ns);
+    if (objects->now_ns >= process->modules.due_ns)
+        pending_modules_settle(&process->modules, process->space, objects->now_ns);
 }
 
 void objects_apply(struct objects *objects, uint32_t thread, const struct event *event,
@@ -251,7 +251,7 @@ void objects_unwind(struct objects *objects, uint32_t thread, uint64_t sp)
 
 bool objects_need_unwinding(const struct objects *objects)
 {
-    return objects->named_a_stack;
+    return objects->has_range_on_stack;
 }
 
 bool objects_need_stacks(const struct objects *objects)
@@ -269,13 +269,14 @@ const struct object *objects_find(struct objects *objects, uint32_t thread, uint
     const struct object *object =
         objects->watches->len ? object_space_ask(space, QUERY_WATCHED, address)->object : NULL;
     if (!object)
-        object = object_space_ask(space, QUERY_STEADY, address)->object;
+        object = object_space_ask(space, QUERY_NON_HEAP, address)->object;
     return object ? object : object_space_ask(space, QUERY_HEAP, address)->object;
 }
 
 const struct call_frame *objects_allocation_point(struct objects *objects, const struct object *object)
 {
-    return object->origin->kind == OBJECT_HEAP ? origins_site(objects->origins, object->stack) : NULL;
+    return object->origin->kind == OBJECT_HEAP ? origins_allocation_point(objects->origins, object->stack)
+                                               : NULL;
 }
 
 const struct object *objects_released(struct objects *objects, uint32_t thread)
@@ -295,8 +296,8 @@ void objects_keep_watched(struct objects *objects, uint32_t thread, const uint64
 {
     struct object_space *space = thread_of(objects, thread)->process->space;
     for (size_t i = 0; i < count; i++) {
-        const struct span *span = object_space_ask(space, QUERY_WATCHED, address[i]);
-        /* A gap among all layers ends only where an object starts. */
+        const struct object_span *span = object_space_ask(space, QUERY_WATCHED, address[i]);
+        /* A hole among all layers ends only where an object starts. */
         kept[i] &= span->object || (span->end - address[i] < size[i] && span->end != UINT64_MAX);
     }
 }

@@ -34,7 +34,7 @@ struct objects *objects_new(struct trace *trace, const char *const *watches, GEr
 void objects_free(struct objects *objects); /* Accepts NULL. */
 
 /* Every event of every thread in the processes of interest and their ancestors, in time order, those before
- * the selected stretch too. For EVENT_ALLOCATE, `stack` has the call of the allocator on top. */
+ * the selected range too. For EVENT_ALLOCATE, `stack` has the call of the allocator on top. */
 void objects_apply(struct objects *objects, uint32_t thread, const struct event *event,
                    const struct call_frame *stack);
 /* The thread has left one or more frames, and this is its stack pointer: marked and captured ranges below it
@@ -77,7 +77,7 @@ struct object_change {
 void objects_report_changes(struct objects *objects, GArray *changes);
 uint32_t objects_space(struct objects *objects, uint32_t thread);
 
-/* After the last event: fails, and names the cause, if a watch never stood for any memory. */
+/* After the last event: fails, and names the cause, if a watch never matched any memory. */
 bool objects_check_watches(struct objects *objects, GError **error);
 
 #endif

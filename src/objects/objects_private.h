@@ -1,12 +1,12 @@
-/* objects_private.h: what objects.c and objects_events.c share. */
+/* objects_private.h: what objects.c and events.c share. */
 #ifndef FURROW_OBJECTS_OBJECTS_PRIVATE_H
 #define FURROW_OBJECTS_OBJECTS_PRIVATE_H
 
 #include "objects/modules.h"
 
-struct process {
+struct object_process {
     struct object_space *space; /* NULL before its first event, and some time after its last. */
-    struct loads loads;
+    struct pending_modules modules;
 };
 
 struct part {
@@ -18,7 +18,7 @@ struct part {
 
 struct object_thread {
     uint32_t number;
-    struct process *process;
+    struct object_process *process;
     struct object stack, signal_stack;
     uint64_t thread_pointer;
     GArray *released; /* Of struct part: what its last release ended, in case that is undone. */
@@ -34,7 +34,7 @@ struct objects {
     GHashTable *forks;
     size_t mappings_seen;
     uint64_t now_ns;
-    bool named_a_stack;
+    bool has_range_on_stack;
     struct journal journal;
     struct span_cache cache;
 };

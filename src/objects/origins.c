@@ -166,7 +166,7 @@ static bool match_name(struct origins *origins, enum watch_form form, const char
     for (guint i = 0; mangled && i < origins->watches->len; i++) {
         struct watch *watch = &g_array_index(origins->watches, struct watch, i);
         if (watch->form == form && name_pattern_matches(watch->pattern, mangled))
-            watched = watch->stood = true;
+            watched = watch->has_matched = true;
     }
     return watched;
 }
@@ -178,7 +178,7 @@ static bool match_line(struct origins *origins, struct source_line place)
         struct watch *watch = &g_array_index(origins->watches, struct watch, i);
         if (watch->form == WATCH_HEAP_LINE && watch->line == place.line &&
             watch_matches_file(watch, place.file))
-            watched = watch->stood = true;
+            watched = watch->has_matched = true;
     }
     return watched;
 }
@@ -387,7 +387,7 @@ struct verdict origins_allocation(struct origins *origins, enum allocator alloca
     return (struct verdict){verdict.origin, verdict.watched || origins->watched_allocators[allocator]};
 }
 
-const struct call_frame *origins_site(struct origins *origins, const struct call_frame *stack)
+const struct call_frame *origins_allocation_point(struct origins *origins, const struct call_frame *stack)
 {
     while (stack && !call_verdict(origins, stack->call).origin)
         stack = stack->caller;
@@ -427,7 +427,7 @@ bool origins_check_watches(struct origins *origins, GError **error)
 {
     for (guint i = 0; i < origins->watches->len; i++) {
         const struct watch *watch = &g_array_index(origins->watches, struct watch, i);
-        if (!watch->stood)
+        if (!watch->has_matched)
             return watch_explain(watch, origins->trace, origins->sources, origins->calls, error);
     }
     return true;

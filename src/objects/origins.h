@@ -23,7 +23,7 @@ struct site_verdict {
 
 struct origins;
 
-/* `watches` is of struct watch, and must outlive it. Those that match something are marked as `stood`. */
+/* `watches` is of struct watch, and must outlive it. It sets their `has_matched`. */
 struct origins *origins_new(struct trace *trace, GArray *watches);
 void origins_free(struct origins *origins);
 
@@ -40,7 +40,7 @@ const struct site_verdict *origins_event_site(struct origins *origins, uint64_t 
 struct verdict origins_allocation(struct origins *origins, enum allocator allocator,
                                   const struct call_frame *stack);
 /* The innermost frame outside the allocator and the C and C++ libraries, or NULL. */
-const struct call_frame *origins_site(struct origins *origins, const struct call_frame *stack);
+const struct call_frame *origins_allocation_point(struct origins *origins, const struct call_frame *stack);
 
 bool origins_check_watches(struct origins *origins, GError **error);
 

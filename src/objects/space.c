@@ -2,7 +2,7 @@
 
 enum {
     ALL_LAYERS = LAYER_BIT(LAYERS) - 1,
-    STEADY_LAYERS = LAYER_BIT(LAYER_CARVED) - 1,
+    STEADY_LAYERS = LAYER_BIT(LAYER_CUSTOM_NEW) - 1,
 };
 
 static const struct {
@@ -10,7 +10,7 @@ static const struct {
     bool watched;
 } queries[QUERIES] = {
     [QUERY_WATCHED] = {ALL_LAYERS, true},
-    [QUERY_STEADY] = {STEADY_LAYERS, false},
+    [QUERY_NON_HEAP] = {STEADY_LAYERS, false},
     [QUERY_HEAP] = {ALL_LAYERS & ~STEADY_LAYERS, false},
     [QUERY_STACK] = {STACK_LAYERS, false},
 };
@@ -73,7 +73,7 @@ static void erase(struct object_space *space, enum layer layer, bool watched, ui
 static void report_ends(const struct object_space *space, enum layer layer, uint64_t start, uint64_t end)
 {
     for (uint64_t at = start; at < end;) {
-        struct span span = object_space_find(space, layer, at, NULL);
+        struct object_span span = object_space_find(space, layer, at, NULL);
         if (span.object) {
             struct object_change change = {OBJECT_ENDS, space->number,      0,           layer,
                                            at,          MIN(span.end, end), *span.object};
@@ -107,19 +107,19 @@ void object_space_erase(struct object_space *space, unsigned layers, uint64_t st
     }
 }
 
-/* Narrows the gap `span` to what the map has at the address. */
-static void overlay(struct span *span, const struct object_map *map, uint64_t address)
+/* Narrows the hole `span` to what the map has at the address. */
+static void overlay(struct object_span *span, const struct object_map *map, uint64_t address)
 {
     if (span->object || !map->root)
         return;
-    struct span found = object_map_find(map, address);
-    *span = (struct span){MAX(span->start, found.start), MIN(span->end, found.end), found.object};
+    struct object_span found = object_map_find(map, address);
+    *span = (struct object_span){MAX(span->start, found.start), MIN(span->end, found.end), found.object};
 }
 
-struct span object_space_find(const struct object_space *space, enum layer layer, uint64_t address,
-                              bool *watched)
+struct object_span object_space_find(const struct object_space *space, enum layer layer, uint64_t address,
+                                     bool *watched)
 {
-    struct span span = {0, UINT64_MAX, NULL};
+    struct object_span span = {0, UINT64_MAX, NULL};
     overlay(&span, &space->maps[layer][true], address);
     if (watched)
         *watched = span.object;
@@ -127,9 +127,9 @@ struct span object_space_find(const struct object_space *space, enum layer layer
     return span;
 }
 
-const struct span *object_space_search(struct object_space *space, enum query query, uint64_t address)
+const struct object_span *object_space_search(struct object_space *space, enum query query, uint64_t address)
 {
-    struct span span = {0, UINT64_MAX, NULL};
+    struct object_span span = {0, UINT64_MAX, NULL};
     for (unsigned layers = queries[query].layers; layers && !span.object; layers &= layers - 1)
         overlay(&span, &space->maps[__builtin_ctz(layers)][queries[query].watched], address);
 

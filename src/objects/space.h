@@ -14,7 +14,7 @@ enum layer {
     LAYER_GLOBALS,
     LAYER_THREAD_STACKS, /* While a thread has them. */
     LAYER_STACK_BLOCKS,  /* While they are mapped. */
-    LAYER_CARVED,        /* By an operator new of the program's own, perhaps from a heap block. */
+    LAYER_CUSTOM_NEW,    /* By an operator new of the program's own, perhaps from a heap block. */
     LAYER_HEAP,
     LAYER_MODULES,
     LAYER_MAPPED,
@@ -31,7 +31,7 @@ enum {
 };
 
 /* What is asked for each access. The heap changes far more often than the rest, so it is asked apart. */
-enum query { QUERY_WATCHED, QUERY_STEADY, QUERY_HEAP, QUERY_STACK, QUERIES };
+enum query { QUERY_WATCHED, QUERY_NON_HEAP, QUERY_HEAP, QUERY_STACK, QUERIES };
 
 /* For all spaces. Starts as all zeros. */
 struct journal {
@@ -55,7 +55,7 @@ struct span_cache {
     uint64_t last_version;
     struct cached_span {
         uint64_t version;
-        struct span span;
+        struct object_span span;
     } spans[QUERIES][CACHE_LEVELS][CACHE_PLACES];
 };
 
@@ -82,10 +82,10 @@ static inline void object_space_add(struct object_space *space, enum layer layer
 /* `layers` is of LAYER_BIT. */
 void object_space_erase(struct object_space *space, unsigned layers, uint64_t start, uint64_t end);
 /* In one layer. `watched` may be NULL. */
-struct span object_space_find(const struct object_space *space, enum layer layer, uint64_t address,
-                              bool *watched);
+struct object_span object_space_find(const struct object_space *space, enum layer layer, uint64_t address,
+                                     bool *watched);
 
-const struct span *object_space_search(struct object_space *space, enum query query, uint64_t address);
+const struct object_span *object_space_search(struct object_space *space, enum query query, uint64_t address);
 
 static inline unsigned cache_shift(unsigned level)
 {
@@ -93,8 +93,8 @@ static inline unsigned cache_shift(unsigned level)
 }
 
 /* Valid until the next call. */
-static inline const struct span *object_space_ask(struct object_space *space, enum query query,
-                                                  uint64_t address)
+static inline const struct object_span *object_space_ask(struct object_space *space, enum query query,
+                                                         uint64_t address)
 {
 #pragma GCC unroll 3
     for (unsigned level = 0; level < CACHE_LEVELS; level++) {

@@ -1,4 +1,4 @@
-/* watch.h: one OBJECT of --watch, as it is written, and why it may have stood for nothing. */
+/* watch.h: one OBJECT of --watch, as it is written, and why it may have matched nothing. */
 #ifndef FURROW_OBJECTS_WATCH_H
 #define FURROW_OBJECTS_WATCH_H
 
@@ -35,7 +35,7 @@ struct watch {
 
     const struct origin *origin; /* Of a captured range. */
     bool reached;                /* Its marker or function ran. */
-    bool stood;                  /* For some memory. */
+    bool has_matched;            /* It has covered some memory. */
 };
 
 /* The caller clears `watch` in either case. */
@@ -52,7 +52,8 @@ bool watch_fail(const struct watch *watch, GError **error, const char *format, .
 
 /* Fails if the trace lacks the global, mark or capture. */
 bool watch_check_name(const struct watch *watch, struct trace *trace, GError **error);
-/* Fails, for a watch that never stood. `calls` are the code_address of all calls that led to allocations. */
+/* Fails, for a watch that never matched. `calls` are the code_address of all calls that led to allocations.
+ */
 bool watch_explain(const struct watch *watch, struct trace *trace, struct sources *sources,
                    const GArray *calls, GError **error);
 

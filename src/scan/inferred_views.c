@@ -5,7 +5,7 @@
 #include "scan/scan.h"
 #include "select/reading.h"
 
-struct finder {
+struct view_finder {
     const struct arch *arch;
     GArray *changes;
     GHashTable *calls;          /* By thread: its EVENT_SYSCALL that has no result yet. */
@@ -20,7 +20,7 @@ static uint64_t spawn_key(uint32_t creator, uint64_t serial)
     return (uint64_t)creator << 32 | (uint32_t)serial;
 }
 
-static void complete_map(struct finder *finder, struct view_change *change)
+static void complete_map(struct view_finder *finder, struct view_change *change)
 {
     if (change->object.device == DEVICE_SEGMENTS) {
         uint64_t size = map64_get(&finder->segment_sizes, change->object.inode);
@@ -36,7 +36,7 @@ static void complete_map(struct finder *finder, struct view_change *change)
     change->object = (struct object_identity){DEVICE_ANONYMOUS, finder->changes->len, 0};
 }
 
-static void take_result(struct finder *finder, const struct batch *batch, const struct event *call)
+static void take_result(struct view_finder *finder, const struct batch *batch, const struct event *call)
 {
     const uint64_t *arguments = call->syscall.arguments, result = batch->event->syscall_result.value;
     if (arch_event_has_effect(finder->arch, call, SYSCALL_GETS_SEGMENT) && result <= INT32_MAX &&
@@ -55,7 +55,7 @@ static void take_result(struct finder *finder, const struct batch *batch, const 
     }
 }
 
-static void take_event(struct finder *finder, const struct batch *batch)
+static void take_event(struct view_finder *finder, const struct batch *batch)
 {
     const struct event *event = batch->event;
     void *thread = GUINT_TO_POINTER(batch->thread);
@@ -75,7 +75,7 @@ static void take_event(struct finder *finder, const struct batch *batch)
     }
 }
 
-static void read_events(struct finder *finder, struct trace *trace)
+static void read_events(struct view_finder *finder, struct trace *trace)
 {
     struct selection *whole = selection_unfiltered(trace, NULL, 0, UINT64_MAX);
     struct scan *scan = scan_new(whole, (struct scan_request){.events = true, .order = SCAN_TIME_ORDER});
@@ -101,8 +101,8 @@ static GArray *infer_changes(struct trace *trace, bool *may_miss)
 {
     const struct trace_info *info = trace_info(trace);
     g_autoptr(GHashTable) calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct finder finder = {info->arch, g_array_new(false, false, sizeof(struct view_change)), calls,
-                            .file_mapper = NO_IMAGE};
+    struct view_finder finder = {info->arch, g_array_new(false, false, sizeof(struct view_change)), calls,
+                                 .file_mapper = NO_IMAGE};
     for (size_t i = 0; i < info->image_count; i++) {
         if (info->images[i].start.origin != ORIGIN_FORK || info->images[i].thread_count == 0)
             continue;

@@ -1,7 +1,7 @@
 /* kernel_tracker.c: pairs each thread's system call instruction with the events that follow it. */
 #include "scan/kernel_tracker.h"
 
-/* A thread's latest, until it runs another instruction. */
+/* A thread's latest system call, until it runs another instruction. */
 struct open_call {
     uint64_t instr, pc;
     uint32_t window;
@@ -9,7 +9,7 @@ struct open_call {
     struct system_call call;
 };
 
-struct range {
+struct written_range {
     uint64_t address;
     uint32_t size;
 };
@@ -19,7 +19,7 @@ struct kernel_tracker {
     GHashTable *calls; /* By thread. */
     bool met_pointers;
 
-    struct open_call writer; /* Of the ranges. */
+    struct open_call writer; /* The call that wrote `ranges`. */
     GArray *ranges;
     guint next_range;
 };
@@ -29,7 +29,7 @@ struct kernel_tracker *kernel_tracker_new(const struct arch *arch)
     struct kernel_tracker *tracker = g_new0(struct kernel_tracker, 1);
     tracker->arch = arch;
     tracker->calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    tracker->ranges = g_array_new(false, false, sizeof(struct range));
+    tracker->ranges = g_array_new(false, false, sizeof(struct written_range));
     return tracker;
 }
 
@@ -61,7 +61,7 @@ static void take_instructions(struct kernel_tracker *tracker, const struct batch
 
 static void add_range(void *ranges, uint64_t address, uint64_t size)
 {
-    g_array_append_vals(ranges, &(struct range){address, (uint32_t)size}, 1);
+    g_array_append_vals(ranges, &(struct written_range){address, (uint32_t)size}, 1);
 }
 
 static void take_event(struct kernel_tracker *tracker, struct open_call *open, const struct event *event)
@@ -96,7 +96,8 @@ bool kernel_tracker_next(struct kernel_tracker *tracker, struct batch *batch)
 {
     if (tracker->next_range == tracker->ranges->len)
         return false;
-    const struct range *range = &g_array_index(tracker->ranges, struct range, tracker->next_range++);
+    const struct written_range *range =
+        &g_array_index(tracker->ranges, struct written_range, tracker->next_range++);
     const struct open_call *writer = &tracker->writer;
     batch->type = BATCH_KERNEL_WRITE;
     batch->kernel_write =

@@ -1,5 +1,5 @@
 /* kernel_tracker.h: makes a batch for each range that the kernel wrote in a system call whose instruction was
- * in scope.  */
+ * in scope. */
 #ifndef FURROW_SCAN_KERNEL_TRACKER_H
 #define FURROW_SCAN_KERNEL_TRACKER_H
 
@@ -23,8 +23,12 @@ bool kernel_tracker_met_pointers(const struct kernel_tracker *tracker);
 static inline struct access_columns kernel_write_as_columns(const struct kernel_write *write)
 {
     static const uint8_t kind = ACCESS_KERNEL;
-    return (struct access_columns){1,   &write->address, &write->pc, &write->instr, &write->size, &kind, NULL,
-                                   NULL};
+    return (struct access_columns){.count = 1,
+                                   .address = &write->address,
+                                   .pc = &write->pc,
+                                   .instr = &write->instr,
+                                   .size = &write->size,
+                                   .kind = &kind};
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* scan.c: takes chunks from the queue as their time comes, lets their cursors take turns, and filters what
- * those yield. Out of time order a cursor keeps its turn for a whole chunk. */
+/* scan.c: takes chunks from the queue as their time comes, gives their threads' cursors time slices, and
+ * filters the batches that those make. In SCAN_THREAD_ORDER a slice is a whole chunk. */
 #include "scan/scan.h"
 
 #include "scan/chunks/chunk_queue.h"
@@ -31,7 +31,7 @@ struct scan {
     GHashTable *inheritances;
     struct space_ends ends;
     bool is_ordered, has_ended, has_met_function;
-    bool is_in_scope; /* The latest batch. */
+    bool is_in_scope; /* Of the latest batch. */
     uint64_t now_ns;
 
     /* Each is NULL unless it is needed. */
@@ -253,7 +253,7 @@ static bool is_due(const struct scan *scan, const struct chunk *chunk, const str
                                                 : chunk->thread < earliest->thread;
 }
 
-/* False at the end. */
+/* Chooses the cursor that runs next. False at the end of the scan. */
 static bool start_slice(struct scan *scan)
 {
     while (!scan->running) {

@@ -1,9 +1,10 @@
-/* scheduler.c: a heap by time, but for atomic instructions. One of those took effect somewhere between its
- * two stamps, so those that overlap are put in order by their values: each follows the one that wrote what it
- * read.
+/* scheduler.c: cursors wait in a heap by time. Atomic instructions need more care: each took effect somewhere
+ * between its two stamps, so those that overlap are put in order by their values: each follows the one that
+ * wrote what it read.
  *
  *     A  stamps 10-50, read 1, wrote 2      The word holds 0 at 10, so A is put off until 50.
- *     B  stamps 20-60, read 0, wrote 1      It looks like an acquire, and is dated 60. At 50 A calls for it.
+ *     B  stamps 20-60, read 0, wrote 1      It looks like an acquire, and is dated 60. It runs at 50, before
+ * A.
  */
 #include "scan/scheduler.h"
 
@@ -84,8 +85,9 @@ static bool reads_the_known_value(struct scheduler *scheduler, const struct thre
            word->value == cursor->atomic->read;
 }
 
-/* Of the waiting ones from `first` on, the place of the earliest to end that can have written what `reader`
- * read; or their count. Processes may share a word, and a needless choice does no harm. */
+/* Searches the waiting cursors from `first` on for an atomic instruction that can have written what `reader`
+ * read. Returns the place of the one that ends first, or their count. Processes may share a word, and a
+ * needless choice does no harm. */
 static size_t find_writer(const struct scheduler *scheduler, size_t first, const struct atomic_use *reader,
                           uint64_t now_ns)
 {

@@ -20,13 +20,13 @@ void scheduler_free(struct scheduler *scheduler);
 
 void scheduler_add(struct scheduler *scheduler, struct thread_cursor *cursor);
 void scheduler_remove(struct scheduler *scheduler, struct thread_cursor *cursor);
-/* After a turn that ended in OUTCOME_WAITING. */
+/* After a time slice that ended in OUTCOME_WAITING. */
 void scheduler_wait(struct scheduler *scheduler, struct thread_cursor *cursor);
 
 /* At equal times the thread with the lower number comes first. NULL if there is none. */
 struct thread_cursor *scheduler_earliest(const struct scheduler *scheduler);
-/* Starts a turn that ends by `until_ns`, of the earliest cursor or of one that it has to follow. Returns NULL
- * if the earliest was put off instead. */
+/* Starts a time slice that ends by `until_ns`, of the earliest cursor or of one that it has to follow.
+ * Returns NULL if the earliest was put off instead. */
 struct thread_cursor *scheduler_start(struct scheduler *scheduler, uint64_t until_ns);
 
 /* The latest time at which `thread` still comes before the other. */

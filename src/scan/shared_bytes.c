@@ -1,6 +1,7 @@
 /* shared_bytes.c: a shadow for each 8-byte word that was touched. When a word's lifetime ends with shared
- * bytes, they join its list of periods; the second pass reads only those. An *epoch* counts the ends of
- * lifetimes in one address space. The memory that processes share is one more space, with a single lifetime.
+ * bytes, a *period* that lists them joins its ring of periods; the second pass reads only those. An *epoch*
+ * counts the ends of lifetimes in one address space. The memory that processes share is one more space, with
+ * a single lifetime.
  */
 #include "scan/shared_bytes.h"
 
@@ -10,20 +11,21 @@
 
 enum { WORD_BYTES = 8, PAGE_WORDS = 64, PAGE_BYTES = WORD_BYTES * PAGE_WORDS };
 
-struct word {
-    uint32_t owner;  /* The first thread to touch it; if `is_mixed`, the place of one for each byte. */
-    uint32_t period; /* Its latest, or 0. The second pass keeps the one that it has reached in `owner`. */
-    uint64_t born;   /* The epoch in which this lifetime began. */
+struct shadow_word {
+    uint32_t owner; /* The first thread to touch it; if `is_mixed`, the place of one for each byte. */
+    uint32_t
+        period; /* Its latest period, or 0. The second pass keeps the one that it has reached in `owner`. */
+    uint64_t born;                       /* The epoch in which this lifetime began. */
     uint8_t touched, written, contested; /* A bit for each byte. */
     bool is_mixed;
     bool period_is_over; /* A lifetime that it does not describe has come since. */
 };
 
-struct page {
-    struct word words[PAGE_WORDS];
+struct shadow_words {
+    struct shadow_word words[PAGE_WORDS];
 };
 
-struct period {
+struct sharing_period {
     uint64_t from, end; /* Epochs. */
     uint32_t next;      /* The word's periods form a ring, in order. */
     uint8_t bytes;
@@ -50,7 +52,7 @@ struct shared_bytes {
     bool is_complete;
 };
 
-static struct page *page_of(uint64_t value)
+static struct shadow_words *page_of(uint64_t value)
 {
     return GSIZE_TO_POINTER(value);
 }
@@ -67,7 +69,8 @@ static uint64_t last_byte(uint64_t address, uint64_t size)
     return address + MIN(size - 1, UINT64_MAX - address);
 }
 
-static void touch_by_byte(struct shared_bytes *shared, struct word *word, uint32_t thread, uint8_t bytes)
+static void touch_by_byte(struct shared_bytes *shared, struct shadow_word *word, uint32_t thread,
+                          uint8_t bytes)
 {
     if (!word->is_mixed) {
         struct byte_owners owners;
@@ -87,8 +90,8 @@ static void touch_by_byte(struct shared_bytes *shared, struct word *word, uint32
     }
 }
 
-static inline void touch(struct shared_bytes *shared, struct word *word, uint32_t thread, uint8_t bytes,
-                         bool writes)
+static inline void touch(struct shared_bytes *shared, struct shadow_word *word, uint32_t thread,
+                         uint8_t bytes, bool writes)
 {
     if (word->is_mixed || (word->touched && word->owner != thread && (bytes & ~word->touched)))
         touch_by_byte(shared, word, thread, bytes);
@@ -125,27 +128,27 @@ static void take_accesses(struct shared_bytes *shared, const struct batch *batch
                 continue;
             uint64_t *page = map64_at(&space->pages, number / PAGE_WORDS);
             if (!*page)
-                *page = GPOINTER_TO_SIZE(g_new0(struct page, 1));
+                *page = GPOINTER_TO_SIZE(g_new0(struct shadow_words, 1));
             touch(shared, &page_of(*page)->words[word % PAGE_WORDS], batch->thread,
                   bytes_within(word, first, last), batch->accesses.kind[i] == ACCESS_WRITE);
         }
     }
 }
 
-static struct period *period_at(const struct shared_bytes *shared, uint32_t place)
+static struct sharing_period *period_at(const struct shared_bytes *shared, uint32_t place)
 {
-    return &g_array_index(shared->periods, struct period, place);
+    return &g_array_index(shared->periods, struct sharing_period, place);
 }
 
-static void end_lifetime(struct shared_bytes *shared, struct word *word, uint64_t epoch)
+static void end_lifetime(struct shared_bytes *shared, struct shadow_word *word, uint64_t epoch)
 {
     uint8_t bytes = word->contested & word->written;
     if (bytes && word->period && !word->period_is_over && period_at(shared, word->period)->bytes == bytes) {
         period_at(shared, word->period)->end = epoch;
     } else if (bytes) {
         uint32_t place = shared->periods->len;
-        struct period period = {word->born, epoch,
-                                word->period ? period_at(shared, word->period)->next : place, bytes};
+        struct sharing_period period = {word->born, epoch,
+                                        word->period ? period_at(shared, word->period)->next : place, bytes};
         if (word->period)
             period_at(shared, word->period)->next = place;
         g_array_append_val(shared->periods, period);
@@ -293,7 +296,7 @@ static struct shared_bytes *run_first_pass(struct selection *selection)
     shared->common = shared->spaces + info->image_count;
     shared->has_other_threads = g_new0(bool, info->image_count);
     shared->has_begun = g_new0(bool, info->thread_count);
-    shared->periods = g_array_set_size(g_array_new(false, true, sizeof(struct period)), 1);
+    shared->periods = g_array_set_size(g_array_new(false, true, sizeof(struct sharing_period)), 1);
     shared->owners = g_array_new(false, false, sizeof(struct byte_owners));
 
     struct selection *whole = choose_threads(selection, shared->has_other_threads);
@@ -340,7 +343,7 @@ static void start_second_pass(struct shared_bytes *shared)
     for (struct space *space = shared->spaces; space <= shared->common; space++) {
         space->epoch = 0;
         for (size_t i = 0; i < space->pages.capacity; i++) {
-            struct page *page = page_of(space->pages.entries[i].value);
+            struct shadow_words *page = page_of(space->pages.entries[i].value);
             for (size_t k = 0; page && k < PAGE_WORDS; k++)
                 page->words[k].owner = period_at(shared, page->words[k].period)->next;
         }
@@ -356,11 +359,11 @@ struct shared_bytes *shared_bytes_start(struct selection *selection)
     return pass->result;
 }
 
-static uint8_t shared_now(const struct shared_bytes *shared, struct word *word, uint64_t epoch)
+static uint8_t shared_now(const struct shared_bytes *shared, struct shadow_word *word, uint64_t epoch)
 {
     while (word->owner != word->period && period_at(shared, word->owner)->end <= epoch)
         word->owner = period_at(shared, word->owner)->next;
-    const struct period *period = period_at(shared, word->owner);
+    const struct sharing_period *period = period_at(shared, word->owner);
     return epoch >= period->from && epoch < period->end ? period->bytes : 0;
 }
 
@@ -373,7 +376,7 @@ void shared_bytes_keep(struct shared_bytes *shared, const struct batch *batch,
         for (uint64_t word = first / WORD_BYTES; kept[i] && !found && word <= last / WORD_BYTES; word++) {
             uint64_t number = word;
             const struct space *space = locate(shared, batch, &number);
-            struct page *page = page_of(map64_get(&space->pages, number / PAGE_WORDS));
+            struct shadow_words *page = page_of(map64_get(&space->pages, number / PAGE_WORDS));
             found = page && (shared_now(shared, &page->words[word % PAGE_WORDS], space->epoch) &
                              bytes_within(word, first, last));
         }

@@ -1,13 +1,13 @@
 /* thread_cursor.c: flow, accesses, moves and events each have a position of their own in the chunk. A batch
- * ends at the nearest point where any of them, the scope or the turn has to stop. */
+ * ends at the nearest point where any of them, the scope or the time slice has to stop. */
 #include "scan/thread_cursor.h"
 
-#define NOTHING_SHOWN UINT64_MAX
+#define NOTHING_YIELDED UINT64_MAX
 
 enum { SLACK_NS = 1000 }; /* How far a thread may run ahead of the others in SCAN_TIME_ORDER. */
 
 struct thread_cursor *thread_cursor_new(struct scan_context *context, uint32_t thread,
-                                        const struct call_stack *model)
+                                        const struct call_stack *inherited)
 {
     const struct trace_info *info = trace_info(context->trace);
     struct thread_cursor *cursor = g_new0(struct thread_cursor, 1);
@@ -15,9 +15,9 @@ struct thread_cursor *thread_cursor_new(struct scan_context *context, uint32_t t
     cursor->thread = thread;
     cursor->image = cursor->space = info->threads[thread].start.image;
     cursor->phase = info->recording.has_windows ? PHASE_GAP : PHASE_RUN;
-    cursor->next_shown = NOTHING_SHOWN;
+    cursor->next_yielded = NOTHING_YIELDED;
     cursor->stack_is_stale = true;
-    call_stack_init(&cursor->stack, context->stacks, model);
+    call_stack_init(&cursor->stack, context->stacks, inherited);
     return cursor;
 }
 
@@ -53,14 +53,14 @@ void thread_cursor_begin(struct thread_cursor *cursor, struct prepared_chunk *pr
         reading->atomics_end = reading->atomic + prepared->timeline.atomics.size / sizeof *reading->atomic;
     }
     if (prepared->need == NEED_SCOPE && cursor->context->request.accesses) {
-        prepared->batch = prepared->batch ? prepared->batch : g_new(struct access_batch, 1);
-        prepared->batch->count = 0;
+        prepared->decoded = prepared->decoded ? prepared->decoded : g_new(struct access_batch, 1);
+        prepared->decoded->count = 0;
     }
     if (!prepared->has_moves || cursor->stack_instr != reading->first)
         lose_stack(cursor);
     cursor->stack_instr = prepared->has_moves ? reading->first + reading->length : UINT64_MAX;
     if (trace_info(cursor->context->trace)->recording.has_windows)
-        cursor->phase = PHASE_GAP; /* A chunk within a window says so. */
+        cursor->phase = PHASE_GAP; /* A chunk within a window starts with an event that says so. */
 }
 
 struct prepared_chunk *thread_cursor_end(struct thread_cursor *cursor)
@@ -103,7 +103,7 @@ static bool extend_slice(struct thread_cursor *cursor)
 
 static bool in_scope(const struct thread_cursor *cursor)
 {
-    const struct scope *scope = &cursor->context->scope;
+    const struct selection_scope *scope = &cursor->context->scope;
     uint64_t instr = cursor->reading->first + cursor->reading->position;
     return cursor->reading->prepared->need == NEED_SCOPE && instr >= scope->from && instr < scope->end &&
            (!scope->windows || (cursor->phase != PHASE_GAP && windows_have(scope->windows, cursor->window)));
@@ -112,7 +112,7 @@ static bool in_scope(const struct thread_cursor *cursor)
 /* The position up to which the scope stays as it is, and no event comes. */
 static uint64_t next_edge(const struct thread_cursor *cursor)
 {
-    const struct scope *scope = &cursor->context->scope;
+    const struct selection_scope *scope = &cursor->context->scope;
     const struct chunk_position *reading = cursor->reading;
     uint64_t instr = reading->first + reading->position;
     uint64_t edge = reading->has_event ? reading->event.instr : reading->first + reading->length;
@@ -136,7 +136,7 @@ static inline struct batch *start_batch(struct thread_cursor *cursor, enum batch
     batch->time_ns = time_ns;
     batch->window = cursor->window;
     batch->warmup = cursor->phase == PHASE_WARMUP;
-    batch->after_break = batch->instr != cursor->next_shown;
+    batch->after_break = batch->instr != cursor->next_yielded;
     batch->in_function = !cursor->context->filters.functions || cursor->stack.top->inside;
     batch->instruction_count = 0;
     return batch;
@@ -147,7 +147,7 @@ static void take_window(struct thread_cursor *cursor, const struct event *event)
     cursor->window = (uint32_t)event->window.number;
     cursor->phase = event->window.phase <= PHASE_RUN ? (enum phase)event->window.phase : PHASE_GAP;
     if (cursor->phase == PHASE_GAP) {
-        cursor->next_shown = NOTHING_SHOWN;
+        cursor->next_yielded = NOTHING_YIELDED;
         lose_stack(cursor);
     }
 }
@@ -232,32 +232,32 @@ static inline void list_runs(struct chunk_position *reading, uint64_t end, struc
     reading->position = reading->flow_position = end - left;
 }
 
-static void fill_batch(struct chunk_position *reading)
+static void decode_accesses(struct chunk_position *reading)
 {
-    reading->batch_reach = access_reader_fill(&reading->prepared->accesses, reading->prepared->batch);
+    reading->decoded_end = access_reader_fill(&reading->prepared->accesses, reading->prepared->decoded);
     reading->next_access = 0;
 }
 
-/* Makes the decoded reach past the position. */
+/* Decodes accesses, if need be, until they reach past the position. */
 static void seek_accesses(struct chunk_position *reading)
 {
-    const struct access_batch *decoded = reading->prepared->batch;
-    if (reading->position >= reading->batch_reach) {
+    const struct access_batch *decoded = reading->prepared->decoded;
+    if (reading->position >= reading->decoded_end) {
         if (reading->access_position != reading->position)
             access_reader_seek(&reading->prepared->accesses, reading->step, reading->offset);
-        fill_batch(reading);
+        decode_accesses(reading);
     }
     reading->next_access = accesses_before(decoded->instr, reading->next_access, decoded->count,
                                            reading->first + reading->position);
 }
 
-/* Gives the batch the decoded's accesses up to the position. */
+/* Gives the batch the decoded accesses up to the position. */
 static inline void list_accesses(struct chunk_position *reading, struct batch *batch)
 {
-    const struct access_batch *decoded = reading->prepared->batch;
+    const struct access_batch *decoded = reading->prepared->decoded;
     size_t first = reading->next_access;
     size_t end =
-        reading->position >= reading->batch_reach
+        reading->position >= reading->decoded_end
             ? decoded->count
             : accesses_before(decoded->instr, first, decoded->count, reading->first + reading->position);
     batch->accesses.count = end - first;
@@ -276,7 +276,7 @@ static bool continue_instruction(struct thread_cursor *cursor)
 {
     struct chunk_position *reading = cursor->reading;
     struct batch *batch = &cursor->context->batch;
-    fill_batch(reading);
+    decode_accesses(reading);
     list_accesses(reading, batch);
     batch->instr = reading->first + reading->position;
     batch->after_break = false;
@@ -293,14 +293,14 @@ static inline void make_batch(struct thread_cursor *cursor, uint64_t end)
     if (reading->flow_position != reading->position)
         seek_flow(reading);
     if (has_accesses &&
-        (reading->access_position != reading->position || reading->position >= reading->batch_reach))
+        (reading->access_position != reading->position || reading->position >= reading->decoded_end))
         seek_accesses(reading);
-    end = MIN(end, has_accesses ? reading->batch_reach : end);
-    /* An instruction that goes on in the next decoded may have any number of accesses, so it waits its turn.
+    end = MIN(end, has_accesses ? reading->decoded_end : end);
+    /* An instruction whose accesses did not all fit may have any number more, so it gets a batch of its own.
      */
     if (context->request.order == SCAN_START_TIME_ORDER && has_accesses &&
-        reading->prepared->batch->count == ACCESS_BATCH_CAPACITY)
-        end = MIN(end, MAX(reading->batch_reach - 1, reading->position + 1));
+        reading->prepared->decoded->count == ACCESS_BATCH_CAPACITY)
+        end = MIN(end, MAX(reading->decoded_end - 1, reading->position + 1));
 
     struct batch *batch = start_batch(cursor, BATCH_INSTRUCTIONS,
                                       timeline_time_ns(&reading->prepared->timeline, reading->position));
@@ -314,10 +314,10 @@ static inline void make_batch(struct thread_cursor *cursor, uint64_t end)
         list_accesses(reading, batch);
     else
         batch->accesses.count = 0;
-    cursor->next_shown = reading->first + reading->position;
+    cursor->next_yielded = reading->first + reading->position;
 }
 
-static void make_played_batch(struct thread_cursor *cursor, uint64_t end)
+static void make_playback_batch(struct thread_cursor *cursor, uint64_t end)
 {
     struct chunk_position *reading = cursor->reading;
     struct prepared_chunk *prepared = reading->prepared;
@@ -333,20 +333,20 @@ static void make_played_batch(struct thread_cursor *cursor, uint64_t end)
     batch->playback = &cursor->context->playback;
     batch->instruction_count = (uint32_t)(end - reading->position);
     reading->position = reading->access_position = end;
-    cursor->next_shown = reading->first + end;
+    cursor->next_yielded = reading->first + end;
 }
 
 /* Settles whether the next instruction is inside a selected function. */
 static void enter(struct thread_cursor *cursor)
 {
     struct chunk_position *reading = cursor->reading;
-    if ((cursor->must_look || cursor->stack_is_stale) && cursor->context->filters.functions &&
+    if ((cursor->must_check_function || cursor->stack_is_stale) && cursor->context->filters.functions &&
         reading->prepared->has_moves) {
         seek_flow(reading);
-        thread_cursor_look(cursor, reading->records->edges[reading->records->steps[reading->step]].block,
-                           reading->offset);
+        thread_cursor_check_function(
+            cursor, reading->records->edges[reading->records->steps[reading->step]].block, reading->offset);
     }
-    cursor->must_look = cursor->stack_is_stale = false;
+    cursor->must_check_function = cursor->stack_is_stale = false;
     thread_cursor_apply_moves(cursor, (reading->position + 1) * MOVE_KINDS);
 }
 
@@ -364,7 +364,8 @@ enum outcome thread_cursor_next(struct thread_cursor *cursor)
             return next_event(cursor);
         if (reading->position == reading->length)
             return OUTCOME_CHUNK_END;
-        if (cursor->must_look || cursor->stack_is_stale || reading->move->order < order + MOVE_KINDS)
+        if (cursor->must_check_function || cursor->stack_is_stale ||
+            reading->move->order < order + MOVE_KINDS)
             enter(cursor);
 
         uint64_t end = next_edge(cursor);
@@ -374,16 +375,17 @@ enum outcome thread_cursor_next(struct thread_cursor *cursor)
             reading->position = thread_cursor_move_within(cursor, end, UINT32_MAX);
             continue;
         }
-        if (cursor->skips_plain && !reading->prepared->has_atomics && cursor->next_shown != NOTHING_SHOWN) {
+        if (cursor->skips_plain && !reading->prepared->has_atomics &&
+            cursor->next_yielded != NOTHING_YIELDED) {
             reading->position = thread_cursor_move_within(cursor, end, UINT32_MAX);
-            cursor->next_shown = reading->first + reading->position;
+            cursor->next_yielded = reading->first + reading->position;
             continue;
         }
         if (reading->position >= reading->stop && !extend_slice(cursor))
             return OUTCOME_WAITING;
         end = request->order == SCAN_START_TIME_ORDER ? end : MIN(end, reading->stop);
         if (reading->prepared->is_played)
-            make_played_batch(cursor, end);
+            make_playback_batch(cursor, end);
         else
             make_batch(cursor, end);
         return OUTCOME_BATCH;

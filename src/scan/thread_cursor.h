@@ -1,5 +1,5 @@
 /* thread_cursor.h: one thread's way through a scan. It cuts the thread's chunks into batches, and follows its
- * stack and its windows. It runs in turns, each up to a time. */
+ * stack and its windows. It runs in time slices, which the scheduler gives it. */
 #ifndef FURROW_SCAN_THREAD_CURSOR_H
 #define FURROW_SCAN_THREAD_CURSOR_H
 
@@ -11,7 +11,7 @@
 /* What the cursors of a scan have in common. */
 struct scan_context {
     struct trace *trace;
-    struct scope scope;
+    struct selection_scope scope;
     struct filters filters;
     struct scan_request request; /* With what its other fields and the filters imply. */
     bool for_cutting;
@@ -19,9 +19,10 @@ struct scan_context {
     struct stack_pool *stacks;
     struct locator *locator;
     struct objects *objects; /* Or NULL. */
-    bool reports_unwinding;  /* To them: some may lie on a stack. */
+    bool reports_unwinding;  /* Some objects may lie on a stack, so they must hear of returns. */
 
-    struct batch batch; /* The latest. */
+    /* The latest batch, and what it points to. */
+    struct batch batch;
     struct event event;
     struct playback playback;
     struct buffer slots; /* Of struct return_slot. */
@@ -34,9 +35,10 @@ struct chunk_position {
     const struct records *records;
     uint64_t first, length;
     uint64_t position;
-    uint64_t stop; /* The turn allows instructions up to here. */
+    uint64_t stop; /* The time slice allows instructions up to here. */
 
-    /* That many instructions of that record lie before `flow_position`, which lags while nobody looks. */
+    /* `flow_position` is instruction `offset` of record `step`. It falls behind `position` while instructions
+     * are skipped. */
     uint32_t step, offset;
     uint64_t flow_position;
 
@@ -46,8 +48,9 @@ struct chunk_position {
     const struct atomic_use *atomic, *atomics_end;
 
     size_t next_access;
-    uint64_t batch_reach, access_position; /* The next access is of the latter, or later. */
-    bool may_continue;                     /* The latest batch's last instruction may have more. */
+    uint64_t decoded_end;     /* Accesses are decoded for the instructions before this position. */
+    uint64_t access_position; /* `next_access` is the first of this instruction or a later one. */
+    bool may_continue;        /* The latest batch's last instruction may have more accesses. */
 };
 
 struct thread_cursor {
@@ -62,7 +65,7 @@ struct thread_cursor {
 
     uint32_t window;
     enum phase phase;
-    uint64_t next_shown; /* The instruction that would follow without a gap; or UINT64_MAX. */
+    uint64_t next_yielded; /* The instruction that would follow without a break; or UINT64_MAX. */
     struct held_locks held;
     bool skips_plain;
     bool has_variants; /* In its chunk, if the scan wants them. */
@@ -70,25 +73,27 @@ struct thread_cursor {
     struct call_stack stack;
     uint64_t stack_instr; /* The stack was followed up to here. */
     uint64_t sp;
-    uint64_t unwound_to; /* The highest sp after a return or leap that the objects have not heard of; or 0. */
-    bool stack_is_stale; /* Nothing has run since it was lost, so EVENT_FRAMES counts. */
-    bool must_look;      /* The next instruction may lie in a selected function that nobody saw entered. */
-    bool is_signalled;   /* The next EVENT_STATE starts a handler. */
-    uint64_t interrupted_pc;           /* By that signal. */
-    uint64_t returned_to;              /* By the latest ordinary return, which was from... */
-    struct code_address returned_from; /* ...this call. */
+    /* The highest sp after a return or non-local jump that the objects have not heard of; or 0. */
+    uint64_t unwound_to;
+    bool stack_is_stale;      /* Nothing has run since it was lost, so EVENT_FRAMES counts. */
+    bool must_check_function; /* The next instruction may lie in a selected function that nobody saw entered.
+                               */
+    bool is_signalled;        /* The next EVENT_STATE starts a handler. */
+    uint64_t interrupted_pc;  /* By that signal. */
+    uint64_t returned_to;     /* The target of the latest ordinary return. */
+    struct code_address returned_from; /* The call that it returned from. */
 };
 
 enum outcome {
-    OUTCOME_BATCH,        /* It is in the context. */
-    OUTCOME_OUT_OF_SCOPE, /* So is this one: an event that is out of scope. */
-    OUTCOME_WAITING,      /* The turn is over. */
+    OUTCOME_BATCH,        /* The context has the batch. */
+    OUTCOME_OUT_OF_SCOPE, /* The context has an event that is out of scope. */
+    OUTCOME_WAITING,      /* The time slice is over. */
     OUTCOME_CHUNK_END,
 };
 
-/* `model` is the stack that the thread starts with, or NULL. */
+/* `inherited` is the stack that the thread starts with, or NULL. */
 struct thread_cursor *thread_cursor_new(struct scan_context *context, uint32_t thread,
-                                        const struct call_stack *model);
+                                        const struct call_stack *inherited);
 void thread_cursor_free(struct thread_cursor *cursor); /* Between chunks. */
 
 void thread_cursor_begin(struct thread_cursor *cursor, struct prepared_chunk *prepared);
@@ -105,11 +110,12 @@ struct code_address context_code_address(struct scan_context *context, uint32_t 
 
 /* Applies the moves whose `order` is below that. */
 void thread_cursor_apply_moves(struct thread_cursor *cursor, uint64_t order);
-/* Applies those before `end`, up to the first that a batch would show, and returns the position there. */
+/* Applies the moves before `end`, up to the first that must end a batch, and returns the position there. */
 uint64_t thread_cursor_move_within(struct thread_cursor *cursor, uint64_t end, uint32_t end_step);
-/* For `must_look`: that instruction is the next. */
-void thread_cursor_look(struct thread_cursor *cursor, const struct block *block, unsigned instruction);
-void thread_cursor_list_slots(struct thread_cursor *cursor); /* Into the context. */
+/* Marks a selected function as entered if that instruction, which is the next to run, lies in one. */
+void thread_cursor_check_function(struct thread_cursor *cursor, const struct block *block,
+                                  unsigned instruction);
+void thread_cursor_list_slots(struct thread_cursor *cursor); /* Into the context's `slots`. */
 /* Returns the frames that go with the event, if `wants_frames`. */
 const struct call_frame *thread_cursor_take_event(struct thread_cursor *cursor, const struct event *event,
                                                   bool wants_frames);

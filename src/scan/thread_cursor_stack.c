@@ -27,7 +27,8 @@ static inline const struct edge *edge_of(const struct chunk_position *reading, u
     return &reading->records->edges[reading->records->steps[step]];
 }
 
-/* 0 at the end of the chunk, and where an event such as a signal comes between. */
+/* The pc that follows the move. It is 0 at the end of the chunk, and where an event such as a signal comes
+ * between. */
 static uint64_t target_of(const struct chunk_position *reading, const struct move *move)
 {
     const struct edge *edge = edge_of(reading, move->step);
@@ -53,11 +54,11 @@ static inline void note_unwinding(struct thread_cursor *cursor, uint64_t sp)
         cursor->unwound_to = MAX(cursor->unwound_to, sp);
 }
 
-static void leap(struct thread_cursor *cursor, const struct move *move, bool is_return)
+static void jump_nonlocally(struct thread_cursor *cursor, const struct move *move, bool is_return)
 {
-    call_stack_leap(&cursor->stack, move->sp, target_of(cursor->reading, move), is_return);
+    call_stack_nonlocal_jump(&cursor->stack, move->sp, target_of(cursor->reading, move), is_return);
     note_unwinding(cursor, move->sp);
-    cursor->must_look |= is_return && cursor->stack.top->depth == 0;
+    cursor->must_check_function |= is_return && cursor->stack.top->depth == 0;
 }
 
 static inline void apply(struct thread_cursor *cursor, const struct move *move)
@@ -77,11 +78,11 @@ static inline void apply(struct thread_cursor *cursor, const struct move *move)
         call_stack_return(stack, move->sp);
         note_unwinding(cursor, move->sp);
     } else if (kind == MOVE_RETURN) {
-        leap(cursor, move, true);
+        jump_nonlocally(cursor, move, true);
     } else if (kind == MOVE_JUMP) {
         if (!call_stack_ignores_jump(stack, move->sp))
-            leap(cursor, move, false);
-        cursor->must_look |= stack->top->kind == NODE_STUB && stack->top->slot == move->sp;
+            jump_nonlocally(cursor, move, false);
+        cursor->must_check_function |= stack->top->kind == NODE_STUB && stack->top->slot == move->sp;
     } else if (kind == MOVE_SWITCH) {
         call_stack_switch(stack, move->sp + (pops_next(cursor->reading, move) ? RETURN_ADDRESS_BYTES : 0));
     } else if (kind == MOVE_PAUSE) {
@@ -116,13 +117,15 @@ uint64_t thread_cursor_move_within(struct thread_cursor *cursor, uint64_t end, u
         apply(cursor, reading->move);
         advance(reading);
         if ((shows_frames && (order % MOVE_KINDS <= MOVE_RETURN || cursor->stack.top != top)) ||
-            cursor->stack.top->inside != inside || cursor->must_look || cursor->unwound_to != unwound_to)
+            cursor->stack.top->inside != inside || cursor->must_check_function ||
+            cursor->unwound_to != unwound_to)
             return order / MOVE_KINDS;
     }
     return end;
 }
 
-void thread_cursor_look(struct thread_cursor *cursor, const struct block *block, unsigned instruction)
+void thread_cursor_check_function(struct thread_cursor *cursor, const struct block *block,
+                                  unsigned instruction)
 {
     const struct stack_node *top = cursor->stack.top;
     if (top->inside)

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "select/selection_private.h"
 
-const struct scope *selection_scope(const struct selection *selection)
+const struct selection_scope *selection_scope(const struct selection *selection)
 {
     return &selection->scope;
 }

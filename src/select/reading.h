@@ -9,7 +9,7 @@
 enum { ALL_KINDS = KIND_BIT(ACCESS_KINDS) - 1 };
 
 /* Which instructions of the selected threads are read. */
-struct scope {
+struct selection_scope {
     uint64_t from, end;
     struct windows *windows; /* NULL for all. */
 };
@@ -29,7 +29,7 @@ static inline bool filters_need_objects(const struct filters *filters)
 }
 
 /* These belong to the selection, and never change. */
-const struct scope *selection_scope(const struct selection *selection);
+const struct selection_scope *selection_scope(const struct selection *selection);
 const struct filters *selection_filters(const struct selection *selection);
 bool selection_has_thread(const struct selection *selection, uint32_t thread);
 

@@ -275,7 +275,7 @@ static struct selection *selection_of_everything(struct trace *trace)
 struct selection *selection_unfiltered(struct trace *trace, const bool *threads, uint64_t from, uint64_t end)
 {
     struct selection *selection = selection_of_everything(trace);
-    selection->scope = (struct scope){from, end, NULL};
+    selection->scope = (struct selection_scope){from, end, NULL};
     selection->filters.keeps_events = true;
     for (uint32_t thread = 0; threads && thread < trace_info(trace)->thread_count; thread++)
         selection_judge(selection, threads[thread]);

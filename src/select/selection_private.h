@@ -12,7 +12,7 @@ struct selection {
     char **globs[PROPERTIES]; /* NULL for any. */
     GArray *threads;          /* Of uint32_t: the selected ones among those that `verdicts` has. */
     GByteArray *verdicts;     /* By thread: whether it is selected. */
-    struct scope scope;
+    struct selection_scope scope;
     struct filters filters;
     char **function_names;
 

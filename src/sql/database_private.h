@@ -3,6 +3,7 @@
 #define FURROW_SQL_DATABASE_PRIVATE_H
 
 #include "analysis/support/places.h"
+#include "base/error.h"
 #include "base/map64.h"
 #include "select/narrowing.h"
 #include "sql/database.h"
@@ -26,11 +27,11 @@ struct database {
 };
 
 /* A table that is read through a cursor of its own. */
-struct source {
+struct table_source {
     const char *name, *columns;
-    /* `used` has a bit for each column that the query looks at. NULL with a static *problem on failure. */
+    /* `used` has a bit for each column that the query looks at. NULL on failure. */
     void *(*open)(struct database *database, const struct narrowing *narrowing, uint64_t used,
-                  const char **problem);
+                  GError **error);
     bool (*next)(void *cursor);
     void (*column)(void *cursor, int column, sqlite3_context *result);
     int64_t (*identity)(void *cursor); /* Of the row, whatever the narrowing. */
@@ -40,7 +41,7 @@ struct source {
 };
 
 /* virtual_table.c */
-void virtual_table_add(sqlite3 *connection, struct database *database, const struct source *source);
+void virtual_table_add(sqlite3 *connection, struct database *database, const struct table_source *source);
 /* Gives one of those first four columns. */
 void give_position(const struct database *database, uint32_t thread, uint64_t instr, uint64_t time_ns,
                    int column, sqlite3_context *result);
@@ -48,7 +49,7 @@ enum { COLUMN_PID, COLUMN_TID, COLUMN_INSTR, COLUMN_TIME, POSITION_COLUMNS };
 #define POSITION_SCHEMA "pid INTEGER, tid INTEGER, instr INTEGER, time_ns INTEGER, "
 
 /* streams.c and lifetimes.c */
-extern const struct source accesses_source, events_source, allocations_source;
+extern const struct table_source accesses_source, events_source, allocations_source;
 
 /* lifetimes.c. Adds the name of each object that held the address at some time in `times`: in that image, or
  * with NO_IMAGE in any. */

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct question {
+struct function_call {
     struct database *database;
     uint64_t address;
     struct bounds times;
@@ -14,7 +14,7 @@ struct question {
 };
 
 /* `image` may be NO_IMAGE, for any. */
-typedef void answerer(const struct question *question, uint32_t image);
+typedef void answerer(const struct function_call *question, uint32_t image);
 
 struct function {
     struct database *database;
@@ -26,15 +26,15 @@ struct remembered {
     uint64_t address, image;
 };
 
-static void add_answer(const struct question *question, const char *text)
+static void add_answer(const struct function_call *question, const char *text)
 {
     if (text)
         g_ptr_array_add(question->answers, (void *)g_intern_string(text));
 }
 
 /* Calls `found` for each module that lay there. */
-static void find_modules(const struct question *question, uint32_t image,
-                         void (*found)(const struct question *question, struct code_address address))
+static void find_modules(const struct function_call *question, uint32_t image,
+                         void (*found)(const struct function_call *question, struct code_address address))
 {
     struct database *database = question->database;
     if (question->times.low != question->times.high) {
@@ -53,40 +53,40 @@ static void find_modules(const struct question *question, uint32_t image,
     }
 }
 
-static void add_symbol(const struct question *question, struct code_address address)
+static void add_symbol(const struct function_call *question, struct code_address address)
 {
     struct code_name name = places_name(question->database->places, address);
     add_answer(question, name.has_symbol ? name.function : NULL);
 }
 
-static void add_module(const struct question *question, struct code_address address)
+static void add_module(const struct function_call *question, struct code_address address)
 {
     add_answer(question, places_name(question->database->places, address).module);
 }
 
-static void add_line(const struct question *question, struct code_address address)
+static void add_line(const struct function_call *question, struct code_address address)
 {
     struct source_line line = sources_line(places_sources(question->database->places), address);
     g_autofree char *text = line.file ? g_strdup_printf("%s:%" PRIu32, line.file, line.line) : NULL;
     add_answer(question, text);
 }
 
-static void answer_symbol(const struct question *question, uint32_t image)
+static void answer_symbol(const struct function_call *question, uint32_t image)
 {
     find_modules(question, image, add_symbol);
 }
 
-static void answer_module(const struct question *question, uint32_t image)
+static void answer_module(const struct function_call *question, uint32_t image)
 {
     find_modules(question, image, add_module);
 }
 
-static void answer_line(const struct question *question, uint32_t image)
+static void answer_line(const struct function_call *question, uint32_t image)
 {
     find_modules(question, image, add_line);
 }
 
-static void answer_object(const struct question *question, uint32_t image)
+static void answer_object(const struct function_call *question, uint32_t image)
 {
     lifetimes_name(question->database, image, question->times, question->address, question->answers);
 }
@@ -100,7 +100,7 @@ static int compare_texts(const void *left, const void *right)
 static const char *ask(const struct function *function, uint64_t address, uint64_t image, struct bounds times)
 {
     g_autoptr(GPtrArray) answers = g_ptr_array_new();
-    struct question question = {function->database, address, times, answers};
+    struct function_call question = {function->database, address, times, answers};
     if (image < function->database->info->image_count || image == UINT64_MAX)
         function->answer(&question, (uint32_t)image);
     g_ptr_array_sort(answers, compare_texts);

@@ -11,14 +11,14 @@ struct entry {
     uint64_t start, end;
     int64_t time_ns;
     const char *name; /* Interned; NULL where an object ends. */
-    uint32_t step;    /* What lies between two entries of one step was never to be seen. */
-    uint32_t sheet;   /* See sheet_of. */
+    uint32_t step;    /* Entries of one step happened at once: no state between them was ever visible. */
+    uint32_t map;     /* Its space and layer: see map_of. */
 };
 
-struct group {
+struct history_group {
     uint64_t start, end;
-    uint64_t furthest_end; /* Of this and the sheet's groups before it. */
-    uint32_t sheet;
+    uint64_t furthest_end; /* Of this and the map's groups before it. */
+    uint32_t map;
     unsigned first, count; /* In `sorted`. */
 };
 
@@ -30,7 +30,7 @@ struct descent {
 };
 
 /* Groups of one space that lie near each other. */
-struct cluster {
+struct history_cluster {
     struct span span;
     uint32_t space;
 };
@@ -45,7 +45,8 @@ struct history {
     GArray *clusters;        /* NULL until the first question about any space. */
 };
 
-static uint32_t sheet_of(uint32_t space, unsigned layer)
+/* Each layer of each space is one map of addresses. */
+static uint32_t map_of(uint32_t space, unsigned layer)
 {
     return space * OBJECT_LAYERS + layer;
 }
@@ -92,7 +93,7 @@ void history_add(struct history *history, const GArray *changes, int64_t time_ns
         const char *name =
             change->kind == OBJECT_BEGINS ? g_intern_string(change->object.origin->name) : NULL;
         struct entry entry = {change->start, change->end,    time_ns,
-                              name,          history->steps, sheet_of(change->space, change->layer)};
+                              name,          history->steps, map_of(change->space, change->layer)};
         g_array_append_val(history->entries, entry);
     }
     history->steps++;
@@ -100,7 +101,7 @@ void history_add(struct history *history, const GArray *changes, int64_t time_ns
 
 static int compare_ranges(const struct entry *a, const struct entry *b)
 {
-    return a->sheet != b->sheet   ? COMPARE(a->sheet, b->sheet)
+    return a->map != b->map       ? COMPARE(a->map, b->map)
            : a->start != b->start ? COMPARE(a->start, b->start)
                                   : COMPARE(a->end, b->end);
 }
@@ -118,12 +119,12 @@ static void make_groups(struct history *history)
     for (unsigned i = 0; i < history->entries->len; i++)
         g_array_append_val(sorted, i);
     g_array_sort_with_data(sorted, by_range, history->entries->data); /* It is stable. */
-    history->groups = g_array_new(false, false, sizeof(struct group));
-    struct group last = {0};
+    history->groups = g_array_new(false, false, sizeof(struct history_group));
+    struct history_group last = {0};
     for (unsigned i = 0; i < sorted->len; i += last.count) {
         const struct entry *first = entry_at(history, sorted, i);
-        uint64_t furthest_end = MAX(first->end, first->sheet == last.sheet ? last.furthest_end : 0);
-        last = (struct group){first->start, first->end, furthest_end, first->sheet, i, 1};
+        uint64_t furthest_end = MAX(first->end, first->map == last.map ? last.furthest_end : 0);
+        last = (struct history_group){first->start, first->end, furthest_end, first->map, i, 1};
         while (i + last.count < sorted->len &&
                !compare_ranges(first, entry_at(history, sorted, i + last.count)))
             last.count++;
@@ -132,14 +133,15 @@ static void make_groups(struct history *history)
 }
 
 /* The entries of one space that a question is about. */
-struct period {
+struct history_period {
     struct bounds times;
     unsigned limit; /* Only those before this place. */
     bool at_limit;  /* Only what they left behind, whatever the times. */
 };
 
 /* Finds the group's entries within the period, and the last one before it. */
-static void search_group(struct history *history, const struct group *group, const struct period *period)
+static void search_group(struct history *history, const struct history_group *group,
+                         const struct history_period *period)
 {
     const unsigned *places = &g_array_index(history->sorted, unsigned, group->first);
     const struct entry *entries = (const struct entry *)history->entries->data;
@@ -160,20 +162,19 @@ static void search_group(struct history *history, const struct group *group, con
 }
 
 static void search_space(struct history *history, uint32_t space, uint64_t address,
-                         const struct period *period)
+                         const struct history_period *period)
 {
-    const struct group *groups = (const struct group *)history->groups->data;
+    const struct history_group *groups = (const struct history_group *)history->groups->data;
     unsigned after = 0;
-    for (uint32_t sheet = sheet_of(space, 0); sheet < sheet_of(space + 1, 0); sheet++) {
+    for (uint32_t map = map_of(space, 0); map < map_of(space + 1, 0); map++) {
         for (unsigned high = history->groups->len; after < high;) {
             unsigned middle = after + (high - after) / 2;
-            if (groups[middle].sheet != sheet ? groups[middle].sheet < sheet
-                                              : groups[middle].start <= address)
+            if (groups[middle].map != map ? groups[middle].map < map : groups[middle].start <= address)
                 after = middle + 1;
             else
                 high = middle;
         }
-        for (unsigned i = after; i-- > 0 && groups[i].sheet == sheet && groups[i].furthest_end > address;) {
+        for (unsigned i = after; i-- > 0 && groups[i].map == map && groups[i].furthest_end > address;) {
             if (groups[i].end > address)
                 search_group(history, &groups[i], period);
         }
@@ -191,7 +192,7 @@ static bool is_seen(const struct history *history, unsigned index, uint32_t spac
     if (index + 1 == history->found->len)
         return true;
     const struct entry *next = entry_at(history, history->found, index + 1);
-    return next->sheet / OBJECT_LAYERS == space && next->time_ns >= times.low &&
+    return next->map / OBJECT_LAYERS == space && next->time_ns >= times.low &&
            next->step != entry_at(history, history->found, index)->step;
 }
 
@@ -201,7 +202,7 @@ static void play(const struct history *history, uint32_t space, struct bounds ti
     unsigned before = names->len, innermost = OBJECT_LAYERS;
     for (unsigned i = 0; i < history->found->len; i++) {
         const struct entry *entry = entry_at(history, history->found, i);
-        layers[entry->sheet % OBJECT_LAYERS] = entry->name;
+        layers[entry->map % OBJECT_LAYERS] = entry->name;
         unsigned top = 0;
         while (top < OBJECT_LAYERS && !layers[top])
             top++;
@@ -224,13 +225,13 @@ void history_names(struct history *history, uint32_t space, struct bounds times,
     if (!history->groups)
         make_groups(history);
     g_array_set_size(history->found, 0);
-    search_space(history, space, address, &(struct period){.times = times});
+    search_space(history, space, address, &(struct history_period){.times = times});
     for (uint32_t child = space; child < history->descents->len;) {
         struct descent descent = g_array_index(history->descents, struct descent, child);
         if (descent.entries == 0)
             break;
         search_space(history, descent.parent, address,
-                     &(struct period){.limit = descent.entries, .at_limit = true});
+                     &(struct history_period){.limit = descent.entries, .at_limit = true});
         child = descent.parent;
     }
     g_array_sort(history->found, by_place);
@@ -240,18 +241,18 @@ void history_names(struct history *history, uint32_t space, struct bounds times,
 static void make_clusters(struct history *history)
 {
     enum { NEAR_BYTES = 1 << 20 };
-    history->clusters = g_array_new(false, false, sizeof(struct cluster));
-    struct cluster *last = NULL;
+    history->clusters = g_array_new(false, false, sizeof(struct history_cluster));
+    struct history_cluster *last = NULL;
     for (unsigned i = 0; i < history->groups->len; i++) {
-        const struct group *group = &g_array_index(history->groups, struct group, i);
-        if (last && group->sheet == group[-1].sheet &&
+        const struct history_group *group = &g_array_index(history->groups, struct history_group, i);
+        if (last && group->map == group[-1].map &&
             group->start - MIN(group->start, last->span.end) < NEAR_BYTES) {
             last->span.end = MAX(last->span.end, group->end);
             continue;
         }
-        struct cluster cluster = {{group->start, group->end, 0}, group->sheet / OBJECT_LAYERS};
+        struct history_cluster cluster = {{group->start, group->end, 0}, group->map / OBJECT_LAYERS};
         g_array_append_val(history->clusters, cluster);
-        last = &g_array_index(history->clusters, struct cluster, history->clusters->len - 1);
+        last = &g_array_index(history->clusters, struct history_cluster, history->clusters->len - 1);
     }
     spans_sort(history->clusters);
 }
@@ -263,7 +264,7 @@ void history_spaces(struct history *history, uint64_t address, GArray *spaces)
     if (!history->clusters)
         make_clusters(history);
     g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
-    for (const struct cluster *cluster = spans_find(history->clusters, address); cluster;
+    for (const struct history_cluster *cluster = spans_find(history->clusters, address); cluster;
          cluster = spans_find_next(history->clusters, cluster, address)) {
         if (g_hash_table_add(listed, GUINT_TO_POINTER(cluster->space)))
             g_array_append_val(spaces, cluster->space);

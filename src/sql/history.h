@@ -1,4 +1,4 @@
-/* history.h: all that select/objects.h ever had at each address. Add every change, and then ask. Use it from
+/* history.h: all that objects/objects.h ever had at each address. Add every change, and then ask. Use it from
  * one thread at a time. */
 #ifndef FURROW_SQL_HISTORY_H
 #define FURROW_SQL_HISTORY_H

@@ -1,5 +1,5 @@
 /* lifetimes.c: the table of allocations, and the history for object(). Both follow the changes that
- * select/objects.h reports. A row needs its block's end, so all are read before the first. They are those of
+ * objects/objects.h reports. A row needs its block's end, so all are read before the first. They are those of
  * the selected processes' whole lives, since any of them may hold a selected access. */
 #include <string.h>
 
@@ -28,7 +28,7 @@ struct identity {
     unsigned layer; /* OBJECT_LAYERS for a block of no bytes, which is no object. */
 };
 
-struct reader {
+struct lifetime_reader {
     struct database *database;
     struct objects *objects;
     GArray *changes;    /* Those that the latest batch brought. */
@@ -46,19 +46,19 @@ static gboolean identities_equal(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct identity)) == 0;
 }
 
-static struct lifetime *find(const struct reader *reader, const struct identity *identity)
+static struct lifetime *find(const struct lifetime_reader *reader, const struct identity *identity)
 {
     unsigned place = GPOINTER_TO_UINT(g_hash_table_lookup(reader->latest, identity));
     return place ? &g_array_index(reader->database->lifetimes, struct lifetime, place - 1) : NULL;
 }
 
-static void identify_last(const struct reader *reader, const struct identity *identity)
+static void identify_last(const struct lifetime_reader *reader, const struct identity *identity)
 {
     g_hash_table_replace(reader->latest, g_memdup2(identity, sizeof *identity),
                          GUINT_TO_POINTER(reader->database->lifetimes->len));
 }
 
-static void add_lifetime(const struct reader *reader, const struct batch *batch)
+static void add_lifetime(const struct lifetime_reader *reader, const struct batch *batch)
 {
     const struct allocation_event *allocation = &batch->event->allocation;
     const struct object *object =
@@ -76,7 +76,7 @@ static void add_lifetime(const struct reader *reader, const struct batch *batch)
 }
 
 /* `allocation` is the event of the last lifetime, if that is still to be identified; or NULL. */
-static void follow_changes(const struct reader *reader, const struct allocation_event *allocation,
+static void follow_changes(const struct lifetime_reader *reader, const struct allocation_event *allocation,
                            int64_t time_ns)
 {
     for (unsigned i = 0; i < reader->changes->len; i++) {
@@ -97,7 +97,8 @@ static void follow_changes(const struct reader *reader, const struct allocation_
     }
 }
 
-static void follow_empty_block(const struct reader *reader, const struct event *event, uint32_t space)
+static void follow_empty_block(const struct lifetime_reader *reader, const struct event *event,
+                               uint32_t space)
 {
     struct identity identity = {event_subject(event), 0, space, OBJECT_LAYERS};
     struct lifetime *block = find(reader, &identity);
@@ -107,7 +108,7 @@ static void follow_empty_block(const struct reader *reader, const struct event *
         block->until_ns = NEVER;
 }
 
-static void take_batch(const struct reader *reader, const struct batch *batch, int64_t time_ns)
+static void take_batch(const struct lifetime_reader *reader, const struct batch *batch, int64_t time_ns)
 {
     const struct event *event = batch->type == BATCH_EVENT ? batch->event : NULL;
     uint32_t space = reader->database->spaces[batch->image] = objects_space(reader->objects, batch->thread);
@@ -139,10 +140,10 @@ static bool read_all(struct database *database, struct scan_request request)
 
     struct selection *processes = selection_widen(database->selection);
     struct scan *scan = scan_new(processes, request);
-    struct reader reader = {database,
-                            with_names ? scan_objects(scan) : objects_new(database->trace, NULL, NULL),
-                            g_array_new(false, false, sizeof(struct object_change)),
-                            g_hash_table_new_full(hash_identity, identities_equal, g_free, NULL)};
+    struct lifetime_reader reader = {
+        database, with_names ? scan_objects(scan) : objects_new(database->trace, NULL, NULL),
+        g_array_new(false, false, sizeof(struct object_change)),
+        g_hash_table_new_full(hash_identity, identities_equal, g_free, NULL)};
     objects_report_changes(reader.objects, reader.changes);
     bool suffices = true;
     for (const struct batch *batch; suffices && (batch = scan_next(scan));) {
@@ -197,7 +198,7 @@ void lifetimes_free(struct database *database)
     g_clear_pointer(&database->lifetimes, g_array_unref);
 }
 
-struct listing {
+struct allocation_cursor {
     struct database *database;
     GArray *lifetimes; /* A reference of its own: object() may have them read again. */
     unsigned next;
@@ -214,31 +215,31 @@ enum {
 };
 
 static void *open_allocations(struct database *database, G_GNUC_UNUSED const struct narrowing *narrowing,
-                              uint64_t used, const char **problem)
+                              uint64_t used, GError **error)
 {
     if (database->info->recording.detail != DETAIL_FULL) {
-        *problem = "only a trace that was recorded with --detail full has them";
+        error_set(error, ERROR_NO_DETAIL, "only a trace that was recorded with --detail full has them");
         return NULL;
     }
     lifetimes_read(database, used & 1U << LISTED_OBJECT);
-    return g_memdup2(&(struct listing){database, g_array_ref(database->lifetimes), 0},
-                     sizeof(struct listing));
+    return g_memdup2(&(struct allocation_cursor){database, g_array_ref(database->lifetimes), 0},
+                     sizeof(struct allocation_cursor));
 }
 
-static const struct lifetime *listed(const struct listing *listing)
+static const struct lifetime *listed(const struct allocation_cursor *listing)
 {
     return &g_array_index(listing->lifetimes, struct lifetime, listing->next - 1);
 }
 
 static bool next_allocation(void *cursor)
 {
-    struct listing *listing = cursor;
+    struct allocation_cursor *listing = cursor;
     return listing->next++ < listing->lifetimes->len;
 }
 
 static void give_allocation(void *cursor, int column, sqlite3_context *result)
 {
-    const struct database *database = ((const struct listing *)cursor)->database;
+    const struct database *database = ((const struct allocation_cursor *)cursor)->database;
     const struct lifetime *block = listed(cursor);
     const uint64_t numbers[] = {[LISTED_ADDRESS] = block->address,
                                 [LISTED_SIZE] = block->size,
@@ -256,16 +257,16 @@ static void give_allocation(void *cursor, int column, sqlite3_context *result)
 
 static int64_t identify_allocation(void *cursor)
 {
-    return ((const struct listing *)cursor)->next;
+    return ((const struct allocation_cursor *)cursor)->next;
 }
 
 static void close_allocations(void *cursor)
 {
-    g_array_unref(((struct listing *)cursor)->lifetimes);
+    g_array_unref(((struct allocation_cursor *)cursor)->lifetimes);
     g_free(cursor);
 }
 
-const struct source allocations_source = {
+const struct table_source allocations_source = {
     "allocations",
     POSITION_SCHEMA "address " SQL_ADDRESS_TYPE ", size INTEGER, allocator TEXT, pc " SQL_ADDRESS_TYPE
                     ", object TEXT, freed_ns INTEGER, image INTEGER",

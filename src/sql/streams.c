@@ -5,7 +5,7 @@
 #include "scan/rows/rows.h"
 #include "sql/database_private.h"
 
-struct stream {
+struct scan_cursor {
     struct database *database;
     struct selection *part;
     struct rows *rows; /* Of accesses. */
@@ -14,22 +14,23 @@ struct stream {
     const struct batch *batch;
 };
 
-static struct stream *open_stream(struct database *database, const struct narrowing *narrowing,
-                                  const char **problem)
+static struct scan_cursor *open_stream(struct database *database, const struct narrowing *narrowing,
+                                       GError **error)
 {
     if (database->open_scans && selection_is_shared(database->selection)) {
-        *problem = "with --shared, a query can read only one of accesses and events at a time";
+        error_set(error, ERROR_ARGUMENT,
+                  "with --shared, a query can read only one of accesses and events at a time");
         return NULL;
     }
     database->open_scans++;
     return g_memdup2(
-        &(struct stream){.database = database, .part = selection_narrow(database->selection, narrowing)},
-        sizeof(struct stream));
+        &(struct scan_cursor){.database = database, .part = selection_narrow(database->selection, narrowing)},
+        sizeof(struct scan_cursor));
 }
 
 static void close_stream(void *cursor)
 {
-    struct stream *stream = cursor;
+    struct scan_cursor *stream = cursor;
     stream->database->open_scans--;
     rows_free(stream->rows);
     scan_free(stream->scan);
@@ -50,17 +51,18 @@ static int64_t mix(const uint64_t *values, size_t count)
 enum { ACCESS_KIND = POSITION_COLUMNS, ACCESS_ADDRESS };
 
 static void *open_accesses(struct database *database, const struct narrowing *narrowing, uint64_t used,
-                           const char **problem)
+                           GError **error)
 {
     enum detail detail = database->info->recording.detail;
     if (detail == DETAIL_EVENTS ||
         (detail == DETAIL_FLOW && narrowing->kinds && !(narrowing->kinds & KIND_BIT(ACCESS_FETCH)))) {
-        *problem = detail == DETAIL_FLOW
-                       ? "this trace was recorded with --detail flow, which keeps no data addresses"
-                       : "this trace was recorded with --detail events, which keeps no instructions";
+        error_set(error, ERROR_NO_DETAIL,
+                  detail == DETAIL_FLOW
+                      ? "this trace was recorded with --detail flow, which keeps no data addresses"
+                      : "this trace was recorded with --detail events, which keeps no instructions");
         return NULL;
     }
-    struct stream *stream = open_stream(database, narrowing, problem);
+    struct scan_cursor *stream = open_stream(database, narrowing, error);
     if (stream)
         stream->rows =
             rows_new(stream->part, used & 1U << COLUMN_TIME ? SCAN_EXACT_TIME_ORDER : SCAN_TIME_ORDER, false);
@@ -69,14 +71,14 @@ static void *open_accesses(struct database *database, const struct narrowing *na
 
 static bool next_access(void *cursor)
 {
-    struct stream *stream = cursor;
+    struct scan_cursor *stream = cursor;
     stream->row = rows_next(stream->rows);
     return stream->row;
 }
 
 static void give_access(void *cursor, int column, sqlite3_context *result)
 {
-    const struct stream *stream = cursor;
+    const struct scan_cursor *stream = cursor;
     const struct row *row = stream->row;
     if (column < POSITION_COLUMNS) {
         give_position(stream->database, row->thread, row->instr, row->time_ns, column, result);
@@ -92,20 +94,20 @@ static void give_access(void *cursor, int column, sqlite3_context *result)
 
 static int64_t identify_access(void *cursor)
 {
-    const struct row *row = ((const struct stream *)cursor)->row;
+    const struct row *row = ((const struct scan_cursor *)cursor)->row;
     return mix((uint64_t[]){row->thread, row->instr, row->kind, row->address, row->size}, 5);
 }
 
-const struct source accesses_source = {"accesses",
-                                       POSITION_SCHEMA "kind TEXT, address " SQL_ADDRESS_TYPE
-                                                       ", size INTEGER, pc " SQL_ADDRESS_TYPE
-                                                       ", image INTEGER, window INTEGER, warmup INTEGER",
-                                       open_accesses,
-                                       next_access,
-                                       give_access,
-                                       identify_access,
-                                       close_stream,
-                                       .narrows_accesses = true};
+const struct table_source accesses_source = {
+    "accesses",
+    POSITION_SCHEMA "kind TEXT, address " SQL_ADDRESS_TYPE ", size INTEGER, pc " SQL_ADDRESS_TYPE
+                    ", image INTEGER, window INTEGER, warmup INTEGER",
+    open_accesses,
+    next_access,
+    give_access,
+    identify_access,
+    close_stream,
+    .narrows_accesses = true};
 
 enum {
     EVENT_KIND = POSITION_COLUMNS,
@@ -116,11 +118,11 @@ enum {
 };
 
 static void *open_events(struct database *database, const struct narrowing *narrowing,
-                         G_GNUC_UNUSED uint64_t used, const char **problem)
+                         G_GNUC_UNUSED uint64_t used, GError **error)
 {
     struct narrowing around = *narrowing;
     around.time_ns = UNBOUNDED; /* An undated event takes its time from those before it in the scan. */
-    struct stream *stream = open_stream(database, &around, problem);
+    struct scan_cursor *stream = open_stream(database, &around, error);
     if (stream)
         stream->scan =
             scan_new(stream->part, (struct scan_request){.events = true, .order = SCAN_TIME_ORDER});
@@ -129,7 +131,7 @@ static void *open_events(struct database *database, const struct narrowing *narr
 
 static bool next_event(void *cursor)
 {
-    struct stream *stream = cursor;
+    struct scan_cursor *stream = cursor;
     while ((stream->batch = scan_next(stream->scan))) {
         const struct event *event = stream->batch->event;
         if (event && stream->batch->in_function && event->type != EVENT_FRAMES &&
@@ -165,7 +167,7 @@ static void give_event_number(const struct event *event, unsigned column, sqlite
 
 static void give_event(void *cursor, int column, sqlite3_context *result)
 {
-    const struct stream *stream = cursor;
+    const struct scan_cursor *stream = cursor;
     const struct batch *batch = stream->batch;
     if (column < POSITION_COLUMNS)
         give_position(stream->database, batch->thread, batch->instr, batch->time_ns, column, result);
@@ -182,14 +184,14 @@ static void give_event(void *cursor, int column, sqlite3_context *result)
 
 static int64_t identify_event(void *cursor)
 {
-    const struct batch *batch = ((const struct stream *)cursor)->batch;
+    const struct batch *batch = ((const struct scan_cursor *)cursor)->batch;
     const struct event *event = batch->event;
     uint64_t values = (uint64_t)mix(event_fields(event), event->value_count);
     return mix((uint64_t[]){batch->thread, batch->instr, batch->window, event->type, event->ticks, values},
                6);
 }
 
-const struct source events_source = {
+const struct table_source events_source = {
     "events",
     POSITION_SCHEMA
     "kind TEXT, name TEXT, value INTEGER, arg0 INTEGER, arg1 INTEGER, arg2 INTEGER, arg3 INTEGER, "

@@ -11,17 +11,17 @@ enum relation { EQUAL = '=', AT_LEAST = '>', AT_MOST = '<', AMONG = 'i' };
 
 struct binding {
     struct database *database;
-    const struct source *source;
+    const struct table_source *source;
 };
 
-struct table {
+struct virtual_table {
     sqlite3_vtab base;
     struct binding binding;
 };
 
 struct table_cursor {
     sqlite3_vtab_cursor base;
-    const struct source *source;
+    const struct table_source *source;
     void *cursor; /* NULL at the end. */
 };
 
@@ -38,7 +38,7 @@ static int connect_table(sqlite3 *connection, void *binding, G_GNUC_UNUSED int c
                          G_GNUC_UNUSED const char *const *words, sqlite3_vtab **out,
                          G_GNUC_UNUSED char **error)
 {
-    struct table *table = g_new0(struct table, 1);
+    struct virtual_table *table = g_new0(struct virtual_table, 1);
     table->binding = *(struct binding *)binding;
     *out = &table->base;
     g_autofree char *schema = g_strdup_printf("CREATE TABLE x(%s)", table->binding.source->columns);
@@ -75,7 +75,7 @@ static bool is_constant(sqlite3_index_info *plan, int number)
 
 /* SQLite offers each field of `(a, b) IN (...)` as an equality with no constant. If a table takes that,
  * SQLite tests it again without the collation of the right side, and so loses rows of text. */
-static bool can_narrow(const struct source *source, sqlite3_index_info *plan, int number)
+static bool can_narrow(const struct table_source *source, sqlite3_index_info *plan, int number)
 {
     int column = plan->aConstraint[number].iColumn;
     if (column == COLUMN_KIND && !is_constant(plan, number) && !sqlite3_vtab_in(plan, number, -1))
@@ -90,7 +90,7 @@ static bool can_narrow(const struct source *source, sqlite3_index_info *plan, in
  */
 static int choose_plan(sqlite3_vtab *table, sqlite3_index_info *plan)
 {
-    const struct binding *binding = &((struct table *)table)->binding;
+    const struct binding *binding = &((struct virtual_table *)table)->binding;
     const struct counts *counts = &binding->database->info->counts;
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%" PRIu64 " ", (uint64_t)plan->colUsed);
@@ -170,7 +170,7 @@ static void narrow(struct narrowing *narrowing, int column, enum relation relati
 static int open_cursor(sqlite3_vtab *table, sqlite3_vtab_cursor **out)
 {
     struct table_cursor *cursor = g_new0(struct table_cursor, 1);
-    cursor->source = ((struct table *)table)->binding.source;
+    cursor->source = ((struct virtual_table *)table)->binding.source;
     *out = &cursor->base;
     return SQLITE_OK;
 }
@@ -193,12 +193,12 @@ static int start(sqlite3_vtab_cursor *base, G_GNUC_UNUSED int number, const char
     for (int i = 0; i < count; i++)
         narrow(&narrowing, steps[1 + 2 * i] - 'A', steps[2 + 2 * i], values[i]);
     g_clear_pointer(&cursor->cursor, cursor->source->close);
-    const char *problem = NULL;
-    cursor->cursor =
-        cursor->source->open(((struct table *)base->pVtab)->binding.database, &narrowing, used, &problem);
+    g_autoptr(GError) error = NULL;
+    cursor->cursor = cursor->source->open(((struct virtual_table *)base->pVtab)->binding.database, &narrowing,
+                                          used, &error);
     if (cursor->cursor)
         return advance(base);
-    base->pVtab->zErrMsg = sqlite3_mprintf("%s: %s", cursor->source->name, problem);
+    base->pVtab->zErrMsg = sqlite3_mprintf("%s: %s", cursor->source->name, error->message);
     return SQLITE_ERROR;
 }
 
@@ -229,7 +229,7 @@ static int close_cursor(sqlite3_vtab_cursor *base)
     return SQLITE_OK;
 }
 
-void virtual_table_add(sqlite3 *connection, struct database *database, const struct source *source)
+void virtual_table_add(sqlite3 *connection, struct database *database, const struct table_source *source)
 {
     static const sqlite3_module module = {.xConnect = connect_table,
                                           .xBestIndex = choose_plan,

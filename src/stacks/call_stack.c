@@ -89,9 +89,9 @@ static inline struct stack_node *first_alive(struct stack_node *node, uint64_t s
     return node;
 }
 
-void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *model)
+void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *inherited)
 {
-    *stack = (struct call_stack){.pool = pool, .top = model ? model->top : &pool->bottom};
+    *stack = (struct call_stack){.pool = pool, .top = inherited ? inherited->top : &pool->bottom};
     stack->top->references++;
 }
 
@@ -194,7 +194,7 @@ static bool lands_near_a_slot(const struct stack_node *node, uint64_t sp)
     return node->slot - sp < NEAR_BYTES;
 }
 
-void call_stack_leap(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return)
+void call_stack_nonlocal_jump(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return)
 {
     struct stack_node *top = stack->top, *next = find_resumed(stack, sp, target, is_return);
     if (!next) {

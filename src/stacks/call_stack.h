@@ -14,9 +14,9 @@
 enum node_kind {
     NODE_CALL,
     NODE_SIGNAL,
-    NODE_ENTRY, /* A selected function was entered. From here on they are no frames. */
-    NODE_STUB,  /* Its PLT stub was. */
-    NODE_EXIT,  /* sp has left it, and the jump is still to come. */
+    NODE_ENTRY, /* A selected function was entered. This kind and the next two are not frames. */
+    NODE_STUB,  /* A selected function's PLT stub was entered. */
+    NODE_EXIT,  /* sp has left a selected function, and the jump is still to come. */
 };
 
 struct stack_node {
@@ -43,16 +43,17 @@ struct call_stack {
 struct stack_pool *stack_pool_new(void);
 void stack_pool_free(struct stack_pool *pool); /* With all its nodes and frames. */
 
-/* A copy of `model`, or empty for NULL. */
-void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *model);
+/* A copy of `inherited`, or empty for NULL. */
+void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *inherited);
 void call_stack_clear(struct call_stack *stack); /* It stays usable. */
 
 /* `sp` is as the instruction left it. `target` is the next pc, or 0 if that is not known. */
 void call_stack_call(struct call_stack *stack, uint64_t sp, uint64_t return_pc, struct code_address call);
 void call_stack_return(struct call_stack *stack, uint64_t sp);
-void call_stack_leap(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return);
+/* For a jump or return that may leave several frames or change stacks: longjmp, an exception, a coroutine. */
+void call_stack_nonlocal_jump(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return);
 
-/* Whether a return or a jump is ordinary, so that it needs no call_stack_leap. */
+/* Whether a return or a jump is ordinary, so that it needs no call_stack_nonlocal_jump. */
 static inline bool call_stack_expects_return(const struct call_stack *stack, uint64_t sp)
 {
     return stack->top->slot == sp - RETURN_ADDRESS_BYTES;
@@ -68,6 +69,7 @@ static inline bool call_stack_ignores_jump(const struct call_stack *stack, uint6
 /* sp was set afresh, as by longjmp. The frames stay until the jump, but a selected function ends here. */
 void call_stack_switch(struct call_stack *stack, uint64_t sp);
 
+/* Pushes a node that is not a frame. */
 void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot);
 void call_stack_signal(struct call_stack *stack, uint64_t interrupted_sp, uint64_t handler_sp,
                        struct code_address interrupted);
@@ -75,6 +77,7 @@ void call_stack_signal_return(struct call_stack *stack);
 /* Keeps that many frames, and nothing above them. */
 void call_stack_cut(struct call_stack *stack, uint64_t depth);
 
+/* The slow path of call_stack_frames. */
 const struct call_frame *call_stack_name(struct call_stack *stack);
 
 static inline const struct call_frame *call_stack_frames(struct call_stack *stack)

@@ -1,5 +1,5 @@
 /* frames.h: call stacks. Equal stacks are one pointer, which is valid until the scan that made it is freed.
- * After a million of them, turns of a recursion may be left out: see frame_table.h.
+ * After a million of them, repeats of a recursion may be left out: see frame_table.h.
  */
 #ifndef FURROW_STACKS_FRAMES_H
 #define FURROW_STACKS_FRAMES_H

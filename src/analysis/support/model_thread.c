@@ -3,16 +3,16 @@
 #include <string.h>
 
 /* Large enough that the threads seldom wake each other, and small enough to stay in the caches. */
-enum { PARCELS = 6, PARCEL_BYTES = 256 << 10, ALIGNMENT = 8 };
+enum { BUFFERS = 6, BUFFER_BYTES = 256 << 10, ALIGNMENT = 8 };
 
-/* Batches, with their columns in `bytes`. One with no batches ends the relay. */
-struct parcel {
+/* Batches, with their columns in `bytes`. One with no batches ends the thread. */
+struct batch_buffer {
     GArray *batches;
     char *bytes;
     size_t used;
 };
 
-struct relay {
+struct model_thread {
     GAsyncQueue *full, *empty;
     void (*feed)(void *model, const struct batch *batch);
     void *model;
@@ -20,31 +20,31 @@ struct relay {
 
 static void *receive(void *data)
 {
-    struct relay *relay = data;
-    for (struct parcel *parcel; (parcel = g_async_queue_pop(relay->full))->batches->len;) {
-        for (unsigned i = 0; i < parcel->batches->len; i++)
-            relay->feed(relay->model, &g_array_index(parcel->batches, struct batch, i));
-        g_array_set_size(parcel->batches, 0);
-        parcel->used = 0;
-        g_async_queue_push(relay->empty, parcel);
+    struct model_thread *thread = data;
+    for (struct batch_buffer *buffer; (buffer = g_async_queue_pop(thread->full))->batches->len;) {
+        for (unsigned i = 0; i < buffer->batches->len; i++)
+            thread->feed(thread->model, &g_array_index(buffer->batches, struct batch, i));
+        g_array_set_size(buffer->batches, 0);
+        buffer->used = 0;
+        g_async_queue_push(thread->empty, buffer);
     }
     return NULL;
 }
 
-static const void *copy_column(struct parcel *parcel, const void *column, size_t size_bytes)
+static const void *copy_column(struct batch_buffer *buffer, const void *column, size_t size_bytes)
 {
     if (!column)
         return NULL;
-    void *copy = memcpy(parcel->bytes + parcel->used, column, size_bytes);
-    parcel->used += (size_bytes + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
+    void *copy = memcpy(buffer->bytes + buffer->used, column, size_bytes);
+    buffer->used += (size_bytes + ALIGNMENT - 1) & -(size_t)ALIGNMENT;
     return copy;
 }
 
 #define COPY_COLUMN(column)                                                                                  \
     (batch.accesses.column =                                                                                 \
-         copy_column(parcel, batch.accesses.column, batch.accesses.count * sizeof *batch.accesses.column))
+         copy_column(buffer, batch.accesses.column, batch.accesses.count * sizeof *batch.accesses.column))
 
-static void pack(struct parcel *parcel, struct batch batch)
+static void pack(struct batch_buffer *buffer, struct batch batch)
 {
     batch.accesses.pc = NULL;
     batch.flow.runs = NULL;
@@ -55,7 +55,7 @@ static void pack(struct parcel *parcel, struct batch batch)
     COPY_COLUMN(kind);
     COPY_COLUMN(variant);
     COPY_COLUMN(kept);
-    g_array_append_val(parcel->batches, batch);
+    g_array_append_val(buffer->batches, batch);
 }
 
 /* With room to spare for alignment and for the batch itself. */
@@ -64,70 +64,70 @@ static size_t most_bytes(const struct batch *batch)
     return sizeof *batch + batch->accesses.count * 4 * sizeof(uint64_t);
 }
 
-static struct parcel *send(struct relay *relay, struct parcel *parcel)
+static struct batch_buffer *send(struct model_thread *thread, struct batch_buffer *buffer)
 {
-    if (!parcel->batches->len)
-        return parcel;
-    g_async_queue_push(relay->full, parcel);
-    return g_async_queue_pop(relay->empty);
+    if (!buffer->batches->len)
+        return buffer;
+    g_async_queue_push(thread->full, buffer);
+    return g_async_queue_pop(thread->empty);
 }
 
-/* The caller has one parcel, so all batches have been fed once the others are back. */
-static void await_model(struct relay *relay)
+/* The caller has one buffer, so all batches have been fed once the others are back. */
+static void await_model(struct model_thread *thread)
 {
-    struct parcel *others[PARCELS - 1];
+    struct batch_buffer *others[BUFFERS - 1];
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-        others[i] = g_async_queue_pop(relay->empty);
+        others[i] = g_async_queue_pop(thread->empty);
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
-        g_async_queue_push(relay->empty, others[i]);
+        g_async_queue_push(thread->empty, others[i]);
 }
 
-/* Returns an empty parcel. */
-static struct parcel *send_all(struct relay *relay, struct scan *scan, bool reads_code)
+/* Returns an empty buffer. */
+static struct batch_buffer *send_all(struct model_thread *thread, struct scan *scan, bool reads_code)
 {
-    enum { DIRECT_BATCHES = 1000 }; /* That follow one without a copy, so that waits are rare. */
-    struct parcel *parcel = g_async_queue_pop(relay->empty);
+    enum { DIRECT_BATCHES = 1000 }; /* After one that cannot be copied, so that waits are rare. */
+    struct batch_buffer *buffer = g_async_queue_pop(thread->empty);
     unsigned direct = 0;
     for (const struct batch *batch; (batch = scan_next(scan));) {
         if (batch->type == BATCH_EVENT)
             continue;
         if (batch->memory.views || reads_code) {
             if (!direct) {
-                parcel = send(relay, parcel);
-                await_model(relay);
+                buffer = send(thread, buffer);
+                await_model(thread);
             }
             direct = DIRECT_BATCHES;
         }
         if (direct) {
             direct--;
-            relay->feed(relay->model, batch);
+            thread->feed(thread->model, batch);
             continue;
         }
-        if (parcel->used + most_bytes(batch) > PARCEL_BYTES)
-            parcel = send(relay, parcel);
-        g_assert(most_bytes(batch) <= PARCEL_BYTES);
-        pack(parcel, *batch);
+        if (buffer->used + most_bytes(batch) > BUFFER_BYTES)
+            buffer = send(thread, buffer);
+        g_assert(most_bytes(batch) <= BUFFER_BYTES);
+        pack(buffer, *batch);
     }
-    return send(relay, parcel);
+    return send(thread, buffer);
 }
 
 void model_thread_run(struct scan *scan, bool reads_code,
                       void (*feed)(void *model, const struct batch *batch), void *model)
 {
-    struct relay relay = {g_async_queue_new(), g_async_queue_new(), feed, model};
-    struct parcel parcels[PARCELS];
-    for (size_t i = 0; i < PARCELS; i++) {
-        parcels[i] =
-            (struct parcel){g_array_new(false, false, sizeof(struct batch)), g_malloc(PARCEL_BYTES), 0};
-        g_async_queue_push(relay.empty, &parcels[i]);
+    struct model_thread thread = {g_async_queue_new(), g_async_queue_new(), feed, model};
+    struct batch_buffer buffers[BUFFERS];
+    for (size_t i = 0; i < BUFFERS; i++) {
+        buffers[i] =
+            (struct batch_buffer){g_array_new(false, false, sizeof(struct batch)), g_malloc(BUFFER_BYTES), 0};
+        g_async_queue_push(thread.empty, &buffers[i]);
     }
-    GThread *receiver = g_thread_new("model", receive, &relay);
-    g_async_queue_push(relay.full, send_all(&relay, scan, reads_code));
+    GThread *receiver = g_thread_new("model", receive, &thread);
+    g_async_queue_push(thread.full, send_all(&thread, scan, reads_code));
     g_thread_join(receiver);
-    for (size_t i = 0; i < PARCELS; i++) {
-        g_array_unref(parcels[i].batches);
-        g_free(parcels[i].bytes);
+    for (size_t i = 0; i < BUFFERS; i++) {
+        g_array_unref(buffers[i].batches);
+        g_free(buffers[i].bytes);
     }
-    g_async_queue_unref(relay.full);
-    g_async_queue_unref(relay.empty);
+    g_async_queue_unref(thread.full);
+    g_async_queue_unref(thread.empty);
 }

@@ -3,7 +3,7 @@
 
 struct chunk_plan {
     struct selection *selection;
-    const struct scope *scope;
+    const struct selection_scope *scope;
     const struct narrowing *narrowing; /* Or NULL. */
     const struct trace_info *info;
     const struct decode_request *request;
@@ -21,7 +21,8 @@ static bool touches(const struct chunk *chunk, uint64_t from, uint64_t end)
     return chunk->first_instruction < end && chunk->first_instruction + chunk->counts.instructions >= from;
 }
 
-/* A stack needs the chunks before those times too, and so does a system call that ends within them. */
+/* Whether a narrowing's times need the chunk. Stacks need all earlier chunks too, and so does a system call
+ * that ends within the times. */
 static bool is_in_time(const struct chunk_plan *plan, const struct chunk *chunk)
 {
     if (!plan->narrowing)
@@ -31,7 +32,7 @@ static bool is_in_time(const struct chunk_plan *plan, const struct chunk *chunk)
            ((int64_t)chunk->end_ns >= times.low || plan->request->stacks || plan->request->kernel_writes);
 }
 
-/* Raises the thread's chunks that touch those instructions. */
+/* Raises the need of the thread's chunks that touch those instructions. */
 static void raise_range(struct chunk_plan *plan, uint32_t thread, uint64_t from, uint64_t end, enum need need)
 {
     const struct trace_thread *owner = &plan->info->threads[thread];
@@ -42,7 +43,7 @@ static void raise_range(struct chunk_plan *plan, uint32_t thread, uint64_t from,
     }
 }
 
-/* Raises those that start by then. */
+/* Raises the need of the thread's chunks that start by that time. */
 static void raise_past(struct chunk_plan *plan, uint32_t thread, uint64_t time_ns, enum need need)
 {
     const struct trace_thread *owner = &plan->info->threads[thread];
@@ -98,7 +99,7 @@ static void add_lead_in(struct chunk_plan *plan, const struct trace_thread *thre
 
 static void add_scope(struct chunk_plan *plan, uint32_t thread)
 {
-    const struct scope *scope = plan->scope;
+    const struct selection_scope *scope = plan->scope;
     const struct trace_thread *owner = &plan->info->threads[thread];
     if (!scope->windows)
         raise_range(plan, thread, scope->from, scope->end, NEED_SCOPE);
@@ -181,7 +182,7 @@ uint8_t *chunk_plan_of_file(struct selection *selection, const struct decode_req
 enum need chunk_plan_of_live_chunk(struct selection *selection, const struct decode_request *request,
                                    const struct chunk *chunk)
 {
-    const struct scope *scope = selection_scope(selection);
+    const struct selection_scope *scope = selection_scope(selection);
     bool is_selected = selection_has_thread(selection, chunk->thread);
     if (is_selected && scope->windows)
         windows_note(scope->windows, &trace_info(selection_trace(selection))->threads[chunk->thread]);

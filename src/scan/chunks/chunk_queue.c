@@ -7,8 +7,8 @@
 enum {
     MAX_WORKERS = 4,
     MANY_CHUNKS = 8, /* With more in use, memory counts for more than speed. */
-    SMALL_CHUNK =
-        1 << 15, /* Instructions. Such a chunk may be held for long, and is not worth large buffers. */
+    /* In instructions. A smaller chunk may be held for long, and is not worth large buffers. */
+    SMALL_CHUNK = 1 << 15,
 };
 
 struct task {
@@ -29,7 +29,7 @@ struct chunk_queue {
     GCond has_work, has_result;
     GQueue tasks;
     GPtrArray *reusable;
-    GArray *locks; /* By thread, of struct held_locks: as of its latest prepared. */
+    GArray *locks; /* By thread, of struct held_locks: as of its latest chunk. */
     unsigned chunks_ahead, max_ahead, chunks_in_use;
     bool is_closing;
     GPtrArray *workers;

@@ -9,7 +9,7 @@ struct chunk_queue;
 
 /* Both must outlive the queue. */
 struct chunk_queue *chunk_queue_new(struct selection *selection, const struct decode_request *request);
-void chunk_queue_free(struct chunk_queue *queue); /* Give all loads back first. */
+void chunk_queue_free(struct chunk_queue *queue); /* Give all chunks back first. */
 
 /* The first of the chunks that are known so far, or NULL. */
 const struct chunk *chunk_queue_peek(const struct chunk_queue *queue);

@@ -55,6 +55,6 @@ void prepared_chunk_free(struct prepared_chunk *prepared)
     timeline_free(&prepared->timeline);
     routine_list_free(&prepared->routines);
     buffer_free(&prepared->moves);
-    g_free(prepared->batch);
+    g_free(prepared->decoded);
     g_free(prepared);
 }

@@ -11,22 +11,23 @@
 struct prepared_chunk {
     const struct chunk *chunk;
     enum need need;
-    struct held_locks locks; /* A guess at what its thread holds; the reader puts the next guess here. */
-    bool sound;
+    struct held_locks locks; /* A guess at the locks held at its start. The cursor leaves those at its end. */
+    bool sound;              /* False if the chunk is damaged. */
     bool has_moves, has_stamps, has_atomics;
     struct decoder *decoder;
     struct access_plan plan;
     struct access_reader accesses;
-    bool is_played; /* By the reader, with these. */
+    bool is_played; /* Its batches are BATCH_PLAYBACK, with these routines. */
     struct routine_list routines;
     struct timeline timeline;
 
-    /* Of struct move, in order, with an `order` of UINT32_MAX behind them. */
+    /* Of struct move: the calls, returns and other changes of the stack, in order, with an `order` of
+     * UINT32_MAX behind them. */
     struct buffer moves;
     bool has_more_moves;
     struct player move_player;
 
-    struct access_batch *batch; /* For the reader's use; or NULL. */
+    struct access_batch *decoded; /* The accesses that the cursor has decoded from it; or NULL. */
 };
 
 void prepared_chunk_fill(struct prepared_chunk *prepared, const struct selection *selection,

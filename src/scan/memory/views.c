@@ -181,7 +181,7 @@ static void copy_view(struct views *views, const struct view_change *change)
 /* mprotect and munmap may have cut the segment's view into parts. */
 static void detach(struct views *views, uint64_t address)
 {
-    for (struct span span = {.end = address}; span.end != UINT64_MAX;) {
+    for (struct object_span span = {.end = address}; span.end != UINT64_MAX;) {
         span = object_map_find(&views->shown, span.end);
         if (span.object && span.object->address != address)
             return;
@@ -194,7 +194,7 @@ static void fork_views(struct views *child, const struct views *parent)
 {
     object_map_clear(&child->shown);
     child->shown = object_map_copy(&parent->shown);
-    for (struct span span = {0}; span.end != UINT64_MAX;) {
+    for (struct object_span span = {0}; span.end != UINT64_MAX;) {
         span = object_map_find(&parent->withheld, span.end);
         if (span.object)
             object_map_erase(&child->shown, span.start, span.end);

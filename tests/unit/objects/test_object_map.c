@@ -16,7 +16,7 @@ struct model {
 static void check(const struct model *model)
 {
     for (uint64_t at = 0; at < BYTES;) {
-        struct span span = object_map_find(&model->map, at);
+        struct object_span span = object_map_find(&model->map, at);
         uint32_t owner = span.object ? span.object->thread : 0;
         assert_int_equal(span.start, at);
         assert_true(span.end > at && (span.end <= BYTES || span.end == UINT64_MAX));
