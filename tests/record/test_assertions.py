@@ -7,7 +7,7 @@ import pytest
 SOURCE = Path(__file__).parents[2] / "src"
 
 
-@pytest.mark.parametrize("name, opening", [("served", "is ended by a bug in furrow"), ("abandoned", "furrow: ")])
+@pytest.mark.parametrize("name, opening", [("served", "ended by a bug"), ("abandoned", "furrow: ")])
 def test_the_user_is_told(furrow, build, name, opening):
     program = build("broken_runtime.c", "-static", f"-I{SOURCE}")
     result = furrow.record(program, name, launcher=["prlimit", "--core=0"], status=-signal.SIGILL)
