@@ -36,6 +36,9 @@ struct recording {
     struct xstate_layout xstate;
     bool has_windows; /* Only windows or regions of the run were recorded. */
     bool is_packed;   /* `furrow pack` made this trace from another. */
+    /* The run was recorded in format version 1, though it may have been packed since. So nothing says when
+     * threads were preempted, which objects processes share, or what the kernel wrote behind pointers. */
+    bool is_from_version_1;
 };
 
 enum image_origin { ORIGIN_EXEC, ORIGIN_FORK, ORIGIN_ATTACH };

@@ -122,12 +122,14 @@ struct view_tracker *view_tracker_of_selection(struct selection *selection)
 {
     struct trace *trace = selection_trace(selection);
     bool may_miss = false;
-    GArray *inferred = trace_info(trace)->format_version == 1 ? infer_changes(trace, &may_miss) : NULL;
+    GArray *inferred =
+        trace_info(trace)->recording.is_from_version_1 ? infer_changes(trace, &may_miss) : NULL;
     if (may_miss)
-        selection_set_caveat(selection,
-                             "this trace is of version 1, which does not say which files processes map, nor "
-                             "what they mapped while they were not recorded; such memory counts as each "
-                             "one's own, so record again if they share it");
+        selection_set_caveat(
+            selection,
+            "this run was recorded in version 1, which does not say which files processes map, nor "
+            "what they mapped while they were not recorded; such memory counts as each "
+            "one's own, so record again if they share it");
     return view_tracker_new(trace, inferred);
 }
 

@@ -328,7 +328,7 @@ static void finish(struct scan *scan)
         return;
     scan->has_ended = true;
     if (scan->kernel_tracker && kernel_tracker_met_pointers(scan->kernel_tracker) &&
-        trace_info(scan->context.trace)->format_version == 1)
+        trace_info(scan->context.trace)->recording.is_from_version_1)
         selection_set_caveat(
             scan->selection,
             "a trace of version 1 does not say what the kernel wrote behind pointers, as for "

@@ -46,8 +46,6 @@ struct first_pass {
 
 struct first_pass *selection_first_pass(struct selection *selection);
 
-/* `caveat` is static. See selection_caveat. */
-void selection_set_caveat(struct selection *selection, const char *caveat);
 /* A scan has reached its end: this settles what selection_finish says. `objects` are the scan's, or NULL.
  * `ran_outside_functions` says that it read instructions, and --function kept none. */
 void selection_end_scan(struct selection *selection, struct objects *objects, bool ran_outside_functions);

@@ -54,6 +54,7 @@ bool selection_finish(struct selection *selection, GError **error);
 /* After reading: what the answer may lack because the trace is of version 1, as a line for the user; or NULL.
  */
 const char *selection_caveat(const struct selection *selection);
+void selection_set_caveat(struct selection *selection, const char *caveat); /* `caveat` is static. */
 
 /* The threads in scope, in order of starting. They index trace_info.threads. Of a live trace, those so far.
  */

@@ -65,3 +65,10 @@ def test_json_keys_stay(furrow, build):
         result = furrow(*question.split(), "--json", trace, status=None)
         found.update(keys(verb, json.loads(result.stdout)))
     assert set((GOLDEN / "json_keys.txt").read_text().splitlines()) - found == set()
+
+
+def test_moving_lines_in_a_stored_trace_of_version_1_come_with_a_warning(furrow):
+    old = GOLDEN / "two_threads.furrow"
+    furrow("pack", "-o", "packed.furrow", old)
+    for verb, trace in itertools.product([["sharing"], ["cache", "--cores", "2"]], [old, "packed.furrow"]):
+        assert "when a thread was preempted" in furrow(*verb, trace).stderr

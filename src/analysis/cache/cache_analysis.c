@@ -1,5 +1,7 @@
 #include "analysis/cache/cache_analysis.h"
 
+#include "analysis/support/interleaving.h"
+
 const char *const miss_class_names[MISS_CLASSES] = {"cold", "capacity", "conflict", "coherence"};
 const char *const hybrid_part_names[PARTS] = {"SRAM", "NVM"};
 
@@ -43,6 +45,9 @@ static void *run(const struct analysis_input *input, const void *settings, GErro
     whole->scan = cache_model_scan(whole->model, input->selection);
     cache_model_feed_all(whole->model, whole->scan);
     const struct cache_result *result = cache_model_result(whole->model);
+    for (enum level level = 0; level < LEVELS; level++)
+        if (result->levels[level].invalidations)
+            interleaving_was_counted(input->selection);
     uint64_t top = whole->settings.top ? whole->settings.top : UINT64_MAX;
     whole->answer = (struct cache_answer){&whole->settings.job, result, MIN(top, result->row_count)};
     if (has_accesses(result, error))

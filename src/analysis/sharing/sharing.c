@@ -2,6 +2,7 @@
 #include "analysis/sharing/sharing.h"
 
 #include "analysis/sharing/lines.h"
+#include "analysis/support/interleaving.h"
 #include "analysis/support/references.h"
 #include "arch/arch.h"
 
@@ -282,6 +283,8 @@ void sharing_find(struct sharing *sharing, struct selection *selection)
     map64_clear(&finder.line_places);
     map64_clear(&finder.accessor_places);
     g_array_sort(sharing->lines, compare_lines);
+    if (sharing->transfers)
+        interleaving_was_counted(selection);
 }
 
 void sharing_clear(struct sharing *sharing)

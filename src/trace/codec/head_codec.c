@@ -29,6 +29,7 @@ void head_put_recording(struct buffer *head, const struct recording *recording)
     buffer_put_number(head, recording->has_windows);
     buffer_put_number(head, recording->is_packed);
     buffer_put_string(head, architectures[recording->architecture]->name);
+    buffer_put_number(head, recording->is_from_version_1);
 }
 
 struct recording head_read_recording(struct cursor *in, const char **architecture_name)
@@ -49,6 +50,7 @@ struct recording head_read_recording(struct cursor *in, const char **architectur
     recording.has_windows = cursor_at_most(in, 1);
     recording.is_packed = in->at < in->end && cursor_at_most(in, 1);
     *architecture_name = in->at < in->end ? cursor_string(in) : arch_x86_64.name;
+    recording.is_from_version_1 = in->at < in->end && cursor_at_most(in, 1);
     const struct arch *arch = arch_named(*architecture_name);
     recording.architecture = arch ? arch->id : ARCHITECTURES;
     return recording;

@@ -45,6 +45,7 @@ static struct trace *open_bytes(const void *bytes, size_t size_bytes, bool is_ma
     container_open(&trace->container, bytes, size_bytes, is_mapped);
     catalog_build(&trace->catalog, &trace->container);
     trace->catalog.info.format_version = load_u32((const uint8_t *)bytes + FILE_MAGIC_BYTES);
+    trace->catalog.info.recording.is_from_version_1 |= trace->catalog.info.format_version == 1;
     if (trace->catalog.has_recording)
         return trace;
     if (catalog_check_architecture(&trace->catalog, name, error))

@@ -120,8 +120,10 @@ def test_version_1_has_only_system_calls(furrow, build, mode):
     with trace.open("r+b") as file:
         file.seek(8)
         file.write(b"\1")
-    assert ("version 1" in furrow("sharing", trace).stderr) == (mode == "file")
-    check(furrow, trace, mode in SHARED and mode != "file")
+    furrow("pack", "-o", "packed.furrow", trace)
+    for version_1 in (trace, "packed.furrow"):
+        assert ("which files processes map" in furrow("sharing", version_1).stderr) == (mode == "file")
+        check(furrow, version_1, mode in SHARED and mode != "file")
 
 
 def test_processes_fetch_the_same_code(furrow, build):
