@@ -27,7 +27,7 @@ def test_random_recipes(furrow, run, seed):
     assert_same_rows(furrow_rows(furrow, trace), reference_rows(trace))
 
 
-@pytest.mark.parametrize("name", ["two_threads", "family"])
+@pytest.mark.parametrize("name", ["two_threads", "family", "turns"])
 def test_golden_trace_still_reads_the_same(furrow, name):
     trace = GOLDEN / f"{name}.furrow"
     expected = trace.with_suffix(".csv").read_text().splitlines(keepends=True)

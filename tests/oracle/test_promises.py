@@ -35,6 +35,14 @@ def test_a_stored_trace_has_the_same_facts_and_events(furrow):
     assert limited_to(stored, list(csv.DictReader(events.splitlines()))) == stored
 
 
+def test_a_stored_trace_of_version_2_has_its_shared_memory_and_kernel_writes(furrow):
+    trace = GOLDEN / "turns.furrow"
+    assert_still("turns.json", furrow.info(trace))
+    assert json.loads(furrow("sharing", "--json", trace).stdout)["transfers"] == 2 * 20 - 1
+    rows = furrow.rows(trace, "--watch", "received")
+    assert [(row.kind, row.size) for row in rows] == [("kernel", 2)] * (2 * 20 - 1)
+
+
 def test_a_stored_baseline_allows_the_same(furrow):
     assert_still("family.baseline.json", json.loads(furrow("baseline", "list", "--json", BASELINE).stdout))
     assert "No deviations" in furrow("baseline", "check", "--level", "path", BASELINE, TRACE).stdout
