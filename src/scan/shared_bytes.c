@@ -11,7 +11,7 @@
 
 enum { WORD_BYTES = 8, PAGE_WORDS = 64, PAGE_BYTES = WORD_BYTES * PAGE_WORDS };
 
-struct shadow_word {
+struct word_use {
     uint32_t owner; /* The first thread to touch it; if `is_mixed`, the place of one for each byte. */
     uint32_t
         period; /* Its latest period, or 0. The second pass keeps the one that it has reached in `owner`. */
@@ -22,7 +22,7 @@ struct shadow_word {
 };
 
 struct shadow_words {
-    struct shadow_word words[PAGE_WORDS];
+    struct word_use words[PAGE_WORDS];
 };
 
 struct sharing_period {
@@ -69,8 +69,7 @@ static uint64_t last_byte(uint64_t address, uint64_t size)
     return address + MIN(size - 1, UINT64_MAX - address);
 }
 
-static void touch_by_byte(struct shared_bytes *shared, struct shadow_word *word, uint32_t thread,
-                          uint8_t bytes)
+static void touch_by_byte(struct shared_bytes *shared, struct word_use *word, uint32_t thread, uint8_t bytes)
 {
     if (!word->is_mixed) {
         struct byte_owners owners;
@@ -90,8 +89,8 @@ static void touch_by_byte(struct shared_bytes *shared, struct shadow_word *word,
     }
 }
 
-static inline void touch(struct shared_bytes *shared, struct shadow_word *word, uint32_t thread,
-                         uint8_t bytes, bool writes)
+static inline void touch(struct shared_bytes *shared, struct word_use *word, uint32_t thread, uint8_t bytes,
+                         bool writes)
 {
     if (word->is_mixed || (word->touched && word->owner != thread && (bytes & ~word->touched)))
         touch_by_byte(shared, word, thread, bytes);
@@ -140,7 +139,7 @@ static struct sharing_period *period_at(const struct shared_bytes *shared, uint3
     return &g_array_index(shared->periods, struct sharing_period, place);
 }
 
-static void end_lifetime(struct shared_bytes *shared, struct shadow_word *word, uint64_t epoch)
+static void end_lifetime(struct shared_bytes *shared, struct word_use *word, uint64_t epoch)
 {
     uint8_t bytes = word->contested & word->written;
     if (bytes && word->period && !word->period_is_over && period_at(shared, word->period)->bytes == bytes) {
@@ -359,7 +358,7 @@ struct shared_bytes *shared_bytes_start(struct selection *selection)
     return pass->result;
 }
 
-static uint8_t shared_now(const struct shared_bytes *shared, struct shadow_word *word, uint64_t epoch)
+static uint8_t shared_now(const struct shared_bytes *shared, struct word_use *word, uint64_t epoch)
 {
     while (word->owner != word->period && period_at(shared, word->owner)->end <= epoch)
         word->owner = period_at(shared, word->owner)->next;

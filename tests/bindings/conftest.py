@@ -27,13 +27,13 @@ def package(furrow_path, is_sanitized):
 
 @pytest.fixture(scope="session")
 def recording(furrow_path, run, build, tmp_path_factory):
-    """recording(rounds, *flags) is a trace of looms.c, made once."""
+    """recording(rounds, *flags) is a trace of interleaved.c, made once."""
     traces = {}
 
     def record(rounds, *flags):
         if (rounds, flags) not in traces:
-            trace = traces[rounds, flags] = tmp_path_factory.mktemp("trace") / "looms.furrow"
-            program = build("looms.c", "-static")
+            trace = traces[rounds, flags] = tmp_path_factory.mktemp("trace") / "interleaved.furrow"
+            program = build("interleaved.c", "-static")
             run([furrow_path, "record", "-o", trace, *flags, "--", program, rounds])
         return traces[rounds, flags]
 

@@ -24,7 +24,7 @@ struct routine_context {
     uint64_t cells[CELL_COUNT];
 };
 
-/* A *check* is the compiled hit test of one access, or for a few neighbours. If it fails, the routine calls
+/* A *check* is the compiled hit test of one access, or of a few neighbours. If it fails, the routine calls
  * `fall_back` with their lowest address in rax. After that call come a jump back, a byte with their number,
  * and these. */
 struct checked_access {

@@ -5,7 +5,7 @@
  * the way back (hierarchy.c). Last, the prefetchers act (prefetch.c).
  *
  * An access comes with a flat address, which has its address space in the top bits. The caches know a line by
- * the address that hierarchy_locate gives. Below the first level, code lies at its module's home, so that
+ * the address that hierarchy_locate gives. Below the first level, code lies at its canonical address, so that
  * processes share it. */
 #ifndef FURROW_ANALYSIS_CACHE_PLAIN_HIERARCHY_H
 #define FURROW_ANALYSIS_CACHE_PLAIN_HIERARCHY_H

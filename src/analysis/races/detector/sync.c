@@ -124,7 +124,7 @@ static void open_reader(struct sync_thread *self, struct sync_object *variable, 
 /* The bytes have just become a variable. This earlier access to them released or acquired too. */
 static void adopt(struct sync_table *table, struct sync_object *variable, struct shadow_cell access)
 {
-    struct thread_slot *slot = slot_at(table->threads, epoch_slot(access.value));
+    struct clock_slot *slot = slot_at(table->threads, epoch_slot(access.value));
     struct sync_thread *self = table->by_slot->pdata[epoch_slot(access.value)];
     bool is_current = self && access.value >= self->thread->first_unshared_epoch;
     /* The cell of a write stands for reads too. */

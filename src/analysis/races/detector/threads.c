@@ -61,7 +61,7 @@ void race_thread_release(struct race_thread *thread, struct clock *into)
 void race_thread_acquire_all(struct race_thread *thread, bool even_unreleased)
 {
     for (uint32_t i = 0; i < thread->table->slots->len; i++) {
-        const struct thread_slot *slot = slot_at(thread->table, i);
+        const struct clock_slot *slot = slot_at(thread->table, i);
         if (!slot->thread) {
             clock_learn(thread->clock, slot->last_epoch);
         } else if (slot->thread != thread) {
@@ -107,7 +107,7 @@ bool race_thread_resume(struct race_thread *thread)
 
 static void free_slot(void *data)
 {
-    struct thread_slot *slot = data;
+    struct clock_slot *slot = data;
     clock_clear(&slot->clock);
     g_array_unref(slot->owners);
     g_free(slot);
@@ -159,7 +159,7 @@ static uint32_t choose_slot(struct thread_table *table, const struct clock *know
 {
     uint32_t oldest = MAX_SLOTS;
     for (uint32_t i = 0; i < table->slots->len; i++) {
-        const struct thread_slot *slot = slot_at(table, i);
+        const struct clock_slot *slot = slot_at(table, i);
         if (slot->thread)
             continue;
         if (clock_knows(known, slot->last_epoch))
@@ -169,7 +169,7 @@ static uint32_t choose_slot(struct thread_table *table, const struct clock *know
     }
     if (table->slots->len == MAX_SLOTS || (oldest != MAX_SLOTS && table->slots->len >= ROOMY_SLOTS))
         return oldest;
-    struct thread_slot *slot = g_new0(struct thread_slot, 1);
+    struct clock_slot *slot = g_new0(struct clock_slot, 1);
     slot->owners = g_array_new(false, false, sizeof(struct slot_owner));
     g_ptr_array_add(table->slots, slot);
     return table->slots->len - 1;
@@ -188,7 +188,7 @@ bool race_thread_start(struct race_thread *thread, struct thread_table *table, u
     uint32_t index = choose_slot(table, &spawn->clock);
     if (index == MAX_SLOTS)
         return false;
-    struct thread_slot *slot = slot_at(table, index);
+    struct clock_slot *slot = slot_at(table, index);
     slot->thread = thread;
     *thread = (struct race_thread){
         .table = table,
@@ -215,7 +215,7 @@ bool race_thread_start(struct race_thread *thread, struct thread_table *table, u
 
 void race_thread_end(struct race_thread *thread)
 {
-    struct thread_slot *slot = slot_at(thread->table, thread->slot);
+    struct clock_slot *slot = slot_at(thread->table, thread->slot);
     race_thread_set_gap(thread, false);
     slot->thread = NULL;
     slot->last_epoch = thread->epoch;

@@ -20,7 +20,7 @@ struct race_thread {
     bool in_gap, has_left_window;
 };
 
-struct thread_slot {
+struct clock_slot {
     struct clock clock;         /* Of its thread, or of its last one. */
     struct race_thread *thread; /* Or NULL. */
     uint64_t last_epoch;        /* Of its last thread that has ended. */
@@ -42,7 +42,7 @@ struct thread_table {
 void thread_table_init(struct thread_table *table, const struct race_context *context, uint32_t image);
 void thread_table_clear(struct thread_table *table);
 
-static inline struct thread_slot *slot_at(const struct thread_table *table, uint32_t slot)
+static inline struct clock_slot *slot_at(const struct thread_table *table, uint32_t slot)
 {
     return table->slots->pdata[slot];
 }
