@@ -54,6 +54,6 @@ def test_blocks_serve_every_run_of_a_program_that_stays_in_place(furrow):
 def test_recorded_and_packed_traces_name_their_architecture(furrow):
     recorded, packed = furrow.record("/bin/true").trace, furrow.folder / "packed.furrow"
     furrow("pack", "-o", packed, GOLDEN / "family.furrow")
-    for trace in (recorded, packed):
+    for trace, is_from_version_1 in ((recorded, b"\0"), (packed, b"\1")):
         kind, head, _ = next(reference_decoder.frames(trace.read_bytes()))
-        assert kind == reference_decoder.RECORDING and head.data.endswith(b"x86-64\0")
+        assert kind == reference_decoder.RECORDING and head.data.endswith(b"x86-64\0" + is_from_version_1)
