@@ -40,13 +40,13 @@ static char *map(void *address, size_t size, int flags, int fd, off_t offset)
     return result;
 }
 
-__attribute__((noipa)) void sweep(const volatile char *start)
+__attribute__((noipa)) static void sweep(const volatile char *start)
 {
     for (int i = 0; i < BYTES; i += 64)
         (void)start[i];
 }
 
-__attribute__((noipa)) void count(volatile long *word)
+__attribute__((noipa)) static void count(volatile long *word)
 {
     if (streams)
         __asm__ volatile("movnti %1, %0; sfence" : "=m"(*word) : "r"(1L));

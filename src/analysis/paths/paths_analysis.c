@@ -41,7 +41,7 @@ static bool read_paths(struct selection *selection, struct path_profile *profile
     }
     path_profile_finish(profile);
     scan_free(scan);
-    for (guint i = 0; i < sequence->held->len; i++)
+    for (guint i = 0; sequence->sink && i < sequence->held->len; i++)
         hand_over(sequence, &g_array_index(sequence->held, struct path_pass, i));
     return !stopped;
 }

@@ -6,9 +6,9 @@ enum {
     ENDED_SLACK_NS = 1000000,
 };
 
-void processes_init(struct detector_processes *all, const struct race_context *context)
+struct detector_processes processes_none(const struct race_context *context)
 {
-    *all = (struct detector_processes){
+    return (struct detector_processes){
         .context = context,
         .processes = g_ptr_array_new(),
         .threads = g_ptr_array_new(),

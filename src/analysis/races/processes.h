@@ -47,7 +47,7 @@ struct detector_processes {
     bool has_gaps;
 };
 
-void processes_init(struct detector_processes *all, const struct race_context *context);
+struct detector_processes processes_none(const struct race_context *context);
 void processes_end_all(struct detector_processes *all);
 void processes_clear(struct detector_processes *all); /* All must have ended. */
 

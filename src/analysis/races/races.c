@@ -239,7 +239,7 @@ static struct races *races_new(struct selection *selection, const struct race_se
         .has_function_filter = criteria->functions != NULL,
         .memory = g_ptr_array_new_with_free_func(g_free),
     };
-    processes_init(&races->processes, &races->context);
+    races->processes = processes_none(&races->context);
     return races;
 }
 

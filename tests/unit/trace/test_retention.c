@@ -80,7 +80,7 @@ static void happen_at_random(struct retention *retention, struct heap *heap, GRa
         if (choice == 1)
             happen(retention, heap, thread,
                    (struct event){EVENT_ALLOCATE, 4, .ticks = ticks,
-                                  .allocation = {address, 0, ALLOCATOR_UNDONE}});
+                                  .allocation = {address, 0, ALLOCATOR_UNDONE, 0}});
     }
 }
 

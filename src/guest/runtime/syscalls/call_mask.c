@@ -6,8 +6,8 @@
 #include "guest/runtime/syscalls/sandbox.h"
 #include "guest/runtime/syscalls/wait.h"
 
-#include <limits.h>
 #include <linux/futex.h>
+#include <linux/limits.h>
 #include <sys/socket.h>
 
 /* Of the indifferent calls, only frequent ones are listed. */
