@@ -233,13 +233,13 @@ static struct races *races_new(struct selection *selection, const struct race_se
                         criteria->from || criteria->count || criteria->tids || was_cut(trace_info(trace)),
                     .has_data_filters = criteria->watches || criteria->kinds || criteria->shared,
                     .trust_gaps = settings->trust_gaps},
+        .processes = processes_none(&races->context),
         .library = library,
         .places = places,
         .triage = {trace, library, places, points, .suppressions = settings->suppressions},
         .has_function_filter = criteria->functions != NULL,
         .memory = g_ptr_array_new_with_free_func(g_free),
     };
-    races->processes = processes_none(&races->context);
     return races;
 }
 
