@@ -127,7 +127,7 @@ lint-threads:
 	$(call pytest,$(BUILD)/threads,)
 
 # What other processors get: a furrow without the recorder. It must read the stored traces.
-lint-reader: override PYTEST_FLAGS += tests/oracle -k 'golden or stored'
+lint-reader: override PYTEST_FLAGS += tests/oracle/test_format.py tests/oracle/test_promises.py -k 'golden or stored'
 lint-reader:
 	@$(INSTALL_PACKAGES) $(TEST_PACKAGES)
 	$(call build,$(BUILD)/reader,$(QUICK_BUILD) -DFURROW_RECORDER=OFF,--target furrow)
