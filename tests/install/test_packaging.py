@@ -51,7 +51,11 @@ def test_the_package_of_a_fresh_clone(run, tmp_path):
     assert "libzydis" in run(["dpkg-deb", "--field", package, "Depends"]).stdout
     (tmp_path / "root" / "var" / "lib" / "dpkg").mkdir(parents=True)
     dpkg = ["dpkg", f"--root={tmp_path / 'root'}", f"--log={tmp_path / 'log'}", "--force-not-root,bad-path"]
-    run([*dpkg, "--force-depends", "--install", package])
+    # The package's script runs outside the new root, where it must not rebuild this machine's library cache.
+    (tmp_path / "tools").mkdir()
+    (tmp_path / "tools" / "ldconfig").symlink_to("/bin/true")
+    run([*dpkg, "--force-depends,script-chrootless", "--install", package],
+        env={**os.environ, "PATH": f"{tmp_path / 'tools'}:{os.environ['PATH']}"})
     assert "install ok installed" in run([*dpkg, "--status", "furrow"]).stdout
     run(["rm", "-rf", tmp_path / "clone"])
     usr = tmp_path / "root" / "usr"
