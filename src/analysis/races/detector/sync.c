@@ -290,7 +290,7 @@ uint64_t barrier_arrive(struct race_thread *thread, struct sync_object *barrier)
 }
 
 /* The first to leave ends the round, so that a slow thread does not learn what a quick one did after it. With
- * more threads than parties, who met whom is not known. */
+ * more threads than parties, or with arrivals that a gap has hidden, who met whom is not known. */
 void barrier_leave(struct race_thread *thread, struct sync_object *barrier, uint64_t round)
 {
     if (round == barrier->round) {
@@ -298,5 +298,6 @@ void barrier_leave(struct race_thread *thread, struct sync_object *barrier, uint
         barrier->round++;
         barrier->waiting = 0;
     }
-    race_thread_acquire(thread, barrier->parties ? &barrier->second : &barrier->clock);
+    bool knows_rounds = barrier->parties && !thread->table->has_gaps;
+    race_thread_acquire(thread, knows_rounds ? &barrier->second : &barrier->clock);
 }
