@@ -24,8 +24,8 @@ SECTIONS = {"record": recording.record_section, "held-out": recording.held_out_s
             "growth": growth.section}
 QUICK = {"sections": ["record", "read", "seek"], "workloads": ["perl", "bzip2", "cc1", "pigz-2threads"],
          "tools": ["full", "flow"], "repeats": 1}
-SUMMARY = {"sections": ["record", "others", "read", "verbs", "growth"],
-           "workloads": [name for name in [*workloads.ALL, *growth.AXES] if name != "build"],
+SUMMARY = {"sections": ["record", "others", "read", "verbs"],
+           "workloads": [name for name in workloads.ALL if name != "build"],
            "tools": ["full", "flow", "events", "skip"], "repeats": 1}
 
 
