@@ -28,7 +28,8 @@ def test_info(package, furrow, recording):
 @pytest.mark.parametrize("options, words", [
     ({}, ""),
     (dict(from_=1e3, count="2k", kind=["read", 2]), "--from 1000 --count 2000 --kind read,write"),
-    (dict(exe="interl*", function="weave", no_stack=True, window=np.uint32(0)), "--function weave --no-stack"),
+    (dict(exe="interl*", function="weave", no_stack=True, window=np.uint32(0)),
+     "--function weave --no-stack"),
     (dict(watch=["tally", "cloth"], shared=True), "--watch tally --watch cloth --shared")])
 def test_batches_are_the_rows_of_dump(package, furrow, recording, options, words):
     expected = furrow.rows(recording(40), *words.split())
