@@ -10,7 +10,7 @@
 #   make test-long       the slow tests
 #   make lint            formatting, layers, static checks, other configurations, and the sanitizers
 #   make fuzz            each libFuzzer target for FUZZ_SECONDS
-#   make bench           the figures of docs/performance.md; BENCH_FLAGS=--help lists the options
+#   make bench           the benchmark; BENCH_FLAGS=--summary gives the figures of docs/performance.md
 #   make format          reformat the C sources
 #
 # From package to bench, each first installs the Debian packages that it misses.
