@@ -26,7 +26,9 @@ void space_lock(struct guest_thread *thread)
             space_unlock();
             continue;
         }
-        if (tries < LOCK_SPINS && !control->crowded) {
+        /* A timed wait that is interrupted would replace what the kernel keeps for restart_syscall. */
+        if ((tries < LOCK_SPINS && !control->crowded) ||
+            (thread && thread->broken_call == RESTART_FROM_BLOCK)) {
             LINUX(SYS_sched_yield);
             continue;
         }
