@@ -61,6 +61,8 @@ struct arch {
     bool (*is_direct_call)(const uint8_t *code, size_t size_bytes, int64_t *distance);
     /* The distance is that of the slot through which the entry jumps. */
     bool (*is_plt_entry)(const uint8_t *code, size_t size_bytes, int64_t *distance);
+    /* Whether it puts a fixed address into a register. `code` lies at `pc`. */
+    bool (*takes_address)(const uint8_t *code, size_t size_bytes, uint64_t pc, uint64_t *address);
     unsigned direct_call_bytes;
     unsigned plt_entry_alignment;
 

@@ -2,10 +2,7 @@
  */
 #include "symbols/locator.h"
 
-#include <libiberty/demangle.h>
-#include <stdlib.h>
-#include <string.h>
-
+#include "symbols/elf/source_names.h"
 #include "symbols/load_ranges.h"
 
 struct locator {
@@ -30,7 +27,7 @@ void locator_free(struct locator *locator)
 }
 
 /* Of the symbols that start nearest below `address`, the first that covers it: that is the best alias. */
-static const struct symbol *symbol_covering(const struct symbol *symbols, size_t count, uint64_t address)
+const struct symbol *symbol_covering(const struct symbol *symbols, size_t count, uint64_t address)
 {
     size_t after = 0;
     for (size_t high = count; after < high;) {
@@ -86,10 +83,5 @@ struct place locator_data_from(struct locator *locator, uint32_t image, uint64_t
 
 char *symbol_demangle(const struct symbol *symbol)
 {
-    const char *suffix = strchrnul(symbol->name, '@');
-    g_autofree char *mangled = g_strndup(symbol->name, (size_t)(suffix - symbol->name));
-    char *demangled = cplus_demangle(mangled, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
-    char *name = g_strconcat(demangled ? demangled : mangled, suffix, NULL);
-    free(demangled);
-    return name;
+    return name_demangle(symbol->name);
 }

@@ -25,7 +25,10 @@ struct place locator_data(struct locator *locator, uint32_t image, uint64_t time
 /* Goes by the first module that was there at that time or later. */
 struct place locator_data_from(struct locator *locator, uint32_t image, uint64_t time_ns, uint64_t address);
 
-/* A C++ or Rust name as in the source; any other as it is. Free it with g_free. */
+/* NULL if none of the sorted symbols covers the address. */
+const struct symbol *symbol_covering(const struct symbol *symbols, size_t count, uint64_t address);
+
+/* Its name_demangle. Functions are named by symbols/functions instead. Free it with g_free. */
 char *symbol_demangle(const struct symbol *symbol);
 
 #endif

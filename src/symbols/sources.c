@@ -86,6 +86,24 @@ size_t sources_scopes(struct sources *sources, struct code_address address, stru
     return count;
 }
 
+void scope_ranges_read(struct dwarf_units *units, GArray *ranges)
+{
+    for (size_t unit = 0; unit < dwarf_units_count(units); unit++) {
+        const GArray *spans = dwarf_units_scopes(units, unit);
+        for (guint i = 0; i < spans->len; i++) {
+            const struct scope_span *item = &g_array_index(spans, struct scope_span, i);
+            struct scope_range range = {item->span, item->scope->entry, item->scope->name,
+                                        item->scope->caller};
+            g_array_append_val(ranges, range);
+        }
+    }
+}
+
+void sources_list_scopes(struct sources *sources, uint32_t module, GArray *ranges)
+{
+    scope_ranges_read(module_of(sources, module)->units, ranges);
+}
+
 uint64_t sources_line_count(struct sources *sources, uint32_t module)
 {
     struct dwarf_units *units = module_of(sources, module)->units;

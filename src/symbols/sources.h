@@ -5,6 +5,7 @@
 #ifndef FURROW_SYMBOLS_SOURCES_H
 #define FURROW_SYMBOLS_SOURCES_H
 
+#include "symbols/spans.h"
 #include "trace/read/trace.h"
 
 struct source_line {
@@ -17,7 +18,16 @@ struct source_scope {
     struct source_line place; /* In that function. */
 };
 
+/* One address range of a function, or of an inlined copy. */
+struct scope_range {
+    struct span span;
+    uint64_t entry;       /* Of the function or the copy; it may lie in another of its ranges. */
+    const char *function; /* As in struct source_scope. */
+    bool is_inlined;
+};
+
 struct sources;
+struct dwarf_units;
 
 struct sources *sources_new(struct trace *trace);
 void sources_free(struct sources *sources); /* Accepts NULL. */
@@ -28,6 +38,10 @@ struct source_line sources_line(struct sources *sources, struct code_address add
  * to `capacity`, and returns how many; 0 without debug information. */
 size_t sources_scopes(struct sources *sources, struct code_address address, struct source_scope *scopes,
                       size_t capacity);
+
+/* These append every struct scope_range of a module. Of those with one start, the outer come first. */
+void sources_list_scopes(struct sources *sources, uint32_t module, GArray *ranges);
+void scope_ranges_read(struct dwarf_units *units, GArray *ranges);
 
 /* How many distinct lines of the module have code. It reads every line table. */
 uint64_t sources_line_count(struct sources *sources, uint32_t module);

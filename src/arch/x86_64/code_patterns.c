@@ -66,3 +66,19 @@ bool x86_is_plt_entry(const uint8_t *code, size_t size_bytes, int64_t *distance)
     *distance = (int64_t)(at + SLOT_JUMP_BYTES) + (int32_t)load_u32(code + at + sizeof jump_through_rip);
     return true;
 }
+
+/* lea address(%rip), %reg; or mov $address, %reg, in either encoding. Prefixes are passed over. */
+bool x86_takes_address(const uint8_t *code, size_t size_bytes, uint64_t pc, uint64_t *address)
+{
+    enum { LEA = 0x8d, MOVE_TO_REGISTER = 0xb8, MOVE_NUMBER = 0xc7 };
+    enum { OPERAND_BITS = 0xc7, RIP_OPERAND = 0x05, REGISTER_OPERAND = 0xc0 };
+    size_t opcode_bytes = (code[0] & ~REGISTER_BITS) == MOVE_TO_REGISTER ? 1 : 2;
+    if (size_bytes < opcode_bytes + sizeof(uint32_t))
+        return false;
+    *address = load_u32(code + opcode_bytes);
+    if (code[0] != LEA)
+        return opcode_bytes == 1 ||
+               (code[0] == MOVE_NUMBER && (code[1] & ~REGISTER_BITS) == REGISTER_OPERAND);
+    *address = pc + opcode_bytes + sizeof(uint32_t) + (uint64_t)(int32_t)*address;
+    return (code[1] & OPERAND_BITS) == RIP_OPERAND;
+}

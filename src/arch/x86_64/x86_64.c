@@ -44,6 +44,7 @@ const struct arch arch_x86_64 = {
     .is_direct_jump = x86_is_direct_jump,
     .is_direct_call = x86_is_direct_call,
     .is_plt_entry = x86_is_plt_entry,
+    .takes_address = x86_takes_address,
     .direct_call_bytes = NEAR_TRANSFER_BYTES,
     .plt_entry_alignment = 8,
 

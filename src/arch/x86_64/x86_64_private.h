@@ -19,5 +19,6 @@ bool x86_starts_lazy_binding(const struct block *block, unsigned index);
 bool x86_is_direct_jump(const uint8_t *code, size_t size_bytes, int64_t *distance);
 bool x86_is_direct_call(const uint8_t *code, size_t size_bytes, int64_t *distance);
 bool x86_is_plt_entry(const uint8_t *code, size_t size_bytes, int64_t *distance);
+bool x86_takes_address(const uint8_t *code, size_t size_bytes, uint64_t pc, uint64_t *address);
 
 #endif

@@ -9,8 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
-
 /* What a demangled name may say although its mangled name does not spell it out. */
 static const char implied_words[] =
     "std allocator basic_string basic_istream basic_ostream basic_iostream char_traits operator new delete "
@@ -30,6 +28,7 @@ static const char implied_words[] =
 struct name_pattern {
     char *text;
     char *unspaced;   /* To compare with demangled names, in which spacing is a matter of taste. */
+    char *lowered;    /* For Fortran, which ignores case. */
     GPtrArray *words; /* Each is part of any mangled name that matches. */
     bool is_glob;
 };
@@ -68,6 +67,7 @@ struct name_pattern *name_pattern_new(const char *text)
     struct name_pattern *pattern = g_new(struct name_pattern, 1);
     pattern->text = g_strstrip(g_strdup(text));
     pattern->unspaced = remove_spaces(g_strdup(pattern->text));
+    pattern->lowered = g_ascii_strdown(pattern->unspaced, -1);
     pattern->words = g_ptr_array_new_with_free_func(g_free);
     pattern->is_glob = strpbrk(text, "*?[") != NULL;
     collect_words(pattern->text, pattern->words);
@@ -80,26 +80,9 @@ void name_pattern_free(struct name_pattern *pattern)
         return;
     g_ptr_array_unref(pattern->words);
     g_free(pattern->unspaced);
+    g_free(pattern->lowered);
     g_free(pattern->text);
     g_free(pattern);
-}
-
-/* Cuts the last of the suffixes that compilers add: ".0" or ".isra". False if there is none. */
-static bool cut_clone_suffix(char *name)
-{
-    static const char *const kinds[] = {"isra",  "constprop", "part",        "cold",       "lto_priv", "llvm",
-                                        "clone", "__uniq",    "specialized", "localalias", NULL};
-    char *dot = strrchr(name, '.');
-    if (!dot || dot == name || !dot[1] ||
-        (dot[1 + strspn(dot + 1, DIGITS)] && !g_strv_contains(kinds, dot + 1)))
-        return false;
-    *dot = '\0';
-    return true;
-}
-
-static bool is_mangled(const char *name)
-{
-    return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
 }
 
 static void remove_all(char *text, const char *opening, char closing)
@@ -129,11 +112,29 @@ static size_t operator_length(const char *at)
     return 0;
 }
 
+/* Rust's <Type>::f and <Type as Trait>::f become Type::f. */
+static void unwrap_rust_type(char *name)
+{
+    char *at = name, *trait = NULL;
+    for (unsigned depth = 0; *name == '<' && *at; at++) {
+        depth += *at == '<';
+        if (depth == 1 && !trait && g_str_has_prefix(at, " as "))
+            trait = at;
+        if (*at == '>' && at[-1] != '-' && --depth == 0) {
+            memmove(trait ? trait : at, at + 1, strlen(at));
+            memmove(name, name + 1, strlen(name));
+            return;
+        }
+    }
+}
+
 static void remove_template_arguments(char *name)
 {
+    unwrap_rust_type(name);
     char *out = name;
     unsigned depth = 0;
     for (const char *in = name; *in;) {
+        in += g_str_has_prefix(in, "::<") ? strlen("::") : 0;
         size_t length = MAX(operator_length(in), 1);
         depth += *in == '<';
         bool closes = *in == '>' && depth > 0;
@@ -147,66 +148,147 @@ static void remove_template_arguments(char *name)
     *out = '\0';
 }
 
-static bool matches_text(const struct name_pattern *pattern, const char *wanted, const char *name)
+/* A comparison of one name with a pattern, which keeps the best fit so far. */
+struct fitting {
+    const struct name_pattern *pattern;
+    const char *suffix; /* "@plt" or "". */
+    enum name_fit fit;
+};
+
+static void try_text(struct fitting *fitting, const char *wanted, const char *name, enum name_fit if_equal)
 {
-    return strcmp(wanted, name) == 0 || (pattern->is_glob && fnmatch(wanted, name, 0) == 0);
+    if (strcmp(wanted, name) == 0)
+        fitting->fit = MAX(fitting->fit, if_equal);
+    else if (fitting->fit == FIT_NONE && fitting->pattern->is_glob && fnmatch(wanted, name, 0) == 0)
+        fitting->fit = FIT_GLOB;
 }
 
-static bool matches_spelling(const struct name_pattern *pattern, const char *name, const char *suffix)
+static void try_spelling(struct fitting *fitting, const char *name, enum name_fit if_equal)
 {
-    g_autofree char *whole = remove_spaces(g_strconcat(name, suffix, NULL));
-    return matches_text(pattern, pattern->unspaced, whole);
+    g_autofree char *whole = remove_spaces(g_strconcat(name, fitting->suffix, NULL));
+    try_text(fitting, fitting->pattern->unspaced, whole, if_equal);
 }
 
-/* Tries the name as the demangler writes it, and then with less and less of it. */
-static bool matches_demangled(const struct name_pattern *pattern, const char *mangled, const char *suffix,
-                              int options)
+/* Tries a demangled name, and then less and less of it. */
+static void try_shortened(struct fitting *fitting, char *name)
+{
+    try_spelling(fitting, name, FIT_SPELLING);
+    remove_noise(name);
+    try_spelling(fitting, name, FIT_SPELLING);
+    if (g_str_has_suffix(name, ") const"))
+        name[strlen(name) - strlen(" const")] = '\0';
+    try_spelling(fitting, name, FIT_SPELLING);
+    remove_template_arguments(name);
+    try_spelling(fitting, name, FIT_SPELLING);
+}
+
+static void try_demangled(struct fitting *fitting, const char *mangled, int options)
 {
     char *name = cplus_demangle(mangled, DMGL_AUTO | DMGL_ANSI | options);
     if (!name)
-        return false;
-    bool found = matches_spelling(pattern, name, suffix);
-    remove_noise(name);
-    found = found || matches_spelling(pattern, name, suffix);
-    if (g_str_has_suffix(name, ") const"))
-        name[strlen(name) - strlen(" const")] = '\0';
-    found = found || matches_spelling(pattern, name, suffix);
-    remove_template_arguments(name);
-    found = found || matches_spelling(pattern, name, suffix);
+        return;
+    try_shortened(fitting, name);
     /* A function's static goes by its own name, as in C; its lambdas do not. */
     const char *own = g_str_has_prefix(mangled, "_ZZ") ? g_strrstr(name, "::") : NULL;
-    if (own && !found && (options & DMGL_PARAMS) && !strchr(own, '('))
-        found = matches_spelling(pattern, own + 2, suffix);
+    if (own && (options & DMGL_PARAMS) && !strchr(own, '('))
+        try_spelling(fitting, own + 2, FIT_SPELLING);
     free(name);
-    return found;
+}
+
+/* False if the name does not end with parameters. */
+static bool cut_parameters(char *name)
+{
+    if (!g_str_has_suffix(name, ")") && !g_str_has_suffix(name, ") const"))
+        return false;
+    char *at = strrchr(name, ')');
+    for (unsigned depth = 0; at > name && (depth += (unsigned)(*at == ')') - (*at == '(')) > 0;)
+        at--;
+    *at = '\0';
+    return true;
+}
+
+/* A name that was never mangled, such as one that is made from the DWARF. */
+static void try_plain(struct fitting *fitting, const char *printed)
+{
+    g_autofree char *whole = g_strdup(printed), *bare = g_strdup(printed);
+    try_shortened(fitting, whole);
+    if (cut_parameters(bare))
+        try_shortened(fitting, bare);
+}
+
+/* example.com/app/store.Get[...] is also store.Get. */
+static void try_go(struct fitting *fitting, const char *printed)
+{
+    g_autofree char *name = g_strdup(printed);
+    char *opening = strchr(name, '['), *closing = strrchr(name, ']');
+    if (opening && closing > opening)
+        memmove(opening, closing + 1, strlen(closing));
+    try_spelling(fitting, name, FIT_SPELLING);
+    const char *slash = strrchr(name, '/');
+    if (slash)
+        try_spelling(fitting, slash + 1, FIT_SPELLING);
+}
+
+/* In any case, and with or without the module or the underscore. */
+static void try_fortran(struct fitting *fitting, const char *mangled)
+{
+    g_autofree char *name = name_of_function(mangled, DIALECT_FORTRAN);
+    const char *own = strstr(name, "::");
+    try_text(fitting, fitting->pattern->lowered, name, FIT_SPELLING);
+    if (own)
+        try_text(fitting, fitting->pattern->lowered, own + 2, FIT_SPELLING);
+}
+
+static void try_source_names(struct fitting *fitting, const char *mangled, unsigned dialect)
+{
+    const char *text = fitting->pattern->text;
+    g_autofree char *whole = name_of_whole(mangled, dialect), *printed = name_of_function(mangled, dialect);
+    try_spelling(fitting, whole, FIT_EXACT);
+    try_spelling(fitting, printed, FIT_EXACT);
+    if (strcmp(whole, mangled) != 0) {
+        g_autofree char *piece = name_demangle(mangled);
+        try_spelling(fitting, piece, FIT_EXACT);
+        /* f.part.0 has a piece of its own, f.part.0.cold. */
+        if (strlen(text) > strlen(whole) && g_str_has_prefix(mangled, text) && mangled[strlen(text)] == '.')
+            fitting->fit = FIT_EXACT;
+    }
+    if (name_is_mangled(whole)) {
+        try_demangled(fitting, whole, 0);
+        try_demangled(fitting, whole, DMGL_PARAMS | DMGL_RET_DROP);
+        try_demangled(fitting, whole, DMGL_PARAMS);
+    } else if (dialect & DIALECT_GO) {
+        try_go(fitting, printed);
+    } else {
+        try_plain(fitting, printed);
+    }
+}
+
+static bool holds_words(const struct name_pattern *pattern, const char *mangled, bool ignores_case)
+{
+    for (guint i = 0; i < pattern->words->len; i++)
+        if (!(ignores_case ? strcasestr(mangled, pattern->words->pdata[i])
+                           : strstr(mangled, pattern->words->pdata[i])))
+            return false;
+    return true;
+}
+
+enum name_fit name_pattern_fit(const struct name_pattern *pattern, const char *mangled, unsigned dialect)
+{
+    bool is_fortran = (dialect & DIALECT_FORTRAN) || (mangled[0] == '_' && strstr(mangled, "_MOD_"));
+    if (!holds_words(pattern, mangled, is_fortran))
+        return FIT_NONE;
+    struct fitting fitting = {pattern, strchrnul(mangled, '@'), FIT_NONE};
+    g_autofree char *name = g_strndup(mangled, (size_t)(fitting.suffix - mangled));
+    try_text(&fitting, pattern->text, mangled, FIT_EXACT);
+    try_source_names(&fitting, name, dialect);
+    if (is_fortran && !*fitting.suffix)
+        try_fortran(&fitting, name);
+    return fitting.fit;
 }
 
 bool name_pattern_matches(const struct name_pattern *pattern, const char *mangled)
 {
-    for (guint i = 0; i < pattern->words->len; i++)
-        if (!strstr(mangled, pattern->words->pdata[i]))
-            return false;
-    if (matches_text(pattern, pattern->text, mangled))
-        return true;
-    const char *suffix = strchrnul(mangled, '@');
-    g_autofree char *name = g_strndup(mangled, (size_t)(suffix - mangled));
-    while (!*suffix && cut_clone_suffix(name))
-        if (matches_text(pattern, pattern->text, name))
-            return true;
-    return is_mangled(name) &&
-           (matches_demangled(pattern, name, suffix, 0) ||
-            matches_demangled(pattern, name, suffix, DMGL_PARAMS | DMGL_RET_DROP) ||
-            matches_demangled(pattern, name, suffix, DMGL_PARAMS) ||
-            /* "f(int) [clone .isra.0]", as furrow prints it. */
-            (strstr(pattern->text, "[clone") && matches_demangled(pattern, mangled, "", DMGL_PARAMS)));
-}
-
-bool name_is_fragment(const char *mangled)
-{
-    for (const char *at = mangled; (at = strstr(at, ".cold")); at++)
-        if (at[strlen(".cold")] == '\0' || at[strlen(".cold")] == '.')
-            return true;
-    return false;
+    return name_pattern_fit(pattern, mangled, DIALECT_C) != FIT_NONE;
 }
 
 enum { NEAREST_COUNT = 3, COMPARED_BYTES = 128 };
@@ -250,16 +332,13 @@ static size_t distance_between(const char *text, const char *name)
 /* The shortest way to write a symbol's name that matches it. */
 static char *short_name(const char *mangled)
 {
-    char *name = g_strdup(mangled);
-    while (cut_clone_suffix(name))
-        continue;
-    char *demangled = is_mangled(name) ? cplus_demangle(name, DMGL_AUTO | DMGL_ANSI) : NULL;
+    g_autofree char *whole = name_of_whole(mangled, DIALECT_C);
+    char *demangled = name_is_mangled(whole) ? cplus_demangle(whole, DMGL_AUTO | DMGL_ANSI) : NULL;
     if (!demangled)
-        return name;
+        return name_demangle(whole);
     remove_noise(demangled);
     remove_template_arguments(demangled);
-    g_free(name);
-    name = g_strdup(demangled);
+    char *name = g_strdup(demangled);
     free(demangled);
     return name;
 }

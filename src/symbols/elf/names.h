@@ -1,22 +1,28 @@
 /* names.h: matches the names that users type against symbols. Thread safe.
  *
  * A name may be mangled, demangled (with or without its parameters), or a glob of either. It also matches the
- * compiler's clones of the function (f.isra.0, f.constprop.1, f.part.0) and a numbered static (counter.3).
- * Template arguments, ABI tags and anonymous namespaces may be left out. `f` matches f.cold, but not f@plt.
- */
+ * compiler's pieces of the function (see name_of_whole) and a numbered static (counter.3), but not f@plt.
+ * Template arguments, ABI tags, anonymous namespaces, a Fortran module and the folders of a Go package may be
+ * left out. */
 #ifndef FURROW_SYMBOLS_ELF_NAMES_H
 #define FURROW_SYMBOLS_ELF_NAMES_H
 
-#include "model/model.h"
+#include "symbols/elf/source_names.h"
 
 struct name_pattern;
 
 struct name_pattern *name_pattern_new(const char *text);
 void name_pattern_free(struct name_pattern *pattern); /* Accepts NULL. */
-bool name_pattern_matches(const struct name_pattern *pattern, const char *mangled);
 
-/* Code that is not entered as a function: the f.cold that f jumps to. */
-bool name_is_fragment(const char *mangled);
+enum name_fit {
+    FIT_NONE,
+    FIT_GLOB,
+    FIT_SPELLING, /* Another way to write the name, or a shorter one. */
+    FIT_EXACT,    /* The symbol, or the name that furrow prints for it. */
+};
+
+enum name_fit name_pattern_fit(const struct name_pattern *pattern, const char *mangled, unsigned dialect);
+bool name_pattern_matches(const struct name_pattern *pattern, const char *mangled); /* With any fit. */
 
 /* Collects the few names that are nearest to one that matched nothing. Use it from one thread at a time. */
 struct nearest_names;
