@@ -61,6 +61,24 @@ static void jump_nonlocally(struct thread_cursor *cursor, const struct move *mov
     cursor->must_check_function |= is_return && cursor->stack.top->depth == 0;
 }
 
+/* An inlined copy has no frame of its own, so it ends with that of its host at the latest. */
+static void mark(struct call_stack *stack, enum move_kind kind, uint64_t sp)
+{
+    const struct stack_node *top = stack->top;
+    if (kind == MOVE_HOST)
+        call_stack_unmark(stack, NODE_INLINED);
+    else if (top->inside)
+        return;
+    else if (kind == MOVE_INLINED)
+        call_stack_mark(stack, NODE_INLINED, top->slot);
+    else if (kind != MOVE_ENTER)
+        call_stack_mark(stack, kind == MOVE_STUB ? NODE_STUB : NODE_OTHER_STUB, sp);
+    else if (top->kind == NODE_OTHER_STUB)
+        call_stack_unmark(stack, NODE_OTHER_STUB);
+    else
+        call_stack_mark(stack, NODE_ENTRY, sp);
+}
+
 static inline void apply(struct thread_cursor *cursor, const struct move *move)
 {
     struct call_stack *stack = &cursor->stack;
@@ -87,8 +105,8 @@ static inline void apply(struct thread_cursor *cursor, const struct move *move)
         call_stack_switch(stack, move->sp + (pops_next(cursor->reading, move) ? RETURN_ADDRESS_BYTES : 0));
     } else if (kind == MOVE_PAUSE) {
         cursor->sp = move->sp;
-    } else if (!stack->top->inside) {
-        call_stack_mark(stack, kind == MOVE_ENTER ? NODE_ENTRY : NODE_STUB, move->sp);
+    } else {
+        mark(stack, kind + move->variant, move->sp);
     }
 }
 
@@ -130,10 +148,10 @@ void thread_cursor_check_function(struct thread_cursor *cursor, const struct blo
     const struct stack_node *top = cursor->stack.top;
     if (top->inside)
         return;
-    if (top->kind == NODE_STUB
-            ? !arch_of_block(block)->starts_lazy_binding(block, instruction)
-            : functions_cover(cursor->context->filters.functions,
-                              block_code_address(block, instruction_pc(block, instruction))))
+    enum code_role role = functions_role(cursor->context->filters.functions,
+                                         block_code_address(block, instruction_pc(block, instruction)));
+    if (top->kind == NODE_STUB ? !arch_of_block(block)->starts_lazy_binding(block, instruction)
+                               : role == CODE_BODY)
         call_stack_mark(&cursor->stack, NODE_ENTRY, top->slot);
 }
 
@@ -167,8 +185,9 @@ static void restate(struct thread_cursor *cursor, const struct event *event)
     for (uint32_t i = 0; i < event_frame_count(event); i++) {
         uint64_t slot = event->frames.pushed[i].slot, return_pc = event->frames.pushed[i].pc;
         struct code_address call = locate(cursor, event, return_pc - 1);
-        if (functions && !stack->top->inside && functions_cover(functions, call))
-            call_stack_mark(stack, NODE_ENTRY, stack->top->slot);
+        enum code_role role = functions && !stack->top->inside ? functions_role(functions, call) : CODE_OTHER;
+        if (role == CODE_BODY || role == CODE_INLINED)
+            call_stack_mark(stack, role == CODE_BODY ? NODE_ENTRY : NODE_INLINED, stack->top->slot);
         call_stack_call(stack, slot, return_pc, call);
     }
 }

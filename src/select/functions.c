@@ -1,19 +1,18 @@
-/* functions.c: a module's symbols are matched when its code is first met, which suits live traces too. */
+/* functions.c: a module's functions are matched when its code is first met, which suits live traces too. */
 #include "select/functions.h"
 
 #include "base/map64.h"
 #include "select/selection.h"
 #include "symbols/elf/names.h"
+#include "symbols/functions/function_pattern.h"
 
 #define STUB_SUFFIX "@plt"
 
-struct extent {
-    uint64_t start, size;
-};
-
 struct module_matches {
-    struct map64 entries; /* An address to MOVE_ENTER or MOVE_STUB. */
-    GArray *extents;      /* Sorted. */
+    struct module_functions *all;
+    struct function_code *code;
+    struct map64 entries; /* An address to MOVE_ENTER, MOVE_STUB or MOVE_OTHER_STUB. */
+    bool is_complete;
 };
 
 struct functions {
@@ -21,15 +20,18 @@ struct functions {
     char **names;
     GPtrArray *patterns;
     GMutex lock;
-    GHashTable *modules; /* A module's number to its matches. */
-    bool *matched;       /* For each name. */
+    struct sources *sources;
+    GPtrArray *modules;       /* Of struct module_matches, by number. */
+    GHashTable *other_ifuncs; /* The names of those that only share code with a selected one. */
+    GArray *selecting;        /* Of bool: for each module, and then for each name. */
 };
 
 static void module_matches_free(gpointer pointer)
 {
     struct module_matches *matches = pointer;
     map64_clear(&matches->entries);
-    g_array_unref(matches->extents);
+    function_code_free(matches->code);
+    module_functions_free(matches->all);
     g_free(matches);
 }
 
@@ -38,12 +40,14 @@ struct functions *functions_new(struct trace *trace, char **names)
     struct functions *functions = g_new0(struct functions, 1);
     functions->trace = trace;
     functions->names = names;
-    functions->patterns = g_ptr_array_new_with_free_func((GDestroyNotify)name_pattern_free);
+    functions->patterns = g_ptr_array_new_with_free_func((GDestroyNotify)function_pattern_free);
     for (char **name = names; *name; name++)
-        g_ptr_array_add(functions->patterns, name_pattern_new(*name));
+        g_ptr_array_add(functions->patterns, function_pattern_new(*name));
     g_mutex_init(&functions->lock);
-    functions->modules = g_hash_table_new_full(NULL, NULL, NULL, module_matches_free);
-    functions->matched = g_new0(bool, functions->patterns->len);
+    functions->sources = sources_new(trace);
+    functions->modules = g_ptr_array_new_with_free_func(module_matches_free);
+    functions->other_ifuncs = g_hash_table_new(g_str_hash, g_str_equal);
+    functions->selecting = g_array_new(false, false, sizeof(bool));
     return functions;
 }
 
@@ -53,78 +57,122 @@ void functions_free(struct functions *functions)
         return;
     g_ptr_array_unref(functions->patterns);
     g_mutex_clear(&functions->lock);
-    g_hash_table_unref(functions->modules);
-    g_free(functions->matched);
+    g_ptr_array_unref(functions->modules);
+    g_hash_table_unref(functions->other_ifuncs);
+    g_array_unref(functions->selecting);
+    sources_free(functions->sources);
     g_free(functions);
 }
 
-static bool is_named(struct functions *functions, const char *mangled)
+static void note_other_ifuncs(struct functions *functions, const struct module_matches *matches)
 {
-    bool any = false;
-    for (guint i = 0; i < functions->patterns->len; i++) {
-        if (name_pattern_matches(functions->patterns->pdata[i], mangled))
-            any = functions->matched[i] = true;
+    struct map64 resolvers = {0};
+    for (guint i = 0; i < matches->code->entries->len; i++) {
+        const struct function_entry *entry = &g_array_index(matches->code->entries, struct function_entry, i);
+        if (entry->kind == ENTRY_RESOLVER)
+            *map64_at(&resolvers, entry->address) = 1;
     }
-    return any;
+    const GArray *all = resolvers.count ? module_functions_implementations(matches->all) : NULL;
+    for (guint i = 0; all && i < all->len; i++) {
+        const struct implementation *one = &g_array_index(all, struct implementation, i);
+        if (!map64_get(&resolvers, one->ifunc->address) && spans_find(matches->code->bodies, one->span.start))
+            g_hash_table_add(functions->other_ifuncs, (char *)one->ifunc->name);
+    }
+    map64_clear(&resolvers);
 }
 
-static void match_symbol(struct functions *functions, const struct symbol *symbol,
-                         struct module_matches *matches)
+/* An exact name in one module keeps the pattern from being a glob in another, so all are shown first. */
+static void add_new_modules(struct functions *functions)
 {
-    if (symbol->is_ifunc) {
-        is_named(functions, symbol->name); /* It only picks the function, which its stubs then lead to. */
-    } else if (is_named(functions, symbol->name)) {
-        struct extent extent = {symbol->address, symbol->size};
-        g_array_append_val(matches->extents, extent);
-        if (!name_is_fragment(symbol->name))
-            *map64_at(&matches->entries, symbol->address) = MOVE_ENTER;
-    } else if (g_str_has_suffix(symbol->name, STUB_SUFFIX)) {
-        g_autofree char *callee = g_strndup(symbol->name, strlen(symbol->name) - strlen(STUB_SUFFIX));
-        if (is_named(functions, callee) && !map64_get(&matches->entries, symbol->address))
-            *map64_at(&matches->entries, symbol->address) = MOVE_STUB;
+    guint first = functions->modules->len;
+    for (uint32_t id = first; id < trace_info(functions->trace)->module_count; id++) {
+        struct module_matches *matches = g_new0(struct module_matches, 1);
+        matches->all = module_functions_of_trace(functions->trace, functions->sources, id);
+        matches->code = function_code_new();
+        g_ptr_array_add(functions->modules, matches);
+        for (guint i = 0; i < functions->patterns->len; i++)
+            function_pattern_show(functions->patterns->pdata[i], matches->all);
     }
+    for (guint id = first; id < functions->modules->len; id++) {
+        struct module_matches *matches = functions->modules->pdata[id];
+        for (guint i = 0; i < functions->patterns->len; i++) {
+            bool selects =
+                function_pattern_select(functions->patterns->pdata[i], matches->all, matches->code);
+            g_array_append_val(functions->selecting, selects);
+        }
+        note_other_ifuncs(functions, matches);
+    }
+}
+
+static void list_other_stubs(const struct functions *functions, struct module_matches *matches)
+{
+    size_t count = 0;
+    const struct symbol *symbols = module_functions_symbols(matches->all, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (!g_str_has_suffix(symbols[i].name, STUB_SUFFIX))
+            continue;
+        g_autofree char *callee = g_strndup(symbols[i].name, strlen(symbols[i].name) - strlen(STUB_SUFFIX));
+        if (g_hash_table_contains(functions->other_ifuncs, callee))
+            *map64_at(&matches->entries, symbols[i].address) = MOVE_OTHER_STUB;
+    }
+}
+
+static void list_entries(const struct functions *functions, struct module_matches *matches)
+{
+    if (g_hash_table_size(functions->other_ifuncs))
+        list_other_stubs(functions, matches);
+    for (guint i = 0; i < matches->code->entries->len; i++) {
+        const struct function_entry *entry = &g_array_index(matches->code->entries, struct function_entry, i);
+        if (entry->kind == ENTRY_INLINED || entry->kind == ENTRY_RESOLVER)
+            continue;
+        uint64_t *move = map64_at(&matches->entries, entry->address);
+        *move = entry->kind == ENTRY_STUB && *move != MOVE_ENTER ? MOVE_STUB : MOVE_ENTER;
+    }
+    matches->is_complete = true;
 }
 
 static const struct module_matches *matches_in(struct functions *functions, uint32_t module)
 {
     g_mutex_lock(&functions->lock);
-    struct module_matches *matches = g_hash_table_lookup(functions->modules, GUINT_TO_POINTER(module));
-    if (!matches) {
-        matches = g_new0(struct module_matches, 1);
-        matches->extents = g_array_new(false, false, sizeof(struct extent));
-        size_t count = 0;
-        const struct symbol *symbols =
-            module == NO_MODULE ? NULL : trace_symbols(functions->trace, module, &count);
-        for (size_t i = 0; i < count; i++) {
-            if (symbols[i].is_function)
-                match_symbol(functions, &symbols[i], matches);
-        }
-        g_hash_table_insert(functions->modules, GUINT_TO_POINTER(module), matches);
-    }
+    if (module >= functions->modules->len)
+        add_new_modules(functions);
+    struct module_matches *matches = functions->modules->pdata[module];
+    if (!matches->is_complete)
+        list_entries(functions, matches);
     g_mutex_unlock(&functions->lock);
     return matches;
 }
 
-void functions_find_entries(void *context, const struct block *block, uint8_t *entries)
+static enum code_role role_in(const struct function_code *code, uint64_t address)
 {
-    const struct map64 *known = &matches_in(context, block->module)->entries;
-    for (unsigned i = 0; known->count && i < block->instruction_count; i++)
-        entries[i] = (uint8_t)map64_get(known, instruction_pc(block, i) - block->bias);
+    if (spans_find(code->bodies, address))
+        return CODE_BODY;
+    if (!spans_find(code->hosts, address))
+        return CODE_OTHER;
+    return spans_find(code->inlined, address) ? CODE_INLINED : CODE_HOST;
 }
 
-bool functions_cover(struct functions *functions, struct code_address address)
+void functions_find_entries(void *context, const struct block *block, uint8_t *entries)
 {
-    const GArray *extents = matches_in(functions, address.module)->extents;
-    const struct extent *all = (const struct extent *)extents->data;
-    size_t after = 0;
-    for (size_t high = extents->len; after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (all[middle].start <= address.address)
-            after = middle + 1;
-        else
-            high = middle;
+    if (block->module == NO_MODULE)
+        return;
+    const struct module_matches *matches = matches_in(context, block->module);
+    for (unsigned i = 0; matches->entries.count && i < block->instruction_count; i++)
+        entries[i] = (uint8_t)map64_get(&matches->entries, instruction_pc(block, i) - block->bias);
+    enum code_role before = CODE_OTHER;
+    for (unsigned i = 0; matches->code->hosts->len && i < block->instruction_count; i++) {
+        enum code_role role = role_in(matches->code, instruction_pc(block, i) - block->bias);
+        if (!entries[i] && role != before && (role == CODE_INLINED || role == CODE_HOST))
+            entries[i] = role == CODE_INLINED ? MOVE_INLINED : MOVE_HOST;
+        before = block->instructions[i].transfer == TRANSFER_NONE ? role : CODE_OTHER;
     }
-    return after > 0 && address.address - all[after - 1].start < all[after - 1].size;
+}
+
+enum code_role functions_role(struct functions *functions, struct code_address address)
+{
+    return address.module == NO_MODULE
+               ? CODE_OTHER
+               : role_in(matches_in(functions, address.module)->code, address.address);
 }
 
 /* A program that kept its symbols names one of these. */
@@ -139,10 +187,31 @@ static bool is_stripped(struct trace *trace, uint32_t module)
     return true;
 }
 
+static void offer_inlined(const struct module_matches *matches, struct nearest_names *nearest)
+{
+    const GArray *scopes = module_functions_scopes(matches->all);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < scopes->len; i++) {
+        const struct scope_range *scope = &g_array_index(scopes, struct scope_range, i);
+        if (scope->is_inlined && scope->function && g_hash_table_add(seen, (char *)scope->function))
+            nearest_names_offer(nearest, scope->function);
+    }
+}
+
+static bool selects_any(const struct functions *functions, guint name, const bool *loaded)
+{
+    for (guint module = 0; module < functions->modules->len; module++)
+        if (loaded[module] &&
+            g_array_index(functions->selecting, bool, module * functions->patterns->len + name))
+            return true;
+    return false;
+}
+
 static void explain(struct functions *functions, guint name, const bool *loaded, const char *stripped,
                     GError **error)
 {
     struct nearest_names *nearest = nearest_names_new(functions->names[name]);
+    struct name_pattern *pattern = name_pattern_new(functions->names[name]);
     bool is_global = false;
     for (uint32_t module = 0; module < trace_info(functions->trace)->module_count; module++) {
         size_t count = 0;
@@ -152,9 +221,12 @@ static void explain(struct functions *functions, guint name, const bool *loaded,
             if (symbols[i].is_function)
                 nearest_names_offer(nearest, symbols[i].name);
             else
-                is_global |= name_pattern_matches(functions->patterns->pdata[name], symbols[i].name);
+                is_global |= name_pattern_matches(pattern, symbols[i].name);
         }
+        if (loaded[module])
+            offer_inlined(functions->modules->pdata[module], nearest);
     }
+    name_pattern_free(pattern);
     g_autofree char *names = nearest_names_finish(nearest);
     g_autoptr(GString) text = g_string_new(NULL);
     if (is_global)
@@ -188,7 +260,7 @@ bool functions_check(struct functions *functions, const uint32_t *threads, size_
             stripped = path;
     }
     for (guint i = 0; i < functions->patterns->len; i++) {
-        if (!functions->matched[i]) {
+        if (!selects_any(functions, i, loaded)) {
             explain(functions, i, loaded, stripped, error);
             return false;
         }

@@ -16,6 +16,19 @@ bool functions_check(struct functions *functions, const uint32_t *threads, size_
                      GError **error);
 
 entry_finder functions_find_entries;
-bool functions_cover(struct functions *functions, struct code_address address);
+
+enum code_role {
+    CODE_OTHER,
+    CODE_HOST, /* Of a function that holds an inlined copy, outside the copy. */
+    CODE_INLINED,
+    CODE_BODY,
+};
+
+enum code_role functions_role(struct functions *functions, struct code_address address);
+
+static inline bool functions_cover(struct functions *functions, struct code_address address)
+{
+    return functions_role(functions, address) >= CODE_INLINED;
+}
 
 #endif

@@ -75,7 +75,7 @@ static inline struct stack_node *push(struct call_stack *stack, enum node_kind k
     node->depth = below->depth + (kind <= NODE_SIGNAL);
     node->kind = (uint8_t)kind;
     node->is_named = false;
-    node->inside = below->inside || kind == NODE_ENTRY;
+    node->inside = below->inside || kind == NODE_ENTRY || kind == NODE_INLINED;
     node->in_handler = below->in_handler || kind == NODE_SIGNAL;
     node->raised = below->raised;
     stack->top = node;
@@ -217,6 +217,12 @@ void call_stack_switch(struct call_stack *stack, uint64_t sp)
 void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot)
 {
     push(stack, kind, slot);
+}
+
+void call_stack_unmark(struct call_stack *stack, enum node_kind kind)
+{
+    if (stack->top->kind == kind)
+        set_top(stack, stack->top->below);
 }
 
 void call_stack_signal(struct call_stack *stack, uint64_t interrupted_sp, uint64_t handler_sp,

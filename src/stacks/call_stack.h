@@ -14,9 +14,11 @@
 enum node_kind {
     NODE_CALL,
     NODE_SIGNAL,
-    NODE_ENTRY, /* A selected function was entered. This kind and the next two are not frames. */
-    NODE_STUB,  /* A selected function's PLT stub was entered. */
-    NODE_EXIT,  /* sp has left a selected function, and the jump is still to come. */
+    NODE_ENTRY,      /* A selected function was entered. This kind and the later ones are not frames. */
+    NODE_STUB,       /* A selected function's PLT stub was entered. */
+    NODE_OTHER_STUB, /* So was that of a function which only shares its code. */
+    NODE_INLINED,    /* An inlined copy of a selected function is running. */
+    NODE_EXIT,       /* sp has left a selected function, and the jump is still to come. */
 };
 
 struct stack_node {
@@ -71,6 +73,7 @@ void call_stack_switch(struct call_stack *stack, uint64_t sp);
 
 /* Pushes a node that is not a frame. */
 void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot);
+void call_stack_unmark(struct call_stack *stack, enum node_kind kind); /* If the top is of that kind. */
 void call_stack_signal(struct call_stack *stack, uint64_t interrupted_sp, uint64_t handler_sp,
                        struct code_address interrupted);
 void call_stack_signal_return(struct call_stack *stack);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/map64.h"
 #include "symbols/elf/names.h"
 
 #define STUB_SUFFIX "@plt"
@@ -25,6 +26,7 @@ struct function_code *function_code_new(void)
     struct function_code *code = g_new(struct function_code, 1);
     *code = (struct function_code){g_array_new(false, false, sizeof(struct function_entry)),
                                    g_array_new(false, false, sizeof(struct span)),
+                                   g_array_new(false, false, sizeof(struct span)),
                                    g_array_new(false, false, sizeof(struct span))};
     return code;
 }
@@ -36,6 +38,7 @@ void function_code_free(struct function_code *code)
     g_array_unref(code->entries);
     g_array_unref(code->bodies);
     g_array_unref(code->inlined);
+    g_array_unref(code->hosts);
     g_free(code);
 }
 
@@ -185,6 +188,27 @@ static void add_inlined(const struct scope_range *scope, struct function_code *c
         add_entry(code, scope->entry, ENTRY_INLINED, NULL);
 }
 
+static void list_hosts(struct module_functions *functions, struct function_code *code)
+{
+    GArray *scopes = module_functions_scopes(functions);
+    struct map64 entries = {0};
+    for (guint i = 0; i < code->inlined->len; i++) {
+        uint64_t address = g_array_index(code->inlined, struct span, i).start;
+        for (const struct scope_range *scope = spans_find(scopes, address); scope;
+             scope = spans_find_next(scopes, scope, address))
+            if (!scope->is_inlined)
+                *map64_at(&entries, scope->entry) = 1;
+    }
+    g_array_set_size(code->hosts, 0);
+    for (guint i = 0; entries.count && i < scopes->len; i++) {
+        const struct scope_range *scope = &g_array_index(scopes, struct scope_range, i);
+        if (!scope->is_inlined && map64_get(&entries, scope->entry))
+            g_array_append_val(code->hosts, scope->span);
+    }
+    map64_clear(&entries);
+    spans_sort(code->hosts);
+}
+
 bool function_pattern_select(struct function_pattern *pattern, struct module_functions *functions,
                              struct function_code *code)
 {
@@ -207,5 +231,6 @@ bool function_pattern_select(struct function_pattern *pattern, struct module_fun
     }
     spans_sort(code->bodies);
     spans_sort(code->inlined);
+    list_hosts(functions, code);
     return any;
 }

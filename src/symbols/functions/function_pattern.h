@@ -36,6 +36,7 @@ struct function_code {
     /* Of struct span, for spans_find. */
     GArray *bodies;  /* Out of line: once entered, the function lasts until its frame is gone. */
     GArray *inlined; /* The function lasts while these instructions, or the calls that they make, run. */
+    GArray *hosts;   /* All the code of the functions that hold those copies. */
 };
 
 struct function_code *function_code_new(void);

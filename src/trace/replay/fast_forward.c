@@ -4,6 +4,7 @@
 #include "trace/replay/jit/routine_store.h"
 
 G_STATIC_ASSERT((uint64_t)CHUNK_MAX_RECORDS *BLOCK_MAX_INSTRUCTIONS *MOVE_KINDS < UINT32_MAX);
+G_STATIC_ASSERT(CHUNK_MAX_RECORDS < 1 << 22); /* The `step` of a move. */
 
 enum purpose { TO_SKIP, TO_FIND_ORDERING, TO_LIST_MOVES };
 
@@ -44,7 +45,8 @@ HOT_BODY bool may_write(const struct fast_forward *pass, const struct edge_plan 
 
 HOT_BODY struct move make_move(const struct move_plan *planned, uint64_t sp, uint64_t instr, uint32_t step)
 {
-    return (struct move){sp, (uint32_t)instr * MOVE_KINDS + planned->order, step, planned->instruction};
+    return (struct move){sp, (uint32_t)instr * MOVE_KINDS + planned->order, step, planned->variant,
+                         planned->instruction};
 }
 
 HOT_BODY void run_plans(struct fast_forward *pass, enum purpose purpose)

@@ -25,7 +25,7 @@ void fast_forward_to_ordering(struct player *player, const struct access_plan *p
 struct move {
     uint64_t sp;
     uint32_t order; /* position * MOVE_KINDS + kind, from the chunk's start. */
-    uint32_t step : 24, instruction : 8;
+    uint32_t step : 22, variant : 2, instruction : 8;
 };
 
 enum { MOVES_A_RECORD = 2 * BLOCK_MAX_INSTRUCTIONS + 1 };

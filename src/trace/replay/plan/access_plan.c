@@ -141,8 +141,9 @@ static void plan_move(struct recipe_planner *planner, enum move_kind kind, unsig
 {
     unsigned position = instruction + (kind < MOVE_ENTER);
     plan_ops(planner, position);
-    struct move_plan move = {contents_of(planner, REGISTER_SP), (uint16_t)(position * MOVE_KINDS + kind),
-                             (uint8_t)instruction};
+    unsigned ordered = MIN(kind, MOVE_KINDS - 1);
+    struct move_plan move = {contents_of(planner, REGISTER_SP), (uint16_t)(position * MOVE_KINDS + ordered),
+                             (uint8_t)instruction, (uint8_t)(kind - ordered)};
     buffer_put(&planner->plan->moves, &move, sizeof move);
     planner->so_far.move_count++;
     planner->so_far.has_far_moves |= move.sp.base != REGISTER_SP || move.sp.index != REGISTER_ZERO;

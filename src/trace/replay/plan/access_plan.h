@@ -38,21 +38,25 @@ struct access_group {
 enum move_kind {
     MOVE_CALL,
     MOVE_RETURN,
-    MOVE_JUMP,   /* An indirect one. */
-    MOVE_SWITCH, /* sp was set afresh; only with `find_entries`. These four follow their instruction. */
-    MOVE_PAUSE,  /* Only tells sp, since events follow. */
-    MOVE_ENTER,  /* Precedes the first instruction of a function of interest. */
-    MOVE_STUB,   /* Precedes that of its PLT stub. */
-    MOVE_KINDS = 8,
+    MOVE_JUMP,       /* An indirect one. */
+    MOVE_SWITCH,     /* sp was set afresh; only with `find_entries`. These four follow their instruction. */
+    MOVE_PAUSE,      /* Only tells sp, since events follow. */
+    MOVE_ENTER,      /* Precedes the first instruction of a function of interest. */
+    MOVE_STUB,       /* Precedes that of its PLT stub. */
+    MOVE_OTHER_STUB, /* Precedes the stub of another ifunc, which may lead to the same code. */
+    /* In a function that holds inlined copies of one, wherever control may have entered or left a copy: */
+    MOVE_INLINED,   /* Precedes an instruction of a copy. */
+    MOVE_HOST,      /* Precedes any other. */
+    MOVE_KINDS = 8, /* In an order. Later kinds count as the last, and have a `variant`. */
 };
 
 struct move_plan {
     struct sum sp;
     uint16_t order; /* position * MOVE_KINDS + kind, from the block's start. */
-    uint8_t instruction;
+    uint8_t instruction, variant;
 };
 
-/* Sets entries[i] to MOVE_ENTER or MOVE_STUB where one precedes the block's instruction i. */
+/* Sets entries[i] to MOVE_ENTER or a later kind where one precedes the block's instruction i. */
 typedef void entry_finder(void *context, const struct block *block, uint8_t *entries);
 
 struct move_request {
