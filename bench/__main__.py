@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import (batches, caches, coverage, growth, live, objects, paths, phases, process, queries, races,
-               recording, report, scan, simulators, tools, verbs, workloads)
+from . import (against, batches, caches, coverage, growth, live, objects, paths, phases, process, queries,
+               races, recording, report, scan, simulators, tools, verbs, workloads)
 from .context import Bench
 
 # Each takes its measurements and returns Markdown.
@@ -21,9 +21,10 @@ SECTIONS = {"record": recording.record_section, "held-out": recording.held_out_s
             "race-scores": races.scores_section, "paths": paths.section, "coverage": coverage.section,
             "phases": phases.section, "simulators": simulators.section, "sql": queries.section,
             "python": batches.section, "report": report.section, "verbs": verbs.section,
-            "growth": growth.section}
+            "growth": growth.section, "against": against.section}
 QUICK = {"sections": ["record", "read", "seek"], "workloads": ["perl", "bzip2", "cc1", "pigz-2threads"],
          "tools": ["full", "flow"], "repeats": 1}
+AGAINST = {"sections": ["against"], "tools": against.TOOLS}
 SUMMARY = {"sections": ["record", "others", "read", "verbs"],
            "workloads": [name for name in workloads.ALL if name != "build"],
            "tools": ["full", "flow", "events", "skip"], "repeats": 1}
@@ -49,6 +50,8 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"), metavar="DIR",
                         help="holds furrow and bench/read_speed, and meanwhile the traces (default: build)")
+    parser.add_argument("--against", type=Path, metavar="FURROW",
+                        help="another build's program, to compare with in paired runs")
     lists: dict[str, Collection[str]] = {
         "sections": SECTIONS, "workloads": [*workloads.ALL, *growth.AXES], "tools": tools.NAMES}
     for option, choices in lists.items():
@@ -58,8 +61,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--percent", type=positive, default=100, metavar="N", help="scales the workloads")
     parser.add_argument("--quick", action="store_true", help="one round of four workloads, under furrow only")
     parser.add_argument("--summary", action="store_true", help="the figures of docs/performance.md")
-    usual_tools = [name for name in tools.NAMES if name != "drmemtrace" or os.environ.get("DRRUN")]
-    parser.set_defaults(sections=list(SECTIONS), tools=usual_tools)
+    peers = ["valgrind", "drmemtrace"] if os.environ.get("DRRUN") else ["valgrind"]
+    parser.set_defaults(sections=[name for name in SECTIONS if name != "against"],
+                        tools=["full", "flow", "events", "skip", *peers])
+    if parser.parse_args().against:
+        parser.set_defaults(**AGAINST)
     if parser.parse_args().quick:
         parser.set_defaults(**QUICK)
     if parser.parse_args().summary:
@@ -98,7 +104,8 @@ def main() -> None:
     try:
         with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as folder:
             measure(Bench(build, Path(folder), arguments.percent, arguments.repeats, arguments.tools,
-                          arguments.workloads), arguments.sections)
+                          arguments.workloads, arguments.against and arguments.against.resolve()),
+                    arguments.sections)
     except (process.Failure, OSError) as failure:
         sys.exit(f"bench: {failure}")
 

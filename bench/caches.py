@@ -12,6 +12,8 @@ FIRST, LAST = "32768,8,64", "8388608,16,64"
 # Cachegrind has no second level and no TLBs. It has no coherence either, but furrow keeps its own.
 WITH_TLBS = ["cache", "--l1i", FIRST, "--l1d", FIRST, "--l2", "none", "--llc", LAST]
 CACHE = [*WITH_TLBS, "--itlb", "none", "--dtlb", "none", "--stlb", "none"]
+QUESTIONS = {"totals": CACHE, "with TLBs": WITH_TLBS, "`--by line`": [*CACHE, "--by", "line"],
+             "`--by object`, with TLBs": [*WITH_TLBS, "--by", "object"]}
 CACHEGRIND = ["valgrind", "-q", "--tool=cachegrind", "--cache-sim=yes", "--cachegrind-out-file=/dev/null",
               f"--I1={FIRST}", f"--D1={FIRST}", f"--LL={LAST}"]
 SHORT = 0.05  # Of the usual length.
@@ -35,11 +37,11 @@ def answer(bench: Bench) -> Any:
 def against_cachegrind(bench: Bench, name: str) -> list[float]:
     workload = bench.workload(name)
     process.run(workload, [])  # Brings the program and its inputs into the page cache.
-    commands = [asking(bench, CACHE), CACHEGRIND, asking(bench, WITH_TLBS)]
-    ours, theirs, with_tlbs = zip(*([process.run(workload, command) for command in commands]
-                                    for _ in range(bench.repeats)))
-    ratios = [median(time / peer for time, peer in zip(times, theirs)) for times in (ours, with_tlbs)]
-    return [answer(bench)["instructions"] / 1e9, median(ours), median(theirs), *ratios]
+    commands = [CACHEGRIND, *(asking(bench, question) for question in QUESTIONS.values())]
+    theirs, *ours = zip(*([process.run(workload, command) for command in commands]
+                          for _ in range(bench.repeats)))
+    ratios = [median(time / peer for time, peer in zip(times, theirs)) for times in ours]
+    return [answer(bench)["instructions"] / 1e9, median(theirs), *ratios]
 
 
 def model_memory(bench: Bench, name: str) -> list[float]:
@@ -59,10 +61,9 @@ def sample_error(bench: Bench, name: str) -> list[float]:
 
 def section(bench: Bench) -> str:
     names = bench.choose(workloads.TEN, workloads.TEN)
-    columns = [Column("billion instructions", "{:.2f}"), Column("furrow, s", "{:.2f}"),
-               Column("Cachegrind, s", "{:.2f}"), Column("ratio", "{:.2f}", geometric_mean),
-               Column("with TLBs too", "{:.2f}", geometric_mean)]
-    times = bench.table("`cache -- COMMAND` and Cachegrind: wall time",
+    columns = [Column("billion instructions", "{:.2f}"), Column("Cachegrind, s", "{:.2f}"),
+               *(Column(title, "{:.2f}", geometric_mean) for title in QUESTIONS)]
+    times = bench.table("`cache -- COMMAND`: wall time over Cachegrind's",
                         columns, names, against_cachegrind, "geometric mean")
     columns = [Column(f"{length}: {title}", style) for length in ("1x", "10x") for title, style in (
         ("billion instructions", "{:.2f}"), ("footprint", "{:.1f}"), ("`cache`", "{:.0f}"),

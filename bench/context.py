@@ -18,6 +18,7 @@ class Bench:
     repeats: int
     tool_names: list[str]
     workload_names: list[str] | None  # None for each section's own choice.
+    against: Path | None  # Another build of furrow.
     failures: list[str] = field(default_factory=list)
 
     def choose(self, usual: Iterable[str], possible: Iterable[str]) -> list[str]:
@@ -52,10 +53,10 @@ class Bench:
               measure: Callable[["Bench", str], list[float]], mean_title: str | None = None) -> str:
         rows: list[Row] = []
         for name in names:
-            print(f"{measure.__name__}: {name}", file=sys.stderr)
+            print(f"{title}: {name}", file=sys.stderr)
             try:
                 rows.append((name, measure(self, name)))
             except process.Failure as failure:
-                self.fail(f"{measure.__name__} of {name}", failure)
+                self.fail(f"{name} ({title})", failure)
                 rows.append((name, [None] * len(columns)))
         return render(title, columns, rows, mean_title) if rows else ""

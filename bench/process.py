@@ -45,14 +45,19 @@ def wait(pid: int, sample: Callable[[int], None] | None) -> bool:
         os.close(descriptor)
 
 
-def run(workload: Workload, wrapper: list[str], sample: Callable[[int], None] | None = None) -> float:
-    """Returns the wall time in seconds. Meanwhile `sample` is called with the session's id."""
+def run(workload: Workload, wrapper: list[str], sample: Callable[[int], None] | None = None,
+        is_warm: bool = False) -> float:
+    """Returns the wall time in seconds. Meanwhile `sample` is called with the session's id. Only a warm run
+    finds the translations that earlier runs have kept."""
     command = wrapper + workload.command
     shutil.rmtree(workload.scratch, ignore_errors=True)
+    if not is_warm:
+        shutil.rmtree(workload.cache, ignore_errors=True)
+    environment = {**os.environ, "XDG_CACHE_HOME": str(workload.cache)}
     with workload.stdin.open() as stdin, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
         with subprocess.Popen(command, cwd=workload.folder, stdin=stdin, stdout=subprocess.DEVNULL,
-                              stderr=errors, start_new_session=True) as process:
+                              stderr=errors, env=environment, start_new_session=True) as process:
             try:
                 ended = wait(process.pid, sample)
                 seconds = time.perf_counter() - start

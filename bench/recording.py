@@ -91,8 +91,8 @@ def compress_section(bench: Bench) -> str:
 
 
 def others_section(bench: Bench) -> str:
-    names = bench.choose(workloads.OTHERS, workloads.OTHERS)
-    return compare(bench, "Locks, short processes and builds", names, with_means=False)
+    names = bench.choose(workloads.OTHERS | workloads.JITS, workloads.OTHERS | workloads.JITS)
+    return compare(bench, "Locks, short processes, builds and JITs", names, with_means=False)
 
 
 def reading(bench: Bench, name: str) -> list[float]:

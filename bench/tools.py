@@ -8,7 +8,7 @@ from pathlib import Path
 from . import process
 from .workloads import Workload
 
-NAMES = ("full", "flow", "events", "skip", "valgrind", "drmemtrace")
+NAMES = ("full", "flow", "events", "skip", "small", "valgrind", "drmemtrace")
 # The program is followed, and nothing is recorded. "skip" also counts, and keeps call stacks and allocations.
 IDLE_OPTIONS = {"events": ["--detail", "events"], "skip": ["--skip", "1e15"]}
 OPTIONS = {**IDLE_OPTIONS, "small": ["--compress", "small"]}
@@ -34,10 +34,10 @@ class Tool:
     def instructions(self) -> int | None:
         return None
 
-    def run(self, workload: Workload) -> Result:
+    def run(self, workload: Workload, is_warm: bool = False) -> Result:
         """What was recorded stays until the next run of any tool."""
         self.clear()
-        seconds = process.run(workload, self.wrapper)
+        seconds = process.run(workload, self.wrapper, is_warm=is_warm)
         size_bytes = sum(path.stat().st_size for path in self.folder.rglob("*") if path.is_file())
         return Result(seconds, size_bytes, self.instructions())
 

@@ -86,7 +86,7 @@ end
 local bytes = 0
 for _ = 1, %d do
     local root
-    for _ = 1, 5000 do root = insert(root, math.random(1 << 30)) end
+    for _ = 1, 5000 do root = insert(root, math.random(1073741824)) end
     local keys = walk(root, {})
     table.sort(keys)
     bytes = bytes + #table.concat(keys)
@@ -143,6 +143,10 @@ class Workload:
     @property
     def scratch(self) -> Path:
         return self.folder / "scratch"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / f"{self.name}.cache"
 
 
 @dataclass(frozen=True)
@@ -229,6 +233,19 @@ def bc(inputs: Inputs) -> str:
     return "/usr/bin/bc -l"
 
 
+def node(inputs: Inputs) -> str:
+    return shlex.join(["/usr/bin/node", str(BENCH / "routes.js"), str(inputs.scaled(80))])
+
+
+def java(inputs: Inputs) -> str:
+    subprocess.run(["javac", "-d", ".", BENCH / "Words.java"], cwd=inputs.folder, check=True)
+    return f"/usr/bin/java -cp . Words {inputs.scaled(150)}"
+
+
+def luajit(inputs: Inputs) -> str:
+    return f"/usr/bin/luajit {inputs.file('jit-trees.lua', LUA % inputs.scaled(150))}"
+
+
 def locks(inputs: Inputs) -> str:
     return f"{inputs.program(str(BENCH / 'locks.c'), '-O2', '-pthread')} {inputs.scaled(5_000_000)}"
 
@@ -241,8 +258,8 @@ def shell_loop(inputs: Inputs) -> str:
     return f"/bin/sh -c 'i=0; while [ $i -lt {inputs.scaled(1000)} ]; do /bin/true; i=$((i + 1)); done'"
 
 
-def start_up(_: Inputs) -> str:
-    return "/usr/bin/python3 -S -c pass"
+def fixed(command: str) -> Callable[[Inputs], str]:
+    return lambda _: command
 
 
 def build(inputs: Inputs) -> str:
@@ -257,10 +274,18 @@ TEN: dict[str, Recipe] = {
 # Never tune on these: they show whether a gain on the ten is general.
 HELD_OUT: dict[str, Recipe] = {"lua": lua, "lame": lame, "bc": bc}
 OTHERS: dict[str, Recipe] = {
-    "locks": locks, "short-threads": short_threads, "shell-loop": shell_loop, "start-up": start_up,
-    "build": build,
+    "locks": locks, "short-threads": short_threads, "shell-loop": shell_loop,
+    "start-up": fixed("/usr/bin/python3 -S -c pass"), "build": build,
 }
-ALL = TEN | HELD_OUT | OTHERS
+JITS: dict[str, Recipe] = {"node": node, "java": java, "luajit": luajit}
+SHORT: dict[str, Recipe] = {
+    "short-python": fixed("/usr/bin/python3 -I -c 'import json'"),
+    "short-perl": fixed("/usr/bin/perl -MPOSIX -e 1"),
+    "short-ls": fixed("/bin/ls -l /usr/bin"),
+    "short-sqlite": fixed("/usr/bin/sqlite3 :memory: 'CREATE TABLE t(a); SELECT count(*) FROM t'"),
+    "short-gcc": fixed("/usr/bin/gcc -O2 -S -x c -o /dev/null /dev/null"),
+}
+ALL = TEN | HELD_OUT | OTHERS | JITS | SHORT
 
 
 @functools.cache
