@@ -6,13 +6,15 @@
 #include <stdlib.h>
 
 #include "symbols/elf/debug_file.h"
+#include "symbols/elf/dwarf_package.h"
 #include "symbols/line_program.h"
 
 enum { MAX_DEPTH = 1000 };
 
 struct unit {
     Dwarf_Die die;
-    GArray *lines, *scopes; /* NULL until asked for. */
+    GArray *lines, *sequences, *scopes; /* NULL until asked for. */
+    GPtrArray *codeless;
 };
 
 struct unit_span {
@@ -26,12 +28,17 @@ struct dwarf_units {
     GArray *all, *spans;
     GPtrArray *scopes;
     GHashTable *paths; /* Tidy and interned, by what the DWARF says. */
+    struct dwarf_package *package;
+    bool has_sought_package;
 };
 
 /* What reading one unit needs. */
 struct unit_reader {
     struct dwarf_units *units;
-    const char *folder; /* Where the compiler ran; NULL if it did not say. */
+    struct unit *unit;
+    const struct dwarf_package *package; /* NULL unless the unit's functions are read from there. */
+    GArray *ranges;                      /* Of the entry at hand. */
+    const char *folder;                  /* Where the compiler ran; NULL if it did not say. */
     GArray *out;
     Dwarf_Files *files;
     size_t file_count;
@@ -40,13 +47,13 @@ struct unit_reader {
 
 static void add_unit(struct dwarf_units *units, Dwarf_Die *die)
 {
-    guint before = units->spans->len;
     struct unit_span item = {.unit = units->all->len};
     Dwarf_Addr base = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &item.span.start, &item.span.end)) > 0;)
         if (module_file_holds_code(units->file, item.span.start))
             g_array_append_val(units->spans, item);
-    if (units->spans->len > before)
+    /* Where lld has folded a function, only the line table still has its address. */
+    if (dwarf_hasattr(die, DW_AT_ranges) || dwarf_hasattr(die, DW_AT_high_pc))
         g_array_append_vals(units->all, &(struct unit){.die = *die}, 1);
 }
 
@@ -91,12 +98,15 @@ void dwarf_units_free(struct dwarf_units *units)
     for (guint i = 0; i < units->all->len; i++) {
         struct unit *unit = &g_array_index(units->all, struct unit, i);
         g_clear_pointer(&unit->lines, g_array_unref);
+        g_clear_pointer(&unit->sequences, g_array_unref);
         g_clear_pointer(&unit->scopes, g_array_unref);
+        g_clear_pointer(&unit->codeless, g_ptr_array_unref);
     }
     g_array_unref(units->all);
     g_array_unref(units->spans);
     g_ptr_array_unref(units->scopes);
     g_hash_table_unref(units->paths);
+    dwarf_package_close(units->package);
     g_free(units);
 }
 
@@ -115,6 +125,9 @@ bool dwarf_units_find(const struct dwarf_units *units, uint64_t address, size_t 
 /* One file must get one name, however its units spell it. */
 static const char *tidy_path(const char *path)
 {
+    /* Bazel's compilers call their folder so. It is not the reader's. */
+    if (g_str_has_prefix(path, "/proc/self/cwd/"))
+        path += strlen("/proc/self/cwd/");
     /* Only the file system knows where ".." leads from a symbolic link, as in clang's /bin/../lib. */
     char *real = path[0] == '/' && strstr(path, "/../") ? realpath(path, NULL) : NULL;
     g_autofree char *tidy = g_canonicalize_filename(real ? real : path, "/");
@@ -146,11 +159,14 @@ static struct source_line place_of(struct unit_reader *reader, uint64_t file, ui
     return (struct source_line){reader->paths[file], reader->paths[file] ? (uint32_t)line : 0};
 }
 
-static struct unit_reader start_reading(struct dwarf_units *units, Dwarf_Die *die, GArray *out)
+static struct unit_reader start_reading(struct dwarf_units *units, struct unit *unit, GArray *out)
 {
+    Dwarf_Die *die = &unit->die;
     Dwarf_Attribute attribute;
-    struct unit_reader reader = {
-        .units = units, .folder = dwarf_formstring(dwarf_attr(die, DW_AT_comp_dir, &attribute)), .out = out};
+    struct unit_reader reader = {.units = units,
+                                 .unit = unit,
+                                 .folder = dwarf_formstring(dwarf_attr(die, DW_AT_comp_dir, &attribute)),
+                                 .out = out};
     if (dwarf_getsrcfiles(die, &reader.files, &reader.file_count) != 0)
         reader.file_count = 0;
     reader.paths = g_new0(const char *, reader.file_count);
@@ -176,13 +192,16 @@ static void add_sequence(const struct line_row *rows, size_t count, void *contex
     struct unit_reader *reader = context;
     if (!module_file_holds_code(reader->units->file, rows[0].address))
         return;
+    GArray *sequences = reader->unit->sequences;
     for (size_t i = 0; rows[i].address < rows[count - 1].address; i++) {
         struct line_span item = {{rows[i].address, rows[i + 1].address, 0},
                                  place_of(reader, rows[i].file, rows[i].line),
-                                 rows[i].is_statement};
+                                 rows[i].is_statement,
+                                 sequences->len};
         if (item.place.file)
             g_array_append_val(reader->out, item);
     }
+    g_array_append_vals(sequences, &(struct span){rows[0].address, rows[count - 1].address, 0}, 1);
 }
 
 GArray *dwarf_units_lines(struct dwarf_units *units, size_t index)
@@ -190,7 +209,8 @@ GArray *dwarf_units_lines(struct dwarf_units *units, size_t index)
     struct unit *unit = &g_array_index(units->all, struct unit, index);
     if (!unit->lines) {
         unit->lines = g_array_new(false, false, sizeof(struct line_span));
-        struct unit_reader reader = start_reading(units, &unit->die, unit->lines);
+        unit->sequences = g_array_new(false, false, sizeof(struct span));
+        struct unit_reader reader = start_reading(units, unit, unit->lines);
         struct cursor in = units->line_section;
         cursor_take(&in, number_of(&unit->die, DW_AT_stmt_list));
         if (!in.failed)
@@ -198,6 +218,12 @@ GArray *dwarf_units_lines(struct dwarf_units *units, size_t index)
         finish_reading(&reader);
     }
     return unit->lines;
+}
+
+GArray *dwarf_units_sequences(struct dwarf_units *units, size_t index)
+{
+    dwarf_units_lines(units, index);
+    return g_array_index(units->all, struct unit, index).sequences;
 }
 
 static const char *name_of(Dwarf_Die *die)
@@ -219,8 +245,11 @@ static struct source_line declaration_of(struct unit_reader *reader, Dwarf_Die *
     Dwarf_Files *files = NULL;
     int line = 0;
     if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &file) != 0 ||
-        dwarf_decl_line(die, &line) != 0 || line <= 0 ||
-        !dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_decl_line(die, &line) != 0 || line <= 0)
+        return (struct source_line){0};
+    if (reader->package)
+        return place_of(reader, file, (uint64_t)line);
+    if (!dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL) ||
         dwarf_getsrcfiles(&owner, &files, NULL) != 0)
         return (struct source_line){0};
     if (files == reader->files)
@@ -248,26 +277,45 @@ static struct scope *new_scope(struct unit_reader *reader, Dwarf_Die *die, const
         .name = name_of(die),
         .declared = declaration_of(reader, die),
         .called = place_of(reader, number_of(die, DW_AT_call_file), number_of(die, DW_AT_call_line)),
-        .is_artificial = dwarf_hasattr_integrate(die, DW_AT_artificial) && !is_lambda(die),
+        .is_artificial = (dwarf_hasattr_integrate(die, DW_AT_artificial) && !is_lambda(die)) ||
+                         dwarf_hasattr(die, DW_AT_trampoline),
+        .die = reader->package ? (Dwarf_Die){0} : *die,
     };
-    if (dwarf_entrypc(die, &scope->entry) != 0)
+    if (reader->package ? !dwarf_package_address(reader->package, die, DW_AT_entry_pc, &scope->entry)
+                        : dwarf_entrypc(die, &scope->entry) != 0)
         scope->entry = first_address;
     return scope;
+}
+
+static void read_ranges(struct unit_reader *reader, Dwarf_Die *die)
+{
+    g_array_set_size(reader->ranges, 0);
+    if (reader->package) {
+        dwarf_package_ranges(reader->package, die, reader->ranges);
+        return;
+    }
+    struct address_range range;
+    Dwarf_Addr base = 0;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;)
+        g_array_append_val(reader->ranges, range);
 }
 
 /* NULL if it has no code. */
 static const struct scope *add_scope(struct unit_reader *reader, Dwarf_Die *die, const struct scope *caller)
 {
-    struct scope_span item = {0};
-    Dwarf_Addr base = 0;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &item.span.start, &item.span.end)) > 0;) {
-        if (!module_file_holds_code(reader->units->file, item.span.start))
+    const struct scope *scope = NULL;
+    read_ranges(reader, die);
+    for (guint i = 0; i < reader->ranges->len; i++) {
+        struct address_range range = g_array_index(reader->ranges, struct address_range, i);
+        if (!module_file_holds_code(reader->units->file, range.start))
             continue;
-        if (!item.scope)
-            item.scope = new_scope(reader, die, caller, item.span.start);
-        g_array_append_val(reader->out, item);
+        if (!scope)
+            scope = new_scope(reader, die, caller, range.start);
+        g_array_append_vals(reader->out, &(struct scope_span){{range.start, range.end, 0}, scope}, 1);
     }
-    return item.scope;
+    if (!scope && !caller && !dwarf_hasattr(die, DW_AT_declaration) && !dwarf_hasattr(die, DW_AT_inline))
+        g_ptr_array_add(reader->unit->codeless, new_scope(reader, die, NULL, 0));
+    return scope;
 }
 
 /* Functions are defined inside namespaces, classes and other functions too. */
@@ -287,16 +335,54 @@ static void add_scopes(struct unit_reader *reader, Dwarf_Die *parent, const stru
     }
 }
 
+/* As gdb does, it looks beside the program, and beside its debug file. */
+static struct dwarf_package *package_of(struct dwarf_units *units)
+{
+    const int owners[] = {units->file->main.fd, units->file->debug.fd};
+    for (size_t i = 0; !units->has_sought_package && !units->package && i < G_N_ELEMENTS(owners); i++) {
+        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", owners[i]);
+        g_autofree char *owner = g_file_read_link(link, NULL);
+        g_autofree char *path = owner ? g_strconcat(owner, ".dwp", NULL) : NULL;
+        units->package = path ? dwarf_package_open(debug_file_open_regular(path)) : NULL;
+    }
+    units->has_sought_package = true;
+    return units->package;
+}
+
+/* With -gsplit-dwarf, the functions are in a .dwo file or in a package. */
+static Dwarf_Die find_functions(struct unit_reader *reader)
+{
+    Dwarf_Die *die = &reader->unit->die;
+    Dwarf_Die split = {0};
+    uint8_t type = 0;
+    dwarf_cu_info(die->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+    if (split.addr)
+        return split;
+    struct dwarf_package *package = type == DW_UT_skeleton ? package_of(reader->units) : NULL;
+    if (!package || !dwarf_package_select(package, die, &split))
+        return *die;
+    reader->package = package;
+    return split;
+}
+
 GArray *dwarf_units_scopes(struct dwarf_units *units, size_t index)
 {
     struct unit *unit = &g_array_index(units->all, struct unit, index);
     if (!unit->scopes) {
         unit->scopes = g_array_new(false, false, sizeof(struct scope_span));
-        struct unit_reader reader = start_reading(units, &unit->die, unit->scopes);
-        Dwarf_Die split = {0}; /* With -gsplit-dwarf, the functions are in a .dwo file. */
-        dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-        add_scopes(&reader, split.addr ? &split : &unit->die, NULL, 0);
+        unit->codeless = g_ptr_array_new();
+        g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct address_range));
+        struct unit_reader reader = start_reading(units, unit, unit->scopes);
+        reader.ranges = ranges;
+        Dwarf_Die root = find_functions(&reader);
+        add_scopes(&reader, &root, NULL, 0);
         finish_reading(&reader);
     }
     return unit->scopes;
+}
+
+GPtrArray *dwarf_units_codeless(struct dwarf_units *units, size_t index)
+{
+    dwarf_units_scopes(units, index);
+    return g_array_index(units->all, struct unit, index).codeless;
 }

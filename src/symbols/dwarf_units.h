@@ -3,6 +3,8 @@
 #ifndef FURROW_SYMBOLS_DWARF_UNITS_H
 #define FURROW_SYMBOLS_DWARF_UNITS_H
 
+#include <elfutils/libdw.h>
+
 #include "symbols/module_file.h"
 #include "symbols/sources.h"
 
@@ -11,6 +13,7 @@ struct line_span {
     struct span span;
     struct source_line place; /* Always known. */
     bool is_statement;
+    uint32_t sequence; /* Indexes the unit's sequences. */
 };
 
 /* A function, or one inlined copy of it. */
@@ -20,6 +23,7 @@ struct scope {
     uint64_t entry;
     struct source_line declared, called;
     bool is_artificial; /* The compiler made it up. */
+    Dwarf_Die die;      /* Its `addr` is NULL if it was read from a .dwp file. */
 };
 
 struct scope_span {
@@ -39,5 +43,12 @@ bool dwarf_units_find(const struct dwarf_units *units, uint64_t address, size_t 
 /* For spans_find: of struct line_span, and of struct scope_span. */
 GArray *dwarf_units_lines(struct dwarf_units *units, size_t index);
 GArray *dwarf_units_scopes(struct dwarf_units *units, size_t index);
+
+/* Of struct span, unsorted: the runs of code that the line table describes, usually one for each section of
+ * the object file. Those of functions that the linker has folded lie at one address. */
+GArray *dwarf_units_sequences(struct dwarf_units *units, size_t index);
+/* Of struct scope: the functions that the unit defines without giving them code. They were dropped, or folded
+ * into others. */
+GPtrArray *dwarf_units_codeless(struct dwarf_units *units, size_t index);
 
 #endif

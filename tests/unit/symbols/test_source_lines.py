@@ -53,6 +53,32 @@ def test_inlined_code_has_its_chain_of_callers(scene, flags):
     assert scene.look_up() == ["ok", scene.expected]
 
 
+@pytest.mark.parametrize("compiler, version, packer", [
+    ("gcc", 4, "dwp"),
+    *(pytest.param(*row, marks=pytest.mark.long)
+      for row in [("gcc", 5, "llvm-dwp-19"), ("clang", 4, "dwp"), ("clang", 5, "llvm-dwp-19")])])
+def test_a_package_stands_for_the_dwo_files(scene, run, tmp_path, compiler, version, packer):
+    (tmp_path / "b.c").write_text("int before(int x) { return x + 1; }\n")
+    scene.build("b.c", f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections", compiler=compiler)
+    scene.record()
+    addresses = [f"{address:x}" for address in range(0x1000, 0x1200)]
+    apart = scene.look_up(*addresses)
+    assert scene.expected in apart and f"before {tmp_path}/b.c:1;" in apart
+    parts = list(tmp_path.glob("*.dwo"))
+    run([packer, *parts, "-o", "program.dwp"], cwd=tmp_path)
+    for part in parts:
+        part.unlink()
+    assert scene.look_up(*addresses) == apart
+
+    whole, dice = (tmp_path / "program.dwp").read_bytes(), random.Random(version)
+    for _ in range(10):
+        damaged = bytearray(whole)
+        for _ in range(8):
+            damaged[dice.randrange(len(whole))] = dice.randrange(256)
+        (tmp_path / "program.dwp").write_bytes(damaged)
+        assert f"{tmp_path}/a.c:3;" in scene.look_up()[1]
+
+
 def test_units_are_found_without_aranges(scene, run):
     scene.build()
     run(["objcopy", "-R", ".debug_aranges", scene.program])
