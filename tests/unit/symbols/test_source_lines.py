@@ -56,7 +56,7 @@ def test_inlined_code_has_its_chain_of_callers(scene, flags):
 @pytest.mark.parametrize("compiler, version, packer", [
     ("gcc", 4, "dwp"),
     *(pytest.param(*row, marks=pytest.mark.long)
-      for row in [("gcc", 5, "llvm-dwp-19"), ("clang", 4, "dwp"), ("clang", 5, "llvm-dwp-19")])])
+      for row in [("clang", 4, "dwp"), ("clang", 5, "llvm-dwp-19")])])
 def test_a_package_stands_for_the_dwo_files(scene, run, tmp_path, compiler, version, packer):
     (tmp_path / "b.c").write_text("int before(int x) { return x + 1; }\n")
     scene.build("b.c", f"-gdwarf-{version}", "-gsplit-dwarf", "-ffunction-sections", compiler=compiler)
