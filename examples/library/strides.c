@@ -34,7 +34,7 @@ int main(int argc, const char **argv)
         }
     }
     if (status == FURROW_END) {
-        const char *name = furrow_symbol(trace, far_image, 0, far_pc, NULL);
+        const char *name = furrow_function(trace, far_image, 0, far_pc);
         printf("%" PRIu64 " of %" PRIu64 " accesses are near the one before\n", near, accesses);
         printf("the last far one is in %s\n", name ? name : "no known function");
     } else {

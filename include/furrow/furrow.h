@@ -54,9 +54,12 @@ const char *furrow_damage(struct furrow_trace *trace, size_t index);
 const char *furrow_loss(struct furrow_trace *trace, size_t index);
 
 /* These name an address of code or of a global, and return NULL if they cannot. `image` and `time_ns` are
- * those of its record; a time of 0 stands for the first module that was ever there. The last argument may be
- * NULL. */
+ * those of its record; a time of 0 stands for the first module that was ever there. A pointer for a result
+ * may be NULL. */
 
+/* The function of the source that an instruction counts for: the inlined one, or the whole of a piece such as
+ * f.cold. It is the name that `furrow cache --by function` prints, and that --function takes. */
+const char *furrow_function(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address);
 /* Demangled. *offset is from the symbol's start. */
 const char *furrow_symbol(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address,
                           uint64_t *offset);

@@ -23,6 +23,7 @@ PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "info": (c_char_p, [c_void_p]),
     "damage": (c_char_p, [c_void_p, c_size_t]),
     "loss": (c_char_p, [c_void_p, c_size_t]),
+    "function": (c_char_p, PLACE[:-1]),
     "symbol": (c_char_p, PLACE),
     "module": (c_char_p, PLACE),
     "source": (c_char_p, PLACE),
@@ -102,7 +103,8 @@ class File:
         if not 0 <= image < len(self.info["processes"]):
             raise IndexError(f"there is no image {image}: the trace has {len(self.info['processes'])}")
         number = c_uint32() if what == "source" else c_uint64()
-        text = getattr(library, f"furrow_{what}")(self.pointer, image, time_ns, address, byref(number))
+        results = [] if what == "function" else [byref(number)]
+        text = getattr(library, f"furrow_{what}")(self.pointer, image, time_ns, address, *results)
         return os.fsdecode(text) if text else None, number.value
 
 

@@ -94,8 +94,12 @@ class Trace:
     def to_dask(self, instructions: int = PARTITION_INSTRUCTIONS, **selection: Any) -> Any:
         return self.select(**selection).to_dask(instructions)
 
+    def function(self, address: int, image: int = 0, time_ns: int = 0) -> str | None:
+        """The function of the source that an instruction counts for, which may be an inlined one."""
+        return self._file.look_up("function", int(image), int(time_ns), int(address))[0]
+
     def symbol(self, address: int, image: int = 0, time_ns: int = 0) -> Place | None:
-        """The function or global there. With no time, of the first module that the image ever had there."""
+        """The symbol of code or data there. With no time, of the first module that the image ever had there."""
         name, offset = self._file.look_up("symbol", int(image), int(time_ns), int(address))
         return Place(name, offset) if name else None
 

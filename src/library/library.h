@@ -4,6 +4,7 @@
 
 #include <furrow/furrow.h>
 
+#include "symbols/functions/function_names.h"
 #include "symbols/locator.h"
 #include "symbols/sources.h"
 
@@ -14,7 +15,7 @@ struct furrow_trace {
     char *info;  /* Or NULL. */
     struct locator *locator;
     struct sources *sources;
-    GHashTable *names; /* Demangled, by struct symbol. */
+    struct function_names *names;
 };
 
 /* These set the thread's message, and return the status. The second frees `error`. */

@@ -19,7 +19,7 @@ enum furrow_status furrow_open(const char *path, struct furrow_trace **trace)
     (*trace)->trace = opened;
     (*trace)->locator = locator_new(opened);
     (*trace)->sources = sources_new(opened);
-    (*trace)->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    (*trace)->names = function_names_new(opened, (*trace)->sources);
     g_mutex_init(&(*trace)->lock);
     return FURROW_OK;
 }
@@ -27,7 +27,7 @@ enum furrow_status furrow_open(const char *path, struct furrow_trace **trace)
 static void clear_trace(gpointer pointer)
 {
     struct furrow_trace *trace = pointer;
-    g_hash_table_unref(trace->names);
+    function_names_free(trace->names);
     sources_free(trace->sources);
     locator_free(trace->locator);
     g_free(trace->info);
@@ -95,6 +95,23 @@ static uint64_t elf_address_of(struct place place)
     return place.offset + (place.symbol ? place.symbol->address : 0);
 }
 
+static struct code_address code_address_of(const struct furrow_trace *trace, struct place place)
+{
+    return (struct code_address){(uint32_t)(place.module - trace_info(trace->trace)->modules),
+                                 elf_address_of(place)};
+}
+
+const char *furrow_function(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address)
+{
+    struct place place = find_place(trace, image, time_ns, address);
+    if (!place.module || (place.symbol && !place.symbol->is_function))
+        return NULL;
+    g_mutex_lock(&trace->lock);
+    const char *name = function_names_innermost(trace->names, code_address_of(trace, place));
+    g_mutex_unlock(&trace->lock);
+    return name;
+}
+
 const char *furrow_symbol(struct furrow_trace *trace, uint32_t image, uint64_t time_ns, uint64_t address,
                           uint64_t *offset)
 {
@@ -104,11 +121,8 @@ const char *furrow_symbol(struct furrow_trace *trace, uint32_t image, uint64_t t
     if (!place.symbol)
         return NULL;
     g_mutex_lock(&trace->lock);
-    char *name = g_hash_table_lookup(trace->names, place.symbol);
-    if (!name) {
-        name = symbol_demangle(place.symbol);
-        g_hash_table_insert(trace->names, (gpointer)place.symbol, name);
-    }
+    const char *name =
+        function_names_symbol(trace->names, code_address_of(trace, place).module, place.symbol);
     g_mutex_unlock(&trace->lock);
     return name;
 }
@@ -128,9 +142,8 @@ const char *furrow_source(struct furrow_trace *trace, uint32_t image, uint64_t t
     struct place place = find_place(trace, image, time_ns, address);
     struct source_line source = {0};
     if (place.module) {
-        uint32_t module = (uint32_t)(place.module - trace_info(trace->trace)->modules);
         g_mutex_lock(&trace->lock);
-        source = sources_line(trace->sources, (struct code_address){module, elf_address_of(place)});
+        source = sources_line(trace->sources, code_address_of(trace, place));
         g_mutex_unlock(&trace->lock);
     }
     if (line)

@@ -1,9 +1,11 @@
 /* listing.c: a place is MODULE!SYMBOL+OFFSET, or without a symbol MODULE+ADDRESS,
- * where the address is the one that objdump and addr2line use. */
+ * where the address is the one that objdump and addr2line use. A function that the symbol does not tell,
+ * such as an inlined one, follows in square brackets. */
 #include "listing/listing.h"
 
 #include "arch/disassembler.h"
 #include "base/digits.h"
+#include "symbols/functions/function_names.h"
 #include "symbols/locator.h"
 #include "text/text.h"
 
@@ -20,6 +22,8 @@ struct block_texts {
 struct listing {
     struct trace *trace;
     struct locator *locator;
+    struct sources *sources;
+    struct function_names *functions;
     GHashTable *names;          /* A symbol or a module to its text. */
     GHashTable *blocks;         /* A block's id to its block_texts. */
     struct block_texts *latest; /* Or NULL. */
@@ -41,6 +45,8 @@ struct listing *listing_new(struct trace *trace)
     struct listing *listing = g_new0(struct listing, 1);
     listing->trace = trace;
     listing->locator = locator_new(trace);
+    listing->sources = sources_new(trace);
+    listing->functions = function_names_new(trace, listing->sources);
     listing->names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     listing->blocks = g_hash_table_new_full(NULL, NULL, NULL, block_texts_free);
     listing->address = g_string_new(NULL);
@@ -52,6 +58,8 @@ void listing_free(struct listing *listing)
     g_string_free(listing->address, true);
     g_hash_table_unref(listing->blocks);
     g_hash_table_unref(listing->names);
+    function_names_free(listing->functions);
+    sources_free(listing->sources);
     locator_free(listing->locator);
     g_free(listing);
 }
@@ -62,7 +70,9 @@ static const char *place_name(struct listing *listing, const struct place *place
     char *name = g_hash_table_lookup(listing->names, key);
     if (!name) {
         g_autofree char *module = g_path_get_basename(place->module->path);
-        g_autofree char *symbol = place->symbol ? symbol_demangle(place->symbol) : NULL;
+        uint32_t id = (uint32_t)(place->module - trace_info(listing->trace)->modules);
+        const char *symbol =
+            place->symbol ? function_names_symbol(listing->functions, id, place->symbol) : NULL;
         g_autofree char *both = g_strjoin("!", module, symbol, NULL);
         name = text_safe(both);
         g_hash_table_insert(listing->names, key, name);
@@ -110,6 +120,12 @@ static GString *describe(struct listing *listing, const struct row *row)
         append_place(listing, text, &place);
     else
         g_string_append(text, "[generated]");
+    const char *hidden = function_names_hidden(listing->functions, block_code_address(row->block, row->pc));
+    if (hidden) {
+        g_string_append(text, " [");
+        text_append_safe(text, hidden);
+        g_string_append_c(text, ']');
+    }
     g_string_append_printf(text, "%*s  ", PLACE_COLUMNS - (int)MIN(text->len, PLACE_COLUMNS), "");
     append_disassembly(listing, text, row);
     return text;

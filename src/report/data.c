@@ -208,6 +208,12 @@ static json_object *info_data(const struct section_source *source)
     return object;
 }
 
+static uint64_t selected_instructions(const struct study *study)
+{
+    return study->job->input.criteria->functions && study->intervals ? study->intervals->profile->instructions
+                                                                     : study->instructions;
+}
+
 json_object *report_data(const struct study *study, const struct json_provenance *provenance)
 {
     const struct section_source source = {study, provenance};
@@ -216,7 +222,7 @@ json_object *report_data(const struct study *study, const struct json_provenance
         const char *reason = study->absent[section->part];
         json_object_object_add(data, section->key, reason ? absence(reason) : section->describe(&source));
     }
-    json_add_count(data, "instructions", study->instructions);
+    json_add_count(data, "instructions", selected_instructions(study));
     json_add_count(data, "thread_limit", study->thread_limit);
     json_add_flag(data, "excerpt", trace_is_excerpt(provenance->trace));
     json_object_object_add(data, "info", info_data(&source)); /* Last, when all damage has been met. */

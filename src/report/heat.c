@@ -7,11 +7,9 @@ enum { MAX_SAMPLES = 1 << 21, LINE_SHIFT = 6, USUAL_ROWS = 180, MAX_HOLES = 60, 
 /* So much of the height goes by accesses, and the rest by the lines touched. */
 static const double share_by_accesses = 0.35;
 
-void heat_init(struct heat *heat, uint64_t instructions)
+void heat_init(struct heat *heat)
 {
-    *heat = (struct heat){.instructions = instructions,
-                          .columns = (unsigned)MIN(instructions, HEAT_COLUMNS),
-                          .period = 1,
+    *heat = (struct heat){.period = 1,
                           .rows = g_array_new(false, true, sizeof(struct heat_row)),
                           .samples = g_array_new(false, false, sizeof(uint64_t)),
                           .starts = g_array_new(false, false, sizeof(uint64_t)),
@@ -28,6 +26,12 @@ void heat_clear(struct heat *heat)
     map64_clear(&heat->tally);
     g_ptr_array_unref(heat->names);
     g_rand_free(heat->random);
+}
+
+void heat_choose_columns(struct heat *heat, uint64_t instructions)
+{
+    heat->instructions = instructions;
+    heat->columns = (unsigned)MIN(instructions, HEAT_COLUMNS);
 }
 
 static unsigned column_of(const struct heat *heat, uint64_t position)

@@ -43,12 +43,13 @@ struct heat {
     unsigned columns_dated;
 };
 
-void heat_init(struct heat *heat, uint64_t instructions);
+void heat_init(struct heat *heat);
 void heat_clear(struct heat *heat);
 
 void heat_survey(struct heat *heat, const struct batch *batch);
 /* Between the scans. Unless `is_exact`, the second is sampled like the first. */
 void heat_choose_rows(struct heat *heat, bool is_exact);
+void heat_choose_columns(struct heat *heat, uint64_t instructions); /* Not 0. */
 /* `position` is the number of instructions before the scan's latest batch. */
 void heat_add(struct heat *heat, struct scan *scan, const struct batch *batch, uint64_t position);
 void heat_finish(struct heat *heat);

@@ -26,7 +26,7 @@ static void feed_cache(const struct memory_study *study, enum study_model model,
     struct batch warming;
     if (plan->period) {
         /* It wraps round before the span. */
-        uint64_t offset = study->instructions % plan->period - (plan->period - plan->length) / 2;
+        uint64_t offset = study->position % plan->period - (plan->period - plan->length) / 2;
         if (offset >= plan->length)
             return;
         if (offset < plan->warm) {
@@ -48,7 +48,7 @@ static void feed_reuse_and_survey(struct memory_study *study, G_GNUC_UNUSED stru
 
 static void feed_heat(struct memory_study *study, struct scan *scan, const struct batch *batch)
 {
-    if (!batch->warmup)
+    if (!batch->warmup && batch->in_function)
         heat_add(&study->heat, scan, batch, study->instructions);
 }
 
@@ -56,11 +56,12 @@ static void read_selection(struct memory_study *study, struct selection *selecti
                            void (*feed_too)(struct memory_study *, struct scan *, const struct batch *))
 {
     struct scan *scan = scan_new(selection, cache_model_request(study->models[model]));
-    study->instructions = 0;
+    study->position = study->instructions = 0;
     for (const struct batch *batch; (batch = scan_next(scan));) {
         feed_cache(study, model, scan, batch);
         feed_too(study, scan, batch);
-        study->instructions += batch->warmup ? 0 : batch->instruction_count;
+        study->position += batch->warmup ? 0 : batch->instruction_count;
+        study->instructions += batch->warmup || !batch->in_function ? 0 : batch->instruction_count;
     }
     scan_free(scan);
 }
@@ -74,11 +75,12 @@ struct memory_study *memory_study_run(struct selection *selection, const struct 
         .reuse_job = {LINE_BYTES, STREAM_DATA, .sample = reuse_sample(instructions, budget)},
         .cache_jobs = {{*config, .by = BY_FUNCTION}, {*config, .by = BY_OBJECT}},
     };
-    heat_init(&study->heat, instructions);
+    heat_init(&study->heat);
     study->reuse = reuse_new(&study->reuse_job);
     for (size_t i = 0; i < STUDY_MODELS; i++)
         study->models[i] = cache_model_new(selection_trace(selection), &study->cache_jobs[i]);
     read_selection(study, selection, MODEL_BY_FUNCTION, feed_reuse_and_survey);
+    heat_choose_columns(&study->heat, MAX(study->instructions, 1));
     heat_choose_rows(&study->heat, instructions <= budget);
     read_selection(study, selection, MODEL_BY_OBJECT, feed_heat);
     heat_finish(&study->heat);

@@ -19,7 +19,8 @@ struct sampling_plan {
 
 struct memory_study {
     struct sampling_plan plan;
-    uint64_t instructions; /* Seen, less recorded warm-up. */
+    uint64_t position;     /* The instructions seen, less recorded warm-up. */
+    uint64_t instructions; /* Of those, the ones that --function keeps. */
     struct heat heat;
     struct reuse_job reuse_job;
     struct reuse *reuse;

@@ -97,20 +97,26 @@ static GArray *rank_functions(const struct path_profile *profile, struct places 
             runs[path->items[i]] += path->count;
     }
     GArray *functions = g_array_new(false, false, sizeof(struct hot_function));
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct function_part));
     struct map64 modules = {0}, numbers = {0};
     for (uint32_t id = 0; id < profile->blocks.all->len; id++) {
         if (!runs[id])
             continue;
         const struct basic_block *block = basic_block(&profile->blocks, id);
-        struct code_name name = places_name(places, block->at);
-        uint64_t *module = map64_at(&modules, (uintptr_t)name.module);
+        const char *module_name = places_name(places, block->at).module;
+        uint64_t *module = map64_at(&modules, (uintptr_t)module_name);
         *module = *module ? *module : modules.count;
-        uint64_t *number = map64_at(&numbers, *module << 48 ^ (uintptr_t)name.function);
-        if (!*number)
-            *number =
-                g_array_append_vals(functions, &(struct hot_function){name.function, name.module, 0}, 1)->len;
-        g_array_index(functions, struct hot_function, *number - 1).instructions +=
-            runs[id] * block->instruction_count;
+        places_split(places, block->at, block->lengths, block->instruction_count, g_array_set_size(parts, 0));
+        for (guint i = 0; i < parts->len; i++) {
+            const struct function_part *part = &g_array_index(parts, struct function_part, i);
+            uint64_t *number = map64_at(&numbers, *module << 48 ^ (uintptr_t)part->function);
+            if (!*number)
+                *number =
+                    g_array_append_vals(functions, &(struct hot_function){part->function, module_name, 0}, 1)
+                        ->len;
+            g_array_index(functions, struct hot_function, *number - 1).instructions +=
+                runs[id] * part->instruction_count;
+        }
     }
     map64_clear(&modules);
     map64_clear(&numbers);

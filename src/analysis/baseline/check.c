@@ -62,6 +62,7 @@ static void add_place(json_object *object, struct places *places, struct code_ad
     struct code_name name = places_name(places, at);
     struct source_line line = sources_line(places_sources(places), at);
     json_add_text(object, "function", name.function);
+    json_add_text(object, "symbol", name.symbol);
     json_add_count(object, "offset", name.offset);
     json_add_text(object, "module", name.module);
     json_add_address(object, "address", at.address);

@@ -220,8 +220,12 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
     enter(model, batch);
     uint64_t warm_end = warming_end(&model->warming, batch),
              warm = batch_warmup_instructions(batch, warm_end);
-    model->result.warmup_instructions += warm;
-    model->result.instructions += batch->instruction_count - warm;
+    if (batch->in_function) {
+        model->result.warmup_instructions += warm;
+        model->result.instructions += batch->instruction_count - warm;
+    } else {
+        model->result.other_instructions += batch->instruction_count;
+    }
     bool warmup_ends = warm_end && warm < batch->instruction_count;
     if (batch->type == BATCH_PLAYBACK) {
         play_compiled(model, batch->instr, warm, true);

@@ -15,7 +15,8 @@
 struct cache_result {
     struct level_counts levels[LEVELS]; /* Summed over cores. */
     struct cache_totals totals;
-    uint64_t instructions, warmup_instructions; /* Modelled, whatever the filters keep. */
+    uint64_t instructions, warmup_instructions; /* Those that --function keeps. */
+    uint64_t other_instructions;                /* Modelled too, but outside it. */
     uint32_t thread_count;
     const struct cache_row *const *rows; /* Most misses first. */
     size_t row_count;

@@ -105,6 +105,7 @@ struct json_document cache_json(void *answer)
     json_object *object = json_object_new_object();
     json_add_count(object, "instructions", result->instructions);
     json_add_count(object, "warmup_instructions", result->warmup_instructions);
+    json_add_count(object, "other_instructions", result->other_instructions);
     json_add_count(object, "thread_count", result->thread_count);
     json_add_count(object, "cores", cache->job->config.cores);
     json_add_count(object, "memory_reads", result->totals.memory_reads);

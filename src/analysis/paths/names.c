@@ -22,7 +22,9 @@ struct block_note *paths_block_note(struct paths_answer *answer, uint32_t id)
     const struct basic_block *block = basic_block(&answer->profile->blocks, id);
     struct block_note *note = answer->blocks->pdata[id] = g_new(struct block_note, 1);
     *note = (struct block_note){.name = places_name(answer->places, block->at),
+                                .parts = g_array_new(false, false, sizeof(struct function_part)),
                                 .lines = g_array_new(false, false, sizeof(struct source_line))};
+    places_split(answer->places, block->at, block->lengths, block->instruction_count, note->parts);
     struct map64 files = {0}, seen = {0};
     struct code_address at = block->at;
     for (uint32_t i = 0; i < block->instruction_count; at.address += block->lengths[i++]) {
@@ -40,6 +42,7 @@ void block_note_free(gpointer pointer)
     struct block_note *note = pointer;
     if (!note)
         return;
+    g_array_unref(note->parts);
     g_array_unref(note->lines);
     g_free(note->json);
     g_free(note);
@@ -52,8 +55,11 @@ struct crossings paths_crossings(struct paths_answer *answer, const struct path 
     struct map64 functions = {0}, modules = {0}, files = {0}, lines = {0};
     for (uint32_t i = 0; i < path->length; i++) {
         const struct block_note *note = paths_block_note(answer, path->items[i]);
-        if (first_time(&functions, (uintptr_t)note->name.function))
-            g_ptr_array_add(crossings.functions, (gpointer)note->name.function);
+        for (guint j = 0; j < note->parts->len; j++) {
+            const char *function = g_array_index(note->parts, struct function_part, j).function;
+            if (first_time(&functions, (uintptr_t)function))
+                g_ptr_array_add(crossings.functions, (gpointer)function);
+        }
         if (first_time(&modules, (uintptr_t)note->name.module))
             g_ptr_array_add(crossings.modules, (gpointer)note->name.module);
         for (guint j = 0; j < note->lines->len; j++)

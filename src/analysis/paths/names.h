@@ -6,6 +6,7 @@
 
 struct block_note {
     struct code_name name;
+    GArray *parts; /* Of struct function_part. */
     GArray *lines; /* Of struct source_line, each once. */
     char *json;    /* Made when first printed. */
 };

@@ -38,7 +38,7 @@ static json_object *block_object(struct paths_answer *answer, uint32_t id)
     const struct basic_block *block = basic_block(&answer->profile->blocks, id);
     json_object *object = json_object_new_object();
     json_add_address(object, "pc", block->pc);
-    json_add_text(object, "symbol", note->name.function);
+    json_add_text(object, "symbol", note->name.symbol);
     json_add_count(object, "offset", note->name.offset);
     json_add_text(object, "module", note->name.module);
     json_add_address(object, "address", block->at.address);

@@ -9,7 +9,12 @@ static const double least_share = 0.0005; /* Smaller shares of an interval are d
 
 struct block_facts {
     int8_t direction[POINT_DIMENSIONS]; /* Its row of the projection, in 128ths. */
-    uint32_t function;
+    uint32_t first_part, end_part;
+};
+
+/* A struct function_part, with its name as an item. */
+struct block_part {
+    uint32_t function, instruction_count;
 };
 
 struct path_shares {
@@ -22,6 +27,7 @@ struct interval_reader {
     const struct interval_options *options;
     struct basic_blocks blocks;
     GArray *lengths, *facts;     /* By block. */
+    GArray *parts;               /* Of struct block_part. */
     struct map64 function_items; /* A name's address to its item, plus 1. */
     GArray *function_counts;     /* Of uint64_t, by item; all 0 between intervals. */
     struct interval_tally *block_tally, *path_tally;
@@ -53,17 +59,30 @@ static uint64_t scramble(uint64_t bits)
     return bits ^ bits >> 31;
 }
 
+static void learn_parts(struct interval_reader *reader, const struct basic_block *block)
+{
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct function_part));
+    places_split(reader->intervals->places, block->at, block->lengths, block->instruction_count, parts);
+    for (guint i = 0; i < parts->len; i++) {
+        const struct function_part *part = &g_array_index(parts, struct function_part, i);
+        uint64_t *item = map64_at(&reader->function_items, (uintptr_t)part->function);
+        if (!*item) {
+            g_ptr_array_add(reader->intervals->function_names, (void *)part->function);
+            *item = g_array_set_size(reader->function_counts, reader->intervals->function_names->len)->len;
+        }
+        g_array_append_vals(reader->parts, &(struct block_part){(uint32_t)*item - 1, part->instruction_count},
+                            1);
+    }
+}
+
 /* A block's direction follows from its place, so it is the same in every run. */
 static void learn_block(struct interval_reader *reader, const struct basic_block *block)
 {
-    struct code_name name = places_name(reader->intervals->places, block->at);
-    uint64_t *item = map64_at(&reader->function_items, (uintptr_t)name.function);
-    if (!*item) {
-        g_ptr_array_add(reader->intervals->function_names, (void *)name.function);
-        *item = g_array_set_size(reader->function_counts, reader->intervals->function_names->len)->len;
-    }
-    struct block_facts facts = {.function = (uint32_t)*item - 1};
-    uint64_t bits = block->at.address + scramble(g_str_hash(name.module));
+    struct block_facts facts = {.first_part = reader->parts->len};
+    learn_parts(reader, block);
+    facts.end_part = reader->parts->len;
+    uint64_t bits =
+        block->at.address + scramble(g_str_hash(places_name(reader->intervals->places, block->at).module));
     for (unsigned i = 0; i < POINT_DIMENSIONS; i++)
         facts.direction[i] = (int8_t)((bits = scramble(bits + 1)) >> 56);
     g_array_append_val(reader->facts, facts);
@@ -80,6 +99,27 @@ static void offer_main_item(GArray *shares, struct share_range *range, uint32_t 
     range->first = g_array_append_val(shares, main_item)->len - ++range->count;
 }
 
+/* Where an interval ends inside a block, the block's parts share alike. */
+static void share_among_functions(struct interval_reader *reader, const struct item_vector *vector,
+                                  struct interval *interval)
+{
+    const struct block_facts *facts = (const struct block_facts *)reader->facts->data;
+    const struct block_part *parts = (const struct block_part *)reader->parts->data;
+    uint64_t *counts = (uint64_t *)reader->function_counts->data;
+    for (const struct item_count *count = vector->counts; count < vector->counts + vector->count; count++) {
+        uint32_t length = g_array_index(reader->lengths, uint32_t, count->item);
+        for (uint32_t i = facts[count->item].first_part; i < facts[count->item].end_part; i++)
+            counts[parts[i].function] += count->instructions * parts[i].instruction_count / length;
+    }
+    for (const struct item_count *count = vector->counts; count < vector->counts + vector->count; count++) {
+        for (uint32_t i = facts[count->item].first_part; i < facts[count->item].end_part; i++) {
+            offer_main_item(reader->intervals->shares, &interval->functions, parts[i].function,
+                            counts[parts[i].function], vector->instructions);
+            counts[parts[i].function] = 0;
+        }
+    }
+}
+
 static void take_block_vector(void *context, const struct item_vector *vector)
 {
     struct interval_reader *reader = context;
@@ -89,19 +129,12 @@ static void take_block_vector(void *context, const struct item_vector *vector)
     struct interval interval = {vector->thread, vector->from, vector->end, vector->instructions,
                                 .point.weight = (double)vector->instructions};
     const struct block_facts *facts = (const struct block_facts *)reader->facts->data;
-    uint64_t *function_counts = (uint64_t *)reader->function_counts->data;
     for (const struct item_count *count = vector->counts; count < vector->counts + vector->count; count++) {
         double scale = (double)count->instructions / interval.point.weight / 128;
         for (unsigned i = 0; i < POINT_DIMENSIONS; i++)
             interval.point.at[i] += scale * facts[count->item].direction[i];
-        function_counts[facts[count->item].function] += count->instructions;
     }
-    for (size_t i = 0; i < vector->count; i++) {
-        uint32_t function = facts[vector->counts[i].item].function;
-        offer_main_item(reader->intervals->shares, &interval.functions, function, function_counts[function],
-                        vector->instructions);
-        function_counts[function] = 0;
-    }
+    share_among_functions(reader, vector, &interval);
     g_array_append_val(reader->intervals->storage, interval);
     if (reader->options->on_vector)
         reader->options->on_vector(reader->options->context, vector);
@@ -178,12 +211,14 @@ static bool find_intervals(struct intervals *intervals, struct selection *select
 {
     g_autoptr(GArray) lengths = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(GArray) facts = g_array_new(FALSE, FALSE, sizeof(struct block_facts));
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(struct block_part));
     g_autoptr(GArray) function_counts = g_array_new(FALSE, TRUE, sizeof(uint64_t));
     g_autoptr(GArray) path_shares = g_array_new(FALSE, FALSE, sizeof(struct path_shares));
     struct interval_reader reader = {.intervals = intervals,
                                      .options = options,
                                      .lengths = lengths,
                                      .facts = facts,
+                                     .parts = parts,
                                      .function_counts = function_counts,
                                      .path_shares = path_shares};
     basic_blocks_init(&reader.blocks, false);

@@ -108,7 +108,7 @@ static char *series_name(const struct intervals *source, uint32_t item, bool pat
     const struct path *path = path_profile_path(source->profile, item);
     struct code_name name =
         places_name(source->places, basic_block(&source->profile->blocks, path->items[0])->at);
-    return g_strdup_printf("path %" PRIu32 ": %s+0x%" PRIx64, item, name.function, name.offset);
+    return g_strdup_printf("path %" PRIu32 ": %s+0x%" PRIx64, item, name.symbol, name.offset);
 }
 
 /* Adds the item's share of each column to `heights`. */

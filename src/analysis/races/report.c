@@ -1,8 +1,6 @@
 #include "analysis/races/report.h"
 
-#include "symbols/locator.h"
-
-enum { MAX_SCOPES = 32, MAX_FRAMES = 64 };
+enum { MAX_FRAMES = 64 };
 
 static void *keep(const struct race_namer *namer, void *memory)
 {
@@ -14,15 +12,14 @@ static void add_frames(const struct race_namer *namer, GArray *frames, struct co
                        enum owner owner)
 {
     struct code_name name = places_name(namer->places, code);
-    struct source_scope scopes[MAX_SCOPES] = {0};
+    struct function_frame found[MAX_FUNCTION_FRAMES] = {0};
+    size_t count = 1;
     /* The library's own lines say little, and its debug file takes long to read. */
-    size_t count = code.module == NO_MODULE || owner != OWNER_PROGRAM
-                       ? 0
-                       : sources_scopes(places_sources(namer->places), code, scopes, MAX_SCOPES);
-    for (size_t i = 0; i < MAX(count, 1); i++) {
-        struct race_frame frame = {name.function, name.module, scopes[i].place, code.address};
-        if (scopes[i].function && (i + 1 < count || !name.has_symbol))
-            frame.function = keep(namer, symbol_demangle(&(struct symbol){.name = scopes[i].function}));
+    if (owner == OWNER_PROGRAM)
+        count = function_names_frames(places_functions(namer->places), code, found);
+    for (size_t i = 0; i < count; i++) {
+        struct race_frame frame = {found[i].name ? found[i].name : name.function, name.module, found[i].place,
+                                   code.address};
         g_array_append_val(frames, frame);
     }
 }

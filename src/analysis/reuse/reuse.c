@@ -222,8 +222,10 @@ void reuse_feed(struct reuse *reuse, const struct batch *batch)
         !batch->memory.views && (!batch->memory.canonical_code || reuse->job.stream == STREAM_DATA);
     const struct batch_context context = {batch_space_bits(batch), warm_end, is_flat ? NULL : batch,
                                           batch->instr + warm, reuse->result.instructions};
-    reuse->result.warmup_instructions += warm;
-    reuse->result.instructions += batch->instruction_count - warm;
+    if (batch->in_function) {
+        reuse->result.warmup_instructions += warm;
+        reuse->result.instructions += batch->instruction_count - warm;
+    }
     bool all_count = reuse->job.stream == STREAM_DATA && !batch->accesses.kept && !warm_end && is_flat;
     if (all_count && reuse->job.sample > 1) {
         refer_sampled_data(reuse, &context, batch);

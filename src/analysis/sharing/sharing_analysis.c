@@ -2,31 +2,23 @@
 
 #include <string.h>
 
-#include "symbols/locator.h"
-
-enum { MAX_SCOPES = 64 };
-
-/* For an atomic or a container that was inlined, the code that used it says more. The function is NULL unless
- * that was inlined too. */
-static struct source_scope own_scope(const struct sharing_answer *answer, struct code_address code)
+/* For an atomic or a container that was inlined, the code that used it says more. */
+static struct function_frame own_frame(const struct sharing_answer *answer, struct code_address code)
 {
-    struct source_scope scopes[MAX_SCOPES] = {0};
-    size_t count = sources_scopes(places_sources(answer->places), code, scopes, MAX_SCOPES), own = 0;
+    struct function_frame frames[MAX_FUNCTION_FRAMES];
+    size_t count = function_names_frames(places_functions(answer->places), code, frames), own = 0;
     while (own + 1 < count &&
-           (!scopes[own].place.file || g_str_has_prefix(scopes[own].place.file, "/usr/include/")))
+           (!frames[own].place.file || g_str_has_prefix(frames[own].place.file, "/usr/include/")))
         own++;
-    return (struct source_scope){own + 1 < count ? scopes[own].function : NULL, scopes[own].place};
+    return frames[own];
 }
 
 static struct line_user user_of(const struct sharing_answer *answer, const struct line_accessor *accessor)
 {
-    struct source_scope scope = own_scope(answer, accessor->code);
-    g_autofree char *inlined =
-        scope.function ? symbol_demangle(&(struct symbol){.name = scope.function}) : NULL;
+    struct function_frame frame = own_frame(answer, accessor->code);
     return (struct line_user){*accessor, trace_info(answer->trace)->threads[accessor->thread].start.tid,
-                              inlined ? g_intern_string(inlined)
-                                      : places_name(answer->places, accessor->code).function,
-                              scope.place};
+                              frame.name ? frame.name : places_name(answer->places, accessor->code).function,
+                              frame.place};
 }
 
 static int compare_places(const void *left, const void *right)
@@ -97,7 +89,7 @@ int32_t sharing_pid(const struct sharing_answer *answer, const struct shared_lin
 struct source_line sharing_allocation_line(const struct sharing_answer *answer,
                                            const struct line_accessor *accessor)
 {
-    return accessor->allocation ? own_scope(answer, accessor->allocation->call).place
+    return accessor->allocation ? own_frame(answer, accessor->allocation->call).place
                                 : (struct source_line){0};
 }
 

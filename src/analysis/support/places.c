@@ -5,18 +5,25 @@
 #include <stdio.h>
 #include <string.h>
 
+struct module_names {
+    const char *name, *bracketed;
+};
+
 struct places {
     struct locator *locator;
     struct sources *sources;
+    struct function_names *functions;
     GStringChunk *strings;
-    GHashTable *demangled; /* By symbol. */
+    GArray *modules; /* Of struct module_names, by number plus 1; NULLs until needed. */
 };
 
 struct places *places_new(struct trace *trace)
 {
     struct places *places = g_new(struct places, 1);
-    *places = (struct places){locator_new(trace), sources_new(trace), g_string_chunk_new(BUFSIZ),
-                              g_hash_table_new(NULL, NULL)};
+    struct sources *sources = sources_new(trace);
+    *places =
+        (struct places){locator_new(trace), sources, function_names_new(trace, sources),
+                        g_string_chunk_new(BUFSIZ), g_array_new(false, true, sizeof(struct module_names))};
     return places;
 }
 
@@ -25,34 +32,57 @@ void places_free(struct places *places)
     if (!places)
         return;
     locator_free(places->locator);
+    function_names_free(places->functions);
     sources_free(places->sources);
     g_string_chunk_free(places->strings);
-    g_hash_table_destroy(places->demangled);
+    g_array_unref(places->modules);
     g_free(places);
 }
 
-static const char *function_name(struct places *places, const struct symbol *symbol)
+static struct module_names name_module(struct places *places, uint32_t id, const struct module *module)
 {
-    char *name = g_hash_table_lookup(places->demangled, symbol);
-    if (!name) {
-        g_autofree char *demangled = symbol_demangle(symbol);
-        name = g_string_chunk_insert_const(places->strings, demangled);
-        g_hash_table_insert(places->demangled, (void *)symbol, name);
+    guint index = module ? id + 1 : 0;
+    if (index >= places->modules->len)
+        g_array_set_size(places->modules, index + 1);
+    struct module_names *names = &g_array_index(places->modules, struct module_names, index);
+    if (!names->name) {
+        const char *path = module ? module->path : "(generated)", *slash = strrchr(path, '/');
+        names->name = g_string_chunk_insert_const(places->strings, slash ? slash + 1 : path);
+        g_autofree char *bracketed = g_strdup_printf(module ? "(%s)" : "%s", names->name);
+        names->bracketed = g_string_chunk_insert_const(places->strings, bracketed);
     }
-    return name;
+    return *names;
 }
 
 struct code_name places_name(struct places *places, struct code_address address)
 {
     struct place place = locator_address(places->locator, address);
-    const char *path = place.module ? place.module->path : "(generated)", *slash = strrchr(path, '/');
-    struct code_name name = {.module = g_string_chunk_insert_const(places->strings, slash ? slash + 1 : path),
-                             .has_symbol = place.symbol,
-                             .offset = place.offset};
-    g_autofree char *bracketed = place.symbol || !place.module ? NULL : g_strdup_printf("(%s)", name.module);
-    name.function = place.symbol ? function_name(places, place.symbol)
-                                 : g_string_chunk_insert_const(places->strings, bracketed ? bracketed : path);
-    return name;
+    struct module_names module = name_module(places, address.module, place.module);
+    const char *symbol =
+        place.symbol ? function_names_symbol(places->functions, address.module, place.symbol) : NULL;
+    const char *function = place.symbol && !place.symbol->is_function
+                               ? symbol
+                               : function_names_innermost(places->functions, address);
+    return (struct code_name){module.name, function ? function : module.bracketed,
+                              symbol ? symbol : module.bracketed, place.symbol, place.offset};
+}
+
+void places_split(struct places *places, struct code_address address, const uint8_t *lengths, uint32_t count,
+                  GArray *parts)
+{
+    const char *latest = NULL;
+    for (uint32_t i = 0; i < count; address.address += lengths[i++]) {
+        const char *function = places_name(places, address).function;
+        if (function != latest)
+            g_array_append_vals(parts, &(struct function_part){function, 0}, 1);
+        g_array_index(parts, struct function_part, parts->len - 1).instruction_count++;
+        latest = function;
+    }
+}
+
+struct function_names *places_functions(struct places *places)
+{
+    return places->functions;
 }
 
 struct sources *places_sources(struct places *places)

@@ -16,6 +16,7 @@ struct function_names {
     struct sources *sources;
     GArray *modules;
     GStringChunk *strings;
+    GHashTable *symbols; /* Their names. */
 };
 
 static void clear_module(void *pointer)
@@ -29,7 +30,7 @@ struct function_names *function_names_new(struct trace *trace, struct sources *s
 {
     struct function_names *names = g_new(struct function_names, 1);
     *names = (struct function_names){trace, sources, g_array_new(false, true, sizeof(struct named_module)),
-                                     g_string_chunk_new(BUFSIZ)};
+                                     g_string_chunk_new(BUFSIZ), g_hash_table_new(NULL, NULL)};
     g_array_set_clear_func(names->modules, clear_module);
     return names;
 }
@@ -39,6 +40,7 @@ void function_names_free(struct function_names *names)
     if (!names)
         return;
     g_array_unref(names->modules);
+    g_hash_table_unref(names->symbols);
     g_string_chunk_free(names->strings);
     g_free(names);
 }
@@ -66,15 +68,21 @@ static const char *printed_name(struct function_names *names, struct named_modul
     return printed;
 }
 
-/* Without a symbol of its own, as in a stripped C library, an implementation goes by its ifunc. */
-static const char *called_function(struct module_functions *functions, uint64_t address)
+static const struct symbol *symbol_at(const struct named_module *module, uint64_t address)
 {
     size_t count = 0;
-    const struct symbol *symbols = module_functions_symbols(functions, &count);
-    const struct symbol *symbol = symbol_covering(symbols, count, address);
+    const struct symbol *symbols = module_functions_symbols(module->functions, &count);
+    return symbol_covering(symbols, count, address);
+}
+
+/* Without a symbol of its own, as in a stripped C library, an implementation goes by its ifunc. */
+static const char *called_function(const struct named_module *module, uint64_t address)
+{
+    const struct symbol *symbol = symbol_at(module, address);
     if (symbol)
-        return module_functions_of_symbol(functions, symbol);
-    const struct implementation *found = spans_find(module_functions_implementations(functions), address);
+        return module_functions_of_symbol(module->functions, symbol);
+    const struct implementation *found =
+        spans_find(module_functions_implementations(module->functions), address);
     return found ? found->ifunc->name : NULL;
 }
 
@@ -89,7 +97,7 @@ size_t function_names_frames(struct function_names *names, struct code_address a
     size_t scope_count = sources_scopes(names->sources, address, scopes, MAX_FUNCTION_FRAMES), count = 0;
     /* An inlined piece of a function is no frame, but it has the line. */
     size_t first = 0;
-    for (size_t i = 0; i + 1 < scope_count; i++) {
+    for (size_t i = 0; i + 1 < scope_count && module_functions_has_scopes(module->functions); i++) {
         const char *mangled = module_functions_of_inlined(module->functions, scopes[i].function);
         if (!mangled)
             continue;
@@ -97,7 +105,7 @@ size_t function_names_frames(struct function_names *names, struct code_address a
             (struct function_frame){printed_name(names, module, mangled), mangled, scopes[first].place};
         first = i + 1;
     }
-    const char *mangled = called_function(module->functions, address.address);
+    const char *mangled = called_function(module, address.address);
     frames[count] = (struct function_frame){printed_name(names, module, mangled), mangled,
                                             scope_count ? scopes[first].place : (struct source_line){0}};
     return count + 1;
@@ -105,6 +113,9 @@ size_t function_names_frames(struct function_names *names, struct code_address a
 
 const char *function_names_innermost(struct function_names *names, struct code_address address)
 {
+    if (address.module == NO_MODULE ||
+        !module_functions_has_scopes(module_of(names, address.module)->functions))
+        return function_names_called(names, address);
     struct function_frame frames[MAX_FUNCTION_FRAMES];
     function_names_frames(names, address, frames);
     return frames[0].name;
@@ -115,5 +126,31 @@ const char *function_names_called(struct function_names *names, struct code_addr
     if (address.module == NO_MODULE)
         return NULL;
     struct named_module *module = module_of(names, address.module);
-    return printed_name(names, module, called_function(module->functions, address.address));
+    return printed_name(names, module, called_function(module, address.address));
+}
+
+const char *function_names_symbol(struct function_names *names, uint32_t module, const struct symbol *symbol)
+{
+    const char *name = g_hash_table_lookup(names->symbols, symbol);
+    if (name)
+        return name;
+    struct named_module *named = module_of(names, module);
+    g_autofree char *whole = name_of_whole(symbol->name, module_functions_dialect(named->functions));
+    if (symbol->is_function && g_str_equal(whole, symbol->name) && !name_is_anonymous_piece(whole)) {
+        name = printed_name(names, named, module_functions_of_symbol(named->functions, symbol));
+    } else {
+        g_autofree char *demangled = name_demangle(symbol->name);
+        name = g_string_chunk_insert_const(names->strings, demangled);
+    }
+    g_hash_table_insert(names->symbols, (void *)symbol, (char *)name);
+    return name;
+}
+
+const char *function_names_hidden(struct function_names *names, struct code_address address)
+{
+    const char *name = function_names_innermost(names, address);
+    const struct symbol *symbol = name ? symbol_at(module_of(names, address.module), address.address) : NULL;
+    bool is_told =
+        symbol && !name_is_anonymous_piece(symbol->name) && name == function_names_called(names, address);
+    return is_told ? NULL : name;
 }

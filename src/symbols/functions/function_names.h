@@ -28,5 +28,10 @@ size_t function_names_frames(struct function_names *names, struct code_address a
 const char *function_names_innermost(struct function_names *names, struct code_address address);
 /* The name of the last. */
 const char *function_names_called(struct function_names *names, struct code_address address);
+/* What goes before an offset from the symbol of that module: its function's name, unless it is a global or a
+ * piece such as f.cold. */
+const char *function_names_symbol(struct function_names *names, uint32_t module, const struct symbol *symbol);
+/* The innermost name, if that of the symbol does not tell it; else NULL. */
+const char *function_names_hidden(struct function_names *names, struct code_address address);
 
 #endif

@@ -16,6 +16,7 @@ struct module_functions {
     const struct symbol *symbols;
     size_t count;
     unsigned dialect;
+    bool has_scopes;
 
     struct sources *sources; /* NULL without a trace. */
     uint32_t id;
@@ -29,11 +30,26 @@ struct module_functions {
     struct map64 *users;      /* An anonymous piece's address to that of an instruction that refers to it. */
 };
 
-static struct module_functions *new_functions(const struct symbol *symbols, size_t count)
+static bool is_c_library(const struct module *module)
+{
+    static const char *const names[] = {"libc.so*",  "libc-2.*",  "libm.so*",  "libm-2.*",  "libmvec*.so*",
+                                        "libdl.so*", "libdl-2.*", "librt.so*", "librt-2.*", "libpthread*.so*",
+                                        "ld-linux*", "ld-2.*",    "ld-musl-*"};
+    g_autofree char *name = g_path_get_basename(module->path);
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (g_pattern_match_simple(names[i], name))
+            return true;
+    return false;
+}
+
+static struct module_functions *new_functions(const struct module *module, const struct symbol *symbols,
+                                              size_t count)
 {
     struct module_functions *functions = g_new(struct module_functions, 1);
-    *functions = (struct module_functions){
-        .symbols = symbols, .count = count, .dialect = dialect_of_symbols(symbols, count)};
+    *functions = (struct module_functions){.symbols = symbols,
+                                           .count = count,
+                                           .dialect = dialect_of_symbols(symbols, count),
+                                           .has_scopes = !is_c_library(module)};
     return functions;
 }
 
@@ -42,7 +58,7 @@ struct module_functions *module_functions_of_trace(struct trace *trace, struct s
 {
     size_t count = 0;
     const struct symbol *symbols = trace_symbols(trace, module, &count);
-    struct module_functions *functions = new_functions(symbols, count);
+    struct module_functions *functions = new_functions(&trace_info(trace)->modules[module], symbols, count);
     functions->sources = sources;
     functions->id = module;
     return functions;
@@ -51,7 +67,7 @@ struct module_functions *module_functions_of_trace(struct trace *trace, struct s
 struct module_functions *module_functions_of_file(const struct module *module, const struct symbol *symbols,
                                                   size_t count)
 {
-    struct module_functions *functions = new_functions(symbols, count);
+    struct module_functions *functions = new_functions(module, symbols, count);
     functions->module = module;
     return functions;
 }
@@ -82,6 +98,11 @@ unsigned module_functions_dialect(const struct module_functions *functions)
     return functions->dialect;
 }
 
+bool module_functions_has_scopes(const struct module_functions *functions)
+{
+    return functions->has_scopes;
+}
+
 static const struct module_file *file_of(struct module_functions *functions)
 {
     if (functions->sources)
@@ -96,6 +117,8 @@ GArray *module_functions_scopes(struct module_functions *functions)
     if (functions->scopes)
         return functions->scopes;
     functions->scopes = g_array_new(false, false, sizeof(struct scope_range));
+    if (!functions->has_scopes)
+        return functions->scopes;
     if (functions->sources) {
         sources_list_scopes(functions->sources, functions->id, functions->scopes);
     } else {

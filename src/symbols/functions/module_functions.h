@@ -23,6 +23,9 @@ void module_functions_free(struct module_functions *functions); /* Accepts NULL.
 
 const struct symbol *module_functions_symbols(const struct module_functions *functions, size_t *count);
 unsigned module_functions_dialect(const struct module_functions *functions);
+/* False for the C library and the loader. What they inline counts as its caller, so that results do not
+ * depend on whether their debug files are installed, and nobody waits for those to be read. */
+bool module_functions_has_scopes(const struct module_functions *functions);
 /* For spans_find: of struct scope_range, and of struct implementation. */
 GArray *module_functions_scopes(struct module_functions *functions);
 GArray *module_functions_implementations(struct module_functions *functions);

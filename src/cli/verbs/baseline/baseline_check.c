@@ -33,7 +33,10 @@ static void append_place(GString *text, struct places *places, struct code_addre
     struct code_name name = places_name(places, at);
     struct source_line line = sources_line(places_sources(places), at);
     g_string_append_printf(text, "%s%s%s+0x%" PRIx64, name.module, name.has_symbol ? "!" : "",
-                           name.has_symbol ? name.function : "", name.offset);
+                           name.has_symbol ? name.symbol : "", name.offset);
+    const char *hidden = function_names_hidden(places_functions(places), at);
+    if (hidden)
+        g_string_append_printf(text, " [%s]", hidden);
     const char *slash = line.file ? strrchr(line.file, '/') : NULL;
     if (line.file)
         g_string_append_printf(text, " (%s:%u)", slash ? slash + 1 : line.file, line.line);

@@ -196,6 +196,9 @@ void cache_print_text(struct output *output, const struct input *input, void *po
     const struct cache_totals *totals = &result->totals;
     uint64_t cores = answer->job->config.cores;
     modelling_print_length(output, result->instructions, result->warmup_instructions);
+    if (result->other_instructions)
+        output_printf(output, " (%s outside --function are modelled, but not counted)",
+                      units_exact(result->other_instructions).text);
     output_printf(output, "; %u thread%s on %" PRIu64 " core%s.\n\n", result->thread_count,
                   units_plural(result->thread_count), cores, units_plural(cores));
     print_model(output, &answer->job->config);

@@ -116,7 +116,7 @@ static void print_details(struct output *output, struct paths_answer *answer, co
 static void add_start(struct table *table, struct paths_answer *answer, const struct path *path)
 {
     const struct code_name *name = &paths_block_note(answer, path->items[0])->name;
-    table_cell(table, "%s+0x%" PRIx64, name->function, name->offset);
+    table_cell(table, "%s+0x%" PRIx64, name->symbol, name->offset);
 }
 
 static void print_ranking(struct output *output, struct paths_answer *answer, const GArray *ranking,
