@@ -126,6 +126,29 @@ class Furrow:
                 for pid, tid, instr, time_ns, kind, address, size, pc, image, window, warmup in lines]
 
 
+@contextlib.contextmanager
+def own_cache_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("cache")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(home))
+        yield home / "furrow"
+    shutil.rmtree(home, ignore_errors=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_code_cache(tmp_path_factory):
+    """Keeps the recordings of fixtures that outlast a test out of the user's cache folder."""
+    with own_cache_home(tmp_path_factory):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def code_cache(tmp_path_factory):
+    """The folder in which this test's recordings keep translations. Each test starts without one."""
+    with own_cache_home(tmp_path_factory) as folder:
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def furrow_path():
     path = Path(os.environ.get("FURROW", TESTS.parent / "build" / "furrow")).resolve()

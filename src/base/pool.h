@@ -12,6 +12,7 @@ struct pool {
 };
 
 void *pool_take(struct pool *pool, size_t size_bytes); /* Not cleared. */
+void pool_adopt(struct pool *pool, void *memory);      /* From g_malloc. It is freed with the rest. */
 void pool_clear(struct pool *pool);
 
 #endif

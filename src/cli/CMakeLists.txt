@@ -14,5 +14,6 @@ target_link_libraries(furrow PRIVATE furrow_export furrow_output ${CMAKE_DL_LIBS
 if(TARGET furrow_record)
     target_compile_definitions(furrow PRIVATE FURROW_CAN_RECORD)
     target_link_libraries(furrow PRIVATE furrow_record)
+    target_link_options(furrow PRIVATE LINKER:--build-id) # Translations on disk are keyed by it.
 endif()
 install(TARGETS furrow)

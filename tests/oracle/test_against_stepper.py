@@ -1,11 +1,13 @@
 """furrow agrees, row for row, with a single-stepped run of the same program."""
 import os
 import random
+import shutil
 import subprocess
 
 import pytest
 
 import random_program
+from cache_files import flip_a_bit, served_by
 from programs import ORACLE
 
 FIXED_LAYOUT = ["setarch", "-R"]
@@ -32,18 +34,19 @@ def describe_difference(program, expected, actual):
 
 
 @pytest.fixture
-def compare(furrow, run, build, tmp_path):
+def compare(furrow, run, build, tmp_path, code_cache):
     """compare(program, data) steps the program, records it in every mode, and compares rows and output."""
     stepper = build(ORACLE / "stepper.c", ORACLE / "accesses.c", "-lZydis")
 
-    def compare_program(program, data=b""):
+    def compare_program(program, data=b"", modes=MODES):
         (tmp_path / "input").write_bytes(data)
         with open(tmp_path / "input", "rb", buffering=0) as stdin:
-            options = {"stdin": stdin, "env": ENVIRONMENT, "text": False}
+            options = {"stdin": stdin, "env": {**ENVIRONMENT, "XDG_CACHE_HOME": str(code_cache.parent)},
+                       "text": False}
             output = run([*FIXED_LAYOUT, stepper, tmp_path / "rows", program], timeout=600, **options).stdout
             stepped = (tmp_path / "rows").read_text().splitlines()
             (tmp_path / "rows").unlink()
-            for mode in MODES:
+            for mode in modes:
                 stdin.seek(0)
                 result = furrow.record_whole(program, flags=mode, launcher=FIXED_LAYOUT, **options)
                 expected = [row for row in stepped if "flow" not in mode or row.startswith("fetch")]
@@ -62,8 +65,8 @@ def random_case(build, require_processor, tmp_path):
     """random_case(seed, pieces, rounds) gives a program and its input. Odd seeds give a static PIE."""
     require_processor(*random_program.PROCESSOR_FEATURES)
 
-    def make(seed, pieces, rounds):
-        source = tmp_path / "random.s"
+    def make(seed, pieces, rounds, folder=tmp_path):
+        source = folder / "random.s"
         source.write_text(random_program.generate(seed, pieces, rounds))
         return (build(source, "-nostdlib", LINKING[seed % 2]),
                 random.Random(seed).randbytes(random_program.INPUT_BYTES))
@@ -75,6 +78,23 @@ def random_case(build, require_processor, tmp_path):
                                                 for n in range(100, 300))])
 def test_random_program(compare, random_case, seed):
     compare(*random_case(seed, pieces=800, rounds=1 + seed % 3))
+
+
+@pytest.mark.parametrize("seed", [40, 41])
+def test_random_program_with_translations_from_disk(compare, random_case, furrow, code_cache, tmp_path, seed):
+    """The translations are made at other addresses. Then they are damaged, and then the program changes."""
+    program, data = random_case(seed, pieces=400, rounds=2)
+    copy, modes = shutil.copy(program, tmp_path), MODES[:1]
+    (tmp_path / "input").write_bytes(data)
+    with open(tmp_path / "input", "rb") as stdin:
+        furrow.record_whole(copy, stdin=stdin, text=False)
+    with served_by(code_cache):
+        compare(tmp_path / program.name, data, modes)
+    flip_a_bit(code_cache, 0.2)
+    compare(tmp_path / program.name, data, modes)
+    (tmp_path / "other").mkdir()
+    shutil.copy(random_case(seed + 2, pieces=400, rounds=2, folder=tmp_path / "other")[0], copy)
+    compare(tmp_path / program.name, data, modes * 2)
 
 
 def test_an_operand_that_leaves_one_register_free(compare, build, tmp_path):

@@ -30,12 +30,13 @@ def runs_of(furrow, trace, address):
     pytest.param(source, name, id=f"{source[:-2]}.{name}")
     for source in ("fault_masks.c", "waiting_masks.c", "shared_handlers.c") for name in case_names(source)])
 def test_as_natively(furrow, run, build, source, name):
+    """The second recording has the first one's translations."""
     program = build(source, "-static")
     native = run([program, name], status=None)
     if native.returncode == UNSUPPORTED:
         pytest.skip("this kernel lacks the call, or forbids it")
     assert native.stdout == "ok\n", native.stderr
-    for flags in ("", WINDOWS):
+    for flags in ("", "", WINDOWS):
         result = furrow.record(program, name, flags=flags.split())
         assert result.stdout == "ok\n"
         furrow.check_whole(result.trace, but="native" if name == "kept_when_going_native" else None)

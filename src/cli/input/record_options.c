@@ -9,6 +9,7 @@ enum { MAX_SECONDS = 1000000000 };
 
 static struct {
     char *detail, *compress, *addresses, *attach, *duration;
+    gboolean no_code_cache;
 } given;
 
 const GOptionEntry record_how_options[] = {
@@ -20,6 +21,8 @@ const GOptionEntry record_how_options[] = {
     {"attach", 0, 0, G_OPTION_ARG_FILENAME, &given.attach, "Record a running process, until Ctrl-C", "PID"},
     {"duration", 0, 0, G_OPTION_ARG_FILENAME, &given.duration,
      "Stop recording after this long; --then applies", "SECONDS"},
+    {"no-code-cache", 0, 0, G_OPTION_ARG_NONE, &given.no_code_cache,
+     "Neither use nor keep translations in ~/.cache/furrow", NULL},
     {"addresses", 0, 0, G_OPTION_ARG_FILENAME, &given.addresses,
      "To check furrow: log each address, or log it too so that verify compares", "derived|plain|both"},
     G_OPTION_ENTRY_NULL,
@@ -69,6 +72,7 @@ bool record_options_read(struct record_options *options, char **command)
                                        .detail = detail,
                                        .compression = compression,
                                        .address_mode = address_mode,
+                                       .keeps_code = !given.no_code_cache,
                                        .listener = record_report_listener()};
     return read_target(command, options) && read_duration(options) && record_when_read(options);
 }

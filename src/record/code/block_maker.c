@@ -58,6 +58,11 @@ void block_maker_free(struct block_maker *maker)
     g_free(maker);
 }
 
+char *block_maker_describe(const struct block_maker *maker)
+{
+    return g_base64_encode((const guchar *)maker->styles, sizeof maker->styles);
+}
+
 /* Compares a run of adjacent instructions at a time. */
 bool code_source_holds(const struct code_source *source, const struct block *block, uint64_t guest_pc)
 {

@@ -36,6 +36,9 @@ struct block_maker *block_maker_new(struct block_table *table, const struct reco
                                     struct hooks *hooks, const struct runtime_config *config);
 void block_maker_free(struct block_maker *maker);
 
+/* A text that differs between makers whose translations do, hooks aside. */
+char *block_maker_describe(const struct block_maker *maker);
+
 /* Installs a short block from the file's translations. NULL if they have none that fits. */
 struct cached_block *block_maker_reuse(struct block_maker *maker, const struct code_source *source,
                                        uint64_t guest_pc, unsigned features);

@@ -25,11 +25,6 @@ void changeable_blocks_free(struct changeable_blocks *blocks)
     g_free(blocks);
 }
 
-bool changeable_blocks_were_used(const struct changeable_blocks *blocks)
-{
-    return g_hash_table_size(blocks->versions) > 0;
-}
-
 enum translate_status changeable_blocks_find(struct changeable_blocks *blocks,
                                              const struct code_source *source, uint64_t guest_pc,
                                              struct cached_block **out)

@@ -10,7 +10,6 @@ struct changeable_blocks;
 
 struct changeable_blocks *changeable_blocks_new(struct block_maker *maker);
 void changeable_blocks_free(struct changeable_blocks *blocks);
-bool changeable_blocks_were_used(const struct changeable_blocks *blocks);
 
 /* Finds or makes a block for the bytes that are at `guest_pc` now. It can be entered from a branch table. */
 enum translate_status changeable_blocks_find(struct changeable_blocks *blocks,

@@ -7,6 +7,7 @@
 #include "record/code/lookahead.h"
 #include "record/code/retired_caches.h"
 #include "record/code/store/links.h"
+#include "record/code/stored_code.h"
 
 #include <malloc.h>
 
@@ -20,6 +21,7 @@ struct code_cache {
     struct block_maker *maker;
     struct changeable_blocks *changeable;
     struct inherited_code *inherited;
+    struct stored_code stored;
 };
 
 static struct code_cache *code_cache_new(const struct code_services *services, const char *key,
@@ -38,7 +40,26 @@ static struct code_cache *code_cache_new(const struct code_services *services, c
     cache->maker = block_maker_new(cache->table, options, services->hooks, config);
     cache->changeable = changeable_blocks_new(cache->maker);
     cache->inherited = inherited_code_new(cache->table, cache->arenas, cache->profile);
+    cache->stored = (struct stored_code){0};
     return cache;
+}
+
+static struct code_cache *open_empty(const struct code_services *services, const char *key,
+                                     const struct shared_file *file, uint64_t runtime_address,
+                                     const struct runtime_config *config)
+{
+    struct code_cache *cache = code_cache_new(services, key, config);
+    arena_set_move_to(cache->arenas, file, runtime_address);
+    return cache;
+}
+
+static char *key_on_disk(const struct code_cache *cache)
+{
+    const struct record_options *options = cache->services.options;
+    const struct schedule *schedule = &options->triggers.schedule;
+    g_autofree char *styles = block_maker_describe(cache->maker);
+    return g_strdup_printf("code %d %d %d %d %s %s", options->detail, options->address_mode,
+                           schedule->uses_markers, schedule->uses_inside, styles, cache->key);
 }
 
 struct code_cache *code_cache_open(const struct code_services *services, const char *key,
@@ -50,21 +71,38 @@ struct code_cache *code_cache_open(const struct code_services *services, const c
         return cache;
     if (cache)
         code_cache_free(cache);
-    cache = code_cache_new(services, key, config);
-    arena_set_move_to(cache->arenas, file, runtime_address);
+    cache = open_empty(services, key, file, runtime_address, config);
+    if (!key || !services->folder || !retired_caches_have_room(services->retired) ||
+        !hooks_can_outlast_recording(services->options) ||
+        stored_code_open(&cache->stored, services->folder, key_on_disk(cache), cache->inherited,
+                         cache->table))
+        return cache;
+    struct code_cache *damaged = cache;
+    cache = open_empty(services, key, file, runtime_address, config);
+    cache->stored = damaged->stored;
+    damaged->stored = (struct stored_code){0};
+    code_cache_free(damaged);
     return cache;
 }
 
-/* The next family can read all that it inherits, and generated code may hold secrets. */
-void code_cache_close(struct code_cache *cache)
+void code_cache_close(struct code_cache *cache, bool is_deserted)
 {
+    enum { FIXED_BYTES = 1 << 20 };
     writer_flush_blocks(cache->services.writer);
-    bool may_be_kept = cache->key && !changeable_blocks_were_used(cache->changeable);
-    size_t size_bytes = may_be_kept ? inherited_code_put_to_sleep(cache->inherited) : 0;
-    if (size_bytes)
-        retired_caches_put(cache->services.retired, cache->key, cache, size_bytes);
-    else
+    if (!cache->key || !is_deserted) {
         code_cache_free(cache);
+    } else if (inherited_code_put_to_sleep(cache->inherited)) {
+        retired_caches_put(cache->services.retired, cache->key, cache,
+                           FIXED_BYTES + inherited_code_size_bytes(cache->inherited));
+    } else {
+        stored_code_discard(&cache->stored);
+        code_cache_free(cache);
+    }
+}
+
+void code_cache_store(struct code_cache *cache)
+{
+    stored_code_update(&cache->stored, cache->inherited);
 }
 
 void code_cache_free(struct code_cache *cache)
@@ -77,6 +115,7 @@ void code_cache_free(struct code_cache *cache)
     profile_free(cache->profile);
     block_table_free(cache->table);
     arena_set_free(cache->arenas);
+    stored_code_clear(&cache->stored);
     g_free(cache->key);
     g_free(cache);
     if (was_large) /* Or each of malloc's arenas would keep the most that it ever held. */

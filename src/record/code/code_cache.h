@@ -15,6 +15,7 @@ struct code_services {
     struct writer *writer;
     struct hooks *hooks;
     struct retired_caches *retired;
+    struct cache_folder *folder; /* Or NULL. */
 };
 
 /* `file` is borrowed. A family may inherit the code of an earlier one that had the same `key`, so the key
@@ -22,8 +23,10 @@ struct code_services {
 struct code_cache *code_cache_open(const struct code_services *services, const char *key,
                                    const struct shared_file *file, uint64_t runtime_address,
                                    const struct runtime_config *config);
-/* Once the encoder has done with the cache: keeps it among the retired caches, or frees it. */
-void code_cache_close(struct code_cache *cache);
+/* Once the encoder has done with the cache: keeps it among the retired caches, or frees it. It `is_deserted`
+ * if no thread can be left in its code. */
+void code_cache_close(struct code_cache *cache, bool is_deserted);
+void code_cache_store(struct code_cache *cache); /* Keeps a retired one for later recordings, if that pays. */
 void code_cache_free(struct code_cache *cache);
 
 /* Answers REQUEST_TRANSLATE, and aims the links that were waiting for this block. */

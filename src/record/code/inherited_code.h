@@ -1,9 +1,11 @@
-/* inherited_code.h: hands a family's code, with its links, its hot blocks and its profile, to a later family.
+/* inherited_code.h: hands a family's code, with its links, its hot blocks and its profile, to a later family,
+ * in this recording or through a cache file.
  *
  * That family gets a copy of the arenas, in which every region is dormant. A region wakes when the program
  * first runs the same part of the same file, if every page that its blocks were made from is unchanged. Its
- * code is then relocated to where the file lies now. A region that stays dormant through a whole family is
- * dropped.
+ * code is then relocated to where the file lies now. A region that stays dormant through several families is
+ * dropped. The family can read all that it inherits, so all other code is wiped out: generated code may hold
+ * secrets.
  *
  * Within a family, a library that is loaded again at the same address gets its former region back. */
 #ifndef FURROW_RECORD_CODE_INHERITED_CODE_H
@@ -25,8 +27,17 @@ void inherited_code_keep(struct inherited_code *code, struct region *region);
  * same code, if there is one, and returns the region that is in use. */
 struct region *inherited_code_wake(struct inherited_code *code, struct code_space *space,
                                    struct region *fresh, uint64_t guest_pc);
-/* Makes the regions dormant, when their family has ended. Returns the memory that the code cache takes, or 0
- * if it is not worth keeping. */
-size_t inherited_code_put_to_sleep(struct inherited_code *code);
+/* Makes the regions dormant, when their family has ended and no thread is left in its code. False if the code
+ * is not worth keeping. */
+bool inherited_code_put_to_sleep(struct inherited_code *code);
+
+/* These are for code that is asleep. */
+size_t inherited_code_count_blocks(const struct inherited_code *code,
+                                   uint32_t first_id);               /* From that id on. */
+size_t inherited_code_size_bytes(const struct inherited_code *code); /* Roughly, in memory or in a file. */
+void inherited_code_save(void *code, struct cache_file *file);
+
+/* Fills an empty cache with dormant regions. If the file fails, free the cache. */
+void inherited_code_load(void *code, struct cache_file *file);
 
 #endif

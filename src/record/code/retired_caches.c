@@ -9,6 +9,8 @@
 /* Each job of a build leaves a large compiler's code, and that of a dozen small programs. */
 enum { CACHES_A_CORE = 16, MIB_A_CORE = 384, LEAST_CORES = 2, PARTS_OF_MEMORY = 8 };
 
+#define ADDRESS_SPACE_A_CACHE_BYTES (UINT64_C(8) << 30)
+
 struct retired_cache {
     const char *key;
     struct code_cache *cache;
@@ -29,7 +31,7 @@ struct retired_caches *retired_caches_new(void)
     retired->budget_bytes = MIN(cores * MIB_A_CORE << 20, machine_memory_bytes() / PARTS_OF_MEMORY);
     struct rlimit space; /* A retired cache keeps its arenas mapped, and running programs need the room. */
     getrlimit(RLIMIT_AS, &space);
-    retired->max_count = space.rlim_cur == RLIM_INFINITY ? cores * CACHES_A_CORE : 0;
+    retired->max_count = MIN(cores * CACHES_A_CORE, space.rlim_cur / ADDRESS_SPACE_A_CACHE_BYTES);
     return retired;
 }
 
@@ -47,6 +49,11 @@ void retired_caches_free(struct retired_caches *retired)
         code_cache_free(unlink_entry(retired, retired->queue.tail));
     g_mutex_clear(&retired->lock);
     g_free(retired);
+}
+
+bool retired_caches_have_room(const struct retired_caches *retired)
+{
+    return retired->max_count > 0;
 }
 
 void retired_caches_put(struct retired_caches *retired, const char *key, struct code_cache *cache,
@@ -70,4 +77,14 @@ struct code_cache *retired_caches_take(struct retired_caches *retired, const cha
         if (strcmp(((const struct retired_cache *)link->data)->key, key) == 0)
             return unlink_entry(retired, link);
     return NULL;
+}
+
+void retired_caches_store(struct retired_caches *retired)
+{
+    g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
+    for (GList *link = retired->queue.head; link; link = link->next) {
+        const struct retired_cache *entry = link->data;
+        if (g_hash_table_add(keys, (void *)entry->key))
+            code_cache_store(entry->cache);
+    }
 }

@@ -3,6 +3,7 @@
 #ifndef FURROW_RECORD_CODE_RETIRED_CACHES_H
 #define FURROW_RECORD_CODE_RETIRED_CACHES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct code_cache;
@@ -12,9 +13,12 @@ struct retired_caches *retired_caches_new(void);
 void retired_caches_free(
     struct retired_caches *retired); /* Before the modules, since the caches point into their translations. */
 
+bool retired_caches_have_room(const struct retired_caches *retired); /* For any at all. */
 /* Takes the cache over. `key` must last as long as it does. */
 void retired_caches_put(struct retired_caches *retired, const char *key, struct code_cache *cache,
                         size_t size_bytes);
 struct code_cache *retired_caches_take(struct retired_caches *retired, const char *key); /* Or NULL. */
+/* Keeps each program's latest cache for later recordings, once this one is over. */
+void retired_caches_store(struct retired_caches *retired);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 enum { MAX_MARKER_SITES = 1 << 20 };
 
@@ -176,6 +177,26 @@ struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const st
 bool module_hooks_may_change(const struct module_hooks *module)
 {
     return module->has_resolvers;
+}
+
+uint64_t module_hooks_identity(const struct module_hooks *module)
+{
+    uint64_t hash = XXH3_64bits(module->module->path, strlen(module->module->path));
+    const GArray *list = module->placed;
+    for (unsigned i = 0; i < list->len; i++) {
+        const struct placed_hook *placed = &g_array_index(list, struct placed_hook, i);
+        hash = XXH3_64bits_withSeed(&placed->address, sizeof placed->address, hash);
+        hash = XXH3_64bits_withSeed(&placed->hook, sizeof placed->hook, hash);
+    }
+    return hash;
+}
+
+/* Captures and probes count as reached when they are translated, and counters are numbered as they are met.
+ */
+bool hooks_can_outlast_recording(const struct record_options *options)
+{
+    const struct triggers *triggers = &options->triggers;
+    return !triggers->captures && !triggers_have_probes(triggers) && triggers->sample_period <= 1;
 }
 
 void hooks_resolve(struct hooks *hooks, uint32_t resolver, struct module_hooks *module, uint64_t address)

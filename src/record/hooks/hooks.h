@@ -20,6 +20,11 @@ struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const st
 /* Whether its hooks may change yet, so that its translations cannot be kept for other programs. */
 bool module_hooks_may_change(const struct module_hooks *module);
 
+/* A hash of its path and of its hooks. Only if they cannot change. */
+uint64_t module_hooks_identity(const struct module_hooks *module);
+/* Whether translations, with the hooks that these options ask for, can serve a later recording. */
+bool hooks_can_outlast_recording(const struct record_options *options);
+
 /* Stores up to MAX_HOOKS for code of that enum mode. `module` is NULL for generated code. */
 unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct code_address address,
                     const struct decoded_instruction *instruction, unsigned mode, struct hook *found);

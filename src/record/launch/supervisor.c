@@ -263,7 +263,7 @@ static void finish(struct supervisor *supervisor)
                          program_choice_report(recorder->choice, recorder->hooks, &recorder->sink,
                                                recorder->releasing || recorder->killing);
     improve_clock(supervisor);
-    recorder_clear(recorder);
+    recorder_finish(recorder);
     uint64_t size_bytes = 0;
     const struct supervisor_task *task = supervisor->task;
     int kept_fd = task->destination->path ? dup(task->trace_fd) : -1; /* The writer closes its own. */
@@ -283,13 +283,14 @@ static void finish(struct supervisor *supervisor)
     if (all.processes && !supervisor->front_gone && !supervisor->failed)
         task->options->listener.summary(&all);
     supervisor->failed |= !names_matched;
+    recorder_clear(recorder);
 }
 
 static void open_trace(struct recorder *recorder, const struct supervisor_task *task,
                        const struct recording *recording)
 {
     struct live_sender *sender = task->options->is_live ? live_sender_new(task->trace_fd) : NULL;
-    recorder_init(recorder, task->options, &ptrace_follower,
+    recorder_init(recorder, task->options, recording, &ptrace_follower,
                   sender ? writer_open_live(live_sender_write, sender, recording)
                          : writer_open(task->trace_fd, recording),
                   sender);

@@ -35,6 +35,7 @@ struct record_options {
     enum compression compression;
     enum address_mode address_mode;
     struct triggers triggers;
+    bool keeps_code;                     /* On disk, from one recording to the next. */
     bool is_live;                        /* The trace goes to a socket, for trace/live.h. */
     struct shared_values *shared_values; /* That its reader has too; or NULL. */
     uint64_t duration_ns;                /* 0 for no limit. */

@@ -43,7 +43,7 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
     slot_table_init(&family->slots);
     mailbox_init(&family->mailbox, &family->control->server_asleep);
     struct code_services services = {recorder->options, recorder->sink.writer, recorder->hooks,
-                                     recorder->retired};
+                                     recorder->retired, recorder->folder};
     family->cache =
         code_cache_open(&services, cache_key, &family->memory.code, memory->runtime_address, config);
     announce_server(family);
@@ -57,7 +57,7 @@ static void family_free(struct family *family)
     family->control->server = 0;
     syscall(SYS_set_robust_list, NULL, sizeof family->robust_head);
     slot_table_clear(&family->slots); /* The workers need the blocks until then. */
-    code_cache_close(family->cache);
+    code_cache_close(family->cache, !family->has_lost_threads);
     shared_file_close(&family->memory.code);
     shared_file_close(&family->memory.data);
     mailbox_clear(&family->mailbox);

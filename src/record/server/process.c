@@ -220,6 +220,7 @@ static void end_in_native_exec(struct served_process *process)
 
 static void disown_threads(struct served_process *process)
 {
+    process->family->has_lost_threads = true;
     for (GList *link = process->threads.head; link; link = link->next) {
         struct served_thread *thread = link->data;
         thread->slot->is_abandoned = true;

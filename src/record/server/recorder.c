@@ -2,6 +2,7 @@
 
 #include "record/code/retired_caches.h"
 #include "record/code/space/modules.h"
+#include "record/disk/cache_folder.h"
 #include "record/drain/drain.h"
 #include "record/programs/program_choice.h"
 #include "record/watch/code_watch.h"
@@ -11,7 +12,8 @@
 #include <unistd.h>
 
 void recorder_init(struct recorder *recorder, const struct record_options *options,
-                   const struct process_follower *follower, struct writer *writer, struct live_sender *sender)
+                   const struct recording *recording, const struct process_follower *follower,
+                   struct writer *writer, struct live_sender *sender)
 {
     *recorder = (struct recorder){.options = options,
                                   .follower = follower,
@@ -20,6 +22,7 @@ void recorder_init(struct recorder *recorder, const struct record_options *optio
                                   .epoll_fd = epoll_create1(EPOLL_CLOEXEC),
                                   .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                   .root_image = NO_IMAGE};
+    recorder->folder = options->keeps_code ? cache_folder_new(recording) : NULL;
     recorder->choice = program_choice_new(options);
     recorder->hooks = hooks_new(options, writer);
     recorder->modules = modules_new(writer, recorder->hooks);
@@ -29,10 +32,16 @@ void recorder_init(struct recorder *recorder, const struct record_options *optio
     recorder->drain = drain_new(options, &recorder->sink, sender, recorder->wake_fd);
 }
 
-void recorder_clear(struct recorder *recorder)
+void recorder_finish(struct recorder *recorder)
 {
     g_assert(recorder->holds == 0);
     drain_free(recorder->drain);
+}
+
+void recorder_clear(struct recorder *recorder)
+{
+    retired_caches_store(recorder->retired);
+    cache_folder_close(recorder->folder);
     code_watch_free(recorder->code_watch);
     process_watch_free(recorder->process_watch);
     retired_caches_free(recorder->retired);

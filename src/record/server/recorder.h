@@ -18,6 +18,7 @@ struct recorder {
     struct hooks *hooks;
     struct modules *modules;
     struct retired_caches *retired;
+    struct cache_folder *folder; /* NULL if no code is kept on disk. */
     struct process_watch *process_watch;
     struct code_watch *code_watch;
     struct drain *drain;
@@ -32,9 +33,10 @@ struct recorder {
 
 /* All arguments are borrowed. */
 void recorder_init(struct recorder *recorder, const struct record_options *options,
-                   const struct process_follower *follower, struct writer *writer,
-                   struct live_sender *sender);
-void recorder_clear(struct recorder *recorder); /* Waits for the workers. The sink stays as it is. */
+                   const struct recording *recording, const struct process_follower *follower,
+                   struct writer *writer, struct live_sender *sender);
+void recorder_finish(struct recorder *recorder); /* Waits for the workers. The writer can then be closed. */
+void recorder_clear(struct recorder *recorder);  /* Stores code for later recordings first. */
 
 void recorder_hold(struct recorder *recorder);
 void recorder_let_go(struct recorder *recorder);

@@ -10,8 +10,10 @@
 /* A region is dormant from the end of its family until a later family runs its code; see inherited_code.h. */
 struct dormancy {
     bool is_dormant;
-    uint64_t arena_address;  /* That its code was last relocated for. */
-    struct buffer hot_exits; /* That turned hot meanwhile, as log headers. */
+    unsigned missed_families; /* That have not woken it. */
+    uint64_t identity;        /* Of its part of a file, with its hooks. It is the same in every recording. */
+    uint64_t arena_address;   /* That its code was last relocated for. */
+    struct buffer hot_exits;  /* That turned hot meanwhile, as log headers. */
 };
 
 struct region {
@@ -39,6 +41,11 @@ struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool
 struct region *region_share(struct region *region);
 void region_release(struct region *region);
 size_t region_page_count(const struct region *region);
+
+static inline bool region_is_dormant(const struct region *region)
+{
+    return region && region->references > 0 && region->dormancy.is_dormant;
+}
 
 static inline size_t region_block_count(const struct region *region)
 {

@@ -12,6 +12,11 @@ enum {
     COLD_START = HOT_START + (ARENA_BYTES - HOT_START) / 8 * 3,
     MAX_BLOCKS = (HOT_START - sizeof(struct arena_index)) / sizeof(struct arena_entry),
     LARGEST_PART_BYTES = UINT16_MAX,
+    PARTS = 3,
+};
+
+struct arena_part {
+    size_t offset, size_bytes;
 };
 
 /* A number in the code that depends on where the program or the arena lies. */
@@ -78,30 +83,75 @@ uint32_t arena_install(struct arena *arena, const struct translation *translatio
     return hot;
 }
 
-static size_t index_bytes(const struct arena *arena)
+static struct arena_part used_part(const struct arena *arena, unsigned number)
 {
-    return sizeof(struct arena_index) + arena->block_count * sizeof(struct arena_entry);
+    const struct arena_part parts[PARTS] = {
+        {0, sizeof(struct arena_index) + arena->block_count * sizeof(struct arena_entry)},
+        {HOT_START, arena->hot_end - HOT_START},
+        {COLD_START, arena->cold_end - COLD_START}};
+    return parts[number];
 }
 
 size_t arena_used_bytes(const struct arena *arena)
 {
-    return index_bytes(arena) + (arena->hot_end - HOT_START) + (arena->cold_end - COLD_START);
+    size_t size_bytes = 0;
+    for (unsigned i = 0; i < PARTS; i++)
+        size_bytes += used_part(arena, i).size_bytes;
+    return size_bytes;
 }
 
-static void copy_part(uint8_t *to, const uint8_t *from, size_t start, size_t end)
+static uint8_t *populated(uint8_t *memory, struct arena_part part)
 {
-    madvise(to + start, end - start, MADV_POPULATE_WRITE);
-    memcpy(to + start, from + start, end - start);
+    madvise(memory + part.offset, part.size_bytes, MADV_POPULATE_WRITE);
+    return memory + part.offset;
 }
 
 void arena_inherit(struct arena *arena, uint8_t *memory)
 {
-    copy_part(memory, arena->memory, 0, index_bytes(arena));
-    copy_part(memory, arena->memory, HOT_START, arena->hot_end);
-    copy_part(memory, arena->memory, COLD_START, arena->cold_end);
+    for (unsigned i = 0; i < PARTS; i++) {
+        struct arena_part part = used_part(arena, i);
+        memcpy(populated(memory, part), arena->memory + part.offset, part.size_bytes);
+    }
     munmap(arena->memory, ARENA_BYTES);
     arena->memory = memory;
     arena->address = 0;
+}
+
+void arena_save(const struct arena *arena, struct cache_file *file)
+{
+    const uint32_t ends[PARTS] = {arena->block_count, arena->hot_end, arena->cold_end};
+    cache_file_put(file, ends, sizeof ends);
+    for (unsigned i = 0; i < PARTS; i++)
+        cache_file_put(file, arena->memory + used_part(arena, i).offset, used_part(arena, i).size_bytes);
+}
+
+void arena_load(struct arena *arena, struct cache_file *file)
+{
+    uint32_t ends[PARTS];
+    if (!cache_file_get(file, ends, sizeof ends))
+        return;
+    arena->block_count = ends[0];
+    arena->hot_end = ends[1];
+    arena->cold_end = ends[2];
+    for (unsigned i = 0; i < PARTS && !file->failed; i++)
+        cache_file_get(file, populated(arena->memory, used_part(arena, i)), used_part(arena, i).size_bytes);
+}
+
+/* The runtime searches the index by log id, so that stays. */
+void arena_wipe(struct arena *arena, bool (*is_dead)(const void *context, uint32_t log_id),
+                const void *context)
+{
+    const struct arena_entry *entries = ((const struct arena_index *)arena->memory)->entries;
+    struct arena_entry end = {arena->hot_end, arena->cold_end};
+    for (uint32_t i = arena->block_count; i-- > 0; end = entries[i]) {
+        struct block_map *map = (struct block_map *)(arena->memory + entries[i].map_offset);
+        uint32_t log_id = map->log_id;
+        if (!is_dead(context, log_id))
+            continue;
+        memset(arena->memory + entries[i].code_offset, 0, end.code_offset - entries[i].code_offset);
+        memset(map, 0, end.map_offset - entries[i].map_offset);
+        map->log_id = log_id;
+    }
 }
 
 /* A block's entry starts with the number that it compares the pc with. Retiring the entry overwrites that

@@ -4,6 +4,7 @@
 #define FURROW_RECORD_CODE_STORE_ARENA_H
 
 #include "base/bytes.h"
+#include "record/disk/cache_file.h"
 #include "translate/emit/translation.h"
 
 struct arena {
@@ -23,6 +24,11 @@ uint32_t arena_install(struct arena *arena, const struct translation *translatio
 
 /* Goes on in new memory, with a copy of the code and no address. The old memory is unmapped. */
 void arena_inherit(struct arena *arena, uint8_t *memory);
+void arena_save(const struct arena *arena, struct cache_file *file);
+void arena_load(struct arena *arena, struct cache_file *file); /* Into an empty one. */
+/* Wipes out the code of the blocks that `is_dead` names. No thread may be in the arena. */
+void arena_wipe(struct arena *arena, bool (*is_dead)(const void *context, uint32_t log_id),
+                const void *context);
 size_t arena_used_bytes(const struct arena *arena);
 /* Relocates code that nobody runs. If that fails, some of it is spoilt. */
 bool arena_move(struct arena *arena, const struct buffer *fixups, struct code_move move);

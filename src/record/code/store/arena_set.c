@@ -91,16 +91,47 @@ static uint64_t find_far_place(const struct arena_set *set, struct code_space *s
     return 0;
 }
 
-static struct arena *add_arena(struct arena_set *set, uint64_t address)
+static struct arena *append_arena(struct arena_set *set, uint64_t address)
 {
     uint32_t index = set->arenas->len;
-    uint8_t *memory = address ? shared_file_map(set->file, arena_file_offset(index), ARENA_BYTES) : NULL;
+    uint8_t *memory = shared_file_map(set->file, arena_file_offset(index), ARENA_BYTES);
     if (!memory)
         return NULL;
     struct arena *arena = g_new(struct arena, 1);
     arena_init(arena, index, memory, address);
     g_ptr_array_add(set->arenas, arena);
     return arena;
+}
+
+static struct arena *add_arena(struct arena_set *set, uint64_t address)
+{
+    return address ? append_arena(set, address) : NULL;
+}
+
+struct arena *arena_set_at(const struct arena_set *set, unsigned index)
+{
+    g_assert(index < set->arenas->len);
+    return set->arenas->pdata[index];
+}
+
+void arena_set_save(const struct arena_set *set, struct cache_file *file)
+{
+    cache_file_put(file, &set->arenas->len, sizeof set->arenas->len);
+    for (unsigned i = 0; i < set->arenas->len; i++)
+        arena_save(set->arenas->pdata[i], file);
+}
+
+void arena_set_load(struct arena_set *set, struct cache_file *file)
+{
+    guint count = 0;
+    cache_file_get(file, &count, sizeof count);
+    for (unsigned i = 0; i < count && !file->failed; i++) {
+        struct arena *arena = append_arena(set, 0);
+        if (arena)
+            arena_load(arena, file);
+        else
+            file->failed = true;
+    }
 }
 
 static struct arena *find_arena(const struct arena_set *set, const struct region *near)

@@ -15,6 +15,11 @@ void arena_set_free(struct arena_set *set);
  * `file`, which is borrowed, and have no addresses until they are placed. After a failure, free the set. */
 bool arena_set_move_to(struct arena_set *set, const struct shared_file *file, uint64_t runtime_address);
 
+void arena_set_save(const struct arena_set *set, struct cache_file *file);
+/* Fills an empty set with arenas that have no addresses yet. */
+void arena_set_load(struct arena_set *set, struct cache_file *file);
+
+struct arena *arena_set_at(const struct arena_set *set, unsigned index);
 /* An arena with room, near the region if possible. NULL if none can be had. */
 struct arena *arena_set_choose(struct arena_set *set, struct code_space *space, const struct region *region);
 /* Gives an inherited arena an address that suits the region, if it has none. */

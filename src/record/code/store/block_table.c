@@ -43,11 +43,16 @@ static struct cached_exit *describe_exits(struct pool *pool, const struct transl
     return exits;
 }
 
+struct cached_block *block_table_new_page(void)
+{
+    return g_aligned_alloc(BLOCKS_A_PAGE, sizeof(struct cached_block), _Alignof(struct cached_block));
+}
+
 static struct cached_block *make_room(struct block_table *table, uint32_t log_id)
 {
     struct cached_block **page = &table->pages[log_id / BLOCKS_A_PAGE];
     if (!*page)
-        *page = g_aligned_alloc(BLOCKS_A_PAGE, sizeof(struct cached_block), _Alignof(struct cached_block));
+        *page = block_table_new_page();
     return block_table_at(table, log_id);
 }
 
@@ -105,13 +110,15 @@ struct cached_block *block_table_add(struct block_table *table, struct region *r
     return cached;
 }
 
-void block_table_move(struct block_table *table, const struct region *region, uint64_t distance_bytes)
+void block_table_move(struct block_table *table, const struct region *region, uint64_t distance_bytes,
+                      uint32_t module)
 {
     const uint32_t *log_ids = (const uint32_t *)region->log_ids.bytes;
     /* The encoder may be giving one an id, if the program has overwritten its log. */
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->id_lock);
     for (size_t i = 0; i < region_block_count(region); i++) {
         struct cached_block *cached = block_table_at(table, log_ids[i]);
+        cached->block.module = module;
         cached->block.pc += distance_bytes;
         cached->block.bias += distance_bytes;
         atomic_store_explicit(&cached->favourite_pc, cached->favourite_pc + distance_bytes,
@@ -123,7 +130,7 @@ void block_table_move(struct block_table *table, const struct region *region, ui
 /* Only blocks that have run and logged get into the trace. */
 static bool give_id(struct block_table *table, struct cached_block *cached)
 {
-    if (table->silent_modes >> cached->mode & 1)
+    if (!cached->arena || (table->silent_modes >> cached->mode & 1))
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->id_lock);
     if (!cached->has_id)

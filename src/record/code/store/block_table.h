@@ -35,7 +35,7 @@ struct cached_block {
     /* A majority vote on where its last exit leads, if that is indirect; see profile.h. */
     _Atomic uint64_t favourite_pc;
     _Atomic uint32_t lead, votes;
-    struct region *region; /* NULL for changeable code. */
+    struct region *region; /* NULL for changeable code. A gap among loaded blocks is all zeros. */
     struct arena *arena;
     uint32_t log_id, entry_offset, body_offset;
     uint32_t next_version; /* Of the same pc. */
@@ -58,6 +58,8 @@ struct block_table {
 struct block_table *block_table_new(struct writer *writer, unsigned silent_modes);
 void block_table_free(struct block_table *table); /* Once all regions have been released. */
 
+struct cached_block *block_table_new_page(void); /* Not cleared. */
+
 static inline struct cached_block *block_table_at(const struct block_table *table, uint32_t log_id)
 {
     return &table->pages[log_id / BLOCKS_A_PAGE][log_id % BLOCKS_A_PAGE];
@@ -73,8 +75,10 @@ static inline uint32_t block_table_next_id(const struct block_table *table)
  * if an operand is out of the arena's reach. */
 struct cached_block *block_table_add(struct block_table *table, struct region *region, unsigned mode,
                                      const struct translation *translation, uint64_t guest_pc, bool outlives);
-/* Moves the pcs of the region's blocks. They get new ids in the trace when they next run. */
-void block_table_move(struct block_table *table, const struct region *region, uint64_t distance_bytes);
+/* Moves the pcs of the region's blocks, and gives them that module. They get new ids in the trace when they
+ * next run. */
+void block_table_move(struct block_table *table, const struct region *region, uint64_t distance_bytes,
+                      uint32_t module);
 
 /* The encoder's block_lookup, with the table as its context. It adds a block to the trace when it first meets
  * it. `log_id` is untrusted. Thread safe. */

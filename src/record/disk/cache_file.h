@@ -1,0 +1,25 @@
+/* cache_file.h: a file of the cache folder is a row of parts, each with a checksum that also covers the key
+ * and all parts before it. The file does not say where parts end: read them in the sizes that they were
+ * written in. A part that has been read is what this build once wrote, so it needs no further checks.
+ *
+ * Files are read and not mapped, so one that is cut short or goes stale on NFS cannot raise SIGBUS. */
+#ifndef FURROW_RECORD_DISK_CACHE_FILE_H
+#define FURROW_RECORD_DISK_CACHE_FILE_H
+
+#include "base/bytes.h"
+
+/* After a failure, further calls do nothing and fail too. */
+struct cache_file {
+    int fd;
+    uint64_t checksum; /* So far. */
+    bool failed;
+};
+
+void cache_file_put(struct cache_file *file, const void *bytes, size_t size_bytes);
+void cache_file_put_buffer(struct cache_file *file, const struct buffer *buffer); /* With its size. */
+
+/* After a failure `bytes` holds anything. */
+bool cache_file_get(struct cache_file *file, void *bytes, size_t size_bytes);
+bool cache_file_get_buffer(struct cache_file *file, struct buffer *empty);
+
+#endif
