@@ -23,7 +23,8 @@ endfunction()
 
 add_part(trace FOLDERS base model arch trace USES PkgConfig::ZSTD PkgConfig::XXHASH ${ZYDIS_LIBRARY})
 add_part(output FOLDERS output USES furrow_trace PkgConfig::LZMA PkgConfig::ZLIB)
-add_part(symbols FOLDERS symbols USES furrow_trace PkgConfig::LIBDW PkgConfig::LIBELF PkgConfig::ZLIB iberty)
+add_part(symbols FOLDERS symbols USES furrow_trace PkgConfig::LIBDW PkgConfig::LIBELF PkgConfig::LZMA
+    PkgConfig::ZLIB iberty ${CMAKE_DL_LIBS})
 add_part(scan FOLDERS stacks objects select scan USES furrow_symbols)
 add_part(analysis FOLDERS text json listing analysis pack report USES furrow_scan PkgConfig::JSON m)
 file(GLOB page_files CONFIGURE_DEPENDS report/page/*)

@@ -118,12 +118,19 @@ struct symbol {
     bool is_ifunc;          /* The code there only returns the function to use. */
 };
 
-/* An ELF file, or the vDSO. */
+/* An ELF file, the vDSO, or a generated function that its runtime has named. */
 struct module {
     const char *path;
     uint8_t build_id[64];
     uint32_t build_id_bytes;
     uint64_t start, end; /* Its loaded segments span these addresses, before the bias. */
+    uint8_t digest[16];  /* Of the contents of a file that has no build id. */
+    bool has_digest;
+    bool is_stripped; /* No table of all its symbols was found. */
+    /* Then the path is that of the perf map or jitdump, the bias is 0, and no mapping mentions it. */
+    bool is_generated;
+    const uint8_t *lines; /* Of a generated function, for trace/codec/line_codec.h. */
+    size_t line_bytes;
 };
 
 /* A module is loaded into an image, or unloaded. A forked image gets mappings of its own. */

@@ -1,5 +1,5 @@
 /* module_file.c: files are read and not mapped, so one that shrinks meanwhile cannot raise SIGBUS. This uses
- * libdw and not libdwfl, which would ask debuginfod servers. */
+ * libdw and not libdwfl, which does not check every file that it finds. */
 #include "symbols/module_file.h"
 
 #include <elfutils/libdwelf.h>
@@ -9,6 +9,8 @@
 #include "base/bytes.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/elf_file.h"
+#include "symbols/elf/go_dwarf.h"
+#include "symbols/elf/identity.h"
 
 static struct opened_elf open_elf(int fd)
 {
@@ -46,13 +48,11 @@ static bool has_same_symbols(struct trace *trace, uint32_t module, struct elf_fi
     return matched == recorded_count;
 }
 
-/* Without a build id, the file must look the same, and have lain untouched since before it was loaded: an
- * edit that only moves lines changes neither code nor symbols. */
+/* A trace of version 1 has no digests. The file must look the same, and have lain untouched since before it
+ * was loaded: an edit that only moves lines changes neither code nor symbols. */
 static bool is_as_recorded(struct trace *trace, uint32_t id, int fd)
 {
     const struct module *module = &trace_info(trace)->modules[id];
-    if (module->build_id_bytes)
-        return debug_file_has_build_id(fd, module);
     struct stat status;
     if (fstat(fd, &status) != 0 ||
         (uint64_t)status.st_ctim.tv_sec * 1000000000 + (uint64_t)status.st_ctim.tv_nsec >
@@ -69,46 +69,45 @@ static bool is_as_recorded(struct trace *trace, uint32_t id, int fd)
 bool module_file_is_current(struct trace *trace, uint32_t module)
 {
     elf_version(EV_CURRENT);
-    int fd = debug_file_open_regular(trace_info(trace)->modules[module].path);
+    const struct module *wanted = &trace_info(trace)->modules[module];
+    int fd = identity_is_known(wanted) ? identity_open(wanted) : debug_file_open_regular(wanted->path);
     if (fd < 0)
         return false;
-    bool is_current = is_as_recorded(trace, module, fd);
+    bool is_current =
+        identity_is_known(wanted) || (!wanted->is_generated && is_as_recorded(trace, module, fd));
     close(fd);
     return is_current;
 }
 
-static bool open_main(struct module_file *file, const struct module *module, bool is_current, GError **error)
+static bool explain_absence(const struct module *module, GError **error)
 {
-    if (module->path[0] != '/')
-        return error_set(error, ERROR_NO_DETAIL, "it is not a file");
-    file->main = open_elf(debug_file_open_regular(module->path));
-    if (file->main.fd < 0)
+    if (access(module->path, R_OK) != 0)
         return error_set(error, ERROR_FILE, "its file is gone, or cannot be read");
-    struct stat status;
-    if (is_current && debug_file_has_build_id(file->main.fd, module) && fstat(file->main.fd, &status) == 0) {
-        file->built_unix_s = status.st_mtime;
-        return true;
-    }
-    close_elf(&file->main);
     return error_set(error, ERROR_WRONG_KIND,
-                     module->build_id_bytes
+                     identity_is_known(module)
                          ? "its file has changed since the recording"
                          : "its file has no build id, and may have changed since the recording");
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *name)
+static bool open_main(struct module_file *file, const struct module *module, bool is_current, GError **error)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (header && g_str_equal(elf_section_name(elf, header), name))
-            return section;
-    }
-    return NULL;
+    if (module->is_generated)
+        return error_set(error, ERROR_NO_DETAIL, "it is generated code");
+    if (module->path[0] != '/')
+        return error_set(error, ERROR_NO_DETAIL, "it is not a file");
+    int fd = -1;
+    if (is_current)
+        fd = identity_is_known(module) ? identity_open(module) : debug_file_open_regular(module->path);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        file->built_unix_s = status.st_mtime;
+    file->main = open_elf(fd >= 0 ? fd : debug_file_download(module, DEBUGINFOD_EXECUTABLE));
+    return file->main.fd >= 0 || explain_absence(module, error);
 }
 
 static bool has_dwarf(Elf *elf)
 {
-    return find_section(elf, ".debug_line") || find_section(elf, ".zdebug_line");
+    return elf_find_section(elf, ".debug_line") || elf_find_section(elf, ".zdebug_line");
 }
 
 static void list_code(Elf *elf, GArray *code)
@@ -127,7 +126,7 @@ static void list_code(Elf *elf, GArray *code)
 
 /* dwz moves what several files have in common to another. libdw would open that without checking its build.
  */
-static bool open_alternate(struct module_file *file, int owner_fd, GError **error)
+static bool open_alternate(struct module_file *file, int owner_fd, bool may_download, GError **error)
 {
     struct module wanted = {0};
     const void *build_id = NULL;
@@ -137,7 +136,9 @@ static bool open_alternate(struct module_file *file, int owner_fd, GError **erro
     if (size_bytes > 0 && (size_t)size_bytes <= sizeof wanted.build_id) {
         wanted.build_id_bytes = (uint32_t)size_bytes;
         memcpy(wanted.build_id, build_id, wanted.build_id_bytes);
-        file->shared = open_elf(debug_file_open_shared(owner_fd, &wanted));
+        int fd = debug_file_open_shared(owner_fd, &wanted);
+        file->shared =
+            open_elf(fd < 0 && may_download ? debug_file_download(&wanted, DEBUGINFOD_DEBUG_FILE) : fd);
         file->alternate = dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL);
     }
     if (!file->shared.elf)
@@ -148,32 +149,38 @@ static bool open_alternate(struct module_file *file, int owner_fd, GError **erro
     return true;
 }
 
-static bool open_dwarf(struct module_file *file, const struct opened_elf *source, GError **error)
+static bool open_dwarf(struct module_file *file, const struct opened_elf *source, bool may_download,
+                       GError **error)
 {
     file->dwarf = dwarf_begin_elf(source->elf, DWARF_C_READ, NULL);
     Dwarf_CU *unit = NULL;
     if (!file->dwarf || dwarf_get_units(file->dwarf, NULL, &unit, NULL, NULL, NULL, NULL) != 0)
         return error_set(error, ERROR_DAMAGED,
                          "its debug information is damaged, or in a form that libdw cannot read");
-    return open_alternate(file, source->fd, error);
+    return open_alternate(file, source->fd, may_download, error);
 }
 
-static const char *why_no_dwarf(const struct module_file *file, const struct opened_elf *source)
+static void explain_no_dwarf(struct module_file *file, const struct opened_elf *source)
 {
-    if (!file->debug.elf && find_section(file->main.elf, ".gnu_debuglink"))
-        return "its separate debug file is not installed, or is from another build";
-    return find_section(source->elf, ".symtab") ? "it was built without -g" : "it is stripped";
+    const char *cause = "it is stripped";
+    if (!file->debug.elf && elf_find_section(file->main.elf, ".gnu_debuglink"))
+        cause = "its separate debug file is not installed, or is from another build";
+    else if (elf_find_section(source->elf, ".symtab"))
+        cause = module_file_lack_of_lines(file);
+    error_set(&file->dwarf_error, ERROR_NO_DETAIL, "%s", cause);
 }
 
-struct module_file *module_file_open(const struct module *module, bool is_current)
+static struct module_file *module_file_new(void)
 {
     elf_version(EV_CURRENT);
     struct module_file *file = g_new0(struct module_file, 1);
     file->main = file->debug = file->shared = open_elf(-1);
     file->code = g_array_new(false, false, sizeof(struct code_section));
-    bool has_main = open_main(file, module, is_current, &file->dwarf_error);
-    if (!has_dwarf(file->main.elf))
-        file->debug = open_elf(debug_file_open(file->main.elf, module));
+    return file;
+}
+
+static struct module_file *read_files(struct module_file *file, bool may_download)
+{
     Elf *elf = file->main.elf ? file->main.elf : file->debug.elf;
     const Elf64_Ehdr *header = elf64_getehdr(elf);
     file->arch = header ? arch_of_elf_machine(header->e_machine) : NULL;
@@ -183,12 +190,56 @@ struct module_file *module_file_open(const struct module *module, bool is_curren
     const struct opened_elf *source = file->debug.elf ? &file->debug : &file->main;
     if (has_dwarf(source->elf)) {
         g_clear_error(&file->dwarf_error); /* A separate debug file does without the main one. */
-        if (!open_dwarf(file, source, &file->dwarf_error))
+        if (!open_dwarf(file, source, may_download, &file->dwarf_error))
             g_clear_pointer(&file->dwarf, dwarf_end);
-    } else if (has_main) {
-        error_set(&file->dwarf_error, ERROR_NO_DETAIL, "%s", why_no_dwarf(file, source));
+    } else if (!file->dwarf_error) {
+        explain_no_dwarf(file, source);
     }
     return file;
+}
+
+static void find_debug_file(struct module_file *file, const struct module *module)
+{
+    int fd = debug_file_open(file->main.elf, module);
+    file->debug = open_elf(fd >= 0 ? fd : debug_file_download(module, DEBUGINFOD_DEBUG_FILE));
+    size_t size_bytes = 0;
+    if (!file->debug.elf && (file->debug_image = go_dwarf_make(file->main.elf, &size_bytes)))
+        file->debug.elf = elf_memory(file->debug_image, size_bytes);
+}
+
+struct module_file *module_file_open(const struct module *module, bool is_current)
+{
+    struct module_file *file = module_file_new();
+    open_main(file, module, is_current, &file->dwarf_error);
+    if (!has_dwarf(file->main.elf))
+        find_debug_file(file, module);
+    return read_files(file, true);
+}
+
+struct module_file *module_file_open_own(const struct module *module, int fd)
+{
+    struct module_file *file = module_file_new();
+    file->main = open_elf(fd);
+    if (!has_dwarf(file->main.elf))
+        file->debug = open_elf(debug_file_open_beside(file->main.elf, module));
+    return read_files(file, false);
+}
+
+static bool section_mentions(Elf *elf, const char *section, const char *text)
+{
+    const Elf_Data *data = elf_getdata(elf_find_section(elf, section), NULL);
+    return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}
+
+const char *module_file_lack_of_lines(const struct module_file *file)
+{
+    Elf *elf = file->main.elf ? file->main.elf : file->debug.elf;
+    if (elf_find_section(elf, ".go.buildinfo") || elf_find_section(elf, ".note.go.buildid"))
+        return "it was linked with -ldflags=-w";
+    if (section_mentions(elf, ".comment", "rustc version") ||
+        section_mentions(elf, ".strtab", "rust_begin_unwind"))
+        return "it was built without debug = true in Cargo's profile, or rustc's -C debuginfo=2";
+    return "it was built without -g";
 }
 
 void module_file_close(struct module_file *file)
@@ -201,6 +252,7 @@ void module_file_close(struct module_file *file)
     close_elf(&file->main);
     close_elf(&file->debug);
     close_elf(&file->shared);
+    g_free(file->debug_image);
     g_array_unref(file->code);
     g_free(file);
 }
@@ -234,7 +286,7 @@ const uint8_t *module_file_code(const struct module_file *file, uint64_t address
 /* As compilers write it, an entry starts with the 32-bit distance from there to its function. */
 void module_file_unwind_starts(const struct module_file *file, GArray *addresses)
 {
-    Elf_Scn *section = find_section(file->main.elf, ".eh_frame");
+    Elf_Scn *section = elf_find_section(file->main.elf, ".eh_frame");
     Elf_Data *data = elf_getdata(section, NULL);
     if (!data || !data->d_buf)
         return;

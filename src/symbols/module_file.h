@@ -27,13 +27,19 @@ struct module_file {
         int fd;
         struct Elf *elf;
     } main, debug, shared;
+    char *debug_image; /* Where `debug` lies, if it was made in memory. */
 };
 
-/* Whether the module's path leads to the build that ran. */
+/* Whether the build that ran is at the module's path, or has been held. */
 bool module_file_is_current(struct trace *trace, uint32_t module);
 /* Never NULL. The file outlives `module` and its trace. */
 struct module_file *module_file_open(const struct module *module, bool is_current);
+/* For the recorder, which has the file open and gives up `fd`. Only debug files beside it are used. */
+struct module_file *module_file_open_own(const struct module *module, int fd);
 void module_file_close(struct module_file *file); /* Accepts NULL. */
+
+/* Why code of the file's language would have no lines, as "it was built without -g". Never freed. */
+const char *module_file_lack_of_lines(const struct module_file *file);
 
 /* Linkers leave the DWARF of code that they discard in the file, at addresses for which this is false. */
 bool module_file_holds_code(const struct module_file *file, uint64_t address);

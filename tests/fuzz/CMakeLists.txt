@@ -6,7 +6,7 @@ set(readers ../support/plain_rows.c ../support/read_all.c ../support/sample.c)
 add_library(furrow_trace_open STATIC ../support/random_run.c ${readers} $<TARGET_PROPERTY:furrow_trace,SOURCES>
     $<TARGET_PROPERTY:furrow_symbols,SOURCES> $<TARGET_PROPERTY:furrow_scan,SOURCES>)
 target_compile_definitions(furrow_trace_open PUBLIC FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd libxxhash libdw libelf zlib)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libzstd libxxhash libdw libelf liblzma zlib)
 target_link_libraries(furrow_trace_open PUBLIC furrow_host PRIVATE PkgConfig::CODECS iberty)
 
 add_executable(make_seeds make_seeds.c)

@@ -20,7 +20,7 @@ int main(int argc, char **argv)
     for (uint32_t i = 0; i < module->build_id_bytes; i++)
         printf("%02x", module->build_id[i]);
     uint64_t bias = 0;
-    if (elf_file_bias(file, strtoull(argv[2], NULL, 0), 0x10000000, &bias))
+    if (elf_file_bias(file, &(struct mapped_page){0x10000000, strtoull(argv[2], NULL, 0)}, 1, &bias))
         printf("\n%" PRIu64 "\n", bias);
     else
         printf("\nnone\n");

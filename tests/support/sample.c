@@ -36,7 +36,7 @@ struct sample *sample_new_with(enum compression compression, unsigned thread_cou
                                                    .pid = SAMPLE_PID,
                                                    .exe = "/bin/sample",
                                                    .argv = (const char *[]){"sample", "", "-x", NULL}});
-    writer_add_module(writer, &(struct module){"/bin/sample", {1, 2, 3}, 3, 0x1000, 0x9000});
+    writer_add_module(writer, &(struct module){"/bin/sample", {1, 2, 3}, 3, .start = 0x1000, .end = 0x9000});
     for (unsigned i = 0; i < thread_count; i++)
         writer_add_thread(writer,
                           &(struct thread_start){.tid = (int32_t)(SAMPLE_PID + i), .creator = NO_THREAD});

@@ -147,7 +147,8 @@ static void write_code(void)
         {TOTAL_AT, 8, "total", false, false},
         {HOSTILE_AT, 8, "bad" HOSTILE, false, false},
     };
-    writer_add_module(writer, &(struct module){"/opt/shop/app", {0xab, 0x01}, 2, LOOP_AT, 0x5000});
+    writer_add_module(writer,
+                      &(struct module){"/opt/shop/app", {0xab, 0x01}, 2, .start = LOOP_AT, .end = 0x5000});
     writer_add_symbols(writer, 0, symbols, G_N_ELEMENTS(symbols));
     writer_add_mapping(writer, &(struct mapping){0, 0, BIAS, 50, true});
     for (size_t i = 0; i < BLOCKS; i++)

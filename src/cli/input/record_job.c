@@ -7,6 +7,7 @@
 #include "cli/input/record_report.h"
 #include "cli/input/record_when.h"
 #include "cli/print/message.h"
+#include "symbols/elf/held_files.h"
 
 struct recording_job {
     struct record_options options;
@@ -75,7 +76,10 @@ struct recording_job *job_prepare(const struct input_needs *needs, const struct 
     job.options.output = g_strconcat("a temporary file in ", g_get_tmp_dir(), NULL);
     bool prints_meanwhile = is_live && needs->prints_as_it_reads && isatty(STDOUT_FILENO);
     job.options.listener = record_report_brief_listener(!prints_meanwhile);
+    held_files_prepare();
     job.front = record_prepare(&job.options, trace_fd);
+    if (job.front)
+        held_files_receive();
     return job.front ? &job : NULL;
 }
 

@@ -135,6 +135,7 @@ enum change_kind {
     CHANGE_MEMORY,             /* address, end: in some process. */
     CHANGE_MEMORY_AT_POSITION, /* Likewise, the `end` bytes before the position of the descriptor `id`. */
     CHANGE_RING,               /* The process has begun to use io_uring, with whatever files it has open. */
+    CHANGE_LOADED,             /* The file of the descriptor `id` was mapped as code at `address`. */
 };
 
 struct guest_request {

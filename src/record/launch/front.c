@@ -5,6 +5,7 @@
 #include "record/launch/output_file.h"
 #include "record/launch/supervisor.h"
 #include "record/os/procfs.h"
+#include "symbols/elf/held_files.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -82,12 +83,14 @@ static void drop_inherited(void)
 }
 
 /* A reader of the trace that has gone must leave no end of its pipe behind. */
-static void keep_only(int fd, int other_fd)
+static void keep_only(int front_fd, int trace_fd)
 {
-    unsigned low = (unsigned)MIN(fd, other_fd), high = (unsigned)MAX(fd, other_fd);
-    close_range(STDERR_FILENO + 1, low - 1, 0);
-    close_range(low + 1, high - 1, 0);
-    closefrom((int)high + 1);
+    const int kept[] = {front_fd, trace_fd, held_files_socket()};
+    int last = MAX(MAX(kept[0], kept[1]), kept[2]);
+    for (int fd = STDERR_FILENO + 1; fd < last; fd++)
+        if (fd != kept[0] && fd != kept[1] && fd != kept[2])
+            close(fd);
+    closefrom(last + 1);
     drop_standard_streams();
 }
 

@@ -126,6 +126,9 @@ char *procfs_exe(pid_t pid)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
     char *exe = g_file_read_link(link, NULL);
+    struct stat status;
+    if (exe && g_str_has_suffix(exe, DELETED_MARK) && stat(link, &status) == 0)
+        procfs_remove_deleted_mark(exe, status.st_ino);
     if (exe)
         return exe;
     char *name = procfs_read(pid, "comm", NULL);

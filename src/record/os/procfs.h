@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
+#define DELETED_MARK " (deleted)"
+
 struct area {
     uint64_t start, end, file_offset;
     uint64_t device, inode; /* Only for comparing areas. The inode is 0 if no file is mapped. */
@@ -29,6 +31,9 @@ bool procfs_load_areas(pid_t pid, struct areas *areas); /* The same, from a file
 void procfs_clear_areas(struct areas *areas);
 const struct area *procfs_find_area(const struct areas *areas, uint64_t start,
                                     uint64_t end); /* Overlapping. */
+
+/* Cuts DELETED_MARK off the path of the file with that inode, unless the file is really called so. */
+void procfs_remove_deleted_mark(char *path, uint64_t inode);
 
 bool procfs_has_area(int maps_fd, uint64_t address);
 /* Whether the process has a shared mapping of that area's file that is writable, or can be made so. */

@@ -17,3 +17,10 @@ const struct area *procfs_find_area(const struct areas *areas, uint64_t start, u
     }
     return NULL;
 }
+
+void procfs_remove_deleted_mark(char *path, uint64_t inode)
+{
+    struct stat status;
+    if (g_str_has_suffix(path, DELETED_MARK) && (stat(path, &status) != 0 || status.st_ino != inode))
+        path[strlen(path) - strlen(DELETED_MARK)] = '\0';
+}

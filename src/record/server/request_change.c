@@ -40,10 +40,23 @@ static bool describe_change(const struct served_thread *thread, const struct gue
            (request->flag == CHANGE_FILE || procfs_descriptor_may_write(thread->tid, request->id));
 }
 
+/* The system's libraries stay where they are, and every program loads some, so they wait until they run. */
+static void notice_file(const struct served_thread *thread, const struct guest_request *request)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", thread->tid, request->id);
+    g_autofree char *path = g_file_read_link(link, NULL);
+    if (!path || g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib"))
+        return;
+    space_set_reader(thread->process->space, thread->tid, NULL, 0);
+    space_notice_file(thread->process->space, request->address);
+}
+
 struct guest_reply serve_change(struct served_thread *thread, const struct guest_request *request)
 {
     struct code_change change;
-    if (!describe_change(thread, request, &change))
+    if (request->flag == CHANGE_LOADED)
+        notice_file(thread, request);
+    if (request->flag == CHANGE_LOADED || !describe_change(thread, request, &change))
         return (struct guest_reply){.kind = REPLY_DONE};
     return (struct guest_reply){
         .kind = REPLY_LATER,

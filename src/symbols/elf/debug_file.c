@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <glib.h>
+#include <lzma.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,6 +17,16 @@ const char *elf_section_name(Elf *elf, const Elf64_Shdr *header)
     size_t names = 0;
     const char *name = elf_getshdrstrndx(elf, &names) == 0 ? elf_strptr(elf, names, header->sh_name) : NULL;
     return name ? name : "";
+}
+
+Elf_Scn *elf_find_section(Elf *elf, const char *name)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (header && g_str_equal(elf_section_name(elf, header), name))
+            return section;
+    }
+    return NULL;
 }
 
 static bool find_build_id(Elf_Data *notes, struct module *module)
@@ -83,11 +94,12 @@ static bool has_checksum(int fd, uint32_t expected)
     return checksum == expected;
 }
 
-/* The checksum needs the whole file read, so it decides only where there is no build id. */
-static int open_matching(const char *path, const struct module *module, uint32_t checksum)
+/* The checksum needs the whole file read, so it decides only where the build ids do not. */
+static int open_matching(const char *path, const struct module *module, const uint32_t *checksum)
 {
     int fd = debug_file_open_regular(path);
-    if (fd < 0 || (module->build_id_bytes ? debug_file_has_build_id(fd, module) : has_checksum(fd, checksum)))
+    if (fd < 0 || (module->build_id_bytes && debug_file_has_build_id(fd, module)) ||
+        (checksum && has_checksum(fd, *checksum)))
         return fd;
     close(fd);
     return -1;
@@ -101,12 +113,13 @@ static int open_by_build_id(const struct module *module)
     for (uint32_t i = 0; i < module->build_id_bytes; i++)
         g_string_append_printf(path, "%02x%s", module->build_id[i], i == 0 ? "/" : "");
     g_string_append(path, ".debug");
-    return open_matching(path->str, module, 0);
+    return open_matching(path->str, module, NULL);
 }
 
-/* `link` is a file name, its NUL, padding, and then the CRC-32 of that file. */
-static int open_by_link(const Elf_Data *link, const struct module *module)
+/* The link is a file name, its NUL, padding, and then the CRC-32 of that file. */
+static int open_by_link(Elf *elf, const struct module *module, bool with_system)
 {
+    const Elf_Data *link = elf_getdata(elf_find_section(elf, ".gnu_debuglink"), NULL);
     uint32_t checksum;
     if (!link || !link->d_buf || link->d_size <= sizeof checksum)
         return -1;
@@ -118,12 +131,12 @@ static int open_by_link(const Elf_Data *link, const struct module *module)
 
     static const struct {
         const char *root, *subfolder;
-    } places[] = {{"", ".debug"}, {DEBUG_ROOT, ""}, {"", ""}};
+    } places[] = {{"", ".debug"}, {"", ""}, {DEBUG_ROOT, ""}};
     g_autofree char *folder = g_path_get_dirname(module->path);
     int fd = -1;
-    for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(places); i++) {
+    for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(places) - !with_system; i++) {
         g_autofree char *path = g_build_filename(places[i].root, folder, places[i].subfolder, name, NULL);
-        fd = open_matching(path, module, GUINT32_FROM_LE(checksum));
+        fd = open_matching(path, module, &(uint32_t){GUINT32_FROM_LE(checksum)});
     }
     return fd;
 }
@@ -131,12 +144,21 @@ static int open_by_link(const Elf_Data *link, const struct module *module)
 int debug_file_open(Elf *elf, const struct module *module)
 {
     int fd = open_by_build_id(module);
-    for (Elf_Scn *section = NULL; fd < 0 && (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (header && strcmp(elf_section_name(elf, header), ".gnu_debuglink") == 0)
-            fd = open_by_link(elf_getdata(section, NULL), module);
-    }
-    return fd;
+    return fd >= 0 ? fd : open_by_link(elf, module, true);
+}
+
+int debug_file_open_beside(Elf *elf, const struct module *module)
+{
+    return open_by_link(elf, module, false);
+}
+
+int debug_file_download(const struct module *module, enum debuginfod_file kind)
+{
+    int fd = debuginfod_fetch(module, kind);
+    if (fd < 0 || debug_file_has_build_id(fd, module))
+        return fd;
+    close(fd);
+    return -1;
 }
 
 int debug_file_open_shared(int owner_fd, const struct module *wanted)
@@ -148,5 +170,27 @@ int debug_file_open_shared(int owner_fd, const struct module *wanted)
         return fd;
     g_autofree char *folder = g_path_get_dirname(owner);
     g_autofree char *path = g_canonicalize_filename(wanted->path, folder);
-    return open_matching(path, wanted, 0);
+    return open_matching(path, wanted, NULL);
+}
+
+char *debug_file_unpack_embedded(Elf *elf, size_t *size_bytes)
+{
+    enum { FIRST_BYTES = 1 << 16, MOST_BYTES = 256 << 20 };
+    const Elf_Data *packed = elf_getdata(elf_find_section(elf, ".gnu_debugdata"), NULL);
+    lzma_stream stream = LZMA_STREAM_INIT;
+    if (!packed || !packed->d_buf || lzma_stream_decoder(&stream, MOST_BYTES, 0) != LZMA_OK)
+        return NULL;
+    stream.next_in = packed->d_buf;
+    stream.avail_in = packed->d_size;
+    g_autofree char *bytes = NULL;
+    lzma_ret status = LZMA_OK;
+    for (size_t room_bytes = FIRST_BYTES; status == LZMA_OK && room_bytes <= MOST_BYTES; room_bytes *= 2) {
+        bytes = g_realloc(bytes, room_bytes);
+        stream.next_out = (uint8_t *)bytes + stream.total_out;
+        stream.avail_out = room_bytes - stream.total_out;
+        status = lzma_code(&stream, LZMA_FINISH);
+    }
+    *size_bytes = stream.total_out;
+    lzma_end(&stream);
+    return status == LZMA_STREAM_END ? g_steal_pointer(&bytes) : NULL;
 }

@@ -9,6 +9,8 @@
 #include "arch/arch.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/elf_symbols.h"
+#include "symbols/elf/go_table.h"
+#include "symbols/elf/identity.h"
 
 struct elf_file {
     struct module module;
@@ -18,7 +20,7 @@ struct elf_file {
 
     Elf *elf, *debug; /* They hold the symbols' names. */
     int fd;           /* Until the symbols are read; -1 if `elf` lies in `image`. */
-    char *image;
+    char *image, *debug_image;
 };
 
 static void start_libelf(void)
@@ -51,7 +53,7 @@ static bool read_headers(struct elf_file *file)
         file->module.end = MAX(file->module.end, segment.p_vaddr + segment.p_memsz);
     }
     file->module.start = MIN(file->module.start, file->module.end);
-    debug_file_read_build_id(file->elf, &file->module);
+    identity_read(file->elf, file->fd, &file->module);
     return true;
 }
 
@@ -79,14 +81,7 @@ struct elf_file *elf_file_open(int fd, const char *path)
 
 bool elf_file_has_section(const struct elf_file *file, const char *name)
 {
-    size_t names = 0;
-    elf_getshdrstrndx(file->elf, &names);
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
-        if (gelf_getshdr(section, &header) &&
-            g_strcmp0(elf_strptr(file->elf, names, header.sh_name), name) == 0)
-            return true;
-    return false;
+    return elf_find_section(file->elf, name);
 }
 
 struct elf_file *elf_file_open_memory(const void *bytes, size_t size_bytes, const char *path)
@@ -102,6 +97,7 @@ void elf_file_close(struct elf_file *file)
     elf_end(file->elf);
     elf_end(file->debug);
     g_free(file->image);
+    g_free(file->debug_image);
     g_clear_pointer(&file->symbols, g_array_unref);
     g_clear_pointer(&file->names, g_string_chunk_free);
     g_array_unref(file->segments);
@@ -114,28 +110,86 @@ const struct module *elf_file_module(const struct elf_file *file)
     return &file->module;
 }
 
-bool elf_file_bias(const struct elf_file *file, uint64_t file_offset, uint64_t address, uint64_t *bias)
+static const GElf_Phdr *segment_at(const struct elf_file *file, guint index)
 {
-    /* Linkers that do not pad let segments share a page of the file; the executable one is meant. */
-    const GElf_Phdr *found = NULL;
-    for (guint i = 0; i < file->segments->len && !(found && (found->p_flags & PF_X)); i++) {
-        const GElf_Phdr *segment = &g_array_index(file->segments, GElf_Phdr, i);
-        uint64_t first_page = round_down_to_page(segment->p_offset);
-        if (file_offset >= first_page && file_offset < segment->p_offset + segment->p_filesz)
-            found = segment;
+    return &g_array_index(file->segments, GElf_Phdr, index);
+}
+
+static bool holds_page(const GElf_Phdr *segment, const struct mapped_page *page)
+{
+    return page->file_offset >= round_down_to_page(segment->p_offset) &&
+           page->file_offset < segment->p_offset + segment->p_filesz;
+}
+
+static uint64_t bias_of(const GElf_Phdr *segment, const struct mapped_page *page)
+{
+    return page->address - (segment->p_vaddr - segment->p_offset + page->file_offset);
+}
+
+static size_t count_agreeing(const struct elf_file *file, const struct mapped_page *pages, size_t count,
+                             uint64_t bias)
+{
+    size_t agreeing = 0;
+    for (size_t i = 0; i < count; i++)
+        for (guint k = 0; k < file->segments->len; k++)
+            agreeing +=
+                holds_page(segment_at(file, k), &pages[i]) && bias_of(segment_at(file, k), &pages[i]) == bias;
+    return agreeing;
+}
+
+/* Linkers that do not pad let segments share a page of the file. The bias that explains most of the other
+ * pages is right; failing that, an executable segment is meant. */
+bool elf_file_bias(const struct elf_file *file, const struct mapped_page *pages, size_t count, uint64_t *bias)
+{
+    size_t best = 0;
+    for (guint i = 0; i < file->segments->len; i++) {
+        const GElf_Phdr *segment = segment_at(file, i);
+        if (!holds_page(segment, pages))
+            continue;
+        size_t score =
+            2 * count_agreeing(file, pages, count, bias_of(segment, pages)) + !!(segment->p_flags & PF_X);
+        if (score > best)
+            *bias = bias_of(segment, pages);
+        best = MAX(best, score);
     }
-    if (found)
-        *bias = address - (found->p_vaddr - found->p_offset + file_offset);
-    return found != NULL;
+    return best > 0;
+}
+
+bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *file_offset)
+{
+    for (guint i = 0; i < file->segments->len; i++) {
+        const GElf_Phdr *segment = segment_at(file, i);
+        *file_offset = address - segment->p_vaddr + segment->p_offset;
+        if ((segment->p_flags & PF_X) && address - segment->p_vaddr < segment->p_filesz)
+            return true;
+    }
+    return false;
+}
+
+/* Returns its descriptor, if it has one. */
+static int open_debug_file(struct elf_file *file)
+{
+    int fd = debug_file_open(file->elf, &file->module);
+    bool is_stripped = !elf_file_has_section(file, ".symtab");
+    if (fd < 0 && is_stripped && file->fd >= 0)
+        fd = debug_file_download(&file->module, DEBUGINFOD_DEBUG_FILE);
+    size_t size_bytes = 0;
+    if (fd >= 0)
+        file->debug = elf_begin(fd, ELF_C_READ, NULL);
+    else if (is_stripped && (file->debug_image = debug_file_unpack_embedded(file->elf, &size_bytes)))
+        file->debug = elf_memory(file->debug_image, size_bytes);
+    file->module.is_stripped = is_stripped && (fd < 0 || !elf_find_section(file->debug, ".symtab"));
+    return fd;
 }
 
 const struct symbol *elf_file_symbols(struct elf_file *file, size_t *count)
 {
     if (!file->symbols) {
-        int debug_fd = debug_file_open(file->elf, &file->module);
-        file->debug = debug_fd >= 0 ? elf_begin(debug_fd, ELF_C_READ, NULL) : NULL;
+        int debug_fd = open_debug_file(file);
         file->names = g_string_chunk_new(1 << 14);
         file->symbols = elf_symbols_read(file->elf, file->debug, file->names);
+        if (file->module.is_stripped)
+            go_table_add_symbols(file->elf, file->symbols);
         release_descriptor(file->debug, &debug_fd);
         release_descriptor(file->elf, &file->fd);
     }

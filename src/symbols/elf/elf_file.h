@@ -6,9 +6,13 @@
 
 struct elf_file;
 
-/* These read only the headers, and return NULL for anything but a 64-bit ELF file of a known architecture.
- * The first takes over `fd` in either case; the second copies `bytes`. `path` is only the name that the
- * module goes by. */
+struct mapped_page {
+    uint64_t address, file_offset;
+};
+
+/* These read the headers and the identity, and return NULL for anything but a 64-bit ELF file of a known
+ * architecture. The first takes over `fd` in either case; the second copies `bytes`. `path` is only the name
+ * that the module goes by. */
 struct elf_file *elf_file_open(int fd, const char *path);
 struct elf_file *elf_file_open_memory(const void *bytes, size_t size_bytes, const char *path);
 void elf_file_close(struct elf_file *file); /* Accepts NULL. */
@@ -16,16 +20,20 @@ void elf_file_close(struct elf_file *file); /* Accepts NULL. */
 /* Only before the symbols are read. */
 bool elf_file_has_section(const struct elf_file *file, const char *name);
 
-/* Valid until the file is closed. These two may be called from any thread, beside any call but close. */
+/* Valid until the file is closed. These three may be called from any thread, beside any call but close. */
 const struct module *elf_file_module(const struct elf_file *file);
-/* The load bias, given that the executable page at `file_offset` is mapped at `address`. False if no
+/* The load bias of the first of `pages`; the rest say where else the process has mapped the file. False if no
  * loadable segment holds that page. */
-bool elf_file_bias(const struct elf_file *file, uint64_t file_offset, uint64_t address, uint64_t *bias);
+bool elf_file_bias(const struct elf_file *file, const struct mapped_page *pages, size_t count,
+                   uint64_t *bias);
+/* False unless `address`, as in the file, lies in an executable segment. */
+bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_t *file_offset);
 
 /* Functions and globals, sorted by address: from the symbol tables of the file and of its separate debug
  * file, and `name@plt` for its PLT entries. Of the names for one address, the one to show comes first:
  * `malloc` before `__libc_malloc`. A symbol with no size in the file reaches to the next one, or to the end
- * of its section. Valid until the file is closed. The first call reads them, and gives up the descriptor. */
+ * of its section. Valid until the file is closed. The first call reads them, sets the module's
+ * `is_stripped`, and gives up the descriptor. */
 const struct symbol *elf_file_symbols(struct elf_file *file, size_t *count);
 
 #endif

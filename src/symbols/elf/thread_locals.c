@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "arch/arch.h"
-#include "symbols/elf/debug_file.h"
+#include "symbols/elf/identity.h"
 
 /* Where the program's block starts, counted from the thread pointer. 0 if there is none. */
 static int64_t block_offset(Elf *elf)
@@ -41,18 +41,22 @@ static void add_symbols(Elf *elf, int64_t offset, GStringChunk *names, GArray *l
     }
 }
 
-GArray *thread_locals_read(const struct module *module, GStringChunk *names)
+GArray *thread_locals_of(Elf *elf, GStringChunk *names)
 {
     GArray *locals = g_array_new(false, false, sizeof(struct symbol));
-    elf_version(EV_CURRENT);
-    int fd = module->build_id_bytes && module->path[0] == '/' ? debug_file_open_regular(module->path) : -1;
-    if (fd < 0)
-        return locals;
-    Elf *elf = debug_file_has_build_id(fd, module) ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
     int64_t offset = elf ? block_offset(elf) : 0;
     if (offset)
         add_symbols(elf, offset, names, locals);
+    return locals;
+}
+
+GArray *thread_locals_read(const struct module *module, GStringChunk *names)
+{
+    int fd = identity_open(module);
+    Elf *elf = fd >= 0 ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
+    GArray *locals = thread_locals_of(elf, names);
     elf_end(elf);
-    close(fd);
+    if (fd >= 0)
+        close(fd);
     return locals;
 }

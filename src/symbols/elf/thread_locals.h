@@ -3,11 +3,13 @@
 #define FURROW_SYMBOLS_ELF_THREAD_LOCALS_H
 
 #include <glib.h>
+#include <libelf.h>
 
 #include "model/model.h"
 
-/* Of struct symbol; empty unless the file has the module's build id. In a program, each lies at a thread's fs
+/* Of struct symbol; empty unless the file is the build that ran. In a program, each lies at a thread's fs
  * base plus its `address`, which wraps. In a library the loader decides. The caller frees the array. */
 GArray *thread_locals_read(const struct module *module, GStringChunk *names);
+GArray *thread_locals_of(Elf *elf, GStringChunk *names); /* The same from an open file. Accepts NULL. */
 
 #endif

@@ -128,6 +128,8 @@ struct thread_start head_read_thread(struct cursor *in, uint32_t number)
     return thread;
 }
 
+enum { MODULE_IS_STRIPPED = 1, MODULE_HAS_DIGEST = 2, MODULE_IS_GENERATED = 4 };
+
 void head_put_module(struct buffer *head, const struct module *module)
 {
     g_assert(module->build_id_bytes <= sizeof module->build_id);
@@ -136,6 +138,15 @@ void head_put_module(struct buffer *head, const struct module *module)
     buffer_put(head, module->build_id, module->build_id_bytes);
     buffer_put_number(head, module->start);
     buffer_put_number(head, module->end);
+    buffer_put_number(head, (module->is_stripped ? MODULE_IS_STRIPPED : 0) |
+                                (module->has_digest ? MODULE_HAS_DIGEST : 0) |
+                                (module->is_generated ? MODULE_IS_GENERATED : 0));
+    if (module->has_digest)
+        buffer_put(head, module->digest, sizeof module->digest);
+    if (module->is_generated) {
+        buffer_put_number(head, module->line_bytes);
+        buffer_put(head, module->lines, module->line_bytes);
+    }
 }
 
 struct module head_read_module(struct cursor *in)
@@ -146,6 +157,17 @@ struct module head_read_module(struct cursor *in)
     memcpy(module.build_id, build_id.at, module.build_id_bytes);
     module.start = cursor_number(in);
     module.end = cursor_number(in);
+    uint64_t flags = cursor_left(in) ? cursor_number(in) : 0;
+    module.is_stripped = flags & MODULE_IS_STRIPPED;
+    module.has_digest = flags & MODULE_HAS_DIGEST;
+    module.is_generated = flags & MODULE_IS_GENERATED;
+    for (size_t i = 0; module.has_digest && i < sizeof module.digest; i++)
+        module.digest[i] = cursor_byte(in);
+    if (module.is_generated) {
+        struct cursor lines = cursor_take(in, cursor_number(in));
+        module.lines = lines.at;
+        module.line_bytes = cursor_left(&lines);
+    }
     return module;
 }
 

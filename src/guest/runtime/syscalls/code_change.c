@@ -170,6 +170,8 @@ static void notice_success(struct guest_thread *thread, uint32_t number, long re
     case SYS_mmap:
         if ((fourth & MAP_SHARED) && !(fourth & MAP_ANONYMOUS))
             mapped_shared(thread, (uint32_t)general[REGISTER_R8]);
+        else if ((third & PROT_EXEC) && !(fourth & MAP_ANONYMOUS))
+            report(thread, CHANGE_LOADED, (uint32_t)general[REGISTER_R8], (uint64_t)result, 0);
         break;
     case SYS_io_submit:
         submitted(thread, third, result);

@@ -1,30 +1,34 @@
+/* modules.c: a file is known by its path and its build. To save reading that at every exec, the answer is
+ * kept by the file's status. That includes the time of its last change, which no program can set; but changes
+ * in quick succession may share one time, so the status of a file that has just changed is not kept. */
 #include "record/code/space/modules.h"
 
 #include "guest/abi/file_key.h"
-#include "symbols/elf/elf_file.h"
+#include "output/path.h"
+#include "record/code/space/mapped_file.h"
+#include "record/code/space/memory_elf.h"
+#include "symbols/elf/held_files.h"
+#include "symbols/elf/identity.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { TRANSLATIONS_BUDGET_BYTES = 192 << 20 };
-
-struct known_file {
-    struct elf_file *elf; /* NULL if it is not one. */
-    uint32_t id;
-    struct module_hooks *hooks;
-};
+enum { TRANSLATIONS_BUDGET_BYTES = 192 << 20, COPIES_BUDGET_BYTES = 1 << 30, SETTLING_S = 3 };
 
 struct modules {
     struct writer *writer;
     struct hooks *hooks;
     _Atomic int64_t budget_bytes; /* What is left for the translations of all files. */
     GMutex lock;
-    GHashTable *files;    /* Of struct known_file, by device, inode and time. */
+    int64_t start_unix_s, copied_bytes;
+    GHashTable *files;    /* Of struct known_file, by path and build. */
+    GHashTable *statuses; /* Of the same, by path and status. */
     GHashTable *segments; /* Of struct file_translations, by module and range. */
 };
 
@@ -41,6 +45,8 @@ struct modules *modules_new(struct writer *writer, struct hooks *hooks)
     modules->hooks = hooks;
     modules->budget_bytes = TRANSLATIONS_BUDGET_BYTES;
     modules->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_file_free);
+    modules->start_unix_s = time(NULL);
+    modules->statuses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     modules->segments =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)file_translations_free);
     g_mutex_init(&modules->lock);
@@ -50,74 +56,151 @@ struct modules *modules_new(struct writer *writer, struct hooks *hooks)
 void modules_free(struct modules *modules)
 {
     g_hash_table_destroy(modules->files);
+    g_hash_table_destroy(modules->statuses);
     g_hash_table_destroy(modules->segments);
     g_mutex_clear(&modules->lock);
     g_free(modules);
 }
 
-/* A path that leads to the mapped file, also if it has been deleted or lies in a container. The path in
- * map_files needs privileges. */
-static char *find_file(pid_t tid, const struct area *area, struct stat *status)
+/* Returns a descriptor, or -1. */
+static int copy_file(int fd, const struct stat *status)
 {
-    g_autofree char *exe = procfs_exe(tid);
-    char *paths[] = {g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, area->start, area->end),
-                     strcmp(exe, area->name) == 0 ? g_strdup_printf("/proc/%d/exe", tid)
-                                                  : g_strdup_printf("/proc/%d/root%s", tid, area->name),
-                     g_strdup(area->name)};
-    char *found = NULL;
-    for (unsigned i = 0; i < G_N_ELEMENTS(paths); i++) {
-        if (!found && stat(paths[i], status) == 0 && S_ISREG(status->st_mode))
-            found = paths[i];
-        else
-            g_free(paths[i]);
+    int copy_fd = path_open_temporary(NULL);
+    off_t offset = 0;
+    while (copy_fd >= 0 && offset < status->st_size) {
+        if (sendfile(copy_fd, fd, &offset, (size_t)(status->st_size - offset)) <= 0) {
+            close(copy_fd);
+            return -1;
+        }
     }
-    return found;
+    futimens(copy_fd, (struct timespec[]){status->st_atim, status->st_mtim});
+    return copy_fd;
 }
 
-static struct known_file *add_file(struct modules *modules, const char *key, struct elf_file *elf)
+/* What the command itself has written it may well overwrite, so the reader gets a copy of that. */
+static void pass_to_reader(struct modules *modules, const struct module *module, int fd)
 {
-    struct known_file *file = g_new(struct known_file, 1);
-    *file = (struct known_file){.elf = elf, .id = NO_MODULE};
-    g_hash_table_insert(modules->files, g_strdup(key), file);
-    if (!elf)
-        return file;
-    bool is_stripped = !elf_file_has_section(elf, ".symtab");
+    struct stat status;
+    if (held_files_socket() < 0 || fstat(fd, &status) != 0)
+        return;
+    bool is_fresh = status.st_ctime >= modules->start_unix_s &&
+                    status.st_size < COPIES_BUDGET_BYTES - modules->copied_bytes;
+    int copy_fd = is_fresh ? copy_file(fd, &status) : -1;
+    held_files_send(module, copy_fd >= 0 ? copy_fd : fd);
+    if (copy_fd < 0)
+        return;
+    modules->copied_bytes += status.st_size;
+    close(copy_fd);
+}
+
+/* `fd` is the file's, or -1 if it lies in memory. */
+static void add_to_trace(struct modules *modules, struct known_file *file, int fd)
+{
+    const struct module *module = elf_file_module(file->elf);
+    pass_to_reader(modules, module, fd);
     size_t count = 0;
-    const struct symbol *symbols = elf_file_symbols(elf, &count);
-    file->id = writer_add_module(modules->writer, elf_file_module(elf));
+    const struct symbol *symbols = elf_file_symbols(file->elf, &count);
+    file->id = writer_add_module(modules->writer, module);
     writer_add_symbols(modules->writer, file->id, symbols, count);
-    file->hooks =
-        hooks_add_module(modules->hooks, file->id, elf_file_module(elf), symbols, count, is_stripped);
+    file->hooks = hooks_add_module(modules->hooks, file->id, module, symbols, count, module->is_stripped);
+}
+
+/* Takes over `elf`. A stripped copy has the same build id, but another size. */
+static const struct known_file *add_file(struct modules *modules, struct elf_file *elf, int fd,
+                                         int64_t size_bytes)
+{
+    static const struct known_file no_elf = {.id = NO_MODULE};
+    if (!elf)
+        return &no_elf;
+    g_autofree char *identity = identity_text(elf_file_module(elf));
+    g_autofree char *key =
+        g_strdup_printf("%s %" PRIx64 " %s", identity, size_bytes, elf_file_module(elf)->path);
+    struct known_file *file = g_hash_table_lookup(modules->files, key);
+    if (file) {
+        elf_file_close(elf);
+        return file;
+    }
+    file = g_new(struct known_file, 1);
+    *file = (struct known_file){.elf = elf};
+    g_hash_table_insert(modules->files, g_steal_pointer(&key), file);
+    add_to_trace(modules, file, fd);
     return file;
 }
 
-static const struct known_file *look_up_file(struct modules *modules, pid_t tid, const struct area *area,
-                                             uint64_t *key_of_file)
+static const struct known_file *look_up_file(struct modules *modules, const struct mapped_file *mapped)
 {
-    const struct known_file *file;
-    if (strcmp(area->name, "[vdso]") == 0) { /* The supervisor's own is the same. */
-        file = g_hash_table_lookup(modules->files, area->name);
-        return file ? file
-                    : add_file(modules, area->name,
-                               elf_file_open_memory((const void *)getauxval(AT_SYSINFO_EHDR),
-                                                    area->end - area->start, area->name));
+    const struct stat *status = &mapped->status;
+    g_autofree char *key =
+        g_strdup_printf("%lx %lx %lx %lx.%lx %s", status->st_dev, status->st_ino, status->st_size,
+                        status->st_ctim.tv_sec, status->st_ctim.tv_nsec, mapped->name);
+    const struct known_file *file = g_hash_table_lookup(modules->statuses, key);
+    int fd = file ? -1 : open(mapped->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return file;
+    bool is_settled = status->st_ctime + SETTLING_S <= time(NULL);
+    file = add_file(modules, elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), mapped->name), fd, status->st_size);
+    close(fd);
+    if (is_settled)
+        g_hash_table_insert(modules->statuses, g_steal_pointer(&key), (void *)file);
+    return file;
+}
+
+/* The supervisor's own is the same. */
+static const struct known_file *look_up_vdso(struct modules *modules, const struct area *area)
+{
+    const struct known_file *file = g_hash_table_lookup(modules->statuses, area->name);
+    if (file)
+        return file;
+    const void *bytes = (const void *)getauxval(AT_SYSINFO_EHDR);
+    file = add_file(modules, elf_file_open_memory(bytes, area->end - area->start, area->name), -1, 0);
+    g_hash_table_insert(modules->statuses, g_strdup(area->name), (void *)file);
+    return file;
+}
+
+struct found_file modules_find(struct modules *modules, pid_t tid, const struct area *area)
+{
+    struct mapped_file mapped = area->name[0] == '/' ? mapped_file_find(tid, area) : (struct mapped_file){0};
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+    struct found_file found = {.file_key = FILE_UNKNOWN};
+    if (mapped.path)
+        found = (struct found_file){look_up_file(modules, &mapped), file_key(&mapped.status)};
+    else if (strcmp(area->name, "[vdso]") == 0)
+        found.file = look_up_vdso(modules, area);
+    mapped_file_clear(&mapped);
+    return found;
+}
+
+/* The lowest of the adjoining areas that map the file from its start. */
+static const struct area *find_header(const struct areas *areas, const struct area *area)
+{
+    const struct area *header = NULL;
+    for (guint i = (guint)(area - (const struct area *)areas->list->data) + 1; i-- > 0;) {
+        const struct area *other = &g_array_index(areas->list, struct area, i);
+        if (!areas_share_file(other, area) || (header && other->file_offset))
+            break;
+        header = other->file_offset ? NULL : other;
     }
-    struct stat status;
-    g_autofree char *path = area->name[0] == '/' ? find_file(tid, area, &status) : NULL;
-    if (!path)
-        return NULL;
-    *key_of_file = file_key(&status);
-    g_autofree char *key = g_strdup_printf("%lx %lx %lx.%lx", status.st_dev, status.st_ino,
-                                           status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
-    file = g_hash_table_lookup(modules->files, key);
-    int fd = file ? -1 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    return fd < 0 ? file : add_file(modules, key, elf_file_open(fd, area->name));
+    return header;
+}
+
+/* Memory has no digest, so the inode stands in for the size, and tells files of one name apart. */
+struct found_file modules_find_in_memory(struct modules *modules, const struct process_view *view,
+                                         const struct area *area)
+{
+    const struct area *header = area->shared ? NULL : find_header(view->areas, area);
+    if (!header)
+        return (struct found_file){0};
+    struct mapped_file mapped = mapped_file_find(view->tid, area);
+    struct elf_file *elf = memory_elf_open(view->memory_fd, header->start, mapped.name);
+    mapped_file_clear(&mapped);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+    return (struct found_file){add_file(modules, elf, -1, (int64_t)~area->inode), FILE_IRREGULAR};
 }
 
 static void look_up_segment(struct modules *modules, const struct area *area, struct placed_module *module)
 {
-    g_autofree char *key =
-        g_strdup_printf("%x %" PRIx64 " %" PRIx64, module->id, area->file_offset, area->end - area->start);
+    g_autofree char *key = g_strdup_printf("%x %" PRIx64 " %" PRIx64, module->id, area->start - module->bias,
+                                           area->end - area->start);
     module->segment = module->translations = g_hash_table_lookup(modules->segments, key);
     if (module->segment)
         return;
@@ -126,15 +209,15 @@ static void look_up_segment(struct modules *modules, const struct area *area, st
     module->segment = added;
 }
 
-bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out)
+struct placed_module modules_place(struct modules *modules, const struct found_file *found, uint64_t bias,
+                                   const struct area *area)
 {
+    struct placed_module module = {.id = found->file->id,
+                                   .bias = bias,
+                                   .file_key = area ? found->file_key : FILE_IRREGULAR,
+                                   .hooks = found->file->hooks};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
-    uint64_t key = FILE_UNKNOWN;
-    const struct known_file *file = look_up_file(modules, tid, area, &key);
-    if (!file || !file->elf || !elf_file_bias(file->elf, area->file_offset, area->start, &out->bias))
-        return false;
-    *out = (struct placed_module){.id = file->id, .bias = out->bias, .file_key = key, .hooks = file->hooks};
-    if (!module_hooks_may_change(file->hooks))
-        look_up_segment(modules, area, out);
-    return true;
+    if (module.file_key != FILE_IRREGULAR && !module_hooks_may_change(module.hooks))
+        look_up_segment(modules, area, &module);
+    return module;
 }

@@ -6,6 +6,7 @@
 #include "record/code/space/file_translations.h"
 #include "record/hooks/hooks.h"
 #include "record/os/procfs.h"
+#include "symbols/elf/elf_file.h"
 #include "trace/write/writer.h"
 
 struct modules;
@@ -13,7 +14,7 @@ struct modules;
 struct placed_module {
     uint32_t id; /* In the trace. */
     uint64_t bias;
-    uint64_t file_key; /* FILE_UNKNOWN for the vDSO. */
+    uint64_t file_key; /* FILE_UNKNOWN for the vDSO; FILE_IRREGULAR if no file can be watched. */
     struct module_hooks *hooks;
     /* The same wherever this part of the file is mapped; NULL if its hooks may change. */
     const void *segment;
@@ -22,10 +23,34 @@ struct placed_module {
     struct file_translations *translations;
 };
 
+/* It lasts as long as the modules do. */
+struct known_file {
+    struct elf_file *elf; /* NULL if it is not one. */
+    uint32_t id;
+    struct module_hooks *hooks;
+};
+
+struct found_file {
+    const struct known_file *file; /* NULL if it is out of reach. */
+    uint64_t file_key;             /* FILE_IRREGULAR if it was found in memory. */
+};
+
+/* A process, as one of its threads sees it. */
+struct process_view {
+    pid_t tid;
+    int memory_fd;
+    const struct areas *areas;
+};
+
 struct modules *modules_new(struct writer *writer, struct hooks *hooks);
 void modules_free(struct modules *modules);
 
-/* False if the executable area, in the thread's process, is not part of an ELF file. */
-bool modules_identify(struct modules *modules, pid_t tid, const struct area *area, struct placed_module *out);
+/* These find the file behind an area, and add it to the trace if it is a new ELF file. */
+struct found_file modules_find(struct modules *modules, pid_t tid, const struct area *area);
+struct found_file modules_find_in_memory(struct modules *modules, const struct process_view *view,
+                                         const struct area *area);
+/* `area` is the executable one; NULL if the code is only a copy of the file's. */
+struct placed_module modules_place(struct modules *modules, const struct found_file *found, uint64_t bias,
+                                   const struct area *area);
 
 #endif

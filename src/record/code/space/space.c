@@ -5,7 +5,8 @@
  */
 #include "record/code/space/space.h"
 
-#include "record/os/machine.h"
+#include "guest/abi/file_key.h"
+#include "record/code/space/loaded_modules.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -15,11 +16,6 @@
 enum { CHANGEABLE_REGION_BYTES = 256 << 10, WINDOW_BYTES = 1024, VSYSCALL_SPACING = 1024 };
 
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
-
-struct loaded_module {
-    uint32_t id;
-    uint64_t bias, code_address;
-};
 
 struct used_region {
     struct region *region;
@@ -31,7 +27,8 @@ struct used_region {
 struct code_space {
     unsigned references;
     struct space_services services;
-    GArray *regions, *modules, *images;
+    GArray *regions;
+    struct loaded_modules *modules;
     /* Opened early, since a program that turns itself non-dumpable keeps only these readable. */
     int memory_fd, maps_fd;
     bool opened;
@@ -61,8 +58,6 @@ static struct code_space *allocate(const struct space_services *services)
     space->services = *services;
     space->regions = g_array_new(false, false, sizeof(struct used_region));
     g_array_set_clear_func(space->regions, stop_using);
-    space->modules = g_array_new(false, false, sizeof(struct loaded_module));
-    space->images = g_array_new(false, false, sizeof(uint32_t));
     space->memory_fd = space->maps_fd = -1;
     return space;
 }
@@ -77,6 +72,7 @@ static void open_files(struct code_space *space)
 struct code_space *space_new(const struct space_services *services, pid_t tid)
 {
     struct code_space *space = allocate(services);
+    space->modules = loaded_modules_new(services->modules, services->writer);
     space_set_reader(space, tid, NULL, 0);
     return space;
 }
@@ -89,7 +85,7 @@ struct code_space *space_fork(const struct code_space *parent)
         region_share(used_at(space, i)->region);
         code_file_share(used_at(space, i)->file);
     }
-    g_array_append_vals(space->modules, parent->modules->data, parent->modules->len);
+    space->modules = loaded_modules_fork(parent->modules);
     return space;
 }
 
@@ -109,48 +105,18 @@ void space_release(struct code_space *space)
     if (space->maps_fd >= 0)
         close(space->maps_fd);
     g_array_free(space->regions, true);
-    g_array_free(space->modules, true);
-    g_array_free(space->images, true);
+    loaded_modules_free(space->modules);
     g_free(space);
-}
-
-static void write_mapping(struct code_space *space, uint32_t image, const struct loaded_module *module,
-                          bool loaded)
-{
-    writer_add_mapping(space->services.writer,
-                       &(struct mapping){image, module->id, module->bias, machine_ticks(), loaded});
-}
-
-static void write_mappings(struct code_space *space, const struct loaded_module *module, bool loaded)
-{
-    for (unsigned i = 0; i < space->images->len; i++)
-        write_mapping(space, g_array_index(space->images, uint32_t, i), module, loaded);
 }
 
 void space_add_image(struct code_space *space, uint32_t image)
 {
-    g_array_append_val(space->images, image);
-    for (unsigned i = 0; i < space->modules->len; i++)
-        write_mapping(space, image, &g_array_index(space->modules, struct loaded_module, i), true);
+    loaded_modules_add_image(space->modules, image);
 }
 
 void space_remove_image(struct code_space *space, uint32_t image)
 {
-    for (unsigned i = space->images->len; i-- > 0;)
-        if (g_array_index(space->images, uint32_t, i) == image)
-            g_array_remove_index_fast(space->images, i);
-}
-
-static void note_module(struct code_space *space, struct placed_module placed, uint64_t code_address)
-{
-    for (unsigned i = 0; i < space->modules->len; i++) {
-        const struct loaded_module *known = &g_array_index(space->modules, struct loaded_module, i);
-        if (known->id == placed.id && known->bias == placed.bias)
-            return;
-    }
-    struct loaded_module module = {placed.id, placed.bias, code_address};
-    g_array_append_val(space->modules, module);
-    write_mappings(space, &module, true);
+    loaded_modules_remove_image(space->modules, image);
 }
 
 void space_set_reader(struct code_space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes)
@@ -190,8 +156,8 @@ static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint6
 static bool watch_file(struct code_space *space, const struct area *area, uint64_t file_key,
                        struct code_file **file)
 {
-    if (file_key == FILE_UNKNOWN)
-        return true;
+    if (file_key < FILE_FIRST_KEY)
+        return file_key == FILE_UNKNOWN;
     *file = code_watch_hold(space->services.code_watch, file_key);
     if (code_watch_is_aliased(space->services.code_watch, file_key, area))
         code_file_release(g_steal_pointer(file));
@@ -204,9 +170,8 @@ static struct used_region region_from_area(struct code_space *space, uint64_t gu
     const struct area *next = procfs_find_area(areas, area->end, area->end + 1);
     uint64_t fetch_end = area->end + (next && next->executable ? INSTRUCTION_MAX_BYTES - 1 : 0);
     struct placed_module module = {.id = NO_MODULE};
-    bool in_module = modules_identify(space->services.modules, space->tid, area, &module);
-    if (in_module)
-        note_module(space, module, area->start);
+    const struct process_view view = {space->tid, space->memory_fd, areas};
+    bool in_module = loaded_modules_identify(space->modules, &view, area, guest_pc, &module);
     struct used_region used = {0};
     bool is_fixed = !area->writable && !area->shared &&
                     (in_module ? watch_file(space, area, module.file_key, &used.file)
@@ -235,6 +200,17 @@ static struct region *discover(struct code_space *space, uint64_t guest_pc, stru
     if (used.region)
         g_array_append_val(space->regions, used);
     return used.region;
+}
+
+void space_notice_file(struct code_space *space, uint64_t address)
+{
+    struct areas areas;
+    space_read_areas(space, &areas);
+    const struct area *area = procfs_find_area(&areas, address, address + 1);
+    if (area && area->executable)
+        loaded_modules_notice(space->modules, &(struct process_view){space->tid, space->memory_fd, &areas},
+                              area);
+    procfs_clear_areas(&areas);
 }
 
 static struct used_region *find_used(const struct code_space *space, uint64_t guest_pc)
@@ -310,13 +286,15 @@ void space_forget(struct code_space *space, uint64_t start, uint64_t end, bool u
         if (region->start < end && region->fetch_end > start)
             g_array_remove_index(space->regions, i);
     }
-    for (unsigned i = space->modules->len; unmapping && i-- > 0;) {
-        const struct loaded_module *module = &g_array_index(space->modules, struct loaded_module, i);
-        if (module->code_address >= start && module->code_address < end) {
-            write_mappings(space, module, false);
-            g_array_remove_index(space->modules, i);
-        }
-    }
+    if (!unmapping)
+        return;
+    struct areas areas;
+    bool is_partial = loaded_modules_are_cut(space->modules, start, end);
+    if (is_partial)
+        space_read_areas(space, &areas);
+    loaded_modules_unmap(space->modules, is_partial ? &areas : NULL, start, end);
+    if (is_partial)
+        procfs_clear_areas(&areas);
 }
 
 bool space_mark_changed(struct code_space *space, const struct code_change *change)

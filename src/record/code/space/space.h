@@ -33,6 +33,9 @@ void space_remove_image(struct code_space *space, uint32_t image);
 /* Names the thread that is asking, and the sample of code that it sent, if any. */
 void space_set_reader(struct code_space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes);
 
+/* A file has just been mapped there as code. It is noted now, since it may never run, or be deleted first. */
+void space_notice_file(struct code_space *space, uint64_t address);
+
 /* The region that holds `guest_pc`, or NULL with the reply to give in *refusal. */
 struct region *space_region(struct code_space *space, uint64_t guest_pc, struct guest_reply *refusal);
 struct region *space_known_region(const struct code_space *space, uint64_t guest_pc); /* Or NULL. */
