@@ -1,5 +1,6 @@
 #include "analysis/baseline/survey.h"
 
+#include "analysis/baseline/module_lines.h"
 #include "symbols/elf/names.h"
 #include "symbols/locator.h"
 #include "symbols/module_file.h"
@@ -10,6 +11,7 @@ enum trust { TRUST_UNKNOWN, TRUST_NO, TRUST_YES };
 struct module_note {
     uint32_t known; /* Indexes the baseline's modules. */
     enum trust trust;
+    struct module_lines *lines; /* NULL unless the survey describes. */
 };
 
 struct block_survey {
@@ -45,6 +47,8 @@ struct block_survey *survey_new(struct baseline *baseline, struct trace *trace, 
 
 void survey_free(struct block_survey *survey)
 {
+    for (guint i = 0; i < survey->modules->len; i++)
+        module_lines_free(g_array_index(survey->modules, struct module_note, i).lines);
     locator_free(survey->locator);
     sources_free(survey->sources);
     g_ptr_array_unref(survey->patterns);
@@ -73,7 +77,7 @@ static void measure_module(struct block_survey *survey, uint32_t module, struct 
 static struct module_note note_module(struct block_survey *survey, uint32_t module)
 {
     if (module == NO_MODULE)
-        return (struct module_note){GENERATED_MODULE, TRUST_NO};
+        return (struct module_note){GENERATED_MODULE, TRUST_NO, NULL};
     if (module >= survey->modules->len)
         g_array_set_size(survey->modules, module + 1);
     struct module_note *note = &g_array_index(survey->modules, struct module_note, module);
@@ -85,8 +89,10 @@ static struct module_note note_module(struct block_survey *survey, uint32_t modu
         note->trust = baseline_trusts_module(survey->baseline, known->identity.path) ? TRUST_YES : TRUST_NO;
         if (survey->sources && !known->code_bytes)
             measure_module(survey, module, known);
-        if (survey->sources && !known->line_count)
-            known->line_count = sources_line_count(survey->sources, module);
+        if (survey->sources)
+            note->lines = module_lines_new(survey->trace, survey->sources, module);
+        if (note->lines && !known->line_count)
+            known->line_count = module_lines_count(note->lines);
     }
     return *note;
 }
@@ -107,7 +113,8 @@ static void describe(struct block_survey *survey, struct known_module *known, st
     const struct symbol *symbol = locator_address(survey->locator, at).symbol;
     if (symbol && symbol->is_function)
         baseline_add_function(survey->baseline, known, *symbol);
-    struct source_line line = sources_line(survey->sources, at);
+    struct source_line line =
+        module_lines_at(g_array_index(survey->modules, struct module_note, at.module).lines, at.address);
     if (line.file)
         *map64_at(&known->lines, (uint64_t)baseline_file(survey->baseline, line.file) << 32 | line.line) = 1;
 }

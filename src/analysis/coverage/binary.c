@@ -1,11 +1,15 @@
 #include "analysis/coverage/binary.h"
 
+#include <libiberty/demangle.h>
+
 #include "base/radix_sort.h"
+#include "symbols/elf/source_names.h"
 
 struct binary *binary_new(void)
 {
     struct binary *binary = g_new0(struct binary, 1);
     binary->functions = g_array_new(false, false, sizeof(struct symbol));
+    binary->symbols = g_array_new(false, false, sizeof(struct symbol));
     binary->executions = g_array_new(false, false, sizeof(struct execution));
     return binary;
 }
@@ -13,22 +17,39 @@ struct binary *binary_new(void)
 void binary_free(struct binary *binary)
 {
     g_array_unref(binary->functions);
+    g_array_unref(binary->symbols);
     g_array_unref(binary->executions);
     map64_clear(&binary->places);
     g_free(binary);
+}
+
+static void keep_symbols(struct binary *binary, const struct symbol *symbols, size_t count,
+                         GStringChunk *names)
+{
+    binary->dialect = dialect_of_symbols(symbols, count);
+    g_array_set_size(binary->functions, 0);
+    g_array_set_size(binary->symbols, 0);
+    for (size_t i = 0; i < count; i++) {
+        struct symbol symbol = symbols[i];
+        if (!symbol.is_function)
+            continue;
+        symbol.name = g_string_chunk_insert(names, symbol.name);
+        g_array_append_val(binary->symbols, symbol);
+        if (i == 0 || symbol.address != symbols[i - 1].address)
+            g_array_append_val(binary->functions, symbol);
+    }
 }
 
 void binary_describe(struct binary *binary, struct trace *trace, uint32_t module, GStringChunk *names)
 {
     size_t count = 0;
     const struct symbol *symbols = trace_symbols(trace, module, &count);
-    g_autoptr(GArray) functions = g_array_new(false, false, sizeof(struct symbol));
+    size_t function_count = 0;
     for (size_t i = 0; i < count; i++)
-        if (symbols[i].is_function && (i == 0 || symbols[i].address != symbols[i - 1].address))
-            g_array_append_val(functions, symbols[i]);
+        function_count += symbols[i].is_function;
 
     /* A stripped copy has the same build id. */
-    bool has_more_names = functions->len > binary->functions->len;
+    bool has_more_names = function_count > binary->symbols->len;
     if (!binary->is_current || has_more_names) {
         bool is_current = module_file_is_current(trace, module);
         if (is_current || !binary->is_current) {
@@ -37,14 +58,8 @@ void binary_describe(struct binary *binary, struct trace *trace, uint32_t module
             binary->is_current = is_current;
         }
     }
-    if (!has_more_names)
-        return;
-    for (guint i = 0; i < functions->len; i++) {
-        struct symbol *function = &g_array_index(functions, struct symbol, i);
-        function->name = g_string_chunk_insert(names, function->name);
-    }
-    g_array_unref(binary->functions);
-    binary->functions = g_steal_pointer(&functions);
+    if (has_more_names)
+        keep_symbols(binary, symbols, count, names);
 }
 
 void binary_count(struct binary *binary, struct execution execution)
@@ -95,20 +110,35 @@ uint64_t binary_peak(const struct binary *binary, uint64_t start, uint64_t end)
     return peak;
 }
 
-static int compare_symbols(const void *left, const void *right)
+static const struct symbol *last_function_until(const struct binary *binary, uint64_t address)
 {
-    const struct symbol *a = left;
-    const struct symbol *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    const struct symbol *all = (const struct symbol *)binary->functions->data;
+    size_t after = 0;
+    for (size_t high = binary->functions->len; after < high;) {
+        size_t middle = after + (high - after) / 2;
+        if (all[middle].address <= address)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    return after ? &all[after - 1] : NULL;
 }
 
 const char *binary_function_at(const struct binary *binary, uint64_t address)
 {
-    guint at = 0;
-    return g_array_binary_search(binary->functions, &(struct symbol){.address = address}, compare_symbols,
-                                 &at)
-               ? g_array_index(binary->functions, struct symbol, at).name
-               : NULL;
+    const struct symbol *symbol = last_function_until(binary, address);
+    return symbol && symbol->address == address ? symbol->name : NULL;
+}
+
+const struct symbol *binary_function_around(const struct binary *binary, uint64_t address)
+{
+    const struct symbol *symbol = last_function_until(binary, address);
+    return symbol && address - symbol->address < symbol->size ? symbol : NULL;
+}
+
+bool binary_is_variant(const char *name)
+{
+    return is_gnu_v3_mangled_ctor(name) || is_gnu_v3_mangled_dtor(name);
 }
 
 struct code_step code_step_before(const struct module_file *file, uint64_t start, uint64_t end)
@@ -129,4 +159,13 @@ bool code_step_next(struct code_step *step)
     step->code += step->outline.length;
     step->code_bytes -= step->outline.length;
     return true;
+}
+
+bool code_step_falls_through(const struct code_step *step)
+{
+    struct instruction_text text;
+    return !step->outline.ends_block || step->outline.is_branch ||
+           (disassembler_of(step->arch)
+                ->format(step->code - step->outline.length, step->outline.length, step->address, &text) &&
+            strstr(text.text, "call"));
 }

@@ -15,6 +15,8 @@ struct binary {
     struct module module;
     bool is_current;    /* As module_file.h means it. */
     GArray *functions;  /* Of struct symbol: the best name at each address, in order. */
+    GArray *symbols;    /* The same with every name. */
+    unsigned dialect;   /* As source_names.h means it. */
     GArray *executions; /* In order of address after binary_settle. */
     struct map64 places;
 };
@@ -44,9 +46,15 @@ struct execution binary_execution(const struct binary *binary, uint64_t address)
 uint64_t binary_peak(const struct binary *binary, uint64_t start, uint64_t end);
 const char *binary_function_at(const struct binary *binary,
                                uint64_t address); /* NULL if none starts there. */
+const struct symbol *binary_function_around(const struct binary *binary, uint64_t address); /* Or NULL. */
+
+/* Whether a symbol is of a C++ constructor or destructor, of which the compiler makes several variants. */
+bool binary_is_variant(const char *name);
 
 /* The walk is empty if the code is not at hand. Each call of the second decodes one more instruction. */
 struct code_step code_step_before(const struct module_file *file, uint64_t start, uint64_t end);
 bool code_step_next(struct code_step *step);
+/* Whether the next instruction may run after this one. */
+bool code_step_falls_through(const struct code_step *step);
 
 #endif

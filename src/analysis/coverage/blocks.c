@@ -5,7 +5,7 @@
 
 #include "base/radix_sort.h"
 #include "base/workers.h"
-#include "symbols/elf/names.h"
+#include "symbols/elf/source_names.h"
 
 struct function_span {
     struct span span;
@@ -132,10 +132,27 @@ static struct covered_share count_blocks(const struct binary *binary, struct spa
     return blocks;
 }
 
+/* The variants of a constructor or destructor are one function. Returns whether it has been listed before. */
+static bool merge_variant(GHashTable *variants, GArray *listed, const struct covered_function *function)
+{
+    if (!function->name || !binary_is_variant(function->name))
+        return false;
+    char *name = name_demangle(function->name);
+    guint place = GPOINTER_TO_UINT(g_hash_table_lookup(variants, name));
+    g_hash_table_insert(variants, name, GUINT_TO_POINTER(place ? place : listed->len + 1));
+    if (place) {
+        struct covered_function *first = &g_array_index(listed, struct covered_function, place - 1);
+        first->count = MAX(first->count, function->count);
+        covered_share_add(&first->blocks, function->blocks);
+    }
+    return place != 0;
+}
+
 void blocks_cover(const struct binary *binary, const struct module_file *file, struct covered_module *out)
 {
     g_autoptr(GArray) functions = list_functions(binary, file);
     g_autoptr(GArray) starts = find_all_blocks(binary, file, functions);
+    g_autoptr(GHashTable) variants = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const uint64_t *at = (const uint64_t *)starts->data;
     for (guint i = 0; i < functions->len; i++) {
         const struct function_span *function = &g_array_index(functions, struct function_span, i);
@@ -147,9 +164,11 @@ void blocks_cover(const struct binary *binary, const struct module_file *file, s
                                           .count = MAX(entries, has_run),
                                           .blocks = count_blocks(binary, function->span, has_run, &at)};
         covered_share_add(&out->totals.blocks, result.blocks);
-        if (function->name && name_is_fragment(function->name))
-            continue;
-        covered_share_count(&out->totals.functions, result.count);
-        g_array_append_val(out->functions, result);
+        bool is_fragment = function->name && name_is_fragment(function->name);
+        if (!is_fragment && !merge_variant(variants, out->functions, &result))
+            g_array_append_val(out->functions, result);
     }
+    for (guint i = 0; i < out->functions->len; i++)
+        covered_share_count(&out->totals.functions,
+                            g_array_index(out->functions, struct covered_function, i).count);
 }

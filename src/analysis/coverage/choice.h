@@ -4,10 +4,8 @@
 
 #include "analysis/coverage/coverage.h"
 
-/* Whether the path lies where a distribution keeps its programs, libraries and headers. */
-bool choice_is_system(const char *path);
 bool choice_glob_matches(const char *glob, const char *path);
 bool choice_keeps_module(const struct coverage_choice *choice, const char *path);
-bool choice_keeps_file(const struct coverage_choice *choice, const char *path);
+bool choice_keeps_file(const struct coverage_choice *choice, const char *path, bool is_own);
 
 #endif

@@ -6,6 +6,7 @@
 #include "analysis/coverage/choice.h"
 #include "analysis/coverage/lines.h"
 #include "analysis/coverage/run_counts.h"
+#include "symbols/elf/identity.h"
 
 struct coverage {
     const struct coverage_choice *choice;
@@ -53,8 +54,8 @@ void coverage_free(struct coverage *coverage)
 static char *identity_of(const struct coverage *coverage, struct trace *trace, uint32_t id)
 {
     const struct module *module = &trace_info(trace)->modules[id];
-    if (module->build_id_bytes)
-        return g_base64_encode(module->build_id, module->build_id_bytes);
+    if (identity_is_known(module))
+        return identity_text(module);
     if (module_file_is_current(trace, id))
         return g_strdup_printf(" %s", module->path);
     return g_strdup_printf("%u %u", coverage->trace_count, id);
@@ -110,10 +111,11 @@ static void cover_binary(struct coverage *coverage, struct binary *binary)
     binary_settle(binary);
     struct module_file *file = module_file_open(&binary->module, binary->is_current);
     enum lines_found found = lines_cover(binary, file, coverage->report.has_branches, coverage->files);
-    module->main_lacks_lines = found == LINES_BUT_FOR_MAIN;
-    if (found == LINES_NONE) {
-        module->problem = file->dwarf_error ? g_intern_string(file->dwarf_error->message)
-                                            : "its debug information covers no code";
+    module->main_lacks_lines = found == LINES_BUT_FOR_MAIN ? module_file_lack_of_lines(file) : NULL;
+    if (found == LINES_NONE || found == LINES_ONLY_FOREIGN) {
+        module->problem = file->dwarf_error             ? g_intern_string(file->dwarf_error->message)
+                          : found == LINES_ONLY_FOREIGN ? module_file_lack_of_lines(file)
+                                                        : "its debug information covers no code";
         blocks_cover(binary, file, module);
     }
     module_file_close(file);
@@ -174,9 +176,16 @@ static bool check_result(const struct coverage *coverage, GError **error)
         !check_globs("--include", coverage->choice->include, "source file",
                      source_files_paths(coverage->files), error))
         return false;
-    for (guint i = 0; i < report->modules->len; i++)
-        if (((const struct covered_module *)report->modules->pdata[i])->problem)
+    const struct covered_module *empty = NULL;
+    for (guint i = 0; i < report->modules->len; i++) {
+        const struct covered_module *module = report->modules->pdata[i];
+        if (module->totals.functions.found > 0)
             return true;
+        empty = module->problem ? module : empty;
+    }
+    if (empty && report->files->len == 0)
+        return error_set(error, ERROR_NO_DETAIL, "%s has neither source lines nor functions, since %s",
+                         empty->path, empty->problem);
     return report->files->len > 0 ||
            fail(error, coverage->choice->exclude
                            ? "--exclude leaves no source file"

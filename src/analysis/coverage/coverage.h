@@ -39,6 +39,8 @@ struct covered_function {
     uint64_t address; /* In a module without lines. */
     uint64_t count;
     struct covered_share blocks; /* In a module without lines. */
+    unsigned dialect;            /* Of its name, as source_names.h means it. */
+    uint64_t key;                /* In a source file: the same for all copies and variants of one function. */
 };
 
 struct covered_file {
@@ -46,14 +48,16 @@ struct covered_file {
     int64_t built_unix_s; /* When the oldest binary with code from it was made; 0 if not known. */
     GArray *lines, *branches,
         *functions; /* In order of line. Every branch and function is on one of the lines. */
+    /* These share code that ran with others, so whether they ran is not known. They count nowhere else. */
+    GArray *unknown_lines, *unknown_functions;
     struct coverage_totals totals;
 };
 
 struct covered_module {
     const char *path;
-    const char *problem;   /* Why it has no lines, as "it is stripped"; NULL if it has. */
-    GArray *functions;     /* Only with a problem; in order of address. */
-    bool main_lacks_lines; /* Although other code has them. */
+    const char *problem;          /* Why it has no lines, as "it is stripped"; NULL if it has. */
+    GArray *functions;            /* Only with a problem; in order of address. */
+    const char *main_lacks_lines; /* Why, if it does although other code has them; otherwise NULL. */
     struct coverage_totals totals;
 };
 

@@ -2,12 +2,13 @@
 
 #include <inttypes.h>
 
-#include "symbols/locator.h"
+#include "symbols/elf/source_names.h"
 
 char *coverage_function_name(const struct covered_function *function)
 {
-    return function->name ? symbol_demangle(&(struct symbol){.name = function->name})
-                          : g_strdup_printf("0x%" PRIx64, function->address);
+    if (function->line)
+        return name_of_function(function->name, function->dialect);
+    return function->name ? name_demangle(function->name) : g_strdup_printf("0x%" PRIx64, function->address);
 }
 
 static void free_answer(void *pointer)

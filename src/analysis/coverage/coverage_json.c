@@ -45,6 +45,19 @@ static void add_file(json_object *object, const struct covered_file *file)
             json_object_array_add(missed, json_object_new_int64(line->line));
     }
     add_functions(object, file->functions);
+    json_object *lines = json_add_array(object, "unknown_lines");
+    for (guint i = 0; i < file->unknown_lines->len; i++)
+        json_object_array_add(
+            lines, json_object_new_int64(g_array_index(file->unknown_lines, struct covered_line, i).line));
+    json_object *functions = json_add_array(object, "unknown_functions");
+    for (guint i = 0; i < file->unknown_functions->len; i++) {
+        const struct covered_function *function =
+            &g_array_index(file->unknown_functions, struct covered_function, i);
+        json_object *entry = json_append_object(functions);
+        g_autofree char *name = coverage_function_name(function);
+        json_add_text(entry, "name", name);
+        json_add_count(entry, "line", function->line);
+    }
 }
 
 static void add_module(json_object *object, const struct covered_module *module)

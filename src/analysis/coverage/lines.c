@@ -4,7 +4,10 @@
 
 #include <string.h>
 
-#include "symbols/dwarf_units.h"
+#include "analysis/coverage/cleanups.h"
+#include "analysis/coverage/source_paths.h"
+#include "analysis/coverage/unit_private.h"
+#include "symbols/landing_pads.h"
 
 /* Some code of a line. */
 struct line_part {
@@ -21,47 +24,31 @@ struct branch_point {
     uint16_t operation;
 };
 
-/* For one compilation unit at a time. */
 struct line_reader {
-    const struct binary *binary;
-    const struct module_file *file;
-    struct dwarf_units *units;
-    struct source_files *out;
+    struct unit_reader unit;
     bool with_branches;
-
-    size_t unit;
-    GArray *lines, *scopes;
-    GArray *parts, *branches;
-    struct map64 loops_to_entry; /* By function: jumps from inside it to its first instruction. */
+    struct map64 pads, cleanups;
+    GArray *parts, *branches; /* Of the unit at hand. */
 };
 
 #define COMPARE(a, b) (((uintptr_t)(a) > (uintptr_t)(b)) - ((uintptr_t)(a) < (uintptr_t)(b)))
 
-/* Every unit that uses an inline function describes the one copy that the linker kept. */
-static bool is_ours(const struct line_reader *reader, uint64_t address)
+static struct scope_note *real_function(const struct unit_reader *reader, const struct scope_note *note)
 {
-    size_t unit = 0;
-    return dwarf_units_find(reader->units, address, &unit) && unit == reader->unit;
-}
-
-static const struct scope *scope_at(const struct line_reader *reader, uint64_t address)
-{
-    const struct scope_span *found = spans_find(reader->scopes, address);
-    return found ? found->scope : NULL;
-}
-
-static const struct scope *real_function(const struct scope *scope)
-{
+    const struct scope *scope = note ? note->scope : NULL;
     while (scope && scope->caller)
         scope = scope->caller;
-    return scope;
+    return unit_note_of(reader, scope);
 }
 
 /* Of the functions that the code lies in, the one that is declared last before the line. */
-static const struct scope *copy_of(const struct scope *scope, struct source_line place)
+static const struct scope *copy_of(const struct scope_note *note, struct source_line place)
 {
+    if (note && !note->scope->declared.file && note->first.file == place.file &&
+        note->first.line <= place.line)
+        return note->scope;
     const struct scope *best = NULL;
-    for (; scope; scope = scope->caller)
+    for (const struct scope *scope = note ? note->scope : NULL; scope; scope = scope->caller)
         if (scope->declared.file == place.file && scope->declared.line <= place.line &&
             (!best || scope->declared.line > best->declared.line))
             best = scope;
@@ -75,55 +62,117 @@ static bool is_same_place(struct source_line a, struct source_line b)
 
 /* A function that the compiler made up borrows a line for its own work: an implicit constructor that of its
  * class, a file's initialiser the file's last. */
-static bool is_borrowed(const struct line_reader *reader, const struct scope *scope, struct source_line place)
+static bool is_borrowed(const struct scope_note *note, struct source_line place)
 {
-    const struct line_span *first =
-        scope && scope->is_artificial ? spans_find(reader->lines, scope->entry) : NULL;
-    return first && is_same_place(first->place, place);
+    return note && note->role == ROLE_ARTIFICIAL &&
+           (is_same_place(note->first, place) || is_same_place(note->scope->declared, place));
+}
+
+static bool is_in_forwarder(const struct unit_reader *reader, const struct scope_note *note)
+{
+    while (note && note->role != ROLE_FORWARDER)
+        note = unit_note_of(reader, note->scope->caller);
+    return note != NULL;
+}
+
+/* Code that the compiler added shows that a line ran, but not that it did not. */
+static bool is_added(const struct line_reader *reader, const struct scope_note *note, struct span span)
+{
+    return is_in_forwarder(&reader->unit, note) || map64_get(&reader->cleanups, span.start) ||
+           (span.start == span.end && map64_get(&reader->unit.artificial_entries, span.start));
+}
+
+static void walk_function(struct line_reader *reader, struct scope_note *function)
+{
+    if (!function || function->is_walked)
+        return;
+    function->is_walked = true;
+    uint64_t entry = function->scope->entry;
+    if (reader->pads.count > 0)
+        cleanups_find(reader->unit.file, &reader->pads, entry, function->ranges, &reader->cleanups);
+    const struct symbol *symbol = function->peak ? NULL : binary_function_around(reader->unit.binary, entry);
+    struct code_step step =
+        code_step_before(reader->unit.file, entry, symbol ? symbol->address + symbol->size : entry);
+    while (code_step_next(&step) && code_step_falls_through(&step) && !step.outline.is_branch)
+        continue;
+    function->straight_end = step.next;
 }
 
 static void read_code(struct line_reader *reader, const struct line_span *span, struct line_part part,
-                      const struct scope *function)
+                      struct scope_note *function, bool lists_branches)
 {
-    struct code_step step = code_step_before(reader->file, span->span.start, span->span.end);
+    struct code_step step = code_step_before(reader->unit.file, span->span.start, span->span.end);
     while (code_step_next(&step)) {
         if (!step.outline.target)
             continue;
-        struct execution ran = binary_execution(reader->binary, step.address);
-        if (function && step.outline.target == function->entry && ran.taken)
-            *map64_at(&reader->loops_to_entry, function->entry) += ran.taken;
-        if (!step.outline.is_branch)
+        struct execution ran = binary_execution(reader->unit.binary, step.address);
+        if (function && step.outline.target == function->scope->entry)
+            function->loops_to_entry += ran.taken;
+        if (!step.outline.is_branch || !lists_branches || map64_get(&reader->cleanups, step.address))
             continue;
-        struct branch_point point = {
-            part.file, {part.line, ran.taken, ran.count - ran.taken}, function, step.outline.operation};
+        struct branch_point point = {part.file,
+                                     {part.line, ran.taken, ran.count - ran.taken},
+                                     function ? function->scope : NULL,
+                                     step.outline.operation};
         g_array_append_val(reader->branches, point);
         part.count = ran.count;
         g_array_append_val(reader->parts, part);
     }
 }
 
+/* A function's entry and exit, and what else runs on every call, may have no code where it is inlined. */
+static bool runs_on_every_call(const struct scope_note *note, const struct line_span *span)
+{
+    return note && note->file && note->role == ROLE_CALL && !note->scope->caller && note->peak == 0 &&
+           span->place.file == note->first.file &&
+           (span->place.line == note->last_line ||
+            (span->span.start >= note->scope->entry && span->span.start < note->straight_end));
+}
+
+static void read_span(struct line_reader *reader, const struct line_span *span, struct source_file *file,
+                      bool is_statement)
+{
+    const struct unit_reader *unit = &reader->unit;
+    const struct scope_note *note = unit_note_at(unit, span->span.start);
+    enum line_claim claim = folds_judge_line(unit->folds, unit->unit, span);
+    if (claim == LINE_REPEATED || is_borrowed(note, span->place))
+        return;
+    struct scope_note *function = real_function(unit, note);
+    walk_function(reader, function);
+    struct line_part part = {
+        file, span->place.line, copy_of(note, span->place),
+        binary_peak(unit->binary, span->span.start, MAX(span->span.end, span->span.start + 1))};
+    if (claim == LINE_UNSURE && part.count > 0) {
+        source_file_add_line(file, (struct covered_line){part.line, 0}, EVIDENCE_UNKNOWN);
+        return;
+    }
+    if (part.count == 0 && is_added(reader, note, span->span))
+        return;
+    bool is_forwarding = note && note->role == ROLE_FORWARDER;
+    part.copy = is_forwarding ? NULL : part.copy;
+    if (is_statement && runs_on_every_call(note, span) && claim == LINE_SURE)
+        source_file_add_line_of(file, part.line, note->function.key);
+    else if (is_statement)
+        g_array_append_val(reader->parts, part);
+    if (reader->with_branches)
+        read_code(reader, span, part, function, !is_forwarding);
+}
+
 static void read_spans(struct line_reader *reader)
 {
-    struct source_line statement = {0};
-    for (guint i = 0; i < reader->lines->len; i++) {
-        const struct line_span *span = &g_array_index(reader->lines, struct line_span, i);
+    const struct unit_reader *unit = &reader->unit;
+    g_autofree struct source_line *statements =
+        g_new0(struct source_line, dwarf_units_sequences(unit->units, unit->unit)->len);
+    for (guint i = 0; i < unit->lines->len; i++) {
+        const struct line_span *span = &g_array_index(unit->lines, struct line_span, i);
         /* Other code may have been moved here from its line, and run although the line did not. */
-        if (span->is_statement || !is_same_place(statement, span->place))
-            statement = span->is_statement ? span->place : (struct source_line){0};
-        struct source_file *file =
-            source_files_get(reader->out, span->place.file, reader->file->built_unix_s);
-        if (!file || !is_ours(reader, span->span.start))
-            continue;
-        const struct scope *scope = scope_at(reader, span->span.start);
-        if (is_borrowed(reader, scope, span->place))
-            continue;
-        struct line_part part = {
-            file, span->place.line, copy_of(scope, span->place),
-            binary_peak(reader->binary, span->span.start, MAX(span->span.end, span->span.start + 1))};
-        if (statement.file)
-            g_array_append_val(reader->parts, part);
-        if (reader->with_branches)
-            read_code(reader, span, part, real_function(scope));
+        struct source_line *statement = &statements[span->sequence];
+        if (span->is_statement || !is_same_place(*statement, span->place))
+            *statement = span->is_statement ? span->place : (struct source_line){0};
+        struct source_file *file = g_hash_table_lookup(unit->files, span->place.file);
+        bool says_nothing = !span->is_statement && span->span.start == span->span.end;
+        if (file && !says_nothing && unit_owns(unit, span->span.start))
+            read_span(reader, span, file, statement->file != NULL);
     }
 }
 
@@ -150,7 +199,8 @@ static void add_lines(GArray *parts)
                 copies += all[next].count;
         /* Code outside any copy sorts first. It may be a stray part of one, so it is not added. */
         source_file_add_line(all[first].file,
-                             (struct covered_line){all[first].line, MAX(copies, all[first].count)});
+                             (struct covered_line){all[first].line, MAX(copies, all[first].count)},
+                             EVIDENCE_COUNT);
     }
 }
 
@@ -190,90 +240,88 @@ static void add_branches(GArray *points)
     }
 }
 
-/* `peak` is the count of the copy's busiest instruction. */
-static void add_function(const struct line_reader *reader, const struct scope *scope, uint64_t peak)
+static void read_unit(struct line_reader *reader)
 {
-    struct source_line place = scope->declared;
-    const struct line_span *first = place.file ? NULL : spans_find(reader->lines, scope->entry);
-    place = first ? first->place : place; /* gcc declares no line for a lambda. */
-    struct source_file *file = source_files_get(reader->out, place.file, reader->file->built_unix_s);
-    if (!file)
+    struct unit_reader *unit = &reader->unit;
+    unit->lines = dwarf_units_lines(unit->units, unit->unit);
+    guint first = 0;
+    while (
+        first < unit->lines->len &&
+        !g_hash_table_contains(unit->files, g_array_index(unit->lines, struct line_span, first).place.file))
+        first++;
+    if (first == unit->lines->len)
         return;
-    const char *symbol = scope->caller ? NULL : binary_function_at(reader->binary, scope->entry);
-    uint64_t count = binary_execution(reader->binary, scope->entry).count;
-    count -= scope->caller ? 0 : MIN(count, map64_get(&reader->loops_to_entry, scope->entry));
-    /* A selection may start inside a function; and an inlined copy has several ways in. */
-    count = MAX(count, peak > 0);
-    /* gcc gives C++ functions that are local to a file only their bare names. */
-    bool is_better = symbol && g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(scope->name, "_Z");
-    g_autofree char *better = is_better ? g_strndup(symbol, strcspn(symbol, ".")) : NULL;
-    source_file_add_function(
-        file, (struct covered_function){.name = scope->name, .line = place.line, .count = count}, better);
+    functions_begin_unit(unit);
+    read_spans(reader);
+    add_lines(reader->parts);
+    add_branches(reader->branches);
+    functions_end_unit(unit);
+    g_array_set_size(reader->parts, 0);
+    g_array_set_size(reader->branches, 0);
+    map64_clear(&reader->cleanups);
 }
 
-/* gcc may split a function in two; the call of the second half is no new call of the function. */
-static bool is_second_half(const struct line_reader *reader, const struct scope *scope)
+static void read_units(struct unit_reader unit, bool with_branches)
 {
-    const char *symbol = scope->caller ? NULL : binary_function_at(reader->binary, scope->entry);
-    return (symbol && strstr(symbol, ".part.")) ||
-           (scope->caller && is_same_place(scope->called, scope->declared) &&
-            is_same_place(scope->caller->declared, scope->declared) &&
-            g_strcmp0(scope->caller->name, scope->name) == 0);
+    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct line_part));
+    g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch_point));
+    const GArray *symbols = unit.binary->symbols;
+    unit.folds = folds_find(unit.file, unit.units, (const struct symbol *)symbols->data, symbols->len);
+    struct line_reader reader = {unit, with_branches, .parts = parts, .branches = branches};
+    landing_pads_read(unit.file, &reader.pads);
+    for (; reader.unit.unit < dwarf_units_count(unit.units); reader.unit.unit++)
+        read_unit(&reader);
+    functions_add_folded(&reader.unit);
+    map64_clear(&reader.pads);
+    map64_clear(&reader.unit.counted_entries);
+    folds_free(unit.folds);
 }
 
-static void add_functions(const struct line_reader *reader)
+/* Fills in `reader->files`. Returns whether any file is the user's. */
+static bool choose_files(const struct unit_reader *reader, GHashTable *sources, struct source_files *out)
 {
-    struct map64 peaks = {0}; /* By scope, plus 1. */
-    g_autoptr(GPtrArray) scopes = g_ptr_array_new();
-    for (guint i = 0; i < reader->scopes->len; i++) {
-        const struct scope_span *span = &g_array_index(reader->scopes, struct scope_span, i);
-        if (!span->scope->name || span->scope->is_artificial || !is_ours(reader, span->span.start))
-            continue;
-        uint64_t *peak = map64_at(&peaks, (uintptr_t)span->scope);
-        if (*peak == 0)
-            g_ptr_array_add(scopes, (void *)span->scope);
-        uint64_t here = binary_peak(reader->binary, span->span.start, span->span.end) + 1;
-        *peak = MAX(*peak, here);
+    g_autoptr(GHashTable) moved = source_paths_find(sources, reader->binary->module.path);
+    bool has_own = false;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, sources);
+    for (const struct source_use *use; g_hash_table_iter_next(&each, NULL, (void **)&use);) {
+        const char *real = g_hash_table_lookup(moved, use->path);
+        struct source_file *file =
+            source_files_get(out, real ? real : use->path, use->is_own, reader->file->built_unix_s);
+        if (file)
+            g_hash_table_insert(reader->files, (void *)use->path, file);
+        has_own |= use->is_own;
     }
-    for (guint i = 0; i < scopes->len; i++)
-        if (!is_second_half(reader, scopes->pdata[i]))
-            add_function(reader, scopes->pdata[i], map64_get(&peaks, (uintptr_t)scopes->pdata[i]) - 1);
-    map64_clear(&peaks);
+    return has_own;
 }
 
-static bool lacks_main(const struct binary *binary, const struct dwarf_units *units)
+/* rustc writes a `main` without lines, which calls the user's through lang_start. */
+static enum lines_found judge_main(const struct unit_reader *reader, bool has_own)
 {
-    for (guint i = 0; i < binary->functions->len; i++) {
-        const struct symbol *symbol = &g_array_index(binary->functions, struct symbol, i);
-        if (g_str_equal(symbol->name, "main"))
-            return !dwarf_units_find(units, symbol->address, &(size_t){0});
+    const struct symbol *entry = NULL;
+    bool is_rust = false;
+    for (guint i = 0; i < reader->binary->symbols->len; i++) {
+        const struct symbol *symbol = &g_array_index(reader->binary->symbols, struct symbol, i);
+        entry = g_str_equal(symbol->name, "main") ? symbol : entry;
+        is_rust = is_rust || strstr(symbol->name, "2rt19lang_start_internal");
     }
-    return false;
+    if (!entry || (!is_rust && dwarf_units_find(reader->units, entry->address, &(size_t){0})))
+        return LINES_FOUND;
+    if (!has_own && g_hash_table_size(reader->files) == 0)
+        return LINES_ONLY_FOREIGN;
+    return is_rust ? LINES_FOUND : LINES_BUT_FOR_MAIN;
 }
 
 enum lines_found lines_cover(const struct binary *binary, const struct module_file *file, bool with_branches,
                              struct source_files *out)
 {
-    g_autoptr(GArray) parts = g_array_new(false, false, sizeof(struct line_part));
-    g_autoptr(GArray) branches = g_array_new(false, false, sizeof(struct branch_point));
-    struct line_reader reader = {binary,        file,           dwarf_units_new(file), out,
-                                 with_branches, .parts = parts, .branches = branches};
-    bool has_lines = false;
-    for (; reader.unit < dwarf_units_count(reader.units); reader.unit++) {
-        reader.lines = dwarf_units_lines(reader.units, reader.unit);
-        reader.scopes = dwarf_units_scopes(reader.units, reader.unit);
-        has_lines |= reader.lines->len > 0;
-        read_spans(&reader);
-        add_lines(parts);
-        add_branches(branches);
-        add_functions(&reader);
-        g_array_set_size(parts, 0);
-        g_array_set_size(branches, 0);
-    }
-    map64_clear(&reader.loops_to_entry);
-    enum lines_found found = !has_lines                         ? LINES_NONE
-                             : lacks_main(binary, reader.units) ? LINES_BUT_FOR_MAIN
-                                                                : LINES_FOUND;
+    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    struct unit_reader reader = {binary, file, dwarf_units_new(file), .files = files};
+    g_autoptr(GHashTable) sources = own_code_list_sources(reader.units);
+    bool has_own = choose_files(&reader, sources, out);
+    if (g_hash_table_size(files) > 0)
+        read_units(reader, with_branches);
+    enum lines_found found = g_hash_table_size(sources) == 0 ? LINES_NONE : judge_main(&reader, has_own);
     dwarf_units_free(reader.units);
     return found;
 }

@@ -5,7 +5,12 @@
 #include "analysis/coverage/binary.h"
 #include "analysis/coverage/source_files.h"
 
-enum lines_found { LINES_NONE, LINES_BUT_FOR_MAIN, LINES_FOUND };
+enum lines_found {
+    LINES_NONE,
+    LINES_ONLY_FOREIGN, /* A program has lines only from the libraries that are linked into it. */
+    LINES_BUT_FOR_MAIN,
+    LINES_FOUND,
+};
 
 enum lines_found lines_cover(const struct binary *binary, const struct module_file *file, bool with_branches,
                              struct source_files *out);

@@ -7,21 +7,38 @@
 struct source_files;
 struct source_file;
 
+/* What some code says of a line or a function. */
+enum evidence {
+    EVIDENCE_COUNT,    /* It ran so often here. Such counts add up. */
+    EVIDENCE_AT_LEAST, /* It ran so often, but other code may have counted that. */
+    EVIDENCE_UNKNOWN,  /* It may have run. */
+};
+
 struct source_files *source_files_new(const struct coverage_choice *choice);
 void source_files_free(struct source_files *files);
 
-/* `path` is interned. NULL if it is NULL, or if the choice leaves the file out. */
-struct source_file *source_files_get(struct source_files *files, const char *path, int64_t built_unix_s);
+/* `path` is interned. NULL if the choice leaves the file out. */
+struct source_file *source_files_get(struct source_files *files, const char *path, bool is_own,
+                                     int64_t built_unix_s);
 /* Every path that was asked for, kept or not. Free the list, and not the paths. */
 GList *source_files_paths(const struct source_files *files);
 /* Appends a `struct covered_file` for each file that has lines. They belong to `files`. */
 void source_files_finish(struct source_files *files, GPtrArray *out);
 
-/* Counts add up: those of one line, of branches with one key, and of functions with one name and line. */
-void source_file_add_line(struct source_file *file, struct covered_line line);
+void source_file_add_line(struct source_file *file, struct covered_line line, enum evidence evidence);
+/* A line that did not run here. It is listed for that only if the function with this key ran nowhere. */
+void source_file_add_line_of(struct source_file *file, uint32_t line, uint64_t function_key);
+/* Those with one key add up. */
 void source_file_add_branch(struct source_file *file, uint64_t key, struct covered_branch branch);
-/* `better_name`, unless NULL, is shown in place of the function's. Both are copied. */
+
+/* `name` is what every copy of the function is called in the DWARF. */
+uint64_t source_file_function_key(struct covered_function function, const char *name);
+/* The function's name is interned, and it has a key. */
 void source_file_add_function(struct source_file *file, struct covered_function function,
-                              const char *better_name);
+                              enum evidence evidence);
+/* An inlined copy of which the DWARF gives no declaration. Its line is one of its body, and its name may be
+ * bare. */
+void source_file_add_nameless_copy(struct source_file *file, struct covered_function function,
+                                   enum evidence evidence);
 
 #endif

@@ -62,20 +62,10 @@ static uint32_t word_at(struct cursor table, uint64_t index)
     return table.failed ? 0 : (uint32_t)take_fixed(&table, 4);
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *name)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf64_Shdr *header = elf64_getshdr(section);
-        if (header && g_str_equal(elf_section_name(elf, header), name))
-            return section;
-    }
-    return NULL;
-}
-
 /* NULL if it is absent. */
 static Elf_Data *section_data(Elf *elf, const char *name)
 {
-    Elf_Scn *section = find_section(elf, name);
+    Elf_Scn *section = elf_find_section(elf, name);
     if (!section || (elf64_getshdr(section)->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0))
         return NULL;
     Elf_Data *data = elf_getdata(section, NULL);
@@ -127,7 +117,7 @@ struct dwarf_package *dwarf_package_open(int fd)
     /* A .dwo file has none of these. Without their names, libdw passes over them. */
     static const char *const hidden[] = {".debug_cu_index", ".debug_tu_index", ".debug_types.dwo"};
     for (size_t i = 0; i < G_N_ELEMENTS(hidden); i++) {
-        Elf64_Shdr *header = elf64_getshdr(find_section(package->elf, hidden[i]));
+        Elf64_Shdr *header = elf64_getshdr(elf_find_section(package->elf, hidden[i]));
         if (header)
             header->sh_name = 0;
     }

@@ -264,7 +264,8 @@ def test_a_library_and_a_child_count_and_a_part_without_lines_is_named(furrow, l
     found = lcov("--", tmp_path / "split")
     assert list(found) == [tmp_path / "main.c", tmp_path / "part.c"]
     assert found[tmp_path / "part.c"].lines == {1: 2, 2: 2, 3: 1, 4: 1, 5: 2}
-    assert "with main, was built without -g" in furrow("coverage", "--", tmp_path / "mixed").stderr
+    assert "with main, is left out, since it was built without -g" in \
+        furrow("coverage", "--", tmp_path / "mixed").stderr
 
 
 def test_a_rebuilt_program_gives_no_lines(build, flow, report, tmp_path):

@@ -1,6 +1,7 @@
 /* coverage.c: `furrow coverage`. Traces are read one after another, and only the last stays open. */
 #include "cli/verbs/coverage/coverage.h"
 #include "cli/input/analysis_call.h"
+#include "text/units.h"
 
 enum { FORMAT_SUMMARY, FORMAT_ANNOTATED, FORMAT_NEVER_RUN, FORMAT_LCOV, FORMATS };
 
@@ -31,7 +32,8 @@ static bool explain_missing_lines(const struct coverage_report *report, int form
     for (guint i = 0; i < report->modules->len; i++) {
         const struct covered_module *module = report->modules->pdata[i];
         if (module->main_lacks_lines)
-            message_warning("part of %s, with main, was built without -g and is left out", module->path);
+            message_warning("part of %s, with main, is left out, since %s", module->path,
+                            module->main_lacks_lines);
         if (!module->problem)
             continue;
         if (needs_lines && report->files->len == 0) {
@@ -47,6 +49,24 @@ static bool explain_missing_lines(const struct coverage_report *report, int form
     return true;
 }
 
+static void explain_unknown_lines(const struct coverage_report *report)
+{
+    uint64_t lines = 0;
+    uint64_t functions = 0;
+    for (guint i = 0; i < report->files->len; i++) {
+        const struct covered_file *file = report->files->pdata[i];
+        lines += file->unknown_lines->len;
+        functions += file->unknown_functions->len;
+    }
+    if (lines || functions)
+        message_warning(
+            "%s line%s and %s function%s are left out: the linker or the compiler folded identical "
+            "functions into one, so it is unknown which of them ran; link without --icf, and compile "
+            "without optimisation or with gcc's -fno-ipa-icf",
+            units_exact(lines).text, units_plural(lines), units_exact(functions).text,
+            units_plural(functions));
+}
+
 static bool print_result(struct coverage *coverage, const struct coverage_request *request,
                          const struct input *input)
 {
@@ -58,6 +78,7 @@ static bool print_result(struct coverage *coverage, const struct coverage_reques
         report && explain_missing_lines(report, request->format) ? output_open(request->output_path) : NULL;
     if (!output)
         return false;
+    explain_unknown_lines(report);
     if (request->json)
         input_print_json(input, coverage_json(&(struct coverage_answer){coverage, report}), output);
     else
@@ -105,7 +126,8 @@ static int coverage_main(int argc, char **argv)
          "Only these source files or folders; may be repeated", "GLOB"},
         {"exclude", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &choice->exclude,
          "Not these source files or folders; may be repeated", "GLOB"},
-        {"all", 0, 0, G_OPTION_ARG_NONE, &all, "The system's libraries and headers too", NULL},
+        {"all", 0, 0, G_OPTION_ARG_NONE, &all, "The system's code, standard libraries and dependencies too",
+         NULL},
         READING_JSON_OPTION(&request.json),
         READING_OUTPUT_OPTION(&request.output_path),
         G_OPTION_ENTRY_NULL,

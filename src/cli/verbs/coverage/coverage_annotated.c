@@ -40,19 +40,27 @@ static const char *take_line(const char *at, const char *end, GString *line)
     return at + (end - at >= 2 && memcmp(at, "\r\n", 2) == 0 ? 2 : at < end);
 }
 
-/* `line` is NULL for one without code. */
-static void print_line(struct output *output, const struct covered_line *line, struct covered_share branches,
-                       uint32_t number, const char *text)
+/* `line` is NULL for one without a count. */
+static void print_line(struct output *output, const struct covered_line *line, bool is_unknown,
+                       struct covered_share branches, uint32_t number, const char *text)
 {
     char ways[48] = "";
     if (branches.found)
         g_snprintf(ways, sizeof ways, "%" PRIu64 "/%" PRIu64, branches.hit, branches.found);
     struct units_text count = units_exact(line ? line->count : 0);
     output_line(output, "%13s %8s %6u |%s%s",
-                !line         ? ""
+                !line         ? (is_unknown ? "?" : "")
                 : line->count ? count.text
                               : "#####",
                 ways, number, *text ? " " : "", text);
+}
+
+/* Returns whether the line with that number is among them. */
+static bool pass_lines_until(const GArray *lines, guint *next, uint32_t number)
+{
+    while (*next < lines->len && g_array_index(lines, struct covered_line, *next).line < number)
+        ++*next;
+    return *next < lines->len && g_array_index(lines, struct covered_line, *next).line == number;
 }
 
 static void print_file(struct output *output, const struct covered_file *file)
@@ -67,6 +75,7 @@ static void print_file(struct output *output, const struct covered_file *file)
     output_line(output, "%13s %8s %6s | %s", "count", "branches", "line", file->path);
     g_autoptr(GString) text = g_string_new(NULL);
     guint next_branch = 0;
+    guint next_unknown = 0;
     for (uint32_t number = 1, next = 0; at < end || next < file->lines->len; number++) {
         const struct covered_line *line =
             next < file->lines->len ? &g_array_index(file->lines, struct covered_line, next) : NULL;
@@ -77,8 +86,9 @@ static void print_file(struct output *output, const struct covered_file *file)
         next += has_code;
         size_t count = 0;
         const struct covered_branch *branches = coverage_branches_of(file, number, &next_branch, &count);
-        print_line(output, has_code ? line : NULL, covered_share_of_branches(branches, count), number,
-                   text->str);
+        bool is_unknown = pass_lines_until(file->unknown_lines, &next_unknown, number);
+        print_line(output, has_code ? line : NULL, is_unknown, covered_share_of_branches(branches, count),
+                   number, text->str);
     }
 }
 

@@ -2,7 +2,9 @@
  * inconsistent, so the records that it would object to are left out. */
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "cli/print/message.h"
 #include "cli/verbs/coverage/coverage.h"
 #include "text/text.h"
 
@@ -98,12 +100,43 @@ static void print_branches(struct output *output, const struct covered_file *fil
     output_printf(output, "BRF:%" PRIu64 "\nBRH:%" PRIu64 "\n", share.found, share.hit);
 }
 
+static bool can_be_opened(const struct covered_file *file)
+{
+    return g_file_test(file->path, G_FILE_TEST_IS_REGULAR) && access(file->path, R_OK) == 0;
+}
+
+/* genhtml stops at a file that it cannot open. But if there is none that it can, the sources are on another
+ * machine, and the tracefile is for that one. */
+static GPtrArray *choose_files(const struct coverage_report *report)
+{
+    bool has_sources = false;
+    for (guint i = 0; i < report->files->len; i++)
+        has_sources = has_sources || can_be_opened(report->files->pdata[i]);
+    if (!has_sources)
+        message_warning(
+            "no source file was found; genhtml needs them, so run furrow in the project's folder");
+    GPtrArray *chosen = g_ptr_array_new();
+    for (guint i = 0; i < report->files->len; i++) {
+        struct covered_file *file = report->files->pdata[i];
+        if (strpbrk(file->path, "\r\n"))
+            message_warning("%s is left out, since a tracefile cannot hold a path with a line break",
+                            file->path);
+        else if (has_sources && !can_be_opened(file))
+            message_warning("%s is left out, since genhtml could not open it", file->path);
+        else if (file->lines->len > 0)
+            g_ptr_array_add(chosen, file);
+    }
+    return chosen;
+}
+
 void coverage_print_lcov(struct output *output, const struct coverage_report *report)
 {
-    for (guint i = 0; i < report->files->len; i++) {
-        const struct covered_file *file = report->files->pdata[i];
-        output_printf(output, "TN:\n");
-        output_line(output, "SF:%s", file->path);
+    g_autoptr(GPtrArray) files = choose_files(report);
+    bool is_terminal = isatty(output->fd);
+    for (guint i = 0; i < files->len; i++) {
+        const struct covered_file *file = files->pdata[i];
+        g_autofree char *path = is_terminal ? text_safe(file->path) : g_strdup(file->path);
+        output_printf(output, "TN:\nSF:%s\n", path);
         print_functions(output, file);
         print_branches(output, file);
         for (guint k = 0; k < file->lines->len; k++) {
