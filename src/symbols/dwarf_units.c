@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
+#include "symbols/dwarf_names.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/dwarf_package.h"
 #include "symbols/line_program.h"
@@ -27,6 +28,7 @@ struct dwarf_units {
     struct cursor line_section;
     GArray *all, *spans;
     GPtrArray *scopes;
+    struct dwarf_names *names;
     GHashTable *paths; /* Tidy and interned, by what the DWARF says. */
     struct dwarf_package *package;
     bool has_sought_package;
@@ -80,6 +82,7 @@ struct dwarf_units *dwarf_units_new(const struct module_file *file)
         .all = g_array_new(false, false, sizeof(struct unit)),
         .spans = g_array_new(false, false, sizeof(struct unit_span)),
         .scopes = g_ptr_array_new_with_free_func(g_free),
+        .names = dwarf_names_new(),
         .paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     Dwarf_Die die;
@@ -105,6 +108,7 @@ void dwarf_units_free(struct dwarf_units *units)
     g_array_unref(units->all);
     g_array_unref(units->spans);
     g_ptr_array_unref(units->scopes);
+    dwarf_names_free(units->names);
     g_hash_table_unref(units->paths);
     dwarf_package_close(units->package);
     g_free(units);
@@ -226,16 +230,6 @@ GArray *dwarf_units_sequences(struct dwarf_units *units, size_t index)
     return g_array_index(units->all, struct unit, index).sequences;
 }
 
-static const char *name_of(Dwarf_Die *die)
-{
-    static const unsigned names[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
-    const char *name = NULL;
-    Dwarf_Attribute attribute;
-    for (size_t i = 0; !name && i < G_N_ELEMENTS(names); i++)
-        name = dwarf_formstring(dwarf_attr_integrate(die, names[i], &attribute));
-    return name;
-}
-
 /* The declaration may lie in another unit, which numbers its files in its own way. */
 static struct source_line declaration_of(struct unit_reader *reader, Dwarf_Die *die)
 {
@@ -274,7 +268,7 @@ static struct scope *new_scope(struct unit_reader *reader, Dwarf_Die *die, const
     g_ptr_array_add(reader->units->scopes, scope);
     *scope = (struct scope){
         .caller = caller,
-        .name = name_of(die),
+        .name = dwarf_names_of_function(reader->units->names, die),
         .declared = declaration_of(reader, die),
         .called = place_of(reader, number_of(die, DW_AT_call_file), number_of(die, DW_AT_call_line)),
         .is_artificial = (dwarf_hasattr_integrate(die, DW_AT_artificial) && !is_lambda(die)) ||

@@ -1,0 +1,143 @@
+"""A function is what the source calls a function, in every verb and language."""
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from programs import PROGRAMS
+
+SOURCES = PROGRAMS / "functions"
+long, runtimes = pytest.mark.long, pytest.mark.runtimes
+
+
+@pytest.fixture
+def record(furrow, run):
+    """record(compiler, source, *flags) builds the program "app", and returns its trace."""
+    def build_and_record(compiler, source, *flags):
+        if not shutil.which(compiler):
+            pytest.skip(f"{compiler} is missing")
+        environment = {**os.environ, "GOCACHE": str(furrow.folder / "cache"), "OMP_WAIT_POLICY": "passive"}
+        run([compiler, *flags, "-o", "app", SOURCES / source], cwd=furrow.folder, env=environment, timeout=600)
+        return furrow.record(furrow.folder / "app", env=environment).trace
+
+    return build_and_record
+
+
+def check_writes(furrow, trace, expected, table="table"):
+    found = {name: len(furrow.rows(trace, "--kind=write", "--watch", table, "--function", name)) for name in expected}
+    assert found == expected
+
+
+def own_instructions(furrow, trace, *selection):
+    rows = json.loads(furrow("cache", "--json", "--by=function", "--top=0", *selection, trace).stdout)["by"]
+    return {row["name"]: row["levels"][0]["fetches"] for row in rows if row.get("module") == "app"}
+
+
+def check_printed_names(furrow, trace, wanted):
+    """The names that match `wanted` are printed, and each selects all of its row."""
+    rows = own_instructions(furrow, trace)
+    for pattern in wanted:
+        names = [name for name in rows if re.fullmatch(pattern, name)]
+        assert names, (pattern, list(rows))
+        for name in names:
+            assert own_instructions(furrow, trace, "--function", name)[name] == rows[name], name
+    return rows
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-O2"),
+    pytest.param("gcc", "-O0 -fuse-ld=gold", marks=long),
+    pytest.param("gcc", "-O3 -flto -fno-plt -gdwarf-4", marks=long),
+    pytest.param("gcc", "-O2 -fno-pie -no-pie -gsplit-dwarf", marks=long),
+    pytest.param("clang", "-O2 -fuse-ld=lld", marks=runtimes),
+    pytest.param("clang", "-O0 -fno-plt", marks=runtimes),
+    pytest.param("clang", "-O1 -fno-pie -no-pie -gline-tables-only", marks=runtimes),
+])
+def test_copies_and_pieces_belong_to_their_function(furrow, record, compiler, flags):
+    trace = record(compiler, "pieces.c", "-g", "-fopenmp", *flags.split())
+    expected = {"inner": 10, "outer": 30, "both": 11, "forwards": 10, "leaves": 1, "split": 12, "parallel": 30,
+                "with_tasks": 2, "indirect": 2, "versions": 1}
+    check_writes(furrow, trace, expected)
+    rows = check_printed_names(furrow, trace, ["inner", "both", "split", "parallel", "with_tasks", "versions"])
+    assert [name for name in rows if "." in name] == []
+    assert furrow.rows(trace, "--kind=write", "--watch=to", "--function=memcpy") == \
+        furrow.rows(trace, "--kind=write", "--watch=to") != []
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("g++", "-O2"),
+    pytest.param("g++", "-O0", marks=long),
+    pytest.param("g++", "-O2 -flto -fuse-ld=gold", marks=long),
+    pytest.param("clang++", "-O2 -fuse-ld=lld", marks=runtimes),
+    pytest.param("clang++", "-O0", marks=runtimes),
+])
+def test_a_printed_name_selects_exactly_its_function(furrow, record, compiler, flags):
+    trace = record(compiler, "overloads.cc", "-g", "-std=c++20", *flags.split())
+    check_writes(furrow, trace, {
+        "put(char*)": 1, "put(*": 3, "put": 3, "put(ch*)": 3, "store::Box::get()": 1, "store::Box::get": 2,
+        "store::Box::operator*": 1, "store::hidden": 20, "store::hidden(char const*)": 10,
+        "store::hidden(store::Box const&, unsigned long)": 10, "twice": 11, "throws": 1, "Both::second": 1,
+        "resumable(int)": 2, "main::*::operator()*": 10})
+    rows = check_printed_names(furrow, trace, [r".*twice.*", r"resumable\(int\)", r"main::.*operator\(\).*"])
+    assert len([name for name in rows if "twice" in name or "resumable" in name or "second" in name]) == 3
+
+
+@runtimes
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_fortran(furrow, record, level):
+    trace = record("gfortran", "grids.f90", "-g", "-fopenmp", level)
+    check_writes(furrow, trace, {"grids::smooth": 30, "SMOOTH": 30, "__grids_MOD_smooth": 30, "private_step": 10,
+                                 "external_step": 1, "contained": 1, "demo": 22}, table="grids::table")
+    check_printed_names(furrow, trace, ["grids::smooth", "grids::private_step", "external_step", "contained", "demo"])
+    assert "grids::table" in furrow("cache", "--by=object", "--top=0", trace).stdout
+
+
+@runtimes
+@pytest.mark.parametrize("flags", [[], ["-gcflags=-N -l"]])
+def test_go(furrow, record, flags):
+    trace = record("go", "methods.go", "build", *flags)
+    check_writes(furrow, trace, {"main.(*box).put": 1, "main.(*x).put": 2, "main.inlined": 10, "main.cold": 1},
+                 table="main.table")
+    rows = check_printed_names(furrow, trace, ["main.cold", "main.inlined", "runtime.args"])
+    assert [name for name in rows if name.endswith(".abi0")] == []
+
+
+@runtimes
+@pytest.mark.parametrize("flags", ["-Copt-level=0", "-O", "-O -Csymbol-mangling-version=v0"])
+def test_rust(furrow, record, flags):
+    trace = record("rustc", "traits.rs", "-g", *flags.split())
+    check_writes(furrow, trace, {"traits::inlined": 4, "traits::generic": 2, "traits::Grid::fill": 1,
+                                 "traits::Grid::step": 1}, table="traits::TABLE")
+    rows = check_printed_names(furrow, trace, ["traits::generic.*", "<traits::Grid as traits::Step>::step"])
+    assert [name for name in rows if re.search(r"[0-9a-f]{12}|\.llvm\.|^_[RZ]", name)] == []
+
+
+def test_the_verbs_agree(furrow, record):
+    trace = record("gcc", "pieces.c", "-g", "-O2", "-fopenmp")
+
+    def answer(verb, *arguments):
+        return json.loads(furrow(verb, "--json", "--function=outer", *arguments, trace).stdout)
+
+    own = own_instructions(furrow, trace, "--function=outer")
+    assert set(own) == {"outer", "inner", "callee"}
+    total = sum(own.values())
+    assert answer("info")["selected"]["instructions"] == total
+    assert [answer(verb)["instructions"] for verb in ("cache", "reuse", "paths", "phases")] == [total] * 4
+    assert answer("cache")["other_instructions"] == furrow.info(trace)["instructions"] - total
+    assert answer("reuse")["footprint"][-1]["instructions"] == total
+    assert {name for path in answer("paths")["paths"] for name in path["functions"]} == set(own)
+    (phase,) = answer("phases")["phases"]
+    assert {row["name"]: round(row["share"] * total) for row in phase["functions"]} == own
+    query = "SELECT symbol(pc), count(*) FROM instructions GROUP BY 1"
+    lines = furrow("sql", "--function=outer", "--format=csv", trace, query).stdout.split()[1:]
+    assert {name: int(count) for name, count in (line.split(",") for line in lines)} == own
+    assert furrow("dump", "--kind=fetch", "--function=outer", trace).stdout.count(" [inner] ") == own["inner"]
+
+    furrow("report", "--function=outer", "-o", "report.html", trace)
+    data = json.loads(re.search(r'type="application/json"[^>]*>(.*?)</script>',
+                                (furrow.folder / "report.html").read_text(), re.DOTALL)[1])
+    assert {row["name"]: row["instructions"] for row in data["functions"]["rows"]} == own
+    parts = [data, data["heat"], data["reuse"], data["function_misses"], data["object_misses"]]
+    assert [part["instructions"] for part in parts] + [data["function_misses"]["whole_instructions"]] == [total] * 6
