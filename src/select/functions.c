@@ -175,16 +175,52 @@ enum code_role functions_role(struct functions *functions, struct code_address a
                : role_in(matches_in(functions, address.module)->code, address.address);
 }
 
-/* A program that kept its symbols names one of these. */
-static bool is_stripped(struct trace *trace, uint32_t module)
+/* NULL unless the entry's code also has a name that is not selected. */
+static char *unselected_twins(const struct module_matches *matches, const struct function_entry *entry,
+                              const struct map64 *selected)
 {
     size_t count = 0;
-    const struct symbol *symbols = trace_symbols(trace, module, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(symbols[i].name, "main") == 0 || strcmp(symbols[i].name, "_start") == 0)
-            return false;
+    const struct symbol *symbols = module_functions_symbols(matches->all, &count), *symbol = entry->symbol;
+    size_t first = (size_t)(symbol - symbols), end = first;
+    while (first > 0 && symbols[first - 1].address == symbol->address)
+        first--;
+    while (end < count && symbols[end].address == symbol->address)
+        end++;
+    return map64_get(selected, symbol->address) < end - first ? module_functions_twins(matches->all, symbol)
+                                                              : NULL;
+}
+
+static const char *caveat_in(const struct module_matches *matches)
+{
+    const GArray *entries = matches->code->entries;
+    struct map64 selected = {0}; /* How many of the names at an address are. */
+    for (guint i = 0; i < entries->len; i++)
+        ++*map64_at(&selected, g_array_index(entries, struct function_entry, i).address);
+    g_autofree char *text = NULL;
+    for (guint i = 0; i < entries->len && !text; i++) {
+        const struct function_entry *entry = &g_array_index(entries, struct function_entry, i);
+        g_autofree char *twins =
+            entry->kind == ENTRY_FUNCTION ? unselected_twins(matches, entry, &selected) : NULL;
+        g_autofree char *name =
+            twins ? name_of_function(entry->symbol->name, module_functions_dialect(matches->all)) : NULL;
+        if (twins)
+            text = g_strdup_printf(
+                "--function %s also keeps the calls of %s, since the program has one copy of code "
+                "for them; unless they are aliases, build without folding identical code "
+                "(-fno-ipa-icf, and no --icf)",
+                name, twins);
     }
-    return true;
+    map64_clear(&selected);
+    return g_intern_string(text);
+}
+
+const char *functions_caveat(struct functions *functions)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&functions->lock);
+    const char *caveat = NULL;
+    for (guint i = 0; i < functions->modules->len && !caveat; i++)
+        caveat = caveat_in(functions->modules->pdata[i]);
+    return caveat;
 }
 
 static void offer_inlined(const struct module_matches *matches, struct nearest_names *nearest)
@@ -248,15 +284,18 @@ bool functions_check(struct functions *functions, const uint32_t *threads, size_
     const char *stripped = NULL;
     for (size_t i = 0; i < thread_count; i++)
         selected[info->threads[threads[i]].start.image] = true;
+    for (uint32_t module = 0; module < info->module_count; module++)
+        loaded[module] = info->modules[module].is_generated;
+    if (info->module_count)
+        matches_in(functions, (uint32_t)info->module_count - 1);
     for (size_t i = 0; i < info->mapping_count; i++) {
         const struct mapping *mapping = &info->mappings[i];
         if (!selected[mapping->image] || loaded[mapping->module])
             continue;
         loaded[mapping->module] = true;
-        matches_in(functions, mapping->module);
         const char *path = info->modules[mapping->module].path;
         if (strcmp(path, info->images[mapping->image].start.exe) == 0 &&
-            is_stripped(functions->trace, mapping->module))
+            info->modules[mapping->module].is_stripped)
             stripped = path;
     }
     for (guint i = 0; i < functions->patterns->len; i++) {

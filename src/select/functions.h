@@ -15,6 +15,9 @@ void functions_free(struct functions *functions); /* Accepts NULL. */
 bool functions_check(struct functions *functions, const uint32_t *threads, size_t thread_count,
                      GError **error);
 
+/* A warning if other functions have the same code as a selected one; else NULL. It is interned. */
+const char *functions_caveat(struct functions *functions);
+
 entry_finder functions_find_entries;
 
 enum code_role {

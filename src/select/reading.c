@@ -29,6 +29,9 @@ void selection_end_scan(struct selection *selection, struct objects *objects, bo
     g_clear_error(&selection->failure);
     if (selection->filters.watches && !objects_check_watches(objects, &selection->failure))
         return;
+    const char *caveat = selection->filters.functions ? functions_caveat(selection->filters.functions) : NULL;
+    if (caveat)
+        selection_set_caveat(selection, caveat);
     if (selection->filters.functions && ran_outside_functions) {
         g_autofree char *names = g_strjoinv(", --function ", selection->function_names);
         error_set(&selection->failure, ERROR_NO_MATCH,

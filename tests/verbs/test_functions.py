@@ -61,7 +61,7 @@ def test_copies_and_pieces_belong_to_their_function(furrow, record, compiler, fl
                 "with_tasks": 2, "indirect": 2, "versions": 1}
     check_writes(furrow, trace, expected)
     rows = check_printed_names(furrow, trace, ["inner", "both", "split", "parallel", "with_tasks", "versions"])
-    assert [name for name in rows if "." in name] == []
+    assert [name for name in rows if "." in name and ".resolver" not in name] == []
     assert furrow.rows(trace, "--kind=write", "--watch=to", "--function=memcpy") == \
         furrow.rows(trace, "--kind=write", "--watch=to") != []
 
@@ -130,8 +130,8 @@ def test_the_verbs_agree(furrow, record):
     assert {name for path in answer("paths")["paths"] for name in path["functions"]} == set(own)
     (phase,) = answer("phases")["phases"]
     assert {row["name"]: round(row["share"] * total) for row in phase["functions"]} == own
-    query = "SELECT symbol(pc), count(*) FROM instructions GROUP BY 1"
-    lines = furrow("sql", "--function=outer", "--format=csv", trace, query).stdout.split()[1:]
+    query = "SELECT symbol(pc), count(*) FROM accesses GROUP BY 1"
+    lines = furrow("sql", "--function=outer", "--kind=fetch", "--format=csv", trace, query).stdout.split()[1:]
     assert {name: int(count) for name, count in (line.split(",") for line in lines)} == own
     assert furrow("dump", "--kind=fetch", "--function=outer", trace).stdout.count(" [inner] ") == own["inner"]
 
@@ -141,3 +141,24 @@ def test_the_verbs_agree(furrow, record):
     assert {row["name"]: row["instructions"] for row in data["functions"]["rows"]} == own
     parts = [data, data["heat"], data["reuse"], data["function_misses"], data["object_misses"]]
     assert [part["instructions"] for part in parts] + [data["function_misses"]["whole_instructions"]] == [total] * 6
+
+
+@pytest.mark.parametrize("linker", ["gold", pytest.param("lld", marks=runtimes)])
+def test_folded_functions_are_not_passed_off_as_one_of_them(furrow, record, linker):
+    trace = record("gcc", "twins.c", "-g", "-O1", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all")
+    assert "--function right also keeps the calls of left," in furrow("dump", "--function=right", trace).stderr
+    assert furrow("dump", "--function=left", "--function=right", trace).stderr == ""
+    rows = json.loads(furrow("cache", "--json", "--by=function", "--top=0", trace).stdout)["by"]
+    assert {row["name"]: row["same_code_as"] for row in rows if "same_code_as" in row} == {"left": "right"}
+
+
+def test_a_baseline_trusts_what_a_name_selects(furrow, run):
+    run(["g++", "-g", "-O1", "-o", "app", SOURCES / "choices.cc"], cwd=furrow.folder)
+    usual = furrow.record("./app").trace
+
+    def deviates(name, choice):
+        furrow("baseline", "learn", "--trust", name, "-o", f"{name}{choice}", usual)
+        return furrow("baseline", "check", f"{name}{choice}", "--", "./app", choice, status=None).returncode
+
+    assert [deviates("choose(char*)", choice) for choice in "01"] == [0, 1]
+    assert [deviates("inlined", choice) for choice in "12"] == [1, 0]

@@ -20,6 +20,7 @@ struct baseline *baseline_new(void)
     struct baseline *baseline = g_new(struct baseline, 1);
     *baseline = (struct baseline){
         .trusted = g_ptr_array_new(),
+        .met_names = g_hash_table_new(g_str_hash, g_str_equal),
         .summaries = g_array_new(false, false, sizeof(struct run_summary)),
         .modules = g_ptr_array_new_with_free_func(free_module),
         .files = g_ptr_array_new(),
@@ -37,6 +38,7 @@ void baseline_free(struct baseline *baseline)
     if (!baseline)
         return;
     g_ptr_array_unref(baseline->trusted);
+    g_hash_table_unref(baseline->met_names);
     g_array_unref(baseline->summaries);
     g_ptr_array_unref(baseline->modules);
     g_ptr_array_unref(baseline->files);
@@ -62,6 +64,7 @@ void baseline_trust_runtime(struct baseline *baseline)
     };
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         baseline_trust(baseline, names[i]);
+    baseline->symbol_name_count = baseline->trusted->len;
 }
 
 static const char *base_name(const char *path)

@@ -42,6 +42,10 @@ struct run_summary {
 
 struct baseline {
     GPtrArray *trusted; /* Names of the modules and functions whose inner flow is not compared. */
+    /* The first so many are matched against symbols, and the rest as --function would. The two ways trust
+     * different code, so a name keeps the one that it was learned with. */
+    guint symbol_name_count;
+    GHashTable *met_names; /* Those of the rest whose code ran since the baseline was made or loaded. */
     GArray *summaries;
     GPtrArray *modules;
     GPtrArray *files;      /* Of source lines. */

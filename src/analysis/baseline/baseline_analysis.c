@@ -35,7 +35,7 @@ bool baseline_knows_name(const struct baseline *baseline, const char *name, GErr
 {
     struct name_pattern *pattern = name_pattern_new(name);
     struct nearest_names *nearest = nearest_names_new(name);
-    bool found = false;
+    bool found = g_hash_table_contains(baseline->met_names, name);
     for (guint i = GENERATED_MODULE + 1; i < baseline->modules->len && !found; i++) {
         const struct known_module *module = baseline->modules->pdata[i];
         found = baseline_name_fits_module(name, module->identity.path);

@@ -12,7 +12,7 @@
     "FURBASE"
 
 enum { MAGIC_BYTES = 8, DIGEST_AT = 12, DIGEST_BYTES = 32, BODY_AT = 44, ZSTD_LEVEL = 3 };
-enum { SECTION_MAIN = 1, SECTION_INCOMPLETE_RUNS };
+enum { SECTION_MAIN = 1, SECTION_INCOMPLETE_RUNS, SECTION_SYMBOL_NAMES };
 
 static void digest(const struct buffer *file, uint8_t *out)
 {
@@ -89,6 +89,15 @@ static void put_incomplete_runs(struct buffer *file, const GArray *summaries)
     buffer_free(&numbers);
 }
 
+static void put_symbol_name_count(struct buffer *file, const struct baseline *baseline)
+{
+    struct buffer number = {0};
+    if (baseline->symbol_name_count < baseline->trusted->len)
+        buffer_put_number(&number, baseline->symbol_name_count);
+    section_put(file, SECTION_SYMBOL_NAMES, &number, 0);
+    buffer_free(&number);
+}
+
 static gint in_path_order(gconstpointer first, gconstpointer second)
 {
     const struct path *a = *(struct path *const *)first, *b = *(struct path *const *)second;
@@ -135,6 +144,7 @@ bool baseline_encode(const struct baseline *baseline, struct buffer *file)
         buffer_put(file, header, sizeof header);
         section_put(file, SECTION_MAIN, &out, ZSTD_LEVEL);
         put_incomplete_runs(file, baseline->summaries);
+        put_symbol_name_count(file, baseline);
         digest(file, file->bytes + DIGEST_AT);
     }
     buffer_free(&out);
@@ -255,6 +265,13 @@ static bool mark_incomplete_runs(struct cursor in, GArray *summaries)
     return !in.failed;
 }
 
+static bool get_symbol_name_count(struct cursor in, struct baseline *baseline)
+{
+    guint count = baseline->trusted->len;
+    baseline->symbol_name_count = cursor_left(&in) ? (guint)cursor_at_most(&in, count) : count;
+    return cursor_finished(&in);
+}
+
 static struct baseline *decode_body(struct cursor body)
 {
     struct buffer storage = {0};
@@ -262,6 +279,9 @@ static struct baseline *decode_body(struct cursor body)
     if (baseline &&
         !mark_incomplete_runs(section_get(body, SECTION_INCOMPLETE_RUNS, BASELINE_MAX_BYTES, &storage),
                               baseline->summaries))
+        g_clear_pointer(&baseline, baseline_free);
+    if (baseline && !get_symbol_name_count(
+                        section_get(body, SECTION_SYMBOL_NAMES, BASELINE_MAX_BYTES, &storage), baseline))
         g_clear_pointer(&baseline, baseline_free);
     buffer_free(&storage);
     return baseline;

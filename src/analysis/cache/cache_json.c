@@ -90,6 +90,8 @@ static json_object *row_at(void *context, size_t index)
     json_add_text(object, "name", row->name);
     if (row->module)
         json_add_text(object, "module", row->module);
+    if (row->twins)
+        json_add_text(object, "same_code_as", row->twins);
     if (answer->job->by == BY_LINE)
         json_add_source(object, row->file, row->line);
     if (answer->job->by == BY_PROCESS)

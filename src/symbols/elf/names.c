@@ -252,6 +252,8 @@ static void try_source_names(struct fitting *fitting, const char *mangled, unsig
         if (strlen(text) > strlen(whole) && g_str_has_prefix(mangled, text) && mangled[strlen(text)] == '.')
             fitting->fit = FIT_EXACT;
     }
+    if (name_is_mangled(whole) && g_str_has_suffix(whole, RESOLVER_SUFFIX))
+        return; /* Without its parameters, it would lose the suffix too. */
     if (name_is_mangled(whole)) {
         try_demangled(fitting, whole, 0);
         try_demangled(fitting, whole, DMGL_PARAMS | DMGL_RET_DROP);

@@ -11,13 +11,33 @@
 #define MODULE_MARK "_MOD_"
 
 /* What compilers put after a dot, often with a number after it. */
-static const char *const piece_kinds[] = {"isra",       "constprop",  "part",         "cold",
-                                          "lto_priv",   "llvm",       "clone",        "specialized",
-                                          "localalias", "__uniq",     "__part",       "argelim",
-                                          "argprom",    "cfi",        "eh",           "warm",
-                                          "_omp_fn",    "_omp_cpyfn", "_loopfn",      "simdclone",
-                                          "resolver",   "ifunc",      "omp_outlined", "omp_outlined_debug__",
-                                          "default",    "popcnt",     "fma",          "mmx",
+static const char *const piece_kinds[] = {"isra",
+                                          "constprop",
+                                          "part",
+                                          "cold",
+                                          "lto_priv",
+                                          "llvm",
+                                          "clone",
+                                          "specialized",
+                                          "localalias",
+                                          "__uniq",
+                                          "__part",
+                                          "argelim",
+                                          "argprom",
+                                          "cfi",
+                                          "eh",
+                                          "warm",
+                                          "_omp_fn",
+                                          "_omp_cpyfn",
+                                          "_loopfn",
+                                          "simdclone",
+                                          "ifunc",
+                                          "omp_outlined",
+                                          "omp_outlined_debug__",
+                                          "default",
+                                          "popcnt",
+                                          "fma",
+                                          "mmx",
                                           NULL};
 /* The versions that target_clones makes. */
 static const char *const target_prefixes[] = {"arch_", "avx", "sse", "ssse", "bmi"};
@@ -162,7 +182,7 @@ static char *whole_of_mangled(const char *mangled)
 
 char *name_of_whole(const char *mangled, unsigned dialect)
 {
-    if (strchr(mangled, '@'))
+    if (strchr(mangled, '@') || g_str_has_suffix(mangled, RESOLVER_SUFFIX))
         return g_strdup(mangled);
     if (name_is_mangled(mangled))
         return whole_of_mangled(mangled);

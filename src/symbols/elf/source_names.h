@@ -10,6 +10,8 @@
 
 #include "model/model.h"
 
+#define RESOLVER_SUFFIX ".resolver" /* The resolver of an ifunc is a function of its own. */
+
 /* The languages in a module whose symbols cannot be told from C's one at a time. A dialect is a set of them.
  */
 enum {

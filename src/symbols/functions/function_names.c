@@ -154,3 +154,11 @@ const char *function_names_hidden(struct function_names *names, struct code_addr
         symbol && !name_is_anonymous_piece(symbol->name) && name == function_names_called(names, address);
     return is_told ? NULL : name;
 }
+
+const char *function_names_twins(struct function_names *names, struct code_address address)
+{
+    const struct named_module *module = address.module == NO_MODULE ? NULL : module_of(names, address.module);
+    const struct symbol *symbol = module ? symbol_at(module, address.address) : NULL;
+    g_autofree char *twins = symbol ? module_functions_twins(module->functions, symbol) : NULL;
+    return twins ? g_string_chunk_insert_const(names->strings, twins) : NULL;
+}

@@ -33,5 +33,7 @@ const char *function_names_called(struct function_names *names, struct code_addr
 const char *function_names_symbol(struct function_names *names, uint32_t module, const struct symbol *symbol);
 /* The innermost name, if that of the symbol does not tell it; else NULL. */
 const char *function_names_hidden(struct function_names *names, struct code_address address);
+/* The module_functions_twins of the function that was called, or NULL. */
+const char *function_names_twins(struct function_names *names, struct code_address address);
 
 #endif

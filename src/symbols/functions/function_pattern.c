@@ -18,7 +18,7 @@ struct candidate {
     const struct symbol *symbol;
     const struct scope_range *scope;
     enum name_fit fit;
-    bool is_stub;
+    bool is_stub, is_resolver;
 };
 
 struct function_code *function_code_new(void)
@@ -64,8 +64,8 @@ static struct candidate rate_symbol(const struct name_pattern *pattern, struct m
     struct candidate candidate = {.symbol = symbol, .fit = name_pattern_fit(pattern, symbol->name, dialect)};
     const char *function = module_functions_of_symbol(functions, symbol);
     if (function != symbol->name) {
-        /* MAIN__ names the pieces of the program too. */
         enum name_fit fit = name_pattern_fit(pattern, function, dialect);
+        candidate.is_resolver = symbol->is_ifunc && fit > candidate.fit;
         candidate.fit = MAX(candidate.fit, fit);
     } else if (g_str_has_suffix(function, STUB_SUFFIX)) {
         g_autofree char *callee = g_strndup(function, strlen(function) - strlen(STUB_SUFFIX));
@@ -172,8 +172,6 @@ static void add_symbol(struct module_functions *functions, const struct symbol *
 {
     unsigned dialect = module_functions_dialect(functions);
     bool is_go = (dialect & DIALECT_GO) && !name_is_mangled(symbol->name);
-    if (!is_go && g_str_has_suffix(symbol->name, ".resolver"))
-        return;
     struct span body = {symbol->address, symbol->address + symbol->size, 0};
     g_array_append_val(code->bodies, body);
     if (is_go || !name_is_fragment(symbol->name))
@@ -224,7 +222,7 @@ bool function_pattern_select(struct function_pattern *pattern, struct module_fun
             add_inlined(candidate->scope, code);
         else if (candidate->is_stub)
             add_entry(code, candidate->symbol->address, ENTRY_STUB, candidate->symbol);
-        else if (candidate->symbol->is_ifunc)
+        else if (candidate->symbol->is_ifunc && !candidate->is_resolver)
             add_ifunc(functions, candidate->symbol, code);
         else
             add_symbol(functions, candidate->symbol, code);

@@ -49,7 +49,7 @@ static struct module_functions *new_functions(const struct module *module, const
     *functions = (struct module_functions){.symbols = symbols,
                                            .count = count,
                                            .dialect = dialect_of_symbols(symbols, count),
-                                           .has_scopes = !is_c_library(module)};
+                                           .has_scopes = !module->is_generated && !is_c_library(module)};
     return functions;
 }
 
@@ -273,8 +273,34 @@ static const char *fortran_program(struct module_functions *functions)
     return NULL;
 }
 
+/* The symbols at one address lie together. */
+static const struct symbol *first_alias(const struct module_functions *functions, const struct symbol *symbol)
+{
+    while (symbol > functions->symbols && symbol[-1].address == symbol->address)
+        symbol--;
+    return symbol;
+}
+
+static bool is_alias(const struct module_functions *functions, const struct symbol *other,
+                     const struct symbol *symbol)
+{
+    return other < functions->symbols + functions->count && other->address == symbol->address;
+}
+
+static const char *resolver_of(const struct module_functions *functions, const struct symbol *ifunc)
+{
+    const struct symbol *first = first_alias(functions, ifunc);
+    for (const struct symbol *other = first; is_alias(functions, other, ifunc); other++)
+        if (!other->is_ifunc)
+            return other->name;
+    g_autofree char *name = g_strconcat(first->name, RESOLVER_SUFFIX, NULL);
+    return g_intern_string(name);
+}
+
 const char *module_functions_of_symbol(struct module_functions *functions, const struct symbol *symbol)
 {
+    if (symbol->is_ifunc)
+        return resolver_of(functions, symbol);
     if (name_is_anonymous_piece(symbol->name))
         return parent_of(functions, symbol);
     bool is_program =
@@ -313,4 +339,31 @@ const char *module_functions_of_inlined(struct module_functions *functions, cons
         read_symbol_names(functions);
     const char *mangled = g_hash_table_lookup(functions->symbol_names, name);
     return mangled ? mangled : name;
+}
+
+/* The C library gives most functions a second name of this kind. */
+static bool is_reserved(const struct symbol *symbol)
+{
+    return symbol->is_ifunc ||
+           (symbol->name[0] == '_' && !name_is_mangled(symbol->name) && !strstr(symbol->name, "_MOD_"));
+}
+
+char *module_functions_twins(const struct module_functions *functions, const struct symbol *symbol)
+{
+    enum { MAX_LISTED = 3 };
+    const struct symbol *first = first_alias(functions, symbol);
+    if (!functions->has_scopes || is_reserved(symbol) || !is_alias(functions, first + 1, symbol))
+        return NULL;
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_hash_table_add(seen, name_of_function(symbol->name, functions->dialect));
+    GString *list = g_string_new(NULL);
+    unsigned count = 0;
+    for (const struct symbol *other = first; is_alias(functions, other, symbol); other++) {
+        g_autofree char *name = is_reserved(other) ? NULL : name_of_function(other->name, functions->dialect);
+        if (name && g_hash_table_add(seen, g_strdup(name)) && ++count <= MAX_LISTED)
+            g_string_append_printf(list, "%s%s", count > 1 ? ", " : "", name);
+    }
+    if (count > MAX_LISTED)
+        g_string_append_printf(list, " and %u more", count - MAX_LISTED);
+    return g_string_free(list, count == 0);
 }

@@ -23,12 +23,25 @@ CALLED void put(char *, int)
     table[2] = 1;
 }
 
-namespace store {
+namespace store
+{
 struct Box {
-    CALLED void get() { table[3] = 1; }
-    CALLED void get() const { table[4] = 1; }
-    CALLED void operator*() { table[5] = 1; }
-    CALLED void operator*=(int) { table[6] = 1; }
+    CALLED void get()
+    {
+        table[3] = 1;
+    }
+    CALLED void get() const
+    {
+        table[4] = 1;
+    }
+    CALLED void operator*()
+    {
+        table[5] = 1;
+    }
+    CALLED void operator*=(int)
+    {
+        table[6] = 1;
+    }
 };
 
 static INLINED void hidden(const Box &, unsigned long)
@@ -42,7 +55,8 @@ static INLINED void hidden(const char *)
 }
 } // namespace store
 
-namespace {
+namespace
+{
 template <typename Value> inline void twice(Value *)
 {
     table[9] = 1;
@@ -56,7 +70,9 @@ INLINED void throws()
 } // namespace
 
 struct First {
-    virtual void first() {}
+    virtual void first()
+    {
+    }
 };
 
 struct Second {
@@ -64,16 +80,32 @@ struct Second {
 };
 
 struct Both : First, Second {
-    void second() override { table[11] = 1; }
+    void second() override
+    {
+        table[11] = 1;
+    }
 };
 
 struct Task {
     struct promise_type {
-        Task get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
-        std::suspend_never initial_suspend() { return {}; }
-        std::suspend_never final_suspend() noexcept { return {}; }
-        void return_void() {}
-        void unhandled_exception() {}
+        Task get_return_object()
+        {
+            return {std::coroutine_handle<promise_type>::from_promise(*this)};
+        }
+        std::suspend_never initial_suspend()
+        {
+            return {};
+        }
+        std::suspend_never final_suspend() noexcept
+        {
+            return {};
+        }
+        void return_void()
+        {
+        }
+        void unhandled_exception()
+        {
+        }
     };
     std::coroutine_handle<promise_type> handle;
 };

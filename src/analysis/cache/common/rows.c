@@ -62,11 +62,16 @@ uint32_t cache_rows_of_code(struct cache_rows *rows, struct code_address address
     g_autofree char *place = source.file ? g_strdup_printf("%s:%u", source.file, source.line) : NULL;
     if (place && rows->by == BY_LINE)
         name = (struct code_name){0};
-    return row_named(rows, &(struct cache_row){.name = place ? place : name.function,
-                                               .module = name.module,
-                                               .function = name.function,
-                                               .file = source.file,
-                                               .line = source.file ? source.line : 0});
+    uint32_t number = row_named(rows, &(struct cache_row){.name = place ? place : name.function,
+                                                          .module = name.module,
+                                                          .function = name.function,
+                                                          .file = source.file,
+                                                          .line = source.file ? source.line : 0});
+    struct function_names *functions = places_functions(rows->places);
+    struct cache_row *row = cache_rows_at(rows, number);
+    if (rows->by == BY_FUNCTION && !row->twins && name.function == function_names_called(functions, address))
+        row->twins = function_names_twins(functions, address);
+    return number;
 }
 
 /* The list ends with ROW_UNREPORTED. */

@@ -19,6 +19,7 @@ struct suppression {
 
 struct suppressions {
     GArray *all;
+    GArray *functions; /* Of char *. */
 };
 
 static void clear_suppression(void *data)
@@ -33,13 +34,16 @@ struct suppressions *suppressions_new(void)
     struct suppressions *suppressions = g_new(struct suppressions, 1);
     suppressions->all = g_array_new(false, false, sizeof(struct suppression));
     g_array_set_clear_func(suppressions->all, clear_suppression);
+    suppressions->functions = g_array_new(true, false, sizeof(char *));
     return suppressions;
 }
 
 void suppressions_free(struct suppressions *suppressions)
 {
-    if (suppressions)
-        g_array_unref(suppressions->all);
+    if (!suppressions)
+        return;
+    g_array_unref(suppressions->all);
+    g_strfreev((char **)g_array_free(suppressions->functions, false));
     g_free(suppressions);
 }
 
@@ -52,6 +56,8 @@ static void add(struct suppressions *suppressions, enum suppression_key key, con
                                       has_line ? g_strndup(name, (size_t)(colon - name)) : g_strdup(name),
                                       (uint32_t)line, name_pattern_new(name)};
     g_array_append_val(suppressions->all, suppression);
+    if (key == SUPPRESS_FUNCTION || key == SUPPRESS_ANY)
+        g_array_append_vals(suppressions->functions, &(char *){g_strdup(name)}, 1);
 }
 
 static bool read_line(struct suppressions *suppressions, char *line, GError **error)
@@ -133,6 +139,11 @@ static bool matches_path(const char *glob, const char *path)
             return false;
     }
     return true;
+}
+
+char **suppressions_functions(const struct suppressions *suppressions)
+{
+    return (char **)suppressions->functions->data;
 }
 
 bool suppressions_match(const struct suppressions *suppressions, enum suppression_key key, const char *name,

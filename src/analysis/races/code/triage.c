@@ -10,12 +10,15 @@ struct judgement {
 void triage_clear(struct triage *triage)
 {
     g_clear_pointer(&triage->judgements, g_array_unref);
+    g_clear_pointer(&triage->suppressed_functions, functions_free);
 }
 
 static bool suppresses_code(struct triage *triage, struct code_address code)
 {
     const struct suppressions *list = triage->suppressions;
-    if (suppressions_match(list, SUPPRESS_FUNCTION, library_symbol(triage->library, code), 0))
+    if (!triage->suppressed_functions)
+        triage->suppressed_functions = functions_new(triage->trace, suppressions_functions(list));
+    if (functions_cover(triage->suppressed_functions, code))
         return true;
     if (code.module == NO_MODULE)
         return false;
@@ -25,8 +28,7 @@ static bool suppresses_code(struct triage *triage, struct code_address code)
         return false;
     struct source_scope scopes[MAX_SCOPES];
     for (size_t i = sources_scopes(places_sources(triage->places), code, scopes, MAX_SCOPES); i-- > 0;) {
-        if (suppressions_match(list, SUPPRESS_FUNCTION, scopes[i].function, 0) ||
-            suppressions_match(list, SUPPRESS_FILE, scopes[i].place.file, scopes[i].place.line))
+        if (suppressions_match(list, SUPPRESS_FILE, scopes[i].place.file, scopes[i].place.line))
             return true;
     }
     return false;

@@ -5,6 +5,7 @@
 #include "analysis/races/code/access_points.h"
 #include "analysis/races/code/suppressions.h"
 #include "analysis/support/places.h"
+#include "select/functions.h"
 
 enum triage_result {
     TRIAGE_INTERNAL, /* It is the affair of the C library or a runtime. */
@@ -20,7 +21,8 @@ struct triage {
     const struct access_points *points;
     const struct suppressions *suppressions; /* May be NULL. */
 
-    GArray *judgements; /* By point. NULL until the first race. */
+    GArray *judgements;                     /* By point. NULL until the first race. */
+    struct functions *suppressed_functions; /* NULL until then too. */
 };
 
 void triage_clear(struct triage *triage);

@@ -180,7 +180,8 @@ static void print_rows(struct output *output, const struct cache_answer *answer)
         table_count(table, data->writebacks);
         if (answer->job->classify)
             class_cells(table, data);
-        table_cell(table, "%s", row->name);
+        table_cell(table, "%s%s%s", row->name, row->twins ? ", counted with " : "",
+                   row->twins ? row->twins : "");
     }
     output_printf(output, "\n");
     table_print(table, output);
