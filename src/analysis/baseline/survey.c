@@ -1,7 +1,7 @@
 #include "analysis/baseline/survey.h"
 
 #include "analysis/baseline/module_lines.h"
-#include "symbols/elf/names.h"
+#include "analysis/baseline/trust.h"
 #include "symbols/locator.h"
 #include "symbols/module_file.h"
 #include "symbols/sources.h"
@@ -19,15 +19,9 @@ struct block_survey {
     struct trace *trace;
     struct locator *locator;
     struct sources *sources; /* NULL unless it describes. */
-    GPtrArray *patterns;
+    struct trusted_code *trusted;
     GArray *modules;
-    struct map64 symbol_trust;
 };
-
-static void free_pattern(gpointer pattern)
-{
-    name_pattern_free(pattern);
-}
 
 struct block_survey *survey_new(struct baseline *baseline, struct trace *trace, bool describes)
 {
@@ -37,11 +31,9 @@ struct block_survey *survey_new(struct baseline *baseline, struct trace *trace, 
         .trace = trace,
         .locator = locator_new(trace),
         .sources = describes ? sources_new(trace) : NULL,
-        .patterns = g_ptr_array_new_with_free_func(free_pattern),
+        .trusted = trusted_code_new(baseline, trace),
         .modules = g_array_new(false, true, sizeof(struct module_note)),
     };
-    for (guint i = 0; i < baseline->trusted->len; i++)
-        g_ptr_array_add(survey->patterns, name_pattern_new(baseline->trusted->pdata[i]));
     return survey;
 }
 
@@ -51,9 +43,8 @@ void survey_free(struct block_survey *survey)
         module_lines_free(g_array_index(survey->modules, struct module_note, i).lines);
     locator_free(survey->locator);
     sources_free(survey->sources);
-    g_ptr_array_unref(survey->patterns);
+    trusted_code_free(survey->trusted);
     g_array_unref(survey->modules);
-    map64_clear(&survey->symbol_trust);
     g_free(survey);
 }
 
@@ -97,17 +88,6 @@ static struct module_note note_module(struct block_survey *survey, uint32_t modu
     return *note;
 }
 
-static bool trusts_symbol(struct block_survey *survey, const struct symbol *symbol)
-{
-    uint64_t *trust = map64_at(&survey->symbol_trust, (uintptr_t)symbol);
-    for (guint i = 0; *trust == TRUST_UNKNOWN && i < survey->patterns->len; i++) {
-        if (name_pattern_matches(survey->patterns->pdata[i], symbol->name))
-            *trust = TRUST_YES;
-    }
-    *trust = MAX(*trust, TRUST_NO);
-    return *trust == TRUST_YES;
-}
-
 static void describe(struct block_survey *survey, struct known_module *known, struct code_address at)
 {
     const struct symbol *symbol = locator_address(survey->locator, at).symbol;
@@ -130,7 +110,8 @@ struct surveyed_block survey_block(struct block_survey *survey, const struct bas
     struct surveyed_block found = {
         .start = {note.known, block->at.address},
         .last = {note.known, basic_block_last(block).address},
-        .trusted = note.trust == TRUST_YES || (symbol && trusts_symbol(survey, symbol)),
+        .trusted =
+            note.trust == TRUST_YES || trusted_code_holds(survey->trusted, symbol, basic_block_last(block)),
     };
     for (uint32_t i = 0, offset = 0; i < block->instruction_count; offset += block->lengths[i++]) {
         uint64_t *length = map64_at(&known->instructions, block->at.address + offset);

@@ -18,6 +18,7 @@ struct trusted_name {
 struct trusted_code {
     struct baseline *baseline;
     struct map64 verdicts; /* By symbol. */
+    guint count;
     struct trusted_name names[];
 };
 
@@ -26,6 +27,7 @@ struct trusted_code *trusted_code_new(struct baseline *baseline, struct trace *t
     struct trusted_code *trusted =
         g_malloc0(sizeof *trusted + baseline->trusted->len * sizeof *trusted->names);
     trusted->baseline = baseline;
+    trusted->count = baseline->trusted->len;
     for (guint i = 0; i < baseline->trusted->len; i++) {
         struct trusted_name *name = &trusted->names[i];
         name->list[0] = baseline->trusted->pdata[i];
@@ -39,7 +41,7 @@ struct trusted_code *trusted_code_new(struct baseline *baseline, struct trace *t
 
 void trusted_code_free(struct trusted_code *trusted)
 {
-    for (guint i = 0; i < trusted->baseline->trusted->len; i++) {
+    for (guint i = 0; i < trusted->count; i++) {
         name_pattern_free(trusted->names[i].pattern);
         functions_free(trusted->names[i].functions);
     }
@@ -86,7 +88,7 @@ static bool holds_symbol(struct trusted_code *trusted, const struct symbol *symb
 bool trusted_code_holds(struct trusted_code *trusted, const struct symbol *symbol, struct code_address last)
 {
     bool holds = symbol && holds_symbol(trusted, symbol);
-    for (guint i = trusted->baseline->symbol_name_count; i < trusted->baseline->trusted->len; i++) {
+    for (guint i = trusted->baseline->symbol_name_count; i < trusted->count; i++) {
         if (functions_cover(trusted->names[i].functions, last)) {
             g_hash_table_add(trusted->baseline->met_names, trusted->names[i].list[0]);
             holds = true;
