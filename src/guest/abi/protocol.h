@@ -19,6 +19,7 @@
 
 enum {
     PAGE_BYTES = 4096,
+    HUGE_PAGE_BYTES = 2 << 20, /* Arenas and buffers are aligned to these, in their files and in memory. */
     RUNTIME_CODE_BYTES = 96 << 10,  /* Its entry point comes first. runtime.ld repeats these two. */
     RUNTIME_DATA_BYTES = 256 << 10, /* Private, and right behind the code. The control block follows. */
     ARENA_BYTES = 128 << 20,
@@ -29,7 +30,7 @@ enum {
     BUFFER_COUNT = 4,
     BUFFER_MAX_CAPACITY = 7 << 20,  /* With its slack, within LOG_MAX_BYTES. */
     BUFFER_SLACK_BYTES = 512 << 10, /* What can be written past the limit before the next safe point. */
-    BUFFER_STRIDE = BUFFER_MAX_CAPACITY + BUFFER_SLACK_BYTES,
+    BUFFER_STRIDE = (BUFFER_MAX_CAPACITY + BUFFER_SLACK_BYTES + HUGE_PAGE_BYTES - 1) & -HUGE_PAGE_BYTES,
     SLOT_BYTES = PAGE_BYTES + BUFFER_COUNT * BUFFER_STRIDE,
     CODE_SAMPLE_BYTES = 512,
     MAX_OFFERS = 256,
@@ -38,12 +39,12 @@ enum {
 
 static inline uint64_t slot_file_offset(uint32_t index)
 {
-    return CONTROL_BYTES + (uint64_t)index * SLOT_BYTES;
+    return HUGE_PAGE_BYTES - PAGE_BYTES + (uint64_t)index * (HUGE_PAGE_BYTES + BUFFER_COUNT * BUFFER_STRIDE);
 }
 
 static inline uint64_t arena_file_offset(uint32_t index)
 {
-    return RUNTIME_CODE_BYTES + (uint64_t)index * ARENA_BYTES;
+    return HUGE_PAGE_BYTES + (uint64_t)index * ARENA_BYTES;
 }
 
 /* Where the page that holds `address` ends. */

@@ -22,6 +22,7 @@ struct code_cache {
     struct changeable_blocks *changeable;
     struct inherited_code *inherited;
     struct stored_code stored;
+    struct shared_file file; /* Of a retired cache: the one that holds its arenas. */
 };
 
 static struct code_cache *code_cache_new(const struct code_services *services, const char *key,
@@ -41,6 +42,7 @@ static struct code_cache *code_cache_new(const struct code_services *services, c
     cache->changeable = changeable_blocks_new(cache->maker);
     cache->inherited = inherited_code_new(cache->table, cache->arenas, cache->profile);
     cache->stored = (struct stored_code){0};
+    cache->file = SHARED_FILE_NONE;
     return cache;
 }
 
@@ -62,16 +64,22 @@ static char *key_on_disk(const struct code_cache *cache)
                            schedule->uses_markers, schedule->uses_inside, styles, cache->key);
 }
 
-struct code_cache *code_cache_open(const struct code_services *services, const char *key,
-                                   const struct shared_file *file, uint64_t runtime_address,
-                                   const struct runtime_config *config)
+struct shared_file code_cache_take_file(struct code_cache *retired)
 {
-    struct code_cache *cache = key ? retired_caches_take(services->retired, key) : NULL;
-    if (cache && arena_set_move_to(cache->arenas, file, runtime_address))
-        return cache;
-    if (cache)
-        code_cache_free(cache);
-    cache = open_empty(services, key, file, runtime_address, config);
+    struct shared_file file = retired->file;
+    retired->file = SHARED_FILE_NONE;
+    return file;
+}
+
+struct code_cache *code_cache_open(const struct code_services *services, const char *key,
+                                   struct code_cache *retired, const struct shared_file *file,
+                                   uint64_t runtime_address, const struct runtime_config *config)
+{
+    if (retired && arena_set_move_to(retired->arenas, file, runtime_address))
+        return retired;
+    if (retired)
+        code_cache_free(retired);
+    struct code_cache *cache = open_empty(services, key, file, runtime_address, config);
     if (!key || !services->folder || !retired_caches_have_room(services->retired) ||
         !hooks_can_outlast_recording(services->options) ||
         stored_code_open(&cache->stored, services->folder, key_on_disk(cache), cache->inherited,
@@ -85,10 +93,12 @@ struct code_cache *code_cache_open(const struct code_services *services, const c
     return cache;
 }
 
-void code_cache_close(struct code_cache *cache, bool is_deserted)
+void code_cache_close(struct code_cache *cache, struct shared_file *file, bool is_deserted)
 {
     enum { FIXED_BYTES = 1 << 20 };
     writer_flush_blocks(cache->services.writer);
+    cache->file = *file;
+    *file = SHARED_FILE_NONE;
     if (!cache->key || !is_deserted) {
         code_cache_free(cache);
     } else if (inherited_code_put_to_sleep(cache->inherited)) {
@@ -116,6 +126,7 @@ void code_cache_free(struct code_cache *cache)
     block_table_free(cache->table);
     arena_set_free(cache->arenas);
     stored_code_clear(&cache->stored);
+    shared_file_close(&cache->file);
     g_free(cache->key);
     g_free(cache);
     if (was_large) /* Or each of malloc's arenas would keep the most that it ever held. */

@@ -18,14 +18,17 @@ struct code_services {
     struct cache_folder *folder; /* Or NULL. */
 };
 
-/* `file` is borrowed. A family may inherit the code of an earlier one that had the same `key`, so the key
- * must tell apart configurations that need different code. With NULL it neither inherits nor leaves any. */
+/* A family may inherit the code of an earlier one that had the same `key`, so the key must tell apart
+ * configurations that need different code. With NULL it neither inherits nor leaves any.
+ *
+ * `retired` is such a cache, which is taken over, or NULL. `file` is borrowed; it may be that cache's. */
 struct code_cache *code_cache_open(const struct code_services *services, const char *key,
-                                   const struct shared_file *file, uint64_t runtime_address,
-                                   const struct runtime_config *config);
-/* Once the encoder has done with the cache: keeps it among the retired caches, or frees it. It `is_deserted`
- * if no thread can be left in its code. */
-void code_cache_close(struct code_cache *cache, bool is_deserted);
+                                   struct code_cache *retired, const struct shared_file *file,
+                                   uint64_t runtime_address, const struct runtime_config *config);
+/* Once the encoder has done with the cache: keeps it among the retired caches, or frees it. It takes over its
+ * file, and `is_deserted` if no thread can be left in its code. */
+void code_cache_close(struct code_cache *cache, struct shared_file *file, bool is_deserted);
+struct shared_file code_cache_take_file(struct code_cache *retired);
 void code_cache_store(struct code_cache *cache); /* Keeps a retired one for later recordings, if that pays. */
 void code_cache_free(struct code_cache *cache);
 

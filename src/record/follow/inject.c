@@ -1,5 +1,7 @@
 #include "record/follow/inject.h"
 
+#include "record/code/code_cache.h"
+#include "record/code/retired_caches.h"
 #include "record/os/procfs.h"
 #include "record/programs/program_choice.h"
 #include "record/server/shared_views.h"
@@ -55,6 +57,22 @@ static void unmap_runtime(struct remote *remote, struct family_memory *memory)
     REMOTE_CALL(remote, SYS_munmap, memory->runtime_address, RUNTIME_BYTES);
 }
 
+/* Mapping the file that holds the retired cache saves copying its arenas. */
+static bool map_code(struct remote *remote, struct family_memory *memory, GError **error)
+{
+    if (memory->retired) {
+        memory->code = code_cache_take_file(memory->retired);
+        if (shared_file_offer(&memory->code, remote, memory->runtime_address))
+            return true;
+        shared_file_close(&memory->code);
+    }
+    if (!shared_file_create(&memory->code, remote, arena_file_offset(MAX_ARENAS), RUNTIME_CODE_BYTES,
+                            memory->runtime_address, true, error))
+        return false;
+    memcpy(memory->code.start, runtime_image, (size_t)(runtime_image_end - runtime_image));
+    return true;
+}
+
 static bool map_runtime(struct remote *remote, struct family_memory *memory, GError **error)
 {
     uint64_t hint = (remote->stub_address - RUNTIME_DISTANCE) & -(uint64_t)ARENA_BYTES;
@@ -65,14 +83,11 @@ static bool map_runtime(struct remote *remote, struct family_memory *memory, GEr
                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, UINT64_MAX);
     if (address == -1)
         return error_set(error, ERROR_SYSTEM, "%s", g_strerror(errno));
-    *memory = (struct family_memory){.runtime_address = (uint64_t)address, .data.guest_fd = -1};
-    if (shared_file_create(&memory->code, remote, arena_file_offset(MAX_ARENAS), RUNTIME_CODE_BYTES,
-                           memory->runtime_address, true, error) &&
+    memory->runtime_address = (uint64_t)address;
+    if (map_code(remote, memory, error) &&
         shared_file_create(&memory->data, remote, slot_file_offset(MAX_SLOTS), CONTROL_BYTES,
-                           memory->runtime_address + RUNTIME_BYTES - CONTROL_BYTES, false, error)) {
-        memcpy(memory->code.start, runtime_image, (size_t)(runtime_image_end - runtime_image));
+                           memory->runtime_address + RUNTIME_BYTES - CONTROL_BYTES, false, error))
         return true;
-    }
     unmap_runtime(remote, memory);
     return false;
 }
@@ -87,8 +102,7 @@ static bool is_in_stub(const struct remote *threads, unsigned count, const struc
     return false;
 }
 
-static bool prepare(struct remote *threads, unsigned count, const struct areas *areas,
-                    struct family_memory *memory, GError **error)
+static bool prepare(struct remote *threads, unsigned count, const struct areas *areas, GError **error)
 {
     if (threads[0].registers.cs != CODE_SEGMENT_64)
         return error_set(error, ERROR_UNSUPPORTED,
@@ -101,11 +115,8 @@ static bool prepare(struct remote *threads, unsigned count, const struct areas *
     if (is_in_stub(threads, count, areas))
         return error_set(error, ERROR_UNSUPPORTED,
                          "it has not run since another furrow was killed; let it continue first");
-    if (!remote_start_calls(&threads[0], areas))
-        return error_set(error, ERROR_UNSUPPORTED, "its memory cannot be read, or it has no vDSO");
-    g_autoptr(GError) cause = NULL;
-    return map_runtime(&threads[0], memory, &cause) ||
-           error_set(error, ERROR_SYSTEM, "memory cannot be shared with it (%s)", cause->message);
+    return remote_start_calls(&threads[0], areas) ||
+           error_set(error, ERROR_UNSUPPORTED, "its memory cannot be read, or it has no vDSO");
 }
 
 /* The main thread's stack grows down to its limit. */
@@ -158,15 +169,24 @@ static void start_threads(struct family *family, struct remote *threads, unsigne
         ptrace(PTRACE_DETACH, threads[i].tid, 0, 0);
 }
 
-static struct family *start_family(struct recorder *recorder, const struct family_memory *memory,
+static struct family *start_family(struct recorder *recorder, struct remote *remote,
                                    const struct runtime_config *config, const struct image_start *image,
-                                   const struct trace_identity *identity)
+                                   const struct trace_identity *identity, GError **error)
 {
     /* A family can read all that it inherits, and a process that moves is about to change its user. */
     g_autofree char *key = identity ? NULL
                                     : g_strdup_printf("%d %ld %s", config->selected,
                                                       procfs_status_number(image->pid, "Uid"), image->exe);
-    struct family *family = family_new(recorder, memory, config, key);
+    struct family_memory memory = {.code = SHARED_FILE_NONE,
+                                   .data = SHARED_FILE_NONE,
+                                   .retired = key ? retired_caches_take(recorder->retired, key) : NULL};
+    g_autoptr(GError) cause = NULL;
+    if (!map_runtime(remote, &memory, &cause)) {
+        g_clear_pointer(&memory.retired, code_cache_free);
+        error_set(error, ERROR_SYSTEM, "memory cannot be shared with it (%s)", cause->message);
+        return NULL;
+    }
+    struct family *family = family_new(recorder, &memory, config, key);
     if (image->origin == ORIGIN_ATTACH) /* Any file may be mapped already. */
         memset(&family->control->shared_files, UINT8_MAX, sizeof family->control->shared_files);
     return family;
@@ -203,13 +223,15 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
                       const struct image_start *image, const struct trace_identity *identity, GError **error)
 {
     g_assert(count > 0);
-    struct family_memory memory = {0};
     struct family *family = NULL;
     struct areas areas;
     procfs_load_areas(threads[0].tid, &areas);
-    if (prepare(threads, count, &areas, &memory, error)) {
-        struct runtime_config config = program_choice_config(recorder->choice, image);
-        family = start_family(recorder, &memory, &config, image, identity);
+    struct runtime_config config;
+    if (prepare(threads, count, &areas, error)) {
+        config = program_choice_config(recorder->choice, image);
+        family = start_family(recorder, &threads[0], &config, image, identity, error);
+    }
+    if (family) {
         add_threads(family, threads, count, &areas, &config, image, identity);
         start_threads(family, threads, count);
     } else {

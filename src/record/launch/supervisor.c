@@ -4,6 +4,7 @@
 #include "record/drain/live_sender.h"
 #include "record/follow/follow.h"
 #include "record/launch/output_file.h"
+#include "record/os/huge_pages.h"
 #include "record/os/machine.h"
 #include "record/os/procfs.h"
 #include "record/programs/program_choice.h"
@@ -53,6 +54,7 @@ static void listen_to(struct supervisor *supervisor, int fd, uint32_t source)
 static int prepare_process(void)
 {
     setpgid(0, 0);
+    huge_pages_start_heap();
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
@@ -244,6 +246,7 @@ static void supervise(struct supervisor *supervisor)
             continue;
         tick_ns = now_ns + TICK_MS * NS_A_MILLISECOND;
         tick(supervisor, now_ns);
+        huge_pages_follow_heap();
         if (ticks++ % TICKS_A_CLOCK == 0)
             improve_clock(supervisor);
     }

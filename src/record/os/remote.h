@@ -15,12 +15,13 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-enum { REMOTE_STUB_CODE_BYTES = 160 }; /* remote_stub.S repeats it. */
+enum { REMOTE_STUB_CODE_BYTES = 160, REMOTE_PATH_BYTES = 32 }; /* remote_stub.S repeats the first. */
 
 struct remote_stub {
     uint8_t code[REMOTE_STUB_CODE_BYTES];
     struct registers registers;
     uint64_t signal_mask;
+    char path[REMOTE_PATH_BYTES];
 };
 
 struct remote {
@@ -34,7 +35,7 @@ struct remote {
     /* Set by remote_start_calls. */
     uint64_t stub_address, empty_string;
     int descriptors[2]; /* That the calls have opened. */
-    struct remote_stub covered;
+    struct remote_stub covered, written;
 };
 
 enum remote_event { REMOTE_GONE, REMOTE_INTERRUPTED, REMOTE_SYSCALL, REMOTE_EXEC };
@@ -71,10 +72,11 @@ uint64_t remote_stub_address(const struct areas *areas); /* 0 if the process has
 bool remote_start_calls(struct remote *remote, const struct areas *areas);
 /* Takes the stub out again, once the thread has been diverted elsewhere. */
 void remote_end_calls(struct remote *remote);
-/* Makes the thread run a system call, and returns as syscall(2) does. Only memfd_create may open a
- * descriptor, and only two at a time. */
+/* Makes the thread run a system call, and returns as syscall(2) does. Only memfd_create and
+ * remote_open may open a descriptor, and only two at a time. */
 long remote_call(struct remote *remote, long number, const uint64_t arguments[6]);
 #define REMOTE_CALL(remote, number, ...) remote_call(remote, number, (const uint64_t[6]){__VA_ARGS__})
+int remote_open(struct remote *remote, const char *path); /* For reading. The path must fit in the stub. */
 
 /* Sets *error to why the kernel refuses to let us trace the process, with the remedy. Returns false. */
 bool remote_explain_refusal(pid_t pid, GError **error);

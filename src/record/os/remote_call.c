@@ -5,6 +5,7 @@
  * needs, and a write makes the page private. */
 #include "record/os/remote.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -25,13 +26,16 @@ uint64_t remote_stub_address(const struct areas *areas)
 }
 
 /* Unlike a write to /proc/PID/mem, this works however the kernel is configured. */
-static bool write_stub(const struct remote *remote, const struct remote_stub *stub)
+static bool write_stub(struct remote *remote, const struct remote_stub *stub)
 {
     for (size_t offset = 0; offset < sizeof *stub; offset += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (const uint8_t *)stub + offset, sizeof word);
-        if (ptrace(PTRACE_POKETEXT, remote->tid, remote->stub_address + offset, word) != 0)
+        uint8_t *written = (uint8_t *)&remote->written + offset;
+        if (memcmp(written, &word, sizeof word) != 0 &&
+            ptrace(PTRACE_POKETEXT, remote->tid, remote->stub_address + offset, word) != 0)
             return false;
+        memcpy(written, &word, sizeof word);
     }
     return true;
 }
@@ -52,6 +56,7 @@ bool remote_start_calls(struct remote *remote, const struct areas *areas)
     if (!address || process_vm_readv(remote->tid, &here, 1, &there, 1, 0) != (ssize_t)here.iov_len)
         return false;
     remote->stub_address = address;
+    remote->written = remote->covered;
     remote->empty_string = procfs_find_area(areas, address, address + 1)->start + ELF_PADDING_OFFSET;
     remote->descriptors[0] = remote->descriptors[1] = NO_DESCRIPTOR;
     struct remote_stub stub = {.registers = remote_origin(remote).registers,
@@ -87,7 +92,7 @@ static bool run_to_syscall_stop(pid_t tid)
 
 long remote_call(struct remote *remote, long number, const uint64_t arguments[6])
 {
-    bool opens = number == SYS_memfd_create;
+    bool opens = number == SYS_memfd_create || number == SYS_openat;
     if (number == SYS_close)
         replace_descriptor(remote, (int)arguments[0], NO_DESCRIPTOR);
     struct user_regs_struct registers = registers_at(remote, opens ? remote_stub : remote_stub_call);
@@ -112,4 +117,15 @@ long remote_call(struct remote *remote, long number, const uint64_t arguments[6]
     if (opens)
         replace_descriptor(remote, NO_DESCRIPTOR, (int)registers.rax);
     return (long)registers.rax;
+}
+
+int remote_open(struct remote *remote, const char *path)
+{
+    struct remote_stub stub = remote->written;
+    size_t length = g_strlcpy(stub.path, path, sizeof stub.path);
+    g_assert(length < sizeof stub.path);
+    if (!write_stub(remote, &stub))
+        return -1;
+    return (int)REMOTE_CALL(remote, SYS_openat, (uint64_t)AT_FDCWD,
+                            remote->stub_address + offsetof(struct remote_stub, path), O_RDONLY | O_CLOEXEC);
 }

@@ -8,8 +8,17 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static bool map_in_guest(const struct shared_file *file, struct remote *remote, uint64_t guest_address,
+                         bool is_code)
+{
+    return REMOTE_CALL(remote, SYS_mmap, guest_address, file->start_bytes,
+                       PROT_READ | (is_code ? PROT_EXEC : PROT_WRITE), MAP_SHARED | MAP_FIXED,
+                       (uint64_t)file->guest_fd) != -1;
+}
 
 static bool create_memfd(struct shared_file *file, struct remote *remote, uint64_t size_bytes,
                          uint64_t guest_address, bool is_code)
@@ -28,10 +37,11 @@ static bool create_memfd(struct shared_file *file, struct remote *remote, uint64
     file->start = start == MAP_FAILED ? NULL : start;
     int seals = F_SEAL_SHRINK | F_SEAL_SEAL | (is_code ? F_SEAL_FUTURE_WRITE : 0);
     bool sealed = file->start && fcntl(fd, F_ADD_SEALS, seals) == 0;
-    close(fd);
-    return sealed && REMOTE_CALL(remote, SYS_mmap, guest_address, file->start_bytes,
-                                 PROT_READ | (is_code ? PROT_EXEC : PROT_WRITE), MAP_SHARED | MAP_FIXED,
-                                 (uint64_t)file->guest_fd) != -1;
+    if (is_code)
+        file->fd = fd;
+    else
+        close(fd);
+    return sealed && map_in_guest(file, remote, guest_address, is_code);
 }
 
 static void set_segment_access(int id, pid_t owner, unsigned mode)
@@ -75,8 +85,33 @@ bool shared_file_create(struct shared_file *file, struct remote *remote, uint64_
     return error_set(error, ERROR_SYSTEM, "%s", g_strerror(errno));
 }
 
+/* The program opens our descriptor, if its /proc is ours and it has the right. */
+bool shared_file_offer(struct shared_file *file, struct remote *remote, uint64_t guest_address)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/fd/%d", getpid(), file->fd);
+    g_autofree char *as_it_sees = g_strdup_printf("/proc/%d/root%s", remote->tid, path);
+    struct stat ours, theirs;
+    if (!file->fd || fstat(file->fd, &ours) != 0 || stat(as_it_sees, &theirs) != 0 ||
+        ours.st_dev != theirs.st_dev || ours.st_ino != theirs.st_ino ||
+        (file->guest_fd = remote_open(remote, path)) < 0)
+        return false;
+    file->was_offered = true;
+    if (map_in_guest(file, remote, guest_address, true))
+        return true;
+    REMOTE_CALL(remote, SYS_close, (uint64_t)file->guest_fd);
+    return false;
+}
+
+void shared_file_keep_to_family(struct shared_file *file)
+{
+    if (file->fd)
+        close(file->fd);
+    file->fd = 0;
+}
+
 void shared_file_close(struct shared_file *file)
 {
+    shared_file_keep_to_family(file);
     if (file->start)
         munmap(file->start, file->start_bytes);
     file->start = NULL;
@@ -85,9 +120,16 @@ void shared_file_close(struct shared_file *file)
 /* With an old size of 0, mremap makes a second mapping, which stays writable in spite of the seal. */
 uint8_t *shared_file_map(const struct shared_file *file, uint64_t offset, size_t size_bytes)
 {
-    uint8_t *whole = mremap(file->start, 0, offset + size_bytes, MREMAP_MAYMOVE);
-    if (whole == MAP_FAILED)
+    size_t room_bytes = offset + size_bytes + HUGE_PAGE_BYTES;
+    uint8_t *room = mmap(NULL, room_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
         return NULL;
-    munmap(whole, offset);
+    uint8_t *whole = room + (-(uintptr_t)room & (HUGE_PAGE_BYTES - 1)), *end = whole + offset + size_bytes;
+    if (mremap(file->start, 0, offset + size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, whole) == MAP_FAILED) {
+        munmap(room, room_bytes);
+        return NULL;
+    }
+    munmap(room, (size_t)(whole + offset - room));
+    munmap(end, (size_t)(room + room_bytes - end));
     return whole + offset;
 }

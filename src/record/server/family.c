@@ -44,8 +44,10 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
     mailbox_init(&family->mailbox, &family->control->server_asleep);
     struct code_services services = {recorder->options, recorder->sink.writer, recorder->hooks,
                                      recorder->retired, recorder->folder};
-    family->cache =
-        code_cache_open(&services, cache_key, &family->memory.code, memory->runtime_address, config);
+    family->cache = code_cache_open(&services, cache_key, memory->retired, &family->memory.code,
+                                    memory->runtime_address, config);
+    if (config->schedule.no_children) /* They run natively, with the file mapped. */
+        shared_file_keep_to_family(&family->memory.code);
     announce_server(family);
     family->code_watch = code_watch_join(recorder->code_watch, &family->mailbox, family->control);
     return family;
@@ -57,8 +59,7 @@ static void family_free(struct family *family)
     family->control->server = 0;
     syscall(SYS_set_robust_list, NULL, sizeof family->robust_head);
     slot_table_clear(&family->slots); /* The workers need the blocks until then. */
-    code_cache_close(family->cache, !family->has_lost_threads);
-    shared_file_close(&family->memory.code);
+    code_cache_close(family->cache, &family->memory.code, !family->has_lost_threads);
     shared_file_close(&family->memory.data);
     mailbox_clear(&family->mailbox);
     g_free(family);

@@ -14,6 +14,7 @@
 struct family_memory {
     struct shared_file code, data;
     uint64_t runtime_address;
+    struct code_cache *retired; /* That the family is to inherit; or NULL. */
 };
 
 struct family {

@@ -100,6 +100,8 @@ static void process_free(struct served_process *process)
 {
     struct recorder *recorder = process->family->recorder;
     g_assert(process->threads.length == 0);
+    if (process->end.ending == ENDING_NATIVE || process->is_moving) /* It lives on with the file mapped. */
+        shared_file_keep_to_family(&process->family->memory.code);
     if (process->pid) {
         process->end.ticks = machine_ticks();
         if (!process->is_moving)

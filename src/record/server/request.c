@@ -156,6 +156,7 @@ static struct guest_reply serve_isolate(struct served_thread *thread, const stru
 {
     (void)request;
     struct served_process *process = thread->process;
+    shared_file_keep_to_family(&process->family->memory.code);
     if (process->family->processes.length == 1)
         return done;
     for (GList *link = process->threads.head; link; link = link->next)

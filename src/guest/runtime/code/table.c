@@ -61,17 +61,22 @@ static struct table_pair *probe(struct table_map *map, uint64_t guest_pc)
     }
 }
 
+/* The first levels of all modes lie together. */
 static bool table_create(struct branch_table *table)
 {
-    uint64_t memory = (uint64_t)memory_allocate(2 * (size_t)FIRST_LEVEL_BYTES);
+    static uint64_t memory;
+    if (!memory)
+        memory = (uint64_t)memory_allocate_huge((MODES + 1) * (size_t)FIRST_LEVEL_BYTES);
     struct table_map *map = map_create(FIRST_CAPACITY);
     if (!memory || !map)
         return false;
     _Atomic uint64_t *first_level =
-        (_Atomic uint64_t *)((memory + FIRST_LEVEL_BYTES - 1) & -(uint64_t)FIRST_LEVEL_BYTES);
+        (_Atomic uint64_t *)((memory + FIRST_LEVEL_BYTES - 1) & -(uint64_t)FIRST_LEVEL_BYTES) +
+        (table - tables) * FIRST_LEVEL_ENTRIES;
     LINUX(SYS_madvise, first_level, FIRST_LEVEL_BYTES, MADV_POPULATE_WRITE);
-    for (unsigned i = 0; i < FIRST_LEVEL_ENTRIES; i++)
-        atomic_store_explicit(&first_level[i], (uint64_t)enter_miss, memory_order_relaxed);
+    void *next = (void *)first_level;
+    size_t count = FIRST_LEVEL_ENTRIES;
+    __asm__ volatile("rep stosq" : "+D"(next), "+c"(count) : "a"(enter_miss) : "memory");
     table->first_level = first_level;
     table->map = map;
     return true;

@@ -2,7 +2,7 @@
 #include "guest/runtime/core/entry.h"
 
 struct control_block *control;
-static _Atomic uint64_t allocated_bytes;
+static _Atomic uint64_t allocated_bytes, skipped_bytes; /* The second are among the first, and not mapped. */
 
 static uint64_t heap_start(void)
 {
@@ -27,6 +27,34 @@ void *memory_allocate(size_t size)
     return linux_failed(address) ? NULL : (void *)address;
 }
 
+static uint64_t huge_page_end(uint64_t address)
+{
+    return (address + HUGE_PAGE_BYTES - 1) & -(uint64_t)HUGE_PAGE_BYTES;
+}
+
+void *memory_allocate_huge(size_t size)
+{
+    uint64_t next = heap_start() + allocated_bytes;
+    allocated_bytes += huge_page_end(next) - next;
+    skipped_bytes += huge_page_end(next) - next;
+    void *memory = memory_allocate(size);
+    if (memory)
+        LINUX(SYS_madvise, memory, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    return memory;
+}
+
+/* A huge page costs a tenth as much as its small ones. Only a range that holds a page can be collapsed. */
+void memory_populate(uint8_t *start, size_t done, size_t wanted)
+{
+    size_t first = done < HUGE_PAGE_BYTES / 2 ? 0 : huge_page_end(done);
+    size_t end = wanted < HUGE_PAGE_BYTES / 2 ? 0 : huge_page_end(wanted);
+    for (size_t offset = first; offset < end; offset += HUGE_PAGE_BYTES)
+        (void)*(volatile uint8_t *)(start + offset);
+    if (first < end)
+        LINUX(SYS_madvise, start + first, end - first, ADVICE_COLLAPSE);
+    LINUX(SYS_madvise, start + done, wanted - done, MADV_POPULATE_WRITE);
+}
+
 /* With an old size of 0, mremap makes a second mapping of a shared file. That needs no descriptor, which the
  * program could see or close. */
 bool memory_map_view(const void *anchor, uint64_t offset, size_t size, uint64_t address)
@@ -49,5 +77,5 @@ bool memory_overlaps(uint64_t start, uint64_t end)
 
 uint64_t memory_own_bytes(void)
 {
-    return RUNTIME_BYTES + allocated_bytes;
+    return RUNTIME_BYTES + allocated_bytes - skipped_bytes;
 }

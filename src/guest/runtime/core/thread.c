@@ -10,6 +10,7 @@
 enum {
     PRIVATE_BYTES = THREAD_SLOT - ARRAYS_OFFSET,
     AREA_BYTES = PRIVATE_BYTES + SLOT_BYTES,
+    AREA_STRIDE = (AREA_BYTES + HUGE_PAGE_BYTES - 1) & -HUGE_PAGE_BYTES,
 };
 
 _Static_assert(ARRAYS_OFFSET % PAGE_BYTES == 0, "a thread starts a page");
@@ -53,7 +54,7 @@ static long map_area(uint64_t hint)
 
 struct guest_thread *thread_create(uint32_t slot_index, struct guest_process *process)
 {
-    uint64_t depth = (uint64_t)(slot_index + 1) * AREA_BYTES, hint = (uint64_t)runtime_start - depth;
+    uint64_t depth = (uint64_t)slot_index * AREA_STRIDE + AREA_BYTES, hint = (uint64_t)runtime_start - depth;
     long area = map_area(hint);
     if (!linux_failed(area) && (uint64_t)area != hint && reap_previous_user(slot_index, process)) {
         LINUX(SYS_munmap, area, AREA_BYTES);

@@ -25,7 +25,6 @@ static struct page_range pages(uint64_t start, uint64_t size)
 /* An advice that is not listed may discard pages, as a future one may. */
 static bool advice_keeps_contents(uint32_t advice)
 {
-    enum { ADVICE_COLLAPSE = 25 };
     static const uint8_t harmless[] = {
         MADV_NORMAL,   MADV_RANDOM,        MADV_SEQUENTIAL,     MADV_WILLNEED,   MADV_DONTFORK,
         MADV_DOFORK,   MADV_MERGEABLE,     MADV_UNMERGEABLE,    MADV_HUGEPAGE,   MADV_NOHUGEPAGE,

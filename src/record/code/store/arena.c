@@ -4,12 +4,13 @@
 
 #include "guest/abi/abi.h"
 #include "guest/abi/protocol.h"
+#include "record/os/huge_pages.h"
 
 #include <sys/mman.h>
 
 enum {
     HOT_START = 4 << 20,
-    COLD_START = HOT_START + (ARENA_BYTES - HOT_START) / 8 * 3,
+    COLD_START = HOT_START + ((ARENA_BYTES - HOT_START) / 8 * 3 & -HUGE_PAGE_BYTES),
     MAX_BLOCKS = (HOT_START - sizeof(struct arena_index)) / sizeof(struct arena_entry),
     LARGEST_PART_BYTES = UINT16_MAX,
     PARTS = 3,
@@ -48,11 +49,11 @@ void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t a
 
 /* Allocates pages in advance. A page fault for each would cost several times as much, here and in the
  * program. */
-static void populate_ahead(const struct arena *arena, uint32_t start, uint32_t end)
+static void populate_ahead(uint8_t *part, uint32_t start, uint32_t end)
 {
-    enum { STEP_BYTES = 64 << 10 };
-    if (start / STEP_BYTES != end / STEP_BYTES)
-        madvise(arena->memory + (end & -STEP_BYTES), STEP_BYTES, MADV_POPULATE_WRITE);
+    uint32_t step_bytes = end < HUGE_PAGE_BYTES ? 64 << 10 : HUGE_PAGE_BYTES;
+    if ((start ^ end) >= step_bytes)
+        huge_pages_populate(part + (end & -step_bytes), step_bytes);
 }
 
 uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
@@ -76,8 +77,8 @@ uint32_t arena_install(struct arena *arena, const struct translation *translatio
 
     arena->hot_end += (translation->hot_bytes + HOT_ALIGNMENT - 1U) & -HOT_ALIGNMENT;
     arena->cold_end += translation->cold_bytes;
-    populate_ahead(arena, hot, arena->hot_end);
-    populate_ahead(arena, cold, arena->cold_end);
+    populate_ahead(arena->memory + HOT_START, hot - HOT_START, arena->hot_end - HOT_START);
+    populate_ahead(arena->memory + COLD_START, cold - COLD_START, arena->cold_end - COLD_START);
     arena->retired = arena->block_count == MAX_BLOCKS || arena->hot_end > COLD_START - LARGEST_PART_BYTES ||
                      arena->cold_end > ARENA_BYTES - LARGEST_PART_BYTES;
     return hot;
@@ -102,7 +103,7 @@ size_t arena_used_bytes(const struct arena *arena)
 
 static uint8_t *populated(uint8_t *memory, struct arena_part part)
 {
-    madvise(memory + part.offset, part.size_bytes, MADV_POPULATE_WRITE);
+    huge_pages_populate(memory + part.offset, part.size_bytes);
     return memory + part.offset;
 }
 
@@ -114,7 +115,6 @@ void arena_inherit(struct arena *arena, uint8_t *memory)
     }
     munmap(arena->memory, ARENA_BYTES);
     arena->memory = memory;
-    arena->address = 0;
 }
 
 void arena_save(const struct arena *arena, struct cache_file *file)

@@ -22,7 +22,7 @@ void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t a
 uint32_t arena_install(struct arena *arena, const struct translation *translation, uint64_t guest_pc,
                        uint32_t log_id, struct buffer *fixups);
 
-/* Goes on in new memory, with a copy of the code and no address. The old memory is unmapped. */
+/* Goes on in new memory, with a copy of the code. The old memory is unmapped. */
 void arena_inherit(struct arena *arena, uint8_t *memory);
 void arena_save(const struct arena *arena, struct cache_file *file);
 void arena_load(struct arena *arena, struct cache_file *file); /* Into an empty one. */

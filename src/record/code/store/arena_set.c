@@ -39,6 +39,9 @@ bool arena_set_move_to(struct arena_set *set, const struct shared_file *file, ui
     set->file = file;
     set->runtime_address = runtime_address;
     for (unsigned i = 0; i < set->arenas->len; i++) {
+        arena_set_at(set, i)->address = 0;
+        if (file->was_offered)
+            continue;
         uint8_t *memory = shared_file_map(file, arena_file_offset(i), ARENA_BYTES);
         if (!memory)
             return false;

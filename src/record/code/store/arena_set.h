@@ -12,7 +12,8 @@ struct arena_set;
 struct arena_set *arena_set_new(void);
 void arena_set_free(struct arena_set *set);
 /* Comes before any other use, and again for each family that inherits the arenas: they are copied into its
- * `file`, which is borrowed, and have no addresses until they are placed. After a failure, free the set. */
+ * `file`, which is borrowed, unless they lie there. They have no addresses until they are placed. After a
+ * failure, free the set. */
 bool arena_set_move_to(struct arena_set *set, const struct shared_file *file, uint64_t runtime_address);
 
 void arena_set_save(const struct arena_set *set, struct cache_file *file);
