@@ -12,7 +12,8 @@ struct module_matches {
     struct module_functions *all;
     struct function_code *code;
     struct map64 entries; /* An address to MOVE_ENTER, MOVE_STUB or MOVE_OTHER_STUB. */
-    bool is_complete;
+    bool *selected_by;    /* For each name. */
+    bool is_complete;     /* `entries` is filled in, and nothing changes any more. */
 };
 
 struct functions {
@@ -23,7 +24,7 @@ struct functions {
     struct sources *sources;
     GPtrArray *modules;       /* Of struct module_matches, by number. */
     GHashTable *other_ifuncs; /* The names of those that only share code with a selected one. */
-    GArray *selecting;        /* Of bool: for each module, and then for each name. */
+    GArray *waiting; /* The numbers of the modules without symbols. In a live trace those may still come. */
 };
 
 static void module_matches_free(gpointer pointer)
@@ -32,6 +33,7 @@ static void module_matches_free(gpointer pointer)
     map64_clear(&matches->entries);
     function_code_free(matches->code);
     module_functions_free(matches->all);
+    g_free(matches->selected_by);
     g_free(matches);
 }
 
@@ -47,7 +49,7 @@ struct functions *functions_new(struct trace *trace, char **names)
     functions->sources = sources_new(trace);
     functions->modules = g_ptr_array_new_with_free_func(module_matches_free);
     functions->other_ifuncs = g_hash_table_new(g_str_hash, g_str_equal);
-    functions->selecting = g_array_new(false, false, sizeof(bool));
+    functions->waiting = g_array_new(false, false, sizeof(uint32_t));
     return functions;
 }
 
@@ -59,7 +61,7 @@ void functions_free(struct functions *functions)
     g_mutex_clear(&functions->lock);
     g_ptr_array_unref(functions->modules);
     g_hash_table_unref(functions->other_ifuncs);
-    g_array_unref(functions->selecting);
+    g_array_unref(functions->waiting);
     sources_free(functions->sources);
     g_free(functions);
 }
@@ -81,25 +83,51 @@ static void note_other_ifuncs(struct functions *functions, const struct module_m
     map64_clear(&resolvers);
 }
 
-/* An exact name in one module keeps the pattern from being a glob in another, so all are shown first. */
-static void add_new_modules(struct functions *functions)
+static bool has_symbols(const struct functions *functions, uint32_t module)
 {
-    guint first = functions->modules->len;
-    for (uint32_t id = first; id < trace_info(functions->trace)->module_count; id++) {
-        struct module_matches *matches = g_new0(struct module_matches, 1);
-        matches->all = module_functions_of_trace(functions->trace, functions->sources, id);
-        matches->code = function_code_new();
-        g_ptr_array_add(functions->modules, matches);
-        for (guint i = 0; i < functions->patterns->len; i++)
-            function_pattern_show(functions->patterns->pdata[i], matches->all);
+    size_t count = 0;
+    trace_symbols(functions->trace, module, &count);
+    return count > 0;
+}
+
+static struct module_matches *show_module(struct functions *functions, uint32_t module)
+{
+    struct module_matches *matches = g_new0(struct module_matches, 1);
+    matches->all = module_functions_of_trace(functions->trace, functions->sources, module);
+    matches->code = function_code_new();
+    matches->selected_by = g_new0(bool, functions->patterns->len);
+    for (guint i = 0; i < functions->patterns->len; i++)
+        function_pattern_show(functions->patterns->pdata[i], matches->all);
+    return matches;
+}
+
+/* An exact name in one module keeps the pattern from being a glob in another, so all are shown first. */
+static void take_new_modules(struct functions *functions)
+{
+    g_autoptr(GPtrArray) shown = g_ptr_array_new();
+    for (guint i = functions->waiting->len; i-- > 0;) {
+        uint32_t module = g_array_index(functions->waiting, uint32_t, i);
+        struct module_matches *old = functions->modules->pdata[module];
+        if (!old->is_complete && !has_symbols(functions, module))
+            continue;
+        g_array_remove_index_fast(functions->waiting, i);
+        if (old->is_complete)
+            continue;
+        module_matches_free(old);
+        g_ptr_array_add(shown, functions->modules->pdata[module] = show_module(functions, module));
     }
-    for (guint id = first; id < functions->modules->len; id++) {
-        struct module_matches *matches = functions->modules->pdata[id];
-        for (guint i = 0; i < functions->patterns->len; i++) {
-            bool selects =
-                function_pattern_select(functions->patterns->pdata[i], matches->all, matches->code);
-            g_array_append_val(functions->selecting, selects);
-        }
+    for (uint32_t module = functions->modules->len; module < trace_info(functions->trace)->module_count;
+         module++) {
+        if (!has_symbols(functions, module))
+            g_array_append_val(functions->waiting, module);
+        g_ptr_array_add(functions->modules, show_module(functions, module));
+        g_ptr_array_add(shown, functions->modules->pdata[module]);
+    }
+    for (guint i = 0; i < shown->len; i++) {
+        struct module_matches *matches = shown->pdata[i];
+        for (guint name = 0; name < functions->patterns->len; name++)
+            matches->selected_by[name] =
+                function_pattern_select(functions->patterns->pdata[name], matches->all, matches->code);
         note_other_ifuncs(functions, matches);
     }
 }
@@ -134,11 +162,13 @@ static void list_entries(const struct functions *functions, struct module_matche
 static const struct module_matches *matches_in(struct functions *functions, uint32_t module)
 {
     g_mutex_lock(&functions->lock);
-    if (module >= functions->modules->len)
-        add_new_modules(functions);
-    struct module_matches *matches = functions->modules->pdata[module];
-    if (!matches->is_complete)
+    struct module_matches *matches =
+        module < functions->modules->len ? functions->modules->pdata[module] : NULL;
+    if (!matches || !matches->is_complete) {
+        take_new_modules(functions);
+        matches = functions->modules->pdata[module];
         list_entries(functions, matches);
+    }
     g_mutex_unlock(&functions->lock);
     return matches;
 }
@@ -237,38 +267,41 @@ static void offer_inlined(const struct module_matches *matches, struct nearest_n
 static bool selects_any(const struct functions *functions, guint name, const bool *loaded)
 {
     for (guint module = 0; module < functions->modules->len; module++)
-        if (loaded[module] &&
-            g_array_index(functions->selecting, bool, module * functions->patterns->len + name))
+        if (loaded[module] && ((struct module_matches *)functions->modules->pdata[module])->selected_by[name])
             return true;
     return false;
 }
 
-static void explain(struct functions *functions, guint name, const bool *loaded, const char *stripped,
+static void explain(struct functions *functions, guint name, const bool *loaded, uint32_t program,
                     GError **error)
 {
     struct nearest_names *nearest = nearest_names_new(functions->names[name]);
     struct name_pattern *pattern = name_pattern_new(functions->names[name]);
     bool is_global = false;
-    for (uint32_t module = 0; module < trace_info(functions->trace)->module_count; module++) {
+    for (uint32_t id = 0; id < trace_info(functions->trace)->module_count; id++) {
         size_t count = 0;
-        const struct symbol *symbols =
-            loaded[module] ? trace_symbols(functions->trace, module, &count) : NULL;
+        const struct symbol *symbols = loaded[id] ? trace_symbols(functions->trace, id, &count) : NULL;
         for (size_t i = 0; i < count; i++) {
             if (symbols[i].is_function)
                 nearest_names_offer(nearest, symbols[i].name);
             else
                 is_global |= name_pattern_matches(pattern, symbols[i].name);
         }
-        if (loaded[module])
-            offer_inlined(functions->modules->pdata[module], nearest);
+        if (loaded[id])
+            offer_inlined(functions->modules->pdata[id], nearest);
     }
     name_pattern_free(pattern);
     g_autofree char *names = nearest_names_finish(nearest);
     g_autoptr(GString) text = g_string_new(NULL);
     if (is_global)
         g_string_append(text, "; it is a global, which --watch selects");
-    if (stripped)
-        g_string_append_printf(text, "; %s is stripped, so its own functions have no names", stripped);
+    const struct module *module =
+        program == NO_MODULE ? NULL : &trace_info(functions->trace)->modules[program];
+    if (module && module->is_stripped)
+        g_string_append_printf(text, "; %s is stripped, so its own functions have no names", module->path);
+    else if (module)
+        g_string_append_printf(text, "; %s has no debug information, so its inlined functions have no names",
+                               module->path);
     if (names)
         g_string_append_printf(text, "; the nearest names are: %s", names);
     error_set(error, ERROR_NO_MATCH, "--function %s matches no function%s", functions->names[name],
@@ -281,26 +314,25 @@ bool functions_check(struct functions *functions, const uint32_t *threads, size_
     const struct trace_info *info = trace_info(functions->trace);
     g_autofree bool *selected = g_new0(bool, info->image_count);
     g_autofree bool *loaded = g_new0(bool, info->module_count);
-    const char *stripped = NULL;
+    uint32_t program = NO_MODULE; /* One that lacks names. */
     for (size_t i = 0; i < thread_count; i++)
         selected[info->threads[threads[i]].start.image] = true;
     for (uint32_t module = 0; module < info->module_count; module++)
         loaded[module] = info->modules[module].is_generated;
-    if (info->module_count)
-        matches_in(functions, (uint32_t)info->module_count - 1);
+    take_new_modules(functions);
     for (size_t i = 0; i < info->mapping_count; i++) {
         const struct mapping *mapping = &info->mappings[i];
         if (!selected[mapping->image] || loaded[mapping->module])
             continue;
         loaded[mapping->module] = true;
-        const char *path = info->modules[mapping->module].path;
-        if (strcmp(path, info->images[mapping->image].start.exe) == 0 &&
-            info->modules[mapping->module].is_stripped)
-            stripped = path;
+        const struct module_matches *matches = functions->modules->pdata[mapping->module];
+        if (strcmp(info->modules[mapping->module].path, info->images[mapping->image].start.exe) == 0 &&
+            module_functions_scopes(matches->all)->len == 0)
+            program = mapping->module;
     }
     for (guint i = 0; i < functions->patterns->len; i++) {
         if (!selects_any(functions, i, loaded)) {
-            explain(functions, i, loaded, stripped, error);
+            explain(functions, i, loaded, program, error);
             return false;
         }
     }

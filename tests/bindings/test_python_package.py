@@ -54,7 +54,8 @@ def test_symbols(package, recording):
     trace = package.open(recording(40))
     last = {name: values[-1] for name, values in trace.read(watch="cloth").items()}
     assert trace.symbol(last["address"], last["image"], last["time_ns"]) == ("cloth", 63 * 8)
-    assert trace.symbol(last["pc"]).name == "weave"
+    assert trace.symbol(last["pc"]).name == trace.function(last["pc"]) == "weave"
+    assert trace.function(last["address"]) is trace.function(8) is None
     assert trace.module(last["pc"]) == (trace.info["processes"][0]["exe"], last["pc"])
     file, line = trace.source(last["pc"])
     assert "cloth[side][i] += i" in Path(file).read_text().splitlines()[line - 1]

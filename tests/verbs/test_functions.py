@@ -162,3 +162,8 @@ def test_a_baseline_trusts_what_a_name_selects(furrow, run):
 
     assert [deviates("choose(char*)", choice) for choice in "01"] == [0, 1]
     assert [deviates("inlined", choice) for choice in "12"] == [1, 0]
+
+
+def test_a_program_without_debug_information_is_called_so(furrow, record):
+    trace = record("gcc", "pieces.c", "-O2")
+    assert "app has no debug information" in furrow("dump", "--function=inner", trace, status=2).stderr

@@ -9,6 +9,7 @@
 struct named_module {
     struct module_functions *functions; /* NULL until needed. */
     GHashTable *printed;                /* By the pointer to the mangled name. */
+    bool is_stripped;
 };
 
 struct function_names {
@@ -52,7 +53,8 @@ static struct named_module *module_of(struct function_names *names, uint32_t id)
     struct named_module *module = &g_array_index(names->modules, struct named_module, id);
     if (!module->functions)
         *module = (struct named_module){module_functions_of_trace(names->trace, names->sources, id),
-                                        g_hash_table_new(NULL, NULL)};
+                                        g_hash_table_new(NULL, NULL),
+                                        trace_info(names->trace)->modules[id].is_stripped};
     return module;
 }
 
@@ -81,6 +83,8 @@ static const char *called_function(const struct named_module *module, uint64_t a
     const struct symbol *symbol = symbol_at(module, address);
     if (symbol)
         return module_functions_of_symbol(module->functions, symbol);
+    if (!module->is_stripped)
+        return NULL;
     const struct implementation *found =
         spans_find(module_functions_implementations(module->functions), address);
     return found ? found->ifunc->name : NULL;

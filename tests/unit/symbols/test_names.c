@@ -66,6 +66,48 @@ static void names_match(void **state)
     }
 }
 
+static void functions_have_their_source_names(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *symbol, *name;
+        unsigned dialect;
+    } names[] = {
+        {"f.constprop.0.isra.0.cold", "f", DIALECT_C},
+        {"f._omp_fn.12", "f", DIALECT_C},
+        {"f.omp_outlined_debug__.3", "f", DIALECT_C},
+        {"f.lto_priv.0", "f", DIALECT_C},
+        {"f.__uniq.123.llvm.456", "f", DIALECT_C},
+        {"f.arch_haswell", "f", DIALECT_C},
+        {"f.resolver", "f.resolver", DIALECT_C},
+        {"f@plt", "f@plt", DIALECT_C},
+        {"JS:*fib /a/b.js:3.1", "JS:*fib /a/b.js:3.1", DIALECT_C},
+        {"solve_", "solve_", DIALECT_C},
+        {"solve_._omp_fn.0", "solve", DIALECT_FORTRAN},
+        {"__grids_MOD_smooth.part.0", "grids::smooth", DIALECT_C},
+        {"__libc_MOD_", "__libc_MOD_", DIALECT_C},
+        {"main.cold", "main", DIALECT_C},
+        {"main.cold", "main.cold", DIALECT_GO},
+        {"main.f.func1.2", "main.f.func1.2", DIALECT_GO},
+        {"runtime.memmove.abi0", "runtime.memmove", DIALECT_GO},
+        {"_Z1fi.resume", "f(int)", DIALECT_C},
+        {"_Z1fPZ1fiE11_Z1fi.Frame.actor.cold", "f(int)", DIALECT_C},
+        {"_ZThn8_N1A1fEv", "A::f()", DIALECT_C},
+        {"_ZTv0_n24_N1AD1Ev", "A::~A()", DIALECT_C},
+        {"_ZTch0_v0_n32_N1A1fEv", "A::f()", DIALECT_C},
+        {"_ZTh", "_ZTh", DIALECT_C},
+        {"_ZN4demo8a..b$LT$4work17h0123456789abcdefE.llvm.42", "demo::a::b<::work", DIALECT_C},
+        {"_RNvCs1234_4demo4work.llvm.42", "demo::work", DIALECT_C},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *name = name_of_function(names[i].symbol, names[i].dialect);
+        assert_string_equal(name, names[i].name);
+        struct name_pattern *pattern = name_pattern_new(name);
+        assert_int_equal(name_pattern_fit(pattern, names[i].symbol, names[i].dialect), FIT_EXACT);
+        name_pattern_free(pattern);
+    }
+}
+
 static void cold_parts_are_fragments(void **state)
 {
     (void)state;
@@ -88,8 +130,8 @@ static void nearest_come_first_and_once(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(names_match),
-                                       cmocka_unit_test(cold_parts_are_fragments),
-                                       cmocka_unit_test(nearest_come_first_and_once)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_match), cmocka_unit_test(functions_have_their_source_names),
+        cmocka_unit_test(cold_parts_are_fragments), cmocka_unit_test(nearest_come_first_and_once)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
