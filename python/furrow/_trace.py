@@ -99,7 +99,7 @@ class Trace:
         return self._file.look_up("function", int(image), int(time_ns), int(address))[0]
 
     def symbol(self, address: int, image: int = 0, time_ns: int = 0) -> Place | None:
-        """The symbol of code or data there. With no time, of the first module that the image ever had there."""
+        """The symbol there. With no time, of the first module that the image ever had there."""
         name, offset = self._file.look_up("symbol", int(image), int(time_ns), int(address))
         return Place(name, offset) if name else None
 

@@ -56,7 +56,7 @@ static void find_modules(const struct function_call *question, uint32_t image,
 static void add_symbol(const struct function_call *question, struct code_address address)
 {
     struct code_name name = places_name(question->database->places, address);
-    add_answer(question, name.has_symbol ? name.function : NULL);
+    add_answer(question, name.has_symbol || name.function != name.symbol ? name.function : NULL);
 }
 
 static void add_module(const struct function_call *question, struct code_address address)

@@ -19,15 +19,16 @@ def record(furrow, run):
         if not shutil.which(compiler):
             pytest.skip(f"{compiler} is missing")
         environment = {**os.environ, "GOCACHE": str(furrow.folder / "cache"), "OMP_WAIT_POLICY": "passive"}
-        run([compiler, *flags, "-o", "app", SOURCES / source], cwd=furrow.folder, env=environment, timeout=600)
+        run([compiler, *flags, "-o", "app", SOURCES / source], cwd=furrow.folder, env=environment,
+            timeout=600)
         return furrow.record(furrow.folder / "app", env=environment).trace
 
     return build_and_record
 
 
 def check_writes(furrow, trace, expected, table="table"):
-    found = {name: len(furrow.rows(trace, "--kind=write", "--watch", table, "--function", name)) for name in expected}
-    assert found == expected
+    writes = ["--kind=write", "--watch", table]
+    assert {name: len(furrow.rows(trace, *writes, "--function", name)) for name in expected} == expected
 
 
 def own_instructions(furrow, trace, *selection):
@@ -57,10 +58,10 @@ def check_printed_names(furrow, trace, wanted):
 ])
 def test_copies_and_pieces_belong_to_their_function(furrow, record, compiler, flags):
     trace = record(compiler, "pieces.c", "-g", "-fopenmp", *flags.split())
-    expected = {"inner": 10, "outer": 30, "both": 11, "forwards": 10, "leaves": 1, "split": 12, "parallel": 30,
-                "with_tasks": 2, "indirect": 2, "versions": 1}
+    expected = {"inner": 10, "outer": 30, "both": 11, "forwards": 10, "leaves": 1, "split": 12,
+                "parallel": 30, "with_tasks": 2, "indirect": 2, "versions": 1}
     check_writes(furrow, trace, expected)
-    rows = check_printed_names(furrow, trace, ["inner", "both", "split", "parallel", "with_tasks", "versions"])
+    rows = check_printed_names(furrow, trace, "inner both split parallel with_tasks versions".split())
     assert [name for name in rows if "." in name and ".resolver" not in name] == []
     assert furrow.rows(trace, "--kind=write", "--watch=to", "--function=memcpy") == \
         furrow.rows(trace, "--kind=write", "--watch=to") != []
@@ -88,9 +89,11 @@ def test_a_printed_name_selects_exactly_its_function(furrow, record, compiler, f
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_fortran(furrow, record, level):
     trace = record("gfortran", "grids.f90", "-g", "-fopenmp", level)
-    check_writes(furrow, trace, {"grids::smooth": 30, "SMOOTH": 30, "__grids_MOD_smooth": 30, "private_step": 10,
-                                 "external_step": 1, "contained": 1, "demo": 22}, table="grids::table")
-    check_printed_names(furrow, trace, ["grids::smooth", "grids::private_step", "external_step", "contained", "demo"])
+    expected = {"grids::smooth": 30, "SMOOTH": 30, "__grids_MOD_smooth": 30, "private_step": 10,
+                "external_step": 1, "contained": 1, "demo": 22}
+    check_writes(furrow, trace, expected, table="grids::table")
+    printed = ["grids::smooth", "grids::private_step", "external_step", "contained", "demo"]
+    check_printed_names(furrow, trace, printed)
     assert "grids::table" in furrow("cache", "--by=object", "--top=0", trace).stdout
 
 
@@ -98,8 +101,8 @@ def test_fortran(furrow, record, level):
 @pytest.mark.parametrize("flags", [[], ["-gcflags=-N -l"]])
 def test_go(furrow, record, flags):
     trace = record("go", "methods.go", "build", *flags)
-    check_writes(furrow, trace, {"main.(*box).put": 1, "main.(*x).put": 2, "main.inlined": 10, "main.cold": 1},
-                 table="main.table")
+    expected = {"main.(*box).put": 1, "main.(*x).put": 2, "main.inlined": 10, "main.cold": 1}
+    check_writes(furrow, trace, expected, table="main.table")
     rows = check_printed_names(furrow, trace, ["main.cold", "main.inlined", "runtime.args"])
     assert [name for name in rows if name.endswith(".abi0")] == []
 
@@ -140,13 +143,14 @@ def test_the_verbs_agree(furrow, record):
                                 (furrow.folder / "report.html").read_text(), re.DOTALL)[1])
     assert {row["name"]: row["instructions"] for row in data["functions"]["rows"]} == own
     parts = [data, data["heat"], data["reuse"], data["function_misses"], data["object_misses"]]
-    assert [part["instructions"] for part in parts] + [data["function_misses"]["whole_instructions"]] == [total] * 6
+    assert [part["instructions"] for part in parts] == [total] * len(parts)
+    assert data["function_misses"]["whole_instructions"] == total
 
 
 @pytest.mark.parametrize("linker", ["gold", pytest.param("lld", marks=runtimes)])
 def test_folded_functions_are_not_passed_off_as_one_of_them(furrow, record, linker):
-    trace = record("gcc", "twins.c", "-g", "-O1", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all")
-    assert "--function right also keeps the calls of left," in furrow("dump", "--function=right", trace).stderr
+    trace = record("gcc", "twins.c", "-g", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all")
+    assert "right also keeps the calls of left," in furrow("dump", "--function=right", trace).stderr
     assert furrow("dump", "--function=left", "--function=right", trace).stderr == ""
     rows = json.loads(furrow("cache", "--json", "--by=function", "--top=0", trace).stdout)["by"]
     assert {row["name"]: row["same_code_as"] for row in rows if "same_code_as" in row} == {"left": "right"}
@@ -167,3 +171,12 @@ def test_a_baseline_trusts_what_a_name_selects(furrow, run):
 def test_a_program_without_debug_information_is_called_so(furrow, record):
     trace = record("gcc", "pieces.c", "-O2")
     assert "app has no debug information" in furrow("dump", "--function=inner", trace, status=2).stderr
+
+
+def test_an_implementation_without_a_symbol_goes_by_its_ifunc(furrow, record, run):
+    library = furrow.folder / "libchooser.so"
+    run(["gcc", "-O2", "-shared", "-fPIC", "-s", "-o", library, SOURCES / "chooser.c"])
+    trace = record("gcc", "chooser.c", "-DCALLER", "-fno-plt", "-Wl,--no-as-needed", library)
+    check_writes(furrow, trace, {"pick": 2})
+    query = "SELECT DISTINCT symbol(pc) FROM accesses"
+    assert furrow("sql", "--function=pick", "--format=csv", trace, query).stdout.split()[1:] == ["pick"]

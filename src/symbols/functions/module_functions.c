@@ -341,10 +341,10 @@ const char *module_functions_of_inlined(struct module_functions *functions, cons
     return mangled ? mangled : name;
 }
 
-/* The C library gives most functions a second name of this kind. */
+/* The C library gives most functions a second name of this kind, and Go labels the start of its code. */
 static bool is_reserved(const struct symbol *symbol)
 {
-    return symbol->is_ifunc ||
+    return symbol->is_ifunc || g_str_equal(symbol->name, "runtime.text") ||
            (symbol->name[0] == '_' && !name_is_mangled(symbol->name) && !strstr(symbol->name, "_MOD_"));
 }
 
