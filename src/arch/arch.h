@@ -11,6 +11,7 @@
 #define FURROW_ARCH_ARCH_H
 
 #include "arch/address_space.h"
+#include "arch/stack_load.h"
 #include "arch/system_call.h"
 #include "model/event.h"
 #include "model/recipe.h"
@@ -52,6 +53,9 @@ struct arch {
     bool (*pops_register)(const struct block *block, unsigned index);
     /* Whether it is where a PLT stub leads until the loader has bound its function. */
     bool (*starts_lazy_binding)(const struct block *block, unsigned index);
+    /* How the instruction at `code` sets sp, and what the one after it adds to that. */
+    enum stack_load (*stack_load)(const uint8_t *code, size_t size_bytes);
+    enum stack_load (*refine_stack_load)(enum stack_load load, const uint8_t *next_code, size_t size_bytes);
     /* The size of the access of an OP_XSTATE, given the contents of its `target` and `index`. */
     uint32_t (*saved_state_bytes)(const struct xstate_layout *layout, uint64_t wanted, uint64_t present);
 

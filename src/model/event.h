@@ -30,6 +30,7 @@ enum event_type {
     EVENT_SYNC = 16,
     EVENT_SYNC_RETURN = 17,
     EVENT_SIGNAL_STACK = 18,
+    EVENT_STACK_MOVE = 19,
     EVENT_KERNEL_WRITE = 20,
     EVENT_VOID = 63, /* An event that the runtime has withdrawn from its log. The encoder drops it. */
 };
@@ -158,6 +159,7 @@ struct call_event {
     /* Optional: 1 if the call lay in a gap or was cut out of the trace, and is stated again only for the
      * ranges that its arguments may name. */
     uint64_t is_restated;
+    uint64_t unknown_arguments; /* Optional, for an inlined copy: a bit for each that has no value. */
 };
 
 /* EVENT_RETURN follows the return of a captured function. It is absent after a longjmp or an exception. */
@@ -183,6 +185,12 @@ struct sync_return_event {
 struct signal_stack_event {
     uint64_t address;
     uint64_t size; /* 0 if the thread now has none. */
+};
+
+/* EVENT_STACK_MOVE: Go's runtime has copied a stack that no thread is on. Each frame keeps its distance from
+ * the end. */
+struct stack_move_event {
+    uint64_t old_start, old_end, new_start, new_end;
 };
 
 /* EVENT_KERNEL_WRITE: a range that the system call before it wrote, and that the call's arguments alone do
@@ -217,6 +225,7 @@ struct event {
         struct sync_event sync;
         struct sync_return_event sync_return;
         struct signal_stack_event signal_stack;
+        struct stack_move_event stack_move;
         struct kernel_write_event kernel_write;
     };
 };

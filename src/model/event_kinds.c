@@ -25,6 +25,7 @@ const struct event_kind event_kinds[EVENT_KINDS] = {
     [EVENT_SYNC]           = {"sync",     SUBJECT_SYNC_CALL, ALL_OF(sync_event),                   true},
     [EVENT_SYNC_RETURN]    = {"synced",   SUBJECT_SYNC_CALL, ALL_OF(sync_return_event),            false},
     [EVENT_SIGNAL_STACK]   = {"sigstack", SUBJECT_NONE,      ALL_OF(signal_stack_event),           false},
+    [EVENT_STACK_MOVE]     = {NULL,       SUBJECT_NONE,      ALL_OF(stack_move_event),             false},
     [EVENT_KERNEL_WRITE]   = {NULL,       SUBJECT_NONE,      ALL_OF(kernel_write_event),           false},
 };
 // clang-format on
@@ -38,6 +39,9 @@ bool event_column(const struct event *event, unsigned column, uint64_t *number)
     bool is_named = kind->subject == SUBJECT_SITE || kind->subject == SUBJECT_SYNC_CALL;
     unsigned field = column + (is_named && !kind->is_call);
     if ((kind->is_call && column == 0) || field >= event->value_count)
+        return false;
+    if (event->type == EVENT_CALL && field <= EVENT_ARGUMENTS &&
+        event->call.unknown_arguments >> (field - 1) & 1)
         return false;
     *number = event->raw[field];
     return true;

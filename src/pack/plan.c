@@ -67,6 +67,12 @@ static GBytes *keep_stack(struct pack_planner *planner)
     return known ? known : bytes;
 }
 
+/* The stack that a thread switches to may have been left in a part that is dropped. */
+static bool needs_new_stack(const struct pack_planner *planner)
+{
+    return (planner->plan->hides_order || planner->plan->makes_regions) && scan_follows_switch(planner->scan);
+}
+
 static void start_segment(struct pack_planner *planner, struct planned_thread *thread,
                           const struct batch *batch, bool after_gap)
 {
@@ -81,7 +87,7 @@ static void start_segment(struct pack_planner *planner, struct planned_thread *t
     }
     if (after_gap)
         thread->region = planner->region_counts[batch->image]++;
-    bool restates = after_gap || planner->plan->makes_regions;
+    bool restates = after_gap || planner->plan->makes_regions || needs_new_stack(planner);
     struct segment segment = {
         .from = (uint32_t)(batch->instr - thread->chunk->first_instruction),
         /* The state that starts a chunk is restated with the rest, or else copied. */
@@ -98,7 +104,7 @@ static void start_segment(struct pack_planner *planner, struct planned_thread *t
 static void keep(struct pack_planner *planner, struct planned_thread *thread, const struct batch *batch)
 {
     bool after_gap = !thread->is_keeping || batch->instr != thread->kept_end;
-    if (after_gap || !thread->segments)
+    if (after_gap || !thread->segments || needs_new_stack(planner))
         start_segment(planner, thread, batch, after_gap);
     thread->is_keeping = true;
     thread->kept_end = batch->instr + batch->instruction_count;

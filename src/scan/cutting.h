@@ -13,7 +13,9 @@ struct scan *scan_new_for_cutting(struct selection *selection);
 /* These are about the latest batch. */
 bool scan_is_in_scope(const struct scan *scan);
 const struct chunk *scan_chunk(const struct scan *scan);
-/* Only for an event, or a batch that is `after_break`. Valid until the next call of scan_next. */
+bool scan_follows_switch(const struct scan *scan); /* Its instructions are the first on another stack. */
+/* Only for an event, or a batch that is `after_break` or follows a switch. Valid until the next call of
+ * scan_next. */
 struct slot_stack scan_return_slots(struct scan *scan);
 
 #endif

@@ -18,7 +18,8 @@
 struct inheritance {
     uint64_t key;
     struct call_stack stack;
-    uint32_t space; /* Or NO_IMAGE for one of its own. */
+    struct space_stacks *parked; /* Or NULL. */
+    uint32_t space;              /* Or NO_IMAGE for one of its own. */
 };
 
 struct scan {
@@ -31,6 +32,7 @@ struct scan {
     GHashTable *inheritances;
     struct space_ends ends;
     bool is_ordered, has_ended, has_met_function;
+    bool takes_turns; /* Cursors run by time: the scan is ordered, or threads switch stacks. */
     bool is_in_scope; /* Of the latest batch. */
     uint64_t now_ns;
 
@@ -49,6 +51,7 @@ static void inheritance_free(gpointer pointer)
 {
     struct inheritance *inheritance = pointer;
     call_stack_clear(&inheritance->stack);
+    space_stacks_free(inheritance->parked);
     g_free(inheritance);
 }
 
@@ -88,7 +91,7 @@ static void choose_decoding(struct scan *scan, struct routine_store *routines)
         .allocation_stacks = allocation_stacks,
         .routines = can_play ? routines : NULL,
     };
-    scan->is_ordered = request->order != SCAN_THREAD_ORDER;
+    scan->takes_turns = scan->is_ordered = request->order != SCAN_THREAD_ORDER;
 }
 
 static void add_optional_parts(struct scan *scan)
@@ -125,6 +128,7 @@ static struct scan *start_scan(struct selection *selection, struct scan_request 
     }
     choose_decoding(scan, routines);
     context->stacks = stack_pool_new();
+    context->parked = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)space_stacks_free);
     context->locator = locator_new(context->trace);
     add_optional_parts(scan);
     scan->cursors = g_ptr_array_new();
@@ -173,6 +177,7 @@ void scan_free(struct scan *scan)
     objects_free(scan->context.objects);
     buffer_free(&scan->context.slots);
     locator_free(scan->context.locator);
+    g_hash_table_unref(scan->context.parked);
     stack_pool_free(scan->context.stacks);
     g_free(scan);
 }
@@ -182,8 +187,7 @@ static uint64_t spawn_key(uint32_t creator, uint64_t serial)
     return (uint64_t)creator << 32 | (uint32_t)serial;
 }
 
-static void note_inheritance(struct scan *scan, const struct thread_cursor *creator,
-                             const struct event *spawn)
+static void note_inheritance(struct scan *scan, struct thread_cursor *creator, const struct event *spawn)
 {
     uint64_t flags = spawn->spawn.flags;
     if (flags & SPAWN_THREAD)
@@ -192,6 +196,7 @@ static void note_inheritance(struct scan *scan, const struct thread_cursor *crea
     inheritance->key = spawn_key(creator->thread, spawn->spawn.serial);
     inheritance->space = flags & SPAWN_SHARES_MEMORY ? creator->space : NO_IMAGE;
     call_stack_init(&inheritance->stack, scan->context.stacks, &creator->stack);
+    inheritance->parked = flags & SPAWN_SHARES_MEMORY ? NULL : switches_copy(creator);
     g_hash_table_replace(scan->inheritances, &inheritance->key, inheritance);
 }
 
@@ -204,11 +209,13 @@ static struct thread_cursor *add_cursor(struct scan *scan, uint32_t thread)
 {
     const struct thread_start *start = &trace_info(scan->context.trace)->threads[thread].start;
     uint64_t key = spawn_key(start->creator, start->serial);
-    const struct inheritance *inheritance = g_hash_table_lookup(scan->inheritances, &key);
+    struct inheritance *inheritance = g_hash_table_lookup(scan->inheritances, &key);
     struct thread_cursor *cursor =
         thread_cursor_new(&scan->context, thread, inheritance ? &inheritance->stack : NULL);
     if (inheritance && inheritance->space != NO_IMAGE)
         cursor->space = inheritance->space;
+    if (inheritance)
+        switches_inherit(cursor, g_steal_pointer(&inheritance->parked));
     g_hash_table_remove(scan->inheritances, &key);
     if (scan->context.request.memory)
         space_ends_add(&scan->ends, scan->context.trace, cursor->image, cursor->space, scan->now_ns);
@@ -237,8 +244,8 @@ static void admit(struct scan *scan)
 /* Whether all that comes before the chunk must be known. A process needs what its creator did. */
 static bool depends_on_others(const struct scan *scan, const struct chunk *chunk)
 {
-    if (scan->is_ordered || known_cursor(scan, chunk->thread))
-        return scan->is_ordered;
+    if (scan->takes_turns || known_cursor(scan, chunk->thread))
+        return scan->takes_turns;
     const struct trace_thread *threads = trace_info(scan->context.trace)->threads;
     const struct thread_start *start = &threads[chunk->thread].start;
     return start->creator != NO_THREAD && threads[start->creator].start.image != start->image;
@@ -247,7 +254,7 @@ static bool depends_on_others(const struct scan *scan, const struct chunk *chunk
 static bool is_due(const struct scan *scan, const struct chunk *chunk, const struct thread_cursor *earliest)
 {
     const struct thread_cursor *own = known_cursor(scan, chunk->thread);
-    if (!earliest || !scan->is_ordered || (own && own->reading))
+    if (!earliest || !scan->takes_turns || (own && own->reading))
         return !earliest;
     return chunk->start_ns != earliest->time_ns ? chunk->start_ns < earliest->time_ns
                                                 : chunk->thread < earliest->thread;
@@ -266,7 +273,7 @@ static bool start_slice(struct scan *scan)
                 admit(scan);
             else
                 chunk_queue_wait(scan->queue);
-        } else if (earliest && !scan->is_ordered) {
+        } else if (earliest && !scan->takes_turns) {
             scan->running = scheduler_start(&scan->scheduler, UINT64_MAX);
         } else if (earliest && (all_known || earliest->time_ns < settled_ns)) {
             uint64_t until_ns = settled_ns - !all_known;
@@ -388,6 +395,15 @@ static bool next_kernel_write(struct scan *scan, struct batch *batch)
     return false;
 }
 
+/* The first thread of an address space to wait at a switch brings in the others. */
+static void order_switches(struct scan *scan, const struct thread_cursor *cursor)
+{
+    if (cursor->switch_wait != SWITCH_IS_AWAITED || cursor->parked->is_ordered)
+        return;
+    cursor->parked->is_ordered = scan->takes_turns = true;
+    chunk_queue_add_image(scan->queue, cursor->image);
+}
+
 const struct batch *scan_next(struct scan *scan)
 {
     while (scan->running || start_slice(scan)) {
@@ -402,6 +418,7 @@ const struct batch *scan_next(struct scan *scan)
         }
         scan->running = NULL;
         if (outcome == OUTCOME_WAITING) {
+            order_switches(scan, cursor);
             scheduler_wait(&scan->scheduler, cursor);
         } else {
             scheduler_remove(&scan->scheduler, cursor);
@@ -442,10 +459,16 @@ const struct chunk *scan_chunk(const struct scan *scan)
     return scan->running->reading->prepared->chunk;
 }
 
+bool scan_follows_switch(const struct scan *scan)
+{
+    return scan->context.batch.type == BATCH_INSTRUCTIONS && scan->context.follows_switch;
+}
+
 struct slot_stack scan_return_slots(struct scan *scan)
 {
     const struct buffer *slots = &scan->context.slots;
-    if (scan->context.batch.type == BATCH_EVENT || !scan->context.batch.after_break)
+    if (scan->context.batch.type == BATCH_EVENT ||
+        !(scan->context.batch.after_break || scan_follows_switch(scan)))
         thread_cursor_list_slots(scan->running);
     return (struct slot_stack){(const struct return_slot *)slots->bytes,
                                slots->size / sizeof(struct return_slot)};

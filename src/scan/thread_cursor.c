@@ -17,6 +17,7 @@ struct thread_cursor *thread_cursor_new(struct scan_context *context, uint32_t t
     cursor->phase = info->recording.has_windows ? PHASE_GAP : PHASE_RUN;
     cursor->next_yielded = NOTHING_YIELDED;
     cursor->stack_is_stale = true;
+    cursor->loaded_at = cursor->switched_at = UINT64_MAX;
     call_stack_init(&cursor->stack, context->stacks, inherited);
     return cursor;
 }
@@ -24,12 +25,14 @@ struct thread_cursor *thread_cursor_new(struct scan_context *context, uint32_t t
 void thread_cursor_free(struct thread_cursor *cursor)
 {
     call_stack_clear(&cursor->stack);
+    switches_forget(cursor);
     g_free(cursor);
 }
 
 static void lose_stack(struct thread_cursor *cursor)
 {
     call_stack_clear(&cursor->stack);
+    switches_forget(cursor);
     cursor->stack_is_stale = true;
 }
 
@@ -72,7 +75,10 @@ struct prepared_chunk *thread_cursor_end(struct thread_cursor *cursor)
 
 void thread_cursor_start_slice(struct thread_cursor *cursor, uint64_t until_ns)
 {
-    cursor->until_ns = until_ns;
+    cursor->until_ns = cursor->context->request.order == SCAN_THREAD_ORDER ? UINT64_MAX : until_ns;
+    cursor->switches_until_ns = until_ns;
+    if (cursor->switch_wait == SWITCH_IS_AWAITED)
+        cursor->switch_wait = SWITCH_IS_DUE;
     cursor->reading->stop = 0;
 }
 
@@ -164,6 +170,9 @@ static enum outcome next_event(struct thread_cursor *cursor)
         cursor->time_ns = time_ns;
         return OUTCOME_WAITING;
     }
+    if (reading->event.type == EVENT_STACK_MOVE && prepared->has_moves &&
+        switches_must_wait(cursor, reading->position, NULL))
+        return OUTCOME_WAITING;
     struct event *event = &context->event;
     *event = reading->event;
     event->time_ns = time_ns;
@@ -304,8 +313,9 @@ static inline void make_batch(struct thread_cursor *cursor, uint64_t end)
 
     struct batch *batch = start_batch(cursor, BATCH_INSTRUCTIONS,
                                       timeline_time_ns(&reading->prepared->timeline, reading->position));
+    context->follows_switch = batch->instr == cursor->switched_at;
     batch->stack = context->request.stacks ? call_stack_frames(&cursor->stack) : NULL;
-    if (batch->after_break && context->for_cutting)
+    if (context->for_cutting && (batch->after_break || context->follows_switch))
         thread_cursor_list_slots(cursor);
     if (reading->prepared->has_moves)
         end = thread_cursor_move_within(cursor, end, reading->step + BATCH_MAX_RUNS);
@@ -358,8 +368,9 @@ enum outcome thread_cursor_next(struct thread_cursor *cursor)
         return OUTCOME_BATCH;
     for (;;) {
         uint64_t order = reading->position * MOVE_KINDS;
-        if (reading->move->order < order + MOVE_ENTER)
-            thread_cursor_apply_moves(cursor, order + MOVE_ENTER);
+        if (reading->move->order < order + MOVE_ENTER &&
+            !thread_cursor_apply_moves(cursor, order + MOVE_ENTER))
+            return OUTCOME_WAITING;
         if (reading->has_event && reading->event.instr == reading->first + reading->position)
             return next_event(cursor);
         if (reading->position == reading->length)

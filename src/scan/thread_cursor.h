@@ -5,7 +5,7 @@
 
 #include "scan/chunks/prepared_chunk.h"
 #include "scan/playback.h"
-#include "stacks/call_stack.h"
+#include "scan/switches.h"
 #include "symbols/locator.h"
 
 /* What the cursors of a scan have in common. */
@@ -17,12 +17,14 @@ struct scan_context {
     bool for_cutting;
     struct decode_request decoding;
     struct stack_pool *stacks;
+    GHashTable *parked; /* Of struct space_stacks, by address space. */
     struct locator *locator;
     struct objects *objects; /* Or NULL. */
     bool reports_unwinding;  /* Some objects may lie on a stack, so they must hear of returns. */
 
     /* The latest batch, and what it points to. */
     struct batch batch;
+    bool follows_switch; /* For a batch of instructions. */
     struct event event;
     struct playback playback;
     struct buffer slots; /* Of struct return_slot. */
@@ -42,6 +44,7 @@ struct chunk_position {
     uint32_t step, offset;
     uint64_t flow_position;
 
+    bool is_dated; /* Its timeline has been built again, for a switch. */
     bool has_event;
     struct event event;
     const struct move *move;
@@ -53,6 +56,8 @@ struct chunk_position {
     bool may_continue;        /* The latest batch's last instruction may have more accesses. */
 };
 
+enum switch_wait { SWITCH_NOT_AWAITED, SWITCH_IS_AWAITED, SWITCH_IS_DUE };
+
 struct thread_cursor {
     struct scan_context *context;
     uint32_t thread, image, space;
@@ -60,7 +65,8 @@ struct thread_cursor {
 
     uint64_t time_ns;                /* Of what it waits to do. */
     const struct atomic_use *atomic; /* If that is an atomic instruction. */
-    uint64_t until_ns;
+    uint64_t until_ns, switches_until_ns;
+    enum switch_wait switch_wait;
     size_t heap_place;
 
     uint32_t window;
@@ -73,13 +79,17 @@ struct thread_cursor {
     struct call_stack stack;
     uint64_t stack_instr; /* The stack was followed up to here. */
     uint64_t sp;
+    struct space_stacks *parked; /* Or NULL. See switches.h. */
+    /* The instructions that follow its latest load of sp, and its latest change of stacks; or UINT64_MAX. */
+    uint64_t loaded_at, switched_at;
     /* The highest sp after a return or non-local jump that the objects have not heard of; or 0. */
     uint64_t unwound_to;
     bool stack_is_stale;      /* Nothing has run since it was lost, so EVENT_FRAMES counts. */
     bool must_check_function; /* The next instruction may lie in a selected function that nobody saw entered.
                                */
     bool is_signalled;        /* The next EVENT_STATE starts a handler. */
-    uint64_t interrupted_pc;  /* By that signal. */
+    bool leaves_handler;      /* The next EVENT_STATE ends one. */
+    uint64_t interrupted_pc;  /* By the latest signal. */
     uint64_t returned_to;     /* The target of the latest ordinary return. */
     struct code_address returned_from; /* The call that it returned from. */
 };
@@ -108,8 +118,8 @@ struct code_address context_code_address(struct scan_context *context, uint32_t 
 
 /* The part that follows the stack, in thread_cursor_stack.c. */
 
-/* Applies the moves whose `order` is below that. */
-void thread_cursor_apply_moves(struct thread_cursor *cursor, uint64_t order);
+/* Applies the moves whose `order` is below that. False if one has to wait for other threads. */
+bool thread_cursor_apply_moves(struct thread_cursor *cursor, uint64_t order);
 /* Applies the moves before `end`, up to the first that must end a batch, and returns the position there. */
 uint64_t thread_cursor_move_within(struct thread_cursor *cursor, uint64_t end, uint32_t end_step);
 /* Marks a selected function as entered if that instruction, which is the next to run, lies in one. */

@@ -27,17 +27,22 @@ static inline const struct edge *edge_of(const struct chunk_position *reading, u
     return &reading->records->edges[reading->records->steps[step]];
 }
 
-/* The pc that follows the move. It is 0 at the end of the chunk, and where an event such as a signal comes
- * between. */
-static uint64_t target_of(const struct chunk_position *reading, const struct move *move)
+/* How the instruction of a MOVE_SWITCH loads sp. The next one tells more, unless the chunk ends first. */
+static enum stack_load load_of(const struct chunk_position *reading, const struct move *move)
 {
     const struct edge *edge = edge_of(reading, move->step);
-    if (move->instruction + 1 < edge->instruction_count)
-        return instruction_pc(edge->block, move->instruction + 1U);
-    bool is_known =
-        move->step + 1U < reading->records->step_count &&
-        !(reading->has_event && reading->event.instr - reading->first == move->order / MOVE_KINDS);
-    return is_known ? edge_of(reading, move->step + 1U)->block->pc : 0;
+    const struct block *block = edge->block;
+    const struct arch *arch = arch_of_block(block);
+    unsigned index = move->instruction;
+    enum stack_load load =
+        arch->stack_load(instruction_code(block, index), block->instructions[index].length);
+    if (++index == edge->instruction_count) {
+        if (move->step + 1U == reading->records->step_count)
+            return load;
+        block = edge_of(reading, move->step + 1U)->block;
+        index = 0;
+    }
+    return arch->refine_stack_load(load, instruction_code(block, index), block->instructions[index].length);
 }
 
 /* The unwinder of exceptions sets sp to the slot of the last frame that it leaves, and then pops that. */
@@ -48,17 +53,38 @@ static bool pops_next(const struct chunk_position *reading, const struct move *m
            arch_of_block(block)->pops_register(block, move->instruction + 1U);
 }
 
+/* The objects know only of the stack that a thread starts on, within which another may lie. */
 static inline void note_unwinding(struct thread_cursor *cursor, uint64_t sp)
 {
-    if (cursor->context->reports_unwinding && !cursor->stack.top->raised)
+    if (cursor->context->reports_unwinding && !cursor->stack.top->raised && !cursor->stack.entries.first_sp)
         cursor->unwound_to = MAX(cursor->unwound_to, sp);
 }
 
 static void jump_nonlocally(struct thread_cursor *cursor, const struct move *move, bool is_return)
 {
-    call_stack_nonlocal_jump(&cursor->stack, move->sp, target_of(cursor->reading, move), is_return);
+    if (is_return && switches_return_elsewhere(cursor, move->sp))
+        cursor->loaded_at = cursor->switched_at = cursor->reading->first + move->order / MOVE_KINDS;
+    call_stack_unwind(&cursor->stack, move->sp);
     note_unwinding(cursor, move->sp);
     cursor->must_check_function |= is_return && cursor->stack.top->depth == 0;
+}
+
+/* False if it has to wait. */
+static bool load_sp(struct thread_cursor *cursor, const struct move *move)
+{
+    struct stack_switch change = {load_of(cursor->reading, move), cursor->sp, move->sp};
+    uint64_t position = move->order / MOVE_KINDS, landing_sp = move->sp;
+    if (switches_must_wait(cursor, position - 1, &change))
+        return false;
+    cursor->loaded_at = cursor->reading->first + position;
+    if (switches_apply(cursor, change)) {
+        cursor->switched_at = cursor->loaded_at;
+        landing_sp -= RETURN_ADDRESS_BYTES; /* The call that left this stack has yet to return. */
+    } else if (pops_next(cursor->reading, move)) {
+        landing_sp += RETURN_ADDRESS_BYTES;
+    }
+    call_stack_prepare_jump(&cursor->stack, landing_sp);
+    return true;
 }
 
 /* An inlined copy has no frame of its own, so it ends with that of its host at the latest. */
@@ -79,7 +105,8 @@ static void mark(struct call_stack *stack, enum move_kind kind, uint64_t sp)
         call_stack_mark(stack, NODE_ENTRY, sp);
 }
 
-static inline void apply(struct thread_cursor *cursor, const struct move *move)
+/* False if the move has to wait for other threads. */
+static inline bool apply(struct thread_cursor *cursor, const struct move *move)
 {
     struct call_stack *stack = &cursor->stack;
     unsigned kind = move->order % MOVE_KINDS;
@@ -102,12 +129,13 @@ static inline void apply(struct thread_cursor *cursor, const struct move *move)
             jump_nonlocally(cursor, move, false);
         cursor->must_check_function |= stack->top->kind == NODE_STUB && stack->top->slot == move->sp;
     } else if (kind == MOVE_SWITCH) {
-        call_stack_switch(stack, move->sp + (pops_next(cursor->reading, move) ? RETURN_ADDRESS_BYTES : 0));
+        return load_sp(cursor, move);
     } else if (kind == MOVE_PAUSE) {
         cursor->sp = move->sp;
     } else {
         mark(stack, kind + move->variant, move->sp);
     }
+    return true;
 }
 
 static inline void advance(struct chunk_position *reading)
@@ -118,25 +146,28 @@ static inline void advance(struct chunk_position *reading)
     }
 }
 
-void thread_cursor_apply_moves(struct thread_cursor *cursor, uint64_t order)
+bool thread_cursor_apply_moves(struct thread_cursor *cursor, uint64_t order)
 {
     for (struct chunk_position *reading = cursor->reading; reading->move->order < order; advance(reading))
-        apply(cursor, reading->move);
+        if (!apply(cursor, reading->move))
+            return false;
+    return true;
 }
 
 uint64_t thread_cursor_move_within(struct thread_cursor *cursor, uint64_t end, uint32_t end_step)
 {
     struct chunk_position *reading = cursor->reading;
     bool shows_frames = cursor->context->request.stacks, inside = cursor->stack.top->inside;
-    uint64_t unwound_to = cursor->unwound_to;
+    uint64_t unwound_to = cursor->unwound_to, switched_at = cursor->switched_at;
     while (reading->move->order < end * MOVE_KINDS && reading->move->step < end_step) {
         const struct stack_node *top = cursor->stack.top;
         uint32_t order = reading->move->order;
-        apply(cursor, reading->move);
+        if (!apply(cursor, reading->move))
+            return order / MOVE_KINDS;
         advance(reading);
         if ((shows_frames && (order % MOVE_KINDS <= MOVE_RETURN || cursor->stack.top != top)) ||
             cursor->stack.top->inside != inside || cursor->must_check_function ||
-            cursor->unwound_to != unwound_to)
+            cursor->unwound_to != unwound_to || cursor->switched_at != switched_at)
             return order / MOVE_KINDS;
     }
     return end;
@@ -192,6 +223,34 @@ static void restate(struct thread_cursor *cursor, const struct event *event)
     }
 }
 
+/* A handler may change the context that it returns to. Go's adds a call there, to preempt a goroutine. */
+static void return_from_signal(struct thread_cursor *cursor, uint64_t sp)
+{
+    struct code_address interrupted;
+    uint64_t interrupted_sp = call_stack_signal_return(&cursor->stack, &interrupted);
+    if (!interrupted_sp || sp == interrupted_sp)
+        return;
+    if (sp == interrupted_sp - RETURN_ADDRESS_BYTES) {
+        call_stack_call(&cursor->stack, sp, pc_of(cursor, interrupted) + 1, interrupted);
+        return;
+    }
+    cursor->loaded_at = cursor->reading->first + cursor->reading->position;
+    if (switches_apply(cursor, (struct stack_switch){STACK_LOAD_CONTEXT, interrupted_sp, sp}))
+        cursor->switched_at = cursor->loaded_at;
+    call_stack_unwind(&cursor->stack, sp);
+}
+
+static void take_state(struct thread_cursor *cursor, const struct event *event)
+{
+    if (cursor->is_signalled)
+        call_stack_signal(&cursor->stack, cursor->sp, event->state.stack_pointer,
+                          locate(cursor, event, cursor->interrupted_pc));
+    else if (cursor->leaves_handler)
+        return_from_signal(cursor, event->state.stack_pointer);
+    cursor->is_signalled = cursor->leaves_handler = false;
+    cursor->sp = event->state.stack_pointer;
+}
+
 const struct call_frame *thread_cursor_take_event(struct thread_cursor *cursor, const struct event *event,
                                                   bool wants_frames)
 {
@@ -200,14 +259,15 @@ const struct call_frame *thread_cursor_take_event(struct thread_cursor *cursor, 
         cursor->is_signalled = event->signal.handler != 0;
         cursor->interrupted_pc = event->signal.interrupted_pc;
     } else if (event->type == EVENT_STATE) {
-        if (cursor->is_signalled)
-            call_stack_signal(stack, cursor->sp, event->state.stack_pointer,
-                              locate(cursor, event, cursor->interrupted_pc));
-        cursor->is_signalled = false;
-        cursor->sp = event->state.stack_pointer;
+        take_state(cursor, event);
     } else if (event->type == EVENT_SIGNAL_RETURN) {
-        call_stack_signal_return(stack);
-    } else if (event->type == EVENT_FRAMES && cursor->stack_is_stale) {
+        cursor->leaves_handler = true;
+    } else if (event->type == EVENT_STACK_MOVE) {
+        const struct stack_move_event *move = &event->stack_move;
+        switches_move(cursor,
+                      &(struct stack_move){move->old_start, move->old_end, move->new_start, move->new_end});
+    } else if (event->type == EVENT_FRAMES && (cursor->stack_is_stale || event->instr == cursor->loaded_at)) {
+        cursor->must_check_function = true;
         restate(cursor, event);
     }
     if (!wants_frames)

@@ -1,20 +1,10 @@
-/* call_stack.c: whenever frames are left without returning, the stack is parked as it was. After a longjmp or
- * an exception nothing comes back to it. A coroutine does, at the slot and the return address of its top. */
-#include "stacks/call_stack.h"
+#include "stacks/call_stack_private.h"
 
 #include "stacks/frame_table.h"
 
 enum {
     NODES_A_SLAB = 256,
-    MAX_PARKED = 1 << 18,
-    NEAR_BYTES = 512, /* Arguments on the stack keep sp this near to a slot. Another stack is further. */
-};
-
-struct stack_pool {
-    struct stack_node bottom;
-    struct stack_node *unused;
-    GPtrArray *slabs, *unnamed;
-    struct frame_table *frames;
+    NEAR_BYTES = 512, /* Arguments on the stack keep sp this near to a slot. */
 };
 
 struct stack_pool *stack_pool_new(void)
@@ -35,7 +25,7 @@ void stack_pool_free(struct stack_pool *pool)
     g_free(pool);
 }
 
-static void add_slab(struct stack_pool *pool)
+void stack_pool_add_slab(struct stack_pool *pool)
 {
     struct stack_node *slab = g_new(struct stack_node, NODES_A_SLAB);
     g_ptr_array_add(pool->slabs, slab);
@@ -45,30 +35,9 @@ static void add_slab(struct stack_pool *pool)
     }
 }
 
-static inline void release(struct stack_pool *pool, struct stack_node *node)
-{
-    while (--node->references == 0) {
-        struct stack_node *below = node->below;
-        node->below = pool->unused;
-        pool->unused = node;
-        node = below;
-    }
-}
-
-static inline void set_top(struct call_stack *stack, struct stack_node *node)
-{
-    node->references++;
-    release(stack->pool, stack->top);
-    stack->top = node;
-}
-
 static inline struct stack_node *push(struct call_stack *stack, enum node_kind kind, uint64_t slot)
 {
-    struct stack_pool *pool = stack->pool;
-    if (!pool->unused)
-        add_slab(pool);
-    struct stack_node *node = pool->unused, *below = stack->top;
-    pool->unused = node->below;
+    struct stack_node *node = node_new(stack->pool), *below = stack->top;
     node->below = below;
     node->slot = slot;
     node->references = 1;
@@ -82,67 +51,24 @@ static inline struct stack_node *push(struct call_stack *stack, enum node_kind k
     return node;
 }
 
-static inline struct stack_node *first_alive(struct stack_node *node, uint64_t sp)
-{
-    while (node->slot < sp)
-        node = node->below;
-    return node;
-}
-
 void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *inherited)
 {
     *stack = (struct call_stack){.pool = pool, .top = inherited ? inherited->top : &pool->bottom};
     stack->top->references++;
-}
-
-static void release_parked(G_GNUC_UNUSED gpointer slot, gpointer node, gpointer pool)
-{
-    release(pool, node);
-}
-
-static void forget_parked(struct call_stack *stack)
-{
-    if (stack->parked)
-        g_hash_table_foreach(stack->parked, release_parked, stack->pool);
-    g_clear_pointer(&stack->parked, g_hash_table_unref);
+    if (inherited)
+        stack->entries = inherited->entries;
 }
 
 void call_stack_clear(struct call_stack *stack)
 {
-    forget_parked(stack);
     set_top(stack, &stack->pool->bottom);
-}
-
-static void park(struct call_stack *stack)
-{
-    if (stack->top->depth == 0)
-        return;
-    if (stack->parked && g_hash_table_size(stack->parked) == MAX_PARKED)
-        forget_parked(stack);
-    if (!stack->parked)
-        stack->parked = g_hash_table_new(NULL, NULL);
-    gpointer slot = GSIZE_TO_POINTER(stack->top->slot);
-    struct stack_node *earlier = g_hash_table_lookup(stack->parked, slot);
-    stack->top->references++;
-    g_hash_table_insert(stack->parked, slot, stack->top);
-    if (earlier)
-        release(stack->pool, earlier);
-}
-
-static void leave_for(struct call_stack *stack, struct stack_node *node)
-{
-    if (node == stack->top)
-        return;
-    node->references++; /* Parking may release the stack that it belongs to. */
-    park(stack);
-    set_top(stack, node);
-    node->references--;
+    stack->entries = (struct stack_entries){0};
 }
 
 void call_stack_call(struct call_stack *stack, uint64_t sp, uint64_t return_pc, struct code_address call)
 {
     if (G_UNLIKELY(stack->top->slot <= sp))
-        leave_for(stack, first_alive(stack->top, sp + 1));
+        set_top(stack, first_alive(stack->top, sp + 1));
     struct stack_node *node = push(stack, NODE_CALL, sp);
     node->resume = return_pc;
     node->call = call;
@@ -151,19 +77,6 @@ void call_stack_call(struct call_stack *stack, uint64_t sp, uint64_t return_pc, 
 void call_stack_return(struct call_stack *stack, uint64_t sp)
 {
     set_top(stack, first_alive(stack->top, sp));
-}
-
-/* What is left of the parked stack that this is a return to, if there is one. */
-static struct stack_node *find_resumed(const struct call_stack *stack, uint64_t sp, uint64_t target,
-                                       bool is_return)
-{
-    struct stack_node *node =
-        stack->parked ? g_hash_table_lookup(stack->parked, GSIZE_TO_POINTER(sp - RETURN_ADDRESS_BYTES))
-                      : NULL;
-    while (node && node->kind > NODE_SIGNAL)
-        node = node->below;
-    bool fits = node && node->kind == NODE_CALL && (target ? node->resume == target : is_return);
-    return fits ? first_alive(node, sp) : NULL;
 }
 
 /* From a raised signal stack sp falls, and passes no slot: it lands by one, or where it was interrupted. */
@@ -185,27 +98,12 @@ static struct stack_node *find_unwound(struct stack_node *top, uint64_t sp)
     return node ? node : first_alive(top, sp);
 }
 
-static bool lands_near_a_slot(const struct stack_node *node, uint64_t sp)
+void call_stack_unwind(struct call_stack *stack, uint64_t sp)
 {
-    for (; node->slot < sp; node = node->below) {
-        if (sp - node->slot < NEAR_BYTES)
-            return true;
-    }
-    return node->slot - sp < NEAR_BYTES;
+    set_top(stack, find_unwound(stack->top, sp));
 }
 
-void call_stack_nonlocal_jump(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return)
-{
-    struct stack_node *top = stack->top, *next = find_resumed(stack, sp, target, is_return);
-    if (!next) {
-        next = find_unwound(top, sp);
-        if (is_return && next->raised == top->raised && !lands_near_a_slot(top, sp))
-            next = &stack->pool->bottom; /* A return to nowhere starts a coroutine. */
-    }
-    leave_for(stack, next);
-}
-
-void call_stack_switch(struct call_stack *stack, uint64_t sp)
+void call_stack_prepare_jump(struct call_stack *stack, uint64_t sp)
 {
     if (stack->top->kind == NODE_EXIT)
         set_top(stack, stack->top->below);
@@ -235,14 +133,17 @@ void call_stack_signal(struct call_stack *stack, uint64_t interrupted_sp, uint64
     node->raised |= handler_sp > interrupted_sp;
 }
 
-void call_stack_signal_return(struct call_stack *stack)
+uint64_t call_stack_signal_return(struct call_stack *stack, struct code_address *interrupted)
 {
     struct stack_node *node = stack->top;
     if (!node->in_handler)
-        return;
+        return 0;
     while (node->kind != NODE_SIGNAL)
         node = node->below;
+    uint64_t interrupted_sp = node->resume;
+    *interrupted = node->call;
     set_top(stack, node->below);
+    return interrupted_sp;
 }
 
 void call_stack_cut(struct call_stack *stack, uint64_t depth)

@@ -1,5 +1,5 @@
-/* call_stack.h: follows one thread's calls and returns. A frame dies when the stack pointer, sp, has passed
- * the slot of its return address at a return, a call or an indirect jump.
+/* call_stack.h: follows the calls and returns on one stack. A frame dies when the stack pointer, sp, has
+ * passed the slot of its return address at a return, a call or an indirect jump.
  *
  * A stack is a list of counted nodes, so a forked child or a suspended coroutine shares it at no cost. Nodes
  * become `struct call_frame` only when somebody asks. Use all stacks of a pool from one thread at a time. */
@@ -10,6 +10,7 @@
 
 #include "arch/address_space.h"
 #include "stacks/frames.h"
+#include "stacks/parked/parked_stacks.h"
 
 enum node_kind {
     NODE_CALL,
@@ -39,7 +40,7 @@ struct stack_pool;
 struct call_stack {
     struct stack_pool *pool;
     struct stack_node *top; /* Never NULL. */
-    GHashTable *parked;     /* Stacks that were left without returning, by their top slot; or NULL. */
+    struct stack_entries entries;
 };
 
 struct stack_pool *stack_pool_new(void);
@@ -49,13 +50,13 @@ void stack_pool_free(struct stack_pool *pool); /* With all its nodes and frames.
 void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *inherited);
 void call_stack_clear(struct call_stack *stack); /* It stays usable. */
 
-/* `sp` is as the instruction left it. `target` is the next pc, or 0 if that is not known. */
+/* `sp` is as the instruction left it. */
 void call_stack_call(struct call_stack *stack, uint64_t sp, uint64_t return_pc, struct code_address call);
 void call_stack_return(struct call_stack *stack, uint64_t sp);
-/* For a jump or return that may leave several frames or change stacks: longjmp, an exception, a coroutine. */
-void call_stack_nonlocal_jump(struct call_stack *stack, uint64_t sp, uint64_t target, bool is_return);
+/* For a jump or return that may leave several frames, or a signal stack: longjmp, or an exception. */
+void call_stack_unwind(struct call_stack *stack, uint64_t sp);
 
-/* Whether a return or a jump is ordinary, so that it needs no call_stack_nonlocal_jump. */
+/* Whether a return or a jump is ordinary, so that it needs no call_stack_unwind. */
 static inline bool call_stack_expects_return(const struct call_stack *stack, uint64_t sp)
 {
     return stack->top->slot == sp - RETURN_ADDRESS_BYTES;
@@ -63,20 +64,19 @@ static inline bool call_stack_expects_return(const struct call_stack *stack, uin
 
 static inline bool call_stack_ignores_jump(const struct call_stack *stack, uint64_t sp)
 {
-    enum { WITHIN_A_FRAME = 2048 };
-    return !stack->top->raised &&
-           (stack->top->slot - sp < WITHIN_A_FRAME || (sp <= stack->top->slot && !stack->parked));
+    return !stack->top->raised && sp <= stack->top->slot;
 }
 
 /* sp was set afresh, as by longjmp. The frames stay until the jump, but a selected function ends here. */
-void call_stack_switch(struct call_stack *stack, uint64_t sp);
+void call_stack_prepare_jump(struct call_stack *stack, uint64_t sp);
 
 /* Pushes a node that is not a frame. */
 void call_stack_mark(struct call_stack *stack, enum node_kind kind, uint64_t slot);
 void call_stack_unmark(struct call_stack *stack, enum node_kind kind); /* If the top is of that kind. */
 void call_stack_signal(struct call_stack *stack, uint64_t interrupted_sp, uint64_t handler_sp,
                        struct code_address interrupted);
-void call_stack_signal_return(struct call_stack *stack);
+/* Returns the sp that the signal interrupted, and stores where; or 0 if no handler is known to run. */
+uint64_t call_stack_signal_return(struct call_stack *stack, struct code_address *interrupted);
 /* Keeps that many frames, and nothing above them. */
 void call_stack_cut(struct call_stack *stack, uint64_t depth);
 

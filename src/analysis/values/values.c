@@ -116,7 +116,8 @@ GPtrArray *values_profile(struct selection *selection)
             sample(&profile, batch, PART_RESULT, event->call_return.result);
         for (unsigned i = 0; event->type == EVENT_CALL && !event->call.is_restated && i < EVENT_ARGUMENTS;
              i++)
-            sample(&profile, batch, i, event->call.arguments[i]);
+            if (!(event->call.unknown_arguments >> i & 1))
+                sample(&profile, batch, i, event->call.arguments[i]);
     }
     scan_free(scan);
     g_hash_table_destroy(profile.by_name);

@@ -1,4 +1,5 @@
 /* x86_64.c: the architecture's entry, with the facts of its System V ABI. */
+#include "arch/x86_64/stack_loads.h"
 #include "arch/x86_64/x86_64_private.h"
 
 #include <elf.h>
@@ -39,6 +40,8 @@ const struct arch arch_x86_64 = {
     .access_variant = x86_access_variant,
     .pops_register = x86_pops_register,
     .starts_lazy_binding = x86_starts_lazy_binding,
+    .stack_load = x86_stack_load,
+    .refine_stack_load = x86_refine_stack_load,
     .saved_state_bytes = x86_saved_state_bytes,
 
     .is_direct_jump = x86_is_direct_jump,

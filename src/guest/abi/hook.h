@@ -8,19 +8,32 @@
 
 /* The hooks of one instruction run in this order. */
 enum hook_kind {
-    HOOK_TRIGGER,  /* `detail` is of enum trigger. */
-    HOOK_RESOLVER, /* Of an indirect function, whose result is to get the hooks. */
+    HOOK_TRIGGER,    /* `detail` is of enum trigger. */
+    HOOK_OTHER_STUB, /* The PLT stub of an ifunc that was not named, but may lead to code with hooks. */
+    HOOK_RESOLVER,   /* Of an indirect function, whose result is to get the hooks. */
     HOOK_CAPTURE,
-    HOOK_PROBE, /* The low `bytes` of register `detail`. */
-    HOOK_WATCH, /* The three markers have their name in rdi, and their values in rsi and rdx. */
+    HOOK_PROBE,   /* The low `bytes` of register `detail`. */
+    HOOK_INLINED, /* A step in a capture or probe of an inlined copy: see enum hook_variant. */
+    HOOK_WATCH,   /* The three markers have their name in rdi, and their values in rsi and rdx. */
     HOOK_EVENT,
     HOOK_VALUE,
-    HOOK_SYNC, /* `detail` is the enum sync_call. */
-    HOOK_HEAP, /* `detail` is the enum heap_function. */
+    HOOK_SYNC,       /* `detail` is the enum sync_call. */
+    HOOK_HEAP,       /* `detail` is the enum heap_function. */
+    HOOK_MOVE_BEGIN, /* Go's runtime starts to copy a goroutine's stack. */
+    HOOK_MOVE_END,   /* It frees a stack, which may be that one. */
 };
 
 /* What enables or disables recording: --inside, --start-at, --stop-at, and the two markers. */
-enum trigger { TRIGGER_INSIDE = 1, TRIGGER_START = 2, TRIGGER_STOP = 4, TRIGGER_BEGIN = 8, TRIGGER_END = 16 };
+enum trigger {
+    TRIGGER_INSIDE = 1,
+    TRIGGER_START = 2,
+    TRIGGER_STOP = 4,
+    TRIGGER_BEGIN = 8,
+    TRIGGER_END = 16,
+    TRIGGER_INLINED = 32, /* Control may have come into an inlined copy of a function of --inside. */
+    TRIGGER_HOST = 64,    /* It may have come out of one, into the function around it. */
+    PROCESS_TRIGGERS = TRIGGER_START | TRIGGER_STOP | TRIGGER_BEGIN | TRIGGER_END,
+};
 
 /* Allocators that take the same arguments count as one. */
 enum heap_function {
@@ -32,13 +45,24 @@ enum heap_function {
     HEAP_POSIX_MEMALIGN,
     HEAP_VALLOC,
     HEAP_NEW,
+    HEAP_RESIZE, /* jemalloc's xallocx. */
     HEAP_FREE,
 };
+
+enum hook_variant {
+    HOOK_IS_SHARED = 1, /* Of a trigger, capture or probe: other ifuncs may lead to its function too. */
+    /* For HOOK_INLINED, a lower number fetches that argument: the low `bytes` of register `detail` plus the
+     * signed `site`. Then comes one of these two. */
+    INLINED_CALL = 6, /* `detail` has a bit for each argument that is unknown. */
+    INLINED_PROBE,    /* The low `bytes` of argument `detail`. */
+};
+
+enum { ARGUMENT_BASE_ZERO = 16, ARGUMENT_BASE_PC }; /* In place of a register. */
 
 enum { MAX_HOOKS = 16, MAX_PASS_COUNTERS = 32768 };
 
 struct __attribute__((packed)) hook {
-    uint8_t kind, detail, bytes;
+    uint8_t kind, detail, bytes, variant;
     uint8_t awaited;      /* The function's return stops too. */
     uint8_t when_ordered; /* It stops only once THREAD_ORDERED is set. */
     uint16_t counter; /* With a period above 1, counts the thread's passes; it stops as they reach that. */

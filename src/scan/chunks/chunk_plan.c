@@ -128,7 +128,9 @@ static void add_history(struct chunk_plan *plan)
         uint64_t *until = &until_ns[info->threads[thread].start.image];
         *until = last ? MAX(*until, MAX(last->end_ns, 1)) : *until;
     }
-    enum need need = plan->request->allocation_stacks ? NEED_STACK : NEED_EVENTS;
+    /* Any thread may leave a stack that a selected one resumes. */
+    bool shares_stacks = plan->request->stacks && !info->recording.has_windows;
+    enum need need = plan->request->allocation_stacks || shares_stacks ? NEED_STACK : NEED_EVENTS;
     for (size_t i = info->image_count; i-- > 0;) {
         const struct image *image = &info->images[i];
         if (!until_ns[i])
@@ -177,6 +179,30 @@ uint8_t *chunk_plan_of_file(struct selection *selection, const struct decode_req
         add_history(&plan);
     add_creators(&plan);
     return plan.needs;
+}
+
+GPtrArray *chunk_plan_add_image(struct trace *trace, uint32_t image, uint8_t *needs)
+{
+    const struct trace_info *info = trace_info(trace);
+    const struct image *owner = &info->images[image];
+    struct chunk_plan plan = {.info = info, .needs = needs};
+    uint64_t until_ns = 0;
+    for (size_t i = 0; i < owner->thread_count; i++) {
+        const struct chunk *last = last_needed(&plan, owner->threads[i], NEED_STACK);
+        until_ns = last ? MAX(until_ns, last->end_ns) : until_ns;
+    }
+    GPtrArray *added = g_ptr_array_new();
+    for (size_t i = 0; i < owner->thread_count; i++) {
+        const struct trace_thread *thread = &info->threads[owner->threads[i]];
+        for (size_t k = 0; k < thread->chunk_count && thread->chunks[k].start_ns <= until_ns; k++) {
+            uint8_t *need = need_of(&plan, &thread->chunks[k]);
+            if (*need == NEED_NOTHING) {
+                *need = NEED_STACK;
+                g_ptr_array_add(added, (void *)&thread->chunks[k]);
+            }
+        }
+    }
+    return added;
 }
 
 enum need chunk_plan_of_live_chunk(struct selection *selection, const struct decode_request *request,

@@ -28,5 +28,8 @@ uint8_t *chunk_plan_of_file(struct selection *selection, const struct decode_req
 /* In a live trace any thread may yet turn out to matter. */
 enum need chunk_plan_of_live_chunk(struct selection *selection, const struct decode_request *request,
                                    const struct chunk *chunk);
+/* Raises to NEED_STACK the unneeded chunks of the image's threads that start before the needed ones end, and
+ * returns those. */
+GPtrArray *chunk_plan_add_image(struct trace *trace, uint32_t image, uint8_t *needs);
 
 #endif

@@ -24,6 +24,7 @@ struct chunk_queue {
     const struct decode_request *request;
     bool is_live;
     uint64_t settled_ns;
+    uint8_t *needs; /* Of a file, by chunk. */
 
     GMutex lock;
     GCond has_work, has_result;
@@ -129,7 +130,7 @@ struct chunk_queue *chunk_queue_new(struct selection *selection, const struct de
     unsigned workers = MIN(g_get_num_processors() - 1, MAX_WORKERS);
     if (!queue->is_live) {
         const struct trace_info *info = trace_info(selection_trace(selection));
-        g_autofree uint8_t *needs = chunk_plan_of_file(selection, request);
+        const uint8_t *needs = queue->needs = chunk_plan_of_file(selection, request);
         uint64_t instructions = 0;
         for (size_t i = 0; i < info->chunk_count; i++) {
             if (needs[i] != NEED_NOTHING) {
@@ -168,7 +169,24 @@ void chunk_queue_free(struct chunk_queue *queue)
     g_cond_clear(&queue->has_work);
     g_cond_clear(&queue->has_result);
     g_mutex_clear(&queue->lock);
+    g_free(queue->needs);
     g_free(queue);
+}
+
+void chunk_queue_add_image(struct chunk_queue *queue, uint32_t image)
+{
+    if (queue->is_live) /* It has all chunks already. */
+        return;
+    g_autoptr(GPtrArray) added = chunk_plan_add_image(selection_trace(queue->selection), image, queue->needs);
+    if (added->len == 0)
+        return;
+    g_mutex_lock(&queue->lock);
+    for (guint i = 0; i < added->len; i++)
+        g_queue_push_tail_link(&queue->tasks, new_task(added->pdata[i], NEED_STACK));
+    g_queue_sort(&queue->tasks, compare_tasks, NULL);
+    queue->max_ahead = queue->chunks_ahead + queue->workers->len + 2; /* Those may now be far off. */
+    g_cond_broadcast(&queue->has_work);
+    g_mutex_unlock(&queue->lock);
 }
 
 const struct chunk *chunk_queue_peek(const struct chunk_queue *queue)

@@ -11,6 +11,10 @@ struct chunk_queue;
 struct chunk_queue *chunk_queue_new(struct selection *selection, const struct decode_request *request);
 void chunk_queue_free(struct chunk_queue *queue); /* Give all chunks back first. */
 
+/* Adds, for their stacks, the chunks of that image's threads that precede the end of the others. They may
+ * come before chunks that have been taken. */
+void chunk_queue_add_image(struct chunk_queue *queue, uint32_t image);
+
 /* The first of the chunks that are known so far, or NULL. */
 const struct chunk *chunk_queue_peek(const struct chunk_queue *queue);
 struct prepared_chunk *chunk_queue_take(struct chunk_queue *queue);

@@ -28,7 +28,7 @@ struct move {
     uint32_t step : 22, variant : 2, instruction : 8;
 };
 
-enum { MOVES_A_RECORD = 2 * BLOCK_MAX_INSTRUCTIONS + 1 };
+enum { MOVES_A_RECORD = 3 * BLOCK_MAX_INSTRUCTIONS + 1 };
 
 /* Appends the next records' moves to `moves`, until it has more than `enough`. False at the chunk's end. */
 bool fast_forward_moves(struct player *player, const struct access_plan *plan, struct buffer *moves,

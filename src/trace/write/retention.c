@@ -10,7 +10,7 @@
 
 #include "model/event_kinds.h"
 
-enum { RETAINED_MAX_FIELDS = 8 };
+enum { RETAINED_MAX_FIELDS = 9 };
 
 /* Stacks share their outer frames. */
 struct retained_frame {

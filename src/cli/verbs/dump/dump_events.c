@@ -29,11 +29,16 @@ static void add_value(const struct event_line *line, const char *before, uint64_
         g_string_append_printf(line->text, "%s0x%" PRIx64, before, value);
 }
 
-static void add_arguments(const struct event_line *line, const uint64_t *arguments, int count)
+static void add_arguments(const struct event_line *line, const uint64_t *arguments, int count,
+                          uint64_t unknown)
 {
     g_string_append_c(line->text, '(');
-    for (int i = 0; i < count; i++)
-        add_value(line, i ? ", " : "", arguments[i]);
+    for (int i = 0; i < count; i++) {
+        if (unknown >> i & 1)
+            g_string_append(line->text, i ? ", ?" : "?");
+        else
+            add_value(line, i ? ", " : "", arguments[i]);
+    }
     g_string_append_c(line->text, ')');
 }
 
@@ -64,7 +69,7 @@ static void describe_syscall(const struct event_line *line)
         g_string_append(line->text, call->name);
     else
         g_string_append_printf(line->text, "syscall_%" PRIu64, line->event->syscall.number);
-    add_arguments(line, line->event->syscall.arguments, call ? call->argument_count : EVENT_ARGUMENTS);
+    add_arguments(line, line->event->syscall.arguments, call ? call->argument_count : EVENT_ARGUMENTS, 0);
 }
 
 static void describe_result(const struct event_line *line)
@@ -171,7 +176,7 @@ static void describe_return(const struct event_line *line)
 static void describe_call(const struct event_line *line)
 {
     add_site(line);
-    add_arguments(line, line->event->call.arguments, EVENT_ARGUMENTS);
+    add_arguments(line, line->event->call.arguments, EVENT_ARGUMENTS, line->event->call.unknown_arguments);
     if (line->event->call.is_restated)
         g_string_append(line->text, ", restated");
 }

@@ -1,5 +1,7 @@
 #include "trace/replay/plan/access_plan.h"
 
+#include "arch/arch.h"
+
 /* No operation needs more new cells than this, and nor does the write-back of sp. */
 enum { CELLS_AN_OP = 3 };
 enum { PREFETCH_EDGES = 16 };
@@ -139,7 +141,7 @@ static bool plan_ops(struct recipe_planner *planner, unsigned instruction_limit)
 /* Where the operations before it cannot be planned, nor can the edge, and the sum goes unused. */
 static void plan_move(struct recipe_planner *planner, enum move_kind kind, unsigned instruction)
 {
-    unsigned position = instruction + (kind < MOVE_ENTER);
+    unsigned position = instruction + (kind < MOVE_PAUSE);
     plan_ops(planner, position);
     unsigned ordered = MIN(kind, MOVE_KINDS - 1);
     struct move_plan move = {contents_of(planner, REGISTER_SP), (uint16_t)(position * MOVE_KINDS + ordered),
@@ -147,6 +149,12 @@ static void plan_move(struct recipe_planner *planner, enum move_kind kind, unsig
     buffer_put(&planner->plan->moves, &move, sizeof move);
     planner->so_far.move_count++;
     planner->so_far.has_far_moves |= move.sp.base != REGISTER_SP || move.sp.index != REGISTER_ZERO;
+}
+
+static bool loads_sp(const struct block *block, unsigned instruction)
+{
+    return arch_of_block(block)->stack_load(instruction_code(block, instruction),
+                                            block->instructions[instruction].length) != STACK_LOAD_NONE;
 }
 
 /* Operations may be asked about only in the order of their instructions. */
@@ -158,16 +166,19 @@ static bool sets_sp_afresh(struct recipe_planner *planner, unsigned instruction)
         const struct op *op = &block->ops[planner->next_asked];
         if (op->instruction > instruction)
             break;
-        sets |= op->instruction == instruction && op_writes_register(op) && op->target == REGISTER_SP &&
+        sets |= op->instruction == instruction && op->target == REGISTER_SP && op_writes_register(op) &&
                 (op->code == OP_LOAD || op->base != REGISTER_SP);
     }
-    return sets;
+    return sets && loads_sp(block, instruction);
 }
 
 static void plan_moves(struct recipe_planner *planner, unsigned instruction_limit)
 {
     for (; planner->next_instruction < instruction_limit; planner->next_instruction++) {
         unsigned i = planner->next_instruction, transfer = planner->block->instructions[i].transfer;
+        bool switches = transfer == TRANSFER_NONE && sets_sp_afresh(planner, i);
+        if (switches)
+            plan_move(planner, MOVE_PAUSE, i);
         if (planner->entries[i])
             plan_move(planner, planner->entries[i], i);
         if (transfer == TRANSFER_CALL || transfer == TRANSFER_INDIRECT_CALL)
@@ -176,7 +187,7 @@ static void plan_moves(struct recipe_planner *planner, unsigned instruction_limi
             plan_move(planner, MOVE_RETURN, i);
         else if (transfer == TRANSFER_INDIRECT_JUMP)
             plan_move(planner, MOVE_JUMP, i);
-        else if (planner->moves->find_entries && sets_sp_afresh(planner, i))
+        else if (switches)
             plan_move(planner, MOVE_SWITCH, i);
     }
 }

@@ -39,8 +39,8 @@ enum move_kind {
     MOVE_CALL,
     MOVE_RETURN,
     MOVE_JUMP,       /* An indirect one. */
-    MOVE_SWITCH,     /* sp was set afresh; only with `find_entries`. These four follow their instruction. */
-    MOVE_PAUSE,      /* Only tells sp, since events follow. */
+    MOVE_SWITCH,     /* sp was set afresh, as enum stack_load says. These four follow their instruction. */
+    MOVE_PAUSE,      /* Only tells sp, since events or a MOVE_SWITCH follow. */
     MOVE_ENTER,      /* Precedes the first instruction of a function of interest. */
     MOVE_STUB,       /* Precedes that of its PLT stub. */
     MOVE_OTHER_STUB, /* Precedes the stub of another ifunc, which may lead to the same code. */
