@@ -119,22 +119,45 @@ static void note_places(const struct unit_reader *reader)
     }
 }
 
-/* Constructors and destructors have a variant for complete objects, and one for base classes. */
-static bool is_complete_variant(const char *name)
+/* A constructor or destructor has a variant for complete objects, which may call that for base classes. With
+ * -Os, gcc lets both call a unified one. A variant passes calls on only to one of a higher rank; 0 is for the
+ * rest. */
+static unsigned rank_of_variant(const char *name)
 {
-    return is_gnu_v3_mangled_ctor(name) == gnu_v3_complete_object_ctor ||
-           is_gnu_v3_mangled_dtor(name) == gnu_v3_complete_object_dtor;
+    enum gnu_v3_ctor_kinds constructor = is_gnu_v3_mangled_ctor(name);
+    enum gnu_v3_dtor_kinds destructor = is_gnu_v3_mangled_dtor(name);
+    if (constructor == gnu_v3_complete_object_ctor || destructor == gnu_v3_complete_object_dtor)
+        return 1;
+    if (constructor == gnu_v3_base_object_ctor || destructor == gnu_v3_base_object_dtor)
+        return 2;
+    return constructor == gnu_v3_unified_ctor || destructor == gnu_v3_unified_dtor ? 3 : 0;
 }
 
 static bool is_other_variant(const struct scope_note *note, const char *name)
 {
     g_autofree char *stem = name ? g_strndup(name, strcspn(name, "@")) : NULL;
-    if (!stem || !binary_is_variant(stem) || is_complete_variant(stem) ||
-        is_gnu_v3_mangled_dtor(stem) == gnu_v3_deleting_dtor)
+    if (!stem || rank_of_variant(stem) <= rank_of_variant(note->name))
         return false;
     g_autofree char *ours = name_of_function(note->name, DIALECT_C);
     g_autofree char *theirs = name_of_function(stem, DIALECT_C);
     return g_str_equal(ours, theirs);
+}
+
+static bool is_same_place(struct source_line a, struct source_line b)
+{
+    return a.file == b.file && a.line == b.line;
+}
+
+/* gcc may split a function in two, and inline the second half again; likewise a unified constructor. */
+static bool is_inlined_half(const struct scope *scope)
+{
+    const struct scope *caller = scope->caller;
+    if (!caller || !caller->name || !scope->declared.file ||
+        !is_same_place(caller->declared, scope->declared))
+        return false;
+    return (is_same_place(scope->called, scope->declared) && g_strcmp0(caller->name, scope->name) == 0) ||
+           (scope->entry == caller->entry && rank_of_variant(caller->name) &&
+            rank_of_variant(scope->name ? scope->name : "") != 2);
 }
 
 static bool calls_other_variant(const struct unit_reader *reader, const struct scope_note *note)
@@ -150,26 +173,14 @@ static bool calls_other_variant(const struct unit_reader *reader, const struct s
             const struct scope_note *inner = unit_note_at(reader, step.address);
             while (inner && inner->scope->caller != note->scope)
                 inner = unit_note_of(reader, inner->scope->caller);
-            if ((inner && is_other_variant(note, inner->scope->name)) ||
+            if ((inner && rank_of_variant(note->name) == 1 && !is_inlined_half(inner->scope) &&
+                 is_other_variant(note, inner->scope->name)) ||
                 (target && target != note->scope->entry &&
                  is_other_variant(note, binary_function_at(reader->binary, target))))
                 return true;
         }
     }
     return false;
-}
-
-static bool is_same_place(struct source_line a, struct source_line b)
-{
-    return a.file == b.file && a.line == b.line;
-}
-
-/* gcc may split a function in two, and inline the second half again. */
-static bool is_inlined_half(const struct scope *scope)
-{
-    return scope->caller && scope->declared.file && is_same_place(scope->called, scope->declared) &&
-           is_same_place(scope->caller->declared, scope->declared) &&
-           g_strcmp0(scope->caller->name, scope->name) == 0;
 }
 
 /* `name` is the scope's symbol if it has one. */
@@ -187,7 +198,7 @@ static enum scope_role role_of(const struct unit_reader *reader, const struct sc
         return ROLE_FORWARDER;
     if (has_mark(name, pieces) || name_is_fragment(name) || is_inlined_half(note->scope))
         return ROLE_PIECE;
-    return is_complete_variant(note->name) && calls_other_variant(reader, note) ? ROLE_FORWARDER : ROLE_CALL;
+    return rank_of_variant(note->name) && calls_other_variant(reader, note) ? ROLE_FORWARDER : ROLE_CALL;
 }
 
 static void describe(const struct unit_reader *reader, struct scope_note *note)
@@ -266,6 +277,9 @@ static void add_function(struct unit_reader *reader, const struct scope_note *no
         source_file_add_nameless_copy(note->file, function, evidence);
     else
         source_file_add_function(note->file, function, evidence);
+    function.count = scope->caller ? 0 : map64_get(&reader->wrapper_counts, g_quark_try_string(note->name));
+    if (function.count)
+        source_file_add_function(note->file, function, EVIDENCE_AT_LEAST);
 }
 
 void functions_end_unit(struct unit_reader *reader)
@@ -281,6 +295,27 @@ void functions_end_unit(struct unit_reader *reader)
     g_ptr_array_unref(reader->symbol_scopes);
     g_hash_table_unref(reader->notes_by_scope);
     map64_clear(&reader->artificial_entries);
+}
+
+/* Go calls the method T.f through an interface as (*T).f, and as a value as T.f-fm. It inlines short methods
+ * into these wrappers without a word in the DWARF. */
+void functions_count_wrappers(struct unit_reader *reader)
+{
+    const struct binary *binary = reader->binary;
+    for (guint i = 0; binary->dialect & DIALECT_GO && i < binary->functions->len; i++) {
+        const struct symbol *symbol = &g_array_index(binary->functions, struct symbol, i);
+        uint64_t count = binary_execution(binary, symbol->address).count;
+        const char *open = strstr(symbol->name, ".(*");
+        const char *close = open ? strchr(open, ')') : NULL;
+        bool is_value = g_str_has_suffix(symbol->name, "-fm");
+        if (!count || !(close || is_value))
+            continue;
+        g_autofree char *method =
+            is_value ? name_of_whole(symbol->name, DIALECT_GO)
+                     : g_strdup_printf("%.*s.%.*s%s", (int)(open - symbol->name), symbol->name,
+                                       (int)(close - open - 3), open + 3, close + 1);
+        *map64_at(&reader->wrapper_counts, g_quark_from_string(method)) += count;
+    }
 }
 
 void functions_add_folded(const struct unit_reader *reader)

@@ -176,6 +176,34 @@ static void read_spans(struct line_reader *reader)
     }
 }
 
+static void note_statements(const struct unit_reader *reader)
+{
+    for (guint i = 0; i < reader->lines->len; i++) {
+        const struct line_span *span = &g_array_index(reader->lines, struct line_span, i);
+        if (!span->is_statement || !binary_execution(reader->binary, span->span.start).count)
+            continue;
+        for (struct scope_note *note = unit_note_at(reader, span->span.start);
+             note && !note->has_run_statement; note = unit_note_of(reader, note->scope->caller))
+            note->has_run_statement = true;
+    }
+}
+
+/* A call that was inlined may have no code of its own, or some only on one way through the callee. */
+static void read_call(struct line_reader *reader, const struct scope_note *note)
+{
+    const struct unit_reader *unit = &reader->unit;
+    const struct scope *scope = note->scope;
+    const struct scope_note *caller = unit_note_of(unit, scope->caller);
+    struct source_file *file = caller ? g_hash_table_lookup(unit->files, scope->called.file) : NULL;
+    if (!file || !note->has_run_statement || !unit_owns(unit, scope->entry) ||
+        is_borrowed(caller, scope->called) || caller->role == ROLE_FORWARDER ||
+        folds_share_entry(unit->folds, real_function(unit, note)->scope->entry))
+        return;
+    struct line_part part = {file, scope->called.line, copy_of(caller, scope->called),
+                             MAX(binary_execution(unit->binary, scope->entry).count, 1)};
+    g_array_append_val(reader->parts, part);
+}
+
 static int compare_parts(const void *left, const void *right)
 {
     const struct line_part *a = left;
@@ -253,6 +281,9 @@ static void read_unit(struct line_reader *reader)
         return;
     functions_begin_unit(unit);
     read_spans(reader);
+    note_statements(unit);
+    for (guint i = 0; i < unit->notes->len; i++)
+        read_call(reader, unit->notes->pdata[i]);
     add_lines(reader->parts);
     add_branches(reader->branches);
     functions_end_unit(unit);
@@ -269,10 +300,12 @@ static void read_units(struct unit_reader unit, bool with_branches)
     unit.folds = folds_find(unit.file, unit.units, (const struct symbol *)symbols->data, symbols->len);
     struct line_reader reader = {unit, with_branches, .parts = parts, .branches = branches};
     landing_pads_read(unit.file, &reader.pads);
+    functions_count_wrappers(&reader.unit);
     for (; reader.unit.unit < dwarf_units_count(unit.units); reader.unit.unit++)
         read_unit(&reader);
     functions_add_folded(&reader.unit);
     map64_clear(&reader.pads);
+    map64_clear(&reader.unit.wrapper_counts);
     map64_clear(&reader.unit.counted_entries);
     folds_free(unit.folds);
 }

@@ -32,6 +32,7 @@ struct scope_note {
     /* For a real function, once lines.c has walked it. Code before `straight_end` runs on every call. */
     bool is_walked;
     uint64_t straight_end;
+    bool has_run_statement; /* For an inlined copy, once lines.c has read the unit's lines. */
 };
 
 struct unit_reader {
@@ -41,6 +42,7 @@ struct unit_reader {
     struct folds *folds;
     GHashTable *files; /* From the DWARF's path to its struct source_file, for those that are chosen. */
     struct map64 counted_entries;
+    struct map64 wrapper_counts; /* In Go, by the quark of a method's name. */
 
     size_t unit;
     GArray *lines;
@@ -60,6 +62,8 @@ struct scope_note *unit_note_of(const struct unit_reader *reader,
 /* The first makes the scopes and notes of `unit`, and the second adds its functions and frees them. */
 void functions_begin_unit(struct unit_reader *reader);
 void functions_end_unit(struct unit_reader *reader);
+/* Fills in `wrapper_counts`. */
+void functions_count_wrappers(struct unit_reader *reader);
 /* Adds those that the DWARF gives no code, since they are folded into others. */
 void functions_add_folded(const struct unit_reader *reader);
 
