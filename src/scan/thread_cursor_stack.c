@@ -87,9 +87,21 @@ static bool load_sp(struct thread_cursor *cursor, const struct move *move)
     return true;
 }
 
-/* An inlined copy has no frame of its own, so it ends with that of its host at the latest. */
-static void mark(struct call_stack *stack, enum move_kind kind, uint64_t sp)
+/* The selected function's own stub has made the thread inside already. */
+static void enter_shared_code(struct thread_cursor *cursor, uint64_t sp)
 {
+    if (cursor->stack.top->kind == NODE_OTHER_STUB) {
+        call_stack_unmark(&cursor->stack, NODE_OTHER_STUB);
+        return;
+    }
+    functions_note_unsure_call(cursor->context->filters.functions);
+    call_stack_mark(&cursor->stack, NODE_ENTRY, sp);
+}
+
+/* An inlined copy has no frame of its own, so it ends with that of its host at the latest. */
+static void mark(struct thread_cursor *cursor, enum move_kind kind, uint64_t sp)
+{
+    struct call_stack *stack = &cursor->stack;
     const struct stack_node *top = stack->top;
     if (kind == MOVE_HOST)
         call_stack_unmark(stack, NODE_INLINED);
@@ -97,10 +109,10 @@ static void mark(struct call_stack *stack, enum move_kind kind, uint64_t sp)
         return;
     else if (kind == MOVE_INLINED)
         call_stack_mark(stack, NODE_INLINED, top->slot);
-    else if (kind != MOVE_ENTER)
+    else if (kind == MOVE_STUB || kind == MOVE_OTHER_STUB)
         call_stack_mark(stack, kind == MOVE_STUB ? NODE_STUB : NODE_OTHER_STUB, sp);
-    else if (top->kind == NODE_OTHER_STUB)
-        call_stack_unmark(stack, NODE_OTHER_STUB);
+    else if (kind == MOVE_SHARED)
+        enter_shared_code(cursor, sp);
     else
         call_stack_mark(stack, NODE_ENTRY, sp);
 }
@@ -133,7 +145,7 @@ static inline bool apply(struct thread_cursor *cursor, const struct move *move)
     } else if (kind == MOVE_PAUSE) {
         cursor->sp = move->sp;
     } else {
-        mark(stack, kind + move->variant, move->sp);
+        mark(cursor, kind + move->variant, move->sp);
     }
     return true;
 }

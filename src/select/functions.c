@@ -11,7 +11,7 @@
 struct module_matches {
     struct module_functions *all;
     struct function_code *code;
-    struct map64 entries; /* An address to MOVE_ENTER, MOVE_STUB or MOVE_OTHER_STUB. */
+    struct map64 entries; /* An address to the kind of move that precedes it. */
     bool *selected_by;    /* For each name. */
     bool is_complete;     /* `entries` is filled in, and nothing changes any more. */
 };
@@ -24,6 +24,7 @@ struct functions {
     struct sources *sources;
     GPtrArray *modules;       /* Of struct module_matches, by number. */
     GHashTable *other_ifuncs; /* The names of those that only share code with a selected one. */
+    gint has_unsure_calls;    /* Atomic. */
     GArray *waiting; /* The numbers of the modules without symbols. In a live trace those may still come. */
 };
 
@@ -66,7 +67,7 @@ void functions_free(struct functions *functions)
     g_free(functions);
 }
 
-static void note_other_ifuncs(struct functions *functions, const struct module_matches *matches)
+static void note_other_ifuncs(struct functions *functions, struct module_matches *matches)
 {
     struct map64 resolvers = {0};
     for (guint i = 0; i < matches->code->entries->len; i++) {
@@ -77,8 +78,10 @@ static void note_other_ifuncs(struct functions *functions, const struct module_m
     const GArray *all = resolvers.count ? module_functions_implementations(matches->all) : NULL;
     for (guint i = 0; all && i < all->len; i++) {
         const struct implementation *one = &g_array_index(all, struct implementation, i);
-        if (!map64_get(&resolvers, one->ifunc->address) && spans_find(matches->code->bodies, one->span.start))
-            g_hash_table_add(functions->other_ifuncs, (char *)one->ifunc->name);
+        if (map64_get(&resolvers, one->ifunc->address) || !spans_find(matches->code->bodies, one->span.start))
+            continue;
+        g_hash_table_add(functions->other_ifuncs, (char *)one->ifunc->name);
+        *map64_at(&matches->entries, one->span.start) = MOVE_SHARED;
     }
     map64_clear(&resolvers);
 }
@@ -154,7 +157,8 @@ static void list_entries(const struct functions *functions, struct module_matche
         if (entry->kind == ENTRY_INLINED || entry->kind == ENTRY_RESOLVER)
             continue;
         uint64_t *move = map64_at(&matches->entries, entry->address);
-        *move = entry->kind == ENTRY_STUB && *move != MOVE_ENTER ? MOVE_STUB : MOVE_ENTER;
+        if (*move != MOVE_SHARED || entry->kind != ENTRY_IMPLEMENTATION)
+            *move = entry->kind == ENTRY_STUB && *move != MOVE_ENTER ? MOVE_STUB : MOVE_ENTER;
     }
     matches->is_complete = true;
 }
@@ -244,10 +248,27 @@ static const char *caveat_in(const struct module_matches *matches)
     return g_intern_string(text);
 }
 
+void functions_note_unsure_call(struct functions *functions)
+{
+    if (!g_atomic_int_get(&functions->has_unsure_calls))
+        g_atomic_int_set(&functions->has_unsure_calls, true);
+}
+
+static const char *caveat_of_ifuncs(const struct functions *functions)
+{
+    g_autoptr(GList) others =
+        g_list_sort(g_hash_table_get_keys(functions->other_ifuncs), (GCompareFunc)strcmp);
+    g_autofree char *text = g_strdup_printf(
+        "--function may also keep calls of %s: it has the same implementation as a selected function, and "
+        "calls through a pointer or without the PLT do not say which of them was meant",
+        (const char *)g_list_last(others)->data);
+    return g_intern_string(text);
+}
+
 const char *functions_caveat(struct functions *functions)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&functions->lock);
-    const char *caveat = NULL;
+    const char *caveat = g_atomic_int_get(&functions->has_unsure_calls) ? caveat_of_ifuncs(functions) : NULL;
     for (guint i = 0; i < functions->modules->len && !caveat; i++)
         caveat = caveat_in(functions->modules->pdata[i]);
     return caveat;

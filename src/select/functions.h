@@ -15,6 +15,8 @@ void functions_free(struct functions *functions); /* Accepts NULL. */
 bool functions_check(struct functions *functions, const uint32_t *threads, size_t thread_count,
                      GError **error);
 
+/* Code that a selected ifunc shares with another was entered through neither one's stub. */
+void functions_note_unsure_call(struct functions *functions);
 /* A warning if other functions have the same code as a selected one; else NULL. It is interned. */
 const char *functions_caveat(struct functions *functions);
 

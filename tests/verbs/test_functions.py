@@ -180,3 +180,12 @@ def test_an_implementation_without_a_symbol_goes_by_its_ifunc(furrow, record, ru
     check_writes(furrow, trace, {"pick": 2})
     query = "SELECT DISTINCT symbol(pc) FROM accesses"
     assert furrow("sql", "--function=pick", "--format=csv", trace, query).stdout.split()[1:] == ["pick"]
+
+
+@pytest.mark.parametrize("flag", ["-fplt", "-fno-plt"])
+def test_calls_of_memmove_are_not_passed_off_as_memcpy(furrow, record, flag):
+    result = furrow("dump", "--function=memcpy", "--watch=copied", "--watch=moved", "--kind=write",
+                    record("gcc", "copies.c", "-fno-builtin", flag))
+    assert "copied" in result.stdout
+    assert ("moved" in result.stdout) == ("may also keep calls of memmove" in result.stderr)
+    assert flag == "-fno-plt" or "moved" not in result.stdout

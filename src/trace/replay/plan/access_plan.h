@@ -44,6 +44,7 @@ enum move_kind {
     MOVE_ENTER,      /* Precedes the first instruction of a function of interest. */
     MOVE_STUB,       /* Precedes that of its PLT stub. */
     MOVE_OTHER_STUB, /* Precedes the stub of another ifunc, which may lead to the same code. */
+    MOVE_SHARED,     /* Precedes the first instruction of that code, in place of MOVE_ENTER. */
     /* In a function that holds inlined copies of one, wherever control may have entered or left a copy: */
     MOVE_INLINED,   /* Precedes an instruction of a copy. */
     MOVE_HOST,      /* Precedes any other. */
