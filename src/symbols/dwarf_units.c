@@ -332,14 +332,16 @@ static void add_scopes(struct unit_reader *reader, Dwarf_Die *parent, const stru
 /* As gdb does, it looks beside the program, and beside its debug file. */
 static struct dwarf_package *package_of(struct dwarf_units *units)
 {
-    const int owners[] = {units->file->main.fd, units->file->debug.fd};
-    for (size_t i = 0; !units->has_sought_package && !units->package && i < G_N_ELEMENTS(owners); i++) {
-        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", owners[i]);
-        g_autofree char *owner = g_file_read_link(link, NULL);
-        g_autofree char *path = owner ? g_strconcat(owner, ".dwp", NULL) : NULL;
-        units->package = path ? dwarf_package_open(debug_file_open_regular(path)) : NULL;
-    }
+    if (units->has_sought_package)
+        return units->package;
     units->has_sought_package = true;
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", units->file->debug.fd);
+    g_autofree char *debug_path = g_file_read_link(link, NULL);
+    const char *const owners[] = {units->file->path, debug_path, NULL};
+    for (size_t i = 0; owners[i] && !units->package; i++) {
+        g_autofree char *path = g_strconcat(owners[i], ".dwp", NULL);
+        units->package = dwarf_package_open(debug_file_open_regular(path));
+    }
     return units->package;
 }
 

@@ -170,10 +170,11 @@ static void explain_no_dwarf(struct module_file *file, const struct opened_elf *
     error_set(&file->dwarf_error, ERROR_NO_DETAIL, "%s", cause);
 }
 
-static struct module_file *module_file_new(void)
+static struct module_file *module_file_new(const struct module *module)
 {
     elf_version(EV_CURRENT);
     struct module_file *file = g_new0(struct module_file, 1);
+    file->path = g_strdup(module->path);
     file->main = file->debug = file->shared = open_elf(-1);
     file->code = g_array_new(false, false, sizeof(struct code_section));
     return file;
@@ -209,7 +210,7 @@ static void find_debug_file(struct module_file *file, const struct module *modul
 
 struct module_file *module_file_open(const struct module *module, bool is_current)
 {
-    struct module_file *file = module_file_new();
+    struct module_file *file = module_file_new(module);
     open_main(file, module, is_current, &file->dwarf_error);
     if (!has_dwarf(file->main.elf))
         find_debug_file(file, module);
@@ -218,7 +219,7 @@ struct module_file *module_file_open(const struct module *module, bool is_curren
 
 struct module_file *module_file_open_own(const struct module *module, int fd)
 {
-    struct module_file *file = module_file_new();
+    struct module_file *file = module_file_new(module);
     file->main = open_elf(fd);
     if (!has_dwarf(file->main.elf))
         file->debug = open_elf(debug_file_open_beside(file->main.elf, module));
@@ -254,6 +255,7 @@ void module_file_close(struct module_file *file)
     close_elf(&file->shared);
     g_free(file->debug_image);
     g_array_unref(file->code);
+    g_free(file->path);
     g_free(file);
 }
 

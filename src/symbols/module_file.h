@@ -22,6 +22,7 @@ struct module_file {
     GArray *code;            /* Of struct code_section: the executable ones. */
 
     /* The rest is private. */
+    char *path; /* Where it ran. `main` may be a copy that lies elsewhere. */
     struct Dwarf *alternate;
     struct opened_elf {
         int fd;

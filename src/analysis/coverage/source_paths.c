@@ -51,9 +51,10 @@ static const char *find_below(const GPtrArray *roots, const struct lost_file *lo
         char *real = has_line(path, lost->use->last_line) ? realpath(path, NULL) : NULL;
         const char *found = g_intern_string(real);
         free(real);
-        /* One file may have a relative and an absolute path, but only a whole path may lead to a taken one.
+        /* One file may have a relative and an absolute path, or a second one from cgo with -trimpath.
          */
-        if (found && (g_hash_table_add(taken, (void *)found) || lost->tail == lost->use->path))
+        bool is_second_name = lost->tail == lost->use->path || g_str_has_prefix(lost->use->path, "/_/");
+        if (found && (g_hash_table_add(taken, (void *)found) || is_second_name))
             return found;
     }
     return NULL;

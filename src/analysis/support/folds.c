@@ -19,6 +19,7 @@ struct fold {
     bool has_unit_twice;
     uint32_t first_line; /* Of the first sequence. */
     bool starts_differ;
+    const char *common_file; /* Where the compiler folded instances of one template: its file. */
 };
 
 struct folds {
@@ -198,10 +199,10 @@ static uint64_t destination_of(const struct folds *folds, const struct symbol *s
     return symbol->address;
 }
 
-static void add_compiler_fold(GArray *found, const struct symbol *symbol)
+static void add_compiler_fold(GArray *found, const struct symbol *symbol, const char *common_file)
 {
-    g_array_append_vals(found, &(struct fold){.span = {symbol->address, symbol->address + symbol->size, 0}},
-                        1);
+    struct fold fold = {{symbol->address, symbol->address + symbol->size, 0}, .common_file = common_file};
+    g_array_append_val(found, fold);
 }
 
 static bool is_rust(const char *name)
@@ -221,7 +222,7 @@ static GHashTable *list_suspects(struct folds *folds, GArray *found)
         if (is_folded || (count && is_rust(first[0].name) && is_rust(first[1].name))) {
             *map64_at(&folds->shared_entries, first->address) = true;
             if (!is_folded)
-                add_compiler_fold(found, first);
+                add_compiler_fold(found, first, NULL);
         }
         if (!count && first->is_function && destination_of(folds, first) != first->address)
             count = 1;
@@ -255,9 +256,10 @@ static void place_codeless(struct folds *folds, size_t unit, const struct scope 
         const struct symbol *body = symbol_at(folds, address);
         if (!kept || !body || is_same_function(folds, kept->name, scope->name))
             return;
-        /* Instances of one template have the same lines. */
-        if (kept->declared.file != scope->declared.file || kept->declared.line != scope->declared.line)
-            add_compiler_fold(found, body);
+        /* Instances of one template have the same lines, but what is inlined into them may differ. */
+        bool is_instance =
+            kept->declared.file == scope->declared.file && kept->declared.line == scope->declared.line;
+        add_compiler_fold(found, body, is_instance ? kept->declared.file : NULL);
         *map64_at(&folds->shared_entries, address) = true;
     }
     if (folds_share_entry(folds, address))
@@ -316,8 +318,10 @@ enum line_claim folds_judge_line(const struct folds *folds, size_t unit, const s
     const struct fold *fold = spans_find(folds->all, span->span.start);
     if (!fold)
         return LINE_SURE;
-    if (!fold->sequence_count || map64_get(&folds->sequences_with_line,
-                                           line_key(fold->span.start, span->place)) < fold->sequence_count)
+    if (!fold->sequence_count)
+        return span->place.file == fold->common_file ? LINE_SURE : LINE_UNSURE;
+    if (map64_get(&folds->sequences_with_line, line_key(fold->span.start, span->place)) <
+        fold->sequence_count)
         return LINE_UNSURE;
     return unit == fold->first_unit && span->sequence == fold->first_sequence ? LINE_SURE : LINE_REPEATED;
 }

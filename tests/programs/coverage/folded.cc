@@ -1,5 +1,5 @@
-// folded.cc: functions with the same code, for a linker or a compiler to fold. Its comments are as in twins.cc.
-// It is compiled twice, the second time with -DOTHER.
+// folded.cc: functions with the same code, for a linker or a compiler to fold. Its comments are as in
+// twins.cc. It is compiled twice, the second time with -DOTHER.
 extern volatile int sink;
 extern volatile bool no;
 
@@ -50,7 +50,9 @@ void use_instance();
     sink = 4; // never
 }
 
-#define MUCH for (int i = 0; i < 9; i++) sink = sink * i, sink = sink % 7, sink = sink / 3, instance(&i)
+#define MUCH                                                                                                 \
+    for (int i = 0; i < 9; i++)                                                                              \
+    sink = sink * i, sink = sink % 7, sink = sink / 3, instance(&i)
 
 void idle_large()
 {

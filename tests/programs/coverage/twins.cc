@@ -1,5 +1,5 @@
-// twins.cc: C++ of which compilers make several copies or pieces. A line that ends with "ran" runs, and one that
-// ends with "never" does not.
+// twins.cc: C++ of which compilers make several copies or pieces. A line that ends with "ran" runs, and one
+// that ends with "never" does not.
 #include <coroutine>
 
 static volatile int sink;
@@ -35,7 +35,9 @@ struct Leaf : Middle {
 };
 
 struct Empty {
-    virtual ~Empty() {} // ran
+    virtual ~Empty()
+    {
+    } // ran
 };
 
 struct Idle : Empty {
@@ -102,11 +104,24 @@ struct Guard {
 
 struct Task {
     struct promise_type {
-        Task get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this)}; }
-        std::suspend_always initial_suspend() { return {}; }
-        std::suspend_always final_suspend() noexcept { return {}; }
-        void return_void() {}
-        void unhandled_exception() {}
+        Task get_return_object()
+        {
+            return {std::coroutine_handle<promise_type>::from_promise(*this)};
+        }
+        std::suspend_always initial_suspend()
+        {
+            return {};
+        }
+        std::suspend_always final_suspend() noexcept
+        {
+            return {};
+        }
+        void return_void()
+        {
+        }
+        void unhandled_exception()
+        {
+        }
     };
     std::coroutine_handle<promise_type> handle;
 };

@@ -64,7 +64,7 @@ def test_twins_count_as_one_function(furrow, run, tmp_path, compiler, flags):
     expected = {"Base::~Base()": 2, "Middle::Middle()": 2, "Middle::~Middle()": 2, "Leaf::~Leaf()": 1,
                 "Guard::~Guard()": 3, "abandoned()": 1, "finished()": 1, "unstarted()": 1}
     assert {name: found.functions[name] for name in expected} == expected
-    assert not found.missed & set(range(1, 39))  # The classes that were used, with their braces.
+    assert not found.missed & set(range(1, 42))  # The classes that were used, with their braces.
 
 
 @pytest.mark.parametrize("compiler, flags", [
@@ -105,6 +105,15 @@ def test_functions_are_found_without_their_dwarf(furrow, run, tmp_path, compiler
     for part in tmp_path.glob("*.dwo"):
         part.unlink()
     assert Result(furrow, tmp_path / "app").functions == {"used": 1, "unused": 0, "main": 1}
+
+
+def test_a_package_is_found_beside_a_program_that_was_just_built(furrow, run, tmp_path):
+    words = ["g++", "-std=c++20", "-O2", "-gdwarf-4", "-gsplit-dwarf", SOURCES / "twins.cc", "-o", "twins"]
+    run(words, cwd=tmp_path)
+    apart = furrow("coverage", "--format", "lcov", "--", "./twins").stdout
+    packed = furrow("coverage", "--format", "lcov", "--", "sh", "-c",
+                    "dwp -e twins && rm *.dwo && touch twins && ./twins").stdout
+    assert packed == apart and "GuardD" in packed
 
 
 @pytest.mark.parametrize("mapped", [".", "/proc/self/cwd", "/build/app-1.0", "app"])
