@@ -271,8 +271,9 @@ def read_column(parts, count, recent):
     if shift == CONSTANT:
         return distance, iter(gaps * count)
     column = Input(parts[6].take(count - 1 + forms.number()))
+    anchored, shift = divmod(shift, CONSTANT + 1)
     while column:
-        gaps.append(gaps[-1] + read_difference(column, shift))
+        gaps.append(gaps[0 if anchored else -1] + read_difference(column, shift))
     assert len(gaps) == count
     return distance, iter(gaps)
 

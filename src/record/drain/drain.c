@@ -19,6 +19,7 @@ enum {
     CAPACITY_GROWTH = 4,
     LEAST_BUDGET_BYTES = 128 << 20,
     MAX_CLOSING_STREAMS = 64,
+    UNHURRIED_BUFFERS = 16, /* A thread's first. Hurrying those would save a short program little time. */
     OVERDUE_BYTES = 32 << 20,
 };
 
@@ -198,7 +199,7 @@ static void encode(void *job_pointer, void *drain_pointer)
         report_damage(stream);
     give_back_buffer(stream, job);
     code_cache_add_profile(stream->cache, encoder);
-    encoder_hurry(encoder, drain->job_count >= drain->core_count);
+    encoder_hurry(encoder, job->number >= UNHURRIED_BUFFERS && drain->job_count >= drain->core_count);
     struct encoded_chunk *chunk = encoder_finish(encoder);
     g_async_queue_push_front(drain->encoders, encoder);
     drain->job_count--;

@@ -10,7 +10,6 @@ enum column { COLUMN_OUTLINE, COLUMN_VALUES, COLUMN_ADDRESSES, COLUMN_TICKS };
 
 enum {
     FORM_DATED = 16,
-    CONTEXTS = 128,
     /* What a log's worth of events takes as a list, if each is as short as can be. */
     LIST_MAX_BYTES = (LOG_MAX_BYTES + LOG_READ_SLACK) / 3 * 5,
 };
@@ -18,67 +17,61 @@ enum {
 static const unsigned tags[EVENT_COLUMNS] = {SECTION_EVENTS, SECTION_EVENT_VALUES, SECTION_EVENT_ADDRESSES,
                                              SECTION_EVENT_TICKS};
 
-/* What changes are counted from. */
-struct event_history {
-    uint64_t step, instr, ticks, address;
-    uint64_t values[CONTEXTS][EVENT_MAX_FIELDS];
-};
-
 static uint64_t *context_of(struct event_history *history, uint32_t type, uint64_t key)
 {
-    return history->values[(type + 19 * key) % CONTEXTS];
+    return history->values[(type + 19 * key) % EVENT_CONTEXTS];
 }
 
-static void encode_event(uint8_t *out[EVENT_COLUMNS], struct event_history *history, const uint8_t *entry)
+void events_start(struct event_codec *codec)
 {
-    uint32_t step = load_u32(entry), instr = load_u32(entry + sizeof step);
-    uint32_t header = load_u32(entry + EVENT_PLACE_BYTES), type = header >> 8, count = (header & 15) - 1;
-    uint64_t ticks = load_u64(entry + EVENT_PLACE_BYTES + LOG_HEADER_BYTES), key = 0;
-    const uint8_t *values = entry + EVENT_PLACE_BYTES + LOG_HEADER_BYTES + LOG_VALUE_BYTES;
-    uint8_t *outline = out[COLUMN_OUTLINE];
-    *outline++ = (uint8_t)type;
-    *outline++ = (uint8_t)(count | (ticks ? FORM_DATED : 0));
-    outline = store_number(store_number(outline, step - history->step), instr - history->instr);
+    memset(&codec->history, 0, sizeof codec->history);
+    for (unsigned i = 0; i < EVENT_COLUMNS; i++)
+        codec->columns[i].size = 0;
+}
+
+static inline void put_change(struct buffer *column, uint64_t *before, uint64_t value)
+{
+    buffer_put_signed(column, value - *before);
+    *before = value;
+}
+
+void events_put(struct event_codec *codec, uint64_t step, uint64_t instr, uint32_t header,
+                const uint64_t *values)
+{
+    struct event_history *history = &codec->history;
+    struct buffer *columns = codec->columns;
+    uint32_t type = header >> 8, count = (header & 15) - 1;
+    uint64_t ticks = *values++, key = 0;
+    uint8_t *out = buffer_reserve(&columns[COLUMN_OUTLINE], 2 + 3 * NUMBER_MAX_BYTES);
+    *out++ = (uint8_t)type;
+    *out++ = (uint8_t)(count | (ticks ? FORM_DATED : 0));
+    out = store_number(store_number(out, step - history->step), instr - history->instr);
     history->step = step;
     history->instr = instr;
-    if (ticks) {
-        out[COLUMN_TICKS] = store_number(out[COLUMN_TICKS], zigzag(ticks - history->ticks));
-        history->ticks = ticks;
-    }
+    if (ticks)
+        put_change(&columns[COLUMN_TICKS], &history->ticks, ticks);
 
     size_t i = 0;
     enum event_subject subject = event_kind_of(type)->subject;
-    if (count && subject_is_key(subject)) {
-        key = load_u64(values + LOG_VALUE_BYTES * i++);
-        outline = store_number(outline, key);
-    } else if (count && subject == SUBJECT_ADDRESS) {
-        uint64_t address = load_u64(values + LOG_VALUE_BYTES * i++);
-        out[COLUMN_ADDRESSES] = store_number(out[COLUMN_ADDRESSES], zigzag(address - history->address));
-        history->address = address;
-    }
-    out[COLUMN_OUTLINE] = outline;
+    if (count && subject_is_key(subject))
+        out = store_number(out, key = values[i++]);
+    else if (count && subject == SUBJECT_ADDRESS)
+        put_change(&columns[COLUMN_ADDRESSES], &history->address, values[i++]);
+    columns[COLUMN_OUTLINE].size = (size_t)(out - columns[COLUMN_OUTLINE].bytes);
+
+    out = buffer_reserve(&columns[COLUMN_VALUES], (size_t)EVENT_MAX_FIELDS * NUMBER_MAX_BYTES);
     for (uint64_t *context = context_of(history, type, key); i < count; i++) {
-        uint64_t value = load_u64(values + LOG_VALUE_BYTES * i);
-        out[COLUMN_VALUES] = store_number(out[COLUMN_VALUES], zigzag(value - context[i]));
+        uint64_t value = values[i], change = value - context[i];
         context[i] = value;
+        out = store_number(out, zigzag(change));
     }
+    columns[COLUMN_VALUES].size = (size_t)(out - columns[COLUMN_VALUES].bytes);
 }
 
-void events_encode(struct event_codec *codec, struct cursor list, enum compression compression,
-                   struct buffer *body)
+void events_finish(struct event_codec *codec, int level, struct buffer *body)
 {
-    struct event_history history = {0};
-    uint8_t *out[EVENT_COLUMNS];
-    for (unsigned i = 0; i < EVENT_COLUMNS; i++) /* A number is at most a quarter longer than a value. */
-        out[i] = buffer_as_array(&codec->columns[i], cursor_left(&list) / 4, 5);
-    while (cursor_left(&list)) {
-        encode_event(out, &history, list.at);
-        list.at += EVENT_PLACE_BYTES + LOG_HEADER_BYTES + (list.at[EVENT_PLACE_BYTES] & 15) * LOG_VALUE_BYTES;
-    }
-    for (unsigned i = 0; i < EVENT_COLUMNS; i++) {
-        codec->columns[i].size = (size_t)(out[i] - codec->columns[i].bytes);
-        section_put(body, tags[i], &codec->columns[i], section_level(compression));
-    }
+    for (unsigned i = 0; i < EVENT_COLUMNS; i++)
+        section_put(body, tags[i], &codec->columns[i], i == COLUMN_TICKS ? section_slow_level(level) : level);
 }
 
 static bool decode_event(struct cursor in[EVENT_COLUMNS], struct event_history *history, struct buffer *list)
@@ -112,14 +105,13 @@ static bool decode_event(struct cursor in[EVENT_COLUMNS], struct event_history *
 struct cursor events_decode(struct cursor body, struct buffer *storage)
 {
     struct event_codec codec = {0};
-    struct event_history history = {0};
     struct cursor in[EVENT_COLUMNS];
     for (unsigned i = 0; i < EVENT_COLUMNS; i++)
         in[i] = section_get(body, tags[i], CHUNK_MAX_SECTION_BYTES, &codec.columns[i]);
     buffer_as_array(storage, 1, EVENT_ENTRY_MAX_BYTES);
     bool sound = true;
     while (sound && cursor_left(&in[COLUMN_OUTLINE]))
-        sound = decode_event(in, &history, storage);
+        sound = decode_event(in, &codec.history, storage);
     for (unsigned i = 0; i < EVENT_COLUMNS; i++)
         sound &= cursor_finished(&in[i]);
     event_codec_free(&codec);

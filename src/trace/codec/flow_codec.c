@@ -10,7 +10,7 @@
 
 #include "trace/file/section.h"
 
-enum { TOKEN_ELSEWHERE = 15, TOKEN_MAX_BYTES = 6, NO_PREDICTION = 0 };
+enum { TOKEN_MAX_BYTES = 6, NO_PREDICTION = 0 };
 
 static uint32_t *clear_predictions(struct flow_codec *codec, size_t count)
 {
@@ -18,72 +18,36 @@ static uint32_t *clear_predictions(struct flow_codec *codec, size_t count)
                   count * sizeof(uint32_t));
 }
 
-/* The blocks that the records so far have used. */
-struct block_list {
-    const struct slot_summary *slots;
-    struct buffer *ids;
-    uint32_t count;
-    uint64_t last_id;
-};
-
-static uint8_t *put_place(uint8_t *out, const struct edge *edge, struct block_list *used)
+struct flow_writer flow_start(struct flow_codec *codec, size_t step_capacity)
 {
-    uint32_t place = (edge->slot + 1) << 4 | edge->exit;
-    if (edge->slot == used->count) {
-        buffer_put_signed(used->ids, used->slots[edge->slot].id - used->last_id);
-        used->last_id = used->slots[edge->slot].id;
-        used->count++;
-        place = edge->exit;
-    }
-    out = store_number(out, place);
-    if (edge->exit == LOG_EXIT_CUT)
-        *out++ = edge->instruction_count;
-    return out;
+    return (struct flow_writer){.out = buffer_as_array(&codec->tokens, step_capacity, TOKEN_MAX_BYTES)};
 }
 
-/* Both are places. A cut has an edge of its own, which therefore predicts nothing, and which no place equals.
- */
-struct flow_link {
-    uint32_t place, prediction;
-};
-
-void flow_encode(struct flow_codec *codec, const struct records *records, enum compression compression,
-                 struct buffer *body)
+/* A cut has an edge of its own, which is never taken again and so predicts nothing. */
+void flow_put_rare(struct flow_writer *writer, struct flow_link *before, const struct edge *edge,
+                   uint32_t header, bool is_blocks_first)
 {
-    const struct edge *edges = records->edges;
-    struct flow_link *links = buffer_as_array(&codec->predictions, records->edge_count + 1, sizeof *links);
-    for (uint32_t i = 0; i < records->edge_count; i++) {
-        uint32_t place =
-            edges[i].exit == LOG_EXIT_CUT ? UINT32_MAX : (edges[i].slot + 1) << 4 | edges[i].exit;
-        links[i] = (struct flow_link){place, NO_PREDICTION};
-    }
-    struct flow_link *previous = &links[records->edge_count];
-    previous->prediction = NO_PREDICTION;
-    uint8_t *out = buffer_as_array(&codec->tokens, records->step_count, TOKEN_MAX_BYTES);
-    struct block_list used = {(const struct slot_summary *)records->slots.bytes, .ids = &codec->block_ids};
-    codec->block_ids.size = 0;
-    uint32_t run = 0; /* As a token has it. */
-    for (const uint32_t *step = records->steps, *end = step + records->step_count; step < end; step++) {
-        struct flow_link *link = &links[*step];
-        uint32_t place = link->place, surprise = place ^ previous->prediction;
-        if (surprise > 15) {
-            if (previous->prediction == NO_PREDICTION && place != UINT32_MAX)
-                previous->prediction = place;
-            *out++ = (uint8_t)(run | TOKEN_ELSEWHERE);
-            out = place >> 4 > used.count ? put_place(out, &edges[*step], &used) : store_number(out, place);
-            run = 0;
-        } else {
-            /* The program's own branches decide this, so it must not be a branch here. */
-            *out = (uint8_t)(run | (place & 15));
-            run = (uint8_t)(run + 16) & -(uint32_t)(surprise == 0);
-            out += run == 0;
-        }
-        previous = link;
-    }
-    out += run > 0; /* The last record's token is in place, and ends the run. */
-    codec->tokens.size = (size_t)(out - codec->tokens.bytes);
-    section_put(body, SECTION_BLOCK_IDS, &codec->block_ids, section_level(compression));
-    section_put(body, SECTION_FLOW, &codec->tokens, section_level(compression));
+    if (before && before->prediction == NO_PREDICTION && edge->exit != LOG_EXIT_CUT)
+        before->prediction = header;
+    *writer->out++ = (uint8_t)(writer->run | FLOW_ELSEWHERE);
+    writer->out = store_number(writer->out, (is_blocks_first ? 0 : edge->slot + 1) << 4 | edge->exit);
+    if (edge->exit == LOG_EXIT_CUT)
+        *writer->out++ = edge->instruction_count;
+    writer->run = 0;
+}
+
+void flow_finish(struct flow_codec *codec, struct flow_writer writer, const struct records *records,
+                 int level, struct buffer *body)
+{
+    const struct slot_summary *slots = (const struct slot_summary *)records->slots.bytes;
+    uint8_t *out = buffer_as_array(&codec->block_ids, records->slot_count, NUMBER_MAX_BYTES);
+    for (uint64_t slot = 0, id = 0; slot < records->slot_count; id = slots[slot++].id)
+        out = store_number(out, zigzag(slots[slot].id - id));
+    codec->block_ids.size = (size_t)(out - codec->block_ids.bytes);
+    /* The last record's token is in place, and ends the run. */
+    codec->tokens.size = (size_t)(writer.out - codec->tokens.bytes) + (writer.run > 0);
+    section_put(body, SECTION_BLOCK_IDS, &codec->block_ids, level);
+    section_put(body, SECTION_FLOW, &codec->tokens, level);
 }
 
 #define NO_EDGE UINT32_MAX
@@ -160,7 +124,7 @@ static bool read_steps(struct flow_reader *reader, uint32_t *predictions, uint32
             *step++ = latest - 1;
         }
         uint32_t predicted = predictions[latest], edge = NO_EDGE;
-        if (exit == TOKEN_ELSEWHERE)
+        if (exit == FLOW_ELSEWHERE)
             edge = read_place(reader);
         else if (predicted != NO_PREDICTION)
             edge = exit_edge(reader, records->edges[predicted - 1].slot, exit);

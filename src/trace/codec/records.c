@@ -72,7 +72,6 @@ static inline void set_extent(struct edge *edge, const struct tally *tally)
     edge->value_count = tally->values;
     edge->taken = tally->exit.taken;
     edge->traits = tally->traits;
-    edge->common_count = tally->traits & TRAIT_VARIES ? UINT8_MAX : tally->values;
 }
 
 static struct edge *append_edges(struct records *records, unsigned count)
@@ -126,6 +125,20 @@ uint64_t records_count_trait(const struct records *records, unsigned trait)
     for (uint32_t i = 0; i < records->edge_count; i++)
         count += records->edges[i].traits & trait ? records->edges[i].runs : 0;
     return count;
+}
+
+enum record_width records_width(const struct records *records)
+{
+    enum { SPARSE_ONE_IN = 4, WIDE_ONE_IN = 12, SAMPLES = 256 };
+    uint32_t seen = 0, values = 0, wide = 0;
+    for (uint32_t i = 0; i < records->step_count; i += records->step_count / SAMPLES | 1, seen++) {
+        unsigned count = records->edges[records->steps[i]].value_count;
+        values += count;
+        wide += count > VALUES_AT_ONCE;
+    }
+    return values * SPARSE_ONE_IN < seen ? WIDTH_SPARSE
+           : wide * WIDE_ONE_IN > seen   ? WIDTH_MIXED
+                                         : WIDTH_NARROW;
 }
 
 void records_count_fixed(const struct records *records, uint64_t counts[ACCESS_KINDS])

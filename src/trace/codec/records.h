@@ -54,7 +54,6 @@ struct edge {
     uint8_t exit; /* Or LOG_EXIT_CUT. */
     bool taken;
     uint8_t traits;
-    uint8_t common_count; /* value_count; or, if it varies, a count that no record has. */
 };
 
 /* What is often needed of a block, so that it need not be fetched from memory. */
@@ -98,11 +97,10 @@ bool edge_count_varying(const struct edge *edge, const uint64_t *values, uint64_
 /* The latest time stamp that follows from one record's values, or 0. */
 uint64_t edge_latest_stamp(const struct edge *edge, const uint64_t *values);
 
-/* Whether so few records have values that a branch for those is well predicted. */
-static inline bool records_are_sparse(uint64_t value_count, uint64_t step_count)
-{
-    return value_count * 4 < step_count;
-}
+/* Which branch on a record's number of values is well predicted: nearly all have none, nearly all have at
+ * most VALUES_AT_ONCE, or neither. */
+enum record_width { WIDTH_SPARSE, WIDTH_NARROW, WIDTH_MIXED };
+enum record_width records_width(const struct records *records);
 
 HOT_BODY void copy_four_values(void *to, const void *from, size_t group)
 {

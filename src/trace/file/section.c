@@ -38,6 +38,30 @@ static struct contexts *thread_contexts(void)
     return contexts;
 }
 
+/* Columns differ, so short zstd blocks pay: each has its own Huffman table. Returns as ZSTD_compress does. */
+static size_t compress_thoroughly(ZSTD_CCtx *compressor, ZSTD_outBuffer out, const struct buffer *contents)
+{
+    enum { BLOCK_BYTES = 32 << 10 };
+    static const struct {
+        ZSTD_cParameter name;
+        int value;
+    } settings[] = {{ZSTD_c_compressionLevel, 9},
+                    {ZSTD_c_strategy, ZSTD_lazy2},
+                    {ZSTD_c_minMatch, 4},
+                    {ZSTD_c_searchLog, 5},
+                    {ZSTD_c_hashLog, 19}};
+    ZSTD_CCtx_reset(compressor, ZSTD_reset_session_and_parameters);
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        ZSTD_CCtx_setParameter(compressor, settings[i].name, settings[i].value);
+    ZSTD_CCtx_setPledgedSrcSize(compressor, contents->size);
+    for (ZSTD_inBuffer in = {contents->bytes, 0, 0}; in.size < contents->size;) {
+        in.size = MIN(in.size + BLOCK_BYTES, contents->size);
+        if (ZSTD_compressStream2(compressor, &out, &in, in.size < contents->size ? ZSTD_e_flush : ZSTD_e_end))
+            return contents->size;
+    }
+    return out.pos;
+}
+
 /* The result is valid until this thread's next call, and NULL if it would be no smaller. */
 static const struct buffer *compress(const struct buffer *contents, int level)
 {
@@ -46,7 +70,10 @@ static const struct buffer *compress(const struct buffer *contents, int level)
     struct contexts *contexts = thread_contexts();
     size_t bound = ZSTD_compressBound(contents->size);
     void *out = buffer_as_array(&contexts->packed, bound, 1);
-    size_t size = ZSTD_compressCCtx(contexts->compressor, out, bound, contents->bytes, contents->size, level);
+    size_t size =
+        level == SECTION_THOROUGH_LEVEL
+            ? compress_thoroughly(contexts->compressor, (ZSTD_outBuffer){out, bound, 0}, contents)
+            : ZSTD_compressCCtx(contexts->compressor, out, bound, contents->bytes, contents->size, level);
     if (ZSTD_isError(size) || size >= contents->size)
         return NULL;
     contexts->packed.size = size;

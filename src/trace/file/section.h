@@ -10,11 +10,22 @@ enum { SECTION_SLACK_BYTES = 32 }; /* This much may be read past the contents of
 
 enum { SECTION_TABLES_LEVEL = 3 }; /* For the index and for symbols. */
 
+/* No level of zstd's, but settings that compress a chunk about as well as SECTION_SLOW_LEVEL, in a quarter of
+ * the time. */
+enum { SECTION_THOROUGH_LEVEL = 100, SECTION_SLOW_LEVEL = 15 };
+
 /* For the sections of a chunk. */
 static inline int section_level(enum compression compression)
 {
-    static const int levels[COMPRESSIONS] = {[COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = 15};
+    static const int levels[COMPRESSIONS] = {
+        [COMPRESSION_FAST] = 1, [COMPRESSION_SMALL] = SECTION_THOROUGH_LEVEL};
     return levels[compression];
+}
+
+/* For sections on which SECTION_THOROUGH_LEVEL does much worse. */
+static inline int section_slow_level(int level)
+{
+    return level == SECTION_THOROUGH_LEVEL ? SECTION_SLOW_LEVEL : level;
 }
 
 /* Appends `contents` to `body`, compressed at that zstd level if it is not 0 and that pays. An empty section

@@ -1,54 +1,29 @@
-/* encoder.c: checks a raw log and copies it into `struct records`, which the codecs then compress.
+/* encoder.c: checks a raw log and hands its records to the codecs. encoder_loops.c takes the common ones.
  *
  * The log may change under us, so each header and value is read once, and judged only from the copy. */
-#include "trace/write/encoder.h"
+#include "trace/write/encoder_private.h"
 
-#include "base/cpu.h"
 #include "model/event_kinds.h"
-#include "trace/codec/event_codec.h"
-#include "trace/codec/flow_codec.h"
 #include "trace/codec/shared_values.h"
-#include "trace/codec/stretch_codec.h"
-#include "trace/codec/values/value_codec.h"
+#include "trace/file/section.h"
 #include "trace/write/encoded_chunk.h"
 
-enum { WORTH_SHARING_BYTES = 256 << 10 };
+#include <sys/mman.h>
 
-struct encoder {
-    enum compression compression;
-    /* By log id: the block's first edge << 4 | its number of exits, or 0. Only touched pages take memory. */
-    uint32_t *known_blocks;
-    GArray *known_ids; /* Those that are not 0. */
-
-    struct records records;
-    struct shared_values *shared_values;
-    uint64_t *shared_area; /* The values of the records, if they lie in shared memory. */
-    uint64_t varying[ACCESS_KINDS];
-    struct buffer events;
-    struct stretch_encoder stretches;
-    uint32_t steps_before_end, values_before_end; /* Before the last dated event. */
-    uint64_t start_ticks, end_ticks;
-    unsigned large_chunks;
-    bool was_sparse; /* The chunk before. */
-
-    struct event_codec event_codec;
-    struct flow_codec flow_codec;
-    struct value_codec value_codec;
-};
-
-struct log_cursor {
-    const uint8_t *at, *end;
-    block_lookup *lookup;
-    void *context;
-    uint64_t instructions;
+enum {
+    WORTH_SHARING_BYTES = 256 << 10,
+    SMALL_LOG_BYTES = 256 << 10,
+    KNOWN_BLOCKS_BYTES = LOG_BLOCK_LIMIT * sizeof(uint32_t)
 };
 
 struct encoder *encoder_new(enum compression compression)
 {
     struct encoder *encoder = g_new0(struct encoder, 1);
     encoder->compression = compression;
-    encoder->known_blocks = g_new0(uint32_t, LOG_BLOCK_LIMIT);
-    encoder->known_ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    encoder->known_blocks = mmap(NULL, KNOWN_BLOCKS_BYTES, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (encoder->known_blocks == MAP_FAILED)
+        g_error("failed to allocate %d bytes", KNOWN_BLOCKS_BYTES);
     return encoder;
 }
 
@@ -67,10 +42,11 @@ void encoder_free(struct encoder *encoder)
     if (!encoder)
         return;
     shared_values_release(encoder->shared_values, encoder->shared_area);
-    g_free(encoder->known_blocks);
-    g_array_unref(encoder->known_ids);
+    munmap(encoder->known_blocks, KNOWN_BLOCKS_BYTES);
+    buffer_free(&encoder->known_ids);
     records_free(&encoder->records);
-    buffer_free(&encoder->events);
+    buffer_free(&encoder->samples);
+    buffer_free(&encoder->hot_edges);
     buffer_free(&encoder->stretches.list);
     event_codec_free(&encoder->event_codec);
     flow_codec_free(&encoder->flow_codec);
@@ -78,76 +54,46 @@ void encoder_free(struct encoder *encoder)
     g_free(encoder);
 }
 
-static void start_chunk(struct encoder *encoder, size_t size_bytes)
+static void start_values(struct encoder *encoder, size_t size_bytes)
 {
-    for (guint i = 0; i < encoder->known_ids->len; i++)
-        encoder->known_blocks[g_array_index(encoder->known_ids, uint32_t, i)] = 0;
-    g_array_set_size(encoder->known_ids, 0);
-    encoder->was_sparse = records_are_sparse(encoder->records.value_count, encoder->records.step_count);
-    records_reset(&encoder->records, size_bytes / LOG_HEADER_BYTES + 1);
+    encoder->samples.size = 0;
     if (!encoder->shared_area && size_bytes >= WORTH_SHARING_BYTES)
         encoder->shared_area = shared_values_take(encoder->shared_values);
     if (encoder->shared_area)
         encoder->records.values = encoder->shared_area;
     else
-        records_reserve_values(&encoder->records, size_bytes / LOG_VALUE_BYTES);
+        records_reserve_values(&encoder->records, encoder->room_bytes / LOG_VALUE_BYTES);
+}
+
+/* Arrays that grew by steps would be copied, and that touches all their pages, of which most chunks use few.
+ */
+static size_t choose_room(struct encoder *encoder, size_t size_bytes)
+{
+    if (size_bytes >= encoder->room_bytes && encoder->room_bytes < LOG_MAX_BYTES) {
+        records_free(&encoder->records);
+        flow_codec_free(&encoder->flow_codec);
+        encoder->room_bytes = size_bytes < SMALL_LOG_BYTES ? SMALL_LOG_BYTES : LOG_MAX_BYTES;
+    }
+    return encoder->room_bytes;
+}
+
+static void start_chunk(struct encoder *encoder, size_t size_bytes)
+{
+    const uint32_t *ids = (const uint32_t *)encoder->known_ids.bytes;
+    for (size_t i = 0; i < encoder->known_ids.size / sizeof *ids; i++)
+        encoder->known_blocks[ids[i]] = 0;
+    encoder->known_ids.size = encoder->hot_edges.size = 0;
+    encoder->width = records_width(&encoder->records);
+    size_t step_capacity = choose_room(encoder, size_bytes) / LOG_HEADER_BYTES + 1;
+    records_reset(&encoder->records, step_capacity);
+    encoder->flow = flow_start(&encoder->flow_codec, step_capacity);
+    start_values(encoder, size_bytes);
     memset(encoder->varying, 0, sizeof encoder->varying);
-    encoder->events.size = 0;
+    events_start(&encoder->event_codec);
+    encoder->has_events = false;
     buffer_free(&encoder->stretches.list);
     encoder->stretches = (struct stretch_encoder){0};
 }
-
-static uint32_t read_header(const uint8_t *at)
-{
-    uint32_t header = load_u32(at);
-    __asm__("" : "+r"(header)); /* Keeps the compiler from reading it a second time. */
-    return header;
-}
-
-/* The hot loop: takes ordinary records of known blocks, and stops at any other. */
-HOT_BODY void scan_records(struct encoder *encoder, struct log_cursor *in, bool is_sparse)
-{
-    struct records *records = &encoder->records;
-    const uint32_t *known_blocks = encoder->known_blocks;
-    struct edge *edges = records->edges;
-    uint32_t *step = records->steps + records->step_count;
-    uint64_t *values = records->values, instructions = in->instructions;
-    size_t position = records->value_count;
-    const uint8_t *at = in->at, *end = in->end;
-    while (at < end) {
-        uint32_t header = read_header(at);
-        uint32_t known = known_blocks[header >> 8], exit = header >> 4 & 15;
-        size_t count = header & 15;
-        if (exit >= (known & 15))
-            break;
-        uint32_t index = (known >> 4) + exit;
-        struct edge *edge = &edges[index];
-        if (edge->common_count != count)
-            break;
-        at += LOG_HEADER_BYTES;
-        if (!is_sparse || G_UNLIKELY(count)) {
-            copy_record_values(values + position, at, count);
-            at += count * LOG_VALUE_BYTES;
-            position += count;
-        }
-        *step++ = index;
-        edge->runs++;
-        instructions += edge->instruction_count;
-    }
-    records->step_count = (uint32_t)(step - records->steps);
-    records->value_count = (uint32_t)position;
-    in->instructions = instructions;
-    in->at = at;
-}
-
-HOT_BODY void scan_common_records_body(struct encoder *encoder, struct log_cursor *in)
-{
-    if (encoder->was_sparse)
-        scan_records(encoder, in, true);
-    else
-        scan_records(encoder, in, false);
-}
-HOT_FUNCTION(scan_common_records, (struct encoder * encoder, struct log_cursor *in), (encoder, in))
 
 /* Most events are of the later types, which need no checks. */
 static bool take_structure(struct encoder *encoder, const struct log_cursor *in, uint32_t type,
@@ -173,7 +119,7 @@ static bool take_event(struct encoder *encoder, const struct log_cursor *in, uin
 {
     const struct records *records = &encoder->records;
     uint32_t type = header >> 8, count = header & 0xff;
-    bool is_first = encoder->events.size == 0;
+    bool is_first = !encoder->has_events;
     if (count == 0 || count > EVENT_MAX_VALUES)
         return false;
     if (type == EVENT_VOID)
@@ -181,7 +127,8 @@ static bool take_event(struct encoder *encoder, const struct log_cursor *in, uin
     if ((is_first && type != EVENT_STATE) ||
         (type <= EVENT_WINDOW && !take_structure(encoder, in, type, count, values)))
         return false;
-    event_list_append(&encoder->events, records->step_count, (uint32_t)in->instructions, header, values);
+    events_put(&encoder->event_codec, records->step_count, in->instructions, header, values);
+    encoder->has_events = true;
     if (is_first)
         encoder->start_ticks = encoder->end_ticks = values[0];
     if (is_first || values[0]) {
@@ -192,14 +139,47 @@ static bool take_event(struct encoder *encoder, const struct log_cursor *in, uin
     return true;
 }
 
+/* For the edges that the records have just got. */
+static void add_hot_edges(struct encoder *encoder, uint32_t first)
+{
+    size_t size_bytes = (encoder->records.edge_count - first) * sizeof(struct hot_edge);
+    struct hot_edge *hot = (struct hot_edge *)buffer_reserve(&encoder->hot_edges, size_bytes);
+    encoder->hot_edges.size += size_bytes;
+    const struct edge *edge = &encoder->records.edges[first],
+                      *end = encoder->records.edges + encoder->records.edge_count;
+    struct flow_link link = flow_link_of(edge->slot, 0);
+    for (; edge < end; edge++, link.place++)
+        *hot++ =
+            (struct hot_edge){.link = link,
+                              .instruction_count = edge->instruction_count,
+                              .common_count = edge->traits & TRAIT_VARIES ? UNCOMMON : edge->value_count};
+}
+
 static bool learn_block(struct encoder *encoder, const struct log_cursor *in, uint32_t log_id)
 {
+    struct records *records = &encoder->records;
     const struct block *block = in->lookup(in->context, log_id);
-    if (!block || encoder->records.slot_count == CHUNK_MAX_BLOCKS)
+    if (!block || records->slot_count == CHUNK_MAX_BLOCKS)
         return false;
-    encoder->known_blocks[log_id] = records_add_block(&encoder->records, block) << 4 | block->exit_count;
-    g_array_append_val(encoder->known_ids, log_id);
+    uint32_t first_edge = records_add_block(records, block);
+    add_hot_edges(encoder, first_edge);
+    encoder->known_blocks[log_id] = first_edge << 4 | block->exit_count;
+    store_u32(buffer_reserve(&encoder->known_ids, sizeof log_id), log_id);
+    encoder->known_ids.size += sizeof log_id;
     return true;
+}
+
+static void add_step(struct encoder *encoder, uint32_t index, uint32_t header, bool is_blocks_first)
+{
+    struct records *records = &encoder->records;
+    struct hot_edge *hot = encoder_hot_edges(encoder);
+    struct flow_link *before = records->step_count ? &hot[encoder->latest_edge].link : NULL;
+    if (is_blocks_first || records->edges[index].exit == LOG_EXIT_CUT)
+        flow_put_rare(&encoder->flow, before, &records->edges[index], header, is_blocks_first);
+    else
+        flow_put(&encoder->flow, before, &hot[index].link, header);
+    records->steps[records->step_count++] = encoder->latest_edge = index;
+    hot[index].runs++;
 }
 
 static bool take_block(struct encoder *encoder, struct log_cursor *in, uint32_t header,
@@ -207,33 +187,36 @@ static bool take_block(struct encoder *encoder, struct log_cursor *in, uint32_t 
 {
     struct records *records = &encoder->records;
     uint32_t log_id = header >> 8, exit = header >> 4 & 15, count = header & 15;
-    if (encoder->events.size == 0 || (!encoder->known_blocks[log_id] && !learn_block(encoder, in, log_id)))
+    bool is_new = !encoder->known_blocks[log_id];
+    if (!encoder->has_events || (is_new && !learn_block(encoder, in, log_id)))
         return false;
-    uint32_t index = encoder->known_blocks[log_id] >> 4;
-    const struct block *block = records->edges[index].block;
-    if (exit < block->exit_count)
+    uint32_t known = encoder->known_blocks[log_id], index = known >> 4;
+    if (exit < (known & 15)) {
         index += exit;
-    else if (exit == LOG_EXIT_CUT && count > 0 && values[count - 1] - 1 < block->instruction_count)
+    } else if (exit == LOG_EXIT_CUT && count > 0 &&
+               values[count - 1] - 1 < records->edges[index].block->instruction_count) {
         index = records_add_cut(records, index, (uint8_t)values[--count]);
-    else
+        add_hot_edges(encoder, index);
+    } else {
         return false;
+    }
 
-    struct edge *edge = &records->edges[index];
+    const struct edge *edge = &records->edges[index];
     if (edge->value_count != count ||
         (edge->traits & TRAIT_VARIES && !edge_count_varying(edge, values, encoder->varying)))
         return false;
-    records->steps[records->step_count++] = index;
+    add_step(encoder, index, header, is_new);
     records->value_count += count;
-    edge->runs++;
     in->instructions += edge->instruction_count;
     return true;
 }
 
-static bool scan_any_record(struct encoder *encoder, struct log_cursor *in)
+HOT_BODY bool scan_any_record(struct encoder *encoder, struct log_cursor *in)
 {
-    uint32_t header = read_header(in->at);
+    uint32_t header = log_read_header(in->at);
     size_t value_bytes = (size_t)(header & 15) * LOG_VALUE_BYTES;
     uint64_t *values = encoder->records.values + encoder->records.value_count;
+    __builtin_prefetch(in->at + LOG_PREFETCH_BYTES);
     copy_record_values(values, in->at + LOG_HEADER_BYTES, header & 15);
     __asm__("" ::: "memory"); /* From here on only the copy is read. */
     in->at += LOG_HEADER_BYTES + value_bytes;
@@ -241,18 +224,54 @@ static bool scan_any_record(struct encoder *encoder, struct log_cursor *in)
                                          : take_block(encoder, in, header, values);
 }
 
+/* An impossible record may have brought a block of its own, which the chunk must not list. */
+static void forget_unused_block(struct encoder *encoder)
+{
+    struct records *records = &encoder->records;
+    if (records->slot_count == 0)
+        return;
+    uint32_t slot = records->slot_count - 1;
+    for (uint32_t i = 0; i < records->edge_count; i++)
+        if (records->edges[i].slot == slot && records->edges[i].runs)
+            return;
+    records->slot_count--;
+}
+
+static bool scan_records(struct encoder *encoder, struct log_cursor *in)
+{
+    while (in->at < in->end) {
+        if (!scan_any_record(encoder, in))
+            return false;
+        if (encoder->records.step_count && in->at < in->end && encoder->known_blocks[load_u32(in->at) >> 8])
+            encoder_scan_common(encoder, in);
+    }
+    return true;
+}
+
 bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes, block_lookup *lookup,
                   void *context)
 {
     size_t usable_bytes = MIN(size_bytes, LOG_MAX_BYTES);
-    struct log_cursor in = {.at = log, .end = log + usable_bytes, .lookup = lookup, .context = context};
+    struct log_cursor in = {
+        .at = log, .end = log + usable_bytes, .next_sample = log, .lookup = lookup, .context = context};
     start_chunk(encoder, usable_bytes);
-    while (in.at < in.end) {
-        if (!scan_any_record(encoder, &in))
-            return false;
-        scan_common_records(encoder, &in);
+    bool is_sound = scan_records(encoder, &in);
+    const struct hot_edge *hot = encoder_hot_edges(encoder);
+    for (uint32_t i = 0; i < encoder->records.edge_count; i++)
+        encoder->records.edges[i].runs = hot[i].runs;
+    if (!is_sound)
+        forget_unused_block(encoder);
+    return is_sound && usable_bytes == size_bytes;
+}
+
+void encoder_profile_values(const struct encoder *encoder, value_listener *listener, void *context)
+{
+    const uint64_t *samples = (const uint64_t *)encoder->samples.bytes;
+    for (size_t i = 0; i < encoder->samples.size / sizeof *samples;) {
+        const struct edge *edge = &encoder->records.edges[samples[i++]];
+        listener(context, edge->block, samples + i, edge->value_count);
+        i += edge->value_count;
     }
-    return usable_bytes == size_bytes;
 }
 
 void encoder_profile(struct encoder *encoder, const struct profile_listener *listener, void *context)
@@ -286,7 +305,7 @@ static uint64_t latest_ticks(const struct encoder *encoder)
 
 struct encoded_chunk *encoder_finish(struct encoder *encoder)
 {
-    if (encoder->events.size == 0)
+    if (!encoder->has_events)
         return NULL;
     uint64_t counts[ACCESS_KINDS];
     memcpy(counts, encoder->varying, sizeof counts);
@@ -303,15 +322,17 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
         .stretches = encoder->stretches.list,
     };
     encoder->stretches.list = (struct buffer){0};
-    events_encode(&encoder->event_codec, cursor_over(encoder->events.bytes, encoder->events.size),
-                  encoder->compression, &chunk->body);
-    flow_encode(&encoder->flow_codec, &encoder->records, encoder->compression, &chunk->body);
+    int level = section_level(encoder->compression);
+    if (!encoder->records.value_count) /* Such a chunk leaves time to spare. */
+        level = section_slow_level(level);
+    events_finish(&encoder->event_codec, level, &chunk->body);
+    flow_finish(&encoder->flow_codec, encoder->flow, &encoder->records, level, &chunk->body);
     if (encoder->records.value_count && encoder->shared_area)
         shared_values_put_section(encoder->shared_values, g_steal_pointer(&encoder->shared_area),
                                   &chunk->body);
     else if (encoder->records.value_count)
         values_encode(&encoder->value_codec, &encoder->records, encoder->compression, &chunk->body);
-    encoder->events.size = 0;
+    encoder->has_events = false;
     return chunk;
 }
 

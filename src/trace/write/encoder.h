@@ -37,6 +37,10 @@ struct profile_listener {
 };
 void encoder_profile(struct encoder *encoder, const struct profile_listener *listener, void *context);
 
+/* Tells the values of a sample of the scanned records. They are hints, and need not be those of the chunk. */
+typedef void value_listener(void *context, const struct block *block, const uint64_t *values, unsigned count);
+void encoder_profile_values(const struct encoder *encoder, value_listener *listener, void *context);
+
 /* Compresses what was scanned. The caller owns the result, which is NULL if there was no record. */
 struct encoded_chunk *encoder_finish(struct encoder *encoder);
 

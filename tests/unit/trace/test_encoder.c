@@ -86,6 +86,51 @@ TEST(a_huge_string_is_counted_without_being_listed)
     sample_free(sample);
 }
 
+struct heard {
+    unsigned runs, samples, odd_samples;
+};
+
+static void hear_count(void *context, G_GNUC_UNUSED const struct block *block, G_GNUC_UNUSED unsigned exit,
+                       uint32_t runs)
+{
+    ((struct heard *)context)->runs += runs;
+}
+
+static void hear_successor(G_GNUC_UNUSED void *context, const struct block *block, unsigned exit,
+                           const struct block *next)
+{
+    assert_ptr_equal(block, next);
+    assert_int_equal(exit, 0);
+}
+
+static void hear_values(void *context, const struct block *block, const uint64_t *values, unsigned count)
+{
+    struct heard *heard = context;
+    assert_int_equal(block->pc, 0x1000);
+    assert_int_equal(count, 1);
+    assert_in_range(values[0], 0x88, 0x89);
+    heard->samples++;
+    heard->odd_samples += values[0] % 2;
+}
+
+TEST(the_profile_counts_all_records_and_samples_each_turn_of_a_loop)
+{
+    enum { RECORDS = 50000 };
+    struct sample *sample = sample_with_blocks();
+    sample_log_state(sample, 5);
+    for (uint64_t i = 0; i < RECORDS; i++)
+        sample_log_block(sample, LOADING, VALUES(0x88 + i % 2));
+    assert_true(sample_end_chunk(sample, 0));
+    struct heard heard = {0};
+    encoder_profile(sample->encoder, &(struct profile_listener){hear_count, hear_successor}, &heard);
+    encoder_profile_values(sample->encoder, hear_values, &heard);
+    assert_int_equal(heard.runs, RECORDS);
+    assert_in_range(heard.samples, RECORDS / 250, RECORDS / 125);
+    assert_in_range(heard.odd_samples, heard.samples / 3, heard.samples * 2 / 3);
+    sample_finish(sample);
+    sample_free(sample);
+}
+
 TEST(verify_names_events_that_cannot_be)
 {
     static const struct {
@@ -137,6 +182,7 @@ int main(void)
         cmocka_unit_test(records_before_an_impossible_one_are_kept),
         cmocka_unit_test(a_log_must_start_with_the_state),
         cmocka_unit_test(a_huge_string_is_counted_without_being_listed),
+        cmocka_unit_test(the_profile_counts_all_records_and_samples_each_turn_of_a_loop),
         cmocka_unit_test(verify_names_events_that_cannot_be),
         cmocka_unit_test(the_writer_remembers_a_full_disk),
     };

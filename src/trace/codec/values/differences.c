@@ -6,15 +6,17 @@
 #include <immintrin.h>
 #endif
 
-enum { GROUP = 8 };
+enum { GROUP = 8, PREFETCH_RESIDUALS = 256 };
 
 HOT_BODY void find_bits_body(const uint64_t *residuals, size_t count, uint64_t *bits)
 {
     typedef uint64_t four_residuals __attribute__((vector_size(32), aligned(8), may_alias));
     static const uint64_t masks[] = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, 0, 0, 0, 0};
     four_residuals first = (four_residuals){0} + residuals[0], found = {0};
-    for (; count > 4; residuals += 4, count -= 4)
+    for (; count > 4; residuals += 4, count -= 4) {
+        __builtin_prefetch(residuals + PREFETCH_RESIDUALS);
         found |= *(const four_residuals *)residuals ^ first;
+    }
     found |= (*(const four_residuals *)residuals ^ first) & *(const four_residuals *)(masks + 4 - count);
     *bits = found[0] | found[1] | found[2] | found[3];
 }

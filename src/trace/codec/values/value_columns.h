@@ -11,6 +11,7 @@
 
 enum {
     FORM_CONSTANT = 64, /* In place of a shift. */
+    FORM_ANCHORED = 65, /* Added to a shift below 63. */
     FORM_FOLLOWS = 128, /* Added if a distance follows. */
     RECENT_FIRSTS = 16, /* A column's first residual is stored relative to one of this many earlier ones. */
     NEAR_FIRST = 128,
@@ -24,13 +25,15 @@ enum {
 
 struct value_column {
     uint32_t load_slot, count;
+    bool is_anchored; /* For the encoder. */
 };
 
 /* The load slots that have values. The arrays lie in the codec. */
 struct column_layout {
-    const struct value_column *columns;
+    struct value_column *columns;
     uint32_t column_count;
     uint64_t value_count;
+    enum record_width width;
     const uint32_t *spans; /* By edge: its first load slot * 2 + its number of values. */
     uint32_t *places;      /* By load slot. They start as the counts, and are for the caller to set. */
 };
@@ -43,22 +46,24 @@ struct column_layout values_lay_out(struct value_codec *codec, const struct reco
 extern const uint32_t lane_masks[2 * VALUES_SLACK];
 
 HOT_BODY size_t list_places_by(const struct column_layout layout, const struct records *records,
-                               uint32_t first_step, uint32_t *out, bool is_sparse)
+                               uint32_t first_step, uint32_t *out, enum record_width width)
 {
     const uint32_t *end = records->steps + MIN(first_step + BATCH_STEPS, records->step_count);
     size_t total = 0;
     for (const uint32_t *step = records->steps + first_step; step < end; step++) {
         size_t span = layout.spans[*step], count = span & 15;
-        if (is_sparse && G_LIKELY(count == 0))
+        if (width == WIDTH_SPARSE && G_LIKELY(count == 0))
             continue;
         lanes *places = (lanes *)(layout.places + (span - count) / 2), *listed = (lanes *)(out + total);
         lanes first = places[0];
         listed[0] = first;
         places[0] = first + 2 * (first & FIRST_LANES(PLACE_MOVES, count, 0));
-        if (G_UNLIKELY(count > VALUES_AT_ONCE)) {
-            lanes second = places[1];
+        if (width == WIDTH_MIXED || G_UNLIKELY(count > VALUES_AT_ONCE)) {
+            /* These may be the next block's places. Storing them would make its loads wait. */
+            lanes second = places[1], *home = count > VALUES_AT_ONCE ? places + 1 : listed + 1;
+            __asm__("" : "+r"(home)); /* Keeps the choice from becoming a branch. */
+            *home = second + 2 * (second & FIRST_LANES(PLACE_MOVES, count, 1));
             listed[1] = second;
-            places[1] = second + 2 * (second & FIRST_LANES(PLACE_MOVES, count, 1));
         }
         total += count;
     }
@@ -69,9 +74,11 @@ HOT_BODY size_t list_places_by(const struct column_layout layout, const struct r
 HOT_BODY size_t list_places(const struct column_layout layout, const struct records *records,
                             uint32_t first_step, uint32_t *out)
 {
-    return records_are_sparse(layout.value_count, records->step_count)
-               ? list_places_by(layout, records, first_step, out, true)
-               : list_places_by(layout, records, first_step, out, false);
+    if (layout.width == WIDTH_SPARSE)
+        return list_places_by(layout, records, first_step, out, WIDTH_SPARSE);
+    if (layout.width == WIDTH_NARROW)
+        return list_places_by(layout, records, first_step, out, WIDTH_NARROW);
+    return list_places_by(layout, records, first_step, out, WIDTH_MIXED);
 }
 
 /* The values of a batch of records: where each one's residual lies, and the value that it follows. */
@@ -102,7 +109,7 @@ static inline void remember_first(uint64_t recent[RECENT_FIRSTS], unsigned base,
     recent[0] = first;
 }
 
-/* value_survey.c: gives each column's place the distance that seems best, and perhaps PLACE_MOVES. */
+/* value_survey.c: gives each column's place the method that seems best, and perhaps PLACE_MOVES. */
 void values_survey(struct value_codec *codec, const struct column_layout *layout,
                    const struct records *records, enum compression compression);
 

@@ -8,6 +8,17 @@ struct sections {
     struct cursor forms, first_residuals, differences;
 };
 
+/* The differences were added up, but each was from the first residual. */
+static void anchor(uint64_t *residuals, uint32_t count)
+{
+    uint64_t first = residuals[0], before = first;
+    for (uint32_t i = 1; i < count; i++) {
+        uint64_t sum = residuals[i];
+        residuals[i] = first + sum - before;
+        before = sum;
+    }
+}
+
 /* Returns the column's place, less its index. */
 static uint32_t read_column(struct sections *in, uint32_t count, uint64_t recent[RECENT_FIRSTS],
                             uint64_t *residuals)
@@ -18,12 +29,13 @@ static uint32_t read_column(struct sections *in, uint32_t count, uint64_t recent
 
     unsigned form = count > 1 ? cursor_byte(&in->forms) : FORM_CONSTANT, shift = form % FORM_FOLLOWS;
     uint32_t distance = form & FORM_FOLLOWS ? cursor_byte(&in->forms) : 0;
-    in->forms.failed |= shift > FORM_CONSTANT;
-    if (shift >= FORM_CONSTANT)
+    if (shift == FORM_CONSTANT)
         return distance;
     uint64_t surplus_bytes = cursor_at_most(&in->forms, (uint64_t)(count - 1) * (PACKED_MAX_BYTES - 1));
     struct cursor stored = cursor_take(&in->differences, count - 1 + surplus_bytes);
-    in->forms.failed |= !differences_unpack(residuals, count, shift, stored);
+    in->forms.failed |= !differences_unpack(residuals, count, shift % FORM_ANCHORED, stored);
+    if (shift >= FORM_ANCHORED)
+        anchor(residuals, count);
     return distance | PLACE_MOVES;
 }
 

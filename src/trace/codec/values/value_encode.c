@@ -1,6 +1,7 @@
 /* value_encode.c: sorts the values into columns of residuals, and packs each. */
 #include "trace/codec/values/differences.h"
 #include "trace/codec/values/value_columns.h"
+#include "trace/codec/values/value_trial.h"
 #include "trace/file/section.h"
 
 enum { HURRIED_LEVEL = -12 }; /* Of zstd. */
@@ -14,6 +15,8 @@ HOT_BODY void scatter_body(const struct column_layout *layout, const struct reco
     for (uint32_t step = 0; step < records->step_count; step += BATCH_STEPS) {
         list_batch(*layout, records, step, (size_t)(value - values), &batch);
         size_t count = batch.count;
+        for (size_t i = 0; i < count; i += VALUES_AT_ONCE)
+            __builtin_prefetch(value + count + i);
 #pragma GCC unroll 8
         for (size_t i = 0; i < count; i++) {
             __builtin_prefetch(residuals + batch.residuals[i] + RESIDUALS_SLACK);
@@ -40,20 +43,49 @@ static void put_first_residual(struct buffer *out, uint64_t recent[RECENT_FIRSTS
     remember_first(recent, best, first);
 }
 
-static void put_column(struct value_codec *codec, const uint64_t *residuals, uint32_t count, uint8_t distance)
+/* Afterwards each differs from the one before as it did from the first. */
+static void sum_up(uint64_t *residuals, uint32_t count)
 {
-    uint64_t bits = differences_bits(residuals, count);
-    unsigned shift = bits ? (unsigned)__builtin_ctzll(bits) : FORM_CONSTANT;
-    buffer_put_byte(&codec->forms, (uint8_t)(shift | (distance ? FORM_FOLLOWS : 0)));
+    uint64_t first = residuals[0], sum = first;
+    for (uint32_t i = 1; i < count; i++)
+        residuals[i] = sum += residuals[i] - first;
+}
+
+static void put_form(struct buffer *forms, unsigned form, uint8_t distance)
+{
+    buffer_put_byte(forms, (uint8_t)(form | (distance ? FORM_FOLLOWS : 0)));
     if (distance)
-        buffer_put_byte(&codec->forms, distance);
-    if (!bits)
+        buffer_put_byte(forms, distance);
+}
+
+static unsigned shift_of(uint64_t bits)
+{
+    return bits ? (unsigned)__builtin_ctzll(bits) : FORM_CONSTANT;
+}
+
+static void put_column(struct value_codec *codec, uint64_t *residuals, struct value_column column,
+                       uint8_t distance)
+{
+    unsigned shift = shift_of(differences_bits(residuals, column.count));
+    bool is_anchored = column.is_anchored && shift + FORM_ANCHORED < FORM_FOLLOWS;
+    put_form(&codec->forms, is_anchored ? shift + FORM_ANCHORED : shift, distance);
+    if (shift == FORM_CONSTANT)
         return;
+    if (is_anchored)
+        sum_up(residuals, column.count);
     uint8_t *start =
-        buffer_reserve(&codec->differences, (size_t)count * PACKED_MAX_BYTES + PACKED_SLACK_BYTES);
-    size_t size_bytes = (size_t)(differences_pack(residuals, count, shift, start) - start);
+        buffer_reserve(&codec->differences, (size_t)column.count * PACKED_MAX_BYTES + PACKED_SLACK_BYTES);
+    size_t size_bytes = (size_t)(differences_pack(residuals, column.count, shift, start) - start);
     codec->differences.size += size_bytes;
-    buffer_put_number(&codec->forms, size_bytes - (count - 1));
+    buffer_put_number(&codec->forms, size_bytes - (column.count - 1));
+}
+
+static void put_sections(struct value_codec *codec, enum compression compression, struct buffer *body)
+{
+    section_put(body, SECTION_COLUMN_FORMS, &codec->forms, section_level(compression));
+    section_put(body, SECTION_FIRST_RESIDUALS, &codec->first_residuals, section_level(compression));
+    section_put(body, SECTION_DIFFERENCES, &codec->differences,
+                codec->hurries ? HURRIED_LEVEL : section_level(compression));
 }
 
 void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,
@@ -63,9 +95,14 @@ void values_encode(struct value_codec *codec, const struct records *records, enu
     const struct value_column *end = layout.columns + layout.column_count;
     values_survey(codec, &layout, records, compression);
     uint32_t index = 0;
-    for (const struct value_column *column = layout.columns; column < end; index += column++->count)
-        layout.places[column->load_slot] |= index << PLACE_SHIFT | PLACE_MOVES;
-    uint64_t *residuals = buffer_as_array(&codec->residuals, index + RESIDUALS_SLACK, sizeof *residuals);
+    for (struct value_column *column = layout.columns; column < end; index += column++->count) {
+        uint32_t *place = &layout.places[column->load_slot];
+        column->is_anchored = *place & METHOD_ANCHORED;
+        *place = index << PLACE_SHIFT | PLACE_MOVES | *place % METHOD_ANCHORED;
+    }
+    /* With as much room as the values have, so that it seldom moves. */
+    size_t room = MAX(index, records->value_memory.capacity / sizeof(uint64_t));
+    uint64_t *residuals = buffer_as_array(&codec->residuals, room + RESIDUALS_SLACK, sizeof *residuals);
     scatter(&layout, records, residuals);
 
     uint64_t recent[RECENT_FIRSTS] = {0};
@@ -73,10 +110,7 @@ void values_encode(struct value_codec *codec, const struct records *records, enu
     for (const struct value_column *column = layout.columns; column < end; residuals += column++->count) {
         put_first_residual(&codec->first_residuals, recent, residuals[0]);
         if (column->count > 1)
-            put_column(codec, residuals, column->count, (uint8_t)layout.places[column->load_slot]);
+            put_column(codec, residuals, *column, (uint8_t)layout.places[column->load_slot]);
     }
-    section_put(body, SECTION_COLUMN_FORMS, &codec->forms, section_level(compression));
-    section_put(body, SECTION_FIRST_RESIDUALS, &codec->first_residuals, section_level(compression));
-    section_put(body, SECTION_DIFFERENCES, &codec->differences,
-                codec->hurries ? HURRIED_LEVEL : section_level(compression));
+    put_sections(codec, compression, body);
 }

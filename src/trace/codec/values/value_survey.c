@@ -1,6 +1,7 @@
 /* value_survey.c: samples each column, and chooses from the samples what it follows. That seldom
  * changes, so most chunks take the choices of an earlier one. */
 #include "trace/codec/values/value_columns.h"
+#include "trace/codec/values/value_trial.h"
 
 struct effort {
     uint32_t sampled_batches; /* One in this many. */
@@ -8,23 +9,27 @@ struct effort {
     uint32_t max_distance;    /* A multiple of VALUES_AT_ONCE. */
     uint32_t hinted_chunks;   /* At most, between two surveys. */
     uint32_t hinted_values;   /* A column of no more than this keeps its hint in a survey too. */
+    bool takes_turns;         /* Except in one survey in TURNS. */
 };
 
 static const struct effort efforts[] = {
     [COMPRESSION_FAST] =
         {.sampled_batches = 8, .samples = 16, .max_distance = 8, .hinted_chunks = 7, .hinted_values = 32},
-    [COMPRESSION_SMALL] = {.sampled_batches = 1, .samples = 128, .max_distance = 64},
+    [COMPRESSION_SMALL] =
+        {.sampled_batches = 1, .samples = 128, .max_distance = 64, .hinted_values = 256, .takes_turns = true},
 };
 
 enum {
     HINTS = 1 << 18,
-    UNHINTED = PLACE_MOVES, /* In place of a distance. */
+    UNHINTED = PLACE_MOVES, /* In place of a method. */
+    TURNS = 4,
+    WORTH_A_TRIAL = 16, /* Values of a column. */
 };
 
-/* The distances that surveys have chosen for a block, plus 1; or 0. A wrong one costs only bytes. */
+/* The methods that surveys have chosen for a block, plus 1; or 0. A wrong one costs only bytes. */
 struct hint {
     uint16_t tag;
-    uint8_t distances[BLOCK_MAX_VALUES];
+    uint8_t methods[BLOCK_MAX_VALUES];
 };
 
 /* The positions of a value and of the one that was seen before it in its column. */
@@ -40,7 +45,7 @@ struct column_survey {
     uint32_t first_sample;
     uint8_t last_sample; /* Relative to the first. It takes all that come after it too. */
     uint8_t thinning;
-    uint16_t kept; /* A distance, or UNHINTED. */
+    uint16_t hint; /* A method, or UNHINTED. */
 };
 
 struct sampling {
@@ -49,6 +54,7 @@ struct sampling {
     struct effort effort;
     struct column_survey *surveys;
     struct sample *samples;
+    const uint32_t *positions; /* Of all values, column by column; or NULL for no trials. */
 };
 
 typedef int32_t signed_lanes __attribute__((vector_size(sizeof(lanes))));
@@ -62,12 +68,13 @@ static void start_surveys(struct value_codec *codec, struct sampling *sampling)
     for (uint32_t i = 0; i < layout->column_count; i++) {
         struct value_column column = layout->columns[i];
         uint8_t thinning = (uint8_t)(g_bit_storage(column.count / enough * 2 + 1) - 1);
-        uint16_t kept = column.count <= sampling->effort.hinted_values
-                            ? (uint16_t)layout->places[column.load_slot]
-                            : UNHINTED;
-        uint8_t last_sample = kept == UNHINTED ? (uint8_t)MIN(column.count, sampling->effort.samples) : 0;
+        uint16_t hint = (uint16_t)layout->places[column.load_slot];
+        bool is_due = column.count > sampling->effort.hinted_values ||
+                      (sampling->effort.takes_turns && (i + codec->surveys_made) % TURNS == 0);
+        uint8_t last_sample =
+            hint == UNHINTED || is_due ? (uint8_t)MIN(column.count, sampling->effort.samples) : 0;
         sampling->surveys[i] =
-            (struct column_survey){0, (1U << thinning) - 1, total, last_sample, thinning, kept};
+            (struct column_survey){0, (1U << thinning) - 1, total, last_sample, thinning, hint};
         layout->places[column.load_slot] = i << PLACE_SHIFT;
         total += last_sample + 1U;
     }
@@ -94,6 +101,36 @@ HOT_BODY void take_samples(const struct sampling sampling)
     }
 }
 
+/* With every position at hand, the samples are spread evenly. */
+HOT_BODY void pick_samples(const struct sampling *sampling, struct column_survey *survey,
+                           const uint32_t *positions, uint32_t value_count)
+{
+    uint32_t count = MIN(survey->last_sample, value_count - 1);
+    struct sample *samples = sampling->samples + survey->first_sample + 1;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t *pair = positions + (uint64_t)i * (value_count - 1) / count;
+        samples[i] = (struct sample){pair[0], pair[1]};
+    }
+    survey->thinning = 0;
+    survey->ticket = count + 1;
+}
+
+HOT_BODY void list_positions_body(const struct column_layout *layout, const struct records *records,
+                                  uint32_t *positions)
+{
+    for (uint32_t i = 0, index = 0; i < layout->column_count; index += layout->columns[i++].count)
+        layout->places[layout->columns[i].load_slot] = index << PLACE_SHIFT | PLACE_MOVES;
+    uint32_t places[BATCH_PLACES], position = 0;
+    for (uint32_t step = 0; step < records->step_count; step += BATCH_STEPS) {
+        size_t count = list_places(*layout, records, step, places);
+        for (size_t i = 0; i < count; i++)
+            positions[places[i] >> PLACE_SHIFT] = position++;
+    }
+}
+HOT_FUNCTION(list_positions,
+             (const struct column_layout *layout, const struct records *records, uint32_t *positions),
+             (layout, records, positions))
+
 /* Roughly the bits that the samples would take, for the values from `farthest` before them on; or, with 0,
  * for following nothing. A difference that repeats is nearly free. Only the low halves are looked at. */
 HOT_BODY void price(const uint64_t *values, const struct sample *samples, uint32_t count, size_t farthest,
@@ -118,38 +155,77 @@ HOT_BODY void price(const uint64_t *values, const struct sample *samples, uint32
     *(lanes *)costs = total;
 }
 
-HOT_BODY uint32_t choose_distance(const struct sampling *sampling, const struct column_survey *survey)
+/* Keeps the lowest keys, in order. */
+HOT_BODY void rank(uint32_t *best, size_t places, uint32_t key)
+{
+    for (size_t i = 0; i < places; i++) {
+        uint32_t higher = MAX(best[i], key);
+        best[i] = MIN(best[i], key);
+        key = higher;
+    }
+}
+
+/* The low bytes of `best` become the distances that seem best, in order. */
+HOT_BODY void rank_distances(const struct sampling *sampling, const struct sample *samples, uint32_t count,
+                             uint32_t *best, size_t places)
 {
     enum { HANDICAP_BITS = 8, DISTANCE_BITS = 8 }; /* Few samples can favour a distance by chance. */
-    const struct sample *samples = sampling->samples + survey->first_sample + 1;
-    uint32_t count = survey->ticket ? MIN((survey->ticket - 1) >> survey->thinning, survey->last_sample) : 0;
-    if (count == 0)
-        return survey->kept;
     uint32_t costs[VALUES_AT_ONCE];
     price(sampling->records->values, samples, count, 0, costs);
-    uint32_t best = costs[0] * 3 / 4 << DISTANCE_BITS;
+    for (size_t i = 0; i < places; i++)
+        best[i] = i ? UINT32_MAX << DISTANCE_BITS : costs[0] * 3 / 4 << DISTANCE_BITS;
     for (uint32_t farthest = VALUES_AT_ONCE;
-         farthest <= sampling->effort.max_distance && best >> DISTANCE_BITS > HANDICAP_BITS;
+         farthest <= sampling->effort.max_distance && best[0] >> DISTANCE_BITS > HANDICAP_BITS;
          farthest += VALUES_AT_ONCE) {
         price(sampling->records->values, samples, count, farthest, costs);
         for (uint32_t lane = 0; lane < VALUES_AT_ONCE; lane++)
-            best = MIN(best, (costs[lane] + HANDICAP_BITS) << DISTANCE_BITS | (farthest - lane));
+            rank(best, places, (costs[lane] + HANDICAP_BITS) << DISTANCE_BITS | (farthest - lane));
     }
-    return (uint8_t)best;
+}
+
+/* `index` is that of the column's first residual. */
+HOT_BODY uint32_t choose_method(const struct sampling *sampling, const struct column_survey *survey,
+                                uint32_t index, uint32_t value_count)
+{
+    const struct sample *samples = sampling->samples + survey->first_sample + 1;
+    uint32_t count = survey->ticket ? MIN((survey->ticket - 1) >> survey->thinning, survey->last_sample) : 0;
+    if (count == 0)
+        return survey->hint;
+    uint32_t best[3];
+    if (!sampling->positions || value_count < WORTH_A_TRIAL) {
+        rank_distances(sampling, samples, count, best, 1);
+        return (uint8_t)best[0];
+    }
+    rank_distances(sampling, samples, count, best, G_N_ELEMENTS(best));
+    const uint8_t distances[] = {(uint8_t)best[0], survey->hint % METHOD_ANCHORED, 0, (uint8_t)best[1],
+                                 (uint8_t)best[2]};
+    return value_trial_choose(sampling->records->values, sampling->positions + index, value_count, distances,
+                              sizeof distances);
 }
 
 HOT_BODY void run_sampling_body(const struct sampling *sampling)
 {
-    take_samples(*sampling);
-    for (uint32_t i = 0; i < sampling->layout.column_count; i++)
-        sampling->layout.places[sampling->layout.columns[i].load_slot] =
-            choose_distance(sampling, &sampling->surveys[i]);
+    if (!sampling->positions)
+        take_samples(*sampling);
+    const struct value_column *columns = sampling->layout.columns;
+    for (uint32_t i = 0, index = 0; i < sampling->layout.column_count; index += columns[i++].count) {
+        if (sampling->positions)
+            pick_samples(sampling, &sampling->surveys[i], sampling->positions + index, columns[i].count);
+        sampling->layout.places[columns[i].load_slot] =
+            choose_method(sampling, &sampling->surveys[i], index, columns[i].count);
+    }
 }
 HOT_FUNCTION(run_sampling, (const struct sampling *sampling), (sampling))
 
-static uint16_t tag_of(const struct slot_summary *slot)
+static uint16_t tag_of(uint32_t block_id)
 {
-    return (uint16_t)(slot->id / HINTS + 1);
+    return (uint16_t)(block_id / HINTS + 1);
+}
+
+static const struct hint *find_hint(const struct hint *hints, uint32_t block_id)
+{
+    static const struct hint none;
+    return hints[block_id % HINTS].tag == tag_of(block_id) ? &hints[block_id % HINTS] : &none;
 }
 
 static void leave_hints(struct hint *hints, const struct column_layout *layout, const struct records *records)
@@ -158,11 +234,11 @@ static void leave_hints(struct hint *hints, const struct column_layout *layout, 
     for (const struct slot_summary *end = slot + records->slot_count; slot < end; slot++) {
         const struct edge *edge = &records->edges[slot->last_edge];
         struct hint *hint = &hints[slot->id % HINTS];
-        if (hint->tag != tag_of(slot))
-            *hint = (struct hint){.tag = tag_of(slot)};
+        if (hint->tag != tag_of(slot->id))
+            *hint = (struct hint){.tag = tag_of(slot->id)};
         const uint32_t *places = layout->places + edge->first_load_slot;
         for (unsigned k = 0; k < edge->value_count; k++)
-            hint->distances[k] = places[k] == UNHINTED ? hint->distances[k] : (uint8_t)(places[k] + 1);
+            hint->methods[k] = places[k] == UNHINTED ? hint->methods[k] : (uint8_t)(places[k] + 1);
     }
 }
 
@@ -171,21 +247,19 @@ static bool take_hints(const struct hint *hints, const struct column_layout *lay
                        const struct records *records)
 {
     enum { UNHINTED_ONE_IN = 8, PREFETCH_SLOTS = 8 };
-    static const struct hint none;
     uint64_t unhinted = 0;
     const struct slot_summary *slot = (const struct slot_summary *)records->slots.bytes;
     for (const struct slot_summary *end = slot + records->slot_count; slot < end; slot++) {
         if (end - slot > PREFETCH_SLOTS)
             __builtin_prefetch(&hints[slot[PREFETCH_SLOTS].id % HINTS]);
         const struct edge *edge = &records->edges[slot->last_edge];
-        const struct hint *hint =
-            hints[slot->id % HINTS].tag == tag_of(slot) ? &hints[slot->id % HINTS] : &none;
+        const struct hint *hint = find_hint(hints, slot->id);
         uint32_t *places = layout->places + edge->first_load_slot;
         for (unsigned k = 0; k < edge->value_count; k++) {
-            uint32_t distance = hint->distances[k] - 1U;
-            unhinted += places[k] & -(uint32_t)(distance > UNHINTED);
+            uint32_t method = hint->methods[k] - 1U;
+            unhinted += places[k] & -(uint32_t)(method > UNHINTED);
             uint32_t is_lone = -(uint32_t)(places[k] <= 1); /* Such a value can follow nothing. */
-            places[k] = MIN(distance | is_lone, UNHINTED);
+            places[k] = MIN(method | is_lone, UNHINTED);
         }
     }
     return unhinted * UNHINTED_ONE_IN <= layout->value_count;
@@ -204,7 +278,13 @@ void values_survey(struct value_codec *codec, const struct column_layout *layout
     if (take_hints(codec->hints, layout, records) && codec->hinted_chunks++ < sampling.effort.hinted_chunks)
         return;
     start_surveys(codec, &sampling);
+    if (compression == COMPRESSION_SMALL) {
+        uint32_t *positions = buffer_as_array(&codec->residuals, layout->value_count, sizeof *positions);
+        list_positions(layout, records, positions);
+        sampling.positions = positions;
+    }
     run_sampling(&sampling);
+    codec->surveys_made++;
     codec->hinted_chunks = 0;
     leave_hints(codec->hints, layout, records);
 }
