@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -46,8 +47,9 @@ static bool is_in_namespace_of_ours(pid_t tid)
 
 static bool may_trace_privileged(pid_t tid)
 {
-    g_autofree char *status = procfs_read(getpid(), "status", NULL);
-    return (status && (status_field(status, "\nCapEff:", 0, 16) >> CAP_SYS_PTRACE & 1)) ||
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    return (syscall(SYS_capget, &header, sets) == 0 && (sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE))) ||
            is_in_namespace_of_ours(tid);
 }
 

@@ -15,11 +15,30 @@ int procfs_open(pid_t pid, const char *file, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
+/* NULL on failure. */
+static GString *read_whole(int fd)
+{
+    GString *text = g_string_new(NULL);
+    char part[READ_BYTES];
+    ssize_t size;
+    while ((size = pread(fd, part, sizeof part, (off_t)text->len)) > 0)
+        g_string_append_len(text, part, size);
+    if (size == 0)
+        return text;
+    g_string_free(text, true);
+    return NULL;
+}
+
 char *procfs_read(pid_t pid, const char *file, size_t *size_bytes)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
-    char *text = NULL;
-    return g_file_get_contents(path, &text, size_bytes, NULL) ? text : NULL;
+    int fd = procfs_open(pid, file, O_RDONLY);
+    if (fd < 0)
+        return NULL;
+    GString *text = read_whole(fd);
+    close(fd);
+    if (text && size_bytes)
+        *size_bytes = text->len;
+    return text ? g_string_free(text, false) : NULL;
 }
 
 static char *skip_field(char *at)
@@ -49,11 +68,9 @@ static struct area parse_area(char *line)
 
 bool procfs_read_areas(int maps_fd, struct areas *areas)
 {
-    GString *text = g_string_new(NULL);
-    char part[READ_BYTES];
-    for (ssize_t size; (size = pread(maps_fd, part, sizeof part, (off_t)text->len)) > 0;)
-        g_string_append_len(text, part, size);
-    *areas = (struct areas){g_array_new(false, false, sizeof(struct area)), g_string_free(text, false)};
+    GString *text = read_whole(maps_fd);
+    *areas = (struct areas){g_array_new(false, false, sizeof(struct area)),
+                            text ? g_string_free(text, false) : g_strdup("")};
     for (char *line = areas->text, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
         struct area area = parse_area(line);
@@ -78,6 +95,13 @@ bool procfs_has_area(int maps_fd, uint64_t address)
     bool found = procfs_find_area(&areas, address, address + 1);
     procfs_clear_areas(&areas);
     return found;
+}
+
+bool procfs_may_map_file(pid_t pid, uint64_t start, uint64_t end)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
+    struct stat status;
+    return lstat(path, &status) == 0 || errno == EACCES;
 }
 
 /* The mode of such a link shows how its file was opened. */
@@ -225,14 +249,25 @@ int procfs_exit_status(pid_t pid, int pidfd)
     return code ? (int)code : status_from_pidfd(pidfd);
 }
 
+/* The link for children dangles while a new namespace has no process yet. */
+static bool is_other_namespace(pid_t tid, const char *link)
+{
+    static _Atomic ino_t our_inode;
+    struct stat status;
+    if (!our_inode && stat("/proc/self/ns/pid", &status) == 0)
+        our_inode = status.st_ino;
+    g_autofree char *path = g_strdup_printf("/proc/%d/ns/%s", tid, link);
+    return our_inode && (stat(path, &status) == 0 ? status.st_ino != our_inode : errno == ENOENT);
+}
+
+bool procfs_is_foreign(pid_t tid)
+{
+    return is_other_namespace(tid, "pid");
+}
+
 bool procfs_children_are_foreign(pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/ns/pid_for_children", tid);
-    struct stat theirs, ours;
-    if (stat("/proc/self/ns/pid", &ours) != 0)
-        return false;
-    /* The link dangles while a new namespace has no process yet. */
-    return stat(path, &theirs) == 0 ? theirs.st_ino != ours.st_ino : errno == ENOENT;
+    return is_other_namespace(tid, "pid_for_children");
 }
 
 pid_t procfs_newest_child(pid_t tid)

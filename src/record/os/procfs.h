@@ -36,6 +36,8 @@ const struct area *procfs_find_area(const struct areas *areas, uint64_t start,
 void procfs_remove_deleted_mark(char *path, uint64_t inode);
 
 bool procfs_has_area(int maps_fd, uint64_t address);
+/* Whether exactly that range is a mapping of a file; also true if we may not look. */
+bool procfs_may_map_file(pid_t pid, uint64_t start, uint64_t end);
 /* Whether the process has a shared mapping of that area's file that is writable, or can be made so. */
 bool procfs_shares_writably(pid_t pid, const struct area *area);
 
@@ -53,7 +55,8 @@ char procfs_state(pid_t pid); /* R, S, T, Z and so on; 0 if there is no such pro
 /* How a dead process ended, as wait gives it, or -1. */
 int procfs_exit_status(pid_t pid, int pidfd);
 
-/* Whether what the thread creates sees other process ids than the supervisor does. */
+/* Whether the thread, or what it creates, sees other process ids than the supervisor does. */
+bool procfs_is_foreign(pid_t tid);
 bool procfs_children_are_foreign(pid_t tid);
 pid_t procfs_newest_child(pid_t tid);               /* Or -1. */
 pid_t procfs_find_thread(pid_t pid, pid_t own_tid); /* By the id that it has in its own namespace; or -1. */

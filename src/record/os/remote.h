@@ -34,6 +34,7 @@ struct remote {
     bool has_died; /* Set by an injection that has failed for that reason. */
     /* Set by remote_start_calls. */
     uint64_t stub_address, empty_string;
+    int memory_fd;      /* Or -1. */
     int descriptors[2]; /* That the calls have opened. */
     struct remote_stub covered, written;
 };

@@ -10,6 +10,7 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 enum { ELF_PADDING_OFFSET = 9, NO_DESCRIPTOR = -1 };
 
@@ -25,9 +26,11 @@ uint64_t remote_stub_address(const struct areas *areas)
     return 0;
 }
 
-/* Unlike a write to /proc/PID/mem, this works however the kernel is configured. */
+/* A write to /proc/PID/mem takes one call instead of forty, but a kernel may be configured to refuse it. */
 static bool write_stub(struct remote *remote, const struct remote_stub *stub)
 {
+    if (pwrite(remote->memory_fd, stub, sizeof *stub, (off_t)remote->stub_address) == sizeof *stub)
+        remote->written = *stub;
     for (size_t offset = 0; offset < sizeof *stub; offset += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, (const uint8_t *)stub + offset, sizeof word);
@@ -57,6 +60,7 @@ bool remote_start_calls(struct remote *remote, const struct areas *areas)
         return false;
     remote->stub_address = address;
     remote->written = remote->covered;
+    remote->memory_fd = procfs_open(remote->tid, "mem", O_WRONLY);
     remote->empty_string = procfs_find_area(areas, address, address + 1)->start + ELF_PADDING_OFFSET;
     remote->descriptors[0] = remote->descriptors[1] = NO_DESCRIPTOR;
     struct remote_stub stub = {.registers = remote_origin(remote).registers,
@@ -68,8 +72,11 @@ bool remote_start_calls(struct remote *remote, const struct areas *areas)
 
 void remote_end_calls(struct remote *remote)
 {
-    if (remote->stub_address)
-        write_stub(remote, &remote->covered);
+    if (!remote->stub_address)
+        return;
+    write_stub(remote, &remote->covered);
+    if (remote->memory_fd >= 0)
+        close(remote->memory_fd);
     remote->stub_address = 0;
 }
 

@@ -58,7 +58,7 @@ struct served_process *process_start(struct family *family, const struct image_s
     const struct recorder *recorder = family->recorder;
     struct space_services services = {recorder->sink.writer, recorder->modules, recorder->code_watch};
     struct served_process *process = process_new(family, space_new(&services, tid), image->exe, image->argv);
-    process->foreign = procfs_status_number(image->pid, "NSpid") != image->pid;
+    process->foreign = procfs_is_foreign(tid);
     announce(process, image, identity);
     return process;
 }

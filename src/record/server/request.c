@@ -81,12 +81,8 @@ static bool is_relative(const struct served_process *process, pid_t id)
         return true;
     if (process->pid)
         return procfs_status_number(id, "Tgid") == process->pid;
-    int maps_fd = procfs_open(id, "maps", O_RDONLY);
-    bool unreadable = maps_fd < 0 && errno == EACCES;
-    bool has_runtime = procfs_has_area(maps_fd, process->family->memory.runtime_address);
-    if (maps_fd >= 0)
-        close(maps_fd);
-    return has_runtime || unreadable;
+    uint64_t runtime_address = process->family->memory.runtime_address;
+    return procfs_may_map_file(id, runtime_address, runtime_address + RUNTIME_CODE_BYTES);
 }
 
 /* Both the child and its creator report a birth, and the first report counts. The creator is still inside its

@@ -1,6 +1,7 @@
 #include "guest/runtime/log/ring.h"
 #include "guest/runtime/core/assertion.h"
 #include "guest/runtime/core/channel.h"
+#include "guest/runtime/core/memory.h"
 #include "guest/runtime/log/frames.h"
 #include "guest/runtime/log/preemption.h"
 #include "model/block.h"
@@ -48,8 +49,7 @@ static void populate(struct guest_thread *thread, uint32_t capacity_bytes)
     uint32_t *populated_bytes =
         &ring_of(thread)->populated_bytes[ring_of(thread)->buffer_number % BUFFER_COUNT];
     if (capacity_bytes > *populated_bytes) {
-        LINUX(SYS_madvise, log_start(thread) + *populated_bytes, capacity_bytes - *populated_bytes,
-              MADV_POPULATE_WRITE);
+        memory_populate(log_start(thread), *populated_bytes, capacity_bytes);
         *populated_bytes = capacity_bytes;
     }
 }
