@@ -6,11 +6,12 @@
 #include "base/map64.h"
 #include "symbols/elf/go_table.h"
 
-enum { DWARF_VERSION = 4, ABBREVIATION_UNIT = 1, ABBREVIATION_FUNCTION };
-enum { SECTION_NAMES = 1, SECTION_ABBREVIATIONS, SECTION_INFO, SECTION_LINES, SECTIONS };
+enum { DWARF_VERSION = 4, ABBREVIATION_UNIT = 1, ABBREVIATION_FUNCTION, ABBREVIATION_CALL };
+enum { MAX_CALL_DEPTH = 100 };
+enum { SECTION_NAMES = 1, SECTION_ABBREVIATIONS, SECTION_INFO, SECTION_LINES, SECTION_RANGES, SECTIONS };
 
 struct go_unit {
-    struct buffer functions, files, program;
+    struct buffer functions, files, program, ranges;
     struct map64 file_numbers; /* By the address of the name. */
     uint64_t start, end;
 };
@@ -57,6 +58,39 @@ static void put_sequence(struct go_unit *unit, const struct go_line *lines, size
     buffer_put(out, (uint8_t[]){0, 1, DW_LNE_end_sequence}, 3);
 }
 
+static int compare_with_line(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct go_line *line = item;
+    return (address >= line->end) - (address < line->start);
+}
+
+/* Writes the call `number` and those that follow it, and ends their list. */
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded.
+static void put_calls(struct go_unit *unit, const GArray *calls, uint32_t number, const GArray *lines,
+                      unsigned depth)
+{
+    struct buffer *out = &unit->functions;
+    while (number && depth < MAX_CALL_DEPTH) {
+        const struct go_call *call = &g_array_index(calls, struct go_call, number - 1);
+        const struct go_line *site =
+            bsearch(&call->site, lines->data, lines->len, sizeof *site, compare_with_line);
+        number = call->next_sibling;
+        if (!call->ranges || !site)
+            continue;
+        buffer_put_number(out, ABBREVIATION_CALL);
+        buffer_put_string(out, call->name);
+        PUT(out, uint32_t, unit->ranges.size);
+        buffer_put_number(out, file_number(unit, site->file));
+        buffer_put_number(out, site->line);
+        buffer_put(&unit->ranges, (uint64_t[]){UINT64_MAX, 0}, sizeof(uint64_t[2])); /* They count from 0. */
+        buffer_put(&unit->ranges, call->ranges->data, call->ranges->len * sizeof(uint64_t));
+        buffer_put(&unit->ranges, (uint64_t[2]){0}, sizeof(uint64_t[2]));
+        put_calls(unit, calls, call->first_child, lines, depth + 1);
+    }
+    buffer_put_byte(out, 0);
+}
+
 static void add_function(struct go_unit *unit, const struct go_function *function,
                          const struct go_line *lines, size_t count)
 {
@@ -76,13 +110,21 @@ static void put_abbreviations(struct buffer *out)
     static const uint8_t unit[][2] = {{DW_TAG_compile_unit, DW_CHILDREN_yes}, {DW_AT_language, DW_FORM_data1},
                                       {DW_AT_stmt_list, DW_FORM_sec_offset},  {DW_AT_low_pc, DW_FORM_addr},
                                       {DW_AT_high_pc, DW_FORM_addr},          {0, 0}};
-    static const uint8_t function[][2] = {{DW_TAG_subprogram, DW_CHILDREN_no},
+    static const uint8_t function[][2] = {{DW_TAG_subprogram, DW_CHILDREN_yes},
                                           {DW_AT_name, DW_FORM_string},
                                           {DW_AT_low_pc, DW_FORM_addr},
                                           {DW_AT_high_pc, DW_FORM_addr},
                                           {DW_AT_decl_file, DW_FORM_udata},
                                           {DW_AT_decl_line, DW_FORM_udata},
                                           {0, 0}};
+    static const uint8_t call[][2] = {{DW_TAG_inlined_subroutine, DW_CHILDREN_yes},
+                                      {DW_AT_name, DW_FORM_string},
+                                      {DW_AT_ranges, DW_FORM_sec_offset},
+                                      {DW_AT_call_file, DW_FORM_udata},
+                                      {DW_AT_call_line, DW_FORM_udata},
+                                      {0, 0}};
+    buffer_put_number(out, ABBREVIATION_CALL);
+    buffer_put(out, call, sizeof call);
     buffer_put_number(out, ABBREVIATION_UNIT);
     buffer_put(out, unit, sizeof unit);
     buffer_put_number(out, ABBREVIATION_FUNCTION);
@@ -134,8 +176,8 @@ static void put_lines(struct buffer *out, const struct go_unit *unit)
 
 static struct buffer make_file(const Elf64_Ehdr *program, const struct go_unit *unit)
 {
-    static const char *const names[SECTIONS] = {"", ".shstrtab", ".debug_abbrev", ".debug_info",
-                                                ".debug_line"};
+    static const char *const names[SECTIONS] = {
+        "", ".shstrtab", ".debug_abbrev", ".debug_info", ".debug_line", ".debug_ranges"};
     struct {
         Elf64_Ehdr file;
         Elf64_Shdr sections[SECTIONS];
@@ -158,6 +200,9 @@ static struct buffer make_file(const Elf64_Ehdr *program, const struct go_unit *
     put_info(&out, unit);
     starts[SECTION_LINES] = out.size;
     put_lines(&out, unit);
+    starts[SECTION_RANGES] = out.size;
+    if (unit->ranges.size)
+        buffer_put(&out, unit->ranges.bytes, unit->ranges.size);
     starts[SECTIONS] = out.size;
     for (unsigned i = SECTION_NAMES; i < SECTIONS; i++) {
         headers.sections[i].sh_type = i == SECTION_NAMES ? SHT_STRTAB : SHT_PROGBITS;
@@ -180,13 +225,18 @@ char *go_dwarf_make(Elf *elf, size_t *size_bytes)
         if (!go_table_function(&table, i, &function))
             continue;
         go_table_lines(&table, &function, lines);
-        if (lines->len)
-            add_function(&unit, &function, (const struct go_line *)lines->data, lines->len);
+        if (lines->len == 0)
+            continue;
+        add_function(&unit, &function, (const struct go_line *)lines->data, lines->len);
+        uint32_t first = 0;
+        g_autoptr(GArray) calls = go_table_calls(&table, &function, &first);
+        put_calls(&unit, calls, first, lines, 0);
     }
     struct buffer file = unit.end ? make_file(elf64_getehdr(elf), &unit) : (struct buffer){0};
     buffer_free(&unit.functions);
     buffer_free(&unit.files);
     buffer_free(&unit.program);
+    buffer_free(&unit.ranges);
     map64_clear(&unit.file_numbers);
     *size_bytes = file.size;
     return (char *)file.bytes;

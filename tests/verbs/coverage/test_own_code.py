@@ -171,7 +171,7 @@ def test_rust_counts_without_its_library_and_dependencies(furrow, run, tmp_path,
 
 
 @pytest.mark.runtimes
-@pytest.mark.parametrize("flags", [[], ["-trimpath"]])
+@pytest.mark.parametrize("flags", [[], ["-trimpath"], ["-ldflags=-s -w"]])
 def test_go_counts_without_its_library_and_dependencies(furrow, run, tmp_path, flags):
     (tmp_path / "vendor/example.com/scale").mkdir(parents=True)
     (tmp_path / "vendor/example.com/scale/scale.go").write_text(
