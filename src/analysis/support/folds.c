@@ -32,6 +32,7 @@ struct folds {
     GArray *all, *functions;
     struct map64 sequences_with_line; /* By line_key. */
     struct map64 shared_entries;
+    struct map64 suspect_units; /* Only their functions need to be read. */
 };
 
 static uint64_t mix(uint64_t key, uint64_t value)
@@ -176,9 +177,12 @@ static void compare_entries(struct folds *folds, size_t unit, struct map64 *iden
 static void read_linker_folds(struct folds *folds)
 {
     struct map64 identities = {0};
-    for (size_t unit = 0; folds->all->len && unit < dwarf_units_count(folds->units); unit++)
-        if (count_folded_lines(folds, unit))
-            compare_entries(folds, unit, &identities);
+    for (size_t unit = 0; folds->all->len && unit < dwarf_units_count(folds->units); unit++) {
+        if (!count_folded_lines(folds, unit))
+            continue;
+        compare_entries(folds, unit, &identities);
+        *map64_at(&folds->suspect_units, unit) = true;
+    }
     map64_clear(&identities);
 }
 
@@ -226,6 +230,9 @@ static GHashTable *list_suspects(struct folds *folds, GArray *found)
         }
         if (!count && first->is_function && destination_of(folds, first) != first->address)
             count = 1;
+        size_t unit = 0;
+        if (count && !is_rust(first->name) && dwarf_units_find(folds->units, first->address, &unit))
+            *map64_at(&folds->suspect_units, unit) = true;
         for (size_t i = 0; i < count; i++) {
             char *name = name_of_function(first[i].name, folds->dialect);
             g_hash_table_insert(suspects, g_strndup(name, strcspn(name, "(")), (void *)&first[i]);
@@ -270,7 +277,9 @@ static void find_compiler_folds(struct folds *folds)
 {
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct fold));
     g_autoptr(GHashTable) suspects = list_suspects(folds, found);
-    for (size_t unit = 0; g_hash_table_size(suspects) && unit < dwarf_units_count(folds->units); unit++) {
+    for (size_t unit = 0; unit < dwarf_units_count(folds->units); unit++) {
+        if (!map64_get(&folds->suspect_units, unit))
+            continue;
         const GPtrArray *codeless = dwarf_units_codeless(folds->units, unit);
         for (guint i = 0; i < codeless->len; i++) {
             const struct scope *scope = codeless->pdata[i];
@@ -310,6 +319,7 @@ void folds_free(struct folds *folds)
     g_array_unref(folds->functions);
     map64_clear(&folds->sequences_with_line);
     map64_clear(&folds->shared_entries);
+    map64_clear(&folds->suspect_units);
     g_free(folds);
 }
 
