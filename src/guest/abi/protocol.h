@@ -68,6 +68,7 @@ struct control_block {
     _Atomic uint32_t is_injected; /* Every thread of the first process has been aimed at the runtime. */
     _Atomic uint32_t lock_offer;  /* From a forked child to its parent; see space_offer_lock. */
     int32_t supervisor_pid;
+    _Atomic uint64_t huge_page_ticks;             /* When to try one again; see huge_page.h. */
     _Alignas(64) struct file_filter code_files;   /* Writes to these have to be reported. */
     _Alignas(64) _Atomic uint32_t server_asleep;  /* A futex. Whoever clears it wakes the server. */
     _Atomic uint64_t ready_slots[MAX_SLOTS / 64]; /* A bit for each slot with a request or a full buffer. */

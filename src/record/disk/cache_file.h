@@ -12,6 +12,7 @@
 struct cache_file {
     int fd;
     uint64_t checksum; /* So far. */
+    size_t size_bytes; /* Of a file that is being read. */
     bool failed;
 };
 

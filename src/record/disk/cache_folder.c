@@ -103,6 +103,7 @@ enum cache_entry cache_folder_load(struct cache_folder *folder, const char *key,
     struct stat status;
     enum cache_entry entry = CACHE_ENTRY_MISSING;
     if (is_private(file.fd, S_IFREG, &status)) {
+        file.size_bytes = (size_t)status.st_size;
         if (status.st_size > 0)
             load(context, &file);
         entry = !status.st_size ? CACHE_ENTRY_EMPTY : file.failed ? CACHE_ENTRY_DAMAGED : CACHE_ENTRY_LOADED;

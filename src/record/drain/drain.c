@@ -6,6 +6,7 @@
 #include "model/log.h"
 #include "record/code/code_cache.h"
 #include "record/drain/slot_signals.h"
+#include "record/os/huge_pages.h"
 #include "record/os/machine.h"
 #include "trace/write/encoded_chunk.h"
 
@@ -34,7 +35,8 @@ struct drain {
     GAsyncQueue *encoders; /* Idle ones. */
     unsigned core_count;
     _Atomic unsigned job_count;
-    _Atomic int64_t budget_bytes; /* What is left of it. */
+    _Atomic uint32_t largest_bytes, prepared_count; /* Of the buffers so far, and of those about as large. */
+    _Atomic int64_t budget_bytes;                   /* What is left of it. */
 
     GMutex lock;
     GQueue streams;
@@ -183,12 +185,29 @@ static void report_damage(struct buffer_stream *stream)
                   "the program has overwritten furrow's log, so some of its records are missing or wrong");
 }
 
+/* Each encoder's memory grows with the largest buffers. */
+static void prepare_memory(struct drain *drain, uint32_t used_bytes)
+{
+    uint32_t largest = drain->largest_bytes;
+    if (used_bytes < USUAL_FIRST_CAPACITY / 2 || 4 * (uint64_t)used_bytes < 3 * (uint64_t)largest)
+        return;
+    if (2 * (uint64_t)used_bytes > 3 * (uint64_t)largest) {
+        drain->largest_bytes = used_bytes;
+        drain->prepared_count = 0;
+    }
+    if (drain->prepared_count >= drain->core_count)
+        return;
+    drain->prepared_count++;
+    huge_pages_prepare_heap(HUGE_PAGE_BYTES + (size_t)used_bytes);
+}
+
 static void encode(void *job_pointer, void *drain_pointer)
 {
     struct encode_job *job = job_pointer;
     struct drain *drain = drain_pointer;
     struct buffer_stream *stream = job->stream;
     live_sender_wait(drain->sender);
+    prepare_memory(drain, job->used_bytes);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);
     if (!encoder) {
         const struct record_options *options = drain->options;

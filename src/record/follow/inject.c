@@ -2,6 +2,7 @@
 
 #include "record/code/code_cache.h"
 #include "record/code/retired_caches.h"
+#include "record/os/huge_pages.h"
 #include "record/os/procfs.h"
 #include "record/programs/program_choice.h"
 #include "record/server/shared_views.h"
@@ -213,6 +214,8 @@ static void add_threads(struct family *family, struct remote *threads, unsigned 
         aim_thread(&threads[i], &family->memory, config, started[i], image->origin == ORIGIN_ATTACH);
         shared_views_cover(areas, &started[i]->slot->origin);
     }
+    if (!identity && image->parent == NO_IMAGE && config->logs) /* It will mostly fill its first buffer. */
+        huge_pages_take((uint8_t *)started[0]->slot + PAGE_BYTES);
     if (!identity && config->tracks_memory)
         shared_views_list(process, areas);
     if (image->origin == ORIGIN_ATTACH)

@@ -246,7 +246,6 @@ static void supervise(struct supervisor *supervisor)
             continue;
         tick_ns = now_ns + TICK_MS * NS_A_MILLISECOND;
         tick(supervisor, now_ns);
-        huge_pages_follow_heap();
         if (ticks++ % TICKS_A_CLOCK == 0)
             improve_clock(supervisor);
     }

@@ -1,17 +1,20 @@
-/* huge_pages.h: a huge page costs a tenth as much to allocate, map and free as its small pages do, and those
- * costs are a third of a short recording. Where the kernel refuses, the pages stay small. */
+/* huge_pages.h: puts the supervisor's memory in huge pages, where those are cheap; see guest/abi/huge_page.h.
+ * Small pages cost a third of a short recording. Thread safe. */
 #ifndef FURROW_RECORD_OS_HUGE_PAGES_H
 #define FURROW_RECORD_OS_HUGE_PAGES_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-/* Puts what malloc hands out from now on in huge pages. Call it before there is a second thread. */
-void huge_pages_start_heap(void);
-void huge_pages_follow_heap(void); /* Call it now and then, for a heap that has grown. */
+void huge_pages_start_heap(void); /* Before there is a second thread. */
+/* Gets so much of the heap ready for what malloc hands out next. */
+void huge_pages_prepare_heap(size_t size_bytes);
 
 /* Allocates the pages of a shared file that cover this range, and keeps their contents. Unless the range is
  * small, it starts at a huge page, both here and in the file. */
 void huge_pages_populate(uint8_t *start, size_t size_bytes);
+void huge_pages_take(uint8_t *start); /* Likewise for one huge page, or else not at all. */
+
+uint64_t huge_pages_resume_ticks(void); /* For a program's own attempts. */
 
 #endif

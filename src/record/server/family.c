@@ -3,6 +3,7 @@
 
 #include "record/code/code_cache.h"
 #include "record/drain/drain.h"
+#include "record/os/huge_pages.h"
 #include "record/os/machine.h"
 #include "record/server/follower.h"
 #include "record/server/request.h"
@@ -49,6 +50,7 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
     if (config->schedule.no_children) /* They run natively, with the file mapped. */
         shared_file_keep_to_family(&family->memory.code);
     announce_server(family);
+    family->control->huge_page_ticks = huge_pages_resume_ticks();
     family->code_watch = code_watch_join(recorder->code_watch, &family->mailbox, family->control);
     return family;
 }

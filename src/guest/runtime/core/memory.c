@@ -1,4 +1,5 @@
 #include "guest/runtime/core/memory.h"
+#include "guest/abi/huge_page.h"
 #include "guest/runtime/core/entry.h"
 
 struct control_block *control;
@@ -27,11 +28,6 @@ void *memory_allocate(size_t size)
     return linux_failed(address) ? NULL : (void *)address;
 }
 
-static uint64_t huge_page_end(uint64_t address)
-{
-    return (address + HUGE_PAGE_BYTES - 1) & -(uint64_t)HUGE_PAGE_BYTES;
-}
-
 void *memory_allocate_huge(size_t size)
 {
     uint64_t next = heap_start() + allocated_bytes;
@@ -39,19 +35,16 @@ void *memory_allocate_huge(size_t size)
     skipped_bytes += huge_page_end(next) - next;
     void *memory = memory_allocate(size);
     if (memory)
-        LINUX(SYS_madvise, memory, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+        huge_page_take(&control->huge_page_ticks, (uint64_t)memory, false);
     return memory;
 }
 
-/* A huge page costs a tenth as much as its small ones. Only a range that holds a page can be collapsed. */
 void memory_populate(uint8_t *start, size_t done, size_t wanted)
 {
     size_t first = done < HUGE_PAGE_BYTES / 2 ? 0 : huge_page_end(done);
     size_t end = wanted < HUGE_PAGE_BYTES / 2 ? 0 : huge_page_end(wanted);
     for (size_t offset = first; offset < end; offset += HUGE_PAGE_BYTES)
-        (void)*(volatile uint8_t *)(start + offset);
-    if (first < end)
-        LINUX(SYS_madvise, start + first, end - first, ADVICE_COLLAPSE);
+        huge_page_take(&control->huge_page_ticks, (uint64_t)start + offset, true);
     LINUX(SYS_madvise, start + done, wanted - done, MADV_POPULATE_WRITE);
 }
 
