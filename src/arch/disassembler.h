@@ -6,6 +6,7 @@
 #define FURROW_ARCH_DISASSEMBLER_H
 
 #include "arch/arch.h"
+#include "arch/data_step.h"
 
 /* What a walk through a file's code needs. Bytes that are no instruction count as the shortest padding. */
 struct instruction_outline {
@@ -53,6 +54,9 @@ struct disassembler {
     /* Whether it is one of the vector instructions with which string functions examine what they have loaded.
      * True also if the bytes are no instruction. */
     bool (*may_search)(const uint8_t *code, size_t size_bytes);
+    /* Without operands it is faster, and knows only the steps that transfer control. */
+    struct data_step (*data_step)(const uint8_t *code, size_t size_bytes, uint64_t pc, bool with_operands);
+    struct calling_convention convention;
 };
 
 extern const struct disassembler disassembler_x86_64;

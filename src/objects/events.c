@@ -41,7 +41,7 @@ static void allocate(struct objects *objects, struct object_thread *thread,
             space, LAYER_STACK_BLOCKS, false,
             &(struct object){object.address, object.size, objects->stack_origin, stack, NO_THREAD});
         /* On top is the system call, and below that the call of mmap. The C library's stacks are no heap. */
-        const struct call_frame *point = origins_allocation_point(objects->origins, stack);
+        const struct call_frame *point = origins_outside_runtimes(objects->origins, stack);
         if (!point || point->depth + 1 < stack->depth)
             return;
     }

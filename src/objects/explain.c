@@ -3,23 +3,53 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "objects/objects.h"
 #include "objects/watch.h"
-#include "symbols/elf/thread_locals.h"
+#include "trace/read/summaries.h"
 
 enum { MAX_SCOPES = 64, MAX_LINES_LISTED = 5 };
 
-static bool any_symbol_matches(const struct watch *watch, struct trace *trace, bool is_function)
+static enum name_fit best_fit_in(const struct name_pattern *pattern, struct trace *trace, uint32_t module,
+                                 bool is_function)
 {
-    for (uint32_t module = 0; module < trace_info(trace)->module_count; module++) {
-        size_t count = 0;
-        const struct symbol *symbols = trace_symbols(trace, module, &count);
-        for (size_t i = 0; i < count; i++) {
-            if (symbols[i].is_function == is_function &&
-                name_pattern_matches(watch->pattern, symbols[i].name))
-                return true;
+    size_t count = 0;
+    const struct symbol *symbols = trace_symbols(trace, module, &count);
+    unsigned dialect = is_function ? dialect_of_symbols(symbols, count) : DIALECT_C;
+    enum name_fit best = FIT_NONE;
+    for (size_t i = 0; i < count; i++) {
+        enum name_fit fit = symbols[i].is_function == is_function
+                                ? name_pattern_fit(pattern, symbols[i].name, dialect)
+                                : FIT_NONE;
+        best = MAX(best, fit);
+    }
+    g_autoptr(GPtrArray) summaries = trace_list_summaries(trace, module);
+    g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; is_function && i < summaries->len; i++) {
+        const struct function_summary *summary = summaries->pdata[i];
+        for (uint32_t k = 0; k < summary->scope_count; k++) {
+            const char *name = summary->scopes[k].name;
+            enum name_fit fit = name && g_hash_table_add(tried, (char *)name)
+                                    ? name_pattern_fit(pattern, name, dialect)
+                                    : FIT_NONE;
+            best = MAX(best, fit);
         }
     }
-    return false;
+    return best;
+}
+
+enum name_fit best_fit_in_trace(const struct name_pattern *pattern, struct trace *trace, bool is_function)
+{
+    enum name_fit best = FIT_NONE;
+    for (uint32_t module = 0; module < trace_info(trace)->module_count; module++) {
+        enum name_fit fit = best_fit_in(pattern, trace, module, is_function);
+        best = MAX(best, fit);
+    }
+    return best;
+}
+
+static bool any_symbol_matches(const struct watch *watch, struct trace *trace, bool is_function)
+{
+    return best_fit_in_trace(watch->pattern, trace, is_function) != FIT_NONE;
 }
 
 static bool is_program(const struct trace_info *info, uint32_t module)
@@ -77,10 +107,10 @@ static bool fail_unknown(const struct watch *watch, struct trace *trace, bool is
     return watch_fail(watch, error, "%s", cause->str);
 }
 
-static bool has_thread_local(const struct watch *watch, const struct module *module)
+static bool has_thread_local(const struct watch *watch, struct trace *trace, uint32_t module)
 {
     g_autoptr(GStringChunk) names = g_string_chunk_new(BUFSIZ);
-    g_autoptr(GArray) locals = thread_locals_read(module, names);
+    g_autoptr(GArray) locals = watch_thread_locals(trace, module, names);
     for (guint i = 0; i < locals->len; i++) {
         if (name_pattern_matches(watch->pattern, g_array_index(locals, struct symbol, i).name))
             return true;
@@ -95,7 +125,7 @@ static bool check_global(const struct watch *watch, struct trace *trace, GError 
     const struct trace_info *info = trace_info(trace);
     const char *library = NULL;
     for (uint32_t module = 0; module < info->module_count; module++) {
-        if (!has_thread_local(watch, &info->modules[module]))
+        if (!has_thread_local(watch, trace, module))
             continue;
         if (is_program(info, module))
             return true;
@@ -141,6 +171,20 @@ bool watch_check_name(const struct watch *watch, struct trace *trace, GError **e
         return check_global(watch, trace, error);
     return (watch->form != WATCH_MARK && watch->form != WATCH_ARGUMENTS) ||
            check_site(watch, trace_info(trace), error);
+}
+
+bool objects_check_wrappers(struct trace *trace, const char *const *names, GError **error)
+{
+    for (; names && *names; names++) {
+        struct watch watch = {.name = g_strdup(*names), .pattern = name_pattern_new(*names)};
+        bool is_known = any_symbol_matches(&watch, trace, true);
+        g_autofree char *nearest = is_known ? NULL : nearest_symbols(&watch, trace, true);
+        watch_clear(&watch);
+        if (!is_known)
+            return error_set(error, ERROR_NO_MATCH, "--heap-wrapper %s: no function has that name%s%s",
+                             *names, nearest ? "; the nearest are: " : "", nearest ? nearest : "");
+    }
+    return true;
 }
 
 static int compare_distances(const void *left, const void *right, void *line)

@@ -70,6 +70,12 @@ struct objects *objects_new(struct trace *trace, const char *const *watches, GEr
     return objects;
 }
 
+void objects_add_wrappers(struct objects *objects, const char *const *names)
+{
+    for (; names && *names; names++)
+        origins_add_wrapper(objects->origins, *names);
+}
+
 void objects_free(struct objects *objects)
 {
     if (!objects)

@@ -32,6 +32,11 @@ struct objects;
  * malformed or, unless the trace is live, if it names what the trace does not have. */
 struct objects *objects_new(struct trace *trace, const char *const *watches, GError **error);
 void objects_free(struct objects *objects); /* Accepts NULL. */
+/* Blocks are named after the callers of these functions too. `names` ends with NULL, and may be NULL. Call it
+ * before the first event. */
+void objects_add_wrappers(struct objects *objects, const char *const *names);
+/* Fails if one of those names is that of no function in the trace. */
+bool objects_check_wrappers(struct trace *trace, const char *const *names, GError **error);
 
 /* Every event of every thread in the processes of interest and their ancestors, in time order, those before
  * the selected range too. For EVENT_ALLOCATE, `stack` has the call of the allocator on top. */

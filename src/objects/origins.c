@@ -3,30 +3,26 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/map64.h"
-#include "symbols/elf/thread_locals.h"
-#include "symbols/tail_calls.h"
+#include "objects/asker.h"
+#include "symbols/elf/source_names.h"
+#include "symbols/locator.h"
 
 enum { MAX_SCOPES = 64 };
 
-/* What is known of one call instruction, or of several that nest. */
-struct call_verdict {
-    struct origin *origin; /* NULL in the runtime. */
-    bool watched;
-};
+enum judgement { UNJUDGED, UNWATCHED, WATCHED };
 
 struct stack_verdict {
-    struct call_verdict frames;
-    struct call_verdict allocation; /* With the allocator on top. It has an origin once it is known. */
-    bool is_known;
+    uint8_t frames;                 /* enum judgement */
+    struct verdict allocation;      /* With the allocator on top. It has an origin once it is known. */
+    const struct call_frame *point; /* The frame that the origin is named after, or NULL. */
 };
 
 struct origins {
     struct trace *trace;
-    struct locator *locator;
     struct sources *sources;
     GArray *watches;
-    bool watches_lines;
+    GPtrArray *wrappers; /* Of struct name_pattern. */
+    bool watches_heap, watches_lines;
     bool watched_allocators[ALLOCATORS], judged_allocators[ALLOCATORS];
 
     GPtrArray *all;
@@ -35,11 +31,11 @@ struct origins {
     GHashTable *globals, *thread_locals; /* By module. */
     GArray *sites;                       /* Of site_verdict. */
 
-    GArray *calls;                         /* Of code_address: all that were judged. */
-    GArray *verdicts;                      /* Of call_verdict. */
-    struct map64 call_places, link_places; /* One more than the index there. */
-    GArray *stack_verdicts;                /* By the frame's id. */
-    GPtrArray *unjudged;                   /* Scratch: frames. */
+    struct call_sites *calls;
+    GArray *call_judgements; /* By the site's id. */
+    GHashTable *chain_judgements;
+    GArray *stack_verdicts; /* By the frame's id. */
+    GPtrArray *unjudged;    /* Scratch: frames. */
 };
 
 /* The symbol that `heap:FUNCTION` is matched against for each; allocator_word names only the kind. */
@@ -49,29 +45,6 @@ static const char *const allocator_symbols[ALLOCATORS] = {
     [ALLOCATOR_NEW] = "_Znwm",       [ALLOCATOR_MMAP] = "mmap",
     [ALLOCATOR_STACK] = "mmap",
 };
-
-/* The starts of the names of what allocates on behalf of its caller: C++ templates and static links put such
- * functions into the program itself. */
-static const char *const runtime_modules[] = {
-    "libc.so", "libc-2", "ld-",         "libstdc++",   "libc++",      "libgcc_s", "libpthread",
-    "libdl",   "libm.",  "libjemalloc", "libtcmalloc", "libmimalloc", NULL,
-};
-static const char *const runtime_functions[] = {
-    "__",    "_IO_",  "pthread_", "_dl_",          "_Znw",      "_Zna",     "_ZSt",    "_ZNSt", "_ZNKSt",
-    "_ZNSa", "_ZNSs", "_ZNSb",    "_ZN9__gnu_cxx", "_ZN5alloc", "_ZN4core", "_ZN3std", NULL,
-};
-static const char *const runtime_names[] = {
-    "malloc",   "calloc",    "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
-    "valloc",   "pvalloc",   "mmap",    "mmap64",       "mremap",   "strdup",         "strndup",
-    "asprintf", "vasprintf", "getline", "getdelim",     NULL,
-};
-
-static bool has_any_prefix(const char *text, const char *const *prefixes)
-{
-    while (*prefixes && !g_str_has_prefix(text, *prefixes))
-        prefixes++;
-    return *prefixes;
-}
 
 static const char *module_name(const struct origins *origins, uint32_t module)
 {
@@ -85,7 +58,6 @@ struct origins *origins_new(struct trace *trace, GArray *watches)
     struct origins *origins = g_new(struct origins, 1);
     *origins = (struct origins){
         .trace = trace,
-        .locator = locator_new(trace),
         .sources = sources_new(trace),
         .watches = watches,
         .all = g_ptr_array_new_with_free_func(g_free),
@@ -93,21 +65,31 @@ struct origins *origins_new(struct trace *trace, GArray *watches)
         .globals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .thread_locals = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .sites = g_array_new(false, true, sizeof(struct site_verdict)),
-        .calls = g_array_new(false, false, sizeof(struct code_address)),
-        .verdicts = g_array_new(false, false, sizeof(struct call_verdict)),
+        .wrappers = g_ptr_array_new_with_free_func((GDestroyNotify)name_pattern_free),
+        .call_judgements = g_array_new(false, true, sizeof(uint8_t)),
+        .chain_judgements = g_hash_table_new(NULL, NULL),
         .stack_verdicts = g_array_new(false, true, sizeof(struct stack_verdict)),
         .unjudged = g_ptr_array_new(),
     };
     for (size_t kind = 0; kind < G_N_ELEMENTS(origins->by_name); kind++)
         origins->by_name[kind] = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < watches->len; i++)
-        origins->watches_lines |= g_array_index(watches, struct watch, i).form == WATCH_HEAP_LINE;
+    origins->calls = call_sites_new(trace, origins->sources);
+    for (guint i = 0; i < watches->len; i++) {
+        enum watch_form form = g_array_index(watches, struct watch, i).form;
+        origins->watches_lines |= form == WATCH_HEAP_LINE;
+        origins->watches_heap |= form == WATCH_HEAP_LINE || form == WATCH_HEAP_FUNCTION;
+    }
     return origins;
+}
+
+void origins_add_wrapper(struct origins *origins, const char *name)
+{
+    g_ptr_array_add(origins->wrappers, name_pattern_new(name));
 }
 
 void origins_free(struct origins *origins)
 {
-    locator_free(origins->locator);
+    call_sites_free(origins->calls);
     sources_free(origins->sources);
     g_ptr_array_unref(origins->all);
     g_string_chunk_free(origins->names);
@@ -118,10 +100,9 @@ void origins_free(struct origins *origins)
     for (guint i = 0; i < origins->sites->len; i++)
         g_clear_pointer(&g_array_index(origins->sites, struct site_verdict, i).watches, g_ptr_array_unref);
     g_array_unref(origins->sites);
-    map64_clear(&origins->link_places);
-    g_array_unref(origins->calls);
-    g_array_unref(origins->verdicts);
-    map64_clear(&origins->call_places);
+    g_ptr_array_unref(origins->wrappers);
+    g_array_unref(origins->call_judgements);
+    g_hash_table_unref(origins->chain_judgements);
     g_array_unref(origins->stack_verdicts);
     g_ptr_array_unref(origins->unjudged);
     g_free(origins);
@@ -160,12 +141,12 @@ static char *source_name(const char *mangled)
     return symbol_demangle(&(struct symbol){.name = stem});
 }
 
-static bool match_name(struct origins *origins, enum watch_form form, const char *mangled)
+static bool match_name(struct origins *origins, enum watch_form form, const char *mangled, unsigned dialect)
 {
     bool watched = false;
     for (guint i = 0; mangled && i < origins->watches->len; i++) {
         struct watch *watch = &g_array_index(origins->watches, struct watch, i);
-        if (watch->form == form && name_pattern_matches(watch->pattern, mangled))
+        if (watch->form == form && watch_matches_name(watch, origins->trace, mangled, dialect))
             watched = watch->has_matched = true;
     }
     return watched;
@@ -191,7 +172,7 @@ static GArray *judge_globals(struct origins *origins, const struct symbol *symbo
         const struct symbol *symbol = &symbols[i];
         if (symbol->is_function)
             continue;
-        bool is_watched = match_name(origins, WATCH_GLOBAL, symbol->name);
+        bool is_watched = match_name(origins, WATCH_GLOBAL, symbol->name, DIALECT_C);
         GArray *list = is_watched ? watched : globals;
         const struct global *last = list->len ? &g_array_index(list, struct global, list->len - 1) : NULL;
         if (last && last->address == symbol->address && last->size >= symbol->size)
@@ -220,124 +201,60 @@ const GArray *origins_thread_locals(struct origins *origins, uint32_t module)
 {
     GArray *locals = g_hash_table_lookup(origins->thread_locals, GUINT_TO_POINTER(module));
     if (!locals) {
-        g_autoptr(GArray) symbols =
-            thread_locals_read(&trace_info(origins->trace)->modules[module], origins->names);
+        g_autoptr(GArray) symbols = watch_thread_locals(origins->trace, module, origins->names);
         locals = judge_globals(origins, (const struct symbol *)symbols->data, symbols->len);
         g_hash_table_insert(origins->thread_locals, GUINT_TO_POINTER(module), locals);
     }
     return locals;
 }
 
-static bool is_runtime_module(const struct origins *origins, uint32_t module)
+static struct origin *heap_origin(struct origins *origins, struct asker asker, uint32_t innermost_module)
 {
-    return has_any_prefix(module_name(origins, module), runtime_modules);
-}
-
-static bool is_runtime_function(const char *mangled)
-{
-    return has_any_prefix(mangled, runtime_functions) || g_strv_contains(runtime_names, mangled);
-}
-
-static struct origin *heap_origin(struct origins *origins, const char *mangled, uint32_t module)
-{
-    g_autofree char *function = mangled ? source_name(mangled) : NULL;
+    const char *mangled = asker.frame ? asker.function->mangled : NULL;
+    g_autofree char *function = mangled ? name_of_function(mangled, asker.site->dialect) : NULL;
+    uint32_t module = asker.frame ? asker.site->address.module : innermost_module;
     g_autofree char *name =
         g_strconcat("heap:", function ? function : origins_module(origins, module)->name, NULL);
     return intern(origins, OBJECT_HEAP, name);
 }
 
-static struct call_verdict judge_call(struct origins *origins, struct code_address call)
+static bool judge_call(struct origins *origins, const struct call_site *site)
 {
-    const struct symbol *symbol = locator_address(origins->locator, call).symbol;
-    bool in_runtime = is_runtime_module(origins, call.module);
+    bool watched = false;
+    for (unsigned i = 0; i < site->function_count; i++)
+        watched |= match_name(origins, WATCH_HEAP_FUNCTION, site->functions[i].mangled, site->dialect);
     struct source_scope scopes[MAX_SCOPES];
-    size_t count = call.module == NO_MODULE || (in_runtime && !origins->watches_lines)
-                       ? 0
-                       : sources_scopes(origins->sources, call, scopes, MAX_SCOPES);
-
-    struct call_verdict verdict = {.watched =
-                                       symbol && match_name(origins, WATCH_HEAP_FUNCTION, symbol->name)};
-    for (size_t i = 0; i < count; i++) {
-        const char *function = scopes[i].function, *file = scopes[i].place.file;
-        verdict.watched |= match_name(origins, WATCH_HEAP_FUNCTION, function);
-        verdict.watched |= match_line(origins, scopes[i].place);
-        bool is_inlined = i + 1 < count;
-        if (!verdict.origin && is_inlined && !in_runtime && function && !is_runtime_function(function) &&
-            !(file && g_str_has_prefix(file, "/usr/include/")))
-            verdict.origin = heap_origin(origins, function, call.module);
-    }
-    if (verdict.origin || in_runtime || (symbol && is_runtime_function(symbol->name)))
-        return verdict;
-    /* Where the rest of a program has lines, code without them was linked in from a library. */
-    if (count > 0 || call.module == NO_MODULE || !sources_have_lines(origins->sources, call.module, NULL))
-        verdict.origin = heap_origin(origins, symbol ? symbol->name : NULL, call.module);
-    return verdict;
+    size_t count =
+        origins->watches_lines ? sources_scopes(origins->sources, site->address, scopes, MAX_SCOPES) : 0;
+    for (size_t i = 0; i < count; i++)
+        watched |= match_line(origins, scopes[i].place);
+    return watched;
 }
 
-static uint64_t call_key(struct code_address call)
+static bool is_call_watched(struct origins *origins, struct code_address call)
 {
-    return call.address ^ (uint64_t)call.module << 47;
-}
-
-static struct call_verdict call_verdict(struct origins *origins, struct code_address call)
-{
-    uint64_t *place = map64_at(&origins->call_places, call_key(call));
-    if (*place == 0) {
-        struct call_verdict verdict = judge_call(origins, call);
-        g_array_append_val(origins->calls, call);
-        *place = g_array_append_val(origins->verdicts, verdict)->len;
-    }
-    return g_array_index(origins->verdicts, struct call_verdict, *place - 1);
-}
-
-static struct call_verdict nest(struct call_verdict outer, struct call_verdict inner)
-{
-    return (struct call_verdict){inner.origin ? inner.origin : outer.origin, outer.watched || inner.watched};
-}
-
-static char *without_plt(const struct symbol *function)
-{
-    return g_strndup(function->name, strcspn(function->name, "@"));
-}
-
-/* `inner` is the function that was seen running, or NULL for any of the runtime's. */
-static bool is_next_function(const struct symbol *function, const void *inner)
-{
-    g_autofree char *name = without_plt(function);
-    if (inner)
-        return strcmp(name, ((const struct symbol *)inner)->name) == 0;
-    return g_strv_contains(runtime_names, name) || g_str_has_prefix(name, "_Zn");
+    const struct call_site *site = call_sites_find(origins->calls, call);
+    if (site->id >= origins->call_judgements->len)
+        g_array_set_size(origins->call_judgements, site->id + 1);
+    uint8_t *judgement = &g_array_index(origins->call_judgements, uint8_t, site->id);
+    if (*judgement == UNJUDGED)
+        *judgement = judge_call(origins, site) ? WATCHED : UNWATCHED;
+    return *judgement == WATCHED;
 }
 
 /* What came between a call and the next call on the stack, or the allocator if that is NULL. */
-static struct call_verdict judge_link(struct origins *origins, struct code_address call,
-                                      const struct call_frame *next)
+static bool is_chain_watched(struct origins *origins, struct code_address call, const struct call_frame *next)
 {
-    struct call_verdict verdict = {0};
-    if (is_runtime_module(origins, call.module))
-        return verdict;
-    g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(struct code_address));
-    struct tail_search search = {origins->locator, origins->sources, is_next_function, NULL, jumps};
-    if (next && call_verdict(origins, next->call).origin)
-        search.context = locator_address(origins->locator, next->call).symbol;
-    const struct symbol *callee = tail_calls_find(&search, call);
-    g_autofree char *callee_name = callee ? without_plt(callee) : NULL;
-    verdict.watched = match_name(origins, WATCH_HEAP_FUNCTION, callee_name);
-    for (guint i = jumps->len; i-- > 0;)
-        verdict = nest(verdict, call_verdict(origins, g_array_index(jumps, struct code_address, i)));
-    return verdict;
-}
-
-static struct call_verdict link_verdict(struct origins *origins, struct code_address call,
-                                        const struct call_frame *next)
-{
-    uint64_t key = call_key(call) * UINT64_C(0x9e3779b97f4a7c15) ^ (next ? call_key(next->call) : 0);
-    uint64_t *place = map64_at(&origins->link_places, key);
-    if (*place == 0) {
-        struct call_verdict verdict = judge_link(origins, call, next);
-        *place = g_array_append_val(origins->verdicts, verdict)->len;
-    }
-    return g_array_index(origins->verdicts, struct call_verdict, *place - 1);
+    const struct tail_chain *chain = call_sites_chain(origins->calls, call, next);
+    unsigned judgement = GPOINTER_TO_UINT(g_hash_table_lookup(origins->chain_judgements, chain));
+    if (judgement != UNJUDGED)
+        return judgement == WATCHED;
+    bool watched = match_name(origins, WATCH_HEAP_FUNCTION, chain->callee, DIALECT_C);
+    for (guint i = 0; i < chain->possible->len; i++)
+        watched |= is_call_watched(origins, g_array_index(chain->possible, struct code_address, i));
+    g_hash_table_insert(origins->chain_judgements, (void *)chain,
+                        GUINT_TO_POINTER(watched ? WATCHED : UNWATCHED));
+    return watched;
 }
 
 static struct stack_verdict *verdict_place(struct origins *origins, const struct call_frame *frame)
@@ -348,25 +265,32 @@ static struct stack_verdict *verdict_place(struct origins *origins, const struct
 }
 
 /* Works inwards from the innermost frame that is known; recursion could be deeper than our own stack. */
-static struct call_verdict judge_stack(struct origins *origins, const struct call_frame *stack)
+static bool is_stack_watched(struct origins *origins, const struct call_frame *stack)
 {
     const struct call_frame *frame = stack;
-    for (; frame && !verdict_place(origins, frame)->is_known; frame = frame->caller)
+    for (; frame && verdict_place(origins, frame)->frames == UNJUDGED; frame = frame->caller)
         g_ptr_array_add(origins->unjudged, (void *)frame);
-    struct call_verdict verdict = frame ? verdict_place(origins, frame)->frames : (struct call_verdict){0};
+    bool watched = frame && verdict_place(origins, frame)->frames == WATCHED;
     while (origins->unjudged->len > 0) {
         frame = g_ptr_array_steal_index(origins->unjudged, origins->unjudged->len - 1);
         if (frame->caller)
-            verdict = nest(verdict, link_verdict(origins, frame->caller->call, frame));
-        verdict = nest(verdict, call_verdict(origins, frame->call));
-        *verdict_place(origins, frame) = (struct stack_verdict){.frames = verdict, .is_known = true};
+            watched |= is_chain_watched(origins, frame->caller->call, frame);
+        watched |= is_call_watched(origins, frame->call);
+        verdict_place(origins, frame)->frames = watched ? WATCHED : UNWATCHED;
     }
-    verdict = nest(verdict, link_verdict(origins, stack->call, NULL));
-    if (!verdict.origin)
-        verdict.origin = heap_origin(origins, NULL, stack->call.module);
-    if (!verdict.origin->stack)
-        verdict.origin->stack = stack;
-    return verdict;
+    return is_chain_watched(origins, stack->call, NULL) || watched;
+}
+
+static void judge_allocation(struct origins *origins, enum allocator allocator,
+                             const struct call_frame *stack)
+{
+    struct asker asker = asker_find(origins->calls, origins->wrappers, allocator, stack);
+    struct origin *origin = heap_origin(origins, asker, stack->call.module);
+    if (!origin->stack)
+        origin->stack = stack;
+    struct verdict verdict = {origin, origins->watches_heap && is_stack_watched(origins, stack)};
+    verdict_place(origins, stack)->allocation = verdict;
+    verdict_place(origins, stack)->point = asker.frame;
 }
 
 struct verdict origins_allocation(struct origins *origins, enum allocator allocator,
@@ -375,21 +299,24 @@ struct verdict origins_allocation(struct origins *origins, enum allocator alloca
     if (!origins->judged_allocators[allocator]) {
         origins->judged_allocators[allocator] = true;
         origins->watched_allocators[allocator] =
-            match_name(origins, WATCH_HEAP_FUNCTION, allocator_symbols[allocator]);
+            match_name(origins, WATCH_HEAP_FUNCTION, allocator_symbols[allocator], DIALECT_C);
     }
     if (!stack)
         return (struct verdict){intern(origins, OBJECT_HEAP, "heap"), origins->watched_allocators[allocator]};
-    struct call_verdict verdict = verdict_place(origins, stack)->allocation;
-    if (!verdict.origin) {
-        verdict = judge_stack(origins, stack);
-        verdict_place(origins, stack)->allocation = verdict;
-    }
+    if (!verdict_place(origins, stack)->allocation.origin)
+        judge_allocation(origins, allocator, stack);
+    struct verdict verdict = verdict_place(origins, stack)->allocation;
     return (struct verdict){verdict.origin, verdict.watched || origins->watched_allocators[allocator]};
 }
 
 const struct call_frame *origins_allocation_point(struct origins *origins, const struct call_frame *stack)
 {
-    while (stack && !call_verdict(origins, stack->call).origin)
+    return stack ? verdict_place(origins, stack)->point : NULL;
+}
+
+const struct call_frame *origins_outside_runtimes(struct origins *origins, const struct call_frame *stack)
+{
+    while (stack && call_sites_find(origins->calls, stack->call)->is_runtime)
         stack = stack->caller;
     return stack;
 }
@@ -428,7 +355,8 @@ bool origins_check_watches(struct origins *origins, GError **error)
     for (guint i = 0; i < origins->watches->len; i++) {
         const struct watch *watch = &g_array_index(origins->watches, struct watch, i);
         if (!watch->has_matched)
-            return watch_explain(watch, origins->trace, origins->sources, origins->calls, error);
+            return watch_explain(watch, origins->trace, origins->sources,
+                                 call_sites_addresses(origins->calls), error);
     }
     return true;
 }

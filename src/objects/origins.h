@@ -25,6 +25,7 @@ struct origins;
 
 /* `watches` is of struct watch, and must outlive it. It sets their `has_matched`. */
 struct origins *origins_new(struct trace *trace, GArray *watches);
+void origins_add_wrapper(struct origins *origins, const char *name);
 void origins_free(struct origins *origins);
 
 /* The one origin of that kind and name. */
@@ -39,8 +40,10 @@ const GArray *origins_thread_locals(struct origins *origins, uint32_t module);
 const struct site_verdict *origins_event_site(struct origins *origins, uint64_t number, enum site_kind kind);
 struct verdict origins_allocation(struct origins *origins, enum allocator allocator,
                                   const struct call_frame *stack);
-/* The innermost frame outside the allocator and the C and C++ libraries, or NULL. */
+/* The frame that origins_allocation has named the stack after, or NULL. */
 const struct call_frame *origins_allocation_point(struct origins *origins, const struct call_frame *stack);
+/* The innermost frame outside the allocator and the language runtimes, or NULL. */
+const struct call_frame *origins_outside_runtimes(struct origins *origins, const struct call_frame *stack);
 
 bool origins_check_watches(struct origins *origins, GError **error);
 

@@ -4,6 +4,9 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "symbols/elf/thread_locals.h"
+#include "trace/read/summaries.h"
+
 bool watch_fail(const struct watch *watch, GError **error, const char *format, ...)
 {
     va_list arguments;
@@ -171,6 +174,26 @@ void watch_clear(struct watch *watch)
     g_free(watch->text);
     g_free(watch->name);
     name_pattern_free(watch->pattern);
+}
+
+/* Where a function is called put(char*), that text is no glob. */
+bool watch_matches_name(struct watch *watch, struct trace *trace, const char *mangled, unsigned dialect)
+{
+    enum name_fit fit = name_pattern_fit(watch->pattern, mangled, dialect);
+    if (fit != FIT_GLOB)
+        return fit != FIT_NONE;
+    if (watch->best_fit == FIT_NONE) {
+        enum name_fit best = best_fit_in_trace(watch->pattern, trace, watch->form == WATCH_HEAP_FUNCTION);
+        watch->best_fit = MAX(best, FIT_GLOB);
+    }
+    return watch->best_fit == FIT_GLOB;
+}
+
+GArray *watch_thread_locals(struct trace *trace, uint32_t module, GStringChunk *names)
+{
+    return trace_has_summaries(trace, module)
+               ? trace_list_thread_locals(trace, module)
+               : thread_locals_read(&trace_info(trace)->modules[module], names);
 }
 
 static bool glob_matches(const char *glob, const char *text)

@@ -28,6 +28,7 @@ struct watch {
     enum watch_form form;
     char *name; /* Of the global, function, file or mark. */
     struct name_pattern *pattern;
+    enum name_fit best_fit; /* Of any name in the trace; FIT_NONE until needed. */
     uint32_t line;
     /* The range is from `start` up to `limit`, or to their sum if `limit_is_size`. */
     struct watch_term start, limit;
@@ -44,8 +45,14 @@ void watch_clear(struct watch *watch);
 
 /* Of a range, for which `arguments` may be NULL, or of a call. False if it is empty or reversed. */
 bool watch_range(const struct watch *watch, const uint64_t *arguments, uint64_t *start, uint64_t *end);
+bool watch_matches_name(struct watch *watch, struct trace *trace, const char *mangled, unsigned dialect);
 bool watch_matches_site(const struct watch *watch, const struct site *site);
 bool watch_matches_file(const struct watch *watch, const char *path);
+
+/* Among the functions, inlined ones too, or among the globals. */
+enum name_fit best_fit_in_trace(const struct name_pattern *pattern, struct trace *trace, bool is_function);
+/* As thread_locals_read gives them, but from the trace if it keeps them. */
+GArray *watch_thread_locals(struct trace *trace, uint32_t module, GStringChunk *names);
 
 /* Sets `error` to "--watch TEXT: " and the cause, and returns false. */
 bool watch_fail(const struct watch *watch, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -2,6 +2,8 @@
  */
 #include "base/map64.h"
 #include "pack/pack_private.h"
+#include "trace/codec/summary_codec.h"
+#include "trace/read/summaries.h"
 
 enum { IDS_A_PAGE = 256 };
 
@@ -19,6 +21,15 @@ struct pack_tables {
     GPtrArray *allocations;
 };
 
+static void copy_summaries(struct pack_tables *tables, uint32_t module, uint32_t new_number)
+{
+    if (!trace_has_summaries(tables->plan->trace, module))
+        return;
+    g_autoptr(GPtrArray) functions = trace_list_summaries(tables->plan->trace, module);
+    g_autoptr(GArray) thread_locals = trace_list_thread_locals(tables->plan->trace, module);
+    writer_add_summaries(tables->writer, new_number, &(struct summary_batch){functions, thread_locals});
+}
+
 static uint32_t new_module(struct pack_tables *tables, uint32_t module)
 {
     if (module == NO_MODULE)
@@ -29,6 +40,7 @@ static uint32_t new_module(struct pack_tables *tables, uint32_t module)
         const struct symbol *symbols = trace_symbols(tables->plan->trace, module, &count);
         if (count)
             writer_add_symbols(tables->writer, tables->modules[module] - 1, symbols, count);
+        copy_summaries(tables, module, tables->modules[module] - 1);
     }
     return tables->modules[module] - 1;
 }

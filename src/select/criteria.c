@@ -5,11 +5,25 @@
 #include "base/numbers.h"
 #include "select/selection_private.h"
 
-enum option { PID, TID, EXE, WINDOW, FROM, COUNT, FUNCTION, KIND, WATCH, NO_STACK, SHARED, OPTIONS };
+enum option {
+    PID,
+    TID,
+    EXE,
+    WINDOW,
+    FROM,
+    COUNT,
+    FUNCTION,
+    KIND,
+    WATCH,
+    NO_STACK,
+    SHARED,
+    HEAP_WRAPPER,
+    OPTIONS
+};
 
-static const char *const option_names[OPTIONS + 1] = {"--pid",   "--tid",      "--exe",      "--window",
-                                                      "--from",  "--count",    "--function", "--kind",
-                                                      "--watch", "--no-stack", "--shared",   NULL};
+static const char *const option_names[OPTIONS + 1] = {
+    "--pid",  "--tid",   "--exe",      "--window", "--from",         "--count", "--function",
+    "--kind", "--watch", "--no-stack", "--shared", "--heap-wrapper", NULL};
 
 /* The index of the NULL that ends `names`, if `name` is not there. */
 static unsigned find(const char *const *names, const char *name)
@@ -77,6 +91,9 @@ static bool add_value(struct criteria *criteria, const char *option, const char 
         return add_word(&criteria->exe_globs, value);
     case WATCH:
         return add_word(&criteria->watches, value);
+    case HEAP_WRAPPER:
+        return *stripped ? add_word(&criteria->heap_wrappers, stripped)
+                         : error_set(error, ERROR_ARGUMENT, "--heap-wrapper: the name is empty");
     case KIND:
         return add_kinds(&criteria->kinds, value, error);
     case FROM:
@@ -122,6 +139,7 @@ void criteria_clear(struct criteria *criteria)
     g_clear_pointer(&criteria->exe_globs, g_strfreev);
     g_clear_pointer(&criteria->functions, g_strfreev);
     g_clear_pointer(&criteria->watches, g_strfreev);
+    g_clear_pointer(&criteria->heap_wrappers, g_strfreev);
 }
 
 bool criteria_need_file(const struct criteria *criteria)

@@ -66,5 +66,7 @@ struct selection *selection_widen(const struct selection *selection)
     g_autofree bool *threads = g_new0(bool, info->thread_count + 1);
     for (uint32_t thread = 0; thread < info->thread_count; thread++)
         threads[thread] = wanted[info->threads[thread].start.image];
-    return selection_unfiltered(selection->trace, threads, 0, UINT64_MAX);
+    struct selection *wide = selection_unfiltered(selection->trace, threads, 0, UINT64_MAX);
+    wide->filters.heap_wrappers = g_strdupv(selection->filters.heap_wrappers);
+    return wide;
 }

@@ -20,6 +20,7 @@ struct filters {
     bool keeps_events;
     struct functions *functions; /* Or NULL. */
     char **watches;              /* Or NULL. */
+    char **heap_wrappers;        /* Or NULL. */
     bool no_stack, shared;
 };
 

@@ -176,6 +176,9 @@ static bool check_contents(const struct selection *selection, GError **error)
         windows_note(selection->scope.windows, &trace_info(selection->trace)->threads[threads[i]]);
     if (selection->scope.windows && !windows_check(selection->scope.windows, error))
         return false;
+    if (!objects_check_wrappers(selection->trace, (const char *const *)selection->filters.heap_wrappers,
+                                error))
+        return false;
     return !selection->filters.functions ||
            functions_check(selection->filters.functions, threads, count, error);
 }
@@ -296,6 +299,7 @@ struct selection *selection_new(struct trace *trace, const struct criteria *crit
     if (criteria->functions)
         selection->filters.functions = functions_new(trace, selection->function_names);
     selection->filters.watches = g_strdupv(criteria->watches);
+    selection->filters.heap_wrappers = g_strdupv(criteria->heap_wrappers);
     selection->filters.no_stack = criteria->no_stack;
     selection->filters.shared = criteria->shared;
 
@@ -315,6 +319,7 @@ static void free_criteria(struct selection *selection)
         g_strfreev(selection->globs[i]);
     g_strfreev(selection->function_names);
     g_strfreev(selection->filters.watches);
+    g_strfreev(selection->filters.heap_wrappers);
     windows_free(selection->scope.windows);
 }
 

@@ -28,6 +28,7 @@ struct criteria {
     unsigned kinds;       /* Of KIND_BIT. */
     GArray *windows;      /* Of uint64_t. */
     char **functions, **watches;
+    char **heap_wrappers; /* They select nothing: heap blocks are named after these functions' callers. */
     bool no_stack, shared;
     bool has_from; /* Even if it is 0. */
 };

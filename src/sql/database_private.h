@@ -20,10 +20,11 @@ struct database {
     struct placements *placements; /* NULL until it is needed. */
     unsigned open_scans;
 
-    GArray *lifetimes;       /* In order of their start; NULL until they are needed. */
-    struct history *history; /* NULL until names are needed. */
-    uint32_t *spaces;        /* By image: its number in the history. */
-    struct map64 has_image;  /* Those numbers. */
+    GArray *lifetimes;           /* In order of their start; NULL until they are needed. */
+    bool has_selected_lifetimes; /* They have been tried against the whole selection. */
+    struct history *history;     /* NULL until names are needed. */
+    uint32_t *spaces;            /* By image: its number in the history. */
+    struct map64 has_image;      /* Those numbers. */
 };
 
 /* A table that is read through a cursor of its own. */

@@ -1,12 +1,15 @@
 /* lifetimes.c: the table of allocations, and the history for object(). Both follow the changes that
- * objects/objects.h reports. A row needs its block's end, so all are read before the first. They are those of
- * the selected processes' whole lives, since any of them may hold a selected access. */
+ * objects/objects.h reports. A row needs its block's end, so all are read before the first. The history
+ * covers the selected processes' whole lives, since any block may hold a selected access. The table lists the
+ * heap blocks that were allocated within the selection. */
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/map64.h"
 #include "model/event_kinds.h"
 #include "model/words.h"
 #include "scan/scan.h"
+#include "select/reading.h"
 #include "sql/database_private.h"
 
 #define NEVER INT64_MAX
@@ -19,6 +22,7 @@ struct lifetime {
     const char *name; /* Interned; NULL unless names were asked for. */
     uint32_t thread;
     uint8_t allocator;
+    bool is_listed;
 };
 
 /* No two blocks that live at once have all this in common, since the later would cover the earlier. */
@@ -58,20 +62,36 @@ static void identify_last(const struct lifetime_reader *reader, const struct ide
                          GUINT_TO_POINTER(reader->database->lifetimes->len));
 }
 
+/* The heap block that the allocation has begun, or NULL. */
+static const struct object *new_block(const struct lifetime_reader *reader,
+                                      const struct allocation_event *allocation)
+{
+    for (unsigned i = 0; i < reader->changes->len; i++) {
+        const struct object_change *change = &g_array_index(reader->changes, struct object_change, i);
+        if (change->kind == OBJECT_BEGINS && change->object.address == allocation->address &&
+            change->object.size == allocation->size && change->object.origin->kind == OBJECT_HEAP)
+            return &change->object;
+    }
+    return NULL;
+}
+
 static void add_lifetime(const struct lifetime_reader *reader, const struct batch *batch)
 {
     const struct allocation_event *allocation = &batch->event->allocation;
-    const struct object *object =
-        reader->database->history ? objects_find(reader->objects, batch->thread, allocation->address) : NULL;
-    struct lifetime lifetime = {.address = allocation->address,
-                                .size = allocation->size,
-                                .pc = allocation->return_pc,
-                                .instr = batch->instr,
-                                .from_ns = (int64_t)batch->event->time_ns,
-                                .until_ns = NEVER,
-                                .name = object ? g_intern_string(object->origin->name) : NULL,
-                                .thread = batch->thread,
-                                .allocator = (uint8_t)allocation->allocator};
+    const struct object *block = new_block(reader, allocation);
+    const struct object *object = reader->database->history ? block : NULL;
+    bool is_heap = allocation->allocator != ALLOCATOR_STACK && (block || allocation->size == 0);
+    struct lifetime lifetime = {
+        .address = allocation->address,
+        .size = allocation->size,
+        .pc = allocation->return_pc,
+        .instr = batch->instr,
+        .from_ns = (int64_t)batch->event->time_ns,
+        .until_ns = NEVER,
+        .name = object ? g_intern_string(object->origin->name) : NULL,
+        .thread = batch->thread,
+        .allocator = (uint8_t)allocation->allocator,
+        .is_listed = is_heap && selection_has_thread(reader->database->selection, batch->thread)};
     g_array_append_val(reader->database->lifetimes, lifetime);
 }
 
@@ -162,6 +182,49 @@ static bool read_all(struct database *database, struct scan_request request)
     return suffices;
 }
 
+static uint64_t allocation_key(uint32_t thread, uint64_t instr, uint64_t address)
+{
+    const uint64_t fields[] = {thread, instr, address};
+    return XXH3_64bits(fields, sizeof fields);
+}
+
+static bool is_selected(struct scan *scan, const struct filters *filters, const struct batch *batch)
+{
+    if (batch->type != BATCH_EVENT || batch->event->type != EVENT_ALLOCATE || !batch->in_function)
+        return false;
+    const struct allocation_event *allocation = &batch->event->allocation;
+    uint32_t size = (uint32_t)MIN(allocation->size, UINT32_MAX);
+    bool is_kept = true;
+    if (filters->watches)
+        objects_keep_watched(scan_objects(scan), batch->thread, &allocation->address, &size, 1, &is_kept);
+    return is_kept;
+}
+
+/* It takes a scan of its own, so it is done only where more than threads are selected. */
+static void apply_selection(struct database *database)
+{
+    const struct filters *filters = selection_filters(database->selection);
+    const struct selection_scope *scope = selection_scope(database->selection);
+    if (!filters->functions && !filters->watches && !scope->windows && scope->from == 0 &&
+        scope->end == UINT64_MAX)
+        return;
+    struct map64 selected = {0};
+    struct selection *part = selection_narrow(database->selection, &NO_NARROWING);
+    struct scan *scan = scan_new(part, (struct scan_request){.events = true});
+    for (const struct batch *batch; (batch = scan_next(scan));)
+        if (is_selected(scan, filters, batch))
+            *map64_at(&selected,
+                      allocation_key(batch->thread, batch->instr, batch->event->allocation.address)) = true;
+    scan_free(scan);
+    selection_free(part);
+    for (unsigned i = 0; i < database->lifetimes->len; i++) {
+        struct lifetime *block = &g_array_index(database->lifetimes, struct lifetime, i);
+        block->is_listed &= map64_get(&selected, allocation_key(block->thread, block->instr, block->address));
+    }
+    map64_clear(&selected);
+    database->has_selected_lifetimes = true;
+}
+
 static void lifetimes_read(struct database *database, bool with_names)
 {
     if (with_names ? database->history != NULL : database->lifetimes != NULL)
@@ -196,6 +259,7 @@ void lifetimes_free(struct database *database)
     g_clear_pointer(&database->spaces, g_free);
     map64_clear(&database->has_image);
     g_clear_pointer(&database->lifetimes, g_array_unref);
+    database->has_selected_lifetimes = false;
 }
 
 struct allocation_cursor {
@@ -222,6 +286,8 @@ static void *open_allocations(struct database *database, G_GNUC_UNUSED const str
         return NULL;
     }
     lifetimes_read(database, used & 1U << LISTED_OBJECT);
+    if (!database->has_selected_lifetimes)
+        apply_selection(database);
     return g_memdup2(&(struct allocation_cursor){database, g_array_ref(database->lifetimes), 0},
                      sizeof(struct allocation_cursor));
 }
@@ -234,7 +300,10 @@ static const struct lifetime *listed(const struct allocation_cursor *listing)
 static bool next_allocation(void *cursor)
 {
     struct allocation_cursor *listing = cursor;
-    return listing->next++ < listing->lifetimes->len;
+    while (listing->next++ < listing->lifetimes->len)
+        if (listed(listing)->is_listed)
+            return true;
+    return false;
 }
 
 static void give_allocation(void *cursor, int column, sqlite3_context *result)

@@ -1,5 +1,6 @@
 /* sources.h: source lines, from the DWARF of a trace's modules. Their files, or separate debug files, are
- * looked for on this machine when first needed, and used only if the build id agrees.
+ * looked for on this machine when first needed, and used only if they are the build that ran. Without them,
+ * functions come from the trace's summaries, and trace/read/lost_lines.h is told what is missing.
  *
  * Use it from one thread at a time. The trace must outlive it, and it owns the results. */
 #ifndef FURROW_SYMBOLS_SOURCES_H
@@ -38,6 +39,9 @@ struct source_line sources_line(struct sources *sources, struct code_address add
  * to `capacity`, and returns how many; 0 without debug information. */
 size_t sources_scopes(struct sources *sources, struct code_address address, struct source_scope *scopes,
                       size_t capacity);
+/* The same for a caller that needs no places. It reads no DWARF where the trace has a summary. */
+size_t sources_functions(struct sources *sources, struct code_address address, struct source_scope *scopes,
+                         size_t capacity);
 
 /* These append every struct scope_range of a module. Of those with one start, the outer come first. */
 void sources_list_scopes(struct sources *sources, uint32_t module, GArray *ranges);
@@ -47,6 +51,7 @@ void scope_ranges_read(struct dwarf_units *units, GArray *ranges);
 uint64_t sources_line_count(struct sources *sources, uint32_t module);
 
 const struct module_file *sources_file(struct sources *sources, uint32_t module);
+struct dwarf_units *sources_units(struct sources *sources, uint32_t module);
 
 /* The message says only why not, as "it was built without -g". */
 bool sources_have_lines(struct sources *sources, uint32_t module, GError **error);

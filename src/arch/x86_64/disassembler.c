@@ -4,6 +4,8 @@
 #include <Zydis/Zydis.h>
 #include <glib.h>
 
+#include "arch/x86_64/x86_64_private.h"
+
 _Static_assert(MAX_LISTED_REGISTERS >= 2 * ZYDIS_MAX_OPERAND_COUNT, "a memory operand has two registers");
 
 struct decoded {
@@ -169,4 +171,12 @@ static bool may_search(const uint8_t *code, size_t size_bytes)
     return false;
 }
 
-const struct disassembler disassembler_x86_64 = {outline, format, list_registers, argument_use, may_search};
+const struct disassembler disassembler_x86_64 = {
+    outline,
+    format,
+    list_registers,
+    argument_use,
+    may_search,
+    x86_data_step,
+    /* rdi, rsi, rdx, rcx, r8, r9; rax; rbp; and rbx, rsp, rbp and r12 to r15. */
+    {.arguments = {7, 6, 2, 1, 8, 9}, .result = 0, .frame_pointer = 5, .preserved = 0xf038}};

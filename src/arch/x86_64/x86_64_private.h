@@ -3,6 +3,7 @@
 #define FURROW_ARCH_X86_64_X86_64_PRIVATE_H
 
 #include "arch/arch.h"
+#include "arch/data_step.h"
 
 enum { NEAR_TRANSFER_BYTES = 5 }; /* Of a call or a jump with a 32-bit distance. */
 
@@ -20,5 +21,7 @@ bool x86_is_direct_jump(const uint8_t *code, size_t size_bytes, int64_t *distanc
 bool x86_is_direct_call(const uint8_t *code, size_t size_bytes, int64_t *distance);
 bool x86_is_plt_entry(const uint8_t *code, size_t size_bytes, int64_t *distance);
 bool x86_takes_address(const uint8_t *code, size_t size_bytes, uint64_t pc, uint64_t *address);
+
+struct data_step x86_data_step(const uint8_t *code, size_t size_bytes, uint64_t pc, bool with_operands);
 
 #endif

@@ -7,6 +7,7 @@
 #include "cli/print/message.h"
 #include "cli/print/results.h"
 #include "trace/read/loss.h"
+#include "trace/read/lost_lines.h"
 
 enum { MAX_DAMAGE_SHOWN = 10, MAX_LOSSES_SHOWN = 3 };
 
@@ -72,5 +73,7 @@ void reading_close(struct trace *trace)
                         trace_damage(trace, i));
     if (count > MAX_DAMAGE_SHOWN)
         message_warning("%zu more places are damaged; 'furrow verify' lists them", count - MAX_DAMAGE_SHOWN);
+    for (size_t i = 0; trace_lost_lines(trace, i); i++)
+        message_warning("%s", trace_lost_lines(trace, i));
     trace_close(trace);
 }

@@ -4,7 +4,7 @@
 #include "cli/print/message.h"
 
 static struct {
-    char **pids, **tids, **exe_globs, **kinds, **windows, **functions, **watches;
+    char **pids, **tids, **exe_globs, **kinds, **windows, **functions, **watches, **heap_wrappers;
     char *from, *count;
     gboolean no_stack, shared;
 } given;
@@ -29,6 +29,8 @@ const GOptionEntry select_options[] = {
     {"no-stack", 0, 0, G_OPTION_ARG_NONE, &given.no_stack, "Only data accesses outside the stacks", NULL},
     {"shared", 0, 0, G_OPTION_ARG_NONE, &given.shared,
      "Only accesses to bytes that threads share, and one writes", NULL},
+    {"heap-wrapper", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &given.heap_wrappers,
+     "Name heap blocks after the callers of NAME; may be repeated", "NAME"},
     G_OPTION_ENTRY_NULL,
 };
 

@@ -6,6 +6,7 @@
 #include "trace/codec/head_codec.h"
 #include "trace/codec/stretch_codec.h"
 #include "trace/read/loss.h"
+#include "trace/read/summary_store.h"
 
 static const char lost_name[] = "?";
 
@@ -161,6 +162,15 @@ static bool take_symbols(struct catalog *catalog, struct cursor *in, const struc
     return true;
 }
 
+static bool take_summaries(struct catalog *catalog, struct cursor *in, const struct frame *frame)
+{
+    uint64_t module = cursor_number(in);
+    if (in->failed || module >= catalog->modules->len)
+        return false;
+    summary_store_add(catalog->summaries, (uint32_t)module, frame->offset);
+    return true;
+}
+
 static bool take_mapping(struct catalog *catalog, struct cursor *in, G_GNUC_UNUSED const struct frame *frame)
 {
     struct mapping mapping = head_read_mapping(in);
@@ -271,6 +281,7 @@ void catalog_take(struct catalog *catalog, const struct frame *frame)
         [FRAME_MAPPING] = take_mapping,     [FRAME_NOTE] = take_note,
         [FRAME_BLOCKS] = take_blocks,       [FRAME_CHUNK] = take_chunk,
         [FRAME_SITE] = take_site,           [FRAME_VIEW_CHANGE] = take_view_change,
+        [FRAME_SUMMARIES] = take_summaries,
     };
     struct cursor head = frame->head;
     if (frame->kind < FRAME_KINDS && takers[frame->kind] && !takers[frame->kind](catalog, &head, frame))
@@ -351,6 +362,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
         .clock = {1, 1},
         .blocks = block_store_new(container),
         .symbol_tables = new_array(sizeof(struct symbol_table)),
+        .summaries = summary_store_new(),
         .damage = container->damage,
         .images = new_array(sizeof(struct image)),
         .threads = new_array(sizeof(struct trace_thread)),
@@ -412,5 +424,6 @@ void catalog_free(struct catalog *catalog)
     g_ptr_array_unref(catalog->image_threads);
     g_ptr_array_unref(catalog->stretches);
     g_ptr_array_unref(catalog->allocations);
+    g_hash_table_unref(catalog->summaries);
     block_store_free(catalog->blocks);
 }

@@ -22,6 +22,7 @@ struct catalog {
     struct trace_clock clock;
     struct block_store *blocks;
     GArray *symbol_tables; /* One for each module. */
+    GHashTable *summaries; /* See summary_store.h. */
 
     struct damage_list *damage;
     GArray *images, *threads, *modules, *mappings, *view_changes, *notes, *sites, *chunks;

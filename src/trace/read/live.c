@@ -54,7 +54,7 @@ static enum frame_state read_frame(struct live *live, struct buffer *bytes, stru
 static bool is_needed_later(uint32_t kind)
 {
     return kind == FRAME_RECORDING || kind == FRAME_IMAGE || kind == FRAME_MODULE || kind == FRAME_SYMBOLS ||
-           kind == FRAME_NOTE || kind == FRAME_SITE || kind == FRAME_BLOCKS;
+           kind == FRAME_NOTE || kind == FRAME_SITE || kind == FRAME_BLOCKS || kind == FRAME_SUMMARIES;
 }
 
 static void end_stream(struct live *live)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "trace/codec/symbol_codec.h"
+#include "trace/read/summaries.h"
 #include "trace/read/trace_private.h"
 
 #define HOW_TO_GET_ONE "give a file that `furrow record` wrote"
@@ -31,6 +32,7 @@ bool trace_check_header(struct cursor file, const char *name, GError **error)
 struct trace *trace_new(void)
 {
     struct trace *trace = g_new0(struct trace, 1);
+    trace->lost_lines = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&trace->lock);
     g_mutex_init(&trace->replay_lock);
     return trace;
@@ -106,6 +108,7 @@ void trace_close(struct trace *trace)
         trace->free_replay_cache(trace->replay_cache);
     catalog_free(&trace->catalog);
     container_close(&trace->container);
+    g_ptr_array_unref(trace->lost_lines);
     g_mutex_clear(&trace->lock);
     g_mutex_clear(&trace->replay_lock);
     if (trace->mapping)
@@ -207,8 +210,10 @@ const char *trace_damage_chunk(struct trace *trace, const struct chunk *chunk, c
 void trace_check_tables(struct trace *trace, GPtrArray *damage)
 {
     block_store_check(trace->catalog.blocks);
-    for (uint32_t module = 0; module < trace->catalog.info.module_count; module++)
+    for (uint32_t module = 0; module < trace->catalog.info.module_count; module++) {
         trace_symbols(trace, module, &(size_t){0});
+        trace_has_summaries(trace, module);
+    }
     container_check(&trace->container);
     damage_copy_lines(trace->container.damage, damage);
 }

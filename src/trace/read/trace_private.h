@@ -10,7 +10,8 @@ struct trace {
     struct catalog catalog;
     struct live *live;                   /* NULL for a file. */
     struct shared_values *shared_values; /* Likewise. */
-    GMutex lock; /* Guards the tables of symbols, and a live trace's catalog while it grows. */
+    GMutex lock;           /* Guards the tables of symbols, and a live trace's catalog while it grows. */
+    GPtrArray *lost_lines; /* Of strings; under that lock too. */
 
     GMutex replay_lock;
     void *replay_cache; /* Or NULL. */

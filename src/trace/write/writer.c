@@ -6,6 +6,7 @@
 #include "trace/codec/block_codec.h"
 #include "trace/codec/head_codec.h"
 #include "trace/codec/records.h"
+#include "trace/codec/summary_codec.h"
 #include "trace/codec/symbol_codec.h"
 #include "trace/write/encoded_chunk.h"
 #include "trace/write/flight.h"
@@ -18,6 +19,8 @@ struct writer {
     struct flight *flight; /* It takes chunks and the ends of threads; or NULL. */
     uint32_t image_count, module_count, site_count;
     GArray *thread_instructions; /* Of uint64_t: how many each thread's chunks hold. */
+    void (*before_chunk)(void *context);
+    void *before_chunk_context;
 
     GMutex queue_lock;
     GPtrArray *queue; /* Of blocks; borrowed. */
@@ -153,6 +156,18 @@ void writer_add_symbols(struct writer *writer, uint32_t module, const struct sym
     buffer_free(&body);
 }
 
+void writer_add_summaries(struct writer *writer, uint32_t module, const struct summary_batch *batch)
+{
+    guint next = 0;
+    do {
+        struct buffer body = {0};
+        next = summaries_encode(batch, next, &body);
+        buffer_put_number(begin_frame(writer), module);
+        end_frame(writer, FRAME_SUMMARIES, &body);
+        buffer_free(&body);
+    } while (next < batch->functions->len);
+}
+
 void writer_add_mapping(struct writer *writer, const struct mapping *mapping)
 {
     head_put_mapping(begin_frame(writer), mapping);
@@ -224,8 +239,16 @@ void writer_flush_blocks(struct writer *writer)
     g_mutex_unlock(&writer->file_lock);
 }
 
+void writer_before_live_chunks(struct writer *writer, void (*call)(void *context), void *context)
+{
+    writer->before_chunk = writer->frames.sink ? call : NULL;
+    writer->before_chunk_context = context;
+}
+
 void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encoded_chunk *chunk)
 {
+    if (writer->before_chunk)
+        writer->before_chunk(writer->before_chunk_context);
     struct buffer *head = begin_frame(writer);
     write_queued_blocks(writer);
     g_assert(thread < writer->thread_instructions->len);

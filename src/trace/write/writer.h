@@ -12,6 +12,7 @@
 #include "trace/file/frame_writer.h"
 #include "trace/write/encoder.h"
 
+struct summary_batch;
 struct writer;
 
 /* Takes over `fd`. */
@@ -42,6 +43,8 @@ void writer_end_thread(struct writer *writer, uint32_t thread, uint64_t ticks);
 uint32_t writer_add_module(struct writer *writer, const struct module *module);
 /* At most once for a module, at any later time. `symbols` is sorted by address. */
 void writer_add_symbols(struct writer *writer, uint32_t module, const struct symbol *symbols, size_t count);
+/* Any number of times for a module. See trace/codec/summary_codec.h. */
+void writer_add_summaries(struct writer *writer, uint32_t module, const struct summary_batch *batch);
 void writer_add_mapping(struct writer *writer, const struct mapping *mapping);
 void writer_add_view_change(struct writer *writer, const struct view_change *change);
 
@@ -58,6 +61,9 @@ void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, cons
 uint32_t writer_add_block(struct writer *writer, const struct block *block);
 void writer_flush_blocks(struct writer *writer);
 
+/* A live writer calls this before each chunk, for frames that must come first. Set it, or take it away with
+ * NULL, while no chunk is being added. */
+void writer_before_live_chunks(struct writer *writer, void (*call)(void *context), void *context);
 /* Appends the thread's next chunk. */
 void writer_add_chunk(struct writer *writer, uint32_t thread, const struct encoded_chunk *chunk);
 /* Skips some of the thread's instruction numbers, which readers take for damage. */
