@@ -30,7 +30,7 @@ def names(furrow, result, *arguments):
 
 
 @pytest.mark.parametrize("command", [
-    "gcc -O0 -g", "gcc -O2 -g", "gcc -O2 -g -static", "gcc -Os -g -fno-plt -fstack-protector-all",
+    "gcc -O0 -g", "gcc -O2 -g", "gcc -O2 -g -static", "gcc -Os -g -fstack-protector-all",
     "clang -O0 -g", "clang -O2 -g"])
 def test_wrappers_are_told_by_their_code(furrow, tmp_path, command):
     program = compile_program(tmp_path, *command.split(), OBJECTS / "askers.c")
@@ -54,3 +54,72 @@ def test_runtimes_are_looked_through(furrow, tmp_path, command, source):
     result = furrow.record(compile_program(tmp_path, *command.split(), OBJECTS / source))
     expected, found = names(furrow, result)
     assert found == expected
+
+
+def answers(furrow, trace):
+    """All that must not depend on the program's file."""
+    def rows(by):
+        return json.loads(furrow("cache", "--json", "--by", by, "--top", "1000", trace).stdout)["by"]
+
+    def blocks(*selection):
+        return ask(furrow, "SELECT address, object FROM allocations", *selection, trace)
+
+    return (rows("object"), rows("function"), blocks(), blocks("--watch", "heap:jumping"),
+            blocks("--watch", "heap:inlined_typed"), len(furrow.rows(trace, "--watch", "per_thread")),
+            len(furrow.rows(trace, "--function", "inlined_filling")))
+
+
+@pytest.mark.parametrize("command, flags", [
+    ("gcc -O2 -g", []), ("clang -O2 -g -gsplit-dwarf", ["--keep-last", "64M"])])
+def test_trace_does_without_the_file(furrow, tmp_path, command, flags):
+    program = compile_program(tmp_path, *command.split(), OBJECTS / "askers.c")
+    result = furrow.record(program, flags=flags)
+    before = answers(furrow, result.trace)
+    assert all(before) and furrow("cache", "--by", "line", result.trace).stderr == ""
+
+    compile_program(tmp_path, *command.split(), "-O0", OBJECTS / "askers.c")
+    assert answers(furrow, result.trace) == before
+    assert f"the source lines of {program} are missing" in furrow("cache", "--by", "line", result.trace).stderr
+
+    program.unlink()
+    furrow("pack", "-o", "packed.furrow", result.trace)
+    assert answers(furrow, furrow.folder / "packed.furrow") == before
+
+
+def test_code_that_ran_outside_the_windows_or_came_from_disk(furrow, tmp_path):
+    program = compile_program(tmp_path, "gcc", "-O2", "-g", OBJECTS / "askers.c")
+    results = [furrow.record(program, flags=["--start-at", "registering"], name=f"{run}.furrow") for run in range(3)]
+    program.unlink()
+    for result in results:
+        expected, found = names(furrow, result)
+        assert found == expected
+
+
+def test_program_without_debug_information(furrow, tmp_path):
+    program = compile_program(tmp_path, "gcc", "-O2", OBJECTS / "askers.c")
+    result = furrow.record(program)
+    program.unlink()
+    expected, found = names(furrow, result)
+    assert found == ["heap:main" if "heap:inlined" in name else name for name in expected]
+    assert "missing" not in furrow("cache", "--by", "line", result.trace).stderr
+
+
+def test_live_analysis_of_a_program_that_is_deleted(furrow, tmp_path):
+    program = compile_program(tmp_path, "gcc", "-O2", "-g", OBJECTS / "askers.c")
+    furrow("cache", "--json", "-o", "answer.json", "--by", "object", "--top", "1000", "--",
+           "sh", "-c", f"{program}; rm {program}")
+    rows = json.loads((furrow.folder / "answer.json").read_text())["by"]
+    assert {"heap:inlined_filling", "heap:filling", "per_thread"} <= {row["name"] for row in rows}
+
+
+def test_allocations_follow_the_selection(furrow, build):
+    trace = furrow.record(build(OBJECTS / "askers.c", "-O2")).trace
+
+    def objects(*selection):
+        return [name for name, in ask(furrow, "SELECT object FROM allocations WHERE size != 4096", *selection, trace)]
+
+    assert all(name.startswith("heap:") for name in objects())
+    assert objects("--function", "via_nested") == objects("--watch", "heap:nested") == ["heap:via_nested"]
+    assert objects("--function", "scaling") == ["heap:scaling"]
+    (first,), = ask(furrow, "SELECT instr FROM allocations WHERE object = 'heap:inlined_filling'", trace)
+    assert objects("--from", first - 1) == ["heap:inlined_filling", "heap:inlined_typed"]

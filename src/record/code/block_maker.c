@@ -170,6 +170,8 @@ enum translate_status block_maker_translate(struct block_maker *maker, const str
                                                       : translate(maker->translator, &request, &translation);
     if (status != TRANSLATE_OK)
         return status;
+    if (maker->hooks && region->module.summarized)
+        summarizer_note_block(region->module.summarized, &translation->block, guest_pc - region->module.bias);
     const struct translation *kept = NULL;
     if (region->module.translations)
         kept = file_translations_add(region->module.translations, guest_pc - region->start,

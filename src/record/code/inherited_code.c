@@ -67,6 +67,16 @@ static bool has_same_code(const struct region *old, struct code_space *space, co
     return true;
 }
 
+/* Blocks from an earlier recording are not translated in this one. */
+static void summarize_blocks(const struct inherited_code *code, const struct region *region)
+{
+    for (size_t i = 0; region->module.summarized && i < region_block_count(region); i++) {
+        const struct block *block =
+            &block_table_at(code->table, ((const uint32_t *)region->log_ids.bytes)[i])->block;
+        summarizer_note_block(region->module.summarized, block, block->pc - block->bias);
+    }
+}
+
 static bool move_region(struct inherited_code *code, struct region *region, const struct region *fresh)
 {
     struct code_move move = {.guest_bytes = fresh->start - region->start,
@@ -78,7 +88,10 @@ static bool move_region(struct inherited_code *code, struct region *region, cons
     region->start = fresh->start;
     region->end = fresh->end;
     region->fetch_end = fresh->fetch_end;
+    bool is_new = region->module.id != fresh->module.id;
     region->module = fresh->module;
+    if (is_new)
+        summarize_blocks(code, region);
     return true;
 }
 

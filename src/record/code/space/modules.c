@@ -24,6 +24,7 @@ enum { TRANSLATIONS_BUDGET_BYTES = 192 << 20, COPIES_BUDGET_BYTES = 1 << 30, SET
 struct modules {
     struct writer *writer;
     struct hooks *hooks;
+    struct summarizer *summarizer;
     _Atomic int64_t budget_bytes; /* What is left for the translations of all files. */
     GMutex lock;
     int64_t start_unix_s, copied_bytes;
@@ -43,6 +44,7 @@ struct modules *modules_new(struct writer *writer, struct hooks *hooks)
     struct modules *modules = g_new0(struct modules, 1);
     modules->writer = writer;
     modules->hooks = hooks;
+    modules->summarizer = summarizer_new(writer);
     modules->budget_bytes = TRANSLATIONS_BUDGET_BYTES;
     modules->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_file_free);
     modules->start_unix_s = time(NULL);
@@ -55,6 +57,7 @@ struct modules *modules_new(struct writer *writer, struct hooks *hooks)
 
 void modules_free(struct modules *modules)
 {
+    summarizer_free(modules->summarizer);
     g_hash_table_destroy(modules->files);
     g_hash_table_destroy(modules->statuses);
     g_hash_table_destroy(modules->segments);
@@ -98,11 +101,16 @@ static void add_to_trace(struct modules *modules, struct known_file *file, int f
 {
     const struct module *module = elf_file_module(file->elf);
     pass_to_reader(modules, module, fd);
+    bool has_dwarf =
+        elf_file_has_section(file->elf, ".debug_info") || elf_file_has_section(file->elf, ".zdebug_info");
     size_t count = 0;
     const struct symbol *symbols = elf_file_symbols(file->elf, &count);
     file->id = writer_add_module(modules->writer, module);
     writer_add_symbols(modules->writer, file->id, symbols, count);
     file->hooks = hooks_add_module(modules->hooks, file->id, module, symbols, count, module->is_stripped);
+    if (fd >= 0 && summarizer_wants(module->path, has_dwarf))
+        file->summarized = summarizer_add_file(modules->summarizer, file->id, module, symbols, count,
+                                               fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 /* Takes over `elf`. A stripped copy has the same build id, but another size. */
@@ -215,7 +223,8 @@ struct placed_module modules_place(struct modules *modules, const struct found_f
     struct placed_module module = {.id = found->file->id,
                                    .bias = bias,
                                    .file_key = area ? found->file_key : FILE_IRREGULAR,
-                                   .hooks = found->file->hooks};
+                                   .hooks = found->file->hooks,
+                                   .summarized = found->file->summarized};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
     if (module.file_key != FILE_IRREGULAR && !module_hooks_may_change(module.hooks))
         look_up_segment(modules, area, &module);

@@ -6,6 +6,7 @@
 #include "record/code/space/file_translations.h"
 #include "record/hooks/hooks.h"
 #include "record/os/procfs.h"
+#include "record/summaries/summarizer.h"
 #include "symbols/elf/elf_file.h"
 #include "trace/write/writer.h"
 
@@ -16,6 +17,7 @@ struct placed_module {
     uint64_t bias;
     uint64_t file_key; /* FILE_UNKNOWN for the vDSO; FILE_IRREGULAR if no file can be watched. */
     struct module_hooks *hooks;
+    struct summarized_file *summarized; /* Or NULL. */
     /* The same wherever this part of the file is mapped; NULL if its hooks may change. */
     const void *segment;
     /* They last as long as the modules do. NULL the first time that the segment is seen, because most are
@@ -28,6 +30,7 @@ struct known_file {
     struct elf_file *elf; /* NULL if it is not one. */
     uint32_t id;
     struct module_hooks *hooks;
+    struct summarized_file *summarized; /* Or NULL. */
 };
 
 struct found_file {
