@@ -97,7 +97,8 @@ static bool fail_unknown(const struct watch *watch, struct trace *trace, bool is
     if (nearest)
         g_string_append_printf(cause, "; the nearest are: %s", nearest);
     for (uint32_t module = 0; module < info->module_count; module++) {
-        if (is_program(info, module) && is_stripped(trace, module)) {
+        if (is_program(info, module) && (info->modules[module].is_stripped ||
+                                         (info->recording.is_from_version_1 && is_stripped(trace, module)))) {
             g_string_append_printf(
                 cause, "; %s is stripped, so record a build with symbols, or install its debug file",
                 info->modules[module].path);

@@ -125,6 +125,7 @@ static struct scan *start_scan(struct selection *selection, struct scan_request 
     if (request.objects || filters_need_objects(&context->filters)) {
         context->objects = objects_new(context->trace, (const char *const *)context->filters.watches, NULL);
         g_assert(context->objects); /* selection_new has tried it. */
+        objects_add_wrappers(context->objects, (const char *const *)context->filters.heap_wrappers);
     }
     choose_decoding(scan, routines);
     context->stacks = stack_pool_new();

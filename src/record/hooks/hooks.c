@@ -164,7 +164,7 @@ struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const st
         for (unsigned i = 0; i < hooks->request_count; i++)
             try_request(hooks, added, symbol, &hooks->requests[i], list);
         const struct hook *hook = hooks->options->detail == DETAIL_FULL
-                                      ? standard_hook(hooks->standard, module, symbol->name)
+                                      ? standard_hook(hooks->standard, added, symbol->name)
                                       : NULL;
         if (hook)
             place(hooks, added, symbol, (struct placed_hook){symbol->address, *hook, NULL}, list);

@@ -52,6 +52,6 @@ struct hooks {
 
 /* hooks_standard.c */
 GHashTable *standard_hooks_new(void);
-const struct hook *standard_hook(GHashTable *standard, const struct module *module, const char *name);
+const struct hook *standard_hook(GHashTable *standard, const struct module_hooks *module, const char *name);
 
 #endif

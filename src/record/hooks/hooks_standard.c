@@ -4,10 +4,13 @@
 
 #include <string.h>
 
-static const struct {
+struct heap_name {
     const char *name;
     enum heap_function function;
-} heap_functions[] = {
+};
+
+/* Allocators have these under their own prefixes too. */
+static const struct heap_name c_functions[] = {
     {"malloc", HEAP_MALLOC},
     {"calloc", HEAP_CALLOC},
     {"realloc", HEAP_REALLOC},
@@ -20,6 +23,81 @@ static const struct {
     {"free", HEAP_FREE},
     {"free_sized", HEAP_FREE},
     {"free_aligned_sized", HEAP_FREE},
+    {"cfree", HEAP_FREE},
+};
+
+static const struct heap_name jemalloc_functions[] = {
+    {"mallocx", HEAP_MALLOC}, {"rallocx", HEAP_REALLOC}, {"xallocx", HEAP_RESIZE},
+    {"dallocx", HEAP_FREE},   {"sdallocx", HEAP_FREE},
+};
+
+/* After "tc_". Each of its operators is one of the standard ones under another name, unless the library was
+ * built not to replace those. */
+static const struct heap_name tcmalloc_functions[] = {
+    {"malloc_skip_new_handler", HEAP_MALLOC},
+    {"new", HEAP_NEW},
+    {"new_nothrow", HEAP_NEW},
+    {"new_aligned", HEAP_NEW},
+    {"new_aligned_nothrow", HEAP_NEW},
+    {"newarray", HEAP_NEW},
+    {"newarray_nothrow", HEAP_NEW},
+    {"newarray_aligned", HEAP_NEW},
+    {"newarray_aligned_nothrow", HEAP_NEW},
+    {"delete", HEAP_FREE},
+    {"delete_nothrow", HEAP_FREE},
+    {"delete_sized", HEAP_FREE},
+    {"delete_aligned", HEAP_FREE},
+    {"delete_aligned_nothrow", HEAP_FREE},
+    {"delete_sized_aligned", HEAP_FREE},
+    {"deletearray", HEAP_FREE},
+    {"deletearray_nothrow", HEAP_FREE},
+    {"deletearray_sized", HEAP_FREE},
+    {"deletearray_aligned", HEAP_FREE},
+    {"deletearray_aligned_nothrow", HEAP_FREE},
+    {"deletearray_sized_aligned", HEAP_FREE},
+};
+
+/* After "mi_", and after "mi_heap_" with a heap for the first argument. */
+static const struct heap_name mimalloc_functions[] = {
+    {"malloc", HEAP_MALLOC},
+    {"malloc_small", HEAP_MALLOC},
+    {"malloc_aligned", HEAP_VALLOC},
+    {"malloc_aligned_at", HEAP_VALLOC},
+    {"zalloc", HEAP_MALLOC},
+    {"zalloc_small", HEAP_MALLOC},
+    {"zalloc_aligned", HEAP_VALLOC},
+    {"zalloc_aligned_at", HEAP_VALLOC},
+    {"mallocn", HEAP_CALLOC},
+    {"calloc", HEAP_CALLOC},
+    {"calloc_aligned", HEAP_CALLOC},
+    {"calloc_aligned_at", HEAP_CALLOC},
+    {"realloc", HEAP_REALLOC},
+    {"reallocf", HEAP_REALLOC},
+    {"realloc_aligned", HEAP_REALLOC},
+    {"realloc_aligned_at", HEAP_REALLOC},
+    {"rezalloc", HEAP_REALLOC},
+    {"rezalloc_aligned", HEAP_REALLOC},
+    {"rezalloc_aligned_at", HEAP_REALLOC},
+    {"expand", HEAP_REALLOC},
+    {"reallocn", HEAP_REALLOCARRAY},
+    {"recalloc", HEAP_REALLOCARRAY},
+    {"recalloc_aligned", HEAP_REALLOCARRAY},
+    {"recalloc_aligned_at", HEAP_REALLOCARRAY},
+    {"new", HEAP_NEW},
+    {"new_nothrow", HEAP_NEW},
+    {"new_aligned", HEAP_NEW},
+    {"new_aligned_nothrow", HEAP_NEW},
+    {"new_n", HEAP_CALLOC},
+    {"new_realloc", HEAP_REALLOC},
+    {"new_reallocn", HEAP_REALLOCARRAY},
+    {"alloc_new", HEAP_NEW},
+    {"alloc_new_n", HEAP_CALLOC},
+    {"free_size", HEAP_FREE},
+    {"free_aligned", HEAP_FREE},
+    {"free_size_aligned", HEAP_FREE},
+};
+
+static const struct heap_name operators[] = {
     /* operator new and new[]: plain, nothrow, aligned, and both. */
     {"_Znwm", HEAP_NEW},
     {"_Znam", HEAP_NEW},
@@ -44,22 +122,49 @@ static const struct {
     {"_ZdaPvmSt11align_val_t", HEAP_FREE},
 };
 
-static void add(GHashTable *standard, const char *name, struct hook hook)
+static void add(GHashTable *standard, char *name, struct hook hook)
 {
-    g_hash_table_insert(standard, (void *)name, g_memdup2(&hook, sizeof hook));
+    g_hash_table_insert(standard, name, g_memdup2(&hook, sizeof hook));
 }
+
+#define TABLE(names) names, G_N_ELEMENTS(names)
+
+static const struct heap_family {
+    const char *prefix;
+    const struct heap_name *names;
+    size_t count;
+    uint8_t first_argument;
+} heap_families[] = {
+    {"", TABLE(c_functions), 0},
+    {"", TABLE(operators), 0},
+    {"", TABLE(jemalloc_functions), 0},
+    {"je_", TABLE(c_functions), 0},
+    {"je_", TABLE(jemalloc_functions), 0},
+    {"_rjem_", TABLE(c_functions), 0}, /* As Rust's jemallocator builds it. */
+    {"_rjem_", TABLE(jemalloc_functions), 0},
+    {"tc_", TABLE(c_functions), 0},
+    {"tc_", TABLE(tcmalloc_functions), 0},
+    {"mi_", TABLE(c_functions), 0},
+    {"mi_", TABLE(mimalloc_functions), 0},
+    {"mi_heap_", TABLE(mimalloc_functions), 1},
+};
 
 GHashTable *standard_hooks_new(void)
 {
-    GHashTable *standard = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    for (size_t i = 0; i < G_N_ELEMENTS(heap_functions); i++) {
-        enum heap_function function = heap_functions[i].function;
-        add(standard, heap_functions[i].name,
-            (struct hook){.kind = HOOK_HEAP, .detail = function, .awaited = function != HEAP_FREE});
+    GHashTable *standard = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    for (const struct heap_family *family = heap_families;
+         family < heap_families + G_N_ELEMENTS(heap_families); family++) {
+        for (const struct heap_name *name = family->names; name < family->names + family->count; name++)
+            add(standard, g_strconcat(family->prefix, name->name, NULL),
+                (struct hook){.kind = HOOK_HEAP,
+                              .detail = name->function,
+                              .bytes = family->first_argument,
+                              .awaited = name->function != HEAP_FREE});
     }
+    g_hash_table_remove(standard, "mi_heap_new"); /* It makes a heap. */
     for (const struct sync_function *sync = sync_functions; sync < sync_functions + sync_function_count;
          sync++)
-        add(standard, sync->name,
+        add(standard, g_strdup(sync->name),
             (struct hook){.kind = HOOK_SYNC,
                           .detail = sync->call,
                           .awaited = sync->awaited,
@@ -67,12 +172,30 @@ GHashTable *standard_hooks_new(void)
     return standard;
 }
 
+/* A program's own tc_new or mi_free is no allocator. An allocator has some function with "malloc" in its
+ * name. */
+static bool has_family(const struct module_hooks *module, const char *name)
+{
+    const size_t prefix_bytes = strlen("tc_");
+    if (strlen(name) <= prefix_bytes || name[prefix_bytes - 1] != '_' || strstr(name, "alloc"))
+        return true;
+    for (const struct symbol *symbol = module->symbols; symbol < module->symbols + module->symbol_count;
+         symbol++) {
+        const char *other = symbol->name + (symbol->name[0] == '_');
+        if (strncmp(other, name, prefix_bytes) == 0 && strstr(other, "malloc"))
+            return true;
+    }
+    return false;
+}
+
 /* The operators of the shared C++ libraries only call malloc and free, so hooking them would say all twice.
  */
-const struct hook *standard_hook(GHashTable *standard, const struct module *module, const char *name)
+const struct hook *standard_hook(GHashTable *standard, const struct module_hooks *module, const char *name)
 {
     const struct hook *hook = g_hash_table_lookup(standard, name);
-    bool forwards = hook && hook->kind == HOOK_HEAP &&
-                    (strstr(module->path, "/libstdc++.so") || strstr(module->path, "/libc++abi.so"));
-    return forwards ? NULL : hook;
+    if (!hook || hook->kind != HOOK_HEAP)
+        return hook;
+    const char *path = module->module->path;
+    bool forwards = strstr(path, "/libstdc++.so") || strstr(path, "/libc++abi.so");
+    return !forwards && has_family(module, name) ? hook : NULL;
 }

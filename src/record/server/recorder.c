@@ -36,6 +36,7 @@ void recorder_finish(struct recorder *recorder)
 {
     g_assert(recorder->holds == 0);
     drain_free(recorder->drain);
+    modules_finish(recorder->modules);
 }
 
 void recorder_clear(struct recorder *recorder)

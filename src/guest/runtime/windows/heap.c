@@ -108,31 +108,33 @@ static uint64_t product(uint64_t left, uint64_t right)
     return __builtin_mul_overflow(left, right, &result) ? UINT64_MAX : result;
 }
 
-static uint64_t requested_bytes(const struct guest_thread *thread, enum heap_function function)
+static uint64_t requested_bytes(const struct guest_thread *thread, const struct hook *hook)
 {
-    switch (function) {
+    unsigned first = hook->bytes;
+    switch (hook->detail) {
     case HEAP_CALLOC:
-        return product(function_argument(thread, 0), function_argument(thread, 1));
+        return product(function_argument(thread, first), function_argument(thread, first + 1));
     case HEAP_REALLOCARRAY:
-        return product(function_argument(thread, 1), function_argument(thread, 2));
+        return product(function_argument(thread, first + 1), function_argument(thread, first + 2));
     case HEAP_REALLOC:
+    case HEAP_RESIZE:
     case HEAP_MEMALIGN:
-        return function_argument(thread, 1);
+        return function_argument(thread, first + 1);
     case HEAP_POSIX_MEMALIGN:
-        return function_argument(thread, 2);
+        return function_argument(thread, first + 2);
     default:
-        return function_argument(thread, 0);
+        return function_argument(thread, first);
     }
 }
 
 static bool reallocates(enum heap_function function)
 {
-    return function == HEAP_REALLOC || function == HEAP_REALLOCARRAY;
+    return function == HEAP_REALLOC || function == HEAP_REALLOCARRAY || function == HEAP_RESIZE;
 }
 
 void heap_enter(struct guest_thread *thread, const struct hook *hook)
 {
-    uint64_t first = function_argument(thread, 0);
+    uint64_t first = function_argument(thread, hook->bytes);
     if (awaited_in_allocator(thread) || thread_slot(thread)->is_spent)
         return;
     if (first && hook->detail == HEAP_FREE)
@@ -140,8 +142,10 @@ void heap_enter(struct guest_thread *thread, const struct hook *hook)
     if (first && reallocates(hook->detail))
         begin_reallocation(thread, first);
     struct awaited_call *call = hook->awaited ? awaited_add(thread, hook) : NULL;
-    if (call)
-        call->arguments[1] = requested_bytes(thread, hook->detail);
+    if (call) {
+        call->arguments[0] = first;
+        call->arguments[1] = requested_bytes(thread, hook);
+    }
 }
 
 void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
@@ -151,10 +155,13 @@ void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
         [HEAP_REALLOC] = ALLOCATOR_REALLOC,  [HEAP_REALLOCARRAY] = ALLOCATOR_REALLOC,
         [HEAP_MEMALIGN] = ALLOCATOR_ALIGNED, [HEAP_POSIX_MEMALIGN] = ALLOCATOR_ALIGNED,
         [HEAP_VALLOC] = ALLOCATOR_ALIGNED,   [HEAP_NEW] = ALLOCATOR_NEW,
+        [HEAP_RESIZE] = ALLOCATOR_REALLOC,
     };
     uint64_t address = thread->registers.general[REGISTER_RAX], size = call->arguments[1];
     if (call->detail == HEAP_POSIX_MEMALIGN)
         address = (uint32_t)address == 0 ? guest_peek(thread, call->arguments[0]) : 0;
+    if (call->detail == HEAP_RESIZE) /* It returns the size that the block has now. */
+        address = address >= size ? call->arguments[0] : 0;
     uint64_t old = reallocates(call->detail) ? call->arguments[0] : 0;
     if (old && (address || !size))
         end_reallocation(thread, old);

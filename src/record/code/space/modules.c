@@ -55,9 +55,14 @@ struct modules *modules_new(struct writer *writer, struct hooks *hooks)
     return modules;
 }
 
+void modules_finish(struct modules *modules)
+{
+    g_clear_pointer(&modules->summarizer, summarizer_free);
+}
+
 void modules_free(struct modules *modules)
 {
-    summarizer_free(modules->summarizer);
+    modules_finish(modules);
     g_hash_table_destroy(modules->files);
     g_hash_table_destroy(modules->statuses);
     g_hash_table_destroy(modules->segments);

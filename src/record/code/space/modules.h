@@ -46,6 +46,9 @@ struct process_view {
 };
 
 struct modules *modules_new(struct writer *writer, struct hooks *hooks);
+/* Writes what is left of the function summaries. Call it after the last block and chunk, before the writer
+ * closes. */
+void modules_finish(struct modules *modules);
 void modules_free(struct modules *modules);
 
 /* These find the file behind an area, and add it to the trace if it is a new ELF file. */
