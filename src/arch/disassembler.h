@@ -15,6 +15,7 @@ struct instruction_outline {
     uint8_t length;
     bool is_branch; /* It is conditional. */
     bool ends_block, is_padding;
+    bool falls_through; /* The next instruction may run after it. */
 };
 
 struct instruction_text {

@@ -160,12 +160,3 @@ bool code_step_next(struct code_step *step)
     step->code_bytes -= step->outline.length;
     return true;
 }
-
-bool code_step_falls_through(const struct code_step *step)
-{
-    struct instruction_text text;
-    return !step->outline.ends_block || step->outline.is_branch ||
-           (disassembler_of(step->arch)
-                ->format(step->code - step->outline.length, step->outline.length, step->address, &text) &&
-            strstr(text.text, "call"));
-}

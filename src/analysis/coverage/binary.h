@@ -54,7 +54,5 @@ bool binary_is_variant(const char *name);
 /* The walk is empty if the code is not at hand. Each call of the second decodes one more instruction. */
 struct code_step code_step_before(const struct module_file *file, uint64_t start, uint64_t end);
 bool code_step_next(struct code_step *step);
-/* Whether the next instruction may run after this one. */
-bool code_step_falls_through(const struct code_step *step);
 
 #endif

@@ -7,7 +7,7 @@
 struct node {
     uint64_t address;
     struct instruction_outline outline;
-    bool falls_through, is_cleanup, is_normal;
+    bool is_cleanup, is_normal;
 };
 
 struct flow_graph {
@@ -36,7 +36,7 @@ static void mark_from(const struct flow_graph *graph, uint64_t start, bool as_no
         uint64_t next = node->address + node->outline.length;
         if (node->outline.target)
             g_array_append_val(waiting, node->outline.target);
-        if (node->falls_through && !map64_get(graph->pads, next))
+        if (node->outline.falls_through && !map64_get(graph->pads, next))
             g_array_append_val(waiting, next);
     }
 }
@@ -49,10 +49,8 @@ static bool read_nodes(struct flow_graph *graph, const struct module_file *file,
         const struct span *range = &g_array_index(ranges, struct span, i);
         for (struct code_step step = code_step_before(file, range->start, range->end);
              code_step_next(&step);) {
-            g_array_append_vals(
-                graph->nodes,
-                &(struct node){step.address, step.outline, .falls_through = code_step_falls_through(&step)},
-                1);
+            g_array_append_vals(graph->nodes,
+                                &(struct node){.address = step.address, .outline = step.outline}, 1);
             *map64_at(&graph->by_address, step.address) = graph->nodes->len;
             cleans |= map64_get(graph->pads, step.address) == PAD_CLEANS;
         }

@@ -93,7 +93,7 @@ static void walk_function(struct line_reader *reader, struct scope_note *functio
     const struct symbol *symbol = function->peak ? NULL : binary_function_around(reader->unit.binary, entry);
     struct code_step step =
         code_step_before(reader->unit.file, entry, symbol ? symbol->address + symbol->size : entry);
-    while (code_step_next(&step) && code_step_falls_through(&step) && !step.outline.is_branch)
+    while (code_step_next(&step) && step.outline.falls_through && !step.outline.is_branch)
         continue;
     function->straight_end = step.next;
 }

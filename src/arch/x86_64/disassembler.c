@@ -34,13 +34,15 @@ static struct instruction_outline outline(const uint8_t *code, size_t size_bytes
     bool is_relative = decoded.raw.imm[0].is_relative;
     bool is_branch = category == ZYDIS_CATEGORY_COND_BR && is_relative && mnemonic != ZYDIS_MNEMONIC_XBEGIN;
     bool has_target = is_branch || (mnemonic == ZYDIS_MNEMONIC_JMP && is_relative);
+    bool stops =
+        category == ZYDIS_CATEGORY_RET || mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_UD2;
     return (struct instruction_outline){
         .target = has_target ? pc + decoded.length + (uint64_t)decoded.raw.imm[0].value.s : 0,
         .operation = (uint16_t)mnemonic,
         .length = decoded.length,
         .is_branch = is_branch,
-        .ends_block = is_branch || category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_RET ||
-                      mnemonic == ZYDIS_MNEMONIC_JMP || mnemonic == ZYDIS_MNEMONIC_UD2,
+        .ends_block = is_branch || category == ZYDIS_CATEGORY_CALL || stops,
+        .falls_through = !stops,
         .is_padding = mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_INT3,
     };
 }

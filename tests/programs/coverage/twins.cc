@@ -151,6 +151,13 @@ struct Task {
     co_return; // never
 }
 
+[[gnu::noinline]] int returns_with_cleanup()
+{
+    Guard guard{23};
+    may_throw(no); // ran
+    return sink;   // ran
+} // never missed
+
 Base *volatile kept;
 Empty *volatile empty;
 
@@ -169,6 +176,7 @@ int main()
     instance('a');
     if (no)
         instance(1L); // never
+    returns_with_cleanup();
     catches(unwinds);
     catches(unwinds_late);
 

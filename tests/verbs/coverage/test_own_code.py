@@ -62,8 +62,9 @@ def test_twins_count_as_one_function(furrow, run, tmp_path, compiler, flags):
     assert {name for name in found.never_run if "promise" not in name} == \
         {"Idle::~Idle()", "void instance<long>(long)"}
     expected = {"Base::~Base()": 2, "Middle::Middle()": 2, "Middle::~Middle()": 2, "Leaf::~Leaf()": 1,
-                "Guard::~Guard()": 3, "abandoned()": 1, "finished()": 1, "unstarted()": 1}
+                "Guard::~Guard()": 4, "abandoned()": 1, "finished()": 1, "unstarted()": 1}
     assert {name: found.functions[name] for name in expected} == expected
+    assert not found.missed & marked(found.path, "never missed")  # clang gives it only cleanup code.
     assert not found.missed & set(range(1, 42))  # The classes that were used, with their braces.
 
 
