@@ -123,3 +123,22 @@ def test_allocations_follow_the_selection(furrow, build):
     assert objects("--function", "scaling") == ["heap:scaling"]
     (first,), = ask(furrow, "SELECT instr FROM allocations WHERE object = 'heap:inlined_filling'", trace)
     assert objects("--from", first - 1) == ["heap:inlined_filling", "heap:inlined_typed"]
+
+
+def test_further_wrappers_can_be_named(furrow, build):
+    trace = furrow.record(build(OBJECTS / "askers.c", "-O2")).trace
+    query = "SELECT object FROM allocations"
+    assert ask(furrow, query, "--watch", "heap:storing", trace) == [("heap:storing",)]
+    assert ask(furrow, query, "--watch", "heap:storing", "--heap-wrapper", "stor*", trace) == [("heap:main",)]
+    assert "storing" in furrow("sql", "--heap-wrapper", "storring", trace, query, status=2).stderr
+
+
+@pytest.mark.runtimes
+@pytest.mark.parametrize("flags", [
+    "-DJEMALLOC -ljemalloc", "-DJEMALLOC -l:libjemalloc_pic.a", "-DTCMALLOC -ltcmalloc_minimal",
+    "-DTCMALLOC -l:libtcmalloc_minimal.a", "-lmimalloc"])
+def test_own_interfaces_of_allocators(furrow, build, flags):
+    result = furrow.record(build(OBJECTS / "allocators.cc", "-O0", "-Wno-unused-result", *flags.split()))
+    last = 1000 + int(result.stdout)
+    assert ask(furrow, "SELECT size, object, freed_ns IS NULL FROM allocations WHERE size BETWEEN 1001 AND 1020",
+               result.trace) == [(size, "heap:main", size == last) for size in range(1001, last + 1)]
