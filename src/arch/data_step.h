@@ -34,6 +34,7 @@ enum step_kind {
 
 struct data_step {
     uint64_t destination; /* Of a direct call or jump; otherwise 0. */
+    uint64_t slot;        /* Of one that takes its destination from a fixed address; otherwise 0. */
     struct step_operand target, left, right;
     uint16_t clobbers; /* A bit for each further register that it writes. */
     uint8_t kind;      /* enum step_kind */

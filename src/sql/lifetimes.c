@@ -188,9 +188,18 @@ static uint64_t allocation_key(uint32_t thread, uint64_t instr, uint64_t address
     return XXH3_64bits(fields, sizeof fields);
 }
 
-static bool is_selected(struct scan *scan, const struct filters *filters, const struct batch *batch)
+/* The event follows the allocator's return, which also ends a function that has jumped to the allocator. So
+ * `function_ends` has, by thread, the instruction after the last that ran inside --function. */
+static bool is_selected(struct scan *scan, const struct filters *filters, const struct batch *batch,
+                        uint64_t *function_ends)
 {
-    if (batch->type != BATCH_EVENT || batch->event->type != EVENT_ALLOCATE || !batch->in_function)
+    if (batch->type == BATCH_INSTRUCTIONS && batch->in_function)
+        function_ends[batch->thread] = batch->instr + batch->instruction_count;
+    if (batch->type != BATCH_EVENT || batch->event->type != EVENT_ALLOCATE)
+        return false;
+    bool has_just_ended = batch->instr > 0 && function_ends[batch->thread] == batch->instr;
+    function_ends[batch->thread] = 0;
+    if (!batch->in_function && !has_just_ended)
         return false;
     const struct allocation_event *allocation = &batch->event->allocation;
     uint32_t size = (uint32_t)MIN(allocation->size, UINT32_MAX);
@@ -210,9 +219,11 @@ static void apply_selection(struct database *database)
         return;
     struct map64 selected = {0};
     struct selection *part = selection_narrow(database->selection, &NO_NARROWING);
-    struct scan *scan = scan_new(part, (struct scan_request){.events = true});
+    struct scan *scan = scan_new(
+        part, (struct scan_request){.events = true, .flow = filters->functions, .only_in_function = true});
+    g_autofree uint64_t *function_ends = g_new0(uint64_t, database->info->thread_count);
     for (const struct batch *batch; (batch = scan_next(scan));)
-        if (is_selected(scan, filters, batch))
+        if (is_selected(scan, filters, batch, function_ends))
             *map64_at(&selected,
                       allocation_key(batch->thread, batch->instr, batch->event->allocation.address)) = true;
     scan_free(scan);

@@ -1,5 +1,7 @@
 #include "random_run.h"
 
+#include "trace/codec/summary_codec.h"
+
 #include "arch/arch.h"
 #include "model/event_kinds.h"
 #include "model/recipe.h"
@@ -298,6 +300,19 @@ static void run_chunk(struct runner *runner, unsigned record_count)
     g_assert(possible);
 }
 
+static void add_summaries(struct writer *writer)
+{
+    struct summary_scope scopes[] = {{"main", "/a.c", 0x1000, NO_SCOPE}, {"grab", "/a.c", 0x1004, 0}};
+    struct summary_span spans[] = {{0x1000, 0x1004, 0}, {0x1004, 0x100a, 1}};
+    struct summary_call call = {0x1008, 0x2000, 1, .returns_result = true, .arguments = {2}};
+    struct function_summary function = {0x1000, 0x1010, true, true, 2, 2, 1, scopes, spans, &call};
+    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    g_autoptr(GArray) locals = g_array_new(false, false, sizeof(struct symbol));
+    g_ptr_array_add(functions, &function);
+    g_array_append_vals(locals, &(struct symbol){.address = (uint64_t)-8, .size = 8, .name = "own"}, 1);
+    writer_add_summaries(writer, 0, &(struct summary_batch){functions, locals});
+}
+
 void random_run_make(struct random_run *run, const struct run_shape *shape)
 {
     run->sample = sample_new_with(shape->compression, shape->threads, shape->has_windows);
@@ -316,6 +331,7 @@ void random_run_make(struct random_run *run, const struct run_shape *shape)
     writer_add_symbols(
         writer, 0, (struct symbol[]){{0x1000, 16, "main", true, false}, {0x8000, 4, "total", false, false}},
         2);
+    add_summaries(writer);
     for (unsigned i = 0; i < RUN_SITES; i++)
         writer_add_site(writer, &(struct site){SITE_PROBE, "main:rdi", i ? 0 : NO_MODULE, 0x1000 + i, i + 1});
     for (unsigned i = 0; i < shape->chunks; i++) {

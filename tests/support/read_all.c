@@ -1,5 +1,7 @@
 #include "read_all.h"
 
+#include "trace/read/summaries.h"
+
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -30,6 +32,13 @@ static void read_metadata(struct trace *trace)
         const struct symbol *symbols = trace_symbols(trace, module, &count);
         for (size_t i = 1; i < count; i++)
             g_assert(symbols[i - 1].address <= symbols[i].address);
+        g_autoptr(GPtrArray) summaries = trace_list_summaries(trace, module);
+        for (guint i = 0; i < summaries->len; i++) {
+            const struct function_summary *summary = summaries->pdata[i];
+            for (uint32_t k = 0; k < summary->span_count; k++)
+                g_assert(summary->spans[k].scope < summary->scope_count &&
+                         summary->spans[k].end <= summary->end);
+        }
     }
 }
 

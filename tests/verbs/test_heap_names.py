@@ -1,6 +1,5 @@
 """Heap blocks are named after the code that asked for them, also once the program is gone."""
 import json
-import shutil
 import subprocess
 
 import pytest
@@ -8,6 +7,10 @@ import pytest
 from programs import PROGRAMS
 
 OBJECTS = PROGRAMS / "objects"
+
+
+def with_clang(*values):
+    return pytest.param(*values, marks=pytest.mark.runtimes)
 
 
 def compile_program(folder, *command):
@@ -30,8 +33,8 @@ def names(furrow, result, *arguments):
 
 
 @pytest.mark.parametrize("command", [
-    "gcc -O0 -g", "gcc -O2 -g", "gcc -O2 -g -static", "gcc -Os -g -fstack-protector-all",
-    "clang -O0 -g", "clang -O2 -g"])
+    "gcc -O0 -g", "gcc -O2 -g", "gcc -O2 -g -static", "gcc -Os -g -fno-plt -fstack-protector-all",
+    with_clang("clang -O0 -g"), with_clang("clang -O2 -g")])
 def test_wrappers_are_told_by_their_code(furrow, tmp_path, command):
     program = compile_program(tmp_path, *command.split(), OBJECTS / "askers.c")
     result = furrow.record(program)
@@ -39,7 +42,7 @@ def test_wrappers_are_told_by_their_code(furrow, tmp_path, command):
     assert found == expected
 
 
-@pytest.mark.parametrize("command", ["g++ -O0 -g", "g++ -O2 -g -static", "clang++ -O2 -g"])
+@pytest.mark.parametrize("command", ["g++ -O0 -g", "g++ -O2 -g -static", with_clang("clang++ -O2 -g")])
 def test_cpp_library_is_looked_through(furrow, tmp_path, command):
     result = furrow.record(compile_program(tmp_path, *command.split(), OBJECTS / "askers.cc"))
     expected, found = names(furrow, result)
@@ -70,7 +73,7 @@ def answers(furrow, trace):
 
 
 @pytest.mark.parametrize("command, flags", [
-    ("gcc -O2 -g", []), ("clang -O2 -g -gsplit-dwarf", ["--keep-last", "64M"])])
+    ("gcc -O2 -g", []), ("gcc -O2 -g -gsplit-dwarf", ["--keep-last", "64M"]), with_clang("clang -O2 -g", [])])
 def test_trace_does_without_the_file(furrow, tmp_path, command, flags):
     program = compile_program(tmp_path, *command.split(), OBJECTS / "askers.c")
     result = furrow.record(program, flags=flags)
@@ -142,3 +145,19 @@ def test_own_interfaces_of_allocators(furrow, build, flags):
     last = 1000 + int(result.stdout)
     assert ask(furrow, "SELECT size, object, freed_ns IS NULL FROM allocations WHERE size BETWEEN 1001 AND 1020",
                result.trace) == [(size, "heap:main", size == last) for size in range(1001, last + 1)]
+
+
+@pytest.mark.runtimes
+def test_outlined_code_keeps_its_function(furrow, tmp_path):
+    (tmp_path / "team.c").write_text("""
+        volatile int cells[1000];
+        __attribute__((noinline)) void fill(void) {
+            #pragma omp parallel for num_threads(1)
+            for (int i = 0; i < 1000; i++) cells[i] = i;
+        }
+        int main(void) { fill(); }""")
+    program = compile_program(tmp_path, "clang", "-O2", "-g", "-fopenmp", "team.c")
+    trace = furrow.record(program).trace
+    program.unlink()
+    rows = json.loads(furrow("cache", "--json", "--by", "function", "--watch", "cells", trace).stdout)["by"]
+    assert [row["name"] for row in rows] == ["fill"]

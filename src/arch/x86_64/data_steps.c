@@ -198,6 +198,8 @@ struct data_step x86_data_step(const uint8_t *code, size_t size_bytes, uint64_t 
     struct data_step step = {.kind = transfer_of(&instruction)};
     if (step.kind != STEP_OTHER && instruction.raw.imm[0].is_relative)
         step.destination = pc + instruction.length + (uint64_t)instruction.raw.imm[0].value.s;
+    else if (step.kind != STEP_OTHER && instruction.attributes & ZYDIS_ATTRIB_IS_RELATIVE)
+        step.slot = pc + instruction.length + (uint64_t)instruction.raw.disp.value;
     if (step.kind == STEP_OTHER && with_operands && instruction.mnemonic != ZYDIS_MNEMONIC_NOP &&
         ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoder, &context, &instruction, operands,
                                                 instruction.operand_count)))

@@ -7,6 +7,7 @@
 #include "symbols/dwarf_units.h"
 #include "symbols/elf/source_names.h"
 #include "symbols/locator.h"
+#include "trace/read/summaries.h"
 
 #define FORTRAN_PROGRAM "MAIN__"
 
@@ -18,6 +19,7 @@ struct module_functions {
     unsigned dialect;
     bool has_scopes;
 
+    struct trace *trace;     /* Or NULL. */
     struct sources *sources; /* NULL without a trace. */
     uint32_t id;
     const struct module *module; /* NULL with one. */
@@ -59,6 +61,7 @@ struct module_functions *module_functions_of_trace(struct trace *trace, struct s
     size_t count = 0;
     const struct symbol *symbols = trace_symbols(trace, module, &count);
     struct module_functions *functions = new_functions(&trace_info(trace)->modules[module], symbols, count);
+    functions->trace = trace;
     functions->sources = sources;
     functions->id = module;
     return functions;
@@ -155,6 +158,18 @@ static uint64_t end_of_function(struct module_functions *functions, GArray *star
                                 : address + room_bytes;
 }
 
+/* For when the file is gone: the calls of a function that ran, and the functions whose address it takes. */
+static const struct summary_call *kept_calls(const struct module_functions *functions,
+                                             const struct symbol *symbol, uint32_t *count)
+{
+    const struct function_summary *summary =
+        functions->trace
+            ? trace_summary(functions->trace, (struct code_address){functions->id, symbol->address})
+            : NULL;
+    *count = summary ? summary->call_count : 0;
+    return summary ? summary->calls : NULL;
+}
+
 static void add_implementations(struct module_functions *functions, const struct symbol *ifunc,
                                 GArray *starts)
 {
@@ -166,6 +181,13 @@ static void add_implementations(struct module_functions *functions, const struct
         struct implementation found = {.ifunc = ifunc};
         if (file->arch->takes_address(code + i, size_bytes - i, ifunc->address + i, &found.span.start) &&
             (found.span.end = end_of_function(functions, starts, found.span.start)))
+            g_array_append_val(functions->implementations, found);
+    }
+    uint32_t count = 0;
+    const struct summary_call *calls = code ? NULL : kept_calls(functions, ifunc, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct implementation found = {.span.start = calls[i].target, .ifunc = ifunc};
+        if (calls[i].is_reference && (found.span.end = end_of_function(functions, starts, found.span.start)))
             g_array_append_val(functions->implementations, found);
     }
 }
@@ -201,6 +223,15 @@ static bool refers_to(const struct arch *arch, const uint8_t *code, size_t size_
     return true;
 }
 
+static void note_use(struct module_functions *functions, const struct symbol *user, uint64_t pc,
+                     uint64_t target)
+{
+    const struct symbol *piece = symbol_at(functions, target);
+    if (piece && piece->address == target && target != user->address &&
+        name_is_anonymous_piece(piece->name) && !map64_get(functions->users, target))
+        *map64_at(functions->users, target) = pc;
+}
+
 static void find_users_in(struct module_functions *functions, const struct symbol *user)
 {
     const struct module_file *file = file_of(functions);
@@ -209,13 +240,14 @@ static void find_users_in(struct module_functions *functions, const struct symbo
     size_bytes = MIN(size_bytes, user->size);
     for (size_t i = 0; i < size_bytes; i++) {
         uint64_t target = 0;
-        if (!refers_to(file->arch, code + i, size_bytes - i, user->address + i, &target))
-            continue;
-        const struct symbol *piece = symbol_at(functions, target);
-        if (piece && piece->address == target && target != user->address &&
-            name_is_anonymous_piece(piece->name) && !map64_get(functions->users, target))
-            *map64_at(functions->users, target) = user->address + i;
+        if (refers_to(file->arch, code + i, size_bytes - i, user->address + i, &target))
+            note_use(functions, user, user->address + i, target);
     }
+    uint32_t count = 0;
+    const struct summary_call *calls = code ? NULL : kept_calls(functions, user, &count);
+    for (uint32_t i = 0; i < count; i++)
+        if (!calls[i].is_jump)
+            note_use(functions, user, calls[i].address, calls[i].target);
 }
 
 /* 0 if it is not known. */

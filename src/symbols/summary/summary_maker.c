@@ -1,6 +1,7 @@
 #include "symbols/summary/summary_maker.h"
 
 #include <dwarf.h>
+#include <gelf.h>
 
 #include "symbols/locator.h"
 #include "symbols/summary/value_flow.h"
@@ -147,6 +148,43 @@ static const char *function_name_at(uint64_t address, const void *context)
     return symbol && symbol->address == address ? symbol->name : NULL;
 }
 
+/* Linkers put the many relocations that have no symbol first, so the search goes backwards and ends there. */
+static const char *slot_name_in(const struct module_file *file, Elf_Scn *section, uint32_t link,
+                                uint64_t slot)
+{
+    Elf *elf = file->main.elf;
+    Elf_Data *relocations = elf_getdata(section, NULL);
+    Elf_Scn *table = elf_getscn(elf, link);
+    const Elf64_Shdr *header = elf64_getshdr(table);
+    GElf_Rela item;
+    GElf_Sym symbol;
+    for (int i = relocations && header ? (int)(relocations->d_size / sizeof item) : 0;
+         i-- > 0 && gelf_getrela(relocations, i, &item);) {
+        if (!GELF_R_SYM(item.r_info) &&
+            file->arch->got_content((uint32_t)GELF_R_TYPE(item.r_info)) == GOT_OTHER)
+            break;
+        if (item.r_offset == slot &&
+            gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(item.r_info), &symbol))
+            return elf_strptr(elf, header->sh_link, symbol.st_name);
+    }
+    return NULL;
+}
+
+/* Code that is built with -fno-plt calls through the GOT. */
+static const char *callee_name_at(uint64_t address, const void *context)
+{
+    const struct module_file *file = ((const struct summary_source *)context)->file;
+    if (module_file_holds_code(file, address))
+        return function_name_at(address, context);
+    const char *name = NULL;
+    for (Elf_Scn *section = NULL; !name && (section = elf_nextscn(file->main.elf, section));) {
+        const Elf64_Shdr *header = elf64_getshdr(section);
+        if (header && header->sh_type == SHT_RELA && header->sh_flags & SHF_ALLOC)
+            name = slot_name_in(file, section, header->sh_link, address);
+    }
+    return name;
+}
+
 static bool holds_any(const struct function_summary *summary, const struct summary_scope *scope,
                       const GArray *addresses)
 {
@@ -238,7 +276,7 @@ struct function_summary *summary_make(const struct summary_source *source, struc
                                          bytes,
                                          extent.start,
                                          extent.start + MIN(size_bytes, extent.end - extent.start),
-                                         function_name_at,
+                                         callee_name_at,
                                          source};
         add_calls(&making);
     }

@@ -228,7 +228,8 @@ static void compute(struct value_flow *flow, struct state *state, const struct d
 static bool callee_name_has(const struct value_flow *flow, const struct data_step *step,
                             const char *const *parts)
 {
-    const char *name = step->destination ? flow->code->name_at(step->destination, flow->code->context) : NULL;
+    uint64_t address = step->destination ? step->destination : step->slot;
+    const char *name = address ? flow->code->name_at(address, flow->code->context) : NULL;
     while (name && *parts && !strstr(name, *parts))
         parts++;
     return name && *parts;
@@ -420,4 +421,8 @@ void value_flow_follow_result(struct value_flow *flow, uint64_t pc, struct summa
     const struct reached_call *reached = find_call(flow, pc);
     if (reached && call->returns_result)
         memcpy(call->arguments, reached->arguments, sizeof call->arguments);
+    /* A reader that lacks the callee's name looks for the size where memalign has it. */
+    struct data_step step = step_at(flow, pc);
+    if (step.slot && callee_name_has(flow, &step, (const char *const[]){"posix_memalign", NULL}))
+        call->arguments[1] = call->arguments[2];
 }

@@ -10,7 +10,7 @@ struct flow_code {
     const struct disassembler *disassembler;
     const uint8_t *bytes;
     uint64_t start, end;
-    /* The name of the function at a direct call's target, or NULL. */
+    /* The name of the function at an address, or that a slot of the GOT there holds; or NULL. */
     const char *(*name_at)(uint64_t address, const void *context);
     const void *context;
 };

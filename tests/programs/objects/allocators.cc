@@ -1,5 +1,5 @@
-// allocators.cc: uses the own interface of jemalloc, tcmalloc or mimalloc. Each block has a size of its own, from
-// 1001 on; all are freed but the last. The program prints how many there were.
+// allocators.cc: uses the own interface of jemalloc, tcmalloc or mimalloc. Each block has a size of its own,
+// from 1001 on; all are freed but the last. The program prints how many there were.
 #include <cstdio>
 #include <cstdlib>
 
