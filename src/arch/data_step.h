@@ -22,6 +22,7 @@ enum step_kind {
     STEP_COMBINE,  /* target = a sum or a choice of left and right, or one of them rounded */
     STEP_MULTIPLY, /* target = left * right */
     STEP_DIVIDE,   /* target = left / right */
+    STEP_FILL,     /* Many elements from target on = left */
     STEP_TEST,     /* Compares left with zero. */
     STEP_CALL,
     STEP_JUMP,

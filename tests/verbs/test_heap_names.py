@@ -28,7 +28,8 @@ def names(furrow, result, *arguments):
     blocks = ask(furrow, "SELECT address + 0, size, object FROM allocations WHERE freed_ns IS NULL",
                  *(arguments or [result.trace]))
     expected = [line.split(" ", 1) for line in result.stdout.splitlines()]
-    found = [name for address, _ in expected for start, size, name in blocks if 0 <= int(address) - start < size]
+    found = [name for address, _ in expected
+             for start, size, name in blocks if 0 <= int(address) - start < size]
     return ["heap:" + name for _, name in expected], found
 
 
@@ -73,7 +74,8 @@ def answers(furrow, trace):
 
 
 @pytest.mark.parametrize("command, flags", [
-    ("gcc -O2 -g", []), ("gcc -O2 -g -gsplit-dwarf", ["--keep-last", "64M"]), with_clang("clang -O2 -g", [])])
+    ("gcc -O2 -g", []), ("gcc -O2 -g -gsplit-dwarf", ["--keep-last", "64M"]),
+    with_clang("clang -O2 -g", [])])
 def test_trace_does_without_the_file(furrow, tmp_path, command, flags):
     program = compile_program(tmp_path, *command.split(), OBJECTS / "askers.c")
     result = furrow.record(program, flags=flags)
@@ -82,7 +84,8 @@ def test_trace_does_without_the_file(furrow, tmp_path, command, flags):
 
     compile_program(tmp_path, *command.split(), "-O0", OBJECTS / "askers.c")
     assert answers(furrow, result.trace) == before
-    assert f"the source lines of {program} are missing" in furrow("cache", "--by", "line", result.trace).stderr
+    warning = furrow("cache", "--by", "line", result.trace).stderr
+    assert f"the source lines of {program} are missing" in warning
 
     program.unlink()
     furrow("pack", "-o", "packed.furrow", result.trace)
@@ -91,7 +94,8 @@ def test_trace_does_without_the_file(furrow, tmp_path, command, flags):
 
 def test_code_that_ran_outside_the_windows_or_came_from_disk(furrow, tmp_path):
     program = compile_program(tmp_path, "gcc", "-O2", "-g", OBJECTS / "askers.c")
-    results = [furrow.record(program, flags=["--start-at", "registering"], name=f"{run}.furrow") for run in range(3)]
+    results = [furrow.record(program, flags=["--start-at", "registering"], name=f"{run}.furrow")
+               for run in range(3)]
     program.unlink()
     for result in results:
         expected, found = names(furrow, result)
@@ -119,7 +123,8 @@ def test_allocations_follow_the_selection(furrow, build):
     trace = furrow.record(build(OBJECTS / "askers.c", "-O2")).trace
 
     def objects(*selection):
-        return [name for name, in ask(furrow, "SELECT object FROM allocations WHERE size != 4096", *selection, trace)]
+        query = "SELECT object FROM allocations WHERE size != 4096"  # That is the buffer of stdout.
+        return [name for name, in ask(furrow, query, *selection, trace)]
 
     assert all(name.startswith("heap:") for name in objects())
     assert objects("--function", "via_nested") == objects("--watch", "heap:nested") == ["heap:via_nested"]
@@ -143,8 +148,9 @@ def test_further_wrappers_can_be_named(furrow, build):
 def test_own_interfaces_of_allocators(furrow, build, flags):
     result = furrow.record(build(OBJECTS / "allocators.cc", "-O0", "-Wno-unused-result", *flags.split()))
     last = 1000 + int(result.stdout)
-    assert ask(furrow, "SELECT size, object, freed_ns IS NULL FROM allocations WHERE size BETWEEN 1001 AND 1020",
-               result.trace) == [(size, "heap:main", size == last) for size in range(1001, last + 1)]
+    query = "SELECT size, object, freed_ns IS NULL FROM allocations WHERE size BETWEEN 1001 AND 1020"
+    assert ask(furrow, query, result.trace) == [
+        (size, "heap:main", size == last) for size in range(1001, last + 1)]
 
 
 @pytest.mark.runtimes

@@ -99,6 +99,11 @@ static void set_arithmetic(struct data_step *step, const ZydisDecodedInstruction
     case ZYDIS_MNEMONIC_CDQE:
         set(step, STEP_COPY, second, second);
         break;
+    case ZYDIS_MNEMONIC_STOSB:
+    case ZYDIS_MNEMONIC_STOSD:
+    case ZYDIS_MNEMONIC_STOSQ:
+        set(step, STEP_FILL, second, second);
+        break;
     case ZYDIS_MNEMONIC_LEA:
         set(step, STEP_ADDRESS, second, second);
         break;

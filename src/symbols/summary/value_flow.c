@@ -192,6 +192,7 @@ static struct value result_of(const struct state *state, const struct data_step 
     struct value left = read_operand(state, &step->left), right = read_operand(state, &step->right);
     switch (step->kind) {
     case STEP_COPY:
+    case STEP_FILL:
         return left;
     case STEP_ADDRESS:
         return address_of(state, &step->left);
@@ -219,7 +220,9 @@ static void compute(struct value_flow *flow, struct state *state, const struct d
     if (step->changes_flags)
         state->has_tested_block = step->kind == STEP_TEST && is_block(read_operand(state, &step->left));
     *sp = moved(*sp, -step->pushed_bytes);
-    write_operand(flow, state, &step->target, value);
+    bool only_clears = step->kind == STEP_FILL && value.kind == VALUE_CONSTANT && value.number == 0;
+    if (!only_clears)
+        write_operand(flow, state, &step->target, value);
     bool keeps_target = step->target.kind == OPERAND_REGISTER;
     clobber(state, step->clobbers & ~(keeps_target ? 1U << step->target.base : 0));
     *sp = moved(*sp, step->popped_bytes);
