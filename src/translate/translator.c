@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-enum { SHORT_BLOCK_BRANCHES = 4, MAX_DISTANCE = 1 << 30 };
+enum { SHORT_BLOCK_INSTRUCTIONS = 128, SHORT_BLOCK_BRANCHES = 4, MAX_DISTANCE = 1 << 30 };
 
 struct translator {
     enum detail detail;
@@ -91,8 +91,9 @@ static bool has_room(const struct superblock *superblock, const struct translate
 {
     uint64_t guest_pc = request->guest_pc + (uint64_t)offset;
     return guest_pc >= request->region_start && guest_pc < request->region_end &&
-           llabs(offset) < MAX_DISTANCE && superblock->count < SUPERBLOCK_MAX_INSTRUCTIONS &&
-           exit_count < (request->path ? BLOCK_MAX_EXITS - 1 : SHORT_BLOCK_BRANCHES);
+           llabs(offset) < MAX_DISTANCE &&
+           superblock->count < (request->path ? SUPERBLOCK_MAX_INSTRUCTIONS : SHORT_BLOCK_INSTRUCTIONS) &&
+           exit_count < (request->path ? SUPERBLOCK_MAX_EXITS - 1 : SHORT_BLOCK_BRANCHES);
 }
 
 /* Only hot blocks are worth the operations that keep registers known for the next. */
@@ -155,26 +156,67 @@ static enum translate_status decode_block(struct translator *translator,
     return TRANSLATE_OK;
 }
 
+/* The block itself has room for only so many common exits, besides the two that it may have at its end.
+ * Returns how many more exits fit into it and its siblings. */
+static unsigned sort_exits(struct superblock *superblock, const struct path_advice *advice)
+{
+    unsigned common = 0, all = 1;
+    for (unsigned i = 0; i < superblock->count; i++) {
+        bool leaves = may_leave(&superblock->instructions[i]);
+        superblock->is_rare[i] = common == BLOCK_MAX_EXITS - 2 || (advice && advice->rarely_leaves[i]);
+        common += leaves && !superblock->is_rare[i];
+        all += leaves;
+    }
+    return SUPERBLOCK_MAX_EXITS - all;
+}
+
+/* Returns how many of the instructions one record has room for. A guard must lie behind the safe point, since
+ * it leaves by a link. */
+static unsigned plan_instructions(struct translator *translator, const struct translate_request *request)
+{
+    struct superblock *superblock = &translator->superblock;
+    uint16_t early[SUPERBLOCK_MAX_INSTRUCTIONS];
+    if (request->path && translator->detail == DETAIL_FULL && translator->mode != ADDRESSES_PLAIN)
+        roots_choose(superblock->instructions, superblock->count, request->assumed, request->is_loop, early);
+    else
+        memset(early, 0, superblock->count * sizeof *early);
+    plan_start(&superblock->plan, request->style.silent ? DETAIL_EVENTS : translator->detail,
+               translator->mode, request->assumed);
+    superblock->check_at = emit_find_dead_flags(superblock);
+    unsigned free_exits = request->path ? sort_exits(superblock, request->advice) : 0;
+    if (request->advice)
+        plan_allow_guards(&superblock->plan, request->advice,
+                          superblock->check_at == NOWHERE ? 1 : MAX(superblock->check_at, 1), free_exits);
+    unsigned count = 0;
+    while (count < superblock->count && plan_add(&superblock->plan, &superblock->instructions[count],
+                                                 superblock->places[count].pc_offset, early[count]))
+        count++;
+    return count;
+}
+
+/* A block that ended just anywhere would lead to code that has to be translated and profiled first. */
+static unsigned find_break(const struct path_advice *advice, unsigned count)
+{
+    for (unsigned wanted = BREAK_AT_START; wanted > BREAK_NEW_CODE; wanted--)
+        for (unsigned i = count; i > count / 2; i--)
+            if (advice->breaks[i] >= wanted)
+                return i;
+    return count;
+}
+
 /* Keeps as many of the instructions as one record has room for. */
 static void plan_block(struct translator *translator, const struct translate_request *request)
 {
     struct superblock *superblock = &translator->superblock;
-    uint16_t early[SUPERBLOCK_MAX_INSTRUCTIONS] = {0};
-    if (request->path && translator->detail == DETAIL_FULL && translator->mode != ADDRESSES_PLAIN)
-        roots_choose(superblock->instructions, superblock->count, request->assumed, request->is_loop, early);
-    plan_start(&superblock->plan, request->style.silent ? DETAIL_EVENTS : translator->detail,
-               translator->mode, request->assumed);
+    for (unsigned count; (count = plan_instructions(translator, request)) < superblock->count;)
+        superblock->count = request->advice ? find_break(request->advice, count) : count;
     translator->code_bytes = 0;
-    unsigned count = 0;
-    for (; count < superblock->count; count++) {
-        const struct decoded_instruction *instruction = &superblock->instructions[count];
-        if (!plan_add(&superblock->plan, instruction, superblock->places[count].pc_offset, early[count]))
-            break;
-        superblock->places[count].code_offset = translator->code_bytes;
+    for (unsigned i = 0; i < superblock->count; i++) {
+        const struct decoded_instruction *instruction = &superblock->instructions[i];
+        superblock->places[i].code_offset = translator->code_bytes;
         memcpy(translator->code + translator->code_bytes, instruction->bytes, instruction->length);
         translator->code_bytes += instruction->length;
     }
-    superblock->count = count;
     superblock->counts_partial =
         request->style.unit == UNIT_ACCESSES || (request->style.unit && translator->detail == DETAIL_FULL);
     superblock->next_offset = next_offset(superblock);
@@ -195,17 +237,19 @@ enum translate_status translate(struct translator *translator, const struct tran
         .block = {.module = NO_MODULE,
                   .pc = request->guest_pc,
                   .instruction_count = (uint16_t)superblock->count,
-                  .exit_count = (uint16_t)emitter->exit_count,
+                  .exit_count = (uint16_t)emitter->siblings[0].exit_count,
                   .op_count = (uint16_t)superblock->plan.op_count,
                   .code_bytes = translator->code_bytes,
                   .instructions = superblock->places,
-                  .exits = emitter->exits,
+                  .exits = emitter->siblings[0].exits,
                   .ops = superblock->plan.ops,
                   .code = translator->code},
         .hot = emitter->hot.bytes,
         .cold = emitter->cold.bytes,
         .relocations = emitter->relocations,
         .links = emitter->links,
+        .siblings = emitter->sibling_count > 1 ? emitter->siblings : NULL,
+        .sibling_count = (uint8_t)emitter->sibling_count,
         .hot_bytes = (uint16_t)emitter->hot.size,
         .cold_bytes = (uint16_t)emitter->cold.size,
         .relocation_count = (uint16_t)emitter->relocation_count,
@@ -216,4 +260,9 @@ enum translate_status translate(struct translator *translator, const struct tran
     };
     *out = &translator->translation;
     return TRANSLATE_OK;
+}
+
+const struct plan *translator_plan(const struct translator *translator)
+{
+    return &translator->superblock.plan;
 }

@@ -18,5 +18,7 @@ void translator_free(struct translator *translator); /* Accepts NULL. */
 /* *out belongs to the translator and is valid until the next call. Its block has no id and no module. */
 enum translate_status translate(struct translator *translator, const struct translate_request *request,
                                 const struct translation **out);
+/* The plan of the latest translation, which says what it logs and guards. */
+const struct plan *translator_plan(const struct translator *translator);
 
 #endif

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 import random_program
+import steady_values
 from cache_files import flip_a_bit, served_by
 from programs import ORACLE
 
@@ -95,6 +96,17 @@ def test_random_program_with_translations_from_disk(compare, random_case, furrow
     (tmp_path / "other").mkdir()
     shutil.copy(random_case(seed + 2, pieces=400, rounds=2, folder=tmp_path / "other")[0], copy)
     compare(tmp_path / program.name, data, modes * 2)
+
+
+@pytest.mark.parametrize("linking, launcher", [("-static", FIXED_LAYOUT), ("-static-pie", [])])
+def test_guards_that_hold_and_fail(compare, build, furrow, tmp_path, linking, launcher):
+    """A long run leaves hot blocks in the code cache, so that a run short enough to step starts in them."""
+    program = build("steady_values.c", "-nostdlib", linking)
+    for mode in MODES[0], MODES[2]:
+        furrow.record(program, flags=mode, launcher=launcher, input=steady_values.settings(500_000),
+                      text=False)
+    compare(program, steady_values.settings(200, miss_period=3), [MODES[2], MODES[0]])
+    assert steady_values.features(tmp_path / "trace.furrow") == steady_values.ALL_FEATURES
 
 
 def test_an_operand_that_leaves_one_register_free(compare, build, tmp_path):

@@ -5,6 +5,8 @@ import random
 import pytest
 
 import random_program
+import reference_decoder
+import steady_values
 
 TAIL_INSTRUCTIONS = 2_500_000  # The start of a run comes before any hot block.
 
@@ -38,6 +40,38 @@ def assert_modes_agree(furrow, program, data=b""):
 @pytest.mark.parametrize("linking", ["-static", "-static-pie"])
 def test_leaving_the_path(furrow, build, linking):
     assert_modes_agree(furrow, build("hot_code.c", "-nostdlib", linking))
+
+
+@pytest.mark.parametrize("linking", ["-static", "-static-pie"])
+def test_faults_and_failing_guards(furrow, build, linking):
+    """The handler puts registers and flags in the output."""
+    settings = steady_values.settings(400_000, miss_period=211, fault_period=499, change=395_000)
+    assert_modes_agree(furrow, build("steady_values.c", "-nostdlib", linking), settings)
+
+
+@pytest.mark.parametrize("settings", [{"threads": 3}, {"timer_us": 300}, {"fault_period": 101}], ids=str)
+@pytest.mark.parametrize("flags", [(), ("--skip", "1000")], ids=["whole", "counted"])
+def test_guards_beside_threads_and_signals(furrow, run, build, settings, flags):
+    program = build("steady_values.c", "-nostdlib", "-static")
+    rounds = 300_000 if "threads" in settings else 400_000
+    options = {"input": steady_values.settings(rounds, miss_period=307, **settings), "text": False}
+    result = furrow.record_whole(program, flags=("--addresses", "both", *flags), **options)
+    assert result.stdout == run([program], **options).stdout
+    assert steady_values.features(result.trace) & {"constant", "distance"}
+
+
+def test_a_guard_that_keeps_failing_is_given_up(furrow, build):
+    """Records are then as long again as if the pointers had never changed."""
+    program = build("steady_values.c", "-nostdlib", "-static")
+
+    def instructions_a_record(change):
+        result = furrow.record(program, flags=["--no-code-cache"], text=False,
+                               input=steady_values.settings(2_500_000, change=change))
+        (_, _, chunks), = reference_decoder.read_trace(result.trace.read_bytes()).threads
+        _codec, _before, instructions, *_, records = chunks[-2][0]
+        return instructions / records
+
+    assert instructions_a_record(600_000) > 0.45 * instructions_a_record(steady_values.NEVER) > 50
 
 
 @pytest.mark.parametrize("seed", [40, 41, *(pytest.param(n, marks=pytest.mark.long) for n in range(42, 80))])

@@ -105,8 +105,9 @@ struct restore_point {
  * Code that logs nothing leaves the header that its record would have in THREAD_NOTED. */
 struct table_exit {
     int32_t pc_offset, stack_change;
-    uint8_t exit, instruction, value_count; /* The last two are as in a point. */
-    uint8_t units;                          /* Of the branch. */
+    uint8_t exit;                     /* What it adds to the block's first header, over 16. */
+    uint8_t instruction, value_count; /* As in a point. */
+    uint8_t units;                    /* Of the branch. */
 };
 
 /* Starts a block's cold part, which also holds its stops, its points, and right behind those its table exits.
@@ -117,6 +118,7 @@ struct block_map {
     uint16_t points_offset, point_count;
     uint16_t hooks_end; /* Where the block's code goes on behind its hooks; 0 if it has none. */
     uint16_t table_exit_count;
+    uint16_t id_count; /* A hot block with many exits logs the ids that follow its own too. */
 };
 
 static inline const struct restore_point *block_map_points(const struct block_map *map)

@@ -49,7 +49,8 @@ bool branch_fault_take(struct guest_thread *thread)
     uint32_t header;
     __builtin_memcpy(&header, record, sizeof header);
     const struct block_map *map = arena_find_block_by_id(header >> 8);
-    const struct table_exit *exit = map ? find_exit(map, header >> 4 & LOG_EXIT_CUT) : NULL;
+    const struct table_exit *exit =
+        map ? find_exit(map, (header - log_block_header(map->log_id, 0, 0)) >> 4) : NULL;
     if (!exit)
         return false;
     if (logs_instructions(thread))

@@ -96,8 +96,8 @@ static size_t read_path(void *context, uint64_t guest_pc, uint8_t *bytes)
     const struct hot_path *path = reading->path;
     unsigned index = reading->next_in_path++;
     g_assert(index < path->length && guest_pc == path->start_pc + (uint64_t)path->offsets[index]);
-    memcpy(bytes, path->code[index].bytes, path->code[index].length);
-    return path->code[index].length;
+    memcpy(bytes, path->steps[index].bytes, path->steps[index].length);
+    return path->steps[index].length;
 }
 
 static unsigned find_hooks(void *context, uint64_t guest_pc, const struct decoded_instruction *instruction,
@@ -181,22 +181,20 @@ enum translate_status block_maker_translate(struct block_maker *maker, const str
     return TRANSLATE_OK;
 }
 
-struct cached_block *block_maker_translate_path(struct block_maker *maker, struct region *region,
-                                                const struct hot_path *path, unsigned features,
-                                                uint16_t assumed)
+const struct translation *block_maker_translate_path(struct block_maker *maker, struct region *region,
+                                                     const struct hot_path *path, unsigned features,
+                                                     uint16_t assumed, const struct plan **plan)
 {
     struct code_reading reading = {.maker = maker, .source.region = region, .path = path};
     struct translate_request request = request_for(&reading, path->start_pc, features);
     request.path = path->offsets;
+    request.advice = &path->advice;
     request.path_length = path->length;
     request.is_loop = path->is_loop;
     request.assumed = assumed;
     const struct translation *translation = NULL;
     if (path->length == 0 || translate(maker->translator, &request, &translation) != TRANSLATE_OK)
         return NULL;
-    struct cached_block *block = block_table_add(maker->table, region, 0, translation, path->start_pc, false);
-    g_assert(block); /* It was translated for this arena. */
-    block->is_hot = true;
-    block->assumed = assumed;
-    return block;
+    *plan = translator_plan(maker->translator);
+    return translation;
 }

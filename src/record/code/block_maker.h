@@ -3,6 +3,7 @@
 #ifndef FURROW_RECORD_CODE_BLOCK_MAKER_H
 #define FURROW_RECORD_CODE_BLOCK_MAKER_H
 
+#include "record/code/hot_path.h"
 #include "record/code/space/space.h"
 #include "record/code/store/block_table.h"
 #include "translate/translator.h"
@@ -14,18 +15,6 @@ struct code_source {
     struct code_space *space;
     struct region *region;
     unsigned mode;
-};
-
-/* The instructions of a hot block, in the order in which they are expected to run. */
-struct hot_path {
-    uint64_t start_pc;
-    unsigned length;
-    bool is_loop;
-    int64_t offsets[SUPERBLOCK_MAX_INSTRUCTIONS]; /* From `start_pc`. */
-    struct {
-        const uint8_t *bytes;
-        uint8_t length;
-    } code[SUPERBLOCK_MAX_INSTRUCTIONS];
 };
 
 /* A bit for each mode in which a program with this configuration logs nothing. */
@@ -45,10 +34,12 @@ struct cached_block *block_maker_reuse(struct block_maker *maker, const struct c
 /* Translates a short block, and adds it to the file's translations. */
 enum translate_status block_maker_translate(struct block_maker *maker, const struct code_source *source,
                                             uint64_t guest_pc, unsigned features, struct cached_block **out);
-/* Translates a hot block that takes the `assumed` registers as known. NULL if that cannot be done. */
-struct cached_block *block_maker_translate_path(struct block_maker *maker, struct region *region,
-                                                const struct hot_path *path, unsigned features,
-                                                uint16_t assumed);
+/* Translates a hot block that takes the `assumed` registers as known, and does not install it. NULL if that
+ * cannot be done. The translation and its plan last until the maker's next call, and no longer than the path.
+ */
+const struct translation *block_maker_translate_path(struct block_maker *maker, struct region *region,
+                                                     const struct hot_path *path, unsigned features,
+                                                     uint16_t assumed, const struct plan **plan);
 
 /* Whether the program has the block's instructions at `guest_pc`. */
 bool code_source_holds(const struct code_source *source, const struct block *block, uint64_t guest_pc);

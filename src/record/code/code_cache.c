@@ -145,7 +145,7 @@ static enum translate_status find_fixed(struct code_cache *cache, const struct c
     unsigned features = target->wanted_features | (direct ? 0 : FEATURE_CHECK | FEATURE_ENTRY);
     *out = links_best_block(cache->table, target, features, 0);
     if (*out) {
-        links_aim_waiting(target, *out);
+        links_aim_waiting(cache->table, target, *out);
         return TRANSLATE_OK;
     }
     features |= target->block ? block_table_at(cache->table, target->block)->features : 0;
@@ -242,5 +242,6 @@ bool code_cache_scan_log(struct code_cache *cache, struct encoder *encoder, cons
 
 void code_cache_add_profile(struct code_cache *cache, struct encoder *encoder)
 {
+    encoder_profile_values(encoder, profile_sample_values, cache->profile);
     encoder_profile(encoder, &profile_counter, cache->profile);
 }

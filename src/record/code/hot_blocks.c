@@ -1,25 +1,101 @@
 #include "record/code/hot_blocks.h"
 
-#include "record/code/hot_path.h"
 #include "record/code/store/links.h"
+#include "record/code/store/profile.h"
 
-enum { MAX_VERSIONS = 6 }; /* Of one pc. */
+enum {
+    MAX_VERSIONS = 6, /* Of one pc. */
+    MAX_GENERATION = 8,
+    FIRST_REVIEW_RUNS = 8192, /* Each generation waits twice as long. */
+    RUNS_A_FAILURE = 32,      /* A guard that fails more often is given up. */
+};
 
-/* NULL if the code there has not run enough. */
-static struct cached_block *add_version(struct block_maker *maker, const struct block_table *table,
-                                        struct region *region, uint64_t start_pc, unsigned features,
-                                        uint16_t assumed)
-{
+/* In records saved. */
+#define LEAST_GAIN_A_RUN 0.2
+#define TRANSLATION_COST 8192
+#define GUARD_GAIN 0.08
+
+struct improver {
+    struct block_maker *maker;
+    struct block_table *table;
+    struct region *region;
+};
+
+/* A hot block that has been translated, and is not installed yet. */
+struct candidate {
     struct hot_path path;
-    hot_path_find(&path, table, region, start_pc);
-    struct cached_block *version =
-        block_maker_translate_path(maker, region, &path, features | FEATURE_CHECK, assumed);
-    if (!version)
+    struct lineage lineage;
+    uint16_t assumed;
+    const struct translation *translation;
+    const struct plan *plan;
+};
+
+/* False if the code there has not run enough. */
+static bool translate_candidate(const struct improver *improver, const struct path_wish *wish,
+                                unsigned features, uint16_t assumed, struct candidate *out)
+{
+    hot_path_find(&out->path, improver->table, wish);
+    out->lineage = wish->lineage;
+    out->assumed = assumed;
+    out->translation = block_maker_translate_path(improver->maker, improver->region, &out->path,
+                                                  features | FEATURE_CHECK, assumed, &out->plan);
+    return out->translation;
+}
+
+static unsigned count_guards(const struct plan *plan)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < plan->capture_count; i++)
+        count += plan->captures[i].kind == CAPTURE_GUARD;
+    return count;
+}
+
+static void describe_values(struct hot_state *hot, const struct plan *plan)
+{
+    for (unsigned i = 0; i < BLOCK_MAX_VALUES; i++)
+        hot->values.values[i].site.number = REGISTER_ZERO;
+    struct guard_state *guard = hot->guards;
+    for (const struct capture *capture = plan->captures; capture < plan->captures + plan->capture_count;
+         capture++) {
+        if (capture->kind == CAPTURE_GUARD)
+            guard++->guess = *capture->guess;
+        else if (capture->kind == CAPTURE_REGISTER && !capture->after)
+            hot->values.values[capture->first_value].site =
+                (struct value_site){capture->instruction, capture->operand};
+    }
+}
+
+static void set_review(const struct block_table *table, const struct cached_block *block, uint64_t runs)
+{
+    for (unsigned i = 0; i < cached_hot_state(block)->sibling_count; i++)
+        cached_hot_state(block_table_at(table, block->log_id + i))->review_runs =
+            (uint32_t)MIN(runs, UINT32_MAX);
+}
+
+static struct cached_block *install(const struct improver *improver, const struct candidate *candidate)
+{
+    struct cached_block *block =
+        block_table_add_hot(improver->table, improver->region, candidate->translation,
+                            candidate->path.start_pc, count_guards(candidate->plan));
+    block->assumed = candidate->assumed;
+    struct hot_state *hot = cached_hot_state(block);
+    hot->lineage = candidate->lineage;
+    describe_values(hot, candidate->plan);
+    set_review(improver->table, block,
+               hot->lineage.generation < MAX_GENERATION
+                   ? (uint64_t)FIRST_REVIEW_RUNS << hot->lineage.generation
+                   : UINT32_MAX);
+    return block;
+}
+
+static struct cached_block *add_version(const struct improver *improver, const struct path_wish *wish,
+                                        unsigned features, uint16_t assumed)
+{
+    struct candidate candidate;
+    if (!translate_candidate(improver, wish, features, assumed, &candidate))
         return NULL;
-    struct target *target = region_target(region, start_pc, 0);
-    version->next_version = target->versions;
-    target->versions = version->log_id;
-    links_aim_exits(table, version);
+    struct cached_block *version = install(improver, &candidate);
+    links_add_version(improver->table, version);
     return version;
 }
 
@@ -31,43 +107,143 @@ static unsigned count_versions(const struct block_table *table, const struct tar
     return count;
 }
 
-static void improve_entry(struct block_maker *maker, const struct block_table *table,
-                          struct cached_block *block)
+static void retire_entry(struct cached_block *block)
 {
-    if (!add_version(maker, table, block->region, block->block.pc, FEATURE_ENTRY, 0))
-        return;
-    arena_retire_entry(block->arena, block->entry_offset);
+    if (block->features & FEATURE_ENTRY)
+        arena_retire_entry(block->arena, block->entry_offset);
     block->features &= ~FEATURE_ENTRY;
 }
 
-static void improve_link(struct block_maker *maker, const struct block_table *table,
-                         const struct cached_block *block, struct cached_exit *exit)
+/* Gives the pc of a short block a hot one that can do all that it does. */
+static void improve_short_block(const struct improver *improver, struct cached_block *block)
 {
-    uint64_t target_pc = block->block.pc + (uint64_t)exit->target_offset;
-    const struct target *target = region_target(block->region, target_pc, 0);
-    const struct cached_block *best = links_best_block(table, target, FEATURE_CHECK, exit->known);
-    bool has_room = count_versions(table, target) < MAX_VERSIONS;
-    if (!best || !best->is_hot || (best->assumed != exit->known && has_room))
-        best = add_version(maker, table, block->region, target_pc, 0, has_room ? exit->known : 0);
-    if (!best)
-        return;
-    arena_link(block->arena, exit->patch_offset, best->body_offset);
-    exit->settled = true;
+    struct path_wish wish = {.region = improver->region, .start_pc = block->block.pc};
+    const struct target *target = region_target(improver->region, wish.start_pc, 0);
+    const struct cached_block *best = links_best_block(improver->table, target, block->features, 0);
+    if ((best && best->is_hot) || add_version(improver, &wish, block->features, 0))
+        retire_entry(block);
 }
 
-void hot_blocks_improve(struct block_maker *maker, const struct block_table *table, uint32_t header)
+/* The exits of guards are never settled, so that they go on being judged. */
+static void improve_link(const struct improver *improver, const struct cached_block *block, unsigned number)
+{
+    struct cached_exit *exit = &block->exits[number];
+    struct path_wish wish = {.region = improver->region,
+                             .start_pc = block->block.pc + (uint64_t)exit->target_offset};
+    const struct target *target = region_target(improver->region, wish.start_pc, 0);
+    struct cached_block *best = links_best_block(improver->table, target, FEATURE_CHECK, exit->known);
+    bool has_room = count_versions(improver->table, target) < MAX_VERSIONS;
+    if (best && best->is_hot)
+        wish.lineage = cached_hot_state(best)->lineage;
+    if (!best || !best->is_hot || (best->assumed != exit->known && has_room))
+        best = add_version(improver, &wish, 0, has_room ? exit->known : 0);
+    if (!best)
+        return;
+    links_aim_anew(improver->table, block, number, best);
+    exit->settled = !exit->is_guard;
+}
+
+/* Gives up the guards that have lately failed often. Returns whether there are any. */
+static bool judge_guards(const struct cached_block *block, const struct block_runs *runs)
+{
+    enum { LEAST_FAILURES = 1024 };
+    struct hot_state *hot = cached_hot_state(block);
+    bool gives_up = false;
+    for (struct guard_state *guard = hot->guards; guard < hot->guards + hot->guard_count; guard++) {
+        uint32_t failures = runs->failing[guard->guess.site.instruction];
+        if (failures - guard->failures < LEAST_FAILURES)
+            continue;
+        guard->is_given_up |=
+            failures - guard->failures > ((uint32_t)runs->total - guard->runs) / RUNS_A_FAILURE;
+        guard->failures = failures;
+        guard->runs = (uint32_t)runs->total;
+        gives_up |= guard->is_given_up;
+    }
+    return gives_up;
+}
+
+/* The records that a run of the path's first `length` instructions would save. */
+static double records_saved(const struct hot_path *path, unsigned length)
+{
+    double saved =
+        length < path->length && !path->steps[length].starts_record ? -path->steps[length].likelihood : 0;
+    for (unsigned i = 1; i < length; i++)
+        saved += path->steps[i].starts_record ? path->steps[i].likelihood : 0;
+    return saved;
+}
+
+static double gain_of(const struct candidate *candidate, const struct cached_block *old)
+{
+    const struct hot_path *path = &candidate->path;
+    const struct plan *plan = candidate->plan;
+    double guards = -cached_hot_state(old)->guard_count;
+    for (const struct capture *capture = plan->captures; capture < plan->captures + plan->capture_count;
+         capture++)
+        guards += capture->kind == CAPTURE_GUARD && capture->instruction < old->block.instruction_count;
+    return records_saved(path, plan->instruction_count) + GUARD_GAIN * guards;
+}
+
+static void replace(const struct improver *improver, struct cached_block *old,
+                    const struct candidate *candidate)
+{
+    struct cached_block *successor = install(improver, candidate);
+    cached_hot_state(successor)->predecessor = old->log_id;
+    cached_hot_state(old)->is_replaced = true;
+    set_review(improver->table, old, UINT32_MAX);
+    links_replace_version(improver->table, old, successor);
+    retire_entry(old);
+}
+
+/* Replaces the block if a guard fails often, or if a longer path or more guards would pay for that. */
+static void review(const struct improver *improver, struct cached_block *block, uint32_t exit_runs)
+{
+    struct hot_state *hot = cached_hot_state(block);
+    struct block_runs runs;
+    profile_gather(improver->table, block, &runs);
+    bool gives_up = judge_guards(block, &runs);
+    if (!gives_up && exit_runs < hot->review_runs)
+        return;
+    struct path_wish wish = {improver->region, block->block.pc, block, hot->lineage};
+    wish.lineage.generation = MIN(wish.lineage.generation + !gives_up, MAX_GENERATION);
+    wish.lineage.setbacks = MIN(wish.lineage.setbacks + gives_up, UINT8_MAX);
+    struct candidate candidate;
+    if (!translate_candidate(improver, &wish, block->features, block->assumed, &candidate))
+        return;
+    double gain = gain_of(&candidate, block);
+    if (gives_up || (gain >= LEAST_GAIN_A_RUN && gain * (double)runs.total >= TRANSLATION_COST)) {
+        replace(improver, block, &candidate);
+    } else {
+        set_review(improver->table, block, 4 * (uint64_t)exit_runs);
+        value_profile_restart(&hot->values);
+    }
+}
+
+static bool can_translate(const struct block_table *table, const struct cached_block *block)
+{
+    return block->region->references > 0 && !block->arena->retired &&
+           block_table_next_id(table) + MAX_SIBLINGS <= LOG_BLOCK_LIMIT;
+}
+
+void hot_blocks_improve(struct block_maker *maker, struct block_table *table, uint32_t header)
 {
     struct cached_block *block = block_table_at(table, header >> 8);
-    struct cached_exit *exit = &block->exits[header >> 4 & 15];
-    struct region *region = block->region;
-    bool usable =
-        region->references > 0 && !block->arena->retired && block_table_next_id(table) < LOG_BLOCK_LIMIT;
-    if (usable && region->dormancy.is_dormant)
-        buffer_put(&region->dormancy.hot_exits, &header, sizeof header);
-    else if (usable && !block->is_hot && (block->features & FEATURE_ENTRY))
-        improve_entry(maker, table, block);
+    unsigned number = header >> 4 & 15;
+    struct cached_exit *exit = &block->exits[number];
+    struct improver improver = {maker, table, block->region};
+    if (can_translate(table, block) && block->region->dormancy.is_dormant) {
+        buffer_put(&block->region->dormancy.hot_exits, &header, sizeof header);
+        return;
+    }
+    struct cached_block *owner =
+        block->is_hot ? block_table_at(table, cached_hot_state(block)->first_id) : NULL;
+    if (owner && can_translate(table, block) && !cached_hot_state(owner)->is_replaced &&
+        (exit->is_guard || exit->runs >= cached_hot_state(owner)->review_runs))
+        review(&improver, owner, exit->runs);
+    bool usable = can_translate(table, block) && !(owner && cached_hot_state(owner)->is_replaced);
+    if (usable && !block->is_hot && ((block->features & FEATURE_ENTRY) || block->first_incoming))
+        improve_short_block(&improver, block);
     else if (usable && exit->patch_offset && !exit->settled)
-        improve_link(maker, table, block, exit);
+        improve_link(&improver, block, number);
     else
         exit->settled = true;
 }

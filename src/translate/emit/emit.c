@@ -3,10 +3,8 @@
 
 #include <string.h>
 
-enum { NOWHERE = SUPERBLOCK_MAX_INSTRUCTIONS };
-
 /* The safe point is cheapest just before an instruction that overwrites the flags. */
-static unsigned find_dead_flags(const struct superblock *superblock)
+unsigned emit_find_dead_flags(const struct superblock *superblock)
 {
     for (unsigned i = 0; i < superblock->count && !may_leave(&superblock->instructions[i]); i++)
         if (superblock->instructions[i].sets_all_flags)
@@ -18,7 +16,8 @@ static unsigned find_dead_flags(const struct superblock *superblock)
  * own. */
 static bool leads_to_check(const struct translate_request *request, const struct superblock *superblock)
 {
-    if ((request->features & FEATURE_ENTRY) || request->style.steps)
+    if ((request->features & FEATURE_ENTRY) || request->style.steps ||
+        (request->advice && request->advice->guess_count))
         return false;
     for (unsigned i = 0; i < superblock->count; i++)
         if (superblock->instructions[i].transfer == TRANSFER_BRANCH)
@@ -74,6 +73,8 @@ static void remember_base(struct emitter *emitter, int32_t offset)
 static void emit_straight(struct emitter *emitter)
 {
     const struct decoded_instruction *instruction = emit_current(emitter);
+    if (emitter->request->style.stops_at_switch && decoded_switches_stack(instruction))
+        asm_store(&emitter->hot, 8, at_thread(THREAD_NOTED), REGISTER_RSP); /* For the stop behind it. */
     switch (instruction->treatment) {
     case TREAT_JUMP:
         break;
@@ -107,12 +108,42 @@ static void emit_straight(struct emitter *emitter)
     }
 }
 
+/* Borrowed registers stay so across an instruction that needs no scratch register itself. */
+static bool is_ordinary(const struct decoded_instruction *instruction)
+{
+    enum {
+        ORDINARY = 1 << TREAT_COPY | 1 << TREAT_BRANCH | 1 << TREAT_JUMP | 1 << TREAT_CALL |
+                   1 << TREAT_INDIRECT | 1 << TREAT_RETURN
+    };
+    return (ORDINARY >> instruction->treatment & 1) && instruction->addressing == ADDRESSING_PLAIN &&
+           instruction->atomic == NO_ATOMIC && !instruction->borrows_fs &&
+           (instruction->rewritten < 0 || instruction->memory[instruction->rewritten].segment != REGISTER_GS);
+}
+
+static bool is_side_branch(const struct emitter *emitter, unsigned index)
+{
+    return emitter->request->path && index + 1 < emitter->superblock->count;
+}
+
+/* Before the branch that ends the first `instruction_count`, or before its comparison. */
+static void record_for_branch(struct emitter *emitter, unsigned instruction_count, unsigned value_count)
+{
+    if (emitter->is_recorded)
+        return;
+    emit_give_back(emitter, UINT16_MAX);
+    emit_record(emitter, instruction_count, value_count, true);
+    emitter->is_recorded = true;
+}
+
 /* Returns whether control can go on behind the instruction. */
 static bool emit_instruction(struct emitter *emitter)
 {
     const struct decoded_instruction *instruction = emit_current(emitter);
     unsigned done = emitter->state.instruction + 1;
+    emit_give_back(emitter, is_ordinary(instruction) ? instruction->used : UINT16_MAX);
     unsigned value_count = emit_captures(emitter, &emitter->hot, false);
+    if (!is_ordinary(instruction))
+        emit_give_back(emitter, UINT16_MAX);
     if (is_indirect(instruction) && done < emitter->superblock->count) {
         emit_expected_indirect(emitter, value_count);
         return true;
@@ -125,15 +156,20 @@ static bool emit_instruction(struct emitter *emitter)
         emit_syscall(emitter);
         return false;
     }
+    if (instruction->transfer == TRANSFER_BRANCH && is_side_branch(emitter, done - 1)) {
+        emit_side_branch(emitter, value_count);
+        return true;
+    }
     if (instruction->transfer == TRANSFER_BRANCH) {
-        if (emitter->exit_count == 0 || emitter->exits[emitter->exit_count - 1].instruction_count != done)
-            emit_record(emitter, done, value_count, !is_inverted(emitter->superblock, done - 1));
+        record_for_branch(emitter, done, value_count);
         emit_branch(emitter);
+        emitter->is_recorded = false;
         return true;
     }
     /* Finishing the record one instruction early keeps a comparison next to its branch. */
-    if (instruction->fuses && done < emitter->superblock->count && instruction[1].treatment == TREAT_BRANCH)
-        emit_record(emitter, done + 1, value_count, !is_inverted(emitter->superblock, done));
+    if (instruction->fuses && done < emitter->superblock->count && instruction[1].treatment == TREAT_BRANCH &&
+        !is_side_branch(emitter, done))
+        record_for_branch(emitter, done + 1, value_count);
     if (counts_variance(emitter->request->style, instruction) ||
         counts_partial(emitter->superblock, instruction))
         emit_note_variance(emitter);
@@ -149,10 +185,22 @@ static void emit_last_exit(struct emitter *emitter)
     struct style style = emitter->request->style;
     bool taken = last->transfer == TRANSFER_JUMP || last->transfer == TRANSFER_CALL;
     emit_record(emitter, superblock->count, superblock->plan.value_count, taken);
-    if (stops_behind(style, last))
+    if (stops_behind(style, last)) {
+        emit_give_back(emitter, UINT16_MAX);
         emit_final_stop(emitter, counts_variance(style, last) ? STOP_VARYING : STOP_SWITCH);
-    else
-        emit_leave(emitter, emitter->exit_count - 1, superblock->next_offset);
+    } else {
+        emit_leave(emitter, emit_latest_exit(emitter), superblock->next_offset);
+    }
+}
+
+/* A block that ends with a conditional branch has two exits there. */
+static unsigned count_spare_exits(const struct superblock *superblock)
+{
+    unsigned last = superblock->count - 1,
+             count = 1 + (superblock->instructions[last].transfer == TRANSFER_BRANCH);
+    for (unsigned i = 0; i < last; i++)
+        count += may_leave(&superblock->instructions[i]) && !superblock->is_rare[i];
+    return BLOCK_MAX_EXITS - count;
 }
 
 static void start(struct emitter *emitter, const struct translate_request *request,
@@ -162,7 +210,10 @@ static void start(struct emitter *emitter, const struct translate_request *reque
     emitter->superblock = superblock;
     emitter->state = (struct emit_state){.cursor = CURSOR_HOME, .spilled = register_bit(CURSOR_HOME)};
     emitter->next_capture = emitter->point_count = emitter->relocation_count = emitter->link_count = 0;
-    emitter->exit_count = emitter->detour_count = emitter->literal_count = 0;
+    emitter->siblings[0].exit_count = emitter->detour_count = emitter->literal_count = 0;
+    emitter->sibling_count = 1;
+    emitter->is_recorded = false;
+    emitter->spare_exits = request->path ? count_spare_exits(superblock) : 0;
     emitter->table_exit_count = emitter->hooks_end = emitter->hot.size = 0;
     emitter->cold.size = sizeof(struct block_map);
 }
@@ -170,6 +221,9 @@ static void start(struct emitter *emitter, const struct translate_request *reque
 static void finish(struct emitter *emitter)
 {
     emit_detours_and_literals(emitter);
+    for (struct sibling *sibling = emitter->siblings + 1;
+         sibling < emitter->siblings + emitter->sibling_count; sibling++)
+        sibling->exits[sibling->exit_count++] = emitter->siblings[0].exits[emit_latest_exit(emitter)];
     for (struct restore_point *point = emitter->points; point < emitter->points + emitter->point_count;
          point++)
         point->units = (int16_t)(point->units + emitter->superblock->units_before[point->instruction]);
@@ -177,7 +231,8 @@ static void finish(struct emitter *emitter)
     struct block_map map = {.points_offset = (uint16_t)emitter->cold.size,
                             .point_count = (uint16_t)emitter->point_count,
                             .hooks_end = (uint16_t)emitter->hooks_end,
-                            .table_exit_count = (uint16_t)emitter->table_exit_count};
+                            .table_exit_count = (uint16_t)emitter->table_exit_count,
+                            .id_count = (uint16_t)emitter->sibling_count};
     memcpy(emitter->cold.bytes, &map, sizeof map);
     emit_relocation(emitter, &emitter->cold, offsetof(struct block_map, pc), RELOCATE_PC);
     asm_bytes(&emitter->cold, emitter->points, emitter->point_count * sizeof *emitter->points);
@@ -190,6 +245,7 @@ static void finish(struct emitter *emitter)
 static void emit_hooks(struct emitter *emitter)
 {
     const struct superblock *superblock = emitter->superblock;
+    emit_give_back(emitter, UINT16_MAX);
     for (unsigned hook = 0; hook < superblock->hook_count; hook++)
         emit_hook(emitter, &superblock->hooks[hook]);
     emitter->hooks_end = emitter->hot.size;
@@ -203,7 +259,7 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
     start(emitter, request, superblock);
     bool checks = superblock->hook_count ||
                   ((request->features & FEATURE_CHECK) && !leads_to_check(request, superblock));
-    unsigned check_at = checks && !superblock->hook_count ? find_dead_flags(superblock) : NOWHERE;
+    unsigned check_at = checks && !superblock->hook_count ? superblock->check_at : NOWHERE;
     emit_prologue(emitter, checks && check_at == NOWHERE);
 
     bool open = true;

@@ -3,6 +3,8 @@
  * The emitter follows where the program's state is as it goes, so that any place in the code can be turned
  * into a `struct restore_point`. r11 is the log's cursor. When an instruction needs the register that holds
  * the cursor, the cursor moves to the register that is needed last, so no instruction has to be encoded anew.
+ * rcx and r10 serve as scratch registers. Once borrowed, they stay spilled until the program or an exit needs
+ * them.
  */
 #ifndef FURROW_TRANSLATE_EMIT_EMIT_H
 #define FURROW_TRANSLATE_EMIT_EMIT_H
@@ -16,6 +18,7 @@
 enum {
     EMIT_MAX_POINTS = 16 * SUPERBLOCK_MAX_INSTRUCTIONS,
     EMIT_MAX_RELOCATIONS = 16 * SUPERBLOCK_MAX_INSTRUCTIONS,
+    NOWHERE = SUPERBLOCK_MAX_INSTRUCTIONS,
     CURSOR_HOME = REGISTER_R11,
     TARGET_REGISTER = REGISTER_R10, /* Holds the guest pc on the way through the branch table. */
 };
@@ -33,6 +36,9 @@ struct superblock {
     bool counts_partial; /* A rep or a gather that a fault breaks off counts as far as it got. */
     unsigned hook_count; /* Of the first instruction. */
     struct hook hooks[MAX_HOOKS];
+    bool is_rare[SUPERBLOCK_MAX_INSTRUCTIONS]; /* The exit there may be left to a sibling. */
+    unsigned
+        check_at; /* The instruction that the safe point precedes, or NOWHERE if it is in the prologue. */
     struct plan plan;
 };
 
@@ -45,13 +51,20 @@ struct emit_state {
     bool flags_in_rax;
 };
 
+enum detour_kind {
+    DETOUR_RECORDED, /* The record has been finished before the branch. */
+    DETOUR_BRANCH,
+    DETOUR_GUARD,
+    DETOUR_INDIRECT, /* It went elsewhere than the path. */
+};
+
 /* A branch whose taken path has work to do before it leaves. It is emitted behind the block. */
 struct detour {
     uint32_t patch_offset;
     struct emit_state state;
     int64_t target_offset;
     uint8_t exit;
-    bool is_indirect; /* It went elsewhere than the path; its record is not written yet. */
+    uint8_t kind; /* enum detour_kind */
 };
 
 /* A return address that a push reads from behind the block. */
@@ -65,16 +78,18 @@ struct emitter {
     const struct superblock *superblock;
     struct emit_state state;
     unsigned next_capture;
-    unsigned point_count, relocation_count, link_count, exit_count, detour_count, literal_count;
-    unsigned table_exit_count;
+    unsigned point_count, relocation_count, link_count, detour_count, literal_count;
+    unsigned table_exit_count, sibling_count;
+    unsigned spare_exits; /* Of the block itself, for rare exits. */
+    bool is_recorded;     /* The next branch's record has been finished. */
     uint32_t entry_offset, body_offset, hooks_end;
     struct section hot, cold;
     struct restore_point points[EMIT_MAX_POINTS];
     struct relocation relocations[EMIT_MAX_RELOCATIONS];
-    struct link links[BLOCK_MAX_EXITS];
-    struct block_exit exits[BLOCK_MAX_EXITS];
-    struct table_exit table_exits[BLOCK_MAX_EXITS];
-    struct detour detours[BLOCK_MAX_EXITS];
+    struct link links[SUPERBLOCK_MAX_EXITS];
+    struct sibling siblings[MAX_SIBLINGS];
+    struct table_exit table_exits[SUPERBLOCK_MAX_EXITS];
+    struct detour detours[SUPERBLOCK_MAX_EXITS];
     struct literal literals[SUPERBLOCK_MAX_INSTRUCTIONS];
 };
 
@@ -117,13 +132,22 @@ static inline bool stops_behind(struct style style, const struct decoded_instruc
            (style.stops_at_switch && decoded_switches_stack(instruction));
 }
 
+/* The latest exit of the block itself. */
+static inline unsigned emit_latest_exit(const struct emitter *emitter)
+{
+    return emitter->siblings[0].exit_count - 1;
+}
+
 /* emit.c */
+unsigned emit_find_dead_flags(const struct superblock *superblock); /* For its `check_at`. */
 void emit_superblock(struct emitter *emitter, const struct translate_request *request,
                      const struct superblock *superblock);
 
 /* emit_state.c. Where no section is named, code goes to the hot part. */
 void emit_spill(struct emitter *emitter, struct section *code, uint8_t number);
 void emit_unspill(struct emitter *emitter, struct section *code, uint8_t number);
+void emit_borrow(struct emitter *emitter, uint8_t number); /* Spills rcx or r10, unless it is spilled. */
+void emit_give_back(struct emitter *emitter, uint16_t registers); /* Those of them that are borrowed. */
 void emit_move_cursor(struct emitter *emitter, uint8_t number);
 void emit_free_registers(struct emitter *emitter); /* Those that the current instruction uses. */
 void emit_relocation(struct emitter *emitter, struct section *code, uint32_t offset,
@@ -142,11 +166,15 @@ struct restore_point *emit_copy(struct emitter *emitter); /* NULL for a harmless
 
 /* emit_capture.c: logs the current instruction's next captures; returns the block's value count so far. */
 unsigned emit_captures(struct emitter *emitter, struct section *code, bool after);
+struct location emit_value_slot(const struct emitter *emitter, unsigned value);
 void emit_read_mask(struct section *code, const struct vector *vector); /* Into rcx. */
 
 /* emit_exit.c */
 void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken);
 void emit_branch(struct emitter *emitter);
+void emit_side_branch(struct emitter *emitter,
+                      unsigned value_count);   /* It finishes the record only if it leaves. */
+void emit_guard_exit(struct emitter *emitter); /* A jump that leaves before the current instruction. */
 void emit_push_return(struct emitter *emitter);
 void emit_indirect(struct emitter *emitter, unsigned value_count);
 void emit_expected_indirect(struct emitter *emitter, unsigned value_count);
@@ -172,6 +200,7 @@ uint32_t emit_match(struct emitter *emitter,
 void emit_prologue(struct emitter *emitter, bool check_now);
 void emit_check(struct emitter *emitter); /* Clobbers the flags. */
 void emit_comparison(struct emitter *emitter, unsigned instruction_count);
+void emit_value_guard(struct emitter *emitter, const struct capture *capture);
 void emit_popf_guard(struct emitter *emitter);
 
 #endif

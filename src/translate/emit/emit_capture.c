@@ -4,10 +4,15 @@
 
 enum { XSAVE_LAYOUT_OFFSET = 520 };
 
-static struct location value_slot(const struct emitter *emitter, const struct capture *capture)
+struct location emit_value_slot(const struct emitter *emitter, unsigned value)
 {
     return at_register(emitter->state.cursor,
-                       LOG_HEADER_BYTES + LOG_VALUE_BYTES * capture->first_value - emitter->state.bias);
+                       LOG_HEADER_BYTES + LOG_VALUE_BYTES * (int32_t)value - emitter->state.bias);
+}
+
+static struct location value_slot(const struct emitter *emitter, const struct capture *capture)
+{
+    return emit_value_slot(emitter, capture->first_value);
 }
 
 void emit_read_mask(struct section *code, const struct vector *vector)
@@ -71,11 +76,15 @@ static void emit_capture(struct emitter *emitter, struct section *code, const st
 {
     if (capture->kind == CAPTURE_REGISTER) {
         asm_store(code, 8, value_slot(emitter, capture), capture->operand);
+    } else if (capture->kind == CAPTURE_GUARD) {
+        emit_value_guard(emitter, capture);
     } else if (capture->kind == CAPTURE_INDICES) {
         /* A lone value spills over into the next, which is written later. */
         unsigned bytes = capture->value_count < 2 ? 16 : capture->value_count * LOG_VALUE_BYTES;
         asm_store_vector(code, bytes, value_slot(emitter, capture),
                          emit_current(emitter)->vector.index_register);
+    } else if (emitter->state.spilled & register_bit(REGISTER_RCX)) {
+        capture_through_rcx(emitter, code, capture); /* It is borrowed, so the instruction does not use it. */
     } else {
         emit_spill(emitter, code, REGISTER_RCX);
         capture_through_rcx(emitter, code, capture);

@@ -1,26 +1,48 @@
 /* emit_exit.c: the ways out of a block.
  *
- * A record is finished eagerly, before the branch that may leave: no stub lies on the taken path, and a
+ * A short block finishes its record before each branch that may leave: no stub lies on the taken path, and a
  * later exit just overwrites the header's low byte and moves the cursor further.
  *
- *     mov dword [r11], header ; lea r11, [r11+length] ; cmp rax, rbx ; jne target */
+ *     mov dword [r11], header ; lea r11, [r11+length] ; cmp rax, rbx ; jne target
+ *
+ * A hot block is seldom left before its end, so each of its side exits finishes the record in a detour. */
 #include "model/log.h"
 #include "translate/emit/emit.h"
 
 #include <glib.h>
 
-static unsigned add_exit(struct emitter *emitter, unsigned instruction_count, bool taken)
+/* Returns its number. Each sibling keeps its last place for an exit at the block's end. */
+static unsigned add_exit(struct emitter *emitter, unsigned instruction_count, bool taken, bool is_rare)
 {
-    g_assert(emitter->exit_count < BLOCK_MAX_EXITS);
-    emitter->exits[emitter->exit_count] = (struct block_exit){(uint8_t)instruction_count, taken};
-    return emitter->exit_count++;
+    unsigned number = 0;
+    if (is_rare && emitter->spare_exits) {
+        emitter->spare_exits--;
+    } else if (is_rare) {
+        if (emitter->sibling_count == 1 ||
+            emitter->siblings[emitter->sibling_count - 1].exit_count == BLOCK_MAX_EXITS - 1) {
+            g_assert(emitter->sibling_count < MAX_SIBLINGS);
+            emitter->siblings[emitter->sibling_count++].exit_count = 0;
+        }
+        number = emitter->sibling_count - 1;
+    }
+    struct sibling *sibling = &emitter->siblings[number];
+    g_assert(sibling->exit_count < BLOCK_MAX_EXITS);
+    sibling->exits[sibling->exit_count] = (struct block_exit){(uint8_t)instruction_count, taken};
+    return number * EXIT_NUMBERS + sibling->exit_count++;
+}
+
+static void add_detour(struct emitter *emitter, enum detour_kind kind, uint32_t patch_offset, unsigned exit,
+                       int64_t target_offset)
+{
+    emitter->detours[emitter->detour_count++] =
+        (struct detour){patch_offset, emitter->state, target_offset, (uint8_t)exit, kind};
 }
 
 static void write_record(struct emitter *emitter, unsigned exit, unsigned value_count)
 {
     struct emit_state *state = &emitter->state;
     struct section *hot = &emitter->hot;
-    emit_count(emitter, emitter->exits[exit].instruction_count);
+    emit_count(emitter, emitter->siblings[exit / EXIT_NUMBERS].exits[exit % EXIT_NUMBERS].instruction_count);
     if (emitter->request->style.silent)
         return;
     bool has_header = state->bias > 0;
@@ -36,7 +58,7 @@ static void write_record(struct emitter *emitter, unsigned exit, unsigned value_
 
 void emit_record(struct emitter *emitter, unsigned instruction_count, unsigned value_count, bool taken)
 {
-    write_record(emitter, add_exit(emitter, instruction_count, taken), value_count);
+    write_record(emitter, add_exit(emitter, instruction_count, taken, false), value_count);
 }
 
 static bool can_link(const struct emitter *emitter, int64_t target_offset)
@@ -62,8 +84,12 @@ static void add_link(struct emitter *emitter, uint32_t patch_offset, unsigned ex
 {
     uint16_t known = emitter->superblock->exported[emitter->state.instruction];
     emitter->links[emitter->link_count++] =
-        (struct link){target_offset, (uint16_t)patch_offset, known, (uint8_t)exit,
-                      needs_check(emitter, target_offset) ? FEATURE_CHECK : 0};
+        (struct link){target_offset,
+                      (uint16_t)patch_offset,
+                      known,
+                      (uint8_t)exit,
+                      needs_check(emitter, target_offset) ? FEATURE_CHECK : 0,
+                      false};
     struct stop stop = {.reason = STOP_LINK, .target_offset = target_offset};
     emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
 }
@@ -71,7 +97,11 @@ static void add_link(struct emitter *emitter, uint32_t patch_offset, unsigned ex
 /* The return of a call that lies in the same block cannot be awaited, since a hook starts a block. */
 static bool may_be_awaited(const struct emitter *emitter)
 {
-    if (!emitter->request->style.checks_returns || emit_current(emitter)->treatment != TREAT_RETURN)
+    struct style style = emitter->request->style;
+    enum transfer way = emit_current(emitter)->transfer;
+    /* Routines that switch stacks return by a jump. */
+    if (way == TRANSFER_RETURN ? !style.checks_returns
+                               : way != TRANSFER_INDIRECT_JUMP || !style.stops_at_switch)
         return false;
     unsigned depth = 0;
     for (unsigned i = 0; i < emitter->state.instruction; i++) {
@@ -112,8 +142,7 @@ static void jump_through_table(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
     emit_move_cursor(emitter, CURSOR_HOME);
-    if (!(emitter->state.spilled & register_bit(REGISTER_RCX)))
-        emit_spill(emitter, hot, REGISTER_RCX);
+    emit_borrow(emitter, REGISTER_RCX);
     uint32_t awaited = may_be_awaited(emitter) ? emit_return_check(emitter) : 0;
     asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_TABLE));
     asm_move(hot, 2, REGISTER_RCX, TARGET_REGISTER);
@@ -127,12 +156,13 @@ static void jump_through_table(struct emitter *emitter)
 void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset)
 {
     if (can_link(emitter, target_offset)) {
+        emit_give_back(emitter, UINT16_MAX);
         emit_move_cursor(emitter, CURSOR_HOME);
         add_link(emitter, asm_jump(&emitter->hot, true), exit, target_offset);
     } else {
         if (!is_always_canonical(emitter->request->guest_pc + (uint64_t)target_offset))
             add_table_exit(emitter, exit);
-        emit_spill(emitter, &emitter->hot, TARGET_REGISTER);
+        emit_borrow(emitter, TARGET_REGISTER);
         emit_guest_address(emitter, &emitter->hot, TARGET_REGISTER, target_offset);
         jump_through_table(emitter);
     }
@@ -150,27 +180,56 @@ static uint32_t widen_loop(struct emitter *emitter)
     return patch_offset;
 }
 
+/* Where the current branch leads if it leaves the block. */
+static int64_t exit_offset(const struct emitter *emitter, bool inverted)
+{
+    const struct decoded_instruction *instruction = emit_current(emitter);
+    return emit_pc_offset(emitter) + (inverted ? instruction->length : instruction->immediate);
+}
+
+/* Returns the patch offset of the way out. */
+static uint32_t branch_to_detour(struct emitter *emitter, bool inverted)
+{
+    const struct decoded_instruction *instruction = emit_current(emitter);
+    if (instruction->treatment == TREAT_LOOP)
+        return widen_loop(emitter);
+    if (instruction->treatment == TREAT_BRANCH)
+        return asm_branch(&emitter->hot, instruction->condition ^ inverted, false);
+    emit_fault_point(emitter);
+    return asm_xbegin(&emitter->hot);
+}
+
+/* No register is borrowed. */
 void emit_branch(struct emitter *emitter)
 {
     const struct decoded_instruction *instruction = emit_current(emitter);
-    bool inverted = is_inverted(emitter->superblock, emitter->state.instruction);
-    int64_t target_offset =
-        emit_pc_offset(emitter) + (inverted ? instruction->length : instruction->immediate);
-    unsigned condition = instruction->condition ^ inverted, exit = emitter->exit_count - 1;
-    uint32_t patch_offset;
-    if (instruction->treatment == TREAT_LOOP) {
-        patch_offset = widen_loop(emitter);
-    } else if (instruction->treatment == TREAT_XBEGIN) {
-        emit_fault_point(emitter);
-        patch_offset = asm_xbegin(&emitter->hot);
-    } else if (emitter->state.cursor == CURSOR_HOME && can_link(emitter, target_offset)) {
-        add_link(emitter, asm_branch(&emitter->hot, condition, true), exit, target_offset);
-        return;
-    } else {
-        patch_offset = asm_branch(&emitter->hot, condition, false);
-    }
-    emitter->detours[emitter->detour_count++] =
-        (struct detour){patch_offset, emitter->state, target_offset, exit, false};
+    int64_t target_offset = exit_offset(emitter, false);
+    unsigned exit = emit_latest_exit(emitter);
+    if (instruction->treatment == TREAT_BRANCH && emitter->state.cursor == CURSOR_HOME &&
+        can_link(emitter, target_offset))
+        add_link(emitter, asm_branch(&emitter->hot, instruction->condition, true), exit, target_offset);
+    else
+        add_detour(emitter, DETOUR_RECORDED, branch_to_detour(emitter, false), exit, target_offset);
+}
+
+void emit_side_branch(struct emitter *emitter, unsigned value_count)
+{
+    unsigned index = emitter->state.instruction;
+    bool inverted = is_inverted(emitter->superblock, index);
+    unsigned exit = add_exit(emitter, index + 1, !inverted, emitter->superblock->is_rare[index]);
+    emitter->state.value_count = (uint8_t)value_count;
+    add_detour(emitter, DETOUR_BRANCH, branch_to_detour(emitter, inverted), exit,
+               exit_offset(emitter, inverted));
+}
+
+void emit_guard_exit(struct emitter *emitter)
+{
+    unsigned done = emitter->state.instruction;
+    enum transfer transfer = emitter->superblock->instructions[done - 1].transfer;
+    bool taken =
+        transfer == TRANSFER_BRANCH ? is_inverted(emitter->superblock, done - 1) : transfer != TRANSFER_NONE;
+    unsigned exit = add_exit(emitter, done, taken, true);
+    add_detour(emitter, DETOUR_GUARD, asm_jump(&emitter->hot, false), exit, emit_pc_offset(emitter));
 }
 
 /* The program's stack holds original return addresses. */
@@ -195,7 +254,7 @@ static void fetch_target(struct emitter *emitter)
 {
     const struct decoded_instruction *instruction = emit_current(emitter);
     struct section *hot = &emitter->hot;
-    emit_spill(emitter, hot, TARGET_REGISTER);
+    emit_borrow(emitter, TARGET_REGISTER);
     if (instruction->treatment == TREAT_RETURN) {
         emit_fault_point(emitter);
         asm_pop(hot, TARGET_REGISTER);
@@ -208,7 +267,7 @@ static void fetch_target(struct emitter *emitter)
     }
     if (instruction->transfer == TRANSFER_INDIRECT_CALL)
         emit_push_return(emitter);
-    emit_spill(emitter, hot, REGISTER_RCX);
+    emit_borrow(emitter, REGISTER_RCX);
     if (instruction->treatment == TREAT_RETURN && emitter->request->style.keeps_frames)
         emit_pop_frame(emitter);
 }
@@ -217,7 +276,7 @@ void emit_indirect(struct emitter *emitter, unsigned value_count)
 {
     fetch_target(emitter);
     emit_record(emitter, emitter->state.instruction + 1, value_count, true);
-    add_table_exit(emitter, emitter->exit_count - 1);
+    add_table_exit(emitter, emit_latest_exit(emitter));
     jump_through_table(emitter);
 }
 
@@ -233,13 +292,9 @@ void emit_expected_indirect(struct emitter *emitter, unsigned value_count)
     if (awaited)
         asm_aim_short(hot, awaited, hot->size);
     emitter->state.value_count = (uint8_t)value_count;
-    emitter->detours[emitter->detour_count++] = (struct detour){.patch_offset = asm_jump(hot, false),
-                                                                .state = emitter->state,
-                                                                .exit = add_exit(emitter, done, true),
-                                                                .is_indirect = true};
+    unsigned exit = add_exit(emitter, done, true, emitter->superblock->is_rare[done - 1]);
+    add_detour(emitter, DETOUR_INDIRECT, asm_jump(hot, false), exit, 0);
     asm_aim_short(hot, expected, hot->size);
-    emit_unspill(emitter, hot, REGISTER_RCX);
-    emit_unspill(emitter, hot, TARGET_REGISTER);
 }
 
 /* The runtime finishes this record, since a signal may yet come between the call and what precedes it. */
@@ -247,27 +302,36 @@ void emit_syscall(struct emitter *emitter)
 {
     struct stop stop = {.reason = STOP_SYSCALL,
                         .point = (uint16_t)emit_stop_point(emitter),
-                        .exit = (uint8_t)add_exit(emitter, emitter->state.instruction + 1, false),
+                        .exit = (uint8_t)add_exit(emitter, emitter->state.instruction + 1, false, false),
                         .length = emit_current(emitter)->length};
     uint32_t patch_offset = asm_jump(&emitter->hot, false);
     emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
 }
 
+static void emit_detour(struct emitter *emitter, const struct detour *detour)
+{
+    asm_aim(&emitter->hot, detour->patch_offset, emitter->hot.size);
+    emitter->state = detour->state;
+    if (detour->kind != DETOUR_RECORDED)
+        write_record(emitter, detour->exit, detour->state.value_count);
+    if (detour->kind == DETOUR_INDIRECT) {
+        add_table_exit(emitter, detour->exit);
+        jump_through_table(emitter);
+        return;
+    }
+    unsigned link = emitter->link_count;
+    emit_leave(emitter, detour->exit, detour->target_offset);
+    if (detour->kind == DETOUR_GUARD && link < emitter->link_count) {
+        emitter->links[link].known = 0; /* The instruction has not run. */
+        emitter->links[link].is_guard = true;
+    }
+}
+
 void emit_detours_and_literals(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
-    for (unsigned i = 0; i < emitter->detour_count; i++) {
-        const struct detour *detour = &emitter->detours[i];
-        asm_aim(hot, detour->patch_offset, hot->size);
-        emitter->state = detour->state;
-        if (detour->is_indirect) {
-            write_record(emitter, detour->exit, detour->state.value_count);
-            add_table_exit(emitter, detour->exit);
-            jump_through_table(emitter);
-        } else {
-            emit_leave(emitter, detour->exit, detour->target_offset);
-        }
-    }
+    for (unsigned i = 0; i < emitter->detour_count; i++)
+        emit_detour(emitter, &emitter->detours[i]);
     for (unsigned i = 0; i < emitter->literal_count; i++) {
         asm_align(hot, 8);
         asm_aim(hot, emitter->literals[i].patch_offset, hot->size);

@@ -1,5 +1,6 @@
 /* emit_guard.c: the tests that a block makes on its own behalf: that it is the one the branch table meant,
- * that the buffer has room, and that the program's code is still what was translated. */
+ * that the buffer has room, that a value is what the recipe says, and that the program's code is still what
+ * was translated. */
 #include "translate/emit/emit.h"
 
 #include <string.h>
@@ -63,7 +64,6 @@ static void check_without_flags(struct emitter *emitter, uint32_t full_patch)
     asm_top_byte_of_rcx(hot);
     asm_aim_short(hot, asm_jrcxz(hot), 0);
     add_resumable_stop(emitter, full_patch, STOP_CHECK);
-    emit_unspill(emitter, hot, REGISTER_RCX);
 }
 
 void emit_prologue(struct emitter *emitter, bool check_now)
@@ -85,6 +85,36 @@ void emit_check(struct emitter *emitter)
     publish_cursor(emitter);
     asm_compare(hot, emitter->state.cursor, at_thread(THREAD_LIMIT));
     add_resumable_stop(emitter, asm_branch(hot, CONDITION_ABOVE, false), STOP_CHECK);
+}
+
+/* Leaves the block unless the register is what the guess says. No flag changes.
+ *     mov rcx, -guess ; lea rcx, [rcx+register] ; jrcxz same ; jmp exit ; same:
+ * Where the guess follows from a logged value, the first step is: mov rcx, [slot] ; not rcx */
+void emit_value_guard(struct emitter *emitter, const struct capture *capture)
+{
+    struct section *hot = &emitter->hot;
+    const struct guess *guess = capture->guess;
+    uint8_t scratch = capture->operand == REGISTER_RCX ? TARGET_REGISTER : REGISTER_RCX;
+    struct location difference = {0, capture->operand, scratch, 0, REGISTER_ZERO, false};
+    emit_borrow(emitter, REGISTER_RCX);
+    if (guess->base.number == REGISTER_ZERO && guess->constant > INT32_MIN && guess->constant <= INT32_MAX) {
+        difference = at_register(capture->operand, -(int32_t)guess->constant);
+    } else if (guess->base.number <= REGISTER_R15) {
+        emit_borrow(emitter, scratch);
+        asm_load(hot, 8, scratch, emit_value_slot(emitter, capture->base_value));
+        asm_not(hot, scratch);
+        difference.displacement = (int32_t)(1 - guess->constant);
+    } else {
+        emit_borrow(emitter, scratch);
+        asm_move_immediate(hot, scratch, -(uint64_t)guess->constant);
+        if (guess->base.number == REGISTER_PC)
+            emit_relocation(emitter, hot, hot->size - 8, RELOCATE_MINUS_PC);
+    }
+    asm_lea(hot, 8, REGISTER_RCX, difference);
+    uint32_t same = asm_jrcxz(hot);
+    emit_guard_exit(emitter);
+    asm_aim_short(hot, same, hot->size);
+    emit_give_back(emitter, emit_current(emitter)->used);
 }
 
 static void compare_bytes(struct emitter *emitter, const uint8_t *bytes, unsigned size, uint32_t changed)
@@ -113,7 +143,7 @@ void emit_comparison(struct emitter *emitter, unsigned instruction_count)
     }
     struct section *hot = &emitter->hot;
     emit_spill(emitter, hot, REGISTER_RAX);
-    emit_spill(emitter, hot, REGISTER_RCX);
+    emit_borrow(emitter, REGISTER_RCX);
     asm_save_flags(hot);
     emitter->state.flags_in_rax = true;
     emit_guest_address(emitter, hot, REGISTER_RCX, emit_pc_offset(emitter));

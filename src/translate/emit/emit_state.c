@@ -22,6 +22,19 @@ void emit_unspill(struct emitter *emitter, struct section *code, uint8_t number)
     emitter->state.spilled &= ~register_bit(number);
 }
 
+void emit_borrow(struct emitter *emitter, uint8_t number)
+{
+    if (!(emitter->state.spilled & register_bit(number)))
+        emit_spill(emitter, &emitter->hot, number);
+}
+
+void emit_give_back(struct emitter *emitter, uint16_t registers)
+{
+    registers &= emitter->state.spilled & (register_bit(REGISTER_RCX) | register_bit(TARGET_REGISTER));
+    for (; registers; registers &= registers - 1)
+        emit_unspill(emitter, &emitter->hot, __builtin_ctz(registers));
+}
+
 /*     mov gs:[new], new ; mov new, old ; mov old, gs:[old] */
 void emit_move_cursor(struct emitter *emitter, uint8_t number)
 {

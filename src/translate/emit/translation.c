@@ -60,7 +60,7 @@ static bool relocate(struct relocation relocation, const struct code_placement *
     if (relocation.kind == RELOCATE_ACROSS)
         return add_to_32(place, other - move->code_bytes);
     if (relocation.kind == RELOCATE_HEADER)
-        return add_to_32(place, (uint64_t)(int32_t)log_block_header(placement->log_id, 0, 0));
+        return add_to_half(place, log_block_header(placement->log_id, 0, 0), &(bool){false});
     return relocation_move(place, relocation.kind, move);
 }
 
@@ -133,6 +133,7 @@ struct translation *translation_clone(const struct translation *translation)
 {
     struct translation *clone = g_malloc(translation_size_bytes(translation));
     uint8_t *end = (uint8_t *)(clone + 1);
+    g_assert(!translation->siblings);
     *clone = *translation;
     copy_block_arrays(&clone->block, &end);
     clone->hot = append(&end, clone->hot, clone->hot_bytes);

@@ -34,14 +34,26 @@ struct relocation {
     bool cold;
 };
 
+/* A recipe has room for BLOCK_MAX_EXITS exits. A hot block that has more takes the following log ids too, for
+ * siblings: blocks that differ from it only in their exits. It leaves its rarest exits to them, and a sibling
+ * gets into the trace only if one of those is taken. An exit's number is its sibling * EXIT_NUMBERS plus its
+ * place there, so that it adds to the first id in a record's header. */
+enum { MAX_SIBLINGS = 4, EXIT_NUMBERS = 16, SUPERBLOCK_MAX_EXITS = MAX_SIBLINGS * (BLOCK_MAX_EXITS - 1) + 1 };
+
+struct sibling {
+    unsigned exit_count;
+    struct block_exit exits[BLOCK_MAX_EXITS];
+};
+
 /* A direct exit. Its 32-bit displacement, at `patch_offset` in the hot part, may be aimed at a block's body.
  */
 struct link {
     int64_t target_offset; /* From the block's pc. */
     uint16_t patch_offset;
-    uint16_t known; /* The registers that a block there may assume. */
-    uint8_t exit;
+    uint16_t known;   /* The registers that a block there may assume. */
+    uint8_t exit;     /* Its number. */
     uint8_t features; /* That it needs of its target. */
+    bool is_guard;
 };
 
 struct translation {
@@ -49,9 +61,10 @@ struct translation {
     const uint8_t *hot, *cold;
     const struct relocation *relocations;
     const struct link *links;
+    const struct sibling *siblings; /* The first is the block itself. Only there if there are several. */
     uint16_t hot_bytes, cold_bytes, relocation_count, link_count;
     uint16_t entry_offset, body_offset; /* In the hot part. */
-    uint8_t features;
+    uint8_t features, sibling_count;
 };
 
 /* Where a translation goes: each part's address in the guest, and the memory behind it. */
@@ -85,7 +98,7 @@ uint64_t stale_entry_word(void);
 size_t block_array_bytes(const struct block *block);
 /* Copies the arrays to that many bytes of memory, and points the block there. */
 void block_move_arrays(struct block *block, uint8_t *memory);
-/* A deep copy, in one piece of memory that g_free releases. */
+/* A deep copy of a short block, in one piece of memory that g_free releases. */
 struct translation *translation_clone(const struct translation *translation);
 size_t translation_size_bytes(const struct translation *translation); /* Of its copy. */
 

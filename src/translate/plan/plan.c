@@ -17,7 +17,7 @@ void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, u
     plan->detail = detail;
     plan->mode = mode;
     plan->instruction_count = plan->op_count = plan->capture_count = plan->value_count = 0;
-    plan->group_count = 0;
+    plan->group_count = plan->guards_left = plan->kept_count = 0;
     for (unsigned number = 0; number <= REGISTER_R15; number++)
         forget(plan, number);
     plan->known = plan->pointers = assumed | register_bit(REGISTER_RSP);
@@ -42,7 +42,7 @@ uint8_t plan_temp(struct plan *plan)
     return plan->next_temp++;
 }
 
-static void add_capture(struct plan *plan, enum capture_kind kind, uint8_t operand, unsigned count)
+struct capture *plan_add_capture(struct plan *plan, enum capture_kind kind, uint8_t operand, unsigned count)
 {
     g_assert(plan->capture_count < sizeof plan->captures / sizeof *plan->captures);
     plan->captures[plan->capture_count++] = (struct capture){.kind = kind,
@@ -52,12 +52,13 @@ static void add_capture(struct plan *plan, enum capture_kind kind, uint8_t opera
                                                              .value_count = (uint8_t)count,
                                                              .after = plan->after};
     plan->value_count += count;
+    return &plan->captures[plan->capture_count - 1];
 }
 
 uint8_t plan_capture(struct plan *plan, enum capture_kind kind, uint8_t operand, unsigned count)
 {
     uint8_t first = plan->next_temp;
-    add_capture(plan, kind, operand, count);
+    plan_add_capture(plan, kind, operand, count);
     for (unsigned i = 0; i < count; i++)
         plan_op(plan, OP_LOAD, plan_temp(plan), REGISTER_ZERO, 0);
     return first;
@@ -73,8 +74,11 @@ void plan_require(struct plan *plan, uint8_t number)
     plan->pointers |= register_bit(number);
     if (is_known(plan, number))
         return;
-    add_capture(plan, CAPTURE_REGISTER, number, 1);
-    plan_op(plan, OP_LOAD, number, REGISTER_ZERO, 0);
+    if (!plan_guard(plan, number)) {
+        plan_add_capture(plan, CAPTURE_REGISTER, number, 1);
+        plan_op(plan, OP_LOAD, number, REGISTER_ZERO, 0);
+        plan_keep_base(plan, number);
+    }
     plan->known |= register_bit(number);
     struct register_relation logged = plan->relations[number];
     for (unsigned other = 0; other <= REGISTER_R15; other++) {
@@ -179,6 +183,7 @@ bool plan_add(struct plan *plan, const struct decoded_instruction *instruction, 
     plan->pc_offset = pc_offset;
     plan->next_temp = REGISTER_TEMP;
     plan->after = false;
+    plan->may_guard = instruction->addressing == ADDRESSING_PLAIN && instruction->atomic == NO_ATOMIC;
     for (; early; early &= early - 1)
         plan_require(plan, __builtin_ctz(early));
     if (plan->detail == DETAIL_FULL && instruction->memory_count)
@@ -189,6 +194,7 @@ bool plan_add(struct plan *plan, const struct decoded_instruction *instruction, 
         plan_atomic(plan, instruction);
     plan->after = true;
     plan_register_changes(plan, instruction);
+    plan_forget_overwritten_bases(plan);
 
     if (plan->value_count > BLOCK_MAX_VALUES) {
         g_assert(plan->instruction_count > 0);

@@ -8,6 +8,7 @@
 
 #include "model/model.h"
 #include "translate/decode/decode.h"
+#include "translate/plan/advice.h"
 
 enum address_mode {
     ADDRESSES_DERIVED,
@@ -22,6 +23,7 @@ enum capture_kind {
     CAPTURE_INDICES, /* A gather's whole index register: several values. */
     CAPTURE_MASK,    /* The instruction's mask, a bit a lane. */
     CAPTURE_STAMP,
+    CAPTURE_GUARD, /* Logs nothing: it compares the register with a guess. */
 };
 
 /* Something that the emitted code logs, in the order of the recipe's OP_LOADs. */
@@ -30,8 +32,18 @@ struct capture {
     uint8_t instruction;
     uint8_t operand; /* A register or a memory operand. */
     uint8_t first_value, value_count;
-    bool after; /* The instruction has run. */
+    bool after;         /* The instruction has run. */
+    uint8_t base_value; /* Of a guard whose guess has a logged base: that value's number in the record. */
+    const struct guess *guess; /* Of a guard. */
 };
+
+/* A logged value that a guess is based on. It stays in a temporary, until an instruction needs that. */
+struct kept_value {
+    struct value_site site;
+    uint8_t value, temp;
+};
+
+enum { MAX_KEPT_VALUES = 6 };
 
 /* Unknown registers of one group differ by the difference of their offsets, so logging one gives all. */
 struct register_relation {
@@ -51,12 +63,21 @@ struct plan {
     int32_t pc_offset; /* Of the instruction being planned. */
     uint8_t next_temp;
     bool after; /* What is captured now is captured after the instruction. */
-    struct capture captures[2 * BLOCK_MAX_VALUES];
+    const struct path_advice *advice;
+    unsigned first_guarded, guards_left, kept_count;
+    bool may_guard; /* At the instruction being planned. */
+    struct kept_value kept[MAX_KEPT_VALUES];
+    struct capture captures[3 * BLOCK_MAX_VALUES + PATH_MAX_GUESSES];
     struct op ops[BLOCK_MAX_OPS];
 };
 
 /* With DETAIL_EVENTS nothing is logged. */
 void plan_start(struct plan *plan, enum detail detail, enum address_mode mode, uint16_t assumed);
+
+/* Lets the plan use the guesses for up to `guard_count` guards, from the instruction `first` on, which is not
+ * 0. The advice must outlive the plan. */
+void plan_allow_guards(struct plan *plan, const struct path_advice *advice, unsigned first,
+                       unsigned guard_count);
 
 /* Adds the block's next instruction, after making those of its registers known that are in `early`. Returns
  * false if the block has no room for it, and then takes no more; the first always fits. */

@@ -13,6 +13,17 @@ uint8_t plan_temp(struct plan *plan);
 /* Logs `count` values into as many new temporaries, and returns the first. */
 uint8_t plan_capture(struct plan *plan, enum capture_kind kind, uint8_t operand, unsigned count);
 
+/* Appends a capture of the current instruction, without any operation. */
+struct capture *plan_add_capture(struct plan *plan, enum capture_kind kind, uint8_t operand, unsigned count);
+
+/* plan_guard.c */
+/* Sets the recipe's register from a guess, behind a guard. False if there is no guess that can be used. */
+bool plan_guard(struct plan *plan, uint8_t number);
+/* Follows the logging of a register: keeps its value if a guess is based on it. */
+void plan_keep_base(struct plan *plan, uint8_t number);
+/* Follows each instruction. */
+void plan_forget_overwritten_bases(struct plan *plan);
+
 /* Makes a register known, by logging it if need be. */
 void plan_require(struct plan *plan, uint8_t number);
 

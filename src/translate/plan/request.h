@@ -4,9 +4,8 @@
 
 #include "guest/abi/hook.h"
 #include "translate/decode/decode.h"
+#include "translate/plan/advice.h"
 #include "translate/plan/style.h"
-
-enum { SUPERBLOCK_MAX_INSTRUCTIONS = 128 };
 
 /* Stores up to INSTRUCTION_MAX_BYTES of the executable bytes at `guest_pc`, and returns how many. */
 typedef size_t code_reader(void *context, uint64_t guest_pc, uint8_t *bytes);
@@ -27,8 +26,9 @@ struct translate_request {
     /* A hot block follows a path: the pc offset of each instruction. It may go either way at a branch, and
      * anywhere at an indirect one. Without one, a block is short. */
     const int64_t *path;
-    unsigned path_length; /* In instructions. */
-    bool is_loop;         /* The path leads back to its start. */
+    const struct path_advice *advice; /* May be NULL. */
+    unsigned path_length;             /* In instructions. */
+    bool is_loop;                     /* The path leads back to its start. */
     uint16_t assumed; /* The registers that are known at its entry. Only with a path, and no FEATURE_ENTRY. */
     code_reader *read;
     void *context;

@@ -13,6 +13,7 @@ struct code {
     uint64_t address;
     uint8_t bytes[CODE_BYTES + INSTRUCTION_MAX_BYTES];
     int64_t path[SUPERBLOCK_MAX_INSTRUCTIONS];
+    struct path_advice advice;
 };
 
 static size_t read_code(void *context, uint64_t guest_pc, uint8_t *bytes)
@@ -59,6 +60,31 @@ static void draw_code(GRand *random, struct code *code)
     }
 }
 
+static struct value_site draw_site(GRand *random, unsigned length)
+{
+    return (struct value_site){(uint8_t)(g_rand_int(random) % length), (uint8_t)(g_rand_int(random) % 16)};
+}
+
+/* Most guesses are about registers that are never logged, so they crowd the path's start. */
+static void draw_advice(GRand *random, struct path_advice *advice)
+{
+    static const int64_t constants[] = {0,         -8,        INT32_MIN,     INT32_MIN + 1,
+                                        INT32_MAX, INT64_MIN, 0x7f0000000000};
+    unsigned rare_percent = g_rand_int(random) % 101;
+    for (unsigned i = 0; i < SUPERBLOCK_MAX_INSTRUCTIONS; i++) {
+        advice->rarely_leaves[i] = g_rand_int(random) % 100 < rare_percent;
+        advice->breaks[i] =
+            g_rand_int(random) % 8 ? BREAK_NEW_CODE : g_rand_int(random) % (BREAK_AT_START + 1);
+    }
+    advice->guess_count = g_rand_int(random) % (PATH_MAX_GUESSES + 1);
+    for (struct guess *guess = advice->guesses; guess < advice->guesses + advice->guess_count; guess++) {
+        *guess = (struct guess){draw_site(random, 6), draw_site(random, 3),
+                                constants[g_rand_int(random) % G_N_ELEMENTS(constants)]};
+        if (g_rand_boolean(random))
+            guess->base.number = g_rand_boolean(random) ? REGISTER_ZERO : REGISTER_PC;
+    }
+}
+
 /* As for hot code: either way at a branch, and anywhere from a return. */
 static void draw_path(GRand *random, struct code *code, struct translate_request *request)
 {
@@ -77,6 +103,8 @@ static void draw_path(GRand *random, struct code *code, struct translate_request
             offset += taken ? decoded.immediate : decoded.length;
     }
     request->path = code->path;
+    draw_advice(random, &code->advice);
+    request->advice = &code->advice;
     request->is_loop = g_rand_boolean(random);
     request->assumed = request->features & FEATURE_ENTRY ? 0 : (uint16_t)g_rand_int(random);
 }
@@ -121,7 +149,12 @@ static const char *translation_problem(const struct translation *translation,
     if (!translation_install(translation, &placement))
         return "it cannot be installed";
     g_autoptr(GError) error = NULL;
-    return block_check(block, &error) ? NULL : g_intern_string(error->message);
+    struct block sibling = *block;
+    for (unsigned i = 1; block_check(&sibling, &error) && i < translation->sibling_count; i++) {
+        sibling.exits = translation->siblings[i].exits;
+        sibling.exit_count = (uint16_t)translation->siblings[i].exit_count;
+    }
+    return error ? g_intern_string(error->message) : NULL;
 }
 
 TEST(random_code_makes_sound_blocks_in_every_mode)

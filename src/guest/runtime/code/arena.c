@@ -99,7 +99,7 @@ const struct block_map *arena_find_block_by_id(uint32_t log_id)
 {
     for (unsigned i = 0; i < arena_count; i++) {
         const struct arena_entry *entry = search_arena(arenas[i], log_id, true);
-        if (entry && map_at(arenas[i], entry)->log_id == log_id)
+        if (entry && log_id - map_at(arenas[i], entry)->log_id < map_at(arenas[i], entry)->id_count)
             return map_at(arenas[i], entry);
     }
     return NULL;

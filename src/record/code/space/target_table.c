@@ -5,7 +5,7 @@
 enum { FIRST_TARGET_CAPACITY = 1024 };
 
 struct waiting_link {
-    uint32_t patch_offset, next;
+    uint32_t link_number, next;
 };
 
 void target_table_clear(struct target_table *table)
@@ -46,9 +46,9 @@ struct target *target_table_at(struct target_table *table, uint64_t key)
     return target;
 }
 
-void target_table_push_link(struct target_table *table, struct target *target, uint32_t patch_offset)
+void target_table_push_link(struct target_table *table, struct target *target, uint32_t link_number)
 {
-    struct waiting_link link = {patch_offset, target->waiting};
+    struct waiting_link link = {link_number, target->waiting};
     buffer_put(&table->waiting_links, &link, sizeof link);
     target->waiting = (uint32_t)(table->waiting_links.size / sizeof link);
 }
@@ -59,5 +59,5 @@ uint32_t target_table_pop_link(const struct target_table *table, struct target *
     const struct waiting_link *link =
         (const struct waiting_link *)table->waiting_links.bytes + target->waiting - 1;
     target->waiting = link->next;
-    return link->patch_offset;
+    return link->link_number;
 }

@@ -30,8 +30,8 @@ void target_table_clear(struct target_table *table);
 /* Adds the target if need be. It is valid until the next call. */
 struct target *target_table_at(struct target_table *table, uint64_t key);
 
-/* A link goes by the offset of its displacement in the arena. Pop only while some are waiting. */
-void target_table_push_link(struct target_table *table, struct target *target, uint32_t patch_offset);
+/* A link goes by a number of the caller's. Pop only while some are waiting. */
+void target_table_push_link(struct target_table *table, struct target *target, uint32_t link_number);
 uint32_t target_table_pop_link(const struct target_table *table, struct target *target);
 
 #endif

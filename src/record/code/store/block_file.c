@@ -23,7 +23,7 @@ static void shift_arrays(struct cached_block *cached, uintptr_t distance_bytes)
 static void store_block(struct cached_block *stored, const struct cached_block *cached,
                         uintptr_t region_number, struct buffer *arrays)
 {
-    size_t count = cached->block.exit_count, exit_bytes = count * sizeof *cached->exits;
+    size_t count = cached->block.exit_count, exit_bytes = cached_exit_bytes(cached);
     size_t tally_bytes = count > NEAR_TALLIES ? count * sizeof(struct tally) : 0;
     size_t tallies_offset = exit_bytes + block_array_bytes(&cached->block);
     size_t size_bytes = (tallies_offset + tally_bytes + 7) & ~(size_t)7;

@@ -28,19 +28,24 @@ void block_table_free(struct block_table *table)
     g_free(table);
 }
 
-static struct cached_exit *describe_exits(struct pool *pool, const struct translation *translation,
-                                          uint32_t hot_offset)
+/* Leaves `more_bytes` of zeros behind them. */
+static void describe_exits(struct pool *pool, struct cached_block *cached,
+                           const struct translation *translation, unsigned sibling, size_t more_bytes)
 {
-    size_t size_bytes = translation->block.exit_count * sizeof(struct cached_exit);
-    struct cached_exit *exits = memset(pool_take(pool, size_bytes), 0, size_bytes);
-    for (unsigned i = 0; i < translation->link_count; i++) {
-        const struct link *link = &translation->links[i];
-        exits[link->exit].target_offset = link->target_offset;
-        exits[link->exit].patch_offset = hot_offset + link->patch_offset;
-        exits[link->exit].known = link->known;
-        exits[link->exit].features = link->features;
+    size_t size_bytes = cached->block.exit_count * sizeof(struct cached_exit) + more_bytes;
+    cached->exits = memset(pool_take(pool, size_bytes), 0, size_bytes);
+    uint32_t hot_offset = cached->body_offset - translation->body_offset;
+    for (const struct link *link = translation->links; link < translation->links + translation->link_count;
+         link++) {
+        if (link->exit / EXIT_NUMBERS != sibling)
+            continue;
+        struct cached_exit *exit = &cached->exits[link->exit % EXIT_NUMBERS];
+        exit->target_offset = link->target_offset;
+        exit->patch_offset = hot_offset + link->patch_offset;
+        exit->known = link->known;
+        exit->features = link->features;
+        exit->is_guard = link->is_guard;
     }
-    return exits;
 }
 
 struct cached_block *block_table_new_page(void)
@@ -79,8 +84,9 @@ static void add_to_region(struct block_table *table, struct region *region, cons
                    sizeof(struct offer));
 }
 
-struct cached_block *block_table_add(struct block_table *table, struct region *region, unsigned mode,
-                                     const struct translation *translation, uint64_t guest_pc, bool outlives)
+/* The block has no exits yet, and the encoder cannot find it. */
+static struct cached_block *install(struct block_table *table, struct region *region, unsigned mode,
+                                    const struct translation *translation, uint64_t guest_pc, bool outlives)
 {
     uint32_t log_id = table->next_log_id;
     g_assert(log_id < LOG_BLOCK_LIMIT && mode < MODES && region->references > 0);
@@ -90,7 +96,6 @@ struct cached_block *block_table_add(struct block_table *table, struct region *r
         return NULL;
     struct cached_block *cached = make_room(table, log_id);
     *cached = (struct cached_block){.block = translation->block,
-                                    .exits = describe_exits(&table->pool, translation, hot_offset),
                                     .region = region->changeable ? NULL : region,
                                     .arena = region->arena,
                                     .log_id = log_id,
@@ -106,8 +111,53 @@ struct cached_block *block_table_add(struct block_table *table, struct region *r
     cached->block.bias = region->module.bias;
     if (!region->changeable)
         add_to_region(table, region, cached);
-    atomic_store_explicit(&table->next_log_id, log_id + 1, memory_order_release);
     return cached;
+}
+
+struct cached_block *block_table_add(struct block_table *table, struct region *region, unsigned mode,
+                                     const struct translation *translation, uint64_t guest_pc, bool outlives)
+{
+    struct cached_block *cached = install(table, region, mode, translation, guest_pc, outlives);
+    if (!cached)
+        return NULL;
+    describe_exits(&table->pool, cached, translation, 0, 0);
+    atomic_store_explicit(&table->next_log_id, cached->log_id + 1, memory_order_release);
+    return cached;
+}
+
+static struct cached_block *add_sibling(struct block_table *table, const struct cached_block *first,
+                                        uint32_t log_id, const struct sibling *sibling)
+{
+    struct cached_block *cached = make_room(table, log_id);
+    memcpy(cached, first, sizeof *cached);
+    cached->log_id = log_id;
+    cached->features = 0;
+    cached->block.exit_count = (uint16_t)sibling->exit_count;
+    cached->block.exits =
+        memcpy(pool_take(&table->pool, sizeof *sibling), sibling->exits, sizeof sibling->exits);
+    add_tallies(&table->pool, cached);
+    add_to_region(table, cached->region, cached);
+    return cached;
+}
+
+struct cached_block *block_table_add_hot(struct block_table *table, struct region *region,
+                                         const struct translation *translation, uint64_t guest_pc,
+                                         unsigned guard_count)
+{
+    struct cached_block *first = install(table, region, 0, translation, guest_pc, false);
+    g_assert(first && first->log_id + translation->sibling_count <= LOG_BLOCK_LIMIT);
+    first->is_hot = true;
+    for (unsigned i = 0; i < translation->sibling_count; i++) {
+        struct cached_block *cached =
+            i ? add_sibling(table, first, first->log_id + i, &translation->siblings[i]) : first;
+        describe_exits(&table->pool, cached, translation, i, hot_state_bytes(i ? 0 : guard_count));
+        cached_hot_state(cached)->first_id = first->log_id;
+    }
+    cached_hot_state(first)->sibling_count = translation->sibling_count;
+    cached_hot_state(first)->guard_count = (uint8_t)guard_count;
+    atomic_store_explicit(&table->next_log_id, first->log_id + translation->sibling_count,
+                          memory_order_release);
+    return first;
 }
 
 void block_table_move(struct block_table *table, const struct region *region, uint64_t distance_bytes,

@@ -5,8 +5,10 @@
 
 #include "base/pool.h"
 #include "model/log.h"
+#include "model/recipe.h"
 #include "record/code/space/region.h"
 #include "record/code/store/arena.h"
+#include "record/code/store/hot_state.h"
 
 #include <stdatomic.h>
 
@@ -16,9 +18,10 @@ struct cached_exit {
     int64_t target_offset;
     uint32_t patch_offset; /* Of its link, in the arena; 0 if it has none. */
     uint16_t known;
-    uint8_t features;
-    _Atomic bool settled;  /* No better target can be found for it, however often it is taken. */
-    _Atomic uint32_t runs; /* Counted by the encoder's workers, which race and may lose some. */
+    uint8_t features : 7, is_guard : 1;
+    _Atomic bool settled;   /* No better target can be found for it, however often it is taken. */
+    _Atomic uint32_t runs;  /* Counted by the encoder's workers, which race and may lose some. */
+    uint32_t next_incoming; /* See links.h. */
 };
 
 /* The encoder goes over thousands of these for each chunk, and mostly needs just the first two cache lines.
@@ -38,10 +41,25 @@ struct cached_block {
     struct region *region; /* NULL for changeable code. A gap among loaded blocks is all zeros. */
     struct arena *arena;
     uint32_t log_id, entry_offset, body_offset;
-    uint32_t next_version; /* Of the same pc. */
+    union {
+        uint32_t next_version;   /* Of a hot block: of the same pc. */
+        uint32_t first_incoming; /* Of a short block; see links.h. */
+    };
 };
 
 _Static_assert(sizeof(struct cached_block) == 192, "a cached block takes three cache lines");
+
+static inline struct hot_state *cached_hot_state(const struct cached_block *hot_block)
+{
+    return (struct hot_state *)(hot_block->exits + hot_block->block.exit_count);
+}
+
+/* Of its exits and what lies behind them. */
+static inline size_t cached_exit_bytes(const struct cached_block *cached)
+{
+    return cached->block.exit_count * sizeof *cached->exits +
+           (cached->is_hot ? hot_state_bytes(cached_hot_state(cached)->guard_count) : 0);
+}
 
 /* The fields are here only for the inline functions below. */
 struct block_table {
@@ -75,6 +93,10 @@ static inline uint32_t block_table_next_id(const struct block_table *table)
  * if an operand is out of the arena's reach. */
 struct cached_block *block_table_add(struct block_table *table, struct region *region, unsigned mode,
                                      const struct translation *translation, uint64_t guest_pc, bool outlives);
+/* Likewise for a hot block that was translated for that arena, and for its siblings. */
+struct cached_block *block_table_add_hot(struct block_table *table, struct region *region,
+                                         const struct translation *translation, uint64_t guest_pc,
+                                         unsigned guard_count);
 /* Moves the pcs of the region's blocks, and gives them that module. They get new ids in the trace when they
  * next run. */
 void block_table_move(struct block_table *table, const struct region *region, uint64_t distance_bytes,

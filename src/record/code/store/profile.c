@@ -1,8 +1,8 @@
 #include "record/code/store/profile.h"
 
 enum {
-    HOT_RUNS = 2048,        /* About where a translation has paid for itself. */
-    LEAST_PROFILE_RUNS = 8, /* Fewer say nothing about a branch. */
+    HOT_RUNS = 2048, /* About where a translation has paid for itself. */
+    LEAST_VOTES = 8,
     ENOUGH_VOTES = 1024,
 };
 
@@ -51,17 +51,18 @@ static void count_exit(void *context, const struct block *block, unsigned number
     uint32_t before = atomic_load_explicit(&exit->runs, memory_order_relaxed);
     uint32_t after = MIN(before + runs, INT32_MAX);
     atomic_store_explicit(&exit->runs, after, memory_order_relaxed);
-    if (after / HOT_RUNS == before / HOT_RUNS || exit->settled || !cached->region || cached->mode != 0 ||
+    if (after / HOT_RUNS == before / HOT_RUNS || !cached->region || cached->mode != 0 ||
         !profile->finds_hot_exits)
         return;
-    profile_queue_hot_exit(profile, log_block_header(cached->log_id, number, 0));
+    if (!exit->settled || (cached->is_hot && after >= cached_hot_state(cached)->review_runs))
+        profile_queue_hot_exit(profile, log_block_header(cached->log_id, number, 0));
 }
 
 static void sample_successor(G_GNUC_UNUSED void *context, const struct block *block, unsigned exit,
                              const struct block *next)
 {
     struct cached_block *cached = (struct cached_block *)block;
-    if (cached->is_hot || exit + 1 != block->exit_count || cached->votes >= ENOUGH_VOTES)
+    if (exit + 1 != block->exit_count || cached->votes >= ENOUGH_VOTES)
         return;
     cached->votes++;
     if (cached->lead == 0)
@@ -69,27 +70,63 @@ static void sample_successor(G_GNUC_UNUSED void *context, const struct block *bl
     cached->lead += cached->favourite_pc == next->pc ? 1 : -1;
 }
 
+void profile_sample_values(G_GNUC_UNUSED void *context, const struct block *block, const uint64_t *values,
+                           unsigned count)
+{
+    const struct cached_block *cached = (const struct cached_block *)block;
+    if (cached->is_hot)
+        value_profile_add(&cached_hot_state(cached)->values, values, count);
+}
+
 const struct profile_listener profile_counter = {count_exit, sample_successor};
 
 /* A lead of half the votes takes three quarters of them. */
-bool profile_has_favourite(const struct cached_block *block)
+double profile_favourite_share(const struct cached_block *block)
 {
-    return block->votes >= LEAST_PROFILE_RUNS && 2 * block->lead > block->votes &&
-           block->favourite_pc >= block->region->start && block->favourite_pc < block->region->end;
+    uint32_t votes = block->votes, lead = block->lead;
+    bool has_favourite = votes >= LEAST_VOTES && 2 * lead > votes &&
+                         block->favourite_pc >= block->region->start &&
+                         block->favourite_pc < block->region->end;
+    return has_favourite ? (1 + MIN(lead, votes) / (double)votes) / 2 : 0;
 }
 
-int profile_likeliest_exit(const struct cached_block *block, double *likelihood)
+static unsigned count_siblings(const struct cached_block *block)
 {
-    uint32_t runs[BLOCK_MAX_EXITS];
+    return block->is_hot ? cached_hot_state(block)->sibling_count : 1;
+}
+
+uint64_t profile_runs(const struct block_table *table, const struct cached_block *block)
+{
     uint64_t total = 0;
-    int last = block->block.exit_count - 1;
-    for (int i = 0; i <= last; i++)
-        total += runs[i] = block->exits[i].runs;
-    if (total < LEAST_PROFILE_RUNS)
-        return -1;
-    int exit = 0;
-    for (uint64_t left = total; exit < last && 2 * (uint64_t)runs[exit] <= left; exit++)
-        left -= runs[exit];
-    *likelihood *= runs[exit] / (double)total;
-    return exit;
+    for (unsigned i = 0; i < count_siblings(block); i++) {
+        const struct cached_block *sibling = block_table_at(table, block->log_id + i);
+        for (unsigned exit = 0; exit < sibling->block.exit_count; exit++)
+            total += sibling->exits[exit].runs;
+    }
+    return total;
+}
+
+void profile_gather(const struct block_table *table, const struct cached_block *block,
+                    struct block_runs *runs)
+{
+    size_t count = block->block.instruction_count;
+    memset(runs->failing, 0, count * sizeof *runs->failing);
+    memset(runs->leaving, 0, count * sizeof *runs->leaving);
+    memset(runs->exits, 0, count * sizeof(const struct cached_exit *));
+    runs->end = &block->exits[block->block.exit_count - 1];
+    runs->total = runs->end_runs = runs->end->runs;
+    for (unsigned i = 0; i < count_siblings(block); i++) {
+        const struct cached_block *sibling = block_table_at(table, block->log_id + i);
+        for (unsigned number = 0; number + 1 < sibling->block.exit_count; number++) {
+            const struct cached_exit *exit = &sibling->exits[number];
+            uint32_t taken = exit->runs, done = sibling->block.exits[number].instruction_count;
+            runs->total += taken;
+            if (exit->is_guard) {
+                runs->failing[done] += taken;
+            } else {
+                runs->leaving[done - 1] = taken;
+                runs->exits[done - 1] = exit;
+            }
+        }
+    }
 }

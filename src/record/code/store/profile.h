@@ -14,16 +14,30 @@ void profile_free(struct exit_profile *profile);
 
 /* For encoder_profile, with the profile as its context. The blocks must be those of a block table. */
 extern const struct profile_listener profile_counter;
+/* Likewise for encoder_profile_values. */
+void profile_sample_values(void *context, const struct block *block, const uint64_t *values, unsigned count);
 
 /* An exit goes by the header that it logs. */
 void profile_queue_hot_exit(struct exit_profile *profile, uint32_t header);
 bool profile_has_hot_exit(const struct exit_profile *profile);
 uint32_t profile_take_hot_exit(struct exit_profile *profile); /* There must be one. */
 
-/* The first exit at which the block is more likely to be left than not, or -1 if the block has hardly run.
- * Multiplies *likelihood by that exit's share of the runs. */
-int profile_likeliest_exit(const struct cached_block *block, double *likelihood);
-/* Whether the block's last exit mostly leads to its `favourite_pc`, and that lies in the block's region. */
-bool profile_has_favourite(const struct cached_block *block);
+/* How a block's runs have ended, with those of its siblings. The arrays go by instruction. */
+struct block_runs {
+    uint64_t total;
+    uint32_t failing[SUPERBLOCK_MAX_INSTRUCTIONS]; /* At a guard before it. */
+    uint32_t leaving[SUPERBLOCK_MAX_INSTRUCTIONS]; /* By its exit, unless that is the block's end. */
+    const struct cached_exit *exits[SUPERBLOCK_MAX_INSTRUCTIONS]; /* That exit, or NULL. */
+    const struct cached_exit *end;
+    uint32_t end_runs;
+};
+
+void profile_gather(const struct block_table *table, const struct cached_block *block,
+                    struct block_runs *runs);
+uint64_t profile_runs(const struct block_table *table,
+                      const struct cached_block *block); /* Just the total. */
+/* About how often the block's last exit leads to its `favourite_pc`. 0 unless that is mostly so, and that pc
+ * lies in the block's region. */
+double profile_favourite_share(const struct cached_block *block);
 
 #endif
