@@ -117,12 +117,17 @@ size_t function_names_frames(struct function_names *names, struct code_address a
 
 const char *function_names_innermost(struct function_names *names, struct code_address address)
 {
-    if (address.module == NO_MODULE ||
-        !module_functions_has_scopes(module_of(names, address.module)->functions))
-        return function_names_called(names, address);
-    struct function_frame frames[MAX_FUNCTION_FRAMES];
-    function_names_frames(names, address, frames);
-    return frames[0].name;
+    if (address.module == NO_MODULE)
+        return NULL;
+    struct named_module *module = module_of(names, address.module);
+    struct source_scope scopes[MAX_FUNCTION_FRAMES];
+    size_t count = module_functions_has_scopes(module->functions)
+                       ? sources_functions(names->sources, address, scopes, MAX_FUNCTION_FRAMES)
+                       : 0;
+    const char *mangled = NULL;
+    for (size_t i = 0; i + 1 < count && !mangled; i++)
+        mangled = module_functions_of_inlined(module->functions, scopes[i].function);
+    return printed_name(names, module, mangled ? mangled : called_function(module, address.address));
 }
 
 const char *function_names_called(struct function_names *names, struct code_address address)
