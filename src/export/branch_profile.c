@@ -118,6 +118,8 @@ static void free_file(gpointer pointer)
 
 static bool same_build(const struct module *a, const struct module *b)
 {
+    if (a->has_digest && b->has_digest)
+        return memcmp(a->digest, b->digest, sizeof a->digest) == 0;
     return a == b || (a->build_id_bytes && a->build_id_bytes == b->build_id_bytes &&
                       memcmp(a->build_id, b->build_id, a->build_id_bytes) == 0);
 }
@@ -191,7 +193,7 @@ static bool share_out(struct counter *counter, const struct tally_of_name *tally
         if (!entry->value)
             continue;
         struct code_address at = first_of(counter, entry)->at;
-        if (at.module == NO_MODULE ||
+        if (at.module == NO_MODULE || info->modules[at.module].is_generated ||
             (!files[at.module] && !is_wanted(counter, info->modules[at.module].path)))
             continue;
         if (!files[at.module])

@@ -127,7 +127,7 @@ struct module {
     uint8_t digest[16];  /* Of the contents of a file that has no build id. */
     bool has_digest;
     bool is_stripped; /* No table of all its symbols was found. */
-    /* Then the path is that of the perf map or jitdump, the bias is 0, and no mapping mentions it. */
+    /* Then the path is that of the perf map or jitdump, the bias is 0, and its mappings are kept apart. */
     bool is_generated;
     const uint8_t *lines; /* Of a generated function, for trace/codec/line_codec.h. */
     size_t line_bytes;
@@ -139,6 +139,11 @@ struct mapping {
     uint64_t bias;
     uint64_t ticks;
     bool loaded;
+};
+
+/* A block of generated code has turned out to belong to another function, or to none. */
+struct block_renaming {
+    uint32_t block, module;
 };
 
 #endif

@@ -64,17 +64,23 @@ static void copy_processes(struct pack_tables *tables)
     }
 }
 
-static void copy_descriptions(struct pack_tables *tables)
+static void copy_mappings(struct pack_tables *tables, const struct mapping *mappings, size_t count)
 {
-    const struct trace_info *info = tables->info;
-    for (size_t i = 0; i < info->mapping_count; i++) {
-        struct mapping mapping = info->mappings[i];
+    for (size_t i = 0; i < count; i++) {
+        struct mapping mapping = mappings[i];
         mapping.image = tables->images[mapping.image];
         if (mapping.image == NO_IMAGE)
             continue;
         mapping.module = new_module(tables, mapping.module);
         writer_add_mapping(tables->writer, &mapping);
     }
+}
+
+static void copy_descriptions(struct pack_tables *tables)
+{
+    const struct trace_info *info = tables->info;
+    copy_mappings(tables, info->mappings, info->mapping_count);
+    copy_mappings(tables, info->generated_mappings, info->generated_mapping_count);
     for (size_t i = 0; i < info->view_change_count; i++) {
         struct view_change change = info->view_changes[i];
         change.image = tables->images[change.image];

@@ -36,7 +36,7 @@ void selection_end_scan(struct selection *selection, struct objects *objects, bo
         g_autofree char *names = g_strjoinv(", --function ", selection->function_names);
         error_set(&selection->failure, ERROR_NO_MATCH,
                   "--function %s: the function never ran in the selected part of the trace; inlined copies "
-                  "of it are found only in code that was built with -g",
+                  "of it are found only in code that has debug information",
                   names);
     }
 }

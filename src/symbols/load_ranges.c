@@ -16,7 +16,7 @@ struct list {
 
 struct load_ranges {
     const struct trace *trace;
-    size_t mappings_seen;
+    size_t mappings_seen, generated_seen;
     GArray *all; /* In the order of loading. */
     GArray *lists;
     GArray *shifts;     /* By image, a uint64_t with a bit for each size of cell that it uses. */
@@ -115,26 +115,31 @@ static void unload(struct load_ranges *ranges, const struct load_range *gone)
         latest->until_ns = MIN(latest->until_ns, gone->from_ns);
 }
 
+static void take_mapping(struct load_ranges *ranges, const struct mapping *mapping)
+{
+    const struct module *module = &trace_info(ranges->trace)->modules[mapping->module];
+    struct load_range range = {
+        .start = module->start + mapping->bias,
+        .size_bytes = module->end - module->start,
+        .from_ns = trace_time_ns(ranges->trace, mapping->ticks),
+        .until_ns = UINT64_MAX,
+        .bias = mapping->bias,
+        .image = mapping->image,
+        .module = mapping->module,
+    };
+    (mapping->loaded ? load : unload)(ranges, &range);
+}
+
 /* A live trace gains images and mappings between calls. */
 static void catch_up(struct load_ranges *ranges)
 {
     const struct trace_info *info = trace_info(ranges->trace);
     if (ranges->shifts->len < info->image_count)
         g_array_set_size(ranges->shifts, (guint)info->image_count);
-    for (; ranges->mappings_seen < info->mapping_count; ranges->mappings_seen++) {
-        const struct mapping *mapping = &info->mappings[ranges->mappings_seen];
-        const struct module *module = &info->modules[mapping->module];
-        struct load_range range = {
-            .start = module->start + mapping->bias,
-            .size_bytes = module->end - module->start,
-            .from_ns = trace_time_ns(ranges->trace, mapping->ticks),
-            .until_ns = UINT64_MAX,
-            .bias = mapping->bias,
-            .image = mapping->image,
-            .module = mapping->module,
-        };
-        (mapping->loaded ? load : unload)(ranges, &range);
-    }
+    while (ranges->mappings_seen < info->mapping_count)
+        take_mapping(ranges, &info->mappings[ranges->mappings_seen++]);
+    while (ranges->generated_seen < info->generated_mapping_count)
+        take_mapping(ranges, &info->generated_mappings[ranges->generated_seen++]);
 }
 
 struct range_search {
@@ -164,9 +169,9 @@ static const struct load_range *search_list(const struct load_ranges *ranges, co
     return NULL;
 }
 
-static const struct load_range *find(struct load_ranges *ranges, const struct range_search *search)
+static const struct load_range *find_in_image(const struct load_ranges *ranges,
+                                              const struct range_search *search)
 {
-    catch_up(ranges);
     const struct load_range *best = NULL;
     for (uint64_t left = g_array_index(ranges->shifts, uint64_t, search->image); left; left &= left - 1) {
         uint64_t key = cell_key(search->image, (unsigned)__builtin_ctzll(left), search->address);
@@ -178,6 +183,23 @@ static const struct load_range *find(struct load_ranges *ranges, const struct ra
         }
     }
     return best;
+}
+
+/* Generated functions are not stated again for a forked image. */
+static const struct load_range *find(struct load_ranges *ranges, const struct range_search *search)
+{
+    catch_up(ranges);
+    const struct load_range *found = find_in_image(ranges, search);
+    if (found || !ranges->generated_seen)
+        return found;
+    const struct trace_info *info = trace_info(ranges->trace);
+    for (const struct image_start *image = &info->images[search->image].start;
+         !found && image->origin == ORIGIN_FORK && image->parent != NO_IMAGE;
+         image = &info->images[image->parent].start) {
+        uint64_t fork_ns = trace_time_ns(ranges->trace, image->ticks);
+        found = find_in_image(ranges, &(struct range_search){image->parent, fork_ns, search->address, false});
+    }
+    return found && info->modules[found->module].is_generated ? found : NULL;
 }
 
 const struct load_range *load_ranges_at(struct load_ranges *ranges, uint32_t image, uint64_t time_ns,

@@ -136,7 +136,10 @@ static bool open_alternate(struct module_file *file, int owner_fd, bool may_down
     if (size_bytes > 0 && (size_t)size_bytes <= sizeof wanted.build_id) {
         wanted.build_id_bytes = (uint32_t)size_bytes;
         memcpy(wanted.build_id, build_id, wanted.build_id_bytes);
-        int fd = debug_file_open_shared(owner_fd, &wanted);
+        g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", owner_fd);
+        g_autofree char *owner =
+            owner_fd == file->main.fd ? g_strdup(file->path) : g_file_read_link(link, NULL);
+        int fd = debug_file_open_shared(owner, &wanted);
         file->shared =
             open_elf(fd < 0 && may_download ? debug_file_download(&wanted, DEBUGINFOD_DEBUG_FILE) : fd);
         file->alternate = dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL);

@@ -2,6 +2,7 @@
 
 #include "base/map64.h"
 #include "symbols/dwarf_units.h"
+#include "trace/codec/line_codec.h"
 #include "trace/read/lost_lines.h"
 #include "trace/read/summaries.h"
 
@@ -81,8 +82,20 @@ static void note_lack_of_line(struct sources *sources, uint32_t id)
     trace_note_lost_lines(sources->trace, text);
 }
 
+static struct source_line generated_line_at(const struct module *module, uint64_t address)
+{
+    struct generated_line found =
+        line_find(cursor_over(module->lines, module->line_bytes), address - module->start);
+    return found.line && found.file ? (struct source_line){g_intern_string(found.file), found.line}
+                                    : (struct source_line){0};
+}
+
 struct source_line sources_line(struct sources *sources, struct code_address address)
 {
+    const struct module *module =
+        address.module == NO_MODULE ? NULL : &trace_info(sources->trace)->modules[address.module];
+    if (module && module->is_generated)
+        return generated_line_at(module, address.address);
     size_t unit = 0;
     struct dwarf_units *units = find_unit(sources, address, &unit);
     const struct line_span *found =
@@ -221,6 +234,8 @@ bool sources_have_lines(struct sources *sources, uint32_t module, GError **error
 {
     if (module == NO_MODULE)
         return error_set(error, ERROR_NO_DETAIL, "it is generated code");
+    if (trace_info(sources->trace)->modules[module].line_bytes)
+        return true;
     const struct module_sources *found = module_of(sources, module);
     const GError *cause = found->file->dwarf_error;
     if (cause)

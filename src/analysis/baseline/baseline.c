@@ -92,6 +92,8 @@ static bool same_module(const struct module *a, const struct module *b)
     if (a->build_id_bytes || b->build_id_bytes)
         return a->build_id_bytes == b->build_id_bytes &&
                memcmp(a->build_id, b->build_id, a->build_id_bytes) == 0;
+    if (a->has_digest && b->has_digest)
+        return memcmp(a->digest, b->digest, sizeof a->digest) == 0;
     return a->start == b->start && a->end == b->end && g_str_equal(base_name(a->path), base_name(b->path));
 }
 

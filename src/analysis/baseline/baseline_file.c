@@ -12,7 +12,7 @@
     "FURBASE"
 
 enum { MAGIC_BYTES = 8, DIGEST_AT = 12, DIGEST_BYTES = 32, BODY_AT = 44, ZSTD_LEVEL = 3 };
-enum { SECTION_MAIN = 1, SECTION_INCOMPLETE_RUNS, SECTION_SYMBOL_NAMES };
+enum { SECTION_MAIN = 1, SECTION_INCOMPLETE_RUNS, SECTION_SYMBOL_NAMES, SECTION_MODULE_DIGESTS };
 
 static void digest(const struct buffer *file, uint8_t *out)
 {
@@ -118,6 +118,21 @@ static void put_paths(struct buffer *out, GPtrArray *all)
     }
 }
 
+static void put_module_digests(struct buffer *file, const struct baseline *baseline)
+{
+    struct buffer out = {0};
+    for (guint i = 1; i < baseline->modules->len; i++) {
+        const struct module *identity = &((struct known_module *)baseline->modules->pdata[i])->identity;
+        if (!identity->has_digest)
+            continue;
+        buffer_put_number(&out, i);
+        buffer_put(&out, identity->digest, sizeof identity->digest);
+    }
+    if (out.size)
+        section_put(file, SECTION_MODULE_DIGESTS, &out, ZSTD_LEVEL);
+    buffer_free(&out);
+}
+
 bool baseline_encode(const struct baseline *baseline, struct buffer *file)
 {
     struct buffer out = {0};
@@ -145,6 +160,7 @@ bool baseline_encode(const struct baseline *baseline, struct buffer *file)
         section_put(file, SECTION_MAIN, &out, ZSTD_LEVEL);
         put_incomplete_runs(file, baseline->summaries);
         put_symbol_name_count(file, baseline);
+        put_module_digests(file, baseline);
         digest(file, file->bytes + DIGEST_AT);
     }
     buffer_free(&out);
@@ -272,6 +288,18 @@ static bool get_symbol_name_count(struct cursor in, struct baseline *baseline)
     return cursor_finished(&in);
 }
 
+static bool get_module_digests(struct cursor in, struct baseline *baseline)
+{
+    while (cursor_left(&in) && !in.failed) {
+        struct known_module *module =
+            baseline->modules->pdata[cursor_at_most(&in, baseline->modules->len - 1)];
+        module->identity.has_digest = true;
+        for (size_t i = 0; i < sizeof module->identity.digest; i++)
+            module->identity.digest[i] = cursor_byte(&in);
+    }
+    return !in.failed;
+}
+
 static struct baseline *decode_body(struct cursor body)
 {
     struct buffer storage = {0};
@@ -282,6 +310,9 @@ static struct baseline *decode_body(struct cursor body)
         g_clear_pointer(&baseline, baseline_free);
     if (baseline && !get_symbol_name_count(
                         section_get(body, SECTION_SYMBOL_NAMES, BASELINE_MAX_BYTES, &storage), baseline))
+        g_clear_pointer(&baseline, baseline_free);
+    if (baseline && !get_module_digests(
+                        section_get(body, SECTION_MODULE_DIGESTS, BASELINE_MAX_BYTES, &storage), baseline))
         g_clear_pointer(&baseline, baseline_free);
     buffer_free(&storage);
     return baseline;

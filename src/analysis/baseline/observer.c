@@ -26,6 +26,7 @@ struct track_history {
 
 struct observer {
     struct baseline *baseline;
+    const struct trace *trace;
     struct observer_options options;
     struct block_survey *survey;
     struct basic_blocks blocks;
@@ -68,7 +69,10 @@ static bool goes_on_in_new_code(struct observer *observer, const struct track_hi
 /* Returns where the block's new code starts. */
 static struct surveyed_block meet_block(struct observer *observer, uint32_t id, uint64_t read)
 {
-    const struct basic_block *block = basic_block(&observer->blocks, id);
+    struct basic_block copy = *basic_block(&observer->blocks, id);
+    const struct basic_block *block = &copy;
+    if (copy.at.module != NO_MODULE && trace_info(observer->trace)->modules[copy.at.module].is_generated)
+        copy.at.module = NO_MODULE; /* Its addresses differ from run to run, named or not. */
     struct surveyed_block found = survey_block(observer->survey, block);
     bool is_boxed = found.trusted && block->transfer != TRANSFER_INDIRECT_CALL;
     *note_of(observer, id) = (struct observed_block){
@@ -259,6 +263,7 @@ struct observer *observer_new(struct baseline *baseline, struct trace *trace,
     *observer = (struct observer){
         .baseline = baseline,
         .options = *options,
+        .trace = trace,
         .survey = survey_new(baseline, trace, !options->on_deviation),
         .tracks = tracks_new(trace_info(trace)->arch, &observer->blocks,
                              &(struct track_sink){take_blocks, end_track, observer, NULL}),

@@ -14,6 +14,16 @@ const char *const site_kind_names[SITE_KINDS] = {[SITE_WATCH] = "watch",
                                                  [SITE_PROBE] = "probe",
                                                  [SITE_CAPTURE] = "capture"};
 
+GPtrArray *describe_modules(const struct trace_info *info)
+{
+    GPtrArray *modules = g_ptr_array_new();
+    g_autoptr(GHashTable) paths = g_hash_table_new(g_str_hash, g_str_equal);
+    for (const struct module *module = info->modules; module < info->modules + info->module_count; module++)
+        if (!module->is_generated || g_hash_table_add(paths, (char *)module->path))
+            g_ptr_array_add(modules, (void *)module);
+    return modules;
+}
+
 uint64_t describe_duration_ns(const struct trace *trace)
 {
     const struct trace_info *info = trace_info(trace);
@@ -91,10 +101,12 @@ static void add_lists(json_object *root, const struct trace *trace)
     add_sites(root, info);
 
     json_object *modules = json_add_array(root, "modules");
-    for (size_t i = 0; i < info->module_count; i++) {
+    g_autoptr(GPtrArray) listed = describe_modules(info);
+    for (guint i = 0; i < listed->len; i++) {
+        const struct module *module = listed->pdata[i];
         json_object *entry = json_append_object(modules);
-        g_autofree char *build_id = build_id_text(&info->modules[i]);
-        json_add_text(entry, "path", info->modules[i].path);
+        g_autofree char *build_id = build_id_text(module);
+        json_add_text(entry, "path", module->path);
         json_add_text(entry, "build_id", build_id);
     }
     json_object *notes = json_add_array(root, "notes");

@@ -16,6 +16,8 @@ uint64_t describe_duration_ns(const struct trace *trace);
 double describe_bits_an_instruction(const struct trace_info *info); /* Of a trace that has instructions. */
 /* Of struct window_sum, over all processes, in order. The caller frees it. */
 GArray *describe_windows(const struct trace_info *info);
+/* Of struct module, with only one for all the generated functions of a file. The caller frees the array. */
+GPtrArray *describe_modules(const struct trace_info *info);
 
 /* The object of `furrow info --json`, but for its "windows", of which there may be millions. */
 json_object *describe_trace(const struct trace *trace);

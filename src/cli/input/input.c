@@ -170,6 +170,24 @@ static bool open_live(struct input *input, const struct input_needs *needs)
     return input->trace;
 }
 
+/* Whether the command asks a runtime to name its code, which it may do long after the code has run. */
+static bool names_code_late(void)
+{
+    static const char *const options[] = {"DumpPerfMapAtExit", "Compiler.perfmap", "-agentpath", "-agentlib",
+                                          "--perf-prof",       "--perf_prof",      "perf_jit"};
+    static const char *const variables[] = {"JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS",
+                                            "NODE_OPTIONS"};
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (char **word = given.command; *word; word++)
+        g_string_append_printf(text, "%s\n", *word);
+    for (size_t i = 0; i < G_N_ELEMENTS(variables); i++)
+        g_string_append(text, g_getenv(variables[i]) ? g_getenv(variables[i]) : "");
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        if (strstr(text->str, options[i]))
+            return true;
+    return false;
+}
+
 static bool open_command(struct input *input, const struct input_needs *needs, char **operands)
 {
     if (operands[0]) {
@@ -177,8 +195,8 @@ static bool open_command(struct input *input, const struct input_needs *needs, c
                       *given.command ? "a command" : "--attach");
         return false;
     }
-    bool needs_file =
-        needs->needs_file || criteria_need_file(&given.criteria) || given_record_option("keep-last");
+    bool needs_file = needs->needs_file || criteria_need_file(&given.criteria) ||
+                      given_record_option("keep-last") || names_code_late();
     return needs_file ? record_then_open(input, needs) : open_live(input, needs);
 }
 
@@ -251,6 +269,9 @@ bool input_finish(struct input *input)
     if ((input->job && !await_command(input)) || !has_records(input))
         return false;
     g_autoptr(GError) error = NULL;
+    if (trace_is_live(input->trace) && trace_info(input->trace)->has_renamings)
+        message_warning("some generated code was named only after it had run, too late for this result; "
+                        "use 'furrow record' first, and then read the trace");
     if (selection_caveat(input->selection))
         message_warning("%s", selection_caveat(input->selection));
     if (selection_finish(input->selection, &error))

@@ -8,7 +8,7 @@
 
 struct changeable_blocks;
 
-struct changeable_blocks *changeable_blocks_new(struct block_maker *maker);
+struct changeable_blocks *changeable_blocks_new(struct block_maker *maker, struct block_table *table);
 void changeable_blocks_free(struct changeable_blocks *blocks);
 
 /* Finds or makes a block for the bytes that are at `guest_pc` now. It can be entered from a branch table. */

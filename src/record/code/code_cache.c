@@ -39,7 +39,7 @@ static struct code_cache *code_cache_new(const struct code_services *services, c
     /* Plain mode keeps to short blocks, so that hot blocks can be tested against it. */
     cache->profile = profile_new(options->address_mode != ADDRESSES_PLAIN);
     cache->maker = block_maker_new(cache->table, options, services->hooks, config);
-    cache->changeable = changeable_blocks_new(cache->maker);
+    cache->changeable = changeable_blocks_new(cache->maker, cache->table);
     cache->inherited = inherited_code_new(cache->table, cache->arenas, cache->profile);
     cache->stored = (struct stored_code){0};
     cache->file = SHARED_FILE_NONE;

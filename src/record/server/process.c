@@ -49,7 +49,8 @@ static void announce(struct served_process *process, const struct image_start *i
     process->image = identity ? identity->image : add_image(recorder, image);
     process->watch =
         process_watch_add(recorder->process_watch, &process->family->mailbox, image->pid, image->exe);
-    space_add_image(process->space, process->image);
+    space_add_image(process->space, &(struct named_process){image->pid, process->image, process->foreign,
+                                                            identity || image->origin == ORIGIN_ATTACH});
 }
 
 struct served_process *process_start(struct family *family, const struct image_start *image,

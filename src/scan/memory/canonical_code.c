@@ -26,7 +26,7 @@ static uint64_t shift_of(struct canonical_code *code, uint64_t flat_address)
         return 0;
     struct place place = locator_data_from(code->locator, (uint32_t)image, code->time_ns, address);
     uint64_t origin = flat_address - place.offset - (place.symbol ? place.symbol->address : 0);
-    if (!place.module || origin % VIEW_PAGE_BYTES)
+    if (!place.module || place.module->is_generated || origin % VIEW_PAGE_BYTES)
         return 0;
     uint64_t *base = map64_at(&code->bases, (uint64_t)(place.module - info->modules));
     if (!*base) {

@@ -161,12 +161,10 @@ int debug_file_download(const struct module *module, enum debuginfod_file kind)
     return -1;
 }
 
-int debug_file_open_shared(int owner_fd, const struct module *wanted)
+int debug_file_open_shared(const char *owner, const struct module *wanted)
 {
     int fd = open_by_build_id(wanted);
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", owner_fd);
-    g_autofree char *owner = fd < 0 ? g_file_read_link(link, NULL) : NULL;
-    if (!owner)
+    if (fd >= 0 || !owner)
         return fd;
     g_autofree char *folder = g_path_get_dirname(owner);
     g_autofree char *path = g_canonicalize_filename(wanted->path, folder);

@@ -17,8 +17,9 @@ int debug_file_open(Elf *elf, const struct module *module);
 int debug_file_open_beside(Elf *elf, const struct module *module);
 /* The same from the user's debuginfod servers, if there are any. It may take long. */
 int debug_file_download(const struct module *module, enum debuginfod_file kind);
-/* The same for the file that a .gnu_debugaltlink names: `wanted` holds that name and its build id. */
-int debug_file_open_shared(int owner_fd, const struct module *wanted);
+/* The same for the file that a .gnu_debugaltlink names: `wanted` holds that name and its build id. `owner` is
+ * the path of the file that has the link, or NULL. */
+int debug_file_open_shared(const char *owner, const struct module *wanted);
 
 /* The ELF file of symbols in the section .gnu_debugdata (MiniDebugInfo), or NULL. Free it with g_free. */
 char *debug_file_unpack_embedded(Elf *elf, size_t *size_bytes);

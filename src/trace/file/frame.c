@@ -94,6 +94,7 @@ const char *frame_kind_name(uint32_t kind)
         [FRAME_SITE] = "site",
         [FRAME_SETTLED] = "settled",
         [FRAME_VIEW_CHANGE] = "view change",
+        [FRAME_RENAMINGS] = "renamings",
         [FRAME_SUMMARIES] = "function summaries",
     };
     return kind < FRAME_KINDS && names[kind] ? names[kind] : "unknown";

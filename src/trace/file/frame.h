@@ -35,6 +35,7 @@ enum frame_kind {
     FRAME_SITE,
     FRAME_SETTLED,
     FRAME_VIEW_CHANGE = 18,
+    FRAME_RENAMINGS,
     FRAME_SUMMARIES = 20,
     FRAME_KINDS,
 };

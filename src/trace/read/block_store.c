@@ -1,6 +1,7 @@
 /* block_store.c: shapes have no counts of references. Dropping is rare, and goes through the leases. */
 #include "trace/read/block_store.h"
 
+#include "base/map64.h"
 #include "trace/read/block_frames.h"
 
 enum { KEPT_BYTES = 256 << 20, LEASED_BYTES = 1 << 30 };
@@ -14,6 +15,12 @@ struct block_store {
     size_t left_bytes; /* By the last dropping. */
     GQueue leases;
     GArray *missing; /* The numbers of the shapes that the lease in the making lacks. */
+
+    /* A renamed block gets an index of its own for its shape, since others of that shape keep their module.
+     */
+    struct map64 renamings; /* By id: the module, plus 2. */
+    struct map64 variants;  /* By the shape's index and the module: that other index, plus 1. */
+    struct map64 originals; /* The way back, plus 1. */
 };
 
 struct block_store *block_store_new(const struct container *container)
@@ -29,6 +36,9 @@ struct block_store *block_store_new(const struct container *container)
 
 void block_store_free(struct block_store *store)
 {
+    map64_clear(&store->renamings);
+    map64_clear(&store->variants);
+    map64_clear(&store->originals);
     g_array_unref(store->missing);
     g_ptr_array_unref(store->shapes);
     block_frames_clear(&store->frames);
@@ -59,13 +69,39 @@ void block_store_set_module_count(struct block_store *store, size_t module_count
     store->frames.module_count = module_count;
 }
 
+void block_store_rename(struct block_store *store, struct block_renaming renaming)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&store->lock);
+    *map64_at(&store->renamings, renaming.block) = renaming.module + UINT64_C(2);
+}
+
+static void apply_renaming(struct block_store *store, struct block *block)
+{
+    uint64_t renaming = map64_get(&store->renamings, block->id);
+    if (!renaming)
+        return;
+    block->module = (uint32_t)(renaming - 2);
+    uint64_t *variant = map64_at(&store->variants, (uint64_t)block->shape << 32 | block->module);
+    if (!*variant) {
+        *variant = ++store->frames.index_count;
+        *map64_at(&store->originals, *variant - 1) = block->shape + UINT64_C(1);
+    }
+    block->shape = (uint32_t)(*variant - 1);
+}
+
+static uint32_t original_shape(const struct block_store *store, const struct block *block)
+{
+    uint64_t original = store->originals.count ? map64_get(&store->originals, block->shape) : 0;
+    return original ? (uint32_t)(original - 1) : block->shape;
+}
+
 static void drop_unleased(struct block_store *store)
 {
     g_autofree bool *is_leased = g_new0(bool, store->shapes->len + 1);
     for (const GList *link = store->leases.head; link; link = link->next) {
         const struct buffer *blocks = link->data;
         for (size_t i = 0; i < blocks->size / sizeof(struct block); i++)
-            is_leased[((const struct block *)blocks->bytes)[i].shape] = true;
+            is_leased[original_shape(store, (const struct block *)blocks->bytes + i)] = true;
     }
     for (guint i = 0; i < store->shapes->len; i++) {
         if (store->shapes->pdata[i] && !is_leased[i]) {
@@ -184,6 +220,8 @@ enum lease_outcome block_store_lease(struct block_store *store, const uint32_t *
         drop_unleased(store);
         outcome = fill(store, ids, count, blocks);
     }
+    for (size_t i = 0; store->renamings.count && outcome == LEASE_GRANTED && i < count; i++)
+        apply_renaming(store, &blocks[i]);
     lease->blocks.size = outcome == LEASE_GRANTED ? count * sizeof *blocks : 0;
     return outcome;
 }

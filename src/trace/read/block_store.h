@@ -35,6 +35,7 @@ void block_store_set_limits(struct block_store *store, struct block_limits limit
 bool block_store_add(struct block_store *store, const struct frame *frame);
 void block_store_set_architecture(struct block_store *store, enum architecture architecture);
 void block_store_set_module_count(struct block_store *store, size_t module_count);
+void block_store_rename(struct block_store *store, struct block_renaming renaming);
 
 /* Replaces the lease's blocks by those with the ids, or by none. This and the check name the damage that
  * they meet. */

@@ -176,8 +176,23 @@ static bool take_mapping(struct catalog *catalog, struct cursor *in, G_GNUC_UNUS
     struct mapping mapping = head_read_mapping(in);
     if (in->failed || mapping.image >= catalog->images->len || mapping.module >= catalog->modules->len)
         return false;
-    g_array_append_val(catalog->mappings, mapping);
+    bool is_generated = g_array_index(catalog->modules, struct module, mapping.module).is_generated;
+    g_array_append_val(is_generated ? catalog->generated_mappings : catalog->mappings, mapping);
     return true;
+}
+
+static bool take_renamings(struct catalog *catalog, struct cursor *in,
+                           G_GNUC_UNUSED const struct frame *frame)
+{
+    struct block_renaming renaming = {0};
+    for (uint64_t left = cursor_number(in); left > 0 && !in->failed; left--) {
+        renaming.block += (uint32_t)cursor_signed(in);
+        renaming.module = (uint32_t)(cursor_at_most(in, catalog->modules->len) - 1);
+        if (!in->failed)
+            block_store_rename(catalog->blocks, renaming);
+    }
+    catalog->info.has_renamings = true;
+    return !in->failed;
 }
 
 static bool take_view_change(struct catalog *catalog, struct cursor *in,
@@ -281,7 +296,7 @@ void catalog_take(struct catalog *catalog, const struct frame *frame)
         [FRAME_MAPPING] = take_mapping,     [FRAME_NOTE] = take_note,
         [FRAME_BLOCKS] = take_blocks,       [FRAME_CHUNK] = take_chunk,
         [FRAME_SITE] = take_site,           [FRAME_VIEW_CHANGE] = take_view_change,
-        [FRAME_SUMMARIES] = take_summaries,
+        [FRAME_RENAMINGS] = take_renamings, [FRAME_SUMMARIES] = take_summaries,
     };
     struct cursor head = frame->head;
     if (frame->kind < FRAME_KINDS && takers[frame->kind] && !takers[frame->kind](catalog, &head, frame))
@@ -368,6 +383,7 @@ void catalog_init(struct catalog *catalog, struct container *container)
         .threads = new_array(sizeof(struct trace_thread)),
         .modules = new_array(sizeof(struct module)),
         .mappings = new_array(sizeof(struct mapping)),
+        .generated_mappings = new_array(sizeof(struct mapping)),
         .view_changes = new_array(sizeof(struct view_change)),
         .notes = new_array(sizeof(struct note)),
         .losses = new_array(sizeof(struct loss)),
@@ -390,6 +406,7 @@ void catalog_publish(struct catalog *catalog, bool complete, uint64_t size_bytes
     info->threads = publish(catalog->threads, &info->thread_count);
     info->modules = publish(catalog->modules, &info->module_count);
     info->mappings = publish(catalog->mappings, &info->mapping_count);
+    info->generated_mappings = publish(catalog->generated_mappings, &info->generated_mapping_count);
     info->view_changes = publish(catalog->view_changes, &info->view_change_count);
     info->notes = publish(catalog->notes, &info->note_count);
     info->sites = publish(catalog->sites, &info->site_count);
@@ -421,6 +438,7 @@ void catalog_free(struct catalog *catalog)
                         catalog->thread_ends,   catalog->sites,  catalog->losses,  catalog->view_changes};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+    g_array_unref(catalog->generated_mappings);
     g_ptr_array_unref(catalog->image_threads);
     g_ptr_array_unref(catalog->stretches);
     g_ptr_array_unref(catalog->allocations);

@@ -25,7 +25,8 @@ struct catalog {
     GHashTable *summaries; /* See summary_store.h. */
 
     struct damage_list *damage;
-    GArray *images, *threads, *modules, *mappings, *view_changes, *notes, *sites, *chunks;
+    GArray *images, *threads, *modules, *mappings, *generated_mappings, *view_changes, *notes, *sites,
+        *chunks;
     GArray *losses;           /* Of struct loss: the notes that are losses, other than damage. */
     GArray *thread_numbers;   /* By the file's number: the index in `threads` plus 1, or 0 if it is lost. */
     GArray *thread_ends;      /* For each of `threads`, where its latest chunk ended. */

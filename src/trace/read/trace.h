@@ -59,11 +59,14 @@ struct trace_info {
     const struct module *modules;
     const struct mapping *mappings;         /* In the order recorded. */
     const struct view_change *view_changes; /* Likewise. */
+    /* Those of generated functions, which `mappings` lacks. A forked image has its parent's too. */
+    const struct mapping *generated_mappings;
     const struct note *notes;
     const struct site *sites;
     const struct chunk *chunks; /* Thread by thread. */
     size_t image_count, thread_count, module_count, mapping_count, note_count, site_count, chunk_count;
-    size_t view_change_count;
+    size_t view_change_count, generated_mapping_count;
+    bool has_renamings; /* In a live trace they come after the chunks that they concern. */
 };
 
 /* How much of a chunk is decoded. Each depth includes those before it, and takes longer. */

@@ -174,6 +174,17 @@ void writer_add_mapping(struct writer *writer, const struct mapping *mapping)
     end_frame(writer, FRAME_MAPPING, NULL);
 }
 
+void writer_add_renamings(struct writer *writer, const struct block_renaming *renamings, size_t count)
+{
+    struct buffer *head = begin_frame(writer);
+    buffer_put_number(head, count);
+    for (size_t i = 0; i < count; i++) {
+        buffer_put_signed(head, (uint64_t)renamings[i].block - (i ? renamings[i - 1].block : 0));
+        buffer_put_number(head, (uint32_t)(renamings[i].module + 1));
+    }
+    end_frame(writer, FRAME_RENAMINGS, NULL);
+}
+
 void writer_add_view_change(struct writer *writer, const struct view_change *change)
 {
     head_put_view_change(begin_frame(writer), change);

@@ -46,6 +46,7 @@ void writer_add_symbols(struct writer *writer, uint32_t module, const struct sym
 /* Any number of times for a module. See trace/codec/summary_codec.h. */
 void writer_add_summaries(struct writer *writer, uint32_t module, const struct summary_batch *batch);
 void writer_add_mapping(struct writer *writer, const struct mapping *mapping);
+void writer_add_renamings(struct writer *writer, const struct block_renaming *renamings, size_t count);
 void writer_add_view_change(struct writer *writer, const struct view_change *change);
 
 /* Sites are numbered from 0 too. */

@@ -5,6 +5,7 @@
 #include "cli/input/option_numbers.h"
 #include "cli/print/modelling.h"
 #include "cli/settings/cache_settings.h"
+#include "symbols/sources.h"
 
 enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_CALLGRIND };
 enum { USUAL_TOP = 20 };
@@ -71,15 +72,32 @@ static bool read_request(struct cache_request *request)
            option_parse_count("--warm-first", given.warm_first, &request->settings.job.warm_first);
 }
 
-static void warn(G_GNUC_UNUSED const struct input *input, void *pointer)
+/* Names the last of the programs that have none, since wrappers come first. */
+static void explain_lack_of_lines(struct trace *trace)
+{
+    const struct trace_info *info = trace_info(trace);
+    struct sources *sources = sources_new(trace);
+    g_autofree char *cause = NULL;
+    for (size_t i = info->mapping_count; !cause && i-- > 0;) {
+        const struct mapping *mapping = &info->mappings[i];
+        const char *path = info->modules[mapping->module].path;
+        g_autoptr(GError) error = NULL;
+        if (g_str_equal(path, info->images[mapping->image].start.exe) &&
+            !sources_have_lines(sources, mapping->module, &error))
+            cause = g_strdup_printf("; %s has none, since %s", path, error->message);
+    }
+    sources_free(sources);
+    message_warning("no source lines were found, so the rows are functions%s", cause ? cause : "");
+}
+
+static void warn(const struct input *input, void *pointer)
 {
     const struct cache_answer *answer = pointer;
     bool lacks_lines = answer->job->by == BY_LINE || answer->job->by == BY_PLACE;
     for (size_t i = 0; lacks_lines && i < answer->result->row_count; i++)
         lacks_lines = !answer->result->rows[i]->file;
     if (lacks_lines)
-        message_warning("no source lines were found, so the rows are functions; build the program with -g, "
-                        "and keep it where it ran");
+        explain_lack_of_lines(input->trace);
 }
 
 static int cache_main(int argc, char **argv)

@@ -176,9 +176,11 @@ static void print_text(struct output *output, const struct input *input, void *p
     print_sites(output, info);
     if (info->module_count)
         output_printf(output, "\nModules, with their build ids\n");
-    for (size_t i = 0; i < info->module_count; i++) {
-        g_autofree char *build_id = build_id_text(&info->modules[i]);
-        output_line(output, "  %-40s  %s", *build_id ? build_id : "-", info->modules[i].path);
+    g_autoptr(GPtrArray) listed = describe_modules(info);
+    for (guint i = 0; i < listed->len; i++) {
+        const struct module *module = listed->pdata[i];
+        g_autofree char *build_id = build_id_text(module);
+        output_line(output, "  %-40s  %s", *build_id ? build_id : "-", module->path);
     }
     if (info->note_count)
         output_printf(output, "\nNotes\n");

@@ -29,6 +29,7 @@ struct code_space {
     struct space_services services;
     GArray *regions;
     struct loaded_modules *modules;
+    struct generated_names *names, *parent_names; /* The first comes with the first image. */
     /* Opened early, since a program that turns itself non-dumpable keeps only these readable. */
     int memory_fd, maps_fd;
     bool opened;
@@ -86,6 +87,7 @@ struct code_space *space_fork(const struct code_space *parent)
         code_file_share(used_at(space, i)->file);
     }
     space->modules = loaded_modules_fork(parent->modules);
+    space->parent_names = generated_names_share(parent->names);
     return space;
 }
 
@@ -106,12 +108,19 @@ void space_release(struct code_space *space)
         close(space->maps_fd);
     g_array_free(space->regions, true);
     loaded_modules_free(space->modules);
+    if (space->names)
+        generated_names_finish(space->names);
+    generated_names_release(space->names);
+    generated_names_release(space->parent_names);
     g_free(space);
 }
 
-void space_add_image(struct code_space *space, uint32_t image)
+void space_add_image(struct code_space *space, const struct named_process *process)
 {
-    loaded_modules_add_image(space->modules, image);
+    loaded_modules_add_image(space->modules, process->image);
+    if (!space->names)
+        space->names = generated_names_new(process, space->parent_names, space->services.writer,
+                                           space->services.code_watch);
 }
 
 void space_remove_image(struct code_space *space, uint32_t image)
@@ -141,6 +150,17 @@ bool space_read_areas(struct code_space *space, struct areas *areas)
         close(space->maps_fd);
     space->maps_fd = procfs_open(space->tid, "maps", O_RDONLY);
     return procfs_read_areas(space->maps_fd, areas);
+}
+
+struct generated_names *space_generated_names(struct code_space *space)
+{
+    if (space->names && generated_names_want_areas(space->names)) {
+        struct areas areas;
+        space_read_areas(space, &areas);
+        generated_names_see_areas(space->names, &areas);
+        procfs_clear_areas(&areas);
+    }
+    return space->names;
 }
 
 static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint64_t end, uint64_t fetch_end,
@@ -283,8 +303,11 @@ void space_forget(struct code_space *space, uint64_t start, uint64_t end, bool u
 {
     for (unsigned i = space->regions->len; i-- > 0;) {
         const struct region *region = used_at(space, i)->region;
-        if (region->start < end && region->fetch_end > start)
-            g_array_remove_index(space->regions, i);
+        if (region->start >= end || region->fetch_end <= start)
+            continue;
+        if (space->names && region->changeable && !used_at(space, i)->is_stale)
+            generated_names_note_change(space->names, region->start, region->end);
+        g_array_remove_index(space->regions, i);
     }
     if (!unmapping)
         return;
@@ -297,8 +320,19 @@ void space_forget(struct code_space *space, uint64_t start, uint64_t end, bool u
         procfs_clear_areas(&areas);
 }
 
+static void mark_renamed(void *context, uint64_t start, uint64_t end)
+{
+    const struct code_space *space = context;
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct used_region *used = used_at(space, i);
+        used->is_stale |= used->region->changeable && used->region->start < end && used->region->end > start;
+    }
+}
+
 bool space_mark_changed(struct code_space *space, const struct code_change *change)
 {
+    if (space->names)
+        generated_names_see_write(space->names, change->file_key, mark_renamed, space);
     for (unsigned i = 0; i < space->regions->len; i++) {
         struct used_region *used = used_at(space, i);
         const struct region *region = used->region;

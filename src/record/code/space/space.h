@@ -6,6 +6,7 @@
 #define FURROW_RECORD_CODE_SPACE_SPACE_H
 
 #include "guest/abi/protocol.h"
+#include "record/code/generated/generated_names.h"
 #include "record/code/space/region.h"
 #include "record/os/procfs.h"
 
@@ -27,7 +28,7 @@ struct code_space *space_share(struct code_space *space);
 void space_release(struct code_space *space);
 
 /* The images that live in the space are told of its modules in the trace. */
-void space_add_image(struct code_space *space, uint32_t image);
+void space_add_image(struct code_space *space, const struct named_process *process);
 void space_remove_image(struct code_space *space, uint32_t image);
 
 /* Names the thread that is asking, and the sample of code that it sent, if any. */
@@ -35,6 +36,9 @@ void space_set_reader(struct code_space *space, pid_t tid, const uint8_t *sample
 
 /* A file has just been mapped there as code. It is noted now, since it may never run, or be deleted first. */
 void space_notice_file(struct code_space *space, uint64_t address);
+
+/* For translating generated code. NULL before the space has an image. */
+struct generated_names *space_generated_names(struct code_space *space);
 
 /* The region that holds `guest_pc`, or NULL with the reply to give in *refusal. */
 struct region *space_region(struct code_space *space, uint64_t guest_pc, struct guest_reply *refusal);
