@@ -20,6 +20,10 @@ static const char *const function_prefixes[] = {
     "g_malloc", "g_realloc", "g_try_",   "g_slice_", "g_strdup",      "g_strndup",      "g_memdup",
     "_rjem_",   "je_",       "_mi_",     NULL,
 };
+/* The way from Go's runtime to the kernel or to C. Its blocks are arenas, so the rest of it keeps their
+ * names. */
+static const char *const go_prefixes[] = {"runtime.mmap",    "runtime.sysMmap",    "runtime.callCgo",
+                                          "runtime.cgocall", "runtime.asmcgocall", NULL};
 static const char *const function_names[] = {
     "malloc",   "calloc",    "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
     "valloc",   "pvalloc",   "mmap",    "mmap64",       "mremap",   "strdup",         "strndup",
@@ -130,7 +134,8 @@ bool runtime_has_function(const char *mangled, const char *file)
     const char *procedure = strstr(mangled, "_MOD_");
     if (procedure && g_str_has_prefix(mangled, "__"))
         return g_str_has_prefix(procedure, "_MOD___");
-    return has_any_prefix(mangled, function_prefixes) || g_strv_contains(function_names, mangled);
+    return has_any_prefix(mangled, function_prefixes) || has_any_prefix(mangled, go_prefixes) ||
+           g_strv_contains(function_names, mangled);
 }
 
 bool runtime_name_is_copier(const char *mangled)

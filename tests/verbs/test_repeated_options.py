@@ -5,7 +5,7 @@ import re
 import pytest
 
 COMBINED = {"pid", "tid", "exe", "window", "function", "kind", "watch", "inside", "start-at", "stop-at",
-            "capture", "probe", "module", "include", "exclude", "trust", "suppressions"}
+            "capture", "probe", "module", "include", "exclude", "trust", "suppressions", "heap-wrapper"}
 POLICIES = {"replacement": "lru fifo", "write-policy": "back through", "write-allocate": "yes no",
             "inclusion": "inclusive exclusive", "prefetch": "none stride", "prefetch-degree": "1 2",
             "nvm-ways": "1 2", "placement": "lru predicted"}

@@ -46,6 +46,7 @@ enum heap_function {
     HEAP_VALLOC,
     HEAP_NEW,
     HEAP_RESIZE, /* jemalloc's xallocx. */
+    HEAP_STRDUP, /* The size is that of the string which it returns. */
     HEAP_FREE,
 };
 

@@ -92,6 +92,8 @@ static const struct heap_name mimalloc_functions[] = {
     {"new_reallocn", HEAP_REALLOCARRAY},
     {"alloc_new", HEAP_NEW},
     {"alloc_new_n", HEAP_CALLOC},
+    {"strdup", HEAP_STRDUP},
+    {"strndup", HEAP_STRDUP},
     {"free_size", HEAP_FREE},
     {"free_aligned", HEAP_FREE},
     {"free_size_aligned", HEAP_FREE},

@@ -2,6 +2,7 @@
 // from 1001 on; all are freed but the last. The program prints how many there were.
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 #if defined JEMALLOC
 #include <jemalloc/jemalloc.h>
@@ -45,6 +46,8 @@ int main()
     block = mi_malloc_aligned(++size, 64);
     mi_free_size(block, size);
     mi_free(mi_new_n(1, ++size));
+    static char text[2000];
+    mi_free(mi_strdup((char *)memset(text, 'x', size++)));
 #endif
     checked(++size);
     printf("%zu\n", size - 1000);

@@ -148,6 +148,16 @@ void heap_enter(struct guest_thread *thread, const struct hook *hook)
     }
 }
 
+/* With its NUL. It reads aligned words, which never reach into the next page. */
+static uint64_t string_bytes(struct guest_thread *thread, uint64_t address)
+{
+    uint64_t at = address, word = guest_peek(thread, at & ~UINT64_C(7));
+    while ((uint8_t)(word >> at % 8 * 8))
+        if (++at % 8 == 0)
+            word = guest_peek(thread, at);
+    return at + 1 - address;
+}
+
 void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
 {
     static const uint8_t allocators[] = {
@@ -155,13 +165,15 @@ void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
         [HEAP_REALLOC] = ALLOCATOR_REALLOC,  [HEAP_REALLOCARRAY] = ALLOCATOR_REALLOC,
         [HEAP_MEMALIGN] = ALLOCATOR_ALIGNED, [HEAP_POSIX_MEMALIGN] = ALLOCATOR_ALIGNED,
         [HEAP_VALLOC] = ALLOCATOR_ALIGNED,   [HEAP_NEW] = ALLOCATOR_NEW,
-        [HEAP_RESIZE] = ALLOCATOR_REALLOC,
+        [HEAP_RESIZE] = ALLOCATOR_REALLOC,   [HEAP_STRDUP] = ALLOCATOR_MALLOC,
     };
     uint64_t address = thread->registers.general[REGISTER_RAX], size = call->arguments[1];
     if (call->detail == HEAP_POSIX_MEMALIGN)
         address = (uint32_t)address == 0 ? guest_peek(thread, call->arguments[0]) : 0;
     if (call->detail == HEAP_RESIZE) /* It returns the size that the block has now. */
         address = address >= size ? call->arguments[0] : 0;
+    if (call->detail == HEAP_STRDUP && address)
+        size = string_bytes(thread, address);
     uint64_t old = reallocates(call->detail) ? call->arguments[0] : 0;
     if (old && (address || !size))
         end_reallocation(thread, old);
