@@ -21,7 +21,7 @@ struct flow_link {
 /* Where the next token goes, and its run so far, in the high half of a byte. */
 struct flow_writer {
     uint8_t *out;
-    uint32_t run;
+    uint8_t run;
 };
 
 enum { FLOW_ELSEWHERE = 15 };
@@ -42,7 +42,7 @@ HOT_BODY void flow_put(struct flow_writer *writer, struct flow_link *before, con
                        uint32_t header)
 {
     uint32_t prediction = before->prediction, surprise = header ^ prediction;
-    if (surprise >> 8) {
+    if (G_UNLIKELY(surprise > UINT8_MAX)) {
         uint32_t place = own->place;
         if (G_UNLIKELY(!prediction))
             before->prediction = header;
@@ -52,9 +52,9 @@ HOT_BODY void flow_put(struct flow_writer *writer, struct flow_link *before, con
         writer->run = 0;
     } else {
         /* The program's own branches decide this, so it must not be a branch here. */
-        *writer->out = (uint8_t)(writer->run | (header >> 4 & 15));
-        writer->run = (uint8_t)(writer->run + 16) & -(uint32_t)(surprise == 0);
-        writer->out += writer->run == 0;
+        *writer->out = (uint8_t)(writer->run | (uint8_t)header >> 4);
+        uint8_t run = writer->run | (surprise ? 0xf0 : 0);
+        writer->out += __builtin_add_overflow(run, (uint8_t)16, &writer->run);
     }
 }
 

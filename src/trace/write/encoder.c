@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 
 enum {
+    SPARSE_ONE_IN = 8,
     WORTH_SHARING_BYTES = 256 << 10,
     SMALL_LOG_BYTES = 256 << 10,
     KNOWN_BLOCKS_BYTES = LOG_BLOCK_LIMIT * sizeof(uint32_t)
@@ -56,7 +57,6 @@ void encoder_free(struct encoder *encoder)
 
 static void start_values(struct encoder *encoder, size_t size_bytes)
 {
-    encoder->samples.size = 0;
     if (!encoder->shared_area && size_bytes >= WORTH_SHARING_BYTES)
         encoder->shared_area = shared_values_take(encoder->shared_values);
     if (encoder->shared_area)
@@ -77,15 +77,31 @@ static size_t choose_room(struct encoder *encoder, size_t size_bytes)
     return encoder->room_bytes;
 }
 
+static void start_hot_edges(struct encoder *encoder)
+{
+    struct hot_edge *edges = buffer_as_array(&encoder->hot_edges, (size_t)2 * DECOYS, sizeof *edges);
+    for (uint32_t exit = 0; exit < DECOYS; exit++) {
+        edges[exit] = (struct hot_edge){.header = log_block_header(0, exit ^ 1, 0)};
+        edges[DECOYS + exit] = (struct hot_edge){0};
+    }
+    encoder->hot_edges.size = DECOYS * sizeof *edges;
+}
+
 static void start_chunk(struct encoder *encoder, size_t size_bytes)
 {
     const uint32_t *ids = (const uint32_t *)encoder->known_ids.bytes;
     for (size_t i = 0; i < encoder->known_ids.size / sizeof *ids; i++)
         encoder->known_blocks[ids[i]] = 0;
-    encoder->known_ids.size = encoder->hot_edges.size = 0;
-    encoder->width = records_width(&encoder->records);
+    encoder->known_ids.size = 0;
+    start_hot_edges(encoder);
+    bool was_sparse = encoder->records.step_count < encoder->record_count / SPARSE_ONE_IN;
+    encoder->width = was_sparse ? WIDTH_SPARSE : records_width(&encoder->records);
     size_t step_capacity = choose_room(encoder, size_bytes) / LOG_HEADER_BYTES + 1;
     records_reset(&encoder->records, step_capacity);
+    encoder->record_count = 0;
+    encoder->sample_end =
+        buffer_as_array(&encoder->samples, step_capacity / SAMPLE_SPACING + 1, sizeof(struct record_sample));
+    encoder->next_sample = 0;
     encoder->flow = flow_start(&encoder->flow_codec, step_capacity);
     start_values(encoder, size_bytes);
     memset(encoder->varying, 0, sizeof encoder->varying);
@@ -127,7 +143,7 @@ static bool take_event(struct encoder *encoder, const struct log_cursor *in, uin
     if ((is_first && type != EVENT_STATE) ||
         (type <= EVENT_WINDOW && !take_structure(encoder, in, type, count, values)))
         return false;
-    events_put(&encoder->event_codec, records->step_count, in->instructions, header, values);
+    events_put(&encoder->event_codec, encoder->record_count, in->instructions, header, values);
     encoder->has_events = true;
     if (is_first)
         encoder->start_ticks = encoder->end_ticks = values[0];
@@ -139,20 +155,21 @@ static bool take_event(struct encoder *encoder, const struct log_cursor *in, uin
     return true;
 }
 
-/* For the edges that the records have just got. */
-static void add_hot_edges(struct encoder *encoder, uint32_t first)
+/* For the edges that the records have just got: the exits of a block, or a cut. */
+static void add_hot_edges(struct encoder *encoder, uint32_t first, uint32_t log_id)
 {
-    size_t size_bytes = (encoder->records.edge_count - first) * sizeof(struct hot_edge);
-    struct hot_edge *hot = (struct hot_edge *)buffer_reserve(&encoder->hot_edges, size_bytes);
-    encoder->hot_edges.size += size_bytes;
-    const struct edge *edge = &encoder->records.edges[first],
-                      *end = encoder->records.edges + encoder->records.edge_count;
+    size_t count = encoder->records.edge_count - first;
+    struct hot_edge *hot =
+        (struct hot_edge *)buffer_reserve(&encoder->hot_edges, (count + DECOYS) * sizeof *hot);
+    encoder->hot_edges.size += count * sizeof *hot;
+    const struct edge *edge = &encoder->records.edges[first];
     struct flow_link link = flow_link_of(edge->slot, 0);
-    for (; edge < end; edge++, link.place++)
-        *hot++ =
-            (struct hot_edge){.link = link,
-                              .instruction_count = edge->instruction_count,
-                              .common_count = edge->traits & TRAIT_VARIES ? UNCOMMON : edge->value_count};
+    for (size_t i = 0; i < count; i++, edge++, link.place++) {
+        bool is_rare = edge->traits & TRAIT_VARIES || edge->exit == LOG_EXIT_CUT;
+        hot[i] = (struct hot_edge){is_rare ? 0 : log_block_header(log_id, edge->exit, edge->value_count),
+                                   edge->instruction_count, link};
+        hot[i + DECOYS].header = 0;
+    }
 }
 
 static bool learn_block(struct encoder *encoder, const struct log_cursor *in, uint32_t log_id)
@@ -162,8 +179,8 @@ static bool learn_block(struct encoder *encoder, const struct log_cursor *in, ui
     if (!block || records->slot_count == CHUNK_MAX_BLOCKS)
         return false;
     uint32_t first_edge = records_add_block(records, block);
-    add_hot_edges(encoder, first_edge);
-    encoder->known_blocks[log_id] = first_edge << 4 | block->exit_count;
+    add_hot_edges(encoder, first_edge, log_id);
+    encoder->known_blocks[log_id] = (DECOYS + first_edge) * sizeof(struct hot_edge);
     store_u32(buffer_reserve(&encoder->known_ids, sizeof log_id), log_id);
     encoder->known_ids.size += sizeof log_id;
     return true;
@@ -173,13 +190,14 @@ static void add_step(struct encoder *encoder, uint32_t index, uint32_t header, b
 {
     struct records *records = &encoder->records;
     struct hot_edge *hot = encoder_hot_edges(encoder);
-    struct flow_link *before = records->step_count ? &hot[encoder->latest_edge].link : NULL;
+    struct flow_link *before = encoder->record_count++ ? &hot[encoder->latest_edge].link : NULL;
     if (is_blocks_first || records->edges[index].exit == LOG_EXIT_CUT)
         flow_put_rare(&encoder->flow, before, &records->edges[index], header, is_blocks_first);
     else
         flow_put(&encoder->flow, before, &hot[index].link, header);
-    records->steps[records->step_count++] = encoder->latest_edge = index;
-    hot[index].runs++;
+    records->steps[records->step_count] = encoder->latest_edge = index;
+    records->step_count += records->edges[index].value_count != 0;
+    hot[index].tally += HOT_RUN;
 }
 
 static bool take_block(struct encoder *encoder, struct log_cursor *in, uint32_t header,
@@ -190,13 +208,13 @@ static bool take_block(struct encoder *encoder, struct log_cursor *in, uint32_t 
     bool is_new = !encoder->known_blocks[log_id];
     if (!encoder->has_events || (is_new && !learn_block(encoder, in, log_id)))
         return false;
-    uint32_t known = encoder->known_blocks[log_id], index = known >> 4;
-    if (exit < (known & 15)) {
+    uint32_t index = encoder->known_blocks[log_id] / sizeof(struct hot_edge) - DECOYS;
+    const struct block *block = records->edges[index].block;
+    if (exit < block->exit_count) {
         index += exit;
-    } else if (exit == LOG_EXIT_CUT && count > 0 &&
-               values[count - 1] - 1 < records->edges[index].block->instruction_count) {
+    } else if (exit == LOG_EXIT_CUT && count > 0 && values[count - 1] - 1 < block->instruction_count) {
         index = records_add_cut(records, index, (uint8_t)values[--count]);
-        add_hot_edges(encoder, index);
+        add_hot_edges(encoder, index, log_id);
     } else {
         return false;
     }
@@ -242,7 +260,7 @@ static bool scan_records(struct encoder *encoder, struct log_cursor *in)
     while (in->at < in->end) {
         if (!scan_any_record(encoder, in))
             return false;
-        if (encoder->records.step_count && in->at < in->end && encoder->known_blocks[load_u32(in->at) >> 8])
+        if (encoder->record_count && in->at < in->end && encoder->known_blocks[load_u32(in->at) >> 8])
             encoder_scan_common(encoder, in);
     }
     return true;
@@ -252,37 +270,43 @@ bool encoder_scan(struct encoder *encoder, const uint8_t *log, size_t size_bytes
                   void *context)
 {
     size_t usable_bytes = MIN(size_bytes, LOG_MAX_BYTES);
-    struct log_cursor in = {
-        .at = log, .end = log + usable_bytes, .next_sample = log, .lookup = lookup, .context = context};
+    struct log_cursor in = {.at = log, .end = log + usable_bytes, .lookup = lookup, .context = context};
     start_chunk(encoder, usable_bytes);
     bool is_sound = scan_records(encoder, &in);
     const struct hot_edge *hot = encoder_hot_edges(encoder);
     for (uint32_t i = 0; i < encoder->records.edge_count; i++)
-        encoder->records.edges[i].runs = hot[i].runs;
+        encoder->records.edges[i].runs = hot[i].tally / HOT_RUN;
     if (!is_sound)
         forget_unused_block(encoder);
     return is_sound && usable_bytes == size_bytes;
 }
 
+static const struct record_sample *first_sample(const struct encoder *encoder)
+{
+    return (const struct record_sample *)encoder->samples.bytes;
+}
+
 void encoder_profile_values(const struct encoder *encoder, value_listener *listener, void *context)
 {
-    const uint64_t *samples = (const uint64_t *)encoder->samples.bytes;
-    for (size_t i = 0; i < encoder->samples.size / sizeof *samples;) {
-        const struct edge *edge = &encoder->records.edges[samples[i++]];
-        listener(context, edge->block, samples + i, edge->value_count);
-        i += edge->value_count;
+    const struct records *records = &encoder->records;
+    for (const struct record_sample *sample = first_sample(encoder); sample < encoder->sample_end; sample++) {
+        const struct edge *edge = &records->edges[sample->edge];
+        if (edge->value_count)
+            listener(context, edge->block, records->values + sample->values_end - edge->value_count,
+                     edge->value_count);
     }
 }
 
 void encoder_profile(struct encoder *encoder, const struct profile_listener *listener, void *context)
 {
-    enum { MANY_EDGES = 8192, COUNTED_ONE_IN = 4, SAMPLE_SPACING = 61 };
+    enum { MANY_EDGES = 8192, COUNTED_ONE_IN = 4 };
     if (encoder->records.edge_count > MANY_EDGES && encoder->large_chunks++ % COUNTED_ONE_IN)
         return;
     const struct edge *edges = encoder->records.edges;
-    const uint32_t *steps = encoder->records.steps;
-    for (uint32_t i = 1; i < encoder->records.step_count; i += SAMPLE_SPACING)
-        listener->sample(context, edges[steps[i - 1]].block, edges[steps[i - 1]].exit, edges[steps[i]].block);
+    for (const struct record_sample *sample = first_sample(encoder); sample < encoder->sample_end; sample++) {
+        const struct edge *before = &edges[sample->edge_before];
+        listener->sample(context, before->block, before->exit, edges[sample->edge].block);
+    }
     for (uint32_t i = 0; i < encoder->records.edge_count; i++)
         if (edges[i].runs && edges[i].exit != LOG_EXIT_CUT)
             listener->count(context, edges[i].block, edges[i].exit, edges[i].runs);
@@ -318,7 +342,7 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
         .counts = {counts[ACCESS_FETCH], counts[ACCESS_READ], counts[ACCESS_WRITE]},
         .start_ticks = encoder->start_ticks,
         .end_ticks = latest_ticks(encoder),
-        .step_count = encoder->records.step_count,
+        .step_count = encoder->record_count,
         .stretches = encoder->stretches.list,
     };
     encoder->stretches.list = (struct buffer){0};

@@ -37,7 +37,7 @@ struct profile_listener {
 };
 void encoder_profile(struct encoder *encoder, const struct profile_listener *listener, void *context);
 
-/* Tells the values of a sample of the scanned records. They are hints, and need not be those of the chunk. */
+/* Tells the values of a sample of the scanned records. */
 typedef void value_listener(void *context, const struct block *block, const uint64_t *values, unsigned count);
 void encoder_profile_values(const struct encoder *encoder, value_listener *listener, void *context);
 

@@ -1,6 +1,6 @@
-/* Both packers give the bytes that differences.h describes, and both unpackers refuse any others. Arrays have
+/* All packers give the bytes that differences.h describes, and both unpackers refuse any others. Arrays have
  * just the promised slack, so that the sanitizers see a step past it. */
-#include "base/cpu.h"
+#include "base/avx512.h"
 #include "trace/codec/values/differences.h"
 #include "unit.h"
 
@@ -58,8 +58,9 @@ static void check_column(const uint64_t *residuals, size_t count, unsigned shift
     g_autofree uint64_t *column = g_new(uint64_t, count + RESIDUALS_SLACK);
     for (size_t i = 0; i < count + RESIDUALS_SLACK; i++)
         column[i] = i < count ? residuals[i] : column[i - 1] + (UINT64_C(1000) << shift);
-    for (int extended = 0; extended < 2; extended++) {
-        g_autofree uint8_t *packed = g_malloc0(expected->len + PACKED_SLACK_BYTES);
+    for (int extended = 0; extended < 3; extended++) {
+        g_autofree uint8_t *packed = g_malloc0(expected->len + PACKING_SLACK_BYTES);
+        cpu_allow_avx512(extended == 2);
         cpu_allow_extensions(extended);
         assert_int_equal(differences_pack(column, count, shift, packed) - packed, expected->len);
         assert_memory_equal(packed, expected->data, expected->len);

@@ -58,6 +58,36 @@ TEST(records_before_an_impossible_one_are_kept)
     }
 }
 
+/* The hot loop finds an edge by adding the exit to the block's place, whatever either is. */
+TEST(no_wrong_header_passes_for_that_of_a_known_edge)
+{
+    static const uint32_t ids[] = {0, LOADING, STRING, UNKNOWN, LOG_BLOCK_LIMIT - 1};
+    static const uint64_t zeros[15];
+    struct sample *sample = sample_with_blocks();
+    uint32_t others[3];
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        others[i] = sample_add_straight_block(sample, 0x3000 + i, 1, NO_OPS);
+    for (size_t i = 0; i < G_N_ELEMENTS(ids) * 16 * 3; i++) {
+        uint32_t id = ids[i / 48] == UNKNOWN ? others[2] + 1 : ids[i / 48], exit = i / 3 % 16,
+                 count = i % 3 * (i % 3 == 2 ? 7 : 1);
+        sample_log_state(sample, 5); /* This chunk leaves more edges behind than the next has. */
+        for (size_t k = 0; k < G_N_ELEMENTS(others); k++)
+            sample_log_block(sample, others[k], NO_VALUES);
+        assert_true(sample_end_chunk(sample, 0));
+        sample_log_state(sample, 5);
+        sample_log_block(sample, LOADING, VALUES(0x88));
+        sample_log_block(sample, LOADING, VALUES(0x88));
+        sample_log(sample, HEADER(id, exit, count), zeros, count);
+        assert_int_equal(sample_end_chunk(sample, 0),
+                         (id == LOADING || id == STRING) && exit == 0 && count == 1);
+    }
+    struct verification result;
+    trace_verify(sample_finish(sample), 1, &result);
+    assert_int_equal(result.problems->len, 0);
+    verification_clear(&result);
+    sample_free(sample);
+}
+
 TEST(a_log_must_start_with_the_state)
 {
     struct sample *sample = sample_with_blocks();
@@ -125,7 +155,7 @@ TEST(the_profile_counts_all_records_and_samples_each_turn_of_a_loop)
     encoder_profile(sample->encoder, &(struct profile_listener){hear_count, hear_successor}, &heard);
     encoder_profile_values(sample->encoder, hear_values, &heard);
     assert_int_equal(heard.runs, RECORDS);
-    assert_in_range(heard.samples, RECORDS / 250, RECORDS / 125);
+    assert_in_range(heard.samples, RECORDS / 80, RECORDS / 40);
     assert_in_range(heard.odd_samples, heard.samples / 3, heard.samples * 2 / 3);
     sample_finish(sample);
     sample_free(sample);
@@ -180,6 +210,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_before_an_impossible_one_are_kept),
+        cmocka_unit_test(no_wrong_header_passes_for_that_of_a_known_edge),
         cmocka_unit_test(a_log_must_start_with_the_state),
         cmocka_unit_test(a_huge_string_is_counted_without_being_listed),
         cmocka_unit_test(the_profile_counts_all_records_and_samples_each_turn_of_a_loop),

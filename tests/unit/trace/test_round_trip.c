@@ -1,5 +1,5 @@
 /* What goes into the encoder and the writer comes out of every way of reading. */
-#include "base/cpu.h"
+#include "base/avx512.h"
 #include "random_run.h"
 #include "trace/replay/verify.h"
 #include "unit.h"
@@ -211,19 +211,32 @@ TEST(verify_accepts_them)
     check_many_runs(check_verify);
 }
 
+static void check_same_without(void (*allow)(bool), const struct run_shape *shape)
+{
+    struct random_run extended, plainer;
+    random_run_make(&extended, shape);
+    allow(false);
+    random_run_make(&plainer, shape);
+    check_accesses(&extended, 0);
+    allow(true);
+    assert_int_equal(plainer.sample->size_bytes, extended.sample->size_bytes);
+    assert_memory_equal(plainer.sample->bytes, extended.sample->bytes, extended.sample->size_bytes);
+    random_run_free(&extended);
+    random_run_free(&plainer);
+}
+
 TEST(the_portable_loops_write_and_read_the_same)
 {
-    struct run_shape shape = {.seed = 2, .threads = 1, .blocks = 20, .chunks = 3, .records = 5000};
-    struct random_run extended, portable;
-    random_run_make(&extended, &shape);
-    cpu_allow_extensions(false);
-    random_run_make(&portable, &shape);
-    check_accesses(&extended, 0);
-    cpu_allow_extensions(true);
-    assert_int_equal(portable.sample->size_bytes, extended.sample->size_bytes);
-    assert_memory_equal(portable.sample->bytes, extended.sample->bytes, extended.sample->size_bytes);
-    random_run_free(&extended);
-    random_run_free(&portable);
+    for (uint32_t seed = 0; seed < 2 * COMPRESSIONS; seed++) {
+        struct run_shape shape = {.seed = seed,
+                                  .threads = 1,
+                                  .blocks = seed % 2 ? 300 : 20,
+                                  .chunks = 3,
+                                  .records = 5000,
+                                  .compression = seed / 2};
+        check_same_without(cpu_allow_extensions, &shape);
+        check_same_without(cpu_allow_avx512, &shape);
+    }
 }
 
 /* Returns the size of the trace. */

@@ -1,10 +1,6 @@
 #include "trace/codec/values/differences.h"
 
-#include "base/cpu.h"
-
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
+#include "base/avx512.h"
 
 enum { GROUP = 8, PREFETCH_RESIDUALS = 256 };
 
@@ -112,11 +108,47 @@ WITH_EXTENSIONS static uint8_t *pack_in_groups(const uint64_t *residuals, size_t
                               four_differences(residuals + 4) & (count > (__m256i){4, 5, 6, 7}), shift, out);
     return end ? end - (GROUP - left) : pack_plainly(residuals, left, shift, out);
 }
+
+/* By a zigzag's leading zeros, modulo 64: its packed size less 1, and a bit for each of those bytes. */
+#define SEVEN(byte) byte, byte, byte, byte, byte, byte, byte
+static const uint8_t extra_bytes_by_zeros[64] = {[8] = SEVEN(7), SEVEN(6), SEVEN(5), SEVEN(4),
+                                                 SEVEN(3),       SEVEN(2), SEVEN(1), SEVEN(0)};
+static const uint8_t byte_masks_by_zeros[64] = {1,         [8] = SEVEN(255), SEVEN(127), SEVEN(63), SEVEN(31),
+                                                SEVEN(15), SEVEN(7),         SEVEN(3),   SEVEN(1)};
+
+WITH_AVX512 HOT_BODY uint8_t *pack_eight(const uint64_t *residuals, size_t count, unsigned shift,
+                                         uint8_t *out)
+{
+    __mmask8 present = (__mmask8)_bzhi_u32(UINT8_MAX, (unsigned)count);
+    __m512i differences = _mm512_sub_epi64(_mm512_loadu_si512(residuals + 1), _mm512_loadu_si512(residuals));
+    __m512i shifted = _mm512_maskz_srav_epi64(present, differences, _mm512_set1_epi64(shift));
+    __m512i zigzags = _mm512_slli_epi64(shifted, 1) ^ _mm512_srai_epi64(shifted, 63);
+    if (G_UNLIKELY(_mm512_test_epi64_mask(zigzags, _mm512_set1_epi64(-(INT64_C(1) << 56)))))
+        return pack_plainly(residuals, count, shift, out);
+    __m512i zeros = _mm512_lzcnt_epi64(zigzags);
+    __m512i words =
+        _mm512_sllv_epi64(_mm512_shldi_epi64(zigzags, _mm512_set1_epi64(-1), 1),
+                          _mm512_permutexvar_epi8(zeros, _mm512_loadu_si512(extra_bytes_by_zeros)));
+    uint64_t kept = (uint64_t)_mm_cvtsi128_si64(_mm512_maskz_cvtepi64_epi8(
+        present, _mm512_permutexvar_epi8(zeros, _mm512_loadu_si512(byte_masks_by_zeros))));
+    _mm512_storeu_si512(out, _mm512_mask_compress_epi8(words, kept, words));
+    return out + _mm_popcnt_u64(kept);
+}
+
+WITH_AVX512 static uint8_t *pack_in_eights(const uint64_t *residuals, size_t left, unsigned shift,
+                                           uint8_t *out)
+{
+    for (; left > GROUP; residuals += GROUP, left -= GROUP)
+        out = pack_eight(residuals, GROUP, shift, out);
+    return pack_eight(residuals, left, shift, out);
+}
 #endif
 
 uint8_t *differences_pack(const uint64_t *residuals, size_t count, unsigned shift, uint8_t *out)
 {
 #if defined(__x86_64__)
+    if (cpu_has_avx512())
+        return pack_in_eights(residuals, count - 1, shift, out);
     if (shift <= 32 && cpu_has_extensions())
         return pack_in_groups(residuals, count - 1, shift, out);
 #endif

@@ -10,8 +10,9 @@
 
 enum {
     PACKED_MAX_BYTES = 9,
-    PACKED_SLACK_BYTES = 32, /* This much may be touched past the last packed byte. */
-    RESIDUALS_SLACK = 8,     /* Likewise, past the last residual. */
+    PACKED_SLACK_BYTES = 32,  /* This much may be read past the last packed byte. */
+    PACKING_SLACK_BYTES = 64, /* This much may be written past it. */
+    RESIDUALS_SLACK = 8,      /* This many may be read past the last residual. */
 };
 
 /* The bits in which the residuals are not all alike. */

@@ -47,5 +47,5 @@ void value_codec_free(struct value_codec *codec)
                                 &codec->forms,   &codec->first_residuals, &codec->differences};
     for (size_t i = 0; i < G_N_ELEMENTS(buffers); i++)
         buffer_free(buffers[i]);
-    g_clear_pointer(&codec->hints, g_free);
+    buffer_free(&codec->hints);
 }

@@ -15,7 +15,7 @@ struct value_codec {
     struct buffer spans, places, columns, surveys, samples, residuals;
     struct buffer forms, first_residuals, differences;
     bool hurries;
-    struct hint *hints;
+    struct buffer hints;
     uint32_t hinted_chunks; /* Since the latest survey. */
     uint32_t surveys_made;
 };

@@ -113,4 +113,10 @@ static inline void remember_first(uint64_t recent[RECENT_FIRSTS], unsigned base,
 void values_survey(struct value_codec *codec, const struct column_layout *layout,
                    const struct records *records, enum compression compression);
 
+/* value_avx512.c. The first is only for distances of at most VALUES_AT_ONCE. */
+void values_scatter_near(const struct column_layout *layout, const struct records *records,
+                         uint64_t *residuals);
+void values_put_firsts_at_once(struct buffer *section, const struct column_layout *layout,
+                               const uint64_t *residuals);
+
 #endif

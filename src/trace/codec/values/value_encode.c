@@ -1,4 +1,5 @@
 /* value_encode.c: sorts the values into columns of residuals, and packs each. */
+#include "base/avx512.h"
 #include "trace/codec/values/differences.h"
 #include "trace/codec/values/value_columns.h"
 #include "trace/codec/values/value_trial.h"
@@ -29,6 +30,18 @@ HOT_FUNCTION(scatter,
              (const struct column_layout *layout, const struct records *records, uint64_t *residuals),
              (layout, records, residuals))
 
+static void scatter_any(const struct column_layout *layout, const struct records *records,
+                        uint64_t *residuals, G_GNUC_UNUSED enum compression compression)
+{
+#if defined(__x86_64__)
+    if (cpu_has_avx512() && compression != COMPRESSION_SMALL) {
+        values_scatter_near(layout, records, residuals);
+        return;
+    }
+#endif
+    scatter(layout, records, residuals);
+}
+
 static void put_first_residual(struct buffer *out, uint64_t recent[RECENT_FIRSTS], uint64_t first)
 {
     uint64_t best_key = UINT64_MAX;
@@ -41,6 +54,20 @@ static void put_first_residual(struct buffer *out, uint64_t recent[RECENT_FIRSTS
     buffer_put_byte(out, best);
     buffer_put_signed(out, first - recent[best]);
     remember_first(recent, best, first);
+}
+
+static void put_firsts(struct buffer *section, const struct column_layout *layout, const uint64_t *residuals)
+{
+#if defined(__x86_64__)
+    if (cpu_has_avx512()) {
+        values_put_firsts_at_once(section, layout, residuals);
+        return;
+    }
+#endif
+    uint64_t recent[RECENT_FIRSTS] = {0};
+    section->size = 0;
+    for (uint32_t i = 0; i < layout->column_count; residuals += layout->columns[i++].count)
+        put_first_residual(section, recent, residuals[0]);
 }
 
 /* Afterwards each differs from the one before as it did from the first. */
@@ -74,7 +101,7 @@ static void put_column(struct value_codec *codec, uint64_t *residuals, struct va
     if (is_anchored)
         sum_up(residuals, column.count);
     uint8_t *start =
-        buffer_reserve(&codec->differences, (size_t)column.count * PACKED_MAX_BYTES + PACKED_SLACK_BYTES);
+        buffer_reserve(&codec->differences, (size_t)column.count * PACKED_MAX_BYTES + PACKING_SLACK_BYTES);
     size_t size_bytes = (size_t)(differences_pack(residuals, column.count, shift, start) - start);
     codec->differences.size += size_bytes;
     buffer_put_number(&codec->forms, size_bytes - (column.count - 1));
@@ -103,14 +130,11 @@ void values_encode(struct value_codec *codec, const struct records *records, enu
     /* With as much room as the values have, so that it seldom moves. */
     size_t room = MAX(index, records->value_memory.capacity / sizeof(uint64_t));
     uint64_t *residuals = buffer_as_array(&codec->residuals, room + RESIDUALS_SLACK, sizeof *residuals);
-    scatter(&layout, records, residuals);
-
-    uint64_t recent[RECENT_FIRSTS] = {0};
-    codec->forms.size = codec->first_residuals.size = codec->differences.size = 0;
-    for (const struct value_column *column = layout.columns; column < end; residuals += column++->count) {
-        put_first_residual(&codec->first_residuals, recent, residuals[0]);
+    scatter_any(&layout, records, residuals, compression);
+    put_firsts(&codec->first_residuals, &layout, residuals);
+    codec->forms.size = codec->differences.size = 0;
+    for (const struct value_column *column = layout.columns; column < end; residuals += column++->count)
         if (column->count > 1)
             put_column(codec, residuals, *column, (uint8_t)layout.places[column->load_slot]);
-    }
     put_sections(codec, compression, body);
 }

@@ -13,8 +13,11 @@ struct effort {
 };
 
 static const struct effort efforts[] = {
-    [COMPRESSION_FAST] =
-        {.sampled_batches = 8, .samples = 16, .max_distance = 8, .hinted_chunks = 7, .hinted_values = 32},
+    [COMPRESSION_FAST] = {.sampled_batches = 8,
+                          .samples = 16,
+                          .max_distance = VALUES_AT_ONCE, /* As values_scatter_near needs. */
+                          .hinted_chunks = 7,
+                          .hinted_values = 32},
     [COMPRESSION_SMALL] =
         {.sampled_batches = 1, .samples = 128, .max_distance = 64, .hinted_values = 256, .takes_turns = true},
 };
@@ -228,6 +231,21 @@ static const struct hint *find_hint(const struct hint *hints, uint32_t block_id)
     return hints[block_id % HINTS].tag == tag_of(block_id) ? &hints[block_id % HINTS] : &none;
 }
 
+/* Ids count up from 0, so a short recording needs only the start of the table. */
+static struct hint *extend_hints(struct buffer *hints, const struct records *records)
+{
+    const struct slot_summary *slots = (const struct slot_summary *)records->slots.bytes;
+    size_t count = 0;
+    for (uint32_t i = 0; i < records->slot_count; i++)
+        count = MAX(count, slots[i].id % HINTS + 1);
+    size_t size_bytes = count * sizeof(struct hint);
+    if (size_bytes > hints->size) {
+        memset(buffer_reserve(hints, size_bytes - hints->size), 0, size_bytes - hints->size);
+        hints->size = size_bytes;
+    }
+    return (struct hint *)hints->bytes;
+}
+
 static void leave_hints(struct hint *hints, const struct column_layout *layout, const struct records *records)
 {
     const struct slot_summary *slot = (const struct slot_summary *)records->slots.bytes;
@@ -274,8 +292,8 @@ void values_survey(struct value_codec *codec, const struct column_layout *layout
         return;
     }
     struct sampling sampling = {.layout = *layout, .records = records, .effort = efforts[compression]};
-    codec->hints = codec->hints ? codec->hints : g_new0(struct hint, HINTS);
-    if (take_hints(codec->hints, layout, records) && codec->hinted_chunks++ < sampling.effort.hinted_chunks)
+    struct hint *hints = extend_hints(&codec->hints, records);
+    if (take_hints(hints, layout, records) && codec->hinted_chunks++ < sampling.effort.hinted_chunks)
         return;
     start_surveys(codec, &sampling);
     if (compression == COMPRESSION_SMALL) {
@@ -286,5 +304,5 @@ void values_survey(struct value_codec *codec, const struct column_layout *layout
     run_sampling(&sampling);
     codec->surveys_made++;
     codec->hinted_chunks = 0;
-    leave_hints(codec->hints, layout, records);
+    leave_hints(hints, layout, records);
 }
