@@ -21,6 +21,7 @@ int main(void) {
     return 0;
 }
 """
+WITHOUT_LINES = "inner ??:0;middle ??:0;main ??:0;"  # What the trace itself keeps.
 
 
 @pytest.fixture
@@ -103,7 +104,8 @@ def test_a_separate_debug_file_is_used(scene, run, tmp_path, build_id):
     scene.record()
     assert scene.look_up() == ["ok", scene.expected]
     (tmp_path / "program.debug").unlink()
-    assert scene.look_up() == ["its separate debug file is not installed, or is from another build", ""]
+    assert scene.look_up() == ["its separate debug file is not installed, or is from another build",
+                               WITHOUT_LINES]
 
 
 def test_what_dwz_shares_is_used(scene, run, tmp_path):
@@ -122,9 +124,9 @@ def test_another_build_gives_no_lines(scene, build_id):
     scene.record()
     scene.build(f"-Wl,--build-id={build_id}", source="\n" + SOURCE)
     problem, found = scene.look_up()
-    assert "changed since the recording" in problem and found == ""
+    assert "changed since the recording" in problem and found == WITHOUT_LINES
     scene.program.unlink()
-    assert scene.look_up() == ["its file is gone, or cannot be read", ""]
+    assert scene.look_up() == ["its file is gone, or cannot be read", WITHOUT_LINES]
 
 
 def test_no_debug_information_is_explained(scene):
