@@ -13,6 +13,7 @@
 
 #include "arch/x86_64/registers.h"
 #include "model/log.h"
+#include "trace/codec/summary_codec.h"
 #include "trace/write/writer.h"
 
 #define BIAS UINT64_C(0x555500000000)
@@ -150,6 +151,8 @@ static void write_code(void)
     writer_add_module(writer,
                       &(struct module){"/opt/shop/app", {0xab, 0x01}, 2, .start = LOOP_AT, .end = 0x5000});
     writer_add_symbols(writer, 0, symbols, G_N_ELEMENTS(symbols));
+    g_autoptr(GPtrArray) none = g_ptr_array_new(); /* It had no lines, so nothing is lost with its file. */
+    writer_add_summaries(writer, 0, &(struct summary_batch){none, NULL});
     writer_add_mapping(writer, &(struct mapping){0, 0, BIAS, 50, true});
     for (size_t i = 0; i < BLOCKS; i++)
         blocks[i].id = writer_add_block(writer, &blocks[i]);
