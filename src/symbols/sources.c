@@ -1,6 +1,5 @@
 #include "symbols/sources.h"
 
-#include "base/map64.h"
 #include "symbols/dwarf_units.h"
 #include "trace/codec/line_codec.h"
 #include "trace/read/lost_lines.h"
@@ -194,27 +193,6 @@ void sources_list_scopes(struct sources *sources, uint32_t module, GArray *range
                                          spans_find(dwarf_units_scopes(units, unit), summary->spans->start)))
             list_kept_scopes(summary, ranges);
     }
-}
-
-uint64_t sources_line_count(struct sources *sources, uint32_t module)
-{
-    struct dwarf_units *units = module_of(sources, module)->units;
-    struct map64 files = {0}, lines = {0};
-    for (size_t unit = 0; unit < dwarf_units_count(units); unit++) {
-        const GArray *spans = dwarf_units_lines(units, unit);
-        for (guint i = 0; i < spans->len; i++) {
-            const struct line_span *item = &g_array_index(spans, struct line_span, i);
-            if (item->span.start >= item->span.end)
-                continue;
-            uint64_t *file = map64_at(&files, (uintptr_t)item->place.file);
-            *file = *file ? *file : files.count;
-            *map64_at(&lines, *file << 32 | item->place.line) = 1;
-        }
-    }
-    uint64_t count = lines.count;
-    map64_clear(&files);
-    map64_clear(&lines);
-    return count;
 }
 
 const struct module_file *sources_file(struct sources *sources, uint32_t module)

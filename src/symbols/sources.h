@@ -47,9 +47,6 @@ size_t sources_functions(struct sources *sources, struct code_address address, s
 void sources_list_scopes(struct sources *sources, uint32_t module, GArray *ranges);
 void scope_ranges_read(struct dwarf_units *units, GArray *ranges);
 
-/* How many distinct lines of the module have code. It reads every line table. */
-uint64_t sources_line_count(struct sources *sources, uint32_t module);
-
 const struct module_file *sources_file(struct sources *sources, uint32_t module);
 struct dwarf_units *sources_units(struct sources *sources, uint32_t module);
 
