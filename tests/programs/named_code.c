@@ -147,6 +147,27 @@ static void forked(void)
     make_and_call(100, 1);
 }
 
+/* push rax; mov rax, rdi; mov edi, 12345; call rax; pop rdx; mov [rax], eax; ret */
+static void calls_malloc(void)
+{
+    static const uint8_t code[] = {0x50, 0x48, 0x89, 0xf8, 0xbf, 0x39, 0x30, 0,
+                                   0,    0xff, 0xd0, 0x5a, 0x89, 0,    0xc3};
+    memcpy(page, code, sizeof code);
+    ((void (*)(void *(*)(size_t)))page)(malloc);
+    announce(page, 1);
+}
+
+/* Records of every kind that are too short for their fields, and one that the file's end cuts. */
+static void damaged(void)
+{
+    for (uint32_t id = 0; id < 6; id++) {
+        begin_record(id, 24);
+        PUT(uint64_t, (uintptr_t)page, UINT64_MAX, UINT64_MAX);
+    }
+    make_and_call(100, 1);
+    begin_record(LOAD, 1000);
+}
+
 static void of_another_user(void)
 {
     if (fchown(fileno(names), 65533, 65533) == 0)
@@ -188,7 +209,9 @@ int main(int argc, char **argv)
                  CASE(forked),
                  CASE(of_another_user),
                  CASE(stale),
-                 CASE(appended)};
+                 CASE(appended),
+                 CASE(calls_malloc),
+                 CASE(damaged)};
     is_map = strcmp(argv[1], "map") == 0;
     is_v8 = strcmp(argv[1], "v8") == 0;
     page =

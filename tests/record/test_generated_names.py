@@ -52,7 +52,8 @@ def record(furrow, program):
     ("map", "replaced_before_listing", ONLY_SECOND), ("map", "stale", ONLY_SECOND),
     ("map", "reused_and_buffered", {"(generated)": 300}),
     ("dump", "reused", BOTH), ("dump", "late", BOTH), ("dump", "reused_and_buffered", BOTH),
-    ("dump", "forked", BOTH), ("dump", "moved", {"writes_100": 200})])
+    ("dump", "forked", BOTH), ("dump", "damaged", {"writes_100": 100}),
+    ("dump", "moved", {"writes_100": 200})])
 def test_code_has_the_name_that_held_when_it_ran(furrow, record, kind, case, expected):
     trace = record(kind, case)
     assert generated_writes(furrow, trace) == expected
@@ -83,6 +84,12 @@ def test_selection_and_listing(furrow, record, case):
     assert "writes_100+0x15" in furrow("dump", "--function", "writes_100", trace).stdout
     assert sum("perf-" in module["path"] for module in furrow.info(trace)["modules"]) == 1
     assert "perf-" not in furrow("coverage", "--all", trace).stdout
+
+
+def test_call_stacks(furrow, record):
+    trace = record("map", "calls_malloc")
+    assert "malloc" in furrow("dump", "--function", "writes_1", trace).stdout
+    assert furrow.rows(trace, "--watch", "heap:writes_1", "--kind", "write")[-1].pc == 0x700000c
 
 
 def test_verb_on_a_command(furrow, program):
