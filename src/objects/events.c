@@ -130,13 +130,19 @@ static void mark(struct objects *objects, struct object_thread *thread, const st
                &(struct object){range->address, range->size, site->origin, NULL, thread->number});
 }
 
+static bool is_known(const struct call_event *call, struct watch_term term)
+{
+    return term.argument == NO_ARGUMENT || !(call->unknown_arguments >> term.argument & 1);
+}
+
 static void capture(struct objects *objects, struct object_thread *thread, const struct call_event *call)
 {
     const struct site_verdict *site = origins_event_site(objects->origins, call->site, SITE_CAPTURE);
     for (guint i = 0; site && i < site->watches->len; i++) {
         struct watch *watch = site->watches->pdata[i];
         uint64_t start = 0, end = 0;
-        if (!watch_range(watch, call->arguments, &start, &end))
+        if (!is_known(call, watch->start) || !is_known(call, watch->limit) ||
+            !watch_range(watch, call->arguments, &start, &end))
             continue;
         watch->has_matched = true;
         name_range(objects, thread->process->space, LAYER_ARGUMENTS, true,

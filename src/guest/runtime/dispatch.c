@@ -16,8 +16,8 @@
 #include "guest/runtime/signals/halt.h"
 #include "guest/runtime/signals/mask.h"
 #include "guest/runtime/syscalls/syscall.h"
-#include "guest/runtime/windows/awaited.h"
 #include "guest/runtime/windows/hook.h"
+#include "guest/runtime/windows/switch.h"
 #include "guest/runtime/windows/window.h"
 
 static void exchange_with_spill(struct guest_thread *thread, unsigned number, uint64_t value)
@@ -173,7 +173,7 @@ static noreturn void stop_between_blocks(struct guest_thread *thread, const stru
         thread_run(thread);
     thread->registers.pc = map_of(stop)->pc + (uint64_t)stop->target_offset;
     if (stop->reason == STOP_SWITCH)
-        calls_unwind(thread);
+        switch_after_load(thread, stop->exit);
     if (stop->reason == STOP_VARYING)
         thread->count += window_varying_units(thread, (const struct variance *)(stop + 1));
     run(thread, stop->reason == STOP_LINK);

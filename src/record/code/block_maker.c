@@ -15,6 +15,7 @@ struct code_reading {
     struct code_source source;
     uint64_t end;                /* If not 0, no byte from here on is read. */
     const struct hot_path *path; /* Or NULL. */
+    uint64_t previous_address;   /* As in struct hooked_instruction. */
     unsigned next_in_path;
 };
 
@@ -37,7 +38,7 @@ static struct style style_of(const struct runtime_config *config, const struct t
                           .steps = mode & MODE_STEP,
                           .keeps_frames = config->keeps_frames,
                           .checks_returns = config->tracks_memory || awaits_for_user || may_await_resolver,
-                          .stops_at_switch = config->keeps_frames || awaits_for_user};
+                          .stops_at_switch = config->keeps_frames};
 }
 
 struct block_maker *block_maker_new(struct block_table *table, const struct record_options *options,
@@ -103,17 +104,20 @@ static size_t read_path(void *context, uint64_t guest_pc, uint8_t *bytes)
 static unsigned find_hooks(void *context, uint64_t guest_pc, const struct decoded_instruction *instruction,
                            struct hook *hooks)
 {
-    const struct code_reading *reading = context;
+    struct code_reading *reading = context;
     const struct placed_module *module = &reading->source.region->module;
-    return hooks_find(reading->maker->hooks, module->hooks,
-                      (struct code_address){module->id, guest_pc - module->bias}, instruction,
-                      reading->source.mode, hooks);
+    struct hooked_instruction at = {{module->id, guest_pc - module->bias}, reading->previous_address};
+    bool keeps_frame = instruction->transfer == TRANSFER_NONE || instruction->transfer == TRANSFER_BRANCH ||
+                       instruction->transfer == TRANSFER_JUMP;
+    reading->previous_address = keeps_frame ? at.address.address : 0;
+    return hooks_find(reading->maker->hooks, module->hooks, at, instruction, reading->source.mode, hooks);
 }
 
 static struct translate_request request_for(struct code_reading *reading, uint64_t guest_pc,
                                             unsigned features)
 {
     const struct region *region = reading->source.region;
+    reading->previous_address = 0;
     return (struct translate_request){.guest_pc = guest_pc,
                                       .features = features,
                                       .style = reading->maker->styles[reading->source.mode],

@@ -11,7 +11,7 @@ static void add_requests(GArray *requests, const char *option, char **names, str
 {
     for (char **name = names; name && *name; name++) {
         struct hook_request request = {
-            .option = option, .name = *name, .pattern = name_pattern_new(*name), .hook = hook};
+            .option = option, .name = *name, .pattern = function_pattern_new(*name), .hook = hook};
         g_array_append_val(requests, request);
     }
 }
@@ -21,13 +21,20 @@ static void add_probe_request(GArray *requests, const struct probe *probe, uint1
     struct hook_request request = {.option = "--probe",
                                    .name = probe->symbol,
                                    .probe = probe,
-                                   .pattern = name_pattern_new(probe->symbol),
+                                   .pattern = function_pattern_new(probe->symbol),
                                    .hook = {.kind = HOOK_PROBE,
                                             .detail = probe->number,
                                             .bytes = probe->bytes,
                                             .counter = counter,
                                             .period = probe->period}};
     g_array_append_val(requests, request);
+}
+
+static void module_hooks_free(void *pointer)
+{
+    struct module_hooks *module = pointer;
+    function_code_free(module->inside);
+    g_free(module);
 }
 
 struct hooks *hooks_new(const struct record_options *options, struct writer *writer)
@@ -48,7 +55,8 @@ struct hooks *hooks_new(const struct record_options *options, struct writer *wri
                             .writer = writer,
                             .request_count = requests->len,
                             .standard = standard_hooks_new(),
-                            .modules = g_ptr_array_new_with_free_func(g_free),
+                            .modules = g_ptr_array_new_with_free_func(module_hooks_free),
+                            .other_stubs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                             .lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
                             .deferred = g_array_new(false, false, sizeof(struct placed_hook)),
                             .marker_sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
@@ -61,12 +69,13 @@ struct hooks *hooks_new(const struct record_options *options, struct writer *wri
 void hooks_free(struct hooks *hooks)
 {
     for (unsigned i = 0; i < hooks->request_count; i++)
-        name_pattern_free(hooks->requests[i].pattern);
+        function_pattern_free(hooks->requests[i].pattern);
     g_free(hooks->requests);
     g_hash_table_destroy(hooks->standard);
     g_ptr_array_unref(hooks->modules);
     g_ptr_array_unref(hooks->lists);
     g_array_unref(hooks->deferred);
+    g_hash_table_destroy(hooks->other_stubs);
     g_hash_table_destroy(hooks->marker_sites);
     g_hash_table_destroy(hooks->counters);
     g_mutex_clear(&hooks->lock);
@@ -86,90 +95,14 @@ static void publish(struct hooks *hooks, struct module_hooks *module, GArray *pl
     module->placed = placed;
 }
 
-/* Aliases come one after another. A function is hooked once for each reason, however many names it has. The
- * entries before `first` are those of other modules, where the same address is another function. */
-static const struct placed_hook *find_like(const GArray *placed, unsigned first,
-                                           const struct placed_hook *new)
-{
-    for (unsigned i = placed->len; i-- > first && i + 2 * MAX_HOOKS >= placed->len;) {
-        const struct placed_hook *old = &g_array_index(placed, struct placed_hook, i);
-        if (old->address == new->address && old->hook.kind == new->hook.kind &&
-            (new->hook.kind == HOOK_CAPTURE || !new->request || old->request == new->request))
-            return old;
-    }
-    return NULL;
-}
-
-static uint32_t add_site(const struct hooks *hooks, const struct module_hooks *module,
-                         const struct symbol *symbol, const struct placed_hook *placed)
-{
-    const struct probe *probe = placed->request->probe;
-    return writer_add_site(hooks->writer, &(struct site){probe ? SITE_PROBE : SITE_CAPTURE,
-                                                         probe ? probe->text : symbol->name, module->id,
-                                                         placed->address, probe ? probe->period : 1});
-}
-
-/* The symbol of an indirect function is its resolver, so the hook has to wait for that one's result. */
-static void place(struct hooks *hooks, struct module_hooks *module, const struct symbol *symbol,
-                  struct placed_hook placed, GArray *list)
-{
-    GArray *target = symbol->is_ifunc ? hooks->deferred : list;
-    const struct placed_hook *like =
-        find_like(target, symbol->is_ifunc ? module->first_deferred : 0, &placed);
-    if (like && like->request == placed.request)
-        return;
-    if (like) /* Two requests share one capture, and both have to learn that it was reached. */
-        placed.hook.site = like->hook.site;
-    else if (placed.request && placed.hook.kind != HOOK_TRIGGER)
-        placed.hook.site = add_site(hooks, module, symbol, &placed);
-    if (symbol->is_ifunc) {
-        struct placed_hook resolver = {
-            symbol->address, {.kind = HOOK_RESOLVER, .awaited = true, .site = target->len}, NULL};
-        g_array_append_val(list, resolver);
-        module->has_resolvers = true;
-    }
-    g_array_append_val(target, placed);
-}
-
-static void try_request(struct hooks *hooks, struct module_hooks *module, const struct symbol *symbol,
-                        struct hook_request *request, GArray *list)
-{
-    if (!name_pattern_matches(request->pattern, symbol->name))
-        return;
-    bool is_exact = strcmp(request->name, symbol->name) == 0;
-    if (!is_exact && (name_is_fragment(symbol->name) || g_str_has_suffix(symbol->name, "@plt")))
-        return;
-    uint64_t offset = request->probe ? request->probe->offset : 0;
-    if (offset && offset >= symbol->size && !symbol->is_ifunc) {
-        request->too_short_bytes = symbol->size;
-        return;
-    }
-    request->matched = true;
-    place(hooks, module, symbol, (struct placed_hook){symbol->address + offset, request->hook, request},
-          list);
-}
-
 struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const struct module *module,
                                       const struct symbol *symbols, size_t count, bool is_stripped)
 {
     struct module_hooks *added = g_new(struct module_hooks, 1);
     *added = (struct module_hooks){
         .id = id, .module = module, .symbols = symbols, .symbol_count = count, .is_stripped = is_stripped};
-    GArray *list = g_array_new(false, false, sizeof(struct placed_hook));
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
-    added->first_deferred = hooks->deferred->len;
-    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
-        if (!symbol->is_function)
-            continue;
-        for (unsigned i = 0; i < hooks->request_count; i++)
-            try_request(hooks, added, symbol, &hooks->requests[i], list);
-        const struct hook *hook = hooks->options->detail == DETAIL_FULL
-                                      ? standard_hook(hooks->standard, added, symbol->name)
-                                      : NULL;
-        if (hook)
-            place(hooks, added, symbol, (struct placed_hook){symbol->address, *hook, NULL}, list);
-    }
-    publish(hooks, added, list);
+    publish(hooks, added, hooks_place(hooks, added));
     g_ptr_array_add(hooks->modules, added);
     return added;
 }
@@ -177,6 +110,15 @@ struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const st
 bool module_hooks_may_change(const struct module_hooks *module)
 {
     return module->has_resolvers;
+}
+
+static uint64_t hash_spans(const GArray *spans, uint64_t hash)
+{
+    for (guint i = 0; i < spans->len; i++) {
+        const struct span *span = &g_array_index(spans, struct span, i);
+        hash = XXH3_64bits_withSeed((uint64_t[]){span->start, span->end, i}, sizeof(uint64_t[3]), hash);
+    }
+    return hash;
 }
 
 uint64_t module_hooks_identity(const struct module_hooks *module)
@@ -188,7 +130,9 @@ uint64_t module_hooks_identity(const struct module_hooks *module)
         hash = XXH3_64bits_withSeed(&placed->address, sizeof placed->address, hash);
         hash = XXH3_64bits_withSeed(&placed->hook, sizeof placed->hook, hash);
     }
-    return hash;
+    const struct function_code *inside = module->inside;
+    return inside ? hash_spans(inside->bodies, hash_spans(inside->hosts, hash_spans(inside->inlined, hash)))
+                  : hash;
 }
 
 /* Captures and probes count as reached when they are translated, and counters are numbered as they are met.
@@ -254,6 +198,9 @@ static bool is_needed(const struct hooks *hooks, const struct hook *hook, bool i
     switch (hook->kind) {
     case HOOK_TRIGGER:
         return hook->detail & ~(in_gap ? 0 : TRIGGER_INSIDE);
+    case HOOK_OTHER_STUB:
+    case HOOK_MOVE_BEGIN:
+    case HOOK_MOVE_END:
     case HOOK_RESOLVER:
     case HOOK_HEAP:
         return true;
@@ -261,6 +208,8 @@ static bool is_needed(const struct hooks *hooks, const struct hook *hook, bool i
         return hooks->options->detail == DETAIL_FULL;
     case HOOK_CAPTURE:
         return !in_gap || hooks->options->detail == DETAIL_FULL;
+    case HOOK_INLINED:
+        return !in_gap || (hooks->options->detail == DETAIL_FULL && hook->variant != INLINED_PROBE);
     case HOOK_SYNC:
         return !in_gap || hooks->options->triggers.schedule.uses_inside;
     default:
@@ -282,13 +231,41 @@ static unsigned add_found(const struct hooks *hooks, const struct hook *hook, un
     }
     found[0].detail |= hook->detail;
     found[0].awaited |= hook->awaited;
+    found[0].variant &= hook->variant;
     return count;
 }
 
-unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct code_address address,
+/* TRIGGER_INLINED, TRIGGER_HOST or 0. */
+static unsigned role_of(const struct function_code *inside, uint64_t address)
+{
+    if (!spans_find(inside->hosts, address) || spans_find(inside->bodies, address))
+        return 0;
+    return spans_find(inside->inlined, address) ? TRIGGER_INLINED : TRIGGER_HOST;
+}
+
+/* Control may come into an inlined copy, or out of it, at any instruction. A thread that is recorded is
+ * inside already, and one in a gap is not, unless something else keeps it from being recorded. */
+static unsigned find_edge(const struct hooks *hooks, const struct function_code *inside,
+                          struct hooked_instruction at, unsigned mode)
+{
+    const struct schedule *schedule = &hooks->options->triggers.schedule;
+    unsigned role = role_of(inside, at.address.address);
+    if (at.previous_address && role == role_of(inside, at.previous_address))
+        return 0;
+    if (!(mode & MODE_GAP))
+        return role & TRIGGER_HOST;
+    bool is_alone =
+        !schedule->unit && !schedule->uses_start && !schedule->uses_stop && !schedule->uses_markers;
+    return is_alone ? role & TRIGGER_INLINED : role;
+}
+
+unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct hooked_instruction at,
                     const struct decoded_instruction *instruction, unsigned mode, struct hook *found)
 {
-    unsigned count = 0;
+    struct code_address address = at.address;
+    unsigned count = 0, edge = module && module->inside ? find_edge(hooks, module->inside, at, mode) : 0;
+    if (edge)
+        found[count++] = (struct hook){.kind = HOOK_TRIGGER, .detail = (uint8_t)edge, .awaited = true};
     struct hook marker = instruction->marker ? marker_hook(hooks, address, instruction) : (struct hook){0};
     if (marker.kind == HOOK_TRIGGER)
         count = add_found(hooks, &marker, mode, found, count);

@@ -25,8 +25,14 @@ uint64_t module_hooks_identity(const struct module_hooks *module);
 /* Whether translations, with the hooks that these options ask for, can serve a later recording. */
 bool hooks_can_outlast_recording(const struct record_options *options);
 
+struct hooked_instruction {
+    struct code_address address;
+    /* Of the one before it in its block, if that runs in the same frame; else 0. */
+    uint64_t previous_address;
+};
+
 /* Stores up to MAX_HOOKS for code of that enum mode. `module` is NULL for generated code. */
-unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct code_address address,
+unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, struct hooked_instruction at,
                     const struct decoded_instruction *instruction, unsigned mode, struct hook *found);
 
 /* The resolver whose hook has that site has chosen the function at `address` of `module`. */
@@ -37,7 +43,7 @@ bool hooks_name_marker(struct hooks *hooks, uint32_t kind, struct code_address a
                        uint32_t *site);
 
 /* Adds to `lines` one for each name that matched no function, and returns whether there was any. Then one for
- * each capture or probe that was never reached. */
+ * each capture or probe that was never reached, and some for what inlined copies have kept from it. */
 bool hooks_explain_misses(struct hooks *hooks, GPtrArray *lines);
 
 #endif

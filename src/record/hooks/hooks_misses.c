@@ -38,10 +38,37 @@ static char *explain_unknown(const struct hooks *hooks, const struct hook_reques
         g_string_append_printf(
             line, "; %s is stripped, so use a build with symbols or install its debug file", stripped);
     else
-        g_string_append(line, " (one that is inlined everywhere has no symbol)");
+        g_string_append(line, " (one that is inlined everywhere is found only with -g)");
     if (names && !is_data)
         g_string_append_printf(line, "; the nearest names are %s", names);
     return g_string_free(line, false);
+}
+
+static void explain_inlined(const struct hook_request *request, GPtrArray *lines)
+{
+    const struct inlined_copies *copies = &request->inlined;
+    g_autofree char *start =
+        g_strdup_printf("%s %s", request->option, request->probe ? request->probe->text : request->name);
+    if (copies->count > copies->loops + copies->unprobed)
+        g_ptr_array_add(lines,
+                        g_strdup_printf("%s: the function is inlined (copies: %u), so calls are counted "
+                                        "where the debug information says that a copy starts%s; an "
+                                        "unrolled or vectorised loop may pass there less often",
+                                        start, copies->count, request->probe ? "" : ", and have no result"));
+    if (copies->loops)
+        g_ptr_array_add(lines, g_strdup_printf("%s: inlined copies that start with a loop are left out (%u), "
+                                               "since a call cannot be told from a round",
+                                               start, copies->loops));
+    if (copies->unprobed)
+        g_ptr_array_add(lines, g_strdup_printf("%s: inlined copies are left out (%u), since the debug "
+                                               "information does not say what stands for that register there",
+                                               start, copies->unprobed));
+    for (unsigned i = 0; i < EVENT_ARGUMENTS; i++)
+        if (copies->unknown_arguments >> i & 1)
+            g_ptr_array_add(lines,
+                            g_strdup_printf("%s: arg%u has no value in some inlined copies, since the debug "
+                                            "information places it in no register as they start",
+                                            start, i));
 }
 
 bool hooks_explain_misses(struct hooks *hooks, GPtrArray *lines)
@@ -51,6 +78,9 @@ bool hooks_explain_misses(struct hooks *hooks, GPtrArray *lines)
     for (const struct hook_request *request = hooks->requests;
          request < hooks->requests + hooks->request_count; request++) {
         any_unknown |= !request->matched;
+        explain_inlined(request, lines);
+        if (request->inlined.loops + request->inlined.unprobed > 0)
+            continue;
         if (!request->matched)
             g_ptr_array_add(lines, explain_unknown(hooks, request));
         else if (request->probe && !request->reached)

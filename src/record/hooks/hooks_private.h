@@ -4,19 +4,33 @@
 
 #include "record/hooks/hooks.h"
 #include "symbols/elf/names.h"
+#include "symbols/functions/function_pattern.h"
 
 #include <stdatomic.h>
+
+/* What a capture or probe has met of inlined copies. */
+struct inlined_copies {
+    unsigned count;
+    unsigned loops, unprobed;   /* These are left out. */
+    unsigned unknown_arguments; /* A bit for each that some copy lacks. */
+};
 
 /* A name that the user gave. */
 struct hook_request {
     const char *option, *name;
     const struct probe *probe; /* Or NULL. */
-    struct name_pattern *pattern;
+    struct function_pattern *pattern;
     struct hook hook;
     bool matched;
     uint64_t too_short_bytes; /* The size of a matching function that a probe's offset lies beyond. */
+    struct inlined_copies inlined;
     _Atomic bool reached;
 };
+
+static inline bool request_is_inside(const struct hook_request *request)
+{
+    return request->hook.kind == HOOK_TRIGGER && request->hook.detail == TRIGGER_INSIDE;
+}
 
 struct placed_hook {
     uint64_t address; /* As in the ELF file. */
@@ -30,7 +44,7 @@ struct module_hooks {
     const struct symbol *symbols;
     size_t symbol_count;
     bool is_stripped, has_resolvers;
-    unsigned first_deferred; /* Where its entries start among the deferred hooks. */
+    struct function_code *inside; /* Of --inside, if that has inlined copies here; else NULL. */
     /* Of struct placed_hook, by address and kind. Readers take no lock, so a change makes a new one. */
     GArray *_Atomic placed;
 };
@@ -46,9 +60,30 @@ struct hooks {
     GPtrArray *modules;
     GPtrArray *lists;         /* Every `placed` that there has been. */
     GArray *deferred;         /* Of struct placed_hook, by the site of their resolver's hook. */
+    GHashTable *other_stubs;  /* The names of those that get HOOK_OTHER_STUB. */
     GHashTable *marker_sites; /* Plus 1, by kind, place and name. */
     GHashTable *counters;     /* Plus 1, by the place of a FURROW_VALUE. */
 };
+
+/* What finding the hooks of one module needs. The lock is held. */
+struct hook_placer {
+    struct hooks *hooks;
+    struct module_hooks *module;
+    GArray *list; /* Of struct placed_hook. */
+    GHashTable *known;
+    /* Only if there are requests. */
+    struct module_functions *functions;
+    GHashTable *resolvers; /* The addresses of those that are named. */
+    GHashTable *captured_copies;
+};
+
+/* hooks_place.c */
+GArray *hooks_place(struct hooks *hooks, struct module_hooks *module); /* Returns the list, unsorted. */
+uint32_t hooks_add_site(const struct hook_placer *placer, const struct hook_request *request,
+                        const char *function, uint64_t address);
+
+/* hooks_inlined.c: for the ENTRY_INLINED among the entries of a capture or probe. */
+void hooks_place_inlined(struct hook_placer *placer, struct hook_request *request, const GArray *entries);
 
 /* hooks_standard.c */
 GHashTable *standard_hooks_new(void);

@@ -1,4 +1,5 @@
-/* hooks_standard.c: the functions that every full recording hooks, by name. */
+/* hooks_standard.c: the functions that every full recording hooks, by name. Any recording hooks those
+ * that move Go's stacks. */
 #include "model/sync_calls.h"
 #include "record/hooks/hooks_private.h"
 
@@ -171,6 +172,8 @@ GHashTable *standard_hooks_new(void)
                           .detail = sync->call,
                           .awaited = sync->awaited,
                           .when_ordered = !sync->always});
+    add(standard, g_strdup("runtime.copystack"), (struct hook){.kind = HOOK_MOVE_BEGIN});
+    add(standard, g_strdup("runtime.stackfree"), (struct hook){.kind = HOOK_MOVE_END});
     return standard;
 }
 

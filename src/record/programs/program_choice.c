@@ -63,15 +63,16 @@ struct runtime_config program_choice_config(struct program_choice *choice, const
     if (!choose(choice, image))
         return (struct runtime_config){.schedule.no_children = schedule->no_children};
     bool logs = options->detail != DETAIL_EVENTS;
+    bool awaits = options->triggers.inside || options->triggers.captures;
     struct schedule adapted = *schedule;
     wrappers_adapt(choice->wrappers, image, &adapted);
-    return (struct runtime_config){.schedule = adapted,
-                                   .selected = true,
-                                   .logs = logs,
-                                   .tracks_memory = options->detail == DETAIL_FULL,
-                                   .may_be_dropped = options->keep_last_bytes,
-                                   .keeps_frames =
-                                       logs && (schedule_has_windows(schedule) || options->keep_last_bytes)};
+    return (struct runtime_config){
+        .schedule = adapted,
+        .selected = true,
+        .logs = logs,
+        .tracks_memory = options->detail == DETAIL_FULL,
+        .may_be_dropped = options->keep_last_bytes,
+        .keeps_frames = awaits || (logs && (schedule_has_windows(schedule) || options->keep_last_bytes))};
 }
 
 bool program_choice_admit_late(struct program_choice *choice, const struct image_start *image)

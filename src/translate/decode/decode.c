@@ -221,13 +221,11 @@ static void decode_marker(const struct raw_instruction *raw, struct decoded_inst
     out->immediate = raw->info.raw.disp.value + MARKER_BYTES;
 }
 
-bool decoded_switches_stack(const struct decoded_instruction *instruction)
+enum stack_load decoded_stack_load(const struct decoded_instruction *instruction)
 {
-    if (!(instruction->written & register_bit(REGISTER_RSP)) ||
-        (instruction->written & register_bit(REGISTER_RBP)))
-        return false; /* The second are enter and leave. */
-    uint8_t source = instruction->effect_count ? instruction->effect[0].base : REGISTER_ZERO;
-    return source != REGISTER_RSP && source != REGISTER_RBP;
+    return instruction->written & register_bit(REGISTER_RSP)
+               ? x86_stack_load(instruction->bytes, instruction->length)
+               : STACK_LOAD_NONE;
 }
 
 enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes,

@@ -4,6 +4,7 @@
 #define FURROW_TRANSLATE_DECODE_DECODE_H
 
 #include "arch/x86_64/registers.h"
+#include "arch/x86_64/stack_loads.h"
 #include "model/block.h"
 
 #include <stddef.h>
@@ -105,7 +106,12 @@ enum decode_status decode_instruction(const uint8_t *bytes, size_t size_bytes,
                                       struct decoded_instruction *out);
 
 /* It sets the stack pointer from other than the running function's own frame, as longjmp and unwinders do. */
-bool decoded_switches_stack(const struct decoded_instruction *instruction);
+enum stack_load decoded_stack_load(const struct decoded_instruction *instruction);
+
+static inline bool decoded_switches_stack(const struct decoded_instruction *instruction)
+{
+    return decoded_stack_load(instruction) != STACK_LOAD_NONE;
+}
 
 static inline uint16_t register_bit(unsigned number)
 {

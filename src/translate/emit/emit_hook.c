@@ -78,7 +78,9 @@ void emit_partial_stop(struct emitter *emitter, unsigned value_count)
 void emit_final_stop(struct emitter *emitter, enum stop_reason reason)
 {
     emit_move_cursor(emitter, CURSOR_HOME);
-    struct stop stop = {.reason = reason, .target_offset = emitter->superblock->next_offset};
+    struct stop stop = {.reason = reason,
+                        .target_offset = emitter->superblock->next_offset,
+                        .exit = decoded_stack_load(emit_current(emitter))};
     uint32_t patch_offset = asm_jump(&emitter->hot, false);
     emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
     if (reason == STOP_VARYING) {
@@ -132,7 +134,8 @@ void emit_pop_frame(struct emitter *emitter)
 uint32_t emit_return_check(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
-    int32_t popped = (int32_t)emit_current(emitter)->immediate;
+    const struct decoded_instruction *instruction = emit_current(emitter);
+    int32_t popped = instruction->treatment == TREAT_RETURN ? (int32_t)instruction->immediate : 0;
     asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_AWAITED));
     asm_lea(hot, 8, REGISTER_RCX,
             (struct location){-popped, REGISTER_RSP, REGISTER_RCX, 0, REGISTER_ZERO, false});

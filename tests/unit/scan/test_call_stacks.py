@@ -16,7 +16,8 @@ def stacks(run, support_tool):
     return check
 
 
-@pytest.mark.parametrize("flags", [[], ["--detail", "flow"], ["--inside", "main", "--inside", "worker"]])
+@pytest.mark.parametrize("flags", [[], ["--detail", "flow"],
+                                   ["--inside", "main", "--inside", "worker", "--inside", "coroutine"]])
 def test_every_way_to_leave_a_function(furrow, build, stacks, flags):
     result = furrow.record(build("call_stacks.cc", "-O2", INCLUDE), flags=flags)
     names = stacks(result.trace)

@@ -54,8 +54,8 @@ struct guest_thread {
 
     /* Room for the state of other modules, which starts as zeros; see THREAD_STATE. */
     struct {
-        uint64_t log[3], ring[5], preemption[5], table[1], window[3], awaited[1], channel[1], halt[1],
-            clone[1], alt_stack[3], mask[84], arrival[226];
+        uint64_t log[3], ring[5], preemption[5], table[1], window[3], awaited[3], frames[3], stack_switch[5],
+            hooks[8], channel[1], halt[1], clone[1], alt_stack[3], mask[84], arrival[226];
     } modules;
 };
 
@@ -63,6 +63,7 @@ struct guest_thread {
  * huge page. */
 struct thread_arrays {
     uint64_t awaited_calls[120 << 10], marker_sites[3 << 10], recent_allocations[16 << 10];
+    uint64_t listed_frames[MAX_FRAMES];
     /* Translated code uses these two. */
     uint64_t passes[MAX_PASS_COUNTERS];
     struct shadow_frame frames[MAX_FRAMES];

@@ -59,7 +59,7 @@ static void restate(struct guest_thread *thread)
     log_state_event(thread);
     if (log_phase(thread) != PHASE_GAP)
         log_window_event(thread);
-    if (logs_instructions(thread) && config.keeps_frames)
+    if (logs_instructions(thread) && frames_are_logged())
         frames_log(thread);
 }
 

@@ -5,6 +5,7 @@
 #include "guest/runtime/core/channel.h"
 #include "guest/runtime/core/entry.h"
 #include "guest/runtime/core/lock.h"
+#include "guest/runtime/log/frames.h"
 #include "guest/runtime/log/log.h"
 #include "guest/runtime/log/ring.h"
 #include "guest/runtime/signals/access.h"
@@ -239,6 +240,7 @@ static noreturn void end_thread(struct guest_thread *thread, uint64_t status)
         actions_hand_back(thread->process);
     if (!keeps_area)
         thread_unlink(thread);
+    frames_end_thread(thread);
     channel_close(thread);
     space_unlock();
     thread_exit(thread, keeps_area, status);

@@ -18,8 +18,8 @@
 #include "guest/runtime/syscalls/sandbox.h"
 #include "guest/runtime/syscalls/views.h"
 #include "guest/runtime/syscalls/wait.h"
-#include "guest/runtime/windows/awaited.h"
 #include "guest/runtime/windows/heap.h"
+#include "guest/runtime/windows/switch.h"
 #include "guest/runtime/windows/window.h"
 
 #include <asm/prctl.h>
@@ -212,7 +212,7 @@ static void call_sigreturn(struct guest_thread *thread)
     struct kernel_ucontext context;
     if (!signal_frame_read(thread, &context))
         return;
-    calls_unwind(thread);
+    switch_after_handler(thread);
     signal_frame_resume(thread, &context);
 }
 

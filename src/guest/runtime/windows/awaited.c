@@ -1,6 +1,7 @@
 #include "guest/runtime/windows/awaited.h"
 #include "guest/runtime/core/alt_stack.h"
 #include "guest/runtime/core/assertion.h"
+#include "guest/runtime/core/pool.h"
 #include "guest/runtime/log/frames.h"
 #include "guest/runtime/log/log.h"
 #include "guest/runtime/log/ring.h"
@@ -9,15 +10,20 @@
 
 enum { MAX_AWAITED = 24576 };
 
+#define UNKNOWN_SLOT (UINT64_C(1) << 63) /* Of a frame whose call was not seen. It lies above all others. */
+
 struct awaited_calls {
     struct awaited_call calls[MAX_AWAITED]; /* Outermost first. */
 };
 THREAD_ARRAY(stack_of, awaited_calls, awaited_calls)
 
 struct awaited_state {
+    uint64_t way_back, landing; /* Slots, or 0. */
     uint32_t count;
 };
 THREAD_STATE(awaited_of, awaited_state, awaited)
+
+static struct pool kept_calls;
 
 static uint64_t stack_pointer(const struct guest_thread *thread)
 {
@@ -29,10 +35,18 @@ struct awaited_call *awaited_innermost(struct guest_thread *thread)
     return awaited_of(thread)->count ? &stack_of(thread)->calls[awaited_of(thread)->count - 1] : NULL;
 }
 
+uint64_t awaited_innermost_slot(struct guest_thread *thread)
+{
+    const struct awaited_call *call = awaited_innermost(thread);
+    return call && call->slot != UNKNOWN_SLOT ? call->slot : 0;
+}
+
 static void set_awaited_count(struct guest_thread *thread, uint32_t count)
 {
     awaited_of(thread)->count = count;
-    thread->awaited_return = count ? -(awaited_innermost(thread)->slot + sizeof(uint64_t)) : 0;
+    awaited_of(thread)->landing = 0;
+    uint64_t slot = count ? awaited_innermost(thread)->slot : awaited_of(thread)->way_back;
+    thread->awaited_return = slot ? -(slot + sizeof(uint64_t)) : 0;
 }
 
 void awaited_drop_innermost(struct guest_thread *thread)
@@ -70,6 +84,18 @@ void calls_unwind(struct guest_thread *thread)
         frames_pop(thread);
     }
     awaited_unwind(thread);
+}
+
+void calls_drop_below(struct guest_thread *thread, uint64_t address)
+{
+    for (unsigned i = 0; i < MAX_FRAMES; i++) {
+        const struct shadow_frame *frame = frames_innermost(thread);
+        if (!frame || !stack_is_deeper(thread, frame->slot, address))
+            break;
+        frames_pop(thread);
+    }
+    while (awaited_of(thread)->count && stack_is_deeper(thread, awaited_innermost(thread)->slot, address))
+        awaited_drop_innermost(thread);
 }
 
 /* Not every recording stops at longjmp and exceptions, so the frame is looked at too. */
@@ -136,6 +162,117 @@ void awaited_add_owner(struct guest_thread *thread, uint64_t address)
     calls[place] =
         (struct awaited_call){.slot = owner->slot, .return_pc = owner->return_pc, .kind = HOOK_WATCH};
     set_awaited_count(thread, awaited_of(thread)->count + 1);
+}
+
+static struct shadow_frame current_frame(struct guest_thread *thread)
+{
+    const struct shadow_frame *frame = frames_find_above(thread, stack_pointer(thread));
+    return frame ? *frame : (struct shadow_frame){UNKNOWN_SLOT, 0};
+}
+
+bool awaited_enter_inlined(struct guest_thread *thread)
+{
+    if (window_is_inside(thread))
+        return false;
+    struct shadow_frame frame = current_frame(thread);
+    const struct awaited_call *host = awaited_innermost(thread);
+    if (host && frame.slot == UNKNOWN_SLOT)
+        frame = (struct shadow_frame){host->slot, host->return_pc};
+    if (awaited_of(thread)->count == MAX_AWAITED)
+        return false;
+    stack_of(thread)->calls[awaited_of(thread)->count] = (struct awaited_call){
+        .slot = frame.slot, .return_pc = frame.return_pc, .kind = HOOK_TRIGGER, .detail = TRIGGER_INLINED};
+    set_awaited_count(thread, awaited_of(thread)->count + 1);
+    window_set_inside(thread, true);
+    return true;
+}
+
+bool awaited_leave_inlined(struct guest_thread *thread)
+{
+    struct awaited_call *calls = stack_of(thread)->calls;
+    uint64_t slot = window_is_inside(thread) ? current_frame(thread).slot : 0;
+    uint32_t count = awaited_of(thread)->count;
+    for (uint32_t i = count; slot && i-- > 0 && !stack_is_deeper(thread, slot, calls[i].slot);) {
+        if (calls[i].kind != HOOK_TRIGGER || calls[i].detail != TRIGGER_INLINED)
+            continue;
+        for (; i + 1 < count; i++)
+            calls[i] = calls[i + 1];
+        set_awaited_count(thread, count - 1);
+        window_set_inside(thread, false);
+        return true;
+    }
+    return false;
+}
+
+void awaited_set_way_back(struct guest_thread *thread, uint64_t slot)
+{
+    awaited_of(thread)->way_back = slot;
+    set_awaited_count(thread, awaited_of(thread)->count);
+}
+
+uint64_t awaited_way_back(const struct guest_thread *thread)
+{
+    return awaited_of(thread)->way_back;
+}
+
+void awaited_expect_landing(struct guest_thread *thread)
+{
+    const struct shadow_frame *frame = frames_innermost(thread);
+    if (!frame || (awaited_innermost(thread) && awaited_innermost(thread)->slot < frame->slot))
+        return;
+    awaited_of(thread)->landing = frame->slot;
+    thread->awaited_return = -(frame->slot + sizeof(uint64_t));
+}
+
+bool awaited_land(struct guest_thread *thread)
+{
+    uint64_t landing = awaited_of(thread)->landing;
+    if (!landing)
+        return true;
+    const struct shadow_frame *frame = frames_innermost(thread);
+    if (frame && frame->slot == landing)
+        frames_pop(thread);
+    set_awaited_count(thread, awaited_of(thread)->count);
+    return awaited_innermost_slot(thread) == landing;
+}
+
+struct kept_call *awaited_park(struct guest_thread *thread)
+{
+    struct kept_call *calls = NULL;
+    for (uint32_t i = awaited_of(thread)->count; i-- > 0;) {
+        struct kept_call *kept = pool_take(&kept_calls, sizeof *kept);
+        if (!kept)
+            break;
+        *kept = (struct kept_call){calls, stack_of(thread)->calls[i]};
+        calls = kept;
+    }
+    if (window_is_inside(thread))
+        window_set_inside(thread, false);
+    awaited_of(thread)->way_back = 0;
+    set_awaited_count(thread, 0);
+    return calls;
+}
+
+void awaited_resume(struct guest_thread *thread, struct kept_call *calls, uint64_t way_back)
+{
+    uint32_t count = 0;
+    for (const struct kept_call *kept = calls; kept; kept = kept->next) {
+        stack_of(thread)->calls[count++] = kept->call;
+        if (kept->call.kind == HOOK_TRIGGER)
+            window_set_inside(thread, true);
+    }
+    awaited_of(thread)->way_back = way_back;
+    set_awaited_count(thread, count);
+    awaited_discard(calls);
+}
+
+void awaited_discard(struct kept_call *calls)
+{
+    while (calls) {
+        struct kept_call *next = calls->next;
+        pool_give_back(&kept_calls, calls);
+        calls = next;
+    }
 }
 
 void calls_inherit(struct guest_thread *child, struct guest_thread *parent)

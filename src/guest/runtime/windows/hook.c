@@ -8,6 +8,7 @@
 #include "guest/runtime/signals/mask.h"
 #include "guest/runtime/windows/awaited.h"
 #include "guest/runtime/windows/heap.h"
+#include "guest/runtime/windows/switch.h"
 #include "guest/runtime/windows/window.h"
 
 enum { KNOWN_SITES = 1024, SITE_PROBES = 8 };
@@ -23,15 +24,36 @@ struct marker_sites {
 };
 THREAD_ARRAY(markers_of, marker_sites, marker_sites)
 
+struct hook_state {
+    uint64_t arguments[EVENT_ARGUMENTS]; /* Of the inlined copy that is starting. */
+    struct shadow_frame other_call;      /* The latest through the stub of another ifunc. */
+};
+THREAD_STATE(hooks_of, hook_state, hooks)
+
+static struct shadow_frame starting_call(struct guest_thread *thread)
+{
+    uint64_t slot = thread->registers.general[REGISTER_RSP];
+    return (struct shadow_frame){slot, guest_peek(thread, slot)};
+}
+
+static bool is_for_another_name(struct guest_thread *thread, const struct hook *hook)
+{
+    if (hook->kind == HOOK_INLINED || hook->variant != HOOK_IS_SHARED)
+        return false;
+    struct shadow_frame call = starting_call(thread), other = hooks_of(thread)->other_call;
+    return call.slot == other.slot && call.return_pc == other.return_pc;
+}
+
 /* The thread comes to the same hook again in its new mode, and must not trigger its process twice. */
 static bool apply_triggers(struct guest_thread *thread, const struct hook *hook)
 {
-    bool changed = false;
+    bool changed = (hook->detail & TRIGGER_HOST) && awaited_leave_inlined(thread);
     if ((hook->detail & TRIGGER_INSIDE) && !window_is_inside(thread) && awaited_add(thread, hook)) {
         window_set_inside(thread, true);
         changed = true;
     }
-    if (!(hook->detail & ~TRIGGER_INSIDE))
+    changed |= (hook->detail & TRIGGER_INLINED) && awaited_enter_inlined(thread);
+    if (!(hook->detail & PROCESS_TRIGGERS))
         return changed;
     bool again = thread->hook_progress.triggered_pc == thread->registers.pc;
     thread->hook_progress.triggered_pc = 0;
@@ -88,19 +110,55 @@ static void log_watch(struct guest_thread *thread, const struct hook *hook)
     awaited_add_owner(thread, watch.address);
 }
 
-static void log_probe(struct guest_thread *thread, const struct hook *hook)
+static uint64_t low_bytes(uint64_t value, unsigned count)
 {
-    uint64_t value = thread->registers.general[hook->detail] & UINT64_MAX >> (64 - 8 * hook->bytes);
-    log_event(thread, EVENT_VALUE, FIELDS(value_event, .site = hook->site, .value = value));
+    return value & UINT64_MAX >> (64 - 8 * count);
 }
 
-static void log_call(struct guest_thread *thread, const struct hook *hook, bool is_restated)
+static void log_probe(struct guest_thread *thread, const struct hook *hook, uint64_t value)
 {
-    struct call_event call = {.site = hook->site, .is_restated = is_restated};
+    log_event(thread, EVENT_VALUE,
+              FIELDS(value_event, .site = hook->site, .value = low_bytes(value, hook->bytes)));
+}
+
+/* In a gap too, since a window may touch a range that the arguments name. */
+static void log_call(struct guest_thread *thread, struct call_event *call)
+{
+    for (unsigned i = 0; i < EVENT_ARGUMENTS; i++)
+        awaited_add_owner(thread, call->arguments[i]);
+    call->is_restated = log_phase(thread) == PHASE_GAP;
+    log_event(thread, EVENT_CALL, call,
+              call->unknown_arguments ? sizeof *call
+              : call->is_restated     ? offsetof(struct call_event, unknown_arguments)
+                                      : offsetof(struct call_event, is_restated));
+    if (call->is_restated)
+        heap_keep_logged(thread);
+}
+
+static void capture_call(struct guest_thread *thread, const struct hook *hook)
+{
+    struct call_event call = {.site = hook->site};
     for (unsigned i = 0; i < EVENT_ARGUMENTS; i++)
         call.arguments[i] = function_argument(thread, i);
-    log_event(thread, EVENT_CALL, &call,
-              is_restated ? sizeof call : offsetof(struct call_event, is_restated));
+    log_call(thread, &call);
+}
+
+static void enter_inlined(struct guest_thread *thread, const struct hook *hook)
+{
+    uint64_t *arguments = hooks_of(thread)->arguments;
+    if (hook->variant == INLINED_PROBE) {
+        log_probe(thread, hook, arguments[hook->detail]);
+    } else if (hook->variant == INLINED_CALL) {
+        struct call_event call = {.site = hook->site, .unknown_arguments = hook->detail};
+        for (unsigned i = 0; i < EVENT_ARGUMENTS; i++)
+            call.arguments[i] = hook->detail >> i & 1 ? 0 : arguments[i];
+        log_call(thread, &call);
+    } else {
+        uint64_t base = hook->detail == ARGUMENT_BASE_ZERO ? 0
+                        : hook->detail == ARGUMENT_BASE_PC ? thread->registers.pc
+                                                           : thread->registers.general[hook->detail];
+        arguments[hook->variant] = low_bytes(base + (uint64_t)(int32_t)hook->site, hook->bytes);
+    }
 }
 
 static void log_sync(struct guest_thread *thread, const struct hook *hook)
@@ -113,17 +171,14 @@ static void log_sync(struct guest_thread *thread, const struct hook *hook)
 
 static void enter_function(struct guest_thread *thread, const struct hook *hook)
 {
-    for (unsigned i = 0; hook->kind == HOOK_CAPTURE && i < EVENT_ARGUMENTS; i++)
-        awaited_add_owner(thread, function_argument(thread, i));
     if (hook->kind == HOOK_CAPTURE && log_phase(thread) == PHASE_GAP) {
-        log_call(thread, hook, true); /* A window may touch a range that the arguments name. */
-        heap_keep_logged(thread);
+        capture_call(thread, hook);
         return;
     }
     if (hook->awaited && awaited_has(thread, hook))
         return;
     if (hook->kind == HOOK_CAPTURE)
-        log_call(thread, hook, false);
+        capture_call(thread, hook);
     else if (hook->kind == HOOK_SYNC)
         log_sync(thread, hook);
     if (hook->awaited)
@@ -136,11 +191,19 @@ bool hook_run(struct guest_thread *thread, const struct hook *hook)
         thread_arrays(thread)->passes[hook->counter] = 0;
     if (hook->awaited)
         awaited_unwind(thread);
+    if (is_for_another_name(thread, hook))
+        return true;
     switch (hook->kind) {
+    case HOOK_OTHER_STUB:
+        hooks_of(thread)->other_call = starting_call(thread);
+        break;
+    case HOOK_INLINED:
+        enter_inlined(thread, hook);
+        break;
     case HOOK_TRIGGER:
         return !apply_triggers(thread, hook);
     case HOOK_PROBE:
-        log_probe(thread, hook);
+        log_probe(thread, hook, thread->registers.general[hook->detail]);
         break;
     case HOOK_WATCH:
         log_watch(thread, hook);
@@ -151,6 +214,12 @@ bool hook_run(struct guest_thread *thread, const struct hook *hook)
         break;
     case HOOK_HEAP:
         heap_enter(thread, hook);
+        break;
+    case HOOK_MOVE_BEGIN:
+        switch_begin_move(thread);
+        break;
+    case HOOK_MOVE_END:
+        switch_end_move(thread);
         break;
     default:
         enter_function(thread, hook);
@@ -186,7 +255,14 @@ static void leave_function(struct guest_thread *thread, const struct awaited_cal
 
 void hooks_return(struct guest_thread *thread)
 {
-    uint64_t slot = awaited_innermost(thread) ? awaited_innermost(thread)->slot : 0;
+    if (!awaited_land(thread))
+        return;
+    bool is_elsewhere = !awaited_innermost(thread);
+    if (is_elsewhere)
+        switch_after_return(thread);
+    uint64_t slot = thread->registers.general[REGISTER_RSP] - sizeof(uint64_t);
+    if (awaited_innermost(thread) && !is_elsewhere)
+        slot = awaited_innermost(thread)->slot;
     for (const struct awaited_call *call; (call = awaited_innermost(thread)) && call->slot == slot;
          awaited_drop_innermost(thread))
         if (call->return_pc == thread->registers.pc)

@@ -202,7 +202,7 @@ static void enter_phase(struct guest_thread *thread, enum phase phase, uint32_t 
         thread_slot(thread)->runs = window + 1;
     log_set_phase(thread, phase, phase == PHASE_GAP ? log_window(thread) : window);
     log_window_event(thread);
-    if (logs_instructions(thread) && config.keeps_frames && !goes_on) {
+    if (logs_instructions(thread) && frames_are_logged() && !goes_on) {
         log_state_event(thread);
         frames_log(thread);
     }
