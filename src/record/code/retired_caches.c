@@ -17,8 +17,15 @@ struct retired_cache {
     size_t size_bytes;
 };
 
+struct expected_cache {
+    const char *key;
+    int64_t until_us;
+};
+
 struct retired_caches {
     GMutex lock;
+    GCond settled;
+    GSList *expected;
     GQueue queue; /* The latest first. */
     size_t size_bytes, budget_bytes, max_count;
 };
@@ -27,6 +34,7 @@ struct retired_caches *retired_caches_new(void)
 {
     struct retired_caches *retired = g_new0(struct retired_caches, 1);
     g_mutex_init(&retired->lock);
+    g_cond_init(&retired->settled);
     size_t cores = MAX(g_get_num_processors(), LEAST_CORES);
     retired->budget_bytes = MIN(cores * MIB_A_CORE << 20, machine_memory_bytes() / PARTS_OF_MEMORY);
     struct rlimit space; /* A retired cache keeps its arenas mapped, and running programs need the room. */
@@ -47,6 +55,7 @@ void retired_caches_free(struct retired_caches *retired)
 {
     while (retired->queue.tail)
         code_cache_free(unlink_entry(retired, retired->queue.tail));
+    g_cond_clear(&retired->settled);
     g_mutex_clear(&retired->lock);
     g_free(retired);
 }
@@ -70,13 +79,59 @@ void retired_caches_put(struct retired_caches *retired, const char *key, struct 
     g_slist_free_full(dropped, (GDestroyNotify)code_cache_free);
 }
 
-struct code_cache *retired_caches_take(struct retired_caches *retired, const char *key)
+/* A build starts its next compiler while the encoder is still busy with the last one's buffers. Waiting for
+ * that costs less than translating again, unless the program is small and has run only for a moment. */
+struct expected_cache *retired_caches_expect(struct retired_caches *retired, const char *key, uint64_t run_ns)
 {
+    enum { LEAST_RUN_US = 30000, LONGEST_WAIT_US = 500000 };
+    int64_t run_us = (int64_t)(run_ns / 1000);
+    if (!key || run_us < LEAST_RUN_US || !retired->max_count)
+        return NULL;
+    struct expected_cache *expected = g_new(struct expected_cache, 1);
+    *expected = (struct expected_cache){key, g_get_monotonic_time() + MIN(run_us, LONGEST_WAIT_US)};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&retired->lock);
+    retired->expected = g_slist_append(retired->expected, expected);
+    return expected;
+}
+
+void retired_caches_settle(struct retired_caches *retired, struct expected_cache *expected)
+{
+    if (!expected)
+        return;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&retired->lock);
+    retired->expected = g_slist_remove(retired->expected, expected);
+    g_free(expected);
+    g_cond_broadcast(&retired->settled);
+}
+
+/* False if there is nothing to wait for. */
+static bool await_expected(struct retired_caches *retired, const char *key)
+{
+    for (GSList *link = retired->expected; link; link = link->next) {
+        const struct expected_cache *expected = link->data;
+        if (strcmp(expected->key, key) == 0 && g_get_monotonic_time() < expected->until_us) {
+            g_cond_wait_until(&retired->settled, &retired->lock, expected->until_us);
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct code_cache *take_present(struct retired_caches *retired, const char *key)
+{
     for (GList *link = retired->queue.head; link; link = link->next)
         if (strcmp(((const struct retired_cache *)link->data)->key, key) == 0)
             return unlink_entry(retired, link);
     return NULL;
+}
+
+struct code_cache *retired_caches_take(struct retired_caches *retired, const char *key)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&retired->lock);
+    struct code_cache *cache;
+    while (!(cache = take_present(retired, key)) && await_expected(retired, key))
+        continue;
+    return cache;
 }
 
 void retired_caches_store(struct retired_caches *retired)

@@ -5,8 +5,10 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct code_cache;
+struct expected_cache;
 struct retired_caches;
 
 struct retired_caches *retired_caches_new(void);
@@ -17,7 +19,14 @@ bool retired_caches_have_room(const struct retired_caches *retired); /* For any 
 /* Takes the cache over. `key` must last as long as it does. */
 void retired_caches_put(struct retired_caches *retired, const char *key, struct code_cache *cache,
                         size_t size_bytes);
-struct code_cache *retired_caches_take(struct retired_caches *retired, const char *key); /* Or NULL. */
+/* NULL if there is none. It may wait for one that is expected. */
+struct code_cache *retired_caches_take(struct retired_caches *retired, const char *key);
+
+/* A family that has run for `run_ns` has ended, but the encoder still needs its cache. Give the result to
+ * retired_caches_settle once the cache has been put or freed. `key` must last until then. */
+struct expected_cache *retired_caches_expect(struct retired_caches *retired, const char *key,
+                                             uint64_t run_ns);
+void retired_caches_settle(struct retired_caches *retired, struct expected_cache *expected);
 /* Keeps each program's latest cache for later recordings, once this one is over. */
 void retired_caches_store(struct retired_caches *retired);
 

@@ -2,6 +2,7 @@
 #include "record/server/family.h"
 
 #include "record/code/code_cache.h"
+#include "record/code/retired_caches.h"
 #include "record/drain/drain.h"
 #include "record/os/huge_pages.h"
 #include "record/os/machine.h"
@@ -41,6 +42,8 @@ struct family *family_new(struct recorder *recorder, const struct family_memory 
     struct family *family = g_new(struct family, 1);
     *family = (struct family){
         .recorder = recorder, .memory = *memory, .control = (struct control_block *)memory->data.start};
+    family->cache_key = g_strdup(cache_key);
+    family->start_ns = machine_ns();
     slot_table_init(&family->slots);
     mailbox_init(&family->mailbox, &family->control->server_asleep);
     struct code_services services = {recorder->options, recorder->sink.writer, recorder->hooks,
@@ -60,8 +63,13 @@ static void family_free(struct family *family)
     code_watch_leave(family->code_watch);
     family->control->server = 0;
     syscall(SYS_set_robust_list, NULL, sizeof family->robust_head);
+    struct retired_caches *retired = family->recorder->retired;
+    struct expected_cache *expected =
+        retired_caches_expect(retired, family->cache_key, machine_ns() - family->start_ns);
     slot_table_clear(&family->slots); /* The workers need the blocks until then. */
     code_cache_close(family->cache, &family->memory.code, !family->has_lost_threads);
+    retired_caches_settle(retired, expected);
+    g_free(family->cache_key);
     shared_file_close(&family->memory.data);
     mailbox_clear(&family->mailbox);
     g_free(family);

@@ -22,6 +22,8 @@ struct family {
     struct family_memory memory;
     struct control_block *control; /* The start of `memory.data`. */
     struct code_cache *cache;
+    char *cache_key;
+    uint64_t start_ns;
     struct code_watch_member *code_watch;
     struct mailbox mailbox;
     GQueue processes; /* Of struct served_process. */
