@@ -155,10 +155,10 @@ static struct recorder *prepare_recorder(unsigned settings, struct writer *write
     options.address_mode = settings & SETTING_PLAIN ? ADDRESSES_PLAIN : ADDRESSES_DERIVED;
     if (recorder.options) {
         recorder.hooks = hooks_new(&options, writer);
-        recorder.modules = modules_new(writer, recorder.hooks);
+        recorder.modules = modules_new(writer, recorder.hooks, NULL);
         recorder.retired = retired_caches_new();
     } else {
-        recorder_init(&recorder, &options, &stand_in_follower, writer, NULL);
+        recorder_init(&recorder, &options, NULL, &stand_in_follower, writer, NULL);
     }
     recorder.sink.writer = writer;
     recorder.releasing = false;

@@ -1,7 +1,9 @@
 """Translations that are kept on disk change no record, and nothing about their folder is ever an error."""
 import os
+import re
 import shutil
 import stat
+import time
 
 import pytest
 
@@ -65,6 +67,28 @@ def test_libraries_that_have_moved_and_have_other_numbers(furrow, code_cache):
     with served_by(code_cache):
         assert allocations("/bin/echo", "a") == cold != []
     assert allocations("env", "/bin/echo", "a") == cold
+
+
+def test_stored_symbols_are_those_of_the_file(furrow, run, code_cache, tmp_path):
+    """A file that has changed in the last few seconds has none stored."""
+    def names():
+        trace = furrow.record_whole(program).trace
+        return set(re.findall(r"!(\w+)_299\b", furrow("dump", "--kind", "fetch", trace).stdout))
+
+    program, source = tmp_path / "many", tmp_path / "many.s"
+    source.write_text("".join([".globl _start\n_start:\n", *(f"old_{n}: nop\n" for n in range(300)),
+                               "mov $60, %eax; xor %edi, %edi; syscall\n"]))
+    run(["gcc", "-nostdlib", "-static", source, "-o", program])
+    time.sleep(max(0, int(program.stat().st_ctime) + 3.1 - time.time()))
+    assert names() == {"old"} and len(list(code_cache.iterdir())) == 2
+    with served_by(code_cache):
+        assert names() == {"old"}
+    flip_a_bit(code_cache, 0.5)
+    assert names() == {"old"}
+    before = program.stat()
+    program.write_bytes(program.read_bytes().replace(b"old_299", b"new_299"))
+    os.utime(program, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert names() == {"new"}
 
 
 def test_a_program_that_changes_and_looks_the_same(record, program, code_cache):
@@ -144,7 +168,7 @@ def test_a_file_in_place_of_the_folder(record, code_cache):
 
 def test_no_room_for_the_file(furrow, code_cache):
     furrow.record_whole("/bin/true", launcher=["prlimit", f"--fsize={MIB // 2}"])
-    assert list(code_cache.iterdir()) == []
+    assert all(len(path.name) == 32 and path.stat().st_size < MIB // 2 for path in code_cache.iterdir())
 
 
 def test_a_folder_that_cannot_be_written(unprivileged, build):
@@ -213,7 +237,6 @@ def test_generated_code_is_not_kept(furrow, build, code_cache, protection):
     program = build("generated_secret.c")
     secret = 0x5ec2e7c0de5ec2e7
     furrow.record_whole(program, protection, f"{secret:x}")
-    path, = code_cache.iterdir()
-    assert secret.to_bytes(8, "little") not in path.read_bytes()
+    assert not any(secret.to_bytes(8, "little") in path.read_bytes() for path in code_cache.iterdir())
     with served_by(code_cache):
         furrow.record_whole(program, protection, "1234")

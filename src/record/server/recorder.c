@@ -25,7 +25,7 @@ void recorder_init(struct recorder *recorder, const struct record_options *optio
     recorder->folder = options->keeps_code ? cache_folder_new(recording) : NULL;
     recorder->choice = program_choice_new(options);
     recorder->hooks = hooks_new(options, writer);
-    recorder->modules = modules_new(writer, recorder->hooks);
+    recorder->modules = modules_new(writer, recorder->hooks, recorder->folder);
     recorder->retired = retired_caches_new();
     recorder->process_watch = process_watch_new(recorder->epoll_fd);
     recorder->code_watch = code_watch_new(recorder->process_watch);
@@ -41,6 +41,7 @@ void recorder_finish(struct recorder *recorder)
 
 void recorder_clear(struct recorder *recorder)
 {
+    modules_store(recorder->modules);
     retired_caches_store(recorder->retired);
     cache_folder_close(recorder->folder);
     code_watch_free(recorder->code_watch);

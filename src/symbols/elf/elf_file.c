@@ -4,6 +4,7 @@
 
 #include <gelf.h>
 #include <pthread.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "arch/arch.h"
@@ -20,6 +21,8 @@ struct elf_file {
 
     Elf *elf, *debug; /* They hold the symbols' names. */
     int fd;           /* Until the symbols are read; -1 if `elf` lies in `image`. */
+    int debug_fd;     /* Likewise. */
+    bool has_sought_debug_file;
     char *image, *debug_image;
 };
 
@@ -65,6 +68,7 @@ static struct elf_file *open_source(int fd, char *image, size_t image_bytes, con
 
     struct elf_file *file = g_new0(struct elf_file, 1);
     file->fd = fd;
+    file->debug_fd = -1;
     file->image = image;
     file->elf = image ? elf_memory(image, image_bytes) : elf_begin(fd, ELF_C_READ, NULL);
     file->module.path = g_strdup(path);
@@ -94,6 +98,7 @@ void elf_file_close(struct elf_file *file)
     if (!file)
         return;
     release_descriptor(file->elf, &file->fd);
+    release_descriptor(file->debug, &file->debug_fd);
     elf_end(file->elf);
     elf_end(file->debug);
     g_free(file->image);
@@ -167,8 +172,11 @@ bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_
 }
 
 /* Returns its descriptor, if it has one. */
-static int open_debug_file(struct elf_file *file)
+static void open_debug_file(struct elf_file *file)
 {
+    if (file->has_sought_debug_file)
+        return;
+    file->has_sought_debug_file = true;
     int fd = debug_file_open(file->elf, &file->module);
     bool is_stripped = !elf_file_has_section(file, ".symtab");
     if (fd < 0 && is_stripped && file->fd >= 0)
@@ -179,19 +187,47 @@ static int open_debug_file(struct elf_file *file)
     else if (is_stripped && (file->debug_image = debug_file_unpack_embedded(file->elf, &size_bytes)))
         file->debug = elf_memory(file->debug_image, size_bytes);
     file->module.is_stripped = is_stripped && (fd < 0 || !elf_find_section(file->debug, ".symtab"));
-    return fd;
+    file->debug_fd = fd;
+}
+
+/* No program can set the time of a change, but changes in quick succession may share one. */
+static bool describe_file(GString *text, int fd)
+{
+    enum { SETTLING_S = 3 };
+    struct stat status;
+    if (fstat(fd, &status) != 0 || status.st_ctime + SETTLING_S > time(NULL))
+        return false;
+    g_string_append_printf(text, " %jx %jx %jx %jx.%lx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+                           (uintmax_t)status.st_size, (uintmax_t)status.st_ctime, status.st_ctim.tv_nsec);
+    return true;
+}
+
+char *elf_file_describe_symbols(struct elf_file *file)
+{
+    open_debug_file(file);
+    g_autofree char *identity = identity_text(&file->module);
+    g_autoptr(GString) text = g_string_new(identity);
+    bool is_settled =
+        describe_file(text, file->fd) && (file->debug_fd < 0 || describe_file(text, file->debug_fd));
+    return is_settled ? g_strdup(text->str) : NULL;
+}
+
+void elf_file_skip_symbols(struct elf_file *file)
+{
+    open_debug_file(file);
+    release_descriptor(file->debug, &file->debug_fd);
+    release_descriptor(file->elf, &file->fd);
 }
 
 const struct symbol *elf_file_symbols(struct elf_file *file, size_t *count)
 {
     if (!file->symbols) {
-        int debug_fd = open_debug_file(file);
+        open_debug_file(file);
         file->names = g_string_chunk_new(1 << 14);
         file->symbols = elf_symbols_read(file->elf, file->debug, file->names);
         if (file->module.is_stripped)
             go_table_add_symbols(file->elf, file->symbols);
-        release_descriptor(file->debug, &debug_fd);
-        release_descriptor(file->elf, &file->fd);
+        elf_file_skip_symbols(file);
     }
     *count = file->symbols->len;
     return (const struct symbol *)file->symbols->data;

@@ -36,4 +36,10 @@ bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_
  * `is_stripped`, and gives up the descriptor. */
 const struct symbol *elf_file_symbols(struct elf_file *file, size_t *count);
 
+/* For a caller that may have the symbols from an earlier time: a text that changes whenever they may, with
+ * the status of the file and of its debug file. NULL if one of those has only just changed, or lies in
+ * memory. */
+char *elf_file_describe_symbols(struct elf_file *file);
+void elf_file_skip_symbols(struct elf_file *file); /* Like elf_file_symbols, but it reads none. */
+
 #endif

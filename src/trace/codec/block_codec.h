@@ -25,8 +25,9 @@ struct block_packer;
 struct block_packer *block_packer_new(void);
 void block_packer_free(struct block_packer *packer);
 
-/* Takes the next block. True if the frame is now full, and must be finished. */
-bool block_packer_add(struct block_packer *packer, const struct block *block);
+/* Takes the next block. True if the frame is now full, and must be finished. `shape_memo` is NULL, or is kept
+ * with the block from 0 on, so that its shape is known at once when it comes again at another pc. */
+bool block_packer_add(struct block_packer *packer, const struct block *block, uint32_t *shape_memo);
 /* Appends a frame of the blocks taken since the last one. False if there are none. */
 bool block_packer_finish(struct block_packer *packer, struct buffer *head, struct buffer *body);
 

@@ -167,9 +167,12 @@ static uint32_t intern_shape(struct block_packer *packer, const struct block *bl
     return number;
 }
 
-bool block_packer_add(struct block_packer *packer, const struct block *block)
+bool block_packer_add(struct block_packer *packer, const struct block *block, uint32_t *shape_memo)
 {
-    struct block_placement placement = {.shape = intern_shape(packer, block), .bias = block->bias};
+    uint32_t shape = shape_memo && *shape_memo ? *shape_memo - 1 : intern_shape(packer, block);
+    if (shape_memo)
+        *shape_memo = shape + 1;
+    struct block_placement placement = {.shape = shape, .bias = block->bias};
     struct buffer *out = &packer->columns[COLUMN_PLACEMENTS];
     buffer_put_signed(out, (uint64_t)placement.shape - packer->placement.shape);
     buffer_put_signed(out, placement.bias - packer->placement.bias);

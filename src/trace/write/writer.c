@@ -11,6 +11,11 @@
 #include "trace/write/encoded_chunk.h"
 #include "trace/write/flight.h"
 
+struct queued_block {
+    const struct block *block; /* Borrowed. */
+    uint32_t *shape_memo;
+};
+
 struct writer {
     const struct arch *arch;
     GMutex file_lock;
@@ -23,7 +28,7 @@ struct writer {
     void *before_chunk_context;
 
     GMutex queue_lock;
-    GPtrArray *queue; /* Of blocks; borrowed. */
+    struct buffer queue; /* Of struct queued_block. */
     uint32_t block_count;
 };
 
@@ -50,7 +55,6 @@ static struct writer *writer_new(int fd, frame_sink *sink, void *context, const 
     writer->frames.sink_context = context;
     writer->packer = block_packer_new();
     writer->thread_instructions = g_array_new(FALSE, TRUE, sizeof(uint64_t));
-    writer->queue = g_ptr_array_new();
 
     frame_writer_start(&writer->frames);
     writer->arch = architectures[recording->architecture];
@@ -145,14 +149,20 @@ uint32_t writer_add_module(struct writer *writer, const struct module *module)
     return id;
 }
 
+void writer_add_encoded_symbols(struct writer *writer, uint32_t module, const struct buffer *body,
+                                size_t count)
+{
+    struct buffer *head = begin_frame(writer);
+    buffer_put_number(head, module);
+    buffer_put_number(head, count);
+    end_frame(writer, FRAME_SYMBOLS, body);
+}
+
 void writer_add_symbols(struct writer *writer, uint32_t module, const struct symbol *symbols, size_t count)
 {
     struct buffer body = {0};
     size_t kept = symbols_encode(symbols, count, &body);
-    struct buffer *head = begin_frame(writer);
-    buffer_put_number(head, module);
-    buffer_put_number(head, kept);
-    end_frame(writer, FRAME_SYMBOLS, &body);
+    writer_add_encoded_symbols(writer, module, &body, kept);
     buffer_free(&body);
 }
 
@@ -212,13 +222,23 @@ void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, cons
     writer_add_any_note(writer, &(struct note){image, ticks, text, NOTE_REMARK});
 }
 
-uint32_t writer_add_block(struct writer *writer, const struct block *block)
+static uint32_t queue_block(struct writer *writer, struct queued_block queued)
 {
     g_mutex_lock(&writer->queue_lock);
-    g_ptr_array_add(writer->queue, (void *)block);
+    buffer_put(&writer->queue, &queued, sizeof queued);
     uint32_t id = writer->block_count++;
     g_mutex_unlock(&writer->queue_lock);
     return id;
+}
+
+uint32_t writer_add_block(struct writer *writer, const struct block *block)
+{
+    return queue_block(writer, (struct queued_block){block, NULL});
+}
+
+uint32_t writer_add_movable_block(struct writer *writer, struct block *block)
+{
+    return queue_block(writer, (struct queued_block){block, &block->shape});
 }
 
 static void write_packed_blocks(struct writer *writer)
@@ -231,16 +251,17 @@ static void write_packed_blocks(struct writer *writer)
 
 static void write_queued_blocks(struct writer *writer)
 {
-    gsize count;
     g_mutex_lock(&writer->queue_lock);
-    void **blocks = g_ptr_array_steal(writer->queue, &count);
+    struct buffer queue = writer->queue;
+    writer->queue = (struct buffer){0};
     g_mutex_unlock(&writer->queue_lock);
-    for (gsize i = 0; i < count; i++) {
-        if (block_packer_add(writer->packer, blocks[i]))
+    const struct queued_block *queued = (const struct queued_block *)queue.bytes;
+    for (size_t i = 0; i < queue.size / sizeof *queued; i++) {
+        if (block_packer_add(writer->packer, queued[i].block, queued[i].shape_memo))
             write_packed_blocks(writer);
     }
     write_packed_blocks(writer);
-    g_free(blocks);
+    buffer_free(&queue);
 }
 
 void writer_flush_blocks(struct writer *writer)
@@ -312,7 +333,6 @@ bool writer_close(struct writer *writer, bool complete, uint64_t *size_bytes, GE
     g_mutex_clear(&writer->queue_lock);
     block_packer_free(writer->packer);
     g_array_unref(writer->thread_instructions);
-    g_ptr_array_unref(writer->queue);
     g_free(writer);
     return is_written;
 }

@@ -43,6 +43,9 @@ void writer_end_thread(struct writer *writer, uint32_t thread, uint64_t ticks);
 uint32_t writer_add_module(struct writer *writer, const struct module *module);
 /* At most once for a module, at any later time. `symbols` is sorted by address. */
 void writer_add_symbols(struct writer *writer, uint32_t module, const struct symbol *symbols, size_t count);
+/* Likewise, with what symbols_encode has made of them. */
+void writer_add_encoded_symbols(struct writer *writer, uint32_t module, const struct buffer *body,
+                                size_t count);
 /* Any number of times for a module. See trace/codec/summary_codec.h. */
 void writer_add_summaries(struct writer *writer, uint32_t module, const struct summary_batch *batch);
 void writer_add_mapping(struct writer *writer, const struct mapping *mapping);
@@ -60,6 +63,9 @@ void writer_add_note(struct writer *writer, uint32_t image, uint64_t ticks, cons
  * or the compressor, since a traced thread waits for it. The block must last until the next chunk, flush or
  * close. */
 uint32_t writer_add_block(struct writer *writer, const struct block *block);
+/* Likewise, for a block that may be added again at another pc. The writer keeps a note in its `shape`, which
+ * must be 0 at first, and again when anything else in the block changes. */
+uint32_t writer_add_movable_block(struct writer *writer, struct block *block);
 void writer_flush_blocks(struct writer *writer);
 
 /* A live writer calls this before each chunk, for frames that must come first. Set it, or take it away with

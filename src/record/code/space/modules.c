@@ -24,6 +24,7 @@ enum { TRANSLATIONS_BUDGET_BYTES = 192 << 20, COPIES_BUDGET_BYTES = 1 << 30, SET
 struct modules {
     struct writer *writer;
     struct hooks *hooks;
+    struct cache_folder *folder;
     struct summarizer *summarizer;
     _Atomic int64_t budget_bytes; /* What is left for the translations of all files. */
     GMutex lock;
@@ -35,15 +36,17 @@ struct modules {
 
 static void known_file_free(void *pointer)
 {
+    module_symbols_clear(&((struct known_file *)pointer)->symbols);
     elf_file_close(((struct known_file *)pointer)->elf);
     g_free(pointer);
 }
 
-struct modules *modules_new(struct writer *writer, struct hooks *hooks)
+struct modules *modules_new(struct writer *writer, struct hooks *hooks, struct cache_folder *folder)
 {
     struct modules *modules = g_new0(struct modules, 1);
     modules->writer = writer;
     modules->hooks = hooks;
+    modules->folder = folder;
     modules->summarizer = summarizer_new(writer);
     modules->budget_bytes = TRANSLATIONS_BUDGET_BYTES;
     modules->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_file_free);
@@ -58,6 +61,14 @@ struct modules *modules_new(struct writer *writer, struct hooks *hooks)
 void modules_finish(struct modules *modules)
 {
     g_clear_pointer(&modules->summarizer, summarizer_free);
+}
+
+void modules_store(struct modules *modules)
+{
+    GHashTableIter all;
+    void *file;
+    for (g_hash_table_iter_init(&all, modules->files); g_hash_table_iter_next(&all, NULL, &file);)
+        module_symbols_store(&((struct known_file *)file)->symbols, modules->folder);
 }
 
 void modules_free(struct modules *modules)
@@ -108,10 +119,13 @@ static void add_to_trace(struct modules *modules, struct known_file *file, int f
     pass_to_reader(modules, module, fd);
     bool has_dwarf =
         elf_file_has_section(file->elf, ".debug_info") || elf_file_has_section(file->elf, ".zdebug_info");
-    size_t count = 0;
-    const struct symbol *symbols = elf_file_symbols(file->elf, &count);
+    module_symbols_read(&file->symbols, file->elf, modules->folder);
+    const struct symbol *symbols = file->symbols.all;
+    size_t count = file->symbols.count;
     file->id = writer_add_module(modules->writer, module);
-    writer_add_symbols(modules->writer, file->id, symbols, count);
+    writer_add_encoded_symbols(modules->writer, file->id, &file->symbols.body, file->symbols.count_in_body);
+    if (!file->symbols.key)
+        buffer_free(&file->symbols.body);
     file->hooks = hooks_add_module(modules->hooks, file->id, module, symbols, count, module->is_stripped);
     if (fd >= 0 && summarizer_wants(module->path, has_dwarf))
         file->summarized = summarizer_add_file(modules->summarizer, file->id, module, symbols, count,

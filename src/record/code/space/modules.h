@@ -4,6 +4,7 @@
 #define FURROW_RECORD_CODE_SPACE_MODULES_H
 
 #include "record/code/space/file_translations.h"
+#include "record/code/space/module_symbols.h"
 #include "record/hooks/hooks.h"
 #include "record/os/procfs.h"
 #include "record/summaries/summarizer.h"
@@ -31,6 +32,7 @@ struct known_file {
     uint32_t id;
     struct module_hooks *hooks;
     struct summarized_file *summarized; /* Or NULL. */
+    struct module_symbols symbols;
 };
 
 struct found_file {
@@ -45,7 +47,9 @@ struct process_view {
     const struct areas *areas;
 };
 
-struct modules *modules_new(struct writer *writer, struct hooks *hooks);
+/* `folder` may be NULL. */
+struct modules *modules_new(struct writer *writer, struct hooks *hooks, struct cache_folder *folder);
+void modules_store(struct modules *modules); /* Their symbols, once the recording is over. */
 /* Writes what is left of the function summaries. Call it after the last block and chunk, before the writer
  * closes. */
 void modules_finish(struct modules *modules);

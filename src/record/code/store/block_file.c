@@ -36,6 +36,7 @@ static void store_block(struct cached_block *stored, const struct cached_block *
     shift_arrays(stored, -(uintptr_t)arrays->bytes);
     stored->region = (struct region *)region_number;
     stored->block.module = NO_MODULE;
+    stored->block.shape = 0;
     stored->has_id = false;
 }
 

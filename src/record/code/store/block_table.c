@@ -168,6 +168,8 @@ void block_table_move(struct block_table *table, const struct region *region, ui
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->id_lock);
     for (size_t i = 0; i < region_block_count(region); i++) {
         struct cached_block *cached = block_table_at(table, log_ids[i]);
+        if (cached->block.module != module)
+            cached->block.shape = 0;
         cached->block.module = module;
         cached->block.pc += distance_bytes;
         cached->block.bias += distance_bytes;
@@ -184,7 +186,7 @@ static bool give_id(struct block_table *table, struct cached_block *cached)
         return false;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&table->id_lock);
     if (!cached->has_id)
-        cached->block.id = writer_add_block(table->writer, &cached->block);
+        cached->block.id = writer_add_movable_block(table->writer, &cached->block);
     atomic_store_explicit(&cached->has_id, true, memory_order_release);
     return true;
 }
