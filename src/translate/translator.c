@@ -248,6 +248,7 @@ enum translate_status translate(struct translator *translator, const struct tran
         .cold = emitter->cold.bytes,
         .relocations = emitter->relocations,
         .links = emitter->links,
+        .guards = emitter->guard_count ? emitter->guards : NULL,
         .siblings = emitter->sibling_count > 1 ? emitter->siblings : NULL,
         .sibling_count = (uint8_t)emitter->sibling_count,
         .hot_bytes = (uint16_t)emitter->hot.size,

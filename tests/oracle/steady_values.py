@@ -11,8 +11,8 @@ NEVER = 2**63
 ALL_FEATURES = {"constant", "distance", "sibling"}
 
 
-def settings(rounds, miss_period=0, fault_period=0, change=NEVER, threads=1, timer_us=0):
-    return struct.pack("<6Q", rounds, miss_period, fault_period, change, threads, timer_us)
+def settings(rounds, miss_period=0, first_miss=0, fault_period=0, change=NEVER, threads=1, timer_us=0):
+    return struct.pack("<7Q", rounds, miss_period, first_miss, fault_period, change, threads, timer_us)
 
 
 def features(trace):

@@ -1,14 +1,17 @@
 /* stepper.c: traces a program by single-stepping it, as the reference that furrow must agree with.
  *
- *     stepper ROWS PROGRAM [ARG...]
+ *     stepper [--from-getpid] ROWS PROGRAM [ARG...]
  *
+ * With the option, the program runs freely until it has called getpid.
  * The program must have one thread and take no signal. The exit status is the program's. */
 #include "accesses.h"
 
 #include <err.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,6 +35,16 @@ static struct user_regs_struct read_registers(pid_t pid)
     if (ptrace(PTRACE_GETREGS, pid, 0, &registers) != 0)
         err(1, "cannot read the registers");
     return registers;
+}
+
+/* A call stops the program twice: at its entry, and at its exit. */
+static void run_past_getpid(pid_t pid)
+{
+    for (int stops = 0; stops < 2; stops += read_registers(pid).orig_rax == SYS_getpid) {
+        int status;
+        if (ptrace(PTRACE_SYSCALL, pid, 0, 0) != 0 || waitpid(pid, &status, 0) != pid || !WIFSTOPPED(status))
+            errx(1, "the program did not call getpid");
+    }
 }
 
 /* Reads aligned words, and no more than it needs, since the next page may be unmapped. */
@@ -82,12 +95,17 @@ static int trace(pid_t pid, FILE *out)
 
 int main(int argc, char **argv)
 {
-    if (argc < 3)
-        errx(1, "usage: stepper ROWS PROGRAM [ARG...]");
+    bool skips = argc > 1 && strcmp(argv[1], "--from-getpid") == 0;
+    argv += skips;
+    if (argc - skips < 3)
+        errx(1, "usage: stepper [--from-getpid] ROWS PROGRAM [ARG...]");
     FILE *out = fopen(argv[1], "we");
     if (!out)
         err(1, "%s", argv[1]);
-    int status = trace(start(argv + 2), out);
+    pid_t pid = start(argv + 2);
+    if (skips)
+        run_past_getpid(pid);
+    int status = trace(pid, out);
     if (fclose(out) != 0)
         err(1, "%s", argv[1]);
     return status;

@@ -36,23 +36,28 @@ def describe_difference(program, expected, actual):
 
 @pytest.fixture
 def compare(furrow, run, build, tmp_path, code_cache):
-    """compare(program, data) steps the program, records it in every mode, and compares rows and output."""
+    """compare(program, data) steps the program, records it in every mode, and compares rows and output.
+
+    With `from_getpid`, only the rows after that call are compared.
+    """
     stepper = build(ORACLE / "stepper.c", ORACLE / "accesses.c", "-lZydis")
 
-    def compare_program(program, data=b"", modes=MODES):
+    def compare_program(program, data=b"", modes=MODES, from_getpid=False):
         (tmp_path / "input").write_bytes(data)
         with open(tmp_path / "input", "rb", buffering=0) as stdin:
             options = {"stdin": stdin, "env": {**ENVIRONMENT, "XDG_CACHE_HOME": str(code_cache.parent)},
                        "text": False}
-            output = run([*FIXED_LAYOUT, stepper, tmp_path / "rows", program], timeout=600, **options).stdout
+            output = run([*FIXED_LAYOUT, stepper, *["--from-getpid"] * from_getpid, tmp_path / "rows",
+                          program], timeout=600, **options).stdout
             stepped = (tmp_path / "rows").read_text().splitlines()
             (tmp_path / "rows").unlink()
             for mode in modes:
                 stdin.seek(0)
                 result = furrow.record_whole(program, flags=mode, launcher=FIXED_LAYOUT, **options)
                 expected = [row for row in stepped if "flow" not in mode or row.startswith("fetch")]
+                first = result.info["instructions"] - sum(row.startswith("fetch") for row in stepped)
                 actual = [f"{row.kind} {row.address:x} {row.size} {row.pc:x}"
-                          for row in furrow.rows(result.trace)]
+                          for row in furrow.rows(result.trace, *["--from", first] * from_getpid)]
                 if actual != expected:
                     pytest.fail(f"{' '.join(mode)}: {describe_difference(program, expected, actual)}", False)
                 if result.stdout != output:
@@ -98,14 +103,10 @@ def test_random_program_with_translations_from_disk(compare, random_case, furrow
     compare(tmp_path / program.name, data, modes * 2)
 
 
-@pytest.mark.parametrize("linking, launcher", [("-static", FIXED_LAYOUT), ("-static-pie", [])])
-def test_guards_that_hold_and_fail(compare, build, furrow, tmp_path, linking, launcher):
-    """A long run leaves hot blocks in the code cache, so that a run short enough to step starts in them."""
-    program = build("steady_values.c", "-nostdlib", linking)
-    for mode in MODES[0], MODES[2]:
-        furrow.record(program, flags=mode, launcher=launcher, input=steady_values.settings(500_000),
-                      text=False)
-    compare(program, steady_values.settings(200, miss_period=3), [MODES[2], MODES[0]])
+@pytest.mark.parametrize("linking", ["-static-pie", pytest.param("-static", marks=pytest.mark.long)])
+def test_guards_that_hold_and_fail(compare, build, tmp_path, linking):
+    settings = steady_values.settings(2_000_200, miss_period=3, first_miss=2_000_000)
+    compare(build("steady_values.c", "-nostdlib", linking), settings, [MODES[3], MODES[0]], from_getpid=True)
     assert steady_values.features(tmp_path / "trace.furrow") == steady_values.ALL_FEATURES
 
 

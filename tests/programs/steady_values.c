@@ -15,15 +15,16 @@ enum { NEAR, FAR, INDEX, DISTANCE, OTHER_NEAR, OTHER_FAR, TARGET, FRAGILE, BITS,
 #define FAR_ADDRESS 0x654321000000
 #define NOT_CANONICAL 0x8000000000000000
 
-/* A period of 0 means never. From the round `change` on, every pointer has another value. */
+/* A period of 0 means never. getpid marks the round `first_miss`. From the round `change` on, every pointer
+ * has another value. */
 static struct {
-    uint64_t rounds, miss_period, fault_period, change, threads, timer_us;
+    uint64_t rounds, miss_period, first_miss, fault_period, change, threads, timer_us;
 } input;
 
 uint64_t near[512];
 static _Alignas(PAGE) uint64_t fragile[PAGE / 8];
 static _Alignas(16) char stacks[MAX_THREADS][1 << 16];
-static uint64_t sums[MAX_THREADS], noted;
+static uint64_t *far, sums[MAX_THREADS], noted;
 static _Atomic uint64_t started, finished;
 
 static long call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d)
@@ -116,10 +117,12 @@ void work(void)
                                    [INDEX] = 5 + shift,
                                    [DISTANCE] = 24 + shift,
                                    [OTHER_NEAR] = (uint64_t)near + shift,
-                                   [OTHER_FAR] = FAR_ADDRESS + 64 + shift,
+                                   [OTHER_FAR] = (uint64_t)&far[8] + shift,
                                    [TARGET] = (uint64_t)usual,
                                    [FRAGILE] = (uint64_t)fragile + shift};
-        if (is_due(round, input.miss_period))
+        if (round == input.first_miss)
+            call(SYS_getpid, 0, 0, 0, 0);
+        if (round >= input.first_miss && is_due(round, input.miss_period))
             disturb(fields, round / input.miss_period);
         if (is_due(round, input.fault_period))
             provoke_fault(fields, round / input.fault_period);
@@ -133,8 +136,8 @@ void run(void);
 void run(void)
 {
     call(SYS_read, 0, (uint64_t)&input, sizeof input, 0);
-    uint64_t *far = (uint64_t *)call(SYS_mmap, FAR_ADDRESS, PAGE, PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED);
+    far = (uint64_t *)call(SYS_mmap, FAR_ADDRESS, PAGE, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED);
     for (uint64_t i = 0; i < 64; i++)
         near[i] = far[i] = fragile[i] = i * 0x9e3779b97f4a7c15;
     uint64_t action[4] = {(uint64_t)on_fault, SA_RESTORER | SA_SIGINFO, (uint64_t)restorer, 0};

@@ -93,6 +93,18 @@ struct code_cache *code_cache_open(const struct code_services *services, const c
     return cache;
 }
 
+/* Returns whether the cache is still worth keeping. Each long run leaves more hot blocks that are out of use.
+ */
+static bool forget_values(struct code_cache *cache)
+{
+    enum { FEW_BLOCKS = 1024, BLOCKS_AN_UNUSED_ONE = 16 };
+    if (!profile_has_values(cache->profile))
+        return true;
+    profile_forget_values(cache->profile);
+    size_t unused_count = hot_blocks_forget_values(cache->maker, cache->table);
+    return unused_count <= FEW_BLOCKS + block_table_next_id(cache->table) / BLOCKS_AN_UNUSED_ONE;
+}
+
 void code_cache_close(struct code_cache *cache, struct shared_file *file, bool is_deserted)
 {
     enum { FIXED_BYTES = 1 << 20 };
@@ -101,7 +113,7 @@ void code_cache_close(struct code_cache *cache, struct shared_file *file, bool i
     *file = SHARED_FILE_NONE;
     if (!cache->key || !is_deserted) {
         code_cache_free(cache);
-    } else if (inherited_code_put_to_sleep(cache->inherited)) {
+    } else if (forget_values(cache) && inherited_code_put_to_sleep(cache->inherited)) {
         retired_caches_put(cache->services.retired, cache->key, cache,
                            FIXED_BYTES + inherited_code_size_bytes(cache->inherited));
     } else {

@@ -11,7 +11,6 @@ enum {
 };
 
 /* In records saved. */
-#define LEAST_GAIN_A_RUN 0.2
 #define TRANSLATION_COST 8192
 #define GUARD_GAIN 0.08
 
@@ -50,18 +49,22 @@ static unsigned count_guards(const struct plan *plan)
     return count;
 }
 
-static void describe_values(struct hot_state *hot, const struct plan *plan)
+static void describe_values(struct hot_state *hot, const struct candidate *candidate)
 {
+    const struct plan *plan = candidate->plan;
     for (unsigned i = 0; i < BLOCK_MAX_VALUES; i++)
         hot->values.values[i].site.number = REGISTER_ZERO;
-    struct guard_state *guard = hot->guards;
+    unsigned count = 0;
     for (const struct capture *capture = plan->captures; capture < plan->captures + plan->capture_count;
          capture++) {
-        if (capture->kind == CAPTURE_GUARD)
-            guard++->guess = *capture->guess;
-        else if (capture->kind == CAPTURE_REGISTER && !capture->after)
+        if (capture->kind == CAPTURE_GUARD) {
+            hot->guards[count] = (struct guard_state){.guess = *capture->guess,
+                                                      .place = candidate->translation->guards[count]};
+            count++;
+        } else if (capture->kind == CAPTURE_REGISTER && !capture->after) {
             hot->values.values[capture->first_value].site =
                 (struct value_site){capture->instruction, capture->operand};
+        }
     }
 }
 
@@ -80,7 +83,8 @@ static struct cached_block *install(const struct improver *improver, const struc
     block->assumed = candidate->assumed;
     struct hot_state *hot = cached_hot_state(block);
     hot->lineage = candidate->lineage;
-    describe_values(hot, candidate->plan);
+    hot->hot_offset = block->body_offset - candidate->translation->body_offset;
+    describe_values(hot, candidate);
     set_review(improver->table, block,
                hot->lineage.generation < MAX_GENERATION
                    ? (uint64_t)FIRST_REVIEW_RUNS << hot->lineage.generation
@@ -210,10 +214,10 @@ static void review(const struct improver *improver, struct cached_block *block, 
     if (!translate_candidate(improver, &wish, block->features, block->assumed, &candidate))
         return;
     double gain = gain_of(&candidate, block);
-    if (gives_up || (gain >= LEAST_GAIN_A_RUN && gain * (double)runs.total >= TRANSLATION_COST)) {
+    if (gives_up || gain * (double)runs.total >= TRANSLATION_COST) {
         replace(improver, block, &candidate);
     } else {
-        set_review(improver->table, block, 4 * (uint64_t)exit_runs);
+        set_review(improver->table, block, 2 * (uint64_t)exit_runs);
         value_profile_restart(&hot->values);
     }
 }
@@ -246,4 +250,57 @@ void hot_blocks_improve(struct block_maker *maker, struct block_table *table, ui
         improve_link(&improver, block, number);
     else
         exit->settled = true;
+}
+
+/* The operations behind a guard that always fails never run, so the block keeps its meaning. */
+static void erase_guard(const struct cached_block *block, struct guard_state *guard)
+{
+    guard_erase(block->arena->memory + cached_hot_state(block)->hot_offset, guard->place);
+    struct op *ops = (struct op *)block->block.ops;
+    for (struct op *op = ops; op < ops + block->block.op_count; op++)
+        if (op->instruction == guard->guess.site.instruction && op->target == guard->guess.site.number &&
+            op->constant == guard->guess.constant)
+            op->constant = 0;
+    guard->guess.constant = 0;
+    guard->is_given_up = true;
+}
+
+/* Returns whether it had guards. */
+static bool erase_values(const struct cached_block *block)
+{
+    struct hot_state *hot = cached_hot_state(block);
+    value_profile_restart(&hot->values);
+    for (unsigned i = 0; i < hot->guard_count; i++)
+        erase_guard(block, &hot->guards[i]);
+    return hot->guard_count > 0;
+}
+
+/* If there is no path, the block stays until its guards are found to fail. */
+static void replace_unguarded(const struct improver *improver, struct cached_block *block)
+{
+    struct path_wish wish = {improver->region, block->block.pc, block, {.generation = 1}};
+    struct candidate candidate;
+    if (translate_candidate(improver, &wish, block->features, block->assumed, &candidate))
+        replace(improver, block, &candidate);
+}
+
+size_t hot_blocks_forget_values(struct block_maker *maker, struct block_table *table)
+{
+    g_autoptr(GPtrArray) guarded = g_ptr_array_new();
+    size_t replaced_count = 0;
+    for (uint32_t log_id = LOG_FIRST_BLOCK; log_id < block_table_next_id(table); log_id++) {
+        struct cached_block *block = block_table_at(table, log_id);
+        if (!block->is_hot)
+            continue;
+        bool had_guards = erase_values(block), is_replaced = cached_hot_state(block)->is_replaced;
+        replaced_count += had_guards || is_replaced;
+        if (had_guards && !is_replaced)
+            g_ptr_array_add(guarded, block);
+    }
+    for (unsigned i = 0; i < guarded->len; i++) {
+        struct cached_block *block = guarded->pdata[i];
+        if (can_translate(table, block) && !block->region->dormancy.is_dormant)
+            replace_unguarded(&(struct improver){maker, table, block->region}, block);
+    }
+    return replaced_count;
 }

@@ -15,4 +15,9 @@
 /* Acts on a hot exit of the profile. One in a dormant region is kept until the region wakes. */
 void hot_blocks_improve(struct block_maker *maker, struct block_table *table, uint32_t header);
 
+/* Samples and guards hold values of the program's, which no later program may see, and which would mostly be
+ * wrong for it. This erases them, and replaces the blocks that had guards. No thread or encoder may be using
+ * the table. Returns how many hot blocks are then out of use. */
+size_t hot_blocks_forget_values(struct block_maker *maker, struct block_table *table);
+
 #endif

@@ -212,6 +212,7 @@ static void start(struct emitter *emitter, const struct translate_request *reque
     emitter->next_capture = emitter->point_count = emitter->relocation_count = emitter->link_count = 0;
     emitter->siblings[0].exit_count = emitter->detour_count = emitter->literal_count = 0;
     emitter->sibling_count = 1;
+    emitter->guard_count = 0;
     emitter->is_recorded = false;
     emitter->spare_exits = request->path ? count_spare_exits(superblock) : 0;
     emitter->table_exit_count = emitter->hooks_end = emitter->hot.size = 0;

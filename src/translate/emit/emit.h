@@ -79,7 +79,7 @@ struct emitter {
     struct emit_state state;
     unsigned next_capture;
     unsigned point_count, relocation_count, link_count, detour_count, literal_count;
-    unsigned table_exit_count, sibling_count;
+    unsigned table_exit_count, sibling_count, guard_count;
     unsigned spare_exits; /* Of the block itself, for rare exits. */
     bool is_recorded;     /* The next branch's record has been finished. */
     uint32_t entry_offset, body_offset, hooks_end;
@@ -89,6 +89,7 @@ struct emitter {
     struct link links[SUPERBLOCK_MAX_EXITS];
     struct sibling siblings[MAX_SIBLINGS];
     struct table_exit table_exits[SUPERBLOCK_MAX_EXITS];
+    struct guard_place guards[SUPERBLOCK_MAX_EXITS];
     struct detour detours[SUPERBLOCK_MAX_EXITS];
     struct literal literals[SUPERBLOCK_MAX_INSTRUCTIONS];
 };

@@ -96,6 +96,8 @@ void emit_value_guard(struct emitter *emitter, const struct capture *capture)
     const struct guess *guess = capture->guess;
     uint8_t scratch = capture->operand == REGISTER_RCX ? TARGET_REGISTER : REGISTER_RCX;
     struct location difference = {0, capture->operand, scratch, 0, REGISTER_ZERO, false};
+    struct guard_place *place = &emitter->guards[emitter->guard_count++];
+    *place = (struct guard_place){0};
     emit_borrow(emitter, REGISTER_RCX);
     if (guess->base.number == REGISTER_ZERO && guess->constant > INT32_MIN && guess->constant <= INT32_MAX) {
         difference = at_register(capture->operand, -(int32_t)guess->constant);
@@ -107,11 +109,17 @@ void emit_value_guard(struct emitter *emitter, const struct capture *capture)
     } else {
         emit_borrow(emitter, scratch);
         asm_move_immediate(hot, scratch, -(uint64_t)guess->constant);
+        *place = (struct guard_place){(uint16_t)(hot->size - 8), 8, 0};
         if (guess->base.number == REGISTER_PC)
             emit_relocation(emitter, hot, hot->size - 8, RELOCATE_MINUS_PC);
     }
     asm_lea(hot, 8, REGISTER_RCX, difference);
+    if (difference.displacement) {
+        place->constant_bytes = difference.displacement == (int8_t)difference.displacement ? 1 : 4;
+        place->constant_offset = (uint16_t)(hot->size - place->constant_bytes);
+    }
     uint32_t same = asm_jrcxz(hot);
+    place->jump_offset = (uint16_t)same;
     emit_guard_exit(emitter);
     asm_aim_short(hot, same, hot->size);
     emit_give_back(emitter, emit_current(emitter)->used);

@@ -76,6 +76,12 @@ bool translation_install(const struct translation *translation, const struct cod
     return true;
 }
 
+void guard_erase(uint8_t *hot, struct guard_place place)
+{
+    memset(hot + place.constant_offset, 0, place.constant_bytes);
+    hot[place.jump_offset] = 0; /* To the jump that leaves. */
+}
+
 /*     jmp gs:[enter_stale] */
 uint64_t stale_entry_word(void)
 {

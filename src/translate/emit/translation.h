@@ -45,6 +45,11 @@ struct sibling {
     struct block_exit exits[BLOCK_MAX_EXITS];
 };
 
+/* Where a guard has its constant and the short jump that it takes if it holds, in the hot part. */
+struct guard_place {
+    uint16_t constant_offset, constant_bytes, jump_offset;
+};
+
 /* A direct exit. Its 32-bit displacement, at `patch_offset` in the hot part, may be aimed at a block's body.
  */
 struct link {
@@ -61,7 +66,8 @@ struct translation {
     const uint8_t *hot, *cold;
     const struct relocation *relocations;
     const struct link *links;
-    const struct sibling *siblings; /* The first is the block itself. Only there if there are several. */
+    const struct guard_place *guards; /* In the order of the plan. Only there if it has any. */
+    const struct sibling *siblings;   /* The first is the block itself. Only there if there are several. */
     uint16_t hot_bytes, cold_bytes, relocation_count, link_count;
     uint16_t entry_offset, body_offset; /* In the hot part. */
     uint8_t features, sibling_count;
@@ -91,6 +97,9 @@ bool relocation_move(uint8_t *place, enum relocation_kind kind, struct code_move
 
 /* Copies the code and relocates it. False if an operand is out of reach from there. */
 bool translation_install(const struct translation *translation, const struct code_placement *placement);
+
+/* Makes an installed guard fail always, and clears its constant. Nobody may be running it. */
+void guard_erase(uint8_t *hot, struct guard_place place);
 
 /* What replaces the first aligned word of a block's entry, so that branch tables look the block up anew. */
 uint64_t stale_entry_word(void);

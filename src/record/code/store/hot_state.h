@@ -5,11 +5,14 @@
 
 #include "record/code/store/value_profile.h"
 
+#include "translate/emit/translation.h"
+
 #include <stddef.h>
 
 struct guard_state {
     struct guess guess;
     uint32_t failures, runs; /* Its own and its block's, when it was last judged. They may have wrapped. */
+    struct guard_place place;
     bool is_given_up;
 };
 
@@ -24,6 +27,7 @@ struct hot_state {
     uint32_t first_id;            /* The block's own, in its siblings too. */
     _Atomic uint32_t review_runs; /* An exit that gets so many runs has the block reviewed. */
     uint32_t first_incoming;      /* See links.h. */
+    uint32_t hot_offset;          /* Of its code, in the arena. */
     uint32_t predecessor;         /* The block that it replaced, or 0. */
     struct lineage lineage;
     uint8_t sibling_count, guard_count;

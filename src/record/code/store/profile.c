@@ -1,13 +1,15 @@
 #include "record/code/store/profile.h"
 
 enum {
-    HOT_RUNS = 2048, /* About where a translation has paid for itself. */
+    HOT_RUNS = 2048,        /* About where a translation has paid for itself. */
+    IGNORED_SAMPLES = 8192, /* Of values. A family that ends so soon would gain nothing by guards. */
     LEAST_VOTES = 8,
     ENOUGH_VOTES = 1024,
 };
 
 struct exit_profile {
     bool finds_hot_exits;
+    _Atomic unsigned ignored_samples;
     GAsyncQueue *hot_exits;
     _Atomic unsigned hot_exit_count; /* Unlike the queue's length, it can be read without a lock. */
 };
@@ -70,11 +72,23 @@ static void sample_successor(G_GNUC_UNUSED void *context, const struct block *bl
     cached->lead += cached->favourite_pc == next->pc ? 1 : -1;
 }
 
-void profile_sample_values(G_GNUC_UNUSED void *context, const struct block *block, const uint64_t *values,
-                           unsigned count)
+bool profile_has_values(const struct exit_profile *profile)
+{
+    return profile->ignored_samples >= IGNORED_SAMPLES;
+}
+
+void profile_forget_values(struct exit_profile *profile)
+{
+    profile->ignored_samples = 0;
+}
+
+void profile_sample_values(void *context, const struct block *block, const uint64_t *values, unsigned count)
 {
     const struct cached_block *cached = (const struct cached_block *)block;
-    if (cached->is_hot)
+    struct exit_profile *profile = context;
+    if (!profile_has_values(profile))
+        profile->ignored_samples++;
+    else if (cached->is_hot)
         value_profile_add(&cached_hot_state(cached)->values, values, count);
 }
 

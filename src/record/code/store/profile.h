@@ -16,6 +16,9 @@ void profile_free(struct exit_profile *profile);
 extern const struct profile_listener profile_counter;
 /* Likewise for encoder_profile_values. */
 void profile_sample_values(void *context, const struct block *block, const uint64_t *values, unsigned count);
+/* Whether any block may have samples of values, or guards. The second says that none has any longer. */
+bool profile_has_values(const struct exit_profile *profile);
+void profile_forget_values(struct exit_profile *profile);
 
 /* An exit goes by the header that it logs. */
 void profile_queue_hot_exit(struct exit_profile *profile, uint32_t header);

@@ -58,8 +58,11 @@ void value_profile_add(struct value_profile *profile, const uint64_t *values, un
 
 void value_profile_restart(struct value_profile *profile)
 {
-    for (unsigned i = 0; i < BLOCK_MAX_VALUES; i++)
+    for (unsigned i = 0; i < BLOCK_MAX_VALUES; i++) {
         SET(profile->values[i].samples, 0);
+        SET(profile->values[i].constant, 0);
+        SET(profile->values[i].distance, 0);
+    }
 }
 
 /* An address near the code probably lies in its module, and moves with it. */

@@ -20,7 +20,7 @@ struct value_profile {
 };
 
 void value_profile_add(struct value_profile *profile, const uint64_t *values, unsigned count);
-void value_profile_restart(struct value_profile *profile);
+void value_profile_restart(struct value_profile *profile); /* It keeps nothing of the samples. */
 
 /* Stores up to BLOCK_MAX_VALUES guesses, and returns their number. No guess is the base of another. */
 unsigned value_profile_guess(const struct value_profile *profile, uint64_t block_pc, struct guess *guesses);
