@@ -58,12 +58,20 @@ static bool has_same_code(const struct region *old, struct code_space *space, co
     if (old->end - old->start != fresh->end - fresh->start ||
         old->fetch_end - old->end != fresh->fetch_end - fresh->end)
         return false;
-    uint8_t page[PAGE_BYTES];
-    for (size_t i = 0; i < region_page_count(old); i++)
-        if (old->pages[i] &&
-            (space_read_live(space, fresh->start + i * PAGE_BYTES, page, PAGE_BYTES) != PAGE_BYTES ||
-             memcmp(page, old->pages[i], PAGE_BYTES) != 0))
+    enum { PAGES_AT_ONCE = 8 };
+    uint8_t live[PAGES_AT_ONCE][PAGE_BYTES];
+    for (size_t first = 0, total = region_page_count(old); first < total;) {
+        size_t count = 0;
+        while (count < MIN(PAGES_AT_ONCE, total - first) && old->pages[first + count])
+            count++;
+        if (count && space_read_live(space, fresh->start + first * PAGE_BYTES, (uint8_t *)live,
+                                     count * PAGE_BYTES) != count * PAGE_BYTES)
             return false;
+        for (size_t i = 0; i < count; i++)
+            if (memcmp(live[i], old->pages[first + i], PAGE_BYTES) != 0)
+                return false;
+        first += MAX(count, 1);
+    }
     return true;
 }
 

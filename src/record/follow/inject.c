@@ -222,6 +222,13 @@ static void add_threads(struct family *family, struct remote *threads, unsigned 
         note_rseq(threads, started, count);
 }
 
+/* The runtime takes a while to start, and its first request will be for this. */
+static void translate_entry(struct family *family, const struct remote *thread)
+{
+    const struct served_process *process = family->processes.head->data;
+    code_cache_find(family->cache, process->space, thread->registers.rip, 0, false);
+}
+
 struct family *inject(struct recorder *recorder, struct remote *threads, unsigned count,
                       const struct image_start *image, const struct trace_identity *identity, GError **error)
 {
@@ -237,6 +244,8 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
     if (family) {
         add_threads(family, threads, count, &areas, &config, image, identity);
         start_threads(family, threads, count);
+        if (!identity && image->origin == ORIGIN_EXEC && !schedule_has_windows(&config.schedule))
+            translate_entry(family, &threads[0]);
     } else {
         threads[0].has_died = !remote_is_alive(&threads[0]);
         for (unsigned i = 0; i < count; i++)

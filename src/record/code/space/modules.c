@@ -17,6 +17,7 @@
 #include <sys/auxv.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum { TRANSLATIONS_BUDGET_BYTES = 192 << 20, COPIES_BUDGET_BYTES = 1 << 30, SETTLING_S = 3 };
@@ -154,12 +155,16 @@ static const struct known_file *add_file(struct modules *modules, struct elf_fil
     return file;
 }
 
+static char *status_key(const struct stat *status, const char *name)
+{
+    return g_strdup_printf("%lx %lx %lx %lx.%lx %s", status->st_dev, status->st_ino, status->st_size,
+                           status->st_ctim.tv_sec, status->st_ctim.tv_nsec, name);
+}
+
 static const struct known_file *look_up_file(struct modules *modules, const struct mapped_file *mapped)
 {
     const struct stat *status = &mapped->status;
-    g_autofree char *key =
-        g_strdup_printf("%lx %lx %lx %lx.%lx %s", status->st_dev, status->st_ino, status->st_size,
-                        status->st_ctim.tv_sec, status->st_ctim.tv_nsec, mapped->name);
+    g_autofree char *key = status_key(status, mapped->name);
     const struct known_file *file = g_hash_table_lookup(modules->statuses, key);
     int fd = file ? -1 : open(mapped->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
@@ -184,8 +189,24 @@ static const struct known_file *look_up_vdso(struct modules *modules, const stru
     return file;
 }
 
+/* A file that has been met before mostly still lies at its name, which is much quicker to reach than /proc.
+ */
+static struct found_file find_again(struct modules *modules, const struct area *area)
+{
+    struct stat status;
+    if (area->name[0] != '/' || stat(area->name, &status) != 0 || status.st_ino != area->inode ||
+        ((uint64_t)major(status.st_dev) << 32 | minor(status.st_dev)) != area->device)
+        return (struct found_file){0};
+    g_autofree char *key = status_key(&status, area->name);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
+    return (struct found_file){g_hash_table_lookup(modules->statuses, key), file_key(&status)};
+}
+
 struct found_file modules_find(struct modules *modules, pid_t tid, const struct area *area)
 {
+    struct found_file known = find_again(modules, area);
+    if (known.file)
+        return known;
     struct mapped_file mapped = area->name[0] == '/' ? mapped_file_find(tid, area) : (struct mapped_file){0};
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&modules->lock);
     struct found_file found = {.file_key = FILE_UNKNOWN};
