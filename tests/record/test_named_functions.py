@@ -6,7 +6,7 @@ import pytest
 
 from programs import PROGRAMS
 
-BUILDS = [("gcc", "-O0"), ("gcc", "-O2"), ("clang", "-O0"), ("clang", "-O2")]
+COMPILERS = ["gcc", pytest.param("clang", marks=pytest.mark.runtimes)]
 PUTS = 2 * 51
 
 
@@ -34,7 +34,8 @@ def values(furrow, *arguments):
     return counts, result.stderr
 
 
-@pytest.mark.parametrize("compiler, level", BUILDS)
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_inside_takes_inlined_copies(furrow, built, compiler, level):
     program = built(compiler, level)
     whole = furrow.record(program).trace
@@ -60,7 +61,7 @@ def test_inside_takes_the_pieces_that_other_threads_run(furrow, built):
     assert [sum(counts.values()) for name, counts in sites.items() if name.endswith(":arg0")] == [1]
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_arguments_of_inlined_copies_are_where_the_dwarf_says(furrow, built, compiler):
     sites, warnings = values(furrow, "--capture", "put", "--probe", "put:rsi", "--", built(compiler, "-O2"))
     assert sites == {"put:arg0": {**dict.fromkeys(range(50), 2), 100: 2}, "put:arg1": {42: 100, 7: 2},
