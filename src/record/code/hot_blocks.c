@@ -218,7 +218,8 @@ static void review(const struct improver *improver, struct cached_block *block, 
         replace(improver, block, &candidate);
     } else {
         set_review(improver->table, block, 2 * (uint64_t)exit_runs);
-        value_profile_restart(&hot->values);
+        if (value_profile_is_full(&hot->values))
+            value_profile_restart(&hot->values);
     }
 }
 

@@ -8,7 +8,8 @@ enum {
     LEAST_RUNS = 8,      /* Fewer say nothing about a branch. */
     LEAST_HOT_RUNS = 64, /* With fewer, another block's profile is better. */
     MAX_SETBACKS = 2,    /* After so many, a block guesses no more addresses that differ from run to run. */
-    FIRST_LENGTH = 128,  /* The most instructions in the first generation. */
+    UNROLLED_LENGTH = 48,
+    FIRST_LENGTH = 128, /* The most instructions in the first generation. */
 };
 
 #define LEAST_LIKELIHOOD 0.1
@@ -60,7 +61,9 @@ static bool mostly_loops(const struct block_runs *runs, const struct block *bloc
     return 2 * looping > runs->total;
 }
 
-/* The path's own loop is unrolled while another round fits. Any other loop gets a block of its own. */
+/* The path's own loop is unrolled while another round fits. Any other loop gets a block of its own. Each
+ * round puts its values in columns of their own, where repeats are harder to find, so few rounds may have
+ * any. */
 static bool should_end_before(const struct path_search *search, const struct cached_block *next,
                               const struct block_runs *runs)
 {
@@ -71,8 +74,13 @@ static bool should_end_before(const struct path_search *search, const struct cac
         visits += path->offsets[i] == offset;
     if (offset != 0)
         return next->is_hot ? mostly_loops(runs, &next->block) : visits > 0 && search->jumped_back;
-    unsigned room = search->wish->lineage.generation ? search->max_length : search->max_length / 2;
-    return visits > 0 && path->length + path->length / visits > room;
+    if (visits == 0)
+        return false;
+    unsigned length = path->length + path->length / visits;
+    if (next->is_hot && next->block.tallies[next->block.exit_count - 1].values == 0)
+        return length > search->max_length;
+    return length > UNROLLED_LENGTH ||
+           search->exit_count + search->exit_count / visits >= BLOCK_MAX_EXITS - 1;
 }
 
 static bool has_room(const struct path_search *search)

@@ -3,13 +3,15 @@
 enum {
     HOT_RUNS = 2048,        /* About where a translation has paid for itself. */
     IGNORED_SAMPLES = 8192, /* Of values. A family that ends so soon would gain nothing by guards. */
+    PERIOD_SAMPLES = 4096,  /* About a chunk's. */
     LEAST_VOTES = 8,
     ENOUGH_VOTES = 1024,
 };
 
 struct exit_profile {
     bool finds_hot_exits;
-    _Atomic unsigned ignored_samples;
+    _Atomic bool has_values;
+    _Atomic uint64_t sample_count; /* Of values. Workers race, and may lose some. */
     GAsyncQueue *hot_exits;
     _Atomic unsigned hot_exit_count; /* Unlike the queue's length, it can be read without a lock. */
 };
@@ -74,22 +76,26 @@ static void sample_successor(G_GNUC_UNUSED void *context, const struct block *bl
 
 bool profile_has_values(const struct exit_profile *profile)
 {
-    return profile->ignored_samples >= IGNORED_SAMPLES;
+    return profile->has_values;
 }
 
 void profile_forget_values(struct exit_profile *profile)
 {
-    profile->ignored_samples = 0;
+    profile->sample_count = 0;
+    profile->has_values = false;
 }
 
 void profile_sample_values(void *context, const struct block *block, const uint64_t *values, unsigned count)
 {
     const struct cached_block *cached = (const struct cached_block *)block;
     struct exit_profile *profile = context;
-    if (!profile_has_values(profile))
-        profile->ignored_samples++;
-    else if (cached->is_hot)
-        value_profile_add(&cached_hot_state(cached)->values, values, count);
+    uint64_t number = atomic_load_explicit(&profile->sample_count, memory_order_relaxed);
+    atomic_store_explicit(&profile->sample_count, number + 1, memory_order_relaxed);
+    if (number >= IGNORED_SAMPLES && count && cached->is_hot) {
+        atomic_store_explicit(&profile->has_values, true, memory_order_relaxed);
+        value_profile_add(&cached_hot_state(cached)->values, (uint8_t)(number / PERIOD_SAMPLES), values,
+                          count);
+    }
 }
 
 const struct profile_listener profile_counter = {count_exit, sample_successor};

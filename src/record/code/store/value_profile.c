@@ -5,8 +5,10 @@
 
 enum {
     LEAST_SAMPLES = 48,
-    ENOUGH_SAMPLES = 1024,
-    SAMPLES_A_MISS = 200, /* A guard that fails costs as much as some dozens save that hold. */
+    SAMPLES_A_PERIOD = 32,
+    LEAST_PERIODS = 3,
+    ENOUGH_PERIODS = 12,
+    SAMPLES_A_MISS = 128, /* A guard that fails costs as much as some dozens save that hold. */
     MODULE_REACH = 1 << 26,
 };
 
@@ -37,15 +39,27 @@ static void take_first_sample(struct value_profile *profile, const uint64_t *val
     SET(sampled->distance_misses, 0);
 }
 
-void value_profile_add(struct value_profile *profile, const uint64_t *values, unsigned count)
+static bool wants_sample(struct value_profile *profile, uint8_t period)
 {
-    if (count == 0 || GET(profile->values[count - 1].samples) >= ENOUGH_SAMPLES)
+    unsigned period_count = GET(profile->period_count), samples = GET(profile->period_samples);
+    if (period_count == 0 || (GET(profile->period) != period && period_count < ENOUGH_PERIODS)) {
+        SET(profile->period, period);
+        SET(profile->period_count, period_count + 1);
+        samples = 0;
+    }
+    if (samples >= SAMPLES_A_PERIOD)
+        return false;
+    SET(profile->period_samples, samples + 1);
+    return true;
+}
+
+void value_profile_add(struct value_profile *profile, uint8_t period, const uint64_t *values, unsigned count)
+{
+    if (count == 0 || !wants_sample(profile, period))
         return;
     for (unsigned i = 0; i < count; i++) {
         struct sampled_value *sampled = &profile->values[i];
         unsigned samples = GET(sampled->samples);
-        if (samples >= ENOUGH_SAMPLES)
-            continue;
         if (samples == 0)
             take_first_sample(profile, values, i);
         uint64_t distance = values[i] - values[GET(sampled->base)];
@@ -56,8 +70,14 @@ void value_profile_add(struct value_profile *profile, const uint64_t *values, un
     }
 }
 
+bool value_profile_is_full(const struct value_profile *profile)
+{
+    return GET(profile->period_count) >= ENOUGH_PERIODS;
+}
+
 void value_profile_restart(struct value_profile *profile)
 {
+    SET(profile->period_count, 0);
     for (unsigned i = 0; i < BLOCK_MAX_VALUES; i++) {
         SET(profile->values[i].samples, 0);
         SET(profile->values[i].constant, 0);
@@ -77,6 +97,8 @@ unsigned value_profile_guess(const struct value_profile *profile, uint64_t block
 {
     const struct guess *guess_of[BLOCK_MAX_VALUES] = {0};
     unsigned count = 0;
+    if (GET(profile->period_count) < LEAST_PERIODS)
+        return 0;
     for (unsigned i = 0; i < BLOCK_MAX_VALUES; i++) {
         const struct sampled_value *sampled = &profile->values[i];
         unsigned samples = GET(sampled->samples), base = GET(sampled->base);

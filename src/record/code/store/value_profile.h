@@ -15,11 +15,15 @@ struct sampled_value {
         site; /* Its number is REGISTER_ZERO unless the value is a register before an instruction. */
 };
 
+/* Values that change from time to time look constant within one chunk. So only a few samples of each period
+ * count, and guesses need several periods. */
 struct value_profile {
+    _Atomic uint8_t period, period_samples, period_count;
     struct sampled_value values[BLOCK_MAX_VALUES];
 };
 
-void value_profile_add(struct value_profile *profile, const uint64_t *values, unsigned count);
+void value_profile_add(struct value_profile *profile, uint8_t period, const uint64_t *values, unsigned count);
+bool value_profile_is_full(const struct value_profile *profile);
 void value_profile_restart(struct value_profile *profile); /* It keeps nothing of the samples. */
 
 /* Stores up to BLOCK_MAX_VALUES guesses, and returns their number. No guess is the base of another. */
