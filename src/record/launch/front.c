@@ -124,6 +124,8 @@ static bool start_supervisor(struct front *front, const struct destination *dest
     if (front->options->command)
         command_allow_tracer(&front->command, front->supervisor);
     tell_supervisor(front, CONTROL_READY, 0);
+    if (front->options->command)
+        group_signal_probe_start(&front->probe);
     return recv(ends[0], &message, sizeof message, 0) == sizeof message;
 }
 
@@ -155,6 +157,7 @@ static void reap(struct front *front)
         } else {
             front->program_status = status;
             tell_supervisor(front, CONTROL_ENDED, status);
+            group_signal_probe_stop(&front->probe);
         }
     }
     if (front->supervisor_status != RUNNING || waitpid(front->supervisor, &status, WNOHANG) <= 0)
@@ -279,7 +282,6 @@ static int launch_command(struct front *front)
 {
     if (!front->options->command)
         return 0;
-    group_signal_probe_start(&front->probe);
     GError *error = NULL;
     return command_start(&front->command, &error) ? 0 : fail(front, front->command.failure_status, error);
 }

@@ -56,4 +56,5 @@ void group_signal_probe_stop(struct group_signal_probe *probe)
     close(probe->socket_fd);
     if (probe->pid > 0 && kill(probe->pid, SIGKILL) == 0)
         waitpid(probe->pid, NULL, 0);
+    *probe = (struct group_signal_probe){-1, -1};
 }

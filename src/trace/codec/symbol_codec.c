@@ -4,8 +4,10 @@
 
 enum { SECTION_SYMBOL_EXTENTS = 1, SECTION_SYMBOL_NAMES, SYMBOLS_MAX_SECTION_BYTES = 256 << 20 };
 
-size_t symbols_encode(const struct symbol *symbols, size_t count, struct buffer *body)
+size_t symbols_encode(const struct symbol *symbols, size_t count, bool is_thorough, struct buffer *body)
 {
+    enum { THOROUGH_LEVEL = 9 };
+    int level = is_thorough ? THOROUGH_LEVEL : SECTION_TABLES_LEVEL;
     struct buffer extents = {0}, names = {0};
     size_t kept = 0;
     for (uint64_t address = 0; kept < count; address = symbols[kept++].address) {
@@ -18,8 +20,8 @@ size_t symbols_encode(const struct symbol *symbols, size_t count, struct buffer 
         buffer_put_number(&extents, symbol->is_ifunc ? 2 : symbol->is_function);
         buffer_put_string(&names, symbol->name);
     }
-    section_put(body, SECTION_SYMBOL_EXTENTS, &extents, SECTION_TABLES_LEVEL);
-    section_put(body, SECTION_SYMBOL_NAMES, &names, SECTION_TABLES_LEVEL);
+    section_put(body, SECTION_SYMBOL_EXTENTS, &extents, level);
+    section_put(body, SECTION_SYMBOL_NAMES, &names, level);
     buffer_free(&extents);
     buffer_free(&names);
     return kept;

@@ -6,7 +6,7 @@
 #include "model/model.h"
 
 /* `symbols` is sorted by address. Returns how many of them fit within the format's limit. */
-size_t symbols_encode(const struct symbol *symbols, size_t count, struct buffer *body);
+size_t symbols_encode(const struct symbol *symbols, size_t count, bool is_thorough, struct buffer *body);
 
 /* NULL if the body is malformed. The caller frees the array; its names lie in `names`. */
 struct symbol *symbols_decode(struct cursor body, uint64_t count, struct buffer *names);

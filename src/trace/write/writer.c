@@ -161,7 +161,7 @@ void writer_add_encoded_symbols(struct writer *writer, uint32_t module, const st
 void writer_add_symbols(struct writer *writer, uint32_t module, const struct symbol *symbols, size_t count)
 {
     struct buffer body = {0};
-    size_t kept = symbols_encode(symbols, count, &body);
+    size_t kept = symbols_encode(symbols, count, false, &body);
     writer_add_encoded_symbols(writer, module, &body, kept);
     buffer_free(&body);
 }

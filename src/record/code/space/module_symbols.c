@@ -2,7 +2,7 @@
 
 #include "trace/codec/symbol_codec.h"
 
-enum { LEAST_STORED_COUNT = 256 };
+enum { LEAST_STORED_COUNT = 256, SMALL_BODY_BYTES = 64 << 10 };
 
 static void load(void *context, struct cache_file *file)
 {
@@ -11,9 +11,14 @@ static void load(void *context, struct cache_file *file)
     cache_file_get_buffer(file, &symbols->body);
 }
 
+/* Many traces will hold this body, and it is a good part of a short one. */
 static void save(void *context, struct cache_file *file)
 {
-    const struct module_symbols *symbols = context;
+    struct module_symbols *symbols = context;
+    if (symbols->body.size <= SMALL_BODY_BYTES) {
+        symbols->body.size = 0;
+        symbols_encode(symbols->all, symbols->count, true, &symbols->body);
+    }
     cache_file_put(file, &symbols->count, sizeof symbols->count);
     cache_file_put_buffer(file, &symbols->body);
 }
@@ -39,7 +44,7 @@ void module_symbols_read(struct module_symbols *symbols, struct elf_file *elf, s
     }
     symbols->all = elf_file_symbols(elf, &symbols->count);
     symbols->body.size = 0;
-    symbols->count_in_body = symbols_encode(symbols->all, symbols->count, &symbols->body);
+    symbols->count_in_body = symbols_encode(symbols->all, symbols->count, false, &symbols->body);
     if (symbols->count >= LEAST_STORED_COUNT && symbols->count_in_body == symbols->count)
         symbols->key = g_steal_pointer(&key);
 }
