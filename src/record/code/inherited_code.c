@@ -1,6 +1,7 @@
 #include "record/code/inherited_code.h"
 
 #include "record/code/store/block_file.h"
+#include "record/os/huge_pages.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -215,18 +216,39 @@ bool inherited_code_put_to_sleep(struct inherited_code *code)
     return true;
 }
 
-void inherited_code_save(void *code_pointer, struct cache_file *file)
+static void save_table(void *code, struct cache_file *file)
 {
-    const struct inherited_code *code = code_pointer;
-    arena_set_save(code->arenas, file);
-    block_table_save(code->table, file);
+    block_table_save(((const struct inherited_code *)code)->table, file);
+}
+
+static void save_arenas(void *code, struct cache_file *file)
+{
+    arena_set_save(((const struct inherited_code *)code)->arenas, file);
+}
+
+void inherited_code_save(void *code, struct cache_file *file)
+{
+    cache_file_put_pair(file, save_table, save_arenas, code);
+}
+
+/* The table is about two thirds of the file. */
+static void load_table(void *code, struct cache_file *file)
+{
+    huge_pages_prepare_heap(file->size_bytes / 4 * 3);
+    block_table_load(((struct inherited_code *)code)->table, file);
+}
+
+static void load_arenas(void *code, struct cache_file *file)
+{
+    arena_set_load(((struct inherited_code *)code)->arenas, file);
 }
 
 void inherited_code_load(void *code_pointer, struct cache_file *file)
 {
     struct inherited_code *code = code_pointer;
-    arena_set_load(code->arenas, file);
-    block_table_load(code->table, code->arenas, file);
+    cache_file_get_pair(file, load_table, load_arenas, code);
+    if (!file->failed)
+        block_table_find_arenas(code->table, code->arenas);
     for (unsigned i = 0; i < code->table->regions->len; i++) {
         struct region *region = code->table->regions->pdata[i];
         g_hash_table_insert(code->dormant, GSIZE_TO_POINTER(region->dormancy.identity), region);

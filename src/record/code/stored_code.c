@@ -1,7 +1,5 @@
 #include "record/code/stored_code.h"
 
-#include "record/os/huge_pages.h"
-
 enum {
     /* More is stored only when the program is recorded again. Most are recorded once. */
     FIRST_TIME_BYTES = 8 << 20,
@@ -9,17 +7,10 @@ enum {
     OLD_BLOCKS_A_NEW_ONE = 32, /* With fewer new blocks, making them again costs less than a new file. */
 };
 
-/* The rest of the file goes into arenas. */
-static void load(void *code, struct cache_file *file)
-{
-    huge_pages_prepare_heap(MIN(file->size_bytes, MAX_STORED_BYTES) / 4 * 3);
-    inherited_code_load(code, file);
-}
-
 bool stored_code_open(struct stored_code *stored, struct cache_folder *folder, char *key,
                       struct inherited_code *code, const struct block_table *table)
 {
-    enum cache_entry found = cache_folder_load(folder, key, load, code);
+    enum cache_entry found = cache_folder_load(folder, key, inherited_code_load, code);
     *stored = (struct stored_code){folder, key, found,
                                    found == CACHE_ENTRY_LOADED ? block_table_next_id(table) : 0};
     return found != CACHE_ENTRY_DAMAGED;

@@ -8,9 +8,12 @@
 
 #include "base/bytes.h"
 
+#include <sys/types.h>
+
 /* After a failure, further calls do nothing and fail too. */
 struct cache_file {
     int fd;
+    off_t offset;
     uint64_t checksum; /* So far. */
     size_t size_bytes; /* Of a file that is being read. */
     bool failed;
@@ -22,5 +25,12 @@ void cache_file_put_buffer(struct cache_file *file, const struct buffer *buffer)
 /* After a failure `bytes` holds anything. */
 bool cache_file_get(struct cache_file *file, void *bytes, size_t size_bytes);
 bool cache_file_get_buffer(struct cache_file *file, struct buffer *empty);
+
+/* Two rows of parts, which can be read at the same time: `second` runs in a thread of its own. */
+typedef void cache_file_user(void *context, struct cache_file *file);
+void cache_file_put_pair(struct cache_file *file, cache_file_user *first, cache_file_user *second,
+                         void *context);
+void cache_file_get_pair(struct cache_file *file, cache_file_user *first, cache_file_user *second,
+                         void *context);
 
 #endif

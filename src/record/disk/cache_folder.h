@@ -28,7 +28,6 @@ enum cache_entry {
 };
 
 /* A key is any text. `load` is called if the key has a file that is not empty. */
-typedef void cache_file_user(void *context, struct cache_file *file);
 enum cache_entry cache_folder_load(struct cache_folder *folder, const char *key, cache_file_user *load,
                                    void *context);
 /* Replaces the key's file with one of about `size_bytes`. With no `save`, it is empty. */

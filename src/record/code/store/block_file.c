@@ -1,5 +1,6 @@
 /* block_file.c: blocks are stored as they lie in memory, a page at a time, with their arrays behind them. In
- * the file, a block's pointers are offsets into those arrays, and its region is a number, from 1. */
+ * the file, a block's pointers are offsets into those arrays, and its arena and region are numbers; regions
+ * count from 1. */
 #include "record/code/store/block_file.h"
 
 #include "record/code/store/region_file.h"
@@ -35,6 +36,7 @@ static void store_block(struct cached_block *stored, const struct cached_block *
     block_move_arrays(&stored->block, memory + exit_bytes);
     shift_arrays(stored, -(uintptr_t)arrays->bytes);
     stored->region = (struct region *)region_number;
+    stored->arena = (struct arena *)(uintptr_t)cached->arena->index;
     stored->block.module = NO_MODULE;
     stored->block.shape = 0;
     stored->has_id = false;
@@ -48,7 +50,6 @@ static void restore_block(const struct block_table *table, struct cached_block *
     if (cached->block.exit_count <= NEAR_TALLIES)
         cached->block.tallies = cached->near_tallies;
     cached->region = table->regions->pdata[(uintptr_t)cached->region - 1];
-    cached->arena = cached->region->arena;
 }
 
 static void save_blocks(const struct block_table *table, GHashTable *region_numbers, struct cache_file *file)
@@ -103,27 +104,31 @@ void block_table_save(const struct block_table *table, struct cache_file *file)
     cache_file_put(file, &(struct stored_table){table->next_log_id, regions->len},
                    sizeof(struct stored_table));
     for (unsigned i = 0; i < regions->len; i++) {
-        const struct region *region = regions->pdata[i];
-        cache_file_put(file, &region->arena->index, sizeof region->arena->index);
-        region_save(region, file);
+        region_save(regions->pdata[i], file);
     }
     save_blocks(table, region_numbers, file);
 }
 
-void block_table_load(struct block_table *table, const struct arena_set *arenas, struct cache_file *file)
+void block_table_load(struct block_table *table, struct cache_file *file)
 {
     struct stored_table stored;
     if (!cache_file_get(file, &stored, sizeof stored))
         return;
     for (unsigned i = 0; i < stored.region_count; i++) {
-        uint32_t arena_index = 0;
-        cache_file_get(file, &arena_index, sizeof arena_index);
         struct region *region = region_load(file);
         if (!region)
             return;
-        region->arena = arena_set_at(arenas, arena_index);
         region->has_blocks = true;
         g_ptr_array_add(table->regions, region);
     }
     load_blocks(table, stored.next_log_id, file);
+}
+
+void block_table_find_arenas(struct block_table *table, const struct arena_set *arenas)
+{
+    for (uint32_t log_id = LOG_FIRST_BLOCK; log_id < table->next_log_id; log_id++) {
+        struct cached_block *cached = block_table_at(table, log_id);
+        if (cached->region)
+            cached->arena = cached->region->arena = arena_set_at(arenas, (unsigned)(uintptr_t)cached->arena);
+    }
 }
