@@ -272,8 +272,10 @@ def read_column(parts, count, recent):
         return distance, iter(gaps * count)
     column = Input(parts[6].take(count - 1 + forms.number()))
     anchored, shift = divmod(shift, CONSTANT + 1)
+    first = gaps[0] - (gaps[0] >> 63 << 64)
+    anchor = first % (1 << shift) if -1 << 20 <= first >> shift < 1 << 20 else first
     while column:
-        gaps.append(gaps[0 if anchored else -1] + read_difference(column, shift))
+        gaps.append((anchor if anchored else gaps[-1]) + read_difference(column, shift))
     assert len(gaps) == count
     return distance, iter(gaps)
 

@@ -231,7 +231,7 @@ TEST(the_portable_loops_write_and_read_the_same)
         struct run_shape shape = {.seed = seed,
                                   .threads = 1,
                                   .blocks = seed % 2 ? 300 : 20,
-                                  .chunks = 3,
+                                  .chunks = 7,
                                   .records = 5000,
                                   .compression = seed / 2};
         check_same_without(cpu_allow_extensions, &shape);
@@ -354,6 +354,41 @@ TEST(a_pointer_that_follows_another_costs_next_to_nothing)
     assert_true(chunk_bytes_with_pointers(4) < chunk_bytes_with_pointers(1) + 200);
 }
 
+/* Only a review of the hints looks that far. */
+TEST(a_pointer_comes_to_follow_one_of_the_sixteen_values_before)
+{
+    enum { RECORDS = 1500, CHUNKS = 7 };
+    for (unsigned way = 0; way < 4; way++) {
+        unsigned distance = way % 2 ? 16 : 9;
+        cpu_allow_avx512(way / 2);
+        struct sample *sample = sample_new(COMPRESSION_FAST, 1);
+        g_autoptr(GRand) random = g_rand_new_with_seed(1);
+        for (unsigned i = 0; i <= distance; i++)
+            sample_add_straight_block(sample, i, 1, OPS(LOAD(0, RAX), ACCESS(0, READ, RAX, 8)));
+        g_autoptr(GArray) addresses = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        for (uint64_t chunk = 0, pointer = 0; chunk < CHUNKS; chunk++) {
+            sample_log_state(sample, 1);
+            for (unsigned i = 0; i < RECORDS * (distance + 1); i++) {
+                unsigned block = i % (distance + 1);
+                pointer = block ? pointer : g_rand_int(random);
+                uint64_t address = block % distance ? block : pointer + block;
+                sample_log_block(sample, LOG_FIRST_BLOCK + block, VALUES(address));
+                g_array_append_val(addresses, address);
+            }
+            assert_true(sample_end_chunk(sample, 0));
+        }
+        const struct chunk *chunks = trace_info(sample_finish(sample))->chunks;
+        assert_true(chunks[CHUNKS - 1].size_bytes < 5 * RECORDS);
+        struct row_reader reader = select_rows(sample->trace, 0, &everything);
+        for (guint i = 0; i < addresses->len; i++) {
+            rows_next(reader.rows);
+            assert_int_equal(rows_next(reader.rows)->address, g_array_index(addresses, uint64_t, i));
+        }
+        row_reader_close(reader);
+        sample_free(sample);
+    }
+}
+
 TEST(a_large_chunk_comes_back)
 {
     check_run(&(struct run_shape){.seed = 1, .threads = 1, .blocks = 3000, .chunks = 2, .records = 60000},
@@ -459,6 +494,7 @@ int main(void)
         cmocka_unit_test(a_hint_from_an_earlier_chunk_suits_any_column),
         cmocka_unit_test(a_block_is_not_needed_after_a_flush),
         cmocka_unit_test(a_pointer_that_follows_another_costs_next_to_nothing),
+        cmocka_unit_test(a_pointer_comes_to_follow_one_of_the_sixteen_values_before),
         cmocka_unit_test(a_large_chunk_comes_back),
         cmocka_unit_test(a_chunk_may_touch_more_than_65536_blocks),
         cmocka_unit_test(a_moved_block_costs_only_a_reference),

@@ -29,6 +29,11 @@ static uint64_t entry_of_other(GRand *random, uint64_t index, uint64_t other)
     return other + table_entry(random, index, 0);
 }
 
+static uint64_t near_other(GRand *random, uint64_t index, uint64_t other)
+{
+    return other + table_entry(random, index, 0) % 0x100000 - 0x5003;
+}
+
 static uint64_t top_bit(GRand *random, G_GNUC_UNUSED uint64_t index, G_GNUC_UNUSED uint64_t other)
 {
     return (uint64_t)g_rand_int(random) << 63;
@@ -38,8 +43,12 @@ static const struct {
     column_maker *make;
     int method; /* Or -1 for any. */
 } cases[] = {
-    {table_entry, METHOD_ANCHORED},        {uneven_steps, 0}, {field_of_other, 1},
-    {entry_of_other, METHOD_ANCHORED + 1}, {top_bit, -1},
+    {table_entry, METHOD_ANCHORED},
+    {uneven_steps, 0},
+    {field_of_other, 1},
+    {entry_of_other, METHOD_ANCHORED + 1},
+    {near_other, METHOD_ANCHORED + 1},
+    {top_bit, -1},
 };
 
 /* Pairs of a random value and one of the column. */
@@ -62,7 +71,8 @@ TEST(each_column_gets_its_method)
         positions[i] = 2 * i + 1;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree uint64_t *values = make_pairs(cases[i].make);
-        int method = value_trial_choose(values + LEAD, positions, COUNT, distances, sizeof distances);
+        int method = value_trial_choose(values + LEAD, positions, COUNT, distances, sizeof distances,
+                                        (struct trial_effort){TRIAL_MAX_VALUES, true});
         if (cases[i].method >= 0)
             assert_int_equal(method, cases[i].method);
     }

@@ -4,7 +4,7 @@
 #include "trace/codec/values/value_columns.h"
 
 #if defined(__x86_64__)
-/* What eight values follow is among them and the eight before, so a permutation finds it. */
+/* What eight values follow is among them and the sixteen before, so permutations find it. */
 WITH_AVX512 void values_scatter_near(const struct column_layout *layout, const struct records *records,
                                      uint64_t *residuals)
 {
@@ -13,16 +13,21 @@ WITH_AVX512 void values_scatter_near(const struct column_layout *layout, const s
     const uint64_t *value = records->values;
     for (uint32_t step = 0; step < records->step_count; step += BATCH_STEPS) {
         size_t count = list_places(*layout, records, step, places);
+        __m512i earlier = _mm512_loadu_si512(value - NEAR_DISTANCE);
         __m512i before = _mm512_loadu_si512(value - VALUES_AT_ONCE);
         for (size_t i = 0; i < count; i += VALUES_AT_ONCE) {
             __builtin_prefetch(value + count + i);
             lanes eight = *(lanes *)(places + i);
             __m512i own = _mm512_loadu_si512(value + i);
-            __m512i choices = _mm512_cvtepu32_epi64((__m256i)((lanes){8, 9, 10, 11, 12, 13, 14, 15} - eight));
+            lanes sources = (lanes){8, 9, 10, 11, 12, 13, 14, 15} - (eight & UINT8_MAX);
+            __m512i choices = _mm512_cvtepu32_epi64((__m256i)sources);
             __mmask8 follows = _mm256_test_epi32_mask((__m256i)eight, _mm256_set1_epi32(UINT8_MAX));
             __m512i followed = _mm512_maskz_permutex2var_epi64(follows, before, choices, own);
+            __mmask8 is_far = _mm256_cmplt_epi32_mask((__m256i)sources, _mm256_setzero_si256());
+            followed = _mm512_mask_permutexvar_epi64(followed, is_far, choices, earlier);
             _mm512_store_si512(listed + i, _mm512_sub_epi64(own, followed));
             *(lanes *)(places + i) = eight >> PLACE_SHIFT;
+            earlier = before;
             before = own;
         }
 #pragma GCC unroll 8

@@ -4,7 +4,7 @@
  * value logged a fixed distance before each of its own, as a second pointer follows the first; it then holds
  * how the *residual*, its own value less the one that it follows, changes. A column that follows nothing has
  * its values as residuals. Many columns never change, and cost a few bytes. An *anchored* column holds how
- * far each residual is from the first. */
+ * far each residual is from one that is fixed. */
 #ifndef FURROW_TRACE_CODEC_VALUES_VALUE_CODEC_H
 #define FURROW_TRACE_CODEC_VALUES_VALUE_CODEC_H
 
@@ -16,8 +16,7 @@ struct value_codec {
     struct buffer forms, first_residuals, differences;
     bool hurries;
     struct buffer hints;
-    uint32_t hinted_chunks; /* Since the latest survey. */
-    uint32_t surveys_made;
+    uint32_t chunk_count;
 };
 
 void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,

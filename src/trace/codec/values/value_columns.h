@@ -15,6 +15,8 @@ enum {
     FORM_FOLLOWS = 128, /* Added if a distance follows. */
     RECENT_FIRSTS = 16, /* A column's first residual is stored relative to one of this many earlier ones. */
     NEAR_FIRST = 128,
+    SMALL_FIRST_BITS = 21,
+    NEAR_DISTANCE = 16,
 
     /* A place is index << PLACE_SHIFT | PLACE_MOVES | distance. Without the flag its index stays. */
     PLACE_MOVES = 256,
@@ -101,6 +103,15 @@ HOT_BODY void list_batch(const struct column_layout layout, const struct records
     }
 }
 
+/* What an anchored column's differences are from. Small residuals stand for themselves, so that a sequence
+ * looks the same in every column that has it. */
+static inline uint64_t column_anchor(uint64_t first, unsigned shift)
+{
+    return zigzag((uint64_t)((int64_t)first >> shift)) >> SMALL_FIRST_BITS
+               ? first
+               : first & ((UINT64_C(1) << shift) - 1);
+}
+
 /* Moves `first` to the front. It takes the place of its base if that is near, else of the oldest. */
 static inline void remember_first(uint64_t recent[RECENT_FIRSTS], unsigned base, uint64_t first)
 {
@@ -113,7 +124,7 @@ static inline void remember_first(uint64_t recent[RECENT_FIRSTS], unsigned base,
 void values_survey(struct value_codec *codec, const struct column_layout *layout,
                    const struct records *records, enum compression compression);
 
-/* value_avx512.c. The first is only for distances of at most VALUES_AT_ONCE. */
+/* value_avx512.c. The first is only for distances of at most NEAR_DISTANCE. */
 void values_scatter_near(const struct column_layout *layout, const struct records *records,
                          uint64_t *residuals);
 void values_put_firsts_at_once(struct buffer *section, const struct column_layout *layout,

@@ -8,13 +8,13 @@ struct sections {
     struct cursor forms, first_residuals, differences;
 };
 
-/* The differences were added up, but each was from the first residual. */
-static void anchor(uint64_t *residuals, uint32_t count)
+/* The differences were added up, but each was from the anchor. */
+static void undo_sums(uint64_t *residuals, uint32_t count, unsigned shift)
 {
-    uint64_t first = residuals[0], before = first;
+    uint64_t before = residuals[0], anchor = column_anchor(before, shift);
     for (uint32_t i = 1; i < count; i++) {
         uint64_t sum = residuals[i];
-        residuals[i] = first + sum - before;
+        residuals[i] = anchor + sum - before;
         before = sum;
     }
 }
@@ -35,7 +35,7 @@ static uint32_t read_column(struct sections *in, uint32_t count, uint64_t recent
     struct cursor stored = cursor_take(&in->differences, count - 1 + surplus_bytes);
     in->forms.failed |= !differences_unpack(residuals, count, shift % FORM_ANCHORED, stored);
     if (shift >= FORM_ANCHORED)
-        anchor(residuals, count);
+        undo_sums(residuals, count, shift - FORM_ANCHORED);
     return distance | PLACE_MOVES;
 }
 

@@ -70,12 +70,12 @@ static void put_firsts(struct buffer *section, const struct column_layout *layou
         put_first_residual(section, recent, residuals[0]);
 }
 
-/* Afterwards each differs from the one before as it did from the first. */
-static void sum_up(uint64_t *residuals, uint32_t count)
+/* Afterwards each differs from the one before as it did from the anchor. */
+static void sum_up(uint64_t *residuals, uint32_t count, unsigned shift)
 {
-    uint64_t first = residuals[0], sum = first;
+    uint64_t sum = residuals[0], anchor = column_anchor(sum, shift);
     for (uint32_t i = 1; i < count; i++)
-        residuals[i] = sum += residuals[i] - first;
+        residuals[i] = sum += residuals[i] - anchor;
 }
 
 static void put_form(struct buffer *forms, unsigned form, uint8_t distance)
@@ -99,7 +99,7 @@ static void put_column(struct value_codec *codec, uint64_t *residuals, struct va
     if (shift == FORM_CONSTANT)
         return;
     if (is_anchored)
-        sum_up(residuals, column.count);
+        sum_up(residuals, column.count, shift);
     uint8_t *start =
         buffer_reserve(&codec->differences, (size_t)column.count * PACKED_MAX_BYTES + PACKING_SLACK_BYTES);
     size_t size_bytes = (size_t)(differences_pack(residuals, column.count, shift, start) - start);

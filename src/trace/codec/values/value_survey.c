@@ -4,29 +4,39 @@
 #include "trace/codec/values/value_trial.h"
 
 struct effort {
-    uint32_t sampled_batches; /* One in this many. */
+    uint32_t sampled_batches; /* One in this many; or 0 to list where all values lie, as trials need. */
     uint32_t samples;         /* At most, of a column. */
     uint32_t max_distance;    /* A multiple of VALUES_AT_ONCE. */
-    uint32_t hinted_chunks;   /* At most, between two surveys. */
-    uint32_t hinted_values;   /* A column of no more than this keeps its hint in a survey too. */
+    uint32_t hinted_values;   /* A column of no more than this keeps its hint. */
     bool takes_turns;         /* Except in one survey in TURNS. */
+    uint32_t trial_values;    /* A column of at least this many gets a trial. */
+    uint32_t candidates;      /* Distances that it tries; at most 5. */
+    struct trial_effort trial;
 };
 
-static const struct effort efforts[] = {
-    [COMPRESSION_FAST] = {.sampled_batches = 8,
-                          .samples = 16,
-                          .max_distance = VALUES_AT_ONCE, /* As values_scatter_near needs. */
-                          .hinted_chunks = 7,
-                          .hinted_values = 32},
-    [COMPRESSION_SMALL] =
-        {.sampled_batches = 1, .samples = 128, .max_distance = 64, .hinted_values = 256, .takes_turns = true},
-};
+/* COMPRESSION_FAST has the first for chunks with many new blocks, and the second now and then. The distances
+ * of both must suit values_scatter_near. */
+static const struct effort quick_effort = {
+    .sampled_batches = 8, .samples = 16, .max_distance = VALUES_AT_ONCE, .hinted_values = 32};
+static const struct effort review_effort = {.samples = 16,
+                                            .max_distance = NEAR_DISTANCE,
+                                            .hinted_values = 32,
+                                            .trial_values = 1024,
+                                            .candidates = 4,
+                                            .trial = {.values = 256}};
+static const struct effort small_effort = {.samples = 128,
+                                           .max_distance = 64,
+                                           .hinted_values = 256,
+                                           .takes_turns = true,
+                                           .trial_values = 16,
+                                           .candidates = 5,
+                                           .trial = {.values = TRIAL_MAX_VALUES, .anchors = true}};
 
 enum {
     HINTS = 1 << 18,
     UNHINTED = PLACE_MOVES, /* In place of a method. */
     TURNS = 4,
-    WORTH_A_TRIAL = 16, /* Values of a column. */
+    REVIEW_SPACING = 12, /* Chunks. */
 };
 
 /* The methods that surveys have chosen for a block, plus 1; or 0. A wrong one costs only bytes. */
@@ -66,14 +76,14 @@ typedef float float_lanes __attribute__((vector_size(sizeof(lanes))));
 static void start_surveys(struct value_codec *codec, struct sampling *sampling)
 {
     const struct column_layout *layout = &sampling->layout;
-    uint32_t total = 0, enough = sampling->effort.sampled_batches * sampling->effort.samples;
+    uint32_t total = 0, enough = MAX(sampling->effort.sampled_batches, 1) * sampling->effort.samples;
     sampling->surveys = buffer_as_array(&codec->surveys, layout->column_count, sizeof(struct column_survey));
     for (uint32_t i = 0; i < layout->column_count; i++) {
         struct value_column column = layout->columns[i];
         uint8_t thinning = (uint8_t)(g_bit_storage(column.count / enough * 2 + 1) - 1);
         uint16_t hint = (uint16_t)layout->places[column.load_slot];
         bool is_due = column.count > sampling->effort.hinted_values ||
-                      (sampling->effort.takes_turns && (i + codec->surveys_made) % TURNS == 0);
+                      (sampling->effort.takes_turns && (i + codec->chunk_count) % TURNS == 0);
         uint8_t last_sample =
             hint == UNHINTED || is_due ? (uint8_t)MIN(column.count, sampling->effort.samples) : 0;
         sampling->surveys[i] =
@@ -195,7 +205,7 @@ HOT_BODY uint32_t choose_method(const struct sampling *sampling, const struct co
     if (count == 0)
         return survey->hint;
     uint32_t best[3];
-    if (!sampling->positions || value_count < WORTH_A_TRIAL) {
+    if (!sampling->positions || value_count < sampling->effort.trial_values) {
         rank_distances(sampling, samples, count, best, 1);
         return (uint8_t)best[0];
     }
@@ -203,7 +213,7 @@ HOT_BODY uint32_t choose_method(const struct sampling *sampling, const struct co
     const uint8_t distances[] = {(uint8_t)best[0], survey->hint % METHOD_ANCHORED, 0, (uint8_t)best[1],
                                  (uint8_t)best[2]};
     return value_trial_choose(sampling->records->values, sampling->positions + index, value_count, distances,
-                              sizeof distances);
+                              sampling->effort.candidates, sampling->effort.trial);
 }
 
 HOT_BODY void run_sampling_body(const struct sampling *sampling)
@@ -291,18 +301,21 @@ void values_survey(struct value_codec *codec, const struct column_layout *layout
             layout->places[layout->columns[i].load_slot] = 0;
         return;
     }
-    struct sampling sampling = {.layout = *layout, .records = records, .effort = efforts[compression]};
     struct hint *hints = extend_hints(&codec->hints, records);
-    if (take_hints(hints, layout, records) && codec->hinted_chunks++ < sampling.effort.hinted_chunks)
+    bool has_hints = take_hints(hints, layout, records);
+    bool is_review_due = ++codec->chunk_count % REVIEW_SPACING == REVIEW_SPACING / 2;
+    const struct effort *effort = compression == COMPRESSION_SMALL ? &small_effort
+                                  : is_review_due                  ? &review_effort
+                                                                   : &quick_effort;
+    if (has_hints && effort == &quick_effort)
         return;
+    struct sampling sampling = {.layout = *layout, .records = records, .effort = *effort};
     start_surveys(codec, &sampling);
-    if (compression == COMPRESSION_SMALL) {
+    if (!effort->sampled_batches) {
         uint32_t *positions = buffer_as_array(&codec->residuals, layout->value_count, sizeof *positions);
         list_positions(layout, records, positions);
         sampling.positions = positions;
     }
     run_sampling(&sampling);
-    codec->surveys_made++;
-    codec->hinted_chunks = 0;
     leave_hints(hints, layout, records);
 }

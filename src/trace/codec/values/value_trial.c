@@ -1,10 +1,8 @@
 #include "trace/codec/values/value_trial.h"
 
-#include "base/bytes.h"
-#include "base/cpu.h"
+#include "trace/codec/values/value_columns.h"
 
 enum {
-    MAX_TRIED = 1024,
     TABLE_BITS = 12,
     /* Costs are in eighths of a bit. */
     MATCHED_COST = 4,
@@ -32,9 +30,10 @@ HOT_BODY void estimate_body(const uint64_t *residuals, uint32_t count, unsigned 
     uint32_t mask = (1U << MIN(g_bit_storage(4 * count - 1), TABLE_BITS)) - 1;
     memset(singles, 0, (mask + 1) * sizeof *singles);
     memset(triples, 0, (mask + 1) * sizeof *triples);
+    uint64_t anchor = column_anchor(residuals[0], shift);
     uint32_t cost = 0, last = 0, last_but_one = 0;
     for (uint32_t i = 1; i < count; i++) {
-        uint64_t difference = residuals[i] - residuals[is_anchored ? 0 : i - 1];
+        uint64_t difference = residuals[i] - (is_anchored ? anchor : residuals[i - 1]);
         uint64_t packed = zigzag((uint64_t)((int64_t)difference >> shift));
         uint32_t hash = (uint32_t)((packed + 1) * UINT64_C(0x9e3779b97f4a7c15) >> 32);
         uint32_t bits = 64 - (uint32_t)__builtin_clzll(packed | 1);
@@ -66,10 +65,10 @@ static uint64_t find_residuals(const uint64_t *values, const uint32_t *positions
 }
 
 uint8_t value_trial_choose(const uint64_t *values, const uint32_t *positions, uint32_t count,
-                           const uint8_t *distances, size_t distance_count)
+                           const uint8_t *distances, size_t distance_count, struct trial_effort effort)
 {
-    uint32_t tried = MIN(count, MAX_TRIED), best_cost = UINT32_MAX;
-    uint64_t residuals[MAX_TRIED];
+    uint32_t tried = MIN(count, effort.values), best_cost = UINT32_MAX;
+    uint64_t residuals[TRIAL_MAX_VALUES];
     uint8_t best = 0;
     for (size_t i = 0; i < distance_count; i++) {
         uint8_t distance = distances[i];
@@ -78,7 +77,8 @@ uint8_t value_trial_choose(const uint64_t *values, const uint32_t *positions, ui
         uint64_t bits = find_residuals(values, positions, tried, (count - tried) / 2, distance, residuals);
         if (!bits)
             return distance;
-        for (unsigned method = distance; method <= UINT8_MAX; method += METHOD_ANCHORED) {
+        for (unsigned method = distance; method <= (effort.anchors ? UINT8_MAX : distance);
+             method += METHOD_ANCHORED) {
             uint32_t cost = distance ? DISTANCE_COST : 0;
             estimate(residuals, tried, (unsigned)__builtin_ctzll(bits), method != distance, &cost);
             if (cost + cost / 32 < best_cost) {
