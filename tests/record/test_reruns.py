@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 import reference_decoder
+from programs import needs_namespaces, needs_root
 
 RUNS = 8
 PAUSE = "sleep 0.05"  # A run hands its code on once its records are written.
@@ -91,3 +92,14 @@ def test_a_library_that_has_moved_out_of_reach(furrow, build, run):
     result = furrow.record_whole(*script(*(f"{program} {gap}" for gap in (0, 0, 5, 5, 0, 5))),
                                  flags=["--addresses", "both"])
     assert result.stdout == run([program]).stdout * 6
+
+
+@pytest.mark.parametrize("command, is_handed_on", [
+    ("{}", True), ("{} native", False), pytest.param("{} setuid", False, marks=needs_root),
+    pytest.param("unshare --pid --fork --mount-proc {}", False, marks=[needs_root, needs_namespaces])])
+def test_a_code_file_is_handed_on_unless_another_may_have_it(furrow, build, command, is_handed_on):
+    """A program with another /proc cannot reach the file, and gets a copy."""
+    result = furrow.record(*script(*[command.format(build("code_file.c", "-static"))] * 4))
+    inodes = result.stdout.split()
+    assert len(inodes) == 4 and (len(set(inodes)) < 4) == is_handed_on
+    furrow.check_whole(result.trace, but="native" if "native" in command else None)
