@@ -110,6 +110,11 @@ def test_guards_that_hold_and_fail(compare, build, tmp_path, linking):
     assert steady_values.features(tmp_path / "trace.furrow") == steady_values.ALL_FEATURES
 
 
+@pytest.mark.parametrize("kind", [b"w", b"f", b"l"], ids=["writable", "flipped", "far"])
+def test_hot_generated_code_that_changes(compare, build, kind):
+    compare(build("stepped_generated.c", "-nostdlib", "-static"), kind, [MODES[0], *MODES[2:]], from_getpid=True)
+
+
 def test_an_operand_that_leaves_one_register_free(compare, build, tmp_path):
     """A use of r11 drives the log's cursor into a register that may be needed."""
     lines = ["lea word(%rip), %rsi", "xor %edi, %edi", "cmpxchg8b %gs:(%rsi,%rdi)", "jmp 1f",

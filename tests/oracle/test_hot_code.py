@@ -62,6 +62,11 @@ def test_guards_beside_threads_and_signals(furrow, run, build, settings, flags):
     assert steady_values.features(result.trace) & {"constant", "distance"}
 
 
+@pytest.mark.parametrize("kind", [b"w!", b"f!"], ids=["writable", "flipped"])
+def test_faults_in_generated_code_that_changes(furrow, build, kind):
+    assert_modes_agree(furrow, build("stepped_generated.c", "-nostdlib", "-static"), kind)
+
+
 def test_a_guard_that_keeps_failing_is_given_up(furrow, build):
     """Records are then as long again as if the pointers had never changed."""
     program = build("steady_values.c", "-nostdlib", "-static")

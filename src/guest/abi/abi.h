@@ -30,7 +30,7 @@
 #define THREAD_AWAITED 376      /* Minus the stack pointer behind the awaited return, or 0. */
 #define THREAD_COUNT 384        /* Of units, in code that logs. */
 #define THREAD_DEPTH 392        /* 16 bits: the top of the ring of frames, in steps of FRAME_DEPTH_STEP. */
-#define THREAD_NOTED 400        /* The count or mask of an instruction whose accesses vary; see table_exit. */
+#define THREAD_NOTED 400        /* A count or mask that varies, or rsp before it is loaded; see table_exit. */
 #define THREAD_SCRATCH 408      /* For rcx, where nothing can fault. */
 #define THREAD_REFUSES_CALL 416 /* Like a pending signal, it keeps a system call from starting. */
 
@@ -61,6 +61,8 @@ enum {
      * than this many records can be written between two checks. */
     UNCHECKED_SPAN_BYTES = 4096,
     COUNTED_SPAN_BYTES = 512, /* Likewise for units, where they are counted. */
+    /* In changeable code, a link's stop lies right behind a jump to its target through the branch table. */
+    LINK_BYPASS_BYTES = 36,
     NO_CODE_OFFSET = UINT16_MAX,
     COUNT_BASE = 1, /* Above the limit that asks for attention. */
     BLOCK_MAX_UNITS = 200,
@@ -98,7 +100,8 @@ struct restore_point {
     uint16_t flags_in_rax : 1; /* The arithmetic flags are in ax, as after `lahf; seto al`. */
     uint16_t fs_borrowed : 1;  /* FS has the program's GS base. */
     uint16_t is_hooked : 1;    /* The instruction has hooks, and they have run. */
-    int16_t units : 13;        /* That have run, less those that have been counted. */
+    uint16_t is_fetch : 1;     /* The access reads the program's code, to compare it. */
+    int16_t units : 12;        /* That have run, less those that have been counted. */
 };
 
 /* An exit that may take a non-canonical address to the branch table, with what it takes to undo its branch.
@@ -136,7 +139,7 @@ enum stop_reason {
     STOP_PARTIAL,
     STOP_FLAGS,   /* At a popf that sets the trap flag or the alignment check. A way back follows it. */
     STOP_HOOK,    /* At a block's start. A `struct hook` follows it, and then a way back. */
-    STOP_SWITCH,  /* Like STOP_LINK, but for good: the last instruction may have unwound the stack. */
+    STOP_SWITCH,  /* Like STOP_LINK, for good: the stack may have been unwound. `exit`: enum stack_load. */
     STOP_VARYING, /* Likewise: its accesses have to be counted. A `struct variance` follows. */
 };
 

@@ -166,8 +166,8 @@ struct guest_reply {
     uint32_t kind;
     uint32_t index, serial; /* Of an arena, a slot or a site. */
     uint32_t is_entry;      /* `code` expects to be reached through the branch table. */
-    uint32_t has_links;
-    uint32_t offer_count; /* Of `offers` in the slot. */
+    uint32_t is_compared;   /* The region's blocks compare their code as it runs. */
+    uint32_t offer_count;   /* Of `offers` in the slot. */
     uint64_t code, address, arena_address, region_start, region_end;
 };
 
@@ -245,6 +245,7 @@ struct thread_slot {
     uint32_t is_spent; /* Its process's last window is over. */
 
     _Alignas(64) _Atomic uint32_t has_request; /* A futex. The supervisor clears it when `reply` is ready. */
+    uint32_t changed_block; /* For REQUEST_TRANSLATE: the log id of one that has met other code; or 0. */
     struct guest_request request;
     struct guest_reply reply;
     struct offer offers[MAX_OFFERS];

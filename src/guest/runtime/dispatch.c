@@ -219,7 +219,9 @@ noreturn void thread_stop(struct guest_thread *thread, const struct stop *stop)
     log_publish(thread);
     if (stop->reason == STOP_FLAGS)
         channel_request_native(thread, NATIVE_TRAP_FLAG);
-    if (stop->reason == STOP_CHANGED)
+    if (stop->reason == STOP_CHANGED) {
         forget_entry(thread, map->pc);
+        thread_slot(thread)->changed_block = map->log_id;
+    }
     thread_run(thread);
 }

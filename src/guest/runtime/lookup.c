@@ -61,7 +61,7 @@ static struct guest_reply ask_for_code(struct guest_thread *thread, struct guest
 struct code_target lookup_code(struct guest_thread *thread, bool direct)
 {
     uint64_t guest_pc = thread->registers.pc;
-    uint64_t entry = direct ? 0 : table_find(thread, guest_pc);
+    uint64_t entry = direct || thread_slot(thread)->changed_block ? 0 : table_find(thread, guest_pc);
     if (entry)
         return (struct code_target){entry, true};
 

@@ -7,6 +7,7 @@ struct block_maker {
     struct hooks *hooks; /* NULL if the program is not selected for recording. */
     struct translator *translator;
     struct style styles[MODES];
+    bool is_copy;
 };
 
 /* The context of the translator's callbacks. */
@@ -53,9 +54,19 @@ struct block_maker *block_maker_new(struct block_table *table, const struct reco
     return maker;
 }
 
+struct block_maker *block_maker_copy(const struct block_maker *model, struct block_table *table)
+{
+    struct block_maker *maker = g_new(struct block_maker, 1);
+    *maker = *model;
+    maker->table = table;
+    maker->is_copy = true;
+    return maker;
+}
+
 void block_maker_free(struct block_maker *maker)
 {
-    translator_free(maker->translator);
+    if (!maker->is_copy)
+        translator_free(maker->translator);
     g_free(maker);
 }
 
@@ -128,6 +139,7 @@ static struct translate_request request_for(struct code_reading *reading, uint64
                                       .region_start = region->start,
                                       .region_end = region->end,
                                       .changeable = region->changeable,
+                                      .is_compared = region->is_compared,
                                       .arena_start = region->arena->address,
                                       .arena_end = region->arena->address + ARENA_BYTES};
 }
@@ -150,8 +162,8 @@ struct cached_block *block_maker_reuse(struct block_maker *maker, const struct c
     return block_table_add(maker->table, region, source->mode, translation, guest_pc, true);
 }
 
-/* A block of changeable code keeps to one page, so that neither translating nor comparing it touches a page
- * before the program would. An instruction that reaches into the next page is a block by itself. */
+/* A short block of changeable code keeps to one page, so that neither translating nor comparing it touches a
+ * page before the program would. An instruction that reaches into the next page is a block by itself. */
 static enum translate_status translate_in_page(struct code_reading *reading,
                                                struct translate_request *request,
                                                const struct translation **out)

@@ -23,6 +23,8 @@ unsigned block_maker_silent_modes(const struct runtime_config *config);
 /* Only `config` is copied. */
 struct block_maker *block_maker_new(struct block_table *table, const struct record_options *options,
                                     struct hooks *hooks, const struct runtime_config *config);
+/* A maker for another table, which borrows the model's translator. */
+struct block_maker *block_maker_copy(const struct block_maker *model, struct block_table *table);
 void block_maker_free(struct block_maker *maker);
 
 /* A text that differs between makers whose translations do, hooks aside. */

@@ -1,11 +1,12 @@
 /* code_cache.c: puts the parts of the cache together, and finds or makes the block that a thread asks for. */
 #include "record/code/code_cache.h"
 
-#include "record/code/changeable_blocks.h"
+#include "record/code/generations.h"
 #include "record/code/hot_blocks.h"
 #include "record/code/inherited_code.h"
 #include "record/code/lookahead.h"
 #include "record/code/retired_caches.h"
+#include "record/code/store/generated_blocks.h"
 #include "record/code/store/links.h"
 #include "record/code/stored_code.h"
 
@@ -19,7 +20,7 @@ struct code_cache {
     struct block_table *table;
     struct exit_profile *profile;
     struct block_maker *maker;
-    struct changeable_blocks *changeable;
+    struct generations *generations;
     struct inherited_code *inherited;
     struct stored_code stored;
     struct shared_file file; /* Of a retired cache: the one that holds its arenas. */
@@ -35,11 +36,12 @@ static struct code_cache *code_cache_new(const struct code_services *services, c
     /* A capture or probe counts as reached once it is translated. */
     cache->looks_ahead = !options->triggers.captures && !triggers_have_probes(&options->triggers);
     cache->arenas = arena_set_new();
-    cache->table = block_table_new(services->writer, block_maker_silent_modes(config));
+    cache->table = block_table_new(services->writer, block_maker_silent_modes(config), LOG_FIRST_BLOCK,
+                                   FIRST_GENERATED_ID);
     /* Plain mode keeps to short blocks, so that hot blocks can be tested against it. */
     cache->profile = profile_new(options->address_mode != ADDRESSES_PLAIN);
     cache->maker = block_maker_new(cache->table, options, services->hooks, config);
-    cache->changeable = changeable_blocks_new(cache->maker, cache->table);
+    cache->generations = generations_new(cache->maker, cache->table, cache->arenas);
     cache->inherited = inherited_code_new(cache->table, cache->arenas, cache->profile);
     cache->stored = (struct stored_code){0};
     cache->file = SHARED_FILE_NONE;
@@ -114,6 +116,7 @@ void code_cache_close(struct code_cache *cache, struct shared_file *file, bool i
     if (!cache->key || !is_deserted) {
         code_cache_free(cache);
     } else if (forget_values(cache) && inherited_code_put_to_sleep(cache->inherited)) {
+        generations_clear(cache->generations);
         retired_caches_put(cache->services.retired, cache->key, cache,
                            FIXED_BYTES + inherited_code_size_bytes(cache->inherited));
     } else {
@@ -132,7 +135,7 @@ void code_cache_free(struct code_cache *cache)
     enum { MANY_BLOCKS = 1 << 15 };
     bool was_large = block_table_next_id(cache->table) > MANY_BLOCKS;
     inherited_code_free(cache->inherited);
-    changeable_blocks_free(cache->changeable);
+    generations_free(cache->generations);
     block_maker_free(cache->maker);
     profile_free(cache->profile);
     block_table_free(cache->table);
@@ -197,15 +200,28 @@ static void find_block(struct code_cache *cache, const struct code_source *sourc
 {
     bool changeable = source->region->changeable;
     struct cached_block *block = NULL;
-    enum translate_status status = changeable
-                                       ? changeable_blocks_find(cache->changeable, source, guest_pc, &block)
-                                       : find_fixed(cache, source, guest_pc, direct, &block);
+    enum translate_status status =
+        changeable ? changeable_blocks_find(generations_current(cache->generations)->blocks, source, guest_pc,
+                                            &block)
+                   : find_fixed(cache, source, guest_pc, direct, &block);
     if (status == TRANSLATE_OK)
         set_code(reply, block, changeable || !direct);
     else if (status == TRANSLATE_TRUNCATED)
         set_fault(reply, source, guest_pc);
     else
         reply->kind = status == TRANSLATE_UNKNOWN ? REPLY_UNKNOWN : REPLY_UNSUPPORTED;
+}
+
+/* Gives the region an arena if it has none. False if there is no room for another block. */
+static bool make_room(struct code_cache *cache, struct code_space *space, struct region *region)
+{
+    const struct generation *generation = region->changeable ? generations_current(cache->generations) : NULL;
+    const struct block_table *table = generation ? generation->table : cache->table;
+    if (!region->arena)
+        region->arena = generation
+                            ? arena_set_choose_generated(cache->arenas, space, region, generation->number)
+                            : arena_set_choose(cache->arenas, space, region);
+    return region->arena && block_table_next_id(table) < table->end_log_id;
 }
 
 struct guest_reply code_cache_find(struct code_cache *cache, struct code_space *space, uint64_t guest_pc,
@@ -221,16 +237,49 @@ struct guest_reply code_cache_find(struct code_cache *cache, struct code_space *
     reply = (struct guest_reply){.kind = REPLY_REFUSED,
                                  .region_start = region->start,
                                  .region_end = region->fetch_end,
-                                 .has_links = !region->changeable};
-    if (!region->arena || (region->arena->retired && region->changeable))
-        region->arena = arena_set_choose(cache->arenas, space, region);
-    if (!region->arena || block_table_next_id(cache->table) == LOG_BLOCK_LIMIT)
+                                 .is_compared = region->is_compared};
+    if (!region->is_abandoned && !make_room(cache, space, region))
         return reply;
-    if (region->arena->retired) /* Links stay within an arena, so the region starts afresh in another. */
+    /* Links stay within an arena, so the region starts afresh in another. */
+    region->is_abandoned = region->is_abandoned || region->arena->retired;
+    if (region->is_abandoned)
         reply.kind = REPLY_FORGET;
     else
         find_block(cache, &(struct code_source){space, region, mode}, guest_pc, direct, &reply);
     return reply;
+}
+
+void code_cache_note_change(struct code_cache *cache, struct code_space *space, uint32_t log_id,
+                            uint64_t guest_pc)
+{
+    const struct generation *generation = generations_find(cache->generations, log_id);
+    if (generation)
+        changeable_blocks_note_change(generation->blocks, space, log_id, guest_pc);
+}
+
+bool code_cache_review_generation(struct code_cache *cache, struct code_space *space)
+{
+    return generations_review(cache->generations, space);
+}
+
+void code_cache_hide_ended_code(struct code_cache *cache)
+{
+    generations_hide_ended(cache->generations);
+}
+
+void code_cache_free_ended_code(struct code_cache *cache)
+{
+    generations_free_ended(cache->generations);
+}
+
+/* The exit may have been that of an earlier block with the same id. */
+static void improve_generated(struct code_cache *cache, uint32_t header)
+{
+    const struct generation *generation = generations_find(cache->generations, header >> 8);
+    const struct cached_block *block = generation ? block_table_at(generation->table, header >> 8) : NULL;
+    if (block && (header >> 4 & 15) < block->block.exit_count && block->mode == 0 &&
+        block->region->references > 0 && generated_block_is_in_use(generation->table, block))
+        hot_blocks_improve(generation->maker, generation->table, header);
 }
 
 bool code_cache_can_improve(const struct code_cache *cache)
@@ -242,14 +291,25 @@ bool code_cache_improve(struct code_cache *cache)
 {
     if (!code_cache_can_improve(cache))
         return false;
-    hot_blocks_improve(cache->maker, cache->table, profile_take_hot_exit(cache->profile));
+    uint32_t header = profile_take_hot_exit(cache->profile);
+    if (header >> 8 < FIRST_GENERATED_ID)
+        hot_blocks_improve(cache->maker, cache->table, header);
+    else
+        improve_generated(cache, header);
     return true;
+}
+
+static const struct block *look_up(void *cache_pointer, uint32_t log_id)
+{
+    const struct code_cache *cache = cache_pointer;
+    return log_id < FIRST_GENERATED_ID ? block_table_lookup(cache->table, log_id)
+                                       : generations_lookup(cache->generations, log_id);
 }
 
 bool code_cache_scan_log(struct code_cache *cache, struct encoder *encoder, const uint8_t *log,
                          size_t size_bytes)
 {
-    return encoder_scan(encoder, log, size_bytes, block_table_lookup, cache->table);
+    return encoder_scan(encoder, log, size_bytes, look_up, cache);
 }
 
 void code_cache_add_profile(struct code_cache *cache, struct encoder *encoder)

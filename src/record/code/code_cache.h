@@ -35,7 +35,16 @@ void code_cache_free(struct code_cache *cache);
 /* Answers REQUEST_TRANSLATE, and aims the links that were waiting for this block. */
 struct guest_reply code_cache_find(struct code_cache *cache, struct code_space *space, uint64_t guest_pc,
                                    unsigned mode, bool direct);
+/* The block with that untrusted id has met other code than its own, at or behind `guest_pc`. */
+void code_cache_note_change(struct code_cache *cache, struct code_space *space, uint32_t log_id,
+                            uint64_t guest_pc);
 void code_cache_retire_arena(struct code_cache *cache, uint32_t index);
+
+/* Returns whether it has ended a generation of changeable code; see generations.h. Every space must then drop
+ * that code at once, and the next two calls must each follow a grace period. */
+bool code_cache_review_generation(struct code_cache *cache, struct code_space *space);
+void code_cache_hide_ended_code(struct code_cache *cache);
+void code_cache_free_ended_code(struct code_cache *cache);
 
 /* Translates anew where one exit has turned out hot. False if there is none. */
 bool code_cache_improve(struct code_cache *cache);

@@ -226,7 +226,7 @@ static void review(const struct improver *improver, struct cached_block *block, 
 static bool can_translate(const struct block_table *table, const struct cached_block *block)
 {
     return block->region->references > 0 && !block->arena->retired &&
-           block_table_next_id(table) + MAX_SIBLINGS <= LOG_BLOCK_LIMIT;
+           block_table_next_id(table) + MAX_SIBLINGS <= table->end_log_id;
 }
 
 void hot_blocks_improve(struct block_maker *maker, struct block_table *table, uint32_t header)

@@ -1,5 +1,6 @@
 #include "record/code/hot_path.h"
 
+#include "record/code/store/generated_blocks.h"
 #include "record/code/store/links.h"
 #include "record/code/store/profile.h"
 
@@ -38,7 +39,8 @@ static const struct cached_block *with_profile(const struct block_table *table,
         uint32_t predecessor = cached_hot_state(block)->predecessor;
         block = predecessor ? block_table_at(table, predecessor) : NULL;
     }
-    return block && block->is_hot ? block : NULL;
+    return block && block->is_hot && (!block->region->changeable || generated_block_is_current(block)) ? block
+                                                                                                       : NULL;
 }
 
 static const struct cached_block *choose_block(const struct path_search *search)
@@ -240,7 +242,8 @@ void hot_path_find(struct hot_path *path, const struct block_table *table, const
                                  .next_pc = wish->start_pc,
                                  .likelihood = 1};
     const struct cached_block *block = wish->first ? wish->first : choose_block(&search);
-    while (block && follow_block(&search, block) && search.next_pc >= wish->region->start &&
-           search.next_pc < wish->region->end)
+    const struct cached_block *first = block;
+    while (block && block_can_join(table, block, first) && follow_block(&search, block) &&
+           search.next_pc >= wish->region->start && search.next_pc < wish->region->end)
         block = choose_block(&search);
 }

@@ -58,7 +58,7 @@ void lookahead_run(struct block_maker *maker, const struct block_table *table,
     if (source->region->was_sampled || (source->mode & MODE_STEP))
         return;
     struct lookahead ahead = {
-        maker, table, source, newest->log_id, MIN(newest->log_id + 1 + MAX_GUESSES, LOG_BLOCK_LIMIT), {0}};
+        maker, table, source, newest->log_id, MIN(newest->log_id + 1 + MAX_GUESSES, table->end_log_id), {0}};
     for (uint32_t log_id = newest->log_id; log_id < block_table_next_id(table); log_id++)
         guess_behind(&ahead, block_table_at(table, log_id));
 }

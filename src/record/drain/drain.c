@@ -382,6 +382,17 @@ void stream_flush(struct buffer_stream *stream)
     stream->queued_at_flush = stream->queued;
 }
 
+bool stream_flush_through(struct buffer_stream *stream, uint32_t number)
+{
+    uint32_t queued = stream->queued;
+    if ((int32_t)(queued - number) > 0)
+        return (int32_t)(stream->finished - number) > 0;
+    if (sleeps_without_buffer(stream, queued))
+        return stream->finished == queued;
+    stream_flush(stream);
+    return false;
+}
+
 void stream_disown(struct buffer_stream *stream)
 {
     stream->index = MAX_SLOTS;

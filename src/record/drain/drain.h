@@ -35,6 +35,8 @@ void stream_begin(struct buffer_stream *stream, uint32_t trace_thread);
 uint32_t stream_hand_on(struct buffer_stream *stream, sem_t *written);
 void stream_collect(struct buffer_stream *stream); /* Queues the buffers that were handed over. */
 void stream_flush(struct buffer_stream *stream);   /* Gets what is in the current buffer, now or soon. */
+/* Whether the buffer with that number has been written, or has yet to be begun. If not, urges it on. */
+bool stream_flush_through(struct buffer_stream *stream, uint32_t number);
 /* The thread may still be writing, so its slot is neither cleared nor used again: MAX_SLOTS is its index. */
 void stream_disown(struct buffer_stream *stream);
 void stream_close(struct buffer_stream *stream); /* Takes what the thread has published. */

@@ -208,6 +208,7 @@ void family_serve(struct family *family)
         bool served = serve_callers(family);
         served |= code_cache_improve(family->cache);
         uint64_t now_ns = machine_ns();
+        reclaim_advance(family, now_ns);
         if (served && !crowded && !code_cache_can_improve(family->cache))
             pause_until_called(family);
         if (family->mailbox.was_woken) {

@@ -5,6 +5,7 @@
 
 #include "guest/abi/protocol.h"
 #include "record/os/shared_file.h"
+#include "record/server/reclaim.h"
 #include "record/server/recorder.h"
 #include "record/server/slot_table.h"
 #include "record/watch/mailbox.h"
@@ -22,6 +23,7 @@ struct family {
     struct family_memory memory;
     struct control_block *control; /* The start of `memory.data`. */
     struct code_cache *cache;
+    struct family_reclaim reclaim;
     char *cache_key;
     uint64_t start_ns;
     struct code_watch_member *code_watch;

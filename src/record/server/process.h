@@ -39,6 +39,7 @@ struct served_thread {
     uint32_t trace_thread;
     struct thread_start start; /* Its creator and stack are filled in before it begins. */
     uint64_t reserved_ns;
+    struct thread_grace grace;
     struct thread_slot *slot;
     struct buffer_stream *stream; /* Owns the slot's mapping. */
 };

@@ -27,8 +27,14 @@ static struct guest_reply serve_translate(struct served_thread *thread, const st
     struct code_space *space = thread->process->space;
     unsigned mode = request->index % MODES;
     space_set_reader(space, thread->tid, thread->slot->sample, MIN(request->sample_bytes, CODE_SAMPLE_BYTES));
-    struct guest_reply reply =
-        code_cache_find(thread->process->family->cache, space, request->address, mode, request->flag);
+    struct family *family = thread->process->family;
+    uint32_t changed_block = thread->slot->changed_block;
+    thread->slot->changed_block = 0;
+    if (changed_block)
+        code_cache_note_change(family->cache, space, changed_block, request->address);
+    if (code_cache_review_generation(family->cache, space))
+        reclaim_start(family);
+    struct guest_reply reply = code_cache_find(family->cache, space, request->address, mode, request->flag);
     if (reply.kind == REPLY_CODE)
         reply.offer_count = space_take_offers(space, request->address, mode, thread->slot->offers);
     return reply;

@@ -39,6 +39,11 @@ uint32_t slot_table_occupy(struct slot_table *table, uint32_t index, struct serv
     return ++table->last_serial;
 }
 
+unsigned slot_table_undrained_count(const struct slot_table *table)
+{
+    return table->stream_count - (unsigned)g_async_queue_length(table->drained);
+}
+
 void slot_table_vacate(struct slot_table *table, uint32_t index)
 {
     g_assert(slot_table_thread(table, index));

@@ -38,4 +38,7 @@ static inline struct served_thread *slot_table_thread(const struct slot_table *t
     return index < table->threads->len ? table->threads->pdata[index] : NULL;
 }
 
+/* How many streams are in use, or closed and not yet written. */
+unsigned slot_table_undrained_count(const struct slot_table *table);
+
 #endif

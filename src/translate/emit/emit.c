@@ -25,17 +25,6 @@ static bool leads_to_check(const struct translate_request *request, const struct
     return is_indirect(&superblock->instructions[superblock->count - 1]);
 }
 
-/* Changeable code is compared in ranges, each just before it runs. A store may change what follows it,
- * and what follows a branch may be data. */
-static unsigned stretch_length(const struct superblock *superblock, unsigned first)
-{
-    unsigned last = first;
-    while (last + 1 < superblock->count && !superblock->instructions[last].stores &&
-           superblock->instructions[last].transfer == TRANSFER_NONE)
-        last++;
-    return last - first + 1;
-}
-
 static bool counts_partial(const struct superblock *superblock, const struct decoded_instruction *instruction)
 {
     return superblock->counts_partial && plan_varies(instruction) &&
@@ -250,8 +239,8 @@ static void emit_hooks(struct emitter *emitter)
     for (unsigned hook = 0; hook < superblock->hook_count; hook++)
         emit_hook(emitter, &superblock->hooks[hook]);
     emitter->hooks_end = emitter->hot.size;
-    if (emitter->request->changeable)
-        emit_comparison(emitter, stretch_length(superblock, 0));
+    if (emitter->request->is_compared)
+        emit_first_comparison(emitter);
 }
 
 void emit_superblock(struct emitter *emitter, const struct translate_request *request,
@@ -264,13 +253,11 @@ void emit_superblock(struct emitter *emitter, const struct translate_request *re
     emit_prologue(emitter, checks && check_at == NOWHERE);
 
     bool open = true;
-    unsigned compared = request->changeable ? 0 : NOWHERE;
+    struct comparison comparison = {request->is_compared ? 0 : NOWHERE, 0};
     for (unsigned i = 0; i < superblock->count; i++) {
         emitter->state.instruction = (uint8_t)i;
-        if (i == compared) {
-            compared += stretch_length(superblock, i);
-            emit_comparison(emitter, compared - i);
-        }
+        if (i == comparison.place)
+            emit_comparison(emitter, &comparison);
         if (i == check_at)
             emit_check(emitter);
         if (i == 0 && superblock->hook_count)

@@ -200,8 +200,15 @@ uint32_t emit_match(struct emitter *emitter,
                     int64_t pc_offset); /* Returns the patch offset of its short jump. */
 void emit_prologue(struct emitter *emitter, bool check_now);
 void emit_check(struct emitter *emitter); /* Clobbers the flags. */
-void emit_comparison(struct emitter *emitter, unsigned instruction_count);
 void emit_value_guard(struct emitter *emitter, const struct capture *capture);
 void emit_popf_guard(struct emitter *emitter);
+
+/* emit_compare.c */
+struct comparison {
+    unsigned place, first; /* The instruction that it precedes, and the first that it covers. */
+};
+
+void emit_comparison(struct emitter *emitter, struct comparison *next); /* Moves `next` on. */
+void emit_first_comparison(struct emitter *emitter);                    /* Once more. */
 
 #endif

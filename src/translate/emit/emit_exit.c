@@ -65,7 +65,7 @@ static bool can_link(const struct emitter *emitter, int64_t target_offset)
 {
     const struct translate_request *request = emitter->request;
     uint64_t target = request->guest_pc + (uint64_t)target_offset;
-    return !request->changeable && target >= request->region_start && target < request->region_end;
+    return target >= request->region_start && target < request->region_end;
 }
 
 /* Every loop has a link that does not lead forwards. Records and units must be bounded between safe points
@@ -80,6 +80,18 @@ static bool needs_check(const struct emitter *emitter, int64_t target_offset)
     return is_bounded && (request->guest_pc + (uint64_t)target_offset) / span != request->guest_pc / span;
 }
 
+/*     mov gs:[r10], r10 ; mov r10, target ; mov gs:[rcx], rcx ; jmp gs:[enter_miss] */
+static void emit_bypass(struct emitter *emitter, int64_t target_offset)
+{
+    struct section *cold = &emitter->cold;
+    uint32_t start = cold->size;
+    asm_store(cold, 8, at_thread(THREAD_SPILL + 8 * TARGET_REGISTER), TARGET_REGISTER);
+    emit_guest_address(emitter, cold, TARGET_REGISTER, target_offset);
+    asm_store(cold, 8, at_thread(THREAD_SPILL + 8 * REGISTER_RCX), REGISTER_RCX);
+    asm_jump_through(cold, at_thread(THREAD_ENTER_MISS));
+    g_assert(cold->size - start == LINK_BYPASS_BYTES);
+}
+
 static void add_link(struct emitter *emitter, uint32_t patch_offset, unsigned exit, int64_t target_offset)
 {
     uint16_t known = emitter->superblock->exported[emitter->state.instruction];
@@ -90,6 +102,8 @@ static void add_link(struct emitter *emitter, uint32_t patch_offset, unsigned ex
                       (uint8_t)exit,
                       needs_check(emitter, target_offset) ? FEATURE_CHECK : 0,
                       false};
+    if (emitter->request->changeable)
+        emit_bypass(emitter, target_offset);
     struct stop stop = {.reason = STOP_LINK, .target_offset = target_offset};
     emit_aim_at_cold(emitter, patch_offset, emit_stop(emitter, stop));
 }

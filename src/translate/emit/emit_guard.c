@@ -1,6 +1,5 @@
 /* emit_guard.c: the tests that a block makes on its own behalf: that it is the one the branch table meant,
- * that the buffer has room, that a value is what the recipe says, and that the program's code is still what
- * was translated. */
+ * that the buffer has room, and that a value is what the recipe says. */
 #include "translate/emit/emit.h"
 
 #include <string.h>
@@ -123,43 +122,6 @@ void emit_value_guard(struct emitter *emitter, const struct capture *capture)
     emit_guard_exit(emitter);
     asm_aim_short(hot, same, hot->size);
     emit_give_back(emitter, emit_current(emitter)->used);
-}
-
-static void compare_bytes(struct emitter *emitter, const uint8_t *bytes, unsigned size, uint32_t changed)
-{
-    unsigned width = size < 4 ? 1 : 4;
-    for (unsigned done = 0; done < size; done += width) {
-        unsigned offset = done + width <= size ? done : size - width;
-        uint32_t expected = 0;
-        memcpy(&expected, bytes + offset, width);
-        emit_fault_point(emitter);
-        asm_compare_immediate(&emitter->hot, width, at_register(REGISTER_RCX, (int32_t)offset), expected);
-        emit_aim_at_cold(emitter, asm_branch(&emitter->hot, CONDITION_NOT_EQUAL, false), changed);
-    }
-}
-
-/* Compares the next instructions, which lie end to end, with what was translated:
- *     lahf ; seto al ; mov rcx, pc ; cmp dword [rcx], bytes ; jne stop ; ... ; add al, 127 ; sahf */
-void emit_comparison(struct emitter *emitter, unsigned instruction_count)
-{
-    uint8_t bytes[SUPERBLOCK_MAX_INSTRUCTIONS * INSTRUCTION_MAX_BYTES];
-    unsigned size = 0;
-    for (unsigned i = 0; i < instruction_count; i++) {
-        const struct decoded_instruction *instruction = emit_current(emitter) + i;
-        memcpy(bytes + size, instruction->bytes, instruction->length);
-        size += instruction->length;
-    }
-    struct section *hot = &emitter->hot;
-    emit_spill(emitter, hot, REGISTER_RAX);
-    emit_borrow(emitter, REGISTER_RCX);
-    asm_save_flags(hot);
-    emitter->state.flags_in_rax = true;
-    emit_guest_address(emitter, hot, REGISTER_RCX, emit_pc_offset(emitter));
-    compare_bytes(emitter, bytes, size, add_stop(emitter, STOP_CHANGED));
-    asm_restore_flags(hot);
-    emitter->state.flags_in_rax = false;
-    emit_unspill(emitter, hot, REGISTER_RCX);
-    emit_unspill(emitter, hot, REGISTER_RAX);
 }
 
 /* The trap and alignment flags would act on emitted code too. popf overwrites the flags that this test

@@ -20,8 +20,8 @@ struct translate_request {
     struct style style;
     /* The block's instructions start in this range, and only exits into it get links. */
     uint64_t region_start, region_end;
-    /* The code may change at any time: the block compares its bytes as it goes, and has no links. */
-    bool changeable;
+    bool changeable;  /* The code may be replaced, so each link has a bypass; see LINK_BYPASS_BYTES. */
+    bool is_compared; /* It may change at any time, so the block compares its bytes as it goes. */
     uint64_t arena_start, arena_end; /* Where the code will lie. */
     /* A hot block follows a path: the pc offset of each instruction. It may go either way at a branch, and
      * anywhere at an indirect one. Without one, a block is short. */

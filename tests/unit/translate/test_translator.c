@@ -120,10 +120,11 @@ static struct translate_request draw_request(GRand *random, struct code *code)
                                         .context = code};
     request.guest_pc = code->address + (g_rand_boolean(random) ? 0 : g_rand_int(random) % CODE_BYTES);
     request.features = features[g_rand_int(random) % G_N_ELEMENTS(features)];
-    request.changeable = g_rand_int(random) % 4 == 0;
+    request.is_compared = g_rand_int(random) % 4 == 0;
+    request.changeable = request.is_compared || g_rand_int(random) % 4 == 0;
     request.arena_start = places[g_rand_int(random) % G_N_ELEMENTS(places)] + ARENA_SIZE;
     request.arena_end = request.arena_start + ARENA_SIZE;
-    if (!request.changeable && g_rand_boolean(random))
+    if (g_rand_boolean(random))
         draw_path(random, code, &request);
     return request;
 }

@@ -8,7 +8,7 @@ enum { MAX_REGIONS = 4096 };
 
 struct known_region {
     uint64_t start, end;
-    bool has_links;
+    bool is_compared;
 };
 
 static struct known_region regions[MAX_REGIONS];
@@ -19,18 +19,17 @@ static bool doubts_forks;
 static void forget_regions(struct guest_thread *thread, uint64_t start, uint64_t end, bool unmapping)
 {
     ASSERT(space_is_locked());
-    bool had_links = false;
+    unsigned old_count = region_count;
     for (unsigned i = 0; i < region_count;) {
         if (regions[i].start >= end || regions[i].end <= start) {
             i++;
             continue;
         }
         table_remove(regions[i].start, regions[i].end);
-        had_links |= regions[i].has_links;
         regions[i] = regions[--region_count];
     }
     version++;
-    for (struct guest_thread *other = threads; other && had_links; other = other->next)
+    for (struct guest_thread *other = threads; other && region_count < old_count; other = other->next)
         thread_request_attention(other, ATTENTION_LOOK_UP);
     channel_ask(thread, (struct guest_request){
                             .kind = REQUEST_FORGET, .address = start, .end = end, .flag = unmapping});
@@ -50,7 +49,7 @@ void regions_forget(struct guest_thread *thread, uint64_t start, uint64_t end, b
 void regions_forget_changeable(struct guest_thread *thread, uint64_t start)
 {
     for (unsigned i = region_count; i-- > 0;)
-        if (i < region_count && !regions[i].has_links && regions[i].end > start)
+        if (i < region_count && regions[i].is_compared && regions[i].end > start)
             forget_regions(thread, regions[i].start, regions[i].end, false);
 }
 
@@ -102,5 +101,6 @@ void regions_note(const struct guest_reply *reply)
     for (unsigned i = region_count; i-- > 0;)
         if (regions[i].start == reply->region_start && regions[i].end == reply->region_end)
             return;
-    regions[region_count++] = (struct known_region){reply->region_start, reply->region_end, reply->has_links};
+    regions[region_count++] =
+        (struct known_region){reply->region_start, reply->region_end, reply->is_compared};
 }

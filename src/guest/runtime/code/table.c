@@ -112,10 +112,19 @@ static void put(struct table_map *map, uint64_t guest_pc, uint64_t entry)
     atomic_store_explicit(&pair->entry, entry, memory_order_release);
 }
 
+/* The keys of code that has gone take no room in the next map. */
+static uint64_t next_capacity(const struct table_map *map)
+{
+    uint64_t live = 0;
+    for (uint64_t i = 0; i < capacity_of(map); i++)
+        live += map->pairs[i].entry != 0;
+    return capacity_of(map) * (2 * live > map->used ? GROWTH : 1);
+}
+
 /* Other threads may still be probing the old map. It stays mapped, but is emptied. */
 static bool grow(struct branch_table *table)
 {
-    struct table_map *old = table->map, *new = map_create(GROWTH * capacity_of(old));
+    struct table_map *old = table->map, *new = map_create(next_capacity(old));
     if (!new)
         return false;
     for (uint64_t i = 0; i < capacity_of(old); i++)

@@ -178,7 +178,7 @@ static void end_probe(struct guest_thread *thread, const siginfo_t *info, struct
 static bool step_over_own_access(struct guest_thread *thread, const siginfo_t *info, mcontext_t *machine,
                                  const struct restore_point *point)
 {
-    bool starts = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN && (!point || point->flags_in_rax);
+    bool starts = info->si_signo == SIGBUS && info->si_code == BUS_ADRALN && (!point || point->is_fetch);
     if (!starts && !arrival_of(thread)->stepping)
         return false;
     arrival_of(thread)->stepping = starts;
@@ -265,7 +265,7 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
     struct pending_signal *pending = add_pending(thread, info, context);
     if (point) {
         take_fault(thread, pending, &context->machine, map, point);
-        if (point->flags_in_rax)
+        if (point->is_fetch)
             treat_as_fetch(thread, pending);
         else if (!point->tail_offset && stack_may_grow_natively(thread, info))
             retry_natively(thread, NATIVE_SPACE_LIMIT);

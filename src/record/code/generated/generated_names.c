@@ -30,8 +30,8 @@ struct generated_names {
     } change; /* The latest, until the next lookup. */
 
     GArray *blocks;
-    block_lookup *lookup;
-    void *lookup_context;
+    block_renamer *renamer;
+    void *renamer_context;
     struct map64 granules; /* The number of the latest block in each. */
     struct map64 mapped;   /* By start: the module, plus 1, that the image has there. */
 };
@@ -244,9 +244,9 @@ static bool overwrites(const struct block *block, const struct block *old)
                                             end - start) > PATCH_BYTES;
 }
 
-/* A block of changeable code follows no jump, so its bytes lie end to end. */
+/* A short block follows no jump, so its bytes lie end to end. */
 void generated_names_add_block(struct generated_names *names, const struct block *block, uint32_t log_id,
-                               block_lookup *lookup, void *context)
+                               block_renamer *renamer, void *context)
 {
     struct noted_block noted = {
         .block = block, .log_id = log_id, .ticks = names->read_ticks, .since_ticks = names->since_ticks};
@@ -260,8 +260,8 @@ void generated_names_add_block(struct generated_names *names, const struct block
     if (noted.replaced && names->files.all[NAMES_PERF_MAP].path)
         start_epoch(names);
     g_array_append_val(names->blocks, noted);
-    names->lookup = lookup;
-    names->lookup_context = context;
+    names->renamer = renamer;
+    names->renamer_context = context;
 }
 
 static bool covers_older_block(const struct generated_names *names, const struct generated_function *function)
@@ -339,20 +339,18 @@ static void rename_blocks(struct generated_names *names)
         const struct noted_block *noted = block_at(names, number);
         uint32_t module =
             place_function(names, name_finally(names, noted), noted->block->pc, noted->since_ticks);
-        const struct block *block =
-            module == noted->block->module ? NULL : names->lookup(names->lookup_context, noted->log_id);
-        if (block)
-            g_array_append_vals(renamings, &(struct block_renaming){block->id, module}, 1);
+        if (module != noted->block->module)
+            names->renamer(names->renamer_context, noted->log_id, module, renamings);
     }
     if (renamings->len)
         writer_add_renamings(names->writer, (const struct block_renaming *)renamings->data, renamings->len);
 }
 
-void generated_names_finish(struct generated_names *names)
+static void settle_names(struct generated_names *names, bool has_ended)
 {
     if (!names->blocks->len)
         return;
-    name_files_read(&names->files, true);
+    name_files_read(&names->files, has_ended);
     read_inherited(names);
     for (guint number = 1; number <= names->blocks->len; number++) {
         const struct noted_block *noted = block_at(names, number);
@@ -365,4 +363,23 @@ void generated_names_finish(struct generated_names *names)
         number++;
     if (number <= names->blocks->len)
         rename_blocks(names);
+}
+
+void generated_names_finish(struct generated_names *names)
+{
+    settle_names(names, true);
+}
+
+void generated_names_drop_blocks(struct generated_names *names)
+{
+    settle_names(names, false);
+    g_array_set_size(names->blocks, 0);
+    map64_clear(&names->granules);
+}
+
+bool generated_names_exist(const struct generated_names *names)
+{
+    while (names && !names->files.all[NAMES_JITDUMP].path && !names->files.all[NAMES_PERF_MAP].path)
+        names = names->parent;
+    return names;
 }

@@ -12,6 +12,9 @@
 
 struct generated_names;
 
+/* Appends a struct block_renaming for the block, and for those that are named with it. */
+typedef void block_renamer(void *context, uint32_t log_id, uint32_t module, GArray *renamings);
+
 /* `parent` is that of the space which this one was forked from, or NULL. */
 struct generated_names *generated_names_new(const struct named_process *process,
                                             struct generated_names *parent, struct writer *writer,
@@ -21,6 +24,9 @@ struct generated_names *generated_names_share(struct generated_names *names);
 void generated_names_release(struct generated_names *names);
 /* For the space's end, while its blocks still exist. */
 void generated_names_finish(struct generated_names *names);
+/* The blocks noted so far are about to be freed. They get the names that are known by now. */
+void generated_names_drop_blocks(struct generated_names *names);
+bool generated_names_exist(const struct generated_names *names); /* Accepts NULL. */
 
 /* True now and then; generated_names_see_areas should then be called. */
 bool generated_names_want_areas(const struct generated_names *names);
@@ -28,9 +34,9 @@ void generated_names_see_areas(struct generated_names *names, const struct areas
 
 /* The module of the function that is at `guest_pc` now, or NO_MODULE. */
 uint32_t generated_names_module(struct generated_names *names, uint64_t guest_pc);
-/* Notes a block that was made after that call. `lookup` gives it its id in the trace. */
+/* Notes a block that was made after that call. */
 void generated_names_add_block(struct generated_names *names, const struct block *block, uint32_t log_id,
-                               block_lookup *lookup, void *context);
+                               block_renamer *renamer, void *context);
 
 /* Blocks of different epochs may turn out to have different names, although their bytes are equal. */
 uint64_t generated_names_epoch(const struct generated_names *names);

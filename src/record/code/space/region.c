@@ -2,9 +2,13 @@
 
 #include "guest/abi/protocol.h"
 
+#include <string.h>
+
+/* The `fetch_end` of a changeable region may move. */
 size_t region_page_count(const struct region *region)
 {
-    return region->changeable ? 0 : (region->fetch_end - region->start + PAGE_BYTES - 1) / PAGE_BYTES;
+    uint64_t end = region->changeable ? region->end + 1 : region->fetch_end;
+    return (end - region->start + PAGE_BYTES - 1) / PAGE_BYTES;
 }
 
 struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool changeable,
@@ -19,6 +23,35 @@ struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool
                               .module = module};
     region->pages = g_new0(uint8_t *, region_page_count(region));
     return region;
+}
+
+bool region_note_bytes(struct region *region, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    bool is_news = false;
+    for (size_t done = 0, part; done < size; done += part) {
+        uint64_t offset = address + done - region->start;
+        uint8_t **page = &region->pages[offset / PAGE_BYTES];
+        part = MIN(size - done, PAGE_BYTES - offset % PAGE_BYTES);
+        if (!*page)
+            *page = g_malloc0(PAGE_BYTES);
+        is_news |= memcmp(*page + offset % PAGE_BYTES, bytes + done, part) != 0;
+        memcpy(*page + offset % PAGE_BYTES, bytes + done, part);
+    }
+    return is_news;
+}
+
+bool region_has_bytes(const struct region *region, uint64_t address, const uint8_t *bytes, size_t size)
+{
+    if (address + size > region->fetch_end)
+        return false;
+    for (size_t done = 0, part; done < size; done += part) {
+        uint64_t offset = address + done - region->start;
+        const uint8_t *page = region->pages[offset / PAGE_BYTES];
+        part = MIN(size - done, PAGE_BYTES - offset % PAGE_BYTES);
+        if (!page || memcmp(page + offset % PAGE_BYTES, bytes + done, part) != 0)
+            return false;
+    }
+    return true;
 }
 
 struct region *region_share(struct region *region)

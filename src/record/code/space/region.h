@@ -20,16 +20,19 @@ struct region {
     unsigned references; /* From address spaces and the code cache. At 0 the region is dead. */
     uint64_t start, end;
     uint64_t fetch_end; /* An instruction that starts in the region may reach up to here. */
-    bool changeable;    /* Then it has no targets, and its bytes are read anew each time. */
+    bool changeable;    /* It is generated code, whose bytes are read anew each time; see generations.h. */
+    bool is_compared;   /* They can even change without a system call. */
     struct placed_module module;
 
     /* Its address spaces write these. */
-    uint8_t **pages;  /* Copies of the program's, as far as they have been read. */
+    uint8_t **pages;  /* Copies of the program's, as far as they have been read, and as they last were. */
     bool was_sampled; /* Some blocks were made from bytes that the runtime sent, and not from those copies. */
+    bool has_returned; /* It was forgotten, and its blocks have not been reviewed since. */
 
     /* The code cache writes these. */
     struct arena *arena;
-    bool has_blocks; /* They point to the region, so their table frees what is left of it. */
+    bool has_blocks;   /* They point to the region, so their table frees what is left of it. */
+    bool is_abandoned; /* It gets no more blocks, and must not return. */
     struct target_table targets;
     struct buffer offers[MODES];   /* Its blocks that branch tables may lead to, as struct offer. */
     struct buffer log_ids, fixups; /* Its blocks, and what arena_move needs. Only if it has a segment. */
@@ -41,6 +44,10 @@ struct region *region_new(uint64_t start, uint64_t end, uint64_t fetch_end, bool
 struct region *region_share(struct region *region);
 void region_release(struct region *region);
 size_t region_page_count(const struct region *region);
+
+/* For a changeable region: notes what it holds there now, and returns whether that is news. */
+bool region_note_bytes(struct region *region, uint64_t address, const uint8_t *bytes, size_t size);
+bool region_has_bytes(const struct region *region, uint64_t address, const uint8_t *bytes, size_t size);
 
 static inline bool region_is_dormant(const struct region *region)
 {

@@ -1,11 +1,12 @@
 /* space.c: code in a private, unwritable mapping of an ELF file changes only by a system call that the
- * runtime sees, unless the file is also mapped shared. So does private memory that can only be executed. All
- * other code is changeable, and is cut into small regions so that a JIT's change of protection forgets
- * little.
+ * runtime sees, unless the file is also mapped shared. All other code is changeable, and is cut into small
+ * regions so that a JIT's change of protection forgets little. It has to be compared as it runs, unless it is
+ * private, unwritable and without a file.
  */
 #include "record/code/space/space.h"
 
 #include "guest/abi/file_key.h"
+#include "record/code/space/forgotten_regions.h"
 #include "record/code/space/loaded_modules.h"
 
 #include <fcntl.h>
@@ -28,6 +29,7 @@ struct code_space {
     unsigned references;
     struct space_services services;
     GArray *regions;
+    struct forgotten_regions forgotten;
     struct loaded_modules *modules;
     struct generated_names *names, *parent_names; /* The first comes with the first image. */
     /* Opened early, since a program that turns itself non-dumpable keeps only these readable. */
@@ -86,6 +88,7 @@ struct code_space *space_fork(const struct code_space *parent)
         region_share(used_at(space, i)->region);
         code_file_share(used_at(space, i)->file);
     }
+    space->forgotten.has_lost_one = parent->forgotten.has_lost_one;
     space->modules = loaded_modules_fork(parent->modules);
     space->parent_names = generated_names_share(parent->names);
     return space;
@@ -107,6 +110,7 @@ void space_release(struct code_space *space)
     if (space->maps_fd >= 0)
         close(space->maps_fd);
     g_array_free(space->regions, true);
+    forgotten_regions_clear(&space->forgotten);
     loaded_modules_free(space->modules);
     if (space->names)
         generated_names_finish(space->names);
@@ -163,13 +167,34 @@ struct generated_names *space_generated_names(struct code_space *space)
     return space->names;
 }
 
-static struct region *changeable_region(uint64_t guest_pc, uint64_t start, uint64_t end, uint64_t fetch_end,
-                                        struct placed_module module)
+bool space_has_generated_names(const struct code_space *space)
+{
+    return generated_names_exist(space->names);
+}
+
+static struct region *changeable_region(struct code_space *space, uint64_t guest_pc, const struct area *area,
+                                        uint64_t fetch_end, struct placed_module module, bool is_compared)
 {
     uint64_t part = guest_pc & -(uint64_t)CHANGEABLE_REGION_BYTES;
-    end = end - part < CHANGEABLE_REGION_BYTES ? end : part + CHANGEABLE_REGION_BYTES;
+    uint64_t end = area->end - part < CHANGEABLE_REGION_BYTES ? area->end : part + CHANGEABLE_REGION_BYTES;
     module.segment = module.translations = NULL;
-    return region_new(MAX(start, part), end, MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
+    struct region *fresh = region_new(MAX(area->start, part), end,
+                                      MIN(fetch_end, end + INSTRUCTION_MAX_BYTES - 1), true, module);
+    fresh->is_compared = is_compared;
+    return forgotten_regions_take(&space->forgotten, fresh, guest_pc);
+}
+
+static bool is_protected(const struct area *area)
+{
+    return !area->writable && !area->shared && !area->inode;
+}
+
+/* Related processes that both flip protections would lose a region each time, so they compare instead. An
+ * instruction may reach into the next area. */
+static bool must_compare(const struct code_space *space, const struct area *area, const struct area *next)
+{
+    return !is_protected(area) || (area->readable && (space->forgotten.has_lost_one ||
+                                                      (next && next->executable && !is_protected(next))));
 }
 
 /* Returns whether all changes to the file will be reported, and then holds it. */
@@ -193,11 +218,12 @@ static struct used_region region_from_area(struct code_space *space, uint64_t gu
     const struct process_view view = {space->tid, space->memory_fd, areas};
     bool in_module = loaded_modules_identify(space->modules, &view, area, guest_pc, &module);
     struct used_region used = {0};
-    bool is_fixed = !area->writable && !area->shared &&
-                    (in_module ? watch_file(space, area, module.file_key, &used.file)
-                               : area->start == VSYSCALL_PAGE || (!area->readable && !area->inode));
+    bool is_fixed =
+        !area->writable && !area->shared &&
+        (in_module ? watch_file(space, area, module.file_key, &used.file) : area->start == VSYSCALL_PAGE);
     used.region = is_fixed ? region_new(area->start, area->end, fetch_end, false, module)
-                           : changeable_region(guest_pc, area->start, area->end, fetch_end, module);
+                           : changeable_region(space, guest_pc, area, fetch_end, module,
+                                               must_compare(space, area, next));
     return used;
 }
 
@@ -207,8 +233,8 @@ static struct region *discover(struct code_space *space, uint64_t guest_pc, stru
     struct used_region used = {0};
     if (!space_read_areas(space, &areas) || space->memory_fd < 0) {
         if (space->has_sample)
-            used.region = changeable_region(guest_pc, 0, UINT64_MAX, UINT64_MAX,
-                                            (struct placed_module){.id = NO_MODULE});
+            used.region = changeable_region(space, guest_pc, &(struct area){.end = UINT64_MAX}, UINT64_MAX,
+                                            (struct placed_module){.id = NO_MODULE}, true);
         *refusal = (struct guest_reply){.kind = REPLY_SAMPLE, .address = guest_pc};
     } else {
         const struct area *area = procfs_find_area(&areas, guest_pc, guest_pc + 1);
@@ -249,6 +275,12 @@ struct region *space_known_region(const struct code_space *space, uint64_t guest
     return used ? used->region : NULL;
 }
 
+bool space_has_region(const struct code_space *space, const struct region *region)
+{
+    return space_known_region(space, region->start) == region ||
+           forgotten_regions_have(&space->forgotten, region);
+}
+
 void space_replace_region(struct code_space *space, uint64_t guest_pc, struct region *region)
 {
     struct used_region *used = find_used(space, guest_pc);
@@ -263,6 +295,8 @@ uint32_t space_take_offers(struct code_space *space, uint64_t guest_pc, unsigned
     struct used_region *used = find_used(space, guest_pc);
     g_assert(used && mode < MODES);
     const struct buffer *all = &used->region->offers[mode];
+    used->offered[mode] =
+        MIN(used->offered[mode], all->size / sizeof *offers); /* Another may have renewed them. */
     uint32_t count = MIN(all->size / sizeof *offers - used->offered[mode], MAX_OFFERS);
     if (count)
         memcpy(offers, (const struct offer *)all->bytes + used->offered[mode], count * sizeof *offers);
@@ -302,11 +336,13 @@ struct guest_reply space_explain_unreadable(struct code_space *space, const stru
 void space_forget(struct code_space *space, uint64_t start, uint64_t end, bool unmapping)
 {
     for (unsigned i = space->regions->len; i-- > 0;) {
-        const struct region *region = used_at(space, i)->region;
+        struct region *region = used_at(space, i)->region;
         if (region->start >= end || region->fetch_end <= start)
             continue;
         if (space->names && region->changeable && !used_at(space, i)->is_stale)
             generated_names_note_change(space->names, region->start, region->end);
+        if (region->changeable && !region->is_abandoned)
+            forgotten_regions_add(&space->forgotten, region);
         g_array_remove_index(space->regions, i);
     }
     if (!unmapping)
@@ -339,9 +375,27 @@ bool space_mark_changed(struct code_space *space, const struct code_change *chan
         bool is_hit = change->file_key == FILE_UNKNOWN
                           ? region->start < change->end && region->fetch_end > change->start
                           : region->module.file_key == change->file_key;
-        used->is_stale |= is_hit && !region->changeable;
+        used->is_stale |= is_hit && !region->is_compared;
     }
     return space_stale_region(space);
+}
+
+void space_drop_generated_code(struct code_space *space)
+{
+    for (unsigned i = 0; i < space->regions->len; i++) {
+        struct used_region *used = used_at(space, i);
+        struct region *old = used->region;
+        if (!old->changeable)
+            continue;
+        /* A process that sleeps may take long to forget it, so an empty one stands in. */
+        *used = (struct used_region){region_new(old->start, old->end, old->fetch_end, true, old->module),
+                                     .is_stale = true};
+        used->region->is_abandoned = true;
+        region_release(old);
+    }
+    forgotten_regions_clear(&space->forgotten);
+    if (space->names)
+        generated_names_drop_blocks(space->names);
 }
 
 static bool is_all_mapped(const struct areas *areas, uint64_t start, uint64_t end)
@@ -360,7 +414,7 @@ void space_mark_lost_in_fork(struct code_space *space)
         struct used_region *used = used_at(space, i);
         const struct region *region = used->region;
         used->is_stale |= !is_all_mapped(&areas, region->start, region->fetch_end) ||
-                          (!region->changeable && region->module.id == NO_MODULE);
+                          (!region->is_compared && region->module.id == NO_MODULE);
     }
     procfs_clear_areas(&areas);
 }
@@ -432,14 +486,39 @@ static const uint8_t *cached_page(struct code_space *space, struct region *regio
     return *page;
 }
 
+bool space_refresh_page(struct code_space *space, struct region *region, uint64_t address)
+{
+    uint8_t page[PAGE_BYTES];
+    address &= -(uint64_t)PAGE_BYTES;
+    if (space_read_live(space, address, page, PAGE_BYTES) == PAGE_BYTES)
+        return region_note_bytes(region, address, page, PAGE_BYTES);
+    g_clear_pointer(&region->pages[(address - region->start) / PAGE_BYTES], g_free);
+    return true;
+}
+
+bool space_refresh_region(struct code_space *space, struct region *region)
+{
+    bool has_changed = false;
+    for (size_t i = 0; i < region_page_count(region); i++) {
+        uint64_t address = region->start + i * PAGE_BYTES;
+        if (region->pages[i])
+            has_changed |= address >= region->fetch_end || space_refresh_page(space, region, address);
+    }
+    return has_changed;
+}
+
 size_t space_read_code(struct code_space *space, struct region *region, uint64_t address, uint8_t *bytes,
                        size_t size)
 {
     size =
         address >= region->start && address < region->fetch_end ? MIN(size, region->fetch_end - address) : 0;
     region->was_sampled |= space->has_sample;
-    if (region->changeable || space->has_sample)
-        return read_window(space, address, bytes, size);
+    if (region->changeable || space->has_sample) {
+        size = read_window(space, address, bytes, size);
+        if (region->changeable)
+            region_note_bytes(region, address, bytes, size);
+        return size;
+    }
     size_t done = 0;
     for (const uint8_t *page; done < size && (page = cached_page(space, region, address + done));) {
         size_t offset = (address + done) % PAGE_BYTES, part = MIN(size - done, PAGE_BYTES - offset);

@@ -38,11 +38,13 @@ void space_set_reader(struct code_space *space, pid_t tid, const uint8_t *sample
 void space_notice_file(struct code_space *space, uint64_t address);
 
 /* For translating generated code. NULL before the space has an image. */
+bool space_has_generated_names(const struct code_space *space); /* The program has announced some. */
 struct generated_names *space_generated_names(struct code_space *space);
 
 /* The region that holds `guest_pc`, or NULL with the reply to give in *refusal. */
 struct region *space_region(struct code_space *space, uint64_t guest_pc, struct guest_reply *refusal);
 struct region *space_known_region(const struct code_space *space, uint64_t guest_pc); /* Or NULL. */
+bool space_has_region(const struct code_space *space, const struct region *region); /* Or has forgotten it. */
 /* These two need a known region at `guest_pc`. */
 void space_replace_region(struct code_space *space, uint64_t guest_pc,
                           struct region *region); /* Shares it. */
@@ -55,11 +57,17 @@ void space_forget(struct code_space *space, uint64_t start, uint64_t end, bool u
 /* A stale region stays in use until the runtime has forgotten it. space_mark_changed returns whether any is
  * stale. */
 bool space_mark_changed(struct code_space *space, const struct code_change *change);
+/* Marks all changeable regions, and lets go of all that points to their blocks. */
+void space_drop_generated_code(struct code_space *space);
 void space_mark_lost_in_fork(struct code_space *space);
 const struct region *space_stale_region(const struct code_space *space); /* Or NULL. */
 /* Like procfs_read_areas, for the thread that is asking. */
 bool space_read_areas(struct code_space *space, struct areas *areas);
 bool space_is_free(struct code_space *space, uint64_t start, uint64_t end);
+
+/* These bring a changeable region's copies up to date, and return whether they may have changed. */
+bool space_refresh_page(struct code_space *space, struct region *region, uint64_t address);
+bool space_refresh_region(struct code_space *space, struct region *region);
 
 /* These return how many bytes they got. */
 size_t space_read_code(struct code_space *space, struct region *region, uint64_t address, uint8_t *bytes,

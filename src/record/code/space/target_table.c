@@ -38,10 +38,14 @@ static void grow(struct target_table *table)
 
 struct target *target_table_at(struct target_table *table, uint64_t key)
 {
-    if (2 * table->count >= table->capacity)
+    struct target *target = table->capacity ? probe(table, key) : NULL;
+    if (target && target->key)
+        return target;
+    if (!target || 2 * table->count >= table->capacity) {
         grow(table);
-    struct target *target = probe(table, key);
-    table->count += target->key == 0;
+        target = probe(table, key);
+    }
+    table->count++;
     target->key = key;
     return target;
 }

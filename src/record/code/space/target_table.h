@@ -12,7 +12,14 @@ struct target {
     uint32_t versions;       /* The first of the hot ones. */
     uint32_t waiting;        /* The first of the links that lead here and are not aimed yet, from 1; or 0. */
     uint8_t wanted_features; /* By those links. */
+    uint8_t changes;         /* Of the code there, until it counts as unsteady. */
 };
+
+/* Links to it are not worth aiming, and go through each process's own branch table. */
+static inline bool target_is_unsteady(const struct target *target)
+{
+    return target->changes >= 16;
+}
 
 struct target_table {
     struct target *targets;
@@ -27,7 +34,7 @@ static inline uint64_t target_key(uint64_t guest_pc, unsigned mode)
 }
 
 void target_table_clear(struct target_table *table);
-/* Adds the target if need be. It is valid until the next call. */
+/* Adds the target if need be. It is valid until another is added. */
 struct target *target_table_at(struct target_table *table, uint64_t key);
 
 /* A link goes by a number of the caller's. Pop only while some are waiting. */

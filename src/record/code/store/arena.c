@@ -117,6 +117,14 @@ void arena_inherit(struct arena *arena, uint8_t *memory)
     arena->memory = memory;
 }
 
+/* The seal on the file forbids giving its pages back. */
+void arena_empty(struct arena *arena)
+{
+    for (unsigned i = 0; i < PARTS; i++)
+        memset(arena->memory + used_part(arena, i).offset, 0, used_part(arena, i).size_bytes);
+    arena_init(arena, arena->index, arena->memory, arena->address);
+}
+
 void arena_save(const struct arena *arena, struct cache_file *file)
 {
     const uint32_t ends[PARTS] = {arena->block_count, arena->hot_end, arena->cold_end};
@@ -184,7 +192,7 @@ void arena_retire_entry(struct arena *arena, uint32_t entry_offset)
 void arena_link(struct arena *arena, uint32_t patch_offset, uint32_t target_offset)
 {
     g_assert(patch_offset >= HOT_START && patch_offset < arena->hot_end && patch_offset % 8 <= 4);
-    g_assert(target_offset >= HOT_START && target_offset < arena->hot_end);
+    g_assert(target_offset >= HOT_START && target_offset < arena->cold_end);
     _Atomic uint64_t *word = (_Atomic uint64_t *)(arena->memory + (patch_offset & ~7U));
     unsigned shift = 8 * (patch_offset & 7);
     uint64_t displacement = target_offset - (patch_offset + 4);

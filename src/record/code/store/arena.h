@@ -13,6 +13,7 @@ struct arena {
     uint32_t index;
     uint32_t block_count, hot_end, cold_end;
     bool retired;
+    unsigned generation; /* From 1, if it holds changeable code; or 0. */
 };
 
 void arena_init(struct arena *arena, uint32_t index, uint8_t *memory, uint64_t address);
@@ -29,6 +30,7 @@ void arena_load(struct arena *arena, struct cache_file *file); /* Into an empty 
 /* Wipes out the code of the blocks that `is_dead` names. No thread may be in the arena. */
 void arena_wipe(struct arena *arena, bool (*is_dead)(const void *context, uint32_t log_id),
                 const void *context);
+void arena_empty(struct arena *arena); /* Wipes out all code, and starts anew. Likewise. */
 size_t arena_used_bytes(const struct arena *arena);
 /* Relocates code that nobody runs. If that fails, some of it is spoilt. */
 bool arena_move(struct arena *arena, const struct buffer *fixups, struct code_move move);

@@ -2,7 +2,12 @@
 
 #include <sys/mman.h>
 
-enum { ARENA_ALIGNMENT = 2 << 20, NEAR_PLACES = 6 };
+enum {
+    ARENA_ALIGNMENT = 2 << 20,
+    NEAR_PLACES = 6,
+    FIRST_GENERATED_ARENA = MAX_ARENAS / 4 * 3,
+    MAX_NEAR_GENERATED = 8, /* A JIT may scatter its code all over the address space. */
+};
 
 #define GIB (UINT64_C(1) << 30)
 #define FAR_ARENA_DISTANCE (16 * GIB) /* Above the runtime. */
@@ -12,7 +17,8 @@ enum { ARENA_ALIGNMENT = 2 << 20, NEAR_PLACES = 6 };
 struct arena_set {
     const struct shared_file *file;
     uint64_t runtime_address;
-    GPtrArray *arenas; /* By index. */
+    GPtrArray *arenas;    /* By index. */
+    GPtrArray *generated; /* Likewise, from FIRST_GENERATED_ARENA. */
 };
 
 static void arena_free(void *arena)
@@ -25,12 +31,14 @@ struct arena_set *arena_set_new(void)
 {
     struct arena_set *set = g_new0(struct arena_set, 1);
     set->arenas = g_ptr_array_new_with_free_func(arena_free);
+    set->generated = g_ptr_array_new_with_free_func(arena_free);
     return set;
 }
 
 void arena_set_free(struct arena_set *set)
 {
     g_ptr_array_free(set->arenas, true);
+    g_ptr_array_free(set->generated, true);
     g_free(set);
 }
 
@@ -53,17 +61,23 @@ bool arena_set_move_to(struct arena_set *set, const struct shared_file *file, ui
 /* Low addresses are within reach of an absolute operand from anywhere. */
 static bool needs_near_arena(const struct region *region)
 {
-    return !region->changeable && region->start > 2 * GIB && (int64_t)region->start > 0;
+    return region->start > 2 * GIB && (int64_t)region->start > 0;
+}
+
+static bool is_taken(const GPtrArray *arenas, uint64_t address)
+{
+    for (unsigned i = 0; i < arenas->len; i++) {
+        uint64_t taken = ((const struct arena *)arenas->pdata[i])->address;
+        if (taken && address < taken + ARENA_BYTES && address + ARENA_BYTES > taken)
+            return true;
+    }
+    return false;
 }
 
 static bool is_vacant(const struct arena_set *set, struct code_space *space, uint64_t address)
 {
-    for (unsigned i = 0; i < set->arenas->len; i++) {
-        uint64_t taken = ((const struct arena *)set->arenas->pdata[i])->address;
-        if (taken && address < taken + ARENA_BYTES && address + ARENA_BYTES > taken)
-            return false;
-    }
-    return space_is_free(space, address, address + ARENA_BYTES);
+    return !is_taken(set->arenas, address) && !is_taken(set->generated, address) &&
+           space_is_free(space, address, address + ARENA_BYTES);
 }
 
 static bool is_near(uint64_t arena_address, const struct region *region)
@@ -94,21 +108,21 @@ static uint64_t find_far_place(const struct arena_set *set, struct code_space *s
     return 0;
 }
 
-static struct arena *append_arena(struct arena_set *set, uint64_t address)
+static struct arena *append_arena(struct arena_set *set, GPtrArray *arenas, uint64_t address)
 {
-    uint32_t index = set->arenas->len;
+    uint32_t index = arenas->len + (arenas == set->generated ? FIRST_GENERATED_ARENA : 0);
     uint8_t *memory = shared_file_map(set->file, arena_file_offset(index), ARENA_BYTES);
     if (!memory)
         return NULL;
     struct arena *arena = g_new(struct arena, 1);
     arena_init(arena, index, memory, address);
-    g_ptr_array_add(set->arenas, arena);
+    g_ptr_array_add(arenas, arena);
     return arena;
 }
 
 static struct arena *add_arena(struct arena_set *set, uint64_t address)
 {
-    return address ? append_arena(set, address) : NULL;
+    return address ? append_arena(set, set->arenas, address) : NULL;
 }
 
 struct arena *arena_set_at(const struct arena_set *set, unsigned index)
@@ -129,7 +143,7 @@ void arena_set_load(struct arena_set *set, struct cache_file *file)
     guint count = 0;
     cache_file_get(file, &count, sizeof count);
     for (unsigned i = 0; i < count && !file->failed; i++) {
-        struct arena *arena = append_arena(set, 0);
+        struct arena *arena = append_arena(set, set->arenas, 0);
         if (arena)
             arena_load(arena, file);
         else
@@ -149,13 +163,70 @@ static struct arena *find_arena(const struct arena_set *set, const struct region
 
 struct arena *arena_set_choose(struct arena_set *set, struct code_space *space, const struct region *region)
 {
-    bool can_add = set->arenas->len < MAX_ARENAS;
+    bool can_add = set->arenas->len < FIRST_GENERATED_ARENA;
     struct arena *arena = find_arena(set, region);
     if (!arena && can_add)
         arena = add_arena(set, find_near_place(set, space, region));
     if (!arena)
         arena = find_arena(set, NULL);
     return !arena && can_add ? add_arena(set, find_far_place(set, space)) : arena;
+}
+
+/* An empty arena serves any generation. */
+static struct arena *find_generated(const struct arena_set *set, const struct region *near,
+                                    unsigned generation)
+{
+    struct arena *empty = NULL;
+    for (unsigned i = 0; i < set->generated->len; i++) {
+        struct arena *arena = set->generated->pdata[i];
+        if (arena->retired || (near && !is_near(arena->address, near)))
+            continue;
+        if (arena->generation == generation + 1)
+            return arena;
+        empty = empty || arena->generation ? empty : arena;
+    }
+    return empty;
+}
+
+static struct arena *add_generated(struct arena_set *set, uint64_t address)
+{
+    bool can_add = address && FIRST_GENERATED_ARENA + set->generated->len < MAX_ARENAS;
+    return can_add ? append_arena(set, set->generated, address) : NULL;
+}
+
+struct arena *arena_set_choose_generated(struct arena_set *set, struct code_space *space,
+                                         const struct region *region, unsigned generation)
+{
+    struct arena *arena = find_generated(set, region, generation);
+    if (!arena && set->generated->len < MAX_NEAR_GENERATED)
+        arena = add_generated(set, find_near_place(set, space, region));
+    if (!arena)
+        arena = find_generated(set, NULL, generation);
+    if (!arena)
+        arena = add_generated(set, find_far_place(set, space));
+    if (arena)
+        arena->generation = generation + 1;
+    return arena;
+}
+
+void arena_set_retire_generation(struct arena_set *set, unsigned generation)
+{
+    for (unsigned i = 0; i < set->generated->len; i++) {
+        struct arena *arena = set->generated->pdata[i];
+        arena->retired |= arena->generation == generation + 1;
+    }
+}
+
+void arena_set_empty_generation(struct arena_set *set, unsigned generation)
+{
+    for (unsigned i = 0; i < set->generated->len; i++)
+        if (((struct arena *)set->generated->pdata[i])->generation == generation + 1)
+            arena_empty(set->generated->pdata[i]);
+}
+
+void arena_set_drop_generations(struct arena_set *set)
+{
+    g_ptr_array_set_size(set->generated, 0);
 }
 
 bool arena_set_place(struct arena_set *set, struct code_space *space, struct arena *arena,
@@ -172,6 +243,8 @@ void arena_set_retire(struct arena_set *set, uint32_t index)
 {
     if (index < set->arenas->len)
         ((struct arena *)set->arenas->pdata[index])->retired = true;
+    else if (index - FIRST_GENERATED_ARENA < set->generated->len)
+        ((struct arena *)set->generated->pdata[index - FIRST_GENERATED_ARENA])->retired = true;
 }
 
 struct arena_usage arena_set_usage(const struct arena_set *set)

@@ -23,6 +23,12 @@ void arena_set_load(struct arena_set *set, struct cache_file *file);
 struct arena *arena_set_at(const struct arena_set *set, unsigned index);
 /* An arena with room, near the region if possible. NULL if none can be had. */
 struct arena *arena_set_choose(struct arena_set *set, struct code_space *space, const struct region *region);
+/* Likewise for a changeable region. Each generation has arenas of its own, which are never inherited. */
+struct arena *arena_set_choose_generated(struct arena_set *set, struct code_space *space,
+                                         const struct region *region, unsigned generation);
+void arena_set_retire_generation(struct arena_set *set, unsigned generation);
+void arena_set_empty_generation(struct arena_set *set, unsigned generation); /* For later use. */
+void arena_set_drop_generations(struct arena_set *set);
 /* Gives an inherited arena an address that suits the region, if it has none. */
 bool arena_set_place(struct arena_set *set, struct code_space *space, struct arena *arena,
                      const struct region *region);

@@ -5,20 +5,23 @@
 
 #include <string.h>
 
-struct block_table *block_table_new(struct writer *writer, unsigned silent_modes)
+struct block_table *block_table_new(struct writer *writer, unsigned silent_modes, uint32_t first_log_id,
+                                    uint32_t end_log_id)
 {
     struct block_table *table = g_new0(struct block_table, 1);
     table->writer = writer;
     table->silent_modes = silent_modes;
     table->regions = g_ptr_array_new_with_free_func(g_free);
     g_mutex_init(&table->id_lock);
-    table->next_log_id = LOG_FIRST_BLOCK;
+    table->next_log_id = table->first_log_id = first_log_id;
+    table->end_log_id = end_log_id;
     return table;
 }
 
 void block_table_free(struct block_table *table)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(table->pages) && table->pages[i]; i++)
+    for (size_t i = table->first_log_id / BLOCKS_A_PAGE; i < G_N_ELEMENTS(table->pages) && table->pages[i];
+         i++)
         g_aligned_free(table->pages[i]);
     for (unsigned i = 0; i < table->regions->len; i++)
         g_assert(((const struct region *)table->regions->pdata[i])->references == 0);
@@ -33,7 +36,12 @@ static void describe_exits(struct pool *pool, struct cached_block *cached,
                            const struct translation *translation, unsigned sibling, size_t more_bytes)
 {
     size_t size_bytes = cached->block.exit_count * sizeof(struct cached_exit) + more_bytes;
-    cached->exits = memset(pool_take(pool, size_bytes), 0, size_bytes);
+    size_t before_bytes =
+        cached->region->changeable
+            ? sizeof(struct generated_state) + (cached->block.exit_count + 1U) / 2 * sizeof(uint64_t)
+            : 0;
+    uint8_t *memory = memset(pool_take(pool, before_bytes + size_bytes), 0, before_bytes + size_bytes);
+    cached->exits = (struct cached_exit *)(memory + before_bytes);
     uint32_t hot_offset = cached->body_offset - translation->body_offset;
     for (const struct link *link = translation->links; link < translation->links + translation->link_count;
          link++) {
@@ -45,6 +53,9 @@ static void describe_exits(struct pool *pool, struct cached_block *cached,
         exit->known = link->known;
         exit->features = link->features;
         exit->is_guard = link->is_guard;
+        if (cached->region->changeable)
+            *cached_stop_offset(cached, link->exit % EXIT_NUMBERS) =
+                exit->patch_offset + 4 + load_u32(cached->arena->memory + exit->patch_offset);
     }
 }
 
@@ -79,7 +90,7 @@ static void add_to_region(struct block_table *table, struct region *region, cons
     if (region->module.segment)
         buffer_put(&region->log_ids, &cached->log_id, sizeof cached->log_id);
     uint64_t pc_offset = cached->block.pc - region->start;
-    if ((cached->features & FEATURE_ENTRY) && pc_offset <= UINT32_MAX)
+    if ((cached->features & FEATURE_ENTRY) && pc_offset <= UINT32_MAX && !region->changeable)
         buffer_put(&region->offers[cached->mode], &(struct offer){(uint32_t)pc_offset, cached->entry_offset},
                    sizeof(struct offer));
 }
@@ -89,14 +100,14 @@ static struct cached_block *install(struct block_table *table, struct region *re
                                     const struct translation *translation, uint64_t guest_pc, bool outlives)
 {
     uint32_t log_id = table->next_log_id;
-    g_assert(log_id < LOG_BLOCK_LIMIT && mode < MODES && region->references > 0);
+    g_assert(log_id < table->end_log_id && mode < MODES && region->references > 0);
     uint32_t hot_offset = arena_install(region->arena, translation, guest_pc, log_id,
                                         region->module.segment ? &region->fixups : NULL);
     if (!hot_offset)
         return NULL;
     struct cached_block *cached = make_room(table, log_id);
     *cached = (struct cached_block){.block = translation->block,
-                                    .region = region->changeable ? NULL : region,
+                                    .region = region,
                                     .arena = region->arena,
                                     .log_id = log_id,
                                     .entry_offset = hot_offset + translation->entry_offset,
@@ -109,8 +120,7 @@ static struct cached_block *install(struct block_table *table, struct region *re
     cached->block.pc = guest_pc;
     cached->block.module = region->module.id;
     cached->block.bias = region->module.bias;
-    if (!region->changeable)
-        add_to_region(table, region, cached);
+    add_to_region(table, region, cached);
     return cached;
 }
 
@@ -140,18 +150,30 @@ static struct cached_block *add_sibling(struct block_table *table, const struct 
     return cached;
 }
 
+/* Generated code has the module of the function that it is in. */
+static void name_after_short_block(const struct block_table *table, struct cached_block *hot)
+{
+    const struct cached_block *block =
+        block_table_at(table, region_target(hot->region, hot->block.pc, 0)->block);
+    hot->block.module = block->block.module;
+    cached_generated_state(hot)->next_namesake = cached_generated_state(block)->next_namesake;
+    cached_generated_state(block)->next_namesake = hot->log_id;
+}
+
 struct cached_block *block_table_add_hot(struct block_table *table, struct region *region,
                                          const struct translation *translation, uint64_t guest_pc,
                                          unsigned guard_count)
 {
     struct cached_block *first = install(table, region, 0, translation, guest_pc, false);
-    g_assert(first && first->log_id + translation->sibling_count <= LOG_BLOCK_LIMIT);
+    g_assert(first && first->log_id + translation->sibling_count <= table->end_log_id);
     first->is_hot = true;
     for (unsigned i = 0; i < translation->sibling_count; i++) {
         struct cached_block *cached =
             i ? add_sibling(table, first, first->log_id + i, &translation->siblings[i]) : first;
         describe_exits(&table->pool, cached, translation, i, hot_state_bytes(i ? 0 : guard_count));
         cached_hot_state(cached)->first_id = first->log_id;
+        if (region->changeable)
+            name_after_short_block(table, cached);
     }
     cached_hot_state(first)->sibling_count = translation->sibling_count;
     cached_hot_state(first)->guard_count = (uint8_t)guard_count;
@@ -194,7 +216,7 @@ static bool give_id(struct block_table *table, struct cached_block *cached)
 const struct block *block_table_lookup(void *table_pointer, uint32_t log_id)
 {
     struct block_table *table = table_pointer;
-    if (log_id < LOG_FIRST_BLOCK || log_id >= table->next_log_id)
+    if (log_id < table->first_log_id || log_id >= table->next_log_id)
         return NULL;
     struct cached_block *cached = block_table_at(table, log_id);
     /* Blocks are numbered much in the order in which they run. */

@@ -38,7 +38,7 @@ struct cached_block {
     /* A majority vote on where its last exit leads, if that is indirect; see profile.h. */
     _Atomic uint64_t favourite_pc;
     _Atomic uint32_t lead, votes;
-    struct region *region; /* NULL for changeable code. A gap among loaded blocks is all zeros. */
+    struct region *region; /* A gap among loaded blocks is all zeros. */
     struct arena *arena;
     uint32_t log_id, entry_offset, body_offset;
     union {
@@ -52,6 +52,23 @@ _Static_assert(sizeof(struct cached_block) == 192, "a cached block takes three c
 static inline struct hot_state *cached_hot_state(const struct cached_block *hot_block)
 {
     return (struct hot_state *)(hot_block->exits + hot_block->block.exit_count);
+}
+
+/* What a block of a changeable region has besides. It lies before the block's exits. */
+struct generated_state {
+    uint64_t epoch;         /* See generated_names.h. */
+    uint32_t next_namesake; /* A list, from a short block through the hot ones that start with it. */
+};
+
+static inline struct generated_state *cached_generated_state(const struct cached_block *cached)
+{
+    return (struct generated_state *)cached->exits - 1;
+}
+
+/* Before that lies, for each exit, where in the arena its link leads while it is not aimed. */
+static inline uint32_t *cached_stop_offset(const struct cached_block *cached, unsigned exit)
+{
+    return (uint32_t *)cached_generated_state(cached) - 1 - exit;
 }
 
 /* Of its exits and what lies behind them. */
@@ -68,12 +85,14 @@ struct block_table {
     GPtrArray *regions; /* Those that have blocks. */
     GMutex id_lock;
     struct pool pool; /* The blocks' arrays. */
+    uint32_t first_log_id, end_log_id;
     _Atomic uint32_t next_log_id;
     struct cached_block *pages[LOG_BLOCK_LIMIT / BLOCKS_A_PAGE];
 };
 
 /* `silent_modes` has a bit for each mode whose code logs nothing. */
-struct block_table *block_table_new(struct writer *writer, unsigned silent_modes);
+struct block_table *block_table_new(struct writer *writer, unsigned silent_modes, uint32_t first_log_id,
+                                    uint32_t end_log_id);
 void block_table_free(struct block_table *table); /* Once all regions have been released. */
 
 struct cached_block *block_table_new_page(void); /* Not cleared. */
@@ -83,7 +102,7 @@ static inline struct cached_block *block_table_at(const struct block_table *tabl
     return &table->pages[log_id / BLOCKS_A_PAGE][log_id % BLOCKS_A_PAGE];
 }
 
-/* The table is full when this is LOG_BLOCK_LIMIT. */
+/* The table is full when this is its `end_log_id`. */
 static inline uint32_t block_table_next_id(const struct block_table *table)
 {
     return table->next_log_id;

@@ -45,6 +45,13 @@ static void aim(const struct block_table *table, uint32_t link, struct cached_bl
     *incoming_of(target) = link;
 }
 
+static void aim_at_stop(const struct block_table *table, uint32_t link, bool bypasses)
+{
+    const struct cached_block *block = block_table_at(table, link / EXIT_NUMBERS);
+    arena_link(block->arena, exit_of(table, link)->patch_offset,
+               *cached_stop_offset(block, link % EXIT_NUMBERS) - (bypasses ? LINK_BYPASS_BYTES : 0));
+}
+
 static void aim_exits(const struct block_table *table, const struct cached_block *block)
 {
     struct region *region = block->region;
@@ -55,7 +62,9 @@ static void aim_exits(const struct block_table *table, const struct cached_block
         uint64_t target_pc = block->block.pc + (uint64_t)exit->target_offset;
         struct target *target = region_target(region, target_pc, block->mode);
         struct cached_block *best = links_best_block(table, target, exit->features, exit->known);
-        if (best) {
+        if (target_is_unsteady(target)) {
+            aim_at_stop(table, link_of(block, number), true);
+        } else if (best) {
             aim(table, link_of(block, number), best);
         } else {
             target->wanted_features |= exit->features;
@@ -85,7 +94,7 @@ static void hand_over(const struct block_table *table, struct cached_block *from
     }
 }
 
-void links_add_short_block(const struct block_table *table, struct cached_block *block)
+void links_restore_short_block(const struct block_table *table, struct cached_block *block)
 {
     g_assert(block->region && block->arena == block->region->arena);
     struct target *target = region_target(block->region, block->block.pc, block->mode);
@@ -93,7 +102,37 @@ void links_add_short_block(const struct block_table *table, struct cached_block 
         hand_over(table, block_table_at(table, target->block), block);
     target->block = block->log_id;
     links_aim_waiting(table, target, block);
+}
+
+void links_add_short_block(const struct block_table *table, struct cached_block *block)
+{
+    links_restore_short_block(table, block);
     aim_exits(table, block);
+}
+
+static void unlist_version(const struct block_table *table, const struct cached_block *version)
+{
+    uint32_t *place = &region_target(version->region, version->block.pc, 0)->versions;
+    while (*place != version->log_id)
+        place = &block_table_at(table, *place)->next_version;
+    *place = version->next_version;
+}
+
+void links_remove_block(const struct block_table *table, struct cached_block *block)
+{
+    struct target *target = region_target(block->region, block->block.pc, block->mode);
+    if (block->is_hot)
+        unlist_version(table, block);
+    else
+        target->block = 0;
+    for (uint32_t *first = incoming_of(block), link; (link = *first);) {
+        struct cached_exit *exit = exit_of(table, link);
+        *first = exit->next_incoming;
+        exit->settled = false;
+        aim_at_stop(table, link, target_is_unsteady(target));
+        if (!target_is_unsteady(target))
+            target_table_push_link(&block->region->targets, target, link);
+    }
 }
 
 void links_add_version(const struct block_table *table, struct cached_block *version)
@@ -110,10 +149,7 @@ void links_add_version(const struct block_table *table, struct cached_block *ver
 void links_replace_version(const struct block_table *table, struct cached_block *old,
                            struct cached_block *successor)
 {
-    uint32_t *place = &region_target(old->region, old->block.pc, 0)->versions;
-    while (*place != old->log_id)
-        place = &block_table_at(table, *place)->next_version;
-    *place = old->next_version;
+    unlist_version(table, old);
     links_add_version(table, successor);
     hand_over(table, old, successor);
 }

@@ -18,6 +18,10 @@ void links_add_version(const struct block_table *table, struct cached_block *ver
 /* Likewise, in place of another, whose links it takes over. */
 void links_replace_version(const struct block_table *table, struct cached_block *old,
                            struct cached_block *successor);
+/* For a changeable region. Takes the block from its target, and the links that led to it wait again. */
+void links_remove_block(const struct block_table *table, struct cached_block *block);
+/* Undoes that for a short block, whose own exits have stayed as they were. */
+void links_restore_short_block(const struct block_table *table, struct cached_block *block);
 /* Aims an exit that is aimed already at a hot block. */
 void links_aim_anew(const struct block_table *table, const struct cached_block *block, unsigned exit,
                     struct cached_block *version);

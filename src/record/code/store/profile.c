@@ -55,8 +55,7 @@ static void count_exit(void *context, const struct block *block, unsigned number
     uint32_t before = atomic_load_explicit(&exit->runs, memory_order_relaxed);
     uint32_t after = MIN(before + runs, INT32_MAX);
     atomic_store_explicit(&exit->runs, after, memory_order_relaxed);
-    if (after / HOT_RUNS == before / HOT_RUNS || !cached->region || cached->mode != 0 ||
-        !profile->finds_hot_exits)
+    if (after / HOT_RUNS == before / HOT_RUNS || cached->mode != 0 || !profile->finds_hot_exits)
         return;
     if (!exit->settled || (cached->is_hot && after >= cached_hot_state(cached)->review_runs))
         profile_queue_hot_exit(profile, log_block_header(cached->log_id, number, 0));
