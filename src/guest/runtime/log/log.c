@@ -31,13 +31,23 @@ static void put_preemption(struct guest_thread *thread, uint64_t ticks)
     put_event(thread, EVENT_TIME, ticks, FIELDS(time_event, .after_preemption = true));
 }
 
-void log_event(struct guest_thread *thread, enum event_type type, const void *fields, size_t size)
+static void log_at(struct guest_thread *thread, uint64_t ticks, enum event_type type, const void *fields,
+                   size_t size)
 {
-    uint64_t ticks = read_ticks();
     if (interval_end(thread, ticks) == PACE_PREEMPTED)
         put_preemption(thread, ticks);
     put_event(thread, type, ticks, fields, size);
     interval_begin(thread, ticks, NULL);
+}
+
+void log_event(struct guest_thread *thread, enum event_type type, const void *fields, size_t size)
+{
+    log_at(thread, read_ticks(), type, fields, size);
+}
+
+void log_early(struct guest_thread *thread, enum event_type type, const void *fields, size_t size)
+{
+    log_at(thread, __builtin_ia32_rdtsc(), type, fields, size);
 }
 
 void log_stamp(struct guest_thread *thread)

@@ -65,6 +65,8 @@ void log_set_phase(struct guest_thread *thread, enum phase phase, uint32_t windo
 
 /* `fields` is the structure that model/event.h has for the type, or its first `size` bytes. */
 void log_event(struct guest_thread *thread, enum event_type type, const void *fields, size_t size);
+/* Quicker, since its time may be read before earlier loads have finished. The event must acquire nothing. */
+void log_early(struct guest_thread *thread, enum event_type type, const void *fields, size_t size);
 void log_undated(struct guest_thread *thread, enum event_type type, const void *fields, size_t size);
 void log_stamp(struct guest_thread *thread); /* See preemption.h. */
 void log_state_event(struct guest_thread *thread);

@@ -59,8 +59,9 @@ void interval_begin(struct guest_thread *thread, uint64_t ticks, uint8_t *void_s
     interval->logs = logs_instructions(thread);
 }
 
+/* It is rounded, so that few events move it: storing a new limit takes a fence. */
 uint64_t interval_limit(const struct guest_thread *thread)
 {
-    return logs_instructions(thread) ? (uint64_t)interval_of(thread)->start + spacing_of(thread)->log_bytes
-                                     : UINT64_MAX;
+    uint64_t limit = (uint64_t)interval_of(thread)->start + spacing_of(thread)->log_bytes;
+    return logs_instructions(thread) ? limit & -(uint64_t)PAGE_BYTES : UINT64_MAX;
 }

@@ -10,6 +10,7 @@
 #include "guest/runtime/windows/heap.h"
 #include "guest/runtime/windows/switch.h"
 #include "guest/runtime/windows/window.h"
+#include "model/sync_calls.h"
 
 enum { KNOWN_SITES = 1024, SITE_PROBES = 8 };
 
@@ -166,7 +167,8 @@ static void log_sync(struct guest_thread *thread, const struct hook *hook)
     struct sync_event sync = {.call = hook->detail};
     for (unsigned i = 0; i < sizeof sync.arguments / sizeof *sync.arguments; i++)
         sync.arguments[i] = function_argument(thread, i);
-    log_event(thread, EVENT_SYNC, &sync, sizeof sync);
+    bool is_mutex = sync.call == SYNC_MUTEX_LOCK || sync.call == SYNC_MUTEX_UNLOCK;
+    (is_mutex ? log_early : log_event)(thread, EVENT_SYNC, &sync, sizeof sync);
 }
 
 static void enter_function(struct guest_thread *thread, const struct hook *hook)

@@ -208,15 +208,21 @@ static void enter_phase(struct guest_thread *thread, enum phase phase, uint32_t 
     }
 }
 
+/* Only a thread in a gap asks who is being recorded, and threads that count here contend for the line. */
+static bool counts_around_syscalls(const struct guest_thread *thread)
+{
+    return log_phase(thread) != PHASE_GAP && schedule_has_windows(&config.schedule);
+}
+
 void window_enter_syscall(struct guest_thread *thread)
 {
-    if (log_phase(thread) != PHASE_GAP)
+    if (counts_around_syscalls(thread))
         remove_recorded(thread);
 }
 
 void window_leave_syscall(struct guest_thread *thread)
 {
-    if (log_phase(thread) != PHASE_GAP)
+    if (counts_around_syscalls(thread))
         add_recorded(thread);
 }
 
