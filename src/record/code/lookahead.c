@@ -1,11 +1,14 @@
 /* lookahead.c: calls return, and a short block mostly runs to its end, so the guesses go on that way past a
  * few branches. A block among the file's translations has run in an earlier program, so it is taken wherever
- * it lies. */
+ * it lies.
+ *
+ * A large program keeps the encoder busy, so each of its requests costs two context switches and finds the
+ * translator's memory gone from the processor's caches. There, taken branches are worth guessing too. */
 #include "record/code/lookahead.h"
 
 #include "record/code/store/links.h"
 
-enum { MAX_GUESSES = 32, MAX_BRANCHES = 3, UNLIKELY = MAX_BRANCHES + 1 };
+enum { MAX_GUESSES = 32, MAX_BRANCHES = 3, UNLIKELY = MAX_BRANCHES + 1, MANY_BLOCKS = 1 << 15 };
 
 struct lookahead {
     struct block_maker *maker;
@@ -38,12 +41,13 @@ static void guess(struct lookahead *ahead, uint64_t guest_pc, unsigned features,
 static void guess_behind(struct lookahead *ahead, const struct cached_block *cached)
 {
     const struct block *block = &cached->block;
-    unsigned last = block->exit_count - 1U,
-             branches = ahead->branches[cached->log_id - ahead->first_id] + last;
+    unsigned last = block->exit_count - 1U, before = ahead->branches[cached->log_id - ahead->first_id];
+    unsigned branches = before + last,
+             taken = region_block_count(ahead->source->region) > MANY_BLOCKS ? 1 : UNLIKELY;
     for (unsigned i = 0; i <= last; i++)
         if (cached->exits[i].patch_offset)
             guess(ahead, block->pc + (uint64_t)cached->exits[i].target_offset, 0,
-                  i == last ? branches : UNLIKELY);
+                  i == last ? branches : before + i + taken);
     const struct instruction *end = &block->instructions[block->instruction_count - 1];
     if (end->transfer == TRANSFER_CALL || end->transfer == TRANSFER_INDIRECT_CALL)
         guess(ahead, block->pc + (uint64_t)end->pc_offset + end->length, FEATURE_CHECK | FEATURE_ENTRY,
