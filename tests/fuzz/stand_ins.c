@@ -110,6 +110,11 @@ bool procfs_has_area(int maps_fd, uint64_t address)
     return maps_fd >= 0 && !(program.settings & SETTING_ORPHANED);
 }
 
+bool procfs_may_map_file(pid_t pid, uint64_t start, uint64_t end)
+{
+    return !(program.settings & (SETTING_UNREADABLE | SETTING_ORPHANED));
+}
+
 bool procfs_shares_writably(pid_t pid, const struct area *area)
 {
     g_error("no area is a file");
@@ -155,6 +160,11 @@ int procfs_exit_status(pid_t pid, int pidfd)
     return program.settings & SETTING_ORPHANED ? -1 : 0;
 }
 
+bool procfs_is_foreign(pid_t tid)
+{
+    return false;
+}
+
 bool procfs_children_are_foreign(pid_t tid)
 {
     return program.settings & SETTING_FOREIGN;
@@ -173,6 +183,11 @@ pid_t procfs_find_thread(pid_t pid, pid_t own_tid)
 long remote_call(struct remote *remote, long number, const uint64_t arguments[6])
 {
     g_error("no thread is seized");
+}
+
+int remote_open(struct remote *remote, const char *path)
+{
+    g_assert_not_reached();
 }
 
 bool remote_explain_refusal(pid_t pid, GError **error)

@@ -162,6 +162,16 @@ static void write_chunk(struct buffer_stream *stream, const struct encoded_chunk
     stream->written_ticks = MIN(chunk->end_ticks, now_ticks);
 }
 
+/* While one core encodes a busy thread's last buffer, another has time to free the rest of its ring. */
+static void free_scanned_buffers(struct buffer_stream *stream)
+{
+    if (stream->queued <= BUFFER_COUNT || stream->index == MAX_SLOTS)
+        return;
+    for (unsigned place = 0; place < BUFFER_COUNT; place++)
+        if (stream->free_for[place] >= stream->queued)
+            madvise(buffer_of(stream, place), BUFFER_STRIDE, MADV_REMOVE);
+}
+
 /* Writes the chunks that are next in order. Unlocks the stream, and frees it if that was all. */
 static void write_finished_and_unlock(struct buffer_stream *stream)
 {
@@ -172,6 +182,8 @@ static void write_finished_and_unlock(struct buffer_stream *stream)
         encoded_chunk_free(job->chunk);
         stream->finished++;
     }
+    if (stream->closed && stream->jobs.length == 1)
+        free_scanned_buffers(stream);
     bool finished = stream->closed && !stream->jobs.length;
     g_mutex_unlock(&stream->lock);
     if (finished)

@@ -36,6 +36,7 @@ struct code_space {
     int memory_fd, maps_fd;
     bool opened;
     pid_t tid;
+    struct areas seen; /* As the current request has read them; or all zeros. */
     /* The changeable code read for the current request. */
     uint64_t window_start;
     size_t window_bytes;
@@ -100,6 +101,13 @@ struct code_space *space_share(struct code_space *space)
     return space;
 }
 
+static void forget_seen(struct code_space *space)
+{
+    if (space->seen.list)
+        procfs_clear_areas(&space->seen);
+    space->seen = (struct areas){0};
+}
+
 void space_release(struct code_space *space)
 {
     g_assert(space->references > 0);
@@ -110,6 +118,7 @@ void space_release(struct code_space *space)
     if (space->maps_fd >= 0)
         close(space->maps_fd);
     g_array_free(space->regions, true);
+    forget_seen(space);
     forgotten_regions_clear(&space->forgotten);
     loaded_modules_free(space->modules);
     if (space->names)
@@ -135,6 +144,7 @@ void space_remove_image(struct code_space *space, uint32_t image)
 void space_set_reader(struct code_space *space, pid_t tid, const uint8_t *sample, size_t sample_bytes)
 {
     space->tid = tid;
+    forget_seen(space);
     if (!space->opened)
         open_files(space);
     g_assert(sample_bytes <= sizeof space->window);
@@ -242,7 +252,8 @@ static struct region *discover(struct code_space *space, uint64_t guest_pc, stru
             used = region_from_area(space, guest_pc, &areas, area);
         *refusal = (struct guest_reply){.kind = area ? REPLY_FORBIDDEN : REPLY_UNMAPPED, .address = guest_pc};
     }
-    procfs_clear_areas(&areas);
+    forget_seen(space);
+    space->seen = areas;
     if (used.region)
         g_array_append_val(space->regions, used);
     return used.region;
@@ -429,11 +440,9 @@ const struct region *space_stale_region(const struct code_space *space)
 
 bool space_is_free(struct code_space *space, uint64_t start, uint64_t end)
 {
-    struct areas areas;
-    space_read_areas(space, &areas);
-    bool is_free = !procfs_find_area(&areas, start, end);
-    procfs_clear_areas(&areas);
-    return is_free;
+    if (!space->seen.list)
+        space_read_areas(space, &space->seen);
+    return !procfs_find_area(&space->seen, start, end);
 }
 
 /* The kernel emulates the vsyscall page, which holds no real code. Each entry stands for: mov eax, NUMBER ;
