@@ -77,7 +77,11 @@ HOT_BODY unsigned check_word(struct access_checker *self, struct shadow_word *wo
         if (G_UNLIKELY(!clock_knows(thread->clock, epoch))) {
             if (kind | access.kind)
                 findings_add(self->findings, thread, word_address, *cell, cell_of(access), NULL);
-        } else if (kind <= access.kind && cell->kept <= access.kept) {
+            continue;
+        }
+        if (G_UNLIKELY(race_thread_ran_apart(thread, epoch, word_address)) && (kind | access.kind))
+            findings_add_apart(self->findings, thread, word_address, *cell, cell_of(access));
+        if (kind <= access.kind && cell->kept <= access.kept) {
             if (bytes & ~access.bytes)
                 cell->bytes = bytes & ~access.bytes;
             else

@@ -76,6 +76,26 @@ void findings_add(struct findings *findings, const struct race_thread *thread, u
         shadow_page(findings->shadow, address)->words[word_index(address)].has_raced = true;
 }
 
+static bool was_allocated_in_region(struct access_points *points, const struct object *block)
+{
+    const struct call_frame *frame = block->stack;
+    while (frame && access_points_caller(points, frame) != OWNER_OPENMP)
+        frame = frame->caller;
+    return frame != NULL;
+}
+
+void findings_add_apart(struct findings *findings, const struct race_thread *thread, uint64_t word_address,
+                        struct shadow_cell first, struct shadow_cell second)
+{
+    const struct race_context *context = findings->threads->context;
+    uint64_t address = word_address + (unsigned)__builtin_ctz(first.bytes & second.bytes);
+    const struct object *object = objects_find(scan_objects(context->scan), thread->number, address);
+    if (!object || (object->thread == thread->number && was_allocated_in_region(context->points, object)))
+        return;
+    if (!thread->apart.only_scalars || object->size == access_points_at(context->points, second.point)->size)
+        findings_add(findings, thread, word_address, first, second, NULL);
+}
+
 /* Goes over a process's occurrences. */
 struct occurrence_walk {
     GHashTableIter findings;
@@ -110,6 +130,19 @@ void findings_dismiss(struct findings *findings, const struct clock *clock, uint
         if (!occurrence->dismissal && occurrence->turn >= since_turn &&
             ((epoch_follows(first, from_epoch) && clock_knows(clock, second)) ||
              (epoch_follows(second, from_epoch) && clock_knows(clock, first))))
+            occurrence->dismissal = dismissal;
+    }
+}
+
+void findings_dismiss_own(struct findings *findings, uint32_t thread, uint64_t since_turn)
+{
+    if (findings->found_turn < since_turn)
+        return;
+    uint64_t dismissal = findings_new_dismissal(findings);
+    struct occurrence_walk walk = walk_start(findings);
+    for (struct occurrence *occurrence; (occurrence = walk_next(&walk));) {
+        if (occurrence->turn >= since_turn && occurrence->threads[0] == thread &&
+            occurrence->threads[1] == thread)
             occurrence->dismissal = dismissal;
     }
 }

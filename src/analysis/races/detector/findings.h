@@ -46,6 +46,9 @@ void findings_clear(struct findings *findings);
 /* The second access is `thread`'s. `freed` is the block that it frees, or NULL. */
 void findings_add(struct findings *findings, const struct race_thread *thread, uint64_t word_address,
                   struct shadow_cell first, struct shadow_cell second, const struct object *freed);
+/* Both accesses are `thread`'s: see race_thread_ran_apart. They race unless the memory is its own. */
+void findings_add_apart(struct findings *findings, const struct race_thread *thread, uint64_t word_address,
+                        struct shadow_cell first, struct shadow_cell second);
 
 /* A number for one reason to dismiss occurrences. */
 static inline uint64_t findings_new_dismissal(struct findings *findings)
@@ -57,6 +60,8 @@ static inline uint64_t findings_new_dismissal(struct findings *findings)
  * occurrences since that turn which this explains. */
 void findings_dismiss(struct findings *findings, const struct clock *clock, uint64_t from_epoch,
                       uint64_t since_turn, uint64_t dismissal);
+/* Dismisses the occurrences since that turn in which one thread, this one, made both accesses. */
+void findings_dismiss_own(struct findings *findings, uint32_t thread, uint64_t since_turn);
 /* Takes a dismissal back. */
 void findings_reinstate(struct findings *findings, uint64_t dismissal);
 /* These bytes turn out to be a synchronisation variable. Dismisses the races on them, and those that their

@@ -82,13 +82,28 @@ void sync_table_clear(struct sync_table *table)
     g_ptr_array_unref(table->by_slot);
 }
 
+static void take_slot(struct sync_thread *self)
+{
+    GPtrArray *by_slot = self->table->by_slot;
+    if (self->thread->slot >= by_slot->len)
+        g_ptr_array_set_size(by_slot, (int)self->thread->slot + 1);
+    by_slot->pdata[self->thread->slot] = self;
+}
+
+void sync_move_thread(struct sync_thread *self, uint32_t slot, bool comes_back)
+{
+    sync_stamp(self);
+    self->table->by_slot->pdata[self->thread->slot] = NULL;
+    race_thread_move(self->thread, slot, comes_back);
+    self->stamp_epoch = self->thread->epoch;
+    take_slot(self);
+}
+
 void sync_thread_init(struct sync_thread *self, struct sync_table *table, struct race_thread *thread)
 {
     *self = (struct sync_thread){thread, table, .stamp_turn = thread->turn,
                                  .reading = g_ptr_array_new_with_free_func(sync_drop)};
-    if (thread->slot >= table->by_slot->len)
-        g_ptr_array_set_size(table->by_slot, (int)thread->slot + 1);
-    table->by_slot->pdata[thread->slot] = self;
+    take_slot(self);
 }
 
 void sync_thread_clear(struct sync_thread *self)

@@ -64,6 +64,8 @@ void sync_table_clear(struct sync_table *table);
 
 void sync_thread_init(struct sync_thread *self, struct sync_table *table, struct race_thread *thread);
 void sync_thread_clear(struct sync_thread *self);
+/* The thread starts, suspends or ends a task: see race_thread_move. */
+void sync_move_thread(struct sync_thread *self, uint32_t slot, bool comes_back);
 
 /* An object that has no address. */
 struct sync_object *sync_new(void);

@@ -6,6 +6,8 @@ enum {
     /* Beyond so many slots, that of an ended thread is reused even if nobody waited for it. Its accesses then
      * count as ordered, but clocks stay short. */
     ROOMY_SLOTS = 256,
+    /* The same for tasks, counting only free slots. A prime, so that no common stride meets it. */
+    ROOMY_TASK_SLOTS = 41,
 };
 
 struct slot_owner {
@@ -50,6 +52,7 @@ void race_thread_tick(struct race_thread *thread)
 {
     race_thread_split_epoch(thread);
     thread->first_unshared_epoch = thread->epoch;
+    thread->apart.until = 0;
 }
 
 void race_thread_release(struct race_thread *thread, struct clock *into)
@@ -155,19 +158,22 @@ void thread_table_clear(struct thread_table *table)
 }
 
 /* Prefers a free slot whose last thread `known` is ordered after. MAX_SLOTS if all are taken. */
-static uint32_t choose_slot(struct thread_table *table, const struct clock *known)
+static uint32_t choose_slot(struct thread_table *table, const struct clock *known, bool for_task)
 {
-    uint32_t oldest = MAX_SLOTS;
+    uint32_t oldest = MAX_SLOTS, free_count = 0;
     for (uint32_t i = 0; i < table->slots->len; i++) {
         const struct clock_slot *slot = slot_at(table, i);
-        if (slot->thread)
+        if (slot->thread || slot->is_held)
             continue;
+        free_count++;
         if (clock_knows(known, slot->last_epoch))
             return i;
         if (oldest == MAX_SLOTS || slot->last_epoch < slot_at(table, oldest)->last_epoch)
             oldest = i;
     }
-    if (table->slots->len == MAX_SLOTS || (oldest != MAX_SLOTS && table->slots->len >= ROOMY_SLOTS))
+    bool is_roomy =
+        for_task ? free_count >= ROOMY_TASK_SLOTS : free_count && table->slots->len >= ROOMY_SLOTS;
+    if (is_roomy || table->slots->len == MAX_SLOTS)
         return oldest;
     struct clock_slot *slot = g_new0(struct clock_slot, 1);
     slot->owners = g_array_new(false, false, sizeof(struct slot_owner));
@@ -185,7 +191,7 @@ bool race_thread_start(struct race_thread *thread, struct thread_table *table, u
     const struct trace_info *info = trace_info(table->context->trace);
     uint64_t key = spawn_key(info->threads[number].start.creator, info->threads[number].start.serial);
     const struct handoff *spawn = handoff_at(table->spawns, key);
-    uint32_t index = choose_slot(table, &spawn->clock);
+    uint32_t index = choose_slot(table, &spawn->clock, false);
     if (index == MAX_SLOTS)
         return false;
     struct clock_slot *slot = slot_at(table, index);
@@ -220,6 +226,32 @@ void race_thread_end(struct race_thread *thread)
     slot->thread = NULL;
     slot->last_epoch = thread->epoch;
     thread->table->running--;
+}
+
+uint32_t thread_table_task_slot(struct thread_table *table, const struct clock *start)
+{
+    uint32_t index = choose_slot(table, start, true);
+    if (index < MAX_SLOTS) {
+        clock_clear(&slot_at(table, index)->clock);
+        clock_join(&slot_at(table, index)->clock, start);
+    }
+    return index;
+}
+
+void race_thread_move(struct race_thread *thread, uint32_t slot, bool comes_back)
+{
+    struct clock_slot *from = slot_at(thread->table, thread->slot), *to = slot_at(thread->table, slot);
+    from->thread = NULL;
+    from->last_epoch = thread->epoch;
+    from->is_held = comes_back;
+    to->thread = thread;
+    to->is_held = false;
+    thread->slot = slot;
+    thread->clock = &to->clock;
+    race_thread_tick(thread);
+    GArray *owners = to->owners;
+    if (!owners->len || g_array_index(owners, struct slot_owner, owners->len - 1).thread != thread->number)
+        g_array_append_vals(owners, &(struct slot_owner){thread->epoch, thread->number}, 1);
 }
 
 void race_thread_spawn(struct race_thread *thread, uint64_t serial, bool by_library)

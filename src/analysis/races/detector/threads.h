@@ -6,6 +6,14 @@
 #include "analysis/races/detector/clock.h"
 #include "analysis/races/detector/context.h"
 
+/* Earlier epochs of a thread whose work another thread might as well have been given, so that they do not
+ * precede its present one. Any release ends that. */
+struct apart_epochs {
+    uint64_t from, until;                /* `until` is 0 if there are none. */
+    uint64_t private_start, private_end; /* The part of its stack that each thread has a copy of. */
+    bool only_scalars;                   /* The thread may have picked elements of arrays by its number. */
+};
+
 struct race_thread {
     struct thread_table *table;
     struct clock *clock; /* Its slot's. */
@@ -18,6 +26,7 @@ struct race_thread {
     uint32_t spawn_window;         /* Counted from 1; 0 if it was made in a gap. */
     bool has_library_stack;        /* The C library made it, and it has not told its handle yet. */
     bool in_gap, has_left_window;
+    struct apart_epochs apart;
 };
 
 struct clock_slot {
@@ -25,6 +34,7 @@ struct clock_slot {
     struct race_thread *thread; /* Or NULL. */
     uint64_t last_epoch;        /* Of its last thread that has ended. */
     GArray *owners;             /* All threads that have had it. */
+    bool is_held;               /* Its thread has moved to a task's slot, and will come back. */
 };
 
 struct thread_table {
@@ -61,6 +71,19 @@ void race_thread_end(struct race_thread *thread);
 void race_thread_spawn(struct race_thread *thread, uint64_t serial, bool by_library);
 void race_thread_begin_join(struct race_thread *thread, uint64_t handle);
 void race_thread_end_join(struct race_thread *thread, uint64_t handle, bool joined);
+
+/* A slot for a task, whose clock is a copy of `start`; MAX_SLOTS if all are taken. Move a thread to it next.
+ */
+uint32_t thread_table_task_slot(struct thread_table *table, const struct clock *start);
+/* The thread goes on in another slot, with that slot's clock. sync_move_thread calls this. */
+void race_thread_move(struct race_thread *thread, uint32_t slot, bool comes_back);
+
+static inline bool race_thread_ran_apart(const struct race_thread *thread, uint64_t epoch, uint64_t address)
+{
+    const struct apart_epochs *apart = &thread->apart;
+    return epoch < apart->until && epoch_follows(epoch, apart->from) &&
+           (address < apart->private_start || address >= apart->private_end);
+}
 
 /* Starts a new epoch. */
 void race_thread_tick(struct race_thread *thread);
