@@ -127,20 +127,6 @@ uint64_t records_count_trait(const struct records *records, unsigned trait)
     return count;
 }
 
-enum record_width records_width(const struct records *records)
-{
-    enum { SPARSE_ONE_IN = 4, WIDE_ONE_IN = 12, SAMPLES = 256 };
-    uint32_t seen = 0, values = 0, wide = 0;
-    for (uint32_t i = 0; i < records->step_count; i += records->step_count / SAMPLES | 1, seen++) {
-        unsigned count = records->edges[records->steps[i]].value_count;
-        values += count;
-        wide += count > VALUES_AT_ONCE;
-    }
-    return values * SPARSE_ONE_IN < seen ? WIDTH_SPARSE
-           : wide * WIDE_ONE_IN > seen   ? WIDTH_MIXED
-                                         : WIDTH_NARROW;
-}
-
 void records_count_fixed(const struct records *records, uint64_t counts[ACCESS_KINDS])
 {
     for (uint32_t i = 0; i < records->edge_count; i++) {

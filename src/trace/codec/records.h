@@ -97,10 +97,11 @@ bool edge_count_varying(const struct edge *edge, const uint64_t *values, uint64_
 /* The latest time stamp that follows from one record's values, or 0. */
 uint64_t edge_latest_stamp(const struct edge *edge, const uint64_t *values);
 
-/* Which branch on a record's number of values is well predicted: nearly all have none, nearly all have at
- * most VALUES_AT_ONCE, or neither. */
-enum record_width { WIDTH_SPARSE, WIDTH_NARROW, WIDTH_MIXED };
-enum record_width records_width(const struct records *records);
+/* Whether so few records have values that a branch for those is well predicted. */
+static inline bool records_are_sparse(uint64_t value_count, uint64_t step_count)
+{
+    return value_count * 4 < step_count;
+}
 
 HOT_BODY void copy_four_values(void *to, const void *from, size_t group)
 {

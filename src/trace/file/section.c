@@ -38,24 +38,30 @@ static struct contexts *thread_contexts(void)
     return contexts;
 }
 
-/* Columns differ, so short zstd blocks pay: each has its own Huffman table. Returns as ZSTD_compress does. */
-static size_t compress_thoroughly(ZSTD_CCtx *compressor, ZSTD_outBuffer out, const struct buffer *contents)
+/* From SECTION_THOROUGH_LEVEL on. Each zstd block has a Huffman table of its own. */
+static const struct tuning {
+    int level, strategy, min_match, search_log, hash_log, chain_log; /* 0 leaves one to the level. */
+    size_t block_bytes;
+} tunings[] = {
+    {9, ZSTD_lazy2, 4, 5, 19, 0, UINT32_MAX},
+    {9, ZSTD_lazy2, 4, 5, 19, 0, 32 << 10},
+    {1, ZSTD_dfast, 6, 0, 15, 14, UINT32_MAX},
+};
+
+/* Returns the size of the result, or that of the contents if it fails. */
+static size_t compress_tuned(ZSTD_CCtx *compressor, ZSTD_outBuffer out, const struct buffer *contents,
+                             const struct tuning *tuning)
 {
-    enum { BLOCK_BYTES = 32 << 10 };
-    static const struct {
-        ZSTD_cParameter name;
-        int value;
-    } settings[] = {{ZSTD_c_compressionLevel, 9},
-                    {ZSTD_c_strategy, ZSTD_lazy2},
-                    {ZSTD_c_minMatch, 4},
-                    {ZSTD_c_searchLog, 5},
-                    {ZSTD_c_hashLog, 19}};
     ZSTD_CCtx_reset(compressor, ZSTD_reset_session_and_parameters);
-    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
-        ZSTD_CCtx_setParameter(compressor, settings[i].name, settings[i].value);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, tuning->level);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_strategy, tuning->strategy);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, tuning->min_match);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_searchLog, tuning->search_log);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, tuning->hash_log);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_chainLog, tuning->chain_log);
     ZSTD_CCtx_setPledgedSrcSize(compressor, contents->size);
     for (ZSTD_inBuffer in = {contents->bytes, 0, 0}; in.size < contents->size;) {
-        in.size = MIN(in.size + BLOCK_BYTES, contents->size);
+        in.size = MIN(in.size + tuning->block_bytes, contents->size);
         if (ZSTD_compressStream2(compressor, &out, &in, in.size < contents->size ? ZSTD_e_flush : ZSTD_e_end))
             return contents->size;
     }
@@ -71,8 +77,9 @@ static const struct buffer *compress(const struct buffer *contents, int level)
     size_t bound = ZSTD_compressBound(contents->size);
     void *out = buffer_as_array(&contexts->packed, bound, 1);
     size_t size =
-        level == SECTION_THOROUGH_LEVEL
-            ? compress_thoroughly(contexts->compressor, (ZSTD_outBuffer){out, bound, 0}, contents)
+        level >= SECTION_THOROUGH_LEVEL
+            ? compress_tuned(contexts->compressor, (ZSTD_outBuffer){out, bound, 0}, contents,
+                             &tunings[level - SECTION_THOROUGH_LEVEL])
             : ZSTD_compressCCtx(contexts->compressor, out, bound, contents->bytes, contents->size, level);
     if (ZSTD_isError(size) || size >= contents->size)
         return NULL;

@@ -10,9 +10,13 @@ enum { SECTION_SLACK_BYTES = 32 }; /* This much may be read past the contents of
 
 enum { SECTION_TABLES_LEVEL = 3 }; /* For the index and for symbols. */
 
-/* No level of zstd's, but settings that compress a chunk about as well as SECTION_SLOW_LEVEL, in a quarter of
- * the time. */
-enum { SECTION_THOROUGH_LEVEL = 100, SECTION_SLOW_LEVEL = 15 };
+enum {
+    SECTION_SLOW_LEVEL = 15,
+    /* These are no levels of zstd's, but settings of our own. */
+    SECTION_THOROUGH_LEVEL = 100, /* About as small as SECTION_SLOW_LEVEL, in a quarter of the time. */
+    SECTION_COLUMNS_LEVEL,        /* The same, for contents whose parts differ. */
+    SECTION_FLOW_LEVEL,           /* Between levels 1 and 3, for long runs of control flow. */
+};
 
 /* For the sections of a chunk. */
 static inline int section_level(enum compression compression)

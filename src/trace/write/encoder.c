@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 
 enum {
-    SPARSE_ONE_IN = 8,
     WORTH_SHARING_BYTES = 256 << 10,
     SMALL_LOG_BYTES = 256 << 10,
     KNOWN_BLOCKS_BYTES = LOG_BLOCK_LIMIT * sizeof(uint32_t)
@@ -94,8 +93,7 @@ static void start_chunk(struct encoder *encoder, size_t size_bytes)
         encoder->known_blocks[ids[i]] = 0;
     encoder->known_ids.size = 0;
     start_hot_edges(encoder);
-    bool was_sparse = encoder->records.step_count < encoder->record_count / SPARSE_ONE_IN;
-    encoder->width = was_sparse ? WIDTH_SPARSE : records_width(&encoder->records);
+    encoder->was_sparse = records_are_sparse(encoder->records.value_count, encoder->record_count);
     size_t step_capacity = choose_room(encoder, size_bytes) / LOG_HEADER_BYTES + 1;
     records_reset(&encoder->records, step_capacity);
     encoder->record_count = 0;
@@ -346,11 +344,14 @@ struct encoded_chunk *encoder_finish(struct encoder *encoder)
         .stretches = encoder->stretches.list,
     };
     encoder->stretches.list = (struct buffer){0};
+    bool is_sparse = records_are_sparse(encoder->records.value_count, encoder->record_count);
     int level = section_level(encoder->compression);
-    if (!encoder->records.value_count) /* Such a chunk leaves time to spare. */
+    if (is_sparse) /* Such a chunk leaves time to spare. */
         level = section_slow_level(level);
     events_finish(&encoder->event_codec, level, &chunk->body);
-    flow_finish(&encoder->flow_codec, encoder->flow, &encoder->records, level, &chunk->body);
+    flow_finish(&encoder->flow_codec, encoder->flow, &encoder->records,
+                is_sparse && encoder->compression == COMPRESSION_FAST ? SECTION_FLOW_LEVEL : level,
+                &chunk->body);
     if (encoder->records.value_count && encoder->shared_area)
         shared_values_put_section(encoder->shared_values, g_steal_pointer(&encoder->shared_area),
                                   &chunk->body);

@@ -21,7 +21,7 @@ struct walk {
     uint64_t instructions;
 };
 
-HOT_BODY bool take_record(struct walk *walk, enum record_width width)
+HOT_BODY bool take_record(struct walk *walk, bool is_sparse)
 {
     uint32_t header = log_read_header(walk->at);
     size_t offset = walk->known_blocks[header >> 8] + (header & 0xf0), count = header & 15;
@@ -35,27 +35,27 @@ HOT_BODY bool take_record(struct walk *walk, enum record_width width)
     flow_put(&walk->flow, &walk->latest->link, &edge->link, header);
     walk->latest = edge;
     walk->at += LOG_HEADER_BYTES;
-    if (width == WIDTH_SPARSE && G_LIKELY(count == 0))
+    if (is_sparse && G_LIKELY(count == 0))
         return true;
     __builtin_prefetch(walk->at + LOG_PREFETCH_BYTES + LINE_BYTES);
     *walk->step = (uint32_t)(offset / sizeof *edge) - DECOYS;
     walk->step += count != 0;
-    copy_record_values(walk->values, walk->at, width == WIDTH_MIXED ? BLOCK_MAX_VALUES : count);
+    copy_record_values(walk->values, walk->at, count);
     walk->at += count * LOG_VALUE_BYTES;
     walk->values += count;
     return true;
 }
 
 /* Takes up to `count` records, and returns how many. */
-HOT_BODY size_t take_some(struct walk *walk, size_t count, enum record_width width)
+HOT_BODY size_t take_some(struct walk *walk, size_t count, bool is_sparse)
 {
     size_t left = count;
-    while (take_record(walk, width) && --left)
+    while (take_record(walk, is_sparse) && --left)
         ;
     return count - left;
 }
 
-HOT_BODY void take_records(struct encoder *encoder, struct log_cursor *in, enum record_width width)
+HOT_BODY void take_records(struct encoder *encoder, struct log_cursor *in, bool is_sparse)
 {
     struct records *records = &encoder->records;
     struct hot_edge *edges = encoder_hot_edges(encoder);
@@ -71,14 +71,14 @@ HOT_BODY void take_records(struct encoder *encoder, struct log_cursor *in, enum 
         if (encoder->record_count < encoder->next_sample) {
             size_t within_log = (size_t)(in->end - walk.at - 1) / RECORD_MAX_BYTES + 1;
             size_t wanted = MIN(encoder->next_sample - encoder->record_count, within_log);
-            size_t taken = take_some(&walk, wanted, width);
+            size_t taken = take_some(&walk, wanted, is_sparse);
             encoder->record_count += (uint32_t)taken;
             if (taken < wanted)
                 break;
             continue;
         }
         uint32_t before = (uint32_t)(walk.latest - edges);
-        if (!take_record(&walk, width))
+        if (!take_record(&walk, is_sparse))
             break;
         *encoder->sample_end++ = (struct record_sample){before, (uint32_t)(walk.latest - edges),
                                                         (uint32_t)(walk.values - records->values)};
@@ -94,12 +94,10 @@ HOT_BODY void take_records(struct encoder *encoder, struct log_cursor *in, enum 
 
 HOT_BODY void scan_common_body(struct encoder *encoder, struct log_cursor *in)
 {
-    if (encoder->width == WIDTH_SPARSE)
-        take_records(encoder, in, WIDTH_SPARSE);
-    else if (encoder->width == WIDTH_NARROW)
-        take_records(encoder, in, WIDTH_NARROW);
+    if (encoder->was_sparse)
+        take_records(encoder, in, true);
     else
-        take_records(encoder, in, WIDTH_MIXED);
+        take_records(encoder, in, false);
 }
 HOT_FUNCTION(scan_common, (struct encoder * encoder, struct log_cursor *in), (encoder, in))
 

@@ -45,7 +45,7 @@ struct encoder {
     struct buffer hot_edges;
     struct flow_writer flow;
     uint32_t latest_edge;
-    enum record_width width; /* That of the chunk before. */
+    bool was_sparse; /* The chunk before. */
 
     struct shared_values *shared_values;
     uint64_t *shared_area; /* The values of the records, if they lie in shared memory. */

@@ -23,14 +23,13 @@ struct column_layout values_lay_out(struct value_codec *codec, const struct reco
     /* A block without values points at the next one's load slots, or past the last. */
     size_t load_slot_count = records->load_slot_count + VALUES_AT_ONCE;
     uint32_t *spans = buffer_as_array(&codec->spans, records->edge_count, sizeof *spans);
-    uint8_t *memory = buffer_as_array(&codec->places, load_slot_count + VALUES_SLACK, sizeof(uint32_t));
+    uint8_t *memory = buffer_as_array(&codec->places, load_slot_count + VALUES_AT_ONCE, sizeof(uint32_t));
     uint32_t *counts = (uint32_t *)(memory + -(uintptr_t)memory % sizeof(lanes));
     memset(counts, 0, load_slot_count * sizeof *counts);
     count_values(records, spans, counts);
 
     struct value_column *columns = buffer_as_array(&codec->columns, load_slot_count, sizeof *columns);
-    struct column_layout layout = {
-        .columns = columns, .spans = spans, .places = counts, .width = records_width(records)};
+    struct column_layout layout = {.columns = columns, .spans = spans, .places = counts};
     for (uint32_t load_slot = 0; load_slot < load_slot_count; load_slot++) {
         uint32_t count = counts[load_slot];
         columns[layout.column_count] = (struct value_column){load_slot, count, false};

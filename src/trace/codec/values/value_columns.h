@@ -35,7 +35,6 @@ struct column_layout {
     struct value_column *columns;
     uint32_t column_count;
     uint64_t value_count;
-    enum record_width width;
     const uint32_t *spans; /* By edge: its first load slot * 2 + its number of values. */
     uint32_t *places;      /* By load slot. They start as the counts, and are for the caller to set. */
 };
@@ -48,24 +47,22 @@ struct column_layout values_lay_out(struct value_codec *codec, const struct reco
 extern const uint32_t lane_masks[2 * VALUES_SLACK];
 
 HOT_BODY size_t list_places_by(const struct column_layout layout, const struct records *records,
-                               uint32_t first_step, uint32_t *out, enum record_width width)
+                               uint32_t first_step, uint32_t *out, bool is_sparse)
 {
     const uint32_t *end = records->steps + MIN(first_step + BATCH_STEPS, records->step_count);
     size_t total = 0;
     for (const uint32_t *step = records->steps + first_step; step < end; step++) {
         size_t span = layout.spans[*step], count = span & 15;
-        if (width == WIDTH_SPARSE && G_LIKELY(count == 0))
+        if (is_sparse && G_LIKELY(count == 0))
             continue;
         lanes *places = (lanes *)(layout.places + (span - count) / 2), *listed = (lanes *)(out + total);
         lanes first = places[0];
         listed[0] = first;
         places[0] = first + 2 * (first & FIRST_LANES(PLACE_MOVES, count, 0));
-        if (width == WIDTH_MIXED || G_UNLIKELY(count > VALUES_AT_ONCE)) {
-            /* These may be the next block's places. Storing them would make its loads wait. */
-            lanes second = places[1], *home = count > VALUES_AT_ONCE ? places + 1 : listed + 1;
-            __asm__("" : "+r"(home)); /* Keeps the choice from becoming a branch. */
-            *home = second + 2 * (second & FIRST_LANES(PLACE_MOVES, count, 1));
+        if (G_UNLIKELY(count > VALUES_AT_ONCE)) {
+            lanes second = places[1];
             listed[1] = second;
+            places[1] = second + 2 * (second & FIRST_LANES(PLACE_MOVES, count, 1));
         }
         total += count;
     }
@@ -76,11 +73,9 @@ HOT_BODY size_t list_places_by(const struct column_layout layout, const struct r
 HOT_BODY size_t list_places(const struct column_layout layout, const struct records *records,
                             uint32_t first_step, uint32_t *out)
 {
-    if (layout.width == WIDTH_SPARSE)
-        return list_places_by(layout, records, first_step, out, WIDTH_SPARSE);
-    if (layout.width == WIDTH_NARROW)
-        return list_places_by(layout, records, first_step, out, WIDTH_NARROW);
-    return list_places_by(layout, records, first_step, out, WIDTH_MIXED);
+    return records_are_sparse(layout.value_count, records->step_count)
+               ? list_places_by(layout, records, first_step, out, true)
+               : list_places_by(layout, records, first_step, out, false);
 }
 
 /* The values of a batch of records: where each one's residual lies, and the value that it follows. */

@@ -107,12 +107,16 @@ static void put_column(struct value_codec *codec, uint64_t *residuals, struct va
     buffer_put_number(&codec->forms, size_bytes - (column.count - 1));
 }
 
-static void put_sections(struct value_codec *codec, enum compression compression, struct buffer *body)
+/* Time stamps differ by little, and at random. Only zstd's slow levels pass over their chance matches. */
+static int differences_level(const struct value_codec *codec, const struct records *records,
+                             enum compression compression)
 {
-    section_put(body, SECTION_COLUMN_FORMS, &codec->forms, section_level(compression));
-    section_put(body, SECTION_FIRST_RESIDUALS, &codec->first_residuals, section_level(compression));
-    section_put(body, SECTION_DIFFERENCES, &codec->differences,
-                codec->hurries ? HURRIED_LEVEL : section_level(compression));
+    enum { STAMPED_ONE_IN = 16 };
+    if (compression != COMPRESSION_SMALL)
+        return codec->hurries ? HURRIED_LEVEL : section_level(compression);
+    return records_count_trait(records, TRAIT_STAMPS) > records->step_count / STAMPED_ONE_IN
+               ? SECTION_SLOW_LEVEL
+               : SECTION_COLUMNS_LEVEL;
 }
 
 void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,
@@ -136,5 +140,9 @@ void values_encode(struct value_codec *codec, const struct records *records, enu
     for (const struct value_column *column = layout.columns; column < end; residuals += column++->count)
         if (column->count > 1)
             put_column(codec, residuals, *column, (uint8_t)layout.places[column->load_slot]);
-    put_sections(codec, compression, body);
+    int level = section_level(compression);
+    section_put(body, SECTION_COLUMN_FORMS, &codec->forms, level);
+    section_put(body, SECTION_FIRST_RESIDUALS, &codec->first_residuals, level);
+    section_put(body, SECTION_DIFFERENCES, &codec->differences,
+                differences_level(codec, records, compression));
 }

@@ -8,7 +8,6 @@ struct effort {
     uint32_t samples;         /* At most, of a column. */
     uint32_t max_distance;    /* A multiple of VALUES_AT_ONCE. */
     uint32_t hinted_values;   /* A column of no more than this keeps its hint. */
-    bool takes_turns;         /* Except in one survey in TURNS. */
     uint32_t trial_values;    /* A column of at least this many gets a trial. */
     uint32_t candidates;      /* Distances that it tries; at most 5. */
     struct trial_effort trial;
@@ -26,17 +25,14 @@ static const struct effort review_effort = {.samples = 16,
                                             .trial = {.values = 256}};
 static const struct effort small_effort = {.samples = 128,
                                            .max_distance = 64,
-                                           .hinted_values = 256,
-                                           .takes_turns = true,
-                                           .trial_values = 16,
+                                           .trial_values = 192,
                                            .candidates = 5,
                                            .trial = {.values = TRIAL_MAX_VALUES, .anchors = true}};
 
 enum {
     HINTS = 1 << 18,
     UNHINTED = PLACE_MOVES, /* In place of a method. */
-    TURNS = 4,
-    REVIEW_SPACING = 12, /* Chunks. */
+    REVIEW_SPACING = 12,    /* Chunks. */
 };
 
 /* The methods that surveys have chosen for a block, plus 1; or 0. A wrong one costs only bytes. */
@@ -82,8 +78,7 @@ static void start_surveys(struct value_codec *codec, struct sampling *sampling)
         struct value_column column = layout->columns[i];
         uint8_t thinning = (uint8_t)(g_bit_storage(column.count / enough * 2 + 1) - 1);
         uint16_t hint = (uint16_t)layout->places[column.load_slot];
-        bool is_due = column.count > sampling->effort.hinted_values ||
-                      (sampling->effort.takes_turns && (i + codec->chunk_count) % TURNS == 0);
+        bool is_due = column.count > sampling->effort.hinted_values;
         uint8_t last_sample =
             hint == UNHINTED || is_due ? (uint8_t)MIN(column.count, sampling->effort.samples) : 0;
         sampling->surveys[i] =

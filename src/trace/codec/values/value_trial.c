@@ -10,7 +10,8 @@ enum {
     FAMILIAR_COST_A_BIT = 5,
     NEW_COST = 24,
     NEW_COST_A_BIT = 9,
-    DISTANCE_COST = 64,
+    DISTANCE_COST = 160, /* With what it adds to the first residual. */
+    ANCHOR_COST = 64,
 };
 
 /* Whether the table had the hash already. Afterwards it has. */
@@ -79,7 +80,7 @@ uint8_t value_trial_choose(const uint64_t *values, const uint32_t *positions, ui
             return distance;
         for (unsigned method = distance; method <= (effort.anchors ? UINT8_MAX : distance);
              method += METHOD_ANCHORED) {
-            uint32_t cost = distance ? DISTANCE_COST : 0;
+            uint32_t cost = (distance ? DISTANCE_COST : 0) + (method != distance ? ANCHOR_COST : 0);
             estimate(residuals, tried, (unsigned)__builtin_ctzll(bits), method != distance, &cost);
             if (cost + cost / 32 < best_cost) {
                 best_cost = cost;
