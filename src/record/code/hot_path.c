@@ -8,7 +8,8 @@ enum {
     MAX_CALL_DEPTH = 16,
     LEAST_RUNS = 8,      /* Fewer say nothing about a branch. */
     LEAST_HOT_RUNS = 64, /* With fewer, another block's profile is better. */
-    MAX_SETBACKS = 2,    /* After so many, a block guesses no more addresses that differ from run to run. */
+    /* After so many setbacks a block gets no new guesses, and after twice as many it keeps none. */
+    MAX_SETBACKS = 2,
     UNROLLED_LENGTH = 48,
     FIRST_LENGTH = 128, /* The most instructions in the first generation. */
 };
@@ -21,7 +22,7 @@ struct path_search {
     struct hot_path *path;
     const struct block_table *table;
     const struct path_wish *wish;
-    unsigned max_length, exit_count, depth;
+    unsigned max_length, exit_count, common_exit_count, depth;
     uint64_t next_pc;
     uint16_t known;    /* At the exit that leads there. */
     bool jumped_back;  /* To there, rather than calling or returning. */
@@ -78,11 +79,10 @@ static bool should_end_before(const struct path_search *search, const struct cac
         return next->is_hot ? mostly_loops(runs, &next->block) : visits > 0 && search->jumped_back;
     if (visits == 0)
         return false;
-    unsigned length = path->length + path->length / visits;
-    if (next->is_hot && next->block.tallies[next->block.exit_count - 1].values == 0)
-        return length > search->max_length;
-    return length > UNROLLED_LENGTH ||
-           search->exit_count + search->exit_count / visits >= BLOCK_MAX_EXITS - 1;
+    bool logs_values = !next->is_hot || next->block.tallies[next->block.exit_count - 1].values > 0;
+    unsigned exit_count = logs_values ? search->exit_count : search->common_exit_count;
+    return path->length + path->length / visits > (logs_values ? UNROLLED_LENGTH : search->max_length) ||
+           exit_count + exit_count / visits >= BLOCK_MAX_EXITS - 1;
 }
 
 static bool has_room(const struct path_search *search)
@@ -118,8 +118,9 @@ static void append(struct path_search *search, const struct cached_block *cached
 /* The latest instruction follows the path with that probability. */
 static void pass_branch(struct path_search *search, double probability)
 {
-    search->path->advice.rarely_leaves[search->path->length - 1] =
-        search->likelihood * (1 - probability) < RARE_LIKELIHOOD;
+    bool is_rare = search->likelihood * (1 - probability) < RARE_LIKELIHOOD;
+    search->path->advice.rarely_leaves[search->path->length - 1] = is_rare;
+    search->common_exit_count += !is_rare;
     search->likelihood *= probability;
 }
 
@@ -194,6 +195,8 @@ static void add_guess(struct path_search *search, const struct block *block, uns
 static void add_guesses(struct path_search *search, const struct cached_block *cached, unsigned first)
 {
     const struct hot_state *hot = cached_hot_state(cached);
+    if (search->wish->lineage.setbacks >= 2 * MAX_SETBACKS)
+        return;
     for (const struct guard_state *guard = hot->guards; guard < hot->guards + hot->guard_count; guard++)
         if (!guard->is_given_up)
             add_guess(search, &cached->block, first, guard->guess);
