@@ -1,5 +1,6 @@
 #include "random_run.h"
 
+#include "trace/codec/line_codec.h"
 #include "trace/codec/summary_codec.h"
 
 #include "arch/arch.h"
@@ -313,6 +314,25 @@ static void add_summaries(struct writer *writer)
     writer_add_summaries(writer, 0, &(struct summary_batch){functions, locals});
 }
 
+/* The renaming is of a block that no run has, so the expected rows hold. Damage may turn it into another. */
+static void add_generated_function(struct writer *writer)
+{
+    struct buffer lines = {0};
+    struct generated_line last = {0};
+    line_encode(&lines, &last, (struct generated_line){0, 3, "/a.js"});
+    line_encode(&lines, &last, (struct generated_line){8, 4, "/a.js"});
+    uint32_t module = writer_add_module(writer, &(struct module){.path = "/tmp/jit-1.dump",
+                                                                 .start = 0x20000,
+                                                                 .end = 0x20010,
+                                                                 .is_generated = true,
+                                                                 .lines = lines.bytes,
+                                                                 .line_bytes = lines.size});
+    buffer_free(&lines);
+    writer_add_symbols(writer, module, &(struct symbol){0x20000, 16, "JS:f", true, false}, 1);
+    writer_add_mapping(writer, &(struct mapping){.module = module, .ticks = 9, .loaded = true});
+    writer_add_renamings(writer, &(struct block_renaming){1 << 20, module}, 1);
+}
+
 void random_run_make(struct random_run *run, const struct run_shape *shape)
 {
     run->sample = sample_new_with(shape->compression, shape->threads, shape->has_windows);
@@ -332,6 +352,7 @@ void random_run_make(struct random_run *run, const struct run_shape *shape)
         writer, 0, (struct symbol[]){{0x1000, 16, "main", true, false}, {0x8000, 4, "total", false, false}},
         2);
     add_summaries(writer);
+    add_generated_function(writer);
     for (unsigned i = 0; i < RUN_SITES; i++)
         writer_add_site(writer, &(struct site){SITE_PROBE, "main:rdi", i ? 0 : NO_MODULE, 0x1000 + i, i + 1});
     for (unsigned i = 0; i < shape->chunks; i++) {

@@ -1,7 +1,5 @@
 #include "read_all.h"
 
-#include "trace/read/summaries.h"
-
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,7 +7,9 @@
 #include "plain_rows.h"
 #include "sample.h"
 #include "scan/scan.h"
+#include "trace/codec/line_codec.h"
 #include "trace/read/live.h"
+#include "trace/read/summaries.h"
 #include "trace/replay/verify.h"
 
 enum { MAX_ROWS = 5000 }; /* A few bytes can stand for a string of a trillion accesses. */
@@ -27,7 +27,13 @@ static void read_metadata(struct trace *trace)
     for (size_t i = 0; i < info->mapping_count; i++)
         g_assert(info->mappings[i].image < info->image_count &&
                  info->mappings[i].module < info->module_count);
+    for (size_t i = 0; i < info->generated_mapping_count; i++)
+        g_assert(info->generated_mappings[i].image < info->image_count &&
+                 info->generated_mappings[i].module < info->module_count);
     for (uint32_t module = 0; module < info->module_count; module++) {
+        const struct module *listed = &info->modules[module];
+        const char *file = line_find(cursor_over(listed->lines, listed->line_bytes), UINT64_MAX).file;
+        g_assert(!file || strlen(file) < listed->line_bytes);
         size_t count;
         const struct symbol *symbols = trace_symbols(trace, module, &count);
         for (size_t i = 1; i < count; i++)
