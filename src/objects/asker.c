@@ -1,7 +1,5 @@
 #include "objects/asker.h"
 
-#include <string.h>
-
 #include "objects/runtime_code.h"
 #include "symbols/elf/names.h"
 
@@ -49,10 +47,10 @@ static bool looks_through_real(struct asker_walk *walk, const struct call_site *
         function->is_runtime && function->mangled ? runtime_size_arguments(function->mangled) : 0;
     unsigned derived = walk->is_returned ? sources_of_size(site->call, walk->size_arguments) : 0;
     walk->size_arguments = known ? known : derived;
-    /* The compiler has made this clone for a constant size. */
-    bool is_clone = walk->is_returned && function->passes_result && site->call->returns_result &&
-                    function->mangled && strstr(function->mangled, ".constprop");
-    walk->is_returned = walk->size_arguments || is_clone;
+    /* Only its declaration can tell an inlined wrapper, so that counts here too: names must not depend on
+     * what the compiler has inlined or cloned. */
+    bool is_declared = walk->is_returned && function->passes_result && site->call->returns_result;
+    walk->is_returned = walk->size_arguments || is_declared;
     return function->is_runtime || walk->is_returned;
 }
 

@@ -24,6 +24,8 @@ static const char *const function_prefixes[] = {
  * names. */
 static const char *const go_prefixes[] = {"runtime.mmap",    "runtime.sysMmap",    "runtime.callCgo",
                                           "runtime.cgocall", "runtime.asmcgocall", NULL};
+static const char *const cgo_patterns[] = {"_cgo_*",     "x_cgo_*",     "*._cgo_*",
+                                           "*._Cfunc_*", "*._C2func_*", NULL};
 static const char *const function_names[] = {
     "malloc",   "calloc",    "realloc", "reallocarray", "memalign", "posix_memalign", "aligned_alloc",
     "valloc",   "pvalloc",   "mmap",    "mmap64",       "mremap",   "strdup",         "strndup",
@@ -135,7 +137,7 @@ bool runtime_has_function(const char *mangled, const char *file)
     if (procedure && g_str_has_prefix(mangled, "__"))
         return g_str_has_prefix(procedure, "_MOD___");
     return has_any_prefix(mangled, function_prefixes) || has_any_prefix(mangled, go_prefixes) ||
-           g_strv_contains(function_names, mangled);
+           matches_any(mangled, cgo_patterns) || g_strv_contains(function_names, mangled);
 }
 
 bool runtime_name_is_copier(const char *mangled)

@@ -30,7 +30,8 @@ def test_info(package, furrow, recording):
     (dict(from_=1e3, count="2k", kind=["read", 2]), "--from 1000 --count 2000 --kind read,write"),
     (dict(exe="interl*", function="weave", no_stack=True, window=np.uint32(0)),
      "--function weave --no-stack"),
-    (dict(watch=["tally", "cloth"], shared=True), "--watch tally --watch cloth --shared")])
+    (dict(watch=["tally", "cloth"], shared=True, heap_wrapper="main"),
+     "--watch tally --watch cloth --shared --heap-wrapper main")])
 def test_batches_are_the_rows_of_dump(package, furrow, recording, options, words):
     expected = furrow.rows(recording(40), *words.split())
     trace = package.open(recording(40))

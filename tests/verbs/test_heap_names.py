@@ -107,6 +107,7 @@ def test_program_without_debug_information(furrow, tmp_path):
     result = furrow.record(program)
     program.unlink()
     expected, found = names(furrow, result)
+    expected[found.index("heap:untyped_words")] = "heap:untyped_words"  # Only its declaration tells.
     assert found == ["heap:main" if "heap:inlined" in name else name for name in expected]
     assert "missing" not in furrow("cache", "--by", "line", result.trace).stderr
 
@@ -167,3 +168,30 @@ def test_outlined_code_keeps_its_function(furrow, tmp_path):
     program.unlink()
     rows = json.loads(furrow("cache", "--json", "--by", "function", "--watch", "cells", trace).stdout)["by"]
     assert [row["name"] for row in rows] == ["fill"]
+
+
+@pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
+def test_jemalloc_under_a_prefix(furrow, tmp_path, prefix):
+    (tmp_path / "prefixed.c").write_text("""
+        static char arena[8192], *next = arena;
+        void *PREFIXmallocx(unsigned long size, int flags) { return (next += size) - size; }
+        void PREFIXsdallocx(void *block, unsigned long size, int flags) {}
+        int main(void) { PREFIXsdallocx(PREFIXmallocx(1001, 0), 1001, 0); return !PREFIXmallocx(1002, 0); }
+        """.replace("PREFIX", prefix))
+    trace = furrow.record(compile_program(tmp_path, "gcc", "-g", "prefixed.c")).trace
+    query = "SELECT size, object, freed_ns IS NULL FROM allocations"
+    assert ask(furrow, query, trace) == [(1001, "heap:main", 0), (1002, "heap:main", 1)]
+
+
+def test_ifunc_keeps_its_implementation_without_the_file(furrow, tmp_path):
+    (tmp_path / "chosen.c").write_text("""
+        volatile int cell, wants_two = 1;
+        static void one(void) { cell = 1; }
+        static void two(void) { cell = 1; cell = 2; }
+        static void (*choose(void))(void) { return wants_two ? two : one; }
+        void put(void) __attribute__((ifunc("choose")));
+        int main(void) { cell = 0; void (*volatile pointer)(void) = put; pointer(); put(); }""")
+    program = compile_program(tmp_path, "gcc", "-O2", "-g", "-fno-plt", "chosen.c")
+    trace = furrow.record(program).trace
+    program.unlink()
+    assert len(furrow.rows(trace, "--function", "put", "--watch", "cell")) == 4

@@ -84,6 +84,17 @@ INLINED void *inlined_wrapper(size_t bytes)
     return block;
 }
 
+APART void *untyped_words(size_t count)
+{
+    return malloc(count * 8);
+}
+
+INLINED void *inlined_words(size_t count)
+{
+    return malloc(count * 8);
+}
+
+ASKER(via_inlined_words, inlined_words(size))
 ASKER(via_checked, checked(size))
 ASKER(via_jumping, jumping(size))
 ASKER(via_nested, nested("why", size, 8))
@@ -153,6 +164,8 @@ int main(void)
     via_aligned();
     via_header();
     via_inlined();
+    via_inlined_words();
+    EXPECT("main", untyped_words(size));
     EXPECT("main", hooked(size));
     EXPECT("fixed_size", fixed_size());
     EXPECT("scaling", scaling(size));
