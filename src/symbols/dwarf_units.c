@@ -275,6 +275,8 @@ static struct scope *new_scope(struct unit_reader *reader, Dwarf_Die *die, const
                          dwarf_hasattr(die, DW_AT_trampoline),
         .die = reader->package ? (Dwarf_Die){0} : *die,
     };
+    /* gfortran does not say so of the procedures that copy and finalise a type. */
+    scope->is_artificial |= scope->name && strstr(scope->name, "_MOD___");
     if (reader->package ? !dwarf_package_address(reader->package, die, DW_AT_entry_pc, &scope->entry)
                         : dwarf_entrypc(die, &scope->entry) != 0)
         scope->entry = first_address;

@@ -36,9 +36,13 @@ static bool has_mark(const char *name, const char *const *marks)
 /* Symbols do not say so, as the DWARF does. */
 static bool is_made_up(const char *symbol)
 {
-    static const char *const marks[] = {"_GLOBAL__sub_", "__static_initialization_and_destruction",
-                                        "__cxx_global_", "__clang_call_terminate",
-                                        "__tls_init",    NULL};
+    static const char *const marks[] = {"_GLOBAL__sub_",
+                                        "__static_initialization_and_destruction",
+                                        "__cxx_global_",
+                                        "__clang_call_terminate",
+                                        "__tls_init",
+                                        "_MOD___",
+                                        NULL};
     return has_mark(symbol, marks) || name_is_anonymous_piece(symbol) || g_str_has_prefix(symbol, "_ZTW");
 }
 

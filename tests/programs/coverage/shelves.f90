@@ -1,6 +1,9 @@
 ! shelves.f90: a module, and a procedure inside the program. Its comments are as in twins.cc.
 module stock
     implicit none
+    type crate ! The compiler makes procedures to copy and to finalise it.
+        real, allocatable :: items(:)
+    end type
 contains
     function weigh(items) result(total)
         real, intent(in) :: items(:)
