@@ -233,8 +233,9 @@ static const char *caveat_in(const struct module_matches *matches)
     g_autofree char *text = NULL;
     for (guint i = 0; i < entries->len && !text; i++) {
         const struct function_entry *entry = &g_array_index(entries, struct function_entry, i);
-        g_autofree char *twins =
-            entry->kind == ENTRY_FUNCTION ? unselected_twins(matches, entry, &selected) : NULL;
+        g_autofree char *twins = entry->kind == ENTRY_FUNCTION && entry->symbol
+                                     ? unselected_twins(matches, entry, &selected)
+                                     : NULL;
         g_autofree char *name =
             twins ? name_of_function(entry->symbol->name, module_functions_dialect(matches->all)) : NULL;
         if (twins)

@@ -138,13 +138,18 @@ def test_mini_debug_info(furrow, make, run):
     assert writers(furrow, furrow.record("./alpha").trace, "total") == [("alpha", 1)]
 
 
+class Served(dict):
+    request_count = 0
+
+
 @pytest.fixture
 def debuginfod(tmp_path):
     """The environment for a server on the loopback, and its files by path."""
-    files = {}
+    files = Served()
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
+            files.request_count += 1
             self.send_response(200 if self.path in files else 404)
             self.send_header("Content-Length", str(len(files.get(self.path, b""))))
             self.end_headers()
@@ -164,11 +169,28 @@ def test_debuginfod(furrow, make, run, debuginfod, served):
     files["/buildid/abcd0123/debuginfo"] = (furrow.folder / served).read_bytes()
     run(["strip", furrow.folder / "alpha"])
     trace = furrow.record("./alpha", env=environment).trace
+    assert files.request_count == 0
     is_right_build = served == "alpha"
     assert list(covered_files(furrow, trace, env=environment)) == ["alpha.c"] * is_right_build
+    assert not covered_files(furrow, trace, env={**environment, "DEBUGINFOD_URLS": ""})
+    answer = furrow("cache", "--json", "--by", "function", "--function", "alpha", trace, env=environment,
+                    status=0 if is_right_build else 2).stdout
+    assert not is_right_build or [row["name"] for row in json.loads(answer)["by"]] == ["alpha"]
+
+    # Now the client's cache has the file, and so a trace gets its symbols.
+    request_count = files.request_count
+    trace = furrow.record("./alpha", env=environment).trace
     text = "SELECT count(*) > 0 FROM accesses WHERE symbol(pc) IN ('alpha', 'omega')"
     assert query(furrow, trace, text) == [(is_right_build,)]
-    assert not covered_files(furrow, trace, env={**environment, "DEBUGINFOD_URLS": ""})
+    assert files.request_count == request_count
+
+
+@pytest.mark.parametrize("words", ["record --inside alpha", "dump --watch total"])
+def test_recording_downloads_the_names_that_are_asked_for(furrow, make, run, debuginfod, words):
+    environment, files = debuginfod
+    files["/buildid/abcd0123/debuginfo"] = make("alpha", "-Wl,--build-id=0xabcd0123").read_bytes()
+    run(["strip", furrow.folder / "alpha"])
+    assert "warning" not in furrow(*words.split(), "--", "./alpha", env=environment).stderr
 
 
 @pytest.mark.runtimes

@@ -21,6 +21,7 @@ enum hook_kind {
     HOOK_HEAP,       /* `detail` is the enum heap_function. */
     HOOK_MOVE_BEGIN, /* Go's runtime starts to copy a goroutine's stack. */
     HOOK_MOVE_END,   /* It frees a stack, which may be that one. */
+    HOOK_BORROWER,   /* A function of `site` bytes that makes a call for its caller on another stack. */
 };
 
 /* What enables or disables recording: --inside, --start-at, --stop-at, and the two markers. */
@@ -30,8 +31,9 @@ enum trigger {
     TRIGGER_STOP = 4,
     TRIGGER_BEGIN = 8,
     TRIGGER_END = 16,
-    TRIGGER_INLINED = 32, /* Control may have come into an inlined copy of a function of --inside. */
-    TRIGGER_HOST = 64,    /* It may have come out of one, into the function around it. */
+    TRIGGER_INLINED = 32,   /* Control may have come into an inlined copy of a function of --inside. */
+    TRIGGER_HOST = 64,      /* It may have come out of one, into the function around it. */
+    TRIGGER_BORROWED = 128, /* Of an awaited call: a function of --inside has borrowed this stack. */
     PROCESS_TRIGGERS = TRIGGER_START | TRIGGER_STOP | TRIGGER_BEGIN | TRIGGER_END,
 };
 

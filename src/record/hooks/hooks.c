@@ -82,6 +82,11 @@ void hooks_free(struct hooks *hooks)
     g_free(hooks);
 }
 
+bool hooks_name_functions(const struct hooks *hooks)
+{
+    return hooks->request_count > 0;
+}
+
 static int compare_placed(const void *left, const void *right)
 {
     const struct placed_hook *a = left, *b = right;
@@ -201,6 +206,7 @@ static bool is_needed(const struct hooks *hooks, const struct hook *hook, bool i
     case HOOK_OTHER_STUB:
     case HOOK_MOVE_BEGIN:
     case HOOK_MOVE_END:
+    case HOOK_BORROWER:
     case HOOK_RESOLVER:
     case HOOK_HEAP:
         return true;

@@ -13,6 +13,7 @@ struct module_hooks; /* They last as long as the hooks do. */
 
 struct hooks *hooks_new(const struct record_options *options, struct writer *writer);
 void hooks_free(struct hooks *hooks);
+bool hooks_name_functions(const struct hooks *hooks); /* Whether any option does. */
 
 /* `module` and `symbols` are borrowed until hooks_explain_misses has been called. */
 struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const struct module *module,

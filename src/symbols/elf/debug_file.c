@@ -152,13 +152,22 @@ int debug_file_open_beside(Elf *elf, const struct module *module)
     return open_by_link(elf, module, false);
 }
 
-int debug_file_download(const struct module *module, enum debuginfod_file kind)
+static int keep_if_of_build(int fd, const struct module *module)
 {
-    int fd = debuginfod_fetch(module, kind);
     if (fd < 0 || debug_file_has_build_id(fd, module))
         return fd;
     close(fd);
     return -1;
+}
+
+int debug_file_download(const struct module *module, enum debuginfod_file kind)
+{
+    return keep_if_of_build(debuginfod_fetch(module, kind), module);
+}
+
+int debug_file_open_downloaded(const struct module *module)
+{
+    return keep_if_of_build(debuginfod_open_cached(module), module);
 }
 
 int debug_file_open_shared(const char *owner, const struct module *wanted)

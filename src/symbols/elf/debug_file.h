@@ -17,6 +17,7 @@ int debug_file_open(Elf *elf, const struct module *module);
 int debug_file_open_beside(Elf *elf, const struct module *module);
 /* The same from the user's debuginfod servers, if there are any. It may take long. */
 int debug_file_download(const struct module *module, enum debuginfod_file kind);
+int debug_file_open_downloaded(const struct module *module); /* Only if an earlier download has left it. */
 /* The same for the file that a .gnu_debugaltlink names: `wanted` holds that name and its build id. `owner` is
  * the path of the file that has the link, or NULL. */
 int debug_file_open_shared(const char *owner, const struct module *wanted);

@@ -9,5 +9,7 @@ enum debuginfod_file { DEBUGINFOD_DEBUG_FILE, DEBUGINFOD_EXECUTABLE, DEBUGINFOD_
 
 /* Goes by the module's build id. Returns a descriptor that the caller owns and must check, or -1. */
 int debuginfod_fetch(const struct module *module, enum debuginfod_file kind);
+/* The same for a debug file that the client's cache holds already. It asks no server. */
+int debuginfod_open_cached(const struct module *module);
 
 #endif

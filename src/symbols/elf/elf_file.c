@@ -22,7 +22,7 @@ struct elf_file {
     Elf *elf, *debug; /* They hold the symbols' names. */
     int fd;           /* Until the symbols are read; -1 if `elf` lies in `image`. */
     int debug_fd;     /* Likewise. */
-    bool has_sought_debug_file;
+    bool has_sought_debug_file, may_download;
     char *image, *debug_image;
 };
 
@@ -171,7 +171,11 @@ bool elf_file_code_offset(const struct elf_file *file, uint64_t address, uint64_
     return false;
 }
 
-/* Returns its descriptor, if it has one. */
+void elf_file_allow_download(struct elf_file *file)
+{
+    file->may_download = true;
+}
+
 static void open_debug_file(struct elf_file *file)
 {
     if (file->has_sought_debug_file)
@@ -180,7 +184,8 @@ static void open_debug_file(struct elf_file *file)
     int fd = debug_file_open(file->elf, &file->module);
     bool is_stripped = !elf_file_has_section(file, ".symtab");
     if (fd < 0 && is_stripped && file->fd >= 0)
-        fd = debug_file_download(&file->module, DEBUGINFOD_DEBUG_FILE);
+        fd = file->may_download ? debug_file_download(&file->module, DEBUGINFOD_DEBUG_FILE)
+                                : debug_file_open_downloaded(&file->module);
     size_t size_bytes = 0;
     if (fd >= 0)
         file->debug = elf_begin(fd, ELF_C_READ, NULL);

@@ -19,6 +19,7 @@ void elf_file_close(struct elf_file *file); /* Accepts NULL. */
 
 /* Only before the symbols are read. */
 bool elf_file_has_section(const struct elf_file *file, const char *name);
+void elf_file_allow_download(struct elf_file *file); /* Likewise. Without it, no server is asked for them. */
 
 /* Valid until the file is closed. These three may be called from any thread, beside any call but close. */
 const struct module *elf_file_module(const struct elf_file *file);

@@ -77,7 +77,8 @@ static const struct symbol *symbol_at(const struct named_module *module, uint64_
     return symbol_covering(symbols, count, address);
 }
 
-/* Without a symbol of its own, as in a stripped C library, an implementation goes by its ifunc. */
+/* A debug file may have come after the recording. Without that or a symbol of its own, as in a stripped C
+ * library, an implementation goes by its ifunc. */
 static const char *called_function(const struct named_module *module, uint64_t address)
 {
     const struct symbol *symbol = symbol_at(module, address);
@@ -85,6 +86,11 @@ static const char *called_function(const struct named_module *module, uint64_t a
         return module_functions_of_symbol(module->functions, symbol);
     if (!module->is_stripped)
         return NULL;
+    GArray *scopes = module_functions_scopes(module->functions);
+    for (const struct scope_range *scope = spans_find(scopes, address); scope;
+         scope = spans_find_next(scopes, scope, address))
+        if (!scope->is_inlined && scope->function)
+            return scope->function;
     const struct implementation *found =
         spans_find(module_functions_implementations(module->functions), address);
     return found ? found->ifunc->name : NULL;

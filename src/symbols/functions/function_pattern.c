@@ -4,6 +4,7 @@
 
 #include "base/map64.h"
 #include "symbols/elf/names.h"
+#include "symbols/locator.h"
 
 #define STUB_SUFFIX "@plt"
 
@@ -13,7 +14,7 @@ struct function_pattern {
     enum name_fit least; /* What a name must reach in any module. */
 };
 
-/* A symbol or an inlined range whose name fits at all. */
+/* A symbol, or a range of the DWARF, whose name fits at all. */
 struct candidate {
     const struct symbol *symbol;
     const struct scope_range *scope;
@@ -76,14 +77,17 @@ static struct candidate rate_symbol(const struct name_pattern *pattern, struct m
     return candidate;
 }
 
-static void list_inlined(const struct name_pattern *pattern, struct module_functions *functions,
-                         GArray *candidates)
+/* A trace has no symbols for a stripped file whose debug file came after the recording. */
+static void list_scopes(const struct name_pattern *pattern, struct module_functions *functions,
+                        GArray *candidates)
 {
     const GArray *scopes = module_functions_scopes(functions);
+    size_t count = 0;
+    const struct symbol *symbols = module_functions_symbols(functions, &count);
     g_autoptr(GHashTable) fits = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < scopes->len; i++) {
         const struct scope_range *scope = &g_array_index(scopes, struct scope_range, i);
-        if (!scope->is_inlined)
+        if (!scope->is_inlined && symbol_covering(symbols, count, scope->span.start))
             continue;
         gpointer fit = NULL;
         if (!g_hash_table_lookup_extended(fits, scope->function, NULL, &fit)) {
@@ -110,7 +114,7 @@ static GArray *list_candidates(const struct name_pattern *pattern, struct module
         if (candidate.fit != FIT_NONE)
             g_array_append_val(candidates, candidate);
     }
-    list_inlined(pattern, functions, candidates);
+    list_scopes(pattern, functions, candidates);
     return candidates;
 }
 
@@ -179,11 +183,11 @@ static void add_symbol(struct module_functions *functions, const struct symbol *
                   symbol);
 }
 
-static void add_inlined(const struct scope_range *scope, struct function_code *code)
+static void add_scope(const struct scope_range *scope, struct function_code *code)
 {
-    g_array_append_val(code->inlined, scope->span);
+    g_array_append_val(scope->is_inlined ? code->inlined : code->bodies, scope->span);
     if (scope->entry >= scope->span.start && scope->entry < scope->span.end)
-        add_entry(code, scope->entry, ENTRY_INLINED, NULL);
+        add_entry(code, scope->entry, scope->is_inlined ? ENTRY_INLINED : ENTRY_FUNCTION, NULL);
 }
 
 static void list_hosts(struct module_functions *functions, struct function_code *code)
@@ -219,7 +223,7 @@ bool function_pattern_select(struct function_pattern *pattern, struct module_fun
             continue;
         any = true;
         if (candidate->scope)
-            add_inlined(candidate->scope, code);
+            add_scope(candidate->scope, code);
         else if (candidate->is_stub)
             add_entry(code, candidate->symbol->address, ENTRY_STUB, candidate->symbol);
         else if (candidate->symbol->is_ifunc && !candidate->is_resolver)

@@ -28,7 +28,7 @@ enum entry_kind {
 struct function_entry {
     uint64_t address;
     enum entry_kind kind;
-    const struct symbol *symbol; /* NULL for ENTRY_INLINED; the ifunc's for ENTRY_IMPLEMENTATION. */
+    const struct symbol *symbol; /* NULL if only the DWARF knows it; the ifunc for ENTRY_IMPLEMENTATION. */
 };
 
 struct function_code {

@@ -113,6 +113,14 @@ static void pass_to_reader(struct modules *modules, const struct module *module,
     close(copy_fd);
 }
 
+/* The program stands still while a debug file is downloaded. That is right only if an option names a
+ * function, or if a verb is about to show the names in a program of the user's own. */
+static bool is_worth_waiting_for(const struct modules *modules, const struct module *module)
+{
+    return hooks_name_functions(modules->hooks) ||
+           (held_files_socket() >= 0 && summarizer_wants(module->path, false));
+}
+
 /* `fd` is the file's, or -1 if it lies in memory. */
 static void add_to_trace(struct modules *modules, struct known_file *file, int fd)
 {
@@ -120,6 +128,8 @@ static void add_to_trace(struct modules *modules, struct known_file *file, int f
     pass_to_reader(modules, module, fd);
     bool has_dwarf =
         elf_file_has_section(file->elf, ".debug_info") || elf_file_has_section(file->elf, ".zdebug_info");
+    if (is_worth_waiting_for(modules, module))
+        elf_file_allow_download(file->elf);
     module_symbols_read(&file->symbols, file->elf, modules->folder);
     const struct symbol *symbols = file->symbols.all;
     size_t count = file->symbols.count;
