@@ -1,6 +1,7 @@
 #include "scan/switches.h"
 
 #include "scan/thread_cursor.h"
+#include "symbols/locator.h"
 
 struct space_stacks *space_stacks_new(struct stack_pool *pool)
 {
@@ -92,11 +93,22 @@ bool switches_must_wait(struct thread_cursor *cursor, uint64_t position, const s
     return true;
 }
 
-bool switches_apply(struct thread_cursor *cursor, struct stack_switch change)
+static bool is_in_borrower(const struct thread_cursor *cursor, struct code_address place)
+{
+    size_t count = 0;
+    const struct symbol *symbols =
+        place.module == NO_MODULE ? NULL : trace_symbols(cursor->context->trace, place.module, &count);
+    const struct symbol *symbol = symbol_covering(symbols, count, place.address);
+    return symbol && name_borrows_stack(symbol->name);
+}
+
+bool switches_apply(struct thread_cursor *cursor, struct stack_switch change, struct code_address place)
 {
     if (!known_stacks(cursor) && call_stack_stays(&cursor->stack, change))
         return false;
-    return call_stack_switch(&cursor->stack, &stacks_of(cursor)->parked, change);
+    struct parked_stacks *parked = &stacks_of(cursor)->parked;
+    return is_in_borrower(cursor, place) ? call_stack_borrow(&cursor->stack, parked, change)
+                                         : call_stack_switch(&cursor->stack, parked, change);
 }
 
 bool switches_return_elsewhere(struct thread_cursor *cursor, uint64_t sp)

@@ -30,8 +30,8 @@ void switches_forget(struct thread_cursor *cursor);
  * chunk. If so, its `time_ns` is set. `change` is NULL for a move. */
 bool switches_must_wait(struct thread_cursor *cursor, uint64_t position, const struct stack_switch *change);
 
-/* These are as in call_stack_switch.h. */
-bool switches_apply(struct thread_cursor *cursor, struct stack_switch change);
+/* These are as in call_stack_switch.h. `place` is that of the instruction that loads sp, or in NO_MODULE. */
+bool switches_apply(struct thread_cursor *cursor, struct stack_switch change, struct code_address place);
 bool switches_return_elsewhere(struct thread_cursor *cursor, uint64_t sp);
 void switches_move(struct thread_cursor *cursor, const struct stack_move *move);
 

@@ -77,7 +77,8 @@ static bool load_sp(struct thread_cursor *cursor, const struct move *move)
     if (switches_must_wait(cursor, position - 1, &change))
         return false;
     cursor->loaded_at = cursor->reading->first + position;
-    if (switches_apply(cursor, change)) {
+    const struct block *block = edge_of(cursor->reading, move->step)->block;
+    if (switches_apply(cursor, change, block_code_address(block, instruction_pc(block, move->instruction)))) {
         cursor->switched_at = cursor->loaded_at;
         landing_sp -= RETURN_ADDRESS_BYTES; /* The call that left this stack has yet to return. */
     } else if (pops_next(cursor->reading, move)) {
@@ -247,7 +248,8 @@ static void return_from_signal(struct thread_cursor *cursor, uint64_t sp)
         return;
     }
     cursor->loaded_at = cursor->reading->first + cursor->reading->position;
-    if (switches_apply(cursor, (struct stack_switch){STACK_LOAD_CONTEXT, interrupted_sp, sp}))
+    if (switches_apply(cursor, (struct stack_switch){STACK_LOAD_CONTEXT, interrupted_sp, sp},
+                       (struct code_address){NO_MODULE, 0}))
         cursor->switched_at = cursor->loaded_at;
     call_stack_unwind(&cursor->stack, sp);
 }

@@ -19,6 +19,7 @@ enum node_kind {
     NODE_STUB,       /* A selected function's PLT stub was entered. */
     NODE_OTHER_STUB, /* So was that of a function which only shares its code. */
     NODE_INLINED,    /* An inlined copy of a selected function is running. */
+    NODE_BORROWER,   /* What follows is a call from another stack, whose frames this node has. */
     NODE_EXIT,       /* sp has left a selected function, and the jump is still to come. */
 };
 

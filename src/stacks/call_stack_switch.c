@@ -52,12 +52,28 @@ bool call_stack_switch(struct call_stack *stack, struct parked_stacks *parked, s
     if (!resumed && call_stack_stays(stack, change))
         return false;
     call_stack_unmark(stack, NODE_EXIT);
+    call_stack_unmark(stack, NODE_BORROWER);
     park(stack, parked, change.old_sp);
     if (resumed) {
         resume(stack, resumed, change.new_sp, arrival);
     } else {
         set_top(stack, &stack->pool->bottom);
         stack->entries = (struct stack_entries){change.new_sp, change.new_sp};
+    }
+    return true;
+}
+
+bool call_stack_borrow(struct call_stack *stack, struct parked_stacks *parked, struct stack_switch change)
+{
+    bool goes_back = stack->top->kind == NODE_BORROWER, is_inside = stack->top->inside;
+    const struct call_frame *frames = call_stack_frames(stack);
+    if (!call_stack_switch(stack, parked, change))
+        return false;
+    if (!goes_back) {
+        call_stack_mark(stack, NODE_BORROWER, change.new_sp);
+        stack->top->inside |= is_inside;
+        stack->top->frame = frames;
+        stack->top->is_named = true;
     }
     return true;
 }

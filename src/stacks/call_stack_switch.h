@@ -10,6 +10,8 @@
 bool call_stack_stays(const struct call_stack *stack, struct stack_switch change);
 /* Parks the stack and takes another, if the new sp lies on one. Returns whether it did. */
 bool call_stack_switch(struct call_stack *stack, struct parked_stacks *parked, struct stack_switch change);
+/* The same, for an instruction that takes the thread to another stack for one call, or back from that. */
+bool call_stack_borrow(struct call_stack *stack, struct parked_stacks *parked, struct stack_switch change);
 /* For a return that the stack does not expect. It may end a call that was made on another stack, which is
  * left through the frame pointer. Returns whether it did. */
 bool call_stack_return_elsewhere(struct call_stack *stack, struct parked_stacks *parked, uint64_t sp);

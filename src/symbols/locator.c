@@ -85,3 +85,10 @@ char *symbol_demangle(const struct symbol *symbol)
 {
     return name_demangle(symbol->name);
 }
+
+bool name_borrows_stack(const char *name)
+{
+    static const char *const names[] = {"runtime.systemstack", "runtime.systemstack.abi0",
+                                        "runtime.asmcgocall", "runtime.asmcgocall.abi0", NULL};
+    return g_str_has_prefix(name, "runtime.") && g_strv_contains(names, name);
+}

@@ -31,4 +31,7 @@ const struct symbol *symbol_covering(const struct symbol *symbols, size_t count,
 /* Its name_demangle. Functions are named by symbols/functions instead. Free it with g_free. */
 char *symbol_demangle(const struct symbol *symbol);
 
+/* Whether that function of Go's runtime makes a call for its caller on the thread's own stack. */
+bool name_borrows_stack(const char *name);
+
 #endif
