@@ -87,3 +87,31 @@ def test_an_ifunc_is_found_without_a_plt(furrow, built):
     program = built("gcc", "-O2", "-fno-plt")
     sites, _ = values(furrow, "--inside", "copy", "--capture", "memcpy", "--", program)
     assert {41, 43} <= sites["memcpy:arg2"].keys()
+
+
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize("flags", ["-Os", "-O2", "-O3 -funroll-loops"])
+def test_inlined_calls_are_counted_right_or_not_at_all(furrow, run, tmp_path, compiler, flags):
+    run([compiler, "-g", *flags.split(), PROGRAMS / "unrolled_calls.c", "-o", tmp_path / "program"])
+    calls = {"store": 1000, "square": 1000, "choose": 1000, "few": 4}
+    result = furrow.record(tmp_path / "program", flags=[f"--capture={name}" for name in calls])
+    text = furrow("dump", result.trace).stdout
+    for name, count in calls.items():
+        is_left_out = f"--capture {name}: inlined copies are left out" in result.stderr
+        assert text.count(f" {name}(") == (0 if is_left_out else count)
+        assert not is_left_out or (name, flags) != ("store", "-Os")
+
+
+@pytest.mark.runtimes
+def test_captures_and_baselines_have_fortran_names(furrow, run, tmp_path):
+    (tmp_path / "a.f90").write_text(
+        "subroutine solve(n)\n n = n + 1\nend\nprogram driver\n k = 1\n call solve(k)\n call inner\n"
+        "contains\n subroutine inner\n  k = 0\n end subroutine\nend program\n")
+    run(["gfortran", "-g", "a.f90", "-o", "program"], cwd=tmp_path)
+    names = {"solve", "driver", "inner"}
+    trace = furrow.record(tmp_path / "program", flags=[f"--capture={name}" for name in names]).trace
+    assert {name.split(":")[0] for name in values(furrow, trace)[0]} == names
+    assert len(furrow.rows(trace, "--kind", "write", "--watch", "args:solve:arg0+4")) == 2
+    furrow("baseline", "learn", "-o", "known", trace)
+    listed = {line.split()[-1] for line in furrow("baseline", "list", "known").stdout.splitlines() if line}
+    assert {"solve", "driver"} <= listed

@@ -2,6 +2,8 @@
 
 #include "analysis/baseline/module_lines.h"
 #include "analysis/baseline/trust.h"
+#include "symbols/elf/source_names.h"
+#include "symbols/functions/function_names.h"
 #include "symbols/locator.h"
 #include "symbols/module_file.h"
 #include "symbols/sources.h"
@@ -18,7 +20,8 @@ struct block_survey {
     struct baseline *baseline;
     struct trace *trace;
     struct locator *locator;
-    struct sources *sources; /* NULL unless it describes. */
+    struct sources *sources;      /* NULL unless it describes. */
+    struct function_names *names; /* Likewise. */
     struct trusted_code *trusted;
     GArray *modules;
 };
@@ -34,6 +37,7 @@ struct block_survey *survey_new(struct baseline *baseline, struct trace *trace, 
         .trusted = trusted_code_new(baseline, trace),
         .modules = g_array_new(false, true, sizeof(struct module_note)),
     };
+    survey->names = describes ? function_names_new(trace, survey->sources) : NULL;
     return survey;
 }
 
@@ -42,6 +46,7 @@ void survey_free(struct block_survey *survey)
     for (guint i = 0; i < survey->modules->len; i++)
         module_lines_free(g_array_index(survey->modules, struct module_note, i).lines);
     locator_free(survey->locator);
+    function_names_free(survey->names);
     sources_free(survey->sources);
     trusted_code_free(survey->trusted);
     g_array_unref(survey->modules);
@@ -91,8 +96,13 @@ static struct module_note note_module(struct block_survey *survey, uint32_t modu
 static void describe(struct block_survey *survey, struct known_module *known, struct code_address at)
 {
     const struct symbol *symbol = locator_address(survey->locator, at).symbol;
-    if (symbol && symbol->is_function)
-        baseline_add_function(survey->baseline, known, *symbol);
+    if (symbol && symbol->is_function) {
+        struct symbol function = *symbol;
+        if (!name_is_mangled(function.name) &&
+            !symbol->is_ifunc) /* The list cannot tell Fortran's names from C's. */
+            function.name = function_names_symbol(survey->names, at.module, symbol);
+        baseline_add_function(survey->baseline, known, function);
+    }
     struct source_line line =
         module_lines_at(g_array_index(survey->modules, struct module_note, at.module).lines, at.address);
     if (line.file)

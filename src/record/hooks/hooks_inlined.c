@@ -2,6 +2,7 @@
  * hook fetches each argument that the DWARF can place, and a last one logs them. */
 #include "arch/x86_64/registers.h"
 #include "record/hooks/hooks_private.h"
+#include "record/hooks/inlined_passes.h"
 #include "symbols/functions/inlined_arguments.h"
 
 static const uint8_t dwarf_registers[] = {REGISTER_RAX, REGISTER_RDX, REGISTER_RCX, REGISTER_RBX,
@@ -17,32 +18,6 @@ struct copy_placer {
     struct module_file *file;
     struct dwarf_units *units;
 };
-
-static bool jumps_to(const struct module_file *file, struct span span, uint64_t target)
-{
-    struct decoded_instruction instruction;
-    for (uint64_t pc = span.start; pc < span.end; pc += instruction.length) {
-        size_t size_bytes = 0;
-        const uint8_t *code = module_file_code(file, pc, &size_bytes);
-        if (!code || decode_instruction(code, size_bytes, &instruction) != DECODE_OK)
-            return false;
-        if ((instruction.transfer == TRANSFER_BRANCH || instruction.transfer == TRANSFER_JUMP) &&
-            pc >= target && pc + (uint64_t)instruction.immediate == target)
-            return true;
-    }
-    return false;
-}
-
-/* Then a pass of its first instruction need not be a call. */
-static bool starts_with_loop(const struct module_file *file, const GArray *spans, const struct scope *copy)
-{
-    for (guint i = 0; i < spans->len; i++) {
-        const struct scope_span *item = &g_array_index(spans, struct scope_span, i);
-        if (item->scope == copy && jumps_to(file, item->span, copy->entry))
-            return true;
-    }
-    return false;
-}
 
 static void add_hook(const struct copy_placer *copies, const struct scope *copy, struct hook hook)
 {
@@ -111,7 +86,7 @@ static void place_copy(const struct copy_placer *copies, const GArray *spans, co
     struct inlined_argument arguments[EVENT_ARGUMENTS];
     inlined_arguments_find(copy, arguments);
     seen->count++;
-    if (starts_with_loop(copies->file, spans, copy))
+    if (inlined_arguments_show_unrolling(copy) || !inlined_passes_are_calls(copies->file, spans, copy))
         seen->loops++;
     else if (!copies->request->probe)
         place_capture(copies, copy, arguments);

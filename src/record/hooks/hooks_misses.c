@@ -38,7 +38,8 @@ static char *explain_unknown(const struct hooks *hooks, const struct hook_reques
         g_string_append_printf(
             line, "; %s is stripped, so use a build with symbols or install its debug file", stripped);
     else
-        g_string_append(line, " (one that is inlined everywhere is found only with -g)");
+        g_string_append(line, " (one that is inlined everywhere is found only with -g, and one in generated "
+                              "code only by --function, when reading)");
     if (names && !is_data)
         g_string_append_printf(line, "; the nearest names are %s", names);
     return g_string_free(line, false);
@@ -52,13 +53,14 @@ static void explain_inlined(const struct hook_request *request, GPtrArray *lines
     if (copies->count > copies->loops + copies->unprobed)
         g_ptr_array_add(lines,
                         g_strdup_printf("%s: the function is inlined (copies: %u), so calls are counted "
-                                        "where the debug information says that a copy starts%s; an "
-                                        "unrolled or vectorised loop may pass there less often",
+                                        "where the debug information says that a copy starts%s",
                                         start, copies->count, request->probe ? "" : ", and have no result"));
     if (copies->loops)
-        g_ptr_array_add(lines, g_strdup_printf("%s: inlined copies that start with a loop are left out (%u), "
-                                               "since a call cannot be told from a round",
-                                               start, copies->loops));
+        g_ptr_array_add(
+            lines, g_strdup_printf("%s: inlined copies are left out (%u), since the compiler has merged them "
+                                   "with a loop or with other code, so that no instruction marks a call; "
+                                   "build with -fno-inline, or make the function noinline",
+                                   start, copies->loops));
     if (copies->unprobed)
         g_ptr_array_add(lines, g_strdup_printf("%s: inlined copies are left out (%u), since the debug "
                                                "information does not say what stands for that register there",

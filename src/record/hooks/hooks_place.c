@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+#include "symbols/elf/source_names.h"
+#include "symbols/locator.h"
+
 #define STUB_SUFFIX "@plt"
 
 uint32_t hooks_add_site(const struct hook_placer *placer, const struct hook_request *request,
@@ -44,10 +47,26 @@ static bool admit(struct hook_placer *placer, const char *function, struct place
     return true;
 }
 
+/* The name of a capture. A clone keeps its symbol, since it may take other arguments than its function. */
+static char *name_for_site(const struct hook_placer *placer, const struct hook_request *request,
+                           const struct symbol *symbol)
+{
+    if (!symbol || !request)
+        return request ? g_strdup(request->name) : NULL;
+    if (symbol->is_ifunc || name_is_mangled(symbol->name) || strcmp(request->name, symbol->name) == 0 ||
+        strstr(symbol->name, ".isra.") || strstr(symbol->name, ".constprop.") ||
+        strstr(symbol->name, ".part."))
+        return g_strdup(symbol->name);
+    const char *function = module_functions_of_symbol(placer->functions, symbol);
+    unsigned dialect = module_functions_dialect(placer->functions);
+    return strstr(function, "_MOD_") ? name_of_whole(function, dialect) : name_of_function(function, dialect);
+}
+
 /* The symbol of an indirect function is its resolver, so the hook has to wait for that one's result. */
 static void place(struct hook_placer *placer, const struct symbol *symbol, struct placed_hook placed)
 {
-    if (!admit(placer, symbol ? symbol->name : NULL, &placed))
+    g_autofree char *name = name_for_site(placer, placed.request, symbol);
+    if (!admit(placer, name, &placed))
         return;
     if (!symbol || !symbol->is_ifunc) {
         g_array_append_val(placer->list, placed);
@@ -160,6 +179,10 @@ static void place_by_name(struct hook_placer *placer, const struct symbol *symbo
     bool moves_stack = hook && (hook->kind == HOOK_MOVE_BEGIN || hook->kind == HOOK_MOVE_END);
     if (hook && (moves_stack || hooks->options->detail == DETAIL_FULL))
         place(placer, symbol, (struct placed_hook){symbol->address, *hook, NULL});
+    if (hooks->options->triggers.schedule.uses_inside && name_borrows_stack(symbol->name))
+        place(placer, symbol,
+              (struct placed_hook){
+                  symbol->address, {.kind = HOOK_BORROWER, .site = (uint32_t)symbol->size}, NULL});
     if (g_hash_table_size(hooks->other_stubs) && g_hash_table_contains(hooks->other_stubs, symbol->name))
         place(placer, symbol, (struct placed_hook){symbol->address, {.kind = HOOK_OTHER_STUB}, NULL});
 }

@@ -131,3 +131,32 @@ void inlined_arguments_find(const struct scope *copy, struct inlined_argument ar
     for (unsigned i = list_parameters(copy, arguments, &are_all); i < EVENT_ARGUMENTS; i++)
         arguments[i] = (struct inlined_argument){.form = are_all ? ARGUMENT_ABSENT : ARGUMENT_UNKNOWN};
 }
+
+static bool takes_several_values(Dwarf_Die *parameter)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Addr base = 0, start = 0, end = 0;
+    Dwarf_Op *ops = NULL;
+    size_t count = 0;
+    struct inlined_argument last = {.form = ARGUMENT_UNKNOWN};
+    bool has_location = dwarf_attr(parameter, DW_AT_location, &attribute);
+    for (ptrdiff_t at = 0;
+         has_location && (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &count)) > 0;) {
+        struct inlined_argument next = read_expression(&attribute, ops, count);
+        /* An offset also falls, when the function around the copy steps the register. */
+        if (next.form == last.form && next.dwarf_register == last.dwarf_register &&
+            (next.form == ARGUMENT_REGISTER ? next.number > last.number : next.number != last.number))
+            return true;
+        last = next.form == ARGUMENT_UNKNOWN ? last : next;
+    }
+    return false;
+}
+
+bool inlined_arguments_show_unrolling(const struct scope *copy)
+{
+    Dwarf_Die parent = copy->die, child;
+    for (int end = !parent.addr || dwarf_child(&parent, &child); !end; end = dwarf_siblingof(&child, &child))
+        if (dwarf_tag(&child) == DW_TAG_formal_parameter && takes_several_values(&child))
+            return true;
+    return false;
+}

@@ -21,4 +21,8 @@ struct inlined_argument {
 
 void inlined_arguments_find(const struct scope *copy, struct inlined_argument arguments[EVENT_ARGUMENTS]);
 
+/* Compilers describe the rounds of an unrolled loop as one copy. Its parameter then takes several constants,
+ * or several offsets from one register. */
+bool inlined_arguments_show_unrolling(const struct scope *copy);
+
 #endif

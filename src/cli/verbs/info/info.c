@@ -6,6 +6,7 @@
 #include "cli/input/analysis_call.h"
 #include "cli/print/table.h"
 #include "model/words.h"
+#include "symbols/elf/source_names.h"
 #include "text/text.h"
 #include "text/units.h"
 #include "trace/read/loss.h"
@@ -120,7 +121,8 @@ static void print_sites(struct output *output, const struct trace_info *info)
         const struct site *site = &info->sites[i];
         table_cell(table, "%s", site_kind_names[site->kind]);
         table_count(table, site->period);
-        table_cell(table, "%s", site->name);
+        g_autofree char *function = site->kind == SITE_CAPTURE ? name_demangle(site->name) : NULL;
+        table_cell(table, "%s", function ? function : site->name);
         table_cell(table, "%s+0x%" PRIx64, site->module == NO_MODULE ? "" : info->modules[site->module].path,
                    site->address);
     }
