@@ -43,8 +43,9 @@ static const struct tuning {
     int level, strategy, min_match, search_log, hash_log, chain_log; /* 0 leaves one to the level. */
     size_t block_bytes;
 } tunings[] = {
-    {9, ZSTD_lazy2, 4, 5, 19, 0, UINT32_MAX},
-    {9, ZSTD_lazy2, 4, 5, 19, 0, 32 << 10},
+    {9, ZSTD_lazy2, 4, 5, 18, 0, UINT32_MAX},
+    {9, ZSTD_lazy2, 4, 5, 18, 0, 32 << 10},
+    {9, ZSTD_lazy, 4, 4, 17, 0, 32 << 10},
     {1, ZSTD_dfast, 6, 0, 15, 14, UINT32_MAX},
 };
 

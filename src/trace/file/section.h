@@ -15,6 +15,7 @@ enum {
     /* These are no levels of zstd's, but settings of our own. */
     SECTION_THOROUGH_LEVEL = 100, /* About as small as SECTION_SLOW_LEVEL, in a quarter of the time. */
     SECTION_COLUMNS_LEVEL,        /* The same, for contents whose parts differ. */
+    SECTION_LONG_COLUMNS_LEVEL,   /* The same, where matches are too few for a deep search to pay. */
     SECTION_FLOW_LEVEL,           /* Between levels 1 and 3, for long runs of control flow. */
 };
 

@@ -111,12 +111,12 @@ static void put_column(struct value_codec *codec, uint64_t *residuals, struct va
 static int differences_level(const struct value_codec *codec, const struct records *records,
                              enum compression compression)
 {
-    enum { STAMPED_ONE_IN = 16 };
+    enum { STAMPED_ONE_IN = 16, LONG_BYTES = 576 << 10 };
     if (compression != COMPRESSION_SMALL)
         return codec->hurries ? HURRIED_LEVEL : section_level(compression);
-    return records_count_trait(records, TRAIT_STAMPS) > records->step_count / STAMPED_ONE_IN
-               ? SECTION_SLOW_LEVEL
-               : SECTION_COLUMNS_LEVEL;
+    if (records_count_trait(records, TRAIT_STAMPS) > records->step_count / STAMPED_ONE_IN)
+        return SECTION_SLOW_LEVEL;
+    return codec->differences.size > LONG_BYTES ? SECTION_LONG_COLUMNS_LEVEL : SECTION_COLUMNS_LEVEL;
 }
 
 void values_encode(struct value_codec *codec, const struct records *records, enum compression compression,

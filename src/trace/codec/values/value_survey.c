@@ -32,7 +32,9 @@ static const struct effort small_effort = {.samples = 128,
 enum {
     HINTS = 1 << 18,
     UNHINTED = PLACE_MOVES, /* In place of a method. */
-    REVIEW_SPACING = 12,    /* Chunks. */
+    HANDICAP_BITS = 8,      /* Few samples can favour a distance by chance. */
+    DISTANCE_BITS = 8,
+    REVIEW_SPACING = 12, /* Chunks. */
 };
 
 /* The methods that surveys have chosen for a block, plus 1; or 0. A wrong one costs only bytes. */
@@ -177,7 +179,6 @@ HOT_BODY void rank(uint32_t *best, size_t places, uint32_t key)
 HOT_BODY void rank_distances(const struct sampling *sampling, const struct sample *samples, uint32_t count,
                              uint32_t *best, size_t places)
 {
-    enum { HANDICAP_BITS = 8, DISTANCE_BITS = 8 }; /* Few samples can favour a distance by chance. */
     uint32_t costs[VALUES_AT_ONCE];
     price(sampling->records->values, samples, count, 0, costs);
     for (size_t i = 0; i < places; i++)
@@ -205,6 +206,8 @@ HOT_BODY uint32_t choose_method(const struct sampling *sampling, const struct co
         return (uint8_t)best[0];
     }
     rank_distances(sampling, samples, count, best, G_N_ELEMENTS(best));
+    if (best[0] >> DISTANCE_BITS <= HANDICAP_BITS && (uint8_t)best[0] == survey->hint)
+        return survey->hint; /* It predicts every sample. */
     const uint8_t distances[] = {(uint8_t)best[0], survey->hint % METHOD_ANCHORED, 0, (uint8_t)best[1],
                                  (uint8_t)best[2]};
     return value_trial_choose(sampling->records->values, sampling->positions + index, value_count, distances,
