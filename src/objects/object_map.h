@@ -10,12 +10,6 @@ struct object_map {
     struct map_node *root;
 };
 
-/* The addresses from `start` up to `end` are all of one object, or all of none. */
-struct object_span {
-    uint64_t start, end;
-    const struct object *object; /* Valid until the map changes. */
-};
-
 struct object_map object_map_copy(const struct object_map *map);
 void object_map_clear(struct object_map *map);
 

@@ -279,6 +279,18 @@ const struct object *objects_find(struct objects *objects, uint32_t thread, uint
     return object ? object : object_space_ask(space, QUERY_HEAP, address)->object;
 }
 
+struct object_span objects_span(struct objects *objects, uint32_t thread, uint64_t address)
+{
+    struct object_space *space = thread_of(objects, thread)->process->space;
+    struct object_span span = {0, UINT64_MAX, NULL};
+    for (enum query query = objects->watches->len ? QUERY_WATCHED : QUERY_NON_HEAP;
+         query <= QUERY_HEAP && !span.object; query++) {
+        const struct object_span *found = object_space_ask(space, query, address);
+        span = (struct object_span){MAX(span.start, found->start), MIN(span.end, found->end), found->object};
+    }
+    return span;
+}
+
 const struct call_frame *objects_allocation_point(struct objects *objects, const struct object *object)
 {
     return object->origin->kind == OBJECT_HEAP ? origins_allocation_point(objects->origins, object->stack)
@@ -319,6 +331,12 @@ void objects_drop_stack(struct objects *objects, uint32_t thread, const uint64_t
 void objects_report_changes(struct objects *objects, GArray *changes)
 {
     objects->journal.changes = changes;
+}
+
+void objects_listen(struct objects *objects, object_listener *listener, void *context)
+{
+    objects->journal.listener = listener;
+    objects->journal.listener_context = context;
 }
 
 uint32_t objects_space(struct objects *objects, uint32_t thread)

@@ -26,6 +26,12 @@ struct object {
     uint32_t thread;                /* That allocated or named it, or whose stack it is; or NO_THREAD. */
 };
 
+/* The addresses from `start` up to `end` are all of one object, or all of none. */
+struct object_span {
+    uint64_t start, end;
+    const struct object *object; /* Valid until its map changes. */
+};
+
 struct objects;
 
 /* `watches` are OBJECTs as the user wrote them; the list ends with NULL, and may be NULL. Fails if one is
@@ -51,6 +57,8 @@ bool objects_need_stacks(const struct objects *objects);
 
 /* The object that holds the address in that thread's process now, or NULL. Watched ones come first. */
 const struct object *objects_find(struct objects *objects, uint32_t thread, uint64_t address);
+/* The same, with some addresses around it for which the answer is the same. */
+struct object_span objects_span(struct objects *objects, uint32_t thread, uint64_t address);
 /* The heap block that the thread's latest EVENT_RELEASE freed, or NULL. */
 const struct object *objects_released(struct objects *objects, uint32_t thread);
 
@@ -80,6 +88,10 @@ struct object_change {
 
 /* Has every struct object_change appended to `changes`, which is borrowed. Call it before the first event. */
 void objects_report_changes(struct objects *objects, GArray *changes);
+/* From now on, `listener` hears of each range in which objects_find may give another answer than before. It
+ * hears of all addresses when a space ends, and must not use the objects. There is room for one listener. */
+typedef void object_listener(void *context, uint32_t space, uint64_t start, uint64_t end);
+void objects_listen(struct objects *objects, object_listener *listener, void *context);
 uint32_t objects_space(struct objects *objects, uint32_t thread);
 
 /* After the last event: fails, and names the cause, if a watch never matched any memory. */

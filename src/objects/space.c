@@ -40,9 +40,16 @@ struct object_space *object_space_fork(const struct object_space *space)
     return copy;
 }
 
+static void tell_listener(const struct object_space *space, uint64_t start, uint64_t end)
+{
+    if (space->journal->listener && start < end)
+        space->journal->listener(space->journal->listener_context, space->number, start, end);
+}
+
 static void clear_space(void *box)
 {
     struct object_space *space = box;
+    tell_listener(space, 0, UINT64_MAX);
     for (enum layer layer = 0; layer < LAYERS; layer++) {
         object_map_clear(&space->maps[layer][false]);
         object_map_clear(&space->maps[layer][true]);
@@ -55,8 +62,10 @@ void object_space_release(struct object_space *space)
         g_rc_box_release_full(space, clear_space);
 }
 
-static void note_change(struct object_space *space, enum layer layer, bool watched)
+static void note_change(struct object_space *space, enum layer layer, bool watched, uint64_t start,
+                        uint64_t end)
 {
+    tell_listener(space, start, end);
     for (enum query query = 0; query < QUERIES; query++) {
         if (queries[query].watched == watched && (queries[query].layers & LAYER_BIT(layer)))
             space->versions[query] = ++space->cache->last_version;
@@ -67,7 +76,7 @@ static void erase(struct object_space *space, enum layer layer, bool watched, ui
 {
     struct object_map *map = &space->maps[layer][watched];
     if (map->root && object_map_erase(map, start, end))
-        note_change(space, layer, watched);
+        note_change(space, layer, watched, start, end);
 }
 
 static void report_ends(const struct object_space *space, enum layer layer, uint64_t start, uint64_t end)
@@ -92,7 +101,7 @@ void object_space_put(struct object_space *space, enum layer layer, bool watched
         g_array_append_val(space->journal->changes, change);
     }
     object_map_put(&space->maps[layer][watched], start, end, object);
-    note_change(space, layer, watched);
+    note_change(space, layer, watched, start, end);
     erase(space, layer, !watched, start, end);
 }
 

@@ -35,7 +35,9 @@ enum query { QUERY_WATCHED, QUERY_NON_HEAP, QUERY_HEAP, QUERY_STACK, QUERIES };
 
 /* For all spaces. Starts as all zeros. */
 struct journal {
-    GArray *changes; /* Of struct object_change; NULL if nobody wants them. */
+    GArray *changes;           /* Of struct object_change; NULL if nobody wants them. */
+    object_listener *listener; /* Or NULL. */
+    void *listener_context;
     uint32_t space_count;
 };
 

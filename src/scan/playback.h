@@ -13,8 +13,9 @@ struct playback {
     const struct routine *routines; /* By edge, from the reader's store. */
 };
 
-/* Like scan_new with `accesses`. BATCH_PLAYBACK takes the place of BATCH_INSTRUCTIONS wherever nothing is
- * filtered, no stacks are followed and the store has routines for the chunk. `routines` may be NULL. */
+/* Like scan_new with `accesses`. BATCH_PLAYBACK takes the place of BATCH_INSTRUCTIONS wherever no filter but
+ * --function applies, the request has no `stacks` and the store has routines for the chunk. `routines` may be
+ * NULL. */
 struct scan *scan_new_for_playback(struct selection *selection, struct scan_request request,
                                    struct routine_store *routines);
 

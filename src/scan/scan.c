@@ -79,7 +79,7 @@ static void choose_decoding(struct scan *scan, struct routine_store *routines)
     bool stacks = request->stacks || filters->functions || allocation_stacks;
     scan->filters_accesses = (filters->kinds | KIND_BIT(ACCESS_FETCH)) != ALL_KINDS ||
                              filters_need_objects(filters) || filters->shared;
-    bool can_play = filters->kinds == ALL_KINDS && !scan->filters_accesses && !stacks;
+    bool can_play = filters->kinds == ALL_KINDS && !scan->filters_accesses && !request->stacks;
     context->decoding = (struct decode_request){
         .flow = request->flow,
         .accesses = request->accesses,

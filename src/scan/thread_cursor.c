@@ -338,6 +338,8 @@ static void make_playback_batch(struct thread_cursor *cursor, uint64_t end)
     struct batch *batch =
         start_batch(cursor, BATCH_PLAYBACK, timeline_time_ns(&prepared->timeline, reading->position));
     batch->stack = NULL;
+    if (prepared->has_moves)
+        end = thread_cursor_move_within(cursor, end, UINT32_MAX);
     cursor->context->playback = (struct playback){&prepared->accesses.player,
                                                   (const struct routine *)prepared->routines.by_edge.bytes};
     batch->playback = &cursor->context->playback;

@@ -15,11 +15,11 @@ def kernel(build):
 
 @pytest.fixture(scope="session")
 def trace_of(furrow_path, run, kernel, build, tmp_path_factory):
-    """trace_of(name, *record_options), of a kernel or of "company"."""
+    """trace_of(name, *record_options), of a kernel, of "company" or of "churn"."""
     @functools.cache
     def record(name, *flags):
         trace = tmp_path_factory.mktemp("trace") / f"{name}.furrow"
-        program = build("cache_company.c") if name == "company" else kernel(name)
+        program = build(f"cache_{name}.c") if name in ("company", "churn") else kernel(name)
         run([furrow_path, "record", "-o", trace, *flags, "--", program])
         return trace
 

@@ -11,7 +11,8 @@ struct cache_model {
     struct hierarchy hierarchy;
     struct fast_model *fast; /* This and the next are NULL in a plain job. */
     struct split_player *split;
-    struct routine_store *routines; /* Or NULL. */
+    struct compiled_player *compiled; /* Or NULL. */
+    struct object_rows *object_rows;  /* NULL in a plain job, and unless it is by object. */
     struct cache_rows rows;
     struct warming warming;
     struct ended_spaces ended;
@@ -31,6 +32,7 @@ struct cache_model *cache_model_new(struct trace *trace, const struct cache_job 
     if (!job->plain) {
         model->fast = fast_model_new(&model->hierarchy);
         model->split = split_new(model->fast);
+        model->object_rows = job->by == BY_OBJECT ? object_rows_new(&model->rows) : NULL;
     }
     model->warming.instructions = job->warm_first;
     model->thread = NO_THREAD;
@@ -43,7 +45,8 @@ void cache_model_free(struct cache_model *model)
     if (!model)
         return;
     hierarchy_clear(&model->hierarchy);
-    g_clear_pointer(&model->routines, routine_store_free);
+    compiled_free(model->compiled);
+    object_rows_free(model->object_rows);
     split_free(model->split);
     fast_model_free(model->fast);
     cache_rows_clear(&model->rows);
@@ -61,9 +64,10 @@ struct scan_request cache_model_request(const struct cache_model *model)
 
 struct scan *cache_model_scan(struct cache_model *model, struct selection *selection)
 {
-    if (model->fast && !model->routines && (model->rows.by == BY_NOTHING || model->rows.by == BY_PROCESS))
-        model->routines = compiled_routines_new(model->fast);
-    return scan_new_for_playback(selection, cache_model_request(model), model->routines);
+    if (model->fast && !model->compiled)
+        model->compiled = compiled_new(model->fast, &model->rows, model->object_rows);
+    return scan_new_for_playback(selection, cache_model_request(model),
+                                 model->compiled ? compiled_routines(model->compiled) : NULL);
 }
 
 /* Brings the lower levels and the counts up to date. */
@@ -128,12 +132,19 @@ static void enter(struct cache_model *model, const struct batch *batch)
     }
 }
 
-static inline uint32_t row_of_code(struct cache_model *model, struct scan *scan,
-                                   const struct references *walk, uint64_t pc)
+static inline uint32_t row_of_code(struct cache_model *model, const struct references *walk)
 {
     if (!walk->block)
-        return cache_rows_of_code(&model->rows, scan_code_address(scan, walk->batch->image, pc));
+        return model->rows.latest_row;
     return cache_rows_of_block(&model->rows, walk->block)[walk->index].row;
+}
+
+static inline uint32_t row_of_data(struct cache_model *model, struct scan *scan, uint64_t address)
+{
+    if (model->object_rows)
+        return object_rows_find(model->object_rows, model->object_rows->key, address);
+    return cache_rows_of_object(&model->rows,
+                                objects_find(scan_objects(scan), model->hierarchy.batch->thread, address));
 }
 
 static void play_each_access(struct cache_model *model, struct scan *scan, uint64_t warm_end)
@@ -149,9 +160,9 @@ static void play_each_access(struct cache_model *model, struct scan *scan, uint6
         if (!next.kept)
             row = ROW_UNREPORTED;
         else if (is_by_code(by))
-            row = row_of_code(model, scan, &walk, next.pc);
+            row = row_of_code(model, &walk);
         else if (by == BY_OBJECT && next.kind != ACCESS_FETCH)
-            row = cache_rows_of_data(&model->rows, scan_objects(scan), batch->thread, next.address);
+            row = row_of_data(model, scan, next.address);
         bool is_warmup = next.instr < warm_end;
         if (next.kind <= ACCESS_WRITE && !is_warmup)
             cache_rows_at(&model->rows, row)->references[next.kind]++;
@@ -166,7 +177,7 @@ static void play_each_access(struct cache_model *model, struct scan *scan, uint6
     }
 }
 
-static void play_split(struct cache_model *model, struct scan *scan, bool is_warmup)
+static void play_split(struct cache_model *model, bool is_warmup)
 {
     struct hierarchy *hierarchy = &model->hierarchy;
     const struct batch *batch = hierarchy->batch;
@@ -177,7 +188,9 @@ static void play_split(struct cache_model *model, struct scan *scan, bool is_war
     if ((by != BY_NOTHING && by != BY_PROCESS) || batch->accesses.kept || !batch->flow.kept) {
         uint32_t access_rows[ACCESS_BATCH_CAPACITY];
         g_assert(batch->accesses.count <= ACCESS_BATCH_CAPACITY);
-        cache_rows_charge(&model->rows, scan, batch, is_warmup, access_rows);
+        if (by == BY_OBJECT)
+            object_rows_list(model->object_rows, batch->accesses.address, batch->accesses.count, access_rows);
+        cache_rows_charge(&model->rows, batch, is_warmup, access_rows);
         charges.access_rows = access_rows;
         charges.code_rows = is_by_code(by) && batch->flow.kept ? &model->rows : NULL;
         split_play(model->split, &charges, NULL);
@@ -191,10 +204,9 @@ static void play_compiled(struct cache_model *model, uint64_t instr, uint64_t co
 {
     if (count == 0)
         return;
-    uint32_t row = cache_rows_of_batch(&model->rows, model->hierarchy.batch);
-    charge(model, row, is_warmup);
-    compiled_play(model->fast, instr, count,
-                  cache_rows_at(&model->rows, is_warmup ? ROW_UNREPORTED : row)->references);
+    const struct batch *batch = model->hierarchy.batch;
+    charge(model, batch->in_function ? cache_rows_of_batch(&model->rows, batch) : ROW_UNREPORTED, is_warmup);
+    compiled_play(model->compiled, instr, count);
 }
 
 static void forget_ended(const struct cache_model *model)
@@ -218,6 +230,8 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
     if (ended_spaces_note(&model->ended, batch) && model->hierarchy.job.classify)
         forget_ended(model);
     enter(model, batch);
+    if (model->object_rows)
+        object_rows_enter(model->object_rows, scan_objects(scan), batch->thread);
     uint64_t warm_end = warming_end(&model->warming, batch),
              warm = batch_warmup_instructions(batch, warm_end);
     if (batch->in_function) {
@@ -231,10 +245,11 @@ void cache_model_feed(struct cache_model *model, struct scan *scan, const struct
         play_compiled(model, batch->instr, warm, true);
         play_compiled(model, batch->instr + warm, batch->instruction_count - warm, false);
     } else if (!warmup_ends && model->split && split_can_play(model->split)) {
-        play_split(model, scan, warm_end != 0);
+        play_split(model, warm_end != 0);
     } else {
         play_each_access(model, scan, warm_end);
     }
+    cache_rows_end_batch(&model->rows, batch);
 }
 
 void cache_model_feed_all(struct cache_model *model, struct scan *scan)
@@ -246,6 +261,10 @@ void cache_model_feed_all(struct cache_model *model, struct scan *scan)
 const struct cache_result *cache_model_result(struct cache_model *model)
 {
     drain_misses(model);
+    if (model->compiled)
+        compiled_settle(model->compiled);
+    if (model->object_rows)
+        object_rows_settle(model->object_rows);
     cache_rows_settle(&model->rows);
     sums_fill_result(&model->hierarchy, model->reported, &model->result);
     return &model->result;

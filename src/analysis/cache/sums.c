@@ -43,7 +43,11 @@ static int most_misses_first(const void *one, const void *other)
     const struct cache_row *a = *(struct cache_row *const *)one, *b = *(struct cache_row *const *)other;
     bool by_misses = weight_of(a, true) != weight_of(b, true);
     uint64_t first = weight_of(a, by_misses), second = weight_of(b, by_misses);
-    return first == second ? g_strcmp0(a->name, b->name) : first > second ? -1 : 1;
+    if (first != second)
+        return first > second ? -1 : 1;
+    int order = g_strcmp0(a->name, b->name);
+    order = order ? order : g_strcmp0(a->function, b->function);
+    return order ? order : g_strcmp0(a->module, b->module);
 }
 
 void sums_fill_result(const struct hierarchy *hierarchy, GPtrArray *reported, struct cache_result *result)

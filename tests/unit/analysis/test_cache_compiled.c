@@ -79,6 +79,17 @@ static uint32_t add_block(struct sample *sample, GRand *random)
     return sample_add_block(sample, &block);
 }
 
+/* Blocks of any size and place, within the data. */
+static void log_allocation(struct sample *sample, GRand *random)
+{
+    uint64_t address = 8192 + below(random, 200) * 101,
+             size = 1 + below(random, below(random, 8) ? 300 : 9000);
+    if (below(random, 2))
+        sample_log_event(sample, EVENT_RELEASE, VALUES(address, 0));
+    else
+        sample_log_event(sample, EVENT_ALLOCATE, VALUES(address, size, ALLOCATOR_MALLOC, 8192));
+}
+
 /* The threads run at once, so their turns cut records. */
 static struct sample *make_neighbours(GRand *random)
 {
@@ -92,6 +103,8 @@ static struct sample *make_neighbours(GRand *random)
             walk = below(random, 8) ? walk + below(random, 9) : 8192 + below(random, SPAN_BYTES);
             sample_log_block(sample, ids[below(random, below(random, 4) ? 3 : BLOCKS)],
                              VALUES(walk, 12200 + below(random, 150), (uint64_t)below(random, 50) * 8 - 200));
+            if (below(random, 30) == 0)
+                log_allocation(sample, random);
         }
         sample_log_state(sample, (chunk / THREADS + 1) * 50000);
         assert_true(sample_end_chunk(sample, chunk % THREADS));
@@ -105,7 +118,7 @@ static struct sample *make_neighbours(GRand *random)
 static struct cache_job random_job(GRand *random)
 {
     struct cache_job job = {.config = {.cores = 1 + below(random, 5), .software_prefetch = below(random, 4)},
-                            .by = BY_NOTHING,
+                            .by = below(random, BY_NOTHING + 1),
                             .warm_first = below(random, 2) * below(random, 3000)};
     bool has_tlbs = below(random, 3);
     for (enum level level = 0; level < LEVELS; level++) {
@@ -120,8 +133,9 @@ static struct cache_job random_job(GRand *random)
     return job;
 }
 
+/* Appends the rows' names and counts to `rows`. */
 static struct cache_result result_of(struct trace *trace, const struct cache_job *job,
-                                     const struct criteria *criteria)
+                                     const struct criteria *criteria, GString *rows)
 {
     struct selection *selection = selection_new(trace, criteria, NULL);
     assert_non_null(selection);
@@ -132,6 +146,10 @@ static struct cache_result result_of(struct trace *trace, const struct cache_job
         cache_model_feed(model, scan, batch);
     }
     struct cache_result result = *cache_model_result(model);
+    for (size_t i = 0; i < result.row_count; i++) {
+        g_string_append(rows, result.rows[i]->name);
+        g_string_append_len(rows, (const char *)result.rows[i]->levels, sizeof result.rows[i]->levels);
+    }
     scan_free(scan);
     cache_model_free(model);
     selection_free(selection);
@@ -143,13 +161,16 @@ static void compare(struct trace *trace, GRand *random, uint32_t seed)
     struct cache_job job = random_job(random);
     struct criteria criteria = {.from = below(random, 2) * below(random, 100),
                                 .count = below(random, 2) * below(random, 20000)};
-    struct cache_result ours = result_of(trace, &job, &criteria);
+    g_autoptr(GString) our_rows = g_string_new(NULL);
+    g_autoptr(GString) their_rows = g_string_new(NULL);
+    struct cache_result ours = result_of(trace, &job, &criteria, our_rows);
     job.plain = true;
-    struct cache_result theirs = result_of(trace, &job, &criteria);
+    struct cache_result theirs = result_of(trace, &job, &criteria, their_rows);
     assert_true(ours.instructions + ours.warmup_instructions > 0);
     if (memcmp(ours.levels, theirs.levels, sizeof ours.levels) != 0 ||
-        memcmp(&ours.totals, &theirs.totals, sizeof ours.totals) != 0)
-        fail_msg("seed %u", seed);
+        memcmp(&ours.totals, &theirs.totals, sizeof ours.totals) != 0 ||
+        !g_string_equal(our_rows, their_rows))
+        fail_msg("seed %u, by %d", seed, job.by);
 }
 
 TEST(checks_of_neighbours_change_nothing)
@@ -157,7 +178,7 @@ TEST(checks_of_neighbours_change_nothing)
     for (uint32_t seed = 0; seed < 20; seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
         struct sample *sample = make_neighbours(random);
-        for (unsigned i = 0; i < 6; i++)
+        for (unsigned i = 0; i < 12; i++)
             compare(sample->trace, random, seed);
         sample_free(sample);
     }
@@ -170,7 +191,8 @@ TEST(checks_of_any_recipe_change_nothing)
         struct random_run run;
         random_run_make(&run, &(struct run_shape){seed, THREADS, 5 + seed * 7 % 40, CHUNKS, 1500,
                                                   .has_windows = seed % 2});
-        compare(run.sample->trace, random, seed);
+        for (unsigned i = 0; i < 3; i++)
+            compare(run.sample->trace, random, seed);
         random_run_free(&run);
     }
 }

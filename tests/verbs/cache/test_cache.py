@@ -95,6 +95,19 @@ def test_short_cuts_change_nothing(ask, trace_of, options):
         ask("cache", "--plain", *options, trace_of("company"))
 
 
+@pytest.mark.parametrize("options", [
+    ["--by=object"], ["--by=line"], ["--by=object", "--warm-first=50003", "--function=read_words"],
+    ["--by=function", "--function=make_small"], ["--by=object", "--watch=third", "--watch=heap:make_large"],
+    ["--by=object", "--replacement=fifo"], ["--by=object", "--prefetch=l1i=next-line"],
+])
+def test_short_cuts_give_the_same_rows_while_objects_change(furrow, trace_of, options):
+    def rows(*more):
+        return json.loads(furrow("cache", *SMALL, *options, *more, "--top=0", "--json", trace_of("churn")).stdout)
+    ours = rows()
+    assert len(ours["by"]) > 1
+    assert ours == rows("--plain")
+
+
 def test_a_line_moves_between_cores(ask, trace_of):
     def baton(cores):
         options = [f"--cores={cores}", "--classify", "--watch=baton"]

@@ -53,25 +53,38 @@ void cache_rows_clear(struct cache_rows *rows)
     places_free(rows->places);
 }
 
-uint32_t cache_rows_of_code(struct cache_rows *rows, struct code_address address)
+static uint32_t add_code_row(struct cache_rows *rows, const struct named_code *code)
 {
-    struct code_name name = places_name(rows->places, address);
+    g_autofree char *place = code->file ? g_strdup_printf("%s:%u", code->file, code->line) : NULL;
+    return row_named(rows, &(struct cache_row){.name = place ? place : code->function,
+                                               .module = code->module,
+                                               .function = code->function,
+                                               .file = code->file,
+                                               .line = code->line});
+}
+
+/* Neighbouring instructions mostly have one row, which then need not be found by its text. */
+static uint32_t row_of_code(struct cache_rows *rows, struct code_address address)
+{
     struct source_line source = {0};
     if (rows->by != BY_FUNCTION)
         source = sources_line(places_sources(rows->places), address);
-    g_autofree char *place = source.file ? g_strdup_printf("%s:%u", source.file, source.line) : NULL;
-    if (place && rows->by == BY_LINE)
-        name = (struct code_name){0};
-    uint32_t number = row_named(rows, &(struct cache_row){.name = place ? place : name.function,
-                                                          .module = name.module,
-                                                          .function = name.function,
-                                                          .file = source.file,
-                                                          .line = source.file ? source.line : 0});
+    struct code_name name = {0};
+    if (!source.file || rows->by != BY_LINE)
+        name = places_name(rows->places, address);
+    struct named_code code = {name.module, name.function, source.file, source.file ? source.line : 0, 0};
+    struct named_code *recent =
+        &rows->recent[((uintptr_t)code.function / 8 + (uintptr_t)code.file / 8 + code.line) % RECENT_CODE];
+    if (!recent->row || recent->module != code.module || recent->function != code.function ||
+        recent->file != code.file || recent->line != code.line) {
+        code.row = add_code_row(rows, &code);
+        *recent = code;
+    }
     struct function_names *functions = places_functions(rows->places);
-    struct cache_row *row = cache_rows_at(rows, number);
+    struct cache_row *row = cache_rows_at(rows, recent->row);
     if (rows->by == BY_FUNCTION && !row->twins && name.function == function_names_called(functions, address))
         row->twins = function_names_twins(functions, address);
-    return number;
+    return recent->row;
 }
 
 /* The list ends with ROW_UNREPORTED. */
@@ -80,17 +93,15 @@ struct charged_instruction *cache_rows_add_block(struct cache_rows *rows, const 
     struct charged_instruction *list = g_new0(struct charged_instruction, block->instruction_count + 1);
     for (unsigned i = 0; i < block->instruction_count; i++) {
         uint64_t pc = block->pc + (uint64_t)block->instructions[i].pc_offset;
-        list[i].row = cache_rows_of_code(rows, block_code_address(block, pc));
+        list[i].row = row_of_code(rows, block_code_address(block, pc));
     }
     if (block->shape >= rows->by_shape->len)
         g_ptr_array_set_size(rows->by_shape, (int)block->shape + 1);
     return rows->by_shape->pdata[block->shape] = list;
 }
 
-uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, uint32_t thread,
-                            uint64_t address)
+uint32_t cache_rows_of_object(struct cache_rows *rows, const struct object *object)
 {
-    const struct object *object = objects_find(objects, thread, address);
     uint64_t *number = map64_at(&rows->by_id, object ? object->origin->id : UINT64_MAX);
     if (!*number)
         *number = row_named(rows, &(struct cache_row){.name = object ? object->origin->name : "(other)"});
@@ -111,47 +122,47 @@ uint32_t cache_rows_of_batch(struct cache_rows *rows, const struct batch *batch)
     return (uint32_t)*number;
 }
 
-static void charge_by_code(struct cache_rows *rows, struct scan *scan, const struct batch *batch,
-                           bool counts_runs, uint32_t *access_rows)
+static void charge_by_code(struct cache_rows *rows, const struct batch *batch, bool counts_runs,
+                           uint32_t *access_rows)
 {
     size_t i = 0;
     uint64_t instr = batch->instr;
-    if (batch->accesses.count && batch->accesses.instr[0] < instr) {
-        uint32_t row = cache_rows_of_code(rows, scan_code_address(scan, batch->image, batch->accesses.pc[0]));
-        for (; i < batch->accesses.count && batch->accesses.instr[i] < instr; i++)
-            access_rows[i] = row;
-    }
+    for (; i < batch->accesses.count && batch->accesses.instr[i] < instr; i++)
+        access_rows[i] = rows->latest_row;
     for (const struct run *run = batch->flow.runs; run < batch->flow.runs + batch->flow.run_count;
          instr += run++->count) {
-        struct charged_instruction *first = cache_rows_of_block(rows, run->block) + run->first;
-        first[run->count - 1].runs_ended += counts_runs;
-        if (run->first)
-            first[-1].runs_ended -= counts_runs;
+        struct charged_instruction *all = cache_rows_of_block(rows, run->block), *first = all + run->first;
+        charged_instructions_run(all, run->first, run->first + run->count, counts_runs);
         for (; i < batch->accesses.count && batch->accesses.instr[i] - instr < run->count; i++)
             access_rows[i] = first[batch->accesses.instr[i] - instr].row;
     }
 }
 
-void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct batch *batch, bool is_warmup,
+void cache_rows_charge(struct cache_rows *rows, const struct batch *batch, bool is_warmup,
                        uint32_t *access_rows)
 {
     uint32_t batch_row = cache_rows_of_batch(rows, batch);
     bool counts_fetches = batch->flow.kept && !is_warmup, by_code = is_by_code(rows->by);
     if (by_code)
-        charge_by_code(rows, scan, batch, counts_fetches, access_rows);
+        charge_by_code(rows, batch, counts_fetches, access_rows);
     else if (counts_fetches)
         cache_rows_at(rows, batch_row)->references[ACCESS_FETCH] += batch->instruction_count;
     for (size_t i = 0; i < batch->accesses.count; i++) {
         if (!access_is_kept(&batch->accesses, i))
             access_rows[i] = ROW_UNREPORTED;
-        else if (rows->by == BY_OBJECT)
-            access_rows[i] =
-                cache_rows_of_data(rows, scan_objects(scan), batch->thread, batch->accesses.address[i]);
-        else if (!by_code)
+        else if (!by_code && rows->by != BY_OBJECT)
             access_rows[i] = batch_row;
         if (!is_warmup && batch->accesses.kind[i] <= ACCESS_WRITE)
             cache_rows_at(rows, access_rows[i])->references[batch->accesses.kind[i]]++;
     }
+}
+
+void cache_rows_end_batch(struct cache_rows *rows, const struct batch *batch)
+{
+    if (!is_by_code(rows->by) || batch->type != BATCH_INSTRUCTIONS || batch->flow.run_count == 0)
+        return;
+    const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
+    rows->latest_row = cache_rows_of_block(rows, last->block)[last->first + last->count - 1].row;
 }
 
 void cache_rows_settle(struct cache_rows *rows)

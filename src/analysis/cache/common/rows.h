@@ -22,6 +22,23 @@ struct charged_instruction {
     int64_t runs_ended; /* Less those that started right after it. */
 };
 
+/* Counts runs of a block's instructions from `first` up to `end`. */
+static inline void charged_instructions_run(struct charged_instruction *instructions, unsigned first,
+                                            unsigned end, int64_t runs)
+{
+    instructions[end - 1].runs_ended += runs;
+    if (first)
+        instructions[first - 1].runs_ended -= runs;
+}
+
+enum { RECENT_CODE = 1024 };
+
+/* Its strings last as long as the rows. */
+struct named_code {
+    const char *module, *function, *file;
+    uint32_t line, row;
+};
+
 struct cache_rows {
     GPtrArray *all; /* Of struct cache_row. */
     enum cache_by by;
@@ -31,13 +48,14 @@ struct cache_rows {
     GHashTable *by_name; /* From a row to its number. */
     struct map64 by_id;  /* By image, or by origin. */
     GPtrArray *by_shape; /* Its instructions, or NULL until it has run. */
+    uint32_t latest_row; /* By code: of the latest batch's last instruction, whose accesses may go on. */
+    struct named_code recent[RECENT_CODE];
 };
 
 void cache_rows_init(struct cache_rows *rows, struct trace *trace, enum cache_by by);
 void cache_rows_clear(struct cache_rows *rows);
 
 /* By function or line. */
-uint32_t cache_rows_of_code(struct cache_rows *rows, struct code_address address);
 struct charged_instruction *cache_rows_add_block(struct cache_rows *rows, const struct block *block);
 
 static inline struct charged_instruction *cache_rows_of_block(struct cache_rows *rows,
@@ -48,9 +66,8 @@ static inline struct charged_instruction *cache_rows_of_block(struct cache_rows 
     return known ? known : cache_rows_add_block(rows, block);
 }
 
-/* By object. */
-uint32_t cache_rows_of_data(struct cache_rows *rows, struct objects *objects, uint32_t thread,
-                            uint64_t address);
+/* By object. It may be NULL. */
+uint32_t cache_rows_of_object(struct cache_rows *rows, const struct object *object);
 /* The row for all of a batch by process or by nothing, and for its fetches by object. */
 uint32_t cache_rows_of_batch(struct cache_rows *rows, const struct batch *batch);
 
@@ -60,9 +77,11 @@ static inline struct cache_row *cache_rows_at(const struct cache_rows *rows, uin
 }
 
 /* Counts a whole batch's references, which must not straddle the end of a warm-up. Stores the row of each
- * access. */
-void cache_rows_charge(struct cache_rows *rows, struct scan *scan, const struct batch *batch, bool is_warmup,
+ * access; by object, the caller must have stored those of their objects. */
+void cache_rows_charge(struct cache_rows *rows, const struct batch *batch, bool is_warmup,
                        uint32_t *access_rows);
+/* Call it after each batch. */
+void cache_rows_end_batch(struct cache_rows *rows, const struct batch *batch);
 /* Brings every row's `references` up to date. */
 void cache_rows_settle(struct cache_rows *rows);
 

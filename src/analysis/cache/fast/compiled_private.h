@@ -3,6 +3,7 @@
 #define FURROW_ANALYSIS_CACHE_FAST_COMPILED_PRIVATE_H
 
 #include "analysis/cache/fast/compiled.h"
+#include "analysis/cache/fast/edge_counts.h"
 #include "arch/x86_64/registers.h"
 
 /* A routine takes these registers besides a codegen's. */
@@ -15,20 +16,39 @@ enum {
     CHECK_TAG = REGISTER_R15,
 };
 
-/* A routine finds this from the address of `cells`. */
-struct routine_context {
-    void (*fall_back)(void);
+/* Where an access's row comes from. */
+enum row_source { ROW_OF_BATCH, ROW_OF_CODE, ROW_OF_OBJECT };
+
+struct compiled_player {
     struct fast_model *fast;
-    uint64_t space;                /* The bits that make an address flat. */
-    uint64_t counts[ACCESS_KINDS]; /* Of data accesses. */
+    struct cache_rows *rows;
+    struct edge_counts *edges;   /* By code; otherwise NULL. */
+    struct object_rows *objects; /* By object; otherwise NULL. */
+    struct routine_store *routines;
+    uint64_t listed[2][COUNTED_AT_ONCE]; /* By object: the addresses of the latest reads, and writes. */
+
+    /* Of the instructions that are being played. */
+    enum row_source source;
+    uint64_t space; /* The bits that make an address flat. */
+
+    /* A routine finds these from the address of `cells`. */
+    void (*fall_back)(void);
+    uint64_t weight;               /* 1 if the accesses are reported, and otherwise 0. */
+    struct edge_count *edge;       /* By code: the running routine's. */
+    uint64_t *listed_ends[2];      /* By object. */
+    uint64_t counts[ACCESS_KINDS]; /* Of the data accesses that are counted in no other way. */
     uint64_t cells[CELL_COUNT];
 };
+
+/* For a struct routine_maker whose context is a player. */
+size_t compiler_write_routine(const void *player, struct buffer *out, const struct access_plan *plan,
+                              const struct edge *edge);
 
 /* A *check* is the compiled hit test of one access, or of a few neighbours. If it fails, the routine calls
  * `fall_back` with their lowest address in rax. After that call come a jump back, a byte with their number,
  * and these. */
 struct checked_access {
-    uint8_t offset, variant;
+    uint8_t offset, variant, instruction;
     uint16_t size_bytes;
 } __attribute__((packed));
 

@@ -12,7 +12,6 @@ enum {
     SELDOM_STRADDLES_BYTES = 8,
     MAX_MEMBERS = 32,
     MAX_JUMPS = 5,
-    WORTHWHILE_RUNS = 12,
 };
 
 enum { IF_NOT_BELOW = 0x83, IF_NOT_EQUAL = 0x85 };
@@ -48,10 +47,10 @@ static struct operand tag_of_place(enum level level)
     return in_predictor(level, offsetof(struct way_predictor, ways), CHECK_PLACE, 3);
 }
 
-static struct operand in_context(size_t offset)
+static struct operand in_player(size_t offset)
 {
     return (struct operand){REGISTER_RCX, OPERAND_ABSENT, 0,
-                            (int32_t)offset - (int32_t)offsetof(struct routine_context, cells)};
+                            (int32_t)offset - (int32_t)offsetof(struct compiled_player, cells)};
 }
 
 static void start_check(struct check_writer *writer)
@@ -130,7 +129,7 @@ static void check_fetch(struct check_writer *writer, const struct block *block, 
         check->address = OPERAND_ABSENT;
         check->pc = pc;
         check->members[check->count++] =
-            (struct checked_access){0, ACCESS_FETCH, block->instructions[index].length};
+            (struct checked_access){0, ACCESS_FETCH, (uint8_t)index, block->instructions[index].length};
         check->end = writer->codegen.out->size;
     }
     writer->fetched = last;
@@ -248,9 +247,9 @@ static unsigned check_data(struct check_writer *writer, const struct access_grou
     struct compiled_check *check = writer->check;
     for (; check->count < cluster.count; check->count++) {
         struct planned_access member = planned_at(groups, number + check->count);
-        check->members[check->count] =
-            (struct checked_access){(uint8_t)(member.address.constant - first.address.constant),
-                                    (uint8_t)variant_of(writer, &member), (uint16_t)member.size_bytes};
+        check->members[check->count] = (struct checked_access){
+            (uint8_t)(member.address.constant - first.address.constant), (uint8_t)variant_of(writer, &member),
+            (uint8_t)member.instruction, (uint16_t)member.size_bytes};
     }
     check->address = codegen_sum(&writer->codegen, first.address);
     if (variant == ACCESS_WRITE || passes_as_read(writer->job, variant))
@@ -290,16 +289,53 @@ static void put_fall_back(struct codegen *codegen, const struct compiled_check *
     else if (check->address != REGISTER_RAX)
         codegen_with_register(codegen, X86_LOAD, REGISTER_RAX, check->address);
     codegen_with_memory(codegen, X86_STEP_OR_CALL, DIGIT_CALL,
-                        in_context(offsetof(struct routine_context, fall_back)));
+                        in_player(offsetof(struct compiled_player, fall_back)));
     uint8_t jump[JUMP_BYTES + 1] = {0xe9, [JUMP_BYTES] = check->count};
     store_u32(jump + 1, (uint32_t)(check->end - out->size - JUMP_BYTES));
     buffer_put(out, jump, sizeof jump);
     buffer_put(out, check->members, check->count * sizeof *check->members);
 }
 
-static size_t write_routine(const void *job, struct buffer *out, const struct access_plan *plan,
-                            const struct edge *edge)
+/*     mov rax, count
+ *     mov [edge], rax
+ *     mov rdx, [weight]
+ *     add [rax], rdx */
+static void count_run(struct codegen *codegen, const struct edge_count *count)
 {
+    codegen_constant(codegen, REGISTER_RAX, (uintptr_t)count);
+    codegen_with_memory(codegen, X86_STORE, REGISTER_RAX, in_player(offsetof(struct compiled_player, edge)));
+    codegen_with_memory(codegen, X86_LOAD, CHECK_PLACE, in_player(offsetof(struct compiled_player, weight)));
+    codegen_with_memory(codegen, X86_ADD_TO_MEMORY, CHECK_PLACE,
+                        (struct operand){REGISTER_RAX, OPERAND_ABSENT, 0, offsetof(struct edge_count, runs)});
+}
+
+static void add_to_field(struct codegen *codegen, size_t offset, int32_t amount)
+{
+    bool is_small = amount <= INT8_MAX;
+    codegen_with_memory(codegen, is_small ? X86_WITH_BYTE : X86_WITH_DOUBLE_WORD, DIGIT_ADD,
+                        in_player(offset));
+    buffer_put(codegen->out, &amount, is_small ? 1 : sizeof amount);
+}
+
+/* Appends the addresses of the reads, or of the writes, to their list. */
+static void list_addresses(struct codegen *codegen, const struct access_group *groups, unsigned count,
+                           enum access_kind kind)
+{
+    size_t end = offsetof(struct compiled_player, listed_ends) + (kind == ACCESS_WRITE) * sizeof(uint64_t *);
+    unsigned listed = 0;
+    codegen_with_memory(codegen, X86_LOAD, CHECK_PLACE, in_player(end));
+    for (unsigned i = 0; i < count; i++) {
+        if (planned_at(groups, i).kind == kind)
+            codegen_with_memory(codegen, X86_STORE, codegen_sum(codegen, planned_address(groups, i)),
+                                codegen_element(CHECK_PLACE, listed++));
+    }
+    add_to_field(codegen, end, (int32_t)(listed * sizeof(uint64_t)));
+}
+
+size_t compiler_write_routine(const void *player, struct buffer *out, const struct access_plan *plan,
+                              const struct edge *edge)
+{
+    const struct compiled_player *compiled = player;
     const struct access_group *groups = (const struct access_group *)plan->groups.bytes;
     unsigned count = ((const struct edge_plan *)plan->edges.bytes)->access_count;
     int32_t counts[ACCESS_KINDS] = {0};
@@ -311,27 +347,22 @@ static size_t write_routine(const void *job, struct buffer *out, const struct ac
     size_t entry = out->size;
     g_autoptr(GArray) checks =
         g_array_sized_new(false, false, sizeof(struct compiled_check), count + edge->instruction_count);
-    struct check_writer writer = {codegen_start(out, plan), job, edge->block, checks, .dated = UINT_MAX};
+    struct check_writer writer = {codegen_start(out, plan), &compiled->fast->hierarchy->job, edge->block,
+                                  checks, .dated = UINT_MAX};
+    if (compiled->edges)
+        count_run(&writer.codegen, edge_counts_of(compiled->edges, edge, plan));
     check_all(&writer, groups, count, edge);
     for (unsigned kind = 0; kind < ACCESS_KINDS; kind++) {
-        if (counts[kind]) {
-            codegen_with_memory(
-                &writer.codegen, X86_WITH_DOUBLE_WORD, DIGIT_ADD,
-                in_context(offsetof(struct routine_context, counts) + kind * sizeof(uint64_t)));
-            buffer_put(out, &counts[kind], sizeof *counts);
-        }
+        if (!counts[kind] || (kind <= ACCESS_WRITE && compiled->edges))
+            continue;
+        if (kind <= ACCESS_WRITE && compiled->objects)
+            list_addresses(&writer.codegen, groups, count, kind);
+        else
+            add_to_field(&writer.codegen, offsetof(struct compiled_player, counts) + kind * sizeof(uint64_t),
+                         counts[kind]);
     }
     codegen_finish(&writer.codegen, plan);
     for (unsigned i = 0; i < checks->len; i++)
         put_fall_back(&writer.codegen, &g_array_index(checks, struct compiled_check, i));
     return entry;
-}
-
-struct routine_store *compiled_routines_new(const struct fast_model *fast)
-{
-    struct routine_maker maker = {write_routine, &fast->hierarchy->job, WORTHWHILE_RUNS, false};
-    return fast->sides[SIDE_FETCH].form == FORM_PREDICTED_LRU &&
-                   fast->sides[SIDE_DATA].form == FORM_PREDICTED_LRU
-               ? routine_store_new(&maker)
-               : NULL;
 }

@@ -13,8 +13,9 @@ enum {
     OPERAND_ABSENT = REGISTER_RSP, /* As a base or an index. */
 };
 
-/* All are of 64 bits. The target is the ModRM byte's register, but for STORE. */
+/* All are of 64 bits. The target is the ModRM byte's register, but for STORE and ADD_TO_MEMORY. */
 enum opcode {
+    X86_ADD_TO_MEMORY = 0x01,
     X86_ADD = 0x03,
     X86_OR = 0x0b,
     X86_AND = 0x23,
