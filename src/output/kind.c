@@ -56,6 +56,7 @@ static const struct {
     {FILE_TEXT, JSON("stream", "line_bytes")},                                      /* reuse */
     {FILE_TEXT, JSON("distinct", "true_transfers")},                                /* sharing */
     {FILE_TEXT, JSON("races", "(pid|suppressed)")},                                 /* races */
+    {FILE_TEXT, JSON("\\$schema", "name") " \"furrow\""},                           /* SARIF */
     {FILE_TEXT, JSON("lines_found", "lines_hit")},                                  /* coverage */
     {FILE_TEXT, JSON("interval", "phases")},                                        /* phases */
     {FILE_TEXT, JSON("level", "deviations")},                                       /* baseline check */

@@ -11,6 +11,7 @@ struct race_frame {
     const char *function, *module;
     struct source_line source;
     uint64_t address; /* As in the module's ELF file. */
+    bool is_named;    /* Or `function` stands for all the unnamed code of the module. */
 };
 
 /* Innermost first. An inlined function has a frame of its own. */
@@ -49,6 +50,15 @@ struct race_report {
     bool has_shared_memory; /* Between processes. Races from one to another were not looked for. */
     bool unknown_threads;   /* A thread was made by other code than a C library with symbols. */
 };
+
+/* The frame that tells one race from another. A line of a system header, such as std::vector's, is a
+ * different place for each line that it is inlined in. */
+const struct race_frame *race_stack_place(const struct race_stack *stack);
+/* The innermost frame in the user's source; the place if there is none. */
+const struct race_frame *race_stack_own_frame(const struct race_stack *stack);
+const char *race_access_word(const struct race_access *access); /* "read", "write" or "free". */
+/* The end of `path` that follows the folder `root`; all of it if it lies elsewhere. */
+const char *race_path_below(const char *path, const char *root);
 
 struct race_settings {
     const struct criteria *criteria;         /* Those of the selection. */

@@ -19,7 +19,7 @@ static void add_frames(const struct race_namer *namer, GArray *frames, struct co
         count = function_names_frames(places_functions(namer->places), code, found);
     for (size_t i = 0; i < count; i++) {
         struct race_frame frame = {found[i].name ? found[i].name : name.function, name.module, found[i].place,
-                                   code.address};
+                                   code.address, found[i].name || name.has_symbol};
         g_array_append_val(frames, frame);
     }
 }
@@ -78,16 +78,46 @@ static struct race name_race(const struct race_namer *namer, const struct occurr
     return race;
 }
 
-/* A line of a system header, such as std::vector's, is a different place for each line that it is inlined in.
- */
-static char *place_key(const struct race_stack *stack)
+static bool is_system_source(const char *file)
+{
+    return g_str_has_prefix(file, "/usr/") || g_str_has_prefix(file, "/rustc/");
+}
+
+const struct race_frame *race_stack_place(const struct race_stack *stack)
 {
     const struct race_frame *frame = &stack->frames[stack->place], *end = stack->frames + stack->count;
+    while (frame->source.file && frame + 1 < end && frame[1].address == frame->address &&
+           frame[1].source.file && is_system_source(frame->source.file))
+        frame++;
+    return frame;
+}
+
+const struct race_frame *race_stack_own_frame(const struct race_stack *stack)
+{
+    const struct race_frame *place = race_stack_place(stack), *end = stack->frames + stack->count;
+    for (const struct race_frame *frame = place; frame < end && place->source.file; frame++) {
+        if (frame->source.file && !is_system_source(frame->source.file))
+            return frame;
+    }
+    return place;
+}
+
+const char *race_access_word(const struct race_access *access)
+{
+    return access->frees ? "free" : access->writes ? "write" : "read";
+}
+
+const char *race_path_below(const char *path, const char *root)
+{
+    size_t length = strlen(root);
+    return strncmp(path, root, length) == 0 && path[length] == '/' ? path + length + 1 : path;
+}
+
+static char *place_key(const struct race_stack *stack)
+{
+    const struct race_frame *frame = race_stack_place(stack);
     if (!frame->source.file)
         return g_strdup_printf("%s+%" G_GINT64_MODIFIER "x", frame->module, frame->address);
-    while (frame + 1 < end && frame[1].address == frame->address && frame[1].source.file &&
-           g_str_has_prefix(frame->source.file, "/usr/"))
-        frame++;
     return g_strdup_printf("%s:%u", frame->source.file, frame->source.line);
 }
 

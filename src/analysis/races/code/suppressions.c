@@ -5,6 +5,10 @@
 #include <string.h>
 
 #include "symbols/elf/names.h"
+#include "text/text.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
@@ -52,8 +56,7 @@ static void add(struct suppressions *suppressions, enum suppression_key key, con
     const char *colon = strrchr(name, ':');
     guint64 line = 0;
     bool has_line = colon && g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT32_MAX, &line, NULL);
-    struct suppression suppression = {key,
-                                      has_line ? g_strndup(name, (size_t)(colon - name)) : g_strdup(name),
+    struct suppression suppression = {key, g_utf8_make_valid(name, has_line ? colon - name : -1),
                                       (uint32_t)line, name_pattern_new(name)};
     g_array_append_val(suppressions->all, suppression);
     if (key == SUPPRESS_FUNCTION || key == SUPPRESS_ANY)
@@ -109,8 +112,8 @@ static char *read_text(const char *path, GError **error)
         return NULL;
     }
     GString *text = g_string_new(bytes);
-    g_string_replace(text, "\xef\xbb\xbf", "", 0);
-    g_string_replace(text, "\xc2\xa0", " ", 0);
+    g_string_replace(text, BYTE_ORDER_MARK, "", 0);
+    g_string_replace(text, NO_BREAK_SPACE, " ", 0);
     g_string_replace(text, "\r\n", "\n", 0);
     return g_string_free(text, false);
 }
@@ -130,9 +133,29 @@ bool suppressions_read(struct suppressions *suppressions, const char *path, GErr
     return true;
 }
 
-/* The whole path, or any end of it that starts after a slash. */
-static bool matches_path(const char *glob, const char *path)
+/* What reading would drop, change or take for a comment is left to a wildcard. */
+char *suppressions_rule(enum suppression_key key, const char *name, uint32_t line)
 {
+    GString *rule = g_string_new(key_names[key]);
+    g_string_append_c(rule, ':');
+    for (const char *at = name; *at;) {
+        size_t size_bytes = text_printable_bytes(at);
+        bool is_lost = size_bytes == 0 || g_str_has_prefix(at, NO_BREAK_SPACE) ||
+                       g_str_has_prefix(at, BYTE_ORDER_MARK) ||
+                       (*at == ' ' && (at == name || !at[1] || at[1] == '#'));
+        g_string_append_len(rule, is_lost ? "*" : at, is_lost ? 1 : (gssize)size_bytes);
+        at += MAX(size_bytes, 1);
+    }
+    if (line)
+        g_string_append_printf(rule, ":%u", line);
+    return g_string_free(rule, false);
+}
+
+/* The whole path, or any end of it that starts after a slash. GLib's globs take only UTF-8. */
+static bool matches_path(const char *glob, const char *bytes)
+{
+    g_autofree char *text = g_utf8_make_valid(bytes, -1);
+    const char *path = text;
     while (!g_pattern_match_simple(glob, path)) {
         path = strchr(path, '/');
         if (!path++)

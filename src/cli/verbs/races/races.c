@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/races/races_analysis.h"
-#include "cli/input/analysis_call.h"
+#include "cli/verbs/races/formats.h"
 #include "text/units.h"
 
 static void print_stack(struct output *output, const struct race_stack *stack)
@@ -18,10 +18,7 @@ static void print_stack(struct output *output, const struct race_stack *stack)
 
 static void print_access(struct output *output, const char *lead, const struct race_access *access)
 {
-    output_line(output, "  %s %s of %" PRIu64 " byte%s by thread %d", lead,
-                access->frees    ? "free"
-                : access->writes ? "write"
-                                 : "read",
+    output_line(output, "  %s %s of %" PRIu64 " byte%s by thread %d", lead, race_access_word(access),
                 access->size, units_plural(access->size), access->tid);
     print_stack(output, &access->stack);
 }
@@ -93,16 +90,38 @@ static bool read_suppressions(struct suppressions *suppressions, char **paths)
     return !error;
 }
 
+enum format { FORMAT_TEXT, FORMAT_JSON, FORMAT_SARIF, FORMAT_SUPPRESSIONS };
+
+static bool choose_format(const char *name, result_options *wanted, struct analysis_call *call)
+{
+    static const char *const names[] = {"text", "json", "sarif", "suppressions", NULL};
+    int format = wanted->json ? FORMAT_JSON : FORMAT_TEXT;
+    if (!options_choose("--format", name, names, &format))
+        return false;
+    if (wanted->json && format != FORMAT_JSON) {
+        message_error("give --json or --format, not both");
+        return false;
+    }
+    wanted->json = format == FORMAT_JSON;
+    call->print = format == FORMAT_SARIF          ? races_print_sarif
+                  : format == FORMAT_SUPPRESSIONS ? races_print_suppressions
+                                                  : print_text;
+    return true;
+}
+
 static int races_main(int argc, char **argv)
 {
     g_auto(GStrv) suppression_paths = NULL;
     g_auto(result_options) wanted = {0};
+    g_autofree char *format = NULL;
     gboolean trust_gaps = false;
     const GOptionEntry entries[] = {
         {"suppressions", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &suppression_paths,
          "Leave out the races that FILE names; may be repeated", "FILE"},
         {"trust-gaps", 0, 0, G_OPTION_ARG_NONE, &trust_gaps,
          "With --inside: no atomics order threads outside the function", NULL},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default), json, sarif or suppressions",
+         "NAME"},
         READING_RESULT_OPTIONS(&wanted),
         G_OPTION_ENTRY_NULL,
     };
@@ -119,10 +138,10 @@ static int races_main(int argc, char **argv)
     g_auto(GStrv) operands = options_parse(&syntax, argc, argv);
     struct suppressions *suppressions = suppression_paths ? suppressions_new() : NULL;
     struct race_settings settings = {.suppressions = suppressions, .trust_gaps = trust_gaps};
-    const struct analysis_call call = {"races",    &settings,    &wanted,
-                                       print_text, .warn = warn, .conclude = conclude};
-    int status =
-        read_suppressions(suppressions, suppression_paths) ? analysis_call_run(&call, operands) : EXIT_ERROR;
+    struct analysis_call call = {"races", &settings, &wanted, .warn = warn, .conclude = conclude};
+    bool is_ready =
+        choose_format(format, &wanted, &call) && read_suppressions(suppressions, suppression_paths);
+    int status = is_ready ? analysis_call_run(&call, operands) : EXIT_ERROR;
     suppressions_free(suppressions);
     return status;
 }
