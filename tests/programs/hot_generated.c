@@ -265,6 +265,42 @@ static void made_unrunnable_by_another_thread(void)
     join(thread);
 }
 
+HANDLER(give_back_second_page)
+{
+    CHECK(info->si_addr == FIXED + PAGE && saved_registers(context)[REG_RIP] == (greg_t)FIXED + PAGE - 3);
+    CHECK(mprotect(FIXED + PAGE, PAGE, ANYTHING) == 0);
+    gate = 2;
+}
+
+/* The pages are separate mappings, and an instruction reaches from one into the other. */
+static void next_mapping_made_unrunnable(void)
+{
+    map_template(ANYTHING);
+    CHECK(madvise(FIXED + PAGE, PAGE, MADV_DONTDUMP) == 0);
+    handle(SIGSEGV, give_back_second_page, 0);
+    warm_up();
+    CHECK(mprotect(FIXED + PAGE, PAGE, READ_WRITE) == 0);
+    expect_terms(FEW_ROUNDS);
+    CHECK(gate == 2);
+}
+
+static void discarded(void)
+{
+    map_template(RUNNABLE);
+    warm_up();
+    pid_t child = fork();
+    if (child == 0) {
+        CHECK(madvise(FIXED, PAGE, MADV_DONTNEED) == 0);
+        __asm__ volatile("call *%0"
+                         :
+                         : "r"(FIXED), "a"(0), "D"(1), "S"(terms), "d"(&gate)); /* Zeros write at rax. */
+        _exit(0);
+    }
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+    expect_terms(FEW_ROUNDS);
+}
+
 static void diverge(void (*patch)(unsigned term))
 {
     warm_up();
@@ -289,6 +325,20 @@ static void flipped_after_fork(void)
 {
     map_template(RUNNABLE);
     diverge(flip_and_store);
+}
+
+/* The routine gets a name of its own only at the end. */
+static void named_late(void)
+{
+    map_template(ANYTHING);
+    warm_up();
+    warm_up();
+    char path[64];
+    snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+    FILE *map = fopen(path, "w");
+    CHECK(map && fprintf(map, "%p 100 loop\n%p 10 routine\n", FIXED, FIXED + PAGE - 3) > 0 &&
+          fclose(map) == 0);
+    say(path);
 }
 
 static _Atomic bool is_over;
@@ -342,4 +392,5 @@ CASES(CASE(stored), CASE(stored_by_another_process), CASE(stored_by_the_same_blo
       CASE(stored_by_the_same_block_through_another_view), CASE(read_into), CASE(written_as_from_outside),
       CASE(written_while_protected), CASE(flipped), CASE(made_writable_for_a_while), CASE(moved_over),
       CASE(stored_by_a_handler), CASE(stored_by_another_thread), CASE(made_unrunnable_by_another_thread),
-      CASE(different_after_fork), CASE(flipped_after_fork), CASE(many_versions))
+      CASE(next_mapping_made_unrunnable), CASE(discarded), CASE(different_after_fork),
+      CASE(flipped_after_fork), CASE(named_late), CASE(many_versions))

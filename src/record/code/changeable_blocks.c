@@ -60,7 +60,8 @@ static void offer(const struct block_table *table, struct region *region, const 
 static void review_region(const struct block_table *table, const struct code_source *source)
 {
     struct region *region = source->region;
-    bool has_changed = !region->is_compared && space_refresh_region(source->space, region);
+    bool has_changed =
+        region->is_compared ? region_has_lost_bytes(region) : space_refresh_region(source->space, region);
     bool has_names = space_has_generated_names(source->space);
     region->has_returned = false;
     for (unsigned mode = 0; mode < MODES; mode++)

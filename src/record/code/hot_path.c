@@ -24,9 +24,10 @@ struct path_search {
     const struct path_wish *wish;
     unsigned max_length, exit_count, common_exit_count, depth;
     uint64_t next_pc;
-    uint16_t known;    /* At the exit that leads there. */
-    bool jumped_back;  /* To there, rather than calling or returning. */
-    double likelihood; /* Of getting this far. */
+    enum transfer transfer; /* Of the latest instruction. */
+    uint16_t known;         /* At the exit that leads there. */
+    bool jumped_back;       /* To there, rather than calling or returning. */
+    double likelihood;      /* Of getting this far. */
     uint64_t return_pcs[MAX_CALL_DEPTH];
 };
 
@@ -106,7 +107,7 @@ static void append(struct path_search *search, const struct cached_block *cached
                               : index == 0 && cached->is_hot                    ? BREAK_AT_HOT_TARGET
                               : index == 0 || block_transfers(block, index - 1) ? BREAK_AT_TARGET
                                                                                 : BREAK_NEW_CODE;
-    enum transfer transfer = instruction->transfer;
+    enum transfer transfer = search->transfer = instruction->transfer;
     search->exit_count += transfer != TRANSFER_NONE && transfer != TRANSFER_JUMP && transfer != TRANSFER_CALL;
     if (transfer != TRANSFER_CALL && transfer != TRANSFER_INDIRECT_CALL)
         return;
@@ -234,6 +235,19 @@ static bool follow_block(struct path_search *search, const struct cached_block *
     return step == STEP_OUT && search->likelihood >= LEAST_LIKELIHOOD && has_room(search);
 }
 
+/* A block belongs to one function of generated code, and the program may yet say where those lie. */
+static bool may_enter_unnamed_function(const struct path_search *search, const struct cached_block *from)
+{
+    enum { NEAR_BYTES = 4096 };
+    const struct hot_path *path = search->path;
+    if (!from->region->changeable || from->block.module != NO_MODULE)
+        return false;
+    if (search->transfer == TRANSFER_JUMP)
+        return llabs((int64_t)(search->next_pc - path->start_pc) - path->offsets[path->length - 1]) >
+               NEAR_BYTES;
+    return search->transfer != TRANSFER_NONE && search->transfer != TRANSFER_BRANCH;
+}
+
 void hot_path_find(struct hot_path *path, const struct block_table *table, const struct path_wish *wish)
 {
     *path = (struct hot_path){.start_pc = wish->start_pc};
@@ -247,6 +261,7 @@ void hot_path_find(struct hot_path *path, const struct block_table *table, const
     const struct cached_block *block = wish->first ? wish->first : choose_block(&search);
     const struct cached_block *first = block;
     while (block && block_can_join(table, block, first) && follow_block(&search, block) &&
-           search.next_pc >= wish->region->start && search.next_pc < wish->region->end)
+           !may_enter_unnamed_function(&search, block) && search.next_pc >= wish->region->start &&
+           search.next_pc < wish->region->end)
         block = choose_block(&search);
 }

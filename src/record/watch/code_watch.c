@@ -145,6 +145,15 @@ bool code_watch_is_aliased(struct code_watch *watch, uint64_t file_key, const st
     return found;
 }
 
+bool code_watch_has_rings(struct code_watch *watch)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&watch->lock);
+    bool found = false;
+    for (unsigned i = 0; i < watch->members->len; i++)
+        found |= member_at(watch, i)->uses_rings;
+    return found;
+}
+
 bool code_watch_note_ring(struct code_watch_member *member, pid_t tid)
 {
     g_mutex_lock(&member->watch->lock);

@@ -29,6 +29,7 @@ bool code_watch_is_held(struct code_watch *watch, uint64_t file_key);
 /* Whether some process can write to the area's file unseen: through a shared mapping, or with io_uring. Hold
  * the file first, so that a later mapping is reported. */
 bool code_watch_is_aliased(struct code_watch *watch, uint64_t file_key, const struct area *area);
+bool code_watch_has_rings(struct code_watch *watch); /* Some family uses io_uring. */
 
 /* Wakes every family, and returns the number of the change. */
 uint64_t code_watch_announce(struct code_watch *watch, struct code_change change);

@@ -40,6 +40,11 @@ bool region_note_bytes(struct region *region, uint64_t address, const uint8_t *b
     return is_news;
 }
 
+bool region_has_lost_bytes(const struct region *region)
+{
+    return region->fetch_end == region->end && region->pages[region_page_count(region) - 1];
+}
+
 bool region_has_bytes(const struct region *region, uint64_t address, const uint8_t *bytes, size_t size)
 {
     if (address + size > region->fetch_end)

@@ -47,6 +47,8 @@ size_t region_page_count(const struct region *region);
 
 /* For a changeable region: notes what it holds there now, and returns whether that is news. */
 bool region_note_bytes(struct region *region, uint64_t address, const uint8_t *bytes, size_t size);
+/* Whether an instruction may have reached beyond its end, where nothing can be run now. */
+bool region_has_lost_bytes(const struct region *region);
 bool region_has_bytes(const struct region *region, uint64_t address, const uint8_t *bytes, size_t size);
 
 static inline bool region_is_dormant(const struct region *region)

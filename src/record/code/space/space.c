@@ -199,12 +199,14 @@ static bool is_protected(const struct area *area)
     return !area->writable && !area->shared && !area->inode;
 }
 
-/* Related processes that both flip protections would lose a region each time, so they compare instead. An
- * instruction may reach into the next area. */
+/* Related processes that both flip protections would lose a region each time, so they compare instead. A ring
+ * can write to pages that it has pinned, and an instruction may reach into the next area. */
 static bool must_compare(const struct code_space *space, const struct area *area, const struct area *next)
 {
-    return !is_protected(area) || (area->readable && (space->forgotten.has_lost_one ||
-                                                      (next && next->executable && !is_protected(next))));
+    if (!is_protected(area) || !area->readable)
+        return !is_protected(area);
+    return space->forgotten.has_lost_one || code_watch_has_rings(space->services.code_watch) ||
+           (next && next->executable && !is_protected(next));
 }
 
 /* Returns whether all changes to the file will be reported, and then holds it. */
