@@ -34,14 +34,17 @@
 #define THREAD_SCRATCH 408      /* For rcx, where nothing can fault. */
 #define THREAD_REFUSES_CALL 416 /* Like a pending signal, it keeps a system call from starting. */
 
+/* A load waits for an earlier store to the same place in another page. So what translated code uses most lies
+ * at different places: the fields above, then the limit, then the first frames. */
+
 /* Offsets from GS to `struct thread_arrays`. */
-#define THREAD_FRAMES (-384 * 1024)
-#define THREAD_PASSES (-640 * 1024)
+#define THREAD_FRAMES (-388 * 1024 + 576)
+#define THREAD_PASSES (-644 * 1024)
 
 /* Offsets from GS into `struct thread_slot`, which the supervisor shares. */
 #define THREAD_SLOT 4096
-#define THREAD_PUBLISHED (THREAD_SLOT + 0)
-#define THREAD_LIMIT (THREAD_SLOT + 8)
+#define THREAD_PUBLISHED (THREAD_SLOT + 512)
+#define THREAD_LIMIT (THREAD_SLOT + 520)
 
 /* In place of a stop. */
 #define STALE_ENTRY 1

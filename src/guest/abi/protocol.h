@@ -221,10 +221,7 @@ struct buffer_state {
 };
 
 struct thread_slot {
-    _Atomic uint64_t published; /* The cursor at the latest safe point or system call. */
-    _Atomic uint64_t limit;     /* A safe point stops when the cursor is above it. */
-
-    _Alignas(64) _Atomic uint32_t attention;
+    _Atomic uint32_t attention;
     /* Twice the number of buffers handed over, plus 1 during a system call. While it is odd the supervisor
      * may take the current buffer, by adding 1. */
     _Atomic uint32_t progress;
@@ -248,7 +245,12 @@ struct thread_slot {
     uint32_t changed_block; /* For REQUEST_TRANSLATE: the log id of one that has met other code; or 0. */
     struct guest_request request;
     struct guest_reply reply;
-    struct offer offers[MAX_OFFERS];
+
+    /* abi.h says why these two lie here. */
+    _Alignas(512) _Atomic uint64_t published; /* The cursor at the latest safe point or system call. */
+    _Atomic uint64_t limit;                   /* A safe point stops when the cursor is above it. */
+
+    _Alignas(64) struct offer offers[MAX_OFFERS];
     struct thread_origin origin;
     uint8_t sample[CODE_SAMPLE_BYTES];
 };

@@ -26,7 +26,7 @@ static void exchange_with_spill(struct guest_thread *thread, unsigned number, ui
     thread->registers.general[number] = value;
 }
 
-static noreturn void resume(struct guest_thread *thread, struct code_target code)
+static void prepare_to_resume(struct guest_thread *thread, struct code_target code)
 {
     ASSERT(!thread->pending_count || signals_are_held(thread));
     if (thread->hook_progress.hooked_pc == thread->registers.pc)
@@ -43,7 +43,6 @@ static noreturn void resume(struct guest_thread *thread, struct code_target code
         exchange_with_spill(thread, REGISTER_RCX, 0);
     }
     thread->resume = code.address;
-    resume_translated();
 }
 
 static bool needs_attention(struct guest_thread *thread)
@@ -96,8 +95,10 @@ static noreturn void run(struct guest_thread *thread, bool direct)
         struct code_target code = lookup_code(thread, direct);
         if (code.address && signals_are_held(thread) && !thread->pending_count)
             signals_release(thread);
-        if (code.address && !(thread_slot(thread)->attention & ATTENTION_REVIEW))
-            resume(thread, code);
+        if (code.address && !(thread_slot(thread)->attention & ATTENTION_REVIEW)) {
+            prepare_to_resume(thread, code);
+            resume_translated();
+        }
     }
 }
 
@@ -157,8 +158,17 @@ static const struct block_map *map_of(const struct stop *stop)
     return (const struct block_map *)((const uint8_t *)stop - stop->map_distance);
 }
 
+/* The return goes on as translated code would have done it. */
+static void stop_at_return(struct guest_thread *thread)
+{
+    hooks_return(thread);
+    if (needs_attention(thread) || !window_follow(thread))
+        thread_run(thread);
+    prepare_to_resume(thread, (struct code_target){(uint64_t)enter_table, true});
+}
+
 /* The block has been left, and its record is whole. */
-static noreturn void stop_between_blocks(struct guest_thread *thread, const struct stop *stop)
+static void stop_between_blocks(struct guest_thread *thread, const struct stop *stop)
 {
     restore_cursor(thread, thread->registers.general[REGISTER_R11]);
     thread->registers.general[REGISTER_R11] = thread->spill[REGISTER_R11];
@@ -167,8 +177,10 @@ static noreturn void stop_between_blocks(struct guest_thread *thread, const stru
     log_publish(thread);
     if ((uintptr_t)stop == STALE_ENTRY)
         forget_entry(thread, thread->registers.pc);
-    if ((uintptr_t)stop == AWAITED_RETURN)
-        hooks_return(thread);
+    if ((uintptr_t)stop == AWAITED_RETURN) {
+        stop_at_return(thread);
+        return;
+    }
     if ((uintptr_t)stop <= AWAITED_RETURN)
         thread_run(thread);
     thread->registers.pc = map_of(stop)->pc + (uint64_t)stop->target_offset;
@@ -181,7 +193,7 @@ static noreturn void stop_between_blocks(struct guest_thread *thread, const stru
 
 /* The block has just passed its safe point, and goes on. If a signal were delivered first, the hook would run
  * twice. */
-static noreturn void stop_at_hook(struct guest_thread *thread, const struct hook *hook)
+static void stop_at_hook(struct guest_thread *thread, const struct hook *hook)
 {
     if (!logs_instructions(thread)) /* Its safe points do not look at the buffer. */
         ring_make_room(thread);
@@ -189,15 +201,18 @@ static noreturn void stop_at_hook(struct guest_thread *thread, const struct hook
         thread_run(thread);
     if (signals_are_held(thread) && !thread->pending_count)
         signals_release(thread);
-    resume(thread, (struct code_target){(uint64_t)(hook + 1), false});
+    prepare_to_resume(thread, (struct code_target){(uint64_t)(hook + 1), false});
 }
 
-/* Without a stop, the branch table had no entry for the pc. */
-noreturn void thread_stop(struct guest_thread *thread, const struct stop *stop)
+/* Without a stop, the branch table had no entry for the pc. Hooks and awaited returns are frequent, and
+ * skip the lookup. */
+void thread_stop(struct guest_thread *thread, const struct stop *stop)
 {
     if ((uintptr_t)stop <= AWAITED_RETURN || stop->reason == STOP_LINK || stop->reason == STOP_SWITCH ||
-        stop->reason == STOP_VARYING)
+        stop->reason == STOP_VARYING) {
         stop_between_blocks(thread, stop);
+        return;
+    }
     if (stop->reason == STOP_FLAGS)
         try_popf(thread, stop);
     const struct block_map *map = map_of(stop);
@@ -206,8 +221,10 @@ noreturn void thread_stop(struct guest_thread *thread, const struct stop *stop)
         try_stamp(thread, point, stop);
     uint64_t rcx = thread->registers.general[REGISTER_RCX];
     restore_at_point(thread, map, point);
-    if (stop->reason == STOP_HOOK)
+    if (stop->reason == STOP_HOOK) {
         stop_at_hook(thread, (const struct hook *)(stop + 1));
+        return;
+    }
     if (stop->reason == STOP_SYSCALL && !needs_attention(thread)) {
         syscall_run(thread, map, point, stop);
         thread_run(thread);

@@ -48,20 +48,30 @@ static void publish_cursor(struct emitter *emitter)
         asm_store(&emitter->hot, 8, at_thread(THREAD_PUBLISHED), emitter->state.cursor);
 }
 
-/* The safe point where the flags are live. cursor - limit - 1 has a top byte of 0 once the buffer is full:
- *     mov gs:[published], r11 ; mov rcx, gs:[limit] ; not rcx ; lea rcx, [rcx+r11]
- *     bswap rcx ; movzx ecx, cl ; jrcxz full
- * jrcxz has no long form, so `full` is a jump at the very start of the block's code. */
+/* cursor - limit - 1 has a top byte of 0 once the buffer is full:
+ *     mov rcx, gs:[limit] ; not rcx ; lea rcx, [rcx+r11] ; bswap rcx ; movzx ecx, cl ; jrcxz full
+ * Code that neither logs nor counts stops only for a limit of 0, and needs only the first and the last. */
+static uint32_t test_limit(struct emitter *emitter)
+{
+    struct section *hot = &emitter->hot;
+    asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_LIMIT));
+    if (!emitter->request->style.silent || emitter->request->style.unit) {
+        asm_not(hot, REGISTER_RCX);
+        asm_lea(hot, 8, REGISTER_RCX,
+                (struct location){0, REGISTER_RCX, CURSOR_HOME, 0, REGISTER_ZERO, false});
+        asm_top_byte_of_rcx(hot);
+    }
+    return asm_jrcxz(hot);
+}
+
+/* The safe point where the flags are live. jrcxz has no long form, so it leads to a jump at the very start of
+ * the block's code. */
 static void check_without_flags(struct emitter *emitter, uint32_t full_patch)
 {
     struct section *hot = &emitter->hot;
     publish_cursor(emitter);
     emit_spill(emitter, hot, REGISTER_RCX);
-    asm_load(hot, 8, REGISTER_RCX, at_thread(THREAD_LIMIT));
-    asm_not(hot, REGISTER_RCX);
-    asm_lea(hot, 8, REGISTER_RCX, (struct location){0, REGISTER_RCX, CURSOR_HOME, 0, REGISTER_ZERO, false});
-    asm_top_byte_of_rcx(hot);
-    asm_aim_short(hot, asm_jrcxz(hot), 0);
+    asm_aim_short(hot, test_limit(emitter), 0);
     add_resumable_stop(emitter, full_patch, STOP_CHECK);
 }
 

@@ -95,12 +95,7 @@ export enter_stop
     clear_flags
 1:  mov rdi, gs:[THREAD_SELF]
     mov rsi, r10
-    call thread_stop
-
-export enter_anew
-    mov rsp, gs:[THREAD_STACK]
-    mov rdi, gs:[THREAD_SELF]
-    call thread_run
+    call thread_stop /* If it returns, the thread resumes. */
 
 /* popfq is slow, and is needed only for other flags than the arithmetic ones. */
 export resume_translated
@@ -118,6 +113,17 @@ export resume_translated
     load_register r10, 10
     load_register rsp, 4
     jmp gs:[THREAD_RESUME]
+
+export enter_anew
+    mov rsp, gs:[THREAD_STACK]
+    mov rdi, gs:[THREAD_SELF]
+    call thread_run
+
+/* Goes to the guest pc in r10 as translated code does, with r10 and rcx spilled. */
+export enter_table
+    mov rcx, gs:[THREAD_TABLE]
+    mov cx, r10w
+    jmp [rcx * 8]
 
 /* The first-level table had no entry for the pc in r10, or that of another. This probes the second level as
  * table_find does, and makes what it finds the first-level entry. rcx is free. */

@@ -11,6 +11,7 @@ void enter_stop(void);
 void enter_miss(void);
 void enter_stale(void);
 void enter_return(void);
+void enter_table(void);
 void enter_anew(void); /* Runs thread_run on an empty stack. */
 noreturn void resume_translated(void);
 noreturn void resume_natively(const struct registers *registers, const volatile uint64_t *signal_mask);
@@ -46,8 +47,8 @@ struct guest_thread *boot_thread(uint32_t slot_index, int data_fd, int code_fd, 
 noreturn void thread_begin(struct guest_thread *thread);
 noreturn void child_begin(struct guest_thread *thread, uint64_t stack_pointer);
 noreturn void thread_run(struct guest_thread *thread);
-noreturn void thread_stop(struct guest_thread *thread,
-                          const struct stop *stop); /* Or what abi.h has for one. */
+/* Takes a stop, or what abi.h has for one. If it returns, translated code goes on at `resume`. */
+void thread_stop(struct guest_thread *thread, const struct stop *stop);
 void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context);
 uint64_t native_route_signal(int number, siginfo_t *info, struct kernel_ucontext *context);
 

@@ -17,6 +17,8 @@ _Static_assert(ARRAYS_OFFSET % PAGE_BYTES == 0, "a thread starts a page");
 _Static_assert(sizeof(struct guest_thread) <= THREAD_SLOT, "a thread outgrew its page");
 _Static_assert(ARRAYS_OFFSET + (int)offsetof(struct thread_arrays, frames) == THREAD_FRAMES, "abi.h");
 _Static_assert(ARRAYS_OFFSET + (int)offsetof(struct thread_arrays, passes) == THREAD_PASSES, "abi.h");
+_Static_assert(THREAD_SLOT + offsetof(struct thread_slot, published) == THREAD_PUBLISHED, "abi.h");
+_Static_assert(THREAD_SLOT + offsetof(struct thread_slot, limit) == THREAD_LIMIT, "abi.h");
 _Static_assert(offsetof(struct guest_thread, table) == THREAD_TABLE, "abi.h");
 _Static_assert(offsetof(struct guest_thread, self) == THREAD_SELF, "abi.h");
 _Static_assert(offsetof(struct guest_thread, pending_count) == THREAD_PENDING, "abi.h");

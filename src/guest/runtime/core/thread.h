@@ -54,7 +54,7 @@ struct guest_thread {
 
     /* Room for the state of other modules, which starts as zeros; see THREAD_STATE. */
     struct {
-        uint64_t log[3], ring[5], preemption[5], table[1], window[3], awaited[3], frames[3], stack_switch[5],
+        uint64_t log[3], ring[5], preemption[5], table[1], window[3], awaited[3], frames[3], stack_switch[7],
             hooks[8], channel[1], halt[1], clone[1], alt_stack[3], mask[84], arrival[226];
     } modules;
 };
@@ -64,9 +64,10 @@ struct guest_thread {
 struct thread_arrays {
     uint64_t awaited_calls[120 << 10], marker_sites[3 << 10], recent_allocations[16 << 10];
     uint64_t listed_frames[MAX_FRAMES];
-    /* Translated code uses these two. */
-    uint64_t passes[MAX_PASS_COUNTERS];
+    /* Translated code uses these two. abi.h explains the gap. */
+    uint64_t passes[MAX_PASS_COUNTERS], gap[72];
     struct shadow_frame frames[MAX_FRAMES];
+    uint64_t rest_of_page[440];
 };
 
 enum { ARRAYS_OFFSET = -(int)sizeof(struct thread_arrays) - SIGNAL_STACK_BYTES - RUNTIME_STACK_BYTES };
