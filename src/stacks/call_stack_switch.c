@@ -51,6 +51,8 @@ bool call_stack_switch(struct call_stack *stack, struct parked_stacks *parked, s
     struct parked_stack *resumed = parked_take(parked, change.new_sp, has_slot, &arrival);
     if (!resumed && call_stack_stays(stack, change))
         return false;
+    if (!resumed && change.load == STACK_LOAD_COMPUTED)
+        resumed = parked_take_near(parked, change.new_sp, &arrival);
     call_stack_unmark(stack, NODE_EXIT);
     call_stack_unmark(stack, NODE_BORROWER);
     park(stack, parked, change.old_sp);

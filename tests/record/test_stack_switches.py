@@ -103,3 +103,18 @@ def test_goroutines_that_move(furrow, run, tmp_path, tmp_path_factory):
     for trace, selection in [(whole, ["--function", "main.work"]), (region, [])]:
         assert writes(furrow, trace, "main.inside", *selection) == expected
         assert writes(furrow, trace, "main.outside", *selection) == 0
+
+
+@pytest.mark.runtimes
+def test_c_code_is_inside_the_go_function_that_calls_it(furrow, run, tmp_path, tmp_path_factory):
+    environment = {**os.environ, "GOCACHE": str(tmp_path_factory.getbasetemp() / "go"), "CGO_ENABLED": "1",
+                   "GOFLAGS": "-buildvcs=false"}
+    run(["go", "build", PROGRAMS / "borrowed_stacks.go"], cwd=tmp_path, env=environment, timeout=600)
+    whole = furrow.record(tmp_path / "borrowed_stacks").trace
+    region = furrow.record(tmp_path / "borrowed_stacks", flags=["--inside", "main.work"],
+                           name="region.furrow").trace
+    for trace, selection in [(whole, ["--function", "main.work"]), (region, [])]:
+        assert writes(furrow, trace, "main.inside", *selection) == 3 * 6
+        assert writes(furrow, trace, "main.outside", *selection) == 0
+    blocks = furrow("sql", "--json", whole, "SELECT object FROM allocations WHERE size = 7777").stdout
+    assert json.loads(blocks)["rows"] == 3 * [{"object": "heap:main.work"}]

@@ -99,6 +99,16 @@ struct parked_stack *parked_take(struct parked_stacks *set, uint64_t sp, slot_te
     return found ? remove_at(set, found->sp) : NULL;
 }
 
+struct parked_stack *parked_take_near(struct parked_stacks *set, uint64_t sp, enum arrival *arrival)
+{
+    enum { ROOM_BYTES = 64 };
+    const struct parked_stack *found = highest_below(set, sp + ROOM_BYTES + 1);
+    if (!found || found->sp + ROOM_BYTES < sp)
+        return NULL;
+    *arrival = ARRIVAL_RESUMES;
+    return remove_at(set, found->sp);
+}
+
 /* Empties a range, and returns the real stack among those that it had. */
 static struct parked_stack *take_range(struct parked_stacks *set, uint64_t start, uint64_t end,
                                        parked_visitor *discard, void *context)

@@ -45,6 +45,10 @@ enum arrival {
 struct parked_stack *parked_take(struct parked_stacks *set, uint64_t sp, slot_test *has_slot,
                                  enum arrival *arrival);
 
+/* For an sp that was computed, and has come to no stack by those rules: code may make room on a parked stack
+ * before it goes there, as Go does for a callback from C. Removes and returns that stack, or NULL. */
+struct parked_stack *parked_take_near(struct parked_stacks *set, uint64_t sp, enum arrival *arrival);
+
 /* The program has copied a stack to other memory. */
 struct stack_move {
     uint64_t old_start, old_end, new_start, new_end;

@@ -215,6 +215,22 @@ uint64_t awaited_way_back(const struct guest_thread *thread)
     return awaited_of(thread)->way_back;
 }
 
+void awaited_begin_borrowing(struct guest_thread *thread)
+{
+    if (!window_is_inside(thread) &&
+        awaited_add(thread, &(struct hook){.kind = HOOK_TRIGGER, .detail = TRIGGER_BORROWED}))
+        window_set_inside(thread, true);
+}
+
+void awaited_end_borrowing(struct guest_thread *thread, uint64_t sp)
+{
+    enum { BORROWER_FRAME_BYTES = 96 }; /* A callback leaves the stack from further down. */
+    const struct awaited_call *call = awaited_innermost(thread);
+    if (call && call->kind == HOOK_TRIGGER && call->detail == TRIGGER_BORROWED &&
+        call->slot - sp <= BORROWER_FRAME_BYTES)
+        awaited_drop_innermost(thread);
+}
+
 void awaited_expect_landing(struct guest_thread *thread)
 {
     const struct shadow_frame *frame = frames_innermost(thread);

@@ -42,6 +42,11 @@ bool awaited_leave_inlined(struct guest_thread *thread);
 void awaited_set_way_back(struct guest_thread *thread, uint64_t slot);
 uint64_t awaited_way_back(const struct guest_thread *thread);
 
+/* A function of --inside may have a call made on another stack. The first keeps the thread inside there. The
+ * second is for any switch from `sp`, and ends that if the call has returned. */
+void awaited_begin_borrowing(struct guest_thread *thread);
+void awaited_end_borrowing(struct guest_thread *thread, uint64_t sp);
+
 /* A routine that switches stacks may return by a jump, which takes no frame off the ring. So the thread stops
  * when the innermost frame ends, either way. The second is for any such stop, and returns whether it serves
  * an awaited call or the way back too. */

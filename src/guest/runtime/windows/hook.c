@@ -220,6 +220,9 @@ bool hook_run(struct guest_thread *thread, const struct hook *hook)
     case HOOK_MOVE_BEGIN:
         switch_begin_move(thread);
         break;
+    case HOOK_BORROWER:
+        switch_enter_borrower(thread, hook->site);
+        break;
     case HOOK_MOVE_END:
         switch_end_move(thread);
         break;

@@ -22,7 +22,16 @@ struct switch_state {
 };
 THREAD_STATE(switch_of, switch_state, stack_switch)
 
+enum { MAX_BORROWERS = 8 };
+
+/* The code of a function that makes a call for its caller on another stack. */
+struct borrower {
+    uint64_t start, size_bytes;
+};
+
 /* These need the lock. */
+static struct borrower borrowers[MAX_BORROWERS];
+static unsigned borrower_count;
 static struct parked_stacks parked;
 static struct pool left_stacks;
 
@@ -31,6 +40,14 @@ static _Atomic bool has_parked;
 static uint64_t stack_pointer(const struct guest_thread *thread)
 {
     return thread->registers.general[REGISTER_RSP];
+}
+
+static bool is_in_borrower(uint64_t pc)
+{
+    for (unsigned i = 0; i < borrower_count; i++)
+        if (pc - borrowers[i].start < borrowers[i].size_bytes)
+            return true;
+    return false;
 }
 
 static void discard(void *unused, struct parked_stack *stack)
@@ -99,6 +116,10 @@ static bool change_stacks(struct guest_thread *thread, struct stack_switch chang
         space_unlock();
         return false;
     }
+    if (!resumed && change.load == STACK_LOAD_COMPUTED)
+        resumed = parked_take_near(&parked, change.new_sp, &arrival);
+    awaited_end_borrowing(thread, change.old_sp);
+    bool borrows = window_is_inside(thread) && is_in_borrower(thread->registers.pc);
     uint64_t left_slot = park(thread, change.old_sp);
     switch_of(thread)->entries = (struct stack_entries){change.new_sp, change.new_sp};
     if (arrival != ARRIVAL_RESTARTS)
@@ -109,6 +130,8 @@ static bool change_stacks(struct guest_thread *thread, struct stack_switch chang
     /* The call that left a stack has yet to return. */
     calls_drop_below(thread,
                      arrival == ARRIVAL_RESUMES ? change.new_sp - sizeof(uint64_t) : change.new_sp + 1);
+    if (borrows)
+        awaited_begin_borrowing(thread);
     if (change.load == STACK_LOAD_COMPUTED && (arrival != ARRIVAL_RESUMES || !frames_innermost(thread)))
         awaited_set_way_back(thread, left_slot);
     if (arrival == ARRIVAL_RESUMES)
@@ -166,6 +189,15 @@ void switch_after_return(struct guest_thread *thread)
         return;
     frames_pop(thread);
     restate(thread);
+}
+
+void switch_enter_borrower(struct guest_thread *thread, uint32_t code_bytes)
+{
+    uint64_t pc = thread->registers.pc;
+    space_lock(thread);
+    if (!is_in_borrower(pc) && borrower_count < MAX_BORROWERS)
+        borrowers[borrower_count++] = (struct borrower){pc, code_bytes};
+    space_unlock();
 }
 
 /* copystack takes the goroutine in rax, and a goroutine starts with the two ends of its stack. */

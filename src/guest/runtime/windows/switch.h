@@ -13,6 +13,9 @@ void switch_after_handler(struct guest_thread *thread);
 /* Behind a return that stopped although no call is awaited. */
 void switch_after_return(struct guest_thread *thread);
 
+/* At the start of a function that makes a call for its caller on another stack. */
+void switch_enter_borrower(struct guest_thread *thread, uint32_t code_bytes);
+
 /* At the start of the functions of Go's runtime that begin and end a move. */
 void switch_begin_move(struct guest_thread *thread);
 void switch_end_move(struct guest_thread *thread);
