@@ -206,8 +206,9 @@ HOT_BODY uint32_t choose_method(const struct sampling *sampling, const struct co
         return (uint8_t)best[0];
     }
     rank_distances(sampling, samples, count, best, G_N_ELEMENTS(best));
-    if (best[0] >> DISTANCE_BITS <= HANDICAP_BITS && (uint8_t)best[0] == survey->hint)
-        return survey->hint; /* It predicts every sample. */
+    bool predicts_all = best[0] >> DISTANCE_BITS <= HANDICAP_BITS;
+    if (predicts_all && (survey->hint == UNHINTED || survey->hint == (uint8_t)best[0]))
+        return (uint8_t)best[0];
     const uint8_t distances[] = {(uint8_t)best[0], survey->hint % METHOD_ANCHORED, 0, (uint8_t)best[1],
                                  (uint8_t)best[2]};
     return value_trial_choose(sampling->records->values, sampling->positions + index, value_count, distances,
@@ -291,22 +292,9 @@ static bool take_hints(const struct hint *hints, const struct column_layout *lay
     return unhinted * UNHINTED_ONE_IN <= layout->value_count;
 }
 
-void values_survey(struct value_codec *codec, const struct column_layout *layout,
-                   const struct records *records, enum compression compression)
+static void survey_with(struct value_codec *codec, const struct column_layout *layout,
+                        const struct records *records, const struct effort *effort)
 {
-    if (compression == COMPRESSION_NONE) {
-        for (uint32_t i = 0; i < layout->column_count; i++)
-            layout->places[layout->columns[i].load_slot] = 0;
-        return;
-    }
-    struct hint *hints = extend_hints(&codec->hints, records);
-    bool has_hints = take_hints(hints, layout, records);
-    bool is_review_due = ++codec->chunk_count % REVIEW_SPACING == REVIEW_SPACING / 2;
-    const struct effort *effort = compression == COMPRESSION_SMALL ? &small_effort
-                                  : is_review_due                  ? &review_effort
-                                                                   : &quick_effort;
-    if (has_hints && effort == &quick_effort)
-        return;
     struct sampling sampling = {.layout = *layout, .records = records, .effort = *effort};
     start_surveys(codec, &sampling);
     if (!effort->sampled_batches) {
@@ -315,5 +303,24 @@ void values_survey(struct value_codec *codec, const struct column_layout *layout
         sampling.positions = positions;
     }
     run_sampling(&sampling);
+}
+
+/* Only COMPRESSION_FAST uses hints, so with the others a chunk's bytes do not depend on who encodes it. */
+void values_survey(struct value_codec *codec, const struct column_layout *layout,
+                   const struct records *records, enum compression compression)
+{
+    if (compression != COMPRESSION_FAST) {
+        for (uint32_t i = 0; i < layout->column_count; i++)
+            layout->places[layout->columns[i].load_slot] = UNHINTED;
+        if (compression == COMPRESSION_SMALL)
+            survey_with(codec, layout, records, &small_effort);
+        return;
+    }
+    struct hint *hints = extend_hints(&codec->hints, records);
+    bool has_hints = take_hints(hints, layout, records);
+    bool is_review_due = ++codec->chunk_count % REVIEW_SPACING == REVIEW_SPACING / 2;
+    if (has_hints && !is_review_due)
+        return;
+    survey_with(codec, layout, records, is_review_due ? &review_effort : &quick_effort);
     leave_hints(hints, layout, records);
 }
