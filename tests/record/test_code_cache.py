@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+import reference_decoder
 from cache_files import age, flip_a_bit, inodes, served_by
 from programs import needs_root
 
@@ -35,7 +36,9 @@ def records(furrow, *command, flags=()):
     """Without processes and times."""
     result = furrow.record(*command, flags=flags, launcher=FIXED_LAYOUT, text=False)
     furrow.check_whole(result.trace)
-    return result.stdout, [(row.instr, *row[4:]) for row in furrow.rows(result.trace)]
+    rows = furrow("dump", "--format", "csv", result.trace).stdout
+    assert ",fetch," in rows
+    return result.stdout, hash(re.sub(r"(?m)^\d+,\d+,(\d+),\d+,", r"\1,", rows))
 
 
 @pytest.mark.parametrize("flags", ["", "--detail flow", "--addresses both", "--inside odd",
@@ -67,6 +70,22 @@ def test_libraries_that_have_moved_and_have_other_numbers(furrow, code_cache):
     with served_by(code_cache):
         assert allocations("/bin/echo", "a") == cold != []
     assert allocations("env", "/bin/echo", "a") == cold
+
+
+def test_blocks_that_are_loaded_and_never_run_are_not_in_the_trace(furrow, build, code_cache, tmp_path):
+    def block_pcs(*words, flags=()):
+        trace = furrow.record(program, *words, flags=flags).trace
+        return [block.pc for block in reference_decoder.read_trace(trace.read_bytes()).blocks]
+
+    source = tmp_path / "optional.s"
+    source.write_text("\n".join([".globl _start", "_start: cmpq $1, (%rsp)", "je 2f", *["jmp 1f; 1:"] * 200,
+                                 "2: mov $60, %eax; xor %edi, %edi; syscall", ""]))
+    program = build(source, "-nostdlib", "-static")
+    block_pcs()
+    assert len(block_pcs("more")) > 200
+    cold = block_pcs(flags=["--no-code-cache"])
+    with served_by(code_cache):
+        assert block_pcs() == cold
 
 
 def test_stored_symbols_are_those_of_the_file(furrow, run, code_cache, tmp_path):
