@@ -2,6 +2,7 @@
  *
  * In translated code GS points at the running thread's state, and r11 is the cursor into its log. Each guest
  * register is either in the processor's register or in its spill slot; between blocks only r11 is spilled.
+ * The slots of rcx and r10 then hold those registers' values too, so a block can borrow them without a store.
  * The stack pointer and the flags are always the program's.
  *
  * Code that logs nothing keeps two numbers in r11 instead: THREAD_DEPTH in the low 16 bits, and above them

@@ -38,10 +38,9 @@ static void prepare_to_resume(struct guest_thread *thread, struct code_target co
                         logs_instructions(thread)
                             ? (uint64_t)log_cursor(thread)
                             : (COUNT_BASE + thread->count) << COUNT_SHIFT | thread->depth);
-    if (code.is_entry) {
-        exchange_with_spill(thread, REGISTER_R10, thread->registers.pc);
-        exchange_with_spill(thread, REGISTER_RCX, 0);
-    }
+    uint64_t r10 = thread->registers.general[REGISTER_R10];
+    exchange_with_spill(thread, REGISTER_R10, code.is_entry ? thread->registers.pc : r10);
+    thread->spill[REGISTER_RCX] = thread->registers.general[REGISTER_RCX];
     thread->resume = code.address;
 }
 

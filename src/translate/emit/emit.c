@@ -120,6 +120,8 @@ static void record_for_branch(struct emitter *emitter, unsigned instruction_coun
     if (emitter->is_recorded)
         return;
     emit_give_back(emitter, UINT16_MAX);
+    if (!(emit_current(emitter)->written & SCRATCH_REGISTERS))
+        emit_save_scratch(emitter);
     emit_record(emitter, instruction_count, value_count, true);
     emitter->is_recorded = true;
 }
@@ -133,6 +135,7 @@ static bool emit_instruction(struct emitter *emitter)
     unsigned value_count = emit_captures(emitter, &emitter->hot, false);
     if (!is_ordinary(instruction))
         emit_give_back(emitter, UINT16_MAX);
+    emitter->state.saved &= ~instruction->written;
     if (is_indirect(instruction) && done < emitter->superblock->count) {
         emit_expected_indirect(emitter, value_count);
         return true;
@@ -197,7 +200,8 @@ static void start(struct emitter *emitter, const struct translate_request *reque
 {
     emitter->request = request;
     emitter->superblock = superblock;
-    emitter->state = (struct emit_state){.cursor = CURSOR_HOME, .spilled = register_bit(CURSOR_HOME)};
+    emitter->state = (struct emit_state){
+        .cursor = CURSOR_HOME, .spilled = register_bit(CURSOR_HOME), .saved = SCRATCH_REGISTERS};
     emitter->next_capture = emitter->point_count = emitter->relocation_count = emitter->link_count = 0;
     emitter->siblings[0].exit_count = emitter->detour_count = emitter->literal_count = 0;
     emitter->sibling_count = 1;

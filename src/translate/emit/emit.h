@@ -4,7 +4,8 @@
  * into a `struct restore_point`. r11 is the log's cursor. When an instruction needs the register that holds
  * the cursor, the cursor moves to the register that is needed last, so no instruction has to be encoded anew.
  * rcx and r10 serve as scratch registers. Once borrowed, they stay spilled until the program or an exit needs
- * them.
+ * them. Their slots are brought up to date before each link. A spill of what was just reloaded would chain
+ * every call, return and safe point to the one before it, through memory.
  */
 #ifndef FURROW_TRANSLATE_EMIT_EMIT_H
 #define FURROW_TRANSLATE_EMIT_EMIT_H
@@ -21,6 +22,7 @@ enum {
     NOWHERE = SUPERBLOCK_MAX_INSTRUCTIONS,
     CURSOR_HOME = REGISTER_R11,
     TARGET_REGISTER = REGISTER_R10, /* Holds the guest pc on the way through the branch table. */
+    SCRATCH_REGISTERS = 1 << REGISTER_RCX | 1 << TARGET_REGISTER,
 };
 
 /* The instructions chosen for a block. Every conditional or indirect transfer is an exit; so is the end.
@@ -48,6 +50,7 @@ struct emit_state {
     uint8_t value_count; /* Logged by earlier instructions. */
     uint8_t counted;     /* Units. */
     uint16_t spilled;
+    uint16_t saved; /* Scratch registers whose slots hold the program's values. */
     bool flags_in_rax;
 };
 
@@ -149,6 +152,7 @@ void emit_spill(struct emitter *emitter, struct section *code, uint8_t number);
 void emit_unspill(struct emitter *emitter, struct section *code, uint8_t number);
 void emit_borrow(struct emitter *emitter, uint8_t number); /* Spills rcx or r10, unless it is spilled. */
 void emit_give_back(struct emitter *emitter, uint16_t registers); /* Those of them that are borrowed. */
+void emit_save_scratch(struct emitter *emitter);                  /* Before a link. */
 void emit_move_cursor(struct emitter *emitter, uint8_t number);
 void emit_free_registers(struct emitter *emitter); /* Those that the current instruction uses. */
 void emit_relocation(struct emitter *emitter, struct section *code, uint32_t offset,
@@ -189,8 +193,8 @@ void emit_note_variance(struct emitter *emitter);
 /* Ends a tail with STOP_PARTIAL, behind the captures of `value_count` values. */
 void emit_partial_stop(struct emitter *emitter, unsigned value_count);
 void emit_final_stop(struct emitter *emitter, enum stop_reason reason);
-void emit_push_frame(struct emitter *emitter, int32_t return_offset);
-void emit_pop_frame(struct emitter *emitter); /* Clobbers rcx. */
+void emit_push_frame(struct emitter *emitter, int32_t return_offset); /* Borrows rcx. */
+void emit_pop_frame(struct emitter *emitter);                         /* Clobbers rcx. */
 uint32_t
 emit_return_check(struct emitter *emitter); /* Likewise. Returns the patch offset of its short jump. */
 void emit_hook(struct emitter *emitter, const struct hook *hook);

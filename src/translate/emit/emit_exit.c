@@ -151,7 +151,7 @@ static void add_table_exit(struct emitter *emitter, unsigned exit)
 }
 
 /* With the guest pc in r10, which is spilled:
- *     mov gs:[rcx], rcx ; mov rcx, gs:[table] ; mov cx, r10w ; jmp [rcx*8] */
+ *     <borrow rcx> ; mov rcx, gs:[table] ; mov cx, r10w ; jmp [rcx*8] */
 static void jump_through_table(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
@@ -170,6 +170,7 @@ static void jump_through_table(struct emitter *emitter)
 void emit_leave(struct emitter *emitter, unsigned exit, int64_t target_offset)
 {
     if (can_link(emitter, target_offset)) {
+        emit_save_scratch(emitter);
         emit_give_back(emitter, UINT16_MAX);
         emit_move_cursor(emitter, CURSOR_HOME);
         add_link(emitter, asm_jump(&emitter->hot, true), exit, target_offset);
@@ -220,10 +221,12 @@ void emit_branch(struct emitter *emitter)
     int64_t target_offset = exit_offset(emitter, false);
     unsigned exit = emit_latest_exit(emitter);
     if (instruction->treatment == TREAT_BRANCH && emitter->state.cursor == CURSOR_HOME &&
-        can_link(emitter, target_offset))
+        can_link(emitter, target_offset)) {
+        emit_save_scratch(emitter);
         add_link(emitter, asm_branch(&emitter->hot, instruction->condition, true), exit, target_offset);
-    else
+    } else {
         add_detour(emitter, DETOUR_RECORDED, branch_to_detour(emitter, false), exit, target_offset);
+    }
 }
 
 void emit_side_branch(struct emitter *emitter, unsigned value_count)

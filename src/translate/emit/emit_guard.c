@@ -30,7 +30,7 @@ uint32_t emit_match(struct emitter *emitter, int64_t pc_offset)
     return asm_jrcxz(hot);
 }
 
-/* Arrives with the guest pc in r10, and with r10 and rcx spilled. */
+/* Arrives with the guest pc in r10, and with r10 and rcx spilled. rcx stays so. */
 static void match_entry(struct emitter *emitter)
 {
     struct section *hot = &emitter->hot;
@@ -39,7 +39,6 @@ static void match_entry(struct emitter *emitter)
     asm_jump_through(hot, at_thread(THREAD_ENTER_MISS));
     asm_aim_short(hot, match, hot->size);
     emit_unspill(emitter, hot, TARGET_REGISTER);
-    emit_unspill(emitter, hot, REGISTER_RCX);
 }
 
 static void publish_cursor(struct emitter *emitter)
@@ -70,7 +69,7 @@ static void check_without_flags(struct emitter *emitter, uint32_t full_patch)
 {
     struct section *hot = &emitter->hot;
     publish_cursor(emitter);
-    emit_spill(emitter, hot, REGISTER_RCX);
+    emit_borrow(emitter, REGISTER_RCX);
     asm_aim_short(hot, test_limit(emitter), 0);
     add_resumable_stop(emitter, full_patch, STOP_CHECK);
 }
@@ -82,6 +81,8 @@ void emit_prologue(struct emitter *emitter, bool check_now)
     emitter->entry_offset = emitter->hot.size;
     if (emitter->request->features & FEATURE_ENTRY)
         match_entry(emitter);
+    if (!check_now)
+        emit_give_back(emitter, UINT16_MAX);
     emitter->body_offset = emitter->hot.size;
     if (check_now)
         check_without_flags(emitter, full_patch);

@@ -1,5 +1,5 @@
 /* emit_hook.c: what windows and hooks add to a block: counting, the ring of frames, and stops. None of it can
- * fault or changes the flags, so rcx is merely parked while it serves as the scratch register. */
+ * fault or changes the flags, so rcx is mostly just parked while it serves as the scratch register. */
 #include "translate/emit/emit.h"
 
 static void park_rcx(struct section *code)
@@ -109,7 +109,7 @@ static void change_depth(struct emitter *emitter, int32_t amount)
 void emit_push_frame(struct emitter *emitter, int32_t return_offset)
 {
     struct section *hot = &emitter->hot;
-    park_rcx(hot);
+    emit_borrow(emitter, REGISTER_RCX);
     if (emitter->request->style.silent)
         asm_move_low_word(hot, REGISTER_RCX, emitter->state.cursor);
     else
@@ -122,7 +122,6 @@ void emit_push_frame(struct emitter *emitter, int32_t return_offset)
         emit_relocation(emitter, hot, hot->size - 4, half ? RELOCATE_TOP_HALF : RELOCATE_BOTTOM_HALF);
     }
     change_depth(emitter, FRAME_DEPTH_STEP);
-    fetch_rcx(hot);
 }
 
 void emit_pop_frame(struct emitter *emitter)

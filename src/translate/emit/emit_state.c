@@ -11,7 +11,8 @@ static struct location spill_slot(uint8_t number)
 void emit_spill(struct emitter *emitter, struct section *code, uint8_t number)
 {
     g_assert(!(emitter->state.spilled & register_bit(number)));
-    asm_store(code, 8, spill_slot(number), number);
+    if (!(emitter->state.saved & register_bit(number)))
+        asm_store(code, 8, spill_slot(number), number);
     emitter->state.spilled |= register_bit(number);
 }
 
@@ -26,11 +27,20 @@ void emit_borrow(struct emitter *emitter, uint8_t number)
 {
     if (!(emitter->state.spilled & register_bit(number)))
         emit_spill(emitter, &emitter->hot, number);
+    emitter->state.saved |= register_bit(number);
+}
+
+void emit_save_scratch(struct emitter *emitter)
+{
+    struct emit_state *state = &emitter->state;
+    for (unsigned stale = SCRATCH_REGISTERS & ~(state->saved | state->spilled); stale; stale &= stale - 1)
+        asm_store(&emitter->hot, 8, spill_slot(__builtin_ctz(stale)), __builtin_ctz(stale));
+    state->saved = SCRATCH_REGISTERS;
 }
 
 void emit_give_back(struct emitter *emitter, uint16_t registers)
 {
-    registers &= emitter->state.spilled & (register_bit(REGISTER_RCX) | register_bit(TARGET_REGISTER));
+    registers &= emitter->state.spilled & SCRATCH_REGISTERS;
     for (; registers; registers &= registers - 1)
         emit_unspill(emitter, &emitter->hot, __builtin_ctz(registers));
 }
