@@ -35,6 +35,22 @@ static inline void put_change(struct buffer *column, uint64_t *before, uint64_t 
     *before = value;
 }
 
+/* As put_change. Close events differ by one byte or two at random, which must not take a branch. */
+static inline void put_ticks(struct buffer *column, uint64_t *before, uint64_t ticks)
+{
+    uint64_t change = zigzag(ticks - *before);
+    if (change >> 14) {
+        put_change(column, before, ticks);
+        return;
+    }
+    size_t more = change >= 0x80;
+    uint8_t *out = buffer_reserve(column, NUMBER_MAX_BYTES);
+    column->size += 1 + more;
+    *before = ticks;
+    out[0] = (uint8_t)(change | more << 7);
+    out[1] = (uint8_t)(change >> 7);
+}
+
 void events_put(struct event_codec *codec, uint64_t step, uint64_t instr, uint32_t header,
                 const uint64_t *values)
 {
@@ -49,7 +65,7 @@ void events_put(struct event_codec *codec, uint64_t step, uint64_t instr, uint32
     history->step = step;
     history->instr = instr;
     if (ticks)
-        put_change(&columns[COLUMN_TICKS], &history->ticks, ticks);
+        put_ticks(&columns[COLUMN_TICKS], &history->ticks, ticks);
 
     size_t i = 0;
     enum event_subject subject = event_kind_of(type)->subject;

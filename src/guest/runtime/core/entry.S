@@ -7,6 +7,7 @@
 #define SPILL(number) (THREAD_SPILL + 8 * number)
 #define BOOT_STACK_BYTES 16384
 #define SIG_SETMASK 2
+#define FLAG_DIRECTION (1 << 10)
 #define FLAG_OVERFLOW (1 << 11)
 #define FLAG_ALIGNMENT_CHECK (1 << 18)
 #define FLAGS_USUAL 0xad7 /* The arithmetic ones, and the two that are always set. */
@@ -88,9 +89,9 @@ export enter_stop
     mov gs:[REGISTER(4)], rsp
     mov rsp, gs:[THREAD_STACK]
     pushfq
-    pop qword ptr gs:[THREAD_FLAGS]
-    cld
-    test dword ptr gs:[THREAD_FLAGS], FLAG_ALIGNMENT_CHECK
+    pop rax
+    mov gs:[THREAD_FLAGS], rax
+    test eax, FLAG_DIRECTION | FLAG_ALIGNMENT_CHECK
     jz 1f
     clear_flags
 1:  mov rdi, gs:[THREAD_SELF]

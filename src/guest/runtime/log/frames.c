@@ -113,13 +113,29 @@ const struct shadow_frame *frames_find_owner(struct guest_thread *thread, uint64
                              stack_is_deeper(thread, address, stack_pointer) ? stack_pointer : address);
 }
 
+/* The start of list_frames, for the usual case: frames in the ring, and no alternate stack. Each allocation
+ * in a gap comes here. */
+static unsigned list_plain_frames(struct frame_walk *walk, uint64_t *lowest,
+                                  const struct shadow_frame **frames)
+{
+    unsigned count = 0;
+    for (; walk->ring_left > 1; walk->ring_left--, walk->depth -= FRAME_DEPTH_STEP) {
+        const struct shadow_frame *frame = frame_at(walk->thread, (uint16_t)(walk->depth - FRAME_DEPTH_STEP));
+        if (frame->slot < *lowest || !frame->slot)
+            break;
+        frames[count++] = frame;
+        *lowest = frame->slot + sizeof *lowest;
+    }
+    return count;
+}
+
 /* The frames that are still on the stack, innermost first. vfork takes its return address off the stack for a
  * moment. */
 static unsigned list_frames(struct guest_thread *thread, const struct shadow_frame **frames)
 {
     struct frame_walk walk = start_walk(thread);
     uint64_t lowest = thread->registers.general[REGISTER_RSP] - sizeof(uint64_t);
-    unsigned count = 0;
+    unsigned count = alt_stack_get(thread).size ? 0 : list_plain_frames(&walk, &lowest, frames);
     while (count < MAX_FRAMES && (frames[count] = next_above(&walk, lowest)))
         lowest = frames[count++]->slot + sizeof lowest;
     return count;
@@ -130,14 +146,17 @@ void frames_log(struct guest_thread *thread)
     const struct shadow_frame **frames = listed_of(thread)->frames;
     unsigned count = list_frames(thread, frames), done = 0;
     do {
-        struct frames_event event;
-        unsigned used = 0;
-        for (event.depth = done; done < count && used < FRAMES_AN_EVENT; done++) {
-            const struct shadow_frame *frame = frames[count - 1 - done];
-            event.pushed[used++] = (struct return_slot){.slot = frame->slot, .pc = frame->return_pc};
+        unsigned used = count - done < FRAMES_AN_EVENT ? count - done : FRAMES_AN_EVENT;
+        uint8_t *at =
+            log_open_event(thread, EVENT_FRAMES, 0,
+                           offsetof(struct frames_event, pushed) + used * sizeof(struct return_slot));
+        at = log_put_value(at, done);
+        for (; used; used--) {
+            const struct shadow_frame *frame = frames[count - ++done];
+            struct return_slot pushed = {.slot = frame->slot, .pc = frame->return_pc};
+            __builtin_memcpy(at, &pushed, sizeof pushed);
+            at += sizeof pushed;
         }
-        log_undated(thread, EVENT_FRAMES, &event,
-                    offsetof(struct frames_event, pushed) + used * sizeof *event.pushed);
     } while (done < count);
 }
 

@@ -2,12 +2,6 @@
 #include "guest/runtime/core/assertion.h"
 #include "guest/runtime/log/preemption.h"
 
-static uint8_t *put(uint8_t *at, uint64_t number, size_t size)
-{
-    __builtin_memcpy(at, &number, sizeof number);
-    return at + size;
-}
-
 static uint64_t read_ticks(void)
 {
     uint32_t low, high;
@@ -18,12 +12,9 @@ static uint64_t read_ticks(void)
 static void put_event(struct guest_thread *thread, enum event_type type, uint64_t ticks, const void *fields,
                       size_t size)
 {
-    uint8_t *at =
-        put(put(log_of(thread)->cursor, log_event_header(type, size / LOG_VALUE_BYTES + 1), LOG_HEADER_BYTES),
-            ticks, LOG_VALUE_BYTES);
+    uint8_t *at = log_open_event(thread, type, ticks, size);
     for (const uint64_t *field = fields; field < (const uint64_t *)fields + size / LOG_VALUE_BYTES; field++)
-        at = put(at, *field, LOG_VALUE_BYTES);
-    log_of(thread)->cursor = at;
+        at = log_put_value(at, *field);
 }
 
 static void put_preemption(struct guest_thread *thread, uint64_t ticks)
@@ -135,5 +126,5 @@ void log_cut(struct guest_thread *thread, const struct block_map *map, const str
         return;
     finish_record(thread, log_block_header(map->log_id, LOG_EXIT_CUT, point->value_count + 1U),
                   point->value_count);
-    log_of(thread)->cursor = put(log_of(thread)->cursor, point->instruction, LOG_VALUE_BYTES);
+    log_of(thread)->cursor = log_put_value(log_of(thread)->cursor, point->instruction);
 }

@@ -60,6 +60,24 @@ static inline bool logs_instructions(const struct guest_thread *thread)
 
 void log_set_phase(struct guest_thread *thread, enum phase phase, uint32_t window); /* It logs nothing. */
 
+static inline uint8_t *log_put_value(uint8_t *at, uint64_t value)
+{
+    __builtin_memcpy(at, &value, sizeof value);
+    return at + sizeof value;
+}
+
+/* Returns where the caller must put the event's fields, of `size` bytes. */
+static inline uint8_t *log_open_event(struct guest_thread *thread, enum event_type type, uint64_t ticks,
+                                      size_t size)
+{
+    uint32_t header = log_event_header(type, size / LOG_VALUE_BYTES + 1);
+    uint8_t *at = log_cursor(thread);
+    __builtin_memcpy(at, &header, sizeof header);
+    at = log_put_value(at + sizeof header, ticks);
+    log_set_cursor(thread, at + size);
+    return at;
+}
+
 /* The last two arguments of log_event: FIELDS(release_event, .address = address) */
 #define FIELDS(tag, ...) &(struct tag){__VA_ARGS__}, sizeof(struct tag)
 
