@@ -10,6 +10,12 @@ static char *serialise(json_object *object, int style)
     const char *text = json_object_to_json_string_ext(object, style | JSON_C_TO_STRING_NOSLASHESCAPE);
     GString *safe = g_string_new(NULL);
     for (const char *next; *text; text = next) {
+        for (next = text; g_ascii_isprint(*next);)
+            next++;
+        if (next > text) {
+            g_string_append_len(safe, text, next - text);
+            continue;
+        }
         next = g_utf8_next_char(text);
         if (*text == '\n' || text_printable_bytes(text) > 0) {
             g_string_append_len(safe, text, next - text);

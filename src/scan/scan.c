@@ -89,6 +89,7 @@ static void choose_decoding(struct scan *scan, struct routine_store *routines)
         .stacks = stacks,
         .history = history,
         .allocation_stacks = allocation_stacks,
+        .only_event_stacks = !request->stacks && !filters->functions && !context->for_cutting,
         .routines = can_play ? routines : NULL,
     };
     scan->takes_turns = scan->is_ordered = request->order != SCAN_THREAD_ORDER;

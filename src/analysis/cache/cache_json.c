@@ -1,30 +1,42 @@
 /* cache_json.c: the answer of the cache analysis as JSON. */
 #include "analysis/cache/cache_analysis.h"
 
-static void add_counts(json_object *object, const struct level_counts *counts)
-{
-    json_add_count(object, "accesses", sum_of_kinds(counts->accesses));
-    json_add_count(object, "misses", sum_of_kinds(counts->misses));
-    json_add_count(object, "reads", counts->accesses[ACCESS_FETCH] + counts->accesses[ACCESS_READ]);
-    json_add_count(object, "writes", counts->accesses[ACCESS_WRITE]);
-    json_add_count(object, "read_misses", counts->misses[ACCESS_FETCH] + counts->misses[ACCESS_READ]);
-    json_add_count(object, "write_misses", counts->misses[ACCESS_WRITE]);
-    json_add_count(object, "fetches", counts->accesses[ACCESS_FETCH]);
-    json_add_count(object, "fetch_misses", counts->misses[ACCESS_FETCH]);
-}
+#include <string.h>
 
-static void add_line_counts(json_object *object, const struct level_counts *counts, bool with_classes)
+enum { TLB_COUNTS = 8, CACHE_COUNTS = 14, MAX_COUNTS = CACHE_COUNTS + MISS_CLASSES };
+
+struct named_counts {
+    size_t count;
+    struct named_count {
+        const char *key;
+        uint64_t value;
+    } all[MAX_COUNTS];
+};
+
+static struct named_counts name_counts(const struct cache_job *job, enum level level,
+                                       const struct level_counts *counts)
 {
-    json_add_count(object, "writebacks", counts->writebacks);
-    json_add_count(object, "fills", counts->fills);
-    json_add_count(object, "prefetches", counts->prefetches);
-    json_add_count(object, "useful_prefetches", counts->useful_prefetches);
-    json_add_count(object, "invalidations", counts->invalidations);
-    json_add_count(object, "upgrades", counts->upgrades);
-    for (size_t i = 0; with_classes && i < MISS_CLASSES; i++) {
-        g_autofree char *key = g_strconcat(miss_class_names[i], "_misses", NULL);
-        json_add_count(object, key, counts->classes[i]);
-    }
+    return (struct named_counts){level >= LEVEL_ITLB ? TLB_COUNTS
+                                 : job->classify     ? MAX_COUNTS
+                                                     : CACHE_COUNTS,
+                                 {{"accesses", sum_of_kinds(counts->accesses)},
+                                  {"misses", sum_of_kinds(counts->misses)},
+                                  {"reads", counts->accesses[ACCESS_FETCH] + counts->accesses[ACCESS_READ]},
+                                  {"writes", counts->accesses[ACCESS_WRITE]},
+                                  {"read_misses", counts->misses[ACCESS_FETCH] + counts->misses[ACCESS_READ]},
+                                  {"write_misses", counts->misses[ACCESS_WRITE]},
+                                  {"fetches", counts->accesses[ACCESS_FETCH]},
+                                  {"fetch_misses", counts->misses[ACCESS_FETCH]},
+                                  {"writebacks", counts->writebacks},
+                                  {"fills", counts->fills},
+                                  {"prefetches", counts->prefetches},
+                                  {"useful_prefetches", counts->useful_prefetches},
+                                  {"invalidations", counts->invalidations},
+                                  {"upgrades", counts->upgrades},
+                                  {"cold_misses", counts->classes[MISS_COLD]},
+                                  {"capacity_misses", counts->classes[MISS_CAPACITY]},
+                                  {"conflict_misses", counts->classes[MISS_CONFLICT]},
+                                  {"coherence_misses", counts->classes[MISS_COHERENCE]}}};
 }
 
 static void add_model(json_object *object, const struct level_config *config, bool is_tlb)
@@ -72,9 +84,9 @@ static void add_levels(json_object *object, const struct cache_job *job, const s
             continue;
         json_object *entry = json_append_object(is_tlb ? tlbs : caches);
         json_add_text(entry, "name", level_names[level]);
-        add_counts(entry, &counts[level]);
-        if (!is_tlb)
-            add_line_counts(entry, &counts[level], job->classify);
+        struct named_counts named = name_counts(job, level, &counts[level]);
+        for (size_t i = 0; i < named.count; i++)
+            json_add_count(entry, named.all[i].key, named.all[i].value);
         if (totals)
             add_model(entry, config, is_tlb);
         if (totals && config->nvm_ways)
@@ -82,10 +94,8 @@ static void add_levels(json_object *object, const struct cache_job *job, const s
     }
 }
 
-static json_object *row_at(void *context, size_t index)
+static json_object *name_row(const struct cache_answer *answer, const struct cache_row *row)
 {
-    const struct cache_answer *answer = context;
-    const struct cache_row *row = answer->result->rows[index];
     json_object *object = json_object_new_object();
     json_add_text(object, "name", row->name);
     if (row->module)
@@ -96,8 +106,57 @@ static json_object *row_at(void *context, size_t index)
         json_add_source(object, row->file, row->line);
     if (answer->job->by == BY_PROCESS)
         json_add_integer(object, "pid", row->pid);
-    add_levels(object, answer->job, row->levels, NULL);
     return object;
+}
+
+static json_object *row_at(void *context, size_t index)
+{
+    const struct cache_answer *answer = context;
+    json_object *object = name_row(answer, answer->result->rows[index]);
+    add_levels(object, answer->job, answer->result->rows[index]->levels, NULL);
+    return object;
+}
+
+/* printf would take most of the time of a short command. */
+static void append_count(GString *text, struct named_count count)
+{
+    char member[64], *start = member + sizeof member;
+    do
+        *--start = (char)('0' + count.value % 10);
+    while (count.value /= 10);
+    *--start = ':';
+    *--start = '"';
+    size_t key_bytes = strlen(count.key);
+    memcpy(start -= key_bytes, count.key, key_bytes);
+    *--start = '"';
+    *--start = ',';
+    g_string_append_len(text, start, member + sizeof member - start);
+}
+
+static void append_levels(GString *text, const struct cache_job *job, const struct cache_row *row,
+                          enum level first, enum level end)
+{
+    for (enum level level = first; level < end; level++) {
+        if (!job->config.levels[level].lines)
+            continue;
+        g_string_append(text, text->str[text->len - 1] == '[' ? "{\"name\":\"" : ",{\"name\":\"");
+        g_string_append_c(g_string_append(text, level_names[level]), '"');
+        struct named_counts named = name_counts(job, level, &row->levels[level]);
+        for (size_t i = 0; i < named.count; i++)
+            append_count(text, named.all[i]);
+        g_string_append_c(text, '}');
+    }
+}
+
+static void append_row(void *context, size_t index, GString *text)
+{
+    const struct cache_answer *answer = context;
+    const struct cache_row *row = answer->result->rows[index];
+    g_autofree char *names = json_compact(name_row(answer, row));
+    g_string_append_len(text, names, (gssize)(strlen(names) - strlen("}")));
+    append_levels(g_string_append(text, ",\"levels\":["), answer->job, row, 0, LEVEL_ITLB);
+    append_levels(g_string_append(text, "],\"tlbs\":["), answer->job, row, LEVEL_ITLB, LEVELS);
+    g_string_append(text, "]}");
 }
 
 struct json_document cache_json(void *answer)
@@ -115,5 +174,5 @@ struct json_document cache_json(void *answer)
     json_add_count(object, "ignored_prefetches", result->totals.ignored_prefetches);
     json_add_count(object, "non_temporal_writes", result->totals.non_temporal_writes);
     add_levels(object, cache->job, result->levels, &result->totals);
-    return (struct json_document){object, {{"by", cache->row_count, .entry = row_at}}, .context = answer};
+    return (struct json_document){object, {{"by", cache->row_count, row_at, append_row}}, .context = answer};
 }

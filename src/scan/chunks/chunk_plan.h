@@ -20,6 +20,7 @@ struct decode_request {
     bool stacks;                        /* It follows the stacks of the threads in scope. */
     bool history;                       /* It takes in all earlier events of the selected processes. */
     bool allocation_stacks;             /* And their stacks. */
+    bool only_event_stacks;             /* It looks at stacks only at events. */
     struct routine_store *routines;     /* Of a reader that plays the records itself; or NULL. */
 };
 

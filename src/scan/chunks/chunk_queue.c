@@ -16,7 +16,7 @@ struct task {
     const struct chunk *chunk;
     enum need need;
     struct prepared_chunk *prepared; /* Once somebody has begun. */
-    bool is_done;
+    bool thins_moves, is_done;
 };
 
 struct chunk_queue {
@@ -48,10 +48,21 @@ static int compare_tasks(gconstpointer a, gconstpointer b, G_GNUC_UNUSED gpointe
     return compare_chunks(((const struct task *)a)->chunk, ((const struct task *)b)->chunk);
 }
 
-static GList *new_task(const struct chunk *chunk, enum need need)
+/* A range that is named on a stack ends at a return, so then every return counts. */
+static bool can_thin_moves(const struct chunk_queue *queue)
+{
+    const struct trace_info *info = trace_info(selection_trace(queue->selection));
+    bool can = queue->request->stacks && queue->request->only_event_stacks;
+    for (size_t i = 0; can && i < info->site_count; i++)
+        can = info->sites[i].kind != SITE_WATCH && info->sites[i].kind != SITE_CAPTURE;
+    return can;
+}
+
+static GList *new_task(const struct chunk_queue *queue, const struct chunk *chunk, enum need need)
 {
     struct task *task = g_new(struct task, 1);
-    *task = (struct task){.link.data = task, .chunk = chunk, .need = need};
+    *task =
+        (struct task){.link.data = task, .chunk = chunk, .need = need, .thins_moves = can_thin_moves(queue)};
     return &task->link;
 }
 
@@ -77,6 +88,7 @@ static void prepare(struct chunk_queue *queue, struct task *task)
                                           : g_new0(struct prepared_chunk, 1);
     prepared->chunk = task->chunk;
     prepared->need = task->need;
+    prepared->thins_moves = task->thins_moves;
     prepared->locks = *locks_of(queue, task->chunk->thread);
     task->prepared = prepared;
     queue->chunks_ahead++;
@@ -134,7 +146,7 @@ struct chunk_queue *chunk_queue_new(struct selection *selection, const struct de
         uint64_t instructions = 0;
         for (size_t i = 0; i < info->chunk_count; i++) {
             if (needs[i] != NEED_NOTHING) {
-                g_queue_push_tail_link(&queue->tasks, new_task(&info->chunks[i], needs[i]));
+                g_queue_push_tail_link(&queue->tasks, new_task(queue, &info->chunks[i], needs[i]));
                 instructions += info->chunks[i].counts.instructions;
             }
         }
@@ -182,7 +194,7 @@ void chunk_queue_add_image(struct chunk_queue *queue, uint32_t image)
         return;
     g_mutex_lock(&queue->lock);
     for (guint i = 0; i < added->len; i++)
-        g_queue_push_tail_link(&queue->tasks, new_task(added->pdata[i], NEED_STACK));
+        g_queue_push_tail_link(&queue->tasks, new_task(queue, added->pdata[i], NEED_STACK));
     g_queue_sort(&queue->tasks, compare_tasks, NULL);
     queue->max_ahead = queue->chunks_ahead + queue->workers->len + 2; /* Those may now be far off. */
     g_cond_broadcast(&queue->has_work);
@@ -246,7 +258,7 @@ void chunk_queue_wait(struct chunk_queue *queue)
         if (queued->thread == chunk->thread || compare_chunks(queued, chunk) < 0)
             break;
     }
-    GList *link = new_task(chunk, chunk_plan_of_live_chunk(queue->selection, queue->request, chunk));
+    GList *link = new_task(queue, chunk, chunk_plan_of_live_chunk(queue->selection, queue->request, chunk));
     g_mutex_lock(&queue->lock);
     g_queue_insert_after_link(&queue->tasks, before, link);
     g_cond_signal(&queue->has_work);

@@ -1,13 +1,29 @@
 #include "scan/chunks/prepared_chunk.h"
 
-enum { MOVES_AHEAD = 1 << 19 };
+#include "scan/chunks/thin_moves.h"
+
+enum { MOVES_AHEAD = 1 << 19, MOVES_THINNED = 512 };
+
+/* A few at a time, while they are in the processor's cache. False at the chunk's end. */
+static bool list_thin_moves(struct prepared_chunk *prepared)
+{
+    struct buffer *moves = &prepared->moves;
+    bool has_more = true;
+    for (size_t kept = 0; has_more && kept < MOVES_AHEAD; moves->size = kept * sizeof(struct move)) {
+        has_more = fast_forward_moves(&prepared->move_player, &prepared->plan, moves, kept + MOVES_THINNED);
+        kept = thin_moves((struct move *)moves->bytes, kept, moves->size / sizeof(struct move));
+    }
+    return has_more;
+}
 
 void prepared_chunk_more_moves(struct prepared_chunk *prepared)
 {
     prepared->moves.size = 0;
     prepared->has_more_moves =
         prepared->has_moves &&
-        fast_forward_moves(&prepared->move_player, &prepared->plan, &prepared->moves, MOVES_AHEAD);
+        (prepared->thins_moves
+             ? list_thin_moves(prepared)
+             : fast_forward_moves(&prepared->move_player, &prepared->plan, &prepared->moves, MOVES_AHEAD));
     *(struct move *)buffer_reserve(&prepared->moves, sizeof(struct move)) =
         (struct move){.order = UINT32_MAX};
 }

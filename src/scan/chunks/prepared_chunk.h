@@ -25,6 +25,7 @@ struct prepared_chunk {
      * UINT32_MAX behind them. */
     struct buffer moves;
     bool has_more_moves;
+    bool thins_moves; /* Given: only those that thin_moves keeps are wanted. */
     struct player move_player;
 
     struct access_batch *decoded; /* The accesses that the cursor has decoded from it; or NULL. */

@@ -17,7 +17,8 @@ static struct op near_access(GRand *random, uint8_t at, const struct op *before)
     static const uint16_t sizes[] = {1, 2, 4, 8, 8, 8, 16, 32, 64, 160};
     struct op op = ACCESS(at, READ, RAX, sizes[below(random, G_N_ELEMENTS(sizes))]);
     bool follows = before->code == OP_ACCESS && below(random, 4);
-    op.base = follows ? before->base : below(random, 2) ? REGISTER_RAX : REGISTER_RBX;
+    static const uint8_t bases[] = {REGISTER_RAX, REGISTER_RBX, REGISTER_SP};
+    op.base = follows ? before->base : bases[below(random, G_N_ELEMENTS(bases))];
     op.constant = follows ? before->constant + (int)below(random, 5) * 8 - 16 : below(random, 200);
     op.kind = follows && below(random, 2) ? before->kind : ACCESS_READ + below(random, 2);
     if (below(random, 20) == 0)
@@ -79,11 +80,13 @@ static uint32_t add_block(struct sample *sample, GRand *random)
     return sample_add_block(sample, &block);
 }
 
-/* Blocks of any size and place, within the data. */
+/* Blocks of any size and place, within the data and around sp. */
 static void log_allocation(struct sample *sample, GRand *random)
 {
     uint64_t address = 8192 + below(random, 200) * 101,
              size = 1 + below(random, below(random, 8) ? 300 : 9000);
+    if (below(random, 3) == 0)
+        address = SAMPLE_RSP + below(random, 4) * 50 - 50;
     if (below(random, 2))
         sample_log_event(sample, EVENT_RELEASE, VALUES(address, 0));
     else

@@ -193,8 +193,20 @@ WITH_EXTENSIONS static void run_routines(struct compiled_player *compiled, struc
         run_some(compiled, player, end_position, false);
         return;
     }
+    struct object_rows *table = compiled->objects;
     for (bool has_more = true; has_more;) {
+        uint64_t sp = player->registers[REGISTER_SP];
+        struct object_span stack = objects_span(table->objects, table->thread, sp);
+        compiled->stack_start = stack.start;
+        compiled->stack_bytes = stack.end - stack.start;
+        compiled->stack_counts = 0;
         has_more = run_some(compiled, player, end_position, true);
+        if (compiled->weight && compiled->stack_counts) {
+            uint64_t *references =
+                cache_rows_at(compiled->rows, object_rows_find(table, table->key, sp))->references;
+            references[ACCESS_READ] += compiled->stack_counts % (1 << STACK_WRITES_SHIFT);
+            references[ACCESS_WRITE] += compiled->stack_counts >> STACK_WRITES_SHIFT;
+        }
         count_listed(compiled, ACCESS_READ);
         count_listed(compiled, ACCESS_WRITE);
     }

@@ -16,6 +16,9 @@ enum {
     CHECK_TAG = REGISTER_R15,
 };
 
+enum { STACK_WRITES_SHIFT = 16 };
+_Static_assert(COUNTED_AT_ONCE < 1 << (STACK_WRITES_SHIFT - 1), "both counts fit an immediate");
+
 /* Where an access's row comes from. */
 enum row_source { ROW_OF_BATCH, ROW_OF_CODE, ROW_OF_OBJECT };
 
@@ -33,9 +36,12 @@ struct compiled_player {
 
     /* A routine finds these from the address of `cells`. */
     void (*fall_back)(void);
-    uint64_t weight;               /* 1 if the accesses are reported, and otherwise 0. */
-    struct edge_count *edge;       /* By code: the running routine's. */
-    uint64_t *listed_ends[2];      /* By object. */
+    uint64_t weight;          /* 1 if the accesses are reported, and otherwise 0. */
+    struct edge_count *edge;  /* By code: the running routine's. */
+    uint64_t *listed_ends[2]; /* By object. */
+    /* By object: a range around sp that has one row. Accesses at sp plus a constant are not listed if they
+     * lie there, but only counted: reads, and above STACK_WRITES_SHIFT writes. */
+    uint64_t stack_start, stack_bytes, stack_counts;
     uint64_t counts[ACCESS_KINDS]; /* Of the data accesses that are counted in no other way. */
     uint64_t cells[CELL_COUNT];
 };

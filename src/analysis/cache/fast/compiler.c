@@ -12,6 +12,7 @@ enum {
     SELDOM_STRADDLES_BYTES = 8,
     MAX_MEMBERS = 32,
     MAX_JUMPS = 5,
+    NEAR_SP_BYTES = 1 << 20,
 };
 
 enum { IF_NOT_BELOW = 0x83, IF_NOT_EQUAL = 0x85 };
@@ -279,11 +280,17 @@ static void check_all(struct check_writer *writer, const struct access_group *gr
     }
 }
 
+/* Makes the check fail to the end of the output. */
+static void land_jumps(struct buffer *out, const struct compiled_check *check)
+{
+    for (unsigned i = 0; i < check->jump_count; i++)
+        store_u32(out->bytes + check->jumps[i] - sizeof(uint32_t), (uint32_t)(out->size - check->jumps[i]));
+}
+
 static void put_fall_back(struct codegen *codegen, const struct compiled_check *check)
 {
     struct buffer *out = codegen->out;
-    for (unsigned i = 0; i < check->jump_count; i++)
-        store_u32(out->bytes + check->jumps[i] - sizeof(uint32_t), (uint32_t)(out->size - check->jumps[i]));
+    land_jumps(out, check);
     if (check->address == OPERAND_ABSENT)
         codegen_constant(codegen, REGISTER_RAX, check->pc);
     else if (check->address != REGISTER_RAX)
@@ -317,19 +324,86 @@ static void add_to_field(struct codegen *codegen, size_t offset, int32_t amount)
     buffer_put(codegen->out, &amount, is_small ? 1 : sizeof amount);
 }
 
-/* Appends the addresses of the reads, or of the writes, to their list. */
-static void list_addresses(struct codegen *codegen, const struct access_group *groups, unsigned count,
-                           enum access_kind kind)
+static bool is_by_sp(const struct planned_access *access)
 {
-    size_t end = offsetof(struct compiled_player, listed_ends) + (kind == ACCESS_WRITE) * sizeof(uint64_t *);
-    unsigned listed = 0;
-    codegen_with_memory(codegen, X86_LOAD, CHECK_PLACE, in_player(end));
-    for (unsigned i = 0; i < count; i++) {
-        if (planned_at(groups, i).kind == kind)
-            codegen_with_memory(codegen, X86_STORE, codegen_sum(codegen, planned_address(groups, i)),
+    return access->kind <= ACCESS_WRITE && access->address.base == REGISTER_SP &&
+           access->address.index == REGISTER_ZERO &&
+           access->address.constant + NEAR_SP_BYTES < 2 * NEAR_SP_BYTES;
+}
+
+/* Appends the addresses of the reads and the writes to their lists: those near sp, or the others. */
+static void list_addresses(struct codegen *codegen, const struct access_group *groups, unsigned count,
+                           bool by_sp)
+{
+    for (enum access_kind kind = ACCESS_READ; kind <= ACCESS_WRITE; kind++) {
+        size_t end =
+            offsetof(struct compiled_player, listed_ends) + (kind == ACCESS_WRITE) * sizeof(uint64_t *);
+        unsigned listed = 0;
+        for (unsigned i = 0; i < count; i++) {
+            struct planned_access access = planned_at(groups, i);
+            if (access.kind != kind || is_by_sp(&access) != by_sp)
+                continue;
+            if (listed == 0)
+                codegen_with_memory(codegen, X86_LOAD, CHECK_PLACE, in_player(end));
+            codegen_with_memory(codegen, X86_STORE, codegen_sum(codegen, access.address),
                                 codegen_element(CHECK_PLACE, listed++));
+        }
+        if (listed)
+            add_to_field(codegen, end, (int32_t)(listed * sizeof(uint64_t)));
     }
-    add_to_field(codegen, end, (int32_t)(listed * sizeof(uint64_t)));
+}
+
+static void fail_off_stack(struct check_writer *writer)
+{
+    codegen_with_memory(&writer->codegen, X86_COMPARE, CHECK_TAG,
+                        in_player(offsetof(struct compiled_player, stack_bytes)));
+    fail_if(writer, IF_NOT_BELOW);
+}
+
+/* Ends a routine that counts by object. Its accesses near sp take a check of their own:
+ *
+ *     lea r15, [sp + lowest]
+ *     sub r15, [stack_start]
+ *     cmp r15, [stack_bytes]    ; and again for the highest
+ *     jae list_them
+ *     add [stack_counts], counts */
+static void finish_by_object(struct check_writer *writer, const struct access_plan *plan, unsigned count)
+{
+    const struct access_group *groups = (const struct access_group *)plan->groups.bytes;
+    struct codegen *codegen = &writer->codegen;
+    list_addresses(codegen, groups, count, false);
+    int32_t low = INT32_MAX, high = INT32_MIN, counts = 0;
+    for (unsigned i = 0; i < count; i++) {
+        struct planned_access access = planned_at(groups, i);
+        if (!is_by_sp(&access))
+            continue;
+        low = MIN(low, (int32_t)access.address.constant);
+        high = MAX(high, (int32_t)access.address.constant);
+        counts += access.kind == ACCESS_WRITE ? 1 << STACK_WRITES_SHIFT : 1;
+    }
+    if (!counts) {
+        codegen_finish(codegen, plan);
+        return;
+    }
+    struct compiled_check check = {0};
+    writer->check = &check;
+    unsigned sp = codegen_sum(codegen, (struct sum){0, REGISTER_SP, REGISTER_ZERO, 0, 0});
+    codegen_with_memory(codegen, X86_LEA, CHECK_TAG, (struct operand){sp, OPERAND_ABSENT, 0, low});
+    codegen_with_memory(codegen, X86_SUBTRACT, CHECK_TAG,
+                        in_player(offsetof(struct compiled_player, stack_start)));
+    fail_off_stack(writer);
+    if (high > low) {
+        codegen_with_memory(codegen, X86_LEA, CHECK_TAG,
+                            (struct operand){CHECK_TAG, OPERAND_ABSENT, 0, high - low});
+        fail_off_stack(writer);
+    }
+    struct codegen failed = *codegen;
+    add_to_field(codegen, offsetof(struct compiled_player, stack_counts), counts);
+    codegen_finish(codegen, plan);
+    land_jumps(failed.out, &check);
+    list_addresses(&failed, groups, count, true);
+    codegen_finish(&failed, plan);
+    writer->check = NULL;
 }
 
 size_t compiler_write_routine(const void *player, struct buffer *out, const struct access_plan *plan,
@@ -353,15 +427,14 @@ size_t compiler_write_routine(const void *player, struct buffer *out, const stru
         count_run(&writer.codegen, edge_counts_of(compiled->edges, edge, plan));
     check_all(&writer, groups, count, edge);
     for (unsigned kind = 0; kind < ACCESS_KINDS; kind++) {
-        if (!counts[kind] || (kind <= ACCESS_WRITE && compiled->edges))
-            continue;
-        if (kind <= ACCESS_WRITE && compiled->objects)
-            list_addresses(&writer.codegen, groups, count, kind);
-        else
+        if (counts[kind] && (kind > ACCESS_WRITE || (!compiled->edges && !compiled->objects)))
             add_to_field(&writer.codegen, offsetof(struct compiled_player, counts) + kind * sizeof(uint64_t),
                          counts[kind]);
     }
-    codegen_finish(&writer.codegen, plan);
+    if (compiled->objects)
+        finish_by_object(&writer, plan, count);
+    else
+        codegen_finish(&writer.codegen, plan);
     for (unsigned i = 0; i < checks->len; i++)
         put_fall_back(&writer.codegen, &g_array_index(checks, struct compiled_check, i));
     return entry;

@@ -43,11 +43,18 @@ void fast_model_miss(struct fast_model *fast, const struct reference *access);
 bool fast_model_miss_special(struct fast_model *fast, uint64_t address, uint32_t size_bytes,
                              unsigned variant);
 
+/* False if the access is known to lie in one private page. */
+HOT_BODY bool may_be_shared(const struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes)
+{
+    return hierarchy->views && (address % VIEW_PAGE_BYTES + size_bytes > VIEW_PAGE_BYTES ||
+                                views_shift(hierarchy->views, address ^ batch_space_bits(hierarchy->batch)));
+}
+
 /* fast_model_miss in line, for a side that has FORM_PREDICTED_LRU. */
 HOT_BODY void fast_model_miss_lru(struct fast_model *fast, uint64_t address, uint32_t size_bytes,
                                   unsigned variant)
 {
-    if (G_UNLIKELY(variant > ACCESS_WRITE || fast->hierarchy->views) &&
+    if (G_UNLIKELY(variant > ACCESS_WRITE || may_be_shared(fast->hierarchy, address, size_bytes)) &&
         fast_model_miss_special(fast, address, size_bytes, variant))
         return;
     first_level_access(&fast->sides[side_of(variant)], FORM_PREDICTED_LRU, fast->hierarchy, &fast->queue,

@@ -19,6 +19,7 @@ enum opcode {
     X86_ADD = 0x03,
     X86_OR = 0x0b,
     X86_AND = 0x23,
+    X86_SUBTRACT = 0x2b,
     X86_XOR = 0x33,
     X86_COMPARE = 0x3b,
     X86_EXTEND_32 = 0x63,
