@@ -1,5 +1,7 @@
 #include "report/memory_study.h"
 
+#include "base/workers.h"
+
 /* Exact reuse distances get a quarter of the budget. Beyond the largest sample, decoding is all the cost. */
 enum { LINE_BYTES = 64, REUSE_BUDGET_PARTS = 4, MAX_REUSE_SAMPLE = 32 };
 
@@ -23,25 +25,20 @@ static void feed_cache(const struct memory_study *study, enum study_model model,
                        const struct batch *batch)
 {
     const struct sampling_plan *plan = &study->plan;
-    struct batch warming;
-    if (plan->period) {
-        /* It wraps round before the span. */
-        uint64_t offset = study->position % plan->period - (plan->period - plan->length) / 2;
-        if (offset >= plan->length)
-            return;
-        if (offset < plan->warm) {
-            warming = *batch;
-            warming.warmup = true;
-            batch = &warming;
-        }
-    }
-    cache_model_feed(study->models[model], scan, batch);
+    /* It wraps round before the span. */
+    uint64_t offset = study->position % plan->period - (plan->period - plan->length) / 2;
+    if (offset >= plan->length)
+        return;
+    struct batch copy = *batch;
+    copy.warmup |= offset < plan->warm;
+    cache_model_feed(study->models[model], scan, &copy);
 }
 
-static void feed_reuse_and_survey(struct memory_study *study, G_GNUC_UNUSED struct scan *scan,
-                                  const struct batch *batch)
+static void feed_survey(struct memory_study *study, G_GNUC_UNUSED struct scan *scan,
+                        const struct batch *batch)
 {
-    reuse_feed(study->reuse, batch);
+    if (study->plan.period)
+        reuse_feed(study->reuse, batch);
     if (!batch->warmup)
         heat_survey(&study->heat, batch);
 }
@@ -58,7 +55,8 @@ static void read_selection(struct memory_study *study, struct selection *selecti
     struct scan *scan = scan_new(selection, cache_model_request(study->models[model]));
     study->position = study->instructions = 0;
     for (const struct batch *batch; (batch = scan_next(scan));) {
-        feed_cache(study, model, scan, batch);
+        if (study->plan.period)
+            feed_cache(study, model, scan, batch);
         feed_too(study, scan, batch);
         study->position += batch->warmup ? 0 : batch->instruction_count;
         study->instructions += batch->warmup || !batch->in_function ? 0 : batch->instruction_count;
@@ -66,7 +64,52 @@ static void read_selection(struct memory_study *study, struct selection *selecti
     scan_free(scan);
 }
 
-struct memory_study *memory_study_run(struct selection *selection, const struct cache_config *config,
+/* A model that sees everything has a scan of its own, and a thread. */
+struct separate_pass {
+    struct selection *selection;
+    struct cache_model *model; /* NULL for the reuse distances. */
+};
+
+static void run_pass(void *data, void *context)
+{
+    const struct separate_pass *pass = data;
+    const struct memory_study *study = context;
+    struct scan *scan =
+        pass->model ? cache_model_scan(pass->model, pass->selection)
+                    : scan_new(pass->selection, cache_model_request(study->models[MODEL_BY_FUNCTION]));
+    for (const struct batch *batch; (batch = scan_next(scan));) {
+        if (pass->model)
+            cache_model_feed(pass->model, scan, batch);
+        else
+            reuse_feed(study->reuse, batch);
+    }
+    scan_free(scan);
+}
+
+static void read_all(struct memory_study *study, const struct analysis_input *input)
+{
+    struct separate_pass passes[] = {
+        {0}, {.model = study->models[MODEL_BY_OBJECT]}, {.model = study->models[MODEL_BY_FUNCTION]}};
+    struct selection *own[G_N_ELEMENTS(passes)] = {0};
+    GThreadPool *pool = workers_new(run_pass, study, MIN(g_get_num_processors(), G_N_ELEMENTS(passes)));
+    for (size_t i = 0; !study->plan.period && i < G_N_ELEMENTS(passes); i++) {
+        own[i] = selection_new(selection_trace(input->selection), input->criteria, NULL);
+        passes[i].selection = own[i] ? own[i] : input->selection;
+        if (own[i])
+            g_thread_pool_push(pool, &passes[i], NULL);
+        else /* A file that the criteria depend on has just changed. */
+            run_pass(&passes[i], study);
+    }
+    read_selection(study, input->selection, MODEL_BY_FUNCTION, feed_survey);
+    heat_choose_columns(&study->heat, MAX(study->instructions, 1));
+    heat_choose_rows(&study->heat, !study->plan.period);
+    read_selection(study, input->selection, MODEL_BY_OBJECT, feed_heat);
+    g_thread_pool_free(pool, false, true);
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        selection_free(own[i]);
+}
+
+struct memory_study *memory_study_run(const struct analysis_input *input, const struct cache_config *config,
                                       uint64_t instructions, uint64_t budget)
 {
     struct memory_study *study = g_new(struct memory_study, 1);
@@ -78,11 +121,8 @@ struct memory_study *memory_study_run(struct selection *selection, const struct 
     heat_init(&study->heat);
     study->reuse = reuse_new(&study->reuse_job);
     for (size_t i = 0; i < STUDY_MODELS; i++)
-        study->models[i] = cache_model_new(selection_trace(selection), &study->cache_jobs[i]);
-    read_selection(study, selection, MODEL_BY_FUNCTION, feed_reuse_and_survey);
-    heat_choose_columns(&study->heat, MAX(study->instructions, 1));
-    heat_choose_rows(&study->heat, instructions <= budget);
-    read_selection(study, selection, MODEL_BY_OBJECT, feed_heat);
+        study->models[i] = cache_model_new(selection_trace(input->selection), &study->cache_jobs[i]);
+    read_all(study, input);
     heat_finish(&study->heat);
     study->reuse_result = reuse_finish(study->reuse);
     return study;

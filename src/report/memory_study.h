@@ -1,10 +1,12 @@
 /* memory_study.h: the heat map, the reuse distances and two cache models. Each model gets the kind of scan
  * that its verb makes, since that decides how threads take turns. If the selection is longer than the budget,
- * the heat map and the distances are sampled, and the caches see evenly spread spans. */
+ * the heat map and the distances are sampled, and the caches see evenly spread spans; decoding is then most
+ * of the cost, so the four share two scans. */
 #ifndef FURROW_REPORT_MEMORY_STUDY_H
 #define FURROW_REPORT_MEMORY_STUDY_H
 
 #include "analysis/cache/cache.h"
+#include "analysis/interface/analysis.h"
 #include "analysis/reuse/reuse.h"
 #include "report/heat.h"
 
@@ -30,7 +32,7 @@ struct memory_study {
 };
 
 /* `instructions` is the selection's length, and not 0. `budget` is in instructions too. */
-struct memory_study *memory_study_run(struct selection *selection, const struct cache_config *config,
+struct memory_study *memory_study_run(const struct analysis_input *input, const struct cache_config *config,
                                       uint64_t instructions, uint64_t budget);
 void memory_study_free(struct memory_study *study); /* Accepts NULL. */
 

@@ -173,7 +173,7 @@ static void run_part(void *place, void *context)
         (trace_info(selection_trace(selection))->recording.detail == DETAIL_FULL ? STUDY_MEMORY : STUDY_FLOW))
         selection = study->selections[part] = selection_new(selection_trace(selection), &criteria, &error);
     if (selection && part == STUDY_MEMORY)
-        study->memory = memory_study_run(selection, &job->config, study->instructions, job->budget);
+        study->memory = memory_study_run(&job->input, &job->config, study->instructions, job->budget);
     else if (selection && part == STUDY_FLOW)
         study_flow(study, selection, &error);
     else if (selection && part == STUDY_RACES)
