@@ -80,11 +80,37 @@ HOT_BODY void fetch(struct lower_levels *lower, const struct queued_miss *miss, 
         install(lower, 0, second, miss, counts);
 }
 
+/* The line that the miss will write back; or its own, which costs nothing more and saves a branch. */
+HOT_BODY uint64_t second_line(const struct queued_miss *miss)
+{
+    return miss->evicted.state.dirty ? way_line(&miss->evicted) : miss->line;
+}
+
+/* The host loads the sets' partial tags first, and later the ways that those point to. */
+HOT_BODY void prefetch_sets(const struct lower_levels *lower, const struct queued_miss *miss)
+{
+    __builtin_prefetch(lookup_at(lower, 0, miss->line).index + 1);
+    __builtin_prefetch(lookup_at(lower, 0, second_line(miss)).index + 1);
+    if (lower->count == 2)
+        __builtin_prefetch(lookup_at(lower, 1, miss->line).index + 1);
+}
+
+HOT_BODY void prefetch_ways(const struct lower_levels *lower, const struct queued_miss *miss)
+{
+    lookup_prefetch(lookup_at(lower, 0, miss->line));
+    if (miss->evicted.state.dirty)
+        lookup_prefetch(lookup_at(lower, 0, way_line(&miss->evicted)));
+    if (lower->count == 2)
+        lookup_prefetch(lookup_at(lower, 1, miss->line));
+}
+
 HOT_BODY void play_misses(struct miss_queue *queue, struct lower_levels lower)
 {
     const struct queued_miss *end = queue->misses + queue->count;
     lower.reached = queue->reached;
     lower.missed = queue->missed;
+    for (const struct queued_miss *miss = queue->misses; lower.form == FORM_ORDERED && miss < end; miss++)
+        prefetch_sets(&lower, miss);
     for (const struct queued_miss *miss = queue->misses; miss < end; miss++) {
         struct level_counts *counts = hierarchy_counts(lower.hierarchy, miss->row);
         enum level first = miss->kind == ACCESS_FETCH ? LEVEL_L1I : LEVEL_L1D;
@@ -92,11 +118,8 @@ HOT_BODY void play_misses(struct miss_queue *queue, struct lower_levels lower)
         lower.missed &= -(unsigned)miss->continues;
         counts[first].misses[miss->kind] += !miss->continues;
         counts[first].fills++;
-        if (lower.form == FORM_ORDERED && miss + PREFETCH_DISTANCE < end) {
-            lookup_prefetch(lookup_at(&lower, 0, miss[PREFETCH_DISTANCE].line));
-            if (lower.count == 2)
-                lookup_prefetch(lookup_at(&lower, 1, miss[PREFETCH_DISTANCE].line));
-        }
+        if (lower.form == FORM_ORDERED && miss + PREFETCH_DISTANCE < end)
+            prefetch_ways(&lower, miss + PREFETCH_DISTANCE);
         fetch(&lower, miss, counts);
         if (miss->evicted.state.dirty)
             write_back(&lower, first, 0, &miss->evicted);
