@@ -2,8 +2,9 @@
  * few branches. A block among the file's translations has run in an earlier program, so it is taken wherever
  * it lies.
  *
- * A large program keeps the encoder busy, so each of its requests costs two context switches and finds the
- * translator's memory gone from the processor's caches. There, taken branches are worth guessing too. */
+ * A large program that logs keeps the encoder busy, so each of its requests costs two context switches and
+ * finds the translator's memory gone from the processor's caches. There, taken branches are worth guessing
+ * too. */
 #include "record/code/lookahead.h"
 
 #include "record/code/store/links.h"
@@ -42,8 +43,9 @@ static void guess_behind(struct lookahead *ahead, const struct cached_block *cac
 {
     const struct block *block = &cached->block;
     unsigned last = block->exit_count - 1U, before = ahead->branches[cached->log_id - ahead->first_id];
+    bool logs = !(ahead->table->silent_modes >> ahead->source->mode & 1);
     unsigned branches = before + last,
-             taken = region_block_count(ahead->source->region) > MANY_BLOCKS ? 1 : UNLIKELY;
+             taken = logs && region_block_count(ahead->source->region) > MANY_BLOCKS ? 1 : UNLIKELY;
     for (unsigned i = 0; i <= last; i++)
         if (cached->exits[i].patch_offset)
             guess(ahead, block->pc + (uint64_t)cached->exits[i].target_offset, 0,
