@@ -67,12 +67,15 @@ const struct sync_function sync_functions[] = {
     {"GOMP_parallel_loop_nonmonotonic_guided", SYNC_OMP_PARALLEL, .awaited = true, .always = true},
     {"GOMP_parallel_loop_nonmonotonic_runtime", SYNC_OMP_PARALLEL, .awaited = true, .always = true},
     {"GOMP_parallel_loop_maybe_nonmonotonic_runtime", SYNC_OMP_PARALLEL, .awaited = true, .always = true},
-    {"GOMP_task", SYNC_OMP_TASK, .awaited = false},
-    {"GOMP_taskloop", SYNC_OMP_TASK_LOOP, .awaited = true},
-    {"GOMP_taskloop_ull", SYNC_OMP_TASK_LOOP, .awaited = true},
+    {"GOMP_teams_reg", SYNC_OMP_PARALLEL, .awaited = true, .always = true},
+    {"GOMP_task", SYNC_OMP_NEW_TASK, .awaited = true},
+    {"GOMP_taskloop", SYNC_OMP_NEW_TASK_LOOP, .awaited = true},
+    {"GOMP_taskloop_ull", SYNC_OMP_NEW_TASK_LOOP, .awaited = true},
+    {"GOMP_target_ext", SYNC_OMP_TARGET, .awaited = false},
     {"GOMP_taskwait", SYNC_OMP_TASK_WAIT, .awaited = true},
-    {"GOMP_taskwait_depend", SYNC_OMP_TASK_WAIT, .awaited = true},
-    {"GOMP_taskgroup_end", SYNC_OMP_TASK_WAIT, .awaited = true},
+    {"GOMP_taskwait_depend", SYNC_OMP_WAIT_FOR_DEPENDENCES, .awaited = true},
+    {"GOMP_taskgroup_start", SYNC_OMP_GROUP_START, .awaited = false},
+    {"GOMP_taskgroup_end", SYNC_OMP_GROUP_END, .awaited = true},
     {"GOMP_barrier", SYNC_OMP_BARRIER, .awaited = true},
     {"GOMP_barrier_cancel", SYNC_OMP_BARRIER, .awaited = true},
     {"GOMP_loop_end", SYNC_OMP_BARRIER, .awaited = true},
@@ -92,6 +95,51 @@ const struct sync_function sync_functions[] = {
     {"GOMP_doacross_ull_post", SYNC_OMP_ORDERED_END, .awaited = false},
     {"GOMP_single_copy_start", SYNC_OMP_COPY_START, .awaited = true},
     {"GOMP_single_copy_end", SYNC_OMP_COPY_END, .awaited = false},
+    {"omp_fulfill_event", SYNC_OMP_FULFILL, .awaited = false},
+    {"omp_fulfill_event_", SYNC_OMP_FULFILL, .awaited = false},
+    {"__kmpc_fork_call", SYNC_KMP_FORK, .awaited = true, .always = true},
+    {"__kmpc_fork_teams", SYNC_KMP_FORK, .awaited = true, .always = true},
+    {"__kmpc_serialized_parallel", SYNC_KMP_SERIAL_START, .awaited = false},
+    {"__kmpc_end_serialized_parallel", SYNC_KMP_SERIAL_END, .awaited = false},
+    {"__kmpc_barrier", SYNC_OMP_BARRIER, .awaited = true},
+    {"__kmpc_cancel_barrier", SYNC_OMP_BARRIER, .awaited = true},
+    {"__kmpc_copyprivate", SYNC_OMP_BARRIER, .awaited = true},
+    {"__kmpc_copyprivate_light", SYNC_OMP_BARRIER, .awaited = true},
+    {"__kmpc_critical", SYNC_KMP_CRITICAL_START, .awaited = true},
+    {"__kmpc_critical_with_hint", SYNC_KMP_CRITICAL_START, .awaited = true},
+    {"__kmpc_end_critical", SYNC_KMP_CRITICAL_END, .awaited = false},
+    {"__kmpc_atomic_start", SYNC_OMP_ATOMIC_START, .awaited = true},
+    {"__kmpc_atomic_end", SYNC_OMP_ATOMIC_END, .awaited = false},
+    {KMP_ATOMIC_PREFIX, SYNC_KMP_ATOMIC, .awaited = true},
+    {"__kmpc_ordered", SYNC_OMP_ORDERED_START, .awaited = true},
+    {"__kmpc_doacross_wait", SYNC_OMP_ORDERED_START, .awaited = true},
+    {"__kmpc_end_ordered", SYNC_OMP_ORDERED_END, .awaited = false},
+    {"__kmpc_doacross_post", SYNC_OMP_ORDERED_END, .awaited = false},
+    {"__kmpc_reduce", SYNC_KMP_REDUCE, .awaited = true},
+    {"__kmpc_reduce_nowait", SYNC_KMP_REDUCE, .awaited = true},
+    {"__kmpc_end_reduce", SYNC_KMP_REDUCE_END, .awaited = true},
+    {"__kmpc_end_reduce_nowait", SYNC_KMP_REDUCE_END_NO_WAIT, .awaited = false},
+    {"__kmpc_omp_task_alloc", SYNC_KMP_TASK_ALLOCATE, .awaited = true},
+    {"__kmpc_omp_task", SYNC_KMP_TASK, .awaited = false},
+    {"__kmpc_omp_task_with_deps", SYNC_KMP_TASK_WITH_DEPENDENCES, .awaited = false},
+    {"__kmpc_taskloop", SYNC_KMP_TASK_LOOP, .awaited = true},
+    {"__kmpc_taskloop_5", SYNC_KMP_TASK_LOOP, .awaited = true},
+    {"__kmpc_omp_task_begin_if0", SYNC_KMP_UNDEFERRED_START, .awaited = false},
+    {"__kmpc_omp_task_complete_if0", SYNC_KMP_UNDEFERRED_END, .awaited = false},
+    {"__kmpc_omp_wait_deps", SYNC_KMP_WAIT_FOR_DEPENDENCES, .awaited = true},
+    {"__kmpc_omp_taskwait_deps_51", SYNC_KMP_WAIT_FOR_DEPENDENCES, .awaited = true},
+    {"__kmpc_omp_taskwait", SYNC_OMP_TASK_WAIT, .awaited = true},
+    {"__kmpc_taskgroup", SYNC_OMP_GROUP_START, .awaited = false},
+    {"__kmpc_end_taskgroup", SYNC_OMP_GROUP_END, .awaited = true},
 };
 
 const size_t sync_function_count = sizeof sync_functions / sizeof *sync_functions;
+
+bool sync_call_is_awaited(enum sync_call call)
+{
+    for (size_t i = sync_function_count; i-- > 0;) {
+        if (sync_functions[i].call == call)
+            return sync_functions[i].awaited;
+    }
+    return false;
+}

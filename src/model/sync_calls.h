@@ -29,8 +29,8 @@ enum sync_call {
     SYNC_GUARD_RELEASE,
     SYNC_LOCK,          /* It cannot fail. SYNC_MUTEX_UNLOCK undoes it. */
     SYNC_OMP_TEST_LOCK, /* A result of 0 is failure. */
-    SYNC_OMP_PARALLEL,  /* The region's function. */
-    SYNC_OMP_TASK,      /* The task's function. */
+    SYNC_OMP_PARALLEL,  /* The region's body, and its data. */
+    SYNC_OMP_TASK,      /* Only in version 1: the task's body. */
     SYNC_OMP_TASK_LOOP, /* The same; it also waits for the tasks. */
 
     /* These have no arguments that matter. */
@@ -44,8 +44,51 @@ enum sync_call {
     SYNC_OMP_ORDERED_END,
     SYNC_OMP_COPY_START,
     SYNC_OMP_COPY_END,
+
+    /* No functions of their own. */
+    SYNC_OMP_CALLBACK,   /* An OpenMP runtime makes an indirect call, with these arguments. */
+    SYNC_OMP_DEPENDENCE, /* Of the thread's next call: an address, and an enum dependence_kind. */
+
+    SYNC_OMP_NEW_TASK, /* In place of its arguments: the body, enum task_flag, and the size of the data. */
+    SYNC_OMP_NEW_TASK_LOOP, /* The same. */
+    SYNC_OMP_WAIT_FOR_DEPENDENCES,
+    SYNC_OMP_GROUP_START,
+    SYNC_OMP_GROUP_END,
+    SYNC_OMP_FULFILL,
+    SYNC_OMP_TARGET, /* The host may run it as a task. */
+
+    /* LLVM's and Intel's runtime. Its calls start with a place in the source and a thread number. The third
+     * argument is the lock, the variable, or the task's descriptor. */
+    SYNC_KMP_FORK, /* Place, number of the body's arguments, body, the first of those. */
+    SYNC_KMP_SERIAL_START,
+    SYNC_KMP_SERIAL_END,
+    SYNC_KMP_CRITICAL_START,
+    SYNC_KMP_CRITICAL_END,
+    SYNC_KMP_ATOMIC,
+    SYNC_KMP_REDUCE,
+    SYNC_KMP_REDUCE_END,
+    SYNC_KMP_REDUCE_END_NO_WAIT,
+    SYNC_KMP_TASK_ALLOCATE, /* As SYNC_OMP_NEW_TASK. The result is the descriptor. */
+    SYNC_KMP_TASK,
+    SYNC_KMP_TASK_WITH_DEPENDENCES,
+    SYNC_KMP_TASK_LOOP, /* In place of its fourth argument: enum task_flag. */
+    SYNC_KMP_WAIT_FOR_DEPENDENCES,
+    SYNC_KMP_UNDEFERRED_START,
+    SYNC_KMP_UNDEFERRED_END,
     SYNC_CALLS,
 };
+
+enum task_flag {
+    TASK_UNDEFERRED = 1,
+    TASK_FINAL = 2,
+    TASK_NO_GROUP = 4,
+    TASK_UNTIED = 8,
+    TASK_GETS_DESCRIPTOR = 16
+};
+enum dependence_kind { DEPEND_IN, DEPEND_OUT, DEPEND_MUTEX_SET, DEPEND_SET, DEPEND_ALL_MEMORY };
+
+/* SYNC_KMP_ATOMIC is of all other functions whose names start with this. */
+#define KMP_ATOMIC_PREFIX "__kmpc_atomic_"
 
 struct sync_function {
     const char *name; /* Mangled. */
@@ -57,5 +100,7 @@ struct sync_function {
 /* The first function of each call is the one to name it by. */
 extern const struct sync_function sync_functions[];
 extern const size_t sync_function_count;
+
+bool sync_call_is_awaited(enum sync_call call);
 
 #endif

@@ -18,6 +18,10 @@ const char *allocator_word(uint64_t allocator)
 
 const char *sync_call_word(uint64_t call)
 {
+    if (call == SYNC_OMP_CALLBACK || call == SYNC_OMP_DEPENDENCE)
+        return call == SYNC_OMP_CALLBACK ? "omp_callback" : "omp_dependence";
+    if (call == SYNC_OMP_TASK || call == SYNC_OMP_TASK_LOOP)
+        return call == SYNC_OMP_TASK ? "GOMP_task" : "GOMP_taskloop";
     for (size_t i = 0; i < sync_function_count; i++) {
         if (sync_functions[i].call == call)
             return sync_functions[i].name;

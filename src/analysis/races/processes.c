@@ -37,14 +37,14 @@ static struct detector_process *new_process(struct detector_processes *all, uint
     findings_init(&process->findings, &process->threads, &process->shadow, all->findings);
     sync_table_init(&process->sync, &process->threads, &process->shadow, &process->findings);
     channels_init(&process->channels);
-    openmp_init(&process->openmp);
+    process->openmp = openmp_new(&process->sync, &process->points, all->context->triage->library);
     g_array_append_val(all->open_images, image);
     return process;
 }
 
 static void free_thread(struct detector_processes *all, struct detector_thread *self)
 {
-    openmp_thread_clear(&self->openmp);
+    openmp_thread_free(self->openmp);
     calls_clear(&self->calls);
     sync_thread_clear(&self->sync);
     race_thread_end(&self->thread);
@@ -89,7 +89,7 @@ static void free_process(struct detector_processes *all, struct detector_process
     }
     all->processes->pdata[process->image] = NULL;
     shadow_clear(&process->shadow);
-    openmp_clear(&process->openmp);
+    openmp_free(process->openmp);
     channels_clear(&process->channels);
     sync_table_clear(&process->sync);
     findings_clear(&process->findings);
@@ -141,7 +141,7 @@ static struct detector_thread *new_thread(struct detector_processes *all, struct
         return NULL;
     }
     sync_thread_init(&self->sync, &process->sync, &self->thread);
-    openmp_thread_init(&self->openmp, &process->openmp, &self->sync);
+    self->openmp = openmp_thread_new(process->openmp, &self->sync);
     return *place_in(all->threads, number) = self;
 }
 

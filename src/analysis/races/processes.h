@@ -6,7 +6,7 @@
 #include "analysis/races/detector/accesses.h"
 #include "analysis/races/detector/calls.h"
 #include "analysis/races/detector/channels.h"
-#include "analysis/races/detector/openmp.h"
+#include "analysis/races/openmp/openmp.h"
 
 struct detector_process {
     uint32_t image;
@@ -16,7 +16,7 @@ struct detector_process {
     struct findings findings;
     struct sync_table sync;
     struct channels channels;
-    struct openmp openmp;
+    struct openmp *openmp;
 };
 
 struct detector_thread {
@@ -25,7 +25,7 @@ struct detector_thread {
     struct sync_thread sync;
     struct call_state calls;
     struct channel_call system_call;
-    struct openmp_thread openmp;
+    struct openmp_thread *openmp;
     struct access_checker checker;
 
     /* Where its instructions have got to. */

@@ -35,17 +35,13 @@ static void take_spawn(struct races *races, struct detector_thread *self, const 
 static void begin_call(struct races *races, struct detector_thread *self, const struct batch *batch)
 {
     access_points_set_modelled(races->context.points, batch->stack);
-    if (batch->event->sync.call >= SYNC_OMP_PARALLEL)
-        openmp_begin(&self->openmp, &batch->event->sync, self->return_slot);
-    else
+    if (!openmp_begin_call(self->openmp, &batch->event->sync))
         calls_begin(&self->calls, &batch->event->sync);
 }
 
 static void end_call(struct detector_thread *self, const struct sync_return_event *event)
 {
-    if (event->call >= SYNC_OMP_PARALLEL)
-        openmp_end(&self->openmp, event);
-    else
+    if (!openmp_end_call(self->openmp, event))
         calls_end(&self->calls, event);
     sync_stamp(&self->sync); /* What the call acquired, it had acquired by now. */
 }
@@ -81,6 +77,7 @@ static void take_event(struct races *races, struct detector_thread *self, const 
         break;
     case EVENT_ALLOCATE:
         shadow_forget(&process->shadow, event->allocation.address, event->allocation.size, NULL, NULL);
+        openmp_allocate(self->openmp, event->allocation.address);
         break;
     case EVENT_RELEASE:
         accesses_release(&self->checker, batch);
@@ -103,19 +100,6 @@ static uint64_t pc_of(const struct run *run, unsigned index)
     return run->block->pc + (uint64_t)(int64_t)run->block->instructions[run->first + index].pc_offset;
 }
 
-static void enter_code(struct detector_thread *self, const struct batch *batch, uint32_t depth)
-{
-    struct point_cache *points = &self->process->points;
-    if (G_UNLIKELY(openmp_is_active(&self->openmp)))
-        openmp_unwind(&self->openmp, depth);
-    if (G_UNLIKELY(self->calls.awaited))
-        calls_enter_code(&self->calls, points, pc_of(batch->flow.runs, 0));
-    if (self->transfer == TRANSFER_INDIRECT_CALL && batch->stack &&
-        access_points_caller(points->points, batch->stack) == OWNER_OPENMP &&
-        point_cache_owner(points, pc_of(batch->flow.runs, 0)) == OWNER_PROGRAM)
-        openmp_call_back(&self->openmp, pc_of(batch->flow.runs, 0), depth, self->return_slot);
-}
-
 /* A call that began before the thread was recorded has no events, and may have acquired anything. OpenMP's
  * calls poll, so they may even seem to return before what they waited for. */
 static void leave_unseen_call(struct detector_thread *self, uint64_t pc, uint32_t depth)
@@ -131,7 +115,7 @@ static void leave_unseen_call(struct detector_thread *self, uint64_t pc, uint32_
 /* The thread's instructions go on, at this depth of the stack, after some that were not seen. */
 static void resume(struct detector_thread *self, uint32_t depth)
 {
-    openmp_forget_callbacks(&self->openmp);
+    openmp_forget_frames(self->openmp);
     self->has_missed = false;
     self->transfer = TRANSFER_NONE;
     if (race_thread_resume(&self->thread))
@@ -145,10 +129,9 @@ static void take_instructions(struct detector_thread *self, const struct batch *
         resume(self, depth);
     if (G_UNLIKELY(self->sync.stamps != self->sync.settled_stamps))
         sync_settle(&self->sync);
-    if (batch->flow.run_count)
-        enter_code(self, batch, depth);
-    if (G_UNLIKELY(self->openmp.new_task.return_slot))
-        openmp_watch_task(&self->openmp, &self->process->points, batch);
+    if (G_UNLIKELY(self->calls.awaited) && batch->flow.run_count)
+        calls_enter_code(&self->calls, &self->process->points, pc_of(batch->flow.runs, 0));
+    openmp_take_instructions(self->openmp, batch, self->transfer, self->return_slot);
     accesses_check(&self->checker, batch);
     if (!batch->flow.run_count)
         return;

@@ -106,6 +106,8 @@ struct module_hooks *hooks_add_module(struct hooks *hooks, uint32_t id, const st
     struct module_hooks *added = g_new(struct module_hooks, 1);
     *added = (struct module_hooks){
         .id = id, .module = module, .symbols = symbols, .symbol_count = count, .is_stripped = is_stripped};
+    if (hooks->options->detail == DETAIL_FULL)
+        added->openmp = openmp_code_find(module->path, symbols, count);
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&hooks->lock);
     publish(hooks, added, hooks_place(hooks, added));
     g_ptr_array_add(hooks->modules, added);
@@ -290,6 +292,10 @@ unsigned hooks_find(struct hooks *hooks, const struct module_hooks *module, stru
         if (all[i].request && is_needed(hooks, &all[i].hook, mode & MODE_GAP))
             all[i].request->reached = true;
     }
+    const struct hook *callback =
+        module && !(mode & MODE_GAP) ? callback_hook(module, address.address, instruction) : NULL;
+    if (callback)
+        count = add_found(hooks, callback, mode, found, count);
     return marker.kind == HOOK_TRIGGER ? count : add_found(hooks, &marker, mode, found, count);
 }
 

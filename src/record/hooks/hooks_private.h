@@ -2,6 +2,7 @@
 #ifndef FURROW_RECORD_HOOKS_HOOKS_PRIVATE_H
 #define FURROW_RECORD_HOOKS_HOOKS_PRIVATE_H
 
+#include "model/openmp_code.h"
 #include "record/hooks/hooks.h"
 #include "symbols/elf/names.h"
 #include "symbols/functions/function_pattern.h"
@@ -44,6 +45,7 @@ struct module_hooks {
     const struct symbol *symbols;
     size_t symbol_count;
     bool is_stripped, has_resolvers;
+    struct openmp_code openmp;
     struct function_code *inside; /* Of --inside, if that has inlined copies here; else NULL. */
     /* Of struct placed_hook, by address and kind. Readers take no lock, so a change makes a new one. */
     GArray *_Atomic placed;
@@ -87,6 +89,9 @@ void hooks_place_inlined(struct hook_placer *placer, struct hook_request *reques
 
 /* hooks_standard.c */
 GHashTable *standard_hooks_new(void);
+/* The hook of an OpenMP runtime's indirect call, which may be to the body of a region or a task; or NULL. */
+const struct hook *callback_hook(const struct module_hooks *module, uint64_t address,
+                                 const struct decoded_instruction *instruction);
 const struct hook *standard_hook(GHashTable *standard, const struct module_hooks *module, const char *name);
 
 #endif

@@ -198,9 +198,20 @@ static bool has_family(const struct module_hooks *module, const char *name)
 const struct hook *standard_hook(GHashTable *standard, const struct module_hooks *module, const char *name)
 {
     const struct hook *hook = g_hash_table_lookup(standard, name);
+    if (!hook && module->openmp.end && g_str_has_prefix(name, KMP_ATOMIC_PREFIX) && !strchr(name, '@'))
+        return g_hash_table_lookup(standard, KMP_ATOMIC_PREFIX);
     if (!hook || hook->kind != HOOK_HEAP)
         return hook;
     const char *path = module->module->path;
     bool forwards = strstr(path, "/libstdc++.so") || strstr(path, "/libc++abi.so");
     return !forwards && has_family(module, name) ? hook : NULL;
+}
+
+/* A call through a fixed address goes to another library, or to one of the runtime's own functions. */
+const struct hook *callback_hook(const struct module_hooks *module, uint64_t address,
+                                 const struct decoded_instruction *instruction)
+{
+    static const struct hook hook = {.kind = HOOK_SYNC, .detail = SYNC_OMP_CALLBACK, .when_ordered = true};
+    bool calls_back = instruction->transfer == TRANSFER_INDIRECT_CALL && instruction->rewritten < 0;
+    return calls_back && openmp_code_covers(module->openmp, address) ? &hook : NULL;
 }

@@ -1,6 +1,8 @@
 """The labelled set in tests/programs/races: every race is found, on its marked lines, and nothing else."""
+import functools
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,8 @@ import pytest
 from programs import PROGRAMS
 
 FOLDER = PROGRAMS / "races"
-FLAGS = {"locks.c": [], "memory.c": [], "atomics.c": [], "omp.c": ["-fopenmp"], "cpp.cc": []}
+FLAGS = {"locks.c": [], "memory.c": [], "atomics.c": [], "omp.c": ["-fopenmp"], "omp_work.c": ["-fopenmp"],
+         "cpp.cc": []}
 CASES = [(source, name) for source in FLAGS
          for name in re.findall(r"^(?:RACY|CLEAN)\((\w+)\)", (FOLDER / source).read_text(), re.MULTILINE)]
 STATIC_CASES = {"counter", "mutex", "c_library", "behind_library_locks", "memset_and_memcpy", "reused_stack"}
@@ -68,3 +71,24 @@ def test_compressors_are_clean(furrow, tmp_path, command):
     furrow("races", "--json", "-o", "races.json", "--", *command.split(), "-k", "input")
     report = json.loads((tmp_path / "races.json").read_text())
     assert report["races"] == [] and report["thread_count"] >= 3 and report["command_status"] == 0
+
+
+@pytest.fixture(scope="module")
+def on_llvm_runtime(tmp_path_factory):
+    @functools.cache
+    def compile_once(source, compiler, level):
+        program = tmp_path_factory.mktemp("build") / Path(source).stem
+        subprocess.run([compiler, level, "-g", "-fopenmp", "-c", FOLDER / source, "-o", f"{program}.o"], check=True)
+        subprocess.run(["clang", "-fopenmp", f"{program}.o", "-latomic", "-o", program], check=True)
+        return program
+
+    return compile_once
+
+
+@pytest.mark.runtimes
+@pytest.mark.parametrize("compiler, level", [
+    ("clang", "-O1"), pytest.param("clang", "-O0", marks=pytest.mark.long),
+    pytest.param("gcc", "-O1", marks=pytest.mark.long)])
+@pytest.mark.parametrize("source, name", [case for case in CASES if "-fopenmp" in FLAGS[case[0]]])
+def test_case_on_llvm_openmp(furrow, on_llvm_runtime, source, name, compiler, level):
+    check_case(furrow, on_llvm_runtime(source, compiler, level), source, name)

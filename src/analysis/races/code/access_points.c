@@ -2,6 +2,13 @@
 
 #include <string.h>
 
+#include "analysis/races/code/alike_stacks.h"
+
+/* Recursion makes stacks without number. Beyond so many points, the first of stacks that are alike stands for
+ * them all. */
+enum { EXACT_POINTS = 1 << 17 };
+#define ALIKE_STACK (UINT32_C(1) << 31)
+
 struct numbered_code {
     struct code_address address;
     enum owner owner;
@@ -18,6 +25,7 @@ struct access_points {
     struct library *library;
     GArray *all, *codes, *frames;             /* The frames are by id. */
     struct map64 point_numbers, code_numbers; /* They count from 1. */
+    struct alike_stacks *alike;
 };
 
 struct access_points *access_points_new(struct trace *trace, struct scan *scan, struct library *library)
@@ -28,7 +36,8 @@ struct access_points *access_points_new(struct trace *trace, struct scan *scan, 
                                      library,
                                      .all = g_array_new(false, false, sizeof(struct access_point)),
                                      .codes = g_array_new(false, false, sizeof(struct numbered_code)),
-                                     .frames = g_array_new(false, true, sizeof(struct numbered_frame))};
+                                     .frames = g_array_new(false, true, sizeof(struct numbered_frame)),
+                                     .alike = alike_stacks_new()};
     return points;
 }
 
@@ -39,6 +48,7 @@ void access_points_free(struct access_points *points)
     g_array_unref(points->frames);
     map64_clear(&points->point_numbers);
     map64_clear(&points->code_numbers);
+    alike_stacks_free(points->alike);
     g_free(points);
 }
 
@@ -123,8 +133,10 @@ static bool trace_to_program(struct access_points *points, struct access_point *
 static uint64_t *point_number(struct access_points *points, uint32_t code, const struct call_frame *stack,
                               bool writes)
 {
-    return map64_at(&points->point_numbers,
-                    (uint64_t)code << 33 | (uint64_t)writes << 32 | (stack ? stack->id : 0));
+    uint32_t id = !stack                            ? 0
+                  : points->all->len < EXACT_POINTS ? stack->id
+                                                    : ALIKE_STACK | alike_stacks_number(points->alike, stack);
+    return map64_at(&points->point_numbers, (uint64_t)code << 33 | (uint64_t)writes << 32 | id);
 }
 
 static struct access_point new_point(struct access_points *points, uint32_t code_number,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/openmp_code.h"
 #include "symbols/locator.h"
 
 // clang-format off
@@ -43,6 +44,7 @@ struct module_layout {
     bool is_known, is_static;
     enum owner owner; /* Of what lies below these two. */
     uint64_t openmp_start, libc_start;
+    struct openmp_code openmp; /* In any program. */
 };
 
 struct library {
@@ -77,12 +79,13 @@ static struct module_layout read_layout(struct trace *trace, uint32_t module)
 {
     g_autofree char *name = g_path_get_basename(trace_info(trace)->modules[module].path);
     struct module_layout layout = {.is_known = true, .openmp_start = UINT64_MAX, .libc_start = UINT64_MAX};
-    layout.owner = matches_any(name, libc_modules)     ? OWNER_LIBC
-                   : matches_any(name, loader_modules) ? OWNER_RUNTIME
-                   : g_str_has_prefix(name, "libgomp") ? OWNER_OPENMP
-                                                       : OWNER_PROGRAM;
+    layout.owner = matches_any(name, libc_modules)       ? OWNER_LIBC
+                   : matches_any(name, loader_modules)   ? OWNER_RUNTIME
+                   : openmp_code_find(name, NULL, 0).end ? OWNER_OPENMP
+                                                         : OWNER_PROGRAM;
     size_t count = 0;
     const struct symbol *symbols = layout.owner ? NULL : trace_symbols(trace, module, &count);
+    layout.openmp = openmp_code_find(name, symbols, count);
     bool past_start = false; /* Cold and start-up code of all kinds comes before _start. */
     for (size_t i = 0; i < count && !layout.is_static; i++) {
         const char *symbol = symbols[i].name;
@@ -122,6 +125,8 @@ enum owner library_owner(struct library *library, struct code_address address)
     const struct module_layout *layout = layout_of(library, address.module);
     if (matches_any(library_symbol(library, address), runtime_functions))
         return OWNER_RUNTIME;
+    if (openmp_code_covers(layout->openmp, address.address))
+        return OWNER_OPENMP;
     return address.address >= layout->libc_start     ? OWNER_LIBC
            : address.address >= layout->openmp_start ? OWNER_OPENMP
                                                      : layout->owner;

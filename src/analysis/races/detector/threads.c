@@ -57,6 +57,7 @@ void race_thread_tick(struct race_thread *thread)
 
 void race_thread_release(struct race_thread *thread, struct clock *into)
 {
+    thread->releases++;
     clock_join(into, thread->clock);
     race_thread_tick(thread);
 }

@@ -20,6 +20,7 @@ struct race_thread {
     uint32_t number, slot;
     uint64_t epoch;
     uint64_t first_unshared_epoch; /* Another thread that knows an epoch since this one knows them all. */
+    uint64_t releases;             /* Their number so far. */
     uint64_t handle;               /* Its pthread_t. */
     uint64_t spawn_turn;           /* 0 if its creation was not seen. */
     uint64_t turn, previous_turn;  /* Of its last two batches. */

@@ -184,7 +184,7 @@ static void describe_call(const struct event_line *line)
 static void add_sync_call(const struct event_line *line, uint64_t call, uint64_t object)
 {
     g_string_append(line->text, sync_call_word(call));
-    if (call < SYNC_OMP_TASK_WAIT)
+    if (call < SYNC_OMP_TASK_WAIT || (call >= SYNC_OMP_CALLBACK && call <= SYNC_OMP_NEW_TASK_LOOP))
         add_pointer(line, " ", object);
 }
 

@@ -8,6 +8,7 @@
 #include "guest/runtime/signals/mask.h"
 #include "guest/runtime/windows/awaited.h"
 #include "guest/runtime/windows/heap.h"
+#include "guest/runtime/windows/openmp.h"
 #include "guest/runtime/windows/switch.h"
 #include "guest/runtime/windows/window.h"
 #include "model/sync_calls.h"
@@ -167,6 +168,8 @@ static void log_sync(struct guest_thread *thread, const struct hook *hook)
     struct sync_event sync = {.call = hook->detail};
     for (unsigned i = 0; i < sizeof sync.arguments / sizeof *sync.arguments; i++)
         sync.arguments[i] = function_argument(thread, i);
+    if (sync.call >= SYNC_OMP_NEW_TASK)
+        openmp_describe_call(thread, &sync);
     bool is_mutex = sync.call == SYNC_MUTEX_LOCK || sync.call == SYNC_MUTEX_UNLOCK;
     (is_mutex ? log_early : log_event)(thread, EVENT_SYNC, &sync, sizeof sync);
 }
