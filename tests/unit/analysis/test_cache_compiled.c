@@ -125,7 +125,8 @@ static struct cache_job random_job(GRand *random)
                             .warm_first = below(random, 2) * below(random, 3000)};
     bool has_tlbs = below(random, 3);
     for (enum level level = 0; level < LEVELS; level++) {
-        uint64_t ways = below(random, 2) ? 8 : 1 + below(random, level < LEVEL_ITLB ? 16 : 3);
+        uint64_t ways = below(random, 2) ? 8 + 4 * (below(random, 3) == 0)
+                                         : 1 + below(random, level < LEVEL_ITLB ? 16 : 3);
         if (level < LEVEL_L2 || (level < LEVEL_ITLB ? below(random, 3) : has_tlbs))
             job.config.levels[level] =
                 level < LEVEL_ITLB

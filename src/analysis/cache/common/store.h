@@ -248,18 +248,27 @@ HOT_BODY void lookup_use(struct lookup lookup, const struct way *way, uint64_t *
     }
 }
 
+/* The least of four times, each with its way's number in the low four bits. */
+HOT_BODY uint64_t least_of_four(const uint64_t *used, unsigned first)
+{
+    uint64_t pairs[2];
+#pragma GCC unroll 2
+    for (unsigned i = 0, way = first; i < 2; i++, way += 2) {
+        pairs[i] = MIN(used[way] * 16 + way, used[way + 1] * 16 + way + 1);
+        __asm__("" : "+r"(pairs[i])); /* Or the compiler would make one long chain of the tree. */
+    }
+    uint64_t least = MIN(pairs[0], pairs[1]);
+    __asm__("" : "+r"(least));
+    return least;
+}
+
 /* Among at most 256 ways. An empty way is the least recent of all. */
 HOT_BODY size_t least_recent(const uint64_t *used, uint32_t count)
 {
-    enum { COMMON_WAYS = 8 };
-    if (count == COMMON_WAYS) {
-        uint64_t pairs[COMMON_WAYS / 2];
-#pragma GCC unroll 4
-        for (size_t i = 0; i < COMMON_WAYS; i += 2) {
-            pairs[i / 2] = MIN(used[i] * COMMON_WAYS + i, used[i + 1] * COMMON_WAYS + i + 1);
-            __asm__("" : "+r"(pairs[i / 2])); /* Or the compiler would make one long chain of the tree. */
-        }
-        return MIN(MIN(pairs[0], pairs[1]), MIN(pairs[2], pairs[3])) % COMMON_WAYS;
+    if (count == 8 || count == 12) { /* As in most first levels. */
+        uint64_t low = least_of_four(used, 0), middle = least_of_four(used, 4), least = MIN(low, middle);
+        uint64_t high = count == 12 ? least_of_four(used, 8) : least;
+        return MIN(least, high) % 16;
     }
     uint64_t least = UINT64_MAX;
     for (uint32_t i = 0; i < count; i++)

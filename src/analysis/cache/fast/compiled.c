@@ -54,24 +54,61 @@ HOT_BODY uint32_t row_of(const struct compiled_player *compiled,
                                    : object_rows_find(compiled->objects, compiled->objects->key, address);
 }
 
-HOT_BODY void play_miss(const struct compiled_player *compiled,
-                        const struct charged_instruction *instructions, uint64_t address,
-                        struct checked_access access, uint32_t size_bytes)
+/* The miss path for the common case alone, which then fits in the registers. The access lies in one line. */
+HOT_BODY void miss_in_line(struct fast_model *fast, uint64_t address, enum access_kind kind)
 {
-    struct hierarchy *hierarchy = compiled->fast->hierarchy;
+    first_level_access(&fast->sides[side_of(kind)], FORM_PREDICTED_LRU, fast->hierarchy, &fast->queue,
+                       address, 1, kind);
+}
+
+WITH_EXTENSIONS __attribute__((noinline)) static void miss_fetch(struct fast_model *fast, uint64_t address)
+{
+    miss_in_line(fast, address, ACCESS_FETCH);
+}
+
+WITH_EXTENSIONS __attribute__((noinline)) static void miss_read(struct fast_model *fast, uint64_t address)
+{
+    miss_in_line(fast, address, ACCESS_READ);
+}
+
+WITH_EXTENSIONS __attribute__((noinline)) static void miss_write(struct fast_model *fast, uint64_t address)
+{
+    miss_in_line(fast, address, ACCESS_WRITE);
+}
+
+WITH_EXTENSIONS __attribute__((noinline)) static void miss_any(struct fast_model *fast, uint64_t address,
+                                                               uint32_t size_bytes, unsigned variant)
+{
+    fast_model_miss_lru(fast, address, size_bytes, variant);
+}
+
+HOT_BODY void play_miss(const struct compiled_player *compiled,
+                        const struct charged_instruction *instructions, unsigned instruction,
+                        uint64_t address, uint32_t size_bytes, unsigned variant)
+{
+    struct fast_model *fast = compiled->fast;
+    struct hierarchy *hierarchy = fast->hierarchy;
     if (compiled->source != ROW_OF_BATCH)
-        hierarchy_charge(hierarchy,
-                         row_of(compiled, instructions, access.instruction, address, access.variant),
+        hierarchy_charge(hierarchy, row_of(compiled, instructions, instruction, address, variant),
                          hierarchy->is_warmup);
-    fast_model_miss_lru(compiled->fast, address ^ compiled->space, size_bytes, access.variant);
+    address ^= compiled->space;
+    if (G_UNLIKELY(variant > ACCESS_WRITE || (address ^ (address + size_bytes - 1)) >> STANDARD_LINE_SHIFT ||
+                   may_be_shared(hierarchy, address, 1)))
+        miss_any(fast, address, size_bytes, variant);
+    else if (variant == ACCESS_READ)
+        miss_read(fast, address);
+    else if (variant == ACCESS_WRITE)
+        miss_write(fast, address);
+    else
+        miss_fetch(fast, address);
 }
 
 WITH_EXTENSIONS __attribute__((noinline)) static void miss(const struct compiled_player *compiled,
                                                            const struct charged_instruction *instructions,
-                                                           uint64_t address, struct checked_access access,
-                                                           uint32_t size_bytes)
+                                                           unsigned instruction, uint64_t address,
+                                                           uint32_t size_bytes, unsigned variant)
 {
-    play_miss(compiled, instructions, address, access, size_bytes);
+    play_miss(compiled, instructions, instruction, address, size_bytes, variant);
 }
 
 WITH_EXTENSIONS HOT_BODY void play_access(const struct compiled_player *compiled,
@@ -83,12 +120,19 @@ WITH_EXTENSIONS HOT_BODY void play_access(const struct compiled_player *compiled
     const struct hit_tests *tests = &fast->sides[side_of(variant)].tests;
     if (!try_hit(with_standard_sizes(tests, tests->has_tlb), address ^ compiled->space, size_bytes, variant,
                  ++fast->hierarchy->clock))
-        miss(compiled, instructions, address,
-             (struct checked_access){.variant = (uint8_t)variant, .instruction = (uint8_t)instruction},
-             size_bytes);
+        miss(compiled, instructions, instruction, address, size_bytes, variant);
 }
 
 #if defined(__x86_64__)
+WITH_EXTENSIONS __attribute__((noinline)) static void
+play_cluster(const struct compiled_player *compiled, const struct charged_instruction *instructions,
+             uint64_t address, const struct checked_access *access, size_t count)
+{
+    for (const struct checked_access *end = access + count; access < end; access++)
+        play_access(compiled, instructions, access->instruction, address + access->offset, access->size_bytes,
+                    access->variant);
+}
+
 /* Returns the new time. */
 WITH_EXTENSIONS __attribute__((used)) static uint64_t play_failed_check(const char *cells, uint64_t address,
                                                                         const uint8_t *jump, uint64_t now)
@@ -104,13 +148,10 @@ WITH_EXTENSIONS __attribute__((used)) static uint64_t play_failed_check(const ch
                            : edge_counts_name(compiled->edges, compiled->edge);
     size_t count = jump[JUMP_BYTES];
     hierarchy->clock = now;
-    if (count == 1) {
-        play_miss(compiled, instructions, address, *access, access->size_bytes);
-    } else {
-        for (const struct checked_access *end = access + count; access < end; access++)
-            play_access(compiled, instructions, access->instruction, address + access->offset,
-                        access->size_bytes, access->variant);
-    }
+    if (count == 1)
+        play_miss(compiled, instructions, access->instruction, address, access->size_bytes, access->variant);
+    else
+        play_cluster(compiled, instructions, address, access, count);
     return hierarchy->clock + 1;
 }
 
