@@ -32,6 +32,15 @@ def test_ended_processes_take_little_memory(furrow, build, traces, verb):
     assert many - few < (MANY - FEW) * KIB_A_PROCESS
 
 
+@pytest.mark.long
+def test_generated_code_that_has_gone_is_freed(furrow, build, tmp_path):
+    few, many = (peak_kib(furrow, build, "record", "--", "sh", "-c", '"$@" >/dev/null', "sh",
+                          build("hot_generated.c", "-static"), "many_versions", count)
+                 for count in (150_000, 600_000))
+    assert many - few < 64 << 10  # A version's translation takes about 1 KiB.
+    furrow.check_whole(tmp_path / "trace.furrow")
+
+
 def test_a_library_that_is_loaded_again_is_translated_again_only_if_it_changed(furrow, build, tmp_path):
     def record(count):
         library = shutil.copy(build("reloading.c", "-DLIBRARY", "-shared", "-fPIC"), tmp_path / f"{count}.so")

@@ -5,7 +5,7 @@
 #include "trace/file/section.h"
 
 /* So many shapes are remembered, and as many older ones. A forgotten one is written again. */
-enum { RECENT_SHAPES = 1 << 19 };
+enum { RECENT_SHAPES = 1 << 19, GENERATED_SHAPES = 1 << 17 };
 
 struct known_shape {
     XXH128_hash_t hash;
@@ -14,6 +14,7 @@ struct known_shape {
 
 struct block_packer {
     GHashTable *recent_shapes, *older_shapes;
+    struct known_shape *generated_shapes; /* By hash; NULL until there is one. */
     struct block_span span;
     struct buffer columns[COLUMNS];
     uint64_t address; /* Of the frame's latest shape. */
@@ -42,6 +43,7 @@ void block_packer_free(struct block_packer *packer)
 {
     g_hash_table_unref(packer->recent_shapes);
     g_hash_table_unref(packer->older_shapes);
+    g_free(packer->generated_shapes);
     for (unsigned i = 0; i < COLUMNS; i++)
         buffer_free(&packer->columns[i]);
     g_free(packer);
@@ -139,6 +141,17 @@ static uint32_t remember_shape(struct block_packer *packer, struct known_shape s
     return shape.number;
 }
 
+/* A JIT makes new shapes without end, and few come again, so a later one just takes the place. */
+static uint32_t remember_generated_shape(struct block_packer *packer, struct known_shape shape)
+{
+    if (!packer->generated_shapes)
+        packer->generated_shapes = g_new0(struct known_shape, GENERATED_SHAPES);
+    struct known_shape *known = &packer->generated_shapes[shape.hash.low64 % GENERATED_SHAPES];
+    if (!known_shape_equal(known, &shape))
+        *known = shape;
+    return known->number;
+}
+
 /* Writes the shape, and takes it back if it turns out to be a known one. Returns its number. */
 static uint32_t intern_shape(struct block_packer *packer, const struct block *block)
 {
@@ -155,7 +168,9 @@ static uint32_t intern_shape(struct block_packer *packer, const struct block *bl
                 XXH3_128bits(packer->columns[i].bytes + starts[i], packer->columns[i].size - starts[i]);
     }
     uint32_t next = packer->span.first_shape + packer->span.shape_count;
-    uint32_t number = remember_shape(packer, (struct known_shape){XXH3_128bits(parts, sizeof parts), next});
+    struct known_shape shape = {XXH3_128bits(parts, sizeof parts), next};
+    uint32_t number =
+        block->module == NO_MODULE ? remember_generated_shape(packer, shape) : remember_shape(packer, shape);
     if (number != next) {
         for (unsigned i = 0; i < SHAPE_COLUMNS; i++)
             packer->columns[i].size = starts[i];
