@@ -51,6 +51,21 @@ static inline void put_ticks(struct buffer *column, uint64_t *before, uint64_t t
     out[1] = (uint8_t)(change >> 7);
 }
 
+/* There is room for the most that an event has. In a loop, often none of them has changed. */
+static inline uint8_t *store_changes(uint8_t *out, uint64_t *context, const uint64_t *values, size_t count)
+{
+    size_t i = 0;
+    while (i < count && values[i] == context[i])
+        i++;
+    memset(out, 0, EVENT_MAX_FIELDS);
+    for (out += i; i < count; i++) {
+        uint64_t value = values[i], change = value - context[i];
+        context[i] = value;
+        out = store_number(out, zigzag(change));
+    }
+    return out;
+}
+
 void events_put(struct event_codec *codec, uint64_t step, uint64_t instr, uint32_t header,
                 const uint64_t *values)
 {
@@ -76,11 +91,7 @@ void events_put(struct event_codec *codec, uint64_t step, uint64_t instr, uint32
     columns[COLUMN_OUTLINE].size = (size_t)(out - columns[COLUMN_OUTLINE].bytes);
 
     out = buffer_reserve(&columns[COLUMN_VALUES], (size_t)EVENT_MAX_FIELDS * NUMBER_MAX_BYTES);
-    for (uint64_t *context = context_of(history, type, key); i < count; i++) {
-        uint64_t value = values[i], change = value - context[i];
-        context[i] = value;
-        out = store_number(out, zigzag(change));
-    }
+    out = store_changes(out, context_of(history, type, key) + i, values + i, count - i);
     columns[COLUMN_VALUES].size = (size_t)(out - columns[COLUMN_VALUES].bytes);
 }
 
