@@ -79,6 +79,7 @@ static const struct batch *next_batch(struct maker *maker)
     *batch = (struct batch){.thread = thread,
                             .space = thread == THREADS - 1,
                             .instr = maker->next_instr[thread],
+                            .in_function = true,
                             .flow.kept = true,
                             .flow.run_count = 1 + below(maker, RUNS),
                             .flow.runs = maker->runs,
