@@ -10,7 +10,14 @@
  */
 #include "analysis/races/openmp/model.h"
 
-enum role { ROLE_NONE = 1, ROLE_TELLS_THREAD, ROLE_NEXT_WORK, ROLE_FIRST_SECTION, ROLE_NEXT_SECTION };
+enum role {
+    ROLE_NONE = 1,
+    ROLE_TELLS_THREAD,
+    ROLE_STATIC_LOOP,
+    ROLE_NEXT_WORK,
+    ROLE_FIRST_SECTION,
+    ROLE_NEXT_SECTION
+};
 
 /* Programs call these in loops and only the fact matters, so they have no events. The first match counts. */
 static const struct {
@@ -23,7 +30,7 @@ static const struct {
     {"omp_get_team_num*", ROLE_TELLS_THREAD},
     {"GOMP_loop_*static_*", ROLE_TELLS_THREAD},
     {"GOMP_task_reduction_remap", ROLE_TELLS_THREAD},
-    {"__kmpc_*static_init_*", ROLE_TELLS_THREAD},
+    {"__kmpc_*static_init_*", ROLE_STATIC_LOOP},
     {"__kmpc_master", ROLE_TELLS_THREAD},
     {"__kmpc_masked", ROLE_TELLS_THREAD},
     {"__kmpc_threadprivate*", ROLE_TELLS_THREAD},
@@ -148,6 +155,9 @@ static void watch_calls(struct openmp_thread *self, const struct batch *batch)
             continue;
         if (role == ROLE_TELLS_THREAD)
             learn_thread(self);
+        else if (role ==
+                 ROLE_STATIC_LOOP) /* Its iterations are the thread's own, as in the last such loop. */
+            self->thread->apart.until = 0;
         else
             start_work(self, role);
         return;
