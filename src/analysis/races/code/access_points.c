@@ -161,7 +161,10 @@ void point_cache_load(struct point_cache *cache, const struct batch *batch, size
 {
     struct access_points *points = cache->points;
     uint32_t code = code_of_pc(cache, batch->accesses.pc[access]);
-    uint64_t *number = point_number(points, code, batch->stack, batch->accesses.kind[access] == ACCESS_WRITE);
+    /* Of code that is never checked, the stack does not matter. */
+    enum owner owner = code_at(points, code).owner;
+    const struct call_frame *stack = owner == OWNER_OPENMP || owner == OWNER_RUNTIME ? NULL : batch->stack;
+    uint64_t *number = point_number(points, code, stack, batch->accesses.kind[access] == ACCESS_WRITE);
     if (!*number) {
         struct access_point point = new_point(points, code, batch, access, history);
         *number = g_array_append_val(points->all, point)->len;

@@ -1,14 +1,15 @@
 #include "analysis/races/code/alike_stacks.h"
 
 #include <glib.h>
+#include <xxhash.h>
 
 #include "base/map64.h"
 
-/* One call after a list of distinct calls. Number 0 is the empty stack. */
+/* The stacks that are alike. Number 0 is the empty stack. */
 struct stack_class {
-    uint32_t call;
-    uint32_t outer;    /* The class whose calls are that list. */
-    uint32_t distinct; /* Itself; or `outer`, if the list has the call already. */
+    uint32_t call;   /* The innermost, numbered. */
+    uint32_t caller; /* The class of the rest of the first such stack. */
+    uint64_t set;    /* A hash of its distinct calls. */
 };
 
 struct alike_stacks {
@@ -16,6 +17,7 @@ struct alike_stacks {
     GArray *by_frame; /* Of numbers; 0 until one is needed. */
     GPtrArray *pending;
     struct map64 call_numbers, class_numbers;
+    struct map64 steps; /* The class that a call makes of its caller's. */
 };
 
 struct alike_stacks *alike_stacks_new(void)
@@ -35,6 +37,7 @@ void alike_stacks_free(struct alike_stacks *stacks)
     g_ptr_array_unref(stacks->pending);
     map64_clear(&stacks->call_numbers);
     map64_clear(&stacks->class_numbers);
+    map64_clear(&stacks->steps);
     g_free(stacks);
 }
 
@@ -43,20 +46,30 @@ static struct stack_class class_at(const struct alike_stacks *stacks, uint32_t n
     return g_array_index(stacks->classes, struct stack_class, number);
 }
 
+static uint64_t hash_of(uint64_t call, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(&call, sizeof call, seed);
+}
+
+static uint32_t find_class(struct alike_stacks *stacks, uint32_t caller, uint32_t call)
+{
+    uint32_t outer = caller;
+    while (outer && class_at(stacks, outer).call != call)
+        outer = class_at(stacks, outer).caller;
+    struct stack_class class = {call, caller, class_at(stacks, caller).set ^ (outer ? 0 : hash_of(call, 0))};
+    uint64_t *number = map64_at(&stacks->class_numbers, hash_of(call, class.set));
+    if (!*number)
+        *number = g_array_append_val(stacks->classes, class)->len - 1;
+    return (uint32_t)*number;
+}
+
 static uint32_t class_of(struct alike_stacks *stacks, uint32_t caller, struct code_address address)
 {
     uint64_t *call = map64_at(&stacks->call_numbers, address.address ^ (uint64_t)address.module << 47);
     *call = *call ? *call : stacks->call_numbers.count;
-    struct stack_class class = {(uint32_t)*call, class_at(stacks, caller).distinct, stacks->classes->len};
-    uint64_t *number = map64_at(&stacks->class_numbers, (uint64_t) class.outer << 32 | class.call);
-    if (*number)
-        return (uint32_t)*number;
-    for (uint32_t outer = class.outer; outer; outer = class_at(stacks, outer).outer) {
-        if (class_at(stacks, outer).call == class.call)
-            class.distinct = class.outer;
-    }
-    *number = stacks->classes->len;
-    g_array_append_val(stacks->classes, class);
+    uint64_t *number = map64_at(&stacks->steps, (uint64_t)caller << 32 | *call);
+    if (!*number)
+        *number = find_class(stacks, caller, (uint32_t)*call);
     return (uint32_t)*number;
 }
 
