@@ -130,6 +130,8 @@ const struct sync_function sync_functions[] = {
     {"__kmpc_omp_taskwait_deps_51", SYNC_KMP_WAIT_FOR_DEPENDENCES, .awaited = true},
     {"__kmpc_omp_taskwait", SYNC_OMP_TASK_WAIT, .awaited = true},
     {"__kmpc_taskgroup", SYNC_OMP_GROUP_START, .awaited = false},
+    {"__kmpc_taskred_modifier_init", SYNC_KMP_TASK_REDUCTION, .awaited = true},
+    {"__kmpc_task_reduction_modifier_init", SYNC_KMP_TASK_REDUCTION, .awaited = true},
     {"__kmpc_end_taskgroup", SYNC_OMP_GROUP_END, .awaited = true},
 };
 

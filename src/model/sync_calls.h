@@ -75,6 +75,7 @@ enum sync_call {
     SYNC_KMP_WAIT_FOR_DEPENDENCES,
     SYNC_KMP_UNDEFERRED_START,
     SYNC_KMP_UNDEFERRED_END,
+    SYNC_KMP_TASK_REDUCTION, /* It starts a task group, once one thread has set up the copies of all. */
     SYNC_CALLS,
 };
 

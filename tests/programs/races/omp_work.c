@@ -186,7 +186,7 @@ RACY(work_taskloop)
 }
 CLEAN(work_task_loops_and_reductions)
 {
-    int sum = 0;
+    int sum = 0, shared_sum = 0;
 #pragma omp parallel num_threads(3)
     {
         int mine[CELLS], last = 0;
@@ -203,6 +203,11 @@ CLEAN(work_task_loops_and_reductions)
                 sum += turn;
             }
             sink = sum;
+        }
+#pragma omp for reduction(task, + : shared_sum)
+        TIMES (6) {
+#pragma omp task in_reduction(+ : shared_sum)
+            shared_sum += turn;
         }
     }
 }

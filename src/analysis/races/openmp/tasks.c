@@ -157,7 +157,11 @@ void tasks_begin_call(struct openmp_thread *self, struct openmp_frame *call, con
         dependences_add(call->scope, call->task, self->dependences);
         break;
     case SYNC_OMP_GROUP_START:
+    case SYNC_KMP_TASK_REDUCTION:
         open_group(current_scope(self));
+        break;
+    case SYNC_OMP_GROUP_END: /* Another thread may combine this one's part of a reduction. */
+        race_thread_tick(self->thread);
         break;
     case SYNC_KMP_TASK:
     case SYNC_KMP_TASK_WITH_DEPENDENCES:
@@ -214,6 +218,7 @@ void tasks_end_call(struct openmp_thread *self, const struct openmp_frame *call,
         scope_forget_children(call->scope);
         break;
     case SYNC_OMP_TASK_LOOP:
+    case SYNC_KMP_TASK_REDUCTION:
         break;
     default:
         return;
