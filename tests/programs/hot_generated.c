@@ -327,6 +327,25 @@ static void flipped_after_fork(void)
     diverge(flip_and_store);
 }
 
+/* dec %edi; jnz 0; ret */
+static void count_down(int protection)
+{
+    memcpy(map_fixed(PAGE, ANYTHING, MAP_PRIVATE), "\xff\xcf\x75\xfc\xc3", 5);
+    CHECK(mprotect(FIXED, PAGE, protection) == 0);
+    for (int i = 0; i < 20; i++, usleep(5000))
+        run_loop(100000, NULL);
+}
+
+static void tight_loop(void)
+{
+    count_down(ANYTHING);
+}
+
+static void protected_tight_loop(void)
+{
+    count_down(RUNNABLE);
+}
+
 /* The routine gets a name of its own only at the end. */
 static void named_late(void)
 {
@@ -393,4 +412,5 @@ CASES(CASE(stored), CASE(stored_by_another_process), CASE(stored_by_the_same_blo
       CASE(written_while_protected), CASE(flipped), CASE(made_writable_for_a_while), CASE(moved_over),
       CASE(stored_by_a_handler), CASE(stored_by_another_thread), CASE(made_unrunnable_by_another_thread),
       CASE(next_mapping_made_unrunnable), CASE(discarded), CASE(different_after_fork),
-      CASE(flipped_after_fork), CASE(named_late), CASE(many_versions))
+      CASE(flipped_after_fork), CASE(tight_loop), CASE(protected_tight_loop), CASE(named_late),
+      CASE(many_versions))

@@ -4,15 +4,23 @@ from pathlib import Path
 
 import pytest
 
-from programs import case_names
+import reference_decoder
+from programs import FIXED, case_names
 
 SOURCE = "hot_generated.c"
-CASES = [name for name in case_names(SOURCE) if name != "named_late"]
+CASES = [name for name in case_names(SOURCE) if not name.endswith(("named_late", "tight_loop"))]
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_case(furrow, build, name):
     assert furrow.record_whole(build(SOURCE, "-static"), name, flags=["--addresses", "both"]).stdout == "ok\n"
+
+
+@pytest.mark.parametrize("name", ["tight_loop", "protected_tight_loop"])
+def test_a_loop_is_unrolled(furrow, build, name):
+    trace = furrow.record_whole(build(SOURCE, "-static"), name).trace
+    blocks = reference_decoder.read_trace(trace.read_bytes()).blocks
+    assert max(block.instructions.count((0, 2)) for block in blocks if block.pc == FIXED) > 1
 
 
 def test_hot_blocks_get_late_names(furrow, build):
