@@ -2,7 +2,9 @@
 import os
 import random
 import shutil
+import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +34,16 @@ def describe_difference(program, expected, actual):
     return "\n".join([f"row {at} differs (kind, address, size, pc). After", *expected[max(0, at - 4):at],
                       "the processor did", *expected[at:at + 3], "but the trace has", *actual[at:at + 3],
                       *lines[max(0, place - 12):place + 1]])
+
+
+def make_code_writable(program):
+    executable, writable, header_bytes = 1, 2, 56
+    image = bytearray(program.read_bytes())
+    (start,), (count,) = struct.unpack_from("<Q", image, 32), struct.unpack_from("<H", image, 56)
+    for flags in range(start + 4, start + count * header_bytes, header_bytes):
+        image[flags] |= writable if image[flags] & executable else 0
+    program.write_bytes(image)
+    return program
 
 
 @pytest.fixture
@@ -112,7 +124,31 @@ def test_guards_that_hold_and_fail(compare, build, tmp_path, linking):
 
 @pytest.mark.parametrize("kind", [b"w", b"f", b"l"], ids=["writable", "flipped", "far"])
 def test_hot_generated_code_that_changes(compare, build, kind):
-    compare(build("stepped_generated.c", "-nostdlib", "-static"), kind, [MODES[0], *MODES[2:]], from_getpid=True)
+    program = build("stepped_generated.c", "-nostdlib", "-static")
+    compare(program, kind, [MODES[0], *MODES[2:]], from_getpid=True)
+
+
+@pytest.mark.parametrize("seed", [50, 51, *(pytest.param(n, marks=pytest.mark.long)
+                                            for n in range(52, 70))])
+def test_random_program_in_writable_memory(compare, furrow, run, build, require_processor, tmp_path, seed):
+    """Its code is compared as it runs: in short blocks under the stepper, and then in hot ones."""
+    require_processor(*random_program.PROCESSOR_FEATURES)
+    data = random.Random(seed).randbytes(random_program.INPUT_BYTES)
+
+    def make(rounds):
+        source = tmp_path / f"random{rounds}.s"
+        source.write_text(random_program.generate(seed, 200, rounds))
+        program = build(source, "-nostdlib", LINKING[seed % 2])
+        return make_code_writable(Path(shutil.copy(program, tmp_path / f"writable{rounds}")))
+
+    compare(make(2), data, MODES[:1])
+    program = make(8000)
+    with open(tmp_path / "input", "rb", buffering=0) as stdin:
+        options = {"stdin": stdin, "env": ENVIRONMENT, "text": False}
+        native = run([*FIXED_LAYOUT, program], **options).stdout
+        stdin.seek(0)
+        result = furrow.record_whole(program, flags=MODES[2], launcher=FIXED_LAYOUT, **options)
+    assert hash(result.stdout) == hash(native)
 
 
 def test_an_operand_that_leaves_one_register_free(compare, build, tmp_path):
