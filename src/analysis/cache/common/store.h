@@ -13,6 +13,8 @@
 #include "analysis/cache/common/config.h"
 #include "base/cpu.h"
 
+#include <string.h>
+
 #if defined(__SSE2__)
 #include <emmintrin.h>
 #endif
@@ -62,6 +64,11 @@ struct way_predictor {
     uint16_t buckets[PREDICTOR_BUCKETS];
     struct way ways[PREDICTOR_FIRST_WAY + PREDICTOR_MAX_LINES];
     uint64_t used[PREDICTOR_FIRST_WAY + PREDICTOR_MAX_LINES];
+    /* A cache and its TLB may be *tied*, if they have the standard sizes. A bucket of the cache then leads to
+     * a line only while the TLB has its page, so a compiled hit test need not ask the TLB. */
+    uint16_t
+        page_places[PREDICTOR_FIRST_WAY + PREDICTOR_MAX_LINES]; /* By way: twice the page's place there. */
+    struct way_predictor *tied_tlb, *tied_cache;                /* At most one is not NULL. */
     uint64_t views_seen[16]; /* By address space: the version of its views that the buckets agree with. */
 };
 
@@ -231,6 +238,24 @@ HOT_BODY uint64_t order_before(uint64_t order, uint64_t number)
     return ((found & -found) >> 3) - 1;
 }
 
+/* Whether a bucket may lead to the line, which has that place. */
+HOT_BODY bool tie_to_page(struct way_predictor *predictor, ptrdiff_t place, uint64_t line)
+{
+    const struct way_predictor *tlb = predictor->tied_tlb;
+    if (!tlb)
+        return true;
+    uint16_t twice = tlb->buckets[line >> STANDARD_PAGE_SHIFT & (PREDICTOR_BUCKETS - 1)];
+    predictor->page_places[place] = twice;
+    return twice && (tlb->ways[twice / 2].tag ^ line) >> STANDARD_PAGE_SHIFT == 0;
+}
+
+/* The page leaves a TLB that is tied to that cache. */
+HOT_BODY void untie_page(struct way_predictor *cache, uint64_t page)
+{
+    memset(&cache->buckets[page >> STANDARD_LINE_SHIFT & (PREDICTOR_BUCKETS - 1)], 0,
+           sizeof *cache->buckets << (STANDARD_PAGE_SHIFT - STANDARD_LINE_SHIFT));
+}
+
 /* Notes a hit. `clock` is the time of the last use, and goes forward if the store keeps times. */
 HOT_BODY void lookup_use(struct lookup lookup, const struct way *way, uint64_t *clock)
 {
@@ -242,7 +267,8 @@ HOT_BODY void lookup_use(struct lookup lookup, const struct way *way, uint64_t *
     } else if (lookup_is_predicted(lookup)) {
         ptrdiff_t place = way - store->predictor->ways;
         store->predictor->used[place] = ++*clock;
-        *store_bucket(store, lookup.form, lookup.line) = (uint16_t)(2 * place);
+        *store_bucket(store, lookup.form, lookup.line) =
+            tie_to_page(store->predictor, place, lookup.line) ? (uint16_t)(2 * place) : 0;
     } else {
         store->used[way - store->ways] = ++*clock;
     }
@@ -315,6 +341,8 @@ HOT_BODY void lookup_put(struct lookup lookup, struct way *way, struct line_stat
         store_rechain(store, way, lookup.line);
     if (lookup_is_predicted(lookup))
         *store_bucket(store, lookup.form, way->tag) = 0;
+    if (lookup.form == FORM_ANY && store->predictor && store->predictor->tied_cache)
+        untie_page(store->predictor->tied_cache, way_line(way));
     *way = (struct way){lookup.line | TAG_PRESENT | (is_writable ? 0 : TAG_READ_ONLY), state};
     lookup_use(lookup, way, clock);
     if (lookup.form == FORM_ANY && G_UNLIKELY(store->ranks))

@@ -89,24 +89,37 @@ static void note_time(struct check_writer *writer, enum level level)
                         in_predictor(level, offsetof(struct way_predictor, used), CHECK_PLACE, 2));
 }
 
-/* Tests each line or page that the instruction enters. Their tags are always read-only. */
-static void try_code(struct check_writer *writer, enum level level, unsigned shift, uint64_t pc,
-                     uint64_t last, bool is_first)
+/* After a test of the cache has passed: notes the time for that line's page too. */
+static void note_page(struct check_writer *writer, enum level cache, enum level tlb)
+{
+    if (!writer->job->config.levels[tlb].lines)
+        return;
+    tick(writer, tlb);
+    codegen_with_memory(&writer->codegen, X86_ZERO_EXTEND_16, CHECK_PLACE,
+                        in_predictor(cache, offsetof(struct way_predictor, page_places), CHECK_PLACE, 0));
+    note_time(writer, tlb);
+}
+
+/* Tests each line that the instruction enters. Their tags are always read-only. */
+static void try_code(struct check_writer *writer, uint64_t pc, uint64_t last, bool is_first)
 {
     struct codegen *codegen = &writer->codegen;
-    for (unsigned i = 0; i < 1U + (pc >> shift != last >> shift); i++) {
-        uint64_t number = (i ? last : pc) >> shift;
-        if (i == 0 && !is_first && number == writer->fetched >> shift)
+    for (unsigned i = 0; i < 1U + ((pc ^ last) >= LINE_BYTES); i++) {
+        uint64_t byte = i ? last : pc, number = byte >> STANDARD_LINE_SHIFT;
+        uint64_t change = i ? pc ^ last : is_first ? UINT64_MAX : pc ^ writer->fetched;
+        if (change < LINE_BYTES)
             continue;
-        tick(writer, level);
+        tick(writer, LEVEL_L1I);
         codegen_with_memory(
             codegen, X86_ZERO_EXTEND_16, CHECK_PLACE,
-            in_predictor(level, number % PREDICTOR_BUCKETS * sizeof(uint16_t), OPERAND_ABSENT, 0));
-        codegen_constant(codegen, CHECK_TAG, number << shift | TAG_PRESENT | TAG_READ_ONLY);
+            in_predictor(LEVEL_L1I, number % PREDICTOR_BUCKETS * sizeof(uint16_t), OPERAND_ABSENT, 0));
+        codegen_constant(codegen, CHECK_TAG, number << STANDARD_LINE_SHIFT | TAG_PRESENT | TAG_READ_ONLY);
         codegen_with_register(codegen, X86_XOR, CHECK_TAG, CHECK_SPACE);
-        codegen_with_memory(codegen, X86_COMPARE, CHECK_TAG, tag_of_place(level));
+        codegen_with_memory(codegen, X86_COMPARE, CHECK_TAG, tag_of_place(LEVEL_L1I));
         fail_if(writer, IF_NOT_EQUAL);
-        note_time(writer, level);
+        note_time(writer, LEVEL_L1I);
+        if (change >= PAGE_BYTES)
+            note_page(writer, LEVEL_L1I, LEVEL_ITLB);
     }
 }
 
@@ -124,9 +137,7 @@ static void check_fetch(struct check_writer *writer, const struct block *block, 
     if (index == 0 || enters_line(block, index)) {
         start_check(writer);
         struct compiled_check *check = writer->check;
-        try_code(writer, LEVEL_L1I, STANDARD_LINE_SHIFT, pc, last, index == 0);
-        if (writer->job->config.levels[LEVEL_ITLB].lines)
-            try_code(writer, LEVEL_ITLB, STANDARD_PAGE_SHIFT, pc, last, index == 0);
+        try_code(writer, pc, last, index == 0);
         check->address = OPERAND_ABSENT;
         check->pc = pc;
         check->members[check->count++] =
@@ -224,9 +235,13 @@ static void try_cluster(struct check_writer *writer, const struct access_cluster
     bool has_two_ends = last >= SELDOM_STRADDLES_BYTES && last < LINE_BYTES;
     tick(writer, LEVEL_L1D);
     try_data(writer, LEVEL_L1D, 0, has_two_ends ? 0 : last, cluster->writes);
-    if (has_two_ends)
-        try_data(writer, LEVEL_L1D, last, last, cluster->writes);
-    if (writer->job->config.levels[LEVEL_DTLB].lines) {
+    if (!has_two_ends) {
+        note_page(writer, LEVEL_L1D, LEVEL_DTLB);
+        return;
+    }
+    try_data(writer, LEVEL_L1D, last, last, cluster->writes);
+    if (writer->job->config.levels[LEVEL_DTLB]
+            .lines) { /* It fails if they lie in two pages, whose order counts. */
         tick(writer, LEVEL_DTLB);
         try_data(writer, LEVEL_DTLB, 0, last, false);
     }

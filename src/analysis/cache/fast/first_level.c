@@ -34,8 +34,13 @@ void first_level_enter(struct first_level *level, const struct hierarchy *hierar
 {
     level->cache = hierarchy->core->first[side];
     level->store = level->cache->store;
-    if (level->form != FORM_ANY)
-        list_remote_indexes(level, hierarchy);
+    if (level->form == FORM_ANY)
+        return;
+    list_remote_indexes(level, hierarchy);
+    if (level->tests.has_tlb) {
+        level->tests.cache.predictor->tied_tlb = level->tests.tlb.predictor;
+        level->tests.tlb.predictor->tied_cache = level->tests.cache.predictor;
+    }
 }
 
 void first_level_translate(struct hierarchy *hierarchy, uint64_t address, uint32_t size_bytes,
