@@ -102,7 +102,7 @@ def test_short_cuts_change_nothing(ask, trace_of, options):
 ])
 def test_short_cuts_give_the_same_rows_while_objects_change(furrow, trace_of, options):
     def rows(*more):
-        return json.loads(furrow("cache", *SMALL, *options, *more, "--top=0", "--json", trace_of("churn")).stdout)
+        return json.loads(furrow("cache", *SMALL, *options, *more, "--json", trace_of("churn")).stdout)
     ours = rows()
     assert len(ours["by"]) > 1
     assert ours == rows("--plain")
