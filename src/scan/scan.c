@@ -156,6 +156,11 @@ struct scan *scan_new_for_cutting(struct selection *selection)
         selection, (struct scan_request){.flow = true, .events = true, .only_in_function = true}, true, NULL);
 }
 
+void scan_skip_recursion(struct scan *scan)
+{
+    stack_pool_fold_early(scan->context.stacks);
+}
+
 void scan_free(struct scan *scan)
 {
     if (!scan)

@@ -8,4 +8,8 @@
  * atomic ones, without setting `after_break`. Its events still come, and its stack is still followed. */
 void scan_skip_plain_instructions(struct scan *scan, bool skips);
 
+/* The reader needs only the innermost call and the set of calls of a stack, so the scan may leave out the
+ * repeats of a recursion sooner than stacks/frames.h says. */
+void scan_skip_recursion(struct scan *scan);
+
 #endif

@@ -17,6 +17,11 @@ struct stack_pool *stack_pool_new(void)
     return pool;
 }
 
+void stack_pool_fold_early(struct stack_pool *pool)
+{
+    frame_table_fold_early(pool->frames);
+}
+
 void stack_pool_free(struct stack_pool *pool)
 {
     g_ptr_array_unref(pool->slabs);

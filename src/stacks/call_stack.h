@@ -45,7 +45,8 @@ struct call_stack {
 };
 
 struct stack_pool *stack_pool_new(void);
-void stack_pool_free(struct stack_pool *pool); /* With all its nodes and frames. */
+void stack_pool_free(struct stack_pool *pool);       /* With all its nodes and frames. */
+void stack_pool_fold_early(struct stack_pool *pool); /* See frame_table_fold_early. */
 
 /* A copy of `inherited`, or empty for NULL. */
 void call_stack_init(struct call_stack *stack, struct stack_pool *pool, const struct call_stack *inherited);

@@ -4,12 +4,12 @@
 
 #include "base/map64.h"
 
-enum { FRAMES_A_SLAB = 1024, FOLDING_REACH = 64, RECENT_BITS = 12 };
+enum { FRAMES_A_SLAB = 1024, FOLDING_REACH = 64, RECENT_BITS = 12, FRAMES_BEFORE_EARLY_FOLDING = 1 << 16 };
 
 struct frame_table {
     struct map64 ids; /* By a hash of the frame; after a collision, by the next number. */
     GPtrArray *slabs;
-    uint32_t count;
+    uint32_t count, count_before_folding;
     struct recent {
         const struct call_frame *caller, *frame;
         struct code_address call;
@@ -20,7 +20,13 @@ struct frame_table *frame_table_new(void)
 {
     struct frame_table *table = g_new0(struct frame_table, 1);
     table->slabs = g_ptr_array_new_with_free_func(g_free);
+    table->count_before_folding = FRAMES_BEFORE_FOLDING;
     return table;
+}
+
+void frame_table_fold_early(struct frame_table *table)
+{
+    table->count_before_folding = FRAMES_BEFORE_EARLY_FOLDING;
 }
 
 void frame_table_free(struct frame_table *table)
@@ -69,7 +75,7 @@ static const struct call_frame *find_or_add(struct frame_table *table, const str
         if (frame->caller == caller && is_call(frame, call))
             return frame;
     }
-    const struct call_frame *folded = table->count >= FRAMES_BEFORE_FOLDING ? fold(caller, call) : NULL;
+    const struct call_frame *folded = table->count >= table->count_before_folding ? fold(caller, call) : NULL;
     if (folded)
         return folded;
     if (table->count % FRAMES_A_SLAB == 0)

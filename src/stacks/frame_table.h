@@ -14,6 +14,9 @@ struct frame_table;
 struct frame_table *frame_table_new(void);
 void frame_table_free(struct frame_table *table); /* With its frames. */
 
+/* Folds from a smaller number of frames on. */
+void frame_table_fold_early(struct frame_table *table);
+
 const struct call_frame *frame_table_get(struct frame_table *table, const struct call_frame *caller,
                                          struct code_address call);
 

@@ -206,6 +206,7 @@ static struct races *races_new(struct selection *selection, const struct race_se
     struct trace *trace = selection_trace(selection);
     struct scan *scan = scan_new(
         selection, (struct scan_request){.accesses = true, .events = true, .stacks = true, .objects = true});
+    scan_skip_recursion(scan);
     struct library *library = library_new(trace);
     struct places *places = places_new(trace);
     struct access_points *points = access_points_new(trace, scan, library);
