@@ -78,7 +78,8 @@ def on_llvm_runtime(tmp_path_factory):
     @functools.cache
     def compile_once(source, compiler, level):
         program = tmp_path_factory.mktemp("build") / Path(source).stem
-        subprocess.run([compiler, level, "-g", "-fopenmp", "-c", FOLDER / source, "-o", f"{program}.o"], check=True)
+        subprocess.run([compiler, level, "-g", "-fopenmp", "-c", FOLDER / source, "-o", f"{program}.o"],
+                       check=True)
         subprocess.run(["clang", "-fopenmp", f"{program}.o", "-latomic", "-o", program], check=True)
         return program
 
