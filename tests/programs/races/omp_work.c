@@ -321,3 +321,52 @@ CLEAN(work_teams_and_doacross)
 #pragma omp ordered depend(source)
     }
 }
+CLEAN(work_very_many_dependences)
+{
+    static int many[1500];
+    ON_ONE_THREAD
+    {
+#pragma omp task depend(out : many[1400])
+        many[1400] = 1;
+#pragma omp task depend(iterator(i = 0 : 1500), inout : many[i])
+        many[1400]++;
+#pragma omp task depend(in : many[1400])
+        shared = many[1400];
+#pragma omp taskwait depend(inout : many[1400])
+        many[1400] = shared;
+    }
+}
+CLEAN(work_inactive_nesting)
+{
+    omp_set_max_active_levels(1);
+#pragma omp parallel num_threads(2)
+    {
+        int outer = omp_get_thread_num();
+#pragma omp parallel for schedule(dynamic)
+        TIMES (4) cells[outer]++;
+#pragma omp barrier
+        sink = cells[1 - outer];
+    }
+}
+
+/* It has more call stacks than the detector tells apart. */
+static int leaves(int depth, int path)
+{
+    int left = 1, right = 0;
+    if (depth == 0 && path % 4096 >= 4094)
+        cells[path / 4096] = path; /* work_race_deep_in_recursion */
+    if (depth > 0) {
+#pragma omp task shared(left)
+        left = leaves(depth - 1, path * 2);
+#pragma omp task shared(right)
+        right = leaves(depth - 1, path * 2 + 1);
+#pragma omp taskwait
+    }
+    return left + right;
+}
+RACY(work_race_deep_in_recursion)
+{
+#pragma omp parallel num_threads(2)
+#pragma omp single
+    sink = leaves(12, 0);
+}
