@@ -1,4 +1,5 @@
-/* OpenMP's tasks, sections and chunks, which race whichever thread runs them, and what orders them. */
+/* OpenMP's tasks, sections and chunks, which race whichever thread runs them, and what orders them.
+ * Each stores another number, so that the compiler merges no two. */
 #include <omp.h>
 
 #include "cases.h"
@@ -49,7 +50,7 @@ RACY(work_task_and_undeferred_task)
     ON_ONE_THREAD
     {
 #pragma omp task
-        shared = 1; /* work_task_and_undeferred_task */
+        shared = 3; /* work_task_and_undeferred_task */
         usleep(60000);
 #pragma omp task if (0)
         other = shared; /* work_task_and_undeferred_task */
@@ -61,9 +62,9 @@ RACY(work_taskwait_leaves_grandchildren)
     {
 #pragma omp task
         {
-            other = 1;
+            other = 4;
 #pragma omp task
-            shared = 1; /* work_taskwait_leaves_grandchildren */
+            shared = 5; /* work_taskwait_leaves_grandchildren */
         }
 #pragma omp taskwait
         other++;
@@ -77,7 +78,7 @@ CLEAN(work_taskgroup)
 #pragma omp taskgroup
 #pragma omp task
 #pragma omp task
-        shared = 1;
+        shared = 6;
         shared++;
     }
 }
@@ -119,9 +120,9 @@ RACY(work_other_dependence)
     ON_ONE_THREAD
     {
 #pragma omp task depend(out : cells[0])
-        shared = 1; /* work_other_dependence */
+        shared = 7; /* work_other_dependence */
 #pragma omp task depend(inout : cells[1])
-        shared = 2; /* work_other_dependence */
+        shared = 8; /* work_other_dependence */
 #pragma omp taskwait
     }
 }
@@ -218,7 +219,7 @@ RACY(work_sections)
         come_late();
 #pragma omp sections
         {
-            shared = 1; /* work_sections */
+            shared = 9; /* work_sections */
 #pragma omp section
             other = shared; /* work_sections */
         }
@@ -241,9 +242,9 @@ RACY(work_singles)
     {
         come_late_blindly(first);
 #pragma omp single nowait
-        shared = 1; /* work_singles */
+        shared = 10; /* work_singles */
 #pragma omp single
-        shared = 2; /* work_singles */
+        shared = 11; /* work_singles */
     }
 }
 CLEAN(work_chunks_share_a_thread)

@@ -171,7 +171,7 @@ void frames_pop(struct openmp_thread *self);
 
 /* ---- own_thread.c ---- */
 
-void own_thread_find_memory(struct openmp_thread *self, uint64_t stack_address);
+void own_thread_find_memory(struct openmp_thread *self, uint64_t pc, uint64_t stack_address);
 void own_thread_watch(struct openmp_thread *self, const struct batch *batch);
 void own_thread_enter_region(struct openmp_thread *self, struct openmp_frame *frame);
 void own_thread_leave_region(struct openmp_thread *self, const struct openmp_frame *frame);

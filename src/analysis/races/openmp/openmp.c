@@ -288,7 +288,7 @@ static void call_back(struct openmp_thread *self, const struct batch *batch, uin
                       uint64_t return_slot)
 {
     struct openmp *openmp = self->openmp;
-    own_thread_find_memory(self, return_slot);
+    own_thread_find_memory(self, pc, return_slot);
     if (!teams_enter(self, pc) && !tasks_enter(self, pc, return_slot)) {
         frames_push(self, FRAME_UNMATCHED, scope_new(current_scope(self)->team, openmp->unmatched));
         race_thread_acquire_all(self->thread, false);

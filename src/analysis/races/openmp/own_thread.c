@@ -10,6 +10,8 @@
  */
 #include "analysis/races/openmp/model.h"
 
+#include "objects/watch.h"
+
 enum role {
     ROLE_NONE = 1,
     ROLE_TELLS_THREAD,
@@ -84,9 +86,25 @@ static enum role role_at(struct openmp *openmp, uint64_t pc)
     return (enum role)known->role;
 }
 
+/* Of a static program, which `pc` lies in. */
+static uint64_t locals_bytes(const struct openmp_thread *self, uint64_t pc)
+{
+    const struct race_context *context = context_of(self);
+    uint32_t module = scan_code_address(context->scan, self->openmp->points->image, pc).module;
+    if (module == NO_MODULE)
+        return USUAL_LOCALS_BYTES;
+    GStringChunk *names = g_string_chunk_new(0);
+    g_autoptr(GArray) locals = watch_thread_locals(context->trace, module, names);
+    int64_t lowest = 0;
+    for (guint i = 0; i < locals->len; i++)
+        lowest = MIN(lowest, (int64_t)g_array_index(locals, struct symbol, i).address);
+    g_string_chunk_free(names);
+    return lowest ? -(uint64_t)lowest : USUAL_LOCALS_BYTES;
+}
+
 /* The C library keeps a thread's variables below its pointer: above its stack, or for the first thread in a
- * mapping of the loader's. */
-void own_thread_find_memory(struct openmp_thread *self, uint64_t stack_address)
+ * mapping of the loader's, if there is one. */
+void own_thread_find_memory(struct openmp_thread *self, uint64_t pc, uint64_t stack_address)
 {
     if (stack_address >= self->stack_start && stack_address < self->stack_end)
         return;
@@ -101,7 +119,7 @@ void own_thread_find_memory(struct openmp_thread *self, uint64_t stack_address)
     self->locals_end = thread->handle + SELF_POINTER_BYTES;
     self->locals_start = start->stack_end < thread->handle ? start->stack_end
                          : mapping                         ? mapping->address
-                                                           : thread->handle - USUAL_LOCALS_BYTES;
+                                                           : thread->handle - locals_bytes(self, pc);
 }
 
 static void learn_thread(struct openmp_thread *self)
