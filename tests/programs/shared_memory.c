@@ -65,6 +65,8 @@ static int play(int me)
             count((long *)memory);
         check(write(FIRST_PIPE + 2 * !me + 1, &token, 1));
     }
+    if (me == 1) /* To take a line from a child that has ended is no transfer. */
+        check(read(FIRST_PIPE + 2, &token, 1));
     return 0;
 }
 
