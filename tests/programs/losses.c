@@ -7,7 +7,7 @@ static volatile unsigned char table[1 << 16];
 
 int main(int argc, char **argv)
 {
-    unsigned state = 1;
+    volatile unsigned state = 1; /* In a register it would be derived, and the trace would be tiny. */
     for (long passes = strtol(argv[1], NULL, 10); passes > 0; passes--) {
         state = state * 1664525 + 1013904223;
         table[state >> 16]++;

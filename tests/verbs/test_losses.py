@@ -85,7 +85,7 @@ def test_a_process_that_went_native_is_a_loss(furrow, build, tmp_path):
 
 @pytest.mark.parametrize("flags", [["--run", "100k"], ["--keep-last", "4k"], ["--count", "100"]])
 def test_what_the_user_left_out_is_no_loss(furrow, build, flags):
-    command = [*flags, "--", build("losses.c", "-static"), "30000000"]  # Several chunks.
+    command = [*flags, "--", build("losses.c", "-static"), "3000000"]
     assert kinds(answer(furrow, "races", "--json", *command, status=0)) == set()
     assert ("in the recorded part" in furrow("races", *command).stdout) == ("--count" not in flags)
 
