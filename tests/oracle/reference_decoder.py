@@ -18,7 +18,8 @@ import zstandard
 import recipes
 from recipes import MASK, Op
 
-RECORDING, CLOCK, IMAGE, THREAD, BLOCKS, CHUNK, INDEX, END = 1, 2, 3, 5, 11, 12, 13, 14
+RECORDING, CLOCK, IMAGE, THREAD, MODULE, BLOCKS, CHUNK, INDEX, END = 1, 2, 3, 5, 7, 11, 12, 13, 14
+SUMMARIES = 20
 TIME_EVENT, STATE_EVENT, SYSCALL_EVENT = 1, 2, 3
 HELD_WORDS = 8
 KEYED_EVENTS, ADDRESSED_EVENTS = (3, 12, 13, 14, 15, 16, 17), (10, 11)
@@ -59,6 +60,9 @@ class Input:
 
     def numbers(self, count):
         return [self.number() for _ in range(count)]
+
+    def string(self):
+        return self.take(self.data.index(0, self.at) + 1 - self.at)[:-1]
 
     def signed(self):
         return unzigzag(self.number())
@@ -161,6 +165,66 @@ def read_blocks(head, body, shapes, blocks):
         bias += columns[8].signed()
         blocks.append(replace(shapes[number], pc=shapes[number].pc + bias & MASK))
     assert not any(columns.values())
+
+
+@dataclass
+class Summary:
+    start: int
+    end: int
+    flags: int
+    scopes: list = field(default_factory=list)  # Of (name, file, entry, the caller's index or None).
+    spans: list = field(default_factory=list)  # Of (start, end, scope).
+    calls: list = field(default_factory=list)  # Of (last byte, flags, target or None, argument bytes).
+
+
+def read_name(parts, tag, strings):
+    number = parts[tag].number()
+    if number == 1:
+        strings.append(parts[1].string())
+        return strings[-1]
+    return strings[1 - number] if number else None
+
+
+def read_summary(parts, strings, previous_end):
+    start = previous_end + parts[2].signed() & MASK
+    size, flags, scope_count, span_count, call_count = parts[2].numbers(5)
+    summary = Summary(start, start + size, flags)
+    entry = end = address = start
+    for index in range(scope_count):
+        name, file = read_name(parts, 3, strings), read_name(parts, 3, strings)
+        entry, back = entry + parts[3].signed() & MASK, parts[3].number()
+        assert back <= index
+        summary.scopes.append((name, file, entry, index - back if back else None))
+    scope = 0
+    for _ in range(span_count):
+        gap, size = parts[4].numbers(2)
+        end, scope = end + gap + size, scope + parts[4].signed()
+        assert end <= summary.end and 0 <= scope < scope_count
+        summary.spans.append((end - size, end, scope))
+    for _ in range(call_count):
+        address, flags = address + parts[5].number(), parts[5].number()
+        target = parts[5].number() if flags & 2 else None
+        assert address < summary.end
+        summary.calls.append((address, flags, target, parts[5].take(6 if flags & 4 else 0)))
+    return summary
+
+
+def read_summaries(body, module):
+    """Function summaries: adds the frame's to its module."""
+    parts, strings, end = sections(body), [], 0
+    while parts[2]:
+        module.summaries.append(read_summary(parts, strings, end))
+        end = module.summaries[-1].end
+    while parts[6]:
+        module.thread_locals.append((parts[6].signed(), parts[6].number(), read_name(parts, 6, strings)))
+    assert not any(parts[tag] for tag in range(1, 7))
+
+
+@dataclass
+class Module:
+    path: bytes
+    summaries: list = field(default_factory=list)
+    thread_locals: list = field(default_factory=list)  # Of (distance from the thread pointer, size, name).
 
 
 @dataclass
@@ -303,6 +367,7 @@ class Trace:
     pids: list = field(default_factory=list)
     threads: list = field(default_factory=list)  # Of (image, tid, chunks).
     blocks: list = field(default_factory=list)
+    modules: list = field(default_factory=list)
 
     def time_ns(self, ticks):
         return max(ticks - self.start_ticks, 0) * self.clock[1] // self.clock[0]
@@ -311,13 +376,13 @@ class Trace:
 def read_recording(head, trace):
     _detail, trace.start_ticks, _unix_ns = head.numbers(3)
     for _ in ("producer", "processor"):
-        head.at = head.data.index(0, head.at) + 1
+        head.string()
     enabled, aligned = head.numbers(2)
     trace.xstate = recipes.Xstate(aligned, {bit: head.numbers(2) for bit in range(64) if enabled >> bit & 1})
     for _ in ("has windows", "is packed"):
         if head:
             head.number()
-    architecture = head.take(head.data.index(0, head.at) - head.at) if head else b"x86-64"
+    architecture = head.string() if head else b"x86-64"
     assert architecture == b"x86-64", f"unknown architecture {architecture!r}"
 
 
@@ -336,6 +401,11 @@ def read_trace(data):
         elif kind == THREAD:
             _number, image, tid = head.numbers(3)
             trace.threads.append((image, tid, []))
+        elif kind == MODULE:
+            assert head.number() == len(trace.modules)
+            trace.modules.append(Module(head.string()))
+        elif kind == SUMMARIES:
+            read_summaries(body, trace.modules[head.number()])
         elif kind == BLOCKS:
             read_blocks(head, body, shapes, trace.blocks)
         elif kind == CHUNK:

@@ -2,7 +2,7 @@
 import pytest
 
 import reference_decoder
-from programs import GOLDEN
+from programs import GOLDEN, PROGRAMS
 
 
 def reference_rows(trace):
@@ -57,3 +57,23 @@ def test_recorded_and_packed_traces_name_their_architecture(furrow):
     for trace, is_from_version_1 in ((recorded, b"\0"), (packed, b"\1")):
         kind, head, _ = next(reference_decoder.frames(trace.read_bytes()))
         assert kind == reference_decoder.RECORDING and head.data.endswith(b"x86-64\0" + is_from_version_1)
+
+
+def test_function_summaries(furrow, run, build):
+    source = PROGRAMS / "objects" / "askers.c"
+    program = build(source, "-O2", "-g")
+    trace = reference_decoder.read_trace(furrow.record(program).trace.read_bytes())
+    module, = (module for module in trace.modules if module.path == bytes(program))
+    symbols = {words[3]: (int(words[0], 16), int(words[1], 16))
+               for words in map(str.split, run(["nm", "-S", program]).stdout.splitlines()) if len(words) == 4}
+    functions = {summary.scopes[0][0].decode(): summary for summary in module.summaries if summary.scopes}
+    for name in ("main", "checked", "jumping", "via_checked", "via_inlined"):
+        summary = functions[name]
+        assert (summary.start, summary.end - summary.start) == symbols[name] and summary.flags == 3
+        assert summary.scopes[0][1:] == (bytes(source), summary.start, None)
+    host = functions["via_inlined"]
+    assert (b"inlined_wrapper", 0) in {(host.scopes[i][0], host.scopes[i][3]) for _, _, i in host.spans}
+    assert symbols["checked"][0] in {target for _, _, target, _ in functions["via_checked"].calls}
+    (last_byte, flags, _, arguments), = functions["jumping"].calls
+    assert (last_byte, flags, arguments[0]) == (functions["jumping"].end - 1, 1 | 2 | 4 | 16, 1)
+    assert module.thread_locals == [(-32, 32, b"per_thread")]
