@@ -19,6 +19,7 @@ struct dwarf_names {
     struct map64 units;    /* The enum unit_detail of one that is indexed. */
     struct map64 owners;   /* The namespace, type, module or function around it. */
     struct map64 ordinals; /* Of a type without a name, among those of its owner. */
+    struct map64 bare;     /* 1 if the name that was made for it is bare. */
     struct map64 made;     /* Its interned name. */
 };
 
@@ -32,6 +33,7 @@ void dwarf_names_free(struct dwarf_names *names)
     map64_clear(&names->units);
     map64_clear(&names->owners);
     map64_clear(&names->ordinals);
+    map64_clear(&names->bare);
     map64_clear(&names->made);
     g_free(names);
 }
@@ -288,8 +290,12 @@ static const char *make_cpp_name(struct dwarf_names *names, Dwarf_Die *declarati
     if (frame)
         return frame;
     /* gcc's other pieces, such as f._omp_fn.0, have their symbol for a name. */
-    if ((strchr(name, '.') && !strchr(name, '<')) || index_unit(names, declaration) != UNIT_WITH_TYPES)
+    if (strchr(name, '.') && !strchr(name, '<'))
         return name;
+    if (index_unit(names, declaration) != UNIT_WITH_TYPES) {
+        *map64_at(&names->bare, (uintptr_t)declaration->addr) = !is_unmangled(names, declaration);
+        return name;
+    }
     g_autoptr(GString) text = g_string_new(NULL);
     put_qualified(&(struct name_writer){names, text, MAX_STEPS}, declaration);
     return g_intern_string(text->str);
@@ -334,4 +340,10 @@ const char *dwarf_names_of_function(struct dwarf_names *names, Dwarf_Die *die)
     if (!*made)
         *made = (uintptr_t)make_name(names, &declaration, name);
     return GSIZE_TO_POINTER(*made);
+}
+
+const void *dwarf_names_bare_origin(struct dwarf_names *names, Dwarf_Die *die)
+{
+    const void *origin = names->bare.count ? declaration_of(*die).addr : NULL;
+    return origin && map64_get(&names->bare, (uintptr_t)origin) ? origin : NULL;
 }

@@ -16,5 +16,8 @@ void dwarf_names_free(struct dwarf_names *names);
 
 /* NULL if it has no name. */
 const char *dwarf_names_of_function(struct dwarf_names *names, Dwarf_Die *die);
+/* After that: if the name is a C++ function's without its class, namespace and parameters, returns what all
+ * copies of the function in that unit have in common. Otherwise NULL. */
+const void *dwarf_names_bare_origin(struct dwarf_names *names, Dwarf_Die *die);
 
 #endif

@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
+#include "symbols/bare_names.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/elf/debug_file.h"
 #include "symbols/elf/dwarf_package.h"
@@ -29,6 +30,7 @@ struct dwarf_units {
     GArray *all, *spans;
     GPtrArray *scopes;
     struct dwarf_names *names;
+    struct bare_names *bare_names;
     GHashTable *paths; /* Tidy and interned, by what the DWARF says. */
     struct dwarf_package *package;
     bool has_sought_package;
@@ -83,6 +85,7 @@ struct dwarf_units *dwarf_units_new(const struct module_file *file)
         .spans = g_array_new(false, false, sizeof(struct unit_span)),
         .scopes = g_ptr_array_new_with_free_func(g_free),
         .names = dwarf_names_new(),
+        .bare_names = bare_names_new(dwarf_getelf(file->dwarf)),
         .paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
     Dwarf_Die die;
@@ -109,6 +112,7 @@ void dwarf_units_free(struct dwarf_units *units)
     g_array_unref(units->spans);
     g_ptr_array_unref(units->scopes);
     dwarf_names_free(units->names);
+    bare_names_free(units->bare_names);
     g_hash_table_unref(units->paths);
     dwarf_package_close(units->package);
     g_free(units);
@@ -275,6 +279,10 @@ static struct scope *new_scope(struct unit_reader *reader, Dwarf_Die *die, const
                          dwarf_hasattr(die, DW_AT_trampoline),
         .die = reader->package ? (Dwarf_Die){0} : *die,
     };
+    scope->distinct_name = scope->name;
+    const void *origin = caller && scope->name ? dwarf_names_bare_origin(reader->units->names, die) : NULL;
+    if (origin)
+        bare_names_add(reader->units->bare_names, scope, origin);
     /* gfortran does not say so of the procedures that copy and finalise a type. */
     scope->is_artificial |= scope->name && strstr(scope->name, "_MOD___");
     if (reader->package ? !dwarf_package_address(reader->package, die, DW_AT_entry_pc, &scope->entry)
@@ -375,6 +383,8 @@ GArray *dwarf_units_scopes(struct dwarf_units *units, size_t index)
         Dwarf_Die root = find_functions(&reader);
         add_scopes(&reader, &root, NULL, 0);
         finish_reading(&reader);
+        if (bare_names_has_copies(units->bare_names))
+            bare_names_assign(units->bare_names, unit->scopes, dwarf_units_lines(units, index));
     }
     return unit->scopes;
 }

@@ -20,6 +20,7 @@ struct line_span {
 struct scope {
     const struct scope *caller; /* What it is inlined into; NULL for a real function. */
     const char *name;           /* Mangled; NULL if it is not known. */
+    const char *distinct_name;  /* The same, unless bare_names.h has a better one. */
     uint64_t entry;
     struct source_line declared, called;
     bool is_artificial; /* The compiler made it up. */

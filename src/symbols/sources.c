@@ -137,7 +137,7 @@ size_t sources_scopes(struct sources *sources, struct code_address address, stru
         scopes[count++] = (struct source_scope){NULL, place};
     for (const struct scope *scope = found ? found->scope : NULL; scope && count < capacity;
          scope = scope->caller) {
-        scopes[count++] = (struct source_scope){scope->name, place};
+        scopes[count++] = (struct source_scope){scope->distinct_name, place};
         place = scope->called;
     }
     return count;
@@ -149,7 +149,7 @@ void scope_ranges_read(struct dwarf_units *units, GArray *ranges)
         const GArray *spans = dwarf_units_scopes(units, unit);
         for (guint i = 0; i < spans->len; i++) {
             const struct scope_span *item = &g_array_index(spans, struct scope_span, i);
-            struct scope_range range = {item->span, item->scope->entry, item->scope->name,
+            struct scope_range range = {item->span, item->scope->entry, item->scope->distinct_name,
                                         item->scope->caller};
             g_array_append_val(ranges, range);
         }

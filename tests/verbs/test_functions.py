@@ -189,3 +189,15 @@ def test_calls_of_memmove_are_not_passed_off_as_memcpy(furrow, record, flag):
     assert "copied" in result.stdout
     assert ("moved" in result.stdout) == ("may also keep calls of memmove" in result.stderr)
     assert flag == "-fno-plt" or "moved" not in result.stdout
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("g++", "-O2 -g1"), pytest.param("clang++", "-O2 -gline-tables-only", marks=runtimes),
+    pytest.param("clang++", "-O0 -gline-tables-only", marks=runtimes)])
+def test_bare_names_are_told_apart(furrow, record, compiler, flags):
+    trace = record(compiler, "bare.cc", *flags.split())
+    for _ in ("with the file", "without it"):
+        rows = check_printed_names(furrow, trace, [r"put\[at bare.cc:\d+\]", "plain"])
+        one, two = sorted((name for name in rows if "put" in name), key=lambda name: int(name[15:-1]))
+        check_writes(furrow, trace, {one: 2, two: 4, "put": 6, "plain": 2})
+        (furrow.folder / "app").unlink(missing_ok=True)

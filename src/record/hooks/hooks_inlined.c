@@ -111,8 +111,8 @@ static void place_at(const struct copy_placer *copies, const struct name_pattern
     for (const struct scope_span *item = spans_find(spans, entry); item;
          item = spans_find_next(spans, item, entry)) {
         const struct scope *copy = item->scope;
-        if (copy->caller && copy->entry == entry && copy->name && name_pattern_matches(pattern, copy->name) &&
-            !is_taken(copies, copy))
+        if (copy->caller && copy->entry == entry && copy->name &&
+            name_pattern_matches(pattern, copy->distinct_name) && !is_taken(copies, copy))
             place_copy(copies, spans, copy);
     }
 }

@@ -93,10 +93,11 @@ static void remove_all(char *text, const char *opening, char closing)
     }
 }
 
-/* What nobody types: ABI tags and anonymous namespaces. */
+/* What nobody types: ABI tags, places and anonymous namespaces. */
 static void remove_noise(char *name)
 {
     remove_all(name, "[abi:", ']');
+    remove_all(name, PLACE_TAG, ']');
     remove_all(name, "(anonymous", ')');
 }
 

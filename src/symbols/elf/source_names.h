@@ -11,6 +11,7 @@
 #include "model/model.h"
 
 #define RESOLVER_SUFFIX ".resolver" /* The resolver of an ifunc is a function of its own. */
+#define PLACE_TAG "[at "            /* After a bare name, as in get[at box.h:12]. */
 
 /* The languages in a module whose symbols cannot be told from C's one at a time. A dialect is a set of them.
  */

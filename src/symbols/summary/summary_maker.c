@@ -72,7 +72,8 @@ static uint32_t add_scope(struct making *making, GArray *scopes, GHashTable *ind
         const char *file = added->declared.file ? added->declared.file
                            : inner              ? inner->called.file
                                                 : file_at(making, address);
-        g_array_append_vals(scopes, &(struct summary_scope){added->name, file, added->entry, index}, 1);
+        g_array_append_vals(scopes, &(struct summary_scope){added->distinct_name, file, added->entry, index},
+                            1);
         g_hash_table_insert(indexes, (void *)added, GUINT_TO_POINTER(first_new));
         g_ptr_array_add(making->originals, (void *)added);
     }
