@@ -18,7 +18,7 @@ enum hook_kind {
     HOOK_EVENT,
     HOOK_VALUE,
     HOOK_SYNC,       /* `detail` is the enum sync_call. */
-    HOOK_HEAP,       /* `detail` is the enum heap_function. */
+    HOOK_HEAP,       /* `detail` is the enum heap_function. `site` is 1 if the allocator is mimalloc. */
     HOOK_MOVE_BEGIN, /* Go's runtime starts to copy a goroutine's stack. */
     HOOK_MOVE_END,   /* It frees a stack, which may be that one. */
     HOOK_BORROWER,   /* A function of `site` bytes that makes a call for its caller on another stack. */
@@ -50,6 +50,11 @@ enum heap_function {
     HEAP_RESIZE, /* jemalloc's xallocx. */
     HEAP_STRDUP, /* The size is that of the string which it returns. */
     HEAP_FREE,
+    /* These act on one of mimalloc's heaps. */
+    HEAP_CREATE,
+    HEAP_SET_DEFAULT,
+    HEAP_DELETE,  /* Its blocks live on. */
+    HEAP_DESTROY, /* They are freed. */
 };
 
 enum hook_variant {

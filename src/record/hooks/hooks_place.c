@@ -177,8 +177,11 @@ static void place_by_name(struct hook_placer *placer, const struct symbol *symbo
     const struct hooks *hooks = placer->hooks;
     const struct hook *hook = standard_hook(hooks->standard, placer->module, symbol->name);
     bool moves_stack = hook && (hook->kind == HOOK_MOVE_BEGIN || hook->kind == HOOK_MOVE_END);
-    if (hook && (moves_stack || hooks->options->detail == DETAIL_FULL))
-        place(placer, symbol, (struct placed_hook){symbol->address, *hook, NULL});
+    if (hook && (moves_stack || hooks->options->detail == DETAIL_FULL)) {
+        struct placed_hook placed = {symbol->address, *hook, NULL};
+        placed.hook.site = hook->kind == HOOK_HEAP && is_mimalloc_function(placer->module, symbol->name);
+        place(placer, symbol, placed);
+    }
     if (hooks->options->triggers.schedule.uses_inside && name_borrows_stack(symbol->name))
         place(placer, symbol,
               (struct placed_hook){

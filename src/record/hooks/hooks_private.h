@@ -93,5 +93,7 @@ GHashTable *standard_hooks_new(void);
 const struct hook *callback_hook(const struct module_hooks *module, uint64_t address,
                                  const struct decoded_instruction *instruction);
 const struct hook *standard_hook(GHashTable *standard, const struct module_hooks *module, const char *name);
+/* For an allocator's function: whether it is mimalloc's own, or a standard one that mimalloc has replaced. */
+bool is_mimalloc_function(const struct module_hooks *module, const char *name);
 
 #endif

@@ -100,6 +100,13 @@ static const struct heap_name mimalloc_functions[] = {
     {"free_size_aligned", HEAP_FREE},
 };
 
+static const struct heap_name mimalloc_heap_functions[] = {
+    {"new", HEAP_CREATE},
+    {"set_default", HEAP_SET_DEFAULT},
+    {"delete", HEAP_DELETE},
+    {"destroy", HEAP_DESTROY},
+};
+
 static const struct heap_name operators[] = {
     /* operator new and new[]: plain, nothrow, aligned, and both. */
     {"_Znwm", HEAP_NEW},
@@ -150,6 +157,7 @@ static const struct heap_family {
     {"mi_", TABLE(c_functions), 0},
     {"mi_", TABLE(mimalloc_functions), 0},
     {"mi_heap_", TABLE(mimalloc_functions), 1},
+    {"mi_heap_", TABLE(mimalloc_heap_functions), 0}, /* Its "new" replaces that of the row above. */
 };
 
 GHashTable *standard_hooks_new(void)
@@ -164,7 +172,6 @@ GHashTable *standard_hooks_new(void)
                               .bytes = family->first_argument,
                               .awaited = name->function != HEAP_FREE});
     }
-    g_hash_table_remove(standard, "mi_heap_new"); /* It makes a heap. */
     for (const struct sync_function *sync = sync_functions; sync < sync_functions + sync_function_count;
          sync++)
         add(standard, g_strdup(sync->name),
@@ -205,6 +212,22 @@ const struct hook *standard_hook(GHashTable *standard, const struct module_hooks
     const char *path = module->module->path;
     bool forwards = strstr(path, "/libstdc++.so") || strstr(path, "/libc++abi.so");
     return !forwards && has_family(module, name) ? hook : NULL;
+}
+
+static uint64_t address_of(const struct module_hooks *module, const char *name)
+{
+    for (size_t i = 0; i < module->symbol_count; i++)
+        if (g_str_equal(module->symbols[i].name, name))
+            return module->symbols[i].address;
+    return 0;
+}
+
+bool is_mimalloc_function(const struct module_hooks *module, const char *name)
+{
+    if (g_str_has_prefix(name, "mi_"))
+        return true;
+    uint64_t own = address_of(module, "mi_malloc");
+    return own && own == address_of(module, "malloc");
 }
 
 /* A call through a fixed address goes to another library, or to one of the runtime's own functions. */

@@ -6,6 +6,7 @@
 #include "guest/runtime/log/log.h"
 #include "guest/runtime/log/ring.h"
 #include "guest/runtime/signals/access.h"
+#include "guest/runtime/windows/owned_blocks.h"
 #include "guest/runtime/windows/window.h"
 
 enum { RECENT_ALLOCATIONS = 4096 };
@@ -19,6 +20,13 @@ struct recent_allocations {
     } places[RECENT_ALLOCATIONS];
 };
 THREAD_ARRAY(recent_of, recent_allocations, recent_allocations)
+
+/* The latest call of a function that frees, unless an allocation has followed it. */
+struct latest_free {
+    uint64_t address, function;
+    struct shadow_frame call;
+};
+THREAD_STATE(latest_free_of, latest_free, heap)
 
 static struct recent_allocation *recent_place(struct guest_thread *thread, uint64_t address)
 {
@@ -83,6 +91,41 @@ static void log_free(struct guest_thread *thread, uint64_t address)
         log_heap_event(thread, EVENT_RELEASE, FIELDS(release_event, .address = address));
 }
 
+/* Waiting for the return of every free would slow programs down. So a call counts as part of the latest if
+ * another function frees the same block, while the return address of the latest is still close above. */
+static bool is_forwarded(struct guest_thread *thread, uint64_t address)
+{
+    enum { FORWARDER_FRAME_BYTES = 256 };
+    const struct latest_free *latest = latest_free_of(thread);
+    return latest->address == address && latest->function != thread->registers.pc &&
+           latest->call.slot - thread->registers.general[REGISTER_RSP] <= FORWARDER_FRAME_BYTES &&
+           guest_peek(thread, latest->call.slot) == latest->call.return_pc;
+}
+
+static void enter_free(struct guest_thread *thread, uint64_t address)
+{
+    if (is_forwarded(thread, address))
+        return;
+    uint64_t slot = thread->registers.general[REGISTER_RSP];
+    *latest_free_of(thread) =
+        (struct latest_free){address, thread->registers.pc, {slot, guest_peek(thread, slot)}};
+    owned_blocks_remove(thread, address);
+    log_free(thread, address);
+}
+
+/* A hook may log only a few events. Returns whether these were all. */
+static bool free_owned_blocks(struct guest_thread *thread, uint64_t heap)
+{
+    enum { BLOCKS_A_STOP = 16 };
+    for (unsigned i = 0; i < BLOCKS_A_STOP; i++) {
+        uint64_t address = owned_blocks_take_any(thread, heap);
+        if (!address)
+            return true;
+        log_free(thread, address);
+    }
+    return false;
+}
+
 /* The call may fail, so nothing is withdrawn before its result is known. */
 static void begin_reallocation(struct guest_thread *thread, uint64_t address)
 {
@@ -132,20 +175,33 @@ static bool reallocates(enum heap_function function)
     return function == HEAP_REALLOC || function == HEAP_REALLOCARRAY || function == HEAP_RESIZE;
 }
 
-void heap_enter(struct guest_thread *thread, const struct hook *hook)
+bool heap_enter(struct guest_thread *thread, const struct hook *hook)
 {
     uint64_t first = function_argument(thread, hook->bytes);
     if (awaited_in_allocator(thread) || thread_slot(thread)->is_spent)
-        return;
-    if (first && hook->detail == HEAP_FREE)
-        log_free(thread, first);
+        return true;
+    if (hook->detail == HEAP_FREE) {
+        if (first)
+            enter_free(thread, first);
+        return true;
+    }
+    latest_free_of(thread)->address = 0;
+    if (hook->detail == HEAP_DESTROY && !free_owned_blocks(thread, first))
+        return false;
+    if (hook->detail == HEAP_DESTROY || hook->detail == HEAP_DELETE)
+        owned_blocks_end_heap(thread, first);
+    if (hook->detail == HEAP_SET_DEFAULT)
+        owned_blocks_set_default(thread, first);
     if (first && reallocates(hook->detail))
         begin_reallocation(thread, first);
+    if (hook->site)
+        owned_blocks_enter(thread, hook->bytes ? function_argument(thread, 0) : 0);
     struct awaited_call *call = hook->awaited ? awaited_add(thread, hook) : NULL;
     if (call) {
         call->arguments[0] = first;
         call->arguments[1] = requested_bytes(thread, hook);
     }
+    return true;
 }
 
 /* With its NUL. It reads aligned words, which never reach into the next page. */
@@ -168,6 +224,10 @@ void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
         [HEAP_RESIZE] = ALLOCATOR_REALLOC,   [HEAP_STRDUP] = ALLOCATOR_MALLOC,
     };
     uint64_t address = thread->registers.general[REGISTER_RAX], size = call->arguments[1];
+    if (call->detail == HEAP_CREATE && address)
+        owned_blocks_add_heap(thread, address);
+    if (call->detail >= HEAP_CREATE)
+        return;
     if (call->detail == HEAP_POSIX_MEMALIGN)
         address = (uint32_t)address == 0 ? guest_peek(thread, call->arguments[0]) : 0;
     if (call->detail == HEAP_RESIZE) /* It returns the size that the block has now. */
@@ -177,6 +237,10 @@ void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
     uint64_t old = reallocates(call->detail) ? call->arguments[0] : 0;
     if (old && (address || !size))
         end_reallocation(thread, old);
+    if (old && old != address && (address || !size))
+        owned_blocks_remove(thread, old);
+    if (call->site && address && address != old)
+        owned_blocks_add(thread, address);
     if (address)
         log_allocation(thread, address, size, allocators[call->detail]);
     else if (old && size)

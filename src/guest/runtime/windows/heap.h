@@ -5,7 +5,8 @@
 #include "guest/runtime/windows/awaited.h"
 
 /* At an allocator's first instruction, and at its return. */
-void heap_enter(struct guest_thread *thread, const struct hook *hook);
+/* False if the thread must come to the hook again, since there is more to log. */
+bool heap_enter(struct guest_thread *thread, const struct hook *hook);
 void heap_leave(struct guest_thread *thread, const struct awaited_call *call);
 
 void heap_keep_logged(struct guest_thread *thread); /* Something may refer to the blocks that live now. */

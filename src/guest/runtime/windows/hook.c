@@ -218,8 +218,7 @@ bool hook_run(struct guest_thread *thread, const struct hook *hook)
         log_marker(thread, hook);
         break;
     case HOOK_HEAP:
-        heap_enter(thread, hook);
-        break;
+        return heap_enter(thread, hook);
     case HOOK_MOVE_BEGIN:
         switch_begin_move(thread);
         break;
