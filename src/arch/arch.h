@@ -56,6 +56,9 @@ struct arch {
     /* How the instruction at `code` sets sp, and what the one after it adds to that. */
     enum stack_load (*stack_load)(const uint8_t *code, size_t size_bytes);
     enum stack_load (*refine_stack_load)(enum stack_load load, const uint8_t *next_code, size_t size_bytes);
+    /* `code` ends with a STACK_LOAD_COMPUTED, and may start within an instruction. Whether the value is from
+     * a register that this code has not worked out from sp, as it would have for alloca. */
+    bool (*loads_foreign_sp)(const uint8_t *code, size_t size_bytes);
     /* The size of the access of an OP_XSTATE, given the contents of its `target` and `index`. */
     uint32_t (*saved_state_bytes)(const struct xstate_layout *layout, uint64_t wanted, uint64_t present);
 

@@ -10,4 +10,6 @@ enum stack_load {
     STACK_LOAD_CONTEXT, /* The value comes from a saved context, or a context is read from where it points. */
 };
 
+enum { STACK_LOAD_HISTORY_BYTES = 96 }; /* Of the code before a load that may tell where its value is from. */
+
 #endif

@@ -80,7 +80,7 @@ struct asker asker_find(struct call_sites *sites, const GPtrArray *wrappers, enu
                               .size_arguments = allocator_size_arguments(allocator)};
     bool is_in_runtime = true;
     for (const struct call_frame *frame = stack, *next = NULL; frame; next = frame, frame = frame->caller) {
-        const struct tail_chain *chain = call_sites_chain(sites, frame->call, next);
+        const struct tail_chain *chain = call_sites_chain(sites, frame, next);
         unsigned arguments = is_in_runtime && chain->goal ? runtime_size_arguments(chain->goal) : 0;
         walk.size_arguments = arguments ? arguments : walk.size_arguments;
         walk.is_returned |= arguments != 0;

@@ -159,7 +159,7 @@ static bool is_next_function(const char *name, const void *context)
     return next->is_runtime && is_allocator && runtime_size_arguments(name);
 }
 
-static struct tail_chain *new_chain(struct call_sites *sites, struct code_address call,
+static struct tail_chain *new_chain(struct call_sites *sites, const struct call_frame *frame,
                                     const struct call_frame *next)
 {
     const struct call_site *site = next ? call_sites_find(sites, next->call) : NULL;
@@ -171,21 +171,25 @@ static struct tail_chain *new_chain(struct call_sites *sites, struct code_addres
             g_strndup(symbol->name, name_is_fragment(symbol->name)
                                         ? (size_t)(g_strrstr(symbol->name, ".cold") - symbol->name)
                                         : strlen(symbol->name));
+    struct code_address call = frame->call, callee = frame->callee;
+    if (callee.module == NO_MODULE || is_in_runtime_module(sites, callee))
+        callee.address = 0;
     if (is_in_runtime_module(sites, call))
         call.module = NO_MODULE; /* Nothing there can name a block. */
     struct tail_chain *chain =
-        tail_calls_find(sites->tail_calls, call, (struct tail_goal){is_next_function, &function});
+        tail_calls_find(sites->tail_calls, call, callee, (struct tail_goal){is_next_function, &function});
     g_free(function.name);
     return chain;
 }
 
-const struct tail_chain *call_sites_chain(struct call_sites *sites, struct code_address call,
+const struct tail_chain *call_sites_chain(struct call_sites *sites, const struct call_frame *frame,
                                           const struct call_frame *next)
 {
-    uint64_t key = call_key(call) * UINT64_C(0x9e3779b97f4a7c15) ^ (next ? call_key(next->call) : 0);
+    uint64_t key = call_key(frame->call) * UINT64_C(0x9e3779b97f4a7c15) ^
+                   call_key(frame->callee) * UINT64_C(0xd6e8feb86659fd93) ^ (next ? call_key(next->call) : 0);
     uint64_t *place = map64_at(&sites->chain_places, key);
     if (*place == 0) {
-        g_ptr_array_add(sites->chains, new_chain(sites, call, next));
+        g_ptr_array_add(sites->chains, new_chain(sites, frame, next));
         *place = sites->chains->len;
     }
     return sites->chains->pdata[*place - 1];

@@ -30,7 +30,7 @@ void call_sites_free(struct call_sites *sites);
 
 const struct call_site *call_sites_find(struct call_sites *sites, struct code_address call);
 /* What came between a call and the next call on the stack, or the allocator if that is NULL. */
-const struct tail_chain *call_sites_chain(struct call_sites *sites, struct code_address call,
+const struct tail_chain *call_sites_chain(struct call_sites *sites, const struct call_frame *frame,
                                           const struct call_frame *next);
 /* Of code_address: all that were looked up. */
 const GArray *call_sites_addresses(const struct call_sites *sites);

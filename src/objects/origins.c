@@ -243,9 +243,10 @@ static bool is_call_watched(struct origins *origins, struct code_address call)
 }
 
 /* What came between a call and the next call on the stack, or the allocator if that is NULL. */
-static bool is_chain_watched(struct origins *origins, struct code_address call, const struct call_frame *next)
+static bool is_chain_watched(struct origins *origins, const struct call_frame *frame,
+                             const struct call_frame *next)
 {
-    const struct tail_chain *chain = call_sites_chain(origins->calls, call, next);
+    const struct tail_chain *chain = call_sites_chain(origins->calls, frame, next);
     unsigned judgement = GPOINTER_TO_UINT(g_hash_table_lookup(origins->chain_judgements, chain));
     if (judgement != UNJUDGED)
         return judgement == WATCHED;
@@ -274,11 +275,11 @@ static bool is_stack_watched(struct origins *origins, const struct call_frame *s
     while (origins->unjudged->len > 0) {
         frame = g_ptr_array_steal_index(origins->unjudged, origins->unjudged->len - 1);
         if (frame->caller)
-            watched |= is_chain_watched(origins, frame->caller->call, frame);
+            watched |= is_chain_watched(origins, frame->caller, frame);
         watched |= is_call_watched(origins, frame->call);
         verdict_place(origins, frame)->frames = watched ? WATCHED : UNWATCHED;
     }
-    return is_chain_watched(origins, stack->call, NULL) || watched;
+    return is_chain_watched(origins, stack, NULL) || watched;
 }
 
 static void judge_allocation(struct origins *origins, enum allocator allocator,

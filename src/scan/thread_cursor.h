@@ -91,7 +91,9 @@ struct thread_cursor {
     bool leaves_handler;      /* The next EVENT_STATE ends one. */
     uint64_t interrupted_pc;  /* By the latest signal. */
     uint64_t returned_to;     /* The target of the latest ordinary return. */
-    struct code_address returned_from; /* The call that it returned from. */
+    struct code_address returned_from;   /* The call that it returned from. */
+    struct code_address returned_callee; /* Where that had led, as in struct call_frame. */
+    bool awaits_callee;                  /* The last chunk ended with an indirect call. */
 };
 
 enum outcome {

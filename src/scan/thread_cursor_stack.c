@@ -1,6 +1,8 @@
 /* thread_cursor_stack.c: brings a chunk's moves and events to bear on its thread's call stack. */
 #include "scan/thread_cursor.h"
 
+#include <string.h>
+
 #include "arch/arch.h"
 
 struct code_address context_code_address(struct scan_context *context, uint32_t image, uint64_t time_ns,
@@ -45,6 +47,28 @@ static enum stack_load load_of(const struct chunk_position *reading, const struc
     return arch->refine_stack_load(load, instruction_code(block, index), block->instructions[index].length);
 }
 
+/* It goes by the instructions that ran since the last call or return. */
+static bool loads_foreign_sp(const struct chunk_position *reading, const struct move *move)
+{
+    uint8_t code[STACK_LOAD_HISTORY_BYTES];
+    size_t start = sizeof code;
+    uint32_t step = move->step;
+    const struct block *block = edge_of(reading, step)->block;
+    for (unsigned index = move->instruction + 1U; index || step;) {
+        if (index == 0) {
+            block = edge_of(reading, --step)->block;
+            index = edge_of(reading, step)->instruction_count;
+            continue;
+        }
+        unsigned length = block->instructions[--index].length;
+        if (length > start || block->instructions[index].transfer >= TRANSFER_CALL)
+            break;
+        start -= length;
+        memcpy(code + start, instruction_code(block, index), length);
+    }
+    return arch_of_block(block)->loads_foreign_sp(code + start, sizeof code - start);
+}
+
 /* The unwinder of exceptions sets sp to the slot of the last frame that it leaves, and then pops that. */
 static bool pops_next(const struct chunk_position *reading, const struct move *move)
 {
@@ -72,7 +96,8 @@ static void jump_nonlocally(struct thread_cursor *cursor, const struct move *mov
 /* False if it has to wait. */
 static bool load_sp(struct thread_cursor *cursor, const struct move *move)
 {
-    struct stack_switch change = {load_of(cursor->reading, move), cursor->sp, move->sp};
+    struct stack_switch change = {load_of(cursor->reading, move), cursor->sp, move->sp, false};
+    change.is_foreign = stack_switch_is_ambiguous(change) && loads_foreign_sp(cursor->reading, move);
     uint64_t position = move->order / MOVE_KINDS, landing_sp = move->sp;
     if (switches_must_wait(cursor, position - 1, &change))
         return false;
@@ -118,20 +143,41 @@ static void mark(struct thread_cursor *cursor, enum move_kind kind, uint64_t sp)
         call_stack_mark(stack, NODE_ENTRY, sp);
 }
 
+/* For the indirect call on top of the stack, which has led to that instruction of that step. */
+static void note_callee(struct thread_cursor *cursor, uint32_t step, unsigned index)
+{
+    cursor->awaits_callee = step == cursor->reading->records->step_count;
+    if (cursor->awaits_callee)
+        return;
+    const struct block *block = edge_of(cursor->reading, step)->block;
+    cursor->stack.top->callee = block_code_address(block, instruction_pc(block, index));
+}
+
+static inline void push_call(struct thread_cursor *cursor, const struct move *move)
+{
+    const struct edge *edge = edge_of(cursor->reading, move->step);
+    const struct block *block = edge->block;
+    unsigned index = move->instruction;
+    uint64_t return_pc = instruction_pc(block, index) + block->instructions[index].length;
+    call_stack_call(&cursor->stack, move->sp, return_pc, block_code_address(block, return_pc - 1));
+    if (block->instructions[index].transfer != TRANSFER_INDIRECT_CALL)
+        return;
+    bool is_last = index + 1 == edge->instruction_count;
+    note_callee(cursor, move->step + is_last, is_last ? 0 : index + 1);
+}
+
 /* False if the move has to wait for other threads. */
 static inline bool apply(struct thread_cursor *cursor, const struct move *move)
 {
     struct call_stack *stack = &cursor->stack;
     unsigned kind = move->order % MOVE_KINDS;
     if (kind == MOVE_CALL) {
-        const struct block *block = edge_of(cursor->reading, move->step)->block;
-        uint64_t return_pc =
-            instruction_pc(block, move->instruction) + block->instructions[move->instruction].length;
-        call_stack_call(stack, move->sp, return_pc, block_code_address(block, return_pc - 1));
+        push_call(cursor, move);
     } else if (kind == MOVE_RETURN && call_stack_expects_return(stack, move->sp)) {
         if (stack->top->kind == NODE_CALL) {
             cursor->returned_to = stack->top->resume;
             cursor->returned_from = stack->top->call;
+            cursor->returned_callee = stack->top->callee;
         }
         call_stack_return(stack, move->sp);
         note_unwinding(cursor, move->sp);
@@ -248,7 +294,7 @@ static void return_from_signal(struct thread_cursor *cursor, uint64_t sp)
         return;
     }
     cursor->loaded_at = cursor->reading->first + cursor->reading->position;
-    if (switches_apply(cursor, (struct stack_switch){STACK_LOAD_CONTEXT, interrupted_sp, sp},
+    if (switches_apply(cursor, (struct stack_switch){STACK_LOAD_CONTEXT, interrupted_sp, sp, false},
                        (struct code_address){NO_MODULE, 0}))
         cursor->switched_at = cursor->loaded_at;
     call_stack_unwind(&cursor->stack, sp);
@@ -261,7 +307,10 @@ static void take_state(struct thread_cursor *cursor, const struct event *event)
                           locate(cursor, event, cursor->interrupted_pc));
     else if (cursor->leaves_handler)
         return_from_signal(cursor, event->state.stack_pointer);
-    cursor->is_signalled = cursor->leaves_handler = false;
+    else if (cursor->awaits_callee && !cursor->stack_is_stale &&
+             cursor->stack.top->slot == event->state.stack_pointer)
+        note_callee(cursor, 0, 0);
+    cursor->is_signalled = cursor->leaves_handler = cursor->awaits_callee = false;
     cursor->sp = event->state.stack_pointer;
 }
 
@@ -289,7 +338,8 @@ const struct call_frame *thread_cursor_take_event(struct thread_cursor *cursor, 
     if (event->type != EVENT_ALLOCATE)
         return call_stack_frames(stack);
     uint64_t return_pc = event->allocation.return_pc;
-    bool just_returned = !cursor->stack_is_stale && return_pc == cursor->returned_to;
-    return call_stack_frames_with(stack, just_returned ? cursor->returned_from
-                                                       : locate(cursor, event, return_pc - 1));
+    if (!cursor->stack_is_stale && return_pc == cursor->returned_to)
+        return call_stack_allocation_frames(stack, cursor->returned_from, cursor->returned_callee);
+    return call_stack_allocation_frames(stack, locate(cursor, event, return_pc - 1),
+                                        (struct code_address){0});
 }

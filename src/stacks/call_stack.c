@@ -10,7 +10,8 @@ enum {
 struct stack_pool *stack_pool_new(void)
 {
     struct stack_pool *pool = g_new0(struct stack_pool, 1);
-    pool->bottom = (struct stack_node){.slot = UINT64_MAX, .references = 1, .is_named = true};
+    pool->bottom = (struct stack_node){
+        .slot = UINT64_MAX, .references = 1, .is_named = true, .is_named_for_allocation = true};
     pool->slabs = g_ptr_array_new_with_free_func(g_free);
     pool->unnamed = g_ptr_array_new();
     pool->frames = frame_table_new();
@@ -48,7 +49,8 @@ static inline struct stack_node *push(struct call_stack *stack, enum node_kind k
     node->references = 1;
     node->depth = below->depth + (kind <= NODE_SIGNAL);
     node->kind = (uint8_t)kind;
-    node->is_named = false;
+    node->callee = (struct code_address){0};
+    node->is_named = node->is_named_for_allocation = false;
     node->inside = below->inside || kind == NODE_ENTRY || kind == NODE_INLINED;
     node->in_handler = below->in_handler || kind == NODE_SIGNAL;
     node->raised = below->raised;
@@ -177,7 +179,23 @@ const struct call_frame *call_stack_name(struct call_stack *stack)
     return stack->top->frame;
 }
 
-const struct call_frame *call_stack_frames_with(struct call_stack *stack, struct code_address call)
+static void name_for_allocation(struct stack_pool *pool, struct stack_node *node)
 {
-    return frame_table_get(stack->pool->frames, call_stack_frames(stack), call);
+    const struct call_frame *caller =
+        node->kind == NODE_BORROWER ? node->frame : node->below->allocation_frame;
+    node->allocation_frame = node->kind > NODE_SIGNAL ? caller
+                                                      : frame_table_get_with_callee(pool->frames, caller,
+                                                                                    node->call, node->callee);
+    node->is_named_for_allocation = true;
+}
+
+const struct call_frame *call_stack_allocation_frames(struct call_stack *stack, struct code_address call,
+                                                      struct code_address callee)
+{
+    GPtrArray *unnamed = stack->pool->unnamed;
+    for (struct stack_node *node = stack->top; !node->is_named_for_allocation; node = node->below)
+        g_ptr_array_add(unnamed, node);
+    while (unnamed->len)
+        name_for_allocation(stack->pool, g_ptr_array_steal_index_fast(unnamed, unnamed->len - 1));
+    return frame_table_get_with_callee(stack->pool->frames, stack->top->allocation_frame, call, callee);
 }

@@ -28,10 +28,12 @@ struct stack_node {
     uint64_t slot;
     uint64_t resume; /* The return address; for a signal, the interrupted sp. */
     struct code_address call;
-    const struct call_frame *frame; /* If `is_named`. */
+    struct code_address callee;                /* As in struct call_frame. */
+    const struct call_frame *frame;            /* If `is_named`. */
+    const struct call_frame *allocation_frame; /* The same with callees, if `is_named_for_allocation`. */
     uint32_t references, depth;
     uint8_t kind;
-    bool is_named;
+    bool is_named, is_named_for_allocation;
     bool inside, in_handler; /* It, or a node below, is an entry or a signal. */
     bool raised;             /* It is on a signal stack that lies above the interrupted one. */
 };
@@ -90,7 +92,8 @@ static inline const struct call_frame *call_stack_frames(struct call_stack *stac
     return stack->top->is_named ? stack->top->frame : call_stack_name(stack);
 }
 
-/* The frames with one more call on top. */
-const struct call_frame *call_stack_frames_with(struct call_stack *stack, struct code_address call);
+/* The frames with their callees, and with one more call on top. */
+const struct call_frame *call_stack_allocation_frames(struct call_stack *stack, struct code_address call,
+                                                      struct code_address callee);
 
 #endif

@@ -41,48 +41,51 @@ static struct call_frame *frame_of(const struct frame_table *table, uint64_t id)
     return (struct call_frame *)table->slabs->pdata[(id - 1) / FRAMES_A_SLAB] + (id - 1) % FRAMES_A_SLAB;
 }
 
-static bool is_call(const struct call_frame *frame, struct code_address call)
+static bool is_same_call(const struct call_frame *frame, const struct call_frame *other)
 {
-    return frame->call.address == call.address && frame->call.module == call.module;
+    return frame->call.address == other->call.address && frame->call.module == other->call.module &&
+           frame->callee.address == other->callee.address && frame->callee.module == other->callee.module;
 }
 
-static const struct call_frame *find_call(const struct call_frame *frame, struct code_address call)
+static const struct call_frame *find_call(const struct call_frame *frame, const struct call_frame *call)
 {
     for (int i = 0; frame && i < FOLDING_REACH; i++, frame = frame->caller) {
-        if (is_call(frame, call))
+        if (is_same_call(frame, call))
             return frame;
     }
     return NULL;
 }
 
-static const struct call_frame *fold(const struct call_frame *caller, struct code_address call)
+static const struct call_frame *fold(const struct call_frame *caller, const struct call_frame *call)
 {
     const struct call_frame *earlier = find_call(caller, call);
     for (; earlier && caller && caller != earlier; caller = caller->caller) {
-        if (!find_call(earlier, caller->call))
+        if (!find_call(earlier, caller))
             return NULL;
     }
     return earlier;
 }
 
 static const struct call_frame *find_or_add(struct frame_table *table, const struct call_frame *caller,
-                                            struct code_address call)
+                                            struct code_address call, struct code_address callee)
 {
-    uint64_t key = call.address ^
+    struct call_frame wanted = {caller, call, callee, table->count + 1, caller ? caller->depth + 1 : 1};
+    uint64_t key = call.address ^ callee.address << 24 ^
                    ((uint64_t)call.module << 32 | (caller ? caller->id : 0)) * UINT64_C(0xd6e8feb86659fd93);
     for (uint64_t id; (id = map64_get(&table->ids, key)); key++) {
         const struct call_frame *frame = frame_of(table, id);
-        if (frame->caller == caller && is_call(frame, call))
+        if (frame->caller == caller && is_same_call(frame, &wanted))
             return frame;
     }
-    const struct call_frame *folded = table->count >= table->count_before_folding ? fold(caller, call) : NULL;
+    const struct call_frame *folded =
+        table->count >= table->count_before_folding ? fold(caller, &wanted) : NULL;
     if (folded)
         return folded;
     if (table->count % FRAMES_A_SLAB == 0)
         g_ptr_array_add(table->slabs, g_new(struct call_frame, FRAMES_A_SLAB));
     *map64_at(&table->ids, key) = ++table->count;
     struct call_frame *frame = frame_of(table, table->count);
-    *frame = (struct call_frame){caller, call, table->count, caller ? caller->depth + 1 : 1};
+    *frame = wanted;
     return frame;
 }
 
@@ -93,6 +96,13 @@ const struct call_frame *frame_table_get(struct frame_table *table, const struct
     struct recent *recent = &table->recent[hash >> (64 - RECENT_BITS)];
     if (recent->caller != caller || recent->call.address != call.address ||
         recent->call.module != call.module || !recent->frame)
-        *recent = (struct recent){caller, find_or_add(table, caller, call), call};
+        *recent = (struct recent){caller, find_or_add(table, caller, call, (struct code_address){0}), call};
     return recent->frame;
+}
+
+const struct call_frame *frame_table_get_with_callee(struct frame_table *table,
+                                                     const struct call_frame *caller,
+                                                     struct code_address call, struct code_address callee)
+{
+    return callee.address ? find_or_add(table, caller, call, callee) : frame_table_get(table, caller, call);
 }

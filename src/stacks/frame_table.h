@@ -19,5 +19,9 @@ void frame_table_fold_early(struct frame_table *table);
 
 const struct call_frame *frame_table_get(struct frame_table *table, const struct call_frame *caller,
                                          struct code_address call);
+/* The same for a call that is known to have led to `callee`, unless that has the address 0. */
+const struct call_frame *frame_table_get_with_callee(struct frame_table *table,
+                                                     const struct call_frame *caller,
+                                                     struct code_address call, struct code_address callee);
 
 #endif

@@ -12,6 +12,9 @@ struct call_frame {
     /* Of the call instruction's last byte, so that it lies in the calling function and on the calling line.
      * Below a signal handler, of the interrupted instruction. */
     struct code_address call;
+    /* Only on an allocation's stack: where an indirect call led. Otherwise, or if that was not recorded, the
+     * address is 0. */
+    struct code_address callee;
     uint32_t id; /* Dense, from 1. */
     uint32_t depth;
 };

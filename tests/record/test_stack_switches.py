@@ -91,6 +91,17 @@ def test_a_call_on_another_stack_comes_back(furrow, program):
     assert instructions(furrow, region) == instructions(furrow, whole, "--function", "visit")
 
 
+@pytest.mark.parametrize("command", ["gcc -O2", pytest.param("clang -O0", marks=pytest.mark.runtimes),
+                                     pytest.param("clang -O2", marks=pytest.mark.runtimes)])
+def test_a_coroutine_just_below_is_no_alloca(furrow, run, tmp_path, command):
+    run([*command.split(), "-pthread", PROGRAMS / "near_stacks.c", "-o", tmp_path / "near"])
+    whole = furrow.record(tmp_path / "near").trace
+    for function, expected in [("work", [4, 0]), ("schedule", [0, 2]), ("inner", [0, 2])]:
+        region = furrow.record(tmp_path / "near", flags=["--inside", function], name="region.furrow").trace
+        for trace, selection in [(whole, ["--function", function]), (region, [])]:
+            assert [writes(furrow, trace, name, *selection) for name in ("inside", "outside")] == expected
+
+
 @pytest.mark.runtimes
 def test_goroutines_that_move(furrow, run, tmp_path, tmp_path_factory):
     environment = {**os.environ, "GOCACHE": str(tmp_path_factory.getbasetemp() / "go"), "CGO_ENABLED": "0",

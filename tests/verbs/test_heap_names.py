@@ -60,6 +60,17 @@ def test_runtimes_are_looked_through(furrow, tmp_path, command, source):
     assert found == expected
 
 
+@pytest.mark.parametrize("command", ["g++ -O2 -g", "g++ -O2 -fno-plt", with_clang("clang++ -O2 -g")])
+def test_function_that_is_called_by_a_pointer_and_leaves_by_a_jump(furrow, tmp_path, command):
+    program = compile_program(tmp_path, *command.split(), OBJECTS / "factories.cc")
+    result = furrow.record(program)
+    program.unlink()
+    expected, found = names(furrow, result)
+    assert found == expected
+    query = "SELECT size FROM allocations"
+    assert ask(furrow, query, "--watch", "heap:make_small", result.trace) == [(40,), (40,)]
+
+
 def answers(furrow, trace):
     """All that must not depend on the program's file."""
     def rows(by):
@@ -152,6 +163,33 @@ def test_own_interfaces_of_allocators(furrow, build, flags):
     query = "SELECT size, object, freed_ns IS NULL FROM allocations WHERE size BETWEEN 1001 AND 1020"
     assert ask(furrow, query, result.trace) == [
         (size, "heap:main", size == last) for size in range(1001, last + 1)]
+
+
+@pytest.mark.runtimes
+@pytest.mark.parametrize("flags", [[], ["--start-at", "exit"]], ids=" ".join)
+def test_destroying_a_heap_frees_its_blocks(furrow, build, flags):
+    trace = furrow.record(build(OBJECTS / "heaps.c", "-O1", "-lmimalloc"), flags=flags).trace
+    query = "SELECT size, count(*) FROM allocations WHERE size IN (1001,1002) AND freed_ns IS NULL GROUP BY 1"
+    assert ask(furrow, query, trace) == [(1002, 4)]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_forwarded_free_is_one_release(furrow, tmp_path, level):
+    (tmp_path / "forwards.c").write_text("""
+        static char arena[64];
+        void *volatile freed;
+        __attribute__((noipa)) void *mallocx(unsigned long size, int flags) { return arena; }
+        __attribute__((noipa)) void dallocx(void *block, int flags) { freed = block; }
+        __attribute__((noipa)) void sdallocx(void *block, long size, int flags) { dallocx(block, 0); }
+        int main(void) {
+            sdallocx(mallocx(8, 0), 8, 0);
+            dallocx(mallocx(8, 0), 0);
+            for (volatile int i = 0; i < 2; i++) sdallocx(arena, 8, 0);  /* Double frees stay visible. */
+            dallocx(arena, 0);
+        }""")
+    trace = furrow.record(compile_program(tmp_path, "gcc", level, "-no-pie", "forwards.c")).trace
+    rows = [line.split() for line in furrow("dump", "--function", "main", trace).stdout.splitlines()]
+    assert sum(row[2:3] == ["release"] for row in rows) == 5
 
 
 @pytest.mark.runtimes

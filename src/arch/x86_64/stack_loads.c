@@ -1,7 +1,5 @@
 #include "arch/x86_64/stack_loads.h"
 
-#include <stdbool.h>
-
 enum {
     FS_PREFIX = 0x64,
     GS_PREFIX = 0x65,
@@ -11,6 +9,12 @@ enum {
     REX_B = 1,
     ESCAPE = 0x0f,
 
+    ADD_TO = 0x01,
+    ADD_FROM = 0x03,
+    ADD_TO_RAX = 0x05,
+    SUBTRACT_TO = 0x29,
+    SUBTRACT_FROM = 0x2b,
+    SUBTRACT_FROM_RAX = 0x2d,
     POP_REGISTER = 0x58,
     ADD_LONG = 0x81,
     ADD_SHORT = 0x83,
@@ -110,4 +114,54 @@ enum stack_load x86_refine_stack_load(enum stack_load load, const uint8_t *next_
     if (load != STACK_LOAD_COMPUTED)
         return load;
     return takes_from_stack(next) ? STACK_LOAD_CONTEXT : leaves_frame(next) ? STACK_LOAD_JUMP : load;
+}
+
+/* How far a register has come on the way from sp to the address of an alloca. */
+enum descent { UNRELATED, COPY_OF_SP, FROM_SP };
+
+static uint8_t after_arithmetic(uint8_t left, uint8_t right)
+{
+    return left || right ? FROM_SP : UNRELATED;
+}
+
+/* `descents` is by register. What this does not know leaves them alone. */
+static void follow_descent(uint8_t *descents, struct fields is)
+{
+    uint8_t other = is.has_memory ? UNRELATED : descents[is.base];
+    if (is.opcode == LOAD)
+        descents[is.reg] = other;
+    else if (is.opcode == LEA)
+        descents[is.reg] = is.base == RBP ? FROM_SP : after_arithmetic(descents[is.base], UNRELATED);
+    else if (is.opcode == ADD_FROM || is.opcode == SUBTRACT_FROM)
+        descents[is.reg] = after_arithmetic(descents[is.reg], other);
+    else if (is.opcode == ADD_TO_RAX || is.opcode == SUBTRACT_FROM_RAX)
+        descents[RAX] = after_arithmetic(descents[RAX], UNRELATED);
+    else if (is.has_memory)
+        return;
+    else if (is.opcode == STORE)
+        descents[is.base] = descents[is.reg];
+    else if (is.opcode == ADD_TO || is.opcode == SUBTRACT_TO)
+        descents[is.base] = after_arithmetic(other, descents[is.reg]);
+    else if (is.opcode == ADD_SHORT || is.opcode == ADD_LONG) /* Also sub and `and`. */
+        descents[is.base] = after_arithmetic(other, UNRELATED);
+}
+
+/* Nothing is disassembled: bytes count if they look like an instruction on 64 bits. */
+bool x86_loads_foreign_sp(const uint8_t *code, size_t size_bytes)
+{
+    enum { SHORTEST_BYTES = 3 };
+    uint8_t descents[NO_BASE + 1] = {0};
+    bool is_foreign = false;
+    for (size_t i = 0; i + SHORTEST_BYTES <= size_bytes; i++) {
+        if ((code[i] & 0xf8) != (REX | REX_W))
+            continue;
+        struct fields is = read_fields(code + i, size_bytes - i);
+        descents[RSP] = COPY_OF_SP;
+        if (x86_stack_load(code + i, size_bytes - i) == STACK_LOAD_COMPUTED) {
+            unsigned source = is.opcode == STORE ? is.reg : is.base;
+            is_foreign = source != RBP && descents[source] < (is.opcode == LEA ? COPY_OF_SP : FROM_SP);
+        }
+        follow_descent(descents, is);
+    }
+    return is_foreign;
 }

@@ -5,11 +5,13 @@
 
 #include "arch/stack_load.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* As `stack_load` and `refine_stack_load` in `struct arch`. */
+/* As `stack_load`, `refine_stack_load` and `loads_foreign_sp` in `struct arch`. */
 enum stack_load x86_stack_load(const uint8_t *code, size_t size_bytes);
 enum stack_load x86_refine_stack_load(enum stack_load load, const uint8_t *next_code, size_t size_bytes);
+bool x86_loads_foreign_sp(const uint8_t *code, size_t size_bytes);
 
 #endif

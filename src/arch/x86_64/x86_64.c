@@ -42,6 +42,7 @@ const struct arch arch_x86_64 = {
     .starts_lazy_binding = x86_starts_lazy_binding,
     .stack_load = x86_stack_load,
     .refine_stack_load = x86_refine_stack_load,
+    .loads_foreign_sp = x86_loads_foreign_sp,
     .saved_state_bytes = x86_saved_state_bytes,
 
     .is_direct_jump = x86_is_direct_jump,

@@ -11,7 +11,12 @@
 struct stack_switch {
     enum stack_load load;
     uint64_t old_sp, new_sp;
+    bool is_foreign; /* As `loads_foreign_sp` in `struct arch`. It matters only if the next function says so.
+                      */
 };
+
+/* Whether sp has fallen as it might for a large alloca, or for the start of a coroutine. */
+bool stack_switch_is_ambiguous(struct stack_switch change);
 
 /* `top_slot` is where the innermost return address lies, or 0 if none is known. For `has_slot`, a signal is a
  * call from where it interrupted. */

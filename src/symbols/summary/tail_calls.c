@@ -142,14 +142,22 @@ static bool leads_to_goal(struct tail_search *search, struct code_address entry)
                         try_jumps(search, entry.module, function, false));
 }
 
-struct tail_chain *tail_calls_find(struct tail_calls *calls, struct code_address call, struct tail_goal goal)
+/* The address is 0 unless the call is direct. */
+static struct code_address target_of(const struct tail_calls *calls, struct code_address call)
+{
+    const struct function_summary *caller = summaries_find(calls->summaries, call);
+    const struct summary_call *found = caller ? summary_call_at(caller, call.address) : NULL;
+    return (struct code_address){call.module, found ? found->target : 0};
+}
+
+struct tail_chain *tail_calls_find(struct tail_calls *calls, struct code_address call,
+                                   struct code_address entry, struct tail_goal goal)
 {
     struct tail_chain *chain = g_new(struct tail_chain, 1);
     *chain = (struct tail_chain){.possible = g_array_new(false, false, sizeof(struct code_address)),
                                  .certain = g_array_new(false, false, sizeof(struct code_address))};
-    const struct function_summary *caller = summaries_find(calls->summaries, call);
-    const struct summary_call *found = caller ? summary_call_at(caller, call.address) : NULL;
-    struct code_address entry = {call.module, found ? found->target : 0};
+    if (!entry.address)
+        entry = target_of(calls, call);
     const struct symbol *callee = entry.address ? function_at(calls, entry) : NULL;
     if (callee) {
         chain->callee = without_plt(callee);

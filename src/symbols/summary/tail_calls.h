@@ -7,7 +7,7 @@
 
 /* What lay between a call and the function that was next seen running. Names have no "@plt". */
 struct tail_chain {
-    char *callee; /* What the call names; NULL if it is indirect. */
+    char *callee; /* What the call names; NULL if that is not known. */
     char *goal;   /* What the last jump names, or the callee; NULL if it is not known. */
     /* Of code_address, innermost first. The first has each jump that may have been taken. The second has one
      * for each function that every such way goes through. */
@@ -25,8 +25,10 @@ struct tail_calls;
 struct tail_calls *tail_calls_new(struct trace *trace, struct summaries *summaries);
 void tail_calls_free(struct tail_calls *calls);
 
-/* `call` is of a call instruction's last byte. The caller frees the chain. */
-struct tail_chain *tail_calls_find(struct tail_calls *calls, struct code_address call, struct tail_goal goal);
+/* `call` is of a call instruction's last byte. `entry` is where it led; for the address 0, its code
+ * has to tell that. The caller frees the chain. */
+struct tail_chain *tail_calls_find(struct tail_calls *calls, struct code_address call,
+                                   struct code_address entry, struct tail_goal goal);
 void tail_chain_free(void *chain);
 
 #endif

@@ -46,7 +46,7 @@ static void call(struct thread *thread, uint64_t frame_bytes, uint64_t pc)
 
 static bool load(struct thread *thread, enum stack_load how, uint64_t sp)
 {
-    struct stack_switch change = {how, thread->sp, sp};
+    struct stack_switch change = {how, thread->sp, sp, false};
     thread->sp = sp;
     return call_stack_switch(&thread->stack, &thread->parked, change);
 }

@@ -140,6 +140,14 @@ static bool change_stacks(struct guest_thread *thread, struct stack_switch chang
     return true;
 }
 
+static bool has_loaded_foreign_sp(struct guest_thread *thread)
+{
+    uint64_t words[STACK_LOAD_HISTORY_BYTES / sizeof(uint64_t)];
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        words[i] = guest_peek(thread, thread->registers.pc - sizeof words + i * sizeof *words);
+    return x86_loads_foreign_sp((const uint8_t *)words, sizeof words);
+}
+
 void switch_after_load(struct guest_thread *thread, enum stack_load load)
 {
     if (load == STACK_LOAD_COMPUTED) {
@@ -147,7 +155,9 @@ void switch_after_load(struct guest_thread *thread, enum stack_load load)
         load = x86_refine_stack_load(load, (const uint8_t *)&next_code, sizeof next_code);
     }
     uint64_t sp = stack_pointer(thread);
-    if (change_stacks(thread, (struct stack_switch){load, thread->noted, sp}))
+    struct stack_switch change = {load, thread->noted, sp, false};
+    change.is_foreign = stack_switch_is_ambiguous(change) && has_loaded_foreign_sp(thread);
+    if (change_stacks(thread, change))
         return;
     /* setcontext goes on by a return, which must find a frame to end. */
     const struct shadow_frame *last = frames_find_above(thread, sp - sizeof(uint64_t));
@@ -170,7 +180,7 @@ void switch_after_handler(struct guest_thread *thread)
     if (sp == interrupted_sp - sizeof(uint64_t)) /* Go's handler adds a call, to preempt a goroutine. */
         frames_push(thread, sp, guest_peek(thread, sp));
     else if (sp != interrupted_sp)
-        change_stacks(thread, (struct stack_switch){STACK_LOAD_CONTEXT, interrupted_sp, sp});
+        change_stacks(thread, (struct stack_switch){STACK_LOAD_CONTEXT, interrupted_sp, sp, false});
     calls_unwind(thread);
 }
 
