@@ -255,25 +255,45 @@ static uint64_t pc_of(const struct thread_cursor *cursor, struct code_address pl
     return place.address;
 }
 
+/* Only the order of a lender's slots matters, and they are not known. */
+static void list_lender(struct thread_cursor *cursor, const struct call_frame *frame,
+                        struct return_slot *slots)
+{
+    for (; frame; frame = frame->caller)
+        slots[frame->depth - 1] = (struct return_slot){0 - (uint64_t)frame->depth * RETURN_ADDRESS_BYTES,
+                                                       pc_of(cursor, frame->call) + 1};
+}
+
 void thread_cursor_list_slots(struct thread_cursor *cursor)
 {
-    const struct stack_node *node = cursor->stack.top;
-    struct return_slot *slots = buffer_as_array(&cursor->context->slots, node->depth, sizeof *slots);
-    cursor->context->slots.size = node->depth * sizeof *slots;
-    for (; node->depth > 0; node = node->below) {
+    const struct stack_node *node = cursor->stack.top, *base = node;
+    while (base->below && base->kind != NODE_BORROWER)
+        base = base->below;
+    size_t lent = base->frame ? base->frame->depth + 1 : 0, count = lent + node->depth - base->depth;
+    struct return_slot *slots = buffer_as_array(&cursor->context->slots, count, sizeof *slots);
+    cursor->context->slots.size = count * sizeof *slots;
+    for (; node != base; node = node->below) {
         if (node->kind <= NODE_SIGNAL)
-            slots[node->depth - 1] = (struct return_slot){
+            slots[--count] = (struct return_slot){
                 node->slot, node->kind == NODE_CALL ? node->resume : pc_of(cursor, node->call) + 1};
     }
+    if (lent)
+        slots[lent - 1] = (struct return_slot){base->slot, 0};
+    list_lender(cursor, base->frame, slots);
 }
 
 static void restate(struct thread_cursor *cursor, const struct event *event)
 {
     struct call_stack *stack = &cursor->stack;
     struct functions *functions = cursor->context->filters.functions;
-    call_stack_cut(stack, event->frames.depth);
+    if (event->frames.depth == 0 || stack->top->kind != NODE_BORROWER)
+        call_stack_cut(stack, event->frames.depth);
     for (uint32_t i = 0; i < event_frame_count(event); i++) {
         uint64_t slot = event->frames.pushed[i].slot, return_pc = event->frames.pushed[i].pc;
+        if (return_pc == 0) {
+            call_stack_lend(stack, slot);
+            continue;
+        }
         struct code_address call = locate(cursor, event, return_pc - 1);
         enum code_role role = functions && !stack->top->inside ? functions_role(functions, call) : CODE_OTHER;
         if (role == CODE_BODY || role == CODE_INLINED)

@@ -65,18 +65,31 @@ bool call_stack_switch(struct call_stack *stack, struct parked_stacks *parked, s
     return true;
 }
 
+static void mark_borrower(struct call_stack *stack, uint64_t sp, const struct call_frame *frames,
+                          bool is_inside)
+{
+    call_stack_mark(stack, NODE_BORROWER, sp);
+    stack->top->inside |= is_inside;
+    stack->top->frame = frames;
+    stack->top->is_named = true;
+}
+
+void call_stack_lend(struct call_stack *stack, uint64_t sp)
+{
+    bool is_inside = stack->top->inside;
+    const struct call_frame *frames = call_stack_frames(stack);
+    set_top(stack, &stack->pool->bottom);
+    mark_borrower(stack, sp, frames, is_inside);
+}
+
 bool call_stack_borrow(struct call_stack *stack, struct parked_stacks *parked, struct stack_switch change)
 {
     bool goes_back = stack->top->kind == NODE_BORROWER, is_inside = stack->top->inside;
     const struct call_frame *frames = call_stack_frames(stack);
     if (!call_stack_switch(stack, parked, change))
         return false;
-    if (!goes_back) {
-        call_stack_mark(stack, NODE_BORROWER, change.new_sp);
-        stack->top->inside |= is_inside;
-        stack->top->frame = frames;
-        stack->top->is_named = true;
-    }
+    if (!goes_back)
+        mark_borrower(stack, change.new_sp, frames, is_inside);
     return true;
 }
 

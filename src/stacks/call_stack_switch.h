@@ -12,6 +12,8 @@ bool call_stack_stays(const struct call_stack *stack, struct stack_switch change
 bool call_stack_switch(struct call_stack *stack, struct parked_stacks *parked, struct stack_switch change);
 /* The same, for an instruction that takes the thread to another stack for one call, or back from that. */
 bool call_stack_borrow(struct call_stack *stack, struct parked_stacks *parked, struct stack_switch change);
+/* For a stack that is being stated: the frames so far are another's, for which this one calls from `sp`. */
+void call_stack_lend(struct call_stack *stack, uint64_t sp);
 /* For a return that the stack does not expect. It may end a call that was made on another stack, which is
  * left through the frame pointer. Returns whether it did. */
 bool call_stack_return_elsewhere(struct call_stack *stack, struct parked_stacks *parked, uint64_t sp);

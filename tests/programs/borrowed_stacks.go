@@ -35,9 +35,14 @@ func callback(cell *C.long) {
 func work() {
 	C.touch(&inside)
 	C.around(&inside)
-	block := C.malloc(7777)
-	C.free(block)
+	C.malloc(7777) // It is not freed, so that a later window knows it.
+	C.free(C.malloc(8))
 	inside = 3
+}
+
+//go:noinline
+func finish() {
+	go grow(0)
 }
 
 func main() {
@@ -47,4 +52,5 @@ func main() {
 		runtime.Gosched()
 		C.touch(&outside)
 	}
+	finish()
 }

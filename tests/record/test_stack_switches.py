@@ -124,8 +124,20 @@ def test_c_code_is_inside_the_go_function_that_calls_it(furrow, run, tmp_path, t
     whole = furrow.record(tmp_path / "borrowed_stacks").trace
     region = furrow.record(tmp_path / "borrowed_stacks", flags=["--inside", "main.work"],
                            name="region.furrow").trace
-    for trace, selection in [(whole, ["--function", "main.work"]), (region, [])]:
+    window, late = (furrow.record(tmp_path / "borrowed_stacks", flags=["--start-at", start],
+                                  name=f"{start}.furrow").trace for start in ("main.main", "main.finish"))
+    furrow("pack", "--function", "main.work", "-o", "packed.furrow", whole)
+    work = ["--function", "main.work"]
+    for trace, selection in [(whole, work), (region, []), (window, work), ("packed.furrow", work)]:
         assert writes(furrow, trace, "main.inside", *selection) == 3 * 6
         assert writes(furrow, trace, "main.outside", *selection) == 0
-    blocks = furrow("sql", "--json", whole, "SELECT object FROM allocations WHERE size = 7777").stdout
-    assert json.loads(blocks)["rows"] == 3 * [{"object": "heap:main.work"}]
+    for trace in (whole, region, window, late):
+        blocks = furrow("sql", "--json", trace, "SELECT object FROM allocations WHERE size = 7777").stdout
+        assert json.loads(blocks)["rows"] == 3 * [{"object": "heap:main.work"}]
+
+    # The runtime makes a goroutine in a callee of systemstack.
+    region = furrow.record(tmp_path / "borrowed_stacks", flags=["--inside", "main.finish"],
+                           name="region.furrow").trace
+    for trace in (whole, window, region):
+        table = furrow("cache", "--json", "--by=function", "--top=0", "--function", "main.finish", trace)
+        assert "runtime.newproc1" in {row["name"] for row in json.loads(table.stdout)["by"]}

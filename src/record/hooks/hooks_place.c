@@ -182,7 +182,9 @@ static void place_by_name(struct hook_placer *placer, const struct symbol *symbo
         placed.hook.site = hook->kind == HOOK_HEAP && is_mimalloc_function(placer->module, symbol->name);
         place(placer, symbol, placed);
     }
-    if (hooks->options->triggers.schedule.uses_inside && name_borrows_stack(symbol->name))
+    bool states_stacks =
+        schedule_has_windows(&hooks->options->triggers.schedule) || hooks->options->keep_last_bytes;
+    if (states_stacks && name_borrows_stack(symbol->name))
         place(placer, symbol,
               (struct placed_hook){
                   symbol->address, {.kind = HOOK_BORROWER, .site = (uint32_t)symbol->size}, NULL});

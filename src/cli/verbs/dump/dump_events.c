@@ -113,8 +113,13 @@ static void describe_frames(const struct event_line *line)
 {
     g_string_append_printf(line->text, "from depth %" PRIu64 ":", line->event->frames.depth);
     uint32_t count = event_frame_count(line->event);
-    for (uint32_t i = 0; i < count; i++)
-        add_pointer(line, i ? ", " : " ", line->event->frames.pushed[i].pc);
+    for (uint32_t i = 0; i < count; i++) {
+        const char *separator = i ? ", " : " ";
+        if (line->event->frames.pushed[i].pc)
+            add_pointer(line, separator, line->event->frames.pushed[i].pc);
+        else
+            g_string_append_printf(line->text, "%s(another stack)", separator);
+    }
     if (count == 0)
         g_string_append(line->text, " none");
 }

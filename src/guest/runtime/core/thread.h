@@ -54,7 +54,7 @@ struct guest_thread {
 
     /* Room for the state of other modules, which starts as zeros; see THREAD_STATE. */
     struct {
-        uint64_t log[3], ring[5], preemption[5], table[1], window[3], awaited[3], frames[3], stack_switch[5],
+        uint64_t log[3], ring[5], preemption[5], table[1], window[3], awaited[3], frames[6], stack_switch[6],
             hooks[8], heap[4], owned_blocks[2], channel[1], halt[1], clone[1], alt_stack[3], mask[84],
             arrival[226];
     } modules;

@@ -8,6 +8,8 @@ struct frames_state {
     struct kept_frame *owned, *top; /* Those before `top` have returned. */
     uint32_t returns;               /* That have taken `floor` down. */
     uint16_t floor;
+    const struct kept_frame *lender; /* Or NULL. */
+    struct shadow_frame border;      /* Between its frames and this stack's, as EVENT_FRAMES has it. */
 };
 THREAD_STATE(frames_of, frames_state, frames)
 
@@ -141,10 +143,25 @@ static unsigned list_frames(struct guest_thread *thread, const struct shadow_fra
     return count;
 }
 
+/* Puts the lender's frames in place of those that lie beyond the border. */
+static unsigned add_lender(const struct frames_state *state, const struct shadow_frame **frames,
+                           unsigned count)
+{
+    while (count && frames[count - 1]->slot >= state->border.slot)
+        count--;
+    if (count < MAX_FRAMES)
+        frames[count++] = &state->border;
+    for (const struct kept_frame *kept = state->lender; kept && count < MAX_FRAMES; kept = kept->below)
+        frames[count++] = &kept->frame;
+    return count;
+}
+
 void frames_log(struct guest_thread *thread)
 {
     const struct shadow_frame **frames = listed_of(thread)->frames;
     unsigned count = list_frames(thread, frames), done = 0;
+    if (frames_have_lender(thread))
+        count = add_lender(frames_of(thread), frames, count);
     do {
         unsigned used = count - done < FRAMES_AN_EVENT ? count - done : FRAMES_AN_EVENT;
         uint8_t *at =
@@ -232,6 +249,17 @@ struct kept_frame *frames_park(struct guest_thread *thread, uint64_t stack_point
 void frames_resume(struct guest_thread *thread, struct kept_frame *frames)
 {
     frames_of(thread)->owned = frames_of(thread)->top = frames;
+}
+
+void frames_set_lender(struct guest_thread *thread, const struct kept_frame *lender, uint64_t sp)
+{
+    frames_of(thread)->lender = lender;
+    frames_of(thread)->border = (struct shadow_frame){sp, 0};
+}
+
+bool frames_have_lender(const struct guest_thread *thread)
+{
+    return frames_of(thread)->lender;
 }
 
 void frames_end_thread(struct guest_thread *thread)

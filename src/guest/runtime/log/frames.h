@@ -38,6 +38,9 @@ bool kept_frames_have_slot(void *frames, uint64_t low, uint64_t high);
 struct kept_frame *frames_park(struct guest_thread *thread, uint64_t stack_pointer);
 void frames_resume(struct guest_thread *thread, struct kept_frame *frames); /* After frames_park. */
 void frames_discard(struct kept_frame *frames);
+/* After frames_resume, and until frames_park: what is called below `sp` is called for that parked stack. */
+void frames_set_lender(struct guest_thread *thread, const struct kept_frame *lender, uint64_t sp);
+bool frames_have_lender(const struct guest_thread *thread);
 void frames_end_thread(struct guest_thread *thread);
 
 #endif

@@ -19,6 +19,7 @@ struct left_stack {
 struct switch_state {
     struct stack_entries entries;
     uint64_t goroutine, old_start, old_end; /* Of a move that has begun. */
+    bool has_entered_borrower;              /* Since the last switch. */
 };
 THREAD_STATE(switch_of, switch_state, stack_switch)
 
@@ -65,8 +66,8 @@ static bool stays(struct guest_thread *thread, struct stack_switch change)
                               thread);
 }
 
-/* Returns where the stack's innermost return address lies, or 0. */
-static uint64_t park(struct guest_thread *thread, uint64_t sp)
+/* Returns the stack's frames, or NULL. */
+static const struct kept_frame *park(struct guest_thread *thread, uint64_t sp)
 {
     uint64_t way_back = awaited_way_back(thread);
     struct kept_frame *frames = frames_park(thread, sp);
@@ -75,7 +76,7 @@ static uint64_t park(struct guest_thread *thread, uint64_t sp)
     if (!left) {
         frames_discard(frames);
         awaited_discard(calls);
-        return 0;
+        return NULL;
     }
     *left = (struct left_stack){
         {.sp = sp, .entries = switch_of(thread)->entries, .frames = frames}, calls, way_back};
@@ -83,7 +84,7 @@ static uint64_t park(struct guest_thread *thread, uint64_t sp)
     if (replaced)
         discard(NULL, replaced);
     has_parked = true;
-    return frames ? frames->frame.slot : 0;
+    return frames;
 }
 
 static void resume(struct guest_thread *thread, struct left_stack *left)
@@ -104,6 +105,26 @@ static void restate(struct guest_thread *thread)
     frames_log(thread);
 }
 
+/* The sp from which the innermost borrower among those frames has made its call, or 0. A goroutine that has
+ * been called back from C stays on its thread, so it is the lender again when it comes back there. */
+static uint64_t find_borrowing(const struct kept_frame *kept)
+{
+    for (; kept && borrower_count; kept = kept->below)
+        if (is_in_borrower(kept->frame.return_pc))
+            return kept->frame.slot + sizeof(uint64_t);
+    return 0;
+}
+
+/* Where a call for the stack that the thread is leaving begins on the one that it comes to, or 0. */
+static uint64_t borrowing_sp(struct guest_thread *thread, const struct parked_stack *resumed, uint64_t sp)
+{
+    bool has_entered = switch_of(thread)->has_entered_borrower;
+    switch_of(thread)->has_entered_borrower = false;
+    if (is_in_borrower(thread->registers.pc))
+        return has_entered && !frames_have_lender(thread) ? sp : 0;
+    return resumed ? find_borrowing(resumed->frames) : 0;
+}
+
 /* Returns whether the thread has changed stacks. */
 static bool change_stacks(struct guest_thread *thread, struct stack_switch change)
 {
@@ -120,12 +141,18 @@ static bool change_stacks(struct guest_thread *thread, struct stack_switch chang
         resumed = parked_take_near(&parked, change.new_sp, &arrival);
     awaited_end_borrowing(thread, change.old_sp);
     bool borrows = window_is_inside(thread) && is_in_borrower(thread->registers.pc);
-    uint64_t left_slot = park(thread, change.old_sp);
+    uint64_t borrowed_at = borrowing_sp(thread, arrival == ARRIVAL_RESTARTS ? NULL : resumed, change.new_sp);
+    if (borrowed_at == change.new_sp && arrival == ARRIVAL_RESUMES)
+        arrival = ARRIVAL_REENTERS; /* The call that left it, as morestack's, will never return. */
+    const struct kept_frame *left = park(thread, change.old_sp);
+    uint64_t left_slot = left ? left->frame.slot : 0;
     switch_of(thread)->entries = (struct stack_entries){change.new_sp, change.new_sp};
     if (arrival != ARRIVAL_RESTARTS)
         resume(thread, (struct left_stack *)resumed);
     else if (resumed)
         discard(NULL, resumed);
+    if (borrowed_at)
+        frames_set_lender(thread, left, borrowed_at);
     space_unlock();
     /* The call that left a stack has yet to return. */
     calls_drop_below(thread,
@@ -204,6 +231,7 @@ void switch_after_return(struct guest_thread *thread)
 void switch_enter_borrower(struct guest_thread *thread, uint32_t code_bytes)
 {
     uint64_t pc = thread->registers.pc;
+    switch_of(thread)->has_entered_borrower = true;
     space_lock(thread);
     if (!is_in_borrower(pc) && borrower_count < MAX_BORROWERS)
         borrowers[borrower_count++] = (struct borrower){pc, code_bytes};
