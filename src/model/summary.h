@@ -53,7 +53,7 @@ struct function_summary {
 };
 
 /* The summary owns its arrays, but not its strings. */
-void function_summary_free(void *summary);
+void function_summary_free(void *pointer);
 
 /* The innermost scope at an address, and the one that a scope is inlined into. NULL if there is none. */
 const struct summary_scope *summary_scope_at(const struct function_summary *summary, uint64_t address);

@@ -176,10 +176,11 @@ static unsigned plan_instructions(struct translator *translator, const struct tr
 {
     struct superblock *superblock = &translator->superblock;
     uint16_t early[SUPERBLOCK_MAX_INSTRUCTIONS];
+    unsigned total = superblock->count;
     if (request->path && translator->detail == DETAIL_FULL && translator->mode != ADDRESSES_PLAIN)
-        roots_choose(superblock->instructions, superblock->count, request->assumed, request->is_loop, early);
+        roots_choose(superblock->instructions, total, request->assumed, request->is_loop, early);
     else
-        memset(early, 0, superblock->count * sizeof *early);
+        memset(early, 0, total * sizeof *early);
     plan_start(&superblock->plan, request->style.silent ? DETAIL_EVENTS : translator->detail,
                translator->mode, request->assumed);
     superblock->check_at = emit_find_dead_flags(superblock);
@@ -188,8 +189,8 @@ static unsigned plan_instructions(struct translator *translator, const struct tr
         plan_allow_guards(&superblock->plan, request->advice,
                           superblock->check_at == NOWHERE ? 1 : MAX(superblock->check_at, 1), free_exits);
     unsigned count = 0;
-    while (count < superblock->count && plan_add(&superblock->plan, &superblock->instructions[count],
-                                                 superblock->places[count].pc_offset, early[count]))
+    while (count < total && plan_add(&superblock->plan, &superblock->instructions[count],
+                                     superblock->places[count].pc_offset, early[count]))
         count++;
     return count;
 }

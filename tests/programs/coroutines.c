@@ -78,6 +78,10 @@ FUNCTION static void step(struct coroutine *self, volatile long *counter)
     *counter = 1;
 }
 
+long work(struct coroutine *self);
+long idle(struct coroutine *self);
+long visit(char *stack);
+
 FUNCTION long work(struct coroutine *self)
 {
     for (int i = 0; i < ROUNDS; i++) {
@@ -124,6 +128,7 @@ FUNCTION static void resume(struct coroutine *coroutine)
     coroutine->resumer = &home;
     starting = coroutine;
     transfer(&home, &coroutine->own);
+    coroutine->resumer = NULL;
     outside = 2;
 }
 

@@ -6,6 +6,11 @@ volatile long inside[1000], outside;
 volatile int rounds = 50;
 char from[64], to[64];
 
+void callee(long value);
+void host(long value, int depth);
+void spread(void);
+void copy(size_t size);
+
 __attribute__((noinline)) void callee(long value)
 {
     inside[999] = value;

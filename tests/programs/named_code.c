@@ -32,7 +32,8 @@ static void open_names(const char *mode)
         return;
     }
     PUT(uint32_t, 0x4a695444, 1, 40, 62, is_v8 ? 0xdeadbeef : 0, getpid(), 0, 0, 0, 0);
-    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0);
+    if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(names), 0) == MAP_FAILED)
+        abort();
 }
 
 static void begin_record(uint32_t id, size_t size)
@@ -212,6 +213,8 @@ int main(int argc, char **argv)
                  CASE(appended),
                  CASE(calls_malloc),
                  CASE(damaged)};
+    if (argc < 3)
+        return 2;
     is_map = strcmp(argv[1], "map") == 0;
     is_v8 = strcmp(argv[1], "v8") == 0;
     page =

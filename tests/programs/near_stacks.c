@@ -17,6 +17,11 @@ static _Alignas(4096) char stacks[3][STACK_BYTES];
 static void *home_sp, *outer_sp, *inner_sp;
 volatile int inside, outside, room_bytes = 50000;
 
+void inner(void);
+void fill(volatile char *room);
+void work(void);
+void *schedule(void *unused);
+
 APART void inner(void)
 {
     for (;;) {

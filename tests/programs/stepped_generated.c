@@ -36,6 +36,8 @@ static void unprotect(int signal, siginfo_t *info, ucontext_t *context)
     call(SYS_mprotect, (uint64_t)guarded, PAGE, PROT_READ | PROT_WRITE, 0);
 }
 
+void _start(void);
+
 __attribute__((force_align_arg_pointer)) void _start(void)
 {
     static const uint32_t gate = 1;

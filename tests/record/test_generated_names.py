@@ -35,7 +35,7 @@ def remove_maps(done):
 
 @pytest.fixture
 def program(build):
-    return build("named_code.c", "-Wno-unused-parameter")
+    return build("named_code.c")
 
 
 @pytest.fixture

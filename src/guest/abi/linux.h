@@ -76,9 +76,11 @@ static inline uint64_t signal_bit(int number)
     return UINT64_C(1) << (number - 1);
 }
 
+#if !__STDC_HOSTED__
 /* The compiler emits calls to these, so they keep their usual names. */
 void *memcpy(void *target, const void *source, size_t size);
 void *memmove(void *target, const void *source, size_t size);
 void *memset(void *target, int byte, size_t size);
+#endif
 
 #endif

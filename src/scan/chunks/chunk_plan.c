@@ -194,6 +194,7 @@ GPtrArray *chunk_plan_add_image(struct trace *trace, uint32_t image, uint8_t *ne
     GPtrArray *added = g_ptr_array_new();
     for (size_t i = 0; i < owner->thread_count; i++) {
         const struct trace_thread *thread = &info->threads[owner->threads[i]];
+        g_assert(thread->chunks || thread->chunk_count == 0);
         for (size_t k = 0; k < thread->chunk_count && thread->chunks[k].start_ns <= until_ns; k++) {
             uint8_t *need = need_of(&plan, &thread->chunks[k]);
             if (*need == NEED_NOTHING) {

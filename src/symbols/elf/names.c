@@ -122,7 +122,7 @@ static void unwrap_rust_type(char *name)
         if (depth == 1 && !trait && g_str_has_prefix(at, " as "))
             trait = at;
         if (*at == '>' && at[-1] != '-' && --depth == 0) {
-            memmove(trait ? trait : at, at + 1, strlen(at));
+            memmove(trait ? trait : at, at + 1, strlen(at + 1) + 1);
             memmove(name, name + 1, strlen(name));
             return;
         }
@@ -223,7 +223,7 @@ static void try_go(struct fitting *fitting, const char *printed)
     g_autofree char *name = g_strdup(printed);
     char *opening = strchr(name, '['), *closing = strrchr(name, ']');
     if (opening && closing > opening)
-        memmove(opening, closing + 1, strlen(closing));
+        memmove(opening, closing + 1, strlen(closing + 1) + 1);
     try_spelling(fitting, name, FIT_SPELLING);
     const char *slash = strrchr(name, '/');
     if (slash)

@@ -49,9 +49,8 @@ unsigned dialect_of_symbols(const struct symbol *symbols, size_t count)
         const char *name = symbols[i].name;
         if (name[0] == 'r' && g_str_has_prefix(name, "runtime.goexit"))
             dialect |= DIALECT_GO;
-        else if (name[0] == '_' && g_str_has_prefix(name, "_gfortran_"))
-            dialect |= DIALECT_FORTRAN;
-        else if (name[0] == 'M' && g_str_equal(name, "MAIN__"))
+        else if ((name[0] == '_' && g_str_has_prefix(name, "_gfortran_")) ||
+                 (name[0] == 'M' && g_str_equal(name, "MAIN__")))
             dialect |= DIALECT_FORTRAN;
     }
     return dialect;

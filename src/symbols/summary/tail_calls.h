@@ -29,6 +29,6 @@ void tail_calls_free(struct tail_calls *calls);
  * has to tell that. The caller frees the chain. */
 struct tail_chain *tail_calls_find(struct tail_calls *calls, struct code_address call,
                                    struct code_address entry, struct tail_goal goal);
-void tail_chain_free(void *chain);
+void tail_chain_free(void *pointer);
 
 #endif

@@ -33,21 +33,21 @@ static int compare_starts(const void *left, const void *right)
     return (a->start > b->start) - (a->start < b->start);
 }
 
-void summary_store_add(GHashTable *store, uint32_t id, uint64_t frame_offset)
+void summary_store_add(GHashTable *store, uint32_t module, uint64_t frame_offset)
 {
-    struct module_summaries *module = g_hash_table_lookup(store, GUINT_TO_POINTER(id));
-    if (!module) {
-        module = g_new(struct module_summaries, 1);
-        *module = (struct module_summaries){
+    struct module_summaries *summaries = g_hash_table_lookup(store, GUINT_TO_POINTER(module));
+    if (!summaries) {
+        summaries = g_new(struct module_summaries, 1);
+        *summaries = (struct module_summaries){
             .unread = g_array_new(false, false, sizeof(uint64_t)),
             .all = {g_ptr_array_new_with_free_func(function_summary_free),
                     g_array_new(false, false, sizeof(struct symbol))},
             .by_address = g_tree_new(compare_starts),
             .strings = g_ptr_array_new_with_free_func(g_free),
         };
-        g_hash_table_insert(store, GUINT_TO_POINTER(id), module);
+        g_hash_table_insert(store, GUINT_TO_POINTER(module), summaries);
     }
-    g_array_append_val(module->unread, frame_offset);
+    g_array_append_val(summaries->unread, frame_offset);
 }
 
 static void read_frame(const struct container *container, uint64_t offset, struct module_summaries *module)
@@ -105,21 +105,22 @@ bool trace_summaries_have_lines(struct trace *trace, uint32_t id)
            ((const struct function_summary *)module->all.functions->pdata[0])->file_has_lines;
 }
 
-GPtrArray *trace_list_summaries(struct trace *trace, uint32_t id)
+GPtrArray *trace_list_summaries(struct trace *trace, uint32_t module)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
-    const struct module_summaries *module = read_module(trace, id);
+    const struct module_summaries *summaries = read_module(trace, module);
     GPtrArray *list = g_ptr_array_new();
-    for (guint i = 0; module && i < module->all.functions->len; i++)
-        g_ptr_array_add(list, module->all.functions->pdata[i]);
+    for (guint i = 0; summaries && i < summaries->all.functions->len; i++)
+        g_ptr_array_add(list, summaries->all.functions->pdata[i]);
     return list;
 }
 
-GArray *trace_list_thread_locals(struct trace *trace, uint32_t id)
+GArray *trace_list_thread_locals(struct trace *trace, uint32_t module)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->lock);
-    const struct module_summaries *module = read_module(trace, id);
+    const struct module_summaries *summaries = read_module(trace, module);
     GArray *list = g_array_new(false, false, sizeof(struct symbol));
-    return module ? g_array_append_vals(list, module->all.thread_locals->data, module->all.thread_locals->len)
-                  : list;
+    return summaries ? g_array_append_vals(list, summaries->all.thread_locals->data,
+                                           summaries->all.thread_locals->len)
+                     : list;
 }

@@ -21,7 +21,7 @@ static void second(void)
     table[1] = 2;
 }
 
-static void (*resolve(void))(void)
+static __attribute__((used)) void (*resolve(void))(void)
 {
     return prefers_first ? first : second;
 }

@@ -11,6 +11,13 @@ volatile int ten = 10;
 char from[64] = "text", to[64];
 static jmp_buf escape;
 
+void callee(int i);
+void ends_with_a_jump(int i);
+void leap(void);
+void rarely(void);
+void with_tasks(void);
+void versions(void);
+
 CALLED void callee(int i)
 {
     table[i] = 1;

@@ -9,6 +9,7 @@
 #define INLINED static inline __attribute__((always_inline))
 #define EXPECT(name, block) printf("%lu %s\n", (unsigned long)(block), name)
 #define ASKER(name, block)                                                                                   \
+    void name(void);                                                                                         \
     APART void name(void)                                                                                    \
     {                                                                                                        \
         EXPECT(#name, block);                                                                                \
@@ -19,6 +20,23 @@ size_t total_bytes;
 void *volatile remembered;
 void *(*volatile hook)(size_t) = malloc;
 __thread long per_thread[4];
+
+void *checked(size_t bytes);
+void *jumping(size_t bytes);
+void *nested(const char *why, size_t count, size_t each);
+void *retrying(void *old, size_t bytes);
+void *cleared(size_t bytes);
+void *aligned(size_t bytes);
+void *with_header(size_t bytes);
+void *hooked(size_t bytes);
+void *untyped_words(size_t count);
+long *fixed_size(void);
+long *scaling(size_t count);
+long *counting(size_t count);
+void *filling(size_t bytes);
+void *copying(size_t bytes, const void *from);
+void *storing(size_t bytes);
+void *registering(size_t bytes);
 
 APART void *checked(size_t bytes)
 {
@@ -91,7 +109,7 @@ APART void *untyped_words(size_t count)
 
 INLINED void *inlined_words(size_t count)
 {
-    return malloc(count * 8);
+    return malloc(count * 8); // NOLINT(clang-analyzer-optin.portability.UnixAPI): `size` is never 0.
 }
 
 ASKER(via_inlined_words, inlined_words(size))

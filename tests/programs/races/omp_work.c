@@ -211,6 +211,7 @@ CLEAN(work_task_loops_and_reductions)
             shared_sum += turn;
         }
     }
+    sink = shared_sum;
 }
 RACY(work_sections)
 {

@@ -31,7 +31,7 @@ TEST(columns_leave_out_what_only_names_the_event)
         {{EVENT_SYSCALL, 3, .syscall = {1, {2, 3}}}, "123-"},
         {{EVENT_ALLOCATE, 4, .allocation = {1, 2, 3, 4}}, "1234"},
         {{EVENT_WATCH, 3, .watch = {1, 2, 3}}, "23--"},
-        {{EVENT_CALL, 7, .call = {1, {2, 3, 4}, 0}}, "-234"},
+        {{EVENT_CALL, 7, .call = {1, {2, 3, 4}, 0, 0}}, "-234"},
         {{EVENT_SYNC_RETURN, 4, .sync_return = {1, 2, {3, 4}}}, "234-"},
         {{EVENT_VALUE, 0, .value = {0}}, "----"},
     };
