@@ -109,6 +109,7 @@ static void place_entry(struct hook_placer *placer, struct hook_request *request
 {
     const struct symbol *symbol = entry->symbol;
     uint64_t offset = request->probe ? request->probe->offset : 0;
+    g_assert(symbol || (entry->kind != ENTRY_PIECE && entry->kind != ENTRY_IMPLEMENTATION));
     bool is_stub = symbol && g_str_has_suffix(symbol->name, STUB_SUFFIX);
     if (entry->kind == ENTRY_STUB || (is_stub && !g_str_has_suffix(request->name, STUB_SUFFIX)) ||
         (entry->kind == ENTRY_PIECE && !takes_piece(request, code, symbol)))

@@ -147,7 +147,7 @@ static bool change_stacks(struct guest_thread *thread, struct stack_switch chang
     const struct kept_frame *left = park(thread, change.old_sp);
     uint64_t left_slot = left ? left->frame.slot : 0;
     switch_of(thread)->entries = (struct stack_entries){change.new_sp, change.new_sp};
-    if (arrival != ARRIVAL_RESTARTS)
+    if (resumed && arrival != ARRIVAL_RESTARTS)
         resume(thread, (struct left_stack *)resumed);
     else if (resumed)
         discard(NULL, resumed);
