@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "analysis/phases/phases.h"
+#include "base/intern.h"
 #include "export/formats.h"
 
 enum { SIMPOINT_LINE_BYTES = 1048575 }; /* It cannot read a line of this length. */
@@ -48,7 +49,7 @@ static void write_vector(void *context, const struct item_vector *vector)
     void *key = GUINT_TO_POINTER(vector->thread), *file = g_hash_table_lookup(files->open, key);
     if (!file && !files->error) {
         char *name = file_name(files->job, vector->thread, ".bb");
-        file = export_open(host, g_intern_string(name), &files->error); /* The file borrows its name. */
+        file = export_open(host, intern_string(name), &files->error); /* The file borrows its name. */
         g_free(name);
     }
     if (!file)

@@ -1,6 +1,7 @@
 /* functions.c: a module's functions are matched when its code is first met, which suits live traces too. */
 #include "select/functions.h"
 
+#include "base/intern.h"
 #include "base/map64.h"
 #include "select/selection.h"
 #include "symbols/elf/names.h"
@@ -246,7 +247,7 @@ static const char *caveat_in(const struct module_matches *matches)
                 name, twins);
     }
     map64_clear(&selected);
-    return g_intern_string(text);
+    return intern_string(text);
 }
 
 void functions_note_unsure_call(struct functions *functions)
@@ -263,7 +264,7 @@ static const char *caveat_of_ifuncs(const struct functions *functions)
         "--function may also keep calls of %s: it has the same implementation as a selected function, and "
         "calls through a pointer or without the PLT do not say which of them was meant",
         (const char *)g_list_last(others)->data);
-    return g_intern_string(text);
+    return intern_string(text);
 }
 
 const char *functions_caveat(struct functions *functions)

@@ -1,6 +1,7 @@
 /* functions.c: the SQL functions. SQLite may call one long after the row that gave its arguments, so each
  * depends on those alone: f(address [, image [, time_ns]]). What is left out stands for any, and if the
  * answers then differ, they are all given. */
+#include "base/intern.h"
 #include "sql/database_private.h"
 
 #include <inttypes.h>
@@ -29,7 +30,7 @@ struct remembered {
 static void add_answer(const struct function_call *question, const char *text)
 {
     if (text)
-        g_ptr_array_add(question->answers, (void *)g_intern_string(text));
+        g_ptr_array_add(question->answers, (void *)intern_string(text));
 }
 
 /* Calls `found` for each module that lay there. */
@@ -109,7 +110,7 @@ static const char *ask(const struct function *function, uint64_t address, uint64
         if (i == 0 || answers->pdata[i] != answers->pdata[i - 1])
             g_string_append_printf(text, "%s%s", i ? " | " : "", (const char *)answers->pdata[i]);
     }
-    return answers->len ? g_intern_string(text->str) : NULL;
+    return answers->len ? intern_string(text->str) : NULL;
 }
 
 static guint hash_remembered(const void *key)

@@ -3,6 +3,7 @@
  * group is searched by time. */
 #include "sql/history.h"
 
+#include "base/intern.h"
 #include "symbols/spans.h"
 
 #define COMPARE(a, b) ((a) < (b) ? -1 : (a) > (b))
@@ -90,8 +91,7 @@ void history_add(struct history *history, const GArray *changes, int64_t time_ns
             all[change->parent].last_child = change->space;
             continue;
         }
-        const char *name =
-            change->kind == OBJECT_BEGINS ? g_intern_string(change->object.origin->name) : NULL;
+        const char *name = change->kind == OBJECT_BEGINS ? intern_string(change->object.origin->name) : NULL;
         struct entry entry = {change->start, change->end,    time_ns,
                               name,          history->steps, map_of(change->space, change->layer)};
         g_array_append_val(history->entries, entry);

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/intern.h"
 #include "base/map64.h"
 #include "model/event_kinds.h"
 #include "model/words.h"
@@ -88,7 +89,7 @@ static void add_lifetime(const struct lifetime_reader *reader, const struct batc
         .instr = batch->instr,
         .from_ns = (int64_t)batch->event->time_ns,
         .until_ns = NEVER,
-        .name = object ? g_intern_string(object->origin->name) : NULL,
+        .name = object ? intern_string(object->origin->name) : NULL,
         .thread = batch->thread,
         .allocator = (uint8_t)allocation->allocator,
         .is_listed = is_heap && selection_has_thread(reader->database->selection, batch->thread)};

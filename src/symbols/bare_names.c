@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "symbols/elf/source_names.h"
 
 struct bare_function {
@@ -120,12 +121,12 @@ static const char *make_name(const char *bare, struct source_line place, GHashTa
     g_autofree char *file = g_strdelimit(g_path_get_basename(place.file ? place.file : "?"), "@[]", '_');
     g_autoptr(GString) text = g_string_new(NULL);
     g_string_printf(text, "%s" PLACE_TAG "%s:%u", bare, file, place.line);
-    char *key = (char *)g_intern_string(text->str);
+    char *key = (char *)intern_string(text->str);
     unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, key)) + 1;
     g_hash_table_insert(counts, key, GUINT_TO_POINTER(count));
     if (count > 1)
         g_string_append_printf(text, " #%u", count);
-    return g_intern_string(g_string_append_c(text, ']')->str);
+    return intern_string(g_string_append_c(text, ']')->str);
 }
 
 void bare_names_assign(struct bare_names *names, GArray *scopes, GArray *lines)

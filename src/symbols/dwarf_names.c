@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "base/intern.h"
 #include "base/map64.h"
 
 enum { MAX_DEPTH = 64, MAX_NAME_BYTES = 4096 };
@@ -269,7 +270,7 @@ static const char *make_fortran_name(struct dwarf_names *names, Dwarf_Die *decla
     if (!owner_of(names, declaration, &owner) || dwarf_tag(&owner) != DW_TAG_module || !dwarf_diename(&owner))
         return name;
     g_autofree char *mangled = g_strconcat("__", dwarf_diename(&owner), "_MOD_", name, NULL);
-    return g_intern_string(mangled);
+    return intern_string(mangled);
 }
 
 /* gcc gives a piece of a coroutine one parameter, whose type is called "MANGLED.Frame". NULL for others. */
@@ -298,7 +299,7 @@ static const char *make_cpp_name(struct dwarf_names *names, Dwarf_Die *declarati
     }
     g_autoptr(GString) text = g_string_new(NULL);
     put_qualified(&(struct name_writer){names, text, MAX_STEPS}, declaration);
-    return g_intern_string(text->str);
+    return intern_string(text->str);
 }
 
 static const char *make_name(struct dwarf_names *names, Dwarf_Die *declaration, const char *name)

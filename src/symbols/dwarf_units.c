@@ -5,6 +5,7 @@
 #include <elfutils/libdw.h>
 #include <stdlib.h>
 
+#include "base/intern.h"
 #include "symbols/bare_names.h"
 #include "symbols/dwarf_names.h"
 #include "symbols/elf/debug_file.h"
@@ -140,7 +141,7 @@ static const char *tidy_path(const char *path)
     char *real = path[0] == '/' && strstr(path, "/../") ? realpath(path, NULL) : NULL;
     g_autofree char *tidy = g_canonicalize_filename(real ? real : path, "/");
     free(real);
-    return g_intern_string(path[0] == '/' ? tidy : tidy + 1);
+    return intern_string(path[0] == '/' ? tidy : tidy + 1);
 }
 
 static const char *path_of(const struct unit_reader *reader, const char *name)

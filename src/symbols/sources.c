@@ -1,5 +1,6 @@
 #include "symbols/sources.h"
 
+#include "base/intern.h"
 #include "symbols/dwarf_units.h"
 #include "trace/codec/line_codec.h"
 #include "trace/read/lost_lines.h"
@@ -85,7 +86,7 @@ static struct source_line generated_line_at(const struct module *module, uint64_
 {
     struct generated_line found =
         line_find(cursor_over(module->lines, module->line_bytes), address - module->start);
-    return found.line && found.file ? (struct source_line){g_intern_string(found.file), found.line}
+    return found.line && found.file ? (struct source_line){intern_string(found.file), found.line}
                                     : (struct source_line){0};
 }
 

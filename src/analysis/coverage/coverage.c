@@ -6,6 +6,7 @@
 #include "analysis/coverage/choice.h"
 #include "analysis/coverage/lines.h"
 #include "analysis/coverage/run_counts.h"
+#include "base/intern.h"
 #include "symbols/elf/identity.h"
 
 struct coverage {
@@ -113,7 +114,7 @@ static void cover_binary(struct coverage *coverage, struct binary *binary)
     enum lines_found found = lines_cover(binary, file, coverage->report.has_branches, coverage->files);
     module->main_lacks_lines = found == LINES_BUT_FOR_MAIN ? module_file_lack_of_lines(file) : NULL;
     if (found == LINES_NONE || found == LINES_ONLY_FOREIGN) {
-        module->problem = file->dwarf_error             ? g_intern_string(file->dwarf_error->message)
+        module->problem = file->dwarf_error             ? intern_string(file->dwarf_error->message)
                           : found == LINES_ONLY_FOREIGN ? module_file_lack_of_lines(file)
                                                         : "its debug information covers no code";
         blocks_cover(binary, file, module);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/coverage/unit_private.h"
+#include "base/intern.h"
 #include "symbols/elf/source_names.h"
 
 bool unit_owns(const struct unit_reader *reader, uint64_t address)
@@ -219,7 +220,7 @@ static void describe(const struct unit_reader *reader, struct scope_note *note)
     /* The DWARF may have only the bare name of a C++ function. */
     bool is_bare = symbol && g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(scope->name, "_Z");
     g_autofree char *whole = name_of_whole(is_bare ? symbol : scope->name, reader->binary->dialect);
-    note->name = g_intern_string(whole);
+    note->name = intern_string(whole);
     note->role = role_of(reader, note, symbol ? symbol : scope->name);
     note->function =
         (struct covered_function){.name = note->name, .line = place.line, .dialect = reader->binary->dialect};
@@ -281,7 +282,7 @@ static void add_function(struct unit_reader *reader, const struct scope_note *no
         source_file_add_nameless_copy(note->file, function, evidence);
     else
         source_file_add_function(note->file, function, evidence);
-    function.count = scope->caller ? 0 : map64_get(&reader->wrapper_counts, g_quark_try_string(note->name));
+    function.count = scope->caller ? 0 : map64_get(&reader->wrapper_counts, intern_number(note->name));
     if (function.count)
         source_file_add_function(note->file, function, EVIDENCE_AT_LEAST);
 }
@@ -318,7 +319,7 @@ void functions_count_wrappers(struct unit_reader *reader)
             is_value ? name_of_whole(symbol->name, DIALECT_GO)
                      : g_strdup_printf("%.*s.%.*s%s", (int)(open - symbol->name), symbol->name,
                                        (int)(close - open - 3), open + 3, close + 1);
-        *map64_at(&reader->wrapper_counts, g_quark_from_string(method)) += count;
+        *map64_at(&reader->wrapper_counts, intern_number(method)) += count;
     }
 }
 
@@ -332,7 +333,7 @@ void functions_add_folded(const struct unit_reader *reader)
         if (!file || scope->is_artificial || is_gnu_v3_mangled_dtor(folded->symbol) == gnu_v3_deleting_dtor)
             continue;
         const char *name = name_is_mangled(scope->name) ? scope->name : folded->symbol;
-        struct covered_function function = {g_intern_string(name), scope->declared.line,
+        struct covered_function function = {intern_string(name), scope->declared.line,
                                             .dialect = reader->binary->dialect};
         function.key = source_file_function_key(function, scope->name);
         const struct symbol *body = binary_function_around(reader->binary, folded->address);

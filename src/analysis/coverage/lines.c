@@ -7,6 +7,7 @@
 #include "analysis/coverage/cleanups.h"
 #include "analysis/coverage/source_paths.h"
 #include "analysis/coverage/unit_private.h"
+#include "base/intern.h"
 #include "symbols/landing_pads.h"
 
 /* Some code of a line. */
@@ -259,8 +260,8 @@ static void add_branches(GArray *points)
     const struct branch_point *all = (const struct branch_point *)points->data;
     for (size_t first = 0, next = 0; first < points->len; first = next) {
         const struct scope *function = all[first].function;
-        uint64_t key = mix(0, (uint64_t)all[first].counts.line << 32 |
-                                  g_quark_from_string(function ? function->name : NULL));
+        uint64_t key =
+            mix(0, (uint64_t)all[first].counts.line << 32 | intern_number(function ? function->name : NULL));
         for (; next < points->len && compare_points(&all[first], &all[next]) == 0; next++)
             key = mix(key, all[next].operation);
         for (size_t i = first; i < next; i++)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/coverage/choice.h"
+#include "base/intern.h"
 #include "base/map64.h"
 #include "symbols/elf/source_names.h"
 
@@ -157,7 +158,7 @@ void source_file_add_branch(struct source_file *file, uint64_t key, struct cover
 uint64_t source_file_function_key(struct covered_function function, const char *name)
 {
     g_autofree char *source_name = name_of_function(name, function.dialect);
-    return (uint64_t)function.line << 32 | g_quark_from_string(source_name);
+    return (uint64_t)function.line << 32 | intern_number(source_name);
 }
 
 /* A mangled name says more than a bare one. Of variants, that for base classes is the one that always exists.

@@ -3,6 +3,8 @@
  */
 #include "analysis/coverage/source_paths.h"
 
+#include "base/intern.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,7 +51,7 @@ static const char *find_below(const GPtrArray *roots, const struct lost_file *lo
     for (guint i = 0; i < roots->len; i++) {
         g_autofree char *path = g_build_filename(roots->pdata[i], lost->tail, NULL);
         char *real = has_line(path, lost->use->last_line) ? realpath(path, NULL) : NULL;
-        const char *found = g_intern_string(real);
+        const char *found = intern_string(real);
         free(real);
         /* One file may have a relative and an absolute path, or a second one from cgo with -trimpath.
          */

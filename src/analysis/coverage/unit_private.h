@@ -42,7 +42,7 @@ struct unit_reader {
     struct folds *folds;
     GHashTable *files; /* From the DWARF's path to its struct source_file, for those that are chosen. */
     struct map64 counted_entries;
-    struct map64 wrapper_counts; /* In Go, by the quark of a method's name. */
+    struct map64 wrapper_counts; /* In Go, by intern_number of a method's name. */
 
     size_t unit;
     GArray *lines;

@@ -1,5 +1,7 @@
 #include "analysis/support/own_code.h"
 
+#include "base/intern.h"
+
 #include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
@@ -75,7 +77,7 @@ static char *find_go_root(GHashTable *sources)
             continue;
         g_autofree char *root = g_strndup(path, strlen(path) - strlen(scheduler));
         g_autofree char *collector = g_strconcat(root, "runtime/mgc.go", NULL);
-        if (g_hash_table_contains(sources, g_intern_string(collector)))
+        if (g_hash_table_contains(sources, intern_string(collector)))
             return g_steal_pointer(&root);
     }
     return NULL;

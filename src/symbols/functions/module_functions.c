@@ -3,6 +3,7 @@
  * they look like such an instruction, and lead to the very start of a function. */
 #include "symbols/functions/module_functions.h"
 
+#include "base/intern.h"
 #include "base/map64.h"
 #include "symbols/dwarf_units.h"
 #include "symbols/elf/source_names.h"
@@ -326,7 +327,7 @@ static const char *resolver_of(const struct module_functions *functions, const s
         if (!other->is_ifunc)
             return other->name;
     g_autofree char *name = g_strconcat(first->name, RESOLVER_SUFFIX, NULL);
-    return g_intern_string(name);
+    return intern_string(name);
 }
 
 const char *module_functions_of_symbol(struct module_functions *functions, const struct symbol *symbol)
@@ -353,7 +354,7 @@ static void read_symbol_names(struct module_functions *functions)
         if (!symbol || symbol->address != scope->entry || !name_is_mangled(symbol->name))
             continue;
         g_autofree char *whole = name_of_whole(symbol->name, functions->dialect);
-        const char *name = g_intern_string(whole);
+        const char *name = intern_string(whole);
         const char *earlier = g_hash_table_lookup(functions->symbol_names, scope->function);
         g_hash_table_insert(functions->symbol_names, (char *)scope->function,
                             (char *)(earlier && earlier != name ? scope->function : name));
