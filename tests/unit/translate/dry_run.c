@@ -220,7 +220,9 @@ char *dry_run(const uint8_t *code, const struct model *model, enum address_mode 
     g_assert_no_error(error);
 
     struct run run = {.model = *model};
-    memcpy(run.thread + THREAD_SPILL + REGISTER_R11 * sizeof(uint64_t), &model->general[REGISTER_R11], 8);
+    const uint8_t in_slots[] = {REGISTER_RCX, REGISTER_R10, REGISTER_R11}; /* Between blocks; see abi.h. */
+    for (size_t i = 0; i < G_N_ELEMENTS(in_slots); i++)
+        memcpy(run.thread + THREAD_SPILL + in_slots[i] * sizeof(uint64_t), &model->general[in_slots[i]], 8);
     memcpy(run.thread + THREAD_GS_BASE, &model->gs_base, sizeof model->gs_base);
     run.model.general[REGISTER_R11] = LOG_ADDRESS;
     run_code(&run, translation);
