@@ -8,6 +8,7 @@
 WRAP(g_mutex_lock);
 WRAP(g_mutex_unlock);
 WRAP(g_cond_wait);
+WRAP(g_cond_wait_until);
 WRAP(g_async_queue_push);
 WRAP(g_async_queue_push_front);
 WRAP(g_async_queue_pop);
@@ -33,6 +34,14 @@ void __wrap_g_cond_wait(GCond *cond, GMutex *mutex)
     __tsan_release(mutex);
     __real_g_cond_wait(cond, mutex);
     __tsan_acquire(mutex);
+}
+
+gboolean __wrap_g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time)
+{
+    __tsan_release(mutex);
+    gboolean was_signalled = __real_g_cond_wait_until(cond, mutex, end_time);
+    __tsan_acquire(mutex);
+    return was_signalled;
 }
 
 void __wrap_g_async_queue_push(GAsyncQueue *queue, void *data)
