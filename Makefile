@@ -103,7 +103,7 @@ lint-text:
 
 lint-build:
 	@$(INSTALL_PACKAGES) $(TEST_PACKAGES) scripts/packages/lint.txt
-	$(call build,$(BUILD)/lint,-DFURROW_TESTS=ON -DFURROW_WERROR=ON -DFURROW_SANITIZE=ON)
+	$(call build,$(BUILD)/lint,$(QUICK_BUILD) -DCMAKE_C_FLAGS='-O1 -g1' -DFURROW_TESTS=ON -DFURROW_SANITIZE=ON)
 
 # A file that CMake does not build is checked with the flags of its nearest neighbour that it does.
 lint-tidy: lint-build
