@@ -181,3 +181,25 @@ def test_a_trace_without_addresses_is_refused(furrow):
 def test_a_stripped_static_program_gets_a_warning(furrow, build):
     result = furrow("races", "--", build(FOLDER / "locks.c", "-static", "-s"), "mutex", status=None)
     assert "stripped static program" in result.stderr
+
+
+def test_ifunc_resolvers_may_share_a_cache(furrow):
+    """As libatomic's do. The race beside them shows that the two threads are not ordered."""
+    (furrow.folder / "chosen.c").write_text("""
+        static volatile int features;
+        static void nothing(void) {}
+        static void *choose_one(void) { features = 1; return nothing; }
+        static void *choose_two(void) { features = 1; return nothing; }
+        void one(void) __attribute__((ifunc("choose_one"))), two(void) __attribute__((ifunc("choose_two")));
+    """)
+    (furrow.folder / "main.c").write_text("""
+        #include <pthread.h>
+        void one(void), two(void);
+        int racy;
+        static void *work(void *unused) { one(); racy = 1; return unused; }
+        int main(void)
+        { pthread_t t; pthread_create(&t, 0, work, 0); two(); racy = 2; return pthread_join(t, 0); }
+    """)
+    for words in ("-s -shared -fPIC chosen.c -o libchosen.so", "-pthread main.c ./libchosen.so -Wl,-z,lazy"):
+        subprocess.run(["gcc", *words.split()], cwd=furrow.folder, check=True)
+    assert [race["object"] for race in report_of(furrow, "--", "./a.out")["races"]] == ["racy"]

@@ -160,9 +160,10 @@ bool library_works_for_caller(struct library *library, struct code_address addre
     return matches_any(plain_name(library_symbol(library, address)), caller_functions);
 }
 
-bool library_races_by_design(const char *mangled)
+bool library_races_by_design(struct library *library, struct code_address address)
 {
-    return matches_any(mangled, caching_functions);
+    const struct symbol *symbol = locator_address(library->locator, address).symbol;
+    return symbol && (symbol->is_ifunc || matches_any(symbol->name, caching_functions));
 }
 
 static enum memory_owner heap_owner(struct library *library, const struct call_frame *allocation)

@@ -26,8 +26,9 @@ const char *library_symbol(struct library *library, struct code_address address)
 bool library_is_self_contained(struct library *library, struct code_address address);
 /* Whether all that it writes is a stream's, under the stream's lock. */
 bool library_writes_to_stream(struct library *library, struct code_address address);
-/* Whether a function of the C++ runtime fills a cache that its threads share without a lock, by design. */
-bool library_races_by_design(const char *mangled);
+/* Whether the function fills a cache that threads share without a lock, by design. Some of the C++ runtime's
+ * do, and the resolvers of ifuncs, which lazy binding runs in any thread. */
+bool library_races_by_design(struct library *library, struct code_address address);
 
 /* Whose memory it is. */
 enum memory_owner {

@@ -36,7 +36,7 @@ static bool suppresses_code(struct triage *triage, struct code_address code)
 
 static void judge_code(struct triage *triage, struct code_address code, struct judgement *judgement)
 {
-    judgement->races_by_design |= library_races_by_design(library_symbol(triage->library, code));
+    judgement->races_by_design |= library_races_by_design(triage->library, code);
     if (triage->suppressions && !judgement->is_suppressed)
         judgement->is_suppressed = suppresses_code(triage, code);
 }
