@@ -26,7 +26,7 @@ QUICK = {"sections": ["record", "read", "seek"], "workloads": ["perl", "bzip2", 
          "tools": ["full", "flow"], "repeats": 1}
 AGAINST = {"sections": ["against"], "tools": against.TOOLS}
 SUMMARY = {"sections": ["record", "others", "read", "verbs"],
-           "workloads": [name for name in workloads.ALL if name != "build"],
+           "workloads": [name for name in workloads.TEN | workloads.OTHERS if name != "build"],
            "tools": ["full", "flow", "events", "skip"], "repeats": 1}
 
 
