@@ -82,6 +82,7 @@ class Guest:
     scope: int = 1
     user: int = NOBODY
     cores: int = 1
+    discarded: tuple = ()  # Files of `folders` that may be written, to no effect.
 
     def run(self, script, timeout=None, stdout=subprocess.PIPE):
         """Returns the script's CompletedProcess, with both its outputs in `stdout`."""
@@ -118,6 +119,8 @@ class Guest:
         mounts = [shlex.join(["share", tag, str(folder),
                               "access=any" if self._is_writable(folder) else "ro,access=any,cache=loose"])
                   for tag, folder in self._shares()]
+        mounts += [shlex.join(["/busybox", "mount", "--bind", "/dev/null", str(file)])
+                   for file in self.discarded]
         (tree / "init").write_text(INIT.format(mounts="\n".join(mounts), scope=self.scope, user=self.user))
         (tree / "script").write_text(script)
         for name in "init", "script":

@@ -114,8 +114,11 @@ def main():
     due_outcomes = (None, "failed") if options.retry else (None,)
     if due := [test for test in tests if outcomes.get(test) in due_outcomes]:
         kernel = options.kernel or debian_kernel(build / "guest" / "kernel")
-        run_tests(Guest(kernel, (ROOT, build), results, options.processor, cores=options.cores),
-                  build / "furrow", due)
+        manifest = build / "install_manifest.txt"  # `cmake --install` writes it.
+        manifest.touch()
+        guest = Guest(kernel, (ROOT, build), results, options.processor, cores=options.cores,
+                      discarded=(manifest,))
+        run_tests(guest, build / "furrow", due)
     outcomes = read_outcomes(results)
     counts = collections.Counter(outcomes.get(test, "not run") for test in tests)
     print(", ".join(f"{count} {outcome}" for outcome, count in counts.items()), f"(see {results})")
