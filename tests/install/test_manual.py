@@ -79,7 +79,9 @@ def test_commands_run_as_shown(page, run, furrow_path, installed_docs, tmp_path)
     environment = {**os.environ, "PATH": f"{furrow_path.parent}:{os.environ['PATH']}"}
     commands = list(steps(installed_docs / "docs" / page))
     assert commands
+    own_words = {}  # For those that end a shown output. A reader takes a position from their own run.
     for command, shown in commands:
+        command = re.sub(r"(?<=--at )\d+", lambda at: own_words.get(at[0], at[0]), command)
         has_findings = re.search(r"^\d+ (data race|deviation)", shown or "", re.M)
         output = run(["bash", "-o", "pipefail", "-c", command], status=1 if has_findings else 0, cwd=tmp_path,
                      env=environment, stderr=subprocess.STDOUT).stdout
@@ -87,3 +89,4 @@ def test_commands_run_as_shown(page, run, furrow_path, installed_docs, tmp_path)
         if shown is not None:
             pattern = ".*".join(re.escape(outline(part)) for part in shown.split("..."))
             assert re.fullmatch(pattern, outline(output)), f"{command} printed:\n{output}"
+            own_words.update(zip(reversed(shown.split("...")[-1].split()), reversed(output.split())))

@@ -132,3 +132,33 @@ def test_each_call_on_a_mutex_has_its_events(furrow, build, flags):
     turn = ["sync,lock,", "synced,lock,0", "sync,lock,", "synced,lock,16", "sync,unlock,"]
     assert calls(mutex) == turn * 40000
     assert calls(held) == ["sync,lock,", "synced,lock,16"] * signal_count
+
+
+def heap_events(furrow, build, flags, *arguments):
+    """What heap_calls.c expects, and what the trace has for its blocks."""
+    result = furrow.record_whole(build("heap_calls.c", "-O2", "-D_GNU_SOURCE"), *arguments, flags=flags.split())
+    bounds, *expected = result.stdout.splitlines()
+    query = ("SELECT kind, value, arg0, arg1 FROM events WHERE kind IN ('allocate', 'release') "
+             "AND value BETWEEN {} AND {}").format(*bounds.split())
+    return expected, furrow("sql", "--format", "csv", result.trace, query).stdout.splitlines()[1:]
+
+
+@pytest.mark.parametrize("flags, arguments", [("", []), ("", ["threads"]), ("--capture call_allocators", []),
+                                              ("--detail data", []), ("--run 1G", [])])
+def test_each_call_of_an_allocator_has_its_events(furrow, build, flags, arguments):
+    """Translated code logs some by itself, the runtime has a short way for others, and a long one for all."""
+    expected, found = heap_events(furrow, build, flags, *arguments)
+    assert found == expected
+
+
+def test_a_gap_keeps_the_allocations_that_are_not_released(furrow, build):
+    def live(events):
+        blocks = {}
+        for kind, address, *rest in (event.split(",") for event in events):
+            assert (blocks.pop(address, None) is None) == (kind == "allocate")
+            if kind == "allocate":
+                blocks[address] = rest
+        return blocks
+
+    expected, found = heap_events(furrow, build, "--inside window")
+    assert live(found) == live(expected) and len(found) < len(expected) / 2

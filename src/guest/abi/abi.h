@@ -39,10 +39,11 @@
 #define THREAD_DATA_REQUEST 440 /* A `struct data_request`. */
 #define THREAD_STAGING 448 /* 64 aligned bytes, which stand in for an operand so that it can be logged. */
 #define THREAD_VECTOR_SPILL 512
-/* A call that takes a mutex, while it is awaited and the runtime does not know: where its return address
- * lies, or 0; and the mutex. */
-#define THREAD_LOCKING_SLOT 576
-#define THREAD_LOCKING_MUTEX 584
+/* A `struct awaited_call` that is the only one awaited, and that the runtime has not taken over; or one whose
+ * slot is 0. */
+#define THREAD_NOTED_CALL 576
+#define THREAD_LATEST_FREE 616   /* A `struct freeing_call`. */
+#define THREAD_HEAP_IS_PLAIN 648 /* Not 0 if an allocation or release takes just one undated event. */
 
 /* A load waits for an earlier store to the same place in another page. So what translated code uses most lies
  * at different places: the fields above, then the limit, then the first frames. */
@@ -56,9 +57,19 @@
 #define THREAD_PUBLISHED (THREAD_SLOT + 512)
 #define THREAD_LIMIT (THREAD_SLOT + 520)
 
-/* Of the event that follows that call. */
+/* Offsets into `struct awaited_call`. */
+#define CALL_RETURN_PC 8
+#define CALL_ARGUMENTS 16
+#define CALL_RESULT_EVENT 38
+
+/* What enter_return may log for a noted call. 0 leaves that to the runtime's C. */
+#define RESULT_OF_LOCK 1
+#define RESULT_OF_ALLOCATOR 2 /* Plus the enum allocator. */
+
+/* Of those events. */
 #define LOCKED_HEADER 0x1105
 #define LOCKED_CALL 1
+#define ALLOCATED_HEADER 0x0a05
 
 /* In place of a stop. */
 #define STALE_ENTRY 1
@@ -102,6 +113,19 @@ static inline bool is_always_canonical(uint64_t address)
 
 struct shadow_frame {
     uint64_t slot, return_pc; /* The slot is where the return address lies. */
+};
+
+struct awaited_call {
+    uint64_t slot, return_pc, arguments[2];
+    uint32_t site;
+    uint8_t kind, detail; /* Of the hook. */
+    uint8_t result_event;
+};
+
+/* A call of a function that frees. */
+struct freeing_call {
+    uint64_t address, function;
+    struct shadow_frame call;
 };
 
 /* The program's state at one place in a block's code: before instruction `instruction` has had any effect. */
@@ -198,6 +222,11 @@ struct __attribute__((packed)) stop {
     uint16_t point;
     uint8_t reason, exit, length;
 };
+
+static inline const struct block_map *stop_block_map(const struct stop *stop)
+{
+    return (const struct block_map *)((const uint8_t *)stop - stop->map_distance);
+}
 
 /* An arena starts with an index of its blocks in order of address. The rest is code. */
 struct arena_index {

@@ -4,6 +4,8 @@
 #ifndef FURROW_GUEST_ABI_HOOK_H
 #define FURROW_GUEST_ABI_HOOK_H
 
+#include "model/event.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -57,6 +59,19 @@ enum heap_function {
     HEAP_DELETE,  /* Its blocks live on. */
     HEAP_DESTROY, /* They are freed. */
 };
+
+/* Of a function that allocates. */
+static inline enum allocator heap_allocator(enum heap_function function)
+{
+    static const uint8_t allocators[] = {
+        [HEAP_MALLOC] = ALLOCATOR_MALLOC,    [HEAP_CALLOC] = ALLOCATOR_CALLOC,
+        [HEAP_REALLOC] = ALLOCATOR_REALLOC,  [HEAP_REALLOCARRAY] = ALLOCATOR_REALLOC,
+        [HEAP_MEMALIGN] = ALLOCATOR_ALIGNED, [HEAP_POSIX_MEMALIGN] = ALLOCATOR_ALIGNED,
+        [HEAP_VALLOC] = ALLOCATOR_ALIGNED,   [HEAP_NEW] = ALLOCATOR_NEW,
+        [HEAP_RESIZE] = ALLOCATOR_REALLOC,   [HEAP_STRDUP] = ALLOCATOR_MALLOC,
+    };
+    return allocators[function];
+}
 
 enum hook_variant {
     HOOK_IS_SHARED = 1, /* Of a trigger, capture or probe: other ifuncs may lead to its function too. */

@@ -1,5 +1,6 @@
 /* dispatch.c: every way out of translated code comes here, and every way back starts here. In between, the
  * thread's `registers` are exactly the program's, and its log ends with a whole record. */
+#include "guest/runtime/allocator_stop.h"
 #include "guest/runtime/branch_fault.h"
 #include "guest/runtime/code/region.h"
 #include "guest/runtime/code/restore.h"
@@ -19,6 +20,7 @@
 #include "guest/runtime/signals/mask.h"
 #include "guest/runtime/syscalls/syscall.h"
 #include "guest/runtime/windows/awaited.h"
+#include "guest/runtime/windows/heap.h"
 #include "guest/runtime/windows/hook.h"
 #include "guest/runtime/windows/switch.h"
 #include "guest/runtime/windows/window.h"
@@ -35,6 +37,7 @@ static void prepare_to_resume(struct guest_thread *thread, struct code_target co
     if (thread->hook_progress.hooked_pc == thread->registers.pc)
         code = lookup_behind_hooks(code);
     thread->hook_progress.hooked_pc = 0;
+    heap_prepare_to_resume(thread);
     log_publish(thread);
     ring_arm(thread, window_limit(thread));
     exchange_with_spill(thread, REGISTER_R11,
@@ -106,8 +109,8 @@ static noreturn void run(struct guest_thread *thread, bool direct)
 
 noreturn void thread_run(struct guest_thread *thread)
 {
-    if (thread->locking_slot) /* After a fault. */
-        awaited_adopt_locking(thread);
+    if (thread->noted_call.slot) /* After a fault. */
+        awaited_adopt_noted(thread);
     run(thread, false);
 }
 
@@ -157,11 +160,6 @@ static void forget_entry(struct guest_thread *thread, uint64_t guest_pc)
     space_unlock();
 }
 
-static const struct block_map *map_of(const struct stop *stop)
-{
-    return (const struct block_map *)((const uint8_t *)stop - stop->map_distance);
-}
-
 /* The return goes on as translated code would have done it. */
 static void stop_at_return(struct guest_thread *thread)
 {
@@ -187,7 +185,7 @@ static void stop_between_blocks(struct guest_thread *thread, const struct stop *
     }
     if ((uintptr_t)stop <= AWAITED_RETURN)
         thread_run(thread);
-    thread->registers.pc = map_of(stop)->pc + (uint64_t)stop->target_offset;
+    thread->registers.pc = stop_block_map(stop)->pc + (uint64_t)stop->target_offset;
     if (config.logs_data && stop->reason != STOP_LINK)
         pieces_serve_request(thread, true);
     if (stop->reason == STOP_SWITCH)
@@ -231,8 +229,10 @@ static void stop_at_lanes(struct guest_thread *thread, const struct lanes_stop *
  * skip the lookup. */
 void thread_stop(struct guest_thread *thread, const struct stop *stop)
 {
-    if (thread->locking_slot)
-        awaited_adopt_locking(thread);
+    if (allocator_stop_try(thread, stop))
+        return;
+    if (thread->noted_call.slot)
+        awaited_adopt_noted(thread);
     if ((uintptr_t)stop <= AWAITED_RETURN || stop->reason == STOP_LINK || stop->reason == STOP_SWITCH ||
         stop->reason == STOP_VARYING || stop->reason == STOP_DATA) {
         stop_between_blocks(thread, stop);
@@ -244,7 +244,7 @@ void thread_stop(struct guest_thread *thread, const struct stop *stop)
     }
     if (stop->reason == STOP_FLAGS)
         try_popf(thread, stop);
-    const struct block_map *map = map_of(stop);
+    const struct block_map *map = stop_block_map(stop);
     const struct restore_point *point = &block_map_points(map)[stop->point];
     if (stop->reason == STOP_CHECK)
         try_stamp(thread, point, stop);

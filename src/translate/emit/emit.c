@@ -249,9 +249,12 @@ static void emit_hooks(struct emitter *emitter)
 {
     const struct superblock *superblock = emitter->superblock;
     emit_give_back(emitter, UINT16_MAX);
-    for (const struct hook *hook = superblock->hooks; hook < superblock->hooks + superblock->hook_count;
-         hook++)
-        (emit_logs_mutex_call(emitter, hook) ? emit_mutex_hook : emit_hook)(emitter, hook);
+    struct style style = emitter->request->style;
+    bool is_inline =
+        superblock->hook_count == 1 && style.checks_returns && !style.steps &&
+        (emit_mutex_hook(emitter, superblock->hooks) || emit_heap_hook(emitter, superblock->hooks));
+    for (unsigned i = 0; i < superblock->hook_count && !is_inline; i++)
+        emit_hook(emitter, &superblock->hooks[i]);
     emitter->hooks_end = emitter->hot.size;
     if (emitter->request->is_compared)
         emit_first_comparison(emitter);

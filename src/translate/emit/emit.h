@@ -222,9 +222,27 @@ emit_return_check(struct emitter *emitter); /* Likewise. Returns the patch offse
 void emit_hook(struct emitter *emitter, const struct hook *hook);
 uint32_t emit_jump_to_hook(struct emitter *emitter, const struct hook *hook); /* Returns the way back. */
 
-/* emit_mutex.c */
-bool emit_logs_mutex_call(const struct emitter *emitter, const struct hook *hook);
-void emit_mutex_hook(struct emitter *emitter, const struct hook *hook); /* In place of emit_hook. */
+/* emit_call_hook.c */
+enum { MAX_WAYS_TO_STOP = 4 };
+
+/* An inline hook's short jumps, all 0 at first. */
+struct hook_ways {
+    uint32_t to_stop[MAX_WAYS_TO_STOP], to_end; /* Patch offsets. */
+    unsigned stop_count;
+    uint32_t back, skip; /* The long jumps to its end. */
+};
+
+void emit_stop_if_rcx_is_0(struct emitter *emitter, struct hook_ways *ways);
+/* The stop, for those jumps and for rcx other than 0. */
+void emit_stop_unless_rcx_is_0(struct emitter *emitter, const struct hook *hook, struct hook_ways *ways);
+void emit_load_return_address(struct emitter *emitter); /* Into rcx. */
+/* Fills THREAD_NOTED_CALL, but for its arguments, and awaits the return. Clobbers rcx. */
+void emit_note_call(struct emitter *emitter, const struct hook *hook, uint8_t result_event);
+void emit_end_of_hook(struct emitter *emitter, const struct hook_ways *ways);
+
+/* emit_mutex.c and emit_heap.c: in place of emit_hook, unless they return false. */
+bool emit_mutex_hook(struct emitter *emitter, const struct hook *hook);
+bool emit_heap_hook(struct emitter *emitter, const struct hook *hook);
 
 /* emit_guard.c */
 struct failure_jump {

@@ -172,22 +172,8 @@ export enter_miss
     mov gs:[THREAD_PC], r10
     mov r10d, 0
     jmp 5f
-export enter_return
-    mov rcx, gs:[THREAD_LOCKING_SLOT]
-    jrcxz 7f
-    mov ecx, 0 /* Logs an undated struct sync_return_event. */
-    mov gs:[THREAD_LOCKING_SLOT], rcx
-    mov gs:[THREAD_AWAITED], rcx
-    mov dword ptr [r11], LOCKED_HEADER
-    mov [r11 + 4], rcx
-    mov qword ptr [r11 + 12], LOCKED_CALL
-    mov [r11 + 20], rax
-    mov [r11 + 36], rcx
-    mov rcx, gs:[THREAD_LOCKING_MUTEX]
-    mov [r11 + 28], rcx
-    lea r11, [r11 + 44]
-    jmp enter_table
-7:  mov gs:[THREAD_PC], r10
+export enter_awaited
+    mov gs:[THREAD_PC], r10
     mov r10d, AWAITED_RETURN
     jmp 5f
 export enter_stale

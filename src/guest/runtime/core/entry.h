@@ -10,7 +10,7 @@ extern uint8_t runtime_start[];
 void enter_stop(void);
 void enter_miss(void);
 void enter_stale(void);
-void enter_return(void);
+void enter_return(void); /* In noted_return.S. */
 void enter_table(void);
 void enter_anew(void); /* Runs thread_run on an empty stack. */
 noreturn void resume_translated(void);

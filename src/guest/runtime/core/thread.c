@@ -26,7 +26,9 @@ _Static_assert(offsetof(struct guest_thread, registers.pc) == THREAD_PC, "abi.h"
 _Static_assert(offsetof(struct guest_thread, enter_stale) == THREAD_ENTER_STALE, "abi.h");
 _Static_assert(offsetof(struct guest_thread, refuses_call) == THREAD_REFUSES_CALL, "abi.h");
 _Static_assert(offsetof(struct guest_thread, staging) == THREAD_STAGING, "abi.h");
-_Static_assert(offsetof(struct guest_thread, locking_mutex) == THREAD_LOCKING_MUTEX, "abi.h");
+_Static_assert(offsetof(struct guest_thread, noted_call) == THREAD_NOTED_CALL, "abi.h");
+_Static_assert(offsetof(struct guest_thread, latest_free) == THREAD_LATEST_FREE, "abi.h");
+_Static_assert(offsetof(struct guest_thread, heap_is_plain) == THREAD_HEAP_IS_PLAIN, "abi.h");
 
 struct guest_thread *threads;
 static uint64_t span_bytes; /* How far below the runtime threads have been put. */

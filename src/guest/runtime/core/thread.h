@@ -42,7 +42,9 @@ struct guest_thread {
     uint64_t data_address, data_is_left;
     struct data_request data_request;
     uint64_t staging[8], vector_spill[8];
-    uint64_t locking_slot, locking_mutex;
+    struct awaited_call noted_call;
+    struct freeing_call latest_free; /* Its address is 0 once an allocation has followed it. */
+    uint64_t heap_is_plain;
 
     /* With the registers, these say where the program is. */
     struct hook_progress hook_progress;
@@ -59,8 +61,7 @@ struct guest_thread {
     /* Room for the state of other modules, which starts as zeros; see THREAD_STATE. */
     struct {
         uint64_t log[3], ring[5], preemption[5], table[1], window[3], awaited[3], frames[6], stack_switch[6],
-            hooks[8], heap[4], owned_blocks[2], channel[1], halt[1], clone[1], alt_stack[3], mask[84],
-            arrival[226];
+            hooks[8], owned_blocks[2], channel[1], halt[1], clone[1], alt_stack[3], mask[84], arrival[226];
     } modules;
 };
 

@@ -11,7 +11,7 @@ static struct buffer_state *current_buffer(struct guest_thread *thread)
     return &thread_slot(thread)->buffers[ring_of(thread)->buffer_number % BUFFER_COUNT];
 }
 
-static void set_limit(struct guest_thread *thread)
+void ring_rearm(struct guest_thread *thread)
 {
     struct thread_slot *slot = thread_slot(thread);
     uint64_t stamp_limit = interval_limit(thread);
@@ -25,7 +25,7 @@ static void set_limit(struct guest_thread *thread)
 void ring_arm(struct guest_thread *thread, uint64_t stop_limit)
 {
     ring_of(thread)->stop_limit = stop_limit;
-    set_limit(thread);
+    ring_rearm(thread);
 }
 
 bool ring_stamp_if_due(struct guest_thread *thread, uint64_t *cursor)
@@ -39,7 +39,7 @@ bool ring_stamp_if_due(struct guest_thread *thread, uint64_t *cursor)
     log_stamp(thread);
     __builtin_memcpy(log_cursor(thread), unfinished, sizeof unfinished);
     *cursor = (uint64_t)log_cursor(thread);
-    set_limit(thread);
+    ring_rearm(thread);
     return true;
 }
 

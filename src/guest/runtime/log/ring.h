@@ -44,6 +44,7 @@ static inline void ring_make_room(struct guest_thread *thread)
 
 /* Makes safe points stop beyond `stop_limit`, or sooner if a stamp is due or something needs attention. */
 void ring_arm(struct guest_thread *thread, uint64_t stop_limit);
+void ring_rearm(struct guest_thread *thread); /* With the same one, after a stamp. */
 /* At a safe point, from which translated code goes on: if all that is due is a stamp, puts one before the
  * unfinished record at *cursor, and moves that on. */
 bool ring_stamp_if_due(struct guest_thread *thread, uint64_t *cursor);

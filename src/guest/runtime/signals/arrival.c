@@ -272,6 +272,8 @@ void signal_arrive(int number, siginfo_t *info, struct kernel_ucontext *context)
         take_fault(thread, pending, &context->machine, map, point);
         if (point->is_fetch)
             treat_as_fetch(thread, pending);
+        else if (point->code_offset < map->hooks_end) /* A hook has not found its return address. */
+            thread->pending_count--;
         else if (!point->tail_offset && stack_may_grow_natively(thread, info))
             retry_natively(thread, NATIVE_SPACE_LIMIT);
     } else if (*pc >= (greg_t)try_fetch && *pc <= (greg_t)try_fetch_access) {

@@ -100,13 +100,18 @@ void calls_drop_below(struct guest_thread *thread, uint64_t address)
 }
 
 /* Not every recording stops at longjmp and exceptions, so the frame is looked at too. */
+bool awaited_is_running(struct guest_thread *thread, const struct awaited_call *call)
+{
+    return !stack_is_deeper(thread, call->slot, stack_pointer(thread)) &&
+           guest_peek(thread, call->slot) == call->return_pc;
+}
+
 bool awaited_in_allocator(struct guest_thread *thread)
 {
     for (uint32_t i = awaited_of(thread)->count; i-- > 0;) {
         const struct awaited_call *call = &stack_of(thread)->calls[i];
         if (call->kind == HOOK_HEAP)
-            return !stack_is_deeper(thread, call->slot, stack_pointer(thread)) &&
-                   guest_peek(thread, call->slot) == call->return_pc;
+            return awaited_is_running(thread, call);
         if (call->kind == HOOK_TRIGGER || i + MAX_HOOKS < awaited_of(thread)->count)
             break;
     }
@@ -127,35 +132,52 @@ bool awaited_has(struct guest_thread *thread, const struct hook *hook)
     return false;
 }
 
+static struct awaited_call starting_call(struct guest_thread *thread, const struct hook *hook)
+{
+    return (struct awaited_call){.slot = stack_pointer(thread),
+                                 .return_pc = guest_peek(thread, stack_pointer(thread)),
+                                 .arguments = {function_argument(thread, 0), function_argument(thread, 1)},
+                                 .site = hook->site,
+                                 .kind = hook->kind,
+                                 .detail = hook->detail};
+}
+
 struct awaited_call *awaited_add(struct guest_thread *thread, const struct hook *hook)
 {
     if (awaited_of(thread)->count == MAX_AWAITED)
         return NULL;
     struct awaited_call *call = &stack_of(thread)->calls[awaited_of(thread)->count];
-    *call = (struct awaited_call){.slot = stack_pointer(thread),
-                                  .return_pc = guest_peek(thread, stack_pointer(thread)),
-                                  .arguments = {function_argument(thread, 0), function_argument(thread, 1)},
-                                  .site = hook->site,
-                                  .kind = hook->kind,
-                                  .detail = hook->detail};
+    *call = starting_call(thread, hook);
     set_awaited_count(thread, awaited_of(thread)->count + 1);
     return call;
 }
 
+_Static_assert(offsetof(struct awaited_call, return_pc) == CALL_RETURN_PC &&
+                   offsetof(struct awaited_call, arguments) == CALL_ARGUMENTS &&
+                   offsetof(struct awaited_call, result_event) == CALL_RESULT_EVENT,
+               "abi.h");
 _Static_assert(LOCKED_CALL == SYNC_MUTEX_LOCK &&
                    LOCKED_HEADER ==
-                       (EVENT_SYNC_RETURN << 8 | (1 + sizeof(struct sync_return_event) / LOG_VALUE_BYTES)),
+                       (EVENT_SYNC_RETURN << 8 | (1 + sizeof(struct sync_return_event) / LOG_VALUE_BYTES)) &&
+                   ALLOCATED_HEADER ==
+                       (EVENT_ALLOCATE << 8 | (1 + sizeof(struct allocation_event) / LOG_VALUE_BYTES)),
                "abi.h");
 
-void awaited_adopt_locking(struct guest_thread *thread)
+/* Translated code never writes the note's site. */
+struct awaited_call *awaited_note(struct guest_thread *thread, const struct hook *hook)
+{
+    if (thread->awaited_return || hook->site)
+        return awaited_add(thread, hook);
+    thread->noted_call = starting_call(thread, hook);
+    thread->awaited_return = -(stack_pointer(thread) + sizeof(uint64_t));
+    return &thread->noted_call;
+}
+
+void awaited_adopt_noted(struct guest_thread *thread)
 {
     ASSERT(awaited_of(thread)->count == 0);
-    stack_of(thread)->calls[0] = (struct awaited_call){.slot = thread->locking_slot,
-                                                       .return_pc = guest_peek(thread, thread->locking_slot),
-                                                       .arguments = {thread->locking_mutex},
-                                                       .kind = HOOK_SYNC,
-                                                       .detail = SYNC_MUTEX_LOCK};
-    thread->locking_slot = 0;
+    stack_of(thread)->calls[0] = thread->noted_call;
+    thread->noted_call.slot = 0;
     set_awaited_count(thread, 1);
 }
 

@@ -7,12 +7,6 @@
 
 #include "guest/runtime/core/thread.h"
 
-struct awaited_call {
-    uint64_t slot, return_pc, arguments[2];
-    uint32_t site;
-    uint8_t kind, detail; /* Of the hook. */
-};
-
 /* The awaited calls of a stack that no thread is on, outermost first. */
 struct kept_call {
     struct kept_call *next;
@@ -25,12 +19,21 @@ bool awaited_has(struct guest_thread *thread, const struct hook *hook);
 void awaited_add_owner(struct guest_thread *thread,
                        uint64_t address); /* Of that byte, if it is on the stack. */
 
-/* Takes over the call that translated code has begun to await by itself; see THREAD_LOCKING_SLOT. */
-void awaited_adopt_locking(struct guest_thread *thread);
+/* A call that is the only one awaited may be just noted; see THREAD_NOTED_CALL. The first is like
+ * awaited_add, for a thread that goes straight back to translated code. Unless the next stop is that call's
+ * return, it has to be taken over there. */
+struct awaited_call *awaited_note(struct guest_thread *thread, const struct hook *hook);
+void awaited_adopt_noted(struct guest_thread *thread);
+
+static inline void awaited_drop_noted(struct guest_thread *thread)
+{
+    thread->noted_call.slot = thread->awaited_return = 0;
+}
 
 struct awaited_call *awaited_innermost(struct guest_thread *thread); /* Or NULL. */
 uint64_t awaited_innermost_slot(struct guest_thread *thread);        /* Or 0. */
 void awaited_drop_innermost(struct guest_thread *thread);
+bool awaited_is_running(struct guest_thread *thread, const struct awaited_call *call);
 bool awaited_in_allocator(struct guest_thread *thread);
 void awaited_unwind(struct guest_thread *thread); /* Gives up the calls that the stack pointer has passed. */
 

@@ -21,13 +21,6 @@ struct recent_allocations {
 };
 THREAD_ARRAY(recent_of, recent_allocations, recent_allocations)
 
-/* The latest call of a function that frees, unless an allocation has followed it. */
-struct latest_free {
-    uint64_t address, function;
-    struct shadow_frame call;
-};
-THREAD_STATE(latest_free_of, latest_free, heap)
-
 static struct recent_allocation *recent_place(struct guest_thread *thread, uint64_t address)
 {
     return &recent_of(thread)->places[(address * TABLE_HASH_FACTOR >> 24) % RECENT_ALLOCATIONS];
@@ -36,6 +29,12 @@ static struct recent_allocation *recent_place(struct guest_thread *thread, uint6
 void heap_keep_logged(struct guest_thread *thread)
 {
     window_count_opening(thread);
+}
+
+void heap_prepare_to_resume(struct guest_thread *thread)
+{
+    thread->heap_is_plain =
+        logs_instructions(thread) && !thread->ordered && !config.may_be_dropped && !owned_blocks_have_heaps();
 }
 
 static void log_heap_event(struct guest_thread *thread, enum event_type type, const void *fields, size_t size)
@@ -96,7 +95,7 @@ static void log_free(struct guest_thread *thread, uint64_t address)
 static bool is_forwarded(struct guest_thread *thread, uint64_t address)
 {
     enum { FORWARDER_FRAME_BYTES = 256 };
-    const struct latest_free *latest = latest_free_of(thread);
+    const struct freeing_call *latest = &thread->latest_free;
     return latest->address == address && latest->function != thread->registers.pc &&
            latest->call.slot - thread->registers.general[REGISTER_RSP] <= FORWARDER_FRAME_BYTES &&
            guest_peek(thread, latest->call.slot) == latest->call.return_pc;
@@ -107,8 +106,8 @@ static void enter_free(struct guest_thread *thread, uint64_t address)
     if (is_forwarded(thread, address))
         return;
     uint64_t slot = thread->registers.general[REGISTER_RSP];
-    *latest_free_of(thread) =
-        (struct latest_free){address, thread->registers.pc, {slot, guest_peek(thread, slot)}};
+    thread->latest_free =
+        (struct freeing_call){address, thread->registers.pc, {slot, guest_peek(thread, slot)}};
     owned_blocks_remove(thread, address);
     log_free(thread, address);
 }
@@ -178,14 +177,14 @@ static bool reallocates(enum heap_function function)
 bool heap_enter(struct guest_thread *thread, const struct hook *hook)
 {
     uint64_t first = function_argument(thread, hook->bytes);
-    if (awaited_in_allocator(thread) || thread_slot(thread)->is_spent)
+    if ((thread->awaited_return && awaited_in_allocator(thread)) || thread_slot(thread)->is_spent)
         return true;
     if (hook->detail == HEAP_FREE) {
         if (first)
             enter_free(thread, first);
         return true;
     }
-    latest_free_of(thread)->address = 0;
+    thread->latest_free.address = 0;
     if (hook->detail == HEAP_DESTROY && !free_owned_blocks(thread, first))
         return false;
     if (hook->detail == HEAP_DESTROY || hook->detail == HEAP_DELETE)
@@ -196,7 +195,7 @@ bool heap_enter(struct guest_thread *thread, const struct hook *hook)
         begin_reallocation(thread, first);
     if (hook->site)
         owned_blocks_enter(thread, hook->bytes ? function_argument(thread, 0) : 0);
-    struct awaited_call *call = hook->awaited ? awaited_add(thread, hook) : NULL;
+    struct awaited_call *call = hook->awaited ? awaited_note(thread, hook) : NULL;
     if (call) {
         call->arguments[0] = first;
         call->arguments[1] = requested_bytes(thread, hook);
@@ -216,17 +215,10 @@ static uint64_t string_bytes(struct guest_thread *thread, uint64_t address)
 
 void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
 {
-    static const uint8_t allocators[] = {
-        [HEAP_MALLOC] = ALLOCATOR_MALLOC,    [HEAP_CALLOC] = ALLOCATOR_CALLOC,
-        [HEAP_REALLOC] = ALLOCATOR_REALLOC,  [HEAP_REALLOCARRAY] = ALLOCATOR_REALLOC,
-        [HEAP_MEMALIGN] = ALLOCATOR_ALIGNED, [HEAP_POSIX_MEMALIGN] = ALLOCATOR_ALIGNED,
-        [HEAP_VALLOC] = ALLOCATOR_ALIGNED,   [HEAP_NEW] = ALLOCATOR_NEW,
-        [HEAP_RESIZE] = ALLOCATOR_REALLOC,   [HEAP_STRDUP] = ALLOCATOR_MALLOC,
-    };
     uint64_t address = thread->registers.general[REGISTER_RAX], size = call->arguments[1];
     if (call->detail == HEAP_CREATE && address)
         owned_blocks_add_heap(thread, address);
-    if (call->detail >= HEAP_CREATE)
+    if (call->detail >= HEAP_CREATE || thread_slot(thread)->is_spent)
         return;
     if (call->detail == HEAP_POSIX_MEMALIGN)
         address = (uint32_t)address == 0 ? guest_peek(thread, call->arguments[0]) : 0;
@@ -242,7 +234,7 @@ void heap_leave(struct guest_thread *thread, const struct awaited_call *call)
     if (call->site && address && address != old)
         owned_blocks_add(thread, address);
     if (address)
-        log_allocation(thread, address, size, allocators[call->detail]);
+        log_allocation(thread, address, size, heap_allocator(call->detail));
     else if (old && size)
         log_allocation(thread, old, 0, ALLOCATOR_UNDONE);
 }

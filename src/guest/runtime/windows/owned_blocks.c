@@ -84,6 +84,11 @@ void owned_blocks_end_heap(struct guest_thread *thread, uint64_t heap)
 }
 
 /* A heap ends with its thread, unseen, and another may get its address. */
+bool owned_blocks_have_heaps(void)
+{
+    return has_heaps;
+}
+
 void owned_blocks_add_heap(struct guest_thread *thread, uint64_t heap)
 {
     owned_blocks_end_heap(thread, heap);

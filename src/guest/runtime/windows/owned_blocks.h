@@ -5,6 +5,7 @@
 
 #include "guest/runtime/core/thread.h"
 
+bool owned_blocks_have_heaps(void);
 void owned_blocks_add_heap(struct guest_thread *thread, uint64_t heap);
 void owned_blocks_end_heap(struct guest_thread *thread, uint64_t heap); /* Forgets its blocks too. */
 void owned_blocks_set_default(struct guest_thread *thread, uint64_t heap);
