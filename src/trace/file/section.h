@@ -9,8 +9,10 @@
 enum { SECTION_SLACK_BYTES = 32 }; /* This much may be read past the contents of one. */
 
 enum {
-    SECTION_TABLES_LEVEL = 3,    /* For the index and for symbols. */
-    SECTION_HURRIED_LEVEL = -12, /* For large sections, while the program waits for the encoder. */
+    SECTION_TABLES_LEVEL = 3, /* For the index and for symbols. */
+    /* For large sections, while the program waits for the encoder. */
+    SECTION_HURRIED_LEVEL = -5,
+    SECTION_HURRIED_DATA_LEVEL = -12,
 };
 
 enum {

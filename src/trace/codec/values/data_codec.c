@@ -25,7 +25,7 @@ static void put_section(const struct data_codec *codec, struct buffer *body, uns
         return;
     }
     size_t before = body->size;
-    section_put(body, tag, contents, codec->hurries ? SECTION_HURRIED_LEVEL : level);
+    section_put(body, tag, contents, codec->hurries ? SECTION_HURRIED_DATA_LEVEL : level);
     section->hurried_left = (body->size - before) * WORTHWHILE_RATIO > contents->size ? CHUNKS_A_TRIAL : 0;
 }
 
