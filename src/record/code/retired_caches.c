@@ -135,7 +135,7 @@ struct code_cache *retired_caches_take(struct retired_caches *retired, const cha
     return cache;
 }
 
-void retired_caches_store(struct retired_caches *retired)
+bool retired_caches_store(struct retired_caches *retired)
 {
     g_autoptr(GHashTable) keys = g_hash_table_new(g_str_hash, g_str_equal);
     for (GList *link = retired->queue.head; link; link = link->next) {
@@ -143,4 +143,5 @@ void retired_caches_store(struct retired_caches *retired)
         if (g_hash_table_add(keys, (void *)entry->key))
             code_cache_store(entry->cache);
     }
+    return retired->queue.length > 0;
 }

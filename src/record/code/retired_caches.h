@@ -28,6 +28,6 @@ struct expected_cache *retired_caches_expect(struct retired_caches *retired, con
                                              uint64_t run_ns);
 void retired_caches_settle(struct retired_caches *retired, struct expected_cache *expected);
 /* Keeps each program's latest cache for later recordings, once this one is over. */
-void retired_caches_store(struct retired_caches *retired);
+bool retired_caches_store(struct retired_caches *retired); /* False if it holds none. */
 
 #endif

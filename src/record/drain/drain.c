@@ -11,6 +11,7 @@
 #include "record/os/machine.h"
 #include "trace/write/encoded_chunk.h"
 
+#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 
@@ -224,11 +225,23 @@ static bool should_hurry(const struct drain *drain, const struct encode_job *job
            !(drain->options->logs_data && drain->options->keep_last_bytes);
 }
 
+/* The server wakes a worker just before it sleeps itself, so the kernel sees no idle core yet, and would
+ * often put the worker in the program's place. A batch thread has the same share, but preempts nobody as it
+ * wakes. */
+static void become_batch_thread(void)
+{
+    static _Thread_local bool has_tried;
+    if (!has_tried && sched_getscheduler(0) == SCHED_OTHER)
+        sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    has_tried = true;
+}
+
 static void encode(void *job_pointer, void *drain_pointer)
 {
     struct encode_job *job = job_pointer;
     struct drain *drain = drain_pointer;
     struct buffer_stream *stream = job->stream;
+    become_batch_thread();
     live_sender_wait(drain->sender);
     prepare_memory(drain, job->used_bytes);
     struct encoder *encoder = g_async_queue_try_pop(drain->encoders);

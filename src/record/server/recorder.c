@@ -43,8 +43,9 @@ void recorder_finish(struct recorder *recorder)
 
 void recorder_clear(struct recorder *recorder)
 {
-    modules_store(recorder->modules);
-    retired_caches_store(recorder->retired);
+    if (retired_caches_store(
+            recorder->retired)) /* Or the program is large, and may never be recorded again. */
+        modules_store(recorder->modules);
     cache_folder_close(recorder->folder);
     code_watch_free(recorder->code_watch);
     process_watch_free(recorder->process_watch);
