@@ -73,7 +73,7 @@ bool path_is_c_library(const char *path)
 {
     static const char *const names[] = {"libc.so*",  "libc-2.*",  "libm.so*",  "libm-2.*",  "libmvec*.so*",
                                         "libdl.so*", "libdl-2.*", "librt.so*", "librt-2.*", "libpthread*.so*",
-                                        "ld-linux*", "ld-2.*",    "ld-musl-*"};
+                                        "ld-linux*", "ld-2.*",    "ld.so*",    "ld-musl-*"};
     if (g_str_has_prefix(path, ANONYMOUS_C_LIBRARY))
         return true;
     g_autofree char *name = g_path_get_basename(path);
@@ -86,5 +86,5 @@ bool path_is_c_library(const char *path)
 bool path_is_loader(const char *path)
 {
     return g_str_has_prefix(path, ANONYMOUS_LOADER) ||
-           (path_is_c_library(path) && path_has_name(path, "ld-*"));
+           (path_is_c_library(path) && path_has_name(path, "ld*"));
 }

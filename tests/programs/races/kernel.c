@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -257,7 +258,12 @@ CLEAN(short_read)
     race_on_buffer(read_little);
 }
 static struct stat status;
-THREAD(get_status) { stat("/", &status); /* shared_status */ }
+static struct rlimit limit;
+THREAD(get_status)
+{
+    stat("/", &status);              /* shared_status */
+    getrlimit(RLIMIT_STACK, &limit); /* shared_status */
+}
 RACY(shared_status) { run_many(2, get_status); }
 
 enum { MESSAGE_BYTES = 4000 + sizeof(char *) };

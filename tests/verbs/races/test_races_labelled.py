@@ -14,7 +14,8 @@ FLAGS = {"locks.c": [], "memory.c": [], "atomics.c": [], "omp.c": ["-fopenmp"], 
          "cpp.cc": [], "kernel.c": [], "objects.c": []}
 CASES = [(source, name) for source in FLAGS
          for name in re.findall(r"^(?:RACY|CLEAN)\((\w+)\)", (FOLDER / source).read_text(), re.MULTILINE)]
-STATIC_CASES = {"counter", "mutex", "c_library", "behind_library_locks", "memset_and_memcpy", "reused_stack"}
+STATIC_CASES = {"counter", "mutex", "c_library", "behind_library_locks", "memset_and_memcpy", "reused_stack",
+                "shared_status"}
 
 
 def marked_lines(source, name):

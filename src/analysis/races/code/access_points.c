@@ -258,6 +258,21 @@ uint32_t access_points_of_sync(struct access_points *points, const struct call_f
     return unless_unchecked(points, *number);
 }
 
+/* A wrapper hands the kernel its caller's buffers, at most by way of a more general one. The library's own
+ * buffers go to the kernel from deeper down. */
+static bool is_in_wrapper(struct access_points *points, const struct access_point *point)
+{
+    enum { WRAPPER_DEPTH = 2 };
+    unsigned depth = 0;
+    struct code_address inner = point->code;
+    for (const struct call_frame *call = point->stack; call; inner = call->call, call = call->caller) {
+        depth += !library_makes_any_system_call(points->library, inner);
+        if (depth > WRAPPER_DEPTH || frame_of(points, call)->owner == OWNER_PROGRAM)
+            break;
+    }
+    return depth <= WRAPPER_DEPTH;
+}
+
 uint32_t point_cache_of_kernel(struct point_cache *cache, uint64_t pc, const struct call_frame *stack,
                                bool writes)
 {
@@ -270,6 +285,7 @@ uint32_t point_cache_of_kernel(struct point_cache *cache, uint64_t pc, const str
         if (code.owner != OWNER_PROGRAM &&
             (code.owner != OWNER_LIBC || !trace_to_program(points, &point, writes)))
             point.extent = EXTENT_NONE;
+        point.works_for_caller = is_in_wrapper(points, &point);
         *number = g_array_append_val(points->all, point)->len;
     }
     return unless_unchecked(points, *number);

@@ -7,6 +7,7 @@
 #include "symbols/elf/source_names.h"
 #include "symbols/locator.h"
 #include "symbols/static_link.h"
+#include "symbols/system_paths.h"
 
 enum { ALLOCATOR_DEPTH = 32 };
 
@@ -15,7 +16,6 @@ static const char *const libc_modules[] = {
     "libc.so*", "libc-2.*", "libpthread*.so*", "libdl.so*", "libdl-2.*", "librt.so*", "librt-2.*",
     "libnss_*", "libresolv*", "ld-musl-*", "*vdso*", NULL,
 };
-static const char *const loader_modules[] = {"ld-linux*", "ld-2.*", "ld.so*", NULL};
 static const char *const runtime_functions[] = {"__cxa_guard_*", "_dl_*", NULL};
 
 /* Matched without leading underscores and the prefixes of internal aliases. */
@@ -31,11 +31,7 @@ static const char *const stream_functions[] = {
 };
 static const char *const caller_functions[] = {
     "mem*", "wmem*", "strc*", "stpcpy*", "strncpy*", "strncat*", "strlen*", "bzero", "sprintf*", "snprintf*",
-    "vsnprintf*",
-    /* System calls that fill a buffer of the caller's. */
-    "read", "readv", "pread*", "recv*", "stat", "stat64", "statx", "stat*fs*", "fstat*", "lstat*", "readlink*",
-    "getcwd", "getrandom", "getrusage", "gettimeofday", "clock_gettime*", "uname", "pipe*", "poll", "epoll_*wait*",
-    "wait", "wait?", "waitpid", "syscall", NULL,
+    "vsnprintf*", "gettimeofday", "clock_gettime*", NULL,
 };
 static const char *const alias_prefixes[] = {"GI_", "libc_", "IO_", "new_", NULL};
 
@@ -92,10 +88,11 @@ void library_free(struct library *library)
 
 static struct module_layout read_layout(struct trace *trace, uint32_t module)
 {
-    g_autofree char *name = g_path_get_basename(trace_info(trace)->modules[module].path);
+    const char *path = trace_info(trace)->modules[module].path;
+    g_autofree char *name = g_path_get_basename(path);
     struct module_layout layout = {.is_known = true};
     layout.owner = matches_any(name, libc_modules)       ? OWNER_LIBC
-                   : matches_any(name, loader_modules)   ? OWNER_RUNTIME
+                   : path_is_loader(path)                ? OWNER_RUNTIME
                    : openmp_code_find(name, NULL, 0).end ? OWNER_OPENMP
                                                          : OWNER_PROGRAM;
     size_t count = 0;
@@ -216,6 +213,12 @@ bool library_writes_to_stream(struct library *library, struct code_address addre
 bool library_works_for_caller(struct library *library, struct code_address address)
 {
     return matches_any(plain_name(library_symbol(library, address)), caller_functions);
+}
+
+bool library_makes_any_system_call(struct library *library, struct code_address address)
+{
+    const char *name = library_symbol(library, address);
+    return name && strstr(name, "syscall");
 }
 
 bool library_races_by_design(struct library *library, struct code_address address)

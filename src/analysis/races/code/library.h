@@ -54,5 +54,7 @@ enum memory_owner library_memory(struct library *library, const struct batch *ba
                                  const struct object *object, uint64_t address);
 /* Whether a function of the C library works on its caller's memory only. */
 bool library_works_for_caller(struct library *library, struct code_address address);
+/* Whether it is `syscall`, or one through which the calls that can be cancelled go. */
+bool library_makes_any_system_call(struct library *library, struct code_address address);
 
 #endif
