@@ -50,11 +50,16 @@ def test_completion(furrow_path, run, line, expected):
     assert set(result.stdout.split()) == set(expected)
 
 
-@pytest.mark.delivery
-def test_the_package_of_a_fresh_clone(run, tmp_path):
-    run(["git", "clone", ROOT.as_uri(), tmp_path / "clone"])
-    run(["make", "-C", tmp_path / "clone", "package"], timeout=1200)
-    package, = (tmp_path / "clone" / "build").glob("furrow_*.deb")
+@pytest.mark.parametrize("source", [pytest.param("this build", marks=pytest.mark.delivery),
+                                    pytest.param("a fresh clone", marks=pytest.mark.long)])
+def test_the_debian_package(run, furrow_path, tmp_path, source):
+    work = tmp_path / "work"
+    if source == "this build":
+        run(["cpack", "--config", furrow_path.parent / "CPackConfig.cmake", "-B", work / "build"], timeout=1200)
+    else:
+        run(["git", "clone", ROOT.as_uri(), work])
+        run(["make", "-C", work, "package"], timeout=1200)
+    package, = (work / "build").glob("furrow_*.deb")
     assert "libzydis" in run(["dpkg-deb", "--field", package, "Depends"]).stdout
     (tmp_path / "root" / "var" / "lib" / "dpkg").mkdir(parents=True)
     dpkg = ["dpkg", f"--root={tmp_path / 'root'}", f"--log={tmp_path / 'log'}", "--force-not-root,bad-path"]
@@ -64,7 +69,7 @@ def test_the_package_of_a_fresh_clone(run, tmp_path):
     run([*dpkg, "--force-depends,script-chrootless", "--install", package],
         env={**os.environ, "PATH": f"{tmp_path / 'tools'}:{os.environ['PATH']}"})
     assert "install ok installed" in run([*dpkg, "--status", "furrow"]).stdout
-    run(["rm", "-rf", tmp_path / "clone"])
+    run(["rm", "-rf", work])
     usr = tmp_path / "root" / "usr"
     for path in ("share/man/man1/furrow.1.gz", "share/bash-completion/completions/furrow",
                  "include/furrow/markers.h", "share/doc/furrow/examples/library/strides.c"):
