@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 
 from dialogue import GUARD_SECONDS, Puppet, Terminal, has_ended, wait_until
+from guest_suite import SLOWDOWN
 from programs import FIXED
 
 EVERYTHING = ["store", "thread", "child", "signal"]
 RESULT = "result"
 STORES = ["dump", "--format", "csv", "--watch", f"{FIXED:#x}+4096", "-o", RESULT]
 WINDOWS = "--skip 500 --warmup 300 --run 2k --rest 77 --repeat 9"
-SPINNER = "echo $$ >pid; while :; do :; done"
 
 
 def stored_words(furrow):
@@ -23,7 +23,7 @@ def stored_words(furrow):
             for address in re.findall(r",write,(\w+),", (furrow.folder / RESULT).read_text())]
 
 
-def spinner_pid(furrow):
+def written_pid(furrow):
     path = furrow.folder / "pid"
     wait_until(lambda: path.exists() and path.read_text().endswith("\n"))
     return int(path.read_text())
@@ -230,9 +230,9 @@ def test_attach_for_a_while(furrow, spawn, build):
 @pytest.mark.parametrize("verb", ["record", "paths --pass-status"])
 def test_duration_then_exit_ends_every_process(furrow, verb):
     script = "sleep 1000 & echo $! >pid; wait"
-    result = furrow(*verb.split(), "--duration", 1, "--then", "exit", "--", "sh", "-c", script)
+    result = furrow(*verb.split(), "--duration", SLOWDOWN, "--then", "exit", "--", "sh", "-c", script)
     assert "signal" not in result.stderr
-    wait_until(lambda: has_ended(spinner_pid(furrow)))
+    wait_until(lambda: has_ended(written_pid(furrow)))
 
 
 def test_reader_that_leaves_early(furrow, spawn, build):
@@ -252,15 +252,21 @@ def test_a_deviation_ends_every_process(furrow):
     furrow("baseline", "check", "--kill", "usual", "--", "sh", "-c", script, status=1)
 
 
+def start_with_stalled_reader(furrow, spawn, *flags):
+    """Returns the verb, and the pid of its command, which may be held up before it could write that."""
+    verb = spawn([furrow.path, "dump", "--format", "csv", *flags, "--", "sh", "-c", "while :; do :; done"],
+                 stdout=subprocess.PIPE)
+    assert verb.stdout.readline().startswith(b"pid,")
+    return verb, int(verb.stdout.readline().split(b",")[0])
+
+
 def test_stalled_reader_does_not_hold_up_the_duration(furrow, spawn):
-    spawn([furrow.path, "dump", "--duration", 1, "--then", "exit", "--", "sh", "-c", SPINNER],
-          stdout=subprocess.PIPE)
-    wait_until(lambda: has_ended(spinner_pid(furrow)))
+    _, pid = start_with_stalled_reader(furrow, spawn, "--duration", 1, "--then", "exit")
+    wait_until(lambda: has_ended(pid))
 
 
 def test_stalled_reader_does_not_hold_up_control_c(furrow, spawn):
-    verb = spawn([furrow.path, "dump", "--", "sh", "-c", SPINNER], stdout=subprocess.PIPE)
-    pid = spinner_pid(furrow)
+    verb, pid = start_with_stalled_reader(furrow, spawn)
     wait_until(lambda: Path(f"/proc/{pid}/stat").read_text().split()[2] == "S")
     os.killpg(verb.pid, signal.SIGINT)
     wait_until(lambda: has_ended(pid))

@@ -70,6 +70,7 @@ def screen(run, spawn, tmp_path, furrow_path):
 def test_progress_leaves_a_commands_output_alone(screen):
     shown = screen("reuse", "-o", "result", "--", "sh", "-c", "printf 'Name: '; read a; seq 30; read a")
     shown.wait_for("furrow: recording")
+    shown.wait_for("Name:")
     shown.type("x")
     shown.wait_for("30")
     assert shown.lines()[-1].startswith("furrow: recording") and not shown.scrolls_whole()
