@@ -21,6 +21,7 @@ from recipes import MASK, Op
 RECORDING, CLOCK, IMAGE, THREAD, MODULE, BLOCKS, CHUNK, INDEX, END = 1, 2, 3, 5, 7, 11, 12, 13, 14
 SUMMARIES = 20
 TIME_EVENT, STATE_EVENT, SYSCALL_EVENT = 1, 2, 3
+HEAP_EVENTS = {10, 11}
 HELD_WORDS = 8
 KEYED_EVENTS, ADDRESSED_EVENTS = (3, 12, 13, 14, 15, 16, 17), (10, 11)
 CUT = ELSEWHERE = 15
@@ -505,22 +506,29 @@ def place_anchors(trace, effects, events, start_ns, end_ns, held):
     def add(position, ticks):
         anchors.append((position, min(max(trace.time_ns(ticks), anchors[-1][1]), end_ns)))
 
-    events_at = defaultdict(list)
+    def before(start, end, has_heap_events):
+        position = min(start[0] + 1, end[0])
+        return position, max(start[1], end[1] - (end[0] - position if has_heap_events else 1))
+
+    events_at, undated = defaultdict(list), set()
     for event in events:
         if event.ticks:
-            events_at[event.instr].append(event)
+            events_at[event.instr].append((event, bool(undated & HEAP_EVENTS)))
+            undated.clear()
+        else:
+            undated.add(event.type)
     stamped = any(effect.before or effect.after for effect in effects)
     locks = {effect.address for effect in effects if effect.is_atomic and stamped} | set(held)
     carried, own, event_anchor = list(held), [], 0
     for position, effect in enumerate([*effects, recipes.Effect(pc=0, length=0)]):
-        for event in events_at[position]:
+        for event, has_heap_events in events_at[position]:
             if event.type == SYSCALL_EVENT and anchors[-1][0] < position:
                 add(position - 1, event.ticks)
             add(position, event.ticks)
             if event.type == TIME_EVENT and event.values[:1] == [1]:
                 anchors[event_anchor + 1:] = [
-                    anchor for (low, _), (high, high_ns) in itertools.pairwise(anchors[event_anchor:])
-                    for anchor in ((min(low + 1, high), high_ns), (high, high_ns))]
+                    anchor for start, end in itertools.pairwise(anchors[event_anchor:])
+                    for anchor in (before(start, end, has_heap_events), end)]
             event_anchor = len(anchors) - 1
         if effect.before:
             add(position, effect.before)

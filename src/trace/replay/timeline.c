@@ -23,6 +23,7 @@ struct builder {
     struct anchor last;
     struct event_stream events; /* The first that has no anchor yet. */
     size_t event_anchor;        /* The place in the list of the latest event's anchor. */
+    bool has_heap_events;       /* Undated ones, since that. */
 };
 
 static void add_anchor(struct builder *builder, uint64_t instr, uint64_t time_ns)
@@ -42,17 +43,21 @@ static size_t anchor_count(const struct timeline *timeline)
 }
 
 /* The thread was off its processor somewhere among the anchors from `first` on. So nothing is spread between
- * two of those: what follows an anchor's own instruction takes the time of the next anchor. */
-static void stop_interpolating(struct timeline *timeline, size_t first)
+ * two of those: what follows an anchor's own instruction is dated just before the next anchor. A time must
+ * still say which object an access met. So where heap blocks come and go in between, as they do only in a
+ * thread that shares no memory, each instruction gets a nanosecond of its own. */
+static void stop_interpolating(struct timeline *timeline, size_t first, bool has_heap_events)
 {
     size_t count = anchor_count(timeline), added = count - 1 - first;
     buffer_reserve(&timeline->anchors, added * sizeof(struct anchor));
     timeline->anchors.size += added * sizeof(struct anchor);
     struct anchor *anchors = (struct anchor *)timeline->anchors.bytes;
     for (size_t i = count - 1; i > first; i--) {
-        struct anchor end = anchors[i];
+        struct anchor start = anchors[i - 1], end = anchors[i];
+        uint64_t instr = MIN(start.instr + 1, end.instr), lead_ns = has_heap_events ? end.instr - instr : 1;
         anchors[2 * i - first] = end;
-        anchors[2 * i - first - 1] = (struct anchor){MIN(anchors[i - 1].instr + 1, end.instr), end.time_ns};
+        anchors[2 * i - first - 1] =
+            (struct anchor){instr, end.time_ns - MIN(lead_ns, end.time_ns - start.time_ns)};
     }
 }
 
@@ -60,14 +65,17 @@ static void add_events_up_to(struct builder *builder, uint64_t instr)
 {
     const struct event *event = &builder->events.next.event;
     for (; builder->events.valid && event->instr <= instr; event_stream_advance(&builder->events)) {
-        if (!event->ticks)
+        if (!event->ticks) {
+            builder->has_heap_events |= event->type == EVENT_ALLOCATE || event->type == EVENT_RELEASE;
             continue;
+        }
         if (event->type == EVENT_SYSCALL && event->instr > builder->last.instr)
             add_stamp(builder, event->instr - 1, event->ticks);
         add_stamp(builder, event->instr, event->ticks);
         if (event_tells_of_preemption(event))
-            stop_interpolating(builder->timeline, builder->event_anchor);
+            stop_interpolating(builder->timeline, builder->event_anchor, builder->has_heap_events);
         builder->event_anchor = anchor_count(builder->timeline) - 1;
+        builder->has_heap_events = false;
     }
 }
 

@@ -107,7 +107,21 @@ TEST(nothing_is_spread_over_the_time_that_a_thread_was_off_its_processor)
     sample_log_state(program.sample, 300);
     run_nothing(&program, 2);
     end_at(&program, 1, 800);
-    expect_times(&program, "a100 a150 a200 b300 b550 a900 a900 a900 a900 a950");
+    expect_times(&program, "a100 a150 a200 b300 b550 a899 a899 a899 a900 a950");
+}
+
+TEST(a_preemption_leaves_each_heap_block_a_time_of_its_own)
+{
+    struct program program = program_new(1);
+    sample_log_state(program.sample, 100);
+    run_nothing(&program, 3);
+    sample_log_event(program.sample, EVENT_RELEASE, VALUES(0, OTHER));
+    run_nothing(&program, 2);
+    sample_log_event(program.sample, EVENT_TIME, VALUES(500, true));
+    run_nothing(&program, 3);
+    sample_log_event(program.sample, EVENT_TIME, VALUES(900, true));
+    end_at(&program, 0, 900);
+    expect_times(&program, "a100 a496 a497 a498 a499 a500 a899 a899");
 }
 
 TEST(a_lock_that_was_released_before_a_preemption_is_released_in_time)
@@ -123,7 +137,7 @@ TEST(a_lock_that_was_released_before_a_preemption_is_released_in_time)
     sample_log_state(program.sample, 300);
     sample_log_block(program.sample, program.atomic[ATOMIC_EXCHANGE], VALUES(LOCK, 310, 320, 0, 0));
     end_at(&program, 1, 800);
-    expect_times(&program, "a120 a120 a120 a120 b320 a900 a900");
+    expect_times(&program, "a120 a120 a120 a120 b320 a899 a899");
 }
 
 TEST(an_atomic_is_dated_late_only_if_it_looks_like_an_acquire)
@@ -264,6 +278,7 @@ int main(void)
         cmocka_unit_test(the_latest_clock_converts_ticks),
         cmocka_unit_test(a_system_call_is_dated_at_its_event_and_what_follows_at_its_result),
         cmocka_unit_test(nothing_is_spread_over_the_time_that_a_thread_was_off_its_processor),
+        cmocka_unit_test(a_preemption_leaves_each_heap_block_a_time_of_its_own),
         cmocka_unit_test(a_lock_that_was_released_before_a_preemption_is_released_in_time),
         cmocka_unit_test(an_atomic_is_dated_late_only_if_it_looks_like_an_acquire),
         cmocka_unit_test(stamps_of_zero_are_ignored),
