@@ -16,16 +16,24 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 RESULTS = Path(os.environ["FURROW_GUEST_RESULTS"]) if "FURROW_GUEST_RESULTS" in os.environ else None
 SLOWDOWN = 10 if RESULTS else 1  # For the timeouts that guard against hangs.
 NAP_SECONDS = 0.05
 QUICK_PROCESSOR = "max,-la57,-erms,-fsrm"  # qemu emulates `rep movsb` a byte at a time.
+# Where qemu 7.2 differs from a processor, by a part of the test's name.
+EMULATION_FAULTS = {
+    "[vmaskmovps load]": "qemu faults on a lane that the mask leaves out",
+    "test_values_give_the_memory_that_the_program_prints[general]": "AF after bt varies in qemu",
+    "[whole-{'fault_period': 101}]": "qemu takes a branch to a non-canonical address, and faults there",
+}
 
 
 def compile_on_host(command, program):
     """In the guest, has the host run a compiler's `command`. False if it must be run here."""
-    if not RESULTS or any(os.environ["TMPDIR"] in str(word) for word in command):
+    if not RESULTS or "--coverage" in command or any(os.environ["TMPDIR"] in str(word) for word in command):
         return False
     request = RESULTS / "compiling" / "request"
     request.with_name("draft").write_text(json.dumps([str(word) for word in command]))
@@ -38,6 +46,10 @@ def compile_on_host(command, program):
 def pytest_collection_modifyitems(items):
     wanted = set((RESULTS / "wanted").read_text().splitlines())
     items[:] = [item for item in items if item.nodeid in wanted]
+    for item in items:
+        for part, reason in EMULATION_FAULTS.items():
+            if part in item.nodeid:
+                item.add_marker(pytest.mark.skip(reason=reason))
 
 
 def pytest_runtest_logreport(report):

@@ -72,6 +72,7 @@ CLEAN(relaxed_counter) { run_many(2, count_relaxed); }
 
 THREAD(publish_by_macro)
 {
+    let_poll();
     shared = 1;
     PUT(bare_flag, 1);
 }
