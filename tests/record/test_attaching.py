@@ -82,6 +82,13 @@ def test_blocks_from_before_are_said_to_be_unknown(furrow, puppet):
     assert "before --attach" in result.stderr
 
 
+def test_a_program_whose_own_code_never_runs_has_its_names(furrow, spawn):
+    sleeper = spawn(["sleep", "1000"])
+    wait_until(lambda: Path(f"/proc/{sleeper.pid}/stat").read_text().split()[2] == "S")
+    furrow("record", "--duration", "0.1", "--attach", sleeper.pid)
+    assert "/sleep" in furrow("sql", TRACE, "SELECT path FROM modules").stdout
+
+
 def test_duration_with_busy_threads(furrow, puppet):
     puppet.do("spin")
     for _ in range(3):

@@ -253,6 +253,8 @@ struct family *inject(struct recorder *recorder, struct remote *threads, unsigne
     if (family) {
         add_threads(family, threads, count, &areas, &config, image, identity);
         start_threads(family, threads, count);
+        if (image->origin == ORIGIN_ATTACH)
+            space_notice_files(first_space(family), &areas);
         space_end_request(first_space(family));
     } else {
         threads[0].has_died = !remote_is_alive(&threads[0]);

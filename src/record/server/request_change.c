@@ -2,6 +2,7 @@
  * translated again. */
 #include "record/server/request_change.h"
 
+#include "record/code/space/loaded_modules.h"
 #include "record/code/space/space.h"
 #include "record/drain/slot_signals.h"
 #include "record/os/machine.h"
@@ -40,12 +41,11 @@ static bool describe_change(const struct served_thread *thread, const struct gue
            (request->flag == CHANGE_FILE || procfs_descriptor_may_write(thread->tid, request->id));
 }
 
-/* The system's libraries stay where they are, and every program loads some, so they wait until they run. */
 static void notice_file(const struct served_thread *thread, const struct guest_request *request)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", thread->tid, request->id);
     g_autofree char *path = g_file_read_link(link, NULL);
-    if (!path || g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib"))
+    if (!path || loaded_modules_can_wait(path))
         return;
     space_set_reader(thread->process->space, thread->tid, NULL, 0);
     space_notice_file(thread->process->space, request->address);

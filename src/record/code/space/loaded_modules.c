@@ -266,3 +266,17 @@ void loaded_modules_notice(struct loaded_modules *loaded, const struct process_v
     module.is_unwatched = true;
     load(loaded, &module);
 }
+
+bool loaded_modules_can_wait(const char *path)
+{
+    return g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib");
+}
+
+void loaded_modules_notice_all(struct loaded_modules *loaded, const struct process_view *view)
+{
+    for (guint i = 0; i < view->areas->list->len; i++) {
+        const struct area *area = area_at(view->areas, i);
+        if (area->executable && area->name[0] == '/' && !loaded_modules_can_wait(area->name))
+            loaded_modules_notice(loaded, view, area);
+    }
+}

@@ -21,6 +21,10 @@ bool loaded_modules_identify(struct loaded_modules *loaded, const struct process
 /* Notes the file of an area whose code has not run yet, and may never. */
 void loaded_modules_notice(struct loaded_modules *loaded, const struct process_view *view,
                            const struct area *area);
+/* The system's libraries stay where they are, and every program loads some, so they wait until they run. */
+bool loaded_modules_can_wait(const char *path);
+void loaded_modules_notice_all(struct loaded_modules *loaded,
+                               const struct process_view *view); /* But those. */
 
 /* Whether unmapping the range would take only a part of some module. */
 bool loaded_modules_are_cut(const struct loaded_modules *loaded, uint64_t start, uint64_t end);

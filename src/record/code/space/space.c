@@ -262,6 +262,12 @@ void space_notice_file(struct code_space *space, uint64_t address)
     procfs_clear_areas(&areas);
 }
 
+void space_notice_files(struct code_space *space, const struct areas *areas)
+{
+    loaded_modules_notice_all(space->modules,
+                              &(struct process_view){space->files.tid, space->files.memory_fd, areas});
+}
+
 static struct used_region *find_used(const struct code_space *space, uint64_t guest_pc)
 {
     for (unsigned i = 0; i < space->regions->len; i++) {

@@ -40,6 +40,7 @@ bool space_has_unnamed_code(const struct code_space *space);
 
 /* A file has just been mapped there as code. It is noted now, since it may never run, or be deleted first. */
 void space_notice_file(struct code_space *space, uint64_t address);
+void space_notice_files(struct code_space *space, const struct areas *areas); /* Those from before. */
 
 /* For translating generated code. NULL before the space has an image. */
 bool space_has_generated_names(const struct code_space *space); /* The program has announced some. */
