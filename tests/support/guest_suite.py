@@ -23,11 +23,13 @@ RESULTS = Path(os.environ["FURROW_GUEST_RESULTS"]) if "FURROW_GUEST_RESULTS" in 
 SLOWDOWN = 10 if RESULTS else 1  # For the timeouts that guard against hangs.
 NAP_SECONDS = 0.05
 QUICK_PROCESSOR = "max,-la57,-erms,-fsrm"  # qemu emulates `rep movsb` a byte at a time.
+WILD_BRANCH = "qemu takes a branch to a non-canonical address, and faults there"
 # Where qemu 7.2 differs from a processor, by a part of the test's name.
 EMULATION_FAULTS = {
     "[vmaskmovps load]": "qemu faults on a lane that the mask leaves out",
     "test_values_give_the_memory_that_the_program_prints[general]": "AF after bt varies in qemu",
-    "[whole-{'fault_period': 101}]": "qemu takes a branch to a non-canonical address, and faults there",
+    "[whole-{'fault_period': 101}]": WILD_BRANCH,
+    "test_a_branch_to_a_non_canonical_address": WILD_BRANCH,
 }
 
 
