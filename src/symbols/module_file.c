@@ -200,7 +200,7 @@ static struct module_file *read_files(struct module_file *file, bool may_downloa
     if (has_dwarf(source->elf)) {
         g_clear_error(&file->dwarf_error); /* A separate debug file does without the main one. */
         if (!open_dwarf(file, source, may_download, &file->dwarf_error))
-            g_clear_pointer(&file->dwarf, dwarf_end);
+            dwarf_end(g_steal_pointer(&file->dwarf));
     } else if (!file->dwarf_error) {
         explain_no_dwarf(file, source);
     }
@@ -233,7 +233,7 @@ static bool open_kept_dwarf(struct module_file *file)
     file->alternate = dwarf_begin_elf(file->shared.elf, DWARF_C_READ, NULL);
     dwarf_setalt(file->dwarf, file->alternate);
     if (!kept_files_attach_splits(file->kept, file->dwarf))
-        g_clear_pointer(&file->dwarf, dwarf_end);
+        dwarf_end(g_steal_pointer(&file->dwarf));
     return file->dwarf != NULL;
 }
 

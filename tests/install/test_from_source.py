@@ -47,7 +47,7 @@ def test_debian(run, furrow, store, release, compiler):
     run([*enter, "cmake", "-B", build, f"-DCMAKE_C_COMPILER={compiler}", "-DFURROW_WERROR=ON",
          "-DFURROW_TESTS=ON", "-DCMAKE_BUILD_TYPE=Release"])  # Some warnings come from the optimiser.
     built = run([*enter, "cmake", "--build", build, "-j", JOBS, "--", "-k"], timeout=HOUR)
-    assert "warning" not in built.stderr
+    assert [line for line in built.stderr.splitlines() if "warning" in line] == []
     assert run([*enter, f"{build}/furrow", "record", "--", "sh", "-c", "echo a | cat"]).stdout == "a\n"
     assert len(furrow.check_whole(tree / "trace.furrow")["processes"]) >= 3
     run([*enter, f"{build}/furrow", "report", "-o", "page.html", "trace.furrow"])

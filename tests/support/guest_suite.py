@@ -30,6 +30,7 @@ EMULATION_FAULTS = {
     "test_values_give_the_memory_that_the_program_prints[general]": "AF after bt varies in qemu",
     "[whole-{'fault_period': 101}]": WILD_BRANCH,
     "test_a_branch_to_a_non_canonical_address": WILD_BRANCH,
+    "unusual.alignment_checks": "qemu does not check alignment",
 }
 
 

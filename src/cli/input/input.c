@@ -46,7 +46,7 @@ void input_set_command(char **command)
     given.command = command;
     criteria_clear(&given.criteria);
     given.criteria_are_read = false;
-    g_clear_pointer(&earlier_losses, json_object_put);
+    json_object_put(g_steal_pointer(&earlier_losses));
 }
 
 /* A record option that was given, or NULL. With `name`, only that one counts. */

@@ -176,7 +176,7 @@ bool dwarf_package_select(struct dwarf_package *package, Dwarf_Die *skeleton, Dw
     uint64_t row = map64_get(&package->rows, id);
     if (!row)
         return false;
-    g_clear_pointer(&package->dwarf, dwarf_end);
+    dwarf_end(g_steal_pointer(&package->dwarf));
     narrow_parts(package, row - 1);
     package->addresses =
         skeleton_part(skeleton, ".debug_addr", package->version >= 5 ? DW_AT_addr_base : DW_AT_GNU_addr_base);

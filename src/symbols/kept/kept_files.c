@@ -47,7 +47,7 @@ Elf *kept_files_open(struct kept_binary *binary, enum kept_part part)
     struct buffer *bytes = &binary->parts[part];
     Elf *elf = bytes->size ? elf_memory((char *)bytes->bytes, bytes->size) : NULL;
     if (elf && !(is_aligned(elf) && is_self_contained(elf)))
-        g_clear_pointer(&elf, elf_end);
+        elf_end(g_steal_pointer(&elf));
     return elf;
 }
 

@@ -138,9 +138,9 @@ struct optimal *optimal_new(struct foresight *foresight, const struct level_conf
                                 .line_count = lines,
                                 .is_known = foresight->known >> level & 1,
                                 .is_learning = foresight->learning >> level & 1,
-                                .sets = g_new(struct optimal_set, sets),
-                                .marks = marks_of(foresight, (size_t)core * LEVELS + level, sets),
-                                .links = g_new(struct link, lines + sets)};
+                                .marks = marks_of(foresight, (size_t)core * LEVELS + level, sets)};
+    optimal->sets = g_new(struct optimal_set, sets);
+    optimal->links = g_new(struct link, lines + sets);
     for (uint32_t set = 0; set < sets; set++) {
         optimal->sets[set] = (struct optimal_set){.latest_line = UINT64_MAX};
         optimal->links[lines + set] = (struct link){lines + set, lines + set};

@@ -50,8 +50,9 @@ GThreadPool *backlog_workers_new(unsigned count)
 struct backlog *backlog_new(struct miss_queue *queue, struct hierarchy *hierarchy, GThreadPool *workers)
 {
     struct backlog *backlog = g_new(struct backlog, 1);
-    *backlog = (struct backlog){queue, hierarchy, workers, g_new(struct queued_miss, TASK_MISSES),
-                                .misses = g_new(struct queued_miss, TASK_MISSES)};
+    struct queued_miss *gathered = g_new(struct queued_miss, TASK_MISSES);
+    struct queued_miss *misses = g_new(struct queued_miss, TASK_MISSES);
+    *backlog = (struct backlog){queue, hierarchy, workers, gathered, .misses = misses};
     g_mutex_init(&backlog->lock);
     g_cond_init(&backlog->is_done);
     return backlog;
