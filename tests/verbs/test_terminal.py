@@ -72,7 +72,7 @@ def test_progress_leaves_a_commands_output_alone(screen):
     shown.wait_for("furrow: recording")
     shown.wait_for("Name:")
     shown.type("x")
-    shown.wait_for("30")
+    wait_until(lambda: "30" in shown.lines())  # The line of progress has numbers too.
     assert shown.lines()[-1].startswith("furrow: recording") and not shown.scrolls_whole()
     shown.type("y")
     shown.wait_for("ended")

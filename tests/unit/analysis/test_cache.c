@@ -181,10 +181,9 @@ static void play(struct cache_model *model, char *word)
     address += read_number(&word, '+', 0);
     uint32_t size = (uint32_t)read_number(&word, '/', 4);
     uint64_t pc = read_number(&word, '@', 1), instr = 0;
-    struct block block = {.shape = block_id++,
-                          .pc = address,
-                          .instruction_count = 1,
-                          .instructions = &(struct instruction){.length = (uint8_t)size}};
+    struct instruction fetched = {.length = (uint8_t)size};
+    struct block block = {
+        .shape = block_id++, .pc = address, .instruction_count = 1, .instructions = &fetched};
     batch.flow.runs = &(struct run){&block, .count = 1};
     batch.flow.run_count = batch.instruction_count = kind == ACCESS_FETCH;
     batch.accesses.count = kind != ACCESS_FETCH;
