@@ -55,7 +55,7 @@ def test_completion(furrow_path, run, line, expected):
 def test_the_debian_package(run, furrow_path, tmp_path, source):
     work = tmp_path / "work"
     if source == "this build":
-        run(["cpack", "--config", furrow_path.parent / "CPackConfig.cmake", "-B", work / "build"], timeout=1200)
+        run(["cpack", "-B", work / "build"], cwd=furrow_path.parent, timeout=1200)
     else:
         run(["git", "clone", ROOT.as_uri(), work])
         run(["make", "-C", work, "package"], timeout=1200)

@@ -136,7 +136,8 @@ def test_each_call_on_a_mutex_has_its_events(furrow, build, flags):
 
 def heap_events(furrow, build, flags, *arguments):
     """What heap_calls.c expects, and what the trace has for its blocks."""
-    result = furrow.record_whole(build("heap_calls.c", "-O2", "-D_GNU_SOURCE"), *arguments, flags=flags.split())
+    program = build("heap_calls.c", "-O2", "-D_GNU_SOURCE")
+    result = furrow.record_whole(program, *arguments, flags=flags.split())
     bounds, *expected = result.stdout.splitlines()
     query = ("SELECT kind, value, arg0, arg1 FROM events WHERE kind IN ('allocate', 'release') "
              "AND value BETWEEN {} AND {}").format(*bounds.split())
