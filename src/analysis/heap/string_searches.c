@@ -46,7 +46,7 @@ bool string_searches_have(struct string_searches *searches, const struct search_
 static bool starts_at_argument(enum extent extent, const struct batch *batch, size_t index)
 {
     return extent == EXTENT_FIRST_BYTE ||
-           (extent == EXTENT_FIRST_LANE && string_read_is_first_lane(&batch->accesses, index));
+           (extent == EXTENT_FIRST_LANE && string_read_is_first_lane(batch, index));
 }
 
 /* Whether the function searches this block, rather than one just beside it. */

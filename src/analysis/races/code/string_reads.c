@@ -128,10 +128,11 @@ enum extent string_read_extent(struct trace *trace, const struct batch *batch, s
 }
 
 /* The mask is not at hand. The function reads the bytes that decide its result once more, and if the first
- * lane was off, one of those lies below this access. */
-bool string_read_is_first_lane(const struct access_columns *accesses, size_t access)
+ * lane was off, one of those lies below this access. If another thread's turn comes first, nothing tells. */
+bool string_read_is_first_lane(const struct batch *batch, size_t access)
 {
     enum { VECTOR_BYTES = 32 };
+    const struct access_columns *accesses = &batch->accesses;
     if (access > 0 && accesses->instr[access - 1] == accesses->instr[access])
         return false;
     for (size_t i = access + 1; i < MIN(accesses->count, access + VECTOR_BYTES); i++) {
@@ -140,5 +141,7 @@ bool string_read_is_first_lane(const struct access_columns *accesses, size_t acc
             below > 0 && below < VECTOR_BYTES)
             return false;
     }
-    return true;
+    const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
+    return access + VECTOR_BYTES <= accesses->count ||
+           last->block->instructions[last->first + last->count - 1].transfer == TRANSFER_RETURN;
 }

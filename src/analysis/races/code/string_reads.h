@@ -47,6 +47,6 @@ enum extent string_read_extent(struct trace *trace, const struct batch *batch, s
                                const struct run_history *history);
 /* A masked read is one access for each run of lanes. strcmp masks out the other string's zeros, so that all
  * runs but one that starts the vector lie past the terminator. */
-bool string_read_is_first_lane(const struct access_columns *accesses, size_t access);
+bool string_read_is_first_lane(const struct batch *batch, size_t access);
 
 #endif

@@ -244,7 +244,7 @@ HOT_BODY void check_access(struct access_checker *self, const struct batch *batc
 {
     const struct recent_point *point = point_cache_find(self->points, batch, index, &self->history);
     if (point->extent >= EXTENT_FIRST_LANE &&
-        (point->extent == EXTENT_NONE || !string_read_is_first_lane(&batch->accesses, index)))
+        (point->extent == EXTENT_NONE || !string_read_is_first_lane(batch, index)))
         return;
     struct new_cell access = {.point = point->point,
                               .kind = batch->accesses.kind[index] == ACCESS_WRITE,
