@@ -12,7 +12,7 @@
 enum { ROUNDS = 3000, TOO_LARGE = 1 << 20, ABANDONED = 1 << 21, KEPT_ONE_IN = 7 };
 enum { MALLOC, CALLOC, REALLOC }; /* As the trace numbers them. */
 
-#define APART __attribute__((noipa))
+#define APART __attribute__((noipa)) static
 
 static char blocks[8 * ROUNDS];
 static size_t block_count;
@@ -55,7 +55,7 @@ APART void *not_an_allocator(size_t size)
 }
 
 /* Each of these calls has its return address in the same place. */
-APART static void leave_by_a_jump(void)
+APART void leave_by_a_jump(void)
 {
     if (!__builtin_setjmp(escape))
         je_malloc(ABANDONED);
