@@ -170,6 +170,13 @@ struct batch {
     };
 };
 
+/* Of the last instruction of a batch that has runs. */
+static inline enum transfer batch_last_transfer(const struct batch *batch)
+{
+    const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
+    return last->block->instructions[last->first + last->count - 1].transfer;
+}
+
 /* ---- Reading ---- */
 
 struct scan;

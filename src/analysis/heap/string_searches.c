@@ -10,8 +10,7 @@ void search_state_advance(struct search_state *state, const struct batch *batch)
 {
     if (!batch->flow.run_count)
         return;
-    const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
-    enum transfer transfer = last->block->instructions[last->first + last->count - 1].transfer;
+    enum transfer transfer = batch_last_transfer(batch);
     run_history_extend(&state->history, batch, transfer);
     if (transfer < TRANSFER_CALL)
         return;

@@ -123,8 +123,7 @@ static void take_instructions(struct mix_threads *threads, struct mix_thread *th
         mix_tally_find(threads->tally, &batch->flow);
     if (thread->weight)
         mix_tally_count(threads->tally, &batch->flow, thread->weight);
-    const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
-    if (last->block->instructions[last->first + last->count - 1].transfer == TRANSFER_SYSCALL)
+    if (batch_last_transfer(batch) == TRANSFER_SYSCALL)
         threads->unnamed_calls += thread->weight;
     if (threads->predictors)
         predict(threads, thread, batch);

@@ -142,7 +142,7 @@ static void take_instructions(struct races *races, struct detector_thread *self,
     if (!batch->flow.run_count)
         return;
     const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
-    self->transfer = last->block->instructions[last->first + last->count - 1].transfer;
+    self->transfer = batch_last_transfer(batch);
     self->system_call.buffers.pc = self->transfer == TRANSFER_SYSCALL ? pc_of(last, last->count - 1U) : 0;
     run_history_extend(&self->checker.history, batch, self->transfer);
     self->return_slot = batch->accesses.count ? batch->accesses.address[batch->accesses.count - 1] : 0;

@@ -43,8 +43,8 @@ void recorder_finish(struct recorder *recorder)
 
 void recorder_clear(struct recorder *recorder)
 {
-    if (retired_caches_store(
-            recorder->retired)) /* Or the program is large, and may never be recorded again. */
+    /* A program whose code is not kept is large, and may never be recorded again. */
+    if (retired_caches_store(recorder->retired))
         modules_store(recorder->modules);
     cache_folder_close(recorder->folder);
     code_watch_free(recorder->code_watch);

@@ -141,7 +141,5 @@ bool string_read_is_first_lane(const struct batch *batch, size_t access)
             below > 0 && below < VECTOR_BYTES)
             return false;
     }
-    const struct run *last = &batch->flow.runs[batch->flow.run_count - 1];
-    return access + VECTOR_BYTES <= accesses->count ||
-           last->block->instructions[last->first + last->count - 1].transfer == TRANSFER_RETURN;
+    return access + VECTOR_BYTES <= accesses->count || batch_last_transfer(batch) == TRANSFER_RETURN;
 }
